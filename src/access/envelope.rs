@@ -1,0 +1,97 @@
+//! The bytes that a signature covers. `docs/signing.md` specifies both envelopes.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ciborium::Value as Cbor;
+use ed25519_dalek::{Signer, SigningKey};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use crate::error::{Error, Result};
+use crate::model::{Kind, Object, SignedRequest, TenantId, Time, WrittenTime};
+
+/// The member of an input that carries an [`Attestation`].
+pub const ATTESTATION: &str = "attestation";
+
+/// An Ed25519 signature over the whole request, in RFC 8785 canonical JSON.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Attestation {
+    /// Standard base64.
+    pub signature: String,
+    pub signed_at: WrittenTime,
+    /// Any text of up to 128 bytes that makes this request unlike the signer's others.
+    pub nonce: String,
+    /// The revision that an edit is meant for. Any other head refuses it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+}
+
+/// What the envelope of ai-memory 0.10 covers.
+pub struct Write<'a> {
+    pub agent_id: &'a str,
+    pub namespace: &'a str,
+    pub title: &'a str,
+    pub kind: Kind,
+    pub created_at: &'a str,
+    pub content: &'a str,
+}
+
+impl Write<'_> {
+    pub fn message(&self) -> Result<Vec<u8>> {
+        let members: [(&str, Cbor); 7] = [
+            ("_dst", "ai-memory/write/v1".into()),
+            ("kind", self.kind.to_string().into()),
+            ("title", self.title.into()),
+            ("agent_id", self.agent_id.into()),
+            ("namespace", self.namespace.into()),
+            ("created_at", self.created_at.into()),
+            ("content_sha256", Cbor::Bytes(Sha256::digest(self.content).to_vec())),
+        ];
+        let map = Cbor::Map(members.into_iter().map(|(key, value)| (key.into(), value)).collect());
+        let mut message = Vec::new();
+        ciborium::into_writer(&map, &mut message).map_err(Error::internal)?;
+        Ok(message)
+    }
+}
+
+pub fn request_message(tenant: TenantId, agent_id: &str, request: &SignedRequest) -> Result<Vec<u8>> {
+    Ok(serde_json_canonicalizer::to_vec(&json!({
+        "_dst": "ai-memory/request/v1",
+        "agent_id": agent_id,
+        "input": request.input,
+        "nonce": request.nonce,
+        "operation": request.operation,
+        "parent": request.parent,
+        "signed_at": request.signed_at.text,
+        "tenant": tenant,
+    }))?)
+}
+
+/// An agent that signs its requests.
+pub struct RequestSigner {
+    pub tenant: TenantId,
+    pub agent_id: String,
+    pub key: SigningKey,
+}
+
+impl RequestSigner {
+    /// Adds an attestation to the input.
+    pub fn sign(&self, operation: &str, input: &mut Object) -> Result<()> {
+        input.remove(ATTESTATION);
+        let request = SignedRequest {
+            operation: operation.to_owned(),
+            signed_at: Time::now().into(),
+            nonce: hex::encode(rand::random::<[u8; 16]>()),
+            parent: None,
+            input: input.clone(),
+        };
+        let signature = self.key.sign(&request_message(self.tenant, &self.agent_id, &request)?);
+        let SignedRequest { signed_at, nonce, parent, .. } = request;
+        let attestation =
+            Attestation { signature: STANDARD.encode(signature.to_bytes()), signed_at, nonce, parent };
+        input.insert(ATTESTATION.to_owned(), serde_json::to_value(attestation)?);
+        Ok(())
+    }
+}

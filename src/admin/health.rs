@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::access::Access;
+use crate::app::{Call, Method, Nothing, Op};
+use crate::config::FeatureTier;
+use crate::error::{Code, Error, Result};
+use crate::journal::{Commit, SingleChange};
+use crate::model::Family;
+
+const PATIENCE: Duration = Duration::from_secs(4);
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("health", Access::Public, "Check that the store can be written", health)
+            .route(Method::Get, "/health")
+            .tool(Family::Other)
+            .command("health", &[]),
+    ]
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    status: &'static str,
+    service: &'static str,
+    version: &'static str,
+    /// `sqlite` or `postgres`.
+    database: &'static str,
+    /// The tier that is really running.
+    tier: FeatureTier,
+    embedder_ready: bool,
+    federation_enabled: bool,
+}
+
+/// Takes the journal's lock, as every write must, and writes nothing.
+struct Probe;
+
+impl SingleChange for Probe {
+    type Outcome = ();
+
+    async fn decide(&self, _: &mut Commit) -> Result<()> {
+        Ok(())
+    }
+}
+
+async fn health(call: Call, _: Nothing) -> Result<Health> {
+    let stalled = |_| Error::new(Code::Unavailable, "the database is not accepting writes");
+    tokio::time::timeout(PATIENCE, call.commit(Probe)).await.map_err(stalled)??;
+    Ok(Health {
+        status: "ok",
+        service: "ai-memory",
+        version: crate::VERSION,
+        database: call.app.db.engine(),
+        tier: FeatureTier::Keyword,
+        embedder_ready: false,
+        federation_enabled: false,
+    })
+}

@@ -1,0 +1,82 @@
+//! What every operation is made of, and what it runs against.
+
+mod input;
+mod op;
+mod schema;
+
+use std::sync::Arc;
+
+pub use input::{Input, Nothing, With, take_signed};
+pub use op::{Method, Op, Route};
+pub use schema::Described;
+use schema::coerce;
+
+use crate::access::Caller;
+use crate::access::attestation::Signed;
+use crate::access::key_files::KeyFiles;
+use crate::config::Config;
+use crate::db::{Conn, Db};
+use crate::error::Result;
+use crate::journal::{Change, Writer};
+use crate::records::usage::Accesses;
+use crate::search::Indexes;
+
+/// One process's handle on one store.
+pub struct App {
+    pub config: Config,
+    pub db: Db,
+    pub writer: Writer,
+    pub indexes: Indexes,
+    pub accesses: Accesses,
+}
+
+impl App {
+    pub async fn open(config: Config) -> anyhow::Result<Arc<Self>> {
+        let location = config.store_location()?;
+        let db = Db::open(&location).await?;
+        let key_files = KeyFiles::new(&config);
+        let site_key = move || {
+            let key = key_files.and_then(|files| files.site_key());
+            key.inspect_err(|error| tracing::warn!("the journal continues unsigned: {error:#}")).ok()
+        };
+        Ok(Arc::new(Self {
+            writer: Writer::new(db.clone(), site_key),
+            indexes: Indexes::new(db.clone(), config.index_dir(&location, db.site()), config.index.clone()),
+            accesses: Accesses::default(),
+            config,
+            db,
+        }))
+    }
+
+    pub async fn fold_accesses(&self) -> Result<()> {
+        self.accesses.fold(&self.writer, self.config.ttl).await
+    }
+}
+
+/// One run of an operation. Nothing reaches a store without one.
+#[derive(Clone)]
+pub struct Call {
+    pub app: Arc<App>,
+    pub caller: Caller,
+    /// The request's signature, for an operation that writes content to verify and keep.
+    pub signed: Option<Signed>,
+}
+
+impl Call {
+    pub async fn read(&self) -> Result<Conn> {
+        self.app.db.read(self.caller.tenant).await
+    }
+
+    pub async fn commit<C: Change>(&self, change: C) -> Result<C::Outcome> {
+        self.app.writer.commit(self.caller.tenant, change).await
+    }
+
+    pub async fn commit_all<C: Change>(&self, changes: Vec<C>) -> Result<Vec<Result<C::Outcome>>> {
+        self.app.writer.commit_all(self.caller.tenant, changes).await
+    }
+
+    /// The length of a page: what was asked for, else `default`, and never more than the limit.
+    pub fn page_size(&self, asked: Option<usize>, default: usize) -> usize {
+        asked.unwrap_or(default).min(self.app.config.limits.max_page_size)
+    }
+}

@@ -1,0 +1,230 @@
+//! The declaration of an operation, from which its route, tool, command and OpenAPI entry are made.
+
+use std::sync::OnceLock;
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{Call, Described, Input, coerce};
+use crate::access::attestation::Authoring;
+use crate::access::{Access, Surface};
+use crate::error::Result;
+use crate::model::{Family, Object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Method {
+    Get,
+    Post,
+    Put,
+    Delete,
+}
+
+/// A path under `/api/v1`. Each `{name}` in it is a field of the input.
+#[derive(Clone, Copy, Debug)]
+pub struct Route {
+    pub method: Method,
+    pub path: &'static str,
+}
+
+impl Route {
+    pub fn parameters(&self) -> impl Iterator<Item = &'static str> {
+        self.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'))
+    }
+}
+
+/// How the command line spells an operation. Every other field of the input becomes a `--flag`.
+#[derive(Default)]
+pub struct Spelling {
+    /// Such as `archive restore`. Empty if there is no command.
+    pub words: &'static str,
+    pub positionals: &'static [&'static str],
+    pub shorts: &'static [(char, &'static str)],
+    /// What to print, with `{field}` for fields of the answer. Without it, the answer's shape decides.
+    pub says: Option<&'static str>,
+}
+
+type Handler = Box<dyn Fn(Call, Object) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
+
+pub struct Op {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub access: Access,
+    /// The first is the one that our own client uses.
+    pub routes: Vec<Route>,
+    pub status: u16,
+    /// The family of the MCP tool, `memory_<name>`, if there is one.
+    pub family: Option<Family>,
+    pub spelling: Spelling,
+    pub example: Value,
+    /// Set if the operation writes content, and so keeps its signature in a revision.
+    pub authoring: Option<Authoring>,
+    /// The array that a bare JSON array in the body stands for. Its rows are signed one by one.
+    pub rows: Option<&'static str>,
+    /// The array in the answer that TOON prints.
+    pub table: Option<&'static str>,
+    /// Older names of input fields, each with its current name.
+    pub aliases: &'static [(&'static str, &'static str)],
+    /// Input that a surface, and the agent on it, supplies where the caller gave none.
+    pub defaults: fn(Surface, &str) -> Value,
+    /// Reshapes the REST answer, given the input, into the tool's.
+    pub tool_answer: fn(Value, &Object) -> Value,
+    pub describe_input: fn() -> Described,
+    pub describe_output: fn() -> Described,
+    input_schema: OnceLock<Object>,
+    handler: Handler,
+}
+
+impl Op {
+    pub fn new<I, O, F>(
+        name: &'static str,
+        access: Access,
+        summary: &'static str,
+        handler: fn(Call, I) -> F,
+    ) -> Self
+    where
+        I: Input,
+        O: Serialize + ToSchema + 'static,
+        F: Future<Output = Result<O>> + Send + 'static,
+    {
+        Self {
+            name,
+            summary,
+            access,
+            routes: Vec::new(),
+            status: 200,
+            family: None,
+            spelling: Spelling::default(),
+            example: Object::new().into(),
+            authoring: None,
+            rows: None,
+            table: None,
+            aliases: &[],
+            defaults: |_, _| Value::Null,
+            tool_answer: |answer, _| answer,
+            describe_input: I::describe,
+            describe_output: Described::of::<O>,
+            input_schema: OnceLock::new(),
+            handler: Box::new(move |call, input| {
+                Box::pin(async move { Ok(serde_json::to_value(handler(call, I::decode(&input)?).await?)?) })
+            }),
+        }
+    }
+
+    pub fn route(mut self, method: Method, path: &'static str) -> Self {
+        self.routes.push(Route { method, path });
+        self
+    }
+
+    /// Answers 201.
+    pub fn created(self) -> Self {
+        Self { status: 201, ..self }
+    }
+
+    pub fn tool(self, family: Family) -> Self {
+        Self { family: Some(family), ..self }
+    }
+
+    pub fn command(mut self, words: &'static str, positionals: &'static [&'static str]) -> Self {
+        (self.spelling.words, self.spelling.positionals) = (words, positionals);
+        self
+    }
+
+    /// Short flags besides those that all commands share, such as `-n` for `--namespace`.
+    pub fn shorts(mut self, shorts: &'static [(char, &'static str)]) -> Self {
+        self.spelling.shorts = shorts;
+        self
+    }
+
+    pub fn says(mut self, template: &'static str) -> Self {
+        self.spelling.says = Some(template);
+        self
+    }
+
+    pub fn example(self, example: Value) -> Self {
+        Self { example, ..self }
+    }
+
+    pub fn authoring(self, authoring: Authoring) -> Self {
+        Self { authoring: Some(authoring), ..self }
+    }
+
+    pub fn rows(self, field: &'static str) -> Self {
+        Self { rows: Some(field), ..self }
+    }
+
+    pub fn table(self, field: &'static str) -> Self {
+        Self { table: Some(field), ..self }
+    }
+
+    pub fn aliases(self, aliases: &'static [(&'static str, &'static str)]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    pub fn defaults(self, defaults: fn(Surface, &str) -> Value) -> Self {
+        Self { defaults, ..self }
+    }
+
+    pub fn tool_answer(self, tool_answer: fn(Value, &Object) -> Value) -> Self {
+        Self { tool_answer, ..self }
+    }
+
+    /// Only the catalog's dispatcher calls this.
+    pub fn run(&self, call: Call, input: Object) -> BoxFuture<'static, Result<Value>> {
+        (self.handler)(call, input)
+    }
+
+    pub fn tool_name(&self) -> String {
+        format!("memory_{}", self.name)
+    }
+
+    /// Whether it may change the store, and so may carry a signature.
+    pub fn writes(&self) -> bool {
+        matches!(self.access, Access::Write | Access::Admin)
+            && self.routes.iter().all(|route| route.method != Method::Get)
+    }
+
+    pub fn input_schema(&self) -> &Object {
+        self.input_schema.get_or_init(|| (self.describe_input)().flat())
+    }
+
+    /// The input's fields, each with its flat schema.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.input_schema()["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, schema)| (name.as_str(), schema))
+    }
+
+    pub fn requires(&self, field: &str) -> bool {
+        self.input_schema()
+            .get("required")
+            .and_then(Value::as_array)
+            .is_some_and(|names| names.iter().any(|name| name == field))
+    }
+
+    pub fn coerce(&self, field: &str, value: Value) -> Value {
+        coerce(&self.input_schema()["properties"][field], value)
+    }
+
+    /// Fills in the current names of aliases, and then what the surface supplies.
+    pub fn complete(&self, input: &mut Object, surface: Surface, agent: &str) {
+        let aliased: Vec<(String, Value)> = self
+            .aliases
+            .iter()
+            .filter_map(|(old, new)| Some(((*new).to_owned(), input.remove(*old)?)))
+            .collect();
+        let defaults = match (self.defaults)(surface, agent) {
+            Value::Object(defaults) => defaults,
+            _ => Object::new(),
+        };
+        for (field, value) in aliased.into_iter().chain(defaults) {
+            if input.get(&field).is_none_or(Value::is_null) {
+                input.insert(field, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! What this server can do, in the words of the catalog itself.
+
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::tools::{ALWAYS_LISTED, ToolDefinition, all_tools, listed_tools};
+use crate::access::Access;
+use crate::app::{Call, Method, Op, With};
+use crate::config::{FeatureTier, Profile};
+use crate::error::{Error, Result};
+use crate::model::Family;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "capabilities",
+            Access::Read,
+            "Say what this server can do, and describe the tools that are not listed",
+            capabilities,
+        )
+        .route(Method::Get, "/capabilities")
+        .tool(Family::Meta)
+        .command("capabilities", &[]),
+        Op::new("tools_list", Access::Read, "List the MCP tools of a profile", tools_list)
+            .route(Method::Get, "/tools/list"),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct OfProfile {
+    /// Answer for this profile instead of the server's.
+    profile: Option<String>,
+}
+
+impl OfProfile {
+    fn resolve(&self, call: &Call) -> Result<Profile> {
+        let parse = |name: &str| name.parse().map_err(|why| Error::invalid("profile", why));
+        self.profile.as_deref().map_or_else(|| Ok(call.app.config.mcp.profile.clone()), parse)
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Question {
+    /// Describe only this family.
+    family: Option<Family>,
+    /// With `family`, give each tool's arguments too.
+    #[serde(default)]
+    include_schema: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Capabilities {
+    Overview(Overview),
+    OneFamily(FamilyTools),
+}
+
+#[derive(Serialize, ToSchema)]
+struct Overview {
+    schema_version: &'static str,
+    version: &'static str,
+    summary: String,
+    to_describe_to_user: &'static str,
+    /// The tier that is really running.
+    tier: FeatureTier,
+    profile: String,
+    features: Features,
+    models: Models,
+    tools: Vec<ToolStatus>,
+    families: Families,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Features {
+    keyword_search: bool,
+    semantic_search: bool,
+    hybrid_recall: bool,
+    cross_encoder_reranking: bool,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Models {
+    embedding: Option<String>,
+    cross_encoder: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ToolStatus {
+    name: String,
+    family: Option<Family>,
+    /// Whether the profile lists it.
+    loaded: bool,
+    /// Whether this caller may run it, listed or not.
+    callable_now: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Families {
+    always_on: Vec<String>,
+    families: Vec<FamilyStatus>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FamilyStatus {
+    name: Family,
+    loaded: bool,
+    tool_count: usize,
+    tools: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FamilyTools {
+    family: Family,
+    loaded_under_active_profile: bool,
+    tools: Vec<NameOrDefinition>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum NameOrDefinition {
+    Name(String),
+    Definition(ToolDefinition),
+}
+
+fn tools_of(family: Family) -> impl Iterator<Item = &'static Op> {
+    all_tools().filter(move |op| op.family == Some(family))
+}
+
+async fn capabilities(call: Call, With(question, of): With<Question, OfProfile>) -> Result<Capabilities> {
+    let profile = of.resolve(&call)?;
+    let Some(family) = question.family else { return Ok(Capabilities::Overview(overview(&call, &profile))) };
+    let describe = |op: &Op| match question.include_schema {
+        true => NameOrDefinition::Definition(ToolDefinition::of(op)),
+        false => NameOrDefinition::Name(op.tool_name()),
+    };
+    let tools = tools_of(family).map(describe).collect();
+    Ok(Capabilities::OneFamily(FamilyTools {
+        family,
+        loaded_under_active_profile: profile.lists(family),
+        tools,
+    }))
+}
+
+fn overview(call: &Call, profile: &Profile) -> Overview {
+    let listed: Vec<&str> = listed_tools(profile).map(|op| op.name).collect();
+    let status = |op: &Op| ToolStatus {
+        name: op.tool_name(),
+        family: op.family,
+        loaded: listed.contains(&op.name),
+        callable_now: call.caller.require(op.access).is_ok(),
+    };
+    let family_status = |family: &Family| {
+        let tools: Vec<String> = tools_of(*family).map(Op::tool_name).collect();
+        FamilyStatus { name: *family, loaded: profile.lists(*family), tool_count: tools.len(), tools }
+    };
+    let models = Models::default();
+    Overview {
+        schema_version: "3",
+        version: crate::VERSION,
+        summary: format!(
+            "The profile `{profile}` lists {} of {} tools. The rest can be called too; ask again with \
+             `family` and `include_schema` for their arguments.",
+            listed.len(),
+            all_tools().count()
+        ),
+        to_describe_to_user: "I can store what we learn, and recall, correct or forget it in later sessions.",
+        tier: FeatureTier::Keyword,
+        profile: profile.to_string(),
+        features: Features {
+            keyword_search: true,
+            semantic_search: models.embedding.is_some(),
+            hybrid_recall: models.embedding.is_some(),
+            cross_encoder_reranking: models.cross_encoder.is_some(),
+        },
+        models,
+        tools: all_tools().map(status).collect(),
+        families: Families {
+            always_on: vec![super::op(ALWAYS_LISTED).tool_name()],
+            families: Family::VARIANTS.iter().map(family_status).collect(),
+        },
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct ToolList {
+    tools: Vec<ToolDefinition>,
+}
+
+async fn tools_list(call: Call, of: OfProfile) -> Result<ToolList> {
+    Ok(ToolList { tools: listed_tools(&of.resolve(&call)?).map(ToolDefinition::of).collect() })
+}

@@ -1,0 +1,74 @@
+//! TOON: rows of memories as a table, which costs a model far fewer tokens than JSON.
+
+use serde_json::Value;
+
+use crate::app::Op;
+use crate::model::words;
+
+/// The field with which a caller asks for a format. The surface reads it, not the operation.
+pub const FORMAT: &str = "format";
+
+const SUMMARY: [&str; 5] = ["count", "mode", "tokens_used", "budget_tokens", "next_cursor"];
+const COMPACT: &str = "id|title|tier|namespace|priority|score|tags|agent_id";
+const FULL: &str = "id|title|tier|namespace|priority|confidence|score|access_count|tags|source|created_at|updated_at|metadata";
+
+words! {
+    /// JSON, or a table with all columns or the main ones.
+    Format { Json, Toon, ToonCompact }
+}
+
+impl Format {
+    pub fn schema() -> Value {
+        serde_json::json!(<Self as utoipa::PartialSchema>::schema())
+    }
+
+    /// The answer as TOON, or `None` if it is to stay JSON.
+    pub fn render(self, op: &Op, answer: &Value) -> Option<String> {
+        let rows = answer[op.table?].as_array()?;
+        let columns = match self {
+            Self::Json => return None,
+            Self::Toon => FULL,
+            Self::ToonCompact => COMPACT,
+        };
+        // What was searched for is wanted to be read, while a list is for finding one's way.
+        let has_content = matches!(op.name, "recall" | "search");
+        let columns: Vec<&str> = columns.split('|').chain(has_content.then_some("content")).collect();
+        let summary: Vec<String> =
+            SUMMARY.iter().filter_map(|key| Some(format!("{key}:{}", plain(answer.get(key)?)))).collect();
+
+        let mut text = format!("{}\nmemories[{}]:\n", summary.join("|"), columns.join("|"));
+        for row in rows {
+            let cells: Vec<String> = columns.iter().map(|column| escape(&plain(cell(row, column)))).collect();
+            text.push_str(&cells.join("|"));
+            text.push('\n');
+        }
+        Some(text)
+    }
+}
+
+fn cell<'a>(row: &'a Value, column: &str) -> &'a Value {
+    match column {
+        "agent_id" => &row["metadata"]["agent_id"],
+        "content" => row.get("passage").unwrap_or(&row["content"]),
+        _ => &row[column],
+    }
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Object(members) if members.is_empty() => String::new(),
+        Value::Bool(yes) => u8::from(*yes).to_string(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+fn escape(cell: &str) -> String {
+    cell.replace('\\', "\\\\")
+        .replace('|', "\\|")
+        .replace(':', "\\:")
+        .replace('\n', "\\n")
+        .replace('\r', "\\r")
+}

@@ -1,0 +1,119 @@
+//! The OpenAPI document: the catalog's routes around utoipa's schemas.
+
+use serde_json::{Value, json};
+
+use super::{API, FORMAT, Format};
+use crate::access::Access;
+use crate::access::envelope::{ATTESTATION, Attestation};
+use crate::app::{Described, Method, Op, Route};
+use crate::error::Error;
+use crate::model::Object;
+
+pub fn openapi() -> Value {
+    let (mut paths, mut schemas) = (Object::new(), Object::new());
+    for (name, described) in
+        [("Error", Described::of::<Error>()), ("Attestation", Described::of::<Attestation>())]
+    {
+        schemas.insert(name.to_owned(), described.schema);
+        schemas.extend(described.components);
+    }
+    for op in super::ops() {
+        let output = (op.describe_output)();
+        for (index, route) in op.routes.iter().enumerate() {
+            let id = if index == 0 { op.name.to_owned() } else { format!("{}_by_{}", op.name, route.method) };
+            let path = paths.entry(format!("{API}{}", route.path)).or_insert_with(|| json!({}));
+            path[route.method.to_string()] = operation(&id, op, route, &output.schema);
+        }
+        schemas.extend(output.components);
+    }
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "ai-memory",
+            "description": "The memory that a team's AI agents share.",
+            "version": crate::VERSION,
+            "license": { "name": "Apache-2.0", "identifier": "Apache-2.0" },
+        },
+        "paths": paths,
+        "security": [{ "api_key": [] }, { "bearer": [] }, {}],
+        "components": {
+            "schemas": schemas,
+            "parameters": {
+                "agent": { "name": "x-agent-id", "in": "header", "description": "Who is calling.", "schema": { "type": "string" } },
+            },
+            "responses": {
+                "error": { "description": "A refusal or a failure.", "content": { "application/json": { "schema": reference("Error") } } },
+            },
+            "securitySchemes": {
+                "api_key": { "type": "apiKey", "in": "header", "name": "x-api-key" },
+                "bearer": { "type": "http", "scheme": "bearer" },
+            },
+        },
+    })
+}
+
+fn reference(name: &str) -> Value {
+    json!({ "$ref": format!("#/components/schemas/{name}") })
+}
+
+fn operation(id: &str, op: &Op, route: &Route, output: &Value) -> Value {
+    let mut fields: Object = op.fields().map(|(name, schema)| (name.to_owned(), schema.clone())).collect();
+    let mut content = json!({ "application/json": { "schema": output } });
+    if op.table.is_some() {
+        fields.insert(FORMAT.to_owned(), Format::schema());
+        content["text/plain"] = json!({ "schema": { "type": "string", "description": "TOON" } });
+    }
+    let mut operation = json!({
+        "operationId": id,
+        "summary": op.summary,
+        "tags": [route.path.split('/').nth(1)],
+        "responses": {
+            op.status.to_string(): { "description": "Done.", "content": content },
+            "default": { "$ref": "#/components/responses/error" },
+        },
+    });
+    match op.access {
+        Access::Public => operation["security"] = json!([]),
+        Access::Admin => operation["description"] = "For admins only.".into(),
+        Access::Read | Access::Write => {}
+    }
+
+    let parameter = |place: &str, (name, schema): (String, Value)| {
+        let mut parameter =
+            json!({ "name": name, "in": place, "required": op.requires(&name), "schema": schema });
+        if let Some(example) = op.example.get(&name) {
+            parameter["example"] = example.clone();
+        }
+        if parameter["schema"]["type"] == "array" {
+            parameter["explode"] = false.into();
+        }
+        parameter
+    };
+    let mut parameters = vec![json!({ "$ref": "#/components/parameters/agent" })];
+    parameters.extend(
+        route.parameters().filter_map(|name| fields.remove_entry(name)).map(|field| parameter("path", field)),
+    );
+    if matches!(route.method, Method::Get | Method::Delete) {
+        parameters.extend(fields.into_iter().map(|field| parameter("query", field)));
+    } else {
+        operation["requestBody"] = body(op, fields);
+    }
+    operation["parameters"] = parameters.into();
+    operation
+}
+
+fn body(op: &Op, fields: Object) -> Value {
+    let required: Vec<&String> = fields.keys().filter(|name| op.requires(name)).collect();
+    let example: Object =
+        fields.keys().filter_map(|name| Some((name.clone(), op.example.get(name)?.clone()))).collect();
+    let mut schema = json!({ "type": "object", "properties": fields, "required": required });
+    match op.rows {
+        Some(rows) => {
+            schema["properties"][rows]["items"]["properties"][ATTESTATION] = reference("Attestation");
+            schema = json!({ "oneOf": [schema, schema["properties"][rows]] });
+        }
+        None if op.writes() => schema["properties"][ATTESTATION] = reference("Attestation"),
+        None => {}
+    }
+    json!({ "required": !required.is_empty(), "content": { "application/json": { "schema": schema, "example": example } } })
+}

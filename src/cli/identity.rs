@@ -1,0 +1,162 @@
+//! `identity`: the signing keys on this machine.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Subcommand;
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use serde_json::{Value, json};
+
+use super::render;
+use super::settings::Invocation;
+use crate::access::key_files::{self, KeyFiles};
+use crate::access::{Surface, default_agent, keys};
+use crate::client::Client;
+use crate::config::Config;
+use crate::error::Error;
+use crate::model::Object;
+use crate::{catalog, daemon};
+
+#[derive(Subcommand)]
+pub enum IdentityAction {
+    /// Make a key for an agent
+    Generate {
+        /// Replace the key that it has
+        #[arg(long)]
+        force: bool,
+        /// Also register the agent and bind the key, in the store or at the daemon
+        #[arg(long)]
+        bind: bool,
+    },
+    /// Copy in a key that was made elsewhere: raw, base64, hex or PEM
+    Import {
+        /// The public key
+        #[arg(long = "pub", value_name = "FILE", required_unless_present = "private")]
+        public: Option<PathBuf>,
+        /// The private key
+        #[arg(long = "priv", value_name = "FILE")]
+        private: Option<PathBuf>,
+        /// Replace the key that it has
+        #[arg(long)]
+        force: bool,
+    },
+    /// List the keys
+    List,
+    /// Print an agent's public key, for `agents bind-key`
+    ExportPub,
+}
+
+pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<()> {
+    let config = invocation.config()?;
+    let files = KeyFiles::new(&config)?;
+    let agent_id = config.identity.agent_id.clone().unwrap_or_else(|| default_agent(&config, None));
+    let (answer, text) = match action {
+        IdentityAction::Generate { force, bind: binds } => {
+            // Binding may have failed the last time, and must then be possible again.
+            if force || !(binds && files.has_private(&agent_id)) {
+                let key = key_files::generate();
+                save(&files, &agent_id, &key.verifying_key(), Some(&key), force)?;
+            }
+            if binds {
+                bind(config, &agent_id, &files.public(&agent_id)?).await?;
+            }
+            kept(&files, &agent_id, binds)?
+        }
+        IdentityAction::Import { public, private, force } => {
+            let private = private.as_deref().map(key_files::read_private).transpose()?;
+            let derived = private.as_ref().map(SigningKey::verifying_key);
+            let public = match (public.as_deref().map(key_files::read_public).transpose()?, derived) {
+                (Some(public), Some(derived)) if public != derived => {
+                    bail!("the public key does not belong to the private one")
+                }
+                (Some(public), _) | (None, Some(public)) => public,
+                (None, None) => bail!("give --pub or --priv"),
+            };
+            save(&files, &agent_id, &public, private.as_ref(), force)?;
+            kept(&files, &agent_id, false)?
+        }
+        IdentityAction::List => {
+            let keys: Vec<Value> =
+                files.ids()?.iter().map(|id| describe(&files, id)).collect::<Result<_>>()?;
+            let answer = json!({ "count": keys.len(), "keys": keys });
+            let text = render::outline(&answer);
+            (answer, text)
+        }
+        IdentityAction::ExportPub => {
+            (describe(&files, &agent_id)?, format!("{}\n", keys::encode(&files.public(&agent_id)?)))
+        }
+    };
+    if invocation.wants_json() { render::print_json(&answer) } else { render::print(&text) }
+}
+
+fn save(
+    files: &KeyFiles,
+    agent_id: &str,
+    public: &VerifyingKey,
+    private: Option<&SigningKey>,
+    force: bool,
+) -> Result<()> {
+    if files.save(agent_id, public, private, force)? {
+        return Ok(());
+    }
+    Err(Error::conflict(format!(
+        "`{agent_id}` already has a key; --force replaces it, and the old one is then lost"
+    ))
+    .into())
+}
+
+fn describe(files: &KeyFiles, agent_id: &str) -> Result<Value> {
+    let key = files.public(agent_id)?;
+    Ok(json!({
+        "agent_id": agent_id,
+        "key_id": keys::key_id(&key),
+        "public_key_b64": keys::encode(&key),
+        "can_sign": files.has_private(agent_id),
+    }))
+}
+
+fn kept(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, String)> {
+    let (mut answer, public) = (describe(files, agent_id)?, keys::encode(&files.public(agent_id)?));
+    answer["bound"] = is_bound.into();
+    let next = match is_bound {
+        true => format!("It is bound. Sign with: ai-memory store --agent-id {agent_id} --sign …"),
+        false => format!(
+            "An admin binds it with: ai-memory agents bind-key --agent-id {agent_id} --pubkey {public}"
+        ),
+    };
+    Ok((answer, format!("The key of {agent_id} is in {}.\n{next}\n", files.folder().display())))
+}
+
+/// Binds as the operator, or as the admin that AI_MEMORY_AGENT_ID names.
+async fn bind(config: Config, agent_id: &str, key: &VerifyingKey) -> Result<()> {
+    let admin = crate::config::variable("AGENT_ID").filter(|admin| admin != agent_id);
+    let client = Client::connect(config, Surface::Cli).await?;
+    let fields = |pairs: [(&str, &str); 2]| {
+        Object::from_iter(pairs.map(|(field, value)| (field.to_owned(), value.into())))
+    };
+    let binding = async {
+        let (agent, admin) = (client.named(Some(agent_id.to_owned())), client.named(admin));
+        if agent.call(catalog::op("whoami"), Object::new(), None).await?["is_registered"] == false {
+            let agent_type = if agent_id.starts_with("ai:") { "ai:agent" } else { "human" };
+            agent
+                .call(
+                    catalog::op("agent_register"),
+                    fields([("agent_id", agent_id), ("agent_type", agent_type)]),
+                    None,
+                )
+                .await?;
+        }
+        admin
+            .call(
+                catalog::op("bind_key"),
+                fields([("agent_id", agent_id), ("pubkey", &keys::encode(key))]),
+                None,
+            )
+            .await
+    };
+    let outcome = binding.await;
+    if let Some(app) = client.local() {
+        daemon::tidy_up(app, false).await;
+    }
+    Ok(outcome.map(drop)?)
+}

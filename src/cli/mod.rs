@@ -1,0 +1,126 @@
+//! The command line: the catalog's operations, and the commands that only make sense here.
+
+mod arguments;
+mod command;
+mod identity;
+mod namespace;
+mod operation;
+mod render;
+mod settings;
+mod shell;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::FromArgMatches;
+
+use crate::access::Surface;
+use crate::client::Client;
+use crate::daemon::{self, Housekeeping};
+use crate::error::{Code, Error};
+use crate::mcp::{self, Backend, Server};
+use crate::{catalog, telemetry};
+use command::Local;
+use settings::Invocation;
+
+/// Runs the `ai-memory` command with this process's arguments and environment.
+pub fn run() -> ExitCode {
+    let matches = command::build().get_matches();
+    let invocation = Invocation::new(&matches);
+    telemetry::init(if invocation.words == "serve" { "info" } else { "warn" });
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(execute(&invocation));
+        // A thread may still be waiting for a line on stdin.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.map_or_else(|failure| report(&failure, invocation.wants_json()), |()| ExitCode::SUCCESS)
+}
+
+async fn execute(invocation: &Invocation<'_>) -> Result<()> {
+    if let Some(op) = invocation.op() {
+        let client = Client::connect(invocation.config()?, Surface::Cli).await?;
+        let outcome = operation::run(&client, op, invocation).await;
+        if let Some(app) = client.local() {
+            daemon::tidy_up(app, op.writes()).await;
+        }
+        return outcome;
+    }
+    match Local::from_arg_matches(invocation.root())? {
+        Local::Serve { host, port, shutdown_grace_secs, profile } => {
+            let mut config = invocation.config()?;
+            config.mcp.profile = profile.unwrap_or(config.mcp.profile);
+            daemon::serve(config, &host, port, Duration::from_secs(shutdown_grace_secs)).await
+        }
+        Local::Mcp { profile, sign } => {
+            let client = Client::connect(invocation.config()?, Surface::Mcp).await?;
+            let client = if sign { client.signing().await? } else { client };
+            let profile = profile.unwrap_or_else(|| client.config().mcp.profile.clone());
+            let server = Server { backend: Backend::Stdio(Arc::new(client.clone())), profile };
+            let stop = daemon::stop_signal()?;
+            let serving = async {
+                tokio::select! {
+                    outcome = mcp::serve_stdio(server) => outcome,
+                    () = stop => Ok(()),
+                }
+            };
+            with_housekeeping(&client, serving).await
+        }
+        Local::Shell => {
+            let client = Client::connect(invocation.config()?, Surface::Cli).await?;
+            with_housekeeping(&client, shell::run(&client, invocation.wants_json())).await
+        }
+        Local::Identity(action) => identity::run(action, invocation).await,
+        Local::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command::build(), "ai-memory", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
+        Local::Man => Ok(std::io::stdout().write_all(&command::man_page()?)?),
+        Local::Openapi => render::print_json(&catalog::openapi()),
+    }
+}
+
+async fn with_housekeeping(client: &Client, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let housekeeping = client.local().map(Housekeeping::start);
+    let outcome = work.await;
+    if let Some(housekeeping) = housekeeping {
+        housekeeping.finish().await;
+    }
+    outcome
+}
+
+/// Prints a failure on stderr, and says which exit code it deserves.
+fn report(failure: &anyhow::Error, as_json: bool) -> ExitCode {
+    // The reader has what it wanted, as with `| head`.
+    if failure
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    let error = failure
+        .downcast_ref::<Error>()
+        .cloned()
+        .unwrap_or_else(|| Error::new(Code::Internal, causes(failure)));
+    render::print_error(&error, as_json);
+    ExitCode::from(match error.code.http_status() {
+        400 | 413 => 2,
+        404 => 3,
+        401 | 403 => 4,
+        409 => 5,
+        503 | 504 => 6,
+        _ => 1,
+    })
+}
+
+/// Some libraries repeat a cause in their own message.
+fn causes(failure: &anyhow::Error) -> String {
+    let messages = failure.chain().map(ToString::to_string);
+    messages
+        .reduce(|told, cause| if told.contains(&cause) { told } else { format!("{told}: {cause}") })
+        .unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! Runs one of the catalog's operations from the command line.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::arguments::{self, CONFIRM_GLOBAL, SIGN, is_set};
+use super::settings::Invocation;
+use super::{namespace, render};
+use crate::access::attestation::Authoring;
+use crate::app::Op;
+use crate::catalog::{FORMAT, Format};
+use crate::client::Client;
+use crate::error::Error;
+use crate::model::{Object, rules};
+
+pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<()> {
+    let matches = invocation.leaf();
+    let mut input = arguments::input(op, matches)?;
+    if op.authoring == Some(Authoring::Creates) {
+        supply_namespace(client, op, &mut input);
+    }
+    if op.name == "forget" {
+        let is_bounded = input.contains_key("namespace")
+            || input.contains_key("dry_run")
+            || is_set(matches, CONFIRM_GLOBAL);
+        rules::require(
+            is_bounded,
+            "namespace",
+            "give --namespace, or --confirm-global to forget in all of them",
+        )?;
+    }
+    let signs = is_set(matches, SIGN);
+    let client = if signs { &client.signing().await? } else { client };
+    let answer = client.call(op, input, None).await?;
+
+    let format =
+        matches.try_get_one::<String>(FORMAT).ok().flatten().and_then(|name| name.parse::<Format>().ok());
+    match format.and_then(|format| format.render(op, &answer)) {
+        Some(toon) => render::print(&toon)?,
+        None if invocation.wants_json() || format == Some(Format::Json) => render::print_json(&answer)?,
+        None => render::print(&render::for_people(op, &answer))?,
+    }
+    if signs && answer["attest_level"] == "claimed" {
+        render::print_warning(
+            "it is stored as only claimed: either the key is not bound (see `agents bind-key`), or the text was redacted",
+        );
+    }
+    refused_rows(&answer)
+}
+
+fn supply_namespace(client: &Client, op: &Op, input: &mut Object) {
+    let writes: Vec<&mut Object> = match op.rows {
+        Some(field) => input
+            .get_mut(field)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object_mut)
+            .collect(),
+        None => vec![input],
+    };
+    let default = std::cell::LazyCell::new(|| namespace::default(client.config()));
+    for write in writes.into_iter().filter(|write| !write.contains_key("namespace")) {
+        write.extend(default.clone().map(|namespace| ("namespace".to_owned(), namespace.into())));
+    }
+}
+
+/// A script must not take a bulk store with refused rows for a success.
+fn refused_rows(answer: &Value) -> Result<()> {
+    let refused = answer["errors"].as_array().map_or(&[][..], Vec::as_slice);
+    let Some(first) = refused.first() else { return Ok(()) };
+    let describe = |row: &Value| {
+        format!(
+            "\n  row {}: {}",
+            row["index"].as_u64().unwrap_or(0) + 1,
+            row["error"].as_str().unwrap_or_default()
+        )
+    };
+    let message = format!("{} refused:{}", refused.len(), refused.iter().map(describe).collect::<String>());
+    Err(Error::new(serde_json::from_value(first["code"].clone())?, message).into())
+}

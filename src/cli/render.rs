@@ -1,0 +1,253 @@
+//! Answers for people. Colour is dropped when the output is no terminal, or NO_COLOR is set.
+
+use std::fmt::{Display, Write as _};
+use std::io::Write as _;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::app::Op;
+use crate::error::Error;
+use crate::model::Time;
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const ID: Style = AnsiColor::Yellow.on_default();
+const SHORT_ID_CHARS: usize = 8;
+const PREVIEW_CHARS: usize = 200;
+
+pub fn print(text: &str) -> Result<()> {
+    Ok(anstream::stdout().write_all(text.as_bytes())?)
+}
+
+pub fn print_json(value: &Value) -> Result<()> {
+    Ok(writeln!(std::io::stdout().lock(), "{value:#}")?)
+}
+
+pub fn print_error(error: &Error, as_json: bool) {
+    match as_json {
+        true => eprintln!("{}", serde_json::json!(error)),
+        false => anstream::eprintln!(
+            "{} {}",
+            styled(AnsiColor::Red.on_default().bold(), "error:"),
+            printable(&error.message)
+        ),
+    }
+}
+
+pub fn print_warning(warning: &str) {
+    anstream::eprintln!("{} {warning}", styled(AnsiColor::Yellow.on_default().bold(), "warning:"));
+}
+
+pub fn for_people(op: &Op, answer: &Value) -> String {
+    if let Some(template) = op.spelling.says {
+        return fill(template, answer);
+    }
+    let rows = ["memories", "revisions", "archived"].iter().find_map(|field| answer[field].as_array());
+    match rows.filter(|rows| rows.iter().all(Value::is_object) && answer.get("missing").is_none()) {
+        Some(rows) if rows.is_empty() => "No memories found.\n".to_owned(),
+        Some(rows) if answer.get("revisions").is_some() => rows.iter().map(revision).collect(),
+        Some(rows) => rows.iter().map(summary).chain(answer["next_cursor"].as_str().map(more)).collect(),
+        None if answer["memory"].is_object() => whole(answer),
+        None => outline(answer),
+    }
+}
+
+fn styled(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// Stored text must not be able to move the cursor or recolour the terminal.
+fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => printable(text),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+fn one_line(value: &Value, max_chars: usize) -> String {
+    let line = text(value).split_whitespace().collect::<Vec<_>>().join(" ");
+    line.char_indices().nth(max_chars).map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+}
+
+fn indented(value: &Value) -> String {
+    text(value).lines().fold(String::new(), |block, line| block + "    " + line + "\n")
+}
+
+fn fill(template: &str, answer: &Value) -> String {
+    let mut pieces = template.split(['{', '}']);
+    let mut line = String::new();
+    while let Some(literal) = pieces.next() {
+        line += literal;
+        line.extend(pieces.next().map(|field| styled(BOLD, text(&answer[field]))));
+    }
+    line + "\n"
+}
+
+/// Such as `2h ago` or `in 6d`.
+fn age(time: &Value) -> Option<String> {
+    let seconds = Time::now().seconds_since(time.as_str()?.parse().ok()?);
+    let units =
+        [(365.0 * 86_400.0, "y"), (30.0 * 86_400.0, "mo"), (86_400.0, "d"), (3600.0, "h"), (60.0, "m")];
+    let span = units
+        .iter()
+        .find(|(length, _)| seconds.abs() >= *length)
+        .map(|(length, unit)| format!("{}{unit}", (seconds.abs() / length) as u64));
+    Some(match span {
+        Some(span) if seconds < 0.0 => format!("in {span}"),
+        Some(span) => format!("{span} ago"),
+        None if seconds < -1.0 => format!("in {}s", -seconds as u64),
+        None => "just now".to_owned(),
+    })
+}
+
+fn facts(memory: &Value) -> String {
+    let tier_colour = match memory["tier"].as_str() {
+        Some("long") => AnsiColor::Green,
+        Some("mid") => AnsiColor::Cyan,
+        _ => AnsiColor::Magenta,
+    };
+    let facts = [
+        Some(text(&memory["namespace"])),
+        age(&memory["updated_at"]),
+        Some(text(&memory["tags"])).filter(|tags| !tags.is_empty()).map(|tags| format!("tags {tags}")),
+        (memory["metadata"]["attest_level"] == "agent_attested")
+            .then(|| format!("signed by {}", text(&memory["metadata"]["agent_id"]))),
+        age(&memory["archived_at"])
+            .map(|age| format!("archived {age} ({})", text(&memory["archive_reason"]))),
+        memory.get("score").map(|score| format!("score {score}")),
+    ];
+    let facts: Vec<String> = facts.into_iter().flatten().collect();
+    format!(
+        "{} {}",
+        styled(tier_colour.on_default(), text(&memory["tier"])),
+        styled(DIM, format!("· {}", facts.join(" · ")))
+    )
+}
+
+fn summary(memory: &Value) -> String {
+    let id: String = text(&memory["id"]).chars().take(SHORT_ID_CHARS).collect();
+    let preview = one_line(memory.get("passage").unwrap_or(&memory["content"]), PREVIEW_CHARS);
+    format!(
+        "{} {}  {}\n    {preview}\n",
+        styled(ID, id),
+        styled(BOLD, one_line(&memory["title"], PREVIEW_CHARS)),
+        facts(memory)
+    )
+}
+
+fn more(cursor: &str) -> String {
+    styled(DIM, format!("There are more: add --cursor {}", printable(cursor))) + "\n"
+}
+
+fn revision(past: &Value) -> String {
+    let when = age(&past["updated_at"]).unwrap_or_default();
+    let story = format!(
+        "{} by {} · {when} · {}",
+        text(&past["action"]),
+        text(&past["author"]),
+        text(&past["attest_level"])
+    );
+    let version = styled(ID, format!("v{}", past["version"]));
+    format!(
+        "{version} {}  {}\n{}",
+        styled(BOLD, text(&past["title"])),
+        styled(DIM, story),
+        indented(&past["content"])
+    )
+}
+
+fn whole(answer: &Value) -> String {
+    let shown = [
+        "id",
+        "memory_kind",
+        "lifecycle_state",
+        "priority",
+        "confidence",
+        "version",
+        "access_count",
+        "created_at",
+        "expires_at",
+        "source_uri",
+        "metadata",
+        "citations",
+        "links",
+    ];
+    let details: Value =
+        shown.iter().filter_map(|field| Some((*field, answer.get(field)?.clone()))).collect();
+    format!(
+        "{}  {}\n\n{}\n{}",
+        styled(BOLD, text(&answer["title"])),
+        facts(answer),
+        indented(&answer["content"]),
+        outline(&details)
+    )
+}
+
+/// Any answer: its plain members, then a table for each list of objects.
+pub fn outline(answer: &Value) -> String {
+    let members = answer.as_object().into_iter().flatten().filter(|(_, value)| !text(value).is_empty());
+    let (tables, plain): (Vec<_>, Vec<_>) = members.partition(|(_, value)| value[0].is_object());
+    let width = plain.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    let mut outline = String::new();
+    for (name, value) in plain {
+        let _ = writeln!(outline, "{}  {}", styled(DIM, format!("{name:width$}")), cell(name, value));
+    }
+    for (name, rows) in tables {
+        let gap = if outline.is_empty() { "" } else { "\n" };
+        let _ = write!(
+            outline,
+            "{gap}{}\n{}",
+            styled(BOLD, name),
+            table(rows.as_array().map_or(&[], Vec::as_slice))
+        );
+    }
+    if outline.is_empty() { "Nothing yet.\n".to_owned() } else { outline }
+}
+
+fn cell(name: &str, value: &Value) -> String {
+    let live_key_ids = || {
+        value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|key| key["revoked_at"].is_null())
+            .map(|key| key["key_id"].clone())
+    };
+    match name {
+        "keys" => text(&live_key_ids().collect()),
+        _ => age(value).filter(|_| name.ends_with("_at")).unwrap_or_else(|| one_line(value, 2000)),
+    }
+}
+
+fn table(rows: &[Value]) -> String {
+    let mut columns: Vec<&String> =
+        rows.first().and_then(Value::as_object).into_iter().flatten().map(|(name, _)| name).collect();
+    // What names a row comes first.
+    columns.sort_by_key(|name| {
+        !matches!(name.as_str(), "id" | "agent_id" | "name" | "namespace" | "tier" | "title" | "source_id")
+    });
+    let header: Vec<String> = columns.iter().map(ToString::to_string).collect();
+    let cells: Vec<Vec<String>> =
+        rows.iter().map(|row| columns.iter().map(|name| cell(name, &row[name])).collect()).collect();
+    let width = |column: usize| {
+        cells.iter().chain([&header]).map(|row| row[column].chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..columns.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("  {cell:width$}"))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+    };
+    cells.iter().fold(styled(DIM, line(&header)) + "\n", |table, row| table + &line(row) + "\n")
+}

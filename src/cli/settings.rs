@@ -1,0 +1,121 @@
+//! The flags that every command takes, and what they do to the configuration.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use strum::VariantArray;
+
+use crate::app::Op;
+use crate::catalog;
+use crate::config::{Config, FeatureTier};
+
+pub const TIER: &str = "tier";
+const AGENT: &str = "caller";
+const HEADING: &str = "Store and identity";
+
+pub fn feature_tiers() -> impl Iterator<Item = &'static str> {
+    FeatureTier::VARIANTS.iter().map(Into::into)
+}
+
+pub fn add_to(root: Command) -> Command {
+    let global = |name: &'static str, value: &'static str, help: &'static str| {
+        Arg::new(name).long(name).value_name(value).help(help).global(true).help_heading(HEADING)
+    };
+    let path = |name, value, help| global(name, value, help).value_parser(value_parser!(PathBuf));
+    add_at_every_level(root.args([
+        path("db", "FILE", "The SQLite file [env: AI_MEMORY_DB]"),
+        global(
+            "store-url",
+            "URL",
+            "A Postgres database instead [env: AI_MEMORY_STORE_URL_FILE, AI_MEMORY_STORE_URL]",
+        ),
+        global("url", "URL", "A daemon instead [env: AI_MEMORY_URL, with AI_MEMORY_API_KEY]"),
+        path("config", "FILE", "Instead of ~/.config/ai-memory/config.toml [env: AI_MEMORY_CONFIG]"),
+        path("key-dir", "FOLDER", "Where signing keys are kept [env: AI_MEMORY_KEY_DIR]"),
+        Arg::new("json").long("json").help("Print JSON").action(ArgAction::SetTrue).global(true),
+    ]))
+}
+
+/// These two cannot be global, because some operations have fields of the same names.
+fn add_at_every_level(mut command: Command) -> Command {
+    let agent =
+        Arg::new(AGENT).long("agent-id").value_name("ID").help("Act as this agent [env: AI_MEMORY_AGENT_ID]");
+    let tier = Arg::new(TIER)
+        .long("tier")
+        .help("Which models to use [env: AI_MEMORY_TIER]")
+        .action(ArgAction::Append)
+        .value_parser(PossibleValuesParser::new(feature_tiers()));
+    for flag in [agent, tier] {
+        if !command.get_arguments().any(|own| own.get_long() == flag.get_long()) {
+            command = command.arg(flag.help_heading(HEADING));
+        }
+    }
+    command.mut_subcommands(add_at_every_level)
+}
+
+/// A parsed command line.
+pub struct Invocation<'a> {
+    /// Such as `archive restore`.
+    pub words: String,
+    /// The root's matches, then each subcommand's.
+    levels: Vec<&'a ArgMatches>,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(root: &'a ArgMatches) -> Self {
+        let (mut words, mut levels, mut level) = (Vec::new(), vec![root], root);
+        while let Some((word, next)) = level.subcommand() {
+            words.push(word);
+            levels.push(next);
+            level = next;
+        }
+        Self { words: words.join(" "), levels }
+    }
+
+    pub fn root(&self) -> &ArgMatches {
+        self.levels[0]
+    }
+
+    pub fn leaf(&self) -> &ArgMatches {
+        self.levels[self.levels.len() - 1]
+    }
+
+    /// A group with no command after it stands for its `list`.
+    pub fn op(&self) -> Option<&'static Op> {
+        let spelled = |words: &str| catalog::ops().iter().find(|op| op.spelling.words == words);
+        spelled(&self.words).or_else(|| spelled(&format!("{} list", self.words)))
+    }
+
+    pub fn wants_json(&self) -> bool {
+        self.leaf().get_flag("json")
+    }
+
+    fn texts(&self, id: &str) -> impl Iterator<Item = &String> {
+        self.levels.iter().filter_map(move |level| level.try_get_many::<String>(id).ok().flatten()).flatten()
+    }
+
+    pub fn agent_id(&self) -> Option<String> {
+        self.texts(AGENT).last().cloned()
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        let path = |id: &str| self.leaf().get_one::<PathBuf>(id).cloned();
+        let file = path("config").or_else(|| crate::config::variable("CONFIG").map(Into::into));
+        let mut config = Config::load(file.as_deref())?;
+        if let Some(file) = path("db") {
+            config.use_file(file);
+        }
+        if let Some(url) = self.texts("store-url").last() {
+            (config.store_url, config.url) = (Some(url.clone()), None);
+        }
+        if let Some(folder) = path("key-dir") {
+            config.identity.set_key_dir(folder);
+        }
+        config.url = self.texts("url").last().cloned().or(config.url);
+        config.identity.agent_id = self.agent_id().or(config.identity.agent_id);
+        config.tier = self.texts(TIER).filter_map(|tier| tier.parse().ok()).last().unwrap_or(config.tier);
+        Ok(config)
+    }
+}

@@ -1,0 +1,123 @@
+//! Calls a daemon through each operation's first route.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::Value;
+use url::Url;
+
+use crate::app::{Method, Op};
+use crate::catalog::API;
+use crate::error::{Code, Error, Result};
+use crate::model::{Object, rules};
+
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
+/// Longer than the daemon's own limit, so that its answer arrives first.
+const ANSWER_WAIT: Duration = Duration::from_secs(70);
+
+#[derive(Clone)]
+pub struct Remote {
+    http: reqwest::Client,
+    base: Url,
+}
+
+impl Remote {
+    pub fn new(url: &str, api_key: Option<&str>) -> anyhow::Result<Self> {
+        let base = Url::parse(url.trim_end_matches('/').trim_end_matches(API)).ok();
+        let base = base.filter(|base| matches!(base.scheme(), "http" | "https"));
+        let base = base.context("the daemon's URL must look like http://127.0.0.1:9077")?;
+        let mut headers = HeaderMap::new();
+        if let Some(key) = api_key {
+            let mut key =
+                HeaderValue::from_str(key).context("the API key holds characters that HTTP cannot carry")?;
+            key.set_sensitive(true);
+            headers.insert("x-api-key", key);
+        }
+        let mut http = reqwest::Client::builder()
+            .default_headers(headers)
+            // A redirect would hand the key to another host.
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_WAIT)
+            .timeout(ANSWER_WAIT);
+        if base.scheme() == "http" {
+            // Loading the system's roots would take longer than the call.
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self { http: http.build()?, base })
+    }
+
+    pub async fn call(&self, op: &Op, mut input: Object, agent_id: Option<&str>) -> Result<Value> {
+        let url = self.url(op, &mut input)?;
+        let mut request = match op.routes[0].method {
+            Method::Get => {
+                let given = input.iter().filter(|(_, value)| !value.is_null());
+                self.http
+                    .get(url)
+                    .query(&given.map(|(field, value)| (field, as_text(value))).collect::<Vec<_>>())
+            }
+            Method::Post => self.http.post(url).json(&input),
+            Method::Put => self.http.put(url).json(&input),
+            Method::Delete => self.http.delete(url).json(&input),
+        };
+        if let Some(agent_id) = agent_id {
+            request = request.header("x-agent-id", agent_id);
+        }
+        let response = request.send().await.map_err(|cause| self.unreachable(cause))?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|cause| self.unreachable(cause))?;
+        let answer = match status.is_success() {
+            true => serde_json::from_slice(&body).map(Ok),
+            false => serde_json::from_slice(&body).map(Err),
+        };
+        answer.unwrap_or_else(|_| {
+            Err(Error::new(
+                Code::Unavailable,
+                format!("{} answered {status}, and not as ai-memory does", self.origin()),
+            ))
+        })
+    }
+
+    /// Moves the route's parameters from the input to the path.
+    fn url(&self, op: &Op, input: &mut Object) -> Result<Url> {
+        let mut segments = Vec::new();
+        for segment in
+            API.split('/').chain(op.routes[0].path.split('/')).filter(|segment| !segment.is_empty())
+        {
+            let Some(field) = segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) else {
+                segments.push(segment.to_owned());
+                continue;
+            };
+            let value = input
+                .remove(field)
+                .as_ref()
+                .map(as_text)
+                .ok_or_else(|| Error::invalid(field, "is required"))?;
+            // A URL would swallow these, and the call would land on another route.
+            rules::require(!matches!(value.as_str(), "" | "." | ".."), field, "is not a valid id")?;
+            segments.push(value);
+        }
+        let mut url = self.base.clone();
+        url.path_segments_mut()
+            .map_err(|()| Error::internal("an HTTP URL has no path"))?
+            .pop_if_empty()
+            .extend(segments);
+        Ok(url)
+    }
+
+    fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    fn unreachable(&self, cause: reqwest::Error) -> Error {
+        let cause = anyhow::Error::from(cause.without_url());
+        Error::new(
+            Code::Unavailable,
+            format!("cannot reach the daemon at {}: {}", self.origin(), cause.root_cause()),
+        )
+    }
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}

@@ -1,0 +1,89 @@
+//! The `AI_MEMORY_` variables.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow, bail};
+use strum::VariantArray;
+
+use super::Config;
+use crate::files;
+
+/// The value of `AI_MEMORY_<name>`. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(format!("AI_MEMORY_{name}")).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+pub fn switch(name: &str) -> Result<Option<bool>> {
+    match variable(name).map(|value| value.to_lowercase()).as_deref() {
+        None => Ok(None),
+        Some("1" | "true" | "yes" | "on") => Ok(Some(true)),
+        Some("0" | "false" | "no" | "off") => Ok(Some(false)),
+        Some(other) => bail!("AI_MEMORY_{name} is `{other}`; expected 1 or 0"),
+    }
+}
+
+/// A secret from the file that `<name>_FILE` names, or else from the variable itself.
+pub fn secret(name: &str) -> Result<Option<String>> {
+    match variable(&format!("{name}_FILE")) {
+        Some(file) => files::read_secret(&files::expand_home(file))
+            .map(Some)
+            .with_context(|| format!("AI_MEMORY_{name}_FILE")),
+        None => Ok(variable(name)),
+    }
+}
+
+fn parsed<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
+    let parse = |value: String| value.parse().map_err(|why| anyhow!("AI_MEMORY_{name} is `{value}`: {why}"));
+    variable(name).map(parse).transpose()
+}
+
+fn word<T: FromStr + VariantArray + Display>(name: &str) -> Result<Option<T>> {
+    let parse = |value: String| {
+        let known: Vec<String> = T::VARIANTS.iter().map(T::to_string).collect();
+        let refusal = || anyhow!("AI_MEMORY_{name} is `{value}`; expected one of {}", known.join(", "));
+        value.to_lowercase().parse().map_err(|_| refusal())
+    };
+    variable(name).map(parse).transpose()
+}
+
+fn list(name: &str) -> Option<Vec<String>> {
+    let items = variable(name)?;
+    Some(items.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect())
+}
+
+fn set<T>(setting: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *setting = value;
+    }
+}
+
+pub fn apply(config: &mut Config) -> Result<()> {
+    if let Some(db) = parsed("DB")? {
+        config.use_file(db);
+    }
+    set(&mut config.tier, word("TIER")?);
+    set(&mut config.url, variable("URL").map(Some));
+    set(&mut config.api_key, secret("API_KEY")?.map(Some));
+    set(&mut config.storage.default_namespace, variable("DEFAULT_NAMESPACE").map(Some));
+    set(&mut config.storage.secret_screen_mode, word("SECRET_SCREEN_MODE")?);
+    set(&mut config.ttl.access_fold_interval_secs, parsed("ACCESS_FOLD_INTERVAL_SECS")?);
+    set(&mut config.ttl.gc_interval_secs, parsed("GC_INTERVAL_SECS")?);
+    set(&mut config.limits.max_page_size, parsed("MAX_PAGE_SIZE")?);
+    set(&mut config.limits.max_inflight_requests, parsed("MAX_INFLIGHT_REQUESTS")?);
+    set(&mut config.index.dir, parsed("INDEX_DIR")?.map(Some));
+    set(&mut config.index.max_tail, parsed("INDEX_MAX_TAIL")?);
+    set(&mut config.index.memory_budget_mb, parsed("INDEX_MEMORY_BUDGET_MB")?);
+    set(&mut config.http.require_api_key, switch("REQUIRE_API_KEY")?);
+    set(&mut config.http.cors_origins, list("CORS_ORIGINS"));
+    set(&mut config.http.allowed_hosts, list("ALLOWED_HOSTS"));
+    set(&mut config.mcp.profile, parsed("PROFILE")?);
+    set(&mut config.identity.agent_id, variable("AGENT_ID").map(Some));
+    set(&mut config.identity.key_dir, parsed("KEY_DIR")?.map(Some));
+    set(&mut config.identity.anonymize_default, switch("ANONYMIZE")?);
+    set(&mut config.attestation.require, switch("REQUIRE_AGENT_ATTESTATION")?.map(Some));
+    set(&mut config.attestation.max_clock_skew_secs, parsed("MAX_CLOCK_SKEW_SECS")?);
+    set(&mut config.admin.agent_ids, list("ADMIN_AGENT_IDS"));
+    Ok(())
+}

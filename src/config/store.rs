@@ -1,0 +1,47 @@
+//! Where the database and its index live.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Config, environment};
+use crate::files::expand_home;
+
+#[derive(Clone)]
+pub enum StoreLocation {
+    Sqlite(PathBuf),
+    /// The URL may hold a password, so it is never shown.
+    Postgres(String),
+}
+
+impl Config {
+    /// Chooses a SQLite file over whatever store or daemon the config file names.
+    pub fn use_file(&mut self, file: PathBuf) {
+        (self.db, self.store_url, self.url) = (Some(file), None, None);
+    }
+
+    /// The variables beat `--store-url`, because arguments are visible to every user.
+    pub fn store_location(&self) -> Result<StoreLocation> {
+        let Some(url) = environment::secret("STORE_URL")?.or_else(|| self.store_url.clone()) else {
+            let default = || Some(dirs::data_dir()?.join("ai-memory/memory.db"));
+            let file = self.db.as_ref().map(expand_home).or_else(default);
+            return file.map(StoreLocation::Sqlite).context("no home folder for the database; pass --db");
+        };
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Ok(StoreLocation::Postgres(url)),
+            Some(("sqlite", path)) => {
+                Ok(StoreLocation::Sqlite(expand_home(path.strip_prefix("//").unwrap_or(path))))
+            }
+            _ => bail!("the store URL must start with postgres:// or sqlite://"),
+        }
+    }
+
+    /// The folder for index snapshots. It is a cache, and safe to delete at any time.
+    pub fn index_dir(&self, store: &StoreLocation, site: &str) -> Option<PathBuf> {
+        match (&self.index.dir, store) {
+            (Some(folder), _) => Some(expand_home(folder).join(site)),
+            (None, StoreLocation::Sqlite(file)) => Some(file.with_added_extension("index")),
+            (None, StoreLocation::Postgres(_)) => Some(dirs::cache_dir()?.join("ai-memory/index").join(site)),
+        }
+    }
+}

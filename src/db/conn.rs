@@ -1,0 +1,111 @@
+//! Runs a statement on whichever database is behind it.
+
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, Decode, Postgres, Row as _, Sqlite, Transaction, Type};
+
+use super::{Arg, Sql};
+use crate::error::{Error, Result};
+use crate::model::{TenantId, Time};
+
+pub(super) enum Link {
+    Sqlite(PoolConnection<Sqlite>),
+    SqliteTransaction(Transaction<'static, Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+    PostgresTransaction(Transaction<'static, Postgres>),
+}
+
+/// A pooled connection. Hold one at a time: a task that waits for a second can starve the pool.
+pub struct Conn {
+    link: Link,
+    tenant: Option<TenantId>,
+}
+
+macro_rules! fetch {
+    ($connection:expr, $statement:expr, $row:path) => {{
+        let (text, args) = $statement;
+        let query = args.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, arg| match arg {
+            Arg::Integer(value) => query.bind(value),
+            Arg::Text(value) => query.bind(value),
+            Arg::Bytes(value) => query.bind(value),
+        });
+        query.fetch_all(&mut **$connection).await?.into_iter().map($row).collect()
+    }};
+}
+
+impl Conn {
+    pub(super) fn new(link: Link, tenant: Option<TenantId>) -> Self {
+        Self { link, tenant }
+    }
+
+    pub async fn all(&mut self, sql: Sql) -> Result<Vec<Row>> {
+        let is_postgres = matches!(self.link, Link::Postgres(_) | Link::PostgresTransaction(_));
+        let statement = sql.render(self.tenant, is_postgres)?;
+        Ok(match &mut self.link {
+            Link::Sqlite(connection) => fetch!(connection, statement, Row::Sqlite),
+            Link::SqliteTransaction(connection) => fetch!(connection, statement, Row::Sqlite),
+            Link::Postgres(connection) => fetch!(connection, statement, Row::Postgres),
+            Link::PostgresTransaction(connection) => fetch!(connection, statement, Row::Postgres),
+        })
+    }
+
+    pub async fn map<T>(&mut self, sql: Sql, decode: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.all(sql).await?.iter().map(decode).collect()
+    }
+
+    pub async fn optional(&mut self, sql: Sql) -> Result<Option<Row>> {
+        Ok(self.all(sql).await?.pop())
+    }
+
+    pub async fn one(&mut self, sql: Sql) -> Result<Row> {
+        self.optional(sql).await?.ok_or_else(|| Error::internal("a query that always has a row had none"))
+    }
+
+    /// Dropping a connection instead rolls its transaction back.
+    pub async fn commit(self) -> Result<()> {
+        match self.link {
+            Link::SqliteTransaction(transaction) => transaction.commit().await?,
+            Link::PostgresTransaction(transaction) => transaction.commit().await?,
+            Link::Sqlite(_) | Link::Postgres(_) => {}
+        }
+        Ok(())
+    }
+}
+
+pub enum Row {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+impl Row {
+    pub fn get<'row, T>(&'row self, column: &str) -> Result<T>
+    where
+        T: Decode<'row, Sqlite> + Type<Sqlite> + Decode<'row, Postgres> + Type<Postgres>,
+    {
+        Ok(match self {
+            Self::Sqlite(row) => row.try_get(column)?,
+            Self::Postgres(row) => row.try_get(column)?,
+        })
+    }
+
+    pub fn time(&self, column: &str) -> Result<Time> {
+        self.get(column).map(Time::from_micros)
+    }
+
+    pub fn optional_time(&self, column: &str) -> Result<Option<Time>> {
+        Ok(self.get::<Option<i64>>(column)?.map(Time::from_micros))
+    }
+
+    pub fn bytes<const N: usize>(&self, column: &str) -> Result<[u8; N]> {
+        self.get::<&[u8]>(column)?.try_into().map_err(Error::internal)
+    }
+
+    pub fn word<T: std::str::FromStr<Err: std::fmt::Display>>(&self, column: &str) -> Result<T> {
+        self.get::<&str>(column)?.parse().map_err(Error::internal)
+    }
+
+    pub fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T> {
+        Ok(serde_json::from_str(self.get(column)?)?)
+    }
+}

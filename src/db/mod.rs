@@ -1,0 +1,158 @@
+//! SQLite and Postgres behind one query text. The pools are private: SQL runs on a [`Conn`],
+//! which is tied to a tenant.
+
+mod conn;
+mod postgres;
+mod schema;
+mod sql;
+mod sqlite;
+
+use sqlx::AssertSqlSafe;
+
+pub use conn::{Conn, Row};
+pub(crate) use sql::args;
+pub use sql::{Arg, Sql, Table};
+
+use crate::config::StoreLocation;
+use crate::error::{Code, Error, Result};
+use crate::model::TenantId;
+use conn::Link;
+
+#[derive(Clone)]
+enum Pools {
+    /// SQLite allows one writer, so ours queue for a connection rather than for the file's lock.
+    Sqlite {
+        readers: sqlx::SqlitePool,
+        writer: sqlx::SqlitePool,
+    },
+    Postgres(sqlx::PgPool),
+}
+
+#[derive(Clone)]
+pub struct Db {
+    pools: Pools,
+    site: std::sync::Arc<str>,
+}
+
+impl Db {
+    /// Connects, and brings the schema up to date.
+    pub async fn open(location: &StoreLocation) -> anyhow::Result<Self> {
+        let pools = match location {
+            StoreLocation::Sqlite(file) => sqlite::connect(file).await?,
+            StoreLocation::Postgres(url) => postgres::connect(url).await?,
+        };
+        let site = schema::prepare(&pools).await?.into();
+        Ok(Self { pools, site })
+    }
+
+    /// Names this database among federated ones.
+    pub fn site(&self) -> &str {
+        &self.site
+    }
+
+    pub fn engine(&self) -> &'static str {
+        match self.pools {
+            Pools::Sqlite { .. } => "sqlite",
+            Pools::Postgres(_) => "postgres",
+        }
+    }
+
+    /// For the tables that belong to no tenant.
+    pub async fn global(&self) -> Result<Conn> {
+        self.pools.global().await
+    }
+
+    /// Each statement sees what was committed before it.
+    pub async fn read(&self, tenant: TenantId) -> Result<Conn> {
+        let link = match &self.pools {
+            Pools::Sqlite { readers, .. } => Link::Sqlite(readers.acquire().await?),
+            Pools::Postgres(pool) => postgres::begin(pool, tenant, "BEGIN READ ONLY").await?,
+        };
+        Ok(Conn::new(link, Some(tenant)))
+    }
+
+    /// Every statement sees the same moment.
+    pub async fn read_consistently(&self, tenant: TenantId) -> Result<Conn> {
+        let link = match &self.pools {
+            Pools::Sqlite { readers, .. } => Link::SqliteTransaction(readers.begin().await?),
+            Pools::Postgres(pool) => {
+                postgres::begin(pool, tenant, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?
+            }
+        };
+        Ok(Conn::new(link, Some(tenant)))
+    }
+
+    /// Only the journal's writer calls this.
+    pub async fn begin_write(&self, tenant: TenantId) -> Result<Conn> {
+        let link = match &self.pools {
+            Pools::Sqlite { writer, .. } => {
+                Link::SqliteTransaction(writer.begin_with(sqlite::BEGIN_WRITE).await?)
+            }
+            Pools::Postgres(pool) => postgres::begin(pool, tenant, postgres::BEGIN_WRITE).await?,
+        };
+        Ok(Conn::new(link, Some(tenant)))
+    }
+
+    pub async fn size_in_bytes(&self) -> Result<i64> {
+        let query = match self.pools {
+            Pools::Sqlite { .. } => {
+                "SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size"
+            }
+            Pools::Postgres(_) => "SELECT pg_database_size(current_database()) AS bytes",
+        };
+        self.global().await?.one(Sql::new(query)).await?.get("bytes")
+    }
+
+    /// Empties SQLite's write-ahead log, which keeps copies of erased pages.
+    pub async fn drop_erased_pages(&self) -> Result<()> {
+        if let Pools::Sqlite { writer, .. } = &self.pools {
+            let checkpoint = format!(
+                "PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = {}",
+                sqlite::LOCK_WAIT.as_millis()
+            );
+            sqlx::raw_sql(AssertSqlSafe(checkpoint)).execute(writer).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        match &self.pools {
+            Pools::Sqlite { readers, writer } => {
+                readers.close().await;
+                writer.close().await;
+            }
+            Pools::Postgres(pool) => pool.close().await,
+        }
+    }
+}
+
+impl Pools {
+    async fn global(&self) -> Result<Conn> {
+        let link = match self {
+            Self::Sqlite { readers, .. } => Link::Sqlite(readers.acquire().await?),
+            Self::Postgres(pool) => Link::Postgres(pool.acquire().await?),
+        };
+        Ok(Conn::new(link, None))
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    #[track_caller]
+    fn from(cause: sqlx::Error) -> Self {
+        let is_outage = match &cause {
+            sqlx::Error::Database(refusal) => {
+                sqlite::is_outage(&**refusal) || postgres::is_outage(&**refusal)
+            }
+            sqlx::Error::Io(_)
+            | sqlx::Error::Tls(_)
+            | sqlx::Error::PoolTimedOut
+            | sqlx::Error::PoolClosed => true,
+            _ => false,
+        };
+        if !is_outage {
+            return Self::internal(cause);
+        }
+        tracing::warn!("the database is unavailable: {cause}");
+        Self::new(Code::Unavailable, "the database is unavailable; try again shortly")
+    }
+}

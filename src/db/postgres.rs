@@ -1,0 +1,56 @@
+//! What only Postgres needs. Every setting lasts one transaction, so a pooler may sit in between.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use sqlx::error::DatabaseError;
+use sqlx::postgres::{PgConnectOptions, PgDatabaseError, PgPoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgPool};
+
+use super::Pools;
+use super::conn::Link;
+use crate::error::Result;
+use crate::model::TenantId;
+
+/// The time-outs keep a stalled replica from holding a tenant's journal.
+pub const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; \
+                               SET LOCAL idle_in_transaction_session_timeout = '20s'";
+const CONNECTIONS: u32 = 16;
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
+/// A connection that has rested this long is tested before use, in case the server restarted.
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+
+pub async fn connect(url: &str) -> anyhow::Result<Pools> {
+    let options: PgConnectOptions =
+        url.parse().map_err(|_| anyhow!("the store URL is not a valid Postgres URL"))?;
+    let options = options.extra_float_digits(None).statement_cache_capacity(256).disable_statement_logging();
+    // A pool would retry until its time-out, and then hide the cause.
+    let place = format!("cannot connect to Postgres at {}:{}", options.get_host(), options.get_port());
+    let first = tokio::time::timeout(CONNECT_WAIT, options.connect()).await.context(place.clone())?;
+    first.map_err(|cause| anyhow!("{place}: {cause}"))?.close().await?;
+    let pool = PgPoolOptions::new()
+        .max_connections(CONNECTIONS)
+        .acquire_timeout(CONNECT_WAIT)
+        .test_before_acquire(false)
+        .before_acquire(|connection, history| {
+            Box::pin(async move { Ok(history.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) })
+        })
+        .connect_lazy_with(options);
+    Ok(Pools::Postgres(pool))
+}
+
+/// Opens a transaction in which row-level security admits this tenant alone.
+pub async fn begin(pool: &PgPool, tenant: TenantId, opening: &str) -> Result<Link> {
+    // A UUID cannot hold a quote, and writing it into the text saves a round trip.
+    let statement = format!("{opening}; SET LOCAL ai_memory.tenant = '{tenant}'");
+    Ok(Link::PostgresTransaction(pool.begin_with(AssertSqlSafe(statement)).await?))
+}
+
+/// Lost connections, exhausted resources, shutdowns, lock time-outs and read-only standbys.
+pub fn is_outage(error: &dyn DatabaseError) -> bool {
+    error.try_downcast_ref::<PgDatabaseError>().is_some_and(|error| {
+        ["08", "40", "53", "57", "55P03", "25006", "25P03"]
+            .iter()
+            .any(|class| error.code().starts_with(class))
+    })
+}

@@ -1,0 +1,172 @@
+//! Query text and its arguments.
+
+use std::fmt::Write;
+
+use crate::error::{Error, Result};
+use crate::model::{TenantId, Time};
+
+/// Stands in query text for the connection's tenant.
+const TENANT: &str = "@tenant";
+/// Larger statements are no quicker, and each size is one more for the database to keep prepared.
+const MAX_ROWS_PER_INSERT: usize = 64;
+
+/// A null keeps its type, because Postgres wants one.
+#[derive(Clone, Debug)]
+pub enum Arg {
+    Integer(Option<i64>),
+    Text(Option<String>),
+    Bytes(Option<Vec<u8>>),
+}
+
+macro_rules! into_arg {
+    ($($type:ty => $variant:ident($convert:expr)),+ $(,)?) => {$(
+        impl From<$type> for Arg {
+            fn from(value: $type) -> Self {
+                Some(value).into()
+            }
+        }
+
+        impl From<Option<$type>> for Arg {
+            fn from(value: Option<$type>) -> Self {
+                Self::$variant(value.map($convert))
+            }
+        }
+    )+};
+}
+
+into_arg! {
+    i64 => Integer(i64::from),
+    u8 => Integer(i64::from),
+    usize => Integer(|count| i64::try_from(count).unwrap_or(i64::MAX)),
+    Time => Integer(Time::micros),
+    String => Text(String::from),
+    &String => Text(String::from),
+    &str => Text(String::from),
+    &[u8] => Bytes(Vec::from),
+    Vec<u8> => Bytes(Vec::from),
+}
+
+macro_rules! args {
+    ($($value:expr),* $(,)?) => { vec![$($crate::db::Arg::from($value)),*] };
+}
+pub(crate) use args;
+
+/// A statement in the SQL that both databases share, with `?` for each argument and `@tenant`
+/// for the tenant. Only literals can become its text, so callers' text cannot.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Sql {
+    text: String,
+    args: Vec<Arg>,
+}
+
+impl Sql {
+    pub fn new(text: &'static str) -> Self {
+        Self { text: text.to_owned(), args: Vec::new() }
+    }
+
+    pub fn push(mut self, text: &'static str) -> Self {
+        self.text.push_str(text);
+        self
+    }
+
+    pub fn bind(mut self, value: impl Into<Arg>) -> Self {
+        self.args.push(value.into());
+        self
+    }
+
+    /// Adds ` AND <condition>`, with its one argument, if there is a value.
+    pub fn and_if(self, condition: &'static str, value: Option<impl Into<Arg>>) -> Self {
+        match value {
+            Some(value) => self.push(" AND ").push(condition).bind(value),
+            None => self,
+        }
+    }
+
+    /// Adds ` IN (…)`. The list is padded to a power of two, so that few statements are prepared.
+    pub fn within<T: Into<Arg>>(mut self, values: impl IntoIterator<Item = T>) -> Self {
+        let mut values: Vec<Arg> = values.into_iter().map(Into::into).collect();
+        let Some(last) = values.last().cloned() else {
+            return self.push(" IN (NULL)");
+        };
+        values.resize(values.len().next_power_of_two(), last);
+        self.text.push_str(" IN (?");
+        self.text.push_str(&", ?".repeat(values.len() - 1));
+        self.args.extend(values);
+        self.push(")")
+    }
+
+    /// The final text and arguments. Postgres numbers its placeholders; SQLite binds plain ones faster.
+    pub(super) fn render(self, tenant: Option<TenantId>, numbered: bool) -> Result<(String, Vec<Arg>)> {
+        let broken = |why: &str| Error::internal(format_args!("{why}: {}", self.text));
+        if tenant.is_some() != self.text.contains(TENANT) {
+            return Err(broken("a query must name its tenant exactly when it has one"));
+        }
+        let tenant = Arg::from(tenant.map(|tenant| tenant.to_string()));
+        let mut given = self.args.into_iter();
+        let (mut text, mut args) = (String::with_capacity(self.text.len() * 2), Vec::new());
+        let mut rest = self.text.as_str();
+        while let Some(at) = rest.find(['?', '@']) {
+            text.push_str(&rest[..at]);
+            if let Some(after) = rest[at..].strip_prefix(TENANT) {
+                args.push(tenant.clone());
+                rest = after;
+            } else {
+                // SQLite would bind a forgotten argument as NULL.
+                args.push(given.next().ok_or_else(|| broken("too few arguments"))?);
+                rest = &rest[at + 1..];
+            }
+            let _ = if numbered { write!(text, "${}", args.len()) } else { text.write_char('?') };
+        }
+        text.push_str(rest);
+        if given.next().is_some() {
+            return Err(broken("too many arguments"));
+        }
+        Ok((text, args))
+    }
+}
+
+/// A tenant's table, for writing many rows at once. A row lists its key, then its other columns.
+pub struct Table {
+    pub name: &'static str,
+    pub key: &'static [&'static str],
+    pub columns: &'static [&'static str],
+}
+
+impl Table {
+    pub fn insert(&self, rows: Vec<Vec<Arg>>) -> Vec<Sql> {
+        self.statements(rows, "")
+    }
+
+    /// Inserts the rows, or overwrites those with the same key. No key may repeat in `rows`.
+    pub fn upsert(&self, rows: Vec<Vec<Arg>>) -> Vec<Sql> {
+        let updates: Vec<String> =
+            self.columns.iter().map(|name| format!("{name} = excluded.{name}")).collect();
+        let key = self.key.join(", ");
+        self.statements(
+            rows,
+            &format!(" ON CONFLICT (tenant_id, {key}) DO UPDATE SET {}", updates.join(", ")),
+        )
+    }
+
+    fn statements(&self, rows: Vec<Vec<Arg>>, ending: &str) -> Vec<Sql> {
+        let names = [self.key, self.columns].concat();
+        let placeholders = format!("({TENANT}{})", ", ?".repeat(names.len()));
+        let mut rows = rows.into_iter();
+        let mut statements = Vec::new();
+        while rows.len() > 0 {
+            let count =
+                if rows.len() <= 16 { rows.len() } else { MAX_ROWS_PER_INSERT.min(1 << rows.len().ilog2()) };
+            let values = vec![placeholders.as_str(); count].join(", ");
+            statements.push(Sql {
+                text: format!(
+                    "INSERT INTO {} (tenant_id, {}) VALUES {values}{ending}",
+                    self.name,
+                    names.join(", ")
+                ),
+                args: rows.by_ref().take(count).flatten().collect(),
+            });
+        }
+        statements
+    }
+}

@@ -1,0 +1,89 @@
+//! Files as people save them, and files that only their owner may read.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+/// Decodes UTF-8 or, given its byte order mark, the UTF-16 that PowerShell writes.
+pub fn decode_text(bytes: &[u8]) -> anyhow::Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).context("the text is not valid UTF-16")
+    };
+    match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => {
+            String::from_utf8(rest.to_vec()).context("the text is not UTF-8; save it as UTF-8")
+        }
+    }
+}
+
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let text = fs::read(path).map_err(Into::into).and_then(|bytes| decode_text(&bytes));
+    text.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads a one-line secret. Its group may read it too, as Kubernetes mounts need.
+pub fn read_secret(path: &Path) -> anyhow::Result<String> {
+    let secret = read_text(path)?.trim().to_owned();
+    refuse_permissions(path, 0o027)?;
+    if secret.is_empty() {
+        bail!("{} is empty", path.display());
+    }
+    Ok(secret)
+}
+
+/// Fails if the file has any of the `forbidden` Unix permission bits.
+pub fn refuse_permissions(path: &Path, forbidden: u32) -> anyhow::Result<()> {
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::mode(&fs::metadata(path)?) & forbidden != 0 {
+        bail!("{0} is open to other users; run: chmod 600 {0}", path.display());
+    }
+    #[cfg(not(unix))]
+    let _ = (path, forbidden);
+    Ok(())
+}
+
+/// MCP hosts start us without a shell, so nobody else expands `~`.
+pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Writes a private file that appears whole or not at all.
+pub fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    written_beside(path, bytes)?.persist(path)?;
+    Ok(())
+}
+
+/// As [`replace_private`], but an existing file wins: the result says whether ours did.
+pub fn create_private(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    match written_beside(path, bytes)?.persist_noclobber(path) {
+        Ok(_) => Ok(true),
+        Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(failure) => Err(failure.error),
+    }
+}
+
+fn written_beside(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    create_private_dir(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}

@@ -1,0 +1,95 @@
+//! Gathers an operation's input from a request's path, query, headers and body.
+
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequestParts, RawPathParams};
+use axum::http::HeaderMap;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, IF_MATCH};
+use axum::http::request::Parts;
+use futures::StreamExt;
+use serde_json::Value;
+
+use super::credentials::API_KEY_PARAMETER;
+use crate::app::Op;
+use crate::error::{Code, Error, Result};
+use crate::model::Object;
+
+pub const MAX_BODY_BYTES: usize = 2 << 20;
+const MAX_BULK_BYTES: usize = 50_000_000;
+
+pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> {
+    let pairs = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+    let pairs = pairs.filter(|(field, _)| field != API_KEY_PARAMETER);
+    let mut input: Object =
+        pairs.map(|(field, value)| (field.to_string(), op.coerce(&field, value.into()))).collect();
+
+    let limit = if op.rows.is_some() { MAX_BULK_BYTES } else { MAX_BODY_BYTES };
+    input.extend(parse_body(op, &request.headers, &read_body(&request.headers, body, limit).await?)?);
+
+    let parameters = RawPathParams::from_request_parts(request, &()).await;
+    let parameters = parameters.map_err(|_| Error::invalid("path", "is not valid UTF-8"))?;
+    input.extend(parameters.iter().map(|(field, value)| (field.to_owned(), value.into())));
+
+    let has_field = |wanted: &str| op.fields().any(|(field, _)| field == wanted);
+    if let Some(tag) =
+        request.headers.get(IF_MATCH).filter(|tag| *tag != "*" && has_field("expected_version"))
+    {
+        let version = tag
+            .to_str()
+            .ok()
+            .and_then(|tag| tag.trim_start_matches("W/").trim_matches('"').parse::<i64>().ok());
+        // ai-memory 0.10 ignores any other tag, and its clients may rely on that.
+        input.extend(version.map(|version| ("expected_version".to_owned(), version.into())));
+    }
+    if request.headers.get("accept-provenance").is_some_and(|wish| wish == "verbose")
+        && has_field("verbose_provenance")
+    {
+        input.insert("verbose_provenance".to_owned(), true.into());
+    }
+    Ok(input)
+}
+
+pub async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes> {
+    let too_large = || {
+        Error::new(Code::PayloadTooLarge, format!("the body is larger than {limit} bytes"))
+            .with("max_bytes", limit)
+    };
+    let declared = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    // A client that is still sending would see a reset, not our answer, so a modest excess is read.
+    let patience = limit * 4;
+    if declared.is_some_and(|declared| declared > patience) {
+        return Err(too_large());
+    }
+    let (mut chunks, mut bytes, mut seen) = (body.into_data_stream(), Vec::new(), 0);
+    while seen <= patience
+        && let Some(chunk) = chunks.next().await
+    {
+        let chunk = chunk.map_err(|_| Error::invalid("body", "ended early"))?;
+        seen += chunk.len();
+        if seen <= limit {
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+    if seen > limit { Err(too_large()) } else { Ok(bytes.into()) }
+}
+
+fn parse_body(op: &Op, headers: &HeaderMap, bytes: &[u8]) -> Result<Object> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if bytes.trim_ascii().is_empty() {
+        return Ok(Object::new());
+    }
+    // Forms can post any other type across origins without asking.
+    let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    if !media_type.is_some_and(|media_type| media_type.trim().to_lowercase().ends_with("json")) {
+        return Err(Error::new(
+            Code::UnsupportedMediaType,
+            "send the body with content-type: application/json",
+        ));
+    }
+    match (serde_json::from_slice(bytes), op.rows) {
+        (Ok(Value::Object(members)), _) => Ok(members),
+        (Ok(rows @ Value::Array(_)), Some(field)) => Ok(Object::from_iter([(field.to_owned(), rows)])),
+        (Ok(Value::Null), _) => Ok(Object::new()),
+        (Ok(_), _) => Err(Error::invalid("body", "must be a JSON object")),
+        (Err(why), _) => Err(Error::invalid("body", format_args!("is not valid JSON: {why}"))),
+    }
+}

@@ -1,0 +1,34 @@
+//! MCP's Streamable HTTP transport. It keeps no sessions, so any replica can answer any message.
+
+use std::sync::Arc;
+
+use axum::Router;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio_util::sync::CancellationToken;
+
+use super::input::MAX_BODY_BYTES;
+use crate::app::App;
+use crate::mcp::{Backend, Server};
+
+pub fn server(app: &Arc<App>) -> Server {
+    Server { backend: Backend::Daemon(app.clone()), profile: app.config.mcp.profile.clone() }
+}
+
+pub fn routes(app: &Arc<App>, stopping: &CancellationToken) -> Router {
+    // The credential layer checks Host and Origin, for every route alike.
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .disable_allowed_origins()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(MAX_BODY_BYTES)
+        .with_cancellation_token(stopping.clone());
+    let server = server(app);
+    let service = StreamableHttpService::new(
+        move || Ok(server.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
+    Router::new().route_service("/mcp", service)
+}

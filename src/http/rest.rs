@@ -1,0 +1,103 @@
+//! The one handler behind every REST route.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use axum::{Json, Router};
+use serde_json::Value;
+
+use super::input;
+use crate::access::envelope::ATTESTATION;
+use crate::access::{Caller, Surface, attestation};
+use crate::app::{App, Method, Op};
+use crate::catalog::{self, API, FORMAT, Format};
+use crate::error::{Error, Result};
+use crate::model::Object;
+
+#[derive(Clone)]
+struct Endpoint {
+    app: Arc<App>,
+    op: &'static Op,
+}
+
+pub fn routes(app: &Arc<App>, ops: Vec<&'static Op>) -> Router {
+    let mut router = Router::new();
+    for op in ops {
+        let endpoint = Endpoint { app: app.clone(), op };
+        for route in &op.routes {
+            let method = match route.method {
+                Method::Get => MethodFilter::GET,
+                Method::Post => MethodFilter::POST,
+                Method::Put => MethodFilter::PUT,
+                Method::Delete => MethodFilter::DELETE,
+            };
+            let handler =
+                on(method, answer).route_layer(from_fn_with_state(endpoint.clone(), attestation_gate));
+            router = router.route(&format!("{API}{}", route.path), handler.with_state(endpoint.clone()));
+        }
+    }
+    router
+}
+
+/// Reads the input, and turns away a write that lacks a required signature before it costs a
+/// query. Whether a signature is *right* is for the operation to find out, on every surface alike.
+async fn attestation_gate(
+    State(Endpoint { app, op }): State<Endpoint>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let (mut request, body) = request.into_parts();
+    let input = input::gather(op, &mut request, body).await?;
+    if op
+        .authoring
+        .is_some_and(|authoring| attestation::is_required(&app.config.attestation, authoring, Surface::Rest))
+    {
+        let is_signed = |write: &Object| {
+            [ATTESTATION, "signature"]
+                .iter()
+                .any(|field| write.get(*field).is_some_and(|value| !value.is_null()))
+        };
+        let all_signed = match op.rows {
+            Some(field) => input
+                .get(field)
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object)
+                .all(is_signed),
+            None => is_signed(&input),
+        };
+        if !all_signed {
+            return Err(attestation::unsigned());
+        }
+    }
+    request.extensions.insert(input);
+    Ok(next.run(Request::from_parts(request, Body::empty())).await)
+}
+
+async fn answer(State(Endpoint { app, op }): State<Endpoint>, mut request: Request) -> Result<Response> {
+    let extensions = request.extensions_mut();
+    let (Some(caller), Some(input)) = (extensions.remove::<Caller>(), extensions.remove::<Object>()) else {
+        return Err(Error::internal("a route is missing a layer"));
+    };
+    let format = match input.get(FORMAT).filter(|format| op.table.is_some() && !format.is_null()) {
+        Some(format) => serde_json::from_value(format.clone())
+            .map_err(|_| Error::invalid(FORMAT, "must be json, toon or toon_compact"))?,
+        None => Format::Json,
+    };
+    let answer = catalog::dispatch(&app, caller, op, input).await?;
+    let status = StatusCode::from_u16(op.status).map_err(Error::internal)?;
+    let etag = answer["version"]
+        .as_i64()
+        .filter(|_| answer["id"].is_string())
+        .map(|version| [(header::ETAG, format!("\"{version}\""))]);
+    Ok(match format.render(op, &answer) {
+        Some(text) => (status, text).into_response(),
+        None => (status, etag, Json(answer)).into_response(),
+    })
+}

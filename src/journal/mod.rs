@@ -1,0 +1,98 @@
+//! Each tenant's gapless, hash-chained record of changes, and the one writer that appends to it.
+
+mod commit;
+mod writer;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+pub use commit::Commit;
+pub use writer::{Change, SingleChange, Writer};
+
+use crate::db::{Conn, Db, Row, Sql};
+use crate::error::{Error, Result};
+use crate::model::{TenantId, words};
+
+/// The actor of changes that no caller asked for.
+pub const SYSTEM: &str = "system";
+
+words! {
+    /// What sort of record an entry's subjects are.
+    RecordKind { Memory, Usage, Link, Principal, SigningKey, Signature }
+}
+
+/// One change. It holds ids and a digest, never content, so erasing text leaves the chain valid.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub actor: String,
+    pub kind: RecordKind,
+    pub action: &'static str,
+    pub subjects: Vec<String>,
+    pub digest: String,
+}
+
+impl Entry {
+    pub fn new(actor: &str, kind: RecordKind, action: &'static str, subjects: Vec<String>) -> Self {
+        Self { actor: actor.to_owned(), kind, action, subjects, digest: String::new() }
+    }
+
+    pub fn with_digest(self, digest: impl ToString) -> Self {
+        Self { digest: digest.to_string(), ..self }
+    }
+}
+
+/// A place in a journal. With the hash, a holder notices when the database was restored under it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Cursor {
+    pub position: i64,
+    pub hash: [u8; 32],
+}
+
+impl Cursor {
+    fn from_tenant_row(row: &Row) -> Result<Self> {
+        Ok(Self { position: row.get("journal_position")?, hash: row.bytes("journal_hash")? })
+    }
+
+    /// Whether this journal still has the entry that the cursor was taken at.
+    pub async fn is_in(&self, conn: &mut Conn) -> Result<bool> {
+        let query = Sql::new("SELECT hash FROM journal WHERE tenant_id = @tenant AND position = ?");
+        let hash = conn.optional(query.bind(self.position)).await?.map(|row| row.bytes("hash"));
+        Ok(self.position == 0 || hash.transpose()? == Some(self.hash))
+    }
+}
+
+/// The newest entry's cursor, in one round trip.
+pub async fn head(db: &Db, tenant: TenantId) -> Result<Cursor> {
+    let query = Sql::new("SELECT journal_position, journal_hash FROM tenants WHERE id = ?");
+    let row = db.global().await?.optional(query.bind(tenant.to_string())).await?;
+    Cursor::from_tenant_row(&row.ok_or_else(|| Error::not_found("tenant"))?)
+}
+
+/// The newest entry that this connection can see.
+pub async fn head_seen_by(conn: &mut Conn) -> Result<Cursor> {
+    let query = Sql::new("SELECT journal_position, journal_hash FROM tenants WHERE id = @tenant");
+    Cursor::from_tenant_row(&conn.one(query).await?)
+}
+
+pub async fn heads(db: &Db) -> Result<Vec<(TenantId, Cursor)>> {
+    let query = Sql::new("SELECT id, journal_position, journal_hash FROM tenants");
+    db.global().await?.map(query, |row| Ok((TenantId(row.word("id")?), Cursor::from_tenant_row(row)?))).await
+}
+
+/// The subjects of the entries of these kinds after `cursor`, in order, with repeats.
+pub async fn subjects_since(conn: &mut Conn, cursor: Cursor, kinds: &[RecordKind]) -> Result<Vec<String>> {
+    let query = Sql::new("SELECT subjects FROM journal WHERE tenant_id = @tenant AND position > ? AND kind")
+        .bind(cursor.position)
+        .within(kinds.iter().map(RecordKind::to_string))
+        .push(" ORDER BY position");
+    let lists: Vec<String> = conn.map(query, |row| row.get("subjects")).await?;
+    Ok(lists.iter().flat_map(|list| list.split(' ')).map(Into::into).collect())
+}
+
+/// Whether any entry after `cursor` has one of these actions.
+pub async fn has_since(conn: &mut Conn, cursor: Cursor, actions: &[&str]) -> Result<bool> {
+    let query = Sql::new("SELECT 1 FROM journal WHERE tenant_id = @tenant AND position > ? AND action")
+        .bind(cursor.position)
+        .within(actions.iter().copied())
+        .push(" LIMIT 1");
+    Ok(conn.optional(query).await?.is_some())
+}

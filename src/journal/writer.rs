@@ -1,0 +1,213 @@
+//! One task per tenant gathers concurrent requests into one commit.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use ed25519_dalek::SigningKey;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+
+use super::Commit;
+use crate::db::Db;
+use crate::error::{Code, Error, Result};
+use crate::model::TenantId;
+
+/// A commit takes no further requests once it has this many changes.
+const FULL_BATCH: usize = 2000;
+
+/// A write, checked and staged while the tenant's journal is locked.
+pub trait Change: Send + Sync + Sized + 'static {
+    type Outcome: Send + 'static;
+
+    /// Decides neighbouring changes together, so that they can share queries. An inner error
+    /// refuses one change, which must have staged nothing; the outer one fails the commit.
+    fn decide_all(
+        changes: &[Self],
+        commit: &mut Commit,
+    ) -> impl Future<Output = Result<Outcomes<Self>>> + Send;
+}
+
+type Outcomes<C> = Vec<Result<<C as Change>::Outcome>>;
+
+/// A change that is too rare to gain from sharing queries.
+pub trait SingleChange: Send + Sync + 'static {
+    type Outcome: Send + 'static;
+
+    fn decide(&self, commit: &mut Commit) -> impl Future<Output = Result<Self::Outcome>> + Send;
+}
+
+impl<C: SingleChange> Change for C {
+    type Outcome = <C as SingleChange>::Outcome;
+
+    async fn decide_all(changes: &[Self], commit: &mut Commit) -> Result<Outcomes<Self>> {
+        let mut outcomes = Vec::with_capacity(changes.len());
+        for change in changes {
+            let outcome = change.decide(commit).await;
+            match &outcome {
+                Ok(_) => commit.write_staged().await?,
+                Err(error) if error.code.http_status() >= 500 => return Err(error.clone()),
+                Err(_) => commit.discard_staged(),
+            }
+            outcomes.push(outcome);
+        }
+        Ok(outcomes)
+    }
+}
+
+type SiteKey = LazyLock<Option<SigningKey>, Box<dyn FnOnce() -> Option<SigningKey> + Send>>;
+
+/// The only way to write to the database.
+pub struct Writer {
+    db: Db,
+    site_key: Arc<SiteKey>,
+    queues: Mutex<HashMap<TenantId, mpsc::UnboundedSender<Box<dyn Run>>>>,
+}
+
+impl Writer {
+    /// `site_key` runs at the first write. Without a key the chain continues unsigned.
+    pub fn new(db: Db, site_key: impl FnOnce() -> Option<SigningKey> + Send + 'static) -> Self {
+        Self { db, site_key: Arc::new(LazyLock::new(Box::new(site_key))), queues: Mutex::default() }
+    }
+
+    pub async fn commit<C: Change>(&self, tenant: TenantId, change: C) -> Result<C::Outcome> {
+        let mut outcomes = self.commit_all(tenant, vec![change]).await?;
+        outcomes.pop().unwrap_or_else(|| Err(Error::internal("a change had no outcome")))
+    }
+
+    /// The accepted changes land together, and are durable when this returns. Dropping the
+    /// future does not cancel them.
+    pub async fn commit_all<C: Change>(&self, tenant: TenantId, changes: Vec<C>) -> Result<Outcomes<C>> {
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (reply, answer) = oneshot::channel();
+        let run = Requests { replies: vec![(changes.len(), reply)], changes, outcomes: Vec::new() };
+        // Should the task be gone, `reply` is dropped with the run and the wait below fails.
+        let _ = self.queues.lock().entry(tenant).or_insert_with(|| self.start(tenant)).send(Box::new(run));
+        answer.await.map_err(|_| Error::internal("the writer dropped a request"))?
+    }
+
+    fn start(&self, tenant: TenantId) -> mpsc::UnboundedSender<Box<dyn Run>> {
+        let (sender, mut queue) = mpsc::unbounded_channel();
+        let committer = Committer { db: self.db.clone(), site_key: self.site_key.clone(), tenant };
+        tokio::spawn(async move {
+            while let Some(first) = queue.recv().await {
+                let batch = gather(first, &mut queue);
+                // In a task of its own, a panic costs one batch rather than the tenant's writer.
+                let _ = tokio::spawn(committer.clone().commit_and_answer(batch)).await;
+            }
+        });
+        sender
+    }
+}
+
+fn gather(first: Box<dyn Run>, queue: &mut mpsc::UnboundedReceiver<Box<dyn Run>>) -> Vec<Box<dyn Run>> {
+    let mut size = first.len();
+    let mut batch = vec![first];
+    while size < FULL_BATCH
+        && let Ok(mut next) = queue.try_recv()
+    {
+        size += next.len();
+        if !batch.last_mut().is_some_and(|last| last.absorb(&mut *next)) {
+            batch.push(next);
+        }
+    }
+    batch
+}
+
+#[derive(Clone)]
+struct Committer {
+    db: Db,
+    site_key: Arc<SiteKey>,
+    tenant: TenantId,
+}
+
+impl Committer {
+    async fn commit_and_answer(self, mut batch: Vec<Box<dyn Run>>) {
+        match self.write(&mut batch).await {
+            // Nothing was committed and one request may be to blame, so each tries alone.
+            Err(error) if error.code == Code::Internal => {
+                let requests: Vec<_> = batch.into_iter().flat_map(Run::split).collect();
+                for request in requests {
+                    let mut alone = vec![request];
+                    let written = self.write(&mut alone).await;
+                    finish(written, alone).await;
+                }
+            }
+            written => finish(written, batch).await,
+        }
+    }
+
+    async fn write(&self, batch: &mut [Box<dyn Run>]) -> Result<Commit> {
+        let mut commit = Commit::begin(&self.db, self.tenant).await?;
+        for run in batch {
+            run.decide(&mut commit).await?;
+            commit.write_staged().await?;
+        }
+        commit.append_entries(self.site_key.as_ref().as_ref()).await?;
+        Ok(commit)
+    }
+}
+
+async fn finish(written: Result<Commit>, batch: Vec<Box<dyn Run>>) {
+    let committed = async { written?.finish().await }.await;
+    batch.into_iter().for_each(|run| run.answer(&committed));
+}
+
+/// Neighbouring requests with the same type of change, with that type erased.
+trait Run: Any + Send {
+    fn len(&self) -> usize;
+    /// Takes over the requests of `other`, if they are of this type.
+    fn absorb(&mut self, other: &mut dyn Run) -> bool;
+    fn split(self: Box<Self>) -> Vec<Box<dyn Run>>;
+    fn decide<'a>(&'a mut self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>>;
+    fn answer(self: Box<Self>, committed: &Result<()>);
+}
+
+type Reply<C> = oneshot::Sender<Result<Outcomes<C>>>;
+
+struct Requests<C: Change> {
+    changes: Vec<C>,
+    outcomes: Outcomes<C>,
+    /// Each request's number of changes, and where to answer.
+    replies: Vec<(usize, Reply<C>)>,
+}
+
+impl<C: Change> Run for Requests<C> {
+    fn len(&self) -> usize {
+        self.changes.len()
+    }
+
+    fn absorb(&mut self, other: &mut dyn Run) -> bool {
+        let Some(other) = (other as &mut dyn Any).downcast_mut::<Self>() else { return false };
+        self.changes.append(&mut other.changes);
+        self.replies.append(&mut other.replies);
+        true
+    }
+
+    fn split(self: Box<Self>) -> Vec<Box<dyn Run>> {
+        let mut changes = self.changes.into_iter();
+        let alone = |(count, reply)| {
+            let changes = changes.by_ref().take(count).collect();
+            Box::new(Self { changes, outcomes: Vec::new(), replies: vec![(count, reply)] }) as Box<dyn Run>
+        };
+        self.replies.into_iter().map(alone).collect()
+    }
+
+    fn decide<'a>(&'a mut self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            self.outcomes = C::decide_all(&self.changes, commit).await?;
+            Ok(())
+        })
+    }
+
+    fn answer(self: Box<Self>, committed: &Result<()>) {
+        let mut outcomes = self.outcomes.into_iter();
+        for (count, reply) in self.replies {
+            let own = outcomes.by_ref().take(count).collect();
+            let _ = reply.send(committed.clone().map(|()| own));
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The memory that a team's AI agents share.
+//!
+//! The product's interfaces are its routes, tools and commands, so the library exposes only
+//! [`run`]. `docs/architecture.md` maps the modules.
+
+mod access;
+mod admin;
+mod app;
+mod catalog;
+mod cli;
+mod client;
+mod config;
+mod daemon;
+mod db;
+mod error;
+mod files;
+mod http;
+mod journal;
+mod mcp;
+mod memory;
+mod model;
+mod records;
+mod search;
+mod telemetry;
+
+pub use cli::run;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,10 @@
+//! The catalog as an MCP server.
+
+mod prompts;
+mod server;
+mod session;
+mod stdio;
+
+pub use server::{Backend, Server};
+pub use session::{Session, parse_message};
+pub use stdio::serve_stdio;

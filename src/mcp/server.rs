@@ -1,0 +1,139 @@
+//! The one MCP handler, behind every transport.
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode,
+    GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+
+use super::prompts;
+use crate::access::{Caller, Surface};
+use crate::app::{App, Op};
+use crate::catalog::{self, FORMAT, Format, ToolDefinition};
+use crate::client::Client;
+use crate::config::Profile;
+use crate::error::{Code, Error, Result};
+use crate::model::Object;
+
+const LIST_TTL_MS: u64 = 300_000;
+const INSTRUCTIONS: &str = "A lasting memory, shared with your team's other agents. Call memory_recall before you \
+                            answer about earlier work, and memory_store for decisions and corrections.";
+
+#[derive(Clone)]
+pub enum Backend {
+    /// Over HTTP, each message comes with its own caller.
+    Daemon(Arc<App>),
+    /// Over stdio, the caller is whoever started the process.
+    Stdio(Arc<Client>),
+}
+
+#[derive(Clone)]
+pub struct Server {
+    pub backend: Backend,
+    pub profile: Profile,
+}
+
+impl Server {
+    async fn run(&self, op: &Op, arguments: Object, context: &RequestContext<RoleServer>) -> Result<String> {
+        let mut input: Object =
+            arguments.into_iter().map(|(field, value)| (field.clone(), op.coerce(&field, value))).collect();
+        let format = match input.get(FORMAT).and_then(Value::as_str) {
+            None => Format::ToonCompact,
+            Some(name) => name.parse().unwrap_or(Format::Json),
+        };
+        input.remove(FORMAT);
+        if op.name == "capabilities" {
+            input.entry("profile").or_insert_with(|| self.profile.to_string().into());
+        }
+        let client_name = context.client_info().map(|client| client.name);
+        let answer = match &self.backend {
+            Backend::Stdio(client) => client.call(op, input.clone(), client_name.as_deref()).await?,
+            Backend::Daemon(app) => {
+                let mut caller = caller_of(context)?;
+                if let Some(client_name) = &client_name {
+                    caller = caller.through_client(&app.config, client_name);
+                }
+                catalog::dispatch(app, caller, op, input.clone()).await?
+            }
+        };
+        Ok(format.render(op, &answer).unwrap_or_else(|| format!("{:#}", (op.tool_answer)(answer, &input))))
+    }
+}
+
+fn caller_of(context: &RequestContext<RoleServer>) -> Result<Caller> {
+    let request = context.extensions.get::<axum::http::request::Parts>();
+    let mut caller = request.and_then(|request| request.extensions.get::<Caller>()).cloned();
+    caller.iter_mut().for_each(|caller| caller.surface = Surface::Mcp);
+    caller.ok_or_else(|| Error::internal("an MCP message came without its caller"))
+}
+
+/// A stale version is JSON, as in ai-memory 0.10, so that a client can read the current one.
+fn describe(error: &Error) -> String {
+    match (error.code, error.details.get("existing_id").and_then(Value::as_str)) {
+        (Code::VersionConflict, _) => serde_json::json!(error).to_string(),
+        (code, Some(id)) => format!("{code}: {error} (existing_id {id})"),
+        (code, None) => format!("{code}: {error}"),
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_prompts().build())
+            .with_server_info(Implementation::new("ai-memory", crate::VERSION))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = catalog::listed_tools(&self.profile).map(|op| {
+            let ToolDefinition { name, description, input_schema } = ToolDefinition::of(op);
+            Tool::new(name, description, input_schema)
+                .annotate(ToolAnnotations::new().read_only(!op.writes()).open_world(false))
+        });
+        Ok(ListToolsResult::with_all_items(tools.collect())
+            .with_ttl_ms(LIST_TTL_MS)
+            .with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let unknown =
+            || ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("unknown tool: {}", request.name), None);
+        let op = catalog::tool(&request.name).ok_or_else(unknown)?;
+        let result = match self.run(op, request.arguments.unwrap_or_default(), &context).await {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(describe(&error))]),
+        };
+        Ok(result.into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(prompts::list())
+            .with_ttl_ms(LIST_TTL_MS)
+            .with_cache_scope(CacheScope::Private))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let prompt = prompts::get(&request.name, &request.arguments.unwrap_or_default());
+        prompt.map(Into::into).map_err(|error| ErrorData::invalid_params(error.message, None))
+    }
+}

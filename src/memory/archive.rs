@@ -1,0 +1,183 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::change::{Alteration, MemoryChange};
+use super::stats::{NamespaceCount, by_namespace};
+use super::{ById, EXAMPLE_ID};
+use crate::access::Access;
+use crate::app::{Call, Method, Nothing, Op};
+use crate::error::{Code, Result};
+use crate::model::{Family, MemoryView, Time, rules};
+use crate::records::memories;
+
+const ROWS_PER_COMMIT: usize = 1000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("archive", Access::Write, "Move memories to the archive", archive)
+            .route(Method::Post, "/archive")
+            .tool(Family::Other)
+            .command("archive add", &["ids"])
+            .example(json!({ "ids": [EXAMPLE_ID], "reason": "outdated" })),
+        Op::new("archive_list", Access::Admin, "List archived and expired memories, latest first", list)
+            .route(Method::Get, "/archive")
+            .tool(Family::Archive)
+            .command("archive list", &[]),
+        Op::new(
+            "archive_restore",
+            Access::Write,
+            "Bring a memory back from the archive, with no expiry",
+            restore,
+        )
+        .route(Method::Post, "/archive/{id}/restore")
+        .tool(Family::Archive)
+        .command("archive restore", &["id"])
+        .says("restored {id}")
+        .example(json!({ "id": EXAMPLE_ID })),
+        Op::new("archive_purge", Access::Write, "Erase archived memories for good", purge)
+            .route(Method::Delete, "/archive")
+            .tool(Family::Archive)
+            .command("archive purge", &[])
+            .says("erased {purged} archived memories")
+            .example(json!({ "older_than_days": 30 })),
+        Op::new("archive_stats", Access::Admin, "Count archived memories by namespace", stats)
+            .route(Method::Get, "/archive/stats")
+            .tool(Family::Archive)
+            .command("archive stats", &[]),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Archive {
+    /// Up to 1000 ids, or unique prefixes.
+    ids: Vec<String>,
+    /// Why, in up to 128 bytes.
+    reason: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Archived {
+    archived: Vec<String>,
+    /// Those that are not live memories of the caller's.
+    missing: Vec<String>,
+    count: usize,
+    reason: String,
+}
+
+async fn archive(call: Call, Archive { ids, reason }: Archive) -> Result<Archived> {
+    rules::require(
+        ids.len() <= ROWS_PER_COMMIT,
+        "ids",
+        format_args!("at most {ROWS_PER_COMMIT} are allowed"),
+    )?;
+    let reason = reason.unwrap_or_else(|| "archive".to_owned());
+    rules::short_text("reason", &reason)?;
+    let (mut conn, mut changes) = (call.read().await?, Vec::new());
+    for id in &ids {
+        let full_id = match memories::find(&mut conn, &call.caller.viewer(), "ids", id).await {
+            Err(error) if error.code == Code::NotFound => id.clone(),
+            found => found?.id,
+        };
+        changes.push(MemoryChange::alter(
+            &call.caller,
+            &full_id,
+            Alteration::Archive { reason: reason.clone() },
+        ));
+    }
+    drop(conn);
+    let (mut archived, mut missing) = (Vec::new(), Vec::new());
+    for (id, outcome) in ids.into_iter().zip(call.commit_all(changes).await?) {
+        match outcome {
+            Ok(changed) => archived.push(changed.memory.id),
+            Err(_) => missing.push(id),
+        }
+    }
+    Ok(Archived { count: archived.len(), archived, missing, reason })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ListArchive {
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// 50 by default.
+    limit: Option<usize>,
+    /// How many to skip.
+    offset: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ArchivePage {
+    archived: Vec<MemoryView>,
+    count: usize,
+}
+
+async fn list(call: Call, input: ListArchive) -> Result<ArchivePage> {
+    let query =
+        call.caller.overseeing().viewer().restrict(memories::archived(memories::select(), Time::now()));
+    let query = query
+        .and_if("namespace = ?", input.namespace.filter(|namespace| !namespace.is_empty()))
+        .push(" ORDER BY COALESCE(archived_at, expires_at) DESC, id LIMIT ? OFFSET ?")
+        .bind(call.page_size(input.limit, 50))
+        .bind(input.offset.unwrap_or(0));
+    let archived = call.read().await?.map(query, |row| memories::decode(row).map(Into::into)).await?;
+    Ok(ArchivePage { count: archived.len(), archived })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Restored {
+    restored: bool,
+    id: String,
+}
+
+/// An admin can forget anyone's memories, and so can also undo that.
+async fn restore(call: Call, target: ById) -> Result<Restored> {
+    let call = Call { caller: call.caller.overseeing(), ..call };
+    let id = target.find(&call).await?.id;
+    call.commit(MemoryChange::alter(&call.caller, &id, Alteration::Restore)).await?;
+    Ok(Restored { restored: true, id })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Purge {
+    /// Only those archived at least this many days ago.
+    older_than_days: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Purged {
+    purged: usize,
+    /// `admin` if every owner's rows were reached, else `caller`.
+    owner_scope: &'static str,
+}
+
+async fn purge(call: Call, input: Purge) -> Result<Purged> {
+    let (caller, now) = (call.caller.overseeing(), Time::now());
+    let due = caller.holdings().restrict(memories::archived(memories::select(), now));
+    let due = due.and_if(
+        "COALESCE(archived_at, expires_at) <= ?",
+        input.older_than_days.map(|days| now.minus_days(days)),
+    );
+    let (mut purged, mut last_id) = (0, String::new());
+    loop {
+        let query = due.clone().push(" AND id > ? ORDER BY id LIMIT ?").bind(last_id).bind(ROWS_PER_COMMIT);
+        let page = call.read().await?.map(query, memories::decode).await?;
+        let Some(last) = page.last() else { break };
+        last_id = last.id.clone();
+        let changes =
+            page.iter().map(|memory| MemoryChange::alter_unchanged(&caller, memory, Alteration::Purge));
+        purged += call.commit_all(changes.collect()).await?.iter().flatten().count();
+    }
+    Ok(Purged { purged, owner_scope: if caller.sees_all() { "admin" } else { "caller" } })
+}
+
+#[derive(Serialize, ToSchema)]
+struct ArchiveStats {
+    archived_total: i64,
+    by_namespace: Vec<NamespaceCount>,
+}
+
+async fn stats(call: Call, _: Nothing) -> Result<ArchiveStats> {
+    let by_namespace = by_namespace(&call, memories::archived).await?;
+    Ok(ArchiveStats { archived_total: by_namespace.iter().map(|counted| counted.count).sum(), by_namespace })
+}

@@ -1,0 +1,88 @@
+//! Verifies who wrote some content. No content is written without an [`Authorship`].
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use crate::access::Caller;
+use crate::access::attestation::{self, Authoring, Signed, Verifier};
+use crate::app::App;
+use crate::error::Result;
+use crate::model::{Envelope, Proof};
+
+/// A write that the signing policy allows: its verified signature, if it had one.
+#[derive(Clone)]
+pub struct Authorship {
+    proof: Option<Box<Proof>>,
+    was_altered: bool,
+}
+
+impl Authorship {
+    /// A copy of stored text adds no content, so it needs no signature, and is only claimed.
+    pub fn of_copy() -> Self {
+        Self { proof: None, was_altered: false }
+    }
+
+    /// The signature to use up.
+    pub fn proof(&self) -> Option<&Proof> {
+        self.proof.as_deref()
+    }
+
+    /// The signature to keep. One over text that was then redacted vouches for nothing that is
+    /// stored, and its request would keep the secret.
+    pub fn kept_proof(&self) -> Option<&Proof> {
+        self.proof().filter(|_| !self.was_altered)
+    }
+
+    pub fn altered(self, was_altered: bool) -> Self {
+        Self { was_altered, ..self }
+    }
+
+    /// The revision that the signer meant to edit.
+    pub fn parent(&self) -> Option<&str> {
+        match &self.proof()?.envelope {
+            Envelope::Request(request) => request.parent.as_deref(),
+            Envelope::Write { .. } => None,
+        }
+    }
+}
+
+/// Checks the writes of one request, and loads each signer's keys once.
+pub struct Notary<'a> {
+    app: &'a App,
+    is_required: bool,
+    verifiers: HashMap<String, Verifier>,
+}
+
+impl<'a> Notary<'a> {
+    pub fn new(app: &'a App, caller: &Caller, authoring: Authoring) -> Self {
+        let is_required = attestation::is_required(&app.config.attestation, authoring, caller.surface);
+        Self { app, is_required, verifiers: HashMap::new() }
+    }
+
+    /// Accepts a write for which `verify`, given the caller's keys, succeeds.
+    pub async fn check(
+        &mut self,
+        caller: &Caller,
+        verify: impl FnOnce(&Verifier) -> Result<Option<Proof>>,
+    ) -> Result<Authorship> {
+        let verifier = match self.verifiers.entry(caller.principal.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown
+                .insert(Verifier::load(&self.app.db, &self.app.config, caller, self.is_required).await?),
+        };
+        Ok(Authorship { proof: verify(verifier)?.map(Box::new), was_altered: false })
+    }
+
+    pub async fn check_request(
+        &mut self,
+        caller: &Caller,
+        operation: &str,
+        signed: Option<Signed>,
+    ) -> Result<Authorship> {
+        match signed {
+            Some(signed) => self.check(caller, |verifier| verifier.verify_request(operation, signed)).await,
+            None if self.is_required => Err(attestation::unsigned()),
+            None => Ok(Authorship { proof: None, was_altered: false }),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::authorship::Notary;
+use super::change::MemoryChange;
+use super::draft::NewMemory;
+use super::store::{self, Stored};
+use crate::access::Access;
+use crate::access::attestation::Authoring;
+use crate::app::{Call, Input, Method, Op, take_signed};
+use crate::error::{Error, Result};
+use crate::model::{Family, rules};
+
+const MAX_ROWS: usize = 1000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("bulk_store", Access::Write, "Store up to 1000 memories, with a result for each", bulk_store)
+            .route(Method::Post, "/memories/bulk")
+            .authoring(Authoring::Creates)
+            .rows("memories")
+            .tool(Family::Other)
+            .command("bulk", &["memories"])
+            .says("stored {created} memories")
+            .example(json!({ "memories": [
+                { "title": "Deploy day", "content": "We deploy on Tuesdays." },
+                { "title": "On call", "content": "The rota changes on Mondays." },
+            ]})),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Bulk {
+    /// Each as for a single store, and signed as one. `on_conflict` is `merge` by default.
+    #[schema(value_type = Vec<NewMemory>)]
+    memories: Vec<Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BulkStored {
+    /// How many rows were stored or merged.
+    created: usize,
+    ids: Vec<String>,
+    /// One for each row, in order.
+    results: Vec<RowResult>,
+    /// The results of the rows that were refused.
+    errors: Vec<RowError>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum RowResult {
+    Stored(RowStored),
+    Refused(RowError),
+}
+
+#[derive(Serialize, ToSchema)]
+struct RowStored {
+    index: usize,
+    #[serde(flatten)]
+    stored: Stored,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+struct RowError {
+    /// The row's place in the request, from 0.
+    index: usize,
+    #[serde(flatten)]
+    error: Error,
+}
+
+async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
+    rules::require(call.signed.is_none(), "attestation", "belongs in each row, not around them")?;
+    let count = memories.len();
+    rules::require(count <= MAX_ROWS, "memories", format_args!("has {count} rows; the limit is {MAX_ROWS}"))?;
+
+    let mut notary = Notary::new(&call.app, &call.caller, Authoring::Creates);
+    let (mut changes, mut places, mut results) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, row) in memories.into_iter().enumerate() {
+        match prepare(&call, &mut notary, row).await {
+            Ok(change) => {
+                changes.push(change);
+                places.push(index);
+            }
+            Err(error) if error.code.http_status() >= 500 => return Err(error),
+            Err(error) => results.push((index, Err(error))),
+        }
+        tokio::task::coop::consume_budget().await;
+    }
+    results.extend(places.into_iter().zip(call.commit_all(changes).await?));
+    results.sort_by_key(|(index, _)| *index);
+
+    let mut answer = BulkStored { created: 0, ids: Vec::new(), results: Vec::new(), errors: Vec::new() };
+    for (index, result) in results {
+        answer.results.push(match result.map(Stored::from) {
+            Ok(stored) => {
+                answer.ids.push(stored.id.clone());
+                RowResult::Stored(RowStored { index, stored })
+            }
+            Err(error) => {
+                answer.errors.push(RowError { index, error: error.clone() });
+                RowResult::Refused(RowError { index, error })
+            }
+        });
+    }
+    Ok(BulkStored { created: answer.ids.len(), ..answer })
+}
+
+async fn prepare(call: &Call, notary: &mut Notary<'_>, row: Value) -> Result<MemoryChange> {
+    let Value::Object(mut row) = row else {
+        return Err(Error::invalid("memories", "each row must be an object"));
+    };
+    rules::no_nul(&row)?;
+    let signed = take_signed(&mut row)?;
+    let source = store::defaults(call.caller.surface, &call.caller.agent)["source"].clone();
+    for (field, default) in [("on_conflict", "merge".into()), ("source", source)] {
+        if row.get(field).is_none_or(Value::is_null) {
+            row.insert(field.to_owned(), default);
+        }
+    }
+    NewMemory::decode(&row)?.prepare(call, notary, signed).await
+}

@@ -1,0 +1,120 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::change::{Alteration, MemoryChange};
+use super::search::load_hits;
+use super::{ById, EXAMPLE_ID};
+use crate::access::Access;
+use crate::app::{Call, Method, Op};
+use crate::error::Result;
+use crate::model::{Family, Tier, rules};
+use crate::search::{self, Filter, Query};
+
+const ROWS_PER_COMMIT: usize = 1000;
+const ROWS_NAMED: usize = 100;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("delete", Access::Write, "Erase a memory for good, with its history and links", delete)
+            .route(Method::Delete, "/memories/{id}")
+            .tool(Family::Lifecycle)
+            .command("delete", &["id"])
+            .says("deleted {id}")
+            .example(json!({ "id": EXAMPLE_ID })),
+        Op::new("forget", Access::Admin, "Move the memories that match to the archive", forget)
+            .route(Method::Post, "/forget")
+            .tool(Family::Lifecycle)
+            .command("forget", &[])
+            .shorts(&[('p', "pattern")])
+            .example(json!({ "namespace": "shop/billing", "pattern": "cents" })),
+    ]
+}
+
+#[derive(Serialize, ToSchema)]
+struct Deleted {
+    deleted: bool,
+    id: String,
+}
+
+async fn delete(call: Call, target: ById) -> Result<Deleted> {
+    let id = target.find(&call).await?.id;
+    call.commit(MemoryChange::alter(&call.caller, &id, Alteration::Delete)).await?;
+    Ok(Deleted { deleted: true, id })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Forget {
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// Only memories that have all of these words.
+    pattern: Option<String>,
+    /// Only this tier.
+    tier: Option<Tier>,
+    /// Say what would go, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Forgotten {
+    deleted: usize,
+    /// False if `archive_on_gc` is off, and they were erased.
+    archived: bool,
+    deleted_ids: Vec<String>,
+    dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_delete: Option<usize>,
+    /// What a dry run would forget.
+    rows: Vec<Named>,
+    /// Whether there were more than the 100 that are named.
+    truncated: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Named {
+    id: String,
+    title: String,
+    namespace: String,
+}
+
+async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
+    let Forget { namespace, pattern, tier, dry_run } = input;
+    let has_condition = namespace.is_some() || pattern.is_some() || tier.is_some();
+    rules::require(has_condition, "namespace", "give at least one of namespace, pattern and tier")?;
+    namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    let query = match &pattern {
+        Some(pattern) => Query::all_words(rules::query("pattern", pattern)?),
+        None => Query::everything(),
+    };
+    let caller = call.caller.overseeing();
+    let filter = Filter { namespace, tier, ..Filter::new(caller.holdings()) };
+    let hits = search::rank(&*call.app.indexes.current(caller.tenant).await?, &query, &filter, usize::MAX);
+
+    let archives = call.app.config.storage.archives();
+    let mut answer =
+        Forgotten { archived: archives, dry_run, truncated: hits.len() > ROWS_NAMED, ..Forgotten::default() };
+    if dry_run {
+        let named = load_hits(&call, &filter, &hits[..hits.len().min(ROWS_NAMED)]).await?.into_iter().map(
+            |(memory, _)| Named {
+                id: memory.id,
+                title: memory.state.fields.title,
+                namespace: memory.state.fields.namespace,
+            },
+        );
+        return Ok(Forgotten { would_delete: Some(hits.len()), rows: named.collect(), ..answer });
+    }
+    for hits in hits.chunks(ROWS_PER_COMMIT) {
+        let how = || {
+            if archives { Alteration::Archive { reason: "forget".to_owned() } } else { Alteration::Delete }
+        };
+        let doomed = load_hits(&call, &filter, hits).await?;
+        let changes = doomed.iter().map(|(memory, _)| MemoryChange::alter_unchanged(&caller, memory, how()));
+        answer.deleted_ids.extend(
+            call.commit_all(changes.collect()).await?.into_iter().flatten().map(|gone| gone.memory.id),
+        );
+    }
+    answer.deleted = answer.deleted_ids.len();
+    answer.deleted_ids.truncate(ROWS_NAMED);
+    Ok(answer)
+}

@@ -1,0 +1,298 @@
+//! A new memory: what a caller sends, and the checks that need no lock.
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::authorship::{Authorship, Notary};
+use super::change::{Action, MemoryChange};
+use super::ledger::Ledger;
+use crate::access::attestation::{Claim, Signed};
+use crate::access::{Caller, Surface, envelope};
+use crate::app::Call;
+use crate::config::Ttl;
+use crate::error::{Error, Result};
+use crate::model::secrets::Screen;
+use crate::model::{
+    Citation, ConfidenceSource, Envelope, Fields, Kind, LifecycleState, Object, OnConflict, Scope, Source,
+    Span, Tier, Time, WrittenTime, rules,
+};
+
+const DEFAULT_NAMESPACE: &str = "global";
+const DEFAULT_PRIORITY: u8 = 5;
+/// Metadata that only the server writes, and that a caller may echo back without effect.
+const SERVER_KEYS: [&str; 4] = ["agent_id", "attest_level", "kind_provenance", "version_vector"];
+/// Metadata that outlives a replacement of the rest.
+const LASTING_KEYS: [&str; 4] = ["agent_id", "kind_provenance", "derived_from", "consolidated_from_agents"];
+
+#[derive(Deserialize, ToSchema)]
+pub struct NewMemory {
+    /// A short name, which is also the key for `on_conflict`.
+    title: String,
+    /// The text to remember, up to 64 KiB.
+    content: String,
+    /// A project or topic, such as `shop/billing`.
+    namespace: Option<String>,
+    #[serde(default)]
+    tier: Tier,
+    #[serde(default)]
+    tags: Vec<String>,
+    /// From 1 to 10; 5 by default.
+    priority: Option<i64>,
+    /// From 0 to 1; 1 by default.
+    confidence: Option<f64>,
+    source: Option<Source>,
+    /// Beats `ttl_secs` and the tier's lifetime.
+    expires_at: Option<Time>,
+    /// Seconds until it expires, instead of the tier's lifetime.
+    ttl_secs: Option<i64>,
+    /// Any JSON object.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    metadata: Object,
+    /// Who is writing.
+    agent_id: Option<String>,
+    scope: Option<Scope>,
+    kind: Option<Kind>,
+    #[serde(default)]
+    lifecycle_state: LifecycleState,
+    on_conflict: Option<OnConflict>,
+    /// The sources that it rests on.
+    #[serde(default)]
+    citations: Vec<Citation>,
+    /// Where it came from, after `uri:`, `doc:` or `file:`.
+    source_uri: Option<String>,
+    source_span: Option<Span>,
+    /// The entity that it is about.
+    entity_id: Option<String>,
+    /// What the confidence rests on.
+    #[schema(value_type = Option<Object>)]
+    confidence_signals: Option<Object>,
+    /// An Ed25519 signature in the envelope of ai-memory 0.10, in base64.
+    signature: Option<String>,
+    /// The time of signing. It is used only with `signature`.
+    created_at: Option<WrittenTime>,
+}
+
+/// A checked memory that waits for its id, its time and the verdict on its title.
+pub struct Draft {
+    pub fields: Fields,
+    pub authorship: Authorship,
+    pub on_conflict: OnConflict,
+    /// Whether the caller set the expiry, rather than leave it to the tier.
+    pub has_own_expiry: bool,
+    /// Whether a merge takes this priority even if it is the lower.
+    pub overrules_priority: bool,
+    pub ttl: Ttl,
+}
+
+impl NewMemory {
+    /// `signed` is the full envelope, if the request had one.
+    pub async fn prepare(
+        mut self,
+        call: &Call,
+        notary: &mut Notary<'_>,
+        signed: Option<Signed>,
+    ) -> Result<MemoryChange> {
+        let config = &call.app.config;
+        let in_metadata = self
+            .metadata
+            .get("agent_id")
+            .and_then(|id| id.as_str())
+            .filter(|_| call.caller.surface == Surface::Mcp);
+        let caller = call.caller.acting_as(config, "agent_id", self.agent_id.as_deref().or(in_metadata))?;
+        let on_conflict = self.on_conflict.unwrap_or(OnConflict::Error);
+        let has_own_expiry = self.expires_at.is_some() || self.ttl_secs.is_some();
+        let overrules_priority = self.priority.is_some() && caller.surface == Surface::Mcp;
+        let (signature, created_at) = (self.signature.take(), self.created_at.take());
+        let mut fields = self.into_fields(call, &caller)?;
+
+        let authorship = match (signature, signed) {
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid("signature", "send either this or `attestation`"));
+            }
+            (Some(signature), None) => {
+                let created_at =
+                    created_at.ok_or_else(|| Error::invalid("created_at", "is required with a signature"))?;
+                let write = SignedWrite { fields: &fields, signature, created_at };
+                write.check(call, notary, &caller, on_conflict).await?
+            }
+            (None, signed) => notary.check_request(&caller, "store", signed).await?,
+        };
+        let authorship = authorship.altered(screen(call, &mut fields)?);
+        let draft =
+            Draft { fields, authorship, on_conflict, has_own_expiry, overrules_priority, ttl: config.ttl };
+        Ok(MemoryChange { caller, action: Action::Create(Box::new(draft)) })
+    }
+
+    fn into_fields(self, call: &Call, caller: &Caller) -> Result<Fields> {
+        let (config, now) = (&call.app.config, Time::now());
+        self.ttl_secs.map(rules::ttl_secs).transpose()?;
+        rules::require(
+            self.expires_at.is_none_or(|expiry| expiry > now),
+            "expires_at",
+            "must be in the future",
+        )?;
+        let by_ttl = self.ttl_secs.map(|seconds| now.plus_seconds(seconds));
+        let namespace = self.namespace.or_else(|| config.storage.default_namespace.clone());
+
+        let mut metadata = callers_metadata(self.metadata, self.scope)?;
+        metadata.insert("agent_id".to_owned(), caller.agent.clone().into());
+        metadata.insert(
+            "kind_provenance".to_owned(),
+            if self.kind.is_some() { "declared" } else { "channel_derived" }.into(),
+        );
+        let fields = Fields {
+            title: self.title,
+            content: self.content,
+            namespace: namespace.unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned()),
+            tier: self.tier,
+            tags: self.tags,
+            priority: self
+                .priority
+                .map_or(Ok(DEFAULT_PRIORITY), |priority| rules::priority("priority", priority))?,
+            confidence: self.confidence.unwrap_or(1.0),
+            confidence_source: self
+                .confidence
+                .map_or(ConfidenceSource::Default, |_| ConfidenceSource::CallerProvided),
+            source: self.source.unwrap_or(Source::Api).to_string(),
+            memory_kind: self.kind.unwrap_or_default(),
+            lifecycle_state: self.lifecycle_state,
+            metadata,
+            citations: self.citations,
+            reflection_depth: 0,
+            version: 1,
+            created_at: now.into(),
+            cid: String::new(),
+            expires_at: self.expires_at.or(by_ttl).or(config.ttl.expiry(self.tier, now)),
+            source_uri: self.source_uri,
+            source_span: self.source_span,
+            entity_id: self.entity_id,
+            persona_version: None,
+            confidence_signals: self.confidence_signals,
+            confidence_decayed_at: None,
+        };
+        validate(&fields)?;
+        Ok(fields)
+    }
+}
+
+fn validate(fields: &Fields) -> Result<()> {
+    rules::title(&fields.title)?;
+    rules::content(&fields.content)?;
+    rules::namespace("namespace", &fields.namespace)?;
+    rules::tags(&fields.tags)?;
+    rules::confidence(fields.confidence)?;
+    rules::citations(&fields.citations)?;
+    fields.source_uri.iter().try_for_each(|uri| rules::uri("source_uri", uri))?;
+    fields.source_span.iter().try_for_each(|span| rules::span("source_span", *span))?;
+    fields.entity_id.iter().try_for_each(|id| rules::short_text("entity_id", id))?;
+    fields.confidence_signals.iter().try_for_each(|signals| rules::object("confidence_signals", signals))
+}
+
+/// Says whether anything was redacted.
+fn screen(call: &Call, fields: &mut Fields) -> Result<bool> {
+    let mut screen = Screen::new(call.app.config.storage.secret_screen_mode);
+    screen.text("title", &mut fields.title)?;
+    screen.text("content", &mut fields.content)?;
+    fields.tags.iter_mut().try_for_each(|tag| screen.text("tags", tag))?;
+    screen.object("metadata", &mut fields.metadata)?;
+    fields.source_uri.iter_mut().try_for_each(|uri| screen.text("source_uri", uri))?;
+    fields.citations.iter_mut().try_for_each(|citation| screen.text("citations", &mut citation.uri))?;
+    fields
+        .confidence_signals
+        .iter_mut()
+        .try_for_each(|signals| screen.object("confidence_signals", signals))?;
+    Ok(screen.redacted)
+}
+
+/// Checks a caller's metadata, drops the server's keys, and adds the scope.
+pub fn callers_metadata(mut metadata: Object, scope: Option<Scope>) -> Result<Object> {
+    metadata.retain(|key, _| !SERVER_KEYS.contains(&key.as_str()));
+    rules::metadata(&metadata)?;
+    metadata.extend(scope.map(|scope| ("scope".to_owned(), scope.to_string().into())));
+    Ok(metadata)
+}
+
+pub fn replace_metadata(current: &mut Object, replacement: &Object) {
+    let mut lasting = std::mem::replace(current, replacement.clone());
+    lasting.retain(|key, _| LASTING_KEYS.contains(&key.as_str()));
+    current.extend(lasting);
+}
+
+impl Draft {
+    /// Updates the memory that already has this title.
+    pub fn merge_into(&self, old: &mut Fields, now: Time) {
+        let new = &self.fields;
+        old.content.clone_from(&new.content);
+        old.tags.clone_from(&new.tags);
+        old.source.clone_from(&new.source);
+        replace_metadata(&mut old.metadata, &new.metadata);
+        if !matches!(old.memory_kind, Kind::Reflection | Kind::Persona) {
+            old.memory_kind = new.memory_kind;
+            old.metadata["kind_provenance"] = new.metadata["kind_provenance"].clone();
+        }
+        old.tier = old.tier.max(new.tier);
+        old.expires_at = if self.has_own_expiry { new.expires_at } else { self.ttl.expiry(old.tier, now) };
+        old.priority = if self.overrules_priority { new.priority } else { old.priority.max(new.priority) };
+        if new.confidence > old.confidence {
+            (old.confidence, old.confidence_source) = (new.confidence, new.confidence_source);
+        }
+        if !new.citations.is_empty() {
+            old.citations.clone_from(&new.citations);
+        }
+        old.source_uri = new.source_uri.clone().or(old.source_uri.take());
+        old.source_span = new.source_span.or(old.source_span);
+        old.entity_id = new.entity_id.clone().or(old.entity_id.take());
+        old.confidence_signals = new.confidence_signals.clone().or(old.confidence_signals.take());
+    }
+}
+
+/// A create in the envelope of ai-memory 0.10.
+struct SignedWrite<'a> {
+    fields: &'a Fields,
+    signature: String,
+    created_at: WrittenTime,
+}
+
+impl SignedWrite<'_> {
+    async fn check(
+        &self,
+        call: &Call,
+        notary: &mut Notary<'_>,
+        caller: &Caller,
+        on_conflict: OnConflict,
+    ) -> Result<Authorship> {
+        let as_sent = self.claim(caller, self.fields.title.clone())?;
+        match notary.check(caller, |verifier| verifier.verify(as_sent)).await {
+            // That envelope covers the title as it will be stored, with its " (2)".
+            Err(_) if on_conflict == OnConflict::Version => {
+                let (namespace, title) = (&self.fields.namespace, &self.fields.title);
+                let title =
+                    Ledger::default().free_title(&mut call.read().await?, caller, namespace, title).await?;
+                let as_stored = self.claim(caller, title)?;
+                notary.check(caller, |verifier| verifier.verify(as_stored)).await
+            }
+            checked => checked,
+        }
+    }
+
+    fn claim(&self, caller: &Caller, title: String) -> Result<Claim<'_>> {
+        let (fields, kind) = (self.fields, self.fields.memory_kind);
+        let write = envelope::Write {
+            agent_id: &caller.principal,
+            namespace: &fields.namespace,
+            title: &title,
+            kind,
+            created_at: &self.created_at.text,
+            content: &fields.content,
+        };
+        Ok(Claim {
+            signature: &self.signature,
+            signature_field: "signature",
+            signed_at: &self.created_at,
+            time_field: "created_at",
+            message: write.message()?,
+            envelope: Envelope::Write { title, kind, created_at: self.created_at.clone() },
+        })
+    }
+}

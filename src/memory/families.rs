@@ -1,0 +1,161 @@
+//! Opening context: what an agent loads before it has a question.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::filters::Filters;
+use super::list::in_list_order;
+use super::recall::RecallMode;
+use crate::access::Access;
+use crate::app::{Call, Method, Op, With};
+use crate::error::Result;
+use crate::model::{Family, MemoryView, rules};
+use crate::search::Query;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "session_start",
+            Access::Read,
+            "Load the most important recent memories to start a session",
+            session_start,
+        )
+        .route(Method::Post, "/session/start")
+        .table("memories")
+        .tool(Family::Meta)
+        .command("session-start", &[])
+        .example(json!({ "namespace": "shop/billing" })),
+        Op::new(
+            "load_family",
+            Access::Read,
+            "Load the memories whose metadata.family is this family",
+            load_family,
+        )
+        .route(Method::Post, "/memory_load_family")
+        .tool(Family::Core)
+        .command("load-family", &["family"])
+        .example(json!({ "family": "core" })),
+        Op::new(
+            "smart_load",
+            Access::Read,
+            "Pick the family that fits an intent, and load its memories",
+            smart_load,
+        )
+        .route(Method::Post, "/memory_smart_load")
+        .tool(Family::Core)
+        .command("smart-load", &["intent"])
+        .example(json!({ "intent": "restore something from the archive" })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct SessionStart {
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// 10 by default, and at most 50.
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Session {
+    session_id: String,
+    memories: Vec<MemoryView>,
+    count: usize,
+    mode: RecallMode,
+}
+
+async fn session_start(call: Call, input: SessionStart) -> Result<Session> {
+    let query = Filters::in_namespace(input.namespace).for_database(&call)?;
+    let memories = in_list_order(&call, query, input.limit.unwrap_or(10).min(50), 0).await?;
+    Ok(Session {
+        session_id: uuid::Uuid::new_v4().to_string(),
+        count: memories.len(),
+        memories: memories.into_iter().map(Into::into).collect(),
+        mode: RecallMode::Keyword,
+    })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Load {
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// How many: 20 by default, and at most 100.
+    k: Option<usize>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct OfFamily {
+    family: Family,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FamilyMemories {
+    family: Family,
+    namespace: Option<String>,
+    k: usize,
+    count: usize,
+    memories: Vec<MemoryView>,
+}
+
+async fn load_family(
+    call: Call,
+    With(OfFamily { family }, load): With<OfFamily, Load>,
+) -> Result<FamilyMemories> {
+    let k = load.k.unwrap_or(20).min(100);
+    let query = Filters::in_namespace(load.namespace.clone()).for_database(&call)?;
+    let memories = in_list_order(&call, query.push(" AND family = ?").bind(family.to_string()), k, 0).await?;
+    let memories: Vec<MemoryView> = memories.into_iter().map(Into::into).collect();
+    Ok(FamilyMemories { family, namespace: load.namespace, k, count: memories.len(), memories })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Intent {
+    /// What you are about to do.
+    intent: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum ChoiceSource {
+    Keyword,
+    Fallback,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChosenFamily {
+    intent: String,
+    chosen_family: Family,
+    chosen_family_source: ChoiceSource,
+    /// The share of the intent's words that speak for the family.
+    score: f64,
+    #[serde(flatten)]
+    loaded: FamilyMemories,
+}
+
+fn cues(family: Family) -> &'static str {
+    match family {
+        Family::Core => "store remember save recall search find list get read",
+        Family::Lifecycle => "lifecycle update edit delete forget remove promote expire clean gc",
+        Family::Graph => "graph link relation entity alias path timeline lineage taxonomy",
+        Family::Governance => "governance approve reject pending policy permission standard subscribe",
+        Family::Power => "consolidate duplicate contradiction tag reflect persona inbox share lease signal",
+        Family::Meta => "capabilities agent register session stats",
+        Family::Archive => "archive restore purge",
+        Family::Other => "skill notify message subscription history",
+    }
+}
+
+async fn smart_load(call: Call, With(Intent { intent }, load): With<Intent, Load>) -> Result<ChosenFamily> {
+    let query = Query::any_word(rules::query("intent", &intent)?);
+    let scores = Family::VARIANTS.iter().rev().map(|family| (*family, query.share_found_in(cues(*family))));
+    let (family, score) = scores.max_by(|(_, a), (_, b)| a.total_cmp(b)).unwrap_or((Family::Core, 0.0));
+    Ok(ChosenFamily {
+        intent,
+        chosen_family: family,
+        chosen_family_source: if score > 0.0 { ChoiceSource::Keyword } else { ChoiceSource::Fallback },
+        score,
+        loaded: load_family(call, With(OfFamily { family }, load)).await?,
+    })
+}

@@ -1,0 +1,115 @@
+//! Expired memories are hidden at once. Collection only does the bookkeeping, and frees the space.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::access::Access;
+use crate::app::{App, Call, Method, Op};
+use crate::db::Sql;
+use crate::error::Result;
+use crate::journal::{Commit, Entry, RecordKind, SYSTEM, SingleChange};
+use crate::model::{Family, TenantId, Time};
+use crate::records;
+
+const ROWS_PER_COMMIT: usize = 1024;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("gc", Access::Admin, "Move expired memories to the archive now", gc)
+            .route(Method::Post, "/gc")
+            .tool(Family::Lifecycle)
+            .command("gc", &[]),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Gc {
+    /// Count them, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Collected {
+    collected: usize,
+    /// The same number, under its name in the REST API of ai-memory 0.10.
+    expired_deleted: usize,
+    dry_run: bool,
+}
+
+async fn gc(call: Call, Gc { dry_run }: Gc) -> Result<Collected> {
+    let collected = if dry_run {
+        call.app.fold_accesses().await?;
+        call.read().await?.all(Due::Expired.ids(Time::now())).await?.len()
+    } else {
+        collect(&call.app, call.caller.tenant).await?
+    };
+    Ok(Collected { collected, expired_deleted: collected, dry_run })
+}
+
+/// Returns how many memories had newly expired.
+pub async fn collect(app: &App, tenant: TenantId) -> Result<usize> {
+    // A recall that has not been folded yet may be keeping a memory alive.
+    app.fold_accesses().await?;
+    let storage = &app.config.storage;
+    let expired = sweep(app, tenant, Sweep { due: Due::Expired, keeps_text: storage.archives() }).await?;
+    if let Some(days) = storage.archive_max_days.filter(|days| *days > 0) {
+        sweep(app, tenant, Sweep { due: Due::ArchivedFor { days }, keeps_text: false }).await?;
+    }
+    Ok(expired)
+}
+
+async fn sweep(app: &App, tenant: TenantId, sweep: Sweep) -> Result<usize> {
+    let mut total = 0;
+    loop {
+        let swept = app.writer.commit(tenant, sweep).await?;
+        total += swept;
+        if swept < ROWS_PER_COMMIT {
+            return Ok(total);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Due {
+    Expired,
+    ArchivedFor { days: u32 },
+}
+
+impl Due {
+    fn ids(self, now: Time) -> Sql {
+        let query = Sql::new("SELECT id FROM memories WHERE tenant_id = @tenant");
+        match self {
+            Self::Expired => query.push(" AND archived_at IS NULL AND expires_at <= ?").bind(now),
+            Self::ArchivedFor { days } => query.push(" AND archived_at <= ?").bind(now.minus_days(days)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Sweep {
+    due: Due,
+    keeps_text: bool,
+}
+
+impl SingleChange for Sweep {
+    type Outcome = usize;
+
+    async fn decide(&self, commit: &mut Commit) -> Result<usize> {
+        let query = self.due.ids(Time::now()).push(" LIMIT ?").bind(ROWS_PER_COMMIT);
+        let ids: Vec<String> = commit.conn().map(query, |row| row.get("id")).await?;
+        let count = ids.len();
+        if count > 0 {
+            let mark =
+                Sql::new("UPDATE memories SET archived_at = expires_at WHERE tenant_id = @tenant AND id");
+            let (action, statements) = if self.keeps_text {
+                ("expire", vec![mark.within(&ids)])
+            } else {
+                (records::DROP_EXPIRED, records::drop_expired(&ids))
+            };
+            commit.stage(statements);
+            commit.record(Entry::new(SYSTEM, RecordKind::Memory, action, ids));
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,76 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{ById, EXAMPLE_ID};
+use crate::access::Access;
+use crate::app::{Call, Method, Op, With};
+use crate::error::Result;
+use crate::model::{AttestLevel, Family, Fields, Memory, Revision, Time};
+use crate::records::revisions;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("history", Access::Read, "List what a memory said at each version, newest first", history)
+            .route(Method::Get, "/memories/{id}/history")
+            .tool(Family::Other)
+            .command("history", &["id"])
+            .example(json!({ "id": EXAMPLE_ID })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Paging {
+    /// 50 by default.
+    limit: Option<usize>,
+    /// How many to skip.
+    offset: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct History {
+    id: String,
+    revisions: Vec<PastRevision>,
+    count: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PastRevision {
+    revision: String,
+    parents: Vec<String>,
+    /// `store`, `merge`, `update`, `promote`, `archive` or `restore`.
+    action: String,
+    /// The agent that made this revision.
+    author: String,
+    updated_at: Time,
+    attest_level: AttestLevel,
+    /// The signature, its key's id, and what is needed to verify it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    proof: Option<crate::model::Proof>,
+    #[serde(flatten)]
+    fields: Fields,
+}
+
+async fn history(call: Call, With(target, paging): With<ById, Paging>) -> Result<History> {
+    let (head, viewer) = (target.find(&call).await?, call.caller.viewer());
+    let (limit, offset) = (call.page_size(paging.limit, 50), paging.offset.unwrap_or(0));
+    let mut page = revisions::page(&mut call.read().await?, &head.id, limit, offset).await?;
+    // Sharing a memory does not share what it said while it was private.
+    page.retain(|(_, past)| viewer.sees(&Memory { state: past.state.clone(), ..head.clone() }));
+    let revisions: Vec<PastRevision> = page.into_iter().map(past_revision).collect();
+    Ok(History { id: head.id, count: revisions.len(), revisions })
+}
+
+fn past_revision((revision, past): (String, Revision)) -> PastRevision {
+    PastRevision {
+        revision,
+        parents: past.parents,
+        action: past.action,
+        author: past.agent,
+        updated_at: past.stamp,
+        attest_level: past.state.attest_level,
+        proof: past.proof,
+        fields: past.state.fields,
+    }
+}

@@ -1,0 +1,174 @@
+//! The memories that one commit is working on. Changes see each other here, and the database sees
+//! them all at once, in a few statements.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::access::Caller;
+use crate::db::{Arg, Conn};
+use crate::error::{Error, Result};
+use crate::journal::{Commit, Entry, RecordKind};
+use crate::model::{Memory, Proof, Revision, State, Time, Usage, rules};
+use crate::records::memories::{self, title_key};
+use crate::records::{self, revisions};
+
+const MAX_TITLE_VERSIONS: usize = 1000;
+const VERSIONS_PER_LOOKUP: usize = 32;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// `None` for an id that is known to have no memory.
+    memories: HashMap<String, Option<Memory>>,
+    /// By title key, the ids that have had that title, as far as is known.
+    titles: HashMap<i64, Vec<String>>,
+    loaded_titles: HashSet<i64>,
+    revised: BTreeSet<String>,
+    erased: Vec<String>,
+    revisions: Vec<Vec<Arg>>,
+    tombstones: Vec<Vec<Arg>>,
+}
+
+/// The next state of a memory.
+pub struct Revising<'a> {
+    pub id: &'a str,
+    pub state: State,
+    pub action: &'static str,
+    pub proof: Option<&'a Proof>,
+    pub stamp: Time,
+}
+
+impl Ledger {
+    pub async fn load_ids(&mut self, conn: &mut Conn, mut ids: Vec<String>) -> Result<()> {
+        ids.retain(|id| !self.memories.contains_key(id));
+        for memory in memories::load(conn, &ids).await? {
+            self.remember(memory);
+        }
+        for id in ids {
+            self.memories.entry(id).or_default();
+        }
+        Ok(())
+    }
+
+    pub async fn load_titles(&mut self, conn: &mut Conn, mut keys: Vec<i64>) -> Result<()> {
+        keys.retain(|key| self.loaded_titles.insert(*key));
+        for keys in keys.chunks(1024) {
+            let query = memories::select().push(" AND title_key").within(keys.iter().copied());
+            for memory in conn.map(query, memories::decode).await? {
+                if !self.memories.contains_key(&memory.id) {
+                    self.remember(memory);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, memory: Memory) {
+        let fields = memory.fields();
+        self.titles.entry(title_key(&fields.namespace, &fields.title)).or_default().push(memory.id.clone());
+        self.memories.insert(memory.id.clone(), Some(memory));
+    }
+
+    /// The id must have been loaded.
+    pub fn get(&self, id: &str) -> Option<&Memory> {
+        self.memories.get(id)?.as_ref()
+    }
+
+    /// The live memory with this title that the caller can see, its own for preference. A hidden
+    /// one is no conflict, so a conflict reveals nothing.
+    pub async fn titled(
+        &mut self,
+        conn: &mut Conn,
+        caller: &Caller,
+        namespace: &str,
+        title: &str,
+    ) -> Result<Option<&Memory>> {
+        let key = title_key(namespace, title);
+        self.load_titles(conn, vec![key]).await?;
+        let candidates = self.titles.get(&key).into_iter().flatten().filter_map(|id| self.get(id));
+        let holders = candidates.filter(|memory| {
+            let fields = memory.fields();
+            fields.title == title
+                && fields.namespace == namespace
+                && memory.is_live(Time::now())
+                && caller.viewer().sees(memory)
+        });
+        Ok(holders.max_by_key(|memory| (memory.state.owner == caller.principal, memory.updated_at)))
+    }
+
+    /// `title`, or else the first of `title (2)`, `title (3)`, … that is free.
+    pub async fn free_title(
+        &mut self,
+        conn: &mut Conn,
+        caller: &Caller,
+        namespace: &str,
+        title: &str,
+    ) -> Result<String> {
+        let numbered =
+            |number: usize| if number == 1 { title.to_owned() } else { format!("{title} ({number})") };
+        for number in 1..=MAX_TITLE_VERSIONS {
+            if number % VERSIONS_PER_LOOKUP == 2 {
+                let upcoming = (number..number + VERSIONS_PER_LOOKUP)
+                    .map(|number| title_key(namespace, &numbered(number)));
+                self.load_titles(conn, upcoming.collect()).await?;
+            }
+            let candidate = numbered(number);
+            if self.titled(conn, caller, namespace, &candidate).await?.is_none() {
+                return rules::title(&candidate).map(|()| candidate);
+            }
+        }
+        Err(Error::conflict(format!("this title already has {MAX_TITLE_VERSIONS} versions; choose another")))
+    }
+
+    /// Adds a revision on top of the memory's head, if it has one, and makes it the head.
+    pub fn revise(&mut self, commit: &mut Commit, caller: &Caller, next: Revising) -> Result<Memory> {
+        let Revising { id, state, action, proof, stamp } = next;
+        let head = self.get(id);
+        let usage = head.map_or_else(Usage::default, |head| head.usage);
+        let revision = Revision {
+            parents: head.iter().map(|head| head.revision.clone()).collect(),
+            stamp,
+            site: commit.site().to_owned(),
+            action: action.to_owned(),
+            principal: caller.principal.clone(),
+            agent: caller.agent.clone(),
+            state,
+            proof: proof.cloned(),
+        };
+        let sealed = revision.seal(id)?;
+        let memory = Memory {
+            id: id.to_owned(),
+            revision: sealed.id.clone(),
+            updated_at: stamp,
+            state: revision.state,
+            usage,
+        };
+        commit.record(
+            Entry::new(&caller.principal, RecordKind::Memory, action, vec![memory.id.clone()])
+                .with_digest(&sealed.id),
+        );
+        self.revisions.push(revisions::encode(sealed));
+        self.revised.insert(memory.id.clone());
+        self.remember(memory.clone());
+        Ok(memory)
+    }
+
+    pub fn erase(&mut self, commit: &mut Commit, caller: &Caller, memory: &Memory) {
+        self.tombstones.push(revisions::tombstone(memory, commit.stamp()));
+        commit.record(Entry::new(
+            &caller.principal,
+            RecordKind::Memory,
+            records::DELETE,
+            vec![memory.id.clone()],
+        ));
+        self.erased.push(memory.id.clone());
+        self.memories.insert(memory.id.clone(), None);
+    }
+
+    pub fn stage(self, commit: &mut Commit) -> Result<()> {
+        let heads = self.revised.iter().filter_map(|id| self.get(id)).map(memories::encode);
+        commit.stage(memories::TABLE.upsert(heads.collect::<Result<_>>()?));
+        commit.stage(revisions::TABLE.insert(self.revisions));
+        commit.stage(self.erased.chunks(1024).flat_map(records::erase));
+        commit.stage(revisions::TOMBSTONES.insert(self.tombstones));
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! An edit: what a caller sends, and how it changes a memory's fields.
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::draft::{callers_metadata, replace_metadata};
+use crate::config::Ttl;
+use crate::error::{Error, Result};
+use crate::model::secrets::Screen;
+use crate::model::{ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules};
+
+#[derive(Deserialize, ToSchema)]
+pub struct Patch {
+    /// The new title.
+    title: Option<String>,
+    /// The new text.
+    content: Option<String>,
+    /// A higher tier. A lower one is ignored.
+    tier: Option<Tier>,
+    /// Moves the memory.
+    namespace: Option<String>,
+    /// Replaces the tags.
+    tags: Option<Vec<String>>,
+    /// From 1 to 10.
+    priority: Option<i64>,
+    /// From 0 to 1.
+    confidence: Option<f64>,
+    /// The new expiry.
+    expires_at: Option<Time>,
+    /// Replaces the metadata, its `scope` included.
+    #[schema(value_type = Option<Object>)]
+    metadata: Option<Object>,
+    scope: Option<Scope>,
+    /// Where it came from, after `uri:`, `doc:` or `file:`.
+    source_uri: Option<String>,
+    lifecycle_state: Option<LifecycleState>,
+}
+
+impl Patch {
+    pub fn check(&mut self, screen: &mut Screen) -> Result<()> {
+        self.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+        self.priority.map(|priority| rules::priority("priority", priority)).transpose()?;
+        self.confidence.map(rules::confidence).transpose()?;
+        if let Some(title) = &mut self.title {
+            rules::title(title)?;
+            screen.text("title", title)?;
+        }
+        if let Some(content) = &mut self.content {
+            rules::content(content)?;
+            screen.text("content", content)?;
+        }
+        if let Some(tags) = &mut self.tags {
+            rules::tags(tags)?;
+            tags.iter_mut().try_for_each(|tag| screen.text("tags", tag))?;
+        }
+        if let Some(metadata) = &mut self.metadata {
+            *metadata = callers_metadata(std::mem::take(metadata), None)?;
+            screen.object("metadata", metadata)?;
+        }
+        if let Some(uri) = &mut self.source_uri {
+            rules::uri("source_uri", uri)?;
+            screen.text("source_uri", uri)?;
+        }
+        Ok(())
+    }
+
+    pub fn replaces_content(&self) -> bool {
+        self.content.is_some()
+    }
+
+    pub fn apply(&self, fields: &mut Fields, ttl: &Ttl, now: Time) -> Result<()> {
+        fn set<T: Clone>(field: &mut T, value: &Option<T>) {
+            value.iter().for_each(|value| field.clone_from(value));
+        }
+        let (current, next) =
+            (fields.lifecycle_state, self.lifecycle_state.unwrap_or(fields.lifecycle_state));
+        if !current.may_become(next) {
+            return Err(Error::conflict(format!("lifecycle_state cannot go from {current} to {next}")));
+        }
+        fields.lifecycle_state = next;
+        set(&mut fields.title, &self.title);
+        set(&mut fields.content, &self.content);
+        set(&mut fields.namespace, &self.namespace);
+        set(&mut fields.tags, &self.tags);
+        set(&mut fields.priority, &self.priority.map(|priority| priority as u8));
+        set(&mut fields.confidence, &self.confidence);
+        set(&mut fields.confidence_source, &self.confidence.map(|_| ConfidenceSource::CallerProvided));
+        set(&mut fields.source_uri, &self.source_uri.clone().map(Some));
+        if let Some(tier) = self.tier.filter(|tier| *tier > fields.tier) {
+            raise_tier(fields, tier, ttl, now);
+        }
+        fields.expires_at = self.expires_at.or(fields.expires_at);
+        if let Some(metadata) = &self.metadata {
+            replace_metadata(&mut fields.metadata, metadata);
+        }
+        fields.metadata.extend(self.scope.map(|scope| ("scope".to_owned(), scope.to_string().into())));
+        Ok(())
+    }
+}
+
+/// The memory gets its new tier's lifetime, unless it already had longer.
+pub fn raise_tier(fields: &mut Fields, tier: Tier, ttl: &Ttl, now: Time) {
+    fields.tier = tier;
+    fields.expires_at = fields.expires_at.zip(ttl.expiry(tier, now)).map(|(old, new)| old.max(new));
+}

@@ -1,0 +1,193 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::filters::Filters;
+use super::search::{ScoredMemory, best};
+use crate::access::{Access, Surface};
+use crate::app::{Call, Method, Op, With};
+use crate::error::Result;
+use crate::model::{AttestLevel, ConfidenceTier, Family, Kind, Memory, Time, rules, words};
+use crate::search::{Filter, Query};
+
+const MAX_RESULTS: usize = 50;
+const BYTES_PER_TOKEN: usize = 4;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("recall", Access::Read, "Recall the memories that best answer a question or topic", recall)
+            .route(Method::Post, "/recall")
+            .route(Method::Get, "/recall")
+            .aliases(&[("query", "context"), ("q", "context")])
+            .defaults(|surface, _| {
+                if surface == Surface::Mcp { json!({ "verbose_provenance": true }) } else { Value::Null }
+            })
+            .table("memories")
+            .tool(Family::Core)
+            .command("recall", &["context"])
+            .example(json!({ "context": "how do we store prices?", "namespace": "shop/billing" })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Recall {
+    /// A question or some words. Any of them may match.
+    context: String,
+    /// 10 by default, and at most 50.
+    limit: Option<usize>,
+    /// Stop at the first memory that would pass this many cl100k tokens, but return at least one.
+    budget_tokens: Option<usize>,
+    /// Only these kinds.
+    #[serde(default, deserialize_with = "kinds")]
+    kinds: Vec<Kind>,
+    confidence_tier: Option<ConfidenceTier>,
+    /// Only memories that cite a source.
+    #[serde(default)]
+    has_citations: bool,
+    /// Only memories whose source starts with this.
+    source_uri_prefix: Option<String>,
+    /// Also recall archived and expired memories.
+    #[serde(default)]
+    include_archived: bool,
+    /// Add how far each memory can be trusted. `accept-provenance: verbose` sets this too.
+    #[serde(default)]
+    verbose_provenance: bool,
+}
+
+/// Clients of ai-memory 0.10 may send a comma list, or `all`.
+fn kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Kind>, D::Error> {
+    let mut names = match Value::deserialize(deserializer)? {
+        Value::String(list) => list.split(',').map(|name| name.trim().into()).collect(),
+        other => Vec::<Value>::deserialize(other).map_err(serde::de::Error::custom)?,
+    };
+    names.retain(|name| name != "all" && name != "");
+    Vec::deserialize(Value::Array(names)).map_err(serde::de::Error::custom)
+}
+
+words! {
+    /// What the ranking used.
+    RecallMode { Keyword }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Recalled {
+    memories: Vec<RecalledMemory>,
+    count: usize,
+    mode: RecallMode,
+    recall_id: String,
+    /// Exact with a budget, and otherwise an estimate.
+    tokens_used: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget_tokens: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    meta: Option<BudgetReport>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RecalledMemory {
+    #[serde(flatten)]
+    scored: ScoredMemory,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidence_tier: Option<ConfidenceTier>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    freshness_state: Option<Freshness>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provenance_tier: Option<Provenance>,
+}
+
+words! {
+    /// Fresh for a day after its last change or recall, and warm for 30.
+    Freshness { Fresh, Warm, Stale, Expired }
+}
+
+impl Freshness {
+    fn of(memory: &Memory, now: Time) -> Self {
+        let touched = memory.updated_at.max(memory.usage.last_accessed_at.unwrap_or_default());
+        match now.days_since(touched) {
+            _ if !memory.is_live(now) => Self::Expired,
+            ..1.0 => Self::Fresh,
+            ..30.0 => Self::Warm,
+            _ => Self::Stale,
+        }
+    }
+}
+
+words! {
+    Provenance { UnsignedCaller, SelfSigned }
+}
+
+impl Provenance {
+    fn of(memory: &Memory) -> Self {
+        match memory.state.attest_level {
+            AttestLevel::Claimed => Self::UnsignedCaller,
+            AttestLevel::AgentAttested => Self::SelfSigned,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct BudgetReport {
+    budget_tokens_used: usize,
+    budget_tokens_remaining: usize,
+    memories_dropped: usize,
+    /// Whether the first memory alone is over the budget.
+    budget_overflow: bool,
+}
+
+async fn recall(call: Call, With(input, filters): With<Recall, Filters>) -> Result<Recalled> {
+    let query = Query::any_word(rules::query("context", &input.context)?);
+    let filter = Filter {
+        with_ancestors: true,
+        with_archived: input.include_archived,
+        kinds: input.kinds,
+        confidence_tier: input.confidence_tier,
+        needs_citations: input.has_citations,
+        source_uri_prefix: input.source_uri_prefix,
+        ..filters.for_index(&call)?
+    };
+    let mut found = best(&call, &query, &filter, input.limit.unwrap_or(10).min(MAX_RESULTS)).await?;
+    let mut meta = None;
+    if let Some(budget) = input.budget_tokens {
+        (meta, found) = tokio::task::spawn_blocking(move || (Some(fit(&mut found, budget)), found)).await?;
+    }
+    let estimate = || found.iter().map(|(memory, _)| memory.fields().content.len() / BYTES_PER_TOKEN).sum();
+    let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
+
+    // Reading the archive must not bring an expired memory back.
+    let live = found.iter().map(|(memory, _)| memory).filter(|memory| memory.is_live(filter.now));
+    call.app.accesses.note(call.caller.tenant, live.map(|memory| memory.id.clone()));
+
+    let is_verbose = input.verbose_provenance;
+    let present = |(memory, score): (Memory, f64)| RecalledMemory {
+        confidence_tier: is_verbose.then(|| ConfidenceTier::of(memory.fields().confidence)),
+        freshness_state: is_verbose.then(|| Freshness::of(&memory, filter.now)),
+        provenance_tier: is_verbose.then(|| Provenance::of(&memory)),
+        scored: ScoredMemory::new(memory, score, &query),
+    };
+    Ok(Recalled {
+        count: found.len(),
+        memories: found.into_iter().map(present).collect(),
+        mode: RecallMode::Keyword,
+        recall_id: uuid::Uuid::new_v4().to_string(),
+        tokens_used,
+        budget_tokens: input.budget_tokens,
+        meta,
+    })
+}
+
+fn fit(found: &mut Vec<(Memory, f64)>, budget: usize) -> BudgetReport {
+    let (mut kept, mut used) = (0, 0);
+    for (memory, _) in found.iter().take_while(|_| budget > 0) {
+        let tokens = tiktoken_rs::cl100k_base_singleton().encode_ordinary(&memory.fields().content).len();
+        if kept > 0 && used + tokens > budget {
+            break;
+        }
+        (kept, used) = (kept + 1, used + tokens);
+    }
+    BudgetReport {
+        budget_tokens_used: used,
+        budget_tokens_remaining: budget.saturating_sub(used),
+        memories_dropped: found.drain(kept..).count(),
+        budget_overflow: used > budget,
+    }
+}

@@ -1,0 +1,114 @@
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::filters::{Author, Filters};
+use super::without;
+use crate::access::Access;
+use crate::app::{Call, Method, Op, With};
+use crate::error::{Error, Result};
+use crate::model::{Family, Memory, MemoryView, rules};
+use crate::records::memories;
+use crate::search::{self, Filter, Hit, Query};
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("search", Access::Read, "Find the memories that have all of these words", search)
+            .route(Method::Get, "/search")
+            .aliases(&[("q", "query")])
+            .table("results")
+            .tool(Family::Core)
+            .tool_answer(|answer, _| without("memories", answer))
+            .command("search", &["query"])
+            .example(json!({ "query": "integer cents" })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Search {
+    /// The words to find. Over REST, `q` means the same.
+    query: Option<String>,
+    /// Only memories from exactly this source. With it, `query` may be left out.
+    source_uri: Option<String>,
+    /// 20 by default.
+    limit: Option<usize>,
+    /// Also search archived and expired memories.
+    #[serde(default)]
+    include_archived: bool,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct ScoredMemory {
+    #[serde(flatten)]
+    pub memory: MemoryView,
+    /// From 0 to 1, and comparable within one answer only.
+    score: f64,
+    /// The part of a long `content` that matches best.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    passage: Option<String>,
+}
+
+impl ScoredMemory {
+    pub(super) fn new(memory: Memory, score: f64, query: &Query) -> Self {
+        let passage = search::best_passage(&memory.fields().content, query);
+        Self { memory: memory.into(), score: (score * 1000.0).round() / 1000.0, passage }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Results {
+    results: Vec<ScoredMemory>,
+    /// The same rows, where the Python SDK of ai-memory 0.10 looks for them.
+    memories: Vec<ScoredMemory>,
+    count: usize,
+    query: String,
+}
+
+async fn search(
+    call: Call,
+    With(input, With(filters, author)): With<Search, With<Filters, Author>>,
+) -> Result<Results> {
+    let text = input.query.unwrap_or_default();
+    let source_uri = input.source_uri.filter(|uri| !uri.is_empty());
+    let query = match (text.trim(), &source_uri) {
+        ("", None) => {
+            return Err(Error::invalid("query", "is required, as `query` or `q`, unless source_uri is given"));
+        }
+        ("", Some(_)) => Query::everything(),
+        _ => Query::all_words(rules::query("query", &text)?),
+    };
+    let agent = author.agent_id.filter(|id| !id.is_empty());
+    let filter =
+        Filter { agent, source_uri, with_archived: input.include_archived, ..filters.for_index(&call)? };
+    let found = best(&call, &query, &filter, call.page_size(input.limit, 20)).await?;
+    let results: Vec<_> =
+        found.into_iter().map(|(memory, score)| ScoredMemory::new(memory, score, &query)).collect();
+    Ok(Results { count: results.len(), memories: results.clone(), results, query: text })
+}
+
+/// The best memories with their scores, best first.
+pub(super) async fn best(
+    call: &Call,
+    query: &Query,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<(Memory, f64)>> {
+    let view = call.app.indexes.current(call.caller.tenant).await?;
+    load_hits(call, filter, &search::rank(&view, query, filter, limit)).await
+}
+
+/// The database has the last word: a hit that has since been hidden or removed is left out.
+pub(super) async fn load_hits(call: &Call, filter: &Filter, hits: &[Hit]) -> Result<Vec<(Memory, f64)>> {
+    if hits.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
+    let loaded = memories::load(&mut call.read().await?, &ids).await?;
+    let admitted = loaded
+        .into_iter()
+        .filter(|memory| filter.viewer.sees(memory) && (filter.with_archived || memory.is_live(filter.now)));
+    let mut by_id: HashMap<String, Memory> = admitted.map(|memory| (memory.id.clone(), memory)).collect();
+    Ok(hits.iter().filter_map(|hit| Some((by_id.remove(&hit.id)?, hit.score))).collect())
+}

@@ -1,0 +1,207 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use super::{AttestLevel, ConfidenceSource, Kind, LifecycleState, Object, Scope, Tier, Time, WrittenTime};
+
+pub const MAX_PRIORITY: u8 = 10;
+const ACCESSES_TO_PROMOTE: i64 = 5;
+const ACCESSES_PER_PRIORITY: i64 = 10;
+
+/// A range of bytes in a source.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Span {
+    pub start: u64,
+    pub end: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Citation {
+    pub uri: String,
+    pub accessed_at: WrittenTime,
+    /// SHA-256 of the source, in hex.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
+}
+
+/// What a memory says, under the names that clients see.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = MemoryFields)]
+pub struct Fields {
+    pub title: String,
+    pub content: String,
+    pub namespace: String,
+    pub tier: Tier,
+    pub tags: Vec<String>,
+    pub priority: u8,
+    pub confidence: f64,
+    pub confidence_source: ConfidenceSource,
+    pub source: String,
+    pub memory_kind: Kind,
+    pub lifecycle_state: LifecycleState,
+    #[schema(value_type = Object)]
+    pub metadata: Object,
+    pub citations: Vec<Citation>,
+    pub reflection_depth: u32,
+    pub version: i64,
+    pub created_at: WrittenTime,
+    /// A hash of the memory as it was first stored.
+    pub cid: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_uri: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_span: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entity_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub persona_version: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub confidence_signals: Option<Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence_decayed_at: Option<Time>,
+}
+
+impl Fields {
+    pub fn metadata_text(&self, key: &str) -> Option<&str> {
+        self.metadata.get(key).and_then(Value::as_str)
+    }
+
+    /// The agent that first wrote the memory.
+    pub fn agent_id(&self) -> &str {
+        self.metadata_text("agent_id").unwrap_or_default()
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.metadata_text("scope").and_then(|scope| scope.parse().ok()).unwrap_or_default()
+    }
+
+    /// The `cid` that ai-memory 0.10 would give these fields.
+    pub fn content_id(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(b"memory-cid-v1\0");
+        let kind: &str = self.memory_kind.into();
+        for part in [self.agent_id(), &self.namespace, &self.title, kind, &self.created_at.text] {
+            hasher.update(part.as_bytes()).update(b"\x1f");
+        }
+        format!("b3:{}", hasher.update(&Sha256::digest(&self.content)).finalize())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Archival {
+    pub at: Time,
+    pub reason: String,
+}
+
+/// All that one revision records of a memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub fields: Fields,
+    pub owner: String,
+    /// The first namespace, which decides for good the peers that may hold the memory.
+    pub born_in: String,
+    pub attest_level: AttestLevel,
+    /// The accesses whose effects `fields` already includes.
+    pub accesses_seen: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archived: Option<Archival>,
+}
+
+/// How a memory was recalled. It is no revision: each part only grows, so it merges by maximum.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub access_count: i64,
+    pub last_accessed_at: Option<Time>,
+    pub kept_until: Option<Time>,
+}
+
+/// The head revision of a memory, with the effects of its usage applied.
+#[derive(Clone, Debug)]
+pub struct Memory {
+    pub id: String,
+    pub revision: String,
+    pub updated_at: Time,
+    pub state: State,
+    pub usage: Usage,
+}
+
+impl Memory {
+    /// Extends, promotes and raises the memory for the accesses that its fields have not seen.
+    /// Accesses from before an edit are spent, so what the editor set holds.
+    pub fn absorb(&mut self, usage: Usage) {
+        self.usage = usage;
+        let State { fields, accesses_seen, .. } = &mut self.state;
+        if usage.access_count <= *accesses_seen {
+            return;
+        }
+        let steps = usage.access_count / ACCESSES_PER_PRIORITY - *accesses_seen / ACCESSES_PER_PRIORITY;
+        fields.priority = (i64::from(fields.priority) + steps).min(MAX_PRIORITY.into()) as u8;
+        if fields.tier == Tier::Mid && usage.access_count >= ACCESSES_TO_PROMOTE {
+            fields.tier = Tier::Long;
+            fields.expires_at = None;
+        } else if fields.expires_at.is_some() {
+            fields.expires_at = fields.expires_at.max(usage.kept_until);
+        }
+        *accesses_seen = usage.access_count;
+    }
+
+    pub fn fields(&self) -> &Fields {
+        &self.state.fields
+    }
+
+    /// Expiry needs no revision: every site computes it from the same merged row.
+    pub fn archival(&self, now: Time) -> Option<Archival> {
+        self.state.archived.clone().or_else(|| {
+            let at = self.fields().expires_at.filter(|expiry| *expiry <= now)?;
+            Some(Archival { at, reason: "ttl_expired".to_owned() })
+        })
+    }
+
+    pub fn is_live(&self, now: Time) -> bool {
+        self.state.archived.is_none() && self.fields().expires_at.is_none_or(|expiry| expiry > now)
+    }
+}
+
+/// A memory.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Memory)]
+pub struct MemoryView {
+    pub id: String,
+    #[serde(flatten)]
+    pub fields: Fields,
+    /// The id of the head revision.
+    pub revision: String,
+    pub updated_at: Time,
+    pub access_count: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_accessed_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archived_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archive_reason: Option<String>,
+}
+
+impl From<Memory> for MemoryView {
+    fn from(memory: Memory) -> Self {
+        let (archived_at, archive_reason) =
+            memory.archival(Time::now()).map(|archival| (archival.at, archival.reason)).unzip();
+        let State { mut fields, attest_level, .. } = memory.state;
+        fields.metadata.insert("attest_level".to_owned(), attest_level.to_string().into());
+        Self {
+            id: memory.id,
+            fields,
+            revision: memory.revision,
+            updated_at: memory.updated_at,
+            access_count: memory.usage.access_count,
+            last_accessed_at: memory.usage.last_accessed_at,
+            archived_at,
+            archive_reason,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Plain types and rules. Nothing here does I/O.
+
+mod memory;
+mod revision;
+pub mod rules;
+pub mod secrets;
+mod time;
+mod vocabulary;
+
+pub use memory::*;
+pub use revision::*;
+pub use time::*;
+pub use vocabulary::*;
+
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// A tenant's id, which is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct TenantId(pub uuid::Uuid);
+
+impl TenantId {
+    /// The same at every site, so that sites can share it without being introduced.
+    pub const DEFAULT: Self = Self(uuid::Uuid::from_u128(1));
+}
+
+impl std::fmt::Display for TenantId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// How many levels `path` lies below `ancestor`, if it does: `a/b/c` is 2 below `a`, 0 below itself.
+pub fn levels_below(path: &str, ancestor: &str) -> Option<usize> {
+    let rest = path.strip_prefix(ancestor)?;
+    (rest.is_empty() || rest.starts_with('/')).then(|| rest.matches('/').count())
+}
+
+/// Hashes `parts` so that no other list of parts, and no other `purpose`, gives the same digest.
+pub fn digest(purpose: &str, parts: &[&[u8]]) -> blake3::Hash {
+    let mut hasher = blake3::Hasher::new();
+    for part in std::iter::once(&purpose.as_bytes()).chain(parts) {
+        hasher.update(&(part.len() as u64).to_be_bytes()).update(part);
+    }
+    hasher.finalize()
+}

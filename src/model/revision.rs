@@ -1,0 +1,73 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Object, State, Time, WrittenTime, digest};
+
+/// One immutable state of a memory, and how it came about.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revision {
+    pub parents: Vec<String>,
+    /// From the tenant's hybrid clock, and later than every parent's.
+    pub stamp: Time,
+    pub site: String,
+    pub action: String,
+    pub principal: String,
+    pub agent: String,
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+}
+
+/// A revision in its stored form. The id is a salted digest of the exact text, so equal ids mean
+/// equal revisions at every site, and an id says nothing once the salt is erased.
+#[derive(Clone, Debug)]
+pub struct SealedRevision {
+    pub memory_id: String,
+    pub id: String,
+    pub stamp: Time,
+    pub salt: [u8; 16],
+    pub body: String,
+}
+
+impl Revision {
+    pub fn seal(&self, memory_id: &str) -> serde_json::Result<SealedRevision> {
+        let salt: [u8; 16] = rand::random();
+        let body = serde_json::to_string(self)?;
+        let id = digest("ai-memory/revision/v1", &[&salt, memory_id.as_bytes(), body.as_bytes()]);
+        Ok(SealedRevision {
+            memory_id: memory_id.to_owned(),
+            id: id.to_string(),
+            stamp: self.stamp,
+            salt,
+            body,
+        })
+    }
+}
+
+/// A verified signature, with what is needed to verify it again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proof {
+    pub key_id: String,
+    /// Standard base64.
+    pub signature: String,
+    pub agent_id: String,
+    #[serde(flatten)]
+    pub envelope: Envelope,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "envelope", rename_all = "snake_case")]
+pub enum Envelope {
+    /// The envelope of ai-memory 0.10. It also covers the revision's namespace and content.
+    Write { title: String, kind: Kind, created_at: WrittenTime },
+    /// The whole request.
+    Request(SignedRequest),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SignedRequest {
+    pub operation: String,
+    pub signed_at: WrittenTime,
+    pub nonce: String,
+    pub parent: Option<String>,
+    pub input: Object,
+}

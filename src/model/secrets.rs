@@ -1,0 +1,101 @@
+//! Finds credentials in text before it is stored.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex, RegexBuilder};
+use serde_json::Value;
+
+use super::{Object, words};
+use crate::error::{Code, Error, Result};
+
+/// Shapes that are credentials by their form alone. Talk of passwords, hashes and UUIDs passes.
+const SHAPES: [(&str, &str); 14] = [
+    (
+        "private_key",
+        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----|\s*(?:\\n)?[A-Za-z0-9+/=]{16}.*)",
+    ),
+    ("jwt", r"\beyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}"),
+    ("aws_access_key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("github_token", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})"),
+    ("gitlab_token", r"\bglpat-[\w-]{20,}"),
+    ("api_key", r"\b(?:sk-(?:ant|proj|svcacct|or)-[\w-]{20,}|(?:sk-|xai-|gsk_)[A-Za-z0-9]{20,})"),
+    ("stripe_key", r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
+    ("slack_token", r"\bxox[abeprs]-[0-9][A-Za-z0-9-]{10,}"),
+    ("slack_webhook", r"https://hooks\.slack\.com/services/T\w+/B\w+/\w{16,}"),
+    ("google_api_key", r"\bAIza[\w-]{35}"),
+    ("hugging_face_token", r"\bhf_[A-Za-z0-9]{30,}"),
+    ("npm_token", r"\bnpm_[A-Za-z0-9]{36}"),
+    ("pypi_token", r"\bpypi-AgE[\w-]{40,}"),
+    ("bearer_token", r"\b[Bb]earer [A-Za-z._~+/-]*[0-9][\w.~+/-]{20,}=*"),
+];
+
+/// One group per shape. Every shape is ASCII, and a byte matcher is much quicker to build.
+static ANY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let groups: Vec<String> = SHAPES.iter().map(|(_, shape)| format!("({shape})")).collect();
+    RegexBuilder::new(&groups.join("|")).unicode(false).build().expect("the shapes are valid")
+});
+
+fn shape_name(found: &Captures) -> &'static str {
+    let group = found.iter().skip(1).position(|group| group.is_some());
+    SHAPES[group.unwrap_or_default()].0
+}
+
+words! {
+    #[derive(Default)]
+    ScreenMode { #[default] Refuse, Redact, Off }
+}
+
+/// Screens the fields of one write, and remembers whether it changed any.
+pub struct Screen {
+    mode: ScreenMode,
+    pub redacted: bool,
+}
+
+impl Screen {
+    pub fn new(mode: ScreenMode) -> Self {
+        Self { mode, redacted: false }
+    }
+
+    pub fn text(&mut self, field: &str, text: &mut String) -> Result<()> {
+        match self.mode {
+            ScreenMode::Off => {}
+            ScreenMode::Refuse => {
+                if let Some(found) = ANY_SHAPE.captures(text.as_bytes()) {
+                    let shape = shape_name(&found).replace('_', " ");
+                    let problem = format!(
+                        "looks like it holds a secret ({shape}); remove it, or have the operator \
+                         set AI_MEMORY_SECRET_SCREEN_MODE=redact"
+                    );
+                    return Err(Error::in_field(Code::SecretDetected, field, problem));
+                }
+            }
+            ScreenMode::Redact => {
+                let label = |found: &Captures| format!("[REDACTED:{}]", shape_name(found));
+                if let Cow::Owned(cleaned) = ANY_SHAPE.replace_all(text.as_bytes(), label) {
+                    *text = String::from_utf8_lossy(&cleaned).into_owned();
+                    self.redacted = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn object(&mut self, field: &str, object: &mut Object) -> Result<()> {
+        for (mut key, mut value) in std::mem::take(object) {
+            self.text(field, &mut key)?;
+            self.value(field, &mut value)?;
+            object.insert(key, value);
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, field: &str, value: &mut Value) -> Result<()> {
+        match value {
+            Value::String(text) => self.text(field, text),
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.value(field, item)),
+            Value::Object(members) => self.object(field, members),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use serde::{Deserialize, Serialize};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
+
+const MICROS_PER_SECOND: i64 = 1_000_000;
+
+/// An instant, in RFC 3339.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, ToSchema, BorshSerialize, BorshDeserialize)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String, format = DateTime)]
+pub struct Time(i64);
+
+impl Time {
+    pub fn now() -> Self {
+        Self(jiff::Timestamp::now().as_microsecond())
+    }
+
+    pub const fn from_micros(micros: i64) -> Self {
+        Self(micros)
+    }
+
+    pub fn micros(self) -> i64 {
+        self.0
+    }
+
+    pub fn plus_seconds(self, seconds: i64) -> Self {
+        Self(self.0.saturating_add(seconds.saturating_mul(MICROS_PER_SECOND)))
+    }
+
+    pub fn minus_days(self, days: u32) -> Self {
+        self.plus_seconds(-86_400 * i64::from(days))
+    }
+
+    pub fn seconds_since(self, earlier: Self) -> f64 {
+        self.0.saturating_sub(earlier.0) as f64 / MICROS_PER_SECOND as f64
+    }
+
+    pub fn days_since(self, earlier: Self) -> f64 {
+        self.seconds_since(earlier) / 86_400.0
+    }
+
+    /// The next stamp of a hybrid clock that stands at `self`: the wall clock, but always later.
+    pub fn tick(self) -> Self {
+        Self::now().max(Self(self.0 + 1))
+    }
+}
+
+impl Display for Time {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let instant = jiff::Timestamp::from_microsecond(self.0).unwrap_or(jiff::Timestamp::MAX);
+        write!(formatter, "{:.6}", instant.display_with_offset(jiff::tz::Offset::UTC))
+    }
+}
+
+impl FromStr for Time {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = |text: &str| text.parse::<jiff::Timestamp>().ok();
+        let instant = parse(text)
+            .or_else(|| parse(&format!("{text}T00:00:00Z")))
+            // An unescaped `+02:00` reaches us from a query string as ` 02:00`.
+            .or_else(|| text.rsplit_once(' ').and_then(|(time, zone)| parse(&format!("{time}+{zone}"))))
+            .filter(|_| text.starts_with(|first: char| first.is_ascii_digit()));
+        instant
+            .map(|instant| Self(instant.as_microsecond()))
+            .ok_or("expected an RFC 3339 time with its offset, such as 2031-05-01T09:30:00Z, or a date")
+    }
+}
+
+impl TryFrom<String> for Time {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Time> for String {
+    fn from(time: Time) -> Self {
+        time.to_string()
+    }
+}
+
+/// An instant in RFC 3339, kept as it was written because signatures cover the text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct WrittenTime {
+    pub text: String,
+    pub instant: Time,
+}
+
+impl PartialSchema for WrittenTime {
+    fn schema() -> RefOr<Schema> {
+        Time::schema()
+    }
+}
+
+impl ToSchema for WrittenTime {}
+
+impl TryFrom<String> for WrittenTime {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self { instant: text.parse()?, text })
+    }
+}
+
+impl From<WrittenTime> for String {
+    fn from(time: WrittenTime) -> Self {
+        time.text
+    }
+}
+
+impl From<Time> for WrittenTime {
+    fn from(instant: Time) -> Self {
+        Self { text: instant.to_string(), instant }
+    }
+}

@@ -1,0 +1,82 @@
+//! The `links` table.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::access::Viewer;
+use crate::db::{Arg, Conn, Row, Sql, Table, args};
+use crate::error::Result;
+use crate::model::{Relation, Time};
+
+pub const TABLE: Table = Table {
+    name: "links",
+    key: &["source_id", "target_id", "relation"],
+    columns: &["created_at", "observed_by", "removed_at"],
+};
+
+/// A directed edge between two memories.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Link {
+    pub source_id: String,
+    pub target_id: String,
+    pub relation: Relation,
+    pub created_at: Time,
+    pub observed_by: String,
+}
+
+impl Link {
+    pub fn encode(&self, removed_at: Option<Time>) -> Vec<Arg> {
+        args![
+            &self.source_id,
+            &self.target_id,
+            self.relation.to_string(),
+            self.created_at,
+            &self.observed_by,
+            removed_at
+        ]
+    }
+
+    /// Its name in the journal.
+    pub fn subject(&self) -> String {
+        format!("{}>{}>{}", self.source_id, self.relation, self.target_id)
+    }
+}
+
+fn decode(row: &Row) -> Result<Link> {
+    Ok(Link {
+        source_id: row.get("source_id")?,
+        target_id: row.get("target_id")?,
+        relation: row.word("relation")?,
+        created_at: row.time("created_at")?,
+        observed_by: row.get("observed_by")?,
+    })
+}
+
+const SELECT: &str = "SELECT source_id, target_id, relation, created_at, observed_by FROM links \
+                      WHERE tenant_id = @tenant AND removed_at IS NULL";
+
+pub async fn between(conn: &mut Conn, source_id: &str, target_id: &str) -> Result<Vec<Link>> {
+    conn.map(
+        Sql::new(SELECT).push(" AND source_id = ? AND target_id = ?").bind(source_id).bind(target_id),
+        decode,
+    )
+    .await
+}
+
+/// A memory's links in both directions, oldest first, where the other end is live and visible.
+pub async fn around(conn: &mut Conn, viewer: &Viewer, id: &str, limit: usize) -> Result<Vec<Link>> {
+    let now = Time::now();
+    let side = |query: Sql, ends: &'static str| {
+        let query = query.push(SELECT).push(ends).bind(id);
+        viewer.restrict(super::memories::live(query, now)).push(")")
+    };
+    let outgoing = side(
+        Sql::new(""),
+        " AND source_id = ? AND EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = target_id",
+    );
+    let both = side(
+        outgoing.push(" UNION ALL "),
+        " AND target_id = ? AND EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = source_id",
+    );
+    conn.map(both.push(" ORDER BY created_at LIMIT ?").bind(limit), decode).await
+}

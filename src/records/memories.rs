@@ -1,0 +1,144 @@
+//! The `memories` table, which caches each memory's head revision and usage.
+
+use crate::access::{Audience, Viewer};
+use crate::db::{Arg, Conn, Row, Sql, Table, args};
+use crate::error::{Error, Result};
+use crate::model::{Memory, Time, Usage, digest, rules};
+
+/// Tags cannot hold this character, so it frames each one in the `tags` column.
+const TAG_FRAME: &str = "\u{1f}";
+const IDS_PER_QUERY: usize = 1024;
+
+pub const TABLE: Table = Table {
+    name: "memories",
+    key: &["id"],
+    columns: &[
+        "revision",
+        "namespace",
+        "title_key",
+        "owner",
+        "agent",
+        "target",
+        "scope",
+        "tier",
+        "priority",
+        "tags",
+        "family",
+        "created_at",
+        "updated_at",
+        "expires_at",
+        "archived_at",
+        "access_count",
+        "last_accessed_at",
+        "kept_until",
+        "state",
+    ],
+};
+
+pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
+    let (fields, audience) = (memory.fields(), Audience::of(memory));
+    Ok(args![
+        &memory.id,
+        &memory.revision,
+        audience.namespace,
+        title_key(&fields.namespace, &fields.title),
+        audience.owner,
+        fields.agent_id(),
+        audience.target,
+        audience.scope.to_string(),
+        fields.tier.to_string(),
+        fields.priority,
+        framed(&fields.tags.join(TAG_FRAME)),
+        fields.metadata_text("family"),
+        fields.created_at.instant,
+        memory.updated_at,
+        fields.expires_at,
+        memory.state.archived.as_ref().map(|archival| archival.at),
+        memory.usage.access_count,
+        memory.usage.last_accessed_at,
+        memory.usage.kept_until,
+        serde_json::to_string(&memory.state)?,
+    ])
+}
+
+pub fn decode(row: &Row) -> Result<Memory> {
+    let mut memory = Memory {
+        id: row.get("id")?,
+        revision: row.get("revision")?,
+        updated_at: row.time("updated_at")?,
+        state: row.json("state")?,
+        usage: Usage::default(),
+    };
+    memory.absorb(Usage {
+        access_count: row.get("access_count")?,
+        last_accessed_at: row.optional_time("last_accessed_at")?,
+        kept_until: row.optional_time("kept_until")?,
+    });
+    Ok(memory)
+}
+
+/// A title and namespace can be too long for a Postgres index, so their hash is indexed.
+pub fn title_key(namespace: &str, title: &str) -> i64 {
+    let hash = digest("ai-memory/title/v1", &[namespace.as_bytes(), title.as_bytes()]);
+    i64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
+}
+
+fn framed(tags: &str) -> String {
+    format!("{TAG_FRAME}{tags}{TAG_FRAME}")
+}
+
+/// Starts a query for whole memories, to be continued with ` AND …` and read with [`decode`].
+pub fn select() -> Sql {
+    Sql::new(
+        "SELECT id, revision, updated_at, state, access_count, last_accessed_at, kept_until \
+         FROM memories WHERE tenant_id = @tenant",
+    )
+}
+
+pub fn live(query: Sql, now: Time) -> Sql {
+    query.push(" AND archived_at IS NULL AND (expires_at IS NULL OR expires_at > ?)").bind(now)
+}
+
+/// Archived by hand or expired, whether or not GC has come by.
+pub fn archived(query: Sql, now: Time) -> Sql {
+    query.push(" AND (archived_at IS NOT NULL OR expires_at <= ?)").bind(now)
+}
+
+pub fn tagged(query: Sql, tag: Option<&str>) -> Sql {
+    query.and_if("replace(tags, ?, '') <> tags", tag.map(framed))
+}
+
+/// Those that exist, in no order, whoever may see them.
+pub async fn load(conn: &mut Conn, ids: &[String]) -> Result<Vec<Memory>> {
+    let mut memories = Vec::with_capacity(ids.len());
+    for ids in ids.chunks(IDS_PER_QUERY) {
+        memories.extend(conn.map(select().push(" AND id").within(ids), decode).await?);
+    }
+    Ok(memories)
+}
+
+/// The one visible memory whose id is or starts with `prefix`.
+pub async fn find(conn: &mut Conn, viewer: &Viewer, field: &str, prefix: &str) -> Result<Memory> {
+    rules::memory_id(field, prefix)?;
+    // No id holds `~`, which sorts after every character that one can.
+    let query = select().push(" AND id >= ? AND id < ?").bind(prefix).bind(format!("{prefix}~"));
+    let mut found = conn.map(viewer.restrict(query).push(" ORDER BY id LIMIT 2"), decode).await?;
+    match found.as_slice() {
+        [] => Err(not_found(prefix)),
+        [first, _] if first.id != prefix => {
+            Err(Error::invalid(field, format_args!("`{prefix}` is ambiguous; give more of the id")))
+        }
+        _ => Ok(found.swap_remove(0)),
+    }
+}
+
+/// As [`find`], but an archived or expired memory is not found.
+pub async fn find_live(conn: &mut Conn, viewer: &Viewer, field: &str, prefix: &str) -> Result<Memory> {
+    let memory = find(conn, viewer, field, prefix).await?;
+    if memory.is_live(Time::now()) { Ok(memory) } else { Err(not_found(prefix)) }
+}
+
+/// Hidden memories answer like missing ones.
+pub fn not_found(id: &str) -> Error {
+    Error::not_found(format_args!("memory `{id}`"))
+}

@@ -1,0 +1,89 @@
+//! Which memories a query may return. It is applied before the cut to the best few, never after.
+
+use super::segment::{Label, Posting, Segment, Shelf, has_doc};
+use crate::access::Viewer;
+use crate::model::{ConfidenceTier, Kind, Tier, Time, levels_below};
+
+/// Each level between an ancestor and the namespace that was asked for costs this much weight.
+const ANCESTOR_DISCOUNT: f32 = 0.3;
+
+#[derive(Clone)]
+pub struct Filter {
+    pub viewer: Viewer,
+    pub now: Time,
+    pub namespace: Option<String>,
+    pub with_ancestors: bool,
+    pub with_archived: bool,
+    pub tier: Option<Tier>,
+    pub tag: Option<String>,
+    pub agent: Option<String>,
+    pub min_priority: Option<u8>,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    /// Empty admits every kind.
+    pub kinds: Vec<Kind>,
+    pub confidence_tier: Option<ConfidenceTier>,
+    pub needs_citations: bool,
+    pub source_uri: Option<String>,
+    pub source_uri_prefix: Option<String>,
+}
+
+impl Filter {
+    /// All the live memories that `viewer` may see.
+    pub fn new(viewer: Viewer) -> Self {
+        Self {
+            viewer,
+            now: Time::now(),
+            namespace: None,
+            with_ancestors: false,
+            with_archived: false,
+            tier: None,
+            tag: None,
+            agent: None,
+            min_priority: None,
+            since: None,
+            until: None,
+            kinds: Vec::new(),
+            confidence_tier: None,
+            needs_citations: false,
+            source_uri: None,
+            source_uri_prefix: None,
+        }
+    }
+
+    /// How much a match on this shelf counts, from 1 down to 0 for a shelf that is out of bounds.
+    pub(super) fn weight(&self, shelf: &Shelf) -> f32 {
+        let levels = match &self.namespace {
+            None => Some(0),
+            Some(asked) => {
+                levels_below(asked, &shelf.audience.namespace).filter(|up| *up == 0 || self.with_ancestors)
+            }
+        };
+        let is_open = || (self.with_archived || !shelf.is_archived) && self.viewer.is_among(&shelf.audience);
+        levels.filter(|_| is_open()).map_or(0.0, |up| 1.0 / (1.0 + ANCESTOR_DISCOUNT * up as f32))
+    }
+
+    /// The test of the conditions that differ between the documents of one shelf.
+    pub(super) fn sieve<'a>(&'a self, segment: &'a Segment) -> impl Fn(usize) -> bool + 'a {
+        let labels = [self.tag.as_deref().map(Label::Tag), self.agent.as_deref().map(Label::Agent)];
+        let labelled: Vec<&[Posting]> =
+            labels.iter().flatten().map(|label| segment.postings(&label.term())).collect();
+        move |doc| {
+            let traits = &segment.traits[doc];
+            (self.with_archived || traits.expires_at > self.now)
+                && self.tier.is_none_or(|tier| traits.tier == tier)
+                && self.min_priority.is_none_or(|least| traits.priority >= least)
+                && self.since.is_none_or(|since| traits.created_at >= since)
+                && self.until.is_none_or(|until| traits.created_at <= until)
+                && (self.kinds.is_empty() || self.kinds.contains(&traits.kind))
+                && self.confidence_tier.is_none_or(|tier| ConfidenceTier::of(traits.confidence) == tier)
+                && (traits.has_citations || !self.needs_citations)
+                && self.source_uri.as_ref().is_none_or(|uri| segment.source_uri(doc) == uri)
+                && self
+                    .source_uri_prefix
+                    .as_ref()
+                    .is_none_or(|prefix| segment.source_uri(doc).starts_with(prefix))
+                && labelled.iter().all(|postings| has_doc(postings, doc))
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Keeps each tenant's index level with its journal, and its snapshot close behind.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+
+use super::snapshot::Snapshot;
+use super::view::View;
+use crate::config;
+use crate::db::{Conn, Db};
+use crate::error::Result;
+use crate::journal::{self, Cursor, RecordKind};
+use crate::model::{Memory, TenantId};
+use crate::records::{self, memories};
+
+const ROWS_PER_STEP: usize = 4096;
+
+pub struct Indexes {
+    db: Db,
+    folder: Option<PathBuf>,
+    settings: config::Index,
+    loaded: Mutex<HashMap<TenantId, (Arc<Index>, Instant)>>,
+}
+
+impl Indexes {
+    pub fn new(db: Db, folder: Option<PathBuf>, settings: config::Index) -> Self {
+        Self { db, folder, settings, loaded: Mutex::default() }
+    }
+
+    /// A view that includes every write acknowledged before this call, by any process.
+    pub async fn current(&self, tenant: TenantId) -> Result<Arc<View>> {
+        let index = {
+            let mut loaded = self.loaded.lock();
+            let (index, last_used) =
+                loaded.entry(tenant).or_insert_with(|| (self.unloaded(tenant), Instant::now()));
+            *last_used = Instant::now();
+            index.clone()
+        };
+        let before = index.view();
+        let head = journal::head(&self.db, tenant).await?;
+        match before {
+            Some(view) if view.cursor == head => Ok(view),
+            // In a task of its own, a long rebuild outlasts the request that started it.
+            _ => tokio::spawn(async move { index.reach(head, before).await }).await?,
+        }
+    }
+
+    fn unloaded(&self, tenant: TenantId) -> Arc<Index> {
+        Arc::new(Index {
+            db: self.db.clone(),
+            tenant,
+            snapshot: self.folder.as_ref().map(|folder| Snapshot { folder: folder.join(tenant.to_string()) }),
+            view: Mutex::default(),
+            updating: tokio::sync::Mutex::default(),
+            has_warned: AtomicBool::new(false),
+        })
+    }
+
+    /// Catches up the loaded indexes, so that queries seldom have to, and saves long tails.
+    pub async fn advance(&self) -> Result<()> {
+        if self.loaded.lock().is_empty() {
+            return Ok(());
+        }
+        for (tenant, head) in journal::heads(&self.db).await? {
+            let Some((index, _)) = self.loaded.lock().get(&tenant).cloned() else { continue };
+            let view = match index.view() {
+                Some(view) if view.cursor == head => view,
+                stale => index.reach(head, stale).await?,
+            };
+            if view.tail_length >= self.settings.max_tail.max(1) {
+                index.save(false).await?;
+            }
+        }
+        self.unload_beyond_budget();
+        Ok(())
+    }
+
+    /// Rewrites each snapshot that may still hold the words of an erased memory, loaded or not.
+    pub async fn scrub(&self) -> Result<()> {
+        for (tenant, head) in journal::heads(&self.db).await? {
+            let index = self
+                .loaded
+                .lock()
+                .get(&tenant)
+                .map_or_else(|| self.unloaded(tenant), |(index, _)| index.clone());
+            let Some(snapshot) = index.snapshot.as_ref().filter(|snapshot| snapshot.folder.exists()) else {
+                continue;
+            };
+            let is_clean = match snapshot.cursor() {
+                Some(cursor) if cursor == head => true,
+                Some(cursor) => {
+                    let mut conn = self.db.read(tenant).await?;
+                    cursor.is_in(&mut conn).await?
+                        && !journal::has_since(&mut conn, cursor, &records::ERASING_ACTIONS).await?
+                }
+                None => false,
+            };
+            if !is_clean {
+                index.save(true).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The index that was used last stays, whatever its size.
+    fn unload_beyond_budget(&self) {
+        let mut loaded = self.loaded.lock();
+        let mut by_recency: Vec<(Instant, TenantId, usize)> = loaded
+            .iter()
+            .map(|(tenant, (index, last_used))| {
+                (*last_used, *tenant, index.view().map_or(0, |view| view.bytes()))
+            })
+            .collect();
+        by_recency.sort_unstable_by_key(|(last_used, ..)| std::cmp::Reverse(*last_used));
+        let mut total = 0;
+        for (rank, (_, tenant, bytes)) in by_recency.into_iter().enumerate() {
+            total += bytes;
+            if rank > 0 && total >> 20 >= self.settings.memory_budget_mb {
+                loaded.remove(&tenant);
+            }
+        }
+    }
+}
+
+struct Index {
+    db: Db,
+    tenant: TenantId,
+    snapshot: Option<Snapshot>,
+    view: Mutex<Option<Arc<View>>>,
+    /// Held while the view is being replaced. Queries that find it current never wait for this.
+    updating: tokio::sync::Mutex<()>,
+    has_warned: AtomicBool,
+}
+
+impl Index {
+    fn view(&self) -> Option<Arc<View>> {
+        self.view.lock().clone()
+    }
+
+    /// A view at or past `head`, given the `stale` one that the caller found.
+    async fn reach(&self, head: Cursor, stale: Option<Arc<View>>) -> Result<Arc<View>> {
+        let _updating = self.updating.lock().await;
+        let stale_at = stale.map(|stale| stale.cursor);
+        match self.view() {
+            // Another query caught up while this one waited.
+            Some(view) if Some(view.cursor) != stale_at && view.cursor.position >= head.position => Ok(view),
+            Some(view) => self.catch_up(Some(View::clone(&view))).await,
+            None => self.catch_up(self.load_snapshot().await?).await,
+        }
+    }
+
+    async fn load_snapshot(&self) -> Result<Option<View>> {
+        let (snapshot, known) = (self.snapshot.clone(), self.view().unwrap_or_default());
+        Ok(spawn_blocking(move || snapshot?.load(&known.parts)).await?)
+    }
+
+    /// Follows the journal from `start`, or builds anew if that is no place in this journal.
+    async fn catch_up(&self, start: Option<View>) -> Result<Arc<View>> {
+        let mut conn = self.db.read_consistently(self.tenant).await?;
+        let head = journal::head_seen_by(&mut conn).await?;
+        let view = match start {
+            Some(view) if view.cursor == head => view,
+            Some(view) if view.cursor.is_in(&mut conn).await? => follow(&mut conn, view).await?,
+            _ => rebuild(&mut conn).await?,
+        };
+        let view = Arc::new(View { cursor: head, ..view });
+        *self.view.lock() = Some(view.clone());
+        Ok(view)
+    }
+
+    /// Advances the snapshot. Without `must`, another process's doing so is good enough.
+    async fn save(&self, must: bool) -> Result<()> {
+        let Some(snapshot) = self.snapshot.clone() else { return Ok(()) };
+        let locking = snapshot.clone();
+        let Some(lock) = self.tolerate(spawn_blocking(move || locking.lock(must)).await?).flatten() else {
+            return Ok(());
+        };
+
+        let updating = self.updating.lock().await;
+        let own = self.view().map(|view| View::clone(&view));
+        let is_own_snapshot = own.as_ref().is_some_and(|own| own.saved_at == snapshot.cursor());
+        let adopted = if is_own_snapshot { None } else { self.load_snapshot().await? };
+        let was_adopted = adopted.is_some();
+        let view = self.catch_up(adopted.or(own)).await?;
+        drop(updating);
+        if was_adopted && view.saved_at.is_some() && !must {
+            return Ok(());
+        }
+
+        // Queries go on meanwhile. They will catch up again from the saved view's cursor.
+        if let Some(saved) =
+            self.tolerate(spawn_blocking(move || snapshot.save(&lock, View::clone(&view))).await?)
+        {
+            let _updating = self.updating.lock().await;
+            *self.view.lock() = Some(Arc::new(saved));
+        }
+        Ok(())
+    }
+
+    /// An index that cannot be saved still works, from memory.
+    fn tolerate<T>(&self, outcome: std::io::Result<T>) -> Option<T> {
+        let warn = |error: &std::io::Error| {
+            if !self.has_warned.swap(true, Ordering::Relaxed) {
+                tracing::warn!(
+                    "cannot save the search index ({error}); set AI_MEMORY_INDEX_DIR to a writable folder"
+                );
+            }
+        };
+        outcome.inspect_err(warn).ok()
+    }
+}
+
+async fn follow(conn: &mut Conn, mut view: View) -> Result<View> {
+    let mut changed =
+        journal::subjects_since(conn, view.cursor, &[RecordKind::Memory, RecordKind::Usage]).await?;
+    changed.sort_unstable();
+    changed.dedup();
+    for ids in changed.chunks(ROWS_PER_STEP) {
+        view = apply(view, ids.to_vec(), memories::load(conn, ids).await?).await?;
+    }
+    Ok(view)
+}
+
+async fn rebuild(conn: &mut Conn) -> Result<View> {
+    let (mut view, mut last_id) = (View::default(), String::new());
+    loop {
+        let query =
+            memories::select().push(" AND id > ? ORDER BY id LIMIT ?").bind(last_id).bind(ROWS_PER_STEP);
+        let page = conn.map(query, memories::decode).await?;
+        let Some(last) = page.last() else { return Ok(view) };
+        last_id = last.id.clone();
+        view = apply(view, Vec::new(), page).await?;
+    }
+}
+
+async fn apply(mut view: View, changed: Vec<String>, current: Vec<Memory>) -> Result<View> {
+    let applied = spawn_blocking(move || {
+        view.apply(&changed, &current);
+        view
+    });
+    Ok(applied.await?)
+}
