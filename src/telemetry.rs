@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use tracing_subscriber::EnvFilter;
 
 /// These libraries print whole messages, and so memory text, below `warn`.
-const QUIET_LIBRARIES: &str = "rmcp=error,sqlx::postgres::notice=warn";
+const QUIET_LIBRARIES: &str = "rmcp=error,sqlx=warn";
 
 /// `AI_MEMORY_LOG`, or else `RUST_LOG`, overrides `default_level`.
 pub fn init(default_level: &str) {

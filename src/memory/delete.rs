@@ -84,7 +84,7 @@ async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
     rules::require(has_condition, "namespace", "give at least one of namespace, pattern and tier")?;
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     let query = match &pattern {
-        Some(pattern) => Query::all_words(rules::query("pattern", pattern)?),
+        Some(pattern) => Query::all_words_and_operators(rules::query("pattern", pattern)?),
         None => Query::everything(),
     };
     let caller = call.caller.overseeing();

@@ -74,7 +74,10 @@ async fn search(
     let source_uri = input.source_uri.filter(|uri| !uri.is_empty());
     let query = match (text.trim(), &source_uri) {
         ("", None) => {
-            return Err(Error::invalid("query", "is required, as `query` or `q`, unless source_uri is given"));
+            return Err(Error::invalid(
+                "query",
+                "is required, as `query` or `q`, unless source_uri is given",
+            ));
         }
         ("", Some(_)) => Query::everything(),
         _ => Query::all_words(rules::query("query", &text)?),

@@ -137,6 +137,9 @@ fn compound(text: &str) -> (Word, usize) {
         let pieces = humps(&chunk);
         word.parts.extend(pieces.iter().map(|piece| term(piece)));
         word.extras.extend((pieces.len() > 1).then(|| term(&chunk)));
+        // `PostgreSQL15` is also found as `postgresql`.
+        let unnumbered = chunk.trim_end_matches(char::is_numeric);
+        word.extras.extend((pieces.len() > 2 && unnumbered != chunk).then(|| term(unnumbered)));
         whole.push_str(&chunk);
         rest = after;
         let Some(next) = after

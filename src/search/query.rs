@@ -27,7 +27,15 @@ impl Query {
     }
 
     pub fn all_words(text: &str) -> Self {
-        let mut required = words(text);
+        Self::requiring(words(text))
+    }
+
+    /// For choosing what to remove. Dropping the `NOT` of `NOT done` would pick the opposite.
+    pub fn all_words_and_operators(text: &str) -> Self {
+        Self::requiring(analyser::words(text))
+    }
+
+    fn requiring(mut required: Vec<Word>) -> Self {
         let mut seen = BTreeSet::new();
         required.retain(|word| seen.insert(word.terms().map(|term| term.text.clone()).collect::<Vec<_>>()));
         Self { terms: scoring_terms(&required), required, matches_all: false }
