@@ -144,6 +144,9 @@ BEGIN
         EXECUTE format(
             'CREATE POLICY own_tenant ON %I USING (tenant_id = current_setting(%L, true))',
             name, 'ai_memory.tenant');
+        -- With statistics, a tenant that is new since the last ANALYZE would count as empty, and
+        -- the planner would scan all its rows to find one.
+        EXECUTE format('ALTER TABLE %I ALTER COLUMN tenant_id SET STATISTICS 0', name);
     END LOOP;
 END $$;
 

@@ -1,10 +1,12 @@
 //! Runs a statement on whichever database is behind it.
 
 use sqlx::pool::PoolConnection;
-use sqlx::postgres::PgRow;
-use sqlx::sqlite::SqliteRow;
+use sqlx::postgres::{PgArguments, PgConnection, PgRow};
+use sqlx::query::Query;
+use sqlx::sqlite::{SqliteConnection, SqliteRow};
 use sqlx::{AssertSqlSafe, Decode, Postgres, Row as _, Sqlite, Transaction, Type};
 
+use super::sql::Dialect;
 use super::{Arg, Sql};
 use crate::error::{Error, Result};
 use crate::model::{TenantId, Time};
@@ -22,16 +24,42 @@ pub struct Conn {
     tenant: Option<TenantId>,
 }
 
-macro_rules! fetch {
-    ($connection:expr, $statement:expr, $row:path) => {{
+macro_rules! bound {
+    ($statement:expr, $bind_list:expr) => {{
         let (text, args) = $statement;
-        let query = args.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, arg| match arg {
+        args.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, arg| match arg {
             Arg::Integer(value) => query.bind(value),
             Arg::Text(value) => query.bind(value),
             Arg::Bytes(value) => query.bind(value),
-        });
-        query.fetch_all(&mut **$connection).await?.into_iter().map($row).collect()
+            Arg::List(values) => $bind_list(query, values),
+        })
     }};
+}
+
+async fn on_sqlite(
+    connection: &mut SqliteConnection,
+    sql: Sql,
+    tenant: Option<TenantId>,
+) -> Result<Vec<Row>> {
+    // Rendering has spread the lists out.
+    let query = bound!(sql.render(tenant, Dialect::Sqlite)?, |query, _| query);
+    Ok(query.fetch_all(connection).await?.into_iter().map(Row::Sqlite).collect())
+}
+
+async fn on_postgres(connection: &mut PgConnection, sql: Sql, tenant: Option<TenantId>) -> Result<Vec<Row>> {
+    fn bind_array(query: Query<Postgres, PgArguments>, values: Vec<Arg>) -> Query<Postgres, PgArguments> {
+        let (mut integers, mut texts) = (Vec::new(), Vec::new());
+        for value in values {
+            match value {
+                Arg::Integer(integer) => integers.push(integer),
+                Arg::Text(text) => texts.push(text),
+                Arg::Bytes(_) | Arg::List(_) => {}
+            }
+        }
+        if integers.is_empty() { query.bind(texts) } else { query.bind(integers) }
+    }
+    let query = bound!(sql.render(tenant, Dialect::Postgres)?, bind_array);
+    Ok(query.fetch_all(connection).await?.into_iter().map(Row::Postgres).collect())
 }
 
 impl Conn {
@@ -40,14 +68,12 @@ impl Conn {
     }
 
     pub async fn all(&mut self, sql: Sql) -> Result<Vec<Row>> {
-        let is_postgres = matches!(self.link, Link::Postgres(_) | Link::PostgresTransaction(_));
-        let statement = sql.render(self.tenant, is_postgres)?;
-        Ok(match &mut self.link {
-            Link::Sqlite(connection) => fetch!(connection, statement, Row::Sqlite),
-            Link::SqliteTransaction(connection) => fetch!(connection, statement, Row::Sqlite),
-            Link::Postgres(connection) => fetch!(connection, statement, Row::Postgres),
-            Link::PostgresTransaction(connection) => fetch!(connection, statement, Row::Postgres),
-        })
+        match &mut self.link {
+            Link::Sqlite(connection) => on_sqlite(connection, sql, self.tenant).await,
+            Link::SqliteTransaction(connection) => on_sqlite(connection, sql, self.tenant).await,
+            Link::Postgres(connection) => on_postgres(connection, sql, self.tenant).await,
+            Link::PostgresTransaction(connection) => on_postgres(connection, sql, self.tenant).await,
+        }
     }
 
     pub async fn map<T>(&mut self, sql: Sql, decode: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {

@@ -42,7 +42,10 @@ pub async fn connect(url: &str) -> anyhow::Result<Pools> {
 /// Opens a transaction in which row-level security admits this tenant alone.
 pub async fn begin(pool: &PgPool, tenant: TenantId, opening: &str) -> Result<Link> {
     // A UUID cannot hold a quote, and writing it into the text saves a round trip.
-    let statement = format!("{opening}; SET LOCAL ai_memory.tenant = '{tenant}'");
+    // A plan kept from when a table was empty would go on scanning it as it fills.
+    let statement = format!(
+        "{opening}; SET LOCAL ai_memory.tenant = '{tenant}'; SET LOCAL plan_cache_mode = force_custom_plan"
+    );
     Ok(Link::PostgresTransaction(pool.begin_with(AssertSqlSafe(statement)).await?))
 }
 

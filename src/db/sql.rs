@@ -16,6 +16,7 @@ pub enum Arg {
     Integer(Option<i64>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
+    List(Vec<Arg>),
 }
 
 macro_rules! into_arg {
@@ -83,21 +84,14 @@ impl Sql {
         }
     }
 
-    /// Adds ` IN (…)`. The list is padded to a power of two, so that few statements are prepared.
-    pub fn within<T: Into<Arg>>(mut self, values: impl IntoIterator<Item = T>) -> Self {
-        let mut values: Vec<Arg> = values.into_iter().map(Into::into).collect();
-        let Some(last) = values.last().cloned() else {
-            return self.push(" IN (NULL)");
-        };
-        values.resize(values.len().next_power_of_two(), last);
-        self.text.push_str(" IN (?");
-        self.text.push_str(&", ?".repeat(values.len() - 1));
-        self.args.extend(values);
-        self.push(")")
+    /// Adds ` IN (…)`, for integers or text.
+    pub fn within<T: Into<Arg>>(self, values: impl IntoIterator<Item = T>) -> Self {
+        let values: Vec<Arg> = values.into_iter().map(Into::into).collect();
+        if values.is_empty() { self.push(" IN (NULL)") } else { self.push(" ?").bind(Arg::List(values)) }
     }
 
-    /// The final text and arguments. Postgres numbers its placeholders; SQLite binds plain ones faster.
-    pub(super) fn render(self, tenant: Option<TenantId>, numbered: bool) -> Result<(String, Vec<Arg>)> {
+    /// The final text, and its arguments in order.
+    pub(super) fn render(self, tenant: Option<TenantId>, dialect: Dialect) -> Result<(String, Vec<Arg>)> {
         let broken = |why: &str| Error::internal(format_args!("{why}: {}", self.text));
         if tenant.is_some() != self.text.contains(TENANT) {
             return Err(broken("a query must name its tenant exactly when it has one"));
@@ -108,21 +102,45 @@ impl Sql {
         let mut rest = self.text.as_str();
         while let Some(at) = rest.find(['?', '@']) {
             text.push_str(&rest[..at]);
-            if let Some(after) = rest[at..].strip_prefix(TENANT) {
-                args.push(tenant.clone());
-                rest = after;
-            } else {
+            let arg;
+            (arg, rest) = match rest[at..].strip_prefix(TENANT) {
+                Some(after) => (tenant.clone(), after),
                 // SQLite would bind a forgotten argument as NULL.
-                args.push(given.next().ok_or_else(|| broken("too few arguments"))?);
-                rest = &rest[at + 1..];
-            }
-            let _ = if numbered { write!(text, "${}", args.len()) } else { text.write_char('?') };
+                None => (given.next().ok_or_else(|| broken("too few arguments"))?, &rest[at + 1..]),
+            };
+            dialect.place(arg, &mut text, &mut args).map_err(Error::internal)?;
         }
         text.push_str(rest);
         if given.next().is_some() {
             return Err(broken("too many arguments"));
         }
         Ok((text, args))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+impl Dialect {
+    fn place(self, arg: Arg, text: &mut String, args: &mut Vec<Arg>) -> std::fmt::Result {
+        let number = args.len() + 1;
+        match (self, &arg) {
+            // Padded to a power of two, so that few statements are prepared.
+            (Self::Sqlite, Arg::List(values)) => {
+                let padded = values.len().next_power_of_two();
+                args.extend(values.iter().cycle().take(padded).cloned());
+                return write!(text, "IN (?{})", ", ?".repeat(padded - 1));
+            }
+            (Self::Sqlite, _) => text.push('?'),
+            // Shown a long list, the planner would rather scan a tenant that it takes to be small.
+            (Self::Postgres, Arg::List(_)) => write!(text, "= ANY (ARRAY(SELECT unnest(${number})))")?,
+            (Self::Postgres, _) => write!(text, "${number}")?,
+        }
+        args.push(arg);
+        Ok(())
     }
 }
 

@@ -46,9 +46,9 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 /// The top-level modules that `source` names, through `crate::` or enough `super::` to leave its own.
 fn imports(source: &str, depth: usize) -> Vec<String> {
     let root = format!(r"(?:\bcrate::|(?:\bsuper::){{{depth}}})(\{{[^;]*;|\w+)");
+    let heads = Regex::new(r"(?:^|[{,]\s*)(\w+)").unwrap();
     let mut imported = Vec::new();
     for found in Regex::new(&root).unwrap().captures_iter(source) {
-        let heads = Regex::new(r"(?:^|[{,]\s*)(\w+)").unwrap();
         imported.extend(
             heads
                 .captures_iter(&found[1])

@@ -15,7 +15,7 @@ pub use site::{Run, Site, run_sql};
 pub fn skip(why: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     assert!(std::env::var_os("AI_MEMORY_TEST_NO_SKIPS").is_none(), "{test} cannot run: {why}");
-    writeln!(std::io::stderr(), "SKIPPED {test}: {why}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
 }
 
 #[track_caller]
