@@ -12,7 +12,7 @@ use super::{Caller, Surface};
 use crate::config::{self, Config};
 use crate::db::{Arg, Conn, Db, Sql, Table, args};
 use crate::error::{Code, Error, Result};
-use crate::journal::{Commit, Entry, RecordKind, SingleChange};
+use crate::journal::{Change, Commit, Entry, RecordKind, SingleChange};
 use crate::model::{Envelope, Object, Proof, SignedRequest, Time, WrittenTime, digest, rules};
 
 const SPENT: Table =
@@ -32,7 +32,8 @@ pub fn is_required(policy: &config::Attestation, authoring: Authoring, surface: 
 pub fn unsigned() -> Error {
     failed(
         "this write must be signed. Make and bind a key with `ai-memory identity generate --agent-id \
-         NAME --bind`, then use `ai-memory store --sign`, or send x-agent-id with `signature` and \
+         NAME --bind`, then use `ai-memory store --sign` or \
+         `ai-memory mcp --sign`, or send x-agent-id with `signature` and \
          `created_at` as docs/signing.md shows. To accept unsigned writes, start the server with \
          AI_MEMORY_REQUIRE_AGENT_ATTESTATION=0",
     )
@@ -114,6 +115,11 @@ impl Verifier {
     pub fn verify_request(&self, operation: &str, signed: Signed) -> Result<Option<Proof>> {
         let Signed { attestation: Attestation { signature, signed_at, nonce, parent }, input } = signed;
         rules::short_text("attestation.nonce", &nonce)?;
+        rules::require(
+            parent.is_none() || operation == "update",
+            "attestation.parent",
+            "only an update can have one",
+        )?;
         let request = SignedRequest {
             operation: operation.to_owned(),
             signed_at: signed_at.clone(),
@@ -191,23 +197,31 @@ impl Spending {
     }
 }
 
-/// Uses up the signature of a request that leaves no revision to keep it in.
-pub struct Spend(pub Proof);
+/// The changes of a request that leaves no revision to keep its signature in. The signature is
+/// used up if any of them lands, and in the same commit.
+pub struct Spend<C> {
+    pub proof: Proof,
+    pub changes: Vec<C>,
+}
 
-impl SingleChange for Spend {
-    type Outcome = ();
+impl<C: Change> SingleChange for Spend<C> {
+    type Outcome = Vec<Result<C::Outcome>>;
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        let mut spending = Spending::load(commit.conn(), &[&self.0]).await?;
-        spending.check(&self.0)?;
-        spending.spend(&self.0, None, commit.stamp());
-        spending.stage(commit);
-        commit.record(Entry::new(
-            &self.0.agent_id,
-            RecordKind::Signature,
-            "spend",
-            vec![fingerprint(&self.0)],
-        ));
-        Ok(())
+    async fn decide(&self, commit: &mut Commit) -> Result<Vec<Result<C::Outcome>>> {
+        let Self { proof, changes } = self;
+        let mut spending = Spending::load(commit.conn(), &[proof]).await?;
+        spending.check(proof)?;
+        let outcomes = C::decide_all(changes, commit).await?;
+        if outcomes.iter().any(Result::is_ok) {
+            spending.spend(proof, None, commit.stamp());
+            spending.stage(commit);
+            commit.record(Entry::new(
+                &proof.agent_id,
+                RecordKind::Signature,
+                "spend",
+                vec![fingerprint(proof)],
+            ));
+        }
+        Ok(outcomes)
     }
 }

@@ -8,6 +8,7 @@ use crate::model::{Memory, TenantId, rules, words};
 
 /// Whoever holds the fleet key and gives no name. It is one principal, so it can read its writes.
 const ANONYMOUS: &str = "anonymous";
+const UNNAMED_OPERATOR: &str = "anonymous:local";
 
 /// What an operation needs of its caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,6 +167,12 @@ impl Caller {
         self.sees_all || memory.state.owner == self.principal
     }
 
+    /// The operator may change any memory, but must not overwrite an agent's by reusing its title.
+    pub fn may_merge_into(&self, memory: &Memory) -> bool {
+        let owner = &memory.state.owner;
+        *owner == self.principal || (self.sees_all && is_default_agent(owner))
+    }
+
     /// The one to whom a memory is addressed may also throw it away.
     pub fn may_delete(&self, memory: &Memory) -> bool {
         self.may_change(memory) || memory.fields().metadata_text("target_agent_id") == Some(&self.principal)
@@ -180,8 +187,12 @@ pub fn default_agent(config: &Config, client: Option<&str>) -> String {
         (Some(client), Some(host)) => format!("ai:{client}@{host}"),
         (Some(client), None) => format!("ai:{client}"),
         (None, Some(host)) => format!("host:{host}"),
-        (None, None) => "anonymous:local".to_owned(),
+        (None, None) => UNNAMED_OPERATOR.to_owned(),
     }
+}
+
+fn is_default_agent(id: &str) -> bool {
+    id.starts_with("host:") || id == UNNAMED_OPERATOR || (id.starts_with("ai:") && id.contains('@'))
 }
 
 fn slug(name: &str) -> String {

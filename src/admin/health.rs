@@ -7,7 +7,7 @@ use crate::access::Access;
 use crate::app::{Call, Method, Nothing, Op};
 use crate::config::FeatureTier;
 use crate::error::{Code, Error, Result};
-use crate::journal::{Commit, SingleChange};
+use crate::journal::NoChange;
 use crate::model::Family;
 
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -34,20 +34,9 @@ struct Health {
     federation_enabled: bool,
 }
 
-/// Takes the journal's lock, as every write must, and writes nothing.
-struct Probe;
-
-impl SingleChange for Probe {
-    type Outcome = ();
-
-    async fn decide(&self, _: &mut Commit) -> Result<()> {
-        Ok(())
-    }
-}
-
 async fn health(call: Call, _: Nothing) -> Result<Health> {
     let stalled = |_| Error::new(Code::Unavailable, "the database is not accepting writes");
-    tokio::time::timeout(PATIENCE, call.commit(Probe)).await.map_err(stalled)??;
+    tokio::time::timeout(PATIENCE, call.commit(NoChange)).await.map_err(stalled)??;
     Ok(Health {
         status: "ok",
         service: "ai-memory",

@@ -6,18 +6,21 @@ mod schema;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 pub use input::{Input, Nothing, With, take_signed};
 pub use op::{Method, Op, Route};
 pub use schema::Described;
 use schema::coerce;
 
 use crate::access::Caller;
-use crate::access::attestation::Signed;
+use crate::access::attestation::{Signed, Spend};
 use crate::access::key_files::KeyFiles;
 use crate::config::Config;
 use crate::db::{Conn, Db};
 use crate::error::Result;
-use crate::journal::{Change, Writer};
+use crate::journal::{Change, NoChange, Writer};
+use crate::model::Proof;
 use crate::records::usage::Accesses;
 use crate::search::Indexes;
 
@@ -60,19 +63,46 @@ pub struct Call {
     pub caller: Caller,
     /// The request's signature, for an operation that writes content to verify and keep.
     pub signed: Option<Signed>,
+    /// The signature of any other write, until one of its changes lands.
+    unspent: Arc<Mutex<Option<Proof>>>,
 }
 
 impl Call {
+    pub fn new(app: &Arc<App>, caller: Caller, signed: Option<Signed>) -> Self {
+        Self { app: app.clone(), caller, signed, unspent: Arc::default() }
+    }
+
+    /// The same call in an administrative operation.
+    pub fn overseeing(self) -> Self {
+        Self { caller: self.caller.overseeing(), ..self }
+    }
+
+    pub fn spend_with_first_change(&self, proof: Option<Proof>) {
+        *self.unspent.lock() = proof;
+    }
+
+    /// A request that found nothing to change must not find something when it is replayed.
+    pub async fn spend_if_unspent(&self) -> Result<()> {
+        let is_unspent = self.unspent.lock().is_some();
+        if is_unspent { self.commit(NoChange).await } else { Ok(()) }
+    }
+
     pub async fn read(&self) -> Result<Conn> {
         self.app.db.read(self.caller.tenant).await
     }
 
     pub async fn commit<C: Change>(&self, change: C) -> Result<C::Outcome> {
-        self.app.writer.commit(self.caller.tenant, change).await
+        self.commit_all(vec![change]).await?.remove(0)
     }
 
     pub async fn commit_all<C: Change>(&self, changes: Vec<C>) -> Result<Vec<Result<C::Outcome>>> {
-        self.app.writer.commit_all(self.caller.tenant, changes).await
+        let (writer, tenant) = (&self.app.writer, self.caller.tenant);
+        let Some(proof) = self.unspent.lock().clone() else {
+            return writer.commit_all(tenant, changes).await;
+        };
+        let outcomes = writer.commit(tenant, Spend { proof, changes }).await?;
+        self.unspent.lock().take_if(|_| outcomes.iter().any(Result::is_ok));
+        Ok(outcomes)
     }
 
     /// The length of a page: what was asked for, else `default`, and never more than the limit.

@@ -14,7 +14,7 @@ pub use openapi::openapi;
 pub use tools::{ToolDefinition, listed_tools, tool};
 
 use crate::access::Caller;
-use crate::access::attestation::{Spend, Verifier};
+use crate::access::attestation::Verifier;
 use crate::app::{App, Call, Op, take_signed};
 use crate::error::Result;
 use crate::model::{Object, rules};
@@ -63,16 +63,16 @@ pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object
     rules::no_nul(&input)?;
     input.extend(rows);
 
-    let mut call = Call { app: app.clone(), signed: take_signed(&mut input)?, caller };
+    let mut call = Call::new(app, caller, take_signed(&mut input)?);
     if op.authoring.is_none()
         && let Some(signed) = call.signed.take()
     {
         rules::require(op.writes(), "attestation", "only a write can be signed")?;
         let verifier = Verifier::load(&app.db, &app.config, &call.caller, false).await?;
-        if let Some(proof) = verifier.verify_request(op.name, signed)? {
-            call.commit(Spend(proof)).await?;
-        }
+        call.spend_with_first_change(verifier.verify_request(op.name, signed)?);
     }
     op.complete(&mut input, call.caller.surface, &call.caller.agent);
-    op.run(call, input).await
+    let answer = op.run(call.clone(), input).await?;
+    call.spend_if_unspent().await?;
+    Ok(answer)
 }

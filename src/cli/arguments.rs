@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::settings::{TIER, feature_tiers};
 use crate::app::Op;
-use crate::catalog::FORMAT;
+use crate::catalog::{self, FORMAT};
 use crate::error::Error;
 use crate::files;
-use crate::model::Object;
+use crate::model::{Object, rules};
 
 pub const SIGN: &str = "sign";
 pub const CONFIRM_GLOBAL: &str = "confirm-global";
@@ -142,6 +142,12 @@ fn rows(field: &str, source: &str) -> Result<Value, Error> {
             Value::Array(several) => rows.extend(several),
             one => rows.push(one),
         }
+    }
+    rules::require(!rows.is_empty(), field, format_args!("{source} holds no rows"))?;
+    // Spreadsheets and scripts write 3 as `3.0` or `"3"`.
+    let store = catalog::op("store");
+    for (field, value) in rows.iter_mut().filter_map(Value::as_object_mut).flatten() {
+        *value = store.coerce(field, value.take());
     }
     Ok(rows.into())
 }

@@ -60,7 +60,7 @@ pub fn build() -> Command {
 
 /// What the shell understands.
 pub fn build_for_shell() -> Command {
-    settings::add_to(with_operations(root())).no_binary_name(true).bin_name("")
+    settings::add_without_store(with_operations(root())).no_binary_name(true).bin_name("")
 }
 
 fn root() -> Command {

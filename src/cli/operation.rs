@@ -11,6 +11,7 @@ use crate::app::Op;
 use crate::catalog::{FORMAT, Format};
 use crate::client::Client;
 use crate::error::Error;
+use crate::memory::bulk;
 use crate::model::{Object, rules};
 
 pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<()> {
@@ -31,7 +32,10 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     }
     let signs = is_set(matches, SIGN);
     let client = if signs { &client.signing().await? } else { client };
-    let answer = client.call(op, input, None).await?;
+    let answer = match op.rows.and_then(|field| input.remove_entry(field)) {
+        Some((field, Value::Array(rows))) => in_batches(client, op, &field, &rows).await?,
+        _ => client.call(op, input, None).await?,
+    };
 
     let format =
         matches.try_get_one::<String>(FORMAT).ok().flatten().and_then(|name| name.parse::<Format>().ok());
@@ -46,6 +50,28 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         );
     }
     refused_rows(&answer)
+}
+
+/// Sends any number of rows, and answers as if they had been one request.
+async fn in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Result<Value> {
+    let mut whole = Object::new();
+    for (number, batch) in rows.chunks(bulk::MAX_ROWS).enumerate() {
+        let input = Object::from_iter([(field.to_owned(), batch.into())]);
+        let answer: Object = serde_json::from_value(client.call(op, input, None).await?)?;
+        for (name, mut part) in answer {
+            for index in part.as_array_mut().into_iter().flatten().filter_map(|row| row.get_mut("index")) {
+                *index = (index.as_u64().unwrap_or(0) + (number * bulk::MAX_ROWS) as u64).into();
+            }
+            match (whole.entry(name).or_insert(Value::Null), part) {
+                (Value::Array(known), Value::Array(more)) => known.extend(more),
+                (known, Value::Number(more)) => {
+                    *known = (known.as_u64().unwrap_or(0) + more.as_u64().unwrap_or(0)).into()
+                }
+                (known, part) => *known = part,
+            }
+        }
+    }
+    Ok(whole.into())
 }
 
 fn supply_namespace(client: &Client, op: &Op, input: &mut Object) {

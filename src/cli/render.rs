@@ -41,7 +41,8 @@ pub fn print_warning(warning: &str) {
 }
 
 pub fn for_people(op: &Op, answer: &Value) -> String {
-    if let Some(template) = op.spelling.says {
+    // A template tells what was done, and a dry run does nothing.
+    if let Some(template) = op.spelling.says.filter(|_| answer["dry_run"] != true) {
         return fill(template, answer);
     }
     let rows = ["memories", "revisions", "archived"].iter().find_map(|field| answer[field].as_array());
@@ -118,8 +119,7 @@ fn facts(memory: &Value) -> String {
         Some(text(&memory["namespace"])),
         age(&memory["updated_at"]),
         Some(text(&memory["tags"])).filter(|tags| !tags.is_empty()).map(|tags| format!("tags {tags}")),
-        (memory["metadata"]["attest_level"] == "agent_attested")
-            .then(|| format!("signed by {}", text(&memory["metadata"]["agent_id"]))),
+        memory.get("signed_by").map(|signer| format!("signed by {}", text(signer))),
         age(&memory["archived_at"])
             .map(|age| format!("archived {age} ({})", text(&memory["archive_reason"]))),
         memory.get("score").map(|score| format!("score {score}")),

@@ -24,7 +24,7 @@ pub fn add_to(root: Command) -> Command {
         Arg::new(name).long(name).value_name(value).help(help).global(true).help_heading(HEADING)
     };
     let path = |name, value, help| global(name, value, help).value_parser(value_parser!(PathBuf));
-    add_at_every_level(root.args([
+    add_without_store(root.args([
         path("db", "FILE", "The SQLite file [env: AI_MEMORY_DB]"),
         global(
             "store-url",
@@ -34,8 +34,14 @@ pub fn add_to(root: Command) -> Command {
         global("url", "URL", "A daemon instead [env: AI_MEMORY_URL, with AI_MEMORY_API_KEY]"),
         path("config", "FILE", "Instead of ~/.config/ai-memory/config.toml [env: AI_MEMORY_CONFIG]"),
         path("key-dir", "FOLDER", "Where signing keys are kept [env: AI_MEMORY_KEY_DIR]"),
-        Arg::new("json").long("json").help("Print JSON").action(ArgAction::SetTrue).global(true),
     ]))
+}
+
+/// For the shell, whose store is already open.
+pub fn add_without_store(root: Command) -> Command {
+    add_at_every_level(
+        root.arg(Arg::new("json").long("json").help("Print JSON").action(ArgAction::SetTrue).global(true)),
+    )
 }
 
 /// These two cannot be global, because some operations have fields of the same names.
@@ -105,7 +111,7 @@ impl<'a> Invocation<'a> {
         let file = path("config").or_else(|| crate::config::variable("CONFIG").map(Into::into));
         let mut config = Config::load(file.as_deref())?;
         if let Some(file) = path("db") {
-            config.use_file(file);
+            config.insist_on_file(file);
         }
         if let Some(url) = self.texts("store-url").last() {
             (config.store_url, config.url) = (Some(url.clone()), None);

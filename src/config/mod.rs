@@ -23,7 +23,27 @@ words! {
     FeatureTier { Keyword, #[default] Semantic, Smart, Autonomous }
 }
 
-/// Unknown keys are ignored, so that a file from ai-memory 0.10 loads.
+/// Keys and sections of ai-memory 0.10 that have no effect here. Any other unknown key is likely a slip.
+const INERT: [&str; 17] = [
+    "schema_version",
+    "autonomous_hooks",
+    "llm_model",
+    "ollama_url",
+    "embedding_model",
+    "llm",
+    "embeddings",
+    "reranker",
+    "scoring",
+    "permissions",
+    "hooks",
+    "subscriptions",
+    "transcripts",
+    "capabilities",
+    "logging",
+    "audit",
+    "mcp.allowlist",
+];
+
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Config {
@@ -42,6 +62,8 @@ pub struct Config {
     pub identity: Identity,
     pub attestation: Attestation,
     pub admin: Admin,
+    #[serde(skip)]
+    ignores_store_variables: bool,
     // Older spellings of two keys of `[storage]`.
     default_namespace: Option<String>,
     archive_on_gc: Option<bool>,
@@ -210,8 +232,15 @@ impl Config {
 
     fn read(file: &Path) -> anyhow::Result<Self> {
         let text = files::read_text(file)?;
+        let warn = |key: serde_ignored::Path| {
+            if !INERT.contains(&key.to_string().as_str()) {
+                tracing::warn!("{}: `{key}` is no setting, and has no effect", file.display());
+            }
+        };
+        let parsed =
+            toml::Deserializer::parse(&text).and_then(|document| serde_ignored::deserialize(document, warn));
         // The parser's own report quotes the line, which may hold the API key.
-        let mut config: Self = toml::from_str(&text).map_err(|error| {
+        let mut config: Self = parsed.map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
             anyhow::anyhow!("{}, line {line}: {}", file.display(), error.message())

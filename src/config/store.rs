@@ -20,9 +20,17 @@ impl Config {
         (self.db, self.store_url, self.url) = (Some(file), None, None);
     }
 
+    /// As [`Self::use_file`], and over the variables too.
+    pub fn insist_on_file(&mut self, file: PathBuf) {
+        self.use_file(file);
+        self.ignores_store_variables = true;
+    }
+
     /// The variables beat `--store-url`, because arguments are visible to every user.
     pub fn store_location(&self) -> Result<StoreLocation> {
-        let Some(url) = environment::secret("STORE_URL")?.or_else(|| self.store_url.clone()) else {
+        let from_variables =
+            if self.ignores_store_variables { None } else { environment::secret("STORE_URL")? };
+        let Some(url) = from_variables.or_else(|| self.store_url.clone()) else {
             let default = || Some(dirs::data_dir()?.join("ai-memory/memory.db"));
             let file = self.db.as_ref().map(expand_home).or_else(default);
             return file.map(StoreLocation::Sqlite).context("no home folder for the database; pass --db");

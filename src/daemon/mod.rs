@@ -23,9 +23,10 @@ pub async fn serve(config: Config, host: &str, port: u16, grace: Duration) -> Re
     let housekeeping = Housekeeping::start(&app);
     let stop = stop_signal()?;
     tracing::info!(
-        "listening on http://{} with {}; the API is described at /docs",
+        "listening on http://{} with {} and {}; the API is described at /docs",
         listener.local_addr()?,
-        app.db.engine()
+        app.db.engine(),
+        if app.config.api_key.is_some() { "an API key" } else { "no API key" }
     );
 
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));

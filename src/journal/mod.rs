@@ -6,7 +6,7 @@ mod writer;
 use borsh::{BorshDeserialize, BorshSerialize};
 
 pub use commit::Commit;
-pub use writer::{Change, SingleChange, Writer};
+pub use writer::{Change, NoChange, SingleChange, Writer};
 
 use crate::db::{Conn, Db, Row, Sql};
 use crate::error::{Error, Result};

@@ -56,6 +56,17 @@ impl<C: SingleChange> Change for C {
     }
 }
 
+/// Takes the journal's lock, as every write must, and writes nothing.
+pub struct NoChange;
+
+impl SingleChange for NoChange {
+    type Outcome = ();
+
+    async fn decide(&self, _: &mut Commit) -> Result<()> {
+        Ok(())
+    }
+}
+
 type SiteKey = LazyLock<Option<SigningKey>, Box<dyn FnOnce() -> Option<SigningKey> + Send>>;
 
 /// The only way to write to the database.

@@ -50,7 +50,11 @@ impl Server {
         if op.name == "capabilities" {
             input.entry("profile").or_insert_with(|| self.profile.to_string().into());
         }
-        let client_name = context.client_info().map(|client| client.name);
+        // With no session to remember the host's name from, rmcp puts in its own.
+        let client_name = context
+            .client_info()
+            .map(|client| client.name)
+            .filter(|name| *name != Implementation::default().name);
         let answer = match &self.backend {
             Backend::Stdio(client) => client.call(op, input.clone(), client_name.as_deref()).await?,
             Backend::Daemon(app) => {

@@ -8,6 +8,7 @@ use super::{ById, EXAMPLE_ID};
 use crate::access::Access;
 use crate::app::{Call, Method, Nothing, Op};
 use crate::error::{Code, Result};
+use crate::model::secrets::Screen;
 use crate::model::{Family, MemoryView, Time, rules};
 use crate::records::memories;
 
@@ -71,8 +72,9 @@ async fn archive(call: Call, Archive { ids, reason }: Archive) -> Result<Archive
         "ids",
         format_args!("at most {ROWS_PER_COMMIT} are allowed"),
     )?;
-    let reason = reason.unwrap_or_else(|| "archive".to_owned());
+    let mut reason = reason.unwrap_or_else(|| "archive".to_owned());
     rules::short_text("reason", &reason)?;
+    Screen::new(call.app.config.storage.secret_screen_mode).text("reason", &mut reason)?;
     let (mut conn, mut changes) = (call.read().await?, Vec::new());
     for id in &ids {
         let full_id = match memories::find(&mut conn, &call.caller.viewer(), "ids", id).await {
@@ -132,7 +134,7 @@ struct Restored {
 
 /// An admin can forget anyone's memories, and so can also undo that.
 async fn restore(call: Call, target: ById) -> Result<Restored> {
-    let call = Call { caller: call.caller.overseeing(), ..call };
+    let call = call.overseeing();
     let id = target.find(&call).await?.id;
     call.commit(MemoryChange::alter(&call.caller, &id, Alteration::Restore)).await?;
     Ok(Restored { restored: true, id })
@@ -142,33 +144,52 @@ async fn restore(call: Call, target: ById) -> Result<Restored> {
 struct Purge {
     /// Only those archived at least this many days ago.
     older_than_days: Option<u32>,
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// Count them, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
 struct Purged {
     purged: usize,
+    dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_purge: Option<usize>,
     /// `admin` if every owner's rows were reached, else `caller`.
     owner_scope: &'static str,
 }
 
 async fn purge(call: Call, input: Purge) -> Result<Purged> {
+    input.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    // A recall that has not been folded yet may be keeping a memory alive.
+    call.app.fold_accesses().await?;
     let (caller, now) = (call.caller.overseeing(), Time::now());
     let due = caller.holdings().restrict(memories::archived(memories::select(), now));
-    let due = due.and_if(
+    let due = due.and_if("namespace = ?", input.namespace).and_if(
         "COALESCE(archived_at, expires_at) <= ?",
         input.older_than_days.map(|days| now.minus_days(days)),
     );
-    let (mut purged, mut last_id) = (0, String::new());
+    let (mut found, mut purged, mut last_id) = (0, 0, String::new());
     loop {
         let query = due.clone().push(" AND id > ? ORDER BY id LIMIT ?").bind(last_id).bind(ROWS_PER_COMMIT);
         let page = call.read().await?.map(query, memories::decode).await?;
         let Some(last) = page.last() else { break };
-        last_id = last.id.clone();
+        (found, last_id) = (found + page.len(), last.id.clone());
+        if input.dry_run {
+            continue;
+        }
         let changes =
             page.iter().map(|memory| MemoryChange::alter_unchanged(&caller, memory, Alteration::Purge));
         purged += call.commit_all(changes.collect()).await?.iter().flatten().count();
     }
-    Ok(Purged { purged, owner_scope: if caller.sees_all() { "admin" } else { "caller" } })
+    Ok(Purged {
+        purged,
+        dry_run: input.dry_run,
+        would_purge: input.dry_run.then_some(found),
+        owner_scope: if caller.sees_all() { "admin" } else { "caller" },
+    })
 }
 
 #[derive(Serialize, ToSchema)]

@@ -7,7 +7,8 @@ use crate::access::Caller;
 use crate::access::attestation::{self, Authoring, Signed, Verifier};
 use crate::app::App;
 use crate::error::Result;
-use crate::model::{Envelope, Proof};
+use crate::model::secrets::Screen;
+use crate::model::{Envelope, Proof, rules};
 
 /// A write that the signing policy allows: its verified signature, if it had one.
 #[derive(Clone)]
@@ -34,7 +35,7 @@ impl Authorship {
     }
 
     pub fn altered(self, was_altered: bool) -> Self {
-        Self { was_altered, ..self }
+        Self { was_altered: self.was_altered || was_altered, ..self }
     }
 
     /// The revision that the signer meant to edit.
@@ -80,7 +81,14 @@ impl<'a> Notary<'a> {
         signed: Option<Signed>,
     ) -> Result<Authorship> {
         match signed {
-            Some(signed) => self.check(caller, |verifier| verifier.verify_request(operation, signed)).await,
+            Some(signed) => {
+                rules::signed_input(&signed.input)?;
+                let mut screen = Screen::new(self.app.config.storage.secret_screen_mode);
+                screen.input(&signed.input)?;
+                let authorship =
+                    self.check(caller, |verifier| verifier.verify_request(operation, signed)).await?;
+                Ok(authorship.altered(screen.redacted))
+            }
             None if self.is_required => Err(attestation::unsigned()),
             None => Ok(Authorship { proof: None, was_altered: false }),
         }

@@ -12,7 +12,7 @@ use crate::app::{Call, Input, Method, Op, take_signed};
 use crate::error::{Error, Result};
 use crate::model::{Family, rules};
 
-const MAX_ROWS: usize = 1000;
+pub const MAX_ROWS: usize = 1000;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -22,7 +22,7 @@ pub fn ops() -> Vec<Op> {
             .rows("memories")
             .tool(Family::Other)
             .command("bulk", &["memories"])
-            .says("stored {created} memories")
+            .says("stored {created} memories, {merged} of them merged into a memory with the same title")
             .example(json!({ "memories": [
                 { "title": "Deploy day", "content": "We deploy on Tuesdays." },
                 { "title": "On call", "content": "The rota changes on Mondays." },
@@ -41,6 +41,8 @@ struct Bulk {
 struct BulkStored {
     /// How many rows were stored or merged.
     created: usize,
+    /// How many of those went into a memory that had their title.
+    merged: usize,
     ids: Vec<String>,
     /// One for each row, in order.
     results: Vec<RowResult>,
@@ -91,8 +93,10 @@ async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
     results.extend(places.into_iter().zip(call.commit_all(changes).await?));
     results.sort_by_key(|(index, _)| *index);
 
-    let mut answer = BulkStored { created: 0, ids: Vec::new(), results: Vec::new(), errors: Vec::new() };
+    let mut answer =
+        BulkStored { created: 0, merged: 0, ids: Vec::new(), results: Vec::new(), errors: Vec::new() };
     for (index, result) in results {
+        answer.merged += usize::from(result.as_ref().is_ok_and(|changed| changed.merged));
         answer.results.push(match result.map(Stored::from) {
             Ok(stored) => {
                 answer.ids.push(stored.id.clone());

@@ -11,7 +11,7 @@ use crate::config::Ttl;
 use crate::error::{Code, Error, Result};
 use crate::journal::{Change, Commit};
 use crate::model::{
-    Archival, AttestLevel, Envelope, Fields, Memory, OnConflict, Proof, State, TenantId, Tier, Time, digest,
+    Archival, Envelope, Fields, Memory, OnConflict, Proof, State, TenantId, Tier, Time, digest,
 };
 use crate::records::memories::{not_found, title_key};
 
@@ -147,7 +147,7 @@ impl Decision<'_> {
                     .free_title(self.commit.conn(), caller, &fields.namespace, &fields.title)
                     .await?;
             }
-            (Some(holder), OnConflict::Merge) if caller.may_change(&holder) => {
+            (Some(holder), OnConflict::Merge) if caller.may_merge_into(&holder) => {
                 return self.merge(draft, holder);
             }
             (Some(holder), OnConflict::Merge) => {
@@ -177,7 +177,7 @@ impl Decision<'_> {
             born_in: fields.namespace.clone(),
             fields,
             owner: caller.principal.clone(),
-            attest_level: attest_level(proof.is_some()),
+            signed_by: signer(proof),
             accesses_seen: 0,
             archived: None,
         };
@@ -193,7 +193,7 @@ impl Decision<'_> {
     fn merge(&mut self, draft: &Draft, mut holder: Memory) -> Result<Changed> {
         let proof = draft.authorship.kept_proof();
         draft.merge_into(&mut holder.state.fields, Time::now());
-        holder.state.attest_level = attest_level(proof.is_some());
+        holder.state.signed_by = signer(proof);
         Ok(Changed { memory: self.revise(holder, "merge", proof)?, merged: true })
     }
 
@@ -210,9 +210,9 @@ impl Decision<'_> {
                     self.require_free_title(&state.fields).await?;
                 }
                 // Signing a new priority does not vouch for text that nobody signed.
-                let is_text_vouched =
-                    patch.replaces_content() || state.attest_level == AttestLevel::AgentAttested;
-                state.attest_level = attest_level(proof.is_some() && is_text_vouched);
+                if patch.replaces_content() || proof.is_none() {
+                    state.signed_by = signer(proof);
+                }
                 self.revise(memory, "update", proof)
             }
             Alteration::Promote { tier, ttl } => {
@@ -297,8 +297,8 @@ impl Decision<'_> {
     }
 }
 
-fn attest_level(is_signed: bool) -> AttestLevel {
-    if is_signed { AttestLevel::AgentAttested } else { AttestLevel::Claimed }
+fn signer(proof: Option<&Proof>) -> Option<String> {
+    proof.map(|proof| proof.agent_id.clone())
 }
 
 /// A signed create has the same id wherever it is replayed, so it meets its own tombstone.

@@ -34,6 +34,7 @@ pub struct NewMemory {
     namespace: Option<String>,
     #[serde(default)]
     tier: Tier,
+    /// Words to filter by later.
     #[serde(default)]
     tags: Vec<String>,
     /// From 1 to 10; 5 by default.
@@ -197,6 +198,7 @@ fn screen(call: &Call, fields: &mut Fields) -> Result<bool> {
     fields.tags.iter_mut().try_for_each(|tag| screen.text("tags", tag))?;
     screen.object("metadata", &mut fields.metadata)?;
     fields.source_uri.iter_mut().try_for_each(|uri| screen.text("source_uri", uri))?;
+    fields.entity_id.iter_mut().try_for_each(|id| screen.text("entity_id", id))?;
     fields.citations.iter_mut().try_for_each(|citation| screen.text("citations", &mut citation.uri))?;
     fields
         .confidence_signals

@@ -9,6 +9,8 @@ use crate::error::Result;
 use crate::model::{AttestLevel, Family, Fields, Memory, Revision, Time};
 use crate::records::revisions;
 
+const ROWS_PER_QUERY: usize = 64;
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("history", Access::Read, "List what a memory said at each version, newest first", history)
@@ -55,10 +57,19 @@ struct PastRevision {
 async fn history(call: Call, With(target, paging): With<ById, Paging>) -> Result<History> {
     let (head, viewer) = (target.find(&call).await?, call.caller.viewer());
     let (limit, offset) = (call.page_size(paging.limit, 50), paging.offset.unwrap_or(0));
-    let mut page = revisions::page(&mut call.read().await?, &head.id, limit, offset).await?;
     // Sharing a memory does not share what it said while it was private.
-    page.retain(|(_, past)| viewer.sees(&Memory { state: past.state.clone(), ..head.clone() }));
-    let revisions: Vec<PastRevision> = page.into_iter().map(past_revision).collect();
+    let is_visible = |past: &Revision| viewer.sees(&Memory { state: past.state.clone(), ..head.clone() });
+    let (mut conn, mut revisions, mut to_skip) = (call.read().await?, Vec::new(), offset);
+    for start in (0..).step_by(ROWS_PER_QUERY) {
+        let mut page = revisions::page(&mut conn, &head.id, ROWS_PER_QUERY, start).await?;
+        let is_last = page.len() < ROWS_PER_QUERY;
+        page.retain(|(_, past)| is_visible(past));
+        to_skip -= page.drain(..to_skip.min(page.len())).count();
+        revisions.extend(page.into_iter().take(limit - revisions.len()).map(past_revision));
+        if is_last || revisions.len() == limit {
+            break;
+        }
+    }
     Ok(History { id: head.id, count: revisions.len(), revisions })
 }
 
@@ -69,7 +80,7 @@ fn past_revision((revision, past): (String, Revision)) -> PastRevision {
         action: past.action,
         author: past.agent,
         updated_at: past.stamp,
-        attest_level: past.state.attest_level,
+        attest_level: past.state.attest_level(),
         proof: past.proof,
         fields: past.state.fields,
     }

@@ -12,6 +12,7 @@ use crate::search::{Filter, Query};
 
 const MAX_RESULTS: usize = 50;
 const BYTES_PER_TOKEN: usize = 4;
+const MAX_FOLD_AHEAD_SECS: u64 = 600;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -118,7 +119,7 @@ words! {
 
 impl Provenance {
     fn of(memory: &Memory) -> Self {
-        match memory.state.attest_level {
+        match memory.state.attest_level() {
             AttestLevel::Claimed => Self::UnsignedCaller,
             AttestLevel::AgentAttested => Self::SelfSigned,
         }
@@ -153,10 +154,7 @@ async fn recall(call: Call, With(input, filters): With<Recall, Filters>) -> Resu
     let estimate = || found.iter().map(|(memory, _)| memory.fields().content.len() / BYTES_PER_TOKEN).sum();
     let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
 
-    // Reading the archive must not bring an expired memory back.
-    let live = found.iter().map(|(memory, _)| memory).filter(|memory| memory.is_live(filter.now));
-    call.app.accesses.note(call.caller.tenant, live.map(|memory| memory.id.clone()));
-
+    count_accesses(&call, &found, filter.now).await?;
     let is_verbose = input.verbose_provenance;
     let present = |(memory, score): (Memory, f64)| RecalledMemory {
         confidence_tier: is_verbose.then(|| ConfidenceTier::of(memory.fields().confidence)),
@@ -173,6 +171,19 @@ async fn recall(call: Call, With(input, filters): With<Recall, Filters>) -> Resu
         budget_tokens: input.budget_tokens,
         meta,
     })
+}
+
+async fn count_accesses(call: &Call, found: &[(Memory, f64)], now: Time) -> Result<()> {
+    // Reading the archive must not bring an expired memory back.
+    let mut live = found.iter().map(|(memory, _)| memory).filter(|memory| memory.is_live(now));
+    call.app.accesses.note(call.caller.tenant, live.clone().map(|memory| memory.id.clone()));
+    // One that is about to expire cannot wait for the next fold.
+    let next_fold =
+        now.plus_seconds(call.app.config.ttl.access_fold_interval_secs.min(MAX_FOLD_AHEAD_SECS) as i64 + 1);
+    if live.any(|memory| !memory.is_live(next_fold)) {
+        call.app.fold_accesses().await?;
+    }
+    Ok(())
 }
 
 fn fit(found: &mut Vec<(Memory, f64)>, budget: usize) -> BudgetReport {

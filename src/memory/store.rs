@@ -68,7 +68,7 @@ pub struct Stored {
 
 impl From<Changed> for Stored {
     fn from(Changed { memory, merged }: Changed) -> Self {
-        let fields = memory.state.fields;
+        let (attest_level, fields) = (memory.state.attest_level(), memory.state.fields);
         Self {
             id: memory.id,
             agent_id: fields.agent_id().to_owned(),
@@ -76,7 +76,7 @@ impl From<Changed> for Stored {
             namespace: fields.namespace,
             tier: fields.tier,
             version: fields.version,
-            attest_level: memory.state.attest_level,
+            attest_level,
             action: if merged { StoreAction::Merged } else { StoreAction::Stored },
             duplicate: merged.then_some(true),
         }

@@ -106,11 +106,19 @@ pub struct State {
     pub owner: String,
     /// The first namespace, which decides for good the peers that may hold the memory.
     pub born_in: String,
-    pub attest_level: AttestLevel,
+    /// The principal whose signature vouches for the text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signed_by: Option<String>,
     /// The accesses whose effects `fields` already includes.
     pub accesses_seen: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archived: Option<Archival>,
+}
+
+impl State {
+    pub fn attest_level(&self) -> AttestLevel {
+        if self.signed_by.is_some() { AttestLevel::AgentAttested } else { AttestLevel::Claimed }
+    }
 }
 
 /// How a memory was recalled. It is no revision: each part only grows, so it merges by maximum.
@@ -175,6 +183,10 @@ pub struct MemoryView {
     pub id: String,
     #[serde(flatten)]
     pub fields: Fields,
+    pub owner: String,
+    /// Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signed_by: Option<String>,
     /// The id of the head revision.
     pub revision: String,
     pub updated_at: Time,
@@ -191,11 +203,14 @@ impl From<Memory> for MemoryView {
     fn from(memory: Memory) -> Self {
         let (archived_at, archive_reason) =
             memory.archival(Time::now()).map(|archival| (archival.at, archival.reason)).unzip();
-        let State { mut fields, attest_level, .. } = memory.state;
+        let attest_level = memory.state.attest_level();
+        let State { mut fields, owner, signed_by, .. } = memory.state;
         fields.metadata.insert("attest_level".to_owned(), attest_level.to_string().into());
         Self {
             id: memory.id,
             fields,
+            owner,
+            signed_by,
             revision: memory.revision,
             updated_at: memory.updated_at,
             access_count: memory.usage.access_count,

@@ -9,6 +9,7 @@ pub const MAX_TITLE_CHARS: usize = 512;
 pub const MAX_CONTENT_BYTES: usize = 65_536;
 const MAX_OBJECT_BYTES: usize = 65_536;
 const MAX_OBJECT_DEPTH: usize = 32;
+const MAX_SIGNED_BYTES: usize = 1 << 20;
 const MAX_TAGS: usize = 50;
 const MAX_CITATIONS: usize = 64;
 const MAX_NAME_BYTES: usize = 128;
@@ -159,6 +160,15 @@ pub fn citations(citations: &[Citation]) -> Result<()> {
 }
 
 pub fn object(field: &str, object: &Object) -> Result<()> {
+    bounded(field, object, MAX_OBJECT_DEPTH, MAX_OBJECT_BYTES)
+}
+
+/// A signed input is stored whole, with any fields that the operation ignores.
+pub fn signed_input(input: &Object) -> Result<()> {
+    bounded("attestation", input, 2 * MAX_OBJECT_DEPTH, MAX_SIGNED_BYTES)
+}
+
+fn bounded(field: &str, object: &Object, max_depth: usize, max_bytes: usize) -> Result<()> {
     fn depth(value: &Value) -> usize {
         match value {
             Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
@@ -166,14 +176,10 @@ pub fn object(field: &str, object: &Object) -> Result<()> {
             _ => 0,
         }
     }
-    let is_shallow = object.values().all(|value| depth(value) < MAX_OBJECT_DEPTH);
-    require(is_shallow, field, format_args!("is nested deeper than {MAX_OBJECT_DEPTH} levels"))?;
+    let is_shallow = object.values().all(|value| depth(value) < max_depth);
+    require(is_shallow, field, format_args!("is nested deeper than {max_depth} levels"))?;
     let length = serde_json::to_vec(object)?.len();
-    require(
-        length <= MAX_OBJECT_BYTES,
-        field,
-        format_args!("has {length} bytes as JSON; the limit is {MAX_OBJECT_BYTES}"),
-    )
+    require(length <= max_bytes, field, format_args!("has {length} bytes as JSON; the limit is {max_bytes}"))
 }
 
 /// Metadata is free, but for the two keys that decide who may read the memory.

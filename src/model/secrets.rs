@@ -90,6 +90,14 @@ impl Screen {
         Ok(())
     }
 
+    /// A whole input, each of whose members is a field.
+    pub fn input(&mut self, input: &Object) -> Result<()> {
+        input.clone().into_iter().try_for_each(|(mut field, mut value)| {
+            self.text("input", &mut field)?;
+            self.value(&field, &mut value)
+        })
+    }
+
     fn value(&mut self, field: &str, value: &mut Value) -> Result<()> {
         match value {
             Value::String(text) => self.text(field, text),

@@ -7,6 +7,8 @@ use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
+/// An offset can carry a time back before the year 0, which RFC 3339 cannot write.
+const EARLIEST_SECOND: i64 = -62_167_219_200;
 
 /// An instant, in RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,7 +68,8 @@ impl FromStr for Time {
             .or_else(|| parse(&format!("{text}T00:00:00Z")))
             // An unescaped `+02:00` reaches us from a query string as ` 02:00`.
             .or_else(|| text.rsplit_once(' ').and_then(|(time, zone)| parse(&format!("{time}+{zone}"))))
-            .filter(|_| text.starts_with(|first: char| first.is_ascii_digit()));
+            .filter(|_| text.starts_with(|first: char| first.is_ascii_digit()))
+            .filter(|instant| instant.as_microsecond() >= EARLIEST_SECOND * MICROS_PER_SECOND);
         instant
             .map(|instant| Self(instant.as_microsecond()))
             .ok_or("expected an RFC 3339 time with its offset, such as 2031-05-01T09:30:00Z, or a date")

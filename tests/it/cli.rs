@@ -144,6 +144,12 @@ fn content_and_rows_come_from_files_as_people_save_them() {
     site.run_with_input(&["bulk", "-"], format!("{a}\n{{\"title\":\"C\"}}"))
         .fails(2, "row 2: content: is required");
     site.run_with_input(&["bulk", "-"], format!("{a}\n{{oops")).fails(2, "line 2");
+    site.run_with_input(&["bulk", "-"], "\r\n").fails(2, "holds no rows");
+
+    let row = |number| format!("{{\"title\":{number},\"content\":\"x\",\"priority\":3.0}}\n");
+    let run = site.run_with_input(&["bulk", "-"], (0..1200).map(row).collect::<String>() + a + "{}");
+    assert!(run.stdout.contains("stored 1201 memories, 1 of them merged"), "{}", run.stdout);
+    run.fails(2, "row 1202: title: is required");
 }
 
 #[test]

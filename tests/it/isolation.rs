@@ -6,6 +6,8 @@ use crate::support::mcp::{Mcp, on_every_transport};
 use crate::support::*;
 
 on_both_databases!(
+    the_operator_does_not_overwrite_an_agent_by_reusing_a_title,
+    pages_of_history_are_full,
     private_rows_answer_like_missing_ones,
     nothing_on_a_side_path_reveals_a_private_row,
     scopes_follow_the_readers_position,
@@ -184,4 +186,22 @@ fn another_tenants_rows_are_out_of_reach(site: Site) {
     daemon.get(&format!("/memories/{id}")).refused(404, "NOT_FOUND");
     assert_eq!(daemon.get("/stats").ok()["total"], 0);
     daemon.store("Theirs", "The title is free here");
+}
+
+fn the_operator_does_not_overwrite_an_agent_by_reusing_a_title(site: Site) {
+    site.run(&["store", "--agent-id", "ana", "-T", "Plan", "-c", "Hers"]).ok();
+    site.run(&["store", "-T", "Plan", "-c", "The operator's"]).fails(5, "another agent's");
+    assert_eq!(column(&site.json(&["list"])["memories"], "content"), ["Hers"]);
+}
+
+fn pages_of_history_are_full(site: Site) {
+    let daemon = site.serve_unsigned();
+    let ana = daemon.agent("ana");
+    let id = ana.store_with("Plan", "0", json!({ "scope": "collective" }));
+    for number in 1..=80 {
+        let scope = if number % 20 == 0 { "collective" } else { "private" };
+        ana.put(&format!("/memories/{id}"), json!({ "content": number.to_string(), "scope": scope })).ok();
+    }
+    let page = daemon.agent("bo").get(&format!("/memories/{id}/history?limit=3&offset=2")).ok();
+    assert_eq!(column(&page["revisions"], "content"), ["40", "20", "0"]);
 }

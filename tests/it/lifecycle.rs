@@ -6,6 +6,7 @@ use crate::support::mcp::{Mcp, StdioMcp};
 use crate::support::*;
 
 on_both_databases!(
+    a_recall_just_before_expiry_keeps_the_memory,
     tiers_set_lifetimes,
     an_expired_memory_is_hidden_at_once_and_can_be_restored,
     recalls_extend_promote_and_raise_without_a_revision,
@@ -184,6 +185,8 @@ fn the_archive_can_be_purged(site: Site) {
     );
     bo.post("/archive", json!({ "ids": [his] })).ok();
     assert_eq!(ana.delete("/archive?older_than_days=1").ok()["purged"], 0);
+    assert_eq!(ana.delete("/archive?namespace=elsewhere").ok()["purged"], 0);
+    assert_has(&ana.delete("/archive?dry_run=true").ok(), json!({ "purged": 0, "would_purge": 1 }));
     assert_eq!(ana.delete("/archive").ok(), json!({ "purged": 1, "owner_scope": "caller" }));
     assert_eq!(daemon.delete("/archive").ok(), json!({ "purged": 1, "owner_scope": "admin" }));
     assert_eq!((site.count("revisions"), site.count("tombstones")), (1, 2));
@@ -225,4 +228,13 @@ fn a_one_shot_delete_scrubs_the_snapshot(site: Site) {
     assert!(site.places_holding("marzipan").iter().any(|place| place.ends_with(".segment")));
     site.run(&["delete", &id]).ok();
     assert_eq!(site.places_holding("marzipan"), Vec::<String>::new());
+}
+
+fn a_recall_just_before_expiry_keeps_the_memory(site: Site) {
+    let daemon = site.serve_unsigned();
+    let id = daemon.store_with("Fleeting", "kettle", json!({ "ttl_secs": 30 }));
+    daemon.recall("kettle");
+    assert!(seconds_from_now(&daemon.memory(&id)["expires_at"]) > 23 * HOUR);
+    let before_year_0 = json!({ "expires_at": "0000-01-01T00:00:00+01:00" });
+    daemon.put(&format!("/memories/{id}"), before_year_0).blames("expires_at");
 }

@@ -206,6 +206,10 @@ fn the_host_names_the_agent_and_one_persons_agents_share_their_memory() {
         "bo"
     );
 
+    let daemon = site.serve();
+    let over_http = daemon.clone().call("store", json!({ "title": "Four", "content": "x" }));
+    assert!(text(&over_http["agent_id"]).starts_with("host:"), "{over_http}");
+
     let mut narrowed = started(&site.set("AGENT_ID", "ana"), "codex");
     assert_eq!(
         narrowed.call("store", json!({ "title": "Three", "content": "Hers", "agent_id": "bo" }))["action"],

@@ -24,6 +24,7 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     creates(&site, &flag, "url-flag.db");
     let site = site.set("STORE_URL", &url("url-variable.db"));
     creates(&site, &flag, "url-variable.db");
+    creates(&site, &["--db", "~/insisted.db"], "insisted.db");
     let secret = site.write("url", format!("\u{feff}{}\r\n", url("url-file.db")));
     let site = site.set("STORE_URL_FILE", &secret);
     std::fs::set_permissions(&secret, PermissionsExt::from_mode(0o644)).unwrap();
@@ -46,6 +47,9 @@ fn a_config_file_from_0_10_saved_on_windows_loads() {
     let site = Site::on_sqlite();
     site.configure("\u{feff}schema_version = 2\r\ntier = \"semantic\"\r\ndefault_namespace = \"büro\"\r\nllm_model = \"x\"\r\n\r\n[scoring]\r\nlegacy_scoring = true\r\n");
     assert_eq!(site.json(&["store", "-T", "t", "-c", "c"])["namespace"], "büro");
+    assert_eq!(site.run(&["health"]).stderr, "");
+    site.configure("[http]\nrequire_apikey = true");
+    site.run(&["health"]).fails(0, "`http.require_apikey` is no setting");
 }
 
 #[test]

@@ -8,6 +8,9 @@ use crate::support::mcp::{Mcp, StdioMcp, on_every_transport};
 use crate::support::*;
 
 on_both_databases!(
+    a_refused_request_does_not_use_up_its_signature,
+    all_that_was_signed_is_screened_and_bounded,
+    a_memory_names_its_signer_whatever_the_agent_is_called,
     the_vectors_of_0_10_verify,
     the_policy_decides_which_surfaces_must_sign,
     a_forgery_is_refused_on_every_surface_under_every_policy,
@@ -364,4 +367,41 @@ fn a_redacted_write_keeps_neither_secret_nor_signature(site: Site) {
     assert_eq!(memory["metadata"]["attest_level"], "claimed");
     ana.post("/memories", signed).refused(409, "REPLAYED");
     assert_eq!(site.places_holding(&secret), Vec::<String>::new());
+}
+
+fn a_refused_request_does_not_use_up_its_signature(site: Site) {
+    let daemon = site.serve();
+    let (agent, ana) = (Agent::enrolled(&daemon, "ana"), daemon.agent("ana"));
+    let id = text(&ana.post("/memories", agent.sign_write(note("Shelved"))).expect(201)["id"]);
+    let restore = agent.sign_request("archive_restore", json!({ "id": id }));
+    let path = format!("/archive/{id}/restore");
+    let purge = agent.sign_request("archive_purge", json!({}));
+    ana.post(&path, restore.clone()).refused(404, "NOT_FOUND");
+    assert_eq!(ana.send(Method::DELETE, "/archive", Some(purge.clone())).ok()["purged"], 0);
+
+    ana.post("/archive", json!({ "ids": [id] })).ok();
+    ana.send(Method::DELETE, "/archive", Some(purge)).refused(409, "REPLAYED");
+    ana.post(&path, restore).ok();
+    let on_a_parent = agent.sign_request_with("archive", json!({ "ids": [id] }), json!({ "parent": "abc" }));
+    ana.post("/archive", on_a_parent).blames("attestation.parent");
+}
+
+fn all_that_was_signed_is_screened_and_bounded(site: Site) {
+    let daemon = site.serve();
+    let (agent, ana) = (Agent::enrolled(&daemon, "ana"), daemon.agent("ana"));
+    let store = |more| ana.post("/memories", agent.sign_request("store", with(note("Extra"), more)));
+    let secret = format!("ghp_{}", "a1".repeat(18));
+    for field in ["unknown", "entity_id"] {
+        assert_eq!(store(json!({ field: secret })).refused(400, "SECRET_DETECTED")["field"], field);
+    }
+    store(json!({ "unknown": (0..100).fold(json!(1), |inner, _| json!([inner])) })).blames("attestation");
+    ana.post("/archive", json!({ "ids": [], "reason": secret })).refused(400, "SECRET_DETECTED");
+}
+
+fn a_memory_names_its_signer_whatever_the_agent_is_called(site: Site) {
+    site.run(&["identity", "generate", "--agent-id", "ana", "--bind"]).ok();
+    let mut server = StdioMcp::start(&site.set("AGENT_ID", "ana"), &["--sign"]);
+    let id = text(&server.call("store", with(note("Whose"), json!({ "agent_id": "bo" })))["id"]);
+    assert_has(&site.json(&["get", &id]), json!({ "owner": "ana", "signed_by": "ana" }));
+    assert!(site.run(&["list"]).ok().contains("signed by ana"));
 }
