@@ -154,6 +154,8 @@ struct Purge {
 #[derive(Serialize, ToSchema)]
 struct Purged {
     purged: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
     dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     would_purge: Option<usize>,
