@@ -6,6 +6,7 @@
 mod access;
 mod admin;
 mod app;
+mod bench;
 mod catalog;
 mod cli;
 mod client;
@@ -15,6 +16,7 @@ mod db;
 mod error;
 mod files;
 mod http;
+mod inference;
 mod journal;
 mod mcp;
 mod memory;

@@ -5,7 +5,8 @@ use utoipa::ToSchema;
 
 use crate::access::Access;
 use crate::app::{Call, Method, Nothing, Op};
-use crate::config::FeatureTier;
+use crate::memory::embedding::Readiness;
+
 use crate::error::{Code, Error, Result};
 use crate::journal::NoChange;
 use crate::model::Family;
@@ -28,8 +29,8 @@ struct Health {
     version: &'static str,
     /// `sqlite` or `postgres`.
     database: &'static str,
-    /// The tier that is really running.
-    tier: FeatureTier,
+    #[serde(flatten)]
+    readiness: Readiness,
     embedder_ready: bool,
     federation_enabled: bool,
 }
@@ -37,13 +38,14 @@ struct Health {
 async fn health(call: Call, _: Nothing) -> Result<Health> {
     let stalled = |_| Error::new(Code::Unavailable, "the database is not accepting writes");
     tokio::time::timeout(PATIENCE, call.commit(NoChange)).await.map_err(stalled)??;
+    let readiness = Readiness::of(&call).await?;
     Ok(Health {
         status: "ok",
         service: "ai-memory",
         version: crate::VERSION,
         database: call.app.db.engine(),
-        tier: FeatureTier::Keyword,
-        embedder_ready: false,
+        embedder_ready: readiness.embedder.is_ready(),
+        readiness,
         federation_enabled: false,
     })
 }

@@ -19,10 +19,12 @@ use crate::access::key_files::KeyFiles;
 use crate::config::Config;
 use crate::db::{Conn, Db};
 use crate::error::Result;
+use crate::inference::Models;
 use crate::journal::{Change, NoChange, Writer};
 use crate::model::Proof;
+use crate::records::recalls;
 use crate::records::usage::Accesses;
-use crate::search::Indexes;
+use crate::search::{Backlogs, Indexes};
 
 /// One process's handle on one store.
 pub struct App {
@@ -31,6 +33,9 @@ pub struct App {
     pub writer: Writer,
     pub indexes: Indexes,
     pub accesses: Accesses,
+    pub recalls: recalls::Unsaved,
+    pub models: Models,
+    pub backlogs: Backlogs,
 }
 
 impl App {
@@ -46,13 +51,19 @@ impl App {
             writer: Writer::new(db.clone(), site_key),
             indexes: Indexes::new(db.clone(), config.index_dir(&location, db.site()), config.index.clone()),
             accesses: Accesses::default(),
+            recalls: recalls::Unsaved::default(),
+            models: Models::new(&config),
+            backlogs: Backlogs::default(),
             config,
             db,
         }))
     }
 
+    /// Writes down what recalls have noted.
     pub async fn fold_accesses(&self) -> Result<()> {
-        self.accesses.fold(&self.writer, self.config.ttl).await
+        let (accesses, recalls) =
+            tokio::join!(self.accesses.fold(&self.writer, self.config.ttl), self.recalls.save(&self.writer));
+        accesses.and(recalls)
     }
 }
 

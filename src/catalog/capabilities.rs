@@ -9,6 +9,7 @@ use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
 use crate::config::{FeatureTier, Profile};
 use crate::error::{Error, Result};
+use crate::memory::embedding::{ModelStatus, Readiness};
 use crate::model::Family;
 
 pub fn ops() -> Vec<Op> {
@@ -79,7 +80,7 @@ struct Features {
     cross_encoder_reranking: bool,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 struct Models {
     embedding: Option<String>,
     cross_encoder: Option<String>,
@@ -129,7 +130,9 @@ fn tools_of(family: Family) -> impl Iterator<Item = &'static Op> {
 
 async fn capabilities(call: Call, With(question, of): With<Question, OfProfile>) -> Result<Capabilities> {
     let profile = of.resolve(&call)?;
-    let Some(family) = question.family else { return Ok(Capabilities::Overview(overview(&call, &profile))) };
+    let Some(family) = question.family else {
+        return Ok(Capabilities::Overview(overview(&call, &profile, Readiness::of(&call).await?)));
+    };
     let describe = |op: &Op| match question.include_schema {
         true => NameOrDefinition::Definition(ToolDefinition::of(op)),
         false => NameOrDefinition::Name(op.tool_name()),
@@ -142,7 +145,7 @@ async fn capabilities(call: Call, With(question, of): With<Question, OfProfile>)
     }))
 }
 
-fn overview(call: &Call, profile: &Profile) -> Overview {
+fn overview(call: &Call, profile: &Profile, readiness: Readiness) -> Overview {
     let listed: Vec<&str> = listed_tools(profile).map(|op| op.name).collect();
     let status = |op: &Op| ToolStatus {
         name: op.tool_name(),
@@ -154,7 +157,8 @@ fn overview(call: &Call, profile: &Profile) -> Overview {
         let tools: Vec<String> = tools_of(*family).map(Op::tool_name).collect();
         FamilyStatus { name: *family, loaded: profile.lists(*family), tool_count: tools.len(), tools }
     };
-    let models = Models::default();
+    let in_use = |status: ModelStatus| status.is_ready().then_some(status.model).flatten();
+    let models = Models { embedding: in_use(readiness.embedder), cross_encoder: in_use(readiness.reranker) };
     Overview {
         schema_version: "3",
         version: crate::VERSION,
@@ -165,7 +169,7 @@ fn overview(call: &Call, profile: &Profile) -> Overview {
             all_tools().count()
         ),
         to_describe_to_user: "I can store what we learn, and recall, correct or forget it in later sessions.",
-        tier: FeatureTier::Keyword,
+        tier: readiness.tier,
         profile: profile.to_string(),
         features: Features {
             keyword_search: true,

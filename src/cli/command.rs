@@ -3,6 +3,7 @@
 use clap::{Command, Subcommand};
 
 use super::identity::IdentityAction;
+use super::models::Benchmark;
 use super::{arguments, settings};
 use crate::catalog;
 use crate::config::Profile;
@@ -44,6 +45,11 @@ pub enum Local {
     /// The signing keys on this machine
     #[command(subcommand)]
     Identity(IdentityAction),
+    /// Download the tier's models, and print their folders
+    FetchModels,
+    /// Measure recall, or the embedder's speed
+    #[command(subcommand)]
+    Bench(Benchmark),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff

@@ -3,6 +3,7 @@
 mod arguments;
 mod command;
 mod identity;
+mod models;
 mod namespace;
 mod operation;
 mod render;
@@ -74,6 +75,8 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
             with_housekeeping(&client, shell::run(&client, invocation.wants_json())).await
         }
         Local::Identity(action) => identity::run(action, invocation).await,
+        Local::FetchModels => models::fetch(invocation).await,
+        Local::Bench(benchmark) => models::benchmark(benchmark, invocation).await,
         Local::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command::build(), "ai-memory", &mut script);

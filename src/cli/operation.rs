@@ -34,6 +34,7 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     let client = if signs { &client.signing().await? } else { client };
     let answer = match op.rows.and_then(|field| input.remove_entry(field)) {
         Some((field, Value::Array(rows))) => in_batches(client, op, &field, &rows).await?,
+        _ if op.name == "reembed" => super::models::reembed(client, op, input).await?,
         _ => client.call(op, input, None).await?,
     };
 
@@ -43,6 +44,9 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         Some(toon) => render::print(&toon)?,
         None if invocation.wants_json() || format == Some(Format::Json) => render::print_json(&answer)?,
         None => render::print(&render::for_people(op, &answer))?,
+    }
+    if !invocation.wants_json() {
+        render::cautions(&answer).iter().for_each(|caution| render::print_warning(caution));
     }
     if signs && answer["attest_level"] == "claimed" {
         render::print_warning(

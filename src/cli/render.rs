@@ -135,8 +135,12 @@ fn facts(memory: &Value) -> String {
 fn summary(memory: &Value) -> String {
     let id: String = text(&memory["id"]).chars().take(SHORT_ID_CHARS).collect();
     let preview = one_line(memory.get("passage").unwrap_or(&memory["content"]), PREVIEW_CHARS);
+    let parts = memory["explain"].as_object().into_iter().flatten().filter(|(_, part)| **part != 0.0);
+    let parts: Vec<String> =
+        parts.map(|(name, part)| format!("{name} {:.3}", part.as_f64().unwrap_or(0.0))).collect();
+    let reasons = if parts.is_empty() { String::new() } else { format!("    = {}\n", parts.join(" + ")) };
     format!(
-        "{} {}  {}\n    {preview}\n",
+        "{} {}  {}\n    {preview}\n{reasons}",
         styled(ID, id),
         styled(BOLD, one_line(&memory["title"], PREVIEW_CHARS)),
         facts(memory)
@@ -250,4 +254,16 @@ fn table(rows: &[Value]) -> String {
             .to_owned()
     };
     cells.iter().fold(styled(DIM, line(&header)) + "\n", |table, row| table + &line(row) + "\n")
+}
+
+/// What a person should not miss in an answer that is shown only in part.
+pub fn cautions(answer: &Value) -> Vec<String> {
+    let rows = |field: &str| answer[field].as_array().into_iter().flatten();
+    let repeats =
+        rows("near_duplicates").map(|other| fill("it says nearly the same as {id}, `{title}`", other));
+    let differs = rows("potential_contradictions")
+        .filter_map(Value::as_str)
+        .map(|id| format!("{id} has a similar title, and says something else"));
+    let waiting = answer["unembedded"].as_u64().map(|count| format!("{count} memories are not embedded yet, and match only by their words; `ai-memory reembed` catches up"));
+    repeats.chain(differs).chain(waiting).map(|caution| caution.trim_end().to_owned()).collect()
 }

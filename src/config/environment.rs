@@ -75,6 +75,14 @@ pub fn apply(config: &mut Config) -> Result<()> {
     set(&mut config.index.dir, parsed("INDEX_DIR")?.map(Some));
     set(&mut config.index.max_tail, parsed("INDEX_MAX_TAIL")?);
     set(&mut config.index.memory_budget_mb, parsed("INDEX_MEMORY_BUDGET_MB")?);
+    set(&mut config.embeddings.backend, word("EMBED_BACKEND")?);
+    set(&mut config.embeddings.model, variable("EMBED_MODEL").map(Some));
+    set(&mut config.embeddings.base_url, variable("EMBED_BASE_URL").map(Some));
+    set(&mut config.embeddings.api_key, secret("EMBED_API_KEY")?.map(Some));
+    set(&mut config.embeddings.models_dir, parsed("MODELS_DIR")?.map(Some));
+    set(&mut config.embeddings.offline, switch("EMBED_OFFLINE")?);
+    set(&mut config.embeddings.threads, parsed("EMBED_THREADS")?.map(Some));
+    set(&mut config.reranker.model, variable("RERANK_MODEL").map(Some));
     set(&mut config.http.require_api_key, switch("REQUIRE_API_KEY")?);
     set(&mut config.http.cors_origins, list("CORS_ORIGINS"));
     set(&mut config.http.allowed_hosts, list("ALLOWED_HOSTS"));

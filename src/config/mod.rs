@@ -1,6 +1,7 @@
 //! Settings. A flag beats a variable, which beats `config.toml`.
 
 mod environment;
+mod models;
 mod profile;
 mod store;
 
@@ -10,29 +11,22 @@ use anyhow::Context;
 use serde::Deserialize;
 
 pub use environment::variable;
+pub use models::{Backend, Embeddings, FeatureTier, Reranker};
 pub use profile::Profile;
 pub use store::StoreLocation;
 
 use crate::files;
 use crate::model::secrets::ScreenMode;
-use crate::model::{Tier, Time, rules, words};
-
-words! {
-    /// Which models recall may use.
-    #[derive(Default)]
-    FeatureTier { Keyword, #[default] Semantic, Smart, Autonomous }
-}
+use crate::model::{Tier, Time, rules};
 
 /// Keys and sections of ai-memory 0.10 that have no effect here. Any other unknown key is likely a slip.
-const INERT: [&str; 17] = [
+const INERT: [&str; 15] = [
     "schema_version",
     "autonomous_hooks",
     "llm_model",
     "ollama_url",
-    "embedding_model",
     "llm",
-    "embeddings",
-    "reranker",
+    "embeddings.backfill_batch",
     "scoring",
     "permissions",
     "hooks",
@@ -57,6 +51,8 @@ pub struct Config {
     pub ttl: Ttl,
     pub limits: Limits,
     pub index: Index,
+    pub embeddings: Embeddings,
+    pub reranker: Reranker,
     pub http: Http,
     pub mcp: Mcp,
     pub identity: Identity,
@@ -64,7 +60,8 @@ pub struct Config {
     pub admin: Admin,
     #[serde(skip)]
     ignores_store_variables: bool,
-    // Older spellings of two keys of `[storage]`.
+    // Older spellings of keys of `[storage]` and `[embeddings]`.
+    embedding_model: Option<String>,
     default_namespace: Option<String>,
     archive_on_gc: Option<bool>,
 }
@@ -248,6 +245,7 @@ impl Config {
         let storage = &mut config.storage;
         storage.default_namespace = storage.default_namespace.take().or(config.default_namespace.take());
         storage.archive_on_gc = storage.archive_on_gc.or(config.archive_on_gc);
+        config.embeddings.model = config.embeddings.model.take().or(config.embedding_model.take());
         Ok(config)
     }
 

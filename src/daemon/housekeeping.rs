@@ -9,9 +9,10 @@ use tokio_util::sync::CancellationToken;
 use crate::app::App;
 use crate::error::Result;
 use crate::journal;
-use crate::memory::gc;
+use crate::memory::{embedding, gc};
 
 const INDEX_INTERVAL: Duration = Duration::from_secs(1);
+const EMBED_INTERVAL: Duration = Duration::from_millis(500);
 /// Erased words must leave every file within a minute.
 const SCRUB_INTERVAL: Duration = Duration::from_secs(20);
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(20);
@@ -43,6 +44,11 @@ impl Housekeeping {
             }
             Ok(())
         });
+        app.models.start_serving();
+        let (app, stopping) = (app.clone(), housekeeping.stopping.clone());
+        housekeeping
+            .chores
+            .spawn(async move { stopping.run_until_cancelled(embed_backlogs(&app)).await.unwrap_or(()) });
         housekeeping
     }
 
@@ -80,6 +86,19 @@ pub async fn tidy_up(app: &App, may_have_erased: bool) {
         report("scrub erased text", app.indexes.scrub().await);
     }
     app.db.close().await;
+}
+
+/// Unlike a chore, it can stop anywhere: what it has not stored is still in the backlog.
+async fn embed_backlogs(app: &App) {
+    loop {
+        match embedding::work_in_background(app).await {
+            Ok(true) => {}
+            outcome => {
+                report("embed the backlog", outcome.map(drop));
+                tokio::time::sleep(EMBED_INTERVAL).await;
+            }
+        }
+    }
 }
 
 async fn scrub(app: &App) -> Result<()> {

@@ -17,7 +17,7 @@ pub const SYSTEM: &str = "system";
 
 words! {
     /// What sort of record an entry's subjects are.
-    RecordKind { Memory, Usage, Link, Principal, SigningKey, Signature }
+    RecordKind { Memory, Usage, Link, Principal, SigningKey, Signature, Vector }
 }
 
 /// One change. It holds ids and a digest, never content, so erasing text leaves the chain valid.
@@ -48,7 +48,7 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    fn from_tenant_row(row: &Row) -> Result<Self> {
+    pub fn from_tenant_row(row: &Row) -> Result<Self> {
         Ok(Self { position: row.get("journal_position")?, hash: row.bytes("journal_hash")? })
     }
 

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 use super::authorship::Notary;
 use super::change::MemoryChange;
 use super::draft::NewMemory;
+use super::embedding;
 use super::store::{self, Stored};
 use crate::access::Access;
 use crate::access::attestation::Authoring;
@@ -92,6 +93,9 @@ async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
     }
     results.extend(places.into_iter().zip(call.commit_all(changes).await?));
     results.sort_by_key(|(index, _)| *index);
+    if let Err(error) = embedding::finish_unless_serving(&call).await {
+        tracing::warn!("the rows are stored, but not all are embedded yet: {error}");
+    }
 
     let mut answer =
         BulkStored { created: 0, merged: 0, ids: Vec::new(), results: Vec::new(), errors: Vec::new() };

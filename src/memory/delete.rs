@@ -3,7 +3,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::change::{Alteration, MemoryChange};
-use super::search::load_hits;
+use super::search::{Found, load_hits};
 use super::{ById, EXAMPLE_ID};
 use crate::access::Access;
 use crate::app::{Call, Method, Op};
@@ -95,21 +95,22 @@ async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
     let mut answer =
         Forgotten { archived: archives, dry_run, truncated: hits.len() > ROWS_NAMED, ..Forgotten::default() };
     if dry_run {
-        let named = load_hits(&call, &filter, &hits[..hits.len().min(ROWS_NAMED)]).await?.into_iter().map(
-            |(memory, _)| Named {
+        let named = load_hits(&call, &filter, hits[..hits.len().min(ROWS_NAMED)].to_vec(), Some)
+            .await?
+            .into_iter()
+            .map(|Found { memory, .. }| Named {
                 id: memory.id,
                 title: memory.state.fields.title,
                 namespace: memory.state.fields.namespace,
-            },
-        );
+            });
         return Ok(Forgotten { would_delete: Some(hits.len()), rows: named.collect(), ..answer });
     }
     for hits in hits.chunks(ROWS_PER_COMMIT) {
         let how = || {
             if archives { Alteration::Archive { reason: "forget".to_owned() } } else { Alteration::Delete }
         };
-        let doomed = load_hits(&call, &filter, hits).await?;
-        let changes = doomed.iter().map(|(memory, _)| MemoryChange::alter_unchanged(&caller, memory, how()));
+        let doomed = load_hits(&call, &filter, hits.to_vec(), Some).await?;
+        let changes = doomed.iter().map(|found| MemoryChange::alter_unchanged(&caller, &found.memory, how()));
         answer.deleted_ids.extend(
             call.commit_all(changes.collect()).await?.into_iter().flatten().map(|gone| gone.memory.id),
         );

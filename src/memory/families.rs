@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::filters::Filters;
 use super::list::in_list_order;
-use super::recall::RecallMode;
+use super::retrieval::RecallMode;
 use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
 use crate::error::Result;

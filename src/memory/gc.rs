@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::journal::{Commit, Entry, RecordKind, SYSTEM, SingleChange};
 use crate::model::{Family, TenantId, Time};
 use crate::records;
+use crate::records::recalls;
 
 const ROWS_PER_COMMIT: usize = 1024;
 
@@ -51,6 +52,7 @@ async fn gc(call: Call, Gc { dry_run }: Gc) -> Result<Collected> {
 pub async fn collect(app: &App, tenant: TenantId) -> Result<usize> {
     // A recall that has not been folded yet may be keeping a memory alive.
     app.fold_accesses().await?;
+    app.writer.commit(tenant, recalls::Prune).await?;
     let storage = &app.config.storage;
     let expired = sweep(app, tenant, Sweep { due: Due::Expired, keeps_text: storage.archives() }).await?;
     if let Some(days) = storage.archive_max_days.filter(|days| *days > 0) {

@@ -4,12 +4,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::access::Caller;
-use crate::db::{Arg, Conn};
+use crate::db::{Arg, Conn, Sql};
 use crate::error::{Error, Result};
 use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{Memory, Proof, Revision, State, Time, Usage, rules};
 use crate::records::memories::{self, title_key};
-use crate::records::{self, revisions};
+use crate::records::{self, revisions, vectors};
 
 const MAX_TITLE_VERSIONS: usize = 1000;
 const VERSIONS_PER_LOOKUP: usize = 32;
@@ -23,6 +23,8 @@ pub struct Ledger {
     loaded_titles: HashSet<i64>,
     revised: BTreeSet<String>,
     erased: Vec<String>,
+    /// Those whose vectors no longer fit their text.
+    reworded: Vec<String>,
     revisions: Vec<Vec<Arg>>,
     tombstones: Vec<Vec<Arg>>,
 }
@@ -123,6 +125,7 @@ impl Ledger {
         let Revising { id, state, action, proof, stamp } = next;
         let head = self.get(id);
         let usage = head.map_or_else(Usage::default, |head| head.usage);
+        let is_reworded = head.is_some_and(|head| !head.fields().has_text_of(&state.fields));
         let revision = Revision {
             parents: head.iter().map(|head| head.revision.clone()).collect(),
             stamp,
@@ -145,6 +148,7 @@ impl Ledger {
             Entry::new(&caller.principal, RecordKind::Memory, action, vec![memory.id.clone()])
                 .with_digest(&sealed.id),
         );
+        self.reworded.extend(is_reworded.then(|| memory.id.clone()));
         self.revisions.push(revisions::encode(sealed));
         self.revised.insert(memory.id.clone());
         self.remember(memory.clone());
@@ -167,6 +171,7 @@ impl Ledger {
         let heads = self.revised.iter().filter_map(|id| self.get(id)).map(memories::encode);
         commit.stage(memories::TABLE.upsert(heads.collect::<Result<_>>()?));
         commit.stage(revisions::TABLE.insert(self.revisions));
+        commit.stage(self.reworded.chunks(1024).map(|ids| Sql::new(vectors::DELETE).within(ids)));
         commit.stage(self.erased.chunks(1024).flat_map(records::erase));
         commit.stage(revisions::TOMBSTONES.insert(self.tombstones));
         Ok(())

@@ -1,11 +1,14 @@
 //! Memories: the one path by which they are written, and the operations on them.
 
 pub mod archive;
+mod as_of;
 mod authorship;
 pub mod bulk;
 mod change;
 pub mod delete;
 mod draft;
+pub mod duplicates;
+pub mod embedding;
 pub mod families;
 mod filters;
 pub mod gc;
@@ -13,9 +16,13 @@ pub mod history;
 mod ledger;
 pub mod links;
 pub mod list;
+pub mod observations;
 mod patch;
 pub mod promote;
 pub mod recall;
+pub mod reembed;
+mod rerank;
+mod retrieval;
 pub mod search;
 pub mod stats;
 pub mod store;

@@ -3,12 +3,14 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::filters::Filters;
-use super::search::{ScoredMemory, best};
+use super::retrieval::{MatchBy, Question, RecallMode, Retrieved, retrieve};
+use super::search::{Found, ScoredMemory};
 use crate::access::{Access, Surface};
 use crate::app::{Call, Method, Op, With};
 use crate::error::Result;
 use crate::model::{AttestLevel, ConfidenceTier, Family, Kind, Memory, Time, rules, words};
-use crate::search::{Filter, Query};
+use crate::records::recalls;
+use crate::search::{Explanation, Filter};
 
 const MAX_RESULTS: usize = 50;
 const BYTES_PER_TOKEN: usize = 4;
@@ -32,8 +34,18 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct Recall {
-    /// A question or some words. Any of them may match.
+    /// A question, a topic or some words.
     context: String,
+    /// Words from the conversation so far. They reorder the matches, and add none.
+    #[serde(default)]
+    context_tokens: Vec<String>,
+    /// Recall what was known at this time, as it read then.
+    as_of: Option<Time>,
+    #[serde(default)]
+    match_by: MatchBy,
+    /// Add each memory's score by part.
+    #[serde(default)]
+    explain: bool,
     /// 10 by default, and at most 50.
     limit: Option<usize>,
     /// Stop at the first memory that would pass this many cl100k tokens, but return at least one.
@@ -65,17 +77,15 @@ fn kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Kind>,
     Vec::deserialize(Value::Array(names)).map_err(serde::de::Error::custom)
 }
 
-words! {
-    /// What the ranking used.
-    RecallMode { Keyword }
-}
-
 #[derive(Serialize, ToSchema)]
 struct Recalled {
     memories: Vec<RecalledMemory>,
     count: usize,
     mode: RecallMode,
     recall_id: String,
+    /// How many memories have not been embedded yet, and so could match only by their words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unembedded: Option<usize>,
     /// Exact with a budget, and otherwise an estimate.
     tokens_used: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,6 +98,11 @@ struct Recalled {
 struct RecalledMemory {
     #[serde(flatten)]
     scored: ScoredMemory,
+    /// The ids of its successors, which come before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    superseded_by: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explain: Option<Explanation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     confidence_tier: Option<ConfidenceTier>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,8 +151,22 @@ struct BudgetReport {
 }
 
 async fn recall(call: Call, With(input, filters): With<Recall, Filters>) -> Result<Recalled> {
-    let query = Query::any_word(rules::query("context", &input.context)?);
+    let context = input.context_tokens.join(" ");
+    let context = context.trim();
+    if !context.is_empty() {
+        rules::query("context_tokens", context)?;
+    }
+    let question = Question {
+        text: rules::query("context", &input.context)?,
+        context,
+        match_by: input.match_by,
+        limit: input.limit.unwrap_or(10).min(MAX_RESULTS),
+    };
+    // Nothing more is known at a later time than now.
+    let as_of = input.as_of.filter(|time| *time < Time::now());
     let filter = Filter {
+        now: as_of.unwrap_or_else(Time::now),
+        as_of,
         with_ancestors: true,
         with_archived: input.include_archived,
         kinds: input.kinds,
@@ -146,36 +175,57 @@ async fn recall(call: Call, With(input, filters): With<Recall, Filters>) -> Resu
         source_uri_prefix: input.source_uri_prefix,
         ..filters.for_index(&call)?
     };
-    let mut found = best(&call, &query, &filter, input.limit.unwrap_or(10).min(MAX_RESULTS)).await?;
+    let Retrieved { mut found, query, mode, unembedded } = retrieve(&call, question, &filter).await?;
     let mut meta = None;
     if let Some(budget) = input.budget_tokens {
         (meta, found) = tokio::task::spawn_blocking(move || (Some(fit(&mut found, budget)), found)).await?;
     }
-    let estimate = || found.iter().map(|(memory, _)| memory.fields().content.len() / BYTES_PER_TOKEN).sum();
+    let estimate = || found.iter().map(|found| found.memory.fields().content.len() / BYTES_PER_TOKEN).sum();
     let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
 
-    count_accesses(&call, &found, filter.now).await?;
+    // A look at the past keeps nothing alive.
+    if as_of.is_none() {
+        count_accesses(&call, &found, filter.now).await?;
+    }
     let is_verbose = input.verbose_provenance;
-    let present = |(memory, score): (Memory, f64)| RecalledMemory {
-        confidence_tier: is_verbose.then(|| ConfidenceTier::of(memory.fields().confidence)),
-        freshness_state: is_verbose.then(|| Freshness::of(&memory, filter.now)),
-        provenance_tier: is_verbose.then(|| Provenance::of(&memory)),
-        scored: ScoredMemory::new(memory, score, &query),
+    let present = |found: Found| RecalledMemory {
+        confidence_tier: is_verbose.then(|| ConfidenceTier::of(found.memory.fields().confidence)),
+        freshness_state: is_verbose.then(|| Freshness::of(&found.memory, filter.now)),
+        provenance_tier: is_verbose.then(|| Provenance::of(&found.memory)),
+        superseded_by: Some(found.hit.superseded_by.clone()).filter(|ids| !ids.is_empty()),
+        explain: input.explain.then(|| found.hit.parts.map(|part| (part * 1e4).round() / 1e4)),
+        scored: ScoredMemory::new(found, &query),
     };
+    let memories: Vec<RecalledMemory> = found.into_iter().map(present).collect();
     Ok(Recalled {
-        count: found.len(),
-        memories: found.into_iter().map(present).collect(),
-        mode: RecallMode::Keyword,
-        recall_id: uuid::Uuid::new_v4().to_string(),
+        count: memories.len(),
+        recall_id: observe(&call, mode, &memories),
+        memories,
+        mode,
+        unembedded: Some(unembedded).filter(|count| *count > 0),
         tokens_used,
         budget_tokens: input.budget_tokens,
         meta,
     })
 }
 
-async fn count_accesses(call: &Call, found: &[(Memory, f64)], now: Time) -> Result<()> {
+/// Notes what was returned, under a new id.
+fn observe(call: &Call, mode: RecallMode, memories: &[RecalledMemory]) -> String {
+    let id = uuid::Uuid::new_v4().to_string();
+    let recall = recalls::Recall {
+        id: id.clone(),
+        principal: call.caller.principal.clone(),
+        observed_at: Time::now(),
+        retriever: mode.to_string(),
+        hits: memories.iter().map(|row| (row.scored.memory.id.clone(), row.scored.score)).collect(),
+    };
+    call.app.recalls.note(call.caller.tenant, recall);
+    id
+}
+
+async fn count_accesses(call: &Call, found: &[Found], now: Time) -> Result<()> {
     // Reading the archive must not bring an expired memory back.
-    let mut live = found.iter().map(|(memory, _)| memory).filter(|memory| memory.is_live(now));
+    let mut live = found.iter().map(|found| &found.memory).filter(|memory| memory.is_live(now));
     call.app.accesses.note(call.caller.tenant, live.clone().map(|memory| memory.id.clone()));
     // One that is about to expire cannot wait for the next fold.
     let next_fold =
@@ -186,9 +236,9 @@ async fn count_accesses(call: &Call, found: &[(Memory, f64)], now: Time) -> Resu
     Ok(())
 }
 
-fn fit(found: &mut Vec<(Memory, f64)>, budget: usize) -> BudgetReport {
+fn fit(found: &mut Vec<Found>, budget: usize) -> BudgetReport {
     let (mut kept, mut used) = (0, 0);
-    for (memory, _) in found.iter().take_while(|_| budget > 0) {
+    for Found { memory, .. } in found.iter().take_while(|_| budget > 0) {
         let tokens = tiktoken_rs::cl100k_base_singleton().encode_ordinary(&memory.fields().content).len();
         if kept > 0 && used + tokens > budget {
             break;

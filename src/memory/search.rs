@@ -44,16 +44,16 @@ pub struct ScoredMemory {
     #[serde(flatten)]
     pub memory: MemoryView,
     /// From 0 to 1, and comparable within one answer only.
-    score: f64,
+    pub score: f64,
     /// The part of a long `content` that matches best.
     #[serde(skip_serializing_if = "Option::is_none")]
     passage: Option<String>,
 }
 
 impl ScoredMemory {
-    pub(super) fn new(memory: Memory, score: f64, query: &Query) -> Self {
-        let passage = search::best_passage(&memory.fields().content, query);
-        Self { memory: memory.into(), score: (score * 1000.0).round() / 1000.0, passage }
+    pub(super) fn new(Found { memory, hit }: Found, query: &Query) -> Self {
+        let passage = search::best_passage(&memory.fields().content, query, &hit.sentences);
+        Self { memory: memory.into(), score: rounded(hit.parts.total()), passage }
     }
 }
 
@@ -86,32 +86,41 @@ async fn search(
     let filter =
         Filter { agent, source_uri, with_archived: input.include_archived, ..filters.for_index(&call)? };
     let found = best(&call, &query, &filter, call.page_size(input.limit, 20)).await?;
-    let results: Vec<_> =
-        found.into_iter().map(|(memory, score)| ScoredMemory::new(memory, score, &query)).collect();
+    let results: Vec<_> = found.into_iter().map(|found| ScoredMemory::new(found, &query)).collect();
     Ok(Results { count: results.len(), memories: results.clone(), results, query: text })
 }
 
-/// The best memories with their scores, best first.
-pub(super) async fn best(
-    call: &Call,
-    query: &Query,
-    filter: &Filter,
-    limit: usize,
-) -> Result<Vec<(Memory, f64)>> {
+pub struct Found {
+    pub memory: Memory,
+    pub hit: Hit,
+}
+
+/// To three decimals.
+pub(super) fn rounded(score: f32) -> f64 {
+    (f64::from(score) * 1000.0).round() / 1000.0
+}
+
+/// The best memories, best first.
+pub(super) async fn best(call: &Call, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<Found>> {
     let view = call.app.indexes.current(call.caller.tenant).await?;
-    load_hits(call, filter, &search::rank(&view, query, filter, limit)).await
+    load_hits(call, filter, search::rank(&view, query, filter, limit), Some).await
 }
 
 /// The database has the last word: a hit that has since been hidden or removed is left out.
-pub(super) async fn load_hits(call: &Call, filter: &Filter, hits: &[Hit]) -> Result<Vec<(Memory, f64)>> {
+/// `state_of` may give an earlier state in place of a memory's present one.
+pub(super) async fn load_hits(
+    call: &Call,
+    filter: &Filter,
+    hits: Vec<Hit>,
+    state_of: impl FnMut(Memory) -> Option<Memory>,
+) -> Result<Vec<Found>> {
     if hits.is_empty() {
         return Ok(Vec::new());
     }
     let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
     let loaded = memories::load(&mut call.read().await?, &ids).await?;
-    let admitted = loaded
-        .into_iter()
-        .filter(|memory| filter.viewer.sees(memory) && (filter.with_archived || memory.is_live(filter.now)));
+    let visible = loaded.into_iter().filter(|memory| filter.viewer.sees(memory)).filter_map(state_of);
+    let admitted = visible.filter(|memory| filter.with_archived || memory.is_live(filter.now));
     let mut by_id: HashMap<String, Memory> = admitted.map(|memory| (memory.id.clone(), memory)).collect();
-    Ok(hits.iter().filter_map(|hit| Some((by_id.remove(&hit.id)?, hit.score))).collect())
+    Ok(hits.into_iter().filter_map(|hit| Some(Found { memory: by_id.remove(&hit.id)?, hit })).collect())
 }

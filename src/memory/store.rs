@@ -1,14 +1,17 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::authorship::Notary;
 use super::change::Changed;
 use super::draft::NewMemory;
+use super::duplicates::Warnings;
+use super::embedding::{self, EmbedStatus};
+use super::observations::Citing;
 use crate::access::attestation::Authoring;
 use crate::access::{Access, Surface};
-use crate::app::{Call, Method, Op};
-use crate::error::Result;
+use crate::app::{Call, Method, Op, With};
+use crate::error::{Error, Result};
 use crate::model::{AttestLevel, Family, Tier};
 
 /// These clients of ai-memory 0.10 expect a conflict where other MCP clients expect a merge.
@@ -66,6 +69,24 @@ pub struct Stored {
     duplicate: Option<bool>,
 }
 
+#[derive(Deserialize, ToSchema)]
+struct Forcing {
+    /// Skip the search for duplicates and contradictions.
+    #[serde(default)]
+    force: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct StoredAndChecked {
+    #[serde(flatten)]
+    stored: Stored,
+    /// Absent in the keyword tier.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    embed_status: Option<EmbedStatus>,
+    #[serde(flatten)]
+    warnings: Warnings,
+}
+
 impl From<Changed> for Stored {
     fn from(Changed { memory, merged }: Changed) -> Self {
         let (attest_level, fields) = (memory.state.attest_level(), memory.state.fields);
@@ -83,9 +104,32 @@ impl From<Changed> for Stored {
     }
 }
 
-async fn store(mut call: Call, input: NewMemory) -> Result<Stored> {
-    let signed = call.signed.take();
+async fn store(mut call: Call, input: With<NewMemory, With<Forcing, Citing>>) -> Result<StoredAndChecked> {
+    let With(input, With(Forcing { force }, citing)) = input;
+    let (signed, cite) = (call.signed.take(), citing.check(&call)?);
     let mut notary = Notary::new(&call.app, &call.caller, Authoring::Creates);
     let change = input.prepare(&call, &mut notary, signed).await?;
-    Ok(call.commit(change).await?.into())
+    let writer = change.caller.clone();
+    let changed = call.commit(change).await?;
+
+    // The memory is stored, so nothing below may fail the request.
+    let meaning = embedding::after_write(&call, &changed.memory).await;
+    let report = |error: &Error| tracing::warn!("after storing memory {}: {error}", changed.memory.id);
+    if let Some(cite) = cite {
+        call.commit(cite).await.inspect_err(report).ok();
+    }
+    let mut warnings = Warnings::default();
+    if !force {
+        call.caller = writer;
+        warnings = Warnings::about(&call, &changed.memory, meaning.as_ref())
+            .await
+            .inspect_err(report)
+            .unwrap_or_default();
+    }
+    let status = if meaning.is_some() { EmbedStatus::Indexed } else { EmbedStatus::Pending };
+    Ok(StoredAndChecked {
+        stored: changed.into(),
+        embed_status: call.app.models.are_enabled().then_some(status),
+        warnings,
+    })
 }

@@ -4,6 +4,7 @@ use utoipa::ToSchema;
 
 use super::authorship::Notary;
 use super::change::{Action, Alteration, Expected, MemoryChange};
+use super::embedding;
 use super::patch::Patch;
 use super::{ById, EXAMPLE_ID};
 use crate::access::Access;
@@ -50,7 +51,9 @@ async fn update(mut call: Call, input: With<ById, With<Patch, Precondition>>) ->
             ttl: config.ttl,
         },
     };
-    Ok(call.commit(MemoryChange { caller: call.caller.clone(), action }).await?.memory.into())
+    let memory = call.commit(MemoryChange { caller: call.caller.clone(), action }).await?.memory;
+    embedding::after_write(&call, &memory).await;
+    Ok(memory.into())
 }
 
 /// For an `edit_source` of `llm` or `hook`, ai-memory 0.10 kept the old text by making a new memory.

@@ -68,6 +68,10 @@ pub struct Fields {
 }
 
 impl Fields {
+    pub fn has_text_of(&self, other: &Self) -> bool {
+        self.title == other.title && self.content == other.content
+    }
+
     pub fn metadata_text(&self, key: &str) -> Option<&str> {
         self.metadata.get(key).and_then(Value::as_str)
     }

@@ -5,11 +5,13 @@ mod revision;
 pub mod rules;
 pub mod secrets;
 mod time;
+mod vectors;
 mod vocabulary;
 
 pub use memory::*;
 pub use revision::*;
 pub use time::*;
+pub use vectors::Vectors;
 pub use vocabulary::*;
 
 pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -42,6 +42,11 @@ impl Link {
     }
 }
 
+/// The two ends of a link's subject in the journal. A memory's own id is given back as it is.
+pub fn memories_in(subject: &str) -> impl Iterator<Item = &str> {
+    subject.split('>').step_by(2)
+}
+
 fn decode(row: &Row) -> Result<Link> {
     Ok(Link {
         source_id: row.get("source_id")?,
@@ -61,6 +66,17 @@ pub async fn between(conn: &mut Conn, source_id: &str, target_id: &str) -> Resul
         decode,
     )
     .await
+}
+
+/// The links of these memories, each with the id that it touches, oldest first, whoever may see them.
+pub async fn touching(conn: &mut Conn, ids: &[String]) -> Result<Vec<(String, Link)>> {
+    let outgoing = conn.map(Sql::new(SELECT).push(" AND source_id").within(ids), decode).await?;
+    let incoming = conn.map(Sql::new(SELECT).push(" AND target_id").within(ids), decode).await?;
+    let mut ends: Vec<(String, Link)> =
+        outgoing.into_iter().map(|link| (link.source_id.clone(), link)).collect();
+    ends.extend(incoming.into_iter().map(|link| (link.target_id.clone(), link)));
+    ends.sort_by_cached_key(|(_, link)| (link.created_at, link.subject()));
+    Ok(ends)
 }
 
 /// A memory's links in both directions, oldest first, where the other end is live and visible.

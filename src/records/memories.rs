@@ -117,6 +117,17 @@ pub async fn load(conn: &mut Conn, ids: &[String]) -> Result<Vec<Memory>> {
     Ok(memories)
 }
 
+/// The last row's id, and the rows' memories. One damaged row must not stop a tenant's recall.
+pub async fn readable(conn: &mut Conn, query: Sql) -> Result<(Option<String>, Vec<Memory>)> {
+    let (mut last_id, mut found) = (None, Vec::new());
+    for row in conn.all(query).await? {
+        let id: &String = last_id.insert(row.get("id")?);
+        let warn = |_: &_| tracing::warn!("memory {id} cannot be read, and is passed over");
+        found.extend(decode(&row).inspect_err(warn));
+    }
+    Ok((last_id, found))
+}
+
 /// The one visible memory whose id is or starts with `prefix`.
 pub async fn find(conn: &mut Conn, viewer: &Viewer, field: &str, prefix: &str) -> Result<Memory> {
     rules::memory_id(field, prefix)?;

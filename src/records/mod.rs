@@ -2,8 +2,10 @@
 
 pub mod links;
 pub mod memories;
+pub mod recalls;
 pub mod revisions;
 pub mod usage;
+pub mod vectors;
 
 use crate::db::Sql;
 
@@ -17,6 +19,7 @@ fn erase_derived(ids: &[String]) -> Vec<Sql> {
     let statements = [
         "DELETE FROM memories WHERE tenant_id = @tenant AND id",
         "DELETE FROM usage WHERE tenant_id = @tenant AND memory_id",
+        vectors::DELETE,
         "DELETE FROM links WHERE tenant_id = @tenant AND source_id",
         "DELETE FROM links WHERE tenant_id = @tenant AND target_id",
     ];

@@ -1,6 +1,8 @@
 //! The `revisions` table, which is the truth about a memory, and `tombstones`, which end one.
 
-use crate::db::{Arg, Conn, Sql, Table, args};
+use std::collections::HashMap;
+
+use crate::db::{Arg, Conn, Row, Sql, Table, args};
 use crate::error::Result;
 use crate::journal::RecordKind;
 use crate::model::{Memory, Revision, SealedRevision, Time};
@@ -31,4 +33,23 @@ pub async fn page(
     );
     conn.map(query.bind(memory_id).bind(limit).bind(offset), |row| Ok((row.get("id")?, row.json("body")?)))
         .await
+}
+
+/// By memory, the last revision that was made by `time`, with its id.
+pub async fn heads_at(
+    conn: &mut Conn,
+    memory_ids: &[String],
+    time: Time,
+) -> Result<HashMap<String, (String, Revision)>> {
+    let mut heads = HashMap::new();
+    for ids in memory_ids.chunks(1024) {
+        let query = Sql::new(
+            "SELECT memory_id, id, body FROM revisions AS head WHERE tenant_id = @tenant AND body IS NOT NULL \
+             AND stamp = (SELECT MAX(stamp) FROM revisions \
+             WHERE tenant_id = @tenant AND memory_id = head.memory_id AND stamp <= ?) AND memory_id",
+        );
+        let decode = |row: &Row| Ok((row.get("memory_id")?, (row.get("id")?, row.json("body")?)));
+        heads.extend(conn.map(query.bind(time).within(ids), decode).await?);
+    }
+    Ok(heads)
 }

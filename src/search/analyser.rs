@@ -1,15 +1,17 @@
 //! Turns text into terms, the same way for memories and for queries.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 
+use super::irregular::base_form;
 use super::stop_words::is_stop_word;
 
 /// Raise this whenever any text would give other terms: snapshots are then rebuilt.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 const MAX_TERM_BYTES: usize = 96;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +50,12 @@ pub fn words(text: &str) -> Vec<Word> {
         rest = &rest[start + length..];
     }
     words
+}
+
+/// The distinct terms of a text, without its stop words or its compounds as wholes.
+pub fn substance(text: &str) -> BTreeSet<String> {
+    let parts = words(text).into_iter().flat_map(|word| word.parts);
+    parts.filter(|part| !part.is_stop_word).map(|part| part.text).collect()
 }
 
 /// Keeps the marks that make another letter, such as Japanese voicing and Indic vowels.
@@ -209,6 +217,9 @@ fn term(word: &str) -> Term {
     let mut text: String = word.chars().flat_map(char::to_lowercase).collect();
     text.truncate(text.floor_char_boundary(MAX_TERM_BYTES));
     let is_stop_word = is_stop_word(&text);
+    if !is_stop_word && let Some(base) = base_form(&text) {
+        base.clone_into(&mut text);
+    }
     if !is_stop_word
         && text.bytes().all(|byte| byte.is_ascii_lowercase())
         && let Cow::Owned(stem) = Stemmer::create(Algorithm::English).stem(&text)

@@ -11,6 +11,8 @@ const ANCESTOR_DISCOUNT: f32 = 0.3;
 pub struct Filter {
     pub viewer: Viewer,
     pub now: Time,
+    /// Links made after this time do not count.
+    pub as_of: Option<Time>,
     pub namespace: Option<String>,
     pub with_ancestors: bool,
     pub with_archived: bool,
@@ -34,6 +36,7 @@ impl Filter {
         Self {
             viewer,
             now: Time::now(),
+            as_of: None,
             namespace: None,
             with_ancestors: false,
             with_archived: false,

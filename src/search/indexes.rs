@@ -1,6 +1,6 @@
 //! Keeps each tenant's index level with its journal, and its snapshot close behind.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,6 +9,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
+use super::Indexable;
 use super::snapshot::Snapshot;
 use super::view::View;
 use crate::config;
@@ -16,9 +17,9 @@ use crate::db::{Conn, Db};
 use crate::error::Result;
 use crate::journal::{self, Cursor, RecordKind};
 use crate::model::{Memory, TenantId};
-use crate::records::{self, memories};
+use crate::records::{self, links, memories};
 
-const ROWS_PER_STEP: usize = 4096;
+const ROWS_PER_STEP: usize = 2048;
 
 pub struct Indexes {
     db: Db,
@@ -216,29 +217,30 @@ impl Index {
 }
 
 async fn follow(conn: &mut Conn, mut view: View) -> Result<View> {
-    let mut changed =
-        journal::subjects_since(conn, view.cursor, &[RecordKind::Memory, RecordKind::Usage]).await?;
-    changed.sort_unstable();
-    changed.dedup();
+    let kinds = [RecordKind::Memory, RecordKind::Usage, RecordKind::Vector, RecordKind::Link];
+    let subjects = journal::subjects_since(conn, view.cursor, &kinds).await?;
+    let changed: BTreeSet<&str> = subjects.iter().flat_map(|subject| links::memories_in(subject)).collect();
+    let changed: Vec<String> = changed.into_iter().map(Into::into).collect();
     for ids in changed.chunks(ROWS_PER_STEP) {
-        view = apply(view, ids.to_vec(), memories::load(conn, ids).await?).await?;
+        let (_, current) = memories::readable(conn, memories::select().push(" AND id").within(ids)).await?;
+        view = apply(conn, view, ids.to_vec(), current).await?;
     }
     Ok(view)
 }
 
 async fn rebuild(conn: &mut Conn) -> Result<View> {
-    let (mut view, mut last_id) = (View::default(), String::new());
+    let (mut view, mut after) = (View::default(), String::new());
     loop {
         let query =
-            memories::select().push(" AND id > ? ORDER BY id LIMIT ?").bind(last_id).bind(ROWS_PER_STEP);
-        let page = conn.map(query, memories::decode).await?;
-        let Some(last) = page.last() else { return Ok(view) };
-        last_id = last.id.clone();
-        view = apply(view, Vec::new(), page).await?;
+            memories::select().push(" AND id > ? ORDER BY id LIMIT ?").bind(after).bind(ROWS_PER_STEP);
+        let (Some(last_id), page) = memories::readable(conn, query).await? else { return Ok(view) };
+        after = last_id;
+        view = apply(conn, view, Vec::new(), page).await?;
     }
 }
 
-async fn apply(mut view: View, changed: Vec<String>, current: Vec<Memory>) -> Result<View> {
+async fn apply(conn: &mut Conn, mut view: View, changed: Vec<String>, current: Vec<Memory>) -> Result<View> {
+    let current = Indexable::complete(conn, current).await?;
     let applied = spawn_blocking(move || {
         view.apply(&changed, &current);
         view

@@ -5,19 +5,33 @@
 //! ranking cannot depend on where one segment ends and the next begins.
 
 mod analyser;
+mod backlog;
+mod bm25;
+mod dates;
+mod evidence;
 mod filter;
+mod hit;
+mod indexable;
 mod indexes;
+mod irregular;
+mod lists;
+mod neighbours;
 mod passage;
 mod query;
 mod rank;
-mod relevance;
+mod reach;
 mod segment;
+pub mod similar;
 mod snapshot;
 mod stop_words;
 mod view;
 
+pub use backlog::Backlogs;
 pub use filter::Filter;
+pub use hit::{Explanation, Hit, put_successors_first};
+pub use indexable::Indexable;
 pub use indexes::Indexes;
-pub use passage::best_passage;
-pub use query::Query;
-pub use rank::{Hit, rank};
+pub use passage::{best_passage, texts_to_embed};
+pub use query::{Meaning, Query};
+pub use rank::rank;
+pub use view::View;

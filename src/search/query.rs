@@ -1,14 +1,24 @@
 use std::collections::BTreeSet;
 
 use super::analyser::{self, Term, Word};
+use super::dates::Period;
+use crate::inference::Space;
+use crate::model::{Time, Vectors};
 
 const MAX_WORDS: usize = 128;
 const MAX_TERMS: usize = 512;
 /// Clients of ai-memory 0.10 send these, which it dropped too. Nothing in a query is syntax.
 const OPERATORS: [&str; 4] = ["AND", "OR", "NOT", "NEAR"];
 
+/// A text as a vector.
+#[derive(Clone)]
+pub struct Meaning {
+    pub space: Space,
+    pub vector: Vectors,
+}
+
 /// What to look for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Query {
     /// The terms that earn a score, sorted, so that sums are always taken in one order.
     pub(super) terms: Vec<String>,
@@ -16,6 +26,12 @@ pub struct Query {
     pub(super) required: Vec<Word>,
     /// Whether every memory that passes the filter matches.
     pub(super) matches_all: bool,
+    /// Whether matches lend to their neighbours, and successors come first.
+    pub(super) is_recall: bool,
+    pub(super) period: Period,
+    pub meaning: Option<Meaning>,
+    /// What the conversation is about. It reorders the matches, and adds none.
+    pub context: Option<Box<Query>>,
 }
 
 impl Query {
@@ -24,6 +40,15 @@ impl Query {
         let mut words = words(text);
         words.truncate(MAX_WORDS);
         Self { terms: scoring_terms(&words), ..Self::default() }
+    }
+
+    /// Any word matches, and so does a day that the text names.
+    pub fn question(text: &str, now: Time) -> Self {
+        Self { is_recall: true, period: Period::named_in(text, now), ..Self::any_word(text) }
+    }
+
+    pub fn without_words(self) -> Self {
+        Self { terms: Vec::new(), ..self }
     }
 
     pub fn all_words(text: &str) -> Self {
@@ -38,7 +63,7 @@ impl Query {
     fn requiring(mut required: Vec<Word>) -> Self {
         let mut seen = BTreeSet::new();
         required.retain(|word| seen.insert(word.terms().map(|term| term.text.clone()).collect::<Vec<_>>()));
-        Self { terms: scoring_terms(&required), required, matches_all: false }
+        Self { terms: scoring_terms(&required), required, ..Self::default() }
     }
 
     pub fn everything() -> Self {

@@ -1,72 +1,158 @@
-//! The final score: relevance, and five factors of a memory's standing.
+//! Fuses evidence, loans and standing into one order.
 
-use super::relevance::{Match, Reach, matches};
+use std::cmp::Ordering;
+use std::collections::HashSet;
+
+use super::evidence::{Evidence, Match};
+use super::hit::{Explanation, Hit, put_successors_first};
+use super::neighbours::{self, ALONE_FACTOR, Loans};
+use super::reach::{Place, Reach};
 use super::segment::Traits;
 use super::view::View;
 use super::{Filter, Query};
 use crate::model::{Tier, Time};
 
 /// The best match earns this many points, against at most [`MAX_STANDING`]. So a popular memory
-/// wins a near tie, but cannot pass an ordinary one that is a quarter more relevant.
-const RELEVANCE_POINTS: f64 = 50.0;
-const MAX_STANDING: f64 = 16.0;
-
-pub struct Hit {
-    pub id: String,
-    /// From 0 to 1.
-    pub score: f64,
-}
+/// wins a near tie, but cannot pass an ordinary one that is much more relevant.
+const RELEVANCE_POINTS: f32 = 100.0;
+const MAX_STANDING: f32 = 16.0;
+const ALL_POINTS: f32 = RELEVANCE_POINTS + MAX_STANDING;
+/// What a memory gains, as a share of the rest, if its title has one of the query's words.
+const TITLE_SHARE: f32 = 0.4;
+const CONTEXT_WEIGHT: f32 = 0.3;
+/// So many of the best matches lend to their neighbours. It is more than any recall returns, so a
+/// shorter answer is the start of a longer one.
+const LENDERS: usize = 64;
+const MAX_SUCCESSORS: usize = 256;
 
 /// The best `limit` memories, best first.
 pub fn rank(view: &View, query: &Query, filter: &Filter, limit: usize) -> Vec<Hit> {
-    let reaches = Reach::of(view, filter);
-    let mut matches = matches(&reaches, query, filter);
-    let best = matches.iter().map(|found| found.relevance).fold(0.0, f32::max);
-    drop_hopeless(&mut matches, best, limit);
-
-    let scored = matches.iter().map(|found| {
-        let (segment, doc) = (&reaches[found.reach as usize].part.segment, found.doc as usize);
-        let traits = &segment.traits[doc];
-        let points =
-            RELEVANCE_POINTS * f64::from(found.relevance / best) + standing(traits, query, filter.now);
-        (points, traits.updated_at, segment, doc)
-    });
-    let mut scored: Vec<_> = scored.collect();
-    let best_first =
-        |a: &(f64, Time, _, usize), b: &(f64, Time, _, usize)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1));
-    if limit < scored.len() {
-        scored.select_nth_unstable_by(limit, best_first);
-        scored.truncate(limit);
+    let reach = Reach::new(view, filter);
+    let evidence = Evidence::gather(&reach, query);
+    let context = query.context.as_ref().map(|context| Evidence::gather(&reach, context));
+    let ranker = Ranker { reach: &reach, query, evidence, context };
+    if !query.is_recall {
+        let best = ranker.best_matches(limit);
+        return ranker.scored(best.into_iter().map(|place| (place, Loans::default())), limit);
     }
-    scored.sort_unstable_by(best_first);
-    let hit = |(points, _, segment, doc): (f64, _, &std::sync::Arc<super::segment::Segment>, _)| Hit {
-        id: segment.id(doc).to_owned(),
-        score: points / (RELEVANCE_POINTS + MAX_STANDING),
-    };
-    scored.into_iter().map(hit).collect()
+    let loans = neighbours::lend(&reach, &ranker.evidence, &ranker.best_matches(limit.max(LENDERS)));
+    ranker.scored(loans.into_iter(), limit)
 }
 
-/// Drops the matches that no standing could lift among the best `limit`.
-fn drop_hopeless(matches: &mut Vec<Match>, best: f32, limit: usize) {
-    if limit < matches.len() {
-        let (_, first_out, _) =
-            matches.select_nth_unstable_by(limit, |a, b| b.relevance.total_cmp(&a.relevance));
-        let floor = first_out.relevance - best * (MAX_STANDING / RELEVANCE_POINTS) as f32;
-        matches.retain(|found| found.relevance >= floor);
+struct Ranker<'a> {
+    reach: &'a Reach<'a>,
+    query: &'a Query,
+    evidence: Evidence<'a>,
+    context: Option<Evidence<'a>>,
+}
+
+impl Ranker<'_> {
+    /// The best by their own evidence and standing.
+    fn best_matches(&self, count: usize) -> Vec<Place> {
+        let relevance = |found: &Match| {
+            let title = if found.is_in_title { 1.0 + TITLE_SHARE } else { 1.0 };
+            (found.strength() + self.context(found.place)) * title * self.reach.weight(found.place)
+        };
+        let mut points: Vec<(f32, Place)> =
+            self.evidence.matches.iter().map(|found| (relevance(found), found.place)).collect();
+        if count < points.len() {
+            // Standing is slow to work out, so first drop those that none could lift far enough.
+            let best = points.iter().map(|(relevance, _)| *relevance).fold(0.0, f32::max);
+            let (_, first_out, _) = points.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
+            let floor = first_out.0 - best * MAX_STANDING / RELEVANCE_POINTS;
+            points.retain(|(relevance, _)| *relevance >= floor);
+            for (points, place) in &mut points {
+                *points = RELEVANCE_POINTS * *points / best + self.standing(*place);
+            }
+            points.select_nth_unstable_by(count, |a, b| self.best_first(*a, *b));
+            points.truncate(count);
+        }
+        points.into_iter().map(|(_, place)| place).collect()
+    }
+
+    fn scored(&self, candidates: impl Iterator<Item = (Place, Loans)>, limit: usize) -> Vec<Hit> {
+        let mut scored: Vec<(Place, Explanation)> =
+            candidates.map(|(place, loans)| (place, self.relevance(place, loans))).collect();
+        let best = scored.iter().map(|(_, parts)| parts.total()).fold(f32::MIN_POSITIVE, f32::max);
+        let finish = |place: Place, relevance: Explanation| Explanation {
+            standing: self.standing(place) / ALL_POINTS,
+            ..relevance.map(|part| part / best * RELEVANCE_POINTS / ALL_POINTS)
+        };
+        scored.iter_mut().for_each(|(place, parts)| *parts = finish(*place, *parts));
+        scored.sort_unstable_by(|a, b| self.best_first((a.1.total(), a.0), (b.1.total(), b.0)));
+        let runners_up = scored.split_off(limit.min(scored.len()));
+
+        // A successor comes along even if it matches nothing, and so does its own.
+        let mut included: HashSet<Place> = scored.iter().map(|(place, _)| *place).collect();
+        let (mut hits, most) = (Vec::new(), scored.len() + MAX_SUCCESSORS);
+        while let Some(&(place, parts)) = scored.get(hits.len()) {
+            let successors =
+                if self.query.is_recall { neighbours::successors(self.reach, place) } else { Vec::new() };
+            for &successor in &successors {
+                if scored.len() < most && included.insert(successor) {
+                    let known = runners_up.iter().find(|(place, _)| *place == successor).copied();
+                    scored.push(
+                        known.unwrap_or_else(|| (successor, finish(successor, Explanation::default()))),
+                    );
+                }
+            }
+            hits.push(self.hit(place, parts, &successors));
+        }
+        let mut hits = put_successors_first(hits, |hit| hit);
+        hits.truncate(limit);
+        hits
+    }
+
+    fn hit(&self, place: Place, parts: Explanation, successors: &[Place]) -> Hit {
+        let sentences = self.query.meaning.iter().flat_map(|meaning| {
+            meaning.vector.products(self.reach.segment(place).vectors(meaning.space)(place.doc)).skip(1)
+        });
+        Hit {
+            id: self.reach.id(place).to_owned(),
+            parts,
+            sentences: sentences.collect(),
+            superseded_by: successors.iter().map(|place| self.reach.id(*place).to_owned()).collect(),
+        }
+    }
+
+    fn relevance(&self, place: Place, Loans { session, links, entities }: Loans) -> Explanation {
+        let found = self.evidence.of(place);
+        let is_alone = self.query.is_recall && neighbours::session_of(self.reach, place).is_none();
+        let own = found.map_or_else(Explanation::default, |&Match { words, meaning, date, .. }| {
+            Explanation { words, meaning, date, context: self.context(place), ..Explanation::default() }
+        });
+        let own = own.map(|part| if is_alone { part * ALONE_FACTOR } else { part });
+        let mut parts = Explanation { session, links, entities, ..own };
+        if found.is_some_and(|found| found.is_in_title) {
+            parts.title = TITLE_SHARE * parts.total();
+        }
+        parts.map(|part| part * self.reach.weight(place))
+    }
+
+    fn context(&self, place: Place) -> f32 {
+        self.context.as_ref().map_or(0.0, |context| CONTEXT_WEIGHT * context.strength(place))
+    }
+
+    fn standing(&self, place: Place) -> f32 {
+        standing(self.reach.traits(place), self.query.is_recall, self.reach.filter.now)
+    }
+
+    fn best_first(&self, a: (f32, Place), b: (f32, Place)) -> Ordering {
+        let changed = |place: Place| self.reach.traits(place).updated_at;
+        b.0.total_cmp(&a.0).then_with(|| changed(b.1).cmp(&changed(a.1)))
     }
 }
 
-fn standing(traits: &Traits, query: &Query, now: Time) -> f64 {
-    let is_recall = query.required.is_empty();
+fn standing(traits: &Traits, counts_tier: bool, now: Time) -> f32 {
     let tier = match traits.tier {
-        Tier::Long if is_recall => 3.0,
-        Tier::Mid if is_recall => 1.0,
+        Tier::Long if counts_tier => 3.0,
+        Tier::Mid if counts_tier => 1.0,
         _ => 0.0,
     };
-    let recency = 1.0 / (1.0 + 0.1 * now.days_since(traits.updated_at).max(0.0));
-    0.5 * f64::from(traits.priority)
-        + 0.1 * f64::from(traits.accesses.min(50))
-        + 2.0 * traits.confidence
+    let recency = 1.0 / (1.0 + 0.1 * now.days_since(traits.updated_at).max(0.0) as f32);
+    0.5 * f32::from(traits.priority)
+        + 0.1 * f32::from(traits.accesses.min(50))
+        + 2.0 * traits.confidence as f32
         + tier
         + recency
 }

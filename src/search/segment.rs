@@ -1,20 +1,27 @@
 //! An immutable inverted index over some memories. It has one shape in memory and on disk.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::analyser;
+use super::lists::{Lists, Strings};
+use super::{Indexable, analyser, dates};
 use crate::access::Audience;
-use crate::model::{Kind, Memory, Tier, Time};
+use crate::inference::Space;
+use crate::model::{Kind, Relation, Tier, Time};
 
-/// Keeps the cost of rewriting one segment, as every delete must, within about a second.
+/// These keep the cost of rewriting one segment, as every delete must, within about a second.
 pub const MAX_DOCS: usize = 1 << 17;
+pub const MAX_BYTES: usize = 128 << 20;
+const SESSION_MARK: char = '\u{3}';
+const ENTITY_MARK: char = '\u{4}';
 
 /// Names an exact value among the terms. No word can start with a control character.
 pub enum Label<'a> {
     Tag(&'a str),
     Agent(&'a str),
+    Session { namespace: &'a str, id: &'a str },
+    Entity(&'a str),
 }
 
 impl Label<'_> {
@@ -22,17 +29,22 @@ impl Label<'_> {
         match self {
             Self::Tag(tag) => format!("\u{1}{tag}"),
             Self::Agent(agent) => format!("\u{2}{agent}"),
+            Self::Session { namespace, id } => format!("{SESSION_MARK}{namespace}{SESSION_MARK}{id}"),
+            Self::Entity(id) => format!("{ENTITY_MARK}{id}"),
         }
     }
 }
 
-/// A document's number and a term's count in it, in 24 and 8 bits.
+/// A document's number, whether a term is in its title, and the term's count: 24, 1 and 7 bits.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Posting(u32);
 
 impl Posting {
-    fn new(doc: usize, count: u8) -> Self {
-        Self((doc as u32) << 8 | u32::from(count))
+    const IN_TITLE: u32 = 1 << 7;
+    const MAX_COUNT: u32 = Self::IN_TITLE - 1;
+
+    fn moved_to(self, doc: usize) -> Self {
+        Self((doc as u32) << 8 | (self.0 & 0xFF))
     }
 
     pub fn doc(self) -> usize {
@@ -40,7 +52,11 @@ impl Posting {
     }
 
     pub fn count(self) -> u8 {
-        self.0 as u8
+        (self.0 & Self::MAX_COUNT) as u8
+    }
+
+    pub fn is_in_title(self) -> bool {
+        self.0 & Self::IN_TITLE != 0
     }
 }
 
@@ -70,46 +86,26 @@ pub struct Traits {
     pub tier: Tier,
     pub kind: Kind,
     pub has_citations: bool,
+    /// The day that its title or opening names.
+    pub named_day: Option<dates::Day>,
+    pub ends_with_question: bool,
+    /// How many distinct terms its title has, stop words aside.
+    pub title_terms: u8,
 }
 
-/// Many strings in one allocation.
-#[derive(Default, BorshSerialize, BorshDeserialize)]
-struct Strings {
-    text: String,
-    ends: Vec<u32>,
-}
-
-impl Strings {
-    fn push(&mut self, string: &str) {
-        self.text.push_str(string);
-        self.ends.push(self.text.len() as u32);
-    }
-
-    fn get(&self, index: usize) -> &str {
-        &self.text[span(&self.ends, index)]
-    }
-
-    /// The strings must be sorted.
-    fn position(&self, wanted: &str) -> Option<usize> {
-        let (mut low, mut high) = (0, self.ends.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            match self.get(middle).cmp(wanted) {
-                std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Greater => high = middle,
-                std::cmp::Ordering::Equal => return Some(middle),
-            }
-        }
-        None
-    }
-
-    fn bytes(&self) -> usize {
-        self.text.len() + size_of_val(&*self.ends)
+impl Traits {
+    /// Signed writes may share a second. No two changes share a stamp.
+    pub fn moment(&self) -> (Time, Time) {
+        (self.created_at, self.updated_at)
     }
 }
 
-fn span(ends: &[u32], index: usize) -> std::ops::Range<usize> {
-    index.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[index] as usize
+/// One end of a link.
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
+pub struct Tie {
+    pub other_id: String,
+    pub other_supersedes: bool,
+    pub since: Time,
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -121,12 +117,16 @@ pub struct Segment {
     docs_by_id: Vec<u32>,
     source_uris: Strings,
     terms: Strings,
-    posting_ends: Vec<u32>,
-    postings: Vec<Posting>,
+    postings: Lists<Posting>,
+    /// Each document's session and entity as terms, or else empty.
+    pub sessions: Strings,
+    pub entities: Strings,
+    pub ties: Lists<Tie>,
+    vectors: BTreeMap<Space, Lists<u8>>,
 }
 
 impl Segment {
-    pub fn of(memories: &[Memory]) -> Self {
+    pub fn of(memories: &[Indexable]) -> Self {
         let mut builder = Builder::default();
         memories.iter().for_each(|memory| builder.add(memory));
         builder.finish()
@@ -155,20 +155,32 @@ impl Segment {
         self.source_uris.get(doc)
     }
 
-    /// In the order of their documents.
+    /// In the order of their documents, but a session's or an entity's in the order of time.
     pub fn postings(&self, term: &str) -> &[Posting] {
-        self.terms.position(term).map_or(&[], |index| &self.postings[span(&self.posting_ends, index)])
+        self.terms.position(term).map_or(&[], |index| self.postings.get(index))
+    }
+
+    /// Each document's vectors, which are empty until it has been embedded.
+    pub fn vectors<'a>(&'a self, space: Space) -> impl Fn(usize) -> &'a [u8] {
+        let column = self.vectors.get(&space);
+        move |doc| column.map_or(&[], |column| column.get(doc))
     }
 
     pub fn bytes(&self) -> usize {
         let per_doc = size_of::<Doc>() + size_of::<Traits>() + size_of::<u32>();
-        let strings = self.ids.bytes() + self.source_uris.bytes() + self.terms.bytes();
-        self.docs.len() * per_doc + strings + size_of_val(&*self.postings) + size_of_val(&*self.posting_ends)
+        let strings =
+            [&self.ids, &self.source_uris, &self.terms, &self.sessions, &self.entities].map(Strings::bytes);
+        let lists = self.vectors.values().map(Lists::bytes).chain([self.postings.bytes(), self.ties.bytes()]);
+        self.docs.len() * per_doc + lists.chain(strings).sum::<usize>()
     }
 }
 
+pub fn posting_of(postings: &[Posting], doc: usize) -> Option<Posting> {
+    postings.binary_search_by_key(&doc, |posting| posting.doc()).ok().map(|index| postings[index])
+}
+
 pub fn has_doc(postings: &[Posting], doc: usize) -> bool {
-    postings.binary_search_by_key(&doc, |posting| posting.doc()).is_ok()
+    posting_of(postings, doc).is_some()
 }
 
 #[derive(Default)]
@@ -179,17 +191,22 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, memory: &Memory) {
+    fn add(&mut self, Indexable { memory, vectors, links }: &Indexable) {
         let (fields, doc) = (memory.fields(), self.segment.docs.len());
         let mut length = 0;
-        for text in [&fields.title, &fields.content].into_iter().chain(&fields.tags) {
+        for (place, text) in [&fields.title, &fields.content].into_iter().chain(&fields.tags).enumerate() {
             for word in analyser::words(text) {
                 length += word.parts.iter().filter(|part| !part.is_stop_word).count() as u32;
-                word.terms().for_each(|term| self.count(&term.text, doc));
+                word.terms().for_each(|term| self.count(&term.text, doc, place == 0));
             }
         }
-        for label in fields.tags.iter().map(|tag| Label::Tag(tag)).chain([Label::Agent(fields.agent_id())]) {
-            self.count(&label.term(), doc);
+        let namespace = fields.namespace.as_str();
+        let session = fields.metadata_text("session_id").filter(|id| !id.is_empty());
+        let session = session.map(|id| Label::Session { namespace, id }.term());
+        let entity = fields.entity_id.as_deref().map(|id| Label::Entity(id).term());
+        let labels = fields.tags.iter().map(|tag| Label::Tag(tag)).chain([Label::Agent(fields.agent_id())]);
+        for term in labels.map(|label| label.term()).chain(session.clone()).chain(entity.clone()) {
+            self.count(&term, doc, false);
         }
         let shelf = self.shelf_number(&Shelf {
             audience: Audience::of(memory),
@@ -205,23 +222,43 @@ impl Builder {
             tier: fields.tier,
             kind: fields.memory_kind,
             has_citations: !fields.citations.is_empty(),
+            named_day: dates::day_named_in(&fields.title).or_else(|| dates::day_named_in(&fields.content)),
+            ends_with_question: fields.content.trim_end().ends_with(['?', '？']),
+            title_terms: analyser::substance(&fields.title).len().try_into().unwrap_or(u8::MAX),
         };
-        self.push(
-            &memory.id,
-            Doc { shelf, length },
-            traits,
-            fields.source_uri.as_deref().unwrap_or_default(),
-        );
+        let names = [Some(&memory.id), fields.source_uri.as_ref(), session.as_ref(), entity.as_ref()];
+        self.push(Doc { shelf, length }, traits, names.map(|name| name.map_or("", String::as_str)));
+
+        let ties = links.iter().map(|link| {
+            let is_target = link.target_id == memory.id;
+            Tie {
+                other_id: if is_target { link.source_id.clone() } else { link.target_id.clone() },
+                other_supersedes: is_target && link.relation == Relation::Supersedes,
+                since: link.created_at,
+            }
+        });
+        self.segment.ties.put(doc, &ties.collect::<Vec<_>>());
+        vectors.iter().for_each(|(space, vectors)| self.put_vectors(*space, doc, vectors));
     }
 
-    fn count(&mut self, term: &str, doc: usize) {
+    /// A title comes first, so a term's first count says whether it is there.
+    fn count(&mut self, term: &str, doc: usize, is_in_title: bool) {
+        let first = Posting(if is_in_title { Posting::IN_TITLE | 1 } else { 1 }).moved_to(doc);
         let Some(postings) = self.postings.get_mut(term) else {
-            self.postings.insert(term.to_owned(), vec![Posting::new(doc, 1)]);
+            self.postings.insert(term.to_owned(), vec![first]);
             return;
         };
         match postings.last_mut() {
-            Some(last) if last.doc() == doc => *last = Posting::new(doc, last.count().saturating_add(1)),
-            _ => postings.push(Posting::new(doc, 1)),
+            Some(last) if last.doc() == doc => {
+                last.0 += u32::from(u32::from(last.count()) < Posting::MAX_COUNT)
+            }
+            _ => postings.push(first),
+        }
+    }
+
+    fn put_vectors(&mut self, space: Space, doc: usize, vectors: &[u8]) {
+        if !vectors.is_empty() {
+            self.segment.vectors.entry(space).or_default().put(doc, vectors);
         }
     }
 
@@ -232,14 +269,20 @@ impl Builder {
             let Doc { shelf, length } = from.docs[doc];
             let shelf = *new_shelves[shelf as usize]
                 .get_or_insert_with(|| self.shelf_number(&from.shelves[shelf as usize]));
-            new_docs[doc] = Some(self.segment.docs.len());
-            self.push(from.id(doc), Doc { shelf, length }, from.traits[doc], from.source_uri(doc));
+            let new_doc = self.segment.docs.len();
+            new_docs[doc] = Some(new_doc);
+            let names =
+                [&from.ids, &from.source_uris, &from.sessions, &from.entities].map(|names| names.get(doc));
+            self.push(Doc { shelf, length }, from.traits[doc], names);
+            self.segment.ties.put(new_doc, from.ties.get(doc));
+            from.vectors
+                .iter()
+                .for_each(|(space, column)| self.put_vectors(*space, new_doc, column.get(doc)));
         }
-        for index in 0..from.posting_ends.len() {
-            let old = from.postings[span(&from.posting_ends, index)].iter();
-            let mut kept = old
-                .filter_map(|posting| Some(Posting::new(new_docs[posting.doc()]?, posting.count())))
-                .peekable();
+        for index in 0..from.terms.count() {
+            let old = from.postings.get(index).iter();
+            let mut kept =
+                old.filter_map(|posting| Some(posting.moved_to(new_docs[posting.doc()]?))).peekable();
             if kept.peek().is_some() {
                 self.postings.entry(from.terms.get(index).to_owned()).or_default().extend(kept);
             }
@@ -255,23 +298,28 @@ impl Builder {
         })
     }
 
-    fn push(&mut self, id: &str, doc: Doc, traits: Traits, source_uri: &str) {
+    fn push(&mut self, doc: Doc, traits: Traits, [id, source_uri, session, entity]: [&str; 4]) {
         self.segment.ids.push(id);
         self.segment.docs.push(doc);
         self.segment.traits.push(traits);
         self.segment.source_uris.push(source_uri);
+        self.segment.sessions.push(session);
+        self.segment.entities.push(entity);
     }
 
     fn finish(self) -> Segment {
         let mut segment = self.segment;
         let mut terms: Vec<(String, Vec<Posting>)> = self.postings.into_iter().collect();
         terms.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
-        segment.postings.reserve_exact(terms.iter().map(|(_, postings)| postings.len()).sum());
-        for (term, postings) in terms {
+        for (index, (term, mut postings)) in terms.into_iter().enumerate() {
+            if term.starts_with([SESSION_MARK, ENTITY_MARK]) {
+                postings.sort_by_key(|posting| segment.traits[posting.doc()].moment());
+            }
             segment.terms.push(&term);
-            segment.postings.extend(postings);
-            segment.posting_ends.push(segment.postings.len() as u32);
+            segment.postings.put(index, &postings);
         }
+        segment.postings.shrink();
+        segment.vectors.values_mut().for_each(Lists::shrink);
         let mut docs_by_id: Vec<u32> = (0..segment.docs.len() as u32).collect();
         docs_by_id.sort_unstable_by_key(|doc| segment.id(*doc as usize));
         Segment { docs_by_id, ..segment }

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::segment::{MAX_DOCS, Segment};
+use super::Indexable;
+use super::segment::{MAX_BYTES, MAX_DOCS, Segment};
 use crate::journal::Cursor;
-use crate::model::Memory;
+use crate::model::Time;
 
 /// The live documents of one shelf.
 #[derive(Clone, Copy, Default)]
@@ -85,8 +86,8 @@ pub struct View {
 
 impl View {
     /// Brings the `changed` ids up to date. Those that are not among `current` have been erased.
-    pub fn apply(&mut self, changed: &[String], current: &[Memory]) {
-        let remaining: HashSet<&str> = current.iter().map(|memory| memory.id.as_str()).collect();
+    pub fn apply(&mut self, changed: &[String], current: &[Indexable]) {
+        let remaining: HashSet<&str> = current.iter().map(|row| row.memory.id.as_str()).collect();
         for id in changed {
             let is_erased = !remaining.contains(id.as_str());
             for part in &mut self.parts {
@@ -103,6 +104,19 @@ impl View {
                 self.parts.iter().rposition(|part| part.file.is_some()).map_or(0, |saved| saved + 1),
             );
         }
+    }
+
+    /// This view without what changed after `time`, and with the states that `past` had then.
+    pub fn rewound(&self, time: Time, past: &[Indexable]) -> Self {
+        let mut view = self.clone();
+        for part in &mut view.parts {
+            let segment = part.segment.clone();
+            let later = (0..segment.docs.len()).filter(|doc| segment.traits[*doc].updated_at > time);
+            let replaced = past.iter().filter_map(|row| segment.doc_with_id(&row.memory.id));
+            later.chain(replaced).for_each(|doc| part.hide(doc));
+        }
+        view.parts.push(Part::new(Segment::of(past)));
+        view
     }
 
     /// Prepares a snapshot: merges across the old cut, and drops erased and mostly replaced rows.
@@ -122,9 +136,11 @@ impl View {
         let mut groups: Vec<(Vec<Part>, usize)> = Vec::new();
         for part in self.parts.split_off(first) {
             let (mut size, mut group) = (part.live_count(), vec![part]);
-            while let Some((mut earlier, earlier_size)) = groups
-                .pop_if(|(_, earlier_size)| *earlier_size < 2 * size && *earlier_size + size <= MAX_DOCS)
-            {
+            while let Some((mut earlier, earlier_size)) = groups.pop_if(|(earlier, earlier_size)| {
+                *earlier_size < 2 * size
+                    && *earlier_size + size <= MAX_DOCS
+                    && bytes_of(earlier) + bytes_of(&group) <= MAX_BYTES
+            }) {
                 earlier.append(&mut group);
                 (group, size) = (earlier, earlier_size + size);
             }
@@ -136,6 +152,10 @@ impl View {
     }
 
     pub fn bytes(&self) -> usize {
-        self.parts.iter().map(|part| part.segment.bytes()).sum()
+        bytes_of(&self.parts)
     }
+}
+
+fn bytes_of(parts: &[Part]) -> usize {
+    parts.iter().map(|part| part.segment.bytes()).sum()
 }

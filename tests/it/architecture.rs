@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the bottom up. A module may import only those before it, which also rules out cycles.
-const MODULES: [&str; 19] = [
+const MODULES: [&str; 21] = [
     "error",
     "telemetry",
     "files",
     "model",
     "config",
+    "inference",
     "db",
     "journal", // base
     "access",
@@ -24,6 +25,7 @@ const MODULES: [&str; 19] = [
     "mcp",
     "http", // surfaces
     "daemon",
+    "bench",
     "cli", // entry
 ];
 

@@ -208,7 +208,7 @@ fn a_delete_leaves_no_trace_while_the_daemon_runs(site: Site) {
     let (id, other) =
         (daemon.store("Gate", "Gate word is marzipan"), daemon.store("Gatehouse", "By the gate"));
     daemon.post("/links", json!({ "source_id": other, "target_id": id })).expect(201);
-    assert_eq!(daemon.recall("marzipan"), ["Gate"]);
+    assert_eq!(daemon.recall("marzipan"), ["Gate", "Gatehouse"]);
     eventually("the snapshot has the word", || {
         site.places_holding("marzipan").iter().any(|place| place.ends_with(".segment"))
     });

@@ -14,6 +14,11 @@ macro_rules! on_both_databases {
 
 mod architecture;
 mod bad_input;
+mod bench;
+mod embedding;
+mod fusion;
+mod real_models;
+mod resemblance;
 mod cli;
 mod daemon;
 mod databases;

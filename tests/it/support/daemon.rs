@@ -205,9 +205,22 @@ impl Api {
 
     /// Returns the titles.
     #[track_caller]
-    pub fn recall_with(&self, context: &str, more: Value) -> Vec<String> {
-        super::titles(&self.post("/recall", with(json!({ "context": context }), more)).ok())
+    /// The whole answer.
+    pub fn recalled(&self, context: &str, more: Value) -> Value {
+        self.post("/recall", with(json!({ "context": context }), more)).ok()
     }
+
+    pub fn link(&self, source: &str, relation: &str, target: &str) {
+        self.post("/links", json!({ "source_id": source, "target_id": target, "relation": relation })).expect(201);
+    }
+
+    pub fn wait_until_embedded(&self) {
+        super::eventually("the backlog is gone", || self.get("/health").ok()["embedding_backlog"] == 0);
+    }
+
+    pub fn recall_with(&self, context: &str, more: Value) -> Vec<String> {
+ titles(&self.recalled(context, more))
+}
 
     #[track_caller]
     pub fn search(&self, query: &str) -> Vec<String> {

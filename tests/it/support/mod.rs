@@ -1,6 +1,7 @@
 pub mod agent;
 mod daemon;
 pub mod mcp;
+pub mod models;
 mod postgres;
 mod site;
 

@@ -81,8 +81,12 @@ impl Site {
 
     /// The same site, with `AI_MEMORY_<name>` set for what is started from it.
     pub fn set(&self, name: &str, value: &str) -> Self {
+        self.env(&format!("AI_MEMORY_{name}"), value)
+    }
+
+    pub fn env(&self, name: &str, value: &str) -> Self {
         let mut site = self.clone();
-        site.variables.push((format!("AI_MEMORY_{name}"), value.to_owned()));
+        site.variables.push((name.to_owned(), value.to_owned()));
         site
     }
 
@@ -117,7 +121,7 @@ impl Site {
         // An odd time zone, which must change nothing.
         command
             .env("HOME", self.home.path())
-            .env("TZ", "Asia/Kathmandu")
+            .env("TZ", "Asia/Kathmandu").env("HF_HUB_OFFLINE", "1")
             .envs(self.variables.iter().cloned());
         command.envs(
             ["config", "data", "cache"]

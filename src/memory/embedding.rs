@@ -1,0 +1,267 @@
+//! Gives memories and queries their vectors. A model's failure is never a request's failure.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::app::{App, Call};
+use crate::config::FeatureTier;
+use crate::error::Result;
+use crate::inference::{Embedder, ModelState, Slot, Space, Urgency};
+use crate::journal;
+use crate::model::{Fields, Memory, TenantId, Vectors, words};
+use crate::records::memories;
+use crate::records::vectors::{self, Attach, Choice, Embedded};
+use crate::search::{self, Filter, Meaning, View, similar};
+
+const BACKGROUND_BATCH: usize = 64;
+/// A read embeds so many memories itself rather than do without them.
+const MAX_EMBEDDED_BY_A_READ: usize = 16;
+/// But not if that means more passages than this.
+const MAX_PASSAGES_BY_A_READ: usize = 128;
+
+words! {
+    /// A `pending` memory is found by its words until it has been embedded.
+    EmbedStatus { Indexed, Pending }
+}
+
+/// One tenant's use of one embedder.
+pub struct Embedding<'a> {
+    app: &'a App,
+    tenant: TenantId,
+    slot: Arc<Slot<Embedder>>,
+    embedder: Arc<Embedder>,
+}
+
+impl<'a> Embedding<'a> {
+    /// With the model that answers the caller's recalls, if there is one to be had.
+    pub async fn serving(call: &'a Call) -> Result<Option<Self>> {
+        let Some(choice) = choice(&call.app, call.caller.tenant).await? else { return Ok(None) };
+        Ok(Self::with(&call.app, call.caller.tenant, &choice.serving).await)
+    }
+
+    pub async fn with(app: &'a App, tenant: TenantId, model: &str) -> Option<Self> {
+        let slot = app.models.embedder(model);
+        Some(Self { app, tenant, embedder: app.models.wait_for(&slot).await?, slot })
+    }
+
+    fn if_ready(app: &'a App, tenant: TenantId, model: &str) -> Option<Self> {
+        let slot = app.models.embedder(model);
+        slot.wake();
+        Some(Self { app, tenant, embedder: slot.ready()?, slot })
+    }
+
+    pub fn space(&self) -> Space {
+        self.embedder.space
+    }
+
+    pub async fn of_query(&self, text: &str) -> Option<Meaning> {
+        Some(self.meaning(self.tolerate(self.embedder.query(text).await)?))
+    }
+
+    pub async fn of_text(&self, title: &str, content: &str) -> Option<Meaning> {
+        let mut vectors = self.of_texts(&[search::texts_to_embed(title, content)], Urgency::Query).await?;
+        Some(self.meaning(vectors.remove(0)))
+    }
+
+    pub async fn of_texts(&self, texts: &[Vec<String>], urgency: Urgency) -> Option<Vec<Vectors>> {
+        self.tolerate(self.embedder.memories(texts, urgency).await)
+    }
+
+    /// Makes sure that a memory that was just written has its vectors, and gives them.
+    pub async fn of_written(&self, memory: &Memory) -> Result<Option<Meaning>> {
+        let stored =
+            vectors::load(&mut self.app.db.read(self.tenant).await?, std::slice::from_ref(&memory.id))
+                .await?;
+        if let Some((.., bytes)) = stored.into_iter().find(|(_, space, _)| *space == self.space()) {
+            return Ok(Some(self.meaning(Vectors { dimension: self.embedder.dimension(), bytes })));
+        }
+        let stored = self.store(std::slice::from_ref(memory), Urgency::Write).await?;
+        Ok(stored.and_then(|mut vectors| vectors.pop()).map(|vectors| self.meaning(vectors)))
+    }
+
+    /// Embeds these memories and stores their vectors. `None` if the model failed.
+    async fn store(&self, memories: &[Memory], urgency: Urgency) -> Result<Option<Vec<Vectors>>> {
+        let texts: Vec<_> = memories.iter().map(|memory| texts_of(memory.fields())).collect();
+        let Some(vectors) = self.of_texts(&texts, urgency).await else { return Ok(None) };
+        let rows = memories.iter().zip(&vectors).map(|(memory, vectors)| Embedded {
+            memory_id: memory.id.clone(),
+            revision: memory.revision.clone(),
+            vectors: vectors.clone(),
+        });
+        self.app.writer.commit(self.tenant, Attach { space: self.space(), rows: rows.collect() }).await?;
+        Ok(Some(vectors))
+    }
+
+    /// The index, with a short backlog embedded first, and how many memories within the filter it
+    /// has no vectors for.
+    pub async fn view(&self, filter: &Filter) -> Result<(Arc<View>, usize)> {
+        let view = self.app.indexes.current(self.tenant).await?;
+        let (ids, count) = similar::unembedded(&view, filter, self.space(), MAX_EMBEDDED_BY_A_READ);
+        // In a one-shot command there is no background, so each read does a share of its work.
+        let is_short = count <= MAX_EMBEDDED_BY_A_READ;
+        if count == 0 || (!is_short && self.app.models.is_serving()) {
+            return Ok((view, count));
+        }
+        let mut memories = self.load(&ids).await?;
+        let mut passages = 0;
+        memories.retain(|memory| {
+            passages += texts_of(memory.fields()).len();
+            passages <= MAX_PASSAGES_BY_A_READ || !self.app.models.is_serving()
+        });
+        if memories.is_empty() || self.store(&memories, Urgency::Query).await?.is_none() {
+            return Ok((view, count));
+        }
+        Ok((self.app.indexes.current(self.tenant).await?, count - memories.len()))
+    }
+
+    pub async fn backlog(&self) -> Result<usize> {
+        Ok(self.app.backlogs.look(&self.app.db, self.tenant, self.space(), 0).await?.1)
+    }
+
+    /// Embeds up to `limit` of the backlog, and says how many. `None` if the model failed.
+    pub async fn work_off(&self, limit: usize) -> Result<Option<usize>> {
+        let (ids, _) = self.app.backlogs.look(&self.app.db, self.tenant, self.space(), limit).await?;
+        let memories = self.load(&ids).await?;
+        if memories.is_empty() {
+            return Ok(Some(0));
+        }
+        Ok(self.store(&memories, Urgency::Background).await?.map(|vectors| vectors.len()))
+    }
+
+    async fn load(&self, ids: &[String]) -> Result<Vec<Memory>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let query = memories::select().push(" AND id").within(ids);
+        Ok(memories::readable(&mut self.app.db.read(self.tenant).await?, query).await?.1)
+    }
+
+    fn meaning(&self, vector: Vectors) -> Meaning {
+        Meaning { space: self.space(), vector }
+    }
+
+    fn tolerate<T>(&self, outcome: anyhow::Result<T>) -> Option<T> {
+        let report = |error: &anyhow::Error| match self.embedder.is_remote() {
+            true => self.slot.fail(error),
+            false => tracing::warn!("could not embed with {}: {error:#}", self.embedder.name),
+        };
+        outcome.inspect_err(report).ok()
+    }
+}
+
+pub fn texts_of(fields: &Fields) -> Vec<String> {
+    search::texts_to_embed(&fields.title, &fields.content)
+}
+
+/// `None` in the keyword tier.
+pub async fn choice(app: &App, tenant: TenantId) -> Result<Option<Choice>> {
+    if !app.models.are_enabled() {
+        return Ok(None);
+    }
+    Choice::load(&mut app.db.read(tenant).await?, &app.config.embeddings.model()).await.map(Some)
+}
+
+/// Embeds a memory that was just written, and gives its meaning. The write stands whatever happens.
+pub async fn after_write(call: &Call, memory: &Memory) -> Option<Meaning> {
+    let embed = async {
+        let Some(embedding) = Embedding::serving(call).await? else { return Ok(None) };
+        embedding.of_written(memory).await
+    };
+    let outcome: Result<_> = embed.await;
+    outcome.inspect_err(|error| tracing::warn!("memory {} is not embedded yet: {error}", memory.id)).ok()?
+}
+
+/// Embeds a batch for each tenant that has a backlog, and says whether it did any.
+pub async fn work_in_background(app: &App) -> Result<bool> {
+    let mut has_worked = false;
+    for (tenant, head, choice) in choices(app).await? {
+        let models = [Some(&choice.serving), choice.next.as_ref()].into_iter().flatten();
+        for embedding in models.filter_map(|model| Embedding::if_ready(app, tenant, model)) {
+            if !app.backlogs.is_clear(tenant, embedding.space(), head) {
+                has_worked |= embedding.work_off(BACKGROUND_BATCH).await?.is_some_and(|count| count > 0);
+            }
+        }
+    }
+    Ok(has_worked)
+}
+
+/// Embeds the whole backlog, for a process that will not stay to do so in the background.
+pub async fn finish_unless_serving(call: &Call) -> Result<()> {
+    if !call.app.models.is_serving()
+        && let Some(embedding) = Embedding::serving(call).await?
+    {
+        while embedding.work_off(BACKGROUND_BATCH).await?.is_some_and(|count| count > 0) {}
+    }
+    Ok(())
+}
+
+async fn choices(app: &App) -> Result<Vec<(TenantId, journal::Cursor, Choice)>> {
+    if !app.models.are_enabled() {
+        return Ok(Vec::new());
+    }
+    Choice::of_all(&app.db, &app.config.embeddings.model()).await
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ModelStatus {
+    pub state: ModelState,
+    /// Absent if it is off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+}
+
+impl ModelStatus {
+    fn of<T: Send + Sync + 'static>(slot: Option<&Arc<Slot<T>>>) -> Self {
+        Self {
+            state: slot.map_or(ModelState::Off, |slot| slot.state()),
+            model: slot.map(|slot| slot.name.clone()),
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.state == ModelState::Ready
+    }
+}
+
+/// What recall can use at this moment.
+#[derive(Serialize, ToSchema)]
+pub struct Readiness {
+    /// The tier that is really running.
+    pub tier: FeatureTier,
+    pub embedder: ModelStatus,
+    pub reranker: ModelStatus,
+    /// How many memories wait to be embedded. Absent while there is no embedder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    embedding_backlog: Option<usize>,
+}
+
+impl Readiness {
+    /// A server does not wait for its models here.
+    pub async fn of(call: &Call) -> Result<Self> {
+        let (app, tenant) = (&*call.app, call.caller.tenant);
+        let model = choice(app, tenant).await?.map(|choice| choice.serving);
+        let (slot, reranker) =
+            (model.as_ref().map(|model| app.models.embedder(model)), app.models.reranker());
+        if !app.models.is_serving() {
+            if let Some(slot) = &slot {
+                app.models.wait_for(slot).await;
+            }
+            if let Some(slot) = reranker {
+                app.models.wait_for(slot).await;
+            }
+        }
+        let embedding_backlog = match model.and_then(|model| Embedding::if_ready(app, tenant, &model)) {
+            Some(embedding) => Some(embedding.backlog().await?),
+            None => None,
+        };
+        let (embedder, reranker) = (ModelStatus::of(slot.as_ref()), ModelStatus::of(reranker));
+        let tier = match app.config.tier {
+            _ if !embedder.is_ready() => FeatureTier::Keyword,
+            FeatureTier::Autonomous if !reranker.is_ready() => FeatureTier::Semantic,
+            tier => tier,
+        };
+        Ok(Self { tier, embedder, reranker, embedding_backlog })
+    }
+}

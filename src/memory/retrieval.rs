@@ -1,0 +1,93 @@
+//! Answers a question with whatever models are there at the moment.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::embedding::Embedding;
+use super::search::{Found, load_hits};
+use super::{as_of, rerank};
+use crate::app::Call;
+use crate::error::Result;
+use crate::model::words;
+use crate::search::{self, Filter, Query};
+
+words! {
+    /// `words` needs no model. Without one, the others match by words too.
+    #[derive(Default)]
+    MatchBy { #[default] Both, Words, Meaning }
+}
+
+/// What the ranking used.
+#[derive(Clone, Copy, Serialize, ToSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RecallMode {
+    Keyword,
+    Hybrid,
+    #[serde(rename = "hybrid+rerank")]
+    #[strum(serialize = "hybrid+rerank")]
+    Reranked,
+}
+
+pub struct Question<'a> {
+    pub text: &'a str,
+    /// What the conversation is about, or else empty.
+    pub context: &'a str,
+    pub match_by: MatchBy,
+    pub limit: usize,
+}
+
+pub struct Retrieved {
+    pub found: Vec<Found>,
+    pub query: Query,
+    pub mode: RecallMode,
+    /// How many memories could match only by their words.
+    pub unembedded: usize,
+}
+
+pub async fn retrieve(call: &Call, question: Question<'_>, filter: &Filter) -> Result<Retrieved> {
+    let embedding = if question.match_by == MatchBy::Words { None } else { Embedding::serving(call).await? };
+    let query = understand(&question, filter, embedding.as_ref()).await;
+    let embedding = embedding.filter(|_| query.meaning.is_some());
+    let (view, mut unembedded) = match &embedding {
+        Some(embedding) => embedding.view(filter).await?,
+        None => (call.app.indexes.current(call.caller.tenant).await?, 0),
+    };
+    let reranks = embedding.is_some() && call.app.models.reranker().is_some();
+    let depth = if reranks { question.limit.max(rerank::CANDIDATES) } else { question.limit };
+
+    let mut found = match filter.as_of {
+        None => load_hits(call, filter, search::rank(&view, &query, filter, depth), Some).await?,
+        Some(time) => {
+            let mut past = as_of::rewind(call, view, filter, time, embedding.as_ref()).await?;
+            unembedded += past.unembedded;
+            let hits = search::rank(&past.view, &query, filter, depth);
+            load_hits(call, filter, hits, |present| {
+                past.memories.remove(&present.id).or((present.updated_at <= time).then_some(present))
+            })
+            .await?
+        }
+    };
+    let mode = if reranks && rerank::rerank(&call.app.models, question.text, &query, &mut found).await {
+        RecallMode::Reranked
+    } else if embedding.is_some() {
+        RecallMode::Hybrid
+    } else {
+        RecallMode::Keyword
+    };
+    found.truncate(question.limit);
+    Ok(Retrieved { found, query, mode, unembedded })
+}
+
+async fn understand(question: &Question<'_>, filter: &Filter, embedding: Option<&Embedding<'_>>) -> Query {
+    let meaning_of = async |text: &str| embedding.filter(|_| !text.is_empty())?.of_query(text).await;
+    let (mut query, mut context) =
+        (Query::question(question.text, filter.now), Query::any_word(question.context));
+    (query.meaning, context.meaning) = tokio::join!(meaning_of(question.text), meaning_of(question.context));
+    query.context = (!question.context.is_empty()).then(|| Box::new(context));
+    if question.match_by == MatchBy::Meaning && query.meaning.is_some() {
+        query.without_words()
+    } else {
+        query
+    }
+}

@@ -1,0 +1,79 @@
+//! Which memories are still to be embedded. It follows the journal, so it knows of every process's
+//! work, and it needs no index to be loaded.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::db::Db;
+use crate::error::Result;
+use crate::inference::Space;
+use crate::journal::{self, Cursor, RecordKind};
+use crate::model::TenantId;
+use crate::records::vectors;
+
+const IDS_PER_QUERY: usize = 1024;
+
+#[derive(Default)]
+struct Backlog {
+    cursor: Option<Cursor>,
+    ids: BTreeSet<String>,
+}
+
+type Shared = Arc<tokio::sync::Mutex<Backlog>>;
+
+#[derive(Default)]
+pub struct Backlogs(Mutex<HashMap<(TenantId, Space), Shared>>);
+
+impl Backlogs {
+    /// Up to `limit` of the ids, and how many there are. They start at a random place, so that
+    /// replicas seldom take the same ones.
+    pub async fn look(
+        &self,
+        db: &Db,
+        tenant: TenantId,
+        space: Space,
+        limit: usize,
+    ) -> Result<(Vec<String>, usize)> {
+        let shared = self.0.lock().entry((tenant, space)).or_default().clone();
+        let mut backlog = shared.lock().await;
+        if backlog.cursor != Some(journal::head(db, tenant).await?) {
+            backlog.catch_up(db, tenant, space).await?;
+        }
+        let start = hex::encode(rand::random::<[u8; 4]>());
+        let ids = backlog.ids.range(start.clone()..).chain(backlog.ids.range(..start));
+        Ok((ids.take(limit).cloned().collect(), backlog.ids.len()))
+    }
+
+    /// Whether a look would find nothing, if `head` is still the head.
+    pub fn is_clear(&self, tenant: TenantId, space: Space, head: Cursor) -> bool {
+        let shared = self.0.lock().get(&(tenant, space)).cloned();
+        shared.is_some_and(|shared| {
+            shared.try_lock().is_ok_and(|seen| seen.cursor == Some(head) && seen.ids.is_empty())
+        })
+    }
+}
+
+impl Backlog {
+    async fn catch_up(&mut self, db: &Db, tenant: TenantId, space: Space) -> Result<()> {
+        let mut conn = db.read_consistently(tenant).await?;
+        let head = journal::head_seen_by(&mut conn).await?;
+        match self.cursor {
+            Some(cursor) if cursor.is_in(&mut conn).await? => {
+                let kinds = [RecordKind::Memory, RecordKind::Vector];
+                for changed in journal::subjects_since(&mut conn, cursor, &kinds).await?.chunks(IDS_PER_QUERY)
+                {
+                    let lacking = vectors::lacking(&mut conn, space, Some(changed)).await?;
+                    for id in changed {
+                        self.ids.remove(id);
+                    }
+                    self.ids.extend(lacking);
+                }
+            }
+            _ => self.ids = vectors::lacking(&mut conn, space, None).await?.into_iter().collect(),
+        }
+        self.cursor = Some(head);
+        Ok(())
+    }
+}

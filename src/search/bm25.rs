@@ -1,0 +1,81 @@
+//! BM25 over the memories that a query can reach.
+//!
+//! Its statistics count those memories alone. A score therefore reveals nothing of hidden rows,
+//! and a word that fills one namespace is still rare in another.
+
+use super::reach::{Place, Reach};
+use super::segment::{Posting, posting_of};
+
+/// Memories are short, so repeats and length say less than they do in the usual 1.2 and 0.75.
+const K1: f32 = 0.9;
+const B: f32 = 0.3;
+
+pub struct Bm25<'a> {
+    reach: &'a Reach<'a>,
+    /// For each part, each term's postings.
+    postings: Vec<Vec<&'a [Posting]>>,
+    rarities: Vec<f32>,
+    length_cost: f32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct WordScore {
+    pub sum: f32,
+    pub is_in_title: bool,
+}
+
+impl<'a> Bm25<'a> {
+    pub fn new(reach: &'a Reach<'a>, terms: &[String]) -> Self {
+        let totals = reach.totals();
+        let postings: Vec<Vec<&[Posting]>> = reach
+            .parts
+            .iter()
+            .map(|part| terms.iter().map(|term| part.segment.postings(term)).collect())
+            .collect();
+        let rarity = |term: usize| {
+            let counts = reach.parts.iter().zip(&postings).map(|(part, postings)| part.count(postings[term]));
+            let having = counts.sum::<usize>() as f32;
+            (1.0 + (totals.docs as f32 - having + 0.5) / (having + 0.5)).ln()
+        };
+        let rarities = (0..terms.len()).map(rarity).collect();
+        Self {
+            reach,
+            postings,
+            rarities,
+            length_cost: K1 * B * totals.docs as f32 / totals.length.max(1) as f32,
+        }
+    }
+
+    /// What a memory of ordinary length would score with every term once.
+    pub fn ideal(&self) -> f32 {
+        self.rarities.iter().sum()
+    }
+
+    /// For every document of a part, whether or not it is within bounds.
+    pub fn scores(&self, part: usize) -> Vec<WordScore> {
+        let docs = &self.reach.parts[part].segment.docs;
+        let mut scores = vec![WordScore::default(); docs.len()];
+        for (postings, rarity) in self.postings[part].iter().zip(&self.rarities) {
+            for posting in *postings {
+                let score = &mut scores[posting.doc()];
+                score.sum += rarity * self.saturation(*posting, docs[posting.doc()].length);
+                score.is_in_title |= posting.is_in_title();
+            }
+        }
+        scores
+    }
+
+    /// What each term adds to one document's score.
+    pub fn by_term(&self, place: Place) -> Vec<f32> {
+        let length = self.reach.segment(place).docs[place.doc].length;
+        let score = |(postings, rarity): (&&[Posting], &f32)| {
+            posting_of(postings, place.doc).map_or(0.0, |posting| rarity * self.saturation(posting, length))
+        };
+        self.postings[place.part].iter().zip(&self.rarities).map(score).collect()
+    }
+
+    fn saturation(&self, posting: Posting, length: u32) -> f32 {
+        let count = f32::from(posting.count());
+        count * (K1 + 1.0) / (count + K1 * (1.0 - B) + self.length_cost * length as f32)
+    }
+}

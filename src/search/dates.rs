@@ -1,0 +1,228 @@
+//! The days that a text names, in English or as ISO 8601. Days are in UTC.
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use jiff::civil::{Date, date};
+use jiff::{Span, ToSpan};
+use regex::{Captures, Regex};
+
+use super::segment::Traits;
+use crate::model::Time;
+
+/// Counted from 1970-01-01.
+pub type Day = i32;
+type Days = RangeInclusive<Day>;
+
+const EPOCH: Date = date(1970, 1, 1);
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+const MONTHS: [&str; 12] =
+    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const NUMBERS: [&str; 10] = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
+/// A memory's date is looked for this far into its text.
+const OPENING_BYTES: usize = 120;
+const MAX_DATES: usize = 4;
+/// A date with no year means that date in any of the last so many.
+const YEARS_BACK: i16 = 20;
+/// People report a thing some days after, and misremember by a few.
+const FADE_DAYS: f32 = 7.0;
+const NEAR_MISS: f32 = 0.7;
+
+/// Each is some of `day`, `month` and `year`. Earlier forms win where they overlap.
+static ABSOLUTE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let month = "(?<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|\
+                 sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
+    let (day, year) = (r"(?<day>\d\d?)(?:st|nd|rd|th)?", r"(?<year>(?:19|20)\d\d)");
+    let within = "(?:in|during|of|early|late|mid)[ -]";
+    [
+        format!(r"{year}-(?<month>\d\d)-(?<day>\d\d)(?:T\d\d)?"),
+        format!(r"{day} (?:of )?{month}\b(?:\.?,? ?{year})?"),
+        format!(r"{month}\.? {day}\b(?:,? ?{year})?"),
+        format!(r"{month}\.?,? (?:of )?{year}"),
+        format!("{within}{month}"),
+        format!("{within}{year}"),
+    ]
+    .iter()
+    .map(|form| whole_words(form))
+    .collect()
+});
+/// How many of those forms name a day.
+const DAY_FORMS: usize = 3;
+
+static RELATIVE: LazyLock<Regex> = LazyLock::new(|| {
+    let (numbers, weekdays) = (NUMBERS.join("|"), WEEKDAYS.join("|"));
+    whole_words(&format!(
+        r"(?<near>today|yesterday)|(?<which>this|last|past) (?<period>week|month|year)|(?:last|on) (?<weekday>{weekdays})|(?<count>\d{{1,3}}|a|{numbers}) (?<unit>day|week|month|year)s? ago"
+    ))
+});
+
+fn whole_words(pattern: &str) -> Regex {
+    Regex::new(&format!(r"(?i-u)\b(?:{pattern})\b")).expect("the pattern is a constant")
+}
+
+/// The times that a query names.
+#[derive(Clone, Default)]
+pub struct Period(Vec<Days>);
+
+impl Period {
+    pub fn named_in(text: &str, now: Time) -> Self {
+        let Ok(today) = EPOCH.checked_add(day_of(now).days()) else { return Self::default() };
+        let mut rest = text.to_owned();
+        let mut periods = Vec::new();
+        for form in ABSOLUTE.iter() {
+            for found in form.captures_iter(&rest).take(MAX_DATES) {
+                let years = number(&found, "year")
+                    .map_or(today.year() - YEARS_BACK..=today.year() + 1, |year| year..=year);
+                periods.extend(years.filter_map(|year| absolute(&found, year)));
+            }
+            rest = form.replace_all(&rest, "|").into_owned();
+        }
+        // In `the last week of May`, the week is not the one before now.
+        if periods.is_empty() {
+            periods.extend(
+                RELATIVE.captures_iter(text).take(MAX_DATES).filter_map(|found| relative(&found, today)),
+            );
+        }
+        Self(periods)
+    }
+
+    /// Whether it is so narrow that being from it is a match by itself.
+    pub fn is_short(&self) -> bool {
+        !self.0.is_empty() && self.0.iter().all(|days| days.end() - days.start() < 7)
+    }
+
+    /// 1 for a memory that was made in it or names a day in it, and 0 for one that is far from it.
+    pub fn closeness(&self, traits: &Traits) -> f32 {
+        if self.0.is_empty() {
+            return 0.0;
+        }
+        let own = traits.named_day.into_iter().chain([day_of(traits.created_at)]);
+        let gaps =
+            own.flat_map(|day| self.0.iter().map(move |days| (days.start() - day).max(day - days.end())));
+        match gaps.min() {
+            Some(gap @ 1..) => NEAR_MISS * (1.0 - (gap - 1) as f32 / FADE_DAYS).max(0.0),
+            _ => 1.0,
+        }
+    }
+}
+
+/// A full date near the start of `text`.
+pub fn day_named_in(text: &str) -> Option<Day> {
+    let opening = &text[..text.floor_char_boundary(OPENING_BYTES)];
+    if !(opening.contains("20") || opening.contains("19")) {
+        return None;
+    }
+    let mut found = ABSOLUTE[..DAY_FORMS].iter().filter_map(|form| form.captures(opening));
+    found.find_map(|found| Some(*absolute(&found, number(&found, "year")?)?.start()))
+}
+
+fn day_of(time: Time) -> Day {
+    time.micros().div_euclid(MICROS_PER_DAY) as Day
+}
+
+fn days(first: Date, last: Date) -> Days {
+    (first - EPOCH).get_days()..=(last - EPOCH).get_days()
+}
+
+fn number<T: std::str::FromStr>(found: &Captures, name: &str) -> Option<T> {
+    found.name(name)?.as_str().parse().ok()
+}
+
+fn word(found: &Captures, name: &str) -> Option<String> {
+    Some(found.name(name)?.as_str().to_lowercase())
+}
+
+/// From 1.
+fn place_among(names: &[&str], found: &Captures, name: &str) -> Option<i8> {
+    let word = word(found, name)?;
+    (1..).zip(names).find_map(|(place, name)| word.starts_with(name).then_some(place))
+}
+
+fn absolute(found: &Captures, year: i16) -> Option<Days> {
+    let month = number(found, "month").or_else(|| place_among(&MONTHS, found, "month"));
+    let day = number(found, "day");
+    let first = Date::new(year, month.unwrap_or(1), day.unwrap_or(1)).ok()?;
+    Some(around(
+        first,
+        if day.is_some() {
+            "day"
+        } else if month.is_some() {
+            "month"
+        } else {
+            "year"
+        },
+    ))
+}
+
+fn relative(found: &Captures, today: Date) -> Option<Days> {
+    let back = |count: i16, unit: &str| {
+        let span = match unit {
+            "day" => Span::new().days(count),
+            "week" => Span::new().weeks(count),
+            "month" => Span::new().months(count),
+            _ => Span::new().years(count),
+        };
+        today.checked_sub(span).ok()
+    };
+    let (count, unit) = if let Some(near) = word(found, "near") {
+        (i16::from(near == "yesterday"), "day".to_owned())
+    } else if let Some(weekday) = place_among(&WEEKDAYS, found, "weekday") {
+        (i16::from((today.weekday().to_monday_one_offset() - weekday + 6) % 7 + 1), "day".to_owned())
+    } else if let Some(period) = word(found, "period") {
+        match word(found, "which")?.as_str() {
+            "past" => return Some(days(back(1, &period)?, today)),
+            which => (i16::from(which == "last"), period),
+        }
+    } else {
+        let spelt = place_among(&NUMBERS, found, "count").map(i16::from);
+        (number(found, "count").or(spelt).unwrap_or(1), word(found, "unit")?)
+    };
+    Some(around(back(count, &unit)?, &unit))
+}
+
+/// The calendar day, week, month or year that holds `day`.
+fn around(day: Date, unit: &str) -> Days {
+    match unit {
+        "day" => days(day, day),
+        "week" => {
+            let monday = days(day, day).start() - Day::from(day.weekday().to_monday_zero_offset());
+            monday..=monday + 6
+        }
+        "month" => days(day.first_of_month(), day.last_of_month()),
+        _ => days(day.first_of_year(), day.last_of_year()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_names_these_days() {
+        let friday = "2026-12-25T10:00:00Z".parse().unwrap();
+        let cases = [
+            ("what broke on 2023-05-08?", "2023-05-08", "2023-05-08"),
+            ("at 2023-05-08T10:00:00Z", "2023-05-08", "2023-05-08"),
+            ("the 8th of May, 2023", "2023-05-08", "2023-05-08"),
+            ("Sept. 3 2024", "2024-09-03", "2024-09-03"),
+            ("the last week of february 2024", "2024-02-01", "2024-02-29"),
+            ("during 2021", "2021-01-01", "2021-12-31"),
+            ("Yesterday", "2026-12-24", "2026-12-24"),
+            ("last week", "2026-12-14", "2026-12-20"),
+            ("the past month", "2026-11-25", "2026-12-25"),
+            ("last Friday", "2026-12-18", "2026-12-18"),
+            ("on monday", "2026-12-21", "2026-12-21"),
+            ("three days ago", "2026-12-22", "2026-12-22"),
+            ("a year ago", "2025-01-01", "2025-12-31"),
+        ];
+        for (text, first, last) in cases {
+            let expected = days(first.parse().unwrap(), last.parse().unwrap());
+            assert_eq!(Period::named_in(text, friday).0, [expected], "{text}");
+        }
+        assert!(Period::named_in("in March", friday).0.contains(&days(date(2019, 3, 1), date(2019, 3, 31))));
+        for text in ["may I march on?", "port 2023", "30 February 2023", "2023-13-01", "in maybe"] {
+            assert_eq!(Period::named_in(text, friday).0, [], "{text}");
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! A memory with everything that the index keeps of it.
+
+use std::collections::HashMap;
+
+use crate::db::Conn;
+use crate::error::Result;
+use crate::inference::Space;
+use crate::model::Memory;
+use crate::records::links::{self, Link};
+use crate::records::vectors;
+
+pub struct Indexable {
+    pub memory: Memory,
+    pub vectors: Vec<(Space, Vec<u8>)>,
+    /// In both directions, oldest first.
+    pub links: Vec<Link>,
+}
+
+impl Indexable {
+    pub async fn complete(conn: &mut Conn, memories: Vec<Memory>) -> Result<Vec<Self>> {
+        let ids: Vec<String> = memories.iter().map(|memory| memory.id.clone()).collect();
+        let places: HashMap<&String, usize> = ids.iter().zip(0..).collect();
+        let bare = |memory| Self { memory, vectors: Vec::new(), links: Vec::new() };
+        let mut rows: Vec<Self> = memories.into_iter().map(bare).collect();
+        for ids in ids.chunks(1024) {
+            for (id, space, passages) in vectors::load(conn, ids).await? {
+                rows[places[&id]].vectors.push((space, passages));
+            }
+            for (id, link) in links::touching(conn, ids).await? {
+                rows[places[&id]].links.push(link);
+            }
+        }
+        Ok(rows)
+    }
+}

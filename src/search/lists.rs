@@ -1,0 +1,82 @@
+//! Many short lists or strings in one allocation.
+
+use std::cmp::Ordering;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub struct Lists<T> {
+    items: Vec<T>,
+    ends: Vec<usize>,
+}
+
+impl<T> Default for Lists<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), ends: Vec::new() }
+    }
+}
+
+impl<T: Clone> Lists<T> {
+    /// Adds the list at `index`, after any empty ones that are needed to get there.
+    pub fn put(&mut self, index: usize, list: &[T]) {
+        if !list.is_empty() {
+            self.ends.resize(index, self.items.len());
+            self.items.extend_from_slice(list);
+            self.ends.push(self.items.len());
+        }
+    }
+
+    /// Empty where nothing was put.
+    pub fn get(&self, index: usize) -> &[T] {
+        let Some(end) = self.ends.get(index) else { return &[] };
+        &self.items[index.checked_sub(1).map_or(0, |before| self.ends[before])..*end]
+    }
+
+    pub fn shrink(&mut self) {
+        self.items.shrink_to_fit();
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.items) + size_of_val(&*self.ends)
+    }
+}
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub struct Strings {
+    text: String,
+    ends: Vec<u32>,
+}
+
+impl Strings {
+    pub fn push(&mut self, string: &str) {
+        self.text.push_str(string);
+        self.ends.push(self.text.len() as u32);
+    }
+
+    pub fn count(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn get(&self, index: usize) -> &str {
+        &self.text
+            [index.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[index] as usize]
+    }
+
+    /// The strings must be sorted.
+    pub fn position(&self, wanted: &str) -> Option<usize> {
+        let (mut low, mut high) = (0, self.ends.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.get(middle).cmp(wanted) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Greater => high = middle,
+                Ordering::Equal => return Some(middle),
+            }
+        }
+        None
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(&*self.ends)
+    }
+}

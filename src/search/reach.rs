@@ -1,0 +1,99 @@
+//! The index as one query sees it. Every way of finding a memory goes through here, so none can
+//! find what the filter keeps out.
+
+use super::Filter;
+use super::segment::{Posting, Segment, Traits};
+use super::view::{Mask, Totals, View};
+
+/// A document among a query's parts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub part: usize,
+    pub doc: usize,
+}
+
+pub struct Reach<'a> {
+    /// Those that have anything within bounds.
+    pub parts: Vec<ReachedPart<'a>>,
+    pub filter: &'a Filter,
+}
+
+pub struct ReachedPart<'a> {
+    pub segment: &'a Segment,
+    mask: &'a Mask,
+    shelf_weights: Vec<f32>,
+    is_whole: bool,
+    sieve: Box<dyn Fn(usize) -> bool + 'a>,
+}
+
+impl<'a> Reach<'a> {
+    pub fn new(view: &'a View, filter: &'a Filter) -> Self {
+        let parts = view.parts.iter().filter_map(|part| {
+            let shelf_weights: Vec<f32> =
+                part.segment.shelves.iter().map(|shelf| filter.weight(shelf)).collect();
+            let open = shelf_weights.iter().filter(|weight| **weight > 0.0).count();
+            (open > 0).then(|| ReachedPart {
+                segment: &part.segment,
+                mask: &part.mask,
+                is_whole: open == shelf_weights.len() && part.mask.is_empty(),
+                shelf_weights,
+                sieve: Box::new(filter.sieve(&part.segment)),
+            })
+        });
+        Self { parts: parts.collect(), filter }
+    }
+
+    pub fn segment(&self, place: Place) -> &'a Segment {
+        self.parts[place.part].segment
+    }
+
+    pub fn traits(&self, place: Place) -> &'a Traits {
+        &self.segment(place).traits[place.doc]
+    }
+
+    pub fn id(&self, place: Place) -> &'a str {
+        self.segment(place).id(place.doc)
+    }
+
+    pub fn weight(&self, place: Place) -> f32 {
+        self.parts[place.part].weight(place.doc)
+    }
+
+    /// The memory with this id, if the query may return it.
+    pub fn find(&self, id: &str) -> Option<Place> {
+        self.parts.iter().enumerate().find_map(|(number, part)| {
+            let doc = part.segment.doc_with_id(id).filter(|doc| part.admits(*doc))?;
+            Some(Place { part: number, doc })
+        })
+    }
+
+    /// The documents on the open shelves.
+    pub fn totals(&self) -> Totals {
+        let shelves = self.parts.iter().flat_map(|part| part.mask.shelves.iter().zip(&part.shelf_weights));
+        shelves.filter(|(_, weight)| **weight > 0.0).fold(Totals::default(), |sum, (shelf, _)| Totals {
+            docs: sum.docs + shelf.docs,
+            length: sum.length + shelf.length,
+        })
+    }
+}
+
+impl ReachedPart<'_> {
+    /// 0 for a document that is replaced or out of bounds.
+    fn weight(&self, doc: usize) -> f32 {
+        if self.mask.is_live(doc) { self.shelf_weights[self.segment.docs[doc].shelf as usize] } else { 0.0 }
+    }
+
+    /// Whether the query may return this document.
+    pub fn admits(&self, doc: usize) -> bool {
+        (self.is_whole || self.weight(doc) > 0.0) && (self.sieve)(doc)
+    }
+
+    /// How many of these documents are on the open shelves.
+    pub fn count(&self, postings: &[Posting]) -> usize {
+        if self.is_whole {
+            postings.len()
+        } else {
+            postings.iter().filter(|posting| self.weight(posting.doc()) > 0.0).count()
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Which memories resemble a given one, and which have no vectors to tell by.
+
+use super::reach::{Place, Reach};
+use super::view::View;
+use super::{Filter, Meaning, analyser};
+use crate::inference::Space;
+
+/// A memory's id, and how similar it is from 0 to 1.
+pub type Resemblance = (String, f32);
+
+/// The most similar as wholes, and how many were compared.
+pub fn by_meaning(
+    view: &View,
+    filter: &Filter,
+    meaning: &Meaning,
+    limit: usize,
+) -> (Vec<Resemblance>, usize) {
+    let reach = Reach::new(view, filter);
+    let similarity =
+        |(place, vectors)| Some((place, meaning.vector.products(vectors).next()?.clamp(0.0, 1.0)));
+    let compared: Vec<(Place, f32)> = vectors_of(&reach, meaning.space).filter_map(similarity).collect();
+    let count = compared.len();
+    (best(&reach, compared, limit), count)
+}
+
+/// Those whose titles share at least `least` of the two titles' terms.
+pub fn by_title(view: &View, filter: &Filter, title: &str, least: f32, limit: usize) -> Vec<Resemblance> {
+    let (reach, terms) = (Reach::new(view, filter), analyser::substance(title));
+    let mut similar = Vec::new();
+    for (number, part) in reach.parts.iter().enumerate() {
+        let mut shared = vec![0u16; part.segment.docs.len()];
+        let postings = terms.iter().flat_map(|term| part.segment.postings(term));
+        postings.filter(|posting| posting.is_in_title()).for_each(|posting| shared[posting.doc()] += 1);
+        for (doc, shared) in shared.into_iter().enumerate().filter(|(_, shared)| *shared > 0) {
+            let overlap = jaccard(shared.into(), terms.len(), part.segment.traits[doc].title_terms.into());
+            if overlap >= least && part.admits(doc) {
+                similar.push((Place { part: number, doc }, overlap));
+            }
+        }
+    }
+    best(&reach, similar, limit)
+}
+
+/// The share of their terms that two texts have in common.
+pub fn overlap(left: &str, right: &str) -> f32 {
+    let (left, right) = (analyser::substance(left), analyser::substance(right));
+    jaccard(left.intersection(&right).count(), left.len(), right.len())
+}
+
+/// The ids of the first `limit` that have no vectors in this space, and how many there are.
+pub fn unembedded(view: &View, filter: &Filter, space: Space, limit: usize) -> (Vec<String>, usize) {
+    let reach = Reach::new(view, filter);
+    let mut bare = reach.parts.iter().flat_map(|part| {
+        let vectors = part.segment.vectors(space);
+        let docs =
+            (0..part.segment.docs.len()).filter(move |doc| vectors(*doc).is_empty() && part.admits(*doc));
+        docs.map(|doc| part.segment.id(doc))
+    });
+    let ids: Vec<String> = bare.by_ref().take(limit).map(Into::into).collect();
+    let count = ids.len() + bare.count();
+    (ids, count)
+}
+
+fn vectors_of<'a>(reach: &'a Reach, space: Space) -> impl Iterator<Item = (Place, &'a [u8])> {
+    reach.parts.iter().enumerate().flat_map(move |(number, part)| {
+        let vectors = part.segment.vectors(space);
+        let docs = (0..part.segment.docs.len()).filter(|doc| part.admits(*doc));
+        docs.map(move |doc| (Place { part: number, doc }, vectors(doc)))
+    })
+}
+
+fn jaccard(shared: usize, left: usize, right: usize) -> f32 {
+    shared as f32 / (left + right).saturating_sub(shared).max(shared).max(1) as f32
+}
+
+fn best(reach: &Reach, mut scored: Vec<(Place, f32)>, limit: usize) -> Vec<Resemblance> {
+    let closest_first = |a: &(Place, f32), b: &(Place, f32)| {
+        b.1.total_cmp(&a.1).then_with(|| reach.id(a.0).cmp(reach.id(b.0)))
+    };
+    if limit < scored.len() {
+        scored.select_nth_unstable_by(limit, closest_first);
+        scored.truncate(limit);
+    }
+    scored.sort_unstable_by(closest_first);
+    scored.into_iter().map(|(place, similarity)| (reach.id(place).to_owned(), similarity)).collect()
+}
