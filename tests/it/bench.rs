@@ -20,13 +20,15 @@ fn both_data_sets_are_read_and_the_users_store_is_left_alone(site: Site) {
             { "question": "Who keeps wasps?", "evidence": ["D2:1"], "category": 5 },
         ],
     }]);
-    let sample = |id: &str| json!({
-        "question_id": id,
-        "question_type": "single-session-user",
-        "question": "Where is my zeppelin?",
-        "haystack_dates": ["2024/03/02 (Sat) 09:10"],
-        "haystack_sessions": [[{ "role": "user", "content": "It is in the shed.", "has_answer": true }, { "role": "assistant", "content": "" }]],
-    });
+    let sample = |id: &str| {
+        json!({
+            "question_id": id,
+            "question_type": "single-session-user",
+            "question": "Where is my zeppelin?",
+            "haystack_dates": ["2024/03/02 (Sat) 09:10"],
+            "haystack_sessions": [[{ "role": "user", "content": "It is in the shed.", "has_answer": true }, { "role": "assistant", "content": "" }]],
+        })
+    };
     let file = site.write("sets/a.json", format!("\u{feff}{locomo:#}").replace('\n', "\r\n"));
     site.write("sets/b.JSONL", format!("{}\n{}\n", sample("q1"), sample("q2_abs")));
 

@@ -46,7 +46,9 @@ fn a_store_or_an_edit_is_recalled_by_meaning_at_once(site: Site) {
 
 fn replicas_see_each_others_writes_and_deletes_at_once(site: Site) {
     let embedder = FakeEmbedder::start();
-    let replica = |name: &str| embedder.serving(&site).set("INDEX_DIR", site.path(name).to_str().unwrap()).serve_unsigned();
+    let replica = |name: &str| {
+        embedder.serving(&site).set("INDEX_DIR", site.path(name).to_str().unwrap()).serve_unsigned()
+    };
     let replicas = [replica("one"), replica("two")];
     for round in 0..10 {
         let (writer, reader) = (&replicas[round % 2], &replicas[1 - round % 2]);
@@ -61,10 +63,13 @@ fn a_bulk_load_is_embedded_in_the_background(site: Site) {
     let embedder = FakeEmbedder::start();
     embedder.behaviour.lock().stalls_batches_of = Some("first-384");
     let daemon = embedder.serving(&site).serve_unsigned();
-    let odd = [json!({ "title": "Pet", "content": "cat" }), json!({ "title": "Refused", "content": "poison ivy" })];
+    let odd =
+        [json!({ "title": "Pet", "content": "cat" }), json!({ "title": "Refused", "content": "poison ivy" })];
     daemon.store_all(fillers(98).chain(odd));
     eventually("health shows the backlog", || daemon.get("/health").ok()["embedding_backlog"] == 100);
-    eventually("recall says what it could not compare", || daemon.recalled("cat", json!({}))["unembedded"] == 100);
+    eventually("recall says what it could not compare", || {
+        daemon.recalled("cat", json!({}))["unembedded"] == 100
+    });
     assert_eq!(daemon.recall("cat"), ["Pet"]);
 
     embedder.behaviour.lock().stalls_batches_of = None;
@@ -101,10 +106,14 @@ fn filters_are_exact_among_many_closer_rows(site: Site) {
     let daemon = embedder.serving(&site).set("EMBED_MODEL", "first-48").serve_unsigned();
     let wanted = json!({ "namespace": "wanted", "tags": ["wanted"], "tier": "long", "priority": 9, "kind": "decision" });
     for batch in 0..20 {
-        daemon.store_all((0..1000).map(|n| json!({ "title": format!("{batch}x{n}"), "content": "cat cat cat cat" })));
+        daemon.store_all(
+            (0..1000).map(|n| json!({ "title": format!("{batch}x{n}"), "content": "cat cat cat cat" })),
+        );
         daemon.wait_until_embedded();
     }
-    daemon.store_all((0..8).map(|n| with(json!({ "title": format!("Wanted {n}"), "content": "cat cat" }), wanted.clone())));
+    daemon.store_all(
+        (0..8).map(|n| with(json!({ "title": format!("Wanted {n}"), "content": "cat cat" }), wanted.clone())),
+    );
     assert!(daemon.recall("tac").iter().all(|title| !title.starts_with("Wanted")));
     let expected = Vec::from_iter((0..8).map(|n| format!("Wanted {n}")));
     for filter in [
@@ -135,7 +144,10 @@ fn vectors_of_different_models_never_meet(site: Site) {
         assert_eq!(daemon.recall("tac"), ["Pet"]);
     }
     assert_eq!(site.count("vectors"), 3 * 41);
-    assert_has(&site.set("EMBED_MODEL", "third-768").json(&["reembed"]), json!({ "embedded": 0, "done": true }));
+    assert_has(
+        &site.set("EMBED_MODEL", "third-768").json(&["reembed"]),
+        json!({ "embedded": 0, "done": true }),
+    );
     assert_eq!(site.count("vectors"), 41);
 }
 
@@ -146,35 +158,52 @@ fn reembed_changes_the_model_while_serving_and_resumes(site: Site) {
     daemon.store_all(fillers(39).chain([json!({ "title": "Pet", "content": "cat" })]));
     daemon.wait_until_embedded();
     site.run(&["reembed", "--model", "unknown"]).fails(6, "has the model `unknown`");
-    assert_has(&site.json(&["reembed", "--model", "second-256", "--dry-run"]), json!({ "remaining": 40, "embedded": 0 }));
+    assert_has(
+        &site.json(&["reembed", "--model", "second-256", "--dry-run"]),
+        json!({ "remaining": 40, "embedded": 0 }),
+    );
 
     // One at a time gets through, and the daemon's own batches do not.
     embedder.behaviour.lock().stalls_batches_of = Some("second-256");
     let mut remaining = Value::Null;
     eventually("a step is taken", || {
-        remaining = daemon.post("/reembed", json!({ "model": "second-256", "batch": 1 })).body["remaining"].clone();
+        remaining =
+            daemon.post("/reembed", json!({ "model": "second-256", "batch": 1 })).body["remaining"].clone();
         !remaining.is_null()
     });
     assert_eq!(remaining, 39);
-    assert_eq!((daemon.recall("tac"), embedder.times_embedded("second-256", "tac")), (vec!["Pet".to_owned()], 0));
+    assert_eq!(
+        (daemon.recall("tac"), embedder.times_embedded("second-256", "tac")),
+        (vec!["Pet".to_owned()], 0)
+    );
     daemon.store("Other pet", "dog");
     drop(daemon);
 
     embedder.behaviour.lock().stalls_batches_of = None;
-    assert_has(&site.json(&["reembed", "--batch", "7"]), json!({ "embedded": 40, "remaining": 0, "serving": "second-256" }));
+    assert_has(
+        &site.json(&["reembed", "--batch", "7"]),
+        json!({ "embedded": 40, "remaining": 0, "serving": "second-256" }),
+    );
     let daemon = site.serve_unsigned();
-    assert_eq!((daemon.recall("god"), embedder.times_embedded("second-256", "god")), (vec!["Other pet".to_owned()], 1));
-    assert_eq!((site.count("vectors"), &daemon.get("/health").ok()["embedder"]["model"]), (41, &json!("second-256")));
+    assert_eq!(
+        (daemon.recall("god"), embedder.times_embedded("second-256", "god")),
+        (vec!["Other pet".to_owned()], 1)
+    );
+    assert_eq!(
+        (site.count("vectors"), &daemon.get("/health").ok()["embedder"]["model"]),
+        (41, &json!("second-256"))
+    );
     daemon.agent("bo").post("/reembed", json!({})).refused(403, "FORBIDDEN");
 }
 
 fn one_shot_commands_leave_no_backlog(site: Site) {
     let embedder = FakeEmbedder::start();
-    let ollama = embedder.serving(&site).set("EMBED_BACKEND", "ollama").set("EMBED_BASE_URL", &embedder.server.url);
+    let ollama =
+        embedder.serving(&site).set("EMBED_BACKEND", "ollama").set("EMBED_BASE_URL", &embedder.server.url);
     site.json(&["store", "-T", "Pet", "-c", "cat"]);
     assert_eq!(titles(&ollama.json(&["recall", "tac"])), ["Pet"]);
     let rows = site.write("rows.json", json!(Vec::from_iter(fillers(100))).to_string());
-    ollama.json(&["bulk-store", &rows]);
+    ollama.json(&["bulk", &rows]);
     assert_eq!(site.count("vectors"), 101);
 
     embedder.behaviour.lock().key = Some("sesame");
@@ -201,7 +230,8 @@ fn rankings_survive_the_snapshot(site: Site) {
     let mut last = daemon.store("First", "cat");
     for n in 0..40 {
         let more = json!({ "metadata": { "session_id": format!("s{}", n % 3) }, "entity_id": format!("e{}", n % 4) });
-        let id = daemon.store_with(&format!("Note {n}"), &format!("w{}x v{}x u{}x", n % 5, n % 7, n % 2), more);
+        let id =
+            daemon.store_with(&format!("Note {n}"), &format!("w{}x v{}x u{}x", n % 5, n % 7, n % 2), more);
         if n % 6 == 0 {
             daemon.link(&id, "supersedes", &last);
         }
@@ -211,12 +241,17 @@ fn rankings_survive_the_snapshot(site: Site) {
         ["x1w v2x", "u0x cat", "x3v"].map(|query| {
             let rows = &api.recalled(query, json!({ "limit": 30 }))["memories"];
             assert!(rows.as_array().unwrap().len() > 5);
-            Vec::from_iter(rows.as_array().unwrap().iter().map(|row| (row["title"].clone(), row["score"].clone())))
+            Vec::from_iter(
+                rows.as_array().unwrap().iter().map(|row| (row["title"].clone(), row["score"].clone())),
+            )
         })
     };
     eventually("there is a snapshot", || site.files().iter().any(|file| file.ends_with("manifest")));
     let before = rankings(&daemon);
     drop(daemon);
     assert_eq!(rankings(&site.serve_unsigned()), before);
-    assert_eq!(rankings(&site.set("INDEX_DIR", site.path("anew").to_str().unwrap()).serve_unsigned()), before);
+    assert_eq!(
+        rankings(&site.set("INDEX_DIR", site.path("anew").to_str().unwrap()).serve_unsigned()),
+        before
+    );
 }

@@ -31,11 +31,25 @@ fn is_positive(part: &Value) -> bool {
 
 fn an_answer_is_found_by_its_question(site: Site) {
     let daemon = site.serve_unsigned();
-    let turns = ["Hello.", "Hi.", "Nice day.", "Indeed.", "Which broker did we buy?", "Kafka.", "Good.", "Bye.", "Bye!"];
+    let turns = [
+        "Hello.",
+        "Hi.",
+        "Nice day.",
+        "Indeed.",
+        "Which broker did we buy?",
+        "Kafka.",
+        "Good.",
+        "Bye.",
+        "Bye!",
+    ];
     for (n, turn) in turns.iter().enumerate() {
         daemon.store_with(&format!("T{n}"), turn, json!({ "metadata": { "session_id": "one" } }));
         daemon.store_with(&format!("Other {n}"), "Lunch.", json!({ "metadata": { "session_id": "two" } }));
-        daemon.store_with(&format!("Elsewhere {n}"), "Tea.", json!({ "namespace": "b", "metadata": { "session_id": "one" } }));
+        daemon.store_with(
+            &format!("Elsewhere {n}"),
+            "Tea.",
+            json!({ "namespace": "b", "metadata": { "session_id": "one" } }),
+        );
     }
     let hits = explained(&daemon, "the broker we bought", json!({}));
     let found = Vec::from_iter(hits.iter().map(|(title, _)| title.clone()));
@@ -58,7 +72,9 @@ fn links_and_entities_bring_their_memories(site: Site) {
     let hits = explained(&daemon, "checkout", json!({}));
     assert_eq!(Vec::from_iter(hits.iter().map(|(title, _)| title)), ["Outage", "Cause", "Owner"]);
     assert!(is_positive(&hits[1].1["links"]) && is_positive(&hits[2].1["entities"]));
-    daemon.send(reqwest::Method::DELETE, "/links", Some(json!({ "source_id": cause, "target_id": outage }))).ok();
+    daemon
+        .send(reqwest::Method::DELETE, "/links", Some(json!({ "source_id": cause, "target_id": outage })))
+        .ok();
     assert_eq!(daemon.recall("checkout"), ["Outage", "Owner"]);
 }
 
@@ -66,7 +82,8 @@ fn neighbours_obey_the_filter_and_reveal_nothing_hidden(site: Site) {
     let daemon = site.serve_unsigned();
     let (ana, bo) = (daemon.agent("ana"), daemon.agent("bo"));
     let tied = |more: Value| with(json!({ "metadata": { "session_id": "s" }, "entity_id": "e" }), more);
-    let open = ana.store_with("Question", "Which broker?", tied(json!({ "scope": "collective", "tags": ["keep"] })));
+    let open =
+        ana.store_with("Question", "Which broker?", tied(json!({ "scope": "collective", "tags": ["keep"] })));
     let alone = explained(&bo, "broker kafka", json!({}));
     let hidden = ana.store_with("Answer", "Kafka.", tied(json!({ "scope": "private" })));
     ana.link(&hidden, "supersedes", &open);
@@ -141,12 +158,18 @@ fn as_of_recalls_what_was_known_then(site: Site) {
 fn observations_record_what_was_returned_and_cited(site: Site) {
     let daemon = site.serve_unsigned();
     let (ana, bo) = (daemon.agent("ana"), daemon.agent("bo"));
-    let [first, second] = [("Kafka", "Kafka."), ("Queue", "Kafka, they say.")].map(|(title, content)| ana.store(title, content));
+    let [first, second] = [("Kafka", "Kafka."), ("Queue", "Kafka, they say.")]
+        .map(|(title, content)| ana.store(title, content));
     let recall_id = ana.recalled("kafka", json!({}))["recall_id"].clone();
-    ana.store_with("Plan", "Use it.", json!({ "recall_id": recall_id, "cited_memory_ids": [second, second] }));
+    ana.store_with(
+        "Plan",
+        "Use it.",
+        json!({ "recall_id": recall_id, "cited_memory_ids": [second, second] }),
+    );
     bo.store_with("Meddling", "Me too.", json!({ "recall_id": recall_id, "cited_memory_ids": [first] }));
 
-    let observed = |api: &Api, query: Value| api.post("/memory_recall_observations", query).ok()["observations"].clone();
+    let observed =
+        |api: &Api, query: Value| api.post("/memory_recall_observations", query).ok()["observations"].clone();
     let all = observed(&ana, json!({ "recall_id": recall_id }));
     assert_has(&all[0], json!({ "memory_id": first, "rank": 1, "consumed": false, "retriever": "keyword" }));
     assert_has(&all[1], json!({ "memory_id": second, "rank": 2, "consumed": true }));

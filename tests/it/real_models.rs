@@ -35,10 +35,12 @@ fn with_notes(api: &Api) -> impl Fn(&str, &[&str]) -> f64 {
     api.store_all(set["notes"].as_array().unwrap().clone());
     api.wait_until_embedded();
     move |match_by, kinds| {
-        let queries = set["queries"].as_array().unwrap().iter().filter(|query| kinds.contains(&&*text(&query["kind"])));
+        let queries =
+            set["queries"].as_array().unwrap().iter().filter(|query| kinds.contains(&&*text(&query["kind"])));
         let ranks = Vec::from_iter(queries.map(|query| {
             let found = api.recall_with(&text(&query["query"]), json!({ "match_by": match_by }));
-            let place = found.iter().position(|title| query["answers"].as_array().unwrap().contains(&json!(title)));
+            let place =
+                found.iter().position(|title| query["answers"].as_array().unwrap().contains(&json!(title)));
             place.map_or(0.0, |place| 1.0 / (place + 1) as f64)
         }));
         let mean = ranks.iter().sum::<f64>() / ranks.len() as f64;
@@ -68,7 +70,9 @@ fn the_end_of_a_long_memory_is_found_and_returned(site: Site) {
     let Some(site) = with_models(&site, &[MINI_LM]) else { return };
     let daemon = site.serve_unsigned();
     let plants = ["tomatoes", "roses", "beans", "tulips", "lettuces"];
-    let advice = (0..220).map(|n| format!("In week {n}, water the {} early and spread compost over their roots. ", plants[n % 5]));
+    let advice = (0..220).map(|n| {
+        format!("In week {n}, water the {} early and spread compost over their roots. ", plants[n % 5])
+    });
     daemon.store("Gardening", &(String::from_iter(advice) + "The spare key is under the blue pot."));
     daemon.store("Standup", "We meet at ten in the small room.");
     daemon.store("Invoices", "Prices are integer cents.");
@@ -120,11 +124,17 @@ fn a_model_is_fetched_once_and_checked_and_stdout_stays_clean() {
     site.set("EMBED_MODEL", "nobody/nothing").run(&["fetch-models"]).fails(1, "no such model");
     site.set("EMBED_MODEL", "a/../../b").run(&["fetch-models"]).fails(1, "expected `owner/model`");
     site.run(&["fetch-models"]).fails(1, "arrived damaged");
-    assert_eq!(site.json(&["store", "-T", "Main store", "-c", "We run PostgreSQL."])["embed_status"], "pending");
+    assert_eq!(
+        site.json(&["store", "-T", "Main store", "-c", "We run PostgreSQL."])["embed_status"],
+        "pending"
+    );
 
     damages.store(false, SeqCst);
     let mut mcp = StdioMcp::start(&site.set("LOG", "debug"), &[]);
-    assert_eq!(titles(&mcp.call("memory_recall", json!({ "context": "database", "format": "json" }))), ["Main store"]);
+    assert_eq!(
+        titles(&mcp.call("recall", json!({ "context": "database", "format": "json" }))),
+        ["Main store"]
+    );
     mcp.close();
     let so_far = requests.load(SeqCst);
     let folder = text(&site.json(&["fetch-models"])["folders"][0]);

@@ -211,7 +211,8 @@ impl Api {
     }
 
     pub fn link(&self, source: &str, relation: &str, target: &str) {
-        self.post("/links", json!({ "source_id": source, "target_id": target, "relation": relation })).expect(201);
+        self.post("/links", json!({ "source_id": source, "target_id": target, "relation": relation }))
+            .expect(201);
     }
 
     pub fn wait_until_embedded(&self) {
@@ -219,8 +220,8 @@ impl Api {
     }
 
     pub fn recall_with(&self, context: &str, more: Value) -> Vec<String> {
- titles(&self.recalled(context, more))
-}
+        super::titles(&self.recalled(context, more))
+    }
 
     #[track_caller]
     pub fn search(&self, query: &str) -> Vec<String> {

@@ -24,7 +24,9 @@ pub fn models_dir() -> PathBuf {
 
 /// The site in the semantic tier, if these models have been fetched. Tests download nothing.
 pub fn with_models(site: &Site, names: &[&str]) -> Option<Site> {
-    if let Some(missing) = names.iter().find(|name| !models_dir().join(name).join("model.safetensors").exists()) {
+    if let Some(missing) =
+        names.iter().find(|name| !models_dir().join(name).join("model.safetensors").exists())
+    {
         skip(&format!("{missing} has not been fetched; see Tests in docs/architecture.md"));
         return None;
     }
@@ -39,7 +41,8 @@ pub struct Server {
 
 impl Server {
     pub fn start(routes: Router) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         runtime.spawn(async { axum::serve(listener, routes).await });
@@ -91,12 +94,16 @@ async fn embed(
     Json(body): Json<Value>,
 ) -> Result<Json<Value>, StatusCode> {
     let mut behaviour = behaviour.lock();
-    let (model, texts) = (text(&body["model"]), Vec::from_iter(body["input"].as_array().unwrap().iter().map(text)));
+    let (model, texts) =
+        (text(&body["model"]), Vec::from_iter(body["input"].as_array().unwrap().iter().map(text)));
     let is_batch = texts.iter().filter(|text| text.contains('\n')).count() > 1;
     if behaviour.is_down || (is_batch && behaviour.stalls_batches_of == Some(&model)) {
         return Err(StatusCode::SERVICE_UNAVAILABLE);
     }
-    if behaviour.key.is_some_and(|key| headers.get("authorization").is_none_or(|sent| *sent != format!("Bearer {key}"))) {
+    if behaviour
+        .key
+        .is_some_and(|key| headers.get("authorization").is_none_or(|sent| *sent != format!("Bearer {key}")))
+    {
         return Err(StatusCode::UNAUTHORIZED);
     }
     if texts.iter().any(|text| text.contains("poison")) {
@@ -106,8 +113,16 @@ async fn embed(
     let vectors = Vec::from_iter(texts.iter().map(|text| vector_of(&model, dimension, text)));
     behaviour.seen.extend(texts.into_iter().map(|text| (model.clone(), text)));
     // OpenAI's API numbers its rows, and promises no order.
-    let numbered = vectors.iter().enumerate().rev().map(|(index, vector)| json!({ "index": index, "embedding": vector }));
-    Ok(Json(if uri.path() == "/api/embed" { json!({ "embeddings": vectors }) } else { json!({ "data": Vec::from_iter(numbered) }) }))
+    let numbered = vectors
+        .iter()
+        .enumerate()
+        .rev()
+        .map(|(index, vector)| json!({ "index": index, "embedding": vector }));
+    Ok(Json(if uri.path() == "/api/embed" {
+        json!({ "embeddings": vectors })
+    } else {
+        json!({ "data": Vec::from_iter(numbered) })
+    }))
 }
 
 fn vector_of(model: &str, dimension: usize, text: &str) -> Vec<i32> {

@@ -121,7 +121,8 @@ impl Site {
         // An odd time zone, which must change nothing.
         command
             .env("HOME", self.home.path())
-            .env("TZ", "Asia/Kathmandu").env("HF_HUB_OFFLINE", "1")
+            .env("TZ", "Asia/Kathmandu")
+            .env("HF_HUB_OFFLINE", "1")
             .envs(self.variables.iter().cloned());
         command.envs(
             ["config", "data", "cache"]
