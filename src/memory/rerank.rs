@@ -1,28 +1,44 @@
 //! Lets the cross-encoder read the best candidates beside the query.
 
 use super::search::Found;
-use crate::inference::Models;
-use crate::search::{self, Query};
+use crate::app::Call;
+use crate::error::Result;
+use crate::model::Memory;
+use crate::records::memories;
+use crate::search::{self, Filter, Query};
 
 pub const CANDIDATES: usize = 30;
-/// The cross-encoder's share of the score. It reads one memory at a time, so it knows nothing of
-/// sessions, dates or standing.
-const WEIGHT: f32 = 0.4;
+/// The cross-encoder's share of the score. It knows nothing of links, dates or standing.
+const WEIGHT: f32 = 0.55;
 /// Its logits run from about -11 to 11. A plain sigmoid would flatten most of that.
-const TEMPERATURE: f32 = 5.0;
+const TEMPERATURE: f32 = 4.0;
 /// Leaves most of the model's window to the memory.
 const MAX_QUERY_BYTES: usize = 600;
+/// A turn is read after this much of the one before, which it often answers.
+const LEAD_BYTES: usize = 100;
 
 /// Says whether the cross-encoder was there to do it.
-pub async fn rerank(models: &Models, question: &str, query: &Query, found: &mut Vec<Found>) -> bool {
+pub async fn rerank(
+    call: &Call,
+    question: &str,
+    query: &Query,
+    filter: &Filter,
+    found: &mut Vec<Found>,
+) -> Result<bool> {
+    let ids: Vec<String> =
+        found.iter().take(CANDIDATES).filter_map(|found| found.hit.follows.clone()).collect();
+    let mut earlier = memories::load(&mut call.read().await?, &ids).await?;
+    earlier
+        .retain(|turn| filter.viewer.sees(turn) && filter.as_of.is_none_or(|time| turn.updated_at <= time));
     let text_of = |Found { memory, hit }: &Found| {
         let fields = memory.fields();
         let passage = search::best_passage(&fields.content, query, &hit.sentences);
-        format!("{}\n{}", fields.title, passage.as_ref().unwrap_or(&fields.content))
+        let lead = earlier.iter().find(|turn| Some(&turn.id) == hit.follows.as_ref()).map_or("", ending);
+        format!("{lead}\n{}\n{}", fields.title, passage.as_ref().unwrap_or(&fields.content))
     };
     let texts = found.iter().take(CANDIDATES).map(text_of).collect();
     let question = &question[..question.floor_char_boundary(MAX_QUERY_BYTES)];
-    let Some(logits) = models.compare(question, texts).await else { return false };
+    let Some(logits) = call.app.models.compare(question, texts).await else { return Ok(false) };
 
     for (place, Found { hit, .. }) in found.iter_mut().enumerate() {
         hit.parts = hit.parts.map(|part| part * (1.0 - WEIGHT));
@@ -32,5 +48,13 @@ pub async fn rerank(models: &Models, question: &str, query: &Query, found: &mut 
     }
     found.sort_by(|a, b| b.hit.parts.total().total_cmp(&a.hit.parts.total()));
     *found = search::put_successors_first(std::mem::take(found), |found| &mut found.hit);
-    true
+    Ok(true)
+}
+
+fn ending(turn: &Memory) -> &str {
+    let content = &turn.fields().content;
+    match content.split_at(content.ceil_char_boundary(content.len().saturating_sub(LEAD_BYTES))) {
+        ("", whole) => whole,
+        (_, end) => end.split_once(' ').map_or(end, |(_cut_word, rest)| rest),
+    }
 }

@@ -68,7 +68,7 @@ pub async fn retrieve(call: &Call, question: Question<'_>, filter: &Filter) -> R
             .await?
         }
     };
-    let mode = if reranks && rerank::rerank(&call.app.models, question.text, &query, &mut found).await {
+    let mode = if reranks && rerank::rerank(call, question.text, &query, filter, &mut found).await? {
         RecallMode::Reranked
     } else if embedding.is_some() {
         RecallMode::Hybrid

@@ -7,13 +7,16 @@ use super::segment::{Posting, Segment, has_doc};
 use super::{Meaning, Query};
 
 /// The best match by words earns 1, and the others are weighed against that.
-const MEANING_WEIGHT: f32 = 0.55;
+const MEANING_WEIGHT: f32 = 0.9;
+/// A turn of a session is a fragment, and its vector misses what the turns around it say.
+const MEANING_WEIGHT_OF_TURNS: f32 = 0.45;
 const DATE_WEIGHT: f32 = 0.3;
 /// Less similar than this, a memory does not match by meaning.
 const MEANING_FLOOR: f32 = 0.2;
 /// The best match by meaning earns all of its weight only if it is this similar.
-const CLEAR_MEANING: f32 = 0.5;
-/// Beside meaning, the best match by words earns all of its weight only with this share of the query.
+const CLEAR_MEANING: f32 = 0.4;
+/// Beside meaning, the best match by words earns all of its weight only with this share of the
+/// query. With half of that it earns a quarter: a paraphrase shares a word or two by chance.
 const CLEAR_SHARE_OF_WORDS: f32 = 0.6;
 /// Each passage is another chance of a lucky match.
 const COST_OF_PASSAGES: f32 = 0.01;
@@ -75,13 +78,16 @@ impl<'a> Evidence<'a> {
         let best = |of: fn(&Match) -> f32| matches.iter().map(of).fold(0.0, f32::max);
         let (best_words, best_meaning) = (best(|found| found.words), best(|found| found.meaning));
         let clear_words = if compared > 0 { CLEAR_SHARE_OF_WORDS * bm25.ideal() } else { 0.0 };
-        let word_scale = if best_words > 0.0 { best_words.max(clear_words).recip() } else { 0.0 };
+        let word_scale =
+            if best_words > 0.0 { best_words / best_words.max(clear_words).powi(2) } else { 0.0 };
         let usual = similarity_units as f32 / UNITS / (compared as f32 + PRIOR_MEMORIES);
         let usual = usual.clamp(0.0, 0.75 * best_meaning);
-        let meaning_scale = MEANING_WEIGHT / (best_meaning.max(CLEAR_MEANING) - usual);
+        let meaning_scale = (best_meaning.max(CLEAR_MEANING) - usual).recip();
         matches.retain_mut(|found| {
             found.words *= word_scale;
-            found.meaning = (found.meaning - usual).max(0.0) * meaning_scale;
+            let weight =
+                if reach.session(found.place).is_some() { MEANING_WEIGHT_OF_TURNS } else { MEANING_WEIGHT };
+            found.meaning = weight * (found.meaning - usual).max(0.0) * meaning_scale;
             found.date *= DATE_WEIGHT;
             found.strength() > 0.0
         });

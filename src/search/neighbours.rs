@@ -36,7 +36,7 @@ pub fn lend(reach: &Reach, evidence: &Evidence, lenders: &[Place]) -> HashMap<Pl
     let mut best_in_session: HashMap<&str, f32> = HashMap::new();
     for &lender in lenders {
         let (segment, strength) = (reach.segment(lender), evidence.strength(lender));
-        let in_session = session_of(reach, lender);
+        let in_session = reach.session(lender);
         let share = |share: f32| share * strength * if in_session.is_some() { 1.0 } else { ALONE_FACTOR };
         for (place, _) in linked(reach, lender).take(MAX_RELATED) {
             raise(&mut loans.entry(place).or_default().links, share(LINK_SHARE));
@@ -54,7 +54,7 @@ pub fn lend(reach: &Reach, evidence: &Evidence, lenders: &[Place]) -> HashMap<Pl
         }
     }
     for (place, loans) in &mut loans {
-        let best = session_of(reach, *place).and_then(|session| best_in_session.get(session));
+        let best = reach.session(*place).and_then(|session| best_in_session.get(session));
         loans.session += SESSION_SHARE * best.unwrap_or(&0.0);
     }
     loans
@@ -64,8 +64,9 @@ fn raise(value: &mut f32, to: f32) {
     *value = value.max(to);
 }
 
-pub fn session_of<'a>(reach: &Reach<'a>, place: Place) -> Option<&'a str> {
-    Some(reach.segment(place).sessions.get(place.doc)).filter(|session| !session.is_empty())
+pub fn turn_before(reach: &Reach, turn: Place) -> Option<Place> {
+    let (line, middle) = turns_around(reach, reach.session(turn)?, turn);
+    Some(line[middle.checked_sub(1)?])
 }
 
 /// The memories that supersede this one, newest link first.

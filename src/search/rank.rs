@@ -17,7 +17,8 @@ use crate::model::{Tier, Time};
 const RELEVANCE_POINTS: f32 = 100.0;
 const MAX_STANDING: f32 = 16.0;
 const ALL_POINTS: f32 = RELEVANCE_POINTS + MAX_STANDING;
-/// What a memory gains, as a share of the rest, if its title has one of the query's words.
+/// What a memory gains if its title has one of the query's words, as a share of the rest but for
+/// meaning, whose vector has read the title already.
 const TITLE_SHARE: f32 = 0.4;
 const CONTEXT_WEIGHT: f32 = 0.3;
 /// So many of the best matches lend to their neighbours. It is more than any recall returns, so a
@@ -50,8 +51,8 @@ impl Ranker<'_> {
     /// The best by their own evidence and standing.
     fn best_matches(&self, count: usize) -> Vec<Place> {
         let relevance = |found: &Match| {
-            let title = if found.is_in_title { 1.0 + TITLE_SHARE } else { 1.0 };
-            (found.strength() + self.context(found.place)) * title * self.reach.weight(found.place)
+            let own = found.strength() + self.context(found.place);
+            (own + title_bonus(found, own - found.meaning)) * self.reach.weight(found.place)
         };
         let mut points: Vec<(f32, Place)> =
             self.evidence.matches.iter().map(|found| (relevance(found), found.place)).collect();
@@ -111,21 +112,20 @@ impl Ranker<'_> {
             id: self.reach.id(place).to_owned(),
             parts,
             sentences: sentences.collect(),
+            follows: neighbours::turn_before(self.reach, place).map(|place| self.reach.id(place).to_owned()),
             superseded_by: successors.iter().map(|place| self.reach.id(*place).to_owned()).collect(),
         }
     }
 
     fn relevance(&self, place: Place, Loans { session, links, entities }: Loans) -> Explanation {
         let found = self.evidence.of(place);
-        let is_alone = self.query.is_recall && neighbours::session_of(self.reach, place).is_none();
+        let is_alone = self.query.is_recall && self.reach.session(place).is_none();
         let own = found.map_or_else(Explanation::default, |&Match { words, meaning, date, .. }| {
             Explanation { words, meaning, date, context: self.context(place), ..Explanation::default() }
         });
         let own = own.map(|part| if is_alone { part * ALONE_FACTOR } else { part });
         let mut parts = Explanation { session, links, entities, ..own };
-        if found.is_some_and(|found| found.is_in_title) {
-            parts.title = TITLE_SHARE * parts.total();
-        }
+        parts.title = found.map_or(0.0, |found| title_bonus(found, parts.total() - parts.meaning));
         parts.map(|part| part * self.reach.weight(place))
     }
 
@@ -141,6 +141,10 @@ impl Ranker<'_> {
         let changed = |place: Place| self.reach.traits(place).updated_at;
         b.0.total_cmp(&a.0).then_with(|| changed(b.1).cmp(&changed(a.1)))
     }
+}
+
+fn title_bonus(found: &Match, rest: f32) -> f32 {
+    if found.is_in_title { TITLE_SHARE * rest } else { 0.0 }
 }
 
 fn standing(traits: &Traits, counts_tier: bool, now: Time) -> f32 {

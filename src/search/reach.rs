@@ -55,6 +55,10 @@ impl<'a> Reach<'a> {
         self.segment(place).id(place.doc)
     }
 
+    pub fn session(&self, place: Place) -> Option<&'a str> {
+        Some(self.segment(place).sessions.get(place.doc)).filter(|session| !session.is_empty())
+    }
+
     pub fn weight(&self, place: Place) -> f32 {
         self.parts[place.part].weight(place.doc)
     }
