@@ -7,7 +7,7 @@ use super::segment::{Posting, Segment, has_doc};
 use super::{Meaning, Query};
 
 /// The best match by words earns 1, and the others are weighed against that.
-const MEANING_WEIGHT: f32 = 0.9;
+const MEANING_WEIGHT: f32 = 1.2;
 /// A turn of a session is a fragment, and its vector misses what the turns around it say.
 const MEANING_WEIGHT_OF_TURNS: f32 = 0.45;
 const DATE_WEIGHT: f32 = 0.3;
@@ -82,12 +82,14 @@ impl<'a> Evidence<'a> {
             if best_words > 0.0 { best_words / best_words.max(clear_words).powi(2) } else { 0.0 };
         let usual = similarity_units as f32 / UNITS / (compared as f32 + PRIOR_MEMORIES);
         let usual = usual.clamp(0.0, 0.75 * best_meaning);
-        let meaning_scale = (best_meaning.max(CLEAR_MEANING) - usual).recip();
+        // One weight for the whole query, so that turns and notes stay comparable.
+        let is_turn_closest =
+            matches.iter().any(|found| found.meaning == best_meaning && reach.session(found.place).is_some());
+        let meaning_weight = if is_turn_closest { MEANING_WEIGHT_OF_TURNS } else { MEANING_WEIGHT };
+        let meaning_scale = meaning_weight / (best_meaning.max(CLEAR_MEANING) - usual);
         matches.retain_mut(|found| {
             found.words *= word_scale;
-            let weight =
-                if reach.session(found.place).is_some() { MEANING_WEIGHT_OF_TURNS } else { MEANING_WEIGHT };
-            found.meaning = weight * (found.meaning - usual).max(0.0) * meaning_scale;
+            found.meaning = (found.meaning - usual).max(0.0) * meaning_scale;
             found.date *= DATE_WEIGHT;
             found.strength() > 0.0
         });

@@ -55,7 +55,11 @@ fn hybrid_beats_words_alone_and_vectors_alone(site: Site) {
     let rank = with_notes(&daemon);
     let kinds = ["paraphrase", "identifier", "non_english", "cross_language"];
     let [both, words, meaning] = ["both", "words", "meaning"].map(|match_by| rank(match_by, &kinds));
-    assert!(both > words + 0.02 && both > meaning + 0.02, "{both} against {words} and {meaning}");
+    assert!(both > words && both > meaning, "{both} against {words} and {meaning}");
+    assert!(rank("both", &["paraphrase"]) > rank("words", &["paraphrase"]) + 0.3);
+    assert!(
+        rank("both", &["identifier", "non_english"]) > rank("meaning", &["identifier", "non_english"]) + 0.05
+    );
 }
 
 #[test]
