@@ -22,6 +22,9 @@ pub const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensor
 /// What sentence-transformers adds: the longest input, and how token vectors are pooled.
 pub const OPTIONAL_FILES: [&str; 2] = ["sentence_bert_config.json", "1_Pooling/config.json"];
 
+/// From Greek to the letters of Hangul.
+const OTHER_ALPHABETS: std::ops::RangeInclusive<char> = '\u{370}'..='\u{11FF}';
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Task {
     /// One text gives a vector.
@@ -111,16 +114,33 @@ impl Model {
         Ok(Tokens { ids: encoding.get_ids().to_vec(), segments: encoding.get_type_ids().to_vec() })
     }
 
-    /// One result for each input, which does not depend on what else is in the batch.
+    /// One result for each input, which does not depend on what else is in the batch. A text that
+    /// the model cannot read gets a vector of zeros, or else all such texts would be alike.
     pub fn run(&self, batch: &[Tokens]) -> Result<Vec<Vec<f32>>> {
         let (states, width) = (self.encoder.encode(batch)?, self.encoder.width());
         let mut rest = states.as_slice();
         let finish = |tokens: &Tokens| {
             let own;
             (own, rest) = rest.split_at(tokens.count() * width);
-            self.head.apply(own, width)
+            let is_embedder = !matches!(self.head, Head::Classifier { .. });
+            if is_embedder && !self.can_read(tokens) {
+                Ok(vec![0.0; width])
+            } else {
+                self.head.apply(own, width)
+            }
         };
         batch.iter().map(finish).collect()
+    }
+
+    /// Whether at most a third of the tokens, the two that frame a text aside, are unknown or spell
+    /// out a word of another alphabet letter by letter.
+    fn can_read(&self, tokens: &Tokens) -> bool {
+        let is_unread = |token: &String| match token.strip_prefix("##").map(str::parse::<char>) {
+            Some(Ok(letter)) => OTHER_ALPHABETS.contains(&letter),
+            _ => matches!(token.as_str(), "[UNK]" | "<unk>"),
+        };
+        let unread = tokens.ids.iter().filter_map(|id| self.tokenizer.id_to_token(*id)).filter(is_unread);
+        3 * unread.count() <= tokens.count().saturating_sub(2)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::model::words;
 /// The field with which a caller asks for a format. The surface reads it, not the operation.
 pub const FORMAT: &str = "format";
 
-const SUMMARY: [&str; 5] = ["count", "mode", "tokens_used", "budget_tokens", "next_cursor"];
+const SUMMARY: [&str; 6] = ["count", "mode", "tokens_used", "budget_tokens", "next_cursor", "unembedded"];
 const COMPACT: &str = "id|title|tier|namespace|priority|score|tags|agent_id";
 const FULL: &str = "id|title|tier|namespace|priority|confidence|score|access_count|tags|source|created_at|updated_at|metadata";
 
@@ -33,8 +33,14 @@ impl Format {
         // What was searched for is wanted to be read, while a list is for finding one's way.
         let has_content = matches!(op.name, "recall" | "search");
         let columns: Vec<&str> = columns.split('|').chain(has_content.then_some("content")).collect();
-        let summary: Vec<String> =
+        let mut summary: Vec<String> =
             SUMMARY.iter().filter_map(|key| Some(format!("{key}:{}", plain(answer.get(key)?)))).collect();
+
+        let superseded =
+            rows.iter().filter(|row| row.get("superseded_by").is_some()).map(|row| plain(&row["id"]));
+        summary.extend(
+            superseded.reduce(|ids, id| format!("{ids},{id}")).map(|ids| format!("superseded:{ids}")),
+        );
 
         let mut text = format!("{}\nmemories[{}]:\n", summary.join("|"), columns.join("|"));
         for row in rows {

@@ -73,6 +73,11 @@ impl Embeddings {
             remote if self.backend != Backend::Local => remote,
             "mini_lm_l6_v2" | "all-MiniLM-L6-v2" => DEFAULT_EMBEDDER,
             "multilingual" => "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+            // A choice of model is kept in the database, for processes in other folders.
+            path if path.starts_with('.') => {
+                return std::path::absolute(path)
+                    .map_or_else(|_| path.into(), |path| path.display().to_string());
+            }
             other => other,
         };
         full.to_owned()

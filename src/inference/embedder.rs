@@ -1,7 +1,8 @@
 //! Turns texts into vectors whose products can be compared with a fixed threshold.
 //!
 //! A model gives unrelated texts something in common, some models nearly everything, and maps
-//! gibberish close to that common part. Taking it out leaves meaning, or next to nothing.
+//! gibberish close to that common part. It does the same with scripts that it knows little of.
+//! Taking those parts out leaves meaning, or next to nothing.
 
 use anyhow::{Result, ensure};
 
@@ -12,7 +13,10 @@ use crate::model::{Vectors, digest};
 
 const GIBBERISH: [&str; 6] =
     ["qzxv wjkp", "fhqw gzzt 7x", "blorp vnuk", "xkcj2 mmrq", "zzyq", "uvwt klpx drrn"];
+/// Words that mean little, in Chinese and Japanese.
+const FILLER: [&str; 2] = ["的是在不了有和人这中大为上个", "これはそのためにしていますがなどのことです"];
 const PLAIN: [&str; 2] = ["The meeting moved to Friday.", "How do I cook rice?"];
+const MIN_DIMENSION: usize = 32;
 const MAX_DIMENSION: usize = 8192;
 /// How much of its memory's opening a sentence keeps, so that `it` still means something.
 const CONTEXT_SHARE: f32 = 0.3;
@@ -54,7 +58,8 @@ pub struct Embedder {
     engine: Engine,
     /// What the model was trained to see before a query, and before a passage.
     prefixes: (&'static str, &'static str),
-    common: Vec<f32>,
+    /// At right angles to each other.
+    common: Vec<Vec<f32>>,
     /// The length of what is left of a plain sentence's vector.
     plain_remainder: f32,
 }
@@ -62,13 +67,23 @@ pub struct Embedder {
 impl Embedder {
     pub(super) async fn new(name: String, engine: Engine) -> Result<Self> {
         let prefixes = prefixes_of(&name);
-        let probes = GIBBERISH.iter().chain(&PLAIN).map(|text| format!("{}{text}", prefixes.0));
+        let probes =
+            GIBBERISH.iter().chain(&PLAIN).chain(&FILLER).map(|text| format!("{}{text}", prefixes.0));
         let probes = engine.run(probes.collect(), Urgency::Background).await?;
         let dimension = probes[0].len();
-        ensure!((2..=MAX_DIMENSION).contains(&dimension), "its vectors have {dimension} dimensions");
+        ensure!(
+            (MIN_DIMENSION..=MAX_DIMENSION).contains(&dimension),
+            "its vectors have {dimension} dimensions, not {MIN_DIMENSION} to {MAX_DIMENSION}"
+        );
         let mut probes = checked(probes, dimension)?;
+        let fillers = probes.split_off(GIBBERISH.len() + PLAIN.len());
         let (gibberish, plain) = probes.split_at_mut(GIBBERISH.len());
-        let common = direction_of(gibberish);
+        let mut common = vec![direction_of(gibberish)];
+        for mut filler in fillers {
+            let remainder = take_out(&common, &mut filler);
+            divide(&mut filler, remainder);
+            common.push(filler);
+        }
         let remainders = plain.iter_mut().map(|vector| take_out(&common, vector));
         let plain_remainder = remainders.sum::<f32>() / PLAIN.len() as f32;
 
@@ -117,7 +132,7 @@ impl Embedder {
     }
 
     pub fn dimension(&self) -> usize {
-        self.common.len()
+        self.common[0].len()
     }
 
     /// Whether an error means that the model is out of reach, rather than busy.
@@ -177,8 +192,8 @@ fn direction_of(vectors: &[Vec<f32>]) -> Vec<f32> {
     sum
 }
 
-/// Removes the part of `vector` that lies along `direction`, and gives the length of the rest.
-fn take_out(direction: &[f32], vector: &mut [f32]) -> f32 {
-    add(vector, -dot(vector, direction), direction);
+/// Removes the parts of `vector` that lie along `directions`, and gives the length of the rest.
+fn take_out(directions: &[Vec<f32>], vector: &mut [f32]) -> f32 {
+    directions.iter().for_each(|direction| add(vector, -dot(vector, direction), direction));
     dot(vector, vector).sqrt()
 }

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bert::Task;
@@ -28,12 +28,15 @@ use remote::Remote;
 
 /// A server's requests wait for a model this long from the start of its loading, then do without.
 const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_IDLE: Duration = Duration::from_secs(120);
+
+type LastUsed = (Arc<Slot<Embedder>>, Instant);
 
 /// A process's models. Each is loaded when it is first asked for.
 pub struct Models {
     source: Arc<Source>,
     tier: FeatureTier,
-    embedders: Mutex<HashMap<String, Arc<Slot<Embedder>>>>,
+    embedders: Mutex<HashMap<String, LastUsed>>,
     reranker: Option<Arc<Slot<Local>>>,
     is_serving: AtomicBool,
 }
@@ -69,12 +72,20 @@ impl Models {
     pub fn embedder(&self, name: &str) -> Arc<Slot<Embedder>> {
         let new = || {
             let source = self.source.clone();
-            Slot::new(name, move |name| source.clone().embedder(name))
+            (Slot::new(name, move |name| source.clone().embedder(name)), Instant::now())
         };
-        self.embedders.lock().entry(name.to_owned()).or_insert_with(new).clone()
+        let mut embedders = self.embedders.lock();
+        let (slot, last_used) = embedders.entry(name.to_owned()).or_insert_with(new);
+        *last_used = Instant::now();
+        slot.clone()
     }
 
-    /// Frees an embedder that is no longer, or never was, of use.
+    /// The background asks for every tenant's models all the time, so an idle one is nobody's.
+    pub fn unload_idle(&self) {
+        self.embedders.lock().retain(|_, (_, last_used)| last_used.elapsed() < MAX_IDLE);
+    }
+
+    /// Forgets an embedder, and why it failed.
     pub fn unload(&self, name: &str) {
         self.embedders.lock().remove(name);
     }

@@ -98,7 +98,8 @@ impl Remote {
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
         match response.status().as_u16() {
             200 => {}
-            400 | 413 | 422 => return Ok(Err(response.status())),
+            // Ollama answers 500 to a text that its model cannot take.
+            400 | 413 | 422 | 500 => return Ok(Err(response.status())),
             401 | 403 => bail!("it answered {}; check AI_MEMORY_EMBED_API_KEY", response.status()),
             404 => bail!("it answered 404; check the base URL, and that it has the model `{}`", self.model),
             _ => bail!("it answered {}", response.status()),

@@ -43,6 +43,10 @@ impl Server {
         let mut input: Object =
             arguments.into_iter().map(|(field, value)| (field.clone(), op.coerce(&field, value))).collect();
         let format = match input.get(FORMAT).and_then(Value::as_str) {
+            // A table has no place for the parts of a score.
+            None if input.get("explain").is_some_and(|asked| asked == true || asked == "true") => {
+                Format::Json
+            }
             None => Format::ToonCompact,
             Some(name) => name.parse().unwrap_or(Format::Json),
         };

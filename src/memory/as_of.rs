@@ -32,6 +32,7 @@ pub async fn rewind(
 ) -> Result<Past> {
     let mut rows =
         changed_since(&mut call.app.db.read_consistently(call.caller.tenant).await?, filter, time).await?;
+    rows.retain(|row| filter.reaches(&row.memory));
     let unembedded = match embedding {
         Some(embedding) => embed(embedding, &mut rows).await,
         None => 0,
@@ -75,14 +76,16 @@ async fn embed(embedding: &Embedding<'_>, rows: &mut [Indexable]) -> usize {
     let mut bare: Vec<&mut Indexable> =
         rows.iter_mut().filter(|row| row.vectors.iter().all(|(other, _)| *other != space)).collect();
     bare.sort_unstable_by_key(|row| std::cmp::Reverse(row.memory.updated_at));
-    let mut passages = 0;
-    let texts = bare.iter().map(|row| texts_of(row.memory.fields())).take_while(|texts| {
-        passages += texts.len();
-        passages <= MAX_PASSAGES
+    let (count, mut room, mut texts) = (bare.len(), MAX_PASSAGES, Vec::new());
+    bare.retain(|row| {
+        let own = texts_of(row.memory.fields());
+        let Some(left) = room.checked_sub(own.len()) else { return false };
+        room = left;
+        texts.push(own);
+        true
     });
-    let texts: Vec<_> = texts.collect();
-    let vectors = embedding.of_texts(&texts, Urgency::Query).await.unwrap_or_default();
-    let left = bare.len() - vectors.len();
+    let vectors = embedding.of_texts(&texts, Urgency::Write).await.unwrap_or_default();
+    let left = count - vectors.len();
     bare.into_iter().zip(vectors).for_each(|(row, vectors)| row.vectors.push((space, vectors.bytes)));
     left
 }

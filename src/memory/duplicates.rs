@@ -22,7 +22,7 @@ const NEAR_DUPLICATE: f32 = 0.9;
 /// Titles that share this much of their terms are likely about the same thing.
 const SAME_TOPIC: f32 = 0.3;
 const MAX_WARNINGS: usize = 5;
-/// Without a model, so many of the best matches by words are compared.
+/// So many of the best matches by words are compared.
 const COMPARED_BY_WORDS: usize = 20;
 
 pub fn ops() -> Vec<Op> {
@@ -58,7 +58,8 @@ struct DuplicateCheck {
     /// The id of `nearest`, if it is a duplicate.
     suggested_merge: Option<String>,
     candidates_scanned: usize,
-    /// In `keyword` mode, similarity is the share of their words that two texts have in common.
+    /// Similarity is the share of their words that two texts have in common or, in `hybrid` mode,
+    /// the cosine of their vectors if that is more.
     mode: RecallMode,
 }
 
@@ -92,28 +93,26 @@ async fn check_duplicate(call: Call, input: CheckDuplicate) -> Result<DuplicateC
     let filter = Filters::in_namespace(input.namespace).for_index(&call)?;
 
     let (mut candidates, mut scanned, mut mode) = (Vec::new(), 0, RecallMode::Keyword);
-    let mut needs_words = true;
+
     if let Some(embedding) = Embedding::serving(&call).await?
         && let Some(meaning) = embedding.of_text(&input.title, &input.content).await
     {
-        let (view, unembedded) = embedding.view(&filter).await?;
+        let (view, _) = embedding.view(&filter).await?;
         let (closest, compared) = similar::by_meaning(&view, &filter, &meaning, 1);
         (candidates, scanned, mode) =
             (describe(&call, &filter, closest).await?, compared, RecallMode::Hybrid);
-        needs_words = unembedded > 0;
     }
-    if needs_words {
-        let text = format!("{}\n{}", input.title, input.content);
-        let matches = best(&call, &Query::any_word(&text), &filter, COMPARED_BY_WORDS).await?;
-        scanned = scanned.max(matches.len());
-        candidates.extend(matches.iter().map(|found| {
-            let fields = found.memory.fields();
-            SimilarMemory::new(
-                &found.memory,
-                similar::overlap(&text, &format!("{}\n{}", fields.title, fields.content)),
-            )
-        }));
-    }
+    // Words also find a copy that has no vector, or that the model cannot read.
+    let text = format!("{}\n{}", input.title, input.content);
+    let matches = best(&call, &Query::any_word(&text), &filter, COMPARED_BY_WORDS).await?;
+    scanned = scanned.max(matches.len());
+    candidates.extend(matches.iter().map(|found| {
+        let fields = found.memory.fields();
+        SimilarMemory::new(
+            &found.memory,
+            similar::overlap(&text, &format!("{}\n{}", fields.title, fields.content)),
+        )
+    }));
     let nearest = candidates.into_iter().max_by(|a, b| a.similarity.total_cmp(&b.similarity));
     let suggested_merge =
         nearest.as_ref().filter(|nearest| nearest.similarity >= threshold).map(|nearest| nearest.id.clone());

@@ -61,7 +61,7 @@ impl<'a> Embedding<'a> {
     }
 
     pub async fn of_text(&self, title: &str, content: &str) -> Option<Meaning> {
-        let mut vectors = self.of_texts(&[search::texts_to_embed(title, content)], Urgency::Query).await?;
+        let mut vectors = self.of_texts(&[search::texts_to_embed(title, content)], Urgency::Write).await?;
         Some(self.meaning(vectors.remove(0)))
     }
 
@@ -184,6 +184,7 @@ pub async fn work_in_background(app: &App) -> Result<bool> {
             }
         }
     }
+    app.models.unload_idle();
     Ok(has_worked)
 }
 

@@ -12,7 +12,7 @@ use crate::app::{Call, Method, Op};
 use crate::error::{Code, Error, Result};
 use crate::inference::ModelState;
 use crate::model::{Family, rules};
-use crate::records::vectors::KeepOnly;
+use crate::records::vectors::{Choose, KeepOnly};
 
 const DEFAULT_BATCH: usize = 128;
 const MAX_BATCH: usize = 1024;
@@ -97,19 +97,19 @@ async fn reembed(call: Call, input: Reembed) -> Result<Reembedded> {
     }
 
     // From here on, the background embeds for both models, so writes cannot outrun the change.
-    if model != choice.target() {
-        choice.next = Some(model.clone()).filter(|model| *model != choice.serving);
-        call.commit(choice.clone()).await?;
-    }
+    let from = choice.clone();
+    choice.next = Some(model.clone()).filter(|model| *model != choice.serving);
+    call.commit(Choose { from, to: choice.clone() }).await?;
     answer.embedded = embedding.work_off(batch).await?.ok_or_else(unavailable)?;
-    answer.remaining = Some(embedding.backlog().await?);
-    if answer.embedded < batch {
-        if let Some(next) = choice.next.take() {
-            choice.serving = next;
-            answer.serving = Some(model);
-            call.commit(choice).await?;
-        }
-        let dropped = call.commit(KeepOnly { space: embedding.space(), limit: DROPPED_PER_STEP }).await?;
+    let remaining = embedding.backlog().await?;
+    answer.remaining = Some(remaining);
+    // What is left then was written during this step, and the background has it in hand.
+    if answer.embedded < batch && remaining < batch {
+        let from = choice.clone();
+        (choice.serving, choice.next, answer.serving) = (model.clone(), None, Some(model));
+        call.commit(Choose { from, to: choice.clone() }).await?;
+        let dropped =
+            call.commit(KeepOnly { choice, space: embedding.space(), limit: DROPPED_PER_STEP }).await?;
         answer.done = dropped < DROPPED_PER_STEP;
     }
     Ok(answer)

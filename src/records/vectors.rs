@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::db::{Conn, Db, Row, Sql, Table, args};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inference::Space;
 use crate::journal::{Commit, Cursor, Entry, RecordKind, SingleChange};
 use crate::model::{TenantId, Vectors};
@@ -67,6 +67,8 @@ impl SingleChange for Attach {
 
 /// Deletes the vectors in every other space, of up to `limit` memories.
 pub struct KeepOnly {
+    /// What makes this space the only one that is needed.
+    pub choice: Choice,
     pub space: Space,
     pub limit: usize,
 }
@@ -76,6 +78,7 @@ impl SingleChange for KeepOnly {
     type Outcome = usize;
 
     async fn decide(&self, commit: &mut Commit) -> Result<usize> {
+        self.choice.must_stand(commit).await?;
         let query = Sql::new(
             "SELECT DISTINCT memory_id FROM vectors WHERE tenant_id = @tenant AND space <> ? LIMIT ?",
         );
@@ -127,18 +130,33 @@ impl Choice {
         Ok(stored.filter(|choice| choice.configured == configured).unwrap_or_else(plain))
     }
 
+    async fn must_stand(&self, commit: &mut Commit) -> Result<()> {
+        let stands = Self::load(commit.conn(), &self.configured).await? == *self;
+        if stands {
+            Ok(())
+        } else {
+            Err(Error::conflict("another `reembed` has chosen another model meanwhile"))
+        }
+    }
+
     /// The model that will serve in the end.
     pub fn target(&self) -> &str {
         self.next.as_ref().unwrap_or(&self.serving)
     }
 }
 
-impl SingleChange for Choice {
+pub struct Choose {
+    pub from: Choice,
+    pub to: Choice,
+}
+
+impl SingleChange for Choose {
     type Outcome = ();
 
     async fn decide(&self, commit: &mut Commit) -> Result<()> {
+        self.from.must_stand(commit).await?;
         let update = Sql::new("UPDATE tenants SET embedding_choice = ? WHERE id = @tenant");
-        commit.stage([update.bind(serde_json::to_string(self)?)]);
+        commit.stage([update.bind(serde_json::to_string(&self.to)?)]);
         Ok(())
     }
 }

@@ -171,7 +171,7 @@ fn relative(found: &Captures, today: Date) -> Option<Days> {
         (i16::from((today.weekday().to_monday_one_offset() - weekday + 6) % 7 + 1), "day".to_owned())
     } else if let Some(period) = word(found, "period") {
         match word(found, "which")?.as_str() {
-            "past" => return Some(days(back(1, &period)?, today)),
+            "past" => return Some(days(back(1, &period)?.tomorrow().ok()?, today)),
             which => (i16::from(which == "last"), period),
         }
     } else {
@@ -210,7 +210,7 @@ mod tests {
             ("during 2021", "2021-01-01", "2021-12-31"),
             ("Yesterday", "2026-12-24", "2026-12-24"),
             ("last week", "2026-12-14", "2026-12-20"),
-            ("the past month", "2026-11-25", "2026-12-25"),
+            ("the past month", "2026-11-26", "2026-12-25"),
             ("last Friday", "2026-12-18", "2026-12-18"),
             ("on monday", "2026-12-21", "2026-12-21"),
             ("three days ago", "2026-12-22", "2026-12-22"),

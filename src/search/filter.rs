@@ -2,7 +2,7 @@
 
 use super::segment::{Label, Posting, Segment, Shelf, has_doc};
 use crate::access::Viewer;
-use crate::model::{ConfidenceTier, Kind, Tier, Time, levels_below};
+use crate::model::{ConfidenceTier, Kind, Memory, Tier, Time, levels_below};
 
 /// Each level between an ancestor and the namespace that was asked for costs this much weight.
 const ANCESTOR_DISCOUNT: f32 = 0.3;
@@ -52,6 +52,11 @@ impl Filter {
             source_uri: None,
             source_uri_prefix: None,
         }
+    }
+
+    /// Whether the memory is in a namespace that was asked for, and visible.
+    pub fn reaches(&self, memory: &Memory) -> bool {
+        self.weight(&Shelf::of(memory)) > 0.0
     }
 
     /// How much a match on this shelf counts, from 1 down to 0 for a shelf that is out of bounds.

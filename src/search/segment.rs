@@ -8,7 +8,7 @@ use super::lists::{Lists, Strings};
 use super::{Indexable, analyser, dates};
 use crate::access::Audience;
 use crate::inference::Space;
-use crate::model::{Kind, Relation, Tier, Time};
+use crate::model::{Kind, Memory, Relation, Tier, Time};
 
 /// These keep the cost of rewriting one segment, as every delete must, within about a second.
 pub const MAX_DOCS: usize = 1 << 17;
@@ -65,6 +65,12 @@ impl Posting {
 pub struct Shelf {
     pub audience: Audience,
     pub is_archived: bool,
+}
+
+impl Shelf {
+    pub fn of(memory: &Memory) -> Self {
+        Self { audience: Audience::of(memory), is_archived: memory.state.archived.is_some() }
+    }
 }
 
 /// What the scorer reads for every posting. It is apart from [`Traits`] to stay in the CPU's cache.
@@ -201,17 +207,15 @@ impl Builder {
             }
         }
         let namespace = fields.namespace.as_str();
-        let session = fields.metadata_text("session_id").filter(|id| !id.is_empty());
+        let number = fields.metadata.get("session_id").and_then(|id| id.as_number()).map(ToString::to_string);
+        let session = fields.metadata_text("session_id").or(number.as_deref()).filter(|id| !id.is_empty());
         let session = session.map(|id| Label::Session { namespace, id }.term());
         let entity = fields.entity_id.as_deref().map(|id| Label::Entity(id).term());
         let labels = fields.tags.iter().map(|tag| Label::Tag(tag)).chain([Label::Agent(fields.agent_id())]);
         for term in labels.map(|label| label.term()).chain(session.clone()).chain(entity.clone()) {
             self.count(&term, doc, false);
         }
-        let shelf = self.shelf_number(&Shelf {
-            audience: Audience::of(memory),
-            is_archived: memory.state.archived.is_some(),
-        });
+        let shelf = self.shelf_number(&Shelf::of(memory));
         let traits = Traits {
             created_at: fields.created_at.instant,
             updated_at: memory.updated_at,

@@ -13,6 +13,7 @@ on_both_databases!(
     filters_are_exact_among_many_closer_rows,
     vectors_of_different_models_never_meet,
     reembed_changes_the_model_while_serving_and_resumes,
+    a_cancelled_change_of_model_stays_cancelled,
     one_shot_commands_leave_no_backlog,
     the_past_is_recalled_by_its_own_meaning,
     rankings_survive_the_snapshot,
@@ -65,7 +66,7 @@ fn a_bulk_load_is_embedded_in_the_background(site: Site) {
     let daemon = embedder.serving(&site).serve_unsigned();
     let odd =
         [json!({ "title": "Pet", "content": "cat" }), json!({ "title": "Refused", "content": "poison ivy" })];
-    daemon.store_all(fillers(98).chain(odd));
+    daemon.store_all(fillers(97).chain(odd).chain([json!({ "title": "Fatal", "content": "venom" })]));
     eventually("health shows the backlog", || daemon.get("/health").ok()["embedding_backlog"] == 100);
     eventually("recall says what it could not compare", || {
         daemon.recalled("cat", json!({}))["unembedded"] == 100
@@ -77,6 +78,8 @@ fn a_bulk_load_is_embedded_in_the_background(site: Site) {
     assert_eq!(daemon.recalled("tac", json!({})).get("unembedded"), None);
     assert_eq!(daemon.recall("tac")[0], "Pet");
     assert_eq!(daemon.recall("ivy")[0], "Refused");
+    let copy = daemon.post("/check_duplicate", json!({ "title": "Refused", "content": "poison ivy" })).ok();
+    assert_eq!(copy["is_duplicate"], true);
     assert!(!daemon.log().contains("poison"));
 }
 
@@ -196,6 +199,25 @@ fn reembed_changes_the_model_while_serving_and_resumes(site: Site) {
     daemon.agent("bo").post("/reembed", json!({})).refused(403, "FORBIDDEN");
 }
 
+fn a_cancelled_change_of_model_stays_cancelled(site: Site) {
+    let embedder = FakeEmbedder::start();
+    let site = embedder.serving(&site);
+    site.json(&["store", "-T", "Pet", "-c", "cat"]);
+    embedder.behaviour.lock().holds = Some("second-256");
+    std::thread::scope(|scope| {
+        let change = scope.spawn(|| site.run(&["reembed", "--model", "second-256"]));
+        eventually("its last step has begun", || embedder.behaviour.lock().held > 0);
+        site.json(&["reembed", "--model", "first-384"]);
+        embedder.behaviour.lock().holds = None;
+        change.join().unwrap().fails(5, "another model");
+    });
+    let health = site.json(&["health"]);
+    assert_eq!(
+        (&health["embedder"]["model"], &health["embedding_backlog"]),
+        (&json!("first-384"), &json!(0))
+    );
+}
+
 fn one_shot_commands_leave_no_backlog(site: Site) {
     let embedder = FakeEmbedder::start();
     let ollama =
@@ -219,6 +241,16 @@ fn the_past_is_recalled_by_its_own_meaning(site: Site) {
     let id = daemon.store("Pet", "cat");
     let then = json!({ "as_of": daemon.memory(&id)["updated_at"] });
     daemon.put(&format!("/memories/{id}"), json!({ "content": "dog" })).ok();
+    let long = daemon.store_with(
+        "Long",
+        &"A sentence that is long enough. ".repeat(300),
+        json!({ "namespace": "b" }),
+    );
+    let later = json!({ "as_of": daemon.memory(&long)["updated_at"], "namespace": "global" });
+    daemon.put(&format!("/memories/{long}"), json!({ "content": "short" })).ok();
+    daemon.put(&format!("/memories/{id}"), json!({ "content": "dog again" })).ok();
+    let answer = daemon.recalled("god", later);
+    assert_eq!((titles(&answer), answer.get("unembedded")), (vec!["Pet".to_owned()], None));
     assert_eq!(column(&daemon.recalled("tac", then.clone())["memories"], "content"), ["cat"]);
     assert!(daemon.recall_with("god", then).is_empty());
 }

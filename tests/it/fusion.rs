@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::mcp::{Mcp, StdioMcp};
 use crate::support::*;
 
 on_both_databases!(
@@ -43,12 +44,12 @@ fn an_answer_is_found_by_its_question(site: Site) {
         "Bye!",
     ];
     for (n, turn) in turns.iter().enumerate() {
-        daemon.store_with(&format!("T{n}"), turn, json!({ "metadata": { "session_id": "one" } }));
+        daemon.store_with(&format!("T{n}"), turn, json!({ "metadata": { "session_id": 1 } }));
         daemon.store_with(&format!("Other {n}"), "Lunch.", json!({ "metadata": { "session_id": "two" } }));
         daemon.store_with(
             &format!("Elsewhere {n}"),
             "Tea.",
-            json!({ "namespace": "b", "metadata": { "session_id": "one" } }),
+            json!({ "namespace": "b", "metadata": { "session_id": 1 } }),
         );
     }
     let hits = explained(&daemon, "the broker we bought", json!({}));
@@ -104,6 +105,13 @@ fn a_successor_comes_before_what_it_supersedes(site: Site) {
     let answer = daemon.recalled("where is the office", json!({}));
     assert_eq!(titles(&answer), ["Office is in York", "Office is in Leeds"]);
     assert_eq!(answer["memories"][1]["superseded_by"], json!([york]));
+
+    let mut mcp = StdioMcp::start(&site, &[]);
+    let explained_over_mcp = mcp.call("recall", json!({ "context": "office", "explain": true }));
+    assert!(is_positive(&explained_over_mcp["memories"][0]["explain"]["successor"]));
+    let table =
+        daemon.post("/recall", json!({ "context": "office", "format": "toon_compact" })).ok().to_string();
+    assert!(table.contains(&format!("superseded:{leeds}")), "{table}");
 
     let remote = daemon.store("All remote", "Everyone works from home.");
     daemon.link(&remote, "supersedes", &york);

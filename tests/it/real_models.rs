@@ -29,6 +29,29 @@ fn the_readme_example_is_found_by_meaning(site: Site) {
     }
 }
 
+#[test]
+fn texts_are_not_alike_for_being_in_one_script() {
+    let Some(site) = with_models(&Site::on_sqlite(), &[MINI_LM]) else { return };
+    let daemon = site.serve_unsigned();
+    let cases = [
+        ("ประชุมทีม", "ทุกวันจันทร์ตอนเช้า", "แมวกินปลา"),
+        ("仓库盘点", "仓库每周五盘点库存", "猫喜欢吃鱼"),
+        ("Резервные копии", "База данных копируется каждую ночь.", "кошка любит рыбу"),
+        ("배포 일정", "화요일 오후에 배포합니다", "고양이 생선 요리"),
+    ];
+    for (title, content, _) in cases {
+        daemon.store(title, content);
+    }
+    for (title, content, unrelated) in cases {
+        assert_eq!(daemon.recall(unrelated), [""; 0], "{unrelated}");
+        let is_duplicate = |title: &str, content: &str| {
+            daemon.post("/check_duplicate", json!({ "title": title, "content": content })).ok()["is_duplicate"]
+                == true
+        };
+        assert!(is_duplicate(title, content) && !is_duplicate(unrelated, unrelated), "{title}");
+    }
+}
+
 /// Loads the model-labelled notes, and gives the mean reciprocal rank of some kinds of query.
 fn with_notes(api: &Api) -> impl Fn(&str, &[&str]) -> f64 {
     let set: Value = serde_json::from_str(include_str!("../fixtures/notes.json")).unwrap();
@@ -150,6 +173,8 @@ fn a_model_is_fetched_once_and_checked_and_stdout_stays_clean() {
     std::fs::rename(folder, &copied).unwrap();
     let air_gapped = site.env("HF_HUB_OFFLINE", "1").set("EMBED_MODEL", copied.to_str().unwrap());
     assert_has(&air_gapped.json(&["health"]), json!({ "tier": "semantic", "embedding_backlog": 0 }));
+    let relative = air_gapped.json(&["reembed", "--model", "../my model", "--dry-run"]);
+    assert!(text(&relative["model"]).starts_with('/') && relative["remaining"] == 0, "{relative}");
     for (file, bytes, complaint) in [
         ("model.safetensors", "version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
         ("config.json", "\u{feff}{\"model_type\": \"mpnet\"}\r\n", "its type is `mpnet`"),

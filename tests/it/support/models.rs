@@ -56,13 +56,16 @@ pub struct Behaviour {
     /// Requests with this model and more than one text of a memory fail.
     pub stalls_batches_of: Option<&'static str>,
     pub key: Option<&'static str>,
+    /// Requests with a memory for this model wait until this is cleared.
+    pub holds: Option<&'static str>,
+    pub held: usize,
     /// Every model and text that it has embedded.
     pub seen: Vec<(String, String)>,
 }
 
 /// Speaks both APIs. To it a text means its words, and a word means the same spelt backwards, so
 /// `tac` finds `cat` by meaning and not by words. A model `name-N` has N dimensions, and each name
-/// puts words in other places. It refuses a text with the word `poison`.
+/// puts words in other places. It refuses a text with `poison`, and fails on one with `venom`.
 pub struct FakeEmbedder {
     pub server: Server,
     pub behaviour: Arc<Mutex<Behaviour>>,
@@ -93,9 +96,13 @@ async fn embed(
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> Result<Json<Value>, StatusCode> {
-    let mut behaviour = behaviour.lock();
     let (model, texts) =
         (text(&body["model"]), Vec::from_iter(body["input"].as_array().unwrap().iter().map(text)));
+    while texts[0].contains('\n') && behaviour.lock().holds == Some(&model) {
+        behaviour.lock().held += 1;
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+    let mut behaviour = behaviour.lock();
     let is_batch = texts.iter().filter(|text| text.contains('\n')).count() > 1;
     if behaviour.is_down || (is_batch && behaviour.stalls_batches_of == Some(&model)) {
         return Err(StatusCode::SERVICE_UNAVAILABLE);
@@ -108,6 +115,9 @@ async fn embed(
     }
     if texts.iter().any(|text| text.contains("poison")) {
         return Err(StatusCode::BAD_REQUEST);
+    }
+    if texts.iter().any(|text| text.contains("venom")) {
+        return Err(StatusCode::INTERNAL_SERVER_ERROR);
     }
     let dimension = model.rsplit('-').next().unwrap().parse().map_err(|_| StatusCode::NOT_FOUND)?;
     let vectors = Vec::from_iter(texts.iter().map(|text| vector_of(&model, dimension, text)));
