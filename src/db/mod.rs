@@ -11,7 +11,7 @@ use sqlx::AssertSqlSafe;
 
 pub use conn::{Conn, Row};
 pub(crate) use sql::args;
-pub use sql::{Arg, Sql, Table};
+pub use sql::{Arg, IDS_PER_QUERY, Sql, Table};
 
 use crate::config::StoreLocation;
 use crate::error::{Code, Error, Result};

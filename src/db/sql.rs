@@ -9,6 +9,8 @@ use crate::model::{TenantId, Time};
 const TENANT: &str = "@tenant";
 /// Larger statements are no quicker, and each size is one more for the database to keep prepared.
 const MAX_ROWS_PER_INSERT: usize = 64;
+/// A longer list for [`Sql::within`] is sent in pieces of this size.
+pub const IDS_PER_QUERY: usize = 1024;
 
 /// A null keeps its type, because Postgres wants one.
 #[derive(Clone, Debug)]

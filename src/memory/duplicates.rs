@@ -7,12 +7,11 @@ use utoipa::ToSchema;
 use super::embedding::Embedding;
 use super::filters::Filters;
 use super::retrieval::RecallMode;
-use super::search::{best, rounded};
+use super::search::{best, load_visible, rounded};
 use crate::access::Access;
 use crate::app::{Call, Method, Op};
 use crate::error::Result;
 use crate::model::{Family, Memory, rules};
-use crate::records::memories;
 use crate::search::similar::{self, Resemblance};
 use crate::search::{Filter, Meaning, Query};
 
@@ -171,12 +170,8 @@ async fn describe(call: &Call, filter: &Filter, similar: Vec<Resemblance>) -> Re
 }
 
 async fn load(call: &Call, filter: &Filter, similar: Vec<Resemblance>) -> Result<Vec<(Memory, f32)>> {
-    if similar.is_empty() {
-        return Ok(Vec::new());
-    }
     let ids: Vec<String> = similar.iter().map(|(id, _)| id.clone()).collect();
-    let loaded = memories::load(&mut call.read().await?, &ids).await?;
-    let visible =
-        |id: &str| loaded.iter().find(|memory| memory.id == id && filter.viewer.sees(memory)).cloned();
+    let loaded = load_visible(call, filter, &ids).await?;
+    let visible = |id: &str| loaded.iter().find(|memory| memory.id == id).cloned();
     Ok(similar.into_iter().filter_map(|(id, similarity)| Some((visible(&id)?, similarity))).collect())
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::access::Caller;
-use crate::db::{Arg, Conn, Sql};
+use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql};
 use crate::error::{Error, Result};
 use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{Memory, Proof, Revision, State, Time, Usage, rules};
@@ -52,7 +52,7 @@ impl Ledger {
 
     pub async fn load_titles(&mut self, conn: &mut Conn, mut keys: Vec<i64>) -> Result<()> {
         keys.retain(|key| self.loaded_titles.insert(*key));
-        for keys in keys.chunks(1024) {
+        for keys in keys.chunks(IDS_PER_QUERY) {
             let query = memories::select().push(" AND title_key").within(keys.iter().copied());
             for memory in conn.map(query, memories::decode).await? {
                 if !self.memories.contains_key(&memory.id) {
@@ -171,8 +171,8 @@ impl Ledger {
         let heads = self.revised.iter().filter_map(|id| self.get(id)).map(memories::encode);
         commit.stage(memories::TABLE.upsert(heads.collect::<Result<_>>()?));
         commit.stage(revisions::TABLE.insert(self.revisions));
-        commit.stage(self.reworded.chunks(1024).map(|ids| Sql::new(vectors::DELETE).within(ids)));
-        commit.stage(self.erased.chunks(1024).flat_map(records::erase));
+        commit.stage(self.reworded.chunks(IDS_PER_QUERY).map(|ids| Sql::new(vectors::DELETE).within(ids)));
+        commit.stage(self.erased.chunks(IDS_PER_QUERY).flat_map(records::erase));
         commit.stage(revisions::TOMBSTONES.insert(self.tombstones));
         Ok(())
     }

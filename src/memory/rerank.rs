@@ -1,10 +1,9 @@
 //! Lets the cross-encoder read the best candidates beside the query.
 
-use super::search::Found;
+use super::search::{Found, load_visible};
 use crate::app::Call;
 use crate::error::Result;
 use crate::model::Memory;
-use crate::records::memories;
 use crate::search::{self, Filter, Query};
 
 pub const CANDIDATES: usize = 30;
@@ -27,9 +26,8 @@ pub async fn rerank(
 ) -> Result<bool> {
     let ids: Vec<String> =
         found.iter().take(CANDIDATES).filter_map(|found| found.hit.follows.clone()).collect();
-    let mut earlier = memories::load(&mut call.read().await?, &ids).await?;
-    earlier
-        .retain(|turn| filter.viewer.sees(turn) && filter.as_of.is_none_or(|time| turn.updated_at <= time));
+    let mut earlier = load_visible(call, filter, &ids).await?;
+    earlier.retain(|turn| filter.as_of.is_none_or(|time| turn.updated_at <= time));
     let text_of = |Found { memory, hit }: &Found| {
         let fields = memory.fields();
         let passage = search::best_passage(&fields.content, query, &hit.sentences);

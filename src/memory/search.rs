@@ -114,13 +114,19 @@ pub(super) async fn load_hits(
     hits: Vec<Hit>,
     state_of: impl FnMut(Memory) -> Option<Memory>,
 ) -> Result<Vec<Found>> {
-    if hits.is_empty() {
-        return Ok(Vec::new());
-    }
     let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
-    let loaded = memories::load(&mut call.read().await?, &ids).await?;
-    let visible = loaded.into_iter().filter(|memory| filter.viewer.sees(memory)).filter_map(state_of);
+    let visible = load_visible(call, filter, &ids).await?.into_iter().filter_map(state_of);
     let admitted = visible.filter(|memory| filter.with_archived || memory.is_live(filter.now));
     let mut by_id: HashMap<String, Memory> = admitted.map(|memory| (memory.id.clone(), memory)).collect();
     Ok(hits.into_iter().filter_map(|hit| Some(Found { memory: by_id.remove(&hit.id)?, hit })).collect())
+}
+
+/// Those that exist and that the filter's viewer sees now, in no order.
+pub(super) async fn load_visible(call: &Call, filter: &Filter, ids: &[String]) -> Result<Vec<Memory>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut loaded = memories::load(&mut call.read().await?, ids).await?;
+    loaded.retain(|memory| filter.viewer.sees(memory));
+    Ok(loaded)
 }

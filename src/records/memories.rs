@@ -1,13 +1,12 @@
 //! The `memories` table, which caches each memory's head revision and usage.
 
 use crate::access::{Audience, Viewer};
-use crate::db::{Arg, Conn, Row, Sql, Table, args};
+use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table, args};
 use crate::error::{Error, Result};
 use crate::model::{Memory, Time, Usage, digest, rules};
 
 /// Tags cannot hold this character, so it frames each one in the `tags` column.
 const TAG_FRAME: &str = "\u{1f}";
-const IDS_PER_QUERY: usize = 1024;
 
 pub const TABLE: Table = Table {
     name: "memories",

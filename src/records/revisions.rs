@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::db::{Arg, Conn, Row, Sql, Table, args};
+use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table, args};
 use crate::error::Result;
 use crate::journal::RecordKind;
 use crate::model::{Memory, Revision, SealedRevision, Time};
@@ -42,7 +42,7 @@ pub async fn heads_at(
     time: Time,
 ) -> Result<HashMap<String, (String, Revision)>> {
     let mut heads = HashMap::new();
-    for ids in memory_ids.chunks(1024) {
+    for ids in memory_ids.chunks(IDS_PER_QUERY) {
         let query = Sql::new(
             "SELECT memory_id, id, body FROM revisions AS head WHERE tenant_id = @tenant AND body IS NOT NULL \
              AND stamp = (SELECT MAX(stamp) FROM revisions \

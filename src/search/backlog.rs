@@ -6,14 +6,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::db::Db;
+use crate::db::{Db, IDS_PER_QUERY};
 use crate::error::Result;
 use crate::inference::Space;
 use crate::journal::{self, Cursor, RecordKind};
 use crate::model::TenantId;
 use crate::records::vectors;
-
-const IDS_PER_QUERY: usize = 1024;
 
 #[derive(Default)]
 struct Backlog {

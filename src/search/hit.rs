@@ -67,7 +67,7 @@ pub struct Hit {
     pub parts: Explanation,
     /// For a long memory, each sentence's similarity to the query.
     pub sentences: Vec<f32>,
-    /// The memory before it in its session.
+    /// In a recall, the memory before it in its session.
     pub follows: Option<String>,
     /// Those that the query may return.
     pub superseded_by: Vec<String>,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::db::Conn;
+use crate::db::{Conn, IDS_PER_QUERY};
 use crate::error::Result;
 use crate::inference::Space;
 use crate::model::Memory;
@@ -22,7 +22,7 @@ impl Indexable {
         let places: HashMap<&String, usize> = ids.iter().zip(0..).collect();
         let bare = |memory| Self { memory, vectors: Vec::new(), links: Vec::new() };
         let mut rows: Vec<Self> = memories.into_iter().map(bare).collect();
-        for ids in ids.chunks(1024) {
+        for ids in ids.chunks(IDS_PER_QUERY) {
             for (id, space, passages) in vectors::load(conn, ids).await? {
                 rows[places[&id]].vectors.push((space, passages));
             }

@@ -108,11 +108,12 @@ impl Ranker<'_> {
         let sentences = self.query.meaning.iter().flat_map(|meaning| {
             meaning.vector.products(self.reach.segment(place).vectors(meaning.space)(place.doc)).skip(1)
         });
+        let before = self.query.is_recall.then(|| neighbours::turn_before(self.reach, place)).flatten();
         Hit {
             id: self.reach.id(place).to_owned(),
             parts,
             sentences: sentences.collect(),
-            follows: neighbours::turn_before(self.reach, place).map(|place| self.reach.id(place).to_owned()),
+            follows: before.map(|place| self.reach.id(place).to_owned()),
             superseded_by: successors.iter().map(|place| self.reach.id(*place).to_owned()).collect(),
         }
     }
