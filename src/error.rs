@@ -24,8 +24,11 @@ pub enum Code {
     Conflict,
     VersionConflict,
     Replayed,
+    RequestTimeout,
     PayloadTooLarge,
     UnsupportedMediaType,
+    QuotaExceeded,
+    RateLimited,
     Overloaded,
     Unavailable,
     Timeout,
@@ -42,9 +45,11 @@ impl Code {
             Self::Forbidden | Self::AttestationFailed => 403,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,
+            Self::RequestTimeout => 408,
             Self::Conflict | Self::VersionConflict | Self::Replayed => 409,
             Self::PayloadTooLarge => 413,
             Self::UnsupportedMediaType => 415,
+            Self::QuotaExceeded | Self::RateLimited => 429,
             Self::Internal => 500,
             Self::Overloaded | Self::Unavailable => 503,
             Self::Timeout => 504,
@@ -81,6 +86,10 @@ impl Error {
 
     pub fn invalid(field: &str, problem: impl Display) -> Self {
         Self::in_field(Code::ValidationFailed, field, problem)
+    }
+
+    pub fn unauthorized(message: impl Into<String>) -> Self {
+        Self::new(Code::Unauthorized, message)
     }
 
     pub fn forbidden(message: impl Into<String>) -> Self {

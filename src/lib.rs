@@ -6,6 +6,7 @@
 mod access;
 mod admin;
 mod app;
+mod audit;
 mod bench;
 mod catalog;
 mod cli;
@@ -21,7 +22,9 @@ mod journal;
 mod mcp;
 mod memory;
 mod model;
+mod outbound;
 mod records;
+mod roster;
 mod search;
 mod telemetry;
 

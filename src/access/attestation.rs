@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use ed25519_dalek::Signature;
 
 use super::envelope::{self, Attestation};
 use super::keys::{self, BoundKey};
@@ -15,7 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::journal::{Change, Commit, Entry, RecordKind, SingleChange};
 use crate::model::{Envelope, Object, Proof, SignedRequest, Time, WrittenTime, digest, rules};
 
-const SPENT: Table =
+pub const SPENT: Table =
     Table { name: "spent_signatures", key: &["digest"], columns: &["memory_id", "born_in", "stamp"] };
 
 /// How an operation writes content, which decides when it must be signed.
@@ -31,10 +30,10 @@ pub fn is_required(policy: &config::Attestation, authoring: Authoring, surface: 
 
 pub fn unsigned() -> Error {
     failed(
-        "this write must be signed. Make and bind a key with `ai-memory identity generate --agent-id \
-         NAME --bind`, then use `ai-memory store --sign` or \
-         `ai-memory mcp --sign`, or send x-agent-id with `signature` and \
-         `created_at` as docs/signing.md shows. To accept unsigned writes, start the server with \
+        "this write must be signed. After `ai-memory login`, the CLI and `ai-memory mcp` sign every write. \
+         Or make and bind a key with `ai-memory identity generate --agent-id NAME --bind`, and use \
+         `ai-memory store --sign` or `ai-memory mcp --sign`, or sign as docs/signing.md shows. To accept \
+         unsigned writes, start the server with \
          AI_MEMORY_REQUIRE_AGENT_ATTESTATION=0",
     )
 }
@@ -83,8 +82,7 @@ impl Verifier {
     /// `None` if the caller has never had a key and needs none: the write is then only claimed.
     pub fn verify(&self, claim: Claim) -> Result<Option<Proof>> {
         let agent_id = &self.caller.principal;
-        let bytes = keys::decode_base64(claim.signature)
-            .ok_or_else(|| Error::invalid(claim.signature_field, "must be 64 bytes in base64"))?;
+        let signature = keys::signature_from_field(claim.signature_field, claim.signature)?;
         let (now, limit) = (Time::now(), self.max_skew_secs);
         rules::require(
             now.seconds_since(claim.signed_at.instant).abs() <= limit.into(),
@@ -95,7 +93,6 @@ impl Verifier {
             let unbound = format!("`{agent_id}` has no bound key; bind one with `ai-memory agents bind-key`");
             return if self.is_required { Err(failed(unbound)) } else { Ok(None) };
         }
-        let signature = Signature::from_bytes(&bytes);
         let signer =
             self.keys.iter().rev().find(|bound| bound.key.verify_strict(&claim.message, &signature).is_ok());
         match signer {
@@ -105,7 +102,7 @@ impl Verifier {
             Some(BoundKey { revoked_at: Some(_), id, .. }) => Err(revoked(id)),
             Some(bound) => Ok(Some(Proof {
                 key_id: bound.id.clone(),
-                signature: STANDARD.encode(bytes),
+                signature: STANDARD.encode(signature.to_bytes()),
                 agent_id: agent_id.clone(),
                 envelope: claim.envelope,
             })),

@@ -1,27 +1,29 @@
-use serde::Serialize;
-use utoipa::ToSchema;
+use std::sync::Arc;
 
-use super::Viewer;
-use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::model::{Memory, TenantId, rules, words};
+use super::names::default_agent;
+use super::{Credential, Pass};
+use crate::config::{Config, Quotas};
+use crate::error::{Code, Error, Result};
+use crate::journal::Commit;
+use crate::model::{Grant, Role, TenantId, rules};
+use crate::roster::Roster;
 
 /// Whoever holds the fleet key and gives no name. It is one principal, so it can read its writes.
 const ANONYMOUS: &str = "anonymous";
-const UNNAMED_OPERATOR: &str = "anonymous:local";
+/// Whoever holds the operator's token. Any replica must give it the same name.
+const OPERATOR: &str = "anonymous:operator";
 
 /// What an operation needs of its caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Access {
     /// A probe, which answers without a key.
     Public,
     Read,
     Write,
     Admin,
-}
-
-words! {
-    Role { Reader, Writer, Admin }
+    /// Reaches beyond one tenant.
+    Operator,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,19 +31,6 @@ pub enum Surface {
     Rest,
     Mcp,
     Cli,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Credential {
-    /// The CLI or the stdio server, on the database itself.
-    Local,
-    /// A request to a daemon on loopback that has no key.
-    Keyless,
-    /// The shared `api_key`.
-    FleetKey,
-    /// A probe's caller, who may do nothing else.
-    None,
 }
 
 /// On whose behalf an operation runs.
@@ -53,57 +42,81 @@ pub struct Caller {
     /// Which of the principal's agents is acting.
     pub agent: String,
     pub role: Role,
-    pub credential: Credential,
     pub surface: Surface,
-    /// Whether the caller chose its name. If not, a request may still name it.
+    pub pass: Arc<Pass>,
+    pub roster: Arc<Roster>,
+    /// A capability token that came with the credential, not yet verified.
+    pub capability: Option<Arc<str>>,
+    pub(super) default_quotas: Quotas,
+    /// Whether it is settled who the caller is. If not, a request may still name it.
     is_named: bool,
-    sees_all: bool,
+    pub(super) sees_all: bool,
 }
 
 impl Caller {
-    /// The caller behind a credential that has been checked, and the name that it gave, if any.
+    /// The caller behind a pass, and the name that it gave, if any.
     pub fn new(
         config: &Config,
-        credential: Credential,
+        roster: Arc<Roster>,
+        pass: Pass,
         surface: Surface,
         name: Option<&str>,
     ) -> Result<Self> {
-        let is_operator = matches!(credential, Credential::Local | Credential::Keyless);
-        let principal = if is_operator { default_agent(config, None) } else { ANONYMOUS.to_owned() };
+        let (principal, role) = match (&pass.holder, pass.credential) {
+            (Some(holder), _) => (holder.principal.clone(), holder.role),
+            (None, Credential::Local | Credential::Keyless) => (default_agent(config, None), Role::Admin),
+            (None, Credential::OperatorToken) => (OPERATOR.to_owned(), Role::Admin),
+            (None, _) => (ANONYMOUS.to_owned(), Role::Writer),
+        };
+        let field = if pass.credential == Credential::Local { "agent_id" } else { "x-agent-id" };
         let unnamed = Self {
-            tenant: TenantId::DEFAULT,
+            tenant: roster.tenant.id,
             agent: principal.clone(),
             principal,
-            role: if is_operator { Role::Admin } else { Role::Writer },
-            credential,
+            role,
             surface,
-            is_named: false,
-            sees_all: is_operator,
+            roster,
+            capability: None,
+            default_quotas: config
+                .limits
+                .quotas(!matches!(pass.credential, Credential::Local | Credential::Keyless)),
+            is_named: pass.holder.is_some() || pass.credential == Credential::OperatorToken,
+            sees_all: pass.is_operators(),
+            pass: Arc::new(pass),
         };
         match name {
-            Some(name) => unnamed.named(
-                config,
-                if credential == Credential::Local { "agent_id" } else { "x-agent-id" },
-                name,
-            ),
-            None => Ok(unnamed),
+            Some(name) if unnamed.is_named => unnamed.through_agent(field, name)?.checked(),
+            Some(name) => unnamed.named(config, field, name),
+            None => unnamed.checked(),
         }
+    }
+
+    fn checked(self) -> Result<Self> {
+        self.pass.check(&self.roster, &self.principal).map(|()| self)
     }
 
     fn named(self, config: &Config, field: &str, name: &str) -> Result<Self> {
         rules::agent_id(field, name)?;
         let is_admin = config.admin.agent_ids.iter().any(|admin| admin == name);
-        Ok(Self {
+        Self {
             principal: name.to_owned(),
             agent: name.to_owned(),
             role: if is_admin { Role::Admin } else { Role::Writer },
             is_named: true,
             sees_all: false,
             ..self
-        })
+        }
+        .checked()
     }
 
-    /// Records which MCP client an unnamed operator is using.
+    /// An agent's name is only a label, but it must not pass for someone who can prove theirs.
+    fn through_agent(self, field: &str, name: &str) -> Result<Self> {
+        rules::agent_id(field, name)?;
+        let is_anothers = self.roster.rights_of(name).has_own_credential();
+        Ok(Self { agent: if is_anothers { self.principal.clone() } else { name.to_owned() }, ..self })
+    }
+
+    /// Records which MCP client is in use, if the caller has named no agent.
     pub fn through_client(mut self, config: &Config, client: &str) -> Self {
         if self.sees_all && !self.is_named {
             self.principal = default_agent(config, Some(client));
@@ -114,35 +127,80 @@ impl Caller {
 
     /// Applies a name given in the input. It never adds to a named caller's rights.
     pub fn acting_as(&self, config: &Config, field: &str, name: Option<&str>) -> Result<Self> {
+        let labels_agents = !matches!(self.credential(), Credential::FleetKey | Credential::Keyless);
         match name {
             None => Ok(self.clone()),
-            Some(name) if !self.is_named => self.clone().named(config, field, name),
-            Some(name) if name == self.principal => Ok(self.clone()),
-            Some(name) if self.credential == Credential::Local && field == "agent_id" => {
-                rules::agent_id(field, name)?;
-                Ok(Self { agent: name.to_owned(), ..self.clone() })
+            Some(name) if name == self.principal && self.is_named => Ok(self.clone()),
+            Some(name) if !self.is_named || (self.is_operator() && self.sees_all && field == "as_agent") => {
+                self.clone().named(config, field, name)
             }
+            Some(name) if name == self.agent => Ok(self.clone()),
+            Some(name) if labels_agents && field == "agent_id" => self.clone().through_agent(field, name),
             Some(_) => {
                 let problem = format_args!("must match the caller, `{}`", self.principal);
-                Err(Error::in_field(crate::error::Code::Forbidden, field, problem))
+                Err(Error::in_field(Code::Forbidden, field, problem))
             }
         }
     }
 
+    /// The same caller by another roster: a newer one, or for an operator, another tenant's.
+    pub fn under(&self, roster: Arc<Roster>) -> Result<Self> {
+        Self { tenant: roster.tenant.id, roster, ..self.clone() }.checked()
+    }
+
+    /// The roster in force within a commit, which may be newer than the one that let the caller in.
+    pub async fn roster_in(&self, commit: &mut Commit) -> Result<Arc<Roster>> {
+        match commit.access_epoch() == self.roster.tenant.access_epoch {
+            true => Ok(self.roster.clone()),
+            false => Roster::load(commit.conn()).await.map(Arc::new),
+        }
+    }
+
+    /// The caller as it stands within a commit, where its rights cannot change any more.
+    pub async fn recheck(&self, commit: &mut Commit) -> Result<Self> {
+        self.under(self.roster_in(commit).await?)
+    }
+
+    pub fn with_grant(mut self, grant: Grant) -> Self {
+        Arc::make_mut(&mut self.pass).grants.push(grant);
+        self
+    }
+
+    pub fn credential(&self) -> Credential {
+        self.pass.credential
+    }
+
+    /// Whoever can open the database needs no leave. A name only narrows the rows that they reach.
+    pub fn is_operator(&self) -> bool {
+        match self.credential() {
+            Credential::Keyless => !self.is_named,
+            _ => self.pass.is_operators(),
+        }
+    }
+
     pub fn require(&self, access: Access) -> Result<()> {
-        match access {
-            Access::Public => Ok(()),
-            _ if self.credential == Credential::None => Err(Error::forbidden("this needs a credential")),
-            Access::Read => Ok(()),
-            Access::Write if self.role >= Role::Writer => Ok(()),
-            Access::Write => Err(Error::forbidden("this credential may only read")),
-            // Whoever can open the database needs no leave. A name only narrows the rows they reach.
-            Access::Admin if self.role == Role::Admin || self.credential == Credential::Local => Ok(()),
-            Access::Admin => Err(Error::forbidden(format!(
+        let refusal = match access {
+            Access::Public => return Ok(()),
+            _ if self.credential() == Credential::None => "this needs a credential".to_owned(),
+            _ if self.is_operator() => return Ok(()),
+            Access::Operator => "this is for the operator alone".to_owned(),
+            _ if self.role == Role::Admin => return Ok(()),
+            Access::Admin if self.pass.holder.is_some() => {
+                format!("this needs an admin, and this credential is a {}'s", self.role)
+            }
+            Access::Admin => format!(
                 "this needs an admin, and `{}` is not in AI_MEMORY_ADMIN_AGENT_IDS or [admin] agent_ids",
                 self.principal
-            ))),
-        }
+            ),
+            Access::Write if self.role == Role::Reader => "this credential may only read".to_owned(),
+            Access::Read | Access::Write => return Ok(()),
+        };
+        Err(Error::forbidden(refusal))
+    }
+
+    /// Whether a credential of its own shows that the caller is this principal.
+    pub fn has_proved_to_be(&self, principal: &str) -> bool {
+        self.pass.holder.is_some() && self.principal == principal
     }
 
     /// The same caller in an administrative operation, where an admin reaches every owner's rows.
@@ -153,51 +211,4 @@ impl Caller {
     pub fn sees_all(&self) -> bool {
         self.sees_all
     }
-
-    pub fn viewer(&self) -> Viewer {
-        if self.sees_all { Viewer::everything() } else { Viewer::of(&self.principal) }
-    }
-
-    /// The rows that this caller may change.
-    pub fn holdings(&self) -> Viewer {
-        if self.sees_all { Viewer::everything() } else { Viewer::owned_by(&self.principal) }
-    }
-
-    pub fn may_change(&self, memory: &Memory) -> bool {
-        self.sees_all || memory.state.owner == self.principal
-    }
-
-    /// The operator may change any memory, but must not overwrite an agent's by reusing its title.
-    pub fn may_merge_into(&self, memory: &Memory) -> bool {
-        let owner = &memory.state.owner;
-        *owner == self.principal || (self.sees_all && is_default_agent(owner))
-    }
-
-    /// The one to whom a memory is addressed may also throw it away.
-    pub fn may_delete(&self, memory: &Memory) -> bool {
-        self.may_change(memory) || memory.fields().metadata_text("target_agent_id") == Some(&self.principal)
-    }
-}
-
-/// The name of an operator who gave none: `host:<machine>`, or `ai:<client>@<machine>` over MCP.
-pub fn default_agent(config: &Config, client: Option<&str>) -> String {
-    let host = Some(slug(&gethostname::gethostname().to_string_lossy()))
-        .filter(|host| !host.is_empty() && !config.identity.anonymize_default);
-    match (client.map(slug).filter(|client| !client.is_empty()), host) {
-        (Some(client), Some(host)) => format!("ai:{client}@{host}"),
-        (Some(client), None) => format!("ai:{client}"),
-        (None, Some(host)) => format!("host:{host}"),
-        (None, None) => UNNAMED_OPERATOR.to_owned(),
-    }
-}
-
-fn is_default_agent(id: &str) -> bool {
-    id.starts_with("host:") || id == UNNAMED_OPERATOR || (id.starts_with("ai:") && id.contains('@'))
-}
-
-fn slug(name: &str) -> String {
-    const MAX_CHARS: usize = 60;
-    let is_kept = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-    let runs: Vec<&str> = name.split(|c| !is_kept(c)).filter(|run| !run.is_empty()).collect();
-    runs.join("-").replace("..", "-").trim_matches('-').chars().take(MAX_CHARS).collect()
 }

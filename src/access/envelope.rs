@@ -3,14 +3,16 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ciborium::Value as Cbor;
-use ed25519_dalek::{Signer, SigningKey};
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::model::{Kind, Object, SignedRequest, TenantId, Time, WrittenTime};
+use crate::model::{
+    Envelope, Fields, Kind, Object, Proof, Revision, SignedRequest, TenantId, Time, WrittenTime,
+};
 
 /// The member of an input that carries an [`Attestation`].
 pub const ATTESTATION: &str = "attestation";
@@ -69,6 +71,23 @@ pub fn request_message(tenant: TenantId, agent_id: &str, request: &SignedRequest
     }))?)
 }
 
+/// Whether a revision's signature, if it has one, is by this key and over what the revision says.
+pub fn is_signed_by(key: &VerifyingKey, tenant: TenantId, revision: &Revision) -> bool {
+    let Some(Proof { agent_id, envelope, signature, .. }) = &revision.proof else { return false };
+    let Fields { namespace, content, .. } = &revision.state.fields;
+    let message = match envelope {
+        Envelope::Request(request) => request_message(tenant, agent_id, request),
+        Envelope::Write { title, kind, created_at } => {
+            Write { agent_id, namespace, title, kind: *kind, created_at: &created_at.text, content }.message()
+        }
+    };
+    let signature = super::keys::signature_from_field("signature", signature);
+    message
+        .ok()
+        .zip(signature.ok())
+        .is_some_and(|(message, signature)| key.verify_strict(&message, &signature).is_ok())
+}
+
 /// An agent that signs its requests.
 pub struct RequestSigner {
     pub tenant: TenantId,
@@ -80,12 +99,15 @@ impl RequestSigner {
     /// Adds an attestation to the input.
     pub fn sign(&self, operation: &str, input: &mut Object) -> Result<()> {
         input.remove(ATTESTATION);
+        let mut covered = input.clone();
+        // What is signed is stored, and a token is a secret.
+        covered.remove(super::capability::CAPABILITY);
         let request = SignedRequest {
             operation: operation.to_owned(),
             signed_at: Time::now().into(),
             nonce: hex::encode(rand::random::<[u8; 16]>()),
             parent: None,
-            input: input.clone(),
+            input: covered,
         };
         let signature = self.key.sign(&request_message(self.tenant, &self.agent_id, &request)?);
         let SignedRequest { signed_at, nonce, parent, .. } = request;

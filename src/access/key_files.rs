@@ -13,7 +13,7 @@ use crate::files;
 use crate::model::rules;
 
 /// The identity with which a site signs its journal.
-const SITE: &str = "daemon";
+pub const SITE: &str = "daemon";
 
 pub struct KeyFiles {
     folder: PathBuf,
@@ -21,7 +21,11 @@ pub struct KeyFiles {
 
 impl KeyFiles {
     pub fn new(config: &Config) -> Result<Self> {
-        Ok(Self { folder: config.identity.key_dir()? })
+        config.identity.key_dir().map(Self::at)
+    }
+
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder }
     }
 
     pub fn folder(&self) -> &Path {
@@ -79,6 +83,26 @@ impl KeyFiles {
             Ok(is_free)
         };
         write().with_context(|| format!("cannot write a key to {}", self.folder.display()))
+    }
+
+    pub fn remove(&self, id: &str) -> Result<()> {
+        for path in [self.path(id, "priv")?, self.path(id, "pub")?].iter().filter(|path| path.exists()) {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    pub fn capability_file(&self, issuer: &str) -> Result<PathBuf> {
+        self.path(issuer, "caproot")
+    }
+
+    /// The secret from which an issuer's capability tokens derive.
+    pub fn capability_secret(&self, issuer: &str) -> Result<[u8; 32]> {
+        let file = self.capability_file(issuer)?;
+        let advice = || {
+            format!("`{issuer}` has no usable secret; make one with: ai-memory capability keygen {issuer}")
+        };
+        hex::FromHex::from_hex(files::read_secret(&file).with_context(advice)?).with_context(advice)
     }
 
     /// The ids that have a public key, sorted.

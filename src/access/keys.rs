@@ -1,14 +1,28 @@
 //! The public keys that are bound to principals.
 
+use std::collections::HashMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ed25519_dalek::VerifyingKey;
 use ed25519_dalek::pkcs8::DecodePublicKey;
+use ed25519_dalek::{Signature, VerifyingKey};
 use sha2::{Digest, Sha256};
 
-use crate::db::{Conn, Sql};
+use crate::db::{Conn, Row, Table, args};
 use crate::error::{Error, Result};
-use crate::model::Time;
+use crate::journal::{Commit, RecordKind, Register};
+use crate::model::{TenantId, Time, rules};
+
+pub const REGISTER: Register = Register::new(
+    RecordKind::SigningKey,
+    Table {
+        name: "signing_keys",
+        key: &["principal", "key_id"],
+        columns: &["public_key", "bound_at", "revoked_at"],
+    },
+);
+/// A signature names no key, so each live one may have to be tried.
+const MAX_LIVE_KEYS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct BoundKey {
@@ -17,6 +31,68 @@ pub struct BoundKey {
     pub key: VerifyingKey,
     pub bound_at: Time,
     pub revoked_at: Option<Time>,
+}
+
+impl BoundKey {
+    fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) {
+        let row = args![&self.principal, &self.id, &self.key.as_bytes()[..], self.bound_at, self.revoked_at];
+        REGISTER.put(commit, actor, action, row);
+    }
+}
+
+/// One principal's keys, within a commit.
+pub struct Keyring {
+    principal: String,
+    pub keys: Vec<BoundKey>,
+}
+
+impl Keyring {
+    pub async fn load(commit: &mut Commit, principal: &str) -> Result<Self> {
+        Ok(Self {
+            principal: principal.to_owned(),
+            keys: bound_to(commit.conn(), vec![principal.to_owned()]).await?,
+        })
+    }
+
+    pub fn is_live(&self, key: &VerifyingKey) -> bool {
+        self.keys.iter().any(|bound| bound.key == *key && bound.revoked_at.is_none())
+    }
+
+    pub fn bind(&mut self, commit: &mut Commit, actor: &str, key: VerifyingKey) -> Result<()> {
+        if self.is_live(&key) {
+            return Ok(());
+        }
+        if self.keys.iter().any(|bound| bound.key == key) {
+            return Err(Error::conflict("this key was revoked, and a revocation is final; make a new key"));
+        }
+        let live = self.keys.iter().filter(|bound| bound.revoked_at.is_none()).count();
+        rules::require(
+            live < MAX_LIVE_KEYS,
+            "pubkey",
+            format_args!("an agent may have {MAX_LIVE_KEYS} keys; revoke one"),
+        )?;
+        let (principal, bound_at) = (self.principal.clone(), commit.stamp());
+        let bound = BoundKey { principal, id: key_id(&key), key, bound_at, revoked_at: None };
+        bound.put(commit, actor, "bind_key");
+        self.keys.push(bound);
+        Ok(())
+    }
+
+    /// Says how many live keys were `doomed`.
+    pub fn revoke(&mut self, commit: &mut Commit, actor: &str, doomed: impl Fn(&BoundKey) -> bool) -> usize {
+        let mut count = 0;
+        for bound in self.keys.iter_mut().filter(|bound| bound.revoked_at.is_none() && doomed(bound)) {
+            bound.revoked_at = Some(commit.stamp());
+            bound.put(commit, actor, "revoke_key");
+            count += 1;
+        }
+        count
+    }
+}
+
+/// What a principal signs to show that it holds the key that it binds.
+pub fn possession_message(tenant: TenantId, principal: &str) -> String {
+    format!("ai-memory/bind/v1\n{tenant}\n{principal}")
 }
 
 pub fn key_id(key: &VerifyingKey) -> String {
@@ -43,20 +119,36 @@ pub fn decode(text: &str) -> Option<VerifyingKey> {
     key.filter(|key| !key.is_weak())
 }
 
+/// As [`decode`], for a field of an input.
+pub fn from_field(field: &str, text: &str) -> Result<VerifyingKey> {
+    decode(text)
+        .ok_or_else(|| Error::invalid(field, "is no usable Ed25519 public key; it takes 32 bytes in base64"))
+}
+
+pub fn signature_from_field(field: &str, text: &str) -> Result<Signature> {
+    let bytes = decode_base64(text).ok_or_else(|| Error::invalid(field, "must be 64 bytes in base64"))?;
+    Ok(Signature::from_bytes(&bytes))
+}
+
 /// The keys of these principals, revoked ones too, oldest first.
 pub async fn bound_to(conn: &mut Conn, principals: Vec<String>) -> Result<Vec<BoundKey>> {
-    let query = Sql::new(
-        "SELECT principal, key_id, public_key, bound_at, revoked_at FROM signing_keys \
-         WHERE tenant_id = @tenant AND principal",
-    );
-    conn.map(query.within(principals).push(" ORDER BY bound_at"), |row| {
-        Ok(BoundKey {
-            principal: row.get("principal")?,
-            id: row.get("key_id")?,
-            key: VerifyingKey::from_bytes(&row.bytes("public_key")?).map_err(Error::internal)?,
-            bound_at: row.time("bound_at")?,
-            revoked_at: row.optional_time("revoked_at")?,
-        })
+    let query = REGISTER.table.select().push(" AND principal").within(principals);
+    conn.map(query.push(" ORDER BY bound_at"), decode_row).await
+}
+
+/// Every key that the tenant's principals have had, by principal and id.
+pub async fn all(conn: &mut Conn) -> Result<HashMap<(String, String), VerifyingKey>> {
+    let rows = conn.all(REGISTER.table.select()).await?;
+    // A row that was tampered with is for the audit to report.
+    Ok(rows.iter().flat_map(decode_row).map(|bound| ((bound.principal, bound.id), bound.key)).collect())
+}
+
+fn decode_row(row: &Row) -> Result<BoundKey> {
+    Ok(BoundKey {
+        principal: row.get("principal")?,
+        id: row.get("key_id")?,
+        key: VerifyingKey::from_bytes(&row.bytes("public_key")?).map_err(Error::internal)?,
+        bound_at: row.time("bound_at")?,
+        revoked_at: row.optional_time("revoked_at")?,
     })
-    .await
 }

@@ -3,7 +3,14 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::db::Sql;
-use crate::model::{Memory, Scope, levels_below};
+use crate::model::{Classification, Memory, Scope, covers};
+
+/// Names and tags cannot hold this character, so it frames each one in a column that has several.
+const FRAME: &str = "\u{1f}";
+
+pub fn framed(words: &[impl std::borrow::Borrow<str>]) -> String {
+    format!("{FRAME}{}{FRAME}", words.join(FRAME))
+}
 
 /// All that decides who may read a memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
@@ -12,6 +19,8 @@ pub struct Audience {
     pub owner: String,
     pub target: Option<String>,
     pub scope: Scope,
+    pub classification: Classification,
+    pub grantees: Vec<String>,
 }
 
 impl Audience {
@@ -22,45 +31,62 @@ impl Audience {
             owner: memory.state.owner.clone(),
             target: fields.metadata_text("target_agent_id").map(Into::into),
             scope: fields.scope(),
+            classification: fields.classification.unwrap_or_default(),
+            grantees: memory.state.grants.keys().cloned().collect(),
         }
     }
+}
+
+/// All that decides what someone may read.
+pub(super) struct Reader<'a> {
+    pub principal: &'a str,
+    /// `acme/eng/web/ana` is in team `acme/eng/web`, unit `acme/eng` and org `acme`. One who is
+    /// confined has none, and is not part of the collective either.
+    pub position: Option<&'a str>,
+    pub clearance: Classification,
+    /// Those of its grants and projects.
+    pub namespaces: Vec<&'a String>,
 }
 
 #[derive(Clone, Debug)]
 enum Ground {
     Operator,
-    Owner(String),
-    Target(String),
+    /// Memories that are addressed or granted to this principal.
+    Named(String),
     Collective,
     /// Memories of this scope in or below this namespace.
     Shared(Scope, String),
+    /// Memories of any scope but private in or below this namespace.
+    Opened(String),
 }
 
-/// The grounds on which someone may read. Any one is enough.
+/// Someone reads what they own, and within their clearance, what any one of their grounds admits.
 #[derive(Clone, Debug)]
-pub struct Viewer(Vec<Ground>);
+pub struct Viewer {
+    owner: Option<String>,
+    clearance: Classification,
+    grounds: Vec<Ground>,
+}
 
 impl Viewer {
     pub(super) fn everything() -> Self {
-        Self(vec![Ground::Operator])
+        Self { owner: None, clearance: Classification::Secret, grounds: vec![Ground::Operator] }
     }
 
     pub(super) fn owned_by(principal: &str) -> Self {
-        Self(vec![Ground::Owner(principal.to_owned())])
+        Self { owner: Some(principal.to_owned()), clearance: Classification::Public, grounds: Vec::new() }
     }
 
-    /// A principal's id is its position: `acme/eng/web/ana` is in team `acme/eng/web`, unit
-    /// `acme/eng` and org `acme`.
-    pub(super) fn of(principal: &str) -> Self {
-        let ancestors = principal.rmatch_indices('/').map(|(end, _)| principal[..end].to_owned());
-        let shared = [Scope::Team, Scope::Unit, Scope::Org].into_iter().zip(ancestors);
-        let own =
-            [Ground::Owner(principal.to_owned()), Ground::Target(principal.to_owned()), Ground::Collective];
-        Self(
-            own.into_iter()
-                .chain(shared.map(|(scope, namespace)| Ground::Shared(scope, namespace)))
-                .collect(),
-        )
+    pub(super) fn of(Reader { principal, position, clearance, namespaces }: Reader) -> Self {
+        let mut grounds = vec![Ground::Named(principal.to_owned())];
+        grounds.extend(namespaces.into_iter().cloned().map(Ground::Opened));
+        if let Some(position) = position {
+            let ancestors = position.rmatch_indices('/').map(|(end, _)| position[..end].to_owned());
+            let shared = [Scope::Team, Scope::Unit, Scope::Org].into_iter().zip(ancestors);
+            grounds.push(Ground::Collective);
+            grounds.extend(shared.map(|(scope, namespace)| Ground::Shared(scope, namespace)));
+        }
+        Self { owner: Some(principal.to_owned()), clearance, grounds }
     }
 
     pub fn sees(&self, memory: &Memory) -> bool {
@@ -68,32 +94,54 @@ impl Viewer {
     }
 
     pub fn is_among(&self, audience: &Audience) -> bool {
-        self.0.iter().any(|ground| match ground {
+        let admits = |ground: &Ground| match ground {
             Ground::Operator => true,
-            Ground::Owner(principal) => audience.owner == *principal,
-            Ground::Target(principal) => audience.target.as_ref() == Some(principal),
+            Ground::Named(principal) => {
+                audience.target.as_ref() == Some(principal) || audience.grantees.contains(principal)
+            }
             Ground::Collective => audience.scope == Scope::Collective,
             Ground::Shared(scope, namespace) => {
-                audience.scope == *scope && levels_below(&audience.namespace, namespace).is_some()
+                audience.scope == *scope && covers(namespace, &audience.namespace)
             }
-        })
+            Ground::Opened(namespace) => {
+                audience.scope != Scope::Private && covers(namespace, &audience.namespace)
+            }
+        };
+        self.owner.as_ref() == Some(&audience.owner)
+            || (audience.classification <= self.clearance && self.grounds.iter().any(admits))
     }
 
     /// Narrows a query on `memories`.
     pub fn restrict(&self, query: Sql) -> Sql {
-        let alternatives = self.0.iter().fold(query.push(" AND (FALSE"), |query, ground| match ground {
+        let query = query.push(" AND (owner = ? OR (classification <= ? AND (FALSE");
+        let query = query.bind(self.owner.as_ref()).bind(self.clearance as u8);
+        let alternatives = self.grounds.iter().fold(query, |query, ground| match ground {
             Ground::Operator => query.push(" OR TRUE"),
-            Ground::Owner(principal) => query.push(" OR owner = ?").bind(principal),
-            Ground::Target(principal) => query.push(" OR target = ?").bind(principal),
+            Ground::Named(principal) => query
+                .push(" OR target = ? OR replace(grantees, ?, '') <> grantees")
+                .bind(principal)
+                .bind(framed(&[principal.as_str()])),
             Ground::Collective => query.push(" OR scope = 'collective'"),
-            // `0` follows `/`, so the range holds exactly what starts with `<namespace>/`.
-            Ground::Shared(scope, namespace) => query
-                .push(" OR (scope = ? AND (namespace = ? OR (namespace >= ? AND namespace < ?)))")
-                .bind(scope.to_string())
-                .bind(namespace)
-                .bind(format!("{namespace}/"))
-                .bind(format!("{namespace}0")),
+            Ground::Shared(scope, namespace) => {
+                Self::under(query.push(" OR (scope = ?").bind(scope.to_string()), namespace).push(")")
+            }
+            Ground::Opened(namespace) => {
+                Self::under(query.push(" OR (scope <> 'private'"), namespace).push(")")
+            }
         });
-        alternatives.push(")")
+        alternatives.push(")))")
+    }
+
+    /// Narrows a query on `memories` to what `prefix` [`covers`].
+    pub fn under(query: Sql, prefix: &str) -> Sql {
+        if prefix.is_empty() {
+            return query;
+        }
+        // `0` follows `/`, so the range holds exactly what starts with `<prefix>/`.
+        query
+            .push(" AND (namespace = ? OR (namespace >= ? AND namespace < ?))")
+            .bind(prefix)
+            .bind(format!("{prefix}/"))
+            .bind(format!("{prefix}0"))
     }
 }

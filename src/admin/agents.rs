@@ -3,20 +3,14 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::signing_keys::PublicKey;
-use crate::access::{Access, Caller, Credential, Role, keys};
-use crate::app::{Call, Method, Nothing, Op};
-use crate::db::{Conn, Row, Sql, Table, args};
+use crate::access::{Access, Caller, Credential, keys};
+use crate::app::{Call, Decree, Method, Nothing, Op};
+use crate::db::IDS_PER_QUERY;
 use crate::error::Result;
-use crate::journal::{Commit, Entry, RecordKind, SingleChange};
-use crate::model::{Family, Time, rules};
+use crate::journal::Commit;
+use crate::model::{Classification, Family, Grant, Role, Time, rules};
+use crate::roster::principals::{self, Principal};
 
-const PRINCIPALS: Table = Table {
-    name: "principals",
-    key: &["id"],
-    columns: &["agent_type", "capabilities", "registered_at", "stamp"],
-};
-const SELECT: &str =
-    "SELECT id, agent_type, capabilities, registered_at, stamp FROM principals WHERE tenant_id = @tenant";
 const MAX_CAPABILITIES: usize = 50;
 
 pub fn ops() -> Vec<Op> {
@@ -65,21 +59,11 @@ pub struct Agent {
     keys: Vec<PublicKey>,
 }
 
-fn decode(row: &Row) -> Result<Agent> {
-    Ok(Agent {
-        registration: Registration {
-            agent_id: row.get("id")?,
-            agent_type: row.get("agent_type")?,
-            capabilities: row.json("capabilities")?,
-        },
-        registered_at: row.time("registered_at")?,
-        last_seen_at: row.time("stamp")?,
-        keys: Vec::new(),
-    })
-}
-
-pub(super) async fn find(conn: &mut Conn, id: &str) -> Result<Option<Agent>> {
-    Ok(conn.map(Sql::new(SELECT).push(" AND id = ?").bind(id), decode).await?.pop())
+impl Registration {
+    fn of(principal: &Principal) -> Self {
+        let Principal { id, agent_type, capabilities, .. } = principal.clone();
+        Self { agent_id: id, agent_type, capabilities }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -106,40 +90,24 @@ async fn register(call: Call, registration: Registration) -> Result<Registered> 
         format_args!("at most {MAX_CAPABILITIES} are allowed"),
     )?;
     capabilities.iter().try_for_each(|capability| rules::short_text("capabilities", capability))?;
-    call.commit(Registering(call.caller.clone(), registration.clone())).await?;
+    call.decide(registration.clone()).await?;
     Ok(Registered { registered: true, id: agent_id.clone(), registration })
 }
 
-struct Registering(Caller, Registration);
-
-impl SingleChange for Registering {
+impl Decree for Registration {
     type Outcome = ();
 
     /// Registering again never touches an agent's keys, and only it or an admin may change the rest.
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        let Self(caller, new) = self;
-        let known = find(commit.conn(), &new.agent_id).await?;
-        if known.as_ref().is_some_and(|known| known.registration != *new) && caller.principal != new.agent_id
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<()> {
+        let known = principals::find(commit.conn(), &self.agent_id).await?;
+        if let Some(known) = known.as_ref().filter(|_| caller.principal != self.agent_id)
+            && let Err(refusal) = caller.require(Access::Admin)
         {
-            caller.require(Access::Admin)?;
+            return if Self::of(known) == *self { Ok(()) } else { Err(refusal) };
         }
-        let stamp = commit.stamp();
-        let registered_at = known.map_or(stamp, |known| known.registered_at);
-        let capabilities = serde_json::to_string(&new.capabilities)?;
-        commit.stage(PRINCIPALS.upsert(vec![args![
-            &new.agent_id,
-            &new.agent_type,
-            capabilities,
-            registered_at,
-            stamp
-        ]]));
-        commit.record(Entry::new(
-            &caller.principal,
-            RecordKind::Principal,
-            "register",
-            vec![new.agent_id.clone()],
-        ));
-        Ok(())
+        let Self { agent_id, agent_type, capabilities } = self.clone();
+        let known = known.unwrap_or_else(|| Principal::new(&agent_id, commit.stamp()));
+        Principal { agent_type, capabilities, ..known }.put(commit, &caller.principal, "register")
     }
 }
 
@@ -151,20 +119,16 @@ struct Agents {
 
 async fn list(call: Call, _: Nothing) -> Result<Agents> {
     let mut conn = call.read().await?;
-    let mut agents = conn.map(Sql::new(SELECT).push(" ORDER BY id"), decode).await?;
-    for agents in agents.chunks_mut(1024) {
-        let bound = keys::bound_to(
-            &mut conn,
-            agents.iter().map(|agent| agent.registration.agent_id.clone()).collect(),
-        )
-        .await?;
-        for agent in agents {
-            agent.keys = bound
-                .iter()
-                .filter(|key| key.principal == agent.registration.agent_id)
-                .map(Into::into)
-                .collect();
-        }
+    let (registered, mut agents) = (principals::all(&mut conn).await?, Vec::new());
+    for some in registered.chunks(IDS_PER_QUERY) {
+        let bound =
+            keys::bound_to(&mut conn, some.iter().map(|principal| principal.id.clone()).collect()).await?;
+        agents.extend(some.iter().map(|principal| Agent {
+            registration: Registration::of(principal),
+            registered_at: principal.registered_at,
+            last_seen_at: principal.stamp,
+            keys: bound.iter().filter(|key| key.principal == principal.id).map(Into::into).collect(),
+        }));
     }
     Ok(Agents { count: agents.len(), agents })
 }
@@ -173,15 +137,31 @@ async fn list(call: Call, _: Nothing) -> Result<Agents> {
 struct Identity {
     /// What the full envelope signs as `tenant`.
     tenant: String,
+    tenant_name: String,
     /// What both envelopes sign as `agent_id`.
     principal: String,
     role: Role,
     credential: Credential,
     is_registered: bool,
+    clearance: Classification,
+    /// Whether it reaches only the namespaces of its grants and projects.
+    confined: bool,
+    grants: Vec<Grant>,
+    projects: Vec<String>,
 }
 
 async fn whoami(call: Call, _: Nothing) -> Result<Identity> {
-    let is_registered = find(&mut call.read().await?, &call.caller.principal).await?.is_some();
-    let Caller { tenant, principal, role, credential, .. } = call.caller;
-    Ok(Identity { tenant: tenant.to_string(), principal, role, credential, is_registered })
+    let caller = &call.caller;
+    Ok(Identity {
+        is_registered: principals::find(&mut call.read().await?, &caller.principal).await?.is_some(),
+        tenant: caller.tenant.to_string(),
+        tenant_name: caller.roster.tenant.name.clone(),
+        principal: caller.principal.clone(),
+        role: caller.role,
+        credential: caller.credential(),
+        clearance: caller.rights().standing.clearance,
+        confined: caller.is_confined(),
+        grants: caller.grants().cloned().collect(),
+        projects: caller.projects().cloned().collect(),
+    })
 }

@@ -3,27 +3,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::agents;
-use crate::access::Access;
-use crate::access::keys::{self, BoundKey};
-use crate::app::{Call, Method, Op};
-use crate::db::{Table, args};
+use crate::access::keys::{self, BoundKey, Keyring};
+use crate::access::{Access, Caller, attestation};
+use crate::app::{Call, Decree, Method, Op};
 use crate::error::{Code, Error, Result};
-use crate::journal::{Commit, Entry, RecordKind, SingleChange};
+use crate::journal::Commit;
 use crate::model::{Time, rules};
-
-const SIGNING_KEYS: Table = Table {
-    name: "signing_keys",
-    key: &["principal", "key_id"],
-    columns: &["public_key", "bound_at", "revoked_at"],
-};
-/// A signature names no key, so each live one may have to be tried.
-const MAX_LIVE_KEYS: usize = 64;
+use crate::roster::principals;
 
 /// These are no MCP tools: text that a model has read must not be able to enrol a key.
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("bind_key", Access::Admin, "Add a public key with which an agent signs", bind)
+        Op::new("bind_key", Access::Write, "Add a public key with which an agent signs", bind)
             .route(Method::Put, "/agents/{agent_id}/pubkey")
             .aliases(&[("pubkey_b64", "pubkey")])
             .command("agents bind-key", &[])
@@ -31,7 +22,7 @@ pub fn ops() -> Vec<Op> {
             .example(
                 json!({ "agent_id": "scribe", "pubkey": "B2azbkUqw_uKzv5Q7umqb6GcyNuh2Eu2fjFORDFkeSA" }),
             ),
-        Op::new("revoke_key", Access::Admin, "Revoke one of an agent's keys, or all, for good", revoke)
+        Op::new("revoke_key", Access::Write, "Revoke one of an agent's keys, or all, for good", revoke)
             .route(Method::Delete, "/agents/{agent_id}/pubkey")
             .command("agents revoke-key", &[])
             .says("revoked {revoked} keys of {agent_id}")
@@ -65,6 +56,9 @@ struct Bind {
     agent_id: String,
     /// An Ed25519 public key in base64, hex or PEM. `pubkey_b64` means the same.
     pubkey: String,
+    /// What a principal that is no admin needs to bind its own key: that key's signature, in base64,
+    /// over `ai-memory/bind/v1`, the tenant's id and the principal, with a line feed between them.
+    proof: Option<String>,
     /// Also revoke the agent's other keys.
     #[serde(default)]
     replace: bool,
@@ -77,23 +71,34 @@ struct Bound {
     key_id: String,
 }
 
-async fn bind(call: Call, Bind { agent_id, pubkey, replace }: Bind) -> Result<Bound> {
-    let unusable = || {
-        Error::invalid(
-            "pubkey",
-            "is no usable Ed25519 public key; `pubkey` or `pubkey_b64` takes 32 bytes in base64",
-        )
-    };
-    let key = keys::decode(&pubkey).ok_or_else(unusable)?;
+async fn bind(call: Call, Bind { agent_id, pubkey, proof, replace }: Bind) -> Result<Bound> {
+    require_say_over(&call.caller, &agent_id)?;
+    let key = keys::from_field("pubkey", &pubkey)?;
+    if proof.is_some() || call.caller.require(Access::Admin).is_err() {
+        let missing = || {
+            Error::in_field(
+                Code::Forbidden,
+                "proof",
+                "is required to bind your own key; `ai-memory login` sends it",
+            )
+        };
+        let signature = keys::signature_from_field("proof", &proof.ok_or_else(missing)?)?;
+        let message = keys::possession_message(call.caller.tenant, &agent_id);
+        let unproved =
+            |_| attestation::failed("the proof is not this key's signature for this tenant and principal");
+        key.verify_strict(message.as_bytes(), &signature).map_err(unproved)?;
+    }
     let revoking = if replace { Revoking::AllOthers } else { Revoking::None };
-    call.commit(KeyChange {
-        actor: call.caller.principal.clone(),
-        agent_id: agent_id.clone(),
-        binding: Some(key),
-        revoking,
-    })
-    .await?;
+    call.decide(KeyChange { agent_id: agent_id.clone(), binding: Some(key), revoking }).await?;
     Ok(Bound { bound: true, agent_id, key_id: keys::key_id(&key) })
+}
+
+/// A name that anyone could claim is not enough.
+fn require_say_over(caller: &Caller, agent_id: &str) -> Result<()> {
+    if !caller.has_proved_to_be(agent_id) {
+        caller.require(Access::Admin)?;
+    }
+    rules::agent_id("agent_id", agent_id)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -112,14 +117,10 @@ struct Revoked {
 }
 
 async fn revoke(call: Call, Revoke { agent_id, key_id }: Revoke) -> Result<Revoked> {
+    require_say_over(&call.caller, &agent_id)?;
     let revoking = key_id.map_or(Revoking::AllOthers, Revoking::One);
-    let change = KeyChange {
-        actor: call.caller.principal.clone(),
-        agent_id: agent_id.clone(),
-        binding: None,
-        revoking,
-    };
-    Ok(Revoked { revoked: call.commit(change).await?, agent_id })
+    let change = KeyChange { agent_id: agent_id.clone(), binding: None, revoking };
+    Ok(Revoked { revoked: call.decide(change).await?, agent_id })
 }
 
 enum Revoking {
@@ -129,75 +130,35 @@ enum Revoking {
 }
 
 struct KeyChange {
-    actor: String,
     agent_id: String,
     binding: Option<VerifyingKey>,
     revoking: Revoking,
 }
 
-impl SingleChange for KeyChange {
+impl Decree for KeyChange {
     /// How many keys were revoked.
     type Outcome = usize;
 
-    async fn decide(&self, commit: &mut Commit) -> Result<usize> {
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<usize> {
         let agent_id = &self.agent_id;
-        rules::agent_id("agent_id", agent_id)?;
-        if agents::find(commit.conn(), agent_id).await?.is_none() {
+        if principals::find(commit.conn(), agent_id).await?.is_none() {
             return Err(Error::new(
                 Code::NotFound,
                 format!("agent `{agent_id}` is not registered; register it first"),
             ));
         }
-        let known = keys::bound_to(commit.conn(), vec![agent_id.clone()]).await?;
-        let (doomed, kept): (Vec<&BoundKey>, Vec<&BoundKey>) =
-            known.iter().filter(|bound| bound.revoked_at.is_none()).partition(|bound| match &self.revoking {
-                Revoking::None => false,
-                Revoking::One(id) => bound.id == *id,
-                Revoking::AllOthers => Some(bound.key) != self.binding,
-            });
+        let mut keyring = Keyring::load(commit, agent_id).await?;
         if let Revoking::One(id) = &self.revoking
-            && !known.iter().any(|bound| bound.id == *id)
+            && !keyring.keys.iter().any(|bound| bound.id == *id)
         {
             return Err(Error::not_found(format_args!("key `{id}`")));
         }
-        if let Some(key) = self.binding.filter(|key| !kept.iter().any(|bound| bound.key == *key)) {
-            if known.iter().any(|bound| bound.key == key) {
-                return Err(Error::conflict(
-                    "this key was revoked, and a revocation is final; make a new key",
-                ));
-            }
-            rules::require(
-                kept.len() < MAX_LIVE_KEYS,
-                "pubkey",
-                format_args!("an agent may have {MAX_LIVE_KEYS} keys; revoke one"),
-            )?;
-            let bound = BoundKey {
-                principal: agent_id.clone(),
-                id: keys::key_id(&key),
-                key,
-                bound_at: commit.stamp(),
-                revoked_at: None,
-            };
-            self.stage(commit, "bind_key", &bound);
-        }
-        for bound in &doomed {
-            let revoked = BoundKey { revoked_at: Some(commit.stamp()), ..(*bound).clone() };
-            self.stage(commit, "revoke_key", &revoked);
-        }
-        Ok(doomed.len())
-    }
-}
-
-impl KeyChange {
-    fn stage(&self, commit: &mut Commit, action: &'static str, bound: &BoundKey) {
-        let row =
-            args![&bound.principal, &bound.id, &bound.key.as_bytes()[..], bound.bound_at, bound.revoked_at];
-        commit.stage(SIGNING_KEYS.upsert(vec![row]));
-        commit.record(Entry::new(
-            &self.actor,
-            RecordKind::SigningKey,
-            action,
-            vec![format!("{}#{}", bound.principal, bound.id)],
-        ));
+        let revoked = keyring.revoke(commit, &caller.principal, |bound| match &self.revoking {
+            Revoking::None => false,
+            Revoking::One(id) => bound.id == *id,
+            Revoking::AllOthers => Some(bound.key) != self.binding,
+        });
+        self.binding.map(|key| keyring.bind(commit, &caller.principal, key)).transpose()?;
+        Ok(revoked)
     }
 }

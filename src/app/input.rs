@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::Described;
 use crate::access::attestation::Signed;
+use crate::access::capability::CAPABILITY;
 use crate::access::envelope::{ATTESTATION, Attestation};
 use crate::error::{Error, Result};
 use crate::model::Object;
@@ -71,12 +72,13 @@ impl<A: Input, B: Input> Input for With<A, B> {
 #[derive(Deserialize, ToSchema)]
 pub struct Nothing {}
 
-/// Takes the attestation out of an input. What is left, before any default, is what was signed.
+/// Takes the attestation and any token out of an input. What is left, before any default, is what was signed.
 pub fn take_signed(input: &mut Object) -> Result<Option<Signed>> {
     #[derive(Deserialize, ToSchema)]
     struct Carrier {
         attestation: Option<Attestation>,
     }
+    input.remove(CAPABILITY);
     let Some(member) = input.remove_entry(ATTESTATION) else { return Ok(None) };
     let attestation = Carrier::decode(&Object::from_iter([member]))?.attestation;
     Ok(attestation.map(|attestation| Signed { attestation, input: input.clone() }))

@@ -1,5 +1,6 @@
 //! What every operation is made of, and what it runs against.
 
+mod decree;
 mod input;
 mod op;
 mod schema;
@@ -8,22 +9,23 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use decree::Decree;
 pub use input::{Input, Nothing, With, take_signed};
 pub use op::{Method, Op, Route};
 pub use schema::Described;
 use schema::coerce;
 
-use crate::access::Caller;
 use crate::access::attestation::{Signed, Spend};
-use crate::access::key_files::KeyFiles;
+use crate::access::{Caller, Gate, Pass, Surface, trust};
 use crate::config::Config;
 use crate::db::{Conn, Db};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::inference::Models;
 use crate::journal::{Change, NoChange, Writer};
 use crate::model::Proof;
 use crate::records::recalls;
 use crate::records::usage::Accesses;
+use crate::roster::tenants;
 use crate::search::{Backlogs, Indexes};
 
 /// One process's handle on one store.
@@ -31,6 +33,7 @@ pub struct App {
     pub config: Config,
     pub db: Db,
     pub writer: Writer,
+    pub gate: Gate,
     pub indexes: Indexes,
     pub accesses: Accesses,
     pub recalls: recalls::Unsaved,
@@ -41,14 +44,11 @@ pub struct App {
 impl App {
     pub async fn open(config: Config) -> anyhow::Result<Arc<Self>> {
         let location = config.store_location()?;
+        let signers = trust::signers(&config)?;
         let db = Db::open(&location).await?;
-        let key_files = KeyFiles::new(&config);
-        let site_key = move || {
-            let key = key_files.and_then(|files| files.site_key());
-            key.inspect_err(|error| tracing::warn!("the journal continues unsigned: {error:#}")).ok()
-        };
         Ok(Arc::new(Self {
-            writer: Writer::new(db.clone(), site_key),
+            writer: Writer::new(db.clone(), signers),
+            gate: Gate::new(&config, &db),
             indexes: Indexes::new(db.clone(), config.index_dir(&location, db.site()), config.index.clone()),
             accesses: Accesses::default(),
             recalls: recalls::Unsaved::default(),
@@ -57,6 +57,27 @@ impl App {
             config,
             db,
         }))
+    }
+
+    /// The caller behind a pass, with its rights as they are now.
+    pub async fn admit(&self, pass: Pass, surface: Surface, name: Option<&str>) -> Result<Caller> {
+        self.gate.admit((&self.config, &self.writer), pass, surface, name).await
+    }
+
+    /// The caller in the tenant with this name or id. Only an operator can be in any but its own.
+    pub async fn enter(&self, caller: Caller, field: &str, tenant: &str) -> Result<Caller> {
+        if caller.roster.tenant.is_called(tenant) {
+            return Ok(caller);
+        }
+        if !caller.is_operator() {
+            let own = &caller.roster.tenant.name;
+            return Err(Error::in_field(
+                Code::Forbidden,
+                field,
+                format_args!("this credential is for `{own}` only"),
+            ));
+        }
+        caller.under(self.gate.rosters.current(tenants::find(&self.db, tenant).await?.id).await?)
     }
 
     /// Writes down what recalls have noted.
@@ -88,6 +109,11 @@ impl Call {
         Self { caller: self.caller.overseeing(), ..self }
     }
 
+    /// The same call in the tenant that a field of its input names.
+    pub async fn entering(&self, field: &str, tenant: &str) -> Result<Self> {
+        Ok(Self { caller: self.app.enter(self.caller.clone(), field, tenant).await?, ..self.clone() })
+    }
+
     pub fn spend_with_first_change(&self, proof: Option<Proof>) {
         *self.unspent.lock() = proof;
     }
@@ -104,6 +130,11 @@ impl Call {
 
     pub async fn commit<C: Change>(&self, change: C) -> Result<C::Outcome> {
         self.commit_all(vec![change]).await?.remove(0)
+    }
+
+    /// Commits a change that is decided for the caller as it then stands.
+    pub async fn decide<D: Decree>(&self, decree: D) -> Result<D::Outcome> {
+        self.commit(decree::By(self.caller.clone(), decree)).await
     }
 
     pub async fn commit_all<C: Change>(&self, changes: Vec<C>) -> Result<Vec<Result<C::Outcome>>> {

@@ -182,8 +182,7 @@ impl Op {
 
     /// Whether it may change the store, and so may carry a signature.
     pub fn writes(&self) -> bool {
-        matches!(self.access, Access::Write | Access::Admin)
-            && self.routes.iter().all(|route| route.method != Method::Get)
+        self.access >= Access::Write && self.routes.iter().all(|route| route.method != Method::Get)
     }
 
     pub fn input_schema(&self) -> &Object {

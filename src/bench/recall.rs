@@ -14,7 +14,7 @@ use super::median_ms;
 use crate::access::Surface;
 use crate::catalog;
 use crate::client::Client;
-use crate::config::Config;
+use crate::config::{Config, Limits};
 use crate::error::Error;
 use crate::model::secrets::ScreenMode;
 
@@ -59,6 +59,7 @@ pub async fn run(mut config: Config, path: &Path, limit: Option<usize>) -> Resul
     config.insist_on_file(folder.path().join("bench.db"));
     config.identity.set_key_dir(folder.path().join("keys"));
     (config.index.dir, config.attestation.require) = (None, Some(false));
+    (config.tenant, config.limits) = (None, Limits::default());
     config.storage.secret_screen_mode = ScreenMode::Off;
     let client = Client::connect(config, Surface::Cli).await?;
 

@@ -13,15 +13,19 @@ pub use format::{FORMAT, Format};
 pub use openapi::openapi;
 pub use tools::{ToolDefinition, listed_tools, tool};
 
-use crate::access::Caller;
 use crate::access::attestation::Verifier;
+use crate::access::capability::{CAPABILITY, Token};
+use crate::access::{Access, Caller};
 use crate::app::{App, Call, Op, take_signed};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::journal::{Entry, RecordKind};
 use crate::model::{Object, rules};
-use crate::{admin, memory};
+use crate::{admin, audit, memory};
 
 /// The prefix of every operation's routes.
 pub const API: &str = "/api/v1";
+/// The member of any input with which an operator chooses the tenant.
+pub const TENANT: &str = "tenant";
 
 static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
     let modules = [
@@ -37,6 +41,8 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         memory::update::ops,
         memory::promote::ops,
         memory::delete::ops,
+        memory::sharing::ops,
+        memory::purge::ops,
         memory::links::ops,
         memory::archive::ops,
         memory::gc::ops,
@@ -44,7 +50,18 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         memory::families::ops,
         admin::agents::ops,
         admin::signing_keys::ops,
+        admin::key_succession::ops,
+        admin::tenants::ops,
+        admin::tenant_data::ops,
+        admin::api_keys::ops,
+        admin::principals::ops,
+        admin::grants::ops,
+        admin::projects::ops,
+        admin::quotas::ops,
+        admin::doctor::ops,
         admin::health::ops,
+        audit::ops::ops,
+        audit::forensic::ops,
         capabilities::ops,
     ];
     modules.into_iter().flat_map(|ops| ops()).collect()
@@ -66,6 +83,12 @@ pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object
     rules::no_nul(&input)?;
     input.extend(rows);
 
+    let caller = match input.get(TENANT).filter(|tenant| !tenant.is_null() && op.access != Access::Public) {
+        Some(Value::String(tenant)) => app.enter(caller, TENANT, tenant).await?,
+        Some(_) => return Err(Error::invalid(TENANT, "must be a tenant's name or id")),
+        None => caller,
+    };
+    let caller = honour_capability(app, caller, op, input.remove(CAPABILITY)).await?;
     let mut call = Call::new(app, caller, take_signed(&mut input)?);
     if op.authoring.is_none()
         && let Some(signed) = call.signed.take()
@@ -78,4 +101,25 @@ pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object
     let answer = op.run(call.clone(), input).await?;
     call.spend_if_unspent().await?;
     Ok(answer)
+}
+
+/// Adds what a capability token lends. If that is for a write, the journal has the verdict first.
+async fn honour_capability(app: &App, caller: Caller, op: &Op, in_input: Option<Value>) -> Result<Caller> {
+    let text = in_input
+        .as_ref()
+        .and_then(Value::as_str)
+        .filter(|text| !text.is_empty())
+        .or(caller.capability.as_deref());
+    let Some(text) = text.filter(|_| app.config.capabilities.enabled && op.access != Access::Public) else {
+        return Ok(caller);
+    };
+    let token = Token::decode(text)?;
+    let Some(grant) = token.lends(&app.config, &caller, (op.name, op.access))? else { return Ok(caller) };
+    if op.writes() {
+        let subjects = vec![format!("{}#{}", token.issuer, token.id), op.name.to_owned()];
+        app.writer
+            .commit(caller.tenant, Entry::new(&caller.principal, RecordKind::Verdict, "allow", subjects))
+            .await?;
+    }
+    Ok(caller.with_grant(grant))
 }

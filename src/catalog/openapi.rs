@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{API, FORMAT, Format};
+use super::{API, FORMAT, Format, TENANT};
 use crate::access::Access;
 use crate::access::envelope::{ATTESTATION, Attestation};
 use crate::app::{Described, Method, Op, Route};
@@ -40,6 +40,7 @@ pub fn openapi() -> Value {
             "schemas": schemas,
             "parameters": {
                 "agent": { "name": "x-agent-id", "in": "header", "description": "Who is calling.", "schema": { "type": "string" } },
+                TENANT: { "name": TENANT, "in": "query", "description": "The tenant in which the operator acts.", "schema": { "type": "string" } },
             },
             "responses": {
                 "error": { "description": "A refusal or a failure.", "content": { "application/json": { "schema": reference("Error") } } },
@@ -65,6 +66,8 @@ fn operation(id: &str, op: &Op, route: &Route, output: &Value) -> Value {
     }
     let mut operation = json!({
         "operationId": id,
+        "x-access": op.access.to_string(),
+        "x-tool": op.family.map(|_| op.tool_name()),
         "summary": op.summary,
         "tags": [route.path.split('/').nth(1)],
         "responses": {
@@ -75,6 +78,7 @@ fn operation(id: &str, op: &Op, route: &Route, output: &Value) -> Value {
     match op.access {
         Access::Public => operation["security"] = json!([]),
         Access::Admin => operation["description"] = "For admins only.".into(),
+        Access::Operator => operation["description"] = "For the operator only.".into(),
         Access::Read | Access::Write => {}
     }
 
@@ -90,6 +94,9 @@ fn operation(id: &str, op: &Op, route: &Route, output: &Value) -> Value {
         parameter
     };
     let mut parameters = vec![json!({ "$ref": "#/components/parameters/agent" })];
+    if op.access != Access::Public && !fields.contains_key(TENANT) {
+        parameters.push(json!({ "$ref": "#/components/parameters/tenant" }));
+    }
     parameters.extend(
         route.parameters().filter_map(|name| fields.remove_entry(name)).map(|field| parameter("path", field)),
     );

@@ -1,6 +1,6 @@
 //! An operation's input schema as flags, and the flags as its input.
 
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,7 +8,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::Value;
 
-use super::settings::{TIER, feature_tiers};
+use super::settings::{REMOTE, TIER, feature_tiers};
 use crate::app::Op;
 use crate::catalog::{self, FORMAT};
 use crate::error::Error;
@@ -17,6 +17,10 @@ use crate::model::{Object, rules};
 
 pub const SIGN: &str = "sign";
 pub const CONFIRM_GLOBAL: &str = "confirm-global";
+pub const OUTPUT: &str = "output";
+pub const FAIL_ON_WARN: &str = "fail-on-warn";
+/// Arguments are visible to every user and kept in shell histories, so this field is read instead.
+const SECRET_TEXT: &str = "text";
 const SHORTS: [(char, &str); 6] =
     [('n', "namespace"), ('t', "tier"), ('T', "title"), ('c', "content"), ('p', "priority"), ('S', "source")];
 
@@ -40,7 +44,23 @@ pub fn command(name: &'static str, op: &'static Op) -> Command {
         .args(flags(op).map(|(field, schema)| argument(op, field, schema)))
         .args(op.writes().then(|| switch(SIGN, "Sign the request with the agent's key")))
         .args(op.table.map(|_| format))
-        .args((op.name == "forget").then(|| switch(CONFIRM_GLOBAL, "Allow this without --namespace")))
+        .args(match op.name {
+            "forget" => vec![switch(CONFIRM_GLOBAL, "Allow this without --namespace")],
+            "tenant_export" | "export_forensic_bundle" => {
+                vec![
+                    Arg::new(OUTPUT)
+                        .long(OUTPUT)
+                        .short('o')
+                        .value_name("FILE")
+                        .help("The file to write; - is stdout"),
+                ]
+            }
+            "doctor" => vec![
+                switch(FAIL_ON_WARN, "Exit with 1 if there is a warning"),
+                Arg::new(REMOTE).long(REMOTE).value_name("URL").help("The same as --url"),
+            ],
+            _ => Vec::new(),
+        })
 }
 
 fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
@@ -78,8 +98,24 @@ fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
     match (schema["type"].as_str(), field) {
         (_, TIER) if op.name == "recall" => arg.short_alias('T'),
         (_, "kinds") => arg.alias("kind").action(ArgAction::Append),
-        (_, "title" | "content" | "pubkey") => arg.allow_hyphen_values(true),
-        (Some("boolean"), _) => arg.action(ArgAction::SetTrue),
+        (_, "title" | "content" | "pubkey" | "proof") => arg.allow_hyphen_values(true),
+        (_, "trusted_keys") => arg.allow_hyphen_values(true).action(ArgAction::Append),
+        (_, "head") => arg.value_name("FILE"),
+        (_, SECRET_TEXT) => {
+            let help = "The text, matched literally and in any case. Leave this out to type it unseen, or to pipe it in";
+            arg.required(false)
+                .default_value("-")
+                .hide_default_value(true)
+                .allow_hyphen_values(true)
+                .help(help)
+        }
+        (Some("boolean"), _) => arg
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true")
+            .value_name("true|false")
+            .value_parser(["true", "false"])
+            .hide_possible_values(true),
         (Some("array"), _) => arg.action(ArgAction::Append),
         _ => arg.allow_negative_numbers(true),
     }
@@ -88,10 +124,6 @@ fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
 pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
     let mut input = Object::new();
     for (field, schema) in flags(op) {
-        if schema["type"] == "boolean" {
-            input.extend(is_set(matches, field).then(|| (field.to_owned(), true.into())));
-            continue;
-        }
         let mut texts: Vec<&str> = matches
             .try_get_many::<String>(field)
             .ok()
@@ -111,6 +143,10 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
             [] => continue,
             [source] if op.rows == Some(field) => rows(field, source)?,
             ["-"] if field == "content" => read(field, "-")?.into(),
+            ["-"] if field == SECRET_TEXT => read_secret(field, "The text to purge: ")?.into(),
+            [file] if field == "head" && !file.starts_with('{') => {
+                op.coerce(field, read(field, file)?.into())
+            }
             _ => op.coerce(field, texts.join(if schema["type"] == "array" { "," } else { " " }).into()),
         };
         input.insert(field.to_owned(), value);
@@ -120,6 +156,14 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
 
 pub fn is_set(matches: &ArgMatches, switch: &str) -> bool {
     matches!(matches.try_get_one(switch), Ok(Some(&true)))
+}
+
+/// From a terminal, one line that is not shown. From a pipe, all but the last line end.
+pub fn read_secret(field: &str, prompt: &str) -> Result<String, Error> {
+    match std::io::stdin().is_terminal() {
+        true => rpassword::prompt_password(prompt).map_err(|why| Error::invalid(field, why)),
+        false => Ok(read(field, "-")?.trim_end_matches(['\r', '\n']).to_owned()),
+    }
 }
 
 fn read(field: &str, source: &str) -> Result<String, Error> {

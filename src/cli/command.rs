@@ -1,24 +1,65 @@
 //! The tree of commands.
 
-use clap::{Command, Subcommand};
+use std::path::PathBuf;
 
+use clap::{Arg, Args, Command, Subcommand};
+
+use super::capability::CapabilityAction;
 use super::identity::IdentityAction;
+use super::login::Credentials;
 use super::models::Benchmark;
 use super::{arguments, settings};
 use crate::catalog;
-use crate::config::Profile;
+use crate::config::{Profile, Tls};
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 done, 1 failed, 2 bad input, 3 not found, 4 refused, 5 conflict, 6 unavailable.";
-const GROUPS: [(&str, &str); 2] =
-    [("archive", "Archived and expired memories"), ("agents", "Registered agents and their public keys")];
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad input, 3 not found, 4 refused, 5 conflict, 6 unavailable, 7 over a limit.";
+const GROUPS: [(&str, &str); 9] = [
+    ("archive", "Archived and expired memories"),
+    ("agents", "Registered agents and their public keys"),
+    ("tenants", "The teams that share a store and nothing else"),
+    ("keys", "API keys"),
+    ("principals", "Those who hold credentials: their standing, and their leaving"),
+    ("grants", "Principals' rights to namespaces"),
+    ("projects", "Namespaces with members"),
+    ("quotas", "Limits on principals and tenants"),
+    ("audit", "The journal"),
+];
+/// The one local command among a group of operations.
+pub const USE_PROJECT: &str = "projects use";
+
+#[derive(Args)]
+pub struct TlsFlags {
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// Demand client certificates from this authority
+    #[arg(long, value_name = "FILE")]
+    tls_client_ca: Option<PathBuf>,
+    /// Demand client certificates whose SHA-256 is listed here
+    #[arg(long, value_name = "FILE")]
+    mtls_allowlist: Option<PathBuf>,
+}
+
+impl TlsFlags {
+    pub fn over(self, configured: Tls) -> Tls {
+        Tls {
+            cert: self.tls_cert.or(configured.cert),
+            key: self.tls_key.or(configured.key),
+            client_ca: self.tls_client_ca.or(configured.client_ca),
+            mtls_allowlist: self.mtls_allowlist.or(configured.mtls_allowlist),
+        }
+    }
+}
 
 /// The commands that are no operations.
 #[derive(Subcommand)]
 pub enum Local {
     /// Run the daemon: REST, and MCP at /mcp and /sse
     Serve {
-        /// The address to listen on. Any but loopback needs an API key
+        /// The address to listen on. Any but loopback needs a credential
         #[arg(long, default_value = "127.0.0.1")]
         host: String,
         /// 0 picks a free port
@@ -30,6 +71,23 @@ pub enum Local {
         /// The MCP tools to list: core, graph, admin, power, full, or families with commas
         #[arg(long)]
         profile: Option<Profile>,
+        #[command(flatten)]
+        tls: TlsFlags,
+    },
+    /// Log in to the daemon at --url, so that this machine's CLI and MCP server use it and sign
+    Login(Credentials),
+    /// Forget the login, and revoke this machine's signing key
+    Logout,
+    /// Tokens that lend a right to a namespace, and that a holder can narrow
+    #[command(subcommand)]
+    Capability(CapabilityAction),
+    /// Check a forensic bundle, with no database
+    VerifyForensicBundle {
+        /// The tar file
+        file: PathBuf,
+        /// A public key that must have signed it
+        #[arg(long, allow_hyphen_values = true)]
+        pubkey: Vec<String>,
     },
     /// Serve MCP on stdin and stdout
     Mcp {
@@ -59,9 +117,12 @@ pub enum Local {
 }
 
 pub fn build() -> Command {
-    settings::add_to(
-        with_operations(Local::augment_subcommands(root())).about("The memory that a team's AI agents share"),
-    )
+    let use_project = Command::new("use")
+        .about("Select a project for this repository, in a file to commit")
+        .arg(Arg::new("name").value_name("NAME").required(true).help("The project's namespace"));
+    let root = with_operations(Local::augment_subcommands(root()));
+    let root = root.mut_subcommand("projects", |projects| projects.subcommand(use_project));
+    settings::add_to(root.about("The memory that a team's AI agents share"))
 }
 
 /// What the shell understands.
@@ -86,7 +147,8 @@ fn with_operations(mut root: Command) -> Command {
         if root.find_subcommand(group).is_none() {
             let about = GROUPS.iter().find(|(name, _)| *name == group).map_or("", |(_, about)| about);
             // As in ai-memory 0.10, `agents` alone lists them.
-            root = root.subcommand(Command::new(group).about(about));
+            let has_list = catalog::ops().iter().any(|op| op.spelling.words == format!("{group} list"));
+            root = root.subcommand(Command::new(group).about(about).subcommand_required(!has_list));
         }
         root = root.mut_subcommand(group, |group| group.subcommand(arguments::command(name, op)));
     }

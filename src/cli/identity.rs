@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 
 use super::render;
 use super::settings::Invocation;
+use super::succession::Heir;
 use crate::access::key_files::{self, KeyFiles};
 use crate::access::{Surface, default_agent, keys};
 use crate::client::Client;
 use crate::config::Config;
 use crate::error::Error;
-use crate::model::Object;
-use crate::{catalog, daemon};
+use crate::roster::principals;
+use crate::{daemon, files};
 
 #[derive(Subcommand)]
 pub enum IdentityAction {
@@ -44,6 +45,29 @@ pub enum IdentityAction {
     List,
     /// Print an agent's public key, for `agents bind-key`
     ExportPub,
+    #[command(flatten)]
+    Lineage(LineageAction),
+}
+
+#[derive(Subcommand)]
+pub enum LineageAction {
+    /// Begin a chain of succession at the agent's bound key
+    EnrollLineage,
+    /// Replace the key by a new one, for which the old one vouches
+    Succeed {
+        /// Let this recovery key vouch instead, if the old one is lost or stolen
+        #[arg(long, value_name = "FILE")]
+        recovery_key: Option<PathBuf>,
+    },
+    /// Make a key that can replace a lost one. Keep it offline
+    RegisterRecoveryKey {
+        /// Where to write it
+        #[arg(long, value_name = "FILE")]
+        output: PathBuf,
+        /// The recovery key that it replaces, if there is one
+        #[arg(long, value_name = "FILE")]
+        recovery_key: Option<PathBuf>,
+    },
 }
 
 pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<()> {
@@ -58,7 +82,8 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
                 save(&files, &agent_id, &key.verifying_key(), Some(&key), force)?;
             }
             if binds {
-                bind(config, &agent_id, &files.public(&agent_id)?).await?;
+                let key = files.private(&agent_id)?;
+                with_client(config, async |client| bind(client, &agent_id, &key).await).await?;
             }
             kept(&files, &agent_id, binds)?
         }
@@ -79,6 +104,12 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
             let keys: Vec<Value> =
                 files.ids()?.iter().map(|id| describe(&files, id)).collect::<Result<_>>()?;
             let answer = json!({ "count": keys.len(), "keys": keys });
+            let text = render::outline(&answer);
+            (answer, text)
+        }
+        IdentityAction::Lineage(action) => {
+            let answer =
+                with_client(config, async |client| extend_lineage(action, &client.unsigned()).await).await?;
             let text = render::outline(&answer);
             (answer, text)
         }
@@ -127,36 +158,36 @@ fn kept(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, Stri
     Ok((answer, format!("The key of {agent_id} is in {}.\n{next}\n", files.folder().display())))
 }
 
-/// Binds as the operator, or as the admin that AI_MEMORY_AGENT_ID names.
-async fn bind(config: Config, agent_id: &str, key: &VerifyingKey) -> Result<()> {
-    let admin = crate::config::variable("AGENT_ID").filter(|admin| admin != agent_id);
-    let client = Client::connect(config, Surface::Cli).await?;
-    let fields = |pairs: [(&str, &str); 2]| {
-        Object::from_iter(pairs.map(|(field, value)| (field.to_owned(), value.into())))
-    };
-    let binding = async {
-        let (agent, admin) = (client.named(Some(agent_id.to_owned())), client.named(admin));
-        if agent.call(catalog::op("whoami"), Object::new(), None).await?["is_registered"] == false {
-            let agent_type = if agent_id.starts_with("ai:") { "ai:agent" } else { "human" };
-            agent
-                .call(
-                    catalog::op("agent_register"),
-                    fields([("agent_id", agent_id), ("agent_type", agent_type)]),
-                    None,
-                )
-                .await?;
+async fn extend_lineage(action: LineageAction, client: &Client) -> Result<Value> {
+    let heir = Heir::of(client)?;
+    match action {
+        LineageAction::EnrollLineage => heir.enrol().await,
+        LineageAction::Succeed { recovery_key } => heir.succeed(recovery_key.as_deref()).await,
+        LineageAction::RegisterRecoveryKey { output, recovery_key } => {
+            heir.register_recovery_key(&files::expand_home(output), recovery_key.as_deref()).await
         }
-        admin
-            .call(
-                catalog::op("bind_key"),
-                fields([("agent_id", agent_id), ("pubkey", &keys::encode(key))]),
-                None,
-            )
-            .await
-    };
-    let outcome = binding.await;
+    }
+}
+
+async fn with_client(config: Config, work: impl AsyncFnOnce(&Client) -> Result<Value>) -> Result<Value> {
+    let client = Client::connect(config, Surface::Cli).await?;
+    let outcome = work(&client).await;
     if let Some(app) = client.local() {
         daemon::tidy_up(app, false).await;
     }
-    Ok(outcome.map(drop)?)
+    outcome
+}
+
+/// Binds as the agent if it has a credential of its own, else as the operator, or as the admin that
+/// AI_MEMORY_AGENT_ID names.
+async fn bind(client: &Client, agent_id: &str, key: &SigningKey) -> Result<Value> {
+    let admin = crate::config::variable("AGENT_ID").filter(|admin| admin != agent_id);
+    let agent = client.named(Some(agent_id.to_owned()));
+    let identity = agent.ask("whoami", json!({})).await?;
+    if identity["is_registered"] == false {
+        let registration = json!({ "agent_id": agent_id, "agent_type": principals::default_type(agent_id) });
+        agent.ask("agent_register", registration).await?;
+    }
+    let tenant = serde_json::from_value(identity["tenant"].clone())?;
+    Ok(client.named(admin).bind_key(tenant, agent_id, key).await?)
 }

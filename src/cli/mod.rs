@@ -1,14 +1,17 @@
 //! The command line: the catalog's operations, and the commands that only make sense here.
 
 mod arguments;
+mod capability;
 mod command;
+mod exports;
 mod identity;
+mod login;
 mod models;
-mod namespace;
 mod operation;
 mod render;
 mod settings;
 mod shell;
+mod succession;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -17,9 +20,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::FromArgMatches;
+use serde_json::json;
 
 use crate::access::Surface;
 use crate::client::Client;
+use crate::config::project;
 use crate::daemon::{self, Housekeeping};
 use crate::error::{Code, Error};
 use crate::mcp::{self, Backend, Server};
@@ -50,10 +55,15 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
         }
         return outcome;
     }
+    if invocation.words == command::USE_PROJECT {
+        let name = invocation.texts("name").last().map_or("", String::as_str);
+        return render::show(&json!({ "project": name, "file": project::select(name)? }), invocation);
+    }
     match Local::from_arg_matches(invocation.root())? {
-        Local::Serve { host, port, shutdown_grace_secs, profile } => {
+        Local::Serve { host, port, shutdown_grace_secs, profile, tls } => {
             let mut config = invocation.config()?;
             config.mcp.profile = profile.unwrap_or(config.mcp.profile);
+            config.tls = tls.over(config.tls);
             daemon::serve(config, &host, port, Duration::from_secs(shutdown_grace_secs)).await
         }
         Local::Mcp { profile, sign } => {
@@ -73,6 +83,12 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
         Local::Shell => {
             let client = Client::connect(invocation.config()?, Surface::Cli).await?;
             with_housekeeping(&client, shell::run(&client, invocation.wants_json())).await
+        }
+        Local::Login(credentials) => login::login(credentials, invocation).await,
+        Local::Logout => login::logout(invocation).await,
+        Local::Capability(action) => capability::run(action, invocation),
+        Local::VerifyForensicBundle { file, pubkey } => {
+            exports::verify_forensic_bundle(&file, &pubkey, invocation)
         }
         Local::Identity(action) => identity::run(action, invocation).await,
         Local::FetchModels => models::fetch(invocation).await,
@@ -115,7 +131,8 @@ fn report(failure: &anyhow::Error, as_json: bool) -> ExitCode {
         404 => 3,
         401 | 403 => 4,
         409 => 5,
-        503 | 504 => 6,
+        408 | 503 | 504 => 6,
+        429 => 7,
         _ => 1,
     })
 }

@@ -47,19 +47,11 @@ pub async fn benchmark(benchmark: Benchmark, invocation: &Invocation<'_>) -> Res
         }
         Benchmark::Embed { text, runs } => json!(bench::embed::run(&config, &text, runs.into()).await?),
     };
-    show(&report, invocation)
+    render::show(&report, invocation)
 }
 
 pub async fn fetch(invocation: &Invocation<'_>) -> Result<()> {
-    show(&json!({ "folders": inference::fetch_all(&invocation.config()?).await? }), invocation)
-}
-
-fn show(report: &Value, invocation: &Invocation<'_>) -> Result<()> {
-    if invocation.wants_json() {
-        render::print_json(report)
-    } else {
-        Ok(render::print(&render::outline(report))?)
-    }
+    render::show(&json!({ "folders": inference::fetch_all(&invocation.config()?).await? }), invocation)
 }
 
 /// Calls until it is done, and answers as if that had been one step.

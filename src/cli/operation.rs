@@ -3,10 +3,9 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::arguments::{self, CONFIRM_GLOBAL, SIGN, is_set};
+use super::arguments::{self, CONFIRM_GLOBAL, FAIL_ON_WARN, SIGN, is_set};
 use super::settings::Invocation;
-use super::{namespace, render};
-use crate::access::attestation::Authoring;
+use super::{exports, render};
 use crate::app::Op;
 use crate::catalog::{FORMAT, Format};
 use crate::client::Client;
@@ -17,9 +16,6 @@ use crate::model::{Object, rules};
 pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<()> {
     let matches = invocation.leaf();
     let mut input = arguments::input(op, matches)?;
-    if op.authoring == Some(Authoring::Creates) {
-        supply_namespace(client, op, &mut input);
-    }
     if op.name == "forget" {
         let is_bounded = input.contains_key("namespace")
             || input.contains_key("dry_run")
@@ -35,6 +31,10 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     let answer = match op.rows.and_then(|field| input.remove_entry(field)) {
         Some((field, Value::Array(rows))) => in_batches(client, op, &field, &rows).await?,
         _ if op.name == "reembed" => super::models::reembed(client, op, input).await?,
+        _ if op.name == "tenant_export" => return exports::tenant(client, op, input, invocation).await,
+        _ if op.name == "export_forensic_bundle" => {
+            return exports::forensic_bundle(client, op, input, invocation).await;
+        }
         _ => client.call(op, input, None).await?,
     };
 
@@ -53,7 +53,21 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
             "it is stored as only claimed: either the key is not bound (see `agents bind-key`), or the text was redacted",
         );
     }
+    if is_set(matches, FAIL_ON_WARN) && answer["warnings"] != 0 {
+        anyhow::bail!("there are warnings");
+    }
+    failed_check(&answer)?;
     refused_rows(&answer)
+}
+
+/// A script must not take a verification that found something for a success.
+pub fn failed_check(answer: &Value) -> Result<()> {
+    anyhow::ensure!(
+        answer["ok"] != false,
+        "the verification failed; problems found: {}",
+        answer["problem_count"]
+    );
+    Ok(())
 }
 
 /// Sends any number of rows, and answers as if they had been one request.
@@ -76,23 +90,6 @@ async fn in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Re
         }
     }
     Ok(whole.into())
-}
-
-fn supply_namespace(client: &Client, op: &Op, input: &mut Object) {
-    let writes: Vec<&mut Object> = match op.rows {
-        Some(field) => input
-            .get_mut(field)
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_object_mut)
-            .collect(),
-        None => vec![input],
-    };
-    let default = std::cell::LazyCell::new(|| namespace::default(client.config()));
-    for write in writes.into_iter().filter(|write| !write.contains_key("namespace")) {
-        write.extend(default.clone().map(|namespace| ("namespace".to_owned(), namespace.into())));
-    }
 }
 
 /// A script must not take a bulk store with refused rows for a success.

@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use serde_json::Value;
 
+use super::settings::Invocation;
 use crate::app::Op;
 use crate::error::Error;
 use crate::model::Time;
@@ -16,6 +17,8 @@ const DIM: Style = Style::new().dimmed();
 const ID: Style = AnsiColor::Yellow.on_default();
 const SHORT_ID_CHARS: usize = 8;
 const PREVIEW_CHARS: usize = 200;
+/// Columns of hex, which would drown a table.
+const ONLY_IN_JSON: [&str; 5] = ["hash", "digest", "signer", "signature", "countersignature"];
 
 pub fn print(text: &str) -> Result<()> {
     Ok(anstream::stdout().write_all(text.as_bytes())?)
@@ -23,6 +26,11 @@ pub fn print(text: &str) -> Result<()> {
 
 pub fn print_json(value: &Value) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "{value:#}")?)
+}
+
+/// For the report of a command that is no operation.
+pub fn show(report: &Value, invocation: &Invocation<'_>) -> Result<()> {
+    if invocation.wants_json() { print_json(report) } else { print(&outline(report)) }
 }
 
 pub fn print_error(error: &Error, as_json: bool) {
@@ -60,7 +68,7 @@ fn styled(style: Style, text: impl Display) -> String {
 }
 
 /// Stored text must not be able to move the cursor or recolour the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
@@ -82,7 +90,7 @@ fn indented(value: &Value) -> String {
     text(value).lines().fold(String::new(), |block, line| block + "    " + line + "\n")
 }
 
-fn fill(template: &str, answer: &Value) -> String {
+pub fn fill(template: &str, answer: &Value) -> String {
     let mut pieces = template.split(['{', '}']);
     let mut line = String::new();
     while let Some(literal) = pieces.next() {
@@ -234,9 +242,20 @@ fn cell(name: &str, value: &Value) -> String {
 fn table(rows: &[Value]) -> String {
     let mut columns: Vec<&String> =
         rows.first().and_then(Value::as_object).into_iter().flatten().map(|(name, _)| name).collect();
+    columns.retain(|name| !ONLY_IN_JSON.contains(&name.as_str()));
     // What names a row comes first.
     columns.sort_by_key(|name| {
-        !matches!(name.as_str(), "id" | "agent_id" | "name" | "namespace" | "tier" | "title" | "source_id")
+        !matches!(
+            name.as_str(),
+            "id" | "position"
+                | "principal"
+                | "agent_id"
+                | "name"
+                | "namespace"
+                | "tier"
+                | "title"
+                | "source_id"
+        )
     });
     let header: Vec<String> = columns.iter().map(ToString::to_string).collect();
     let cells: Vec<Vec<String>> =
@@ -265,5 +284,12 @@ pub fn cautions(answer: &Value) -> Vec<String> {
         .filter_map(Value::as_str)
         .map(|id| format!("{id} has a similar title, and says something else"));
     let waiting = answer["unembedded"].as_u64().map(|count| format!("{count} memories are not embedded yet, and match only by their words; `ai-memory reembed` catches up"));
-    repeats.chain(differs).chain(waiting).map(|caution| caution.trim_end().to_owned()).collect()
+    let unpurged = rows("remains_in")
+        .map(|table| format!("the text is still part of a name in the table {}", text(table)));
+    repeats
+        .chain(differs)
+        .chain(waiting)
+        .chain(unpurged)
+        .map(|caution| caution.trim_end().to_owned())
+        .collect()
 }

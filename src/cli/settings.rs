@@ -8,11 +8,12 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use strum::VariantArray;
 
 use crate::app::Op;
-use crate::catalog;
+use crate::catalog::{self, TENANT};
 use crate::config::{Config, FeatureTier};
 
 pub const TIER: &str = "tier";
 const AGENT: &str = "caller";
+pub const REMOTE: &str = "remote";
 const HEADING: &str = "Store and identity";
 
 pub fn feature_tiers() -> impl Iterator<Item = &'static str> {
@@ -32,6 +33,7 @@ pub fn add_to(root: Command) -> Command {
             "A Postgres database instead [env: AI_MEMORY_STORE_URL_FILE, AI_MEMORY_STORE_URL]",
         ),
         global("url", "URL", "A daemon instead [env: AI_MEMORY_URL, with AI_MEMORY_API_KEY]"),
+        path("ca-cert", "FILE", "A private CA to trust for that daemon [env: AI_MEMORY_CA_CERT]"),
         path("config", "FILE", "Instead of ~/.config/ai-memory/config.toml [env: AI_MEMORY_CONFIG]"),
         path("key-dir", "FOLDER", "Where signing keys are kept [env: AI_MEMORY_KEY_DIR]"),
     ]))
@@ -44,7 +46,7 @@ pub fn add_without_store(root: Command) -> Command {
     )
 }
 
-/// These two cannot be global, because some operations have fields of the same names.
+/// These cannot be global, because some operations have fields of the same names.
 fn add_at_every_level(mut command: Command) -> Command {
     let agent =
         Arg::new(AGENT).long("agent-id").value_name("ID").help("Act as this agent [env: AI_MEMORY_AGENT_ID]");
@@ -53,7 +55,11 @@ fn add_at_every_level(mut command: Command) -> Command {
         .help("Which models to use [env: AI_MEMORY_TIER]")
         .action(ArgAction::Append)
         .value_parser(PossibleValuesParser::new(feature_tiers()));
-    for flag in [agent, tier] {
+    let tenant = Arg::new(TENANT)
+        .long(TENANT)
+        .value_name("NAME")
+        .help("As the operator, act in this tenant [env: AI_MEMORY_TENANT]");
+    for flag in [agent, tenant, tier] {
         if !command.get_arguments().any(|own| own.get_long() == flag.get_long()) {
             command = command.arg(flag.help_heading(HEADING));
         }
@@ -98,12 +104,14 @@ impl<'a> Invocation<'a> {
         self.leaf().get_flag("json")
     }
 
-    fn texts(&self, id: &str) -> impl Iterator<Item = &String> {
+    pub fn texts(&self, id: &str) -> impl Iterator<Item = &String> {
         self.levels.iter().filter_map(move |level| level.try_get_many::<String>(id).ok().flatten()).flatten()
     }
 
-    pub fn agent_id(&self) -> Option<String> {
-        self.texts(AGENT).last().cloned()
+    /// Lets `--agent-id` and `--tenant` beat the settings.
+    pub fn choose_caller(&self, config: &mut Config) {
+        config.identity.agent_id = self.texts(AGENT).last().cloned().or(config.identity.agent_id.take());
+        config.tenant = self.texts(TENANT).last().cloned().or(config.tenant.take());
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -119,8 +127,9 @@ impl<'a> Invocation<'a> {
         if let Some(folder) = path("key-dir") {
             config.identity.set_key_dir(folder);
         }
-        config.url = self.texts("url").last().cloned().or(config.url);
-        config.identity.agent_id = self.agent_id().or(config.identity.agent_id);
+        config.url = self.texts("url").chain(self.texts(REMOTE)).last().cloned().or(config.url);
+        config.remote.ca_cert = path("ca-cert").or(config.remote.ca_cert);
+        self.choose_caller(&mut config);
         config.tier = self.texts(TIER).filter_map(|tier| tier.parse().ok()).last().unwrap_or(config.tier);
         Ok(config)
     }

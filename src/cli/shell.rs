@@ -44,7 +44,7 @@ pub async fn run(client: &Client, wants_json: bool) -> Result<()> {
 
 async fn run_line(client: &Client, invocation: &Invocation<'_>) {
     let Some(op) = invocation.op() else { return };
-    let client = client.named(invocation.agent_id().or_else(|| client.config().identity.agent_id.clone()));
+    let client = client.reconfigured(|config| invocation.choose_caller(config));
     if let Err(failure) = operation::run(&client, op, invocation).await {
         report(&failure, invocation.wants_json());
     }

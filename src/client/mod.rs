@@ -1,20 +1,28 @@
 //! Runs operations for the CLI and the stdio MCP server, alike on a local store and on a daemon.
 
+mod credential;
+mod namespace;
+pub mod oidc;
 mod remote;
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ed25519_dalek::{Signer, SigningKey};
+use serde_json::{Value, json};
 
+pub use remote::{RESOURCE_METADATA, Remote};
+
+use crate::access::attestation::Authoring;
 use crate::access::envelope::RequestSigner;
 use crate::access::key_files::KeyFiles;
-use crate::access::{Caller, Credential, Surface, default_agent};
+use crate::access::{Credential, Pass, Surface, default_agent, keys};
 use crate::app::{App, Op};
-use crate::catalog;
-use crate::config::Config;
-use crate::error::Result;
-use crate::model::Object;
-use remote::Remote;
+use crate::catalog::{self, TENANT};
+use crate::config::{self, Config, Login, project};
+use crate::error::{Error, Result};
+use crate::model::{Object, TenantId};
 
 #[derive(Clone)]
 enum Store {
@@ -28,15 +36,37 @@ pub struct Client {
     config: Config,
     surface: Surface,
     signer: Option<Arc<RequestSigner>>,
+    /// Whether the credential says who is calling, so that a name is only an agent's label.
+    is_logged_in: bool,
 }
 
 impl Client {
     pub async fn connect(config: Config, surface: Surface) -> anyhow::Result<Self> {
+        if let Some(login) = config.login()?.cloned() {
+            return Self::logged_in(config, surface, &login);
+        }
         let store = match &config.url {
-            Some(url) => Store::Remote(Remote::new(url, config.api_key.as_deref())?),
+            Some(url) => {
+                let key = config.key_to_present().map(|key| config::Secret::Key(key.to_owned()));
+                Store::Remote(Remote::new(url, &config.remote, key)?)
+            }
             None => Store::Local(App::open(config.clone()).await?),
         };
-        Ok(Self { store, config, surface, signer: None })
+        Ok(Self { store, config, surface, signer: None, is_logged_in: false })
+    }
+
+    /// Signs every write, if the login has a key.
+    pub fn logged_in(config: Config, surface: Surface, login: &Login) -> anyhow::Result<Self> {
+        let tls = config.remote.clone().or(login.remote.clone());
+        let store = Store::Remote(Remote::new(&login.url, &tls, Some(login.secret.clone()))?);
+        let key = login.signing_key.as_ref().map(|name| KeyFiles::new(&config)?.private(name));
+        let key = key
+            .transpose()
+            .map_err(|cause| cause.context("the login's signing key is unusable; log in again"))?;
+        let signer = key.map(|key| {
+            Arc::new(RequestSigner { tenant: login.tenant, agent_id: login.principal.clone(), key })
+        });
+        Ok(Self { store, config, surface, signer, is_logged_in: true })
     }
 
     /// The store, if it is this process that must look after it.
@@ -51,11 +81,42 @@ impl Client {
         &self.config
     }
 
+    /// The same store, for another caller.
+    pub fn reconfigured(&self, change: impl FnOnce(&mut Config)) -> Self {
+        let mut changed = self.clone();
+        change(&mut changed.config);
+        changed
+    }
+
     /// The same store under another name, or under none.
     pub fn named(&self, agent_id: Option<String>) -> Self {
-        let mut renamed = self.clone();
-        renamed.config.identity.agent_id = agent_id;
-        renamed
+        self.reconfigured(|config| config.identity.agent_id = agent_id)
+    }
+
+    /// The credential for a daemon, as it now is.
+    pub async fn secret(&self) -> Option<config::Secret> {
+        match &self.store {
+            Store::Local(_) => None,
+            Store::Remote(remote) => Some(remote.credential.as_ref()?.secret.lock().await.clone()),
+        }
+    }
+
+    /// Calls an operation of the catalog by its name.
+    pub async fn ask(&self, name: &str, input: Value) -> Result<Value> {
+        self.call(catalog::op(name), serde_json::from_value(input)?, None).await
+    }
+
+    /// Binds a key, with the proof that we hold it.
+    pub async fn bind_key(&self, tenant: TenantId, principal: &str, key: &SigningKey) -> Result<Value> {
+        let proof =
+            STANDARD.encode(key.sign(keys::possession_message(tenant, principal).as_bytes()).to_bytes());
+        let pubkey = keys::encode(&key.verifying_key());
+        self.ask("bind_key", json!({ "agent_id": principal, "pubkey": pubkey, "proof": proof })).await
+    }
+
+    /// For what must work though the signing key is revoked.
+    pub fn unsigned(&self) -> Self {
+        Self { signer: None, ..self.clone() }
     }
 
     /// The name that this client gives, or else the machine's.
@@ -65,41 +126,84 @@ impl Client {
 
     /// Signs every write with the agent's key on this machine.
     pub async fn signing(&self) -> anyhow::Result<Self> {
-        let key = KeyFiles::new(&self.config)?.private(&self.agent_id())?;
+        if self.signer.is_some() {
+            return Ok(self.clone());
+        }
         // A daemon must be told the name, since its own machine has another.
         let mut client =
             if self.local().is_some() { self.clone() } else { self.named(Some(self.agent_id())) };
-        let identity = client.call(catalog::op("whoami"), Object::new(), None).await?;
+        let identity = client.ask("whoami", json!({})).await?;
         let tenant = serde_json::from_value(identity["tenant"].clone())?;
-        let agent_id = serde_json::from_value(identity["principal"].clone())?;
+        let agent_id: String = serde_json::from_value(identity["principal"].clone())?;
+        let key = KeyFiles::new(&self.config)?.private(&agent_id)?;
         client.signer = Some(Arc::new(RequestSigner { tenant, agent_id, key }));
         Ok(client)
     }
 
     /// `mcp_client` is the name that an MCP host gave.
     pub async fn call(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Value> {
-        let name = self.config.identity.agent_id.as_deref();
-        let mut caller = Caller::new(&self.config, Credential::Local, self.surface, name)?;
+        let (name, capability) =
+            (self.config.identity.agent_id.as_deref(), self.config.capabilities.token.as_deref());
         // A signer must stay the one whose key it holds.
-        if let Some(mcp_client) = mcp_client.filter(|_| self.signer.is_none()) {
-            caller = caller.through_client(&self.config, mcp_client);
+        let mcp_client = mcp_client.filter(|_| self.is_logged_in || self.signer.is_none());
+        let agent = name.map_or_else(|| default_agent(&self.config, mcp_client), Into::into);
+        if let Some(tenant) = &self.config.tenant {
+            input.entry(TENANT).or_insert_with(|| tenant.as_str().into());
+        }
+        if op.authoring == Some(Authoring::Creates) {
+            self.supply_namespace(op, &mut input)?;
         }
         // A daemon would supply the defaults of REST.
-        op.complete(&mut input, self.surface, &caller.agent);
+        op.complete(&mut input, self.surface, &agent);
         self.sign(op, &mut input)?;
         match &self.store {
-            Store::Local(app) => catalog::dispatch(app, caller, op, input).await,
-            Store::Remote(remote) => remote.call(op, input, name).await,
+            Store::Local(app) => {
+                let mut caller = app.admit(Pass::shared(Credential::Local), self.surface, name).await?;
+                caller.capability = capability.map(Into::into);
+                let caller = mcp_client
+                    .into_iter()
+                    .fold(caller, |caller, client| caller.through_client(&self.config, client));
+                catalog::dispatch(app, caller, op, input).await
+            }
+            Store::Remote(remote) => {
+                let name = if self.is_logged_in { Some(agent.as_str()) } else { name };
+                remote.call(op, input, [("x-agent-id", name), ("x-ai-memory-capability", capability)]).await
+            }
         }
+    }
+
+    /// The variable's, else the repository's project, else the configured one. Only the CLI then
+    /// guesses one, since an MCP host may run anywhere.
+    fn supply_namespace(&self, op: &Op, input: &mut Object) -> Result<()> {
+        let mut homeless = writes_in(op, input);
+        homeless.retain(|write| write.get("namespace").is_none_or(Value::is_null));
+        if homeless.is_empty() {
+            return Ok(());
+        }
+        let selected =
+            project::selected().map_err(|cause| Error::invalid("namespace", format_args!("{cause:#}")))?;
+        let configured = || self.config.storage.default_namespace.clone();
+        let guessed = || (self.surface == Surface::Cli).then(namespace::guess).flatten();
+        if let Some(namespace) =
+            config::variable("DEFAULT_NAMESPACE").or(selected).or_else(configured).or_else(guessed)
+        {
+            homeless
+                .into_iter()
+                .for_each(|write| drop(write.insert("namespace".to_owned(), namespace.as_str().into())));
+        }
+        Ok(())
     }
 
     fn sign(&self, op: &Op, input: &mut Object) -> Result<()> {
         let Some(signer) = self.signer.as_ref().filter(|_| op.writes()) else { return Ok(()) };
-        match op.rows.and_then(|field| input.get_mut(field)).and_then(Value::as_array_mut) {
-            Some(rows) => {
-                rows.iter_mut().filter_map(Value::as_object_mut).try_for_each(|row| signer.sign("store", row))
-            }
-            None => signer.sign(op.name, input),
-        }
+        let operation = if op.rows.is_some() { "store" } else { op.name };
+        writes_in(op, input).into_iter().try_for_each(|write| signer.sign(operation, write))
     }
+}
+
+/// The rows of a bulk input, or else the input itself.
+fn writes_in<'a>(op: &Op, input: &'a mut Object) -> Vec<&'a mut Object> {
+    let Some(field) = op.rows else { return vec![input] };
+    let rows = input.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten();
+    rows.filter_map(Value::as_object_mut).collect()
 }

@@ -1,18 +1,23 @@
 //! Calls a daemon through each operation's first route.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::HeaderValue;
 use serde_json::Value;
 use url::Url;
 
+use super::credential::Source;
 use crate::app::{Method, Op};
 use crate::catalog::API;
+use crate::config::{self, Secret};
 use crate::error::{Code, Error, Result};
 use crate::model::{Object, rules};
+use crate::outbound;
 
-const CONNECT_WAIT: Duration = Duration::from_secs(10);
+/// Where a daemon says whose tokens it takes.
+pub const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 /// Longer than the daemon's own limit, so that its answer arrives first.
 const ANSWER_WAIT: Duration = Duration::from_secs(70);
 
@@ -20,34 +25,29 @@ const ANSWER_WAIT: Duration = Duration::from_secs(70);
 pub struct Remote {
     http: reqwest::Client,
     base: Url,
+    pub(super) credential: Option<Arc<Source>>,
 }
 
 impl Remote {
-    pub fn new(url: &str, api_key: Option<&str>) -> anyhow::Result<Self> {
+    pub fn new(url: &str, tls: &config::Remote, secret: Option<Secret>) -> anyhow::Result<Self> {
         let base = Url::parse(url.trim_end_matches('/').trim_end_matches(API)).ok();
         let base = base.filter(|base| matches!(base.scheme(), "http" | "https"));
         let base = base.context("the daemon's URL must look like http://127.0.0.1:9077")?;
-        let mut headers = HeaderMap::new();
-        if let Some(key) = api_key {
-            let mut key =
-                HeaderValue::from_str(key).context("the API key holds characters that HTTP cannot carry")?;
-            key.set_sensitive(true);
-            headers.insert("x-api-key", key);
-        }
-        let mut http = reqwest::Client::builder()
-            .default_headers(headers)
-            // A redirect would hand the key to another host.
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_WAIT)
-            .timeout(ANSWER_WAIT);
-        if base.scheme() == "http" {
-            // Loading the system's roots would take longer than the call.
-            http = http.tls_certs_only([]);
-        }
-        Ok(Self { http: http.build()?, base })
+        let credential = secret.map(|secret| Arc::new(Source::new(secret, tls)));
+        Ok(Self { http: outbound::client(base.as_str(), tls, ANSWER_WAIT)?, base, credential })
     }
 
-    pub async fn call(&self, op: &Op, mut input: Object, agent_id: Option<&str>) -> Result<Value> {
+    pub async fn resource_metadata(&self) -> Result<Value> {
+        self.send(self.http.get(format!("{}{RESOURCE_METADATA}", self.base.as_str().trim_end_matches('/'))))
+            .await
+    }
+
+    pub async fn call(
+        &self,
+        op: &Op,
+        mut input: Object,
+        headers: [(&str, Option<&str>); 2],
+    ) -> Result<Value> {
         let url = self.url(op, &mut input)?;
         let mut request = match op.routes[0].method {
             Method::Get => {
@@ -60,9 +60,25 @@ impl Remote {
             Method::Put => self.http.put(url).json(&input),
             Method::Delete => self.http.delete(url).json(&input),
         };
-        if let Some(agent_id) = agent_id {
-            request = request.header("x-agent-id", agent_id);
+        let secret = match &self.credential {
+            Some(source) => {
+                Some(source.current().await.map_err(|cause| Error::unauthorized(format!("{cause:#}")))?)
+            }
+            None => None,
+        };
+        // Proxies that check tokens look for them in `authorization`.
+        let bearer = secret.map(|secret| format!("Bearer {secret}"));
+        for (name, value) in headers.into_iter().chain([("authorization", bearer.as_deref())]) {
+            let Some(value) = value else { continue };
+            let mut value = HeaderValue::from_str(value)
+                .map_err(|_| Error::invalid(name, "holds characters that HTTP cannot carry"))?;
+            value.set_sensitive(true);
+            request = request.header(name, value);
         }
+        self.send(request).await
+    }
+
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<Value> {
         let response = request.send().await.map_err(|cause| self.unreachable(cause))?;
         let status = response.status();
         let body = response.bytes().await.map_err(|cause| self.unreachable(cause))?;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, bail};
 use strum::VariantArray;
 
-use super::Config;
+use super::{Config, Issuer};
 use crate::files;
 
 /// The value of `AI_MEMORY_<name>`. An empty one counts as unset.
@@ -63,15 +63,16 @@ pub fn apply(config: &mut Config) -> Result<()> {
     if let Some(db) = parsed("DB")? {
         config.use_file(db);
     }
+    if variable("STORE_URL").or(variable("STORE_URL_FILE")).is_some() && config.login.is_some() {
+        config.url = None;
+    }
     set(&mut config.tier, word("TIER")?);
     set(&mut config.url, variable("URL").map(Some));
-    set(&mut config.api_key, secret("API_KEY")?.map(Some));
+    set(&mut config.tenant, variable("TENANT").map(Some));
     set(&mut config.storage.default_namespace, variable("DEFAULT_NAMESPACE").map(Some));
     set(&mut config.storage.secret_screen_mode, word("SECRET_SCREEN_MODE")?);
     set(&mut config.ttl.access_fold_interval_secs, parsed("ACCESS_FOLD_INTERVAL_SECS")?);
     set(&mut config.ttl.gc_interval_secs, parsed("GC_INTERVAL_SECS")?);
-    set(&mut config.limits.max_page_size, parsed("MAX_PAGE_SIZE")?);
-    set(&mut config.limits.max_inflight_requests, parsed("MAX_INFLIGHT_REQUESTS")?);
     set(&mut config.index.dir, parsed("INDEX_DIR")?.map(Some));
     set(&mut config.index.max_tail, parsed("INDEX_MAX_TAIL")?);
     set(&mut config.index.memory_budget_mb, parsed("INDEX_MEMORY_BUDGET_MB")?);
@@ -83,9 +84,6 @@ pub fn apply(config: &mut Config) -> Result<()> {
     set(&mut config.embeddings.offline, switch("EMBED_OFFLINE")?);
     set(&mut config.embeddings.threads, parsed("EMBED_THREADS")?.map(Some));
     set(&mut config.reranker.model, variable("RERANK_MODEL").map(Some));
-    set(&mut config.http.require_api_key, switch("REQUIRE_API_KEY")?);
-    set(&mut config.http.cors_origins, list("CORS_ORIGINS"));
-    set(&mut config.http.allowed_hosts, list("ALLOWED_HOSTS"));
     set(&mut config.mcp.profile, parsed("PROFILE")?);
     set(&mut config.identity.agent_id, variable("AGENT_ID").map(Some));
     set(&mut config.identity.key_dir, parsed("KEY_DIR")?.map(Some));
@@ -93,5 +91,69 @@ pub fn apply(config: &mut Config) -> Result<()> {
     set(&mut config.attestation.require, switch("REQUIRE_AGENT_ATTESTATION")?.map(Some));
     set(&mut config.attestation.max_clock_skew_secs, parsed("MAX_CLOCK_SKEW_SECS")?);
     set(&mut config.admin.agent_ids, list("ADMIN_AGENT_IDS"));
+    apply_credentials(config)?;
+    apply_limits(config)?;
+    apply_network(config)
+}
+
+fn apply_credentials(config: &mut Config) -> Result<()> {
+    let api_key = secret("API_KEY")?;
+    config.auth.operator_token = secret("OPERATOR_TOKEN")?;
+    config.has_key_in_a_variable = api_key.is_some() || config.auth.operator_token.is_some();
+    set(&mut config.api_key, api_key.map(Some));
+    if let Some(issuer) = variable("JWT_ISSUER") {
+        config.auth.issuers.push(Issuer {
+            issuer,
+            audience: variable("JWT_AUDIENCE")
+                .context("AI_MEMORY_JWT_ISSUER needs AI_MEMORY_JWT_AUDIENCE")?,
+            jwks_url: variable("JWT_JWKS_URL"),
+            tenant: variable("JWT_TENANT"),
+            role: word("JWT_ROLE")?,
+            client_id: variable("JWT_CLIENT_ID"),
+            ..Issuer::default()
+        });
+    }
+    set(&mut config.capabilities.enabled, switch("CAPABILITIES")?);
+    config.capabilities.token = secret("CAPABILITY")?;
+    set(&mut config.audit.trusted_keys, list("AUDIT_TRUSTED_KEYS"));
+    set(&mut config.audit.require_role_separation, switch("REQUIRE_ROLE_SEPARATION")?);
+    for (duty, key) in config.audit.roles_mut() {
+        let role = duty.to_string().to_uppercase();
+        set(&mut key.key_dir, parsed(&format!("{role}_KEY_DIR"))?.map(Some));
+        set(&mut key.pubkey, variable(&format!("{role}_PUBKEY")).map(Some));
+    }
+    Ok(())
+}
+
+fn apply_limits(Config { limits, .. }: &mut Config) -> Result<()> {
+    set(&mut limits.max_page_size, parsed("MAX_PAGE_SIZE")?);
+    set(&mut limits.max_inflight_requests, parsed("MAX_INFLIGHT_REQUESTS")?);
+    set(&mut limits.max_inflight_body_mb, parsed("MAX_INFLIGHT_BODY_MB")?);
+    set(&mut limits.max_streams, parsed("MAX_STREAMS")?);
+    set(&mut limits.max_connections, parsed("MAX_CONNECTIONS")?);
+    set(&mut limits.client_timeout_secs, parsed("CLIENT_TIMEOUT_SECS")?);
+    set(&mut limits.max_memories_per_day, parsed("MAX_MEMORIES_PER_DAY")?.map(Some));
+    set(&mut limits.max_links_per_day, parsed("MAX_LINKS_PER_DAY")?.map(Some));
+    set(&mut limits.max_storage_bytes, parsed("MAX_STORAGE_BYTES")?.map(Some));
+    set(&mut limits.max_requests_per_second, parsed("MAX_REQUESTS_PER_SECOND")?.map(Some));
+    Ok(())
+}
+
+fn apply_network(Config { http, tls, remote, .. }: &mut Config) -> Result<()> {
+    set(&mut http.require_api_key, switch("REQUIRE_API_KEY")?);
+    set(&mut http.cors_origins, list("CORS_ORIGINS"));
+    set(&mut http.allowed_hosts, list("ALLOWED_HOSTS"));
+    set(&mut http.public_url, variable("PUBLIC_URL").map(Some));
+    for (file, name) in [
+        (&mut tls.cert, "TLS_CERT"),
+        (&mut tls.key, "TLS_KEY"),
+        (&mut tls.client_ca, "TLS_CLIENT_CA"),
+        (&mut tls.mtls_allowlist, "MTLS_ALLOWLIST"),
+        (&mut remote.ca_cert, "CA_CERT"),
+        (&mut remote.client_cert, "CLIENT_CERT"),
+        (&mut remote.client_key, "CLIENT_KEY"),
+    ] {
+        set(file, parsed(name)?.map(Some));
+    }
     Ok(())
 }

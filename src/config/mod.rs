@@ -1,8 +1,14 @@
 //! Settings. A flag beats a variable, which beats `config.toml`.
 
+mod audit;
+mod auth;
 mod environment;
+mod limits;
+mod login;
 mod models;
+mod network;
 mod profile;
+pub mod project;
 mod store;
 
 use std::path::{Path, PathBuf};
@@ -10,8 +16,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde::Deserialize;
 
-pub use environment::variable;
+pub use audit::Audit;
+pub use auth::{Auth, Capabilities, Ceiling, Issuer, is_safe_url};
+pub use environment::{secret, variable};
+pub use limits::{Limits, Quotas};
+pub use login::{Login, Secret, Session};
 pub use models::{Backend, Embeddings, FeatureTier, Reranker};
+pub use network::{Http, Remote, Tls};
 pub use profile::Profile;
 pub use store::StoreLocation;
 
@@ -20,7 +31,7 @@ use crate::model::secrets::ScreenMode;
 use crate::model::{Tier, Time, rules};
 
 /// Keys and sections of ai-memory 0.10 that have no effect here. Any other unknown key is likely a slip.
-const INERT: [&str; 15] = [
+const INERT: [&str; 16] = [
     "schema_version",
     "autonomous_hooks",
     "llm_model",
@@ -32,9 +43,10 @@ const INERT: [&str; 15] = [
     "hooks",
     "subscriptions",
     "transcripts",
-    "capabilities",
     "logging",
-    "audit",
+    "audit.enabled",
+    "audit.path",
+    "audit.retention_days",
     "mcp.allowlist",
 ];
 
@@ -47,6 +59,13 @@ pub struct Config {
     /// A daemon for the CLI and the stdio MCP server to use instead of a local store.
     pub url: Option<String>,
     pub api_key: Option<String>,
+    /// The tenant in which an operator acts, by name or id.
+    pub tenant: Option<String>,
+    pub remote: Remote,
+    pub auth: Auth,
+    pub tls: Tls,
+    pub capabilities: Capabilities,
+    pub audit: Audit,
     pub storage: Storage,
     pub ttl: Ttl,
     pub limits: Limits,
@@ -58,6 +77,11 @@ pub struct Config {
     pub identity: Identity,
     pub attestation: Attestation,
     pub admin: Admin,
+    /// What `ai-memory login` saved, for whichever daemon.
+    #[serde(skip)]
+    login: Option<Result<Login, String>>,
+    #[serde(skip)]
+    has_key_in_a_variable: bool,
     #[serde(skip)]
     ignores_store_variables: bool,
     // Older spellings of keys of `[storage]` and `[embeddings]`.
@@ -130,20 +154,6 @@ impl Ttl {
 
 #[derive(Clone, Deserialize)]
 #[serde(default)]
-pub struct Limits {
-    pub max_page_size: usize,
-    /// 0 lifts the limit.
-    pub max_inflight_requests: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { max_page_size: 1000, max_inflight_requests: 1024 }
-    }
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(default)]
 pub struct Index {
     pub dir: Option<PathBuf>,
     /// The number of changed rows at which the snapshot is advanced.
@@ -155,15 +165,6 @@ impl Default for Index {
     fn default() -> Self {
         Self { dir: None, max_tail: 500, memory_budget_mb: 1024 }
     }
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Http {
-    pub require_api_key: bool,
-    pub cors_origins: Vec<String>,
-    /// Names besides loopback under which a daemon with no key answers.
-    pub allowed_hosts: Vec<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -214,33 +215,25 @@ pub struct Admin {
 }
 
 impl Config {
-    /// Reads the given file, or else the user's if there is one, and then the environment.
+    /// Reads the given file, or else the user's if there is one, then the login, then the environment.
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let file = match file {
             Some(file) => Some(files::expand_home(file)),
             None if environment::switch("NO_CONFIG")? == Some(true) => None,
-            None => default_file().filter(|file| file.exists()),
+            None => folder().map(|folder| folder.join("config.toml")).filter(|file| file.exists()),
         };
         let mut config = file.as_deref().map(Self::read).transpose()?.unwrap_or_default();
+        config.adopt_login();
         environment::apply(&mut config)?;
         config.check()?;
         Ok(config)
     }
 
     fn read(file: &Path) -> anyhow::Result<Self> {
-        let text = files::read_text(file)?;
-        let warn = |key: serde_ignored::Path| {
-            if !INERT.contains(&key.to_string().as_str()) {
+        let mut config: Self = read_toml(file, |key| {
+            if !INERT.contains(&key) {
                 tracing::warn!("{}: `{key}` is no setting, and has no effect", file.display());
             }
-        };
-        let parsed =
-            toml::Deserializer::parse(&text).and_then(|document| serde_ignored::deserialize(document, warn));
-        // The parser's own report quotes the line, which may hold the API key.
-        let mut config: Self = parsed.map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            anyhow::anyhow!("{}, line {line}: {}", file.display(), error.message())
         })?;
         let storage = &mut config.storage;
         storage.default_namespace = storage.default_namespace.take().or(config.default_namespace.take());
@@ -255,11 +248,24 @@ impl Config {
         }
         let has_usable_key = self.api_key.as_ref().is_none_or(|key| !key.trim().is_empty());
         rules::require(has_usable_key, "api_key", "must not be blank; remove it to run without a key")?;
+        self.auth.check()?;
         rules::require(self.limits.max_page_size > 0, "max_page_size", "must be at least 1")
     }
 }
 
-fn default_file() -> Option<PathBuf> {
+fn read_toml<T: serde::de::DeserializeOwned>(file: &Path, unknown: impl Fn(&str)) -> anyhow::Result<T> {
+    let text = files::read_text(file)?;
+    let parsed = toml::Deserializer::parse(&text)
+        .and_then(|document| serde_ignored::deserialize(document, |key| unknown(&key.to_string())));
+    // The parser's own report quotes the line, which may hold a key.
+    parsed.map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        anyhow::anyhow!("{}, line {line}: {}", file.display(), error.message())
+    })
+}
+
+fn folder() -> Option<PathBuf> {
     let from_xdg = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(from_xdg.or_else(|| Some(dirs::home_dir()?.join(".config")))?.join("ai-memory/config.toml"))
+    Some(from_xdg.or_else(|| Some(dirs::home_dir()?.join(".config")))?.join("ai-memory"))
 }

@@ -1,40 +1,49 @@
 //! A process that stays: its listener, its background work and its shutdown.
 
+mod connections;
 mod housekeeping;
+mod tls;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use housekeeping::{Housekeeping, tidy_up};
 
+use crate::admin::doctor;
 use crate::app::App;
 use crate::config::Config;
 use crate::http;
+use crate::model::TenantId;
 
 pub async fn serve(config: Config, host: &str, port: u16, grace: Duration) -> Result<()> {
-    let listener = listen(&config, host, port).await?;
+    let tls = tls::Certificates::watch(&config.tls)?;
     let app = App::open(config).await?;
+    // This also finds out whether any key has been issued.
+    app.gate.rosters.current(TenantId::DEFAULT).await?;
+    let listener = listen(&app, host, port).await?;
     let stopping = CancellationToken::new();
     let router = http::router(&app, &stopping)?;
     let housekeeping = Housekeeping::start(&app);
     let stop = stop_signal()?;
+    if let Some(Err(gaps)) = doctor::row_level_security(&app).await? {
+        tracing::warn!("{gaps}");
+    }
+    if tls.is_none() && !listener.local_addr()?.ip().is_loopback() {
+        tracing::warn!("credentials travel in the clear, unless a proxy ends TLS; see --tls-cert");
+    }
     tracing::info!(
-        "listening on http://{} with {} and {}; the API is described at /docs",
+        "listening on {}://{} with {} and {}; the API is described at /docs",
+        if tls.is_some() { "https" } else { "http" },
         listener.local_addr()?,
         app.db.engine(),
-        if app.config.api_key.is_some() { "an API key" } else { "no API key" }
+        if app.gate.is_guarded() { "credentials" } else { "no API key" }
     );
 
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let mut serving = tokio::spawn(
-        axum::serve(listener, router)
-            .with_graceful_shutdown(stopping.clone().cancelled_owned())
-            .into_future(),
-    );
+    let server = connections::Server::new(router, tls, &app.config.limits, &stopping);
+    let mut serving = tokio::spawn(server.accept_from(listener));
     stop.await;
     tracing::info!("stopping");
     stopping.cancel();
@@ -45,12 +54,12 @@ pub async fn serve(config: Config, host: &str, port: u16, grace: Duration) -> Re
     Ok(())
 }
 
-async fn listen(config: &Config, host: &str, port: u16) -> Result<TcpListener> {
+async fn listen(app: &App, host: &str, port: u16) -> Result<TcpListener> {
     let resolving = tokio::net::lookup_host((host.trim_matches(['[', ']']), port));
     let addresses: Vec<_> = resolving.await.with_context(|| format!("cannot resolve `{host}`"))?.collect();
-    if config.api_key.is_none() {
-        let advice = "set AI_MEMORY_API_KEY_FILE, AI_MEMORY_API_KEY or `api_key` in config.toml";
-        if config.http.require_api_key {
+    if !app.gate.is_guarded() {
+        let advice = "set AI_MEMORY_OPERATOR_TOKEN_FILE, run `ai-memory keys create`, or configure an issuer or `api_key`";
+        if app.config.http.require_api_key {
             bail!("AI_MEMORY_REQUIRE_API_KEY is on, and there is no API key; {advice}");
         }
         if !addresses.iter().all(|address| address.ip().is_loopback()) {

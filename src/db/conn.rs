@@ -1,10 +1,11 @@
 //! Runs a statement on whichever database is behind it.
 
+use serde_json::Value;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgArguments, PgConnection, PgRow};
 use sqlx::query::Query;
 use sqlx::sqlite::{SqliteConnection, SqliteRow};
-use sqlx::{AssertSqlSafe, Decode, Postgres, Row as _, Sqlite, Transaction, Type};
+use sqlx::{AssertSqlSafe, Decode, Postgres, Row as _, Sqlite, Transaction, Type, TypeInfo, ValueRef};
 
 use super::sql::Dialect;
 use super::{Arg, Sql};
@@ -129,6 +130,33 @@ impl Row {
 
     pub fn word<T: std::str::FromStr<Err: std::fmt::Display>>(&self, column: &str) -> Result<T> {
         self.get::<&str>(column)?.parse().map_err(Error::internal)
+    }
+
+    pub fn optional_json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
+        Ok(self.get::<Option<&str>>(column)?.map(serde_json::from_str).transpose()?)
+    }
+
+    /// Every column in order, whatever its type. Bytes are in hex.
+    pub fn values(&self) -> Result<Vec<Value>> {
+        macro_rules! read {
+            ($row:expr) => {
+                (0..$row.len())
+                    .map(|index| {
+                        let raw = $row.try_get_raw(index)?;
+                        Ok(match raw.type_info().name() {
+                            _ if raw.is_null() => Value::Null,
+                            "INTEGER" | "INT8" => $row.try_get::<i64, _>(index)?.into(),
+                            "BLOB" | "BYTEA" => hex::encode($row.try_get::<&[u8], _>(index)?).into(),
+                            _ => $row.try_get::<&str, _>(index)?.into(),
+                        })
+                    })
+                    .collect()
+            };
+        }
+        match self {
+            Self::Sqlite(row) => read!(row),
+            Self::Postgres(row) => read!(row),
+        }
     }
 
     pub fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T> {

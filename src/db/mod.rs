@@ -3,6 +3,7 @@
 
 mod conn;
 mod postgres;
+mod scan;
 mod schema;
 mod sql;
 mod sqlite;
@@ -101,6 +102,17 @@ impl Db {
             Pools::Postgres(_) => "SELECT pg_database_size(current_database()) AS bytes",
         };
         self.global().await?.one(Sql::new(query)).await?.get("bytes")
+    }
+
+    /// Why row-level security would not stop a query that forgot its tenant. `None` on SQLite.
+    pub async fn gaps_in_the_fence(&self) -> Result<Option<Vec<String>>> {
+        match self.pools {
+            Pools::Sqlite { .. } => Ok(None),
+            Pools::Postgres(_) => {
+                let query = Sql::new(postgres::GAPS_IN_THE_FENCE);
+                self.global().await?.map(query, |row| row.get("gap")).await.map(Some)
+            }
+        }
     }
 
     /// Empties SQLite's write-ahead log, which keeps copies of erased pages.

@@ -15,6 +15,13 @@ use crate::model::TenantId;
 /// The time-outs keep a stalled replica from holding a tenant's journal.
 pub const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; \
                                SET LOCAL idle_in_transaction_session_timeout = '20s'";
+pub const GAPS_IN_THE_FENCE: &str = "\
+    SELECT 'the role ' || rolname || ' bypasses row-level security' AS gap FROM pg_roles \
+    WHERE rolname = current_user AND (rolsuper OR rolbypassrls) \
+    UNION ALL SELECT 'the table ' || relname || ' does not force row-level security' FROM pg_class \
+    JOIN pg_attribute ON attrelid = pg_class.oid AND attname = 'tenant_id' \
+    WHERE relkind = 'r' AND pg_table_is_visible(pg_class.oid) AND relname <> 'api_keys' \
+    AND NOT (relrowsecurity AND relforcerowsecurity)";
 const CONNECTIONS: u32 = 16;
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
 /// A connection that has rested this long is tested before use, in case the server restarted.

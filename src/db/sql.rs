@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use serde_json::Value;
+
 use crate::error::{Error, Result};
 use crate::model::{TenantId, Time};
 
@@ -19,6 +21,18 @@ pub enum Arg {
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
     List(Vec<Arg>),
+}
+
+impl Arg {
+    /// As [`super::Row::values`] would read it back.
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Integer(integer) => (*integer).into(),
+            Self::Text(text) => text.clone().into(),
+            Self::Bytes(bytes) => bytes.as_ref().map(hex::encode).into(),
+            Self::List(items) => items.iter().map(Self::to_json).collect(),
+        }
+    }
 }
 
 macro_rules! into_arg {
@@ -158,15 +172,48 @@ impl Table {
         self.statements(rows, "")
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.key.iter().chain(self.columns).copied()
+    }
+
+    /// Starts a query for whole rows, to be continued with ` AND …`.
+    pub fn select(&self) -> Sql {
+        let names: Vec<&str> = self.names().collect();
+        let text = format!("SELECT {} FROM {} WHERE tenant_id = {TENANT}", names.join(", "), self.name);
+        Sql { text, args: Vec::new() }
+    }
+
+    /// Rows in the order of their keys, after the row whose values start with `after`, if any.
+    pub(super) fn page(&self, after: &[Value], limit: usize) -> Sql {
+        let (mut query, key) = (self.select(), self.key.join(", "));
+        if !after.is_empty() {
+            query.text += &format!(" AND ({key}) > (?{})", ", ?".repeat(self.key.len() - 1));
+            let as_arg = |value: &Value| value.as_i64().map_or_else(|| value.as_str().into(), Arg::from);
+            query.args.extend(after.iter().take(self.key.len()).map(as_arg));
+        }
+        query.text += &format!(" ORDER BY {key} LIMIT ?");
+        query.bind(limit)
+    }
+
+    pub fn clear(&self) -> Sql {
+        Sql { text: format!("DELETE FROM {} WHERE tenant_id = {TENANT}", self.name), args: Vec::new() }
+    }
+
     /// Inserts the rows, or overwrites those with the same key. No key may repeat in `rows`.
     pub fn upsert(&self, rows: Vec<Vec<Arg>>) -> Vec<Sql> {
         let updates: Vec<String> =
             self.columns.iter().map(|name| format!("{name} = excluded.{name}")).collect();
+        self.on_conflict(rows, &updates.join(", "))
+    }
+
+    /// As [`Self::upsert`], but `updates` says what becomes of a row that is there already.
+    pub fn merge(&self, rows: Vec<Vec<Arg>>, updates: &'static str) -> Vec<Sql> {
+        self.on_conflict(rows, updates)
+    }
+
+    fn on_conflict(&self, rows: Vec<Vec<Arg>>, updates: &str) -> Vec<Sql> {
         let key = self.key.join(", ");
-        self.statements(
-            rows,
-            &format!(" ON CONFLICT (tenant_id, {key}) DO UPDATE SET {}", updates.join(", ")),
-        )
+        self.statements(rows, &format!(" ON CONFLICT (tenant_id, {key}) DO UPDATE SET {updates}"))
     }
 
     fn statements(&self, rows: Vec<Vec<Arg>>, ending: &str) -> Vec<Sql> {

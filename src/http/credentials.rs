@@ -1,63 +1,44 @@
-//! Turns a request's credential into its [`Caller`].
+//! What a request says about who sends it.
 
 use std::borrow::Cow;
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::header::{AUTHORIZATION, AsHeaderName, HOST, ORIGIN};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::middleware::Next;
-use axum::response::Response;
 
-use crate::access::{Caller, Credential, Surface};
-use crate::app::App;
 use crate::config;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 
 pub const API_KEY_PARAMETER: &str = "api_key";
 
-pub async fn identify(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Result<Response> {
-    let config = &app.config;
-    let credential = match &config.api_key {
-        Some(key) => check_key(&request, key).map(|()| Credential::FleetKey)?,
-        None => check_not_a_web_page(&request, &config.http).map(|()| Credential::Keyless)?,
-    };
-    let name = request.headers().get("x-agent-id").map(|name| String::from_utf8_lossy(name.as_bytes()));
-    let caller = Caller::new(config, credential, Surface::Rest, name.as_deref())?;
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+pub fn header(request: &Parts, name: impl AsHeaderName) -> Option<Cow<'_, str>> {
+    request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()))
 }
 
-fn header(request: &Request, name: impl axum::http::header::AsHeaderName) -> Option<Cow<'_, str>> {
-    request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()))
+pub fn parameter<'a>(request: &'a Parts, wanted: &str) -> Option<Cow<'a, str>> {
+    let mut pairs = url::form_urlencoded::parse(request.uri.query()?.as_bytes());
+    pairs.find(|(name, _)| name == wanted).map(|(_, value)| value)
 }
 
-fn check_key(request: &Request, key: &str) -> Result<()> {
+/// A key or a token, wherever it was put.
+pub fn secret(request: &Parts) -> Option<Cow<'_, str>> {
     let bearer = || {
         let authorization = header(request, AUTHORIZATION)?;
         let (scheme, token) = authorization.split_once(' ')?;
         scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned().into())
     };
-    let in_query = || {
-        let mut pairs = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
-        pairs.find(|(name, _)| name == API_KEY_PARAMETER).map(|(_, value)| value)
-    };
-    match header(request, "x-api-key").or_else(bearer).or_else(in_query) {
-        // BLAKE3 hashes compare in constant time, and hide the key's length.
-        Some(given) if blake3::hash(given.as_bytes()) == blake3::hash(key.as_bytes()) => Ok(()),
-        Some(_) => Err(Error::new(Code::Unauthorized, "the API key is wrong")),
-        None => Err(Error::new(
-            Code::Unauthorized,
-            "an API key is required; send it as x-api-key or a bearer token",
-        )),
-    }
+    header(request, "x-api-key").or_else(bearer).or_else(|| parameter(request, API_KEY_PARAMETER))
+}
+
+pub fn host(request: &Parts) -> Option<Cow<'_, str>> {
+    header(request, HOST).or_else(|| Some(request.uri.authority()?.as_str().into()))
 }
 
 /// With no key, whoever reaches the port is the operator. A web page can reach it, directly or by
 /// rebinding its own name, but cannot hide where it came from.
-fn check_not_a_web_page(request: &Request, settings: &config::Http) -> Result<()> {
-    let host = header(request, HOST).or_else(|| Some(request.uri().authority()?.as_str().into()));
+pub fn check_not_a_web_page(request: &Parts, settings: &config::Http) -> Result<()> {
+    let host = host(request);
     let is_ours = |name: &str| {
         name.eq_ignore_ascii_case("localhost")
             || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())

@@ -1,20 +1,17 @@
 //! Gathers an operation's input from a request's path, query, headers and body.
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::HeaderMap;
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, IF_MATCH};
+use axum::http::header::{CONTENT_TYPE, IF_MATCH};
 use axum::http::request::Parts;
-use futures::StreamExt;
 use serde_json::Value;
 
+use super::body;
 use super::credentials::API_KEY_PARAMETER;
 use crate::app::Op;
 use crate::error::{Code, Error, Result};
 use crate::model::Object;
-
-pub const MAX_BODY_BYTES: usize = 2 << 20;
-const MAX_BULK_BYTES: usize = 50_000_000;
 
 pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> {
     let pairs = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
@@ -22,8 +19,7 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
     let mut input: Object =
         pairs.map(|(field, value)| (field.to_string(), op.coerce(&field, value.into()))).collect();
 
-    let limit = if op.rows.is_some() { MAX_BULK_BYTES } else { MAX_BODY_BYTES };
-    input.extend(parse_body(op, &request.headers, &read_body(&request.headers, body, limit).await?)?);
+    input.extend(parse_body(op, &request.headers, &body::admitted(body).await?)?);
 
     let parameters = RawPathParams::from_request_parts(request, &()).await;
     let parameters = parameters.map_err(|_| Error::invalid("path", "is not valid UTF-8"))?;
@@ -46,30 +42,6 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
         input.insert("verbose_provenance".to_owned(), true.into());
     }
     Ok(input)
-}
-
-pub async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes> {
-    let too_large = || {
-        Error::new(Code::PayloadTooLarge, format!("the body is larger than {limit} bytes"))
-            .with("max_bytes", limit)
-    };
-    let declared = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    // A client that is still sending would see a reset, not our answer, so a modest excess is read.
-    let patience = limit * 4;
-    if declared.is_some_and(|declared| declared > patience) {
-        return Err(too_large());
-    }
-    let (mut chunks, mut bytes, mut seen) = (body.into_data_stream(), Vec::new(), 0);
-    while seen <= patience
-        && let Some(chunk) = chunks.next().await
-    {
-        let chunk = chunk.map_err(|_| Error::invalid("body", "ended early"))?;
-        seen += chunk.len();
-        if seen <= limit {
-            bytes.extend_from_slice(&chunk);
-        }
-    }
-    if seen > limit { Err(too_large()) } else { Ok(bytes.into()) }
 }
 
 fn parse_body(op: &Op, headers: &HeaderMap, bytes: &[u8]) -> Result<Object> {

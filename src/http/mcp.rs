@@ -7,7 +7,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
 
-use super::input::MAX_BODY_BYTES;
+use super::body;
 use crate::app::App;
 use crate::mcp::{Backend, Server};
 
@@ -16,13 +16,13 @@ pub fn server(app: &Arc<App>) -> Server {
 }
 
 pub fn routes(app: &Arc<App>, stopping: &CancellationToken) -> Router {
-    // The credential layer checks Host and Origin, for every route alike.
+    // Admission checks Host and Origin, for every route alike.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .disable_allowed_origins()
         .with_legacy_session_mode(false)
         .with_json_response(true)
-        .with_max_request_body_bytes(MAX_BODY_BYTES)
+        .with_max_request_body_bytes(body::MAX_BYTES)
         .with_cancellation_token(stopping.clone());
     let server = server(app);
     let service = StreamableHttpService::new(

@@ -1,10 +1,15 @@
 //! REST, MCP over HTTP and the API's docs page, on one listener and behind one stack of layers.
 
+mod admission;
+mod body;
 mod credentials;
+mod discovery;
 mod input;
 mod layers;
 mod mcp;
+mod rates;
 mod rest;
+mod shares;
 mod sse;
 
 use std::sync::Arc;
@@ -19,6 +24,8 @@ use crate::access::Access;
 use crate::app::App;
 use crate::catalog;
 use crate::error::{Code, Error};
+use crate::model::Time;
+use crate::roster::quotas;
 
 /// `stopping` ends the open streams, which would otherwise hold up a shutdown.
 pub fn router(app: &Arc<App>, stopping: &CancellationToken) -> anyhow::Result<Router> {
@@ -28,7 +35,7 @@ pub fn router(app: &Arc<App>, stopping: &CancellationToken) -> anyhow::Result<Ro
         .merge(mcp::routes(app, stopping))
         .merge(sse::routes(app, stopping))
         .fallback(async || Error::new(Code::NotFound, "no such route; /docs lists them"));
-    let open = rest::routes(app, probes).merge(docs());
+    let open = rest::routes(app, probes).merge(docs()).merge(discovery::routes(app));
     let all = layers::guard(app, guarded).merge(layers::leave_open(app, open)?);
     layers::observe(
         app,
@@ -48,9 +55,20 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status =
             StatusCode::from_u16(self.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let advice = match status {
-            StatusCode::SERVICE_UNAVAILABLE => Some([(header::RETRY_AFTER, "1")]),
-            StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
+        let is_daily = self
+            .details
+            .get("limit")
+            .and_then(|limit| limit.as_str())
+            .is_some_and(|limit| limit.ends_with("_per_day"));
+        let advice = match self.code {
+            Code::Overloaded | Code::Unavailable | Code::RateLimited => {
+                Some([(header::RETRY_AFTER, "1".to_owned())])
+            }
+            Code::QuotaExceeded if is_daily => {
+                let wait = quotas::start_of_today().plus_seconds(86_400).seconds_since(Time::now());
+                Some([(header::RETRY_AFTER, wait.ceil().to_string())])
+            }
+            Code::Unauthorized => Some([(header::WWW_AUTHENTICATE, "Bearer".to_owned())]),
             _ => None,
         };
         (status, advice, axum::Json(self)).into_response()

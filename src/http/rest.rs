@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::input;
 use crate::access::envelope::ATTESTATION;
-use crate::access::{Caller, Surface, attestation};
+use crate::access::{Access, Caller, Surface, attestation};
 use crate::app::{App, Method, Op};
 use crate::catalog::{self, API, FORMAT, Format};
 use crate::error::{Error, Result};
@@ -52,6 +52,10 @@ async fn attestation_gate(
     next: Next,
 ) -> Result<Response> {
     let (mut request, body) = request.into_parts();
+    // One who may not write at all should hear that, not that a signature is missing.
+    request.extensions.get::<Caller>().map(|caller| caller.require(op.access)).transpose()?;
+    // No layer has limited the body of a probe, which needs none.
+    let body = if op.access == Access::Public { Body::empty() } else { body };
     let input = input::gather(op, &mut request, body).await?;
     if op
         .authoring

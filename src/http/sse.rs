@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, Uri};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -13,12 +14,13 @@ use axum::{Extension, Json, Router};
 use futures::channel::mpsc::Sender;
 use futures::{SinkExt, StreamExt, stream};
 use parking_lot::Mutex;
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use url::form_urlencoded;
 
-use super::credentials::API_KEY_PARAMETER;
-use super::input::{MAX_BODY_BYTES, read_body};
+use super::body;
+use super::credentials::{API_KEY_PARAMETER, parameter};
 use crate::access::Caller;
 use crate::app::App;
 use crate::error::{Code, Error, Result};
@@ -26,11 +28,24 @@ use crate::mcp::{Server, Session, parse_message};
 use crate::model::TenantId;
 
 const SESSION_PARAMETER: &str = "session_id";
-const MAX_STREAMS: usize = 4096;
+/// So that a client which does not read its stream cannot make answers pile up.
+const MAX_UNANSWERED: usize = 64;
 /// Well inside the 30 s after which proxies commonly close an idle stream.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
-type Sessions = Mutex<HashMap<(TenantId, String), Sender<ClientJsonRpcMessage>>>;
+type Sessions = Mutex<HashMap<(TenantId, String), Inbox>>;
+
+#[derive(Clone)]
+struct Inbox {
+    requests: Sender<ClientJsonRpcMessage>,
+    room: Arc<Semaphore>,
+    /// The principal of the stream's credential, if that has one. Answers go to nobody else.
+    holder: Option<String>,
+}
+
+fn holder(caller: &Caller) -> Option<String> {
+    caller.pass.holder.as_ref().map(|holder| holder.principal.clone())
+}
 
 #[derive(Clone)]
 struct Transport {
@@ -54,27 +69,15 @@ impl Drop for Registration {
     }
 }
 
-fn parameter(uri: &Uri, wanted: &str) -> Option<String> {
-    form_urlencoded::parse(uri.query()?.as_bytes())
-        .find(|(name, _)| name == wanted)
-        .map(|(_, value)| value.into_owned())
-}
-
 async fn open(
     State(transport): State<Transport>,
     Extension(caller): Extension<Caller>,
-    uri: Uri,
+    request: Parts,
 ) -> Result<Response> {
-    if transport.sessions.lock().len() >= MAX_STREAMS {
-        return Err(Error::new(
-            Code::Overloaded,
-            format!("{MAX_STREAMS} streams are open already; use /mcp instead"),
-        ));
-    }
     let id = hex::encode(rand::random::<[u8; 16]>());
     // Relative, so that it is right under any proxy's prefix. A client that can only put its key
     // in the URL needs it there again.
-    let key = parameter(&uri, API_KEY_PARAMETER).map(|key| (API_KEY_PARAMETER, key));
+    let key = parameter(&request, API_KEY_PARAMETER).map(|key| (API_KEY_PARAMETER, key));
     let query = form_urlencoded::Serializer::new(String::new())
         .append_pair(SESSION_PARAMETER, &id)
         .extend_pairs(key)
@@ -83,9 +86,12 @@ async fn open(
 
     let Session { requests, replies } = Session::start(transport.server);
     let registration = Registration(transport.sessions.clone(), (caller.tenant, id));
-    transport.sessions.lock().insert(registration.1.clone(), requests);
+    let room = Arc::new(Semaphore::new(MAX_UNANSWERED));
+    let inbox = Inbox { requests, room: room.clone(), holder: holder(&caller) };
+    transport.sessions.lock().insert(registration.1.clone(), inbox);
     let replies = replies.map(move |reply| {
         let _held_by_the_stream = &registration;
+        room.add_permits(matches!(reply, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)).into());
         Event::default().event("message").json_data(reply)
     });
     let events = stream::iter([Ok(endpoint)]).chain(replies).take_until(transport.stopping.cancelled_owned());
@@ -100,15 +106,24 @@ async fn deliver(
 ) -> Result<Response> {
     let (request, body) = request.into_parts();
     let gone = || Error::new(Code::NotFound, "no such session; connect to /sse again");
-    let id = parameter(&request.uri, SESSION_PARAMETER)
+    let id = parameter(&request, SESSION_PARAMETER)
         .ok_or_else(|| Error::invalid(SESSION_PARAMETER, "is required"))?;
-    let mut session = transport.sessions.lock().get(&(caller.tenant, id)).cloned().ok_or_else(gone)?;
-    let mut message = match parse_message(&read_body(&request.headers, body, MAX_BODY_BYTES).await?) {
+    let inbox = transport.sessions.lock().get(&(caller.tenant, id.into_owned())).cloned();
+    let mut inbox = inbox.filter(|inbox| inbox.holder == holder(&caller)).ok_or_else(gone)?;
+    let mut message = match parse_message(&body::admitted(body).await?) {
         Ok(message) => message,
         Err(refusal) => return Ok((StatusCode::BAD_REQUEST, Json(refusal)).into_response()),
     };
+    // No notification needs an effect here, and a cancelled request would keep its room for good.
+    if !matches!(message, JsonRpcMessage::Request(_)) {
+        return Ok(StatusCode::ACCEPTED.into_response());
+    }
+    let unread = |_| {
+        Error::new(Code::Overloaded, format!("{MAX_UNANSWERED} answers wait on this stream; read them first"))
+    };
+    inbox.room.try_acquire().map_err(unread)?.forget();
     // Each message runs as its own sender, not as whoever opened the stream.
     message.insert_extension(request);
-    session.send(message).await.map_err(|_| gone())?;
+    inbox.requests.send(message).await.map_err(|_| gone())?;
     Ok(StatusCode::ACCEPTED.into_response())
 }

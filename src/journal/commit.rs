@@ -1,15 +1,21 @@
-use ed25519_dalek::{Signer, SigningKey};
-
-use super::{Cursor, Entry};
-use crate::db::{Conn, Db, Sql, Table, args};
+use super::{Chained, Cursor, Entry, Signers, TABLE};
+use crate::db::{Conn, Db, Sql};
 use crate::error::{Error, Result};
-use crate::model::{TenantId, Time, digest};
+use crate::model::{TenantId, Time};
 
-const JOURNAL: Table = Table {
-    name: "journal",
-    key: &["position"],
-    columns: &["stamp", "actor", "kind", "action", "subjects", "digest", "hash", "signer", "signature"],
-};
+/// Makes a tenant with an empty journal, unless the name is taken. All else is a [`Commit`].
+pub async fn found_tenant(db: &Db, name: &str) -> Result<Option<TenantId>> {
+    let tenant = TenantId(uuid::Uuid::new_v4());
+    let insert = Sql::new(
+        "INSERT INTO tenants (id, name, journal_position, journal_hash, clock, created_at) \
+         VALUES (@tenant, ?, 0, ?, 0, ?) ON CONFLICT (name) DO NOTHING RETURNING id",
+    );
+    let mut conn = db.begin_write(tenant).await?;
+    let inserted =
+        conn.optional(insert.bind(name).bind(&Cursor::default().hash[..]).bind(Time::now())).await?;
+    conn.commit().await?;
+    Ok(inserted.map(|_| tenant))
+}
 
 /// A write transaction that holds its tenant's journal head, so nothing it has read can change.
 ///
@@ -21,6 +27,7 @@ pub struct Commit {
     site: String,
     head: Cursor,
     clock: Time,
+    access_epoch: Time,
     staged: Vec<Sql>,
     staged_entries: Vec<Entry>,
     entries: Vec<Entry>,
@@ -30,7 +37,8 @@ pub struct Commit {
 impl Commit {
     pub(super) async fn begin(db: &Db, tenant: TenantId) -> Result<Self> {
         let mut conn = db.begin_write(tenant).await?;
-        let lock = "UPDATE tenants SET clock = clock WHERE id = @tenant RETURNING journal_position, journal_hash, clock";
+        let lock = "UPDATE tenants SET clock = clock WHERE id = @tenant AND status <> 'erased' \
+                    RETURNING journal_position, journal_hash, clock, access_epoch";
         let row = conn.optional(Sql::new(lock)).await?.ok_or_else(|| Error::not_found("tenant"))?;
         Ok(Self {
             conn,
@@ -38,6 +46,7 @@ impl Commit {
             site: db.site().to_owned(),
             head: Cursor::from_tenant_row(&row)?,
             clock: row.time("clock")?,
+            access_epoch: row.time("access_epoch")?,
             staged: Vec::new(),
             staged_entries: Vec::new(),
             entries: Vec::new(),
@@ -52,6 +61,11 @@ impl Commit {
 
     pub fn site(&self) -> &str {
         &self.site
+    }
+
+    /// When rights last changed, this commit's earlier changes included.
+    pub fn access_epoch(&self) -> Time {
+        self.access_epoch
     }
 
     /// A time later than every earlier stamp of this tenant.
@@ -78,54 +92,25 @@ impl Commit {
             self.has_written = true;
             self.conn.all(statement).await?;
         }
+        if self.staged_entries.iter().any(Entry::changes_rights) {
+            self.access_epoch = self.stamp();
+            let renew = Sql::new("UPDATE tenants SET access_epoch = ? WHERE id = @tenant");
+            self.conn.all(renew.bind(self.access_epoch)).await?;
+        }
         self.entries.append(&mut self.staged_entries);
         Ok(())
     }
 
     /// Chains the entries and signs the last, which vouches for all before it.
-    pub(super) async fn append_entries(&mut self, key: Option<&SigningKey>) -> Result<()> {
+    pub(super) async fn append_entries(&mut self, signers: &Signers) -> Result<()> {
         let entries = std::mem::take(&mut self.entries);
         if entries.is_empty() {
             return Ok(());
         }
-        let stamp = self.stamp();
-        let last = self.head.position + entries.len() as i64;
-        let mut rows = Vec::with_capacity(entries.len());
-        for Entry { actor, kind, action, subjects, digest: record_digest } in entries {
-            let (position, kind, subjects) = (self.head.position + 1, kind.to_string(), subjects.join(" "));
-            let hash = digest(
-                "ai-memory/journal/v1",
-                &[
-                    &self.head.hash,
-                    self.tenant.0.as_bytes(),
-                    &position.to_be_bytes(),
-                    &stamp.micros().to_be_bytes(),
-                    actor.as_bytes(),
-                    kind.as_bytes(),
-                    action.as_bytes(),
-                    subjects.as_bytes(),
-                    record_digest.as_bytes(),
-                ],
-            );
-            self.head = Cursor { position, hash: hash.into() };
-            let key = key.filter(|_| position == last);
-            let signer = key.map(|key| key.verifying_key().to_bytes().to_vec());
-            let signature = key.map(|key| key.sign(&self.head.hash).to_bytes().to_vec());
-            let hash = &self.head.hash[..];
-            rows.push(args![
-                position,
-                stamp,
-                actor,
-                kind,
-                action,
-                subjects,
-                record_digest,
-                hash,
-                signer,
-                signature
-            ]);
-        }
-        self.stage(JOURNAL.insert(rows));
+        let (place, count) = ((self.tenant, self.stamp()), entries.len());
+        let chain = |(entry, number)| Chained::append(entry, &mut self.head, place, signers, number == count);
+        let rows = entries.into_iter().zip(1..).map(chain).collect();
+        self.stage(TABLE.insert(rows));
         let advance = Sql::new(
             "UPDATE tenants SET journal_position = ?, journal_hash = ?, clock = ? WHERE id = @tenant",
         );

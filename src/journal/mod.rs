@@ -1,23 +1,46 @@
 //! Each tenant's gapless, hash-chained record of changes, and the one writer that appends to it.
 
+mod chain;
 mod commit;
+mod register;
 mod writer;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-pub use commit::Commit;
+pub use chain::{Chained, Signers, TABLE};
+pub use commit::{Commit, found_tenant};
+pub use register::Register;
 pub use writer::{Change, NoChange, SingleChange, Writer};
 
 use crate::db::{Conn, Db, Row, Sql};
 use crate::error::{Error, Result};
-use crate::model::{TenantId, words};
+use crate::model::{Duty, TenantId, words};
 
 /// The actor of changes that no caller asked for.
 pub const SYSTEM: &str = "system";
 
 words! {
     /// What sort of record an entry's subjects are.
-    RecordKind { Memory, Usage, Link, Principal, SigningKey, Signature, Vector }
+    RecordKind {
+        Memory, Usage, Link, Principal, SigningKey, Signature, Vector,
+        Tenant, ApiKey, Grant, Project, Member, Quota, Lineage, Verdict, Disclosure,
+    }
+}
+
+/// Which role's key countersigns such an entry.
+pub fn duty(kind: RecordKind, action: &str) -> Option<Duty> {
+    use RecordKind::*;
+    match (kind, action) {
+        (Verdict, _) => Some(Duty::Judge),
+        (_, "suspend" | "erase" | "disable" | "revoke_key" | "purge") => Some(Duty::Stopper),
+        (Memory, "grant" | "revoke" | "reown") => Some(Duty::Recorder),
+        (Memory | Usage | Link | Signature | Vector, _) | (Principal, "register") => None,
+        (
+            Principal | SigningKey | Tenant | ApiKey | Grant | Project | Member | Quota | Lineage
+            | Disclosure,
+            _,
+        ) => Some(Duty::Recorder),
+    }
 }
 
 /// One change. It holds ids and a digest, never content, so erasing text leaves the chain valid.
@@ -37,6 +60,13 @@ impl Entry {
 
     pub fn with_digest(self, digest: impl ToString) -> Self {
         Self { digest: digest.to_string(), ..self }
+    }
+
+    /// Whether every process must read the tenant's credentials and rights again.
+    fn changes_rights(&self) -> bool {
+        use RecordKind::*;
+        matches!(self.kind, Tenant | ApiKey | Principal | Grant | Project | Member | Quota)
+            && duty(self.kind, self.action).is_some()
     }
 }
 
@@ -73,26 +103,33 @@ pub async fn head_seen_by(conn: &mut Conn) -> Result<Cursor> {
     Cursor::from_tenant_row(&conn.one(query).await?)
 }
 
+/// Of every tenant that is not erased.
 pub async fn heads(db: &Db) -> Result<Vec<(TenantId, Cursor)>> {
-    let query = Sql::new("SELECT id, journal_position, journal_hash FROM tenants");
+    let query = Sql::new("SELECT id, journal_position, journal_hash FROM tenants WHERE status <> 'erased'");
     db.global().await?.map(query, |row| Ok((TenantId(row.word("id")?), Cursor::from_tenant_row(row)?))).await
 }
 
 /// The subjects of the entries of these kinds after `cursor`, in order, with repeats.
 pub async fn subjects_since(conn: &mut Conn, cursor: Cursor, kinds: &[RecordKind]) -> Result<Vec<String>> {
-    let query = Sql::new("SELECT subjects FROM journal WHERE tenant_id = @tenant AND position > ? AND kind")
-        .bind(cursor.position)
-        .within(kinds.iter().map(RecordKind::to_string))
-        .push(" ORDER BY position");
-    let lists: Vec<String> = conn.map(query, |row| row.get("subjects")).await?;
+    subjects(conn, after(cursor).push(" AND kind").within(kinds.iter().map(RecordKind::to_string))).await
+}
+
+/// As [`subjects_since`], for the entries with one action.
+pub async fn subjects_of(conn: &mut Conn, cursor: Cursor, action: &str) -> Result<Vec<String>> {
+    subjects(conn, after(cursor).push(" AND action = ?").bind(action)).await
+}
+
+fn after(cursor: Cursor) -> Sql {
+    Sql::new("SELECT subjects FROM journal WHERE tenant_id = @tenant AND position > ?").bind(cursor.position)
+}
+
+async fn subjects(conn: &mut Conn, query: Sql) -> Result<Vec<String>> {
+    let lists: Vec<String> = conn.map(query.push(" ORDER BY position"), |row| row.get("subjects")).await?;
     Ok(lists.iter().flat_map(|list| list.split(' ')).map(Into::into).collect())
 }
 
 /// Whether any entry after `cursor` has one of these actions.
 pub async fn has_since(conn: &mut Conn, cursor: Cursor, actions: &[&str]) -> Result<bool> {
-    let query = Sql::new("SELECT 1 FROM journal WHERE tenant_id = @tenant AND position > ? AND action")
-        .bind(cursor.position)
-        .within(actions.iter().copied())
-        .push(" LIMIT 1");
+    let query = after(cursor).push(" AND action").within(actions.iter().copied()).push(" LIMIT 1");
     Ok(conn.optional(query).await?.is_some())
 }

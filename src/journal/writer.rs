@@ -4,12 +4,11 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use ed25519_dalek::SigningKey;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Commit;
+use super::{Commit, Entry, Signers};
 use crate::db::Db;
 use crate::error::{Code, Error, Result};
 use crate::model::TenantId;
@@ -67,24 +66,45 @@ impl SingleChange for NoChange {
     }
 }
 
-type SiteKey = LazyLock<Option<SigningKey>, Box<dyn FnOnce() -> Option<SigningKey> + Send>>;
+/// An entry by itself records something that changes no row.
+impl SingleChange for Entry {
+    type Outcome = ();
+
+    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+        commit.record(self.clone());
+        Ok(())
+    }
+}
+
+type LazySigners = LazyLock<Signers, Box<dyn FnOnce() -> Signers + Send>>;
 
 /// The only way to write to the database.
 pub struct Writer {
     db: Db,
-    site_key: Arc<SiteKey>,
+    signers: Arc<LazySigners>,
     queues: Mutex<HashMap<TenantId, mpsc::UnboundedSender<Box<dyn Run>>>>,
 }
 
 impl Writer {
-    /// `site_key` runs at the first write. Without a key the chain continues unsigned.
-    pub fn new(db: Db, site_key: impl FnOnce() -> Option<SigningKey> + Send + 'static) -> Self {
-        Self { db, site_key: Arc::new(LazyLock::new(Box::new(site_key))), queues: Mutex::default() }
+    /// `signers` runs at the first write, so that a process that only reads makes no key.
+    pub fn new(db: Db, signers: impl FnOnce() -> Signers + Send + 'static) -> Self {
+        Self { db, signers: Arc::new(LazyLock::new(Box::new(signers))), queues: Mutex::default() }
+    }
+
+    pub fn signers(&self) -> &Signers {
+        &self.signers
     }
 
     pub async fn commit<C: Change>(&self, tenant: TenantId, change: C) -> Result<C::Outcome> {
         let mut outcomes = self.commit_all(tenant, vec![change]).await?;
         outcomes.pop().unwrap_or_else(|| Err(Error::internal("a change had no outcome")))
+    }
+
+    /// For bookkeeping that has waited, and is moot if its tenant was erased meanwhile.
+    pub async fn tend<C: Change<Outcome = ()>>(&self, tenant: TenantId, change: C) -> Result<()> {
+        self.commit(tenant, change)
+            .await
+            .or_else(|error| if error.code == Code::NotFound { Ok(()) } else { Err(error) })
     }
 
     /// The accepted changes land together, and are durable when this returns. Dropping the
@@ -102,7 +122,7 @@ impl Writer {
 
     fn start(&self, tenant: TenantId) -> mpsc::UnboundedSender<Box<dyn Run>> {
         let (sender, mut queue) = mpsc::unbounded_channel();
-        let committer = Committer { db: self.db.clone(), site_key: self.site_key.clone(), tenant };
+        let committer = Committer { db: self.db.clone(), signers: self.signers.clone(), tenant };
         tokio::spawn(async move {
             while let Some(first) = queue.recv().await {
                 let batch = gather(first, &mut queue);
@@ -131,7 +151,7 @@ fn gather(first: Box<dyn Run>, queue: &mut mpsc::UnboundedReceiver<Box<dyn Run>>
 #[derive(Clone)]
 struct Committer {
     db: Db,
-    site_key: Arc<SiteKey>,
+    signers: Arc<LazySigners>,
     tenant: TenantId,
 }
 
@@ -157,7 +177,7 @@ impl Committer {
             run.decide(&mut commit).await?;
             commit.write_staged().await?;
         }
-        commit.append_entries(self.site_key.as_ref().as_ref()).await?;
+        commit.append_entries(&self.signers).await?;
         Ok(commit)
     }
 }

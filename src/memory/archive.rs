@@ -173,12 +173,9 @@ async fn purge(call: Call, input: Purge) -> Result<Purged> {
         "COALESCE(archived_at, expires_at) <= ?",
         input.older_than_days.map(|days| now.minus_days(days)),
     );
-    let (mut found, mut purged, mut last_id) = (0, 0, String::new());
-    loop {
-        let query = due.clone().push(" AND id > ? ORDER BY id LIMIT ?").bind(last_id).bind(ROWS_PER_COMMIT);
-        let page = call.read().await?.map(query, memories::decode).await?;
-        let Some(last) = page.last() else { break };
-        (found, last_id) = (found + page.len(), last.id.clone());
+    let (mut pages, mut found, mut purged) = (memories::Pages::of(due, ROWS_PER_COMMIT), 0, 0);
+    while let Some(page) = pages.next(call.read().await?).await? {
+        found += page.len();
         if input.dry_run {
             continue;
         }

@@ -8,11 +8,10 @@ use super::{ById, EXAMPLE_ID};
 use crate::access::Access;
 use crate::app::{Call, Method, Op};
 use crate::error::Result;
-use crate::model::{Family, Tier, rules};
+use crate::model::{Family, MAX_LISTED, Tier, rules};
 use crate::search::{self, Filter, Query};
 
 const ROWS_PER_COMMIT: usize = 1000;
-const ROWS_NAMED: usize = 100;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -93,9 +92,9 @@ async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
 
     let archives = call.app.config.storage.archives();
     let mut answer =
-        Forgotten { archived: archives, dry_run, truncated: hits.len() > ROWS_NAMED, ..Forgotten::default() };
+        Forgotten { archived: archives, dry_run, truncated: hits.len() > MAX_LISTED, ..Forgotten::default() };
     if dry_run {
-        let named = load_hits(&call, &filter, hits[..hits.len().min(ROWS_NAMED)].to_vec(), Some)
+        let named = load_hits(&call, &filter, hits[..hits.len().min(MAX_LISTED)].to_vec(), Some)
             .await?
             .into_iter()
             .map(|Found { memory, .. }| Named {
@@ -116,6 +115,6 @@ async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
         );
     }
     answer.deleted = answer.deleted_ids.len();
-    answer.deleted_ids.truncate(ROWS_NAMED);
+    answer.deleted_ids.truncate(MAX_LISTED);
     Ok(answer)
 }

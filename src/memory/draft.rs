@@ -13,8 +13,8 @@ use crate::config::Ttl;
 use crate::error::{Error, Result};
 use crate::model::secrets::Screen;
 use crate::model::{
-    Citation, ConfidenceSource, Envelope, Fields, Kind, LifecycleState, Object, OnConflict, Scope, Source,
-    Span, Tier, Time, WrittenTime, rules,
+    Citation, Classification, ConfidenceSource, Envelope, Fields, Kind, LifecycleState, Object, OnConflict,
+    Scope, Source, Span, Tier, Time, WrittenTime, rules,
 };
 
 const DEFAULT_NAMESPACE: &str = "global";
@@ -32,8 +32,8 @@ pub struct NewMemory {
     content: String,
     /// A project or topic, such as `shop/billing`.
     namespace: Option<String>,
-    #[serde(default)]
-    tier: Tier,
+    /// `mid` by default, or in a project, the project's.
+    tier: Option<Tier>,
     /// Words to filter by later.
     #[serde(default)]
     tags: Vec<String>,
@@ -52,7 +52,10 @@ pub struct NewMemory {
     metadata: Object,
     /// Who is writing.
     agent_id: Option<String>,
+    /// `private` by default, or in a project, the project's.
     scope: Option<Scope>,
+    /// The clearance that a reader needs. `internal` by default.
+    classification: Option<Classification>,
     kind: Option<Kind>,
     #[serde(default)]
     lifecycle_state: LifecycleState,
@@ -83,6 +86,8 @@ pub struct Draft {
     pub has_own_expiry: bool,
     /// Whether a merge takes this priority even if it is the lower.
     pub overrules_priority: bool,
+    /// Whether the scope is only its project's default, which must not reopen a private memory.
+    pub has_project_scope: bool,
     pub ttl: Ttl,
 }
 
@@ -105,7 +110,9 @@ impl NewMemory {
         let has_own_expiry = self.expires_at.is_some() || self.ttl_secs.is_some();
         let overrules_priority = self.priority.is_some() && caller.surface == Surface::Mcp;
         let (signature, created_at) = (self.signature.take(), self.created_at.take());
+        let names_scope = self.scope.is_some() || self.metadata.contains_key("scope");
         let mut fields = self.into_fields(call, &caller)?;
+        let has_project_scope = !names_scope && fields.metadata.contains_key("scope");
 
         let authorship = match (signature, signed) {
             (Some(_), Some(_)) => {
@@ -120,8 +127,15 @@ impl NewMemory {
             (None, signed) => notary.check_request(&caller, "store", signed).await?,
         };
         let authorship = authorship.altered(screen(call, &mut fields)?);
-        let draft =
-            Draft { fields, authorship, on_conflict, has_own_expiry, overrules_priority, ttl: config.ttl };
+        let draft = Draft {
+            fields,
+            authorship,
+            on_conflict,
+            has_own_expiry,
+            overrules_priority,
+            has_project_scope,
+            ttl: config.ttl,
+        };
         Ok(MemoryChange { caller, action: Action::Create(Box::new(draft)) })
     }
 
@@ -136,7 +150,13 @@ impl NewMemory {
         let by_ttl = self.ttl_secs.map(|seconds| now.plus_seconds(seconds));
         let namespace = self.namespace.or_else(|| config.storage.default_namespace.clone());
 
-        let mut metadata = callers_metadata(self.metadata, self.scope)?;
+        let namespace = namespace.unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
+        let project = caller.roster.projects_over(&namespace).next().map(|project| project.settings);
+        let tier = self.tier.or(project.map(|project| project.default_tier)).unwrap_or_default();
+        let default_scope =
+            project.map(|project| project.default_scope).filter(|_| !self.metadata.contains_key("scope"));
+
+        let mut metadata = callers_metadata(self.metadata, self.scope.or(default_scope))?;
         metadata.insert("agent_id".to_owned(), caller.agent.clone().into());
         metadata.insert(
             "kind_provenance".to_owned(),
@@ -145,8 +165,8 @@ impl NewMemory {
         let fields = Fields {
             title: self.title,
             content: self.content,
-            namespace: namespace.unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned()),
-            tier: self.tier,
+            namespace,
+            tier,
             tags: self.tags,
             priority: self
                 .priority
@@ -164,7 +184,8 @@ impl NewMemory {
             version: 1,
             created_at: now.into(),
             cid: String::new(),
-            expires_at: self.expires_at.or(by_ttl).or(config.ttl.expiry(self.tier, now)),
+            expires_at: self.expires_at.or(by_ttl).or(config.ttl.expiry(tier, now)),
+            classification: self.classification,
             source_uri: self.source_uri,
             source_span: self.source_span,
             entity_id: self.entity_id,
@@ -224,11 +245,15 @@ pub fn replace_metadata(current: &mut Object, replacement: &Object) {
 impl Draft {
     /// Updates the memory that already has this title.
     pub fn merge_into(&self, old: &mut Fields, now: Time) {
-        let new = &self.fields;
+        let (new, old_scope) = (&self.fields, old.scope());
         old.content.clone_from(&new.content);
         old.tags.clone_from(&new.tags);
         old.source.clone_from(&new.source);
         replace_metadata(&mut old.metadata, &new.metadata);
+        if self.has_project_scope {
+            old.set_scope(old_scope);
+        }
+        old.classification = new.classification.or(old.classification);
         if !matches!(old.memory_kind, Kind::Reflection | Kind::Persona) {
             old.memory_kind = new.memory_kind;
             old.metadata["kind_provenance"] = new.metadata["kind_provenance"].clone();

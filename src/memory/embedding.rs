@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::access::Access;
 use crate::app::{App, Call};
 use crate::config::FeatureTier;
 use crate::error::Result;
@@ -233,7 +234,7 @@ pub struct Readiness {
     pub tier: FeatureTier,
     pub embedder: ModelStatus,
     pub reranker: ModelStatus,
-    /// How many memories wait to be embedded. Absent while there is no embedder.
+    /// How many memories wait to be embedded. Absent while there is no embedder, and from a guarded daemon's probe.
     #[serde(skip_serializing_if = "Option::is_none")]
     embedding_backlog: Option<usize>,
 }
@@ -253,6 +254,9 @@ impl Readiness {
                 app.models.wait_for(slot).await;
             }
         }
+        // A stranger learns nothing of a tenant from a probe.
+        let is_welcome = call.caller.require(Access::Read).is_ok() || !app.gate.is_guarded();
+        let model = model.filter(|_| is_welcome);
         let embedding_backlog = match model.and_then(|model| Embedding::if_ready(app, tenant, &model)) {
             Some(embedding) => Some(embedding.backlog().await?),
             None => None,

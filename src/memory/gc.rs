@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::access::Access;
+use crate::access::{Access, Meter};
 use crate::app::{App, Call, Method, Op};
 use crate::db::Sql;
 use crate::error::Result;
 use crate::journal::{Commit, Entry, RecordKind, SYSTEM, SingleChange};
 use crate::model::{Family, TenantId, Time};
 use crate::records;
-use crate::records::recalls;
+use crate::records::{memories, recalls};
 
 const ROWS_PER_COMMIT: usize = 1024;
 
@@ -107,6 +107,11 @@ impl SingleChange for Sweep {
             let (action, statements) = if self.keeps_text {
                 ("expire", vec![mark.within(&ids)])
             } else {
+                let mut meter = Meter::default();
+                let query = memories::select().push(" AND id").within(&ids);
+                let (_, dropped) = memories::readable(commit.conn(), query).await?;
+                dropped.iter().for_each(|memory| meter.release(&memory.state));
+                meter.stage(commit);
                 (records::DROP_EXPIRED, records::drop_expired(&ids))
             };
             commit.stage(statements);

@@ -40,10 +40,12 @@ struct History {
 struct PastRevision {
     revision: String,
     parents: Vec<String>,
-    /// `store`, `merge`, `update`, `promote`, `archive` or `restore`.
+    /// `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown` or `purge`.
     action: String,
     /// The agent that made this revision.
     author: String,
+    /// The principal behind that agent.
+    principal: String,
     updated_at: Time,
     attest_level: AttestLevel,
     /// The signature, its key's id, and what is needed to verify it again.
@@ -57,8 +59,10 @@ struct PastRevision {
 async fn history(call: Call, With(target, paging): With<ById, Paging>) -> Result<History> {
     let (head, viewer) = (target.find(&call).await?, call.caller.viewer());
     let (limit, offset) = (call.page_size(paging.limit, 50), paging.offset.unwrap_or(0));
-    // Sharing a memory does not share what it said while it was private.
-    let is_visible = |past: &Revision| viewer.sees(&Memory { state: past.state.clone(), ..head.clone() });
+    // Sharing a memory does not share what it said while it was private. Handing it over does.
+    let is_owner = head.state.owner == call.caller.principal;
+    let is_visible =
+        |past: &Revision| is_owner || viewer.sees(&Memory { state: past.state.clone(), ..head.clone() });
     let (mut conn, mut revisions, mut to_skip) = (call.read().await?, Vec::new(), offset);
     for start in (0..).step_by(ROWS_PER_QUERY) {
         let mut page = revisions::page(&mut conn, &head.id, ROWS_PER_QUERY, start).await?;
@@ -79,6 +83,7 @@ fn past_revision((revision, past): (String, Revision)) -> PastRevision {
         parents: past.parents,
         action: past.action,
         author: past.agent,
+        principal: past.principal,
         updated_at: past.stamp,
         attest_level: past.state.attest_level(),
         proof: past.proof,

@@ -3,13 +3,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::access::Caller;
+use crate::access::{Caller, Meter};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql};
 use crate::error::{Error, Result};
 use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{Memory, Proof, Revision, State, Time, Usage, rules};
 use crate::records::memories::{self, title_key};
 use crate::records::{self, revisions, vectors};
+use crate::roster::quotas::Tally;
 
 const MAX_TITLE_VERSIONS: usize = 1000;
 const VERSIONS_PER_LOOKUP: usize = 32;
@@ -27,6 +28,8 @@ pub struct Ledger {
     reworded: Vec<String>,
     revisions: Vec<Vec<Arg>>,
     tombstones: Vec<Vec<Arg>>,
+    blanking: Vec<Sql>,
+    meter: Meter,
 }
 
 /// The next state of a memory.
@@ -120,10 +123,26 @@ impl Ledger {
         Err(Error::conflict(format!("this title already has {MAX_TITLE_VERSIONS} versions; choose another")))
     }
 
+    /// Fails if the quotas have no room for this as a memory's next state, or as a new memory.
+    pub async fn admit(
+        &mut self,
+        conn: &mut Conn,
+        caller: &Caller,
+        state: &State,
+        is_new: bool,
+    ) -> Result<()> {
+        let more = Tally { memories: is_new.into(), links: 0, bytes: state.fields.weight()? };
+        self.meter.admit(conn, caller, &state.owner, more).await
+    }
+
     /// Adds a revision on top of the memory's head, if it has one, and makes it the head.
     pub fn revise(&mut self, commit: &mut Commit, caller: &Caller, next: Revising) -> Result<Memory> {
-        let Revising { id, state, action, proof, stamp } = next;
-        let head = self.get(id);
+        let Revising { id, mut state, action, proof, stamp } = next;
+        let head = self.memories.get(id).and_then(Option::as_ref);
+        state.stored_bytes += state.fields.weight()?;
+        head.inspect(|head| self.meter.release(&head.state));
+        let taken = Tally { memories: head.is_none().into(), links: 0, bytes: state.stored_bytes };
+        self.meter.add(&state.owner, &state.fields.namespace, taken);
         let usage = head.map_or_else(Usage::default, |head| head.usage);
         let is_reworded = head.is_some_and(|head| !head.fields().has_text_of(&state.fields));
         let revision = Revision {
@@ -155,7 +174,12 @@ impl Ledger {
         Ok(memory)
     }
 
+    pub fn blank(&mut self, commit: &mut Commit, memory: &Memory, revisions: &[String]) {
+        self.blanking.extend(revisions::blank(memory, revisions, commit.stamp()));
+    }
+
     pub fn erase(&mut self, commit: &mut Commit, caller: &Caller, memory: &Memory) {
+        self.meter.release(&memory.state);
         self.tombstones.push(revisions::tombstone(memory, commit.stamp()));
         commit.record(Entry::new(
             &caller.principal,
@@ -171,9 +195,11 @@ impl Ledger {
         let heads = self.revised.iter().filter_map(|id| self.get(id)).map(memories::encode);
         commit.stage(memories::TABLE.upsert(heads.collect::<Result<_>>()?));
         commit.stage(revisions::TABLE.insert(self.revisions));
+        commit.stage(self.blanking);
         commit.stage(self.reworded.chunks(IDS_PER_QUERY).map(|ids| Sql::new(vectors::DELETE).within(ids)));
         commit.stage(self.erased.chunks(IDS_PER_QUERY).flat_map(records::erase));
         commit.stage(revisions::TOMBSTONES.insert(self.tombstones));
+        self.meter.stage(commit);
         Ok(())
     }
 }

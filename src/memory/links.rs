@@ -3,13 +3,14 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{ById, EXAMPLE_ID};
-use crate::access::{Access, Caller};
-use crate::app::{Call, Method, Op};
+use crate::access::{Access, Caller, Meter};
+use crate::app::{Call, Decree, Method, Op};
 use crate::error::{Error, Result};
-use crate::journal::{Commit, Entry, RecordKind, SingleChange};
+use crate::journal::Commit;
 use crate::model::{Family, Memory, Relation, rules};
 use crate::records::links::{self, Link};
 use crate::records::memories;
+use crate::roster::quotas::Tally;
 
 const OLD_NAMES: &[(&str, &str)] = &[("from", "source_id"), ("to", "target_id"), ("rel_type", "relation")];
 
@@ -65,44 +66,49 @@ struct Linked {
 }
 
 async fn link(call: Call, edge: Edge) -> Result<Linked> {
-    Ok(Linked { linked: true, link: call.commit(Linking(call.caller.clone(), edge)).await? })
+    Ok(Linked { linked: true, link: call.decide(Linking(edge)).await? })
 }
 
-struct Linking(Caller, Edge);
+struct Linking(Edge);
 
-impl SingleChange for Linking {
+impl Decree for Linking {
     type Outcome = Link;
 
-    async fn decide(&self, commit: &mut Commit) -> Result<Link> {
-        let Self(caller, edge) = self;
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Link> {
+        let Self(edge) = self;
         let (source, target) = edge.ends(commit, caller).await?;
         rules::require(source.id != target.id, "target_id", "a memory cannot be linked to itself")?;
         if !caller.may_change(&source) {
             return Err(Error::forbidden(format!("only its owner may link from memory `{}`", source.id)));
         }
         let existing = links::between(commit.conn(), &source.id, &target.id).await?;
-        let same = existing.into_iter().find(|link| link.relation == edge.relation);
-        Ok(same.unwrap_or_else(|| stage_link(commit, caller, &source.id, edge.relation, &target.id)))
+        match existing.into_iter().find(|link| link.relation == edge.relation) {
+            Some(same) => Ok(same),
+            None => stage_link(commit, caller, &source, edge.relation, &target.id).await,
+        }
     }
 }
 
-pub(super) fn stage_link(
+pub(super) async fn stage_link(
     commit: &mut Commit,
     caller: &Caller,
-    source_id: &str,
+    source: &Memory,
     relation: Relation,
     target_id: &str,
-) -> Link {
+) -> Result<Link> {
+    let (mut meter, one) = (Meter::default(), Tally { links: 1, ..Tally::default() });
+    meter.admit(commit.conn(), caller, &caller.principal, one).await?;
+    meter.add(&caller.principal, &source.fields().namespace, one);
+    meter.stage(commit);
     let link = Link {
-        source_id: source_id.to_owned(),
+        source_id: source.id.clone(),
         target_id: target_id.to_owned(),
         relation,
         created_at: commit.stamp(),
         observed_by: caller.agent.clone(),
     };
-    commit.stage(links::TABLE.upsert(vec![link.encode(None)]));
-    commit.record(Entry::new(&caller.principal, RecordKind::Link, "link", vec![link.subject()]));
-    link
+    links::REGISTER.put(commit, &caller.principal, "link", link.encode(None));
+    Ok(link)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -112,16 +118,16 @@ struct Unlinked {
 }
 
 async fn unlink(call: Call, edge: Edge) -> Result<Unlinked> {
-    Ok(Unlinked { deleted: call.commit(Unlinking(call.caller.clone(), edge)).await? })
+    Ok(Unlinked { deleted: call.decide(Unlinking(edge)).await? })
 }
 
-struct Unlinking(Caller, Edge);
+struct Unlinking(Edge);
 
-impl SingleChange for Unlinking {
+impl Decree for Unlinking {
     type Outcome = bool;
 
-    async fn decide(&self, commit: &mut Commit) -> Result<bool> {
-        let Self(caller, edge) = self;
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
+        let Self(edge) = self;
         let (source, target) = edge.ends(commit, caller).await?;
         if !caller.may_change(&source) && !caller.may_change(&target) {
             return Err(Error::forbidden("only the owner of one of its ends may remove a link"));
@@ -129,8 +135,7 @@ impl SingleChange for Unlinking {
         let existing = links::between(commit.conn(), &source.id, &target.id).await?;
         for link in &existing {
             let removed_at = Some(commit.stamp());
-            commit.stage(links::TABLE.upsert(vec![link.encode(removed_at)]));
-            commit.record(Entry::new(&caller.principal, RecordKind::Link, "unlink", vec![link.subject()]));
+            links::REGISTER.put(commit, &caller.principal, "unlink", link.encode(removed_at));
         }
         Ok(!existing.is_empty())
     }

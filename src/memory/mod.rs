@@ -5,6 +5,7 @@ mod as_of;
 mod authorship;
 pub mod bulk;
 mod change;
+mod decision;
 pub mod delete;
 mod draft;
 pub mod duplicates;
@@ -19,11 +20,14 @@ pub mod list;
 pub mod observations;
 mod patch;
 pub mod promote;
+pub mod purge;
 pub mod recall;
+mod redaction;
 pub mod reembed;
 mod rerank;
 mod retrieval;
 pub mod search;
+pub mod sharing;
 pub mod stats;
 pub mod store;
 pub mod update;
@@ -32,12 +36,12 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::app::Call;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::model::Memory;
 use crate::records::memories;
 
 /// The id in the examples of operations.
-const EXAMPLE_ID: &str = "0b7e5c1a-52d4-4c6e-9a31-7f2d8c4b6e10";
+pub const EXAMPLE_ID: &str = "0b7e5c1a-52d4-4c6e-9a31-7f2d8c4b6e10";
 
 #[derive(Deserialize, ToSchema)]
 struct ById {
@@ -54,6 +58,13 @@ impl ById {
     async fn find_live(&self, call: &Call) -> Result<Memory> {
         memories::find_live(&mut call.read().await?, &call.caller.viewer(), "id", &self.id).await
     }
+}
+
+/// Says how many changes landed. Only a memory that was deleted meanwhile may refuse its change.
+async fn commit_to_those_left(call: &Call, changes: Vec<change::MemoryChange>) -> Result<usize> {
+    let mut outcomes = call.commit_all(changes).await?;
+    outcomes.retain(|outcome| !outcome.as_ref().is_err_and(|error| error.code == Code::NotFound));
+    Ok(outcomes.into_iter().collect::<Result<Vec<_>>>()?.len())
 }
 
 /// Drops a member that REST repeats for older clients, and that would cost a model tokens.

@@ -7,7 +7,9 @@ use super::draft::{callers_metadata, replace_metadata};
 use crate::config::Ttl;
 use crate::error::{Error, Result};
 use crate::model::secrets::Screen;
-use crate::model::{ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules};
+use crate::model::{
+    Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules,
+};
 
 #[derive(Deserialize, ToSchema)]
 pub struct Patch {
@@ -27,10 +29,11 @@ pub struct Patch {
     confidence: Option<f64>,
     /// The new expiry.
     expires_at: Option<Time>,
-    /// Replaces the metadata, its `scope` included.
+    /// Replaces the metadata. If it has no `scope`, that stays.
     #[schema(value_type = Option<Object>)]
     metadata: Option<Object>,
     scope: Option<Scope>,
+    classification: Option<Classification>,
     /// Where it came from, after `uri:`, `doc:` or `file:`.
     source_uri: Option<String>,
     lifecycle_state: Option<LifecycleState>,
@@ -90,10 +93,13 @@ impl Patch {
             raise_tier(fields, tier, ttl, now);
         }
         fields.expires_at = self.expires_at.or(fields.expires_at);
+        fields.classification = self.classification.or(fields.classification);
         if let Some(metadata) = &self.metadata {
+            let scope = fields.metadata.remove_entry("scope").filter(|_| !metadata.contains_key("scope"));
             replace_metadata(&mut fields.metadata, metadata);
+            fields.metadata.extend(scope);
         }
-        fields.metadata.extend(self.scope.map(|scope| ("scope".to_owned(), scope.to_string().into())));
+        self.scope.inspect(|scope| fields.set_scope(*scope));
         Ok(())
     }
 }

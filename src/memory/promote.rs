@@ -11,7 +11,7 @@ use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
 use crate::error::{Error, Result};
 use crate::journal::{Change, Commit, SingleChange};
-use crate::model::{Family, Fields, Memory, OnConflict, Relation, Tier, levels_below, rules};
+use crate::model::{Family, Fields, Memory, OnConflict, Relation, Scope, Tier, levels_below, rules};
 use crate::records::memories;
 
 pub fn ops() -> Vec<Op> {
@@ -101,17 +101,22 @@ impl Lift {
         let current = &source.fields().namespace;
         let is_ancestor = levels_below(current, namespace).is_some_and(|levels| levels > 0);
         rules::require(is_ancestor, "to_namespace", format_args!("must be an ancestor of `{current}`"))?;
-        if !call.caller.may_change(source) {
+        if !call.caller.controls(source) {
             return Err(Error::forbidden(format!("only its owner may promote memory `{}`", source.id)));
         }
         let mut fields = Fields { namespace: namespace.to_owned(), version: 1, ..source.fields().clone() };
         fields.metadata.insert("derived_from".to_owned(), json!([source.id]));
+        // Above its project, the copy has no members to be shared with.
+        if fields.scope() == Scope::Project && call.caller.roster.projects_over(namespace).next().is_none() {
+            fields.set_scope(Scope::Private);
+        }
         let draft = Draft {
             fields,
             authorship: Authorship::of_copy(),
             on_conflict: OnConflict::Error,
             has_own_expiry: true,
             overrules_priority: false,
+            has_project_scope: false,
             ttl: call.app.config.ttl,
         };
         let copy = MemoryChange { caller: call.caller.clone(), action: Action::Create(Box::new(draft)) };
@@ -126,7 +131,7 @@ impl SingleChange for Lift {
         let caller = &self.copy.caller;
         memories::find_live(commit.conn(), &caller.viewer(), "id", &self.source_id).await?;
         let copied = MemoryChange::decide_all(std::slice::from_ref(&self.copy), commit).await?.remove(0)?;
-        stage_link(commit, caller, &copied.memory.id, Relation::DerivedFrom, &self.source_id);
+        stage_link(commit, caller, &copied.memory, Relation::DerivedFrom, &self.source_id).await?;
         Ok(copied)
     }
 }

@@ -35,7 +35,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct Reembed {
-    /// The model to change to. By default, the one of an unfinished change, or else the present one.
+    /// The model to change to, which only the operator may. By default, the one of an unfinished change, or else the present one.
     model: Option<String>,
     /// How many memories one step embeds. 128 by default, and at most 1024.
     batch: Option<usize>,
@@ -74,6 +74,10 @@ async fn reembed(call: Call, input: Reembed) -> Result<Reembedded> {
     let model =
         asked.map_or_else(|| choice.target().to_owned(), |model| app.config.embeddings.full_name(&model));
     let is_in_use = model == choice.serving || model == choice.target();
+    if !is_in_use {
+        // A model is downloaded to, and runs on, what all tenants share.
+        call.caller.require(Access::Operator)?;
+    }
     let mut answer = Reembedded {
         model: Some(model.clone()),
         serving: Some(choice.serving.clone()),

@@ -7,6 +7,7 @@ use crate::db::Sql;
 use crate::error::Result;
 use crate::model::{Family, Tier, Time};
 use crate::records::memories;
+use crate::roster::quotas::{self, ALL};
 
 const SOON_SECS: i64 = 3600;
 
@@ -43,6 +44,7 @@ struct Stats {
     /// Within an hour.
     expiring_soon: i64,
     links_count: i64,
+    /// For anyone but the operator, what the tenant's memories weigh.
     db_size_bytes: i64,
 }
 
@@ -58,7 +60,10 @@ async fn stats(call: Call, _: Nothing) -> Result<Stats> {
     );
 
     let by_namespace = by_namespace(&call, memories::live).await?;
-    let db_size_bytes = call.app.db.size_in_bytes().await?;
+    let db_size_bytes = match call.caller.is_operator() {
+        true => call.app.db.size_in_bytes().await?,
+        false => quotas::usage_of(&mut call.read().await?, ALL, ALL).await?.bytes,
+    };
     let mut conn = call.read().await?;
     let tiers = tiers.push(" GROUP BY tier ORDER BY count DESC, tier");
     let by_tier =

@@ -1,9 +1,14 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{AttestLevel, ConfidenceSource, Kind, LifecycleState, Object, Scope, Tier, Time, WrittenTime};
+use super::{
+    AttestLevel, Classification, ConfidenceSource, Kind, LifecycleState, Object, Permission, Scope, Tier,
+    Time, WrittenTime,
+};
 
 pub const MAX_PRIORITY: u8 = 10;
 const ACCESSES_TO_PROMOTE: i64 = 5;
@@ -53,6 +58,8 @@ pub struct Fields {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub classification: Option<Classification>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub source_uri: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_span: Option<Span>,
@@ -83,6 +90,15 @@ impl Fields {
 
     pub fn scope(&self) -> Scope {
         self.metadata_text("scope").and_then(|scope| scope.parse().ok()).unwrap_or_default()
+    }
+
+    pub fn set_scope(&mut self, scope: Scope) {
+        self.metadata.insert("scope".to_owned(), scope.to_string().into());
+    }
+
+    /// What one revision counts against a storage quota.
+    pub fn weight(&self) -> serde_json::Result<i64> {
+        Ok((self.title.len() + self.content.len() + serde_json::to_vec(&self.metadata)?.len()) as i64)
     }
 
     /// The `cid` that ai-memory 0.10 would give these fields.
@@ -117,6 +133,12 @@ pub struct State {
     pub accesses_seen: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archived: Option<Archival>,
+    /// The principals with whom the owner has shared this one memory.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub grants: BTreeMap<String, Permission>,
+    /// The weight of this revision and all before it.
+    #[serde(default)]
+    pub stored_bytes: i64,
 }
 
 impl State {
@@ -191,6 +213,10 @@ pub struct MemoryView {
     /// Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signed_by: Option<String>,
+    /// The principals with whom the owner has shared it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(required = false, value_type = Object)]
+    pub grants: BTreeMap<String, Permission>,
     /// The id of the head revision.
     pub revision: String,
     pub updated_at: Time,
@@ -208,13 +234,14 @@ impl From<Memory> for MemoryView {
         let (archived_at, archive_reason) =
             memory.archival(Time::now()).map(|archival| (archival.at, archival.reason)).unzip();
         let attest_level = memory.state.attest_level();
-        let State { mut fields, owner, signed_by, .. } = memory.state;
+        let State { mut fields, owner, signed_by, grants, .. } = memory.state;
         fields.metadata.insert("attest_level".to_owned(), attest_level.to_string().into());
         Self {
             id: memory.id,
             fields,
             owner,
             signed_by,
+            grants,
             revision: memory.revision,
             updated_at: memory.updated_at,
             access_count: memory.usage.access_count,

@@ -2,6 +2,7 @@
 
 mod memory;
 mod revision;
+mod rights;
 pub mod rules;
 pub mod secrets;
 mod time;
@@ -10,9 +11,13 @@ mod vocabulary;
 
 pub use memory::*;
 pub use revision::*;
+pub use rights::*;
 pub use time::*;
 pub use vectors::Vectors;
 pub use vocabulary::*;
+
+/// An answer about any number of rows names this many of them.
+pub const MAX_LISTED: usize = 100;
 
 pub type Object = serde_json::Map<String, serde_json::Value>;
 
@@ -35,6 +40,11 @@ impl std::fmt::Display for TenantId {
 pub fn levels_below(path: &str, ancestor: &str) -> Option<usize> {
     let rest = path.strip_prefix(ancestor)?;
     (rest.is_empty() || rest.starts_with('/')).then(|| rest.matches('/').count())
+}
+
+/// Whether `namespace` is `prefix` or lies below it. The empty prefix covers all.
+pub fn covers(prefix: &str, namespace: &str) -> bool {
+    prefix.is_empty() || levels_below(namespace, prefix).is_some()
 }
 
 /// Hashes `parts` so that no other list of parts, and no other `purpose`, gives the same digest.

@@ -19,11 +19,12 @@ pub struct Revision {
 
 /// A revision in its stored form. The id is a salted digest of the exact text, so equal ids mean
 /// equal revisions at every site, and an id says nothing once the salt is erased.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SealedRevision {
     pub memory_id: String,
     pub id: String,
     pub stamp: Time,
+    #[serde(with = "hex")]
     pub salt: [u8; 16],
     pub body: String,
 }
@@ -32,15 +33,20 @@ impl Revision {
     pub fn seal(&self, memory_id: &str) -> serde_json::Result<SealedRevision> {
         let salt: [u8; 16] = rand::random();
         let body = serde_json::to_string(self)?;
-        let id = digest("ai-memory/revision/v1", &[&salt, memory_id.as_bytes(), body.as_bytes()]);
-        Ok(SealedRevision {
-            memory_id: memory_id.to_owned(),
-            id: id.to_string(),
-            stamp: self.stamp,
-            salt,
-            body,
-        })
+        let id = revision_id(&salt, memory_id, &body);
+        Ok(SealedRevision { memory_id: memory_id.to_owned(), id, stamp: self.stamp, salt, body })
     }
+}
+
+impl SealedRevision {
+    /// Whether the text is still what the id was made from.
+    pub fn is_intact(&self) -> bool {
+        self.id == revision_id(&self.salt, &self.memory_id, &self.body)
+    }
+}
+
+fn revision_id(salt: &[u8], memory_id: &str, body: &str) -> String {
+    digest("ai-memory/revision/v1", &[salt, memory_id.as_bytes(), body.as_bytes()]).to_string()
 }
 
 /// A verified signature, with what is needed to verify it again.

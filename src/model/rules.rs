@@ -117,6 +117,12 @@ pub fn agent_id(field: &str, id: &str) -> Result<()> {
     require(!RESERVED_AGENTS.contains(&id), field, format_args!("`{id}` is reserved"))
 }
 
+pub fn tenant_name(field: &str, name: &str) -> Result<()> {
+    identifier(field, name, "_-.")?;
+    // A tenant is found by its name or its id, and its name is a segment of paths.
+    require(name.parse::<uuid::Uuid>().is_err() && name != ".", field, "must not be a UUID or `.`")
+}
+
 pub fn memory_id(field: &str, id: &str) -> Result<()> {
     identifier(field, id, "_-:@.")
 }
@@ -187,7 +193,7 @@ pub fn metadata(metadata: &Object) -> Result<()> {
     object("metadata", metadata)?;
     if let Some(scope) = metadata.get("scope") {
         let is_known = scope.as_str().is_some_and(|scope| scope.parse::<Scope>().is_ok());
-        require(is_known, "metadata.scope", "must be private, team, unit, org or collective")?;
+        require(is_known, "metadata.scope", "must be private, team, unit, org, project or collective")?;
     }
     match metadata.get("target_agent_id") {
         None | Some(Value::Null) => Ok(()),

@@ -10,7 +10,9 @@ use super::{Object, words};
 use crate::error::{Code, Error, Result};
 
 /// Shapes that are credentials by their form alone. Talk of passwords, hashes and UUIDs passes.
-const SHAPES: [(&str, &str); 14] = [
+const SHAPES: [(&str, &str); 16] = [
+    ("ai_memory_key", r"\baim_[0-9a-f]{16}_[0-9a-f]{64}"),
+    ("capability_token", r"\bcap1:[\w-]{60,}"),
     (
         "private_key",
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----|\s*(?:\\n)?[A-Za-z0-9+/=]{16}.*)",

@@ -24,7 +24,7 @@ words! {
 words! {
     /// Who besides its owner may read a memory.
     #[derive(Default)]
-    Scope { #[default] Private, Team, Unit, Org, Collective }
+    Scope { #[default] Private, Team, Unit, Org, Collective, Project }
 }
 
 words! {

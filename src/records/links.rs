@@ -6,12 +6,17 @@ use utoipa::ToSchema;
 use crate::access::Viewer;
 use crate::db::{Arg, Conn, Row, Sql, Table, args};
 use crate::error::Result;
+use crate::journal::{RecordKind, Register};
 use crate::model::{Relation, Time};
 
-pub const TABLE: Table = Table {
-    name: "links",
-    key: &["source_id", "target_id", "relation"],
-    columns: &["created_at", "observed_by", "removed_at"],
+pub const REGISTER: Register = Register {
+    table: Table {
+        name: "links",
+        key: &["source_id", "target_id", "relation"],
+        columns: &["created_at", "observed_by", "removed_at"],
+    },
+    kind: RecordKind::Link,
+    subject: |key| format!("{}>{}>{}", key[0], key[2], key[1]),
 };
 
 /// A directed edge between two memories.
@@ -34,11 +39,6 @@ impl Link {
             &self.observed_by,
             removed_at
         ]
-    }
-
-    /// Its name in the journal.
-    pub fn subject(&self) -> String {
-        format!("{}>{}>{}", self.source_id, self.relation, self.target_id)
     }
 }
 
@@ -75,7 +75,7 @@ pub async fn touching(conn: &mut Conn, ids: &[String]) -> Result<Vec<(String, Li
     let mut ends: Vec<(String, Link)> =
         outgoing.into_iter().map(|link| (link.source_id.clone(), link)).collect();
     ends.extend(incoming.into_iter().map(|link| (link.target_id.clone(), link)));
-    ends.sort_by_cached_key(|(_, link)| (link.created_at, link.subject()));
+    ends.sort_by_key(|(_, link)| link.created_at);
     Ok(ends)
 }
 

@@ -1,12 +1,9 @@
 //! The `memories` table, which caches each memory's head revision and usage.
 
-use crate::access::{Audience, Viewer};
+use crate::access::{Audience, Viewer, framed};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table, args};
 use crate::error::{Error, Result};
 use crate::model::{Memory, Time, Usage, digest, rules};
-
-/// Tags cannot hold this character, so it frames each one in the `tags` column.
-const TAG_FRAME: &str = "\u{1f}";
 
 pub const TABLE: Table = Table {
     name: "memories",
@@ -30,6 +27,8 @@ pub const TABLE: Table = Table {
         "access_count",
         "last_accessed_at",
         "kept_until",
+        "classification",
+        "grantees",
         "state",
     ],
 };
@@ -47,7 +46,7 @@ pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
         audience.scope.to_string(),
         fields.tier.to_string(),
         fields.priority,
-        framed(&fields.tags.join(TAG_FRAME)),
+        framed(&fields.tags),
         fields.metadata_text("family"),
         fields.created_at.instant,
         memory.updated_at,
@@ -56,6 +55,8 @@ pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
         memory.usage.access_count,
         memory.usage.last_accessed_at,
         memory.usage.kept_until,
+        audience.classification as u8,
+        (!audience.grantees.is_empty()).then(|| framed(&audience.grantees)),
         serde_json::to_string(&memory.state)?,
     ])
 }
@@ -82,10 +83,6 @@ pub fn title_key(namespace: &str, title: &str) -> i64 {
     i64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
 }
 
-fn framed(tags: &str) -> String {
-    format!("{TAG_FRAME}{tags}{TAG_FRAME}")
-}
-
 /// Starts a query for whole memories, to be continued with ` AND …` and read with [`decode`].
 pub fn select() -> Sql {
     Sql::new(
@@ -104,7 +101,7 @@ pub fn archived(query: Sql, now: Time) -> Sql {
 }
 
 pub fn tagged(query: Sql, tag: Option<&str>) -> Sql {
-    query.and_if("replace(tags, ?, '') <> tags", tag.map(framed))
+    query.and_if("replace(tags, ?, '') <> tags", tag.map(|tag| framed(&[tag])))
 }
 
 /// Those that exist, in no order, whoever may see them.
@@ -114,6 +111,29 @@ pub async fn load(conn: &mut Conn, ids: &[String]) -> Result<Vec<Memory>> {
         memories.extend(conn.map(select().push(" AND id").within(ids), decode).await?);
     }
     Ok(memories)
+}
+
+/// Goes through the rows of a query by id, so that changing them on the way does no harm.
+pub struct Pages {
+    query: Sql,
+    size: usize,
+    last_id: String,
+}
+
+impl Pages {
+    pub fn of(query: Sql, size: usize) -> Self {
+        Self { query, size, last_id: String::new() }
+    }
+
+    /// The connection is given back to the pool before the page is worked on.
+    pub async fn next(&mut self, mut conn: Conn) -> Result<Option<Vec<Memory>>> {
+        let query =
+            self.query.clone().push(" AND id > ? ORDER BY id LIMIT ?").bind(&self.last_id).bind(self.size);
+        let page = conn.map(query, decode).await?;
+        let Some(last) = page.last() else { return Ok(None) };
+        self.last_id.clone_from(&last.id);
+        Ok(Some(page))
+    }
 }
 
 /// The last row's id, and the rows' memories. One damaged row must not stop a tenant's recall.

@@ -10,7 +10,8 @@ pub mod vectors;
 use crate::db::Sql;
 
 /// The journal's actions after which a memory's words must be in no file.
-pub const ERASING_ACTIONS: [&str; 2] = [DELETE, DROP_EXPIRED];
+pub const ERASING_ACTIONS: [&str; 3] = [DELETE, DROP_EXPIRED, PURGE];
+pub const PURGE: &str = "purge";
 pub const DELETE: &str = "delete";
 pub const DROP_EXPIRED: &str = "drop_expired";
 

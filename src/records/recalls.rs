@@ -9,9 +9,9 @@ use crate::error::Result;
 use crate::journal::{Commit, SingleChange, Writer};
 use crate::model::{TenantId, Time};
 
-const RECALLS: Table =
+pub const RECALLS: Table =
     Table { name: "recalls", key: &["id"], columns: &["principal", "observed_at", "retriever", "hits"] };
-const CITATIONS: Table =
+pub const CITATIONS: Table =
     Table { name: "recall_citations", key: &["recall_id", "principal", "memory_id"], columns: &["cited_at"] };
 /// A tenant's recalls past this many between two saves are not kept.
 const MAX_UNSAVED: usize = 10_000;
@@ -43,7 +43,7 @@ impl Unsaved {
     pub async fn save(&self, writer: &Writer) -> Result<()> {
         let unsaved = std::mem::take(&mut *self.0.lock());
         for (tenant, recalls) in unsaved.into_iter().filter(|(_, recalls)| !recalls.is_empty()) {
-            writer.commit(tenant, Save(recalls)).await?;
+            writer.tend(tenant, Save(recalls)).await?;
         }
         Ok(())
     }

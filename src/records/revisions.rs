@@ -12,12 +12,56 @@ pub const TABLE: Table =
 pub const TOMBSTONES: Table =
     Table { name: "tombstones", key: &["kind", "id"], columns: &["born_in", "stamp"] };
 
+/// The kind of a tombstone that ends one revision.
+pub const REVISION: &str = "revision";
+const ROWS_PER_SCAN: usize = 512;
+
 pub fn encode(revision: SealedRevision) -> Vec<Arg> {
     args![revision.memory_id, revision.id, revision.stamp, &revision.salt[..], revision.body]
 }
 
 pub fn tombstone(memory: &Memory, stamp: Time) -> Vec<Arg> {
     args![RecordKind::Memory.to_string(), &memory.id, &memory.state.born_in, stamp]
+}
+
+/// Erases the text of some of a memory's revisions. Their ids stay, and their tombstones keep another
+/// site from bringing them back.
+pub fn blank(memory: &Memory, ids: &[String], stamp: Time) -> Vec<Sql> {
+    let blank = |ids: &[String]| {
+        Sql::new("UPDATE revisions SET salt = NULL, body = NULL WHERE tenant_id = @tenant AND memory_id = ? AND id")
+            .bind(&memory.id)
+            .within(ids)
+    };
+    let tombstones = ids.iter().map(|id| args![REVISION, id, &memory.state.born_in, stamp]);
+    ids.chunks(IDS_PER_QUERY).map(blank).chain(TOMBSTONES.insert(tombstones.collect())).collect()
+}
+
+/// Starts a query for the revisions that have their text, to be read with [`decode`].
+pub fn select() -> Sql {
+    TABLE.select().push(" AND body IS NOT NULL")
+}
+
+pub fn decode(row: &Row) -> Result<SealedRevision> {
+    Ok(SealedRevision {
+        memory_id: row.get("memory_id")?,
+        id: row.get("id")?,
+        stamp: row.time("stamp")?,
+        // A damaged salt must fail the revision's check, not the query.
+        salt: row.get::<Option<&[u8]>>("salt")?.and_then(|salt| salt.try_into().ok()).unwrap_or_default(),
+        body: row.get("body")?,
+    })
+}
+
+/// The revisions that have their text after this one, by memory and id.
+pub async fn scan(conn: &mut Conn, after: Option<&SealedRevision>) -> Result<Vec<SealedRevision>> {
+    let (memory_id, id) = after.map_or(("", ""), |last| (&last.memory_id, &last.id));
+    let query = select().push(" AND (memory_id, id) > (?, ?) ORDER BY memory_id, id LIMIT ?");
+    conn.map(query.bind(memory_id).bind(id).bind(ROWS_PER_SCAN), decode).await
+}
+
+/// Oldest first.
+pub async fn sealed(conn: &mut Conn, memory_id: &str) -> Result<Vec<SealedRevision>> {
+    conn.map(select().push(" AND memory_id = ? ORDER BY stamp, id").bind(memory_id), decode).await
 }
 
 /// A page of a memory's revisions with their ids, newest first.

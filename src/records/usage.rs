@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::journal::{Commit, Entry, RecordKind, SYSTEM, SingleChange, Writer};
 use crate::model::{TenantId, Time, Usage};
 
-const TABLE: Table = Table {
+pub const TABLE: Table = Table {
     name: "usage",
     key: &["memory_id", "site"],
     columns: &["access_count", "last_accessed_at", "kept_until"],
@@ -51,7 +51,7 @@ impl Accesses {
             let pending: Vec<(String, Hits)> = pending.into_iter().collect();
             for hits in pending.chunks(MEMORIES_PER_FOLD) {
                 if outcome.is_ok() {
-                    outcome = writer.commit(tenant, Fold { hits: hits.iter().cloned().collect(), ttl }).await;
+                    outcome = writer.tend(tenant, Fold { hits: hits.iter().cloned().collect(), ttl }).await;
                 }
                 if outcome.is_err() {
                     self.add(tenant, hits.iter().cloned());

@@ -10,7 +10,7 @@ use crate::inference::Space;
 use crate::journal::{Commit, Cursor, Entry, RecordKind, SingleChange};
 use crate::model::{TenantId, Vectors};
 
-const TABLE: Table = Table { name: "vectors", key: &["memory_id", "space"], columns: &["passages"] };
+pub const TABLE: Table = Table { name: "vectors", key: &["memory_id", "space"], columns: &["passages"] };
 /// To be continued with [`Sql::within`].
 pub const DELETE: &str = "DELETE FROM vectors WHERE tenant_id = @tenant AND memory_id";
 const ACTOR: &str = "embedder";
@@ -116,7 +116,9 @@ impl Choice {
 
     /// Every tenant's, with its journal's head.
     pub async fn of_all(db: &Db, configured: &str) -> Result<Vec<(TenantId, Cursor, Self)>> {
-        let query = Sql::new("SELECT id, journal_position, journal_hash, embedding_choice FROM tenants");
+        let query = Sql::new(
+            "SELECT id, journal_position, journal_hash, embedding_choice FROM tenants WHERE status <> 'erased'",
+        );
         let decode = |row: &Row| {
             Ok((TenantId(row.word("id")?), Cursor::from_tenant_row(row)?, Self::decode(row, configured)?))
         };

@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::journal::{self, Cursor, RecordKind};
 use crate::model::{Memory, TenantId};
 use crate::records::{self, links, memories};
+use crate::roster::tenants;
 
 const ROWS_PER_STEP: usize = 2048;
 
@@ -83,6 +84,13 @@ impl Indexes {
 
     /// Rewrites each snapshot that may still hold the words of an erased memory, loaded or not.
     pub async fn scrub(&self) -> Result<()> {
+        for tenant in tenants::erased(&self.db).await? {
+            self.loaded.lock().remove(&tenant);
+            let folder = self.folder.as_ref().map(|folder| folder.join(tenant.to_string()));
+            if let Some(Err(cause)) = folder.filter(|folder| folder.exists()).map(std::fs::remove_dir_all) {
+                tracing::warn!("cannot remove the index of the erased tenant {tenant}: {cause}");
+            }
+        }
         for (tenant, head) in journal::heads(&self.db).await? {
             let index = self
                 .loaded
@@ -221,6 +229,7 @@ async fn follow(conn: &mut Conn, mut view: View) -> Result<View> {
     let subjects = journal::subjects_since(conn, view.cursor, &kinds).await?;
     let changed: BTreeSet<&str> = subjects.iter().flat_map(|subject| links::memories_in(subject)).collect();
     let changed: Vec<String> = changed.into_iter().map(Into::into).collect();
+    view.forget_past_of(&journal::subjects_of(conn, view.cursor, records::PURGE).await?);
     for ids in changed.chunks(ROWS_PER_STEP) {
         let (_, current) = memories::readable(conn, memories::select().push(" AND id").within(ids)).await?;
         view = apply(conn, view, ids.to_vec(), current).await?;

@@ -85,6 +85,13 @@ pub struct View {
 }
 
 impl View {
+    /// Sees to it that the next snapshot keeps nothing of the earlier states of these memories.
+    pub fn forget_past_of(&mut self, ids: &[String]) {
+        for part in &mut self.parts {
+            part.holds_erased |= ids.iter().any(|id| part.segment.doc_with_id(id).is_some());
+        }
+    }
+
     /// Brings the `changed` ids up to date. Those that are not among `current` have been erased.
     pub fn apply(&mut self, changed: &[String], current: &[Indexable]) {
         let remaining: HashSet<&str> = current.iter().map(|row| row.memory.id.as_str()).collect();

@@ -5,21 +5,24 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the bottom up. A module may import only those before it, which also rules out cycles.
-const MODULES: [&str; 21] = [
+const MODULES: [&str; 24] = [
     "error",
     "telemetry",
     "files",
     "model",
     "config",
+    "outbound",
     "inference",
     "db",
     "journal", // base
+    "roster",
     "access",
     "records",
     "search",
     "app",
-    "memory",  // core
-    "admin",   // features
+    "memory", // core
+    "admin",
+    "audit",   // features
     "catalog", // catalog
     "client",
     "mcp",

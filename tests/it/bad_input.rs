@@ -154,7 +154,7 @@ fn bad_bodies_and_routes_get_json_errors(site: Site) {
 }
 
 fn no_value_in_any_field_of_any_route_causes_a_500(site: Site) {
-    let daemon = site.serve_unsigned();
+    let daemon = site.serve_tenants();
     let odd = [
         json!(""),
         json!("\u{0}"),
@@ -173,11 +173,14 @@ fn no_value_in_any_field_of_any_route_causes_a_500(site: Site) {
         json!({}),
     ];
     let mut tried = 0;
-    for mut call in crate::openapi::example_calls(&daemon) {
-        for field in call.fields.clone() {
+    for call in examples::example_calls() {
+        let scene = examples::Scene::new(&daemon, &call.id, &call).furnished();
+        let example = scene.aim(&call);
+        for field in example.fields.clone() {
+            let mut call = example.clone();
             for value in &odd {
                 call.input[&field] = value.clone();
-                let answer = call.send(&daemon);
+                let answer = call.send(scene.rightful(&call));
                 assert!(answer.status < 500, "{} with {field} = {value}: {}", call.id, answer.body);
                 assert!(
                     answer.status < 400 || answer.body["code"].is_string(),
@@ -187,7 +190,6 @@ fn no_value_in_any_field_of_any_route_causes_a_500(site: Site) {
                 );
                 tried += 1;
             }
-            call.input = call.example.clone();
         }
     }
     assert!(tried > 1500, "only {tried} requests");

@@ -108,7 +108,7 @@ fn postgres_fences_every_tenant_table() {
     let Some(site) = Site::on_postgres() else { return };
     site.run(&["store", "-T", "Mine", "-c", "x"]).ok();
     let unfenced = "SELECT relname::text FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace AND NOT relforcerowsecurity ORDER BY 1";
-    assert_eq!(site.sql(unfenced), ["_sqlx_migrations", "site", "tenants"]);
+    assert_eq!(site.sql(unfenced), ["_sqlx_migrations", "api_keys", "site", "tenants"]);
     let as_tenant = |tenant: &str, statement: &str| {
         run_sql(&site.store_url(), &format!("SET ai_memory.tenant = '{tenant}'; {statement}"))
     };
@@ -121,6 +121,20 @@ fn postgres_fences_every_tenant_table() {
             &format!("INSERT INTO tombstones VALUES ('{}', 'memory', 'x', 'x', 0)", agent::DEFAULT_TENANT)
         )
         .is_err()
+    );
+}
+
+#[test]
+fn doctor_warns_where_row_level_security_does_not_hold() {
+    let Some(site) = Site::on_postgres() else { return };
+    assert_eq!(site.json(&["doctor", "--fail-on-warn"])["warnings"], 0);
+    let superuser = site.set("STORE_URL", &site.inspection_url);
+    assert!(superuser.run(&["doctor"]).ok().contains("the role postgres bypasses row-level security"));
+    superuser.run(&["doctor", "--fail-on-warn"]).fails(1, "warnings");
+    assert!(superuser.serve().log().contains("bypasses row-level security"));
+    site.sql("ALTER TABLE grants NO FORCE ROW LEVEL SECURITY");
+    assert!(
+        site.run(&["doctor", "--remote", &site.serve().url]).ok().contains("the table grants does not force")
     );
 }
 

@@ -12,10 +12,14 @@ macro_rules! on_both_databases {
     };
 }
 
+mod admission;
 mod architecture;
+mod audit;
 mod bad_input;
 mod bench;
+mod capabilities;
 mod cli;
+mod credentials;
 mod daemon;
 mod databases;
 mod durability;
@@ -24,13 +28,22 @@ mod finding;
 mod fusion;
 mod index;
 mod isolation;
+mod isolation_by_catalog;
+mod key_succession;
 mod lifecycle;
+mod login;
 mod mcp;
 mod mcp_transports;
 mod memories;
 mod openapi;
+mod purge;
+mod quotas;
 mod real_models;
 mod resemblance;
 mod settings;
+mod sharing;
 mod signing;
 mod support;
+mod tenants;
+mod tls;
+mod tokens;

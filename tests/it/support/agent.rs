@@ -30,8 +30,24 @@ impl Agent {
         URL_SAFE_NO_PAD.encode(self.key.verifying_key().as_bytes())
     }
 
-    fn sign(&self, message: &[u8]) -> String {
+    pub fn sign(&self, message: &[u8]) -> String {
         STANDARD.encode(self.key.sign(message).to_bytes())
+    }
+
+    /// The input that binds this key under the agent's own credential.
+    pub fn binding(&self, tenant: &str) -> Value {
+        let proof = self.sign(format!("ai-memory/bind/v1\n{tenant}\n{}", self.id).as_bytes());
+        json!({ "pubkey": self.public_key(), "proof": proof })
+    }
+
+    /// The record of a lineage in which this key vouches for `next`.
+    pub fn vouch(&self, head: &Value, step: &str, next: &Self) -> Value {
+        let (head, mut hasher) = (hex::decode(text(head)).unwrap(), blake3::Hasher::new());
+        for part in [b"ai-memory/lineage/v1", &head[..], step.as_bytes(), next.key.verifying_key().as_bytes()]
+        {
+            hasher.update(&(part.len() as u64).to_be_bytes()).update(part);
+        }
+        json!({ "step": step, "pubkey": next.public_key(), "signature": self.sign(hasher.finalize().as_bytes()) })
     }
 
     /// Adds the envelope of ai-memory 0.10.

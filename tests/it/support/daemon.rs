@@ -30,9 +30,9 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub(super) fn start(site: &Site) -> Self {
+    pub(super) fn start(site: &Site, flags: &[&str]) -> Self {
         let log = site.path(&format!("daemon-{}.log", rand::random::<u32>()));
-        let mut command = site.command(&["serve", "--port", "0"]);
+        let mut command = site.command(&[&["serve", "--port", "0"], flags].concat());
         let mut process = Process(
             command.stdin(Stdio::null()).stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap(),
         );
@@ -50,6 +50,13 @@ impl Daemon {
 
     pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    /// The most memory that the process has had, in MiB, where the system tells.
+    pub fn peak_memory(&self) -> Option<usize> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).ok()?;
+        let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+        Some(kibibytes.parse::<usize>().ok()? >> 10)
     }
 
     /// Sends SIGTERM, and expects a clean exit.
@@ -133,6 +140,18 @@ impl Api {
 
     pub fn agent(&self, agent_id: &str) -> Self {
         self.header("x-agent-id", agent_id)
+    }
+
+    pub fn key(&self, key: &str) -> Self {
+        self.header("x-api-key", key)
+    }
+
+    pub fn bearer(&self, token: &str) -> Self {
+        self.header("authorization", &format!("Bearer {token}"))
+    }
+
+    pub fn address(&self) -> &str {
+        self.url.split_once("://").unwrap().1
     }
 
     pub fn at(&self, url: &str) -> Self {

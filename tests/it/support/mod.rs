@@ -1,9 +1,13 @@
 pub mod agent;
+pub mod certificates;
 mod daemon;
+pub mod examples;
+pub mod issuer;
 pub mod mcp;
 pub mod models;
 mod postgres;
 mod site;
+mod tenant;
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -11,6 +15,7 @@ use std::time::{Duration, Instant};
 pub use daemon::{Answer, Api, Daemon};
 use serde_json::Value;
 pub use site::{Run, Site, run_sql};
+pub use tenant::{OPERATOR_TOKEN, Tenant};
 
 /// A test that cannot run here says so past the harness's capture, and fails in CI.
 pub fn skip(why: &str) {

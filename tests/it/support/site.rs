@@ -101,6 +101,13 @@ impl Site {
         path.display().to_string()
     }
 
+    pub fn write_private(&self, relative: &str, bytes: impl AsRef<[u8]>) -> String {
+        let path = self.write(relative, bytes);
+        #[cfg(unix)]
+        std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
+        path
+    }
+
     pub fn configure(&self, toml: impl AsRef<[u8]>) {
         self.write("config/ai-memory/config.toml", toml);
     }
@@ -146,7 +153,16 @@ impl Site {
 
     /// A daemon with the default signing policy, unless one was set.
     pub fn serve(&self) -> Daemon {
-        Daemon::start(self)
+        self.serve_with(&[])
+    }
+
+    pub fn serve_with(&self, flags: &[&str]) -> Daemon {
+        Daemon::start(self, flags)
+    }
+
+    /// With the operator's token, and no need to sign.
+    pub fn serve_tenants(&self) -> Daemon {
+        self.set("OPERATOR_TOKEN", super::OPERATOR_TOKEN).serve_unsigned()
     }
 
     pub fn serve_unsigned(&self) -> Daemon {

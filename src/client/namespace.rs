@@ -2,11 +2,10 @@
 
 use std::process::{Command, Stdio};
 
-use crate::config::Config;
 use crate::model::rules;
 
-/// The configured one, else the name of the repository at `origin`, else of the current folder.
-pub fn default(config: &Config) -> Option<String> {
+/// The name of the repository at `origin`, else of the current folder.
+pub fn guess() -> Option<String> {
     let folder = || Some(std::env::current_dir().ok()?.file_name()?.to_string_lossy().into_owned());
     let usable = |name: String| {
         let name = name
@@ -15,12 +14,7 @@ pub fn default(config: &Config) -> Option<String> {
             .join("-");
         rules::namespace("namespace", &name).ok().map(|()| name)
     };
-    config
-        .storage
-        .default_namespace
-        .clone()
-        .or_else(|| origin().and_then(usable))
-        .or_else(|| folder().and_then(usable))
+    origin().and_then(usable).or_else(|| folder().and_then(usable))
 }
 
 fn origin() -> Option<String> {

@@ -1,0 +1,114 @@
+//! What a caller may do to memories.
+
+use super::names::is_default_agent;
+use super::pass::{Basis, Holder};
+use super::visibility::Reader;
+use super::{Caller, Viewer};
+use crate::error::{Code, Error, Result};
+use crate::model::{Fields, Grant, Memory, Permission, Quota, Scope, covers};
+use crate::roster::{Rights, quotas};
+
+impl Caller {
+    pub fn rights(&self) -> &Rights {
+        self.roster.rights_of(&self.principal)
+    }
+
+    pub fn grants(&self) -> impl Iterator<Item = &Grant> {
+        self.rights().grants.iter().chain(&self.pass.grants)
+    }
+
+    pub fn projects(&self) -> impl Iterator<Item = &String> {
+        let exists = |name: &&String| self.roster.projects.iter().any(|project| project.namespace == **name);
+        self.rights().projects.iter().chain(self.pass.projects.iter().filter(exists))
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.rights().standing.confined
+            || matches!(self.pass.holder, Some(Holder { basis: Basis::Token { is_confined: true, .. }, .. }))
+    }
+
+    pub fn viewer(&self) -> Viewer {
+        if self.sees_all {
+            return Viewer::everything();
+        }
+        let standing = &self.rights().standing;
+        Viewer::of(Reader {
+            principal: &self.principal,
+            position: Some(standing.position.as_deref().unwrap_or(&self.principal))
+                .filter(|_| !self.is_confined()),
+            clearance: standing.clearance,
+            namespaces: self.grants().map(|grant| &grant.namespace).chain(self.projects()).collect(),
+        })
+    }
+
+    /// The rows that this caller may archive or erase wholesale.
+    pub fn holdings(&self) -> Viewer {
+        if self.sees_all { Viewer::everything() } else { Viewer::owned_by(&self.principal) }
+    }
+
+    fn is_member_in(&self, namespace: &str) -> bool {
+        self.projects().any(|project| covers(project, namespace))
+    }
+
+    /// Fails unless the caller may have a memory of this scope in this namespace.
+    pub fn require_place_for(&self, fields: &Fields) -> Result<()> {
+        let namespace = &fields.namespace;
+        let is_granted =
+            |grant: &Grant| grant.permission == Permission::Write && covers(&grant.namespace, namespace);
+        let problem = match self.roster.projects_over(namespace).next() {
+            _ if self.sees_all || self.is_member_in(namespace) || self.grants().any(is_granted) => {
+                return Ok(());
+            }
+            _ if self.is_confined() => format!("`{}` has no grant to write in `{namespace}`", self.principal),
+            Some(project) if fields.scope() != Scope::Private => format!(
+                "`{}` is no member of the project `{}`; ask an admin, or use the scope `private`",
+                self.principal, project.namespace
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::in_field(Code::Forbidden, "namespace", problem))
+    }
+
+    /// Whether the caller may decide who reads the memory, and whether it exists.
+    pub fn controls(&self, memory: &Memory) -> bool {
+        self.sees_all
+            || (memory.state.owner == self.principal && self.require_place_for(memory.fields()).is_ok())
+    }
+
+    /// Whether the caller may correct a memory that it can see.
+    pub fn may_change(&self, memory: &Memory) -> bool {
+        self.controls(memory) || self.is_invited_to_change(memory)
+    }
+
+    fn is_invited_to_change(&self, memory: &Memory) -> bool {
+        let fields = memory.fields();
+        memory.state.grants.get(&self.principal) == Some(&Permission::Write)
+            || (fields.scope() != Scope::Private && self.is_member_in(&fields.namespace))
+    }
+
+    /// The operator may change any memory, but must not overwrite an agent's by reusing its title.
+    pub fn may_merge_into(&self, memory: &Memory) -> bool {
+        let owner = &memory.state.owner;
+        *owner == self.principal
+            || self.is_invited_to_change(memory)
+            || (self.sees_all && is_default_agent(owner))
+    }
+
+    /// The one to whom a memory is addressed may also throw it away.
+    pub fn may_delete(&self, memory: &Memory) -> bool {
+        self.controls(memory) || memory.fields().metadata_text("target_agent_id") == Some(&self.principal)
+    }
+
+    /// Whether the principal, or a project that holds the namespace, is set to demand a signature.
+    pub fn must_sign_in(&self, namespace: &str) -> bool {
+        self.rights().standing.require_signatures
+            || self.roster.projects_over(namespace).any(|project| project.settings.require_signatures)
+    }
+
+    /// The limits on a principal of the caller's tenant, or with [`quotas::ALL`], on the tenant.
+    pub fn quota_of(&self, principal: &str) -> Quota {
+        let default =
+            if principal == quotas::ALL { self.default_quotas.tenant } else { self.default_quotas.principal };
+        self.roster.quotas.get(principal).map_or(default, |set| set.or(default))
+    }
+}

@@ -1,0 +1,78 @@
+//! The keys with which this process signs the journal, and those that it accepts there.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result, ensure};
+use ed25519_dalek::{SigningKey, VerifyingKey};
+
+use super::key_files::{KeyFiles, SITE};
+use super::keys;
+use crate::config::Config;
+use crate::error::Error;
+use crate::files;
+use crate::journal::Signers;
+use crate::model::Duty;
+
+/// Reads the role keys now, since a mistake in them should stop the start. The site's key is made
+/// only when the result is called.
+pub fn signers(config: &Config) -> Result<impl FnOnce() -> Signers + use<>> {
+    let duties = duty_keys(config)?;
+    let pinned = Trust::load(config)?;
+    for (duty, key) in &duties {
+        ensure!(pinned.duties[duty] == key.verifying_key(), "the {duty}'s key is not the one that is pinned");
+    }
+    if config.audit.require_role_separation {
+        let distinct: HashSet<_> = pinned.duties.values().chain(&pinned.sites).collect();
+        ensure!(
+            duties.len() == 3 && distinct.len() == 3 + pinned.sites.len(),
+            "AI_MEMORY_REQUIRE_ROLE_SEPARATION needs a recorder, a judge and a stopper key, unlike each other \
+             and the site's; set AI_MEMORY_RECORDER_KEY_DIR, AI_MEMORY_JUDGE_KEY_DIR and AI_MEMORY_STOPPER_KEY_DIR"
+        );
+    }
+    let key_files = KeyFiles::new(config);
+    Ok(move || {
+        let site = key_files.and_then(|files| files.site_key());
+        Signers {
+            site: site.inspect_err(|error| tracing::warn!("the journal continues unsigned: {error:#}")).ok(),
+            duties,
+        }
+    })
+}
+
+fn duty_keys(config: &Config) -> Result<HashMap<Duty, SigningKey>> {
+    let folders =
+        config.audit.roles().into_iter().filter_map(|(duty, role)| Some((duty, role.key_dir.as_ref()?)));
+    folders
+        .map(|(duty, folder)| Ok((duty, KeyFiles::at(files::expand_home(folder)).private(duty.into())?)))
+        .collect()
+}
+
+/// None of it comes from the database, which is what it is there to check.
+pub struct Trust {
+    pub sites: HashSet<VerifyingKey>,
+    pub duties: HashMap<Duty, VerifyingKey>,
+    pub demands_duties: bool,
+}
+
+impl Trust {
+    /// Within a request. The settings were sound when the process started.
+    pub fn of(config: &Config) -> crate::error::Result<Self> {
+        Self::load(config).map_err(|cause| Error::internal(format_args!("{cause:#}")))
+    }
+
+    pub fn load(config: &Config) -> Result<Self> {
+        let decode =
+            |text: &String| keys::decode(text).context("a key under [audit] is no Ed25519 public key");
+        let mut sites: HashSet<_> = config.audit.trusted_keys.iter().map(decode).collect::<Result<_>>()?;
+        sites.extend(KeyFiles::new(config).and_then(|files| files.public(SITE)));
+        let mut duties = HashMap::new();
+        for (duty, role) in config.audit.roles() {
+            let from_folder =
+                || Some(KeyFiles::at(files::expand_home(role.key_dir.as_ref()?)).public(duty.into()));
+            duties.extend(
+                role.pubkey.as_ref().map(decode).or_else(from_folder).transpose()?.map(|key| (duty, key)),
+            );
+        }
+        Ok(Self { sites, duties, demands_duties: config.audit.require_role_separation })
+    }
+}

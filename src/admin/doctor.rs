@@ -1,0 +1,91 @@
+//! Checks of a deployment that no request would show to be wrong.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::access::{Access, keys};
+use crate::app::{App, Call, Method, Nothing, Op};
+use crate::error::Result;
+use crate::journal::NoChange;
+use crate::model::words;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("doctor", Access::Operator, "Check the store, its fences and its keys", doctor)
+            .route(Method::Get, "/doctor")
+            .command("doctor", &[]),
+    ]
+}
+
+words! {
+    CheckStatus { Ok, Warn }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Check {
+    name: &'static str,
+    status: CheckStatus,
+    detail: String,
+}
+
+impl Check {
+    fn new(name: &'static str, outcome: Result<String, String>) -> Self {
+        match outcome {
+            Ok(detail) => Self { name, status: CheckStatus::Ok, detail },
+            Err(detail) => Self { name, status: CheckStatus::Warn, detail },
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Diagnosis {
+    warnings: usize,
+    checks: Vec<Check>,
+}
+
+async fn doctor(call: Call, _: Nothing) -> Result<Diagnosis> {
+    let app = &call.app;
+    call.commit(NoChange).await?;
+    let mut checks = vec![Check::new("database", Ok(format!("{} accepts writes", app.db.engine())))];
+    checks.extend(row_level_security(app).await?.map(|outcome| Check::new("row_level_security", outcome)));
+
+    let guarded = if app.gate.is_guarded() {
+        "every request needs one"
+    } else {
+        "none exists, so a daemon serves only loopback"
+    };
+    checks.push(Check::new("credentials", Ok(guarded.to_owned())));
+    if !app.config.auth.issuers.is_empty() {
+        let problems = app.gate.issuer_problems().await;
+        let outcome = if problems.is_empty() {
+            Ok("their keys are at hand".to_owned())
+        } else {
+            Err(problems.join("; "))
+        };
+        checks.push(Check::new("issuers", outcome));
+    }
+
+    let site = app
+        .writer
+        .signers()
+        .site
+        .as_ref()
+        .map(|key| format!("signed by {}", keys::encode(&key.verifying_key())));
+    let unsigned = || "it is not signed; set AI_MEMORY_KEY_DIR to a writable folder".to_owned();
+    checks.push(Check::new("journal", site.ok_or_else(unsigned)));
+    Ok(Diagnosis {
+        warnings: checks.iter().filter(|check| check.status == CheckStatus::Warn).count(),
+        checks,
+    })
+}
+
+/// On Postgres, whether it holds, and what to do if not.
+pub async fn row_level_security(app: &App) -> Result<Option<Result<String, String>>> {
+    Ok(app.db.gaps_in_the_fence().await?.map(|gaps| match gaps.is_empty() {
+        true => Ok("it is forced on every tenant's table, and binds this role".to_owned()),
+        false => Err(format!(
+            "{}; use an ordinary role that owns the database, as tenants have one fence less",
+            gaps.join(", ")
+        )),
+    }))
+}

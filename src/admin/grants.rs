@@ -1,0 +1,129 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::principals::Named;
+use crate::access::{Access, Caller};
+use crate::app::{Call, Decree, Method, Nothing, Op, With};
+use crate::error::{Error, Result};
+use crate::journal::Commit;
+use crate::model::{Grant, Permission, rules};
+use crate::roster::grants;
+use crate::roster::principals::Principal;
+
+/// Each is a condition in every query of its holder.
+pub(super) const MAX_PER_PRINCIPAL: usize = 200;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "grant_add",
+            Access::Admin,
+            "Open a namespace to a principal, and confine it to its grants",
+            add,
+        )
+        .route(Method::Post, "/grants")
+        .created()
+        .command("grants add", &["principal", "namespace"])
+        .says("{principal} may {permission} in {namespace}, and is confined to its grants and projects")
+        .example(json!({ "principal": "scribe", "namespace": "shop", "permission": "write" })),
+        Op::new(
+            "grant_remove",
+            Access::Admin,
+            "Take a namespace grant back. The principal stays confined",
+            remove,
+        )
+        .route(Method::Delete, "/grants")
+        .command("grants remove", &["principal", "namespace"])
+        .says("{principal} may no longer {permission} in {namespace}")
+        .example(json!({ "principal": "scribe", "namespace": "shop" })),
+        Op::new("grant_list", Access::Admin, "List the namespace grants", list)
+            .route(Method::Get, "/grants")
+            .command("grants list", &[]),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Prefix {
+    /// The namespace, with all below it.
+    namespace: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Extent {
+    #[serde(default)]
+    permission: Permission,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = NamespaceGrant)]
+struct Held {
+    principal: String,
+    #[serde(flatten)]
+    grant: Grant,
+}
+
+async fn add(call: Call, input: With<Named, With<Prefix, Extent>>) -> Result<Held> {
+    let With(named, With(Prefix { namespace }, Extent { permission })) = input;
+    rules::namespace("namespace", &namespace)?;
+    call.decide(Held { principal: named.check()?, grant: Grant { namespace, permission } }).await
+}
+
+impl Decree for Held {
+    type Outcome = Self;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Self> {
+        let Self { principal: id, grant: Grant { namespace, permission } } = self;
+        let others =
+            caller.roster.rights_of(id).grants.iter().filter(|held| held.namespace != *namespace).count();
+        rules::require(
+            others < MAX_PER_PRINCIPAL,
+            "principal",
+            format_args!("may have {MAX_PER_PRINCIPAL} grants"),
+        )?;
+        // A flag of its own, so that removing the last grant does not open everything.
+        let mut principal = Principal::find_or_new(commit, id).await?;
+        if !std::mem::replace(&mut principal.standing.confined, true) {
+            principal.put(commit, &caller.principal, "settle")?;
+        }
+        grants::put(commit, &caller.principal, id, namespace, Some(*permission));
+        Ok(self.clone())
+    }
+}
+
+async fn remove(call: Call, With(named, Prefix { namespace }): With<Named, Prefix>) -> Result<Held> {
+    call.decide(Remove { principal: named.check()?, namespace }).await
+}
+
+struct Remove {
+    principal: String,
+    namespace: String,
+}
+
+impl Decree for Remove {
+    type Outcome = Held;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Held> {
+        let Self { principal, namespace } = self;
+        let held = caller.roster.rights_of(principal).grants.iter().find(|held| held.namespace == *namespace);
+        let grant = held
+            .cloned()
+            .ok_or_else(|| Error::not_found(format_args!("grant of `{namespace}` to `{principal}`")))?;
+        grants::put(commit, &caller.principal, principal, namespace, None);
+        Ok(Held { principal: principal.clone(), grant })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Grants {
+    grants: Vec<Held>,
+    count: usize,
+}
+
+async fn list(call: Call, _: Nothing) -> Result<Grants> {
+    let all = grants::all(&mut call.read().await?).await?;
+    Ok(Grants {
+        count: all.len(),
+        grants: all.into_iter().map(|(principal, grant)| Held { principal, grant }).collect(),
+    })
+}

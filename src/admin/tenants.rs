@@ -1,0 +1,88 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::access::{Access, Caller};
+use crate::app::{Call, Decree, Method, Nothing, Op};
+use crate::db::Sql;
+use crate::error::{Error, Result};
+use crate::journal::{self, Commit, Entry, RecordKind};
+use crate::model::{TenantStatus, rules};
+use crate::roster::tenants::{self, Tenant};
+
+pub fn ops() -> Vec<Op> {
+    let acme = json!({ "name": "acme" });
+    vec![
+        Op::new(
+            "tenant_create",
+            Access::Operator,
+            "Make a tenant, which shares nothing with any other",
+            create,
+        )
+        .route(Method::Post, "/tenants")
+        .created()
+        .command("tenants create", &["name"])
+        .says("created the tenant {name} ({id})")
+        .example(acme.clone()),
+        Op::new("tenant_list", Access::Operator, "List the tenants", list)
+            .route(Method::Get, "/tenants")
+            .command("tenants list", &[]),
+        Op::new("tenant_suspend", Access::Operator, "Refuse a tenant's callers, and keep its data", suspend)
+            .route(Method::Post, "/tenants/{name}/suspend")
+            .command("tenants suspend", &["name"])
+            .says("{name} is {status}")
+            .example(acme.clone()),
+        Op::new("tenant_resume", Access::Operator, "End a suspension", resume)
+            .route(Method::Post, "/tenants/{name}/resume")
+            .command("tenants resume", &["name"])
+            .says("{name} is {status}")
+            .example(acme),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct TenantName {
+    /// The tenant's name: letters, digits and any of `_-.`.
+    pub name: String,
+}
+
+async fn create(call: Call, TenantName { name }: TenantName) -> Result<Tenant> {
+    rules::tenant_name("name", &name)?;
+    let taken = || Error::conflict(format!("there is a tenant `{name}` already"));
+    let id = journal::found_tenant(&call.app.db, &name).await?.ok_or_else(taken)?;
+    call.entering("name", &id.to_string()).await?.decide(Become(TenantStatus::Active, "create")).await
+}
+
+#[derive(Serialize, ToSchema)]
+struct Tenants {
+    tenants: Vec<Tenant>,
+    count: usize,
+}
+
+async fn list(call: Call, _: Nothing) -> Result<Tenants> {
+    let tenants = tenants::all(&call.app.db).await?;
+    Ok(Tenants { count: tenants.len(), tenants })
+}
+
+async fn suspend(call: Call, TenantName { name }: TenantName) -> Result<Tenant> {
+    call.entering("name", &name).await?.decide(Become(TenantStatus::Suspended, "suspend")).await
+}
+
+async fn resume(call: Call, TenantName { name }: TenantName) -> Result<Tenant> {
+    call.entering("name", &name).await?.decide(Become(TenantStatus::Active, "resume")).await
+}
+
+/// A status, and the journal's word for taking it.
+pub(super) struct Become(pub TenantStatus, pub &'static str);
+
+impl Decree for Become {
+    type Outcome = Tenant;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Tenant> {
+        let (Self(status, action), mut tenant) = (self, caller.roster.tenant.clone());
+        tenant.status = *status;
+        commit.stage([Sql::new("UPDATE tenants SET status = ? WHERE id = @tenant").bind(status.to_string())]);
+        commit.record(Entry::new(&caller.principal, RecordKind::Tenant, action, vec![tenant.id.to_string()]));
+        Ok(tenant)
+    }
+}

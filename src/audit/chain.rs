@@ -1,0 +1,101 @@
+//! Checks a run of journal entries against each other and the trusted keys.
+
+use std::collections::HashSet;
+
+use super::{Findings, verifies};
+use crate::access::keys;
+use crate::access::trust::Trust;
+use crate::journal::Chained;
+use crate::model::{Duty, TenantId, Time};
+
+pub struct ChainCheck<'a> {
+    tenant: TenantId,
+    trust: &'a Trust,
+    /// The position and hash that the next entry must follow.
+    pub end: (i64, String),
+    /// The last entry's stamp, if its commit has not shown a signature yet.
+    open_commit: Option<Time>,
+    /// The roles that have countersigned, and so must from then on.
+    serving: HashSet<Duty>,
+    pub entries: usize,
+    pub signatures: usize,
+}
+
+impl<'a> ChainCheck<'a> {
+    pub fn after(end: (i64, String), tenant: TenantId, trust: &'a Trust) -> Self {
+        Self { tenant, trust, end, open_commit: None, serving: HashSet::new(), entries: 0, signatures: 0 }
+    }
+
+    pub fn add(&mut self, entry: &Chained, findings: &mut Findings) {
+        let (expected, position) = (self.end.0 + 1, entry.position);
+        if position != expected {
+            let detail = format!("after entry {} comes {position}", expected - 1);
+            findings.in_entry(expected, "entries_missing", detail);
+        } else if !entry.follows(self.tenant, &self.end.1) {
+            findings.in_entry(
+                position,
+                "entry_altered",
+                "it was edited or moved, or the entry before it was replaced",
+            );
+        } else if self.open_commit.is_some_and(|stamp| stamp != entry.stamp) {
+            self.close_commit(findings);
+        }
+        self.check_signature(entry, findings);
+        self.check_countersignature(entry, findings);
+        self.open_commit = entry.signature.is_none().then_some(entry.stamp);
+        self.end = (position, entry.hash.clone());
+        self.entries += 1;
+    }
+
+    /// A process extends whatever head it finds, so a later signature says nothing for a commit
+    /// that has none of its own.
+    pub fn close_commit(&mut self, findings: &mut Findings) {
+        if self.open_commit.take().is_some() && !self.trust.sites.is_empty() {
+            findings.in_entry(self.end.0, "commit_unsigned", "its commit ends here, without a signature");
+        }
+    }
+
+    fn check_signature(&mut self, entry: &Chained, findings: &mut Findings) {
+        if entry.signature.is_none() {
+            return;
+        }
+        let hash = hex::decode(&entry.hash).unwrap_or_default();
+        match entry
+            .signer
+            .as_deref()
+            .and_then(keys::decode)
+            .filter(|key| verifies(key, &hash, entry.signature.as_ref()))
+        {
+            None => {
+                findings.in_entry(entry.position, "signature_invalid", "the signature is not over its hash")
+            }
+            Some(key) if self.trust.sites.contains(&key) => self.signatures += 1,
+            Some(key) => {
+                let key = keys::encode(&key);
+                let detail = format!(
+                    "it is signed by {key}; if that key is yours, add it to AI_MEMORY_AUDIT_TRUSTED_KEYS"
+                );
+                findings.in_entry(entry.position, "signer_untrusted", detail);
+            }
+        }
+    }
+
+    fn check_countersignature(&mut self, entry: &Chained, findings: &mut Findings) {
+        let Some((duty, key)) = entry.duty().and_then(|duty| self.trust.duties.get_key_value(&duty)) else {
+            return;
+        };
+        if entry.countersignature.is_some() {
+            self.serving.insert(*duty);
+        }
+        let is_due = self.trust.demands_duties || self.serving.contains(duty);
+        if is_due
+            && !verifies(key, &hex::decode(&entry.hash).unwrap_or_default(), entry.countersignature.as_ref())
+        {
+            findings.in_entry(
+                entry.position,
+                "countersignature_invalid",
+                format!("the {duty}'s key has not signed it"),
+            );
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Checks memories: each revision against its id and the journal, and each row against its revision.
+
+use std::collections::HashMap;
+
+use ed25519_dalek::VerifyingKey;
+use serde_json::Value;
+
+use super::Findings;
+use crate::access::{envelope, keys};
+use crate::db::{Arg, Conn, Row, Sql};
+use crate::error::Result;
+use crate::journal::{Chained, RecordKind};
+use crate::model::{Memory, Revision, SealedRevision, TenantId};
+use crate::records::{self, memories, revisions};
+
+/// What the journal says of one memory. It is small, because there is one for every memory.
+#[derive(Default)]
+struct Expected {
+    position: i64,
+    head: [u8; 32],
+    /// The exclusive or of its revisions' ids, which any missing or added one changes.
+    history: [u8; 32],
+    may_lack_text: bool,
+    is_gone: bool,
+}
+
+fn id_bytes(id: &str) -> [u8; 32] {
+    hex::FromHex::from_hex(id).unwrap_or_default()
+}
+
+fn with_revision(history: [u8; 32], id: &str) -> [u8; 32] {
+    let id = id_bytes(id);
+    std::array::from_fn(|index| history[index] ^ id[index])
+}
+
+#[derive(Default)]
+pub struct MemoryCheck(HashMap<Box<str>, Expected>);
+
+/// The keys that a tenant's principals have ever had, by principal and id.
+pub type AgentKeys = HashMap<(String, String), VerifyingKey>;
+
+/// The revision, or what is wrong with it.
+pub fn open(sealed: &SealedRevision, tenant: TenantId, keys: &AgentKeys) -> Result<Revision, String> {
+    let revision =
+        serde_json::from_str::<Revision>(&sealed.body).ok().filter(|revision| revision.stamp == sealed.stamp);
+    let revision = revision
+        .filter(|_| sealed.is_intact())
+        .ok_or_else(|| format!("revision {} differs from its digest", sealed.id))?;
+    let is_unproved = revision.proof.as_ref().is_some_and(|proof| {
+        !keys
+            .get(&(proof.agent_id.clone(), proof.key_id.clone()))
+            .is_some_and(|key| envelope::is_signed_by(key, tenant, &revision))
+    });
+    if is_unproved {
+        Err(format!("the signature of revision {} is by no key of its author", sealed.id))
+    } else {
+        Ok(revision)
+    }
+}
+
+impl MemoryCheck {
+    pub fn add(&mut self, entry: &Chained) {
+        if entry.kind != <&str>::from(RecordKind::Memory) {
+            return;
+        }
+        for id in entry.subjects.split(' ') {
+            let expected = self.0.entry(id.into()).or_default();
+            expected.position = entry.position;
+            expected.is_gone |= [records::DELETE, records::DROP_EXPIRED].contains(&entry.action.as_str());
+            expected.may_lack_text |= entry.action == records::PURGE;
+            if !entry.digest.is_empty() {
+                expected.head = id_bytes(&entry.digest);
+                expected.history = with_revision(expected.history, &entry.digest);
+            }
+        }
+    }
+
+    pub fn is_gone(&self, id: &str) -> bool {
+        self.0.get(id).is_some_and(|expected| expected.is_gone)
+    }
+
+    /// Says how many memories there are.
+    pub async fn check(
+        mut self,
+        conn: &mut Conn,
+        tenant: TenantId,
+        findings: &mut Findings,
+    ) -> Result<usize> {
+        let (agent_keys, mut scan, mut count) = (keys::all(conn).await?, memories::TABLE.scan(), 0);
+        while let Some(rows) = scan.next_rows(conn).await? {
+            count += rows.len();
+            let ids: Vec<String> = rows.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
+            let mut histories: HashMap<String, Vec<Row>> = HashMap::new();
+            for row in conn.all(revisions::TABLE.select().push(" AND memory_id").within(&ids)).await? {
+                histories.entry(row.get("memory_id")?).or_default().push(row);
+            }
+            for (id, row) in ids.iter().zip(&rows) {
+                match self.0.remove(id.as_str()) {
+                    Some(expected) if !expected.is_gone => {
+                        let history = histories.remove(id).unwrap_or_default();
+                        if let Some(detail) = expected.fault(row, &history, tenant, &agent_keys)? {
+                            findings.in_row(id, Some(expected.position), "memory_altered", detail);
+                        }
+                    }
+                    gone => {
+                        let position = gone.map(|expected| expected.position);
+                        findings.in_row(
+                            id,
+                            position,
+                            "memory_added",
+                            "the journal has no such memory, or deleted it",
+                        );
+                    }
+                }
+                tokio::task::coop::consume_budget().await;
+            }
+        }
+        for (id, expected) in self.0.iter().filter(|(_, expected)| !expected.is_gone) {
+            findings.in_row(id, Some(expected.position), "memory_missing", "no entry deleted it");
+        }
+        let strays = Sql::new(
+            "SELECT DISTINCT memory_id FROM revisions WHERE tenant_id = @tenant AND body IS NOT NULL \
+             AND NOT EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = revisions.memory_id)",
+        );
+        for id in conn.map(strays, |row| row.get::<String>("memory_id")).await? {
+            if self.0.get(id.as_str()).is_none_or(|expected| expected.is_gone) {
+                findings.in_row(
+                    &id,
+                    None,
+                    "memory_added",
+                    "it has revisions, though it was deleted or never stored",
+                );
+            }
+        }
+        Ok(count)
+    }
+}
+
+impl Expected {
+    fn fault(
+        &self,
+        row: &Row,
+        history: &[Row],
+        tenant: TenantId,
+        keys: &AgentKeys,
+    ) -> Result<Option<String>> {
+        let (mut found, mut head) = ([0; 32], None);
+        for stored in history {
+            let id: String = stored.get("id")?;
+            found = with_revision(found, &id);
+            match stored.get::<Option<&str>>("body")? {
+                None if self.may_lack_text => {}
+                None => {
+                    return Ok(Some(format!("the text of revision {id} is gone, and no purge erased it")));
+                }
+                Some(_) => match open(&revisions::decode(stored)?, tenant, keys) {
+                    Ok(revision) if id_bytes(&id) == self.head => head = Some((id, revision)),
+                    Ok(_) => {}
+                    Err(detail) => return Ok(Some(detail)),
+                },
+            }
+        }
+        let Some((id, revision)) = head.filter(|_| found == self.history) else {
+            return Ok(Some("its revisions are not those in the journal".to_owned()));
+        };
+        let Ok(cached) = memories::decode(row) else { return Ok(Some("its row cannot be read".to_owned())) };
+        let mut due =
+            Memory { revision: id, updated_at: revision.stamp, state: revision.state, ..cached.clone() };
+        due.absorb(cached.usage);
+
+        let due_values: Vec<Value> = memories::encode(&due)?.iter().map(Arg::to_json).collect();
+        let differs = |(column, (due_value, value)): &(&str, (Value, Value))| match *column {
+            "state" => due.state != cached.state,
+            // GC marks an expired row without a revision.
+            "archived_at" if due_value.is_null() && !value.is_null() => {
+                value.as_i64() != due.fields().expires_at.map(|expiry| expiry.micros())
+            }
+            _ => due_value != value,
+        };
+        let columns = memories::TABLE.names().zip(due_values.into_iter().zip(row.values()?));
+        let wrong: Vec<&str> = columns.filter(differs).map(|(column, _)| column).collect();
+        Ok((!wrong.is_empty())
+            .then(|| format!("its row differs from its last revision in: {}", wrong.join(", "))))
+    }
+}

@@ -1,0 +1,70 @@
+//! The journal as evidence: reading it, checking it and the rows that it vouches for, and taking
+//! a part of it away.
+
+pub mod bundle;
+mod chain;
+pub mod forensic;
+mod head;
+mod memories;
+pub mod ops;
+mod registers;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::model::MAX_LISTED;
+
+/// Something that is not as the journal says.
+#[derive(Serialize, ToSchema)]
+#[schema(as = AuditProblem)]
+pub struct Problem {
+    /// Such as `entry_altered`, `entries_missing` or `memory_altered`.
+    problem: &'static str,
+    /// The entry at fault, or the last that speaks of the row at fault.
+    position: Option<i64>,
+    /// The row at fault: a memory's id, or a table and key.
+    subject: Option<String>,
+    detail: String,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct Findings {
+    problem_count: usize,
+    /// The first 100, the chain's before the rows'.
+    problems: Vec<Problem>,
+}
+
+impl Findings {
+    fn in_entry(&mut self, position: i64, problem: &'static str, detail: impl Into<String>) {
+        self.add(Problem { problem, position: Some(position), subject: None, detail: detail.into() });
+    }
+
+    fn in_row(
+        &mut self,
+        subject: &str,
+        position: Option<i64>,
+        problem: &'static str,
+        detail: impl Into<String>,
+    ) {
+        self.add(Problem { problem, position, subject: Some(subject.to_owned()), detail: detail.into() });
+    }
+
+    fn add(&mut self, problem: Problem) {
+        self.problem_count += 1;
+        if self.problems.len() < MAX_LISTED {
+            self.problems.push(problem);
+        }
+    }
+
+    fn is_clean(&self) -> bool {
+        self.problem_count == 0
+    }
+}
+
+/// Whether a signature, in hex, is this key's over these bytes.
+fn verifies(key: &ed25519_dalek::VerifyingKey, message: &[u8], signature: Option<&String>) -> bool {
+    let signature = signature.and_then(|signature| hex::FromHex::from_hex(signature).ok());
+    signature.is_some_and(|bytes| {
+        key.verify_strict(message, &ed25519_dalek::Signature::from_bytes(&bytes)).is_ok()
+    })
+}

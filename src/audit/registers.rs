@@ -1,0 +1,80 @@
+//! Checks keys, rights and links against the digests that the journal has of them.
+
+use std::collections::HashMap;
+
+use super::Findings;
+use super::memories::MemoryCheck;
+use crate::access::{keys, lineage};
+use crate::db::Conn;
+use crate::error::Result;
+use crate::journal::{Chained, RecordKind, Register};
+use crate::records::links;
+use crate::roster::{api_keys, grants, principals, projects, quotas};
+
+const REGISTERS: [&Register; 9] = [
+    &api_keys::REGISTER,
+    &principals::REGISTER,
+    &keys::REGISTER,
+    &lineage::REGISTER,
+    &grants::REGISTER,
+    &projects::REGISTER,
+    &projects::MEMBERS,
+    &quotas::REGISTER,
+    &links::REGISTER,
+];
+
+/// By kind and subject, the position and digest of the last entry.
+#[derive(Default)]
+pub struct RegisterCheck(HashMap<RecordKind, HashMap<String, (i64, String)>>);
+
+impl RegisterCheck {
+    pub fn add(&mut self, entry: &Chained) {
+        if let Some(register) = REGISTERS.iter().find(|register| <&str>::from(register.kind) == entry.kind) {
+            let last = (entry.position, entry.digest.clone());
+            self.0.entry(register.kind).or_default().insert(entry.subjects.clone(), last);
+        }
+    }
+
+    /// Says how many rows there are.
+    pub async fn check(
+        mut self,
+        conn: &mut Conn,
+        memories: &MemoryCheck,
+        findings: &mut Findings,
+    ) -> Result<usize> {
+        let mut count = 0;
+        for register in REGISTERS {
+            let (mut expected, mut scan) =
+                (self.0.remove(&register.kind).unwrap_or_default(), register.table.scan());
+            let name = |subject: &str| format!("{} {subject}", register.table.name);
+            while let Some(rows) = scan.next(conn).await? {
+                count += rows.len();
+                for (subject, digest) in rows.iter().map(|row| register.describe(row)) {
+                    match expected.remove(&subject) {
+                        None => findings.in_row(&name(&subject), None, "row_added", "no entry made this row"),
+                        // Entries from before schema 3 have no digest of such rows.
+                        Some((_, known)) if known == digest || known.is_empty() => {}
+                        Some((position, _)) => {
+                            findings.in_row(
+                                &name(&subject),
+                                Some(position),
+                                "row_altered",
+                                "it differs from its digest",
+                            );
+                        }
+                    }
+                }
+            }
+            let went_with_its_memory = |subject: &str| {
+                register.kind == RecordKind::Link
+                    && links::memories_in(subject).any(|id| memories.is_gone(id))
+            };
+            for (subject, (position, _)) in
+                expected.iter().filter(|(subject, _)| !went_with_its_memory(subject))
+            {
+                findings.in_row(&name(subject), Some(*position), "row_missing", "no entry removed this row");
+            }
+        }
+        Ok(count)
+    }
+}

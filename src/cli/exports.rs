@@ -1,0 +1,99 @@
+//! The operations whose answer is a file, and the check of a bundle.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use super::arguments::OUTPUT;
+use super::settings::Invocation;
+use super::{operation, render};
+use crate::access::keys;
+use crate::access::trust::Trust;
+use crate::app::Op;
+use crate::audit::bundle::Bundle;
+use crate::client::Client;
+use crate::files;
+use crate::model::Object;
+
+const STDOUT: &str = "-";
+
+/// Has `fill` write to stdout, or to a private file that appears whole or not at all. What it
+/// returns is shown, unless it would mix with the data.
+async fn write_to(
+    path: &str,
+    invocation: &Invocation<'_>,
+    fill: impl AsyncFnOnce(&mut dyn Write) -> Result<Value>,
+) -> Result<()> {
+    if path == STDOUT {
+        let mut output = BufWriter::new(std::io::stdout());
+        fill(&mut output).await?;
+        return Ok(output.flush()?);
+    }
+    let (path, cannot) = (std::path::absolute(files::expand_home(path))?, || format!("cannot write {path}"));
+    let mut file =
+        BufWriter::new(NamedTempFile::new_in(path.parent().with_context(cannot)?).with_context(cannot)?);
+    let mut report = fill(&mut file).await?;
+    file.into_inner()?.persist(&path).with_context(cannot)?;
+    report["file"] = path.display().to_string().into();
+    render::show(&report, invocation)
+}
+
+/// One line for the tenant, one for each row, and a last that shows that nothing is missing.
+pub async fn tenant(client: &Client, op: &Op, mut input: Object, invocation: &Invocation<'_>) -> Result<()> {
+    let fill = async |output: &mut dyn Write| {
+        let (mut page, mut count) = (client.call(op, input.clone(), None).await?, 0);
+        writeln!(output, "{}", json!({ "format": "ai-memory/tenant/v1", "tenant": page["tenant"] }))?;
+        loop {
+            for row in page["rows"].as_array().into_iter().flatten() {
+                writeln!(output, "{}", json!({ "table": page["table"], "row": row }))?;
+                count += 1;
+            }
+            let Some(cursor) = page.get("next_cursor") else { break };
+            input.insert("cursor".to_owned(), cursor.clone());
+            page = client.call(op, input.clone(), None).await?;
+        }
+        writeln!(output, "{}", json!({ "rows": count }))?;
+        Ok(json!({ "rows": count }))
+    };
+    write_to(invocation.texts(OUTPUT).last().map_or(STDOUT, String::as_str), invocation, fill).await
+}
+
+pub async fn forensic_bundle(
+    client: &Client,
+    op: &Op,
+    input: Object,
+    invocation: &Invocation<'_>,
+) -> Result<()> {
+    let mut answer: Object = serde_json::from_value(client.call(op, input, None).await?)?;
+    let bundle = STANDARD.decode(answer.remove("bundle").unwrap_or_default().as_str().unwrap_or_default())?;
+    // The daemon's word for the id must not choose the folder.
+    let id =
+        answer["memory_id"].as_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let path = invocation.texts(OUTPUT).last().cloned().unwrap_or_else(|| format!("forensic-{id}.tar"));
+    write_to(&path, invocation, async |output| Ok(output.write_all(&bundle).map(|()| answer.into())?)).await
+}
+
+pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invocation<'_>) -> Result<()> {
+    let mut trust = Trust::load(&invocation.config()?)?;
+    if !pubkeys.is_empty() {
+        trust.sites = pubkeys.iter().map(|key| keys::from_field("pubkey", key)).collect::<Result<_, _>>()?;
+    }
+    let verifying = || {
+        Bundle::read(BufReader::new(File::open(files::expand_home(file))?))?
+            .verify(trust, !pubkeys.is_empty())
+    };
+    let report = json!(verifying().with_context(|| format!("{} is no forensic bundle", file.display()))?);
+    render::show(&report, invocation)?;
+    if report["signer_is_trusted"] == false && pubkeys.is_empty() {
+        render::print_warning(
+            "anyone could have made this bundle; compare `signer` with the site's key, or pass that as --pubkey",
+        );
+    }
+    operation::failed_check(&report)
+}

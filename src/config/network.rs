@@ -1,0 +1,45 @@
+//! Settings of the listener, and of calls to a daemon.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Http {
+    pub require_api_key: bool,
+    pub cors_origins: Vec<String>,
+    /// Names besides loopback under which a daemon with no key answers.
+    pub allowed_hosts: Vec<String>,
+    /// Where clients reach the daemon, if a proxy hides that from it.
+    pub public_url: Option<String>,
+}
+
+/// The daemon's certificate, and whose certificates it demands.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Tls {
+    pub cert: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    pub client_ca: Option<PathBuf>,
+    pub mtls_allowlist: Option<PathBuf>,
+}
+
+/// What a client needs, besides its credential, to reach a daemon over TLS.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remote {
+    pub ca_cert: Option<PathBuf>,
+    pub client_cert: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
+}
+
+impl Remote {
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            ca_cert: self.ca_cert.or(fallback.ca_cert),
+            client_cert: self.client_cert.or(fallback.client_cert),
+            client_key: self.client_key.or(fallback.client_key),
+        }
+    }
+}

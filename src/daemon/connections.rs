@@ -1,0 +1,125 @@
+//! Accepts connections, and ends those whose clients stall.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutWriter;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
+
+use super::tls::Certificates;
+use crate::config::Limits;
+
+/// A request's line and headers, and also what one connection buffers.
+const MAX_HEAD_BYTES: u32 = 128 << 10;
+const MAX_HTTP2_STREAMS: u32 = 128;
+/// For the database, the index and the models.
+const SPARE_FILES: u64 = 256;
+
+pub struct Server {
+    router: Router,
+    tls: Option<Arc<Certificates>>,
+    http: auto::Builder<TokioExecutor>,
+    max_connections: usize,
+    patience: Duration,
+    stopping: CancellationToken,
+}
+
+impl Server {
+    pub fn new(
+        router: Router,
+        tls: Option<Arc<Certificates>>,
+        limits: &Limits,
+        stopping: &CancellationToken,
+    ) -> Arc<Self> {
+        let (mut http, patience) = (auto::Builder::new(TokioExecutor::new()), limits.client_timeout());
+        http.http1()
+            .timer(TokioTimer::new())
+            .header_read_timeout(patience)
+            .max_buf_size(MAX_HEAD_BYTES as usize);
+        http.http2()
+            .timer(TokioTimer::new())
+            .keep_alive_interval(patience)
+            .keep_alive_timeout(patience)
+            .max_header_list_size(MAX_HEAD_BYTES)
+            .max_concurrent_streams(MAX_HTTP2_STREAMS);
+        // Connections must run out before files do, or the database could not be opened.
+        let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+        let possible =
+            usize::try_from(files.saturating_sub(SPARE_FILES).max(files / 2)).unwrap_or(usize::MAX);
+        let wanted = Some(limits.max_connections).filter(|max| *max > 0).unwrap_or(usize::MAX);
+        let max_connections = wanted.min(possible).min(Semaphore::MAX_PERMITS);
+        Arc::new(Self { router, tls, http, max_connections, patience, stopping: stopping.clone() })
+    }
+
+    /// Returns once it is told to stop and every connection has ended.
+    pub async fn accept_from(self: Arc<Self>, listener: TcpListener) {
+        let (places, open) = (Arc::new(Semaphore::new(self.max_connections)), TaskTracker::new());
+        let accept = async || (places.clone().acquire_owned().await, listener.accept().await);
+        while let Some((place, accepted)) = self.stopping.run_until_cancelled(accept()).await {
+            match accepted {
+                Ok((stream, _)) => {
+                    let server = self.clone();
+                    open.spawn(async move {
+                        server.greet(stream).await;
+                        drop(place);
+                    });
+                }
+                Err(cause) => {
+                    tracing::warn!("cannot accept a connection: {cause}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+        drop(listener);
+        open.close();
+        open.wait().await;
+    }
+
+    async fn greet(&self, stream: TcpStream) {
+        stream.set_nodelay(true).ok();
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(self.patience));
+        let stream = Box::pin(stream);
+        let Some(tls) = &self.tls else { return self.converse(stream).await };
+        let handshake = tokio::time::timeout(self.patience, tls.acceptor().accept(stream));
+        match self.stopping.run_until_cancelled(handshake).await {
+            Some(Ok(Ok(stream))) => self.converse(stream).await,
+            Some(Ok(Err(cause))) => tracing::debug!("a TLS handshake failed: {cause}"),
+            Some(Err(_)) | None => {}
+        }
+    }
+
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let was_used = Arc::new(AtomicBool::new(false));
+        let (router, used) = (self.router.clone(), was_used.clone());
+        let service = hyper::service::service_fn(move |request| {
+            used.store(true, Ordering::Relaxed);
+            router.clone().oneshot(request)
+        });
+        let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        // hyper times neither the wait for a first byte nor an idle HTTP/2 connection.
+        let idle = async {
+            tokio::time::sleep(self.patience).await;
+            while was_used.swap(false, Ordering::Relaxed) {
+                tokio::time::sleep(self.patience).await;
+            }
+        };
+        tokio::select! {
+            _ = &mut connection => return,
+            _ = self.stopping.run_until_cancelled(idle) => {}
+        }
+        // What has begun, a stream included, goes on to its end.
+        connection.as_mut().graceful_shutdown();
+        connection.await.ok();
+    }
+}

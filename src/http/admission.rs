@@ -1,0 +1,144 @@
+//! Lets a request in, or turns it away before it costs anything. In order: credential, fair share,
+//! current rights, rate limit, body, time limit. A stream stays open only while its caller's rights do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::rates::Rates;
+use super::shares::{Claimant, Lease, Shares};
+use super::{body, credentials, discovery};
+use crate::access::{Caller, Credential, Pass, Surface};
+use crate::app::App;
+use crate::error::{Code, Error, Result};
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const READMIT_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Admission {
+    app: Arc<App>,
+    requests: Arc<Shares>,
+    body_bytes: Arc<Shares>,
+    streams: Arc<Shares>,
+    rates: Rates,
+}
+
+/// A request's place and its body's. It travels in the request, so that work which outlives the
+/// answer, as on `/messages`, still counts.
+#[derive(Clone)]
+struct Seat(#[expect(dead_code, reason = "held only to be dropped")] Arc<[Lease; 2]>);
+
+fn claimant(pass: &Pass) -> Claimant {
+    Some(pass.tenant).filter(|_| pass.credential != Credential::OperatorToken)
+}
+
+pub async fn admit(State(admission): State<Arc<Admission>>, request: Request, next: Next) -> Response {
+    let (request, body) = request.into_parts();
+    let (caller, place) = match admission.identify(&request).await {
+        Ok(admitted) => admitted,
+        Err(refusal) => {
+            body::discard(&request.headers, body).await;
+            let mut response = refusal.into_response();
+            if response.status() == StatusCode::UNAUTHORIZED {
+                response
+                    .headers_mut()
+                    .insert(WWW_AUTHENTICATE, discovery::challenge(&admission.app.config, &request));
+            }
+            return response;
+        }
+    };
+    // In a task of its own, a write keeps its seat after its client has gone. Otherwise, sending and
+    // hanging up would fill the writer's queue without bound.
+    let serving = async move {
+        let late =
+            |_| Error::new(Code::Timeout, "the request took over a minute; a write may still have landed");
+        tokio::time::timeout(TIME_LIMIT, admission.serve((request, body), caller, place, next))
+            .await
+            .map_err(late)?
+    };
+    tokio::spawn(serving.in_current_span()).await.unwrap_or_else(|panic| Err(panic.into())).into_response()
+}
+
+impl Admission {
+    pub fn new(app: &Arc<App>) -> Arc<Self> {
+        let limits = &app.config.limits;
+        Arc::new(Self {
+            app: app.clone(),
+            requests: Shares::new(limits.max_inflight_requests),
+            body_bytes: Shares::new(limits.max_inflight_body_mb.saturating_mul(1 << 20)),
+            streams: Shares::new(limits.max_streams),
+            rates: Rates::default(),
+        })
+    }
+
+    async fn identify(&self, request: &Parts) -> Result<(Caller, Lease)> {
+        let pass = self.app.gate.recognise(credentials::secret(request).as_deref()).await?;
+        let place = self.requests.lease_one(claimant(&pass)).ok_or_else(|| {
+            Error::new(Code::Overloaded, "too many requests are in flight; try again shortly")
+                .with("max_inflight", self.requests.capacity)
+        })?;
+        let mut caller = self
+            .app
+            .admit(pass, Surface::Rest, credentials::header(request, "x-agent-id").as_deref())
+            .await?;
+        if caller.credential() == Credential::Keyless {
+            credentials::check_not_a_web_page(request, &self.app.config.http)?;
+        }
+        // The operator must be able to lift a limit that is too tight.
+        if caller.credential() != Credential::OperatorToken {
+            self.rates.count(&caller)?;
+        }
+        caller.capability = credentials::header(request, "x-ai-memory-capability").map(Into::into);
+        Ok((caller, place))
+    }
+
+    async fn serve(
+        &self,
+        (mut request, body): (Parts, Body),
+        caller: Caller,
+        place: Lease,
+        next: Next,
+    ) -> Result<Response> {
+        let mut room = self.body_bytes.empty_lease(claimant(&caller.pass));
+        let body = body::read(&request, body, &mut room, self.app.config.limits.client_timeout()).await?;
+        let seat = Seat(Arc::new([place, room]));
+        request.extensions.insert(seat.clone());
+        request.extensions.insert(caller.clone());
+        let response = next.run(Request::from_parts(request, body.into())).await;
+        drop(seat);
+        let is_stream = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|media| media.as_bytes().starts_with(b"text/event-stream"));
+        if is_stream { self.watch(response, caller) } else { Ok(response) }
+    }
+
+    fn watch(&self, stream: Response, caller: Caller) -> Result<Response> {
+        let full = || {
+            Error::new(Code::Overloaded, "too many streams are open; use /mcp instead")
+                .with("max_streams", self.streams.capacity)
+        };
+        let (place, app) =
+            (self.streams.lease_one(claimant(&caller.pass)).ok_or_else(full)?, self.app.clone());
+        // It ends also if the database cannot say, so no stream outlives a revocation unseen.
+        let lapse = async move {
+            let _held_by_the_stream = place;
+            while app.gate.readmit(&caller).await.is_ok() {
+                tokio::time::sleep(READMIT_INTERVAL).await;
+            }
+        };
+        // A client that stops reading must not stop this task while it holds the roster's lock.
+        let lapse = AbortOnDropHandle::new(tokio::spawn(lapse));
+        Ok(stream.map(|body| Body::from_stream(body.into_data_stream().take_until(lapse))))
+    }
+}

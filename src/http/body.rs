@@ -1,0 +1,85 @@
+//! Reads a request's body within its limits of size, room and time.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::http::HeaderMap;
+use axum::http::header::{CONTENT_LENGTH, EXPECT};
+use axum::http::request::Parts;
+use futures::StreamExt;
+
+use super::shares::Lease;
+use crate::catalog::{self, API};
+use crate::error::{Code, Error, Result};
+
+pub const MAX_BYTES: usize = 2 << 20;
+const MAX_BULK_BYTES: usize = 50_000_000;
+/// A client that is still sending would see a reset, not our refusal, so this much more is read.
+const DISCARD_BYTES: usize = 2 * MAX_BULK_BYTES;
+const DISCARD_TIME: Duration = Duration::from_secs(2);
+
+static BULK_PATHS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let routes = catalog::ops().iter().filter(|op| op.rows.is_some()).flat_map(|op| &op.routes);
+    routes.map(|route| format!("{API}{}", route.path)).collect()
+});
+
+fn declared_length(headers: &HeaderMap) -> Option<usize> {
+    headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+}
+
+pub async fn read(request: &Parts, body: Body, room: &mut Lease, patience: Duration) -> Result<Bytes> {
+    let limit =
+        if BULK_PATHS.iter().any(|path| path == request.uri.path()) { MAX_BULK_BYTES } else { MAX_BYTES };
+    let too_large = || {
+        Error::new(Code::PayloadTooLarge, format!("the body is larger than {limit} bytes"))
+            .with("max_bytes", limit)
+    };
+    if declared_length(&request.headers).is_some_and(|declared| declared > limit) {
+        discard(&request.headers, body).await;
+        return Err(too_large());
+    }
+    let stalled =
+        |_| Error::new(Code::RequestTimeout, format!("the body stalled for {} s", patience.as_secs()));
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = tokio::time::timeout(patience, chunks.next()).await.map_err(stalled)? {
+        let chunk = chunk.map_err(|_| Error::invalid("body", "ended early"))?;
+        let refusal = if bytes.len() + chunk.len() > limit {
+            too_large()
+        } else if !room.grow(chunk.len()) {
+            Error::new(Code::Overloaded, "too many large requests are in flight; try again shortly")
+        } else {
+            bytes.extend_from_slice(&chunk);
+            continue;
+        };
+        drop(bytes);
+        room.release();
+        discard(&HeaderMap::new(), Body::from_stream(chunks)).await;
+        return Err(refusal);
+    }
+    Ok(bytes.into())
+}
+
+/// For the body of a request that is refused.
+pub async fn discard(headers: &HeaderMap, body: Body) {
+    // A client that expects leave to send has sent nothing.
+    if headers.contains_key(EXPECT)
+        || declared_length(headers).is_some_and(|declared| declared > DISCARD_BYTES)
+    {
+        return;
+    }
+    let (mut chunks, mut seen) = (body.into_data_stream(), 0);
+    let reading = async {
+        while seen <= DISCARD_BYTES
+            && let Some(Ok(chunk)) = chunks.next().await
+        {
+            seen += chunk.len();
+        }
+    };
+    tokio::time::timeout(DISCARD_TIME, reading).await.ok();
+}
+
+/// The body of a request that was admitted, and so has been read.
+pub async fn admitted(body: Body) -> Result<Bytes> {
+    axum::body::to_bytes(body, MAX_BULK_BYTES).await.map_err(Error::internal)
+}

@@ -1,0 +1,314 @@
+//! What becomes of one change to a memory.
+
+use std::collections::BTreeMap;
+
+use super::authorship::Authorship;
+use super::change::{Action, Alteration, Changed, Expected, MemoryChange};
+use super::draft::Draft;
+use super::ledger::{Ledger, Revising};
+use super::patch::raise_tier;
+use super::redaction::Redaction;
+use crate::access::attestation::{self, Spending};
+use crate::access::{Audience, Caller};
+use crate::error::{Code, Error, Result};
+use crate::journal::Commit;
+use crate::model::{
+    Archival, Envelope, Fields, Memory, OnConflict, Proof, Scope, State, TenantId, Time, digest, rules,
+};
+use crate::records::memories::not_found;
+use crate::records::{self, revisions};
+
+const MAX_GRANTS: usize = 100;
+
+/// Every method checks first and touches the ledger last.
+pub struct Decision<'a> {
+    pub commit: &'a mut Commit,
+    pub ledger: &'a mut Ledger,
+    pub caller: &'a Caller,
+}
+
+impl Decision<'_> {
+    pub async fn decide(&mut self, change: &MemoryChange, spending: &mut Spending) -> Result<Changed> {
+        change.proof().map(|proof| spending.check(proof)).transpose()?;
+        let changed = match &change.action {
+            Action::Create(draft) => self.create(draft).await?,
+            Action::Alter { id, expected, how } => {
+                Changed { memory: self.alter(id, expected, how).await?, merged: false }
+            }
+        };
+        if let Some(proof) = change.proof() {
+            let Memory { id, state, updated_at, .. } = &changed.memory;
+            spending.spend(proof, Some((id, &state.born_in)), *updated_at);
+        }
+        Ok(changed)
+    }
+
+    async fn create(&mut self, draft: &Draft) -> Result<Changed> {
+        let (caller, mut fields) = (self.caller, draft.fields.clone());
+        let holder =
+            self.ledger.titled(self.commit.conn(), caller, &fields.namespace, &fields.title).await?.cloned();
+        match (holder, draft.on_conflict) {
+            (None, _) => {}
+            (Some(_), OnConflict::Version) => {
+                fields.title = self
+                    .ledger
+                    .free_title(self.commit.conn(), caller, &fields.namespace, &fields.title)
+                    .await?;
+            }
+            (Some(holder), OnConflict::Merge) if caller.may_merge_into(&holder) => {
+                return self.merge(draft, holder).await;
+            }
+            (Some(holder), OnConflict::Merge) => {
+                return Err(title_taken(
+                    &holder,
+                    "it is another agent's, so choose another title or on_conflict=version",
+                ));
+            }
+            (Some(holder), OnConflict::Error) => {
+                return Err(title_taken(&holder, "choose another title, or on_conflict=merge or version"));
+            }
+        }
+
+        self.require_place(&fields)?;
+        self.require_signature(&fields, &draft.authorship)?;
+        let (proof, stamp) = (draft.authorship.kept_proof(), self.commit.stamp());
+        fields.created_at = match proof.map(|proof| &proof.envelope) {
+            Some(Envelope::Write { title, .. }) if *title != fields.title => {
+                let stored = &fields.title;
+                return Err(attestation::failed(format!(
+                    "the signature must cover the title as it is stored, `{stored}`"
+                )));
+            }
+            Some(Envelope::Write { created_at, .. }) => created_at.clone(),
+            _ => stamp.into(),
+        };
+        fields.cid = fields.content_id();
+        let state = State {
+            born_in: fields.namespace.clone(),
+            fields,
+            owner: caller.principal.clone(),
+            signed_by: signer(proof),
+            accesses_seen: 0,
+            archived: None,
+            grants: BTreeMap::new(),
+            stored_bytes: 0,
+        };
+        self.ledger.admit(self.commit.conn(), caller, &state, true).await?;
+        let id = new_id(caller.tenant, draft.authorship.proof());
+        let memory = self.ledger.revise(
+            self.commit,
+            caller,
+            Revising { id: &id, state, action: "store", proof, stamp },
+        )?;
+        Ok(Changed { memory, merged: false })
+    }
+
+    async fn merge(&mut self, draft: &Draft, holder: Memory) -> Result<Changed> {
+        let (proof, mut merged) = (draft.authorship.kept_proof(), holder.clone());
+        draft.merge_into(&mut merged.state.fields, Time::now());
+        merged.state.signed_by = signer(proof);
+        if holder.state.owner != self.caller.principal
+            && !self.caller.sees_all()
+            && Audience::of(&holder) != Audience::of(&merged)
+        {
+            return Err(title_taken(
+                &holder,
+                "it is another agent's and has other readers, so choose another title",
+            ));
+        }
+        self.admit_edit(&holder, &merged, &draft.authorship).await?;
+        Ok(Changed { memory: self.revise(merged, "merge", proof)?, merged: true })
+    }
+
+    /// Checks what an edit would make of a memory.
+    async fn admit_edit(&mut self, before: &Memory, after: &Memory, authorship: &Authorship) -> Result<()> {
+        if Audience::of(before) != Audience::of(after) {
+            if !self.caller.controls(before) {
+                return Err(Error::forbidden(format!(
+                    "only its owner may change who reads memory `{}`",
+                    before.id
+                )));
+            }
+            self.require_place(after.fields())?;
+        } else if !self.caller.may_change(before) {
+            self.caller.require_place_for(before.fields())?;
+        }
+        self.require_signature(before.fields(), authorship)?;
+        self.require_signature(after.fields(), authorship)?;
+        self.ledger.admit(self.commit.conn(), self.caller, &after.state, false).await
+    }
+
+    fn require_place(&self, fields: &Fields) -> Result<()> {
+        let namespace = &fields.namespace;
+        let has_readers =
+            fields.scope() != Scope::Project || self.caller.roster.projects_over(namespace).next().is_some();
+        rules::require(
+            has_readers,
+            "scope",
+            format_args!("`{namespace}` is in no project; `projects create` makes one"),
+        )?;
+        self.caller.require_place_for(fields)
+    }
+
+    fn require_signature(&self, fields: &Fields, authorship: &Authorship) -> Result<()> {
+        if authorship.proof().is_none() && self.caller.must_sign_in(&fields.namespace) {
+            let (principal, namespace) = (&self.caller.principal, &fields.namespace);
+            return Err(attestation::failed(format!(
+                "what `{principal}` writes in `{namespace}` must be signed with a bound key; `ai-memory login` sees to that"
+            )));
+        }
+        Ok(())
+    }
+
+    async fn alter(&mut self, id: &str, expected: &Expected, how: &Alteration) -> Result<Memory> {
+        let now = Time::now();
+        let before = self.admit(id, expected, how, now)?;
+        let mut memory = before.clone();
+        let state = &mut memory.state;
+        match how {
+            Alteration::Edit { patch, authorship, ttl } => {
+                let (proof, old) = (authorship.kept_proof(), before.fields());
+                patch.apply(&mut state.fields, ttl, now)?;
+                // Signing a new priority does not vouch for text that nobody signed.
+                if patch.replaces_content() || proof.is_none() {
+                    state.signed_by = signer(proof);
+                }
+                self.admit_edit(&before, &memory, authorship).await?;
+                if (&old.namespace, &old.title) != (&memory.fields().namespace, &memory.fields().title) {
+                    self.require_free_title(memory.fields()).await?;
+                }
+                self.revise(memory, "update", proof)
+            }
+            Alteration::Promote { tier, ttl } => {
+                raise_tier(&mut state.fields, *tier, ttl, now);
+                self.revise(memory, "promote", None)
+            }
+            Alteration::Archive { reason } => {
+                state.archived = Some(Archival { at: now, reason: reason.clone() });
+                self.revise(memory, "archive", None)
+            }
+            Alteration::Restore => {
+                self.require_free_title(&state.fields).await?;
+                (state.archived, state.fields.expires_at) = (None, None);
+                self.revise(memory, "restore", None)
+            }
+            Alteration::Delete | Alteration::Purge => {
+                self.ledger.erase(self.commit, self.caller, &memory);
+                Ok(memory)
+            }
+            Alteration::Share { principal, permission } => {
+                match permission {
+                    Some(permission) => state.grants.insert(principal.clone(), *permission),
+                    None => state.grants.remove(principal),
+                };
+                let too_many = format!("a memory may be shared with {MAX_GRANTS} principals; use a project");
+                rules::require(state.grants.len() <= MAX_GRANTS, "agent_id", too_many)?;
+                match state.grants == before.state.grants {
+                    true => Ok(memory),
+                    false => self.revise(memory, if permission.is_some() { "grant" } else { "revoke" }, None),
+                }
+            }
+            Alteration::Reown { to } => {
+                state.owner.clone_from(to);
+                self.revise(memory, "reown", None)
+            }
+            Alteration::Redact(redaction) => self.redact(memory, redaction).await,
+        }
+    }
+
+    async fn redact(&mut self, mut memory: Memory, redaction: &Redaction) -> Result<Memory> {
+        let history = revisions::sealed(self.commit.conn(), &memory.id).await?;
+        let doomed = redaction.apply(&mut memory.state, &history)?;
+        self.ledger.blank(self.commit, &memory, &doomed);
+        self.revise(memory, records::PURGE, None)
+    }
+
+    /// The memory, if the caller may alter it in this way now.
+    fn admit(&self, id: &str, expected: &Expected, how: &Alteration, now: Time) -> Result<Memory> {
+        let memory = self
+            .ledger
+            .get(id)
+            .filter(|memory| self.caller.viewer().sees(memory))
+            .ok_or_else(|| not_found(id))?;
+        match (how, memory.is_live(now)) {
+            (Alteration::Restore | Alteration::Purge, true) => {
+                return Err(Error::not_found(format_args!("archived memory `{id}`")));
+            }
+            (Alteration::Edit { .. } | Alteration::Promote { .. } | Alteration::Archive { .. }, false) => {
+                return Err(not_found(id));
+            }
+            _ => {}
+        }
+        let is_allowed = match how {
+            Alteration::Edit { .. }
+            | Alteration::Promote { .. }
+            | Alteration::Archive { .. }
+            | Alteration::Restore => self.caller.may_change(memory),
+            Alteration::Delete => self.caller.may_delete(memory),
+            Alteration::Purge
+            | Alteration::Share { .. }
+            | Alteration::Reown { .. }
+            | Alteration::Redact(_) => self.caller.controls(memory),
+        };
+        if !is_allowed {
+            if memory.state.owner == self.caller.principal {
+                self.caller.require_place_for(memory.fields())?;
+            }
+            return Err(Error::forbidden(format!("only its owner may do this to memory `{id}`")));
+        }
+        let Fields { version, tier: current_tier, .. } = *memory.fields();
+        if let Alteration::Promote { tier, .. } = how
+            && *tier < current_tier
+        {
+            return Err(Error::invalid(
+                "target_tier",
+                format_args!("a {current_tier} memory cannot be lowered to {tier}"),
+            ));
+        }
+        let is_stale = expected.version.is_some_and(|expected| expected != version)
+            || expected.revision.as_ref().is_some_and(|expected| *expected != memory.revision);
+        if is_stale {
+            return Err(Error::new(
+                Code::VersionConflict,
+                format!("memory `{id}` has changed, and is at version {version}; read it again"),
+            )
+            .with("status", "conflict")
+            .with("id", id)
+            .with("expected_version", expected.version)
+            .with("current_version", version));
+        }
+        Ok(memory.clone())
+    }
+
+    async fn require_free_title(&mut self, fields: &Fields) -> Result<()> {
+        let holder =
+            self.ledger.titled(self.commit.conn(), self.caller, &fields.namespace, &fields.title).await?;
+        holder.map_or(Ok(()), |holder| Err(title_taken(holder, "rename or delete one of them")))
+    }
+
+    fn revise(&mut self, memory: Memory, action: &'static str, proof: Option<&Proof>) -> Result<Memory> {
+        let Memory { id, mut state, .. } = memory;
+        state.fields.version += 1;
+        let stamp = self.commit.stamp();
+        self.ledger.revise(self.commit, self.caller, Revising { id: &id, state, action, proof, stamp })
+    }
+}
+
+fn signer(proof: Option<&Proof>) -> Option<String> {
+    proof.map(|proof| proof.agent_id.clone())
+}
+
+/// A signed create has the same id wherever it is replayed, so it meets its own tombstone.
+fn new_id(tenant: TenantId, proof: Option<&Proof>) -> String {
+    let bytes = proof.map_or_else(rand::random, |proof| {
+        let hash = digest("ai-memory/memory-id/v1", &[tenant.0.as_bytes(), proof.signature.as_bytes()]);
+        std::array::from_fn(|index| hash.as_bytes()[index])
+    });
+    uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+}
+
+fn title_taken(holder: &Memory, advice: &str) -> Error {
+    let Fields { title, namespace, .. } = holder.fields();
+    Error::conflict(format!("namespace `{namespace}` already has a memory titled `{title}`; {advice}"))
+        .with("existing_id", holder.id.as_str())
+}

@@ -1,0 +1,118 @@
+//! Takes a text out of a memory and its history.
+
+use regex::{Regex, RegexBuilder};
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::model::{Envelope, Object, Revision, SealedRevision, State};
+
+const MARK: &str = "[purged]";
+/// These say who may read a memory, and who wrote it.
+const KEPT_METADATA: [&str; 4] = ["agent_id", "kind_provenance", "scope", "target_agent_id"];
+
+/// It has no `Debug`, so that no log can show the text.
+#[derive(Clone)]
+pub struct Redaction {
+    text: Regex,
+    in_json: Regex,
+}
+
+impl Redaction {
+    /// Matches the text literally, in any case.
+    pub fn of(text: &str) -> Result<Self> {
+        let literal = |text: &str| {
+            let matcher = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
+            matcher.map_err(|_| Error::invalid("text", "is too long to search for; give a part of it"))
+        };
+        let quoted = serde_json::to_string(text)?;
+        Ok(Self { text: literal(text)?, in_json: literal(&quoted[1..quoted.len() - 1])? })
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.text.is_match(text) || self.in_json.is_match(text)
+    }
+
+    /// Whether it is in anything that a caller wrote there.
+    pub fn is_in_revision(&self, sealed: &SealedRevision) -> Result<bool> {
+        if !self.in_json.is_match(&sealed.body) {
+            return Ok(false);
+        }
+        let Revision { mut state, proof, .. } = serde_json::from_str(&sealed.body)?;
+        let is_signed = match proof.map(|proof| proof.envelope) {
+            Some(Envelope::Request(mut request)) => {
+                self.text.is_match(&request.nonce) || self.object(&mut request.input, &[])
+            }
+            Some(Envelope::Write { title, .. }) => self.text.is_match(&title),
+            None => false,
+        };
+        Ok(is_signed || self.state(&mut state))
+    }
+
+    /// Redacts the present state, and says which revisions must be erased.
+    pub fn apply(&self, state: &mut State, history: &[SealedRevision]) -> Result<Vec<String>> {
+        let mut doomed = Vec::new();
+        for sealed in history {
+            doomed.extend(self.is_in_revision(sealed)?.then(|| sealed.id.clone()));
+        }
+        let was_altered = self.state(state);
+        // Every revision has the `cid` of the first, against which guesses could be tested.
+        if doomed.first() == history.first().map(|first| &first.id) {
+            doomed = history.iter().map(|sealed| sealed.id.clone()).collect();
+            (state.fields.cid, state.stored_bytes) = (state.fields.content_id(), 0);
+        }
+        if was_altered || doomed.len() == history.len() {
+            state.signed_by = None;
+        }
+        Ok(doomed)
+    }
+
+    /// This and those below say whether they changed anything.
+    fn state(&self, State { fields, archived, .. }: &mut State) -> bool {
+        let texts = [&mut fields.title, &mut fields.content]
+            .into_iter()
+            .chain(&mut fields.tags)
+            .chain(&mut fields.source_uri)
+            .chain(&mut fields.entity_id)
+            .chain(
+                fields
+                    .citations
+                    .iter_mut()
+                    .flat_map(|cited| [Some(&mut cited.uri), cited.hash.as_mut()])
+                    .flatten(),
+            )
+            .chain(archived.iter_mut().map(|archival| &mut archival.reason));
+        let in_texts = texts.fold(false, |found, text| self.string(text) | found);
+        let in_signals = fields.confidence_signals.as_mut().is_some_and(|signals| self.object(signals, &[]));
+        self.object(&mut fields.metadata, &KEPT_METADATA) | in_texts | in_signals
+    }
+
+    fn string(&self, text: &mut String) -> bool {
+        let is_found = self.text.is_match(text);
+        if is_found {
+            *text = self.text.replace_all(text, MARK).into_owned();
+        }
+        is_found
+    }
+
+    fn object(&self, object: &mut Object, kept: &[&str]) -> bool {
+        let mut is_found = false;
+        for (mut key, mut value) in std::mem::take(object) {
+            is_found |= !kept.contains(&key.as_str()) && self.string(&mut key) | self.value(&mut value);
+            object.insert(key, value);
+        }
+        is_found
+    }
+
+    fn value(&self, value: &mut Value) -> bool {
+        match value {
+            Value::String(text) => self.string(text),
+            Value::Number(number) if self.text.is_match(&number.to_string()) => {
+                *value = MARK.into();
+                true
+            }
+            Value::Array(items) => items.iter_mut().fold(false, |found, item| self.value(item) | found),
+            Value::Object(members) => self.object(members, &[]),
+            _ => false,
+        }
+    }
+}

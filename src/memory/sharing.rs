@@ -1,0 +1,124 @@
+//! Changing who has a memory: granting one, and handing over many.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::change::{Alteration, MemoryChange};
+use super::{ById, EXAMPLE_ID};
+use crate::access::{Access, Viewer};
+use crate::app::{Call, Method, Op, With};
+use crate::error::Result;
+use crate::model::{Family, Permission, rules};
+use crate::records::memories;
+
+const ROWS_PER_COMMIT: usize = 500;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("grant", Access::Write, "Let another principal read, or also correct, one memory", grant)
+            .route(Method::Post, "/memories/{id}/grant")
+            .tool(Family::Other)
+            .command("grant", &["id", "agent_id"])
+            .example(json!({ "id": EXAMPLE_ID, "agent_id": "scribe", "permission": "read" })),
+        Op::new("revoke", Access::Write, "Take back what `grant` gave", revoke)
+            .route(Method::Post, "/memories/{id}/revoke")
+            .tool(Family::Other)
+            .command("revoke", &["id", "agent_id"])
+            .example(json!({ "id": EXAMPLE_ID, "agent_id": "scribe" })),
+        Op::new("reown", Access::Admin, "Hand memories to another owner. Authors and signatures stay", reown)
+            .route(Method::Post, "/reown")
+            .command("reown", &[])
+            .says("handed {reowned} memories to {to}")
+            .example(json!({ "from": "scribe", "to": "ana" })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Grantee {
+    /// The principal.
+    agent_id: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Permitting {
+    #[serde(default)]
+    permission: Permission,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Shared {
+    id: String,
+    /// Everyone with whom it is now shared, and their permission.
+    #[schema(value_type = Object)]
+    grants: BTreeMap<String, Permission>,
+}
+
+async fn grant(
+    call: Call,
+    With(whom, Permitting { permission }): With<With<ById, Grantee>, Permitting>,
+) -> Result<Shared> {
+    share(call, whom, Some(permission)).await
+}
+
+async fn revoke(call: Call, whom: With<ById, Grantee>) -> Result<Shared> {
+    share(call, whom, None).await
+}
+
+async fn share(
+    call: Call,
+    With(target, grantee): With<ById, Grantee>,
+    permission: Option<Permission>,
+) -> Result<Shared> {
+    rules::agent_id("agent_id", &grantee.agent_id)?;
+    let (id, how) =
+        (target.find(&call).await?.id, Alteration::Share { principal: grantee.agent_id, permission });
+    let grants = call.commit(MemoryChange::alter(&call.caller, &id, how)).await?.memory.state.grants;
+    Ok(Shared { id, grants })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Reown {
+    /// Only this principal's.
+    from: Option<String>,
+    /// Only those in or below this namespace.
+    namespace: Option<String>,
+    /// The new owner.
+    to: String,
+    /// Count them, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Reowned {
+    /// Archived memories count too.
+    matched: usize,
+    reowned: usize,
+    to: String,
+    dry_run: bool,
+}
+
+async fn reown(call: Call, Reown { from, namespace, to, dry_run }: Reown) -> Result<Reowned> {
+    rules::require(from.is_some() || namespace.is_some(), "from", "give at least one of from and namespace")?;
+    from.iter().try_for_each(|from| rules::identity("from", from))?;
+    namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    rules::agent_id("to", &to)?;
+    let call = call.overseeing();
+    let is_able = call.caller.roster.rights_of(&to).standing.disabled_at.is_none();
+    rules::require(is_able, "to", format_args!("`{to}` is disabled"))?;
+
+    let due = call.caller.holdings().restrict(memories::select()).and_if("owner = ?", from);
+    let due = Viewer::under(due, &namespace.unwrap_or_default()).push(" AND owner <> ?").bind(&to);
+    let (mut pages, mut matched, mut reowned) = (memories::Pages::of(due, ROWS_PER_COMMIT), 0, 0);
+    while let Some(page) = pages.next(call.read().await?).await? {
+        matched += page.len();
+        let changes = page.iter().filter(|_| !dry_run).map(|memory| {
+            MemoryChange::alter(&call.caller, &memory.id, Alteration::Reown { to: to.clone() })
+        });
+        reowned += super::commit_to_those_left(&call, changes.collect()).await?;
+    }
+    Ok(Reowned { matched, reowned, to, dry_run })
+}

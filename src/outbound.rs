@@ -1,0 +1,71 @@
+//! HTTP clients that carry or fetch credentials.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::{Certificate, Client, Identity, RequestBuilder};
+use serde_json::Value;
+
+use crate::config::{Remote, is_safe_url};
+use crate::files;
+
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+
+/// A client for `url`, which also trusts a private CA and shows a certificate, if `tls` has them.
+pub fn client(url: &str, tls: &Remote, patience: Duration) -> Result<Client> {
+    let read = |file: &Path| files::read_text(&files::expand_home(file));
+    // A redirect would hand the credential to another host.
+    let mut builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_WAIT)
+        .timeout(patience);
+    if let Some(file) = &tls.ca_cert {
+        let roots = Certificate::from_pem_bundle(read(file)?.as_bytes()).unwrap_or_default();
+        ensure!(!roots.is_empty(), "{} holds no PEM certificate", file.display());
+        builder = builder.tls_certs_merge(roots);
+    } else if url.starts_with("http:") {
+        // Loading the system's roots would take longer than the call.
+        builder = builder.tls_certs_only([]);
+    }
+    match (&tls.client_cert, &tls.client_key) {
+        (Some(cert), Some(key)) => {
+            let identity = Identity::from_pem(format!("{}\n{}", read(cert)?, read(key)?).as_bytes());
+            builder = builder.identity(identity.context("the client's certificate or key is not PEM")?);
+        }
+        (None, None) => {}
+        _ => bail!("a client certificate and its key are needed together"),
+    }
+    Ok(builder.build()?)
+}
+
+/// The status and JSON of an answer from an identity provider.
+pub async fn exchange(request: RequestBuilder) -> Result<(reqwest::StatusCode, Value)> {
+    let (client, request) = request.build_split();
+    let request = request?;
+    let url = request.url().to_string();
+    ensure!(is_safe_url(&url), "{url} is not https://");
+    let fetching = async {
+        let (mut response, mut body) = (client.execute(request).await?, Vec::new());
+        while let Some(chunk) = response.chunk().await? {
+            body.extend(chunk);
+            ensure!(body.len() <= MAX_DOCUMENT_BYTES, "the answer is larger than {MAX_DOCUMENT_BYTES} bytes");
+        }
+        let status = response.status();
+        Ok((
+            status,
+            serde_json::from_slice(&body).with_context(|| format!("it answered {status}, and no JSON"))?,
+        ))
+    };
+    fetching.await.with_context(|| format!("cannot use {url}"))
+}
+
+/// An issuer's OpenID configuration. `get` starts each request.
+pub async fn discover(issuer: &str, get: impl Fn(&str) -> RequestBuilder) -> Result<Value> {
+    let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+    let (status, document) = exchange(get(&url)).await?;
+    ensure!(status.is_success(), "{url} answered {status}");
+    ensure!(document["issuer"] == issuer, "{url} describes the issuer {}, not {issuer}", document["issuer"]);
+    Ok(document)
+}

@@ -1,0 +1,70 @@
+//! The `tenants` table.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::db::{Conn, Db, Row, Sql};
+use crate::error::{Error, Result};
+use crate::model::{TenantId, TenantStatus, Time};
+
+pub const DEFAULT: &str = "default";
+const SELECT: &str = "SELECT id, name, status, created_at, access_epoch FROM tenants";
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Tenant {
+    #[schema(value_type = String)]
+    pub id: TenantId,
+    pub name: String,
+    pub status: TenantStatus,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    created_at: Option<Time>,
+    #[serde(skip)]
+    pub access_epoch: Time,
+}
+
+impl Tenant {
+    /// Stands for `default` where the database is not to be asked.
+    pub fn unread_default() -> Self {
+        Self {
+            id: TenantId::DEFAULT,
+            name: DEFAULT.to_owned(),
+            status: TenantStatus::Active,
+            created_at: None,
+            access_epoch: Time::default(),
+        }
+    }
+
+    pub async fn load(conn: &mut Conn) -> Result<Self> {
+        decode(&conn.one(Sql::new(SELECT).push(" WHERE id = @tenant")).await?)
+    }
+
+    pub fn is_called(&self, name_or_id: &str) -> bool {
+        self.name == name_or_id || self.id.to_string() == name_or_id
+    }
+}
+
+fn decode(row: &Row) -> Result<Tenant> {
+    Ok(Tenant {
+        id: TenantId(row.word("id")?),
+        name: row.get("name")?,
+        status: row.word("status")?,
+        created_at: row.optional_time("created_at")?,
+        access_epoch: row.time("access_epoch")?,
+    })
+}
+
+/// Those that are not erased, by name.
+pub async fn all(db: &Db) -> Result<Vec<Tenant>> {
+    db.global().await?.map(Sql::new(SELECT).push(" WHERE status <> 'erased' ORDER BY name"), decode).await
+}
+
+pub async fn find(db: &Db, name_or_id: &str) -> Result<Tenant> {
+    let query = Sql::new(SELECT).push(" WHERE status <> 'erased' AND (name = ? OR id = ?)");
+    let found = db.global().await?.map(query.bind(name_or_id).bind(name_or_id), decode).await?.pop();
+    found.ok_or_else(|| Error::not_found(format_args!("tenant `{name_or_id}`")))
+}
+
+pub async fn erased(db: &Db) -> Result<Vec<TenantId>> {
+    let query = Sql::new("SELECT id FROM tenants WHERE status = 'erased'");
+    db.global().await?.map(query, |row| row.word("id").map(TenantId)).await
+}

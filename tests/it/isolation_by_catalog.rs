@@ -1,0 +1,146 @@
+//! Every operation in the catalog, called by those who have no right to what it names.
+//!
+//! Each intruder makes the same call on two daemons. Only one of them has the victim's memories and
+//! tenant, so any difference between the answers is a leak, be it a count, a warning or an error.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::json;
+
+use crate::support::examples::{ExampleCall, PRIVATE_WORD, Scene, example_calls};
+use crate::support::mcp::{Mcp, SseMcp, post_mcp};
+use crate::support::*;
+
+on_both_databases!(
+    no_route_reveals_or_changes_anothers,
+    no_tool_reveals_or_changes_anothers,
+    no_stream_is_anothers
+);
+
+/// Whether the call succeeded, and all that it said.
+type Surface = fn(&ExampleCall, &Api) -> (bool, String);
+
+fn over_rest(call: &ExampleCall, api: &Api) -> (bool, String) {
+    let Answer { status, body, .. } = call.send(api);
+    (status < 300, format!("{status} {body}"))
+}
+
+fn over_mcp(call: &ExampleCall, api: &Api) -> (bool, String) {
+    let params =
+        json!({ "name": format!("memory_{}", call.tool.as_ref().unwrap()), "arguments": call.input });
+    let Answer { status, body, .. } =
+        post_mcp(api, &json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }));
+    (body["result"]["isError"] == false, format!("{status} {body}"))
+}
+
+fn no_route_reveals_or_changes_anothers(site: Site) {
+    let shown = check(site, over_rest, example_calls());
+    assert!(
+        shown.is_superset(
+            &["get", "list", "recall", "search", "history", "tenant_export"].map(String::from).into()
+        ),
+        "{shown:?}"
+    );
+}
+
+fn no_tool_reveals_or_changes_anothers(site: Site) {
+    let mut calls = example_calls();
+    calls.retain(|call| call.tool.is_some() && !call.id.contains("_by_"));
+    let shown = check(site, over_mcp, calls);
+    assert!(
+        shown.is_superset(&["get", "list", "recall", "search", "history"].map(String::from).into()),
+        "{shown:?}"
+    );
+}
+
+/// What differs between any two daemons: ids, hashes, keys and times.
+fn without_noise(said: &str) -> String {
+    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\d{4}-\d\d-\d\dT[\d:.+]+|[\w-]{36,}|\b[0-9a-f]{16,}|(victim|decoy)-\w+").unwrap()
+    });
+    NOISE.replace_all(said, "…").into_owned()
+}
+
+/// Returns the operations that showed the private word to their rightful caller.
+fn check(site: Site, surface: Surface, calls: Vec<ExampleCall>) -> BTreeSet<String> {
+    let other_site = if site.is_postgres() { Site::on_postgres().unwrap() } else { Site::on_sqlite() };
+    let (full, bare, mut shown) = (site.serve_tenants(), other_site.serve_tenants(), BTreeSet::new());
+    for (number, call) in calls.iter().enumerate() {
+        let victim = Scene::new(&full, &format!("victim-{number}"), call).furnished();
+        let decoy = Scene::new(&bare, &format!("decoy-{number}"), call);
+        let call = &victim.aim(call);
+        let in_their_tenant = call.with(json!({ "tenant": victim.tenant.name }));
+        // An admin, and of the same name as the victim.
+        let outsiders = [&full, &bare]
+            .map(|daemon| Tenant::create(daemon, &format!("other-{number}")).member("scribe", "admin"));
+        let colleagues =
+            |principal, role| [&victim, &decoy].map(|scene| scene.tenant.member(principal, role));
+        let (writers, readers, own_reader) = (
+            colleagues("mallory", "writer"),
+            colleagues("rita", "reader"),
+            victim.tenant.member("scribe", "reader"),
+        );
+        let journal =
+            |query: &str| victim.tenant.admin.get(&format!("/audit?{query}")).ok()["entries"].take();
+        let start = journal("limit=1")[0]["position"].clone();
+
+        let (is_public, is_read) = (call.access == "public", call.access == "read");
+        for (who, callers, call, may_succeed) in [
+            ("no key", &[(*full).clone(), (*bare).clone()], call, is_public),
+            ("an outsider who names the tenant", &outsiders, &in_their_tenant, is_public),
+            ("an outsider", &outsiders, call, call.access != "operator"),
+            ("a reader", &readers, call, is_public || is_read),
+            ("a colleague", &writers, call, is_public || is_read || call.access == "write"),
+        ] {
+            let [(succeeded, said), (_, said_without_victim)] =
+                callers.each_ref().map(|api| surface(call, api));
+            assert!(may_succeed || !succeeded, "{} by {who}: {said}", call.id);
+            assert!(!said.contains(PRIVATE_WORD), "{} by {who}: {said}", call.id);
+            assert_eq!(without_noise(&said), without_noise(&said_without_victim), "{} by {who}", call.id);
+        }
+        assert_eq!(
+            surface(call, &own_reader).0,
+            is_public || is_read,
+            "{} with the owner's reader key",
+            call.id
+        );
+
+        // The trail ties every row to an entry, so what has no entry has not changed.
+        for entry in journal(&format!("after={start}"))
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry["kind"] != "usage")
+        {
+            let subjects = text(&entry["subjects"]);
+            let is_the_victims =
+                subjects.contains("scribe") || victim.memory_ids.iter().any(|id| subjects.contains(id));
+            assert!(entry["actor"] == "mallory" && !is_the_victims, "{} made {entry}", call.id);
+        }
+        victim.tenant.assert_trail_verifies();
+
+        let (succeeded, said) = surface(call, victim.rightful(call));
+        assert!(succeeded, "{} by its rightful caller: {said}", call.id);
+        shown.extend(said.contains(PRIVATE_WORD).then(|| call.id.clone()));
+    }
+    shown
+}
+
+fn no_stream_is_anothers(site: Site) {
+    let daemon = site.serve_tenants();
+    let (acme, other) = (Tenant::create(&daemon, "acme"), Tenant::create(&daemon, "other"));
+    let ana = acme.writer("ana");
+    ana.store("Hers", PRIVATE_WORD);
+    let mut stream = SseMcp::connect(&ana);
+    let listing =
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "memory_list" } });
+    for (intruder, status) in [(other.writer("ana"), 404), (acme.writer("bo"), 404), ((*daemon).clone(), 401)]
+    {
+        stream.sender = intruder;
+        stream.post(&listing).expect(status);
+    }
+    stream.sender = ana;
+    assert_eq!(titles(&stream.call("list", json!({}))), ["Hers"]);
+}

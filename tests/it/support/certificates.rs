@@ -1,0 +1,37 @@
+//! A private certificate authority.
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use sha2::{Digest, Sha256};
+
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+pub struct Leaf {
+    pub cert: String,
+    pub key: String,
+    pub fingerprint: String,
+}
+
+impl Authority {
+    pub fn new(name: &str) -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, name);
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// For a server on loopback, or a client.
+    pub fn issue(&self) -> Leaf {
+        let key = KeyPair::generate().unwrap();
+        let cert =
+            CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &self.0).unwrap();
+        Leaf {
+            cert: cert.pem(),
+            key: key.serialize_pem(),
+            fingerprint: hex::encode(Sha256::digest(cert.der())),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Every route of the OpenAPI document, with its example and a tenant in which that works.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::agent::Agent;
+use super::{Answer, Api, Tenant, text, with};
+
+/// In every memory of a [`Scene`], and in no example.
+pub const PRIVATE_WORD: &str = "quokka";
+
+pub fn document() -> Value {
+    serde_json::from_str(include_str!("../../../openapi/openapi.json")).unwrap()
+}
+
+/// A route, with the example from the document.
+#[derive(Clone)]
+pub struct ExampleCall {
+    pub id: String,
+    pub fields: Vec<String>,
+    pub access: String,
+    pub tool: Option<String>,
+    pub input: Value,
+    method: Method,
+    path: String,
+    pub responses: Value,
+}
+
+impl ExampleCall {
+    fn new(path: &str, method: &str, operation: &Value) -> Self {
+        let body = &operation["requestBody"]["content"]["application/json"];
+        let mut example = if body.is_null() { json!({}) } else { body["example"].clone() };
+        let mut fields: Vec<String> = body["schema"]["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| name.clone())
+            .collect();
+        for parameter in operation["parameters"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|parameter| parameter["name"].is_string())
+        {
+            fields.push(text(&parameter["name"]));
+            if let Some(value) = parameter.get("example") {
+                example[text(&parameter["name"])] = value.clone();
+            }
+        }
+        let (id, method) = (text(&operation["operationId"]), method.to_uppercase().parse().unwrap());
+        Self {
+            id,
+            fields,
+            access: text(&operation["x-access"]),
+            tool: operation["x-tool"].as_str().map(|tool| tool["memory_".len()..].to_owned()),
+            input: example,
+            method,
+            path: path.to_owned(),
+            responses: operation["responses"].clone(),
+        }
+    }
+
+    pub fn with(&self, more: Value) -> Self {
+        Self { input: with(self.input.clone(), more), ..self.clone() }
+    }
+
+    pub fn send(&self, api: &Api) -> Answer {
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let (mut path, mut rest) = (self.path.clone(), self.input.as_object().unwrap().clone());
+        rest.retain(|field, value| {
+            let (parameter, encoded) = (
+                format!("{{{field}}}"),
+                plain(value).bytes().map(|byte| format!("%{byte:02X}")).collect::<String>(),
+            );
+            let is_in_path = path.contains(&parameter);
+            path = path.replace(&parameter, &encoded);
+            !is_in_path
+        });
+        let request = api.raw(self.method.clone(), &path);
+        let query: Vec<_> = rest.iter().map(|(field, value)| (field, plain(value))).collect();
+        Answer::of(if matches!(self.method, Method::GET | Method::DELETE) {
+            request.query(&query)
+        } else {
+            request.json(&rest)
+        })
+        .unwrap()
+    }
+}
+
+pub fn example_calls() -> Vec<ExampleCall> {
+    let document = document();
+    let of_path = |(path, methods): (&String, &Value)| {
+        let methods = methods.as_object().unwrap().iter();
+        methods.map(|(method, operation)| ExampleCall::new(path, method, operation)).collect::<Vec<_>>()
+    };
+    document["paths"].as_object().unwrap().iter().flat_map(of_path).collect()
+}
+
+/// A tenant with the principal, key, project and grant that the examples speak of.
+pub struct Scene {
+    pub tenant: Tenant,
+    /// The principal `scribe`.
+    pub owner: Api,
+    key_id: Value,
+    signer: Agent,
+    /// Two that are linked, and one that is archived.
+    pub memory_ids: Vec<String>,
+}
+
+impl Scene {
+    /// With no memories yet.
+    pub fn new(daemon: &Api, name: &str, call: &ExampleCall) -> Self {
+        let tenant = Tenant::create(daemon, name);
+        let (issued, signer) = (tenant.issue("scribe", "writer"), Agent::new("scribe"));
+        let owner = daemon.key(&text(&issued["key"]));
+        match call.id.as_str() {
+            "project_update" | "project_delete" => drop(
+                tenant.admin.post("/projects", json!({ "name": "shop", "members": ["scribe"] })).expect(201),
+            ),
+            "grant_remove" => drop(
+                tenant
+                    .admin
+                    .post(
+                        "/grants",
+                        json!({ "principal": "scribe", "namespace": "shop", "permission": "write" }),
+                    )
+                    .expect(201),
+            ),
+            "key_lineage_add" | "revoke_key" => {
+                drop(owner.put("/agents/scribe/pubkey", signer.binding(&tenant.id)).ok())
+            }
+            _ => {}
+        }
+        Self { tenant, owner, key_id: issued["id"].clone(), signer, memory_ids: Vec::new() }
+    }
+
+    /// Adds private memories that the examples' words and titles match.
+    pub fn furnished(mut self) -> Self {
+        let row = |title: &str| {
+            let content = format!("Prices are integer cents, since floats drifted, says the {PRIVATE_WORD}");
+            json!({ "title": title, "content": content, "namespace": "shop/billing", "scope": "private", "tags": [PRIVATE_WORD], "metadata": { "family": "core" } })
+        };
+        let stored = self
+            .owner
+            .post("/memories/bulk", ["Prices are integer cents", "Invoices", "Old prices"].map(row).into())
+            .ok();
+        self.memory_ids = stored["ids"].as_array().unwrap().iter().map(text).collect();
+        self.owner.link(&self.memory_ids[0], "related_to", &self.memory_ids[1]);
+        self.owner.post("/archive", json!({ "ids": [self.memory_ids[2]] })).ok();
+        self
+    }
+
+    /// The call, with this scene's ids in place of the example's.
+    pub fn aim(&self, call: &ExampleCall) -> ExampleCall {
+        let mut input = call.input.clone();
+        for (field, value) in input.as_object_mut().unwrap() {
+            *value = match field.as_str() {
+                "id" if call.path.contains("/keys/") => self.key_id.clone(),
+                "id" if call.id == "archive_restore" => json!(self.memory_ids[2]),
+                "id" | "source_id" | "memory_id" => json!(self.memory_ids[0]),
+                "target_id" => json!(self.memory_ids[1]),
+                "ids" => json!([self.memory_ids[0]]),
+                "title" => json!("Prices are cents"),
+                "name" if call.id == "tenant_create" => json!(format!("{}-too", self.tenant.name)),
+                "name" if call.path.contains("/tenants/") => json!(self.tenant.name),
+                _ => continue,
+            };
+        }
+        let signed = match call.id.as_str() {
+            "bind_key" => self.signer.binding(&self.tenant.id),
+            "key_lineage_add" => self.signer.vouch(
+                &self.owner.get("/agents/scribe/lineage").ok()["head"],
+                "genesis",
+                &self.signer,
+            ),
+            _ => json!({}),
+        };
+        call.with(with(input, signed))
+    }
+
+    /// Whoever has just enough rights for the call.
+    pub fn rightful(&self, call: &ExampleCall) -> &Api {
+        match call.access.as_str() {
+            "operator" => &self.tenant.operator,
+            "admin" => &self.tenant.admin,
+            _ => &self.owner,
+        }
+    }
+}
