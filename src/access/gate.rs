@@ -35,7 +35,9 @@ pub struct Gate {
     /// A key's tenant never changes.
     tenants_by_key: Mutex<HashMap<String, TenantId>>,
     tenants_by_name: Mutex<HashMap<String, (TenantId, Instant)>>,
-    lookups: Semaphore,
+    key_lookups: Semaphore,
+    /// Apart, so that invented keys cannot hold up those who have a token.
+    name_lookups: Semaphore,
 }
 
 impl Gate {
@@ -54,7 +56,8 @@ impl Gate {
             issuers: Issuers::new(&config.auth.issuers),
             tenants_by_key: Mutex::default(),
             tenants_by_name: Mutex::default(),
-            lookups: Semaphore::new(CONCURRENT_LOOKUPS),
+            key_lookups: Semaphore::new(CONCURRENT_LOOKUPS),
+            name_lookups: Semaphore::new(1),
         }
     }
 
@@ -116,7 +119,7 @@ impl Gate {
         if let Some(roster) = known.and_then(|tenant| self.rosters.known(tenant)) {
             return pass_by(roster).transpose();
         }
-        let _turn = self.lookups.acquire().await;
+        let _turn = self.key_lookups.acquire().await;
         let Some(tenant) = api_keys::tenant_of(&self.db, id).await? else { return Ok(None) };
         let roster = self.rosters.current(tenant).await?;
         self.tenants_by_key.lock().insert(id.to_owned(), tenant);
@@ -131,7 +134,7 @@ impl Gate {
         if let Some(tenant) = known() {
             return Ok(tenant);
         }
-        let _turn = self.lookups.acquire().await;
+        let _turn = self.name_lookups.acquire().await;
         if let Some(tenant) = known() {
             return Ok(tenant);
         }

@@ -18,6 +18,15 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// Admits and counts what the caller adds outside a memory.
+    pub async fn charge(commit: &mut Commit, caller: &Caller, namespace: &str, more: Tally) -> Result<()> {
+        let mut meter = Self::default();
+        meter.admit(commit.conn(), caller, &caller.principal, more).await?;
+        meter.add(&caller.principal, namespace, more);
+        meter.stage(commit);
+        Ok(())
+    }
+
     /// Fails if `more` would take `owner` or the tenant past a limit.
     pub async fn admit(&mut self, conn: &mut Conn, caller: &Caller, owner: &str, more: Tally) -> Result<()> {
         for principal in [owner, ALL] {

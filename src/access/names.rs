@@ -30,7 +30,7 @@ fn slug(name: &str) -> String {
 
 /// An issuer's name for someone, if it can be an id. Otherwise its readable part and its hash.
 pub(super) fn as_principal(name: &str) -> String {
-    match rules::agent_id("principal", name) {
+    match rules::principal("principal", name) {
         Ok(()) => name.to_owned(),
         Err(_) => format!(
             "{}-{:.32}",

@@ -64,7 +64,10 @@ impl Pass {
         let refuse = |why: String| Err(Error::unauthorized(why));
         match (self.holder.as_ref().map(|holder| &holder.basis), roster.tenant.status) {
             (_, TenantStatus::Erased) => refuse("this tenant has been erased".to_owned()),
-            _ if rights.standing.disabled_at.is_some() && self.credential != Credential::OperatorToken => {
+            // An admin must not be able to lock the operator out.
+            _ if rights.standing.disabled_at.is_some()
+                && !matches!(self.credential, Credential::Local | Credential::OperatorToken) =>
+            {
                 refuse(format!("`{principal}` is disabled"))
             }
             (Some(Basis::Key { id }), _)

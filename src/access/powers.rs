@@ -77,20 +77,22 @@ impl Caller {
 
     /// Whether the caller may correct a memory that it can see.
     pub fn may_change(&self, memory: &Memory) -> bool {
-        self.controls(memory) || self.is_invited_to_change(memory)
+        self.controls(memory)
+            || self.shares_project_of(memory)
+            || memory.state.grants.get(&self.principal) == Some(&Permission::Write)
     }
 
-    fn is_invited_to_change(&self, memory: &Memory) -> bool {
-        let fields = memory.fields();
-        memory.state.grants.get(&self.principal) == Some(&Permission::Write)
-            || (fields.scope() != Scope::Private && self.is_member_in(&fields.namespace))
+    fn shares_project_of(&self, memory: &Memory) -> bool {
+        memory.fields().scope() != Scope::Private && self.is_member_in(&memory.fields().namespace)
     }
 
-    /// The operator may change any memory, but must not overwrite an agent's by reusing its title.
-    pub fn may_merge_into(&self, memory: &Memory) -> bool {
+    /// Whether storing `new` may overwrite the memory that has its title. A grant is not enough: nobody
+    /// accepts one, so it could be a trap for text that was meant for others. And the operator may
+    /// change any memory, but must not overwrite an agent's by reusing its title.
+    pub fn may_merge_into(&self, memory: &Memory, new: &Fields) -> bool {
         let owner = &memory.state.owner;
         *owner == self.principal
-            || self.is_invited_to_change(memory)
+            || (self.shares_project_of(memory) && memory.fields().scope() == new.scope())
             || (self.sees_all && is_default_agent(owner))
     }
 

@@ -3,13 +3,14 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::signing_keys::PublicKey;
-use crate::access::{Access, Caller, Credential, keys};
+use crate::access::{Access, Caller, Credential, Meter, keys};
 use crate::app::{Call, Decree, Method, Nothing, Op};
 use crate::db::IDS_PER_QUERY;
 use crate::error::Result;
 use crate::journal::Commit;
 use crate::model::{Classification, Family, Grant, Role, Time, rules};
 use crate::roster::principals::{self, Principal};
+use crate::roster::quotas::Tally;
 
 const MAX_CAPABILITIES: usize = 50;
 
@@ -104,6 +105,10 @@ impl Decree for Registration {
             && let Err(refusal) = caller.require(Access::Admin)
         {
             return if Self::of(known) == *self { Ok(()) } else { Err(refusal) };
+        }
+        if known.is_none() && caller.principal != self.agent_id {
+            let bytes = serde_json::to_vec(self)?.len() as i64;
+            Meter::charge(commit, caller, "_agents", Tally { bytes, ..Tally::default() }).await?;
         }
         let Self { agent_id, agent_type, capabilities } = self.clone();
         let known = known.unwrap_or_else(|| Principal::new(&agent_id, commit.stamp()));

@@ -119,7 +119,7 @@ impl Lifetime {
 }
 
 async fn create(call: Call, With(mut new, lifetime): With<NewKey, Lifetime>) -> Result<Issued> {
-    rules::agent_id("principal", &new.principal)?;
+    rules::principal("principal", &new.principal)?;
     if let Some(name) = &mut new.name {
         rules::short_text("name", name)?;
         Screen::new(ScreenMode::Refuse).text("name", name)?;

@@ -4,6 +4,7 @@ mod decree;
 mod input;
 mod op;
 mod schema;
+mod turns;
 
 use std::sync::Arc;
 
@@ -39,6 +40,7 @@ pub struct App {
     pub recalls: recalls::Unsaved,
     pub models: Models,
     pub backlogs: Backlogs,
+    pub scans: turns::Turns,
 }
 
 impl App {
@@ -54,6 +56,7 @@ impl App {
             recalls: recalls::Unsaved::default(),
             models: Models::new(&config),
             backlogs: Backlogs::default(),
+            scans: turns::Turns::default(),
             config,
             db,
         }))

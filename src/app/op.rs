@@ -65,6 +65,8 @@ pub struct Op {
     pub rows: Option<&'static str>,
     /// The array in the answer that TOON prints.
     pub table: Option<&'static str>,
+    /// Whether it may go through all of a tenant's rows, and so must wait its turn.
+    pub scans: bool,
     /// Older names of input fields, each with its current name.
     pub aliases: &'static [(&'static str, &'static str)],
     /// Input that a surface, and the agent on it, supplies where the caller gave none.
@@ -101,6 +103,7 @@ impl Op {
             authoring: None,
             rows: None,
             table: None,
+            scans: false,
             aliases: &[],
             defaults: |_, _| Value::Null,
             tool_answer: |answer, _| answer,
@@ -157,6 +160,10 @@ impl Op {
 
     pub fn table(self, field: &'static str) -> Self {
         Self { table: Some(field), ..self }
+    }
+
+    pub fn scans(self) -> Self {
+        Self { scans: true, ..self }
     }
 
     pub fn aliases(self, aliases: &'static [(&'static str, &'static str)]) -> Self {

@@ -70,6 +70,7 @@ pub(super) struct Verification {
 /// The journal from an entry to the signature at the end of its commit.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Excerpt {
+    pub commit_start: i64,
     pub previous_hash: String,
     pub entries: Vec<Chained>,
 }
@@ -212,9 +213,9 @@ impl Bundle {
 
         let mut journalled = HashMap::new();
         for path in self.paths_under(EVENTS) {
-            let Excerpt { previous_hash, entries } = self.json(path)?;
+            let Excerpt { commit_start, previous_hash, entries } = self.json(path)?;
             let before = entries.first().map_or(0, |first| first.position.saturating_sub(1));
-            let mut chain = ChainCheck::after((before, previous_hash), tenant, trust);
+            let mut chain = ChainCheck::after((before, previous_hash), commit_start, tenant, trust);
             entries.iter().for_each(|entry| chain.add(entry, findings));
             chain.close_commit(findings);
             journalled.extend(entries.into_iter().map(|entry| (entry.digest, entry.subjects)));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Findings, verifies};
 use crate::access::keys;
 use crate::access::trust::Trust;
-use crate::journal::Chained;
+use crate::journal::{Chained, commit_message};
 use crate::model::{Duty, TenantId, Time};
 
 pub struct ChainCheck<'a> {
@@ -13,6 +13,8 @@ pub struct ChainCheck<'a> {
     trust: &'a Trust,
     /// The position and hash that the next entry must follow.
     pub end: (i64, String),
+    /// Where the next entry's commit began.
+    commit_start: i64,
     /// The last entry's stamp, if its commit has not shown a signature yet.
     open_commit: Option<Time>,
     /// The roles that have countersigned, and so must from then on.
@@ -22,35 +24,51 @@ pub struct ChainCheck<'a> {
 }
 
 impl<'a> ChainCheck<'a> {
-    pub fn after(end: (i64, String), tenant: TenantId, trust: &'a Trust) -> Self {
-        Self { tenant, trust, end, open_commit: None, serving: HashSet::new(), entries: 0, signatures: 0 }
+    pub fn after(end: (i64, String), commit_start: i64, tenant: TenantId, trust: &'a Trust) -> Self {
+        Self {
+            tenant,
+            trust,
+            end,
+            commit_start,
+            open_commit: None,
+            serving: HashSet::new(),
+            entries: 0,
+            signatures: 0,
+        }
     }
 
     pub fn add(&mut self, entry: &Chained, findings: &mut Findings) {
         let (expected, position) = (self.end.0 + 1, entry.position);
+        let is_after_unsigned = self.open_commit.is_some_and(|stamp| stamp != entry.stamp);
+        if is_after_unsigned || (self.open_commit.is_none() && self.entries > 0) {
+            self.commit_start = position;
+        }
         if position != expected {
-            let detail = format!("after entry {} comes {position}", expected - 1);
-            findings.in_entry(expected, "entries_missing", detail);
+            findings.in_entry(
+                expected,
+                "entries_missing",
+                format!("after entry {} comes {position}", expected - 1),
+            );
         } else if !entry.follows(self.tenant, &self.end.1) {
             findings.in_entry(
                 position,
                 "entry_altered",
                 "it was edited or moved, or the entry before it was replaced",
             );
-        } else if self.open_commit.is_some_and(|stamp| stamp != entry.stamp) {
-            self.close_commit(findings);
+        } else {
+            if is_after_unsigned {
+                self.close_commit(findings);
+            }
+            self.check_signature(entry, findings);
+            self.check_countersignature(entry, findings);
         }
-        self.check_signature(entry, findings);
-        self.check_countersignature(entry, findings);
         self.open_commit = entry.signature.is_none().then_some(entry.stamp);
         self.end = (position, entry.hash.clone());
         self.entries += 1;
     }
 
-    /// A process extends whatever head it finds, so a later signature says nothing for a commit
-    /// that has none of its own.
     pub fn close_commit(&mut self, findings: &mut Findings) {
-        if self.open_commit.take().is_some() && !self.trust.sites.is_empty() {
+        if self.open_commit.take().is_some() {
             findings.in_entry(self.end.0, "commit_unsigned", "its commit ends here, without a signature");
         }
     }
@@ -59,15 +77,16 @@ impl<'a> ChainCheck<'a> {
         if entry.signature.is_none() {
             return;
         }
-        let hash = hex::decode(&entry.hash).unwrap_or_default();
-        match entry
-            .signer
-            .as_deref()
-            .and_then(keys::decode)
-            .filter(|key| verifies(key, &hash, entry.signature.as_ref()))
+        let (hash, start) = (hex::decode(&entry.hash).unwrap_or_default(), self.commit_start);
+        // Before schema 3, the bare hash was signed.
+        let messages = [&commit_message(start, &hash)[..], &hash];
+        let signer = entry.signer.as_deref().and_then(keys::decode);
+        match signer
+            .filter(|key| messages.iter().any(|message| verifies(key, message, entry.signature.as_ref())))
         {
             None => {
-                findings.in_entry(entry.position, "signature_invalid", "the signature is not over its hash")
+                let detail = format!("its signature is not over the entries from {start} to here");
+                findings.in_entry(entry.position, "signature_invalid", detail);
             }
             Some(key) if self.trust.sites.contains(&key) => self.signatures += 1,
             Some(key) => {

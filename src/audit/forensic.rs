@@ -33,6 +33,7 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Get, "/memories/{memory_id}/forensic-bundle")
         .command("export-forensic-bundle", &[])
+        .scans()
         .example(json!({ "memory_id": EXAMPLE_ID })),
     ]
 }
@@ -121,10 +122,12 @@ async fn add_events(bundle: &mut Bundle, conn: &mut Conn, revision_ids: &[String
     entries.sort_by_key(|entry| entry.position);
     entries.dedup_by_key(|entry| entry.stamp);
     for first in entries {
-        let (mut scan, mut excerpt) = (
-            journal::TABLE.scan(),
-            Excerpt { previous_hash: hex::encode(Cursor::default().hash), entries: Vec::new() },
-        );
+        let mut excerpt = Excerpt {
+            commit_start: journal::start_of_commit(conn, first.position).await?,
+            previous_hash: hex::encode(Cursor::default().hash),
+            entries: Vec::new(),
+        };
+        let mut scan = journal::TABLE.scan();
         scan.after = vec![(first.position - 2).into()];
         'commit: while let Some(rows) = scan.next_rows(conn).await? {
             for entry in rows.iter().map(Chained::decode) {

@@ -1,6 +1,6 @@
 //! Checks memories: each revision against its id and the journal, and each row against its revision.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ed25519_dalek::VerifyingKey;
 use serde_json::Value;
@@ -20,7 +20,6 @@ struct Expected {
     head: [u8; 32],
     /// The exclusive or of its revisions' ids, which any missing or added one changes.
     history: [u8; 32],
-    may_lack_text: bool,
     is_gone: bool,
 }
 
@@ -34,7 +33,11 @@ fn with_revision(history: [u8; 32], id: &str) -> [u8; 32] {
 }
 
 #[derive(Default)]
-pub struct MemoryCheck(HashMap<Box<str>, Expected>);
+pub struct MemoryCheck {
+    memories: HashMap<Box<str>, Expected>,
+    /// The revisions whose text a purge has erased.
+    blanked: HashSet<String>,
+}
 
 /// The keys that a tenant's principals have ever had, by principal and id.
 pub type AgentKeys = HashMap<(String, String), VerifyingKey>;
@@ -60,14 +63,16 @@ pub fn open(sealed: &SealedRevision, tenant: TenantId, keys: &AgentKeys) -> Resu
 
 impl MemoryCheck {
     pub fn add(&mut self, entry: &Chained) {
+        if entry.kind == <&str>::from(RecordKind::Revision) {
+            self.blanked.extend(entry.subjects.split(' ').map(Into::into));
+        }
         if entry.kind != <&str>::from(RecordKind::Memory) {
             return;
         }
         for id in entry.subjects.split(' ') {
-            let expected = self.0.entry(id.into()).or_default();
+            let expected = self.memories.entry(id.into()).or_default();
             expected.position = entry.position;
             expected.is_gone |= [records::DELETE, records::DROP_EXPIRED].contains(&entry.action.as_str());
-            expected.may_lack_text |= entry.action == records::PURGE;
             if !entry.digest.is_empty() {
                 expected.head = id_bytes(&entry.digest);
                 expected.history = with_revision(expected.history, &entry.digest);
@@ -76,7 +81,7 @@ impl MemoryCheck {
     }
 
     pub fn is_gone(&self, id: &str) -> bool {
-        self.0.get(id).is_some_and(|expected| expected.is_gone)
+        self.memories.get(id).is_some_and(|expected| expected.is_gone)
     }
 
     /// Says how many memories there are.
@@ -95,10 +100,12 @@ impl MemoryCheck {
                 histories.entry(row.get("memory_id")?).or_default().push(row);
             }
             for (id, row) in ids.iter().zip(&rows) {
-                match self.0.remove(id.as_str()) {
+                match self.memories.remove(id.as_str()) {
                     Some(expected) if !expected.is_gone => {
                         let history = histories.remove(id).unwrap_or_default();
-                        if let Some(detail) = expected.fault(row, &history, tenant, &agent_keys)? {
+                        if let Some(detail) =
+                            expected.fault(row, &history, &self.blanked, tenant, &agent_keys)?
+                        {
                             findings.in_row(id, Some(expected.position), "memory_altered", detail);
                         }
                     }
@@ -115,7 +122,7 @@ impl MemoryCheck {
                 tokio::task::coop::consume_budget().await;
             }
         }
-        for (id, expected) in self.0.iter().filter(|(_, expected)| !expected.is_gone) {
+        for (id, expected) in self.memories.iter().filter(|(_, expected)| !expected.is_gone) {
             findings.in_row(id, Some(expected.position), "memory_missing", "no entry deleted it");
         }
         let strays = Sql::new(
@@ -123,7 +130,7 @@ impl MemoryCheck {
              AND NOT EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = revisions.memory_id)",
         );
         for id in conn.map(strays, |row| row.get::<String>("memory_id")).await? {
-            if self.0.get(id.as_str()).is_none_or(|expected| expected.is_gone) {
+            if self.memories.get(id.as_str()).is_none_or(|expected| expected.is_gone) {
                 findings.in_row(
                     &id,
                     None,
@@ -141,6 +148,7 @@ impl Expected {
         &self,
         row: &Row,
         history: &[Row],
+        blanked: &HashSet<String>,
         tenant: TenantId,
         keys: &AgentKeys,
     ) -> Result<Option<String>> {
@@ -149,7 +157,7 @@ impl Expected {
             let id: String = stored.get("id")?;
             found = with_revision(found, &id);
             match stored.get::<Option<&str>>("body")? {
-                None if self.may_lack_text => {}
+                None if blanked.contains(&id) => {}
                 None => {
                     return Ok(Some(format!("the text of revision {id} is gone, and no purge erased it")));
                 }

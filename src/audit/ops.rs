@@ -21,6 +21,7 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Get, "/audit")
             .tool(Family::Other)
             .command("audit list", &[])
+            .scans()
             .example(json!({ "kind": "memory", "limit": 10 })),
         Op::new("audit_head", Access::Admin, "Sign where the journal ends, to keep elsewhere", head)
             .route(Method::Get, "/audit/head")
@@ -34,7 +35,8 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Get, "/audit/verify-chain")
         .tool(Family::Other)
-        .command("verify-signed-events-chain", &[]),
+        .command("verify-signed-events-chain", &[])
+        .scans(),
         Op::new(
             "verify_audit_trail",
             Access::Admin,
@@ -43,7 +45,8 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Get, "/audit/verify")
         .tool(Family::Other)
-        .command("verify-audit-trail", &[]),
+        .command("verify-audit-trail", &[])
+        .scans(),
     ]
 }
 
@@ -187,7 +190,8 @@ async fn walk(
     for key in &anchors.trusted_keys {
         trust.sites.insert(keys::from_field("trusted_keys", key)?);
     }
-    let mut chain = ChainCheck::after((0, hex::encode(Cursor::default().hash)), tenant, &trust);
+    let commit_start = journal::start_of_commit(conn, check_after + 1).await?;
+    let mut chain = ChainCheck::after((0, hex::encode(Cursor::default().hash)), commit_start, tenant, &trust);
     let (recorded, mut scan) = (journal::head_seen_by(conn).await?, journal::TABLE.scan());
     // The first entry to check needs the hash of the one before it.
     scan.after.extend((read_after > 0).then(|| (read_after.min(recorded.position) - 1).into()));

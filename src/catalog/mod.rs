@@ -98,7 +98,8 @@ pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object
         call.spend_with_first_change(verifier.verify_request(op.name, signed)?);
     }
     op.complete(&mut input, call.caller.surface, &call.caller.agent);
-    let answer = op.run(call.clone(), input).await?;
+    let running = op.run(call.clone(), input);
+    let answer = if op.scans { app.scans.take(call.caller.tenant, running).await } else { running.await }?;
     call.spend_if_unspent().await?;
     Ok(answer)
 }

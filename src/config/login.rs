@@ -81,13 +81,18 @@ impl Config {
             .or(self.api_key.as_deref())
     }
 
+    fn names_other_key_than(&self, login: &Login) -> bool {
+        self.has_key_in_a_variable
+            && !matches!(&login.secret, Secret::Key(key) if Some(key.as_str()) == self.key_to_present())
+    }
+
     /// The login, if it is for the daemon in use and no variable names another credential. Its
     /// secret goes to no other URL.
     pub fn login(&self) -> Result<Option<&Login>> {
         let (Some(url), Some(login)) = (&self.url, &self.login) else { return Ok(None) };
         match login {
             Err(problem) if url.is_empty() => anyhow::bail!("{problem}; or log in again"),
-            Ok(login) if login.url == url.trim_end_matches('/') && !self.has_key_in_a_variable => {
+            Ok(login) if login.url == url.trim_end_matches('/') && !self.names_other_key_than(login) => {
                 Ok(Some(login))
             }
             _ => Ok(None),

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
@@ -35,8 +36,10 @@ pub struct Admission {
 
 /// A request's place and its body's. It travels in the request, so that work which outlives the
 /// answer, as on `/messages`, still counts.
-#[derive(Clone)]
-struct Seat(#[expect(dead_code, reason = "held only to be dropped")] Arc<[Lease; 2]>);
+pub struct Seat {
+    _place: Lease,
+    pub room: Mutex<Lease>,
+}
 
 fn claimant(pass: &Pass) -> Claimant {
     Some(pass.tenant).filter(|_| pass.credential != Credential::OperatorToken)
@@ -111,7 +114,8 @@ impl Admission {
     ) -> Result<Response> {
         let mut room = self.body_bytes.empty_lease(claimant(&caller.pass));
         let body = body::read(&request, body, &mut room, self.app.config.limits.client_timeout()).await?;
-        let seat = Seat(Arc::new([place, room]));
+        let (seat, is_a_read) =
+            (Arc::new(Seat { _place: place, room: room.into() }), request.method == Method::GET);
         request.extensions.insert(seat.clone());
         request.extensions.insert(caller.clone());
         let response = next.run(Request::from_parts(request, body.into())).await;
@@ -120,7 +124,12 @@ impl Admission {
             .headers()
             .get(CONTENT_TYPE)
             .is_some_and(|media| media.as_bytes().starts_with(b"text/event-stream"));
-        if is_stream { self.watch(response, caller) } else { Ok(response) }
+        match is_stream {
+            true => self.watch(response, caller),
+            false => {
+                body::charged(response, self.body_bytes.empty_lease(claimant(&caller.pass)), is_a_read).await
+            }
+        }
     }
 
     fn watch(&self, stream: Response, caller: Caller) -> Result<Response> {

@@ -1,12 +1,13 @@
-//! Reads a request's body within its limits of size, room and time.
+//! Keeps the bodies of requests and answers within their limits of size, room and time.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_LENGTH, EXPECT};
 use axum::http::request::Parts;
+use axum::response::Response;
 use futures::StreamExt;
 
 use super::shares::Lease;
@@ -19,10 +20,22 @@ const MAX_BULK_BYTES: usize = 50_000_000;
 const DISCARD_BYTES: usize = 2 * MAX_BULK_BYTES;
 const DISCARD_TIME: Duration = Duration::from_secs(2);
 
+/// An answer of up to this size fits a connection's buffer, and needs no room of its own.
+const CHUNK_BYTES: usize = 64 << 10;
+/// No write's answer is larger.
+const MAX_RECEIPT_BYTES: usize = 4 << 20;
+
 static BULK_PATHS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let routes = catalog::ops().iter().filter(|op| op.rows.is_some()).flat_map(|op| &op.routes);
     routes.map(|route| format!("{API}{}", route.path)).collect()
 });
+
+fn no_room() -> Error {
+    Error::new(
+        Code::Overloaded,
+        "too many large requests or answers are in flight; try again shortly, or ask for less",
+    )
+}
 
 fn declared_length(headers: &HeaderMap) -> Option<usize> {
     headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
@@ -47,7 +60,7 @@ pub async fn read(request: &Parts, body: Body, room: &mut Lease, patience: Durat
         let refusal = if bytes.len() + chunk.len() > limit {
             too_large()
         } else if !room.grow(chunk.len()) {
-            Error::new(Code::Overloaded, "too many large requests are in flight; try again shortly")
+            no_room()
         } else {
             bytes.extend_from_slice(&chunk);
             continue;
@@ -82,4 +95,37 @@ pub async fn discard(headers: &HeaderMap, body: Body) {
 /// The body of a request that was admitted, and so has been read.
 pub async fn admitted(body: Body) -> Result<Bytes> {
     axum::body::to_bytes(body, MAX_BULK_BYTES).await.map_err(Error::internal)
+}
+
+/// Takes room for an answer. One that may say that a write has landed is never refused.
+pub fn charge(room: &mut Lease, bytes: usize, is_a_read: bool) -> Result<()> {
+    if bytes > CHUNK_BYTES && !room.grow(bytes) {
+        if is_a_read || bytes > MAX_RECEIPT_BYTES {
+            return Err(no_room());
+        }
+        room.overdraw(bytes);
+    }
+    Ok(())
+}
+
+/// The same answer, which holds its room until the client has taken it.
+pub async fn charged(response: Response, mut room: Lease, is_a_read: bool) -> Result<Response> {
+    let Some(length) = response
+        .body()
+        .size_hint()
+        .exact()
+        .map(|length| length as usize)
+        .filter(|length| *length > CHUNK_BYTES)
+    else {
+        return Ok(response);
+    };
+    charge(&mut room, length, is_a_read)?;
+    let (mut head, body) = response.into_parts();
+    head.headers.insert(CONTENT_LENGTH, length.into());
+    let bytes = axum::body::to_bytes(body, length).await.map_err(Error::internal)?;
+    let chunks = (0..length).step_by(CHUNK_BYTES).map(move |start| {
+        let _held_by_the_body = &room;
+        Ok::<_, Error>(bytes.slice(start..length.min(start + CHUNK_BYTES)))
+    });
+    Ok(Response::from_parts(head, Body::from_stream(futures::stream::iter(chunks))))
 }

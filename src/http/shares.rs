@@ -46,13 +46,23 @@ impl Shares {
 impl Lease {
     /// Says whether there was room.
     pub fn grow(&mut self, more: usize) -> bool {
+        self.take(more, false)
+    }
+
+    /// For what cannot be refused any more. It leaves less room for what can.
+    pub fn overdraw(&mut self, more: usize) {
+        self.take(more, true);
+    }
+
+    fn take(&mut self, more: usize, must: bool) -> bool {
         let (total, parts) = &mut *self.shares.held.lock();
-        let (free, own) = (self.shares.capacity - *total, parts.entry(self.claimant).or_default());
-        let has_room = more <= free && *own < free.saturating_mul(GREED);
-        if has_room {
+        let (free, own) =
+            (self.shares.capacity.saturating_sub(*total), parts.entry(self.claimant).or_default());
+        let is_taken = must || (more <= free && *own < free.saturating_mul(GREED));
+        if is_taken {
             (*total, *own, self.amount) = (*total + more, *own + more, self.amount + more);
         }
-        has_room
+        is_taken
     }
 
     pub fn release(&mut self) {

@@ -14,18 +14,18 @@ use axum::{Extension, Json, Router};
 use futures::channel::mpsc::Sender;
 use futures::{SinkExt, StreamExt, stream};
 use parking_lot::Mutex;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
-use tokio::sync::Semaphore;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId};
 use tokio_util::sync::CancellationToken;
 use url::form_urlencoded;
 
+use super::admission::Seat;
 use super::body;
 use super::credentials::{API_KEY_PARAMETER, parameter};
 use crate::access::Caller;
 use crate::app::App;
 use crate::error::{Code, Error, Result};
-use crate::mcp::{Server, Session, parse_message};
-use crate::model::TenantId;
+use crate::mcp::{Backpressure, Server, Session, parse_message};
+use crate::model::{TenantId, rules};
 
 const SESSION_PARAMETER: &str = "session_id";
 /// So that a client which does not read its stream cannot make answers pile up.
@@ -38,9 +38,25 @@ type Sessions = Mutex<HashMap<(TenantId, String), Inbox>>;
 #[derive(Clone)]
 struct Inbox {
     requests: Sender<ClientJsonRpcMessage>,
-    room: Arc<Semaphore>,
+    /// A request keeps its seat until the stream takes its answer.
+    unanswered: Arc<Mutex<HashMap<RequestId, Arc<Seat>>>>,
     /// The principal of the stream's credential, if that has one. Answers go to nobody else.
     holder: Option<String>,
+}
+
+impl Inbox {
+    fn hold(&self, id: RequestId, seat: Arc<Seat>) -> Result<()> {
+        let mut unanswered = self.unanswered.lock();
+        if unanswered.len() >= MAX_UNANSWERED {
+            return Err(Error::new(
+                Code::Overloaded,
+                format!("{MAX_UNANSWERED} answers wait on this stream; read them first"),
+            ));
+        }
+        rules::require(!unanswered.contains_key(&id), "id", "is that of a request which has no answer yet")?;
+        unanswered.insert(id, seat);
+        Ok(())
+    }
 }
 
 fn holder(caller: &Caller) -> Option<String> {
@@ -86,12 +102,17 @@ async fn open(
 
     let Session { requests, replies } = Session::start(transport.server);
     let registration = Registration(transport.sessions.clone(), (caller.tenant, id));
-    let room = Arc::new(Semaphore::new(MAX_UNANSWERED));
-    let inbox = Inbox { requests, room: room.clone(), holder: holder(&caller) };
+    let inbox = Inbox { requests, unanswered: Arc::default(), holder: holder(&caller) };
+    let unanswered = inbox.unanswered.clone();
     transport.sessions.lock().insert(registration.1.clone(), inbox);
     let replies = replies.map(move |reply| {
         let _held_by_the_stream = &registration;
-        room.add_permits(matches!(reply, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)).into());
+        let id = match &reply {
+            JsonRpcMessage::Response(response) => Some(&response.id),
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        id.and_then(|id| unanswered.lock().remove(id));
         Event::default().event("message").json_data(reply)
     });
     let events = stream::iter([Ok(endpoint)]).chain(replies).take_until(transport.stopping.cancelled_owned());
@@ -102,9 +123,10 @@ async fn open(
 async fn deliver(
     State(transport): State<Transport>,
     Extension(caller): Extension<Caller>,
+    Extension(seat): Extension<Arc<Seat>>,
     request: Request,
 ) -> Result<Response> {
-    let (request, body) = request.into_parts();
+    let (mut request, body) = request.into_parts();
     let gone = || Error::new(Code::NotFound, "no such session; connect to /sse again");
     let id = parameter(&request, SESSION_PARAMETER)
         .ok_or_else(|| Error::invalid(SESSION_PARAMETER, "is required"))?;
@@ -114,14 +136,12 @@ async fn deliver(
         Ok(message) => message,
         Err(refusal) => return Ok((StatusCode::BAD_REQUEST, Json(refusal)).into_response()),
     };
-    // No notification needs an effect here, and a cancelled request would keep its room for good.
-    if !matches!(message, JsonRpcMessage::Request(_)) {
-        return Ok(StatusCode::ACCEPTED.into_response());
-    }
-    let unread = |_| {
-        Error::new(Code::Overloaded, format!("{MAX_UNANSWERED} answers wait on this stream; read them first"))
-    };
-    inbox.room.try_acquire().map_err(unread)?.forget();
+    // No notification needs an effect here, and a cancelled request would keep its seat for good.
+    let JsonRpcMessage::Request(asking) = &message else { return Ok(StatusCode::ACCEPTED.into_response()) };
+    inbox.hold(asking.id.clone(), seat.clone())?;
+    request.extensions.insert(Backpressure(Arc::new(move |bytes, is_a_read| {
+        body::charge(&mut seat.room.lock(), bytes, is_a_read)
+    })));
     // Each message runs as its own sender, not as whoever opened the stream.
     message.insert_extension(request);
     inbox.requests.send(message).await.map_err(|_| gone())?;

@@ -1,6 +1,7 @@
 //! An entry as it is stored: in its place in the chain, with its hash and signatures.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use ed25519_dalek::{Signer, SigningKey};
 use serde::{Deserialize, Serialize};
@@ -62,17 +63,17 @@ impl Chained {
         head: &mut Cursor,
         (tenant, stamp): (TenantId, Time),
         signers: &Signers,
-        ends_commit: bool,
+        commit: &RangeInclusive<i64>,
     ) -> Vec<Arg> {
         let countersigner = duty(entry.kind, entry.action).and_then(|duty| signers.duties.get(&duty));
         let Entry { actor, kind, action, subjects, digest } = entry;
         let (position, kind, subjects) = (head.position + 1, kind.to_string(), subjects.join(" "));
         let hash = link(&head.hash, tenant, position, stamp, [&actor, &kind, action, &subjects, &digest]);
         *head = Cursor { position, hash };
-        let sign = |key: &SigningKey| key.sign(&hash).to_vec();
-        let site = signers.site.as_ref().filter(|_| ends_commit);
+        let site = signers.site.as_ref().filter(|_| position == *commit.end());
         let signer = site.map(|key| key.verifying_key().to_bytes().to_vec());
-        let (signature, countersignature) = (site.map(sign), countersigner.map(sign));
+        let signature = site.map(|key| key.sign(&commit_message(*commit.start(), &hash)).to_vec());
+        let countersignature = countersigner.map(|key| key.sign(&hash).to_vec());
         args![
             position,
             stamp,
@@ -118,6 +119,12 @@ impl Chained {
     pub fn duty(&self) -> Option<Duty> {
         duty(self.kind.parse().ok()?, &self.action)
     }
+}
+
+/// What the site's key signs. A process extends whatever head it finds, so it must say where its own
+/// entries begin, or it would vouch for any that were slipped in before them.
+pub fn commit_message(first_position: i64, last_hash: &[u8]) -> [u8; 32] {
+    digest("ai-memory/commit/v1", &[&first_position.to_be_bytes(), last_hash]).into()
 }
 
 fn link(previous: &[u8], tenant: TenantId, position: i64, stamp: Time, texts: [&str; 5]) -> [u8; 32] {

@@ -107,9 +107,12 @@ impl Commit {
         if entries.is_empty() {
             return Ok(());
         }
-        let (place, count) = ((self.tenant, self.stamp()), entries.len());
-        let chain = |(entry, number)| Chained::append(entry, &mut self.head, place, signers, number == count);
-        let rows = entries.into_iter().zip(1..).map(chain).collect();
+        let (place, own) =
+            ((self.tenant, self.stamp()), self.head.position + 1..=self.head.position + entries.len() as i64);
+        let rows = entries
+            .into_iter()
+            .map(|entry| Chained::append(entry, &mut self.head, place, signers, &own))
+            .collect();
         self.stage(TABLE.insert(rows));
         let advance = Sql::new(
             "UPDATE tenants SET journal_position = ?, journal_hash = ?, clock = ? WHERE id = @tenant",

@@ -7,7 +7,7 @@ mod writer;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-pub use chain::{Chained, Signers, TABLE};
+pub use chain::{Chained, Signers, TABLE, commit_message};
 pub use commit::{Commit, found_tenant};
 pub use register::Register;
 pub use writer::{Change, NoChange, SingleChange, Writer};
@@ -23,7 +23,7 @@ words! {
     /// What sort of record an entry's subjects are.
     RecordKind {
         Memory, Usage, Link, Principal, SigningKey, Signature, Vector,
-        Tenant, ApiKey, Grant, Project, Member, Quota, Lineage, Verdict, Disclosure,
+        Tenant, ApiKey, Grant, Project, Member, Quota, Lineage, Verdict, Disclosure, Revision,
     }
 }
 
@@ -34,7 +34,7 @@ pub fn duty(kind: RecordKind, action: &str) -> Option<Duty> {
         (Verdict, _) => Some(Duty::Judge),
         (_, "suspend" | "erase" | "disable" | "revoke_key" | "purge") => Some(Duty::Stopper),
         (Memory, "grant" | "revoke" | "reown") => Some(Duty::Recorder),
-        (Memory | Usage | Link | Signature | Vector, _) | (Principal, "register") => None,
+        (Memory | Revision | Usage | Link | Signature | Vector, _) | (Principal, "register") => None,
         (
             Principal | SigningKey | Tenant | ApiKey | Grant | Project | Member | Quota | Lineage
             | Disclosure,
@@ -126,6 +126,16 @@ fn after(cursor: Cursor) -> Sql {
 async fn subjects(conn: &mut Conn, query: Sql) -> Result<Vec<String>> {
     let lists: Vec<String> = conn.map(query.push(" ORDER BY position"), |row| row.get("subjects")).await?;
     Ok(lists.iter().flat_map(|list| list.split(' ')).map(Into::into).collect())
+}
+
+/// The first position of the commit that has the entry at `position`.
+pub async fn start_of_commit(conn: &mut Conn, position: i64) -> Result<i64> {
+    let query = Sql::new(
+        "SELECT position FROM journal WHERE tenant_id = @tenant AND position < ? \
+         AND stamp <> (SELECT stamp FROM journal WHERE tenant_id = @tenant AND position = ?) ORDER BY position DESC LIMIT 1",
+    );
+    let before: Vec<i64> = conn.map(query.bind(position).bind(position), |row| row.get("position")).await?;
+    Ok(before.first().map_or(1, |before| before + 1))
 }
 
 /// Whether any entry after `cursor` has one of these actions.

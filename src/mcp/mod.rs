@@ -5,6 +5,6 @@ mod server;
 mod session;
 mod stdio;
 
-pub use server::{Backend, Server};
+pub use server::{Backend, Backpressure, Server};
 pub use session::{Session, parse_message};
 pub use stdio::serve_stdio;

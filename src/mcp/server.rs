@@ -69,15 +69,29 @@ impl Server {
                 catalog::dispatch(app, caller, op, input.clone()).await?
             }
         };
-        Ok(format.render(op, &answer).unwrap_or_else(|| format!("{:#}", (op.tool_answer)(answer, &input))))
+        let text =
+            format.render(op, &answer).unwrap_or_else(|| format!("{:#}", (op.tool_answer)(answer, &input)));
+        if let Some(Backpressure(make_room)) = from_request(context) {
+            make_room(text.len(), !op.writes())?;
+        }
+        Ok(text)
     }
 }
 
+/// For a transport on which answers wait: given one's size, and whether it is a read's, it may refuse it.
+#[derive(Clone)]
+pub struct Backpressure(pub Arc<dyn Fn(usize, bool) -> Result<()> + Send + Sync>);
+
+fn from_request<T: Send + Sync + 'static>(context: &RequestContext<RoleServer>) -> Option<&T> {
+    context.extensions.get::<axum::http::request::Parts>()?.extensions.get()
+}
+
 fn caller_of(context: &RequestContext<RoleServer>) -> Result<Caller> {
-    let request = context.extensions.get::<axum::http::request::Parts>();
-    let mut caller = request.and_then(|request| request.extensions.get::<Caller>()).cloned();
-    caller.iter_mut().for_each(|caller| caller.surface = Surface::Mcp);
-    caller.ok_or_else(|| Error::internal("an MCP message came without its caller"))
+    let mut caller: Caller = from_request(context)
+        .cloned()
+        .ok_or_else(|| Error::internal("an MCP message came without its caller"))?;
+    caller.surface = Surface::Mcp;
+    Ok(caller)
 }
 
 /// A stale version is JSON, as in ai-memory 0.10, so that a client can read the current one.

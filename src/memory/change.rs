@@ -58,6 +58,8 @@ pub enum Alteration {
         to: String,
     },
     Redact(Redaction),
+    /// Deletes, and says in the journal that it was for a text.
+    Expunge,
 }
 
 pub struct Changed {

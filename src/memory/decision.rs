@@ -11,7 +11,7 @@ use super::redaction::Redaction;
 use crate::access::attestation::{self, Spending};
 use crate::access::{Audience, Caller};
 use crate::error::{Code, Error, Result};
-use crate::journal::Commit;
+use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{
     Archival, Envelope, Fields, Memory, OnConflict, Proof, Scope, State, TenantId, Time, digest, rules,
 };
@@ -55,7 +55,7 @@ impl Decision<'_> {
                     .free_title(self.commit.conn(), caller, &fields.namespace, &fields.title)
                     .await?;
             }
-            (Some(holder), OnConflict::Merge) if caller.may_merge_into(&holder) => {
+            (Some(holder), OnConflict::Merge) if caller.may_merge_into(&holder, &fields) => {
                 return self.merge(draft, holder).await;
             }
             (Some(holder), OnConflict::Merge) => {
@@ -181,7 +181,7 @@ impl Decision<'_> {
             }
             Alteration::Promote { tier, ttl } => {
                 raise_tier(&mut state.fields, *tier, ttl, now);
-                self.revise(memory, "promote", None)
+                self.revise_within_quota(&before, memory, "promote").await
             }
             Alteration::Archive { reason } => {
                 state.archived = Some(Archival { at: now, reason: reason.clone() });
@@ -190,9 +190,17 @@ impl Decision<'_> {
             Alteration::Restore => {
                 self.require_free_title(&state.fields).await?;
                 (state.archived, state.fields.expires_at) = (None, None);
-                self.revise(memory, "restore", None)
+                self.revise_within_quota(&before, memory, "restore").await
             }
-            Alteration::Delete | Alteration::Purge => {
+            Alteration::Delete | Alteration::Purge | Alteration::Expunge => {
+                if matches!(how, Alteration::Expunge) {
+                    self.commit.record(Entry::new(
+                        &self.caller.principal,
+                        RecordKind::Memory,
+                        records::PURGE,
+                        vec![id.to_owned()],
+                    ));
+                }
                 self.ledger.erase(self.commit, self.caller, &memory);
                 Ok(memory)
             }
@@ -203,9 +211,9 @@ impl Decision<'_> {
                 };
                 let too_many = format!("a memory may be shared with {MAX_GRANTS} principals; use a project");
                 rules::require(state.grants.len() <= MAX_GRANTS, "agent_id", too_many)?;
-                match state.grants == before.state.grants {
-                    true => Ok(memory),
-                    false => self.revise(memory, if permission.is_some() { "grant" } else { "revoke" }, None),
+                match permission.is_none() && state.grants != before.state.grants {
+                    true => self.revise(memory, "revoke", None),
+                    false => self.revise_within_quota(&before, memory, "grant").await,
                 }
             }
             Alteration::Reown { to } => {
@@ -219,7 +227,7 @@ impl Decision<'_> {
     async fn redact(&mut self, mut memory: Memory, redaction: &Redaction) -> Result<Memory> {
         let history = revisions::sealed(self.commit.conn(), &memory.id).await?;
         let doomed = redaction.apply(&mut memory.state, &history)?;
-        self.ledger.blank(self.commit, &memory, &doomed);
+        self.ledger.blank(self.commit, self.caller, &memory, doomed);
         self.revise(memory, records::PURGE, None)
     }
 
@@ -248,7 +256,8 @@ impl Decision<'_> {
             Alteration::Purge
             | Alteration::Share { .. }
             | Alteration::Reown { .. }
-            | Alteration::Redact(_) => self.caller.controls(memory),
+            | Alteration::Redact(_)
+            | Alteration::Expunge => self.caller.controls(memory),
         };
         if !is_allowed {
             if memory.state.owner == self.caller.principal {
@@ -284,6 +293,20 @@ impl Decision<'_> {
         let holder =
             self.ledger.titled(self.commit.conn(), self.caller, &fields.namespace, &fields.title).await?;
         holder.map_or(Ok(()), |holder| Err(title_taken(holder, "rename or delete one of them")))
+    }
+
+    /// What changes nothing makes no revision, so that repeating it cannot use up the owner's quota.
+    async fn revise_within_quota(
+        &mut self,
+        before: &Memory,
+        after: Memory,
+        action: &'static str,
+    ) -> Result<Memory> {
+        if after.state == before.state {
+            return Ok(after);
+        }
+        self.ledger.admit(self.commit.conn(), self.caller, &after.state, false).await?;
+        self.revise(after, action, None)
     }
 
     fn revise(&mut self, memory: Memory, action: &'static str, proof: Option<&Proof>) -> Result<Memory> {

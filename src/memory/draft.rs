@@ -245,13 +245,13 @@ pub fn replace_metadata(current: &mut Object, replacement: &Object) {
 impl Draft {
     /// Updates the memory that already has this title.
     pub fn merge_into(&self, old: &mut Fields, now: Time) {
-        let (new, old_scope) = (&self.fields, old.scope());
+        let (new, was_private) = (&self.fields, old.scope() == Scope::Private);
         old.content.clone_from(&new.content);
         old.tags.clone_from(&new.tags);
         old.source.clone_from(&new.source);
         replace_metadata(&mut old.metadata, &new.metadata);
-        if self.has_project_scope {
-            old.set_scope(old_scope);
+        if self.has_project_scope && was_private {
+            old.set_scope(Scope::Private);
         }
         old.classification = new.classification.or(old.classification);
         if !matches!(old.memory_kind, Kind::Reflection | Kind::Persona) {

@@ -174,8 +174,9 @@ impl Ledger {
         Ok(memory)
     }
 
-    pub fn blank(&mut self, commit: &mut Commit, memory: &Memory, revisions: &[String]) {
-        self.blanking.extend(revisions::blank(memory, revisions, commit.stamp()));
+    pub fn blank(&mut self, commit: &mut Commit, caller: &Caller, memory: &Memory, revisions: Vec<String>) {
+        self.blanking.extend(revisions::blank(memory, &revisions, commit.stamp()));
+        commit.record(Entry::new(&caller.principal, RecordKind::Revision, "blank", revisions));
     }
 
     pub fn erase(&mut self, commit: &mut Commit, caller: &Caller, memory: &Memory) {

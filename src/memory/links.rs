@@ -96,10 +96,7 @@ pub(super) async fn stage_link(
     relation: Relation,
     target_id: &str,
 ) -> Result<Link> {
-    let (mut meter, one) = (Meter::default(), Tally { links: 1, ..Tally::default() });
-    meter.admit(commit.conn(), caller, &caller.principal, one).await?;
-    meter.add(&caller.principal, &source.fields().namespace, one);
-    meter.stage(commit);
+    Meter::charge(commit, caller, &source.fields().namespace, Tally { links: 1, ..Tally::default() }).await?;
     let link = Link {
         source_id: source.id.clone(),
         target_id: target_id.to_owned(),

@@ -13,16 +13,24 @@ use crate::app::{Call, Method, Op};
 use crate::db::Table;
 use crate::error::Result;
 use crate::model::{MAX_LISTED, Memory, rules};
-use crate::records::{memories, recalls, revisions};
-use crate::roster::{api_keys, principals, quotas};
+use crate::records::{links, memories, recalls, revisions};
+use crate::roster::{api_keys, grants, principals, projects, quotas};
 
 /// Anything shorter would hit innocent words all over the tenant.
 const MIN_CHARS: usize = 4;
 const MAX_BYTES: usize = 4096;
 const ROWS_PER_COMMIT: usize = 200;
-/// Where callers' words stand as names. Every namespace that was ever written to is in the first.
-const NAMING_TABLES: [&Table; 4] =
-    [&quotas::USAGE, &principals::REGISTER.table, &api_keys::REGISTER.table, &recalls::CITATIONS];
+/// Where callers' words stand as names, besides revisions. The first has every namespace ever written to.
+const NAMING_TABLES: [&Table; 8] = [
+    &quotas::USAGE,
+    &principals::REGISTER.table,
+    &api_keys::REGISTER.table,
+    &grants::REGISTER.table,
+    &projects::REGISTER.table,
+    &projects::MEMBERS.table,
+    &links::REGISTER.table,
+    &recalls::CITATIONS,
+];
 
 /// It is no MCP tool, because a model would have to be shown the secret.
 pub fn ops() -> Vec<Op> {
@@ -35,6 +43,7 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Post, "/purge")
         .command("purge", &[])
+        .scans()
         .example(json!({ "text": "integer cents", "dry_run": true })),
     ]
 }
@@ -78,7 +87,7 @@ async fn purge(call: Call, PurgeText { text, delete, dry_run }: PurgeText) -> Re
     let is_specific = text.trim().chars().count() >= MIN_CHARS;
     rules::require(is_specific, "text", format_args!("must have at least {MIN_CHARS} characters"))?;
     let (call, redaction) = (call.overseeing(), Redaction::of(&text)?);
-    let found = find(&call, &redaction).await?;
+    let (found, is_in_a_name) = find(&call, &redaction).await?;
     let ids: Vec<String> = found.keys().cloned().collect();
 
     let mut listed = memories::load(&mut call.read().await?, &ids[..ids.len().min(MAX_LISTED)]).await?;
@@ -87,7 +96,7 @@ async fn purge(call: Call, PurgeText { text, delete, dry_run }: PurgeText) -> Re
         |memory: Memory| Match { revisions: found[&memory.id], id: memory.id, owner: memory.state.owner };
     let mut purged = 0;
     for ids in ids.chunks(ROWS_PER_COMMIT).filter(|_| !dry_run) {
-        let how = || if delete { Alteration::Delete } else { Alteration::Redact(redaction.clone()) };
+        let how = || if delete { Alteration::Expunge } else { Alteration::Redact(redaction.clone()) };
         let changes = ids.iter().map(|id| MemoryChange::alter(&call.caller, id, how()));
         purged += super::commit_to_those_left(&call, changes.collect()).await?;
     }
@@ -97,23 +106,29 @@ async fn purge(call: Call, PurgeText { text, delete, dry_run }: PurgeText) -> Re
         purged,
         dry_run,
         matches: listed.into_iter().map(describe).collect(),
-        remains_in: names_holding(&call, &redaction).await?,
+        remains_in: is_in_a_name
+            .then_some(revisions::TABLE.name)
+            .into_iter()
+            .chain(names_holding(&call, &redaction).await?)
+            .collect(),
     })
 }
 
-/// By memory, how many revisions hold the text. It is matched here, so that no database log sees it.
-async fn find(call: &Call, redaction: &Redaction) -> Result<BTreeMap<String, usize>> {
-    let (mut found, mut last) = (BTreeMap::new(), None);
+/// By memory, how many revisions hold the text, and whether any has it in a name. It is
+/// matched here, so that no database log sees it.
+async fn find(call: &Call, redaction: &Redaction) -> Result<(BTreeMap<String, usize>, bool)> {
+    let (mut found, mut remains, mut last) = (BTreeMap::new(), false, None);
     loop {
         let mut page = revisions::scan(&mut call.read().await?, last.as_ref()).await?;
         for sealed in &page {
+            remains |= redaction.is_in_a_name(sealed)?;
             if redaction.is_in_revision(sealed)? {
                 *found.entry(sealed.memory_id.clone()).or_default() += 1;
             }
         }
         last = page.pop();
         if last.is_none() {
-            return Ok(found);
+            return Ok((found, remains));
         }
     }
 }

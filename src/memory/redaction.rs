@@ -48,6 +48,22 @@ impl Redaction {
         Ok(is_signed || self.state(&mut state))
     }
 
+    /// Whether it is part of a name there, which cannot be rewritten.
+    pub fn is_in_a_name(&self, sealed: &SealedRevision) -> Result<bool> {
+        if !self.in_json.is_match(&sealed.body) {
+            return Ok(false);
+        }
+        let Revision { principal, agent, state, .. } = serde_json::from_str(&sealed.body)?;
+        let names = [&principal, &agent, &state.owner, &state.born_in, &state.fields.namespace]
+            .into_iter()
+            .chain(state.grants.keys());
+        let in_metadata = [Some(state.fields.agent_id()), state.fields.metadata_text("target_agent_id")];
+        Ok(names
+            .map(String::as_str)
+            .chain(in_metadata.into_iter().flatten())
+            .any(|name| self.text.is_match(name)))
+    }
+
     /// Redacts the present state, and says which revisions must be erased.
     pub fn apply(&self, state: &mut State, history: &[SealedRevision]) -> Result<Vec<String>> {
         let mut doomed = Vec::new();

@@ -13,6 +13,7 @@ use crate::app::{Call, Method, Op, With};
 use crate::error::Result;
 use crate::model::{Family, Permission, rules};
 use crate::records::memories;
+use crate::roster::principals;
 
 const ROWS_PER_COMMIT: usize = 500;
 
@@ -109,6 +110,15 @@ async fn reown(call: Call, Reown { from, namespace, to, dry_run }: Reown) -> Res
     let call = call.overseeing();
     let is_able = call.caller.roster.rights_of(&to).standing.disabled_at.is_none();
     rules::require(is_able, "to", format_args!("`{to}` is disabled"))?;
+
+    // Without credentials, an agent exists as soon as it is named.
+    let is_known =
+        !call.app.gate.is_guarded() || principals::find(&mut call.read().await?, &to).await?.is_some();
+    rules::require(
+        is_known,
+        "to",
+        format_args!("there is no principal `{to}`; issue it a key, or register it"),
+    )?;
 
     let due = call.caller.holdings().restrict(memories::select()).and_if("owner = ?", from);
     let due = Viewer::under(due, &namespace.unwrap_or_default()).push(" AND owner <> ?").bind(&to);

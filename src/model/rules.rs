@@ -117,6 +117,13 @@ pub fn agent_id(field: &str, id: &str) -> Result<()> {
     require(!RESERVED_AGENTS.contains(&id), field, format_args!("`{id}` is reserved"))
 }
 
+/// An id that a credential may stand for. The operator's names would put others' deeds down to it.
+pub fn principal(field: &str, id: &str) -> Result<()> {
+    agent_id(field, id)?;
+    let is_taken = id == "anonymous" || ["anonymous:", "host:"].iter().any(|prefix| id.starts_with(prefix));
+    require(!is_taken, field, "names such as `anonymous` and `host:…` are reserved for callers who give none")
+}
+
 pub fn tenant_name(field: &str, name: &str) -> Result<()> {
     identifier(field, name, "_-.")?;
     // A tenant is found by its name or its id, and its name is a segment of paths.

@@ -12,8 +12,6 @@ pub const TABLE: Table =
 pub const TOMBSTONES: Table =
     Table { name: "tombstones", key: &["kind", "id"], columns: &["born_in", "stamp"] };
 
-/// The kind of a tombstone that ends one revision.
-pub const REVISION: &str = "revision";
 const ROWS_PER_SCAN: usize = 512;
 
 pub fn encode(revision: SealedRevision) -> Vec<Arg> {
@@ -32,7 +30,8 @@ pub fn blank(memory: &Memory, ids: &[String], stamp: Time) -> Vec<Sql> {
             .bind(&memory.id)
             .within(ids)
     };
-    let tombstones = ids.iter().map(|id| args![REVISION, id, &memory.state.born_in, stamp]);
+    let tombstones =
+        ids.iter().map(|id| args![RecordKind::Revision.to_string(), id, &memory.state.born_in, stamp]);
     ids.chunks(IDS_PER_QUERY).map(blank).chain(TOMBSTONES.insert(tombstones.collect())).collect()
 }
 

@@ -106,6 +106,31 @@ fn bodies_in_flight_share_a_budget() {
 }
 
 #[test]
+fn answers_that_are_not_read_use_up_that_budget_too() {
+    let daemon = Site::on_sqlite().set("MAX_INFLIGHT_BODY_MB", "32").serve_tenants();
+    let (noisy, quiet) = (Tenant::create(&daemon, "noisy"), Tenant::create(&daemon, "quiet"));
+    noisy.admin.store_all(
+        (0..200).map(|number| json!({ "title": number.to_string(), "content": "x".repeat(60_000) })),
+    );
+    let key = text(&noisy.issue("boss", "reader")["key"]);
+    let asking =
+        format!("GET /api/v1/memories?limit=200 HTTP/1.1\r\nhost: localhost\r\nx-api-key: {key}\r\n\r\n");
+    let unread = [(); 3].map(|()| {
+        let (mut connection, mut status) = (begin(&daemon, &asking), [0; 12]);
+        connection.read_exact(&mut status).unwrap();
+        (String::from_utf8_lossy(&status[9..]).into_owned(), connection)
+    });
+    assert_eq!(unread.each_ref().map(|(status, _)| status), ["200", "200", "503"]);
+    let everything = json!({ "limit": 200, "format": "json" });
+    assert!(
+        SseMcp::connect(&noisy.admin).try_call("list", everything).unwrap_err().starts_with("OVERLOADED")
+    );
+    quiet.admin.store("Unharmed", "x");
+    drop(unread);
+    eventually("there is room again", || noisy.admin.get("/memories?limit=200").body["count"] == 200);
+}
+
+#[test]
 fn streams_are_shared_too_and_one_that_is_not_read_takes_no_more() {
     let daemon = Site::on_sqlite().set("MAX_STREAMS", "4").serve_tenants();
     let (noisy, quiet) = (Tenant::create(&daemon, "noisy").admin, Tenant::create(&daemon, "quiet").admin);

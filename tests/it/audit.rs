@@ -7,6 +7,7 @@ use crate::support::*;
 on_both_databases!(
     ordinary_use_leaves_a_trail_that_verifies_and_can_be_queried,
     tampering_with_the_journal_is_found_and_located,
+    the_site_does_not_vouch_for_an_entry_that_was_slipped_in_before_its_own,
     tampering_with_a_row_is_found_and_located,
     a_head_kept_elsewhere_reveals_a_cut_tail,
     a_forensic_bundle_verifies_offline_and_shows_any_change,
@@ -85,6 +86,8 @@ fn ordinary_use_leaves_a_trail_that_verifies_and_can_be_queried(site: Site) {
         json!({ "ok": true, "memories_checked": 604, "entries_checked": verdict["position"] }),
     );
 
+    finds(&site, &[CHAIN[0], "--since", "300"], &[]);
+
     let actions = |query: &str| column(&daemon.get(&format!("/audit?{query}")).ok()["entries"], "action");
     assert_eq!(actions(&format!("subject={doomed}")), ["delete", "link", "store"]);
     assert_eq!(actions(&format!("subject={brief}&actor=ana")), ["store"]);
@@ -129,6 +132,18 @@ fn tampering_with_the_journal_is_found_and_located(site: Site) {
     finds(&site, CHAIN, &[("signer_untrusted", "7")]);
     let key = intruder.run(&["identity", "export-pub", "--agent-id", "daemon"]).ok();
     finds(&site.set("AUDIT_TRUSTED_KEYS", &key), TRAIL, &[]);
+}
+
+fn the_site_does_not_vouch_for_an_entry_that_was_slipped_in_before_its_own(site: Site) {
+    // The forger picks the clock, and so the stamp that the site's next commit will have.
+    let future = "UPDATE tenants SET clock = 4000000000000000";
+    store(&site, "Honest");
+    site.sql(future);
+    store(&site.set("KEY_DIR", site.path("other-keys").to_str().unwrap()), "Planted");
+    site.sql(&format!("UPDATE journal SET signer = NULL, signature = NULL WHERE position = 2; {future}"));
+    store(&site, "Later");
+    assert_eq!(site.count("journal WHERE stamp = (SELECT stamp FROM journal WHERE position = 2)"), 2);
+    finds(&site, TRAIL, &[("signature_invalid", "3")]);
 }
 
 fn tampering_with_a_row_is_found_and_located(site: Site) {

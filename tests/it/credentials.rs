@@ -150,6 +150,7 @@ fn one_who_leaves_loses_everything_and_their_memories_are_handed_over(site: Site
     acme.admin.post("/keys", json!({ "principal": "ana" })).refused(409, "CONFLICT");
 
     acme.admin.post("/reown", json!({ "to": "bo" })).blames("from");
+    acme.admin.post("/reown", json!({ "from": "ana", "to": "boo" })).blames("to");
     let dry = acme
         .admin
         .post("/reown", json!({ "from": "ana", "to": "bo", "namespace": "attic", "dry_run": true }))

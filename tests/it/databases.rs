@@ -125,6 +125,27 @@ fn postgres_fences_every_tenant_table() {
 }
 
 #[test]
+fn a_store_of_schema_2_opens_whole_and_its_trail_verifies() {
+    let site = Site::on_sqlite().set("AUDIT_TRUSTED_KEYS", "zqpyQxHVqS-Ib8nTMFA9ldND8z2pTS-6ZDV8dN7xeh8");
+    site.write("data/ai-memory/memory.db", include_bytes!("../fixtures/schema-2.db"));
+    assert_eq!(sorted(titles(&site.json(&["list"]))), ["Diary", "Queue", "Retries", "Rota"]);
+    let shared = site.json(&["list", "--as-agent", "bo"])["memories"].take();
+    assert_eq!(
+        (column(&shared, "content"), column(&shared, "signed_by")),
+        (vec!["We use NATS".into()], vec!["ana".into()])
+    );
+    let id = text(&shared[0]["id"]);
+    assert_eq!(
+        (site.json(&["history", &id])["count"].take(), site.json(&["links", &id])["count"].take()),
+        (2.into(), 1.into())
+    );
+    assert_eq!(site.json(&["verify-audit-trail"])["memories_checked"], 4);
+    site.run(&["delete", &id]).ok();
+    assert_eq!(site.json(&["quota-status"])["tenant"]["current_storage_bytes"], 0);
+    assert_eq!(site.json(&["verify-audit-trail"])["ok"], true);
+}
+
+#[test]
 fn doctor_warns_where_row_level_security_does_not_hold() {
     let Some(site) = Site::on_postgres() else { return };
     assert_eq!(site.json(&["doctor", "--fail-on-warn"])["warnings"], 0);

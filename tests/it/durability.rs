@@ -144,25 +144,19 @@ fn the_journal_is_a_signed_chain_with_no_content(site: Site) {
     let site_key = VerifyingKey::try_from(&site_key[..]).unwrap();
     let tenant: uuid::Uuid = agent::DEFAULT_TENANT.parse().unwrap();
 
-    let (mut previous, mut story) = ([0; 32], Vec::new());
+    let (mut previous, mut commit_start, mut story) = ([0; 32], 1_i64, Vec::new());
     for (position, entry) in (1_i64..).zip(&entries) {
         let cells: Vec<&str> = entry.split('|').collect();
         assert_eq!(cells[0], position.to_string());
-        let (position, stamp) = (position.to_be_bytes(), cells[1].parse::<i64>().unwrap().to_be_bytes());
-        let mut hasher = blake3::Hasher::new();
-        for part in [&b"ai-memory/journal/v1"[..], &previous, tenant.as_bytes(), &position, &stamp]
-            .into_iter()
-            .chain(cells[2..7].iter().map(|cell| cell.as_bytes()))
-        {
-            hasher.update(&(part.len() as u64).to_be_bytes()).update(part);
-        }
-        previous = hasher.finalize().into();
+        let place = [position, cells[1].parse().unwrap()].map(i64::to_be_bytes);
+        let head = [&b"ai-memory/journal/v1"[..], &previous, tenant.as_bytes(), &place[0], &place[1]];
+        previous = digest(head.into_iter().chain(cells[2..7].iter().map(|cell| cell.as_bytes())));
         assert_eq!(hex::encode(previous), cells[7].to_lowercase());
+        let message = digest([&b"ai-memory/commit/v1"[..], &commit_start.to_be_bytes(), &previous]);
         let signature = Signature::from_slice(&hex::decode(cells[8]).unwrap());
-        story.push((
-            cells[4],
-            signature.is_ok_and(|signature| site_key.verify_strict(&previous, &signature).is_ok()),
-        ));
+        let is_signed = signature.is_ok_and(|signature| site_key.verify_strict(&message, &signature).is_ok());
+        commit_start = if is_signed { position + 1 } else { commit_start };
+        story.push((cells[4], is_signed));
     }
     assert_eq!(
         story,

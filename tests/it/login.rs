@@ -67,7 +67,11 @@ fn a_login_is_private_goes_to_its_own_daemon_alone_and_ends_with_its_key() {
     laptop.run_with_input(&login, "fleet").fails(4, "one principal");
     assert!(laptop.files().is_empty());
 
-    laptop.set("API_KEY", &text(&key["key"])).run(&login).ok();
+    let with_variable = laptop.set("API_KEY", &text(&key["key"]));
+    with_variable.run(&login).ok();
+    with_variable
+        .run(&["delete", &text(&with_variable.json(&["store", "-T", "Signed", "-c", "x"])["id"])])
+        .ok();
     laptop.run(&["login", "--key-file", &laptop.write("key.txt", text(&key["key"]))]).ok();
     assert_eq!((site.count("signing_keys"), site.count("signing_keys WHERE revoked_at IS NULL")), (2, 1));
     let profile = laptop.path("config/ai-memory/login.toml");

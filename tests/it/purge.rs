@@ -61,6 +61,12 @@ fn a_purge_leaves_the_text_nowhere_and_the_chain_whole(site: Site) {
     eventually("it is nowhere", || {
         [SECRET, &SECRET.to_uppercase()].iter().all(|text| site.places_holding(text).is_empty())
     });
+    site.sql("UPDATE revisions SET body = NULL WHERE body LIKE '%First%'");
+    assert_eq!(
+        column(&acme.admin.get("/audit/verify").ok()["problems"], "subject"),
+        [edited],
+        "a purge excuses only its own"
+    );
 }
 
 fn a_purge_can_delete_and_says_what_it_cannot_reach(site: Site) {
@@ -74,7 +80,8 @@ fn a_purge_can_delete_and_says_what_it_cannot_reach(site: Site) {
     purge("abc").blames("text");
     assert_eq!(purge("memory_kind").ok()["matched"], 0, "only what callers wrote is searched");
     assert_eq!(purge(awkward).ok()["purged"], 1);
-    assert_has(&purge(SECRET).ok(), json!({ "purged": 0, "remains_in": ["quota_usage"] }));
+    assert_has(&purge(SECRET).ok(), json!({ "purged": 0, "remains_in": ["revisions", "quota_usage"] }));
+    assert_eq!(acme.admin.get("/audit?action=purge").ok()["count"], 1);
     assert_eq!(
         [&acme, &other].map(|tenant| titles(&tenant.admin.get("/memories").ok())),
         [["Kept"], ["Theirs"]]

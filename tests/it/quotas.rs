@@ -90,6 +90,11 @@ fn storage_counts_every_revision_and_is_given_back(site: Site) {
         ana.put(&path, json!({ "priority": 7 })).refused(429, "QUOTA_EXCEEDED")["limit"],
         "storage_bytes"
     );
+    ana.post(&format!("{path}/promote"), json!({})).refused(429, "QUOTA_EXCEEDED");
+    ana.post(&format!("{path}/grant"), json!({ "agent_id": "bo" })).refused(429, "QUOTA_EXCEEDED");
+    let wordy =
+        json!({ "agent_id": "bot", "agent_type": "system", "capabilities": vec!["x".repeat(100); 10] });
+    ana.post("/agents", wordy).refused(429, "QUOTA_EXCEEDED");
     site.run(&["store", "--agent-id", "ana", "-T", "More", "-c", &text]).fails(7, "quota");
     ana.delete(&path).ok();
     assert_eq!(used(), 0);

@@ -8,6 +8,7 @@ use crate::support::*;
 on_both_databases!(
     members_correct_a_projects_memories_but_do_not_control_them,
     a_project_never_opens_a_private_note,
+    nobody_captures_a_text_by_taking_its_title_first,
     strangers_and_former_members_stay_out_of_a_project,
     grants_open_a_namespace_and_confine_their_holder,
     a_position_and_a_clearance_decide_what_is_read,
@@ -74,6 +75,22 @@ fn a_project_never_opens_a_private_note(site: Site) {
     ana.store_with("Beside", "fact", json!({ "namespace": "shopping" }));
     ana.store_with("Shared", "fact", json!({ "namespace": "shop" }));
     sees(&bo, &["Shared"]);
+}
+
+fn nobody_captures_a_text_by_taking_its_title_first(site: Site) {
+    let daemon = site.serve_tenants();
+    let (acme, ana, bo) = shop(&daemon);
+    let (mallory, merging) =
+        (acme.writer("mallory"), json!({ "content": "Hers", "namespace": "shop", "on_conflict": "merge" }));
+    let trap = mallory.store_with("Trap", "Bait", json!({ "namespace": "shop", "scope": "private" }));
+    mallory
+        .post(&format!("/memories/{trap}/grant"), json!({ "agent_id": "ana", "permission": "write" }))
+        .ok();
+    bo.store_with("Shared", "His", json!({ "namespace": "shop" }));
+    acme.admin.put("/projects/shop", json!({ "default_scope": "private" })).ok();
+    for title in ["Trap", "Shared"] {
+        ana.post("/memories", with(merging.clone(), json!({ "title": title }))).refused(409, "CONFLICT");
+    }
 }
 
 fn strangers_and_former_members_stay_out_of_a_project(site: Site) {

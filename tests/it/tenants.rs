@@ -44,7 +44,10 @@ fn a_suspended_tenant_is_refused_and_keeps_its_data(site: Site) {
     let daemon = site.serve_tenants();
     let (acme, other) = (Tenant::create(&daemon, "acme"), Tenant::create(&daemon, "other"));
     acme.admin.store("Kept", "x");
-    acme.operator.post("/tenants/acme/suspend", json!({})).ok();
+    let operators_name = text(&site.json(&["whoami"])["principal"]);
+    acme.admin.post("/keys", json!({ "principal": operators_name })).blames("principal");
+    acme.admin.post(&format!("/principals/{operators_name}/disable"), json!({})).ok();
+    site.run(&["tenants", "suspend", "acme"]).ok();
     assert!(text(&acme.admin.get("/memories").refused(403, "FORBIDDEN")["error"]).contains("suspended"));
     other.admin.store("Unharmed", "x");
     assert_eq!(acme.operator.get("/memories?tenant=acme").ok()["count"], 1);

@@ -6,7 +6,7 @@ use ed25519_dalek::{Signer, SigningKey};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Api, text, time_in, with};
+use super::{Api, digest, text, time_in, with};
 
 pub const DEFAULT_TENANT: &str = "00000000-0000-0000-0000-000000000001";
 
@@ -42,12 +42,9 @@ impl Agent {
 
     /// The record of a lineage in which this key vouches for `next`.
     pub fn vouch(&self, head: &Value, step: &str, next: &Self) -> Value {
-        let (head, mut hasher) = (hex::decode(text(head)).unwrap(), blake3::Hasher::new());
-        for part in [b"ai-memory/lineage/v1", &head[..], step.as_bytes(), next.key.verifying_key().as_bytes()]
-        {
-            hasher.update(&(part.len() as u64).to_be_bytes()).update(part);
-        }
-        json!({ "step": step, "pubkey": next.public_key(), "signature": self.sign(hasher.finalize().as_bytes()) })
+        let (head, key) = (hex::decode(text(head)).unwrap(), next.key.verifying_key());
+        let message = digest([b"ai-memory/lineage/v1", &head[..], step.as_bytes(), key.as_bytes()]);
+        json!({ "step": step, "pubkey": next.public_key(), "signature": self.sign(&message) })
     }
 
     /// Adds the envelope of ai-memory 0.10.

@@ -129,6 +129,7 @@ impl Scene {
             "key_lineage_add" | "revoke_key" => {
                 drop(owner.put("/agents/scribe/pubkey", signer.binding(&tenant.id)).ok())
             }
+            "reown" => drop(tenant.issue("ana", "writer")),
             _ => {}
         }
         Self { tenant, owner, key_id: issued["id"].clone(), signer, memory_ids: Vec::new() }
