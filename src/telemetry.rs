@@ -4,8 +4,9 @@ use std::io::IsTerminal;
 
 use tracing_subscriber::EnvFilter;
 
-/// These libraries print whole messages, and so memory text, below `warn`.
-const QUIET_LIBRARIES: &str = "rmcp=error,sqlx=warn";
+/// These libraries print whole messages, and so memory text, below `warn`. The last repeats an error
+/// that we report.
+const QUIET_LIBRARIES: &str = "rmcp=error,sqlx=warn,rustls_platform_verifier=off";
 
 /// `AI_MEMORY_LOG`, or else `RUST_LOG`, overrides `default_level`.
 pub fn init(default_level: &str) {

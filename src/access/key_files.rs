@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use ed25519_dalek::pkcs8::DecodePrivateKey;
 use ed25519_dalek::{SigningKey, VerifyingKey};
 
@@ -45,6 +45,10 @@ impl KeyFiles {
         let path = self.path(id, "priv")?;
         if !path.exists() {
             let folder = self.folder.display();
+            ensure!(
+                id != SITE,
+                "{folder} has no site key; it is on the daemon's machine, and `audit head` shows its public half"
+            );
             bail!(
                 "`{id}` has no signing key in {folder}; make one with: ai-memory identity generate --agent-id {id} --bind"
             );
@@ -100,7 +104,9 @@ impl KeyFiles {
     pub fn capability_secret(&self, issuer: &str) -> Result<[u8; 32]> {
         let file = self.capability_file(issuer)?;
         let advice = || {
-            format!("`{issuer}` has no usable secret; make one with: ai-memory capability keygen {issuer}")
+            format!(
+                "this machine has no usable secret of `{issuer}`, which only `capability keygen` at the issuer makes"
+            )
         };
         hex::FromHex::from_hex(files::read_secret(&file).with_context(advice)?).with_context(advice)
     }

@@ -76,7 +76,7 @@ impl Lineage {
         if signer.verify_strict(head.as_bytes(), signature).is_err() {
             let (position, id) = (self.length + 1, super::keys::key_id(&signer));
             return Err(super::attestation::failed(format!(
-                "record {position} of the lineage must be signed by the key {id}"
+                "record {position} of the lineage must be signed by the key {id}; if that is lost, use the recovery key"
             )));
         }
         (self.length, self.head) = (self.length + 1, head);

@@ -146,6 +146,7 @@ struct Identity {
     /// What both envelopes sign as `agent_id`.
     principal: String,
     role: Role,
+    is_operator: bool,
     credential: Credential,
     is_registered: bool,
     clearance: Classification,
@@ -163,6 +164,7 @@ async fn whoami(call: Call, _: Nothing) -> Result<Identity> {
         tenant_name: caller.roster.tenant.name.clone(),
         principal: caller.principal.clone(),
         role: caller.role,
+        is_operator: caller.is_operator(),
         credential: caller.credential(),
         clearance: caller.rights().standing.clearance,
         confined: caller.is_confined(),

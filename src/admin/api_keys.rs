@@ -13,7 +13,6 @@ use crate::roster::principals::{self, Principal};
 use crate::roster::tenants::{self, Tenant};
 
 const EXAMPLE_ID: &str = "5f1c9a7e3b2d4086";
-const ISSUED: &str = "{key}\nThis is the {role} key {id} of {principal} in {tenant}. It is not shown again.";
 
 /// These are no MCP tools: text that a model has read must not be able to issue a key.
 pub fn ops() -> Vec<Op> {
@@ -22,7 +21,7 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Post, "/keys")
             .created()
             .command("keys create", &[])
-            .says(ISSUED)
+            .says("{key}")
             .example(json!({ "principal": "scribe", "role": "writer", "name": "laptop" })),
         Op::new("api_key_list", Access::Admin, "List the API keys, without their secrets", list)
             .route(Method::Get, "/keys")
@@ -41,7 +40,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/keys/{id}/rotate")
         .created()
         .command("keys rotate", &["id"])
-        .says(ISSUED)
+        .says("{key}")
         .example(json!({ "id": EXAMPLE_ID, "grace_secs": 3600 })),
     ]
 }

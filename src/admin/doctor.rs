@@ -1,5 +1,7 @@
 //! Checks of a deployment that no request would show to be wrong.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -8,6 +10,7 @@ use crate::app::{App, Call, Method, Nothing, Op};
 use crate::error::Result;
 use crate::journal::NoChange;
 use crate::model::words;
+use crate::roster::tenants;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -56,7 +59,14 @@ async fn doctor(call: Call, _: Nothing) -> Result<Diagnosis> {
     };
     checks.push(Check::new("credentials", Ok(guarded.to_owned())));
     if !app.config.auth.issuers.is_empty() {
-        let problems = app.gate.issuer_problems().await;
+        let (mut problems, known) = (app.gate.issuer_problems().await, tenants::all(&app.db).await?);
+        let named =
+            app.config.auth.issuers.iter().flat_map(|issuer| {
+                issuer.groups.iter().flat_map(|group| &group.tenant).chain(&issuer.tenant)
+            });
+        let unknown: BTreeSet<_> =
+            named.filter(|name| !known.iter().any(|tenant| tenant.is_called(name))).collect();
+        problems.extend(unknown.into_iter().map(|name| format!("there is no tenant `{name}`")));
         let outcome = if problems.is_empty() {
             Ok("their keys are at hand".to_owned())
         } else {

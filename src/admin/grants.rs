@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::principals::Named;
+use super::principals::{Named, is_new};
 use crate::access::{Access, Caller};
 use crate::app::{Call, Decree, Method, Nothing, Op, With};
 use crate::error::{Error, Result};
@@ -63,10 +63,23 @@ struct Held {
     grant: Grant,
 }
 
-async fn add(call: Call, input: With<Named, With<Prefix, Extent>>) -> Result<Held> {
+#[derive(Serialize, ToSchema)]
+struct Granted {
+    #[serde(flatten)]
+    held: Held,
+    /// Whether nobody had this name before.
+    is_new_principal: bool,
+}
+
+async fn add(call: Call, input: With<Named, With<Prefix, Extent>>) -> Result<Granted> {
     let With(named, With(Prefix { namespace }, Extent { permission })) = input;
     rules::namespace("namespace", &namespace)?;
-    call.decide(Held { principal: named.check()?, grant: Grant { namespace, permission } }).await
+    let principal = named.check()?;
+    let is_new_principal = is_new(&call, &principal).await?;
+    Ok(Granted {
+        held: call.decide(Held { principal, grant: Grant { namespace, permission } }).await?,
+        is_new_principal,
+    })
 }
 
 impl Decree for Held {

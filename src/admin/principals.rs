@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 use crate::access::keys::Keyring;
 use crate::access::{Access, Caller};
 use crate::app::{Call, Decree, Method, Nothing, Op, With};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::journal::Commit;
 use crate::model::{Classification, rules};
 use crate::roster::principals::{self, Principal, Standing};
@@ -43,6 +43,10 @@ impl Named {
     pub(super) fn check(self) -> Result<String> {
         rules::agent_id("principal", &self.principal).map(|()| self.principal)
     }
+}
+
+pub(super) async fn is_new(call: &Call, id: &str) -> Result<bool> {
+    Ok(!principals::is_known(&mut call.read().await?, id).await?)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -84,10 +88,20 @@ struct Settings {
     issuer: Option<String>,
 }
 
-async fn set(call: Call, With(named, settings): With<Named, Settings>) -> Result<Settled> {
+#[derive(Serialize, ToSchema)]
+struct NewlySettled {
+    #[serde(flatten)]
+    settled: Settled,
+    /// Whether nobody had this name before.
+    is_new_principal: bool,
+}
+
+async fn set(call: Call, With(named, settings): With<Named, Settings>) -> Result<NewlySettled> {
     given(&settings.position).iter().try_for_each(|position| rules::namespace("position", position))?;
     given(&settings.issuer).iter().try_for_each(|issuer| rules::text("issuer", issuer, 1024))?;
-    call.decide(Set(named.check()?, settings)).await
+    let id = named.check()?;
+    let is_new_principal = is_new(&call, &id).await?;
+    Ok(NewlySettled { settled: call.decide(Set(id, settings)).await?, is_new_principal })
 }
 
 fn given(text: &Option<String>) -> Option<String> {
@@ -124,11 +138,24 @@ struct Disabled {
     signing_keys_revoked: usize,
 }
 
-async fn disable(call: Call, named: Named) -> Result<Disabled> {
-    call.decide(Disable(named.check()?)).await
+#[derive(Deserialize, ToSchema)]
+struct Unseen {
+    /// Also if it has never called, as someone may not have for whom an issuer still vouches.
+    #[serde(default)]
+    force: bool,
 }
 
-/// One who has never called can be disabled too, since an issuer may still vouch for it.
+async fn disable(call: Call, With(named, Unseen { force }): With<Named, Unseen>) -> Result<Disabled> {
+    let id = named.check()?;
+    if !force && is_new(&call, &id).await? {
+        return Err(Error::new(
+            Code::NotFound,
+            format!("there is no principal `{id}`; to bar that name anyway, set `force`"),
+        ));
+    }
+    call.decide(Disable(id)).await
+}
+
 struct Disable(String);
 
 impl Decree for Disable {

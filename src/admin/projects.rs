@@ -25,6 +25,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/projects")
         .created()
         .command("projects create", &["name"])
+        .says("created the project {name}, with the members: {members}")
         .example(json!({ "name": "shop", "members": ["ana", "bo"] })),
         Op::new("project_update", Access::Admin, "Change a project's members or defaults", update)
             .route(Method::Put, "/projects/{name}")

@@ -131,6 +131,7 @@ async fn set(call: Call, With(limited, quota): With<Limited, Quota>) -> Result<L
         Some(principal) => rules::agent_id("principal", principal)?,
         None => call.caller.require(Access::Operator)?,
     }
+    rules::require(limited.reset || quota != Quota::default(), "reset", "give this, or at least one limit")?;
     call.decide(Limit(limited, quota)).await
 }
 

@@ -15,6 +15,7 @@ pub use input::{Input, Nothing, With, take_signed};
 pub use op::{Method, Op, Route};
 pub use schema::Described;
 use schema::coerce;
+pub use turns::Turns;
 
 use crate::access::attestation::{Signed, Spend};
 use crate::access::{Caller, Gate, Pass, Surface, trust};
@@ -40,7 +41,8 @@ pub struct App {
     pub recalls: recalls::Unsaved,
     pub models: Models,
     pub backlogs: Backlogs,
-    pub scans: turns::Turns,
+    /// Keeps long scans from taking every connection to the database.
+    pub scans: Turns,
 }
 
 impl App {
@@ -56,7 +58,7 @@ impl App {
             recalls: recalls::Unsaved::default(),
             models: Models::new(&config),
             backlogs: Backlogs::default(),
-            scans: turns::Turns::default(),
+            scans: Turns::new(1, 2),
             config,
             db,
         }))

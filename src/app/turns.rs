@@ -1,30 +1,37 @@
-//! Keeps long scans from taking every connection to the database.
+//! A queue for each tenant, so that one with much to do delays only itself.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, Semaphore};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use crate::model::TenantId;
 
-const AT_ONCE: usize = 2;
-
 pub struct Turns {
-    of_tenants: parking_lot::Mutex<HashMap<TenantId, Arc<Mutex<()>>>>,
+    per_tenant: usize,
+    of_tenants: Mutex<HashMap<Option<TenantId>, Arc<Semaphore>>>,
     of_all: Semaphore,
 }
 
-impl Default for Turns {
-    fn default() -> Self {
-        Self { of_tenants: parking_lot::Mutex::default(), of_all: Semaphore::new(AT_ONCE) }
-    }
-}
-
 impl Turns {
-    /// A tenant has one turn at a time, so it cannot fill the queue for the others.
-    pub async fn take<T>(&self, tenant: TenantId, scan: impl Future<Output = T>) -> T {
-        let own = self.of_tenants.lock().entry(tenant).or_default().clone();
-        let (_own, _shared) = (own.lock().await, self.of_all.acquire().await);
-        scan.await
+    pub fn new(per_tenant: usize, in_all: usize) -> Self {
+        Self {
+            per_tenant,
+            of_tenants: Mutex::default(),
+            of_all: Semaphore::new(in_all.min(Semaphore::MAX_PERMITS)),
+        }
+    }
+
+    /// No tenant stands for the operator.
+    pub async fn take<T>(&self, tenant: Option<TenantId>, work: impl Future<Output = T>) -> T {
+        let own = self
+            .of_tenants
+            .lock()
+            .entry(tenant)
+            .or_insert_with(|| Semaphore::new(self.per_tenant).into())
+            .clone();
+        let (_own, _shared) = (own.acquire().await, self.of_all.acquire().await);
+        work.await
     }
 }

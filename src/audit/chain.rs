@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use ed25519_dalek::VerifyingKey;
+
 use super::{Findings, verifies};
 use crate::access::keys;
 use crate::access::trust::Trust;
@@ -19,6 +21,8 @@ pub struct ChainCheck<'a> {
     open_commit: Option<Time>,
     /// The roles that have countersigned, and so must from then on.
     serving: HashSet<Duty>,
+    /// Each is reported once, so that it cannot drown the other problems.
+    strangers: HashSet<VerifyingKey>,
     pub entries: usize,
     pub signatures: usize,
 }
@@ -32,6 +36,7 @@ impl<'a> ChainCheck<'a> {
             commit_start,
             open_commit: None,
             serving: HashSet::new(),
+            strangers: HashSet::new(),
             entries: 0,
             signatures: 0,
         }
@@ -89,10 +94,11 @@ impl<'a> ChainCheck<'a> {
                 findings.in_entry(entry.position, "signature_invalid", detail);
             }
             Some(key) if self.trust.sites.contains(&key) => self.signatures += 1,
+            Some(key) if !self.strangers.insert(key) => {}
             Some(key) => {
                 let key = keys::encode(&key);
                 let detail = format!(
-                    "it is signed by {key}; if that key is yours, add it to AI_MEMORY_AUDIT_TRUSTED_KEYS"
+                    "it is the first that {key} has signed; if that key is yours, add it to AI_MEMORY_AUDIT_TRUSTED_KEYS"
                 );
                 findings.in_entry(entry.position, "signer_untrusted", detail);
             }

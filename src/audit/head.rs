@@ -14,7 +14,7 @@ use crate::model::{TenantId, Time, rules};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SignedHead {
-    tenant: String,
+    pub tenant: String,
     position: i64,
     hash: String,
     signed_at: Time,

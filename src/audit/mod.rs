@@ -8,6 +8,7 @@ mod head;
 mod memories;
 pub mod ops;
 mod registers;
+mod verdict;
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -20,6 +21,8 @@ use crate::model::MAX_LISTED;
 pub struct Problem {
     /// Such as `entry_altered`, `entries_missing` or `memory_altered`.
     problem: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<String>,
     /// The entry at fault, or the last that speaks of the row at fault.
     position: Option<i64>,
     /// The row at fault: a memory's id, or a table and key.
@@ -29,6 +32,9 @@ pub struct Problem {
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct Findings {
+    /// The one that is being checked.
+    #[serde(skip)]
+    tenant: Option<String>,
     problem_count: usize,
     /// The first 100, the chain's before the rows'.
     problems: Vec<Problem>,
@@ -36,7 +42,7 @@ pub struct Findings {
 
 impl Findings {
     fn in_entry(&mut self, position: i64, problem: &'static str, detail: impl Into<String>) {
-        self.add(Problem { problem, position: Some(position), subject: None, detail: detail.into() });
+        self.add(problem, Some(position), None, detail.into());
     }
 
     fn in_row(
@@ -46,13 +52,13 @@ impl Findings {
         problem: &'static str,
         detail: impl Into<String>,
     ) {
-        self.add(Problem { problem, position, subject: Some(subject.to_owned()), detail: detail.into() });
+        self.add(problem, position, Some(subject.to_owned()), detail.into());
     }
 
-    fn add(&mut self, problem: Problem) {
+    fn add(&mut self, problem: &'static str, position: Option<i64>, subject: Option<String>, detail: String) {
         self.problem_count += 1;
         if self.problems.len() < MAX_LISTED {
-            self.problems.push(problem);
+            self.problems.push(Problem { problem, tenant: self.tenant.clone(), position, subject, detail });
         }
     }
 

@@ -99,7 +99,8 @@ pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object
     }
     op.complete(&mut input, call.caller.surface, &call.caller.agent);
     let running = op.run(call.clone(), input);
-    let answer = if op.scans { app.scans.take(call.caller.tenant, running).await } else { running.await }?;
+    let answer =
+        if op.scans { app.scans.take(Some(call.caller.tenant), running).await } else { running.await }?;
     call.spend_if_unspent().await?;
     Ok(answer)
 }

@@ -94,7 +94,12 @@ fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
     }
     let short =
         op.spelling.shorts.iter().chain(&SHORTS).find(|(_, name)| *name == field).map(|(short, _)| *short);
-    arg = arg.long(field.replace('_', "-")).short(short);
+    let older_names = op
+        .aliases
+        .iter()
+        .filter(|(old, new)| *new == field && *old != "agent_id")
+        .map(|(old, _)| old.replace('_', "-"));
+    arg = arg.long(field.replace('_', "-")).short(short).aliases(older_names);
     match (schema["type"].as_str(), field) {
         (_, TIER) if op.name == "recall" => arg.short_alias('T'),
         (_, "kinds") => arg.alias("kind").action(ArgAction::Append),
@@ -116,7 +121,7 @@ fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
             .value_name("true|false")
             .value_parser(["true", "false"])
             .hide_possible_values(true),
-        (Some("array"), _) => arg.action(ArgAction::Append),
+        (Some("array"), _) => arg.action(ArgAction::Append).value_name("A,B,…"),
         _ => arg.allow_negative_numbers(true),
     }
 }
@@ -144,9 +149,13 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
             [source] if op.rows == Some(field) => rows(field, source)?,
             ["-"] if field == "content" => read(field, "-")?.into(),
             ["-"] if field == SECRET_TEXT => read_secret(field, "The text to purge: ")?.into(),
-            [file] if field == "head" && !file.starts_with('{') => {
-                op.coerce(field, read(field, file)?.into())
-            }
+            [file] if field == "head" && !file.starts_with('{') => serde_json::from_str(&read(field, file)?)
+                .map_err(|_| {
+                    Error::invalid(
+                        field,
+                        format_args!("{file} is not the JSON that `audit head --json` prints"),
+                    )
+                })?,
             _ => op.coerce(field, texts.join(if schema["type"] == "array" { "," } else { " " }).into()),
         };
         input.insert(field.to_owned(), value);

@@ -19,6 +19,7 @@ use crate::model::{Time, rules};
 pub enum CapabilityAction {
     /// Make an issuer's secret
     Keygen {
+        /// Its name under [capabilities.issuers] in the daemon's settings
         issuer: String,
         /// Replace the secret, which revokes all of the issuer's tokens
         #[arg(long)]
@@ -26,6 +27,7 @@ pub enum CapabilityAction {
     },
     /// Print a new token. It needs an expiry
     Mint {
+        /// Its name under [capabilities.issuers] in the daemon's settings
         issuer: String,
         #[command(flatten)]
         caveats: Caveats,
@@ -130,6 +132,11 @@ pub fn run(action: CapabilityAction, invocation: &Invocation<'_>) -> Result<()> 
                 "expires_at",
                 "give this or --expires-in-secs, since a token cannot be revoked alone",
             )?;
+            if !config.capabilities.issuers.contains_key(&issuer) {
+                render::print_warning(&format!(
+                    "a daemon takes this token only if its settings have [capabilities.issuers.{issuer}]"
+                ));
+            }
             print(Token::mint(&issuer, &secret_of(&issuer)?, caveats.list()?)?)
         }
         CapabilityAction::Attenuate { held, caveats } => {

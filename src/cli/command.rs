@@ -85,7 +85,7 @@ pub enum Local {
     VerifyForensicBundle {
         /// The tar file
         file: PathBuf,
-        /// A public key that must have signed it
+        /// A public key that must have signed it: base64, hex, or a file such as daemon.pub
         #[arg(long, allow_hyphen_values = true)]
         pubkey: Vec<String>,
     },

@@ -13,8 +13,8 @@ use tempfile::NamedTempFile;
 use super::arguments::OUTPUT;
 use super::settings::Invocation;
 use super::{operation, render};
-use crate::access::keys;
 use crate::access::trust::Trust;
+use crate::access::{key_files, keys};
 use crate::app::Op;
 use crate::audit::bundle::Bundle;
 use crate::client::Client;
@@ -82,7 +82,11 @@ pub async fn forensic_bundle(
 pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invocation<'_>) -> Result<()> {
     let mut trust = Trust::load(&invocation.config()?)?;
     if !pubkeys.is_empty() {
-        trust.sites = pubkeys.iter().map(|key| keys::from_field("pubkey", key)).collect::<Result<_, _>>()?;
+        let read = |key: &String| match Path::new(key) {
+            file if file.is_file() => key_files::read_public(file),
+            _ => Ok(keys::from_field("pubkey", key)?),
+        };
+        trust.sites = pubkeys.iter().map(read).collect::<Result<_>>()?;
     }
     let verifying = || {
         Bundle::read(BufReader::new(File::open(files::expand_home(file))?))?

@@ -114,6 +114,8 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
             (answer, text)
         }
         IdentityAction::ExportPub => {
+            let of_login = config.login()?.and_then(|login| login.signing_key.clone());
+            let agent_id = of_login.filter(|_| config.identity.agent_id.is_none()).unwrap_or(agent_id);
             (describe(&files, &agent_id)?, format!("{}\n", keys::encode(&files.public(&agent_id)?)))
         }
     };
@@ -152,7 +154,7 @@ fn kept(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, Stri
     let next = match is_bound {
         true => format!("It is bound. Sign with: ai-memory store --agent-id {agent_id} --sign …"),
         false => format!(
-            "An admin binds it with: ai-memory agents bind-key --agent-id {agent_id} --pubkey {public}"
+            "For an agent to sign with it, an admin runs: ai-memory agents bind-key --agent-id {agent_id} --pubkey {public}"
         ),
     };
     Ok((answer, format!("The key of {agent_id} is in {}.\n{next}\n", files.folder().display())))

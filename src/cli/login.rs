@@ -15,7 +15,7 @@ use crate::client::{Client, Remote, oidc};
 use crate::config::{self, Config, Login, Secret, is_safe_url};
 use crate::error::{Code, Error};
 use crate::files;
-use crate::model::TenantId;
+use crate::model::{TenantId, rules};
 
 #[derive(Args)]
 pub struct Credentials {
@@ -46,23 +46,21 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
     let url = config.url.as_deref().filter(|url| !url.is_empty());
     let url =
         url.ok_or_else(|| Error::invalid("url", "is required, as in --url https://memory.example.com"))?;
-    let url = url.trim_end_matches('/').to_owned();
+    // People paste the URL that they gave their MCP host.
+    let url = ["/", "/mcp", "/sse"].iter().fold(url, |url, ending| url.trim_end_matches(ending)).to_owned();
     let earlier = Login::load().ok().flatten();
-    let mut tls = config::Remote {
+    let flags = config::Remote {
         ca_cert: None,
         client_cert: given.client_cert.clone(),
         client_key: given.client_key.clone(),
-    }
-    .or(config.remote.clone());
-    if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.url == url) {
-        tls = tls.or(earlier.remote.clone());
-    }
+    };
+    let tls = flags.or(config.tls_for(&url));
     let remote = config::Remote {
         ca_cert: absolute(tls.ca_cert)?,
         client_cert: absolute(tls.client_cert)?,
         client_key: absolute(tls.client_key)?,
     };
-    let secret = obtain_secret(given, &url, &remote).await?;
+    let secret = obtain_secret(given, &Remote::new(&url, &remote, None)?, &remote).await?;
     if !is_safe_url(&url) {
         render::print_warning("this URL is not https://, so the credential travels in the clear");
     }
@@ -96,11 +94,11 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
         return render::print_json(&identity);
     }
     let what = if login.signing_key.is_some() { "use it, and sign every write" } else { "read from it" };
-    let who = render::fill("Logged in to {url} as {principal}, a {role} in {tenant_name}.", &identity);
+    let who = render::fill("Logged in to {url} as {principal}, {role} in {tenant_name}.", &identity);
     render::print(&format!("{who}The CLI and `ai-memory mcp` now {what}.\n"))
 }
 
-async fn obtain_secret(given: Credentials, url: &str, tls: &config::Remote) -> Result<Secret> {
+async fn obtain_secret(given: Credentials, daemon: &Remote, tls: &config::Remote) -> Result<Secret> {
     if let Some(file) = absolute(given.token_file)? {
         return Ok(Secret::TokenFile(file));
     }
@@ -113,9 +111,10 @@ async fn obtain_secret(given: Credentials, url: &str, tls: &config::Remote) -> R
         None => Some(arguments::read_secret("key", "")?),
     };
     if let Some(key) = key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
+        rules::require(key.lines().count() == 1, "key", "must be one line, with the key alone")?;
         return Ok(Secret::Key(key.to_owned()));
     }
-    let provider = match Remote::new(url, tls, None)?.resource_metadata().await {
+    let provider = match daemon.resource_metadata().await {
         Err(error) if error.code == Code::NotFound => Value::Null,
         metadata => metadata?["ai_memory_login"].take(),
     };

@@ -8,6 +8,8 @@ mod identity;
 mod login;
 mod models;
 mod operation;
+mod project;
+mod quotas;
 mod render;
 mod settings;
 mod shell;
@@ -20,11 +22,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::FromArgMatches;
-use serde_json::json;
 
 use crate::access::Surface;
 use crate::client::Client;
-use crate::config::project;
+use crate::config::StoreLocation;
 use crate::daemon::{self, Housekeeping};
 use crate::error::{Code, Error};
 use crate::mcp::{self, Backend, Server};
@@ -48,7 +49,15 @@ pub fn run() -> ExitCode {
 
 async fn execute(invocation: &Invocation<'_>) -> Result<()> {
     if let Some(op) = invocation.op() {
-        let client = Client::connect(invocation.config()?, Surface::Cli).await?;
+        let config = invocation.config()?;
+        // A new, empty store would pass any check, and hold no secret.
+        if let (true, None, Ok(StoreLocation::Sqlite(file))) =
+            (op.scans, &config.url, config.store_location())
+            && !file.exists()
+        {
+            return Err(Error::not_found(format_args!("the store {}", file.display())).into());
+        }
+        let client = Client::connect(config, Surface::Cli).await?;
         let outcome = operation::run(&client, op, invocation).await;
         if let Some(app) = client.local() {
             daemon::tidy_up(app, op.writes()).await;
@@ -56,8 +65,7 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
         return outcome;
     }
     if invocation.words == command::USE_PROJECT {
-        let name = invocation.texts("name").last().map_or("", String::as_str);
-        return render::show(&json!({ "project": name, "file": project::select(name)? }), invocation);
+        return project::select(invocation).await;
     }
     match Local::from_arg_matches(invocation.root())? {
         Local::Serve { host, port, shutdown_grace_secs, profile, tls } => {

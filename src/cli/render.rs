@@ -53,6 +53,9 @@ pub fn for_people(op: &Op, answer: &Value) -> String {
     if let Some(template) = op.spelling.says.filter(|_| answer["dry_run"] != true) {
         return fill(template, answer);
     }
+    if op.name == "quota_status" {
+        return super::quotas::describe(answer);
+    }
     let rows = ["memories", "revisions", "archived"].iter().find_map(|field| answer[field].as_array());
     match rows.filter(|rows| rows.iter().all(Value::is_object) && answer.get("missing").is_none()) {
         Some(rows) if rows.is_empty() => "No memories found.\n".to_owned(),
@@ -161,12 +164,10 @@ fn more(cursor: &str) -> String {
 
 fn revision(past: &Value) -> String {
     let when = age(&past["updated_at"]).unwrap_or_default();
-    let story = format!(
-        "{} by {} · {when} · {}",
-        text(&past["action"]),
-        text(&past["author"]),
-        text(&past["attest_level"])
-    );
+    let [action, principal, agent, level] =
+        ["action", "principal", "author", "attest_level"].map(|field| text(&past[field]));
+    let through = if agent == principal { String::new() } else { format!(" through {agent}") };
+    let story = format!("{action} by {principal}{through} · {when} · {level}");
     let version = styled(ID, format!("v{}", past["version"]));
     format!(
         "{version} {}  {}\n{}",
@@ -179,6 +180,9 @@ fn revision(past: &Value) -> String {
 fn whole(answer: &Value) -> String {
     let shown = [
         "id",
+        "owner",
+        "classification",
+        "grants",
         "memory_kind",
         "lifecycle_state",
         "priority",
@@ -234,29 +238,24 @@ fn cell(name: &str, value: &Value) -> String {
             .map(|key| key["key_id"].clone())
     };
     match name {
+        "grants" if let Some(grants) = value.as_object() => grants
+            .iter()
+            .map(|(principal, permission)| format!("{} ({})", printable(principal), text(permission)))
+            .collect::<Vec<_>>()
+            .join(", "),
         "keys" => text(&live_key_ids().collect()),
         _ => age(value).filter(|_| name.ends_with("_at")).unwrap_or_else(|| one_line(value, 2000)),
     }
 }
 
-fn table(rows: &[Value]) -> String {
+pub fn table(rows: &[Value]) -> String {
     let mut columns: Vec<&String> =
         rows.first().and_then(Value::as_object).into_iter().flatten().map(|(name, _)| name).collect();
     columns.retain(|name| !ONLY_IN_JSON.contains(&name.as_str()));
-    // What names a row comes first.
-    columns.sort_by_key(|name| {
-        !matches!(
-            name.as_str(),
-            "id" | "position"
-                | "principal"
-                | "agent_id"
-                | "name"
-                | "namespace"
-                | "tier"
-                | "title"
-                | "source_id"
-        )
-    });
+    // What names a row comes first, and what may be long comes last.
+    let names = ["id", "principal", "agent_id", "name", "namespace", "tier", "title", "source_id", "problem"];
+    let is_a_name = |name: &str| names.contains(&name) || (name == "position" && rows[0][name].is_number());
+    columns.sort_by_key(|name| (!is_a_name(name), *name == "detail"));
     let header: Vec<String> = columns.iter().map(ToString::to_string).collect();
     let cells: Vec<Vec<String>> =
         rows.iter().map(|row| columns.iter().map(|name| cell(name, &row[name])).collect()).collect();
@@ -286,10 +285,11 @@ pub fn cautions(answer: &Value) -> Vec<String> {
     let waiting = answer["unembedded"].as_u64().map(|count| format!("{count} memories are not embedded yet, and match only by their words; `ai-memory reembed` catches up"));
     let unpurged = rows("remains_in")
         .map(|table| format!("the text is still part of a name in the table {}", text(table)));
-    repeats
-        .chain(differs)
-        .chain(waiting)
-        .chain(unpurged)
-        .map(|caution| caution.trim_end().to_owned())
-        .collect()
+    let issued = answer.get("key").map(|_| {
+        fill("this is the {role} key {id} of {principal} in {tenant}, and is not shown again", answer)
+    });
+    let newcomer = (answer["is_new_principal"] == true)
+        .then(|| format!("`{}` is a new principal", text(&answer["principal"])));
+    let cautions = repeats.chain(differs).chain(waiting).chain(unpurged).chain(issued).chain(newcomer);
+    cautions.map(|caution| caution.trim_end().to_owned()).collect()
 }

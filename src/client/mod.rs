@@ -48,7 +48,7 @@ impl Client {
         let store = match &config.url {
             Some(url) => {
                 let key = config.key_to_present().map(|key| config::Secret::Key(key.to_owned()));
-                Store::Remote(Remote::new(url, &config.remote, key)?)
+                Store::Remote(Remote::new(url, &config.tls_for(url), key)?)
             }
             None => Store::Local(App::open(config.clone()).await?),
         };

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 use url::Url;
@@ -32,7 +31,7 @@ impl Remote {
     pub fn new(url: &str, tls: &config::Remote, secret: Option<Secret>) -> anyhow::Result<Self> {
         let base = Url::parse(url.trim_end_matches('/').trim_end_matches(API)).ok();
         let base = base.filter(|base| matches!(base.scheme(), "http" | "https"));
-        let base = base.context("the daemon's URL must look like http://127.0.0.1:9077")?;
+        let base = base.ok_or_else(|| Error::invalid("url", "must look like http://127.0.0.1:9077"))?;
         let credential = secret.map(|secret| Arc::new(Source::new(secret, tls)));
         Ok(Self { http: outbound::client(base.as_str(), tls, ANSWER_WAIT)?, base, credential })
     }
@@ -126,11 +125,13 @@ impl Remote {
     }
 
     fn unreachable(&self, cause: reqwest::Error) -> Error {
-        let cause = anyhow::Error::from(cause.without_url());
-        Error::new(
-            Code::Unavailable,
-            format!("cannot reach the daemon at {}: {}", self.origin(), cause.root_cause()),
-        )
+        let cause = anyhow::Error::from(cause.without_url()).root_cause().to_string();
+        let hints = [
+            ("UnknownIssuer", "; for a private CA, use --ca-cert"),
+            ("invalid HTTP version", "; does it speak https://?"),
+        ];
+        let hint = hints.iter().find(|(symptom, _)| cause.contains(symptom)).map_or("", |(_, hint)| hint);
+        Error::new(Code::Unavailable, format!("cannot reach the daemon at {}: {cause}{hint}", self.origin()))
     }
 }
 

@@ -81,6 +81,12 @@ impl Config {
             .or(self.api_key.as_deref())
     }
 
+    /// The files that a login saved serve for its daemon, whichever credential is shown.
+    pub fn tls_for(&self, url: &str) -> Remote {
+        let saved = self.login.iter().flatten().find(|login| login.url == url.trim_end_matches('/'));
+        self.remote.clone().or(saved.map(|login| login.remote.clone()).unwrap_or_default())
+    }
+
     fn names_other_key_than(&self, login: &Login) -> bool {
         self.has_key_in_a_variable
             && !matches!(&login.secret, Secret::Key(key) if Some(key.as_str()) == self.key_to_present())

@@ -18,13 +18,17 @@ struct Selection {
     project: Option<String>,
 }
 
-/// The project of the nearest file, in the current folder or above.
+/// The project of the nearest file that names one, in the current folder or above.
 pub fn selected() -> Result<Option<String>> {
-    let Some(file) = upwards(FILE).find(|file| file.is_file()) else { return Ok(None) };
-    let Selection { project } = read_toml(&file, |_| ())?;
-    let checked = project.iter().try_for_each(|project| rules::namespace("project", project));
-    checked.with_context(|| file.display().to_string())?;
-    Ok(project)
+    for file in upwards(FILE).filter(|file| file.is_file()) {
+        let Selection { project: Some(project) } = read_toml(&file, |_| ())? else {
+            tracing::warn!("{} has no `project`, and so no effect", file.display());
+            continue;
+        };
+        rules::namespace("project", &project).with_context(|| file.display().to_string())?;
+        return Ok(Some(project));
+    }
+    Ok(None)
 }
 
 /// Selects a project at the root of the repository, or else here, and says in which file.

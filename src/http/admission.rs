@@ -20,10 +20,12 @@ use super::rates::Rates;
 use super::shares::{Claimant, Lease, Shares};
 use super::{body, credentials, discovery};
 use crate::access::{Caller, Credential, Pass, Surface};
-use crate::app::App;
+use crate::app::{App, Turns};
 use crate::error::{Code, Error, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// The rest of a tenant's requests wait here, rather than ahead of other tenants' at the database.
+const RUNNING_PER_TENANT: usize = 64;
 const READMIT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Admission {
@@ -32,6 +34,7 @@ pub struct Admission {
     body_bytes: Arc<Shares>,
     streams: Arc<Shares>,
     rates: Rates,
+    turns: Turns,
 }
 
 /// A request's place and its body's. It travels in the request, so that work which outlives the
@@ -81,6 +84,7 @@ impl Admission {
             body_bytes: Shares::new(limits.max_inflight_body_mb.saturating_mul(1 << 20)),
             streams: Shares::new(limits.max_streams),
             rates: Rates::default(),
+            turns: Turns::new(RUNNING_PER_TENANT, usize::MAX),
         })
     }
 
@@ -90,10 +94,9 @@ impl Admission {
             Error::new(Code::Overloaded, "too many requests are in flight; try again shortly")
                 .with("max_inflight", self.requests.capacity)
         })?;
-        let mut caller = self
-            .app
-            .admit(pass, Surface::Rest, credentials::header(request, "x-agent-id").as_deref())
-            .await?;
+        let name = credentials::header(request, "x-agent-id");
+        let mut caller =
+            self.turns.take(claimant(&pass), self.app.admit(pass, Surface::Rest, name.as_deref())).await?;
         if caller.credential() == Credential::Keyless {
             credentials::check_not_a_web_page(request, &self.app.config.http)?;
         }
@@ -118,7 +121,10 @@ impl Admission {
             (Arc::new(Seat { _place: place, room: room.into() }), request.method == Method::GET);
         request.extensions.insert(seat.clone());
         request.extensions.insert(caller.clone());
-        let response = next.run(Request::from_parts(request, body.into())).await;
+        let response = self
+            .turns
+            .take(claimant(&caller.pass), next.run(Request::from_parts(request, body.into())))
+            .await;
         drop(seat);
         let is_stream = response
             .headers()

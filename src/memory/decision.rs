@@ -263,7 +263,9 @@ impl Decision<'_> {
             if memory.state.owner == self.caller.principal {
                 self.caller.require_place_for(memory.fields())?;
             }
-            return Err(Error::forbidden(format!("only its owner may do this to memory `{id}`")));
+            return Err(Error::forbidden(format!(
+                "you may read memory `{id}`, but not do this to it; ask its owner"
+            )));
         }
         let Fields { version, tier: current_tier, .. } = *memory.fields();
         if let Alteration::Promote { tier, .. } = how

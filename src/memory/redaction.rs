@@ -9,6 +9,7 @@ use crate::model::{Envelope, Object, Revision, SealedRevision, State};
 const MARK: &str = "[purged]";
 /// These say who may read a memory, and who wrote it.
 const KEPT_METADATA: [&str; 4] = ["agent_id", "kind_provenance", "scope", "target_agent_id"];
+const NAMING_FIELDS: [&str; 4] = ["agent_id", "id", "namespace", "tenant"];
 
 /// It has no `Debug`, so that no log can show the text.
 #[derive(Clone)]
@@ -39,13 +40,23 @@ impl Redaction {
         }
         let Revision { mut state, proof, .. } = serde_json::from_str(&sealed.body)?;
         let is_signed = match proof.map(|proof| proof.envelope) {
-            Some(Envelope::Request(mut request)) => {
-                self.text.is_match(&request.nonce) || self.object(&mut request.input, &[])
+            Some(Envelope::Request(request)) => {
+                self.text.is_match(&request.nonce) || self.is_in_input(request.input)
             }
             Some(Envelope::Write { title, .. }) => self.text.is_match(&title),
             None => false,
         };
         Ok(is_signed || self.state(&mut state))
+    }
+
+    /// The words of the API itself, such as `content`, are no caller's text.
+    fn is_in_input(&self, input: Object) -> bool {
+        input.into_iter().filter(|(field, _)| !NAMING_FIELDS.contains(&field.as_str())).any(
+            |(field, mut value)| {
+                let is_ours = field.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+                (!is_ours && self.text.is_match(&field)) || self.value(&mut value)
+            },
+        )
     }
 
     /// Whether it is part of a name there, which cannot be rewritten.

@@ -112,8 +112,7 @@ async fn reown(call: Call, Reown { from, namespace, to, dry_run }: Reown) -> Res
     rules::require(is_able, "to", format_args!("`{to}` is disabled"))?;
 
     // Without credentials, an agent exists as soon as it is named.
-    let is_known =
-        !call.app.gate.is_guarded() || principals::find(&mut call.read().await?, &to).await?.is_some();
+    let is_known = !call.app.gate.is_guarded() || principals::is_known(&mut call.read().await?, &to).await?;
     rules::require(
         is_known,
         "to",

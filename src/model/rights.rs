@@ -11,7 +11,7 @@ words! {
 }
 
 words! {
-    /// `write` includes `read`.
+    /// `read` by default. `write` includes it.
     #[derive(Default)]
     Permission { #[default] Read, Write }
 }
@@ -38,16 +38,16 @@ pub struct Grant {
     pub permission: Permission,
 }
 
-/// Limits on a principal or a tenant. Of each, 0 lifts it.
+/// Limits on a principal or a tenant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Quota {
-    /// New memories in a UTC day.
+    /// New memories in a UTC day; 0 is no limit.
     pub max_memories_per_day: Option<u64>,
-    /// New links in a UTC day.
+    /// New links in a UTC day; 0 is no limit.
     pub max_links_per_day: Option<u64>,
-    /// The titles, content and metadata of every revision.
+    /// The titles, content and metadata of every revision; 0 is no limit.
     pub max_storage_bytes: Option<u64>,
-    /// On each replica.
+    /// On each replica; 0 is no limit.
     pub max_requests_per_second: Option<u64>,
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::quotas;
 use crate::db::{Conn, Row, Table, args};
 use crate::error::Result;
 use crate::journal::{Commit, RecordKind, Register};
@@ -97,4 +98,9 @@ pub async fn all(conn: &mut Conn) -> Result<Vec<Principal>> {
 pub(super) async fn standings(conn: &mut Conn) -> Result<Vec<(String, Standing)>> {
     let query = REGISTER.table.select().push(" AND standing IS NOT NULL");
     conn.map(query, |row| Ok((row.get("id")?, row.json("standing")?))).await
+}
+
+/// Whether it is registered or has written anything. If not, its name may be misspelt.
+pub async fn is_known(conn: &mut Conn, id: &str) -> Result<bool> {
+    Ok(find(conn, id).await?.is_some() || !quotas::usage(conn, quotas::ALL, Some(&[id])).await?.is_empty())
 }

@@ -56,7 +56,7 @@ const CHAIN: &[&str] = &["verify-signed-events-chain"];
 const TRAIL: &[&str] = &["verify-audit-trail"];
 
 fn ordinary_use_leaves_a_trail_that_verifies_and_can_be_queried(site: Site) {
-    finds(&site, TRAIL, &[]);
+    site.run(&[TRAIL[0], "--db", "typo.db"]).fails(3, "typo.db");
     let daemon = site.serve_unsigned();
     let (ana, signer) = (daemon.agent("ana"), agent::Agent::enrolled(&daemon, "ana"));
     ana.post("/memories", signer.sign_write(json!({ "title": "Signed", "content": "x", "confidence": 0.1 })))
@@ -83,7 +83,7 @@ fn ordinary_use_leaves_a_trail_that_verifies_and_can_be_queried(site: Site) {
     let verdict = site.json(TRAIL);
     assert_has(
         &verdict,
-        json!({ "ok": true, "memories_checked": 604, "entries_checked": verdict["position"] }),
+        json!({ "ok": true, "memories_checked": 604, "entries_checked": site.count("journal") }),
     );
 
     finds(&site, &[CHAIN[0], "--since", "300"], &[]);
@@ -123,6 +123,14 @@ fn tampering_with_the_journal_is_found_and_located(site: Site) {
         finds(&site, &[CHAIN[0], "--since", "2"], &[("entry_altered", "3")]);
         finds(&site, &[CHAIN[0], "--since", "3"], &[]);
         finds(&site, &[TRAIL[0], "--since", &time_in(0)], &[]);
+    });
+
+    site.run(&[CHAIN[0], "--since", "7"]).fails(2, "ends at 6");
+    site.run(&["tenants", "create", "acme"]).ok();
+    tampered(&site, "journal", "UPDATE journal SET actor = 'bo' WHERE kind = 'tenant'", || {
+        assert!(site.run(TRAIL).stdout.contains("acme"));
+        finds(&site, TRAIL, &[("entry_altered", "1")]);
+        finds(&site, &[TRAIL[0], "--tenant", "default"], &[]);
     });
 
     // Whoever can write to the database can also run the binary, but not with the site's key.

@@ -122,7 +122,8 @@ fn the_fleet_key_cannot_speak_for_one_who_has_a_key(site: Site) {
         .post("/memories", json!({ "title": "Forged", "content": "x", "agent_id": "ana" }))
         .refused(403, "FORBIDDEN");
     fleet.agent("boss").post("/tenants", json!({ "name": "mine" })).refused(403, "FORBIDDEN");
-    fleet.agent("boss").post("/principals/bo/disable", json!({})).ok();
+    fleet.agent("boss").post("/principals/bo/disable", json!({})).refused(404, "NOT_FOUND");
+    fleet.agent("boss").post("/principals/bo/disable", json!({ "force": true })).ok();
     fleet.agent("bo").get("/memories").refused(401, "UNAUTHORIZED");
 }
 

@@ -14,8 +14,8 @@ fn with_no_flags_a_member_recalls_and_corrects_anothers_decision(site: Site) {
     let leaf = authority.issue();
     site.run(&["tenants", "create", "acme"]).ok();
     site.run(&["projects", "create", "shop", "--members", "ana,bo", "--tenant", "acme"]).ok();
-    let keys = ["ana", "bo"]
-        .map(|name| text(&site.json(&["keys", "create", "--tenant", "acme", "--principal", name])["key"]));
+    let keys =
+        ["ana", "bo"].map(|name| site.run(&["keys", "create", "--tenant", "acme", "--principal", name]).ok());
     let strict = site.set("REQUIRE_AGENT_ATTESTATION", "1");
     let daemon = strict.serve_with(&[
         "--tls-cert",
@@ -25,12 +25,13 @@ fn with_no_flags_a_member_recalls_and_corrects_anothers_decision(site: Site) {
     ]);
     let [ana, bo] = keys.map(|key| {
         let laptop = Site::on_sqlite();
-        laptop.run_with_input(&["login", "--url", &daemon.url], &key).fails(6, "certificate");
+        laptop.run_with_input(&["login", "--url", &daemon.url], &key).fails(6, "--ca-cert");
         let authority = laptop.write("ca.pem", authority.pem());
         laptop.run_with_input(&["login", "--url", &daemon.url, "--ca-cert", &authority], key + "\r\n").ok();
         laptop
     });
-    ana.run(&["projects", "use", "shop"]).ok();
+    assert!(ana.run(&["projects", "use", "shpo"]).stderr.contains("none of your projects"));
+    assert_eq!(ana.run(&["projects", "use", "shop"]).stderr, "");
     // As a clone would have it, and above the folder that he works in.
     bo.write(".ai-memory.toml", std::fs::read(ana.path("project/.ai-memory.toml")).unwrap());
 
@@ -50,6 +51,7 @@ fn with_no_flags_a_member_recalls_and_corrects_anothers_decision(site: Site) {
         &corrected,
         json!({ "content": "We use NATS for the job queue", "owner": "ana", "signed_by": "bo" }),
     );
+    assert!(ana.run(&["history", &text(&stored["id"])]).ok().contains("update by bo through ai:codex"));
     assert_eq!(titles(&ana.json(&["recall", "retries"])), ["Retries"]);
     assert!(!ana.path("data").exists(), "nothing went to a local store");
     assert_eq!(site.json(&["verify-audit-trail", "--tenant", "acme"])["ok"], true);

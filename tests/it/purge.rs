@@ -48,6 +48,7 @@ fn a_purge_leaves_the_text_nowhere_and_the_chain_whole(site: Site) {
     };
     assert_has(&purge(&["--dry-run"]), json!({ "matched": 4, "revisions": 5, "purged": 0 }));
     assert_eq!(ana.search(SECRET), ["Login"]);
+    assert_eq!(acme.admin.post("/purge", json!({ "text": "content", "dry_run": true })).ok()["matched"], 0);
     let cid = ana.memory(&live)["cid"].take();
     assert_has(&purge(&[]), json!({ "purged": 4, "remains_in": [] }));
 

@@ -74,6 +74,7 @@ fn a_tenants_quota_binds_all_its_principals_and_only_the_operator_sets_it(site: 
         (&status["tenant"]["current_memories_today"], column(&status["quotas"], "agent_id")),
         (&json!(3), vec!["ana".into(), "bo".into()])
     );
+    assert!(site.run(&["quota-status", "--tenant", "acme", "--principal", "bo"]).ok().contains("2 of 100"));
     site.run(&["quotas", "set", "--tenant", "acme", "--reset"]).ok();
     acme.admin.store("Again", "x");
 }

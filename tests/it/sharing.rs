@@ -138,7 +138,8 @@ fn grants_open_a_namespace_and_confine_their_holder(site: Site) {
     };
     sees(&bot, &["collective"]);
     let operator = site.set("TENANT", "acme");
-    operator.run(&["grants", "add", "bot", "shop"]).ok();
+    assert!(operator.run(&["grants", "add", "shop", "bot"]).stderr.contains("`shop` is a new principal"));
+    assert_eq!(operator.run(&["grants", "add", "bot", "shop"]).stderr, "");
     operator.run(&["grants", "add", "bot", "ci", "--permission", "write"]).ok();
     sees(&bot, &["project"]);
     assert_eq!(["shop", "global", "cider", "ci/logs"].map(write_in), [403, 403, 403, 201]);

@@ -46,7 +46,7 @@ fn a_suspended_tenant_is_refused_and_keeps_its_data(site: Site) {
     acme.admin.store("Kept", "x");
     let operators_name = text(&site.json(&["whoami"])["principal"]);
     acme.admin.post("/keys", json!({ "principal": operators_name })).blames("principal");
-    acme.admin.post(&format!("/principals/{operators_name}/disable"), json!({})).ok();
+    acme.admin.post(&format!("/principals/{operators_name}/disable"), json!({ "force": true })).ok();
     site.run(&["tenants", "suspend", "acme"]).ok();
     assert!(text(&acme.admin.get("/memories").refused(403, "FORBIDDEN")["error"]).contains("suspended"));
     other.admin.store("Unharmed", "x");

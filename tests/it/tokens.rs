@@ -138,6 +138,7 @@ fn claims_and_groups_decide_tenant_principal_role_and_grants(site: Site) {
     );
     site.configure(people.settings(groups) + &workloads);
     let daemon = site.serve_tenants();
+    assert!(site.run(&["doctor"]).ok().contains("there is no tenant `acme`"));
     let (acme, _) = (Tenant::create(&daemon, "acme"), Tenant::create(&daemon, "other"));
     acme.admin.post("/projects", json!({ "name": "shop", "members": ["boss"] })).expect(201);
     acme.admin.store_with("Decision", "fact", json!({ "namespace": "shop" }));
