@@ -164,10 +164,11 @@ impl Gate {
         }
     }
 
-    /// Fails once the caller behind an open stream would no longer be admitted.
-    pub async fn readmit(&self, caller: &Caller) -> Result<()> {
-        caller.under(self.rosters.recent(caller.tenant).await?)?;
-        self.refuse_if_keyless(&caller.pass)
+    /// For a caller who was admitted a while ago: the same one, with its rights as of a second ago.
+    pub async fn readmit(&self, caller: &Caller) -> Result<Caller> {
+        let roster = self.rosters.recent(caller.tenant).await?;
+        self.refuse_if_keyless(&caller.pass)?;
+        caller.under(roster)
     }
 
     fn refuse_if_keyless(&self, pass: &Pass) -> Result<()> {

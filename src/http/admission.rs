@@ -1,8 +1,8 @@
 //! Lets a request in, or turns it away before it costs anything. In order: credential, fair share,
-//! current rights, rate limit, body, time limit. A stream stays open only while its caller's rights do.
+//! current rights, rate limit, body, turn. A stream stays open only while its caller's rights do.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -115,26 +115,26 @@ impl Admission {
         place: Lease,
         next: Next,
     ) -> Result<Response> {
-        let mut room = self.body_bytes.empty_lease(claimant(&caller.pass));
+        let (claimant, admitted) = (claimant(&caller.pass), Instant::now());
+        let (mut room, is_a_read) = (self.body_bytes.empty_lease(claimant), request.method == Method::GET);
         let body = body::read(&request, body, &mut room, self.app.config.limits.client_timeout()).await?;
-        let (seat, is_a_read) =
-            (Arc::new(Seat { _place: place, room: room.into() }), request.method == Method::GET);
+        let seat = Arc::new(Seat { _place: place, room: room.into() });
         request.extensions.insert(seat.clone());
-        request.extensions.insert(caller.clone());
-        let response = self
-            .turns
-            .take(claimant(&caller.pass), next.run(Request::from_parts(request, body.into())))
-            .await;
+        let running = async {
+            // A body that is held back must not keep a revoked key alive.
+            let is_stale = admitted.elapsed() > READMIT_INTERVAL;
+            request.extensions.insert(if is_stale {
+                self.app.gate.readmit(&caller).await?
+            } else {
+                caller.clone()
+            });
+            Ok::<_, Error>(next.run(Request::from_parts(request, body.into())).await)
+        };
+        let response = self.turns.take(claimant, running).await?;
         drop(seat);
-        let is_stream = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_some_and(|media| media.as_bytes().starts_with(b"text/event-stream"));
-        match is_stream {
-            true => self.watch(response, caller),
-            false => {
-                body::charged(response, self.body_bytes.empty_lease(claimant(&caller.pass)), is_a_read).await
-            }
+        match response.headers().get(CONTENT_TYPE) {
+            Some(media) if media.as_bytes().starts_with(b"text/event-stream") => self.watch(response, caller),
+            _ => body::charged(response, self.body_bytes.empty_lease(claimant), is_a_read).await,
         }
     }
 

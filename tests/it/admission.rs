@@ -171,6 +171,25 @@ fn a_client_that_stalls_is_cut_off_but_a_quiet_stream_is_not() {
 }
 
 #[test]
+fn a_body_that_is_held_back_does_not_outlive_its_key() {
+    let daemon = Site::on_sqlite().serve_tenants();
+    let acme = Tenant::create(&daemon, "acme");
+    let (issued, body) = (acme.issue("ana", "reader"), r#"{"context": "anything"}"#);
+    let start = format!(
+        "POST /api/v1/recall HTTP/1.1\r\nhost: localhost\r\nx-api-key: {}\r\ncontent-type: application/json\r\n\
+         content-length: {}\r\nexpect: 100-continue\r\nconnection: close\r\n\r\n",
+        text(&issued["key"]),
+        body.len()
+    );
+    let mut held = begin(&daemon, &start);
+    held.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+    acme.admin.delete(&format!("/keys/{}", text(&issued["id"]))).ok();
+    std::thread::sleep(Duration::from_millis(1500));
+    held.write_all(body.as_bytes()).unwrap();
+    assert!(std::io::read_to_string(held).unwrap().starts_with("HTTP/1.1 401"));
+}
+
+#[test]
 fn connections_past_the_limit_wait_their_turn() {
     let daemon = Site::on_sqlite().set("MAX_CONNECTIONS", "1").serve();
     let first = begin(&daemon, "");
