@@ -15,8 +15,8 @@ use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{
     Archival, Envelope, Fields, Memory, OnConflict, Proof, Scope, State, TenantId, Time, digest, rules,
 };
+use crate::records;
 use crate::records::memories::not_found;
-use crate::records::{self, revisions};
 
 const MAX_GRANTS: usize = 100;
 
@@ -225,7 +225,7 @@ impl Decision<'_> {
     }
 
     async fn redact(&mut self, mut memory: Memory, redaction: &Redaction) -> Result<Memory> {
-        let history = revisions::sealed(self.commit.conn(), &memory.id).await?;
+        let history = self.ledger.history(self.commit.conn(), &memory.id).await?;
         let doomed = redaction.apply(&mut memory.state, &history)?;
         self.ledger.blank(self.commit, self.caller, &memory, doomed);
         self.revise(memory, records::PURGE, None)

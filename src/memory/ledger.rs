@@ -7,7 +7,7 @@ use crate::access::{Caller, Meter};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql};
 use crate::error::{Error, Result};
 use crate::journal::{Commit, Entry, RecordKind};
-use crate::model::{Memory, Proof, Revision, State, Time, Usage, rules};
+use crate::model::{Memory, Proof, Revision, SealedRevision, State, Time, Usage, rules};
 use crate::records::memories::{self, title_key};
 use crate::records::{self, revisions, vectors};
 use crate::roster::quotas::Tally;
@@ -26,7 +26,7 @@ pub struct Ledger {
     erased: Vec<String>,
     /// Those whose vectors no longer fit their text.
     reworded: Vec<String>,
-    revisions: Vec<Vec<Arg>>,
+    revisions: Vec<SealedRevision>,
     tombstones: Vec<Vec<Arg>>,
     blanking: Vec<Sql>,
     meter: Meter,
@@ -168,10 +168,17 @@ impl Ledger {
                 .with_digest(&sealed.id),
         );
         self.reworded.extend(is_reworded.then(|| memory.id.clone()));
-        self.revisions.push(revisions::encode(sealed));
+        self.revisions.push(sealed);
         self.revised.insert(memory.id.clone());
         self.remember(memory.clone());
         Ok(memory)
+    }
+
+    /// A memory's revisions, oldest first, with those that this commit has not written yet.
+    pub async fn history(&self, conn: &mut Conn, id: &str) -> Result<Vec<SealedRevision>> {
+        let mut history = revisions::sealed(conn, id).await?;
+        history.extend(self.revisions.iter().filter(|sealed| sealed.memory_id == id).cloned());
+        Ok(history)
     }
 
     pub fn blank(&mut self, commit: &mut Commit, caller: &Caller, memory: &Memory, revisions: Vec<String>) {
@@ -195,7 +202,7 @@ impl Ledger {
     pub fn stage(self, commit: &mut Commit) -> Result<()> {
         let heads = self.revised.iter().filter_map(|id| self.get(id)).map(memories::encode);
         commit.stage(memories::TABLE.upsert(heads.collect::<Result<_>>()?));
-        commit.stage(revisions::TABLE.insert(self.revisions));
+        commit.stage(revisions::TABLE.insert(self.revisions.into_iter().map(revisions::encode).collect()));
         commit.stage(self.blanking);
         commit.stage(self.reworded.chunks(IDS_PER_QUERY).map(|ids| Sql::new(vectors::DELETE).within(ids)));
         commit.stage(self.erased.chunks(IDS_PER_QUERY).flat_map(records::erase));
