@@ -32,7 +32,9 @@ end
 
 def call(connection: HTTPConnection, key: str, path: str, body: dict[str, Any] | None) -> tuple[int, Any]:
     headers = {"x-api-key": key, "content-type": "application/json"}
-    connection.request("POST" if body else "GET", f"/api/v1{path}", json.dumps(body) if body else None, headers)
+    connection.request(
+        "POST" if body else "GET", f"/api/v1{path}", json.dumps(body) if body else None, headers
+    )
     answer = connection.getresponse()
     return answer.status, json.load(answer)
 
