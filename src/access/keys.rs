@@ -136,8 +136,11 @@ pub async fn bound_to(conn: &mut Conn, principals: Vec<String>) -> Result<Vec<Bo
     conn.map(query.push(" ORDER BY bound_at"), decode_row).await
 }
 
-/// Every key that the tenant's principals have had, by principal and id.
-pub async fn all(conn: &mut Conn) -> Result<HashMap<(String, String), VerifyingKey>> {
+/// By principal and key id.
+pub type AgentKeys = HashMap<(String, String), VerifyingKey>;
+
+/// Every key that the tenant's principals have had.
+pub async fn all(conn: &mut Conn) -> Result<AgentKeys> {
     let rows = conn.all(REGISTER.table.select()).await?;
     // A row that was tampered with is for the audit to report.
     Ok(rows.iter().flat_map(decode_row).map(|bound| ((bound.principal, bound.id), bound.key)).collect())

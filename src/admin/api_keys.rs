@@ -108,11 +108,7 @@ impl Lifetime {
     fn expiry(&self) -> Result<Option<Time>> {
         let now = Time::now();
         rules::require(self.ttl_secs != Some(0), "ttl_secs", "must be at least 1")?;
-        rules::require(
-            self.expires_at.is_none_or(|expiry| expiry > now),
-            "expires_at",
-            "must be in the future",
-        )?;
+        rules::expires_at(self.expires_at, now)?;
         Ok(self.expires_at.or(self.ttl_secs.map(|seconds| now.plus_seconds(seconds.into()))))
     }
 }
@@ -184,7 +180,10 @@ impl KeyId {
     async fn locate(&self, call: Call) -> Result<Call> {
         // The refusal must not repeat what may be the key itself.
         rules::require(api_keys::is_id(&self.id), "id", "must be the 16 hex digits after `aim_` in the key")?;
-        match api_keys::tenant_of(&call.app.db, &self.id).await?.filter(|_| call.caller.is_operator()) {
+        if !call.caller.is_operator() {
+            return Ok(call);
+        }
+        match api_keys::tenant_of(&call.app.db, &self.id).await? {
             Some(tenant) => call.entering("id", &tenant.to_string()).await,
             None => Ok(call),
         }

@@ -7,7 +7,8 @@ use crate::access::{Access, Caller};
 use crate::app::{Call, Decree, Method, Nothing, Op, With};
 use crate::error::{Error, Result};
 use crate::journal::Commit;
-use crate::model::{Grant, Permission, rules};
+use crate::memory::sharing::Permitting;
+use crate::model::{Grant, rules};
 use crate::roster::grants;
 use crate::roster::principals::Principal;
 
@@ -49,12 +50,6 @@ struct Prefix {
     namespace: String,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct Extent {
-    #[serde(default)]
-    permission: Permission,
-}
-
 #[derive(Clone, Serialize, ToSchema)]
 #[schema(as = NamespaceGrant)]
 struct Held {
@@ -71,8 +66,8 @@ struct Granted {
     is_new_principal: bool,
 }
 
-async fn add(call: Call, input: With<Named, With<Prefix, Extent>>) -> Result<Granted> {
-    let With(named, With(Prefix { namespace }, Extent { permission })) = input;
+async fn add(call: Call, input: With<Named, With<Prefix, Permitting>>) -> Result<Granted> {
+    let With(named, With(Prefix { namespace }, Permitting { permission })) = input;
     rules::namespace("namespace", &namespace)?;
     let principal = named.check()?;
     let is_new_principal = is_new(&call, &principal).await?;

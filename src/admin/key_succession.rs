@@ -85,26 +85,26 @@ struct LineageRecord {
     created_at: Time,
 }
 
-fn describe(caller: &Caller, agent_id: &str, records: &[Record]) -> Result<KeyLineage> {
-    let lineage = Lineage::of(caller.tenant, agent_id, records)?;
+fn describe(agent_id: &str, lineage: &Lineage, records: &[Record]) -> KeyLineage {
     let listed = |Record { step, key, stamp, .. }: &Record| LineageRecord {
         step: *step,
         key_id: keys::key_id(key),
         pubkey: keys::encode(key),
         created_at: *stamp,
     };
-    Ok(KeyLineage {
+    KeyLineage {
         agent_id: agent_id.to_owned(),
         head: lineage.head.to_string(),
         key_id: lineage.present.as_ref().map(keys::key_id),
         recovery_key_id: lineage.recovery.as_ref().map(keys::key_id),
         records: records.iter().map(listed).collect(),
-    })
+    }
 }
 
 async fn show(call: Call, of: OfAgent) -> Result<KeyLineage> {
     let agent_id = of.check(&call.caller)?;
-    describe(&call.caller, &agent_id, &lineage::records(&mut call.read().await?, &agent_id).await?)
+    let records = lineage::records(&mut call.read().await?, &agent_id).await?;
+    Ok(describe(&agent_id, &Lineage::of(call.caller.tenant, &agent_id, &records)?, &records))
 }
 
 async fn add(call: Call, With(of, next): With<OfAgent, NextRecord>) -> Result<KeyLineage> {
@@ -155,6 +155,6 @@ impl Decree for Extend {
         }
         lineage::put(commit, actor, agent_id, lineage.length, record);
         records.push(record.clone());
-        describe(caller, agent_id, &records)
+        Ok(describe(agent_id, &lineage, &records))
     }
 }

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::chain::ChainCheck;
-use super::memories::{AgentKeys, open};
+use super::memories::open;
 use super::{Findings, verifies};
-use crate::access::keys;
+use crate::access::keys::{self, AgentKeys};
 use crate::access::trust::Trust;
 use crate::error::{Error, Result};
 use crate::journal::Chained;

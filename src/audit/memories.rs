@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use ed25519_dalek::VerifyingKey;
 use serde_json::Value;
 
 use super::Findings;
-use crate::access::{envelope, keys};
+use crate::access::envelope;
+use crate::access::keys::{self, AgentKeys};
 use crate::db::{Arg, Conn, Row, Sql};
 use crate::error::Result;
 use crate::journal::{Chained, RecordKind};
@@ -38,9 +38,6 @@ pub struct MemoryCheck {
     /// The revisions whose text a purge has erased.
     blanked: HashSet<String>,
 }
-
-/// The keys that a tenant's principals have ever had, by principal and id.
-pub type AgentKeys = HashMap<(String, String), VerifyingKey>;
 
 /// The revision, or what is wrong with it.
 pub fn open(sealed: &SealedRevision, tenant: TenantId, keys: &AgentKeys) -> Result<Revision, String> {

@@ -7,16 +7,15 @@ use clap::Subcommand;
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use serde_json::{Value, json};
 
-use super::render;
 use super::settings::Invocation;
 use super::succession::Heir;
+use super::{render, with_client};
 use crate::access::key_files::{self, KeyFiles};
-use crate::access::{Surface, default_agent, keys};
+use crate::access::{default_agent, keys};
 use crate::client::Client;
-use crate::config::Config;
 use crate::error::Error;
+use crate::files;
 use crate::roster::principals;
-use crate::{daemon, files};
 
 #[derive(Subcommand)]
 pub enum IdentityAction {
@@ -83,7 +82,7 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
             }
             if binds {
                 let key = files.private(&agent_id)?;
-                with_client(config, async |client| bind(client, &agent_id, &key).await).await?;
+                with_client(config, false, async |client| bind(client, &agent_id, &key).await).await?;
             }
             kept(&files, &agent_id, binds)?
         }
@@ -109,7 +108,8 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
         }
         IdentityAction::Lineage(action) => {
             let answer =
-                with_client(config, async |client| extend_lineage(action, &client.unsigned()).await).await?;
+                with_client(config, false, async |client| extend_lineage(action, &client.unsigned()).await)
+                    .await?;
             let text = render::outline(&answer);
             (answer, text)
         }
@@ -169,15 +169,6 @@ async fn extend_lineage(action: LineageAction, client: &Client) -> Result<Value>
             heir.register_recovery_key(&files::expand_home(output), recovery_key.as_deref()).await
         }
     }
-}
-
-async fn with_client(config: Config, work: impl AsyncFnOnce(&Client) -> Result<Value>) -> Result<Value> {
-    let client = Client::connect(config, Surface::Cli).await?;
-    let outcome = work(&client).await;
-    if let Some(app) = client.local() {
-        daemon::tidy_up(app, false).await;
-    }
-    outcome
 }
 
 /// Binds as the agent if it has a credential of its own, else as the operator, or as the admin that

@@ -25,7 +25,7 @@ use clap::FromArgMatches;
 
 use crate::access::Surface;
 use crate::client::Client;
-use crate::config::StoreLocation;
+use crate::config::{Config, StoreLocation};
 use crate::daemon::{self, Housekeeping};
 use crate::error::{Code, Error};
 use crate::mcp::{self, Backend, Server};
@@ -57,12 +57,8 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
         {
             return Err(Error::not_found(format_args!("the store {}", file.display())).into());
         }
-        let client = Client::connect(config, Surface::Cli).await?;
-        let outcome = operation::run(&client, op, invocation).await;
-        if let Some(app) = client.local() {
-            daemon::tidy_up(app, op.writes()).await;
-        }
-        return outcome;
+        return with_client(config, op.writes(), async |client| operation::run(client, op, invocation).await)
+            .await;
     }
     if invocation.words == command::USE_PROJECT {
         return project::select(invocation).await;
@@ -109,6 +105,20 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
         Local::Man => Ok(std::io::stdout().write_all(&command::man_page()?)?),
         Local::Openapi => render::print_json(&catalog::openapi()),
     }
+}
+
+/// For a command that ends, and must then leave a local store in order.
+async fn with_client<T>(
+    config: Config,
+    may_erase: bool,
+    work: impl AsyncFnOnce(&Client) -> Result<T>,
+) -> Result<T> {
+    let client = Client::connect(config, Surface::Cli).await?;
+    let outcome = work(&client).await;
+    if let Some(app) = client.local() {
+        daemon::tidy_up(app, may_erase).await;
+    }
+    outcome
 }
 
 async fn with_housekeeping(client: &Client, work: impl Future<Output = Result<()>>) -> Result<()> {

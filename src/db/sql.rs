@@ -217,7 +217,7 @@ impl Table {
     }
 
     fn statements(&self, rows: Vec<Vec<Arg>>, ending: &str) -> Vec<Sql> {
-        let names = [self.key, self.columns].concat();
+        let names: Vec<&str> = self.names().collect();
         let placeholders = format!("({TENANT}{})", ", ?".repeat(names.len()));
         let mut rows = rows.into_iter();
         let mut statements = Vec::new();

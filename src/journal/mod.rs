@@ -109,23 +109,24 @@ pub async fn heads(db: &Db) -> Result<Vec<(TenantId, Cursor)>> {
     db.global().await?.map(query, |row| Ok((TenantId(row.word("id")?), Cursor::from_tenant_row(row)?))).await
 }
 
-/// The subjects of the entries of these kinds after `cursor`, in order, with repeats.
-pub async fn subjects_since(conn: &mut Conn, cursor: Cursor, kinds: &[RecordKind]) -> Result<Vec<String>> {
-    subjects(conn, after(cursor).push(" AND kind").within(kinds.iter().map(RecordKind::to_string))).await
-}
-
-/// As [`subjects_since`], for the entries with one action.
-pub async fn subjects_of(conn: &mut Conn, cursor: Cursor, action: &str) -> Result<Vec<String>> {
-    subjects(conn, after(cursor).push(" AND action = ?").bind(action)).await
+/// Each action and subject of the entries of these kinds after `cursor`, in order, with repeats.
+pub async fn changes_since(
+    conn: &mut Conn,
+    cursor: Cursor,
+    kinds: &[RecordKind],
+) -> Result<Vec<(String, String)>> {
+    let query = after(cursor).push(" AND kind").within(kinds.iter().map(RecordKind::to_string));
+    let decode = |row: &Row| Ok((row.get("action")?, row.get("subjects")?));
+    let entries: Vec<(String, String)> = conn.map(query.push(" ORDER BY position"), decode).await?;
+    let changes = entries.iter().flat_map(|(action, subjects)| {
+        subjects.split(' ').map(|subject| (action.clone(), subject.to_owned()))
+    });
+    Ok(changes.collect())
 }
 
 fn after(cursor: Cursor) -> Sql {
-    Sql::new("SELECT subjects FROM journal WHERE tenant_id = @tenant AND position > ?").bind(cursor.position)
-}
-
-async fn subjects(conn: &mut Conn, query: Sql) -> Result<Vec<String>> {
-    let lists: Vec<String> = conn.map(query.push(" ORDER BY position"), |row| row.get("subjects")).await?;
-    Ok(lists.iter().flat_map(|list| list.split(' ')).map(Into::into).collect())
+    Sql::new("SELECT action, subjects FROM journal WHERE tenant_id = @tenant AND position > ?")
+        .bind(cursor.position)
 }
 
 /// The first position of the commit that has the entry at `position`.

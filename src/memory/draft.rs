@@ -142,11 +142,7 @@ impl NewMemory {
     fn into_fields(self, call: &Call, caller: &Caller) -> Result<Fields> {
         let (config, now) = (&call.app.config, Time::now());
         self.ttl_secs.map(rules::ttl_secs).transpose()?;
-        rules::require(
-            self.expires_at.is_none_or(|expiry| expiry > now),
-            "expires_at",
-            "must be in the future",
-        )?;
+        rules::expires_at(self.expires_at, now)?;
         let by_ttl = self.ttl_secs.map(|seconds| now.plus_seconds(seconds));
         let namespace = self.namespace.or_else(|| config.storage.default_namespace.clone());
 

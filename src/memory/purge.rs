@@ -121,8 +121,9 @@ async fn find(call: &Call, redaction: &Redaction) -> Result<(BTreeMap<String, us
     loop {
         let mut page = revisions::scan(&mut call.read().await?, last.as_ref()).await?;
         for sealed in &page {
-            remains |= redaction.is_in_a_name(sealed)?;
-            if redaction.is_in_revision(sealed)? {
+            let Some(revision) = redaction.suspect(sealed)? else { continue };
+            remains |= redaction.is_in_a_name(&revision);
+            if redaction.is_in_revision(revision) {
                 *found.entry(sealed.memory_id.clone()).or_default() += 1;
             }
         }

@@ -33,12 +33,13 @@ impl Redaction {
         self.text.is_match(text) || self.in_json.is_match(text)
     }
 
+    /// The revision, unless a quick look shows that the text is nowhere in it.
+    pub fn suspect(&self, sealed: &SealedRevision) -> Result<Option<Revision>> {
+        Ok(self.in_json.is_match(&sealed.body).then(|| serde_json::from_str(&sealed.body)).transpose()?)
+    }
+
     /// Whether it is in anything that a caller wrote there.
-    pub fn is_in_revision(&self, sealed: &SealedRevision) -> Result<bool> {
-        if !self.in_json.is_match(&sealed.body) {
-            return Ok(false);
-        }
-        let Revision { mut state, proof, .. } = serde_json::from_str(&sealed.body)?;
+    pub fn is_in_revision(&self, Revision { mut state, proof, .. }: Revision) -> bool {
         let is_signed = match proof.map(|proof| proof.envelope) {
             Some(Envelope::Request(request)) => {
                 self.text.is_match(&request.nonce) || self.is_in_input(request.input)
@@ -46,7 +47,7 @@ impl Redaction {
             Some(Envelope::Write { title, .. }) => self.text.is_match(&title),
             None => false,
         };
-        Ok(is_signed || self.state(&mut state))
+        is_signed || self.state(&mut state)
     }
 
     /// The words of the API itself, such as `content`, are no caller's text.
@@ -60,26 +61,23 @@ impl Redaction {
     }
 
     /// Whether it is part of a name there, which cannot be rewritten.
-    pub fn is_in_a_name(&self, sealed: &SealedRevision) -> Result<bool> {
-        if !self.in_json.is_match(&sealed.body) {
-            return Ok(false);
-        }
-        let Revision { principal, agent, state, .. } = serde_json::from_str(&sealed.body)?;
-        let names = [&principal, &agent, &state.owner, &state.born_in, &state.fields.namespace]
+    pub fn is_in_a_name(&self, Revision { principal, agent, state, .. }: &Revision) -> bool {
+        let names = [principal, agent, &state.owner, &state.born_in, &state.fields.namespace]
             .into_iter()
             .chain(state.grants.keys());
         let in_metadata = [Some(state.fields.agent_id()), state.fields.metadata_text("target_agent_id")];
-        Ok(names
+        names
             .map(String::as_str)
             .chain(in_metadata.into_iter().flatten())
-            .any(|name| self.text.is_match(name)))
+            .any(|name| self.text.is_match(name))
     }
 
     /// Redacts the present state, and says which revisions must be erased.
     pub fn apply(&self, state: &mut State, history: &[SealedRevision]) -> Result<Vec<String>> {
         let mut doomed = Vec::new();
         for sealed in history {
-            doomed.extend(self.is_in_revision(sealed)?.then(|| sealed.id.clone()));
+            let holds_it = self.suspect(sealed)?.is_some_and(|revision| self.is_in_revision(revision));
+            doomed.extend(holds_it.then(|| sealed.id.clone()));
         }
         let was_altered = self.state(state);
         // Every revision has the `cid` of the first, against which guesses could be tested.

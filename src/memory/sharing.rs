@@ -44,9 +44,9 @@ struct Grantee {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Permitting {
+pub struct Permitting {
     #[serde(default)]
-    permission: Permission,
+    pub permission: Permission,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Citation, MAX_PRIORITY, Object, Scope, Span};
+use super::{Citation, MAX_PRIORITY, Object, Scope, Span, Time};
 use crate::error::{Error, Result};
 
 pub const MAX_TITLE_CHARS: usize = 512;
@@ -142,6 +142,10 @@ pub fn priority(field: &str, priority: i64) -> Result<u8> {
 
 pub fn confidence(confidence: f64) -> Result<()> {
     require((0.0..=1.0).contains(&confidence), "confidence", "must be from 0 to 1")
+}
+
+pub fn expires_at(expiry: Option<Time>, now: Time) -> Result<()> {
+    require(expiry.is_none_or(|expiry| expiry > now), "expires_at", "must be in the future")
 }
 
 pub fn ttl_secs(seconds: i64) -> Result<()> {

@@ -60,8 +60,9 @@ impl Backlog {
         match self.cursor {
             Some(cursor) if cursor.is_in(&mut conn).await? => {
                 let kinds = [RecordKind::Memory, RecordKind::Vector];
-                for changed in journal::subjects_since(&mut conn, cursor, &kinds).await?.chunks(IDS_PER_QUERY)
-                {
+                let changes = journal::changes_since(&mut conn, cursor, &kinds).await?;
+                let subjects: Vec<String> = changes.into_iter().map(|(_, subject)| subject).collect();
+                for changed in subjects.chunks(IDS_PER_QUERY) {
                     let lacking = vectors::lacking(&mut conn, space, Some(changed)).await?;
                     for id in changed {
                         self.ids.remove(id);

@@ -226,10 +226,11 @@ impl Index {
 
 async fn follow(conn: &mut Conn, mut view: View) -> Result<View> {
     let kinds = [RecordKind::Memory, RecordKind::Usage, RecordKind::Vector, RecordKind::Link];
-    let subjects = journal::subjects_since(conn, view.cursor, &kinds).await?;
-    let changed: BTreeSet<&str> = subjects.iter().flat_map(|subject| links::memories_in(subject)).collect();
+    let changes = journal::changes_since(conn, view.cursor, &kinds).await?;
+    let changed: BTreeSet<&str> =
+        changes.iter().flat_map(|(_, subject)| links::memories_in(subject)).collect();
     let changed: Vec<String> = changed.into_iter().map(Into::into).collect();
-    view.forget_past_of(&journal::subjects_of(conn, view.cursor, records::PURGE).await?);
+    changes.iter().filter(|(action, _)| action == records::PURGE).for_each(|(_, id)| view.forget_past_of(id));
     for ids in changed.chunks(ROWS_PER_STEP) {
         let (_, current) = memories::readable(conn, memories::select().push(" AND id").within(ids)).await?;
         view = apply(conn, view, ids.to_vec(), current).await?;

@@ -85,10 +85,10 @@ pub struct View {
 }
 
 impl View {
-    /// Sees to it that the next snapshot keeps nothing of the earlier states of these memories.
-    pub fn forget_past_of(&mut self, ids: &[String]) {
+    /// Sees to it that the next snapshot keeps nothing of the earlier states of this memory.
+    pub fn forget_past_of(&mut self, id: &str) {
         for part in &mut self.parts {
-            part.holds_erased |= ids.iter().any(|id| part.segment.doc_with_id(id).is_some());
+            part.holds_erased |= part.segment.doc_with_id(id).is_some();
         }
     }
 
