@@ -28,16 +28,20 @@ def first_match(pattern: str, text: str) -> str:
     return found[1] if found else ""
 
 
+def headers(key: str) -> dict[str, str]:
+    """Without a key, it is the name that says who owns a memory."""
+    return {"content-type": "application/json"} | ({"x-api-key": key} if key else {"x-agent-id": "bench"})
+
+
 def call(connection: HTTPConnection, key: str, path: str, body: object = None) -> tuple[int, Any]:
-    headers = {"x-api-key": key, "content-type": "application/json"}
     connection.request(
-        "POST" if body else "GET", f"/api/v1{path}", json.dumps(body) if body else None, headers
+        "POST" if body else "GET", f"/api/v1{path}", json.dumps(body) if body else None, headers(key)
     )
     answer = connection.getresponse()
     return answer.status, json.load(answer)
 
 
-def must(connection: HTTPConnection, key: str, path: str, body: object) -> Any:
+def must(connection: HTTPConnection, key: str, path: str, body: object = None) -> Any:
     status, answer = call(connection, key, path, body)
     if status >= 300 or answer.get("errors"):
         raise SystemExit(answer)
@@ -60,8 +64,9 @@ class Daemon:
 
 
 def environment(home: Path, **settings: str) -> dict[str, str]:
+    """A setting that is empty is left unset."""
     usual = {"TIER": "keyword", "OPERATOR_TOKEN": TOKEN, "REQUIRE_AGENT_ATTESTATION": "0"}
-    variables = {f"AI_MEMORY_{name}": value for name, value in (usual | settings).items()}
+    variables = {f"AI_MEMORY_{name}": value for name, value in (usual | settings).items() if value}
     return {"HOME": str(home), "PATH": os.environ["PATH"], **variables}
 
 
@@ -71,7 +76,7 @@ def serve(binary: str, home: Path, **settings: str) -> Iterator[Daemon]:
     variables = environment(home, **settings)
     with log.open("w") as output, subprocess.Popen(command, env=variables, stderr=output) as process:
         try:
-            while not (address := first_match(r"listening on http://(\S+)", log.read_text())):
+            while not (address := first_match(r"listening on https?://(\S+)", log.read_text())):
                 if process.poll() is not None:
                     raise SystemExit(log.read_text())
                 time.sleep(0.02)
