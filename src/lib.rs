@@ -47,6 +47,9 @@ mod ui;
 mod webhooks;
 mod workstation;
 
+#[cfg(feature = "benches")]
+#[doc(hidden)]
+pub use bench::hot_paths::hot_paths;
 pub use cli::run;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

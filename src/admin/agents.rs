@@ -85,11 +85,7 @@ async fn register(call: Call, registration: Registration) -> Result<Registered> 
         "agent_type",
         "must be human, system or ai:<name>",
     )?;
-    rules::require(
-        capabilities.len() <= MAX_CAPABILITIES,
-        "capabilities",
-        format_args!("at most {MAX_CAPABILITIES} are allowed"),
-    )?;
+    rules::at_most("capabilities", capabilities.len(), MAX_CAPABILITIES)?;
     capabilities.iter().try_for_each(|capability| rules::short_text("capabilities", capability))?;
     call.decide(registration.clone()).await?;
     Ok(Registered { registered: true, id: agent_id.clone(), registration })

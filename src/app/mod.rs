@@ -7,6 +7,7 @@ mod op;
 mod schema;
 mod turns;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -114,11 +115,24 @@ impl App {
         caller.under(self.gate.rosters.current(tenants::find(&self.db, tenant).await?.id).await?)
     }
 
-    /// Writes down what recalls have noted.
-    pub async fn fold_accesses(&self) -> Result<()> {
-        let (accesses, recalls) =
-            tokio::join!(self.accesses.fold(&self.writer, self.config.ttl), self.recalls.save(&self.writer));
+    /// Writes down what a tenant's recalls have noted.
+    pub async fn fold_accesses(&self, tenant: TenantId) -> Result<()> {
+        let (accesses, recalls) = tokio::join!(
+            self.accesses.fold(tenant, &self.writer, self.config.ttl),
+            self.recalls.save(tenant, &self.writer)
+        );
         accesses.and(recalls)
+    }
+
+    /// One tenant's failure costs no other its turn.
+    pub async fn fold_all_accesses(&self) -> Result<()> {
+        let mut outcome = Ok(());
+        for tenant in
+            HashSet::<TenantId>::from_iter([self.accesses.tenants(), self.recalls.tenants()].concat())
+        {
+            outcome = outcome.and(self.fold_accesses(tenant).await);
+        }
+        outcome
     }
 }
 

@@ -11,7 +11,7 @@ use super::registers::RegisterCheck;
 use crate::access::keys;
 use crate::access::trust::Trust;
 use crate::app::Call;
-use crate::db::{Conn, Sql};
+use crate::db::Conn;
 use crate::error::Result;
 use crate::journal::{self, Chained, Cursor};
 use crate::model::{Time, rules};
@@ -80,11 +80,8 @@ impl Verdict {
 
     pub async fn check_trail(&mut self, call: &Call, anchors: &Anchors, since: Option<Time>) -> Result<()> {
         let mut conn = call.app.db.read_consistently(call.caller.tenant).await?;
-        let earlier = Sql::new(
-            "SELECT position FROM journal WHERE tenant_id = @tenant AND stamp < ? ORDER BY position DESC LIMIT 1",
-        );
         let after = match since {
-            Some(since) => conn.map(earlier.bind(since), |row| row.get("position")).await?.pop().unwrap_or(0),
+            Some(since) => journal::last_before(&mut conn, since).await?,
             None => 0,
         };
         let (mut memories, mut registers) = (MemoryCheck::default(), RegisterCheck::default());

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::median_ms;
+use super::percentile_ms;
 use crate::config::Config;
 use crate::inference::Models;
 
@@ -27,5 +27,5 @@ pub async fn run(config: &Config, text: &str, runs: usize) -> Result<Report> {
         embedder.query(text).await?;
         times.push(start.elapsed());
     }
-    Ok(Report { model, runs, median_ms: median_ms(times.split_off(WARM_UP)) })
+    Ok(Report { model, runs, median_ms: percentile_ms(&mut times[WARM_UP..], 50) })
 }

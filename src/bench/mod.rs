@@ -1,13 +1,19 @@
 //! Measures the product through its own operations.
 
+mod corpus;
 mod data_sets;
 pub mod embed;
+#[cfg(feature = "benches")]
+pub mod hot_paths;
+pub mod latency;
 pub mod recall;
+mod scratch;
 
 use std::time::Duration;
 
-/// In milliseconds, to three decimals.
-fn median_ms(mut times: Vec<Duration>) -> f64 {
+/// The time that `percent` of them took at most, in milliseconds to three decimals.
+fn percentile_ms(times: &mut [Duration], percent: usize) -> f64 {
     times.sort_unstable();
-    times.get(times.len() / 2).map_or(0.0, |time| time.as_micros() as f64 / 1000.0)
+    let place = (times.len() * percent).div_ceil(100).saturating_sub(1);
+    times.get(place).map_or(0.0, |time| time.as_micros() as f64 / 1000.0)
 }

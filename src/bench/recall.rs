@@ -10,15 +10,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::data_sets::{self, History, Turn};
-use super::median_ms;
-use crate::access::Surface;
-use crate::catalog;
-use crate::client::Client;
-use crate::config::{Config, Limits};
+use super::percentile_ms;
+use super::scratch::Scratch;
+use crate::config::Config;
 use crate::error::Error;
-use crate::model::secrets::ScreenMode;
-
-const ROWS_PER_CALL: usize = 500;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -51,33 +46,24 @@ impl Score {
 }
 
 /// Uses the configured tier and models, on a store of its own that it then deletes.
-pub async fn run(mut config: Config, path: &Path, limit: Option<usize>) -> Result<Report> {
+pub async fn run(config: Config, path: &Path, limit: Option<usize>) -> Result<Report> {
     let mut histories =
         data_sets::read(path).map_err(|error| Error::invalid("path", format_args!("{error:#}")))?;
     histories.truncate(limit.unwrap_or(usize::MAX));
-    let folder = tempfile::tempdir()?;
-    config.insist_on_file(folder.path().join("bench.db"));
-    config.identity.set_key_dir(folder.path().join("keys"));
-    (config.index.dir, config.attestation.require) = (None, Some(false));
-    (config.tenant, config.limits) = (None, Limits::default());
-    config.storage.secret_screen_mode = ScreenMode::Off;
-    let client = Client::connect(config, Surface::Cli).await?;
+    let scratch = Scratch::file(config).await?;
 
     let (mut modes, mut times, mut memories) = (BTreeSet::new(), Vec::new(), 0);
     let mut by_category: BTreeMap<String, Vec<[f64; 2]>> = BTreeMap::new();
     let progress = ProgressBar::new(histories.iter().map(|history| history.questions.len() as u64).sum());
     for (number, History { turns, questions }) in histories.iter().enumerate() {
         let namespace = format!("history-{number}");
-        for turns in turns.chunks(ROWS_PER_CALL) {
-            let rows: Vec<Value> = turns.iter().map(|turn| memory_of(turn, &namespace)).collect();
-            memories += call(&client, "bulk_store", json!({ "memories": rows })).await?["created"]
-                .as_u64()
-                .unwrap_or(0);
-        }
+        memories += scratch.load(turns.iter().map(|turn| memory_of(turn, &namespace))).await?.len() as u64;
         for question in questions {
             let start = Instant::now();
-            let answer =
-                call(&client, "recall", json!({ "context": question.text, "namespace": namespace })).await?;
+            let answer = scratch
+                .client
+                .ask("recall", json!({ "context": question.text, "namespace": namespace }))
+                .await?;
             times.push(start.elapsed());
             modes.extend(answer["mode"].as_str().map(String::from));
             let share_in = |first: usize| {
@@ -96,7 +82,7 @@ pub async fn run(mut config: Config, path: &Path, limit: Option<usize>) -> Resul
         histories: histories.len(),
         memories,
         refused: histories.iter().map(|history| history.turns.len() as u64).sum::<u64>() - memories,
-        median_recall_ms: median_ms(times),
+        median_recall_ms: percentile_ms(&mut times, 50),
         overall: Score::of(&by_category.values().flatten().copied().collect::<Vec<_>>()),
         by_category: by_category.into_iter().map(|(name, shares)| (name, Score::of(&shares))).collect(),
     })
@@ -110,8 +96,4 @@ fn memory_of(Turn { key, session, speaker, date, text }: &Turn, namespace: &str)
         "tier": "long",
         "metadata": { "session_id": session, "turn": key },
     })
-}
-
-async fn call(client: &Client, op: &str, input: Value) -> Result<Value> {
-    Ok(client.call(catalog::op(op), serde_json::from_value(input)?, None).await?)
 }

@@ -61,10 +61,14 @@ struct Drawing {
 }
 
 impl Drawing {
+    fn most_links(&self) -> usize {
+        self.room * LINKS_PER_NODE
+    }
+
     /// Takes the links whose ends fit, and gives the ids that are new.
     fn add(&mut self, links: Vec<Link>) -> Vec<String> {
         let mut added = Vec::new();
-        self.truncated |= links.len() >= self.room * LINKS_PER_NODE;
+        self.truncated |= links.len() >= self.most_links();
         for link in links {
             let ends = [&link.source_id, &link.target_id];
             let new = Vec::from_iter(ends.into_iter().filter(|id| !self.ids.contains(*id)).cloned());
@@ -83,7 +87,7 @@ impl Drawing {
     }
 
     fn newest(&self, query: Sql) -> Sql {
-        query.push(" ORDER BY created_at DESC, source_id, target_id LIMIT ?").bind(self.room * LINKS_PER_NODE)
+        query.push(" ORDER BY created_at DESC, source_id, target_id LIMIT ?").bind(self.most_links())
     }
 }
 
@@ -124,7 +128,7 @@ async fn newest_links(call: &Call, below: &Below, drawing: &Drawing) -> Result<V
          ORDER BY created_at DESC LIMIT 1 OFFSET ?)",
     );
     let found = conn.map(drawing.newest(recent.bind(RECENT_LINKS)), links::decode).await?;
-    if found.len() == drawing.room * LINKS_PER_NODE {
+    if found.len() == drawing.most_links() {
         return Ok(found);
     }
     conn.map(drawing.newest(all), links::decode).await

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgMatches, Args, Command, Subcommand};
 
 use super::agents::{self, AgentAction};
+use super::bench::Bench;
 use super::capability::CapabilityAction;
 use super::config::ConfigAction;
 use super::curator::Curator;
@@ -17,7 +18,6 @@ use super::governance::GovernanceAction;
 use super::identity::IdentityAction;
 use super::import::Import;
 use super::login::Credentials;
-use super::models::Benchmark;
 use super::notes::{self, NoteAction};
 use super::recovery::Recovery;
 use super::reflections::ExportReflections;
@@ -121,7 +121,7 @@ pub enum Local {
         /// How long running requests may take to finish at shutdown
         #[arg(long, default_value_t = 30, value_name = "SECONDS")]
         shutdown_grace_secs: u64,
-        /// The MCP tools to list: core, graph, admin, power, full, or families with commas
+        /// The MCP tools to list: core, graph, admin, power, sessions, project, full, or families with commas
         #[arg(long)]
         profile: Option<Profile>,
         /// Run the curator in every tenant [env: AI_MEMORY_CURATOR]
@@ -177,7 +177,7 @@ pub enum Local {
     },
     /// Serve MCP on stdin and stdout
     Mcp {
-        /// The tools to list: core, graph, admin, power, full, or families with commas
+        /// The tools to list: core, graph, admin, power, sessions, project, full, or families with commas
         #[arg(long)]
         profile: Option<Profile>,
         /// Sign every write with the agent's key
@@ -191,9 +191,8 @@ pub enum Local {
     Identity(IdentityAction),
     /// Download the tier's models, and print their folders
     FetchModels,
-    /// Measure recall, or the embedder's speed
-    #[command(subcommand)]
-    Bench(Benchmark),
+    /// Time the common operations, in a throwaway store
+    Bench(Bench),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff

@@ -99,9 +99,8 @@ pub async fn run(flags: Curator, invocation: &Invocation<'_>) -> Result<()> {
 }
 
 async fn stay(flags: Curator, mut config: Config) -> Result<()> {
-    let is_local = config.url.is_none() && config.login()?.is_none();
     rules::require(
-        is_local,
+        config.url.is_none(),
         "daemon",
         "opens the store itself; to have a daemon curate, start it with `serve --curator`",
     )?;

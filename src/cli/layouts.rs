@@ -28,6 +28,7 @@ pub fn special(op: &Op, answer: &Value) -> Option<String> {
         "note_search_memories" | "note_resolve" => rows(answer, "notes").map(super::render::note).collect(),
         "find_paths" if answer["count"] == 0 => "No path was found.\n".to_owned(),
         "find_paths" => rows(answer, "paths").map(path).collect(),
+        "calibrate_confidence" if answer["table"].is_null() => outline(&answer["report"]),
         "get_taxonomy" => tree(&answer["tree"], 0),
         "pending_list" => listing(
             "pending",

@@ -2,6 +2,7 @@
 
 mod agents;
 mod arguments;
+mod bench;
 mod capability;
 mod command;
 mod config;
@@ -173,7 +174,7 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
         }
         Local::Identity(action) => identity::run(action, invocation).await,
         Local::FetchModels => models::fetch(invocation).await,
-        Local::Bench(benchmark) => models::benchmark(benchmark, invocation).await,
+        Local::Bench(flags) => bench::run(flags, invocation).await,
         Local::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command::build(), "ai-memory", &mut script);

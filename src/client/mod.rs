@@ -2,6 +2,7 @@
 
 mod credential;
 pub mod delivery;
+mod keyed;
 pub mod oidc;
 mod remote;
 pub mod wiki;

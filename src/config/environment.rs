@@ -85,6 +85,7 @@ pub fn apply(config: &mut Config) -> Result<()> {
     set(&mut config.ttl.gc_interval_secs, parsed("GC_INTERVAL_SECS")?);
     set(&mut config.coordination.max_lease_secs, parsed("MAX_LEASE_SECS")?);
     set(&mut config.index.dir, parsed("INDEX_DIR")?.map(Some));
+    set(&mut config.index.max_exact_scan, parsed("INDEX_MAX_EXACT_SCAN")?);
     set(&mut config.index.max_tail, parsed("INDEX_MAX_TAIL")?);
     set(&mut config.index.memory_budget_mb, parsed("INDEX_MEMORY_BUDGET_MB")?);
     set(&mut config.embeddings.backend, word("EMBED_BACKEND")?);

@@ -29,7 +29,7 @@ pub enum Secret {
     Session(Session),
 }
 
-/// The tokens from an OIDC device flow.
+/// The tokens from an OIDC sign-in.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Session {
     /// Tells this session from a later login's.

@@ -199,11 +199,13 @@ pub struct Index {
     /// The number of changed rows at which the snapshot is advanced.
     pub max_tail: usize,
     pub memory_budget_mb: usize,
+    /// The most memories whose vectors a query reads one by one.
+    pub max_exact_scan: usize,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        Self { dir: None, max_tail: 500, memory_budget_mb: 1024 }
+        Self { dir: None, max_tail: 500, memory_budget_mb: 1024, max_exact_scan: 150_000 }
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Permissions {
     pub mode: Enforcement,
     pub rules: Vec<PermissionRule>,
     pub approval_ttl_secs: u32,
-    /// The key that signs agent-action rules. By default, `operator.pub` among the keys.
+    /// The key that signs agent-action rules. By default, the one that `rules keygen` made here.
     pub operator_pubkey: Option<String>,
 }
 

@@ -101,11 +101,7 @@ impl Condition {
         let within = |error: Error| Error::invalid("condition", error);
         let Self { resolvers, correlation_id, from_agent, actions_done } =
             Self::decode(&members(gate.condition.clone())).map_err(within)?;
-        rules::require(
-            resolvers.len() <= MAX_RESOLVERS,
-            "condition.resolvers",
-            format_args!("at most {MAX_RESOLVERS} are allowed"),
-        )?;
+        rules::at_most("condition.resolvers", resolvers.len(), MAX_RESOLVERS)?;
         resolvers.iter().chain(&from_agent).try_for_each(|name| rules::identity("condition", name))?;
         correlation_id.iter().try_for_each(|id| rules::short_text("condition.correlation_id", id))?;
         let is = |kind| gate.condition_type == kind;

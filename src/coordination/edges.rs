@@ -110,7 +110,7 @@ async fn require_ends(
     (field, edge_type): (&str, EdgeType),
     ids: &[&String],
 ) -> Result<()> {
-    rules::require(ids.len() <= MAX_AT_ONCE, field, format_args!("at most {MAX_AT_ONCE} are allowed"))?;
+    rules::at_most(field, ids.len(), MAX_AT_ONCE)?;
     ids.iter().try_for_each(|id| rules::memory_id(field, id))?;
     let query = Sql::new("SELECT id, kind, born_in FROM coordination WHERE tenant_id = @tenant AND id")
         .within(ids.iter().copied());

@@ -93,11 +93,7 @@ impl Content {
         rules::text("subject", &self.subject, 4096)?;
         self.to_agent.iter().try_for_each(|name| rules::identity("to_agent", name))?;
         self.correlation_id.iter().try_for_each(|id| rules::short_text("correlation_id", id))?;
-        rules::require(
-            self.reference_ids.len() <= MAX_REFERENCES,
-            "reference_ids",
-            format_args!("at most {MAX_REFERENCES} are allowed"),
-        )?;
+        rules::at_most("reference_ids", self.reference_ids.len(), MAX_REFERENCES)?;
         self.reference_ids.iter().try_for_each(|id| rules::short_text("reference_ids", id))?;
         let mut screen = screen_of(call);
         screen.text("subject", &mut self.subject)?;

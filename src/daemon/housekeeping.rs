@@ -80,7 +80,7 @@ impl Housekeeping {
         housekeeping.until_stopped(tend_coordination(app.clone(), Record::of("coordination")));
         housekeeping.every(SCRUB_INTERVAL, "scrub", |app| async move { scrub(&app).await });
         housekeeping.every(seconds(ttl.access_fold_interval_secs), "fold_accesses", |app| async move {
-            app.fold_accesses().await
+            app.fold_all_accesses().await
         });
         housekeeping.every(seconds(ttl.gc_interval_secs), "gc", |app| async move { collect(&app).await });
         housekeeping
@@ -136,7 +136,7 @@ pub async fn run_errands(app: &Arc<App>) {
 /// The last thing that a process does with its store.
 pub async fn tidy_up(app: &App, may_have_erased: bool) {
     app.mesh.flush().await;
-    Record::of("fold_accesses").note(app.fold_accesses().await);
+    Record::of("fold_accesses").note(app.fold_all_accesses().await);
     Record::of("index").note(app.indexes.advance().await);
     if may_have_erased {
         Record::of("scrub").note(app.indexes.scrub().await);

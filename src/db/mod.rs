@@ -126,7 +126,7 @@ impl Db {
         Ok(Conn::new(link, Some(tenant)))
     }
 
-    /// Only the journal's writer calls this.
+    /// Only `journal` calls this.
     pub async fn begin_write(&self, tenant: TenantId) -> Result<Conn> {
         let link = match self.usable()? {
             Pools::Sqlite { writer, .. } => {

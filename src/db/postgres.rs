@@ -21,6 +21,9 @@ pub const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL l
                                SET LOCAL idle_in_transaction_session_timeout = '20s'";
 pub const BEGIN_LONG_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; \
                                     SET LOCAL idle_in_transaction_session_timeout = '10min'";
+/// A plan kept from when a table was empty would go on scanning it as it fills. And the planner takes
+/// every tenant to be small, so for each page of a large one it would fetch and sort all that is left.
+const PLANNING: &str = "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_bitmapscan = off";
 pub const GAPS_IN_THE_FENCE: &str = "\
     SELECT 'the role ' || rolname || ' bypasses row-level security' AS gap FROM pg_roles \
     WHERE rolname = current_user AND (rolsuper OR rolbypassrls) \
@@ -89,10 +92,7 @@ impl Pool {
     /// Opens a transaction in which row-level security admits this tenant alone.
     pub async fn begin(&self, tenant: TenantId, opening: &str) -> Result<Link> {
         // A UUID cannot hold a quote, and writing it into the text saves a round trip.
-        // A plan kept from when a table was empty would go on scanning it as it fills.
-        let statement = format!(
-            "{opening}; SET LOCAL ai_memory.tenant = '{tenant}'; SET LOCAL plan_cache_mode = force_custom_plan"
-        );
+        let statement = format!("{opening}; SET LOCAL ai_memory.tenant = '{tenant}'; {PLANNING}");
         let transaction =
             within(self.patience, self.connections.begin_with(AssertSqlSafe(statement))).await?;
         let at_least = if opening == BEGIN_LONG_WRITE { LONG_WRITE_PATIENCE } else { Duration::ZERO };

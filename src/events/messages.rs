@@ -155,7 +155,7 @@ async fn inbox(call: Call, Reading { agent_id, unread_only, mark_read, limit }: 
     if mark_read {
         let unread = found.iter().filter(|memory| memory.usage.access_count == 0);
         call.app.accesses.note(reader.tenant, unread.map(|memory| memory.id.clone()));
-        call.app.fold_accesses().await?;
+        call.app.fold_accesses(call.caller.tenant).await?;
     }
     let message = |Memory { id, state, usage, .. }: Memory| Message {
         id,

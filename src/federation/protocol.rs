@@ -70,7 +70,7 @@ pub trait Message: Serialize + DeserializeOwned + Send + Sync {
 }
 
 fn few<T>(field: &str, items: &[T]) -> Result<()> {
-    rules::require(items.len() <= MAX_ITEMS, field, format_args!("at most {MAX_ITEMS} are allowed"))
+    rules::at_most(field, items.len(), MAX_ITEMS)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -91,11 +91,7 @@ struct EntityRegistered {
 async fn register(mut call: Call, entity: NewEntity) -> Result<EntityRegistered> {
     call.caller = call.caller.acting_as(&call.app.config, "agent_id", entity.agent_id.as_deref())?;
     rules::text("canonical_name", &entity.canonical_name, MAX_ALIAS_BYTES)?;
-    rules::require(
-        entity.aliases.len() <= MAX_ALIASES,
-        "aliases",
-        format_args!("at most {MAX_ALIASES} are allowed"),
-    )?;
+    rules::at_most("aliases", entity.aliases.len(), MAX_ALIASES)?;
     entity.aliases.iter().try_for_each(|alias| rules::text("aliases", alias, MAX_ALIAS_BYTES))?;
     let (authorship, mut attempts) = (Authorship::of_composition(&call, "entity_register").await?, 1);
     loop {

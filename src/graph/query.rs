@@ -11,7 +11,7 @@ use crate::access::Access;
 use crate::app::{Call, Method, Op};
 use crate::db::Conn;
 use crate::error::{Error, Result};
-use crate::memory::{EXAMPLE_ID, search};
+use crate::memory::{EXAMPLE_ID, hits};
 use crate::model::{Family, Kind, LifecycleState, Memory, Relation, Time, rules};
 use crate::records::links::{self, Link};
 use crate::records::memories;
@@ -115,7 +115,7 @@ async fn query(call: Call, walk: Walk) -> Result<Walked> {
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     if let Some(source_uri) = walk.by_source_uri.filter(|uri| !uri.is_empty()) {
         let filter = Filter { namespace, source_uri: Some(source_uri), ..Filter::new(viewer) };
-        let found = search::best(&call, &Query::everything(), &filter, limit + 1).await?;
+        let found = hits::best(&call, &Query::everything(), &filter, limit + 1).await?;
         let memories: Vec<_> = found.iter().take(limit).map(|found| Reached::at(&found.memory)).collect();
         let (count, truncated) = (memories.len(), found.len() > limit);
         return Ok(Walked { source_id: None, max_depth, memories, paths: Vec::new(), count, truncated });
@@ -123,8 +123,7 @@ async fn query(call: Call, walk: Walk) -> Result<Walked> {
     let source_id = walk
         .source_id
         .ok_or_else(|| Error::invalid("source_id", "is required, unless by_source_uri is given"))?;
-    let fits = walk.allowed_agents.iter().all(|agents| agents.len() <= MAX_ROWS);
-    rules::require(fits, "allowed_agents", format_args!("at most {MAX_ROWS} are allowed"))?;
+    rules::at_most("allowed_agents", walk.allowed_agents.as_ref().map_or(0, Vec::len), MAX_ROWS)?;
     let validity = match (walk.valid_at, walk.include_invalidated) {
         (Some(time), _) => Validity::At(time),
         (None, true) => Validity::Ever,

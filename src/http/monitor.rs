@@ -91,7 +91,8 @@ async fn scrape(State(monitor): State<Arc<Monitor>>) -> Result<impl IntoResponse
 
 /// Those that need the database, as far as it answers.
 async fn read_gauges(app: &App, readings: &mut Readings) -> Result<()> {
-    app.mesh.read_gauges(readings).await?;
     app.indexes.read_gauges(&journal::heads(&app.db).await?, readings)?;
-    embedding::read_gauges(app, readings).await
+    embedding::read_gauges(app, readings).await?;
+    // Last, since with many tenants it may run out of time.
+    app.mesh.read_gauges(readings).await
 }

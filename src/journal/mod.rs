@@ -175,12 +175,19 @@ pub async fn start_of_commit(conn: &mut Conn, position: i64) -> Result<i64> {
     Ok(before.first().map_or(1, |before| before + 1))
 }
 
-/// The position of the last entry from before `time`, or 0.
+/// The position of the last entry from before `time`, or 0. Stamps have no index, but they only rise.
 pub async fn last_before(conn: &mut Conn, time: Time) -> Result<i64> {
-    let query = Sql::new(
-        "SELECT position FROM journal WHERE tenant_id = @tenant AND stamp < ? ORDER BY position DESC LIMIT 1",
-    );
-    Ok(conn.map(query.bind(time), |row| row.get("position")).await?.pop().unwrap_or(0))
+    let (mut before, mut not_before) = (0, head_seen_by(conn).await?.position + 1);
+    while before + 1 < not_before {
+        let middle = before.midpoint(not_before);
+        let query =
+            Sql::new("SELECT 1 FROM journal WHERE tenant_id = @tenant AND position = ? AND stamp < ?");
+        match conn.optional(query.bind(middle).bind(time)).await? {
+            Some(_) => before = middle,
+            None => not_before = middle,
+        }
+    }
+    Ok(before)
 }
 
 /// Whether any entry after `cursor` has one of these actions.

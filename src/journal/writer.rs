@@ -88,7 +88,7 @@ impl SingleChange for Entry {
 
 type LazySigners = LazyLock<Signers, Box<dyn FnOnce() -> Signers + Send>>;
 
-/// The only way to write to the database.
+/// The only way to change a tenant's rows, short of replacing them all.
 pub struct Writer {
     db: Db,
     signers: Arc<LazySigners>,

@@ -9,7 +9,7 @@ use crate::app::{Call, Method, Op};
 use crate::assistant::{Assistant, Prompt, gist};
 use crate::error::Result;
 use crate::memory::filters::Filters;
-use crate::memory::search::best;
+use crate::memory::hits::best;
 use crate::memory::{EXAMPLE_ID, OTHER_EXAMPLE_ID, find_live};
 use crate::model::{Family, Memory, MemoryView, Relation, rules};
 use crate::records::links;

@@ -16,7 +16,7 @@ use crate::memory::change::MemoryChange;
 use crate::memory::derivation::Bundle;
 use crate::memory::draft::Draft;
 use crate::memory::filters::Filters;
-use crate::memory::search::best;
+use crate::memory::hits::best;
 use crate::memory::{embedding, kinds, writing};
 use crate::model::{Audience, Family, Kind, Memory, OnConflict, Scope, rules, secrets, words};
 use crate::search::{Filter, Query, similar};

@@ -14,7 +14,7 @@ use crate::memory::authorship::Authorship;
 use crate::memory::derivation::{self, Bundle};
 use crate::memory::draft::Draft;
 use crate::memory::filters::Filters;
-use crate::memory::search::best;
+use crate::memory::hits::best;
 use crate::memory::{EXAMPLE_ID, confidence, find, invalidation, links};
 use crate::model::{Family, Kind, Memory, Object, Relation, Scope, Tier, rules};
 use crate::records::revisions;

@@ -13,7 +13,7 @@ use crate::memory::change::MemoryChange;
 use crate::memory::derivation::Bundle;
 use crate::memory::enrichment::Synthesised;
 use crate::memory::filters::Filters;
-use crate::memory::search::best;
+use crate::memory::hits::best;
 use crate::model::{Audience, Fields, Memory, Relation, secrets, words};
 use crate::search::Query;
 

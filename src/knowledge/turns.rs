@@ -14,7 +14,7 @@ use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
 use crate::memory::draft::Draft;
 use crate::memory::filters::Filters;
-use crate::memory::search::best;
+use crate::memory::hits::best;
 use crate::model::{
     Family, Kind, Memory, Object, TenantId, Tier, Time, digest, members, rules, uuid_from, words,
 };

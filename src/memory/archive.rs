@@ -77,11 +77,7 @@ struct Archived {
 }
 
 async fn archive(call: Call, Archive { ids, reason }: Archive) -> Result<Archived> {
-    rules::require(
-        ids.len() <= ROWS_PER_COMMIT,
-        "ids",
-        format_args!("at most {ROWS_PER_COMMIT} are allowed"),
-    )?;
+    rules::at_most("ids", ids.len(), ROWS_PER_COMMIT)?;
     let mut reason = reason.unwrap_or_else(|| "archive".to_owned());
     rules::short_text("reason", &reason)?;
     Screen::new(call.app.config.storage.secret_screen_mode).text("reason", &mut reason)?;
@@ -194,7 +190,7 @@ struct Purged {
 async fn purge(call: Call, input: Purge) -> Result<Purged> {
     input.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     // A recall that has not been folded yet may be keeping a memory alive.
-    call.app.fold_accesses().await?;
+    call.app.fold_accesses(call.caller.tenant).await?;
     let (caller, now) = (call.caller.overseeing(), Time::now());
     let due = caller.holdings().restrict(memories::archived(memories::select(), now));
     let due = due.and_if("namespace = ?", input.namespace).and_if(

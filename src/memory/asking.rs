@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::search::Found;
+use super::hits::Found;
 use crate::app::Call;
 use crate::config::HookEvent;
 use crate::error::Result;

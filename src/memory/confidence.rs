@@ -8,7 +8,7 @@ use serde_json::json;
 use super::authorship::Authorship;
 use super::change::MemoryChange;
 use super::filters::Filters;
-use super::search::best;
+use super::hits::best;
 use super::writing;
 use crate::app::{App, Call};
 use crate::error::Result;

@@ -3,7 +3,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::change::{Alteration, MemoryChange};
-use super::search::{Found, load_hits};
+use super::hits::{Found, load_hits};
 use super::writing::{self, Refusals};
 use super::{ById, EXAMPLE_ID};
 use crate::access::Access;

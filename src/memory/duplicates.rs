@@ -6,8 +6,8 @@ use utoipa::ToSchema;
 
 use super::embedding::Embedding;
 use super::filters::Filters;
+use super::hits::{best, load_visible, rounded};
 use super::retrieval::RecallMode;
-use super::search::{best, load_visible, rounded};
 use crate::access::Access;
 use crate::app::{Call, Method, Op};
 use crate::error::Result;

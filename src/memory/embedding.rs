@@ -150,7 +150,7 @@ impl<'a> Embedding<'a> {
     }
 
     fn meaning(&self, vector: Vectors) -> Meaning {
-        Meaning { space: self.space(), vector }
+        Meaning { space: self.space(), vector, max_exact_scan: self.app.config.index.max_exact_scan }
     }
 
     fn tolerate<T>(&self, outcome: anyhow::Result<T>) -> Option<T> {

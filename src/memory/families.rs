@@ -189,7 +189,7 @@ async fn closest_in_meaning(call: &Call, intent: &str) -> Result<Option<(Family,
     let Some(meant) = embedding.of_query(intent).await else { return Ok(None) };
     let score = async |family: &Family| {
         let cosine = meant.vector.products(&embedding.of_query(cues(*family)).await?.vector.bytes).next()?;
-        Some((*family, super::search::rounded(cosine)))
+        Some((*family, super::hits::rounded(cosine)))
     };
     let mut scores = Vec::new();
     for family in Family::VARIANTS {

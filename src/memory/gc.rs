@@ -41,7 +41,7 @@ struct Collected {
 
 async fn gc(call: Call, Gc { dry_run }: Gc) -> Result<Collected> {
     let collected = if dry_run {
-        call.app.fold_accesses().await?;
+        call.app.fold_accesses(call.caller.tenant).await?;
         call.read().await?.all(Due::Expired.ids(Time::now())).await?.len()
     } else {
         collect(&call.app, call.caller.tenant).await?
@@ -52,7 +52,7 @@ async fn gc(call: Call, Gc { dry_run }: Gc) -> Result<Collected> {
 /// Returns how many memories had newly expired.
 pub async fn collect(app: &App, tenant: TenantId) -> Result<usize> {
     // A recall that has not been folded yet may be keeping a memory alive.
-    app.fold_accesses().await?;
+    app.fold_accesses(tenant).await?;
     app.writer.commit(tenant, recalls::Prune).await?;
     app.writer.commit(tenant, PruneDepartures).await?;
     governance::pending::expire(app, tenant).await?;
@@ -70,7 +70,7 @@ async fn drop_spent_files(app: &App, tenant: TenantId) -> Result<()> {
     for carrier in [Carrier::Offload, Carrier::Transcript] {
         let query =
             memories::of_family(memories::select(), &carrier.family()).push(" AND archived_at = expires_at");
-        let mut pages = memories::Pages::of(query, ROWS_PER_COMMIT);
+        let mut pages = memories::Pages::of_few(query, ROWS_PER_COMMIT);
         while let Some(page) = pages.next(app.db.read(tenant).await?).await? {
             let is_spent = |memory: &Memory| {
                 let (fields, transcripts) = (memory.fields(), &app.config.transcripts);
@@ -89,6 +89,10 @@ async fn drop_spent_files(app: &App, tenant: TenantId) -> Result<()> {
 }
 
 async fn sweep(app: &App, tenant: TenantId, sweep: Sweep) -> Result<usize> {
+    // Looking can take long in a large store, and mostly finds nothing, so writers do not wait for it.
+    if app.db.read(tenant).await?.optional(sweep.ids(1)).await?.is_none() {
+        return Ok(0);
+    }
     let mut total = 0;
     loop {
         let swept = app.writer.commit(tenant, sweep.clone()).await?;
@@ -134,14 +138,19 @@ struct Sweep {
     keeps_text: bool,
 }
 
+impl Sweep {
+    fn ids(&self, limit: usize) -> Sql {
+        // Only the head has run out. Another version may have been meant to last.
+        let spared = if self.keeps_text { "" } else { " AND rivals IS NULL" };
+        self.due.ids(Time::now()).push(spared).push(" LIMIT ?").bind(limit)
+    }
+}
+
 impl SingleChange for Sweep {
     type Outcome = usize;
 
     async fn decide(&self, commit: &mut Commit) -> Result<usize> {
-        // Only the head has run out. Another version may have been meant to last.
-        let spared = if self.keeps_text { "" } else { " AND rivals IS NULL" };
-        let query = self.due.ids(Time::now()).push(spared).push(" LIMIT ?").bind(ROWS_PER_COMMIT);
-        let ids: Vec<String> = commit.conn().map(query, |row| row.get("id")).await?;
+        let ids: Vec<String> = commit.conn().map(self.ids(ROWS_PER_COMMIT), |row| row.get("id")).await?;
         let count = ids.len();
         if count > 0 {
             let mark =

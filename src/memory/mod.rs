@@ -22,6 +22,7 @@ pub mod filters;
 pub mod foreign;
 pub mod gc;
 pub mod history;
+pub mod hits;
 mod hooked;
 pub mod intake;
 pub mod invalidation;

@@ -94,7 +94,7 @@ struct Observation {
 }
 
 async fn observations(call: Call, input: RecallObservations) -> Result<Observations> {
-    call.app.recalls.save(&call.app.writer).await?;
+    call.app.recalls.save(call.caller.tenant, &call.app.writer).await?;
     let limit = call.page_size(input.limit, 200);
     let own = Some(&call.caller.principal).filter(|_| !call.caller.sees_all());
     let mut conn = call.app.db.read_consistently(call.caller.tenant).await?;

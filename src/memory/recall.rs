@@ -5,9 +5,10 @@ use utoipa::ToSchema;
 use super::asking::Asking;
 use super::confidence;
 use super::filters::Filters;
+use super::hits::Found;
 use super::retrieval::{MatchBy, Question, RecallMode, Retrieved, retrieve};
 use super::rewording::{Reworded, Rewording, Wishes};
-use super::search::{Found, ScoredMemory};
+use super::search::ScoredMemory;
 use crate::access::{Access, Surface};
 use crate::app::{Call, Method, Op, With};
 use crate::config::HookEvent;
@@ -276,7 +277,7 @@ pub async fn count_accesses<'a>(
     let next_fold =
         now.plus_seconds(call.app.config.ttl.access_fold_interval_secs.min(MAX_FOLD_AHEAD_SECS) as i64 + 1);
     if live.iter().any(|memory| !memory.is_live(next_fold)) {
-        call.app.fold_accesses().await?;
+        call.app.fold_accesses(call.caller.tenant).await?;
     }
     Ok(())
 }

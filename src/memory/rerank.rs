@@ -1,6 +1,6 @@
 //! Lets the cross-encoder read the best candidates beside the query.
 
-use super::search::{Found, load_visible};
+use super::hits::{Found, load_visible};
 use crate::app::Call;
 use crate::error::Result;
 use crate::model::{Memory, cut};

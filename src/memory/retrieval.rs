@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::embedding::Embedding;
-use super::search::{Found, load_hits};
+use super::hits::{Found, load_hits};
 use super::{as_of, rerank};
 use crate::app::Call;
 use crate::error::Result;

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::hits::Found;
 use super::rerank;
-use super::search::Found;
 use crate::app::Call;
 use crate::assistant::{self, Assistant, Prompt, Setback, excerpt};
 use crate::error::Result;

@@ -1,19 +1,17 @@
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
 use super::asking::Asking;
 use super::filters::{Author, Filters};
+use super::hits::{Found, best, rounded};
 use super::without;
 use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
 use crate::config::HookEvent;
 use crate::error::{Error, Result};
-use crate::model::{Family, Memory, MemoryView, rules};
-use crate::records::memories;
-use crate::search::{self, Filter, Hit, Lifetime, Query};
+use crate::model::{Family, MemoryView, rules};
+use crate::search::{self, Filter, Lifetime, Query};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -99,45 +97,4 @@ async fn search(
     asking.announce(&call, HookEvent::PostSearch, &found).await;
     let results: Vec<_> = found.into_iter().map(|found| ScoredMemory::new(found, &query)).collect();
     Ok(Results { count: results.len(), memories: results.clone(), results, query: text })
-}
-
-pub struct Found {
-    pub memory: Memory,
-    pub hit: Hit,
-}
-
-/// To three decimals.
-pub fn rounded(score: f32) -> f64 {
-    (f64::from(score) * 1000.0).round() / 1000.0
-}
-
-/// The best memories, best first.
-pub async fn best(call: &Call, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<Found>> {
-    let view = call.app.indexes.current(call.caller.tenant).await?;
-    load_hits(call, filter, search::rank(&view, query, filter, limit), Some).await
-}
-
-/// The database has the last word: a hit that has since been hidden or removed is left out.
-/// `state_of` may give an earlier state in place of a memory's present one.
-pub(super) async fn load_hits(
-    call: &Call,
-    filter: &Filter,
-    hits: Vec<Hit>,
-    state_of: impl FnMut(Memory) -> Option<Memory>,
-) -> Result<Vec<Found>> {
-    let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
-    let visible = load_visible(call, filter, &ids).await?.into_iter().filter_map(state_of);
-    let admitted = visible.filter(|memory| filter.lifetime.admits(memory.is_live(filter.now)));
-    let mut by_id: HashMap<String, Memory> = admitted.map(|memory| (memory.id.clone(), memory)).collect();
-    Ok(hits.into_iter().filter_map(|hit| Some(Found { memory: by_id.remove(&hit.id)?, hit })).collect())
-}
-
-/// Those that exist and that the filter's viewer sees now, in no order.
-pub(super) async fn load_visible(call: &Call, filter: &Filter, ids: &[String]) -> Result<Vec<Memory>> {
-    if ids.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut loaded = memories::load(&mut call.read().await?, ids).await?;
-    loaded.retain(|memory| filter.viewer.sees(memory));
-    Ok(loaded)
 }

@@ -83,7 +83,6 @@ words! {
 
 words! {
     #[schema(as = FeedbackSignal)]
-    #[schema(as = FeedbackSignal)]
     Signal { Helpful, NotHelpful, Stale, Wrong }
 }
 

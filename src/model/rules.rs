@@ -35,6 +35,10 @@ pub fn require(holds: bool, field: &str, problem: impl std::fmt::Display) -> Res
     if holds { Ok(()) } else { Err(Error::invalid(field, problem)) }
 }
 
+pub fn at_most(field: &str, count: usize, most: usize) -> Result<()> {
+    require(count <= most, field, format_args!("at most {most} are allowed"))
+}
+
 /// Text that is not blank, fits, and has no control character but line ends and tabs.
 pub fn text(field: &str, text: &str, max_bytes: usize) -> Result<()> {
     require(!text.trim().is_empty(), field, "must not be blank")?;
@@ -65,7 +69,7 @@ pub fn content(content: &str) -> Result<()> {
 }
 
 pub fn tags(tags: &[String]) -> Result<()> {
-    require(tags.len() <= MAX_TAGS, "tags", format_args!("at most {MAX_TAGS} are allowed"))?;
+    at_most("tags", tags.len(), MAX_TAGS)?;
     tags.iter().try_for_each(|tag| short_text("tags", tag))
 }
 
@@ -171,8 +175,7 @@ pub fn span(field: &str, span: Span) -> Result<()> {
 }
 
 pub fn citations(citations: &[Citation]) -> Result<()> {
-    let fits = citations.len() <= MAX_CITATIONS;
-    require(fits, "citations", format_args!("at most {MAX_CITATIONS} are allowed"))?;
+    at_most("citations", citations.len(), MAX_CITATIONS)?;
     citations.iter().try_for_each(|citation| {
         uri("citations.uri", &citation.uri)?;
         let is_sha256 = |hash: &str| hash.len() == 64 && hash.bytes().all(|b| b.is_ascii_hexdigit());

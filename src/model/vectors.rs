@@ -22,9 +22,20 @@ impl Vectors {
         Self { dimension: vectors.first().map_or(0, Vec::len), bytes }
     }
 
+    /// How many bytes each vector takes.
+    pub fn stride(&self) -> usize {
+        SCALE_BYTES + self.dimension
+    }
+
+    /// The coordinates of the first vector in `bytes`, which must be in the same space.
+    pub fn coordinates<'a>(&self, bytes: &'a [u8]) -> impl Iterator<Item = f32> + use<'a> {
+        let (scale, steps) = split(&bytes[..self.stride()]);
+        steps.iter().map(move |step| scale * f32::from(*step))
+    }
+
     /// The product of the first vector with each of `others`, which must be in the same space.
     pub fn products<'a>(&'a self, others: &'a [u8]) -> impl ExactSizeIterator<Item = f32> + 'a {
-        let size = SCALE_BYTES + self.dimension;
+        let size = self.stride();
         let (own_scale, own) = split(&self.bytes[..size]);
         others
             .chunks_exact(size)

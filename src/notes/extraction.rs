@@ -75,11 +75,7 @@ struct Bookmarks {
 
 async fn bookmarks(call: Call, With(place, which): With<Place, WhichBookmarks>) -> Result<Bookmarks> {
     let (project, names) = (place.resolve(&call)?, which.conversations);
-    rules::require(
-        names.len() <= MAX_ASKED,
-        "conversations",
-        format_args!("at most {MAX_ASKED} are allowed"),
-    )?;
+    rules::at_most("conversations", names.len(), MAX_ASKED)?;
     let mut names =
         BTreeMap::from_iter(names.into_iter().map(|name| (bookmark_id(&call, &project, &name), name)));
     let found = Record::<Bookmark>::load(&call, &Vec::from_iter(names.keys().cloned())).await?.into_iter();

@@ -116,7 +116,7 @@ struct KeyedOutcomes {
 }
 
 async fn import(call: Call, With(place, batch): With<Place, Batch>) -> Result<KeyedOutcomes> {
-    rules::require(batch.rows.len() <= MAX_ROWS, "rows", format_args!("at most {MAX_ROWS} are allowed"))?;
+    rules::at_most("rows", batch.rows.len(), MAX_ROWS)?;
     let (project, authorship) =
         (place.resolve(&call)?, Authorship::of_whole_request(&call, "import_keyed").await?);
     let mut outcomes = Vec::new();

@@ -61,7 +61,7 @@ struct Mirrored {
 async fn mirror(call: Call, With(place, asked): With<Place, Mirroring>) -> Result<Mirrored> {
     let (project, mut conn) = (place.resolve(&call)?, call.read().await?);
     if let Some(mut gone) = asked.missed {
-        rules::require(gone.len() <= MAX_ASKED, "missed", format_args!("at most {MAX_ASKED} are allowed"))?;
+        rules::at_most("missed", gone.len(), MAX_ASKED)?;
         let origins = revisions::origins(&mut conn, &gone).await?;
         let may_know = call.caller.require_part_in(&project.0).is_ok();
         gone.retain(|id| origins.get(id).is_some_and(|it| may_know && covers(&project.0, &it.born_in)));

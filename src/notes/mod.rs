@@ -8,6 +8,7 @@ pub mod mirror;
 pub mod remembering;
 pub mod selection;
 
+use crate::access::Viewer;
 use crate::app::Call;
 use crate::db::Sql;
 use crate::records::memories;
@@ -15,10 +16,5 @@ use crate::sessions::Project;
 
 /// What the caller sees in and below a project, archived or not.
 fn in_project(call: &Call, Project(name): &Project) -> Sql {
-    let below = format!("{name}/");
-    memories::on_stage(call.caller.viewer().restrict(memories::select()))
-        .push(" AND (namespace = ? OR substr(namespace, 1, CAST(? AS INTEGER)) = ?)")
-        .bind(name)
-        .bind(below.chars().count())
-        .bind(below)
+    Viewer::under(memories::on_stage(call.caller.viewer().restrict(memories::select())), name)
 }

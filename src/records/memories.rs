@@ -161,17 +161,22 @@ pub struct Pages {
     query: Sql,
     size: usize,
     last_id: String,
+    after_last: &'static str,
 }
 
 impl Pages {
     pub fn of(query: Sql, size: usize) -> Self {
-        Self { query, size, last_id: String::new() }
+        Self { query, size, last_id: String::new(), after_last: " AND id > ? ORDER BY id LIMIT ?" }
+    }
+
+    /// For the few rows that another index finds. Given the bare id, SQLite would walk the tenant in its order.
+    pub fn of_few(query: Sql, size: usize) -> Self {
+        Self { after_last: " AND (id || '') > ? ORDER BY (id || '') LIMIT ?", ..Self::of(query, size) }
     }
 
     /// The connection is given back to the pool before the page is worked on.
     pub async fn next(&mut self, mut conn: Conn) -> Result<Option<Vec<Memory>>> {
-        let query =
-            self.query.clone().push(" AND id > ? ORDER BY id LIMIT ?").bind(&self.last_id).bind(self.size);
+        let query = self.query.clone().push(self.after_last).bind(&self.last_id).bind(self.size);
         let page = conn.map(query, decode).await?;
         let Some(last) = page.last() else { return Ok(None) };
         self.last_id.clone_from(&last.id);

@@ -40,12 +40,13 @@ impl Unsaved {
         }
     }
 
-    pub async fn save(&self, writer: &Writer) -> Result<()> {
-        let unsaved = std::mem::take(&mut *self.0.lock());
-        for (tenant, recalls) in unsaved.into_iter().filter(|(_, recalls)| !recalls.is_empty()) {
-            writer.tend(tenant, Save(recalls)).await?;
-        }
-        Ok(())
+    pub fn tenants(&self) -> Vec<TenantId> {
+        self.0.lock().keys().copied().collect()
+    }
+
+    pub async fn save(&self, tenant: TenantId, writer: &Writer) -> Result<()> {
+        let recalls = self.0.lock().remove(&tenant).unwrap_or_default();
+        if recalls.is_empty() { Ok(()) } else { writer.tend(tenant, Save(recalls)).await }
     }
 }
 

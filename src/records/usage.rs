@@ -58,19 +58,20 @@ impl Accesses {
         }
     }
 
+    pub fn tenants(&self) -> Vec<TenantId> {
+        self.0.lock().keys().copied().collect()
+    }
+
     /// What could not be written is kept for the next time.
-    pub async fn fold(&self, writer: &Writer, ttl: Ttl) -> Result<()> {
-        let mut outcome = Ok(());
-        let tenants = std::mem::take(&mut *self.0.lock());
-        for (tenant, pending) in tenants {
-            let pending: Vec<(String, Hits)> = pending.into_iter().collect();
-            for hits in pending.chunks(MEMORIES_PER_FOLD) {
-                if outcome.is_ok() {
-                    outcome = writer.tend(tenant, Fold { hits: hits.iter().cloned().collect(), ttl }).await;
-                }
-                if outcome.is_err() {
-                    self.add(tenant, hits.iter().cloned());
-                }
+    pub async fn fold(&self, tenant: TenantId, writer: &Writer, ttl: Ttl) -> Result<()> {
+        let (pending, mut outcome) =
+            (Vec::from_iter(self.0.lock().remove(&tenant).unwrap_or_default()), Ok(()));
+        for hits in pending.chunks(MEMORIES_PER_FOLD) {
+            if outcome.is_ok() {
+                outcome = writer.tend(tenant, Fold { hits: hits.iter().cloned().collect(), ttl }).await;
+            }
+            if outcome.is_err() {
+                self.add(tenant, hits.iter().cloned());
             }
         }
         outcome

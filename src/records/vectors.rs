@@ -52,17 +52,17 @@ pub struct Attach {
 }
 
 impl SingleChange for Attach {
-    /// How many were stored.
-    type Outcome = usize;
+    type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<usize> {
+    async fn decide(&self, commit: &mut Commit) -> Result<()> {
         let query = Sql::new("SELECT revision FROM memories WHERE tenant_id = @tenant AND id");
         let query = query.within(self.rows.iter().map(|row| &row.memory_id));
         let heads: Vec<String> = commit.conn().map(query, |row| row.get("revision")).await?;
         let current = || self.rows.iter().filter(|row| heads.contains(&row.revision));
         let rows = current().map(|row| args![&row.memory_id, self.space.0, &row.vectors.bytes[..]]);
         commit.stage(TABLE.upsert(rows.collect()));
-        Ok(record(commit, "embed", current().map(|row| row.memory_id.clone()).collect()))
+        record(commit, "embed", current().map(|row| row.memory_id.clone()).collect());
+        Ok(())
     }
 }
 
@@ -88,16 +88,16 @@ impl SingleChange for KeepOnly {
         if !ids.is_empty() {
             commit.stage([Sql::new(DELETE).within(&ids).push(" AND space <> ?").bind(self.space.0)]);
         }
-        Ok(record(commit, "drop_vectors", ids))
+        let count = ids.len();
+        record(commit, "drop_vectors", ids);
+        Ok(count)
     }
 }
 
-fn record(commit: &mut Commit, action: &'static str, ids: Vec<String>) -> usize {
-    let count = ids.len();
-    if count > 0 {
+fn record(commit: &mut Commit, action: &'static str, ids: Vec<String>) {
+    if !ids.is_empty() {
         commit.record(Entry::new(ACTOR, RecordKind::Vector, action, ids));
     }
-    count
 }
 
 /// The model that answers a tenant's recalls, and the one that is being prepared to.

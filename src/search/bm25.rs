@@ -18,10 +18,10 @@ pub struct Bm25<'a> {
     length_cost: f32,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct WordScore {
-    pub sum: f32,
-    pub is_in_title: bool,
+/// For every document of a part, whether or not it is within bounds.
+pub struct WordScores {
+    pub sums: Vec<f32>,
+    pub are_in_title: Vec<bool>,
 }
 
 impl<'a> Bm25<'a> {
@@ -51,18 +51,16 @@ impl<'a> Bm25<'a> {
         self.rarities.iter().sum()
     }
 
-    /// For every document of a part, whether or not it is within bounds.
-    pub fn scores(&self, part: usize) -> Vec<WordScore> {
+    pub fn scores(&self, part: usize) -> WordScores {
         let docs = &self.reach.parts[part].segment.docs;
-        let mut scores = vec![WordScore::default(); docs.len()];
+        let (mut sums, mut are_in_title) = (vec![0.0; docs.len()], vec![false; docs.len()]);
         for (postings, rarity) in self.postings[part].iter().zip(&self.rarities) {
             for posting in *postings {
-                let score = &mut scores[posting.doc()];
-                score.sum += rarity * self.saturation(*posting, docs[posting.doc()].length);
-                score.is_in_title |= posting.is_in_title();
+                sums[posting.doc()] += rarity * self.saturation(*posting, docs[posting.doc()].length);
+                are_in_title[posting.doc()] |= posting.is_in_title();
             }
         }
-        scores
+        WordScores { sums, are_in_title }
     }
 
     /// What each term adds to one document's score.

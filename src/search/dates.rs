@@ -92,12 +92,11 @@ impl Period {
         !self.0.is_empty() && self.0.iter().all(|days| days.end() - days.start() < 7)
     }
 
-    /// 1 for a memory that was made in it or names a day in it, and 0 for one that is far from it.
-    pub fn closeness(&self, traits: &Traits) -> f32 {
+    /// 1 if one of these days is in it, and 0 if all are far from it.
+    pub fn closeness(&self, own: impl Iterator<Item = Day>) -> f32 {
         if self.0.is_empty() {
             return 0.0;
         }
-        let own = traits.named_day.into_iter().chain([day_of(traits.created_at)]);
         let gaps =
             own.flat_map(|day| self.0.iter().map(move |days| (days.start() - day).max(day - days.end())));
         match gaps.min() {
@@ -105,6 +104,11 @@ impl Period {
             _ => 1.0,
         }
     }
+}
+
+/// The day on which a memory was made, and any that it names.
+pub fn days_of(traits: &Traits) -> impl Iterator<Item = Day> {
+    traits.named_day.into_iter().chain([day_of(traits.created_at)])
 }
 
 /// A full date near the start of `text`.

@@ -1,10 +1,11 @@
 //! What each memory has to offer a query by itself: its words, its meaning and its date.
 
 use super::analyser::Word;
-use super::bm25::Bm25;
-use super::reach::{Place, Reach};
+use super::bm25::{Bm25, WordScores};
+use super::reach::{Place, Reach, each_reaching};
 use super::segment::{Posting, Segment, has_doc};
-use super::{Meaning, Query};
+use super::similarity::Similarities;
+use super::{Query, dates};
 
 /// The best match by words earns 1, and the others are weighed against that.
 const MEANING_WEIGHT: f32 = 1.2;
@@ -18,16 +19,9 @@ const CLEAR_MEANING: f32 = 0.4;
 /// Beside meaning, the best match by words earns all of its weight only with this share of the
 /// query. With half of that it earns a quarter: a paraphrase shares a word or two by chance.
 const CLEAR_SHARE_OF_WORDS: f32 = 0.6;
-/// Each passage is another chance of a lucky match.
-const COST_OF_PASSAGES: f32 = 0.01;
-/// A few memories say little about the usual similarity, so it is pulled toward 0 as by so many more.
-const PRIOR_MEMORIES: f32 = 10.0;
-/// Similarities are summed as integers, so that the order of the parts cannot change the sum.
-const UNITS: f32 = 1e6;
 
 #[derive(Clone, Copy)]
 pub struct Match {
-    pub place: Place,
     pub words: f32,
     pub meaning: f32,
     pub date: f32,
@@ -41,81 +35,126 @@ impl Match {
 }
 
 pub struct Evidence<'a> {
-    /// Those that pass the filter, in the order of their places.
-    pub matches: Vec<Match>,
+    reach: &'a Reach<'a>,
+    query: &'a Query,
     bm25: Bm25<'a>,
-    word_scale: f32,
+    /// By part, like the next.
+    words: Vec<WordScores>,
+    has_required: Vec<Box<dyn Fn(usize) -> bool + 'a>>,
+    similarities: Option<Similarities<'a>>,
+    scale: Scale,
+}
+
+/// Weighs words and similarities against the best of their kind.
+#[derive(Clone, Copy, Default)]
+struct Scale {
+    words: f32,
+    usual_similarity: f32,
+    meaning: f32,
+}
+
+impl Scale {
+    fn of_similarity(self, similarity: f32) -> f32 {
+        (similarity - self.usual_similarity).max(0.0) * self.meaning
+    }
 }
 
 impl<'a> Evidence<'a> {
-    pub fn gather(reach: &'a Reach<'a>, query: &Query) -> Self {
+    pub fn gather(reach: &'a Reach<'a>, query: &'a Query) -> Self {
         let bm25 = Bm25::new(reach, &query.terms);
-        let looks_at_all = query.matches_all || query.meaning.is_some() || query.period.is_short();
-        let (mut matches, mut compared, mut similarity_units) = (Vec::new(), 0, 0);
-        for (number, part) in reach.parts.iter().enumerate() {
-            let has_required = has_all(part.segment, &query.required);
-            let vectors =
-                query.meaning.as_ref().map(|meaning| (meaning, part.segment.vectors(meaning.space)));
-            for (doc, score) in bm25.scores(number).into_iter().enumerate() {
-                if !((looks_at_all || score.sum > 0.0) && part.admits(doc) && has_required(doc)) {
-                    continue;
-                }
-                let similarity = vectors.as_ref().and_then(|(meaning, of)| similarity(meaning, of(doc)));
-                if let Some(similarity) = similarity {
-                    compared += 1;
-                    similarity_units += (similarity * UNITS) as i64;
-                }
-                let words = if query.matches_all { 1.0 } else { score.sum };
-                let (meaning, date) =
-                    (similarity.unwrap_or(0.0), query.period.closeness(&part.segment.traits[doc]));
-                if words > 0.0 || meaning >= MEANING_FLOOR || (date == 1.0 && query.period.is_short()) {
-                    let place = Place { part: number, doc };
-                    matches.push(Match { place, words, meaning, date, is_in_title: score.is_in_title });
-                }
-            }
+        let mut words: Vec<WordScores> = (0..reach.parts.len()).map(|part| bm25.scores(part)).collect();
+        if query.matches_all {
+            words.iter_mut().for_each(|scores| scores.sums.fill(1.0));
         }
-
-        let best = |of: fn(&Match) -> f32| matches.iter().map(of).fold(0.0, f32::max);
-        let (best_words, best_meaning) = (best(|found| found.words), best(|found| found.meaning));
-        let clear_words = if compared > 0 { CLEAR_SHARE_OF_WORDS * bm25.ideal() } else { 0.0 };
-        let word_scale =
-            if best_words > 0.0 { best_words / best_words.max(clear_words).powi(2) } else { 0.0 };
-        let usual = similarity_units as f32 / UNITS / (compared as f32 + PRIOR_MEMORIES);
-        let usual = usual.clamp(0.0, 0.75 * best_meaning);
-        // One weight for the whole query, so that turns and notes stay comparable.
-        let is_turn_closest =
-            matches.iter().any(|found| found.meaning == best_meaning && reach.session(found.place).is_some());
-        let meaning_weight = if is_turn_closest { MEANING_WEIGHT_OF_TURNS } else { MEANING_WEIGHT };
-        let meaning_scale = meaning_weight / (best_meaning.max(CLEAR_MEANING) - usual);
-        matches.retain_mut(|found| {
-            found.words *= word_scale;
-            found.meaning = (found.meaning - usual).max(0.0) * meaning_scale;
-            found.date *= DATE_WEIGHT;
-            found.strength() > 0.0
-        });
-        Self { matches, bm25, word_scale }
+        let has_required =
+            reach.parts.iter().map(|part| Box::new(has_all(part.segment, &query.required)) as _).collect();
+        let similarities = query.meaning.as_ref().map(|meaning| Similarities::measure(reach, meaning));
+        let unscaled =
+            Self { reach, query, bm25, words, has_required, similarities, scale: Scale::default() };
+        Self { scale: unscaled.fitting_scale(), ..unscaled }
     }
 
-    pub fn of(&self, place: Place) -> Option<&Match> {
-        self.matches.binary_search_by_key(&place, |found| found.place).ok().map(|index| &self.matches[index])
+    fn fitting_scale(&self) -> Scale {
+        let (best_words, _) = self.best(self.words.iter().map(|scores| &scores.sums));
+        let similarities = self.similarities.as_ref().filter(|similarities| similarities.are_any());
+        let clear_words = if similarities.is_some() { CLEAR_SHARE_OF_WORDS * self.bm25.ideal() } else { 0.0 };
+        let words = if best_words > 0.0 { best_words / best_words.max(clear_words).powi(2) } else { 0.0 };
+        let Some(similarities) = similarities else { return Scale { words, ..Scale::default() } };
+
+        let (best_meaning, is_a_turn) = self.best(&similarities.measured);
+        let usual_similarity = similarities.usual().clamp(0.0, 0.75 * best_meaning);
+        // One weight for the whole query, so that turns and notes stay comparable.
+        let weight = if is_a_turn { MEANING_WEIGHT_OF_TURNS } else { MEANING_WEIGHT };
+        Scale {
+            words,
+            usual_similarity,
+            meaning: weight / (best_meaning.max(CLEAR_MEANING) - usual_similarity),
+        }
+    }
+
+    /// The highest of these values that a match has, and whether a turn of a session has it.
+    fn best<'v>(&self, values_by_part: impl IntoIterator<Item = &'v Vec<f32>>) -> (f32, bool) {
+        let mut best = (0.0, false);
+        each_reaching(values_by_part, f32::MIN_POSITIVE, |place, value| {
+            self.unscaled(place)?;
+            best = (value, self.reach.session(place).is_some() || best == (value, true));
+            Some(value)
+        });
+        best
+    }
+
+    fn unscaled(&self, place @ Place { part, doc }: Place) -> Option<Match> {
+        if !(self.reach.parts[part].admits(doc) && self.has_required[part](doc)) {
+            return None;
+        }
+        let (words, period) = (self.words[part].sums[doc], &self.query.period);
+        let meaning = self.similarities.as_ref().map_or(0.0, |similarities| similarities.of(place));
+        let date = period.closeness(dates::days_of(self.reach.traits(place)));
+        (words > 0.0 || meaning >= MEANING_FLOOR || (date == 1.0 && period.is_short())).then(|| Match {
+            words,
+            meaning,
+            date,
+            is_in_title: self.words[part].are_in_title[doc],
+        })
+    }
+
+    /// `None` if it does not match, or the filter keeps it out.
+    pub fn of(&self, place: Place) -> Option<Match> {
+        let Match { words, meaning, date, is_in_title } = self.unscaled(place)?;
+        let (words, meaning) = (words * self.scale.words, self.scale.of_similarity(meaning));
+        Some(Match { words, meaning, date: date * DATE_WEIGHT, is_in_title })
+            .filter(|found| found.strength() > 0.0)
     }
 
     pub fn strength(&self, place: Place) -> f32 {
-        self.of(place).map_or(0.0, Match::strength)
+        self.of(place).map_or(0.0, |found| found.strength())
+    }
+
+    /// For each document of a part, `worth` of the best match that it could be. It reads no traits,
+    /// and so takes a fraction of the time that [`Self::of`] would.
+    pub fn ceilings(&self, part: usize, worth: impl Fn(Match) -> f32) -> Vec<f32> {
+        let (scale, WordScores { sums, are_in_title }) = (self.scale, &self.words[part]);
+        let days = self.reach.parts[part].segment.days.iter().copied();
+        let date = DATE_WEIGHT * self.query.period.closeness(days);
+        let ceiling = |(sum, is_in_title): (&f32, &bool), meaning: f32| {
+            worth(Match { words: sum * scale.words, meaning, date, is_in_title: *is_in_title })
+        };
+        let words = sums.iter().zip(are_in_title);
+        let Some(similarities) = &self.similarities else {
+            return words.map(|words| ceiling(words, 0.0)).collect();
+        };
+        let presumed = similarities.presumed[part];
+        let with_meaning = |(words, measured): ((&f32, _), &f32)| {
+            let similarity = if *measured == 0.0 && *words.0 > 0.0 { presumed } else { *measured };
+            ceiling(words, scale.of_similarity(similarity))
+        };
+        words.zip(&similarities.measured[part]).map(with_meaning).collect()
     }
 
     /// What each of the query's terms adds to a memory's `words`.
     pub fn by_term(&self, place: Place) -> Vec<f32> {
-        self.bm25.by_term(place).into_iter().map(|score| score * self.word_scale).collect()
+        self.bm25.by_term(place).into_iter().map(|score| score * self.scale.words).collect()
     }
-}
-
-/// That of the closest passage, or `None` if the memory has not been embedded.
-fn similarity(meaning: &Meaning, vectors: &[u8]) -> Option<f32> {
-    let products = meaning.vector.products(vectors);
-    let count = products.len();
-    let best = products.reduce(f32::max)?;
-    Some(if count == 1 { best } else { best - COST_OF_PASSAGES * (count as f32).ln() })
 }
 
 /// A document has a compound if it has it whole, or has all its parts.

@@ -1,6 +1,6 @@
 //! Keeps each tenant's index level with its journal, and its snapshot close behind.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,20 +8,18 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
-use super::Indexable;
+use super::following::{follow, rebuild};
 use super::snapshot::Snapshot;
 use super::view::View;
 use crate::config;
-use crate::db::{Conn, Db};
+use crate::db::Db;
 use crate::error::{Code, Error, Result};
 use crate::files;
-use crate::journal::{self, Cursor, RecordKind};
-use crate::model::{Memory, TenantId};
-use crate::records::{self, links, memories};
+use crate::journal::{self, Cursor};
+use crate::model::TenantId;
+use crate::records;
 use crate::roster::tenants;
 use crate::telemetry::metrics::{FOLLOWER_LAG, Readings};
-
-const ROWS_PER_STEP: usize = 2048;
 
 pub struct Indexes {
     db: Db,
@@ -238,38 +236,4 @@ impl Index {
 fn unwritable(cause: std::io::Error) -> Error {
     let advice = "set AI_MEMORY_INDEX_DIR to a writable folder";
     Error::new(Code::Unavailable, format!("cannot save the search index ({cause}); {advice}"))
-}
-
-async fn follow(conn: &mut Conn, mut view: View) -> Result<View> {
-    let kinds = [RecordKind::Memory, RecordKind::Usage, RecordKind::Vector, RecordKind::Link];
-    let changes = journal::changes_since(conn, view.cursor, &kinds).await?;
-    let changed: BTreeSet<&str> =
-        changes.iter().flat_map(|(_, subject)| links::memories_in(subject)).collect();
-    let changed: Vec<String> = changed.into_iter().map(Into::into).collect();
-    changes.iter().filter(|(action, _)| action == records::PURGE).for_each(|(_, id)| view.forget_past_of(id));
-    for ids in changed.chunks(ROWS_PER_STEP) {
-        let (_, current) = memories::readable(conn, memories::select().push(" AND id").within(ids)).await?;
-        view = apply(conn, view, ids.to_vec(), current).await?;
-    }
-    Ok(view)
-}
-
-async fn rebuild(conn: &mut Conn) -> Result<View> {
-    let (mut view, mut after) = (View::default(), String::new());
-    loop {
-        let query =
-            memories::select().push(" AND id > ? ORDER BY id LIMIT ?").bind(after).bind(ROWS_PER_STEP);
-        let (Some(last_id), page) = memories::readable(conn, query).await? else { return Ok(view) };
-        after = last_id;
-        view = apply(conn, view, Vec::new(), page).await?;
-    }
-}
-
-async fn apply(conn: &mut Conn, mut view: View, changed: Vec<String>, current: Vec<Memory>) -> Result<View> {
-    let current = Indexable::complete(conn, current).await?;
-    let applied = spawn_blocking(move || {
-        view.apply(&changed, &current);
-        view
-    });
-    Ok(applied.await?)
 }

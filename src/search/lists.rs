@@ -32,6 +32,20 @@ impl<T: Clone> Lists<T> {
         &self.items[index.checked_sub(1).map_or(0, |before| self.ends[before])..*end]
     }
 
+    /// Of all the lists, end to end.
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+
+    /// Which list has the item at this place among all.
+    pub fn index_of(&self, item: usize) -> usize {
+        self.ends.partition_point(|end| *end <= item)
+    }
+
+    pub fn reserve(&mut self, items: usize) {
+        self.items.reserve_exact(items);
+    }
+
     pub fn shrink(&mut self) {
         self.items.shrink_to_fit();
     }

@@ -15,6 +15,8 @@ const OPERATORS: [&str; 4] = ["AND", "OR", "NOT", "NEAR"];
 pub struct Meaning {
     pub space: Space,
     pub vector: Vectors,
+    /// Among more memories than this, it is compared only with those whose sketches are near.
+    pub max_exact_scan: usize,
 }
 
 /// What to look for.

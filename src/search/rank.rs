@@ -1,12 +1,12 @@
 //! Fuses evidence, loans and standing into one order.
 
-use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BinaryHeap, HashSet};
 
 use super::evidence::{Evidence, Match};
 use super::hit::{Explanation, Hit, put_successors_first};
 use super::neighbours::{self, ALONE_FACTOR, Loans};
-use super::reach::{Place, Reach};
+use super::reach::{Place, Reach, each_reaching};
 use super::segment::Traits;
 use super::view::View;
 use super::{Filter, Query};
@@ -25,6 +25,8 @@ const CONTEXT_WEIGHT: f32 = 0.3;
 /// shorter answer is the start of a longer one.
 const LENDERS: usize = 64;
 const MAX_SUCCESSORS: usize = 256;
+/// A ceiling is summed in another order than what it bounds.
+const ROUNDING_ROOM: f32 = 1.0001;
 
 /// The best `limit` memories, best first.
 pub fn rank(view: &View, query: &Query, filter: &Filter, limit: usize) -> Vec<Hit> {
@@ -50,27 +52,56 @@ struct Ranker<'a> {
 impl Ranker<'_> {
     /// The best by their own evidence and standing.
     fn best_matches(&self, count: usize) -> Vec<Place> {
-        let relevance = |found: &Match| {
-            let own = found.strength() + self.context(found.place);
-            (own + title_bonus(found, own - found.meaning))
-                * self.reach.weight(found.place)
-                * self.authority(found.place)
-        };
-        let mut points: Vec<(f32, Place)> =
-            self.evidence.matches.iter().map(|found| (relevance(found), found.place)).collect();
+        let ceilings: Vec<Vec<f32>> = (0..self.reach.parts.len()).map(|part| self.ceilings(part)).collect();
+        let (best, first_out) = self.range_of_the_best(&ceilings, count);
+        // Standing is slow to work out, so it is not for those that none could lift far enough.
+        let floor = (first_out - best * MAX_STANDING / RELEVANCE_POINTS).max(f32::MIN_POSITIVE);
+        let mut points = Vec::new();
+        each_reaching(&ceilings, floor, |place, _| {
+            let relevance = self.own_relevance(place).filter(|relevance| *relevance >= floor)?;
+            points.push((RELEVANCE_POINTS * relevance / best + self.standing(place), place));
+            None
+        });
         if count < points.len() {
-            // Standing is slow to work out, so first drop those that none could lift far enough.
-            let best = points.iter().map(|(relevance, _)| *relevance).fold(0.0, f32::max);
-            let (_, first_out, _) = points.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
-            let floor = first_out.0 - best * MAX_STANDING / RELEVANCE_POINTS;
-            points.retain(|(relevance, _)| *relevance >= floor);
-            for (points, place) in &mut points {
-                *points = RELEVANCE_POINTS * *points / best + self.standing(*place);
-            }
             points.select_nth_unstable_by(count, |a, b| self.best_first(*a, *b));
             points.truncate(count);
         }
         points.into_iter().map(|(_, place)| place).collect()
+    }
+
+    /// The highest relevance, and the next after the best `count`, or 0 if there are no more.
+    fn range_of_the_best(&self, ceilings: &[Vec<f32>], count: usize) -> (f32, f32) {
+        // Positive floats are in the order of their bits.
+        let (mut kept, mut best, mut first_out) = (BinaryHeap::new(), 0.0_f32, 0.0);
+        each_reaching(ceilings, f32::MIN_POSITIVE, |place, _| {
+            let relevance = self.own_relevance(place).filter(|relevance| *relevance > first_out)?;
+            best = best.max(relevance);
+            kept.push(Reverse(relevance.to_bits()));
+            if kept.len() <= count {
+                return None;
+            }
+            first_out = f32::from_bits(kept.pop()?.0);
+            Some(first_out)
+        });
+        (best, first_out)
+    }
+
+    fn own_relevance(&self, place: Place) -> Option<f32> {
+        let own = worth(self.evidence.of(place)?, self.context(place));
+        Some(own * self.reach.weight(place) * self.authority(place))
+    }
+
+    /// What no document's own relevance exceeds.
+    fn ceilings(&self, part: usize) -> Vec<f32> {
+        let most = self.factor_for(self.reach.parts[part].segment.most_authority) * ROUNDING_ROOM;
+        let mut ceilings = self.evidence.ceilings(part, |found| most * worth(found, 0.0));
+        if let Some(context) = &self.context {
+            let lifts = context.ceilings(part, |found| CONTEXT_WEIGHT * found.strength());
+            for (ceiling, lift) in ceilings.iter_mut().zip(lifts) {
+                *ceiling += most * (1.0 + TITLE_SHARE) * lift;
+            }
+        }
+        ceilings
     }
 
     fn scored(&self, candidates: impl Iterator<Item = (Place, Loans)>, limit: usize) -> Vec<Hit> {
@@ -123,8 +154,12 @@ impl Ranker<'_> {
     fn relevance(&self, place: Place, Loans { session, links, entities }: Loans) -> Explanation {
         let found = self.evidence.of(place);
         let is_alone = self.query.is_recall && self.reach.session(place).is_none();
-        let own = found.map_or_else(Explanation::default, |&Match { words, meaning, date, .. }| {
-            Explanation { words, meaning, date, context: self.context(place), ..Explanation::default() }
+        let own = found.map_or_else(Explanation::default, |Match { words, meaning, date, .. }| Explanation {
+            words,
+            meaning,
+            date,
+            context: self.context(place),
+            ..Explanation::default()
         });
         let own = own.map(|part| if is_alone { part * ALONE_FACTOR } else { part });
         let mut parts = Explanation { session, links, entities, ..own };
@@ -134,7 +169,11 @@ impl Ranker<'_> {
     }
 
     fn authority(&self, place: Place) -> f32 {
-        if self.query.is_recall { f32::from(self.reach.traits(place).authority) / 100.0 } else { 1.0 }
+        self.factor_for(self.reach.traits(place).authority)
+    }
+
+    fn factor_for(&self, authority: u8) -> f32 {
+        if self.query.is_recall { f32::from(authority) / 100.0 } else { 1.0 }
     }
 
     fn context(&self, place: Place) -> f32 {
@@ -151,7 +190,12 @@ impl Ranker<'_> {
     }
 }
 
-fn title_bonus(found: &Match, rest: f32) -> f32 {
+fn worth(found: Match, context: f32) -> f32 {
+    let own = found.strength() + context;
+    own + title_bonus(found, own - found.meaning)
+}
+
+fn title_bonus(found: Match, rest: f32) -> f32 {
     if found.is_in_title { TITLE_SHARE * rest } else { 0.0 }
 }
 

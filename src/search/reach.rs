@@ -12,6 +12,28 @@ pub struct Place {
     pub doc: usize,
 }
 
+/// Visits each place whose value reaches the floor, which a visit may raise by what it returns.
+pub fn each_reaching<'a>(
+    values_by_part: impl IntoIterator<Item = &'a Vec<f32>>,
+    mut floor: f32,
+    mut visit: impl FnMut(Place, f32) -> Option<f32>,
+) {
+    const BLOCK: usize = 32;
+    for (part, values) in values_by_part.into_iter().enumerate() {
+        for (number, block) in values.chunks(BLOCK).enumerate() {
+            // Unlike `any`, this compiles to vector instructions.
+            if !block.iter().fold(false, |reaches, value| reaches | (*value >= floor)) {
+                continue;
+            }
+            for (doc, value) in (number * BLOCK..).zip(block) {
+                if *value >= floor {
+                    floor = visit(Place { part, doc }, *value).unwrap_or(floor);
+                }
+            }
+        }
+    }
+}
+
 pub struct Reach<'a> {
     /// Those that have anything within bounds.
     pub parts: Vec<ReachedPart<'a>>,
@@ -22,7 +44,7 @@ pub struct ReachedPart<'a> {
     pub segment: &'a Segment,
     mask: &'a Mask,
     shelf_weights: Vec<f32>,
-    is_whole: bool,
+    are_all_open: bool,
     sieve: Box<dyn Fn(usize) -> bool + 'a>,
 }
 
@@ -35,7 +57,7 @@ impl<'a> Reach<'a> {
             (open > 0).then(|| ReachedPart {
                 segment: &part.segment,
                 mask: &part.mask,
-                is_whole: open == shelf_weights.len() && part.mask.is_empty(),
+                are_all_open: open == shelf_weights.len(),
                 shelf_weights,
                 sieve: Box::new(filter.sieve(&part.segment)),
             })
@@ -87,17 +109,25 @@ impl ReachedPart<'_> {
         if self.mask.is_live(doc) { self.shelf_weights[self.segment.docs[doc].shelf as usize] } else { 0.0 }
     }
 
+    fn is_open(&self, doc: usize) -> bool {
+        if self.are_all_open { self.mask.is_live(doc) } else { self.weight(doc) > 0.0 }
+    }
+
     /// Whether the query may return this document.
     pub fn admits(&self, doc: usize) -> bool {
-        (self.is_whole || self.weight(doc) > 0.0) && (self.sieve)(doc)
+        self.is_open(doc) && (self.sieve)(doc)
+    }
+
+    pub fn admitted(&self) -> impl Iterator<Item = usize> {
+        (0..self.segment.docs.len()).filter(|doc| self.admits(*doc))
     }
 
     /// How many of these documents are on the open shelves.
     pub fn count(&self, postings: &[Posting]) -> usize {
-        if self.is_whole {
+        if self.are_all_open && self.mask.is_empty() {
             postings.len()
         } else {
-            postings.iter().filter(|posting| self.weight(posting.doc()) > 0.0).count()
+            postings.iter().filter(|posting| self.is_open(posting.doc())).count()
         }
     }
 }

@@ -1,15 +1,14 @@
 //! An immutable inverted index over some memories. It has one shape in memory and on disk.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+use super::column::Column;
+use super::dates;
 use super::lists::{Lists, Strings};
-use super::{Indexable, analyser, dates};
 use crate::inference::Space;
-use crate::model::{
-    Audience, Fields, Kind, LOG_FAMILIES, Memory, Page, PageKind, Relation, Tier, Time, is_backstage,
-};
+use crate::model::{Audience, Fields, Kind, LOG_FAMILIES, Memory, PageKind, Tier, Time, is_backstage};
 
 /// These keep the cost of rewriting one segment, as every delete must, within about a second.
 pub const MAX_DOCS: usize = 1 << 17;
@@ -34,6 +33,11 @@ impl Label<'_> {
             Self::Entity(id) => format!("{ENTITY_MARK}{id}"),
         }
     }
+
+    /// The postings of any other term are in the order of their documents.
+    pub fn is_in_order_of_time(term: &str) -> bool {
+        term.starts_with([SESSION_MARK, ENTITY_MARK])
+    }
 }
 
 /// A document's number, whether a term is in its title, and the term's count: 24, 1 and 7 bits.
@@ -44,7 +48,15 @@ impl Posting {
     const IN_TITLE: u32 = 1 << 7;
     const MAX_COUNT: u32 = Self::IN_TITLE - 1;
 
-    fn moved_to(self, doc: usize) -> Self {
+    pub fn new(doc: usize, is_in_title: bool) -> Self {
+        Self(if is_in_title { Self::IN_TITLE | 1 } else { 1 }).moved_to(doc)
+    }
+
+    pub fn count_again(&mut self) {
+        self.0 += u32::from(u32::from(self.count()) < Self::MAX_COUNT);
+    }
+
+    pub fn moved_to(self, doc: usize) -> Self {
         Self((doc as u32) << 8 | (self.0 & 0xFF))
     }
 
@@ -114,7 +126,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    fn of(fields: &Fields) -> Self {
+    pub fn of(fields: &Fields) -> Self {
         match fields.metadata_text("family") {
             _ if !is_backstage(&fields.namespace) => Self::Front,
             Some(family) if family.starts_with(LOG_FAMILIES) => Self::Log,
@@ -146,34 +158,23 @@ pub struct Segment {
     pub shelves: Vec<Shelf>,
     pub docs: Vec<Doc>,
     pub traits: Vec<Traits>,
-    ids: Strings,
-    docs_by_id: Vec<u32>,
-    source_uris: Strings,
-    terms: Strings,
-    postings: Lists<Posting>,
+    pub ids: Strings,
+    pub docs_by_id: Vec<u32>,
+    pub source_uris: Strings,
+    pub terms: Strings,
+    pub postings: Lists<Posting>,
     /// Each document's session and entity as terms, or else empty.
     pub sessions: Strings,
     pub entities: Strings,
     pub ties: Lists<Tie>,
-    vectors: BTreeMap<Space, Lists<u8>>,
+    pub columns: BTreeMap<Space, Column>,
+    /// With these two, a query knows the most that a document can score without reading its traits.
+    pub most_authority: u8,
+    /// Those on which its memories were made, or that they name.
+    pub days: Vec<dates::Day>,
 }
 
 impl Segment {
-    pub fn of(memories: &[Indexable]) -> Self {
-        let mut builder = Builder::default();
-        memories.iter().for_each(|memory| builder.add(memory));
-        builder.finish()
-    }
-
-    /// One segment with the documents of `parts` for which `is_live` holds, and no trace of the rest.
-    pub fn merged<'a>(parts: impl IntoIterator<Item = (&'a Self, impl Fn(usize) -> bool)>) -> Self {
-        let mut builder = Builder::default();
-        for (part, is_live) in parts {
-            builder.copy(part, is_live);
-        }
-        builder.finish()
-    }
-
     pub fn id(&self, doc: usize) -> &str {
         self.ids.get(doc)
     }
@@ -188,7 +189,6 @@ impl Segment {
         self.source_uris.get(doc)
     }
 
-    /// In the order of their documents, but a session's or an entity's in the order of time.
     pub fn postings(&self, term: &str) -> &[Posting] {
         self.terms.position(term).map_or(&[], |index| self.postings.get(index))
     }
@@ -199,15 +199,24 @@ impl Segment {
 
     /// Each document's vectors, which are empty until it has been embedded.
     pub fn vectors<'a>(&'a self, space: Space) -> impl Fn(usize) -> &'a [u8] {
-        let column = self.vectors.get(&space);
-        move |doc| column.map_or(&[], |column| column.get(doc))
+        let column = self.columns.get(&space);
+        move |doc| column.map_or(&[], |column| column.vectors(doc))
+    }
+
+    /// The documents that wait to be embedded.
+    pub fn unembedded(&self, space: Space) -> Vec<usize> {
+        match self.columns.get(&space) {
+            Some(column) => column.due.iter().map(|doc| *doc as usize).collect(),
+            None => (0..self.docs.len()).filter(|doc| self.traits[*doc].stage == Stage::Front).collect(),
+        }
     }
 
     pub fn bytes(&self) -> usize {
         let per_doc = size_of::<Doc>() + size_of::<Traits>() + size_of::<u32>();
         let strings =
             [&self.ids, &self.source_uris, &self.terms, &self.sessions, &self.entities].map(Strings::bytes);
-        let lists = self.vectors.values().map(Lists::bytes).chain([self.postings.bytes(), self.ties.bytes()]);
+        let lists =
+            self.columns.values().map(Column::bytes).chain([self.postings.bytes(), self.ties.bytes()]);
         self.docs.len() * per_doc + lists.chain(strings).sum::<usize>()
     }
 }
@@ -218,151 +227,4 @@ pub fn posting_of(postings: &[Posting], doc: usize) -> Option<Posting> {
 
 pub fn has_doc(postings: &[Posting], doc: usize) -> bool {
     posting_of(postings, doc).is_some()
-}
-
-#[derive(Default)]
-struct Builder {
-    segment: Segment,
-    shelf_numbers: HashMap<Shelf, u32>,
-    postings: HashMap<String, Vec<Posting>>,
-}
-
-impl Builder {
-    fn add(&mut self, Indexable { memory, vectors, links }: &Indexable) {
-        let (fields, doc) = (memory.fields(), self.segment.docs.len());
-        let (page, mut length) = (Page::of(fields), 0);
-        let texts = [&fields.title, &fields.content].into_iter().chain(&fields.tags).chain(&page.entities);
-        for (place, text) in texts.enumerate() {
-            for word in analyser::words(text) {
-                length += word.parts.iter().filter(|part| !part.is_stop_word).count() as u32;
-                word.terms().for_each(|term| self.count(&term.text, doc, place == 0));
-            }
-        }
-        let namespace = fields.namespace.as_str();
-        let number = fields.metadata.get("session_id").and_then(|id| id.as_number()).map(ToString::to_string);
-        let session = fields.metadata_text("session_id").or(number.as_deref()).filter(|id| !id.is_empty());
-        let session = session.map(|id| Label::Session { namespace, id }.term());
-        let entity = fields.entity_id.as_deref().map(|id| Label::Entity(id).term());
-        let labels = fields.tags.iter().map(|tag| Label::Tag(tag)).chain([Label::Agent(fields.agent_id())]);
-        for term in labels.map(|label| label.term()).chain(session.clone()).chain(entity.clone()) {
-            self.count(&term, doc, false);
-        }
-        let shelf = self.shelf_number(&Shelf::of(memory));
-        let traits = Traits {
-            created_at: fields.created_at.instant,
-            updated_at: memory.updated_at,
-            expires_at: fields.expires_at.unwrap_or(Time::from_micros(i64::MAX)),
-            confidence: fields.confidence,
-            accesses: memory.usage.access_count.try_into().unwrap_or(u8::MAX),
-            priority: fields.priority,
-            tier: fields.tier,
-            kind: fields.memory_kind,
-            page_kind: page.kind(fields),
-            stage: Stage::of(fields),
-            authority: (100.0 * page.authority(fields)).round() as u8,
-            has_citations: !fields.citations.is_empty(),
-            named_day: dates::day_named_in(&fields.title).or_else(|| dates::day_named_in(&fields.content)),
-            ends_with_question: fields.content.trim_end().ends_with(['?', '？']),
-            title_terms: analyser::substance(&fields.title).len().try_into().unwrap_or(u8::MAX),
-        };
-        let names = [Some(&memory.id), fields.source_uri.as_ref(), session.as_ref(), entity.as_ref()];
-        self.push(Doc { shelf, length }, traits, names.map(|name| name.map_or("", String::as_str)));
-
-        let ties = links.iter().map(|link| {
-            let is_target = link.target_id == memory.id;
-            Tie {
-                other_id: if is_target { link.source_id.clone() } else { link.target_id.clone() },
-                other_supersedes: is_target && link.relation == Relation::Supersedes,
-                since: link.created_at,
-                valid_from: link.own_start(),
-                valid_until: link.valid_until,
-            }
-        });
-        self.segment.ties.put(doc, &ties.collect::<Vec<_>>());
-        vectors.iter().for_each(|(space, vectors)| self.put_vectors(*space, doc, vectors));
-    }
-
-    /// A title comes first, so a term's first count says whether it is there.
-    fn count(&mut self, term: &str, doc: usize, is_in_title: bool) {
-        let first = Posting(if is_in_title { Posting::IN_TITLE | 1 } else { 1 }).moved_to(doc);
-        let Some(postings) = self.postings.get_mut(term) else {
-            self.postings.insert(term.to_owned(), vec![first]);
-            return;
-        };
-        match postings.last_mut() {
-            Some(last) if last.doc() == doc => {
-                last.0 += u32::from(u32::from(last.count()) < Posting::MAX_COUNT)
-            }
-            _ => postings.push(first),
-        }
-    }
-
-    fn put_vectors(&mut self, space: Space, doc: usize, vectors: &[u8]) {
-        if !vectors.is_empty() {
-            self.segment.vectors.entry(space).or_default().put(doc, vectors);
-        }
-    }
-
-    fn copy(&mut self, from: &Segment, is_live: impl Fn(usize) -> bool) {
-        let mut new_shelves = vec![None; from.shelves.len()];
-        let mut new_docs = vec![None; from.docs.len()];
-        for doc in (0..from.docs.len()).filter(|doc| is_live(*doc)) {
-            let Doc { shelf, length } = from.docs[doc];
-            let shelf = *new_shelves[shelf as usize]
-                .get_or_insert_with(|| self.shelf_number(&from.shelves[shelf as usize]));
-            let new_doc = self.segment.docs.len();
-            new_docs[doc] = Some(new_doc);
-            let names =
-                [&from.ids, &from.source_uris, &from.sessions, &from.entities].map(|names| names.get(doc));
-            self.push(Doc { shelf, length }, from.traits[doc], names);
-            self.segment.ties.put(new_doc, from.ties.get(doc));
-            from.vectors
-                .iter()
-                .for_each(|(space, column)| self.put_vectors(*space, new_doc, column.get(doc)));
-        }
-        for index in 0..from.terms.count() {
-            let old = from.postings.get(index).iter();
-            let mut kept =
-                old.filter_map(|posting| Some(posting.moved_to(new_docs[posting.doc()]?))).peekable();
-            if kept.peek().is_some() {
-                self.postings.entry(from.terms.get(index).to_owned()).or_default().extend(kept);
-            }
-        }
-    }
-
-    fn shelf_number(&mut self, shelf: &Shelf) -> u32 {
-        self.shelf_numbers.get(shelf).copied().unwrap_or_else(|| {
-            let number = self.segment.shelves.len() as u32;
-            self.segment.shelves.push(shelf.clone());
-            self.shelf_numbers.insert(shelf.clone(), number);
-            number
-        })
-    }
-
-    fn push(&mut self, doc: Doc, traits: Traits, [id, source_uri, session, entity]: [&str; 4]) {
-        self.segment.ids.push(id);
-        self.segment.docs.push(doc);
-        self.segment.traits.push(traits);
-        self.segment.source_uris.push(source_uri);
-        self.segment.sessions.push(session);
-        self.segment.entities.push(entity);
-    }
-
-    fn finish(self) -> Segment {
-        let mut segment = self.segment;
-        let mut terms: Vec<(String, Vec<Posting>)> = self.postings.into_iter().collect();
-        terms.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
-        for (index, (term, mut postings)) in terms.into_iter().enumerate() {
-            if term.starts_with([SESSION_MARK, ENTITY_MARK]) {
-                postings.sort_by_key(|posting| segment.traits[posting.doc()].moment());
-            }
-            segment.terms.push(&term);
-            segment.postings.put(index, &postings);
-        }
-        segment.postings.shrink();
-        segment.vectors.values_mut().for_each(Lists::shrink);
-        let mut docs_by_id: Vec<u32> = (0..segment.docs.len() as u32).collect();
-        docs_by_id.sort_unstable_by_key(|doc| segment.id(*doc as usize));
-        Segment { docs_by_id, ..segment }
-    }
 }

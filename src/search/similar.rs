@@ -1,7 +1,7 @@
 //! Which memories resemble a given one, and which have no vectors to tell by.
 
 use super::reach::{Place, Reach};
-use super::segment::Stage;
+use super::similarity::Scan;
 use super::view::View;
 use super::{Filter, Meaning, analyser};
 use crate::inference::Space;
@@ -17,9 +17,15 @@ pub fn by_meaning(
     limit: usize,
 ) -> (Vec<Resemblance>, usize) {
     let reach = Reach::new(view, filter);
-    let similarity =
-        |(place, vectors)| Some((place, meaning.vector.products(vectors).next()?.clamp(0.0, 1.0)));
-    let compared: Vec<(Place, f32)> = vectors_of(&reach, meaning.space).filter_map(similarity).collect();
+    let (scan, mut compared) = (Scan::new(&reach, meaning), Vec::new());
+    for (number, part) in reach.parts.iter().enumerate() {
+        let vectors = part.segment.vectors(meaning.space);
+        let docs = scan.shortlist(part).unwrap_or_else(|| part.admitted().collect());
+        compared.extend(docs.into_iter().filter_map(|doc| {
+            let similarity = meaning.vector.products(vectors(doc)).next()?;
+            Some((Place { part: number, doc }, similarity.clamp(0.0, 1.0)))
+        }));
+    }
     let count = compared.len();
     (best(&reach, compared, limit), count)
 }
@@ -52,23 +58,12 @@ pub fn overlap(left: &str, right: &str) -> f32 {
 pub fn unembedded(view: &View, filter: &Filter, space: Space, limit: usize) -> (Vec<String>, usize) {
     let reach = Reach::new(view, filter);
     let mut bare = reach.parts.iter().flat_map(|part| {
-        let vectors = part.segment.vectors(space);
-        let is_due =
-            move |doc: usize| vectors(doc).is_empty() && part.segment.traits[doc].stage == Stage::Front;
-        let docs = (0..part.segment.docs.len()).filter(move |doc| is_due(*doc) && part.admits(*doc));
+        let docs = part.segment.unembedded(space).into_iter().filter(|doc| part.admits(*doc));
         docs.map(|doc| part.segment.id(doc))
     });
     let ids: Vec<String> = bare.by_ref().take(limit).map(Into::into).collect();
     let count = ids.len() + bare.count();
     (ids, count)
-}
-
-fn vectors_of<'a>(reach: &'a Reach, space: Space) -> impl Iterator<Item = (Place, &'a [u8])> {
-    reach.parts.iter().enumerate().flat_map(move |(number, part)| {
-        let vectors = part.segment.vectors(space);
-        let docs = (0..part.segment.docs.len()).filter(|doc| part.admits(*doc));
-        docs.map(move |doc| (Place { part: number, doc }, vectors(doc)))
-    })
 }
 
 fn jaccard(shared: usize, left: usize, right: usize) -> f32 {

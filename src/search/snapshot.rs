@@ -15,7 +15,7 @@ use crate::files;
 use crate::journal::Cursor;
 
 /// Raise this whenever a segment's or the manifest's encoding changes.
-const FORMAT: u32 = 5;
+const FORMAT: u32 = 6;
 const MANIFEST: &str = "manifest";
 const LOCK: &str = "lock";
 

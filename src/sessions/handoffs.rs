@@ -224,7 +224,7 @@ async fn begin(
     for (field, items) in
         [("open_questions", &open_questions), ("next_steps", &next_steps), ("files_touched", &files_touched)]
     {
-        rules::require(items.len() <= MAX_ITEMS, field, format_args!("at most {MAX_ITEMS} are allowed"))?;
+        rules::at_most(field, items.len(), MAX_ITEMS)?;
         items.iter().try_for_each(|item| rules::text(field, item, MAX_ITEM_BYTES))?;
     }
     let to_agent = to_agent.filter(|name| !name.is_empty());

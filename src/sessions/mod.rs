@@ -36,6 +36,7 @@ pub use record::{Label, NewRecord, Record, concerns, id_from};
 use crate::app::{App, Call, Op};
 use crate::error::{Code, Error, Result};
 use crate::memory::authorship::Authorship;
+use crate::model::TenantId;
 use session::Session;
 
 pub const EXAMPLE_PROJECT: &str = "shop/billing";
@@ -66,25 +67,28 @@ async fn until_it_lands<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> 
 
 /// Has the LLM go over the sessions that ended in this process, each for its owner.
 pub async fn review_the_ended(app: &Arc<App>) -> Result<()> {
-    let (settings, mut outcome) = (&app.config.sessions, Ok(()));
+    let mut outcome = Ok(());
     for (tenant, ids) in app.reviewing.take() {
-        let curator = Call::of_the_curator(app, tenant).await?;
-        for session in Record::<Session>::load(&curator, &ids).await? {
-            let (mut call, authorship) =
-                (curator.for_owner(&session.memory.state.owner), Authorship::of_copy());
-            call.caller = call.caller.without_oversight();
-            if settings.consolidate {
-                let wishes = consolidation::Wishes::default();
-                outcome =
-                    outcome.and(consolidation::run(&call, &session, &wishes, &authorship).await.map(drop));
-            }
-            if settings.auto_improve {
-                let bounds = improvement::Bounds::default();
-                outcome =
-                    outcome.and(improvement::run(&call, &session, &bounds, &authorship).await.map(drop));
-            }
-            call.replicate().await;
+        outcome = outcome.and(review(app, tenant, &ids).await);
+    }
+    outcome
+}
+
+async fn review(app: &Arc<App>, tenant: TenantId, ids: &[String]) -> Result<()> {
+    let (settings, mut outcome) = (&app.config.sessions, Ok(()));
+    let curator = Call::of_the_curator(app, tenant).await?;
+    for session in Record::<Session>::load(&curator, ids).await? {
+        let (mut call, authorship) = (curator.for_owner(&session.memory.state.owner), Authorship::of_copy());
+        call.caller = call.caller.without_oversight();
+        if settings.consolidate {
+            let wishes = consolidation::Wishes::default();
+            outcome = outcome.and(consolidation::run(&call, &session, &wishes, &authorship).await.map(drop));
         }
+        if settings.auto_improve {
+            let bounds = improvement::Bounds::default();
+            outcome = outcome.and(improvement::run(&call, &session, &bounds, &authorship).await.map(drop));
+        }
+        call.replicate().await;
     }
     outcome
 }

@@ -164,11 +164,7 @@ impl PageWrite {
         page.pinned = kind == PageKind::Slot || self.pinned.unwrap_or(page.pinned);
         (page.entities, page.session) =
             (self.entities.unwrap_or(page.entities), self.session.or(page.session));
-        rules::require(
-            page.entities.len() <= rules::MAX_TAGS,
-            "entities",
-            format_args!("at most {} are allowed", rules::MAX_TAGS),
-        )?;
+        rules::at_most("entities", page.entities.len(), rules::MAX_TAGS)?;
         page.entities.iter().try_for_each(|name| rules::short_text("entities", name))?;
         let write = json!({
             "title": self.title.or(usual_title).as_deref().unwrap_or(stem), "content": self.body, "namespace": project.0, "tier": Tier::Long,

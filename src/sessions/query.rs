@@ -17,9 +17,9 @@ use crate::app::{Call, Method, Op, With};
 use crate::config::HookEvent;
 use crate::error::Result;
 use crate::memory::asking::Asking;
+use crate::memory::hits::{Found, rounded};
 use crate::memory::recall::count_accesses;
 use crate::memory::retrieval::{MatchBy, Question, RecallMode, Retrieved, retrieve};
-use crate::memory::search::{Found, rounded};
 use crate::model::{Family, Memory, PAGE_FAMILIES, PageKind, Time, is_backstage, rules};
 use crate::records::{memories, revisions};
 use crate::search::{self, Explanation, Filter, Indexable, Lifetime, Query, View};
@@ -140,11 +140,7 @@ pub(super) async fn best(call: &Call, project: Project, query: String) -> Result
 
 async fn search_in(call: &Call, project: Project, asked: &Asked) -> Result<(Vec<Candidate>, RecallMode)> {
     rules::query("query", &asked.query)?;
-    rules::require(
-        asked.scopes.len() <= MAX_SCOPES,
-        "scopes",
-        format_args!("at most {MAX_SCOPES} are allowed"),
-    )?;
+    rules::at_most("scopes", asked.scopes.len(), MAX_SCOPES)?;
     asked.scopes.iter().try_for_each(|scope| rules::namespace("scopes", scope))?;
     let namespace = (!asked.global).then(|| asked.scopes.first().cloned().unwrap_or(project.0));
     let asking = Asking { query: asked.query.clone(), namespace: namespace.clone(), limit: asked.limit };

@@ -58,7 +58,7 @@ struct Swept {
 async fn forget_sweep(call: Call, With(place, DryRun { dry_run }): With<Place, DryRun>) -> Result<Swept> {
     let project = place.resolve(&call)?;
     // A read that has not been folded yet may be keeping a page.
-    call.app.fold_accesses().await?;
+    call.app.fold_accesses(call.caller.tenant).await?;
     sweep(&call, Some(project), dry_run).await
 }
 
@@ -90,7 +90,7 @@ async fn sweep(call: &Call, project: Option<Project>, dry_run: bool) -> Result<S
     let query = call.caller.viewer().restrict(memories::of_families(memories::select(), PAGE_FAMILIES));
     let query = query.and_if("(namespace || '') = ?", project.map(|project| project.0));
     let (mut pages, mut swept) =
-        (memories::Pages::of(query, ROWS_PER_COMMIT), Swept { dry_run, ..Swept::default() });
+        (memories::Pages::of_few(query, ROWS_PER_COMMIT), Swept { dry_run, ..Swept::default() });
     while let Some(rows) = pages.next(call.read().await?).await? {
         let now = Time::now();
         let (mut doomed, changes): (Vec<_>, Vec<_>) = rows

@@ -222,11 +222,7 @@ struct Appended {
 }
 
 async fn append(call: Call, With(name, mut input): With<SessionName, Appending>) -> Result<Appended> {
-    rules::require(
-        input.entries.len() <= MAX_PER_REQUEST,
-        "entries",
-        format_args!("at most {MAX_PER_REQUEST} are allowed"),
-    )?;
+    rules::at_most("entries", input.entries.len(), MAX_PER_REQUEST)?;
     input.entries.iter().try_for_each(|entry| rules::short_text("entries.key", &entry.key))?;
     let (session, workstream) =
         (name.record_id(&call.caller)?, Record::<Workstream>::get(&call, "id", &input.id).await?);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::document::{Page, Section};
-use crate::access::Access;
+use crate::access::{Access, Viewer};
 use crate::app::{Call, Method, Op};
 use crate::db::{Conn, Sql};
 use crate::error::{Error, Result};
@@ -113,13 +113,6 @@ async fn disclose(call: Call, request: ExportRequest) -> Result<Page> {
     Ok(page)
 }
 
-fn below(query: Sql, namespace: Option<&str>) -> Sql {
-    let Some(namespace) = namespace else { return query };
-    // `0` is the character after `/`.
-    let query = query.push(" AND (namespace = ? OR (namespace > ? AND namespace < ?))");
-    query.bind(namespace).bind(format!("{namespace}/")).bind(format!("{namespace}0"))
-}
-
 async fn links_after(
     conn: &mut Conn,
     after: [String; 3],
@@ -130,7 +123,7 @@ async fn links_after(
     for end in ["source_id", "target_id"] {
         query =
             query.push(" AND EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = ").push(end);
-        query = below(query, namespace).push(")");
+        query = Viewer::under(query, namespace.unwrap_or_default()).push(")");
     }
     let query = query.push(" ORDER BY source_id, target_id, relation LIMIT ?").bind(ROWS_PER_PAGE);
     let links = conn.map(query, links::decode).await?;
@@ -149,7 +142,7 @@ async fn memories_after(
     after: String,
     namespace: Option<&str>,
 ) -> Result<(Vec<Value>, Option<String>)> {
-    let query = below(which(memories::select(), Time::now()), namespace);
+    let query = Viewer::under(which(memories::select(), Time::now()), namespace.unwrap_or_default());
     let query = query.push(" AND id > ? ORDER BY id LIMIT ?").bind(after).bind(ROWS_PER_PAGE);
     let (mut items, mut last, mut bytes) = (Vec::new(), None, 0);
     for memory in conn.map(query, memories::decode).await? {

@@ -4,6 +4,8 @@ pub mod agent;
 pub mod capture;
 pub mod chats;
 pub mod checkout;
+pub mod cron;
+mod lenient_json;
 pub mod markdown;
 pub mod setup;
 pub mod skill_folders;

@@ -1,10 +1,68 @@
-//! `bench recall` on small files in the shapes of the two data sets.
+//! `bench`, and `bench recall` on small files in the shapes of the two data sets.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both_databases!(both_data_sets_are_read_and_the_users_store_is_left_alone);
+on_both_databases!(
+    both_data_sets_are_read_and_the_users_store_is_left_alone,
+    operations_are_timed_in_a_file_or_a_tenant_that_is_then_gone,
+);
+
+const SMALL: [&str; 6] =
+    ["bench", "--memories=30", "--iterations=5", "--warmup=1", "--tier=keyword", "--json"];
+
+fn bench(site: &Site, more: &[&str]) -> Run {
+    site.run(&[&SMALL[..], more].concat())
+}
+
+fn report(site: &Site, more: &[&str]) -> Value {
+    serde_json::from_str(&bench(site, more).ok()).unwrap()
+}
+
+fn operations_are_timed_in_a_file_or_a_tenant_that_is_then_gone(site: Site) {
+    site.json(&["store", "-T", "Mine", "-c", "Untouched"]);
+    let own = if site.is_postgres() { "postgres" } else { "sqlite" };
+    for (flags, database, erased) in [(&[][..], "sqlite", 0), (&["--in-store"], own, 1)] {
+        let report = report(&site, flags);
+        assert_has(
+            &report,
+            json!({ "database": database, "mode": "keyword", "memories": 30, "iterations": 5 }),
+        );
+        assert_eq!(
+            column(&report["operations"], "operation"),
+            ["recall", "search", "list", "get", "store", "update"]
+        );
+        for row in report["operations"].as_array().unwrap() {
+            let times = ["p50_ms", "p95_ms", "p99_ms"].map(|cut| row[cut].as_f64().unwrap());
+            assert!(times[0] > 0.0 && times.is_sorted(), "{row}");
+        }
+        assert_eq!(site.count("tenants WHERE status = 'erased'"), erased);
+        assert_eq!((site.count("tenants"), site.count("memories")), (1 + erased, 1));
+    }
+    bench(&site, &["--in-store", "--url=http://127.0.0.1:1"]).fails(2, "not a daemon");
+}
+
+#[test]
+fn a_baseline_fails_the_run_only_where_a_median_has_risen_past_the_threshold() {
+    let site = Site::on_sqlite();
+    let mut baseline = report(&site, &[]);
+    baseline["operations"].as_array_mut().unwrap().iter_mut().for_each(|row| row["p50_ms"] = 1e9.into());
+    let save =
+        |baseline: &Value| site.write("baseline.json", format!("\u{feff}{baseline:#}").replace('\n', "\r\n"));
+    let file = save(&baseline);
+    assert_eq!(report(&site, &["--baseline", &file])["operations"][0]["change_percent"], -100.0);
+
+    baseline["operations"][3]["p50_ms"] = 1e-6.into();
+    save(&baseline);
+    bench(&site, &["--baseline", &file]).fails(1, "more than 10% slower than the baseline: get\"");
+    bench(&site, &["--baseline", &file, "--regression-threshold=1e15"]).ok();
+
+    baseline["memories"] = 31.into();
+    bench(&site, &["--baseline", &save(&baseline)]).fails(2, "and this run of");
+    bench(&site, &["--baseline", &save(&json!([]))]).fails(2, "save one with `bench --json`");
+    bench(&site, &["--regression-threshold=NaN"]).fails(2, "must be a percentage");
+}
 
 fn both_data_sets_are_read_and_the_users_store_is_left_alone(site: Site) {
     site.json(&["store", "-T", "Mine", "-c", "Untouched"]);

@@ -1,5 +1,7 @@
 //! Vectors keep up with writes, replicas, outages and changes of model.
 
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::support::models::FakeEmbedder;
@@ -106,7 +108,8 @@ fn an_outage_falls_back_to_words_and_is_caught_up(site: Site) {
 
 fn filters_are_exact_among_many_closer_rows(site: Site) {
     let embedder = FakeEmbedder::start();
-    let daemon = embedder.serving(&site).set("EMBED_MODEL", "first-48").serve_unsigned();
+    let site = embedder.serving(&site).set("EMBED_MODEL", "first-48");
+    let (daemon, sketching) = (site.serve_unsigned(), site.set("INDEX_MAX_EXACT_SCAN", "0").serve_unsigned());
     let wanted = json!({ "namespace": "wanted", "tags": ["wanted"], "tier": "long", "priority": 9, "kind": "decision" });
     for batch in 0..20 {
         daemon.store_all(
@@ -126,8 +129,47 @@ fn filters_are_exact_among_many_closer_rows(site: Site) {
         json!({ "min_priority": 9 }),
         json!({ "kinds": ["decision"] }),
     ] {
-        assert_eq!(sorted(daemon.recall_with("tac", with(json!({ "limit": 8 }), filter))), expected);
+        for api in [&daemon, &sketching] {
+            assert_eq!(sorted(api.recall_with("tac", with(json!({ "limit": 8 }), filter.clone()))), expected);
+        }
     }
+}
+
+#[test]
+fn sketches_keep_the_best_and_spare_most_comparisons() {
+    const ROWS: usize = 4096;
+    let (embedder, mut dice) = (FakeEmbedder::start(), StdRng::seed_from_u64(2));
+    let site = embedder.serving(&Site::on_sqlite());
+    let mut words = |count: usize| {
+        Vec::from_iter((0..count).map(|_| format!("w{}x", dice.random_range(0..300)))).join(" ")
+    };
+    let loader = site.serve_unsigned();
+    // All share two words, so that their vectors lean one way.
+    loader.store_all(
+        (0..ROWS).map(|n| json!({ "title": format!("n{n}x"), "content": format!("tea pot {}", words(6)) })),
+    );
+    loader.wait_until_embedded();
+    let with_one_segment = |name: &str| site.set("INDEX_DIR", site.path(name).to_str().unwrap());
+    let exact = with_one_segment("exact").serve_unsigned();
+    let sketching = with_one_segment("sketching").set("INDEX_MAX_EXACT_SCAN", "1000").serve_unsigned();
+
+    for match_by in ["meaning", "both"] {
+        let mut kept = 0;
+        for _ in 0..30 {
+            let question = format!("tea pot {}", words(4));
+            let [best, found] =
+                [&exact, &sketching].map(|api| api.recall_with(&question, json!({ "match_by": match_by })));
+            kept += best.iter().filter(|title| found.contains(title)).count();
+        }
+        assert!(kept >= 285, "{kept} of 300 by {match_by}");
+    }
+    let copy = exact.get("/search?q=n77x").ok()["results"][0].take();
+    let check =
+        |api: &Api| api.post("/check_duplicate", json!({ "title": "x77n", "content": copy["content"] })).ok();
+    assert_has(&check(&exact), json!({ "suggested_merge": copy["id"], "candidates_scanned": ROWS }));
+    let checked = check(&sketching);
+    assert_eq!(checked["nearest"], check(&exact)["nearest"]);
+    assert!(checked["candidates_scanned"].as_u64().unwrap() < ROWS as u64 / 4, "{checked}");
 }
 
 fn vectors_of_different_models_never_meet(site: Site) {

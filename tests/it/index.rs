@@ -14,6 +14,7 @@ on_both_databases!(
     a_deleted_or_damaged_snapshot_is_rebuilt,
     a_snapshot_is_used_and_one_from_another_history_is_not,
     an_index_that_cannot_be_saved_still_works,
+    a_short_answer_is_the_start_of_one_that_passes_nothing_over,
 );
 
 const WORDS: [&str; 16] = [
@@ -174,4 +175,63 @@ fn an_index_that_cannot_be_saved_still_works(site: Site) {
     site.run(&["store", "-T", "Tea", "-c", "Green"]).ok();
     let search = site.run(&["search", "green"]);
     assert!(search.stderr.contains("AI_MEMORY_INDEX_DIR") && search.ok().contains("Tea"));
+}
+
+fn a_short_answer_is_the_start_of_one_that_passes_nothing_over(site: Site) {
+    let (daemon, mut dice) = (site.serve_unsigned(), StdRng::seed_from_u64(5));
+    daemon.store_all((0..600).map(|n| {
+        let title = format!("{} {n}", WORDS.choose(&mut dice).unwrap());
+        json!({ "title": title, "content": sentence(&mut dice), "priority": dice.random_range(1..=10) })
+    }));
+    for query in QUERIES {
+        let found = |limit: usize| titles(&daemon.get(&format!("/search?limit={limit}&q={query}")).ok());
+        let all = found(600);
+        assert!(all.len() > 100, "{query}");
+        [1, 7, 40].into_iter().for_each(|limit| assert_eq!(found(limit), all[..limit], "{query}"));
+    }
+}
+
+#[test]
+fn a_weak_match_that_something_lifts_is_not_passed_over_among_strong_ones() {
+    let daemon = Site::on_sqlite().serve_unsigned();
+    let words = ["kettle", "invoice", "rota", "cache"];
+    let strong = |word| {
+        (0..200).map(
+            move |n| json!({ "title": format!("{word}x{n}x"), "content": format!("{word} {word} a1 b2 c3") }),
+        )
+    };
+    daemon.store_all(words.into_iter().flat_map(strong));
+    daemon.store_with(
+        "Authority",
+        "kettle owl a1 b2 c3",
+        json!({ "kind": "decision", "tags": ["canonical"] }),
+    );
+    daemon.store("Date", "invoice 2020-05-08 a1");
+    daemon.store("Context", "rota plum a1 b2 c3");
+    daemon.store("Cache", "owl owl a1 b2 c3");
+    for (question, more, winner) in [
+        ("kettle", json!({}), "Authority"),
+        ("invoice in May", json!({}), "Date"),
+        ("rota", json!({ "context_tokens": ["plum"] }), "Context"),
+        ("cache", json!({}), "Cache"),
+    ] {
+        assert_eq!(daemon.recall_with(question, more)[0], winner);
+    }
+}
+
+#[test]
+fn postgres_reads_each_row_once_to_build_an_index() {
+    const ROWS: usize = 9000;
+    let Some(site) = Site::on_postgres() else { return };
+    let rows = (0..ROWS).map(|n| format!("{}\n", json!({ "title": format!("Tea {n}"), "content": "tea" })));
+    site.run_with_input(&["bulk", "-"], String::from_iter(rows)).ok();
+    site.sql("ANALYZE memories");
+    let fetched = || -> usize {
+        let sum = "SELECT CAST(seq_tup_read + idx_tup_fetch AS TEXT) FROM pg_stat_user_tables WHERE relname = 'memories'";
+        site.sql(sum)[0].parse().unwrap()
+    };
+    let before = fetched();
+    site.run(&["search", "tea"]).ok();
+    eventually("its reads are counted", || fetched() >= before + ROWS);
+    assert!(fetched() < before + 2 * ROWS, "{}", fetched() - before);
 }

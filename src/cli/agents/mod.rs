@@ -34,7 +34,7 @@ pub enum AgentAction {
     },
     /// Print what a session in this folder should know
     Boot(boot::Boot),
-    /// Start an agent that has no hooks with that text
+    /// Start an agent that has no hooks, and give it what `boot` prints
     Wrap(boot::Wrap),
     /// Run an agent in a workstream, which the next agent can take up
     Run(run::Run),

@@ -55,25 +55,10 @@ impl<'a> Upload<'a> {
     }
 
     pub async fn flush(&mut self) -> Result<Vec<Value>> {
-        let (rows, mut outcomes) = (std::mem::take(&mut self.waiting), Vec::new());
-        let (mut parts, mut input) =
-            (Vec::from_iter((!rows.is_empty()).then_some(&rows[..])), self.settings.clone());
-        while let Some(part) = parts.pop() {
-            input["rows"] = part.into();
-            match self.client.ask("import_keyed", input.clone()).await {
-                Ok(mut answer) => {
-                    outcomes.extend(serde_json::from_value::<Vec<Value>>(answer["outcomes"].take())?)
-                }
-                Err(refusal) if refusal.code.http_status() != 400 => {
-                    return Err(refusal.amid("what came before is stored; run it again to go on").into());
-                }
-                // One row's fault can fail its whole request.
-                Err(refusal) if part.len() == 1 => {
-                    outcomes.push(json!({ "status": "refused", "error": refusal.to_string() }))
-                }
-                Err(_) => parts.extend([&part[part.len() / 2..], &part[..part.len() / 2]]),
-            }
-        }
+        let rows = std::mem::take(&mut self.waiting);
+        let outcomes = self.client.import_keyed(self.settings.clone(), &rows).await;
+        let outcomes =
+            outcomes.map_err(|refusal| refusal.amid("what came before is stored; run it again to go on"))?;
         for (row, outcome) in rows.iter().zip(&outcomes) {
             *self.counts.entry(render::text(&outcome["status"])).or_default() += 1;
             self.problems.extend(

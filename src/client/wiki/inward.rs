@@ -242,18 +242,7 @@ impl Levelling<'_> {
         let mut new = new.into_iter().peekable();
         while new.peek().is_some() {
             let files = Vec::from_iter(new.by_ref().take(ROWS_PER_REQUEST));
-            let outcomes = match self.store(&files).await {
-                // One file's fault fails its whole request.
-                Err(refusal) if refusal.code.http_status() == 400 => {
-                    let mut each = Vec::new();
-                    for file in &files {
-                        let outcome = self.store(std::slice::from_ref(file)).await;
-                        each.extend(outcome.unwrap_or_else(|why| vec![json!({ "error": why.to_string() })]));
-                    }
-                    each
-                }
-                outcomes => outcomes?,
-            };
+            let outcomes = self.store(&files).await?;
             for (file, outcome) in files.into_iter().zip(outcomes) {
                 match (outcome["error"].as_str(), outcome["id"].as_str()) {
                     (None, Some(id)) => {
@@ -279,8 +268,9 @@ impl Levelling<'_> {
             }
             row
         };
-        let input = json!({ "project": self.project, "rows": Vec::from_iter(files.iter().map(row)) });
-        Ok(serde_json::from_value(self.client.ask("import_keyed", input).await?["outcomes"].take())?)
+        self.client
+            .import_keyed(json!({ "project": self.project }), &Vec::from_iter(files.iter().map(row)))
+            .await
     }
 
     /// A rebuilt memory gets the links of its front matter, and no more than it had.

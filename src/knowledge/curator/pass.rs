@@ -72,7 +72,7 @@ pub struct PassReport {
 pub async fn run(call: &Call, terms: &Terms) -> Result<PassReport> {
     let (started, mut terms) = (Instant::now(), terms.clone());
     let skipped = terms.kinds.extract_if(.., |kind| kind.needs_an_llm() && call.app.llm.is_none()).collect();
-    call.app.fold_accesses().await?;
+    call.app.fold_accesses(call.caller.tenant).await?;
     if !terms.dry_run {
         call.commit(Prune).await?;
     }

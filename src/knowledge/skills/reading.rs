@@ -50,7 +50,7 @@ pub(super) async fn list(call: Call, SkillFilter { namespace, filter }: SkillFil
         [&label.name, &label.description].iter().any(|text| text.to_lowercase().contains(&wanted))
     };
     let (mut pages, mut skills) =
-        (Pages::of(carried::visible(&call, Carrier::Skill, namespace)?, ROWS_PER_PAGE), Vec::new());
+        (Pages::of_few(carried::visible(&call, Carrier::Skill, namespace)?, ROWS_PER_PAGE), Vec::new());
     while skills.len() <= limit
         && let Some(page) = pages.next(call.read().await?).await?
     {

@@ -14,6 +14,7 @@ use super::checkout::Checkout;
 use crate::files;
 use crate::model::{Time, digest, fence};
 use crate::sessions::observation::{Observation, ObservationKind};
+use crate::workstation::lenient_json;
 
 /// Cursor opens this as it launches, and nobody works in it.
 const NO_SESSION: &str = "empty-state-draft";
@@ -31,17 +32,7 @@ pub fn read_payload(mut input: impl Read) -> Option<Value> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes).ok()?;
     let text = files::decode_text(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
-    serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_lone_surrogates(&text))).ok()
-}
-
-/// JavaScript writes half of a pair as an escape that serde refuses.
-fn without_lone_surrogates(json: &str) -> String {
-    let escapes =
-        regex::Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.")
-            .expect("it is valid");
-    let mended =
-        |found: &regex::Captures| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
-    escapes.replace_all(json, mended).into_owned()
+    lenient_json::parse(text.as_bytes())
 }
 
 /// The first of these members that is text, and not empty.

@@ -10,9 +10,10 @@ use unicode_normalization::UnicodeNormalization;
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
-use super::records::{self, MAX_RECORD_BYTES, Record};
+use super::records::{MAX_RECORD_BYTES, Record};
 use super::time_of;
 use crate::model::Time;
+use crate::workstation::lenient_json;
 
 /// Real exports inflate about tenfold.
 const MAX_INFLATION: u64 = 500;
@@ -129,7 +130,7 @@ impl Tree {
     }
 
     pub fn record(&mut self, name: &str) -> Record {
-        records::parse(&self.whole(name).ok()?)
+        lenient_json::parse(&self.whole(name).ok()?)
     }
 }
 

@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::records::{self, Record};
+use super::records::Record;
 use super::tree::Tree;
 use super::{ASSISTANT, Chat, Reading, Turn, USER, copilot, first_text, items, texts_in};
 use crate::db::Foreign;
 use crate::files;
+use crate::workstation::lenient_json;
 
 const CHATS: &str = "SELECT CAST(value AS TEXT) AS value FROM ItemTable WHERE key IN \
                      ('workbench.panel.aichat.view.aichat.chatdata', 'aiChat.chatdata', 'cascade.chatdata', \
@@ -52,8 +53,9 @@ fn copied(file: &Path) -> Result<Vec<Record>> {
 pub(super) fn values(file: &Path, query: &'static str) -> Result<Vec<Record>> {
     let mut values = Vec::new();
     let take = |row: crate::model::Object| {
-        values
-            .push(row.get("value").and_then(Value::as_str).and_then(|text| records::parse(text.as_bytes())));
+        values.push(
+            row.get("value").and_then(Value::as_str).and_then(|text| lenient_json::parse(text.as_bytes())),
+        );
         Ok(())
     };
     tokio::runtime::Handle::current()

@@ -1,0 +1,28 @@
+//! Sends rows to `import_keyed` so that one bad row costs no other.
+
+use serde_json::{Value, json};
+
+use super::Client;
+use crate::error::Result;
+
+impl Client {
+    /// An outcome for each row. `input` has all of the request but its rows.
+    pub async fn import_keyed(&self, mut input: Value, rows: &[Value]) -> Result<Vec<Value>> {
+        let (mut parts, mut outcomes) = (Vec::from_iter((!rows.is_empty()).then_some(rows)), Vec::new());
+        while let Some(part) = parts.pop() {
+            input["rows"] = part.into();
+            match self.ask("import_keyed", input.clone()).await {
+                Ok(mut answer) => {
+                    outcomes.extend(serde_json::from_value::<Vec<Value>>(answer["outcomes"].take())?)
+                }
+                Err(refusal) if refusal.code.http_status() != 400 => return Err(refusal),
+                // One row's fault can fail its whole request.
+                Err(refusal) if part.len() == 1 => {
+                    outcomes.push(json!({ "status": "refused", "error": refusal.to_string() }))
+                }
+                Err(_) => parts.extend([&part[part.len() / 2..], &part[..part.len() / 2]]),
+            }
+        }
+        Ok(outcomes)
+    }
+}

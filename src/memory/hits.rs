@@ -1,0 +1,50 @@
+//! From the index's hits to the memories themselves.
+
+use std::collections::HashMap;
+
+use crate::app::Call;
+use crate::error::Result;
+use crate::model::Memory;
+use crate::records::memories;
+use crate::search::{self, Filter, Hit, Query};
+
+pub struct Found {
+    pub memory: Memory,
+    pub hit: Hit,
+}
+
+/// To three decimals.
+pub fn rounded(score: f32) -> f64 {
+    (f64::from(score) * 1000.0).round() / 1000.0
+}
+
+/// The best memories, best first.
+pub async fn best(call: &Call, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<Found>> {
+    let view = call.app.indexes.current(call.caller.tenant).await?;
+    load_hits(call, filter, search::rank(&view, query, filter, limit), Some).await
+}
+
+/// The database has the last word: a hit that has since been hidden or removed is left out.
+/// `state_of` may give an earlier state in place of a memory's present one.
+pub(super) async fn load_hits(
+    call: &Call,
+    filter: &Filter,
+    hits: Vec<Hit>,
+    state_of: impl FnMut(Memory) -> Option<Memory>,
+) -> Result<Vec<Found>> {
+    let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
+    let visible = load_visible(call, filter, &ids).await?.into_iter().filter_map(state_of);
+    let admitted = visible.filter(|memory| filter.lifetime.admits(memory.is_live(filter.now)));
+    let mut by_id: HashMap<String, Memory> = admitted.map(|memory| (memory.id.clone(), memory)).collect();
+    Ok(hits.into_iter().filter_map(|hit| Some(Found { memory: by_id.remove(&hit.id)?, hit })).collect())
+}
+
+/// Those that exist and that the filter's viewer sees now, in no order.
+pub(super) async fn load_visible(call: &Call, filter: &Filter, ids: &[String]) -> Result<Vec<Memory>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut loaded = memories::load(&mut call.read().await?, ids).await?;
+    loaded.retain(|memory| filter.viewer.sees(memory));
+    Ok(loaded)
+}
