@@ -91,7 +91,23 @@ impl Caller {
             (None, _) => (ANONYMOUS.to_owned(), Role::Writer),
         };
         let field = if pass.credential == Credential::Local { "agent_id" } else { "x-agent-id" };
-        let unnamed = Self {
+        let unnamed = Self::bare(config, roster, pass, surface, (principal, role));
+        match name {
+            Some(name) if unnamed.is_named => unnamed.through_agent(field, name)?.checked(),
+            Some(name) => unnamed.named(config, field, name),
+            None => unnamed.checked(),
+        }
+    }
+
+    /// With nothing that a request may add.
+    pub(super) fn bare(
+        config: &Config,
+        roster: Arc<Roster>,
+        pass: Pass,
+        surface: Surface,
+        (principal, role): (String, Role),
+    ) -> Self {
+        Self {
             tenant: roster.tenant.id,
             agent: principal.clone(),
             principal,
@@ -108,11 +124,6 @@ impl Caller {
             is_named: pass.holder.is_some() || pass.credential == Credential::OperatorToken,
             sees_all: pass.is_operators(),
             pass: Arc::new(pass),
-        };
-        match name {
-            Some(name) if unnamed.is_named => unnamed.through_agent(field, name)?.checked(),
-            Some(name) => unnamed.named(config, field, name),
-            None => unnamed.checked(),
         }
     }
 

@@ -37,24 +37,7 @@ impl Delegation {
         }
         let roster = gate.rosters.current(tenant).await?;
         gate.refuse_if_keyless(&pass)?;
-        let caller = Caller {
-            tenant,
-            principal,
-            agent,
-            role,
-            surface,
-            default_quotas: pass.default_quotas(config),
-            pass: Arc::new(pass),
-            roster,
-            capability: None,
-            idempotency_key: None,
-            borrowed: None,
-            verdict_mac: None,
-            approval: None,
-            steward: None,
-            is_named,
-            sees_all,
-        };
-        caller.checked()
+        Caller { agent, is_named, sees_all, ..Caller::bare(config, roster, pass, surface, (principal, role)) }
+            .checked()
     }
 }

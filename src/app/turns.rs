@@ -32,10 +32,8 @@ impl Turns {
         self.queue_of(Some(tenant)).try_acquire_owned().ok()
     }
 
-    /// No tenant stands for the operator.
-    pub async fn take<T>(&self, tenant: Option<TenantId>, work: impl Future<Output = T>) -> T {
-        let own = self.queue_of(tenant);
-        let (_own, _shared) = (own.acquire().await, self.of_all.acquire().await);
-        work.await
+    /// The turn lasts until it is dropped. No tenant stands for the operator.
+    pub async fn wait(&self, tenant: Option<TenantId>) -> impl Sized {
+        (self.queue_of(tenant).acquire_owned().await, self.of_all.acquire().await)
     }
 }

@@ -159,7 +159,7 @@ pub fn op(name: &str) -> &'static Op {
 }
 
 pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, input: Object) -> Result<Value> {
-    observed::observed(op, (caller.surface, caller.tenant), route(app, caller, op, input)).await
+    observed::observed(op, (caller.surface, caller.tenant), Box::pin(route(app, caller, op, input))).await
 }
 
 /// To the tenant and the site where it is to run.
@@ -190,7 +190,7 @@ async fn run(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Resu
     let caller = honour_capability(app, caller, op, input.remove(CAPABILITY)).await?;
     let call = Call::new(app, caller);
     match call.caller.idempotency_key.as_deref().filter(|_| op.writes()) {
-        Some(key) => idempotency::once(&call, op, key, input).await,
+        Some(key) => Box::pin(idempotency::once(&call, op, key, input)).await,
         None => complete(&call, op, input).await,
     }
 }
@@ -206,7 +206,7 @@ async fn perform(call: &Call, op: &Op, sent: Sent) -> Result<Value> {
     let kept = op.is_holdable.then(|| sent.clone());
     match (carry_out(call, op, sent).await, kept) {
         (Err(error), Some(sent)) => {
-            Ok(serde_json::to_value(governance::hold(call, op.name, sent, error).await?)?)
+            Ok(serde_json::to_value(Box::pin(governance::hold(call, op.name, sent, error)).await?)?)
         }
         (outcome, _) => outcome,
     }
@@ -224,9 +224,9 @@ async fn carry_out(whole: &Call, op: &Op, Sent { mut input, defaults }: Sent) ->
     }
     fill_in(&mut input, defaults);
     op.complete(&mut input, call.caller.surface, &call.caller.agent);
-    let running = op.run(call.clone(), input);
-    let answer =
-        if op.scans { app.scans.take(Some(call.caller.tenant), running).await } else { running.await }?;
+    let turn = if op.scans { Some(app.scans.wait(Some(call.caller.tenant)).await) } else { None };
+    let answer = op.run(call.clone(), input).await?;
+    drop(turn);
     call.land_riders().await.map(|()| answer)
 }
 

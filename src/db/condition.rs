@@ -46,7 +46,7 @@ impl Db {
 
     /// A database that can only be read is an error too, but stays in use.
     pub async fn examine(&self) -> Result<()> {
-        let asking = async { self.pools.global().await?.one(self.examination()).await };
+        let asking = async { self.pools.open(None).await?.one(self.examination()).await };
         let answer = match (timeout(PATIENCE, asking).await, &self.pools) {
             (Ok(Ok(row)), _) => Some(row),
             (_, Pools::Postgres(pool)) => self.ask_past(pool).await?,

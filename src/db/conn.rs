@@ -95,6 +95,19 @@ impl Conn {
         }
     }
 
+    /// Runs the statements in order, in as few round trips as can be.
+    pub async fn write(&mut self, statements: Vec<Sql>) -> Result<()> {
+        let statements = if self.is_sqlite() { statements } else { Sql::joined(statements) };
+        for statement in statements {
+            self.all(statement).await?;
+        }
+        Ok(())
+    }
+
+    fn is_sqlite(&self) -> bool {
+        matches!(self.link, Link::Sqlite(_) | Link::SqliteTransaction(_))
+    }
+
     pub async fn map<T>(&mut self, sql: Sql, decode: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
         self.all(sql).await?.iter().map(decode).collect()
     }
@@ -109,11 +122,7 @@ impl Conn {
 
     /// By the database's clock, which all replicas share.
     pub async fn now(&mut self) -> Result<Time> {
-        let now = if matches!(self.link, Link::Sqlite(_) | Link::SqliteTransaction(_)) {
-            NOW_ON_SQLITE
-        } else {
-            NOW_ON_POSTGRES
-        };
+        let now = if self.is_sqlite() { NOW_ON_SQLITE } else { NOW_ON_POSTGRES };
         self.one(Sql::new("SELECT ").push(now).push(" AS now FROM tenants WHERE id = @tenant"))
             .await?
             .time("now")

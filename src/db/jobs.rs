@@ -59,7 +59,7 @@ impl Db {
     pub async fn for_bookkeeping(&self) -> Result<Conn> {
         match self.usable()? {
             Pools::Sqlite { writer, .. } => Ok(Conn::new(Link::Sqlite(writer.acquire().await?), None)),
-            pools => pools.global().await,
+            pools => pools.open(None).await,
         }
     }
 }

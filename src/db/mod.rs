@@ -13,6 +13,7 @@ mod sqlite;
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use parking_lot::RwLock;
 use sqlx::AssertSqlSafe;
 
@@ -103,48 +104,27 @@ impl Db {
 
     /// For the tables that belong to no tenant.
     pub async fn global(&self) -> Result<Conn> {
-        self.usable()?.global().await
+        self.usable()?.open(None).await
     }
 
     /// Each statement sees what was committed before it.
     pub async fn read(&self, tenant: TenantId) -> Result<Conn> {
-        let link = match self.usable()? {
-            Pools::Sqlite { readers, .. } => Link::Sqlite(readers.acquire().await?),
-            Pools::Postgres(pool) => pool.begin(tenant, "BEGIN READ ONLY").await?,
-        };
-        Ok(Conn::new(link, Some(tenant)))
+        self.usable()?.open(Some((tenant, Use::Read))).await
     }
 
     /// Every statement sees the same moment.
     pub async fn read_consistently(&self, tenant: TenantId) -> Result<Conn> {
-        let link = match self.usable()? {
-            Pools::Sqlite { readers, .. } => Link::SqliteTransaction(readers.begin().await?),
-            Pools::Postgres(pool) => {
-                pool.begin(tenant, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?
-            }
-        };
-        Ok(Conn::new(link, Some(tenant)))
+        self.usable()?.open(Some((tenant, Use::ConsistentRead))).await
     }
 
     /// Only `journal` calls this.
     pub async fn begin_write(&self, tenant: TenantId) -> Result<Conn> {
-        let link = match self.usable()? {
-            Pools::Sqlite { writer, .. } => {
-                Link::SqliteTransaction(writer.begin_with(sqlite::BEGIN_WRITE).await?)
-            }
-            Pools::Postgres(pool) => pool.begin(tenant, postgres::BEGIN_WRITE).await?,
-        };
-        Ok(Conn::new(link, Some(tenant)))
+        self.usable()?.open(Some((tenant, Use::Write))).await
     }
 
     /// For replacing a whole tenant, during which other work is done between statements.
     pub async fn begin_long_write(&self, tenant: TenantId) -> Result<Conn> {
-        match self.usable()? {
-            Pools::Sqlite { .. } => self.begin_write(tenant).await,
-            Pools::Postgres(pool) => {
-                Ok(Conn::new(pool.begin(tenant, postgres::BEGIN_LONG_WRITE).await?, Some(tenant)))
-            }
-        }
+        self.usable()?.open(Some((tenant, Use::LongWrite))).await
     }
 
     pub async fn size_in_bytes(&self) -> Result<i64> {
@@ -191,13 +171,33 @@ impl Db {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Read,
+    ConsistentRead,
+    Write,
+    LongWrite,
+}
+
 impl Pools {
-    async fn global(&self) -> Result<Conn> {
-        let link = match self {
-            Self::Sqlite { readers, .. } => Link::Sqlite(readers.acquire().await?),
-            Self::Postgres(pool) => pool.acquire().await?,
-        };
-        Ok(Conn::new(link, None))
+    /// Boxed, because it can connect, and every future that waits on the database would be as large.
+    fn open(&self, tenant: Option<(TenantId, Use)>) -> BoxFuture<'_, Result<Conn>> {
+        Box::pin(async move {
+            let link = match (self, tenant) {
+                (Self::Sqlite { readers, .. }, None | Some((_, Use::Read))) => {
+                    Link::Sqlite(readers.acquire().await?)
+                }
+                (Self::Sqlite { readers, .. }, Some((_, Use::ConsistentRead))) => {
+                    Link::SqliteTransaction(readers.begin().await?)
+                }
+                (Self::Sqlite { writer, .. }, Some((_, Use::Write | Use::LongWrite))) => {
+                    Link::SqliteTransaction(writer.begin_with(sqlite::BEGIN_WRITE).await?)
+                }
+                (Self::Postgres(pool), None) => pool.acquire().await?,
+                (Self::Postgres(pool), Some((tenant, purpose))) => pool.begin(tenant, purpose).await?,
+            };
+            Ok(Conn::new(link, tenant.map(|(tenant, _)| tenant)))
+        })
     }
 }
 

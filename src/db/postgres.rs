@@ -10,17 +10,12 @@ use sqlx::postgres::{PgConnectOptions, PgDatabaseError, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
 use tokio::time::timeout;
 
-use super::Pools;
 use super::conn::Link;
+use super::{Pools, Use};
 use crate::config::Limits;
 use crate::error::Result;
 use crate::model::TenantId;
 
-/// The time-outs keep a stalled replica from holding a tenant's journal.
-pub const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; \
-                               SET LOCAL idle_in_transaction_session_timeout = '20s'";
-pub const BEGIN_LONG_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; \
-                                    SET LOCAL idle_in_transaction_session_timeout = '10min'";
 /// A plan kept from when a table was empty would go on scanning it as it fills. And the planner takes
 /// every tenant to be small, so for each page of a large one it would fetch and sort all that is left.
 const PLANNING: &str = "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_bitmapscan = off";
@@ -90,12 +85,25 @@ impl Pool {
     }
 
     /// Opens a transaction in which row-level security admits this tenant alone.
-    pub async fn begin(&self, tenant: TenantId, opening: &str) -> Result<Link> {
+    pub(super) async fn begin(&self, tenant: TenantId, purpose: Use) -> Result<Link> {
+        // The time-outs keep a stalled replica from holding a tenant's journal.
+        let opening = match purpose {
+            Use::Read => "BEGIN READ ONLY",
+            Use::ConsistentRead => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            Use::Write => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; \
+                 SET LOCAL idle_in_transaction_session_timeout = '20s'"
+            }
+            Use::LongWrite => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; \
+                 SET LOCAL idle_in_transaction_session_timeout = '10min'"
+            }
+        };
         // A UUID cannot hold a quote, and writing it into the text saves a round trip.
         let statement = format!("{opening}; SET LOCAL ai_memory.tenant = '{tenant}'; {PLANNING}");
         let transaction =
             within(self.patience, self.connections.begin_with(AssertSqlSafe(statement))).await?;
-        let at_least = if opening == BEGIN_LONG_WRITE { LONG_WRITE_PATIENCE } else { Duration::ZERO };
+        let at_least = if purpose == Use::LongWrite { LONG_WRITE_PATIENCE } else { Duration::ZERO };
         Ok(Link::PostgresTransaction(transaction, self.patience.max(at_least)))
     }
 

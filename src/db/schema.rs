@@ -78,7 +78,7 @@ pub async fn prepare(pools: &Pools) -> Result<String> {
 }
 
 async fn inspect(pools: &Pools) -> Result<Option<Schema>> {
-    let mut conn = pools.global().await?;
+    let mut conn = pools.open(None).await?;
     let site_table = match pools {
         Pools::Sqlite { .. } => "SELECT 1 FROM sqlite_schema WHERE name = 'site'",
         Pools::Postgres(_) => "SELECT 1 WHERE to_regclass('site') IS NOT NULL",

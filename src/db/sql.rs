@@ -75,11 +75,47 @@ pub(crate) use args;
 pub struct Sql {
     text: String,
     args: Vec<Arg>,
+    /// The table that it writes, if it is known to touch no other.
+    only_table: Option<&'static str>,
 }
 
 impl Sql {
     pub fn new(text: &'static str) -> Self {
-        Self { text: text.to_owned(), args: Vec::new() }
+        Self::of(text.to_owned())
+    }
+
+    fn of(text: String) -> Self {
+        Self { text, args: Vec::new(), only_table: None }
+    }
+
+    /// Says that this write touches no other table, so that it can be sent along with those that do.
+    pub fn only_in(self, table: &'static str) -> Self {
+        Self { only_table: Some(table), ..self }
+    }
+
+    /// For Postgres, makes one statement of neighbouring writes to different tables.
+    pub(super) fn joined(statements: Vec<Self>) -> Vec<Self> {
+        let mut groups: Vec<Vec<Self>> = Vec::new();
+        for statement in statements {
+            let is_apart =
+                |other: &Self| other.only_table.zip(statement.only_table).is_some_and(|(a, b)| a != b);
+            match groups.last_mut().filter(|group| group.iter().all(is_apart)) {
+                Some(group) => group.push(statement),
+                None => groups.push(vec![statement]),
+            }
+        }
+        let join = |mut group: Vec<Self>| {
+            let last = group.pop()?;
+            let earlier =
+                group.iter().enumerate().map(|(place, write)| format!("write{place} AS ({})", write.text));
+            let earlier = Vec::from_iter(earlier).join(", ");
+            let text = if group.is_empty() { last.text } else { format!("WITH {earlier} {}", last.text) };
+            Some(Self {
+                args: group.into_iter().flat_map(|write| write.args).chain(last.args).collect(),
+                ..Self::of(text)
+            })
+        };
+        groups.into_iter().filter_map(join).collect()
     }
 
     pub fn push(mut self, text: &'static str) -> Self {
@@ -185,8 +221,7 @@ impl Table {
     /// Starts a query for whole rows, to be continued with ` AND …`.
     pub fn select(&self) -> Sql {
         let names: Vec<&str> = self.names().collect();
-        let text = format!("SELECT {} FROM {} WHERE tenant_id = {TENANT}", names.join(", "), self.name);
-        Sql { text, args: Vec::new() }
+        Sql::of(format!("SELECT {} FROM {} WHERE tenant_id = {TENANT}", names.join(", "), self.name))
     }
 
     /// Rows in the order of their keys, after the row whose values start with `after`, if any.
@@ -202,7 +237,7 @@ impl Table {
     }
 
     pub fn clear(&self) -> Sql {
-        Sql { text: format!("DELETE FROM {} WHERE tenant_id = {TENANT}", self.name), args: Vec::new() }
+        Sql::of(format!("DELETE FROM {} WHERE tenant_id = {TENANT}", self.name))
     }
 
     /// Inserts the rows, or overwrites those with the same key. No key may repeat in `rows`.
@@ -238,6 +273,7 @@ impl Table {
                     names.join(", ")
                 ),
                 args: rows.by_ref().take(count).flatten().collect(),
+                only_table: Some(self.name),
             });
         }
         statements

@@ -40,6 +40,8 @@ pub async fn connect(file: &Path) -> Result<Pools> {
     };
     // Random ids touch pages all over each index, so the writer keeps more of them and checkpoints less.
     let writing = options.clone().pragma("cache_size", "-32768").pragma("wal_autocheckpoint", "8000");
+    // An insert of several rows first copies each page that it changes, and would put the copies in a file.
+    let writing = writing.pragma("temp_store", "MEMORY");
     Ok(Pools::Sqlite {
         readers: pool(READERS).connect_lazy_with(options),
         writer: pool(1).connect_lazy_with(writing),

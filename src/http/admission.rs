@@ -84,7 +84,7 @@ pub async fn admit(State(admission): State<Arc<Admission>>, request: Request, ne
     let serving = async move {
         let late =
             |_| Error::new(Code::Timeout, "the request took over a minute; a write may still have landed");
-        tokio::time::timeout(TIME_LIMIT, admission.serve((request, body), caller, place, next))
+        tokio::time::timeout(TIME_LIMIT, Box::pin(admission.serve((request, body), caller, place, next)))
             .await
             .map_err(late)?
     };
@@ -129,8 +129,8 @@ impl Admission {
                 .with("max_inflight", self.requests.capacity)
         })?;
         let name = credentials::header(request, "x-agent-id");
-        let mut caller =
-            self.turns.take(claimant(&pass), self.app.admit(pass, Surface::Rest, name.as_deref())).await?;
+        let _turn = self.turns.wait(claimant(&pass)).await;
+        let mut caller = self.app.admit(pass, Surface::Rest, name.as_deref()).await?;
         if caller.credential() == Credential::Keyless {
             credentials::check_not_a_web_page(request, &self.app.config.http)?;
         }
@@ -155,18 +155,16 @@ impl Admission {
         let seat = Seat::new(place, room);
         request.extensions.insert(seat.clone());
         request.extensions.insert(tracing::Span::current());
-        let running = async {
-            // A body that is held back must not keep a revoked key alive.
-            let is_stale = admitted.elapsed() > READMIT_INTERVAL;
-            request.extensions.insert(if is_stale {
-                self.app.gate.readmit(&caller).await?
-            } else {
-                caller.clone()
-            });
-            Ok::<_, Error>(next.run(Request::from_parts(request, body.into())).await)
-        };
-        let response = self.turns.take(claimant, running).await?;
-        drop(seat);
+        let turn = self.turns.wait(claimant).await;
+        // A body that is held back must not keep a revoked key alive.
+        let is_stale = admitted.elapsed() > READMIT_INTERVAL;
+        request.extensions.insert(if is_stale {
+            self.app.gate.readmit(&caller).await?
+        } else {
+            caller.clone()
+        });
+        let response = next.run(Request::from_parts(request, body.into())).await;
+        drop((turn, seat));
         match response.headers().get(CONTENT_TYPE) {
             Some(media) if media.as_bytes().starts_with(b"text/event-stream") => self.watch(response, caller),
             _ => body::charged(response, self.body_bytes.empty_lease(claimant), is_a_read).await,

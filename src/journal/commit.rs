@@ -138,24 +138,26 @@ impl Commit {
 
     /// A change that calls this itself can no longer be refused.
     pub async fn write_staged(&mut self) -> Result<()> {
-        for statement in std::mem::take(&mut self.staged) {
-            self.has_written = true;
-            self.conn.all(statement).await?;
-        }
+        self.accept_entries();
+        self.has_written |= !self.staged.is_empty();
+        self.conn.write(std::mem::take(&mut self.staged)).await
+    }
+
+    fn accept_entries(&mut self) {
         if self.staged_entries.iter().any(Entry::changes_rights) {
             self.access_epoch = self.stamp();
             let renew = Sql::new("UPDATE tenants SET access_epoch = ? WHERE id = @tenant");
-            self.conn.all(renew.bind(self.access_epoch)).await?;
+            self.stage([renew.bind(self.access_epoch)]);
         }
         self.entries.append(&mut self.staged_entries);
-        Ok(())
     }
 
-    /// Chains the entries and signs the last, which vouches for all before it.
-    pub(super) async fn append_entries(&mut self, signers: &Signers) -> Result<()> {
+    /// Writes what is still staged, with the entries, chained. The last is signed, which vouches for all before it.
+    pub(super) async fn write_with_entries(&mut self, signers: &Signers) -> Result<()> {
+        self.accept_entries();
         let entries = std::mem::take(&mut self.entries);
         if entries.is_empty() {
-            return Ok(());
+            return self.write_staged().await;
         }
         let (place, own) =
             ((self.tenant, self.stamp()), self.head.position + 1..=self.head.position + entries.len() as i64);
@@ -167,7 +169,8 @@ impl Commit {
         let advance = Sql::new(
             "UPDATE tenants SET journal_position = ?, journal_hash = ?, clock = ? WHERE id = @tenant",
         );
-        self.stage([advance.bind(self.head.position).bind(&self.head.hash[..]).bind(self.clock)]);
+        let advance = advance.bind(self.head.position).bind(&self.head.hash[..]).bind(self.clock);
+        self.stage([advance.only_in("tenants")]);
         self.write_staged().await
     }
 

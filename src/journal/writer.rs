@@ -187,10 +187,11 @@ impl Committer {
     async fn write(&self, batch: &mut [Box<dyn Run>]) -> Result<Commit> {
         let mut commit = Commit::begin(&self.db, self.tenant).await?;
         for run in batch {
-            run.decide(&mut commit).await?;
+            // Each run sees what the one before has staged.
             commit.write_staged().await?;
+            run.decide(&mut commit).await?;
         }
-        commit.append_entries(&self.signers).await?;
+        commit.write_with_entries(&self.signers).await?;
         Ok(commit)
     }
 }

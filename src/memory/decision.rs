@@ -113,7 +113,7 @@ impl Decision<'_> {
             stored_bytes: 0,
         };
         self.ledger.admit(self.commit.conn(), caller, &state, &draft.files, true).await?;
-        let id = fixed_id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let id = fixed_id.unwrap_or_else(|| self.ledger.new_id());
         let memory = self.ledger.revise(
             self.commit,
             caller,

@@ -61,7 +61,6 @@ pub(super) async fn consult(
 ) -> Result<Announcement> {
     let (app, mut following) = (&*call.app, Vec::new());
     match action {
-        _ if app.hooks.are_none() => {}
         Action::Create(draft) => {
             let Draft { fields, authorship, .. } = &mut **draft;
             let (is_amended, after) = consult_on_new(app, caller, None, fields).await?;

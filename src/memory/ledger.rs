@@ -25,6 +25,9 @@ pub struct Ledger {
     titles: HashMap<i64, Vec<String>>,
     loaded_titles: HashSet<i64>,
     revised: BTreeSet<String>,
+    /// Those of [`Self::new_id`], which no row can have yet.
+    new_ids: HashSet<String>,
+    first_byte_of_ids: Option<u8>,
     erased: Vec<String>,
     /// Those whose vectors no longer fit their text.
     reworded: Vec<String>,
@@ -65,6 +68,16 @@ impl Ledger {
     pub async fn load_taken_ids(&mut self, conn: &mut Conn, ids: &[String]) -> Result<()> {
         self.taken_ids = revisions::origins(conn, ids).await?.into_keys().collect();
         Ok(())
+    }
+
+    /// A commit's ids share their first byte, so that its rows land on few pages of each index. Ids that
+    /// start with the time would do that too, but could not be told apart by a short prefix.
+    pub fn new_id(&mut self) -> String {
+        let mut bytes = uuid::Uuid::new_v4().into_bytes();
+        bytes[0] = *self.first_byte_of_ids.get_or_insert(bytes[0]);
+        let id = uuid::Uuid::from_bytes(bytes).to_string();
+        self.new_ids.insert(id.clone());
+        id
     }
 
     pub fn is_taken(&self, id: &str) -> bool {
@@ -250,8 +263,12 @@ impl Ledger {
     }
 
     pub fn stage(self, commit: &mut Commit) -> Result<()> {
-        let heads = self.revised.iter().filter_map(|id| self.get(id)).map(memories::encode);
-        commit.stage(memories::TABLE.upsert(heads.collect::<Result<_>>()?));
+        let heads = |are_new: bool| -> Result<_> {
+            let ids = self.revised.iter().filter(|id| self.new_ids.contains(*id) == are_new);
+            ids.filter_map(|id| self.get(id)).map(memories::encode).collect()
+        };
+        commit.stage(memories::TABLE.upsert(heads(false)?));
+        commit.stage(memories::TABLE.insert(heads(true)?));
         commit.stage(revisions::TABLE.insert(self.revision_rows));
         commit.stage(self.blanking);
         commit.stage(self.reworded.chunks(IDS_PER_QUERY).map(|ids| Sql::new(vectors::DELETE).within(ids)));

@@ -26,7 +26,11 @@ pub struct Cleared {
 }
 
 pub async fn clear(call: &Call, mut change: MemoryChange) -> Result<Cleared> {
-    let announcement = hooked::consult(call, &mut change).await?;
+    let announcement = if call.app.hooks.are_none() {
+        Announcement::default()
+    } else {
+        Box::pin(hooked::consult(call, &mut change)).await?
+    };
     Ok(Cleared { app: call.app.clone(), change, announcement })
 }
 

@@ -150,7 +150,7 @@ impl Site {
             .args(arguments)
             .current_dir(folder)
             .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap());
+            .envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "LLVM_PROFILE_FILE"));
         // An odd time zone, which must change nothing.
         command
             .env("HOME", self.home.path())
