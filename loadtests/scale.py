@@ -58,9 +58,9 @@ def post(daemon: Daemon, path: str, body: object) -> Any:
 
 def wait_until_embedded(daemon: Daemon) -> None:
     deadline = time.monotonic() + 900
-    while (health := must(daemon.connect(), TOKEN, "/health")).get("embedding_backlog") != 0:
+    while (state := post(daemon, "/reembed", {"dry_run": True})).get("remaining") != 0:
         if time.monotonic() > deadline:
-            raise SystemExit(health)
+            raise SystemExit(state)
         time.sleep(0.5)
 
 

@@ -110,11 +110,9 @@ impl Viewer {
         if prefix.is_empty() {
             return query;
         }
-        // `0` follows `/`, so the range holds exactly what starts with `<prefix>/`.
-        query
-            .push(" AND (namespace = ? OR (namespace >= ? AND namespace < ?))")
-            .bind(prefix)
-            .bind(format!("{prefix}/"))
-            .bind(format!("{prefix}0"))
+        // `0` follows `/`, so one range of the index holds all that is wanted, and little else.
+        let query =
+            query.push(" AND namespace >= ? AND namespace < ?").bind(prefix).bind(format!("{prefix}0"));
+        query.push(" AND (namespace = ? OR namespace >= ?)").bind(prefix).bind(format!("{prefix}/"))
     }
 }

@@ -33,7 +33,7 @@ pub struct Bench {
     /// Fail if a median has risen by more than this since the baseline
     #[arg(long, value_name = "PERCENT", default_value_t = 10.0)]
     regression_threshold: f64,
-    /// Measure the configured database, in a new tenant that is then erased
+    /// Measure the configured database, in a new tenant that is then erased. A daemon there would curate and embed it meanwhile
     #[arg(long)]
     in_store: bool,
 }
@@ -64,6 +64,9 @@ enum Other {
 
 pub async fn run(flags: Bench, invocation: &Invocation<'_>) -> Result<()> {
     let config = invocation.config()?;
+    for (flag, is_given) in [("baseline", flags.baseline.is_some()), ("in_store", flags.in_store)] {
+        rules::require(!is_given || flags.other.is_none(), flag, "is for `bench` without a subcommand")?;
+    }
     let report = match flags.other {
         None => return time_operations(flags, invocation).await,
         Some(Other::Recall { path, limit }) => {

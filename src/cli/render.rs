@@ -174,7 +174,12 @@ pub fn fill(template: &str, answer: &Value) -> String {
 /// Such as `2h ago` or `in 6d`.
 fn age(time: &Value) -> Option<String> {
     let unix = || Some(UnixTime::try_from(time.clone()).ok()?.into());
-    let seconds = Time::now().seconds_since(time.as_str().map_or_else(unix, |text| text.parse().ok())?);
+    let time: Time = time.as_str().map_or_else(unix, |text| text.parse().ok())?;
+    // What is built in dates from the epoch.
+    if time == Time::default() {
+        return Some("always".to_owned());
+    }
+    let seconds = Time::now().seconds_since(time);
     let units =
         [(365.0 * 86_400.0, "y"), (30.0 * 86_400.0, "mo"), (86_400.0, "d"), (3600.0, "h"), (60.0, "m")];
     let span = units

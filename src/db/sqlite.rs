@@ -39,7 +39,8 @@ pub async fn connect(file: &Path) -> Result<Pools> {
             .acquire_timeout(LOCK_WAIT * 2)
     };
     // Random ids touch pages all over each index, so the writer keeps more of them and checkpoints less.
-    let writing = options.clone().pragma("cache_size", "-32768").pragma("wal_autocheckpoint", "8000");
+    // But a commit may go through its whole cache.
+    let writing = options.clone().pragma("cache_size", "-12288").pragma("wal_autocheckpoint", "8000");
     // An insert of several rows first copies each page that it changes, and would put the copies in a file.
     let writing = writing.pragma("temp_store", "MEMORY");
     Ok(Pools::Sqlite {

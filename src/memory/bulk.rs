@@ -109,6 +109,10 @@ async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
     }
     results.extend(places.into_iter().zip(writing::commit_all(&call, changes).await?));
     results.sort_by_key(|(index, _)| *index);
+    // A long load is indexed as it goes, and so its first recall need not wait.
+    if call.app.models.is_serving() {
+        call.app.indexes.expect_queries(call.caller.tenant);
+    }
     if let Err(error) = embedding::finish_unless_serving(&call).await {
         tracing::warn!("the rows are stored, but not all are embedded yet: {error}");
     }

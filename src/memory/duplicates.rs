@@ -13,7 +13,7 @@ use crate::app::{Call, Method, Op};
 use crate::error::Result;
 use crate::model::{Family, Memory, rules};
 use crate::search::similar::{self, Resemblance};
-use crate::search::{Filter, Meaning, Query};
+use crate::search::{Filter, Meaning, Query, prepare_scan};
 
 const DEFAULT_THRESHOLD: f64 = 0.85;
 const LOWEST_THRESHOLD: f64 = 0.5;
@@ -97,6 +97,7 @@ async fn check_duplicate(call: Call, input: CheckDuplicate) -> Result<DuplicateC
         && let Some(meaning) = embedding.of_text(&input.title, &input.content).await
     {
         let (view, _) = embedding.view(&filter).await?;
+        prepare_scan(&view, &filter, Some(&meaning)).await?;
         let (closest, compared) = similar::by_meaning(&view, &filter, &meaning, 1);
         (candidates, scanned, mode) =
             (describe(&call, &filter, closest).await?, compared, RecallMode::Hybrid);
@@ -141,6 +142,7 @@ impl Warnings {
         let fields = memory.fields();
         let filter = Filters::in_namespace(Some(fields.namespace.clone())).for_index(call)?;
         let view = call.app.indexes.current(call.caller.tenant).await?;
+        prepare_scan(&view, &filter, meaning).await?;
         let others = |mut similar: Vec<Resemblance>, least: f32| {
             similar.retain(|(id, similarity)| *id != memory.id && *similarity >= least);
             similar.truncate(MAX_WARNINGS);

@@ -115,7 +115,7 @@ impl<'a> Embedding<'a> {
         if count == 0 || (!is_short && self.app.models.is_serving()) {
             return Ok((view, count));
         }
-        let mut memories = self.load(&ids).await?;
+        let mut memories = self.load_unclaimed(ids).await?;
         let mut passages = 0;
         memories.retain(|memory| {
             passages += texts_of(memory.fields()).len();
@@ -134,14 +134,15 @@ impl<'a> Embedding<'a> {
     /// Embeds up to `limit` of the backlog, and says how many. `None` if the model failed.
     pub async fn work_off(&self, limit: usize) -> Result<Option<usize>> {
         let (ids, _) = self.app.backlogs.look(&self.app.db, self.tenant, self.space(), limit).await?;
-        let memories = self.load(&ids).await?;
+        let memories = self.load_unclaimed(ids).await?;
         if memories.is_empty() {
             return Ok(Some(0));
         }
         Ok(self.store(&memories, Urgency::Background).await?.map(|vectors| vectors.len()))
     }
 
-    async fn load(&self, ids: &[String]) -> Result<Vec<Memory>> {
+    async fn load_unclaimed(&self, mut ids: Vec<String>) -> Result<Vec<Memory>> {
+        ids.retain(|id| !self.app.backlogs.is_claimed(self.tenant, id));
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -179,6 +180,9 @@ pub async fn after_write(call: &Call, memory: &Memory) -> Option<Meaning> {
     if is_backstage(&memory.fields().namespace) {
         return None;
     }
+    // No recall is owed a new memory before its store has been answered, so none need wait to embed it.
+    let is_new = memory.fields().version == 1;
+    let _claim = is_new.then(|| call.app.backlogs.claim(call.caller.tenant, &memory.id));
     let embed = async {
         let Some(embedding) = Embedding::serving(call).await? else { return Ok(None) };
         embedding.of_written(memory).await

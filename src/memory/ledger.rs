@@ -27,7 +27,8 @@ pub struct Ledger {
     revised: BTreeSet<String>,
     /// Those of [`Self::new_id`], which no row can have yet.
     new_ids: HashSet<String>,
-    first_byte_of_ids: Option<u8>,
+    /// Their first eight digits, by which the CLI shows them.
+    id_starts: BTreeSet<[u8; 4]>,
     erased: Vec<String>,
     /// Those whose vectors no longer fit their text.
     reworded: Vec<String>,
@@ -73,11 +74,15 @@ impl Ledger {
     /// A commit's ids share their first byte, so that its rows land on few pages of each index. Ids that
     /// start with the time would do that too, but could not be told apart by a short prefix.
     pub fn new_id(&mut self) -> String {
-        let mut bytes = uuid::Uuid::new_v4().into_bytes();
-        bytes[0] = *self.first_byte_of_ids.get_or_insert(bytes[0]);
-        let id = uuid::Uuid::from_bytes(bytes).to_string();
-        self.new_ids.insert(id.clone());
-        id
+        loop {
+            let mut bytes = uuid::Uuid::new_v4().into_bytes();
+            bytes[0] = self.id_starts.first().map_or(bytes[0], |start| start[0]);
+            if self.id_starts.insert(std::array::from_fn(|place| bytes[place])) {
+                let id = uuid::Uuid::from_bytes(bytes).to_string();
+                self.new_ids.insert(id.clone());
+                return id;
+            }
+        }
     }
 
     pub fn is_taken(&self, id: &str) -> bool {

@@ -57,6 +57,7 @@ pub async fn retrieve(call: &Call, question: Question<'_>, filter: &Filter) -> R
         Some(embedding) => embedding.view(filter).await?,
         None => (call.app.indexes.current(call.caller.tenant).await?, 0),
     };
+    search::prepare_scan(&view, filter, query.meaning.as_ref()).await?;
     if question.is_unfinished {
         query = query.or_any_term(search::completions(&view, filter, question.text));
     }

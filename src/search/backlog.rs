@@ -1,7 +1,7 @@
 //! Which memories are still to be embedded. It follows the journal, so it knows of every process's
 //! work, and it needs no index to be loaded.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -22,9 +22,30 @@ struct Backlog {
 type Shared = Arc<tokio::sync::Mutex<Backlog>>;
 
 #[derive(Default)]
-pub struct Backlogs(Mutex<HashMap<(TenantId, Space), Shared>>);
+pub struct Backlogs {
+    known: Mutex<HashMap<(TenantId, Space), Shared>>,
+    claimed: Mutex<HashSet<(TenantId, String)>>,
+}
+
+/// While this lasts, the rest of the process leaves a memory for its holder to embed.
+pub struct Claim<'a>(&'a Backlogs, (TenantId, String));
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.claimed.lock().remove(&self.1);
+    }
+}
 
 impl Backlogs {
+    pub fn claim(&self, tenant: TenantId, id: &str) -> Claim<'_> {
+        self.claimed.lock().insert((tenant, id.to_owned()));
+        Claim(self, (tenant, id.to_owned()))
+    }
+
+    pub fn is_claimed(&self, tenant: TenantId, id: &str) -> bool {
+        self.claimed.lock().contains(&(tenant, id.to_owned()))
+    }
+
     /// Up to `limit` of the ids, and how many there are. They start at a random place, so that
     /// replicas seldom take the same ones.
     pub async fn look(
@@ -34,26 +55,26 @@ impl Backlogs {
         space: Space,
         limit: usize,
     ) -> Result<(Vec<String>, usize)> {
-        let shared = self.0.lock().entry((tenant, space)).or_default().clone();
+        let shared = self.known.lock().entry((tenant, space)).or_default().clone();
         let mut backlog = shared.lock().await;
         if backlog.cursor != Some(journal::head(db, tenant).await?) {
             backlog.catch_up(db, tenant, space).await?;
         }
-        let start = hex::encode(rand::random::<[u8; 4]>());
-        let ids = backlog.ids.range(start.clone()..).chain(backlog.ids.range(..start));
-        Ok((ids.take(limit).cloned().collect(), backlog.ids.len()))
+        let count = backlog.ids.len();
+        let ids = backlog.ids.iter().cycle().skip(rand::random_range(0..=count));
+        Ok((ids.take(limit.min(count)).cloned().collect(), count))
     }
 
     /// The journal's position at the last look, and the backlog's length then.
     pub async fn last_seen(&self, tenant: TenantId, space: Space) -> Option<(i64, usize)> {
-        let shared = self.0.lock().get(&(tenant, space)).cloned()?;
+        let shared = self.known.lock().get(&(tenant, space)).cloned()?;
         let seen = shared.lock().await;
         Some((seen.cursor?.position, seen.ids.len()))
     }
 
     /// Whether a look would find nothing, if `head` is still the head.
     pub fn is_clear(&self, tenant: TenantId, space: Space, head: Cursor) -> bool {
-        let shared = self.0.lock().get(&(tenant, space)).cloned();
+        let shared = self.known.lock().get(&(tenant, space)).cloned();
         shared.is_some_and(|shared| {
             shared.try_lock().is_ok_and(|seen| seen.cursor == Some(head) && seen.ids.is_empty())
         })

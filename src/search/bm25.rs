@@ -54,7 +54,7 @@ impl<'a> Bm25<'a> {
     pub fn scores(&self, part: usize) -> WordScores {
         let docs = &self.reach.parts[part].segment.docs;
         let (mut sums, mut are_in_title) = (vec![0.0; docs.len()], vec![false; docs.len()]);
-        for (postings, rarity) in self.postings[part].iter().zip(&self.rarities) {
+        for (postings, &rarity) in self.postings[part].iter().zip(&self.rarities) {
             for posting in *postings {
                 sums[posting.doc()] += rarity * self.saturation(*posting, docs[posting.doc()].length);
                 are_in_title[posting.doc()] |= posting.is_in_title();

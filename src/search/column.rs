@@ -32,6 +32,14 @@ impl Column {
         self.vectors.get(doc)
     }
 
+    pub fn is_sketched(&self) -> bool {
+        self.sketches.get().is_some()
+    }
+
+    pub fn sketches(&self, like: &Vectors) -> &Sketches {
+        self.sketches.get_or_init(|| Sketches::of(self.vectors.items(), like))
+    }
+
     /// At least `count` of the admitted documents, those with the nearest sketches, in order.
     /// `None` if that would take most of them.
     pub fn nearest(
@@ -40,8 +48,7 @@ impl Column {
         count: usize,
         admits: impl Fn(usize) -> bool,
     ) -> Option<Vec<usize>> {
-        let distances =
-            self.sketches.get_or_init(|| Sketches::of(self.vectors.items(), query)).distances(query);
+        let distances = self.sketches(query).distances(query);
         let mut wanted = count + count / 4;
         while wanted < distances.len() / 2 {
             let passages = distances.nearest(wanted);

@@ -131,21 +131,21 @@ impl<'a> Evidence<'a> {
     }
 
     /// For each document of a part, `worth` of the best match that it could be. It reads no traits,
-    /// and so takes a fraction of the time that [`Self::of`] would.
+    /// and so takes a fraction of the time that [`Self::of`] would. Off a shortlist, its meaning is a guess.
     pub fn ceilings(&self, part: usize, worth: impl Fn(Match) -> f32) -> Vec<f32> {
         let (scale, WordScores { sums, are_in_title }) = (self.scale, &self.words[part]);
         let days = self.reach.parts[part].segment.days.iter().copied();
         let date = DATE_WEIGHT * self.query.period.closeness(days);
-        let ceiling = |(sum, is_in_title): (&f32, &bool), meaning: f32| {
+        let ceiling = move |(sum, is_in_title): (&f32, &bool), meaning: f32| {
             worth(Match { words: sum * scale.words, meaning, date, is_in_title: *is_in_title })
         };
         let words = sums.iter().zip(are_in_title);
         let Some(similarities) = &self.similarities else {
-            return words.map(|words| ceiling(words, 0.0)).collect();
+            return words.map(move |words| ceiling(words, 0.0)).collect();
         };
         let presumed = similarities.presumed[part];
-        let with_meaning = |(words, measured): ((&f32, _), &f32)| {
-            let similarity = if *measured == 0.0 && *words.0 > 0.0 { presumed } else { *measured };
+        let with_meaning = move |(words, measured): ((&f32, _), &f32)| {
+            let similarity = if (*measured == 0.0) & (*words.0 > 0.0) { presumed } else { *measured };
             ceiling(words, scale.of_similarity(similarity))
         };
         words.zip(&similarities.measured[part]).map(with_meaning).collect()

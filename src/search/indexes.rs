@@ -35,13 +35,7 @@ impl Indexes {
 
     /// A view that includes every write acknowledged before this call, by any process.
     pub async fn current(&self, tenant: TenantId) -> Result<Arc<View>> {
-        let index = {
-            let mut loaded = self.loaded.lock();
-            let (index, last_used) =
-                loaded.entry(tenant).or_insert_with(|| (self.unloaded(tenant), Instant::now()));
-            *last_used = Instant::now();
-            index.clone()
-        };
+        let index = self.in_use(tenant);
         let before = index.view();
         let head = journal::head(&self.db, tenant).await?;
         match before {
@@ -49,6 +43,19 @@ impl Indexes {
             // In a task of its own, a long rebuild outlasts the request that started it.
             _ => tokio::spawn(async move { index.reach(head, before).await }).await?,
         }
+    }
+
+    /// Has [`Self::advance`] load the index, if no query has.
+    pub fn expect_queries(&self, tenant: TenantId) {
+        self.in_use(tenant);
+    }
+
+    fn in_use(&self, tenant: TenantId) -> Arc<Index> {
+        let mut loaded = self.loaded.lock();
+        let (index, last_used) =
+            loaded.entry(tenant).or_insert_with(|| (self.unloaded(tenant), Instant::now()));
+        *last_used = Instant::now();
+        index.clone()
     }
 
     fn unloaded(&self, tenant: TenantId) -> Arc<Index> {

@@ -1,12 +1,29 @@
 //! Many short lists or strings in one allocation.
 
 use std::cmp::Ordering;
+use std::io::{self, Read};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+/// As borsh would, but it believes the length. Growing a long list costs more than reading it.
+pub fn read_long<T: BorshDeserialize>(reader: &mut impl Read) -> io::Result<Vec<T>> {
+    // Borsh reads bytes in bulk.
+    if size_of::<T>() == 1 {
+        return Vec::deserialize_reader(reader);
+    }
+    let length = u32::deserialize_reader(reader)? as usize;
+    let mut items = Vec::with_capacity(length);
+    for _ in 0..length {
+        items.push(T::deserialize_reader(reader)?);
+    }
+    Ok(items)
+}
+
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Lists<T> {
+    #[borsh(deserialize_with = "read_long", bound(deserialize = "T: BorshDeserialize"))]
     items: Vec<T>,
+    #[borsh(deserialize_with = "read_long")]
     ends: Vec<usize>,
 }
 
@@ -58,6 +75,7 @@ impl<T: Clone> Lists<T> {
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub struct Strings {
     text: String,
+    #[borsh(deserialize_with = "read_long")]
     ends: Vec<u32>,
 }
 

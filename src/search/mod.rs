@@ -42,4 +42,5 @@ pub use indexes::Indexes;
 pub use passage::{best_passage, sentences, texts_to_embed};
 pub use query::{Meaning, Query};
 pub use rank::rank;
+pub use similarity::prepare_scan;
 pub use view::View;

@@ -94,7 +94,7 @@ impl Ranker<'_> {
     /// What no document's own relevance exceeds.
     fn ceilings(&self, part: usize) -> Vec<f32> {
         let most = self.factor_for(self.reach.parts[part].segment.most_authority) * ROUNDING_ROOM;
-        let mut ceilings = self.evidence.ceilings(part, |found| most * worth(found, 0.0));
+        let mut ceilings = self.evidence.ceilings(part, move |found| most * worth(found, 0.0));
         if let Some(context) = &self.context {
             let lifts = context.ceilings(part, |found| CONTEXT_WEIGHT * found.strength());
             for (ceiling, lift) in ceilings.iter_mut().zip(lifts) {
@@ -196,7 +196,8 @@ fn worth(found: Match, context: f32) -> f32 {
 }
 
 fn title_bonus(found: Match, rest: f32) -> f32 {
-    if found.is_in_title { TITLE_SHARE * rest } else { 0.0 }
+    // A branch would keep the pass over all ceilings from using vector instructions.
+    TITLE_SHARE * rest * f32::from(found.is_in_title)
 }
 
 fn standing(traits: &Traits, counts_tier: bool, now: Time) -> f32 {

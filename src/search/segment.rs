@@ -6,7 +6,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::column::Column;
 use super::dates;
-use super::lists::{Lists, Strings};
+use super::lists::{Lists, Strings, read_long};
 use crate::inference::Space;
 use crate::model::{Audience, Fields, Kind, LOG_FAMILIES, Memory, PageKind, Tier, Time, is_backstage};
 
@@ -156,7 +156,9 @@ pub struct Tie {
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub struct Segment {
     pub shelves: Vec<Shelf>,
+    #[borsh(deserialize_with = "read_long")]
     pub docs: Vec<Doc>,
+    #[borsh(deserialize_with = "read_long")]
     pub traits: Vec<Traits>,
     pub ids: Strings,
     pub docs_by_id: Vec<u32>,

@@ -1,8 +1,12 @@
 //! How similar the memories in reach are to a meaning. Where they are too many to compare one by
 //! one, their sketches say which to compare.
 
-use super::Meaning;
+use std::sync::Arc;
+
 use super::reach::{Place, Reach, ReachedPart};
+use super::view::Part;
+use super::{Filter, Meaning, View};
+use crate::error::Result;
 
 /// Each passage is another chance of a lucky match.
 const COST_OF_PASSAGES: f32 = 0.01;
@@ -15,6 +19,26 @@ const SHORTLISTED: usize = 128;
 const MIN_SHORTLIST: usize = 256;
 /// Beside a shortlist, one memory in so many is compared, to learn the usual similarity.
 const SAMPLED: usize = 256;
+
+/// Makes any sketches that a scan would want, and that would hold up a thread which serves requests.
+pub async fn prepare_scan(view: &Arc<View>, filter: &Filter, meaning: Option<&Meaning>) -> Result<()> {
+    const SKETCHED_IN_NO_TIME: usize = 2048;
+    let Some(meaning) = meaning else { return Ok(()) };
+    let is_due = |part: &Part| {
+        part.segment.docs.len() > SKETCHED_IN_NO_TIME
+            && part.segment.columns.get(&meaning.space).is_some_and(|column| !column.is_sketched())
+    };
+    if !view.parts.iter().any(is_due) || Scan::new(&Reach::new(view, filter), meaning).is_exact {
+        return Ok(());
+    }
+    let (view, meaning) = (view.clone(), meaning.clone());
+    let sketch_all = move || {
+        for column in view.parts.iter().filter_map(|part| part.segment.columns.get(&meaning.space)) {
+            column.sketches(&meaning.vector);
+        }
+    };
+    Ok(tokio::task::spawn_blocking(sketch_all).await?)
+}
 
 /// Chooses which memories to compare.
 pub struct Scan<'a> {

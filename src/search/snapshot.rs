@@ -4,12 +4,13 @@
 //! or from another version counts as no snapshot.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufReader, Seek};
 use std::path::PathBuf;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::analyser;
+use super::segment::Segment;
 use super::view::{Part, View};
 use crate::files;
 use crate::journal::Cursor;
@@ -18,6 +19,7 @@ use crate::journal::Cursor;
 const FORMAT: u32 = 6;
 const MANIFEST: &str = "manifest";
 const LOCK: &str = "lock";
+const READ_BYTES: usize = 1 << 16;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 struct Manifest {
@@ -35,8 +37,8 @@ pub struct Snapshot {
 /// Whoever holds this may write the snapshot. The system releases it if the process dies.
 pub struct WriteLock(#[expect(dead_code, reason = "held only to be dropped")] File);
 
-fn segment_name(bytes: &[u8]) -> String {
-    format!("{}.segment", blake3::hash(bytes))
+fn segment_name(hash: blake3::Hash) -> String {
+    format!("{hash}.segment")
 }
 
 impl Snapshot {
@@ -63,7 +65,7 @@ impl Snapshot {
         for (file, dead) in segments {
             let segment = match known.iter().find(|part| part.file.as_ref() == Some(&file)) {
                 Some(part) => part.segment.clone(),
-                None => borsh::from_slice::<super::segment::Segment>(&self.read_segment(&file)?).ok()?.into(),
+                None => self.read_segment(&file)?.into(),
             };
             let mut part = Part::new(segment);
             dead.into_iter().for_each(|doc| part.hide(doc as usize));
@@ -72,8 +74,12 @@ impl Snapshot {
         Some(View { parts, cursor, saved_at: Some(cursor), ..View::default() })
     }
 
-    fn read_segment(&self, file: &str) -> Option<Vec<u8>> {
-        fs::read(self.folder.join(file)).ok().filter(|bytes| segment_name(bytes) == file)
+    /// Reading the file twice is quicker than finding memory for it.
+    fn read_segment(&self, name: &str) -> Option<Segment> {
+        let mut file = File::open(self.folder.join(name)).ok()?;
+        let is_whole = segment_name(blake3::Hasher::new().update_reader(&file).ok()?.finalize()) == name;
+        file.rewind().ok().filter(|()| is_whole)?;
+        Segment::deserialize_reader(&mut BufReader::with_capacity(READ_BYTES, file)).ok()
     }
 
     /// `None` if another process has the lock and we were not to wait.
@@ -98,7 +104,7 @@ impl Snapshot {
                 Some(file) => file,
                 None => {
                     let bytes = borsh::to_vec(&*part.segment)?;
-                    let file = segment_name(&bytes);
+                    let file = segment_name(blake3::hash(&bytes));
                     files::replace_private(&self.folder.join(&file), &bytes)?;
                     file
                 }

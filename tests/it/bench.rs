@@ -62,6 +62,7 @@ fn a_baseline_fails_the_run_only_where_a_median_has_risen_past_the_threshold() {
     bench(&site, &["--baseline", &save(&baseline)]).fails(2, "and this run of");
     bench(&site, &["--baseline", &save(&json!([]))]).fails(2, "save one with `bench --json`");
     bench(&site, &["--regression-threshold=NaN"]).fails(2, "must be a percentage");
+    bench(&site, &["--baseline", &file, "embed"]).fails(2, "without a subcommand");
 }
 
 fn both_data_sets_are_read_and_the_users_store_is_left_alone(site: Site) {

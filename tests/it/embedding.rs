@@ -11,6 +11,7 @@ on_both_databases!(
     a_store_or_an_edit_is_recalled_by_meaning_at_once,
     replicas_see_each_others_writes_and_deletes_at_once,
     a_bulk_load_is_embedded_in_the_background,
+    a_recall_does_not_wait_for_a_store_that_is_not_answered_yet,
     an_outage_falls_back_to_words_and_is_caught_up,
     filters_are_exact_among_many_closer_rows,
     vectors_of_different_models_never_meet,
@@ -85,6 +86,22 @@ fn a_bulk_load_is_embedded_in_the_background(site: Site) {
     assert!(!daemon.log().contains("poison"));
 }
 
+fn a_recall_does_not_wait_for_a_store_that_is_not_answered_yet(site: Site) {
+    let embedder = FakeEmbedder::start();
+    let daemon = embedder.serving(&site).serve_unsigned();
+    daemon.wait_until_embedded();
+    daemon.store("Old", "cat");
+    embedder.behaviour.lock().holds = Some("first-384");
+    std::thread::scope(|scope| {
+        scope.spawn(|| daemon.store("New", "cat"));
+        eventually("the store waits for the embedder", || embedder.behaviour.lock().held > 0);
+        let meanwhile = daemon.recalled("tac", json!({}));
+        embedder.behaviour.lock().holds = None;
+        assert_has(&meanwhile, json!({ "mode": "hybrid", "count": 1, "unembedded": 1 }));
+    });
+    assert_eq!(sorted(daemon.recall("tac")), ["New", "Old"]);
+}
+
 fn an_outage_falls_back_to_words_and_is_caught_up(site: Site) {
     let embedder = FakeEmbedder::start();
     embedder.behaviour.lock().is_down = true;
@@ -144,24 +161,27 @@ fn sketches_keep_the_best_and_spare_most_comparisons() {
         Vec::from_iter((0..count).map(|_| format!("w{}x", dice.random_range(0..300)))).join(" ")
     };
     let loader = site.serve_unsigned();
-    // All share two words, so that their vectors lean one way.
-    loader.store_all(
-        (0..ROWS).map(|n| json!({ "title": format!("n{n}x"), "content": format!("tea pot {}", words(6)) })),
-    );
+    // All share two words, so that their vectors lean one way. Some have a vector for each sentence.
+    loader.store_all((0..ROWS).map(|n| {
+        let more = if n % 64 == 0 { ". Nothing else happened on that day".repeat(20) } else { String::new() };
+        let (content, tag) = (format!("tea pot {}{more}", words(6)), format!("third{}", n % 3));
+        json!({ "title": format!("n{n}x"), "content": content, "tags": [tag] })
+    }));
     loader.wait_until_embedded();
     let with_one_segment = |name: &str| site.set("INDEX_DIR", site.path(name).to_str().unwrap());
     let exact = with_one_segment("exact").serve_unsigned();
     let sketching = with_one_segment("sketching").set("INDEX_MAX_EXACT_SCAN", "1000").serve_unsigned();
 
-    for match_by in ["meaning", "both"] {
+    for terms in
+        [json!({ "match_by": "meaning" }), json!({}), json!({ "match_by": "meaning", "tags": "third1" })]
+    {
         let mut kept = 0;
         for _ in 0..30 {
             let question = format!("tea pot {}", words(4));
-            let [best, found] =
-                [&exact, &sketching].map(|api| api.recall_with(&question, json!({ "match_by": match_by })));
+            let [best, found] = [&exact, &sketching].map(|api| api.recall_with(&question, terms.clone()));
             kept += best.iter().filter(|title| found.contains(title)).count();
         }
-        assert!(kept >= 285, "{kept} of 300 by {match_by}");
+        assert!(kept >= 285, "{kept} of 300 with {terms}");
     }
     let copy = exact.get("/search?q=n77x").ok()["results"][0].take();
     let check =

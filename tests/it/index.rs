@@ -206,12 +206,15 @@ fn a_weak_match_that_something_lifts_is_not_passed_over_among_strong_ones() {
         "kettle owl a1 b2 c3",
         json!({ "kind": "decision", "tags": ["canonical"] }),
     );
-    daemon.store("Date", "invoice 2020-05-08 a1");
+    // The strong matches are made today, which must not be in that month.
+    let far_off = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(180 * 24);
+    daemon.store("Date", &far_off.strftime("invoice 2020-%m-08 a1").to_string());
+    let in_that_month = far_off.strftime("invoice in %B").to_string();
     daemon.store("Context", "rota plum a1 b2 c3");
     daemon.store("Cache", "owl owl a1 b2 c3");
     for (question, more, winner) in [
         ("kettle", json!({}), "Authority"),
-        ("invoice in May", json!({}), "Date"),
+        (in_that_month.as_str(), json!({}), "Date"),
         ("rota", json!({ "context_tokens": ["plum"] }), "Context"),
         ("cache", json!({}), "Cache"),
     ] {
