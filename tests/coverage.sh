@@ -11,7 +11,10 @@ fi
 
 cd "$(dirname "$0")/.."
 PATH="$(rustc --print target-libdir)/../bin:$PATH"
-hash llvm-cov llvm-profdata
+llvm=$(rustc -vV | sed -n 's/^LLVM version: \([0-9]*\).*/\1/p')
+for tool in llvm-cov llvm-profdata; do
+    [[ $("$tool" --version) == *"version $llvm."* ]] || { echo "$tool must be of LLVM $llvm" >&2; exit 1; }
+done
 report=target/coverage counts=$(mktemp -d)
 trap 'rm -rf "$counts"' EXIT
 mkdir -p "$report"
