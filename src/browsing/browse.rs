@@ -11,7 +11,7 @@ use crate::config::HookEvent;
 use crate::error::Result;
 use crate::memory::asking::Asking;
 use crate::memory::hits::{Found, rounded};
-use crate::memory::retrieval::{MatchBy, Question, RecallMode, retrieve};
+use crate::memory::retrieval::{Question, RecallMode, retrieve};
 use crate::memory::{ById, EXAMPLE_ID};
 use crate::model::{Kind, MemoryView, Tier, Time, rules, shortened};
 use crate::records::memories;
@@ -125,14 +125,9 @@ async fn rank(call: &Call, Below { namespace }: Below, query: String, input: Bro
         since: input.since,
         ..Filter::new(call.caller.viewer())
     };
-    let question = Question {
-        text: rules::query("query", &asking.query)?,
-        more_words: "",
-        is_unfinished: !asking.query.ends_with(char::is_whitespace),
-        context: "",
-        match_by: MatchBy::Both,
-        limit: asking.limit.unwrap_or(30).min(MAX_HITS),
-    };
+    let (text, limit) = (rules::query("query", &asking.query)?, asking.limit.unwrap_or(30).min(MAX_HITS));
+    let is_unfinished = !asking.query.ends_with(char::is_whitespace);
+    let question = Question { is_unfinished, ..Question::plain(text, limit) };
     let retrieved = retrieve(call, question, &filter).await?;
     asking.announce(call, HookEvent::PostSearch, &retrieved.found).await;
     let row = |Found { memory, hit }: &Found| {

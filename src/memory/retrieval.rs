@@ -41,6 +41,12 @@ pub struct Question<'a> {
     pub limit: usize,
 }
 
+impl<'a> Question<'a> {
+    pub fn plain(text: &'a str, limit: usize) -> Self {
+        Self { text, more_words: "", is_unfinished: false, context: "", match_by: MatchBy::Both, limit }
+    }
+}
+
 pub struct Retrieved {
     pub found: Vec<Found>,
     pub query: Query,

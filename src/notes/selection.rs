@@ -14,7 +14,7 @@ use crate::config::HookEvent;
 use crate::error::Result;
 use crate::memory::asking::Asking;
 use crate::memory::recall::count_accesses;
-use crate::memory::retrieval::{MatchBy, Question, retrieve};
+use crate::memory::retrieval::{Question, retrieve};
 use crate::model::{
     Audience, Classification, Family, Kind, MINED_FAMILY, Memory, Note, NoteText, NoteType, Page, PageKind,
     Provenance, RESOLVED, Scope, Time, rules,
@@ -178,15 +178,7 @@ impl Selection {
             kinds: Kind::VARIANTS.iter().copied().filter(|kind| *kind != Kind::Conversation).collect(),
             ..Filter::new(call.caller.viewer())
         };
-        let text = rules::query("query", &asking.query)?;
-        let question = Question {
-            text,
-            more_words: "",
-            is_unfinished: false,
-            context: "",
-            match_by: MatchBy::Both,
-            limit: CANDIDATES,
-        };
+        let question = Question::plain(rules::query("query", &asking.query)?, CANDIDATES);
         let mut found = retrieve(call, question, &filter).await?.found;
         found.retain(|it| self.admits(call, &it.memory));
         asking.announce(call, HookEvent::PostRecall, &found).await;

@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::memory::asking::Asking;
 use crate::memory::hits::{Found, rounded};
 use crate::memory::recall::count_accesses;
-use crate::memory::retrieval::{MatchBy, Question, RecallMode, Retrieved, retrieve};
+use crate::memory::retrieval::{Question, RecallMode, Retrieved, retrieve};
 use crate::model::{Family, Memory, PAGE_FAMILIES, PageKind, Time, is_backstage, rules};
 use crate::records::{memories, revisions};
 use crate::search::{self, Explanation, Filter, Indexable, Lifetime, Query, View};
@@ -161,14 +161,7 @@ async fn search_in(call: &Call, project: Project, asked: &Asked) -> Result<(Vec<
         ..Filter::new(call.caller.viewer())
     };
     let text = rules::query("query", &asking.query)?;
-    let question = Question {
-        text,
-        more_words: "",
-        is_unfinished: false,
-        context: "",
-        match_by: MatchBy::Both,
-        limit: limit + MORE_HITS,
-    };
+    let question = Question::plain(text, limit + MORE_HITS);
     let Retrieved { found, query, mode, .. } = retrieve(call, question, &filter).await?;
     asking.announce(call, HookEvent::PostRecall, &found).await;
     let mut candidates =
