@@ -156,16 +156,16 @@ fn filters_are_exact_among_many_closer_rows(site: Site) {
 fn sketches_keep_the_best_and_spare_most_comparisons() {
     const ROWS: usize = 4096;
     let (embedder, mut dice) = (FakeEmbedder::start(), StdRng::seed_from_u64(2));
+    embedder.behaviour.lock().has_dense_vectors = true;
     let site = embedder.serving(&Site::on_sqlite());
-    // So few that the best ten share several with a question. Among those that share one, chance would decide.
     let mut words = |count: usize| {
-        Vec::from_iter((0..count).map(|_| format!("w{}x", dice.random_range(0..60)))).join(" ")
+        Vec::from_iter((0..count).map(|_| format!("w{}x", dice.random_range(0..300)))).join(" ")
     };
     let loader = site.serve_unsigned();
     // All share two words, so that their vectors lean one way. Some have a vector for each sentence.
     loader.store_all((0..ROWS).map(|n| {
-        let sentences = (0..if n % 64 == 0 { 20 } else { 1 }).map(|_| format!("tea pot {}. ", words(6)));
-        let (content, tag) = (String::from_iter(sentences), format!("third{}", n % 3));
+        let more = if n % 64 == 0 { ". Nothing else happened on that day".repeat(20) } else { String::new() };
+        let (content, tag) = (format!("tea pot {}{more}", words(6)), format!("third{}", n % 3));
         json!({ "title": format!("n{n}x"), "content": content, "tags": [tag] })
     }));
     loader.wait_until_embedded();

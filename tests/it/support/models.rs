@@ -59,6 +59,8 @@ pub struct Behaviour {
     /// Requests with a memory for this model wait until this is cleared.
     pub holds: Option<&'static str>,
     pub held: usize,
+    /// As a real model's are. Otherwise a vector is mostly zeros, and most words have nothing in common.
+    pub has_dense_vectors: bool,
     /// Every model and text that it has embedded.
     pub seen: Vec<(String, String)>,
 }
@@ -120,7 +122,8 @@ async fn embed(
         return Err(StatusCode::INTERNAL_SERVER_ERROR);
     }
     let dimension = model.rsplit('-').next().unwrap().parse().map_err(|_| StatusCode::NOT_FOUND)?;
-    let vectors = Vec::from_iter(texts.iter().map(|text| vector_of(&model, dimension, text)));
+    let places = if behaviour.has_dense_vectors { 400 } else { 16 };
+    let vectors = Vec::from_iter(texts.iter().map(|text| vector_of(&model, dimension, places, text)));
     behaviour.seen.extend(texts.into_iter().map(|text| (model.clone(), text)));
     // OpenAI's API numbers its rows, and promises no order.
     let numbered = vectors
@@ -135,10 +138,11 @@ async fn embed(
     }))
 }
 
-fn vector_of(model: &str, dimension: usize, text: &str) -> Vec<i32> {
+/// Each word moves it by one in so many `places`.
+fn vector_of(model: &str, dimension: usize, places: i32, text: &str) -> Vec<i32> {
     let mut vector = vec![0; dimension];
     for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
-        for spread in 0..16 {
+        for spread in 0..places {
             let mut hasher = DefaultHasher::new();
             (model, word.to_owned().min(word.chars().rev().collect()), spread).hash(&mut hasher);
             let hash = hasher.finish();
