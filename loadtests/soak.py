@@ -116,8 +116,8 @@ def run_a_minute(agent: Agent, rate: int, home: Path) -> tuple[float, dict[str, 
     return statistics.median(resident), json.loads(summary.read_text())["metrics"]
 
 
-def soak(agent: Agent, minutes: int, rate: int, home: Path) -> float:
-    """Gives the growth from the second sixth of the time to the last."""
+def soak(agent: Agent, minutes: int, rate: int, home: Path) -> float | None:
+    """Gives the growth from the second sixth of the time to the last, if each has a minute."""
     resident, rounds = [], []
     for minute in range(1, minutes + 1):
         mebibytes, metrics = run_a_minute(agent, rate, home)
@@ -132,10 +132,9 @@ def soak(agent: Agent, minutes: int, rate: int, home: Path) -> float:
         p50, p95, p99 = (statistics.median(one[cut] for one in timings) for cut in ("med", "p(95)", "p(99)"))
         count = sum(one["count"] for one in timings)
         print(f"{kind:7} n={count:<7} p50 {p50:6.1f} ms   p95 {p95:6.1f} ms   p99 {p99:6.1f} ms")
-    sixth = minutes // 6
-    return (
-        statistics.mean(resident[-sixth:]) / statistics.mean(resident[sixth : 2 * sixth]) - 1 if sixth else 0
-    )
+    if not (sixth := minutes // 6):
+        return None
+    return statistics.mean(resident[-sixth:]) / statistics.mean(resident[sixth : 2 * sixth]) - 1
 
 
 def main() -> None:
@@ -170,9 +169,10 @@ def main() -> None:
             agent.load(options.memories)
             growth = soak(agent, options.minutes, options.rate, home)
             total = must(agent.connect(), TOKEN, "/stats")["total"]
-            print(f"memory grew by {growth:.1%}, and peaked at {daemon.mebibytes('VmHWM')} MiB")
+            print("too short to judge growth" if growth is None else f"memory grew by {growth:.1%}")
+            print(f"memory peaked at {daemon.mebibytes('VmHWM')} MiB")
             print(json.dumps(command("verify-audit-trail")))
-    if growth > MOST_GROWTH or total != options.memories:
+    if (growth or 0) > MOST_GROWTH or total != options.memories:
         raise SystemExit(f"failed, with {total} memories")
 
 
