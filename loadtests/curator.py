@@ -5,16 +5,14 @@ It needs no model, fills stores of its own on loopback, and stops by itself.
 
 import argparse
 import itertools
-import json
 import random
-import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from daemons import TOKEN, environment, must, serve
+from daemons import TOKEN, must, run_cli, serve
 
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmprtvz" for vowel in "aiou"]
 WORDS = ["".join(parts) + "x" for parts in itertools.product(SYLLABLES, repeat=3)][::5]
@@ -77,7 +75,7 @@ def measure(binary: str, home: Path, size: int) -> None:
             ids += must(daemon.connect(), TOKEN, "/memories/bulk", rows[start : start + 1000])["ids"]
 
     def run(*arguments: str) -> Any:
-        return json.loads(subprocess.check_output([binary, "--json", *arguments], env=environment(home)))
+        return run_cli(binary, home, *arguments)
 
     survey, whole = run("curator", "--dry-run", "--max-ops", "0"), run("curator", "--max-ops", str(size))
     number = {memory_id: place for place, memory_id in enumerate(ids)}

@@ -70,6 +70,11 @@ def environment(home: Path, **settings: str) -> dict[str, str]:
     return {"HOME": str(home), "PATH": os.environ["PATH"], **variables}
 
 
+def run_cli(binary: str, home: Path, *arguments: str, **settings: str) -> Any:
+    variables = environment(home, **settings)
+    return json.loads(subprocess.check_output([binary, "--json", *arguments], env=variables))
+
+
 @contextmanager
 def serve(binary: str, home: Path, **settings: str) -> Iterator[Daemon]:
     log, command = home / "log", [binary, "serve", "--port", "0"]

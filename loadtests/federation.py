@@ -4,17 +4,15 @@ It starts its own sites on loopback, and stops by itself.
 """
 
 import argparse
-import json
 import signal
 import socket
 import statistics
-import subprocess
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
-from daemons import TOKEN, Daemon, call, environment, note, serve
+from daemons import TOKEN, Daemon, call, note, run_cli, serve
 
 CATCH_UP_LIMIT_SECS = 900
 
@@ -24,8 +22,7 @@ def join(binary: str, homes: list[Path]) -> None:
     for home in homes:
         with socket.create_server(("127.0.0.1", 0)) as free:
             url = f"https://127.0.0.1:{free.getsockname()[1]}"
-        command = [binary, "--json", "federation", "init", "--name", home.name, "--peer-url", url]
-        made.append(json.loads(subprocess.check_output(command, env=environment(home))))
+        made.append(run_cli(binary, home, "federation", "init", "--name", home.name, "--peer-url", url))
     for home, own in zip(homes, made, strict=True):
         peers = "".join(other["peer_config"] for other in made if other is not own)
         (home / ".config/ai-memory/config.toml").write_text(own["own_config"] + peers)

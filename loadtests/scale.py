@@ -8,11 +8,9 @@ Needs Linux, numpy, LoCoMo, the default embedder and 8 GB of disk. It stops by i
 
 import argparse
 import itertools
-import json
 import shutil
 import sqlite3
 import statistics
-import subprocess
 import tempfile
 import threading
 import time
@@ -22,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from daemons import TOKEN, Daemon, environment, must, serve
+from daemons import TOKEN, Daemon, must, run_cli, serve
 from locomo import NAMESPACE, Corpus
 from numpy.typing import NDArray
 from timing import latency
@@ -48,8 +46,7 @@ class Site:
             yield daemon
 
     def run(self, *arguments: str, **settings: str) -> Any:
-        variables = environment(self.home, **self.settings | settings)
-        return json.loads(subprocess.check_output([self.binary, "--json", *arguments], env=variables))
+        return run_cli(self.binary, self.home, *arguments, **self.settings | settings)
 
 
 def post(daemon: Daemon, path: str, body: object) -> Any:

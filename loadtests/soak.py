@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from daemons import TOKEN, Daemon, environment, must, serve
+from daemons import TOKEN, Daemon, must, run_cli, serve
 from locomo import NAMESPACE, Corpus
 
 # As many go as come, so that the store's size is no cause of growth.
@@ -158,10 +158,7 @@ def main() -> None:
         with serve(options.binary, home, TLS_CERT=str(certificate), TLS_KEY=str(key), **settings) as daemon:
 
             def command(*arguments: str) -> Any:
-                variables = environment(home, **settings)
-                return json.loads(
-                    subprocess.check_output([options.binary, "--json", *arguments], env=variables)
-                )
+                return run_cli(options.binary, home, *arguments, **settings)
 
             agent = Agent(daemon, certificate, Corpus(options.locomo))
             public = base64.b64encode(agent.signer.public_key().public_bytes_raw()).decode()
