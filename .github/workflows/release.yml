@@ -29,6 +29,8 @@ jobs:
   test:
     needs: names
     uses: ./.github/workflows/ci.yml
+    with:
+      full: true
 
   build:
     needs: names

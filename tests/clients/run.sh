@@ -23,7 +23,6 @@ if ! cmp -s $suite/package.json "$installed/js/installed.json"; then
 fi
 # Node looks for packages beside the script.
 cp $suite/*.js "$installed/js"
-(cd "$installed/js" && node_modules/.bin/eslint --max-warnings 0 ./*.js)
 
 # With no network but loopback, no generated input can make the daemon reach anything.
 isolated=(unshare --net)

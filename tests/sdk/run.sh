@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks and builds both SDKs, installs each alone, and tests them against target/debug/ai-memory, or
+# Builds both SDKs, installs each alone, and tests them against target/debug/ai-memory, or
 # AI_MEMORY_TEST_BINARY. Any arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -8,11 +8,6 @@ work="$PWD/target/sdk"
 # shellcheck source=sdk/tools.sh
 . sdk/tools.sh
 pip install --quiet --disable-pip-version-check --requirement tests/clients/requirements.txt
-
-sdk/generate.sh --check
-ruff check --quiet --no-cache sdk tests/sdk
-ruff format --quiet --no-cache --check sdk tests/sdk
-prettier --log-level warn --config sdk/typescript/package.json --check sdk/typescript tests/sdk/typescript
 
 rm -rf "$work/dist" "$work/clean"
 sdk/build.sh "$work/dist" >/dev/null
@@ -23,11 +18,10 @@ pip --python "$python" install --quiet --disable-pip-version-check --no-compile 
 npm install --prefix "$work/clean/node" --prefer-offline --no-package-lock --no-audit --no-fund \
     --loglevel error "$work"/dist/*.tgz
 
-mypy --strict --cache-dir "$work/mypy" --python-executable "$python" sdk/python/src sdk/generate.py
 # From the wheel, as its users get the types.
 mypy --strict --cache-dir "$work/mypy-wheel" --python-executable "$python" tests/sdk/typed_usage.py
 rm -rf "$stage/tests"
 cp -R tests/sdk/typescript "$stage/tests"
-(cd "$stage" && eslint --max-warnings 0 src tests && tsc --project tests --outDir "$work/clean/node/tests")
+(cd "$stage" && tsc --project tests --outDir "$work/clean/node/tests")
 
 "$python" -m pytest --quiet -p no:cacheprovider tests/sdk "$@"
