@@ -27,7 +27,7 @@ pub use caller::{Access, Approval, Caller, Surface};
 pub use delegation::Delegation;
 pub use gate::Gate;
 pub use meter::Meter;
-pub use names::default_agent;
+pub use names::{default_agent, is_default_agent};
 pub use pass::{Credential, Pass};
 pub use seal::Seal;
 pub use visibility::{Viewer, framed};

@@ -17,7 +17,7 @@ pub fn default_agent(config: &Config, client: Option<&str>) -> String {
     }
 }
 
-pub(super) fn is_default_agent(id: &str) -> bool {
+pub fn is_default_agent(id: &str) -> bool {
     id.starts_with("host:") || id == UNNAMED_OPERATOR || (id.starts_with("ai:") && id.contains('@'))
 }
 

@@ -18,6 +18,7 @@ const EXAMPLE_ID: &str = "5f1c9a7e3b2d4086";
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("api_key_create", Access::Admin, "Issue an API key to a principal", create)
+            .excluding(&[("expires_at", &["ttl_secs"])])
             .route(Method::Post, "/keys")
             .created()
             .command("keys create", &[])
@@ -37,6 +38,7 @@ pub fn ops() -> Vec<Op> {
             "Issue a key like this one, and let this one expire",
             rotate,
         )
+        .excluding(&[("expires_at", &["ttl_secs"])])
         .route(Method::Post, "/keys/{id}/rotate")
         .created()
         .command("keys rotate", &["id"])

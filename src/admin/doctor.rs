@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::federation::PeerStatus;
 use crate::journal::{self, Cursor, NoChange};
 use crate::memory::embedding::{self, Embedding};
+use crate::memory::lasting;
 use crate::memory::rewording;
 use crate::model::{Time, words};
 use crate::replication::MAX_SECONDS_AHEAD;
@@ -112,6 +113,7 @@ async fn doctor(call: Call, _: Nothing) -> Result<Diagnosis> {
         ));
     }
 
+    checks.push(Check::new("lifetimes", lifetimes(app).await?));
     checks.push(Check::new("journal", signing(&call).await?));
     checks.push(Check::new("index", app.indexes.check_folder()));
     checks.extend(embedder(&call).await?.map(|outcome| Check::new("embedder", outcome)));
@@ -128,6 +130,26 @@ async fn schema(app: &App) -> Result<Result<String, String>> {
     Ok(match schema.require_current() {
         Ok(_) => Ok(usable),
         Err(_) => Err(format!("{usable}; it is a newer build's, and only that one can back it up")),
+    })
+}
+
+/// Earlier releases and ai-memory 0.10 gave a week to every memory that named no tier.
+async fn lifetimes(app: &App) -> Result<Result<String, String>> {
+    let mut findings = Vec::new();
+    for tenant in tenants::all(&app.db).await? {
+        let (expiring, expired) = lasting::count(&mut app.db.read(tenant.id).await?).await?;
+        if expiring + expired > 0 {
+            let name = tenant.name;
+            findings.push(format!(
+                "{expiring} mid-term memories from before the upgrade will expire, and {expired} have; \
+                 `ai-memory make-lasting --tenant {name}` keeps them"
+            ));
+        }
+    }
+    Ok(if findings.is_empty() {
+        Ok("no memory expires unasked".to_owned())
+    } else {
+        Err(findings.join("; "))
     })
 }
 

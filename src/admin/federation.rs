@@ -30,8 +30,7 @@ pub fn ops() -> Vec<Op> {
         // Strict, so that a body which asks to join or leave is refused and not ignored.
         Op::new("cluster", Access::Operator, "Show the peers, for the SDK of ai-memory 0.10", status)
             .route(Method::Post, "/cluster")
-            .route(Method::Get, "/cluster")
-            .strict(),
+            .route(Method::Get, "/cluster"),
         Op::new("federation_verify", Access::Operator, "Compare digests with each peer", verify)
             .route(Method::Get, "/federation/verify")
             .command("federation verify", &[]),

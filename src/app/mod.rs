@@ -3,6 +3,7 @@
 mod decree;
 mod errands;
 mod input;
+mod known_fields;
 mod op;
 mod schema;
 mod turns;
@@ -16,7 +17,8 @@ use tracing::Instrument;
 pub use decree::Decree;
 use errands::Errands;
 pub use input::{Input, Nothing, With, take_signed};
-pub use op::{Method, Op, Route};
+pub use known_fields::KnownFields;
+pub use op::{ALL_PROJECTS, CHECKOUT, Method, Op, Route};
 use schema::coerce;
 pub use schema::{AnyJson, Described};
 pub use turns::Turns;
@@ -32,6 +34,7 @@ use crate::inference::Models;
 use crate::journal::{Change, Entry, Heads, NoChange, Ridden, Rider, Writer};
 use crate::llm::Llm;
 use crate::model::TenantId;
+use crate::model::Zone;
 use crate::records::recalls;
 use crate::records::usage::Accesses;
 use crate::replication::Store;
@@ -72,8 +75,10 @@ impl App {
         let signers = trust::signers(&config)?;
         let db = Db::open(&location, &config.limits).await?;
         let writer = Arc::new(Writer::new(db.clone(), signers));
+        let store = Store::new(&db, &writer, &config.storage);
+        crate::replication::rebuild_stale_heads(&store).await?;
         Ok(Arc::new(Self {
-            mesh: Mesh::new(&config, Store::new(&db, &writer, &config.storage))?,
+            mesh: Mesh::new(&config, store)?,
             writer,
             gate: Gate::new(&config, &db),
             hooks: Hooks::new(&config.hooks),
@@ -143,6 +148,9 @@ pub struct Call {
     pub caller: Caller,
     /// The request's signature, for an operation that writes content to verify and keep.
     pub signed: Option<Signed>,
+    /// The project that a read is made from, and covers unless it names a namespace.
+    pub project: Option<String>,
+    pub zone: Zone,
     /// Until one of its changes lands.
     riders: Arc<Mutex<Vec<Arc<dyn Rider>>>>,
     /// Kept only if there are peers to tell.
@@ -154,7 +162,15 @@ type Written = (TenantId, Vec<Entry>);
 
 impl Call {
     pub fn new(app: &Arc<App>, caller: Caller) -> Self {
-        Self { app: app.clone(), caller, signed: None, riders: Arc::default(), written: Arc::default() }
+        Self {
+            app: app.clone(),
+            caller,
+            signed: None,
+            project: None,
+            zone: Zone::default(),
+            riders: Arc::default(),
+            written: Arc::default(),
+        }
     }
 
     /// A part of this call, for this caller. Riders that it takes on are its own.

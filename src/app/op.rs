@@ -11,6 +11,7 @@ use super::{Call, Described, Input, coerce};
 use crate::access::attestation::Authoring;
 use crate::access::{Access, Surface};
 use crate::error::Result;
+use crate::model::TIMEZONE;
 use crate::model::{Family, Object, fill_in, members};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -46,6 +47,11 @@ pub struct Spelling {
     pub says: Option<&'static str>,
 }
 
+/// The member of an input in which our clients name the project of the folder that they run in.
+pub const CHECKOUT: &str = "checkout";
+/// The field with which a caller reads past that project.
+pub const ALL_PROJECTS: &str = "all_projects";
+
 type AnswerTest = fn(&Value) -> bool;
 type Handler = Box<dyn Fn(Call, Object) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
 
@@ -68,6 +74,8 @@ pub struct Op {
     pub is_in_a_project: bool,
     /// Whether they tell it the checkout that they run in.
     pub is_in_a_checkout: bool,
+    /// Whether it keeps to their project and what that inherits, if it names no namespace.
+    pub reads_a_project: bool,
     /// The array that a bare JSON array in the body stands for. Its rows are signed one by one.
     pub rows: Option<&'static str>,
     /// Whether its input may be far larger than a memory.
@@ -86,12 +94,16 @@ pub struct Op {
     pub other_status: Option<(u16, AnswerTest)>,
     /// A field, and the operation that answers at this one's route when the query has that field.
     pub stand_in: Option<(&'static str, &'static str)>,
-    /// Whether REST refuses a field that it does not know.
-    pub is_strict: bool,
+    /// The fields that clients of the tools which we replace send, and that have no effect here.
+    pub ignored: &'static [&'static str],
+    /// The fields that hold others' files or events, whose unknown members are passed over.
+    pub lenient_in: &'static [&'static str],
+    /// Fields, each with those that would have no effect beside it.
+    pub exclusions: &'static [(&'static str, &'static [&'static str])],
     /// Older names of input fields, each with its current name.
     pub aliases: &'static [(&'static str, &'static str)],
-    /// Input that a surface, and the agent on it, supplies where the caller gave none.
-    pub defaults: fn(Surface, &str) -> Value,
+    /// Input that a surface supplies where the caller gave none.
+    pub defaults: fn(Surface) -> Value,
     /// Reshapes the REST answer, given the input, into the tool's.
     pub tool_answer: fn(Value, &Object) -> Value,
     pub describe_input: fn() -> Described,
@@ -101,6 +113,9 @@ pub struct Op {
 }
 
 impl Op {
+    /// The fields in which a bare date is a day in the caller's time zone.
+    pub const TIME_FILTERS: [&str; 4] = ["since", "until", "as_of", "valid_at"];
+
     pub fn new<I, O, F>(
         name: &'static str,
         access: Access,
@@ -134,9 +149,12 @@ impl Op {
             is_a_verdict: false,
             other_status: None,
             stand_in: None,
-            is_strict: false,
+            reads_a_project: false,
+            ignored: &[],
+            lenient_in: &[],
+            exclusions: &[],
             aliases: &[],
-            defaults: |_, _| Value::Null,
+            defaults: |_| Value::Null,
             tool_answer: |answer, _| answer,
             describe_input: I::describe,
             describe_output: Described::of::<O>,
@@ -233,15 +251,27 @@ impl Op {
         Self { stand_in: Some((field, operation)), ..self }
     }
 
-    pub fn strict(self) -> Self {
-        Self { is_strict: true, ..self }
+    pub fn reads_a_project(self) -> Self {
+        Self { reads_a_project: true, ..self }
+    }
+
+    pub fn ignoring(self, ignored: &'static [&'static str]) -> Self {
+        Self { ignored, ..self }
+    }
+
+    pub fn lenient_in(self, lenient_in: &'static [&'static str]) -> Self {
+        Self { lenient_in, ..self }
+    }
+
+    pub fn excluding(self, exclusions: &'static [(&'static str, &'static [&'static str])]) -> Self {
+        Self { exclusions, ..self }
     }
 
     pub fn aliases(self, aliases: &'static [(&'static str, &'static str)]) -> Self {
         Self { aliases, ..self }
     }
 
-    pub fn defaults(self, defaults: fn(Surface, &str) -> Value) -> Self {
+    pub fn defaults(self, defaults: fn(Surface) -> Value) -> Self {
         Self { defaults, ..self }
     }
 
@@ -274,8 +304,25 @@ impl Op {
         self.access >= Access::Write && self.routes.iter().all(|route| route.method != Method::Get)
     }
 
+    /// With the fields that the dispatcher reads for the operation.
     pub fn input_schema(&self) -> &Object {
-        self.input_schema.get_or_init(|| (self.describe_input)().flat())
+        self.input_schema.get_or_init(|| {
+            let mut schema = (self.describe_input)().flat();
+            let fields = &mut schema["properties"];
+            if Self::TIME_FILTERS.iter().any(|field| fields.get(field).is_some()) || self.name == "note_recall" {
+                let about = "Where dates are meant, such as Europe/Paris or +02:00. By default this machine's, or UTC over HTTP.";
+                fields[TIMEZONE] = serde_json::json!({ "type": "string", "description": about });
+            }
+            if self.reads_a_project {
+                let about = "Read other projects too.";
+                fields[ALL_PROJECTS] = serde_json::json!({ "type": "boolean", "description": about });
+            }
+            schema
+        })
+    }
+
+    pub fn has_field(&self, field: &str) -> bool {
+        self.input_schema()["properties"].get(field).is_some()
     }
 
     /// The input's fields, each with its flat schema.
@@ -299,13 +346,13 @@ impl Op {
     }
 
     /// Fills in the current names of aliases, and then what the surface supplies.
-    pub fn complete(&self, input: &mut Object, surface: Surface, agent: &str) {
+    pub fn complete(&self, input: &mut Object, surface: Surface) {
         let aliased: Vec<(String, Value)> = self
             .aliases
             .iter()
             .filter_map(|(old, new)| Some(((*new).to_owned(), input.remove(*old)?)))
             .collect();
-        let defaults = members((self.defaults)(surface, agent));
+        let defaults = members((self.defaults)(surface));
         fill_in(input, aliased.into_iter().chain(defaults));
     }
 }

@@ -161,9 +161,9 @@ impl Expected {
             outlines.push(Outline { id, parents, has_text });
         }
         let Ok(cached) = memories::decode(row) else { return Ok(Some("its row cannot be read".to_owned())) };
-        let leaves = model::leaves(&outlines).into_iter().filter_map(|id| texts.remove_entry(id));
+
         let Some(mut due) =
-            model::settle(&cached.id, leaves.collect(), cached.usage).filter(|_| found == self.history)
+            model::settle(&cached.id, &outlines, &texts, cached.usage).filter(|_| found == self.history)
         else {
             return Ok(Some("its revisions are not those in the journal".to_owned()));
         };
@@ -175,8 +175,7 @@ impl Expected {
         let due_values: Vec<Value> = memories::encode(&due)?.iter().map(Arg::to_json).collect();
         let differs = |(column, (due_value, value)): &(&str, (Value, Value))| match *column {
             "state" => due.state != cached.state,
-            // Rows from before schema 6 have none.
-            "names" if value.is_null() => false,
+
             // GC marks an expired row without a revision.
             "archived_at" if due_value.is_null() && !value.is_null() => {
                 value.as_i64() != due.fields().expires_at.map(|expiry| expiry.micros())

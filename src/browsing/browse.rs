@@ -27,6 +27,7 @@ pub fn ops() -> Vec<Op> {
             "List the last changed memories, or rank them as recall would",
             browse,
         )
+        .excluding(&[("query", &["cursor"])])
         .route(Method::Get, "/browse")
         .example(json!({ "query": "pric", "namespace": "shop" })),
         Op::new(
@@ -119,7 +120,7 @@ async fn rank(call: &Call, Below { namespace }: Below, query: String, input: Bro
         lifetime: if input.archived { Lifetime::Archived } else { Lifetime::Live },
         kinds: Vec::from_iter(input.kind),
         tier: input.tier,
-        tag: input.tag,
+        tags: Vec::from_iter(input.tag),
         agent: input.agent,
         owner: input.owner,
         since: input.since,

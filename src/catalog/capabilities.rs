@@ -20,6 +20,7 @@ pub fn ops() -> Vec<Op> {
             "Say what this server can do, and describe the tools that are not listed",
             capabilities,
         )
+        .ignoring(&["accept", "verbose"])
         .route(Method::Get, "/capabilities")
         .tool(Family::Meta)
         .command("capabilities", &[]),

@@ -36,11 +36,12 @@ impl Format {
         let mut summary: Vec<String> =
             SUMMARY.iter().filter_map(|key| Some(format!("{key}:{}", plain(answer.get(key)?)))).collect();
 
-        let superseded =
-            rows.iter().filter(|row| row.get("superseded_by").is_some()).map(|row| plain(&row["id"]));
-        summary.extend(
-            superseded.reduce(|ids, id| format!("{ids},{id}")).map(|ids| format!("superseded:{ids}")),
-        );
+        for (mark, field) in
+            [("superseded", "superseded_by"), ("in_conflict", "rival_revisions"), ("cut", "truncated")]
+        {
+            let marked = rows.iter().filter(|row| row.get(field).is_some()).map(|row| plain(&row["id"]));
+            summary.extend(marked.reduce(|ids, id| format!("{ids},{id}")).map(|ids| format!("{mark}:{ids}")));
+        }
 
         let mut text = format!("{}\n{}", summary.join("|"), table("memories", &columns, rows));
         if let Some(standards) = answer["standards"].as_array() {

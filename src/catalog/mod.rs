@@ -2,10 +2,12 @@
 
 mod approvals;
 mod capabilities;
+mod checks;
 mod format;
 mod idempotency;
 mod observed;
 mod openapi;
+mod short_ids;
 mod sites;
 mod tools;
 
@@ -58,6 +60,7 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         memory::links::ops,
         memory::archive::ops,
         memory::gc::ops,
+        memory::lasting::ops,
         memory::stats::ops,
         memory::families::ops,
         memory::undo::ops,
@@ -116,6 +119,7 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         sessions::improvement::ops,
         sessions::proposals::ops,
         sessions::workstreams::ops,
+        sessions::repositories::ops,
         notes::remembering::ops,
         notes::selection::ops,
         notes::digest::ops,
@@ -170,6 +174,7 @@ async fn route(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Re
     let rows = op.rows.and_then(|field| input.remove_entry(field));
     rules::no_nul(&input)?;
     input.extend(rows);
+    checks::check(op, &input)?;
 
     let caller = match input.get(TENANT).filter(|tenant| !tenant.is_null() && op.access != Access::Public) {
         Some(Value::String(tenant)) => app.enter(caller, TENANT, tenant).await?,
@@ -223,7 +228,9 @@ async fn carry_out(whole: &Call, op: &Op, Sent { mut input, defaults }: Sent) ->
         verifier.verify_request(op.name, signed)?.into_iter().for_each(|proof| call.carry(proof));
     }
     fill_in(&mut input, defaults);
-    op.complete(&mut input, call.caller.surface, &call.caller.agent);
+    op.complete(&mut input, call.caller.surface);
+    (call.zone, call.project) = (checks::localise(&mut input)?, checks::project_in(op, &input)?);
+    Box::pin(short_ids::expand(app, &call.caller, op, &mut input)).await?;
     let turn = if op.scans { Some(app.scans.wait(Some(call.caller.tenant)).await) } else { None };
     let answer = op.run(call.clone(), input).await?;
     drop(turn);

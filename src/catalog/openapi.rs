@@ -129,6 +129,9 @@ fn operation(id: &str, op: &Op, route: &Route, output: &Value) -> Value {
         let name = if op.is_holdable { "held_or_quorum_missed" } else { "quorum_missed" };
         operation["responses"]["202"] = json!({ "$ref": format!("#/components/responses/{name}") });
     }
+    if !op.ignored.is_empty() {
+        operation["x-ignored-fields"] = op.ignored.into();
+    }
     if let Some((status, _)) = op.other_status {
         operation["responses"][status.to_string()] = operation["responses"][op.status.to_string()].clone();
     }

@@ -24,7 +24,11 @@ pub async fn once_caught_up(app: &App, caller: Caller, op: &Op) -> Result<Caller
 
 /// The answer of another site, if the decision is that site's to make.
 pub async fn forward(app: &App, caller: &Caller, op: &Op, input: &Object) -> Result<Option<Value>> {
-    let Some(subject) = op.home.and_then(|subject| subject(input)) else { return Ok(None) };
+    let Some(subject_of) = op.home else { return Ok(None) };
+    // The input itself travels as it was signed.
+    let mut with_whole_ids = input.clone();
+    Box::pin(super::short_ids::expand(app, caller, op, &mut with_whole_ids)).await?;
+    let Some(subject) = subject_of(&with_whole_ids) else { return Ok(None) };
     let mut conn = app.db.read(caller.tenant).await?;
     let record = subject.strip_prefix(coordination::SUBJECT);
     let home = match record {

@@ -13,7 +13,8 @@ use crate::model::Object;
 pub(super) const ALWAYS_LISTED: &str = "capabilities";
 /// A list is paid for in every prompt, so a longer one describes no arguments, and none describes these.
 const MAX_WITH_PROSE: usize = 40;
-const SELF_EVIDENT: [&str; 22] = [
+const SELF_EVIDENT: [&str; 23] = [
+    "timezone",
     "agent_id",
     "cited_memory_ids",
     "citations",

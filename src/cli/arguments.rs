@@ -23,6 +23,8 @@ pub const REGENERATE: &str = "regenerate";
 pub const FAIL_ON_WARN: &str = "fail-on-warn";
 /// Arguments are visible to every user and kept in shell histories, so this field is read instead.
 const SECRET_TEXT: &str = "text";
+/// The text of `store`, where it is given without `--content`.
+const WORDS: &str = "words";
 const SENTENCES: [&str; 2] = ["next_steps", "open_questions"];
 const SHORTS: [(char, &str); 6] =
     [('n', "namespace"), ('t', "tier"), ('T', "title"), ('c', "content"), ('p', "priority"), ('S', "source")];
@@ -56,7 +58,14 @@ pub fn command(name: &'static str, op: &'static Op) -> Command {
         .args(op.table.map(|_| format))
         .after_help(namesake)
         .args(match op.name {
-            "forget" => vec![switch(CONFIRM_GLOBAL, "Allow this without --namespace")],
+            "store" => vec![
+                Arg::new(WORDS)
+                    .value_name("TEXT")
+                    .num_args(1..)
+                    .conflicts_with("content")
+                    .help("The same as --content"),
+            ],
+            "forget" => vec![switch(CONFIRM_GLOBAL, "Forget in every namespace").conflicts_with("namespace")],
             "note_search_memories" => vec![switch(HISTORY, "With each one's revisions")],
             "persona" => vec![switch(REGENERATE, "Have the LLM write it anew")],
             "tenant_export" | "export_forensic_bundle" | "deref" => {
@@ -86,10 +95,13 @@ fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
         .filter_map(|word| Some(word.as_str()?.to_owned()))
         .collect();
     let mut arg = Arg::new(field).value_name(field.to_uppercase()).help(help).required(op.requires(field));
+    if (op.name, field) == ("store", "content") {
+        arg = arg.required(false).required_unless_present(WORDS);
+    }
     if field == TIER {
         // `--tier long` and `--tier keyword` share a flag, and their words tell them apart.
         arg = arg.action(ArgAction::Append).value_parser(PossibleValuesParser::new(
-            choices.into_iter().chain(feature_tiers().map(Into::into)),
+            choices.into_iter().chain(feature_tiers().filter(|word| !is_own_tier(op, word)).map(Into::into)),
         ));
     } else if !choices.is_empty() {
         arg = arg.value_parser(PossibleValuesParser::new(choices));
@@ -153,6 +165,7 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
             .try_get_many::<String>(field)
             .ok()
             .flatten()
+            .or_else(|| matches.try_get_many(WORDS).ok()?.filter(|_| field == "content"))
             .into_iter()
             .flatten()
             .map(String::as_str)
@@ -160,7 +173,7 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
         if field == TIER {
             texts = texts
                 .into_iter()
-                .rfind(|text| !feature_tiers().any(|tier| tier == *text))
+                .rfind(|text| is_own_tier(op, text) || !feature_tiers().any(|tier| tier == *text))
                 .into_iter()
                 .collect();
         }
@@ -192,6 +205,13 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
         input.insert(field.to_owned(), value);
     }
     Ok(input)
+}
+
+/// Whether the operation's own field `tier` takes this word.
+pub fn is_own_tier(op: &Op, word: &str) -> bool {
+    op.input_schema()["properties"][TIER]["enum"]
+        .as_array()
+        .is_some_and(|words| words.iter().any(|it| it == word))
 }
 
 pub fn is_set(matches: &ArgMatches, switch: &str) -> bool {

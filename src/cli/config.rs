@@ -28,7 +28,7 @@ pub fn run(ConfigAction::Migrate { dry_run }: ConfigAction, invocation: &Invocat
         config::upgrade(&files::read_text(&file)?).with_context(|| file.display().to_string())?;
     let mut report = json!({ "file": file, "dry_run": dry_run, "changes": changes });
     if !dry_run && !changes.is_empty() {
-        let original = files::beside(&file, &format!(".bak.{}", jiff::Timestamp::now().as_millisecond()));
+        let original = files::beside(&file, &format!(".bak.{}", crate::model::Time::now().millis()));
         // In place, the file keeps its owner and its mode.
         let rewriting = std::fs::copy(&file, &original).and_then(|_| std::fs::write(&file, text));
         rewriting.with_context(|| format!("cannot rewrite {}", file.display()))?;

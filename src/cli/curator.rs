@@ -55,7 +55,7 @@ pub struct Curator {
     #[arg(long)]
     reflect: bool,
     /// For --reflect
-    #[arg(long, conflicts_with = "include_namespace")]
+    #[arg(long, requires = "reflect", conflicts_with = "include_namespace")]
     all_namespaces: bool,
     /// Make this the one of several sites that curates the tenant
     #[arg(long)]

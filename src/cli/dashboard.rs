@@ -23,6 +23,11 @@ pub struct Dashboard {
 pub async fn run(flags: Dashboard, invocation: &Invocation<'_>) -> Result<()> {
     let mut config = invocation.config()?;
     if let Some(daemon) = config.login()?.map(|login| &login.url).or(config.url.as_ref()) {
+        crate::model::rules::require(
+            flags.port == 0,
+            "port",
+            "has no effect on a daemon, which serves the console",
+        )?;
         let url = format!("{}/ui/", daemon.trim_end_matches('/'));
         return flags.show(&url, &url, "");
     }

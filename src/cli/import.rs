@@ -25,9 +25,9 @@ const PLAIN: [Section; 3] = [Section::Memories, Section::Archived, Section::Link
 pub struct Import {
     /// An export, ours or that of ai-memory 0.10, the latter's database, a bundle, or a folder of Markdown [default: stdin]
     file: Option<PathBuf>,
-    /// For a memory whose title is another's: version, merge or error
-    #[arg(long, default_value = "version", value_name = "HOW", value_parser = on_conflict)]
-    on_conflict: OnConflict,
+    /// For a memory whose title is another's: keep, which is the default, version, merge or error
+    #[arg(long, value_name = "HOW", value_parser = on_conflict)]
+    on_conflict: Option<OnConflict>,
     /// Keep the memories' owners, and take the keys and rights too, rather than make the memories yours
     #[arg(long)]
     trust_source: bool,
@@ -39,13 +39,22 @@ pub struct Import {
 }
 
 fn on_conflict(word: &str) -> Result<OnConflict, &'static str> {
-    word.parse().map_err(|_| "expected version, merge or error")
+    word.parse().map_err(|_| "expected keep, version, merge or error")
 }
 
 pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
     let config = invocation.config()?;
     let file = flags.file.filter(|file| file.as_os_str() != "-").map(files::expand_home);
+    let require_no_export_flags = || {
+        let problem = "--on-conflict, --trust-source and --no-history are for an export, and this is none";
+        rules::require(
+            flags.on_conflict.is_none() && !flags.trust_source && !flags.no_history,
+            "file",
+            problem,
+        )
+    };
     if let Some(folder) = file.as_ref().filter(|it| it.is_dir()) {
+        require_no_export_flags()?;
         return super::with_client(config, false, async |client| {
             flags.intake.folder(client, folder, invocation).await
         })
@@ -53,6 +62,7 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
     }
     let mut spool = Spool::read(file.as_deref()).await?;
     if ["exportedAt", "memoryCount"].iter().any(|member| spool.header.contains_key(*member)) {
+        require_no_export_flags()?;
         let mut entries = Vec::new();
         for mut batches in spool.batches(Section::Memories)? {
             while let Some(batch) = batches.next()? {
@@ -66,11 +76,19 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
     let only_notes =
         "--project, --author, --overwrite and --dry-run are for a bundle or a folder, and this is an export";
     rules::require(!flags.intake.is_used(), "file", only_notes)?;
+    if !spool.left_behind.is_empty() {
+        let rows = spool.left_behind.join(", ");
+        render::print_warning(&format!(
+            "only memories and links are imported, so keep the file; it also has {rows}"
+        ));
+    }
     let keeps_authors = flags.trust_source || spool.was_a_store;
     super::with_client(config, true, async |client| {
         let client = in_its_own_tenant(client, &spool).await?;
         let identity = client.ask("whoami", json!({})).await?;
         let sections = if flags.no_history { PLAIN.to_vec() } else { sections(&spool, &identity) };
+        let is_by_id = sections == [Section::Records] && flags.on_conflict.is_some_and(|it| it != OnConflict::Keep);
+        rules::require(!is_by_id, "on_conflict", "history is merged by id and keeps every title; add --no-history")?;
         let mut run = Run {
             client,
             settings: json!({ "on_conflict": flags.on_conflict, "trust_source": keeps_authors, "tenant_id": identity["tenant"] }),

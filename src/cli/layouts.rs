@@ -26,6 +26,11 @@ pub fn special(op: &Op, answer: &Value) -> Option<String> {
         }
         "note_search_memories" if answer["total"] == 0 => "No notes found.\n".to_owned(),
         "note_search_memories" | "note_resolve" => rows(answer, "notes").map(super::render::note).collect(),
+        "forget" if answer["dry_run"] != true && answer["archived"] == true => fill(
+            "moved {deleted} memories to the archive; `archive restore` brings one back, and `archive purge` erases them",
+            answer,
+        ),
+        "forget" if answer["dry_run"] != true => fill("erased {deleted} memories", answer),
         "find_paths" if answer["count"] == 0 => "No path was found.\n".to_owned(),
         "find_paths" => rows(answer, "paths").map(path).collect(),
         "calibrate_confidence" if answer["table"].is_null() => outline(&answer["report"]),
@@ -83,7 +88,7 @@ pub fn special(op: &Op, answer: &Value) -> Option<String> {
         | "signal_read" | "checkpoint_verify" | "routine_run" | "routine_status" => unwrapped(answer),
         "query" if answer["count"] == 0 => "Nothing found.\n".to_owned(),
         "query" => rows(answer, "hits").map(hit).collect(),
-        "read_page" => format!("{}\n", text(&answer["body"]).trim_end()),
+        "read_page" => format!("{}{}\n", text(&answer["body"]).trim_end(), super::render::caution(answer)),
         "recent" => listing("pages", &["title", "path", "kind", "updated_at"], "No pages."),
         "briefing" => format!("{}\n", text(&answer["text"])),
         "session_list" => listing(
@@ -147,7 +152,7 @@ fn unwrapped(answer: &Value) -> String {
 fn hit(hit: &Value) -> String {
     let name = text(if hit["path"].is_null() { &hit["id"] } else { &hit["path"] });
     let age = if hit["superseded"] == true { " · superseded" } else { "" };
-    let heading = fill("{title}", hit).trim_end().to_owned();
+    let heading = fill("{title}", hit).trim_end().to_owned() + &super::render::caution(hit);
     let reasons = reasons(hit);
     format!(
         "{heading}  {name} · {} · score {}{age}\n{}{reasons}",

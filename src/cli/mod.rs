@@ -29,6 +29,7 @@ mod shell;
 mod stores;
 mod succession;
 mod sync;
+mod unused_flags;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -81,8 +82,10 @@ fn run_here() -> ExitCode {
 }
 
 async fn execute(invocation: &Invocation<'_>) -> Result<()> {
+    unused_flags::refuse(invocation)?;
     if let Some(op) = invocation.op() {
         let config = if op.scans { with_a_store(invocation.config()?)? } else { invocation.config()? };
+        unused_flags::refuse_for_the_store(invocation, &config)?;
         // Whoever looks at a store before an upgrade must not thereby begin it.
         if invocation.words == "doctor" && config.url.is_none() {
             Db::require_no_migration(&config.store_location()?, &config.limits).await?;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::arguments::{self, CONFIRM_GLOBAL, FAIL_ON_WARN, HISTORY, OUTPUT, REGENERATE, SIGN, is_set};
 use super::settings::Invocation;
 use super::{exports, render};
+use crate::app::ALL_PROJECTS;
 use crate::app::Op;
 use crate::catalog::{self, FORMAT, Format};
 use crate::client::Client;
@@ -17,15 +18,21 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     let matches = invocation.leaf();
     let mut input = arguments::input(op, matches)?;
     if op.name == "forget" {
+        if is_set(matches, CONFIRM_GLOBAL) {
+            input.insert(ALL_PROJECTS.to_owned(), true.into());
+        }
+        let is_true = |field: &str| input.get(field).is_some_and(|value| value == true);
         let is_bounded = input.contains_key("namespace")
-            || input.contains_key("dry_run")
-            || is_set(matches, CONFIRM_GLOBAL);
+            || is_true("dry_run")
+            || is_true(ALL_PROJECTS)
+            || client.narrows(op, &input);
         rules::require(
             is_bounded,
             "namespace",
             "give --namespace, or --confirm-global to forget in all of them",
         )?;
     }
+    let is_narrowed = client.narrows(op, &input);
     let signs = is_set(matches, SIGN);
     let client = if signs { &client.signing().await? } else { client };
     let asked = ["context", "query"]
@@ -68,6 +75,9 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         None => render::print(&render::highlighted(&render::for_people(op, &answer), &asked))?,
     }
     if !invocation.wants_json() {
+        if is_narrowed && answer["count"] == 0 {
+            render::print_warning("other projects were left out; --all-projects covers them");
+        }
         render::cautions(&answer).iter().for_each(|caution| render::print_warning(caution));
     }
     if let Some(why) = answer["tier-locked"].as_str() {

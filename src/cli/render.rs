@@ -61,7 +61,11 @@ pub fn for_people(op: &Op, answer: &Value) -> String {
     }
     // A template tells what was done, and a dry run does nothing.
     if let Some(template) = op.spelling.says.filter(|_| answer["dry_run"] != true) {
-        return fill(template, answer);
+        let expiry = age(&answer["expires_at"]).filter(|_| op.authoring.is_some() || op.name == "promote");
+        let expiry = expiry.map(|when| format!("it expires {when}, at {}\n", text(&answer["expires_at"])));
+        let namesakes =
+            answer.get("same_title").map(|_| fill("kept beside {same_title}, of the same title", answer));
+        return [Some(fill(template, answer)), expiry, namesakes].into_iter().flatten().collect();
     }
     if op.name == "quota_status" {
         return super::quotas::describe(answer);
@@ -127,11 +131,17 @@ pub fn note(note: &Value) -> String {
     format!(
         "{} {}  {}\n    {}\n{}",
         styled(ID, format!("{:.SHORT_ID_CHARS$}", text(&note["id"]))),
-        styled(BOLD, one_line(&note["title"], PREVIEW_CHARS)),
+        styled(BOLD, one_line(&note["title"], PREVIEW_CHARS) + &caution(note)),
         styled(DIM, facts),
         one_line(&note["content"], PREVIEW_CHARS),
         String::from_iter(commits.chain(past))
     )
+}
+
+/// The marks of a memory or a note that is superseded or in conflict.
+pub fn caution(row: &Value) -> String {
+    let successors = Vec::from_iter(row["superseded_by"].as_array().into_iter().flatten().map(text));
+    crate::model::caution(&successors, row["in_conflict"] == true || row["rival_revisions"].is_array())
 }
 
 fn styled(style: Style, text: impl Display) -> String {
@@ -224,7 +234,7 @@ fn summary(memory: &Value) -> String {
     format!(
         "{} {}  {}\n    {preview}\n{}",
         styled(ID, id),
-        styled(BOLD, one_line(&memory["title"], PREVIEW_CHARS)),
+        styled(BOLD, one_line(&memory["title"], PREVIEW_CHARS) + &caution(memory)),
         facts(memory),
         reasons(memory)
     )
@@ -258,23 +268,15 @@ fn revision(past: &Value) -> String {
 }
 
 fn conflict(conflict: &Value) -> String {
-    let (versions, are_edits) =
-        (conflict["versions"].as_array().into_iter().flatten(), conflict["kind"] == "edits");
+    let versions = conflict["versions"].as_array().into_iter().flatten();
     let short = |id: &Value| text(id).chars().take(SHORT_ID_CHARS).collect::<String>();
     let version = |it: &Value| {
-        let choice =
-            if are_edits { format!(" --revision {}", short(&it["revision"])) } else { String::new() };
         let scope = it["metadata"].get("scope").map_or("private".to_owned(), text);
         let facts = format!("{scope} in {} · from the site {}", text(&it["namespace"]), short(&it["site"]));
-        let command = format!("conflicts resolve {}{choice}", short(&it["id"]));
+        let command = format!("conflicts resolve {} --revision {}", short(&it["id"]), short(&it["revision"]));
         format!("{}    {} · to keep it: {}\n", revision(it), styled(DIM, facts), styled(ID, command))
     };
-    let heading = if are_edits {
-        "Edited at once. Readers get the first:"
-    } else {
-        "One title. Keeping one archives the rest:"
-    };
-    format!("{heading}\n{}\n", versions.map(version).collect::<String>())
+    format!("Edited at once. Readers get the first:\n{}\n", versions.map(version).collect::<String>())
 }
 
 fn whole(answer: &Value) -> String {
@@ -301,7 +303,7 @@ fn whole(answer: &Value) -> String {
         shown.iter().filter_map(|field| Some((*field, answer.get(field)?.clone()))).collect();
     format!(
         "{}  {}\n\n{}\n{}",
-        styled(BOLD, text(&answer["title"])),
+        styled(BOLD, text(&answer["title"]) + &caution(answer)),
         facts(answer),
         indented(&answer["content"]),
         outline(&details)
@@ -381,7 +383,14 @@ pub fn cautions(answer: &Value) -> Vec<String> {
     let rows = |field: &str| answer[field].as_array().into_iter().flatten();
     let repeats =
         rows("near_duplicates").map(|other| fill("it says nearly the same as {id}, `{title}`", other));
+    let in_conflict = answer.get("kept_in_conflict").map(|_| {
+        fill(
+            "{kept_in_conflict} were kept, as another site's edit of them is not resolved; see `conflicts`",
+            answer,
+        )
+    });
     let differs = rows("potential_contradictions")
+        .filter(|id| !rows("same_title").any(|namesake| namesake == *id))
         .filter_map(Value::as_str)
         .map(|id| format!("{id} has a similar title, and says something else"));
     let waiting = answer["unembedded"].as_u64().map(|count| format!("{count} memories are not embedded yet, and match only by their words; `ai-memory reembed` catches up"));
@@ -424,6 +433,7 @@ pub fn cautions(answer: &Value) -> Vec<String> {
         .chain(of_lists)
         .chain(answer["export_error"].as_str().map(Into::into))
         .chain(held)
+        .chain(in_conflict)
         .chain(refused)
         .chain(cut)
         .chain(shortfall)

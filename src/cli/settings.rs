@@ -119,6 +119,24 @@ impl<'a> Invocation<'a> {
         self.levels.iter().filter_map(move |level| level.try_get_many::<String>(id).ok().flatten()).flatten()
     }
 
+    /// Whether one of the flags that every command takes was given, by its name without `--`.
+    pub fn has_shared_flag(&self, flag: &str) -> bool {
+        match flag {
+            "json" => self.wants_json(),
+            "db" | "ca-cert" | "config" | "key-dir" => self.leaf().get_one::<PathBuf>(flag).is_some(),
+            "url" => self.texts(DAEMON).next().is_some(),
+            "agent-id" => self.texts(AGENT).next().is_some(),
+            TIER => self.feature_tier().is_some(),
+            _ => self.texts(flag).next().is_some(),
+        }
+    }
+
+    /// `--tier` also takes a memory's or a page's tier, and `semantic` is the page's where it could be either.
+    fn feature_tier(&self) -> Option<FeatureTier> {
+        let is_its_own = |word: &str| self.op().is_some_and(|op| super::arguments::is_own_tier(op, word));
+        self.texts(TIER).filter(|word| !is_its_own(word)).filter_map(|word| word.parse().ok()).last()
+    }
+
     /// Lets `--agent-id` and `--tenant` beat the settings.
     pub fn choose_caller(&self, config: &mut Config) {
         config.identity.agent_id = self.texts(AGENT).last().cloned().or(config.identity.agent_id.take());
@@ -173,7 +191,7 @@ impl<'a> Invocation<'a> {
         config.url = self.texts(DAEMON).chain(self.texts(REMOTE)).last().cloned().or(config.url);
         config.remote.ca_cert = path("ca-cert").or(config.remote.ca_cert);
         self.choose_caller(&mut config);
-        config.tier = self.texts(TIER).filter_map(|tier| tier.parse().ok()).last().unwrap_or(config.tier);
+        config.tier = self.feature_tier().unwrap_or(config.tier);
         Ok(config)
     }
 }

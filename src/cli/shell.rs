@@ -45,7 +45,16 @@ pub async fn run(client: &Client, wants_json: bool) -> Result<()> {
 async fn run_line(client: &Client, invocation: &Invocation<'_>) {
     let Some(op) = invocation.op() else { return };
     let client = client.reconfigured(|config| invocation.choose_caller(config));
-    if let Err(failure) = operation::run(&client, op, invocation).await {
+    let running = async {
+        super::unused_flags::refuse(invocation)?;
+        crate::model::rules::require(
+            !invocation.has_shared_flag("tier"),
+            "tier",
+            "give it to `shell` itself",
+        )?;
+        operation::run(&client, op, invocation).await
+    };
+    if let Err(failure) = running.await {
         report(&failure, invocation.wants_json());
     }
 }

@@ -14,6 +14,7 @@ use crate::config::{Config, StoreLocation};
 use crate::db::Db;
 use crate::error::{Code, Error};
 use crate::model::rules;
+use crate::replication;
 use crate::transfer::restore::{self, Manner};
 use crate::transfer::{backup, migration};
 use crate::{daemon, files};
@@ -91,6 +92,10 @@ pub async fn run(action: StoreAction, invocation: &Invocation<'_>) -> Result<()>
         StoreAction::Migrate(flags) => migrate(flags, &config, invocation).await,
         StoreAction::SchemaInit { .. } => {
             let db = Db::open(&config.store_location()?, &config.limits).await?;
+            // Finishing an upgrade takes the site's key, which an empty database is not to need.
+            if replication::has_stale_heads(&db).await? {
+                App::open(config).await?.db.close().await;
+            }
             let mut report = json!(db.schema().await?);
             report["database"] = db.engine().into();
             db.close().await;
@@ -100,6 +105,8 @@ pub async fn run(action: StoreAction, invocation: &Invocation<'_>) -> Result<()>
 }
 
 async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>) -> Result<()> {
+    let advice = "a tenant is chosen in the settings, and `restore` takes every tenant; unset it to go on";
+    rules::require(config.tenant.is_none(), "tenant", advice)?;
     let file = backup::find(&files::expand_home(flags.from))?;
     rules::require(!config.store_location()?.is_the_file(&file), "from", "is the store itself")?;
     if !flags.skip_verify {

@@ -4,6 +4,7 @@ mod credential;
 pub mod delivery;
 mod keyed;
 pub mod oidc;
+mod project;
 mod remote;
 pub mod wiki;
 
@@ -24,10 +25,9 @@ use crate::app::{App, Op};
 use crate::catalog::{self, TENANT};
 use crate::config::{self, Config, Login};
 use crate::error::{Error, Result};
-use crate::files;
-use crate::model::{Object, TenantId, fill_in, members};
-use crate::sessions::{CHECKOUT, FOLDER};
-use crate::workstation::checkout::Checkout;
+use crate::model::{Object, TenantId, fill_in};
+use crate::model::{TIMEZONE, Zone};
+
 use crate::workstation::skill_folders::{Root, take_path};
 
 #[derive(Clone)]
@@ -173,18 +173,23 @@ impl Client {
             (self.config.folders.skills_import_root.clone(), self.surface == Surface::Mcp);
         let root = Root(configured.or(is_a_model.then(|| ".".into())));
         if matches!(op.name, "skill_register" | "skill_export") {
-            op.complete(&mut input, self.surface, "");
+            op.complete(&mut input, self.surface);
         }
         if op.name == "skill_register" {
             root.take_in(&mut input)?;
         }
         let target = if op.name == "skill_export" { take_path(&mut input, "target_folder")? } else { None };
-        let mut answer = self.deliver(op, input, mcp_client).await?;
+        Box::pin(self.supply_project(op, &mut input)).await?;
+        if op.has_field(TIMEZONE) {
+            fill_in(&mut input, [(TIMEZONE.to_owned(), Zone::of_this_machine().name().into())]);
+        }
+        let mut answer = self.transmit(op, input, mcp_client).await?;
         let root = if is_a_model { root } else { Root(None) };
         target.iter().try_for_each(|folder| root.put_out(folder, &mut answer)).map(|()| answer)
     }
 
-    async fn deliver(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Value> {
+    /// Signs the input, and runs the operation on the store or the daemon.
+    async fn transmit(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Value> {
         let (name, capability) =
             (self.config.identity.agent_id.as_deref(), self.config.capabilities.token.as_deref());
         // A signer must stay the one whose key it holds.
@@ -193,14 +198,9 @@ impl Client {
         if let Some(tenant) = &self.config.tenant {
             input.entry(TENANT).or_insert_with(|| tenant.as_str().into());
         }
-        if op.is_in_a_project {
-            self.supply_namespace(op, &mut input)?;
-        }
-        if op.is_in_a_checkout {
-            self.supply_checkout(op, &mut input)?;
-        }
+
         // A daemon would supply the defaults of REST.
-        op.complete(&mut input, self.surface, &agent);
+        op.complete(&mut input, self.surface);
         self.sign(op, &mut input)?;
         match &self.store {
             Store::Local(app) => {
@@ -216,49 +216,6 @@ impl Client {
                 remote.call(op, input, [("x-agent-id", name), ("x-ai-memory-capability", capability)]).await
             }
         }
-    }
-
-    /// The variable's, else the repository's project, else the configured one. Only the CLI then
-    /// guesses one, since an MCP host may run anywhere.
-    fn supply_namespace(&self, op: &Op, input: &mut Object) -> Result<()> {
-        let mut homeless = writes_in(op, input);
-        homeless.retain(|write| write.get("namespace").is_none_or(Value::is_null));
-        if homeless.is_empty() {
-            return Ok(());
-        }
-        let checkout = self.checkout(None)?;
-        let guessed = || (self.surface == Surface::Cli).then(|| checkout.guess(&checkout.cwd)).flatten();
-        if let Some(namespace) = checkout.chosen_namespace.clone().or_else(guessed) {
-            homeless
-                .into_iter()
-                .for_each(|write| drop(write.insert("namespace".to_owned(), namespace.as_str().into())));
-        }
-        Ok(())
-    }
-
-    fn checkout(&self, cwd: Option<&str>) -> Result<Checkout> {
-        let here = std::env::current_dir().unwrap_or_default();
-        let checkout =
-            Checkout::at(&cwd.map_or(here.clone(), |cwd| here.join(files::expand_home(cwd))), &self.config);
-        checkout.map_err(|cause| Error::invalid("namespace", format_args!("{cause:#}")))
-    }
-
-    /// Only an agent that works in a folder uses these operations, so its project may be guessed over MCP too.
-    fn supply_checkout(&self, op: &Op, input: &mut Object) -> Result<()> {
-        if !input.contains_key(FOLDER) {
-            let checkout = self.checkout(input.get("cwd").and_then(Value::as_str))?;
-            let (project, folder) = checkout.names();
-            input.extend(members(
-                json!({ CHECKOUT: project, FOLDER: folder, "cwd": checkout.cwd.to_string_lossy() }),
-            ));
-            // A handoff tells of the session, so it is as private as that.
-            if op.fields().any(|(field, _)| field == "shared")
-                && !checkout.narrowed().is_ok_and(|it| !it.capture.private)
-            {
-                fill_in(input, members(json!({ "shared": false })));
-            }
-        }
-        Ok(())
     }
 
     fn sign(&self, op: &Op, input: &mut Object) -> Result<()> {

@@ -92,7 +92,7 @@ impl Transcripts {
 
     /// When one that is stored now goes to the archive, if ever.
     pub fn expiry(&self, namespace: &str, now: Time) -> Option<Time> {
-        let seconds = self.of(namespace).default_ttl_secs.or(self.default_ttl_secs).unwrap_or(30 * 86_400);
+        let seconds = self.of(namespace).default_ttl_secs.or(self.default_ttl_secs).unwrap_or(0);
         (seconds > 0).then(|| now.plus_seconds(seconds.into()))
     }
 

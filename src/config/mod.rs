@@ -307,6 +307,10 @@ impl Config {
         let has_usable_key = self.api_key.as_ref().is_none_or(|key| !key.trim().is_empty());
         rules::require(has_usable_key, "api_key", "must not be blank; remove it to run without a key")?;
         self.auth.check()?;
+        let is_hosted = self.embeddings.backend == Backend::Openai && self.tier != FeatureTier::Keyword;
+        let advice =
+            "the openai back end has no default; set AI_MEMORY_EMBED_MODEL, as to text-embedding-3-small";
+        rules::require(!is_hosted || self.embeddings.model.is_some(), "embeddings.model", advice)?;
         let is_a_share = (0.0..=1.0).contains(&self.confidence.shadow_sample_rate);
         rules::require(is_a_share, "shadow_sample_rate", "must be from 0 to 1")?;
         rules::require(self.coordination.max_lease_secs > 0, "max_lease_secs", "must be at least 1")?;

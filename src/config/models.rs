@@ -62,7 +62,7 @@ impl Embeddings {
     pub fn model(&self) -> String {
         let default = match self.backend {
             Backend::Local => DEFAULT_EMBEDDER,
-            Backend::Openai => "text-embedding-3-small",
+            // `Config::check` has made sure that a vendor's model is named.
             _ => "nomic-embed-text",
         };
         self.full_name(self.model.as_deref().unwrap_or(default))

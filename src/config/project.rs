@@ -31,7 +31,9 @@ fn files_over(folder: &Path) -> impl Iterator<Item = PathBuf> {
 /// The project of the nearest file that names one, in this folder or above, and that file.
 pub fn selected_in(folder: &Path) -> Result<Option<(String, PathBuf)>> {
     for file in files_over(folder) {
-        match read_toml::<Selection<IgnoredAny>>(&file, |_| ())? {
+        // A misspelt `[capture]` would otherwise keep nothing out, without a word.
+        let warn = |key: &str| tracing::warn!("{}: `{key}` is no setting, and has no effect", file.display());
+        match read_toml::<Selection<toml::Value, toml::Value>>(&file, warn)? {
             Selection { project: Some(project), .. } => {
                 rules::namespace("project", &project).with_context(|| file.display().to_string())?;
                 return Ok(Some((project, file)));

@@ -21,6 +21,7 @@ pub struct Provider {
     pub name: &'static str,
     pub api: Api,
     pub(super) base_url: Option<&'static str>,
+    /// Only a model that users download has a default, since a vendor can withdraw one that it hosts.
     pub(super) model: Option<&'static str>,
     /// The variables that may hold its key. One that has none runs on the user's own machines.
     pub(super) keys: &'static [&'static str],
@@ -37,7 +38,6 @@ const fn hosted(name: &'static str, api: Api, url: &'static str, keys: &'static 
 }
 
 const OPENAI: Provider = Provider {
-    model: Some("gpt-4o-mini"),
     variables: Some(["OPENAI_BASE_URL", "OPENAI_MODEL"]),
     ..hosted("openai", Api::OpenAi, "https://api.openai.com/v1", &["OPENAI_API_KEY"])
 };

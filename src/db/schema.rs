@@ -1,7 +1,11 @@
 //! Runs the migrations, once, however many processes start together.
 
 use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+use sqlx::SqlSafeStr;
 use sqlx::migrate::Migrator;
+use sqlx::migrate::{Migration, MigrationType};
+use std::sync::LazyLock;
 
 use super::{Db, Pools, Sql, sqlite};
 
@@ -12,8 +16,20 @@ const BEGIN_POSTGRES_MIGRATION: &str = "\
     SELECT pg_advisory_xact_lock(hashtext('ai_memory.migrations')); \
     DO $$ BEGIN LOCK tenants IN EXCLUSIVE MODE; EXCEPTION WHEN undefined_table THEN NULL; END $$";
 
-static FOR_SQLITE: Migrator = sqlx::migrate!("migrations/sqlite");
-static FOR_POSTGRES: Migrator = sqlx::migrate!("migrations/postgres");
+// sqlx's own macro would have SQLite and both drivers compiled a second time, for the host.
+static FILES: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/migrations");
+static FOR_SQLITE: LazyLock<Vec<Migration>> = LazyLock::new(|| migrations_in("sqlite"));
+static FOR_POSTGRES: LazyLock<Vec<Migration>> = LazyLock::new(|| migrations_in("postgres"));
+
+/// Each file is named `VERSION_description.sql`.
+fn migrations_in(folder: &str) -> Vec<Migration> {
+    let read = |file: &'static include_dir::File<'static>| {
+        let (version, description) = file.path().file_stem()?.to_str()?.split_once('_')?;
+        let (description, sql) = (description.replace('_', " ").into(), file.contents_utf8()?.into_sql_str());
+        Some(Migration::new(version.parse().ok()?, description, MigrationType::Simple, sql, false))
+    };
+    FILES.get_dir(folder).into_iter().flat_map(Dir::files).filter_map(read).collect()
+}
 
 #[derive(serde::Serialize)]
 pub struct Schema {
@@ -99,7 +115,7 @@ async fn inspect(pools: &Pools) -> Result<Option<Schema>> {
 /// All migrations share one transaction, so a failure or a kill leaves the old schema whole.
 async fn migrate(pools: &Pools) -> Result<()> {
     let scripts = if let Pools::Sqlite { .. } = pools { &FOR_SQLITE } else { &FOR_POSTGRES };
-    let mut migrator = Migrator::with_migrations(scripts.iter().cloned().collect());
+    let mut migrator = Migrator::with_migrations(scripts.to_vec());
     // A newer release may have added migrations that leave the schema usable by this one.
     migrator.set_locking(false).set_ignore_missing(true);
     match pools {

@@ -65,13 +65,13 @@ async fn send(call: &Call, operation: &str, to: &str, write: Value) -> Result<Me
 struct NewMessage {
     /// The principal whose inbox it goes to.
     target_agent_id: String,
-    /// Its subject.
-    title: String,
+    /// Its subject. By default, the start of its text.
+    title: Option<String>,
     /// Its text.
     payload: String,
     /// From 1 to 10; 5 by default.
     priority: Option<i64>,
-    /// `mid` by default.
+    /// `long` by default.
     tier: Option<Tier>,
 }
 
@@ -83,6 +83,9 @@ struct Notified {
     namespace: String,
     tier: Tier,
     delivered_at: Time,
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
 }
 
 async fn notify(
@@ -102,6 +105,7 @@ async fn notify(
         namespace: state.fields.namespace,
         tier: state.fields.tier,
         delivered_at: updated_at,
+        expires_at: state.fields.expires_at,
     })
 }
 
@@ -192,6 +196,9 @@ struct Copied {
     target_namespace: String,
     target_agent_id: String,
     from_agent_id: String,
+    /// The copy expires with its source. Absent if they last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
 }
 
 async fn share(call: Call, Sharing { source_memory_id, target_agent_id }: Sharing) -> Result<Copied> {
@@ -214,6 +221,7 @@ async fn share(call: Call, Sharing { source_memory_id, target_agent_id }: Sharin
     });
     let Memory { id, state, .. } = send(&call, "share", &target_agent_id, write).await?;
     Ok(Copied {
+        expires_at: source.fields().expires_at,
         shared_memory_id: id,
         source_memory_id: source.id,
         target_namespace: state.fields.namespace,

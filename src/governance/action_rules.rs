@@ -23,7 +23,8 @@ const MAX_RULES: usize = 1000;
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("check_agent_action", Access::Read, "Ask whether the rules allow a command, a file write or another action", check)
-            .route(Method::Post, "/memory_check_agent_action")
+            .ignoring(&["agent_id", "byte_estimate", "scheme"])
+.route(Method::Post, "/memory_check_agent_action")
             .tool(Family::Power)
             .example(json!({ "kind": "bash", "command": "git push --force" })),
         Op::new("rule_list", Access::Read, "List the agent-action rules", list)
@@ -32,6 +33,8 @@ pub fn ops() -> Vec<Op> {
             .command("rules list", &[]),
         Op::new("rule_put", Access::Admin, "Store a version of a rule that the operator's key has signed", put)
             .route(Method::Put, "/rules")
+            // A rule may be sent back as `rule_list` gave it. The signature covers all that is kept of it.
+            .lenient_in(&["rule"])
             .example(json!({ "rule": ActionRule { version: 1, enabled: true, ..ActionRule::seeds()[0].clone() }, "signature": "<base64>" })),
     ]
 }

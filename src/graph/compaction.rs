@@ -121,9 +121,10 @@ fn groups(caller: &Caller, candidates: &[Memory], min_count: usize) -> Vec<(Stri
     let standards: HashSet<&String> =
         caller.roster.standards.0.values().map(|standard| &standard.memory_id).collect();
     let mut by_tag: BTreeMap<_, Vec<&Memory>> = BTreeMap::new();
-    // Others refer to these by id.
+    // Others refer to these by id, or a caller gave them an end that the result would outlive.
     let stands_alone = |memory: &Memory| {
         standards.contains(&memory.id)
+            || memory.fields().deadline().is_some()
             || matches!(memory.fields().memory_kind, Kind::Goal | Kind::Plan | Kind::Step | Kind::Entity)
     };
     for memory in candidates.iter().filter(|it| caller.may_merge_into(it, it.fields()) && !stands_alone(it)) {

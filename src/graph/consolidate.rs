@@ -17,10 +17,12 @@ use crate::memory::authorship::Authorship;
 use crate::memory::derivation::{self, Bundle};
 use crate::memory::draft::{DEFAULT_PRIORITY, Draft};
 use crate::memory::{EXAMPLE_ID, OTHER_EXAMPLE_ID, without};
+use crate::model::Kind;
 use crate::model::rules::{self, MAX_CITATIONS, MAX_CONTENT_BYTES, MAX_TAGS};
 use crate::model::{
     Act, Audience, Family, Memory, MemoryView, Object, OnConflict, Relation, Scope, Source, Tier, members,
 };
+use crate::model::{Time, title_for};
 
 pub(super) const MAX_SOURCES: usize = 100;
 /// Metadata that is true of one memory only.
@@ -44,11 +46,11 @@ pub fn declared(op: Op) -> Op {
 pub struct Consolidate {
     /// From 2 to 100 ids, or unique prefixes.
     ids: Vec<String>,
-    /// Of the new memory.
-    title: String,
+    /// Of the new memory. By default, the start of `summary`, or else the title of the first.
+    title: Option<String>,
     /// Its text. By default the LLM writes it, or else it is theirs, one after another.
     summary: Option<String>,
-    /// By default `global`, but memories that are shared in one namespace stay there.
+    /// By default theirs, or `global` if they have several.
     namespace: Option<String>,
     /// `long` by default.
     tier: Option<Tier>,
@@ -65,6 +67,9 @@ pub struct Consolidated {
     namespace: String,
     /// The narrowest of theirs.
     scope: Scope,
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
     /// These two repeat the memory's text, as in ai-memory 0.10.
     summary: String,
     content: String,
@@ -82,26 +87,33 @@ pub async fn consolidate(mut call: Call, input: Consolidate) -> Result<Consolida
     let sources = derivation::sources(&call, "ids", &input.ids).await?;
     sources.iter().try_for_each(|source| rules::fileless("ids", source))?;
     (sources.len() > 1).then_some(()).ok_or_else(count)?;
-    let readers = Audience::common_to(&sources);
-    let namespace =
-        input.namespace.or((!matches!(readers.scope, Scope::Private)).then_some(readers.namespace));
+    let first = sources[0].fields();
+    let title =
+        input.title.unwrap_or_else(|| input.summary.as_deref().map_or(first.title.clone(), title_for));
+    let are_together = sources.iter().all(|source| source.fields().namespace == first.namespace);
+    let namespace = input.namespace.or(are_together.then(|| first.namespace.clone()));
     let namespace = namespace.unwrap_or_else(|| call.app.config.storage.namespace().to_owned());
     let (assistant, mut setback) =
         (Assistant::of(&call).filter(|_| input.summary.is_none()), Setback::default());
     let mut content = input.summary.map_or_else(|| joined(&sources), Ok)?;
     if let Some(assistant) = assistant {
-        rules::title(&input.title)?;
-        content = setback.note(summarised(&assistant, &input.title, &sources).await).unwrap_or(content);
+        rules::title(&title)?;
+        content = setback.note(summarised(&assistant, &title, &sources).await).unwrap_or(content);
     }
     let merger = Merger {
         sources,
-        title: input.title,
+        title,
         content,
         namespace,
         tier: input.tier.unwrap_or(Tier::Long),
-        on_conflict: OnConflict::Error,
+        on_conflict: OnConflict::Keep,
     };
     Ok(Consolidated { setback, ..merger.run(&call, authorship).await? })
+}
+
+/// Whether memories of this kind make one of the same. The others stand for more than their text.
+fn is_carried(kind: Kind) -> bool {
+    matches!(kind, Kind::Decision | Kind::Instruction | Kind::Concept | Kind::Claim | Kind::Event)
 }
 
 /// What `joined` makes of one.
@@ -161,6 +173,7 @@ impl Merger {
         let draft = Draft {
             accesses,
             on_conflict: self.on_conflict,
+            shares_title: self.on_conflict == OnConflict::Keep,
             ..Draft::composed(call, write.into(), authorship)?
         };
         // The sources go first, so that the new memory may take the title of one.
@@ -176,6 +189,7 @@ impl Merger {
             title: fields.title,
             namespace: fields.namespace,
             scope,
+            expires_at: fields.expires_at,
             summary: fields.content.clone(),
             content: fields.content,
             memory: memory.into(),
@@ -217,6 +231,7 @@ impl Merger {
         Ok(members(json!({
             "title": self.title, "content": self.content, "namespace": self.namespace, "citations": citations, "tier": self.tier, "tags": tags,
             "priority": all().map(|fields| fields.priority).fold(DEFAULT_PRIORITY, u8::max),
+            "kind": all().next().map(|first| first.memory_kind).filter(|kind| is_carried(*kind) && all().all(|it| it.memory_kind == *kind)),
             "source": Source::Consolidation, "metadata": metadata, "scope": scope,
             "classification": all().any(|fields| fields.classification.is_some()).then_some(readers.classification),
         })))

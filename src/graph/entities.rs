@@ -35,7 +35,8 @@ pub fn ops() -> Vec<Op> {
             .says("{canonical_name} is the entity {entity_id}")
             .example(json!({ "canonical_name": "PostgreSQL", "namespace": "shop/billing", "aliases": ["pg", "Postgres"] })),
         Op::new("entity_get_by_alias", Access::Read, "Find an entity by any of its names, in any case", by_alias)
-            .route(Method::Get, "/entities/by_alias")
+            .reads_a_project()
+.route(Method::Get, "/entities/by_alias")
             .tool(Family::Graph)
             .command("entity-get-by-alias", &[])
             .example(json!({ "alias": "pg" })),
@@ -208,7 +209,9 @@ async fn by_alias(call: Call, Alias { alias, namespace }: Alias) -> Result<Entit
     let query = memories::select().push(" AND id IN (SELECT id FROM memories WHERE tenant_id = @tenant AND names IS NOT NULL AND replace(names, ?, '') <> names)");
     let query =
         call.caller.viewer().restrict(memories::live(query.bind(framed(&[name_key(&alias)])), Time::now()));
-    let query = query.and_if("(namespace || '') = ?", namespace.filter(|namespace| !namespace.is_empty()));
+    let project = call.project.iter().filter(|_| namespace.is_none());
+    let query = project.fold(query, |query, project| memories::seen_from(query, project));
+    let query = query.and_if("(namespace || '') = ?", namespace);
     let found = call
         .read()
         .await?

@@ -24,6 +24,7 @@ const DEFAULT_ROWS: usize = 200;
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("kg_query", Access::Read, "Follow a memory's links outward, nearest first", query)
+            .excluding(&[("by_source_uri", &["source_id", "valid_at"])])
             .route(Method::Post, "/kg/query")
             .tool(Family::Graph)
             .command("kg-query", &[])

@@ -28,6 +28,8 @@ pub fn ops() -> Vec<Op> {
             .command("kg-invalidate", &[])
             .example(edge.clone()),
         Op::new("verify", Access::Read, "Check a link's signature", verify)
+            .ignoring(&["verification_nonce"])
+            .excluding(&[("link_id", &["source_id", "target_id"])])
             .route(Method::Post, "/links/verify")
             .route(Method::Post, "/memory_verify")
             .tool(Family::Graph)

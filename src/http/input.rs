@@ -25,9 +25,8 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
     let parameters = parameters.map_err(|_| Error::invalid("path", "is not valid UTF-8"))?;
     input.extend(parameters.iter().map(|(field, value)| (field.to_owned(), value.into())));
 
-    let has_field = |wanted: &str| op.fields().any(|(field, _)| field == wanted);
     if let Some(tag) =
-        request.headers.get(IF_MATCH).filter(|tag| *tag != "*" && has_field("expected_version"))
+        request.headers.get(IF_MATCH).filter(|tag| *tag != "*" && op.has_field("expected_version"))
     {
         let version = tag
             .to_str()
@@ -37,7 +36,7 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
         input.extend(version.map(|version| ("expected_version".to_owned(), version.into())));
     }
     if request.headers.get("accept-provenance").is_some_and(|wish| wish == "verbose")
-        && has_field("verbose_provenance")
+        && op.has_field("verbose_provenance")
     {
         input.insert("verbose_provenance".to_owned(), true.into());
     }

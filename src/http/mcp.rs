@@ -1,5 +1,6 @@
 //! MCP's Streamable HTTP transport. It keeps no sessions, so any replica can answer any message.
 
+use axum::extract::Request;
 use std::sync::Arc;
 
 use axum::Router;
@@ -8,7 +9,9 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::body;
 use crate::app::App;
+use crate::error::Result;
 use crate::mcp::{Backend, Server};
+use crate::model::lenient_json;
 
 pub fn server(app: &Arc<App>) -> Server {
     Server { backend: Backend::Daemon(app.clone()), profile: app.config.mcp.profile.clone() }
@@ -28,5 +31,12 @@ pub fn routes(app: &Arc<App>) -> Router {
         Arc::new(NeverSessionManager::default()),
         config,
     );
-    Router::new().route_service("/mcp", service)
+    Router::new().route_service("/mcp", service).route_layer(axum::middleware::map_request(mend))
+}
+
+/// rmcp's parser would refuse half an emoji without the request's id, and the client would wait for good.
+async fn mend(request: Request) -> Result<Request> {
+    let (request, body) = request.into_parts();
+    let mended = lenient_json::mend(&body::admitted(body).await?).into_owned();
+    Ok(Request::from_parts(request, mended.into()))
 }

@@ -13,14 +13,13 @@ use axum::{Json, Router};
 use serde_json::Value;
 
 use super::{credentials, input, verdicts};
-use crate::access::capability::CAPABILITY;
 use crate::access::envelope::ATTESTATION;
 use crate::access::{Access, Caller, Surface, attestation};
 use crate::app::{App, Method, Op};
-use crate::catalog::{self, API, FORMAT, Format, IDEMPOTENCY_KEY, REPLAYED, TENANT};
+use crate::catalog::{self, API, FORMAT, Format, IDEMPOTENCY_KEY, REPLAYED};
 use crate::error::{Error, Result};
 use crate::governance::is_held;
-use crate::model::{Object, cut};
+use crate::model::Object;
 
 pub const REPLAYED_HEADER: HeaderName = HeaderName::from_static("idempotent-replayed");
 
@@ -72,9 +71,7 @@ async fn read_input(app: &App, op: &Op, request: &mut Parts, body: Body) -> Resu
     let body = if op.access == Access::Public { Body::empty() } else { body };
     let body = super::body::admitted(body).await?;
     let input = input::gather(op, request, body.clone().into()).await?;
-    if op.is_strict {
-        refuse_unknown_fields(op, &input)?;
-    }
+
     if op.is_a_verdict {
         let mac = verdicts::verified_mac(
             &app.config,
@@ -112,16 +109,6 @@ async fn read_input(app: &App, op: &Op, request: &mut Parts, body: Body) -> Resu
         }
     }
     Ok(input)
-}
-
-fn refuse_unknown_fields(op: &Op, input: &Object) -> Result<()> {
-    let is_known = |name: &str| {
-        [ATTESTATION, CAPABILITY, TENANT].contains(&name)
-            || op.fields().any(|(field, _)| field == name)
-            || op.aliases.iter().any(|(old, _)| *old == name)
-    };
-    let unknown = input.keys().find(|name| !is_known(name));
-    unknown.map_or(Ok(()), |name| Err(Error::invalid(cut(name, 64), "is an unknown field")))
 }
 
 async fn answer(State(Endpoint { app, .. }): State<Endpoint>, mut request: Parts) -> Result<Response> {

@@ -34,6 +34,7 @@ pub fn ops() -> Vec<Op> {
             "List a topic's memories, and those of them that may disagree",
             list,
         )
+        .reads_a_project()
         .route(Method::Get, "/contradictions")
         .command("contradictions", &[])
         .example(json!({ "topic": "prices", "namespace": "shop/billing" })),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::pieces::{self, READING, TierLocked};
-use super::{tagging, title_for};
+use super::tagging;
 use crate::access::Access;
 use crate::access::attestation::Authoring;
 use crate::app::{AnyJson, Call, Method, Op};
@@ -18,7 +18,7 @@ use crate::memory::draft::Draft;
 use crate::memory::filters::Filters;
 use crate::memory::hits::best;
 use crate::memory::{embedding, kinds, writing};
-use crate::model::{Audience, Family, Kind, Memory, OnConflict, Scope, rules, secrets, words};
+use crate::model::{Audience, Family, Kind, Memory, OnConflict, Scope, rules, words};
 use crate::search::{Filter, Query, similar};
 
 const SEARCHED: usize = 20;
@@ -119,8 +119,7 @@ async fn ingest(call: Call, input: Ingest) -> Result<Ingestion> {
     let authorship = Authorship::of_composition(&call, "ingest_multistep").await?;
     let Some(assistant) = Assistant::of(&call) else { return Ok(Ingestion::Locked(TierLocked::of(&call))) };
 
-    let title = title_for(&secrets::fit_to_store(&input.content)).to_owned();
-    let write = json!({ "title": title, "content": input.content, "namespace": input.namespace });
+    let write = json!({ "content": input.content, "namespace": input.namespace });
     let draft = Draft { on_conflict: OnConflict::Version, ..Draft::composed(&call, write, authorship)? };
     let authorship = draft.authorship.alongside();
     let source = writing::commit(&call, MemoryChange::create(&call.caller, draft)).await?.memory;

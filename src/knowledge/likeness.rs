@@ -16,6 +16,42 @@ pub const MAX_NEIGHBOURS: usize = 11;
 const RELATED: f32 = 0.3;
 const NEGATIONS: [&str; 7] = ["no", "not", "never", "none", "nor", "cannot", "without"];
 
+/// Rival words. Texts that each have another of one set say different things, however alike they are otherwise.
+const OPPOSITES: [&[&str]; 22] = [
+    &["before", "after"],
+    &["on", "off"],
+    &["true", "false"],
+    &["always", "sometimes"],
+    &["above", "below"],
+    &["over", "under"],
+    &["more", "less", "fewer"],
+    &["min", "max"],
+    &["minimum", "maximum"],
+    &["first", "last"],
+    &["allow", "deny", "forbid", "block", "reject"],
+    &["enable", "disable"],
+    &["include", "exclude"],
+    &["increase", "decrease"],
+    &["start", "stop"],
+    &["open", "close"],
+    &["public", "private"],
+    &["required", "optional"],
+    &["add", "remove"],
+    &["pass", "fail"],
+    &["read", "write"],
+    &["up", "down"],
+];
+/// Each turns a word into its opposite.
+const NEGATING_PREFIXES: [&str; 7] = ["un", "non", "dis", "de", "in", "im", "a"];
+/// Texts that are the same but for so many words in one place state a choice between those.
+const MAX_SWAPPED_WORDS: usize = 2;
+const ARTICLES: [&str; 3] = ["a", "an", "the"];
+
+/// A word as it is compared. Stop words count, since `before` and `off` are among them.
+fn stem_hash(word: &str) -> u32 {
+    hash_of(substance(word).into_iter().reduce(|whole, part| whole + &part).as_deref().unwrap_or(word)) as u32
+}
+
 pub fn hash_of(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -34,14 +70,22 @@ pub struct Sketch {
     /// The terms of its numbers and names.
     particulars: Vec<u32>,
     negations: usize,
+    /// Its words in order, without articles.
+    words: Vec<u32>,
+    /// What its words would be without a negating prefix.
+    negated: Vec<u32>,
 }
 
 impl Sketch {
     pub fn of(group: u64, text: &str) -> Self {
         let (mut particulars, mut negations) = (BTreeSet::new(), 0);
+        let (mut words, mut negated) = (Vec::new(), Vec::new());
         for word in text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())) {
             let plain = word.to_lowercase().replace('’', "'");
             negations += usize::from(NEGATIONS.contains(&&*plain) || plain.ends_with("n't"));
+            words.extend((!plain.is_empty() && !ARTICLES.contains(&&*plain)).then(|| stem_hash(&plain)));
+            let bare = NEGATING_PREFIXES.iter().filter_map(|prefix| plain.strip_prefix(prefix));
+            negated.extend(bare.filter(|rest| rest.len() > 3).map(stem_hash));
             if word.contains(char::is_numeric) {
                 particulars.insert(plain);
             } else if word.starts_with(char::is_uppercase) {
@@ -49,7 +93,7 @@ impl Sketch {
             }
         }
         let terms = substance(text).into_iter().chain(particulars.iter().cloned()).collect();
-        Self { group, terms: hashed(terms), particulars: hashed(particulars), negations }
+        Self { group, terms: hashed(terms), particulars: hashed(particulars), negations, words, negated }
     }
 
     fn has(&self, term: &u32) -> bool {
@@ -61,10 +105,39 @@ impl Sketch {
         shared as f32 / (self.terms.len() + other.terms.len() - shared).max(1) as f32
     }
 
-    /// Whether one has a number or name in the place of the other's, or denies what the other says.
+    /// Whether one has a word, number or name in the place of the other's, or denies what the other says.
     pub fn disagrees_with(&self, other: &Self) -> bool {
         let adds_to = |one: &Self, other: &Self| !one.particulars.iter().all(|term| other.has(term));
-        self.negations != other.negations || (adds_to(self, other) && adds_to(other, self))
+        self.negations != other.negations
+            || (adds_to(self, other) && adds_to(other, self))
+            || self.has_an_opposite_of(other)
+            || other.has_an_opposite_of(self)
+            || self.swaps_words_of(other)
+    }
+
+    fn has_an_opposite_of(&self, other: &Self) -> bool {
+        static SETS: std::sync::LazyLock<[Vec<u32>; OPPOSITES.len()]> = std::sync::LazyLock::new(|| {
+            OPPOSITES.map(|set| set.iter().map(|word| stem_hash(word)).collect())
+        });
+        let only_in =
+            |one: &Self, not: &Self, word: &u32| one.words.contains(word) && !not.words.contains(word);
+        self.negated.iter().any(|word| only_in(other, self, word))
+            || SETS.iter().any(|set| {
+                set.iter().any(|word| only_in(self, other, word))
+                    && set.iter().any(|word| only_in(other, self, word))
+            })
+    }
+
+    /// As `primary` for `replica`, or `app before db` for `db before app`.
+    fn swaps_words_of(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.words, &other.words);
+        let start = own.iter().zip(theirs).take_while(|(a, b)| a == b).count();
+        let end =
+            own[start..].iter().rev().zip(theirs[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let (own, theirs) = (&own[start..own.len() - end], &theirs[start..theirs.len() - end]);
+        let are_few = |words: &[u32]| (1..=MAX_SWAPPED_WORDS).contains(&words.len());
+        let differences = own.iter().zip(theirs).filter(|(a, b)| a != b).count();
+        (are_few(own) && are_few(theirs)) || (own.len() == theirs.len() && differences == 2)
     }
 
     fn least_hashes(&self) -> [u32; ROUNDS] {

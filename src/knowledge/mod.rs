@@ -26,7 +26,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::access::Caller;
-use crate::model::{Fields, Kind, Memory, Page, Time, cut, is_internal};
+use crate::model::{Fields, Kind, Memory, Page, Time, is_internal};
 
 /// Shorter texts give a model nothing to go on.
 const MIN_CONTENT_BYTES: usize = 50;
@@ -63,11 +63,4 @@ fn note_in(fields: &mut Fields, key: &str, item: &str) {
     if let Some(items) = list.as_array_mut().filter(|items| !items.contains(&json!(item))) {
         items.push(item.into());
     }
-}
-
-/// The start of its first line.
-pub fn title_for(text: &str) -> &str {
-    let line = text.trim().lines().next().unwrap_or_default();
-    let start = cut(line, 80);
-    start.rsplit_once(' ').filter(|_| start != line).map_or(start, |(words, _)| words).trim()
 }

@@ -78,6 +78,9 @@ struct Offloaded {
     namespace: String,
     /// The memory that holds it, to share or delete.
     memory_id: String,
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
 }
 
 async fn offload(call: Call, Offload { mut content, namespace, ttl_seconds }: Offload) -> Result<Offloaded> {
@@ -120,7 +123,14 @@ async fn offload(call: Call, Offload { mut content, namespace, ttl_seconds }: Of
     }
     let Memory { id: memory_id, state, .. } = bundle.commit(&call).await?.remove(0);
     let stored_at = state.fields.created_at.instant.into();
-    Ok(Offloaded { ref_id: label.ref_id, content_sha256: label.sha256, stored_at, namespace, memory_id })
+    Ok(Offloaded {
+        ref_id: label.ref_id,
+        content_sha256: label.sha256,
+        stored_at,
+        namespace,
+        memory_id,
+        expires_at: state.fields.expires_at,
+    })
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -73,7 +73,12 @@ impl Subject {
         let mut found = reflection::matching(call, &Query::everything(), self.namespace.clone()).await?;
         found.retain(|it| it.fields().entity_id.as_ref() == Some(&self.entity_id));
         found.extend(
-            reflection::matching(call, &Query::all_words(&self.entity_id), self.namespace.clone()).await?,
+            reflection::matching(
+                call,
+                &Query::all_words_and_operators(&self.entity_id),
+                self.namespace.clone(),
+            )
+            .await?,
         );
         found.sort_by_cached_key(|it| (Reverse(it.fields().created_at.instant), it.id.clone()));
         found.dedup_by(|a, b| a.id == b.id);

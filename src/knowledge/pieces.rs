@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::title_for;
 use crate::app::Call;
 use crate::assistant::{self, Assistant, Prompt};
 use crate::config::FeatureTier;
@@ -83,7 +82,7 @@ pub async fn draft(
     metadata.retain(|key, _| !matches!(&**key, "scope" | Carrier::LABEL));
     metadata.insert(SOURCE_KEY.to_owned(), source.id.clone().into());
     let write = json!({
-        "title": title_for(piece), "content": piece, "namespace": fields.namespace, "tier": fields.tier, "tags": fields.tags,
+         "content": piece, "namespace": fields.namespace, "tier": fields.tier, "tags": fields.tags,
         "priority": fields.priority, "citations": fields.citations, "entity_id": fields.entity_id, "kind": Kind::Observation,
         "source_uri": format!("doc:{}", source.id), "source_span": text.find(piece), "metadata": metadata,
     });
@@ -94,7 +93,8 @@ pub async fn draft(
             (fields.confidence, fields.confidence_source);
     }
     if fields.carrier().is_none() {
-        (draft.fields.source, draft.fields.expires_at) = (fields.source.clone(), fields.expires_at);
+        draft.fields.source.clone_from(&fields.source);
+        (draft.fields.expires_at, draft.fields.expiry_source) = (fields.expires_at, fields.expiry_source);
     }
     confidence::assess(call, &mut draft.fields).await.map(|()| draft)
 }

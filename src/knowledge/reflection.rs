@@ -109,7 +109,8 @@ struct Grounds {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 struct Insight {
-    title: String,
+    /// By default, the start of the text.
+    title: Option<String>,
     content: String,
     /// The first source's by default.
     namespace: Option<String>,
@@ -134,6 +135,9 @@ struct Reflected {
     namespace: String,
     /// It has no reader whom a source keeps out.
     scope: Scope,
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<crate::model::Time>,
     /// The persona that the policy had made anew.
     #[serde(skip_serializing_if = "Option::is_none")]
     persona_id: Option<String>,
@@ -177,6 +181,7 @@ async fn reflect(mut call: Call, With(grounds, mut insight): With<Grounds, Insig
         reflection_depth: depth,
         reflects_on: sources.into_iter().map(|source| source.id).collect(),
         scope: reflection.fields().scope(),
+        expires_at: reflection.fields().expires_at,
         namespace: reflection.state.fields.namespace,
         id: reflection.id,
         setback,

@@ -26,7 +26,7 @@ async fn candidates(call: &Call, new: &Fields, readers: &Audience) -> Result<Vec
     let found =
         best(call, &Query::any_word(&format!("{}\n{}", new.title, new.content)), &filter, SEARCHED).await?;
     let is_a_sibling = |other: &Memory| {
-        other.fields().title != new.title
+        !other.fields().has_text_of(new)
             && Audience::of(other) == *readers
             && is_a_plain_note(&call.caller, other)
     };

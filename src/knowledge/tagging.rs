@@ -28,6 +28,7 @@ pub fn ops() -> Vec<Op> {
             .command("auto-tag", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new("suggest_tags", Access::Read, "Have the LLM suggest tags, and change nothing", suggest_tags)
+            .excluding(&[("memory_id", &["title", "content"])])
             .route(Method::Post, "/auto_tag")
             .command("suggest-tags", &[])
             .example(json!({ "memory_id": EXAMPLE_ID })),

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::carried;
 use super::pieces::{self, Locator};
-use super::{carried, title_for};
 use crate::access::Access;
 use crate::access::attestation::Authoring;
 use crate::app::{Call, Method, Op};
@@ -18,6 +18,7 @@ use crate::memory::derivation::Bundle;
 use crate::memory::draft::{DEFAULT_PRIORITY, Draft};
 use crate::memory::{EXAMPLE_ID, find_live};
 use crate::model::rules::{self, MAX_CONTENT_BYTES};
+use crate::model::title_for;
 use crate::model::{Carrier, Family, Kind, Memory, Relation, Span, Tier, Time, cut};
 
 const MAX_BYTES: usize = 8 << 20;
@@ -27,7 +28,8 @@ const PREVIEW_BYTES: usize = 1000;
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("transcript_store", Access::Write, "Store a conversation, for `replay`", store)
-            .route(Method::Post, "/transcripts")
+            .in_a_project()
+.route(Method::Post, "/transcripts")
             .created()
             .authoring(Authoring::Edits)
             .in_a_project()
@@ -111,7 +113,8 @@ async fn store(
     .await?;
 
     let preview = carried::preview("A transcript, which `replay` reads. It starts:", &content, PREVIEW_BYTES);
-    let first_words = preview.split_once("\n\n").map_or("Transcript", |(_, start)| title_for(start));
+    let first_words =
+        &preview.split_once("\n\n").map_or("Transcript".to_owned(), |(_, start)| title_for(start));
     let write = json!({
         "title": title.as_deref().unwrap_or(first_words), "content": preview, "namespace": namespace,
         "tier": Tier::Long, "kind": Kind::Conversation, "priority": 1,

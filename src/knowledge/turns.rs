@@ -18,6 +18,7 @@ use crate::memory::hits::best;
 use crate::model::{
     Family, Kind, Memory, Object, TenantId, Tier, Time, digest, members, rules, uuid_from, words,
 };
+use crate::records::memories;
 use crate::records::revisions;
 use crate::search::{Filter, Query};
 
@@ -42,7 +43,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct Turn {
-    /// With the index, it names the turn.
+    /// With the index and the namespace, it names the turn.
     host_session_id: String,
     host_turn_index: u32,
     /// Such as `user` or `assistant`.
@@ -75,7 +76,7 @@ words! {
 #[derive(Serialize, ToSchema)]
 struct Captured {
     memory_id: String,
-    /// Whether it was stored before. If so, nothing has changed.
+    /// Whether it was stored before. If so, nothing has changed. Another text for that turn is kept beside it.
     dedup_hit: bool,
     layer: &'static str,
     /// Of this request.
@@ -104,25 +105,24 @@ impl Turn {
             .map_err(|_| attestation::failed("the host's signature is not over this turn"))
     }
 
-    /// The same at every site, and another for each principal, so that none can take a turn's place.
-    fn id(&self, TenantId(tenant): TenantId, principal: &str) -> String {
-        let parts = [
-            tenant.as_bytes(),
-            principal.as_bytes(),
-            self.host_session_id.as_bytes(),
-            &self.host_turn_index.to_be_bytes(),
-        ];
-        uuid_from(digest("ai-memory/turn/v1", &parts))
+    /// The same at every site, and another for each principal, so that none can take a turn's place. Stored turns
+    /// may have an id that leaves out the namespace, and that comes second.
+    fn ids(&self, TenantId(tenant): TenantId, principal: &str, namespace: &str) -> [String; 2] {
+        let (session, index) = (self.host_session_id.as_bytes(), self.host_turn_index.to_be_bytes());
+        let parts = [tenant.as_bytes(), principal.as_bytes(), session, &index, namespace.as_bytes()];
+        [&parts[..], &parts[..4]].map(|parts| uuid_from(digest("ai-memory/turn/v1", parts)))
     }
 
     fn into_write(mut self) -> Value {
         let (session, index, host) =
             (&self.host_session_id, self.host_turn_index, self.host_kind.as_deref().unwrap_or("unknown"));
-        let own = members(json!({
-            "session_id": session, "host_turn_index": index, "role": self.role, "host_kind": host, "host_version": self.host_version,
-            "tool_calls": self.tool_calls, "timestamp_iso": self.timestamp_iso,
-            "host_signature_b64": self.host_signature_b64, "host_pubkey_b64": self.host_pubkey_b64,
-        }));
+        let mut own = members(
+            json!({ "host_turn_index": index, "role": self.role, "host_kind": host, "host_version": self.host_version,
+                "tool_calls": self.tool_calls, "timestamp_iso": self.timestamp_iso,
+                "host_signature_b64": self.host_signature_b64, "host_pubkey_b64": self.host_pubkey_b64,
+            }),
+        );
+        own.extend(crate::model::Turn { conversation: session.clone(), position: Some(index) }.as_metadata());
         self.metadata.retain(|key, _| !own.contains_key(key));
         self.metadata.extend(own.into_iter().filter(|(_, value)| !value.is_null()));
         json!({
@@ -139,19 +139,30 @@ async fn capture(call: Call, turn: Turn) -> Result<Captured> {
     rules::text("role", &turn.role, 64)?;
     turn.host_kind.iter().try_for_each(|kind| rules::text("host_kind", kind, 64))?;
     let (attest_level, dry_run) = (turn.attestation(&call)?, turn.dry_run);
-    let (authorship, memory_id) = (
-        Authorship::of_composition(&call, "capture_turn").await?,
-        turn.id(call.caller.tenant, &call.caller.principal),
-    );
+    let authorship = Authorship::of_composition(&call, "capture_turn").await?;
+    let namespace = turn.namespace.clone().unwrap_or_else(|| call.app.config.storage.namespace().to_owned());
+    let ids = turn.ids(call.caller.tenant, &call.caller.principal, &namespace);
+    let dated = crate::memory::foreign::if_past(turn.timestamp_iso);
     let mut draft = Draft {
-        id: Some(memory_id.clone()),
+        id: Some(ids[0].clone()),
+        dated,
         shares_title: true,
         ..Draft::composed(&call, turn.into_write(), authorship)?
     };
     draft.fields.source = SOURCE.to_owned();
     // One that was deleted counts too, and so stays deleted.
-    let mut dedup_hit =
-        !revisions::origins(&mut call.read().await?, std::slice::from_ref(&memory_id)).await?.is_empty();
+    let known = revisions::origins(&mut call.read().await?, &ids).await?;
+    let stored = known
+        .get_key_value(&ids[0])
+        .or(known.get_key_value(&ids[1]).filter(|(_, it)| it.born_in == namespace));
+    let (mut dedup_hit, mut memory_id) = (stored.is_some(), stored.map_or(&ids[0], |(id, _)| id).clone());
+    if dedup_hit && was_captured_with_another_text(&call, &memory_id, &draft).await? {
+        // A host sends that when an answer is generated again, or a prompt is edited.
+        memory_id =
+            uuid_from(digest("ai-memory/turn/v1", &[memory_id.as_bytes(), draft.fields.content.as_bytes()]));
+        dedup_hit = !revisions::origins(&mut call.read().await?, &[memory_id.clone()]).await?.is_empty();
+        draft.id = Some(memory_id.clone());
+    }
     if !dedup_hit && !dry_run {
         let mut bundle = Bundle::default();
         bundle.create(&call.caller, draft);
@@ -169,12 +180,21 @@ async fn capture(call: Call, turn: Turn) -> Result<Captured> {
     })
 }
 
+/// An edit that was made here since does not count, or sending the turn again would bring its old text back.
+async fn was_captured_with_another_text(call: &Call, id: &str, draft: &Draft) -> Result<bool> {
+    let stored = memories::load(&mut call.read().await?, &[id.to_owned()]).await?;
+    Ok(stored.iter().map(Memory::fields).any(|it| it.version == 1 && it.content != draft.fields.content))
+}
+
 /// For a captured turn, the turns of its session that the caller sees, in order.
 pub(super) async fn session_of(call: &Call, turn: &Memory) -> Result<Vec<Memory>> {
     let Some(source_uri) = turn.fields().source_uri.clone().filter(|_| turn.fields().source == SOURCE) else {
         return Ok(Vec::new());
     };
-    let filter = Filter { source_uri: Some(source_uri), ..Filters::default().for_index(call)? };
+    let filter = Filter {
+        source_uri: Some(source_uri),
+        ..Filters::in_namespace(Some(turn.fields().namespace.clone())).for_index(call)?
+    };
     let found = best(call, &Query::everything(), &filter, MAX_TURNS_REPLAYED)
         .await?
         .into_iter()

@@ -145,7 +145,9 @@ async fn read(mut response: Response) -> Result<Value, Setback> {
 /// Seconds, or a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until = |time: SystemTime| time.duration_since(SystemTime::now()).unwrap_or_default();
+    let until = |time: SystemTime| {
+        time.duration_since(crate::model::Time::now().as_timestamp().into()).unwrap_or_default()
+    };
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.or_else(|| httpdate::parse_http_date(text).ok().map(until))
 }

@@ -9,14 +9,13 @@ You have a memory that lasts between sessions and that your team's other agents 
 
 1. Recall first. Call memory_recall when a session starts, and before you answer anything about \
 earlier work, decisions or preferences.
-2. Store what will matter again. When the user corrects you, call memory_store with tier \"long\" and \
+2. Store what will matter again. When the user corrects you, call memory_store with \
 priority 9.
 3. Results come as TOON, a table with one memory per line. Pass format \"json\" to get every field.
-4. Tiers set lifetimes: short lasts 6 hours, mid 7 days and long for good. Being recalled extends a \
-memory, and five recalls make a mid memory long.
-5. A title names a memory in its namespace. To update one, store under the same title with \
-on_conflict \"merge\". Its earlier text stays in its history.
-6. Always give a namespace, usually the project's name.
+4. A memory lasts, unless you give it the tier short (6 hours) or mid (7 days), or ttl_secs.
+5. Another text under the same title is kept beside the first, and ranks before it. To replace a \
+memory's text, call memory_update.
+6. In a repository, leave the namespace out, and that project's is used. Elsewhere, give the project's name.
 7. Call memory_capabilities once to learn which other tools you may call.
 8. Add a few tags, so that memories can be filtered later.
 

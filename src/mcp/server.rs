@@ -63,6 +63,7 @@ impl Server {
     async fn run(&self, op: &Op, arguments: Object, context: &RequestContext<RoleServer>) -> Result<String> {
         let mut input: Object =
             arguments.into_iter().map(|(field, value)| (field.clone(), op.coerce(&field, value))).collect();
+        drop_blanks(op.input_schema(), &mut input);
         let format = match input.get(FORMAT).and_then(Value::as_str) {
             // A table has no place for the parts of a score.
             None if input.get("explain").is_some_and(|asked| asked == true || asked == "true") => {
@@ -71,7 +72,10 @@ impl Server {
             None => Format::ToonCompact,
             Some(name) => name.parse().unwrap_or(Format::Json),
         };
-        input.remove(FORMAT);
+        // Clients of ai-memory 0.10 send it to every tool.
+        if !op.has_field(FORMAT) {
+            input.remove(FORMAT);
+        }
         if op.name == "capabilities" {
             input.entry("profile").or_insert_with(|| self.profile.to_string().into());
         }
@@ -85,6 +89,19 @@ impl Server {
             make_room(text.len(), !op.writes())?;
         }
         Ok(text)
+    }
+}
+
+/// Models fill an optional argument that they do not mean to give with an empty text, in rows too.
+fn drop_blanks(schema: &Object, input: &mut Object) {
+    let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    input.retain(|field, value| value != "" || required.iter().any(|name| name == field));
+    for (field, value) in input {
+        let row_schema =
+            schema["properties"][field]["items"].as_object().filter(|it| it.contains_key("properties"));
+        if let Some((row_schema, rows)) = row_schema.zip(value.as_array_mut()) {
+            rows.iter_mut().filter_map(Value::as_object_mut).for_each(|row| drop_blanks(row_schema, row));
+        }
     }
 }
 

@@ -32,7 +32,7 @@ impl Session {
 pub fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
     let refusal = |id: &Value, code: ErrorCode, message: String| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } });
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let mut message: Value = serde_json::from_slice(bytes)
+    let mut message: Value = serde_json::from_slice(&crate::model::lenient_json::mend(bytes))
         .map_err(|why| refusal(&Value::Null, ErrorCode::PARSE_ERROR, format!("parse error: {why}")))?;
     let id = message["id"].clone();
     if message["method"] == "initialize" {

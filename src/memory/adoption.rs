@@ -144,7 +144,7 @@ impl Work<'_> {
         }
         let (namespace, title) = (&state.fields.namespace, &state.fields.title);
         match (holder, self.adoption.on_conflict) {
-            (None, _) => {}
+            (None, _) | (_, OnConflict::Keep) => {}
             (Some(_), OnConflict::Version) => {
                 state.fields.title =
                     self.ledger.free_title(self.commit.conn(), self.caller, namespace, title).await?
@@ -154,7 +154,7 @@ impl Work<'_> {
             }
             (Some(holder), _) => {
                 return Err(Error::conflict(format!(
-                    "{} has its title; on_conflict=version keeps both",
+                    "{} has its title; on_conflict=keep keeps both",
                     holder.id
                 )));
             }
@@ -183,7 +183,9 @@ impl Work<'_> {
         if changed_at.is_none_or(|changed_at| changed_at <= known.updated_at) {
             return Ok(false);
         }
-        if self.in_the_way(&known.id, &newcomer.state).await?.is_some() {
+        if self.adoption.on_conflict != OnConflict::Keep
+            && self.in_the_way(&known.id, &newcomer.state).await?.is_some()
+        {
             (fields.namespace, fields.title) =
                 (known.fields().namespace.clone(), known.fields().title.clone());
         }
@@ -206,7 +208,10 @@ impl Work<'_> {
         let (Memory { id, mut state, .. }, fields) = (holder, newcomer.state.fields.clone());
         let (is_news, born_in) = (state.fields.content != fields.content, state.born_in.clone());
         if is_news {
-            let draft = Draft::new(fields, Authorship::of_copy(), self.adoption.app.config.ttl);
+            let draft = Draft {
+                on_conflict: OnConflict::Merge,
+                ..Draft::new(fields, Authorship::of_copy(), self.adoption.app.config.ttl)
+            };
             draft.merge_into(&mut state.fields, Time::now());
             (state.signed_by, state.fields.version) = (None, state.fields.version + 1);
             self.revise(&id, state, None, &newcomer.files).await?;

@@ -28,18 +28,13 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Get, "/archive")
             .tool(Family::Archive)
             .command("archive list", &[]),
-        Op::new(
-            "archive_restore",
-            Access::Write,
-            "Bring a memory back from the archive, with no expiry",
-            restore,
-        )
-        .route(Method::Post, "/archive/{id}/restore")
-        .holdable()
-        .tool(Family::Archive)
-        .command("archive restore", &["id"])
-        .says("restored {id}")
-        .example(json!({ "id": EXAMPLE_ID })),
+        Op::new("archive_restore", Access::Write, "Bring a memory back from the archive", restore)
+            .route(Method::Post, "/archive/{id}/restore")
+            .holdable()
+            .tool(Family::Archive)
+            .command("archive restore", &["id"])
+            .says("restored {id}")
+            .example(json!({ "id": EXAMPLE_ID })),
         Op::new("archive_purge", Access::Write, "Erase archived memories for good", purge)
             .route(Method::Delete, "/archive")
             .tool(Family::Archive)
@@ -168,6 +163,9 @@ struct Purge {
     older_than_days: Option<u32>,
     /// Only this namespace.
     namespace: Option<String>,
+    /// Erase the whole archive. It takes this or a filter.
+    #[serde(default)]
+    all: bool,
     /// Count them, and change nothing.
     #[serde(default)]
     dry_run: bool,
@@ -181,6 +179,9 @@ struct Purged {
     dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     would_purge: Option<usize>,
+    /// How many were kept because another site's edit of them is not resolved yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept_in_conflict: Option<usize>,
     /// `admin` if every owner's rows were reached, else `caller`.
     owner_scope: &'static str,
     #[serde(flatten)]
@@ -189,6 +190,13 @@ struct Purged {
 
 async fn purge(call: Call, input: Purge) -> Result<Purged> {
     input.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    let is_bounded =
+        input.all || input.dry_run || input.namespace.is_some() || input.older_than_days.is_some();
+    rules::require(
+        is_bounded,
+        "all",
+        "give it to erase the whole archive, or else older_than_days or namespace",
+    )?;
     // A recall that has not been folded yet may be keeping a memory alive.
     call.app.fold_accesses(call.caller.tenant).await?;
     let (caller, now) = (call.caller.overseeing(), Time::now());
@@ -198,8 +206,9 @@ async fn purge(call: Call, input: Purge) -> Result<Purged> {
         input.older_than_days.map(|days| now.minus_days(days)),
     );
     let (mut pages, mut found, mut purged) = (memories::Pages::of(due, ROWS_PER_COMMIT), 0, 0);
-    let mut refusals = Refusals::default();
-    while let Some(page) = pages.next(call.read().await?).await? {
+    let (mut refusals, mut in_conflict) = (Refusals::default(), 0);
+    while let Some(mut page) = pages.next(call.read().await?).await? {
+        in_conflict += page.extract_if(.., |memory| memory.rivals.is_some()).count();
         found += page.len();
         if input.dry_run {
             continue;
@@ -215,6 +224,7 @@ async fn purge(call: Call, input: Purge) -> Result<Purged> {
         refusals,
         dry_run: input.dry_run,
         would_purge: input.dry_run.then_some(found),
+        kept_in_conflict: (in_conflict > 0).then_some(in_conflict),
         owner_scope: if caller.sees_all() { "admin" } else { "caller" },
     })
 }

@@ -1,9 +1,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::sync::LazyLock;
 use utoipa::ToSchema;
 
 use super::authorship::Notary;
 use super::change::MemoryChange;
+use super::change::StoreAction;
 use super::draft::NewMemory;
 use super::store::{self, Stored};
 use super::writing;
@@ -11,6 +13,7 @@ use super::{embedding, enrichment};
 use crate::access::Access;
 use crate::access::attestation::Authoring;
 use crate::access::capability::CAPABILITY;
+use crate::app::KnownFields;
 use crate::app::{Call, Input, Method, Op, take_signed};
 use crate::error::{Code, Error, Result};
 use crate::governance::{self, Held};
@@ -25,9 +28,10 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Post, "/memories/bulk")
             .authoring(Authoring::Creates)
             .rows("memories")
+            .lenient_in(&["memories"])
             .tool(Family::Other)
             .command("bulk", &["memories"])
-            .says("stored {created} memories, {merged} of them merged into a memory with the same title")
+            .says("stored {created} memories, {merged} of them by merging; {known} were there already")
             .example(json!({ "memories": [
                 { "title": "Deploy day", "content": "We deploy on Tuesdays." },
                 { "title": "On call", "content": "The rota changes on Mondays." },
@@ -37,7 +41,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct Bulk {
-    /// Each as for a single store, and signed as one. `on_conflict` is `merge` by default.
+    /// Each as for a single store, and signed as one. `on_conflict` is `keep` by default.
     #[schema(value_type = Vec<NewMemory>)]
     memories: Vec<Value>,
 }
@@ -48,6 +52,8 @@ struct BulkStored {
     created: usize,
     /// How many of those went into a memory that had their title.
     merged: usize,
+    /// How many other rows repeated a memory of the caller's, and so added none.
+    known: usize,
     ids: Vec<String>,
     /// One for each row, in order.
     results: Vec<RowResult>,
@@ -120,13 +126,16 @@ async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
     let mut answer = BulkStored {
         created: 0,
         merged: 0,
+        known: 0,
         ids: Vec::new(),
         results: Vec::new(),
         errors: Vec::new(),
         pending: Vec::new(),
     };
     for (index, result) in results {
-        answer.merged += usize::from(result.as_ref().is_ok_and(|changed| changed.merged));
+        let action = result.as_ref().ok().map(|changed| changed.action);
+        answer.merged += usize::from(action == Some(StoreAction::Merged));
+        answer.known += usize::from(action == Some(StoreAction::Known));
         let stored = match result {
             Ok(changed) => {
                 if enrichment::atomise_mode(&call, &changed.memory) != AtomiseMode::Off {
@@ -154,12 +163,12 @@ async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
             }
         });
     }
-    Ok(BulkStored { created: answer.ids.len(), ..answer })
+    Ok(BulkStored { created: answer.ids.len() - answer.known, ..answer })
 }
 
 fn row_defaults(call: &Call) -> Object {
-    let source = store::defaults(call.caller.surface, &call.caller.agent)["source"].clone();
-    members(json!({ "on_conflict": "merge", "source": source }))
+    let source = store::defaults(call.caller.surface)["source"].clone();
+    members(json!({ "on_conflict": "keep", "source": source }))
 }
 
 /// A row waits as a single store. What was signed cannot be added to, so its defaults wait beside it.
@@ -177,6 +186,9 @@ async fn prepare(call: &Call, notary: &mut Notary<'_>, row: &Value) -> Result<Me
         row.as_object().cloned().ok_or_else(|| Error::invalid("memories", "each row must be an object"))?;
     rules::no_nul(&row)?;
     let signed = take_signed(&mut row)?;
+    // `force` skips a search for duplicates, which a bulk store never makes.
+    static SCHEMA: LazyLock<Object> = LazyLock::new(|| NewMemory::describe().flat());
+    KnownFields { schema: &SCHEMA, others: &["force"], lenient_in: &[] }.check(&row)?;
     fill_in(&mut row, row_defaults(call));
     let (writer, draft) = NewMemory::decode(&row)?.prepare(call, notary, signed).await?;
     Ok(MemoryChange::create(&writer, draft))

@@ -70,8 +70,20 @@ pub enum Alteration {
 pub struct Changed {
     /// As it is now, or as it last was if it was deleted.
     pub memory: Memory,
-    /// Whether a create went into a memory that had its title.
-    pub merged: bool,
+    pub action: StoreAction,
+    /// For a new memory, the ids of the newest few that have its title too.
+    pub namesakes: Vec<String>,
+}
+
+crate::model::words! {
+    /// A new memory was `stored`, or the text was `merged` into one with its title, or it was `known` already.
+    StoreAction { Stored, Merged, Known }
+}
+
+impl Changed {
+    pub fn new(memory: Memory, action: StoreAction) -> Self {
+        Self { memory, action, namesakes: Vec::new() }
+    }
 }
 
 impl Alteration {
@@ -94,8 +106,9 @@ impl Alteration {
 /// What an edit amounts to besides a store. Moving a memory away, or having it expire sooner, removes it.
 pub(super) fn implied_acts(config: &Config, before: &Fields, after: &Fields) -> Vec<Act> {
     let ends_sooner = after.expires_at.is_some_and(|end| before.expires_at.is_none_or(|old| end < old));
+    let now_lasts = before.expires_at.is_some() && after.expires_at.is_none();
     let acts = [
-        (Act::Promote, after.tier > before.tier),
+        (Act::Promote, after.tier > before.tier || now_lasts),
         (Act::Archive, ends_sooner || after.namespace != before.namespace),
         (Act::Delete, ends_sooner && !config.storage.archives()),
     ];
@@ -116,7 +129,9 @@ impl MemoryChange {
 
     /// For a memory that was chosen by what it says, and so must be left alone if that has changed.
     pub fn alter_unchanged(caller: &Caller, memory: &Memory, how: Alteration) -> Self {
-        let expected = Expected { version: None, revision: Some(memory.revision.clone()) };
+        // A peer's edit that is merged in changes the version, and may leave the head revision.
+        let expected =
+            Expected { version: Some(memory.fields().version), revision: Some(memory.revision.clone()) };
         Self { caller: caller.clone(), action: Action::Alter { id: memory.id.clone(), expected, how } }
     }
 

@@ -1,6 +1,7 @@
 //! What becomes of one change to a memory.
 
 use super::authorship::Authorship;
+use super::change::StoreAction;
 use super::change::{Action, Alteration, Changed, Expected, MemoryChange, implied_acts};
 use super::draft::Draft;
 use super::hooked;
@@ -14,14 +15,15 @@ use crate::error::{Code, Error, Result};
 use crate::governance::{self, Deed};
 use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{
-    Act, Archival, Attachment, Audience, Envelope, Fields, HANDED_OVER, INBOXES, Memory, OnConflict,
-    Permission, Proof, Revision, Scope, State, Time, Usage, is_vouched_for, rules,
+    Act, Archival, Attachment, Audience, Envelope, Fields, Memory, OnConflict, Permission, Proof, Revision,
+    Scope, State, Time, Usage, is_vouched_for, rules,
 };
 use crate::records::memories::not_found;
 use crate::records::{self, revisions};
 use crate::telemetry::metrics::Attested;
 
 const MAX_GRANTS: usize = 100;
+const MAX_NAMED: usize = 5;
 
 /// Every method checks first and touches the ledger last.
 pub struct Decision<'a> {
@@ -37,7 +39,7 @@ impl Decision<'_> {
         let changed = match &change.action {
             Action::Create(draft) => self.create(draft).await?,
             Action::Alter { id, expected, how } => {
-                Changed { memory: self.alter(id, expected, how).await?, merged: false }
+                Changed::new(self.alter(id, expected, how).await?, StoreAction::Stored)
             }
         };
         if let Some(proof) = change.proof() {
@@ -54,16 +56,15 @@ impl Decision<'_> {
             let made = || Error::conflict("this was stored before").with("existing_id", id);
             return Err(if draft.id.is_some() { made() } else { attestation::replayed(Some(id)) });
         }
-        let holder = match draft.shares_title {
-            true => None,
-            false => self
-                .ledger
-                .titled(self.commit.conn(), caller, &fields.namespace, &fields.title)
-                .await?
-                .cloned(),
-        };
-        match (holder, draft.on_conflict) {
+        let mut namesakes = Vec::new();
+        match (self.ledger.met_by(self.commit.conn(), caller, draft).await?, draft.on_conflict) {
+            (None, OnConflict::Keep) if !draft.shares_title => {
+                let others =
+                    self.ledger.namesakes(self.commit.conn(), caller, &fields.namespace, &fields.title);
+                namesakes.extend(others.await?.iter().take(MAX_NAMED).map(|other| other.id.clone()));
+            }
             (None, _) => {}
+            (Some(twin), OnConflict::Keep) => return self.merge(draft, twin).await,
             (Some(_), OnConflict::Version) => {
                 fields.title = self
                     .ledger
@@ -79,11 +80,14 @@ impl Decision<'_> {
             (Some(holder), OnConflict::Merge) => {
                 return Err(title_taken(
                     &holder,
-                    "it is another agent's, so choose another title or on_conflict=version",
+                    "it is another agent's, so choose another title or on_conflict=keep",
                 ));
             }
             (Some(holder), OnConflict::Error) => {
-                return Err(title_taken(&holder, "choose another title, or on_conflict=merge or version"));
+                return Err(title_taken(
+                    &holder,
+                    "on_conflict=keep stores this one beside it, and merge replaces its text",
+                ));
             }
         }
 
@@ -129,13 +133,22 @@ impl Decision<'_> {
         )?;
         let usage = Usage { access_count: draft.accesses, last_accessed_at: Some(stamp), kept_until: None };
         self.ledger.inherit_usage(self.commit, caller, &id, usage);
-        Ok(Changed { memory, merged: false })
+        Ok(Changed { memory, action: StoreAction::Stored, namesakes })
     }
 
     async fn merge(&mut self, draft: &Draft, holder: Memory) -> Result<Changed> {
         let (proof, mut merged) = (draft.authorship.kept_proof(), holder.clone());
         draft.merge_into(&mut merged.state.fields, Time::now());
-        merged.state.signed_by = signer(proof);
+        let action =
+            if draft.on_conflict == OnConflict::Keep { StoreAction::Known } else { StoreAction::Merged };
+        // The signature that a text has stands when the same text comes again without one.
+        if action == StoreAction::Merged || proof.is_some() {
+            merged.state.signed_by = signer(proof);
+        }
+        if action == StoreAction::Known && merged.state == holder.state {
+            self.require_signature(holder.fields(), &draft.authorship)?;
+            return Ok(Changed::new(holder, action));
+        }
         if holder.state.owner != self.caller.principal
             && !self.caller.sees_all()
             && Audience::stated_in(&holder.state) != Audience::stated_in(&merged.state)
@@ -152,7 +165,7 @@ impl Decision<'_> {
             implied.iter().filter(|act| !draft.allowed_acts.contains(act)),
         )?;
         self.admit_edit(&holder, &merged, &draft.authorship, implied).await?;
-        Ok(Changed { memory: self.revise(merged, "merge", proof)?, merged: true })
+        Ok(Changed::new(self.revise(merged, "merge", proof)?, action))
     }
 
     /// Checks what an edit would make of a memory.
@@ -224,6 +237,7 @@ impl Decision<'_> {
         match how {
             Alteration::Edit { patch, amendments, authorship, ttl } => {
                 let (proof, old) = (authorship.kept_proof(), before.fields());
+                patch.require_no_lower_tier(old)?;
                 [&**patch]
                     .into_iter()
                     .chain(amendments)
@@ -256,7 +270,10 @@ impl Decision<'_> {
             }
             Alteration::Restore => {
                 self.require_free_title(&state.fields).await?;
-                (state.archived, state.fields.expires_at) = (None, None);
+                state.archived = None;
+                if state.fields.deadline().is_none_or(|deadline| deadline <= now) {
+                    state.fields.expire_by_tier(None);
+                }
                 self.revise_within_quota(&before, memory, "restore").await
             }
             Alteration::Delete | Alteration::Purge | Alteration::Expunge => {
@@ -354,15 +371,19 @@ impl Decision<'_> {
                 "only its owner or an admin may settle who has memory `{id}`"
             )));
         }
-        let version = leaves.iter().map(|(_, leaf)| leaf.state.fields.version).max().unwrap_or_default();
+        let version =
+            leaves.iter().map(|(_, leaf)| leaf.state.fields.version).fold(memory.fields().version, i64::max);
         leaves.retain(|(id, _)| id.starts_with(keep.unwrap_or(&memory.revision)));
-        let [(_, kept)] = leaves[..] else {
+        let [(kept_id, kept)] = leaves[..] else {
             return Err(Error::invalid("revision", "must name one of the versions that `conflicts` lists"));
         };
         if rights_differ {
             self.caller.require_place_for(&kept.state.fields)?;
         }
-        memory.state = kept.state.clone();
+        // The head stands for what readers get, which has the other versions' uncontested edits too.
+        if *kept_id != memory.revision {
+            memory.state = kept.state.clone();
+        }
         if !is_vouched_for(&memory.state, history.iter().map(|(_, revision)| revision)) {
             memory.state.signed_by = None;
         }
@@ -384,6 +405,11 @@ impl Decision<'_> {
             }
             (Alteration::Edit { .. } | Alteration::Promote { .. } | Alteration::Archive { .. }, false) => {
                 return Err(not_found(id));
+            }
+            (Alteration::Purge, false) if memory.rivals.is_some() => {
+                return Err(Error::conflict(format!(
+                    "memory `{id}` has a rival edit; resolve its conflict first"
+                )));
             }
             _ => {}
         }
@@ -433,10 +459,9 @@ impl Decision<'_> {
         Ok(memory.clone())
     }
 
+    /// Skills and entities are looked up by their names. Any other memory may share its title.
     async fn require_free_title(&mut self, fields: &Fields) -> Result<()> {
-        if [INBOXES, HANDED_OVER].iter().any(|mail| fields.namespace.starts_with(mail))
-            || !fields.is_known_by_title()
-        {
+        if fields.carrier() != Some(crate::model::Carrier::Skill) && !fields.is_an_entity() {
             return Ok(());
         }
 

@@ -24,6 +24,7 @@ pub fn ops() -> Vec<Op> {
             .says("deleted {id}")
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new("forget", Access::Admin, "Move the memories that match to the archive", forget)
+            .reads_a_project()
             .route(Method::Post, "/forget")
             .tool(Family::Lifecycle)
             .command("forget", &[])
@@ -46,7 +47,7 @@ async fn delete(call: Call, target: ById) -> Result<Deleted> {
 
 #[derive(Deserialize, ToSchema)]
 struct Forget {
-    /// Only this namespace.
+    /// Only this namespace. In a repository, by default its project.
     namespace: Option<String>,
     /// Only memories that have all of these words.
     pattern: Option<String>,
@@ -59,6 +60,7 @@ struct Forget {
 
 #[derive(Default, Serialize, ToSchema)]
 struct Forgotten {
+    /// How many are no longer recalled. Clients of ai-memory 0.10 read this name, though they are in the archive.
     deleted: usize,
     /// False if `archive_on_gc` is off, and they were erased.
     archived: bool,
@@ -91,7 +93,7 @@ async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
         Some(pattern) => Query::all_words_and_operators(rules::query("pattern", pattern)?),
         None => Query::everything(),
     };
-    let caller = call.caller.overseeing();
+    let (caller, namespace) = (call.caller.overseeing(), namespace.or(call.project.clone()));
     let filter = Filter { namespace, tier, ..Filter::new(caller.holdings()) };
     let hits = search::rank(&*call.app.indexes.current(caller.tenant).await?, &query, &filter, usize::MAX);
 

@@ -19,6 +19,7 @@ use crate::model::{
     LifecycleState, Object, OnConflict, PAGE_FAMILIES, Page, Permission, RECORD_FAMILIES, Scope, Source,
     Span, TenantId, Tier, Time, WrittenTime, members, rules,
 };
+use crate::model::{Memory, title_for};
 
 pub const DEFAULT_PRIORITY: u8 = 5;
 /// Metadata that only the server writes, and that a caller may echo back without effect.
@@ -29,13 +30,13 @@ const LASTING_KEYS: [&str; 6] =
 
 #[derive(Deserialize, ToSchema)]
 pub struct NewMemory {
-    /// A short name, which is also the key for `on_conflict`.
-    title: String,
+    /// By default, the start of the text.
+    title: Option<String>,
     /// The text to remember, up to 64 KiB.
     content: String,
     /// A project or topic, such as `shop/billing`.
     namespace: Option<String>,
-    /// `mid` by default, or in a project, the project's.
+    /// `long` by default, which never expires.
     tier: Option<Tier>,
     /// Words to filter by later.
     #[serde(default)]
@@ -45,9 +46,9 @@ pub struct NewMemory {
     /// From 0 to 1; 1 by default.
     confidence: Option<f64>,
     source: Option<Source>,
-    /// Beats `ttl_secs` and the tier's lifetime.
+    /// When it expires, however often it is recalled.
     expires_at: Option<Time>,
-    /// Seconds until it expires, instead of the tier's lifetime.
+    /// The same, in seconds from now.
     ttl_secs: Option<i64>,
     /// Any JSON object.
     #[serde(default)]
@@ -74,9 +75,9 @@ pub struct NewMemory {
     /// What the confidence rests on.
     #[schema(value_type = Option<Object>)]
     confidence_signals: Option<Object>,
-    /// An Ed25519 signature in the envelope of ai-memory 0.10, in base64.
+    /// Ed25519, in base64, in the envelope of ai-memory 0.10.
     signature: Option<String>,
-    /// The time of signing. It is used only with `signature`.
+    /// When it was said or signed.
     created_at: Option<WrittenTime>,
 }
 
@@ -85,8 +86,8 @@ pub struct Draft {
     pub fields: Fields,
     pub authorship: Authorship,
     pub on_conflict: OnConflict,
-    /// Whether the caller set the expiry, rather than leave it to the tier.
-    pub has_own_expiry: bool,
+    /// Whether the caller chose the tier. A merge lifts a deadline only then.
+    pub names_tier: bool,
     /// Whether a merge takes this priority even if it is the lower.
     pub overrules_priority: bool,
     /// Whether the scope is only its project's default, which must not reopen a private memory.
@@ -121,10 +122,19 @@ impl NewMemory {
             .and_then(|id| id.as_str())
             .filter(|_| call.caller.surface == Surface::Mcp);
         let caller = call.caller.acting_as(config, "agent_id", self.agent_id.as_deref().or(in_metadata))?;
-        let on_conflict = self.on_conflict.unwrap_or(OnConflict::Error);
-        let has_own_expiry = self.expires_at.is_some() || self.ttl_secs.is_some();
+        // REST clients of ai-memory 0.10 expect a 409 for a title that they chose.
+        let usual = if self.title.is_some() { OnConflict::Error } else { OnConflict::Keep };
+        let on_conflict = self.on_conflict.unwrap_or(usual);
+        let is_signable = self.title.is_some() || self.signature.is_none();
+        rules::require(is_signable, "title", "is required with `signature`, which covers it")?;
         let overrules_priority = self.priority.is_some() && caller.surface == Surface::Mcp;
         let (signature, created_at) = (self.signature.take(), self.created_at.take());
+        let dated = created_at
+            .as_ref()
+            .filter(|_| signature.is_none())
+            .map(|time| past(call, time.instant))
+            .transpose()?;
+        let names_tier = self.tier.is_some();
         let names_scope = self.scope.is_some() || self.metadata.contains_key("scope");
         let mut fields = self.into_fields(call, &caller)?;
         let has_project_scope = !names_scope && fields.metadata.contains_key("scope");
@@ -146,9 +156,11 @@ impl NewMemory {
         confidence::assess(&call.branch(caller.clone(), None), &mut fields).await?;
         let draft = Draft {
             on_conflict,
-            has_own_expiry,
+            names_tier,
+            dated,
             overrules_priority,
             has_project_scope,
+            shares_title: on_conflict == OnConflict::Keep && fields.is_a_turn(),
             ..Draft::new(fields, authorship, config.ttl)
         };
         Ok((caller, draft))
@@ -158,7 +170,9 @@ impl NewMemory {
         let (config, now) = (&call.app.config, Time::now());
         self.ttl_secs.map(rules::ttl_secs).transpose()?;
         rules::expires_at(self.expires_at, now)?;
+
         let by_ttl = self.ttl_secs.map(|seconds| now.plus_seconds(seconds));
+        let deadline = self.expires_at.or(by_ttl);
         let namespace = self.namespace.unwrap_or_else(|| config.storage.namespace().to_owned());
         let project = caller.roster.projects_over(&namespace).next().map(|project| project.settings);
         let tier = self.tier.or(project.map(|project| project.default_tier)).unwrap_or_default();
@@ -171,8 +185,9 @@ impl NewMemory {
             "kind_provenance".to_owned(),
             if self.kind.is_some() { "declared" } else { "channel_derived" }.into(),
         );
-        let fields = Fields {
-            title: self.title,
+        rules::content(&self.content)?;
+        let mut fields = Fields {
+            title: self.title.unwrap_or_else(|| title_for(&self.content)),
             content: self.content,
             namespace,
             tier,
@@ -193,7 +208,8 @@ impl NewMemory {
             version: 1,
             created_at: now.into(),
             cid: String::new(),
-            expires_at: self.expires_at.or(by_ttl).or(config.ttl.expiry(tier, now)),
+            expires_at: None,
+            expiry_source: None,
             classification: self.classification,
             source_uri: self.source_uri,
             source_span: self.source_span,
@@ -202,9 +218,21 @@ impl NewMemory {
             confidence_signals: self.confidence_signals,
             confidence_decayed_at: None,
         };
+        match deadline {
+            Some(deadline) => fields.set_deadline(deadline),
+            None => fields.expire_by_tier(config.ttl.expiry(tier, now)),
+        }
         validate(&fields)?;
         Ok(fields)
     }
+}
+
+/// A creation time that a caller gave. Its clock may be a little ahead of ours.
+fn past(call: &Call, time: Time) -> Result<Time> {
+    let (now, skew) = (Time::now(), call.app.config.attestation.max_clock_skew_secs);
+    rules::moment("created_at", Some(time))?;
+    rules::require(time <= now.plus_seconds(skew.into()), "created_at", "must not be in the future")?;
+    Ok(time.min(now))
 }
 
 pub fn validate(fields: &Fields) -> Result<()> {
@@ -261,7 +289,8 @@ impl Draft {
             fields,
             authorship,
             on_conflict: OnConflict::Error,
-            has_own_expiry: false,
+            names_tier: false,
+
             overrules_priority: false,
             has_project_scope: false,
             shares_title: false,
@@ -298,25 +327,66 @@ impl Draft {
         self.id.clone().or_else(|| self.authorship.proof().map(|proof| proof.memory_id(tenant)))
     }
 
-    /// Updates the memory that already has this title.
+    /// Whether it says again what one of the caller's memories says. The same words about another entity, from
+    /// another source or time, or with another value in the metadata are another fact.
+    pub fn repeats(&self, caller: &Caller, memory: &Memory) -> bool {
+        fn agree<T: PartialEq>(new: Option<T>, old: Option<T>) -> bool {
+            new.zip(old).is_none_or(|(new, old)| new == old)
+        }
+        let (new, old) = (&self.fields, memory.fields());
+        let is_incidental = |key: &str| SERVER_KEYS.contains(&key) || key == "scope";
+        new.has_text_of(old)
+            && caller.counts_as_own(memory)
+            && caller.may_merge_into(memory, new)
+            && old.carrier().is_none()
+            && !old.is_a_turn()
+            && agree(self.dated, Some(old.created_at.instant))
+            && agree(new.entity_id.as_ref(), old.entity_id.as_ref())
+            && agree(new.source_uri.as_ref(), old.source_uri.as_ref())
+            && new
+                .metadata
+                .iter()
+                .all(|(key, value)| is_incidental(key) || agree(Some(value), old.metadata.get(key)))
+    }
+
+    /// Updates the memory that already has this title. A repeat only adds to it, whereas a merge replaces.
     pub fn merge_into(&self, old: &mut Fields, now: Time) {
         let (new, was_private) = (&self.fields, old.scope() == Scope::Private);
-        old.content.clone_from(&new.content);
-        old.tags.clone_from(&new.tags);
-        old.source.clone_from(&new.source);
-        replace_metadata(&mut old.metadata, &new.metadata);
+        let is_a_repeat = self.on_conflict == OnConflict::Keep;
+        if is_a_repeat {
+            let more = Vec::from_iter(new.tags.iter().filter(|tag| !old.tags.contains(tag)).cloned());
+            old.tags.extend(more.into_iter().take(rules::MAX_TAGS.saturating_sub(old.tags.len())));
+            let given = new.metadata.iter().filter(|(key, _)| !SERVER_KEYS.contains(&key.as_str()));
+            old.metadata.extend(given.map(|(key, value)| (key.clone(), value.clone())));
+        } else {
+            old.content.clone_from(&new.content);
+            old.tags.clone_from(&new.tags);
+            old.source.clone_from(&new.source);
+            replace_metadata(&mut old.metadata, &new.metadata);
+        }
         if self.has_project_scope && was_private {
             old.set_scope(Scope::Private);
         }
         old.classification = new.classification.or(old.classification);
-        if !matches!(old.memory_kind, Kind::Reflection | Kind::Persona) {
+        let sets_kind = !is_a_repeat || new.metadata_text("kind_provenance") == Some("declared");
+        if sets_kind && !matches!(old.memory_kind, Kind::Reflection | Kind::Persona) {
             old.memory_kind = new.memory_kind;
             let provenance = new.metadata.get_key_value("kind_provenance");
             old.metadata.extend(provenance.map(|(key, value)| (key.clone(), value.clone())));
         }
-        old.tier = old.tier.max(new.tier);
-        let renewed = old.expires_at.zip(self.ttl.expiry(old.tier, now)).map(|(old, fresh)| old.max(fresh));
-        old.expires_at = if self.has_own_expiry { new.expires_at } else { renewed };
+        match new.deadline() {
+            Some(deadline) => {
+                old.tier = old.tier.max(new.tier);
+                old.set_deadline(deadline);
+            }
+            // A merge is an edit, so a deadline that it does not mention stays. A repeat is a store, and must last.
+            None if old.deadline().is_some() && !is_a_repeat && !self.names_tier => {}
+            None => {
+                old.tier = old.tier.max(new.tier);
+                let fresh = new.expires_at.and(self.ttl.expiry(old.tier, now).or(new.expires_at));
+                old.expire_by_tier(old.expires_at.zip(fresh).map(|(old, fresh)| old.max(fresh)));
+            }
+        }
         old.priority = if self.overrules_priority { new.priority } else { old.priority.max(new.priority) };
         if new.confidence > old.confidence {
             (old.confidence, old.confidence_source) = (new.confidence, new.confidence_source);

@@ -32,6 +32,7 @@ pub fn ops() -> Vec<Op> {
             "Find the stored memory that is most like a text",
             check_duplicate,
         )
+        .reads_a_project()
         .route(Method::Post, "/check_duplicate")
         .tool(Family::Power)
         .command("check-duplicate", &[])
@@ -41,7 +42,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct CheckDuplicate {
-    title: String,
+    title: Option<String>,
     content: String,
     /// Look only in this namespace.
     namespace: Option<String>,
@@ -84,8 +85,9 @@ impl SimilarMemory {
 }
 
 async fn check_duplicate(call: Call, input: CheckDuplicate) -> Result<DuplicateCheck> {
-    rules::title(&input.title)?;
     rules::content(&input.content)?;
+    let title = input.title.unwrap_or_else(|| crate::model::title_for(&input.content));
+    rules::title(&title)?;
     let threshold = input.threshold.unwrap_or(DEFAULT_THRESHOLD);
     rules::require(threshold <= 1.0, "threshold", "must be at most 1")?;
     let threshold = threshold.max(LOWEST_THRESHOLD);
@@ -94,7 +96,7 @@ async fn check_duplicate(call: Call, input: CheckDuplicate) -> Result<DuplicateC
     let (mut candidates, mut scanned, mut mode) = (Vec::new(), 0, RecallMode::Keyword);
 
     if let Some(embedding) = Embedding::serving(&call).await?
-        && let Some(meaning) = embedding.of_text(&input.title, &input.content).await
+        && let Some(meaning) = embedding.of_text(&title, &input.content).await
     {
         let (view, _) = embedding.view(&filter).await?;
         prepare_scan(&view, &filter, Some(&meaning)).await?;
@@ -103,7 +105,7 @@ async fn check_duplicate(call: Call, input: CheckDuplicate) -> Result<DuplicateC
             (describe(&call, &filter, closest).await?, compared, RecallMode::Hybrid);
     }
     // Words also find a copy that has no vector, or that the model cannot read.
-    let text = format!("{}\n{}", input.title, input.content);
+    let text = format!("{title}\n{}", input.content);
     let matches = best(&call, &Query::any_word(&text), &filter, COMPARED_BY_WORDS).await?;
     scanned = scanned.max(matches.len());
     candidates.extend(matches.iter().map(|found| {

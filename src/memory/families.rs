@@ -9,6 +9,7 @@ use super::embedding::Embedding;
 use super::filters::Filters;
 use super::list::in_list_order;
 use super::retrieval::RecallMode;
+use super::succession;
 use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
 use crate::assistant::{Assistant, Prompt, Setback, gist};
@@ -26,6 +27,7 @@ pub fn ops() -> Vec<Op> {
             "Load the most important recent memories to start a session",
             session_start,
         )
+        .reads_a_project()
         .route(Method::Post, "/session/start")
         .table("memories")
         .tool(Family::Meta)
@@ -37,6 +39,7 @@ pub fn ops() -> Vec<Op> {
             "Load the memories whose metadata.family is this family",
             load_family,
         )
+        .reads_a_project()
         .route(Method::Post, "/memory_load_family")
         .tool(Family::Core)
         .command("load-family", &["family"])
@@ -47,6 +50,7 @@ pub fn ops() -> Vec<Op> {
             "Pick the family that fits an intent, and load its memories",
             smart_load,
         )
+        .reads_a_project()
         .route(Method::Post, "/memory_smart_load")
         .tool(Family::Core)
         .command("smart-load", &["intent"])
@@ -100,7 +104,7 @@ async fn session_start(call: Call, input: SessionStart) -> Result<Session> {
         setback,
         session_id: uuid::Uuid::new_v4().to_string(),
         count: memories.len(),
-        memories: memories.into_iter().map(Into::into).collect(),
+        memories: succession::marked(&call, memories).await?,
         mode: RecallMode::Keyword,
         standards: standards::to_read(&call, &call.caller.viewer(), input.namespace.as_deref()).await?,
     })
@@ -135,7 +139,7 @@ async fn load_family(
     let k = load.k.unwrap_or(20).min(100);
     let query = Filters::in_namespace(load.namespace.clone()).for_database(&call)?;
     let memories = in_list_order(&call, memories::of_family(query, &family.to_string()), k, 0).await?;
-    let memories: Vec<MemoryView> = memories.into_iter().map(Into::into).collect();
+    let memories = succession::marked(&call, memories).await?;
     Ok(FamilyMemories { family, namespace: load.namespace, k, count: memories.len(), memories })
 }
 

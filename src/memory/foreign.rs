@@ -14,6 +14,7 @@ use crate::model::{
     LifecycleState, Object, Permission, Relation, Scope, Source, Span, State, Tier, Time, Usage, WrittenTime,
     rules,
 };
+use crate::model::{ExpirySource, title_for};
 
 /// States in which ai-memory 0.10 hides a row, as our archive does.
 const HIDDEN: [&str; 2] = ["tombstoned", "quarantined"];
@@ -21,7 +22,7 @@ const HIDDEN: [&str; 2] = ["tombstoned", "quarantined"];
 #[derive(Deserialize, ToSchema)]
 pub struct ForeignMemory {
     id: String,
-    title: String,
+    title: Option<String>,
     content: String,
     namespace: Option<String>,
     #[serde(default)]
@@ -47,6 +48,7 @@ pub struct ForeignMemory {
     created_at: Option<WrittenTime>,
     updated_at: Option<Time>,
     expires_at: Option<Time>,
+    expiry_source: Option<ExpirySource>,
     #[serde(default)]
     access_count: u32,
     last_accessed_at: Option<Time>,
@@ -178,7 +180,7 @@ impl ForeignMemory {
         rules::require(cid.len() <= 128, "cid", "is too long")?;
         let lifecycle_state = self.lifecycle_state.map_or(Ok(LifecycleState::Open), |state| state.parse());
         let fields = Fields {
-            title: self.title,
+            title: self.title.unwrap_or_else(|| title_for(&self.content)),
             content: self.content,
             namespace: self
                 .namespace
@@ -201,6 +203,7 @@ impl ForeignMemory {
             created_at: self.created_at.unwrap_or_else(|| self.updated_at.unwrap_or_else(Time::now).into()),
             cid,
             expires_at: self.expires_at,
+            expiry_source: self.expires_at.and(self.expiry_source),
             classification: self.classification,
             source_uri: self.source_uri,
             source_span: self.source_span,

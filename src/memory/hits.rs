@@ -29,9 +29,14 @@ pub async fn best(call: &Call, query: &Query, filter: &Filter, limit: usize) -> 
 pub(super) async fn load_hits(
     call: &Call,
     filter: &Filter,
-    hits: Vec<Hit>,
+    mut hits: Vec<Hit>,
     state_of: impl FnMut(Memory) -> Option<Memory>,
 ) -> Result<Vec<Found>> {
+    // The index names only the successors that pass the filter, and a memory is superseded by any other too.
+    let doubtful = hits.iter().filter(|hit| hit.may_be_superseded && hit.superseded_by.is_empty());
+    let doubtful = Vec::from_iter(doubtful.filter(|_| filter.as_of.is_none()).map(|hit| hit.id.clone()));
+    let mut successors = super::succession::successors(call, &filter.viewer, &doubtful).await?;
+    hits.iter_mut().for_each(|hit| hit.superseded_by.extend(successors.remove(&hit.id).unwrap_or_default()));
     let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
     let visible = load_visible(call, filter, &ids).await?.into_iter().filter_map(state_of);
     let admitted = visible.filter(|memory| filter.lifetime.admits(memory.is_live(filter.now)));

@@ -66,7 +66,7 @@ pub(super) async fn consult(
             let (is_amended, after) = consult_on_new(app, caller, None, fields).await?;
             authorship.alter(is_amended);
             following = after;
-            if draft.on_conflict == OnConflict::Merge && !draft.shares_title {
+            if matches!(draft.on_conflict, OnConflict::Merge | OnConflict::Keep) {
                 following.extend(consult_on_merge(call, caller, draft).await?);
             }
         }
@@ -106,11 +106,11 @@ pub(super) async fn consult(
 
 /// A store that goes into another memory may promote that, or end it sooner.
 async fn consult_on_merge(call: &Call, caller: &Caller, draft: &mut Draft) -> Result<Option<HookEvent>> {
-    let (app, Fields { namespace, title, .. }) = (&*call.app, &draft.fields);
+    let app = &*call.app;
     if ![PrePromote, PostPromote, PreArchive, PreDelete].into_iter().any(|event| app.hooks.heed(event)) {
         return Ok(None);
     }
-    let holder = Ledger::default().titled(&mut call.read().await?, caller, namespace, title).await?.cloned();
+    let holder = Ledger::default().met_by(&mut call.read().await?, caller, draft).await?;
     let Some(holder) = holder.filter(|holder| caller.may_merge_into(holder, &draft.fields)) else {
         return Ok(None);
     };

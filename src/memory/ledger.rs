@@ -3,10 +3,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::draft::Draft;
 use crate::access::{Caller, Meter};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql, args};
 use crate::error::{Error, Result};
 use crate::journal::{Commit, Entry, RecordKind};
+use crate::model::OnConflict;
 use crate::model::{Attachment, Memory, Proof, Revision, SealedRevision, State, Time, Usage, rules};
 use crate::records::memories::{self, title_key};
 use crate::records::{self, revisions, usage, vectors};
@@ -16,14 +18,19 @@ use crate::roster::quotas::Tally;
 pub const IMPORT: &str = "import";
 const MAX_TITLE_VERSIONS: usize = 1000;
 const VERSIONS_PER_LOOKUP: usize = 32;
+/// Any number of memories may share a title, so a store looks only at the newest so many that it can see.
+const MAX_NAMESAKES: usize = 200;
 
 #[derive(Default)]
 pub struct Ledger {
     /// `None` for an id that is known to have no memory.
     memories: HashMap<String, Option<Memory>>,
     /// By title key, the ids that have had that title, as far as is known.
-    titles: HashMap<i64, Vec<String>>,
+    titles: HashMap<i64, BTreeSet<String>>,
+    /// The titles whose memories have all been loaded.
     loaded_titles: HashSet<i64>,
+    /// The other titles, each with a principal for whom its newest memories have been loaded.
+    sampled_titles: HashSet<(i64, String)>,
     revised: BTreeSet<String>,
     /// Those of [`Self::new_id`], which no row can have yet.
     new_ids: HashSet<String>,
@@ -89,22 +96,35 @@ impl Ledger {
         self.taken_ids.contains(id)
     }
 
+    /// Loads many titles in few queries. Those that too many memories have are left to [`Self::namesakes`].
     pub async fn load_titles(&mut self, conn: &mut Conn, mut keys: Vec<i64>) -> Result<()> {
-        keys.retain(|key| self.loaded_titles.insert(*key));
+        keys.retain(|key| !self.loaded_titles.contains(key));
+        keys.sort_unstable();
+        keys.dedup();
         for keys in keys.chunks(IDS_PER_QUERY) {
+            let most = MAX_NAMESAKES + 4 * keys.len();
             let query = memories::select().push(" AND title_key").within(keys.iter().copied());
-            for memory in conn.map(query, memories::decode).await? {
-                if !self.memories.contains_key(&memory.id) {
-                    self.remember(memory);
-                }
+            let found = conn.all(query.push(" LIMIT ?").bind(most)).await?;
+            if found.len() < most {
+                self.loaded_titles.extend(keys);
+                self.remember_unknown(found.iter().map(memories::decode).collect::<Result<_>>()?);
             }
         }
         Ok(())
     }
 
+    /// What this commit has changed is newer than the database's row.
+    fn remember_unknown(&mut self, loaded: Vec<Memory>) {
+        for memory in loaded {
+            if !self.memories.contains_key(&memory.id) {
+                self.remember(memory);
+            }
+        }
+    }
+
     fn remember(&mut self, memory: Memory) {
         let fields = memory.fields();
-        self.titles.entry(title_key(&fields.namespace, &fields.title)).or_default().push(memory.id.clone());
+        self.titles.entry(title_key(&fields.namespace, &fields.title)).or_default().insert(memory.id.clone());
         self.memories.insert(memory.id.clone(), Some(memory));
     }
 
@@ -113,8 +133,35 @@ impl Ledger {
         self.memories.get(id)?.as_ref()
     }
 
-    /// The live memory with this title that the caller can see, its own for preference. A hidden
-    /// one is no conflict, so a conflict reveals nothing.
+    /// The live memories with this title that the caller can see, newest first. A hidden one is no conflict,
+    /// so a conflict reveals nothing.
+    pub async fn namesakes(
+        &mut self,
+        conn: &mut Conn,
+        caller: &Caller,
+        namespace: &str,
+        title: &str,
+    ) -> Result<Vec<&Memory>> {
+        let (key, viewer, now) = (title_key(namespace, title), caller.viewer(), Time::now());
+        if !self.loaded_titles.contains(&key) && self.sampled_titles.insert((key, caller.principal.clone())) {
+            let query = viewer.restrict(memories::live(memories::select(), now));
+            let query = query.push(" AND title_key = ? ORDER BY updated_at DESC LIMIT ?").bind(key);
+            self.remember_unknown(conn.map(query.bind(MAX_NAMESAKES), memories::decode).await?);
+        }
+        let candidates = self.titles.get(&key).into_iter().flatten().filter_map(|id| self.get(id));
+        let mut found = Vec::from_iter(candidates.filter(|memory| {
+            let fields = memory.fields();
+            fields.title == title
+                && fields.is_known_by_title()
+                && fields.namespace == namespace
+                && memory.is_live(now)
+                && viewer.sees(memory)
+        }));
+        found.sort_by_key(|memory| std::cmp::Reverse(memory.updated_at));
+        Ok(found)
+    }
+
+    /// One of [`Self::namesakes`], the caller's own for preference.
     pub async fn titled(
         &mut self,
         conn: &mut Conn,
@@ -122,18 +169,27 @@ impl Ledger {
         namespace: &str,
         title: &str,
     ) -> Result<Option<&Memory>> {
-        let key = title_key(namespace, title);
-        self.load_titles(conn, vec![key]).await?;
-        let candidates = self.titles.get(&key).into_iter().flatten().filter_map(|id| self.get(id));
-        let holders = candidates.filter(|memory| {
-            let fields = memory.fields();
-            fields.title == title
-                && fields.is_known_by_title()
-                && fields.namespace == namespace
-                && memory.is_live(Time::now())
-                && caller.viewer().sees(memory)
-        });
-        Ok(holders.max_by_key(|memory| (memory.state.owner == caller.principal, memory.updated_at)))
+        let found = self.namesakes(conn, caller, namespace, title).await?;
+        Ok(found.into_iter().min_by_key(|memory| memory.state.owner != caller.principal))
+    }
+
+    /// The memory that a draft's `on_conflict` is about. To `keep`, that is only one which the draft repeats.
+    pub async fn met_by(
+        &mut self,
+        conn: &mut Conn,
+        caller: &Caller,
+        draft: &Draft,
+    ) -> Result<Option<Memory>> {
+        let (namespace, title) = (&draft.fields.namespace, &draft.fields.title);
+        let met = match draft.on_conflict {
+            _ if draft.shares_title => None,
+            OnConflict::Keep => {
+                let namesakes = self.namesakes(conn, caller, namespace, title).await?;
+                namesakes.into_iter().find(|memory| draft.repeats(caller, memory))
+            }
+            _ => self.titled(conn, caller, namespace, title).await?,
+        };
+        Ok(met.cloned())
     }
 
     /// `title`, or else the first of `title (2)`, `title (3)`, … that is free.
@@ -189,8 +245,10 @@ impl Ledger {
         let is_reworded = head.is_some_and(|head| !head.fields().has_text_of(&state.fields));
         let mut rivals = head.and_then(|head| head.rivals.clone());
         let resolved = rivals.take_if(|_| resolves).into_iter().flat_map(|rivals| rivals.revisions);
+        let replaced = head.iter().flat_map(|head| [&head.revision].into_iter().chain(&head.merged));
         let revision = Revision {
-            parents: head.iter().map(|head| head.revision.clone()).chain(resolved).collect(),
+            parents: replaced.cloned().chain(resolved).collect(),
+            rivals: rivals.iter().flat_map(|rivals| rivals.revisions.clone()).collect(),
             stamp,
             site: commit.site().to_owned(),
             action: action.to_owned(),
@@ -209,6 +267,7 @@ impl Ledger {
             state: revision.state,
             usage,
             rivals,
+            merged: Vec::new(),
         };
         commit.record(
             Entry::new(caller.actor(), RecordKind::Memory, action, vec![memory.id.clone()])

@@ -33,14 +33,13 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Post, "/links")
             .created()
             .holdable()
-            .strict()
             .aliases(OLD_NAMES)
             .tool(Family::Graph)
             .command("link", &["source_id", "target_id"])
             .shorts(&[('r', "relation")])
             .says("linked {source_id} {relation} {target_id}")
             .example(ends.clone()),
-        Op::new("unlink", Access::Write, "Remove every link from one memory to another", unlink)
+        Op::new("unlink", Access::Write, "Remove the links from one memory to another", unlink)
             .route(Method::Delete, "/links")
             .holdable()
             .aliases(OLD_NAMES)
@@ -312,23 +311,35 @@ struct Unlinked {
     deleted: bool,
 }
 
-async fn unlink(call: Call, edge: Edge) -> Result<Unlinked> {
-    let cleared = edge.clear(&call, UNLINK).await?;
+#[derive(Deserialize, ToSchema)]
+struct Unlink {
+    /// The memory that the links start from.
+    source_id: String,
+    /// The memory that they point to.
+    target_id: String,
+    /// Only this one. By default, every relation.
+    relation: Option<Relation>,
+}
+
+async fn unlink(call: Call, Unlink { source_id, target_id, relation }: Unlink) -> Result<Unlinked> {
+    let cleared =
+        Edge { source_id, target_id, relation: relation.unwrap_or_default() }.clear(&call, UNLINK).await?;
     let namespace = cleared.namespace.clone();
-    let removed = call.decide(Unlinking(cleared)).await?;
+    let removed = call.decide(Unlinking(cleared, relation)).await?;
     for link in &removed {
         announce(&call, UNLINK, link, &namespace).await;
     }
     Ok(Unlinked { deleted: !removed.is_empty() })
 }
 
-struct Unlinking(ClearedEdge);
+struct Unlinking(ClearedEdge, Option<Relation>);
 
 impl Decree for Unlinking {
     type Outcome = Vec<Link>;
 
     async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Vec<Link>> {
-        let existing = self.0.admit(caller, commit, false).await?;
+        let mut existing = self.0.admit(caller, commit, false).await?;
+        existing.retain(|link| self.1.is_none_or(|relation| link.relation == relation));
         for link in &existing {
             let removed_at = Some(commit.stamp());
             links::REGISTER.put(commit, &caller.principal, UNLINK, link.encode(removed_at));

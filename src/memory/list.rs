@@ -2,7 +2,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::cursor::{Cursor, ORDER, Place};
 use super::filters::{Author, Filters};
+use super::succession;
 use super::{ById, EXAMPLE_ID, links, without};
 use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
@@ -21,6 +23,7 @@ pub fn ops() -> Vec<Op> {
             .command("get", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new("list", Access::Read, "List memories by priority, then by latest update", list)
+            .reads_a_project()
             .route(Method::Get, "/memories")
             .table("memories")
             .tool(Family::Core)
@@ -41,7 +44,7 @@ struct Found {
 async fn get(call: Call, target: ById) -> Result<Found> {
     let memory = target.find_live(&call).await?;
     let links = links::of(&call, &memory).await?;
-    let memory = MemoryView::from(memory);
+    let memory = succession::marked(&call, vec![memory]).await?.remove(0);
     Ok(Found { fields: memory.clone(), memory, links })
 }
 
@@ -51,7 +54,7 @@ struct Paging {
     limit: Option<usize>,
     /// How many to skip.
     offset: Option<usize>,
-    /// The `next_cursor` of the page before. Unlike an offset, it is not shifted by writes.
+    /// The `next_cursor` of the page before.
     cursor: Option<String>,
 }
 
@@ -68,35 +71,41 @@ async fn list(
     call: Call,
     With(filters, With(author, paging)): With<Filters, With<Author, Paging>>,
 ) -> Result<Page> {
-    let mut query =
-        filters.for_database(&call)?.and_if("agent = ?", author.agent_id.filter(|id| !id.is_empty()));
-    if let Some(cursor) = paging.cursor.filter(|cursor| !cursor.is_empty()) {
-        query = after(query, &cursor)
-            .ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))?;
-    }
-    let limit = call.page_size(paging.limit, 20);
-    let mut page = in_list_order(&call, query, limit + 1, paging.offset.unwrap_or(0)).await?;
+    let query = filters.for_database(&call)?.and_if("agent = ?", author.agent_id.filter(|id| !id.is_empty()));
+    let parse = |text: String| {
+        Cursor::parse(&text).ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))
+    };
+    let cursor = paging.cursor.filter(|cursor| !cursor.is_empty()).map(parse).transpose()?;
+    let (limit, offset) = (call.page_size(paging.limit, 20), paging.offset.unwrap_or(0));
+
+    let mut conn = call.app.db.read_consistently(call.caller.tenant).await?;
+    let mut page = match &cursor {
+        Some(cursor) => {
+            crate::model::rules::require(offset == 0, "offset", "would have no effect beside `cursor`")?;
+            cursor.next(&mut conn, query, limit + 1).await?
+        }
+        None => {
+            let placed = |row: &_| memories::decode(row).map(|memory| (Place::of(&memory), memory));
+            conn.map(query.push(ORDER).bind(limit + 1).bind(offset), placed).await?
+        }
+    };
     let has_more = page.len() > limit;
     page.truncate(limit);
-    let next_cursor = page.last().filter(|_| has_more).map(cursor);
-    Ok(Page { count: page.len(), memories: page.into_iter().map(Into::into).collect(), next_cursor })
+    let mut next_cursor = None;
+    if let Some((last, _)) = page.last().filter(|_| has_more) {
+        let began_at = match cursor {
+            Some(cursor) => cursor.began_at,
+            None => {
+                conn.one(Sql::new("SELECT clock FROM tenants WHERE id = @tenant")).await?.time("clock")?
+            }
+        };
+        next_cursor = Some(Cursor { began_at, last: last.clone() }.to_string());
+    }
+    drop(conn);
+    let memories = succession::marked(&call, page.into_iter().map(|(_, memory)| memory).collect()).await?;
+    Ok(Page { count: memories.len(), memories, next_cursor })
 }
 
 pub async fn in_list_order(call: &Call, query: Sql, limit: usize, offset: usize) -> Result<Vec<Memory>> {
-    let query = query
-        .push(" ORDER BY priority DESC, updated_at DESC, id DESC LIMIT ? OFFSET ?")
-        .bind(limit)
-        .bind(offset);
-    call.read().await?.map(query, memories::decode).await
-}
-
-fn cursor(last: &Memory) -> String {
-    format!("{}_{}_{}", last.fields().priority, last.updated_at.micros(), last.id)
-}
-
-fn after(query: Sql, cursor: &str) -> Option<Sql> {
-    let (priority, rest) = cursor.split_once('_')?;
-    let (updated_at, id) = rest.split_once('_')?;
-    let (priority, updated_at): (i64, i64) = (priority.parse().ok()?, updated_at.parse().ok()?);
-    Some(query.push(" AND (priority, updated_at, id) < (?, ?, ?)").bind(priority).bind(updated_at).bind(id))
+    call.read().await?.map(query.push(ORDER).bind(limit).bind(offset), memories::decode).await
 }

@@ -43,6 +43,8 @@ pub struct Citing {
 impl Citing {
     pub fn check(self, call: &Call) -> Result<Option<Cite>> {
         let mut memory_ids = self.cited_memory_ids;
+        let names_recall = memory_ids.is_empty() || self.recall_id.as_ref().is_some_and(|id| !id.is_empty());
+        rules::require(names_recall, "recall_id", "is required with `cited_memory_ids`")?;
         let Some(recall_id) = self.recall_id.filter(|id| !id.is_empty() && !memory_ids.is_empty()) else {
             return Ok(None);
         };

@@ -7,6 +7,7 @@ use super::draft::{callers_metadata, replace_metadata};
 use crate::config::Ttl;
 use crate::error::{Error, Result};
 use crate::model::secrets::Screen;
+use crate::model::title_for;
 use crate::model::{
     Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules,
 };
@@ -17,7 +18,7 @@ pub struct Patch {
     title: Option<String>,
     /// The new text.
     content: Option<String>,
-    /// A higher tier. A lower one is ignored.
+    /// A higher tier.
     tier: Option<Tier>,
     /// Moves the memory.
     pub(super) namespace: Option<String>,
@@ -71,10 +72,19 @@ impl Patch {
         self.content.is_some()
     }
 
+    /// ai-memory 0.10 ignored a lower tier, so its clients may send one without meaning to end the memory.
+    pub fn require_no_lower_tier(&self, fields: &Fields) -> Result<()> {
+        let problem = format_args!("a {} memory cannot be lowered; `expires_at` ends it sooner", fields.tier);
+        rules::require(self.tier.is_none_or(|tier| tier >= fields.tier), "tier", problem)
+    }
+
     /// For a memory that is not stored yet, and so may be given a lower tier too.
     pub fn apply_to_new(&self, fields: &mut Fields, ttl: &Ttl, now: Time) -> Result<()> {
         if let Some(tier) = self.tier.filter(|tier| *tier < fields.tier) {
-            (fields.tier, fields.expires_at) = (tier, ttl.expiry(tier, now));
+            fields.tier = tier;
+            if fields.deadline().is_none() {
+                fields.expire_by_tier(ttl.expiry(tier, now));
+            }
         }
         self.apply(fields, ttl, now)
     }
@@ -89,7 +99,11 @@ impl Patch {
             return Err(Error::conflict(format!("lifecycle_state cannot go from {current} to {next}")));
         }
         fields.lifecycle_state = next;
-        set(&mut fields.title, &self.title);
+        // A title that was taken from the text would otherwise go on saying what the old text said.
+        let follows_text = |_: &&String| fields.title == title_for(&fields.content) && !fields.is_an_entity();
+        let title =
+            self.title.clone().or(self.content.as_ref().filter(follows_text).map(|text| title_for(text)));
+        set(&mut fields.title, &title);
         set(&mut fields.content, &self.content);
         set(&mut fields.namespace, &self.namespace);
         set(&mut fields.tags, &self.tags);
@@ -100,7 +114,9 @@ impl Patch {
         if let Some(tier) = self.tier.filter(|tier| *tier > fields.tier) {
             raise_tier(fields, tier, ttl, now);
         }
-        fields.expires_at = self.expires_at.or(fields.expires_at);
+        if let Some(deadline) = self.expires_at.filter(|_| self.expires_at != fields.expires_at) {
+            fields.set_deadline(deadline);
+        }
         fields.classification = self.classification.or(fields.classification);
         if let Some(metadata) = &self.metadata {
             let scope = fields.metadata.remove_entry("scope").filter(|_| !metadata.contains_key("scope"));
@@ -115,5 +131,8 @@ impl Patch {
 /// The memory gets its new tier's lifetime, unless it already had longer.
 pub fn raise_tier(fields: &mut Fields, tier: Tier, ttl: &Ttl, now: Time) {
     fields.tier = tier;
-    fields.expires_at = fields.expires_at.zip(ttl.expiry(tier, now)).map(|(old, new)| old.max(new));
+    let expiry = fields.expires_at.zip(ttl.expiry(tier, now)).map(|(old, new)| old.max(new));
+    if expiry != fields.expires_at {
+        fields.expire_by_tier(expiry);
+    }
 }

@@ -15,6 +15,7 @@ use crate::app::{App, Call, Decree, Method, Op, With};
 use crate::error::{Error, Result};
 use crate::governance::{self, Deed};
 use crate::journal::Commit;
+use crate::model::Time;
 use crate::model::{Act, Family, Fields, Memory, Relation, Scope, Tier, levels_below, rules};
 use crate::records::{memories, revisions};
 
@@ -37,7 +38,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct Destination {
-    /// `long` by default, which also clears the expiry.
+    /// `long` by default, which also clears any expiry.
     target_tier: Option<Tier>,
     /// Copies the memory to this ancestor of its namespace instead.
     to_namespace: Option<String>,
@@ -58,6 +59,9 @@ struct Promoted {
     id: String,
     tier: Tier,
     namespace: String,
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,6 +71,8 @@ struct Promoted {
 }
 
 async fn promote(call: Call, With(target, destination): With<ById, Destination>) -> Result<Promoted> {
+    let has_one_aim = destination.target_tier.is_none() || destination.to_namespace.is_none();
+    rules::require(has_one_aim, "target_tier", "cannot go with `to_namespace`; promote the copy afterwards")?;
     let source = target.find_live(&call).await?;
     let (mode, change) = match &destination.to_namespace {
         Some(namespace) => (PromotionMode::Vertical, lift(&call, &source, namespace).await?),
@@ -83,8 +89,9 @@ async fn promote(call: Call, With(target, destination): With<ById, Destination>)
     };
     let Memory { id, state, .. } = change.memory;
     let (source_id, clone_id) = destination.to_namespace.as_ref().map(|_| (source.id, id.clone())).unzip();
-    let Fields { tier, namespace, .. } = state.fields;
+    let Fields { tier, namespace, expires_at, .. } = state.fields;
     Ok(Promoted {
+        expires_at,
         promoted: true,
         mode,
         id,

@@ -14,10 +14,12 @@ use crate::app::{Call, Method, Op, With};
 use crate::config::HookEvent;
 use crate::error::Result;
 use crate::governance::standards::{self, NamespaceStandard};
+use crate::model::cut_to_tokens;
 use crate::model::{
     AttestLevel, ConfidenceTier, Family, INBOXES, Kind, Memory, Time, rules, tokens_in, words,
 };
 use crate::records::recalls;
+use crate::search::{self, Query};
 use crate::search::{Explanation, Filter, Lifetime};
 
 const MAX_RESULTS: usize = 50;
@@ -27,10 +29,12 @@ const MAX_FOLD_AHEAD_SECS: u64 = 600;
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("recall", Access::Read, "Recall the memories that best answer a question or topic", recall)
+            .reads_a_project()
+            .ignoring(&["session_id", "session_default"])
             .route(Method::Post, "/recall")
             .route(Method::Get, "/recall")
             .aliases(&[("query", "context"), ("q", "context")])
-            .defaults(|surface, _| {
+            .defaults(|surface| {
                 if surface == Surface::Mcp { json!({ "verbose_provenance": true }) } else { Value::Null }
             })
             .table("memories")
@@ -56,7 +60,7 @@ struct Recall {
     explain: bool,
     /// 10 by default, and at most 50.
     limit: Option<usize>,
-    /// Stop at the first memory that would pass this many cl100k tokens, but return at least one.
+    /// The most cl100k tokens of text. Long texts are cut to the matching passage.
     budget_tokens: Option<usize>,
     /// Only these kinds.
     #[serde(default, deserialize_with = "kinds")]
@@ -112,9 +116,9 @@ struct Recalled {
 struct RecalledMemory {
     #[serde(flatten)]
     scored: ScoredMemory,
-    /// The ids of its successors, which come before it.
+    /// Present if `content` is only the part that fits `budget_tokens`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    superseded_by: Option<Vec<String>>,
+    truncated: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explain: Option<Explanation>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,7 +164,7 @@ struct BudgetReport {
     budget_tokens_used: usize,
     budget_tokens_remaining: usize,
     memories_dropped: usize,
-    /// Whether the first memory alone is over the budget.
+    /// Whether the first memory alone was over the budget, and so is cut.
     budget_overflow: bool,
 }
 
@@ -209,9 +213,13 @@ async fn recall(
     let Retrieved { mut found, query, mode, unembedded } = retrieve(&call, question, &filter).await?;
     rewording.reorder(text, &query, &mut found).await;
     found.truncate(limit);
-    let mut meta = None;
+    let (mut meta, mut passages) = (None, Vec::new());
     if let Some(budget) = input.budget_tokens {
-        (meta, found) = tokio::task::spawn_blocking(move || (Some(fit(&mut found, budget)), found)).await?;
+        let query = query.clone();
+        let fitting = move || (fit(&mut found, &query, budget), found);
+        let report;
+        ((report, passages), found) = tokio::task::spawn_blocking(fitting).await?;
+        meta = Some(report);
     }
     let estimate = || found.iter().map(|found| found.memory.fields().content.len() / BYTES_PER_TOKEN).sum();
     let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
@@ -227,11 +235,14 @@ async fn recall(
         confidence_tier: is_verbose.then(|| ConfidenceTier::of(found.memory.fields().confidence)),
         freshness_state: is_verbose.then(|| Freshness::of(&found.memory, filter.now)),
         provenance_tier: is_verbose.then(|| ProvenanceTier::of(&found.memory)),
-        superseded_by: Some(found.hit.superseded_by.clone()).filter(|ids| !ids.is_empty()),
+        truncated: None,
         explain: input.explain.then(|| found.hit.parts.rounded()),
         scored: ScoredMemory::new(found, &query),
     };
-    let memories: Vec<RecalledMemory> = found.into_iter().map(present).collect();
+    let mut memories: Vec<RecalledMemory> = found.into_iter().map(present).collect();
+    for (row, passage) in memories.iter_mut().zip(passages).filter_map(|(row, cut)| Some((row, cut?))) {
+        (row.scored.memory.fields.content, row.scored.passage, row.truncated) = (passage, None, Some(true));
+    }
     Ok(Recalled {
         count: memories.len(),
         recall_id: observe(&call, mode, &memories),
@@ -282,19 +293,32 @@ pub async fn count_accesses<'a>(
     Ok(())
 }
 
-fn fit(found: &mut Vec<Found>, budget: usize) -> BudgetReport {
-    let (mut kept, mut used) = (0, 0);
-    for Found { memory, .. } in found.iter().take_while(|_| budget > 0) {
-        let tokens = tokens_in(&memory.fields().content);
-        if kept > 0 && used + tokens > budget {
-            break;
+/// Drops the memories that do not fit. For each that is kept, it gives the passage to show if the whole is too long.
+fn fit(found: &mut Vec<Found>, query: &Query, budget: usize) -> (BudgetReport, Vec<Option<String>>) {
+    let (mut passages, mut room) = (Vec::new(), budget);
+    for Found { memory, hit } in found.iter() {
+        let content = &memory.fields().content;
+        let (mut tokens, mut passage) = (tokens_in(content), None);
+        if tokens > room {
+            let mut text =
+                search::best_passage(content, query, &hit.sentences).unwrap_or_else(|| content.clone());
+            if passages.is_empty() && tokens_in(&text) > room {
+                text = cut_to_tokens(&text, room);
+            }
+            tokens = tokens_in(&text);
+            if tokens > room || text.is_empty() {
+                break;
+            }
+            passage = Some(text);
         }
-        (kept, used) = (kept + 1, used + tokens);
+        room -= tokens;
+        passages.push(passage);
     }
-    BudgetReport {
-        budget_tokens_used: used,
-        budget_tokens_remaining: budget.saturating_sub(used),
-        memories_dropped: found.drain(kept..).count(),
-        budget_overflow: used > budget,
-    }
+    let report = BudgetReport {
+        budget_tokens_used: budget - room,
+        budget_tokens_remaining: room,
+        memories_dropped: found.drain(passages.len()..).count(),
+        budget_overflow: passages.first().is_some_and(Option::is_some),
+    };
+    (report, passages)
 }

@@ -9,6 +9,7 @@ use super::{as_of, rerank};
 use crate::app::Call;
 use crate::error::Result;
 use crate::model::words;
+use crate::model::{Time, Zone};
 use crate::search::{self, Filter, Query};
 
 words! {
@@ -57,7 +58,7 @@ pub struct Retrieved {
 
 pub async fn retrieve(call: &Call, question: Question<'_>, filter: &Filter) -> Result<Retrieved> {
     let embedding = if question.match_by == MatchBy::Words { None } else { Embedding::serving(call).await? };
-    let mut query = understand(&question, filter, embedding.as_ref()).await;
+    let mut query = understand(&question, (filter.now, &call.zone), embedding.as_ref()).await;
     let embedding = embedding.filter(|_| query.meaning.is_some());
     let (view, mut unembedded) = match &embedding {
         Some(embedding) => embedding.view(filter).await?,
@@ -82,7 +83,9 @@ pub async fn retrieve(call: &Call, question: Question<'_>, filter: &Filter) -> R
             .await?
         }
     };
-    let mode = if reranks && rerank::rerank(call, question.text, &query, filter, &mut found).await? {
+    let mode = if reranks
+        && rerank::rerank(call, &search::gist_of_question(question.text), &query, filter, &mut found).await?
+    {
         RecallMode::Reranked
     } else if embedding.is_some() {
         RecallMode::Hybrid
@@ -93,13 +96,18 @@ pub async fn retrieve(call: &Call, question: Question<'_>, filter: &Filter) -> R
     Ok(Retrieved { found, query, mode, unembedded })
 }
 
-async fn understand(question: &Question<'_>, filter: &Filter, embedding: Option<&Embedding<'_>>) -> Query {
+async fn understand(
+    question: &Question<'_>,
+    (now, zone): (Time, &Zone),
+    embedding: Option<&Embedding<'_>>,
+) -> Query {
+    let gist = search::gist_of_question(question.text);
     let meaning_of = async |text: &str| embedding.filter(|_| !text.is_empty())?.of_query(text).await;
     let (mut query, mut context) = (
-        Query::question(question.text, filter.now).or_any_word(question.more_words),
+        Query::question(question.text, now, zone).or_any_word(question.more_words),
         Query::any_word(question.context),
     );
-    (query.meaning, context.meaning) = tokio::join!(meaning_of(question.text), meaning_of(question.context));
+    (query.meaning, context.meaning) = tokio::join!(meaning_of(&gist), meaning_of(question.context));
     query.context = (!question.context.is_empty()).then(|| Box::new(context));
     if question.match_by == MatchBy::Meaning && query.meaning.is_some() {
         query.without_words()

@@ -16,6 +16,7 @@ use crate::search::{self, Filter, Lifetime, Query};
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("search", Access::Read, "Find the memories that have all of these words", search)
+            .reads_a_project()
             .route(Method::Get, "/search")
             .aliases(&[("q", "query")])
             .table("results")
@@ -28,7 +29,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct Search {
-    /// The words to find. Over REST, `q` means the same.
+    /// The words to find. `OR` and `NOT` are operators.
     query: Option<String>,
     /// Only memories from exactly this source. With it, `query` may be left out.
     source_uri: Option<String>,
@@ -47,13 +48,14 @@ pub struct ScoredMemory {
     pub score: f64,
     /// The part of a long `content` that matches best.
     #[serde(skip_serializing_if = "Option::is_none")]
-    passage: Option<String>,
+    pub(super) passage: Option<String>,
 }
 
 impl ScoredMemory {
     pub(super) fn new(Found { memory, hit }: Found, query: &Query) -> Self {
         let passage = search::best_passage(&memory.fields().content, query, &hit.sentences);
-        Self { memory: memory.into(), score: rounded(hit.parts.total()), passage }
+        let memory = MemoryView { superseded_by: hit.superseded_by, ..memory.into() };
+        Self { memory, score: rounded(hit.parts.total()), passage }
     }
 }
 

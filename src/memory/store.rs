@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::authorship::Notary;
+use super::change::StoreAction;
 use super::change::{Changed, MemoryChange};
 use super::draft::NewMemory;
 use super::duplicates::Warnings;
@@ -14,10 +15,8 @@ use crate::access::attestation::Authoring;
 use crate::access::{Access, Surface};
 use crate::app::{Call, Method, Op, With};
 use crate::error::{Error, Result};
+use crate::model::Time;
 use crate::model::{AttestLevel, Family, Tier};
-
-/// These clients of ai-memory 0.10 expect a conflict where other MCP clients expect a merge.
-const CAUTIOUS_CLIENTS: [&str; 2] = ["ai:claude-code", "ai:ai-memory-cli/v2"];
 
 pub fn ops<E: Enricher>() -> Vec<Op> {
     vec![
@@ -34,27 +33,17 @@ pub fn ops<E: Enricher>() -> Vec<Op> {
                 "title": "Prices are integer cents",
                 "content": "Floats drifted by a cent on long invoices.",
                 "namespace": "shop/billing",
-                "tier": "long",
+
             })),
     ]
 }
 
-pub(super) fn defaults(surface: Surface, agent: &str) -> Value {
-    let is_cautious = CAUTIOUS_CLIENTS.iter().any(|client| agent.starts_with(client));
+pub(super) fn defaults(surface: Surface) -> Value {
     match surface {
         Surface::Rest => Value::Null,
-        Surface::Mcp => {
-            json!({ "source": "nhi", "on_conflict": if is_cautious { "error" } else { "merge" } })
-        }
-        Surface::Cli => json!({ "source": "cli", "on_conflict": "merge" }),
+        Surface::Mcp => json!({ "source": "nhi", "on_conflict": "keep" }),
+        Surface::Cli => json!({ "source": "cli", "on_conflict": "keep" }),
     }
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-enum StoreAction {
-    Stored,
-    Merged,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -67,7 +56,14 @@ pub struct Stored {
     version: i64,
     attest_level: AttestLevel,
     action: StoreAction,
-    /// Present if a memory with this title was updated. Its earlier text is in its history.
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
+    /// The ids of the newest other memories with this title. They are kept, and rank after this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    same_title: Vec<String>,
+    /// Present if no memory was added.
     #[serde(skip_serializing_if = "Option::is_none")]
     duplicate: Option<bool>,
 }
@@ -93,7 +89,7 @@ struct StoredAndChecked {
 }
 
 impl From<Changed> for Stored {
-    fn from(Changed { memory, merged }: Changed) -> Self {
+    fn from(Changed { memory, action, namesakes }: Changed) -> Self {
         let (attest_level, fields) = (memory.state.attest_level(), memory.state.fields);
         Self {
             id: memory.id,
@@ -103,8 +99,10 @@ impl From<Changed> for Stored {
             tier: fields.tier,
             version: fields.version,
             attest_level,
-            action: if merged { StoreAction::Merged } else { StoreAction::Stored },
-            duplicate: merged.then_some(true),
+            action,
+            expires_at: fields.expires_at,
+            same_title: namesakes,
+            duplicate: (action != StoreAction::Stored).then_some(true),
         }
     }
 }

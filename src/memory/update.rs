@@ -23,6 +23,7 @@ pub fn ops() -> Vec<Op> {
             .holdable()
             .tool(Family::Lifecycle)
             .tool_answer(tool_answer)
+            .ignoring(&["edit_source"])
             .command("update", &["id"])
             .says("updated {id} to version {version}")
             .example(json!({ "id": EXAMPLE_ID, "content": "Store i64 cents.", "priority": 8 })),

@@ -7,9 +7,12 @@ use crate::error::{Error, Result};
 
 const MAX_YAML_BYTES: usize = 65_536;
 
+pub fn yaml(about: &Value) -> Result<String> {
+    serde_saphyr::to_string(about).map_err(Error::internal)
+}
+
 pub fn join(about: &Value, body: &str) -> Result<String> {
-    let yaml = serde_saphyr::to_string(about).map_err(Error::internal)?;
-    Ok(format!("---\n{yaml}---\n\n{}\n", body.trim_end()))
+    Ok(format!("---\n{}---\n\n{}\n", yaml(about)?, body.trim_end()))
 }
 
 /// Lines of the body end in LF, however they were saved.

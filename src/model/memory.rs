@@ -1,3 +1,4 @@
+use super::{ExpirySource, Turn};
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -58,6 +59,8 @@ pub struct Fields {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub expiry_source: Option<ExpirySource>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub classification: Option<Classification>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_uri: Option<String>,
@@ -77,6 +80,25 @@ pub struct Fields {
 impl Fields {
     pub fn has_text_of(&self, other: &Self) -> bool {
         self.title == other.title && self.content == other.content
+    }
+
+    /// The expiry, if a caller chose it.
+    pub fn deadline(&self) -> Option<Time> {
+        self.expires_at.filter(|_| self.expiry_source == Some(ExpirySource::Caller))
+    }
+
+    pub fn set_deadline(&mut self, deadline: Time) {
+        (self.expires_at, self.expiry_source) = (Some(deadline), Some(ExpirySource::Caller));
+    }
+
+    /// `None` makes the memory last.
+    pub fn expire_by_tier(&mut self, expiry: Option<Time>) {
+        (self.expires_at, self.expiry_source) = (expiry, expiry.map(|_| ExpirySource::Tier));
+    }
+
+    /// Whether it was said in a conversation, even one that it does not name.
+    pub fn is_a_turn(&self) -> bool {
+        self.memory_kind == Kind::Conversation || Turn::of(self).is_some()
     }
 
     pub fn metadata_text(&self, key: &str) -> Option<&str> {
@@ -175,6 +197,26 @@ pub struct State {
 }
 
 impl State {
+    /// Extends, promotes and raises the memory for the accesses that its fields have not seen.
+    /// Accesses from before an edit are spent, so what the editor set holds.
+    pub fn absorb(&mut self, usage: Usage) {
+        let Self { fields, accesses_seen, .. } = self;
+        if usage.access_count <= *accesses_seen {
+            return;
+        }
+        let steps = usage.access_count / ACCESSES_PER_PRIORITY - *accesses_seen / ACCESSES_PER_PRIORITY;
+        fields.priority = (i64::from(fields.priority) + steps).min(MAX_PRIORITY.into()) as u8;
+        *accesses_seen = usage.access_count;
+        if fields.deadline().is_some() {
+            return;
+        }
+        if fields.tier == Tier::Mid && usage.access_count >= ACCESSES_TO_PROMOTE {
+            fields.tier = Tier::Long;
+            fields.expire_by_tier(None);
+        } else if fields.expires_at.is_some() {
+            fields.expires_at = fields.expires_at.max(usage.kept_until);
+        }
+    }
     pub fn lets_write(&self, grantee: &str) -> bool {
         self.grants.get(grantee) == Some(&Permission::Write)
     }
@@ -211,26 +253,14 @@ pub struct Memory {
     pub state: State,
     pub usage: Usage,
     pub rivals: Option<Box<Rivals>>,
+    /// The other leaves, if their edits merged without a conflict. The next revision replaces them too.
+    pub merged: Vec<String>,
 }
 
 impl Memory {
-    /// Extends, promotes and raises the memory for the accesses that its fields have not seen.
-    /// Accesses from before an edit are spent, so what the editor set holds.
     pub fn absorb(&mut self, usage: Usage) {
         self.usage = usage;
-        let State { fields, accesses_seen, .. } = &mut self.state;
-        if usage.access_count <= *accesses_seen {
-            return;
-        }
-        let steps = usage.access_count / ACCESSES_PER_PRIORITY - *accesses_seen / ACCESSES_PER_PRIORITY;
-        fields.priority = (i64::from(fields.priority) + steps).min(MAX_PRIORITY.into()) as u8;
-        if fields.tier == Tier::Mid && usage.access_count >= ACCESSES_TO_PROMOTE {
-            fields.tier = Tier::Long;
-            fields.expires_at = None;
-        } else if fields.expires_at.is_some() {
-            fields.expires_at = fields.expires_at.max(usage.kept_until);
-        }
-        *accesses_seen = usage.access_count;
+        self.state.absorb(usage);
     }
 
     pub fn fields(&self) -> &Fields {
@@ -267,7 +297,11 @@ pub struct MemoryView {
     pub grants: BTreeMap<String, Permission>,
     /// The id of the head revision.
     pub revision: String,
-    /// Revisions that other sites made at the same time. `conflicts` shows them.
+    /// The ids of the memories that replace it, where a read looks for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub superseded_by: Vec<String>,
+    /// Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub rival_revisions: Vec<String>,
@@ -295,6 +329,7 @@ impl From<Memory> for MemoryView {
             signed_by,
             grants,
             revision: memory.revision,
+            superseded_by: Vec::new(),
             rival_revisions: memory.rivals.map_or_else(Vec::new, |rivals| rivals.revisions),
             updated_at: memory.updated_at,
             access_count: memory.usage.access_count,

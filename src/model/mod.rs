@@ -3,38 +3,47 @@
 mod action_rule;
 mod attachment;
 mod audience;
+mod clock;
 mod features;
 pub mod fence;
 pub mod front_matter;
 mod glob;
 mod history;
+pub mod lenient_json;
 mod memory;
+mod merge;
 mod note;
 mod page;
 mod policy;
+mod projects;
 mod revision;
 mod rights;
 pub mod rules;
 pub mod secrets;
 mod time;
+mod turn;
 mod vectors;
 mod vocabulary;
+mod zone;
 
 pub use action_rule::*;
 pub use attachment::*;
 pub use audience::Audience;
 pub use features::*;
 pub use glob::Glob;
-pub use history::{Outline, is_vouched_for, leaves, settle};
+pub use history::{Outline, Texts, is_vouched_for, leaves, merge_bases, settle};
 pub use memory::*;
 pub use note::*;
 pub use page::*;
 pub use policy::*;
+pub use projects::*;
 pub use revision::*;
 pub use rights::*;
 pub use time::*;
+pub use turn::Turn;
 pub use vectors::Vectors;
 pub use vocabulary::*;
+pub use zone::{TIMEZONE, Zone};
 
 /// An answer about any number of rows names this many of them.
 pub const MAX_LISTED: usize = 100;
@@ -116,6 +125,14 @@ pub fn shortened(text: &str, max_bytes: usize) -> String {
     }
 }
 
+/// The title of a text that was given none: the start of its first line.
+pub fn title_for(text: &str) -> String {
+    // Secrets go first, because half of one has no shape by which it could be found later.
+    let line = secrets::fit_to_store(text.trim().lines().next().unwrap_or_default());
+    let start = cut(&line, 80);
+    start.rsplit_once(' ').filter(|_| start != line).map_or(start, |(words, _)| words).trim().to_owned()
+}
+
 /// Its words in lower case, with `-` between them, for a file's name. Empty if it has none.
 pub fn slug(title: &str) -> String {
     let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -130,6 +147,14 @@ pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
 /// As the models of OpenAI count them, which is near enough for the others.
 pub fn tokens_in(text: &str) -> usize {
     tiktoken_rs::cl100k_base_singleton().encode_ordinary(text).len()
+}
+
+/// The start of a text, with `…`, in at most so many tokens.
+pub fn cut_to_tokens(text: &str, max_tokens: usize) -> String {
+    let lengths = Vec::from_iter(text.char_indices().map(|(at, _)| at));
+    let start = |length: usize| format!("{}…", text[..length].trim_end());
+    let fitting = lengths.partition_point(|length| tokens_in(&start(*length)) <= max_tokens);
+    fitting.checked_sub(1).map_or_else(String::new, |last| start(lengths[last]))
 }
 
 /// Hashes `parts` so that no other list of parts, and no other `purpose`, gives the same digest.

@@ -160,6 +160,19 @@ pub struct Note {
     #[serde(flatten)]
     pub provenance: Provenance,
     pub resolved: bool,
+    /// The ids of the memories that replace it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub superseded_by: Vec<String>,
+    /// Whether another site has edited it differently. `conflicts` shows both.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_conflict: bool,
+}
+
+/// What a text for an agent says after the title of a memory that is not simply current. Empty if it is.
+pub fn caution(superseded_by: &[String], is_in_conflict: bool) -> String {
+    let superseded = superseded_by.first().map(|id| format!(" [superseded by {id:.8}]"));
+    superseded.unwrap_or_default()
+        + if is_in_conflict { " [in conflict: another site edited it differently]" } else { "" }
 }
 
 impl Note {
@@ -167,7 +180,13 @@ impl Note {
         self.date.to_string()[..10].to_owned()
     }
 
-    /// Two are the same if this is.
+    /// Tells apart the notes that share a [`Self::key`].
+    pub fn key_with_text(&self) -> String {
+        let text = super::digest("ai-memory/note-text/v1", &[self.text.joined().as_bytes()]);
+        format!("{} {:.16}", self.key(), text.to_hex().as_str())
+    }
+
+    /// Its author, type, day and title. A conversation that is read again gives the same, though in other words.
     pub fn key(&self) -> String {
         json!([
             self.author.to_lowercase(),
@@ -193,14 +212,14 @@ impl Note {
 
     /// Under a heading of this level. No line of it passes for one.
     pub fn as_markdown(&self, level: usize) -> String {
-        let NoteText { content, reasoning, alternatives, .. } = &self.text;
-        let more = [("Why", reasoning), ("Rejected", alternatives)];
+        let NoteText { content, context, reasoning, alternatives, impact } = &self.text;
+        let more = [("Context", context), ("Why", reasoning), ("Rejected", alternatives), ("Impact", impact)];
         let more =
             more.into_iter().filter_map(|(label, text)| Some(format!("\n\n{label}: {}", text.as_ref()?)));
         // A page starts with its own title.
         let content = content.strip_prefix(&format!("# {}\n", self.title)).unwrap_or(content).trim_start();
-        let (mut text, mut is_code) =
-            (format!("{} {}\n\n", "#".repeat(level), one_line(&self.title, 400)), false);
+        let title = one_line(&self.title, 400) + &caution(&self.superseded_by, self.in_conflict);
+        let (mut text, mut is_code) = (format!("{} {title}\n\n", "#".repeat(level)), false);
         for line in (content.to_owned() + &String::from_iter(more)).lines() {
             is_code ^= line.trim_start().starts_with("```");
             text.extend([if !is_code && line.starts_with('#') { "\\" } else { "" }, line, "\n"]);

@@ -6,6 +6,9 @@ use super::{Attachment, Kind, Object, State, TenantId, Time, WrittenTime, digest
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Revision {
     pub parents: Vec<String>,
+    /// The leaves that it was made in knowledge of, but whose conflict it leaves open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rivals: Vec<String>,
     /// From the tenant's hybrid clock, and later than every parent's.
     pub stamp: Time,
     pub site: String,

@@ -20,7 +20,11 @@ pub struct Time(i64);
 
 impl Time {
     pub fn now() -> Self {
-        Self(jiff::Timestamp::now().as_microsecond())
+        Self(super::clock::now())
+    }
+
+    pub fn as_timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_microsecond(self.0).unwrap_or(jiff::Timestamp::MAX)
     }
 
     pub const fn from_micros(micros: i64) -> Self {
@@ -59,8 +63,7 @@ impl Time {
 
 impl Display for Time {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let instant = jiff::Timestamp::from_microsecond(self.0).unwrap_or(jiff::Timestamp::MAX);
-        write!(formatter, "{:.6}", instant.display_with_offset(jiff::tz::Offset::UTC))
+        write!(formatter, "{:.6}", self.as_timestamp().display_with_offset(jiff::tz::Offset::UTC))
     }
 }
 

@@ -18,7 +18,12 @@ pub(crate) use words;
 words! {
     /// How long a memory lives unless it is recalled: 6 hours, 7 days or for good.
     #[derive(Default)]
-    Tier { Short, #[default] Mid, Long }
+    Tier { Short, Mid, #[default] Long }
+}
+
+words! {
+    /// Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s.
+    ExpirySource { Tier, Caller }
 }
 
 words! {
@@ -83,8 +88,8 @@ words! {
 }
 
 words! {
-    /// What to do when the namespace already has this title: refuse, update that memory, or store as "title (2)".
-    OnConflict { Error, Merge, Version }
+    /// If the title is taken: keep both, refuse, replace that text, or add " (2)".
+    OnConflict { Keep, Error, Merge, Version }
 }
 
 words! {

@@ -5,7 +5,7 @@ use serde_json::json;
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::selection::{MAX_LISTED, NoteView, Selection};
+use super::selection::{MAX_LISTED, Selection};
 use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
 use crate::assistant::{Assistant, Prompt, excerpt};
@@ -21,6 +21,7 @@ const ORDER: [NoteType; NoteType::VARIANTS.len()] =
 pub fn ops() -> Vec<Op> {
     vec![
         placed(Op::new("note_digest", Access::Read, "Put a project's notes in one Markdown text", digest))
+            .excluding(&[("all_authors", &["author"])])
             .route(Method::Get, "/notes/digest")
             .example(json!({ "project": EXAMPLE_PROJECT })),
     ]
@@ -60,7 +61,8 @@ async fn digest(
     let selection = Selection { query, limit: selection.limit.or(Some(MAX_LISTED / 10)), ..selection };
     let (found, total) = selection.find(&call, &project).await?;
     let mut room = MAX_BYTES;
-    let mut notes = Vec::from_iter(found.iter().map(|memory| NoteView::from(memory).note));
+    let mut notes =
+        Vec::from_iter(super::selection::marked(&call, &found).await?.into_iter().map(|view| view.note));
     notes.retain(|note| room.checked_sub(entry(note).len()).map(|left| room = left).is_some());
     let (mut body, assistant) = (grouped(&notes), assistant.filter(|_| !notes.is_empty()));
     if let Some(assistant) = &assistant {

@@ -84,12 +84,12 @@ async fn bookmarks(call: Call, With(place, which): With<Place, WhichBookmarks>) 
     })
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Deserialize, ToSchema)]
 struct SaidTurn {
     /// `user` or `assistant`.
     role: String,
     text: String,
-    #[serde(skip_serializing)]
+    /// When it was said.
     at: Option<Time>,
 }
 
@@ -253,10 +253,12 @@ impl Stretch {
         };
         let noted =
             Vec::from_iter(earlier.find(call, project).await?.0.into_iter().map(|it| it.state.fields.title));
+        let turns =
+            Vec::from_iter(self.turns.iter().map(|turn| json!({ "role": turn.role, "text": turn.text })));
         let prompt = Prompt {
             task: "extract_notes",
             role: "You read a conversation about a software project, and keep what its team will need months later.",
-            data: json!({ "title": self.conversation, "turns": self.turns, "already_noted": noted, "language": self.language }),
+            data: json!({ "title": self.conversation, "turns": turns, "already_noted": noted, "language": self.language }),
             request: r#"Reply as {"memories": [{"type": "decision", "title": "...", "content": "...", "reasoning": null, "alternatives": null}]}. The types: decision (a choice that was made), architecture (how the system is laid out), convention (a standing rule), todo (work that was put off) and issue (a fault with its cause and fix). Keep only what the user settled, and nothing that was only suggested, is still open or is already noted. One matter is one memory, with its details and follow-ups in it. Most conversations have none, one or two. Write in the given language, or else in the conversation's."#,
         };
         let (Reply { memories }, at) =
@@ -287,6 +289,8 @@ impl Stretch {
                 conversation: self.conversation.clone(),
             },
             resolved: false,
+            superseded_by: Vec::new(),
+            in_conflict: false,
         };
         (self.r#type.is_empty() || self.r#type.contains(&finding.r#type)).then_some(note)
     }

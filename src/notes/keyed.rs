@@ -15,6 +15,7 @@ use crate::memory::change::{Alteration, MemoryChange};
 use crate::memory::draft::Draft;
 use crate::memory::foreign::if_past;
 use crate::memory::{embedding, writing};
+use crate::model::title_for;
 use crate::model::{
     Classification, Kind, LifecycleState, Memory, Object, RESOLVED, Scope, Source, Tier, Time, digest, rules,
     words,
@@ -48,7 +49,10 @@ pub fn ops() -> Vec<Op> {
 pub(super) struct Row {
     /// It names the memory among yours in this project. One that was deleted or archived stays so.
     key: String,
-    title: String,
+    /// Where it comes from, if keys are unique only there, as paths are in one folder.
+    origin: Option<String>,
+    /// By default, the start of the text.
+    title: Option<String>,
     content: String,
     kind: Option<Kind>,
     /// `long` by default.
@@ -56,6 +60,7 @@ pub(super) struct Row {
     #[serde(default)]
     tags: Vec<String>,
     priority: Option<i64>,
+    confidence: Option<f64>,
     #[serde(default)]
     #[schema(value_type = Object)]
     metadata: Object,
@@ -141,8 +146,7 @@ pub(super) async fn put(
     authorship: &Authorship,
 ) -> Result<Vec<(String, Result<Status>)>> {
     let caller = &call.caller;
-    let id_of = |row: &Row| id_from(caller.tenant, "keyed", &[&caller.principal, &project.0, &row.key]);
-    let ids = Vec::from_iter(rows.iter().map(id_of));
+    let ids = ids_of(call, project, &rows, replace).await?;
     let known = revisions::origins(&mut call.read().await?, &ids).await?;
     let present = memories::load(&mut call.read().await?, &ids).await?.into_iter();
     let present =
@@ -181,6 +185,40 @@ pub(super) async fn put(
     Ok(outcomes)
 }
 
+/// A row with an origin has a memory of its own, so that `MEMORY.md` of one folder never replaces another's. But
+/// the same text under the same key is stored once, whether its folder was moved or it came with no origin.
+async fn ids_of(call: &Call, project: &Project, rows: &[Row], replace: Replace) -> Result<Vec<String>> {
+    let caller = &call.caller;
+    let id_of = |row: &Row, origin: Option<&str>| {
+        let parts = [&*caller.principal, &project.0, &row.key].into_iter().chain(origin);
+        id_from(caller.tenant, "keyed", &Vec::from_iter(parts))
+    };
+    let own = Vec::from_iter(rows.iter().map(|row| id_of(row, row.origin.as_deref())));
+    if rows.iter().all(|row| row.origin.is_none()) {
+        return Ok(own);
+    }
+    let (bare, mut conn) = (Vec::from_iter(rows.iter().map(|row| id_of(row, None))), call.read().await?);
+    let known = revisions::origins(&mut conn, &[&own[..], &bare].concat()).await?;
+    let family_of = |row: &Row| Some(row.metadata.get("family")?.as_str()?.to_owned());
+    let query = memories::select().push(" AND family").within(rows.iter().filter_map(family_of));
+    let query = query.and_among("namespace", [&project.0]).and_among("owner", [&caller.principal]);
+    let alike = conn.map(query, memories::decode).await?;
+
+    let choose = |((row, own), bare): ((&Row, String), String)| {
+        let (family, text) = (family_of(row), row.text_digest());
+        let is_its_twin = |it: &&Memory| {
+            it.fields().family() == family && it.fields().metadata_text(AS_IT_CAME) == Some(&text)
+        };
+        match (alike.iter().find(is_its_twin), known.get(&bare)) {
+            _ if known.contains_key(&own) => own,
+            (Some(twin), _) => twin.id.clone(),
+            (None, Some(origin)) if origin.is_deleted || replace == Replace::Always => bare,
+            _ => own,
+        }
+    };
+    Ok(rows.iter().zip(own).zip(bare).map(choose).collect())
+}
+
 pub(super) fn resolution(call: &Call, id: &str) -> MemoryChange {
     MemoryChange::alter(&call.caller, id, Alteration::Archive { reason: RESOLVED.to_owned() })
 }
@@ -195,12 +233,20 @@ fn rewrite(call: &Call, old: &Memory, Draft { fields: mut new, authorship, .. }:
     MemoryChange::amend(&call.caller, old, ("reimport", authorship), |fields| {
         fields.metadata.extend(new.metadata.remove_entry(AS_IT_CAME));
         (fields.title, fields.content) = (new.title, new.content);
+        new.tags.retain(|tag| !fields.tags.contains(tag));
+        fields.tags.extend(new.tags.into_iter().take(rules::MAX_TAGS.saturating_sub(fields.tags.len())));
     })
 }
 
 impl Row {
     pub(super) fn of(row: Value) -> Result<Self> {
         serde_json::from_value(row).map_err(Error::internal)
+    }
+
+    fn text_digest(&self) -> String {
+        let title = self.title.clone().unwrap_or_else(|| title_for(&self.content));
+        digest("ai-memory/imported-text/v1", &[title.as_bytes(), self.content.as_bytes()]).to_hex()[..16]
+            .into()
     }
 
     fn draft(
@@ -211,11 +257,10 @@ impl Row {
         authorship: &Authorship,
     ) -> Result<Draft> {
         rules::text("key", &self.key, 4096)?;
-        let text = digest("ai-memory/imported-text/v1", &[self.title.as_bytes(), self.content.as_bytes()]);
-        self.metadata.insert(AS_IT_CAME.to_owned(), text.to_hex()[..16].into());
+        self.metadata.insert(AS_IT_CAME.to_owned(), self.text_digest().into());
         let write = json!({
             "title": self.title, "content": self.content, "namespace": project.0, "kind": self.kind, "tags": self.tags,
-            "tier": self.tier.unwrap_or(Tier::Long), "priority": self.priority, "metadata": self.metadata,
+            "tier": self.tier.unwrap_or(Tier::Long), "priority": self.priority, "confidence": self.confidence, "metadata": self.metadata,
             "source": Source::Import, "source_uri": self.source_uri, "expires_at": self.expires_at,
             "scope": self.scope.unwrap_or(usual), "classification": self.classification, "lifecycle_state": self.lifecycle_state.unwrap_or_default(),
         });

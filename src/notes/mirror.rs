@@ -25,6 +25,7 @@ pub fn ops() -> Vec<Op> {
             "Page through a project's memories, archived too, and their links",
             mirror,
         ))
+        .excluding(&[("missed", &["after"])])
         .route(Method::Post, "/mirror")
         .example(json!({ "project": EXAMPLE_PROJECT })),
     ]

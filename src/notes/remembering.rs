@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::keyed::{self, Batch, Replace, Row, Status};
+use super::keyed::{self, Batch, Row, Status};
 use super::selection::{NoteView, Notes, Selection};
 use crate::access::Access;
 use crate::access::attestation::Authoring;
@@ -52,8 +52,8 @@ pub fn ops() -> Vec<Op> {
 #[derive(Deserialize, ToSchema)]
 struct NoteHead {
     r#type: NoteType,
-    /// A second note of this type and title on one day replaces the first.
-    title: String,
+    /// By default, the start of the text.
+    title: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,25 +66,30 @@ async fn remember(
     call: Call,
     With(place, With(head, text)): With<Place, With<NoteHead, NoteText>>,
 ) -> Result<Noted> {
-    rules::title(&head.title)?;
     rules::content(&text.content)?;
+    let title = head.title.unwrap_or_else(|| crate::model::title_for(&text.content));
+    rules::title(&title)?;
     let (project, authorship) =
         (place.resolve(&call)?, Authorship::of_whole_request(&call, "note_remember").await?);
     let (author, provenance) = (call.caller.principal.clone(), Provenance::default());
     let note = Note {
         r#type: Some(head.r#type),
-        title: head.title,
+        title,
+        superseded_by: Vec::new(),
+        in_conflict: false,
         text,
         author,
         date: Time::now(),
         provenance,
         resolved: false,
     };
-    let batch = Batch { rows: vec![Row::of(note.as_row())?], replace: Replace::Always, ..Batch::default() };
+    let mut row = note.as_row();
+    row["key"] = note.key_with_text().into();
+    let batch = Batch { rows: vec![Row::of(row)?], ..Batch::default() };
     let (id, status) = keyed::put(&call, &project, batch, &authorship).await?.remove(0);
     let status = status?;
     if status == Status::Known && find_live(&call, "id", &id).await.is_err() {
-        let problem = "today's note of this title was resolved or deleted; choose another title";
+        let problem = "this note was resolved or deleted today; choose another title";
         return Err(Error::in_field(Code::Conflict, "title", problem));
     }
     Ok(Noted { id, status })

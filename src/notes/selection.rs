@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::memory::asking::Asking;
 use crate::memory::recall::count_accesses;
 use crate::memory::retrieval::{Question, retrieve};
+use crate::memory::succession;
 use crate::model::{
     Audience, Classification, Family, Kind, MINED_FAMILY, Memory, Note, NoteText, NoteType, Page, PageKind,
     Provenance, RESOLVED, Scope, Time, rules,
@@ -24,8 +25,8 @@ use crate::search::{Filter, substance};
 use crate::sessions::{EXAMPLE_PROJECT, Place, Project, concerns, placed};
 
 pub const MAX_LISTED: usize = 10_000;
-/// The other filters are applied to so many of a query's best.
-const CANDIDATES: usize = 300;
+/// The other filters are applied to so many of a query's best, and then to more if too few pass.
+const CANDIDATES: [usize; 2] = [300, MAX_LISTED];
 
 pub fn ops() -> Vec<Op> {
     let example = json!({ "project": EXAMPLE_PROJECT, "query": "integer cents" });
@@ -36,6 +37,7 @@ pub fn ops() -> Vec<Op> {
             "Find the project's notes, also by author or resolved",
             list,
         ))
+        .excluding(&[("all_authors", &["author"])])
         .route(Method::Get, "/notes")
         .tool(Family::Project)
         .aliases(&[
@@ -106,6 +108,8 @@ impl From<&Memory> for NoteView {
             date: fields.created_at.instant,
             provenance: Provenance::of(fields),
             resolved: is_resolved(memory),
+            superseded_by: Vec::new(),
+            in_conflict: memory.rivals.is_some(),
         };
         let implementations = fields.metadata.get("implementations").and_then(Value::as_array).cloned();
         let scope = Audience::of(memory).scope;
@@ -118,6 +122,16 @@ impl From<&Memory> for NoteView {
             implementations: implementations.unwrap_or_default(),
         }
     }
+}
+
+/// The memories as notes, each with its successors.
+pub(super) async fn marked(call: &Call, found: &[Memory]) -> Result<Vec<NoteView>> {
+    let (mut successors, mut views) = (succession::successors_of(call, found).await?, Vec::new());
+    for mut view in found.iter().map(NoteView::from) {
+        view.note.superseded_by = successors.remove(&view.id).unwrap_or_default();
+        views.push(view);
+    }
+    Ok(views)
 }
 
 fn is_resolved(memory: &Memory) -> bool {
@@ -174,13 +188,21 @@ impl Selection {
             Asking { query: query.to_owned(), namespace: Some(project.0.clone()), limit: self.limit };
         let asking = asking.amended_by(call, HookEvent::PreRecall).await?;
         let filter = Filter {
-            namespace: asking.namespace.clone(),
+            // A hook that sends the query elsewhere has the last word.
+            namespace: asking.namespace.clone().filter(|namespace| *namespace != project.0),
+            project: Some(project.0.clone()),
             kinds: Kind::VARIANTS.iter().copied().filter(|kind| *kind != Kind::Conversation).collect(),
             ..Filter::new(call.caller.viewer())
         };
-        let question = Question::plain(rules::query("query", &asking.query)?, CANDIDATES);
-        let mut found = retrieve(call, question, &filter).await?.found;
-        found.retain(|it| self.admits(call, &it.memory));
+        let (text, mut found) = (rules::query("query", &asking.query)?, Vec::new());
+        for candidates in CANDIDATES {
+            found = retrieve(call, Question::plain(text, candidates), &filter).await?.found;
+            let has_all = found.len() < candidates;
+            found.retain(|it| self.admits(call, &it.memory));
+            if has_all || found.len() >= self.limit.unwrap_or(20).min(CANDIDATES[0]) {
+                break;
+            }
+        }
         asking.announce(call, HookEvent::PostRecall, &found).await;
         Ok(found.into_iter().map(|it| it.memory).collect())
     }
@@ -220,7 +242,7 @@ async fn list(call: Call, With(place, selection): With<Place, Selection>) -> Res
     let (found, total) = selection.find(&call, &project).await?;
     let is_recalled = |it: &&Memory| selection.query.is_some() && it.is_live(Time::now());
     count_accesses(&call, found.iter().filter(is_recalled), Time::now()).await?;
-    Ok(Notes { project: project.0, notes: found.iter().map(Into::into).collect(), total })
+    Ok(Notes { project: project.0, notes: marked(&call, &found).await?, total })
 }
 
 #[derive(Deserialize, ToSchema)]

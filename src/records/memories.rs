@@ -3,7 +3,8 @@
 use crate::access::{Viewer, framed};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table, args};
 use crate::error::{Error, Result};
-use crate::model::{Audience, BACKSTAGE, Memory, PAGE_FAMILIES, Time, Usage, digest, rules};
+use crate::model::{Audience, BACKSTAGE, Memory, Time, Usage, digest, rules};
+use crate::model::{EXPORT_NAMESPACES, inherited_namespaces};
 
 pub const TABLE: Table = Table {
     name: "memories",
@@ -32,6 +33,7 @@ pub const TABLE: Table = Table {
         "rivals",
         "state",
         "names",
+        "merged_revisions",
     ],
 };
 
@@ -64,6 +66,7 @@ pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
         fields
             .is_an_entity()
             .then(|| framed(&Vec::from_iter(fields.aliases().chain([&*fields.title]).map(name_key)))),
+        (!memory.merged.is_empty()).then(|| memory.merged.join(" ")),
     ])
 }
 
@@ -75,6 +78,9 @@ pub fn decode(row: &Row) -> Result<Memory> {
         state: row.json("state")?,
         usage: Usage::default(),
         rivals: row.optional_json("rivals")?,
+        merged: row
+            .get::<Option<&str>>("merged_revisions")?
+            .map_or_else(Vec::new, super::revisions::parents_in),
     };
     memory.absorb(decode_usage(row)?);
     Ok(memory)
@@ -102,7 +108,7 @@ pub fn name_key(name: &str) -> String {
 /// Starts a query for whole memories, to be continued with ` AND …` and read with [`decode`].
 pub fn select() -> Sql {
     Sql::new(
-        "SELECT id, revision, updated_at, state, rivals, access_count, last_accessed_at, kept_until \
+        "SELECT id, revision, updated_at, state, rivals, merged_revisions, access_count, last_accessed_at, kept_until \
          FROM memories WHERE tenant_id = @tenant",
     )
 }
@@ -130,12 +136,17 @@ pub fn on_stage(query: Sql) -> Sql {
     query.push(" AND replace(namespace || ' ', ?, '') = namespace || ' '").bind(format!("{BACKSTAGE} "))
 }
 
-/// See `Fields::is_known_by_title`.
-pub fn known_by_title(query: Sql) -> Sql {
-    on_stage(query)
-        .push(" AND substr(COALESCE(family, ''), 1, CAST(? AS INTEGER)) <> ?")
-        .bind(PAGE_FAMILIES.len())
-        .bind(PAGE_FAMILIES)
+/// The namespaces that a read from inside a project covers. See `model::distance_from`.
+pub fn seen_from(query: Sql, project: &str) -> Sql {
+    let query = query
+        .push(" AND (substr(namespace || '/', 1, CAST(? AS INTEGER)) = ? OR substr(namespace, 1, 1) = '_'");
+    let others = inherited_namespaces(project).into_iter().chain(EXPORT_NAMESPACES);
+    query
+        .bind(project.chars().count() + 1)
+        .bind(format!("{project}/"))
+        .push(" OR namespace")
+        .within(others)
+        .push(")")
 }
 
 /// A coarse test for what has no column. It reads every row, and the rows that pass must be checked.

@@ -3,6 +3,7 @@
 pub mod coordination;
 pub mod departures;
 pub mod homes;
+pub mod ids;
 pub mod links;
 pub mod memories;
 pub mod pending;

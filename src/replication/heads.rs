@@ -73,14 +73,22 @@ async fn settle(conn: &mut Conn, histories: &Histories) -> Result<HashMap<String
     let leaves = histories
         .iter()
         .flat_map(|(id, history)| model::leaves(history).into_iter().map(move |leaf| (id, leaf)));
-    let mut by_memory: HashMap<String, Vec<_>> = HashMap::new();
-    for shown in revisions::shown(conn, &leaves.collect::<Vec<_>>()).await? {
-        by_memory.entry(shown.memory_id).or_default().push((shown.id, shown.revision));
-    }
-    let usage = usage::totals(conn, &by_memory.keys().cloned().collect::<Vec<_>>()).await?;
-    let settle =
-        |(id, leaves): (String, _)| model::settle(&id, leaves, usage.get(&id).copied().unwrap_or_default());
-    Ok(by_memory.into_iter().filter_map(settle).map(|memory| (memory.id.clone(), memory)).collect())
+    let mut texts = texts_of(conn, &leaves.collect::<Vec<_>>()).await?;
+    let bases = histories.iter().flat_map(|(id, history)| {
+        model::merge_bases(history, &texts).into_iter().map(move |base| (id, base))
+    });
+    let bases = Vec::from_iter(bases);
+    texts.extend(texts_of(conn, &Vec::from_iter(bases.iter().map(|(id, base)| (*id, base)))).await?);
+
+    let usage = usage::totals(conn, &histories.keys().cloned().collect::<Vec<_>>()).await?;
+    let settle = |(id, history): (&String, &Vec<Outline>)| {
+        model::settle(id, history, &texts, usage.get(id).copied().unwrap_or_default())
+    };
+    Ok(histories.iter().filter_map(settle).map(|memory| (memory.id.clone(), memory)).collect())
+}
+
+async fn texts_of(conn: &mut Conn, wanted: &[(&String, &String)]) -> Result<model::Texts> {
+    Ok(revisions::shown(conn, wanted).await?.into_iter().map(|shown| (shown.id, shown.revision)).collect())
 }
 
 fn keeps(storage: &Storage, memory: &Memory, now: Time) -> bool {

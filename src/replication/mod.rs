@@ -14,6 +14,7 @@ pub mod progress;
 pub mod quarantine;
 pub mod read;
 mod record;
+mod stale_heads;
 mod vetting;
 pub mod walk;
 
@@ -25,6 +26,7 @@ pub use apply::{Receipt, Sender, apply};
 pub use bounds::{Bounds, Place};
 pub use columns::MAX_SECONDS_AHEAD;
 pub use record::{Key, Record, Refusal, Summary};
+pub use stale_heads::{has_stale_heads, rebuild_stale_heads};
 
 use crate::config;
 use crate::db::Db;

@@ -3,12 +3,15 @@
 //! Its statistics count those memories alone. A score therefore reveals nothing of hidden rows,
 //! and a word that fills one namespace is still rare in another.
 
+use super::query::Query;
 use super::reach::{Place, Reach};
 use super::segment::{Posting, posting_of};
 
 /// Memories are short, so repeats and length say less than they do in the usual 1.2 and 0.75.
 const K1: f32 = 0.9;
 const B: f32 = 0.3;
+/// In a long query, all that was pasted weighs about as much as so many words of the question.
+const PASTED_TERMS: f32 = 8.0;
 
 pub struct Bm25<'a> {
     reach: &'a Reach<'a>,
@@ -25,7 +28,7 @@ pub struct WordScores {
 }
 
 impl<'a> Bm25<'a> {
-    pub fn new(reach: &'a Reach<'a>, terms: &[String]) -> Self {
+    pub fn new(reach: &'a Reach<'a>, Query { terms, emphasised, .. }: &Query) -> Self {
         let totals = reach.totals();
         let postings: Vec<Vec<&[Posting]>> = reach
             .parts
@@ -37,7 +40,11 @@ impl<'a> Bm25<'a> {
             let having = counts.sum::<usize>() as f32;
             (1.0 + (totals.docs as f32 - having + 0.5) / (having + 0.5)).ln()
         };
-        let rarities = (0..terms.len()).map(rarity).collect();
+        let pasted_weight =
+            if emphasised.is_empty() { 1.0 } else { (PASTED_TERMS / terms.len() as f32).min(1.0) };
+        let weight =
+            |term: usize| if emphasised.binary_search(&terms[term]).is_ok() { 1.0 } else { pasted_weight };
+        let rarities = (0..terms.len()).map(|term| weight(term) * rarity(term)).collect();
         Self {
             reach,
             postings,

@@ -7,6 +7,7 @@ use super::lists::Lists;
 use super::segment::{Doc, Label, Posting, Segment, Shelf, Stage, Tie, Traits};
 use super::{Indexable, analyser, dates};
 use crate::inference::Space;
+use crate::model::Turn;
 use crate::model::{Page, Relation, Time};
 
 impl Segment {
@@ -98,9 +99,8 @@ impl<'a> Builder<'a> {
             length += Token::of(entity, &mut self.terms).count(&mut self.terms, doc, false);
         }
         let namespace = fields.namespace.as_str();
-        let number = fields.metadata.get("session_id").and_then(|id| id.as_number()).map(ToString::to_string);
-        let session = fields.metadata_text("session_id").or(number.as_deref()).filter(|id| !id.is_empty());
-        let session = session.map(|id| Label::Session { namespace, id }.term());
+        let turn = Turn::of(fields);
+        let session = turn.as_ref().map(|turn| Label::Session { namespace, id: &turn.conversation }.term());
         let entity = fields.entity_id.as_deref().map(|id| Label::Entity(id).term());
         let labels = fields.tags.iter().map(|tag| Label::Tag(tag)).chain([Label::Agent(fields.agent_id())]);
         for term in labels.map(|label| label.term()).chain(session.clone()).chain(entity.clone()) {
@@ -122,6 +122,8 @@ impl<'a> Builder<'a> {
             authority: (100.0 * page.authority(fields)).round() as u8,
             has_citations: !fields.citations.is_empty(),
             named_day: dates::day_named_in(&fields.title).or_else(|| dates::day_named_in(&fields.content)),
+            title_hash: super::namesakes::title_hash(fields),
+            position: turn.and_then(|turn| turn.position).unwrap_or(0),
             ends_with_question: fields.content.trim_end().ends_with(['?', '？']),
             title_terms: analyser::substance(&fields.title).len().try_into().unwrap_or(u8::MAX),
         };

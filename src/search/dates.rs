@@ -1,4 +1,4 @@
-//! The days that a text names, in English or as ISO 8601. Days are in UTC.
+//! The days that a text names, in English or as ISO 8601. A query's days are its caller's.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -8,6 +8,7 @@ use jiff::{Span, ToSpan};
 use regex::{Captures, Regex};
 
 use super::segment::Traits;
+use super::stop_words::is_stop_word;
 use crate::model::{Time, cut};
 
 /// Counted from 1970-01-01.
@@ -35,13 +36,16 @@ static ABSOLUTE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
                  sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
     let (day, year) = (r"(?<day>\d\d?)(?:st|nd|rd|th)?", r"(?<year>(?:19|20)\d\d)");
     let within = "(?:in|during|of|early|late|mid)[ -]";
+    // A bare `of` also comes before any amount, as in `a limit of 2000`.
+    let within_year = "(?:in|during|early|late|mid|(?:as|spring|summer|autumn|fall|winter|start|beginning|middle|\
+                       end|half|quarter|q[1-4]|rest|all|most) of)[ -]";
     [
         format!(r"{year}-(?<month>\d\d)-(?<day>\d\d)(?:T\d\d)?"),
         format!(r"{day} (?:of )?{month}\b(?:\.?,? ?{year})?"),
         format!(r"{month}\.? {day}\b(?:,? ?{year})?"),
         format!(r"{month}\.?,? (?:of )?{year}"),
         format!("{within}{month}"),
-        format!("{within}{year}"),
+        format!("{within_year}{year}"),
     ]
     .iter()
     .map(|form| whole_words(form))
@@ -63,15 +67,21 @@ fn whole_words(pattern: &str) -> Regex {
 
 /// The times that a query names.
 #[derive(Clone, Default)]
-pub struct Period(Vec<Days>);
+pub struct Period {
+    days: Vec<Days>,
+    /// How many seconds the caller's clock is ahead of UTC.
+    offset: i32,
+}
 
 impl Period {
-    pub fn named_in(text: &str, now: Time) -> Self {
-        let Ok(today) = EPOCH.checked_add(day_of(now).days()) else { return Self::default() };
+    pub fn named_in(text: &str, now: Time, offset: i32) -> Self {
+        let Ok(today) = EPOCH.checked_add(day_of(now.plus_seconds(offset.into())).days()) else {
+            return Self::default();
+        };
         let mut rest = text.to_owned();
         let mut periods = Vec::new();
         for form in ABSOLUTE.iter() {
-            for found in form.captures_iter(&rest).take(MAX_DATES) {
+            for found in form.captures_iter(&rest).filter(|found| is_a_date(found, &rest)).take(MAX_DATES) {
                 let years = number(&found, "year")
                     .map_or(today.year() - YEARS_BACK..=today.year() + 1, |year| year..=year);
                 periods.extend(years.filter_map(|year| absolute(&found, year)));
@@ -84,21 +94,31 @@ impl Period {
                 RELATIVE.captures_iter(text).take(MAX_DATES).filter_map(|found| relative(&found, today)),
             );
         }
-        Self(periods)
+        Self { days: periods, offset }
     }
 
     /// Whether it is so narrow that being from it is a match by itself.
     pub fn is_short(&self) -> bool {
-        !self.0.is_empty() && self.0.iter().all(|days| days.end() - days.start() < 7)
+        !self.days.is_empty() && self.days.iter().all(|days| days.end() - days.start() < 7)
+    }
+
+    pub fn closeness_of(&self, traits: &Traits) -> f32 {
+        let made_on = day_of(traits.created_at.plus_seconds(self.offset.into()));
+        self.closeness(traits.named_day.into_iter().chain([made_on]))
+    }
+
+    /// What [`Self::closeness_of`] does not exceed for memories whose [`days_of`] are among these.
+    pub fn closeness_at_most(&self, days: impl Iterator<Item = Day>) -> f32 {
+        self.closeness(days.flat_map(|day| [day, day + self.offset.signum()]))
     }
 
     /// 1 if one of these days is in it, and 0 if all are far from it.
-    pub fn closeness(&self, own: impl Iterator<Item = Day>) -> f32 {
-        if self.0.is_empty() {
+    fn closeness(&self, own: impl Iterator<Item = Day>) -> f32 {
+        if self.days.is_empty() {
             return 0.0;
         }
         let gaps =
-            own.flat_map(|day| self.0.iter().map(move |days| (days.start() - day).max(day - days.end())));
+            own.flat_map(|day| self.days.iter().map(move |days| (days.start() - day).max(day - days.end())));
         match gaps.min() {
             Some(gap @ 1..) => NEAR_MISS * (1.0 - (gap - 1) as f32 / FADE_DAYS).max(0.0),
             _ => 1.0,
@@ -106,7 +126,32 @@ impl Period {
     }
 }
 
-/// The day on which a memory was made, and any that it names.
+/// Tells a date from the same words in another sense, as in `step 3 may fail` and `in 2000 ms`, by what follows.
+fn is_a_date(found: &Captures, text: &str) -> bool {
+    const ALSO_WORDS: [&str; 6] = ["may", "march", "mar", "dec", "sep", "oct"];
+    const AFTER_MAY: [&str; 10] = ["be", "have", "not", "also", "just", "only", "still", "very", "or", "do"];
+    const UNITS: [&str; 9] = ["ms", "s", "sec", "min", "kb", "mb", "gb", "px", "rpm"];
+    let rest = &text[found.get_match().end()..];
+    let next = rest.strip_prefix(' ').and_then(|rest| rest.split(|c: char| !c.is_alphabetic()).next());
+    let Some(next) = next.filter(|next| !next.is_empty()) else { return true };
+    let is_a_stop_word = is_stop_word(&next.to_lowercase());
+    match (found.name("month").map(|month| month.as_str()), found.name("year")) {
+        (None, _) => {
+            let is_a_plural = next.starts_with(char::is_lowercase) && next.ends_with('s') && !is_a_stop_word;
+            !is_a_plural && !UNITS.contains(&next.to_lowercase().as_str())
+        }
+        (Some(month), None) if ALSO_WORDS.contains(&month) => {
+            let has_an_ordinal =
+                found.name("day").is_some_and(|day| text[day.end()..].starts_with(char::is_alphabetic));
+            has_an_ordinal
+                || next.starts_with(char::is_uppercase)
+                || (is_a_stop_word && !AFTER_MAY.contains(&next))
+        }
+        _ => true,
+    }
+}
+
+/// The day in UTC on which a memory was made, and any that it names.
 pub fn days_of(traits: &Traits) -> impl Iterator<Item = Day> {
     traits.named_day.into_iter().chain([day_of(traits.created_at)])
 }
@@ -212,6 +257,9 @@ mod tests {
             ("Sept. 3 2024", "2024-09-03", "2024-09-03"),
             ("the last week of february 2024", "2024-02-01", "2024-02-29"),
             ("during 2021", "2021-01-01", "2021-12-31"),
+            ("the limit of 2000 yesterday", "2026-12-24", "2026-12-24"),
+            ("who answered in 2000 ms today?", "2026-12-25", "2026-12-25"),
+            ("the summer of 2021", "2021-01-01", "2021-12-31"),
             ("Yesterday", "2026-12-24", "2026-12-24"),
             ("last week", "2026-12-14", "2026-12-20"),
             ("the past month", "2026-11-26", "2026-12-25"),
@@ -222,11 +270,30 @@ mod tests {
         ];
         for (text, first, last) in cases {
             let expected = days(first.parse().unwrap(), last.parse().unwrap());
-            assert_eq!(Period::named_in(text, friday).0, [expected], "{text}");
+            assert_eq!(Period::named_in(text, friday, 0).days, [expected], "{text}");
         }
-        assert!(Period::named_in("in March", friday).0.contains(&days(date(2019, 3, 1), date(2019, 3, 31))));
-        for text in ["may I march on?", "port 2023", "30 February 2023", "2023-13-01", "in maybe"] {
-            assert_eq!(Period::named_in(text, friday).0, [], "{text}");
+        assert!(
+            Period::named_in("in March", friday, 0).days.contains(&days(date(2019, 3, 1), date(2019, 3, 31)))
+        );
+        for text in ["what broke on 3 may?", "on 3 may in the lab", "the 3rd of may deploy", "3 May deploy"] {
+            assert!(
+                Period::named_in(text, friday, 0).days.contains(&days(date(2026, 5, 3), date(2026, 5, 3)))
+            );
+        }
+        let in_auckland = Period::named_in("yesterday", "2026-12-25T20:00:00Z".parse().unwrap(), 13 * 3600);
+        assert_eq!(in_auckland.days, [days(date(2026, 12, 25), date(2026, 12, 25))]);
+        for text in [
+            "why step 3 may fail",
+            "step 3 may be slow",
+            "log in may hang",
+            "in 2048 rows",
+            "may I march on?",
+            "port 2023",
+            "30 February 2023",
+            "2023-13-01",
+            "in maybe",
+        ] {
+            assert_eq!(Period::named_in(text, friday, 0).days, [], "{text}");
         }
     }
 }

@@ -1,11 +1,12 @@
 //! What each memory has to offer a query by itself: its words, its meaning and its date.
 
+use super::Query;
 use super::analyser::Word;
 use super::bm25::{Bm25, WordScores};
+use super::query::Conjunction;
 use super::reach::{Place, Reach, each_reaching};
 use super::segment::{Posting, Segment, has_doc};
 use super::similarity::Similarities;
-use super::{Query, dates};
 
 /// The best match by words earns 1, and the others are weighed against that.
 const MEANING_WEIGHT: f32 = 1.2;
@@ -61,13 +62,16 @@ impl Scale {
 
 impl<'a> Evidence<'a> {
     pub fn gather(reach: &'a Reach<'a>, query: &'a Query) -> Self {
-        let bm25 = Bm25::new(reach, &query.terms);
+        let bm25 = Bm25::new(reach, query);
         let mut words: Vec<WordScores> = (0..reach.parts.len()).map(|part| bm25.scores(part)).collect();
         if query.matches_all {
             words.iter_mut().for_each(|scores| scores.sums.fill(1.0));
         }
-        let has_required =
-            reach.parts.iter().map(|part| Box::new(has_all(part.segment, &query.required)) as _).collect();
+        let has_required = reach
+            .parts
+            .iter()
+            .map(|part| Box::new(satisfies_any(part.segment, &query.required)) as _)
+            .collect();
         let similarities = query.meaning.as_ref().map(|meaning| Similarities::measure(reach, meaning));
         let unscaled =
             Self { reach, query, bm25, words, has_required, similarities, scale: Scale::default() };
@@ -109,7 +113,7 @@ impl<'a> Evidence<'a> {
         }
         let (words, period) = (self.words[part].sums[doc], &self.query.period);
         let meaning = self.similarities.as_ref().map_or(0.0, |similarities| similarities.of(place));
-        let date = period.closeness(dates::days_of(self.reach.traits(place)));
+        let date = period.closeness_of(self.reach.traits(place));
         (words > 0.0 || meaning >= MEANING_FLOOR || (date == 1.0 && period.is_short())).then(|| Match {
             words,
             meaning,
@@ -135,7 +139,7 @@ impl<'a> Evidence<'a> {
     pub fn ceilings(&self, part: usize, worth: impl Fn(Match) -> f32) -> Vec<f32> {
         let (scale, WordScores { sums, are_in_title }) = (self.scale, &self.words[part]);
         let days = self.reach.parts[part].segment.days.iter().copied();
-        let date = DATE_WEIGHT * self.query.period.closeness(days);
+        let date = DATE_WEIGHT * self.query.period.closeness_at_most(days);
         let ceiling = move |(sum, is_in_title): (&f32, &bool), meaning: f32| {
             worth(Match { words: sum * scale.words, meaning, date, is_in_title: *is_in_title })
         };
@@ -158,7 +162,7 @@ impl<'a> Evidence<'a> {
 }
 
 /// A document has a compound if it has it whole, or has all its parts.
-fn has_all<'a>(segment: &'a Segment, words: &[Word]) -> impl Fn(usize) -> bool + 'a {
+fn has_all<'a>(segment: &'a Segment, words: &[Word]) -> impl Fn(usize) -> bool + use<'a> {
     let postings_of = |word: &Word| -> (&[Posting], Vec<&[Posting]>) {
         let whole = word.whole.as_ref().map_or(&[][..], |whole| segment.postings(&whole.text));
         (whole, word.parts.iter().map(|part| segment.postings(&part.text)).collect())
@@ -166,5 +170,17 @@ fn has_all<'a>(segment: &'a Segment, words: &[Word]) -> impl Fn(usize) -> bool +
     let words: Vec<_> = words.iter().map(postings_of).collect();
     move |doc| {
         words.iter().all(|(whole, parts)| has_doc(whole, doc) || parts.iter().all(|part| has_doc(part, doc)))
+    }
+}
+
+/// With no conjunctions, every document passes.
+fn satisfies_any<'a>(segment: &'a Segment, required: &[Conjunction]) -> impl Fn(usize) -> bool + 'a {
+    let tests_of = |Conjunction { present, absent }: &Conjunction| {
+        (has_all(segment, present), Vec::from_iter(absent.iter().map(|words| has_all(segment, words))))
+    };
+    let tests = Vec::from_iter(required.iter().map(tests_of));
+    move |doc| {
+        tests.is_empty()
+            || tests.iter().any(|(present, absent)| present(doc) && !absent.iter().any(|has| has(doc)))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::segment::{Label, Posting, Segment, Shelf, Stage, has_doc};
 use crate::access::Viewer;
+use crate::model::distance_from;
 use crate::model::{
     BACKSTAGE, ConfidenceTier, Kind, Memory, PageKind, Tier, Time, covers, is_backstage, levels_below,
 };
@@ -34,6 +35,8 @@ pub struct Filter {
     /// Links made after this time do not count.
     pub as_of: Option<Time>,
     pub namespace: Option<String>,
+    /// Without a `namespace`, the project from inside which it reads.
+    pub project: Option<String>,
     /// Each counts as `namespace` does.
     pub other_namespaces: Vec<String>,
     pub with_ancestors: bool,
@@ -44,7 +47,8 @@ pub struct Filter {
     pub lifetime: Lifetime,
     pub owner: Option<String>,
     pub tier: Option<Tier>,
-    pub tag: Option<String>,
+    /// A memory must have them all.
+    pub tags: Vec<String>,
     pub agent: Option<String>,
     pub min_priority: Option<u8>,
     pub since: Option<Time>,
@@ -73,7 +77,8 @@ impl Filter {
             lifetime: Lifetime::Live,
             owner: None,
             tier: None,
-            tag: None,
+            tags: Vec::new(),
+            project: None,
             agent: None,
             min_priority: None,
             since: None,
@@ -97,6 +102,7 @@ impl Filter {
         let own = &shelf.audience.namespace;
         let own = own.strip_suffix(BACKSTAGE).filter(|_| self.with_logs).unwrap_or(own);
         let levels = match &self.namespace {
+            None if let Some(project) = &self.project => distance_from(project, own),
             None => (!is_backstage(own)).then_some(0),
             Some(asked) => {
                 let all = [asked].into_iter().chain(&self.other_namespaces);
@@ -116,9 +122,9 @@ impl Filter {
 
     /// The test of the conditions that differ between the documents of one shelf.
     pub(super) fn sieve<'a>(&'a self, segment: &'a Segment) -> impl Fn(usize) -> bool + 'a {
-        let labels = [self.tag.as_deref().map(Label::Tag), self.agent.as_deref().map(Label::Agent)];
-        let labelled: Vec<&[Posting]> =
-            labels.iter().flatten().map(|label| segment.postings(&label.term())).collect();
+        let labels =
+            self.tags.iter().map(|tag| Label::Tag(tag)).chain(self.agent.as_deref().map(Label::Agent));
+        let labelled: Vec<&[Posting]> = labels.map(|label| segment.postings(&label.term())).collect();
         move |doc| {
             let traits = &segment.traits[doc];
             let is_archived = || {

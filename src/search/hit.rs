@@ -30,7 +30,7 @@ pub struct Explanation {
     pub standing: f32,
     /// The cross-encoder's judgement.
     pub rerank: f32,
-    /// What lifts it to a memory that it supersedes.
+    /// What lifts it to a memory that it supersedes, or to an older one with its title.
     pub successor: f32,
 }
 
@@ -81,6 +81,10 @@ pub struct Hit {
     pub follows: Option<String>,
     /// Those that the query may return.
     pub superseded_by: Vec<String>,
+    /// Whether any link says that it is superseded, though the query may not return the other end.
+    pub may_be_superseded: bool,
+    /// The newer memories with its title that go before it.
+    pub newer_namesakes: Vec<String>,
 }
 
 /// Moves each memory up to just before the first that it supersedes, and keeps the order otherwise.
@@ -100,8 +104,8 @@ pub fn put_successors_first<T>(ranked: Vec<T>, hit_of: fn(&mut T) -> &mut Hit) -
         while let Some(mut item) = chain.pop() {
             let hit = hit_of(&mut item);
             // Taking each once also ends a cycle.
-            if let Some(successor) = hit.superseded_by.iter().find_map(|id| waiting[*places.get(id)?].take())
-            {
+            let mut ahead = hit.superseded_by.iter().chain(&hit.newer_namesakes);
+            if let Some(successor) = ahead.find_map(|id| waiting[*places.get(id)?].take()) {
                 chain.extend([item, successor]);
             } else {
                 hit.parts.successor += (score - hit.parts.total()).max(0.0);

@@ -1,13 +1,15 @@
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::analyser::{self, Term, Word};
 use super::dates::Period;
 use crate::inference::Space;
 use crate::model::{Time, Vectors};
+use crate::model::{Zone, cut};
 
-const MAX_WORDS: usize = 128;
-const MAX_TERMS: usize = 512;
-/// Clients of ai-memory 0.10 send these, which it dropped too. Nothing in a query is syntax.
+/// About what a model reads of a query. A longer one is most likely a question beside something pasted.
+const MAX_GIST_BYTES: usize = 800;
+/// Clients of ai-memory 0.10 send these. They are no words to look for.
 const OPERATORS: [&str; 4] = ["AND", "OR", "NOT", "NEAR"];
 
 /// A text as a vector.
@@ -19,13 +21,23 @@ pub struct Meaning {
     pub max_exact_scan: usize,
 }
 
+/// One way to match: a memory has all of `present`, and none of `absent`.
+#[derive(Clone, Default)]
+pub(super) struct Conjunction {
+    pub present: Vec<Word>,
+    /// Each is what followed one `NOT`.
+    pub absent: Vec<Vec<Word>>,
+}
+
 /// What to look for.
 #[derive(Clone, Default)]
 pub struct Query {
     /// The terms that earn a score, sorted, so that sums are always taken in one order.
     pub(super) terms: Vec<String>,
-    /// The words that a memory must all have.
-    pub(super) required: Vec<Word>,
+    /// Of a long query, the sorted terms of its gist, which outweigh those of what was pasted beside it.
+    pub(super) emphasised: Vec<String>,
+    /// A memory must satisfy one of these, if there are any.
+    pub(super) required: Vec<Conjunction>,
     /// Whether every memory that passes the filter matches.
     pub(super) matches_all: bool,
     /// Whether matches lend to their neighbours, and successors come first.
@@ -37,16 +49,17 @@ pub struct Query {
 }
 
 impl Query {
-    /// Any word matches. Words past the first 128 are ignored.
+    /// Any word matches.
     pub fn any_word(text: &str) -> Self {
-        let mut words = words(text);
-        words.truncate(MAX_WORDS);
-        Self { terms: scoring_terms(&words), ..Self::default() }
+        Self { terms: scoring_terms(&words(text)), ..Self::default() }
     }
 
     /// Any word matches, and so does a day that the text names.
-    pub fn question(text: &str, now: Time) -> Self {
-        Self { is_recall: true, period: Period::named_in(text, now), ..Self::any_word(text) }
+    pub fn question(text: &str, now: Time, zone: &Zone) -> Self {
+        let gist = gist_of_question(text);
+        let emphasised = if gist == text { Vec::new() } else { Self::any_word(&gist).terms };
+        let period = Period::named_in(&gist, now, zone.offset_at(now));
+        Self { is_recall: true, period, emphasised, ..Self::any_word(text) }
     }
 
     /// Any of these words matches too.
@@ -65,19 +78,37 @@ impl Query {
         Self { terms: Vec::new(), ..self }
     }
 
+    /// Every word is required. `OR` separates alternatives, and `NOT` between two words excludes the second.
     pub fn all_words(text: &str) -> Self {
-        Self::requiring(words(text))
+        let (mut alternatives, mut current, mut negates) = (Vec::new(), Conjunction::default(), false);
+        for token in text.split_whitespace() {
+            match token {
+                "OR" => alternatives.push(std::mem::take(&mut current)),
+                "AND" | "NEAR" => {}
+                "NOT" if !current.present.is_empty() => negates = true,
+                _ if std::mem::take(&mut negates) => current.absent.push(analyser::words(token)),
+                _ => current.present.extend(analyser::words(token)),
+            }
+        }
+        alternatives.push(current);
+        Self::requiring(alternatives)
     }
 
-    /// For choosing what to remove. Dropping the `NOT` of `NOT done` would pick the opposite.
+    /// For a name, or for choosing what to remove, where a stray `OR` must not widen the choice.
     pub fn all_words_and_operators(text: &str) -> Self {
-        Self::requiring(analyser::words(text))
+        Self::requiring(vec![Conjunction { present: analyser::words(text), absent: Vec::new() }])
     }
 
-    fn requiring(mut required: Vec<Word>) -> Self {
-        let mut seen = BTreeSet::new();
-        required.retain(|word| seen.insert(word.terms().map(|term| term.text.clone()).collect::<Vec<_>>()));
-        Self { terms: scoring_terms(&required), required, ..Self::default() }
+    fn requiring(mut required: Vec<Conjunction>) -> Self {
+        required.retain(|conjunction| !conjunction.present.is_empty());
+        for Conjunction { present, absent } in &mut required {
+            let mut seen = BTreeSet::new();
+            present
+                .retain(|word| seen.insert(word.terms().map(|term| term.text.clone()).collect::<Vec<_>>()));
+            absent.retain(|words| !words.is_empty());
+        }
+        let terms = BTreeSet::from_iter(required.iter().flat_map(|it| scoring_terms(&it.present)));
+        Self { terms: terms.into_iter().collect(), required, ..Self::default() }
     }
 
     pub fn everything() -> Self {
@@ -101,6 +132,25 @@ impl Query {
     }
 }
 
+/// A short query as it is. Of a long one, the sentences that ask something, or else its first and its last.
+pub fn gist_of_question(text: &str) -> Cow<'_, str> {
+    if text.len() <= MAX_GIST_BYTES {
+        return text.into();
+    }
+    let sentences = text.lines().flat_map(|line| line.split_inclusive(". ")).map(str::trim);
+    let sentences = Vec::from_iter(sentences.filter(|sentence| !sentence.is_empty()));
+    let end = |sentence: &&str| {
+        sentence[sentence.ceil_char_boundary(sentence.len().saturating_sub(MAX_GIST_BYTES / 4))..].to_owned()
+    };
+    let mut asking =
+        Vec::from_iter(sentences.iter().rev().filter(|it| it.ends_with(['?', '？'])).take(3).map(end));
+    if asking.is_empty() {
+        asking.extend(sentences.last().map(end));
+        asking.extend(sentences.first().map(|first| cut(first, MAX_GIST_BYTES / 4).to_owned()));
+    }
+    asking.join(" ").into()
+}
+
 fn words(text: &str) -> Vec<Word> {
     text.split_whitespace().filter(|token| !OPERATORS.contains(token)).flat_map(analyser::words).collect()
 }
@@ -110,7 +160,6 @@ fn scoring_terms(words: &[Word]) -> Vec<String> {
     let terms = || words.iter().flat_map(|word| word.whole.iter().chain(&word.parts));
     let has_substance = terms().any(|term| !term.is_stop_word);
     let counts = |term: &&Term| !(term.is_stop_word && has_substance);
-    let distinct: BTreeSet<&str> =
-        terms().filter(counts).take(MAX_TERMS).map(|term| term.text.as_str()).collect();
+    let distinct: BTreeSet<&str> = terms().filter(counts).map(|term| term.text.as_str()).collect();
     distinct.into_iter().map(Into::into).collect()
 }

@@ -5,6 +5,7 @@ use std::collections::{BinaryHeap, HashSet};
 
 use super::evidence::{Evidence, Match};
 use super::hit::{Explanation, Hit, put_successors_first};
+use super::namesakes;
 use super::neighbours::{self, ALONE_FACTOR, Loans};
 use super::reach::{Place, Reach, each_reaching};
 use super::segment::Traits;
@@ -35,7 +36,7 @@ pub fn rank(view: &View, query: &Query, filter: &Filter, limit: usize) -> Vec<Hi
     let context = query.context.as_ref().map(|context| Evidence::gather(&reach, context));
     let ranker = Ranker { reach: &reach, query, evidence, context };
     if !query.is_recall {
-        let best = ranker.best_matches(limit);
+        let best = ranker.best_matches(limit.max(LENDERS));
         return ranker.scored(best.into_iter().map(|place| (place, Loans::default())), limit);
     }
     let loans = neighbours::lend(&reach, &ranker.evidence, &ranker.best_matches(limit.max(LENDERS)));
@@ -114,6 +115,8 @@ impl Ranker<'_> {
         };
         scored.iter_mut().for_each(|(place, parts)| *parts = finish(*place, *parts));
         scored.sort_unstable_by(|a, b| self.best_first((a.1.total(), a.0), (b.1.total(), b.0)));
+        let best_few = scored.iter().take(LENDERS).map(|(place, _)| *place);
+        let mut namesakes = namesakes::newer(self.reach, &self.evidence, best_few);
         let runners_up = scored.split_off(limit.min(scored.len()));
 
         // A successor comes along even if it matches nothing, and so does its own.
@@ -122,7 +125,10 @@ impl Ranker<'_> {
         while let Some(&(place, parts)) = scored.get(hits.len()) {
             let successors =
                 if self.query.is_recall { neighbours::successors(self.reach, place) } else { Vec::new() };
-            for &successor in &successors {
+            // An older memory may have been declared the successor of its newer namesake.
+            let mut newer = namesakes.remove(&place).unwrap_or_default();
+            newer.retain(|newer| !neighbours::successors(self.reach, *newer).contains(&place));
+            for &successor in successors.iter().chain(&newer) {
                 if scored.len() < most && included.insert(successor) {
                     let known = runners_up.iter().find(|(place, _)| *place == successor).copied();
                     scored.push(
@@ -130,14 +136,15 @@ impl Ranker<'_> {
                     );
                 }
             }
-            hits.push(self.hit(place, parts, &successors));
+            hits.push(self.hit(place, parts, &successors, &newer));
         }
         let mut hits = put_successors_first(hits, |hit| hit);
         hits.truncate(limit);
         hits
     }
 
-    fn hit(&self, place: Place, parts: Explanation, successors: &[Place]) -> Hit {
+    fn hit(&self, place: Place, parts: Explanation, successors: &[Place], newer: &[Place]) -> Hit {
+        let ids = |places: &[Place]| places.iter().map(|place| self.reach.id(*place).to_owned()).collect();
         let sentences = self.query.meaning.iter().flat_map(|meaning| {
             meaning.vector.products(self.reach.segment(place).vectors(meaning.space)(place.doc)).skip(1)
         });
@@ -147,7 +154,15 @@ impl Ranker<'_> {
             parts,
             sentences: sentences.collect(),
             follows: before.map(|place| self.reach.id(place).to_owned()),
-            superseded_by: successors.iter().map(|place| self.reach.id(*place).to_owned()).collect(),
+            superseded_by: ids(successors),
+            may_be_superseded: self
+                .reach
+                .segment(place)
+                .ties
+                .get(place.doc)
+                .iter()
+                .any(|tie| tie.other_supersedes),
+            newer_namesakes: ids(newer),
         }
     }
 

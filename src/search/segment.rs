@@ -114,6 +114,9 @@ pub struct Traits {
     pub ends_with_question: bool,
     /// How many distinct terms its title has, stop words aside.
     pub title_terms: u8,
+    pub title_hash: Option<std::num::NonZeroU32>,
+    /// For a turn, its place in its conversation, or else 0.
+    pub position: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
@@ -136,9 +139,9 @@ impl Stage {
 }
 
 impl Traits {
-    /// Signed writes may share a second. No two changes share a stamp.
-    pub fn moment(&self) -> (Time, Time) {
-        (self.created_at, self.updated_at)
+    /// Signed writes and imported turns may share a second. No two changes share a stamp.
+    pub fn moment(&self) -> (Time, u32, Time) {
+        (self.created_at, self.position, self.updated_at)
     }
 }
 

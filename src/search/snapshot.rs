@@ -16,7 +16,7 @@ use crate::files;
 use crate::journal::Cursor;
 
 /// Raise this whenever a segment's or the manifest's encoding changes.
-const FORMAT: u32 = 6;
+const FORMAT: u32 = 7;
 const MANIFEST: &str = "manifest";
 const LOCK: &str = "lock";
 const READ_BYTES: usize = 1 << 16;

@@ -18,6 +18,8 @@ use crate::app::{Call, Method, Op, With};
 use crate::error::{Error, Result};
 use crate::memory::authorship::Authorship;
 use crate::memory::list::in_list_order;
+use crate::memory::succession;
+use crate::model::inherited_namespaces;
 use crate::model::{DEFAULT_NAMESPACE, Family, Memory, Page, PageKind, fence, one_line, rules};
 use crate::records::memories;
 
@@ -162,12 +164,16 @@ async fn compose(
         tokens.saturating_sub(estimated_tokens(&frame)),
         max_bytes.min(8 * tokens).saturating_sub(frame.len()),
     );
+    let mut chosen = notable(call, &project, extent.limit.unwrap_or(10).min(MAX_MEMORIES)).await?;
+    let successors = succession::successors_of(call, chosen.iter().map(|(memory, _)| memory)).await?;
+    chosen.sort_by_key(|(memory, _)| successors.contains_key(&memory.id));
+    let title = |memory: &Memory| {
+        let superseded_by = successors.get(&memory.id).map_or(&[][..], Vec::as_slice);
+        one_line(&memory.fields().title, GIST_BYTES)
+            + &crate::model::caution(superseded_by, memory.rivals.is_some())
+    };
     let whole = |heading: &str, memory: &Memory| {
-        format!(
-            "## {heading}: {}\n{}\n\n",
-            one_line(&memory.fields().title, GIST_BYTES),
-            memory.fields().content.trim()
-        )
+        format!("## {heading}: {}\n{}\n\n", title(memory), memory.fields().content.trim())
     };
 
     let mut slots = page_store::slots(call, DEFAULT_NAMESPACE).await?;
@@ -179,15 +185,18 @@ async fn compose(
     let kept = told.room_for(ledger.iter().rev(), 0.7);
     told.add(&list("## The workstream since this session last saw it", &ledger[ledger.len() - kept..]), 1.0);
 
-    let chosen = notable(call, &project, extent.limit.unwrap_or(10).min(MAX_MEMORIES)).await?;
-    let (standing, others): (Vec<_>, Vec<_>) =
-        chosen.iter().partition(|(memory, page)| page.pinned || page.kind(memory.fields()) == PageKind::Rule);
+    let (standing, others): (Vec<_>, Vec<_>) = chosen.iter().partition(|(memory, page)| {
+        (page.pinned || page.kind(memory.fields()) == PageKind::Rule) && !successors.contains_key(&memory.id)
+    });
     for (memory, page) in standing {
         told.add(&whole(if page.pinned { "Pinned" } else { "Rule" }, memory), 0.4);
     }
     let gist = |(memory, page): &(Memory, Page)| {
         let (fields, name) = (memory.fields(), page.path.as_deref().unwrap_or(&memory.id));
-        format!("{} ({name}): {}", one_line(&fields.title, GIST_BYTES), one_line(&fields.content, GIST_BYTES))
+        match fields.title == fields.content.trim() {
+            true => format!("{} ({name})", title(memory)),
+            false => format!("{} ({name}): {}", title(memory), one_line(&fields.content, GIST_BYTES)),
+        }
     };
     let mut sessions = Record::<Session>::newest(call, &project, Some(ENDED), 4 * RECENT_SESSIONS).await?;
     drop_withdrawn(call, &mut sessions, |it| Some(&it.memory.id)).await?;
@@ -222,10 +231,22 @@ async fn compose(
     })
 }
 
-/// Pins and rules have the highest priorities, so they come first.
+/// The project's own, and then what it inherits. That gets the room which is left, and at least a third.
 async fn notable(call: &Call, project: &Project, limit: usize) -> Result<Vec<(Memory, Page)>> {
+    let (mut own, mut inherited) = (notable_in(call, &project.0, limit).await?, Vec::new());
+    for namespace in inherited_namespaces(&project.0) {
+        inherited.extend(notable_in(call, namespace, limit).await?);
+    }
+    inherited.sort_by_key(|(memory, _)| std::cmp::Reverse(memory.fields().priority));
+    inherited.truncate((limit - own.len()).max(limit / 3));
+    own.truncate(limit - inherited.len());
+    Ok(own.into_iter().chain(inherited).collect())
+}
+
+/// Pins and rules have the highest priorities, so they come first.
+async fn notable_in(call: &Call, namespace: &str, limit: usize) -> Result<Vec<(Memory, Page)>> {
     const PASSED_OVER: usize = 50;
-    let query = record::visible(call, memories::select()).push(" AND namespace = ?").bind(&project.0);
+    let query = record::visible(call, memories::select()).push(" AND namespace = ?").bind(namespace);
     let found = in_list_order(call, query, limit + PASSED_OVER, 0).await?.into_iter();
     let paged = found.map(|memory| (Page::of(memory.fields()), memory)).map(|(page, memory)| (memory, page));
     let is_notable = |(memory, page): &(Memory, Page)| {

@@ -16,9 +16,9 @@ use crate::app::{Call, Described, Input, Op, With};
 use crate::assistant::{Assistant, Prompt};
 use crate::error::{Error, Result};
 use crate::graph::consolidate::{self, Consolidate, Consolidated};
-use crate::knowledge::title_for;
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
+use crate::model::title_for;
 use crate::model::{
     Audience, Family, Object, Page, PageKind, Time, one_line, rules, secrets, shortened, slug, words,
 };
@@ -35,7 +35,11 @@ pub fn ops() -> Vec<Op> {
         consolidate::declared(Op::new("consolidate", Access::Write, summary, either))
             .or_status(200, |answer| answer.get("session_id").is_some())
             .also_listed_in(Family::Sessions)
-            .in_a_checkout(),
+            .in_a_checkout()
+            .excluding(&[
+                ("ids", &["project", "workspace", "session_id", "instructions", "multi_page"]),
+                ("session_id", &["title", "summary", "tier", "agent_id"]),
+            ]),
     ]
 }
 
@@ -178,7 +182,7 @@ pub(super) async fn run(
     );
     let mut paths = std::collections::HashSet::new();
     pages.retain(|page| paths.insert(page.path.clone()));
-    let title = plain.goal.as_deref().map_or(session.memory.fields().title.as_str(), title_for);
+    let title = &plain.goal.as_deref().map_or(session.memory.fields().title.clone(), title_for);
     let body = format!(
         "{summary}\n\n{}",
         plain.page(&session.label, session.label.ended_at.unwrap_or_else(Time::now))

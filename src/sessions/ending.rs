@@ -16,9 +16,9 @@ use crate::access::Access;
 use crate::access::attestation::Authoring;
 use crate::app::{Call, Method, Op, With};
 use crate::error::Result;
-use crate::knowledge::title_for;
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
+use crate::model::title_for;
 use crate::model::{Time, rules, shortened};
 use crate::records::{memories, revisions};
 
@@ -112,7 +112,7 @@ pub(super) async fn end(
     let summary = Summary::of(&label, &observations).filter(|_| label.summarised.as_ref() != Some(&extent));
     if let Some(summary) = &summary {
         (label.summarised, label.goal) = (Some(extent), summary.goal.clone());
-        let title = summary.goal.as_deref().map_or(session.memory.fields().title.as_str(), title_for);
+        let title = &summary.goal.as_deref().map_or(session.memory.fields().title.clone(), title_for);
         stage_page(call, session, (title, summary.page(&label, at)), authorship, &mut bundle).await?;
         handoffs::withdraw(call, session, &mut bundle).await?;
         let handoff = Handoff {

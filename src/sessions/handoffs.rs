@@ -15,7 +15,8 @@ use crate::access::{Access, Vouched};
 use crate::app::{Call, Method, Op, With};
 use crate::error::{Code, Error, Result};
 use crate::federation::Forward;
-use crate::knowledge::title_for;
+use crate::model::title_for;
+
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
 use crate::model::{Family, Object, Scope, Time, members, rules, words};
@@ -53,6 +54,7 @@ pub fn ops() -> Vec<Op> {
         Op::new("handoff_cancel", Access::Write, "Withdraw an open handoff", cancel)
             .route(Method::Delete, "/handoffs/{handoff_id}")
             .at_home(home_in)
+            .ignoring(&["project", "workspace"])
             .tool(Family::Sessions)
             .command("handoffs cancel", &["handoff_id"])
             .says("cancelled {id}")
@@ -159,15 +161,9 @@ pub(super) fn stage(
     bundle: &mut Bundle,
 ) -> Result<()> {
     bundle.homes.push(home_of(&id));
-    let new = NewRecord {
-        id,
-        project,
-        scope,
-        title: title_for(content),
-        content,
-        label,
-        expires_at: record::expiry(call),
-    };
+    // A session's handoff is in its page too, but one that was left by hand is written nowhere else.
+    let expires_at = label.from_session_id.as_ref().and(record::expiry(call));
+    let new = NewRecord { id, project, scope, title: &title_for(content), content, label, expires_at };
     bundle.create(&call.caller, new.draft(call, authorship)?);
     Ok(())
 }
@@ -261,7 +257,7 @@ async fn landed(bundle: Bundle, call: &Call) -> Result<HandoffView> {
 /// Who would take one, and where.
 #[derive(Default, Deserialize, ToSchema)]
 pub(super) struct Taker {
-    /// Only this one, by its whole id.
+    /// Only this one, by its id.
     handoff_id: Option<String>,
     /// These two are for a start that another site forwards.
     #[schema(ignore)]
@@ -453,7 +449,7 @@ async fn list(
 
 #[derive(Deserialize, ToSchema)]
 struct OfHandoff {
-    /// Its whole id.
+    /// Its id.
     handoff_id: String,
 }
 

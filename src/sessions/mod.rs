@@ -19,6 +19,7 @@ mod place;
 pub mod proposals;
 pub mod query;
 mod record;
+pub mod repositories;
 pub mod retention;
 mod session;
 mod summary;
@@ -30,7 +31,7 @@ pub mod workstreams;
 use std::sync::Arc;
 
 pub use observing::MAX_PER_REQUEST;
-pub use place::{CHECKOUT, FOLDER, Place, Project};
+pub use place::{FOLDER, Place, Project};
 pub use record::{Label, NewRecord, Record, concerns, id_from};
 
 use crate::app::{App, Call, Op};

@@ -27,7 +27,8 @@ pub fn ops() -> Vec<Op> {
     let prompt = json!({ "key": "1", "kind": "user-prompt", "text": "Why are prices integers?" });
     vec![
         placed(Op::new("observe", Access::Write, "Store events of an agent's session, each once", observe))
-            .route(Method::Post, "/sessions/observations")
+            .lenient_in(&["observations"])
+.route(Method::Post, "/sessions/observations")
             .authoring(Authoring::Edits)
             .bulky()
             .example(json!({ "project": EXAMPLE_PROJECT, "agent": "codex", "session_id": "a41f", "observations": [prompt] })),

@@ -255,6 +255,10 @@ pub struct PageHead {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pinned: bool,
+    /// Whether another site has edited it differently. `conflicts` shows both.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    in_conflict: bool,
     /// The last feedback on this text.
     #[serde(skip_serializing_if = "Option::is_none")]
     feedback: Option<Signal>,
@@ -270,6 +274,7 @@ impl From<&Memory> for PageHead {
             title: fields.title.clone(),
             kind: page.kind(fields),
             pinned: page.pinned,
+            in_conflict: memory.rivals.is_some(),
             feedback: page.signal,
             updated_at: memory.updated_at,
             path: page.path,

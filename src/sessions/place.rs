@@ -7,8 +7,7 @@ use crate::app::Call;
 use crate::error::Result;
 use crate::model::{BACKSTAGE, Scope, is_backstage, levels_below, rules, secrets};
 
-/// The members of an input that our clients fill in from the folder that they run in.
-pub const CHECKOUT: &str = "checkout";
+/// The member of an input in which our clients say where in their project they run.
 pub const FOLDER: &str = "folder";
 const MAX_PATH_BYTES: usize = 4096;
 

@@ -41,6 +41,7 @@ pub fn ops() -> Vec<Op> {
             "Search this project's pages, memories and past sessions",
             query,
         ))
+        .excluding(&[("global", &["scopes"])])
         .route(Method::Post, "/query")
         .tool(Family::Sessions)
         .command("query", &["query"])
@@ -80,7 +81,7 @@ struct PageHit {
     score: f64,
     /// The part that matches best. For a session's page it may be of an observation.
     snippet: String,
-    /// Whether this is an earlier text, or in the archive.
+    /// Whether this is an earlier text, is in the archive, or has a successor.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     superseded: bool,
@@ -126,7 +127,7 @@ async fn query(call: Call, With(place, asked): With<Place, Asked>) -> Result<Pag
         head: (&memory).into(),
         score: rounded(hit.parts.total()),
         snippet,
-        superseded: is_superseded,
+        superseded: is_superseded || !hit.superseded_by.is_empty(),
         explain: asked.explain.then(|| hit.parts.map(|part| rounded(part) as f32)),
     };
     Ok(PageHits { count: candidates.len(), hits: candidates.into_iter().map(show).collect(), mode })
@@ -147,17 +148,19 @@ async fn search_in(call: &Call, project: Project, asked: &Asked) -> Result<(Vec<
     let asking = asking.amended_by(call, HookEvent::PreRecall).await?;
     let (as_of, limit) =
         (asked.as_of.filter(|time| *time < Time::now()), asking.limit.unwrap_or(10).min(MAX_RESULTS));
+    let is_of_the_project = asked.scopes.is_empty() && asking.namespace == namespace;
     let filter = Filter {
+        project: namespace.clone().filter(|_| is_of_the_project),
         now: as_of.unwrap_or_else(Time::now),
         as_of,
         // A hook that sends the query elsewhere has the last word.
         other_namespaces: if asking.namespace == namespace { asked.scopes.clone() } else { Vec::new() },
-        namespace: asking.namespace.clone(),
+        namespace: asking.namespace.clone().filter(|_| !is_of_the_project),
         with_ancestors: true,
         with_logs: asked.kind.is_none(),
         lifetime: Lifetime::including_archived(asked.include_superseded),
         page_kind: asked.kind,
-        tag: asked.tag.clone().filter(|tag| !tag.is_empty()),
+        tags: Vec::from_iter(asked.tag.clone().filter(|tag| !tag.is_empty())),
         ..Filter::new(call.caller.viewer())
     };
     let text = rules::query("query", &asking.query)?;
@@ -205,7 +208,8 @@ async fn by_page(call: &Call, filter: &Filter, mut candidates: Vec<Candidate>) -
 async fn earlier_texts(call: &Call, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<Candidate>> {
     let pages = memories::of_families(record::visible(call, memories::select()), PAGE_FAMILIES)
         .push(" AND updated_at > created_at");
-    let asked = Vec::from_iter(filter.namespace.iter().chain(&filter.other_namespaces));
+    let asked =
+        Vec::from_iter(filter.namespace.iter().chain(&filter.project).chain(&filter.other_namespaces));
     let pages = if asked.is_empty() { pages } else { pages.and_among("namespace", asked) };
     let (mut conn, mut rows) = (call.read().await?, Vec::new());
     for page in conn

@@ -158,11 +158,11 @@ impl<L: Label> Record<L> {
             .collect())
     }
 
-    /// By its whole id, which a field of the input gives.
+    /// By the id that a field of the input gives.
     pub async fn get(call: &Call, field: &str, id: &str) -> Result<Self> {
         rules::memory_id(field, id)?;
         let found = Self::load(call, &[id.to_owned()]).await?.pop();
-        found.ok_or_else(|| Error::not_found(format_args!("a {} with the whole id `{id}`", L::SORT)))
+        found.ok_or_else(|| Error::not_found(format_args!("a {} with the id `{id}`", L::SORT)))
     }
 
     /// It is refused if the record has changed since it was read.

@@ -18,6 +18,7 @@ pub const ENDED: &str = "ended";
 /// Of a longer session, only the last so many observations are read.
 const MAX_OBSERVATIONS: usize = 5000;
 const MAX_CANDIDATES: usize = 200;
+const SHORT_ID_BYTES: usize = 8;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Session {
@@ -83,10 +84,14 @@ impl WhichSession {
                 rules::short_text("session_id", id)?;
                 let query =
                     Record::<Session>::in_project(record::visible(call, memories::select()), project, None);
-                let query = memories::mentioning(query, &serde_json::to_string(id)?)
+                let query = memories::mentioning(query, serde_json::to_string(id)?.trim_end_matches('"'))
                     .push(" ORDER BY updated_at DESC");
                 let mut named = Record::<Session>::all(call, query).await?;
-                named.retain(|session| session.label.session_id == id);
+                named.retain(|session| session.label.session_id.starts_with(id));
+                let is_one = named.iter().all(|it| it.label.session_id == named[0].label.session_id);
+                named.retain(|session| {
+                    session.label.session_id == id || (is_one && id.len() >= SHORT_ID_BYTES)
+                });
                 named
             }
         };

@@ -64,7 +64,7 @@ pub async fn take(db: &Db, folder: &Path, keep: NonZeroUsize) -> Result<Backup> 
 /// Such names sort by time, and end with the start of the site's id.
 pub(super) fn name_for(prefix: &str, db: &Db) -> String {
     let site: String = db.site().chars().filter(char::is_ascii_alphanumeric).take(8).collect();
-    format!("{prefix}-{}-{site}.db", jiff::Timestamp::now().strftime(TIME))
+    format!("{prefix}-{}-{site}.db", crate::model::Time::now().as_timestamp().strftime(TIME))
 }
 
 /// `None` for a file that [`take`] has not named.

@@ -29,6 +29,8 @@ pub fn ops() -> Vec<Op> {
         Op::new("import", Access::Admin, "Merge an export of up to 1000 memories into the store", import)
             .route(Method::Post, "/import")
             .bulky()
+            .lenient_in(&["memories", "archived", "links"])
+            .ignoring(&["count", "exported_at", "format", "tenant_name"])
             .example(json!({ "memories": [{
                 "id": "5d1c7a0e-3b94-4f62-8e17-c2a9b6d40f38",
                 "title": "Deploy day",
@@ -58,7 +60,7 @@ struct ImportRequest {
     tenant_id: Option<String>,
     /// As in the export.
     fingerprint: Option<String>,
-    /// For a memory whose title is another's. `merge` by default.
+    /// For a memory whose title is another's. `keep` by default.
     on_conflict: Option<OnConflict>,
     /// Keep the memories' owners, rather than make them the importer's. Records always keep theirs, and
     /// need this to change keys or rights in a tenant that has had memories.
@@ -99,8 +101,7 @@ async fn import(call: Call, request: ImportRequest) -> Result<Imported> {
     for row in links {
         foreign_links.extend(refused.unless_refused("a link", decode(row))?);
     }
-    take_in(&call, (newcomers, foreign_links), request.on_conflict.unwrap_or(OnConflict::Merge), refused)
-        .await
+    take_in(&call, (newcomers, foreign_links), request.on_conflict.unwrap_or(OnConflict::Keep), refused).await
 }
 
 fn decode<T: Input>(row: &Value) -> Result<T> {

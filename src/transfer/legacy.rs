@@ -35,6 +35,18 @@ const TABLES: [(&str, Section, &str); 5] = [
     ),
 ];
 
+/// What users made in that database besides memories and links. It is counted, so that nobody deletes the file
+/// in the belief that all of it has come along.
+const LEFT_BEHIND: [(&str, &str); 7] = [
+    ("skills", "SELECT 1 FROM skills"),
+    ("offloaded_blobs", "SELECT 1 FROM offloaded_blobs"),
+    ("memory_transcripts", "SELECT 1 FROM memory_transcripts"),
+    ("namespace_meta", "SELECT 1 FROM namespace_meta"),
+    ("actions", "SELECT 1 FROM actions"),
+    ("routines", "SELECT 1 FROM routines"),
+    ("subscriptions", "SELECT 1 FROM subscriptions"),
+];
+
 pub async fn read(file: &Path, spool: &mut Spool) -> Result<()> {
     let mut store = Foreign::open(file).await?;
     ensure!(
@@ -42,6 +54,17 @@ pub async fn read(file: &Path, spool: &mut Spool) -> Result<()> {
         "it is a store of ours, so `sync` merges it and `restore` adopts it"
     );
     ensure!(store.has_table("memory_links").await?, "it is another program's database");
+    for table in LEFT_BEHIND {
+        if store.has_table(table.0).await? {
+            let mut count = 0;
+            let note = |_| {
+                count += 1;
+                Ok(())
+            };
+            store.each_row(table.1, note).await?;
+            spool.left_behind.extend((count > 0).then(|| format!("{count} in `{}`", table.0)));
+        }
+    }
     let aliases = aliases(&mut store).await?;
     for (table, section, query) in TABLES {
         if store.has_table(table).await? {

@@ -93,7 +93,9 @@ async fn stage(app: &App, file: &Path, scratch: &Path) -> Result<Store> {
     let db = db.with_context(unusable)?;
     db.schema().await?.require_current().with_context(unusable)?;
     let writer = Arc::new(Writer::new(db.clone(), trust::signers(&app.config)?));
-    Ok(Store::new(&db, &writer, &app.config.storage))
+    let store = Store::new(&db, &writer, &app.config.storage);
+    replication::rebuild_stale_heads(&store).await?;
+    Ok(store)
 }
 
 struct Work<'a> {

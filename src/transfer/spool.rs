@@ -29,6 +29,8 @@ pub struct Spool {
     pub header: Object,
     /// Whether it was a database of ai-memory 0.10, and so is its user's own.
     pub was_a_store: bool,
+    /// The rows of that store's tables that are not imported.
+    pub left_behind: Vec<String>,
     /// By section and rank: one item on each line, and their number.
     files: BTreeMap<(Section, usize), (BufWriter<File>, u64)>,
     fingerprint: Fingerprint,

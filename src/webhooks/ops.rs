@@ -37,7 +37,8 @@ pub fn ops() -> Vec<Op> {
             .tool(Family::Other)
             .command("list-subscriptions", &[]),
         Op::new("unsubscribe", Access::Write, "Remove a webhook, with its dead letters", unsubscribe)
-            .route(Method::Delete, "/subscriptions")
+            .excluding(&[("id", &["namespace"])])
+.route(Method::Delete, "/subscriptions")
             .route(Method::Delete, "/subscriptions/{id}")
             .tool(Family::Governance)
             .command("unsubscribe", &[])

@@ -1,19 +1,21 @@
 //! The folder that a client or an agent works in, and the project that it belongs to.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::Result;
 
+use super::repository::{self, Repository, as_namespace};
 use crate::config::{self, Capture, Config, project};
-use crate::model::{one_line, rules};
+use crate::model::one_line;
 
 pub struct Checkout {
     pub cwd: PathBuf,
     /// Its repository, else the folder that selects its project, else itself.
     pub root: PathBuf,
     pub capture: Capture,
+    pub repository: Option<Repository>,
     selected: Option<String>,
+
     /// The variable's, else the selected project, else the configured one.
     pub chosen_namespace: Option<String>,
 }
@@ -25,11 +27,12 @@ impl Checkout {
         let (selected, file) = project::selected_in(&cwd)?.unzip();
         let (selected_in, capture) =
             (file.and_then(|file| file.parent().map(Path::to_owned)), config.capture.clone());
+        let repository = project::repository_of(&cwd).map(|root| Repository::at(root, config));
         let root =
-            project::repository_of(&cwd).map(Path::to_owned).or(selected_in).unwrap_or_else(|| cwd.clone());
+            repository.as_ref().map(|it| it.root.clone()).or(selected_in).unwrap_or_else(|| cwd.clone());
         let configured = config.storage.default_namespace.clone();
         let chosen_namespace = config::variable("DEFAULT_NAMESPACE").or(selected.clone()).or(configured);
-        Ok(Self { cwd, root, capture, selected, chosen_namespace })
+        Ok(Self { cwd, root, capture, repository, selected, chosen_namespace })
     }
 
     /// With what its folders' files keep out of `capture`.
@@ -38,33 +41,33 @@ impl Checkout {
         Ok(self)
     }
 
-    /// The name of the repository at `origin`, else of this folder.
-    pub fn guess(&self, folder: &Path) -> Option<String> {
-        let usable = |name: &str| {
-            let name = Vec::from_iter(name.split(|c: char| c.is_whitespace() || c.is_control() || c == '\\'))
-                .join("-");
-            rules::namespace("namespace", &name).ok().map(|()| name)
-        };
-        let url = self.git(&["config", "--get", "remote.origin.url"]).unwrap_or_default();
-        let repository = url.trim_end_matches(['/', '\\']).trim_end_matches(".git").trim_end_matches('/');
-        repository
-            .rsplit(['/', '\\', ':'])
-            .next()
-            .and_then(usable)
-            .or_else(|| usable(&folder.file_name()?.to_string_lossy()))
+    /// Whether a repository or a file makes it a project, rather than only its name.
+    pub fn is_in_a_project(&self) -> bool {
+        self.repository.is_some() || self.selected.is_some()
     }
 
-    /// Its project, if it has one, and its path from the checkout's name on, which is alike on every machine.
-    pub fn names(&self) -> (Option<String>, String) {
-        let name = self.selected.clone().or_else(|| self.guess(&self.root));
-        let below = self
-            .cwd
-            .strip_prefix(&self.root)
-            .into_iter()
-            .flatten()
-            .map(|part| part.to_string_lossy().into_owned());
-        let folder = Vec::from_iter(name.iter().cloned().chain(below)).join("/");
-        (self.chosen_namespace.clone().or(name), folder)
+    /// Its project, unless it is a repository that the store has not been asked about.
+    pub fn known_project(&self) -> Option<String> {
+        let own =
+            || self.repository.as_ref().map_or_else(|| Some(self.folder_name()), Repository::known_project);
+        self.chosen_namespace.clone().or_else(own)
+    }
+
+    /// What is stored from the home folder is of no project, and so is to be found from all.
+    fn folder_name(&self) -> String {
+        let is_home = dirs::home_dir().and_then(|home| home.canonicalize().ok()).as_ref() == Some(&self.root);
+        let name =
+            self.root.file_name().filter(|_| !is_home).and_then(|name| as_namespace(&name.to_string_lossy()));
+        name.unwrap_or_else(|| crate::model::DEFAULT_NAMESPACE.to_owned())
+    }
+
+    /// Its path from the checkout's name on, which is alike on every machine.
+    pub fn folder(&self) -> String {
+        let of_repository =
+            || self.repository.as_ref().map(|it| it.known_project().unwrap_or_else(|| it.name()));
+        let name = self.selected.clone().or_else(of_repository).unwrap_or_else(|| self.folder_name());
+        let below = self.cwd.strip_prefix(&self.root).into_iter().flatten();
+        below.fold(name, |path, part| format!("{path}/{}", part.to_string_lossy()))
     }
 
     /// From the root on, if it lies there.
@@ -103,9 +106,6 @@ impl Checkout {
 
     /// `None` if it fails, or if this is no repository.
     pub fn git(&self, arguments: &[&str]) -> Option<String> {
-        project::repository_of(&self.cwd)?;
-        let git =
-            Command::new("git").args(arguments).current_dir(&self.root).stdin(Stdio::null()).output().ok()?;
-        git.status.success().then(|| String::from_utf8_lossy(&git.stdout).trim().to_owned())
+        repository::git(&self.repository.as_ref()?.root, arguments)
     }
 }

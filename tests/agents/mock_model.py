@@ -1,14 +1,24 @@
 """A scripted model on loopback, for the Anthropic, OpenAI Responses, OpenAI Chat and Gemini APIs.
 
-In every conversation it runs a command, writes a file, and then says REPLY. The step is the number
-of tool results in the request, so a resumed conversation gets only the reply.
+In every conversation it runs a command, writes a file, and then says REPLY. Over the first two APIs, it can
+store a fact over MCP instead. The step is the number of tool results in the request, so a resumed conversation
+gets only the reply.
 """
 
 import json
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from uuid import uuid4
 
 REPLY = "That is all from the mock."
+
+
+@dataclass
+class Plan:
+    command: str
+    file: Path
+    fact: str | None
 
 
 def new_id(prefix):
@@ -20,8 +30,13 @@ def next_call(body, script, done):
     return script[done] if body.get("tools") and done < len(script) else (None, None)
 
 
-def anthropic(body, command, file):
-    script = [("Bash", {"command": command}), ("Write", {"file_path": str(file), "content": "one\n"})]
+def anthropic(body, plan):
+    script = [
+        ("Bash", {"command": plan.command}),
+        ("Write", {"file_path": str(plan.file), "content": "one\n"}),
+    ]
+    if plan.fact:
+        script = [("mcp__ai-memory__memory_store", {"content": plan.fact})]
     blocks = [block for it in body["messages"] if isinstance(it["content"], list) for block in it["content"]]
     tool, arguments = next_call(body, script, sum(block["type"] == "tool_result" for block in blocks))
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": REPLY}
@@ -44,12 +59,15 @@ def anthropic(body, command, file):
     ]
 
 
-def responses(body, command, file):
-    patch = f"*** Begin Patch\n*** Add File: {file.name}\n+one\n*** End Patch\n"
+def responses(body, plan):
+    patch = f"*** Begin Patch\n*** Add File: {plan.file.name}\n+one\n*** End Patch\n"
     script = [
-        ("exec_command", {"type": "function_call", "arguments": json.dumps({"cmd": command})}),
+        ("exec_command", {"type": "function_call", "arguments": json.dumps({"cmd": plan.command})}),
         ("apply_patch", {"type": "custom_tool_call", "input": patch}),
     ]
+    if plan.fact:
+        call = {"type": "function_call", "namespace": "mcp__ai_memory"}
+        script = [("memory_store", call | {"arguments": json.dumps({"content": plan.fact})})]
     done = sum(item.get("type", "").endswith("call_output") for item in body["input"])
     tool, call = next_call(body, script, done)
     content = [{"type": "output_text", "text": REPLY}]
@@ -64,10 +82,10 @@ def responses(body, command, file):
     ]
 
 
-def chat(body, command, file):
+def chat(body, plan):
     script = [
-        ("bash", {"command": command, "description": "Check"}),
-        ("write", {"filePath": str(file), "content": "one\n"}),
+        ("bash", {"command": plan.command, "description": "Check"}),
+        ("write", {"filePath": str(plan.file), "content": "one\n"}),
     ]
     tool, arguments = next_call(body, script, sum(it["role"] == "tool" for it in body["messages"]))
     delta = {"content": REPLY}
@@ -80,10 +98,10 @@ def chat(body, command, file):
     ]
 
 
-def gemini(body, command, file):
+def gemini(body, plan):
     script = [
-        ("run_shell_command", {"command": command}),
-        ("write_file", {"file_path": str(file), "content": "one\n"}),
+        ("run_shell_command", {"command": plan.command}),
+        ("write_file", {"file_path": str(plan.file), "content": "one\n"}),
     ]
     done = sum("functionResponse" in part for it in body["contents"] for part in it["parts"])
     tool, arguments = next_call(body, script, done)
@@ -114,7 +132,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in api(body, self.server.command, self.server.file):
+        for event in api(body, self.server.plan):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         if api is chat:
@@ -129,6 +147,6 @@ class MockModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
 
-    def prepare(self, command, file):
+    def prepare(self, plan):
         """Sets what the next conversation does. `requests` gathers its turns, as JSON."""
-        self.command, self.file, self.requests = command, file, []
+        self.plan, self.requests = plan, []

@@ -60,6 +60,24 @@ def test_each_agent_starts_with_the_handoff_of_the_last(station):
     assert [file for file, content in stored.items() if KEY.encode() in content] == []
 
 
+@pytest.mark.parametrize(("writer", "reader"), [("claude-code", "codex"), ("codex", "claude-code")])
+def test_a_fact_stored_over_mcp_lasts_and_briefs_only_its_repository(station, writer, reader):
+    station.install(writer)
+    station.install(reader)
+    # No prompt has these words, so a handoff cannot carry them.
+    fact = "Releases leave on Thursdays"
+    station.session(writer, "parser", "Note that down", fact=fact)
+
+    [stored] = station.memory("list")["memories"]
+    assert (stored["content"], stored["namespace"], stored["tier"]) == (fact, "project", "long")
+    assert stored.get("expires_at") is None
+    for agent in (reader, writer):
+        station.enter("project")
+        assert fact in station.session(agent, f"{agent}-here", "Mend it").opening
+        station.enter("elsewhere")
+        assert fact not in station.session(agent, f"{agent}-there", "Mend it").opening
+
+
 def test_a_workstream_passes_its_ledger_on_and_resumes_a_session(station):
     station.install("claude-code")
     station.install("codex")

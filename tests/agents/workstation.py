@@ -8,13 +8,14 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from mock_model import Plan
 from support import BINARY, ROOT, clean_env, need, run
 
 PROGRAMS = Path(os.environ.get("AI_MEMORY_TEST_AGENTS", ROOT / "target/agents/node_modules/.bin")).resolve()
 
 # By our name for each agent: its program, and the arguments before the prompt of an unattended session.
 AGENTS = {
-    "claude-code": ("claude", "--permission-mode acceptEdits --allowedTools Bash -p"),
+    "claude-code": ("claude", "--permission-mode acceptEdits --allowedTools Bash,mcp__ai-memory -p"),
     # Codex skips a hook until a person has trusted it at its prompt.
     "codex": ("codex", "exec --dangerously-bypass-hook-trust"),
     "gemini-cli": ("gemini", "--model gemini-2.5-flash --yolo -p"),
@@ -105,7 +106,12 @@ class Workstation:
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(content if isinstance(content, str) else json.dumps(content))
         (folder / "tmp").mkdir()
-        self.project.mkdir()
+        self.enter("project")
+
+    def enter(self, name):
+        """Goes to the repository of that name, which is made if need be."""
+        self.project = self.project.with_name(name)
+        self.project.mkdir(exist_ok=True)
         self.run("git", "init", "--quiet")
 
     def run(self, *command):
@@ -126,14 +132,14 @@ class Workstation:
         # Gemini CLI writes the list to stderr.
         return self.run("sh", "-c", '"$0" mcp list 2>&1', need(PROGRAMS / AGENTS[agent][0]))
 
-    def session(self, agent, topic, prompt, through=None):
+    def session(self, agent, topic, prompt, through=None, fact=None):
         """Has the agent run a command that fails and write a file, both named after `topic`.
 
-        `through` is the command of ours that starts it, if one does.
+        `through` is the command of ours that starts it, if one does. With `fact`, it only stores that.
         """
         program, arguments = need(PROGRAMS / AGENTS[agent][0]), AGENTS[agent][1].split()
         command, file = f"ls no-such-{topic}", f"{topic}.txt"
-        self.model.prepare(command, self.project / file)
+        self.model.prepare(Plan(command, self.project / file, fact))
         self.run(*([need(BINARY), through, agent] if through else [program]), *arguments, prompt)
         return Session(command, file, self.model.requests[0])
 

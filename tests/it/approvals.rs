@@ -115,8 +115,8 @@ fn an_approved_request_runs_as_its_requester_now_is(site: Site) {
     let daemon = site.serve_tenants();
     let acme = Tenant::create(&daemon, "acme");
     let (ana, issued) = (acme.writer("ana"), acme.issue("bo", "writer"));
-    let [kept, doomed] =
-        ["Kept", "Doomed"].map(|title| ana.store_with(title, "x", json!({ "namespace": "vault" })));
+    let [kept, doomed] = ["Kept", "Doomed"]
+        .map(|title| ana.store_with(title, "x", json!({ "namespace": "vault", "tier": "mid" })));
     govern(&acme.admin, "vault", json!({ "write": "approve", "promote": "approve", "delete": "approve" }));
     let run = |answer: Answer| approve(&acme.admin, &text(&answer.expect(202)["pending_id"])).ok();
     for answer in [
@@ -129,7 +129,8 @@ fn an_approved_request_runs_as_its_requester_now_is(site: Site) {
     }
     assert_has(&ana.memory(&kept), json!({ "content": "Edited", "tier": "long" }));
 
-    let rows = ana.post("/memories/bulk", json!([note("Kept", "vault"), note("Free", "yard")])).ok();
+    let merge = with(note("Kept", "vault"), json!({ "on_conflict": "merge" }));
+    let rows = ana.post("/memories/bulk", json!([merge, note("Free", "yard")])).ok();
     assert_has(&rows, json!({ "created": 1, "errors": [] }));
     assert_eq!(approve(&acme.admin, &text(&rows["pending"][0]["pending_id"])).ok()["memory_id"], kept);
 

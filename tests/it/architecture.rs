@@ -52,7 +52,11 @@ const MODULES: [&str; 43] = [
 ];
 
 /// Libraries, and the only modules that may know of them.
-const CONFINED: [(&str, &[&str]); 6] = [
+const CONFINED: [(&str, &[&str]); 9] = [
+    // Tests can set only the one clock. A log line bears the machine's time, to match other programs' logs.
+    ("Timestamp::now(", &["model", "telemetry"]),
+    ("Zoned::now(", &[]),
+    ("SystemTime::now(", &[]),
     ("sqlx::", &["db"]),
     ("axum::", &["http", "mcp", "daemon"]),
     ("rmcp::", &["mcp", "http"]),

@@ -10,8 +10,9 @@ on_both_databases!(
     each_bad_field_is_named,
     values_at_the_limits_are_stored,
     bad_bodies_and_routes_get_json_errors,
+    secrets_are_refused_and_not_repeated
+    ; slow:
     no_value_in_any_field_of_any_route_causes_a_500,
-    secrets_are_refused_and_not_repeated,
 );
 
 fn nested(depth: usize) -> Value {
@@ -83,7 +84,13 @@ fn each_bad_field_is_named(site: Site) {
         {
             let write = with(json!({ "title": "New", "content": "New" }), json!({ field: value }));
             daemon.post("/memories", write.clone()).blames(field);
-            assert!(daemon.clone().try_call("store", write.clone()).unwrap_err().contains(field), "{write}");
+            // Over MCP, an empty argument is an absent one.
+            if value != "" {
+                assert!(
+                    daemon.clone().try_call("store", write.clone()).unwrap_err().contains(field),
+                    "{write}"
+                );
+            }
             if is_editable {
                 daemon.put(&format!("/memories/{id}"), write).blames(field);
             }

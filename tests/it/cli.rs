@@ -33,7 +33,19 @@ fn commands_work_alike_on_a_store_and_on_a_daemon(site: Site) {
         let expected = json!({ "content": "- a list?", "tier": "short", "priority": 8, "tags": ["a", "b"], "memory_kind": "plan", "source": "cli" });
         assert_has(&site.json(&["get", &id[..8]])["memory"], expected);
         assert_eq!(
-            site.json(&["store", "-n", "shop", "-T", "Tea & 100%", "-c", "green"])["action"],
+            site.json(&[
+                "store",
+                "-n",
+                "shop",
+                "-T",
+                "Tea & 100%",
+                "-c",
+                "green",
+                "-t",
+                "mid",
+                "--on-conflict",
+                "merge"
+            ])["action"],
             "merged"
         );
         assert_eq!(
@@ -56,7 +68,7 @@ fn commands_work_alike_on_a_store_and_on_a_daemon(site: Site) {
 
         assert_eq!(site.json(&["forget", "-n", "shop"])["deleted"], 1);
         assert!(site.run(&["archive", "list"]).ok().contains("archived just now (forget)"));
-        assert_eq!(site.run(&["archive", "purge"]).ok(), "erased 1 archived memories\n");
+        assert_eq!(site.run(&["archive", "purge", "--all"]).ok(), "erased 1 archived memories\n");
         site.run(&[
             "agents",
             "register",
@@ -88,8 +100,9 @@ fn commands_work_alike_on_a_store_and_on_a_daemon(site: Site) {
 #[test]
 fn output_for_people_has_ages_and_colour_only_where_wanted() {
     let site = Site::on_sqlite();
-    let id =
-        text(&site.json(&["store", "-T", "Kettle", "-c", "Descale it\nmonthly", "--tags", "home"])["id"]);
+    let id = text(
+        &site.json(&["store", "-T", "Kettle", "-c", "Descale it\nmonthly", "--tags", "home", "-t", "mid"])["id"],
+    );
     site.sql("UPDATE memories SET updated_at = updated_at - 7300000000");
     assert_eq!(
         site.run(&["list"]).ok(),
@@ -106,16 +119,17 @@ fn output_for_people_has_ages_and_colour_only_where_wanted() {
 fn the_namespace_comes_from_the_config_the_git_remote_or_the_folder() {
     let site = Site::on_sqlite();
     let namespace = || site.json(&["store", "-T", "t", "-c", "c"])["namespace"].take();
-    let git = |arguments: &[&str]| Run::of(&mut site.program(Path::new("git"), arguments), b"").ok();
     assert_eq!(namespace(), "project");
-    git(&["init", "-q"]);
     for (remote, name) in [
         ("git@example.com:acme/seed-bank.git", "seed-bank"),
         ("https://example.com/acme/My Shop/", "My-Shop"),
         ("host:tram.git", "tram"),
     ] {
-        git(&["config", "remote.origin.url", remote]);
-        assert_eq!(namespace(), name);
+        let clone = site.in_folder(&format!("clone-of-{name}"));
+        for arguments in [&["init", "-q"][..], &["config", "remote.origin.url", remote]] {
+            Run::of(&mut clone.program(Path::new("git"), arguments), b"").ok();
+        }
+        assert_eq!(clone.json(&["store", "-T", "t", "-c", "c"])["namespace"], name);
     }
     site.configure("[storage]\ndefault_namespace = \"chosen\"");
     assert_eq!(namespace(), "chosen");
@@ -139,7 +153,8 @@ fn content_and_rows_come_from_files_as_people_save_them() {
         format!("\u{feff}{a}\r\n\r\n{b}\r\n").into_bytes(),
         utf16(&format!("{{\"memories\":[{a},{b}]}}")),
     ] {
-        assert_eq!(site.json(&["bulk", &site.write("rows.json", file)])["created"], 2);
+        let fresh = site.empty_like();
+        assert_eq!(fresh.json(&["bulk", &fresh.write("rows.json", file)])["created"], 2);
     }
     site.run_with_input(&["bulk", "-"], format!("{a}\n{{\"title\":\"C\"}}"))
         .fails(2, "row 2: content: is required");
@@ -148,8 +163,12 @@ fn content_and_rows_come_from_files_as_people_save_them() {
 
     let row = |number| format!("{{\"title\":{number},\"content\":\"x\",\"priority\":3.0}}\n");
     let run = site.run_with_input(&["bulk", "-"], (0..1200).map(row).collect::<String>() + a + "{}");
-    assert!(run.stdout.contains("stored 1201 memories, 1 of them merged"), "{}", run.stdout);
-    run.fails(2, "row 1202: title: is required");
+    assert!(
+        run.stdout.contains("stored 1201 memories, 0 of them by merging; 0 were there"),
+        "{}",
+        run.stdout
+    );
+    run.fails(2, "row 1202: content: is required");
 }
 
 #[test]
@@ -158,7 +177,7 @@ fn the_shell_runs_commands_and_outlives_mistakes() {
     let script = "store -T 'Two words' -c \"It's here\"\n\nnonsense\nget missing\nrecall what's here\nstats\nquit\nstore -T Never -c x\n";
     let run = site.run_with_input(&["shell"], script);
     assert!(run.stderr.contains("nonsense") && run.stderr.contains("not found"), "{}", run.stderr);
-    assert!(run.ok().contains("Two words  mid"));
+    assert!(run.ok().contains("Two words  long"));
     assert_eq!(site.count("memories"), 1);
 }
 

@@ -13,13 +13,14 @@ on_both_databases!(
     a_bulk_load_is_embedded_in_the_background,
     a_recall_does_not_wait_for_a_store_that_is_not_answered_yet,
     an_outage_falls_back_to_words_and_is_caught_up,
-    filters_are_exact_among_many_closer_rows,
     vectors_of_different_models_never_meet,
     reembed_changes_the_model_while_serving_and_resumes,
     a_cancelled_change_of_model_stays_cancelled,
     one_shot_commands_leave_no_backlog,
     the_past_is_recalled_by_its_own_meaning,
-    rankings_survive_the_snapshot,
+    rankings_survive_the_snapshot
+    ; slow:
+    filters_are_exact_among_many_closer_rows,
 );
 
 fn fillers(count: usize) -> impl Iterator<Item = Value> {
@@ -153,6 +154,7 @@ fn filters_are_exact_among_many_closer_rows(site: Site) {
 }
 
 #[test]
+#[ignore = "slow: .ci/full runs it"]
 fn sketches_keep_the_best_and_spare_most_comparisons() {
     const ROWS: usize = 4096;
     let (embedder, mut dice) = (FakeEmbedder::start(), StdRng::seed_from_u64(2));

@@ -49,8 +49,10 @@ fn a_stream_tells_only_what_its_caller_may_see(site: Site) {
     let daemon = site.serve_tenants();
     let acme = Tenant::create(&daemon, "acme");
     let (ana, issued) = (acme.writer("ana"), acme.issue("bo", "reader"));
-    let (bo, shared) =
-        (daemon.key(&text(&issued["key"])), json!({ "scope": "collective", "namespace": "shop" }));
+    let (bo, shared) = (
+        daemon.key(&text(&issued["key"])),
+        json!({ "scope": "collective", "namespace": "shop", "tier": "mid" }),
+    );
     let (mut his, mut operators) = (
         Stream::from_now(&bo, "/events"),
         Stream::from_now(&acme.operator, "/events?tenant=acme&types=memory_delete"),

@@ -110,7 +110,8 @@ fn recall_takes_any_word_and_search_takes_all(site: Site) {
 fn filters_apply_before_the_cut(site: Site) {
     let daemon = site.serve_unsigned();
     let ana = daemon.agent("ana");
-    let strong = |n| json!({ "title": format!("Tea {n}"), "content": "tea tea tea", "priority": 8 });
+    let strong =
+        |n| json!({ "title": format!("Tea {n}"), "content": "tea tea tea", "priority": 8, "tier": "mid" });
     ana.store_all((0..300).map(strong));
     let between = time_in(0);
     let special = json!({
@@ -181,7 +182,7 @@ fn standing_wins_near_ties_and_never_buries_the_best_match(site: Site) {
     for (namespace, better, worse) in [
         ("priority", json!({ "priority": 6 }), json!({})),
         ("confidence", json!({}), json!({ "confidence": 0.8 })),
-        ("tier", json!({ "tier": "long" }), json!({})),
+        ("tier", json!({}), json!({ "tier": "mid" })),
     ] {
         // The worse one is the newer, which alone would put it first.
         daemon.store_with("Better", "kiwi", with(better, json!({ "namespace": namespace })));

@@ -39,7 +39,11 @@ fn try_every_way(site: &Site, daemon: &Daemon, [own, other, outside]: &[String; 
     for (mut client, transport) in
         on_every_transport(site, daemon, "bo").into_iter().zip(["stdio", "/sse", "/mcp"])
     {
-        for (tool, input) in [("store", write.clone()), ("bulk_store", json!({ "memories": [write] }))] {
+        let write = note(&format!("New over {transport}"), "vault");
+        for (tool, input) in [
+            ("store", with(write.clone(), json!({ "content": "Alone" }))),
+            ("bulk_store", json!({ "memories": [write] })),
+        ] {
             said.push((
                 format!("{tool} over {transport}"),
                 client.try_call(tool, input).unwrap_or_else(|refusal| refusal),
@@ -139,7 +143,7 @@ fn each_level_admits_whom_it_says(site: Site) {
     bo.post("/memories", note("His", "owned")).refused(403, "GOVERNANCE_REFUSED");
     bo.post("/memories", note("His", "members")).refused(403, "GOVERNANCE_REFUSED");
     bo.post("/agents", json!({ "agent_id": "bo", "agent_type": "human" })).expect(201);
-    let id = text(&bo.post("/memories", note("His", "members")).expect(201)["id"]);
+    let id = bo.store_with("His", "x", json!({ "namespace": "members", "tier": "mid" }));
     let path = format!("/memories/{id}");
     bo.put(&path, json!({ "content": "Edited" })).ok();
     for (action, answer) in [

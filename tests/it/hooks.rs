@@ -42,7 +42,7 @@ fn every_event_fires_in_both_modes(site: Site) {
         let (acme, other) = (Tenant::create(&daemon, "acme"), Tenant::create(&daemon, "other"));
         let ana = acme.writer("ana");
         let [one, two, three, four] = ["reflection", "conversation", "claim", "event"]
-            .map(|kind| ana.store_with(kind, "x", json!({ "kind": kind })));
+            .map(|kind| ana.store_with(kind, "x", json!({ "kind": kind, "tier": "mid" })));
         ana.link(&one, "related_to", &two);
         ana.post(&format!("/memories/{one}/promote"), json!({})).ok();
         ana.post("/consolidate", json!({ "ids": [one, two], "title": "Both" })).expect(201);
@@ -50,7 +50,9 @@ fn every_event_fires_in_both_modes(site: Site) {
         ana.delete(&format!("/memories/{four}")).ok();
         ana.search("both");
         ana.post(&format!("/signals/{}/ack", coordination::signal(&ana, json!({}))), json!({})).ok();
-        ana.store_all(["A", "B", "C"].map(|title| with(note(title, "vault"), json!({ "tags": ["db"] }))));
+        ana.store_all(
+            ["A", "B", "C"].map(|title| with(note(title, "vault"), json!({ "tags": ["db"], "tier": "mid" }))),
+        );
         govern(&acme.admin, "vault", json!({ "write": "approve" }));
         assert_eq!(ana.post("/auto_consolidate", json!({})).ok()["consolidated"], 0);
         acme.admin.post(&format!("/pending/{}/approve", held(&ana, "Held", "vault")), json!({})).ok();
@@ -235,8 +237,10 @@ fn no_detour_leads_past_a_hook(site: Site) {
         .refused(403, "HOOK_DENIED");
     merge(json!({})).expect(201);
     assert!(text(&daemon.memory(&id)["expires_at"]).starts_with("2099"));
-    let later =
-        with(daemon.memory(&id), json!({ "tier": "long", "updated_at": jiff::Timestamp::now().to_string() }));
+    let later = with(
+        daemon.memory(&id),
+        json!({ "expires_at": null, "updated_at": jiff::Timestamp::now().to_string() }),
+    );
     let errors = daemon.post("/import", json!({ "memories": [later] })).ok()["errors"].take();
     assert!(text(&errors[0]).contains("which a hook must see"), "{errors}");
 }

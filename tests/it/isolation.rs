@@ -126,7 +126,8 @@ fn readers_cannot_change_what_they_see(site: Site) {
     bo.post("/memories", json!({ "title": "Rule", "content": "Spaces", "on_conflict": "merge" }))
         .refused(409, "CONFLICT");
     assert_eq!(
-        bo.post("/memories/bulk", json!([{ "title": "Rule", "content": "Spaces" }])).ok()["errors"][0]["code"],
+        bo.post("/memories/bulk", json!([{ "title": "Rule", "content": "Spaces", "on_conflict": "merge" }]))
+            .ok()["errors"][0]["code"],
         "CONFLICT"
     );
     assert_eq!(ana.memory(&id), before);
@@ -190,8 +191,9 @@ fn another_tenants_rows_are_out_of_reach(site: Site) {
 
 fn the_operator_does_not_overwrite_an_agent_by_reusing_a_title(site: Site) {
     site.run(&["store", "--agent-id", "ana", "-T", "Plan", "-c", "Hers"]).ok();
-    site.run(&["store", "-T", "Plan", "-c", "The operator's"]).fails(5, "another agent's");
-    assert_eq!(column(&site.json(&["list"])["memories"], "content"), ["Hers"]);
+    site.run(&["store", "-T", "Plan", "-c", "Merged", "--on-conflict", "merge"]).fails(5, "another agent's");
+    site.run(&["store", "-T", "Plan", "-c", "The operator's"]).ok();
+    assert_eq!(column(&site.json(&["list"])["memories"], "content"), ["The operator's", "Hers"]);
 }
 
 fn pages_of_history_are_full(site: Site) {

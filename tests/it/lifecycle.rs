@@ -26,7 +26,7 @@ fn tiers_set_lifetimes(site: Site) {
     let daemon = site.serve_unsigned();
     for (n, (fields, lifetime)) in [
         (json!({ "tier": "short" }), 2 * HOUR),
-        (json!({}), 7 * 24 * HOUR),
+        (json!({ "tier": "mid" }), 7 * 24 * HOUR),
         (json!({ "tier": "long", "ttl_secs": 600 }), 600),
         (json!({ "ttl_secs": 600, "expires_at": time_in(5 * HOUR) }), 5 * HOUR),
     ]
@@ -68,18 +68,19 @@ fn an_expired_memory_is_hidden_at_once_and_can_be_restored(site: Site) {
 
     let successor = daemon.store("Milk", "The title is free again");
     let restore = || daemon.post(&format!("/archive/{id}/restore"), json!({}));
-    assert_eq!(restore().refused(409, "CONFLICT")["existing_id"], successor);
-    daemon.delete(&format!("/memories/{successor}")).ok();
     restore().ok();
+    assert_eq!(daemon.search("milk").len(), 2);
+    daemon.delete(&format!("/memories/{successor}")).ok();
     restore().refused(404, "NOT_FOUND");
     assert_has(&daemon.memory(&id), json!({ "expires_at": null, "content": "Buy oat milk" }));
     assert_eq!(daemon.recall("milk"), ["Milk"]);
 }
 
 fn recalls_extend_promote_and_raise_without_a_revision(site: Site) {
+    site.configure("[ttl]\nshort_ttl_secs = 120\nmid_ttl_secs = 120\n");
     let daemon = site.set("ACCESS_FOLD_INTERVAL_SECS", "1").serve_unsigned();
-    let short = daemon.store_with("Short", "kettle", json!({ "tier": "short", "ttl_secs": 120 }));
-    let mid = daemon.store_with("Mid", "kettle", json!({ "ttl_secs": 120 }));
+    let short = daemon.store_with("Short", "kettle", json!({ "tier": "short" }));
+    let mid = daemon.store_with("Mid", "kettle", json!({ "tier": "mid" }));
     let recall_until = |count: u64| {
         (daemon.memory(&mid)["access_count"].as_u64().unwrap()..count)
             .for_each(|_| drop(daemon.recall("kettle")));
@@ -187,8 +188,8 @@ fn the_archive_can_be_purged(site: Site) {
     assert_eq!(ana.delete("/archive?older_than_days=1").ok()["purged"], 0);
     assert_eq!(ana.delete("/archive?namespace=elsewhere").ok()["purged"], 0);
     assert_has(&ana.delete("/archive?dry_run=true").ok(), json!({ "purged": 0, "would_purge": 1 }));
-    assert_eq!(ana.delete("/archive").ok(), json!({ "purged": 1, "owner_scope": "caller" }));
-    assert_eq!(daemon.delete("/archive").ok(), json!({ "purged": 1, "owner_scope": "admin" }));
+    assert_eq!(ana.delete("/archive?all=true").ok(), json!({ "purged": 1, "owner_scope": "caller" }));
+    assert_eq!(daemon.delete("/archive?all=true").ok(), json!({ "purged": 1, "owner_scope": "admin" }));
     assert_eq!((site.count("revisions"), site.count("tombstones")), (1, 2));
 }
 
@@ -231,8 +232,9 @@ fn a_one_shot_delete_scrubs_the_snapshot(site: Site) {
 }
 
 fn a_recall_just_before_expiry_keeps_the_memory(site: Site) {
+    site.configure("[ttl]\nmid_ttl_secs = 30\n");
     let daemon = site.serve_unsigned();
-    let id = daemon.store_with("Fleeting", "kettle", json!({ "ttl_secs": 30 }));
+    let id = daemon.store_with("Fleeting", "kettle", json!({ "tier": "mid" }));
     daemon.recall("kettle");
     assert!(seconds_from_now(&daemon.memory(&id)["expires_at"]) > 23 * HOUR);
     let before_year_0 = json!({ "expires_at": "0000-01-01T00:00:00+01:00" });

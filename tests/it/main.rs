@@ -1,13 +1,16 @@
 //! Every test drives the real binary, as a user would.
 
 /// Runs each of these functions on a fresh SQLite store, and again on a fresh Postgres one.
+/// Those after `; slow:` run only with `--ignored`, as in `.ci/full`.
 macro_rules! on_both_databases {
-    ($($test:ident),+ $(,)?) => {
+    ($($test:ident),* $(,)? $(; slow: $($slow:ident),+ $(,)?)?) => {
         mod sqlite {
-            $(#[test] fn $test() { super::$test(crate::support::Site::on_sqlite()) })+
+            $(#[test] fn $test() { super::$test(crate::support::Site::on_sqlite()) })*
+            $($(#[test] #[ignore = "slow: .ci/full runs it"] fn $slow() { super::$slow(crate::support::Site::on_sqlite()) })+)?
         }
         mod postgres {
-            $(#[test] fn $test() { crate::support::Site::on_postgres().map_or((), super::$test) })+
+            $(#[test] fn $test() { crate::support::Site::on_postgres().map_or((), super::$test) })*
+            $($(#[test] #[ignore = "slow: .ci/full runs it"] fn $slow() { crate::support::Site::on_postgres().map_or((), super::$slow) })+)?
         }
     };
 }
@@ -34,6 +37,7 @@ mod coordination;
 mod credentials;
 mod daemon;
 mod databases;
+mod defaults;
 mod durability;
 mod embedding;
 mod federation;
@@ -45,6 +49,7 @@ mod isolation;
 mod isolation_by_catalog;
 mod key_succession;
 mod knowledge;
+mod last_release;
 mod lifecycle;
 mod login;
 mod mcp;

@@ -77,9 +77,11 @@ fn tools_cover_a_memorys_life(site: Site) {
     let daemon = site.serve_unsigned();
     for (name, flags) in [("Local", &[][..]), ("Remote", &["--url", &daemon.url])] {
         let mut server = StdioMcp::start(&site, flags);
-        let id = server.call("store", json!({ "title": name, "content": "One", "priority": 8 }))["id"].take();
+        let id = server
+            .call("store", json!({ "title": name, "content": "One", "priority": 8, "tier": "mid" }))["id"]
+            .take();
         assert_has(
-            &server.call("store", json!({ "title": name, "content": "Two", "priority": 3 })),
+            &server.call("store", json!({ "title": name, "content": "Two", "priority": 3, "tier": "mid", "on_conflict": "merge" })),
             json!({ "id": id, "duplicate": true }),
         );
         let stale: Value = serde_json::from_str(
@@ -198,7 +200,7 @@ fn the_host_names_the_agent_and_one_persons_agents_share_their_memory() {
         (started(&site, "claude-code"), started(&site.set("ANONYMIZE", "1"), " My Editor! "));
     let note = json!({ "title": "Choice", "content": "Postgres" });
     assert!(text(&claude.call("store", note.clone())["agent_id"]).starts_with("ai:claude-code@"));
-    assert!(claude.try_call("store", note).unwrap_err().contains("existing_id"));
+    assert_eq!(claude.call("store", note)["action"], "known");
     assert_eq!(codex.call("recall", json!({ "context": "postgres" }))["count"], 1);
     assert_eq!(codex.call("store", json!({ "title": "Two", "content": "x" }))["agent_id"], "ai:My-Editor");
     assert_eq!(

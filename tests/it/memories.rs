@@ -8,7 +8,7 @@ use crate::support::*;
 
 on_both_databases!(
     every_field_comes_back,
-    defaults_are_those_of_0_10,
+    defaults_are_those_of_0_10_but_for_the_tier,
     a_repeat_keeps_one_row_and_its_first_id,
     a_taken_title_is_a_conflict_a_version_or_a_merge_that_keeps_the_old_text,
     an_edit_keeps_the_fields_that_it_does_not_name,
@@ -42,7 +42,7 @@ fn every_field_comes_back(site: Site) {
         "confidence_signals": { "corroborations": 2 },
         "expires_at": "2999-01-01T00:00:00.000000+00:00",
     });
-    let more = json!({ "kind": "decision", "scope": "collective", "metadata": { "floor": 2, "attest_level": "agent_attested" }, "unknown": 1 });
+    let more = json!({ "kind": "decision", "scope": "collective", "metadata": { "floor": 2, "attest_level": "agent_attested" } });
     let stored = daemon.agent("ana").post("/memories", with(same_names.clone(), more)).expect(201);
     assert_has(
         &stored,
@@ -56,11 +56,11 @@ fn every_field_comes_back(site: Site) {
     assert_has(&found, with(same_names, json!({ "links": [] })));
 }
 
-fn defaults_are_those_of_0_10(site: Site) {
+fn defaults_are_those_of_0_10_but_for_the_tier(site: Site) {
     let daemon = site.serve_unsigned();
     let memory = daemon.memory(&daemon.store("Plain", "Nothing else was sent."));
     let defaults = json!({
-        "tier": "mid", "namespace": "global", "source": "api", "tags": [], "priority": 5, "confidence": 1.0, "access_count": 0,
+        "tier": "long", "namespace": "global", "source": "api", "tags": [], "priority": 5, "confidence": 1.0, "access_count": 0,
         "memory_kind": "observation", "lifecycle_state": "open", "confidence_source": "default", "reflection_depth": 0,
     });
     assert_has(&memory, defaults);
@@ -120,11 +120,11 @@ fn an_edit_keeps_the_fields_that_it_does_not_name(site: Site) {
     let id = ana.store_with(
         "Flat",
         "Old text",
-        json!({ "tags": ["home"], "metadata": { "floor": 2 }, "priority": 7 }),
+        json!({ "tags": ["home"], "metadata": { "floor": 2 }, "priority": 7, "tier": "mid" }),
     );
     let before = ana.memory(&id);
     let over_rest = ana
-        .put(&format!("/memories/{id}"), json!({ "content": "New text", "tags": null, "tier": "short" }))
+        .put(&format!("/memories/{id}"), json!({ "content": "New text", "tags": null, "tier": "mid" }))
         .ok();
     let over_mcp =
         mcp::Mcp::call(&mut ana, "update", json!({ "id": id, "content": "Newer text" }))["memory"].take();
@@ -146,13 +146,10 @@ fn an_edit_keeps_the_fields_that_it_does_not_name(site: Site) {
 
 fn a_refused_edit_changes_nothing(site: Site) {
     let daemon = site.serve_unsigned();
-    let (id, other) = (daemon.store("Goal", "Ship it"), daemon.store("Taken", "Another"));
+    let id = daemon.store("Goal", "Ship it");
     let (path, before) = (format!("/memories/{id}"), daemon.memory(&id));
     daemon.put(&path, json!({ "content": "Changed", "lifecycle_state": "done" })).refused(409, "CONFLICT");
-    assert_eq!(
-        daemon.put(&path, json!({ "content": "Changed", "title": "Taken" })).refused(409, "CONFLICT")["existing_id"],
-        other
-    );
+    daemon.put(&path, json!({ "content": "Changed", "tier": "short" })).blames("tier");
     daemon
         .put(&path, json!({ "content": "Changed", "lifecycle_state": "tombstoned" }))
         .blames("lifecycle_state");
@@ -279,7 +276,7 @@ fn lists_filter_and_order(site: Site) {
     daemon.agent("ana").store_with(
         "Low",
         "x",
-        json!({ "priority": 2, "tags": ["tea", "a_b"], "namespace": "home" }),
+        json!({ "priority": 2, "tags": ["tea", "a_b"], "namespace": "home", "tier": "mid" }),
     );
     daemon.agent("bo").store_with(
         "High",
@@ -289,7 +286,7 @@ fn lists_filter_and_order(site: Site) {
     daemon.agent("bo").store_with(
         "Later",
         "x",
-        json!({ "priority": 2, "tags": ["Tea"], "namespace": "home/attic" }),
+        json!({ "priority": 2, "tags": ["Tea"], "namespace": "home/attic", "tier": "mid" }),
     );
     for (query, expected) in [
         ("", &["High", "Later", "Low"][..]),
@@ -299,7 +296,7 @@ fn lists_filter_and_order(site: Site) {
         ("namespace=home", &["Low"]),
         ("tier=long", &["High"]),
         ("min_priority=3", &["High"]),
-        ("agent_id=bo&namespace=&limit=", &["High", "Later"]),
+        ("agent_id=bo&limit=", &["High", "Later"]),
         ("until=2001-01-01", &[]),
     ] {
         assert_eq!(titles(&daemon.get(&format!("/memories?{query}")).ok()), expected, "list {query}");

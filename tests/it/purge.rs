@@ -31,7 +31,7 @@ fn a_purge_leaves_the_text_nowhere_and_the_chain_whole(site: Site) {
     let archived = bo.store_with(SECRET, "Labelled", labelled);
     bo.post("/archive", json!({ "ids": [archived], "reason": SECRET })).ok();
     ana.put("/agents/ana/pubkey", signer.binding(&acme.id)).ok();
-    let stowaway = json!({ "title": "Signed", "content": "Clean", "ignored": SECRET });
+    let stowaway = json!({ "title": "Signed", "content": "Clean", "metadata": { "attest_level": SECRET } });
     ana.post("/memories", signer.sign_request_with("store", stowaway, json!({ "tenant": acme.id })))
         .expect(201);
     replicas.iter().for_each(|replica| assert_eq!(ana.at(&replica.url).search(SECRET), ["Login"]));

@@ -85,7 +85,7 @@ fn storage_counts_every_revision_and_is_given_back(site: Site) {
     let ana = daemon.agent("ana");
     let used =
         || ana.post("/quota/status", json!({ "agent_id": "ana" })).ok()["current_storage_bytes"].take();
-    let path = format!("/memories/{}", ana.store("Big", &text));
+    let path = format!("/memories/{}", ana.store_with("Big", &text, json!({ "tier": "mid" })));
     ana.put(&path, json!({ "priority": 6 })).ok();
     assert_eq!(
         ana.put(&path, json!({ "priority": 7 })).refused(429, "QUOTA_EXCEEDED")["limit"],

@@ -69,7 +69,7 @@ fn consolidation_is_whole_keeps_lineage_and_widens_no_audience(site: Site) {
 
 fn auto_consolidation_groups_by_tag_and_readers(site: Site) {
     let store = |title: &str, more: &[&str]| {
-        site.run(&[&["store", "-T", title, "-c", title, "-n", "shop"], more].concat()).ok()
+        site.run(&[&["store", "-T", title, "-c", title, "-n", "shop", "-t", "mid"], more].concat()).ok()
     };
     ["A", "B", "C"].iter().for_each(|title| drop(store(title, &["--tags", "db,ops"])));
     ["D", "E"].iter().for_each(|title| drop(store(title, &["--tags", "ops"])));

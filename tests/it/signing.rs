@@ -81,10 +81,8 @@ fn the_policy_decides_which_surfaces_must_sign(site: Site) {
                 |why| !others_pass && why.contains("ATTESTATION_FAILED"),
                 |said| others_pass && said.contains("claimed")
             ));
-            assert_eq!(
-                client.call("bulk_store", json!({ "memories": [note("Row by MCP")] }))["created"],
-                u8::from(others_pass)
-            );
+            let rows = client.call("bulk_store", json!({ "memories": [note("Row by MCP")] }));
+            assert_eq!(rows["errors"].as_array().unwrap().is_empty(), others_pass, "{rows}");
             assert_eq!(
                 client.call("store", agent.sign_write(note("Signed by MCP")))["attest_level"],
                 "agent_attested"
@@ -375,7 +373,7 @@ fn a_refused_request_does_not_use_up_its_signature(site: Site) {
     let id = text(&ana.post("/memories", agent.sign_write(note("Shelved"))).expect(201)["id"]);
     let restore = agent.sign_request("archive_restore", json!({ "id": id }));
     let path = format!("/archive/{id}/restore");
-    let purge = agent.sign_request("archive_purge", json!({}));
+    let purge = agent.sign_request("archive_purge", json!({ "all": true }));
     ana.post(&path, restore.clone()).refused(404, "NOT_FOUND");
     assert_eq!(ana.send(Method::DELETE, "/archive", Some(purge.clone())).ok()["purged"], 0);
 
@@ -391,10 +389,11 @@ fn all_that_was_signed_is_screened_and_bounded(site: Site) {
     let (agent, ana) = (Agent::enrolled(&daemon, "ana"), daemon.agent("ana"));
     let store = |more| ana.post("/memories", agent.sign_request("store", with(note("Extra"), more)));
     let secret = format!("ghp_{}", "a1".repeat(18));
-    for field in ["unknown", "entity_id"] {
-        assert_eq!(store(json!({ field: secret })).refused(400, "SECRET_DETECTED")["field"], field);
-    }
-    store(json!({ "unknown": (0..100).fold(json!(1), |inner, _| json!([inner])) })).blames("attestation");
+    assert_eq!(store(json!({ "entity_id": secret })).refused(400, "SECRET_DETECTED")["field"], "entity_id");
+    // The server drops this key from the memory, so only the signed request would hold it.
+    let dropped = |value| store(json!({ "metadata": { "attest_level": value } }));
+    dropped(json!(secret)).refused(400, "SECRET_DETECTED");
+    dropped((0..100).fold(json!(1), |inner, _| json!([inner]))).blames("attestation");
     ana.post("/archive", json!({ "ids": [], "reason": secret })).refused(400, "SECRET_DETECTED");
 }
 

@@ -162,6 +162,8 @@ fn histories_from_before_schema_4_get_their_parents(site: Site) {
         "revisions.parents",
         "revisions.born_in",
         "memories.rivals",
+        "memories.merged_revisions",
+        "site.has_stale_heads",
         "principals.changed_at",
         "grants.known_revocation",
         "project_members.known_revocation",
@@ -208,7 +210,7 @@ const EXPORT: &str = include_str!("../fixtures/schema-5.json");
 
 /// A later build may say more of a memory, but nothing less and nothing else.
 #[track_caller]
-fn assert_includes(now: &Value, then: &Value) {
+pub fn assert_includes(now: &Value, then: &Value) {
     match then {
         Value::Object(members) => members.iter().for_each(|(name, then)| assert_includes(&now[name], then)),
         Value::Array(items) => {

@@ -55,7 +55,7 @@ pub struct Wrap {
     #[arg(long, value_name = "NAME")]
     system_env: Option<String>,
     /// Pass nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["namespace", "limit", "budget_tokens", "system_flag", "system_env"])]
     no_boot: bool,
     /// For the program
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

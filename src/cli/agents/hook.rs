@@ -68,7 +68,7 @@ async fn capture_into(spool: &Spool, event: &Event, config: Config, briefing: &m
     if !checkout.capture.enabled {
         return Ok(());
     }
-    let origin = origin_of(&checkout, event.agent, &event.session_id);
+    let mut origin = origin_of(&checkout, event.agent, &event.session_id);
     let is_of_a_tool = matches!(event.kind, ObservationKind::PreToolUse | ObservationKind::PostToolUse);
     if let Some(run) = config::variable(RUN_ID) {
         // A workstream's ledger is the whole conversation.
@@ -85,6 +85,10 @@ async fn capture_into(spool: &Spool, event: &Event, config: Config, briefing: &m
         true => greet(spool, (event, &origin), config, &mut background).await.map(|text| *briefing = text),
         false => Ok(()),
     };
+    if origin.project.is_none() {
+        // The start may just have given the repository its project.
+        origin = origin_of(&checkout, event.agent, &event.session_id);
+    }
     let end = observation.as_ref().filter(|_| event.stands_for_the_end()).map(|stop| Observation {
         key: format!("{}-end", stop.key),
         kind: ObservationKind::SessionEnd,
@@ -105,13 +109,12 @@ async fn capture_into(spool: &Spool, event: &Event, config: Config, briefing: &m
 }
 
 pub fn origin_of(checkout: &Checkout, agent: impl ToString, session_id: &str) -> Origin {
-    let ((project, folder), cwd) = (checkout.names(), checkout.cwd.to_string_lossy().into_owned());
     Origin {
-        project,
+        project: checkout.known_project(),
         agent: agent.to_string(),
         session_id: session_id.to_owned(),
-        cwd,
-        folder,
+        cwd: checkout.cwd.to_string_lossy().into_owned(),
+        folder: checkout.folder(),
         private: checkout.capture.private,
     }
 }
@@ -143,10 +146,14 @@ async fn greet(
     background: &mut spool::Background,
 ) -> Result<String> {
     let patience = Duration::from_millis(config.capture.start_timeout_ms);
-    let mut request = json!(origin);
-    request["budget_tokens"] = config.capture.budget_tokens.max(LEAST_TOKENS).into();
-    request["compacted"] = event.follows_a_compaction().into();
-    request["workstream_id"] = config::variable(WORKSTREAM_ID).into();
+    // The client finds the project from `cwd`, and so tells the store of a new remote or a first commit.
+    let briefing =
+        json!({ "cwd": origin.cwd, "budget_tokens": config.capture.budget_tokens.max(LEAST_TOKENS) });
+    let mut request = json!({
+        "agent": origin.agent, "session_id": origin.session_id,
+        "compacted": event.follows_a_compaction(), "workstream_id": config::variable(WORKSTREAM_ID),
+    });
+    request.as_object_mut().into_iter().for_each(|it| it.extend(crate::model::members(briefing.clone())));
     let has_llm = config.has_llm();
     // No model may be loaded in the agent's time.
     config.tier = FeatureTier::Keyword;
@@ -156,8 +163,8 @@ async fn greet(
         let delivering =
             async { delivery::deliver(&client, spool, &delivery::wait_for_turn(spool).await?).await };
         timeout(patience / 2, delivering).await.ok();
-        let answer = match client.ask("session_begin", request.clone()).await {
-            Err(error) if error.code == Code::Forbidden => client.ask("briefing", request).await,
+        let answer = match client.ask("session_begin", request).await {
+            Err(error) if error.code == Code::Forbidden => client.ask("briefing", briefing).await,
             answer => answer,
         };
         client.local().filter(|_| has_llm).into_iter().for_each(|app| background.take_over_reviews(app));

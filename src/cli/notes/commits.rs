@@ -34,7 +34,7 @@ pub struct LinkCommits {
     #[arg(long, default_value_t = 0.3, value_name = "SCORE")]
     suggest_threshold: f64,
     /// Instead, remove the links that this has made
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["since", "max_commits", "auto_threshold", "suggest_threshold"])]
     clear_auto: bool,
     /// Show them, and change nothing
     #[arg(long)]

@@ -38,7 +38,7 @@ pub struct Delivery {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// List the conversations that the notes are from
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["copy", "output", "all_matching"])]
     list_sources: bool,
     /// Take all that --convo matches, instead of the latest
     #[arg(long, requires = "convo")]
@@ -48,13 +48,13 @@ pub struct Delivery {
 #[derive(Args)]
 pub struct Context {
     /// Only what bears on this
-    #[arg(long)]
+    #[arg(long, conflicts_with = "list_sources")]
     topic: Option<String>,
     /// Only those of the last so many days
     #[arg(long, value_name = "DAYS", conflicts_with = "since")]
     recent: Option<u16>,
     /// Have the LLM condense them
-    #[arg(long)]
+    #[arg(long, conflicts_with = "list_sources")]
     summarize: bool,
     #[command(flatten)]
     delivery: Delivery,
@@ -63,7 +63,7 @@ pub struct Context {
 #[derive(Args)]
 pub struct Summary {
     /// What to dwell on
-    #[arg(long)]
+    #[arg(long, conflicts_with = "list_sources")]
     focus: Option<String>,
     #[command(flatten)]
     delivery: Delivery,

@@ -26,13 +26,20 @@ pub struct Upload<'a> {
     bytes: usize,
     /// By status.
     counts: BTreeMap<String, usize>,
+    /// How many files could not be made into rows.
+    unreadable: usize,
     pub problems: Vec<String>,
 }
 
 impl<'a> Upload<'a> {
     pub fn new(client: &'a Client, settings: Value) -> Self {
         let counts = ["stored", "updated", "known", "refused"].map(|status| (status.to_owned(), 0)).into();
-        Self { client, settings, waiting: Vec::new(), bytes: 0, counts, problems: Vec::new() }
+        Self { client, settings, waiting: Vec::new(), bytes: 0, counts, unreadable: 0, problems: Vec::new() }
+    }
+
+    fn refuse(&mut self, file: &str, why: &anyhow::Error) {
+        self.unreadable += 1;
+        self.problems.push(format!("{file}: {why:#}"));
     }
 
     pub async fn aim_at(&mut self, project: &str) -> Result<()> {
@@ -72,6 +79,7 @@ impl<'a> Upload<'a> {
     pub async fn finish(mut self, more: Value, invocation: &Invocation<'_>) -> Result<()> {
         self.flush().await?;
         let mut report = members(json!(self.counts));
+        report.insert("refused".to_owned(), (self.counts["refused"] + self.unreadable).into());
         report.insert("project".to_owned(), self.settings["project"].clone());
         report.extend(members(more));
         report.extend((self.settings["dry_run"] == true).then(|| ("dry_run".to_owned(), true.into())));
@@ -101,8 +109,8 @@ impl Intake {
         self.place.project.is_some() || self.author.is_some() || self.overwrite || self.dry_run
     }
 
-    pub fn at(place: InProject) -> Self {
-        Self { place, ..Self::default() }
+    pub fn at(place: InProject, dry_run: bool) -> Self {
+        Self { place, dry_run, ..Self::default() }
     }
 
     fn upload<'a>(&self, client: &'a Client, project: &str) -> Upload<'a> {
@@ -110,20 +118,25 @@ impl Intake {
         Upload::new(client, json!({ "project": project, "replace": replace, "dry_run": self.dry_run }))
     }
 
-    /// Each comes with its linked commits. One that is here already is skipped, whoever stored it and however.
+    /// Each comes with its linked commits. One that is here already is skipped, whoever stored it and however, and
+    /// another text under its title is kept beside it.
     async fn notes(&self, upload: &mut Upload<'_>, notes: Vec<(Note, Value)>) -> Result<()> {
         let all = NoteFilter { include_resolved: true, ..NoteFilter::default() }
             .notes(upload.client, &self.place)
             .await?;
-        let known =
-            HashSet::<String>::from_iter(all.iter().filter(|_| !self.overwrite).map(|it| it.note.key()));
+        let present = || all.iter().filter(|_| !self.overwrite).map(|it| &it.note);
+        let known = HashSet::<String>::from_iter(present().map(Note::key_with_text));
+        let mut taken = HashSet::<String>::from_iter(present().map(Note::key));
         for (note, commits) in notes {
             let note = Note { author: self.author.clone().unwrap_or(note.author), ..note };
             let mut row = note.as_row();
             if commits.is_array() {
                 row["metadata"]["implementations"] = commits;
             }
-            match known.contains(&note.key()) {
+            if !taken.insert(note.key()) {
+                row["key"] = note.key_with_text().into();
+            }
+            match known.contains(&note.key_with_text()) {
                 true => *upload.counts.entry("known".to_owned()).or_default() += 1,
                 false => drop(upload.add(row).await?),
             }
@@ -144,7 +157,7 @@ impl Intake {
             "file",
             "is a bundle of another version than 1",
         )?;
-        let (project, author) = (self.place.name(client.config())?, client.agent_id());
+        let (project, author) = (self.place.name(client, !self.dry_run).await?, client.agent_id());
         let checked = |(entry, number): (Value, usize)| {
             let refusal = |why| {
                 Error::invalid(
@@ -160,16 +173,17 @@ impl Intake {
     }
 
     pub async fn folder(&self, client: &Client, path: &Path, invocation: &Invocation<'_>) -> Result<()> {
-        let project = self.place.name(client.config())?;
+        let project = self.place.name(client, !self.dry_run).await?;
         let mut upload = self.upload(client, &project);
         let Some(root) = foreign_notes::folder_at(path) else {
+            rules::require(self.author.is_none(), "author", "is for notes, and this is a folder of pages")?;
             return self.pages(upload, path, invocation).await;
         };
         let mut notes = Vec::new();
         for file in markdown::files_in(&root)? {
             match foreign_notes::of_file(&root, &file, &client.agent_id()) {
                 Some(Ok(note)) => notes.push(note),
-                Some(Err(why)) => upload.problems.push(format!("{file}: {why:#}")),
+                Some(Err(why)) => upload.refuse(&file, &why),
                 None => {}
             }
         }
@@ -195,12 +209,14 @@ impl Intake {
             let (mut sent, mut outcomes, mut targets) = (Vec::new(), Vec::new(), Targets::default());
             for page in pages {
                 match foreign_wiki::page(&folder, &page) {
-                    Ok((row, _)) if row["content"] == "" => {}
+                    Ok((row, _)) if row["content"] == "" => {
+                        *upload.counts.entry("empty".to_owned()).or_default() += 1
+                    }
                     Ok((row, links)) => {
                         outcomes.extend(upload.add(row).await?);
                         sent.push((page, links));
                     }
-                    Err(why) => upload.problems.push(format!("{page}: {why:#}")),
+                    Err(why) => upload.refuse(&page, &why),
                 }
             }
             outcomes.extend(upload.flush().await?);

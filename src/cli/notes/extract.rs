@@ -220,7 +220,7 @@ async fn extract(client: &Client, how: &Extraction, choice: &Choice) -> Result<R
     let author =
         how.author.clone().or_else(|| client.local().and_then(|_| checkout.git(&["config", "user.name"])));
     let request = json!({
-        "project": how.place.name(client.config())?, "author": author, "language": settings.language, "type": choice.r#type,
+        "project": how.place.name(client, !choice.dry_run).await?, "author": author, "language": settings.language, "type": choice.r#type,
         "no_llm": how.no_llm, "private": how.private || checkout.capture.private, "dry_run": choice.dry_run,
     });
     let redactor = Redactor::new(&settings.redact, !how.no_redact)?;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::{InProject, Invocation, here, render};
+use crate::client::Client;
 use crate::config::project;
 use crate::files;
 use crate::model::rules;
@@ -47,7 +48,7 @@ pub struct Init {
     #[arg(long)]
     schedule: bool,
     /// Only take that out of the crontab
-    #[arg(long, conflicts_with_all = ["schedule", "with_mcp"])]
+    #[arg(long, conflicts_with_all = ["schedule", "with_mcp", "project"])]
     unschedule: bool,
 }
 
@@ -55,13 +56,12 @@ fn editors() -> Vec<Source> {
     Source::EDITORS.into_iter().filter(|it| !it.homes().is_empty()).collect()
 }
 
-pub fn run(flags: Init, invocation: &Invocation<'_>) -> Result<()> {
-    let config = invocation.config()?;
-    let root = here(&config)?.root;
+pub async fn run(client: &Client, flags: Init, invocation: &Invocation<'_>) -> Result<()> {
+    let root = here(client.config())?.root;
     if flags.unschedule {
         return render::show(&json!({ "unscheduled": schedule(&root, None)? }), invocation);
     }
-    let (file, name) = (root.join(project::FILE), flags.place.name(&config)?);
+    let (file, name) = (root.join(project::FILE), flags.place.name(client, true).await?);
     rules::namespace("project", &name)?;
     let before = if file.exists() { files::read_text(&file)? } else { String::new() };
     let mut settings: toml_edit::DocumentMut =

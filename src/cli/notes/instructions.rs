@@ -51,8 +51,17 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
         "output",
         "is for the target agents-md",
     )?;
+    rules::require(
+        !flags.filter.include_resolved,
+        "include_resolved",
+        "agents are given only the rules that hold",
+    )?;
     let (root, mut found) = (here(client.config())?.root, flags.filter.notes(client, &flags.place).await?);
-    found.retain(|it| it.note.r#type.is_some() && !it.note.resolved);
+    found.retain(|it| it.note.r#type.is_some());
+    let superseded = found.extract_if(.., |it| !it.note.superseded_by.is_empty()).count();
+    if superseded > 0 {
+        render::print_warning(&format!("{superseded} superseded notes are left out"));
+    }
     let may_be_private = flags.include_private || client.local().is_some();
     let left_out = found
         .extract_if(.., |it| {
@@ -78,6 +87,22 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
     outputs.extend(
         wants(Target::Skills).then(|| instructions::skills(&root, &notes)).transpose()?.unwrap_or_default(),
     );
+    // In a fresh clone, the files hold a teammate's rules, and this store has never heard of them.
+    if notes.is_empty()
+        && let Some(output) = outputs.iter().find(|output| output.has_rules())
+    {
+        let ever = NoteFilter { include_resolved: true, ..NoteFilter::default() }
+            .notes(client, &flags.place)
+            .await?;
+        let problem = format!(
+            "{} has rules, and this store has no notes to put in their place; nothing was written",
+            output.file.display()
+        );
+        anyhow::ensure!(
+            ever.iter().any(|it| it.note.r#type.is_some()),
+            crate::error::Error::conflict(problem)
+        );
+    }
     let (mut files, mut text) = (Vec::new(), String::new());
     for output in outputs {
         if let Some(outcome) = output.write(flags.dry_run)? {

@@ -36,7 +36,7 @@ pub struct Mine {
     /// short, mid or long, which is the default; or the models to use
     #[arg(long, short, value_parser = ["short", "mid", "long"].into_iter().chain(crate::cli::settings::feature_tiers()).collect::<Vec<_>>())]
     tier: Vec<String>,
-    /// Pass over conversations with fewer turns [default: chats.min_turns, else 3 for an export and 1 for an editor]
+    /// Pass over conversations with fewer turns [default: chats.min_turns, else 1]
     #[arg(long, value_name = "N")]
     min_messages: Option<usize>,
     /// A date, or an age such as `3 days`
@@ -86,8 +86,9 @@ impl Mine {
             let (text, speaker) =
                 (redactor.clean(&turn.text), turn.speaker.as_ref().map(|it| redactor.clean(it)));
             let mut metadata = json!(provenance);
-            (metadata["family"], metadata["role"], metadata["turn"]) =
-                (MINED_FAMILY.into(), turn.role.into(), json!(number));
+            (metadata["family"], metadata["role"]) = (MINED_FAMILY.into(), turn.role.into());
+            let place = crate::model::Turn { conversation: id.to_owned(), position: Some(number) };
+            place.as_metadata().into_iter().for_each(|(key, value)| metadata[key] = value);
             speaker.iter().for_each(|name| metadata["speaker"] = name.as_str().into());
             let who = one_line(speaker.as_deref().unwrap_or(turn.role), 80);
             // Only Claude Code's forks share turns, and other sources' ids need not be unique beyond a conversation.
@@ -122,8 +123,10 @@ pub fn parts(mut text: &str) -> impl Iterator<Item = &str> {
 
 pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> Result<()> {
     let (sources, checkout) = (flags.sources()?, here(client.config())?);
-    let (settings, project) =
-        (project::chats_in(&checkout.cwd)?, InProject::default().name(client.config())?);
+    let (settings, project) = (
+        project::chats_in(&checkout.cwd)?,
+        InProject { project: flags.namespace.clone() }.name(client, !flags.dry_run).await?,
+    );
     let mut redactor = Redactor::new(&settings.redact, !flags.no_redact)?;
     let mut upload = Upload::new(client, json!({ "replace": "changed", "dry_run": flags.dry_run }));
     let (progress, mut passed_over) = (sources::progress(), 0);
@@ -133,8 +136,7 @@ pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> R
             if sources.path.is_empty() && !flags.all_projects && !chat.was_held_in(&checkout.root) {
                 return Ok(());
             }
-            let min_turns =
-                flags.min_messages.or(settings.min_turns).unwrap_or(if is_an_editor { 1 } else { 3 });
+            let min_turns = flags.min_messages.or(settings.min_turns).unwrap_or(1);
             if chat.turns.len() < min_turns
                 || is_ignored(&settings, &chat)
                 || chat.last_active() < flags.since

@@ -62,7 +62,7 @@ pub enum NoteAction {
 pub async fn run(action: NoteAction, invocation: &Invocation<'_>) -> Result<()> {
     match action {
         NoteAction::Try(flags) => demo::run(flags),
-        NoteAction::Init(flags) => init::run(flags, invocation),
+        NoteAction::Init(flags) => on_the_store(init::run, flags, invocation).await,
         NoteAction::Chats(flags) => chats::run(flags, invocation).await,
         NoteAction::Watch(flags) => extract::watch(flags, invocation).await,
         NoteAction::Mine(flags) => on_the_store(mine::run, flags, invocation).await,
@@ -96,9 +96,12 @@ pub struct InProject {
 }
 
 impl InProject {
-    fn name(&self, config: &Config) -> Result<String> {
-        let usual = || config.storage.namespace().to_owned();
-        self.project.clone().map_or_else(|| Ok(here(config)?.names().0.unwrap_or_else(usual)), Ok)
+    /// `claims` is for a command that writes to the project.
+    async fn name(&self, client: &Client, claims: bool) -> Result<String> {
+        match &self.project {
+            Some(project) => Ok(project.clone()),
+            None => Ok(client.project_of(&here(client.config())?, claims).await?),
+        }
     }
 }
 
@@ -170,7 +173,10 @@ fn moment(text: &str) -> Result<Time, &'static str> {
                 .max(Time::default()),
         )
     };
-    text.parse().ok().or_else(ago).ok_or("expected a date such as 2026-03-02, or an age such as `3 days`")
+    let day = crate::model::Zone::of_this_machine().day(text).map(|(first, _)| first);
+    day.or(text.parse().ok())
+        .or_else(ago)
+        .ok_or("expected a date such as 2026-03-02, or an age such as `3 days`")
 }
 
 /// Fails with them, once the rest is done and reported.

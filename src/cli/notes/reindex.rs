@@ -52,6 +52,8 @@ fn repeats(notes: &[NoteView]) -> Vec<(&NoteView, &NoteView)> {
 }
 
 pub async fn run(client: &Client, flags: Reindex, invocation: &Invocation<'_>) -> Result<()> {
+    let has_effect = flags.dedup || flags.place.project.is_none();
+    crate::model::rules::require(has_effect, "project", "is for --dedup, since every project is embedded")?;
     let mut report = json!({ "dry_run": flags.dry_run });
     if flags.dedup {
         let (notes, mut archived) = (NoteFilter::default().notes(client, &flags.place).await?, Vec::new());

@@ -30,22 +30,31 @@ pub enum Wiki {
         /// Write private memories, though the folder is in a repository or the store is a daemon's
         #[arg(long)]
         include_private: bool,
+        /// Say what would change in the store and in the folder, and change nothing
+        #[arg(long, conflicts_with = "git")]
+        dry_run: bool,
     },
 }
 
 pub async fn run(
     client: &Client,
-    Wiki::Sync { folder, place, git, include_private }: Wiki,
+    Wiki::Sync { folder, place, git, include_private, dry_run }: Wiki,
     invocation: &Invocation<'_>,
 ) -> Result<()> {
     let (root, config) = (files::expand_home(folder), client.config());
     rules::require(!root.is_file(), "DIR", format_args!("{} is a file", root.display()))?;
     let marked = Folder::project_of(&root);
     if marked.is_none() && (foreign_notes::folder_at(&root).is_some() || foreign_wiki::is_at(&root)) {
-        render::print_warning("this folder is another tool's, so it is read and not written");
-        return Intake::at(place).folder(client, &root, invocation).await;
+        let only_read = "this folder is another tool's, so it is read and not written";
+        rules::require(!git, "git", only_read)?;
+        rules::require(!include_private, "include_private", only_read)?;
+        render::print_warning(only_read);
+        return Intake::at(place, dry_run).folder(client, &root, invocation).await;
     }
-    let project = marked.clone().map_or_else(|| place.name(config), Ok)?;
+    let project = match marked {
+        Some(project) => project,
+        None => place.name(client, !dry_run).await?,
+    };
     rules::namespace("project", &project)?;
     let is_agreed = place.project.iter().all(|named| *named == project);
     rules::require(
@@ -53,7 +62,7 @@ pub async fn run(
         "project",
         format_args!("this folder is of `{project}`; choose another folder"),
     )?;
-    let mut folder = Folder::open(&root, &project, &Spool::of(config)?)?;
+    let mut folder = Folder::open(&root, &project, &Spool::of(config)?, dry_run)?;
     let is_shared = git || folder.is_in_a_repository() || client.local().is_none();
     let privacy = match (include_private, is_shared) {
         (true, _) => Privacy::AskedFor,
@@ -63,6 +72,9 @@ pub async fn run(
     let report = client::wiki::sync(client, &project, &mut folder, privacy).await?;
     let mut shown = json!(report);
     shown["project"] = project.as_str().into();
+    if dry_run {
+        shown["dry_run"] = true.into();
+    }
     if git {
         shown["committed"] = folder.commit(&format!("Sync the memories of {project}"))?.into();
     }

@@ -78,6 +78,11 @@ impl Levelling<'_> {
         let missing =
             Vec::from_iter(missing.filter(|(id, tracked)| is_as_it_was(id, tracked)).map(|(id, _)| id));
         // The file of one that is refused is written again.
+        if self.folder.is_dry {
+            self.report.archived += missing.len();
+            self.held.extend(missing);
+            return Ok(());
+        }
         for ids in missing.chunks(MAX_ASKED) {
             let answer = self.client.ask("archive", json!({ "ids": ids, "reason": FILE_REMOVED })).await?;
             self.report.archived += answer["archived"].as_array().map_or(0, Vec::len);
@@ -135,7 +140,10 @@ impl Levelling<'_> {
             {
                 self.ask("archive_restore", json!({ "id": id })).await?;
                 self.report.restored += 1;
-                self.ask("get", json!({ "id": id })).await?["memory"].take()
+                match self.ask("get", json!({ "id": id })).await? {
+                    Value::Null => memory.clone(),
+                    mut answer => answer["memory"].take(),
+                }
             }
             Some(_) => bail!("its memory is archived; remove the file, or run `archive restore {id}`"),
             None => bail!(
@@ -156,9 +164,36 @@ impl Levelling<'_> {
         edits.retain(|field| {
             base.is_some() || !["scope", "classification", "expires_at"].contains(&field.as_str())
         });
+        // A file need not repeat what the store has added to its metadata.
+        let written = |metadata: &Value| document::written_metadata(metadata);
+        let states_only_its_own =
+            file.document.fields.get("metadata").is_some_and(|it| members(it.clone()) == written(it));
+        edits.retain(|field| {
+            *field != "metadata"
+                || !states_only_its_own
+                || written(&file.document.fields[*field]) != written(&memory["metadata"])
+        });
         if !edits.is_empty() {
             let mut patch =
                 Object::from_iter(edits.into_iter().map(|it| (it.clone(), file.document.fields[it].clone())));
+            if let Some(metadata) =
+                patch.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| states_only_its_own)
+            {
+                crate::model::fill_in(
+                    metadata,
+                    members(memory["metadata"].clone()).into_iter().filter(|(key, _)| key == "type"),
+                );
+            }
+            // A file with no title of its own is called after its heading.
+            let title_in = |text: &Value| {
+                document::title_of(&Value::Null, text.as_str().unwrap_or_default(), &file.path)
+            };
+            if let Some(content) = patch
+                .get("content")
+                .filter(|_| !own.contains_key("title") && memory["title"] == title_in(&memory["content"]))
+            {
+                patch.insert("title".to_owned(), title_in(content).into());
+            }
             patch.extend(members(json!({ "id": id, "expected_version": memory["version"].take() })));
             self.ask("update", patch.into()).await?;
             self.report.updated += 1;
@@ -190,14 +225,13 @@ impl Levelling<'_> {
 
     /// Only an admin may choose ids, so anyone else's files are returned, to be stored as new.
     async fn rebuild(&mut self, mut unknown: Vec<File>) -> Result<Vec<File>> {
+        if self.folder.is_dry {
+            self.report.rebuilt += std::mem::take(&mut unknown).len();
+        }
         while !unknown.is_empty() {
             let count = unknown.len().min(ROWS_PER_REQUEST);
             let rows = Vec::from_iter(unknown[..count].iter().map(|file| self.as_exported(file)));
-            let answer = match self
-                .client
-                .ask("import", json!({ "memories": rows, "on_conflict": "version" }))
-                .await
-            {
+            let answer = match self.client.ask("import", json!({ "memories": rows })).await {
                 Err(refusal) if matches!(refusal.code, Code::Forbidden | Code::AttestationFailed) => {
                     return Ok(unknown);
                 }
@@ -269,7 +303,10 @@ impl Levelling<'_> {
             row
         };
         self.client
-            .import_keyed(json!({ "project": self.project }), &Vec::from_iter(files.iter().map(row)))
+            .import_keyed(
+                json!({ "project": self.project, "dry_run": self.folder.is_dry }),
+                &Vec::from_iter(files.iter().map(row)),
+            )
             .await
     }
 

@@ -29,6 +29,9 @@ pub struct Report {
     pub files_written: usize,
     pub files_removed: usize,
     pub private_left_out: usize,
+    /// In a dry run, the files that would be written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub would_write: Vec<String>,
     /// The files that keep the other side of an edit on both.
     pub conflicts: Vec<String>,
     /// Such a file is left as it is.
@@ -113,7 +116,7 @@ impl Levelling<'_> {
         let tracked = HashMap::<_, _>::from_iter(
             self.folder.tracked.iter().map(|(id, it)| (it.path.clone(), id.clone())),
         );
-        for path in markdown::files_in(&self.folder.root)? {
+        for path in self.folder.files()? {
             let text = markdown::read(&self.folder.root.join(&path));
             match text
                 .as_ref()
@@ -154,8 +157,11 @@ impl Levelling<'_> {
         Ok(())
     }
 
-    /// What waits for approval is not done either.
+    /// For a write, which a dry run leaves out. What waits for approval is not done either.
     async fn ask(&self, operation: &str, input: Value) -> Result<Value> {
+        if self.folder.is_dry {
+            return Ok(Value::Null);
+        }
         let answer = self.client.ask(operation, input).await?;
         ensure!(
             !crate::governance::is_held(&answer),

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::{File, Levelling, Privacy, Store, is_live, links_of};
 use crate::model::Fields;
 use crate::workstation::markdown::document::{self, Document, Targets, comparable, free_place_for};
-use crate::workstation::markdown::files_in;
 use crate::workstation::markdown::folder::Tracked;
+use crate::workstation::markdown::revision;
 
 impl Levelling<'_> {
     pub(super) fn put_out(&mut self, store: &Store, privacy: Privacy) -> Result<()> {
@@ -44,6 +44,11 @@ impl Levelling<'_> {
             }
         }
         for (id, file) in files.iter().filter(|(id, _)| !store.memories.get(*id).is_some_and(is_live)) {
+            if self.folder.is_dry {
+                // Its memory would have been made or restored by now.
+                self.note_written(&file.path);
+                continue;
+            }
             self.folder.tracked.remove(id);
             self.fail(&file.path, None, "its memory has expired, or was archived or deleted before");
         }
@@ -62,8 +67,7 @@ impl Levelling<'_> {
         files: &HashMap<String, File>,
         privacy: Privacy,
     ) -> Result<BTreeMap<String, (String, bool)>> {
-        let mut taken =
-            HashSet::<String>::from_iter(files_in(&self.folder.root)?.iter().map(|it| comparable(it)));
+        let mut taken = HashSet::<String>::from_iter(self.folder.files()?.iter().map(|it| comparable(it)));
         let mut places = BTreeMap::new();
         for (id, memory) in store.memories.iter().filter(|(_, it)| is_live(it)) {
             if self.held.contains(id) {
@@ -88,6 +92,11 @@ impl Levelling<'_> {
         Ok(places)
     }
 
+    fn note_written(&mut self, path: &str) {
+        self.report.files_written += 1;
+        self.report.would_write.extend(self.folder.is_dry.then(|| path.to_owned()));
+    }
+
     /// A file that says the same in another way is left as its editor saved it.
     fn write(
         &mut self,
@@ -96,17 +105,28 @@ impl Levelling<'_> {
         (path, is_private): (&str, bool),
         old: Option<&File>,
     ) -> Result<Document> {
-        let text = document::render(memory, self.below(memory), links)?;
-        let document = Document::parse(&text)?;
-        let is_level = |File { document: old, id, .. }: &&File| {
-            (&old.fields, &old.links) == (&document.fields, &document.links)
-                && (old.revision == document.revision || !id.iter().any(|id| self.revised.contains(id)))
+        let mut memory = memory.clone();
+        // A revision that changes nothing which the file says is no reason to touch the file.
+        let is_revised = old.is_some_and(|old| old.id.iter().any(|id| self.revised.contains(id)));
+        let render = |memory: &Value| -> Result<String> {
+            let rendered = document::render(memory, self.below(memory), links)?;
+            old.map_or(Ok(rendered.clone()), |old| revision::revised(&old.text, &rendered, path))
         };
-        if let Some(old) = old.filter(is_level) {
-            return Ok(Document { revision: old.document.revision.clone(), ..document });
+        let (stored, mut text) = (Document::parse(&document::render(&memory, "", &[])?)?, render(&memory)?);
+        if let Some(old) = old.filter(|_| !is_revised) {
+            memory["revision"] = serde_json::json!(old.document.revision);
+            let same = Document::parse(&render(&memory)?)?;
+            if (&same.fields, &same.links) == (&old.document.fields, &old.document.links) {
+                text.clone_from(&old.text);
+            }
         }
-        self.folder.write(path, old.map(|old| old.text.as_str()), &text, is_private)?;
-        self.report.files_written += 1;
+        if old.is_none_or(|old| old.text != text) || (is_revised && self.folder.is_dry) {
+            self.folder.write(path, old.map(|old| old.text.as_str()), &text, is_private)?;
+            self.note_written(path);
+        }
+        // What the file leaves unsaid is as the memory has it.
+        let mut document = Document::parse(&text)?;
+        crate::model::fill_in(&mut document.fields, stored.fields);
         Ok(document)
     }
 }

@@ -61,7 +61,9 @@ impl Merger {
         };
         let is_of_a_kind = (own.memory_kind, &own.entity_id, own.lifecycle_state)
             == (theirs.memory_kind, &theirs.entity_id, theirs.lifecycle_state);
+        // A merged text would outlive one deadline, or take the other memory along with it.
         if !is_of_a_kind
+            || own.deadline() != theirs.deadline()
             || clash(&own.metadata, &theirs.metadata)
             || !repeats(call, self.survivor.fields(), theirs).await?
         {
@@ -111,5 +113,6 @@ fn folded(mut own: Fields, theirs: &Fields) -> Fields {
     own.source_uri = own.source_uri.or(theirs.source_uri.clone());
     (own.tier, own.priority) = (own.tier.max(theirs.tier), own.priority.max(theirs.priority));
     own.expires_at = own.expires_at.zip(theirs.expires_at).map(|(a, b)| a.max(b));
+    own.expiry_source = own.expires_at.and(own.expiry_source);
     own
 }

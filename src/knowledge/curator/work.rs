@@ -10,11 +10,12 @@ use super::survey;
 use crate::app::Call;
 use crate::assistant::{self, Assistant, Prompt, gist};
 use crate::error::Result;
-use crate::knowledge::{atoms, contradictions, note_in, reflection, tagging, title_for};
+use crate::knowledge::{atoms, contradictions, note_in, reflection, tagging};
 use crate::memory::authorship::Authorship;
 use crate::memory::change::MemoryChange;
 use crate::memory::derivation::Bundle;
 use crate::memory::invalidation;
+use crate::model::title_for;
 use crate::model::{Act, Fields, Memory, Relation, Source, Time};
 use crate::records;
 

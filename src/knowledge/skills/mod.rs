@@ -36,7 +36,8 @@ pub fn ops() -> Vec<Op> {
             .says("registered {name} as {id}, version {version}, in {namespace}")
             .example(json!({ "inline_skill": skill, "resources": [{ "path": "resources/rates.csv", "content": "vat,20" }] })),
         Op::new("skill_list", Access::Read, "List the current skills", reading::list)
-            .route(Method::Get, "/skill/list")
+            .reads_a_project()
+.route(Method::Get, "/skill/list")
             .tool(Family::Other)
             .command("skill list", &[]),
         Op::new("skill_get", Access::Read, "Read a skill", reading::get)

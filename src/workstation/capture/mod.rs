@@ -12,9 +12,9 @@ use super::agent::Agent;
 use super::chats;
 use super::checkout::Checkout;
 use crate::files;
+use crate::model::lenient_json;
 use crate::model::{Time, digest, fence};
 use crate::sessions::observation::{Observation, ObservationKind};
-use crate::workstation::lenient_json;
 
 /// Cursor opens this as it launches, and nobody works in it.
 const NO_SESSION: &str = "empty-state-draft";

@@ -156,8 +156,14 @@ impl<'a> Reading<'a> {
 
     /// For a conversation that has a file to itself.
     pub(super) fn hand_over_file(&mut self, mut chat: Chat, tree: &Tree, name: &str) -> Result<()> {
-        if chat.id.is_empty() {
-            tree::stem(name).clone_into(&mut chat.id);
+        if let Some(first) = chat.turns.first().filter(|_| chat.id.is_empty()) {
+            // Editors name their files by ids, but an export is called `chat.json` every time.
+            let (stem, began) = (tree::stem(name), chat.started_at.or(first.said_at));
+            let is_an_id =
+                stem.rsplit(|c: char| !c.is_ascii_hexdigit() && c != '-').any(|run| run.len() >= 32);
+            let when = began.map_or_else(|| name.to_owned(), |time| time.to_string());
+            let opening = digest("ai-memory/chat/v1", &[when.as_bytes(), first.text.as_bytes()]).to_hex();
+            chat.id = if is_an_id { stem.to_owned() } else { format!("{stem}-{}", &opening[..12]) };
         }
         chat.started_at =
             chat.started_at.or(chat.turns.iter().find_map(|it| it.said_at)).or(tree.modified(name));

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use serde_json::Value;
 
-use crate::workstation::lenient_json::parse;
+use crate::model::lenient_json::parse;
 
 /// A longer one is mostly tools' output or images, and is passed over.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;

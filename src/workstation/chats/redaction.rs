@@ -19,7 +19,7 @@ const USUAL: [(&str, &str); 5] = [
     ),
     (
         "internal_hostname",
-        r"(?i)(?:(?<not_a_host>\.env|self|this)|[a-z0-9][a-z0-9.-]*)\.(?:internal|corp|local|lan|intra)(?-u:\b)(?<not>\.(?:json|ya?ml|toml|md|[jt]s|py|php|xml|ini|conf)(?-u:\b)|\()?",
+        r"(?i)(?:(?<not_a_host>\.env|self|this|threading|(?:chrome|browser)\.storage|(?:com|org|net|io|javax?|jdk|sun)\.[a-z0-9.]+)|[a-z0-9][a-z0-9.-]*)\.(?:internal|corp|local|lan|intra)(?-u:\b)(?<not>\.(?:json|ya?ml|toml|md|[jt]s|py|php|xml|ini|conf)(?-u:\b)|\()?",
     ),
 ];
 const AWS_SECRET_KEY: (&str, &str) = ("aws_secret_key", r"[A-Za-z0-9/+]{40}(?<not>[A-Za-z0-9/+=]+)?");

@@ -13,7 +13,7 @@ use zip::ZipArchive;
 use super::records::{MAX_RECORD_BYTES, Record};
 use super::time_of;
 use crate::model::Time;
-use crate::workstation::lenient_json;
+use crate::model::lenient_json;
 
 /// Real exports inflate about tenfold.
 const MAX_INFLATION: u64 = 500;

@@ -10,7 +10,7 @@ use super::tree::Tree;
 use super::{ASSISTANT, Chat, Reading, Turn, USER, copilot, first_text, items, texts_in};
 use crate::db::Foreign;
 use crate::files;
-use crate::workstation::lenient_json;
+use crate::model::lenient_json;
 
 const CHATS: &str = "SELECT CAST(value AS TEXT) AS value FROM ItemTable WHERE key IN \
                      ('workbench.panel.aichat.view.aichat.chatdata', 'aiChat.chatdata', 'cascade.chatdata', \

@@ -73,6 +73,10 @@ pub fn render(memory: &Value, below: &str, links: &[(Relation, &str)]) -> Result
     let (mut about, usual) = (members(memory.clone()), usual());
     let mut metadata = members(memory["metadata"].clone());
     metadata.remove("attest_level");
+    // Files are shared and committed, and an agent that gave no name is called after its machine.
+    metadata.retain(|key, value| {
+        !key.ends_with("agent_id") || !value.as_str().is_some_and(crate::access::is_default_agent)
+    });
     let fit = |keys: &Object| {
         !keys.is_empty() && keys.keys().all(|key| !is_ours(key) && key != BLANKS && key != "links")
     };
@@ -96,8 +100,36 @@ pub fn render(memory: &Value, below: &str, links: &[(Relation, &str)]) -> Result
     Ok(front_matter::join(&about.into(), &content.trim().replace("\r\n", "\n"))?)
 }
 
-fn is_ours(key: &str) -> bool {
+pub(super) fn is_ours(key: &str) -> bool {
     EDITABLE.contains(&key) || KEPT.contains(&key)
+}
+
+/// Metadata without what the store adds to a memory that it makes of a file.
+pub fn written_metadata(metadata: &Value) -> Object {
+    const ADDED: [&str; 8] = [
+        "agent_id",
+        "attest_level",
+        "family",
+        "imported_digest",
+        "kind_provenance",
+        "scope",
+        "type",
+        Page::KEY,
+    ];
+    members(metadata.clone()).into_iter().filter(|(key, _)| !ADDED.contains(&key.as_str())).collect()
+}
+
+/// The text of a note that has only properties, as Obsidian's notes on people and things often do.
+pub fn text_of_properties(properties: &Object) -> String {
+    let line = |(key, value): (&String, &Value)| {
+        let text = if value.is_object() {
+            value.to_string()
+        } else {
+            scalar(value).unwrap_or_else(|| words_in(value).join(", "))
+        };
+        (!text.is_empty()).then(|| format!("{key}: {text}"))
+    };
+    Vec::from_iter(properties.iter().filter_map(line)).join("\n")
 }
 
 /// The front matter, if there is any, and the text.
@@ -124,6 +156,9 @@ impl Document {
                 line.replace('\n', if in_crlf.contains(&number) { "\r\n" } else { "\n" })
             };
             body = [before, body.split_inclusive('\n').enumerate().map(ended).collect(), after].concat();
+        }
+        if body.is_empty() {
+            body = text_of_properties(&others);
         }
         fields.insert("content".to_owned(), body.into());
         let mut links = BTreeSet::new();
@@ -192,6 +227,9 @@ impl Document {
         }
         (row["key"], row["metadata"]) = (key.into(), metadata.into());
         row["kind"] = self.fields.get("memory_kind").cloned().unwrap_or(memory_kind);
+        // Only a rebuilt memory can have these as they were.
+        let is_kept = |key: &str| KEPT.contains(&key) && !["created_at", "source_uri"].contains(&key);
+        row.as_object_mut().into_iter().for_each(|row| row.retain(|key, _| !is_kept(key)));
         row
     }
 }

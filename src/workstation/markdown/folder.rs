@@ -34,6 +34,8 @@ pub struct Folder {
     pub root: PathBuf,
     /// By the memories' ids.
     pub tracked: BTreeMap<String, Tracked>,
+    /// Whether nothing is to be written.
+    pub is_dry: bool,
     state_file: PathBuf,
     _lock: File,
 }
@@ -46,10 +48,12 @@ impl Folder {
             .filter(|it| !it.is_empty())
     }
 
-    pub fn open(root: &Path, project: &str, spool: &Spool) -> Result<Self> {
+    pub fn open(root: &Path, project: &str, spool: &Spool, is_dry: bool) -> Result<Self> {
         let marked = Self::project_of(root);
-        std::fs::create_dir_all(root).with_context(|| format!("cannot make {}", root.display()))?;
-        let root = root.canonicalize()?;
+        if !is_dry {
+            std::fs::create_dir_all(root).with_context(|| format!("cannot make {}", root.display()))?;
+        }
+        let root = root.canonicalize().or_else(|_| std::path::absolute(root))?;
         let name = digest("ai-memory/wiki/v1", &[root.as_os_str().as_encoded_bytes(), project.as_bytes()]);
         let name = format!("wiki-{}", &name.to_hex()[..16]);
         let lock: Checked<File> =
@@ -58,6 +62,7 @@ impl Folder {
             state_file: spool.folder.join(name + ".json"),
             root,
             tracked: BTreeMap::new(),
+            is_dry,
             _lock: lock?,
         };
         if marked.is_some() {
@@ -71,7 +76,15 @@ impl Folder {
         Ok(folder)
     }
 
+    /// The paths of its Markdown files. In a dry run, the folder may not be there yet.
+    pub fn files(&self) -> Result<Vec<String>> {
+        if self.is_dry && !self.root.exists() { Ok(Vec::new()) } else { super::files_in(&self.root) }
+    }
+
     pub fn save(&self) -> Result<()> {
+        if self.is_dry {
+            return Ok(());
+        }
         Ok(files::replace_private(&self.state_file, &serde_json::to_vec(&self.tracked)?)?)
     }
 
@@ -86,11 +99,13 @@ impl Folder {
     }
 
     pub fn write(&self, path: &str, expected: Option<&str>, text: &str, is_private: bool) -> Result<()> {
-        Ok(files::replace(&self.unchanged(path, expected)?, text.as_bytes(), is_private)?)
+        let file = self.unchanged(path, expected)?;
+        if self.is_dry { Ok(()) } else { Ok(files::replace(&file, text.as_bytes(), is_private)?) }
     }
 
     pub fn remove(&self, path: &str, expected: &str) -> Result<()> {
-        Ok(std::fs::remove_file(self.unchanged(path, Some(expected))?)?)
+        let file = self.unchanged(path, Some(expected))?;
+        if self.is_dry { Ok(()) } else { Ok(std::fs::remove_file(file)?) }
     }
 
     pub fn is_in_a_repository(&self) -> bool {

@@ -75,6 +75,8 @@ fn parse(text: &str, name: &str, r#type: NoteType, author: &str) -> Result<(Note
             conversation: field(["Conversation", "对话"]).map(Into::into),
         },
         resolved: field(["Status", "状态"]).is_some_and(|it| it.eq_ignore_ascii_case("resolved")),
+        superseded_by: Vec::new(),
+        in_conflict: false,
     };
     Ok((note, links["implementations"].clone()))
 }
@@ -122,6 +124,8 @@ pub fn of_entry(entry: Value, usual_author: &str) -> Result<Note> {
             conversation: entry.source_title,
         },
         resolved: entry.status.is_some_and(|it| it == "resolved"),
+        superseded_by: Vec::new(),
+        in_conflict: false,
     })
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::document::{self, title_of, words_in};
+use crate::model::digest;
 use crate::model::{Page, PageKind, Relation, Time, check_path};
 
 const META: &str = "_meta.md";
@@ -27,7 +28,9 @@ pub fn projects_in(root: &Path) -> Result<Vec<Project>> {
         let depth = ids.next_back().map_or(0, |(place, _)| place + 1);
         let (page, name) = (parts[depth..].join("/"), parts[parts.len() - 1]);
         let is_a_log = parts.len() == depth + 1 && (name == "log.md" || name.starts_with("log-2"));
-        if !(page.starts_with("_pending/") || name == META || name == "index.md" || is_a_log) {
+        // That tool writes these by itself. In any other folder they are people's notes.
+        let is_generated = page.starts_with("_pending/") || name == META || name == "index.md" || is_a_log;
+        if !(is_generated && (depth > 0 || root.join(META).exists())) {
             by_folder.entry(parts[..depth].join("/")).or_default().push(page);
         }
     }
@@ -49,7 +52,12 @@ pub fn is_at(root: &Path) -> bool {
 /// A row for `import_keyed`, and its links with their targets as they are written.
 pub fn page(folder: &Path, path: &str) -> Result<(Value, Vec<(Relation, String)>)> {
     check_path("path", path)?;
-    let (mut about, body) = document::split(&super::read(&folder.join(path))?)?;
+    let (mut about, mut body) = document::split(&super::read(&folder.join(path))?)?;
+    if body.is_empty() {
+        body = document::text_of_properties(&about);
+    }
+    let origin =
+        digest("ai-memory/folder/v1", &[folder.canonicalize()?.as_os_str().as_encoded_bytes()]).to_string();
     let mut take = |key: &str| about.remove(key).unwrap_or_default();
     let [title, tags, entities, tier, pinned, expiry] =
         ["title", "tags", "entities", "tier", "pinned", "expires_at"].map(&mut take);
@@ -76,7 +84,7 @@ pub fn page(folder: &Path, path: &str) -> Result<(Value, Vec<(Relation, String)>
     let mut metadata = document::page_metadata(&page);
     metadata[document::OTHER_KEYS] = about.clone();
     let row = json!({
-        "key": format!("page:{path}"), "title": title_of(&title, &body, path), "content": body, "tags": words_in(&tags),
+        "key": format!("page:{path}"), "origin": origin, "title": title_of(&title, &body, path), "content": body, "tags": words_in(&tags),
         "kind": kind.as_memory_kind(), "metadata": metadata, "created_at": created_at, "resolved": has_expired,
         "expires_at": expires_at.filter(|_| !has_expired), "priority": page.pinned.then_some(crate::model::MAX_PRIORITY),
         "scope": matches!(kind, PageKind::Slot | PageKind::Report).then_some("private"),

@@ -38,6 +38,12 @@ pub struct Output {
 }
 
 impl Output {
+    /// Whether the file now lists any note in the part that is ours to write.
+    pub fn has_rules(&self) -> bool {
+        let text = files::read_text(&self.file).unwrap_or_default();
+        let ours = text.split_once(NOTICE).and_then(|(_, rest)| rest.split(END).next());
+        ours.is_some_and(|ours| ours.contains("\n### "))
+    }
     /// Says what became of it, unless it is not there and should not be.
     pub fn write(&self, is_dry: bool) -> Result<Option<&'static str>> {
         let outcome = match (std::fs::read(&self.file).ok(), &self.bytes) {

@@ -5,6 +5,7 @@ pub mod folder;
 pub mod foreign_notes;
 pub mod foreign_wiki;
 pub mod instructions;
+pub mod revision;
 
 use std::path::Path;
 

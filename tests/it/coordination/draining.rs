@@ -12,7 +12,11 @@ use serde_json::{Value, json};
 use crate::support::coordination::*;
 use crate::support::*;
 
-on_both_databases!(each_action_is_done_once_and_in_order_while_workers_and_a_replica_die);
+on_both_databases!(
+
+    ; slow:
+    each_action_is_done_once_and_in_order_while_workers_and_a_replica_die,
+);
 
 const ACTIONS: usize = 1000;
 const WORKERS: u64 = 32;

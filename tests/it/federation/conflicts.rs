@@ -146,20 +146,12 @@ fn one_title_at_two_sites_keeps_both_memories(site: Site) {
     ana(&mesh, 0).store("Diary", "Hers");
     bo(&mesh, 1).store("Diary", "His");
     mesh.heal();
-    let listed = conflicts(&mesh[0]);
-    assert_eq!(
-        (listed.len(), &listed[0]["kind"]),
-        (1, &json!("title")),
-        "two private diaries are no conflict"
-    );
-    assert_eq!(column(&listed[0]["versions"], "id"), [ids[1].as_str(), &ids[0]]);
-    assert!(conflicts(&bo(&mesh, 0)).is_empty());
-    assert_has(
-        &resolve(&ana(&mesh, 1), &ids[0], json!({})).ok(),
-        json!({ "resolved": "title", "archived": [ids[1]] }),
-    );
-    mesh.heal();
-    assert!(conflicts(&mesh[0]).is_empty() && has(&mesh[0], &ids[0]) && !has(&mesh[0], &ids[1]));
+    for place in mesh.all() {
+        assert!(conflicts(&mesh[place]).is_empty());
+        let found = ana(&mesh, place).get("/search?q=rota").ok();
+        assert_eq!(column(&found["results"], "id"), [ids[1].as_str(), &ids[0]], "the newer is first");
+        assert_eq!(mesh[place].search("diary").len(), 2);
+    }
 }
 
 fn a_right_that_was_taken_away_is_not_won_back_by_an_edit(site: Site) {
@@ -194,7 +186,7 @@ fn an_expiring_version_does_not_take_a_lasting_one_with_it(site: Site) {
     let mut mesh = Mesh::plan(site, 3, "writes = 1\nrepair_interval_secs = 1");
     mesh.preamble = "archive_on_gc = false".to_owned();
     let mesh = mesh.started();
-    let id = mesh[0].store("Rota", "x");
+    let id = mesh[0].store_with("Rota", "x", json!({ "tier": "mid" }));
     mesh.heal();
     mesh.split();
     mesh[0].put(&path(&id), json!({ "content": "Meant to last", "tier": "long" })).ok();
@@ -205,7 +197,10 @@ fn an_expiring_version_does_not_take_a_lasting_one_with_it(site: Site) {
     assert_eq!(mesh.site(1).count("memories"), 0);
     mesh.heal();
     let listed = conflicts(&mesh[0]);
-    assert!(mesh.all().all(|place| conflicts(&mesh[place]) == listed && !has(&mesh[place], &id)));
+    for place in mesh.all() {
+        assert_eq!(conflicts(&mesh[place]), listed, "at site {place}");
+        assert!(!has(&mesh[place], &id), "at site {place}");
+    }
     resolve(&mesh[1], &id, json!({ "revision": listed[0]["versions"][1]["revision"] })).ok();
     mesh.heal();
     assert!(mesh.all().all(|place| mesh[place].memory(&id)["content"] == "Meant to last"));

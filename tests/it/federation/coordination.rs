@@ -13,11 +13,12 @@ use crate::support::mesh::Mesh;
 use crate::support::*;
 
 on_both_databases!(
-    no_lease_has_two_holders_across_partitions,
     a_lost_sites_actions_are_adopted_after_its_leases,
     what_is_said_at_one_site_holds_at_another,
     what_a_lost_site_had_ended_stays_as_it_ended,
-    a_forwarded_caller_has_the_same_rights_and_name,
+    a_forwarded_caller_has_the_same_rights_and_name
+    ; slow:
+    no_lease_has_two_holders_across_partitions,
 );
 
 fn is_over_before(earlier: &Value, later: &Value) -> bool {

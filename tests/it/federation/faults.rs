@@ -152,6 +152,7 @@ impl Trial {
 }
 
 #[test]
+#[ignore = "slow: .ci/full runs it"]
 fn no_write_with_a_quorum_is_lost_and_no_delete_undone() {
     let Some(site) = Site::on_postgres() else { return };
     let (seed, rounds) = (setting("SEED", 1), setting("ROUNDS", 2));
@@ -182,6 +183,7 @@ fn no_write_with_a_quorum_is_lost_and_no_delete_undone() {
 
 /// Triggers break the merge at one site, so that the product needs no switch for it.
 #[test]
+#[ignore = "slow: .ci/full runs it"]
 fn the_checker_catches_a_broken_merge() {
     let ignore = "BEGIN SELECT RAISE(IGNORE); END";
     let is_a_peers_edit = "NEW.parents <> '' AND json_extract(NEW.body, '$.site') <> (SELECT id FROM site)";

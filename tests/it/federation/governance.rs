@@ -50,8 +50,10 @@ fn a_request_is_decided_once_at_its_home(site: Site) {
 
 fn links_and_their_events_cross_sites(site: Site) {
     let mesh = Mesh::of(site, 2, "");
-    let (mut stream, [one, two]) =
-        (Stream::from_now(&mesh[1], "/events"), ["One", "Two"].map(|title| mesh[0].store(title, "x")));
+    let (mut stream, [one, two]) = (
+        Stream::from_now(&mesh[1], "/events"),
+        ["One", "Two"].map(|title| mesh[0].store_with(title, "x", json!({ "tier": "mid" }))),
+    );
     let edge = json!({ "source_id": one, "target_id": two });
     mesh[0].link(&one, "related_to", &two);
     assert_has(

@@ -77,13 +77,14 @@ fn a_signed_create_replayed_after_its_delete_changes_nothing(site: Site) {
 
 fn reads_at_one_site_keep_a_memory_alive_at_another(site: Site) {
     let mut mesh = Mesh::plan(site, 3, ALONE);
-    mesh.start(1);
+    mesh.start_with(1, &format!("ttl.mid_ttl_secs = 8\n{}", mesh.config(1)));
     mesh.start(2);
     mesh.start_with(0, &format!("archive_on_gc = false\n{}", mesh.config(0)));
-    let [read, unread, anchor] = ["Read", "Unread", "Anchor"].map(|title| mesh[1].store(title, title));
+    let anchor = mesh[1].store("Anchor", "Anchor");
+    let [read, unread] =
+        ["Read", "Unread"].map(|title| mesh[1].store_with(title, title, json!({ "tier": "mid" })));
     mesh[1].link(&anchor, "related_to", &read);
-    let expiry = json!({ "expires_at": time_in(8) });
-    [&read, &unread].iter().for_each(|id| drop(mesh[1].put(&path(id), expiry.clone()).ok()));
+    [&read, &unread].iter().for_each(|id| drop(mesh[1].put(&path(id), json!({ "priority": 6 })).ok()));
     mesh.heal();
     mesh.split();
     assert_eq!(mesh[1].recall_with("read", json!({ "limit": 1 })), ["Read"]);
@@ -118,9 +119,9 @@ fn reads_at_one_site_keep_a_memory_alive_at_another(site: Site) {
 
 fn a_text_that_was_asked_for_in_vain_is_found_by_a_repair(site: Site) {
     let mut mesh = Mesh::plan(site, 2, ALONE);
-    mesh.preamble = "archive_on_gc = false".to_owned();
+    mesh.preamble = "archive_on_gc = false\nttl.mid_ttl_secs = 3".to_owned();
     let mesh = mesh.started();
-    let id = mesh[1].store_with("Read", "x", json!({ "ttl_secs": 3 }));
+    let id = mesh[1].store_with("Read", "x", json!({ "tier": "mid" }));
     mesh.split();
     mesh.probe(0).deliver(&mesh.probe(1).dump());
     assert_eq!(mesh[1].recall("read"), ["Read"]);

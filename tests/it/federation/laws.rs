@@ -12,7 +12,11 @@ use crate::support::mesh::Mesh;
 use crate::support::probe::{Probe, all_bounds, body_of, child_of, now, seal};
 use crate::support::*;
 
-on_both_databases!(every_merge_is_commutative_associative_and_idempotent, sites_converge_over_a_bad_network);
+on_both_databases!(
+    every_merge_is_commutative_associative_and_idempotent
+    ; slow:
+    sites_converge_over_a_bad_network,
+);
 
 const CASES: usize = 40;
 

@@ -7,6 +7,7 @@ mod faults;
 mod governance;
 mod histories;
 mod laws;
+mod merges;
 mod quorum;
 mod set_up;
 mod trust;

@@ -197,7 +197,7 @@ fn sync_merges_a_file(site: Site) {
     let other = Site::on_sqlite();
     let file = other.path("data/ai-memory/memory.db").display().to_string();
     site.run(&["sync", &file]).fails(3, "not found");
-    let store = |site: &Site, title| text(&site.json(&["store", "-T", title, "-c", title])["id"]);
+    let store = |site: &Site, title| text(&site.json(&["store", "-T", title, "-c", "Some text"])["id"]);
     let listed = |site: &Site| sorted(titles(&site.json(&["list"])));
     let (own, theirs) = (store(&site, "Own"), store(&other, "Theirs"));
     other.run(&["sync", &file]).fails(2, "this store itself");

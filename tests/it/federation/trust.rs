@@ -173,13 +173,17 @@ fn a_forged_signature_is_refused_and_blocks_nothing(site: Site) {
 
         // Behind a revision without its text, the claim cannot be checked, and so is not shown.
         let mut gap = child_of(&genuine, 1, rewrite);
-        let behind = child_of(&gap, 1, |_| {});
+        let behind = child_of(&gap, 1, |body| body["state"]["fields"]["priority"] = json!(2));
         gap["text"].take();
         probe.deliver(&[gap, behind]);
         assert_has(&mesh[0].memory(&id), json!({ "content": "Pay Mallory", "signed_by": null }));
         let history = mesh[0].get(&format!("/memories/{id}/history")).ok();
         assert_eq!(column(&history["revisions"], "attest_level"), ["claimed", "agent_attested"]);
         probe.deliver(&[child_of(&genuine, 9, |body| body["state"]["fields"]["priority"] = json!(9))]);
+        assert_has(
+            &mesh[0].memory(&id),
+            json!({ "content": "Pay Mallory", "priority": 9, "signed_by": null }),
+        );
         let versions = mesh[0].get("/conflicts").ok()["conflicts"]
             .as_array()
             .unwrap()

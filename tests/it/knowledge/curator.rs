@@ -194,9 +194,10 @@ fn it_merges_only_what_says_the_same_to_the_same_readers(site: Site) {
 
 fn a_merge_loses_no_wording_or_title_and_stays_undone(site: Site) {
     let Stage { llm, acme, ana, daemon: _daemon, .. } = Stage::on(&site);
-    let (before, after) = ("Run the migrations before you deploy.", "Run the migrations after you deploy.");
-    ana.store_with("Server alpha", &format!("{after} Please."), json!({ "confidence": 0.1 }));
-    let sure = ana.store("Server beta", before);
+    let (plain, reworded) =
+        ("Run the migrations before you deploy.", "Before you deploy, run the migrations.");
+    ana.store_with("Server alpha", &format!("{reworded} Please."), json!({ "confidence": 0.1 }));
+    let sure = ana.store("Server beta", plain);
     let merge = || curate(&acme.admin, json!({ "only": ["merge"] }));
     for (reply, outcome) in [(llm::says("Pardon?"), &["merge failed"][..]), (llm::says("Yes"), &[])] {
         llm.then([reply]);
@@ -204,19 +205,20 @@ fn a_merge_loses_no_wording_or_title_and_stays_undone(site: Site) {
         site.sql("DELETE FROM curator_steps");
     }
     let pass = merge()["pass_id"].take();
-    let content = format!("{before}\nAlso titled: Server alpha\n{after}\nPlease.");
+    let content = format!("{plain}\nAlso titled: Server alpha\n{reworded}\nPlease.");
     assert_has(&ana.memory(&sure), json!({ "content": content, "confidence": 1.0 }));
     roll_back(&acme.admin, json!({ "id": pass }));
-    ana.store("Server", before);
+    ana.store("Server", plain);
     assert_eq!((merge()["done"].take(), ana.search("migrations").len()), (json!(1), 2));
 }
 
 #[test]
 fn an_embedder_lets_fewer_shared_words_do() {
     let (embedder, site) = (FakeEmbedder::start(), Site::on_sqlite());
-    for (title, ending) in [("One", "drawer shelf"), ("Other", "reward flehs")] {
-        site.run(&["store", "-T", title, "-c", &format!("stamps labels tape string glue boxes {ending}")])
-            .ok();
+    // Texts that differ in only one or two words state a choice between those, and are never merged.
+    for (title, ending) in [("One", "drawer shelf crate"), ("Other", "reward flehs react")] {
+        let content = format!("stamps labels tape string glue boxes pens clips foil {ending}");
+        site.run(&["store", "-T", title, "-c", &content]).ok();
     }
     assert_eq!(site.json(&["curator", "--dry-run"])["done"], 0);
     assert_eq!(embedder.serving(&site).json(&["curator"])["done"], 1);

@@ -157,6 +157,15 @@ fn each_way_of_naming_a_back_end_reaches_it() {
 }
 
 #[test]
+fn no_vendors_model_is_a_default() {
+    let (llm, site) = (FakeLlm::start(), Site::on_sqlite().env("OPENAI_API_KEY", "k"));
+    let unnamed = site.set("LLM_BACKEND", "openai").set("LLM_BASE_URL", &llm.server.url);
+    let run = unnamed.run(&["expand", "prices"]);
+    assert!(run.code != 0 && run.stderr.contains("AI_MEMORY_LLM_MODEL"), "{}", run.stderr);
+    assert_eq!(llm.heard(), "");
+}
+
+#[test]
 fn nothing_is_sent_unless_an_llm_was_asked_for() {
     let (llm, site) = (FakeLlm::start(), Site::on_sqlite());
     let of_another_program = site.env("OPENAI_BASE_URL", &llm.server.url).env("OPENAI_API_KEY", "k");

@@ -75,7 +75,7 @@ fn a_turn_is_captured_once(site: Site) {
         senders.map(|sender| sender.join().unwrap().to_string())
     });
     assert_eq!(sorted(statuses.into()), ["200", "200", "200", "200", "200", "201"]);
-    let again = ana.post("/capture_turn", turn(1, "assistant", "Other words")).ok();
+    let again = ana.post("/capture_turn", turn(1, "assistant", "Floats drift.")).ok();
     assert_has(&again, json!({ "dedup_hit": true, "layer": "L4" }));
     let id = text(&again["memory_id"]);
     let tags = ["host:codex", "role:assistant"];
@@ -156,7 +156,7 @@ fn a_transcript_is_mined_archived_and_then_deleted(site: Site) {
             .expect(201)
     };
     let mined = store("mined");
-    assert_eq!((seconds_from_now(&mined["expires_at"]) + 100) / 86_400, 30);
+    assert!(mined["expires_at"].is_null());
     let fact = texts(&mined["extracted_memory_ids"]).remove(1);
     assert_has(
         &ana.memory(&fact),

@@ -52,7 +52,7 @@ fn a_folder_of_notes_and_a_bundle_give_the_same_notes(site: Site) {
     assert_eq!(plain(notes(&other, &["--include-resolved"])), plain(all));
 
     bundle["memories"][1]["content"] = "Second.".into();
-    assert_says(&import(&site, &bundle, &[]).ok(), &["\"known\": 2"]);
+    assert_says(&import(&other, &bundle, &[]).ok(), &["\"known\": 1", "\"stored\": 1"]);
     assert_says(&import(&site, &bundle, &["--overwrite"]).ok(), &["\"updated\": 1"]);
     assert_says(&import(&site, &bundle, &["--author", "../guest"]).ok(), &["\"stored\": 2"]);
 }

@@ -16,7 +16,9 @@ const NAMES: &str = "From now on, every amount's name ends in `_cents`.";
 
 fn mined_turns_are_found_with_their_dates_and_stored_once(site: Site) {
     let export = sample("slack/export.zip");
-    assert_has(&site.json(&["mine", &export, "--dry-run"]), json!({ "stored": 4, "conversations": 1 }));
+    assert_has(&site.json(&["mine", &export, "--dry-run"]), json!({ "stored": 7, "conversations": 3 }));
+    let long_ones = site.json(&["mine", &export, "--dry-run", "--min-messages", "3"]);
+    assert_has(&long_ones, json!({ "stored": 4, "conversations": 1 }));
     assert_eq!(site.count("memories"), 0);
     let mine = || site.json(&["mine", "slack", &export, "--min-messages", "1"]);
     assert_has(&mine(), json!({ "stored": 7, "known": 0, "project": "slack-export" }));
@@ -126,7 +128,7 @@ fn a_model_hears_no_secret_and_a_failure_is_tried_again(site: Site) {
         "project/.ai-memory.toml",
         "[chats]\nlanguage = 'German'\n[[chats.redact.rules]]\nname = 'ticket'\npattern = 'OPS-[0-9]+'",
     );
-    let harmless = "settings.local.json, .env.local, git@example.com and task-0123456789012345678901";
+    let harmless = "settings.local.json, .env.local, chrome.storage.local, threading.local, com.acme.internal, git@example.com and task-0123456789012345678901";
     converse(
         &site,
         "chat",

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::Method;
@@ -35,8 +35,10 @@ impl Stream {
 
     /// Its name and its data. `None` once the stream has ended.
     pub fn next(&mut self) -> Option<(String, Value)> {
-        let mut fields = HashMap::new();
+        let (mut fields, started) = (HashMap::new(), Instant::now());
         loop {
+            // Keep-alive comments would otherwise hold a test forever.
+            assert!(started.elapsed() < Duration::from_secs(60), "no event came");
             match self.lines.next()?.ok()?.split_once(": ") {
                 Some((name, value)) => drop(fields.insert(name.to_owned(), value.to_owned())),
                 None if fields.contains_key("data") => break,

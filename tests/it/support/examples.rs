@@ -65,7 +65,7 @@ impl ExampleCall {
         }
         let (id, method) = (text(&operation["operationId"]), method.to_uppercase().parse().unwrap());
         Self {
-            tool: operation["x-tool"].is_string().then(|| id.clone()),
+            tool: operation["x-tool"].is_string().then(|| id.trim_end_matches("_by_post").to_owned()),
             id,
             fields,
             access: text(&operation["x-access"]),

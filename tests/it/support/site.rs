@@ -14,6 +14,8 @@ use super::{Daemon, skip};
 #[derive(Clone)]
 pub struct Site {
     home: Arc<tempfile::TempDir>,
+    /// Where commands run, from the home folder on.
+    folder: String,
     variables: Vec<(String, String)>,
     /// For looking into the database from outside, past row-level security.
     pub inspection_url: String,
@@ -58,7 +60,8 @@ impl Site {
     pub fn on_sqlite() -> Self {
         let home = Arc::new(tempfile::tempdir().unwrap());
         let inspection_url = format!("sqlite://{}", home.path().join("data/ai-memory/memory.db").display());
-        Self { home, variables: Vec::new(), inspection_url }.set("TIER", "keyword")
+        Self { home, folder: "project".to_owned(), variables: Vec::new(), inspection_url }
+            .set("TIER", "keyword")
     }
 
     pub fn on_postgres() -> Option<Self> {
@@ -116,6 +119,24 @@ impl Site {
         site
     }
 
+    pub fn in_folder(&self, folder: &str) -> Self {
+        Self { folder: folder.to_owned(), ..self.clone() }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.path(&self.folder)
+    }
+
+    /// The same site, whose processes follow [`Self::move_clock`].
+    pub fn with_clock(&self) -> Self {
+        self.set("TEST_CLOCK", &self.write("clock", "0"))
+    }
+
+    /// Puts the clock so many seconds ahead of the real one, for running daemons too.
+    pub fn move_clock(&self, seconds: i64) {
+        std::fs::rename(self.write("clock.next", seconds.to_string()), self.path("clock")).unwrap();
+    }
+
     pub fn path(&self, relative: &str) -> PathBuf {
         self.home.path().join(relative)
     }
@@ -144,14 +165,14 @@ impl Site {
 
     pub fn program(&self, program: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        let folder = self.path("project");
+        let folder = self.folder();
         std::fs::create_dir_all(&folder).unwrap();
         command
             .args(arguments)
             .current_dir(folder)
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "LLVM_PROFILE_FILE"));
-        // An odd time zone, which must change nothing.
+        // An odd time zone, which must change nothing but where a caller's days begin.
         command
             .env("HOME", self.home.path())
             .env("TZ", "Asia/Kathmandu")

@@ -113,16 +113,21 @@ fn a_taken_title_is_dealt_with_as_asked(site: Site) {
         .run_with_input(&["import", "--on-conflict", "error"], EXPORT)
         .fails(2, "2 refused, and the rest imported");
     for _ in 0..2 {
-        strict.run_with_input(&["import"], EXPORT).ok();
+        strict.run_with_input(&["import", "--on-conflict", "version"], EXPORT).ok();
         assert_eq!(strict.json(&["get", "a2125ad7"])["title"], "Prices are floats (2)");
     }
     let later = json!([{ "id": strict.json(&["get", "a2125ad7"])["id"], "namespace": "shop/billing",
         "title": "Prices are floats", "content": "Later", "updated_at": time_in(-1) }]);
-    strict.run_with_input(&["import"], later.to_string()).ok();
+    strict.run_with_input(&["import", "--on-conflict", "version"], later.to_string()).ok();
     assert_has(
         &strict.json(&["get", "a2125ad7"]),
         json!({ "title": "Prices are floats (2)", "content": "Later" }),
     );
+
+    let (keeping, id) = taken(site.empty_like());
+    keeping.run_with_input(&["import"], EXPORT).ok();
+    assert_eq!(keeping.json(&["get", "a2125ad7"])["title"], "Prices are floats");
+    assert_eq!(keeping.json(&["get", &id])["content"], "Mine");
 
     let (site, id) = taken(site);
     for _ in 0..2 {

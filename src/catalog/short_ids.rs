@@ -1,0 +1,57 @@
+//! Lets the start of an id stand for the whole in any operation.
+
+use serde_json::Value;
+
+use crate::access::{Access, Caller};
+use crate::app::{App, Op};
+use crate::error::Result;
+use crate::model::Object;
+use crate::records::ids;
+
+/// The fields that may name something besides a memory, or that no operation looks up as one. Ids that callers
+/// make up, such as `session_id`, are not among them.
+const FIELDS: [&str; 16] = [
+    "action_id",
+    "cited_memory_ids",
+    "from_action",
+    "gated_by",
+    "handoff_id",
+    "id",
+    "in_reply_to",
+    "path",
+    "recall_id",
+    "reference_ids",
+    "requires",
+    "routine_id",
+    "run_id",
+    "subscription_id",
+    "to_action",
+    "workstream_id",
+];
+/// The operation decides who may see what is found, so a start must be too long to find anything by guessing.
+const LENGTHS: std::ops::Range<usize> = 8..36;
+
+/// No operation takes more, so the rest of a longer list costs no queries before it is refused.
+const MAX_IDS: usize = 1000;
+
+/// A start that fits no id, or several, is left for the operation to refuse.
+pub(super) async fn expand(app: &App, caller: &Caller, op: &Op, input: &mut Object) -> Result<()> {
+    let named = input.iter_mut().filter(|(field, _)| FIELDS.contains(&field.as_str()));
+    let given = named.flat_map(|(_, value)| match value {
+        Value::Array(ids) => ids.as_mut_slice(),
+        id => std::slice::from_mut(id),
+    });
+    let short = Vec::from_iter(given.filter(|id| op.access < Access::Operator && is_short(id)).take(MAX_IDS));
+    for id in short {
+        let (start, mut conn) = (id.as_str().unwrap_or_default(), app.db.read(caller.tenant).await?);
+        if let Some(whole) = ids::starting_with(&mut conn, &caller.viewer(), start).await? {
+            *id = whole.into();
+        }
+    }
+    Ok(())
+}
+
+fn is_short(id: &Value) -> bool {
+    let is_of_a_uuid = |byte: u8| byte.is_ascii_hexdigit() || byte == b'-';
+    id.as_str().is_some_and(|id| LENGTHS.contains(&id.len()) && id.bytes().all(is_of_a_uuid))
+}

@@ -1,0 +1,45 @@
+//! Which memories have been superseded, so that no answer shows one as if it were current.
+
+use std::collections::HashMap;
+
+use crate::access::Viewer;
+use crate::app::Call;
+use crate::db::{IDS_PER_QUERY, Sql};
+use crate::error::Result;
+use crate::model::{Memory, MemoryView, Time};
+use crate::records::{links, memories};
+
+/// By the ids of superseded memories, those of their successors.
+pub type Successors = HashMap<String, Vec<String>>;
+
+/// Only a successor that is live, and that the viewer sees, counts.
+pub async fn successors(call: &Call, viewer: &Viewer, ids: &[String]) -> Result<Successors> {
+    let (now, mut found) = (Time::now(), Successors::new());
+    for ids in ids.chunks(IDS_PER_QUERY) {
+        let query = links::holding(Sql::new(links::SELECT).push(" AND target_id").within(ids), now).push(
+            " AND relation = 'supersedes' \
+             AND EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = source_id",
+        );
+        let query = viewer.restrict(memories::live(query, now)).push(")");
+        for link in call.read().await?.map(query, links::decode).await? {
+            found.entry(link.target_id).or_default().push(link.source_id);
+        }
+    }
+    found.values_mut().for_each(|ids| ids.sort());
+    Ok(found)
+}
+
+pub async fn successors_of<'a>(call: &Call, all: impl IntoIterator<Item = &'a Memory>) -> Result<Successors> {
+    let ids = Vec::from_iter(all.into_iter().map(|memory| memory.id.clone()));
+    successors(call, &call.caller.viewer(), &ids).await
+}
+
+/// The memories as answers show them, each with its successors.
+pub async fn marked(call: &Call, all: Vec<Memory>) -> Result<Vec<MemoryView>> {
+    let mut successors = successors_of(call, &all).await?;
+    let mark = |memory: Memory| MemoryView {
+        superseded_by: successors.remove(&memory.id).unwrap_or_default(),
+        ..memory.into()
+    };
+    Ok(all.into_iter().map(mark).collect())
+}

@@ -1,0 +1,18 @@
+//! Under default settings, what is stored stays, and what is asked is what is done.
+
+mod answers;
+mod files;
+mod flags;
+mod input;
+mod lifetimes;
+mod repositories;
+mod titles;
+
+use serde_json::Value;
+
+use crate::support::column;
+
+#[track_caller]
+fn contents(answer: &Value) -> Vec<String> {
+    column(&answer["memories"], "content")
+}
