@@ -27,7 +27,6 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Get, "/federation/status")
         .command("federation status", &[]),
-        // Strict, so that a body which asks to join or leave is refused and not ignored.
         Op::new("cluster", Access::Operator, "Show the peers, for the SDK of ai-memory 0.10", status)
             .route(Method::Post, "/cluster")
             .route(Method::Get, "/cluster"),

@@ -11,8 +11,7 @@ use super::{Call, Described, Input, coerce};
 use crate::access::attestation::Authoring;
 use crate::access::{Access, Surface};
 use crate::error::Result;
-use crate::model::TIMEZONE;
-use crate::model::{Family, Object, fill_in, members};
+use crate::model::{Family, Object, TIMEZONE, fill_in, members};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]

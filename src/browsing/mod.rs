@@ -13,6 +13,7 @@ use crate::access::{Access, Viewer};
 use crate::app::Call;
 use crate::db::Sql;
 use crate::error::{Error, Result};
+use crate::memory::cursor::{beginning, edited_since};
 use crate::model::{Audience, Kind, MAX_PRIORITY, Memory, Scope, Tier, Time, rules, shortened};
 use crate::records::memories;
 
@@ -91,14 +92,18 @@ impl Below {
     }
 }
 
-/// Where a list by time of change goes on.
-struct Cursor(i64, String);
+/// Where a list by time of change goes on. An edit during the walk leaves a memory in the place that it had.
+struct Cursor {
+    began_at: Time,
+    last: (Time, String),
+}
 
 impl Cursor {
     fn parse(text: Option<&str>) -> Result<Option<Self>> {
         let parse = |text: &str| {
-            let (time, id) = text.split_once('_')?;
-            Some(Self(time.parse().ok()?, id.to_owned()))
+            let [began_at, updated_at, id] = Vec::from_iter(text.splitn(3, '_')).try_into().ok()?;
+            let time = |micros: &str| micros.parse().ok().map(Time::from_micros);
+            Some(Self { began_at: time(began_at)?, last: (time(updated_at)?, id.to_owned()) })
         };
         let invalid = || Error::invalid("cursor", "is not the next_cursor of any page");
         text.filter(|text| !text.is_empty()).map(|text| parse(text).ok_or_else(invalid)).transpose()
@@ -115,22 +120,35 @@ async fn newest(
     limit: usize,
 ) -> Result<(Vec<Memory>, Option<String>)> {
     let (cursor, mut conn, mut heads) = (Cursor::parse(cursor)?, call.read().await?, Vec::new());
+    let began_at = match &cursor {
+        Some(cursor) => cursor.began_at,
+        None => beginning(&mut conn).await?,
+    };
     for priority in 1..=MAX_PRIORITY {
         let query = narrow(Sql::new("SELECT updated_at, id FROM memories WHERE tenant_id = @tenant"))?;
         let mut query = query.push(" AND priority = ?").bind(priority);
-        if let Some(Cursor(time, id)) = &cursor {
+        if let Some(Cursor { last: (time, id), .. }) = &cursor {
             query = query.push(" AND (updated_at, id) < (?, ?)").bind(*time).bind(id);
         }
         let query = query.push(" ORDER BY updated_at DESC, id DESC LIMIT ?").bind(limit + 1);
         heads.extend(conn.map(query, |row| Ok((row.time("updated_at")?, row.get::<String>("id")?))).await?);
     }
+    if let Some(cursor) = &cursor {
+        let edited = edited_since(&mut conn, narrow(memories::select())?, began_at).await?;
+        let places = edited.into_iter().map(|(place, _)| (place.updated_at, place.id));
+        heads.extend(places.filter(|place| *place < cursor.last));
+    }
     heads.sort_unstable_by(|a, b| b.cmp(a));
+    heads.dedup();
     let has_more = heads.len() > limit;
     heads.truncate(limit);
-    let next = heads.last().filter(|_| has_more).map(|(time, id)| format!("{}_{id}", time.micros()));
+    let next = heads
+        .last()
+        .filter(|_| has_more)
+        .map(|(time, id)| format!("{}_{}_{id}", began_at.micros(), time.micros()));
     let ids = Vec::from_iter(heads.into_iter().map(|(_, id)| id));
     let (mut page, viewer) = (memories::load(&mut conn, &ids).await?, call.caller.viewer());
     page.retain(|memory| viewer.sees(memory));
-    page.sort_unstable_by(|a, b| (b.updated_at, &b.id).cmp(&(a.updated_at, &a.id)));
+    page.sort_by_cached_key(|memory| ids.iter().position(|id| *id == memory.id));
     Ok((page, next))
 }

@@ -14,10 +14,9 @@ use crate::config::{Config, StoreLocation};
 use crate::db::Db;
 use crate::error::{Code, Error};
 use crate::model::rules;
-use crate::replication;
 use crate::transfer::restore::{self, Manner};
 use crate::transfer::{backup, migration};
-use crate::{daemon, files};
+use crate::{daemon, files, replication};
 
 #[derive(Subcommand)]
 pub enum StoreAction {

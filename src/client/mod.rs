@@ -25,8 +25,7 @@ use crate::app::{App, Op};
 use crate::catalog::{self, TENANT};
 use crate::config::{self, Config, Login};
 use crate::error::{Error, Result};
-use crate::model::{Object, TenantId, fill_in};
-use crate::model::{TIMEZONE, Zone};
+use crate::model::{Object, TIMEZONE, TenantId, Zone, fill_in};
 
 use crate::workstation::skill_folders::{Root, take_path};
 

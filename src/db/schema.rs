@@ -3,8 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use sqlx::SqlSafeStr;
-use sqlx::migrate::Migrator;
-use sqlx::migrate::{Migration, MigrationType};
+use sqlx::migrate::{Migration, MigrationType, Migrator};
 use std::sync::LazyLock;
 
 use super::{Db, Pools, Sql, sqlite};

@@ -17,12 +17,11 @@ use crate::memory::authorship::Authorship;
 use crate::memory::derivation::{self, Bundle};
 use crate::memory::draft::{DEFAULT_PRIORITY, Draft};
 use crate::memory::{EXAMPLE_ID, OTHER_EXAMPLE_ID, without};
-use crate::model::Kind;
 use crate::model::rules::{self, MAX_CITATIONS, MAX_CONTENT_BYTES, MAX_TAGS};
 use crate::model::{
-    Act, Audience, Family, Memory, MemoryView, Object, OnConflict, Relation, Scope, Source, Tier, members,
+    Act, Audience, Family, Kind, Memory, MemoryView, Object, OnConflict, Relation, Scope, Source, Tier, Time,
+    members, title_for,
 };
-use crate::model::{Time, title_for};
 
 pub(super) const MAX_SOURCES: usize = 100;
 /// Metadata that is true of one memory only.

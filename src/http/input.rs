@@ -16,10 +16,17 @@ use crate::model::Object;
 pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> {
     let pairs = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
     let pairs = pairs.filter(|(field, _)| field != API_KEY_PARAMETER);
-    let mut input: Object =
-        pairs.map(|(field, value)| (field.to_string(), op.coerce(&field, value.into()))).collect();
-
-    input.extend(parse_body(op, &request.headers, &body::admitted(body).await?)?);
+    let mut input = Object::new();
+    for (field, text) in pairs {
+        let value = op.coerce(&field, text.into());
+        match (input.get_mut(&*field), value) {
+            (Some(Value::Array(items)), Value::Array(more)) => items.extend(more),
+            (_, value) => give_once(&mut input, field.into_owned(), value)?,
+        }
+    }
+    for (field, value) in parse_body(op, &request.headers, &body::admitted(body).await?)? {
+        give_once(&mut input, field, value)?;
+    }
 
     let parameters = RawPathParams::from_request_parts(request, &()).await;
     let parameters = parameters.map_err(|_| Error::invalid("path", "is not valid UTF-8"))?;
@@ -41,6 +48,16 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
         input.insert("verbose_provenance".to_owned(), true.into());
     }
     Ok(input)
+}
+
+/// Of two values for one field, one would have no effect.
+fn give_once(input: &mut Object, field: String, value: Value) -> Result<()> {
+    match input.get(&field).filter(|given| !given.is_null()) {
+        None => drop(input.insert(field, value)),
+        Some(given) if value.is_null() || *given == value => {}
+        Some(_) => return Err(Error::invalid(&field, "is given twice, with different values")),
+    }
+    Ok(())
 }
 
 fn parse_body(op: &Op, headers: &HeaderMap, bytes: &[u8]) -> Result<Object> {

@@ -18,8 +18,7 @@ use crate::memory::derivation::Bundle;
 use crate::memory::draft::{DEFAULT_PRIORITY, Draft};
 use crate::memory::{EXAMPLE_ID, find_live};
 use crate::model::rules::{self, MAX_CONTENT_BYTES};
-use crate::model::title_for;
-use crate::model::{Carrier, Family, Kind, Memory, Relation, Span, Tier, Time, cut};
+use crate::model::{Carrier, Family, Kind, Memory, Relation, Span, Tier, Time, cut, title_for};
 
 const MAX_BYTES: usize = 8 << 20;
 const MAX_LINKED: usize = 200;
@@ -28,8 +27,7 @@ const PREVIEW_BYTES: usize = 1000;
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("transcript_store", Access::Write, "Store a conversation, for `replay`", store)
-            .in_a_project()
-.route(Method::Post, "/transcripts")
+            .route(Method::Post, "/transcripts")
             .created()
             .authoring(Authoring::Edits)
             .in_a_project()

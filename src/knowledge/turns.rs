@@ -18,8 +18,7 @@ use crate::memory::hits::best;
 use crate::model::{
     Family, Kind, Memory, Object, TenantId, Tier, Time, digest, members, rules, uuid_from, words,
 };
-use crate::records::memories;
-use crate::records::revisions;
+use crate::records::{memories, revisions};
 use crate::search::{Filter, Query};
 
 /// Callers cannot give this source, so only a captured turn has it.

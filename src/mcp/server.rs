@@ -60,7 +60,14 @@ impl Server {
         }
     }
 
-    async fn run(&self, op: &Op, arguments: Object, context: &RequestContext<RoleServer>) -> Result<String> {
+    async fn run(
+        &self,
+        op: &Op,
+        mut arguments: Object,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<String> {
+        // Coercion would make an empty list of a blank, and may unpack rows that have blanks of their own.
+        drop_blanks(op.input_schema(), &mut arguments);
         let mut input: Object =
             arguments.into_iter().map(|(field, value)| (field.clone(), op.coerce(&field, value))).collect();
         drop_blanks(op.input_schema(), &mut input);

@@ -9,8 +9,7 @@ use crate::db::Conn;
 use crate::error::Result;
 use crate::inference::Urgency;
 use crate::model::{Memory, Time, rules};
-use crate::records::memories;
-use crate::records::revisions::{self, Shown};
+use crate::records::{histories, memories};
 use crate::search::{Filter, Indexable, View};
 
 const MAX_CHANGED: usize = 10_000;
@@ -57,15 +56,14 @@ async fn changed_since(conn: &mut Conn, filter: &Filter, time: Time) -> Result<V
     rules::require(present.len() <= MAX_CHANGED, "as_of", too_many)?;
 
     let ids: Vec<String> = present.iter().map(|memory| memory.id.clone()).collect();
-    let mut heads = revisions::heads_at(conn, &ids, time).await?;
+    let mut heads = histories::settled_at(conn, &ids, time).await?;
     let rewound = Indexable::complete(conn, present).await?.into_iter().filter_map(|mut row| {
-        let Shown { id: revision, revision: then, .. } = heads.remove(&row.memory.id)?;
+        let then = heads.remove(&row.memory.id)?;
         if !then.state.fields.has_text_of(row.memory.fields()) {
             row.vectors.clear();
         }
-        let usage = row.memory.usage;
-        row.memory = Memory { revision, updated_at: then.stamp, state: then.state, ..row.memory };
-        row.memory.absorb(usage);
+        // Who may read it is decided by the conflicts that it has now.
+        row.memory = Memory { rivals: row.memory.rivals, ..then };
         Some(row)
     });
     Ok(rewound.collect())

@@ -6,8 +6,7 @@ use utoipa::ToSchema;
 
 use super::change::{Alteration, MemoryChange};
 use super::history::{PastRevision, past_revision};
-use super::writing;
-use super::{ById, EXAMPLE_ID};
+use super::{ById, EXAMPLE_ID, writing};
 use crate::access::{Access, Viewer};
 use crate::app::{Call, Method, Op, With};
 use crate::db::Sql;

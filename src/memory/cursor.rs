@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 use crate::db::{Conn, Sql};
 use crate::error::Result;
 use crate::model::{MAX_PRIORITY, Memory, Time};
-use crate::records::{memories, revisions};
+use crate::records::{histories, memories};
 
 pub const ORDER: &str = " ORDER BY priority DESC, updated_at DESC, id DESC LIMIT ? OFFSET ?";
 
@@ -15,8 +15,8 @@ pub const ORDER: &str = " ORDER BY priority DESC, updated_at DESC, id DESC LIMIT
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     priority: u8,
-    updated_at: Time,
-    id: String,
+    pub updated_at: Time,
+    pub id: String,
 }
 
 impl Place {
@@ -55,23 +55,28 @@ impl Cursor {
         let unchanged = conn.map(unchanged.bind(count).bind(0_usize), memories::decode).await?;
         let mut page = Vec::from_iter(unchanged.into_iter().map(|memory| (Place::of(&memory), memory)));
 
-        // Naming every priority lets the index on priority and time find the edited ones.
-        let edited = query.push(" AND priority").within(1..=MAX_PRIORITY).push(
-            " AND updated_at > ? AND EXISTS (SELECT 1 FROM revisions \
-             WHERE tenant_id = @tenant AND memory_id = memories.id AND stamp <= ?)",
-        );
-        let edited = conn.map(edited.bind(self.began_at).bind(self.began_at), memories::decode).await?;
-        let ids = Vec::from_iter(edited.iter().map(|memory| memory.id.clone()));
-        let mut heads = revisions::heads_at(conn, &ids, self.began_at).await?;
-        for memory in edited {
-            let Some(mut then) = heads.remove(&memory.id).map(|shown| shown.revision) else { continue };
-            then.state.absorb(memory.usage);
-            let place =
-                Place { priority: then.state.fields.priority, updated_at: then.stamp, id: memory.id.clone() };
-            page.extend((place < self.last).then_some((place, memory)));
-        }
+        let edited = edited_since(conn, query, self.began_at).await?;
+        page.extend(edited.into_iter().filter(|(place, _)| *place < self.last));
         page.sort_by_cached_key(|(place, _)| Reverse(place.clone()));
         page.truncate(count);
         Ok(page)
     }
+}
+
+/// The tenant's clock, for a walk that begins now.
+pub async fn beginning(conn: &mut Conn) -> Result<Time> {
+    conn.one(Sql::new("SELECT clock FROM tenants WHERE id = @tenant")).await?.time("clock")
+}
+
+/// A query's memories that were there at `time` and have been edited since, each with the place that it had then.
+pub async fn edited_since(conn: &mut Conn, query: Sql, time: Time) -> Result<Vec<(Place, Memory)>> {
+    // Naming every priority lets the index on priority and time find them.
+    let edited = query.push(" AND priority").within(1..=MAX_PRIORITY).push(
+        " AND updated_at > ? AND EXISTS (SELECT 1 FROM revisions \
+         WHERE tenant_id = @tenant AND memory_id = memories.id AND stamp <= ?)",
+    );
+    let edited = conn.map(edited.bind(time).bind(time), memories::decode).await?;
+    let ids = Vec::from_iter(edited.iter().map(|memory| memory.id.clone()));
+    let then = histories::settled_at(conn, &ids, time).await?;
+    Ok(edited.into_iter().filter_map(|memory| Some((Place::of(then.get(&memory.id)?), memory))).collect())
 }

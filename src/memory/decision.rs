@@ -1,8 +1,7 @@
 //! What becomes of one change to a memory.
 
 use super::authorship::Authorship;
-use super::change::StoreAction;
-use super::change::{Action, Alteration, Changed, Expected, MemoryChange, implied_acts};
+use super::change::{Action, Alteration, Changed, Expected, MemoryChange, StoreAction, implied_acts};
 use super::draft::Draft;
 use super::hooked;
 use super::ledger::{Ledger, Revising};
@@ -141,6 +140,10 @@ impl Decision<'_> {
         draft.merge_into(&mut merged.state.fields, Time::now());
         let action =
             if draft.on_conflict == OnConflict::Keep { StoreAction::Known } else { StoreAction::Merged };
+        if action == StoreAction::Known && draft.dated.is_none() && self.has_a_newer_namesake(&holder).await?
+        {
+            merged.state.fields.restate(self.commit.stamp());
+        }
         // The signature that a text has stands when the same text comes again without one.
         if action == StoreAction::Merged || proof.is_some() {
             merged.state.signed_by = signer(proof);
@@ -166,6 +169,14 @@ impl Decision<'_> {
         )?;
         self.admit_edit(&holder, &merged, &draft.authorship, implied).await?;
         Ok(Changed::new(self.revise(merged, "merge", proof)?, action))
+    }
+
+    /// After `make`, `just` and `make` again, the first is the current one once more.
+    async fn has_a_newer_namesake(&mut self, memory: &Memory) -> Result<bool> {
+        let Fields { namespace, title, .. } = memory.fields();
+        let recency = |it: &Memory| (it.fields().stated_at(), it.updated_at);
+        let namesakes = self.ledger.namesakes(self.commit.conn(), self.caller, namespace, title).await?;
+        Ok(namesakes.into_iter().any(|other| recency(other) > recency(memory)))
     }
 
     /// Checks what an edit would make of a memory.
@@ -459,12 +470,10 @@ impl Decision<'_> {
         Ok(memory.clone())
     }
 
-    /// Skills and entities are looked up by their names. Any other memory may share its title.
     async fn require_free_title(&mut self, fields: &Fields) -> Result<()> {
-        if fields.carrier() != Some(crate::model::Carrier::Skill) && !fields.is_an_entity() {
+        if !fields.needs_its_own_title() {
             return Ok(());
         }
-
         let holder =
             self.ledger.titled(self.commit.conn(), self.caller, &fields.namespace, &fields.title).await?;
         holder.map_or(Ok(()), |holder| Err(title_taken(holder, "rename or delete one of them")))

@@ -16,17 +16,23 @@ use crate::error::{Error, Result};
 use crate::model::secrets::Screen;
 use crate::model::{
     Act, Attachment, Carrier, Citation, Classification, ConfidenceSource, Envelope, Fields, Kind,
-    LifecycleState, Object, OnConflict, PAGE_FAMILIES, Page, Permission, RECORD_FAMILIES, Scope, Source,
-    Span, TenantId, Tier, Time, WrittenTime, members, rules,
+    LifecycleState, Memory, Object, OnConflict, PAGE_FAMILIES, Page, Permission, RECORD_FAMILIES,
+    RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, members, rules, title_for,
 };
-use crate::model::{Memory, title_for};
 
 pub const DEFAULT_PRIORITY: u8 = 5;
 /// Metadata that only the server writes, and that a caller may echo back without effect.
-const SERVER_KEYS: [&str; 4] = ["agent_id", "attest_level", "kind_provenance", "version_vector"];
+const SERVER_KEYS: [&str; 5] = ["agent_id", "attest_level", "kind_provenance", "version_vector", RESTATED_AT];
 /// Metadata that outlives a replacement of the rest.
-const LASTING_KEYS: [&str; 6] =
-    ["agent_id", "kind_provenance", "derived_from", "consolidated_from_agents", Carrier::LABEL, Page::KEY];
+const LASTING_KEYS: [&str; 7] = [
+    "agent_id",
+    "kind_provenance",
+    RESTATED_AT,
+    "derived_from",
+    "consolidated_from_agents",
+    Carrier::LABEL,
+    Page::KEY,
+];
 
 #[derive(Deserialize, ToSchema)]
 pub struct NewMemory {
@@ -337,7 +343,6 @@ impl Draft {
         let is_incidental = |key: &str| SERVER_KEYS.contains(&key) || key == "scope";
         new.has_text_of(old)
             && caller.counts_as_own(memory)
-            && caller.may_merge_into(memory, new)
             && old.carrier().is_none()
             && !old.is_a_turn()
             && agree(self.dated, Some(old.created_at.instant))
@@ -375,6 +380,8 @@ impl Draft {
             old.metadata.extend(provenance.map(|(key, value)| (key.clone(), value.clone())));
         }
         match new.deadline() {
+            // Both stores asked for the text to be kept, so the later end holds.
+            Some(deadline) if is_a_repeat && old.expires_at.is_none_or(|end| end > deadline) => {}
             Some(deadline) => {
                 old.tier = old.tier.max(new.tier);
                 old.set_deadline(deadline);

@@ -99,6 +99,7 @@ impl<'a> Embedding<'a> {
         let rows = memories.iter().zip(&vectors).map(|(memory, vectors)| Embedded {
             memory_id: memory.id.clone(),
             revision: memory.revision.clone(),
+            version: memory.fields().version,
             vectors: vectors.clone(),
         });
         self.app.writer.commit(self.tenant, Attach { space: self.space(), rows: rows.collect() }).await?;

@@ -10,11 +10,10 @@ use super::files;
 use crate::app::Call;
 use crate::error::{Error, Result};
 use crate::model::{
-    Archival, Attachment, Citation, Classification, ConfidenceSource, DEFAULT_NAMESPACE, Fields, Kind,
-    LifecycleState, Object, Permission, Relation, Scope, Source, Span, State, Tier, Time, Usage, WrittenTime,
-    rules,
+    Archival, Attachment, Citation, Classification, ConfidenceSource, DEFAULT_NAMESPACE, ExpirySource,
+    Fields, Kind, LifecycleState, Object, Permission, Relation, Scope, Source, Span, State, Tier, Time,
+    Usage, WrittenTime, rules, title_for,
 };
-use crate::model::{ExpirySource, title_for};
 
 /// States in which ai-memory 0.10 hides a row, as our archive does.
 const HIDDEN: [&str; 2] = ["tombstoned", "quarantined"];

@@ -7,11 +7,10 @@ use crate::access::{Access, Meter};
 use crate::app::{App, Call, Method, Op};
 use crate::db::Sql;
 use crate::error::Result;
-use crate::governance;
 use crate::journal::{Commit, Entry, RecordKind, SingleChange};
 use crate::model::{Carrier, Family, Memory, RECORD_FAMILIES, SYSTEM, TenantId, Time};
-use crate::records;
 use crate::records::{departures, memories, recalls};
+use crate::{governance, records};
 
 const ROWS_PER_COMMIT: usize = 1024;
 

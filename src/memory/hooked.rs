@@ -96,6 +96,8 @@ pub(super) async fn consult(
                 // Their leave is for the memory that they saw.
                 if app.hooks.heed(before) {
                     expected.revision.get_or_insert_with(|| memory.revision.clone());
+                    // A merge with a peer's edit changes the version, and may leave the revision.
+                    expected.version.get_or_insert(memory.fields().version);
                 }
                 following.extend(after.filter(|after| !(act == Act::Store && *after == PostDelete)));
             }

@@ -8,8 +8,9 @@ use crate::access::{Caller, Meter};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql, args};
 use crate::error::{Error, Result};
 use crate::journal::{Commit, Entry, RecordKind};
-use crate::model::OnConflict;
-use crate::model::{Attachment, Memory, Proof, Revision, SealedRevision, State, Time, Usage, rules};
+use crate::model::{
+    Attachment, Memory, OnConflict, Proof, Revision, SealedRevision, State, Time, Usage, rules,
+};
 use crate::records::memories::{self, title_key};
 use crate::records::{self, revisions, usage, vectors};
 use crate::roster::quotas::Tally;

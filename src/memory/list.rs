@@ -4,8 +4,7 @@ use utoipa::ToSchema;
 
 use super::cursor::{Cursor, ORDER, Place};
 use super::filters::{Author, Filters};
-use super::succession;
-use super::{ById, EXAMPLE_ID, links, without};
+use super::{ById, EXAMPLE_ID, links, succession, without};
 use crate::access::Access;
 use crate::app::{Call, Method, Op, With};
 use crate::db::Sql;
@@ -95,9 +94,7 @@ async fn list(
     if let Some((last, _)) = page.last().filter(|_| has_more) {
         let began_at = match cursor {
             Some(cursor) => cursor.began_at,
-            None => {
-                conn.one(Sql::new("SELECT clock FROM tenants WHERE id = @tenant")).await?.time("clock")?
-            }
+            None => super::cursor::beginning(&mut conn).await?,
         };
         next_cursor = Some(Cursor { began_at, last: last.clone() }.to_string());
     }

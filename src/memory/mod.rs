@@ -9,7 +9,7 @@ pub mod bulk;
 pub mod change;
 pub mod confidence;
 pub mod conflicts;
-mod cursor;
+pub mod cursor;
 mod decision;
 pub mod delete;
 pub mod derivation;

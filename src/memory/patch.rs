@@ -7,9 +7,8 @@ use super::draft::{callers_metadata, replace_metadata};
 use crate::config::Ttl;
 use crate::error::{Error, Result};
 use crate::model::secrets::Screen;
-use crate::model::title_for;
 use crate::model::{
-    Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules,
+    Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules, title_for,
 };
 
 #[derive(Deserialize, ToSchema)]

@@ -15,8 +15,9 @@ use crate::app::{App, Call, Decree, Method, Op, With};
 use crate::error::{Error, Result};
 use crate::governance::{self, Deed};
 use crate::journal::Commit;
-use crate::model::Time;
-use crate::model::{Act, Family, Fields, Memory, Relation, Scope, Tier, levels_below, rules};
+use crate::model::{
+    Act, Family, Fields, Memory, OnConflict, Relation, Scope, Tier, Time, levels_below, rules,
+};
 use crate::records::{memories, revisions};
 
 pub fn ops() -> Vec<Op> {
@@ -119,7 +120,9 @@ async fn lift(call: &Call, source: &Memory, namespace: &str) -> Result<Changed> 
     }
     let promotion = hooked::consult_on(call, Act::Promote, source).await?;
     let files = revisions::files_of(&mut call.read().await?, source).await?;
-    let draft = Draft { files, ..Draft::new(fields, Authorship::of_copy(), call.app.config.ttl) };
+    let on_conflict = if fields.needs_its_own_title() { OnConflict::Error } else { OnConflict::Keep };
+    let draft =
+        Draft { files, on_conflict, ..Draft::new(fields, Authorship::of_copy(), call.app.config.ttl) };
     let copy = writing::clear(call, MemoryChange::create(&call.caller, draft)).await?;
     let announcement = copy.announcement.clone();
     let copied = call.decide(Lift { app: call.app.clone(), source_id: source.id.clone(), copy }).await?;

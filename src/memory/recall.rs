@@ -14,13 +14,11 @@ use crate::app::{Call, Method, Op, With};
 use crate::config::HookEvent;
 use crate::error::Result;
 use crate::governance::standards::{self, NamespaceStandard};
-use crate::model::cut_to_tokens;
 use crate::model::{
-    AttestLevel, ConfidenceTier, Family, INBOXES, Kind, Memory, Time, rules, tokens_in, words,
+    AttestLevel, ConfidenceTier, Family, INBOXES, Kind, Memory, Time, cut_to_tokens, rules, tokens_in, words,
 };
 use crate::records::recalls;
-use crate::search::{self, Query};
-use crate::search::{Explanation, Filter, Lifetime};
+use crate::search::{self, Explanation, Filter, Lifetime, Query};
 
 const MAX_RESULTS: usize = 50;
 const BYTES_PER_TOKEN: usize = 4;

@@ -8,8 +8,7 @@ use super::hits::{Found, load_hits};
 use super::{as_of, rerank};
 use crate::app::Call;
 use crate::error::Result;
-use crate::model::words;
-use crate::model::{Time, Zone};
+use crate::model::{Time, Zone, words};
 use crate::search::{self, Filter, Query};
 
 words! {

@@ -7,8 +7,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::change::{Alteration, MemoryChange};
-use super::writing;
-use super::{ById, EXAMPLE_ID};
+use super::{ById, EXAMPLE_ID, writing};
 use crate::access::{Access, Viewer};
 use crate::app::{Call, Method, Op, With};
 use crate::error::Result;

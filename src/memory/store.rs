@@ -3,8 +3,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::authorship::Notary;
-use super::change::StoreAction;
-use super::change::{Changed, MemoryChange};
+use super::change::{Changed, MemoryChange, StoreAction};
 use super::draft::NewMemory;
 use super::duplicates::Warnings;
 use super::embedding::{self, EmbedStatus};
@@ -15,8 +14,7 @@ use crate::access::attestation::Authoring;
 use crate::access::{Access, Surface};
 use crate::app::{Call, Method, Op, With};
 use crate::error::{Error, Result};
-use crate::model::Time;
-use crate::model::{AttestLevel, Family, Tier};
+use crate::model::{AttestLevel, Family, Tier, Time};
 
 pub fn ops<E: Enricher>() -> Vec<Op> {
     vec![

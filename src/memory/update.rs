@@ -4,10 +4,8 @@ use utoipa::ToSchema;
 
 use super::authorship::Notary;
 use super::change::{Action, Alteration, Expected, MemoryChange};
-use super::embedding;
 use super::patch::Patch;
-use super::writing;
-use super::{ById, EXAMPLE_ID};
+use super::{ById, EXAMPLE_ID, embedding, writing};
 use crate::access::Access;
 use crate::access::attestation::Authoring;
 use crate::app::{Call, Method, Op, With};

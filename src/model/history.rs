@@ -2,11 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::ancestry::Ancestry;
 use super::merge::{Merged, merge};
 use super::{Audience, Memory, Revision, Rivals, SYSTEM, State, Usage};
-
-/// Merging compares every pair of versions. Among more than this, any difference counts as a conflict.
-const MAX_MERGED: usize = 16;
 
 /// Revisions by their ids.
 pub type Texts = HashMap<String, Revision>;
@@ -29,7 +27,7 @@ pub fn leaves(history: &[Outline]) -> Vec<&String> {
 /// The revisions besides the leaves that [`settle`] needs. `texts` must have the leaves.
 pub fn merge_bases(history: &[Outline], texts: &Texts) -> Vec<String> {
     let (versions, _) = ranked_leaves(history, texts);
-    common_ancestors(history, texts, &versions).into_values().cloned().collect()
+    Ancestry::of(history, texts, &versions).map(|ancestry| ancestry.bases()).unwrap_or_default()
 }
 
 /// Makes a memory of its revisions. Where sites edited it at the same time, the edits are merged by field.
@@ -38,15 +36,9 @@ pub fn settle(id: &str, history: &[Outline], texts: &Texts, usage: Usage) -> Opt
     let &revision = versions.last()?;
     others.retain(|other| *other != revision);
 
-    let state_of = |id: &String| Some(texts.get(id)?.state.clone());
-    let Merged { state, has_conflict } = if versions.len() == 1 {
-        Merged { state: state_of(revision)?, has_conflict: false }
-    } else {
-        let ancestors = common_ancestors(history, texts, &versions).into_iter();
-        merge(
-            versions.iter().filter_map(|id| state_of(id)).collect(),
-            ancestors.filter_map(|(pair, id)| Some((pair, state_of(id)?))).collect(),
-        )
+    let Merged { state, has_conflict } = match Ancestry::of(history, texts, &versions) {
+        Some(ancestry) => merge(&ancestry, texts, history.len()),
+        None => Merged { state: texts[revision].state.clone(), has_conflict: false },
     };
     // An edit of a memory with a conflict leaves that conflict open.
     let is_open = has_conflict || others.iter().chain([&revision]).any(|id| !texts[*id].rivals.is_empty());
@@ -67,37 +59,6 @@ fn ranked_leaves<'a>(history: &'a [Outline], texts: &Texts) -> (Vec<&'a String>,
     all.sort_by_key(|id| (texts[*id].principal != SYSTEM, texts[*id].stamp, *id));
     let included = HashSet::<&String>::from_iter(all.iter().flat_map(|id| &texts[*id].rivals));
     (all.iter().copied().filter(|id| !included.contains(id)).collect(), all)
-}
-
-/// By the places of two versions, the lower first, the id of their latest common ancestor.
-fn common_ancestors<'a>(
-    history: &'a [Outline],
-    texts: &'a Texts,
-    versions: &[&'a String],
-) -> HashMap<(usize, usize), &'a String> {
-    let mut found = HashMap::new();
-    if !(2..=MAX_MERGED).contains(&versions.len()) {
-        return found;
-    }
-    let parents = HashMap::<&String, &Vec<String>>::from_iter(history.iter().map(|it| (&it.id, &it.parents)));
-    let parents_of = |id: &String| parents.get(id).copied().into_iter().flatten();
-    let ancestry = |leaf: &&'a String| {
-        let (mut reached, mut pending) = (HashSet::new(), Vec::from_iter(&texts[*leaf].rivals));
-        pending.push(leaf);
-        while let Some(id) = pending.pop() {
-            if reached.insert(id) {
-                pending.extend(parents_of(id));
-            }
-        }
-        reached
-    };
-    let ancestries = Vec::from_iter(versions.iter().map(ancestry));
-    for (high, low) in (0..versions.len()).flat_map(|high| (0..high).map(move |low| (high, low))) {
-        let common = &ancestries[low] & &ancestries[high];
-        let earlier = HashSet::from_iter(common.iter().flat_map(|id| parents_of(id)));
-        found.extend(common.difference(&earlier).max().map(|id| ((low, high), *id)));
-    }
-    found
 }
 
 fn rivals_of(ids: &[&String], texts: &Texts) -> Option<Box<Rivals>> {

@@ -1,4 +1,3 @@
-use super::{ExpirySource, Turn};
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -7,11 +6,13 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::{
-    AttestLevel, Audience, Carrier, Classification, ConfidenceSource, Kind, LifecycleState, Object,
-    Permission, Scope, Tier, Time, WrittenTime,
+    AttestLevel, Audience, Carrier, Classification, ConfidenceSource, ExpirySource, Kind, LifecycleState,
+    Object, Permission, Scope, Tier, Time, Turn, WrittenTime,
 };
 
 pub const MAX_PRIORITY: u8 = 10;
+/// In the metadata, when the text was stored again after another of its title.
+pub const RESTATED_AT: &str = "restated_at";
 const ACCESSES_TO_PROMOTE: i64 = 5;
 const ACCESSES_PER_PRIORITY: i64 = 10;
 
@@ -97,6 +98,19 @@ impl Fields {
     }
 
     /// Whether it was said in a conversation, even one that it does not name.
+    pub fn restated_at(&self) -> Option<Time> {
+        Time::deserialize(self.metadata.get(RESTATED_AT)?).ok()
+    }
+
+    pub fn restate(&mut self, time: Time) {
+        self.metadata.insert(RESTATED_AT.to_owned(), time.to_string().into());
+    }
+
+    /// Of the memories with one title, the one that was stated last ranks first.
+    pub fn stated_at(&self) -> Time {
+        self.restated_at().unwrap_or(self.created_at.instant)
+    }
+
     pub fn is_a_turn(&self) -> bool {
         self.memory_kind == Kind::Conversation || Turn::of(self).is_some()
     }
@@ -137,6 +151,11 @@ impl Fields {
     pub fn is_known_by_title(&self) -> bool {
         !super::is_backstage(&self.namespace)
             && !self.family().is_some_and(|it| it.starts_with(super::PAGE_FAMILIES))
+    }
+
+    /// Skills and entities are looked up by their names. Any other memory may share its title.
+    pub fn needs_its_own_title(&self) -> bool {
+        self.carrier() == Some(Carrier::Skill) || self.is_an_entity()
     }
 
     pub fn is_an_entity(&self) -> bool {

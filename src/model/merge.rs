@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Audience, Carrier, State, Usage, rules};
+use super::ancestry::Ancestry;
+use super::{Audience, Carrier, RESTATED_AT, State, Texts, Usage, rules};
 
 /// These say who reads a memory, and are never merged.
 const READER_KEYS: [&str; 2] = ["scope", "target_agent_id"];
@@ -17,16 +18,21 @@ pub(super) struct Merged {
     pub has_conflict: bool,
 }
 
-/// `versions` end with the head. `ancestors` has, for the places of two versions with the lower first, the
-/// state of their latest common ancestor, if its text is known.
-pub(super) fn merge(mut versions: Vec<State>, mut ancestors: HashMap<(usize, usize), State>) -> Merged {
+/// `texts` must have the ancestry's versions. `revision_count` is that of the whole history.
+pub(super) fn merge(ancestry: &Ancestry<'_>, texts: &Texts, revision_count: usize) -> Merged {
     // Revisions include what recalls did to priority and tier. Giving all the same recalls leaves the edits.
-    let access_count = versions.iter().map(|state| state.accesses_seen).max().unwrap_or(0);
-    let recalls = Usage { access_count, ..Usage::default() };
-    versions.iter_mut().chain(ancestors.values_mut()).for_each(|state| state.absorb(recalls));
+    let access_count = ancestry.versions.iter().map(|id| texts[*id].state.accesses_seen).max().unwrap_or(0);
+    let as_recalled = |id: String| {
+        let mut state = texts.get(&id)?.state.clone();
+        state.absorb(Usage { access_count, ..Usage::default() });
+        Some((id, state))
+    };
+    let ids = ancestry.versions.iter().copied().cloned().chain(ancestry.bases());
+    let states = HashMap::from_iter(ids.filter_map(as_recalled));
+    let versions = Vec::from_iter(ancestry.versions.iter().map(|id| &states[*id]));
 
-    let mut merger = Merger { versions: &versions, ancestors: &ancestors, has_conflict: false };
-    let head = &versions[versions.len() - 1];
+    let mut merger = Merger { ancestry, states: &states, versions: &versions, has_conflict: false };
+    let head = versions[versions.len() - 1];
     let mut state = head.clone();
     merger.text_and_archival(&mut state);
     merger.lifetime(&mut state);
@@ -34,39 +40,58 @@ pub(super) fn merge(mut versions: Vec<State>, mut ancestors: HashMap<(usize, usi
     merger.metadata(&mut state);
     merger.other_fields(&mut state);
 
-    // A client that read one version must not be able to overwrite the merge with `If-Match`.
+    // A client that read one version, or a merge of fewer, must not be able to overwrite this with `If-Match`.
     if (&state.fields, &state.archived) != (&head.fields, &head.archived) {
-        state.fields.version =
-            versions.iter().map(|it| it.fields.version).max().unwrap_or(0).saturating_add(1);
+        let highest = versions.iter().map(|it| it.fields.version).max().unwrap_or(0);
+        state.fields.version = highest.saturating_add(1).max(revision_count as i64);
     }
-    let has_other_readers = |other: &State| {
+    let has_other_readers = |other: &&State| {
         Audience::stated_in(other) != Audience::stated_in(head) || other.grants != head.grants
     };
     Merged { state, has_conflict: merger.has_conflict || versions.iter().any(has_other_readers) }
 }
 
 struct Merger<'a> {
-    versions: &'a [State],
-    ancestors: &'a HashMap<(usize, usize), State>,
+    ancestry: &'a Ancestry<'a>,
+    /// By revision, of the versions and of those bases whose text is known.
+    states: &'a HashMap<String, State>,
+    versions: &'a [&'a State],
     has_conflict: bool,
 }
 
 impl<'a> Merger<'a> {
     /// The version whose value of one part stands, and whether another's change of that part is lost.
     fn winner<P: PartialEq>(&self, part: impl Fn(&'a State) -> P) -> (&'a State, bool) {
-        let values = Vec::from_iter(self.versions.iter().map(&part));
+        self.winner_among(self.ancestry, self.versions, &part)
+    }
+
+    fn winner_among<P: PartialEq>(
+        &self,
+        ancestry: &Ancestry<'_>,
+        versions: &[&'a State],
+        part: &impl Fn(&'a State) -> P,
+    ) -> (&'a State, bool) {
+        let values = Vec::from_iter(versions.iter().copied().map(part));
         let gives_way = |own: usize| {
             (0..values.len()).filter(|other| values[*other] != values[own]).any(|other| {
-                let ancestor = self.ancestors.get(&(own.min(other), own.max(other)));
-                ancestor.is_some_and(|ancestor| part(ancestor) == values[own])
+                let base = ancestry.common_to(own, other).and_then(|bases| self.agreed_value(bases, part));
+                base.is_some_and(|base| base == values[own])
             })
         };
         let standing = Vec::from_iter((0..values.len()).filter(|own| !gives_way(*own)));
         match standing.last() {
-            Some(&last) => (&self.versions[last], standing.iter().any(|own| values[*own] != values[last])),
+            Some(&last) => (versions[last], standing.iter().any(|own| values[*own] != values[last])),
             // Three versions can each have undone another's change.
-            None => (&self.versions[values.len() - 1], true),
+            None => (versions[values.len() - 1], true),
         }
+    }
+
+    /// What common ancestors merge to in one part, unless they are in conflict there or a text is gone.
+    fn agreed_value<P: PartialEq>(&self, bases: &Ancestry<'_>, part: &impl Fn(&'a State) -> P) -> Option<P> {
+        let states: Vec<&State> =
+            bases.versions.iter().map(|id| self.states.get(*id)).collect::<Option<_>>()?;
+        let (winner, is_contested) = self.winner_among(bases, &states, part);
+        (!is_contested).then(|| part(winner))
     }
 
     fn pick<P: PartialEq>(&mut self, part: impl Fn(&'a State) -> P) -> &'a State {
@@ -78,6 +103,10 @@ impl<'a> Merger<'a> {
     /// A signature vouches for one text, so it comes from the version that gives the text.
     fn text_and_archival(&mut self, state: &mut State) {
         let written = self.pick(|it| (&it.fields.title, &it.fields.content));
+        // A text must not reach more readers than it was written for, whichever version is kept in the end.
+        if !state.fields.has_text_of(&written.fields) {
+            Audience::stated_in(state).within(&Audience::stated_in(written)).impose_on(state);
+        }
         state.fields.title.clone_from(&written.fields.title);
         state.fields.content.clone_from(&written.fields.content);
         state.signed_by.clone_from(&written.signed_by);
@@ -112,7 +141,10 @@ impl<'a> Merger<'a> {
 
     fn metadata(&mut self, state: &mut State) {
         let keys = BTreeSet::from_iter(self.versions.iter().flat_map(|it| it.fields.metadata.keys()));
-        for key in keys.into_iter().filter(|key| !READER_KEYS.contains(&key.as_str())) {
+        let restated = self.versions.iter().filter_map(|it| it.fields.restated_at()).max();
+        restated.into_iter().for_each(|time| state.fields.restate(time));
+        for key in keys.into_iter().filter(|key| !READER_KEYS.contains(&key.as_str()) && *key != RESTATED_AT)
+        {
             let group = if LABEL_KEYS.contains(&key.as_str()) { LABEL_KEYS } else { [key.as_str(); 2] };
             match self.pick(|it| group.map(|key| it.fields.metadata.get(key))).fields.metadata.get(key) {
                 Some(value) => state.fields.metadata.insert(key.clone(), value.clone()),

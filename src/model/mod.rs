@@ -1,6 +1,7 @@
 //! Plain types and rules. Nothing here does I/O.
 
 mod action_rule;
+mod ancestry;
 mod attachment;
 mod audience;
 mod clock;

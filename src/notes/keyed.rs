@@ -15,10 +15,9 @@ use crate::memory::change::{Alteration, MemoryChange};
 use crate::memory::draft::Draft;
 use crate::memory::foreign::if_past;
 use crate::memory::{embedding, writing};
-use crate::model::title_for;
 use crate::model::{
     Classification, Kind, LifecycleState, Memory, Object, RESOLVED, Scope, Source, Tier, Time, digest, rules,
-    words,
+    title_for, words,
 };
 use crate::records::{memories, revisions};
 use crate::sessions::{EXAMPLE_PROJECT, Place, Project, id_from, placed};
@@ -26,6 +25,8 @@ use crate::sessions::{EXAMPLE_PROJECT, Place, Project, id_from, placed};
 pub const MAX_ROWS: usize = 500;
 /// In the metadata, a digest of the text as it came.
 const AS_IT_CAME: &str = "imported_digest";
+/// In the metadata, a digest of the row's origin.
+const CAME_FROM: &str = "imported_origin";
 
 pub fn ops() -> Vec<Op> {
     let row =
@@ -198,7 +199,7 @@ async fn ids_of(call: &Call, project: &Project, rows: &[Row], replace: Replace) 
         return Ok(own);
     }
     let (bare, mut conn) = (Vec::from_iter(rows.iter().map(|row| id_of(row, None))), call.read().await?);
-    let known = revisions::origins(&mut conn, &[&own[..], &bare].concat()).await?;
+    let known = revisions::origins(&mut conn, &own).await?;
     let family_of = |row: &Row| Some(row.metadata.get("family")?.as_str()?.to_owned());
     let query = memories::select().push(" AND family").within(rows.iter().filter_map(family_of));
     let query = query.and_among("namespace", [&project.0]).and_among("owner", [&caller.principal]);
@@ -209,10 +210,13 @@ async fn ids_of(call: &Call, project: &Project, rows: &[Row], replace: Replace) 
         let is_its_twin = |it: &&Memory| {
             it.fields().family() == family && it.fields().metadata_text(AS_IT_CAME) == Some(&text)
         };
-        match (alike.iter().find(is_its_twin), known.get(&bare)) {
-            _ if known.contains_key(&own) => own,
-            (Some(twin), _) => twin.id.clone(),
-            (None, Some(origin)) if origin.is_deleted || replace == Replace::Always => bare,
+        // A memory that came with no origin belongs to the first that is told to overwrite it.
+        let is_adopted = |it: &&Memory| match it.fields().metadata_text(CAME_FROM) {
+            Some(origin) => it.id == bare && row.origin_digest().as_deref() == Some(origin),
+            None => it.id == bare && replace == Replace::Always,
+        };
+        match alike.iter().find(is_adopted).or_else(|| alike.iter().find(is_its_twin)) {
+            Some(memory) if !known.contains_key(&own) => memory.id.clone(),
             _ => own,
         }
     };
@@ -231,7 +235,9 @@ fn is_replaced(old: &Memory, new: &Draft, replace: Replace) -> bool {
 
 fn rewrite(call: &Call, old: &Memory, Draft { fields: mut new, authorship, .. }: Draft) -> MemoryChange {
     MemoryChange::amend(&call.caller, old, ("reimport", authorship), |fields| {
-        fields.metadata.extend(new.metadata.remove_entry(AS_IT_CAME));
+        fields
+            .metadata
+            .extend([AS_IT_CAME, CAME_FROM].into_iter().filter_map(|key| new.metadata.remove_entry(key)));
         (fields.title, fields.content) = (new.title, new.content);
         new.tags.retain(|tag| !fields.tags.contains(tag));
         fields.tags.extend(new.tags.into_iter().take(rules::MAX_TAGS.saturating_sub(fields.tags.len())));
@@ -249,6 +255,11 @@ impl Row {
             .into()
     }
 
+    fn origin_digest(&self) -> Option<String> {
+        let origin = self.origin.as_ref()?;
+        Some(digest("ai-memory/imported-origin/v1", &[origin.as_bytes()]).to_hex()[..16].into())
+    }
+
     fn draft(
         mut self,
         call: &Call,
@@ -258,6 +269,7 @@ impl Row {
     ) -> Result<Draft> {
         rules::text("key", &self.key, 4096)?;
         self.metadata.insert(AS_IT_CAME.to_owned(), self.text_digest().into());
+        self.metadata.extend(self.origin_digest().map(|origin| (CAME_FROM.to_owned(), origin.into())));
         let write = json!({
             "title": self.title, "content": self.content, "namespace": project.0, "kind": self.kind, "tags": self.tags,
             "tier": self.tier.unwrap_or(Tier::Long), "priority": self.priority, "confidence": self.confidence, "metadata": self.metadata,

@@ -3,8 +3,9 @@
 use crate::access::{Viewer, framed};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table, args};
 use crate::error::{Error, Result};
-use crate::model::{Audience, BACKSTAGE, Memory, Time, Usage, digest, rules};
-use crate::model::{EXPORT_NAMESPACES, inherited_namespaces};
+use crate::model::{
+    Audience, BACKSTAGE, EXPORT_NAMESPACES, Memory, Time, Usage, digest, inherited_namespaces, rules,
+};
 
 pub const TABLE: Table = Table {
     name: "memories",

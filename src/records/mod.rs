@@ -2,6 +2,7 @@
 
 pub mod coordination;
 pub mod departures;
+pub mod histories;
 pub mod homes;
 pub mod ids;
 pub mod links;

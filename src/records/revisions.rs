@@ -82,24 +82,6 @@ pub async fn page(conn: &mut Conn, memory_id: &str, limit: usize, offset: usize)
     without_empty_claims(conn, page).await
 }
 
-/// By memory, the last revision that was made by `time`.
-pub async fn heads_at(conn: &mut Conn, memory_ids: &[String], time: Time) -> Result<HashMap<String, Shown>> {
-    let mut heads = Vec::new();
-    for ids in memory_ids.chunks(IDS_PER_QUERY) {
-        let query = Sql::new(
-            "SELECT memory_id, id, body FROM revisions AS head WHERE tenant_id = @tenant AND body IS NOT NULL \
-             AND stamp = (SELECT MAX(stamp) FROM revisions \
-             WHERE tenant_id = @tenant AND memory_id = head.memory_id AND stamp <= ?) AND memory_id",
-        );
-        heads.extend(conn.map(query.bind(time).within(ids).push(" ORDER BY id"), decode_shown).await?);
-    }
-    Ok(without_empty_claims(conn, heads)
-        .await?
-        .into_iter()
-        .map(|head| (head.memory_id.clone(), head))
-        .collect())
-}
-
 /// Where a memory was born, and whether it has been deleted since.
 pub struct Origin {
     pub born_in: String,
@@ -132,13 +114,22 @@ pub fn parents_in(column: &str) -> Vec<String> {
 
 /// By memory.
 pub async fn outlines(conn: &mut Conn, memory_ids: &[String]) -> Result<HashMap<String, Vec<Outline>>> {
+    outlines_until(conn, memory_ids, Time::from_micros(i64::MAX)).await
+}
+
+/// By memory, the revisions that were made by `time`.
+pub async fn outlines_until(
+    conn: &mut Conn,
+    memory_ids: &[String],
+    time: Time,
+) -> Result<HashMap<String, Vec<Outline>>> {
     let mut histories: HashMap<String, Vec<Outline>> = HashMap::new();
     for ids in memory_ids.chunks(IDS_PER_QUERY) {
         let query = Sql::new(
             "SELECT memory_id, id, parents, body IS NOT NULL AS has_text FROM revisions \
-             WHERE tenant_id = @tenant AND memory_id",
+             WHERE tenant_id = @tenant AND stamp <= ? AND memory_id",
         );
-        for row in conn.all(query.within(ids)).await? {
+        for row in conn.all(query.bind(time).within(ids)).await? {
             let (id, parents) = (row.get("id")?, parents_in(row.get("parents")?));
             let outline = Outline { id, parents, has_text: row.get("has_text")? };
             histories.entry(row.get("memory_id")?).or_default().push(outline);

@@ -2,13 +2,15 @@
 //!
 //! A row is for its memory's present text: the commit that changes the text deletes it.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::db::{Conn, Db, Row, Sql, Table, args};
 use crate::error::{Error, Result};
 use crate::inference::Space;
 use crate::journal::{Commit, Cursor, Entry, RecordKind, SingleChange};
-use crate::model::{TenantId, Vectors};
+use crate::model::{State, TenantId, Vectors};
 
 pub const TABLE: Table = Table { name: "vectors", key: &["memory_id", "space"], columns: &["passages"] };
 /// To be continued with [`Sql::within`].
@@ -42,6 +44,8 @@ pub async fn lacking(conn: &mut Conn, space: Space, among: Option<&[String]>) ->
 pub struct Embedded {
     pub memory_id: String,
     pub revision: String,
+    /// A merge with a peer's edit may change the text under the same revision, but not the same version.
+    pub version: i64,
     pub vectors: Vectors,
 }
 
@@ -55,10 +59,18 @@ impl SingleChange for Attach {
     type Outcome = ();
 
     async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        let query = Sql::new("SELECT revision FROM memories WHERE tenant_id = @tenant AND id");
+        let query = Sql::new(
+            "SELECT revision, CASE WHEN rivals IS NOT NULL OR merged_revisions IS NOT NULL THEN state END AS merged \
+             FROM memories WHERE tenant_id = @tenant AND id",
+        );
         let query = query.within(self.rows.iter().map(|row| &row.memory_id));
-        let heads: Vec<String> = commit.conn().map(query, |row| row.get("revision")).await?;
-        let current = || self.rows.iter().filter(|row| heads.contains(&row.revision));
+        let decode = |row: &Row| Ok((row.get("revision")?, row.optional_json("merged")?));
+        let heads = HashMap::<String, Option<State>>::from_iter(commit.conn().map(query, decode).await?);
+        let is_current = |row: &&Embedded| {
+            let head = heads.get(&row.revision);
+            head.is_some_and(|merged| merged.as_ref().is_none_or(|state| state.fields.version == row.version))
+        };
+        let current = || self.rows.iter().filter(is_current);
         let rows = current().map(|row| args![&row.memory_id, self.space.0, &row.vectors.bytes[..]]);
         commit.stage(TABLE.upsert(rows.collect()));
         record(commit, "embed", current().map(|row| row.memory_id.clone()).collect());

@@ -4,14 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use crate::access::Meter;
 use crate::config::Storage;
-use crate::db::{Conn, IDS_PER_QUERY, Sql};
+use crate::db::{IDS_PER_QUERY, Sql};
 use crate::error::Result;
 use crate::journal::{Commit, Entry, RecordKind};
-use crate::model::{self, Memory, Outline, SYSTEM, Time};
-use crate::records::{self, memories, revisions, usage, vectors};
+use crate::model::{Memory, Outline, SYSTEM, Time};
+use crate::records::{self, histories, memories, revisions, vectors};
 use crate::roster::quotas::Tally;
-
-type Histories = HashMap<String, Vec<Outline>>;
 
 /// Returns those of which this site may now need texts that it lacks.
 pub(super) async fn refresh(commit: &mut Commit, storage: &Storage, ids: &[String]) -> Result<Vec<String>> {
@@ -25,7 +23,7 @@ pub(super) async fn refresh(commit: &mut Commit, storage: &Storage, ids: &[Strin
             (revisions::origins(conn, ids).await?, revisions::outlines(conn, ids).await?);
         let is_deleted = |id: &String| origins.get(id).is_some_and(|origin| origin.is_deleted);
         histories.retain(|id, _| !is_deleted(id));
-        let mut settled = settle(conn, &histories).await?;
+        let mut settled = histories::settle(conn, &histories).await?;
 
         let (mut meter, now) = (Meter::default(), Time::now());
         let (mut rows, mut reworded, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
@@ -66,29 +64,6 @@ pub(super) async fn refresh(commit: &mut Commit, storage: &Storage, ids: &[Strin
 fn lacks_text(history: &[Outline], was_dropped: bool) -> bool {
     let replaced: HashSet<&String> = history.iter().flat_map(|outline| &outline.parents).collect();
     history.iter().any(|outline| !outline.has_text && (was_dropped || !replaced.contains(&outline.id)))
-}
-
-/// By id, the memories that have a leaf with its text.
-async fn settle(conn: &mut Conn, histories: &Histories) -> Result<HashMap<String, Memory>> {
-    let leaves = histories
-        .iter()
-        .flat_map(|(id, history)| model::leaves(history).into_iter().map(move |leaf| (id, leaf)));
-    let mut texts = texts_of(conn, &leaves.collect::<Vec<_>>()).await?;
-    let bases = histories.iter().flat_map(|(id, history)| {
-        model::merge_bases(history, &texts).into_iter().map(move |base| (id, base))
-    });
-    let bases = Vec::from_iter(bases);
-    texts.extend(texts_of(conn, &Vec::from_iter(bases.iter().map(|(id, base)| (*id, base)))).await?);
-
-    let usage = usage::totals(conn, &histories.keys().cloned().collect::<Vec<_>>()).await?;
-    let settle = |(id, history): (&String, &Vec<Outline>)| {
-        model::settle(id, history, &texts, usage.get(id).copied().unwrap_or_default())
-    };
-    Ok(histories.iter().filter_map(settle).map(|memory| (memory.id.clone(), memory)).collect())
-}
-
-async fn texts_of(conn: &mut Conn, wanted: &[(&String, &String)]) -> Result<model::Texts> {
-    Ok(revisions::shown(conn, wanted).await?.into_iter().map(|shown| (shown.id, shown.revision)).collect())
 }
 
 fn keeps(storage: &Storage, memory: &Memory, now: Time) -> bool {

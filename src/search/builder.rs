@@ -7,8 +7,7 @@ use super::lists::Lists;
 use super::segment::{Doc, Label, Posting, Segment, Shelf, Stage, Tie, Traits};
 use super::{Indexable, analyser, dates};
 use crate::inference::Space;
-use crate::model::Turn;
-use crate::model::{Page, Relation, Time};
+use crate::model::{Page, Relation, Time, Turn};
 
 impl Segment {
     pub fn of(memories: &[Indexable]) -> Self {
@@ -110,6 +109,7 @@ impl<'a> Builder<'a> {
         let shelf = self.shelf_number(&Shelf::of(memory));
         let traits = Traits {
             created_at: fields.created_at.instant,
+            stated_at: fields.stated_at(),
             updated_at: memory.updated_at,
             expires_at: fields.expires_at.unwrap_or(Time::from_micros(i64::MAX)),
             confidence: fields.confidence,

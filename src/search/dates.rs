@@ -126,10 +126,13 @@ impl Period {
     }
 }
 
-/// Tells a date from the same words in another sense, as in `step 3 may fail` and `in 2000 ms`, by what follows.
+/// Tells a date from the same words in another sense, as in `step 3 may fail` and `in 2000 ms`, by the words around it.
 fn is_a_date(found: &Captures, text: &str) -> bool {
     const ALSO_WORDS: [&str; 6] = ["may", "march", "mar", "dec", "sep", "oct"];
-    const AFTER_MAY: [&str; 10] = ["be", "have", "not", "also", "just", "only", "still", "very", "or", "do"];
+    const AFTER_MAY: [&str; 12] =
+        ["be", "have", "not", "also", "just", "only", "still", "very", "or", "do", "then", "again"];
+    const BEFORE_A_DAY: [&str; 10] =
+        ["on", "since", "until", "till", "by", "from", "before", "after", "around", "between"];
     const UNITS: [&str; 9] = ["ms", "s", "sec", "min", "kb", "mb", "gb", "px", "rpm"];
     let rest = &text[found.get_match().end()..];
     let next = rest.strip_prefix(' ').and_then(|rest| rest.split(|c: char| !c.is_alphabetic()).next());
@@ -140,12 +143,19 @@ fn is_a_date(found: &Captures, text: &str) -> bool {
             let is_a_plural = next.starts_with(char::is_lowercase) && next.ends_with('s') && !is_a_stop_word;
             !is_a_plural && !UNITS.contains(&next.to_lowercase().as_str())
         }
-        (Some(month), None) if ALSO_WORDS.contains(&month) => {
-            let has_an_ordinal =
-                found.name("day").is_some_and(|day| text[day.end()..].starts_with(char::is_alphabetic));
+        (Some(month), None) if ALSO_WORDS.contains(&month.to_lowercase().as_str()) => {
+            let is_a_name = |word: &str| word.starts_with(char::is_uppercase);
+            let Some(day) = found.name("day") else {
+                return is_a_name(month) || is_a_name(next) || (is_a_stop_word && !AFTER_MAY.contains(&next));
+            };
+            let previous =
+                text[..found.get_match().start()].split_whitespace().next_back().unwrap_or_default();
+            let has_an_ordinal = text[day.end()..].starts_with(char::is_alphabetic);
+            // In a heading every word has a capital, so that of `May` says nothing.
             has_an_ordinal
-                || next.starts_with(char::is_uppercase)
-                || (is_a_stop_word && !AFTER_MAY.contains(&next))
+                || BEFORE_A_DAY.contains(&previous.to_lowercase().as_str())
+                || (is_a_name(month) && (!is_a_name(next) || !month.eq_ignore_ascii_case("may")))
+                    && !month.chars().all(char::is_uppercase)
         }
         _ => true,
     }

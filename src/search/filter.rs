@@ -2,9 +2,9 @@
 
 use super::segment::{Label, Posting, Segment, Shelf, Stage, has_doc};
 use crate::access::Viewer;
-use crate::model::distance_from;
 use crate::model::{
-    BACKSTAGE, ConfidenceTier, Kind, Memory, PageKind, Tier, Time, covers, is_backstage, levels_below,
+    BACKSTAGE, ConfidenceTier, Kind, Memory, PageKind, Tier, Time, covers, distance_from, is_backstage,
+    levels_below,
 };
 
 /// Each level between an ancestor and the namespace that was asked for costs this much weight.

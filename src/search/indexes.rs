@@ -11,15 +11,13 @@ use tokio::task::spawn_blocking;
 use super::following::{follow, rebuild};
 use super::snapshot::Snapshot;
 use super::view::View;
-use crate::config;
 use crate::db::Db;
 use crate::error::{Code, Error, Result};
-use crate::files;
 use crate::journal::{self, Cursor};
 use crate::model::TenantId;
-use crate::records;
 use crate::roster::tenants;
 use crate::telemetry::metrics::{FOLLOWER_LAG, Readings};
+use crate::{config, files, records};
 
 pub struct Indexes {
     db: Db,

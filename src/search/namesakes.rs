@@ -34,7 +34,10 @@ pub fn newer(
     }
     let mut found = HashMap::new();
     for mut group in by_title.into_values().filter(|group| group.len() > 1) {
-        group.sort_by_key(|place| std::cmp::Reverse(reach.traits(*place).moment()));
+        group.sort_by_key(|place| {
+            let traits = reach.traits(*place);
+            std::cmp::Reverse((traits.stated_at, traits.updated_at))
+        });
         let merits = Vec::from_iter(
             group
                 .iter()

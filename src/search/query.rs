@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use super::analyser::{self, Term, Word};
 use super::dates::Period;
 use crate::inference::Space;
-use crate::model::{Time, Vectors};
-use crate::model::{Zone, cut};
+use crate::model::{Time, Vectors, Zone, cut};
 
 /// About what a model reads of a query. A longer one is most likely a question beside something pasted.
 const MAX_GIST_BYTES: usize = 800;

@@ -5,12 +5,11 @@ use std::collections::{BinaryHeap, HashSet};
 
 use super::evidence::{Evidence, Match};
 use super::hit::{Explanation, Hit, put_successors_first};
-use super::namesakes;
 use super::neighbours::{self, ALONE_FACTOR, Loans};
 use super::reach::{Place, Reach, each_reaching};
 use super::segment::Traits;
 use super::view::View;
-use super::{Filter, Query};
+use super::{Filter, Query, namesakes};
 use crate::model::{Tier, Time};
 
 /// The best match earns this many points, against at most [`MAX_STANDING`]. So a popular memory

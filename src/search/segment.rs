@@ -97,6 +97,7 @@ pub struct Doc {
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Traits {
     pub created_at: Time,
+    pub stated_at: Time,
     pub updated_at: Time,
     pub expires_at: Time,
     pub confidence: f64,

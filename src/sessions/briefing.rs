@@ -19,8 +19,9 @@ use crate::error::{Error, Result};
 use crate::memory::authorship::Authorship;
 use crate::memory::list::in_list_order;
 use crate::memory::succession;
-use crate::model::inherited_namespaces;
-use crate::model::{DEFAULT_NAMESPACE, Family, Memory, Page, PageKind, fence, one_line, rules};
+use crate::model::{
+    DEFAULT_NAMESPACE, Family, Memory, Page, PageKind, fence, inherited_namespaces, one_line, rules,
+};
 use crate::records::memories;
 
 const DEFAULT_TOKENS: usize = 2500;

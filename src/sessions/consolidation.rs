@@ -18,9 +18,9 @@ use crate::error::{Error, Result};
 use crate::graph::consolidate::{self, Consolidate, Consolidated};
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
-use crate::model::title_for;
 use crate::model::{
-    Audience, Family, Object, Page, PageKind, Time, one_line, rules, secrets, shortened, slug, words,
+    Audience, Family, Object, Page, PageKind, Time, one_line, rules, secrets, shortened, slug, title_for,
+    words,
 };
 
 const MAX_PAGES: usize = 8;

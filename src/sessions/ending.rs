@@ -18,8 +18,7 @@ use crate::app::{Call, Method, Op, With};
 use crate::error::Result;
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
-use crate::model::title_for;
-use crate::model::{Time, rules, shortened};
+use crate::model::{Time, rules, shortened, title_for};
 use crate::records::{memories, revisions};
 
 /// A start must stay quick, so it ends only the last few that were left open.

@@ -21,6 +21,10 @@ use crate::model::{Scope, rules};
 use crate::records::{memories, revisions};
 
 const MAX_NAMES: usize = 8;
+const NAME: &str = "name";
+
+/// What a claim is found by: a sort, and a digest or a name.
+type Key<'a> = (&'static str, &'a str);
 
 pub fn ops() -> Vec<Op> {
     let example = json!({ "root_commit": "5f1c9b", "remote": "a07e42", "names": ["api", "acme-api"] });
@@ -68,15 +72,35 @@ impl Label for Claim {
     }
 }
 
-fn record_id(call: &Call, sort: &str, key: &str) -> String {
-    id_from(call.caller.tenant, Claim::SORT, &[sort, key])
+/// The id of the record of each key, which is given after its sort.
+async fn record_ids<'a>(call: &Call, keys: Vec<Key<'a>>) -> Result<HashMap<Key<'a>, String>> {
+    let id_of = |parts: &[&str]| id_from(call.caller.tenant, Claim::SORT, parts);
+    let mut ids = Vec::from_iter(keys.iter().map(|(sort, key)| id_of(&[sort, key])));
+    // A deleted record's id can never be used again, so the next claim takes one that follows from it.
+    loop {
+        let origins = revisions::origins(&mut call.read().await?, &ids).await?;
+        if !origins.values().any(|origin| origin.is_deleted) {
+            return Ok(keys.into_iter().zip(ids).collect());
+        }
+        for id in ids.iter_mut().filter(|id| origins.get(*id).is_some_and(|origin| origin.is_deleted)) {
+            *id = id_of(&["after", id]);
+        }
+    }
 }
 
 impl RepositoryKeys {
-    /// The ids of the records of its clone, its first commit and its remote.
-    fn record_ids(&self, call: &Call) -> [Option<String>; 3] {
+    /// Those of its clone, its first commit and its remote.
+    fn keys(&self) -> [Option<Key<'_>>; 3] {
         [("clone", &self.clone), ("root_commit", &self.root_commit), ("remote", &self.remote)]
-            .map(|(sort, key)| key.as_ref().map(|key| record_id(call, sort, key)))
+            .map(|(sort, key)| Some((sort, key.as_deref()?)))
+    }
+
+    /// Anyone can guess an address, so another's claim on one must not lead to a project of their choosing.
+    fn trusts(&self, call: &Call, claim: &Record<Claim>) -> bool {
+        let (project, caller) = (claim.project().0, &call.caller);
+        caller.counts_as_own(&claim.memory)
+            || self.names.iter().any(|name| name.eq_ignore_ascii_case(&project))
+            || caller.roster.members_of(&project).iter().any(|member| **member == *caller.principal)
     }
 
     async fn project(&self, call: &Call) -> Result<RepositoryProject> {
@@ -90,19 +114,19 @@ impl RepositoryKeys {
             });
         }
 
-        let (keys, id_of_name) = (self.record_ids(call), |name: &String| record_id(call, "name", name));
-        let ids = Vec::from_iter(keys.iter().flatten().cloned().chain(self.names.iter().map(id_of_name)));
+        let names = self.names.iter().map(|name| (NAME, name.as_str()));
+        let id_of = record_ids(call, self.keys().into_iter().flatten().chain(names).collect()).await?;
+        let ids = Vec::from_iter(id_of.values().cloned());
         let found =
             memories::load(&mut call.read().await?, &ids).await?.into_iter().filter_map(Record::<Claim>::of);
         let claims = HashMap::<_, _>::from_iter(found.map(|claim| (claim.memory.id.clone(), claim)));
-        let [of_clone, of_commit, of_remote] = keys.map(|id| claims.get(&id?));
-        // Anyone can guess an address, so another's claim on one must not lead to a project of their choosing.
-        let of_remote = of_remote
-            .filter(|it| call.caller.counts_as_own(&it.memory) || self.names.contains(&it.project().0));
+        let [of_clone, of_commit, of_remote] = self.keys().map(|key| claims.get(&id_of[&key?]));
+        let of_remote = of_remote.filter(|claim| self.trusts(call, claim));
         Ok(match of_clone.or(of_commit).or(of_remote) {
             Some(claim) => RepositoryProject { project: claim.project().0, is_claimed: true },
             None => {
-                let free = self.names.iter().find(|name| !claims.contains_key(&id_of_name(name)));
+                let free =
+                    self.names.iter().find(|name| !claims.contains_key(&id_of[&(NAME, name.as_str())]));
                 RepositoryProject { project: free.unwrap_or(last).clone(), is_claimed: false }
             }
         })
@@ -117,15 +141,16 @@ async fn claim(call: Call, keys: RepositoryKeys) -> Result<RepositoryProject> {
     let authorship = Authorship::of_whole_request(&call, "repository_claim").await?;
     until_it_lands(|| async {
         let RepositoryProject { project, is_claimed } = keys.project(&call).await?;
-        let [of_clone, of_commit, of_remote] = keys.record_ids(&call);
+        let [of_clone, of_commit, of_remote] = keys.keys();
         // A build server makes a clone for each job, so a clone gets a record only if it has no other key.
         let of_clone = of_clone.filter(|_| of_commit.is_none() && of_remote.is_none());
-        let of_name = record_id(&call, "name", &project);
-        let mut ids =
-            Vec::from_iter([of_clone, of_commit, of_remote, Some(of_name.clone())].into_iter().flatten());
+        let of_name = (NAME, project.as_str());
+        let wanted = [of_clone, of_commit, of_remote, Some(of_name)].into_iter().flatten();
+        let id_of = record_ids(&call, wanted.collect()).await?;
+        let mut ids = Vec::from_iter(id_of.values().cloned());
         let known = revisions::origins(&mut call.read().await?, &ids).await?;
         let is_taken_meanwhile = !is_claimed && keys.names.last() != Some(&project);
-        if is_taken_meanwhile && known.get(&of_name).is_some_and(|origin| !origin.is_deleted) {
+        if is_taken_meanwhile && known.contains_key(&id_of[&of_name]) {
             return Err(Error::conflict("another repository has just claimed this name"));
         }
         ids.retain(|id| !known.contains_key(id));

@@ -86,6 +86,11 @@ fn assert_what_was_taken_in_is_known(ana: &Site) {
         &ana.json(&["import", ana.path("notes").to_str().unwrap(), "-n", "shop"]),
         json!({ "known": 1, "stored": 0 }),
     );
+    for (folder, text, outcome) in [("notes", "By month.", "updated"), ("other", "Use npm.", "stored")] {
+        ana.write(&format!("{folder}/MEMORY.md"), text);
+        let path = ana.path(folder);
+        assert_eq!(ana.json(&["import", path.to_str().unwrap(), "-n", "shop", "--overwrite"])[outcome], 1);
+    }
 }
 
 fn assert_the_first_repository_keeps_its_name(site: &Site) {

@@ -1,7 +1,8 @@
 //! Recall with the models that users get.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use axum::http::{StatusCode, Uri};
 use serde_json::{Value, json};

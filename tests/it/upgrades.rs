@@ -1,6 +1,7 @@
 //! Migrations, and the stores of earlier builds.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
 use serde_json::{Value, json};

@@ -15,8 +15,7 @@ use crate::memory::authorship::Authorship;
 use crate::memory::change::MemoryChange;
 use crate::memory::derivation::Bundle;
 use crate::memory::invalidation;
-use crate::model::title_for;
-use crate::model::{Act, Fields, Memory, Relation, Source, Time};
+use crate::model::{Act, Fields, Memory, Relation, Source, Time, title_for};
 use crate::records;
 
 /// In metadata, the ids of newer memories of no less confidence that contradict it.

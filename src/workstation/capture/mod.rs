@@ -12,8 +12,7 @@ use super::agent::Agent;
 use super::chats;
 use super::checkout::Checkout;
 use crate::files;
-use crate::model::lenient_json;
-use crate::model::{Time, digest, fence};
+use crate::model::{Time, digest, fence, lenient_json};
 use crate::sessions::observation::{Observation, ObservationKind};
 
 /// Cursor opens this as it launches, and nobody works in it.

@@ -12,8 +12,7 @@ use zip::ZipArchive;
 
 use super::records::{MAX_RECORD_BYTES, Record};
 use super::time_of;
-use crate::model::Time;
-use crate::model::lenient_json;
+use crate::model::{Time, lenient_json};
 
 /// Real exports inflate about tenfold.
 const MAX_INFLATION: u64 = 500;

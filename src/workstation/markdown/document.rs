@@ -33,8 +33,9 @@ const EDITABLE: [&str; 11] = [
     "lifecycle_state",
 ];
 /// What is there so that the folder can rebuild the memory.
-const KEPT: [&str; 13] = [
+const KEPT: [&str; 14] = [
     "id",
+    "expiry_source",
     "revision",
     "folder_namespace",
     "memory_kind",
@@ -106,11 +107,13 @@ pub(super) fn is_ours(key: &str) -> bool {
 
 /// Metadata without what the store adds to a memory that it makes of a file.
 pub fn written_metadata(metadata: &Value) -> Object {
-    const ADDED: [&str; 8] = [
+    const ADDED: [&str; 10] = [
         "agent_id",
         "attest_level",
         "family",
         "imported_digest",
+        "imported_origin",
+        crate::model::RESTATED_AT,
         "kind_provenance",
         "scope",
         "type",

@@ -7,8 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::document::{self, title_of, words_in};
-use crate::model::digest;
-use crate::model::{Page, PageKind, Relation, Time, check_path};
+use crate::model::{Page, PageKind, Relation, Time, check_path, digest};
 
 const META: &str = "_meta.md";
 

@@ -45,7 +45,18 @@ fn a_date_is_a_whole_day_of_the_callers(site: Site) {
     assert_eq!(sorted(daemon.recall_with("what happened yesterday?", yesterday)), ["Early on", "Late on"]);
     assert_eq!(sorted(titles(&site.json(&["recall", "limit of 2000 yesterday"]))), ["Early on", "Late on"]);
     daemon.store_with("Picnic", "Bring plates", json!({ "created_at": "2024-05-03T12:00:00Z" }));
-    assert_eq!(daemon.recall("why step 3 may fail"), Vec::<String>::new());
+    for query in [
+        "why step 3 may fail",
+        "step 3 may then fail",
+        "Why Step 3 May Fail",
+        "STEP 3 MAY FAIL",
+        "may 3 workers run",
+    ] {
+        assert_eq!(daemon.recall(query), Vec::<String>::new(), "{query}");
+    }
+    for query in ["what happened on 3 may exactly", "the 3 May meeting", "3rd may plans", "may 3"] {
+        assert_eq!(daemon.recall(query).first().map(String::as_str), Some("Picnic"), "{query}");
+    }
 }
 
 fn a_question_after_a_pasted_log_is_read(site: Site) {
@@ -85,22 +96,21 @@ fn a_walk_by_cursor_meets_each_memory_once_whatever_is_edited(site: Site) {
     let ids = Vec::from_iter(
         (0..30).map(|n| daemon.store_with(&n.to_string(), "x", json!({ "priority": 3 + n % 4 }))),
     );
-    let in_order = column(&daemon.get("/memories?limit=100").ok()["memories"], "id");
-    let (mut met, mut cursor) = (Vec::new(), String::new());
-    for round in 0.. {
-        let page = daemon.get(&format!("/memories?limit=4&cursor={cursor}")).ok();
-        met.extend(column(&page["memories"], "id"));
-        let Some(next) = page["next_cursor"].as_str() else { break };
-        cursor = next.to_owned();
-        for (step, edit) in
-            [json!({ "content": "edited" }), json!({ "priority": 10 }), json!({ "priority": 1 })]
-                .into_iter()
-                .enumerate()
-        {
-            daemon.put(&format!("/memories/{}", ids[(7 * round + 11 * step) % 30]), edit).ok();
+    for route in ["/memories", "/browse"] {
+        let in_order = column(&daemon.get(&format!("{route}?limit=100")).ok()["memories"], "id");
+        let (mut met, mut cursor) = (Vec::new(), String::new());
+        for round in 0.. {
+            let page = daemon.get(&format!("{route}?limit=4&cursor={cursor}")).ok();
+            met.extend(column(&page["memories"], "id"));
+            let Some(next) = page["next_cursor"].as_str() else { break };
+            cursor = next.to_owned();
+            let edits = [json!({ "content": "edited" }), json!({ "priority": 10 }), json!({ "priority": 1 })];
+            for (step, edit) in edits.into_iter().enumerate() {
+                daemon.put(&format!("/memories/{}", ids[(7 * round + 11 * step) % 30]), edit).ok();
+            }
         }
+        assert_eq!(met, in_order, "{route}");
     }
-    assert_eq!(met, in_order);
 }
 
 fn a_superseded_memory_is_marked_wherever_it_is_shown(site: Site) {

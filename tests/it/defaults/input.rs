@@ -50,6 +50,8 @@ fn a_slip_is_named_with_the_nearest_field_and_changes_nothing(site: Site) {
     assert!(nearest(daemon.delete("/archive?dryrun=true")).ends_with("is `dry_run`"));
     daemon.delete("/archive").blames("all");
     daemon.get("/memories?namespace=").blames("namespace");
+    daemon.get("/memories?namespace=a&namespace=b").blames("namespace");
+    daemon.post("/forget?dry_run=true", json!({ "namespace": "a", "dry_run": false })).blames("dry_run");
     site.run(&["archive", "purge", "-n", ""]).fails(2, "must not be empty");
     let cited =
         json!({ "content": "x", "citations": [{ "uri": "doc:x", "accessed_at": "2024-01-01", "spn": 1 }] });
@@ -80,7 +82,9 @@ fn a_tags_filter_takes_a_list(site: Site) {
     daemon.store_with("One", "quince one", json!({ "tags": ["a"] }));
     assert_eq!(daemon.recall_with("quince", json!({ "tags": ["b", "a"] })), ["Both"]);
     assert_eq!(sorted(daemon.recall_with("quince", json!({ "tags": "a" }))), ["Both", "One"]);
-    assert_eq!(contents(&daemon.get("/memories?tags=a,b").ok()), ["quince both"]);
+    for query in ["tags=a,b", "tags=b&tags=a"] {
+        assert_eq!(contents(&daemon.get(&format!("/memories?{query}")).ok()), ["quince both"]);
+    }
     assert_eq!(contents(&site.json(&["search", "quince", "--tags", "a", "--tags", "b"])), ["quince both"]);
     assert_eq!(
         contents(&StdioMcp::start(&site, &[]).call("list", json!({ "tags": ["a", "b"] }))),
@@ -122,6 +126,9 @@ fn over_mcp_an_empty_text_is_absent_and_half_an_emoji_is_answered() {
     let row = crate::support::with(blanks, json!({ "content": "Medlar" }));
     assert_eq!(agent.call("bulk_store", json!({ "memories": [row] }))["created"], 1);
     assert_eq!(agent.call("recall", json!({ "context": "quince", "since": "", "tier": "" }))["count"], 1);
+    let id = agent.call("store", json!({ "content": "Tagged", "tags": ["kept"] }))["id"].take();
+    agent.call("update", json!({ "id": id, "priority": 9, "tags": "", "metadata": "" }));
+    assert_has(&site.json(&["get", &text(&id)]), json!({ "priority": 9, "tags": ["kept"] }));
     assert!(agent.try_call("store", json!({ "content": "" })).unwrap_err().contains("must not be blank"));
 
     let call = r#"{"jsonrpc":"2.0","id":41,"method":"tools/call","params":{"name":"memory_store","_meta":{"any":1},"arguments":{"content":"Done \ud83d"}}}"#;
@@ -137,6 +144,20 @@ fn over_mcp_an_empty_text_is_absent_and_half_an_emoji_is_answered() {
             reply["id"] == 41 && text(&reply["result"]["content"][0]["text"]).contains("Done \u{fffd}"),
             "{reply}"
         );
+    }
+}
+
+#[test]
+fn a_flag_with_no_effect_is_refused() {
+    let site = Site::on_sqlite();
+    for (command, flag) in [
+        ("list --url http://127.0.0.1:9 --db other.db", "db"),
+        ("list --url http://127.0.0.1:9 --tier keyword", "tier"),
+        ("backup --tier keyword", "tier"),
+        ("serve --tenant red", "tenant"),
+        ("openapi --agent-id ana", "agent-id"),
+    ] {
+        site.run(&Vec::from_iter(command.split(' '))).fails(2, &format!("--{flag} has no effect"));
     }
 }
 

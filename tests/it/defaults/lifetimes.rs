@@ -8,6 +8,7 @@ on_both_databases!(
     an_answer_says_when_its_memory_will_expire,
     no_use_extends_or_lifts_a_deadline,
     a_lower_tier_is_refused_rather_than_ignored,
+    a_repeat_never_ends_a_memory_sooner,
 );
 
 const DAY: i64 = 86_400;
@@ -82,6 +83,19 @@ fn no_use_extends_or_lifts_a_deadline(site: Site) {
     assert_eq!(daemon.recall("quince"), ["By its tier"]);
     assert_has(&site.json(&["make-lasting"]), json!({ "expiring": 0, "expired": 0 }));
     assert_eq!(site.json(&["verify-audit-trail"])["ok"], true);
+}
+
+fn a_repeat_never_ends_a_memory_sooner(site: Site) {
+    let daemon = site.serve_unsigned();
+    let end_after = |ttl_secs: Option<i64>| {
+        daemon.post("/memories", json!({ "content": "Quince", "ttl_secs": ttl_secs })).body["expires_at"]
+            .take()
+    };
+    let first = end_after(Some(1000));
+    assert_eq!(end_after(Some(5)), first);
+    assert!(seconds_from_now(&end_after(Some(DAY))) > 1000);
+    assert!(end_after(None).is_null() && end_after(Some(5)).is_null());
+    assert_eq!(site.count("memories WHERE expires_at IS NULL"), 1);
 }
 
 fn a_lower_tier_is_refused_rather_than_ignored(site: Site) {

@@ -12,6 +12,8 @@ on_both_databases!(
     a_repository_keeps_its_project_whatever_becomes_of_its_remote,
     teammates_clones_agree_and_namesakes_stay_apart,
     a_claim_on_a_guessed_address_redirects_nobody,
+    a_shallow_clone_follows_a_teammates_claim,
+    a_deleted_claim_is_made_again,
 );
 
 #[track_caller]
@@ -155,6 +157,32 @@ fn teammates_clones_agree_and_namesakes_stay_apart(site: Site) {
     assert_eq!(other.json(&["recall", "deploy"])["count"], 0);
     assert_eq!(project_of(&other), "globex-api");
     assert_eq!(site.places_holding("example.com"), Vec::<String>::new());
+}
+
+fn a_shallow_clone_follows_a_teammates_claim(site: Site) {
+    let daemon = site.serve_tenants();
+    let acme = crate::support::Tenant::create(&daemon, "acme");
+    acme.admin.post("/projects", json!({ "name": "draft", "members": ["ana", "bo"] })).expect(201);
+    let [ana, bo] = ["ana", "bo"].map(|name| daemon.key(&text(&acme.issue(name, "writer")["key"])));
+    for (remote, claimed, wished) in [("one", "API", "api"), ("two", "draft", "shop")] {
+        ana.post("/repositories/claim", json!({ "remote": remote, "names": [claimed] })).ok();
+        let found = bo.post("/repositories/find", json!({ "remote": remote, "names": [wished] })).ok();
+        assert_eq!(found, json!({ "project": claimed, "is_claimed": true }));
+    }
+}
+
+fn a_deleted_claim_is_made_again(site: Site) {
+    let daemon = site.serve_unsigned();
+    let claim = |commit: &str| {
+        let keys = json!({ "root_commit": commit, "names": ["api", format!("api-{commit}")] });
+        daemon.post("/repositories/claim", keys).ok()["project"].take()
+    };
+    for _ in 0..3 {
+        assert_eq!(["a", "b", "a"].map(claim), ["api", "api-b", "api"]);
+        for id in site.sql("SELECT id FROM memories") {
+            daemon.delete(&format!("/memories/{id}")).ok();
+        }
+    }
 }
 
 fn a_claim_on_a_guessed_address_redirects_nobody(site: Site) {

@@ -9,6 +9,8 @@ on_both_databases!(
     a_title_that_labels_many_facts_hides_none,
     a_repeat_adds_no_row_unless_it_is_a_turn,
     a_members_store_never_replaces_anothers_note,
+    a_text_that_is_stated_again_ranks_first_again,
+    a_promoted_copy_is_kept_beside_its_namesake,
     a_title_is_optional_everywhere,
     one_session_id_in_two_namespaces_is_two_turns,
 );
@@ -85,6 +87,24 @@ fn a_members_store_never_replaces_anothers_note(site: Site) {
     }
     let notes = bo.json(&["notes", "list", "--type", "decision"])["notes"].take();
     assert_eq!(sorted(column(&notes, "content")), ["Round once", "Use cents", "Use euros"]);
+}
+
+fn a_text_that_is_stated_again_ranks_first_again(site: Site) {
+    let store = |text| site.json(&["store", "-T", "Build command", "-c", text])["action"].take();
+    assert_eq!(["make", "just", "make"].map(store), ["stored", "stored", "known"]);
+    for read in [&["recall", "build command"][..], &["search", "build command"], &["list"]] {
+        assert_eq!(contents(&site.json(read)), ["make", "just"], "{read:?}");
+    }
+    let entries = site.count("journal");
+    assert_eq!((store("make"), site.count("journal")), (json!("known"), entries));
+}
+
+fn a_promoted_copy_is_kept_beside_its_namesake(site: Site) {
+    site.run(&["store", "-T", "Build command", "-c", "make", "-n", "shop"]).ok();
+    let id = text(&site.json(&["store", "-T", "Build command", "-c", "just", "-n", "shop/web"])["id"]);
+    let promote = || site.json(&["promote", &id, "--to-namespace", "shop"])["id"].take();
+    assert_eq!(promote(), promote());
+    assert_eq!(contents(&site.json(&["list", "-n", "shop"])), ["just", "make"]);
 }
 
 fn a_title_is_optional_everywhere(site: Site) {

@@ -11,6 +11,8 @@ on_both_databases!(
     edits_of_different_fields_all_hold,
     a_true_conflict_is_marked_in_every_format_and_outlasts_a_purge_of_the_archive,
     a_third_sites_older_edit_does_not_undo_a_newer_one,
+    edits_hold_through_one_partition_after_another,
+    a_text_that_was_written_in_private_stays_private,
 );
 
 #[track_caller]
@@ -97,6 +99,47 @@ fn a_true_conflict_is_marked_in_every_format_and_outlasts_a_purge_of_the_archive
     let ids = listed.as_array().unwrap().iter().map(|conflict| text(&conflict["versions"][0]["id"]));
     assert_eq!(sorted(ids.collect()), sorted(vec![id.clone(), shelved]));
     assert!(!has(&mesh[1], &id));
+    mesh.assert_trails_verify();
+}
+
+fn edits_hold_through_one_partition_after_another(site: Site) {
+    let mesh = Mesh::of(site, 2, "writes = 1");
+    let id = mesh[0].store("Deploy day", "Day 0");
+    mesh.heal();
+    let mut versions = Vec::new();
+    for round in 1..=4 {
+        let (writer, other) = (&mesh[round % 2], &mesh[1 - round % 2]);
+        mesh.split();
+        edit(writer, &id, &format!("Day {round}"));
+        other.put(&path(&id), json!({ "priority": round })).ok();
+        mesh.heal();
+        let due = json!({ "content": format!("Day {round}"), "priority": round, "rival_revisions": null });
+        assert_everywhere(&mesh, &id, due);
+        versions.push((mesh[0].memory(&id), jiff::Timestamp::now()));
+    }
+    assert!(versions.is_sorted_by(|(one, _), (next, _)| one["version"].as_i64() < next["version"].as_i64()));
+    for (then, time) in versions {
+        let recalled = mesh[1].recalled("deploy day", json!({ "as_of": time.to_string() }));
+        assert_has(
+            &recalled["memories"][0],
+            json!({ "content": then["content"], "priority": then["priority"] }),
+        );
+    }
+    mesh.assert_trails_verify();
+}
+
+fn a_text_that_was_written_in_private_stays_private(site: Site) {
+    let mesh = Mesh::of(site, 2, "writes = 1");
+    let id = mesh[0].store_with("Salaries", "To do", json!({ "scope": "private" }));
+    mesh.heal();
+    mesh.split();
+    edit(&mesh[0], &id, "Ana earns 90");
+    mesh[1].put(&path(&id), json!({ "metadata": { "scope": "collective" } })).ok();
+    mesh.heal();
+    mesh[1].post(&format!("/conflicts/{id}/resolve"), json!({})).ok();
+    let kept = mesh[1].memory(&id);
+    assert_eq!([&kept["content"], &kept["metadata"]["scope"]], ["Ana earns 90", "private"]);
+    mesh.heal();
     mesh.assert_trails_verify();
 }
 

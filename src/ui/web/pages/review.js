@@ -206,21 +206,14 @@ async function siteNames(signal) {
 }
 
 /** @param {Conflict} found @param {Map<unknown, string>} sites @param {AbortSignal} signal */
-async function conflict({ kind, versions }, sites, signal) {
+async function conflict({ versions }, sites, signal) {
   const [first, ...rivals] = versions;
   const compared = await Promise.all(rivals.map((rival) => differences(first, rival, signal)));
   const bodies = [compared[0]?.[0] ?? h("div.diff", first.content), ...compared.map(([, rival]) => rival)];
   const keep = (/** @type {Conflict["versions"][number]} */ { id, revision }) =>
-    verdict("Keep this one", () =>
-      write("conflict_resolve", kind === "edits" ? { id, revision } : { id }).then(() => "Settled."),
-    );
+    verdict("Keep this one", () => write("conflict_resolve", { id, revision }).then(() => "Settled."));
   return panel(memoryLink(first), [
-    byline(
-      first.namespace,
-      kind === "edits"
-        ? "Edited at two sites at once. The other version stays in its history."
-        : "Stored under one title at two sites. The other is archived.",
-    ),
+    byline(first.namespace, "Edited at two sites at once. The other version stays in its history."),
     sideBySide(
       ...versions.map(
         (version, at) =>
