@@ -308,12 +308,14 @@ impl Op {
         self.input_schema.get_or_init(|| {
             let mut schema = (self.describe_input)().flat();
             let fields = &mut schema["properties"];
-            if Self::TIME_FILTERS.iter().any(|field| fields.get(field).is_some()) || self.name == "note_recall" {
-                let about = "Where dates are meant, such as Europe/Paris or +02:00. By default this machine's, or UTC over HTTP.";
+            if Self::TIME_FILTERS.iter().any(|field| fields.get(field).is_some())
+                || self.name == "note_recall"
+            {
+                let about = "Such as Europe/Paris. By default local, or UTC over HTTP.";
                 fields[TIMEZONE] = serde_json::json!({ "type": "string", "description": about });
             }
             if self.reads_a_project {
-                let about = "Read other projects too.";
+                let about = "Other projects too.";
                 fields[ALL_PROJECTS] = serde_json::json!({ "type": "boolean", "description": about });
             }
             schema

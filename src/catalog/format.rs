@@ -8,9 +8,19 @@ use crate::model::words;
 /// The field with which a caller asks for a format. The surface reads it, not the operation.
 pub const FORMAT: &str = "format";
 
-const SUMMARY: [&str; 6] = ["count", "mode", "tokens_used", "budget_tokens", "next_cursor", "unembedded"];
+const SUMMARY: [&str; 7] =
+    ["count", "mode", "tokens_used", "budget_tokens", "next_cursor", "unembedded", "hint"];
+/// The summary names the rows to which each of these applies.
+const MARKS: [(&str, RowTest); 4] = [
+    ("superseded", |row| row.get("superseded_by").is_some()),
+    ("in_conflict", |row| row.get("rival_revisions").is_some()),
+    ("cut", |row| row.get("truncated").is_some()),
+    ("has_deadline", |row| row["expiry_source"] == "caller"),
+];
 const COMPACT: &str = "id|title|tier|namespace|priority|score|tags|agent_id";
 const FULL: &str = "id|title|tier|namespace|priority|confidence|score|access_count|tags|source|created_at|updated_at|metadata";
+
+type RowTest = fn(&Value) -> bool;
 
 words! {
     /// JSON, or a table with all columns or the main ones.
@@ -36,10 +46,8 @@ impl Format {
         let mut summary: Vec<String> =
             SUMMARY.iter().filter_map(|key| Some(format!("{key}:{}", plain(answer.get(key)?)))).collect();
 
-        for (mark, field) in
-            [("superseded", "superseded_by"), ("in_conflict", "rival_revisions"), ("cut", "truncated")]
-        {
-            let marked = rows.iter().filter(|row| row.get(field).is_some()).map(|row| plain(&row["id"]));
+        for (mark, applies) in MARKS {
+            let marked = rows.iter().filter(|row| applies(row)).map(|row| plain(&row["id"]));
             summary.extend(marked.reduce(|ids, id| format!("{ids},{id}")).map(|ids| format!("{mark}:{ids}")));
         }
 

@@ -16,6 +16,9 @@ use crate::model::{Object, rules};
 pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<()> {
     let matches = invocation.leaf();
     let mut input = arguments::input(op, matches)?;
+    if super::unused_flags::asks_for_words(invocation, client.config()) {
+        input.entry("match_by").or_insert("words".into());
+    }
     if op.name == "forget" {
         if is_set(matches, CONFIRM_GLOBAL) {
             input.insert(ALL_PROJECTS.to_owned(), true.into());
@@ -76,6 +79,8 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     if !invocation.wants_json() {
         if is_narrowed && answer["count"] == 0 {
             render::print_warning("other projects were left out; --all-projects covers them");
+        } else if is_narrowed && answer["deleted"] == 0 && answer["dry_run"] == false {
+            render::print_warning("only the project's own namespace was covered; --namespace names another");
         }
         render::cautions(&answer).iter().for_each(|caution| render::print_warning(caution));
     }

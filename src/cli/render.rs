@@ -141,7 +141,11 @@ pub fn note(note: &Value) -> String {
 /// The marks of a memory or a note that is superseded or in conflict.
 pub fn caution(row: &Value) -> String {
     let successors = Vec::from_iter(row["superseded_by"].as_array().into_iter().flatten().map(text));
-    crate::model::caution(&successors, row["in_conflict"] == true || row["rival_revisions"].is_array())
+    crate::model::caution(
+        &successors,
+        row["has_newer_namesake"] == true,
+        row["in_conflict"] == true || row["rival_revisions"].is_array(),
+    )
 }
 
 fn styled(style: Style, text: impl Display) -> String {
@@ -210,10 +214,15 @@ fn facts(memory: &Value) -> String {
         Some("mid") => AnsiColor::Cyan,
         _ => AnsiColor::Magenta,
     };
+    // For what is from a chat or was dated by its writer, it matters when it was said.
+    let is_dated = memory["version"] == 1 && memory["created_at"].as_str() < memory["updated_at"].as_str();
     let facts = [
         Some(text(&memory["namespace"])),
-        // For what is from a chat, it matters when it was said.
-        age(&memory[if memory["metadata"]["mined_from"].is_string() { "created_at" } else { "updated_at" }]),
+        age(&memory[if is_dated || memory["metadata"]["mined_from"].is_string() { "created_at" } else { "updated_at" }]),
+        memory
+            .get("expires_at")
+            .filter(|_| memory["expiry_source"] == "caller")
+            .map(|end| format!("ends {:.16}Z", text(end))),
         Some(text(&memory["tags"])).filter(|tags| !tags.is_empty()).map(|tags| format!("tags {tags}")),
         memory.get("signed_by").map(|signer| format!("signed by {}", text(signer))),
         age(&memory["archived_at"])

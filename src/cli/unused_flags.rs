@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::arguments::is_set;
 use super::settings::Invocation;
-use crate::config::Config;
+use crate::config::{Config, FeatureTier};
 use crate::error::Error;
 
 /// The flags that a command does not read. The first row that fits its words decides.
@@ -62,6 +62,7 @@ pub fn refuse(invocation: &Invocation<'_>) -> Result<()> {
 /// For an operation, which runs either on a daemon or on a local store.
 pub fn refuse_for_the_store(invocation: &Invocation<'_>, config: &Config) -> Result<()> {
     let (unused, place): (&[&str], _) = match config.url {
+        Some(_) if asks_for_words(invocation, config) => (&["db", "store-url"], "on a daemon, which has its own"),
         Some(_) => (&["db", "store-url", "tier"], "on a daemon, which has its own"),
         None => (&["ca-cert"], "without a daemon"),
     };
@@ -69,6 +70,13 @@ pub fn refuse_for_the_store(invocation: &Invocation<'_>, config: &Config) -> Res
         .iter()
         .find(|flag| invocation.has_shared_flag(flag))
         .map_or(Ok(()), |flag| Err(no_effect(flag, place)))
+}
+
+/// A daemon has chosen its models, but `recall --tier keyword` can still ask it to use none.
+pub fn asks_for_words(invocation: &Invocation<'_>, config: &Config) -> bool {
+    invocation.has_shared_flag("tier")
+        && config.tier == FeatureTier::Keyword
+        && invocation.op().is_some_and(|op| op.has_field("match_by"))
 }
 
 fn no_effect(flag: &str, place: impl std::fmt::Display) -> anyhow::Error {

@@ -179,6 +179,16 @@ impl Client {
         }
         let target = if op.name == "skill_export" { take_path(&mut input, "target_folder")? } else { None };
         Box::pin(self.supply_project(op, &mut input)).await?;
+        // A signature covers the time as it is written.
+        for write in writes_in(op, &mut input).into_iter().filter(|write| !write.contains_key("signature")) {
+            for (_, time) in
+                write.iter_mut().filter(|(field, _)| matches!(field.as_str(), "created_at" | "expires_at"))
+            {
+                if let Some((start, _)) = time.as_str().and_then(|date| Zone::of_this_machine().day(date)) {
+                    *time = start.to_string().into();
+                }
+            }
+        }
         if op.has_field(TIMEZONE) {
             fill_in(&mut input, [(TIMEZONE.to_owned(), Zone::of_this_machine().name().into())]);
         }

@@ -31,6 +31,8 @@ impl Client {
             let answer = self.transmit(catalog::op(name), members(json!(keys)), None).await?;
             Ok::<RepositoryProject, Error>(serde_json::from_value(answer)?)
         };
+        // A clone that has a project tells the store of its first commit at once, so that other clones find it.
+        let claims = claims || keys.known_as.is_some();
         // One who may not write there, or is over a quota, can still read.
         let claimed = if claims { ask("repository_claim").await.ok() } else { None };
         let project = match (claimed, &keys.known_as) {

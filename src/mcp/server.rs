@@ -86,7 +86,11 @@ impl Server {
         if op.name == "capabilities" {
             input.entry("profile").or_insert_with(|| self.profile.to_string().into());
         }
-        let answer = self.ask(op, input.clone(), context).await?;
+        let mut answer = self.ask(op, input.clone(), context).await?;
+        let found_nothing = answer["count"] == 0 || (answer["deleted"] == 0 && answer["dry_run"] == false);
+        if found_nothing && matches!(&self.backend, Backend::Stdio(client) if client.narrows(op, &input)) {
+            answer["hint"] = "other namespaces were left out, and all_projects covers them".into();
+        }
         let text = match format.render(op, &answer) {
             Some(table) => table,
             None if is_held(&answer) => format!("{answer:#}"),

@@ -140,8 +140,7 @@ impl Decision<'_> {
         draft.merge_into(&mut merged.state.fields, Time::now());
         let action =
             if draft.on_conflict == OnConflict::Keep { StoreAction::Known } else { StoreAction::Merged };
-        if action == StoreAction::Known && draft.dated.is_none() && self.has_a_newer_namesake(&holder).await?
-        {
+        if draft.dated.is_none() && self.has_a_newer_namesake(&holder).await? {
             merged.state.fields.restate(self.commit.stamp());
         }
         // The signature that a text has stands when the same text comes again without one.
@@ -174,9 +173,8 @@ impl Decision<'_> {
     /// After `make`, `just` and `make` again, the first is the current one once more.
     async fn has_a_newer_namesake(&mut self, memory: &Memory) -> Result<bool> {
         let Fields { namespace, title, .. } = memory.fields();
-        let recency = |it: &Memory| (it.fields().stated_at(), it.updated_at);
         let namesakes = self.ledger.namesakes(self.commit.conn(), self.caller, namespace, title).await?;
-        Ok(namesakes.into_iter().any(|other| recency(other) > recency(memory)))
+        Ok(namesakes.into_iter().any(|other| other.recency() > memory.recency()))
     }
 
     /// Checks what an edit would make of a memory.
@@ -253,6 +251,9 @@ impl Decision<'_> {
                     .into_iter()
                     .chain(amendments)
                     .try_for_each(|patch| patch.apply(&mut state.fields, ttl, now))?;
+                if state.fields.content != old.content && self.has_a_newer_namesake(&before).await? {
+                    state.fields.restate(self.commit.stamp());
+                }
                 // Signing a new priority does not vouch for text that nobody signed.
                 if patch.replaces_content() || proof.is_none() {
                     state.signed_by = signer(proof);

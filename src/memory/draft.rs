@@ -40,7 +40,7 @@ pub struct NewMemory {
     title: Option<String>,
     /// The text to remember, up to 64 KiB.
     content: String,
-    /// A project or topic, such as `shop/billing`.
+    /// A project. In a repository, leave it out.
     namespace: Option<String>,
     /// `long` by default, which never expires.
     tier: Option<Tier>,
@@ -133,7 +133,8 @@ impl NewMemory {
         let on_conflict = self.on_conflict.unwrap_or(usual);
         let is_signable = self.title.is_some() || self.signature.is_none();
         rules::require(is_signable, "title", "is required with `signature`, which covers it")?;
-        let overrules_priority = self.priority.is_some() && caller.surface == Surface::Mcp;
+        let overrules_priority =
+            self.priority.is_some() && (caller.surface == Surface::Mcp || on_conflict == OnConflict::Keep);
         let (signature, created_at) = (self.signature.take(), self.created_at.take());
         let dated = created_at
             .as_ref()
@@ -380,8 +381,6 @@ impl Draft {
             old.metadata.extend(provenance.map(|(key, value)| (key.clone(), value.clone())));
         }
         match new.deadline() {
-            // Both stores asked for the text to be kept, so the later end holds.
-            Some(deadline) if is_a_repeat && old.expires_at.is_none_or(|end| end > deadline) => {}
             Some(deadline) => {
                 old.tier = old.tier.max(new.tier);
                 old.set_deadline(deadline);
@@ -394,8 +393,20 @@ impl Draft {
                 old.expire_by_tier(old.expires_at.zip(fresh).map(|(old, fresh)| old.max(fresh)));
             }
         }
-        old.priority = if self.overrules_priority { new.priority } else { old.priority.max(new.priority) };
-        if new.confidence > old.confidence {
+        if self.overrules_priority {
+            old.priority = new.priority;
+        } else if !is_a_repeat {
+            old.priority = old.priority.max(new.priority);
+        }
+        if is_a_repeat
+            && old.lifecycle_state.may_become(new.lifecycle_state)
+            && new.lifecycle_state != LifecycleState::default()
+        {
+            old.lifecycle_state = new.lifecycle_state;
+        }
+        let is_given = new.confidence_source == ConfidenceSource::CallerProvided;
+        let takes_confidence = if is_a_repeat { is_given } else { new.confidence > old.confidence };
+        if takes_confidence {
             (old.confidence, old.confidence_source) = (new.confidence, new.confidence_source);
         }
         if !new.citations.is_empty() {

@@ -86,7 +86,10 @@ struct Session {
 
 async fn session_start(call: Call, input: SessionStart) -> Result<Session> {
     let query = Filters::in_namespace(input.namespace.clone()).for_database(&call)?;
-    let memories = in_list_order(&call, query, input.limit.unwrap_or(10).min(50), 0).await?;
+    let limit = input.limit.unwrap_or(10).min(50);
+    let memories = in_list_order(&call, query, limit, 0).await?;
+    let mut memories = super::namesakes::newest_first(&call, memories, |_| true).await?;
+    memories.truncate(limit);
     let (mut summary, mut setback) = (None, Setback::default());
     if let Some(assistant) =
         Assistant::of(&call).filter(|_| !memories.is_empty() && input.summarise != Some(false))

@@ -13,11 +13,11 @@ use crate::search::Filter;
 
 #[derive(Default, Deserialize, ToSchema)]
 pub struct Filters {
-    /// Only this one, and for recall its ancestors.
+    /// Only this one; `recall` adds its ancestors.
     pub namespace: Option<String>,
     /// Only this tier.
     tier: Option<Tier>,
-    /// Only memories with all of these tags.
+    /// Only those with all these tags.
     #[serde(default, deserialize_with = "one_or_more")]
     tags: Vec<String>,
     /// Only memories of at least this priority.

@@ -32,6 +32,7 @@ pub mod lasting;
 mod ledger;
 pub mod links;
 pub mod list;
+pub mod namesakes;
 pub mod observations;
 pub mod patch;
 pub mod promote;

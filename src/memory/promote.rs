@@ -5,7 +5,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::authorship::Authorship;
-use super::change::{Alteration, Changed, MemoryChange};
+use super::change::{Alteration, Changed, MemoryChange, StoreAction};
 use super::draft::Draft;
 
 use super::writing::{self, Cleared};
@@ -146,6 +146,11 @@ impl Decree for Lift {
         let deed = Deed { act: Act::Promote, fields: source.fields(), memory: Some(&source) };
         governance::judge(&self.app.config, commit.conn(), caller, deed).await?;
         let copied = writing::decide_together(std::slice::from_ref(&self.copy), commit).await?.remove(0);
+        if copied.action == StoreAction::Known {
+            return Err(
+                Error::conflict("that namespace has this text already").with("existing_id", copied.memory.id)
+            );
+        }
         let link = [links::Edge::new(&copied.memory.id, Relation::DerivedFrom, &source.id)];
         links::stage_along(&self.app, commit, caller, &copied.memory.fields().namespace, &link).await?;
         Ok(copied)

@@ -46,7 +46,7 @@ pub fn ops() -> Vec<Op> {
 struct Recall {
     /// A question, a topic or some words.
     context: String,
-    /// Words from the conversation so far. They reorder the matches, and add none.
+    /// Words from the conversation, which reorder the matches.
     #[serde(default)]
     context_tokens: Vec<String>,
     /// Recall what was known at this time, as it read then.
@@ -58,7 +58,7 @@ struct Recall {
     explain: bool,
     /// 10 by default, and at most 50.
     limit: Option<usize>,
-    /// The most cl100k tokens of text. Long texts are cut to the matching passage.
+    /// At most so many cl100k tokens. Long texts are cut to the match.
     budget_tokens: Option<usize>,
     /// Only these kinds.
     #[serde(default, deserialize_with = "kinds")]
@@ -72,7 +72,7 @@ struct Recall {
     /// Also recall archived and expired memories.
     #[serde(default)]
     include_archived: bool,
-    /// Add how far each memory can be trusted. `accept-provenance: verbose` sets this too.
+    /// Add how far each memory can be trusted.
     #[serde(default)]
     verbose_provenance: bool,
 }

@@ -12,7 +12,7 @@ use crate::model::{Time, Zone, words};
 use crate::search::{self, Filter, Query};
 
 words! {
-    /// `words` needs no model. Without one, the others match by words too.
+    /// Without a model, all match by words.
     #[derive(Default)]
     MatchBy { #[default] Both, Words, Meaning }
 }

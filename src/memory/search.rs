@@ -31,7 +31,7 @@ pub fn ops() -> Vec<Op> {
 struct Search {
     /// The words to find. `OR` and `NOT` are operators.
     query: Option<String>,
-    /// Only memories from exactly this source. With it, `query` may be left out.
+    /// Only from exactly this source. `query` is then optional.
     source_uri: Option<String>,
     /// 20 by default.
     limit: Option<usize>,

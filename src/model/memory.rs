@@ -282,6 +282,10 @@ impl Memory {
         self.state.absorb(usage);
     }
 
+    pub fn recency(&self) -> (Time, Time) {
+        (self.fields().stated_at(), self.updated_at)
+    }
+
     pub fn fields(&self) -> &Fields {
         &self.state.fields
     }

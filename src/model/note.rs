@@ -166,12 +166,15 @@ pub struct Note {
     /// Whether another site has edited it differently. `conflicts` shows both.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_conflict: bool,
+    /// Whether a newer note in this answer has its title, and another text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_newer_namesake: bool,
 }
 
 /// What a text for an agent says after the title of a memory that is not simply current. Empty if it is.
-pub fn caution(superseded_by: &[String], is_in_conflict: bool) -> String {
+pub fn caution(superseded_by: &[String], has_newer_namesake: bool, is_in_conflict: bool) -> String {
     let superseded = superseded_by.first().map(|id| format!(" [superseded by {id:.8}]"));
-    superseded.unwrap_or_default()
+    superseded.or(has_newer_namesake.then(|| " [a newer one has this title]".to_owned())).unwrap_or_default()
         + if is_in_conflict { " [in conflict: another site edited it differently]" } else { "" }
 }
 
@@ -218,7 +221,8 @@ impl Note {
             more.into_iter().filter_map(|(label, text)| Some(format!("\n\n{label}: {}", text.as_ref()?)));
         // A page starts with its own title.
         let content = content.strip_prefix(&format!("# {}\n", self.title)).unwrap_or(content).trim_start();
-        let title = one_line(&self.title, 400) + &caution(&self.superseded_by, self.in_conflict);
+        let title = one_line(&self.title, 400)
+            + &caution(&self.superseded_by, self.has_newer_namesake, self.in_conflict);
         let (mut text, mut is_code) = (format!("{} {title}\n\n", "#".repeat(level)), false);
         for line in (content.to_owned() + &String::from_iter(more)).lines() {
             is_code ^= line.trim_start().starts_with("```");

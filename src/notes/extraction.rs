@@ -291,6 +291,7 @@ impl Stretch {
             resolved: false,
             superseded_by: Vec::new(),
             in_conflict: false,
+            has_newer_namesake: false,
         };
         (self.r#type.is_empty() || self.r#type.contains(&finding.r#type)).then_some(note)
     }

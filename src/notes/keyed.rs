@@ -26,7 +26,7 @@ pub const MAX_ROWS: usize = 500;
 /// In the metadata, a digest of the text as it came.
 const AS_IT_CAME: &str = "imported_digest";
 /// In the metadata, a digest of the row's origin.
-const CAME_FROM: &str = "imported_origin";
+pub const CAME_FROM: &str = "imported_origin";
 
 pub fn ops() -> Vec<Op> {
     let row =
@@ -212,7 +212,9 @@ async fn ids_of(call: &Call, project: &Project, rows: &[Row], replace: Replace) 
         };
         // A memory that came with no origin belongs to the first that is told to overwrite it.
         let is_adopted = |it: &&Memory| match it.fields().metadata_text(CAME_FROM) {
-            Some(origin) => it.id == bare && row.origin_digest().as_deref() == Some(origin),
+            Some(origin) => {
+                it.id == bare && row.origin.as_deref().is_some_and(|own| origin_digest(own) == origin)
+            }
             None => it.id == bare && replace == Replace::Always,
         };
         match alike.iter().find(is_adopted).or_else(|| alike.iter().find(is_its_twin)) {
@@ -221,6 +223,10 @@ async fn ids_of(call: &Call, project: &Project, rows: &[Row], replace: Replace) 
         }
     };
     Ok(rows.iter().zip(own).zip(bare).map(choose).collect())
+}
+
+pub fn origin_digest(origin: &str) -> String {
+    digest("ai-memory/imported-origin/v1", &[origin.as_bytes()]).to_hex()[..16].into()
 }
 
 pub(super) fn resolution(call: &Call, id: &str) -> MemoryChange {
@@ -255,11 +261,6 @@ impl Row {
             .into()
     }
 
-    fn origin_digest(&self) -> Option<String> {
-        let origin = self.origin.as_ref()?;
-        Some(digest("ai-memory/imported-origin/v1", &[origin.as_bytes()]).to_hex()[..16].into())
-    }
-
     fn draft(
         mut self,
         call: &Call,
@@ -269,7 +270,7 @@ impl Row {
     ) -> Result<Draft> {
         rules::text("key", &self.key, 4096)?;
         self.metadata.insert(AS_IT_CAME.to_owned(), self.text_digest().into());
-        self.metadata.extend(self.origin_digest().map(|origin| (CAME_FROM.to_owned(), origin.into())));
+        self.metadata.extend(self.origin.iter().map(|it| (CAME_FROM.to_owned(), origin_digest(it).into())));
         let write = json!({
             "title": self.title, "content": self.content, "namespace": project.0, "kind": self.kind, "tags": self.tags,
             "tier": self.tier.unwrap_or(Tier::Long), "priority": self.priority, "confidence": self.confidence, "metadata": self.metadata,

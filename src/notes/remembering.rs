@@ -12,7 +12,7 @@ use crate::app::{Call, Method, Op, With};
 use crate::error::{Code, Error, Result};
 use crate::memory::authorship::Authorship;
 use crate::memory::change::{Alteration, MemoryChange};
-use crate::memory::{find_live, writing};
+use crate::memory::{find_live, namesakes, writing};
 use crate::model::{Family, Memory, Note, NoteText, NoteType, Provenance, Time, rules};
 use crate::sessions::{EXAMPLE_PROJECT, Place, placed};
 
@@ -60,6 +60,10 @@ struct NoteHead {
 struct Noted {
     id: String,
     status: Status,
+    /// Other memories of this title, the newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    same_title: Vec<String>,
 }
 
 async fn remember(
@@ -77,6 +81,7 @@ async fn remember(
         title,
         superseded_by: Vec::new(),
         in_conflict: false,
+        has_newer_namesake: false,
         text,
         author,
         date: Time::now(),
@@ -92,7 +97,15 @@ async fn remember(
         let problem = "this note was resolved or deleted today; choose another title";
         return Err(Error::in_field(Code::Conflict, "title", problem));
     }
-    Ok(Noted { id, status })
+    let all = namesakes::of_title(&call, &project.0, &note.title).await?;
+    // Saying it again after another text of its title makes it the current one once more.
+    if let Some(own) = all.iter().skip(1).find(|memory| memory.id == id && status == Status::Known) {
+        let change =
+            MemoryChange::amend(&call.caller, own, ("merge", authorship), |it| it.restate(Time::now()));
+        writing::commit(&call, change).await?;
+    }
+    let same_title = all.into_iter().map(|memory| memory.id).filter(|other| *other != id).take(5).collect();
+    Ok(Noted { id, status, same_title })
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::memory::asking::Asking;
 use crate::memory::recall::count_accesses;
 use crate::memory::retrieval::{Question, retrieve};
-use crate::memory::succession;
+use crate::memory::{namesakes, succession};
 use crate::model::{
     Audience, Classification, Family, Kind, MINED_FAMILY, Memory, Note, NoteText, NoteType, Page, PageKind,
     Provenance, RESOLVED, Scope, Time, rules,
@@ -110,6 +110,7 @@ impl From<&Memory> for NoteView {
             resolved: is_resolved(memory),
             superseded_by: Vec::new(),
             in_conflict: memory.rivals.is_some(),
+            has_newer_namesake: false,
         };
         let implementations = fields.metadata.get("implementations").and_then(Value::as_array).cloned();
         let scope = Audience::of(memory).scope;
@@ -127,7 +128,9 @@ impl From<&Memory> for NoteView {
 /// The memories as notes, each with its successors.
 pub(super) async fn marked(call: &Call, found: &[Memory]) -> Result<Vec<NoteView>> {
     let (mut successors, mut views) = (succession::successors_of(call, found).await?, Vec::new());
+    let outdated = namesakes::outdated(found.iter());
     for mut view in found.iter().map(NoteView::from) {
+        view.note.has_newer_namesake = outdated.contains(&view.id);
         view.note.superseded_by = successors.remove(&view.id).unwrap_or_default();
         views.push(view);
     }
@@ -221,7 +224,7 @@ impl Selection {
             total += page.len();
             found.append(&mut page);
             found.sort_by_cached_key(|it: &Memory| {
-                (Reverse(it.fields().created_at.instant), it.fields().title.clone())
+                (Reverse(it.fields().stated_at()), it.fields().title.clone())
             });
             found.truncate(limit);
         }

@@ -57,7 +57,7 @@ const DAY_FORMS: usize = 3;
 static RELATIVE: LazyLock<Regex> = LazyLock::new(|| {
     let (numbers, weekdays) = (NUMBERS.join("|"), WEEKDAYS.join("|"));
     whole_words(&format!(
-        r"(?<near>today|yesterday)|(?<which>this|last|past) (?<period>week|month|year)|(?:last|on) (?<weekday>{weekdays})|(?<count>\d{{1,3}}|a|{numbers}) (?<unit>day|week|month|year)s? ago"
+        r"(?<near>today|day before yesterday|yesterday)|(?:last|past) (?<span>\d{{1,3}}|{numbers}) (?<units>day|week|month|year)s|(?<which>this|last|past) (?<period>week|month|year)|(?:last|on) (?<weekday>{weekdays})|(?<count>\d{{1,3}}|a|{numbers}) (?<unit>day|week|month|year)s? ago"
     ))
 });
 
@@ -71,6 +71,8 @@ pub struct Period {
     days: Vec<Days>,
     /// How many seconds the caller's clock is ahead of UTC.
     offset: i32,
+    /// Whether the query gave both of its ends, or all since one.
+    is_a_range: bool,
 }
 
 impl Period {
@@ -79,27 +81,38 @@ impl Period {
             return Self::default();
         };
         let mut rest = text.to_owned();
-        let mut periods = Vec::new();
+        let mut mentions = Vec::new();
         for form in ABSOLUTE.iter() {
             for found in form.captures_iter(&rest).filter(|found| is_a_date(found, &rest)).take(MAX_DATES) {
                 let years = number(&found, "year")
                     .map_or(today.year() - YEARS_BACK..=today.year() + 1, |year| year..=year);
-                periods.extend(years.filter_map(|year| absolute(&found, year)));
+                let readings = years.filter_map(|year| absolute(&found, year)).collect();
+                mentions.push(Mention { at: found.get_match().range(), readings });
             }
-            rest = form.replace_all(&rest, "|").into_owned();
+            rest = form.replace_all(&rest, |found: &Captures| "|".repeat(found[0].len())).into_owned();
         }
+        let mut is_a_range = false;
         // In `the last week of May`, the week is not the one before now.
-        if periods.is_empty() {
-            periods.extend(
-                RELATIVE.captures_iter(text).take(MAX_DATES).filter_map(|found| relative(&found, today)),
-            );
+        if mentions.is_empty() {
+            for found in RELATIVE.captures_iter(text).take(MAX_DATES) {
+                is_a_range |= found.name("span").is_some();
+                let readings = Vec::from_iter(relative(&found, today));
+                mentions.push(Mention { at: found.get_match().range(), readings });
+            }
         }
-        Self { days: periods, offset }
+        mentions.sort_by_key(|mention| mention.at.start);
+        match range_of(&mentions, text, (today - EPOCH).get_days()) {
+            Some(days) => Self { days, offset, is_a_range: true },
+            None => {
+                Self { days: mentions.into_iter().flat_map(|it| it.readings).collect(), offset, is_a_range }
+            }
+        }
     }
 
     /// Whether it is so narrow that being from it is a match by itself.
     pub fn is_short(&self) -> bool {
-        !self.days.is_empty() && self.days.iter().all(|days| days.end() - days.start() < 7)
+        let longest = if self.is_a_range { 31 } else { 7 };
+        !self.days.is_empty() && self.days.iter().all(|days| days.end() - days.start() < longest)
     }
 
     pub fn closeness_of(&self, traits: &Traits) -> f32 {
@@ -123,6 +136,33 @@ impl Period {
             Some(gap @ 1..) => NEAR_MISS * (1.0 - (gap - 1) as f32 / FADE_DAYS).max(0.0),
             _ => 1.0,
         }
+    }
+}
+
+/// A date in a query, with the days that it may mean: one for each year, if it names none.
+struct Mention {
+    at: std::ops::Range<usize>,
+    readings: Vec<Days>,
+}
+
+/// The days of `between A and B`, `from A to B` or `since A`.
+fn range_of(mentions: &[Mention], text: &str, today: Day) -> Option<Vec<Days>> {
+    let first = mentions.first()?;
+    let opening = text[..first.at.start].split_whitespace().next_back()?.to_lowercase();
+    let starts = first.readings.iter().map(|days| *days.start());
+    match (opening.as_str(), mentions) {
+        ("since", [_]) => Some(vec![starts.filter(|start| *start <= today).max()?..=today]),
+        ("between" | "from", [_, last]) => {
+            let joint = text.get(first.at.end..last.at.start)?.trim().to_lowercase();
+            let is_dated = first.readings.len() == 1;
+            let until = |start: Day| {
+                let end = last.readings.iter().map(|days| *days.end()).find(|end| *end >= start)?;
+                (is_dated || end - start < 366).then_some(start..=end)
+            };
+            let is_joined = ["and", "to", "until", "till", "through", "-"].contains(&joint.as_str());
+            Some(Vec::from_iter(starts.filter_map(until))).filter(|days| is_joined && !days.is_empty())
+        }
+        _ => None,
     }
 }
 
@@ -225,7 +265,10 @@ fn relative(found: &Captures, today: Date) -> Option<Days> {
         today.checked_sub(span).ok()
     };
     let (count, unit) = if let Some(near) = word(found, "near") {
-        (i16::from(near == "yesterday"), "day".to_owned())
+        (i16::from(near != "today") + i16::from(near.starts_with("day before")), "day".to_owned())
+    } else if let Some(unit) = word(found, "units") {
+        let count = number(found, "span").or(place_among(&NUMBERS, found, "span").map(i16::from))?;
+        return Some(days(back(count, &unit)?, today));
     } else if let Some(weekday) = place_among(&WEEKDAYS, found, "weekday") {
         (i16::from((today.weekday().to_monday_one_offset() - weekday + 6) % 7 + 1), "day".to_owned())
     } else if let Some(period) = word(found, "period") {

@@ -8,6 +8,8 @@ use crate::model::{Time, Vectors, Zone, cut};
 
 /// About what a model reads of a query. A longer one is most likely a question beside something pasted.
 const MAX_GIST_BYTES: usize = 800;
+/// A shorter query has something pasted in it if so many of its lines are no prose.
+const MIN_PASTED_LINES: usize = 3;
 /// Clients of ai-memory 0.10 send these. They are no words to look for.
 const OPERATORS: [&str; 4] = ["AND", "OR", "NOT", "NEAR"];
 
@@ -131,12 +133,18 @@ impl Query {
     }
 }
 
-/// A short query as it is. Of a long one, the sentences that ask something, or else its first and its last.
+/// What a query asks, without what was pasted beside it.
 pub fn gist_of_question(text: &str) -> Cow<'_, str> {
+    let lines = Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()));
+    let prose = Vec::from_iter(lines.iter().copied().filter(|line| is_prose(line)));
     if text.len() <= MAX_GIST_BYTES {
-        return text.into();
+        // "Why does this happen?" is about what was pasted, and cannot stand for it.
+        let own_words = prose.join(" ");
+        let stands_alone =
+            lines.len() >= prose.len() + MIN_PASTED_LINES && analyser::substance(&own_words).len() > 1;
+        return if stands_alone { own_words.into() } else { text.into() };
     }
-    let sentences = text.lines().flat_map(|line| line.split_inclusive(". ")).map(str::trim);
+    let sentences = lines.iter().flat_map(|line| line.split_inclusive(". ")).map(str::trim);
     let sentences = Vec::from_iter(sentences.filter(|sentence| !sentence.is_empty()));
     let end = |sentence: &&str| {
         sentence[sentence.ceil_char_boundary(sentence.len().saturating_sub(MAX_GIST_BYTES / 4))..].to_owned()
@@ -144,10 +152,24 @@ pub fn gist_of_question(text: &str) -> Cow<'_, str> {
     let mut asking =
         Vec::from_iter(sentences.iter().rev().filter(|it| it.ends_with(['?', '？'])).take(3).map(end));
     if asking.is_empty() {
-        asking.extend(sentences.last().map(end));
-        asking.extend(sentences.first().map(|first| cut(first, MAX_GIST_BYTES / 4).to_owned()));
+        let lines = if prose.is_empty() { &lines } else { &prose };
+        asking.extend(lines.last().map(end));
+        asking.extend(lines.first().map(|first| cut(first, MAX_GIST_BYTES / 4).to_owned()));
     }
     asking.join(" ").into()
+}
+
+/// Whether a line reads as a person's sentence. A log's starts with a time or a level, or is full of symbols.
+fn is_prose(line: &str) -> bool {
+    let is_a_word = |token: &&str| {
+        let word = token.trim_end_matches(['.', ',', '?', '!']);
+        word.chars().all(|letter| letter.is_alphabetic() || "'’-，。？".contains(letter))
+    };
+    let tokens = Vec::from_iter(line.split_whitespace());
+    let is_a_level = |token: &str| token.len() > 3 && token.bytes().all(|letter| letter.is_ascii_uppercase());
+    line.ends_with(['?', '？'])
+        || (tokens.first().is_some_and(|first| is_a_word(first) && !is_a_level(first))
+            && 4 * tokens.iter().copied().filter(is_a_word).count() >= 3 * tokens.len())
 }
 
 fn words(text: &str) -> Vec<Word> {

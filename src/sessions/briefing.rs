@@ -18,7 +18,7 @@ use crate::app::{Call, Method, Op, With};
 use crate::error::{Error, Result};
 use crate::memory::authorship::Authorship;
 use crate::memory::list::in_list_order;
-use crate::memory::succession;
+use crate::memory::{namesakes, succession};
 use crate::model::{
     DEFAULT_NAMESPACE, Family, Memory, Page, PageKind, fence, inherited_namespaces, one_line, rules,
 };
@@ -168,10 +168,11 @@ async fn compose(
     let mut chosen = notable(call, &project, extent.limit.unwrap_or(10).min(MAX_MEMORIES)).await?;
     let successors = succession::successors_of(call, chosen.iter().map(|(memory, _)| memory)).await?;
     chosen.sort_by_key(|(memory, _)| successors.contains_key(&memory.id));
+    let outdated = namesakes::outdated(chosen.iter().map(|(memory, _)| memory));
     let title = |memory: &Memory| {
         let superseded_by = successors.get(&memory.id).map_or(&[][..], Vec::as_slice);
         one_line(&memory.fields().title, GIST_BYTES)
-            + &crate::model::caution(superseded_by, memory.rivals.is_some())
+            + &crate::model::caution(superseded_by, outdated.contains(&memory.id), memory.rivals.is_some())
     };
     let whole = |heading: &str, memory: &Memory| {
         format!("## {heading}: {}\n{}\n\n", title(memory), memory.fields().content.trim())
@@ -187,7 +188,9 @@ async fn compose(
     told.add(&list("## The workstream since this session last saw it", &ledger[ledger.len() - kept..]), 1.0);
 
     let (standing, others): (Vec<_>, Vec<_>) = chosen.iter().partition(|(memory, page)| {
-        (page.pinned || page.kind(memory.fields()) == PageKind::Rule) && !successors.contains_key(&memory.id)
+        (page.pinned || page.kind(memory.fields()) == PageKind::Rule)
+            && !successors.contains_key(&memory.id)
+            && !outdated.contains(&memory.id)
     });
     for (memory, page) in standing {
         told.add(&whole(if page.pinned { "Pinned" } else { "Rule" }, memory), 0.4);
@@ -249,9 +252,8 @@ async fn notable_in(call: &Call, namespace: &str, limit: usize) -> Result<Vec<(M
     const PASSED_OVER: usize = 50;
     let query = record::visible(call, memories::select()).push(" AND namespace = ?").bind(namespace);
     let found = in_list_order(call, query, limit + PASSED_OVER, 0).await?.into_iter();
-    let paged = found.map(|memory| (Page::of(memory.fields()), memory)).map(|(page, memory)| (memory, page));
-    let is_notable = |(memory, page): &(Memory, Page)| {
-        let fields = memory.fields();
+    let is_notable = |memory: &Memory| {
+        let (fields, page) = (memory.fields(), Page::of(memory.fields()));
         let is_of_interest = match page.kind(fields) {
             PageKind::Slot => false,
             _ => page.pinned || page.authority(fields) >= 0.9,
@@ -261,5 +263,11 @@ async fn notable_in(call: &Call, namespace: &str, limit: usize) -> Result<Vec<(M
             && fields.carrier().is_none()
             && record::concerns(&call.caller, memory)
     };
-    Ok(paged.filter(is_notable).take(limit).collect())
+    let chosen =
+        namesakes::newest_first(call, found.filter(is_notable).take(limit).collect(), is_notable).await?;
+    let with_page = |memory: Memory| {
+        let page = Page::of(memory.fields());
+        (memory, page)
+    };
+    Ok(chosen.into_iter().take(limit).map(with_page).collect())
 }

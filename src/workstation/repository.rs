@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::spool::Spool;
 use crate::config::Config;
 use crate::files;
-use crate::model::{digest, is_backstage, rules};
+use crate::model::{DEFAULT_NAMESPACE, EXPORT_NAMESPACES, digest, is_backstage, rules};
 use crate::sessions::repositories::RepositoryKeys;
 
 pub struct Repository {
@@ -40,10 +40,16 @@ impl Repository {
         repository
     }
 
-    /// Its time of making tells a new repository from the one that was at this path before.
+    /// Its time of making tells a new repository from the one that was at this path before, and outlasts a move.
     fn clone_key(&self) -> String {
-        let made_at = self.common_dir.metadata().and_then(|it| it.created()).ok();
-        key_of(&format!("{:?} {:?} {made_at:?}", gethostname::gethostname(), self.common_dir))
+        let folder = self.common_dir.metadata().ok();
+        let made_at = folder.as_ref().and_then(|it| it.created().ok());
+        #[cfg(unix)]
+        let inode = folder.as_ref().filter(|_| made_at.is_some()).map(std::os::unix::fs::MetadataExt::ino);
+        #[cfg(not(unix))]
+        let inode: Option<u64> = None;
+        let place = inode.map_or_else(|| self.common_dir.display().to_string(), |inode| inode.to_string());
+        key_of(&format!("{:?} {place} {made_at:?}", gethostname::gethostname()))
     }
 
     fn memo(&self) -> Option<Memo> {
@@ -77,8 +83,10 @@ impl Repository {
         let name = self.name_from(&address);
         let owner = address.iter().rev().nth(1).and_then(|owner| as_namespace(&format!("{owner}-{name}")));
         let own_key = root_commit.clone().or(remote.clone()).unwrap_or_else(|| self.clone_key());
-        let names =
-            [Some(name.clone()), owner, Some(format!("{name}-{own_key:.6}"))].into_iter().flatten().collect();
+        // Every project reads these namespaces, so none may be one repository's.
+        let is_everyones = name == DEFAULT_NAMESPACE || EXPORT_NAMESPACES.contains(&name.as_str());
+        let names = [(!is_everyones).then(|| name.clone()), owner, Some(format!("{name}-{own_key:.6}"))];
+        let names = names.into_iter().flatten().collect();
         RepositoryKeys {
             clone: Some(self.clone_key()),
             root_commit,
@@ -118,7 +126,12 @@ impl Repository {
         let urls = settings.lines().filter_map(|line| line.split_once(' '));
         let url = urls.min_by_key(|(name, _)| *name != "remote.origin.url").map_or("", |(_, url)| url);
         let plain = match url::Url::parse(url).ok().filter(url::Url::has_host) {
-            Some(url) => format!("{}{}", url.host_str().unwrap_or_default(), url.path()),
+            // The path is taken as it is written, since parsing would escape a blank in it.
+            Some(parsed) => format!(
+                "{}/{}",
+                parsed.host_str().unwrap_or_default(),
+                url.splitn(4, '/').nth(3).unwrap_or_default()
+            ),
             None => url.split_once('@').map_or(url, |(_, address)| address).to_owned(),
         };
         let parts = plain.trim_end_matches(['/', '\\']).trim_end_matches(".git").split(['/', '\\', ':']);

@@ -11,14 +11,13 @@ on_both_databases!(commands_work_alike_on_a_store_and_on_a_daemon);
 
 fn commands_work_alike_on_a_store_and_on_a_daemon(site: Site) {
     let daemon = site.serve_unsigned();
-    for site in [site.clone(), site.set("URL", &daemon.url)] {
+    // `--tier` chooses the models, which a daemon has chosen for itself. It is not `-t`.
+    for (site, models) in [(site.clone(), &["--tier", "keyword"][..]), (site.set("URL", &daemon.url), &[])] {
         let flags = [
             "-n",
             "shop",
             "-t",
             "short",
-            "--tier",
-            "keyword",
             "-p",
             "8",
             "--tags",
@@ -28,8 +27,9 @@ fn commands_work_alike_on_a_store_and_on_a_daemon(site: Site) {
             "--source-span",
             r#"{"start":0,"end":2}"#,
         ];
-        let id =
-            text(&site.json(&[&["store", "-T", "Tea & 100%", "-c", "- a list?"], &flags[..]].concat())["id"]);
+        let id = text(
+            &site.json(&[&["store", "-T", "Tea & 100%", "-c", "- a list?"], &flags[..], models].concat())["id"],
+        );
         let expected = json!({ "content": "- a list?", "tier": "short", "priority": 8, "tags": ["a", "b"], "memory_kind": "plan", "source": "cli" });
         assert_has(&site.json(&["get", &id[..8]])["memory"], expected);
         assert_eq!(
@@ -164,7 +164,7 @@ fn content_and_rows_come_from_files_as_people_save_them() {
     let row = |number| format!("{{\"title\":{number},\"content\":\"x\",\"priority\":3.0}}\n");
     let run = site.run_with_input(&["bulk", "-"], (0..1200).map(row).collect::<String>() + a + "{}");
     assert!(
-        run.stdout.contains("stored 1201 memories, 0 of them by merging; 0 were there"),
+        run.stdout.contains("stored 1200 memories, 0 of them by merging; 1 were there"),
         "{}",
         run.stdout
     );

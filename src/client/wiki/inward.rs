@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 
 use super::{File, Levelling, Store, is_live, links_of};
 use crate::error::Code;
-use crate::model::{Object, Source, Time, digest, is_backstage, members};
+use crate::model::{Object, Page, Source, Time, digest, is_backstage, members};
+use crate::notes::keyed;
 use crate::notes::mirror::MAX_ASKED;
 use crate::workstation::markdown::document::{self, Document, TEXT, Targets};
 use crate::workstation::markdown::folder::Tracked;
+use crate::workstation::markdown::foreign_wiki;
 
 /// Why a memory is in the archive. Only such a one comes back with its file.
 const FILE_REMOVED: &str = "wiki file removed";
@@ -32,6 +34,7 @@ impl Levelling<'_> {
     pub(super) async fn take_in(&mut self, store: &Store) -> Result<()> {
         let (gone, mut unknown, mut new) = (self.gone(store).await?, Vec::new(), Vec::new());
         self.archive_the_missing(store).await?;
+        self.recognise_the_imported(store)?;
         for file in std::mem::take(&mut self.files) {
             let Some(id) = file.id.clone() else {
                 new.push(file);
@@ -52,6 +55,47 @@ impl Levelling<'_> {
         }
         new.extend(self.rebuild(unknown).await?);
         self.create(new).await
+    }
+
+    /// Gives a file with no id the memory that `import` made of it, so that it is not stored twice.
+    fn recognise_the_imported(&mut self, store: &Store) -> Result<()> {
+        if self.files.iter().all(|file| file.id.is_some()) {
+            return Ok(());
+        }
+        let origin = keyed::origin_digest(&foreign_wiki::origin_of(&self.folder.root)?);
+        let named = HashSet::<String>::from_iter(self.files.iter().filter_map(|file| file.id.clone()));
+        let mut pages = BTreeMap::<&str, Vec<_>>::new();
+        for (id, memory) in &store.memories {
+            let is_free = is_live(memory) && !named.contains(id) && !self.folder.tracked.contains_key(id);
+            if let Some(path) = memory["metadata"][Page::KEY]["path"].as_str().filter(|_| is_free) {
+                pages.entry(path).or_default().push((id, memory));
+            }
+        }
+        for file in self.files.iter_mut().filter(|file| file.id.is_none()) {
+            let has_its_text = |memory: &Value| memory["content"] == file.document.fields["content"];
+            let is_its_own = |(_, memory): &&(_, &Value)| {
+                has_its_text(memory) || memory["metadata"][keyed::CAME_FROM] == origin
+            };
+            let Some((id, memory)) = pages.get(file.path.as_str()).and_then(|it| it.iter().find(is_its_own))
+            else {
+                continue;
+            };
+            // If the memory has changed since it was imported, nothing says which text is the later.
+            if has_its_text(memory) || memory["version"] == 1 {
+                let (digests, revision) = (digests_of(memory)?, String::deserialize(&memory["revision"])?);
+                let tracked = Tracked {
+                    path: file.path.clone(),
+                    digests,
+                    revision,
+                    is_wanted: true,
+                    ..Tracked::default()
+                };
+                self.folder.tracked.insert((*id).clone(), tracked);
+            }
+            self.revised.insert((*id).clone());
+            file.id = Some((*id).clone());
+        }
+        Ok(())
     }
 
     async fn gone(&self, store: &Store) -> Result<HashSet<String>> {

@@ -77,6 +77,7 @@ fn parse(text: &str, name: &str, r#type: NoteType, author: &str) -> Result<(Note
         resolved: field(["Status", "状态"]).is_some_and(|it| it.eq_ignore_ascii_case("resolved")),
         superseded_by: Vec::new(),
         in_conflict: false,
+        has_newer_namesake: false,
     };
     Ok((note, links["implementations"].clone()))
 }
@@ -126,6 +127,7 @@ pub fn of_entry(entry: Value, usual_author: &str) -> Result<Note> {
         resolved: entry.status.is_some_and(|it| it == "resolved"),
         superseded_by: Vec::new(),
         in_conflict: false,
+        has_newer_namesake: false,
     })
 }
 

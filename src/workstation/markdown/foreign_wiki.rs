@@ -48,6 +48,11 @@ pub fn is_at(root: &Path) -> bool {
     projects_in(root).is_ok_and(|projects| projects.iter().any(|project| project.name.is_some()))
 }
 
+/// Tells this folder's pages from those of another at the same paths.
+pub fn origin_of(folder: &Path) -> Result<String> {
+    Ok(digest("ai-memory/folder/v1", &[folder.canonicalize()?.as_os_str().as_encoded_bytes()]).to_string())
+}
+
 /// A row for `import_keyed`, and its links with their targets as they are written.
 pub fn page(folder: &Path, path: &str) -> Result<(Value, Vec<(Relation, String)>)> {
     check_path("path", path)?;
@@ -55,8 +60,7 @@ pub fn page(folder: &Path, path: &str) -> Result<(Value, Vec<(Relation, String)>
     if body.is_empty() {
         body = document::text_of_properties(&about);
     }
-    let origin =
-        digest("ai-memory/folder/v1", &[folder.canonicalize()?.as_os_str().as_encoded_bytes()]).to_string();
+    let origin = origin_of(folder)?;
     let mut take = |key: &str| about.remove(key).unwrap_or_default();
     let [title, tags, entities, tier, pinned, expiry] =
         ["title", "tags", "entities", "tier", "pinned", "expires_at"].map(&mut take);

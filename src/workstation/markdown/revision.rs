@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::document::{self, Document, OTHER_KEYS};
-use crate::model::{Object, front_matter};
+use crate::model::{Object, Time, front_matter};
 
 /// The store fills these in for any file, so one that does not state them is not made to.
 const FILLED_IN: [&str; 4] = ["scope", "memory_kind", "created_at", "source"];
@@ -24,6 +24,10 @@ pub fn revised(old: &str, rendered: &str, path: &str) -> Result<String> {
         "title" if !old_keys.contains_key(key) => {
             after.text("title") == Some(&document::title_of(&Value::Null, &new_body, path))
         }
+        // The store takes no expiry that has passed, and the file's is its author's note.
+        "expires_at" if after.text(key).is_none() => {
+            before.text(key).is_none_or(|time| time.parse().is_ok_and(|time: Time| time <= Time::now()))
+        }
         "tier" if !old_keys.contains_key(key) => after.text("tier") == Some("long"),
         _ if FILLED_IN.contains(&key) && !old_keys.contains_key(key) => true,
         _ if document::is_ours(key) => before.fields.get(key) == after.fields.get(key),
@@ -37,7 +41,7 @@ pub fn revised(old: &str, rendered: &str, path: &str) -> Result<String> {
     for (key, lines) in entries(yaml) {
         match key.filter(|key| changed.contains(&key)) {
             None => text += &lines,
-            Some(key) => text += &entry(&key, &new_keys, &mut written)?,
+            Some(key) => text += &in_the_style_of(&lines, entry(&key, &new_keys, &mut written)?),
         }
     }
     for key in &changed {
@@ -94,6 +98,44 @@ fn entries(yaml: &str) -> Vec<(Option<String>, String)> {
         }
     }
     entries
+}
+
+/// A changed entry with the old one's comments, and the lines of those items of a list that stay.
+fn in_the_style_of(old: &str, new: String) -> String {
+    let (mut old_lines, mut new_lines) = (old.split_inclusive('\n'), new.split_inclusive('\n'));
+    let (Some(old_head), Some(new_head)) = (old_lines.next(), new_lines.next()) else { return new };
+    let (old_lines, new_lines) = (Vec::from_iter(old_lines), Vec::from_iter(new_lines));
+    let is_an_item = |line: &&str| line.trim_start().starts_with("- ");
+    let indent =
+        old_lines.iter().copied().find(is_an_item).and_then(|line| line.split_once('-')).map(|it| it.0);
+
+    let mut styled = format!("{}{}\n", new_head.trim_end(), comment_in(old_head));
+    styled.extend(old_lines.iter().copied().filter(|line| line.trim_start().starts_with('#')));
+    for line in new_lines {
+        let stays = |old: &&&str| value_of(old).is_some() && value_of(old) == value_of(line);
+        match (old_lines.iter().find(stays), indent.filter(|_| is_an_item(&line))) {
+            (Some(old), _) => styled += old,
+            (None, Some(indent)) => styled += &format!("{indent}{}", line.trim_start()),
+            (None, None) => styled += line,
+        }
+    }
+    if keys_in(&styled) == keys_in(&new) { styled } else { new }
+}
+
+fn keys_in(yaml: &str) -> Option<Object> {
+    document::split(&format!("---\n{}\n---\n", yaml.trim_end())).ok().map(|(keys, _)| keys)
+}
+
+/// What one line says by itself, be it a key or an item.
+fn value_of(line: &str) -> Option<Object> {
+    keys_in(&format!("line:\n  {}", line.trim()))
+}
+
+/// The comment at a line's end, with the blank before it. A `#` within quotes starts none.
+fn comment_in(line: &str) -> &str {
+    let start =
+        line.match_indices(" #").map(|(at, _)| at).find(|at| value_of(&line[..*at]) == value_of(line));
+    start.map_or("", |at| line[at..].trim_end())
 }
 
 /// A key and its new value as YAML. Empty if it has none, or has been written already.

@@ -8,6 +8,7 @@ on_both_databases!(
     search_honours_or_and_not,
     another_text_for_a_captured_turn_is_kept,
     a_date_is_a_whole_day_of_the_callers,
+    a_question_may_name_a_range_of_days,
     a_question_after_a_pasted_log_is_read,
     a_budget_is_kept_by_cutting_to_the_passage,
     a_walk_by_cursor_meets_each_memory_once_whatever_is_edited,
@@ -59,6 +60,27 @@ fn a_date_is_a_whole_day_of_the_callers(site: Site) {
     }
 }
 
+fn a_question_may_name_a_range_of_days(site: Site) {
+    let today = jiff::Timestamp::now().in_tz("Asia/Kathmandu").unwrap().date();
+    let day = |ago: i32| today - jiff::Span::new().days(ago);
+    for (title, ago) in [("Certificates", 1), ("Outage", 2), ("Contractor", 10), ("Launch", 40)] {
+        site.run(&["store", title, "--created-at", &day(ago).to_string()]).ok();
+    }
+    let spelt = |ago| day(ago).strftime("%B %-d").to_string();
+    for (query, due) in [
+        (format!("what happened between {} and {}", day(12), day(2)), &["Contractor", "Outage"][..]),
+        (format!("what happened from {} to {}", spelt(12), spelt(2)), &["Contractor", "Outage"]),
+        (format!("what changed since {}", day(12)), &["Certificates", "Contractor", "Outage"]),
+        ("what happened in the last 3 days".to_owned(), &["Certificates", "Outage"]),
+        ("the day before yesterday".to_owned(), &["Outage"]),
+    ] {
+        assert_eq!(sorted(titles(&site.json(&["recall", &query]))), due, "{query}");
+    }
+    let start = day(40).in_tz("Asia/Kathmandu").unwrap().timestamp();
+    let launch = &site.json(&["search", "launch"])["results"][0];
+    assert_eq!(text(&launch["created_at"]).parse::<jiff::Timestamp>().unwrap(), start);
+}
+
 fn a_question_after_a_pasted_log_is_read(site: Site) {
     let daemon = site.serve_unsigned();
     daemon.store("Refunds", "Refunds are paid within ten days");
@@ -66,7 +88,13 @@ fn a_question_after_a_pasted_log_is_read(site: Site) {
     let line =
         |number| format!("worker{number} request {number} status ok duration {number}ms retry count 0\n");
     let log = String::from_iter((0..900).map(line));
-    for query in [format!("{log}When are refunds paid?"), format!("When are refunds paid?\n{log}")] {
+    let short_log = String::from_iter((0..8).map(line));
+    for query in [
+        format!("{log}When are refunds paid?"),
+        format!("When are refunds paid?\n{log}"),
+        format!("{log}Tell me when refunds are paid. Thanks."),
+        format!("{short_log}Within how many days are refunds paid?"),
+    ] {
         assert_eq!(daemon.recall(&query), ["Refunds", "Workers"]);
     }
     assert!(daemon.recall(&format!("{log}refunds\n{}", line(0))).contains(&"Refunds".to_owned()));

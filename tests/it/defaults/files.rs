@@ -9,6 +9,8 @@ on_both_databases!(
     a_mined_answer_is_found_by_its_question,
     an_import_accounts_for_every_file_of_a_vault,
     a_sync_changes_only_what_it_must_in_peoples_files,
+    a_sync_after_an_import_stores_nothing_twice,
+    a_sync_keeps_the_comments_of_what_it_changes,
 );
 
 const NOTE: &str = "---\n# reviewed each spring\ntitle: Backups\ncreated: 2024-05-01 # or so\nauthors:\n  - Sam\ntags: ops, 'x'\n---\nBackups run nightly.\n";
@@ -111,6 +113,35 @@ fn a_sync_changes_only_what_it_must_in_peoples_files(site: Site) {
     assert_eq!(site.json(&["search", "refunds"])["count"], 1);
     assert!(!read("observations/from-the-cli.md").contains("host:"));
     assert_has(&sync(&[]), json!({ "updated": 0, "files_written": 0 }));
+}
+
+fn a_sync_after_an_import_stores_nothing_twice(site: Site) {
+    let files = [("Note.md", NOTE), ("People/Sam.md", PERSON), ("Ports.md", "We use 7001")];
+    files.iter().for_each(|(path, text)| drop(site.write(&format!("vault/{path}"), text)));
+    let vault = site.path("vault");
+    site.run(&["import", vault.to_str().unwrap()]).ok();
+    site.write("vault/Ports.md", "We use 7002");
+    let sync = || site.json(&["wiki", "sync", vault.to_str().unwrap()]);
+    assert_has(&sync(), json!({ "created": 0, "files_written": 3, "conflicts": [] }));
+    assert_has(&sync(), json!({ "created": 0, "updated": 0, "files_written": 0 }));
+    assert!(site.count("memories") == 3 && site.json(&["search", "7002"])["count"] == 1);
+    let note = std::fs::read_to_string(vault.join("Note.md")).unwrap();
+    let is_ours = |line: &&str| line.starts_with("id: ") || line.starts_with("revision: ");
+    assert_eq!(String::from_iter(note.split_inclusive('\n').filter(|line| !is_ours(line))), NOTE);
+}
+
+fn a_sync_keeps_the_comments_of_what_it_changes(site: Site) {
+    let keys =
+        "title: 'Cert #1' # the first\nexpires_at: 2020-01-01\ntags:\n  # by topic\n  - a # why\n  - b\n";
+    let file = site.write("vault/Cert.md", format!("---\n{keys}---\nAn old one\n"));
+    let sync = || site.json(&["wiki", "sync", site.path("vault").to_str().unwrap()]);
+    sync();
+    let id = text(&site.json(&["list"])["memories"][0]["id"]);
+    site.run(&["update", &id, "-T", "Cert", "--tags", "a,c"]).ok();
+    sync();
+    let written = std::fs::read_to_string(file).unwrap();
+    assert!(written.contains(&keys.replace("'Cert #1'", "Cert").replace("- b", "- c")), "{written}");
+    assert_has(&sync(), json!({ "updated": 0, "files_written": 0 }));
 }
 
 #[test]

@@ -8,7 +8,7 @@ on_both_databases!(
     an_answer_says_when_its_memory_will_expire,
     no_use_extends_or_lifts_a_deadline,
     a_lower_tier_is_refused_rather_than_ignored,
-    a_repeat_never_ends_a_memory_sooner,
+    a_repeat_has_the_lifetime_that_it_asks_for,
 );
 
 const DAY: i64 = 86_400;
@@ -85,16 +85,18 @@ fn no_use_extends_or_lifts_a_deadline(site: Site) {
     assert_eq!(site.json(&["verify-audit-trail"])["ok"], true);
 }
 
-fn a_repeat_never_ends_a_memory_sooner(site: Site) {
+fn a_repeat_has_the_lifetime_that_it_asks_for(site: Site) {
     let daemon = site.serve_unsigned();
-    let end_after = |ttl_secs: Option<i64>| {
-        daemon.post("/memories", json!({ "content": "Quince", "ttl_secs": ttl_secs })).body["expires_at"]
-            .take()
+    let store = |ttl_secs: Option<i64>| {
+        daemon.post("/memories", json!({ "content": "Quince", "ttl_secs": ttl_secs }))
     };
-    let first = end_after(Some(1000));
-    assert_eq!(end_after(Some(5)), first);
-    assert!(seconds_from_now(&end_after(Some(DAY))) > 1000);
-    assert!(end_after(None).is_null() && end_after(Some(5)).is_null());
+    let id = text(&store(Some(1000)).expect(201)["id"]);
+    for ttl_secs in [DAY, 500] {
+        assert!((ttl_secs - seconds_from_now(&store(Some(ttl_secs)).body["expires_at"])).abs() < 120);
+    }
+    let table = StdioMcp::start(&site, &[]).try_call("list", json!({})).unwrap();
+    assert!(table.contains(&format!("has_deadline:{id}")), "{table}");
+    assert!(store(None).body["expires_at"].is_null());
     assert_eq!(site.count("memories WHERE expires_at IS NULL"), 1);
 }
 

@@ -79,6 +79,8 @@ fn the_cli_the_hooks_and_the_tools_agree_on_the_project(site: Site) {
     assert_eq!(site.json(&["recall", "build"])["count"], 2, "outside a repository, reads cover everything");
     assert_eq!(site.json(&["query", "build"])["count"], 2);
     assert!(acme.run(&["recall", "globex"]).stderr.contains("--all-projects"));
+    let nothing = StdioMcp::start(&acme, &[]).try_call("recall", json!({ "context": "globex" })).unwrap();
+    assert!(nothing.contains("all_projects covers them"), "{nothing}");
     StdioMcp::start(&acme, &[]).call("forget", json!({ "pattern": "build" }));
     assert_eq!(contents(&site.json(&["recall", "build"])), ["just globex"]);
 }
@@ -123,6 +125,16 @@ fn a_repository_keeps_its_project_whatever_becomes_of_its_remote(site: Site) {
     let namesake = site.in_folder("another/draft");
     assert_eq!(namesake.json(&["recall", "fact"])["count"], 0);
     assert!(project_of(&namesake).starts_with("draft-"));
+
+    let project = project_of(&namesake);
+    std::fs::rename(site.path("another/draft"), site.path("another/moved")).unwrap();
+    git(&site, "another/moved", "commit -q --allow-empty -m begun");
+    assert_eq!(site.in_folder("another/moved").json(&["recall", "fact"])["count"], 1, "after a move");
+    git(&site, "", "clone -q another/moved clone");
+    assert_eq!(project_of(&site.in_folder("clone")), project, "in a clone that was made after only a read");
+
+    let named_so = repository(&site, "global", Some("https://example.com/me/global"));
+    assert_eq!(project_of(&named_so), "me-global");
 }
 
 fn teammates_clones_agree_and_namesakes_stay_apart(site: Site) {

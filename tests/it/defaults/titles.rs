@@ -11,6 +11,8 @@ on_both_databases!(
     a_members_store_never_replaces_anothers_note,
     a_text_that_is_stated_again_ranks_first_again,
     a_promoted_copy_is_kept_beside_its_namesake,
+    a_briefing_never_gives_a_text_without_its_correction,
+    rules_mark_the_older_of_two_notes_with_one_title,
     a_title_is_optional_everywhere,
     one_session_id_in_two_namespaces_is_two_turns,
 );
@@ -67,6 +69,10 @@ fn a_repeat_adds_no_row_unless_it_is_a_turn(site: Site) {
         &site.json(&["get", &text(&id)]),
         json!({ "tags": ["tools", "js"], "memory_kind": "decision" }),
     );
+    let given = json!({ "priority": 2, "confidence": 0.3 });
+    store(given.clone());
+    store(json!({}));
+    assert_has(&site.json(&["get", &text(&id)]), given);
     assert_eq!(store(json!({ "metadata": { "user_id": "bo" } }))["action"], "stored");
     for _ in 0..2 {
         assert_eq!(store(json!({ "metadata": { "session_id": "s1" } }))["action"], "stored");
@@ -97,13 +103,44 @@ fn a_text_that_is_stated_again_ranks_first_again(site: Site) {
     }
     let entries = site.count("journal");
     assert_eq!((store("make"), site.count("journal")), (json!("known"), entries));
+
+    let older = text(&site.json(&["list"])["memories"][1]["id"]);
+    site.run(&["update", &older, "-c", "ninja"]).ok();
+    assert_eq!(contents(&site.json(&["recall", "build command"])), ["ninja", "make"]);
+}
+
+fn a_briefing_never_gives_a_text_without_its_correction(site: Site) {
+    site.run(&["store", "-T", "Deploy target", "-c", "Deploy to Heroku", "-p", "8"]).ok();
+    let filler = (0..12).map(|number| json!({ "content": format!("Convention {number}"), "priority": 6 }));
+    site.run_with_input(&["bulk", "-"], json!(Vec::from_iter(filler)).to_string()).ok();
+    site.run(&["store", "-T", "Deploy target", "-c", "Deploy to Fly"]).ok();
+    let told = text(&site.json(&["briefing"])["text"]);
+    let [new, mark, old] = ["Fly", "[a newer one has this title]", "Heroku"].map(|part| told.find(part));
+    assert!(new.is_some() && new < mark && mark < old, "{told}");
+    assert_eq!(contents(&site.json(&["session-start"]))[..2], ["Deploy to Fly", "Deploy to Heroku"]);
+}
+
+fn rules_mark_the_older_of_two_notes_with_one_title(site: Site) {
+    let add = |content| site.json(&["notes", "add", "Indent", "--type", "convention", "-c", content]);
+    let first = add("Use tabs");
+    assert_eq!(add("Use spaces")["same_title"], json!([first["id"]]));
+    let marked = || {
+        site.run(&["rules", "--target", "agents-md"]).ok();
+        let rules = std::fs::read_to_string(site.path("project/AGENTS.md")).unwrap();
+        let after_marks = rules.split("[a newer one has this title]\n\n").skip(1);
+        Vec::from_iter(after_marks.map(|rest| rest.lines().next().unwrap().to_owned()))
+    };
+    assert_eq!(marked(), ["Use tabs"]);
+    add("Use tabs");
+    assert_eq!(marked(), ["Use spaces"]);
 }
 
 fn a_promoted_copy_is_kept_beside_its_namesake(site: Site) {
     site.run(&["store", "-T", "Build command", "-c", "make", "-n", "shop"]).ok();
     let id = text(&site.json(&["store", "-T", "Build command", "-c", "just", "-n", "shop/web"])["id"]);
-    let promote = || site.json(&["promote", &id, "--to-namespace", "shop"])["id"].take();
-    assert_eq!(promote(), promote());
+    let promote = || site.run(&["promote", &id, "--to-namespace", "shop"]);
+    promote().ok();
+    promote().fails(5, "has this text already");
     assert_eq!(contents(&site.json(&["list", "-n", "shop"])), ["just", "make"]);
 }
 

@@ -190,7 +190,9 @@ fn a_forged_signature_is_refused_and_blocks_nothing(site: Site) {
             .iter()
             .map(|it| it["versions"].clone())
             .find(|it| it[0]["id"] == id);
-        assert_eq!(column(&versions.unwrap(), "attest_level"), ["agent_attested", "claimed"]);
+        let versions = versions.unwrap();
+        assert_eq!(column(&versions, "content"), ["Pay Mallory"; 2], "the head is shown as readers get it");
+        assert_eq!(column(&versions, "attest_level"), ["claimed"; 2]);
     }
     mesh.assert_trails_verify();
 }
