@@ -218,7 +218,11 @@ fn facts(memory: &Value) -> String {
     let is_dated = memory["version"] == 1 && memory["created_at"].as_str() < memory["updated_at"].as_str();
     let facts = [
         Some(text(&memory["namespace"])),
-        age(&memory[if is_dated || memory["metadata"]["mined_from"].is_string() { "created_at" } else { "updated_at" }]),
+        age(&memory[if is_dated || memory["metadata"]["mined_from"].is_string() {
+            "created_at"
+        } else {
+            "updated_at"
+        }]),
         memory
             .get("expires_at")
             .filter(|_| memory["expiry_source"] == "caller")

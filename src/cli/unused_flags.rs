@@ -62,7 +62,9 @@ pub fn refuse(invocation: &Invocation<'_>) -> Result<()> {
 /// For an operation, which runs either on a daemon or on a local store.
 pub fn refuse_for_the_store(invocation: &Invocation<'_>, config: &Config) -> Result<()> {
     let (unused, place): (&[&str], _) = match config.url {
-        Some(_) if asks_for_words(invocation, config) => (&["db", "store-url"], "on a daemon, which has its own"),
+        Some(_) if asks_for_words(invocation, config) => {
+            (&["db", "store-url"], "on a daemon, which has its own")
+        }
         Some(_) => (&["db", "store-url", "tier"], "on a daemon, which has its own"),
         None => (&["ca-cert"], "without a daemon"),
     };

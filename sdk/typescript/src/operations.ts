@@ -43,7 +43,7 @@ export interface Operations {
   archive_list: { input: types.ArchiveListInput; output: types.ArchiveListOutput };
   /** Erase archived memories for good. */
   archive_purge: { input: types.ArchivePurgeInput; output: types.ArchivePurgeOutput };
-  /** Bring a memory back from the archive, with no expiry. */
+  /** Bring a memory back from the archive. */
   archive_restore: { input: types.ArchiveRestoreInput; output: types.ArchiveRestoreOutput };
   /** Count archived memories by namespace. */
   archive_stats: { input: types.ArchiveStatsInput; output: types.ArchiveStatsOutput };
@@ -89,7 +89,7 @@ export interface Operations {
   cluster: { input: types.ClusterInput; output: types.ClusterOutput };
   /** End a conflict, by choosing the version to keep. */
   conflict_resolve: { input: types.ConflictResolveInput; output: types.ConflictResolveOutput };
-  /** List the memories that sites edited at once, or gave one title. */
+  /** List the memories that sites edited at once, in ways that contradict. */
   conflicts: { input: types.ConflictsInput; output: types.ConflictsOutput };
   /** Replace the memories in `ids` with one, or else turn a session into pages. */
   consolidate: { input: types.ConsolidateInput; output: types.ConsolidateOutput };
@@ -229,6 +229,8 @@ export interface Operations {
   llm_status: { input: types.LlmStatusInput; output: types.LlmStatusOutput };
   /** Load the memories whose metadata.family is this family. */
   load_family: { input: types.LoadFamilyInput; output: types.LoadFamilyOutput };
+  /** Keep for good the memories that an earlier release made mid-term, expired ones too. */
+  make_lasting: { input: types.MakeLastingInput; output: types.MakeLastingOutput };
   /** Page through a project's memories, archived too, and their links. */
   mirror: { input: types.MirrorInput; output: types.MirrorOutput };
   /** Take a namespace's standard and policy away. */
@@ -346,6 +348,10 @@ export interface Operations {
   reown: { input: types.ReownInput; output: types.ReownOutput };
   /** Read the transcripts that a memory came from. */
   replay: { input: types.ReplayInput; output: types.ReplayOutput };
+  /** Give a git repository its project for good. */
+  repository_claim: { input: types.RepositoryClaimInput; output: types.RepositoryClaimOutput };
+  /** Find the project of a git repository. */
+  repository_find: { input: types.RepositoryFindInput; output: types.RepositoryFindOutput };
   /** Settle a contradiction: one memory supersedes another, which is demoted. */
   resolve: { input: types.ResolveInput; output: types.ResolveOutput };
   /** Take back what `grant` gave. */
@@ -449,7 +455,7 @@ export interface Operations {
   transcript_store: { input: types.TranscriptStoreInput; output: types.TranscriptStoreOutput };
   /** Bring back the title, text and tags from before the last edit of them. */
   undo_edit: { input: types.UndoEditInput; output: types.UndoEditOutput };
-  /** Remove every link from one memory to another. */
+  /** Remove the links from one memory to another. */
   unlink: { input: types.UnlinkInput; output: types.UnlinkOutput };
   /** Remove a webhook, with its dead letters. */
   unsubscribe: { input: types.UnsubscribeInput; output: types.UnsubscribeOutput };
@@ -589,6 +595,7 @@ export const ROUTES = {
   list_subscriptions: { method: "GET", path: "/subscriptions" },
   llm_status: { method: "GET", path: "/llm" },
   load_family: { method: "POST", path: "/memory_load_family" },
+  make_lasting: { method: "POST", path: "/make_lasting", writes: true },
   mirror: { method: "POST", path: "/mirror" },
   namespace_clear_standard: { method: "DELETE", path: "/namespaces/{namespace}/standard", writes: true },
   namespace_get_standard: { method: "GET", path: "/namespaces/{namespace}/standard" },
@@ -643,6 +650,8 @@ export const ROUTES = {
   reflection_origin: { method: "POST", path: "/memory_reflection_origin" },
   reown: { method: "POST", path: "/reown", writes: true },
   replay: { method: "POST", path: "/memory_replay" },
+  repository_claim: { method: "POST", path: "/repositories/claim", writes: true },
+  repository_find: { method: "POST", path: "/repositories/find" },
   resolve: { method: "POST", path: "/resolve", writes: true },
   revoke: { method: "POST", path: "/memories/{id}/revoke", writes: true },
   revoke_key: { method: "DELETE", path: "/agents/{agent_id}/pubkey", writes: true },

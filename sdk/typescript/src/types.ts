@@ -30,6 +30,8 @@ export type WrittenTime = string;
 export type Classification = "public" | "internal" | "confidential" | "secret";
 export type ConfidenceSource =
   "default" | "caller_provided" | "auto_derived" | "calibrated" | "decayed" | "curator_derived";
+/** Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s. */
+export type ExpirySource = "tier" | "caller";
 /** Where a goal, plan or step stands. */
 export type LifecycleState = "open" | "active" | "blocked" | "done" | "abandoned";
 /** What sort of thing a memory records. */
@@ -123,7 +125,8 @@ export type ErrorCode =
   | "REFLECTION_DEPTH_EXCEEDED"
   | "INTERNAL";
 export type RowResult = RowStored | RowHeld | RowError;
-export type StoreAction = "stored" | "merged";
+/** A new memory was `stored`, or the text was `merged` into one with its title, or it was `known` already. */
+export type StoreAction = "stored" | "merged" | "known";
 export type CapabilitiesOutput = Overview | FamilyTools;
 /** A group of MCP tools that a profile lists together. */
 export type Family =
@@ -143,8 +146,8 @@ export type CheckStatus = "ok" | "warn";
 export type ChoiceSource = "keyword" | "embedder" | "fallback";
 /** Confirmed from 0.95, likely from 0.7, else ambiguous. */
 export type ConfidenceTier = "ambiguous" | "likely" | "confirmed";
-/** `edits` of one memory, or memories with one `title`. */
-export type ConflictKind = "edits" | "title";
+/** `edits` of one memory. */
+export type ConflictKind = "edits";
 export type ConsolidateOutput = Consolidated | SessionConsolidated;
 export type Credential =
   "local" | "keyless" | "fleet_key" | "operator_token" | "api_key" | "jwt" | "peer" | "none";
@@ -749,6 +752,7 @@ export interface Memory {
   created_at: WrittenTime;
   entity_id?: string | null;
   expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   metadata: Record<string, unknown>;
@@ -773,10 +777,12 @@ export interface Memory {
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Revisions that other sites made at the same time. `conflicts` shows them. */
+  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
   rival_revisions?: string[];
   /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
   signed_by?: string | null;
+  /** The ids of the memories that replace it, where a read looks for them. */
+  superseded_by?: string[];
   updated_at: Time;
 }
 export interface Citation {
@@ -816,6 +822,8 @@ export interface Held {
 }
 export interface ArchivePurgeInput {
   tenant?: string;
+  /** Erase the whole archive. It takes this or a filter. */
+  all?: boolean;
   /** Count them, and change nothing. */
   dry_run?: boolean;
   /** Only this namespace. */
@@ -829,6 +837,8 @@ export interface ArchivePurgeOutput {
   /** How many were left as they are. */
   refused?: number | null;
   dry_run?: boolean;
+  /** How many were kept because another site's edit of them is not resolved yet. */
+  kept_in_conflict?: number | null;
   /** `admin` if every owner's rows were reached, else `caller`. */
   owner_scope: string;
   purged: number;
@@ -933,6 +943,8 @@ export interface AuditInput {
   since?: string;
   /** Only entries whose subjects hold this text, such as a memory's id. */
   subject?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** Only entries at or before this time. */
   until?: string;
 }
@@ -1180,6 +1192,8 @@ export interface BrowseInput {
   tag?: string;
   /** How long a memory lives unless it is recalled: 6 hours, 7 days or for good. */
   tier?: "short" | "mid" | "long";
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
 }
 export interface BrowseOutput {
   memories: BrowsedMemory[];
@@ -1229,7 +1243,7 @@ export interface Explanation {
   session: number;
   /** Priority, accesses, confidence, tier and recency. */
   standing: number;
-  /** What lifts it to a memory that it supersedes. */
+  /** What lifts it to a memory that it supersedes, or to an older one with its title. */
   successor: number;
   /** One of the query's words is in its title. */
   title: number;
@@ -1237,14 +1251,14 @@ export interface Explanation {
   words: number;
 }
 export interface BudgetReport {
-  /** Whether the first memory alone is over the budget. */
+  /** Whether the first memory alone was over the budget, and so is cut. */
   budget_overflow: boolean;
   budget_tokens_remaining: number;
   budget_tokens_used: number;
   memories_dropped: number;
 }
 export interface BulkStoreInput {
-  /** Each as for a single store, and signed as one. `on_conflict` is `merge` by default. */
+  /** Each as for a single store, and signed as one. `on_conflict` is `keep` by default. */
   memories: {
     /** Who is writing. */
     agent_id?: string;
@@ -1269,11 +1283,11 @@ export interface BulkStoreInput {
     confidence_signals?: Record<string, unknown>;
     /** The text to remember, up to 64 KiB. */
     content: string;
-    /** The time of signing. It is used only with `signature`. */
+    /** When it was said or signed. */
     created_at?: string;
     /** The entity that it is about. */
     entity_id?: string;
-    /** Beats `ttl_secs` and the tier's lifetime. */
+    /** When it expires, however often it is recalled. */
     expires_at?: string;
     /** What sort of thing a memory records. */
     kind?:
@@ -1297,15 +1311,15 @@ export interface BulkStoreInput {
     lifecycle_state?: "open" | "active" | "blocked" | "done" | "abandoned";
     /** Any JSON object. */
     metadata?: Record<string, unknown>;
-    /** A project or topic, such as `shop/billing`. */
+    /** A project. In a repository, leave it out. */
     namespace?: string;
-    /** What to do when the namespace already has this title: refuse, update that memory, or store as "title (2)". */
-    on_conflict?: "error" | "merge" | "version";
+    /** If the title is taken: keep both, refuse, replace that text, or add " (2)". */
+    on_conflict?: "keep" | "error" | "merge" | "version";
     /** From 1 to 10; 5 by default. */
     priority?: number;
     /** `private` by default, or in a project, the project's. */
     scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
-    /** An Ed25519 signature in the envelope of ai-memory 0.10, in base64. */
+    /** Ed25519, in base64, in the envelope of ai-memory 0.10. */
     signature?: string;
     /** The channel through which a caller says that a memory came. */
     source?:
@@ -1329,11 +1343,11 @@ export interface BulkStoreInput {
     source_uri?: string;
     /** Words to filter by later. */
     tags?: string[];
-    /** `mid` by default, or in a project, the project's. */
+    /** `long` by default, which never expires. */
     tier?: "short" | "mid" | "long";
-    /** A short name, which is also the key for `on_conflict`. */
-    title: string;
-    /** Seconds until it expires, instead of the tier's lifetime. */
+    /** By default, the start of the text. */
+    title?: string;
+    /** The same, in seconds from now. */
     ttl_secs?: number;
   }[];
   tenant?: string;
@@ -1344,6 +1358,8 @@ export interface BulkStoreOutput {
   /** The results of the rows that were refused. */
   errors: RowError[];
   ids: string[];
+  /** How many other rows repeated a memory of the caller's, and so added none. */
+  known: number;
   /** How many of those went into a memory that had their title. */
   merged: number;
   /** Those of the rows that wait for approval. */
@@ -1372,10 +1388,13 @@ export interface RowStored {
   action: StoreAction;
   agent_id: string;
   attest_level: AttestLevel;
-  /** Present if a memory with this title was updated. Its earlier text is in its history. */
+  /** Present if no memory was added. */
   duplicate?: boolean | null;
+  expires_at?: Time | null;
   id: string;
   namespace: string;
+  /** The ids of the newest other memories with this title. They are kept, and rank after this one. */
+  same_title?: string[];
   tier: Tier;
   title: string;
   version: number;
@@ -1479,7 +1498,7 @@ export interface CaptureTurnInput {
   host_kind?: string;
   /** One of `transcripts.host_keys`. */
   host_pubkey_b64?: string;
-  /** With the index, it names the turn. */
+  /** With the index and the namespace, it names the turn. */
   host_session_id: string;
   /** Ed25519, over the session, index, role and content, joined by NUL. */
   host_signature_b64?: string;
@@ -1496,7 +1515,7 @@ export interface CaptureTurnInput {
 }
 export interface CaptureTurnOutput {
   attest_level: TurnAttestation;
-  /** Whether it was stored before. If so, nothing has changed. */
+  /** Whether it was stored before. If so, nothing has changed. Another text for that turn is kept beside it. */
   dedup_hit: boolean;
   elapsed_ms: number;
   layer: string;
@@ -1539,12 +1558,14 @@ export interface CheckAgentActionOutput {
   kind: ActionKind;
 }
 export interface CheckDuplicateInput {
+  /** Other projects too. */
+  all_projects?: boolean;
   content: string;
   /** Look only in this namespace. */
   namespace?: string;
   /** The similarity from which it is a duplicate. 0.85 by default; less than 0.5 counts as 0.5. */
   threshold?: number;
-  title: string;
+  title?: string;
   tenant?: string;
 }
 export interface CheckDuplicateOutput {
@@ -1683,7 +1704,7 @@ export interface ComparisonFailure {
 }
 export interface Conflict {
   kind: ConflictKind;
-  /** Newest first. Of edits, the first is what readers now get. */
+  /** The first is what readers now get. */
   versions: ConflictVersion[];
 }
 export interface ConflictVersion {
@@ -1699,6 +1720,7 @@ export interface ConflictVersion {
   created_at: WrittenTime;
   entity_id?: string | null;
   expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   metadata: Record<string, unknown>;
@@ -1738,8 +1760,6 @@ export interface ConflictResolveInput {
   id: string;
 }
 export interface ConflictResolveOutput {
-  /** The other memories that had its title. */
-  archived: string[];
   id: string;
   resolved?: ConflictKind | null;
   version: number;
@@ -1766,7 +1786,7 @@ export interface ConsolidateInput {
   instructions?: string;
   /** `false` only sums the session up on its own page. */
   multi_page?: boolean;
-  /** By default `global`, but memories that are shared in one namespace stay there. */
+  /** By default theirs, or `global` if they have several. */
   namespace?: string;
   /** Its namespace. By default, this checkout's. */
   project?: string;
@@ -1776,7 +1796,7 @@ export interface ConsolidateInput {
   summary?: string;
   /** `long` by default. */
   tier?: "short" | "mid" | "long";
-  /** Of the new memory. */
+  /** Of the new memory. By default, the start of `summary`, or else the title of the first. */
   title?: string;
   /** A namespace above the project. */
   workspace?: string;
@@ -1788,6 +1808,7 @@ export interface Consolidated {
   /** How many memories it replaces. */
   consolidated: number;
   content: string;
+  expires_at?: Time | null;
   id: string;
   memory: Memory;
   namespace: string;
@@ -1811,6 +1832,8 @@ export interface LessonPage {
 }
 export interface ContradictionsInput {
   tenant?: string;
+  /** Other projects too. */
+  all_projects?: boolean;
   /** 50 by default, and at most 100. */
   limit?: number;
   namespace?: string;
@@ -2024,6 +2047,8 @@ export interface EntityGetByAliasInput {
   tenant?: string;
   /** One of its names. */
   alias: string;
+  /** Other projects too. */
+  all_projects?: boolean;
   /** Without it, the newest entity of that name is given. */
   namespace?: string;
 }
@@ -2076,6 +2101,8 @@ export interface EventsInput {
   namespace?: string;
   /** Start at this time instead. With neither, the latest events are given. */
   since?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** Only these kinds. */
   types?: (
     | "memory_store"
@@ -2190,7 +2217,13 @@ export interface Extract {
   mined_from?: string | null;
   author: string;
   date: Time;
+  /** Whether a newer note in this answer has its title, and another text. */
+  has_newer_namesake?: boolean;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   resolved: boolean;
+  /** The ids of the memories that replace it. */
+  superseded_by?: string[];
   title: string;
   type?: NoteType | null;
   id: string;
@@ -2271,6 +2304,8 @@ export interface FeedbackOutput {
   feedback?: FeedbackSignal | null;
   /** The memory's. */
   id: string;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   kind: PageKind;
   /** Null for a memory that is no page. Its id serves in place of a path. */
   path?: string | null;
@@ -2330,9 +2365,11 @@ export interface FindPathsOutput {
   truncated: boolean;
 }
 export interface ForgetInput {
+  /** Other projects too. */
+  all_projects?: boolean;
   /** Say what would go, and change nothing. */
   dry_run?: boolean;
-  /** Only this namespace. */
+  /** Only this namespace. In a repository, by default its project. */
   namespace?: string;
   /** Only memories that have all of these words. */
   pattern?: string;
@@ -2347,6 +2384,7 @@ export interface ForgetOutput {
   refused?: number | null;
   /** False if `archive_on_gc` is off, and they were erased. */
   archived: boolean;
+  /** How many are no longer recalled. Clients of ai-memory 0.10 read this name, though they are in the archive. */
   deleted: number;
   deleted_ids: string[];
   dry_run: boolean;
@@ -2387,6 +2425,8 @@ export interface PageHead {
   feedback?: FeedbackSignal | null;
   /** The memory's. */
   id: string;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   kind: PageKind;
   /** Null for a memory that is no page. Its id serves in place of a path. */
   path?: string | null;
@@ -2435,6 +2475,7 @@ export interface GetOutput {
   created_at: WrittenTime;
   entity_id?: string | null;
   expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   metadata: Record<string, unknown>;
@@ -2459,10 +2500,12 @@ export interface GetOutput {
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Revisions that other sites made at the same time. `conflicts` shows them. */
+  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
   rival_revisions?: string[];
   /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
   signed_by?: string | null;
+  /** The ids of the memories that replace it, where a read looks for them. */
+  superseded_by?: string[];
   updated_at: Time;
   links: AttestedLink[];
   memory: Memory;
@@ -2553,7 +2596,7 @@ export interface GrantRemoveOutput {
 export interface HandoffAcceptInput {
   /** The folder that the work is in. */
   cwd?: string;
-  /** Only this one, by its whole id. */
+  /** Only this one, by its id. */
   handoff_id?: string;
   /** Its namespace. By default, this checkout's. */
   project?: string;
@@ -2613,7 +2656,7 @@ export interface HandoffBeginOutput {
 }
 export interface HandoffCancelInput {
   tenant?: string;
-  /** Its whole id. */
+  /** Its id. */
   handoff_id: string;
 }
 export interface HandoffCancelOutput {
@@ -2705,6 +2748,7 @@ export interface PastRevision {
   created_at: WrittenTime;
   entity_id?: string | null;
   expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   metadata: Record<string, unknown>;
@@ -2784,6 +2828,8 @@ export interface ImportInput {
     entity_id?: string;
     /** An instant, in RFC 3339. */
     expires_at?: string;
+    /** Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s. */
+    expiry_source?: "tier" | "caller";
     files?: {
       executable?: boolean;
       path: string;
@@ -2832,7 +2878,7 @@ export interface ImportInput {
     tags?: string[];
     /** How long a memory lives unless it is recalled: 6 hours, 7 days or for good. */
     tier?: "short" | "mid" | "long";
-    title: string;
+    title?: string;
     /** An instant, in RFC 3339. */
     updated_at?: string;
     version?: number;
@@ -2895,6 +2941,8 @@ export interface ImportInput {
     entity_id?: string;
     /** An instant, in RFC 3339. */
     expires_at?: string;
+    /** Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s. */
+    expiry_source?: "tier" | "caller";
     files?: {
       executable?: boolean;
       path: string;
@@ -2943,13 +2991,13 @@ export interface ImportInput {
     tags?: string[];
     /** How long a memory lives unless it is recalled: 6 hours, 7 days or for good. */
     tier?: "short" | "mid" | "long";
-    title: string;
+    title?: string;
     /** An instant, in RFC 3339. */
     updated_at?: string;
     version?: number;
   }[];
-  /** For a memory whose title is another's. `merge` by default. */
-  on_conflict?: "error" | "merge" | "version";
+  /** For a memory whose title is another's. `keep` by default. */
+  on_conflict?: "keep" | "error" | "merge" | "version";
   /** From the operator, they are taken instead of the rest, if they are this tenant's and nothing was edited. */
   records?: Record<string, unknown>[];
   /** Of the tenant that was exported. */
@@ -2971,6 +3019,7 @@ export interface ImportKeyedInput {
   rows: {
     /** Only its owner, and principals with at least this clearance, can read a memory. */
     classification?: "public" | "internal" | "confidential" | "secret";
+    confidence?: number;
     content: string;
     /** When it was said or written. */
     created_at?: string;
@@ -2999,6 +3048,8 @@ export interface ImportKeyedInput {
     /** Where a goal, plan or step stands. */
     lifecycle_state?: "open" | "active" | "blocked" | "done" | "abandoned";
     metadata?: Record<string, unknown>;
+    /** Where it comes from, if keys are unique only there, as paths are in one folder. */
+    origin?: string;
     priority?: number;
     /** It goes straight to the archive. */
     resolved?: boolean;
@@ -3008,7 +3059,8 @@ export interface ImportKeyedInput {
     tags?: string[];
     /** `long` by default. */
     tier?: "short" | "mid" | "long";
-    title: string;
+    /** By default, the start of the text. */
+    title?: string;
   }[];
   /** A namespace above the project. */
   workspace?: string;
@@ -3130,6 +3182,11 @@ export interface Invocation {
   event_id: string;
   recorded_at: Time;
 }
+export interface KeptMemory {
+  id: string;
+  namespace: string;
+  title: string;
+}
 export interface KeyLineageAddInput {
   /** The key that the record introduces. */
   pubkey: string;
@@ -3213,6 +3270,8 @@ export interface KgQueryInput {
   namespace?: string;
   /** The memory to start from. */
   source_id?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** Follow the links that held at this time, rather than now. */
   valid_at?: string;
   tenant?: string;
@@ -3250,6 +3309,8 @@ export interface KgTimelineInput {
   since?: string;
   /** The memory whose links to list. */
   source_id: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** Only those that began at or before this time. */
   until?: string;
 }
@@ -3421,25 +3482,29 @@ export interface ListInput {
   tenant?: string;
   /** Only memories that this agent wrote. */
   agent_id?: string;
+  /** Other projects too. */
+  all_projects?: boolean;
   /** See only what this agent may see. */
   as_agent?: string;
-  /** The `next_cursor` of the page before. Unlike an offset, it is not shifted by writes. */
+  /** The `next_cursor` of the page before. */
   cursor?: string;
   /** 20 by default. */
   limit?: number;
   /** Only memories of at least this priority. */
   min_priority?: number;
-  /** Only this namespace. Recall also covers its ancestors. */
+  /** Only this one; `recall` adds its ancestors. */
   namespace?: string;
   /** How many to skip. */
   offset?: number;
   /** Only memories created at or after this time. */
   since?: string;
-  /** Only memories with this one tag. */
-  tags?: string;
+  /** Only those with all these tags. */
+  tags?: string[];
   /** Only this tier. */
   tier?: "short" | "mid" | "long";
-  /** Only memories created at or before this time. */
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
+  /** Only memories created up to this time, or through this day. */
   until?: string;
 }
 export interface ListOutput {
@@ -3515,6 +3580,8 @@ export interface LlmStatusOutput {
   problem?: string | null;
 }
 export interface LoadFamilyInput {
+  /** Other projects too. */
+  all_projects?: boolean;
   /** A group of MCP tools that a profile lists together. */
   family:
     | "core"
@@ -3539,6 +3606,26 @@ export interface LoadFamilyOutput {
   k: number;
   memories: Memory[];
   namespace?: string | null;
+}
+export interface MakeLastingInput {
+  /** Say which they are, and change nothing. */
+  dry_run?: boolean;
+  /** Only this namespace. */
+  namespace?: string;
+  tenant?: string;
+}
+export interface MakeLastingOutput {
+  /** Why the first of them was. */
+  refusal?: string | null;
+  /** How many were left as they are. */
+  refused?: number | null;
+  dry_run: boolean;
+  /** How many had expired. */
+  expired: number;
+  /** How many were still to expire. */
+  expiring: number;
+  /** The first 100. */
+  rows: KeptMemory[];
 }
 export interface MirrorInput {
   /** The `next` of the page before. */
@@ -3687,6 +3774,8 @@ export interface NoteDigestInput {
   source_id?: string;
   /** Have the LLM condense them, if there is one. */
   summarize?: boolean;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   type?: ("decision" | "architecture" | "convention" | "todo" | "issue")[];
   /** A namespace above the project. */
   workspace?: string;
@@ -3726,6 +3815,8 @@ export interface NoteExtractInput {
   source: string;
   /** With up to 24,000 bytes of text together. */
   turns: {
+    /** When it was said. */
+    at?: string;
     /** `user` or `assistant`. */
     role: string;
     text: string;
@@ -3747,6 +3838,8 @@ export interface NoteRecallInput {
   /** Its namespace. By default, this checkout's. */
   project?: string;
   query?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   type?: "decision" | "architecture" | "convention" | "todo" | "issue";
   /** A namespace above the project. */
   workspace?: string;
@@ -3770,7 +3863,13 @@ export interface NoteView {
   mined_from?: string | null;
   author: string;
   date: Time;
+  /** Whether a newer note in this answer has its title, and another text. */
+  has_newer_namesake?: boolean;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   resolved: boolean;
+  /** The ids of the memories that replace it. */
+  superseded_by?: string[];
   title: string;
   type?: NoteType | null;
   classification?: Classification | null;
@@ -3788,8 +3887,8 @@ export interface NoteRememberInput {
   /** Its namespace. By default, this checkout's. */
   project?: string;
   reasoning?: string;
-  /** A second note of this type and title on one day replaces the first. */
-  title: string;
+  /** By default, the start of the text. */
+  title?: string;
   type: "decision" | "architecture" | "convention" | "todo" | "issue";
   /** A namespace above the project. */
   workspace?: string;
@@ -3797,6 +3896,8 @@ export interface NoteRememberInput {
 }
 export interface NoteRememberOutput {
   id: string;
+  /** Other memories of this title, the newest first. */
+  same_title?: string[];
   status: KeyedStatus;
 }
 export interface NoteResolveInput {
@@ -3837,6 +3938,8 @@ export interface NoteSearchMemoriesInput {
   since?: string;
   /** The start of the id of the conversation that they are from. */
   source_id?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   type?: ("decision" | "architecture" | "convention" | "todo" | "issue")[];
   /** A namespace above the project. */
   workspace?: string;
@@ -3854,14 +3957,15 @@ export interface NotifyInput {
   priority?: number;
   /** The principal whose inbox it goes to. */
   target_agent_id: string;
-  /** `mid` by default. */
+  /** `long` by default. */
   tier?: "short" | "mid" | "long";
-  /** Its subject. */
-  title: string;
+  /** Its subject. By default, the start of its text. */
+  title?: string;
   tenant?: string;
 }
 export interface NotifyOutput {
   delivered_at: Time;
+  expires_at?: Time | null;
   from: string;
   id: string;
   namespace: string;
@@ -3940,6 +4044,7 @@ export interface OffloadInput {
 }
 export interface OffloadOutput {
   content_sha256: string;
+  expires_at?: Time | null;
   /** The memory that holds it, to share or delete. */
   memory_id: string;
   namespace: string;
@@ -3972,6 +4077,8 @@ export interface PageHit {
   feedback?: FeedbackSignal | null;
   /** The memory's. */
   id: string;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   kind: PageKind;
   /** Null for a memory that is no page. Its id serves in place of a path. */
   path?: string | null;
@@ -3983,7 +4090,7 @@ export interface PageHit {
   score: number;
   /** The part that matches best. For a session's page it may be of an observation. */
   snippet: string;
-  /** Whether this is an earlier text, or in the archive. */
+  /** Whether this is an earlier text, is in the archive, or has a successor. */
   superseded?: boolean;
 }
 export interface PendingApproval {
@@ -4148,6 +4255,8 @@ export interface PinPageOutput {
   feedback?: FeedbackSignal | null;
   /** The memory's. */
   id: string;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   kind: PageKind;
   /** Null for a memory that is no page. Its id serves in place of a path. */
   path?: string | null;
@@ -4365,7 +4474,7 @@ export interface ProjectUpdateOutput {
   name: string;
 }
 export interface PromoteInput {
-  /** `long` by default, which also clears the expiry. */
+  /** `long` by default, which also clears any expiry. */
   target_tier?: "short" | "mid" | "long";
   /** Copies the memory to this ancestor of its namespace instead. */
   to_namespace?: string;
@@ -4375,6 +4484,7 @@ export interface PromoteInput {
 }
 export interface PromoteOutput {
   clone_id?: string | null;
+  expires_at?: Time | null;
   /** The promoted memory, or the copy. */
   id: string;
   mode: PromotionMode;
@@ -4562,6 +4672,8 @@ export interface QueryInput {
   /** Search these projects instead. */
   scopes?: string[];
   tag?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** A namespace above the project. */
   workspace?: string;
   tenant?: string;
@@ -4636,6 +4748,8 @@ export interface ReadPageOutput {
   feedback?: FeedbackSignal | null;
   /** The memory's. */
   id: string;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   kind: PageKind;
   /** Null for a memory that is no page. Its id serves in place of a path. */
   path?: string | null;
@@ -4655,17 +4769,19 @@ export interface ReadPageOutput {
   truncated: boolean;
 }
 export interface RecallInput {
+  /** Other projects too. */
+  all_projects?: boolean;
   /** See only what this agent may see. */
   as_agent?: string;
   /** Recall what was known at this time, as it read then. */
   as_of?: string;
-  /** Stop at the first memory that would pass this many cl100k tokens, but return at least one. */
+  /** At most so many cl100k tokens. Long texts are cut to the match. */
   budget_tokens?: number;
   /** Confirmed from 0.95, likely from 0.7, else ambiguous. */
   confidence_tier?: "ambiguous" | "likely" | "confirmed";
   /** A question, a topic or some words. */
   context: string;
-  /** Words from the conversation so far. They reorder the matches, and add none. */
+  /** Words from the conversation, which reorder the matches. */
   context_tokens?: string[];
   /** Have the LLM add search terms. */
   expand?: boolean;
@@ -4698,23 +4814,25 @@ export interface RecallInput {
   limit?: number;
   /** Have the LLM order the results. */
   llm_rerank?: boolean;
-  /** `words` needs no model. Without one, the others match by words too. */
+  /** Without a model, all match by words. */
   match_by?: "both" | "words" | "meaning";
   /** Only memories of at least this priority. */
   min_priority?: number;
-  /** Only this namespace. Recall also covers its ancestors. */
+  /** Only this one; `recall` adds its ancestors. */
   namespace?: string;
   /** Only memories created at or after this time. */
   since?: string;
   /** Only memories whose source starts with this. */
   source_uri_prefix?: string;
-  /** Only memories with this one tag. */
-  tags?: string;
+  /** Only those with all these tags. */
+  tags?: string[];
   /** Only this tier. */
   tier?: "short" | "mid" | "long";
-  /** Only memories created at or before this time. */
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
+  /** Only memories created up to this time, or through this day. */
   until?: string;
-  /** Add how far each memory can be trusted. `accept-provenance: verbose` sets this too. */
+  /** Add how far each memory can be trusted. */
   verbose_provenance?: boolean;
   tenant?: string;
 }
@@ -4727,6 +4845,8 @@ export interface RecallObservationsInput {
   recall_id?: string;
   /** Only recalls at or after this time. */
   since?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** Only recalls at or before this time. */
   until?: string;
   tenant?: string;
@@ -4769,6 +4889,7 @@ export interface RecalledMemory {
   created_at: WrittenTime;
   entity_id?: string | null;
   expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   metadata: Record<string, unknown>;
@@ -4793,10 +4914,12 @@ export interface RecalledMemory {
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Revisions that other sites made at the same time. `conflicts` shows them. */
+  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
   rival_revisions?: string[];
   /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
   signed_by?: string | null;
+  /** The ids of the memories that replace it, where a read looks for them. */
+  superseded_by?: string[];
   updated_at: Time;
   /** The part of a long `content` that matches best. */
   passage?: string | null;
@@ -4806,8 +4929,8 @@ export interface RecalledMemory {
   explain?: Explanation | null;
   freshness_state?: Freshness | null;
   provenance_tier?: ProvenanceTier | null;
-  /** The ids of its successors, which come before it. */
-  superseded_by?: string[] | null;
+  /** Present if `content` is only the part that fits `budget_tokens`. */
+  truncated?: boolean | null;
 }
 export interface RecentInput {
   tenant?: string;
@@ -4864,12 +4987,14 @@ export interface ReflectInput {
   tags?: string[];
   /** How long a memory lives unless it is recalled: 6 hours, 7 days or for good. */
   tier?: "short" | "mid" | "long";
-  title: string;
+  /** By default, the start of the text. */
+  title?: string;
   tenant?: string;
 }
 export interface ReflectOutput {
   /** Why the LLM's part was left out. The rest of the request was done. */
   llm_error?: string | null;
+  expires_at?: Time | null;
   /** Why there is no file, though the policy asks for one. */
   export_error?: string | null;
   id: string;
@@ -4947,6 +5072,42 @@ export interface Transcript {
   span_start?: number | null;
   /** Whether `content` is left out for its size. */
   truncated: boolean;
+}
+export interface RepositoryClaimInput {
+  /** A digest that only this clone has, for one whose first commit is not known. */
+  clone?: string;
+  /** The project that this clone has had so far, and keeps. */
+  known_as?: string;
+  /** The namespaces that it may have, the best first. The last must be its own. */
+  names: string[];
+  /** A digest of the address of its remote. */
+  remote?: string;
+  /** A digest of the id of its first commit, which forks share. */
+  root_commit?: string;
+  tenant?: string;
+}
+export interface RepositoryClaimOutput {
+  /** If not, another repository may still claim this name. */
+  is_claimed: boolean;
+  project: string;
+}
+export interface RepositoryFindInput {
+  /** A digest that only this clone has, for one whose first commit is not known. */
+  clone?: string;
+  /** The project that this clone has had so far, and keeps. */
+  known_as?: string;
+  /** The namespaces that it may have, the best first. The last must be its own. */
+  names: string[];
+  /** A digest of the address of its remote. */
+  remote?: string;
+  /** A digest of the id of its first commit, which forks share. */
+  root_commit?: string;
+  tenant?: string;
+}
+export interface RepositoryFindOutput {
+  /** If not, another repository may still claim this name. */
+  is_claimed: boolean;
+  project: string;
 }
 export interface ResolveInput {
   /** The one that is not. It gets priority 1 and confidence 0.1. */
@@ -5144,6 +5305,7 @@ export interface ScoredMemory {
   created_at: WrittenTime;
   entity_id?: string | null;
   expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   metadata: Record<string, unknown>;
@@ -5168,10 +5330,12 @@ export interface ScoredMemory {
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Revisions that other sites made at the same time. `conflicts` shows them. */
+  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
   rival_revisions?: string[];
   /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
   signed_by?: string | null;
+  /** The ids of the memories that replace it, where a read looks for them. */
+  superseded_by?: string[];
   updated_at: Time;
   /** The part of a long `content` that matches best. */
   passage?: string | null;
@@ -5182,6 +5346,8 @@ export interface SearchInput {
   tenant?: string;
   /** Only memories that this agent wrote. */
   agent_id?: string;
+  /** Other projects too. */
+  all_projects?: boolean;
   /** See only what this agent may see. */
   as_agent?: string;
   /** Also search archived and expired memories. */
@@ -5190,19 +5356,21 @@ export interface SearchInput {
   limit?: number;
   /** Only memories of at least this priority. */
   min_priority?: number;
-  /** Only this namespace. Recall also covers its ancestors. */
+  /** Only this one; `recall` adds its ancestors. */
   namespace?: string;
-  /** The words to find. Over REST, `q` means the same. */
+  /** The words to find. `OR` and `NOT` are operators. */
   query?: string;
   /** Only memories created at or after this time. */
   since?: string;
-  /** Only memories from exactly this source. With it, `query` may be left out. */
+  /** Only from exactly this source. `query` is then optional. */
   source_uri?: string;
-  /** Only memories with this one tag. */
-  tags?: string;
+  /** Only those with all these tags. */
+  tags?: string[];
   /** Only this tier. */
   tier?: "short" | "mid" | "long";
-  /** Only memories created at or before this time. */
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
+  /** Only memories created up to this time, or through this day. */
   until?: string;
 }
 export interface SearchOutput {
@@ -5309,6 +5477,8 @@ export interface SessionListOutput {
   sessions: AgentSession[];
 }
 export interface SessionStartInput {
+  /** Other projects too. */
+  all_projects?: boolean;
   /** 10 by default, and at most 50. */
   limit?: number;
   /** Only this namespace. */
@@ -5336,6 +5506,7 @@ export interface ShareInput {
   tenant?: string;
 }
 export interface ShareOutput {
+  expires_at?: Time | null;
   from_agent_id: string;
   shared_memory_id: string;
   source_memory_id: string;
@@ -5511,6 +5682,8 @@ export interface SkillGetOutput {
 }
 export interface SkillListInput {
   tenant?: string;
+  /** Other projects too. */
+  all_projects?: boolean;
   /** Text that the name or the description must have, in any case. */
   filter?: string;
   namespace?: string;
@@ -5598,6 +5771,8 @@ export interface SkillResourceOutput {
   digest_verified: boolean;
 }
 export interface SmartLoadInput {
+  /** Other projects too. */
+  all_projects?: boolean;
   /** What you are about to do. */
   intent: string;
   /** How many: 20 by default, and at most 100. */
@@ -5680,11 +5855,11 @@ export interface StoreInput {
   confidence_signals?: Record<string, unknown>;
   /** The text to remember, up to 64 KiB. */
   content: string;
-  /** The time of signing. It is used only with `signature`. */
+  /** When it was said or signed. */
   created_at?: string;
   /** The entity that it is about. */
   entity_id?: string;
-  /** Beats `ttl_secs` and the tier's lifetime. */
+  /** When it expires, however often it is recalled. */
   expires_at?: string;
   /** Skip the search for duplicates and contradictions. */
   force?: boolean;
@@ -5710,17 +5885,17 @@ export interface StoreInput {
   lifecycle_state?: "open" | "active" | "blocked" | "done" | "abandoned";
   /** Any JSON object. */
   metadata?: Record<string, unknown>;
-  /** A project or topic, such as `shop/billing`. */
+  /** A project. In a repository, leave it out. */
   namespace?: string;
-  /** What to do when the namespace already has this title: refuse, update that memory, or store as "title (2)". */
-  on_conflict?: "error" | "merge" | "version";
+  /** If the title is taken: keep both, refuse, replace that text, or add " (2)". */
+  on_conflict?: "keep" | "error" | "merge" | "version";
   /** From 1 to 10; 5 by default. */
   priority?: number;
   /** The recall that this memory draws on. */
   recall_id?: string;
   /** `private` by default, or in a project, the project's. */
   scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
-  /** An Ed25519 signature in the envelope of ai-memory 0.10, in base64. */
+  /** Ed25519, in base64, in the envelope of ai-memory 0.10. */
   signature?: string;
   /** The channel through which a caller says that a memory came. */
   source?:
@@ -5744,11 +5919,11 @@ export interface StoreInput {
   source_uri?: string;
   /** Words to filter by later. */
   tags?: string[];
-  /** `mid` by default, or in a project, the project's. */
+  /** `long` by default, which never expires. */
   tier?: "short" | "mid" | "long";
-  /** A short name, which is also the key for `on_conflict`. */
-  title: string;
-  /** Seconds until it expires, instead of the tier's lifetime. */
+  /** By default, the start of the text. */
+  title?: string;
+  /** The same, in seconds from now. */
   ttl_secs?: number;
   tenant?: string;
 }
@@ -5756,10 +5931,13 @@ export interface StoreOutput {
   action: StoreAction;
   agent_id: string;
   attest_level: AttestLevel;
-  /** Present if a memory with this title was updated. Its earlier text is in its history. */
+  /** Present if no memory was added. */
   duplicate?: boolean | null;
+  expires_at?: Time | null;
   id: string;
   namespace: string;
+  /** The ids of the newest other memories with this title. They are kept, and rank after this one. */
+  same_title?: string[];
   tier: Tier;
   title: string;
   version: number;
@@ -5833,6 +6011,8 @@ export interface SubscriptionDlqListOutput {
 export interface SubscriptionRedeliverInput {
   /** Send everything from this time on, rather than the dead letters. */
   since?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   tenant?: string;
   /** As `list-subscriptions` gives it. */
   subscription_id: string;
@@ -5852,6 +6032,8 @@ export interface SubscriptionReplayInput {
   since?: string;
   /** As `list-subscriptions` gives it. */
   subscription_id: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   tenant?: string;
 }
 export interface SubscriptionReplayOutput {
@@ -6000,7 +6182,7 @@ export interface UndoEditOutput {
 }
 export interface UnlinkInput {
   tenant?: string;
-  /** What a link says of its source and target. */
+  /** Only this one. By default, every relation. */
   relation?:
     | "related_to"
     | "supersedes"
@@ -6011,9 +6193,9 @@ export interface UnlinkInput {
     | "decomposes_into"
     | "depends_on"
     | "advances";
-  /** The memory that the link starts from. */
+  /** The memory that the links start from. */
   source_id: string;
-  /** The memory that it points to. */
+  /** The memory that they point to. */
   target_id: string;
 }
 export interface UnlinkOutput {
@@ -6056,7 +6238,7 @@ export interface UpdateInput {
   source_uri?: string;
   /** Replaces the tags. */
   tags?: string[];
-  /** A higher tier. A lower one is ignored. */
+  /** A higher tier. */
   tier?: "short" | "mid" | "long";
   /** The new title. */
   title?: string;
@@ -6077,6 +6259,7 @@ export interface UpdateOutput {
   created_at: WrittenTime;
   entity_id?: string | null;
   expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   metadata: Record<string, unknown>;
@@ -6101,10 +6284,12 @@ export interface UpdateOutput {
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Revisions that other sites made at the same time. `conflicts` shows them. */
+  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
   rival_revisions?: string[];
   /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
   signed_by?: string | null;
+  /** The ids of the memories that replace it, where a read looks for them. */
+  superseded_by?: string[];
   updated_at: Time;
 }
 export interface VerifyAuditTrailInput {
@@ -6114,6 +6299,8 @@ export interface VerifyAuditTrailInput {
   since?: string;
   /** Only this tenant. Without it, a head or a position, the operator checks every tenant. */
   tenant?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** More public keys that may have signed the journal. */
   trusted_keys?: string[];
 }
@@ -6179,6 +6366,8 @@ export interface VerifySignedEventsChainInput {
   since?: number;
   /** Only this tenant. Without it, a head or a position, the operator checks every tenant. */
   tenant?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
   /** More public keys that may have signed the journal. */
   trusted_keys?: string[];
 }
@@ -6330,6 +6519,8 @@ export interface WritePageOutput {
   feedback?: FeedbackSignal | null;
   /** The memory's. */
   id: string;
+  /** Whether another site has edited it differently. `conflicts` shows both. */
+  in_conflict?: boolean;
   kind: PageKind;
   /** Null for a memory that is no page. Its id serves in place of a path. */
   path?: string | null;

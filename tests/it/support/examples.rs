@@ -65,9 +65,12 @@ impl ExampleCall {
         }
         let (id, method) = (text(&operation["operationId"]), method.to_uppercase().parse().unwrap());
         Self {
-            tool: operation["x-tool"]
-                .is_string()
-                .then(|| ["_by_post", "_by_get", "_by_delete"].iter().fold(&*id, |id, route| id.trim_end_matches(route)).to_owned()),
+            tool: operation["x-tool"].is_string().then(|| {
+                ["_by_post", "_by_get", "_by_delete"]
+                    .iter()
+                    .fold(&*id, |id, route| id.trim_end_matches(route))
+                    .to_owned()
+            }),
             id,
             fields,
             access: text(&operation["x-access"]),

@@ -110,7 +110,7 @@ def archive_purge(**fields: Unpack[types.ArchivePurgeInput]) -> Call[types.Archi
 
 
 def archive_restore(**fields: Unpack[types.ArchiveRestoreInput]) -> Call[types.ArchiveRestoreOutput]:
-    """Bring a memory back from the archive, with no expiry."""
+    """Bring a memory back from the archive."""
     return Call("archive_restore", "POST", "/archive/{id}/restore", fields, writes=True)
 
 
@@ -227,7 +227,7 @@ def conflict_resolve(**fields: Unpack[types.ConflictResolveInput]) -> Call[types
 
 
 def conflicts(**fields: Unpack[types.ConflictsInput]) -> Call[types.ConflictsOutput]:
-    """List the memories that sites edited at once, or gave one title."""
+    """List the memories that sites edited at once, in ways that contradict."""
     return Call("conflicts", "GET", "/conflicts", fields)
 
 
@@ -569,6 +569,11 @@ def load_family(**fields: Unpack[types.LoadFamilyInput]) -> Call[types.LoadFamil
     return Call("load_family", "POST", "/memory_load_family", fields)
 
 
+def make_lasting(**fields: Unpack[types.MakeLastingInput]) -> Call[types.MakeLastingOutput]:
+    """Keep for good the memories that an earlier release made mid-term, expired ones too."""
+    return Call("make_lasting", "POST", "/make_lasting", fields, writes=True)
+
+
 def mirror(**fields: Unpack[types.MirrorInput]) -> Call[types.MirrorOutput]:
     """Page through a project's memories, archived too, and their links."""
     return Call("mirror", "POST", "/mirror", fields)
@@ -849,6 +854,16 @@ def replay(**fields: Unpack[types.ReplayInput]) -> Call[types.ReplayOutput]:
     return Call("replay", "POST", "/memory_replay", fields)
 
 
+def repository_claim(**fields: Unpack[types.RepositoryClaimInput]) -> Call[types.RepositoryClaimOutput]:
+    """Give a git repository its project for good."""
+    return Call("repository_claim", "POST", "/repositories/claim", fields, writes=True)
+
+
+def repository_find(**fields: Unpack[types.RepositoryFindInput]) -> Call[types.RepositoryFindOutput]:
+    """Find the project of a git repository."""
+    return Call("repository_find", "POST", "/repositories/find", fields)
+
+
 def resolve(**fields: Unpack[types.ResolveInput]) -> Call[types.ResolveOutput]:
     """Settle a contradiction: one memory supersedes another, which is demoted."""
     return Call("resolve", "POST", "/resolve", fields, writes=True)
@@ -1099,7 +1114,7 @@ def undo_edit(**fields: Unpack[types.UndoEditInput]) -> Call[types.UndoEditOutpu
 
 
 def unlink(**fields: Unpack[types.UnlinkInput]) -> Call[types.UnlinkOutput]:
-    """Remove every link from one memory to another."""
+    """Remove the links from one memory to another."""
     return Call("unlink", "DELETE", "/links", fields, writes=True)
 
 

@@ -171,6 +171,7 @@ class ArchiveListInput(TypedDict):
 
 class ArchivePurgeInput(TypedDict):
     tenant: NotRequired[str]
+    all: NotRequired[bool]
     dry_run: NotRequired[bool]
     namespace: NotRequired[str]
     older_than_days: NotRequired[int]
@@ -180,6 +181,7 @@ class ArchivePurgeOutput(TypedDict):
     refusal: NotRequired[str | None]
     refused: NotRequired[int | None]
     dry_run: NotRequired[bool]
+    kept_in_conflict: NotRequired[int | None]
     owner_scope: str
     purged: int
     would_purge: NotRequired[int | None]
@@ -261,6 +263,7 @@ class AuditInput(TypedDict):
     limit: NotRequired[int]
     since: NotRequired[str]
     subject: NotRequired[str]
+    timezone: NotRequired[str]
     until: NotRequired[str]
 
 
@@ -370,6 +373,7 @@ class BrowseInput(TypedDict):
     since: NotRequired[str]
     tag: NotRequired[str]
     tier: NotRequired[Literal["short", "mid", "long"]]
+    timezone: NotRequired[str]
 
 
 class BudgetReport(TypedDict):
@@ -429,7 +433,7 @@ class BulkStoreInputMemory(TypedDict):
     lifecycle_state: NotRequired[Literal["open", "active", "blocked", "done", "abandoned"]]
     metadata: NotRequired[dict[str, Any]]
     namespace: NotRequired[str]
-    on_conflict: NotRequired[Literal["error", "merge", "version"]]
+    on_conflict: NotRequired[Literal["keep", "error", "merge", "version"]]
     priority: NotRequired[int]
     scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
     signature: NotRequired[str]
@@ -452,7 +456,7 @@ class BulkStoreInputMemory(TypedDict):
     source_uri: NotRequired[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
-    title: str
+    title: NotRequired[str]
     ttl_secs: NotRequired[int]
 
 
@@ -533,10 +537,11 @@ class CheckAgentActionOutput(TypedDict):
 
 
 class CheckDuplicateInput(TypedDict):
+    all_projects: NotRequired[bool]
     content: str
     namespace: NotRequired[str]
     threshold: NotRequired[float]
-    title: str
+    title: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -627,7 +632,7 @@ ConfidenceSource: TypeAlias = Literal[
 ConfidenceTier: TypeAlias = Literal["ambiguous", "likely", "confirmed"]
 
 
-ConflictKind: TypeAlias = Literal["edits", "title"]
+ConflictKind: TypeAlias = Literal["edits"]
 
 
 class ConflictResolveInput(TypedDict):
@@ -637,7 +642,6 @@ class ConflictResolveInput(TypedDict):
 
 
 class ConflictResolveOutput(TypedDict):
-    archived: list[str]
     id: str
     resolved: NotRequired[ConflictKind | None]
     version: int
@@ -667,6 +671,7 @@ class ConsolidateInput(TypedDict):
 
 class ContradictionsInput(TypedDict):
     tenant: NotRequired[str]
+    all_projects: NotRequired[bool]
     limit: NotRequired[int]
     namespace: NotRequired[str]
     topic: NotRequired[str]
@@ -783,6 +788,7 @@ Enforcement: TypeAlias = Literal["enforce", "advisory", "off"]
 class EntityGetByAliasInput(TypedDict):
     tenant: NotRequired[str]
     alias: str
+    all_projects: NotRequired[bool]
     namespace: NotRequired[str]
 
 
@@ -892,6 +898,7 @@ class EventsInput(TypedDict):
     limit: NotRequired[int]
     namespace: NotRequired[str]
     since: NotRequired[str]
+    timezone: NotRequired[str]
     types: NotRequired[
         list[
             Literal[
@@ -943,6 +950,9 @@ class ExpandQueryInput(TypedDict):
 class ExpandQueryOutput(TypedDict):
     expanded_terms: list[str]
     original: str
+
+
+ExpirySource: TypeAlias = Literal["tier", "caller"]
 
 
 class Explanation(TypedDict):
@@ -1112,6 +1122,7 @@ class FindPathsOutput(TypedDict):
 
 
 class ForgetInput(TypedDict):
+    all_projects: NotRequired[bool]
     dry_run: NotRequired[bool]
     namespace: NotRequired[str]
     pattern: NotRequired[str]
@@ -1332,6 +1343,7 @@ class ImportInputArchivedItem(TypedDict):
     created_at: NotRequired[str]
     entity_id: NotRequired[str]
     expires_at: NotRequired[str]
+    expiry_source: NotRequired[Literal["tier", "caller"]]
     files: NotRequired[list[ImportInputArchivedItemFile]]
     grants: NotRequired[dict[str, Any]]
     id: str
@@ -1368,7 +1380,7 @@ class ImportInputArchivedItem(TypedDict):
     source_uri: NotRequired[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
-    title: str
+    title: NotRequired[str]
     updated_at: NotRequired[str]
     version: NotRequired[int]
 
@@ -1438,6 +1450,7 @@ class ImportInputMemory(TypedDict):
     created_at: NotRequired[str]
     entity_id: NotRequired[str]
     expires_at: NotRequired[str]
+    expiry_source: NotRequired[Literal["tier", "caller"]]
     files: NotRequired[list[ImportInputMemoryFile]]
     grants: NotRequired[dict[str, Any]]
     id: str
@@ -1474,7 +1487,7 @@ class ImportInputMemory(TypedDict):
     source_uri: NotRequired[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
-    title: str
+    title: NotRequired[str]
     updated_at: NotRequired[str]
     version: NotRequired[int]
 
@@ -1484,7 +1497,7 @@ class ImportInput(TypedDict):
     fingerprint: NotRequired[str]
     links: NotRequired[list[ImportInputLink]]
     memories: NotRequired[list[ImportInputMemory]]
-    on_conflict: NotRequired[Literal["error", "merge", "version"]]
+    on_conflict: NotRequired[Literal["keep", "error", "merge", "version"]]
     records: NotRequired[list[dict[str, Any]]]
     tenant_id: NotRequired[str]
     trust_source: NotRequired[bool]
@@ -1493,6 +1506,7 @@ class ImportInput(TypedDict):
 
 class ImportKeyedInputRow(TypedDict):
     classification: NotRequired[Literal["public", "internal", "confidential", "secret"]]
+    confidence: NotRequired[float]
     content: str
     created_at: NotRequired[str]
     expires_at: NotRequired[str]
@@ -1519,13 +1533,14 @@ class ImportKeyedInputRow(TypedDict):
     ]
     lifecycle_state: NotRequired[Literal["open", "active", "blocked", "done", "abandoned"]]
     metadata: NotRequired[dict[str, Any]]
+    origin: NotRequired[str]
     priority: NotRequired[int]
     resolved: NotRequired[bool]
     scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
     source_uri: NotRequired[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
-    title: str
+    title: NotRequired[str]
 
 
 class ImportKeyedInput(TypedDict):
@@ -1565,6 +1580,12 @@ class IngestMultistepInput(TypedDict):
 class InspectInput(TypedDict):
     tenant: NotRequired[str]
     id: str
+
+
+class KeptMemory(TypedDict):
+    id: str
+    namespace: str
+    title: str
 
 
 class KeyLineageAddInput(TypedDict):
@@ -1611,6 +1632,7 @@ class KgQueryInput(TypedDict):
     max_depth: NotRequired[int]
     namespace: NotRequired[str]
     source_id: NotRequired[str]
+    timezone: NotRequired[str]
     valid_at: NotRequired[str]
     tenant: NotRequired[str]
 
@@ -1620,6 +1642,7 @@ class KgTimelineInput(TypedDict):
     limit: NotRequired[int]
     since: NotRequired[str]
     source_id: str
+    timezone: NotRequired[str]
     until: NotRequired[str]
 
 
@@ -1737,6 +1760,7 @@ LintProblem: TypeAlias = Literal["stale", "wrong", "broken_link", "duplicate", "
 class ListInput(TypedDict):
     tenant: NotRequired[str]
     agent_id: NotRequired[str]
+    all_projects: NotRequired[bool]
     as_agent: NotRequired[str]
     cursor: NotRequired[str]
     limit: NotRequired[int]
@@ -1744,8 +1768,9 @@ class ListInput(TypedDict):
     namespace: NotRequired[str]
     offset: NotRequired[int]
     since: NotRequired[str]
-    tags: NotRequired[str]
+    tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
+    timezone: NotRequired[str]
     until: NotRequired[str]
 
 
@@ -1778,12 +1803,28 @@ class LlmStatusOutput(TypedDict):
 
 
 class LoadFamilyInput(TypedDict):
+    all_projects: NotRequired[bool]
     family: Literal[
         "core", "lifecycle", "graph", "governance", "power", "meta", "archive", "other", "sessions", "project"
     ]
     k: NotRequired[int]
     namespace: NotRequired[str]
     tenant: NotRequired[str]
+
+
+class MakeLastingInput(TypedDict):
+    dry_run: NotRequired[bool]
+    namespace: NotRequired[str]
+    tenant: NotRequired[str]
+
+
+class MakeLastingOutput(TypedDict):
+    refusal: NotRequired[str | None]
+    refused: NotRequired[int | None]
+    dry_run: bool
+    expired: int
+    expiring: int
+    rows: list[KeptMemory]
 
 
 class Mention(TypedDict):
@@ -1905,6 +1946,7 @@ class NoteDigestInput(TypedDict):
     since: NotRequired[str]
     source_id: NotRequired[str]
     summarize: NotRequired[bool]
+    timezone: NotRequired[str]
     type: NotRequired[list[Literal["decision", "architecture", "convention", "todo", "issue"]]]
     workspace: NotRequired[str]
 
@@ -1923,6 +1965,7 @@ class NoteExtractInputBookmark(TypedDict):
 
 
 class NoteExtractInputTurn(TypedDict):
+    at: NotRequired[str]
     role: str
     text: str
 
@@ -1949,6 +1992,7 @@ class NoteRecallInput(TypedDict):
     limit: NotRequired[int]
     project: NotRequired[str]
     query: NotRequired[str]
+    timezone: NotRequired[str]
     type: NotRequired[Literal["decision", "architecture", "convention", "todo", "issue"]]
     workspace: NotRequired[str]
 
@@ -1960,7 +2004,7 @@ class NoteRememberInput(TypedDict):
     impact: NotRequired[str]
     project: NotRequired[str]
     reasoning: NotRequired[str]
-    title: str
+    title: NotRequired[str]
     type: Literal["decision", "architecture", "convention", "todo", "issue"]
     workspace: NotRequired[str]
     tenant: NotRequired[str]
@@ -1968,6 +2012,7 @@ class NoteRememberInput(TypedDict):
 
 class NoteRememberOutput(TypedDict):
     id: str
+    same_title: NotRequired[list[str]]
     status: KeyedStatus
 
 
@@ -1991,6 +2036,7 @@ class NoteSearchMemoriesInput(TypedDict):
     query: NotRequired[str]
     since: NotRequired[str]
     source_id: NotRequired[str]
+    timezone: NotRequired[str]
     type: NotRequired[list[Literal["decision", "architecture", "convention", "todo", "issue"]]]
     workspace: NotRequired[str]
 
@@ -2003,7 +2049,7 @@ class NotifyInput(TypedDict):
     priority: NotRequired[int]
     target_agent_id: str
     tier: NotRequired[Literal["short", "mid", "long"]]
-    title: str
+    title: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -2301,6 +2347,7 @@ QueryInput = TypedDict(
         "query": str,
         "scopes": NotRequired[list[str]],
         "tag": NotRequired[str],
+        "timezone": NotRequired[str],
         "workspace": NotRequired[str],
         "tenant": NotRequired[str],
     },
@@ -2342,6 +2389,7 @@ class ReadPageInput(TypedDict):
 
 
 class RecallInput(TypedDict):
+    all_projects: NotRequired[bool]
     as_agent: NotRequired[str]
     as_of: NotRequired[str]
     budget_tokens: NotRequired[int]
@@ -2381,8 +2429,9 @@ class RecallInput(TypedDict):
     namespace: NotRequired[str]
     since: NotRequired[str]
     source_uri_prefix: NotRequired[str]
-    tags: NotRequired[str]
+    tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
+    timezone: NotRequired[str]
     until: NotRequired[str]
     verbose_provenance: NotRequired[bool]
     tenant: NotRequired[str]
@@ -2396,6 +2445,7 @@ class RecallObservationsInput(TypedDict):
     limit: NotRequired[int]
     recall_id: NotRequired[str]
     since: NotRequired[str]
+    timezone: NotRequired[str]
     until: NotRequired[str]
     tenant: NotRequired[str]
 
@@ -2436,7 +2486,7 @@ class ReflectInput(TypedDict):
     source_ids: list[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
-    title: str
+    title: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -2509,6 +2559,34 @@ class ReplayInput(TypedDict):
     memory_id: str
     verbose: NotRequired[bool]
     tenant: NotRequired[str]
+
+
+class RepositoryClaimInput(TypedDict):
+    clone: NotRequired[str]
+    known_as: NotRequired[str]
+    names: list[str]
+    remote: NotRequired[str]
+    root_commit: NotRequired[str]
+    tenant: NotRequired[str]
+
+
+class RepositoryClaimOutput(TypedDict):
+    is_claimed: bool
+    project: str
+
+
+class RepositoryFindInput(TypedDict):
+    clone: NotRequired[str]
+    known_as: NotRequired[str]
+    names: list[str]
+    remote: NotRequired[str]
+    root_commit: NotRequired[str]
+    tenant: NotRequired[str]
+
+
+class RepositoryFindOutput(TypedDict):
+    is_claimed: bool
+    project: str
 
 
 class ResolveInput(TypedDict):
@@ -2641,6 +2719,7 @@ Scope: TypeAlias = Literal["private", "team", "unit", "org", "collective", "proj
 class SearchInput(TypedDict):
     tenant: NotRequired[str]
     agent_id: NotRequired[str]
+    all_projects: NotRequired[bool]
     as_agent: NotRequired[str]
     include_archived: NotRequired[bool]
     limit: NotRequired[int]
@@ -2649,8 +2728,9 @@ class SearchInput(TypedDict):
     query: NotRequired[str]
     since: NotRequired[str]
     source_uri: NotRequired[str]
-    tags: NotRequired[str]
+    tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
+    timezone: NotRequired[str]
     until: NotRequired[str]
 
 
@@ -2700,6 +2780,7 @@ class SessionListInput(TypedDict):
 
 
 class SessionStartInput(TypedDict):
+    all_projects: NotRequired[bool]
     limit: NotRequired[int]
     namespace: NotRequired[str]
     summarise: NotRequired[bool]
@@ -2718,14 +2799,6 @@ class ShareInput(TypedDict):
     source_memory_id: str
     target_agent_id: str
     tenant: NotRequired[str]
-
-
-class ShareOutput(TypedDict):
-    from_agent_id: str
-    shared_memory_id: str
-    source_memory_id: str
-    target_agent_id: str
-    target_namespace: str
 
 
 class SignalAckInput(TypedDict):
@@ -2814,6 +2887,7 @@ class SkillGetInput(TypedDict):
 
 class SkillListInput(TypedDict):
     tenant: NotRequired[str]
+    all_projects: NotRequired[bool]
     filter: NotRequired[str]
     namespace: NotRequired[str]
 
@@ -2888,6 +2962,7 @@ class SkillResourceOutput(TypedDict):
 
 
 class SmartLoadInput(TypedDict):
+    all_projects: NotRequired[bool]
     intent: str
     k: NotRequired[int]
     namespace: NotRequired[str]
@@ -2939,7 +3014,7 @@ StepKind: TypeAlias = Literal["merge", "contradiction", "tag", "priority", "atom
 StepStatus: TypeAlias = Literal["planned", "done", "nothing", "refused", "failed", "undone"]
 
 
-StoreAction: TypeAlias = Literal["stored", "merged"]
+StoreAction: TypeAlias = Literal["stored", "merged", "known"]
 
 
 class StoreInputCitationSpan(TypedDict):
@@ -2994,7 +3069,7 @@ class StoreInput(TypedDict):
     lifecycle_state: NotRequired[Literal["open", "active", "blocked", "done", "abandoned"]]
     metadata: NotRequired[dict[str, Any]]
     namespace: NotRequired[str]
-    on_conflict: NotRequired[Literal["error", "merge", "version"]]
+    on_conflict: NotRequired[Literal["keep", "error", "merge", "version"]]
     priority: NotRequired[int]
     recall_id: NotRequired[str]
     scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
@@ -3018,7 +3093,7 @@ class StoreInput(TypedDict):
     source_uri: NotRequired[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
-    title: str
+    title: NotRequired[str]
     ttl_secs: NotRequired[int]
     tenant: NotRequired[str]
 
@@ -3041,6 +3116,7 @@ class SubscriptionDlqListInput(TypedDict):
 
 class SubscriptionRedeliverInput(TypedDict):
     since: NotRequired[str]
+    timezone: NotRequired[str]
     tenant: NotRequired[str]
     subscription_id: str
 
@@ -3055,6 +3131,7 @@ class SubscriptionReplayInput(TypedDict):
     limit: NotRequired[int]
     since: NotRequired[str]
     subscription_id: str
+    timezone: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -3301,6 +3378,7 @@ class VerifyAuditTrailInput(TypedDict):
     head: NotRequired[dict[str, Any]]
     since: NotRequired[str]
     tenant: NotRequired[str]
+    timezone: NotRequired[str]
     trusted_keys: NotRequired[list[str]]
 
 
@@ -3356,6 +3434,7 @@ class VerifySignedEventsChainInput(TypedDict):
     head: NotRequired[dict[str, Any]]
     since: NotRequired[int]
     tenant: NotRequired[str]
+    timezone: NotRequired[str]
     trusted_keys: NotRequired[list[str]]
 
 
@@ -3479,6 +3558,7 @@ class WritePageInput(TypedDict):
 class WritePageOutput(TypedDict):
     feedback: NotRequired[FeedbackSignal | None]
     id: str
+    in_conflict: NotRequired[bool]
     kind: PageKind
     path: NotRequired[str | None]
     pinned: NotRequired[bool]
@@ -3808,6 +3888,7 @@ class ConflictVersion(TypedDict):
     created_at: WrittenTime
     entity_id: NotRequired[str | None]
     expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
     lifecycle_state: LifecycleState
     memory_kind: Kind
     metadata: dict[str, Any]
@@ -3944,7 +4025,10 @@ class Extract(TypedDict):
     mined_from: NotRequired[str | None]
     author: str
     date: Time
+    has_newer_namesake: NotRequired[bool]
+    in_conflict: NotRequired[bool]
     resolved: bool
+    superseded_by: NotRequired[list[str]]
     title: str
     type: NotRequired[NoteType | None]
     id: str
@@ -3959,6 +4043,7 @@ class Families(TypedDict):
 class FeedbackOutput(TypedDict):
     feedback: NotRequired[FeedbackSignal | None]
     id: str
+    in_conflict: NotRequired[bool]
     kind: PageKind
     path: NotRequired[str | None]
     pinned: NotRequired[bool]
@@ -4292,6 +4377,7 @@ class Memory(TypedDict):
     created_at: WrittenTime
     entity_id: NotRequired[str | None]
     expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
     lifecycle_state: LifecycleState
     memory_kind: Kind
     metadata: dict[str, Any]
@@ -4316,6 +4402,7 @@ class Memory(TypedDict):
     revision: str
     rival_revisions: NotRequired[list[str]]
     signed_by: NotRequired[str | None]
+    superseded_by: NotRequired[list[str]]
     updated_at: Time
 
 
@@ -4415,7 +4502,10 @@ class NoteView(TypedDict):
     mined_from: NotRequired[str | None]
     author: str
     date: Time
+    has_newer_namesake: NotRequired[bool]
+    in_conflict: NotRequired[bool]
     resolved: bool
+    superseded_by: NotRequired[list[str]]
     title: str
     type: NotRequired[NoteType | None]
     classification: NotRequired[Classification | None]
@@ -4429,6 +4519,7 @@ NotifyOutput = TypedDict(
     "NotifyOutput",
     {
         "delivered_at": Time,
+        "expires_at": NotRequired[Time | None],
         "from": str,
         "id": str,
         "namespace": str,
@@ -4450,6 +4541,7 @@ class Observation(TypedDict):
 
 class OffloadOutput(TypedDict):
     content_sha256: str
+    expires_at: NotRequired[Time | None]
     memory_id: str
     namespace: str
     ref_id: str
@@ -4482,6 +4574,7 @@ class OverviewOutput(TypedDict):
 class PageHead(TypedDict):
     feedback: NotRequired[FeedbackSignal | None]
     id: str
+    in_conflict: NotRequired[bool]
     kind: PageKind
     path: NotRequired[str | None]
     pinned: NotRequired[bool]
@@ -4493,6 +4586,7 @@ class PageHead(TypedDict):
 class PageHit(TypedDict):
     feedback: NotRequired[FeedbackSignal | None]
     id: str
+    in_conflict: NotRequired[bool]
     kind: PageKind
     path: NotRequired[str | None]
     pinned: NotRequired[bool]
@@ -4517,6 +4611,7 @@ class PastRevision(TypedDict):
     created_at: WrittenTime
     entity_id: NotRequired[str | None]
     expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
     lifecycle_state: LifecycleState
     memory_kind: Kind
     metadata: dict[str, Any]
@@ -4651,6 +4746,7 @@ class PersonaOutput(TypedDict):
 class PinPageOutput(TypedDict):
     feedback: NotRequired[FeedbackSignal | None]
     id: str
+    in_conflict: NotRequired[bool]
     kind: PageKind
     path: NotRequired[str | None]
     pinned: NotRequired[bool]
@@ -4781,6 +4877,7 @@ class ProjectUpdateOutput(TypedDict):
 
 class PromoteOutput(TypedDict):
     clone_id: NotRequired[str | None]
+    expires_at: NotRequired[Time | None]
     id: str
     mode: PromotionMode
     namespace: str
@@ -4939,6 +5036,7 @@ class Reached(TypedDict):
 class ReadPageOutput(TypedDict):
     feedback: NotRequired[FeedbackSignal | None]
     id: str
+    in_conflict: NotRequired[bool]
     kind: PageKind
     path: NotRequired[str | None]
     pinned: NotRequired[bool]
@@ -4973,6 +5071,7 @@ class RecalledMemory(TypedDict):
     created_at: WrittenTime
     entity_id: NotRequired[str | None]
     expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
     lifecycle_state: LifecycleState
     memory_kind: Kind
     metadata: dict[str, Any]
@@ -4997,6 +5096,7 @@ class RecalledMemory(TypedDict):
     revision: str
     rival_revisions: NotRequired[list[str]]
     signed_by: NotRequired[str | None]
+    superseded_by: NotRequired[list[str]]
     updated_at: Time
     passage: NotRequired[str | None]
     score: float
@@ -5004,7 +5104,7 @@ class RecalledMemory(TypedDict):
     explain: NotRequired[Explanation | None]
     freshness_state: NotRequired[Freshness | None]
     provenance_tier: NotRequired[ProvenanceTier | None]
-    superseded_by: NotRequired[list[str] | None]
+    truncated: NotRequired[bool | None]
 
 
 class RecentOutput(TypedDict):
@@ -5014,6 +5114,7 @@ class RecentOutput(TypedDict):
 
 class ReflectOutput(TypedDict):
     llm_error: NotRequired[str | None]
+    expires_at: NotRequired[Time | None]
     export_error: NotRequired[str | None]
     id: str
     namespace: str
@@ -5099,8 +5200,10 @@ class RowStored(TypedDict):
     agent_id: str
     attest_level: AttestLevel
     duplicate: NotRequired[bool | None]
+    expires_at: NotRequired[Time | None]
     id: str
     namespace: str
+    same_title: NotRequired[list[str]]
     tier: Tier
     title: str
     version: int
@@ -5137,6 +5240,7 @@ class ScoredMemory(TypedDict):
     created_at: WrittenTime
     entity_id: NotRequired[str | None]
     expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
     lifecycle_state: LifecycleState
     memory_kind: Kind
     metadata: dict[str, Any]
@@ -5161,6 +5265,7 @@ class ScoredMemory(TypedDict):
     revision: str
     rival_revisions: NotRequired[list[str]]
     signed_by: NotRequired[str | None]
+    superseded_by: NotRequired[list[str]]
     updated_at: Time
     passage: NotRequired[str | None]
     score: float
@@ -5194,6 +5299,15 @@ class SessionStartOutput(TypedDict):
     session_id: str
     standards: NotRequired[list[NamespaceStandard]]
     summary: NotRequired[str | None]
+
+
+class ShareOutput(TypedDict):
+    expires_at: NotRequired[Time | None]
+    from_agent_id: str
+    shared_memory_id: str
+    source_memory_id: str
+    target_agent_id: str
+    target_namespace: str
 
 
 class Signal(TypedDict):
@@ -5293,8 +5407,10 @@ class StoreOutput(TypedDict):
     agent_id: str
     attest_level: AttestLevel
     duplicate: NotRequired[bool | None]
+    expires_at: NotRequired[Time | None]
     id: str
     namespace: str
+    same_title: NotRequired[list[str]]
     tier: Tier
     title: str
     version: int
@@ -5405,6 +5521,7 @@ class UpdateOutput(TypedDict):
     created_at: WrittenTime
     entity_id: NotRequired[str | None]
     expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
     lifecycle_state: LifecycleState
     memory_kind: Kind
     metadata: dict[str, Any]
@@ -5429,6 +5546,7 @@ class UpdateOutput(TypedDict):
     revision: str
     rival_revisions: NotRequired[list[str]]
     signed_by: NotRequired[str | None]
+    superseded_by: NotRequired[list[str]]
     updated_at: Time
 
 
@@ -5536,6 +5654,7 @@ class Consolidated(TypedDict):
     llm_error: NotRequired[str | None]
     consolidated: int
     content: str
+    expires_at: NotRequired[Time | None]
     id: str
     memory: Memory
     namespace: str
@@ -5612,6 +5731,7 @@ class GetOutput(TypedDict):
     created_at: WrittenTime
     entity_id: NotRequired[str | None]
     expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
     lifecycle_state: LifecycleState
     memory_kind: Kind
     metadata: dict[str, Any]
@@ -5636,6 +5756,7 @@ class GetOutput(TypedDict):
     revision: str
     rival_revisions: NotRequired[list[str]]
     signed_by: NotRequired[str | None]
+    superseded_by: NotRequired[list[str]]
     updated_at: Time
     links: list[AttestedLink]
     memory: Memory
@@ -5804,6 +5925,7 @@ class BulkStoreOutput(TypedDict):
     created: int
     errors: list[RowError]
     ids: list[str]
+    known: int
     merged: int
     pending: NotRequired[list[RowHeld]]
     results: list[RowResult]
