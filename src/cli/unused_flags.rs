@@ -8,6 +8,8 @@ use super::settings::Invocation;
 use crate::config::{Config, FeatureTier};
 use crate::error::Error;
 
+const ON_A_DAEMON: &str = "on a daemon, which has its own";
+
 /// The flags that a command does not read. The first row that fits its words decides.
 fn unused_by(invocation: &Invocation<'_>) -> &'static str {
     let has = |switch: &str| is_set(invocation.leaf(), switch);
@@ -25,17 +27,20 @@ fn unused_by(invocation: &Invocation<'_>) -> &'static str {
         }
         ["identity", "generate"] if has("bind") => "tier",
         ["identity", "generate" | "import"] => "db store-url url ca-cert tenant tier",
-        ["identity", "export-pub"] => "ca-cert tenant tier",
+        ["identity", "export-pub"] => "db store-url ca-cert tenant tier",
         ["backup" | "migrate"] => "ca-cert key-dir agent-id tenant tier",
-        ["restore" | "schema-init" | "sync"] => "ca-cert agent-id tenant tier",
+        ["sync"] => "url ca-cert agent-id tenant tier",
+        ["restore" | "schema-init"] => "ca-cert agent-id tenant tier",
         ["serve"] => "url ca-cert agent-id tenant",
         ["sync-daemon"] => "url agent-id tenant",
         ["curator"] if has("stays") => "ca-cert agent-id tenant",
-        ["federation", "init"] => "url ca-cert agent-id tenant tier",
-        ["bench", ..] => "ca-cert agent-id tenant",
+        ["federation", "init"] if has("new_site_id") => "url ca-cert agent-id tenant tier",
+        ["federation", "init"] => "db store-url url ca-cert agent-id tenant tier",
+        ["bench"] if has("in_store") => "ca-cert agent-id tenant",
+        ["bench", ..] => "db store-url url ca-cert agent-id tenant",
         ["dashboard"] => "ca-cert json",
-        ["login"] => "db store-url tier",
-        ["logout"] => "db store-url url tier",
+        ["login"] => "db store-url agent-id tenant tier",
+        ["logout"] => "db store-url url agent-id tenant tier",
         ["projects", "use"] => "db store-url tier",
         ["federation", "take-over"] => "",
         ["tenants" | "federation" | "health", ..]
@@ -55,23 +60,33 @@ pub fn refuse(invocation: &Invocation<'_>) -> Result<()> {
             format_args!("on `{words}`, which takes every tenant; `export` and `import` take one"),
         )),
         Some(flag) => Err(no_effect(flag, format_args!("on `{words}`"))),
-        None => Ok(()),
+        None => refuse_in_combination(invocation),
     }
 }
 
-/// For an operation, which runs either on a daemon or on a local store.
+/// A daemon has its own database, and only a daemon has a certificate.
+fn refuse_in_combination(invocation: &Invocation<'_>) -> Result<()> {
+    // A hook must not fail, and `sync-daemon` trusts the CA for its peers.
+    if matches!(&*invocation.words, "hook" | "sync-daemon") {
+        return Ok(());
+    }
+    let has = |flag: &&str| invocation.has_shared_flag(flag);
+    if let Some(flag) = ["db", "store-url"].into_iter().find(has).filter(|_| has(&"url")) {
+        return Err(no_effect(flag, ON_A_DAEMON));
+    }
+    if has(&"ca-cert") && invocation.config()?.url.is_none() {
+        return Err(no_effect("ca-cert", "without a daemon"));
+    }
+    Ok(())
+}
+
+/// For an operation, whose daemon may also be that of a login or a setting.
 pub fn refuse_for_the_store(invocation: &Invocation<'_>, config: &Config) -> Result<()> {
-    let (unused, place): (&[&str], _) = match config.url {
-        Some(_) if asks_for_words(invocation, config) => {
-            (&["db", "store-url"], "on a daemon, which has its own")
-        }
-        Some(_) => (&["db", "store-url", "tier"], "on a daemon, which has its own"),
-        None => (&["ca-cert"], "without a daemon"),
+    let is_unused = |flag: &&str| {
+        invocation.has_shared_flag(flag) && (*flag != "tier" || !asks_for_words(invocation, config))
     };
-    unused
-        .iter()
-        .find(|flag| invocation.has_shared_flag(flag))
-        .map_or(Ok(()), |flag| Err(no_effect(flag, place)))
+    let unused = ["db", "store-url", "tier"].into_iter().find(is_unused).filter(|_| config.url.is_some());
+    unused.map_or(Ok(()), |flag| Err(no_effect(flag, ON_A_DAEMON)))
 }
 
 /// A daemon has chosen its models, but `recall --tier keyword` can still ask it to use none.

@@ -130,9 +130,9 @@ fn filters_are_exact_among_many_closer_rows(site: Site) {
     let (daemon, sketching) = (site.serve_unsigned(), site.set("INDEX_MAX_EXACT_SCAN", "0").serve_unsigned());
     let wanted = json!({ "namespace": "wanted", "tags": ["wanted"], "tier": "long", "priority": 9, "kind": "decision" });
     for batch in 0..20 {
-        daemon.store_all(
-            (0..1000).map(|n| json!({ "title": format!("{batch}x{n}"), "content": "cat cat cat cat" })),
-        );
+        daemon.store_all((0..1000).map(
+            |n| json!({ "title": format!("{batch}x{n}"), "content": "cat cat cat cat", "tier": "mid" }),
+        ));
         daemon.wait_until_embedded();
     }
     daemon.store_all(

@@ -14,6 +14,22 @@ use crate::support::{Run, Site};
 /// These listen, stay, take long or start another program, so no made-up value is given to their own flags.
 const NOT_PROBED: [&str; 8] = ["serve", "dashboard", "wrap", "run", "watch", "sync-daemon", "bench", "try"];
 
+/// For these, made-up values would be refused before any other flag is read.
+const GOOD_LINES: [&str; 12] = [
+    "install claude-code",
+    r#"rules add --id R1 --kind bash --matcher {"command_substring":"x"} --reason no"#,
+    r#"rules check --kind bash --payload {"command":"ls"}"#,
+    "forget --namespace shop",
+    "sync other.db",
+    "restore --from backups",
+    "import pages",
+    "mine --source claude-code",
+    "spool --flush",
+    "reindex --dedup",
+    "identity register-recovery-key --output recovery.key",
+    "wiki sync pages",
+];
+
 struct Flag {
     name: String,
     /// The values to try. A switch has one, which is `None`.
@@ -47,7 +63,10 @@ impl Help {
             let line = required_by(usage, &own, &section("Arguments"));
             let shared =
                 Vec::from_iter(flags_in(&section("Store and identity")).into_iter().map(|it| it.name));
-            all.push(Self { words: words.to_vec(), line: [words, &line].concat(), own, shared });
+            let good = GOOD_LINES.iter().find(|good| good.starts_with(&format!("{} ", words.join(" "))));
+            let line =
+                good.map_or([words, &line].concat(), |good| good.split(' ').map(String::from).collect());
+            all.push(Self { words: words.to_vec(), line, own, shared });
         }
         all
     }
@@ -130,15 +149,31 @@ impl Recorder {
 fn run(site: &Site, line: &[String], more: &[&str]) -> Run {
     let head = ["20", env!("CARGO_BIN_EXE_ai-memory")].into_iter();
     let arguments = Vec::from_iter(head.chain(line.iter().map(String::as_str)).chain(more.iter().copied()));
-    Run::of(&mut site.program(Path::new("timeout"), &arguments), b"")
+    let input = match line[0].as_str() {
+        "mcp" => r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"memory_list"}}"#,
+        "hook" => r#"{"hook_event_name":"SessionStart","session_id":"s"}"#,
+        "shell" => "list",
+        _ => "",
+    };
+    Run::of(&mut site.program(Path::new("timeout"), &arguments), format!("{input}\n").trim_start().as_bytes())
+}
+
+/// A site with the files that commands are given to read.
+fn with_files() -> Site {
+    let site = Site::on_sqlite();
+    site.write("project/5", r#"{"content":"A row"}"#);
+    site.write("project/pages/Page.md", "A page");
+    crate::notes::converse(&site, "chat", &["We decided to keep prices in cents.", "Thanks."]);
+    site
 }
 
 /// The command's own flags that change neither what it says nor what it asks of a daemon.
 fn without_a_visible_effect(help: &Help) -> Vec<&Flag> {
     let recorder = Recorder::start();
     let outcome = |more: &[&str]| {
-        let site = Site::on_sqlite().set("URL", &recorder.url);
-        let (run, home) = (run(&site, &help.line, more), site.path("").display().to_string());
+        let site = with_files().set("URL", &recorder.url);
+        let (run, home) =
+            (run(&site, &help.line, more), site.path("").file_name().unwrap().display().to_string());
         let asked = std::mem::take(&mut *recorder.heard.lock().unwrap()).join("\n");
         format!("{} {} {} {asked}", run.code, run.stdout, run.stderr).replace(&home, "")
     };
@@ -175,7 +210,8 @@ fn each_flag_of_a_command_changes_the_outcome_or_has_its_own_test() {
         .flat_map_iter(|help| {
             let is_tested = |flag: &Flag| {
                 let passed = Regex::new(&format!(r#"[" ]{}[" =]"#, flag.name)).unwrap();
-                tests.iter().any(|test| passed.is_match(test) && test.contains(help.words.last().unwrap()))
+                let command = help.words.last().unwrap().trim_start_matches("write-");
+                tests.iter().any(|test| passed.is_match(test) && test.contains(command))
             };
             let unseen = without_a_visible_effect(help).into_iter().filter(move |flag| !is_tested(flag));
             unseen.map(|flag| format!("{} {}", help.name(), flag.name))
@@ -189,32 +225,68 @@ fn each_flag_of_a_command_changes_the_outcome_or_has_its_own_test() {
 fn no_command_ignores_a_bad_store_or_identity() {
     let commands = Help::of_every_command(&Site::on_sqlite(), &[]);
     let ignored_by = |help: &Help| {
-        let (site, recorder) = (Site::on_sqlite(), Recorder::start());
-        site.run(&["store", "A first memory"]).ok();
+        let (site, recorder) = (with_files(), Recorder::start());
+        site.run(&["store", "A first memory", "--kind", "decision"]).ok();
+        let preparation: &[&str] = match &*help.name() {
+            "sync" => &["store", "Elsewhere", "--db", "other.db"],
+            "restore" => &["backup"],
+            "link-commits" => {
+                super::repositories::repository(&site, "project", None);
+                &["--version"]
+            }
+            "identity enroll-lineage" | "identity register-recovery-key" => {
+                &["identity", "generate", "--bind"]
+            }
+            _ => &["--version"],
+        };
+        site.run(preparation).ok();
         let (folder, file) = (site.folder().display().to_string(), site.write("plain", "x"));
         let bad_value = |flag: &str| match flag {
             "--db" => Some(&*folder),
-            "--ca-cert" | "--config" | "--key-dir" => Some(&*file),
+            "--ca-cert" | "--config" => Some(&*file),
             "--store-url" | "--agent-id" | "--tenant" => Some("no such thing"),
             "--url" => Some(&*recorder.url),
-            // It takes only good values, and `a_flag_with_no_effect_is_refused` has it.
-            "--tier" => None,
+            // `--tier` takes only good values, and a folder without keys is no fault. Both have own tests.
+            "--tier" | "--key-dir" => None,
             _ => panic!("{flag} needs a bad value here"),
         };
-        let plain = (!NOT_PROBED.contains(&&*help.words[0])).then(|| run(&site, &help.line, &[]).stderr);
+        let plain = (!NOT_PROBED.contains(&&*help.words[0])).then(|| run(&site, &help.line, &[]));
         let is_ignored = |flag: &&String| {
+            // Once `init` has named the project, it needs no store.
+            if help.name() == "init" {
+                drop(std::fs::remove_file(site.path("project/.ai-memory.toml")));
+                drop(std::fs::remove_dir_all(site.path("project/.git")));
+                super::repositories::repository(&site, "project", None);
+            }
             let Some(value) = bad_value(flag) else { return false };
             // What follows a program's name is that program's.
             let line =
                 [&help.words[..], &[(*flag).clone(), value.to_owned()], &help.line[help.words.len()..]];
-            let Run { code, stderr, .. } = run(&site, &line.concat(), &[]);
+            let Run { code, stdout, stderr } = run(&site, &line.concat(), &[]);
             let is_heard = !std::mem::take(&mut *recorder.heard.lock().unwrap()).is_empty();
-            !is_heard && (code == 124 || stderr.is_empty() || Some(&stderr) == plain.as_ref())
+            let is_shown = [value.to_owned(), value.replace(' ', "+")].iter().any(|value| {
+                (stdout.contains(value) || stderr.contains(value))
+                    && plain.as_ref().is_none_or(|plain| !plain.stdout.contains(value))
+            });
+            let is_refused = (code != 124 || stderr.contains("agent_id"))
+                && (stdout.contains(r#""isError":true"#)
+                    || (!stderr.is_empty() && plain.as_ref().is_none_or(|plain| plain.stderr != stderr)));
+            !(is_heard || is_shown || is_refused)
         };
         Vec::from_iter(help.shared.iter().filter(is_ignored).map(|flag| format!("{} {flag}", help.name())))
     };
     assert!(commands.iter().all(|help| help.shared.len() >= 7));
-    assert_eq!(commands.par_iter().flat_map_iter(ignored_by).collect::<Vec<_>>(), [""; 0]);
+    // These choose among spools or logins, or are for a daemon, of which the probed site has none.
+    let unseen = [
+        "hook --ca-cert",
+        "spool --url",
+        "spool --agent-id",
+        "spool --tenant",
+        "identity export-pub --url",
+        "projects use --agent-id",
+        "projects use --tenant",
+    ];
+    assert_eq!(commands.par_iter().flat_map_iter(ignored_by).collect::<Vec<_>>(), unseen);
 }
 
 #[test]
@@ -224,6 +296,7 @@ fn every_command_refuses_an_unknown_flag() {
     let takes_it =
         |help: &&Help| !run(&site, &help.words, &["--no-such-flag"]).stderr.contains("--no-such-flag");
     let commands = Help::of_every_command(&site, &[]);
-    assert_eq!(commands.par_iter().filter(takes_it).map(Help::name).collect::<Vec<_>>(), [""; 0]);
+    // `run` hands the flags that it does not know to its agent.
+    assert_eq!(commands.par_iter().filter(takes_it).map(Help::name).collect::<Vec<_>>(), ["run"]);
     assert!(site.files().is_empty());
 }

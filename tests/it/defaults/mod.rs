@@ -2,6 +2,7 @@
 
 mod answers;
 mod files;
+mod flag_effects;
 mod flags;
 mod input;
 mod lifetimes;

@@ -29,7 +29,7 @@ fn git(site: &Site, folder: &str, arguments: &str) {
 }
 
 /// The site, at work in a new repository with two commits.
-fn repository(site: &Site, folder: &str, origin: Option<&str>) -> Site {
+pub(super) fn repository(site: &Site, folder: &str, origin: Option<&str>) -> Site {
     git(site, folder, "init -q");
     (1..=2).for_each(|number| git(site, folder, &format!("commit -q --allow-empty -m {folder}-{number}")));
     origin.into_iter().for_each(|url| git(site, folder, &format!("remote add origin {url}")));

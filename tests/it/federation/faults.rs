@@ -55,10 +55,10 @@ impl Load {
                 _ => (Deed::Create, Method::POST, None),
             };
             let route = id.iter().fold("/api/v1/memories".to_owned(), |route, id| format!("{route}/{id}"));
-            let body = if deed == Deed::Create {
-                json!({ "title": content, "content": content })
-            } else {
-                json!({ "content": content })
+            let body = match deed {
+                Deed::Create => json!({ "title": content, "content": content }),
+                Deed::Edit => json!({ "content": content }),
+                Deed::Delete => json!({}),
             };
             let answer = Answer::of(api.raw(method, &route).json(&body)).ok();
             let outcome = match answer.as_ref().map(|answer| answer.status) {

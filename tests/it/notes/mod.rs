@@ -40,7 +40,7 @@ fn read(site: &Site, path: &str) -> String {
 }
 
 /// A session of Claude Code in the site's checkout, in which the user says these.
-fn converse(site: &Site, id: &str, prompts: &[&str]) -> PathBuf {
+pub fn converse(site: &Site, id: &str, prompts: &[&str]) -> PathBuf {
     let said = prompts.iter().flat_map(|prompt| {
         [("user", *prompt), ("assistant", "Decision: a model's word settles nothing at all.")]
     });
