@@ -12,7 +12,7 @@ use super::scratch::Scratch;
 use crate::access::{Credential, Pass, Surface};
 use crate::config::{Config, FeatureTier};
 use crate::inference::Space;
-use crate::model::{Time, Vectors};
+use crate::model::{Time, Vectors, Zone};
 use crate::records::memories;
 use crate::search::{self, Filter, Indexable, Meaning, Query, View};
 
@@ -45,7 +45,7 @@ pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
         [("by words", None), ("by words and meaning", Some(MEMORIES)), ("by words and sketches", Some(0))]
     {
         time(&format!("rank 100,000 {name}"), &mut || {
-            let mut query = Query::question(&corpus.words(5), Time::now());
+            let mut query = Query::question(&corpus.words(5), Time::now(), &Zone::default());
             query.meaning = max_exact_scan.map(|max_exact_scan| Meaning {
                 space: SPACE,
                 vector: asked.clone(),
