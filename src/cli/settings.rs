@@ -123,7 +123,9 @@ impl<'a> Invocation<'a> {
     pub fn has_shared_flag(&self, flag: &str) -> bool {
         match flag {
             "json" => self.wants_json(),
-            "db" | "ca-cert" | "config" | "key-dir" => self.leaf().get_one::<PathBuf>(flag).is_some(),
+            "db" | "ca-cert" | "config" | "key-dir" => {
+                self.leaf().try_get_one::<PathBuf>(flag).is_ok_and(|path| path.is_some())
+            }
             "url" => self.texts(DAEMON).next().is_some(),
             "agent-id" => self.texts(AGENT).next().is_some(),
             TIER => self.feature_tier().is_some(),
