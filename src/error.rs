@@ -134,6 +134,11 @@ impl Error {
         self.code.http_status() >= 500
     }
 
+    /// Whether it leaves a commit in doubt. That another site is out of reach refuses only the change that needs it.
+    pub fn fails_the_commit(&self) -> bool {
+        self.is_ours() && !self.details.contains_key("home")
+    }
+
     /// Logs the cause and tells the caller nothing of it.
     #[track_caller]
     pub fn internal(cause: impl Display) -> Self {

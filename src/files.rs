@@ -21,9 +21,23 @@ pub fn decode_text(bytes: &[u8]) -> anyhow::Result<String> {
     }
 }
 
+/// For settings, keys and certificates. A parser may take a hundred times this.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    let text = fs::read(path).map_err(Into::into).and_then(|bytes| decode_text(&bytes));
+    read_text_up_to(MAX_TEXT_BYTES, path)
+}
+
+pub fn read_text_up_to(limit: usize, path: &Path) -> anyhow::Result<String> {
+    let text = fs::File::open(path).map_err(Into::into).and_then(|file| text_from(file, limit));
     text.with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn text_from(input: impl io::Read, limit: usize) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    io::Read::read_to_end(&mut input.take(limit as u64 + 1), &mut bytes)?;
+    anyhow::ensure!(bytes.len() <= limit, "it is larger than {} MiB", limit >> 20);
+    decode_text(&bytes)
 }
 
 /// Permission bits. A secret's group may read it too, as Kubernetes mounts need.

@@ -1,9 +1,10 @@
 //! HTTP clients that carry or fetch credentials.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Certificate, Client, ClientBuilder, Identity, RequestBuilder};
 use serde_json::Value;
 
@@ -18,10 +19,24 @@ pub fn client(url: &str, tls: &Remote, patience: Duration) -> Result<Client> {
     Ok(builder(url, tls, patience)?.build()?)
 }
 
+/// It heeds the proxy variables, except for this machine: a proxy would get the keys and prompts, and then
+/// reach its own loopback.
+pub fn builder_for(url: &str) -> ClientBuilder {
+    let is_local =
+        |address: std::net::IpAddr| address.to_canonical().is_loopback() || address.is_unspecified();
+    let is_here = url::Url::parse(url).is_ok_and(|url| match url.host() {
+        Some(url::Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+        Some(url::Host::Ipv4(address)) => is_local(address.into()),
+        Some(url::Host::Ipv6(address)) => is_local(address.into()),
+        None => false,
+    });
+    if is_here { Client::builder().no_proxy() } else { Client::builder() }
+}
+
 pub fn builder(url: &str, tls: &Remote, patience: Duration) -> Result<ClientBuilder> {
     let read = |file: &Path| files::read_text(&files::expand_home(file));
     // A redirect would hand the credential to another host.
-    let mut builder = Client::builder()
+    let mut builder = builder_for(url)
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_WAIT)
         .timeout(patience);
@@ -72,4 +87,14 @@ pub async fn discover(issuer: &str, get: impl Fn(&str) -> RequestBuilder) -> Res
     ensure!(status.is_success(), "{url} answered {status}");
     ensure!(document["issuer"] == issuer, "{url} describes the issuer {}, not {issuer}", document["issuer"]);
     Ok(document)
+}
+
+/// How long a server asks to be left alone. It may say so in seconds, or with a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = |time: SystemTime| {
+        time.duration_since(crate::model::Time::now().as_timestamp().into()).unwrap_or_default()
+    };
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(|| httpdate::parse_http_date(text).ok().map(until))
 }

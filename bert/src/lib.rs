@@ -9,12 +9,11 @@ mod weights;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use encoder::{Architecture, Encoder};
+use linear::Linear;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokenizers::{EncodeInput, Tokenizer, TruncationParams};
-
-use encoder::{Architecture, Encoder};
-use linear::Linear;
 use weights::Weights;
 
 /// What a model's folder must hold. The weights come last, so a folder that has them is complete.

@@ -9,7 +9,6 @@ use anyhow::Result;
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmUninitOptions, PackedBMatrix, QuantParams};
 use rten_simd::SimdOp;
 use rten_tensor::Matrix;
-
 use rten_vecmath::{MinMax, Quantize};
 
 use crate::weights::Weights;

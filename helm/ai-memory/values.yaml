@@ -8,7 +8,7 @@ fullnameOverride: ""
 
 database:
   mode: sqlite # Or external, cloudnativePG
-  connections: 16 # To Postgres, from each replica
+  connections: null # To Postgres, from each replica. By default 16, or fewer if all replicas would then need over 80 of an external database's
   sqlite:
     size: 10Gi
     storageClass: ""

@@ -11,7 +11,7 @@ use crate::roster::Roster;
 /// Whoever holds the fleet key and gives no name. It is one principal, so it can read its writes.
 const ANONYMOUS: &str = "anonymous";
 /// Whoever holds the operator's token. Any replica must give it the same name.
-const OPERATOR: &str = "anonymous:operator";
+pub(super) const OPERATOR: &str = "anonymous:operator";
 const CURATOR: &str = "ai:curator";
 
 /// What an operation needs of its caller.
@@ -154,7 +154,13 @@ impl Caller {
         self.steward.as_deref().unwrap_or(&self.principal)
     }
 
-    pub(super) fn checked(self) -> Result<Self> {
+    pub(super) fn checked(mut self) -> Result<Self> {
+        // A key must not keep someone in a role that their issuer has taken from them.
+        if self.credential() == Credential::ApiKey
+            && let Some(latest) = self.rights().standing.sign_in.as_ref().and_then(|latest| latest.role)
+        {
+            self.role = self.role.min(latest);
+        }
         self.pass.check(&self.roster, &self.principal).map(|()| self)
     }
 

@@ -11,15 +11,15 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use super::enrolment::Enrol;
 use super::pass::{Basis, Holder};
 use super::tokens::Issuers;
 use super::{Caller, Credential, Pass, Surface};
 use crate::config::Config;
 use crate::db::Db;
 use crate::error::{Code, Error, Result};
-use crate::journal::{Commit, SingleChange, Writer};
+use crate::journal::Writer;
 use crate::model::TenantId;
-use crate::roster::principals::Principal;
 use crate::roster::{Roster, Rosters, api_keys, tenants};
 
 /// Strangers get no more of the database's connections than this.
@@ -151,22 +151,22 @@ impl Gate {
     pub async fn admit(
         &self,
         (config, writer): (&Config, &Writer),
-        pass: Pass,
+        mut pass: Pass,
         surface: Surface,
         name: Option<&str>,
     ) -> Result<Caller> {
-        let roster = self.rosters.current(pass.tenant).await?;
+        let mut roster = self.rosters.current(pass.tenant).await?;
         self.refuse_if_keyless(&pass)?;
-        let caller = Caller::new(config, roster, pass, surface, name)?;
-        match &caller.pass.holder {
-            Some(Holder { basis: Basis::Token { issuer, .. }, .. })
-                if caller.rights().standing.issuer.is_none() =>
-            {
-                writer.commit(caller.tenant, Enrol(caller.clone(), issuer.clone())).await?;
-                caller.under(self.rosters.current(caller.tenant).await?)
-            }
-            _ => Ok(caller),
+        if let Some(enrolment) = Enrol::due_for(&mut pass, &roster) {
+            // Reads go on while the database takes no writes.
+            let can_wait = enrolment.is_a_renewal(&roster);
+            writer
+                .commit(pass.tenant, enrolment)
+                .await
+                .or_else(|error| can_wait.then_some(()).ok_or(error))?;
+            roster = self.rosters.current(pass.tenant).await?;
         }
+        Caller::new(config, roster, pass, surface, name)
     }
 
     /// For a caller who was admitted a while ago: the same one, with its rights as of a second ago.
@@ -187,21 +187,4 @@ fn missing() -> Error {
 
 fn wrong() -> Error {
     Error::unauthorized("the API key is wrong")
-}
-
-/// Ties a principal to the first issuer that vouches for it.
-struct Enrol(Caller, String);
-
-impl SingleChange for Enrol {
-    type Outcome = ();
-
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        let Self(caller, issuer) = self;
-        let mut principal = Principal::find_or_new(commit, &caller.principal).await?;
-        if principal.standing.issuer.is_some() {
-            return Ok(());
-        }
-        principal.standing.issuer = Some(issuer.clone());
-        principal.put(commit, &caller.principal, "enrol").await
-    }
 }

@@ -2,10 +2,10 @@
 
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
-use crate::db::{Conn, Row, Table, args};
+use crate::db::{Conn, Row, Sql, Table, args};
 use crate::error::{Error, Result};
-use crate::journal::{Commit, RecordKind, Register};
-use crate::model::{TenantId, Time, digest, words};
+use crate::journal::{Commit, Entry, RecordKind, Register};
+use crate::model::{SYSTEM, TenantId, Time, digest, words};
 
 pub const REGISTER: Register = Register::new(
     RecordKind::Lineage,
@@ -22,6 +22,9 @@ words! {
     /// the one before.
     Step { Genesis, Succession, RecoveryKey, Recovery }
 }
+
+/// The journal's action for a record that [`cut`] has removed.
+pub const CUT: &str = "cut";
 
 #[derive(Clone)]
 pub struct Record {
@@ -89,6 +92,17 @@ pub fn put(commit: &mut Commit, actor: &str, principal: &str, position: i64, rec
     let Record { step, key, signature, stamp } = record;
     let row = args![principal, position, step.to_string(), &key.as_bytes()[..], signature.to_vec(), *stamp];
     REGISTER.put(commit, actor, step.into(), row);
+}
+
+/// Removes the last records, which no longer continue the chain.
+pub fn cut(commit: &mut Commit, principal: &str, positions: std::ops::RangeInclusive<i64>) {
+    let tail =
+        Sql::new("DELETE FROM key_lineage WHERE tenant_id = @tenant AND principal = ? AND position >= ?");
+    commit.stage([tail.bind(principal).bind(*positions.start())]);
+    for position in positions {
+        let subject = (REGISTER.subject)(&[principal.to_owned(), position.to_string()]);
+        commit.record(Entry::new(SYSTEM, REGISTER.kind, CUT, vec![subject]));
+    }
 }
 
 /// Oldest first.

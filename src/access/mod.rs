@@ -1,9 +1,11 @@
 //! Who is calling, what they may do, and proof of who wrote what.
 
 pub mod attestation;
+mod authority;
 mod caller;
 pub mod capability;
 mod delegation;
+mod enrolment;
 pub mod envelope;
 mod gate;
 mod jwks;
@@ -23,11 +25,12 @@ pub mod trust;
 mod visibility;
 mod vouched;
 
+pub use authority::Authority;
 pub use caller::{Access, Approval, Caller, Surface};
 pub use delegation::Delegation;
 pub use gate::Gate;
 pub use meter::Meter;
-pub use names::{default_agent, is_default_agent};
+pub use names::{default_agent, is_default_agent, is_the_operator};
 pub use pass::{Credential, Pass};
 pub use seal::Seal;
 pub use visibility::{Viewer, framed};

@@ -17,6 +17,11 @@ pub fn default_agent(config: &Config, client: Option<&str>) -> String {
     }
 }
 
+/// The operator writes under several names, on the database or with the token. A key may be issued in such a name too.
+pub fn is_the_operator(roster: &crate::roster::Roster, id: &str) -> bool {
+    (id == super::caller::OPERATOR || is_default_agent(id)) && !roster.rights_of(id).has_own_credential()
+}
+
 pub fn is_default_agent(id: &str) -> bool {
     id.starts_with("host:") || id == UNNAMED_OPERATOR || (id.starts_with("ai:") && id.contains('@'))
 }

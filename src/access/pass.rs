@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::config::{Config, Quotas};
 use crate::error::{Error, Result};
 use crate::model::{Grant, Role, TenantId, TenantStatus, Time};
-use crate::roster::Roster;
+use crate::roster::{Roster, SignIn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +36,9 @@ pub struct Pass {
     /// What a token's groups add to the principal's own rights.
     pub grants: Vec<Grant>,
     pub projects: Vec<String>,
+    /// All that a token says of its holder.
+    #[serde(skip)]
+    pub sign_in: Option<Box<SignIn>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,10 +56,21 @@ pub enum Basis {
     Peer { is_confined: bool },
 }
 
+pub(super) fn no_role() -> Error {
+    Error::forbidden("none of the token's groups or roles has any right here")
+}
+
 impl Pass {
     /// For a credential that belongs to nobody in particular.
     pub fn shared(credential: Credential) -> Self {
-        Self { tenant: TenantId::DEFAULT, credential, holder: None, grants: Vec::new(), projects: Vec::new() }
+        Self {
+            tenant: TenantId::DEFAULT,
+            credential,
+            holder: None,
+            grants: Vec::new(),
+            projects: Vec::new(),
+            sign_in: None,
+        }
     }
 
     pub(super) fn default_quotas(&self, config: &Config) -> Quotas {
@@ -83,6 +97,21 @@ impl Pass {
                 if let Some(lapse) = roster.keys.get(id).map_or(Some("unknown"), |key| key.lapse()) =>
             {
                 refuse(format!("the API key is {lapse}"))
+            }
+            (Some(Basis::Key { .. }), _) if let Some(lapse) = rights.lapse_of_sign_in(principal) => {
+                refuse(lapse)
+            }
+            (Some(Basis::Token { .. }), _) if self.sign_in.as_ref().is_some_and(|it| it.role.is_none()) => {
+                Err(no_role())
+            }
+            (Some(Basis::Token { issuer, .. }), _)
+                if let Some(twin) = roster.disabled_twin(
+                    principal,
+                    issuer,
+                    self.sign_in.as_ref().and_then(|it| it.subject.as_deref()),
+                ) =>
+            {
+                refuse(format!("`{twin}` is disabled"))
             }
             (Some(Basis::Token { expires_at, .. }), _) if *expires_at <= Time::now() => {
                 refuse("the token has expired".to_owned())

@@ -22,6 +22,11 @@ impl Caller {
         self.rights().projects.iter().chain(self.pass.projects.iter().filter(exists))
     }
 
+    /// Those that it belongs to, or may read as a whole.
+    pub fn knows_project(&self, name: &str) -> bool {
+        self.projects().any(|own| own == name) || self.grants().any(|grant| grant.namespace == name)
+    }
+
     pub fn is_confined(&self) -> bool {
         self.rights().standing.confined
             || matches!(
@@ -34,17 +39,24 @@ impl Caller {
     }
 
     pub fn viewer(&self) -> Viewer {
-        if self.sees_all {
-            return Viewer::everything();
-        }
         let standing = &self.rights().standing;
-        Viewer::of(Reader {
-            principal: &self.principal,
-            position: Some(standing.position.as_deref().unwrap_or(&self.principal))
-                .filter(|_| !self.is_confined()),
-            clearance: standing.clearance,
-            namespaces: self.grants().map(|grant| &grant.namespace).chain(self.projects()).collect(),
-        })
+        let namespaces = || self.grants().map(|grant| &grant.namespace).chain(self.projects());
+        let mut viewer = match self.sees_all {
+            true => Viewer::everything(),
+            false => Viewer::of(Reader {
+                principal: &self.principal,
+                position: Some(standing.position.as_deref().unwrap_or(&self.principal))
+                    .filter(|_| !self.is_confined()),
+                clearance: standing.clearance,
+                namespaces: namespaces().collect(),
+            }),
+        };
+        viewer.authority = (!self.roster.projects.is_empty()).then(|| super::Authority {
+            roster: self.roster.clone(),
+            reader: self.principal.clone(),
+            namespaces: namespaces().cloned().collect(),
+        });
+        viewer
     }
 
     /// The rows that this caller may archive or erase wholesale.
@@ -95,7 +107,12 @@ impl Caller {
             }
             _ if self.is_confined() => format!("`{}` has no grant to write in `{namespace}`", self.principal),
             Some(project) if scope != Scope::Private => {
-                format!("`{}` is no member of the project `{}`; {advice}", self.principal, project.namespace)
+                format!(
+                    "`{}` {} the project `{}`; {advice}",
+                    self.principal,
+                    if self.knows_project(&project.namespace) { "may only read" } else { "is no member of" },
+                    project.namespace
+                )
             }
             _ => return Ok(()),
         };

@@ -10,10 +10,10 @@ use super::jwks::KeySet;
 use super::names::as_principal;
 use super::pass::{Basis, Holder};
 use super::{Credential, Pass};
-use crate::config::Issuer;
+use crate::config::{Group, Issuer};
 use crate::error::{Error, Result};
-use crate::model::{Role, Time};
-use crate::roster::tenants;
+use crate::model::{Grant, Permission, Role, Time};
+use crate::roster::{SignIn, tenants};
 
 /// A token may come from a clock that is this far ahead. Its expiry gets no such leeway.
 const EARLY_SECS: u64 = 60;
@@ -65,7 +65,11 @@ impl Issuers {
 }
 
 pub fn expiry(claims: &Value) -> Option<Time> {
-    claims["exp"].as_f64().map(|seconds| Time::from_micros((seconds * 1e6) as i64))
+    moment(&claims["exp"])
+}
+
+fn moment(claim: &Value) -> Option<Time> {
+    claim.as_f64().map(|seconds| Time::from_micros((seconds * 1e6) as i64))
 }
 
 fn refused(problem: &str) -> Error {
@@ -94,10 +98,12 @@ fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Pass)> {
         [text] => Ok(text),
         _ => Err(lacks(name)),
     };
-    if issuer.principal_claim == "email"
-        && (claims["email_verified"] == false || claims["email_verified"] == "false")
-    {
-        return Err(refused("has an e-mail address that is not verified"));
+    let is_verified = match &claims["email_verified"] {
+        Value::Null => issuer.trust_unverified_email,
+        said => said == true || said == "true",
+    };
+    if issuer.principal_claim == "email" && !is_verified {
+        return Err(refused("has an e-mail address that `email_verified` does not vouch for"));
     }
     let principal = as_principal(&format!("{}{}", issuer.principal_prefix, one(&issuer.principal_claim)?));
 
@@ -117,18 +123,43 @@ fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Pass)> {
 
     let claimed =
         issuer.role_claim.iter().flat_map(|claim| texts(claims, claim)).filter_map(|role| role.parse().ok());
-    let of_groups = groups.iter().map(|group| group.role.or(issuer.role).unwrap_or(Role::Writer));
+    let usual = claimed.chain(issuer.role).max();
+    let role_of = |group: &Group| group.role.or(usual).unwrap_or(Role::Writer);
     let is_open = issuer.groups.is_empty() && issuer.role_claim.is_none();
-    let role = claimed.chain(of_groups).chain(issuer.role).max().or(is_open.then_some(Role::Writer));
     let role =
-        role.ok_or_else(|| Error::forbidden("none of the token's groups or roles has any right here"))?;
+        groups.iter().map(|group| role_of(group)).chain(usual).max().or(is_open.then_some(Role::Writer));
 
-    let grants: Vec<_> = groups.iter().flat_map(|group| group.grants.clone()).collect();
-    let basis = Basis::Token { issuer: issuer.issuer.clone(), expires_at, is_confined: !grants.is_empty() };
+    // A role holds only for its own group's projects and grants, so a readers' group lends no right to write.
+    let (mut grants, mut projects) = (Vec::new(), Vec::new());
+    for group in &groups {
+        if role_of(group) == Role::Reader {
+            let namespaces = group.grants.iter().map(|grant| &grant.namespace).chain(&group.projects);
+            grants.extend(
+                namespaces
+                    .map(|namespace| Grant { namespace: namespace.clone(), permission: Permission::Read }),
+            );
+        } else {
+            grants.extend(group.grants.iter().cloned());
+            projects.extend(group.projects.iter().cloned());
+        }
+    }
+    let sign_in = SignIn {
+        subject: one("sub").ok().map(Into::into),
+        role,
+        grants: grants.clone(),
+        projects: projects.clone(),
+        confined: groups.iter().any(|group| !group.grants.is_empty()),
+        issued_at: moment(&claims["iat"]).unwrap_or_else(Time::now).min(Time::now()),
+        good_until: expires_at.plus_seconds(issuer.grace_secs.into()),
+    };
+    let basis = Basis::Token { issuer: issuer.issuer.clone(), expires_at, is_confined: sign_in.confined };
+    // One with no role is refused only once it is on record that this person's access has ended.
+    let holder = Holder { principal, role: role.unwrap_or(Role::Reader), basis };
     let pass = Pass {
-        holder: Some(Holder { principal, role, basis }),
+        holder: Some(holder),
         grants,
-        projects: groups.iter().flat_map(|group| group.projects.clone()).collect(),
+        projects,
+        sign_in: Some(sign_in.into()),
         ..Pass::shared(Credential::Jwt)
     };
     Ok((tenant.to_owned(), pass))

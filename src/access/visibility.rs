@@ -1,7 +1,9 @@
 //! Who may read a memory. The rule is one list of grounds, which the index and SQL both follow.
 
+use super::Authority;
 use crate::db::Sql;
 use crate::model::{Audience, Classification, Memory, Scope, covers};
+use crate::roster::{Rights, Roster};
 
 /// Names and tags cannot hold this character, so it frames each one in a column that has several.
 const FRAME: &str = "\u{1f}";
@@ -39,15 +41,27 @@ pub struct Viewer {
     owner: Option<String>,
     clearance: Classification,
     grounds: Vec<Ground>,
+    /// Only in a tenant that has projects.
+    pub authority: Option<Authority>,
 }
 
 impl Viewer {
     pub(super) fn everything() -> Self {
-        Self { owner: None, clearance: Classification::Secret, grounds: vec![Ground::Operator] }
+        Self {
+            owner: None,
+            clearance: Classification::Secret,
+            grounds: vec![Ground::Operator],
+            authority: None,
+        }
     }
 
     pub(super) fn owned_by(principal: &str) -> Self {
-        Self { owner: Some(principal.to_owned()), clearance: Classification::Public, grounds: Vec::new() }
+        Self {
+            owner: Some(principal.to_owned()),
+            clearance: Classification::Public,
+            grounds: Vec::new(),
+            authority: None,
+        }
     }
 
     pub(super) fn of(Reader { principal, position, clearance, namespaces }: Reader) -> Self {
@@ -59,7 +73,26 @@ impl Viewer {
             grounds.push(Ground::Collective);
             grounds.extend(shared.map(|(scope, namespace)| Ground::Shared(scope, namespace)));
         }
-        Self { owner: Some(principal.to_owned()), clearance, grounds }
+        Self { owner: Some(principal.to_owned()), clearance, grounds, authority: None }
+    }
+
+    /// One who is not the caller, by what the roster knows of them.
+    pub fn of_principal(roster: &Roster, principal: &str) -> Self {
+        let Rights { standing, grants, projects, .. } = roster.rights_of(principal);
+        let latest = standing.sign_in.as_ref();
+        let grants = grants.iter().chain(latest.iter().flat_map(|it| &it.grants));
+        let projects = projects.iter().chain(latest.iter().flat_map(|it| &it.projects));
+        let is_confined = standing.confined || latest.is_some_and(|it| it.confined);
+        Self::of(Reader {
+            principal,
+            position: Some(standing.position.as_deref().unwrap_or(principal)).filter(|_| !is_confined),
+            clearance: standing.clearance,
+            namespaces: grants.map(|grant| &grant.namespace).chain(projects).collect(),
+        })
+    }
+
+    pub fn clearance(&self) -> Classification {
+        self.clearance
     }
 
     pub fn sees(&self, memory: &Memory) -> bool {

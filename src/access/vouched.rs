@@ -52,6 +52,7 @@ impl Vouched {
             holder,
             grants: self.grants.clone(),
             projects: self.projects.clone(),
+            sign_in: None,
         })
     }
 

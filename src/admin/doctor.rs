@@ -12,12 +12,12 @@ use crate::assistant::Assistant;
 use crate::config::FeatureTier;
 use crate::error::{Error, Result};
 use crate::federation::PeerStatus;
-use crate::journal::{self, Cursor, NoChange};
+use crate::journal::{self, Cursor};
 use crate::memory::embedding::{self, Embedding};
-use crate::memory::{lasting, rewording};
+use crate::memory::{cursor, lasting, redating, rewording};
 use crate::model::{Time, words};
-use crate::replication::MAX_SECONDS_AHEAD;
 use crate::roster::tenants;
+use crate::roster::tenants::Tenant;
 
 const RECENT_ENTRIES: usize = 200;
 
@@ -30,7 +30,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 words! {
-    CheckStatus { Ok, Warn }
+    CheckStatus { Ok, Warn, Fail }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,6 +41,11 @@ struct Check {
 }
 
 impl Check {
+    /// For what loses or refuses writes.
+    fn vital(name: &'static str, outcome: Result<String, String>) -> Self {
+        let status = if outcome.is_ok() { CheckStatus::Ok } else { CheckStatus::Fail };
+        Self { status, ..Self::new(name, outcome) }
+    }
     fn new(name: &'static str, outcome: Result<String, String>) -> Self {
         match outcome {
             Ok(detail) => Self { name, status: CheckStatus::Ok, detail },
@@ -52,13 +57,34 @@ impl Check {
 #[derive(Serialize, ToSchema)]
 struct Diagnosis {
     warnings: usize,
+    /// With any, the command exits with 1.
+    failures: usize,
     checks: Vec<Check>,
+}
+
+impl Diagnosis {
+    fn of(checks: Vec<Check>) -> Self {
+        let count = |status| checks.iter().filter(|check| check.status == status).count();
+        Self { warnings: count(CheckStatus::Warn), failures: count(CheckStatus::Fail), checks }
+    }
 }
 
 async fn doctor(call: Call, _: Nothing) -> Result<Diagnosis> {
     let app = &call.app;
-    call.commit(NoChange).await?;
-    let mut checks = vec![Check::new("database", Ok(format!("{} accepts writes", app.db.engine())))];
+    let written = app.db.try_writing().await.map(|()| format!("{} accepts writes", app.db.engine()));
+    let mut checks = vec![Check::vital("database", written.map_err(|error| error.message))];
+    let known = tenants::all(&app.db).await;
+    let damage = app.db.damage(&Vec::from_iter(known.iter().flatten().map(|tenant| tenant.id))).await?;
+    let advice =
+        |damage| format!("the store is damaged: {damage}; `ai-memory restore` puts a backup in its place");
+    checks.push(Check::vital(
+        "integrity",
+        damage.clone().map_or(Ok("it can be read".to_owned()), |it| Err(advice(it))),
+    ));
+    if damage.is_some() {
+        return Ok(Diagnosis::of(checks));
+    }
+    let known = known?;
     checks.push(Check::new("schema", schema(app).await?));
     checks.extend(row_level_security(app).await?.map(|outcome| Check::new("row_level_security", outcome)));
 
@@ -69,7 +95,7 @@ async fn doctor(call: Call, _: Nothing) -> Result<Diagnosis> {
     };
     checks.push(Check::new("credentials", Ok(guarded.to_owned())));
     if !app.config.auth.issuers.is_empty() {
-        let (mut problems, known) = (app.gate.issuer_problems().await, tenants::all(&app.db).await?);
+        let mut problems = app.gate.issuer_problems().await;
         let named =
             app.config.auth.issuers.iter().flat_map(|issuer| {
                 issuer.groups.iter().flat_map(|group| &group.tenant).chain(&issuer.tenant)
@@ -92,34 +118,41 @@ async fn doctor(call: Call, _: Nothing) -> Result<Diagnosis> {
         };
         let problem =
             |peer: &PeerStatus| peer.detail.clone().or_else(|| (peer.quarantined > 0).then(|| held(peer)));
-        let problems: Vec<String> = peers.iter().filter_map(problem).collect();
+        let problems =
+            Vec::from_iter(peers.iter().filter_map(problem).chain(app.mesh.unshared_among(&known)));
         let outcome = if problems.is_empty() {
             Ok("none is out of reach".to_owned())
         } else {
             Err(problems.join("; "))
         };
         checks.push(Check::new("peers", outcome));
-        let (clock, now) = (journal::latest_clock(&app.db).await?, Time::now());
-        let ahead = || {
-            format!(
-                "it once ran fast, and stands at {clock}; until then peers take only deletes and revoked keys"
-            )
-        };
-        let is_due = clock <= now.plus_seconds(MAX_SECONDS_AHEAD);
-        checks.push(Check::new(
-            "clock",
-            is_due.then(|| "its stamps are not ahead".to_owned()).ok_or_else(ahead),
-        ));
     }
+    checks.push(Check::new("clock", clock(app, &known).await?));
 
     checks.push(Check::new("lifetimes", lifetimes(app).await?));
     checks.push(Check::new("journal", signing(&call).await?));
     checks.push(Check::new("index", app.indexes.check_folder()));
     checks.extend(embedder(&call).await?.map(|outcome| Check::new("embedder", outcome)));
     checks.extend(llm(&call).await.map(|outcome| Check::new("llm", outcome)));
-    Ok(Diagnosis {
-        warnings: checks.iter().filter(|check| check.status == CheckStatus::Warn).count(),
-        checks,
+    Ok(Diagnosis::of(checks))
+}
+
+async fn clock(app: &App, tenants: &[Tenant]) -> Result<Result<String, String>> {
+    let mut findings = Vec::new();
+    for Tenant { id, name, .. } in tenants {
+        let mut conn = app.db.read(*id).await?;
+        let (count, clock) = (redating::count(&mut conn).await?, cursor::beginning(&mut conn).await?);
+        if count > 0 || clock > Time::horizon() {
+            findings.push(format!(
+                "{count} memories are dated in the future, and the last stamp is {clock}; if this machine's clock \
+                 is right, run `ai-memory redate --tenant {name}`"
+            ));
+        }
+    }
+    Ok(if findings.is_empty() {
+        Ok("nothing is dated in the future".to_owned())
+    } else {
+        Err(findings.join("; "))
     })
 }
 

@@ -129,6 +129,9 @@ async fn compare(call: &Call, remedy: Remedy) -> Result<Comparisons> {
         }
     }
     problems.dedup();
+    if remedy == Remedy::None {
+        problems.extend(call.app.mesh.unshared_among(&known).into_iter().map(|detail| Failure { detail }));
+    }
     if compared.is_empty() && problems.is_empty() {
         let detail = "there is no peer to dial; if a daemon has its peers from flags, ask it with --url";
         problems.push(Failure { detail: detail.to_owned() });

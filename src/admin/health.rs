@@ -5,10 +5,9 @@ use utoipa::ToSchema;
 
 use crate::access::Access;
 use crate::app::{Call, Method, Nothing, Op};
-use crate::memory::embedding::Readiness;
-
 use crate::error::{Code, Error, Result};
 use crate::journal::NoChange;
+use crate::memory::embedding::Readiness;
 use crate::model::Family;
 
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -38,6 +37,7 @@ struct Health {
 async fn health(call: Call, _: Nothing) -> Result<Health> {
     let stalled = |_| Error::new(Code::Unavailable, "the database is not accepting writes");
     tokio::time::timeout(PATIENCE, call.commit(NoChange)).await.map_err(stalled)??;
+    call.app.db.require_writable()?;
     let readiness = Readiness::of(&call).await?;
     Ok(Health {
         status: "ok",

@@ -119,6 +119,7 @@ impl Decree for Set {
         let old = principal.standing;
         principal.standing = Standing {
             position: given(&new.position.clone().or(old.position)),
+            sign_in: old.sign_in.filter(|_| new.issuer.is_none() || new.issuer == old.issuer),
             issuer: given(&new.issuer.clone().or(old.issuer)),
             clearance: new.clearance.unwrap_or(old.clearance),
             confined: new.confined.unwrap_or(old.confined),

@@ -9,7 +9,8 @@ use crate::access::{Access, Caller};
 use crate::app::{Call, Decree, Method, Nothing, Op, With};
 use crate::error::{Error, Result};
 use crate::journal::Commit;
-use crate::model::{Family, Scope, Tier, rules};
+use crate::model::{Family, Permission, Scope, Tier, rules};
+use crate::roster::grants;
 use crate::roster::projects::{self, Project, Settings};
 
 const MAX_MEMBERS_PER_CALL: usize = 1000;
@@ -80,6 +81,9 @@ struct Founders {
     /// The principals who belong to it.
     #[serde(default)]
     members: Vec<String>,
+    /// Members who may only read.
+    #[serde(default)]
+    readers: Vec<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -87,6 +91,9 @@ struct Turnover {
     /// Principals who join.
     #[serde(default)]
     add: Vec<String>,
+    /// Principals who join to read only, or who may only read from now on.
+    #[serde(default)]
+    add_readers: Vec<String>,
     /// Principals who leave.
     #[serde(default)]
     remove: Vec<String>,
@@ -97,6 +104,8 @@ struct Turnover {
 struct Described {
     name: String,
     members: Vec<String>,
+    /// Members who may only read.
+    readers: Vec<String>,
     #[serde(flatten)]
     settings: Settings,
 }
@@ -111,13 +120,14 @@ fn check_members(field: &str, members: &[String]) -> Result<()> {
 }
 
 async fn create(call: Call, input: With<ProjectName, With<Founders, Defaults>>) -> Result<Described> {
-    let With(project, With(Founders { members }, defaults)) = input;
+    let With(project, With(Founders { members, readers }, defaults)) = input;
+    check_members("readers", &readers)?;
     rules::namespace("name", &project.name)?;
     check_members("members", &members)?;
     call.decide(Settle {
         project,
         defaults,
-        turnover: Turnover { add: members, remove: Vec::new() },
+        turnover: Turnover { add: members, add_readers: readers, remove: Vec::new() },
         is_new: true,
     })
     .await
@@ -126,6 +136,7 @@ async fn create(call: Call, input: With<ProjectName, With<Founders, Defaults>>) 
 async fn update(call: Call, input: With<ProjectName, With<Turnover, Defaults>>) -> Result<Described> {
     let With(project, With(turnover, defaults)) = input;
     check_members("add", &turnover.add)?;
+    check_members("add_readers", &turnover.add_readers)?;
     check_members("remove", &turnover.remove)?;
     call.decide(Settle { project, defaults, turnover, is_new: false }).await
 }
@@ -161,11 +172,36 @@ impl Decree for Settle {
         }
 
         let before = BTreeSet::from_iter(caller.roster.members_of(name));
-        if let Some(stranger) = turnover.remove.iter().find(|member| !before.contains(*member)) {
+        let readers_before = BTreeSet::from_iter(caller.roster.readers_of(name));
+        if let Some(both) = turnover.add.iter().find(|member| turnover.add_readers.contains(member)) {
+            return Err(Error::invalid(
+                "members",
+                format_args!("`{both}` is named both to write and only to read"),
+            ));
+        }
+        if let Some(stranger) =
+            turnover.remove.iter().find(|it| !before.contains(*it) && !readers_before.contains(*it))
+        {
             return Err(Error::invalid("remove", format_args!("`{stranger}` is no member of `{name}`")));
         }
         let staying = before.iter().chain(&turnover.add).filter(|member| !turnover.remove.contains(member));
-        let after: BTreeSet<String> = staying.cloned().collect();
+        let after: BTreeSet<String> =
+            staying.filter(|member| !turnover.add_readers.contains(member)).cloned().collect();
+        let readers = readers_before.iter().chain(&turnover.add_readers);
+        let readers = BTreeSet::from_iter(
+            readers.filter(|it| !after.contains(*it) && !turnover.remove.contains(it)).cloned(),
+        );
+        for reader in readers_before.symmetric_difference(&readers) {
+            let has_room = readers_before.contains(reader)
+                || caller.roster.rights_of(reader).grants.len() < MAX_PER_PRINCIPAL;
+            rules::require(
+                has_room,
+                "readers",
+                format_args!("`{reader}` has {MAX_PER_PRINCIPAL} grants already"),
+            )?;
+            grants::put(commit, actor, reader, name, readers.contains(reader).then_some(Permission::Read))
+                .await?;
+        }
         for member in before.symmetric_difference(&after) {
             let has_room =
                 before.contains(member) || caller.roster.rights_of(member).projects.len() < MAX_PER_PRINCIPAL;
@@ -176,7 +212,12 @@ impl Decree for Settle {
             )?;
             projects::put_member(commit, actor, name, member, after.contains(member)).await?;
         }
-        Ok(Described { name: name.clone(), members: after.into_iter().collect(), settings })
+        Ok(Described {
+            name: name.clone(),
+            members: after.into_iter().collect(),
+            readers: readers.into_iter().collect(),
+            settings,
+        })
     }
 }
 
@@ -196,8 +237,12 @@ impl Decree for Dissolve {
         for member in &members {
             projects::put_member(commit, actor, &project.name, member, false).await?;
         }
+        let readers = caller.roster.readers_of(&project.name);
+        for reader in &readers {
+            grants::put(commit, actor, reader, &project.name, None).await?;
+        }
         projects::put(commit, actor, &project.name, None)?;
-        Ok(Described { name: project.name.clone(), members, settings })
+        Ok(Described { name: project.name.clone(), members, readers, settings })
     }
 }
 
@@ -209,10 +254,11 @@ struct Projects {
 
 async fn list(Call { caller, .. }: Call, _: Nothing) -> Result<Projects> {
     let is_admin = caller.require(Access::Admin).is_ok();
-    let is_known = |project: &&Project| is_admin || caller.projects().any(|own| *own == project.namespace);
+    let is_known = |project: &&Project| is_admin || caller.knows_project(&project.namespace);
     let describe = |Project { namespace, settings }: &Project| Described {
         name: namespace.clone(),
         members: caller.roster.members_of(namespace),
+        readers: caller.roster.readers_of(namespace),
         settings: *settings,
     };
     let projects: Vec<_> = caller.roster.projects.iter().filter(is_known).map(describe).collect();

@@ -11,16 +11,15 @@ mod turns;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use tracing::Instrument;
-
 pub use decree::Decree;
 use errands::Errands;
 pub use input::{Input, Nothing, With, take_signed};
 pub use known_fields::KnownFields;
 pub use op::{ALL_PROJECTS, CHECKOUT, Method, Op, Route};
+use parking_lot::Mutex;
 use schema::coerce;
 pub use schema::{AnyJson, Described};
+use tracing::Instrument;
 pub use turns::Turns;
 
 use crate::access::attestation::Signed;

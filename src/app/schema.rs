@@ -5,7 +5,7 @@ use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{ObjectBuilder, Schema, SchemaType, Type};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::model::Object;
+use crate::model::{Object, json_size};
 
 /// For a field that takes any JSON and gives it back. Flags and MCP hosts get only the first type, the usual one.
 pub struct AnyJson;
@@ -107,6 +107,10 @@ pub fn coerce(schema: &Value, value: Value) -> Value {
 }
 
 fn from_text(declared: &str, text: String) -> Value {
+    // Admission saw only a string here. What is too large stays one, and is refused for its type.
+    if json_size::check(text.as_bytes(), json_size::MAX_IN_A_REQUEST / 8).is_err() {
+        return text.into();
+    }
     match (declared, text.trim(), serde_json::from_str::<Value>(&text)) {
         ("array", _, Ok(items @ Value::Array(_))) => items,
         ("array", list, _) => list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),

@@ -6,6 +6,7 @@ mod prompt;
 
 use std::collections::HashSet;
 
+pub use prompt::{Prompt, excerpt, gist, gist_of};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -13,12 +14,10 @@ use tokio::time::Instant;
 use tracing::Instrument;
 use utoipa::ToSchema;
 
-pub use prompt::{Prompt, excerpt, gist, gist_of};
-
 use crate::app::{Call, Described};
 use crate::error::{Code, Error, Result};
 use crate::llm::{Client, Failure, reply};
-use crate::model::{rules, secrets};
+use crate::model::{Fields, rules, secrets};
 use crate::telemetry::metrics::METRICS;
 use crate::telemetry::traces::step;
 
@@ -40,6 +39,15 @@ impl<'a> Assistant<'a> {
         Self::of(call).ok_or_else(missing)
     }
 
+    /// A back end may be another company's, or a proxy for one, so it gets a `secret` memory only if the settings say so.
+    pub fn may_read(&self, fields: &Fields) -> bool {
+        !fields.is_secret() || self.call.app.config.llm.send_secret
+    }
+
+    pub fn require_may_read(&self, fields: &Fields) -> Result<()> {
+        self.may_read(fields).then_some(()).ok_or_else(withheld)
+    }
+
     pub fn client(&self) -> Result<&'a Client> {
         let unusable = |why| Error::new(Code::Unavailable, format!("the LLM is not set up: {why}"));
         self.call.app.llm.as_ref().ok_or_else(missing)?.client().map_err(unusable)
@@ -55,6 +63,9 @@ impl<'a> Assistant<'a> {
     }
 
     pub async fn ask<T: DeserializeOwned + ToSchema>(&self, prompt: Prompt) -> Result<T> {
+        if !self.call.app.config.llm.send_secret && prompt::has_a_secret_memory(&prompt.data) {
+            return Err(withheld());
+        }
         let (client, chat) = (self.client()?, prompt.into_chat(closed(Described::of::<T>().flat().into())));
         if Instant::now() >= self.deadline {
             return Err(failed("the request's time for it is used up".to_owned()));
@@ -95,7 +106,7 @@ impl Setback {
 pub fn require_read_whole(field: &str, text: &str) -> Result<()> {
     let problem =
         "has what may be a secret, which the LLM is not shown, so its words cannot take the text's place";
-    rules::require(secrets::fit_to_leave(text) == text, field, problem)
+    rules::require(secrets::cleaned(text) == text, field, problem)
 }
 
 /// A model's list, trimmed and without repeats, or the dots of the example that it was shown.
@@ -110,6 +121,12 @@ pub fn as_content(text: &str) -> Result<String> {
     rules::content(text)
         .map_err(|why| failed(format!("its {}", why.message)))
         .map(|()| text.trim().to_owned())
+}
+
+fn withheld() -> Error {
+    Error::forbidden(
+        "a memory that is classified `secret` is not sent to the LLM, unless the operator sets llm.send_secret",
+    )
 }
 
 pub fn missing() -> Error {

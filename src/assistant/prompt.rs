@@ -48,7 +48,7 @@ impl Prompt {
 
 fn redacted(data: &Value) -> Value {
     match data {
-        Value::String(text) => secrets::fit_to_leave(text).into(),
+        Value::String(text) => secrets::cleaned(text).into(),
         Value::Array(items) => items.iter().map(redacted).collect(),
         Value::Object(members) => members.iter().map(|(key, value)| (key.clone(), redacted(value))).collect(),
         other => other.clone(),
@@ -57,14 +57,29 @@ fn redacted(data: &Value) -> Value {
 
 /// The start of a text. It is redacted first, since half a secret has no shape to be known by.
 pub fn excerpt(text: &str, max_bytes: usize) -> String {
-    let mut text = secrets::fit_to_leave(text);
+    let mut text = secrets::cleaned(text);
     text.truncate(text.floor_char_boundary(max_bytes));
     text
 }
 
 /// A memory, for a task that loses nothing by not reading all of a long one.
 pub fn gist(memory: &Memory) -> Value {
-    gist_of(&memory.fields().title, &memory.fields().content)
+    let mut gist = gist_of(&memory.fields().title, &memory.fields().content);
+    if memory.fields().is_secret() {
+        gist["classification"] = "secret".into();
+    }
+    gist
+}
+
+/// Whether it holds the [`gist`] of a secret memory.
+pub(super) fn has_a_secret_memory(data: &Value) -> bool {
+    match data {
+        Value::Array(items) => items.iter().any(has_a_secret_memory),
+        Value::Object(members) => {
+            data["classification"] == "secret" || members.values().any(has_a_secret_memory)
+        }
+        _ => false,
+    }
 }
 
 pub fn gist_of(title: &str, content: &str) -> Value {

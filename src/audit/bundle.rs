@@ -150,6 +150,7 @@ impl Bundle {
 
     fn json<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
         let bytes = self.files.get(path).ok_or_else(|| anyhow::anyhow!("it has no {path}"))?;
+        crate::model::json_size::check(bytes, crate::model::json_size::MAX_IN_A_FILE)?;
         serde_json::from_slice(bytes).map_err(|why| anyhow::anyhow!("its {path} cannot be read: {why}"))
     }
 

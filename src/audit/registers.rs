@@ -37,7 +37,11 @@ impl RegisterCheck {
     pub fn add(&mut self, entry: &Chained) {
         if let Some(register) = REGISTERS.iter().find(|register| <&str>::from(register.kind) == entry.kind) {
             let last = (entry.position, entry.digest.clone());
-            self.0.entry(register.kind).or_default().insert(entry.subjects.clone(), last);
+            let rows = self.0.entry(register.kind).or_default();
+            match register.kind == lineage::REGISTER.kind && entry.action == lineage::CUT {
+                true => rows.remove(&entry.subjects),
+                false => rows.insert(entry.subjects.clone(), last),
+            };
         }
     }
 

@@ -38,7 +38,10 @@ pub struct Question {
 pub fn read(path: &Path) -> Result<Vec<History>> {
     let mut histories = Vec::new();
     for file in files_in(path)? {
-        histories.extend(parse(&files::read_text(&file)?).with_context(|| file.display().to_string())?);
+        // A data set may be larger than any other text that is read whole.
+        let parsed =
+            std::fs::read(&file).map_err(Into::into).and_then(|bytes| parse(&files::decode_text(&bytes)?));
+        histories.extend(parsed.with_context(|| file.display().to_string())?);
     }
     for History { turns, questions } in &mut histories {
         questions.retain_mut(|question| {

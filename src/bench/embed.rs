@@ -24,7 +24,7 @@ pub async fn run(config: &Config, text: &str, runs: usize) -> Result<Report> {
     let mut times = Vec::new();
     for _ in 0..WARM_UP.saturating_add(runs) {
         let start = Instant::now();
-        embedder.query(text).await?;
+        embedder.query(crate::model::TenantId::DEFAULT, text).await?;
         times.push(start.elapsed());
     }
     Ok(Report { model, runs, median_ms: percentile_ms(&mut times[WARM_UP..], 50) })

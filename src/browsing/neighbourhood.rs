@@ -96,10 +96,9 @@ async fn draw(call: Call, With(below, extent): With<Below, Extent>) -> Result<Ne
     rules::require((1..=MAX_DEPTH).contains(&depth), "depth", format_args!("must be from 1 to {MAX_DEPTH}"))?;
     let mut drawing = Drawing { room, ids: BTreeSet::new(), links: Vec::new(), truncated: false };
     if let Some(id) = extent.id.filter(|id| !id.is_empty()) {
-        let mut edge = vec![memory::find(&call, "id", &id).await?.id];
+        let mut edge = vec![memory::find_live(&call, "id", &id).await?.id];
         drawing.ids.extend(edge.iter().cloned());
-        let (way, mut conn) =
-            (Way { through_archived: true, ..Way::of(call.caller.viewer()) }, call.read().await?);
+        let (way, mut conn) = (Way::of(call.caller.viewer()), call.read().await?);
         for _ in 0..depth {
             let from = std::mem::take(&mut edge);
             for heading in [Heading::Out, Heading::In].into_iter().filter(|_| !from.is_empty()) {
@@ -112,7 +111,7 @@ async fn draw(call: Call, With(below, extent): With<Below, Extent>) -> Result<Ne
     }
     let mut ends = memories::load(&mut call.read().await?, &Vec::from_iter(drawing.ids)).await?;
     let viewer = call.caller.viewer();
-    ends.retain(|memory| viewer.sees(memory));
+    ends.retain(|memory| viewer.sees(memory) && memory.is_live(Time::now()));
     ends.sort_by(|a, b| a.id.cmp(&b.id));
     let is_there = |id: &String| ends.binary_search_by(|memory| memory.id.cmp(id)).is_ok();
     drawing.links.retain(|link| is_there(&link.source_id) && is_there(&link.target_id));

@@ -18,6 +18,8 @@ const MARKS: [(&str, RowTest); 4] = [
     ("has_deadline", |row| row["expiry_source"] == "caller"),
 ];
 const COMPACT: &str = "id|title|tier|namespace|priority|score|tags|agent_id";
+/// After the columns of ai-memory 0.10, for a reader to judge a text by. `agent_id` is only what its writer claimed.
+const PROVENANCE: [&str; 3] = ["date", "author", "signed"];
 const FULL: &str = "id|title|tier|namespace|priority|confidence|score|access_count|tags|source|created_at|updated_at|metadata";
 
 type RowTest = fn(&Value) -> bool;
@@ -42,7 +44,8 @@ impl Format {
         };
         // What was searched for is wanted to be read, while a list is for finding one's way.
         let has_content = matches!(op.name, "recall" | "search");
-        let columns: Vec<&str> = columns.split('|').chain(has_content.then_some("content")).collect();
+        let columns =
+            Vec::from_iter(columns.split('|').chain(PROVENANCE).chain(has_content.then_some("content")));
         let mut summary: Vec<String> =
             SUMMARY.iter().filter_map(|key| Some(format!("{key}:{}", plain(answer.get(key)?)))).collect();
 
@@ -60,17 +63,19 @@ impl Format {
 }
 
 pub fn table(name: &str, columns: &[&str], rows: &[Value]) -> String {
-    let line = |row| {
-        columns.iter().map(|column| escape(&plain(cell(row, column)))).collect::<Vec<_>>().join("|") + "\n"
-    };
+    let line =
+        |row| columns.iter().map(|column| escape(&cell(row, column))).collect::<Vec<_>>().join("|") + "\n";
     format!("{name}[{}]:\n{}", columns.join("|"), rows.iter().map(line).collect::<String>())
 }
 
-fn cell<'a>(row: &'a Value, column: &str) -> &'a Value {
+fn cell(row: &Value, column: &str) -> String {
     match column {
-        "agent_id" => &row["metadata"]["agent_id"],
-        "content" => row.get("passage").unwrap_or(&row["content"]),
-        _ => &row[column],
+        "agent_id" => plain(&row["metadata"]["agent_id"]),
+        "content" => plain(row.get("passage").unwrap_or(&row["content"])),
+        "date" => plain(&row["created_at"]).chars().take("2026-01-31".len()).collect(),
+        "author" => plain(row.get("signed_by").unwrap_or(&row["owner"])),
+        "signed" => (if row["signed_by"].is_string() { "yes" } else { "no" }).to_owned(),
+        _ => plain(&row[column]),
     }
 }
 

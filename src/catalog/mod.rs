@@ -13,12 +13,11 @@ mod tools;
 
 use std::sync::{Arc, LazyLock};
 
-use serde_json::Value;
-
 pub use format::{FORMAT, Format, table};
 pub use idempotency::{IDEMPOTENCY_KEY, REPLAYED};
 pub use observed::count;
 pub use openapi::openapi;
+use serde_json::Value;
 pub use sites::answer_for_peer;
 pub use tools::{ToolDefinition, is_crowded, listed_tools, tool};
 
@@ -61,6 +60,7 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         memory::archive::ops,
         memory::gc::ops,
         memory::lasting::ops,
+        memory::redating::ops,
         memory::stats::ops,
         memory::families::ops,
         memory::undo::ops,

@@ -1,6 +1,6 @@
 //! An operation's input schema as flags, and the flags as its input.
 
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::Result;
@@ -13,7 +13,7 @@ use crate::app::Op;
 use crate::catalog::{self, FORMAT};
 use crate::error::Error;
 use crate::files;
-use crate::model::{Object, rules};
+use crate::model::{Object, json_size, rules};
 
 pub const SIGN: &str = "sign";
 pub const CONFIRM_GLOBAL: &str = "confirm-global";
@@ -191,13 +191,14 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
                 op.coerce(field, read(field, "-")?.into())
             }
             ["-"] if field == SECRET_TEXT => read_secret(field, "The text to purge: ")?.into(),
-            [file] if field == "head" && !file.starts_with('{') => serde_json::from_str(&read(field, file)?)
-                .map_err(|_| {
+            [file] if field == "head" && !file.starts_with('{') => {
+                crate::model::lenient_json::parse(read(field, file)?.as_bytes()).ok_or_else(|| {
                     Error::invalid(
                         field,
                         format_args!("{file} is not the JSON that `audit head --json` prints"),
                     )
-                })?,
+                })?
+            }
             // These are sentences, so a flag is given once for each.
             _ if SENTENCES.contains(&field) && !texts[0].starts_with('[') => texts.into(),
             _ => op.coerce(field, texts.join(if schema["type"] == "array" { "," } else { " " }).into()),
@@ -227,19 +228,21 @@ pub fn read_secret(field: &str, prompt: &str) -> Result<String, Error> {
 }
 
 fn read(field: &str, source: &str) -> Result<String, Error> {
-    let from_stdin = || {
-        let mut bytes = Vec::new();
-        std::io::stdin().read_to_end(&mut bytes)?;
-        files::decode_text(&bytes)
+    const MAX_BYTES: usize = 64 << 20;
+    let text = match source {
+        "-" => files::text_from(std::io::stdin(), MAX_BYTES),
+        _ => files::read_text_up_to(MAX_BYTES, Path::new(source)),
     };
-    let text = if source == "-" { from_stdin() } else { files::read_text(Path::new(source)) };
     text.map_err(|why| Error::invalid(field, format_args!("{why:#}")))
 }
 
 /// Reads an array, an object that holds one under `field`, or one row after another.
 fn rows(field: &str, source: &str) -> Result<Value, Error> {
     let mut rows = Vec::new();
-    for value in serde_json::Deserializer::from_str(&read(field, source)?).into_iter::<Value>() {
+    let text = read(field, source)?;
+    let advice = |error: Error| error.amid("split the file, or use `import`");
+    json_size::check(text.as_bytes(), json_size::MAX_IN_A_FILE).map_err(advice)?;
+    for value in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
         let mut value =
             value.map_err(|why| Error::invalid(field, format_args!("{source} is not valid JSON: {why}")))?;
         match value.get_mut(field).map(Value::take).unwrap_or(value) {

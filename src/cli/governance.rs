@@ -95,8 +95,11 @@ fn permission(answer: &Value) -> Option<(&'static str, String)> {
 }
 
 async fn answer_as_hook(invocation: &Invocation<'_>) -> Result<()> {
-    let Some((kind, action)) = read_tool_call() else { return Ok(()) };
+    let Some(call) = capture::read_payload(std::io::stdin()).map(|it| action_in(&it?)).transpose() else {
+        return Ok(());
+    };
     let asking = async {
+        let (kind, action) = call?;
         // A new store has no rules, so a misspelt path would allow everything.
         let config = invocation.config()?;
         if let (None, StoreLocation::Sqlite(file)) = (&config.url, config.store_location()?) {
@@ -117,11 +120,13 @@ async fn answer_as_hook(invocation: &Invocation<'_>) -> Result<()> {
 }
 
 /// `None` for a tool that no rule is about, and for what is no tool call.
-fn read_tool_call() -> Option<(ActionKind, Object)> {
-    let call = capture::read_payload(std::io::stdin())?;
+fn action_in(call: &Value) -> Option<(ActionKind, Object)> {
     let input = &call["tool_input"];
     let (kind, action) = match call["tool_name"].as_str()? {
-        "Bash" => (ActionKind::Bash, json!({ "command": input["command"] })),
+        // `PowerShell` and `Monitor` run commands too, and so may a tool that is yet to come.
+        name if name == "Bash" || input["command"].is_string() => {
+            (ActionKind::Bash, json!({ "command": input["command"] }))
+        }
         "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
             let path = input.get("file_path").or(input.get("notebook_path"));
             (ActionKind::FilesystemWrite, json!({ "path": path, "cwd": call["cwd"] }))

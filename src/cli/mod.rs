@@ -38,6 +38,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::FromArgMatches;
+use command::Local;
+use settings::Invocation;
 
 use crate::access::Surface;
 use crate::client::Client;
@@ -47,8 +49,6 @@ use crate::db::Db;
 use crate::error::{Code, Error};
 use crate::mcp::{self, Backend, Server};
 use crate::{catalog, telemetry};
-use command::Local;
-use settings::Invocation;
 
 /// Windows gives the main thread 1 MiB and tokio its workers 2, which the operations' futures can outgrow.
 const STACK_BYTES: usize = 8 << 20;

@@ -92,6 +92,10 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
             "it is stored as only claimed: either the key is not bound (see `agents bind-key`), or the text was redacted",
         );
     }
+    anyhow::ensure!(
+        op.name != "doctor" || answer["failures"].as_u64().unwrap_or(0) == 0,
+        "a check has failed"
+    );
     if is_set(matches, FAIL_ON_WARN) && answer["warnings"] != 0 {
         anyhow::bail!("there are warnings");
     }

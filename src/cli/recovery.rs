@@ -84,7 +84,7 @@ pub async fn run(client: &Client, flags: Recovery, invocation: &Invocation<'_>) 
     for Turn { line, role, text, said_at, .. } in
         chat.turns.into_iter().filter(|turn| since.zip(turn.said_at).is_none_or(|(since, at)| at >= since))
     {
-        let text = secrets::fit_to_store(&text);
+        let text = secrets::cleaned(&text);
         if text.trim().is_empty() {
             continue;
         }

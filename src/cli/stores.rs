@@ -106,15 +106,26 @@ pub async fn run(action: StoreAction, invocation: &Invocation<'_>) -> Result<()>
 async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>) -> Result<()> {
     let advice = "a tenant is chosen in the settings, and `restore` takes every tenant; unset it to go on";
     rules::require(config.tenant.is_none(), "tenant", advice)?;
-    let file = backup::find(&files::expand_home(flags.from))?;
+    let file = backup::find(&files::expand_home(flags.from)).await?;
     rules::require(!config.store_location()?.is_the_file(&file), "from", "is the store itself")?;
     if !flags.skip_verify {
         backup::verify(&file)?;
     }
     config.federation.writes_flag = Some(0);
+    let mut set_aside = None;
+    if let StoreLocation::Sqlite(store) = config.store_location()?
+        && let Some(damage) = restore::damage_at(&store).await?
+    {
+        restore::require_usable(&file, &config.limits).await?;
+        let folder = set_aside.insert(restore::set_aside(&store)?).display();
+        render::print_warning(&format!(
+            "the store is damaged ({damage}), and is now in {folder}. Deletes and revocations since the backup \
+         cannot be read from it, so make them again"
+        ));
+    }
     let advise = |cause: anyhow::Error| match cause.downcast_ref::<Error>() {
         Some(error) if error.code == Code::Internal => {
-            cause.context("if the store is damaged, move it aside, and restore into an empty one")
+            cause.context("if the database is damaged, restore into an empty one")
         }
         _ => cause,
     };
@@ -123,7 +134,9 @@ async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>
     let restored = restore::restore(&app, &file, manner).await;
     daemon::tidy_up(&app, true).await;
     let restored = restored.map_err(advise)?;
-    render::show(&json!(restored), invocation)?;
+    let mut report = json!(restored);
+    set_aside.into_iter().for_each(|folder| report["set_aside"] = json!(folder));
+    render::show(&report, invocation)?;
     anyhow::ensure!(
         restored.not_kept.is_empty(),
         "the store is restored, but for what is listed as not kept"

@@ -41,7 +41,7 @@ pub async fn deliver(client: &Client, spool: &Spool, _turn: &Turn) -> Result<usi
             let is_of_session = |it: &mut Spooled| {
                 let is_of_it =
                     (&it.origin.agent, &it.origin.session_id) == (&origin.agent, &origin.session_id);
-                is_as_private &= !is_of_it || it.origin.private == origin.private;
+                is_as_private &= !is_of_it || it.origin.shared == origin.shared;
                 is_of_it && is_as_private
             };
             let piece = Vec::from_iter(batch.extract_if(.., is_of_session).take(MAX_PER_REQUEST));

@@ -13,9 +13,8 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{Signer, SigningKey};
-use serde_json::{Value, json};
-
 pub use remote::{RESOURCE_METADATA, Remote};
+use serde_json::{Value, json};
 
 use crate::access::attestation::{self, Authoring};
 use crate::access::envelope::RequestSigner;
@@ -26,7 +25,6 @@ use crate::catalog::{self, TENANT};
 use crate::config::{self, Config, Login};
 use crate::error::{Error, Result};
 use crate::model::{Object, TIMEZONE, TenantId, Zone, fill_in};
-
 use crate::workstation::skill_folders::{Root, take_path};
 
 #[derive(Clone)]

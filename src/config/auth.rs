@@ -41,6 +41,10 @@ pub struct Issuer {
     pub tenant_claim: Option<String>,
     pub principal_claim: String,
     pub principal_prefix: String,
+    /// For an issuer whose addresses only its admins can set, and which sends no `email_verified`.
+    pub trust_unverified_email: bool,
+    /// How long a person's API keys and webhooks outlast the latest token that they have shown.
+    pub grace_secs: u32,
     pub role: Option<Role>,
     pub role_claim: Option<String>,
     pub groups_claim: String,
@@ -74,6 +78,8 @@ impl Default for Issuer {
             tenant_claim: None,
             principal_claim: "sub".to_owned(),
             principal_prefix: String::new(),
+            trust_unverified_email: false,
+            grace_secs: 86_400,
             role: None,
             role_claim: None,
             groups_claim: "groups".to_owned(),

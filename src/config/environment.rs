@@ -94,6 +94,7 @@ pub fn apply(config: &mut Config) -> Result<()> {
     set(&mut config.embeddings.api_key, secret("EMBED_API_KEY")?.map(Some));
     set(&mut config.embeddings.models_dir, parsed("MODELS_DIR")?.map(Some));
     set(&mut config.embeddings.offline, switch("EMBED_OFFLINE")?);
+    set(&mut config.embeddings.send_secret, switch("EMBED_SEND_SECRET")?);
     set(&mut config.embeddings.threads, parsed("EMBED_THREADS")?.map(Some));
     set(&mut config.reranker.model, variable("RERANK_MODEL").map(Some));
     set(&mut config.mcp.profile, parsed("PROFILE")?);
@@ -161,6 +162,7 @@ fn apply_knowledge(config: &mut Config) -> Result<()> {
     set(&mut llm.model, variable("LLM_MODEL").map(Some));
     set(&mut llm.base_url, variable("LLM_BASE_URL").map(Some));
     set(&mut llm.api_key, secret("LLM_API_KEY")?.map(Some));
+    set(&mut llm.send_secret, switch("LLM_SEND_SECRET")?);
     set(&mut llm.timeout_secs, parsed("LLM_TIMEOUT_SECS")?);
     set(&mut llm.max_retries, parsed("LLM_MAX_RETRIES")?);
     set(&mut llm.max_output_tokens, parsed("LLM_MAX_OUTPUT_TOKENS")?);
@@ -191,6 +193,7 @@ fn apply_sessions(Config { sessions, capture, .. }: &mut Config) -> Result<()> {
     set(&mut capture.enabled, switch("CAPTURE")?);
     set(&mut capture.assistant, switch("CAPTURE_ASSISTANT")?);
     set(&mut capture.private, switch("CAPTURE_PRIVATE")?);
+    set(&mut capture.share, switch("CAPTURE_SHARE")?);
     Ok(())
 }
 

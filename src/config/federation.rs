@@ -28,6 +28,8 @@ pub struct Federation {
     pub host: Option<String>,
     pub port: Option<u16>,
     pub peers: Vec<PeerSettings>,
+    /// By name or id, the tenants that are meant to have no copy at any peer.
+    pub local_tenants: Vec<String>,
     /// Peers that flags name. They share the whole default tenant.
     #[serde(skip)]
     pub urls: Vec<String>,
@@ -52,6 +54,7 @@ impl Default for Federation {
             host: None,
             port: None,
             peers: Vec::new(),
+            local_tenants: Vec::new(),
             urls: Vec::new(),
             fingerprints: None,
             file: None,

@@ -36,6 +36,8 @@ pub struct Llm {
     tenants: HashMap<String, u64>,
     pub expand_queries: bool,
     pub rerank: bool,
+    /// Whether it is shown memories that are classified `secret`.
+    pub send_secret: bool,
 }
 
 impl Default for Llm {
@@ -56,6 +58,7 @@ impl Default for Llm {
             tenants: HashMap::new(),
             expand_queries: false,
             rerank: false,
+            send_secret: false,
         }
     }
 }

@@ -25,10 +25,8 @@ mod webhooks;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use serde::Deserialize;
-
 pub use audit::Audit;
-pub use auth::{Auth, Capabilities, Ceiling, Issuer, is_safe_url};
+pub use auth::{Auth, Capabilities, Ceiling, Group, Issuer, is_safe_url};
 pub use environment::{secret, variable};
 pub use federation::{Federation, Flow, PeerSettings, Share};
 pub use hooks::{FailMode, Hook, HookEvent, HookMode, Hooks};
@@ -41,8 +39,9 @@ pub use network::{Http, Metrics, Remote, Tls};
 pub use permissions::{Enforcement, Permissions, RuleDecision};
 pub use profile::Profile;
 pub use providers::Api;
+use serde::Deserialize;
 pub use sessions::{Capture, Sessions};
-pub use store::StoreLocation;
+pub use store::{StoreLocation, store_url_in_its_file};
 pub use upgrade::upgrade;
 pub use webhooks::Subscriptions;
 

@@ -56,6 +56,8 @@ pub struct Embeddings {
     pub(super) models_dir: Option<PathBuf>,
     pub offline: bool,
     pub threads: Option<usize>,
+    /// Whether a remote embedder is sent memories that are classified `secret`.
+    pub send_secret: bool,
 }
 
 impl Embeddings {

@@ -52,7 +52,9 @@ pub struct Capture {
     pub enabled: bool,
     /// Whether the agent's own replies are captured.
     pub assistant: bool,
-    /// Whether sessions are kept from the project's other members.
+    /// Whether sessions and workstreams, with their prompts and tool output, are shown to the project's other members.
+    pub share: bool,
+    /// Overrules `share`, and keeps handoffs that are left by hand from those members too.
     pub private: bool,
     pub exclude_paths: Vec<Glob>,
     pub exclude_tools: Vec<Glob>,
@@ -69,6 +71,7 @@ impl Default for Capture {
         Self {
             enabled: true,
             assistant: false,
+            share: false,
             private: false,
             exclude_paths: Vec::new(),
             exclude_tools: Vec::new(),
@@ -90,6 +93,9 @@ pub struct Narrowing {
 }
 
 impl Capture {
+    pub fn shares(&self) -> bool {
+        self.share && !self.private
+    }
     pub fn narrow(&mut self, by: Narrowing) {
         self.enabled &= by.enabled != Some(false);
         self.private |= by.private;

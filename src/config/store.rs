@@ -28,6 +28,11 @@ impl StoreLocation {
     }
 }
 
+/// What `AI_MEMORY_STORE_URL_FILE` holds now, if that is set and can be read.
+pub fn store_url_in_its_file() -> Option<String> {
+    super::variable("STORE_URL_FILE").and_then(|_| environment::secret("STORE_URL").ok()?)
+}
+
 impl Config {
     /// Chooses a SQLite file over whatever store or daemon the config file names.
     pub fn use_file(&mut self, file: PathBuf) {

@@ -16,7 +16,7 @@ use crate::journal;
 use crate::knowledge::atoms;
 use crate::knowledge::curator::schedule;
 use crate::memory::{confidence, embedding, gc};
-use crate::model::members;
+use crate::model::{Time, members};
 use crate::sessions::{self, retention};
 use crate::telemetry::metrics::METRICS;
 use crate::webhooks::Postmaster;
@@ -195,7 +195,10 @@ async fn collect(app: &Arc<App>) -> Result<()> {
     let mut outcome = Ok(());
     if app.db.holds_job("gc", term).await? {
         for (tenant, _) in journal::heads(&app.db).await? {
-            let collected = gc::collect(app, tenant).await.and(retention::sweep_unasked(app, tenant).await);
+            let (now, mut collected) = (Time::now(), gc::collect(app, tenant).await.map(drop));
+            if gc::confirmed_time(app, tenant).await.is_ok_and(|confirmed| confirmed >= now) {
+                collected = collected.and(retention::sweep_unasked(app, tenant).await);
+            }
             outcome =
                 outcome.and(collected.map_err(|error| error.amid(format_args!("in the tenant {tenant}"))));
         }

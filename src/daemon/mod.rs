@@ -10,13 +10,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use connections::Ending;
 use futures::future::join_all;
+pub use housekeeping::{Housekeeping, run_errands, tidy_up};
+use tls::{Certificates, Guests};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-
-pub use housekeeping::{Housekeeping, run_errands, tidy_up};
 
 use crate::admin::doctor;
 use crate::app::App;
@@ -24,8 +25,6 @@ use crate::config::{Config, Tls};
 use crate::federation::Reach;
 use crate::http::{self, Monitor};
 use crate::model::TenantId;
-use connections::Ending;
-use tls::{Certificates, Guests};
 
 const CONSOLE_GRACE: Duration = Duration::from_secs(2);
 

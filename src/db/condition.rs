@@ -1,14 +1,16 @@
 //! Whether the database can be used. A process that stays looks every second, so probes cost no query.
 
 use std::pin::pin;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use sqlx::Connection;
 use tokio::time::timeout;
 
 use super::conn::on_postgres;
-use super::{Db, Pools, Row, Sql, postgres, schema};
+use super::{Db, Pools, Row, Sql, Use, postgres, schema};
 use crate::error::{Code, Error, Result};
+use crate::model::TenantId;
 use crate::telemetry::metrics::Readings;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -22,6 +24,8 @@ pub(super) enum Condition {
     Sound,
     /// It may only be busy, so requests still try.
     Silent,
+    /// It can be read, so requests still try.
+    Unwritable(Error),
     /// Requests get this at once, rather than pile up waiting.
     Unusable(Error),
 }
@@ -40,25 +44,83 @@ impl Db {
 
     /// As of the last [`Self::examine`].
     pub fn require_sound(&self) -> Result<()> {
-        self.usable()?;
-        matches!(*self.shared.condition.read(), Condition::Sound).then_some(()).ok_or_else(unavailable)
+        match &*self.shared.condition.read() {
+            Condition::Sound => Ok(()),
+            Condition::Silent => Err(unavailable()),
+            Condition::Unwritable(why) | Condition::Unusable(why) => Err(why.clone()),
+        }
+    }
+
+    /// Has the next [`Self::examine`] try a write.
+    pub fn doubt_writes(&self) {
+        self.shared.doubts_writes.store(true, Ordering::Relaxed);
+    }
+
+    /// Commits a write that changes nothing. Taking the lock alone would work on a full disk.
+    pub async fn try_writing(&self) -> Result<()> {
+        self.require_room()?;
+        let mut conn = self.pools.open(Some((TenantId::DEFAULT, Use::Write))).await?;
+        for step in [
+            "UPDATE tenants SET clock = clock + 1 WHERE id = @tenant",
+            "UPDATE tenants SET clock = clock - 1 WHERE id = @tenant",
+        ] {
+            conn.all(Sql::new(step)).await?;
+        }
+        conn.commit().await
+    }
+
+    /// As far as is known without a write.
+    pub fn require_writable(&self) -> Result<()> {
+        match &*self.shared.condition.read() {
+            Condition::Unwritable(why) => Err(why.clone()),
+            _ => self.require_room(),
+        }
+    }
+
+    fn require_room(&self) -> Result<()> {
+        if let Pools::Sqlite { file, .. } = &self.pools { file.require_room() } else { Ok(()) }
+    }
+
+    async fn examine_writes(&self) -> Result<()> {
+        self.require_room()?;
+        // One that only waits for its turn says nothing.
+        if self.shared.doubts_writes.load(Ordering::Relaxed)
+            && let Ok(outcome) = timeout(PATIENCE, self.try_writing()).await
+        {
+            outcome.map_err(|error| error.amid("writes fail, as on a full disk"))?;
+            self.shared.doubts_writes.store(false, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     /// A database that can only be read is an error too, but stays in use.
     pub async fn examine(&self) -> Result<()> {
+        match &self.pools {
+            Pools::Postgres(pool) => pool.adapt().await,
+            Pools::Sqlite { file, .. } => file
+                .require_in_place()
+                .inspect_err(|gone| *self.shared.condition.write() = Condition::Unusable(gone.clone()))?,
+        }
         let asking = async { self.pools.open(None).await?.one(self.examination()).await };
         let answer = match (timeout(PATIENCE, asking).await, &self.pools) {
             (Ok(Ok(row)), _) => Some(row),
             (_, Pools::Postgres(pool)) => self.ask_past(pool).await?,
             _ => None,
         };
-        *self.shared.condition.write() = match &answer {
-            Some(row) => self.note_site(row).map_or_else(Condition::Unusable, |()| Condition::Sound),
+        let is_read_only = answer.as_ref().is_some_and(|row| {
+            matches!(self.pools, Pools::Postgres(_))
+                && row.get::<&str>("read_only").is_ok_and(|it| it == "on")
+        });
+        let condition = match answer.as_ref().map(|row| self.note_site(row)) {
+            Some(Ok(())) if is_read_only => Condition::Sound,
+            Some(Ok(())) => {
+                self.examine_writes().await.map_or_else(Condition::Unwritable, |()| Condition::Sound)
+            }
+            Some(Err(refusal)) => Condition::Unusable(refusal),
             None => Condition::Silent,
         };
-        if let (Some(row), Pools::Postgres(pool)) = (&answer, &self.pools)
-            && row.get::<&str>("read_only")? == "on"
-        {
+        *self.shared.condition.write() = condition;
+        if let (true, Pools::Postgres(pool)) = (is_read_only, &self.pools) {
             // After a failover, a new connection may lead to the new primary.
             pool.renew();
             return Err(Error::new(Code::Unavailable, "Postgres is read-only, so every write fails"));
@@ -77,7 +139,13 @@ impl Db {
     /// Asks on a connection of its own, since a pool that is merely full is no outage.
     async fn ask_past(&self, pool: &postgres::Pool) -> Result<Option<Row>> {
         let mut asking = pin!(async {
-            let mut connection = postgres::knock(&pool.connections.connect_options()).await?;
+            let mut connection = match postgres::knock(&pool.connections().connect_options()).await {
+                // A server that has no connection to spare is up, and ours still work.
+                Err(cause) if cause.is::<postgres::Full>() && pool.connections().size() > 0 => {
+                    return Ok(None);
+                }
+                connection => connection?,
+            };
             let rows = on_postgres(&mut connection, postgres::CONNECT_WAIT, self.examination(), None).await;
             connection.close().await.ok();
             anyhow::Ok(rows.ok().and_then(|mut rows| rows.pop()))
@@ -111,10 +179,10 @@ impl Db {
             [pool.size() as usize, pool.num_idle(), pool.options().get_max_connections() as usize]
         }
         let [open, idle, max] = match &self.pools {
-            Pools::Sqlite { readers, writer } => {
+            Pools::Sqlite { readers, writer, .. } => {
                 [0, 1, 2].map(|place| of(readers)[place] + of(writer)[place])
             }
-            Pools::Postgres(pool) => of(&pool.connections),
+            Pools::Postgres(pool) => of(&pool.connections()),
         };
         let connections = ("db_connections", "Open connections to the database");
         readings.add(connections, Some(("state", "idle")), idle)?;

@@ -32,6 +32,8 @@ pub(super) enum Link {
 pub struct Conn {
     link: Link,
     tenant: Option<TenantId>,
+    /// For SQLite's writer.
+    pub(super) file: Option<std::sync::Arc<super::store_file::StoreFile>>,
 }
 
 macro_rules! bound {
@@ -79,7 +81,7 @@ pub(super) async fn on_postgres(
 
 impl Conn {
     pub(super) fn new(link: Link, tenant: Option<TenantId>) -> Self {
-        Self { link, tenant }
+        Self { link, tenant, file: None }
     }
 
     pub async fn all(&mut self, sql: Sql) -> Result<Vec<Row>> {
@@ -137,7 +139,7 @@ impl Conn {
             }
             Link::Sqlite(_) | Link::Postgres(..) => {}
         }
-        Ok(())
+        self.file.map_or(Ok(()), |file| file.require_in_place_with_log())
     }
 }
 

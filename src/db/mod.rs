@@ -6,28 +6,30 @@ mod conn;
 mod foreign;
 mod jobs;
 mod postgres;
+mod postgres_url;
 mod scan;
 mod schema;
 mod sql;
 mod sqlite;
+mod store_file;
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
-use parking_lot::RwLock;
-use sqlx::AssertSqlSafe;
-
 pub use condition::OF_THE_SITE;
+use conn::Link;
 pub use conn::{Conn, Row};
 pub use foreign::Foreign;
+use futures::future::BoxFuture;
+use parking_lot::RwLock;
 pub use scan::Scan;
 pub(crate) use sql::args;
 pub use sql::{Arg, IDS_PER_QUERY, Sql, Table};
+pub use sqlite::damage_in;
+use sqlx::AssertSqlSafe;
 
 use crate::config::{Limits, StoreLocation};
 use crate::error::{Error, Result};
 use crate::model::TenantId;
-use conn::Link;
 
 #[derive(Clone)]
 enum Pools {
@@ -35,6 +37,7 @@ enum Pools {
     Sqlite {
         readers: sqlx::SqlitePool,
         writer: sqlx::SqlitePool,
+        file: Arc<store_file::StoreFile>,
     },
     Postgres(postgres::Pool),
 }
@@ -49,6 +52,8 @@ pub struct Db {
 struct Shared {
     site: RwLock<String>,
     condition: RwLock<condition::Condition>,
+    /// Set when a commit has failed, until a write works again.
+    doubts_writes: std::sync::atomic::AtomicBool,
     jobs: jobs::Jobs,
 }
 
@@ -148,6 +153,25 @@ impl Db {
         }
     }
 
+    /// What a reading of the whole file finds wrong with it. Postgres checks each page as it reads it, so this
+    /// reads the tables that hold memories.
+    pub async fn damage(&self, tenants: &[TenantId]) -> Result<Option<String>> {
+        if let Pools::Sqlite { file, .. } = &self.pools {
+            return sqlite::damage_in(&file.path).await.map_err(Error::internal);
+        }
+        for tenant in tenants {
+            let reading = "SELECT (SELECT MAX(updated_at) FROM memories WHERE tenant_id = @tenant AND state IS NOT NULL), \
+            (SELECT COUNT(body) FROM revisions WHERE tenant_id = @tenant), (SELECT COUNT(actor) FROM journal WHERE tenant_id = @tenant)";
+            match self.read(*tenant).await?.all(Sql::new(reading)).await {
+                Err(error) if error.code == crate::error::Code::Internal => {
+                    return Ok(Some(format!("the tenant {tenant} cannot be read")));
+                }
+                outcome => drop(outcome?),
+            }
+        }
+        Ok(None)
+    }
+
     /// Empties SQLite's write-ahead log, which keeps copies of erased pages.
     pub async fn drop_erased_pages(&self) -> Result<()> {
         if let Pools::Sqlite { writer, .. } = &self.pools {
@@ -162,11 +186,11 @@ impl Db {
 
     pub async fn close(&self) {
         match &self.pools {
-            Pools::Sqlite { readers, writer } => {
+            Pools::Sqlite { readers, writer, .. } => {
                 readers.close().await;
                 writer.close().await;
             }
-            Pools::Postgres(pool) => pool.connections.close().await,
+            Pools::Postgres(pool) => pool.connections().close().await,
         }
     }
 }
@@ -190,8 +214,14 @@ impl Pools {
                 (Self::Sqlite { readers, .. }, Some((_, Use::ConsistentRead))) => {
                     Link::SqliteTransaction(readers.begin().await?)
                 }
-                (Self::Sqlite { writer, .. }, Some((_, Use::Write | Use::LongWrite))) => {
-                    Link::SqliteTransaction(writer.begin_with(sqlite::BEGIN_WRITE).await?)
+                (Self::Sqlite { writer, file, .. }, Some((tenant, Use::Write | Use::LongWrite))) => {
+                    file.require_in_place()?;
+                    let mut conn = Conn::new(
+                        Link::SqliteTransaction(writer.begin_with(sqlite::BEGIN_WRITE).await?),
+                        Some(tenant),
+                    );
+                    conn.file = Some(file.clone());
+                    return file.require_in_place_with_log().map(|()| conn);
                 }
                 (Self::Postgres(pool), None) => pool.acquire().await?,
                 (Self::Postgres(pool), Some((tenant, purpose))) => pool.begin(tenant, purpose).await?,

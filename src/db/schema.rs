@@ -1,10 +1,11 @@
 //! Runs the migrations, once, however many processes start together.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use sqlx::SqlSafeStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
-use std::sync::LazyLock;
 
 use super::{Db, Pools, Sql, sqlite};
 
@@ -124,7 +125,7 @@ async fn migrate(pools: &Pools) -> Result<()> {
             transaction.commit().await?;
         }
         Pools::Postgres(pool) => {
-            let mut transaction = pool.connections.begin_with(BEGIN_POSTGRES_MIGRATION).await?;
+            let mut transaction = pool.connections().begin_with(BEGIN_POSTGRES_MIGRATION).await?;
             migrator.run_direct(None, &mut *transaction, false).await?;
             transaction.commit().await?;
         }

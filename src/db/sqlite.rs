@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -10,6 +11,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteError, SqlitePoolOptions, SqliteS
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
 use super::Pools;
+use super::store_file::StoreFile;
 use crate::files;
 
 /// Takes the write lock at once. A reader that tried to upgrade would fail rather than wait.
@@ -28,6 +30,8 @@ pub async fn connect(file: &Path) -> Result<Pools> {
         .filename(&file)
         .busy_timeout(LOCK_WAIT)
         .synchronous(SqliteSynchronous::Full)
+        // On macOS, a plain `fsync` leaves the write in the drive's cache. Elsewhere this does nothing.
+        .pragma("fullfsync", "ON")
         .pragma("secure_delete", "ON")
         .statement_cache_capacity(256)
         .disable_statement_logging();
@@ -43,10 +47,44 @@ pub async fn connect(file: &Path) -> Result<Pools> {
     let writing = options.clone().pragma("cache_size", "-12288").pragma("wal_autocheckpoint", "8000");
     // An insert of several rows first copies each page that it changes, and would put the copies in a file.
     let writing = writing.pragma("temp_store", "MEMORY");
+    let file = Arc::new(StoreFile::at(&file));
+    let writers_file = file.clone();
+    let writer = pool(1).after_connect(move |connection, _| {
+        let file = writers_file.clone();
+        Box::pin(async move {
+            // The first read opens the log.
+            sqlx::raw_sql("SELECT 1 FROM sqlite_schema LIMIT 1").execute(connection).await?;
+            file.note_log();
+            Ok(())
+        })
+    });
     Ok(Pools::Sqlite {
         readers: pool(READERS).connect_lazy_with(options),
-        writer: pool(1).connect_lazy_with(writing),
+        writer: writer.connect_lazy_with(writing),
+        file,
     })
+}
+
+/// Reads every page of one of our files, and says what is wrong with it, if anything. It changes nothing.
+pub async fn damage_in(file: &Path) -> Result<Option<String>> {
+    let checking = async {
+        let options =
+            SqliteConnectOptions::new().filename(file).immutable(!files::beside(file, "-wal").exists());
+        let mut connection =
+            options.read_only(true).busy_timeout(LOCK_WAIT).disable_statement_logging().connect().await?;
+        let verdict =
+            sqlx::query_scalar::<_, String>("PRAGMA quick_check(1)").fetch_one(&mut connection).await;
+        connection.close().await.and(verdict)
+    };
+    match checking.await {
+        Ok(verdict) => Ok(Some(verdict.replace('\n', " ")).filter(|verdict| verdict != "ok")),
+        Err(sqlx::Error::Database(error))
+            if matches!(primary_code(&*error), Some(CORRUPT | NOT_A_DATABASE)) =>
+        {
+            Ok(Some(error.message().to_owned()))
+        }
+        Err(error) => Err(error).with_context(|| format!("cannot check {}", file.display())),
+    }
 }
 
 /// Makes sure that the file is ours and in WAL mode. Anyone else's file is left as it was found.
@@ -92,6 +130,8 @@ async fn refuse_foreign(options: &SqliteConnectOptions) -> Result<()> {
 }
 
 const BUSY: i32 = 5;
+const CORRUPT: i32 = 11;
+const NOT_A_DATABASE: i32 = 26;
 
 fn primary_code(error: &dyn DatabaseError) -> Option<i32> {
     Some(error.try_downcast_ref::<SqliteError>()?.code()?.parse::<i32>().ok()? & 0xFF)

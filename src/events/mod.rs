@@ -5,10 +5,9 @@ pub mod feed;
 
 pub mod messages;
 
+pub use bookmark::Bookmark;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-pub use bookmark::Bookmark;
 
 use crate::access::{Access, Caller};
 use crate::app::{Call, Method, Op, With};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use tokio_util::task::AbortOnDropHandle;
@@ -40,6 +41,8 @@ impl Mesh {
         self.awaited.send_replace(self.dialled().iter().map(|peer| peer.name.clone()).collect());
         let mesh = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
+            let is_empty = mesh.is_empty().await.unwrap_or(false);
+            mesh.is_unfilled.store(is_empty && mesh.can_dial(), Ordering::Relaxed);
             let mut followers = HashMap::new();
             while mesh.is_enabled() {
                 let names: Vec<String> = mesh.peers().dialled().map(|peer| peer.name.clone()).collect();
@@ -96,6 +99,7 @@ impl Mesh {
             return Ok(());
         }
         let (links, mut outcome) = self.catch_up(peer, &greeting, reach).await;
+        self.is_unfilled.fetch_and(links.is_empty(), Ordering::Relaxed);
         if failures >= START_TRIES || !outcome.as_ref().is_err_and(|error| error.code == Code::Unavailable) {
             stop_waiting();
         }
@@ -107,8 +111,9 @@ impl Mesh {
 
     /// The links that are now caught up. One tenant's failure does not hold up the others.
     async fn catch_up(&self, peer: &Arc<Peer>, greeting: &Greeting, reach: Reach) -> (Vec<Link>, Result<()>) {
-        let (mut links, mut outcome) = (Vec::new(), Ok(()));
-        for tenant in peer.terms.keys() {
+        let (mut links, mut outcome) = (Vec::new(), self.found_offered(peer, greeting).await);
+        let shared = self.shared_with(peer).await.inspect_err(|error| outcome = Err(error.clone()));
+        for tenant in &shared.unwrap_or_default() {
             let catching_up = async {
                 let (link, _) = self.link(peer, greeting, *tenant).await?;
                 self.level(peer, &link, reach).await.map(|()| link)
@@ -172,7 +177,12 @@ impl Mesh {
     pub async fn compare(&self, remedy: Remedy) -> Vec<(String, TenantId, Result<Comparison>)> {
         let with = async |peer: Arc<Peer>| {
             let (greeting, mut compared) = (self.greet(&peer).await, Vec::new());
-            for tenant in peer.terms.keys().filter(|_| !self.is_itself(&peer)).collect::<Vec<_>>() {
+            let shared = match self.shared_with(&peer).await {
+                Ok(shared) if !self.is_itself(&peer) => shared,
+                Ok(_) => return compared,
+                Err(error) => return vec![(peer.name.clone(), TenantId::DEFAULT, Err(error))],
+            };
+            for tenant in &shared {
                 let comparing = async {
                     let (link, _) =
                         self.link(&peer, greeting.as_ref().map_err(Clone::clone)?, *tenant).await?;
@@ -186,6 +196,22 @@ impl Mesh {
             compared
         };
         futures::future::join_all(self.dialled().into_iter().map(with)).await.into_iter().flatten().collect()
+    }
+
+    async fn is_empty(&self) -> Result<bool> {
+        Ok(crate::journal::heads(&self.store.db).await?.iter().all(|(_, head)| head.position == 0))
+    }
+
+    /// Fails at a site that began empty and has reached no peer. It may be a rebuilt one, which knows none of its
+    /// callers' keys or memories yet. A first write ends that, since only a new site's operator would make one.
+    pub async fn require_filled(&self) -> Result<()> {
+        if self.is_unfilled.load(Ordering::Relaxed) && self.can_dial() && self.is_empty().await? {
+            return Err(Error::new(
+                Code::Unavailable,
+                "this site is empty, and has not reached a peer yet; try another site",
+            ));
+        }
+        Ok(())
     }
 
     pub fn require_caught_up(&self) -> Result<()> {

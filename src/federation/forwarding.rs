@@ -39,7 +39,7 @@ impl Mesh {
     }
 
     pub async fn forward(&self, tenant: TenantId, home: &Home, request: Forward) -> Result<Value> {
-        let peer = self.reach(&home.site).await.filter(|peer| peer.terms.contains_key(&tenant));
+        let peer = self.reach(&home.site).await.filter(|peer| peer.terms(tenant).is_some());
         let peer = peer.ok_or_else(|| home.unreachable())?;
         let path = format!("tenants/{tenant}/forward");
         let answer = self.remote(&peer, PATIENCE).call::<Result<Value, Error>>(&path, &request).await??;

@@ -23,6 +23,9 @@ pub struct Greeting {
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
     pub id: TenantId,
+    /// So that a site which lacks the tenant can make it. Earlier builds send none.
+    #[serde(default)]
+    pub name: Option<String>,
     #[serde(flatten)]
     pub terms: Terms,
     /// The position of the newest entry in its journal.
@@ -33,13 +36,14 @@ pub struct Offer {
 
 impl Mesh {
     pub async fn greeting_for(&self, peer: &Peer) -> Result<Greeting> {
-        let mut tenants = Vec::new();
+        let (known, mut tenants) = (crate::roster::tenants::all(&self.store.db).await?, Vec::new());
         for (id, head) in journal::heads(&self.store.db).await? {
-            let Some(terms) = peer.terms.get(&id).cloned() else { continue };
+            let Some(terms) = peer.terms(id).cloned() else { continue };
             let progress =
                 progress::load(&mut self.store.db.read(id).await?, (&peer.name, Direction::In)).await?;
             let read = progress.map_or(0, |progress| progress.bookmark.cursor.position);
-            tenants.push(Offer { id, terms, head: head.position, read });
+            let name = known.iter().find(|tenant| tenant.id == id).map(|tenant| tenant.name.clone());
+            tenants.push(Offer { id, name, terms, head: head.position, read });
         }
         Ok(Greeting { version: crate::VERSION.to_owned(), tenants })
     }
@@ -59,6 +63,27 @@ impl Mesh {
         self.contact(peer).lock().accepts =
             greeting.tenants.iter().map(|offer| (offer.id, offer.terms.receive.clone())).collect();
         Ok(greeting)
+    }
+
+    /// Makes the tenants that the peer offers and is enrolled for, as at a site that is new or was rebuilt.
+    pub(super) async fn found_offered(&self, peer: &Peer, greeting: &Greeting) -> Result<()> {
+        let db = &self.store.db;
+        for Offer { id, name, .. } in greeting.tenants.iter().filter(|offer| peer.terms(offer.id).is_some()) {
+            let Some(name) =
+                name.as_ref().filter(|name| crate::model::rules::tenant_name("name", name).is_ok())
+            else {
+                continue;
+            };
+            // Another tenant may have that name here.
+            for name in [name.clone(), id.to_string()] {
+                if crate::roster::tenants::status(db, *id).await?.is_none()
+                    && journal::found_tenant(db, *id, &name).await?.is_some()
+                {
+                    tracing::info!("made the tenant `{name}`, which the peer {} shares", peer.name);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Fails if only one of the two sites shares the tenant.

@@ -17,18 +17,20 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::join_all;
-use parking_lot::Mutex;
-use tokio::sync::watch;
-
 pub use catch_up::Reach;
 pub use courier::{Remedy, Side};
 pub use forwarding::Forward;
+use futures::future::join_all;
 pub use link::{Comparison, Link};
+use parking_lot::Mutex;
+use peers::Peers;
 pub use peers::{Peer, Terms};
+use protocol::Host;
 pub use quorum::{Shortfall, Tally};
 pub use remote::PIN_HEADER;
+use remote::{Contact, Remote};
 pub use status::PeerStatus;
+use tokio::sync::watch;
 
 use crate::config::{Config, Federation};
 use crate::error::{Code, Error, Result};
@@ -37,9 +39,6 @@ use crate::model::{TenantId, TenantStatus, Time};
 use crate::replication::Store;
 use crate::roster::tenants;
 use crate::tls::Pin;
-use peers::Peers;
-use protocol::Host;
-use remote::{Contact, Remote};
 
 /// For a page or a digest. A push for a quorum has less.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -55,6 +54,8 @@ pub struct Mesh {
     outboxes: quorum::Outboxes,
     /// The peers that a daemon has yet to try before it serves.
     awaited: watch::Sender<BTreeSet<String>>,
+    /// Whether this store began empty, and has caught up with no peer since.
+    is_unfilled: std::sync::atomic::AtomicBool,
     last_inquiry: tokio::sync::Mutex<Option<Instant>>,
 }
 
@@ -76,6 +77,7 @@ impl Mesh {
             contacts: Mutex::default(),
             outboxes: quorum::Outboxes::default(),
             awaited: watch::Sender::default(),
+            is_unfilled: false.into(),
             last_inquiry: tokio::sync::Mutex::default(),
         }))
     }
@@ -202,7 +204,7 @@ impl Mesh {
     /// This site's end for a peer and a tenant.
     pub async fn host(&self, peer: &Peer, tenant: TenantId) -> Result<Host> {
         let not_enrolled = || Error::forbidden(format!("this peer is not enrolled for the tenant {tenant}"));
-        let terms = peer.terms.get(&tenant).ok_or_else(not_enrolled)?;
+        let terms = peer.terms(tenant).ok_or_else(not_enrolled)?;
         if tenant != TenantId::DEFAULT
             && tenants::status(&self.store.db, tenant)
                 .await?
@@ -214,6 +216,30 @@ impl Mesh {
             return Err(Error::new(Code::NotFound, advice));
         }
         Ok(self.host_on(terms, peer, tenant))
+    }
+
+    /// The tenants that a peer is enrolled for.
+    async fn shared_with(&self, peer: &Peer) -> Result<BTreeSet<TenantId>> {
+        Ok(peer.tenants(tenants::all(&self.store.db).await?.iter().map(|tenant| tenant.id)))
+    }
+
+    /// A word on each of these tenants that no peer has a copy of, unless it is meant to stay here.
+    pub fn unshared_among(&self, tenants: &[tenants::Tenant]) -> Vec<String> {
+        let peers = self.peers();
+        let is_unshared = |tenant: &&tenants::Tenant| {
+            // `default` exists unasked, and may be unused.
+            tenant.id != TenantId::DEFAULT
+                && !peers.all.is_empty()
+                && peers.all.iter().all(|peer| peer.terms(tenant.id).is_none())
+                && !self.settings.local_tenants.iter().any(|name| tenant.is_called(name))
+        };
+        let word = |tenants::Tenant { name, id, .. }: &tenants::Tenant| {
+            format!(
+                "the tenant `{name}` is replicated to no peer; add `{{ tenant = \"{id}\" }}` or `{{ tenant = \"*\" }}` to \
+             `share` at both sites, or list it in federation.local_tenants"
+            )
+        };
+        tenants.iter().filter(is_unshared).map(word).collect()
     }
 
     fn host_on(&self, terms: &Terms, peer: &Peer, tenant: TenantId) -> Host {
@@ -231,7 +257,7 @@ impl Mesh {
         let parts_them = |terms: &Terms| {
             [&terms.send, &terms.receive].iter().any(|way| way.covers(born_in) != way.covers(namespace))
         };
-        match self.peers().all.iter().any(|peer| peer.terms.get(&tenant).is_some_and(parts_them)) {
+        match self.peers().all.iter().any(|peer| peer.terms(tenant).is_some_and(parts_them)) {
             true => Err(Error::in_field(
                 Code::Conflict,
                 "namespace",

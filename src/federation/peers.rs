@@ -35,7 +35,20 @@ pub struct Peer {
     pub pins: BTreeSet<Pin>,
     /// Whether a flag names it. If so, the allowlist has a say too.
     pub is_from_flags: bool,
-    pub terms: BTreeMap<TenantId, Terms>,
+    /// By tenant. Those under `None` are for every tenant that has none of its own.
+    terms: BTreeMap<Option<TenantId>, Terms>,
+}
+
+impl Peer {
+    pub fn terms(&self, tenant: TenantId) -> Option<&Terms> {
+        self.terms.get(&Some(tenant)).or_else(|| self.terms.get(&None))
+    }
+
+    /// Those that its settings name, and with `*`, all of these too.
+    pub fn tenants(&self, present: impl IntoIterator<Item = TenantId>) -> BTreeSet<TenantId> {
+        let unnamed = present.into_iter().filter(|_| self.terms.contains_key(&None));
+        self.terms.keys().flatten().copied().chain(unnamed).collect()
+    }
 }
 
 #[derive(Default)]
@@ -134,7 +147,7 @@ impl Texts {
             "the peer {name} has no pin; add the line `{name} <SHA-256 of its certificate>` to the file that \
              AI_MEMORY_FED_PEER_FINGERPRINTS names"
         );
-        let terms = [(TenantId::DEFAULT, Terms::both_ways(Bounds::every_namespace(true)))].into();
+        let terms = [(Some(TenantId::DEFAULT), Terms::both_ways(Bounds::every_namespace(true)))].into();
         let address = Some(self.address(url, &trusted)?);
         Ok(Peer { name, address, pins: pins.unwrap_or_default(), is_from_flags: true, terms })
     }
@@ -156,11 +169,14 @@ fn parse_url(text: &str) -> Result<Url> {
     url.context("a peer's URL must look like https://host:9077, since peers talk only over TLS")
 }
 
-fn read_share(Share { tenant, namespaces, identity, .. }: &Share) -> Result<(TenantId, Bounds)> {
+fn read_share(Share { tenant, namespaces, identity, .. }: &Share) -> Result<(Option<TenantId>, Bounds)> {
     let tenant = match tenant.parse() {
-        Ok(id) => TenantId(id),
-        Err(_) if tenant == tenants::DEFAULT => TenantId::DEFAULT,
-        Err(_) => bail!("`{tenant}` must be `default` or a tenant's id, which `ai-memory tenants` shows"),
+        Ok(id) => Some(TenantId(id)),
+        Err(_) if tenant == tenants::DEFAULT => Some(TenantId::DEFAULT),
+        Err(_) if tenant == "*" => None,
+        Err(_) => {
+            bail!("`{tenant}` must be `*`, `default` or a tenant's id, which `ai-memory tenants` shows")
+        }
     };
     let mut bounds = Bounds::every_namespace(identity.unwrap_or(namespaces.is_none()));
     if let Some(namespaces) = namespaces {

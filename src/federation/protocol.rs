@@ -55,6 +55,7 @@ impl Host {
 }
 
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    crate::model::json_size::check(body, crate::model::json_size::MAX_IN_A_REQUEST)?;
     // The parser's own report may quote a memory.
     let decoded = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body));
     decoded.map_err(|error| {

@@ -76,7 +76,7 @@ impl Mesh {
     /// `None` if nothing that these entries changed is for any peer.
     pub async fn replicate(self: &Arc<Self>, tenant: TenantId, entries: &[Entry]) -> Option<Tally> {
         let (peers, deadline) = (self.dialled(), Instant::now() + self.settings.timeout());
-        let peers: Vec<_> = peers.into_iter().filter(|peer| peer.terms.contains_key(&tenant)).collect();
+        let peers: Vec<_> = peers.into_iter().filter(|peer| peer.terms(tenant).is_some()).collect();
         let keys: Vec<Key> = entries.iter().flat_map(feed::keys_of).collect();
         if peers.is_empty() || keys.is_empty() {
             return None;
@@ -84,7 +84,7 @@ impl Mesh {
         let describing = async {
             let mut conn = self.store.db.read_consistently(tenant).await?;
             let mut summaries = read::describe(&mut conn, &keys, &Bounds::every_namespace(true)).await?;
-            if peers.iter().any(|peer| !peer.terms[&tenant].send.covers("")) {
+            if peers.iter().any(|peer| peer.terms(tenant).is_some_and(|terms| !terms.send.covers(""))) {
                 read::add_present_namespaces(&mut conn, &mut summaries).await?;
             }
             Result::<_>::Ok(summaries)
@@ -178,7 +178,7 @@ impl Mesh {
 
     async fn push(&self, name: &str, tenant: TenantId, batch: Vec<Parcel>) {
         let Some(peer) = self.dialled().into_iter().find(|peer| peer.name == name) else { return };
-        let Some(terms) = peer.terms.get(&tenant) else { return };
+        let Some(terms) = peer.terms(tenant) else { return };
         let is_welcome = |parcel: &Parcel| {
             let accepted =
                 self.contact(&peer).lock().accepts.get(&tenant).map(|bounds| bounds.within(&terms.send));
@@ -235,8 +235,9 @@ fn by_peers(
 ) -> BTreeMap<Vec<usize>, Vec<Summary>> {
     let mut groups: BTreeMap<_, Vec<Summary>> = BTreeMap::new();
     for summary in summaries {
-        let voters =
-            (0..peers.len()).filter(|place| peers[*place].terms[&tenant].send.admits(&summary.place));
+        let voters = (0..peers.len()).filter(|place| {
+            peers[*place].terms(tenant).is_some_and(|terms| terms.send.admits(&summary.place))
+        });
         groups.entry(voters.collect::<Vec<_>>()).or_default().push(summary);
     }
     groups.remove(&Vec::new());

@@ -55,9 +55,10 @@ impl Mesh {
             let greeting = self.greet(peer).await;
             reachable = Some(greeting.is_ok());
             problem = greeting.as_ref().err().map(|error| error.message.clone());
+            let shared = self.shared_with(peer).await?;
             for (greeting, tenant) in greeting
                 .iter()
-                .flat_map(|it| peer.terms.keys().map(move |tenant| (it, *tenant)))
+                .flat_map(|it| shared.iter().map(move |tenant| (it, *tenant)))
                 .collect::<Vec<_>>()
             {
                 match self.link(peer, greeting, tenant).await {
@@ -100,7 +101,7 @@ impl Mesh {
 
     pub(super) async fn quarantined(&self, peer: &Peer) -> Result<usize> {
         let mut count = 0;
-        for tenant in peer.terms.keys() {
+        for tenant in &self.shared_with(peer).await? {
             let mut conn = self.store.db.read(*tenant).await?;
             for direction in [Direction::In, Direction::Out] {
                 count += quarantine::count(&mut conn, (&peer.name, direction)).await?;

@@ -47,12 +47,8 @@ pub fn require_proof(config: &Config, caller: &Caller) -> Result<()> {
     if is_needed && caller.verdict_mac.is_none() { Err(Error::unauthorized(advice)) } else { Ok(()) }
 }
 
-/// The request, if the caller has any part in it, and whether the caller is among its approvers.
-pub async fn look_up(conn: &mut Conn, caller: &Caller, id: &str) -> Result<(Pending, bool)> {
-    rules::memory_id("id", id)?;
-    let missing = || Error::not_found(format_args!("a pending request with the whole id `{id}`"));
-    let pending = pending::find(conn, id).await?.ok_or_else(missing)?;
-    let is_approver = match &pending.docket.hold.approver.named()[..] {
+pub async fn is_approver(conn: &mut Conn, caller: &Caller, pending: &Pending) -> Result<bool> {
+    Ok(match &pending.docket.hold.approver.named()[..] {
         [] if caller.is_operator() => true,
         [] => {
             !caller.is_confined()
@@ -60,7 +56,15 @@ pub async fn look_up(conn: &mut Conn, caller: &Caller, id: &str) -> Result<(Pend
                 && principals::find(conn, &caller.principal).await?.is_some()
         }
         named => named.contains(&caller.principal.as_str()),
-    };
+    })
+}
+
+/// The request, if the caller has any part in it, and whether the caller is among its approvers.
+pub async fn look_up(conn: &mut Conn, caller: &Caller, id: &str) -> Result<(Pending, bool)> {
+    rules::memory_id("id", id)?;
+    let missing = || Error::not_found(format_args!("a pending request with the whole id `{id}`"));
+    let pending = pending::find(conn, id).await?.ok_or_else(missing)?;
+    let is_approver = is_approver(conn, caller, &pending).await?;
     let has_a_part =
         is_approver || pending.requested_by == caller.principal || caller.require(Access::Admin).is_ok();
     if has_a_part { Ok((pending, is_approver)) } else { Err(missing()) }

@@ -58,7 +58,7 @@ struct PendingRequest {
     operation: String,
     memory_id: Option<String>,
     namespace: String,
-    /// The operation's input. It is erased once the request is decided.
+    /// The operation's input, for its requester and approvers. It is erased once the request is decided.
     #[schema(value_type = Option<Object>)]
     payload: Option<Object>,
     reason: Option<String>,
@@ -149,7 +149,11 @@ async fn list(call: Call, Selection { status, limit, offset }: Selection) -> Res
         .push(" ORDER BY requested_at DESC, id LIMIT ? OFFSET ?")
         .bind(call.page_size(limit, 100))
         .bind(offset.unwrap_or(0));
-    let pending = call.read().await?.map(query, |row| pending::decode(row).map(Into::into)).await?;
+    let (mut conn, mut pending) = (call.read().await?, Vec::new());
+    for held in conn.map(query, pending::decode).await? {
+        let is_approver = held.is_open() && ballot::is_approver(&mut conn, &call.caller, &held).await?;
+        pending.push(shown_to(&call.caller, (held, is_approver)));
+    }
     let owner_scope = if call.caller.require(Access::Admin).is_ok() { "admin" } else { "caller" };
     Ok(PendingRequests { count: pending.len(), owner_scope, pending })
 }
@@ -161,7 +165,15 @@ pub struct OfRequest {
 }
 
 async fn get(call: Call, OfRequest { id }: OfRequest) -> Result<PendingRequest> {
-    Ok(ballot::look_up(&mut call.read().await?, &call.caller, &id).await?.0.into())
+    Ok(shown_to(&call.caller, ballot::look_up(&mut call.read().await?, &call.caller, &id).await?))
+}
+
+/// An admin may throw out any request, but its text may be private, and is for those who decide it.
+fn shown_to(caller: &Caller, (mut pending, is_approver): (Pending, bool)) -> PendingRequest {
+    pending
+        .request
+        .take_if(|_| !is_approver && !caller.sees_all() && pending.requested_by != caller.principal);
+    pending.into()
 }
 
 #[derive(Serialize, ToSchema)]

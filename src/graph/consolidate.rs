@@ -15,12 +15,12 @@ use crate::error::{Error, Result};
 use crate::governance::{self, hooks};
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::{self, Bundle};
-use crate::memory::draft::{DEFAULT_PRIORITY, Draft};
+use crate::memory::draft::Draft;
 use crate::memory::{EXAMPLE_ID, OTHER_EXAMPLE_ID, without};
 use crate::model::rules::{self, MAX_CITATIONS, MAX_CONTENT_BYTES, MAX_TAGS};
 use crate::model::{
-    Act, Audience, Family, Kind, Memory, MemoryView, Object, OnConflict, Relation, Scope, Source, Tier, Time,
-    members, title_for,
+    Act, Audience, DEFAULT_PRIORITY, Family, Kind, Memory, MemoryView, Object, OnConflict, Relation, Scope,
+    Source, Tier, Time, members, title_for,
 };
 
 pub(super) const MAX_SOURCES: usize = 100;
@@ -133,6 +133,7 @@ pub(super) fn joined(sources: &[Memory]) -> Result<String> {
 
 async fn summarised(assistant: &Assistant<'_>, title: &str, sources: &[Memory]) -> Result<String> {
     sources.iter().try_for_each(|source| assistant::require_read_whole("ids", &source.fields().content))?;
+    sources.iter().try_for_each(|source| assistant.require_may_read(source.fields()))?;
     let note =
         |source: &Memory| json!({ "title": source.fields().title, "content": source.fields().content });
     let prompt = Prompt {

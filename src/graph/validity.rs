@@ -109,7 +109,7 @@ impl Decree for Invalidation {
         if previous.is_some() && valid_until > previous {
             self.cleared.admit(caller, commit, true).await?;
         }
-        let link = Link { valid_until, invalidated_at: Some(commit.stamp()), ..link }
+        let link = Link { valid_until, invalidated_at: Some(link.stamp_next(commit.stamp())), ..link }
             .sealed_by(self.app.writer.signers().site.as_ref())?;
         links::REGISTER.put(commit, &caller.principal, INVALIDATE, link.encode(None));
         Ok(Some((link, previous)))

@@ -5,6 +5,8 @@ mod program;
 use std::sync::Arc;
 use std::time::Duration;
 
+use program::Program;
+pub use program::run_once;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -13,8 +15,6 @@ use crate::config::{self, Enforcement, FailMode, HookEvent};
 use crate::error::{Code, Error, Result};
 use crate::model::Object;
 use crate::telemetry::metrics::METRICS;
-use program::Program;
-pub use program::run_once;
 
 const MAX_WORDS_BYTES: usize = 1024;
 

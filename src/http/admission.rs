@@ -116,7 +116,23 @@ impl Admission {
             None => self.sessions.secret(request).await?.map(Into::into),
             given => given,
         };
-        let pass = self.app.gate.recognise(secret.as_deref()).await?;
+        let pass = match self.app.gate.recognise(secret.as_deref()).await {
+            // A key or tenant that is unknown here may be on its way from a peer.
+            Err(refusal) if secret.is_some() && !refusal.is_ours() => {
+                let has_waited = self.app.mesh.until_caught_up().await?;
+                self.app.mesh.require_filled().await?;
+                if has_waited {
+                    self.app.gate.recognise(secret.as_deref()).await?
+                } else {
+                    return Err(refusal);
+                }
+            }
+            // A first sign-in is a write, after which the site would seem filled.
+            Ok(pass) if pass.credential == Credential::Jwt => {
+                self.app.mesh.require_filled().await.map(|()| pass)?
+            }
+            pass => pass?,
+        };
         if let Some(Certified { pin, is_a_client }) = request.extensions.get().copied()
             && (!is_a_client || (pass.credential == Credential::Keyless && self.app.mesh.is_anothers(pin)))
         {

@@ -13,6 +13,7 @@ use futures::StreamExt;
 use super::shares::Lease;
 use crate::catalog::{self, API};
 use crate::error::{Code, Error, Result};
+use crate::model::json_size;
 
 pub const MAX_BYTES: usize = 2 << 20;
 const MAX_BULK_BYTES: usize = 50_000_000;
@@ -24,6 +25,10 @@ const DISCARD_TIME: Duration = Duration::from_secs(2);
 const CHUNK_BYTES: usize = 64 << 10;
 /// No write's answer is larger.
 const MAX_RECEIPT_BYTES: usize = 4 << 20;
+
+/// An operation has the parsed body, one in its own types, and perhaps one to hold for approval. Copies of a small
+/// body's text are not charged, since few requests run at once.
+const PARSED_COPIES: usize = 3;
 
 static BULK_PATHS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let routes = catalog::ops().iter().filter(|op| op.is_bulky).flat_map(|op| &op.routes);
@@ -52,7 +57,10 @@ pub async fn read(request: &Parts, body: Body, room: &mut Lease, patience: Durat
         }
         is_made
     };
-    read_up_to(limit, request, body, make_room, patience).await
+    let bytes = read_up_to(limit, request, body, make_room, patience).await?;
+    let structure = json_size::check(&bytes, json_size::MAX_IN_A_REQUEST)?;
+    let parsed = PARSED_COPIES * (structure + bytes.len().saturating_sub(MAX_BYTES));
+    if room.grow_up_to(parsed) { Ok(bytes) } else { Err(no_room()) }
 }
 
 /// `make_room` is given each chunk's length, or nothing once the body is too large.
@@ -78,6 +86,12 @@ pub async fn read_up_to(
         let chunk = chunk.map_err(|_| Error::invalid("body", "ended early"))?;
         let fits = bytes.len() + chunk.len() <= limit;
         if make_room(fits.then_some(chunk.len())) {
+            // Doubling would copy a large body again and again, and leave the old blocks about.
+            if bytes.len() >= MAX_BYTES {
+                bytes.reserve_exact(
+                    declared_length(&request.headers).unwrap_or(0).saturating_sub(bytes.len()),
+                );
+            }
             bytes.extend_from_slice(&chunk);
             continue;
         }

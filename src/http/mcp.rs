@@ -1,9 +1,9 @@
 //! MCP's Streamable HTTP transport. It keeps no sessions, so any replica can answer any message.
 
-use axum::extract::Request;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::Request;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 

@@ -23,12 +23,11 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use tokio_util::sync::CancellationToken;
-use utoipa_swagger_ui::{Config as DocsConfig, SwaggerUi};
-
 pub use console::ticket_for;
 pub use monitor::Monitor;
 pub use peers::Certified;
+use tokio_util::sync::CancellationToken;
+use utoipa_swagger_ui::{Config as DocsConfig, SwaggerUi};
 
 use crate::access::Access;
 use crate::app::App;

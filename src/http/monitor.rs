@@ -48,7 +48,7 @@ impl Monitor {
 
     pub(super) fn probes(self: &Arc<Self>) -> Router {
         let ready = async |State(monitor): State<Arc<Self>>| {
-            monitor.require_ready().map(|()| Json(json!({ "status": "ready" })))
+            monitor.require_ready().await.map(|()| Json(json!({ "status": "ready" })))
         };
         Router::new()
             .route(LIVE, get(async || Json(json!({ "status": "alive" }))))
@@ -68,20 +68,21 @@ impl Monitor {
         Router::new().route(METRICS, get(guarded)).route(&in_the_api, get(guarded)).with_state(self.clone())
     }
 
-    fn require_ready(&self) -> Result<()> {
+    async fn require_ready(&self) -> Result<()> {
         let not_now = |why| Error::new(Code::Unavailable, why);
         if self.draining.is_cancelled() {
             return Err(not_now("this replica is stopping"));
         }
         let app = self.app.get().ok_or_else(|| not_now("this replica is starting"))?;
-        app.db.require_sound().and_then(|()| app.mesh.require_caught_up())
+        app.db.require_sound().and_then(|()| app.mesh.require_caught_up())?;
+        app.mesh.require_filled().await
     }
 }
 
 async fn scrape(State(monitor): State<Arc<Monitor>>) -> Result<impl IntoResponse> {
     let mut readings = Readings::default();
     readings.add(("build_info", "Always 1"), Some(("version", crate::VERSION)), 1)?;
-    readings.add(("ready", "Whether /readyz answers 200"), None, monitor.require_ready().is_ok())?;
+    readings.add(("ready", "Whether /readyz answers 200"), None, monitor.require_ready().await.is_ok())?;
     if let Some(app) = monitor.app.get() {
         app.db.read_gauges(&mut readings)?;
         tokio::time::timeout(PATIENCE, read_gauges(app, &mut readings)).await.ok();

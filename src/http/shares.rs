@@ -49,6 +49,13 @@ impl Lease {
         self.take(more, false)
     }
 
+    /// As [`Self::grow`], but what is within the limits of one request must be able to run, so no lease comes to more
+    /// than three quarters.
+    pub fn grow_up_to(&mut self, more: usize) -> bool {
+        let more = more.min((self.shares.capacity / (GREED + 1) * GREED).saturating_sub(self.amount));
+        more == 0 || self.grow(more)
+    }
+
     /// For what cannot be refused any more. It leaves less room for what can.
     pub fn overdraw(&mut self, more: usize) {
         self.take(more, true);

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::pool::Input;
 use super::remote::Remote;
 use super::{Local, Urgency};
-use crate::model::{Vectors, digest};
+use crate::model::{TenantId, Vectors, digest};
 
 const GIBBERISH: [&str; 6] =
     ["qzxv wjkp", "fhqw gzzt 7x", "blorp vnuk", "xkcj2 mmrq", "zzyq", "uvwt klpx drrn"];
@@ -42,11 +42,11 @@ pub(super) enum Engine {
 }
 
 impl Engine {
-    async fn run(&self, texts: Vec<String>, urgency: Urgency) -> Result<Vec<Vec<f32>>> {
+    async fn run(&self, texts: Vec<String>, turn: (TenantId, Urgency)) -> Result<Vec<Vec<f32>>> {
         match self {
-            Self::Remote(remote) => remote.embed(&texts, urgency).await,
+            Self::Remote(remote) => remote.embed(&texts, turn.1).await,
             Self::Local(local) => {
-                local.run(texts.into_iter().map(|text| Input { text, second: None }).collect(), urgency).await
+                local.run(texts.into_iter().map(|text| Input { text, second: None }).collect(), turn).await
             }
         }
     }
@@ -62,6 +62,8 @@ pub struct Embedder {
     common: Vec<Vec<f32>>,
     /// The length of what is left of a plain sentence's vector.
     plain_remainder: f32,
+    /// Each call that is under way holds a clone.
+    users: std::sync::Arc<()>,
 }
 
 impl Embedder {
@@ -69,7 +71,8 @@ impl Embedder {
         let prefixes = prefixes_of(&name);
         let probes =
             GIBBERISH.iter().chain(&PLAIN).chain(&FILLER).map(|text| format!("{}{text}", prefixes.0));
-        let probes = engine.run(probes.collect(), Urgency::Background).await?;
+        let probes = engine.run(probes.collect(), (TenantId::DEFAULT, Urgency::Background)).await?;
+        ensure!(probes.iter().all(|probe| !probe.is_empty()), "it fails on plain texts");
         let dimension = probes[0].len();
         ensure!(
             (MIN_DIMENSION..=MAX_DIMENSION).contains(&dimension),
@@ -97,25 +100,36 @@ impl Embedder {
             &[identity, prefixes.1.as_bytes(), &(dimension as u64).to_be_bytes()],
         );
         let space = Space(i64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index])));
-        Ok(Self { name, space, engine, prefixes, common, plain_remainder })
+        Ok(Self { name, space, engine, prefixes, common, plain_remainder, users: Default::default() })
     }
 
     /// One vector, which is short if the query means little.
-    pub async fn query(&self, text: &str) -> Result<Vectors> {
+    pub async fn query(&self, tenant: TenantId, text: &str) -> Result<Option<Vectors>> {
         let mut vector =
-            self.run(vec![format!("{}{text}", self.prefixes.0)], Urgency::Query).await?.remove(0);
+            self.run(vec![format!("{}{text}", self.prefixes.0)], (tenant, Urgency::Query)).await?.remove(0);
+        if vector.is_empty() {
+            return Ok(None);
+        }
         let remainder = take_out(&self.common, &mut vector);
         divide(&mut vector, remainder.max(self.plain_remainder));
-        Ok(Vectors::of(&[vector]))
+        Ok(Some(Vectors::of(&[vector])))
     }
 
     /// Takes each memory as its opening and, if it is long, its sentences. Gives a vector for the
     /// whole of it, and then one for each sentence.
-    pub async fn memories(&self, memories: &[Vec<String>], urgency: Urgency) -> Result<Vec<Vectors>> {
+    /// A memory on which the model has failed for now gets `None`.
+    pub async fn memories(
+        &self,
+        memories: &[Vec<String>],
+        turn: (TenantId, Urgency),
+    ) -> Result<Vec<Option<Vectors>>> {
         let texts = memories.iter().flatten().map(|text| format!("{}{text}", self.prefixes.1));
-        let mut rest = self.run(texts.collect(), urgency).await?.into_iter();
+        let mut rest = self.run(texts.collect(), turn).await?.into_iter();
         let gather = |texts: &Vec<String>| {
             let mut vectors: Vec<Vec<f32>> = rest.by_ref().take(texts.len()).collect();
+            if vectors.iter().any(Vec::is_empty) {
+                return None;
+            }
             for vector in &mut vectors {
                 let remainder = take_out(&self.common, vector);
                 divide(vector, remainder);
@@ -126,7 +140,7 @@ impl Embedder {
                 add(sentence, CONTEXT_SHARE, &opening);
                 normalise(sentence);
             }
-            Vectors::of(&vectors)
+            Some(Vectors::of(&vectors))
         };
         Ok(memories.iter().map(gather).collect())
     }
@@ -136,12 +150,17 @@ impl Embedder {
     }
 
     /// Whether an error means that the model is out of reach, rather than busy.
+    pub fn is_idle(&self) -> bool {
+        std::sync::Arc::strong_count(&self.users) == 1
+    }
+
     pub fn is_remote(&self) -> bool {
         matches!(self.engine, Engine::Remote(_))
     }
 
-    async fn run(&self, texts: Vec<String>, urgency: Urgency) -> Result<Vec<Vec<f32>>> {
-        checked(self.engine.run(texts, urgency).await?, self.dimension())
+    async fn run(&self, texts: Vec<String>, turn: (TenantId, Urgency)) -> Result<Vec<Vec<f32>>> {
+        let _user = self.users.clone();
+        checked(self.engine.run(texts, turn).await?, self.dimension())
     }
 }
 
@@ -157,7 +176,7 @@ fn prefixes_of(model: &str) -> (&'static str, &'static str) {
 }
 
 fn checked(mut vectors: Vec<Vec<f32>>, dimension: usize) -> Result<Vec<Vec<f32>>> {
-    for vector in &mut vectors {
+    for vector in vectors.iter_mut().filter(|vector| !vector.is_empty()) {
         ensure!(
             vector.len() == dimension,
             "its vectors had {dimension} dimensions, and now {}",

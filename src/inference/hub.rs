@@ -61,7 +61,11 @@ impl Hub {
     fn new(name: &str) -> Result<Self> {
         let endpoint = std::env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
         let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
-        let client = || Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(STALL_TIMEOUT);
+        let client = || {
+            crate::outbound::builder_for(endpoint)
+                .connect_timeout(CONNECT_TIMEOUT)
+                .read_timeout(STALL_TIMEOUT)
+        };
         Ok(Self {
             files_url: format!("{endpoint}/{name}/resolve/main"),
             following: client().build()?,

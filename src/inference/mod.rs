@@ -15,16 +15,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bert::Task;
-use parking_lot::Mutex;
-
+use embedder::Engine;
 pub use embedder::{Embedder, Space};
+use parking_lot::Mutex;
 pub use pool::Urgency;
+use pool::{Input, Pool};
+use remote::Remote;
+pub use remote::Throttled;
 pub use slot::{ModelState, Slot};
 
 use crate::config::{Backend, Config, Embeddings, FeatureTier};
-use embedder::Engine;
-use pool::{Input, Pool};
-use remote::Remote;
+use crate::model::TenantId;
 
 /// A server's requests wait for a model this long from the start of its loading, then do without.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -99,10 +100,10 @@ impl Models {
     }
 
     /// How well each text answers the query, as a logit. `None` if there is no cross-encoder.
-    pub async fn compare(&self, query: &str, texts: Vec<String>) -> Option<Vec<f32>> {
+    pub async fn compare(&self, tenant: TenantId, query: &str, texts: Vec<String>) -> Option<Vec<f32>> {
         let model = self.wait_for(self.reranker.as_ref()?).await?;
         let pairs = texts.into_iter().map(|text| Input { text: query.to_owned(), second: Some(text) });
-        let logits = model.run(pairs.collect(), Urgency::Query).await;
+        let logits = model.run(pairs.collect(), (tenant, Urgency::Query)).await;
         let logits = logits.inspect_err(|error| tracing::warn!("could not rerank: {error:#}")).ok()?;
         Some(logits.concat())
     }
@@ -158,7 +159,7 @@ pub struct Local {
 }
 
 impl Local {
-    async fn run(&self, inputs: Vec<Input>, urgency: Urgency) -> Result<Vec<Vec<f32>>> {
-        self.pool.run(&self.model, inputs, urgency).await
+    async fn run(&self, inputs: Vec<Input>, turn: (TenantId, Urgency)) -> Result<Vec<Vec<f32>>> {
+        self.pool.run(&self.model, inputs, turn).await
     }
 }

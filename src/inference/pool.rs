@@ -1,14 +1,20 @@
 //! The threads that run models, apart from those that serve requests.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
+use crate::model::TenantId;
+
 const MAX_DEFAULT_THREADS: usize = 8;
+/// For so long after a tenant's request, a thread is kept free of any other tenant's work.
+const STILL_ABOUT: Duration = Duration::from_secs(10);
+/// For each tenant and urgency.
 const MAX_WAITING: usize = 1 << 16;
 /// About 128 tokens. Larger batches are no faster, and a query must wait for the running one.
 const BATCH_BYTES: usize = 600;
@@ -38,10 +44,52 @@ impl Job {
     }
 }
 
+/// The work of one urgency. Tenants take turns, a batch at a time.
+#[derive(Default)]
+struct Queue(VecDeque<(TenantId, VecDeque<Job>)>);
+
+impl Queue {
+    fn of(&mut self, tenant: TenantId) -> &mut VecDeque<Job> {
+        let place = self.0.iter().position(|(own, _)| *own == tenant).unwrap_or_else(|| {
+            self.0.push_back((tenant, VecDeque::new()));
+            self.0.len() - 1
+        });
+        &mut self.0[place].1
+    }
+
+    /// Of the first tenant for which `may_run` holds.
+    fn next_batch(&mut self, may_run: impl Fn(TenantId) -> bool) -> Option<(TenantId, Vec<Job>)> {
+        loop {
+            let (tenant, mut jobs) =
+                self.0.remove(self.0.iter().position(|(tenant, _)| may_run(*tenant))?)?;
+            let (mut batch, mut bytes) = (Vec::<Job>::new(), 0);
+            while let Some(job) = jobs.pop_front_if(|next| {
+                let fits = |first: &Job| {
+                    Arc::ptr_eq(&first.model, &next.model) && bytes + next.bytes() <= BATCH_BYTES
+                };
+                batch.first().is_none_or(fits)
+            }) {
+                if !job.reply.is_closed() {
+                    bytes += job.bytes();
+                    batch.push(job);
+                }
+            }
+            self.0.extend((!jobs.is_empty()).then_some((tenant, jobs)));
+            if !batch.is_empty() {
+                return Some((tenant, batch));
+            }
+        }
+    }
+}
+
 #[derive(Default)]
 struct State {
-    queues: [VecDeque<Job>; 3],
+    queues: [Queue; 3],
     started: usize,
+    /// The tenant of each batch that is running.
+    running: Vec<TenantId>,
+    /// When each tenant's requests last needed a model.
+    last_asked: HashMap<TenantId, Instant>,
 }
 
 pub struct Pool {
@@ -61,7 +109,7 @@ impl Pool {
         self: &Arc<Self>,
         model: &Arc<bert::Model>,
         inputs: Vec<Input>,
-        urgency: Urgency,
+        (tenant, urgency): (TenantId, Urgency),
     ) -> Result<Vec<Vec<f32>>> {
         let mut replies = Vec::with_capacity(inputs.len());
         {
@@ -70,7 +118,10 @@ impl Pool {
                 self.start_thread()?;
                 state.started += 1;
             }
-            let queue = &mut state.queues[urgency as usize];
+            if urgency != Urgency::Background {
+                state.last_asked.insert(tenant, Instant::now());
+            }
+            let queue = state.queues[urgency as usize].of(tenant);
             ensure!(queue.len() + inputs.len() <= MAX_WAITING, "too many texts are waiting for the model");
             for input in inputs {
                 let (reply, receiver) = oneshot::channel();
@@ -91,8 +142,10 @@ impl Pool {
         let pool = self.clone();
         let thread = rayon::ThreadPoolBuilder::new().num_threads(1).thread_name(|_| "inference".into());
         thread.build()?.spawn(move || {
+            let mut finished = None;
             loop {
-                let batch = pool.next_batch();
+                let (tenant, batch) = pool.next_batch(finished);
+                finished = Some(tenant);
                 // A panic drops the batch's replies, which fails those callers and no others.
                 catch_unwind(AssertUnwindSafe(|| answer(batch))).ok();
             }
@@ -100,28 +153,24 @@ impl Pool {
         Ok(())
     }
 
-    fn next_batch(&self) -> Vec<Job> {
+    /// While other tenants are about, none gets the last thread, so their queries need not wait for a batch to end.
+    fn next_batch(&self, finished: Option<TenantId>) -> (TenantId, Vec<Job>) {
         let mut state = self.state.lock();
+        if let Some(place) = state.running.iter().position(|tenant| Some(*tenant) == finished) {
+            state.running.swap_remove(place);
+        }
         loop {
-            let Some(queue) = state.queues.iter_mut().find(|queue| !queue.is_empty()) else {
-                self.has_work.wait(&mut state);
-                continue;
+            let State { queues, running, last_asked, .. } = &mut *state;
+            last_asked.retain(|_, asked| asked.elapsed() < STILL_ABOUT);
+            let may_run = |tenant: TenantId| {
+                let own = running.iter().filter(|it| **it == tenant).count();
+                own < (self.threads - 1).max(1) || last_asked.keys().all(|other| *other == tenant)
             };
-            let (mut batch, mut bytes) = (Vec::<Job>::new(), 0);
-            while let Some(job) = queue.pop_front_if(|next| {
-                let fits = |first: &Job| {
-                    Arc::ptr_eq(&first.model, &next.model) && bytes + next.bytes() <= BATCH_BYTES
-                };
-                batch.first().is_none_or(fits)
-            }) {
-                if !job.reply.is_closed() {
-                    bytes += job.bytes();
-                    batch.push(job);
-                }
+            if let Some((tenant, batch)) = queues.iter_mut().find_map(|queue| queue.next_batch(may_run)) {
+                running.push(tenant);
+                return (tenant, batch);
             }
-            if !batch.is_empty() {
-                return batch;
-            }
+            self.has_work.wait_for(&mut state, STILL_ABOUT);
         }
     }
 }

@@ -43,6 +43,8 @@ pub struct Commit {
     head: Cursor,
     clock: Time,
     access_epoch: Time,
+    /// Of rights, which merge by their stamps alone. Unlike `clock`, it never goes back.
+    rights_clock: Time,
     staged: Vec<Sql>,
     staged_entries: Vec<Entry>,
     entries: Vec<Entry>,
@@ -60,19 +62,39 @@ impl Commit {
         );
         let row = conn.optional(lock.push(OF_THE_SITE)).await?.ok_or_else(|| Error::not_found("tenant"))?;
         db.note_site(&row)?;
-        Ok(Self {
+        let clock = row.time("clock")?;
+        let must_rewind = clock > Time::horizon() && super::clock::once_ran_fast(&mut conn, clock).await?;
+        let mut commit = Self {
             conn,
             tenant,
             site: db.site(),
             head: Cursor::from_tenant_row(&row)?,
-            clock: row.time("clock")?,
+            clock,
             access_epoch: row.time("access_epoch")?,
+            rights_clock: row.time("access_epoch")?,
             staged: Vec::new(),
             staged_entries: Vec::new(),
             entries: Vec::new(),
             change_ends: Vec::new(),
             has_written: false,
-        })
+        };
+        if must_rewind {
+            commit.rewind();
+            commit.write_staged().await?;
+        }
+        Ok(commit)
+    }
+
+    /// Takes a clock that is ahead back to now, so that what is written from here on has its true date.
+    pub(super) fn rewind(&mut self) {
+        if self.clock > Time::horizon() {
+            tracing::warn!(
+                "the clock once ran fast, up to {}; `ai-memory redate` mends what it dated",
+                self.clock
+            );
+            self.clock = Time::now();
+            self.stage([Sql::new("UPDATE tenants SET clock = ? WHERE id = @tenant").bind(self.clock)]);
+        }
     }
 
     /// For reading. It sees the earlier changes of this commit, but not what is still staged.
@@ -93,15 +115,25 @@ impl Commit {
         self.access_epoch
     }
 
-    /// A time later than every earlier stamp of this tenant.
+    /// A time later than every earlier stamp of this tenant, but for those of a clock that ran fast.
     pub fn stamp(&mut self) -> Time {
         self.clock = self.clock.tick();
         self.clock
     }
 
-    /// Sees to it that whatever is stamped from now on is later than this stamp from another site.
+    /// As [`Self::stamp`], for a change of rights. It is later than every earlier one, whatever the clocks have done.
+    pub fn stamp_right(&mut self) -> Time {
+        self.rights_clock = self.stamp().max(self.rights_clock.just_after());
+        self.rights_clock
+    }
+
+    /// Sees to it that whatever is stamped from now on is later than this stamp from another site. One from a fast
+    /// clock must not date all that follows here, so only rights heed it.
     pub fn observe(&mut self, stamp: Time) {
-        self.clock = self.clock.max(stamp);
+        self.rights_clock = self.rights_clock.max(stamp);
+        if stamp <= Time::horizon() {
+            self.clock = self.clock.max(stamp);
+        }
     }
 
     pub fn stage(&mut self, statements: impl IntoIterator<Item = Sql>) {
@@ -145,7 +177,7 @@ impl Commit {
 
     fn accept_entries(&mut self) {
         if self.staged_entries.iter().any(Entry::changes_rights) {
-            self.access_epoch = self.stamp();
+            self.access_epoch = self.stamp_right();
             let renew = Sql::new("UPDATE tenants SET access_epoch = ? WHERE id = @tenant");
             self.stage([renew.bind(self.access_epoch)]);
         }

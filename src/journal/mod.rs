@@ -1,6 +1,7 @@
 //! Each tenant's gapless, hash-chained record of changes, and the one writer that appends to it.
 
 mod chain;
+mod clock;
 mod commit;
 mod heads;
 mod register;
@@ -8,13 +9,13 @@ mod rider;
 mod writer;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use serde::{Deserialize, Serialize};
-
 pub use chain::{Chained, Signers, TABLE, commit_message};
+pub use clock::{Rewind, confirmed_time, has_witnessed_now};
 pub use commit::{Commit, found_tenant, lock_for_replacement, name_site};
 pub use heads::Heads;
 pub use register::Register;
 pub use rider::{Ridden, Rider};
+use serde::{Deserialize, Serialize};
 pub use writer::{Change, NoChange, SingleChange, Writer};
 
 use crate::db::{Conn, Db, Row, Sql};
@@ -127,15 +128,6 @@ pub async fn heads(db: &Db) -> Result<Vec<(TenantId, Cursor)>> {
     db.global().await?.map(query, |row| Ok((TenantId(row.word("id")?), Cursor::from_tenant_row(row)?))).await
 }
 
-/// Of any tenant's hybrid clock.
-pub async fn latest_clock(db: &Db) -> Result<Time> {
-    db.global()
-        .await?
-        .one(Sql::new("SELECT MAX(clock) AS clock FROM tenants WHERE status <> 'erased'"))
-        .await?
-        .time("clock")
-}
-
 /// Each action and subject of the entries of these kinds after `cursor`, in order, with repeats.
 pub async fn changes_since(
     conn: &mut Conn,
@@ -175,16 +167,19 @@ pub async fn start_of_commit(conn: &mut Conn, position: i64) -> Result<i64> {
     Ok(before.first().map_or(1, |before| before + 1))
 }
 
-/// The position of the last entry from before `time`, or 0. Stamps have no index, but they only rise.
+/// The position of the last entry from before `time`, or 0. Stamps have no index, but they rise,
+/// apart from those of a clock that ran fast, which are stepped over.
 pub async fn last_before(conn: &mut Conn, time: Time) -> Result<i64> {
     let (mut before, mut not_before) = (0, head_seen_by(conn).await?.position + 1);
     while before + 1 < not_before {
         let middle = before.midpoint(not_before);
-        let query =
-            Sql::new("SELECT 1 FROM journal WHERE tenant_id = @tenant AND position = ? AND stamp < ?");
-        match conn.optional(query.bind(middle).bind(time)).await? {
-            Some(_) => before = middle,
-            None => not_before = middle,
+        let query = Sql::new(
+            "SELECT position, stamp FROM journal WHERE tenant_id = @tenant AND position >= ? AND position < ? \
+     AND stamp <= ? ORDER BY position LIMIT 1",
+        );
+        match conn.optional(query.bind(middle).bind(not_before).bind(time.max(Time::horizon()))).await? {
+            Some(row) if row.time("stamp")? < time => before = row.get("position")?,
+            _ => not_before = middle,
         }
     }
     Ok(before)

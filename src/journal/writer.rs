@@ -53,7 +53,7 @@ impl<C: SingleChange> Change for C {
             let outcome = change.decide(commit).await;
             match &outcome {
                 Ok(_) => commit.write_staged().await?,
-                Err(error) if error.is_ours() => return Err(error.clone()),
+                Err(error) if error.fails_the_commit() => return Err(error.clone()),
                 Err(_) => commit.discard_staged(),
             }
             // It may have wrapped others.
@@ -177,10 +177,10 @@ impl Committer {
                 let requests: Vec<_> = batch.into_iter().flat_map(Run::split).collect();
                 for (request, span) in requests {
                     let mut alone = vec![request];
-                    async { finish(self.write(&mut alone).await, alone).await }.instrument(span).await;
+                    async { self.finish(self.write(&mut alone).await, alone).await }.instrument(span).await;
                 }
             }
-            written => finish(written, batch).await,
+            written => self.finish(written, batch).await,
         }
     }
 
@@ -194,11 +194,14 @@ impl Committer {
         commit.write_with_entries(&self.signers).await?;
         Ok(commit)
     }
-}
 
-async fn finish(written: Result<Commit>, batch: Vec<Box<dyn Run>>) {
-    let committed = async { written?.finish().await }.await;
-    batch.into_iter().for_each(|run| run.answer(&committed));
+    async fn finish(&self, written: Result<Commit>, batch: Vec<Box<dyn Run>>) {
+        let committed = async { written?.finish().await }.await;
+        if committed.as_ref().is_err_and(|error| error.code == Code::Unavailable) {
+            self.db.doubt_writes();
+        }
+        batch.into_iter().for_each(|run| run.answer(&committed));
+    }
 }
 
 /// Neighbouring requests with the same type of change, with that type erased.

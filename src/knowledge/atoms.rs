@@ -64,6 +64,7 @@ pub(super) fn is_due(call: &Call, memory: &Memory) -> bool {
     enrichment::atomise_mode(call, memory) != AtomiseMode::Off
         && is_a_plain_note(&call.caller, memory)
         && call.caller.controls(memory)
+        && Assistant::of(call).is_none_or(|it| it.may_read(fields))
         && assistant::require_read_whole("content", &fields.content).is_ok()
         && !fields.metadata.contains_key(SOURCE_KEY)
         && tokens_in(&fields.content)
@@ -159,6 +160,7 @@ async fn atomise(
     )?;
     governance::require_as_reviewed(&call.caller, &source)?;
     let Some(assistant) = Assistant::of(&call) else { return Ok(Atomised::Locked(TierLocked::of(&call))) };
+    assistant.require_may_read(source.fields())?;
 
     let way = Way { relations: &[Relation::DerivesFrom], ..Way::of(call.caller.viewer()) };
     let mut earlier = links::neighbours(&call, &way, Heading::In, &source_id).await?;

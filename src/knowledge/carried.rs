@@ -70,5 +70,5 @@ pub async fn text_file(call: &Call, memory: &Memory) -> Result<Attachment> {
 
 /// What recall finds it by.
 pub fn preview(heading: &str, text: &str, max_bytes: usize) -> String {
-    format!("{heading}\n\n{}", cut(&secrets::fit_to_store(text), max_bytes)).trim_end().to_owned()
+    format!("{heading}\n\n{}", cut(&secrets::cleaned(text), max_bytes)).trim_end().to_owned()
 }

@@ -87,6 +87,7 @@ impl Subject {
 
     async fn generate(&self, call: &Call, authorship: Authorship) -> Result<Memory> {
         let (entity_id, mut sources) = (&self.entity_id, self.reflections(call).await?);
+        sources.retain(|source| Assistant::of(call).is_none_or(|it| it.may_read(source.fields())));
         sources.truncate(MAX_SOURCES);
         if sources.is_empty() {
             return Err(Error::not_found(format_args!("a reflection on `{entity_id}`")));

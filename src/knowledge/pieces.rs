@@ -21,7 +21,7 @@ use crate::search;
 
 const MAX_PIECES: usize = 10;
 const MAX_SEARCHED_BYTES: usize = 1 << 20;
-pub const SOURCE_KEY: &str = "atom_source_id";
+pub const SOURCE_KEY: &str = crate::model::PIECE_SOURCE_KEY;
 /// Why a memory that its pieces replace is in the archive.
 pub const ATOMISED: &str = "atomised";
 pub const READING: &str = "You turn text into notes. Each note states one fact, and can be understood alone: it \

@@ -35,7 +35,7 @@ impl Enricher for WithTheLlm {
             compares: !force && is_tended(call, fields),
             plan: None,
         };
-        if let Some(assistant) = Assistant::of(call).filter(|_| prepared.compares) {
+        if let Some(assistant) = Assistant::of(call).filter(|it| prepared.compares && it.may_read(fields)) {
             let features = call.caller.roster.standards.features(&fields.namespace);
             if features.synthesis_failure_mode == SynthesisFailureMode::BlockWrite
                 && !features.legacy_per_pair_classifier
@@ -57,7 +57,9 @@ impl Enricher for WithTheLlm {
 
     async fn enrich(mut self, call: &Call, memory: &mut Memory) -> Enriched {
         let mut report = Enriched::default();
-        let Some(assistant) = Assistant::of(call).filter(|_| is_a_plain_note(&call.caller, memory)) else {
+        let Some(assistant) = Assistant::of(call)
+            .filter(|it| is_a_plain_note(&call.caller, memory) && it.may_read(memory.fields()))
+        else {
             return report;
         };
         let features = call.caller.roster.standards.features(&memory.fields().namespace);

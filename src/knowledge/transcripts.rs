@@ -15,10 +15,12 @@ use crate::assistant::{Assistant, Setback, excerpt};
 use crate::error::Result;
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
-use crate::memory::draft::{DEFAULT_PRIORITY, Draft};
+use crate::memory::draft::Draft;
 use crate::memory::{EXAMPLE_ID, find_live};
 use crate::model::rules::{self, MAX_CONTENT_BYTES};
-use crate::model::{Carrier, Family, Kind, Memory, Relation, Span, Tier, Time, cut, title_for};
+use crate::model::{
+    Carrier, DEFAULT_PRIORITY, Family, Kind, Memory, Relation, Span, Tier, Time, cut, title_for,
+};
 
 const MAX_BYTES: usize = 8 << 20;
 const MAX_LINKED: usize = 200;

@@ -5,13 +5,11 @@ mod wire;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
-
 pub use wire::{Chat, Completion};
 
 use crate::config::{self, Config, Endpoint};
@@ -119,7 +117,7 @@ impl Client {
                 Err(Setback::Final(answered("; check the base URL and the model's name")))
             }
             _ if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                Err(Setback::Passing(answered(""), retry_after(response.headers())))
+                Err(Setback::Passing(answered(""), outbound::retry_after(response.headers())))
             }
             _ => Err(Setback::Final(answered(""))),
         }
@@ -140,14 +138,4 @@ async fn read(mut response: Response) -> Result<Value, Setback> {
     }
     serde_json::from_slice(&body)
         .map_err(|_| Setback::Final("its answer is no JSON; check the base URL".into()))
-}
-
-/// Seconds, or a date.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until = |time: SystemTime| {
-        time.duration_since(crate::model::Time::now().as_timestamp().into()).unwrap_or_default()
-    };
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(|| httpdate::parse_http_date(text).ok().map(until))
 }

@@ -89,7 +89,7 @@ fn yes_or_no(text: &str) -> Option<bool> {
 
 fn cleaned(value: Value) -> Value {
     match value {
-        Value::String(text) => secrets::fit_to_store(text.trim()).into(),
+        Value::String(text) => secrets::cleaned(text.trim()).into(),
         Value::Array(items) => items.into_iter().map(cleaned).collect(),
         Value::Object(members) => members.into_iter().map(|(key, value)| (key, cleaned(value))).collect(),
         other => other,

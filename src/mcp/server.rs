@@ -21,7 +21,7 @@ use crate::client::Client;
 use crate::config::Profile;
 use crate::error::{Code, Error, Result};
 use crate::governance::is_held;
-use crate::model::Object;
+use crate::model::{Object, fence};
 
 const LIST_TTL_MS: u64 = 300_000;
 const INSTRUCTIONS: &str = "A lasting memory, shared with your team's other agents. Call memory_recall before you \
@@ -79,6 +79,8 @@ impl Server {
             None => Format::ToonCompact,
             Some(name) => name.parse().unwrap_or(Format::Json),
         };
+        // A program that names a format parses the answer. By default, a model reads it.
+        let is_for_a_model = !input.contains_key(FORMAT);
         // Clients of ai-memory 0.10 send it to every tool.
         if !op.has_field(FORMAT) {
             input.remove(FORMAT);
@@ -92,6 +94,7 @@ impl Server {
             answer["hint"] = "other namespaces were left out, and all_projects covers them".into();
         }
         let text = match format.render(op, &answer) {
+            Some(table) if is_for_a_model && answer["count"] != 0 => fence::around(&table),
             Some(table) => table,
             None if is_held(&answer) => format!("{answer:#}"),
             None => format!("{:#}", (op.tool_answer)(answer, &input)),

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Server;
+use crate::model::json_size;
 
 const BACKLOG: usize = 32;
 
@@ -32,6 +33,14 @@ impl Session {
 pub fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
     let refusal = |id: &Value, code: ErrorCode, message: String| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } });
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if let Err(too_large) = json_size::check(bytes, json_size::MAX_IN_A_REQUEST) {
+        #[derive(serde::Deserialize)]
+        struct Envelope {
+            id: rmcp::model::RequestId,
+        }
+        let id = serde_json::from_slice::<Envelope>(bytes).map_or(Value::Null, |it| json!(it.id));
+        return Err(refusal(&id, ErrorCode::INVALID_REQUEST, too_large.message));
+    }
     let mut message: Value = serde_json::from_slice(&crate::model::lenient_json::mend(bytes))
         .map_err(|why| refusal(&Value::Null, ErrorCode::PARSE_ERROR, format!("parse error: {why}")))?;
     let id = message["id"].clone();

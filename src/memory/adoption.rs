@@ -284,7 +284,7 @@ impl Work<'_> {
                 Some(Some(own)) if own.valid_until.is_none() && link.valid_until >= Some(own.created_at) => {
                     Link {
                         valid_until: link.valid_until,
-                        invalidated_at: Some(self.commit.stamp()),
+                        invalidated_at: Some(own.stamp_next(self.commit.stamp())),
                         seal: None,
                         ..own
                     }

@@ -3,11 +3,12 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::change::{Alteration, MemoryChange};
+use super::oversight::Oversight;
 use super::stats::{NamespaceCount, by_namespace};
 use super::writing::{self, Refusals};
 use super::{ById, EXAMPLE_ID};
 use crate::access::Access;
-use crate::app::{Call, Method, Nothing, Op};
+use crate::app::{Call, Method, Nothing, Op, With};
 use crate::error::{Code, Result};
 use crate::governance::{self, Held};
 use crate::model::secrets::Screen;
@@ -131,9 +132,11 @@ struct ArchivePage {
     count: usize,
 }
 
-async fn list(call: Call, input: ListArchive) -> Result<ArchivePage> {
-    let query =
-        call.caller.overseeing().viewer().restrict(memories::archived(memories::select(), Time::now()));
+async fn list(call: Call, With(input, oversight): With<ListArchive, Oversight>) -> Result<ArchivePage> {
+    let query = oversight
+        .viewer(&call, "archive_list")
+        .await?
+        .restrict(memories::archived(memories::select(), Time::now()));
     let query = query
         .and_if("namespace = ?", input.namespace.filter(|namespace| !namespace.is_empty()))
         .push(" ORDER BY COALESCE(archived_at, expires_at) DESC, id LIMIT ? OFFSET ?")

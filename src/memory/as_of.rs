@@ -78,13 +78,17 @@ async fn embed(embedding: &Embedding<'_>, rows: &mut [Indexable]) -> usize {
     let (count, mut room, mut texts) = (bare.len(), MAX_PASSAGES, Vec::new());
     bare.retain(|row| {
         let own = texts_of(row.memory.fields());
-        let Some(left) = room.checked_sub(own.len()) else { return false };
+        let Some(left) = room.checked_sub(own.len()).filter(|_| embedding.may_read(&row.memory)) else {
+            return false;
+        };
         room = left;
         texts.push(own);
         true
     });
     let vectors = embedding.of_texts(&texts, Urgency::Write).await.unwrap_or_default();
-    let left = count - vectors.len();
-    bare.into_iter().zip(vectors).for_each(|(row, vectors)| row.vectors.push((space, vectors.bytes)));
+    let left = count - vectors.iter().flatten().count();
+    bare.into_iter()
+        .zip(vectors)
+        .for_each(|(row, vectors)| row.vectors.extend(vectors.map(|it| (space, it.bytes))));
     left
 }

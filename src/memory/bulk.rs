@@ -1,6 +1,7 @@
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::sync::LazyLock;
 use utoipa::ToSchema;
 
 use super::authorship::Notary;

@@ -59,6 +59,8 @@ pub enum Alteration {
         to: String,
     },
     Redact(Redaction),
+    /// Brings dates in the future back to now.
+    Redate,
     /// Ends a conflict in favour of the leaf whose id starts so, or else of the head.
     Resolve {
         keep: Option<String>,
@@ -73,6 +75,8 @@ pub struct Changed {
     pub action: StoreAction,
     /// For a new memory, the ids of the newest few that have its title too.
     pub namesakes: Vec<String>,
+    /// The ids of what was made from it and has gone to the archive, as far as the caller could see those.
+    pub withdrawn: Vec<String>,
 }
 
 crate::model::words! {
@@ -82,7 +86,7 @@ crate::model::words! {
 
 impl Changed {
     pub fn new(memory: Memory, action: StoreAction) -> Self {
-        Self { memory, action, namesakes: Vec::new() }
+        Self { memory, action, namesakes: Vec::new(), withdrawn: Vec::new() }
     }
 }
 
@@ -98,7 +102,7 @@ impl Alteration {
             Self::Promote { .. } => Some(Act::Promote),
             Self::Archive { .. } => Some(Act::Archive),
             Self::Delete | Self::Purge => Some(Act::Delete),
-            Self::Share { .. } | Self::Reown { .. } | Self::Redact(_) | Self::Expunge => None,
+            Self::Share { .. } | Self::Reown { .. } | Self::Redact(_) | Self::Redate | Self::Expunge => None,
         }
     }
 }

@@ -50,8 +50,16 @@ impl Cursor {
     /// The next `count` of a query's memories as they are now, each with the place that it had then.
     pub async fn next(&self, conn: &mut Conn, query: Sql, count: usize) -> Result<Vec<(Place, Memory)>> {
         let Place { priority, updated_at, id } = &self.last;
-        let unchanged = query.clone().push(" AND updated_at <= ? AND (priority, updated_at, id) < (?, ?, ?)");
-        let unchanged = unchanged.bind(self.began_at).bind(*priority).bind(*updated_at).bind(id).push(ORDER);
+        let unchanged = query
+            .clone()
+            .push(" AND (updated_at <= ? OR updated_at > ?) AND (priority, updated_at, id) < (?, ?, ?)");
+        let unchanged = unchanged
+            .bind(self.began_at)
+            .bind(last_edit_since(self.began_at))
+            .bind(*priority)
+            .bind(*updated_at)
+            .bind(id)
+            .push(ORDER);
         let unchanged = conn.map(unchanged.bind(count).bind(0_usize), memories::decode).await?;
         let mut page = Vec::from_iter(unchanged.into_iter().map(|memory| (Place::of(&memory), memory)));
 
@@ -63,6 +71,11 @@ impl Cursor {
     }
 }
 
+/// A later date than this is a fast clock's, and no sign of an edit since `time`.
+fn last_edit_since(time: Time) -> Time {
+    Time::horizon().max(time.plus_seconds(300))
+}
+
 /// The tenant's clock, for a walk that begins now.
 pub async fn beginning(conn: &mut Conn) -> Result<Time> {
     conn.one(Sql::new("SELECT clock FROM tenants WHERE id = @tenant")).await?.time("clock")
@@ -72,10 +85,10 @@ pub async fn beginning(conn: &mut Conn) -> Result<Time> {
 pub async fn edited_since(conn: &mut Conn, query: Sql, time: Time) -> Result<Vec<(Place, Memory)>> {
     // Naming every priority lets the index on priority and time find them.
     let edited = query.push(" AND priority").within(1..=MAX_PRIORITY).push(
-        " AND updated_at > ? AND EXISTS (SELECT 1 FROM revisions \
+        " AND updated_at > ? AND updated_at <= ? AND EXISTS (SELECT 1 FROM revisions \
          WHERE tenant_id = @tenant AND memory_id = memories.id AND stamp <= ?)",
     );
-    let edited = conn.map(edited.bind(time).bind(time), memories::decode).await?;
+    let edited = conn.map(edited.bind(time).bind(last_edit_since(time)).bind(time), memories::decode).await?;
     let ids = Vec::from_iter(edited.iter().map(|memory| memory.id.clone()));
     let then = histories::settled_at(conn, &ids, time).await?;
     Ok(edited.into_iter().filter_map(|memory| Some((Place::of(then.get(&memory.id)?), memory))).collect())

@@ -3,10 +3,10 @@
 use super::authorship::Authorship;
 use super::change::{Action, Alteration, Changed, Expected, MemoryChange, StoreAction, implied_acts};
 use super::draft::Draft;
-use super::hooked;
 use super::ledger::{Ledger, Revising};
 use super::patch::raise_tier;
 use super::redaction::Redaction;
+use super::{derivation, hooked};
 use crate::access::Caller;
 use crate::access::attestation::{self, Spending};
 use crate::app::App;
@@ -15,7 +15,7 @@ use crate::governance::{self, Deed};
 use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{
     Act, Archival, Attachment, Audience, Envelope, Fields, Memory, OnConflict, Permission, Proof, Revision,
-    Scope, State, Time, Usage, is_vouched_for, rules,
+    Scope, SourceChange, State, Time, Usage, is_vouched_for, rules,
 };
 use crate::records::memories::not_found;
 use crate::records::{self, revisions};
@@ -38,12 +38,29 @@ impl Decision<'_> {
         let changed = match &change.action {
             Action::Create(draft) => self.create(draft).await?,
             Action::Alter { id, expected, how } => {
-                Changed::new(self.alter(id, expected, how).await?, StoreAction::Stored)
+                let before = self.admit(id, expected, how, Time::now())?;
+                let after = self.alter(before.clone(), how).await?;
+                let change = match how {
+                    Alteration::Delete | Alteration::Expunge => SourceChange::of_erasing(&before),
+                    Alteration::Purge => SourceChange::of_clearing_away(&before),
+                    _ => SourceChange::between(&before, &after),
+                };
+                self.followed(Changed::new(after, StoreAction::Stored), change).await?
             }
         };
         if let Some(proof) = change.proof() {
             let Memory { id, state, updated_at, .. } = &changed.memory;
             spending.spend(self.commit, proof, Some((id, &state.born_in)), *updated_at);
+        }
+        Ok(changed)
+    }
+
+    /// Has what was made from the memory follow the change.
+    async fn followed(&mut self, mut changed: Changed, change: Option<SourceChange>) -> Result<Changed> {
+        if let Some(change) = change {
+            let (withdrawn, viewer) =
+                (self.ledger.follow(self.commit, &changed.memory.id, change).await?, self.caller.viewer());
+            changed.withdrawn.extend(withdrawn.into_iter().filter(|it| viewer.sees(it)).map(|it| it.id));
         }
         Ok(changed)
     }
@@ -114,6 +131,7 @@ impl Decision<'_> {
             archived: None,
             grants: draft.grants.clone(),
             stored_bytes: 0,
+            ahead: None,
         };
         self.ledger.admit(self.commit.conn(), caller, &state, &draft.files, true).await?;
         let id = fixed_id.unwrap_or_else(|| self.ledger.new_id());
@@ -132,7 +150,7 @@ impl Decision<'_> {
         )?;
         let usage = Usage { access_count: draft.accesses, last_accessed_at: Some(stamp), kept_until: None };
         self.ledger.inherit_usage(self.commit, caller, &id, usage);
-        Ok(Changed { memory, action: StoreAction::Stored, namesakes })
+        Ok(Changed { namesakes, ..Changed::new(memory, StoreAction::Stored) })
     }
 
     async fn merge(&mut self, draft: &Draft, holder: Memory) -> Result<Changed> {
@@ -167,7 +185,9 @@ impl Decision<'_> {
             implied.iter().filter(|act| !draft.allowed_acts.contains(act)),
         )?;
         self.admit_edit(&holder, &merged, &draft.authorship, implied).await?;
-        Ok(Changed::new(self.revise(merged, "merge", proof)?, action))
+        let change = SourceChange::between(&holder, &merged);
+        let merged = self.revise(merged, "merge", proof)?;
+        self.followed(Changed::new(merged, action), change).await
     }
 
     /// After `make`, `just` and `make` again, the first is the current one once more.
@@ -193,6 +213,7 @@ impl Decision<'_> {
                 )));
             }
             self.require_place(after.fields())?;
+            derivation::require_no_new_readers(self.commit.conn(), self.caller, before, &after.state).await?;
         } else if !self.caller.may_change(before) {
             self.caller.require_place_for(before.fields())?;
         }
@@ -233,9 +254,8 @@ impl Decision<'_> {
         Ok(())
     }
 
-    async fn alter(&mut self, id: &str, expected: &Expected, how: &Alteration) -> Result<Memory> {
+    async fn alter(&mut self, before: Memory, how: &Alteration) -> Result<Memory> {
         let now = Time::now();
-        let before = self.admit(id, expected, how, now)?;
         if let Some(act) =
             how.act().filter(|_| !matches!(how, Alteration::Edit { .. } | Alteration::Amend { .. }))
         {
@@ -294,7 +314,7 @@ impl Decision<'_> {
                         &self.caller.principal,
                         RecordKind::Memory,
                         records::PURGE,
-                        vec![id.to_owned()],
+                        vec![before.id.clone()],
                     ));
                 }
                 self.ledger.erase(self.commit, self.caller, &memory);
@@ -307,6 +327,7 @@ impl Decision<'_> {
                 };
                 let too_many = format!("a memory may be shared with {MAX_GRANTS} principals; use a project");
                 rules::require(state.grants.len() <= MAX_GRANTS, "agent_id", too_many)?;
+                derivation::require_no_new_readers(self.commit.conn(), self.caller, &before, state).await?;
                 match permission.is_none() && state.grants != before.state.grants {
                     true => self.revise(memory, "revoke", None),
                     false => self.revise_within_quota(&before, memory, "grant").await,
@@ -315,6 +336,16 @@ impl Decision<'_> {
             Alteration::Reown { to } => {
                 state.owner.clone_from(to);
                 self.revise(memory, "reown", None)
+            }
+            Alteration::Redate => {
+                let stamp = self.commit.stamp();
+                if state.fields.created_at.instant > Time::horizon() {
+                    state.fields.created_at = stamp.into();
+                }
+                if state.fields.restated_at() > Some(Time::horizon()) {
+                    state.fields.restate(stamp);
+                }
+                self.revise(memory, "redate", None)
             }
             Alteration::Redact(redaction) => self.redact(memory, redaction).await,
             Alteration::Resolve { keep } => self.resolve(memory, keep.as_deref()).await,
@@ -437,6 +468,7 @@ impl Decision<'_> {
             | Alteration::Share { .. }
             | Alteration::Reown { .. }
             | Alteration::Redact(_)
+            | Alteration::Redate
             | Alteration::Expunge => self.caller.controls(memory),
         };
         if !is_allowed {

@@ -4,10 +4,11 @@ use utoipa::ToSchema;
 
 use super::change::{Alteration, MemoryChange};
 use super::hits::{Found, load_hits};
+use super::oversight::Oversight;
 use super::writing::{self, Refusals};
 use super::{ById, EXAMPLE_ID};
 use crate::access::Access;
-use crate::app::{Call, Method, Op};
+use crate::app::{Call, Method, Op, With};
 use crate::error::Result;
 use crate::model::{Family, MAX_LISTED, Tier, rules};
 use crate::search::{self, Filter, Query};
@@ -37,12 +38,16 @@ pub fn ops() -> Vec<Op> {
 struct Deleted {
     deleted: bool,
     id: String,
+    /// What was made from it, and has gone to the archive with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    withdrawn: Vec<String>,
 }
 
 async fn delete(call: Call, target: ById) -> Result<Deleted> {
     let id = target.find(&call).await?.id;
-    writing::commit(&call, MemoryChange::alter(&call.caller, &id, Alteration::Delete)).await?;
-    Ok(Deleted { deleted: true, id })
+    let erased = writing::commit(&call, MemoryChange::alter(&call.caller, &id, Alteration::Delete)).await?;
+    Ok(Deleted { deleted: true, id, withdrawn: erased.withdrawn })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -65,6 +70,10 @@ struct Forgotten {
     /// False if `archive_on_gc` is off, and they were erased.
     archived: bool,
     deleted_ids: Vec<String>,
+    /// What was made from them, and has gone to the archive too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    withdrawn: Vec<String>,
     dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     would_delete: Option<usize>,
@@ -84,7 +93,7 @@ struct Named {
     namespace: String,
 }
 
-async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
+async fn forget(call: Call, With(input, oversight): With<Forget, Oversight>) -> Result<Forgotten> {
     let Forget { namespace, pattern, tier, dry_run } = input;
     let has_condition = namespace.is_some() || pattern.is_some() || tier.is_some();
     rules::require(has_condition, "namespace", "give at least one of namespace, pattern and tier")?;
@@ -94,7 +103,8 @@ async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
         None => Query::everything(),
     };
     let (caller, namespace) = (call.caller.overseeing(), namespace.or(call.project.clone()));
-    let filter = Filter { namespace, tier, ..Filter::new(caller.holdings()) };
+    let reach = if caller.sees_all() { oversight.viewer(&call, "forget").await? } else { caller.holdings() };
+    let filter = Filter { namespace, tier, ..Filter::new(reach) };
     let hits = search::rank(&*call.app.indexes.current(caller.tenant).await?, &query, &filter, usize::MAX);
 
     let archives = call.app.config.storage.archives();
@@ -113,15 +123,23 @@ async fn forget(call: Call, input: Forget) -> Result<Forgotten> {
     }
     for hits in hits.chunks(ROWS_PER_COMMIT) {
         let how = || {
-            if archives { Alteration::Archive { reason: "forget".to_owned() } } else { Alteration::Delete }
+            if archives {
+                Alteration::Archive { reason: crate::model::SourceChange::FORGOTTEN.to_owned() }
+            } else {
+                Alteration::Delete
+            }
         };
         let doomed = load_hits(&call, &filter, hits.to_vec(), Some).await?;
         let changes = doomed.iter().map(|found| MemoryChange::alter_unchanged(&caller, &found.memory, how()));
         let outcomes = writing::commit_all(&call, changes.collect()).await?;
         answer.refusals.note(&outcomes);
-        answer.deleted_ids.extend(outcomes.into_iter().flatten().map(|gone| gone.memory.id));
+        for gone in outcomes.into_iter().flatten() {
+            answer.withdrawn.extend(gone.withdrawn);
+            answer.deleted_ids.push(gone.memory.id);
+        }
     }
     answer.deleted = answer.deleted_ids.len();
     answer.deleted_ids.truncate(MAX_LISTED);
+    answer.withdrawn.truncate(MAX_LISTED);
     Ok(answer)
 }

@@ -13,12 +13,13 @@ use super::writing::{self, Cleared};
 use super::{embedding, find_live};
 use crate::access::Caller;
 use crate::app::{App, Call, Decree};
-use crate::db::Sql;
+use crate::db::{Conn, Sql};
 use crate::error::{Error, Result};
 use crate::governance;
 use crate::journal::Commit;
-use crate::model::{Audience, Memory, OnConflict, Relation, Scope};
+use crate::model::{Audience, Memory, OnConflict, Readers, Relation, Scope, State};
 use crate::records::{homes, memories};
+use crate::replication::derived;
 
 /// The live memories that a field of the input names, each once.
 pub async fn sources(call: &Call, field: &str, ids: &[String]) -> Result<Vec<Memory>> {
@@ -73,6 +74,39 @@ pub fn draft(call: &Call, sources: &[Memory], mut write: Value, authorship: Auth
         draft.grants = readers.grantees.iter().filter_map(|it| Some((it.clone(), least(it)?))).collect();
     }
     Ok(draft)
+}
+
+/// Fails if `next` would show a derived memory to more than may read a source that is not the caller's to share.
+pub(super) async fn require_no_new_readers(
+    conn: &mut Conn,
+    caller: &Caller,
+    derived: &Memory,
+    next: &State,
+) -> Result<()> {
+    let (before, after) = (Audience::stated_in(&derived.state), Audience::stated_in(next));
+    let named = |it: &Audience| Vec::from_iter(it.grantees.iter().chain(&it.target).cloned());
+    let newcomers = Vec::from_iter(named(&after).into_iter().filter(|name| !named(&before).contains(name)));
+    let has_another_scope =
+        after.scope != Scope::Private && (before.scope, &before.namespace) != (after.scope, &after.namespace);
+    if newcomers.is_empty() && !has_another_scope && after.classification >= before.classification {
+        return Ok(());
+    }
+    for source in derived::sources_of(conn, derived).await?.iter().filter(|source| !caller.controls(source)) {
+        let readers = Audience::of(source);
+        let is_wider = has_another_scope
+            && readers.scope != Scope::Collective
+            && after.clone().within(&readers).scope != after.scope;
+        if is_wider
+            || after.classification < readers.classification.min(before.classification)
+            || newcomers.iter().any(|name| !caller.roster.includes(name, &readers))
+        {
+            return Err(Error::forbidden(format!(
+                "memory `{}` was made from one that fewer may read, and only that one's owner can share it further",
+                derived.id
+            )));
+        }
+    }
+    Ok(())
 }
 
 type Sequel = Box<dyn Fn(&mut Commit, &[Memory]) -> Result<()> + Send + Sync>;

@@ -15,16 +15,16 @@ use crate::config::Ttl;
 use crate::error::{Error, Result};
 use crate::model::secrets::Screen;
 use crate::model::{
-    Act, Attachment, Carrier, Citation, Classification, ConfidenceSource, Envelope, Fields, Kind,
-    LifecycleState, Memory, Object, OnConflict, PAGE_FAMILIES, Page, Permission, RECORD_FAMILIES,
+    Act, Attachment, Carrier, Citation, Classification, ConfidenceSource, DEFAULT_PRIORITY, Envelope, Fields,
+    Kind, LifecycleState, Memory, Object, OnConflict, PAGE_FAMILIES, Page, Permission, RECORD_FAMILIES,
     RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, members, rules, title_for,
 };
 
-pub const DEFAULT_PRIORITY: u8 = 5;
 /// Metadata that only the server writes, and that a caller may echo back without effect.
 const SERVER_KEYS: [&str; 5] = ["agent_id", "attest_level", "kind_provenance", "version_vector", RESTATED_AT];
 /// Metadata that outlives a replacement of the rest.
-const LASTING_KEYS: [&str; 7] = [
+const LASTING_KEYS: [&str; 8] = [
+    crate::model::SHARED_KEY,
     "agent_id",
     "kind_provenance",
     RESTATED_AT,

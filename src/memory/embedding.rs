@@ -10,9 +10,9 @@ use crate::access::Access;
 use crate::app::{App, Call};
 use crate::config::FeatureTier;
 use crate::error::Result;
-use crate::inference::{Embedder, ModelState, Slot, Space, Urgency};
+use crate::inference::{Embedder, ModelState, Slot, Space, Throttled, Urgency};
 use crate::journal;
-use crate::model::{Fields, Memory, TenantId, Vectors, is_backstage, words};
+use crate::model::{Audience, Classification, Fields, Memory, TenantId, Vectors, is_backstage, words};
 use crate::records::memories;
 use crate::records::vectors::{self, Attach, Choice, Embedded};
 use crate::search::{self, Filter, Meaning, View, similar};
@@ -26,9 +26,16 @@ const MAX_EMBEDDED_BY_A_READ: usize = 16;
 /// But not if that means more passages than this.
 const MAX_PASSAGES_BY_A_READ: usize = 128;
 
+/// The most passages that a server's write embeds, and how long it waits for them. The background does the rest.
+const BY_A_WRITE: (usize, Duration) = (32, Duration::from_secs(2));
+const BY_A_WRITE_WHEN_IDLE: (usize, Duration) = (256, Duration::from_secs(15));
+/// A backlog's vectors are committed after about so many passages, so that a restart loses little.
+const PASSAGES_PER_STEP: usize = 128;
+
 words! {
-    /// A `pending` memory is found by its words until it has been embedded.
-    EmbedStatus { Indexed, Pending }
+    /// A `pending` memory is found by its words until it has been embedded. A `skipped` one always is: the model
+/// refuses it, or is remote and may not read it.
+EmbedStatus { Indexed, Pending, Skipped }
 }
 
 /// One tenant's use of one embedder.
@@ -67,42 +74,68 @@ impl<'a> Embedding<'a> {
         self.embedder.space
     }
 
+    /// The highest classification that the model may read.
+    fn ceiling(&self) -> Classification {
+        if self.reads_secrets() { Classification::Secret } else { Classification::Confidential }
+    }
+
+    pub fn reads_secrets(&self) -> bool {
+        !self.embedder.is_remote() || self.app.config.embeddings.send_secret
+    }
+
+    pub fn may_read(&self, memory: &Memory) -> bool {
+        Audience::of(memory).classification <= self.ceiling()
+    }
+
     pub async fn of_query(&self, text: &str) -> Option<Meaning> {
-        Some(self.meaning(self.tolerate(self.embedder.query(text).await)?))
+        Some(self.meaning(self.tolerate(self.embedder.query(self.tenant, text).await)??))
     }
 
     pub async fn of_text(&self, title: &str, content: &str) -> Option<Meaning> {
         let mut vectors = self.of_texts(&[search::texts_to_embed(title, content)], Urgency::Write).await?;
-        Some(self.meaning(vectors.remove(0)))
+        Some(self.meaning(vectors.remove(0)?))
     }
 
-    pub async fn of_texts(&self, texts: &[Vec<String>], urgency: Urgency) -> Option<Vec<Vectors>> {
-        self.tolerate(self.embedder.memories(texts, urgency).await)
+    /// `None` if the model is out of reach, and within that, for each text on which it has failed.
+    pub async fn of_texts(&self, texts: &[Vec<String>], urgency: Urgency) -> Option<Vec<Option<Vectors>>> {
+        self.tolerate(self.embedder.memories(texts, (self.tenant, urgency)).await)
     }
 
-    /// Makes sure that a memory that was just written has its vectors, and gives them.
-    pub async fn of_written(&self, memory: &Memory) -> Result<Option<Meaning>> {
+    /// Gives the vectors of a memory that was just written, if it has them or they are quick to make.
+    async fn of_written(&self, memory: &Memory) -> Result<Option<Vectors>> {
         let stored =
             vectors::load(&mut self.app.db.read(self.tenant).await?, std::slice::from_ref(&memory.id))
                 .await?;
         if let Some((.., bytes)) = stored.into_iter().find(|(_, space, _)| *space == self.space()) {
-            return Ok(Some(self.meaning(Vectors { dimension: self.embedder.dimension(), bytes })));
+            return Ok(Some(Vectors { dimension: self.embedder.dimension(), bytes }));
         }
-        let stored = self.store(std::slice::from_ref(memory), Urgency::Write).await?;
-        Ok(stored.and_then(|mut vectors| vectors.pop()).map(|vectors| self.meaning(vectors)))
+        let storing = self.store(std::slice::from_ref(memory), Urgency::Write);
+        let (passages, patience) = if self.embedder.is_idle() { BY_A_WRITE_WHEN_IDLE } else { BY_A_WRITE };
+        let stored = match self.app.models.is_serving() {
+            true if texts_of(memory.fields()).len() > passages => None,
+            true => tokio::time::timeout(patience, storing).await.unwrap_or(Ok(None))?,
+            false => storing.await?,
+        };
+        Ok(stored.and_then(|mut vectors| vectors.pop()))
     }
 
-    /// Embeds these memories and stores their vectors. `None` if the model failed.
+    /// Embeds these memories, and stores and gives the vectors that came of it. `None` if the model is out of reach.
     async fn store(&self, memories: &[Memory], urgency: Urgency) -> Result<Option<Vec<Vectors>>> {
         let texts: Vec<_> = memories.iter().map(|memory| texts_of(memory.fields())).collect();
-        let Some(vectors) = self.of_texts(&texts, urgency).await else { return Ok(None) };
-        let rows = memories.iter().zip(&vectors).map(|(memory, vectors)| Embedded {
-            memory_id: memory.id.clone(),
-            revision: memory.revision.clone(),
-            version: memory.fields().version,
-            vectors: vectors.clone(),
-        });
-        self.app.writer.commit(self.tenant, Attach { space: self.space(), rows: rows.collect() }).await?;
+        let Some(answers) = self.of_texts(&texts, urgency).await else { return Ok(None) };
+        let mut rows = Vec::new();
+        for (memory, vectors) in memories.iter().zip(answers) {
+            let (memory_id, revision, version) =
+                (memory.id.clone(), memory.revision.clone(), memory.fields().version);
+            match vectors {
+                Some(vectors) => rows.push(Embedded { memory_id, revision, version, vectors }),
+                None => self.app.backlogs.rest(self.tenant, &memory_id),
+            }
+        }
+        let vectors = Vec::from_iter(rows.iter().map(|row| row.vectors.clone()));
+        if !rows.is_empty() {
+            self.app.writer.commit(self.tenant, Attach { space: self.space(), rows }).await?;
+        }
         Ok(Some(vectors))
     }
 
@@ -110,7 +143,8 @@ impl<'a> Embedding<'a> {
     /// has no vectors for.
     pub async fn view(&self, filter: &Filter) -> Result<(Arc<View>, usize)> {
         let view = self.app.indexes.current(self.tenant).await?;
-        let (ids, count) = similar::unembedded(&view, filter, self.space(), MAX_EMBEDDED_BY_A_READ);
+        let (ids, count) =
+            similar::unembedded(&view, filter, (self.space(), self.ceiling()), MAX_EMBEDDED_BY_A_READ);
         // In a one-shot command there is no background, so each read does a share of its work.
         let is_short = count <= MAX_EMBEDDED_BY_A_READ;
         if count == 0 || (!is_short && self.app.models.is_serving()) {
@@ -122,32 +156,49 @@ impl<'a> Embedding<'a> {
             passages += texts_of(memory.fields()).len();
             passages <= MAX_PASSAGES_BY_A_READ || !self.app.models.is_serving()
         });
-        if memories.is_empty() || self.store(&memories, Urgency::Query).await?.is_none() {
-            return Ok((view, count));
-        }
-        Ok((self.app.indexes.current(self.tenant).await?, count - memories.len()))
+        let stored = if memories.is_empty() { None } else { self.store(&memories, Urgency::Query).await? };
+        let Some(stored) = stored else { return Ok((view, count)) };
+        Ok((self.app.indexes.current(self.tenant).await?, count - stored.len()))
     }
 
     pub async fn backlog(&self) -> Result<usize> {
-        Ok(self.app.backlogs.look(&self.app.db, self.tenant, self.space(), 0).await?.1)
+        Ok(self.app.backlogs.look(&self.app.db, self.tenant, (self.space(), self.ceiling()), 0).await?.1)
     }
 
     /// Embeds up to `limit` of the backlog, and says how many. `None` if the model failed.
     pub async fn work_off(&self, limit: usize) -> Result<Option<usize>> {
-        let (ids, _) = self.app.backlogs.look(&self.app.db, self.tenant, self.space(), limit).await?;
-        let memories = self.load_unclaimed(ids).await?;
-        if memories.is_empty() {
-            return Ok(Some(0));
+        self.work_off_in_steps(limit, usize::MAX).await
+    }
+
+    async fn work_off_in_steps(&self, limit: usize, steps: usize) -> Result<Option<usize>> {
+        let (ids, _) =
+            self.app.backlogs.look(&self.app.db, self.tenant, (self.space(), self.ceiling()), limit).await?;
+        let (memories, mut count) = (self.load_unclaimed(ids).await?, 0);
+        let mut rest = &memories[..];
+        for _ in 0..steps {
+            let mut passages = 0;
+            let is_full = |memory: &Memory| {
+                passages += texts_of(memory.fields()).len();
+                passages >= PASSAGES_PER_STEP
+            };
+            let step;
+            (step, rest) = rest.split_at(rest.iter().position(is_full).map_or(rest.len(), |last| last + 1));
+            if step.is_empty() {
+                break;
+            }
+            let Some(stored) = self.store(step, Urgency::Background).await? else { return Ok(None) };
+            count += stored.len();
         }
-        Ok(self.store(&memories, Urgency::Background).await?.map(|vectors| vectors.len()))
+        Ok(Some(count))
     }
 
     async fn load_unclaimed(&self, mut ids: Vec<String>) -> Result<Vec<Memory>> {
-        ids.retain(|id| !self.app.backlogs.is_claimed(self.tenant, id));
+        ids.retain(|id| self.app.backlogs.is_free(self.tenant, id));
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let query = memories::select().push(" AND id").within(ids);
+        let query =
+            memories::select().push(" AND classification <= ? AND id").bind(self.ceiling() as u8).within(ids);
         Ok(memories::readable(&mut self.app.db.read(self.tenant).await?, query).await?.1)
     }
 
@@ -156,7 +207,7 @@ impl<'a> Embedding<'a> {
     }
 
     fn tolerate<T>(&self, outcome: anyhow::Result<T>) -> Option<T> {
-        let report = |error: &anyhow::Error| match self.embedder.is_remote() {
+        let report = |error: &anyhow::Error| match self.embedder.is_remote() && !error.is::<Throttled>() {
             true => self.slot.fail(error),
             false => tracing::warn!("could not embed with {}: {error:#}", self.embedder.name),
         };
@@ -177,19 +228,30 @@ pub async fn choice(app: &App, tenant: TenantId) -> Result<Option<Choice>> {
 }
 
 /// Embeds a memory that was just written, and gives its meaning. The write stands whatever happens.
-pub async fn after_write(call: &Call, memory: &Memory) -> Option<Meaning> {
+pub async fn after_write(call: &Call, memory: &Memory) -> (EmbedStatus, Option<Meaning>) {
     if is_backstage(&memory.fields().namespace) {
-        return None;
+        return (EmbedStatus::Pending, None);
     }
     // No recall is owed a new memory before its store has been answered, so none need wait to embed it.
     let is_new = memory.fields().version == 1;
     let _claim = is_new.then(|| call.app.backlogs.claim(call.caller.tenant, &memory.id));
     let embed = async {
-        let Some(embedding) = Embedding::serving(call).await? else { return Ok(None) };
-        embedding.of_written(memory).await
+        let Some(embedding) = Embedding::serving(call).await? else {
+            return Ok((EmbedStatus::Pending, None));
+        };
+        if !embedding.may_read(memory) {
+            return Ok((EmbedStatus::Skipped, None));
+        }
+        Ok(match embedding.of_written(memory).await? {
+            Some(vectors) if vectors.is_blank() => (EmbedStatus::Skipped, None),
+            Some(vectors) => (EmbedStatus::Indexed, Some(embedding.meaning(vectors))),
+            None => (EmbedStatus::Pending, None),
+        })
     };
     let outcome: Result<_> = embed.await;
-    outcome.inspect_err(|error| tracing::warn!("memory {} is not embedded yet: {error}", memory.id)).ok()?
+    let outcome =
+        outcome.inspect_err(|error| tracing::warn!("memory {} is not embedded yet: {error}", memory.id));
+    outcome.unwrap_or((EmbedStatus::Pending, None))
 }
 
 /// Embeds a batch for each tenant that has a backlog, and says whether it did any.
@@ -197,11 +259,20 @@ pub async fn work_in_background(app: &App) -> Result<bool> {
     let mut has_worked = false;
     for (tenant, head, choice) in choices(app).await? {
         for embedding in Embedding::all_ready(app, tenant, &choice) {
+            let job = format!("embed {tenant} {}", embedding.space().0);
             if !app.backlogs.is_clear(tenant, embedding.space(), head)
                 && embedding.backlog().await? > 0
-                && app.db.holds_job(&format!("embed {tenant} {}", embedding.space().0), LEASE).await?
+                && app.db.holds_job(&job, LEASE).await?
             {
-                has_worked |= embedding.work_off(BACKGROUND_BATCH).await?.is_some_and(|count| count > 0);
+                // A step may wait out a rate limit, and no other replica is to pay for the same texts meanwhile.
+                let keeping = async {
+                    loop {
+                        tokio::time::sleep(LEASE / 3).await;
+                        app.db.holds_job(&job, LEASE).await.ok();
+                    }
+                };
+                let count = tokio::select! { count = embedding.work_off_in_steps(BACKGROUND_BATCH, 1) => count?, () = keeping => None };
+                has_worked |= count.is_some_and(|count| count > 0);
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::app::{Call, Method, Op, With};
 use crate::assistant::{Assistant, Prompt, Setback, gist};
 use crate::error::Result;
 use crate::governance::standards::{self, NamespaceStandard};
-use crate::model::{Family, MemoryView, rules};
+use crate::model::{Audience, Family, Memory, MemoryView, rules};
 use crate::records::memories;
 use crate::search::Query;
 
@@ -84,10 +84,25 @@ struct Session {
     setback: Setback,
 }
 
+/// So many memories whose priority does not count are looked past.
+const MAX_OUTSIDERS: usize = 100;
+
 async fn session_start(call: Call, input: SessionStart) -> Result<Session> {
     let query = Filters::in_namespace(input.namespace.clone()).for_database(&call)?;
     let limit = input.limit.unwrap_or(10).min(50);
-    let memories = in_list_order(&call, query, limit, 0).await?;
+    let (authority, asked) =
+        (call.caller.viewer().authority, input.namespace.as_deref().or(call.project.as_deref()));
+    let mut memories =
+        in_list_order(&call, query, limit + authority.as_ref().map_or(0, |_| MAX_OUTSIDERS), 0).await?;
+    if let Some(authority) =
+        authority.filter(|it| memories.iter().any(|memory| it.is_a_projects(&Audience::of(memory), asked)))
+    {
+        let weight = |it: &Memory| {
+            (authority.priority_of(it, asked), authority.has_standing(&Audience::of(it), asked))
+        };
+        memories.sort_by_cached_key(|memory| std::cmp::Reverse(weight(memory)));
+    }
+    memories.truncate(limit);
     let mut memories = super::namesakes::newest_first(&call, memories, |_| true).await?;
     memories.truncate(limit);
     let (mut summary, mut setback) = (None, Setback::default());
@@ -97,7 +112,7 @@ async fn session_start(call: Call, input: SessionStart) -> Result<Session> {
         let prompt = Prompt {
             task: "session_summary",
             role: "You brief an agent who is about to start work.",
-            data: json!({ "notes": Vec::from_iter(memories.iter().map(gist)) }),
+            data: json!({ "notes": Vec::from_iter(memories.iter().filter(|it| assistant.may_read(it.fields())).map(gist)) }),
             request: r#"Sum the notes up in a few sentences, as {"text": "..."}."#,
         };
         summary = setback.note(assistant.write(prompt).await);

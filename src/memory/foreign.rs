@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::draft::{self, DEFAULT_PRIORITY};
-use super::files;
+use super::{draft, files};
 use crate::app::Call;
 use crate::error::{Error, Result};
 use crate::model::{
-    Archival, Attachment, Citation, Classification, ConfidenceSource, DEFAULT_NAMESPACE, ExpirySource,
-    Fields, Kind, LifecycleState, Object, Permission, Relation, Scope, Source, Span, State, Tier, Time,
-    Usage, WrittenTime, rules, title_for,
+    Archival, Attachment, Citation, Classification, ConfidenceSource, DEFAULT_NAMESPACE, DEFAULT_PRIORITY,
+    ExpirySource, Fields, Kind, LifecycleState, Object, Permission, Relation, Scope, Source, Span, State,
+    Tier, Time, Usage, WrittenTime, rules, title_for,
 };
 
 /// States in which ai-memory 0.10 hides a row, as our archive does.
@@ -140,6 +139,7 @@ impl ForeignMemory {
             archived,
             grants,
             stored_bytes: 0,
+            ahead: None,
         };
         Ok(Newcomer { id, state, updated_at, usage, files })
     }

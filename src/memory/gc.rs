@@ -8,9 +8,11 @@ use crate::app::{App, Call, Method, Op};
 use crate::db::Sql;
 use crate::error::Result;
 use crate::journal::{Commit, Entry, RecordKind, SingleChange};
+use crate::model::SourceChange;
 use crate::model::{Carrier, Family, Memory, RECORD_FAMILIES, SYSTEM, TenantId, Time};
 use crate::records::{departures, memories, recalls};
-use crate::{governance, records};
+use crate::replication::derived;
+use crate::{governance, journal, records};
 
 const ROWS_PER_COMMIT: usize = 1024;
 
@@ -52,20 +54,40 @@ async fn gc(call: Call, Gc { dry_run }: Gc) -> Result<Collected> {
 pub async fn collect(app: &App, tenant: TenantId) -> Result<usize> {
     // A recall that has not been folded yet may be keeping a memory alive.
     app.fold_accesses(tenant).await?;
-    app.writer.commit(tenant, recalls::Prune).await?;
-    app.writer.commit(tenant, PruneDepartures).await?;
-    governance::pending::expire(app, tenant).await?;
-    let storage = &app.config.storage;
-    let expired = sweep(app, tenant, Sweep { due: Due::Expired, keeps_text: storage.archives() }).await?;
-    if let Some(days) = storage.archive_days() {
-        sweep(app, tenant, Sweep { due: Due::ArchivedFor { days }, keeps_text: false }).await?;
+    let (storage, now, confirmed) = (&app.config.storage, Time::now(), confirmed_time(app, tenant).await?);
+    if confirmed >= now {
+        app.writer.commit(tenant, recalls::Prune).await?;
+        app.writer.commit(tenant, PruneDepartures).await?;
+        governance::pending::expire(app, tenant).await?;
     }
-    sweep(app, tenant, Sweep { due: Due::SpentRecords, keeps_text: false }).await?;
-    drop_spent_files(app, tenant).await.map(|()| expired)
+    let erasing = |due| Sweep { due, by: confirmed, keeps_text: false };
+    sweep(app, tenant, Sweep { due: Due::MarkedEarly, by: now, keeps_text: true }).await?;
+    let expiring = if storage.archives() {
+        Sweep { due: Due::Expired, by: now, keeps_text: true }
+    } else {
+        erasing(Due::Expired)
+    };
+    let expired = sweep(app, tenant, expiring).await?;
+    if let Some(days) = storage.archive_days() {
+        sweep(app, tenant, erasing(Due::ArchivedFor { days })).await?;
+    }
+    sweep(app, tenant, erasing(Due::SpentRecords)).await?;
+    drop_spent_files(app, tenant, confirmed).await.map(|()| expired)
+}
+
+/// The time by which things may be erased. After an idle spell or a jump of the clock, it stays behind for an hour.
+pub async fn confirmed_time(app: &App, tenant: TenantId) -> Result<Time> {
+    let (now, mut conn) = (Time::now(), app.db.read(tenant).await?);
+    let confirmed = journal::confirmed_time(&mut conn).await?;
+    if confirmed < now && !journal::has_witnessed_now(&mut conn).await? {
+        drop(conn);
+        app.writer.commit(tenant, Entry::new(SYSTEM, RecordKind::Usage, "note_time", Vec::new())).await?;
+    }
+    Ok(confirmed)
 }
 
 /// Offloads and transcripts are bulky, so those that have expired do not wait in the archive like other memories.
-async fn drop_spent_files(app: &App, tenant: TenantId) -> Result<()> {
+async fn drop_spent_files(app: &App, tenant: TenantId, by: Time) -> Result<()> {
     for carrier in [Carrier::Offload, Carrier::Transcript] {
         let query =
             memories::of_family(memories::select(), &carrier.family()).push(" AND archived_at = expires_at");
@@ -76,11 +98,13 @@ async fn drop_spent_files(app: &App, tenant: TenantId) -> Result<()> {
                 let grace =
                     if carrier == Carrier::Offload { 0 } else { transcripts.grace_secs(&fields.namespace) };
                 fields.carrier().is_some()
-                    && fields.expires_at.is_some_and(|end| end.plus_seconds(grace) <= Time::now())
+                    && fields.expires_at.is_some_and(|end| end.plus_seconds(grace) <= by)
             };
             let ids = Vec::from_iter(page.into_iter().filter(is_spent).map(|memory| memory.id));
             if !ids.is_empty() {
-                app.writer.commit(tenant, Sweep { due: Due::ExpiredAmong(ids), keeps_text: false }).await?;
+                app.writer
+                    .commit(tenant, Sweep { due: Due::ExpiredAmong(ids), by, keeps_text: false })
+                    .await?;
             }
         }
     }
@@ -105,6 +129,8 @@ async fn sweep(app: &App, tenant: TenantId, sweep: Sweep) -> Result<usize> {
 #[derive(Clone)]
 enum Due {
     Expired,
+    /// As expired, by a clock that ran fast.
+    MarkedEarly,
     ExpiredAmong(Vec<String>),
     /// Of sessions. What they were worth is in pages by then.
     SpentRecords,
@@ -118,10 +144,11 @@ impl Due {
         let query = Sql::new("SELECT id FROM memories WHERE tenant_id = @tenant");
         match self {
             Self::Expired => query.push(" AND archived_at IS NULL AND expires_at <= ?").bind(now),
+            Self::MarkedEarly => query.push(" AND archived_at = expires_at AND expires_at > ?").bind(now),
             Self::ExpiredAmong(ids) => query.push(" AND archived_at = expires_at AND id").within(ids),
-            Self::SpentRecords => {
-                memories::of_families(query, RECORD_FAMILIES).push(" AND archived_at = expires_at")
-            }
+            Self::SpentRecords => memories::of_families(query, RECORD_FAMILIES)
+                .push(" AND archived_at = expires_at AND expires_at <= ?")
+                .bind(now),
             // A skill's earlier versions stay readable.
             Self::ArchivedFor { days } => query
                 .push(" AND archived_at <= ? AND COALESCE(family, '') <> ?")
@@ -134,6 +161,7 @@ impl Due {
 #[derive(Clone)]
 struct Sweep {
     due: Due,
+    by: Time,
     keeps_text: bool,
 }
 
@@ -141,7 +169,7 @@ impl Sweep {
     fn ids(&self, limit: usize) -> Sql {
         // Only the head has run out. Another version may have been meant to last.
         let spared = if self.keeps_text { "" } else { " AND rivals IS NULL" };
-        self.due.ids(Time::now()).push(spared).push(" LIMIT ?").bind(limit)
+        self.due.ids(self.by).push(spared).push(" LIMIT ?").bind(limit)
     }
 }
 
@@ -154,7 +182,13 @@ impl SingleChange for Sweep {
         if count > 0 {
             let mark =
                 Sql::new("UPDATE memories SET archived_at = expires_at WHERE tenant_id = @tenant AND id");
-            let (action, statements) = if self.keeps_text {
+            let (action, statements) = if let Due::MarkedEarly = self.due {
+                let unmark =
+                    Sql::new("UPDATE memories SET archived_at = NULL WHERE tenant_id = @tenant AND id");
+                commit.stage([unmark.within(&ids)]);
+                commit.record(Entry::new(SYSTEM, RecordKind::Usage, "rebuild", ids));
+                return Ok(count);
+            } else if self.keeps_text {
                 (records::EXPIRE, vec![mark.within(&ids)])
             } else {
                 let mut meter = Meter::default();
@@ -162,6 +196,13 @@ impl SingleChange for Sweep {
                 let (_, dropped) = memories::readable(commit.conn(), query).await?;
                 dropped.iter().for_each(|memory| meter.release(&memory.state));
                 meter.stage(commit);
+                let changes = dropped
+                    .iter()
+                    .filter_map(|it| Some((it.id.clone(), SourceChange::of_clearing_away(it)?)));
+                let goes_too = |id: &str| ids.iter().any(|dropped| dropped == id).then_some(None);
+                let consequences =
+                    derived::consequences(commit.conn(), Vec::from_iter(changes), goes_too).await?;
+                derived::stage(commit, consequences)?;
                 (records::DROP_EXPIRED, records::drop_expired(&ids))
             };
             commit.stage(statements);

@@ -61,7 +61,7 @@ struct MadeLasting {
     /// How many had expired.
     expired: usize,
     dry_run: bool,
-    /// The first 100.
+    /// The first 100 of those that you may read.
     rows: Vec<Kept>,
     #[serde(flatten)]
     refusals: Refusals,
@@ -99,12 +99,9 @@ async fn make_lasting(call: Call, MakeLasting { namespace, dry_run }: MakeLastin
         }
         for memory in page {
             *if memory.is_live(now) { &mut answer.expiring } else { &mut answer.expired } += 1;
+            let is_listed = answer.rows.len() < MAX_LISTED && call.caller.viewer().sees(&memory);
             let Fields { title, namespace, .. } = memory.state.fields;
-            answer.rows.extend((answer.rows.len() < MAX_LISTED).then_some(Kept {
-                id: memory.id,
-                title,
-                namespace,
-            }));
+            answer.rows.extend(is_listed.then_some(Kept { id: memory.id, title, namespace }));
         }
     }
     Ok(answer)

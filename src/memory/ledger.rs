@@ -9,10 +9,12 @@ use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql, args};
 use crate::error::{Error, Result};
 use crate::journal::{Commit, Entry, RecordKind};
 use crate::model::{
-    Attachment, Memory, OnConflict, Proof, Revision, SealedRevision, State, Time, Usage, rules,
+    Attachment, Memory, OnConflict, Proof, Revision, SYSTEM, SealedRevision, SourceChange, State, Time,
+    Usage, rules,
 };
 use crate::records::memories::{self, title_key};
 use crate::records::{self, revisions, usage, vectors};
+use crate::replication::derived;
 use crate::roster::quotas::Tally;
 
 /// In the journal, in revisions, and as the site at which earlier accesses were counted.
@@ -134,6 +136,36 @@ impl Ledger {
         self.memories.get(id)?.as_ref()
     }
 
+    /// Has what was made from a memory follow a change to it. Returns those that went to the archive, as they were.
+    pub async fn follow(
+        &mut self,
+        commit: &mut Commit,
+        id: &str,
+        change: SourceChange,
+    ) -> Result<Vec<Memory>> {
+        let changes = vec![(id.to_owned(), change)];
+        let consequences =
+            derived::consequences(commit.conn(), changes, |id| self.memories.get(id).cloned()).await?;
+        let mut withdrawn = Vec::new();
+        for (head, mut state) in consequences {
+            withdrawn.extend((head.state.archived != state.archived).then(|| head.clone()));
+            state.fields.version += 1;
+            let (id, stamp) = (head.id.clone(), commit.stamp());
+            self.remember(head);
+            let next = Revising {
+                id: &id,
+                state,
+                action: derived::FOLLOW,
+                proof: None,
+                stamp,
+                resolves: false,
+                files: Vec::new(),
+            };
+            self.revise_as(commit, (SYSTEM, SYSTEM), next)?;
+        }
+        Ok(withdrawn)
+    }
+
     /// The live memories with this title that the caller can see, newest first. A hidden one is no conflict,
     /// so a conflict reveals nothing.
     pub async fn namesakes(
@@ -236,8 +268,19 @@ impl Ledger {
 
     /// Adds a revision on top of the memory's head, if it has one, and makes it the head.
     pub fn revise(&mut self, commit: &mut Commit, caller: &Caller, next: Revising) -> Result<Memory> {
+        self.revise_as(commit, (caller.actor(), &caller.agent), next)
+    }
+
+    fn revise_as(
+        &mut self,
+        commit: &mut Commit,
+        (actor, agent): (&str, &str),
+        next: Revising,
+    ) -> Result<Memory> {
         let Revising { id, mut state, action, proof, stamp, resolves, files } = next;
         let head = self.memories.get(id).and_then(Option::as_ref);
+        state.ahead = None;
+        let stamp = head.map_or(stamp, |head| head.stamp_next(&mut state, stamp));
         state.stored_bytes += state.fields.weight()? + Attachment::weight_of(&files);
         head.inspect(|head| self.meter.release(&head.state));
         let taken = Tally { memories: head.is_none().into(), links: 0, bytes: state.stored_bytes };
@@ -253,8 +296,8 @@ impl Ledger {
             stamp,
             site: commit.site().to_owned(),
             action: action.to_owned(),
-            principal: caller.actor().to_owned(),
-            agent: caller.agent.clone(),
+            principal: actor.to_owned(),
+            agent: agent.to_owned(),
             state,
             proof: proof.cloned(),
             files,
@@ -264,15 +307,14 @@ impl Ledger {
         let memory = Memory {
             id: id.to_owned(),
             revision: sealed.id.clone(),
-            updated_at: stamp,
+            updated_at: revision.date(),
             state: revision.state,
             usage,
             rivals,
             merged: Vec::new(),
         };
         commit.record(
-            Entry::new(caller.actor(), RecordKind::Memory, action, vec![memory.id.clone()])
-                .with_digest(&sealed.id),
+            Entry::new(actor, RecordKind::Memory, action, vec![memory.id.clone()]).with_digest(&sealed.id),
         );
         self.reworded.extend(is_reworded.then(|| memory.id.clone()));
         self.revisions.push(sealed);

@@ -137,6 +137,12 @@ impl ClearedEdge {
             (_, true) => &target,
             _ => return Err(Error::forbidden("only the owner of one of its ends may end or remove a link")),
         };
+        // A successor goes before what it replaces in everyone's recall, which is a change to that memory.
+        if is_new && self.edge.relation == Relation::Supersedes && !caller.may_change(&target) {
+            return Err(Error::forbidden(format!(
+                "only those who may change memory `{target_id}` can supersede it; `contradicts` says that you disagree"
+            )));
+        }
         let deed = Deed { act: Act::Link, fields: source.fields(), memory: Some(held_end) };
         governance::judge(&self.app.config, commit.conn(), caller, deed).await?;
         links::between(commit.conn(), source_id, target_id).await
@@ -235,8 +241,13 @@ impl Decree for Linking {
         }
         let link =
             Link::new((&edge.source_id, edge.relation, &edge.target_id), &caller.agent, commit.stamp());
-        let link =
-            Link { valid_from: valid_from.unwrap_or(link.created_at), valid_until: *valid_until, ..link };
+        let earlier = links::last_stamp(commit.conn(), &link).await?;
+        let link = Link {
+            valid_from: valid_from.unwrap_or(link.created_at),
+            valid_until: *valid_until,
+            created_at: link.created_at.max(earlier.unwrap_or_default().just_after()),
+            ..link
+        };
         Ok(stage(app, commit, caller, namespace, vec![link]).await?.remove(0))
     }
 }
@@ -341,7 +352,7 @@ impl Decree for Unlinking {
         let mut existing = self.0.admit(caller, commit, false).await?;
         existing.retain(|link| self.1.is_none_or(|relation| link.relation == relation));
         for link in &existing {
-            let removed_at = Some(commit.stamp());
+            let removed_at = Some(link.stamp_next(commit.stamp()));
             links::REGISTER.put(commit, &caller.principal, UNLINK, link.encode(removed_at));
         }
         Ok(existing)

@@ -10,7 +10,6 @@ use crate::app::{Call, Method, Op, With};
 use crate::db::Sql;
 use crate::error::{Error, Result};
 use crate::model::{Family, Memory, MemoryView};
-
 use crate::records::memories;
 
 pub fn ops() -> Vec<Op> {

@@ -7,7 +7,6 @@ use utoipa::ToSchema;
 use super::authorship::Authorship;
 use super::change::{Alteration, Changed, MemoryChange, StoreAction};
 use super::draft::Draft;
-
 use super::writing::{self, Cleared};
 use super::{ById, EXAMPLE_ID, hooked, links};
 use crate::access::{Access, Caller};

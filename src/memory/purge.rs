@@ -57,7 +57,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 struct PurgeText {
-    /// The text, which is matched literally and in any case.
+    /// The text, which is matched in any case, also where it is wrapped over lines or percent-encoded.
     text: String,
     /// Delete the memories that ever held it, rather than put `[purged]` in its place.
     #[serde(default)]
@@ -95,6 +95,8 @@ async fn purge(call: Call, PurgeText { text, delete, dry_run }: PurgeText) -> Re
     rules::text("text", &text, MAX_BYTES)?;
     let is_specific = text.trim().chars().count() >= MIN_CHARS;
     rules::require(is_specific, "text", format_args!("must have at least {MIN_CHARS} characters"))?;
+    // Even a dry run that finds nothing tells what colleagues' private memories say.
+    super::oversight::disclose(&call, "search_for_purge").await?;
     let (call, redaction) = (call.overseeing(), Redaction::of(&text)?);
     let (found, is_in_a_name) = find(&call, &redaction).await?;
     let ids: Vec<String> = found.keys().cloned().collect();

@@ -1,6 +1,6 @@
 //! Takes a text out of a memory and its history.
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
@@ -11,6 +11,32 @@ const MARK: &str = "[purged]";
 const KEPT_METADATA: [&str; 4] = ["agent_id", "kind_provenance", "scope", "target_agent_id"];
 const NAMING_FIELDS: [&str; 4] = ["agent_id", "id", "namespace", "tenant"];
 
+const MAX_PATTERN_BYTES: usize = 64 << 20;
+
+/// `spelt` gives the pattern for a literal as the haystack writes it.
+fn pattern(text: &str, spelt: fn(&str) -> String) -> String {
+    let [backslash, cr, lf, tab] = ["\\", "\r", "\n", "\t"].map(spelt);
+    // A shell ends a wrapped line with `\`, mail with `=`, and the next may be indented or quoted.
+    let wrap = format!("(?:(?:{backslash}|=)?(?:{cr})?{lf}(?:[ >]|{tab})*)");
+    let blank = format!("(?:[ +]|{tab}|%20|%0D|%0A|{wrap})");
+    let encoded =
+        |c: char| String::from_iter(c.to_string().bytes().map(|byte| format!("%(?:25)?{byte:02X}")));
+    let word = |word: &str| {
+        let letters = word.chars().map(|c| match c.is_ascii_alphanumeric() {
+            true => c.to_string(),
+            false => format!("(?:{}|{})", spelt(&c.to_string()), encoded(c)),
+        });
+        Vec::from_iter(letters).join(&format!("{wrap}?"))
+    };
+    // The text that was given may be the wrapped copy.
+    let line =
+        |line: &str| Vec::from_iter(line.split_ascii_whitespace().map(word)).join(&format!("{blank}+"));
+    format!(
+        "(?i){}",
+        Vec::from_iter(text.lines().map(line).filter(|it| !it.is_empty())).join(&format!("{blank}*"))
+    )
+}
+
 /// It has no `Debug`, so that no log can show the text.
 #[derive(Clone)]
 pub struct Redaction {
@@ -20,14 +46,22 @@ pub struct Redaction {
 }
 
 impl Redaction {
-    /// Matches the text literally, in any case.
+    /// Matches the text in any case, also where it is wrapped over lines or percent-encoded, as in a URL.
     pub fn of(text: &str) -> Result<Self> {
-        let pattern = |text: &str| format!("(?i){}", regex::escape(text));
         let too_long = |_| Error::invalid("text", "is too long to search for; give a part of it");
-        let literal = |text: &str| Regex::new(&pattern(text)).map_err(too_long);
-        let in_bytes = regex::bytes::Regex::new(&pattern(text)).map_err(too_long)?;
-        let quoted = serde_json::to_string(text)?;
-        Ok(Self { text: literal(text)?, in_bytes, in_json: literal(&quoted[1..quoted.len() - 1])? })
+        let plain = pattern(text, |text| regex::escape(text));
+        let in_json = pattern(text, |text| {
+            let quoted = Value::from(text).to_string();
+            regex::escape(&quoted[1..quoted.len() - 1])
+        });
+        let compiled = |pattern: &str| {
+            RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build().map_err(too_long)
+        };
+        let in_bytes = regex::bytes::RegexBuilder::new(&plain)
+            .size_limit(MAX_PATTERN_BYTES)
+            .build()
+            .map_err(too_long)?;
+        Ok(Self { text: compiled(&plain)?, in_bytes, in_json: compiled(&in_json)? })
     }
 
     pub fn is_in(&self, text: &str) -> bool {

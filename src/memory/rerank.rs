@@ -36,7 +36,9 @@ pub async fn rerank(
     };
     let texts = found.iter().take(CANDIDATES).map(text_of).collect();
     let question = cut(question, MAX_QUERY_BYTES);
-    let Some(logits) = call.app.models.compare(question, texts).await else { return Ok(false) };
+    let Some(logits) = call.app.models.compare(call.caller.tenant, question, texts).await else {
+        return Ok(false);
+    };
 
     blend(found, |place| logits.get(place).map_or(0.0, |logit| 1.0 / (1.0 + (-logit / TEMPERATURE).exp())));
     Ok(true)

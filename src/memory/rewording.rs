@@ -50,6 +50,9 @@ async fn reorder(
     }
     let note = |(Found { memory, hit }, number): (&Found, usize)| {
         let fields = memory.fields();
+        if !assistant.may_read(fields) {
+            return json!({ "number": number, "title": "", "text": "" });
+        }
         // Cutting a passage out first could leave half of a secret.
         let content = excerpt(&fields.content, usize::MAX);
         let similarities = if content == fields.content { &hit.sentences[..] } else { &[] };

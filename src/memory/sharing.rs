@@ -7,9 +7,11 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::change::{Alteration, MemoryChange};
+use super::oversight::Oversight;
 use super::{ById, EXAMPLE_ID, writing};
 use crate::access::{Access, Viewer};
 use crate::app::{Call, Method, Op, With};
+use crate::db::Sql;
 use crate::error::Result;
 use crate::model::{Family, Permission, rules};
 use crate::records::memories;
@@ -32,7 +34,7 @@ pub fn ops() -> Vec<Op> {
         Op::new("reown", Access::Admin, "Hand memories to another owner. Authors and signatures stay", reown)
             .route(Method::Post, "/reown")
             .command("reown", &[])
-            .says("handed {reowned} memories to {to}")
+            .says("handed {reowned} memories to {to}, and left {left_private} private ones")
             .example(json!({ "from": "scribe", "to": "ana" })),
     ]
 }
@@ -99,16 +101,21 @@ struct Reowned {
     /// Archived memories count too.
     matched: usize,
     reowned: usize,
+    /// How many stay with their owner, since they are private or kept from you, and `include_private` was not given.
+    left_private: i64,
     to: String,
     dry_run: bool,
 }
 
-async fn reown(call: Call, Reown { from, namespace, to, dry_run }: Reown) -> Result<Reowned> {
+async fn reown(
+    call: Call,
+    With(Reown { from, namespace, to, dry_run }, oversight): With<Reown, Oversight>,
+) -> Result<Reowned> {
     rules::require(from.is_some() || namespace.is_some(), "from", "give at least one of from and namespace")?;
     from.iter().try_for_each(|from| rules::identity("from", from))?;
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     rules::agent_id("to", &to)?;
-    let call = call.overseeing();
+
     let is_able = call.caller.roster.rights_of(&to).standing.disabled_at.is_none();
     rules::require(is_able, "to", format_args!("`{to}` is disabled"))?;
 
@@ -120,8 +127,20 @@ async fn reown(call: Call, Reown { from, namespace, to, dry_run }: Reown) -> Res
         format_args!("there is no principal `{to}`; issue it a key, or register it"),
     )?;
 
-    let due = call.caller.holdings().restrict(memories::select()).and_if("owner = ?", from);
-    let due = Viewer::under(due, &namespace.unwrap_or_default()).push(" AND owner <> ?").bind(&to);
+    let meant = |query: Sql| {
+        let query = query.and_if("owner = ?", from.as_ref()).push(" AND owner <> ?").bind(&to);
+        Viewer::under(query, namespace.as_deref().unwrap_or_default())
+    };
+    let count = meant(Sql::new("SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant"));
+    let all: i64 = call.read().await?.one(count).await?.get("count")?;
+    // An admin need be no member of a project to hand over what its members share.
+    let due = match oversight.include_private {
+        true => oversight.viewer(&call, "reown").await?.restrict(meant(memories::select())),
+        false => meant(memories::select())
+            .push(" AND scope <> 'private' AND classification <= ?")
+            .bind(call.caller.viewer().clearance() as u8),
+    };
+    let call = call.overseeing();
     let (mut pages, mut matched, mut reowned) = (memories::Pages::of(due, ROWS_PER_COMMIT), 0, 0);
     while let Some(page) = pages.next(call.read().await?).await? {
         matched += page.len();
@@ -130,5 +149,5 @@ async fn reown(call: Call, Reown { from, namespace, to, dry_run }: Reown) -> Res
         });
         reowned += super::commit_to_those_left(&call, changes.collect()).await?;
     }
-    Ok(Reowned { matched, reowned, to, dry_run })
+    Ok(Reowned { matched, reowned, left_private: (all - matched as i64).max(0), to, dry_run })
 }

@@ -87,7 +87,7 @@ struct StoredAndChecked {
 }
 
 impl From<Changed> for Stored {
-    fn from(Changed { memory, action, namesakes }: Changed) -> Self {
+    fn from(Changed { memory, action, namesakes, .. }: Changed) -> Self {
         let (attest_level, fields) = (memory.state.attest_level(), memory.state.fields);
         Self {
             id: memory.id,
@@ -117,7 +117,7 @@ async fn store<E: Enricher>(
     let mut changed = writing::commit(&call, MemoryChange::create(&writer, draft)).await?;
 
     // The memory is stored, so nothing below may fail the request.
-    let meaning = embedding::after_write(&call, &changed.memory).await;
+    let (status, meaning) = embedding::after_write(&call, &changed.memory).await;
     let id = changed.memory.id.clone();
     let report = |error: &Error| tracing::warn!("after storing memory {id}: {error}");
     if let Some(cite) = cite {
@@ -132,7 +132,7 @@ async fn store<E: Enricher>(
             .inspect_err(report)
             .unwrap_or_default();
     }
-    let status = if meaning.is_some() { EmbedStatus::Indexed } else { EmbedStatus::Pending };
+
     Ok(StoredAndChecked {
         stored: changed.into(),
         embed_status: call.app.models.are_enabled().then_some(status),

@@ -6,7 +6,7 @@ use crate::access::Viewer;
 use crate::app::Call;
 use crate::db::{IDS_PER_QUERY, Sql};
 use crate::error::Result;
-use crate::model::{Memory, MemoryView, Time};
+use crate::model::{Audience, Memory, MemoryView, Time};
 use crate::records::{links, memories};
 
 /// By the ids of superseded memories, those of their successors.
@@ -21,7 +21,23 @@ pub async fn successors(call: &Call, viewer: &Viewer, ids: &[String]) -> Result<
              AND EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = source_id",
         );
         let query = viewer.restrict(memories::live(query, now)).push(")");
-        for link in call.read().await?.map(query, links::decode).await? {
+        let mut conn = call.read().await?;
+        let mut successions = conn.map(query, links::decode).await?;
+        // Imports, peers and earlier releases have links from those who could not change what they supersede.
+        if let Some(authority) = viewer.authority.as_ref().filter(|_| !successions.is_empty()) {
+            let ends = Vec::from_iter(
+                successions.iter().flat_map(|it| [it.source_id.clone(), it.target_id.clone()]),
+            );
+            let ends = memories::load(&mut conn, &ends).await?;
+            let audiences: HashMap<_, _> = ends.iter().map(|it| (&it.id, Audience::of(it))).collect();
+            successions.retain(|link| {
+                let ends = audiences.get(&link.source_id).zip(audiences.get(&link.target_id));
+                ends.is_none_or(|(new, old)| {
+                    !authority.is_a_projects(old, None) || authority.has_standing(new, Some(&old.namespace))
+                })
+            });
+        }
+        for link in successions {
             found.entry(link.target_id).or_default().push(link.source_id);
         }
     }

@@ -108,7 +108,7 @@ impl Change for Cleared {
                 Decision { commit, ledger: &mut ledger, caller, app }.decide(change, &mut spending).await
             };
             match deciding.await {
-                Err(error) if error.is_ours() => return Err(error),
+                Err(error) if error.fails_the_commit() => return Err(error),
                 outcome => outcomes.push(outcome),
             }
             commit.end_change();

@@ -45,7 +45,7 @@ pub fn settle(id: &str, history: &[Outline], texts: &Texts, usage: Usage) -> Opt
     let rivals = rivals_of(&others, texts).filter(|_| is_open);
     let merged = if is_open { Vec::new() } else { others.into_iter().cloned().collect() };
 
-    let (id, updated_at, revision) = (id.to_owned(), texts[revision].stamp, revision.clone());
+    let (id, updated_at, revision) = (id.to_owned(), texts[revision].date(), revision.clone());
     let mut memory = Memory { id, revision, updated_at, state, usage: Usage::default(), rivals, merged };
     memory.absorb(usage);
     Some(memory)

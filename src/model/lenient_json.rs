@@ -16,7 +16,9 @@ pub fn mend(json: &[u8]) -> Cow<'_, [u8]> {
     ESCAPE.replace_all(json, |found: &Captures| found.get(1).map_or(&found[0], |_| br"\ufffd").to_vec())
 }
 
+/// `None` also if it would take too much memory.
 pub fn parse(bytes: &[u8]) -> Option<Value> {
+    super::json_size::check(bytes, super::json_size::MAX_IN_A_FILE).ok()?;
     // Files that were joined have a byte order mark in the middle.
     let text = std::str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
     serde_json::from_str(text).or_else(|_| serde_json::from_slice(&mend(text.as_bytes()))).ok()

@@ -10,9 +10,12 @@ use super::{
     Object, Permission, Scope, Tier, Time, Turn, WrittenTime,
 };
 
+pub const DEFAULT_PRIORITY: u8 = 5;
 pub const MAX_PRIORITY: u8 = 10;
 /// In the metadata, when the text was stored again after another of its title.
 pub const RESTATED_AT: &str = "restated_at";
+/// In the metadata of what was captured of a session, that its owner has chosen to share it.
+pub const SHARED_KEY: &str = "shared_by_owner";
 const ACCESSES_TO_PROMOTE: i64 = 5;
 const ACCESSES_PER_PRIORITY: i64 = 10;
 
@@ -97,7 +100,6 @@ impl Fields {
         (self.expires_at, self.expiry_source) = (expiry, expiry.map(|_| ExpirySource::Tier));
     }
 
-    /// Whether it was said in a conversation, even one that it does not name.
     pub fn restated_at(&self) -> Option<Time> {
         Time::deserialize(self.metadata.get(RESTATED_AT)?).ok()
     }
@@ -111,6 +113,7 @@ impl Fields {
         self.restated_at().unwrap_or(self.created_at.instant)
     }
 
+    /// Whether it was said in a conversation, even one that it does not name.
     pub fn is_a_turn(&self) -> bool {
         self.memory_kind == Kind::Conversation || Turn::of(self).is_some()
     }
@@ -124,8 +127,29 @@ impl Fields {
         self.metadata_text("agent_id").unwrap_or_default()
     }
 
+    /// What was captured is private whatever scope it states, unless its owner has shared it. Stores, exports and
+    /// peers from before that rule have captured records with their project's scope.
     pub fn scope(&self) -> Scope {
-        self.metadata_text("scope").and_then(|scope| scope.parse().ok()).unwrap_or_default()
+        let stated = self.metadata_text("scope").and_then(|scope| scope.parse().ok()).unwrap_or_default();
+        let is_withheld =
+            stated != Scope::Private && self.is_captured() && !self.metadata.contains_key(SHARED_KEY);
+        if is_withheld { Scope::Private } else { stated }
+    }
+
+    /// Whether it tells what was said or done in a session, and was stored with nobody's asking.
+    pub fn is_captured(&self) -> bool {
+        let Some(family) = self.metadata_text("family") else { return false };
+        let has =
+            |label: &str, key: &str| self.metadata.get(label).is_some_and(|label| label[key].is_string());
+        match family.strip_prefix(super::RECORD_FAMILIES).and_then(|rest| rest.split(':').next()) {
+            Some("log" | "session" | "workstream" | "proposal") => true,
+            Some("handoff") => has(Carrier::LABEL, "from_session_id"),
+            _ => {
+                let path = family.strip_prefix(super::PAGE_FAMILIES);
+                path.is_some_and(|path| super::PageKind::at(path) == super::PageKind::Session)
+                    && has(super::Page::KEY, "session")
+            }
+        }
     }
 
     /// A file has no clearances, so what needs a higher one than usual is kept out of shared ones too.
@@ -133,8 +157,15 @@ impl Fields {
         self.scope() == Scope::Private || self.classification > Some(Classification::Internal)
     }
 
+    pub fn is_secret(&self) -> bool {
+        self.classification == Some(Classification::Secret)
+    }
+
     pub fn set_scope(&mut self, scope: Scope) {
         self.metadata.insert("scope".to_owned(), scope.to_string().into());
+        if scope != Scope::Private && self.is_captured() {
+            self.metadata.insert(SHARED_KEY.to_owned(), true.into());
+        }
     }
 
     /// Callers cannot give these sources, so none can pass a memory off as one.
@@ -193,6 +224,13 @@ impl Archival {
     pub const EXPIRED: &str = "ttl_expired";
 }
 
+/// For a revision whose stamp is later than its date, because its parent was stamped by a clock that ran fast.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ahead {
+    pub stamp: Time,
+    pub dated: Time,
+}
+
 /// All that one revision records of a memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -213,6 +251,8 @@ pub struct State {
     /// The weight of this revision and all before it.
     #[serde(default)]
     pub stored_bytes: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ahead: Option<Ahead>,
 }
 
 impl State {
@@ -282,6 +322,36 @@ impl Memory {
         self.state.absorb(usage);
     }
 
+    /// The stamp for a revision on top of the head that is made at `dated`. `next` keeps that date if the two differ.
+    pub fn stamp_next(&self, next: &mut State, dated: Time) -> Time {
+        let own = self.state.ahead.map_or(self.updated_at, |ahead| ahead.stamp);
+        let stamp = dated.max(own.just_after());
+        next.ahead = (stamp != dated).then_some(Ahead { stamp, dated });
+        stamp
+    }
+
+    /// The site's own revision on top of the head. Any conflict stays open.
+    pub fn next_revision(
+        &self,
+        mut state: State,
+        action: &str,
+        (site, dated): (String, Time),
+    ) -> super::Revision {
+        let stamp = self.stamp_next(&mut state, dated);
+        super::Revision {
+            parents: [&self.revision].into_iter().chain(&self.merged).cloned().collect(),
+            rivals: self.rivals.iter().flat_map(|rivals| rivals.revisions.clone()).collect(),
+            stamp,
+            site,
+            action: action.to_owned(),
+            principal: super::SYSTEM.to_owned(),
+            agent: super::SYSTEM.to_owned(),
+            state,
+            proof: None,
+            files: Vec::new(),
+        }
+    }
+
     pub fn recency(&self) -> (Time, Time) {
         (self.fields().stated_at(), self.updated_at)
     }
@@ -345,6 +415,9 @@ impl From<Memory> for MemoryView {
         let attest_level = memory.state.attest_level();
         let State { mut fields, owner, signed_by, grants, .. } = memory.state;
         fields.metadata.insert("attest_level".to_owned(), attest_level.to_string().into());
+        if fields.is_captured() {
+            fields.set_scope(fields.scope());
+        }
         Self {
             id: memory.id,
             fields,

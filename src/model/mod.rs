@@ -5,16 +5,19 @@ mod ancestry;
 mod attachment;
 mod audience;
 mod clock;
+mod derived;
 mod features;
 pub mod fence;
 pub mod front_matter;
 mod glob;
 mod history;
+pub mod json_size;
 pub mod lenient_json;
 mod memory;
 mod merge;
 mod note;
 mod page;
+mod placed_secrets;
 mod policy;
 mod projects;
 mod revision;
@@ -30,6 +33,7 @@ mod zone;
 pub use action_rule::*;
 pub use attachment::*;
 pub use audience::Audience;
+pub use derived::{PIECE_SOURCE_KEY, Readers, SourceChange};
 pub use features::*;
 pub use glob::Glob;
 pub use history::{Outline, Texts, is_vouched_for, leaves, merge_bases, settle};
@@ -129,7 +133,7 @@ pub fn shortened(text: &str, max_bytes: usize) -> String {
 /// The title of a text that was given none: the start of its first line.
 pub fn title_for(text: &str) -> String {
     // Secrets go first, because half of one has no shape by which it could be found later.
-    let line = secrets::fit_to_store(text.trim().lines().next().unwrap_or_default());
+    let line = secrets::cleaned(text.trim().lines().next().unwrap_or_default());
     let start = cut(&line, 80);
     start.rsplit_once(' ').filter(|_| start != line).map_or(start, |(words, _)| words).trim().to_owned()
 }

@@ -36,6 +36,11 @@ pub struct SealedRevision {
 }
 
 impl Revision {
+    /// When it was made.
+    pub fn date(&self) -> Time {
+        self.state.ahead.map_or(self.stamp, |ahead| ahead.dated)
+    }
+
     pub fn seal(&self, memory_id: &str) -> serde_json::Result<SealedRevision> {
         let salt: [u8; 16] = rand::random();
         let body = serde_json::to_string(self)?;

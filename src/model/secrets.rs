@@ -1,12 +1,12 @@
 //! Finds credentials in text before it is stored.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::{Object, words};
+use super::placed_secrets::Hit;
+use super::{Object, placed_secrets, words};
 use crate::error::{Code, Error, Result};
 
 /// Shapes that are credentials by their form alone. Talk of passwords, hashes and UUIDs passes.
@@ -38,40 +38,41 @@ static ANY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     RegexBuilder::new(&groups.join("|")).unicode(false).build().expect("the shapes are valid")
 });
 
-fn shape_name(found: &Captures) -> &'static str {
-    let group = found.iter().skip(1).position(|group| group.is_some());
-    SHAPES[group.unwrap_or_default()].0
-}
-
 pub const MARK: &str = "[REDACTED:";
 
-/// Passwords that only their place gives away. That is too unsure a ground to refuse a write on.
-static BY_PLACE: LazyLock<regex::Regex> = LazyLock::new(|| {
-    let in_a_url = r"(://[^\s/:@]*:)[^\s/@]+(@)";
-    let assigned = r#"(?:password|passwd|secret|token|(?:api|access|secret)[_-]?key|(?-i:_KEY))["']?[ \t]*[:=][ \t]*["']?"#;
-    let on_a_command_line = r#"(?:--(?:password|token|api-key|secret) +|(?: -u|--user) +["']?[^\s:]+:|mysql[a-z]* [^\n]*?(?-i: -p))["']?"#;
-    let pattern = format!(r#"(?i){in_a_url}|({assigned}|{on_a_command_line})[^\s"'\[][^\s"']{{5,}}"#);
-    regex::Regex::new(&pattern).expect("the patterns are valid")
-});
+/// The one detector, for stores, hooks, importers and prompts alike: where each secret is, and its sort, in order.
+fn find(text: &str) -> Vec<Hit> {
+    let by_shape = ANY_SHAPE.captures_iter(text.as_bytes()).map(|found| {
+        let group = found.iter().skip(1).position(|group| group.is_some());
+        Hit { range: found.get_match().range(), sort: SHAPES[group.unwrap_or_default()].0, is_sure: true }
+    });
+    let mut all = Vec::from_iter(by_shape.chain(placed_secrets::find(text)));
+    all.sort_by_key(|hit| hit.range.start);
+    all.dedup_by(|next, last| {
+        let overlaps = next.range.start < last.range.end;
+        if overlaps {
+            (last.range.end, last.is_sure) =
+                (last.range.end.max(next.range.end), last.is_sure || next.is_sure);
+        }
+        overlaps
+    });
+    all
+}
 
 /// `None` if it holds no secret.
 fn redacted(text: &str) -> Option<String> {
-    let label = |found: &Captures| format!("{MARK}{}]", shape_name(found));
-    match ANY_SHAPE.replace_all(text.as_bytes(), label) {
-        Cow::Owned(cleaned) => Some(String::from_utf8_lossy(&cleaned).into_owned()),
-        Cow::Borrowed(_) => None,
+    let (mut cleaned, mut from) = (String::new(), 0);
+    for Hit { range, sort, .. } in find(text) {
+        cleaned.extend([&text[from..text.floor_char_boundary(range.start).max(from)], MARK, sort, "]"]);
+        from = text.ceil_char_boundary(range.end);
     }
+    (from > 0).then(|| cleaned + &text[from..])
 }
 
-/// For a text that no caller is there to correct: without secrets or control characters.
-pub fn fit_to_store(text: &str) -> String {
+/// For a text that no caller is there to correct, or that goes to another party: without secrets or control characters.
+pub fn cleaned(text: &str) -> String {
     let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "");
     redacted(&text).unwrap_or(text)
-}
-
-/// For a text that goes to another party: without anything that may be a secret.
-pub fn fit_to_leave(text: &str) -> String {
-    BY_PLACE.replace_all(&fit_to_store(text), format!("${{1}}${{3}}{MARK}password]${{2}}")).into_owned()
 }
 
 words! {
@@ -94,8 +95,8 @@ impl Screen {
         match self.mode {
             ScreenMode::Off => {}
             ScreenMode::Refuse => {
-                if let Some(found) = ANY_SHAPE.captures(text.as_bytes()) {
-                    let shape = shape_name(&found).replace('_', " ");
+                if let Some(Hit { sort, .. }) = find(text).iter().find(|hit| hit.is_sure) {
+                    let shape = sort.replace('_', " ");
                     let problem = format!(
                         "looks like it holds a secret ({shape}); remove it, or have the operator \
                          set AI_MEMORY_SECRET_SCREEN_MODE=redact"
@@ -115,6 +116,13 @@ impl Screen {
     pub fn object(&mut self, field: &str, object: &mut Object) -> Result<()> {
         for (mut key, mut value) in std::mem::take(object) {
             self.text(field, &mut key)?;
+            // A password is known by its name.
+            if let Value::String(text) = &mut value {
+                let name = format!("{key}: \"");
+                let mut member = format!("{name}{text}");
+                self.text(field, &mut member)?;
+                *text = member.strip_prefix(&name).unwrap_or(text).to_owned();
+            }
             self.value(field, &mut value)?;
             object.insert(key, value);
         }

@@ -57,7 +57,16 @@ impl Time {
 
     /// The next stamp of a hybrid clock that stands at `self`: the wall clock, but always later.
     pub fn tick(self) -> Self {
-        Self::now().max(Self(self.0 + 1))
+        Self::now().max(self.just_after())
+    }
+
+    pub fn just_after(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    /// Clocks differ a little. A stamp that is later than this comes from one that ran fast.
+    pub fn horizon() -> Self {
+        Self::now().plus_seconds(300)
     }
 }
 

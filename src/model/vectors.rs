@@ -22,6 +22,11 @@ impl Vectors {
         Self { dimension: vectors.first().map_or(0, Vec::len), bytes }
     }
 
+    /// Whether the first vector is all zeros, as that of a text which the model refuses.
+    pub fn is_blank(&self) -> bool {
+        self.bytes[SCALE_BYTES..self.stride()].iter().all(|step| *step == 0)
+    }
+
     /// How many bytes each vector takes.
     pub fn stride(&self) -> usize {
         SCALE_BYTES + self.dimension

@@ -59,7 +59,8 @@ async fn digest(
     // With no model to dwell on it, the focus chooses the notes.
     let query = selection.query.clone().or(wishes.focus.clone().filter(|_| assistant.is_none()));
     let selection = Selection { query, limit: selection.limit.or(Some(MAX_LISTED / 10)), ..selection };
-    let (found, total) = selection.find(&call, &project).await?;
+    let (mut found, total) = selection.find(&call, &project).await?;
+    found.retain(|it| assistant.as_ref().is_none_or(|assistant| assistant.may_read(it.fields())));
     let mut room = MAX_BYTES;
     let mut notes =
         Vec::from_iter(super::selection::marked(&call, &found).await?.into_iter().map(|view| view.note));

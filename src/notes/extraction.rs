@@ -268,7 +268,7 @@ impl Stretch {
 
     fn note(&self, call: &Call, finding: Finding, at: Option<Time>) -> Option<Note> {
         let clean = |text: String| {
-            Some(shortened(secrets::fit_to_store(&text).trim(), MAX_PART_BYTES)).filter(|it| !it.is_empty())
+            Some(shortened(secrets::cleaned(&text).trim(), MAX_PART_BYTES)).filter(|it| !it.is_empty())
         };
         let [reasoning, alternatives] =
             [finding.reasoning, finding.alternatives].map(|text| text.and_then(clean));

@@ -75,6 +75,11 @@ impl Link {
         }
     }
 
+    /// The stamp for a change that is made `now`. Sites keep the latest, and a fast clock may have stamped this one.
+    pub fn stamp_next(&self, now: Time) -> Time {
+        now.max(self.invalidated_at.unwrap_or_default().max(self.created_at).just_after())
+    }
+
     /// `None` if it has held since it was made.
     pub fn own_start(&self) -> Option<Time> {
         Some(self.valid_from).filter(|start| *start != self.created_at)
@@ -143,6 +148,16 @@ pub fn decode(row: &Row) -> Result<Link> {
 
 pub const SELECT: &str = "SELECT source_id, target_id, relation, created_at, observed_by, valid_from, valid_until, \
     invalidated_at, signer, signature FROM links WHERE tenant_id = @tenant AND removed_at IS NULL";
+
+/// The latest stamp of this link, even if it was removed.
+pub async fn last_stamp(conn: &mut Conn, link: &Link) -> Result<Option<Time>> {
+    let query = Sql::new(
+        "SELECT COALESCE(removed_at, invalidated_at, created_at) AS stamp FROM links \
+         WHERE tenant_id = @tenant AND source_id = ? AND target_id = ? AND relation = ?",
+    );
+    let query = query.bind(&link.source_id).bind(&link.target_id).bind(link.relation.to_string());
+    conn.optional(query).await?.map(|row| row.time("stamp")).transpose()
+}
 
 pub async fn between(conn: &mut Conn, source_id: &str, target_id: &str) -> Result<Vec<Link>> {
     conn.map(

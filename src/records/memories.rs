@@ -115,12 +115,13 @@ pub fn select() -> Sql {
 }
 
 pub fn live(query: Sql, now: Time) -> Sql {
-    query.push(" AND archived_at IS NULL AND (expires_at IS NULL OR expires_at > ?)").bind(now)
+    // GC marks what has expired with `archived_at = expires_at`, and its clock may have been fast.
+    query.push(" AND (archived_at IS NULL OR archived_at = expires_at) AND (expires_at IS NULL OR expires_at > ?)").bind(now)
 }
 
 /// Archived by hand or expired, whether or not GC has come by.
 pub fn archived(query: Sql, now: Time) -> Sql {
-    query.push(" AND (archived_at IS NOT NULL OR expires_at <= ?)").bind(now)
+    query.push(" AND (archived_at <> COALESCE(expires_at, -1) OR expires_at <= ?)").bind(now)
 }
 
 pub fn of_family(query: Sql, family: &str) -> Sql {

@@ -10,7 +10,7 @@ use crate::db::{Conn, Db, Row, Sql, Table, args};
 use crate::error::{Error, Result};
 use crate::inference::Space;
 use crate::journal::{Commit, Cursor, Entry, RecordKind, SingleChange};
-use crate::model::{State, TenantId, Vectors};
+use crate::model::{Classification, State, TenantId, Vectors};
 
 pub const TABLE: Table = Table { name: "vectors", key: &["memory_id", "space"], columns: &["passages"] };
 /// To be continued with [`Sql::within`].
@@ -28,13 +28,18 @@ pub async fn load(conn: &mut Conn, ids: &[String]) -> Result<Vec<(String, Space,
 }
 
 /// The ids of the memories with no vectors in this space, of all or of those `among` these.
-pub async fn lacking(conn: &mut Conn, space: Space, among: Option<&[String]>) -> Result<Vec<String>> {
+/// Those above `ceiling` are not for this model.
+pub async fn lacking(
+    conn: &mut Conn,
+    (space, ceiling): (Space, Classification),
+    among: Option<&[String]>,
+) -> Result<Vec<String>> {
     let query = Sql::new(
         "SELECT id FROM memories WHERE tenant_id = @tenant AND NOT EXISTS \
          (SELECT 1 FROM vectors WHERE tenant_id = @tenant AND memory_id = memories.id AND space = ?)",
     )
     .bind(space.0);
-    let query = super::memories::on_stage(query);
+    let query = super::memories::on_stage(query.push(" AND classification <= ?").bind(ceiling as u8));
     conn.map(if let Some(ids) = among { query.push(" AND id").within(ids) } else { query }, |row| {
         row.get("id")
     })
@@ -103,6 +108,24 @@ impl SingleChange for KeepOnly {
         let count = ids.len();
         record(commit, "drop_vectors", ids);
         Ok(count)
+    }
+}
+
+/// Deletes vectors of zeros, so that their memories are embedded again. Earlier builds stored those after a passing error.
+pub struct DropBlank;
+
+impl SingleChange for DropBlank {
+    type Outcome = ();
+
+    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+        let query = Sql::new(
+            "SELECT memory_id FROM vectors WHERE tenant_id = @tenant AND substr(passages, 5, 32) = ?",
+        );
+        let ids: Vec<String> =
+            commit.conn().map(query.bind(&[0_u8; 32][..]), |row| row.get("memory_id")).await?;
+        commit.stage(ids.chunks(crate::db::IDS_PER_QUERY).map(|ids| Sql::new(DELETE).within(ids)));
+        record(commit, "drop_vectors", ids);
+        Ok(())
     }
 }
 

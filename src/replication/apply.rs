@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{self, Belongs, Kind, LINK, REVISION, TOMBSTONE, Write};
+use super::kinds::{self, Belongs, Kind, LINEAGE, LINK, REVISION, TOMBSTONE, Write};
 use super::read::{self, Held, Origins};
 use super::record::text_in;
 use super::vetting::{self, Arrival, Objection};
@@ -228,6 +228,15 @@ impl Merge {
                 return Ok(None);
             }
             (None, Some(vet)) => vet(commit, row).await?,
+            (Some(held), Some(vet)) if kind.is(&LINEAGE) => {
+                vet(commit, &merged).await?;
+                if held.row["signature"] != merged["signature"] {
+                    let position = |row: &Object| row["position"].as_i64();
+                    batch.held.retain(|it, own| {
+                        it.subject() != key.subject() || position(&own.row) <= position(row)
+                    });
+                }
+            }
             _ => {}
         }
         if kind.is(&REVISION) {

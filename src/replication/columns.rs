@@ -13,7 +13,8 @@ use crate::model::{Time, rules};
 pub const MAX_COUNT: i64 = 1 << 44;
 /// The last that RFC 3339 can write in every zone.
 const MAX_MICROS: i64 = 253_402_207_200_999_999;
-pub const MAX_SECONDS_AHEAD: i64 = 300;
+/// A later stamp is taken even if a fast clock made it, but those after it must still be times.
+const MAX_YEARS_AHEAD: i64 = 200;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_JSON_BYTES: usize = 1 << 16;
 
@@ -80,13 +81,12 @@ impl Column {
     }
 }
 
-/// A stamp from a fast clock would beat every change for as long as it is ahead.
 fn not_ahead(field: &str, stamp: Time) -> Result<()> {
-    let is_due = stamp <= Time::now().plus_seconds(MAX_SECONDS_AHEAD);
+    let is_due = stamp <= Time::now().plus_seconds(MAX_YEARS_AHEAD * 365 * 86_400);
     rules::require(
         is_due,
         field,
-        format_args!("{stamp} is more than five minutes ahead of this site's clock"),
+        format_args!("{stamp} is more than {MAX_YEARS_AHEAD} years ahead of this site's clock"),
     )
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::derived;
 use crate::access::Meter;
 use crate::config::Storage;
 use crate::db::{IDS_PER_QUERY, Sql};
 use crate::error::Result;
 use crate::journal::{Commit, Entry, RecordKind};
-use crate::model::{Memory, Outline, SYSTEM, Time};
+use crate::model::{Memory, Outline, SYSTEM, SourceChange, Time};
 use crate::records::{self, histories, memories, revisions, vectors};
 use crate::roster::quotas::Tally;
 
@@ -27,6 +28,7 @@ pub(super) async fn refresh(commit: &mut Commit, storage: &Storage, ids: &[Strin
 
         let (mut meter, now) = (Meter::default(), Time::now());
         let (mut rows, mut reworded, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut sources, mut staged) = (Vec::new(), HashMap::new());
         for id in ids {
             let before = cached.remove(id);
             before.iter().for_each(|before| meter.release(&before.state));
@@ -34,20 +36,29 @@ pub(super) async fn refresh(commit: &mut Commit, storage: &Storage, ids: &[Strin
                 incomplete.push(id.clone());
             }
             // Taking back what GC has dropped would only have it dropped again.
-            match settled.remove(id).filter(|memory| before.is_some() || keeps(storage, memory, now)) {
+            let after = settled.remove(id).filter(|memory| before.is_some() || keeps(storage, memory, now));
+            let change = before.as_ref().and_then(|before| match &after {
+                Some(after) => SourceChange::between(before, after),
+                None => SourceChange::of_clearing_away(before).filter(|_| is_deleted(id)),
+            });
+            sources.extend(change.map(|change| (id.clone(), change)));
+            match &after {
                 Some(memory) => {
                     let (state, bytes) = (&memory.state, memory.state.stored_bytes);
                     meter.add(&state.owner, &state.fields.namespace, Tally { bytes, ..Tally::default() });
                     reworded.extend(
                         before.is_some_and(|it| !it.fields().has_text_of(&state.fields)).then_some(id),
                     );
-                    rows.push(memories::encode(&memory)?);
+                    rows.push(memories::encode(memory)?);
                 }
                 None if is_deleted(id) => {}
                 None => dropped.push(id.clone()),
             }
+            staged.insert(id.as_str(), after);
         }
         let deleted: Vec<String> = ids.iter().filter(|id| is_deleted(id)).cloned().collect();
+        let consequences =
+            derived::consequences(commit.conn(), sources, |id| staged.get(id).cloned()).await?;
         commit.stage(memories::TABLE.upsert(rows));
         commit.stage((!reworded.is_empty()).then(|| Sql::new(vectors::DELETE).within(reworded)));
         commit.stage(deleted.chunks(IDS_PER_QUERY).flat_map(records::erase));
@@ -56,6 +67,8 @@ pub(super) async fn refresh(commit: &mut Commit, storage: &Storage, ids: &[Strin
             commit.record(Entry::new(SYSTEM, RecordKind::Memory, records::DROP_EXPIRED, dropped));
         }
         meter.stage(commit);
+        derived::stage(commit, consequences)?;
+        commit.write_staged().await?;
     }
     Ok(incomplete)
 }

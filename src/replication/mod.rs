@@ -5,6 +5,7 @@
 mod apply;
 mod bounds;
 mod columns;
+pub mod derived;
 pub mod digest;
 pub mod feed;
 mod grafting;
@@ -20,13 +21,11 @@ pub mod walk;
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
-
 pub use apply::{Receipt, Sender, apply};
 pub use bounds::{Bounds, Place};
-pub use columns::MAX_SECONDS_AHEAD;
 pub use record::{Key, Record, Refusal, Summary};
 pub use stale_heads::{has_stale_heads, rebuild_stale_heads};
+use tokio::sync::Semaphore;
 
 use crate::config;
 use crate::db::Db;

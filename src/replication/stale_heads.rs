@@ -1,17 +1,25 @@
 //! Computes again the rows of `memories` that an older build cached under other rules.
 
-use super::{Store, heads};
-use crate::db::{Db, IDS_PER_QUERY, Sql};
+use super::{Store, derived, heads};
+use crate::db::{Db, IDS_PER_QUERY, Row, Sql};
 use crate::error::{Code, Result};
 use crate::journal::{Commit, Entry, RecordKind, SingleChange};
-use crate::model::{SYSTEM, TenantId};
+use crate::model::{SYSTEM, SourceChange, TenantId, Time};
+use crate::records::{histories, memories};
 use crate::roster::tenants;
 
 /// Conflicts that were never merged by field, entities from before their names had a column, and deadlines
-/// that a newer peer sent while this site could not read them.
+/// that a newer peer sent while this site could not read them. And sessions' records that were shared unasked.
 const STALE: &str = "SELECT id FROM memories WHERE tenant_id = @tenant AND (rivals IS NOT NULL \
+    OR (scope <> 'private' AND (substr(family, 1, 10) = '_sessions:' OR substr(family, 1, 15) = '_page:sessions/')) \
     OR (names IS NULL AND replace(state, '\"kind\":\"entity\"', '') <> state) \
     OR id IN (SELECT memory_id FROM revisions WHERE tenant_id = @tenant AND replace(body, '\"expiry_source\"', '') <> body))";
+
+/// Sources that were changed after a memory was made from them, while what was derived did not follow.
+const NOT_FOLLOWED: &str = "SELECT DISTINCT target_id, links.created_at FROM links \
+    JOIN memories ON memories.tenant_id = @tenant AND memories.id = target_id \
+    WHERE links.tenant_id = @tenant AND removed_at IS NULL AND links.created_at < memories.updated_at \
+    AND relation IN ('reflects_on', 'derives_from', 'derived_from')";
 
 pub async fn has_stale_heads(db: &Db) -> Result<bool> {
     let query = Sql::new("SELECT 1 FROM site WHERE has_stale_heads = 1");
@@ -40,7 +48,36 @@ async fn rebuild(store: &Store, tenant: TenantId) -> Result<()> {
             outcome => outcome?,
         }
     }
+    store.writer.commit(tenant, crate::records::vectors::DropBlank).await?;
+    let decode = |row: &Row| Ok((row.get::<String>("target_id")?, row.time("created_at")?));
+    let sources = store.db.read(tenant).await?.map(Sql::new(NOT_FOLLOWED), decode).await?;
+    for sources in sources.chunks(IDS_PER_QUERY) {
+        store.writer.commit(tenant, Follow(sources.to_vec())).await?;
+    }
     Ok(())
+}
+
+/// Sources, each with when something was made from it.
+struct Follow(Vec<(String, Time)>);
+
+impl SingleChange for Follow {
+    type Outcome = ();
+
+    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+        let mut changes = Vec::new();
+        for (id, time) in &self.0 {
+            let ids = std::slice::from_ref(id);
+            let then = histories::settled_at(commit.conn(), ids, *time).await?.remove(id);
+            let now = memories::load(commit.conn(), ids).await?.pop();
+            changes.extend(
+                then.zip(now)
+                    .and_then(|(then, now)| SourceChange::between(&then, &now))
+                    .map(|it| (id.clone(), it)),
+            );
+        }
+        let consequences = derived::consequences(commit.conn(), changes, |_| None).await?;
+        derived::stage(commit, consequences)
+    }
 }
 
 struct Rebuild {

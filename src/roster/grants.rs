@@ -29,7 +29,7 @@ pub async fn put(
     let revocation =
         commit.conn().one(query.bind(principal).bind(namespace)).await?.optional_time("stamp")?;
     let word = permission.map(|permission| permission.to_string());
-    let row = args![principal, namespace, word, commit.stamp(), revocation];
+    let row = args![principal, namespace, word, commit.stamp_right(), revocation];
     REGISTER.put(commit, actor, if permission.is_some() { "grant" } else { "revoke" }, row);
     Ok(())
 }

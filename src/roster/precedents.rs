@@ -74,7 +74,8 @@ pub fn put(
     terms: Option<&Terms>,
 ) -> Result<()> {
     let text = terms.map(serde_json::to_string).transpose()?;
-    let row = args![&case.principal, case.action.to_string(), &case.namespace, held_by, text, commit.stamp()];
+    let row =
+        args![&case.principal, case.action.to_string(), &case.namespace, held_by, text, commit.stamp_right()];
     REGISTER.put(commit, actor, if terms.is_some() { "set" } else { "clear" }, row);
     Ok(())
 }

@@ -44,6 +44,8 @@ pub struct Standing {
     /// The one issuer whose tokens may name it.
     pub issuer: Option<String>,
     pub disabled_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<super::SignIn>,
 }
 
 /// For one who has not said what it is.
@@ -71,6 +73,7 @@ impl Principal {
 
     fn facts(&self) -> Result<Object> {
         let mut facts: Object = serde_json::from_value(serde_json::to_value(&self.standing)?)?;
+        facts.entry("sign_in").or_insert(serde_json::Value::Null);
         facts.insert("agent_type".to_owned(), self.agent_type.as_str().into());
         facts.insert("capabilities".to_owned(), self.capabilities.clone().into());
         Ok(facts)
@@ -78,7 +81,7 @@ impl Principal {
 
     pub async fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) -> Result<()> {
         let before = Self::find_or_new(commit, &self.id).await?.facts()?;
-        let mut next = Self { stamp: commit.stamp(), ..self.clone() };
+        let mut next = Self { stamp: commit.stamp_right().max(self.stamp.just_after()), ..self.clone() };
         let changed = self.facts()?.into_iter().filter(|(fact, value)| before[fact] != *value);
         next.changed_at.extend(changed.map(|(fact, _)| (fact, next.stamp)));
         REGISTER.put(commit, actor, action, next.encode()?);

@@ -43,7 +43,8 @@ impl Default for Settings {
 
 /// No settings delete the project.
 pub fn put(commit: &mut Commit, actor: &str, namespace: &str, settings: Option<Settings>) -> Result<()> {
-    let row = args![namespace, settings.as_ref().map(serde_json::to_string).transpose()?, commit.stamp()];
+    let row =
+        args![namespace, settings.as_ref().map(serde_json::to_string).transpose()?, commit.stamp_right()];
     REGISTER.put(commit, actor, if settings.is_some() { "settle" } else { "dissolve" }, row);
     Ok(())
 }
@@ -61,7 +62,7 @@ pub async fn put_member(
     );
     let revocation =
         commit.conn().one(query.bind(principal).bind(namespace)).await?.optional_time("stamp")?;
-    let stamp = commit.stamp();
+    let stamp = commit.stamp_right();
     let row = args![principal, namespace, stamp, Some(stamp).filter(|_| !is_member), revocation];
     MEMBERS.put(commit, actor, if is_member { "join" } else { "leave" }, row);
     Ok(())

@@ -23,7 +23,7 @@ pub const USAGE: Table = Table {
 };
 
 pub fn put(commit: &mut Commit, actor: &str, principal: &str, quota: Quota) -> Result<()> {
-    let row = args![principal, serde_json::to_string(&quota)?, commit.stamp()];
+    let row = args![principal, serde_json::to_string(&quota)?, commit.stamp_right()];
     REGISTER.put(commit, actor, "limit", row);
     Ok(())
 }

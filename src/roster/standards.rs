@@ -85,7 +85,7 @@ impl Standards {
 
 /// No standard clears it.
 pub fn put(commit: &mut Commit, actor: &str, namespace: &str, standard: Option<&Standard>) -> Result<()> {
-    let row = args![namespace, standard.map(serde_json::to_string).transpose()?, commit.stamp()];
+    let row = args![namespace, standard.map(serde_json::to_string).transpose()?, commit.stamp_right()];
     REGISTER.put(commit, actor, if standard.is_some() { "set" } else { "clear" }, row);
     Ok(())
 }

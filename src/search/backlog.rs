@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -10,8 +11,11 @@ use crate::db::{Db, IDS_PER_QUERY};
 use crate::error::Result;
 use crate::inference::Space;
 use crate::journal::{self, Cursor, RecordKind};
-use crate::model::TenantId;
+use crate::model::{Classification, TenantId};
 use crate::records::vectors;
+
+const FIRST_REST: Duration = Duration::from_secs(1);
+const LONGEST_REST: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 struct Backlog {
@@ -25,6 +29,8 @@ type Shared = Arc<tokio::sync::Mutex<Backlog>>;
 pub struct Backlogs {
     known: Mutex<HashMap<(TenantId, Space), Shared>>,
     claimed: Mutex<HashSet<(TenantId, String)>>,
+    /// Memories on which the model has failed, with when to try again and the pause until then.
+    resting: Mutex<HashMap<(TenantId, String), (Instant, Duration)>>,
 }
 
 /// While this lasts, the rest of the process leaves a memory for its holder to embed.
@@ -42,8 +48,21 @@ impl Backlogs {
         Claim(self, (tenant, id.to_owned()))
     }
 
-    pub fn is_claimed(&self, tenant: TenantId, id: &str) -> bool {
-        self.claimed.lock().contains(&(tenant, id.to_owned()))
+    /// Leaves a memory alone for a while, and for twice as long each time.
+    pub fn rest(&self, tenant: TenantId, id: &str) {
+        let (mut resting, now) = (self.resting.lock(), Instant::now());
+        resting.retain(|_, (until, _)| now < *until + LONGEST_REST);
+        let pause = resting
+            .get(&(tenant, id.to_owned()))
+            .map_or(FIRST_REST, |(_, last)| (*last * 2).min(LONGEST_REST));
+        resting.insert((tenant, id.to_owned()), (now + pause, pause));
+    }
+
+    /// Whether it is neither claimed nor resting.
+    pub fn is_free(&self, tenant: TenantId, id: &str) -> bool {
+        let key = (tenant, id.to_owned());
+        !self.claimed.lock().contains(&key)
+            && self.resting.lock().get(&key).is_none_or(|(until, _)| *until <= Instant::now())
     }
 
     /// Up to `limit` of the ids, and how many there are. They start at a random place, so that
@@ -52,13 +71,13 @@ impl Backlogs {
         &self,
         db: &Db,
         tenant: TenantId,
-        space: Space,
+        (space, ceiling): (Space, Classification),
         limit: usize,
     ) -> Result<(Vec<String>, usize)> {
         let shared = self.known.lock().entry((tenant, space)).or_default().clone();
         let mut backlog = shared.lock().await;
         if backlog.cursor != Some(journal::head(db, tenant).await?) {
-            backlog.catch_up(db, tenant, space).await?;
+            backlog.catch_up(db, tenant, (space, ceiling)).await?;
         }
         let count = backlog.ids.len();
         let ids = backlog.ids.iter().cycle().skip(rand::random_range(0..=count));
@@ -82,7 +101,7 @@ impl Backlogs {
 }
 
 impl Backlog {
-    async fn catch_up(&mut self, db: &Db, tenant: TenantId, space: Space) -> Result<()> {
+    async fn catch_up(&mut self, db: &Db, tenant: TenantId, space: (Space, Classification)) -> Result<()> {
         let mut conn = db.read_consistently(tenant).await?;
         let head = journal::head_seen_by(&mut conn).await?;
         match self.cursor {

@@ -10,7 +10,7 @@ use super::reach::{Place, Reach, each_reaching};
 use super::segment::Traits;
 use super::view::View;
 use super::{Filter, Query, namesakes};
-use crate::model::{Tier, Time};
+use crate::model::{DEFAULT_PRIORITY, Tier, Time};
 
 /// The best match earns this many points, against at most [`MAX_STANDING`]. So a popular memory
 /// wins a near tie, but cannot pass an ordinary one that is much more relevant.
@@ -122,11 +122,16 @@ impl Ranker<'_> {
         let mut included: HashSet<Place> = scored.iter().map(|(place, _)| *place).collect();
         let (mut hits, most) = (Vec::new(), scored.len() + MAX_SUCCESSORS);
         while let Some(&(place, parts)) = scored.get(hits.len()) {
-            let successors =
+            let may_go_first =
+                |other: &Place| self.reach.has_standing(*other) || !self.reach.has_standing(place);
+            let mut successors =
                 if self.query.is_recall { neighbours::successors(self.reach, place) } else { Vec::new() };
+            successors.retain(may_go_first);
             // An older memory may have been declared the successor of its newer namesake.
             let mut newer = namesakes.remove(&place).unwrap_or_default();
-            newer.retain(|newer| !neighbours::successors(self.reach, *newer).contains(&place));
+            newer.retain(|newer| {
+                may_go_first(newer) && !neighbours::successors(self.reach, *newer).contains(&place)
+            });
             for &successor in successors.iter().chain(&newer) {
                 if scored.len() < most && included.insert(successor) {
                     let known = runners_up.iter().find(|(place, _)| *place == successor).copied();
@@ -183,7 +188,8 @@ impl Ranker<'_> {
     }
 
     fn authority(&self, place: Place) -> f32 {
-        self.factor_for(self.reach.traits(place).authority)
+        let claimed = self.factor_for(self.reach.traits(place).authority);
+        if self.reach.has_standing(place) { claimed } else { claimed.min(1.0) }
     }
 
     fn factor_for(&self, authority: u8) -> f32 {
@@ -195,7 +201,12 @@ impl Ranker<'_> {
     }
 
     fn standing(&self, place: Place) -> f32 {
-        standing(self.reach.traits(place), self.query.is_recall, self.reach.filter.now)
+        let mut traits = *self.reach.traits(place);
+        if !self.reach.has_standing(place) {
+            // Its writer can recall it as often as they like, too.
+            (traits.priority, traits.accesses) = (traits.priority.min(DEFAULT_PRIORITY), 0);
+        }
+        standing(&traits, self.query.is_recall, self.reach.filter.now)
     }
 
     fn best_first(&self, a: (f32, Place), b: (f32, Place)) -> Ordering {

@@ -45,6 +45,8 @@ pub struct ReachedPart<'a> {
     mask: &'a Mask,
     shelf_weights: Vec<f32>,
     are_all_open: bool,
+    /// The shelves whose claims to authority and priority do not count. Empty if there are none.
+    lacks_standing: Vec<bool>,
     sieve: Box<dyn Fn(usize) -> bool + 'a>,
 }
 
@@ -59,10 +61,41 @@ impl<'a> Reach<'a> {
                 mask: &part.mask,
                 are_all_open: open == shelf_weights.len(),
                 shelf_weights,
+                lacks_standing: Vec::new(),
                 sieve: Box::new(filter.sieve(&part.segment)),
             })
         });
-        Self { parts: parts.collect(), filter }
+        let mut reach = Self { parts: parts.collect(), filter };
+        reach.weigh_standing();
+        reach
+    }
+
+    /// Where no project's memories are within reach, all writers stand alike.
+    fn weigh_standing(&mut self) {
+        let Some(authority) = &self.filter.viewer.authority else { return };
+        let asked = self.filter.namespace.as_deref().or(self.filter.project.as_deref());
+        let has_a_projects = |part: &ReachedPart| {
+            let mut shelves = part.segment.shelves.iter().zip(&part.shelf_weights).zip(&part.mask.shelves);
+            shelves.any(|((shelf, weight), live)| {
+                *weight > 0.0 && live.docs > 0 && authority.is_a_projects(&shelf.audience, asked)
+            })
+        };
+        if self.parts.iter().any(has_a_projects) {
+            for part in &mut self.parts {
+                part.lacks_standing = part
+                    .segment
+                    .shelves
+                    .iter()
+                    .map(|shelf| !authority.has_standing(&shelf.audience, asked))
+                    .collect();
+            }
+        }
+    }
+
+    /// Whether what its writer claims for it counts.
+    pub fn has_standing(&self, place: Place) -> bool {
+        let part = &self.parts[place.part];
+        part.lacks_standing.is_empty() || !part.lacks_standing[part.segment.docs[place.doc].shelf as usize]
     }
 
     pub fn segment(&self, place: Place) -> &'a Segment {

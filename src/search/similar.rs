@@ -55,10 +55,22 @@ pub fn overlap(left: &str, right: &str) -> f32 {
 }
 
 /// The ids of the first `limit` that have no vectors in this space, and how many there are.
-pub fn unembedded(view: &View, filter: &Filter, space: Space, limit: usize) -> (Vec<String>, usize) {
+pub fn unembedded(
+    view: &View,
+    filter: &Filter,
+    (space, ceiling): (Space, crate::model::Classification),
+    limit: usize,
+) -> (Vec<String>, usize) {
     let reach = Reach::new(view, filter);
     let mut bare = reach.parts.iter().flat_map(|part| {
-        let docs = part.segment.unembedded(space).into_iter().filter(|doc| part.admits(*doc));
+        let may_be_read = move |doc: usize| {
+            part.segment.shelves[part.segment.docs[doc].shelf as usize].audience.classification <= ceiling
+        };
+        let docs = part
+            .segment
+            .unembedded(space)
+            .into_iter()
+            .filter(move |doc| part.admits(*doc) && may_be_read(*doc));
         docs.map(|doc| part.segment.id(doc))
     });
     let ids: Vec<String> = bare.by_ref().take(limit).map(Into::into).collect();

@@ -20,7 +20,8 @@ use crate::memory::authorship::Authorship;
 use crate::memory::list::in_list_order;
 use crate::memory::{namesakes, succession};
 use crate::model::{
-    DEFAULT_NAMESPACE, Family, Memory, Page, PageKind, fence, inherited_namespaces, one_line, rules,
+    Audience, DEFAULT_NAMESPACE, DEFAULT_PRIORITY, Family, Kind, Memory, Page, PageKind, fence,
+    inherited_namespaces, one_line, rules,
 };
 use crate::records::memories;
 
@@ -237,9 +238,23 @@ async fn compose(
 
 /// The project's own, and then what it inherits. That gets the room which is left, and at least a third.
 async fn notable(call: &Call, project: &Project, limit: usize) -> Result<Vec<(Memory, Page)>> {
-    let (mut own, mut inherited) = (notable_in(call, &project.0, limit).await?, Vec::new());
+    // Anyone may write in `global`, so an outsider's rule or pin is only one more thing that is known.
+    let authority = call
+        .caller
+        .viewer()
+        .authority
+        .filter(|_| call.caller.roster.projects_over(&project.0).next().is_some());
+    let is_an_outsiders = |it: &Memory| {
+        authority.as_ref().is_some_and(|rule| !rule.has_standing(&Audience::of(it), Some(&project.0)))
+    };
+    let (mut own, mut inherited) = (notable_in(call, &project.0, limit, is_an_outsiders).await?, Vec::new());
     for namespace in inherited_namespaces(&project.0) {
-        inherited.extend(notable_in(call, namespace, limit).await?);
+        inherited.extend(notable_in(call, namespace, limit, is_an_outsiders).await?);
+    }
+    for (memory, page) in inherited.iter_mut().filter(|(memory, _)| is_an_outsiders(memory)) {
+        let fields = &mut memory.state.fields;
+        (fields.priority, fields.memory_kind) = (fields.priority.min(DEFAULT_PRIORITY), Kind::Observation);
+        *page = Page::default();
     }
     inherited.sort_by_key(|(memory, _)| std::cmp::Reverse(memory.fields().priority));
     inherited.truncate((limit - own.len()).max(limit / 3));
@@ -248,10 +263,16 @@ async fn notable(call: &Call, project: &Project, limit: usize) -> Result<Vec<(Me
 }
 
 /// Pins and rules have the highest priorities, so they come first.
-async fn notable_in(call: &Call, namespace: &str, limit: usize) -> Result<Vec<(Memory, Page)>> {
+async fn notable_in(
+    call: &Call,
+    namespace: &str,
+    limit: usize,
+    comes_last: impl Fn(&Memory) -> bool,
+) -> Result<Vec<(Memory, Page)>> {
     const PASSED_OVER: usize = 50;
     let query = record::visible(call, memories::select()).push(" AND namespace = ?").bind(namespace);
-    let found = in_list_order(call, query, limit + PASSED_OVER, 0).await?.into_iter();
+    let mut found = in_list_order(call, query, limit + PASSED_OVER, 0).await?;
+    found.sort_by_cached_key(comes_last);
     let is_notable = |memory: &Memory| {
         let (fields, page) = (memory.fields(), Page::of(memory.fields()));
         let is_of_interest = match page.kind(fields) {
@@ -264,7 +285,8 @@ async fn notable_in(call: &Call, namespace: &str, limit: usize) -> Result<Vec<(M
             && record::concerns(&call.caller, memory)
     };
     let chosen =
-        namesakes::newest_first(call, found.filter(is_notable).take(limit).collect(), is_notable).await?;
+        namesakes::newest_first(call, found.into_iter().filter(is_notable).take(limit).collect(), is_notable)
+            .await?;
     let with_page = |memory: Memory| {
         let page = Page::of(memory.fields());
         (memory, page)

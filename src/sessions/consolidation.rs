@@ -17,10 +17,11 @@ use crate::assistant::{Assistant, Prompt};
 use crate::error::{Error, Result};
 use crate::graph::consolidate::{self, Consolidate, Consolidated};
 use crate::memory::authorship::Authorship;
+use crate::memory::change::Action;
 use crate::memory::derivation::Bundle;
 use crate::model::{
-    Audience, Family, Object, Page, PageKind, Time, one_line, rules, secrets, shortened, slug, title_for,
-    words,
+    Audience, Family, Object, Page, PageKind, Relation, Time, one_line, rules, secrets, shortened, slug,
+    title_for, words,
 };
 
 const MAX_PAGES: usize = 8;
@@ -135,7 +136,7 @@ struct LessonPage {
 
 impl From<Lesson> for LessonPage {
     fn from(Lesson { kind, title, body }: Lesson) -> Self {
-        let [title, body] = [title, body].map(|text| secrets::fit_to_store(text.trim()));
+        let [title, body] = [title, body].map(|text| secrets::cleaned(text.trim()));
         let folder = <&str>::from(kind).parse().map_or("", PageKind::folder);
         let slug = slug(&title);
         let skipped = (slug.is_empty() || body.is_empty()).then_some("it has no title or no text");
@@ -173,7 +174,7 @@ pub(super) async fn run(
         request: r#"Reply as {"summary": "...", "pages": [{"kind": "decision", "title": "...", "body": "..."}]}. The summary says in a few sentences what was done, what failed and what is next. A page is one lasting decision with its reason, gotcha, concept or procedure that the log shows, above all about the focus if there is one. Give no page for routine work, and at most 8."#,
     };
     let Reply { summary, pages } = assistant.ask(prompt).await?;
-    let summary = shortened(&secrets::fit_to_store(summary.trim()), MAX_BODY_BYTES);
+    let summary = shortened(&secrets::cleaned(summary.trim()), MAX_BODY_BYTES);
     let mut pages = Vec::from_iter(
         pages
             .into_iter()
@@ -240,7 +241,19 @@ async fn stage(
             return Ok(Some(why));
         }
     }
-    write.stage(call, &project, present.as_ref(), authorship, bundle).await.map(|_| None)
+    write.stage(call, &project, present.as_ref(), authorship, bundle).await?;
+    // A page that is all this session's goes where the session's own page goes.
+    if present.is_none()
+        && let Some(Action::Create(draft)) = bundle.changes.last().map(|change| &change.action)
+        && let Some(lesson_id) = draft.id.clone()
+    {
+        bundle.link(
+            &lesson_id,
+            Relation::DerivedFrom,
+            &super::session::page_id(call.caller.tenant, &session.memory.id),
+        );
+    }
+    Ok(None)
 }
 
 /// For a model. If it is too long, the tools that worked go first, and then the middle.

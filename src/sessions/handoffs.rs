@@ -15,11 +15,9 @@ use crate::access::{Access, Vouched};
 use crate::app::{Call, Method, Op, With};
 use crate::error::{Code, Error, Result};
 use crate::federation::Forward;
-use crate::model::title_for;
-
 use crate::memory::authorship::Authorship;
 use crate::memory::derivation::Bundle;
-use crate::model::{Family, Object, Scope, Time, members, rules, words};
+use crate::model::{Family, Object, Scope, Time, members, rules, title_for, words};
 use crate::records::homes;
 
 const MAX_SUMMARY_BYTES: usize = 16 << 10;

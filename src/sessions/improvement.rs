@@ -193,7 +193,7 @@ async fn related_pages(call: &Call, session: &Record<Session>, log: &str) -> Res
             call.read().await?.map(query.bind(PAGES_LOOKED_AT / KINDS.len()), memories::decode).await?,
         );
     }
-    let is_whole = |text: &String| text.len() <= MAX_SHOWN_BYTES && secrets::fit_to_leave(text) == *text;
+    let is_whole = |text: &String| text.len() <= MAX_SHOWN_BYTES && secrets::cleaned(text) == *text;
     pages.retain(|page| {
         record::concerns(&call.caller, page)
             && has_readers_of(session, page)

@@ -33,12 +33,12 @@ use std::sync::Arc;
 pub use observing::MAX_PER_REQUEST;
 pub use place::{FOLDER, Place, Project};
 pub use record::{Label, NewRecord, Record, concerns, id_from};
+use session::Session;
 
 use crate::app::{App, Call, Op};
 use crate::error::{Code, Error, Result};
 use crate::memory::authorship::Authorship;
 use crate::model::TenantId;
-use session::Session;
 
 pub const EXAMPLE_PROJECT: &str = "shop/billing";
 const EXAMPLE_PATH: &str = "decisions/integer-cents.md";

@@ -83,7 +83,7 @@ fn redacted(text: &str) -> String {
     // A colour code would run into the secret after it, and hide its shape.
     let plain = anstream::adapter::strip_str(text).to_string();
     let text = fence::without_injected(&plain);
-    secrets::fit_to_leave(&both_ends(&fence::without_element(&text, "private"), 2 * MAX_SCREENED_BYTES))
+    secrets::cleaned(&both_ends(&fence::without_element(&text, "private"), 2 * MAX_SCREENED_BYTES))
         .trim()
         .to_owned()
 }

@@ -39,9 +39,6 @@ pub fn ops() -> Vec<Op> {
 struct Observations {
     /// Up to 100. Secrets are redacted, and long texts cut.
     observations: Vec<Observation>,
-    /// Keeps a new session from the project's other members. In one that is shared already, what these say is left out.
-    #[serde(default)]
-    private: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -51,9 +48,12 @@ struct Observed {
     skipped: usize,
 }
 
-type Input = With<With<Place, Whereabouts>, With<SessionName, Observations>>;
+type Input = With<With<Place, Whereabouts>, With<SessionName, With<Observations, super::place::Sharing>>>;
 
-async fn observe(call: Call, With(With(place, whereabouts), With(name, batch)): Input) -> Result<Observed> {
+async fn observe(
+    call: Call,
+    With(With(place, whereabouts), With(name, With(batch, sharing))): Input,
+) -> Result<Observed> {
     let (project, id, count) =
         (place.resolve(&call)?, name.record_id(&call.caller)?, batch.observations.len());
     rules::require(
@@ -76,7 +76,7 @@ async fn observe(call: Call, With(With(place, whereabouts), With(name, batch)): 
         handoff_id: None,
     };
     let title = format!("{} session {}", label.agent, label.session_id);
-    let scope = project.scope(&call, batch.private);
+    let scope = project.scope(&call, sharing.is_private());
     let new = NewRecord {
         id: id.clone(),
         project: &project,
@@ -96,8 +96,11 @@ async fn observe(call: Call, With(With(place, whereabouts), With(name, batch)): 
 
     // An agent that leaves its folder takes its session's project and readers along.
     let project = session.project();
+    // A session that began as shared leaves out what it says once it is not.
     let may_say = |(_, it): &&(Time, Observation)| {
-        !batch.private || session.scope() == Scope::Private || (it.text.is_empty() && it.tool.is_none())
+        !sharing.is_private()
+            || session.scope() == Scope::Private
+            || (it.text.is_empty() && it.tool.is_none())
     };
     let draft = |(at, it): &(Time, Observation)| draft(&call, (&session, &project), *at, it, &authorship);
     let stored =

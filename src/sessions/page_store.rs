@@ -15,11 +15,11 @@ use crate::error::{Code, Error, Result};
 use crate::memory::authorship::Authorship;
 use crate::memory::change::MemoryChange;
 use crate::memory::derivation::Bundle;
-use crate::memory::draft::{DEFAULT_PRIORITY, Draft};
+use crate::memory::draft::Draft;
 use crate::memory::find_live;
 use crate::model::{
-    Fields, MAX_PRIORITY, Memory, PAGE_FAMILIES, Page, PageKind, PageTier, Relation, Scope, Signal, Tier,
-    Time, check_path, digest, one_line, rules,
+    DEFAULT_PRIORITY, Fields, MAX_PRIORITY, Memory, PAGE_FAMILIES, Page, PageKind, PageTier, Relation, Scope,
+    Signal, Tier, Time, check_path, digest, one_line, rules,
 };
 use crate::records::{links, memories};
 
@@ -198,7 +198,9 @@ impl PageWrite {
             }
             None => {
                 draft.fields.priority = priority_of(&page, &draft.fields);
+                let scope = draft.fields.scope();
                 page.put_on(&mut draft.fields);
+                draft.fields.set_scope(scope);
                 if draft.id.is_none() {
                     let rivals = " AND (owner = ? OR (scope <> 'private' AND ? = 0))";
                     bundle.vacancies.push(

@@ -59,6 +59,23 @@ impl Project {
     }
 }
 
+/// Who reads what is captured of a session or a workstream.
+#[derive(Deserialize, ToSchema)]
+pub struct Sharing {
+    /// Shows it, with its prompts and tool output, to the project's other members.
+    #[serde(default)]
+    shared: bool,
+    /// Overrules `shared`.
+    #[serde(default)]
+    private: bool,
+}
+
+impl Sharing {
+    pub fn is_private(&self) -> bool {
+        self.private || !self.shared
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Whereabouts {
     /// The folder that the work is in.
@@ -75,7 +92,7 @@ impl Whereabouts {
         let check = |field, path: Option<String>| {
             let path = path.filter(|path| !path.is_empty());
             path.iter().try_for_each(|path| rules::text(field, path, MAX_PATH_BYTES))?;
-            Ok::<_, crate::error::Error>(path.map(|path| secrets::fit_to_store(&path)))
+            Ok::<_, crate::error::Error>(path.map(|path| secrets::cleaned(&path)))
         };
         Ok(Self { cwd: check("cwd", self.cwd)?, folder: check(FOLDER, self.folder)? })
     }

@@ -59,6 +59,7 @@ impl<L: Label> NewRecord<'_, L> {
         };
         (draft.fields.source, draft.fields.expires_at) = (SOURCE.to_owned(), self.expires_at);
         shelve(&mut draft.fields, &self.label);
+        draft.fields.set_scope(self.scope);
         Ok(draft)
     }
 }

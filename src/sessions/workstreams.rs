@@ -139,14 +139,14 @@ impl Named {
 struct Opening {
     /// `true` refuses one that is there, and `false` one that is not.
     new: Option<bool>,
-    /// Keeps a new one from the project's other members.
-    #[serde(default)]
-    private: bool,
 }
 
 async fn open(
     call: Call,
-    With(place, With(named, opening)): With<Place, With<Named, Opening>>,
+    With(place, With(named, With(opening, sharing))): With<
+        Place,
+        With<Named, With<Opening, super::place::Sharing>>,
+    >,
 ) -> Result<WorkstreamView> {
     let (project, authorship) =
         (place.resolve(&call)?, Authorship::of_whole_request(&call, "workstream_open").await?);
@@ -154,11 +154,11 @@ async fn open(
         (Some(_), Some(true)) => {
             return Err(Error::in_field(Code::Conflict, "name", "there is such a workstream already"));
         }
-        (Some(found), _) if opening.private && found.scope() != Scope::Private => {
+        (Some(found), _) if sharing.is_private() && found.scope() != Scope::Private => {
             return Err(Error::in_field(
                 Code::Conflict,
-                "private",
-                "this workstream is shared; start another",
+                "shared",
+                "this workstream is shared, and what you say in it would be too; set capture.share, or start another",
             ));
         }
         (None, Some(false)) => return Err(named.missing(&project)),
@@ -171,7 +171,7 @@ async fn open(
         let [id, action_id] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
         let (label, scope, mut bundle) = (
             Workstream { action_id: action_id.clone() },
-            project.scope(&call, opening.private),
+            project.scope(&call, sharing.is_private()),
             Bundle::default(),
         );
         let new = NewRecord {

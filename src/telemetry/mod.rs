@@ -4,11 +4,10 @@ mod logs;
 pub mod metrics;
 pub mod traces;
 
+pub use logs::are_json as logs_are_json;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-
-pub use logs::are_json as logs_are_json;
 
 /// The target of our own spans and events, or the start of it.
 const OURS: &str = env!("CARGO_CRATE_NAME");

@@ -12,9 +12,9 @@ use sha2::{Digest, Sha256};
 
 use super::tables::{self, Extent};
 use crate::config::{Limits, StoreLocation};
-use crate::db::Db;
+use crate::db::{Db, Foreign};
 use crate::error::Error;
-use crate::model::rules;
+use crate::model::{Object, Time, rules};
 use crate::roster::tenants;
 use crate::{files, journal};
 
@@ -37,8 +37,16 @@ pub async fn take(db: &Db, folder: &Path, keep: NonZeroUsize) -> Result<Backup> 
     files::create_private_dir(folder).with_context(cannot)?;
     let unfinished =
         tempfile::Builder::new().prefix(".unfinished-").tempdir_in(folder).with_context(cannot)?;
+    // Whatever the clock has done, the newest is the last by name.
+    let latest = all_in(folder)?
+        .iter()
+        .filter(|old| site_in(old) == Some(&short_site(db)))
+        .filter_map(|old| time_in(old))
+        .max();
+    let time = Time::now()
+        .max(latest.map_or_else(Time::default, |latest| Time::from_micros(latest.micros() + 1000)));
     let (draft, file) =
-        (unfinished.path().join("backup.db"), std::path::absolute(folder)?.join(name_for(PREFIX, db)));
+        (unfinished.path().join("backup.db"), std::path::absolute(folder)?.join(name_for(PREFIX, db, time)));
     let (copy, mut extents) = (begin(&draft, db).await?, Vec::new());
     for tenant in tenants::ever(db).await? {
         extents.push(tables::copy_into(&mut db.read_consistently(tenant.id).await?, &copy, tenant.id).await?);
@@ -51,7 +59,7 @@ pub async fn take(db: &Db, folder: &Path, keep: NonZeroUsize) -> Result<Backup> 
     let (mut own, bytes) = (all_in(folder)?, fs::metadata(&file)?.len());
     // A store that was lost and started empty is a new site, and must not push out the backups of the old.
     own.retain(|old| site_in(old) == site_in(&file));
-    // After a clock was set back, the new one is not the last by name.
+
     let outdated: Vec<_> =
         own.iter().rev().filter(|old| old.file_name() != file.file_name()).skip(keep.get() - 1).collect();
     for old in &outdated {
@@ -62,16 +70,38 @@ pub async fn take(db: &Db, folder: &Path, keep: NonZeroUsize) -> Result<Backup> 
 }
 
 /// Such names sort by time, and end with the start of the site's id.
-pub(super) fn name_for(prefix: &str, db: &Db) -> String {
-    let site: String = db.site().chars().filter(char::is_ascii_alphanumeric).take(8).collect();
-    format!("{prefix}-{}-{site}.db", crate::model::Time::now().as_timestamp().strftime(TIME))
+pub(super) fn name_for(prefix: &str, db: &Db, time: Time) -> String {
+    format!("{prefix}-{}-{}.db", time.as_timestamp().strftime(TIME), short_site(db))
+}
+
+fn short_site(db: &Db) -> String {
+    db.site().chars().filter(char::is_ascii_alphanumeric).take(8).collect()
 }
 
 /// `None` for a file that [`take`] has not named.
-fn site_in(file: &Path) -> Option<&str> {
+fn parts_of(file: &Path) -> Option<(Time, &str)> {
     let (start, site) = file.file_name()?.to_str()?.strip_suffix(".db")?.rsplit_once('-')?;
-    let is_ours = jiff::civil::DateTime::strptime(format!("{PREFIX}-{TIME}"), start).is_ok();
-    is_ours.then_some(site)
+    let time = jiff::civil::DateTime::strptime(format!("{PREFIX}-{TIME}"), start).ok()?;
+    Some((Time::from_micros(jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_microsecond()), site))
+}
+
+fn site_in(file: &Path) -> Option<&str> {
+    parts_of(file).map(|(_, site)| site)
+}
+
+fn time_in(file: &Path) -> Option<Time> {
+    parts_of(file).map(|(time, _)| time)
+}
+
+/// How many entries its journals have.
+async fn entries_in(file: &Path) -> Result<i64> {
+    let (mut backup, mut entries) = (Foreign::open(file).await?, 0);
+    let add = |row: Object| {
+        entries += row["journal_position"].as_i64().unwrap_or(0);
+        Ok(())
+    };
+    backup.each_row("SELECT journal_position FROM tenants", add).await?;
+    Ok(entries)
 }
 
 /// An empty store that is to become a copy of `original`.
@@ -93,7 +123,7 @@ pub(super) async fn seal(copy: Db, file: &Path, kept_as: &Path) -> Result<String
 }
 
 /// The file itself, or a folder's newest backup.
-pub fn find(path: &Path) -> Result<PathBuf> {
+pub async fn find(path: &Path) -> Result<PathBuf> {
     let all =
         if path.is_dir() { all_in(path)? } else { Vec::from_iter(path.exists().then(|| path.to_owned())) };
     let newest: BTreeMap<_, _> = all.iter().map(|file| (site_in(file), file.display().to_string())).collect();
@@ -101,7 +131,14 @@ pub fn find(path: &Path) -> Result<PathBuf> {
     let problem =
         format_args!("has backups of several sites; name one of their newest: {}", choices.join(", "));
     rules::require(choices.len() < 2, "from", problem)?;
-    let file = all.last().ok_or_else(|| Error::not_found(format_args!("a backup at {}", path.display())))?;
+    let mut file =
+        all.last().ok_or_else(|| Error::not_found(format_args!("a backup at {}", path.display())))?;
+    // Earlier builds named a backup by the clock alone, so one that is dated in the future may be the older.
+    if let Some(due) = all.iter().rfind(|it| time_in(it) <= Some(Time::horizon())).filter(|due| *due != file)
+        && entries_in(due).await? > entries_in(file).await?
+    {
+        file = due;
+    }
     Ok(std::path::absolute(file)?)
 }
 

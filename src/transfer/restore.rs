@@ -13,7 +13,7 @@ use super::backup;
 use super::tables::{self, Extent};
 use crate::access::trust;
 use crate::app::App;
-use crate::config::StoreLocation;
+use crate::config::{Limits, StoreLocation};
 use crate::db::{Db, Sql};
 use crate::files;
 use crate::journal::{self, Commit, Entry, RecordKind, SingleChange, Writer};
@@ -55,7 +55,7 @@ pub async fn restore(app: &App, file: &Path, manner: Manner) -> Result<Restored>
 
     let is_empty = present.len() == 1 && journal::head(&app.db, present[0].id).await?.position == 0;
     let kept = (!manner.discards_replaced && !is_empty)
-        .then(|| file.with_file_name(backup::name_for("replaced", &app.db)));
+        .then(|| file.with_file_name(backup::name_for("replaced", &app.db, Time::now())));
     let aside_file = kept.clone().unwrap_or_else(|| scratch.path().join("replaced.db"));
     let aside = backup::begin(&aside_file, &app.db).await;
     let aside = aside.context("cannot keep what would be replaced; --discard-replaced does without")?;
@@ -79,19 +79,60 @@ pub async fn restore(app: &App, file: &Path, manner: Manner) -> Result<Restored>
     Ok(restored)
 }
 
-/// A copy of the backup, migrated, that this site's key can write to.
-async fn stage(app: &App, file: &Path, scratch: &Path) -> Result<Store> {
+/// Moves a damaged SQLite store into a new folder beside it, with its log, which may hold its newest writes.
+pub fn set_aside(store: &Path) -> Result<PathBuf> {
+    let store = store.canonicalize().unwrap_or_else(|_| store.to_owned());
+    let folder = files::beside(
+        &store,
+        &Time::now().as_timestamp().strftime(".damaged-%Y%m%dT%H%M%S%.3fZ").to_string(),
+    );
+    files::create_private_dir(&folder)?;
+    for file in
+        ["", "-wal", "-shm"].map(|ending| files::beside(&store, ending)).iter().filter(|file| file.exists())
+    {
+        let moved = std::fs::rename(file, folder.join(file.file_name().unwrap_or_default()));
+        moved.with_context(|| format!("cannot move {} aside", file.display()))?;
+    }
+    // A link to the store must still lead to a file.
+    files::create_private(&store, b"")?;
+    Ok(folder)
+}
+
+/// What keeps a SQLite store from being restored into, if anything. A new file would discard a log that is left over.
+pub async fn damage_at(store: &Path) -> Result<Option<String>> {
+    match store.exists() {
+        true => crate::db::damage_in(store).await,
+        false => Ok(files::beside(store, "-wal").exists().then(|| "only its log is there".to_owned())),
+    }
+}
+
+/// Fails unless the file opens as a whole store.
+pub async fn require_usable(file: &Path, limits: &Limits) -> Result<()> {
+    if let Some(damage) = crate::db::damage_in(file).await? {
+        anyhow::bail!("{} cannot be restored: {damage}", file.display());
+    }
+    open_a_copy(file, tempfile::tempdir()?.path(), limits).await?.close().await;
+    Ok(())
+}
+
+async fn open_a_copy(file: &Path, scratch: &Path, limits: &Limits) -> Result<Db> {
     let (copy, unusable) = (scratch.join("staged.db"), || format!("{} cannot be restored", file.display()));
     for ending in ["", "-wal"].into_iter().filter(|ending| files::beside(file, ending).exists()) {
         let mut original = std::fs::File::open(files::beside(file, ending)).with_context(unusable)?;
         std::io::copy(&mut original, &mut std::fs::File::create(files::beside(&copy, ending))?)?;
     }
     anyhow::ensure!(copy.metadata()?.len() > 0, "{}: it is empty", unusable());
-    let db = Db::open(&StoreLocation::Sqlite(copy), &app.config.limits)
+    let db = Db::open(&StoreLocation::Sqlite(copy), limits)
         .await
         .map_err(|cause| anyhow::anyhow!("{}", cause.root_cause()));
     let db = db.with_context(unusable)?;
     db.schema().await?.require_current().with_context(unusable)?;
+    Ok(db)
+}
+
+/// A copy of the backup, migrated, that this site's key can write to.
+async fn stage(app: &App, file: &Path, scratch: &Path) -> Result<Store> {
+    let db = open_a_copy(file, scratch, &app.config.limits).await?;
     let writer = Arc::new(Writer::new(db.clone(), trust::signers(&app.config)?));
     let store = Store::new(&db, &writer, &app.config.storage);
     replication::rebuild_stale_heads(&store).await?;
@@ -110,8 +151,8 @@ impl Work<'_> {
     async fn replace(&mut self, tenant: &Tenant, existed: bool) -> Result<()> {
         let mut live = journal::lock_for_replacement(self.live, tenant.id).await?;
         let status = Tenant::load(&mut live).await?.status;
-        let clock =
-            live.one(Sql::new("SELECT clock FROM tenants WHERE id = @tenant")).await?.time("clock")?;
+        let row = live.one(Sql::new("SELECT clock, access_epoch FROM tenants WHERE id = @tenant")).await?;
+        let clocks = [row.time("clock")?, row.time("access_epoch")?];
         if existed {
             tables::copy_into(&mut live, self.aside, tenant.id).await?;
         }
@@ -121,7 +162,7 @@ impl Work<'_> {
                 self.keep_what_lasts(tenant).await?;
             }
             let status = if is_exact || status == TenantStatus::Active { tenant.status } else { status };
-            self.staged.writer.commit(tenant.id, Restoration { status, clock }).await?;
+            self.staged.writer.commit(tenant.id, Restoration { status, clocks }).await?;
         }
         let extent = tables::copy(&mut self.staged.db.read(tenant.id).await?, &mut live).await?;
         live.commit().await?;
@@ -148,14 +189,14 @@ impl Work<'_> {
 struct Restoration {
     status: TenantStatus,
     /// Of the replaced tenant, whose stamps its peers may hold.
-    clock: Time,
+    clocks: [Time; 2],
 }
 
 impl SingleChange for Restoration {
     type Outcome = ();
 
     async fn decide(&self, commit: &mut Commit) -> crate::error::Result<()> {
-        commit.observe(self.clock);
+        self.clocks.into_iter().for_each(|clock| commit.observe(clock));
         commit.stage([tenants::set_status(self.status)]);
         commit.record(Entry::new(SYSTEM, RecordKind::Tenant, "restore", vec![commit.tenant().to_string()]));
         Ok(())

@@ -7,9 +7,11 @@ use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use parking_lot::Mutex;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
@@ -18,9 +20,10 @@ use super::import::MAX_MEMORIES;
 use super::legacy;
 use crate::db::Foreign;
 use crate::error::Error;
-use crate::model::{Object, rules};
+use crate::model::{Object, json_size, rules};
 use crate::replication::walk;
 
+const MAX_ITEM_BYTES: usize = 48 << 20;
 const BYTES_PER_BATCH: usize = 4 << 20;
 
 #[derive(Default)]
@@ -35,6 +38,32 @@ pub struct Spool {
     files: BTreeMap<(Section, usize), (BufWriter<File>, u64)>,
     fingerprint: Fingerprint,
     has_a_section: bool,
+    /// What has been read since the last whole item.
+    item: Arc<Mutex<Extent>>,
+}
+
+#[derive(Default)]
+struct Extent {
+    length: usize,
+    structure: json_size::Structure,
+}
+
+/// Ends the reading of an item that would take too much memory.
+struct Metered<R> {
+    text: R,
+    item: Arc<Mutex<Extent>>,
+}
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let (length, mut item) = (self.text.read(buffer)?, self.item.lock());
+        item.length += length;
+        item.structure.add(&buffer[..length]);
+        item.structure.within(json_size::MAX_IN_A_REQUEST).map_err(std::io::Error::other)?;
+        let too_long =
+            || std::io::Error::other(format!("an item is larger than {} MiB", MAX_ITEM_BYTES >> 20));
+        Some(length).filter(|_| item.length <= MAX_ITEM_BYTES).ok_or_else(too_long)
+    }
 }
 
 impl Spool {
@@ -59,6 +88,7 @@ impl Spool {
         }
         let text =
             BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source));
+        let text = BufReader::new(Metered { text, item: spool.item.clone() });
         let mut json = serde_json::Deserializer::from_reader(text);
         let parsed = json.deserialize_any(&mut spool).and_then(|()| json.end());
         if let Some(format) = spool.header.get("format").filter(|format| *format != FORMAT) {
@@ -125,7 +155,8 @@ impl Batches {
                 self.upcoming = Some(item);
                 break;
             }
-            bytes += line.len();
+            // A request has limits on both.
+            bytes += line.len().max(json_size::check(line.as_bytes(), usize::MAX)? / 3);
             batch.push(item);
         }
         Ok(Some(batch).filter(|batch| !batch.is_empty()))
@@ -179,6 +210,9 @@ impl<'de> Visitor<'de> for Items<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         self.0.has_a_section = true;
         while let Some(item) = items.next_element::<Value>()? {
+            let mut read = self.0.item.lock();
+            (read.length, read.structure.bytes) = (0, 0);
+            drop(read);
             self.0.add(self.1, &item).map_err(|why| de::Error::custom(format_args!("{why:#}")))?;
         }
         Ok(())

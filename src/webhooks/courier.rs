@@ -96,7 +96,7 @@ impl Courier {
         else {
             return Ok(None);
         };
-        let caller = subscription.delegation.resume(&app.config, &app.gate, self.tenant).await?;
+        let caller = subscription.delegation.renew(&app.config, &app.gate, self.tenant).await?;
         let conn = &mut app.db.read_consistently(self.tenant).await?;
         let work = match dead_letters::next_requeued(conn, &self.id).await? {
             Some(letter) => Work::Requeued(

@@ -228,7 +228,7 @@ async fn list(call: Call, Whose { all }: Whose) -> Result<Webhooks> {
         Vec::new(),
     );
     for mut subscription in found {
-        if let Err(lapse) = subscription.delegation.resume(&app.config, &app.gate, caller.tenant).await {
+        if let Err(lapse) = subscription.delegation.renew(&app.config, &app.gate, caller.tenant).await {
             subscription.last_error =
                 Some(format!("paused: {lapse}; its owner's `subscription-redeliver` resumes it"));
         }

@@ -19,6 +19,8 @@ const WAITING: &str = "waiting.jsonl";
 const SENDING: &str = "sending.jsonl";
 const REFUSED: &str = "refused.jsonl";
 const LAST_ERROR: &str = "last-error";
+/// A line for each event that a hook could not keep. A later delivery does not bring it back, and so leaves this alone.
+const DROPPED: &str = "dropped.jsonl";
 const MARKS: &str = "marks";
 const MAX_BYTES: u64 = 64 << 20;
 /// A long turn is delivered in pieces of about this size.
@@ -35,7 +37,8 @@ pub struct Origin {
     pub session_id: String,
     pub cwd: String,
     pub folder: String,
-    pub private: bool,
+    #[serde(default)]
+    pub shared: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +52,8 @@ pub struct Standing {
     folder: PathBuf,
     waiting: usize,
     refused: usize,
+    /// Events that a hook could not keep, in the last week that it dropped any.
+    dropped: usize,
     last_error: Option<String>,
 }
 
@@ -159,14 +164,24 @@ impl Spool {
         };
     }
 
+    pub fn note_dropped(&self, cause: &str) {
+        let file = self.folder.join(DROPPED);
+        if age_of(&file).is_some_and(|age| age > MARKS_LAST) {
+            fs::remove_file(&file).ok();
+        }
+        append(&file, &[format!("an event was dropped at {}: {cause}", crate::model::Time::now())]).ok();
+    }
+
     pub fn standing(&self) -> Result<Standing> {
+        let mut dropped = read_lines::<String>(&self.folder.join(DROPPED))?;
         let count = |name| read_lines::<Spooled>(&self.folder.join(name)).map(|events| events.len());
         Ok(Standing {
             folder: self.folder.clone(),
             // In the order in which events move, so that none is missed.
             waiting: count(WAITING)? + count(SENDING)?,
             refused: count(REFUSED)?,
-            last_error: fs::read_to_string(self.folder.join(LAST_ERROR)).ok(),
+            dropped: dropped.len(),
+            last_error: fs::read_to_string(self.folder.join(LAST_ERROR)).ok().or(dropped.pop()),
         })
     }
 

@@ -23,7 +23,7 @@ async def store_and_recall(server, title, mode):
         assert not stored.is_error, stored
 
         recalled = await client.call_tool("memory_recall", {"context": f"lighthouse {title}"})
-        first_row = recalled.content[0].text.splitlines()[2]
+        first_row = recalled.content[0].text.split("]:\n")[1]
         assert first_row.startswith(json.loads(stored.content[0].text)["id"]), recalled
 
         refused = await client.call_tool("memory_get", {"id": "missing"})

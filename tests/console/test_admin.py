@@ -111,3 +111,15 @@ def test_the_operator_switches_tenants(operator, visit):
     follow(page, "Overview")
     follow(page, "Acme's")
     expect(page.locator("article")).to_have_text("Only here.")
+
+
+def test_the_operator_sees_only_the_chosen_tenant_s_keys(operator, visit):
+    operator.post("/tenants", name="globex")
+    operator.invite("gus", tenant="globex")
+    operator.invite("dee")
+    page = visit(operator)
+    for tenant, listed, hidden in (("default", "dee", "gus"), ("globex", "gus", "dee")):
+        page.get_by_label("Tenant").select_option(tenant)
+        follow(page.get_by_role("navigation", name="Sections"), "Keys")
+        expect(page.get_by_role("cell", name=listed, exact=True).first).to_be_visible()
+        expect(page.get_by_role("cell", name=hidden, exact=True)).to_have_count(0)

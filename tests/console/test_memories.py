@@ -233,3 +233,19 @@ def test_each_finding_has_its_fix(ana, visit):
     assert ana.read(kept)["tier"] == "long"
     [link] = ana.get(f"/links/{wrong}")["links"]
     assert (link["source_id"], link["relation"]) == (right, "supersedes")
+
+
+def test_saving_over_an_edit_keeps_its_narrower_scope(ana, visit):
+    memory = ana.store("Rota", "Monday: Ana", scope="team")
+    page = visit(ana, refused=[409])
+    go(page, f"/memories/{memory}/edit")
+    page.get_by_label("Title").fill("On call")
+    page.get_by_label("Scope").select_option("collective")
+
+    ana.edit(memory, content="Monday: Ana, who is leaving", scope="private")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("Its scope is now “private”")
+    press(page, "Save mine anyway")
+    says(page, "Saved")
+    saved = ana.read(memory)
+    assert (saved["title"], saved["metadata"]["scope"]) == ("On call", "private")

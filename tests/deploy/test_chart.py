@@ -293,3 +293,11 @@ def test_what_other_operators_are_given(install):
     parameters = release.get("cluster", "ai-memory-db")["spec"]["postgresql"]["parameters"]
     assert parameters["shared_buffers"] == "1GB"
     assert int(parameters["max_connections"]) > 20 * 16, "every replica that the autoscaler may start"
+
+
+def test_all_replicas_fit_an_external_database_s_default(install):
+    release = install("external", autoscaling={"enabled": True})
+    most = release.get("horizontalpodautoscaler", "ai-memory")["spec"]["maxReplicas"]
+    [container] = release.get("deployment", "ai-memory")["spec"]["template"]["spec"]["containers"]
+    [pool] = [int(it["value"]) for it in container["env"] if it["name"] == "AI_MEMORY_DB_CONNECTIONS"]
+    assert 60 <= (most + 2) * pool <= 80

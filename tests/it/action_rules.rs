@@ -113,6 +113,8 @@ fn the_pretool_hook_denies_a_tool_call(site: Site) {
             ),
             "deny",
         ),
+        (call("PowerShell", json!({ "command": "rm -rf C:" })), "deny"),
+        (call("Monitor", json!({ "command": "rm -rf /", "description": "Watch" })), "deny"),
         (call("Bash", json!({ "command": "sudo ls" })), "ask"),
         (call("Bash", json!({ "command": "ls" })), ""),
         (call("Write", json!({ "file_path": "/var/tmp/a/b.txt" })), "deny"),

@@ -144,7 +144,7 @@ fn tampering_with_the_journal_is_found_and_located(site: Site) {
 
 fn the_site_does_not_vouch_for_an_entry_that_was_slipped_in_before_its_own(site: Site) {
     // The forger picks the clock, and so the stamp that the site's next commit will have.
-    let future = "UPDATE tenants SET clock = 4000000000000000";
+    let future = &format!("UPDATE tenants SET clock = {}", crate::support::probe::now() + 3_600_000_000);
     store(&site, "Honest");
     site.sql(future);
     store(&site.set("KEY_DIR", site.path("other-keys").to_str().unwrap()), "Planted");

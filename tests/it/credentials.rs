@@ -154,11 +154,14 @@ fn one_who_leaves_loses_everything_and_their_memories_are_handed_over(site: Site
     acme.admin.post("/reown", json!({ "from": "ana", "to": "boo" })).blames("to");
     let dry = acme
         .admin
-        .post("/reown", json!({ "from": "ana", "to": "bo", "namespace": "attic", "dry_run": true }))
+        .post("/reown", json!({ "from": "ana", "to": "bo", "namespace": "attic", "dry_run": true, "include_private": true }))
         .ok();
     assert_has(&dry, json!({ "matched": 1, "reowned": 0 }));
     assert!(bo.recall("restart").is_empty());
-    assert_eq!(acme.admin.post("/reown", json!({ "from": "ana", "to": "bo" })).ok()["reowned"], 2);
+    assert_eq!(
+        acme.admin.post("/reown", json!({ "from": "ana", "to": "bo", "include_private": true })).ok()["reowned"],
+        2
+    );
     assert_eq!(bo.recall("restart"), ["Runbook"]);
     let memory = bo.memory(&id);
     assert_has(&memory, json!({ "owner": "bo", "signed_by": "ana" }));

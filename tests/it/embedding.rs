@@ -78,6 +78,8 @@ fn a_bulk_load_is_embedded_in_the_background(site: Site) {
     assert_eq!(daemon.recall("cat"), ["Pet"]);
 
     embedder.behaviour.lock().stalls_batches_of = None;
+    eventually("all but one are embedded", || daemon.get("/health").ok()["embedding_backlog"] == 1);
+    embedder.behaviour.lock().takes_venom = true;
     daemon.wait_until_embedded();
     assert_eq!(daemon.recalled("tac", json!({})).get("unembedded"), None);
     assert_eq!(daemon.recall("tac")[0], "Pet");

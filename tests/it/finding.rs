@@ -249,17 +249,22 @@ fn toon_ends_each_row_with_the_matching_passage(site: Site) {
         json!({ "tier": "long", "priority": 8, "tags": ["db", "pg"] }),
     );
     let score = agent.get("/recall?context=three").ok()["memories"][0]["score"].take();
+    let date = text(&agent.memory(&id)["created_at"])[..10].to_owned();
     let expected = format!(
-        "count:1|mode:keyword|tokens_used:3\nmemories[id|title|tier|namespace|priority|score|tags|agent_id|content]:\n\
-         {id}|DB\\: a\\|b|long|global|8|{score}|db,pg|ai\\:bot@box|one\\\\two\\nthree\n"
+        "count:1|mode:keyword|tokens_used:3\nmemories[id|title|tier|namespace|priority|score|tags|agent_id|date|author|signed|content]:\n\
+         {id}|DB\\: a\\|b|long|global|8|{score}|db,pg|ai\\:bot@box|{date}|ai\\:bot@box|no|one\\\\two\\nthree\n"
     );
     assert_eq!(agent.get("/recall?context=three&format=toon_compact").ok(), expected);
-    assert_eq!(agent.try_call("recall", json!({ "context": "three" })).unwrap(), expected);
-    let full = "count:0\nmemories[id|title|tier|namespace|priority|confidence|score|access_count|tags|source|created_at|updated_at|metadata|content]:\n";
+    assert_eq!(
+        agent.try_call("recall", json!({ "context": "three", "format": "toon_compact" })).unwrap(),
+        expected
+    );
+    assert!(agent.try_call("recall", json!({ "context": "three" })).unwrap().contains(&expected));
+    let full = "count:0\nmemories[id|title|tier|namespace|priority|confidence|score|access_count|tags|source|created_at|updated_at|metadata|date|author|signed|content]:\n";
     assert_eq!(agent.get("/search?q=absent&format=toon").ok(), full);
 
     let garden = "Water the beds at dawn. ".repeat(600);
     agent.store("Garden", &format!("{garden}The spare key is under the blue pot. {garden}"));
-    let toon = agent.try_call("recall", json!({ "context": "spare key" })).unwrap();
+    let toon = agent.try_call("recall", json!({ "context": "spare key", "format": "toon_compact" })).unwrap();
     assert!(toon.contains("|… The spare key is under the blue pot.") && toon.len() < 1000, "{toon}");
 }

@@ -16,7 +16,8 @@ use crate::support::*;
 on_both_databases!(
     no_route_reveals_or_changes_anothers,
     no_tool_reveals_or_changes_anothers,
-    no_stream_is_anothers
+    no_stream_is_anothers,
+    no_fellow_member_or_admin_reads_what_is_derived_archived_or_captured
 );
 
 /// Whether the call succeeded, and all that it said.
@@ -127,6 +128,90 @@ fn check(site: Site, surface: Surface, calls: Vec<ExampleCall>) -> BTreeSet<Stri
         shown.extend(said.contains(PRIVATE_WORD).then(|| call.id.clone()));
     }
     shown
+}
+
+/// The ids of what `scribe` has in the project `shop`, and keeps from its other members.
+fn kept_from_the_project(scribe: &Api) -> Vec<String> {
+    let store = |title: &str, more| {
+        let content = format!("Prices are integer cents, says the {PRIVATE_WORD}");
+        scribe.store_with(
+            &format!("{title} {PRIVATE_WORD}"),
+            &content,
+            with(json!({ "namespace": "shop" }), more),
+        )
+    };
+    let [hidden, erased] = ["Hidden", "Erased"].map(|title| store(title, json!({})));
+    let mut ids = Vec::from_iter([&hidden, &erased].map(|source| {
+        let insight = json!({ "source_ids": [source], "title": format!("On {source}"), "content": format!("Prices, {PRIVATE_WORD}") });
+        text(&scribe.post("/memory_reflect", insight).ok()["id"])
+    }));
+    scribe.put(&format!("/memories/{hidden}"), json!({ "scope": "private" })).ok();
+    scribe.delete(&format!("/memories/{erased}")).ok();
+    ids.push(store("Archived", json!({ "scope": "private", "classification": "secret" })));
+    scribe.post("/archive", json!({ "ids": [ids[2]] })).ok();
+    sessions::work(scribe, "shop", "a41f", &format!("Why are prices integers, {PRIVATE_WORD}?"), json!({}));
+    let mut records = scribe.get("/memories?namespace=shop/_sessions").ok()["memories"].take();
+    let records = records.as_array_mut().unwrap();
+    records.retain(|it| it.to_string().contains(PRIVATE_WORD));
+    assert!(records.len() >= 2, "a prompt and a handoff");
+    ids.extend(records.iter().map(|it| text(&it["id"])));
+    ids.push(text(&scribe.get("/page?project=shop&path=sessions/a41f").ok()["id"]));
+    ids
+}
+
+fn no_fellow_member_or_admin_reads_what_is_derived_archived_or_captured(site: Site) {
+    let (daemon, mut shown_to_an_admin) = (serve(&site), BTreeSet::new());
+    let mut scene = None;
+    for (number, call) in example_calls().iter().filter(|call| call.access != "operator").enumerate() {
+        let (tenant, mallory, ids) = &*scene.get_or_insert_with(|| {
+            let tenant = Tenant::create(&daemon, &format!("team-{number}"));
+            tenant
+                .admin
+                .post("/projects", json!({ "name": "shop", "members": ["scribe", "mallory", "boss"] }))
+                .expect(201);
+            let (mallory, ids) = (tenant.writer("mallory"), kept_from_the_project(&tenant.writer("scribe")));
+            (tenant, mallory, ids)
+        });
+        let aimed_at = |id: &String| {
+            let mut input = call.input.clone();
+            for field in &call.fields {
+                input[field] = match field.as_str() {
+                    "project" | "namespace" => json!("shop"),
+                    "name" if call.id.starts_with("tenant_") => json!(tenant.name),
+                    "url" => json!(format!("{}/livez", daemon.url)),
+                    "include_archived" | "include_superseded" => json!(true),
+                    "ids" | "source_ids" | "memory_ids" if !input[field].is_null() => json!([id]),
+                    "id" | "id_a" | "id_b" | "memory_id" | "source_id" | "target_id" | "source_memory_id"
+                    | "reflection_id" | "handoff_id" => json!(id),
+                    _ => continue,
+                };
+            }
+            call.with(input)
+        };
+        let mut calls = Vec::from_iter(ids.iter().map(aimed_at));
+        calls.dedup_by(|one, other| one.input == other.input);
+        let journal = |query: &str| {
+            tenant.operator.get(&format!("/audit?tenant={}&{query}", tenant.name)).ok()["entries"].take()
+        };
+        let start = journal("limit=1")[0]["position"].clone();
+        let surfaces: &[Surface] = if call.tool.is_some() { &[over_rest, over_mcp] } else { &[over_rest] };
+        for (call, surface) in
+            calls.iter().flat_map(|call| surfaces.iter().map(move |surface| (call, surface)))
+        {
+            let (_, said) = surface(call, mallory);
+            assert!(!said.contains(PRIVATE_WORD), "{} by a member: {said}", call.id);
+            if surface(call, &tenant.admin).1.contains(PRIVATE_WORD) {
+                let is_on_record = journal(&format!("after={start}&kind=disclosure&actor=boss")) != json!([]);
+                assert!(is_on_record, "{} showed an admin private text, with no entry", call.id);
+                shown_to_an_admin.insert(call.id.clone());
+            }
+        }
+        // A call that has changed something may have hidden what the next would show.
+        if column(&journal(&format!("after={start}")), "kind").iter().any(|kind| kind != "usage") {
+            scene = None;
+        }
+    }
+    assert_eq!(Vec::from_iter(shown_to_an_admin), ["tenant_export"]);
 }
 
 fn no_stream_is_anothers(site: Site) {

@@ -145,7 +145,9 @@ fn claims_and_groups_decide_tenant_principal_role_and_grants(site: Site) {
     acme.admin.store_with("Salaries", "fact", json!({ "namespace": "hr", "scope": "team" }));
 
     let person = |groups: Value| {
-        daemon.bearer(&people.token(json!({ "email": "ana@acme.example", "realm": { "groups": groups } })))
+        daemon.bearer(&people.token(
+            json!({ "email": "ana@acme.example", "email_verified": true, "realm": { "groups": groups } }),
+        ))
     };
     let expected = json!({ "tenant_name": "acme", "principal": "ana@acme.example", "role": "writer", "confined": false });
     assert_has(&person(json!(["other-admins", "eng"])).get("/whoami").ok(), expected);

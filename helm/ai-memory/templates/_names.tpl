@@ -52,3 +52,14 @@ metadata:
 {{- .Values.replicas -}}
 {{- end -}}
 {{- end -}}
+
+{{- /* Postgres allows 100 by default. All replicas, one more during an upgrade, and a job are to fit in 80. */ -}}
+{{- define "ai-memory.connections" -}}
+{{- if .Values.database.connections -}}
+{{- .Values.database.connections -}}
+{{- else if eq .Values.database.mode "external" -}}
+{{- div 80 (add (include "ai-memory.mostReplicas" .) 2) | min 16 | max 2 -}}
+{{- else -}}
+16
+{{- end -}}
+{{- end -}}

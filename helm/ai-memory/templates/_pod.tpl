@@ -56,7 +56,7 @@ containers:
       {{- if $isSqlite }}
       - {name: AI_MEMORY_DB, value: /var/lib/ai-memory/memory.db}
       {{- else }}
-      - {name: AI_MEMORY_DB_CONNECTIONS, value: "{{ $database.connections }}"}
+      - {name: AI_MEMORY_DB_CONNECTIONS, value: "{{ include "ai-memory.connections" .root }}"}
       - {name: AI_MEMORY_INDEX_DIR, value: /var/cache/ai-memory}
       {{- end }}
       {{- range $file, $_ := $files }}

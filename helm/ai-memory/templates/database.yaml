@@ -6,7 +6,7 @@ kind: PersistentVolumeClaim
 {{ include "ai-memory.claimSpec" $database.sqlite }}
 {{- else if eq $database.mode "cloudnativePG" }}
 {{- /* Room for every replica, a job, a command, and Postgres's own. */}}
-{{- $needed := add (mul (add (include "ai-memory.mostReplicas" .) 2) $database.connections) 20 }}
+{{- $needed := add (mul (add (include "ai-memory.mostReplicas" .) 2) (include "ai-memory.connections" .)) 20 }}
 {{- $postgresql := dict "parameters" (dict "max_connections" (max $needed 200 | toString)) }}
 {{- /* So that a failover keeps acknowledged writes. With two instances, the last one goes on alone. */}}
 {{- $instances := int $database.cloudnativePG.instances }}

@@ -338,6 +338,8 @@ export interface Operations {
   recall_observations: { input: types.RecallObservationsInput; output: types.RecallObservationsOutput };
   /** List the pages and memories that changed last. */
   recent: { input: types.RecentInput; output: types.RecentOutput };
+  /** Give today's date to the memories that a fast clock dated in the future. */
+  redate: { input: types.RedateInput; output: types.RedateOutput };
   /** Embed what lacks vectors, or change the model. Call until `done`. */
   reembed: { input: types.ReembedInput; output: types.ReembedOutput };
   /** Store an insight, linked to its sources. */
@@ -645,6 +647,7 @@ export const ROUTES = {
   recall: { method: "POST", path: "/recall" },
   recall_observations: { method: "POST", path: "/memory_recall_observations" },
   recent: { method: "GET", path: "/pages" },
+  redate: { method: "POST", path: "/redate", writes: true },
   reembed: { method: "POST", path: "/reembed", writes: true },
   reflect: { method: "POST", path: "/memory_reflect", writes: true },
   reflection_origin: { method: "POST", path: "/memory_reflection_origin" },

@@ -142,7 +142,7 @@ export type Family =
   | "project";
 export type NameOrDefinition = string | ToolDefinition;
 export type TurnAttestation = "claimed" | "host_signed";
-export type CheckStatus = "ok" | "warn";
+export type CheckStatus = "ok" | "warn" | "fail";
 export type ChoiceSource = "keyword" | "embedder" | "fallback";
 /** Confirmed from 0.95, likely from 0.7, else ambiguous. */
 export type ConfidenceTier = "ambiguous" | "likely" | "confirmed";
@@ -192,8 +192,8 @@ export type EventKind =
   | "routine_run";
 /** Which way records travel, as this site sees it. */
 export type Direction = "in" | "out";
-/** A `pending` memory is found by its words until it has been embedded. */
-export type EmbedStatus = "indexed" | "pending";
+/** A `pending` memory is found by its words until it has been embedded. A `skipped` one always is: the model refuses it, or is remote and may not read it. */
+export type EmbedStatus = "indexed" | "pending" | "skipped";
 export type Encoding = "utf-8" | "base64";
 /** `advisory` only logs what `enforce` would refuse. */
 export type Enforcement = "enforce" | "advisory" | "off";
@@ -728,6 +728,8 @@ export interface ArchiveInput {
 }
 export interface ArchiveListInput {
   tenant?: string;
+  /** Also others' private memories. It is journalled. */
+  include_private?: boolean;
   /** 50 by default. */
   limit?: number;
   /** Only this namespace. */
@@ -1974,6 +1976,8 @@ export interface DeleteInput {
 export interface DeleteOutput {
   deleted: boolean;
   id: string;
+  /** What was made from it, and has gone to the archive with it. */
+  withdrawn?: string[];
 }
 export interface DeletePageInput {
   tenant?: string;
@@ -2036,6 +2040,8 @@ export interface DoctorInput {
 }
 export interface DoctorOutput {
   checks: Check[];
+  /** With any, the command exits with 1. */
+  failures: number;
   warnings: number;
 }
 export interface Drawn {
@@ -2369,6 +2375,8 @@ export interface ForgetInput {
   all_projects?: boolean;
   /** Say what would go, and change nothing. */
   dry_run?: boolean;
+  /** Also others' private memories. It is journalled. */
+  include_private?: boolean;
   /** Only this namespace. In a repository, by default its project. */
   namespace?: string;
   /** Only memories that have all of these words. */
@@ -2392,6 +2400,8 @@ export interface ForgetOutput {
   rows: ForgottenMemory[];
   /** Whether there were more than the 100 that are named. */
   truncated: boolean;
+  /** What was made from them, and has gone to the archive too. */
+  withdrawn?: string[];
   would_delete?: number | null;
 }
 export interface ForgottenMemory {
@@ -3624,7 +3634,7 @@ export interface MakeLastingOutput {
   expired: number;
   /** How many were still to expire. */
   expiring: number;
-  /** The first 100. */
+  /** The first 100 of those that you may read. */
   rows: KeptMemory[];
 }
 export interface MirrorInput {
@@ -4018,12 +4028,14 @@ export interface ObserveInput {
       plan?: string[];
     };
   }[];
-  /** Keeps a new session from the project's other members. In one that is shared already, what these say is left out. */
+  /** Overrules `shared`. */
   private?: boolean;
   /** Its namespace. By default, this checkout's. */
   project?: string;
   /** The agent's own id for the session. */
   session_id: string;
+  /** Shows it, with its prompts and tool output, to the project's other members. */
+  shared?: boolean;
   /** A namespace above the project. */
   workspace?: string;
   tenant?: string;
@@ -4139,7 +4151,7 @@ export interface PendingGetOutput {
   namespace: string;
   /** The one that will be run. */
   operation: string;
-  /** The operation's input. It is erased once the request is decided. */
+  /** The operation's input, for its requester and approvers. It is erased once the request is decided. */
   payload?: Record<string, unknown> | null;
   quorum: number;
   reason?: string | null;
@@ -4175,7 +4187,7 @@ export interface PendingRequest {
   namespace: string;
   /** The one that will be run. */
   operation: string;
-  /** The operation's input. It is erased once the request is decided. */
+  /** The operation's input, for its requester and approvers. It is erased once the request is decided. */
   payload?: Record<string, unknown> | null;
   quorum: number;
   reason?: string | null;
@@ -4314,7 +4326,18 @@ export interface Principal {
   /** Its place for the team, unit and org scopes. If null, its id. */
   position?: string | null;
   require_signatures?: boolean;
+  sign_in?: SignIn | null;
   principal: string;
+}
+export interface SignIn {
+  confined: boolean;
+  good_until: Time;
+  grants: Grant[];
+  issued_at: Time;
+  projects: string[];
+  role?: Role | null;
+  /** The token's `sub`. */
+  subject?: string | null;
 }
 export interface PrincipalDisableInput {
   /** Also if it has never called, as someone may not have for whom an issuer still vouches. */
@@ -4333,6 +4356,7 @@ export interface PrincipalDisableOutput {
   /** Its place for the team, unit and org scopes. If null, its id. */
   position?: string | null;
   require_signatures?: boolean;
+  sign_in?: SignIn | null;
   principal: string;
   api_keys_revoked: number;
   signing_keys_revoked: number;
@@ -4352,6 +4376,7 @@ export interface PrincipalEnableOutput {
   /** Its place for the team, unit and org scopes. If null, its id. */
   position?: string | null;
   require_signatures?: boolean;
+  sign_in?: SignIn | null;
   principal: string;
 }
 export interface PrincipalListInput {
@@ -4386,6 +4411,7 @@ export interface PrincipalSetOutput {
   /** Its place for the team, unit and org scopes. If null, its id. */
   position?: string | null;
   require_signatures?: boolean;
+  sign_in?: SignIn | null;
   principal: string;
   /** Whether nobody had this name before. */
   is_new_principal: boolean;
@@ -4396,6 +4422,8 @@ export interface Project {
   require_signatures: boolean;
   members: string[];
   name: string;
+  /** Members who may only read. */
+  readers: string[];
 }
 export interface ProjectActivity {
   changed_at: Time;
@@ -4421,6 +4449,8 @@ export interface ProjectCreateInput {
   members?: string[];
   /** The project's namespace. Those below it belong to it too. */
   name: string;
+  /** Members who may only read. */
+  readers?: string[];
   /** Whether all that is written there must be signed, on every surface. */
   require_signatures?: boolean;
   tenant?: string;
@@ -4431,6 +4461,8 @@ export interface ProjectCreateOutput {
   require_signatures: boolean;
   members: string[];
   name: string;
+  /** Members who may only read. */
+  readers: string[];
 }
 export interface ProjectDeleteInput {
   tenant?: string;
@@ -4443,6 +4475,8 @@ export interface ProjectDeleteOutput {
   require_signatures: boolean;
   members: string[];
   name: string;
+  /** Members who may only read. */
+  readers: string[];
 }
 export interface ProjectListInput {
   tenant?: string;
@@ -4454,6 +4488,8 @@ export interface ProjectListOutput {
 export interface ProjectUpdateInput {
   /** Principals who join. */
   add?: string[];
+  /** Principals who join to read only, or who may only read from now on. */
+  add_readers?: string[];
   /** Of a memory that is stored there with none. At first `project`: the members. */
   default_scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
   /** Likewise. At first `long`. */
@@ -4472,6 +4508,8 @@ export interface ProjectUpdateOutput {
   require_signatures: boolean;
   members: string[];
   name: string;
+  /** Members who may only read. */
+  readers: string[];
 }
 export interface PromoteInput {
   /** `long` by default, which also clears any expiry. */
@@ -4597,7 +4635,7 @@ export interface PurgeInput {
   delete?: boolean;
   /** Say where it is, and change nothing. */
   dry_run?: boolean;
-  /** The text, which is matched literally and in any case. */
+  /** The text, which is matched in any case, also where it is wrapped over lines or percent-encoded. */
   text: string;
   tenant?: string;
 }
@@ -4945,6 +4983,16 @@ export interface RecentOutput {
   count: number;
   pages: PageHead[];
 }
+export interface RedateInput {
+  /** Count them, and change nothing. */
+  dry_run?: boolean;
+  tenant?: string;
+}
+export interface RedateOutput {
+  dated_ahead: number;
+  dry_run: boolean;
+  redated: number;
+}
 export interface ReembedInput {
   /** How many memories one step embeds. 128 by default, and at most 1024. */
   batch?: number;
@@ -5026,6 +5074,8 @@ export interface ReownInput {
   dry_run?: boolean;
   /** Only this principal's. */
   from?: string;
+  /** Also others' private memories. It is journalled. */
+  include_private?: boolean;
   /** Only those in or below this namespace. */
   namespace?: string;
   /** The new owner. */
@@ -5034,6 +5084,8 @@ export interface ReownInput {
 }
 export interface ReownOutput {
   dry_run: boolean;
+  /** How many stay with their owner, since they are private or kept from you, and `include_private` was not given. */
+  left_private: number;
   /** Archived memories count too. */
   matched: number;
   reowned: number;
@@ -6471,10 +6523,12 @@ export interface WorkstreamOpenInput {
   name: string;
   /** `true` refuses one that is there, and `false` one that is not. */
   new?: boolean;
-  /** Keeps a new one from the project's other members. */
+  /** Overrules `shared`. */
   private?: boolean;
   /** Its namespace. By default, this checkout's. */
   project?: string;
+  /** Shows it, with its prompts and tool output, to the project's other members. */
+  shared?: boolean;
   /** A namespace above the project. */
   workspace?: string;
   tenant?: string;

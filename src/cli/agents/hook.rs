@@ -46,8 +46,16 @@ pub async fn run(flags: Hook, invocation: &Invocation<'_>) -> Result<()> {
         !std::io::stdin().is_terminal(),
         "an agent runs this with an event on stdin; `ai-memory install` sets that up"
     );
-    let payload = capture::read_payload(std::io::stdin()).context("stdin is not the JSON of an event")?;
-    let Some(event) = Event::of(flags.agent, payload, flags.event.as_deref()) else { return Ok(()) };
+    let reading = || {
+        let payload =
+            capture::read_payload(std::io::stdin())?.context("stdin is not the JSON of an event")?;
+        Event::of(flags.agent, payload, flags.event.as_deref())
+    };
+    let note = |cause: &anyhow::Error| {
+        let spool = invocation.config().and_then(|config| Spool::of(&config));
+        spool.into_iter().for_each(|spool| spool.note_dropped(&format!("{cause:#}")));
+    };
+    let Some(event) = reading().inspect_err(note)? else { return Ok(()) };
     let mut briefing = String::new();
     let outcome = handle(&event, invocation, &mut briefing).await;
     match event.answer(&briefing) {
@@ -64,7 +72,8 @@ async fn handle(event: &Event, invocation: &Invocation<'_>, briefing: &mut Strin
 }
 
 async fn capture_into(spool: &Spool, event: &Event, config: Config, briefing: &mut String) -> Result<()> {
-    let mut checkout = Checkout::at(&event.cwd(), &config)?.narrowed()?;
+    let checkout = Checkout::at(&event.cwd(), &config).and_then(|checkout| checkout.narrowed());
+    let mut checkout = checkout.inspect_err(|cause| spool.note_dropped(&format!("{cause:#}")))?;
     if !checkout.capture.enabled {
         return Ok(());
     }
@@ -98,7 +107,11 @@ async fn capture_into(spool: &Spool, event: &Event, config: Config, briefing: &m
     let events = Vec::from_iter(
         observation.into_iter().chain(end).map(|observation| Spooled { origin: origin.clone(), observation }),
     );
-    let added = if events.is_empty() { Ok(false) } else { spool.add(&events) };
+    let added = if events.is_empty() {
+        Ok(false)
+    } else {
+        spool.add(&events).inspect_err(|cause| spool.note_dropped(&format!("{cause:#}")))
+    };
     // A start that went well is delivered with the first prompt, which then has the machine to itself.
     let can_wait = is_of_a_tool
         || (event.kind == ObservationKind::SessionStart && greeted.is_ok() && !background.has_reviews());
@@ -115,7 +128,7 @@ pub fn origin_of(checkout: &Checkout, agent: impl ToString, session_id: &str) ->
         session_id: session_id.to_owned(),
         cwd: checkout.cwd.to_string_lossy().into_owned(),
         folder: checkout.folder(),
-        private: checkout.capture.private,
+        shared: checkout.capture.shares(),
     }
 }
 

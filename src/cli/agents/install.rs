@@ -159,8 +159,7 @@ pub fn run(flags: Install, invocation: &Invocation<'_>) -> Result<()> {
         // A repository keeps its own past.
         let backup = if flags.apply { edit.apply(!flags.project)? } else { None };
         // The lines around ours may hold other servers' keys.
-        let diff =
-            secrets::fit_to_leave(&unified_diff(&edit.file.to_string_lossy(), &edit.before, &edit.after));
+        let diff = secrets::cleaned(&unified_diff(&edit.file.to_string_lossy(), &edit.before, &edit.after));
         changes.push(
             json!({ "file": edit.file, "removed": edit.after.is_empty(), "backup": backup, "diff": diff }),
         );

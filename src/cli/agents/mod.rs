@@ -8,11 +8,10 @@ mod run;
 mod spool;
 
 use anyhow::Result;
-use clap::Subcommand;
-use strum::VariantArray;
-
 pub use child::Exit;
+use clap::Subcommand;
 pub use install::own_path;
+use strum::VariantArray;
 
 use super::settings::Invocation;
 use crate::workstation::agent::Agent;

@@ -65,7 +65,7 @@ impl Attendance {
         let (file, mut all) = (spool.mark(&["run", run])?, Vec::<Self>::new());
         for mut latest in spool::read_lines::<Self>(&file)? {
             let earlier = all.extract_if(.., |it| it.origin.session_id == latest.origin.session_id).last();
-            latest.origin.private |= earlier.iter().any(|it| it.origin.private);
+            latest.origin.shared &= earlier.iter().all(|it| it.origin.shared);
             latest.transcript = latest.transcript.or(earlier.and_then(|it| it.transcript));
             all.push(latest);
         }
@@ -124,7 +124,7 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
         let workstream = client
             .ask(
                 "workstream_open",
-                json!({ "name": name, "new": is_new, "private": checkout.capture.private }),
+                json!({ "name": name, "new": is_new, "shared": checkout.capture.shares() }),
             )
             .await?;
         let link = format!("{} {agent} {}", render::text(&workstream["id"]), checkout.cwd.display());
@@ -237,7 +237,7 @@ impl Running<'_> {
         ))?;
         delivery::deliver(self.client, &self.spool, &delivery::wait_for_turn(&self.spool).await?).await?;
         // A session that has left for a private folder is known as such only here.
-        for session in attended.iter().filter(|it| !it.origin.private || self.checkout.capture.private) {
+        for session in attended.iter().filter(|it| it.origin.shared || !self.checkout.capture.shares()) {
             match session.entries() {
                 None => self.append(&session.origin, &[], true).await?,
                 Some(entries) => {

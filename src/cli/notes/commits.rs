@@ -83,7 +83,7 @@ impl LinkCommits {
         let commit = |record: &str| {
             let [sha, author, date, subject, body, paths] =
                 Vec::from_iter(record.split('\x1f')).try_into().ok()?;
-            let (subject, paths) = (one_line(&secrets::fit_to_store(subject), 200), paths.trim());
+            let (subject, paths) = (one_line(&secrets::cleaned(subject), 200), paths.trim());
             let about = json!({
                 "sha": sha, "short": sha.get(..7)?, "subject": subject, "author": author, "date": date, "method": "cosine",
                 "paths": Vec::from_iter(paths.lines().take(MAX_PATHS)), "confirmed_by": "auto", "first_linked": Time::now(),

@@ -15,9 +15,8 @@ mod wiki;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
-
 pub use init::add_checks;
+use serde_json::{Value, json};
 
 use super::settings::Invocation;
 use super::{render, with_client};

@@ -13,7 +13,6 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-
 pub use session::{Sessions, ticket_for};
 
 use crate::error::{Error, Result};

@@ -80,8 +80,10 @@ async fn repeats(call: &Call, one: &Fields, other: &Fields) -> Result<bool> {
         a?.vector.products(&b?.vector.bytes).next()
     };
     let cosine = match Embedding::serving(call).await? {
-        Some(embedding) => cosine(embedding).await,
-        None => None,
+        Some(embedding) if embedding.reads_secrets() || !(one.is_secret() || other.is_secret()) => {
+            cosine(embedding).await
+        }
+        _ => None,
     };
     let overlap = Sketch::of(0, &one.content).overlap(&Sketch::of(0, &other.content));
     Ok(overlap >= least_overlap(cosine.is_some()) && cosine.is_none_or(|cosine| cosine >= LEAST_COSINE))

@@ -9,8 +9,10 @@ pub mod steps;
 mod survey;
 mod work;
 
+use pass::{PassReport, Terms};
 use serde::Deserialize;
 use serde_json::json;
+use steps::StepKind;
 use utoipa::ToSchema;
 
 use crate::access::{Access, Credential};
@@ -19,8 +21,6 @@ use crate::error::Result;
 use crate::memory::EXAMPLE_ID;
 use crate::model::{Object, rules};
 use crate::{assistant, config};
-use pass::{PassReport, Terms};
-use steps::StepKind;
 
 /// The subject whose home is the one site that curates a tenant.
 const HOME: &str = "curator";

@@ -88,8 +88,16 @@ pub async fn run(call: &Call, terms: &Terms) -> Result<PassReport> {
             continue;
         }
         let Some(memories) = as_found(call, &task).await? else { continue };
+        let may_read = |assistant: &Assistant| memories.iter().all(|it| assistant.may_read(it.fields()));
+        if task.kind.needs_an_llm() && Assistant::of(call).is_some_and(|it| !may_read(&it)) {
+            continue;
+        }
         let (call, mut step) = (&call.for_owner(&memories[0].state.owner), report.step_for(task));
-        let work = Work { call, assistant: Assistant::of(call).filter(|_| has_llm), memories: &memories };
+        let work = Work {
+            call,
+            assistant: Assistant::of(call).filter(|it| has_llm && may_read(it)),
+            memories: &memories,
+        };
         let outcome = attempt(&work, &mut step, dry_run).await;
         step.status = match &outcome {
             Ok(status) => *status,

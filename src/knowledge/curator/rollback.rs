@@ -84,7 +84,7 @@ async fn undo(call: &Call, step: &Step) -> Result<Step> {
     let record = undone.clone();
     bundle.sequel = Some(Box::new(move |commit, _| {
         for link in &linked {
-            let removed_at = Some(commit.stamp());
+            let removed_at = Some(link.stamp_next(commit.stamp()));
             links::REGISTER.put(commit, SYSTEM, UNLINK, link.encode(removed_at));
         }
         record.stage(commit)

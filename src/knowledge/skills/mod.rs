@@ -5,11 +5,11 @@ mod document;
 mod reading;
 mod registration;
 
+use document::Document;
+pub use document::{MANIFEST, SkillFile};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
-
-pub use document::{MANIFEST, SkillFile};
 
 use super::carried;
 use crate::access::Access;
@@ -19,7 +19,6 @@ use crate::error::{Error, Result};
 use crate::memory::{EXAMPLE_ID, find};
 use crate::model::{Attachment, Carrier, Family, Memory, Time};
 use crate::records::revisions;
-use document::Document;
 
 pub fn ops() -> Vec<Op> {
     let (by_id, old_id) = (json!({ "skill_id": EXAMPLE_ID }), &[("id", "skill_id")]);

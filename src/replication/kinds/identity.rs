@@ -98,29 +98,49 @@ pub static HOME: Kind = of_register("home", &homes::REGISTER, &[NAME, NAME, Coun
     by_rank(own, other, |row| (number_in(row, "epoch"), Reverse(number_in(row, "stamp"))))
 });
 
+/// Where two sites have continued a chain at once, the earlier record holds, as the earlier claim to its home does.
 pub static LINEAGE: Kind = Kind {
     vet: Some(|commit, row| Box::pin(continues_its_chain(commit, row))),
     ..of_register(
         "lineage",
         &lineage::REGISTER,
         &[AGENT_ID, Count, Text(word::<Step>), Bytes(32), Bytes(64), Stamp],
-        |own, other| by_column(own, other, &["stamp"], &[]),
+        |own, other| match own["stamp"] == other["stamp"] {
+            true => by_column(own, other, &[], &[]),
+            false => by_rank(own, other, |row| Reverse(number_in(row, "stamp"))),
+        },
     )
 };
 
+/// A record that takes another's place cuts off what had followed that one.
 async fn continues_its_chain(commit: &mut Commit, row: &Object) -> Result<()> {
-    let principal = text_in(row, "principal");
-    let mut chain =
-        Lineage::of(commit.tenant(), principal, &lineage::records(commit.conn(), principal).await?)?;
-    let is_next = number_in(row, "position") == Some(chain.length + 1);
-    rules::require(is_next, "position", "the records before it have not arrived")?;
+    let (principal, position) = (text_in(row, "principal"), number_in(row, "position").unwrap_or_default());
+    let records = lineage::records(commit.conn(), principal).await?;
+    let earlier = usize::try_from(position - 1).ok().and_then(|length| records.split_at_checked(length));
+    let (earlier, replaced) =
+        earlier.ok_or_else(|| Error::invalid("position", "the records before it have not arrived"))?;
     let signature = hex::FromHex::from_hex(text_in(row, "signature")).map_err(Error::internal)?;
-    chain.add(&lineage::Record {
+    let record = lineage::Record {
         step: text_in(row, "step").parse().map_err(Error::internal)?,
         key: public_key_in(row)?,
         signature: ed25519_dalek::Signature::from_bytes(&signature),
         stamp: Time::default(),
-    })
+    };
+    Lineage::of(commit.tenant(), principal, earlier)?.add(&record)?;
+    if replaced.first().is_some_and(|own| (own.step, own.key) != (record.step, record.key)) {
+        // Anyone can sign a first record, with a key of their own.
+        let bound =
+            Sql::new("SELECT 1 FROM signing_keys WHERE tenant_id = @tenant AND principal = ? AND key_id = ?");
+        let is_theirs = position > 1
+            || commit.conn().optional(bound.bind(principal).bind(keys::key_id(&record.key))).await?.is_some();
+        rules::require(
+            is_theirs,
+            "public_key",
+            "is not this principal's, so its lineage can never be replaced",
+        )?;
+        lineage::cut(commit, principal, position + 1..=records.len() as i64);
+    }
+    Ok(())
 }
 
 pub static PROJECT: Kind = of_register(

@@ -5,13 +5,12 @@ mod governance;
 mod identity;
 mod memories;
 
-use futures::future::BoxFuture;
-use serde_json::Value;
-
 pub use coordination::sworn;
+use futures::future::BoxFuture;
 pub use governance::PENDING;
-pub use identity::{API_KEY, HOME, SIGNING_KEY};
+pub use identity::{API_KEY, HOME, LINEAGE, SIGNING_KEY};
 pub use memories::{LINK, REVISION, SIGNATURE, TEXT_BYTES, TOMBSTONE, USAGE};
+use serde_json::Value;
 
 use super::Key;
 use super::columns::Column;
@@ -29,7 +28,7 @@ pub static KINDS: [&Kind; 18] = [
     &identity::PRINCIPAL,
     &SIGNING_KEY,
     &HOME,
-    &identity::LINEAGE,
+    &LINEAGE,
     &identity::PROJECT,
     &identity::MEMBER,
     &identity::GRANT,

@@ -22,6 +22,8 @@ const SECRET_STARTS: [&str; 4] = [".env.", "id_rsa", "id_ecdsa", "id_ed25519"];
 const SECRET_ENDINGS: [&str; 6] = [".env", ".pem", ".key", ".priv", ".p12", ".pfx"];
 const HARMLESS_ENDINGS: [&str; 4] = [".example", ".sample", ".template", ".pub"];
 const MAX_LINES_OF_OUTPUT: usize = 500;
+/// A longer word is data, such as Base64, whose every `/` would be taken for a folder.
+const MAX_PATH_BYTES: usize = 1024;
 const MAX_WORDS: usize = 2000;
 
 pub fn excludes(checkout: &Checkout, call: &Call) -> bool {
@@ -46,9 +48,12 @@ pub fn excludes(checkout: &Checkout, call: &Call) -> bool {
     let mut guessed = words
         .take(MAX_WORDS)
         .chain(searched.filter(|name| !name.contains(' ')))
-        .filter(|word| !word.is_empty());
+        .filter(|word| !word.is_empty() && word.len() <= MAX_PATH_BYTES);
     checkout.capture.exclude_tools.iter().any(|glob| glob.names(call.name))
-        || call.paths.iter().any(|path| is_excluded(checkout, Path::new(path), true))
+        || call
+            .paths
+            .iter()
+            .any(|path| path.len() > 4 * MAX_PATH_BYTES || is_excluded(checkout, Path::new(path), true))
         || guessed.any(|word| {
             is_excluded(
                 checkout,

@@ -6,17 +6,20 @@ mod tools;
 use std::io::Read;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::agent::Agent;
 use super::chats;
 use super::checkout::Checkout;
 use crate::files;
-use crate::model::{Time, digest, fence, lenient_json};
+use crate::model::{Time, digest, fence, json_size, lenient_json};
 use crate::sessions::observation::{Observation, ObservationKind};
 
 /// Cursor opens this as it launches, and nobody works in it.
 const NO_SESSION: &str = "empty-state-draft";
+
+const MAX_EVENT_BYTES: usize = 64 << 20;
 
 pub struct Event {
     pub agent: Agent,
@@ -26,12 +29,17 @@ pub struct Event {
     payload: Value,
 }
 
-/// `None` if it is no JSON.
-pub fn read_payload(mut input: impl Read) -> Option<Value> {
+/// `None` if it is no JSON, and an error if it is past the limits.
+pub fn read_payload(mut input: impl Read) -> anyhow::Result<Option<Value>> {
     let mut bytes = Vec::new();
-    input.read_to_end(&mut bytes).ok()?;
+    input.by_ref().take(MAX_EVENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    // An agent that is still writing would get a broken pipe.
+    std::io::copy(&mut input, &mut std::io::sink())?;
+    anyhow::ensure!(bytes.len() <= MAX_EVENT_BYTES, "the event is larger than {} MiB", MAX_EVENT_BYTES >> 20);
     let text = files::decode_text(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
-    lenient_json::parse(text.as_bytes())
+    drop(bytes);
+    json_size::check(text.as_bytes(), json_size::MAX_IN_A_REQUEST)?;
+    Ok(lenient_json::parse(text.as_bytes()))
 }
 
 /// The first of these members that is text, and not empty.
@@ -65,7 +73,7 @@ fn texts_in(value: &Value) -> String {
 
 impl Event {
     /// `name` is for a payload that does not say which event it is. `None` for one that belongs to no session.
-    pub fn of(installed_for: Agent, payload: Value, name: Option<&str>) -> Option<Self> {
+    pub fn of(installed_for: Agent, payload: Value, name: Option<&str>) -> anyhow::Result<Option<Self>> {
         // These two also run the hooks that were installed for Claude Code.
         let agent = match installed_for {
             _ if payload.get("cursor_version").is_some() => Agent::Cursor,
@@ -77,8 +85,11 @@ impl Event {
             }
             agent => agent,
         };
-        let name =
-            first_text(&payload, &["hook_event_name"]).or(name)?.replace(['-', '_'], "").to_lowercase();
+        let name = first_text(&payload, &["hook_event_name"])
+            .or(name)
+            .context("the event has no hook_event_name")?
+            .replace(['-', '_'], "")
+            .to_lowercase();
         let kind = match name.as_str() {
             "sessionstart" | "agentspawn" => ObservationKind::SessionStart,
             "userpromptsubmit" | "userprompt" | "beforesubmitprompt" | "beforeagent" => {
@@ -94,8 +105,9 @@ impl Event {
             _ => ObservationKind::Other,
         };
         let session_id = first_text(&payload, &["conversation_id", "session_id", "sessionId", "sessionID"])
-            .filter(|id| *id != NO_SESSION)?;
-        Some(Self { agent, kind, session_id: session_id.to_owned(), name, payload })
+            .context("the event has no session_id")?
+            .to_owned();
+        Ok((session_id != NO_SESSION).then_some(Self { agent, kind, session_id, name, payload }))
     }
 
     pub fn cwd(&self) -> PathBuf {

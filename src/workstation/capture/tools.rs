@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Agent, Checkout, Event, first_text, texts_in};
+use crate::model::json_size;
 use crate::sessions::observation::ToolUse;
 
 const PATH_KEYS: [&str; 7] =
@@ -27,8 +28,12 @@ pub struct Call<'a> {
 
 /// Some agents send an object as its JSON.
 fn unwrapped(value: &Value) -> Value {
-    let inner =
-        value.as_str().filter(|text| text.starts_with('{')).and_then(|text| serde_json::from_str(text).ok());
+    let inner = value
+        .as_str()
+        .filter(|text| {
+            text.starts_with('{') && json_size::check(text.as_bytes(), json_size::MAX_IN_A_REQUEST).is_ok()
+        })
+        .and_then(|text| serde_json::from_str(text).ok());
     inner.unwrap_or_else(|| value.clone())
 }
 

@@ -17,10 +17,9 @@ mod windsurf;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 pub use claude_code::typed;
 pub use reading::Reading;
+use serde_json::Value;
 pub use source::Source;
 
 use crate::model::{Time, fence, one_line};
@@ -111,7 +110,7 @@ impl Turn {
 
 /// For a title. It is never cut within a word, since half a secret has no shape to be redacted by.
 fn opening(text: &str) -> String {
-    let line = one_line(&crate::model::secrets::fit_to_leave(crate::model::cut(text, 1 << 16)), TITLE_BYTES);
+    let line = one_line(&crate::model::secrets::cleaned(crate::model::cut(text, 1 << 16)), TITLE_BYTES);
     let whole_words =
         |start: &str| format!("{}…", start.trim_end_matches(|c: char| c.is_ascii_graphic()).trim_end());
     line.strip_suffix('…').map_or_else(|| line.clone(), whole_words)

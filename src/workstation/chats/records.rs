@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use serde_json::Value;
 
+use crate::model::json_size;
 use crate::model::lenient_json::parse;
 
 /// A longer one is mostly tools' output or images, and is passed over.
@@ -53,7 +54,10 @@ pub fn objects(mut input: impl BufRead, marks: &[&str]) -> impl Iterator<Item = 
                     damages = 0;
                     return Some(Ok(Some(record)));
                 }
-                None if bytes.len() > 2 && damages < MAX_SEARCHES => {
+                None if bytes.len() > 2
+                    && damages < MAX_SEARCHES
+                    && json_size::check(&bytes, json_size::MAX_IN_A_FILE).is_ok() =>
+                {
                     bytes.extend(&again.get_ref()[again.position() as usize..]);
                     again = io::Cursor::new(bytes);
                     again.set_position(1);

@@ -55,8 +55,7 @@ impl Redactor {
     }
 
     pub fn clean(&mut self, text: &str) -> String {
-        let mut clean =
-            if self.rules.is_some() { secrets::fit_to_leave(text) } else { secrets::fit_to_store(text) };
+        let mut clean = secrets::cleaned(text);
         let mut known = Vec::from_iter(marks(text));
         for name in marks(&clean) {
             match known.iter().position(|it| *it == name) {

@@ -28,6 +28,8 @@ pub struct Tree {
     /// By their paths, with `/`. Those on disk keep their folders, which may say what they are.
     entries: BTreeMap<String, Entry>,
     zip: Option<ZipArchive<BufReader<File>>>,
+    /// What a compressed file within the zip may inflate to. It goes by the zip's size, or the ratios would multiply.
+    inner_limit: u64,
     /// Whoever names one file wants it read, whatever it is called.
     pub is_one_file: bool,
 }
@@ -43,7 +45,7 @@ fn inflated_limit(file: &File) -> io::Result<u64> {
 impl Tree {
     pub fn at(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path)?;
-        let mut tree = Self { entries: BTreeMap::new(), zip: None, is_one_file: false };
+        let mut tree = Self { entries: BTreeMap::new(), zip: None, inner_limit: 0, is_one_file: false };
         let mut start = Vec::new();
         if path.metadata()?.is_file() {
             File::open(&path)?.take(4).read_to_end(&mut start)?;
@@ -77,7 +79,7 @@ impl Tree {
             );
             self.entries.extend((!entry.is_dir()).then_some((name, Entry::Zipped(index))));
         }
-        self.zip = Some(zip);
+        (self.zip, self.inner_limit) = (Some(zip), limit);
         Ok(())
     }
 
@@ -114,7 +116,7 @@ impl Tree {
             (Some(Entry::Zipped(index)), Some(zip)) => {
                 let entry = zip.by_index(*index).with_context(|| format!("cannot read {name} in the zip"))?;
                 let left = entry.size();
-                decoded(Capped { inner: entry, left }, name, left.saturating_mul(MAX_INFLATION))
+                decoded(Capped { inner: entry, left }, name, self.inner_limit)
             }
             _ => anyhow::bail!("there is no {name}"),
         }

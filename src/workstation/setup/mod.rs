@@ -8,9 +8,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
-
 pub use places::Places;
+use serde_json::Value;
 
 use crate::files;
 

@@ -239,7 +239,7 @@ impl Places {
     /// Has Claude Code ask the operator's rules before it runs a command or writes a file.
     pub fn rules_hook(&self) -> Result<Piece> {
         let command = self.command_line(&["governance", "check-action", "--from-pretool-stdin"])?;
-        let entry = json!({ "matcher": "Bash|Write|Edit|MultiEdit|NotebookEdit", "hooks": [{ "type": "command", "command": command }] });
+        let entry = json!({ "matcher": "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit", "hooks": [{ "type": "command", "command": command }] });
         Ok(Piece::Hooks {
             is_bare: false,
             version: None,

@@ -18,9 +18,10 @@ on_both_databases!(
     a_key_works_at_both_sites_until_it_is_revoked_at_one,
     a_revocation_beats_what_was_done_without_knowing_of_it,
     a_purge_reaches_every_site,
-    a_stamp_from_a_fast_clock_waits,
+    an_edit_follows_a_stamp_from_a_fast_clock,
     a_callers_edit_beats_a_later_one_from_the_background,
     a_key_is_replaced_at_its_home_site_alone,
+    a_succession_begun_at_two_sites_comes_to_one_chain,
 );
 
 const ALONE: &str = "writes = 1";
@@ -247,16 +248,12 @@ fn a_purge_reaches_every_site(site: Site) {
     mesh.assert_trails_verify();
 }
 
-fn a_stamp_from_a_fast_clock_waits(site: Site) {
+fn an_edit_follows_a_stamp_from_a_fast_clock(site: Site) {
     let mesh = Mesh::of(site, 2, "");
     mesh.heal();
     mesh.site(1).sql(&format!("UPDATE tenants SET clock = {}", now() + 306_000_000));
-    let early = mesh[1].post("/memories", json!({ "title": "Early", "content": "x" })).expect(202);
-    let id = text(&early["id"]);
-    assert_eq!((&early["reason"], has(&mesh[0], &id)), (&json!("refused"), false));
-    assert!(text(&mesh.quarantine(0)[0]["detail"]).contains("five minutes ahead"));
-    assert_eq!(mesh[0].get("/federation/status").ok()["peers"][0]["quarantined"], 1);
-    eventually("its time has come", || has(&mesh[0], &id) && mesh.quarantine(0).is_empty());
+    let id = mesh[1].store("Early", "x");
+    assert!(has(&mesh[0], &id) && mesh.quarantine(0).is_empty());
     edit(&mesh[0], &id, "From the slower clock");
     mesh.heal();
     assert_eq!(past(&mesh[1], &id), ["From the slower clock", "x"]);
@@ -268,7 +265,6 @@ fn a_stamp_from_a_fast_clock_waits(site: Site) {
     assert!(!has(&mesh[0], &id), "what is final waits for no clock");
     mesh.daemon(0).key(&text(&key["key"])).get("/memories").refused(401, "UNAUTHORIZED");
     assert_eq!(mesh[0].get("/doctor").ok()["warnings"], 0);
-    assert!(mesh.cli(1).run(&["doctor"]).ok().contains("once ran fast"));
 }
 
 fn a_callers_edit_beats_a_later_one_from_the_background(site: Site) {
@@ -310,5 +306,31 @@ fn a_key_is_replaced_at_its_home_site_alone(site: Site) {
     mesh.start(0);
     mesh.heal();
     assert_eq!(lineage(&mesh[0]), lineage(&mesh[1]));
+    mesh.assert_trails_verify();
+}
+
+fn a_succession_begun_at_two_sites_comes_to_one_chain(site: Site) {
+    let mesh = Mesh::of(site, 2, ALONE);
+    let (ana, keys) = (mesh.issue(0, "ana"), ["ana"; 5].map(Agent::new));
+    let lineage = |place: usize| mesh[place].get("/agents/ana/lineage").ok();
+    let step = |place: usize, old: usize, step, new: usize| {
+        let record = keys[old].vouch(&lineage(place)["head"], step, &keys[new]);
+        ana(&mesh, place).post("/agents/ana/lineage", record).expect(201);
+    };
+    ana(&mesh, 0).put("/agents/ana/pubkey", keys[0].binding(DEFAULT_TENANT)).ok();
+    mesh.heal();
+    mesh.split();
+    for place in mesh.all() {
+        step(place, 0, "genesis", 0);
+        step(place, 0, "succession", place + 1);
+    }
+    step(1, 2, "succession", 4);
+    mesh.heal();
+    assert_eq!(lineage(0), lineage(1));
+    assert_eq!(column(&lineage(1)["records"], "step"), ["genesis", "succession"]);
+    step(1, 1, "succession", 3);
+    mesh.heal();
+    assert_eq!(column(&lineage(1)["records"], "step"), ["genesis", "succession", "succession"]);
+    eventually("nothing is held back", || mesh.all().all(|place| mesh.quarantine(place).is_empty()));
     mesh.assert_trails_verify();
 }

@@ -10,6 +10,7 @@ mod laws;
 mod merges;
 mod quorum;
 mod set_up;
+mod tenants;
 mod trust;
 
 use serde_json::{Value, json};

@@ -30,7 +30,7 @@ fn with_row(record: &Value, more: Value) -> Value {
 }
 
 fn what_is_not_shared_stays_at_home(site: Site) {
-    let mut mesh = Mesh::plan(site, 2, "");
+    let mut mesh = Mesh::plan(site, 2, "local_tenants = ['other']");
     // Moved before there were peers.
     let moved = text(&mesh.site(0).json(&["store", "-T", "Moved", "-c", "x", "-n", "shop"])["id"]);
     mesh.site(0).run(&["update", &moved, "-n", "hr", "-c", "liquorice"]).ok();
@@ -46,7 +46,8 @@ fn what_is_not_shared_stays_at_home(site: Site) {
         text(&mesh[0].get("/federation/status").ok()["peers"][0]["detail"])
             .contains("tenants create NAME --id")
     );
-    mesh.all().for_each(|place| drop(mesh.cli(place).run(&["tenants", "create", "acme", "--id", ACME]).ok()));
+    mesh.cli(0).run(&["tenants", "create", "acme", "--id", ACME]).ok();
+    mesh.heal();
 
     let (shared, news) = (store_in(&mesh[0], "shop/billing", "Shared"), store_in(&mesh[0], "news", "Sent"));
     let home = mesh[0]

@@ -214,6 +214,7 @@ fn a_reflection_is_promoted_and_composed(site: Site) {
     promote(&first).blames("reflection_id");
 
     let [used, newer] = ["used", "newer"].map(|title| reflect(&ana, &[&first], title, json!({})));
+    ana.post(&format!("/memories/{first}/grant"), json!({ "agent_id": "bob", "permission": "read" })).ok();
     reflect(&bob, &[&first], "Bob's", json!({ "scope": "private" }));
     ana.recall("used");
     acme.admin.post("/gc", json!({})).ok();

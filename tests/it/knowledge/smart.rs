@@ -351,7 +351,7 @@ fn personas_have_versions_and_their_sources_readers(site: Site) {
 fn what_the_model_cannot_carry_over_is_not_replaced(site: Site) {
     let Stage { llm, acme, ana, daemon: _daemon, .. } = Stage::on(&site.set("AUTONOMOUS_HOOKS", "1"));
     let (content, quiet) =
-        (format!("Set max_token: 100000. {}", long_text()), json!({ "tags": ["own"], "force": true }));
+        (format!("Use the secret: prod-db-v2. {}", long_text()), json!({ "tags": ["own"], "force": true }));
     let [id, other] = ["Settings", "Other"].map(|title| ana.store_with(title, &content, quiet.clone()));
     let offload = text(&ana.post("/offloads", json!({ "content": long_text() })).expect(201)["memory_id"]);
     let insight = reflect(&ana, &[&other], "Insight", json!({ "content": long_text() }));
@@ -362,7 +362,7 @@ fn what_the_model_cannot_carry_over_is_not_replaced(site: Site) {
     ana.post("/share", json!({ "source_memory_id": offload, "target_agent_id": "bob" }))
         .blames("source_memory_id");
     let joined = ana.post("/consolidate", json!({ "ids": [id, other], "title": "Both" })).expect(201);
-    assert!(text(&joined["content"]).contains("100000") && joined["llm_error"].is_string());
+    assert!(text(&joined["content"]).contains("prod-db-v2") && joined["llm_error"].is_string());
     let ingested = ana.post("/ingest_multistep", json!({ "content": content })).ok();
     assert_eq!(ingested["ingested_memory_ids"], json!([ingested["source_id"]]));
     assert_eq!(llm.heard(), "");

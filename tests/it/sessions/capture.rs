@@ -48,7 +48,7 @@ fn events_of_an_outage_arrive_once(site: Site) {
         .concat();
 
     proxy.set(Line::Open);
-    let status = || acme.writer("bo").get("/sessions/status?project=shop").ok();
+    let status = || acme.writer("ana").get("/sessions/status?project=shop").ok();
     eventually("they arrive by themselves", || status()["open_handoffs"] == 1);
     flush(&ana);
     // As if the answers had been lost, and a write cut off.
@@ -259,6 +259,7 @@ fn a_private_session_reaches_no_other_member() {
     let daemon = Site::on_sqlite().serve_tenants();
     let acme = shop(&daemon);
     let (ana, bo) = (member(&daemon.url, &acme.issue("ana", "writer")), acme.writer("bo"));
+    let ana = ana.set("CAPTURE_SHARE", "1");
     let discreet = ana.set("CAPTURE_PRIVATE", "1");
     let (private, shared) = (Session::new(&discreet, "codex"), Session::new(&ana, "codex"));
     shared.prompt("In the open");

@@ -49,13 +49,13 @@ fn of_starts_that_race_at_two_sites_exactly_one_gets_it(site: Site) {
     mesh.heal();
     let apis = [keys[0](&mesh, 0), keys[1](&mesh, 1)];
     for round in 0..3 {
-        work(&apis[0], "shop", &format!("s{round}"), "Move the queue", json!({}));
+        work(&apis[0], "shop", &format!("s{round}"), "Move the queue", shared());
         mesh.heal();
         let answers = race(8, |number| begin(&apis[number % 2], &format!("r{round}-{number}"), json!({})));
         assert_eq!(answers.iter().filter(|answer| answer["handoff"].is_object()).count(), 1, "{answers:#?}");
         assert!(answers.iter().all(|answer| answer["text"].is_string()), "{answers:#?}");
     }
-    work(&apis[0], "shop", "last", "Cut off", json!({}));
+    work(&apis[0], "shop", "last", "Cut off", shared());
     mesh.heal();
     mesh.split();
     let start = begin(&apis[1], "alone", json!({}));
@@ -80,9 +80,9 @@ fn a_note_comes_first_and_then_the_newest_from_here(site: Site) {
         begin(api, "new", more)["handoff"]["title"].as_str().map(String::from).unwrap_or_default()
     };
     work(&bo, "shop", "b", "Bo's own work", at("/bo/shop", "shop"));
-    work(&ana, "shop", "a1", "Older", at("/ana/shop", "shop"));
-    work(&ana, "shop", "a2", "At the root", at("/ana/shop", "shop"));
-    work(&ana, "shop", "a3", "In web", at("/ana/shop/web", "shop/web"));
+    work(&ana, "shop", "a1", "Older", with(shared(), at("/ana/shop", "shop")));
+    work(&ana, "shop", "a2", "At the root", with(shared(), at("/ana/shop", "shop")));
+    work(&ana, "shop", "a3", "In web", with(shared(), at("/ana/shop/web", "shop/web")));
     assert_eq!(taken(&cy, json!({})), "");
     assert_eq!(taken(&bo, json!({ "compacted": true })), "");
     assert_eq!(taken(&bo, at("/bo/shop", "shop")), "The task: Bo's own work");
@@ -286,10 +286,13 @@ fn what_hides_a_page_hides_its_session(site: Site) {
     let hidings: [&dyn Fn(&str) -> Answer; 3] = [
         &|id| ana.delete(&format!("/memories/{id}")),
         &|id| ana.put(&format!("/memories/{id}"), json!({ "scope": "private" })),
-        &|_| acme.admin.post("/forget", json!({ "namespace": "shop", "pattern": "ocelot" })),
+        &|_| {
+            acme.admin
+                .post("/forget", json!({ "namespace": "shop", "pattern": "ocelot", "include_private": true }))
+        },
     ];
     for (number, hide) in hidings.iter().enumerate() {
-        work(&ana, "shop", &format!("s{number}"), "Feed the ocelot", json!({}));
+        work(&ana, "shop", &format!("s{number}"), "Feed the ocelot", shared());
         let told = || {
             let lists = ["/briefing", "/handoffs", "/sessions", "/sessions/observations"]
                 .map(|path| bo.get(&format!("{path}?project=shop")).body);
@@ -305,7 +308,7 @@ fn what_hides_a_page_hides_its_session(site: Site) {
         assert_eq!(told(), [false; 5]);
         assert!(!begin(&bo, "new", json!({})).to_string().contains("ocelot"));
     }
-    observe(&ana, "shop", "s3", vec![seen("user-prompt", "An ocelot, still open", 0)], json!({}));
+    observe(&ana, "shop", "s3", vec![seen("user-prompt", "An ocelot, still open", 0)], shared());
     bo.delete("/sessions?project=shop&session_id=s3").refused(403, "FORBIDDEN");
     (0..4).for_each(|number| drop(ana.delete(&format!("/sessions?project=shop&session_id=s{number}")).ok()));
     assert_eq!(site.count("memories"), 0);

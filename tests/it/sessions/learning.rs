@@ -24,7 +24,7 @@ fn a_session_becomes_pages(site: Site) {
     let daemon = serve(&site, &llm);
     let acme = shop(&daemon);
     let [ana, bo] = ["ana", "bo"].map(|name| acme.writer(name));
-    work(&ana, "shop", "s", PROMPT, json!({}));
+    work(&ana, "shop", "s", PROMPT, shared());
     write(&bo, "gotchas/failover", "Bo's words", json!({}));
     write(&bo, "procedures/deploy", "Pinned words", json!({ "pinned": true }));
     let lessons = [
@@ -98,7 +98,7 @@ fn proposals_pass_gates_and_wait_for_a_person(site: Site) {
         json!({}),
     );
     assert!(ana.post("/proposals", in_shop(json!({}))).ok()["skipped"].is_string() && llm.asked().is_empty());
-    work(&ana, "shop", "s", PROMPT, json!({}));
+    work(&ana, "shop", "s", PROMPT, shared());
     write(&bo, "decisions/queue", "Jobs go through Redis\n", json!({}));
     write(&bo, "_rules/pinned", "Hands off", json!({ "pinned": true }));
     let good = ["gotchas/failover.md", "decisions/queue.md", "concepts/jobs.md"]
@@ -161,7 +161,7 @@ fn the_daemon_reviews_what_ends(site: Site) {
     let daemon = llm.serving(&site).set("SESSIONS_AUTO_IMPROVE", "1").serve_tenants();
     let acme = shop(&daemon);
     let bo = acme.writer("bo");
-    work(&acme.writer("ana"), "shop", "s", PROMPT, json!({}));
+    work(&acme.writer("ana"), "shop", "s", PROMPT, shared());
     eventually("there is a proposal", || bo.get("/proposals?project=shop").ok()["count"] == 1);
     assert_has(
         &read(&bo, "decisions/jobs-stay-in-postgres").ok(),
@@ -196,7 +196,7 @@ fn the_scoring_command_has_a_veto_also_over_automatic_approval() {
     ));
     let daemon = serve(&site, &llm);
     let ana = shop(&daemon).writer("ana");
-    work(&ana, "shop", "s", PROMPT, json!({}));
+    work(&ana, "shop", "s", PROMPT, shared());
     let offers = ["good", "poor", "mute", "broken"].map(|name| offer(&format!("gotchas/{name}"), PROMPT));
     llm.then([says(json!({ "proposals": offers }))]);
     let improved = ana.post("/proposals", in_shop(json!({}))).ok();

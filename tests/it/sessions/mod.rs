@@ -5,7 +5,7 @@ mod handoffs;
 mod install;
 mod learning;
 mod pages;
-mod payloads;
+pub mod payloads;
 mod relay;
 mod workstreams;
 
@@ -36,6 +36,11 @@ pub fn shop(daemon: &Api) -> Tenant {
     acme
 }
 
+/// For a session whose owner shows it to the project.
+fn shared() -> Value {
+    json!({ "shared": true })
+}
+
 fn in_shop(more: Value) -> Value {
     with(json!({ "project": "shop" }), more)
 }
@@ -49,7 +54,7 @@ fn hook(site: &Site, agent: &str, payload: &Value) -> String {
 }
 
 #[track_caller]
-fn flush(site: &Site) {
+pub fn flush(site: &Site) {
     assert_has(&site.json(&["spool", "--flush"]), json!({ "waiting": 0, "refused": 0 }));
 }
 

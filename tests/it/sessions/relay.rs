@@ -97,8 +97,8 @@ fn five_agents_on_one_machine(site: Site) {
 fn five_agents_between_two_members(site: Site) {
     let daemon = site.set("OPERATOR_TOKEN", OPERATOR_TOKEN).set("REQUIRE_AGENT_ATTESTATION", "1").serve();
     let acme = shop(&daemon);
-    let [ana, bo, stranger] =
-        ["ana", "bo", "cy"].map(|name| member(&daemon.url, &acme.issue(name, "writer")));
+    let [ana, bo, stranger] = ["ana", "bo", "cy"]
+        .map(|name| member(&daemon.url, &acme.issue(name, "writer")).set("CAPTURE_SHARE", "1"));
     relay([&ana, &bo]);
     assert_eq!(site.places_holding(&KEY[13..]), [""; 0]);
     acme.assert_trail_verifies();

@@ -115,7 +115,9 @@ fn a_workstream_has_one_writer(site: Site) {
     let daemon = site.set("MAX_LEASE_SECS", "6").serve_tenants();
     let acme = shop(&daemon);
     let [ana, bo] = ["ana", "bo"].map(|name| {
-        with_agents(member(&daemon.url, &acme.issue(name, "writer"))).env("PROMPT", &format!("By {name}"))
+        with_agents(member(&daemon.url, &acme.issue(name, "writer")))
+            .env("PROMPT", &format!("By {name}"))
+            .set("CAPTURE_SHARE", "1")
     });
     let hold = ana.write("hold", "");
     let running =

@@ -34,6 +34,8 @@ pub fn document() -> Value {
 pub struct ExampleCall {
     pub id: String,
     pub fields: Vec<String>,
+    /// Each field of its body, with the first type that the schema gives it.
+    pub types: Vec<(String, String)>,
     pub access: String,
     pub tool: Option<String>,
     pub input: Value,
@@ -73,6 +75,12 @@ impl ExampleCall {
             }),
             id,
             fields,
+            types: Vec::from_iter(body["schema"]["properties"].as_object().into_iter().flatten().map(
+                |(name, schema)| {
+                    let declared = schema["type"].get(0).unwrap_or(&schema["type"]);
+                    (name.clone(), declared.as_str().unwrap_or("object").to_owned())
+                },
+            )),
             access: text(&operation["x-access"]),
             input: example,
             method,
@@ -95,8 +103,8 @@ impl ExampleCall {
             .any(|start| self.id.starts_with(start))
     }
 
-    pub fn send(&self, api: &Api) -> Answer {
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    /// Its method, its path with the input's values, and the rest of the input.
+    pub fn route(&self) -> (Method, String, Value) {
         let (mut path, mut rest) = (self.path.clone(), self.input.as_object().unwrap().clone());
         rest.retain(|field, value| {
             let (parameter, encoded) = (
@@ -107,7 +115,12 @@ impl ExampleCall {
             path = path.replace(&parameter, &encoded);
             !is_in_path
         });
-        let request = api.raw(self.method.clone(), &path);
+        (self.method.clone(), path, rest.into())
+    }
+
+    pub fn send(&self, api: &Api) -> Answer {
+        let (method, path, rest) = self.route();
+        let (request, rest) = (api.raw(method, &path), rest.as_object().unwrap());
         let query: Vec<_> = rest.iter().map(|(field, value)| (field, plain(value))).collect();
         Answer::of(if matches!(self.method, Method::GET | Method::DELETE) {
             request.query(&query)
@@ -116,6 +129,10 @@ impl ExampleCall {
         })
         .unwrap()
     }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
 pub fn example_calls() -> Vec<ExampleCall> {
@@ -194,6 +211,9 @@ impl Scene {
         self.memory_ids = stored["ids"].as_array().unwrap().iter().map(text).collect();
         self.owner.link(&self.memory_ids[0], "related_to", &self.memory_ids[1]);
         self.owner.post("/archive", json!({ "ids": [self.memory_ids[2]] })).ok();
+        let insight =
+            json!({ "source_ids": [self.memory_ids[1]], "title": "On invoices", "content": PRIVATE_WORD });
+        self.owner.post("/memory_reflect", insight).ok();
         if call.is_about(&["pending", "approval"]) {
             let policy = json!({ "write": "approve", "approver": { "agent": "scribe" } });
             let standard =

@@ -53,6 +53,10 @@ impl Server {
 #[derive(Default)]
 pub struct Behaviour {
     pub is_down: bool,
+    /// One in so many requests gets a 429.
+    pub throttles_every: Option<usize>,
+    requests: usize,
+    pub takes_venom: bool,
     /// Requests with this model and more than one text of a memory fail.
     pub stalls_batches_of: Option<&'static str>,
     pub key: Option<&'static str>,
@@ -118,7 +122,11 @@ async fn embed(
     if texts.iter().any(|text| text.contains("poison")) {
         return Err(StatusCode::BAD_REQUEST);
     }
-    if texts.iter().any(|text| text.contains("venom")) {
+    behaviour.requests += 1;
+    if behaviour.throttles_every.is_some_and(|every| behaviour.requests.is_multiple_of(every)) {
+        return Err(StatusCode::TOO_MANY_REQUESTS);
+    }
+    if !behaviour.takes_venom && texts.iter().any(|text| text.contains("venom")) {
         return Err(StatusCode::INTERNAL_SERVER_ERROR);
     }
     let dimension = model.rsplit('-').next().unwrap().parse().map_err(|_| StatusCode::NOT_FOUND)?;

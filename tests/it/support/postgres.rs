@@ -21,6 +21,10 @@ cd "$dir"
 trap '$as "$bin/pg_ctl" -D data -m immediate stop >/dev/null 2>&1; cd /; rm -rf "$dir"' EXIT
 trap exit INT TERM
 $as "$bin/initdb" -D data -U postgres -A trust -E UTF8 --locale=C --no-sync >/dev/null
+if [ -n "$3" ]; then
+    echo "$3" | $as sh -c 'umask 077; tee data/server.crt > data/server.key; echo "ssl = on" >> data/postgresql.conf'
+    $as sed -i '1i host all guarded 127.0.0.1/32 scram-sha-256' data/pg_hba.conf
+fi
 $as "$bin/pg_ctl" -D data -l log -w start >/dev/null -o "-p $port -h 127.0.0.1 -k '' -c fsync=off \
     -c max_connections=500 -c timezone=Pacific/Chatham"
 echo ready
@@ -32,17 +36,19 @@ pub struct Cluster {
     _shell: Child,
 }
 
-static CLUSTER: LazyLock<Option<Cluster>> = LazyLock::new(|| {
+static CLUSTER: LazyLock<Option<Cluster>> = LazyLock::new(|| start(""));
+
+fn start(certificate_and_key: &str) -> Option<Cluster> {
     let (binaries, port) = (binaries()?, super::free_port());
     let mut command = Command::new("sh");
-    command.args(["-c", SCRIPT, "sh"]).arg(binaries).arg(port.to_string());
+    command.args(["-c", SCRIPT, "sh"]).arg(binaries).arg(port.to_string()).arg(certificate_and_key);
     let mut shell = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let ready = BufReader::new(shell.stdout.take().unwrap()).lines().next();
     assert_eq!(ready.and_then(Result::ok).as_deref(), Some("ready"), "Postgres did not start");
     let cluster = Cluster { port, _shell: shell };
     super::site::run_sql(&cluster.url("postgres", "postgres"), "CREATE ROLE memory LOGIN").unwrap();
     Some(cluster)
-});
+}
 
 fn binaries() -> Option<PathBuf> {
     let debian = std::fs::read_dir("/usr/lib/postgresql")
@@ -59,6 +65,14 @@ fn binaries() -> Option<PathBuf> {
 impl Cluster {
     pub fn get() -> Option<&'static Self> {
         CLUSTER.as_ref()
+    }
+
+    /// A server of the test's own, which offers TLS, and asks the role `guarded` for its password.
+    pub fn guarded(leaf: &super::certificates::Leaf) -> Option<Self> {
+        start(&(leaf.cert.clone() + &leaf.key)).or_else(|| {
+            super::skip("the Postgres server is not installed");
+            None
+        })
     }
 
     pub fn url(&self, user: &str, database: &str) -> String {

@@ -17,6 +17,8 @@ pub struct Site {
     /// Where commands run, from the home folder on.
     folder: String,
     variables: Vec<(String, String)>,
+    /// A shell's commands, which run before each process.
+    limits: Option<&'static str>,
     /// For looking into the database from outside, past row-level security.
     pub inspection_url: String,
 }
@@ -60,7 +62,7 @@ impl Site {
     pub fn on_sqlite() -> Self {
         let home = Arc::new(tempfile::tempdir().unwrap());
         let inspection_url = format!("sqlite://{}", home.path().join("data/ai-memory/memory.db").display());
-        Self { home, folder: "project".to_owned(), variables: Vec::new(), inspection_url }
+        Self { home, folder: "project".to_owned(), variables: Vec::new(), limits: None, inspection_url }
             .set("TIER", "keyword")
     }
 
@@ -119,6 +121,11 @@ impl Site {
         site
     }
 
+    /// The same site, whose processes run under these `ulimit` commands.
+    pub fn limited(&self, limits: &'static str) -> Self {
+        Self { limits: Some(limits), ..self.clone() }
+    }
+
     pub fn in_folder(&self, folder: &str) -> Self {
         Self { folder: folder.to_owned(), ..self.clone() }
     }
@@ -164,7 +171,10 @@ impl Site {
     }
 
     pub fn program(&self, program: &Path, arguments: &[&str]) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(if self.limits.is_some() { Path::new("sh") } else { program });
+        if let Some(limits) = self.limits {
+            command.args(["-c", &format!(r#"{limits} && exec "$0" "$@""#)]).arg(program);
+        }
         let folder = self.folder();
         std::fs::create_dir_all(&folder).unwrap();
         command

@@ -162,7 +162,7 @@ fn a_store_that_was_lost_does_not_push_out_its_own_backups() {
     let mut bytes = std::fs::read(&store).unwrap();
     bytes[8192..].fill(0x55);
     std::fs::write(&store, bytes).unwrap();
-    site.run(&["restore", "--from", "backups"]).fails(1, "move it aside");
+    assert!(site.json(&["restore", "--from", "backups"])["set_aside"].is_string());
 
     std::fs::remove_file(store).unwrap();
     site.run(&["health"]).ok();

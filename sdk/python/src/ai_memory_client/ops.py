@@ -829,6 +829,11 @@ def recent(**fields: Unpack[types.RecentInput]) -> Call[types.RecentOutput]:
     return Call("recent", "GET", "/pages", fields)
 
 
+def redate(**fields: Unpack[types.RedateInput]) -> Call[types.RedateOutput]:
+    """Give today's date to the memories that a fast clock dated in the future."""
+    return Call("redate", "POST", "/redate", fields, writes=True)
+
+
 def reembed(**fields: Unpack[types.ReembedInput]) -> Call[types.ReembedOutput]:
     """Embed what lacks vectors, or change the model. Call until `done`."""
     return Call("reembed", "POST", "/reembed", fields, writes=True)

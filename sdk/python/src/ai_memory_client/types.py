@@ -164,6 +164,7 @@ class ArchiveInput(TypedDict):
 
 class ArchiveListInput(TypedDict):
     tenant: NotRequired[str]
+    include_private: NotRequired[bool]
     limit: NotRequired[int]
     namespace: NotRequired[str]
     offset: NotRequired[int]
@@ -545,7 +546,7 @@ class CheckDuplicateInput(TypedDict):
     tenant: NotRequired[str]
 
 
-CheckStatus: TypeAlias = Literal["ok", "warn"]
+CheckStatus: TypeAlias = Literal["ok", "warn", "fail"]
 
 
 class CheckpointCreateInput(TypedDict):
@@ -724,6 +725,7 @@ class DeleteInput(TypedDict):
 class DeleteOutput(TypedDict):
     deleted: bool
     id: str
+    withdrawn: NotRequired[list[str]]
 
 
 class DeletePageInput(TypedDict):
@@ -776,7 +778,7 @@ class DoctorInput(TypedDict):
 EdgeType: TypeAlias = Literal["requires", "gated_by", "blocks", "unlocks", "sibling"]
 
 
-EmbedStatus: TypeAlias = Literal["indexed", "pending"]
+EmbedStatus: TypeAlias = Literal["indexed", "pending", "skipped"]
 
 
 Encoding: TypeAlias = Literal["utf-8", "base64"]
@@ -1124,6 +1126,7 @@ class FindPathsOutput(TypedDict):
 class ForgetInput(TypedDict):
     all_projects: NotRequired[bool]
     dry_run: NotRequired[bool]
+    include_private: NotRequired[bool]
     namespace: NotRequired[str]
     pattern: NotRequired[str]
     tier: NotRequired[Literal["short", "mid", "long"]]
@@ -2101,6 +2104,7 @@ class ObserveInput(TypedDict):
     private: NotRequired[bool]
     project: NotRequired[str]
     session_id: str
+    shared: NotRequired[bool]
     workspace: NotRequired[str]
     tenant: NotRequired[str]
 
@@ -2230,6 +2234,7 @@ class ProjectCreateInput(TypedDict):
     default_tier: NotRequired[Literal["short", "mid", "long"]]
     members: NotRequired[list[str]]
     name: str
+    readers: NotRequired[list[str]]
     require_signatures: NotRequired[bool]
     tenant: NotRequired[str]
 
@@ -2245,6 +2250,7 @@ class ProjectListInput(TypedDict):
 
 class ProjectUpdateInput(TypedDict):
     add: NotRequired[list[str]]
+    add_readers: NotRequired[list[str]]
     default_scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
     default_tier: NotRequired[Literal["short", "mid", "long"]]
     remove: NotRequired[list[str]]
@@ -2457,6 +2463,17 @@ class RecentInput(TypedDict):
     workspace: NotRequired[str]
 
 
+class RedateInput(TypedDict):
+    dry_run: NotRequired[bool]
+    tenant: NotRequired[str]
+
+
+class RedateOutput(TypedDict):
+    dated_ahead: int
+    dry_run: bool
+    redated: int
+
+
 class ReembedInput(TypedDict):
     batch: NotRequired[int]
     dry_run: NotRequired[bool]
@@ -2539,6 +2556,7 @@ ReownInput = TypedDict(
     {
         "dry_run": NotRequired[bool],
         "from": NotRequired[str],
+        "include_private": NotRequired[bool],
         "namespace": NotRequired[str],
         "to": str,
         "tenant": NotRequired[str],
@@ -2548,6 +2566,7 @@ ReownInput = TypedDict(
 
 class ReownOutput(TypedDict):
     dry_run: bool
+    left_private: int
     matched: int
     reowned: int
     to: str
@@ -3525,6 +3544,7 @@ class WorkstreamOpenInput(TypedDict):
     new: NotRequired[bool]
     private: NotRequired[bool]
     project: NotRequired[str]
+    shared: NotRequired[bool]
     workspace: NotRequired[str]
     tenant: NotRequired[str]
 
@@ -3979,6 +3999,7 @@ class Disagreement(TypedDict):
 
 class DoctorOutput(TypedDict):
     checks: list[Check]
+    failures: int
     warnings: int
 
 
@@ -4068,6 +4089,7 @@ class ForgetOutput(TypedDict):
     dry_run: bool
     rows: list[ForgottenMemory]
     truncated: bool
+    withdrawn: NotRequired[list[str]]
     would_delete: NotRequired[int | None]
 
 
@@ -4777,60 +4799,13 @@ class PrecedentListOutput(TypedDict):
     precedents: list[Precedent]
 
 
-class Principal(TypedDict):
-    clearance: NotRequired[Classification]
-    confined: NotRequired[bool]
-    disabled_at: NotRequired[Time | None]
-    issuer: NotRequired[str | None]
-    position: NotRequired[str | None]
-    require_signatures: NotRequired[bool]
-    principal: str
-
-
-class PrincipalDisableOutput(TypedDict):
-    clearance: NotRequired[Classification]
-    confined: NotRequired[bool]
-    disabled_at: NotRequired[Time | None]
-    issuer: NotRequired[str | None]
-    position: NotRequired[str | None]
-    require_signatures: NotRequired[bool]
-    principal: str
-    api_keys_revoked: int
-    signing_keys_revoked: int
-
-
-class PrincipalEnableOutput(TypedDict):
-    clearance: NotRequired[Classification]
-    confined: NotRequired[bool]
-    disabled_at: NotRequired[Time | None]
-    issuer: NotRequired[str | None]
-    position: NotRequired[str | None]
-    require_signatures: NotRequired[bool]
-    principal: str
-
-
-class PrincipalListOutput(TypedDict):
-    count: int
-    principals: list[Principal]
-
-
-class PrincipalSetOutput(TypedDict):
-    clearance: NotRequired[Classification]
-    confined: NotRequired[bool]
-    disabled_at: NotRequired[Time | None]
-    issuer: NotRequired[str | None]
-    position: NotRequired[str | None]
-    require_signatures: NotRequired[bool]
-    principal: str
-    is_new_principal: bool
-
-
 class Project(TypedDict):
     default_scope: Scope
     default_tier: Tier
     require_signatures: bool
     members: list[str]
     name: str
+    readers: list[str]
 
 
 class ProjectActivity(TypedDict):
@@ -4852,6 +4827,7 @@ class ProjectCreateOutput(TypedDict):
     require_signatures: bool
     members: list[str]
     name: str
+    readers: list[str]
 
 
 class ProjectDeleteOutput(TypedDict):
@@ -4860,6 +4836,7 @@ class ProjectDeleteOutput(TypedDict):
     require_signatures: bool
     members: list[str]
     name: str
+    readers: list[str]
 
 
 class ProjectListOutput(TypedDict):
@@ -4873,6 +4850,7 @@ class ProjectUpdateOutput(TypedDict):
     require_signatures: bool
     members: list[str]
     name: str
+    readers: list[str]
 
 
 class PromoteOutput(TypedDict):
@@ -5308,6 +5286,16 @@ class ShareOutput(TypedDict):
     source_memory_id: str
     target_agent_id: str
     target_namespace: str
+
+
+class SignIn(TypedDict):
+    confined: bool
+    good_until: Time
+    grants: list[Grant]
+    issued_at: Time
+    projects: list[str]
+    role: NotRequired[Role | None]
+    subject: NotRequired[str | None]
 
 
 class Signal(TypedDict):
@@ -5862,6 +5850,58 @@ class PendingListOutput(TypedDict):
     count: int
     owner_scope: str
     pending: list[PendingRequest]
+
+
+class Principal(TypedDict):
+    clearance: NotRequired[Classification]
+    confined: NotRequired[bool]
+    disabled_at: NotRequired[Time | None]
+    issuer: NotRequired[str | None]
+    position: NotRequired[str | None]
+    require_signatures: NotRequired[bool]
+    sign_in: NotRequired[SignIn | None]
+    principal: str
+
+
+class PrincipalDisableOutput(TypedDict):
+    clearance: NotRequired[Classification]
+    confined: NotRequired[bool]
+    disabled_at: NotRequired[Time | None]
+    issuer: NotRequired[str | None]
+    position: NotRequired[str | None]
+    require_signatures: NotRequired[bool]
+    sign_in: NotRequired[SignIn | None]
+    principal: str
+    api_keys_revoked: int
+    signing_keys_revoked: int
+
+
+class PrincipalEnableOutput(TypedDict):
+    clearance: NotRequired[Classification]
+    confined: NotRequired[bool]
+    disabled_at: NotRequired[Time | None]
+    issuer: NotRequired[str | None]
+    position: NotRequired[str | None]
+    require_signatures: NotRequired[bool]
+    sign_in: NotRequired[SignIn | None]
+    principal: str
+
+
+class PrincipalListOutput(TypedDict):
+    count: int
+    principals: list[Principal]
+
+
+class PrincipalSetOutput(TypedDict):
+    clearance: NotRequired[Classification]
+    confined: NotRequired[bool]
+    disabled_at: NotRequired[Time | None]
+    issuer: NotRequired[str | None]
+    position: NotRequired[str | None]
+    require_signatures: NotRequired[bool]
+    sign_in: NotRequired[SignIn | None]
+    principal: str
+    is_new_principal: bool
 
 
 class QuotaStatusOutputQuotaStatusOutput(TypedDict):

@@ -14,7 +14,7 @@ import { differences } from "../lib/versions.js";
 import { heading, sideBySide } from "../lib/widgets.js";
 import { write } from "../lib/writes.js";
 
-/** Only what was changed, so that saving rewrites nothing else. @typedef {{ version: number, changes: Record<string, string> }} Draft */
+/** Only what was changed, so that saving rewrites nothing else. @typedef {{ version: number, scope: string, changes: Record<string, string> }} Draft */
 
 const SCOPES = ["private", "project", "team", "unit", "org", "collective"];
 
@@ -26,6 +26,7 @@ export async function editor({ id, signal }) {
   /** @type {Draft} */
   const draft = JSON.parse(sessionStorage.getItem(slot) ?? "null") ?? {
     version: memory.version,
+    scope: card.scope,
     changes: {},
   };
   const stored = {
@@ -96,7 +97,7 @@ export async function editor({ id, signal }) {
 }
 
 /** @param {Memory} memory @param {Draft} draft @param {AbortSignal} signal */
-async function save({ id }, { version, changes: { tags, priority, ...texts } }, signal) {
+async function save({ id }, { version, scope: seenScope, changes: { tags, priority, ...texts } }, signal) {
   const patch = /** @type {Partial<Input<"update">>} */ ({
     ...texts,
     ...(tags !== undefined && {
@@ -115,11 +116,21 @@ async function save({ id }, { version, changes: { tags, priority, ...texts } }, 
       if (failure instanceof Interruption && failure.message) return report(failure);
       if (!(failure instanceof Refusal && failure.code === "VERSION_CONFLICT")) throw failure;
     }
-    const { memory: theirs } = await call("inspect", { id }, signal);
+    const { memory: theirs, card } = await call("inspect", { id }, signal);
+    const readersNow = { scope: card.scope, namespace: theirs.namespace };
+    // A choice of readers that was made before theirs must not undo it unseen.
+    const warnings = /** @type {const} */ (["scope", "namespace"])
+      .filter((name) => (patch[name] ?? readersNow[name]) !== readersNow[name])
+      .map((name) => h("p.banner.warn", `Its ${name} is now “${readersNow[name]}”, and you had chosen “${patch[name]}”. Saving keeps “${readersNow[name]}”; edit it again to change who reads it.`));
+    if (card.scope !== seenScope && warnings.length === 0) {
+      warnings.push(h("p.banner.warn", `Its scope has changed from “${seenScope}” to “${card.scope}”. Saving keeps that.`));
+    }
+    delete patch.scope;
+    delete patch.namespace;
     const [left, right] = await differences(theirs, { ...theirs, ...patch }, signal);
     await ask(
       "Someone else has changed this memory",
-      sideBySide([`Version ${theirs.version}`, left], ["With your changes", right]),
+      [warnings, sideBySide([`Version ${theirs.version}`, left], ["With your changes", right])],
       "Save mine anyway",
       () => {},
     );

@@ -20,7 +20,8 @@ const DAY_SECS = 86_400;
 /** @type {Page} */
 export async function keys({ signal }) {
   const [{ keys }, { agents }] = await Promise.all([
-    call("api_key_list", {}, signal),
+    // With no tenant named, the operator would get every tenant's keys.
+    call("api_key_list", { tenant: me.tenant }, signal),
     call("agent_list", {}, signal),
   ]);
   keys.sort((one, other) => Number(other.status === "active") - Number(one.status === "active"));

@@ -1,0 +1,213 @@
+//! Credentials that only their place gives away, such as what follows `password=`.
+//!
+//! The same places hold code, placeholders and prose, as in `password=os.environ["PW"]` or `Token: expires hourly`.
+//! Those are no secrets. Of the rest, some are sure enough to refuse a write for, and others only to be redacted.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use regex::bytes::{Captures, Regex, RegexBuilder};
+
+pub(super) struct Hit {
+    pub range: Range<usize>,
+    pub sort: &'static str,
+    pub is_sure: bool,
+}
+
+const PLACES: [&str; 5] = [
+    r#"://(?<user>[^\s/:@"'?#]*):(?<in_url>[^\s/"'?#]+)@"#,
+    r#"(?<name>password|passwd|passphrase|\bpwd|secret|token|(?:api|access|secret|account|private)[_-]?key|(?-i:_KEY|_PASS))(?<sign>\\?["'`*]{0,2}[ \t]*(?:=>|:=|[:=])\*{0,2}[ \t]*)(?:\\?["'`](?<quoted>[^\s"'`\\][^\n"'`\\]{0,200})|(?<bare>[^\s"'`\\]+))"#,
+    r#"(?:--(?<flag>password|token|api-key|secret) +|\bcurl\b[^\n]{0,400}? (?:-u|--user) +["']?[^\s:]+:|\bmysql[a-z]*(?: \S+)??(?: -[^\n]{0,200}?)?(?-i: -p)|\b(?:identified by|with password|encrypted password) (?<sql>'))["']?(?<argument>[^\s"'`]+)"#,
+    r"\bbasic +(?<basic>[a-z0-9+/]{8,}={0,2})",
+    r"(?:\baws|secret)[^\n]{0,60}?[^a-z0-9/+](?<aws>[a-z0-9/+]{40,}=*)",
+];
+/// A value with one of these words, and no digit or symbol, names a credential, its type or where it is kept.
+const STAND_INS: &str = "pass passwd password passwords passphrase pw pwd secret secrets token tokens key keys apikey \
+    cred creds credential credentials your example sample placeholder changeme change redacted hidden dummy fake \
+    string str text field required optional undefined null nil none true false yes no always never name value here unset \
+    todo prompt self this env config settings args options mypassword yourpassword mysecret";
+/// Everyone knows these, and they are often written down as the defaults that they are.
+const DEFAULTS: &str = "postgres mysql root admin guest test user";
+/// A value that starts so says how a credential is made or kept.
+const TECHNIQUES: &str = "argon2 bcrypt scrypt pbkdf2 sha1 sha2 sha3 sha5 sha- md5 base64 base32 ed25519 id_ rsa- rs256 \
+    hs256 es256 aes- aes128 aes256 oauth uint8 utf8 utf-8 2fa x509 pkcs $argon2 $2a$ $2b$ $2y$ 0x0 0x1 __";
+
+static MATCHERS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    PLACES.map(|place| {
+        RegexBuilder::new(place).unicode(false).case_insensitive(true).build().expect("the places are valid")
+    })
+});
+
+pub(super) fn find(text: &str) -> impl Iterator<Item = Hit> {
+    // Building the matchers takes longer than a short command does, and most texts have no such place.
+    let lower = text.to_ascii_lowercase();
+    let cues: [&[&str]; 5] = [
+        &["://"],
+        &["pass", "pwd", "secret", "token", "key"],
+        &["--", "curl", "mysql", "identified by", "password '"],
+        &["basic "],
+        &["aws", "secret"],
+    ];
+    let cued = (0..PLACES.len()).filter(move |place| cues[*place].iter().any(|cue| lower.contains(cue)));
+    cued.flat_map(move |place| {
+        MATCHERS[place].captures_iter(text.as_bytes()).filter_map(move |found| judge(text, &found))
+    })
+}
+
+fn judge(text: &str, found: &Captures) -> Option<Hit> {
+    let part = |name: &str| found.name(name).and_then(|it| text.get(it.range()));
+    let (group, place) = ["in_url", "quoted", "bare", "argument", "basic", "aws"]
+        .into_iter()
+        .find_map(|it| Some((it, found.name(it)?)))?;
+    let whole = &text[place.start()..text.floor_char_boundary(place.end())];
+    let value = match group {
+        "bare" | "argument" => whole.trim_end_matches([',', ';', '.', ')', '}', ']']),
+        _ => whole,
+    };
+    let (sort, is_sure) = match group {
+        "basic" => {
+            let pair = STANDARD.decode(value).ok()?;
+            (pair.contains(&b':') && pair.iter().all(|it| (32..127).contains(it)))
+                .then_some(("basic_credentials", true))?
+        }
+        // A commit's hash is as long, but has one case.
+        "aws" => (value.len() == 40
+            && has_both_cases(value)
+            && variety(value) >= 0.25
+            && value.contains(|c: char| !c.is_alphabetic()))
+        .then_some(("aws_secret_key", true))?,
+        _ if !is_literal(value, matches!(group, "quoted" | "in_url")) => return None,
+        "in_url" => (part("user") != Some(value)).then_some(("password", !is_among(DEFAULTS, value)))?,
+        _ => {
+            let rest = text[place.start() + value.len()..].trim_start_matches([' ', '\t']);
+            let assignment = Assignment {
+                name: part("name").or(part("flag")).unwrap_or("password").to_ascii_lowercase(),
+                value,
+                is_quoted: group == "quoted" || part("sql").is_some(),
+                is_a_setting: part("sign").is_none_or(|sign| sign == "="),
+                is_last: rest.chars().next().is_none_or(|it| it.is_ascii_control()),
+                is_an_argument: rest.starts_with([',', ')'])
+                    || (group == "argument" && part("sql").is_none()),
+            };
+            ("password", assignment.certainty()?)
+        }
+    };
+    Some(Hit { range: place.start()..place.start() + value.len(), sort, is_sure })
+}
+
+/// A literal that follows a credential's name.
+struct Assignment<'a> {
+    name: String,
+    value: &'a str,
+    is_quoted: bool,
+    /// Whether it is written as a variable or a flag is, and not as prose or a type may be.
+    is_a_setting: bool,
+    is_last: bool,
+    /// Of a call or a command, where a bare word may be a variable or another flag.
+    is_an_argument: bool,
+}
+
+impl Assignment<'_> {
+    /// `None` if it is no secret, and else whether that is sure.
+    fn certainty(&self) -> Option<bool> {
+        let Self { name, value, is_quoted, is_a_setting, is_last, is_an_argument } = self;
+        let is_a_phrase = value.contains(' ');
+        if !name.contains("pass") && name != "pwd" {
+            let is_named_well = name != "_key" || (has_both_cases(value) && is_random(value));
+            let is_a_code = value.len() >= 8 && has_letters_and_digits(value);
+            let may_be =
+                !is_a_phrase && (is_a_code || is_random(value) || (*is_a_setting && value.len() >= 12));
+            return may_be.then_some(
+                is_named_well && (is_random(value) || (is_a_code && *is_a_setting && value.len() >= 12)),
+            );
+        }
+        let is_a_port = value.contains(':') && value.split(':').all(|it| it.parse::<u16>().is_ok());
+        let is_plain = !has_a_digit_or_symbol(value);
+        match () {
+            () if value.len() < 4 || is_a_port => None,
+            () if is_among(DEFAULTS, value) || (name == "pwd" && !is_a_setting) => Some(false),
+            () if is_a_phrase => Some(*is_a_setting),
+            () if *is_quoted || !is_plain => Some(true),
+            () if *is_a_setting => Some(!is_an_argument && !value.contains(['.', '_'])),
+            () => is_last.then_some(false),
+        }
+    }
+}
+
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+}
+
+/// Whether it is neither a reference to a credential, nor a placeholder for one, nor a mask.
+fn is_literal(value: &str, is_quoted: bool) -> bool {
+    let lower = value.to_ascii_lowercase();
+    let is_a_name = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let is_a_variable = value
+        .strip_prefix(['$', '&', '*', '@'])
+        .is_some_and(|name| !has_both_cases(name) || !has_letters_and_digits(name));
+    let is_a_reference = is_a_variable
+        || value.starts_with(['<', '{', '[', '(', '/', '~', '=', ':', '…'])
+        || (value.starts_with('%') && (value.ends_with(['%', 's']) || value.starts_with("%(")))
+        || ["${", "$(", "{{", "://", "./", "--", "::"]
+            .iter()
+            .any(|sign| value.contains(sign) && !is_random(value))
+        || (value.contains('_') && is_a_name(value) && value == value.to_ascii_uppercase());
+    let is_a_call = value.split_once(['(', '[', '<']).is_some_and(|(start, _)| {
+        start.split(['.', ':', '!']).all(|it| it.is_empty() || is_a_name(it))
+            && !(is_random(start) && has_letters_and_digits(start))
+    });
+    let is_a_placeholder = ["xxx", "***", "...", "•"].iter().any(|mask| lower.contains(mask))
+        || TECHNIQUES.split(' ').any(|it| {
+            lower.starts_with(it) && (value.len() < 24 || !is_random(value) || it.starts_with('$'))
+        })
+        || (!is_random(value)
+            && !has_a_digit_or_symbol(value)
+            && words_of(value).any(|word| is_among(STAND_INS, word)));
+    !is_a_reference && !is_a_placeholder && (is_quoted || !is_a_call)
+}
+
+/// Those of `dbPassword` and `db_password` too. `SuperSecret` is no variable's name, and so is one word.
+fn words_of(value: &str) -> impl Iterator<Item = &str> {
+    let is_a_variable = !value.starts_with(char::is_uppercase);
+    let is_one_word = move |left: &u8, right: &u8| {
+        left.is_ascii_alphabetic()
+            && right.is_ascii_alphabetic()
+            && !(is_a_variable && left.is_ascii_lowercase() && right.is_ascii_uppercase())
+    };
+    value.as_bytes().chunk_by(is_one_word).filter_map(|word| str::from_utf8(word).ok())
+}
+
+fn has_a_digit_or_symbol(value: &str) -> bool {
+    value.contains(|c: char| c.is_ascii_digit() || "!@#$%^&*+".contains(c))
+}
+
+fn has_letters_and_digits(value: &str) -> bool {
+    value.contains(|c: char| c.is_ascii_alphabetic()) && value.contains(|c: char| c.is_ascii_digit())
+}
+
+fn has_both_cases(value: &str) -> bool {
+    value.contains(|c: char| c.is_ascii_lowercase()) && value.contains(|c: char| c.is_ascii_uppercase())
+}
+
+/// Generated keys change between capitals, small letters and digits more often than words do.
+fn is_random(value: &str) -> bool {
+    let is_hex = value.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-');
+    value.len() >= 16 && variety(value) >= if is_hex { 0.25 } else { 0.4 }
+}
+
+/// The share of its letters and digits that are of another class than the one before.
+fn variety(value: &str) -> f32 {
+    let classes = Vec::from_iter(
+        value
+            .bytes()
+            .filter(u8::is_ascii_alphanumeric)
+            .map(|it| (it.is_ascii_digit(), it.is_ascii_uppercase())),
+    );
+    let changes = classes.windows(2).filter(|pair| pair[0] != pair[1]).count();
+    changes as f32 / classes.len().max(1) as f32
+}
