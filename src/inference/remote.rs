@@ -65,7 +65,7 @@ impl Remote {
     pub fn new(settings: &Embeddings, model: &str) -> Result<Self> {
         let path = if settings.backend == Backend::Ollama { "api/embed" } else { "embeddings" };
         Ok(Self {
-            http: outbound::builder_for(&settings.base_url()?)
+            http: outbound::builder_for(settings.base_url()?)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .redirect(redirect::Policy::none())
                 .build()?,

@@ -49,7 +49,7 @@ impl Redaction {
     /// Matches the text in any case, also where it is wrapped over lines or percent-encoded, as in a URL.
     pub fn of(text: &str) -> Result<Self> {
         let too_long = |_| Error::invalid("text", "is too long to search for; give a part of it");
-        let plain = pattern(text, |text| regex::escape(text));
+        let plain = pattern(text, regex::escape);
         let in_json = pattern(text, |text| {
             let quoted = Value::from(text).to_string();
             regex::escape(&quoted[1..quoted.len() - 1])

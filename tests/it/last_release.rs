@@ -5,7 +5,12 @@ use serde_json::{Value, json};
 use crate::support::{Site, assert_has, column, run_sql, sorted, text, titles};
 use crate::upgrades::assert_includes;
 
-on_both_databases!(a_store_opens_whole, a_backup_is_restored_whole, an_export_is_imported_whole);
+on_both_databases!(
+    a_store_opens_whole,
+    a_backup_is_restored_whole,
+    an_export_is_imported_whole,
+    what_it_shared_unasked_is_its_owners_again
+);
 
 const EXPORT: &str = include_str!("../fixtures/schema-11.json");
 /// Two of the fixture's memories expired at this time.
@@ -39,6 +44,34 @@ fn an_export_is_imported_whole(site: Site) {
     let site = prepared(site);
     site.run_with_input(&["import"], EXPORT).ok();
     assert_is_the_fixture(&site);
+}
+
+/// In that release, Bo could read Ana's session, and the reflections on a memory that she had made private.
+fn what_it_shared_unasked_is_its_owners_again(site: Site) {
+    let site = site.set("AUDIT_TRUSTED_KEYS", "m7IecIg6-GUUbSFv5GLd6ZLag0fNj5CDyYefcwhe60c").with_clock();
+    site.move_clock(crate::support::seconds_from_now(&"2027-01-02T05:41:55Z".into()));
+    let file = site.write("old.db", include_bytes!("../fixtures/schema-11-team.db"));
+    site.run(&["restore", "--from", &file, "--skip-verify"]).ok();
+    let daemon = site.serve_tenants();
+    let [ana, bo] = ["ana", "bo"]
+        .map(|name| daemon.key(&text(&site.json(&["keys", "create", "--principal", name])["key"])));
+    let reads = [
+        "/briefing?project=shop",
+        "/handoffs?project=shop",
+        "/sessions/observations?project=shop&session_id=s",
+        "/recall?context=marmot",
+        "/memories?namespace=shop/_sessions",
+    ];
+    for read in reads {
+        let knows = [&ana, &bo].map(|api| api.get(read).body.to_string().to_lowercase().contains("marmot"));
+        assert_eq!(knows, [true, false], "{read}");
+    }
+    assert_eq!(
+        column(&bo.get("/handoffs?project=shop").ok()["handoffs"], "title"),
+        ["Refunds are half done."]
+    );
+    assert_eq!(sorted(bo.recall("cents")), ["Hers on Prices", "His on Prices", "Prices"]);
+    assert_eq!(site.json(&["verify-audit-trail"])["problems"], json!([]));
 }
 
 fn assert_has_the_second_tenant(site: &Site) {
