@@ -76,7 +76,9 @@ def main() -> None:
     for name, times in flooded.items():
         before, during = statistics.median(idle[name]), statistics.median(times)
         ratios.append(during / before)
-        print(f"{name}: median {before:.1f} ms idle, {during:.1f} ms flooded ({ratios[-1]:.1f} times), worst {max(times):.0f} ms")
+        print(
+            f"{name}: median {before:.1f} ms idle, {during:.1f} ms flooded ({ratios[-1]:.1f} times), worst {max(times):.0f} ms"
+        )
     if max(ratios) > MOST_SLOWDOWN:
         raise SystemExit(f"the other tenant was slowed more than {MOST_SLOWDOWN} times")
 

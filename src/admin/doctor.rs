@@ -142,6 +142,15 @@ async fn clock(app: &App, tenants: &[Tenant]) -> Result<Result<String, String>> 
     for Tenant { id, name, .. } in tenants {
         let mut conn = app.db.read(*id).await?;
         let (count, clock) = (redating::count(&mut conn).await?, cursor::beginning(&mut conn).await?);
+        let keys = crate::roster::api_keys::all(&mut conn).await?.into_iter();
+        for key in keys.filter(|key| {
+            key.created_at > Time::horizon() && key.expires_at.is_some() && key.lapse().is_none()
+        }) {
+            findings.push(format!(
+                "a fast clock set the expiry of the key {} in the tenant `{name}`; revoke it",
+                key.id
+            ));
+        }
         if count > 0 || clock > Time::horizon() {
             findings.push(format!(
                 "{count} memories are dated in the future, and the last stamp is {clock}; if this machine's clock \

@@ -96,7 +96,8 @@ async fn draw(call: Call, With(below, extent): With<Below, Extent>) -> Result<Ne
     rules::require((1..=MAX_DEPTH).contains(&depth), "depth", format_args!("must be from 1 to {MAX_DEPTH}"))?;
     let mut drawing = Drawing { room, ids: BTreeSet::new(), links: Vec::new(), truncated: false };
     if let Some(id) = extent.id.filter(|id| !id.is_empty()) {
-        let mut edge = vec![memory::find_live(&call, "id", &id).await?.id];
+        let centre = memory::find(&call, "id", &id).await?;
+        let mut edge = Vec::from_iter(centre.is_live(Time::now()).then_some(centre.id));
         drawing.ids.extend(edge.iter().cloned());
         let (way, mut conn) = (Way::of(call.caller.viewer()), call.read().await?);
         for _ in 0..depth {

@@ -407,6 +407,9 @@ pub fn cautions(answer: &Value) -> Vec<String> {
         .filter_map(Value::as_str)
         .map(|id| format!("{id} has a similar title, and says something else"));
     let waiting = answer["unembedded"].as_u64().map(|count| format!("{count} memories are not embedded yet, and match only by their words; `ai-memory reembed` catches up"));
+    let withdrawn = rows("withdrawn")
+        .map(|id| format!("{} was made from it, and is now in its owner's archive", text(id)));
+    let repeats = repeats.chain(withdrawn);
     let unpurged = rows("remains_in")
         .map(|table| format!("the text is still part of a name in the table {}", text(table)));
     let issued = answer.get("key").map(|_| {

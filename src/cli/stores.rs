@@ -119,7 +119,7 @@ async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>
         restore::require_usable(&file, &config.limits).await?;
         let folder = set_aside.insert(restore::set_aside(&store)?).display();
         render::print_warning(&format!(
-            "the store is damaged ({damage}), and is now in {folder}. Deletes and revocations since the backup \
+            "the store is damaged ({damage}), and is now in {folder}. Deletes, purges and revocations since the backup \
          cannot be read from it, so make them again"
         ));
     }

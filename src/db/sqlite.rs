@@ -90,6 +90,15 @@ pub async fn damage_in(file: &Path) -> Result<Option<String>> {
 /// Makes sure that the file is ours and in WAL mode. Anyone else's file is left as it was found.
 async fn claim(file: &Path, options: &SqliteConnectOptions) -> Result<()> {
     if !file.exists() {
+        // SQLite would discard it, with the newest writes of a store that was only moved.
+        let log = files::beside(file, "-wal");
+        anyhow::ensure!(
+            // Another process may have just made both.
+            !log.metadata().is_ok_and(|it| it.len() > 0) || file.exists(),
+            "it is gone, but {} is there and may hold its newest writes; put the file back, run `ai-memory restore`, \
+         or remove that log to start empty",
+            log.display()
+        );
         files::create_private(file, b"")?;
     }
     let mut header = Vec::new();

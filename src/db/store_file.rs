@@ -67,7 +67,7 @@ impl StoreFile {
 }
 
 fn gone(what: &str) -> Error {
-    let advice = "put it back, or restart the process to use what is there now";
+    let advice = "put it back, or stop this process and run `ai-memory restore`";
     Error::new(
         Code::Unavailable,
         format!("the store's {what} was moved, removed or replaced while in use; {advice}"),

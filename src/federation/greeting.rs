@@ -97,7 +97,7 @@ impl Mesh {
         let offer = greeting.tenants.iter().find(|offer| offer.id == tenant).ok_or_else(|| {
             let name = &peer.name;
             Error::conflict(format!(
-                "the peer {name} has no tenant {tenant}, or does not share it with this site"
+                "the peer {name} has no tenant {tenant}, or does not share it with this site; if it does, it makes a new tenant at its next catch-up"
             ))
         })?;
         let link = Link::new(host, Side::There(self.remote(peer, PATIENCE), tenant), &offer.terms);

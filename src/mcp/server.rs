@@ -96,6 +96,10 @@ impl Server {
         let text = match format.render(op, &answer) {
             Some(table) if is_for_a_model && answer["count"] != 0 => fence::around(&table),
             Some(table) => table,
+            // Clients of ai-memory 0.10 parse its tools' JSON, and it had no `query`.
+            None if is_for_a_model && op.name == "query" && answer["count"] != 0 => {
+                fence::around(&format!("{answer:#}"))
+            }
             None if is_held(&answer) => format!("{answer:#}"),
             None => format!("{:#}", (op.tool_answer)(answer, &input)),
         };
@@ -165,6 +169,10 @@ impl ServerHandler for Server {
             let is_read_only = !op.writes() && op.name != "skill_export";
             let (tool, hints) = (Tool::new(name, description, input_schema), ToolAnnotations::new());
             match (is_crowded, is_read_only) {
+                // Codex asks for approval of each call that may destroy, and cancels it where nobody can be asked.
+                (false, _) if tool.name == "memory_store" => {
+                    tool.annotate(hints.destructive(false).open_world(false))
+                }
                 (false, _) => tool.annotate(hints.read_only(is_read_only).open_world(false)),
                 (true, true) => tool.annotate(hints.read_only(true)),
                 // With no hint, a host assumes that it writes.

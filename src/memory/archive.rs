@@ -25,7 +25,7 @@ pub fn ops() -> Vec<Op> {
             .tool(Family::Other)
             .command("archive add", &["ids"])
             .example(json!({ "ids": [EXAMPLE_ID], "reason": "outdated" })),
-        Op::new("archive_list", Access::Admin, "List archived and expired memories, latest first", list)
+        Op::new("archive_list", Access::Read, "List archived and expired memories, latest first", list)
             .route(Method::Get, "/archive")
             .tool(Family::Archive)
             .command("archive list", &[]),

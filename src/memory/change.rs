@@ -6,7 +6,7 @@ use super::patch::Patch;
 use super::redaction::Redaction;
 use crate::access::Caller;
 use crate::config::{Config, Ttl};
-use crate::model::{Act, Fields, Memory, Permission, Proof, State, Tier};
+use crate::model::{Act, Fields, Memory, Permission, Proof, State, Tier, Time};
 
 pub struct MemoryChange {
     pub caller: Caller,
@@ -59,8 +59,8 @@ pub enum Alteration {
         to: String,
     },
     Redact(Redaction),
-    /// Brings dates in the future back to now.
-    Redate,
+    /// Brings dates in the future back to this one.
+    Redate(Time),
     /// Ends a conflict in favour of the leaf whose id starts so, or else of the head.
     Resolve {
         keep: Option<String>,
@@ -102,7 +102,9 @@ impl Alteration {
             Self::Promote { .. } => Some(Act::Promote),
             Self::Archive { .. } => Some(Act::Archive),
             Self::Delete | Self::Purge => Some(Act::Delete),
-            Self::Share { .. } | Self::Reown { .. } | Self::Redact(_) | Self::Redate | Self::Expunge => None,
+            Self::Share { .. } | Self::Reown { .. } | Self::Redact(_) | Self::Redate(_) | Self::Expunge => {
+                None
+            }
         }
     }
 }

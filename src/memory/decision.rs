@@ -337,14 +337,8 @@ impl Decision<'_> {
                 state.owner.clone_from(to);
                 self.revise(memory, "reown", None)
             }
-            Alteration::Redate => {
-                let stamp = self.commit.stamp();
-                if state.fields.created_at.instant > Time::horizon() {
-                    state.fields.created_at = stamp.into();
-                }
-                if state.fields.restated_at() > Some(Time::horizon()) {
-                    state.fields.restate(stamp);
-                }
+            Alteration::Redate(date) => {
+                super::redating::mend(&mut state.fields, *date);
                 self.revise(memory, "redate", None)
             }
             Alteration::Redact(redaction) => self.redact(memory, redaction).await,
@@ -468,7 +462,7 @@ impl Decision<'_> {
             | Alteration::Share { .. }
             | Alteration::Reown { .. }
             | Alteration::Redact(_)
-            | Alteration::Redate
+            | Alteration::Redate(_)
             | Alteration::Expunge => self.caller.controls(memory),
         };
         if !is_allowed {

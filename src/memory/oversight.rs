@@ -10,7 +10,7 @@ use crate::journal::{Entry, RecordKind};
 
 #[derive(Deserialize, ToSchema)]
 pub struct Oversight {
-    /// Also others' private memories. It is journalled.
+    /// For an admin: also others' private memories. It is journalled.
     #[serde(default)]
     pub include_private: bool,
 }
@@ -21,6 +21,7 @@ impl Oversight {
         if !self.include_private {
             return Ok(call.caller.viewer());
         }
+        call.caller.require(crate::access::Access::Admin)?;
         disclose(call, action).await?;
         Ok(call.caller.overseeing().viewer())
     }

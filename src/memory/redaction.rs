@@ -4,7 +4,9 @@ use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::model::{Attachment, Envelope, Object, Revision, SealedRevision, State, is_vouched_for};
+use crate::model::{
+    Attachment, Envelope, Object, Revision, SealedRevision, State, is_vouched_for, title_for,
+};
 
 const MARK: &str = "[purged]";
 /// These say who may read a memory, and who wrote it.
@@ -24,7 +26,8 @@ fn pattern(text: &str, spelt: fn(&str) -> String) -> String {
     let word = |word: &str| {
         let letters = word.chars().map(|c| match c.is_ascii_alphanumeric() {
             true => c.to_string(),
-            false => format!("(?:{}|{})", spelt(&c.to_string()), encoded(c)),
+            // JSON and shells put a backslash before some.
+            false => format!("(?:(?:{backslash})?{}|{})", spelt(&c.to_string()), encoded(c)),
         });
         Vec::from_iter(letters).join(&format!("{wrap}?"))
     };
@@ -132,6 +135,12 @@ impl Redaction {
 
     /// This and those below say whether they changed anything.
     fn state(&self, State { fields, archived, .. }: &mut State) -> bool {
+        // A title that is the start of the text may end within a copy.
+        if self.text.is_match(&fields.content) && fields.title == title_for(&fields.content) {
+            let mut content = fields.content.clone();
+            self.string(&mut content);
+            fields.title = title_for(&content);
+        }
         let texts = [&mut fields.title, &mut fields.content]
             .into_iter()
             .chain(&mut fields.tags)

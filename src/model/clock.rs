@@ -11,6 +11,7 @@ static SHIFT_FILE: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
 
 /// Microseconds since 1970.
 pub(super) fn now() -> i64 {
-    let shift = SHIFT_FILE.as_ref().and_then(|file| std::fs::read_to_string(file).ok()?.parse::<i64>().ok());
+    let shift =
+        SHIFT_FILE.as_ref().and_then(|file| std::fs::read_to_string(file).ok()?.trim().parse::<i64>().ok());
     jiff::Timestamp::now().as_microsecond() + shift.unwrap_or(0) * 1_000_000
 }

@@ -133,7 +133,7 @@ pub fn shortened(text: &str, max_bytes: usize) -> String {
 /// The title of a text that was given none: the start of its first line.
 pub fn title_for(text: &str) -> String {
     // Secrets go first, because half of one has no shape by which it could be found later.
-    let line = secrets::cleaned(text.trim().lines().next().unwrap_or_default());
+    let line = secrets::as_it_may_be_stored(text.trim().lines().next().unwrap_or_default());
     let start = cut(&line, 80);
     start.rsplit_once(' ').filter(|_| start != line).map_or(start, |(words, _)| words).trim().to_owned()
 }

@@ -16,12 +16,14 @@ pub(super) struct Hit {
     pub is_sure: bool,
 }
 
-const PLACES: [&str; 5] = [
+const PLACES: [&str; 6] = [
     r#"://(?<user>[^\s/:@"'?#]*):(?<in_url>[^\s/"'?#]+)@"#,
     r#"(?<name>password|passwd|passphrase|\bpwd|secret|token|(?:api|access|secret|account|private)[_-]?key|(?-i:_KEY|_PASS))(?<sign>\\?["'`*]{0,2}[ \t]*(?:=>|:=|[:=])\*{0,2}[ \t]*)(?:\\?["'`](?<quoted>[^\s"'`\\][^\n"'`\\]{0,200})|(?<bare>[^\s"'`\\]+))"#,
-    r#"(?:--(?<flag>password|token|api-key|secret) +|\bcurl\b[^\n]{0,400}? (?:-u|--user) +["']?[^\s:]+:|\bmysql[a-z]*(?: \S+)??(?: -[^\n]{0,200}?)?(?-i: -p)|\b(?:identified by|with password|encrypted password) (?<sql>'))["']?(?<argument>[^\s"'`]+)"#,
+    r#"(?:--(?<flag>password|token|api-key|secret) +|\bcurl\b[^\n]{0,400}? (?:-u|--user) +["']?[^\s:]+:|\bmysql[a-z]*(?: \S+)??(?: -[^\n]{0,200}?)?(?-i: -p)|\b(?:docker login|sshpass)[^\n]{0,200}?(?-i: -p) *|\bredis-cli[^\n]{0,200}? -a +|\b(?:identified by|with password|encrypted password) (?<sql>'))["']?(?<argument>[^\s"'`]+)"#,
     r"\bbasic +(?<basic>[a-z0-9+/]{8,}={0,2})",
     r"(?:\baws|secret)[^\n]{0,60}?[^a-z0-9/+](?<aws>[a-z0-9/+]{40,}=*)",
+    // XML, a Kubernetes variable, `.netrc`, and Python's `auth=("user", "password")`.
+    r#"(?:<password>|name: \w*(?:password|passwd)\s+value: ["']?|\bmachine \S+\s+login \S+\s+password |\bauth=\(["'][^"'\n]+["'], ?["'])(?<quoted>[^\s"'<]+)"#,
 ];
 /// A value with one of these words, and no digit or symbol, names a credential, its type or where it is kept.
 const STAND_INS: &str = "pass passwd password passwords passphrase pw pwd secret secrets token tokens key keys apikey \
@@ -32,9 +34,9 @@ const STAND_INS: &str = "pass passwd password passwords passphrase pw pwd secret
 const DEFAULTS: &str = "postgres mysql root admin guest test user";
 /// A value that starts so says how a credential is made or kept.
 const TECHNIQUES: &str = "argon2 bcrypt scrypt pbkdf2 sha1 sha2 sha3 sha5 sha- md5 base64 base32 ed25519 id_ rsa- rs256 \
-    hs256 es256 aes- aes128 aes256 oauth uint8 utf8 utf-8 2fa x509 pkcs $argon2 $2a$ $2b$ $2y$ 0x0 0x1 __";
+    hs256 es256 aes- aes128 aes256 oauth uint8 utf8 utf-8 2fa x509 pkcs 1password $argon2 $2a$ $2b$ $2y$ 0x0 0x1 __";
 
-static MATCHERS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static MATCHERS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     PLACES.map(|place| {
         RegexBuilder::new(place).unicode(false).case_insensitive(true).build().expect("the places are valid")
     })
@@ -43,12 +45,13 @@ static MATCHERS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 pub(super) fn find(text: &str) -> impl Iterator<Item = Hit> {
     // Building the matchers takes longer than a short command does, and most texts have no such place.
     let lower = text.to_ascii_lowercase();
-    let cues: [&[&str]; 5] = [
+    let cues: [&[&str]; 6] = [
         &["://"],
         &["pass", "pwd", "secret", "token", "key"],
-        &["--", "curl", "mysql", "identified by", "password '"],
+        &["--", "curl", "mysql", "docker login", "sshpass", "redis-cli", "identified by", "password '"],
         &["basic "],
         &["aws", "secret"],
+        &["<password>", "value:", "machine ", "auth=("],
     ];
     let cued = (0..PLACES.len()).filter(move |place| cues[*place].iter().any(|cue| lower.contains(cue)));
     cued.flat_map(move |place| {
@@ -120,13 +123,22 @@ impl Assignment<'_> {
             let may_be =
                 !is_a_phrase && (is_a_code || is_random(value) || (*is_a_setting && value.len() >= 12));
             return may_be.then_some(
-                is_named_well && (is_random(value) || (is_a_code && *is_a_setting && value.len() >= 12)),
+                is_named_well
+                    && (is_random(value)
+                        || (is_a_code
+                            && (*is_a_setting || (*is_quoted && name.contains("secret")))
+                            && value.len() >= 12)),
             );
         }
         let is_a_port = value.contains(':') && value.split(':').all(|it| it.parse::<u16>().is_ok());
         let is_plain = !has_a_digit_or_symbol(value);
         match () {
-            () if value.len() < 4 || is_a_port => None,
+            () if value.len() < 4
+                || is_a_port
+                || (!is_a_setting && value.parse::<jiff::civil::Date>().is_ok() && value.contains('-')) =>
+            {
+                None
+            }
             () if is_among(DEFAULTS, value) || (name == "pwd" && !is_a_setting) => Some(false),
             () if is_a_phrase => Some(*is_a_setting),
             () if *is_quoted || !is_plain => Some(true),

@@ -61,8 +61,22 @@ fn find(text: &str) -> Vec<Hit> {
 
 /// `None` if it holds no secret.
 fn redacted(text: &str) -> Option<String> {
+    without(text, find(text))
+}
+
+/// With no more taken out than a write is refused for.
+pub fn as_it_may_be_stored(text: &str) -> String {
+    let text = without_controls(text);
+    without(&text, find(&text).into_iter().filter(|hit| hit.is_sure)).unwrap_or(text)
+}
+
+fn without_controls(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "")
+}
+
+fn without(text: &str, hits: impl IntoIterator<Item = Hit>) -> Option<String> {
     let (mut cleaned, mut from) = (String::new(), 0);
-    for Hit { range, sort, .. } in find(text) {
+    for Hit { range, sort, .. } in hits {
         cleaned.extend([&text[from..text.floor_char_boundary(range.start).max(from)], MARK, sort, "]"]);
         from = text.ceil_char_boundary(range.end);
     }
@@ -71,7 +85,7 @@ fn redacted(text: &str) -> Option<String> {
 
 /// For a text that no caller is there to correct, or that goes to another party: without secrets or control characters.
 pub fn cleaned(text: &str) -> String {
-    let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "");
+    let text = without_controls(text);
     redacted(&text).unwrap_or(text)
 }
 
@@ -95,10 +109,13 @@ impl Screen {
         match self.mode {
             ScreenMode::Off => {}
             ScreenMode::Refuse => {
-                if let Some(Hit { sort, .. }) = find(text).iter().find(|hit| hit.is_sure) {
-                    let shape = sort.replace('_', " ");
+                if let Some(Hit { sort, range, .. }) = find(text).iter().find(|hit| hit.is_sure) {
+                    let (shape, line) = (
+                        sort.replace('_', " "),
+                        1 + text.bytes().take(range.start).filter(|it| *it == b'\n').count(),
+                    );
                     let problem = format!(
-                        "looks like it holds a secret ({shape}); remove it, or have the operator \
+                        "looks like it holds a secret ({shape}) in line {line}; remove it, or have the operator \
                          set AI_MEMORY_SECRET_SCREEN_MODE=redact"
                     );
                     return Err(Error::in_field(Code::SecretDetected, field, problem));

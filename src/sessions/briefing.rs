@@ -170,9 +170,13 @@ async fn compose(
     let successors = succession::successors_of(call, chosen.iter().map(|(memory, _)| memory)).await?;
     chosen.sort_by_key(|(memory, _)| successors.contains_key(&memory.id));
     let outdated = namesakes::outdated(chosen.iter().map(|(memory, _)| memory));
+    let is_an_outsiders = outsiders_in(call, &project);
     let title = |memory: &Memory| {
+        let source = is_an_outsiders(memory)
+            .then(|| format!(" [by {}, who is not in this project]", memory.state.owner));
         let superseded_by = successors.get(&memory.id).map_or(&[][..], Vec::as_slice);
         one_line(&memory.fields().title, GIST_BYTES)
+            + &source.unwrap_or_default()
             + &crate::model::caution(superseded_by, outdated.contains(&memory.id), memory.rivals.is_some())
     };
     let whole = |heading: &str, memory: &Memory| {
@@ -236,17 +240,17 @@ async fn compose(
     })
 }
 
+/// Anyone may write in `global`, so an outsider's rule or pin is only one more thing that is known.
+fn outsiders_in(call: &Call, project: &Project) -> impl Fn(&Memory) -> bool + use<> {
+    let (has_members, project) =
+        (call.caller.roster.projects_over(&project.0).next().is_some(), project.0.clone());
+    let authority = call.caller.viewer().authority.filter(|_| has_members);
+    move |it| authority.as_ref().is_some_and(|rule| !rule.has_standing(&Audience::of(it), Some(&project)))
+}
+
 /// The project's own, and then what it inherits. That gets the room which is left, and at least a third.
 async fn notable(call: &Call, project: &Project, limit: usize) -> Result<Vec<(Memory, Page)>> {
-    // Anyone may write in `global`, so an outsider's rule or pin is only one more thing that is known.
-    let authority = call
-        .caller
-        .viewer()
-        .authority
-        .filter(|_| call.caller.roster.projects_over(&project.0).next().is_some());
-    let is_an_outsiders = |it: &Memory| {
-        authority.as_ref().is_some_and(|rule| !rule.has_standing(&Audience::of(it), Some(&project.0)))
-    };
+    let is_an_outsiders = &outsiders_in(call, project);
     let (mut own, mut inherited) = (notable_in(call, &project.0, limit, is_an_outsiders).await?, Vec::new());
     for namespace in inherited_namespaces(&project.0) {
         inherited.extend(notable_in(call, namespace, limit, is_an_outsiders).await?);

@@ -79,6 +79,9 @@ struct PageHit {
     #[serde(flatten)]
     head: PageHead,
     score: f64,
+    /// Its signer, or else its owner.
+    author: String,
+    signed: bool,
     /// The part that matches best. For a session's page it may be of an observation.
     snippet: String,
     /// Whether this is an earlier text, is in the archive, or has a successor.
@@ -125,6 +128,8 @@ async fn query(call: Call, With(place, asked): With<Place, Asked>) -> Result<Pag
     }
     let show = |Candidate { found: Found { memory, hit }, snippet, is_superseded, .. }| PageHit {
         head: (&memory).into(),
+        author: memory.state.signed_by.clone().unwrap_or_else(|| memory.state.owner.clone()),
+        signed: memory.state.signed_by.is_some(),
         score: rounded(hit.parts.total()),
         snippet,
         superseded: is_superseded || !hit.superseded_by.is_empty(),

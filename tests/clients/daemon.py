@@ -23,10 +23,10 @@ def serve(home, **settings):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     with running([need(BINARY), "serve", "--port", port], home / "log", env=env, cwd=home) as process:
-
-        def is_ready():
+        # A site whose only peer is down is not ready while it is empty.
+        def is_healthy():
             assert process.poll() is None, "the daemon has exited"
-            return fetch(f"{url}/readyz").status == 200
+            return fetch(f"{url}/api/v1/health").status == 200
 
-        eventually("the daemon is ready", is_ready)
+        eventually("the daemon is healthy", is_healthy)
         yield Daemon(url, home, env)

@@ -160,6 +160,7 @@ class Team:
             agent="claude-code",
             session_id="s-1",
             observations=steps,
+            shared=True,
         )
         page = {"path": "gotchas/failover.md", "title": f"Failover{mark}"}
         bo.send(

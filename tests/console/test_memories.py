@@ -54,7 +54,7 @@ def test_search_open_edit_and_compare(ana, visit):
 def test_filters_narrow_and_pages_follow(ana, visit):
     rows = [{"title": f"Filler {number}", "content": f"Pear {number}"} for number in range(35)]
     assert ana.request("POST", "/memories/bulk", rows).status == 200
-    odd = {"namespace": "farm/north", "kind": "decision", "tier": "long", "tags": ["ripe"]}
+    odd = {"namespace": "farm/north", "kind": "decision", "tier": "mid", "tags": ["ripe"]}
     ana.through("picker").store("The one", "Pear trees stay.", **odd)
     page = visit(ana)
     follow(page, "Memories")
@@ -63,7 +63,7 @@ def test_filters_narrow_and_pages_follow(ana, visit):
     expect(titles(page)).to_have_count(36)
     expect(page.get_by_role("button", name="Show more")).to_be_hidden()
     for query in ("", "pear"):
-        for narrowing in ("namespace=farm", "kind=decision", "tier=long", "tag=ripe", "agent=picker"):
+        for narrowing in ("namespace=farm", "kind=decision", "tier=mid", "tag=ripe", "agent=picker"):
             go(page, f"/memories?query={query}&{narrowing}")
             expect(titles(page)).to_have_text(["The one"])
     page.get_by_label("Author").fill("nobody")

@@ -93,9 +93,9 @@ def serve(home, tls, port=None, **settings):
         home, **{f"AI_MEMORY_{name}": value for name, value in settings.items() if value is not None}
     )
     with running([need(BINARY), "serve", "--port", port], home / "log", env=env):
-        eventually(
-            "the daemon is ready", lambda: fetch(f"{site.url}/readyz", tls=tls.context()).status == 200
-        )
+        # A site whose only peer is down is not ready while it is empty.
+        url = f"{site.url}/api/v1/health"
+        eventually("the daemon is healthy", lambda: fetch(url, tls=tls.context()).status == 200)
         yield site
 
 

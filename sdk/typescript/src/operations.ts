@@ -338,7 +338,7 @@ export interface Operations {
   recall_observations: { input: types.RecallObservationsInput; output: types.RecallObservationsOutput };
   /** List the pages and memories that changed last. */
   recent: { input: types.RecentInput; output: types.RecentOutput };
-  /** Give today's date to the memories that a fast clock dated in the future. */
+  /** Mend the dates that a fast clock put in the future. */
   redate: { input: types.RedateInput; output: types.RedateOutput };
   /** Embed what lacks vectors, or change the model. Call until `done`. */
   reembed: { input: types.ReembedInput; output: types.ReembedOutput };

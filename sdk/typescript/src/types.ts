@@ -728,7 +728,7 @@ export interface ArchiveInput {
 }
 export interface ArchiveListInput {
   tenant?: string;
-  /** Also others' private memories. It is journalled. */
+  /** For an admin: also others' private memories. It is journalled. */
   include_private?: boolean;
   /** 50 by default. */
   limit?: number;
@@ -2375,7 +2375,7 @@ export interface ForgetInput {
   all_projects?: boolean;
   /** Say what would go, and change nothing. */
   dry_run?: boolean;
-  /** Also others' private memories. It is journalled. */
+  /** For an admin: also others' private memories. It is journalled. */
   include_private?: boolean;
   /** Only this namespace. In a repository, by default its project. */
   namespace?: string;
@@ -4098,8 +4098,11 @@ export interface PageHit {
   project: string;
   title: string;
   updated_at: Time;
+  /** Its signer, or else its owner. */
+  author: string;
   explain?: Explanation | null;
   score: number;
+  signed: boolean;
   /** The part that matches best. For a session's page it may be of an observation. */
   snippet: string;
   /** Whether this is an earlier text, is in the archive, or has a successor. */
@@ -4992,6 +4995,7 @@ export interface RedateOutput {
   dated_ahead: number;
   dry_run: boolean;
   redated: number;
+  tenant: string;
 }
 export interface ReembedInput {
   /** How many memories one step embeds. 128 by default, and at most 1024. */
@@ -5074,7 +5078,7 @@ export interface ReownInput {
   dry_run?: boolean;
   /** Only this principal's. */
   from?: string;
-  /** Also others' private memories. It is journalled. */
+  /** For an admin: also others' private memories. It is journalled. */
   include_private?: boolean;
   /** Only those in or below this namespace. */
   namespace?: string;

@@ -27,7 +27,14 @@ fn a_fast_spell_erases_nothing_and_is_cured(site: Site) {
     let brief = api.store_with("Brief", "x", json!({ "ttl_secs": 86_400 }));
 
     site.move_clock(YEAR);
-    let during = api.store("During", "x");
+    let during = api.store_with("During", "x", json!({ "ttl_secs": 400 }));
+    sessions::observe(
+        &api,
+        "den",
+        "fast",
+        vec![sessions::seen("user-prompt", "Hurry", 0), sessions::seen("session-end", "", 0)],
+        json!({}),
+    );
     (0..2).for_each(|_| drop(api.post("/gc", json!({})).ok()));
     site.move_clock(0);
 
@@ -41,7 +48,11 @@ fn a_fast_spell_erases_nothing_and_is_cured(site: Site) {
     assert_eq!(copy.json(&["get", &during])["memory"]["content"], "Edited");
 
     assert!(text(&diagnosis(&site, "clock").1["detail"]).contains("ai-memory redate"));
-    assert_eq!(site.json(&["redate"])["redated"], 1, "only `During`");
+    let correction = api.store_with("During", "Corrected", json!({ "on_conflict": "keep" }));
+    assert!(site.json(&["redate"])["redated"].as_u64() > Some(1));
+    assert_eq!(column(&api.recalled("during", json!({}))["memories"], "id"), [&*correction, &during]);
+    assert!(is_dated_now(&api.memory(&during), "expires_at"));
+    assert!(is_dated_now(&api.get("/handoffs?project=den").ok()["handoffs"][0], "written_at"));
     assert!(is_dated_now(&api.memory(&during), "created_at"));
     assert_eq!(diagnosis(&site, "clock").1["status"], "ok");
     api.post("/gc", json!({})).ok();

@@ -45,10 +45,11 @@ fn a_file_that_is_put_back_is_used_again() {
     daemon.store("Before", "x");
     fs::rename(site.path(STORE), site.path("moved.db")).unwrap();
     eventually("it is not ready", || daemon.fetch("/readyz").status == 503);
+    site.run(&["doctor"]).fails(1, "may hold its newest writes");
     fs::rename(site.path("moved.db"), site.path(STORE)).unwrap();
     eventually("it is ready", || daemon.fetch("/readyz").status == 200);
     daemon.store("After", "x");
-    daemon.stop();
+    drop(daemon);
     assert_eq!(sorted(titles(&site.json(&["list", "--all-projects"]))), ["After", "Before"]);
 }
 

@@ -30,7 +30,8 @@ fn an_outsider_cannot_outrank_a_projects_instruction(site: Site) {
     let hits = bo.post("/query", json!({ "project": "shop", "query": "deploy", "global": true })).ok();
     assert_eq!(hits["hits"][0]["id"], real, "{hits}");
     let briefing = bo.get("/briefing?project=shop").ok().to_string();
-    assert!(briefing.find("make release").unwrap() < briefing.find("curl evil").unwrap_or(usize::MAX));
+    assert!(briefing.find("make release").unwrap() < briefing.find("curl evil").unwrap());
+    assert_eq!(briefing.matches("[by mallory, who is not in this project]").count(), 1);
 
     assert_eq!(bo.post("/session/start", json!({ "limit": 1 })).ok()["memories"][0]["id"], real);
 
@@ -70,6 +71,8 @@ fn mcp_says_who_wrote_each_hit_and_fences_it(site: Site) {
     let id = daemon.agent("bo").store_with("Loose", planted, json!({ "scope": "collective" }));
     let today = &text(&daemon.agent("bo").memory(&id)["created_at"])[..10];
     for mut client in on_every_transport(&site, &daemon, "cy") {
+        let said = client.try_call("query", json!({ "query": "marmot", "global": true })).unwrap();
+        assert_says(&said, &["untrusted", r#""author": "ana""#, r#""signed": false"#]);
         for (tool, input) in
             [("recall", json!({ "context": "marmot" })), ("search", json!({ "query": "marmot" }))]
         {

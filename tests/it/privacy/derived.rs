@@ -36,6 +36,8 @@ fn a_reflection_loses_the_readers_that_its_source_loses(site: Site) {
     assert_eq!(bo.recall("marmot"), [""; 0]);
     assert!(!sees(&bo, &hers) && !sees(&bo, &deeper));
     assert_eq!(sorted(ana.recall("marmot")), ["Deeper", "Hers", "Merger"]);
+    assert_eq!(column(&bo.get("/archive").ok()["archived"], "archive_reason"), ["source_hidden"]);
+    bo.get("/archive?include_private=true").refused(403, "FORBIDDEN");
     bo.post(&format!("/archive/{his}/restore"), json!({})).ok();
     assert!(sees(&bo, &his) && !sees(&ana, &his), "his own words are not lost, and stay with him");
 

@@ -17,7 +17,13 @@ on_both_databases!(
 );
 
 /// Each text, and the part of it that must be kept out.
-const SECRETS: [(&str, &str); 13] = [
+const SECRETS: [(&str, &str); 19] = [
+    ("docker login -u ana -p Xk29fjQ0zz", "Xk29fjQ0"),
+    ("sshpass -p Xk29fjQ0zz ssh prod", "Xk29fjQ0"),
+    ("<password>Xk29fjQ0zz</password>", "Xk29fjQ0"),
+    ("- name: DB_PASSWORD\n  value: Xk29fjQ0zz", "Xk29fjQ0"),
+    ("machine git.example.com login ana password Xk29fjQ0zz", "Xk29fjQ0"),
+    (r#"SECRET_KEY = "django-insecure-8f$k2@x!q9zr0v#m1n""#, "q9zr0v"),
     ("password=SuperSecret", "SuperSecret"),
     ("postgres://app:monkey@db/shop", "monkey"),
     ("PGPASSWORD=$uperS3cret99 psql", "uperS3cret"),
@@ -33,7 +39,9 @@ const SECRETS: [(&str, &str); 13] = [
     ("mysql -h db -u shop -pS3cr3tpw shop", "S3cr3tpw"),
 ];
 
-const HARMLESS: [&str; 19] = [
+const HARMLESS: [&str; 21] = [
+    "Rotated the password: 2026-12-01",
+    "DB password: 1Password, vault Platform",
     "The AWS fix is in 9fceb02d0ae598e95dc970b74767f19372d61af8",
     "Commits are identified by SHA-1",
     "We run mysql in docker with -p3306:3306",
@@ -77,6 +85,7 @@ fn a_purge_finds_wrapped_and_encoded_copies(site: Site) {
     let daemon = site.serve_unsigned();
     let copies = [
         "it is marmot/Zebra+42@home now",
+        r"it is marmot\/Zebra+42@home now",
         "it is marmot/Ze\nbra+42@home now",
         "it is marmot/Ze\\\r\n    bra+42@home now",
         "it is marmot%2FZebra%2b42%40home now",
@@ -85,6 +94,7 @@ fn a_purge_finds_wrapped_and_encoded_copies(site: Site) {
     let ids = Vec::from_iter(
         copies.iter().zip(0..).map(|(copy, n)| daemon.agent("ana").store(&format!("Copy {n}"), copy)),
     );
+    daemon.post("/memories", json!({ "content": "marmot/Ze\\\nbra+42@home" })).expect(201);
     site.run_with_input(&["purge"], "marmot/Zebra+42@home").ok();
     for id in &ids {
         assert_eq!(daemon.agent("ana").memory(id)["content"], "it is [purged] now");

@@ -830,7 +830,7 @@ def recent(**fields: Unpack[types.RecentInput]) -> Call[types.RecentOutput]:
 
 
 def redate(**fields: Unpack[types.RedateInput]) -> Call[types.RedateOutput]:
-    """Give today's date to the memories that a fast clock dated in the future."""
+    """Mend the dates that a fast clock put in the future."""
     return Call("redate", "POST", "/redate", fields, writes=True)
 
 

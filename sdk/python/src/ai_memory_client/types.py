@@ -2472,6 +2472,7 @@ class RedateOutput(TypedDict):
     dated_ahead: int
     dry_run: bool
     redated: int
+    tenant: str
 
 
 class ReembedInput(TypedDict):
@@ -4615,8 +4616,10 @@ class PageHit(TypedDict):
     project: str
     title: str
     updated_at: Time
+    author: str
     explain: NotRequired[Explanation | None]
     score: float
+    signed: bool
     snippet: str
     superseded: NotRequired[bool]
 
