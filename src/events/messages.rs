@@ -29,6 +29,7 @@ pub fn ops() -> Vec<Op> {
             .holdable()
             .aliases(&[("to", "target_agent_id"), ("subject", "title"), ("content", "payload"), ("body", "payload")])
             .tool(Family::Other)
+            .ignoring(&["metadata", "namespace"])
             .command("notify", &[])
             .says("sent {id} to {to}")
             .example(json!({ "target_agent_id": "ana", "title": "Review", "payload": "The invoice fix is ready." })),

@@ -35,7 +35,7 @@ async function storeAndRecall(client, title) {
   assert(!stored.isError, stored.content[0].text);
 
   const recalled = await call("memory_recall", { context: `lighthouse ${title}` });
-  const firstRow = recalled.content[0].text.split("\n")[2];
+  const firstRow = recalled.content[0].text.split("]:\n")[1];
   assert(firstRow.startsWith(JSON.parse(stored.content[0].text).id), firstRow);
 
   assert((await call("memory_get", { id: "missing" })).isError);

@@ -104,13 +104,17 @@ def daemons(postgres, trap, tmp_path_factory):
 
 @pytest.fixture
 def send(request, daemons, confine):
-    definition = schema.find_operation_by_label(request.node.operation_label).definition.raw
+    operation = schema.find_operation_by_label(request.node.operation_label)
+    definition = operation.definition.raw
     name = definition["operationId"]
     scenes = [Scene(daemon, TOKEN, schema, confine) for daemon in daemons]
     statuses = []
     for scene in scenes:
         scene.furnish(name)
     yield lambda case: statuses.extend(scene.send(case).status_code for scene in scenes)
+    if name == "curator_rollback":
+        # No id names a step here, and few generated cases give `last` alone.
+        statuses.extend(scene.send(operation.Case(body={"last": 1})).status_code for scene in scenes)
     # A run that is refused everywhere would check no schema but the error's.
     assert any(status < 300 for status in statuses) != (name in ALWAYS_REFUSED), set(statuses)
     for scene in scenes:

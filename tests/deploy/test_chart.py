@@ -158,7 +158,10 @@ def test_replicas_share_their_settings_and_drain_in_time(install, tmp_path):
     one, other = (Container(release, release.create_replica(ordinal), tmp_path) for ordinal in [0, 1])
     with one.serving(), other.serving():
         key = follow_the_notes(release, one, tmp_path)
-        memory = memories(other, key)["Deploy day"]
+        assert "Deploy day" in memories(other, key)
+        run(BINARY, "store", "--tier", "mid", "Sprint goal", env=one.env)
+        listed = run(BINARY, "--json", "list", "--tier", "mid", env=other.env)
+        [memory] = json.loads(listed)["memories"]
         lifetime = datetime.fromisoformat(memory["expires_at"]) - datetime.fromisoformat(memory["created_at"])
         assert round(lifetime.total_seconds() / 86400) == 30
         token = base64.b64decode(release.get("secret", "ours")["data"]["token"]).decode().strip()
@@ -298,6 +301,6 @@ def test_what_other_operators_are_given(install):
 def test_all_replicas_fit_an_external_database_s_default(install):
     release = install("external", autoscaling={"enabled": True})
     most = release.get("horizontalpodautoscaler", "ai-memory")["spec"]["maxReplicas"]
-    [container] = release.get("deployment", "ai-memory")["spec"]["template"]["spec"]["containers"]
+    [container] = release.get("statefulset", "ai-memory")["spec"]["template"]["spec"]["containers"]
     [pool] = [int(it["value"]) for it in container["env"] if it["name"] == "AI_MEMORY_DB_CONNECTIONS"]
     assert 60 <= (most + 2) * pool <= 80
