@@ -12,7 +12,10 @@ use serde_json::json;
 use crate::support::mcp::{Mcp, SseMcp};
 use crate::support::*;
 
-on_both_databases!(a_tenant_that_floods_at_ten_times_capacity_harms_only_itself);
+on_both_databases!(
+    ;
+    slow: a_tenant_that_floods_at_ten_times_capacity_harms_only_itself,
+);
 
 fn a_tenant_that_floods_at_ten_times_capacity_harms_only_itself(site: Site) {
     const CAPACITY: usize = 16;

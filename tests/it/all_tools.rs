@@ -6,7 +6,10 @@ use crate::support::examples::{Scene, example_calls, serve};
 use crate::support::mcp::{Mcp, StdioMcp};
 use crate::support::*;
 
-on_both_databases!(each_can_be_called);
+on_both_databases!(
+    ;
+    slow: each_can_be_called,
+);
 
 const TOOLS: &str = "\
     store recall search list get load_family smart_load update delete forget gc promote capture_turn link \

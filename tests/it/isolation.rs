@@ -81,7 +81,7 @@ fn nothing_on_a_side_path_reveals_a_private_row(site: Site) {
     assert_has(&his, json!({ "title": "Allergy", "action": "stored", "version": 1 }));
     assert!(!his.to_string().contains(&hers));
     assert_eq!(ana.memory(&hers)["content"], "Allergic to sesame");
-    for path in ["/stats", "/namespaces", "/archive", "/archive/stats", "/agents"] {
+    for path in ["/stats", "/namespaces", "/archive?include_private=true", "/archive/stats", "/agents"] {
         bo.get(path).refused(403, "FORBIDDEN");
     }
     bo.post("/forget", json!({ "namespace": "global" })).refused(403, "FORBIDDEN");

@@ -11,7 +11,7 @@ use crate::support::*;
 
 on_both_databases!(
     the_official_python_client_works_on_all_three_transports,
-    any_replica_answers_and_a_restart_breaks_nothing
+    any_replica_answers_and_a_restart_breaks_nothing,
 );
 
 fn the_official_python_client_works_on_all_three_transports(site: Site) {

@@ -6,7 +6,10 @@ use serde_json::json;
 use crate::support::examples::{Scene, document, example_calls, serve};
 use crate::support::*;
 
-on_both_databases!(every_example_works_and_its_answer_fits_the_schema);
+on_both_databases!(
+    ;
+    slow: every_example_works_and_its_answer_fits_the_schema,
+);
 
 fn every_example_works_and_its_answer_fits_the_schema(site: Site) {
     let (daemon, components) = (serve(&site), document()["components"].take());

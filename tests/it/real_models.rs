@@ -14,9 +14,9 @@ use crate::support::*;
 
 on_both_databases!(
     the_readme_example_is_found_by_meaning,
-    hybrid_beats_words_alone_and_vectors_alone,
     the_end_of_a_long_memory_is_found_and_returned,
-    the_cross_encoder_reranks_in_the_autonomous_tier,
+    the_cross_encoder_reranks_in_the_autonomous_tier;
+    slow: hybrid_beats_words_alone_and_vectors_alone,
 );
 
 fn the_readme_example_is_found_by_meaning(site: Site) {

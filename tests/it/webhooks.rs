@@ -7,11 +7,11 @@ use crate::support::mcp::Mcp;
 use crate::support::*;
 
 on_both_databases!(
-    a_receiver_that_is_down_slow_and_up_gets_every_event_across_a_kill,
     a_webhook_carries_only_what_its_subscriber_may_see,
     what_is_not_taken_is_a_dead_letter_and_can_be_sent_again,
     subscribing_is_checked,
-    its_owner_resumes_a_webhook_with_a_new_key
+    its_owner_resumes_a_webhook_with_a_new_key;
+    slow: a_receiver_that_is_down_slow_and_up_gets_every_event_across_a_kill,
 );
 
 fn subscribe(api: &Api, receiver: &Receiver, more: Value) -> String {

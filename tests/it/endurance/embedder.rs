@@ -7,8 +7,8 @@ use crate::support::*;
 
 on_both_databases!(
     a_rate_limit_slows_a_backlog_and_wastes_nothing,
-    a_passing_error_leaves_no_memory_without_meaning,
-    one_tenants_backlog_holds_up_no_other,
+    a_passing_error_leaves_no_memory_without_meaning;
+    slow: one_tenants_backlog_holds_up_no_other,
 );
 
 fn a_rate_limit_slows_a_backlog_and_wastes_nothing(site: Site) {

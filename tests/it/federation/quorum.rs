@@ -17,9 +17,9 @@ on_both_databases!(
     two_urls_for_one_site_count_once,
     a_push_brings_what_its_records_wait_for,
     changes_travel_through_a_third_site_and_then_stop,
-    a_new_site_catches_up_by_itself,
     replicas_of_a_site_are_one_site,
-    a_repair_finds_what_no_journal_tells_of,
+    a_repair_finds_what_no_journal_tells_of;
+    slow: a_new_site_catches_up_by_itself,
 );
 
 /// Nothing arrives but by a push.
