@@ -5,31 +5,40 @@ It starts its own daemon on loopback, stops by itself, and fails if the other is
 
 import argparse
 import itertools
+import multiprocessing
 import statistics
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.synchronize import Event
 from pathlib import Path
 
-from daemons import TOKEN, Daemon, call, must, serve
+from daemons import TOKEN, Daemon, headers, must, serve
 
 MOST_SLOWDOWN = 5
+FORK = multiprocessing.get_context("fork")
 ROUNDS = 100
 NUMBERS = itertools.count()
 
 
-def largest() -> dict[str, str]:
-    number = next(NUMBERS)
-    lines = (f"Report {number} says that valve {line} was in order today. " for line in range(2000))
-    return {"title": f"Report {number}", "content": "".join(lines)[:65_000]}
+def flood(daemon: Daemon, key: str, flooders: int, is_over: Event) -> None:
+    """It runs in a process of its own, so that it holds up no timed call in Python's lock."""
+    text = "".join(f"Report #N# says that valve {line} was in order today. " for line in range(2000))[:60_000]
 
+    def store() -> int:
+        connection, stored = daemon.connect(), 0
+        while not is_over.is_set():
+            number = str(next(NUMBERS))
+            body = f'{{"title": "Report {number}", "content": "{text.replace("#N#", number.zfill(7))}"}}'
+            connection.request("POST", "/api/v1/memories", body, headers(key))
+            answer = connection.getresponse()
+            stored += answer.status == 201
+            answer.read()
+        return stored
 
-def flood(daemon: Daemon, key: str, is_over: threading.Event) -> int:
-    connection, stored = daemon.connect(), 0
-    while not is_over.is_set():
-        stored += call(connection, key, "/memories", largest())[0] == 201
-    return stored
+    with ThreadPoolExecutor(flooders) as pool:
+        counts = [pool.submit(store) for _ in range(flooders)]
+    print(f"the flood stored {sum(it.result() for it in counts)} memories of 65 KB")
 
 
 def waits(daemon: Daemon, key: str) -> dict[str, list[float]]:
@@ -57,20 +66,20 @@ def main() -> None:
     arguments = parser.parse_args()
     settings = {"TIER": "", "MODELS_DIR": arguments.models, "STORE_URL": arguments.store_url}
     with tempfile.TemporaryDirectory() as home, serve(arguments.binary, Path(home), **settings) as daemon:
-        connection, keys, is_over = daemon.connect(), {}, threading.Event()
+        connection, keys, is_over = daemon.connect(), {}, FORK.Event()
         for tenant in ("noisy", "quiet"):
             must(connection, TOKEN, "/tenants", {"name": tenant})
             keys[tenant] = must(connection, TOKEN, "/keys", {"tenant": tenant, "principal": "bot"})["key"]
         must(connection, keys["quiet"], "/recall", {"context": "wait for the model"})
         idle = waits(daemon, keys["quiet"])
-        with ThreadPoolExecutor(arguments.flooders) as pool:
-            floods = [pool.submit(flood, daemon, keys["noisy"], is_over) for _ in range(arguments.flooders)]
-            try:
-                time.sleep(1)
-                flooded = waits(daemon, keys["quiet"])
-            finally:
-                is_over.set()
-        print(f"the flood stored {sum(it.result() for it in floods)} memories of 65 KB")
+        flooding = FORK.Process(target=flood, args=(daemon, keys["noisy"], arguments.flooders, is_over))
+        flooding.start()
+        try:
+            time.sleep(1)
+            flooded = waits(daemon, keys["quiet"])
+        finally:
+            is_over.set()
+            flooding.join()
         print(f"peak memory: {daemon.mebibytes('VmHWM')} MiB")
     ratios = []
     for name, times in flooded.items():

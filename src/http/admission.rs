@@ -28,6 +28,11 @@ use crate::telemetry::metrics::METRICS;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The rest of a tenant's requests wait here, rather than ahead of other tenants' at the database.
 const RUNNING_PER_TENANT: usize = 64;
+/// Of a tenant's requests with a larger body, one for each core runs at once. More would only lengthen the commits
+/// that other tenants wait behind.
+const HEAVY_BYTES: usize = 16 << 10;
+/// One that takes longer is likely to be waiting, as for an LLM or a peer, and lets the next begin.
+const HEAVY_TURN: Duration = Duration::from_millis(250);
 const READMIT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Admission {
@@ -38,6 +43,7 @@ pub struct Admission {
     streams: Arc<Shares>,
     rates: Rates,
     turns: Turns,
+    heavy_turns: Turns,
 }
 
 /// A request's place and its body's. It travels in the request, so that work which outlives the
@@ -108,6 +114,7 @@ impl Admission {
             streams: Shares::new(limits.max_streams),
             rates: Rates::default(),
             turns: Turns::new(RUNNING_PER_TENANT, usize::MAX),
+            heavy_turns: Turns::new(std::thread::available_parallelism().map_or(1, usize::from), usize::MAX),
         })
     }
 
@@ -171,6 +178,8 @@ impl Admission {
         let seat = Seat::new(place, room);
         request.extensions.insert(seat.clone());
         request.extensions.insert(tracing::Span::current());
+        let heavy_turn =
+            if body.len() > HEAVY_BYTES { Some(self.heavy_turns.wait(claimant).await) } else { None };
         let turn = self.turns.wait(claimant).await;
         // A body that is held back must not keep a revoked key alive.
         let is_stale = admitted.elapsed() > READMIT_INTERVAL;
@@ -179,7 +188,12 @@ impl Admission {
         } else {
             caller.clone()
         });
-        let response = next.run(Request::from_parts(request, body.into())).await;
+        let mut running = std::pin::pin!(next.run(Request::from_parts(request, body.into())));
+        let early = match heavy_turn {
+            Some(_turn) => tokio::time::timeout(HEAVY_TURN, &mut running).await.ok(),
+            None => None,
+        };
+        let response = if let Some(response) = early { response } else { running.await };
         drop((turn, seat));
         match response.headers().get(CONTENT_TYPE) {
             Some(media) if media.as_bytes().starts_with(b"text/event-stream") => self.watch(response, caller),
