@@ -1,9 +1,9 @@
 //! Staying up, and losing nothing, when input, neighbours, disks, clocks and servers misbehave.
 
 mod clock;
+mod database_server;
 mod embedder;
 mod expansive_input;
-mod postgres;
 mod store_file;
 
 use serde_json::Value;
