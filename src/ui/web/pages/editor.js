@@ -121,9 +121,19 @@ async function save({ id }, { version, scope: seenScope, changes: { tags, priori
     // A choice of readers that was made before theirs must not undo it unseen.
     const warnings = /** @type {const} */ (["scope", "namespace"])
       .filter((name) => (patch[name] ?? readersNow[name]) !== readersNow[name])
-      .map((name) => h("p.banner.warn", `Its ${name} is now “${readersNow[name]}”, and you had chosen “${patch[name]}”. Saving keeps “${readersNow[name]}”; edit it again to change who reads it.`));
+      .map((name) =>
+        h(
+          "p.banner.warn",
+          `Its ${name} is now “${readersNow[name]}”, and you had chosen “${patch[name]}”. Saving keeps “${readersNow[name]}”; edit it again to change who reads it.`,
+        ),
+      );
     if (card.scope !== seenScope && warnings.length === 0) {
-      warnings.push(h("p.banner.warn", `Its scope has changed from “${seenScope}” to “${card.scope}”. Saving keeps that.`));
+      warnings.push(
+        h(
+          "p.banner.warn",
+          `Its scope has changed from “${seenScope}” to “${card.scope}”. Saving keeps that.`,
+        ),
+      );
     }
     delete patch.scope;
     delete patch.namespace;
