@@ -68,7 +68,8 @@ def test_a_fact_stored_over_mcp_lasts_and_briefs_only_its_repository(station, wr
     fact = "Releases leave on Thursdays"
     station.session(writer, "parser", "Note that down", fact=fact)
 
-    [stored] = station.memory("list")["memories"]
+    # The session's own page may have been delivered too.
+    [stored] = [it for it in station.memory("list")["memories"] if it["title"] == fact]
     assert (stored["content"], stored["namespace"], stored["tier"]) == (fact, "project", "long")
     assert stored.get("expires_at") is None
     for agent in (reader, writer):
