@@ -159,9 +159,9 @@ def test_replicas_share_their_settings_and_drain_in_time(install, tmp_path):
     with one.serving(), other.serving():
         key = follow_the_notes(release, one, tmp_path)
         assert "Deploy day" in memories(other, key)
-        run(BINARY, "store", "--tier", "mid", "Sprint goal", env=one.env)
-        listed = run(BINARY, "--json", "list", "--tier", "mid", env=other.env)
-        [memory] = json.loads(listed)["memories"]
+        logged_in = release.env | {"HOME": str(tmp_path / f"{release.namespace}.home")}
+        run(BINARY, "store", "--tier", "mid", "Sprint goal", env=logged_in)
+        memory = memories(other, key)["Sprint goal"]
         lifetime = datetime.fromisoformat(memory["expires_at"]) - datetime.fromisoformat(memory["created_at"])
         assert round(lifetime.total_seconds() / 86400) == 30
         token = base64.b64decode(release.get("secret", "ours")["data"]["token"]).decode().strip()
