@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Client, writes_in};
 use crate::access::Surface;
 use crate::app::{ALL_PROJECTS, CHECKOUT, Op};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::{Object, fill_in, members};
 use crate::sessions::FOLDER;
 use crate::sessions::repositories::RepositoryProject;
@@ -41,11 +41,7 @@ impl Client {
                 claimed.project
             }
             (None, Some(known)) => known.clone(),
-            (None, None) => match ask("repository_find").await {
-                // A daemon of an earlier release knows a repository only by its name.
-                Err(error) if error.code == Code::NotFound => keys.names[0].clone(),
-                found => found?.project,
-            },
+            (None, None) => ask("repository_find").await?.project,
         };
         Ok(project)
     }
