@@ -19,9 +19,10 @@ try() {
 git clone --quiet "$checkout" source
 cargo package --manifest-path source/Cargo.toml --workspace --locked --no-verify --target-dir packaged
 for crate in packaged/package/*.crate; do tar -xzf "$crate"; done
-# The second crate is in no registry yet.
-cargo install --root package --path ai-memory-[0-9]* --locked \
-    --config "patch.crates-io.ai-memory-bert.path='$(realpath ai-memory-bert-*)'"
+# The workspace's other crates are in no registry yet.
+patches=()
+for crate in ai-memory-[a-z]*; do patches+=(--config "patch.crates-io.${crate%-*}.path='$PWD/$crate'"); done
+cargo install --root package --path ai-memory-[0-9]* --locked "${patches[@]}"
 try package
 
 cargo install --root git --git "file://$checkout" --locked ai-memory

@@ -5,7 +5,7 @@ set -euo pipefail
 
 # Cargo calls this script in place of rustc. Counting in the transformer's kernels would take hours.
 if [ -n "${COVERAGE_WRAPS_RUSTC-}" ]; then
-    [[ " $* " == *" --crate-name ai_memory "* ]] || exec "$@"
+    [[ " $* " == *" --crate-name ai_memory"* ]] || exec "$@"
     exec "$@" -C instrument-coverage -C llvm-args=-runtime-counter-relocation
 fi
 

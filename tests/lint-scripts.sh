@@ -7,9 +7,9 @@ cd "$(dirname "$0")/.."
 . sdk/tools.sh
 
 sdk/generate.sh --check
-prettier --log-level warn --config sdk/typescript/package.json --check src/ui sdk/typescript tests/sdk/typescript
-tsc --project src/ui
-NODE_PATH="$stage/node_modules" eslint --max-warnings 0 --config tests/console/eslint.config.cjs src/ui/web
+prettier --log-level warn --config sdk/typescript/package.json --check src/server/console sdk/typescript tests/sdk/typescript
+tsc --project src/server/console
+NODE_PATH="$stage/node_modules" eslint --max-warnings 0 --config tests/console/eslint.config.cjs src/server/console/web
 
 # Installing the Python SDK brings the packages whose types it uses.
 pip install --quiet --disable-pip-version-check --no-build-isolation \

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
+use ai_memory_core::config::HookEvent;
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Family, Object, Remember};
+use ai_memory_core::words;
+use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::governance::ballot::{self, Ballot, Count};
+use ai_memory_engine::governance::pending::{EXAMPLE_ID, OfRequest};
+use ai_memory_engine::governance::{hooks, is_held};
+use ai_memory_store::auth::{Access, Approval};
+use ai_memory_store::tables::pending::{self, Pending, PendingStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-
-use crate::access::{Access, Approval};
-use crate::app::{Call, Method, Op, With};
-use crate::config::HookEvent;
-use crate::error::{Code, Error, Result};
-use crate::governance::ballot::{self, Ballot, Count};
-use crate::governance::pending::{EXAMPLE_ID, OfRequest};
-use crate::governance::{hooks, is_held};
-use crate::model::{Family, Object, Remember, words};
-use crate::records::pending::{self, Pending, PendingStatus};
 
 pub fn ops() -> Vec<Op> {
     let verdict = |op: Op| op.verdict().at_home(home);
@@ -159,7 +159,7 @@ async fn replay(
     ballot: &Ballot,
     Pending { docket, request, requested_at, .. }: Pending,
 ) -> Result<Value> {
-    let op = super::ops().iter().find(|op| op.name == docket.operation && op.is_holdable);
+    let op = crate::ops().iter().find(|op| op.name == docket.operation && op.is_holdable);
     let (op, request) = op.zip(request).ok_or_else(|| Error::conflict("this site cannot run the request"))?;
     let mut requester =
         request.delegation.resume(&call.app.config, &call.app.gate, call.caller.tenant).await?;
@@ -169,5 +169,5 @@ async fn replay(
         Some(Arc::new(Approval { asked_at: request.asked_at, held_at: requested_at, waivers }));
     let replay = call.branch(requester, None);
     replay.carry(ballot.passed());
-    super::perform(&replay, op, request.sent).await
+    crate::perform(&replay, op, request.sent).await
 }

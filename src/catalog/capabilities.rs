@@ -1,16 +1,16 @@
 //! What this server can do, in the words of the catalog itself.
 
+use ai_memory_core::config::{FeatureTier, Profile};
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::Family;
+use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::embedding::{ModelStatus, Readiness};
+use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::tools::{ALWAYS_LISTED, ToolDefinition, all_tools, listed_tools};
-use crate::access::Access;
-use crate::app::{Call, Method, Op, With};
-use crate::config::{FeatureTier, Profile};
-use crate::error::{Error, Result};
-use crate::memory::embedding::{ModelStatus, Readiness};
-use crate::model::Family;
+use crate::tools::{ALWAYS_LISTED, ToolDefinition, all_tools, listed_tools};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -169,7 +169,7 @@ fn overview(call: &Call, profile: &Profile, readiness: Readiness) -> Overview {
         Models { embedding: in_use(readiness.embedder), cross_encoder: in_use(readiness.reranker), llm };
     Overview {
         schema_version: "3",
-        version: crate::VERSION,
+        version: ai_memory_core::VERSION,
         summary: format!(
             "The profile `{profile}` lists {} of {} tools. The rest can be called too; ask again with \
              `family` and `include_schema` for their arguments.",
@@ -191,7 +191,7 @@ fn overview(call: &Call, profile: &Profile, readiness: Readiness) -> Overview {
         models,
         tools: all_tools().map(status).collect(),
         families: Families {
-            always_on: vec![super::op(ALWAYS_LISTED).tool_name()],
+            always_on: vec![crate::op(ALWAYS_LISTED).tool_name()],
             families: Family::VARIANTS.iter().map(family_status).collect(),
         },
     }

@@ -1,17 +1,17 @@
 //! What the dispatcher asks of a caller's input on every surface, before any operation sees it.
 
+use ai_memory_agents::sessions::FOLDER;
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Object, TIMEZONE, Zone, rules};
+use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, KnownFields, Op};
+use ai_memory_store::auth::capability::CAPABILITY;
+use ai_memory_store::auth::signing::envelope::ATTESTATION;
 use serde_json::Value;
 
-use super::{FORMAT, TENANT};
-use crate::access::capability::CAPABILITY;
-use crate::access::envelope::ATTESTATION;
-use crate::app::{ALL_PROJECTS, CHECKOUT, KnownFields, Op};
-use crate::error::Result;
-use crate::model::{Object, TIMEZONE, Zone, rules};
-use crate::sessions::FOLDER;
+use crate::{FORMAT, TENANT};
 
 /// What a peer forwards and what was held for approval have passed these checks, perhaps in another release.
-pub(super) fn check(op: &Op, input: &Object) -> Result<()> {
+pub(crate) fn check(op: &Op, input: &Object) -> Result<()> {
     let mut others = vec![ATTESTATION, CAPABILITY, TENANT];
     others.extend(op.table.map(|_| FORMAT));
     others.extend(op.reads_a_project.then_some(CHECKOUT));
@@ -40,7 +40,7 @@ pub(super) fn check(op: &Op, input: &Object) -> Result<()> {
 }
 
 /// Reads the caller's time zone, and turns its bare dates into instants there. `until` includes its day.
-pub(super) fn localise(input: &mut Object) -> Result<Zone> {
+pub(crate) fn localise(input: &mut Object) -> Result<Zone> {
     let zone = match input.get(TIMEZONE) {
         None | Some(Value::Null) => Zone::default(),
         Some(name) => Zone::parse(name.as_str().unwrap_or_default())?,
@@ -54,7 +54,7 @@ pub(super) fn localise(input: &mut Object) -> Result<Zone> {
 }
 
 /// The project from inside which a client of ours reads, unless the caller has asked for all of them.
-pub(super) fn project_in(op: &Op, input: &Object) -> Result<Option<String>> {
+pub(crate) fn project_in(op: &Op, input: &Object) -> Result<Option<String>> {
     let wants_all = input.get(ALL_PROJECTS).filter(|it| !it.is_null()).map_or(Some(false), Value::as_bool);
     rules::require(wants_all.is_some(), ALL_PROJECTS, "expected true or false")?;
     let project = input.get(CHECKOUT).and_then(Value::as_str).filter(|_| op.reads_a_project);

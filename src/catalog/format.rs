@@ -1,9 +1,8 @@
 //! TOON: rows of memories as a table, which costs a model far fewer tokens than JSON.
 
+use ai_memory_core::words;
+use ai_memory_engine::app::Op;
 use serde_json::Value;
-
-use crate::app::Op;
-use crate::model::words;
 
 /// The field with which a caller asks for a format. The surface reads it, not the operation.
 pub const FORMAT: &str = "format";

@@ -8,18 +8,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Object, TenantId, Time, digest, rules};
+use ai_memory_engine::app::{Call, Op};
+use ai_memory_store::auth::capability::CAPABILITY;
+use ai_memory_store::auth::locker::Locker;
+use ai_memory_store::auth::signing::envelope::ATTESTATION;
+use ai_memory_store::journal::{Commit, Rider};
+use ai_memory_store::tables::receipts::{self, FINISHED, Receipt, Settle};
 use futures::future::BoxFuture;
 use serde_json::Value;
 use tracing::Instrument;
-
-use crate::access::capability::CAPABILITY;
-use crate::access::envelope::ATTESTATION;
-use crate::access::locker::Locker;
-use crate::app::{Call, Op};
-use crate::error::{Code, Error, Result};
-use crate::journal::{Commit, Rider};
-use crate::model::{Object, TenantId, Time, digest, rules};
-use crate::records::receipts::{self, FINISHED, Receipt, Settle};
 
 pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 /// Marks an answer as a repeat's, until the surface takes it out.
@@ -46,7 +45,7 @@ pub async fn once(call: &Call, op: &Op, key: &str, input: Object) -> Result<Valu
         return Ok(answer);
     }
     call.carry(attempt.clone());
-    let outcome = super::complete(call, op, input).await;
+    let outcome = crate::complete(call, op, input).await;
     // A twin that came first may be why this failed, as with a title that is taken.
     if (outcome.is_err() || attempt.is_beaten.load(Ordering::SeqCst))
         && let Some(answer) = attempt.earlier_answer(call).await?
@@ -177,7 +176,7 @@ fn find_quoted(value: &Value, ids: &mut BTreeSet<String>) {
 }
 
 /// The operator's write in another tenant has no receipt there. It gets one with its answer.
-impl Rider for Arc<Attempt> {
+impl Rider for Attempt {
     fn check<'a>(&'a self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
         Box::pin(async {
             let found = Receipt::find(commit.conn(), &self.receipt.id).await?;

@@ -1,14 +1,13 @@
 //! Each run of an operation as the operator sees it: a span, a count and a duration.
 
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::TenantId;
+use ai_memory_core::step;
+use ai_memory_core::telemetry::metrics::METRICS;
+use ai_memory_engine::app::Op;
+use ai_memory_store::auth::Surface;
 use tracing::Instrument;
 use tracing::field::Empty;
-
-use crate::access::Surface;
-use crate::app::Op;
-use crate::error::{Error, Result};
-use crate::model::TenantId;
-use crate::telemetry::metrics::METRICS;
-use crate::telemetry::traces::step;
 
 pub async fn observed<T>(
     op: &Op,

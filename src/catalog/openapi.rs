@@ -1,18 +1,18 @@
 //! The OpenAPI document: the catalog's routes around utoipa's schemas.
 
+use ai_memory_admin::events;
+use ai_memory_admin::transfer::export;
+use ai_memory_core::error::Error;
+use ai_memory_core::model::Object;
+use ai_memory_engine::app::{Described, Method, Op, Route};
+use ai_memory_engine::governance::Held;
+use ai_memory_federation::mesh::Shortfall;
+use ai_memory_store::auth::Access;
+use ai_memory_store::auth::signing::envelope::{ATTESTATION, Attestation};
 use serde_json::{Value, json};
 
-use super::idempotency::MAX_KEY_BYTES;
-use super::{API, FORMAT, Format, IDEMPOTENCY_KEY, TENANT};
-use crate::access::Access;
-use crate::access::envelope::{ATTESTATION, Attestation};
-use crate::app::{Described, Method, Op, Route};
-use crate::error::Error;
-use crate::events;
-use crate::federation::Shortfall;
-use crate::governance::Held;
-use crate::model::Object;
-use crate::transfer::export;
+use crate::idempotency::MAX_KEY_BYTES;
+use crate::{API, FORMAT, Format, IDEMPOTENCY_KEY, TENANT};
 
 pub fn openapi() -> Value {
     let (mut paths, mut schemas) = (Object::new(), Object::new());
@@ -27,7 +27,7 @@ pub fn openapi() -> Value {
             described.components.into_iter().chain([(name.to_owned(), described.schema)]),
         );
     }
-    for op in super::ops() {
+    for op in crate::ops() {
         let output = (op.describe_output)();
         for (index, route) in op.routes.iter().enumerate() {
             let id = if index == 0 { op.name.to_owned() } else { format!("{}_by_{}", op.name, route.method) };
@@ -42,7 +42,7 @@ pub fn openapi() -> Value {
         "info": {
             "title": "ai-memory",
             "description": "The memory that a team's AI agents share.",
-            "version": crate::VERSION,
+            "version": ai_memory_core::VERSION,
             "license": { "name": "Apache-2.0", "identifier": "Apache-2.0" },
         },
         "paths": paths,
@@ -94,7 +94,7 @@ fn streams() -> impl Iterator<Item = (String, Value)> {
         ("export", "/export", export::OPERATION, "Export everything as one document", export),
     ];
     streams.into_iter().map(|(id, path, paged, summary, content)| {
-        let op = super::op(paged);
+        let op = crate::op(paged);
         let mut stream = operation(id, op, &op.routes[0], &Value::Null);
         (stream["summary"], stream["x-tool"], stream["x-stream"]) =
             (summary.into(), Value::Null, true.into());

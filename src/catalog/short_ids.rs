@@ -1,12 +1,11 @@
 //! Lets the start of an id stand for the whole in any operation.
 
+use ai_memory_core::error::Result;
+use ai_memory_core::model::Object;
+use ai_memory_engine::app::{App, Op};
+use ai_memory_store::auth::{Access, Caller};
+use ai_memory_store::tables::ids;
 use serde_json::Value;
-
-use crate::access::{Access, Caller};
-use crate::app::{App, Op};
-use crate::error::Result;
-use crate::model::Object;
-use crate::records::ids;
 
 /// The fields that may name something besides a memory, or that no operation looks up as one. Ids that callers
 /// make up, such as `session_id`, are not among them.
@@ -35,7 +34,7 @@ const LENGTHS: std::ops::Range<usize> = 8..36;
 const MAX_IDS: usize = 1000;
 
 /// A start that fits no id, or several, is left for the operation to refuse.
-pub(super) async fn expand(app: &App, caller: &Caller, op: &Op, input: &mut Object) -> Result<()> {
+pub(crate) async fn expand(app: &App, caller: &Caller, op: &Op, input: &mut Object) -> Result<()> {
     let named = input.iter_mut().filter(|(field, _)| FIELDS.contains(&field.as_str()));
     let given = named.flat_map(|(_, value)| match value {
         Value::Array(ids) => ids.as_mut_slice(),

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use ai_memory_agents::coordination;
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Object, TenantId, rules};
+use ai_memory_engine::app::{App, Op};
+use ai_memory_federation::mesh::{Forward, Tally};
+use ai_memory_store::auth::{Access, Caller, Vouched};
+use ai_memory_store::tables::homes;
 use serde_json::Value;
-
-use crate::access::{Access, Caller, Vouched};
-use crate::app::{App, Op};
-use crate::coordination;
-use crate::error::{Error, Result};
-use crate::federation::{Forward, Tally};
-use crate::model::{Object, TenantId, rules};
-use crate::records::homes;
 
 /// The operator must be able to watch a catch-up, and probes to see that the daemon lives.
 pub async fn once_caught_up(app: &App, caller: Caller, op: &Op) -> Result<Caller> {
@@ -27,7 +26,7 @@ pub async fn forward(app: &App, caller: &Caller, op: &Op, input: &Object) -> Res
     let Some(subject_of) = op.home else { return Ok(None) };
     // The input itself travels as it was signed.
     let mut with_whole_ids = input.clone();
-    Box::pin(super::short_ids::expand(app, caller, op, &mut with_whole_ids)).await?;
+    Box::pin(crate::short_ids::expand(app, caller, op, &mut with_whole_ids)).await?;
     let Some(subject) = subject_of(&with_whole_ids) else { return Ok(None) };
     let mut conn = app.db.read(caller.tenant).await?;
     let record = subject.strip_prefix(coordination::SUBJECT);
@@ -46,14 +45,14 @@ pub async fn forward(app: &App, caller: &Caller, op: &Op, input: &Object) -> Res
 /// Runs what a peer has forwarded. It is never forwarded again.
 pub async fn answer_for_peer(app: &Arc<App>, tenant: TenantId, request: Forward) -> Result<Value> {
     let Forward { operation, input, caller: vouched } = request;
-    let op = super::ops().iter().find(|op| op.name == operation && op.home.is_some());
+    let op = crate::ops().iter().find(|op| op.name == operation && op.home.is_some());
     let op = op.ok_or_else(|| Error::forbidden("a peer cannot forward this operation"))?;
     rules::no_nul(&input)?;
     app.mesh.until_caught_up().await?;
     let admitted = app.admit(vouched.pass(tenant)?, vouched.surface, Some(&vouched.agent)).await?;
     let caller = vouched.complete(admitted);
     caller.require(op.access)?;
-    super::run(app, caller, op, input).await
+    crate::run(app, caller, op, input).await
 }
 
 pub fn with_tally(mut answer: Value, tally: Option<Tally>) -> Result<Value> {

@@ -1,16 +1,16 @@
 //! Operations as MCP tools.
 
+use ai_memory_core::config::Profile;
+use ai_memory_core::model::Object;
+use ai_memory_engine::app::Op;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{FORMAT, Format};
-use crate::app::Op;
-use crate::config::Profile;
-use crate::model::Object;
+use crate::{FORMAT, Format};
 
 /// Listed under every profile, since it tells a client what else there is.
-pub(super) const ALWAYS_LISTED: &str = "capabilities";
+pub(crate) const ALWAYS_LISTED: &str = "capabilities";
 /// A list is paid for in every prompt, so a longer one describes no arguments, and none describes these.
 const MAX_WITH_PROSE: usize = 40;
 const SELF_EVIDENT: [&str; 23] = [
@@ -82,8 +82,8 @@ fn abridge(schema: &mut Value, keeps_prose: bool) {
     properties.into_iter().flat_map(Object::values_mut).for_each(|property| abridge(property, false));
 }
 
-pub(super) fn all_tools() -> impl Iterator<Item = &'static Op> {
-    super::ops().iter().filter(|op| op.family.is_some())
+pub(crate) fn all_tools() -> impl Iterator<Item = &'static Op> {
+    crate::ops().iter().filter(|op| op.family.is_some())
 }
 
 pub fn tool(name: &str) -> Option<&'static Op> {

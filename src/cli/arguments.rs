@@ -3,17 +3,17 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
+use ai_memory_catalog::FORMAT;
+use ai_memory_core::error::Error;
+use ai_memory_core::files;
+use ai_memory_core::model::{Object, json_size, rules};
+use ai_memory_engine::app::Op;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::Value;
 
-use super::settings::{REMOTE, TIER, feature_tiers};
-use crate::app::Op;
-use crate::catalog::{self, FORMAT};
-use crate::error::Error;
-use crate::files;
-use crate::model::{Object, json_size, rules};
+use crate::settings::{REMOTE, TIER, feature_tiers};
 
 pub const SIGN: &str = "sign";
 pub const CONFIRM_GLOBAL: &str = "confirm-global";
@@ -192,12 +192,14 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
             }
             ["-"] if field == SECRET_TEXT => read_secret(field, "The text to purge: ")?.into(),
             [file] if field == "head" && !file.starts_with('{') => {
-                crate::model::lenient_json::parse(read(field, file)?.as_bytes()).ok_or_else(|| {
-                    Error::invalid(
-                        field,
-                        format_args!("{file} is not the JSON that `audit head --json` prints"),
-                    )
-                })?
+                ai_memory_core::model::lenient_json::parse(read(field, file)?.as_bytes()).ok_or_else(
+                    || {
+                        Error::invalid(
+                            field,
+                            format_args!("{file} is not the JSON that `audit head --json` prints"),
+                        )
+                    },
+                )?
             }
             // These are sentences, so a flag is given once for each.
             _ if SENTENCES.contains(&field) && !texts[0].starts_with('[') => texts.into(),
@@ -252,7 +254,7 @@ fn rows(field: &str, source: &str) -> Result<Value, Error> {
     }
     rules::require(!rows.is_empty(), field, format_args!("{source} holds no rows"))?;
     // Spreadsheets and scripts write 3 as `3.0` or `"3"`.
-    let store = catalog::op("store");
+    let store = ai_memory_catalog::op("store");
     for (field, value) in rows.iter_mut().filter_map(Value::as_object_mut).flatten() {
         *value = store.coerce(field, value.take());
     }

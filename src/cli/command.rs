@@ -4,29 +4,28 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use ai_memory_core::config::{Profile, Tls};
 use clap::{Arg, ArgMatches, Args, Command, Subcommand};
 
-use super::agents::{self, AgentAction};
-use super::bench::Bench;
-use super::capability::CapabilityAction;
-use super::config::ConfigAction;
-use super::curator::Curator;
-use super::dashboard::Dashboard;
-use super::exports::Export;
-use super::federation::{Init, QuorumFlags};
-use super::governance::GovernanceAction;
-use super::identity::IdentityAction;
-use super::import::Import;
-use super::login::Credentials;
-use super::notes::{self, NoteAction};
-use super::recovery::Recovery;
-use super::reflections::ExportReflections;
-use super::rules::RuleAction;
-use super::stores::StoreAction;
-use super::sync::{SyncDaemon, SyncFile};
-use super::{arguments, settings};
-use crate::catalog;
-use crate::config::{Profile, Tls};
+use crate::commands::agents::{self, AgentAction};
+use crate::commands::bench::Bench;
+use crate::commands::capability::CapabilityAction;
+use crate::commands::config::ConfigAction;
+use crate::commands::curator::Curator;
+use crate::commands::dashboard::Dashboard;
+use crate::commands::exports::Export;
+use crate::commands::federation::{Init, QuorumFlags};
+use crate::commands::governance::GovernanceAction;
+use crate::commands::identity::IdentityAction;
+use crate::commands::import::Import;
+use crate::commands::login::Credentials;
+use crate::commands::notes::{self, NoteAction};
+use crate::commands::recovery::Recovery;
+use crate::commands::reflections::ExportReflections;
+use crate::commands::rules::RuleAction;
+use crate::commands::stores::StoreAction;
+use crate::commands::sync::{SyncDaemon, SyncFile};
+use crate::{arguments, settings};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad input, 3 not found, 4 refused, 5 conflict, 6 unavailable, 7 over a limit.";
 const GROUPS: [(&str, &str); 27] = [
@@ -273,15 +272,16 @@ pub fn build_for_shell() -> Command {
 
 fn root() -> Command {
     Command::new("ai-memory")
-        .version(crate::VERSION)
+        .version(ai_memory_core::VERSION)
         .after_help(EXIT_CODES)
         .subcommand_required(true)
         .arg_required_else_help(true)
 }
 
 fn with_operations(mut root: Command, is_wanted: &dyn Fn(&str) -> bool) -> Command {
-    for op in
-        catalog::ops().iter().filter(|op| op.spelling.words.split_whitespace().next().is_some_and(is_wanted))
+    for op in ai_memory_catalog::ops()
+        .iter()
+        .filter(|op| op.spelling.words.split_whitespace().next().is_some_and(is_wanted))
     {
         let Some((group, name)) = op.spelling.words.split_once(' ') else {
             root = root.subcommand(arguments::command(op.spelling.words, op));
@@ -290,7 +290,8 @@ fn with_operations(mut root: Command, is_wanted: &dyn Fn(&str) -> bool) -> Comma
         if root.find_subcommand(group).is_none() {
             let about = GROUPS.iter().find(|(name, _)| *name == group).map_or("", |(_, about)| about);
             // As in ai-memory 0.10, `agents` alone lists them.
-            let has_list = catalog::ops().iter().any(|op| op.spelling.words == format!("{group} list"));
+            let has_list =
+                ai_memory_catalog::ops().iter().any(|op| op.spelling.words == format!("{group} list"));
             root = root.subcommand(Command::new(group).about(about).subcommand_required(!has_list));
         }
         root = root.mut_subcommand(group, |group| group.subcommand(arguments::command(name, op)));

@@ -1,22 +1,23 @@
 //! Runs one of the catalog's operations from the command line.
 
+use ai_memory_catalog::{FORMAT, Format};
+use ai_memory_client::Client;
+use ai_memory_core::error::{Code, Error};
+use ai_memory_core::model::{Object, rules};
+use ai_memory_engine::app::{ALL_PROJECTS, Op};
+use ai_memory_engine::ops::bulk;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::arguments::{self, CONFIRM_GLOBAL, FAIL_ON_WARN, HISTORY, OUTPUT, REGENERATE, SIGN, is_set};
-use super::settings::Invocation;
-use super::{exports, render};
-use crate::app::{ALL_PROJECTS, Op};
-use crate::catalog::{self, FORMAT, Format};
-use crate::client::Client;
-use crate::error::{Code, Error};
-use crate::memory::bulk;
-use crate::model::{Object, rules};
+use crate::arguments::{self, CONFIRM_GLOBAL, FAIL_ON_WARN, HISTORY, OUTPUT, REGENERATE, SIGN, is_set};
+use crate::commands::exports;
+use crate::output::render;
+use crate::settings::Invocation;
 
 pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<()> {
     let matches = invocation.leaf();
     let mut input = arguments::input(op, matches)?;
-    if super::unused_flags::asks_for_words(invocation, client.config()) {
+    if crate::unused_flags::asks_for_words(invocation, client.config()) {
         input.entry("match_by").or_insert("words".into());
     }
     if op.name == "forget" {
@@ -44,12 +45,14 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         .to_owned();
     let mut answer = match op.rows.and_then(|field| input.remove_entry(field)) {
         Some((field, Value::Array(rows))) => in_batches(client, op, &field, &rows).await?,
-        _ if op.name == "reembed" => super::models::reembed(client, op, input).await?,
+        _ if op.name == "reembed" => crate::commands::models::reembed(client, op, input).await?,
         _ if op.name == "tenant_export" => return exports::tenant(client, op, input, invocation).await,
         _ if op.name == "export_forensic_bundle" => {
             return exports::forensic_bundle(client, op, input, invocation).await;
         }
-        _ if is_set(matches, REGENERATE) => client.call(catalog::op("persona_generate"), input, None).await?,
+        _ if is_set(matches, REGENERATE) => {
+            client.call(ai_memory_catalog::op("persona_generate"), input, None).await?
+        }
         _ if op.name == "deref"
             && !(invocation.wants_json() && matches.get_one::<String>(OUTPUT).is_none()) =>
         {
@@ -61,7 +64,7 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     if let Some(checks) =
         answer.get_mut("checks").and_then(Value::as_array_mut).filter(|_| op.name == "doctor")
     {
-        super::notes::add_checks(checks);
+        crate::commands::notes::add_checks(checks);
     }
     if is_set(matches, HISTORY) {
         for note in answer["notes"].as_array_mut().into_iter().flatten() {

@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
+use ai_memory_catalog::TENANT;
+use ai_memory_core::config::{Config, FeatureTier};
+use ai_memory_core::files;
+use ai_memory_engine::app::Op;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use strum::VariantArray;
-
-use crate::app::Op;
-use crate::catalog::{self, TENANT};
-use crate::config::{Config, FeatureTier};
-use crate::files;
 
 pub const TIER: &str = "tier";
 const AGENT: &str = "caller";
@@ -107,7 +106,7 @@ impl<'a> Invocation<'a> {
 
     /// A group with no command after it stands for its `list`.
     pub fn op(&self) -> Option<&'static Op> {
-        let spelled = |words: &str| catalog::ops().iter().find(|op| op.spelling.words == words);
+        let spelled = |words: &str| ai_memory_catalog::ops().iter().find(|op| op.spelling.words == words);
         spelled(&self.words).or_else(|| spelled(&format!("{} list", self.words)))
     }
 
@@ -135,7 +134,7 @@ impl<'a> Invocation<'a> {
 
     /// `--tier` also takes a memory's or a page's tier, and `semantic` is the page's where it could be either.
     fn feature_tier(&self) -> Option<FeatureTier> {
-        let is_its_own = |word: &str| self.op().is_some_and(|op| super::arguments::is_own_tier(op, word));
+        let is_its_own = |word: &str| self.op().is_some_and(|op| crate::arguments::is_own_tier(op, word));
         self.texts(TIER).filter(|word| !is_its_own(word)).filter_map(|word| word.parse().ok()).last()
     }
 
@@ -175,7 +174,10 @@ impl<'a> Invocation<'a> {
 
     /// The one that was named, if any.
     pub fn config_file(&self) -> Option<PathBuf> {
-        self.leaf().get_one("config").cloned().or_else(|| crate::config::variable("CONFIG").map(Into::into))
+        self.leaf()
+            .get_one("config")
+            .cloned()
+            .or_else(|| ai_memory_core::config::variable("CONFIG").map(Into::into))
     }
 
     pub fn config(&self) -> Result<Config> {

@@ -1,12 +1,12 @@
 //! Refuses a flag that all commands share where it would have no effect. `restore --tenant red` must not
 //! restore every tenant.
 
+use ai_memory_core::config::{Config, FeatureTier};
+use ai_memory_core::error::Error;
 use anyhow::Result;
 
-use super::arguments::is_set;
-use super::settings::Invocation;
-use crate::config::{Config, FeatureTier};
-use crate::error::Error;
+use crate::arguments::is_set;
+use crate::settings::Invocation;
 
 const ON_A_DAEMON: &str = "on a daemon, which has its own";
 

@@ -2,12 +2,11 @@
 
 use std::fs::File;
 
+use ai_memory_core::config::{Login, Remote, Secret, Session};
+use ai_memory_core::files;
+use ai_memory_store::auth::oidc::{self, is_due};
 use anyhow::Result;
 use tokio::sync::Mutex;
-
-use super::oidc::{self, is_due};
-use crate::config::{Login, Remote, Secret, Session};
-use crate::files;
 
 pub struct Source {
     pub secret: Mutex<Secret>,

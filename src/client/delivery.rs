@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::time::Duration;
 
+use ai_memory_agents::sessions::MAX_PER_REQUEST;
+use ai_memory_agents::sessions::observation::ObservationKind;
+use ai_memory_core::error::{Code, Error};
 use anyhow::Result;
 use serde_json::json;
 
-use super::Client;
-use crate::error::{Code, Error};
-use crate::sessions::MAX_PER_REQUEST;
-use crate::sessions::observation::ObservationKind;
+use crate::Client;
 use crate::workstation::spool::{Spool, Spooled};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(3);

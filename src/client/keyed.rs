@@ -1,9 +1,9 @@
 //! Sends rows to `import_keyed` so that one bad row costs no other.
 
+use ai_memory_core::error::Result;
 use serde_json::{Value, json};
 
-use super::Client;
-use crate::error::Result;
+use crate::Client;
 
 impl Client {
     /// An outcome for each row. `input` has all of the request but its rows.

@@ -1,16 +1,16 @@
 //! Tells each operation which project its client works in, so that the CLI, the hooks and MCP agree.
 
+use ai_memory_agents::sessions::FOLDER;
+use ai_memory_agents::sessions::repositories::RepositoryProject;
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::files;
+use ai_memory_core::model::{Object, fill_in, members};
+use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, Op};
+use ai_memory_store::auth::Surface;
 use serde_json::{Value, json};
 
-use super::{Client, writes_in};
-use crate::access::Surface;
-use crate::app::{ALL_PROJECTS, CHECKOUT, Op};
-use crate::error::{Error, Result};
-use crate::model::{Object, fill_in, members};
-use crate::sessions::FOLDER;
-use crate::sessions::repositories::RepositoryProject;
 use crate::workstation::checkout::Checkout;
-use crate::{catalog, files};
+use crate::{Client, writes_in};
 
 fn names_a_project(input: &Object) -> bool {
     ["namespace", "project"].iter().any(|field| input.get(*field).is_some_and(|name| !name.is_null()))
@@ -28,7 +28,7 @@ impl Client {
         }
         let keys = repository.keys();
         let ask = async |name: &str| {
-            let answer = self.transmit(catalog::op(name), members(json!(keys)), None).await?;
+            let answer = self.transmit(ai_memory_catalog::op(name), members(json!(keys)), None).await?;
             Ok::<RepositoryProject, Error>(serde_json::from_value(answer)?)
         };
         // A clone that has a project tells the store of its first commit at once, so that other clones find it.
@@ -46,7 +46,7 @@ impl Client {
         Ok(project)
     }
 
-    pub(super) async fn supply_project(&self, op: &Op, input: &mut Object) -> Result<()> {
+    pub(crate) async fn supply_project(&self, op: &Op, input: &mut Object) -> Result<()> {
         let claims = op.writes() && input.get("dry_run") != Some(&Value::Bool(true));
         if op.is_in_a_checkout {
             self.supply_checkout(op, input, claims).await

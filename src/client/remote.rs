@@ -3,20 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ai_memory_catalog::API;
+use ai_memory_core::config::{self, Secret};
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Object, rules};
+use ai_memory_core::outbound;
+use ai_memory_engine::app::{Method, Op};
+use ai_memory_store::auth::oidc::RESOURCE_METADATA;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 use url::Url;
 
-use super::credential::Source;
-use crate::app::{Method, Op};
-use crate::catalog::API;
-use crate::config::{self, Secret};
-use crate::error::{Code, Error, Result};
-use crate::model::{Object, rules};
-use crate::outbound;
+use crate::credential::Source;
 
-/// Where a daemon says whose tokens it takes.
-pub const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 /// Longer than the daemon's own limit, so that its answer arrives first.
 const ANSWER_WAIT: Duration = Duration::from_secs(70);
 const CERTIFICATE_HINT: &str =
@@ -26,7 +25,7 @@ const CERTIFICATE_HINT: &str =
 pub struct Remote {
     http: reqwest::Client,
     base: Url,
-    pub(super) credential: Option<Arc<Source>>,
+    pub(crate) credential: Option<Arc<Source>>,
 }
 
 impl Remote {

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use ai_memory_agents::notes::document::{self, Document, TEXT, Targets};
+use ai_memory_agents::notes::keyed;
+use ai_memory_agents::notes::mirror::MAX_ASKED;
+use ai_memory_core::error::Code;
+use ai_memory_core::model::{Object, Page, Source, Time, digest, is_backstage, members};
 use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{File, Levelling, Store, is_live, links_of};
-use crate::error::Code;
-use crate::model::{Object, Page, Source, Time, digest, is_backstage, members};
-use crate::notes::keyed;
-use crate::notes::mirror::MAX_ASKED;
-use crate::workstation::markdown::document::{self, Document, TEXT, Targets};
 use crate::workstation::markdown::folder::Tracked;
 use crate::workstation::markdown::foreign_wiki;
 
@@ -223,7 +223,7 @@ impl Levelling<'_> {
             if let Some(metadata) =
                 patch.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| states_only_its_own)
             {
-                crate::model::fill_in(
+                ai_memory_core::model::fill_in(
                     metadata,
                     members(memory["metadata"].clone()).into_iter().filter(|(key, _)| key == "type"),
                 );
@@ -259,7 +259,7 @@ impl Levelling<'_> {
         {
             about[key] = value.clone();
         }
-        let text = crate::model::front_matter::join(&about, content)?;
+        let text = ai_memory_core::model::front_matter::join(&about, content)?;
         if !self.folder.root.join(&path).exists() {
             self.folder.write(&path, None, &text, about["scope"] == "private")?;
         }
@@ -306,7 +306,7 @@ impl Levelling<'_> {
             json!(id),
             document::title_of(&row["title"], document.text("content").unwrap_or_default(), path).into(),
         );
-        if document.text("source").is_some_and(|it| it.parse::<crate::model::Carrier>().is_ok()) {
+        if document.text("source").is_some_and(|it| it.parse::<ai_memory_core::model::Carrier>().is_ok()) {
             row["source"] = json!(Source::Import);
         }
         if let Some(scope) = document.text("scope").filter(|scope| *scope != "private") {
@@ -335,7 +335,7 @@ impl Levelling<'_> {
     }
 
     /// Under keys that are the same if a sync is cut off and run again.
-    async fn store(&self, files: &[File]) -> crate::error::Result<Vec<Value>> {
+    async fn store(&self, files: &[File]) -> ai_memory_core::error::Result<Vec<Value>> {
         let row = |File { path, text, document, .. }: &File| {
             let mut row = document.as_new(
                 path,

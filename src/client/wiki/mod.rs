@@ -6,15 +6,15 @@ mod outward;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use ai_memory_agents::notes::document::{self, Document, Targets};
+use ai_memory_agents::notes::mirror::Tie;
+use ai_memory_core::model::Relation;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Client;
-use crate::model::Relation;
-use crate::notes::mirror::Tie;
+use crate::Client;
 use crate::workstation::markdown;
-use crate::workstation::markdown::document::{self, Document, Targets};
 use crate::workstation::markdown::folder::{Folder, Tracked};
 
 #[derive(Default, Serialize)]
@@ -164,7 +164,7 @@ impl Levelling<'_> {
         }
         let answer = self.client.ask(operation, input).await?;
         ensure!(
-            !crate::governance::is_held(&answer),
+            !ai_memory_engine::governance::is_held(&answer),
             "the change waits for approval as {}",
             answer["pending_id"]
         );

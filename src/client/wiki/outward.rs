@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use ai_memory_agents::notes::document::{self, Document, Targets, comparable, free_place_for};
+use ai_memory_core::model::Fields;
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{File, Levelling, Privacy, Store, is_live, links_of};
-use crate::model::Fields;
-use crate::workstation::markdown::document::{self, Document, Targets, comparable, free_place_for};
 use crate::workstation::markdown::folder::Tracked;
 use crate::workstation::markdown::revision;
 
@@ -101,7 +101,7 @@ impl Levelling<'_> {
     fn write(
         &mut self,
         memory: &Value,
-        links: &[(crate::model::Relation, &str)],
+        links: &[(ai_memory_core::model::Relation, &str)],
         (path, is_private): (&str, bool),
         old: Option<&File>,
     ) -> Result<Document> {
@@ -126,7 +126,7 @@ impl Levelling<'_> {
         }
         // What the file leaves unsaid is as the memory has it.
         let mut document = Document::parse(&text)?;
-        crate::model::fill_in(&mut document.fields, stored.fields);
+        ai_memory_core::model::fill_in(&mut document.fields, stored.fields);
         Ok(document)
     }
 }

@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
-use crate::app::Call;
-use crate::error::Result;
-use crate::knowledge::likeness::Sketch;
-use crate::knowledge::{contradictions, tagging};
-use crate::memory::draft;
-use crate::memory::embedding::Embedding;
-use crate::model::{Fields, Memory, Object, rules};
-use crate::records::links;
-use crate::search::{sentences, substance};
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Fields, Memory, Object, rules};
+use ai_memory_engine::app::Call;
+use ai_memory_engine::embedding::Embedding;
+use ai_memory_engine::write::draft;
+use ai_memory_search::{sentences, substance};
+use ai_memory_store::tables::links;
+
+use super::likeness::Sketch;
+use crate::derive::{contradictions, tagging};
 
 pub const MAX_MERGED: usize = 8;
 const LEAST_COSINE: f32 = 0.75;

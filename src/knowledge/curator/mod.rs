@@ -1,6 +1,7 @@
 //! Tends a tenant's memories, in steps that can each be rolled back. It is bound by governance like any
 //! writer, and compares only memories that have the same readers.
 
+pub mod likeness;
 mod merging;
 mod pass;
 mod rollback;
@@ -9,18 +10,18 @@ pub mod steps;
 mod survey;
 mod work;
 
-use pass::{PassReport, Terms};
+use ai_memory_core::config;
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Object, rules};
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::assistant;
+use ai_memory_store::auth::{Access, Credential};
 use serde::Deserialize;
 use serde_json::json;
-use steps::StepKind;
 use utoipa::ToSchema;
 
-use crate::access::{Access, Credential};
-use crate::app::{Call, Method, Op};
-use crate::error::Result;
-use crate::memory::EXAMPLE_ID;
-use crate::model::{Object, rules};
-use crate::{assistant, config};
+use pass::{PassReport, Terms};
+use steps::StepKind;
 
 /// The subject whose home is the one site that curates a tenant.
 const HOME: &str = "curator";

@@ -3,6 +3,15 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
+use ai_memory_core::config::{self, HookEvent};
+use ai_memory_core::error::{Code, Result};
+use ai_memory_core::model::{Act, Memory, Time};
+use ai_memory_core::telemetry::metrics::METRICS;
+use ai_memory_engine::app::Call;
+use ai_memory_engine::assistant::{Assistant, Setback};
+use ai_memory_engine::governance::{self, Deed, hooks};
+use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_store::tables::memories;
 use serde::Serialize;
 use serde_json::json;
 use strum::VariantArray;
@@ -11,16 +20,8 @@ use utoipa::ToSchema;
 use super::steps::{CuratorStep, Effects, MAX_LISTED, Prune, Revised, Step, StepKind, StepStatus};
 use super::survey::{self, Task};
 use super::work::Work;
-use crate::app::Call;
-use crate::assistant::{Assistant, Setback};
-use crate::config::{self, HookEvent};
-use crate::error::{Code, Result};
-use crate::governance::{self, Deed, hooks};
-use crate::knowledge::{is_a_plain_note, reflection_files};
-use crate::memory::derivation::Bundle;
-use crate::model::{Act, Memory, Time};
-use crate::records::memories;
-use crate::telemetry::metrics::METRICS;
+use crate::derive::reflection_files;
+use crate::is_a_plain_note;
 
 /// After so many in a row, the pass goes on without the LLM.
 const MAX_LLM_FAILURES: usize = 3;

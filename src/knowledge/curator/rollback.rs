@@ -2,23 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use ai_memory_core::config::HookEvent;
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Memory, SYSTEM, State, rules};
+use ai_memory_engine::app::Call;
+use ai_memory_engine::governance::hooks;
+use ai_memory_engine::ops::links::Edge;
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::change::{Alteration, MemoryChange};
+use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_store::tables::links::{self, UNLINK};
+use ai_memory_store::tables::{memories, revisions};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::on_behalf_of;
 use super::steps::{self, CuratorStep, MAX_LISTED, Revised, Step, StepKind, StepStatus, TABLE};
-use crate::app::Call;
-use crate::config::HookEvent;
-use crate::error::{Error, Result};
-use crate::governance::hooks;
-use crate::memory::authorship::Authorship;
-use crate::memory::change::{Alteration, MemoryChange};
-use crate::memory::derivation::Bundle;
-use crate::memory::links::Edge;
-use crate::model::{Memory, SYSTEM, State, rules};
-use crate::records::links::{self, UNLINK};
-use crate::records::{memories, revisions};
 
 const MAX_STEPS: usize = 100_000;
 

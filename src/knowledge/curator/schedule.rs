@@ -4,15 +4,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{SYSTEM, TenantId, TenantStatus};
+use ai_memory_engine::app::{App, Call};
+use ai_memory_store::acl::tenants;
+use ai_memory_store::args;
+use ai_memory_store::db::Conn;
+use ai_memory_store::journal::{Commit, SingleChange};
+use ai_memory_store::tables::homes::{self, Home};
+
 use super::pass::{self, Terms};
 use super::{HOME, steps};
-use crate::app::{App, Call};
-use crate::db::{Conn, args};
-use crate::error::Result;
-use crate::journal::{Commit, SingleChange};
-use crate::model::{SYSTEM, TenantId, TenantStatus};
-use crate::records::homes::{self, Home};
-use crate::roster::tenants;
 
 /// The id and status of the row among the steps that says when the last pass began.
 const SCHEDULE: &str = "schedule";

@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::Time;
+use ai_memory_core::words;
+use ai_memory_engine::app::Call;
+use ai_memory_engine::ops::links::Edge;
+use ai_memory_store::args;
+use ai_memory_store::db::{Conn, Row, Sql, Table};
+use ai_memory_store::journal::{Commit, SingleChange};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-use crate::app::Call;
-use crate::db::{Conn, Row, Sql, Table, args};
-use crate::error::{Error, Result};
-use crate::journal::{Commit, SingleChange};
-use crate::memory::links::Edge;
-use crate::model::{Time, words};
 
 pub const TABLE: Table = Table {
     name: "curator_steps",

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Audience, Kind, MAX_PRIORITY, Memory, Time, covers, digest};
+use ai_memory_engine::app::Call;
+use ai_memory_store::auth::Caller;
+use ai_memory_store::tables::memories::{self, Pages};
+
+use super::likeness::{self, Sketch, hash_of};
 use super::merging::{self, MAX_MERGED};
 use super::pass::Terms;
 use super::steps::{self, StepKind};
-use crate::access::Caller;
-use crate::app::Call;
-use crate::error::Result;
-use crate::knowledge::likeness::{self, Sketch, hash_of};
-use crate::knowledge::{MIN_CONTENT_BYTES, atoms, is_a_plain_note};
-use crate::model::{Audience, Kind, MAX_PRIORITY, Memory, Time, covers, digest};
-use crate::records::memories::{self, Pages};
+use crate::derive::atoms;
+use crate::{MIN_CONTENT_BYTES, is_a_plain_note};
 
 const ROWS_PER_PAGE: usize = 512;
 const ACCESSES_TO_RISE: i64 = 10;

@@ -1,5 +1,14 @@
 //! What each kind of step would change.
 
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Act, Fields, Memory, Relation, Source, Time, title_for};
+use ai_memory_engine::app::Call;
+use ai_memory_engine::assistant::{self, Assistant, Prompt, gist};
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::change::MemoryChange;
+use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::invalidation;
+use ai_memory_store::tables;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -7,16 +16,8 @@ use utoipa::ToSchema;
 use super::merging::{self, Merger};
 use super::steps::StepKind;
 use super::survey;
-use crate::app::Call;
-use crate::assistant::{self, Assistant, Prompt, gist};
-use crate::error::Result;
-use crate::knowledge::{atoms, contradictions, note_in, reflection, tagging};
-use crate::memory::authorship::Authorship;
-use crate::memory::change::MemoryChange;
-use crate::memory::derivation::Bundle;
-use crate::memory::invalidation;
-use crate::model::{Act, Fields, Memory, Relation, Source, Time, title_for};
-use crate::records;
+use crate::derive::{atoms, contradictions, reflection, tagging};
+use crate::note_in;
 
 /// In metadata, the ids of newer memories of no less confidence that contradict it.
 const CONTRADICTED_BY: &str = "contradicted_by";
@@ -125,7 +126,7 @@ impl Work<'_> {
                 note_in(fields, CONTRADICTED_BY, &newer.id);
             }
         });
-        let known = records::links::between(&mut self.call.read().await?, &newer.id, &older.id).await?;
+        let known = tables::links::between(&mut self.call.read().await?, &newer.id, &older.id).await?;
         if known.iter().all(|link| link.relation != Relation::Contradicts) {
             bundle.link(&newer.id, Relation::Contradicts, &older.id);
         }

@@ -1,15 +1,15 @@
 //! A skill, with the reflections that it says it goes with.
 
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Memory, Time, tokens_in};
+use ai_memory_engine::app::{Call, With};
+use ai_memory_engine::write::confidence::rounded;
+use ai_memory_search::Query;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::BySkillId;
-use crate::app::{Call, With};
-use crate::error::Result;
-use crate::knowledge::reflection;
-use crate::memory::confidence::rounded;
-use crate::model::{Memory, Time, tokens_in};
-use crate::search::Query;
+use crate::derive::reflection;
 
 const MAX_TOKENS: usize = 32_000;
 const MOST_ACCESSES: i64 = 50;

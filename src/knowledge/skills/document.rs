@@ -1,15 +1,15 @@
 //! A SKILL.md, and a skill's files as they travel.
 
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Attachment, Object, front_matter, rules};
+use ai_memory_core::words;
+use ai_memory_engine::app::Input;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
-
-use crate::app::Input;
-use crate::error::{Error, Result};
-use crate::model::{Attachment, Object, front_matter, rules, words};
 
 pub const MANIFEST: &str = "SKILL.md";
 pub(super) const RESOURCES: &str = "resources/";

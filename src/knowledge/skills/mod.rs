@@ -5,20 +5,21 @@ mod document;
 mod reading;
 mod registration;
 
-use document::Document;
-pub use document::{MANIFEST, SkillFile};
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Attachment, Carrier, Family, Memory, Time};
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::lookup::find;
+use ai_memory_store::auth::Access;
+use ai_memory_store::auth::signing::attestation::Authoring;
+use ai_memory_store::tables::revisions;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::carried;
-use crate::access::Access;
-use crate::access::attestation::Authoring;
-use crate::app::{Call, Method, Op};
-use crate::error::{Error, Result};
-use crate::memory::{EXAMPLE_ID, find};
-use crate::model::{Attachment, Carrier, Family, Memory, Time};
-use crate::records::revisions;
+use crate::attachments::carried;
+use document::Document;
+
+pub use document::{MANIFEST, SkillFile};
 
 pub fn ops() -> Vec<Op> {
     let (by_id, old_id) = (json!({ "skill_id": EXAMPLE_ID }), &[("id", "skill_id")]);

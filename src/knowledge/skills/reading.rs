@@ -1,16 +1,17 @@
 //! Listing skills, and reading one: its text, a file, or all of it.
 
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Attachment, Carrier, Memory, Object, Time, rules};
+use ai_memory_core::words;
+use ai_memory_engine::app::{Call, With};
+use ai_memory_store::tables::memories::Pages;
+use ai_memory_store::tables::recalls::Recall;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::document::{RESOURCES, SkillFile};
 use super::{BySkillId, Label};
-use crate::app::{Call, With};
-use crate::error::{Error, Result};
-use crate::knowledge::carried;
-use crate::model::{Attachment, Carrier, Memory, Object, Time, rules, words};
-use crate::records::memories::Pages;
-use crate::records::recalls::Recall;
+use crate::attachments::carried;
 
 const ROWS_PER_PAGE: usize = 256;
 

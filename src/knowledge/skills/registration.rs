@@ -1,22 +1,23 @@
 //! A new skill, or a new version: from files, or from a reflection.
 
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{
+    Attachment, Carrier, Kind, MAX_FILES, Memory, Object, OnConflict, Relation, Scope, Tier, front_matter,
+    rules,
+};
+use ai_memory_engine::app::Call;
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::files;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::Label;
 use super::document::{self, Document, MANIFEST, PARAMETERS, RESOURCES, SkillFile};
-use crate::app::Call;
-use crate::error::{Error, Result};
-use crate::knowledge::{carried, reflection};
-use crate::memory::authorship::Authorship;
-use crate::memory::derivation::{self, Bundle};
-use crate::memory::draft::Draft;
-use crate::memory::files;
-use crate::model::{
-    Attachment, Carrier, Kind, MAX_FILES, Memory, Object, OnConflict, Relation, Scope, Tier, front_matter,
-    rules,
-};
+use crate::attachments::carried;
+use crate::derive::reflection;
 
 const PREVIEW_BYTES: usize = 8 << 10;
 

@@ -1,0 +1,266 @@
+use std::collections::BTreeSet;
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Family, Permission, Scope, Tier, rules};
+use ai_memory_engine::app::{Call, Decree, Method, Nothing, Op, With};
+use ai_memory_store::acl::grants;
+use ai_memory_store::acl::projects::{self, Project, Settings};
+use ai_memory_store::auth::{Access, Caller};
+use ai_memory_store::journal::Commit;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::grants::MAX_PER_PRINCIPAL;
+
+const MAX_MEMBERS_PER_CALL: usize = 1000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "project_create",
+            Access::Admin,
+            "Give a namespace members, who share what they store there",
+            create,
+        )
+        .route(Method::Post, "/projects")
+        .created()
+        .command("projects create", &["name"])
+        .says("created the project {name}, with the members: {members}")
+        .example(json!({ "name": "shop", "members": ["ana", "bo"] })),
+        Op::new("project_update", Access::Admin, "Change a project's members or defaults", update)
+            .route(Method::Put, "/projects/{name}")
+            .command("projects update", &["name"])
+            .example(json!({ "name": "shop", "add": ["scribe"] })),
+        Op::new(
+            "project_delete",
+            Access::Admin,
+            "Dissolve a project. Its memories stay with their owners",
+            delete,
+        )
+        .route(Method::Delete, "/projects/{name}")
+        .command("projects delete", &["name"])
+        .says("dissolved the project {name}")
+        .example(json!({ "name": "shop" })),
+        Op::new("project_list", Access::Read, "List your projects, or for an admin, all", list)
+            .route(Method::Get, "/projects")
+            .tool(Family::Other)
+            .command("projects list", &[]),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ProjectName {
+    /// The project's namespace. Those below it belong to it too.
+    name: String,
+}
+
+impl ProjectName {
+    fn find(&self, caller: &Caller) -> Option<Settings> {
+        let mut all = caller.roster.projects.iter();
+        all.find(|project| project.namespace == self.name).map(|project| project.settings)
+    }
+
+    fn not_found(&self) -> Error {
+        Error::not_found(format_args!("project `{}`", self.name))
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Defaults {
+    /// Of a memory that is stored there with none. At first `project`: the members.
+    default_scope: Option<Scope>,
+    /// Likewise. At first `long`.
+    default_tier: Option<Tier>,
+    /// Whether all that is written there must be signed, on every surface.
+    require_signatures: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Founders {
+    /// The principals who belong to it.
+    #[serde(default)]
+    members: Vec<String>,
+    /// Members who may only read.
+    #[serde(default)]
+    readers: Vec<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Turnover {
+    /// Principals who join.
+    #[serde(default)]
+    add: Vec<String>,
+    /// Principals who join to read only, or who may only read from now on.
+    #[serde(default)]
+    add_readers: Vec<String>,
+    /// Principals who leave.
+    #[serde(default)]
+    remove: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Project)]
+struct Described {
+    name: String,
+    members: Vec<String>,
+    /// Members who may only read.
+    readers: Vec<String>,
+    #[serde(flatten)]
+    settings: Settings,
+}
+
+fn check_members(field: &str, members: &[String]) -> Result<()> {
+    rules::require(
+        members.len() <= MAX_MEMBERS_PER_CALL,
+        field,
+        format_args!("may name {MAX_MEMBERS_PER_CALL}"),
+    )?;
+    members.iter().try_for_each(|member| rules::agent_id(field, member))
+}
+
+async fn create(call: Call, input: With<ProjectName, With<Founders, Defaults>>) -> Result<Described> {
+    let With(project, With(Founders { members, readers }, defaults)) = input;
+    check_members("readers", &readers)?;
+    rules::namespace("name", &project.name)?;
+    check_members("members", &members)?;
+    call.decide(Settle {
+        project,
+        defaults,
+        turnover: Turnover { add: members, add_readers: readers, remove: Vec::new() },
+        is_new: true,
+    })
+    .await
+}
+
+async fn update(call: Call, input: With<ProjectName, With<Turnover, Defaults>>) -> Result<Described> {
+    let With(project, With(turnover, defaults)) = input;
+    check_members("add", &turnover.add)?;
+    check_members("add_readers", &turnover.add_readers)?;
+    check_members("remove", &turnover.remove)?;
+    call.decide(Settle { project, defaults, turnover, is_new: false }).await
+}
+
+struct Settle {
+    project: ProjectName,
+    defaults: Defaults,
+    turnover: Turnover,
+    is_new: bool,
+}
+
+impl Decree for Settle {
+    type Outcome = Described;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Described> {
+        let (Self { project, defaults, turnover, is_new }, actor) = (self, &caller.principal);
+        let name = &project.name;
+        let old = match (project.find(caller), is_new) {
+            (Some(_), true) => {
+                return Err(Error::conflict(format!("`{name}` is a project already; use `projects update`")));
+            }
+            (None, false) => return Err(project.not_found()),
+            (old, _) => old,
+        };
+        let base = old.unwrap_or_default();
+        let settings = Settings {
+            default_scope: defaults.default_scope.unwrap_or(base.default_scope),
+            default_tier: defaults.default_tier.unwrap_or(base.default_tier),
+            require_signatures: defaults.require_signatures.unwrap_or(base.require_signatures),
+        };
+        if old != Some(settings) {
+            projects::put(commit, actor, name, Some(settings))?;
+        }
+
+        let before = BTreeSet::from_iter(caller.roster.members_of(name));
+        let readers_before = BTreeSet::from_iter(caller.roster.readers_of(name));
+        if let Some(both) = turnover.add.iter().find(|member| turnover.add_readers.contains(member)) {
+            return Err(Error::invalid(
+                "members",
+                format_args!("`{both}` is named both to write and only to read"),
+            ));
+        }
+        if let Some(stranger) =
+            turnover.remove.iter().find(|it| !before.contains(*it) && !readers_before.contains(*it))
+        {
+            return Err(Error::invalid("remove", format_args!("`{stranger}` is no member of `{name}`")));
+        }
+        let staying = before.iter().chain(&turnover.add).filter(|member| !turnover.remove.contains(member));
+        let after: BTreeSet<String> =
+            staying.filter(|member| !turnover.add_readers.contains(member)).cloned().collect();
+        let readers = readers_before.iter().chain(&turnover.add_readers);
+        let readers = BTreeSet::from_iter(
+            readers.filter(|it| !after.contains(*it) && !turnover.remove.contains(it)).cloned(),
+        );
+        for reader in readers_before.symmetric_difference(&readers) {
+            let has_room = readers_before.contains(reader)
+                || caller.roster.rights_of(reader).grants.len() < MAX_PER_PRINCIPAL;
+            rules::require(
+                has_room,
+                "readers",
+                format_args!("`{reader}` has {MAX_PER_PRINCIPAL} grants already"),
+            )?;
+            grants::put(commit, actor, reader, name, readers.contains(reader).then_some(Permission::Read))
+                .await?;
+        }
+        for member in before.symmetric_difference(&after) {
+            let has_room =
+                before.contains(member) || caller.roster.rights_of(member).projects.len() < MAX_PER_PRINCIPAL;
+            rules::require(
+                has_room,
+                "members",
+                format_args!("`{member}` is in {MAX_PER_PRINCIPAL} projects already"),
+            )?;
+            projects::put_member(commit, actor, name, member, after.contains(member)).await?;
+        }
+        Ok(Described {
+            name: name.clone(),
+            members: after.into_iter().collect(),
+            readers: readers.into_iter().collect(),
+            settings,
+        })
+    }
+}
+
+async fn delete(call: Call, project: ProjectName) -> Result<Described> {
+    call.decide(Dissolve(project)).await
+}
+
+struct Dissolve(ProjectName);
+
+impl Decree for Dissolve {
+    type Outcome = Described;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Described> {
+        let (Self(project), actor) = (self, &caller.principal);
+        let settings = project.find(caller).ok_or_else(|| project.not_found())?;
+        let members = caller.roster.members_of(&project.name);
+        for member in &members {
+            projects::put_member(commit, actor, &project.name, member, false).await?;
+        }
+        let readers = caller.roster.readers_of(&project.name);
+        for reader in &readers {
+            grants::put(commit, actor, reader, &project.name, None).await?;
+        }
+        projects::put(commit, actor, &project.name, None)?;
+        Ok(Described { name: project.name.clone(), members, readers, settings })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Projects {
+    projects: Vec<Described>,
+    count: usize,
+}
+
+async fn list(Call { caller, .. }: Call, _: Nothing) -> Result<Projects> {
+    let is_admin = caller.require(Access::Admin).is_ok();
+    let is_known = |project: &&Project| is_admin || caller.knows_project(&project.namespace);
+    let describe = |Project { namespace, settings }: &Project| Described {
+        name: namespace.clone(),
+        members: caller.roster.members_of(namespace),
+        readers: caller.roster.readers_of(namespace),
+        settings: *settings,
+    };
+    let projects: Vec<_> = caller.roster.projects.iter().filter(is_known).map(describe).collect();
+    Ok(Projects { count: projects.len(), projects })
+}

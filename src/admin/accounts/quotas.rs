@@ -1,0 +1,149 @@
+use std::collections::BTreeMap;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Family, Quota, Time, rules};
+use ai_memory_engine::app::{Call, Decree, Method, Op, With};
+use ai_memory_store::acl::quotas::{self, ALL, Tally};
+use ai_memory_store::auth::{Access, Caller};
+use ai_memory_store::journal::Commit;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "quota_status",
+            Access::Read,
+            "Say how much of its quotas an agent, or each, has used",
+            status,
+        )
+        .route(Method::Post, "/quota/status")
+        .aliases(&[("principal", "agent_id")])
+        .tool(Family::Power)
+        .command("quota-status", &[]),
+        Op::new("quota_set", Access::Admin, "Set a principal's limits, or as the operator, a tenant's", set)
+            .route(Method::Put, "/quota")
+            .aliases(&[("agent_id", "principal")])
+            .command("quotas set", &[])
+            .example(json!({ "principal": "scribe", "max_memories_per_day": 1000 })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Whose {
+    /// A principal. By default the caller, or for an admin, all of them.
+    agent_id: Option<String>,
+    /// Count only this namespace. The limits are on the sum over all.
+    namespace: Option<String>,
+}
+
+/// A limit of 0 is none.
+#[derive(Clone, Serialize, ToSchema)]
+struct QuotaUsage {
+    /// Empty for the tenant as a whole.
+    agent_id: String,
+    #[serde(flatten)]
+    limits: Quota,
+    current_memories_today: i64,
+    current_links_today: i64,
+    current_storage_bytes: i64,
+    day_started_at: Time,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum QuotaStatus {
+    /// The REST clients of ai-memory 0.10 look at the top, and its MCP clients under `quota`.
+    One {
+        #[serde(flatten)]
+        usage: QuotaUsage,
+        namespace: Option<String>,
+        quota: QuotaUsage,
+    },
+    All {
+        tenant: QuotaUsage,
+        quotas: Vec<QuotaUsage>,
+        count: usize,
+    },
+}
+
+fn describe(caller: &Caller, principal: &str, used: Tally) -> QuotaUsage {
+    QuotaUsage {
+        agent_id: principal.to_owned(),
+        limits: caller.quota_of(principal).or(Quota::UNLIMITED),
+        current_memories_today: used.memories,
+        current_links_today: used.links,
+        current_storage_bytes: used.bytes,
+        day_started_at: quotas::start_of_today(),
+    }
+}
+
+async fn status(call: Call, Whose { agent_id, namespace }: Whose) -> Result<QuotaStatus> {
+    let [agent_id, namespace] = [agent_id, namespace].map(|text| text.filter(|text| !text.is_empty()));
+    agent_id.iter().try_for_each(|id| rules::agent_id("agent_id", id))?;
+    namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    let (caller, within) = (&call.caller, namespace.as_deref().unwrap_or(ALL));
+    let principal = match (agent_id, caller.require(Access::Admin)) {
+        (Some(id), Ok(())) => id,
+        (Some(id), Err(refusal)) if id != caller.principal && id != caller.agent => return Err(refusal),
+        (_, Err(_)) => caller.principal.clone(),
+        (None, Ok(())) => {
+            let mut used: BTreeMap<String, Tally> =
+                caller.roster.quotas.keys().map(|id| (id.clone(), Tally::default())).collect();
+            used.extend(quotas::usage(&mut call.read().await?, within, None).await?);
+            used.remove(ALL);
+            let whole = quotas::usage_of(&mut call.read().await?, ALL, ALL).await?;
+            let quotas: Vec<_> = used.iter().map(|(id, used)| describe(caller, id, *used)).collect();
+            return Ok(QuotaStatus::All {
+                tenant: describe(caller, ALL, whole),
+                count: quotas.len(),
+                quotas,
+            });
+        }
+    };
+    let used = quotas::usage_of(&mut call.read().await?, &principal, within).await?;
+    let usage = describe(caller, &principal, used);
+    Ok(QuotaStatus::One { quota: usage.clone(), usage, namespace })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Limited {
+    /// Without one, the limits are on the tenant as a whole.
+    principal: Option<String>,
+    /// First go back to the defaults.
+    #[serde(default)]
+    reset: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct LimitsSet {
+    tenant: String,
+    principal: Option<String>,
+    /// What is set. Where it is null, the default holds.
+    #[serde(flatten)]
+    limits: Quota,
+}
+
+async fn set(call: Call, With(limited, quota): With<Limited, Quota>) -> Result<LimitsSet> {
+    match &limited.principal {
+        Some(principal) => rules::agent_id("principal", principal)?,
+        None => call.caller.require(Access::Operator)?,
+    }
+    rules::require(limited.reset || quota != Quota::default(), "reset", "give this, or at least one limit")?;
+    call.decide(Limit(limited, quota)).await
+}
+
+struct Limit(Limited, Quota);
+
+impl Decree for Limit {
+    type Outcome = LimitsSet;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<LimitsSet> {
+        let Self(Limited { principal, reset }, new) = self;
+        let whose = principal.as_deref().unwrap_or(ALL);
+        let limits = new.or(caller.roster.quotas.get(whose).copied().filter(|_| !reset).unwrap_or_default());
+        quotas::put(commit, &caller.principal, whose, limits)?;
+        Ok(LimitsSet { tenant: caller.roster.tenant.name.clone(), principal: principal.clone(), limits })
+    }
+}

@@ -1,0 +1,75 @@
+//! The journal as evidence: reading it, checking it and the rows that it vouches for, and taking
+//! a part of it away.
+
+pub mod bundle;
+mod chain;
+pub mod forensic;
+mod head;
+mod memories;
+pub mod ops;
+mod registers;
+mod verdict;
+
+use ai_memory_core::model::MAX_LISTED;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+/// Something that is not as the journal says.
+#[derive(Serialize, ToSchema)]
+#[schema(as = AuditProblem)]
+pub struct Problem {
+    /// Such as `entry_altered`, `entries_missing` or `memory_altered`.
+    problem: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<String>,
+    /// The entry at fault, or the last that speaks of the row at fault.
+    position: Option<i64>,
+    /// The row at fault: a memory's id, or a table and key.
+    subject: Option<String>,
+    detail: String,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct Findings {
+    /// The one that is being checked.
+    #[serde(skip)]
+    tenant: Option<String>,
+    problem_count: usize,
+    /// The first 100, the chain's before the rows'.
+    problems: Vec<Problem>,
+}
+
+impl Findings {
+    fn in_entry(&mut self, position: i64, problem: &'static str, detail: impl Into<String>) {
+        self.add(problem, Some(position), None, detail.into());
+    }
+
+    fn in_row(
+        &mut self,
+        subject: &str,
+        position: Option<i64>,
+        problem: &'static str,
+        detail: impl Into<String>,
+    ) {
+        self.add(problem, position, Some(subject.to_owned()), detail.into());
+    }
+
+    fn add(&mut self, problem: &'static str, position: Option<i64>, subject: Option<String>, detail: String) {
+        self.problem_count += 1;
+        if self.problems.len() < MAX_LISTED {
+            self.problems.push(Problem { problem, tenant: self.tenant.clone(), position, subject, detail });
+        }
+    }
+
+    fn is_clean(&self) -> bool {
+        self.problem_count == 0
+    }
+}
+
+/// Whether a signature, in hex, is this key's over these bytes.
+fn verifies(key: &ed25519_dalek::VerifyingKey, message: &[u8], signature: Option<&String>) -> bool {
+    let signature = signature.and_then(|signature| hex::FromHex::from_hex(signature).ok());
+    signature.is_some_and(|bytes| {
+        key.verify_strict(message, &ed25519_dalek::Signature::from_bytes(&bytes)).is_ok()
+    })
+}

@@ -1,0 +1,231 @@
+//! Mail between agents. A message is a memory that is addressed to its reader.
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::rules::{self, MAX_CONTENT_BYTES};
+use ai_memory_core::model::{Family, HANDED_OVER, INBOXES, Memory, Source, Tier, Time};
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::lookup::find_live;
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::change::MemoryChange;
+use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::{embedding, governance, write};
+use ai_memory_store::acl::principals;
+use ai_memory_store::auth::Access;
+use ai_memory_store::auth::signing::attestation::Authoring;
+use ai_memory_store::tables::memories;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+const MAX_MESSAGES: usize = 500;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("notify", Access::Write, "Leave a message in another agent's inbox", notify)
+            .route(Method::Post, "/notify")
+            .created()
+            .authoring(Authoring::Edits)
+            .holdable()
+            .aliases(&[("to", "target_agent_id"), ("subject", "title"), ("content", "payload"), ("body", "payload")])
+            .tool(Family::Other)
+            .ignoring(&["metadata", "namespace"])
+            .command("notify", &[])
+            .says("sent {id} to {to}")
+            .example(json!({ "target_agent_id": "ana", "title": "Review", "payload": "The invoice fix is ready." })),
+        Op::new("inbox", Access::Read, "Read the messages that were left for you, newest first", inbox)
+            .route(Method::Get, "/inbox")
+            .tool(Family::Power)
+            .command("inbox", &[]),
+        Op::new("share", Access::Write, "Give another agent a copy of a memory", share)
+            .route(Method::Post, "/share")
+            .authoring(Authoring::Edits)
+            .holdable()
+            .aliases(&[("memory_id", "source_memory_id"), ("target_agent", "target_agent_id")])
+            .tool(Family::Power)
+            .command("share", &[])
+            .says("{target_agent_id} now has the copy {shared_memory_id}")
+            .example(json!({ "source_memory_id": EXAMPLE_ID, "target_agent_id": "ana" })),
+    ]
+}
+
+async fn send(call: &Call, operation: &str, to: &str, write: Value) -> Result<Memory> {
+    rules::agent_id("target_agent_id", to)?;
+    rules::namespace("target_agent_id", write["namespace"].as_str().unwrap_or_default())?;
+    // Under a shared key or none, an agent exists as soon as it is named.
+    let is_known =
+        call.caller.pass.holder.is_none() || principals::is_known(&mut call.read().await?, to).await?;
+    rules::require(is_known, "target_agent_id", format_args!("there is no principal `{to}`"))?;
+    let draft = Draft::addressed(call, to, write, Authorship::of_composition(call, operation).await?)?;
+    let memory = write::commit(call, MemoryChange::create(&call.caller, draft)).await?.memory;
+    embedding::after_write(call, &memory).await;
+    Ok(memory)
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewMessage {
+    /// The principal whose inbox it goes to.
+    target_agent_id: String,
+    /// Its subject. By default, the start of its text.
+    title: Option<String>,
+    /// Its text.
+    payload: String,
+    /// From 1 to 10; 5 by default.
+    priority: Option<i64>,
+    /// `long` by default.
+    tier: Option<Tier>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Notified {
+    id: String,
+    from: String,
+    to: String,
+    namespace: String,
+    tier: Tier,
+    delivered_at: Time,
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
+}
+
+async fn notify(
+    call: Call,
+    NewMessage { target_agent_id: to, title, payload, priority, tier }: NewMessage,
+) -> Result<Notified> {
+    rules::text("payload", &payload, MAX_CONTENT_BYTES)?;
+    let write = json!({
+        "title": title, "content": payload, "namespace": format!("{INBOXES}{to}"),
+        "priority": priority, "tier": tier, "source": Source::Notify,
+    });
+    let Memory { id, state, updated_at, .. } = send(&call, "notify", &to, write).await?;
+    Ok(Notified {
+        id,
+        from: state.owner,
+        to,
+        namespace: state.fields.namespace,
+        tier: state.fields.tier,
+        delivered_at: updated_at,
+        expires_at: state.fields.expires_at,
+    })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Reading {
+    /// Whose inbox. Only the operator may name another's.
+    agent_id: Option<String>,
+    /// Leave out those that have been read.
+    #[serde(default)]
+    unread_only: bool,
+    /// Count those that are returned as read. A recall that finds one does so too.
+    #[serde(default)]
+    mark_read: bool,
+    /// 50 by default, and at most 500.
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Message {
+    id: String,
+    /// The principal that sent it.
+    from: String,
+    title: String,
+    payload: String,
+    priority: u8,
+    tier: Tier,
+    created_at: Time,
+    read: bool,
+    access_count: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Inbox {
+    agent_id: String,
+    namespace: String,
+    count: usize,
+    unread_only: bool,
+    messages: Vec<Message>,
+}
+
+async fn inbox(call: Call, Reading { agent_id, unread_only, mark_read, limit }: Reading) -> Result<Inbox> {
+    let reader = call.caller.reading_as(&call.app.config, "agent_id", agent_id.as_deref())?;
+    let namespace = format!("{INBOXES}{}", reader.principal);
+    let query = reader.viewer().restrict(memories::live(memories::select(), Time::now()));
+    let query = query.push(" AND namespace = ? AND target = ?").bind(&namespace).bind(&reader.principal);
+    let query = query
+        .push(if unread_only { " AND access_count = 0" } else { "" })
+        .push(" ORDER BY created_at DESC, id LIMIT ?");
+    let found =
+        call.read().await?.map(query.bind(limit.unwrap_or(50).min(MAX_MESSAGES)), memories::decode).await?;
+    if mark_read {
+        let unread = found.iter().filter(|memory| memory.usage.access_count == 0);
+        call.app.accesses.note(reader.tenant, unread.map(|memory| memory.id.clone()));
+        call.app.fold_accesses(call.caller.tenant).await?;
+    }
+    let message = |Memory { id, state, usage, .. }: Memory| Message {
+        id,
+        from: state.owner,
+        title: state.fields.title,
+        payload: state.fields.content,
+        priority: state.fields.priority,
+        tier: state.fields.tier,
+        created_at: state.fields.created_at.instant,
+        read: usage.access_count > 0,
+        access_count: usage.access_count,
+    };
+    Ok(Inbox {
+        agent_id: reader.principal,
+        namespace,
+        count: found.len(),
+        unread_only,
+        messages: found.into_iter().map(message).collect(),
+    })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Sharing {
+    /// The memory to copy.
+    source_memory_id: String,
+    /// The principal that gets the copy.
+    target_agent_id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Copied {
+    shared_memory_id: String,
+    source_memory_id: String,
+    target_namespace: String,
+    target_agent_id: String,
+    from_agent_id: String,
+    /// The copy expires with its source. Absent if they last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
+}
+
+async fn share(call: Call, Sharing { source_memory_id, target_agent_id }: Sharing) -> Result<Copied> {
+    let (source, from_agent_id) =
+        (find_live(&call, "source_memory_id", &source_memory_id).await?, call.caller.principal.clone());
+    governance::require_as_reviewed(&call.caller, &source)?;
+    rules::fileless("source_memory_id", &source)?;
+    let fields = source.fields();
+    let clearance = call.caller.roster.rights_of(&target_agent_id).standing.clearance;
+    rules::require(
+        fields.classification.unwrap_or_default() <= clearance,
+        "target_agent_id",
+        format_args!("`{target_agent_id}` is not cleared to read this memory"),
+    )?;
+    let write = json!({
+        "title": fields.title, "content": fields.content, "namespace": format!("{HANDED_OVER}{from_agent_id}→{target_agent_id}"),
+        "tier": fields.tier, "expires_at": fields.expires_at, "tags": fields.tags, "priority": fields.priority, "confidence": fields.confidence,
+        "kind": fields.memory_kind, "classification": fields.classification,
+        "metadata": { "shared_from_memory_id": source.id, "shared_from_agent_id": from_agent_id },
+    });
+    let Memory { id, state, .. } = send(&call, "share", &target_agent_id, write).await?;
+    Ok(Copied {
+        expires_at: source.fields().expires_at,
+        shared_memory_id: id,
+        source_memory_id: source.id,
+        target_namespace: state.fields.namespace,
+        target_agent_id,
+        from_agent_id,
+    })
+}

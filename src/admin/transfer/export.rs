@@ -1,0 +1,161 @@
+//! The pages of an export.
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Attachment, MemoryView, Time, rules};
+use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_federation::replication::walk::{Position, Walk};
+use ai_memory_store::auth::{Access, Viewer};
+use ai_memory_store::db::{Conn, Sql};
+use ai_memory_store::journal::{Entry, RecordKind};
+use ai_memory_store::tables::{links, memories, revisions};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::document::{Page, Section};
+
+pub const OPERATION: &str = "export_page";
+const ROWS_PER_PAGE: usize = 500;
+const BYTES_PER_PAGE: i64 = 4 << 20;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            OPERATION,
+            Access::Admin,
+            "Read a page of what `GET /export` streams as one document",
+            disclose,
+        )
+        .route(Method::Get, "/export/pages"),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ExportRequest {
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+    /// Only this namespace and those below it, without history.
+    namespace: Option<String>,
+    /// Leave out the records, which hold history, signatures and rights.
+    #[serde(default)]
+    no_history: bool,
+}
+
+/// A section, and the last item of it that was read.
+#[derive(Serialize, Deserialize)]
+enum Cursor {
+    Links([String; 3]),
+    Memories(String),
+    Archived(String),
+    Records(Option<Position>),
+}
+
+impl Cursor {
+    fn decode(text: &str) -> Option<Self> {
+        let cursor = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
+        let key = match &cursor {
+            Self::Links(key) => key.concat(),
+            Self::Memories(id) | Self::Archived(id) => id.clone(),
+            Self::Records(_) => String::new(),
+        };
+        (!key.contains('\0')).then_some(cursor)
+    }
+}
+
+async fn page(call: &Call, ExportRequest { cursor, namespace, no_history }: ExportRequest) -> Result<Page> {
+    namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    let cursor = match cursor.filter(|cursor| !cursor.is_empty()) {
+        Some(text) => {
+            Cursor::decode(&text).ok_or_else(|| Error::invalid("cursor", "is not that of any page"))?
+        }
+        None => Cursor::Links(Default::default()),
+    };
+    let (conn, namespace) =
+        (&mut call.app.db.read_consistently(call.caller.tenant).await?, namespace.as_deref());
+    let (section, items, next) = match cursor {
+        Cursor::Links(after) => {
+            let (items, last) = links_after(conn, after, namespace).await?;
+            (Section::Links, items, Some(last.map_or(Cursor::Memories(String::new()), Cursor::Links)))
+        }
+        Cursor::Memories(after) => {
+            let (items, last) = memories_after(conn, memories::live, after, namespace).await?;
+            (Section::Memories, items, Some(last.map_or(Cursor::Archived(String::new()), Cursor::Memories)))
+        }
+        Cursor::Archived(after) => {
+            let (items, last) = memories_after(conn, memories::archived, after, namespace).await?;
+            let records = (!no_history && namespace.is_none()).then_some(Cursor::Records(None));
+            (Section::Archived, items, last.map(Cursor::Archived).or(records))
+        }
+        Cursor::Records(after) => {
+            let (records, last) = Walk::Export.next(conn, after.as_ref()).await?.unzip();
+            let items = records.iter().flatten().map(|record| json!(record)).collect();
+            (Section::Records, items, last.map(|last| Cursor::Records(Some(last))))
+        }
+    };
+    Ok(Page {
+        tenant_id: call.caller.tenant,
+        tenant_name: call.caller.roster.tenant.name.clone(),
+        section,
+        items,
+        next_cursor: next.map(|next| URL_SAFE_NO_PAD.encode(json!(next).to_string())),
+    })
+}
+
+/// A cursor can be made up, so every page is on record.
+async fn disclose(call: Call, request: ExportRequest) -> Result<Page> {
+    let page = page(&call, request).await?;
+    if !page.items.is_empty() {
+        let subjects = vec![page.section.to_string()];
+        call.commit(Entry::new(&call.caller.principal, RecordKind::Disclosure, "export", subjects)).await?;
+    }
+    Ok(page)
+}
+
+async fn links_after(
+    conn: &mut Conn,
+    after: [String; 3],
+    namespace: Option<&str>,
+) -> Result<(Vec<Value>, Option<[String; 3]>)> {
+    let query = Sql::new(links::SELECT).push(" AND (source_id, target_id, relation) > (?, ?, ?)");
+    let mut query = after.into_iter().fold(query, Sql::bind);
+    for end in ["source_id", "target_id"] {
+        query =
+            query.push(" AND EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = ").push(end);
+        query = Viewer::under(query, namespace.unwrap_or_default()).push(")");
+    }
+    let query = query.push(" ORDER BY source_id, target_id, relation LIMIT ?").bind(ROWS_PER_PAGE);
+    let links = conn.map(query, links::decode).await?;
+    let last = links.last().map(|it| [it.source_id.clone(), it.target_id.clone(), it.relation.to_string()]);
+    let with_signature = |link: &links::Link| {
+        let mut item = json!(link);
+        link.seal.inspect(|seal| item["signature"] = seal.signature.to_vec().into());
+        item
+    };
+    Ok((links.iter().map(with_signature).collect(), last))
+}
+
+async fn memories_after(
+    conn: &mut Conn,
+    which: fn(Sql, Time) -> Sql,
+    after: String,
+    namespace: Option<&str>,
+) -> Result<(Vec<Value>, Option<String>)> {
+    let query = Viewer::under(which(memories::select(), Time::now()), namespace.unwrap_or_default());
+    let query = query.push(" AND id > ? ORDER BY id LIMIT ?").bind(after).bind(ROWS_PER_PAGE);
+    let (mut items, mut last, mut bytes) = (Vec::new(), None, 0);
+    for memory in conn.map(query, memories::decode).await? {
+        (last, bytes) = (Some(memory.id.clone()), bytes + memory.fields().weight()?);
+        let files = revisions::files_of(conn, &memory).await?;
+        let mut item = json!(MemoryView::from(memory));
+        if !files.is_empty() {
+            (item["files"], bytes) = (json!(files), bytes + Attachment::weight_of(&files));
+        }
+        items.push(item);
+        if bytes >= BYTES_PER_PAGE {
+            break;
+        }
+    }
+    Ok((items, last))
+}

@@ -1,0 +1,380 @@
+//! Subscribing, and seeing to what was not delivered.
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Family, Time, rules};
+use ai_memory_engine::app::{Call, Decree, Method, Op, With};
+use ai_memory_store::acl::principals;
+use ai_memory_store::auth::signing::mac;
+use ai_memory_store::auth::{Access, Caller, Delegation};
+use ai_memory_store::db::{Conn, Sql};
+use ai_memory_store::journal::{self, Commit, Entry, RecordKind};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::dead_letters::{self, DeadLetter};
+use super::guard::Guard;
+use super::subscriptions::{self, EVERY_EVENT, EventNames, Subscription, TABLE, Terms};
+use crate::events::{self, Bookmark, EventKind, Events, Start, feed};
+
+const MAX_PER_PRINCIPAL: i64 = 100;
+const MAX_PER_TENANT: i64 = 1000;
+const MAX_SECRET_BYTES: usize = 1024;
+
+pub fn ops() -> Vec<Op> {
+    let id = "9b2f6c1e-7a35-4d80-b1c4-5e8d0a3f7c62";
+    vec![
+        Op::new("subscribe", Access::Write, "Have the events that you may see posted to a URL", subscribe)
+            .route(Method::Post, "/subscriptions")
+            .created()
+            .aliases(&[("namespace", "namespace_filter")])
+            .tool(Family::Governance)
+            .command("subscribe", &[])
+            .says("subscribed {url} as {id}")
+            .example(json!({ "url": "https://hooks.example.com/memory", "secret": "a long random text", "events": "memory_store" })),
+        Op::new("list_subscriptions", Access::Read, "List your webhooks, and how their deliveries go", list)
+            .route(Method::Get, "/subscriptions")
+            .tool(Family::Other)
+            .command("list-subscriptions", &[]),
+        Op::new("unsubscribe", Access::Write, "Remove a webhook, with its dead letters", unsubscribe)
+            .excluding(&[("id", &["namespace"])])
+.route(Method::Delete, "/subscriptions")
+            .route(Method::Delete, "/subscriptions/{id}")
+            .tool(Family::Governance)
+            .command("unsubscribe", &[])
+            .example(json!({ "id": id })),
+        Op::new("subscription_replay", Access::Read, "List a webhook's events from some time on, oldest first", replay)
+            .route(Method::Post, "/memory_subscription_replay")
+            .tool(Family::Power)
+            .command("subscription-replay", &[])
+            .example(json!({ "subscription_id": id, "since": "2026-01-01T00:00:00Z" })),
+        Op::new("subscription_dlq_list", Access::Read, "List the events that your webhooks did not take", list_dead)
+            .route(Method::Post, "/memory_subscription_dlq_list")
+            .tool(Family::Power)
+            .command("subscription-dlq-list", &[]),
+        Op::new("subscription_redeliver", Access::Write, "Send a webhook's dead letters again, or all since some time", redeliver)
+            .route(Method::Post, "/subscriptions/{subscription_id}/redeliver")
+            .tool(Family::Other)
+            .command("subscription-redeliver", &[])
+            .example(json!({ "subscription_id": id })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewSubscription {
+    /// Where to post.
+    url: String,
+    /// The kinds of event, with commas between them. By default `*`, which is all.
+    #[schema(value_type = Option<String>)]
+    events: Option<EventNames>,
+    /// The same as a list, which beats `events`.
+    #[serde(default)]
+    event_types: Vec<String>,
+    /// Signs each post. It is required, unless the server has one. On the command line, - reads it.
+    secret: Option<String>,
+    /// Only in exactly this namespace.
+    namespace_filter: Option<String>,
+    /// Only what this agent does.
+    agent_filter: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Webhook {
+    id: String,
+    #[serde(flatten)]
+    terms: Terms,
+    created_by: String,
+    /// The same, under its other name in ai-memory 0.10.
+    agent_id: String,
+    /// `namespace_filter`, under its name in the SDK of ai-memory 0.10.
+    namespace: Option<String>,
+    created_at: Time,
+    /// Events that were delivered.
+    dispatch_count: i64,
+    /// Attempts that failed.
+    failure_count: i64,
+    /// Why the last attempt failed, or why none is made.
+    last_error: Option<String>,
+}
+
+impl From<Subscription> for Webhook {
+    fn from(
+        Subscription { id, owner, terms, created_at, dispatch_count, failure_count, last_error, .. }: Subscription,
+    ) -> Self {
+        Self {
+            id,
+            namespace: terms.namespace_filter.clone(),
+            terms,
+            created_by: owner.clone(),
+            agent_id: owner,
+            created_at,
+            dispatch_count,
+            failure_count,
+            last_error,
+        }
+    }
+}
+
+async fn subscribe(call: Call, new: NewSubscription) -> Result<Webhook> {
+    let config = &call.app.config;
+    Guard::new(&config.subscriptions).check(&new.url)?;
+    let [secret, namespace_filter, agent_filter] =
+        [new.secret, new.namespace_filter, new.agent_filter].map(|text| text.filter(|it| !it.is_empty()));
+    rules::require(
+        secret.is_some() || config.hooks.subscription.hmac_secret.is_some(),
+        "secret",
+        "is required, since the server has none",
+    )?;
+    secret.iter().try_for_each(|secret| rules::text("secret", secret, MAX_SECRET_BYTES))?;
+    namespace_filter.iter().try_for_each(|namespace| rules::namespace("namespace_filter", namespace))?;
+    agent_filter.iter().try_for_each(|agent| rules::identity("agent_filter", agent))?;
+    let listed = Some(new.event_types.join(",")).filter(|names| !names.is_empty()).map(EventNames::Text);
+    let events = listed.or(new.events).unwrap_or(EventNames::Text(String::new())).or_every();
+    let known: Vec<&str> = EventKind::VARIANTS.iter().map(Into::into).chain([EVERY_EVENT]).collect();
+    let are_known =
+        events.names().len() <= known.len() && events.names().iter().all(|name| known.contains(name));
+    rules::require(are_known, "events", format_args!("each must be one of {}", known.join(", ")))?;
+    // The SDK of ai-memory 0.10 sends a list. Of other subscribers, only the secret's hash is kept.
+    let body_secret = secret.clone().filter(|_| matches!(events, EventNames::List(_)));
+    let terms = Terms { url: new.url, events, namespace_filter, agent_filter };
+    Ok(call
+        .decide(Subscribing { terms, signing_key: secret.as_deref().map(mac::key_of), body_secret })
+        .await?
+        .into())
+}
+
+struct Subscribing {
+    terms: Terms,
+    signing_key: Option<[u8; 32]>,
+    body_secret: Option<String>,
+}
+
+fn record(commit: &mut Commit, caller: &Caller, action: &'static str, id: &str) {
+    commit.record(Entry::new(&caller.principal, RecordKind::Subscription, action, vec![id.to_owned()]));
+}
+
+impl Decree for Subscribing {
+    type Outcome = Subscription;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Subscription> {
+        let owner = caller.principal.clone();
+        if !caller.is_operator() && principals::find(commit.conn(), &owner).await?.is_none() {
+            return Err(Error::forbidden(format!(
+                "only registered agents may subscribe; see `agents register --agent-id {owner}`"
+            )));
+        }
+        let counts = Sql::new(
+            "SELECT COUNT(*) AS count, COUNT(CASE WHEN owner = ? THEN 1 END) AS own FROM subscriptions WHERE tenant_id = @tenant",
+        );
+        let counts = commit.conn().one(counts.bind(&owner)).await?;
+        let has_room =
+            counts.get::<i64>("own")? < MAX_PER_PRINCIPAL && counts.get::<i64>("count")? < MAX_PER_TENANT;
+        rules::require(
+            has_room,
+            "url",
+            format_args!("a principal may have {MAX_PER_PRINCIPAL} webhooks, and a tenant {MAX_PER_TENANT}"),
+        )?;
+        let subscription = Subscription {
+            id: uuid::Uuid::new_v4().to_string(),
+            owner,
+            terms: self.terms.clone(),
+            delegation: Delegation::of(caller),
+            signing_key: self.signing_key,
+            body_secret: self.body_secret.clone(),
+            created_at: commit.stamp(),
+            bookmark: Bookmark::after(journal::head_seen_by(commit.conn()).await?),
+            dispatch_count: 0,
+            failure_count: 0,
+            failing_since: None,
+            last_error: None,
+        };
+        commit.stage(subscription.insert()?);
+        record(commit, caller, "subscribe", &subscription.id);
+        Ok(subscription)
+    }
+}
+
+/// An admin looks after everyone's.
+fn within_reach(caller: &Caller) -> Sql {
+    TABLE.select().and_if("owner = ?", caller.require(Access::Admin).is_err().then_some(&caller.principal))
+}
+
+async fn find(conn: &mut Conn, caller: &Caller, id: &str) -> Result<Subscription> {
+    rules::memory_id("subscription_id", id)?;
+    let found =
+        conn.map(within_reach(caller).push(" AND id = ?").bind(id), subscriptions::decode).await?.pop();
+    found.ok_or_else(|| Error::not_found(format_args!("subscription `{id}`")))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Whose {
+    /// As an admin, everyone's.
+    #[serde(default)]
+    all: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Webhooks {
+    count: usize,
+    subscriptions: Vec<Webhook>,
+}
+
+async fn list(call: Call, Whose { all }: Whose) -> Result<Webhooks> {
+    let Call { app, caller, .. } = &call;
+    let query =
+        within_reach(caller).and_if("owner = ?", (!all && !caller.sees_all()).then_some(&caller.principal));
+    let (found, mut subscriptions) = (
+        call.read().await?.map(query.push(" ORDER BY created_at"), subscriptions::decode).await?,
+        Vec::new(),
+    );
+    for mut subscription in found {
+        if let Err(lapse) = subscription.delegation.renew(&app.config, &app.gate, caller.tenant).await {
+            subscription.last_error =
+                Some(format!("paused: {lapse}; its owner's `subscription-redeliver` resumes it"));
+        }
+        subscriptions.push(subscription.into());
+    }
+    Ok(Webhooks { count: subscriptions.len(), subscriptions })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Unsubscribing {
+    /// The subscription's.
+    id: Option<String>,
+    /// Instead, all of yours that have this filter.
+    namespace: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Unsubscribed {
+    id: Option<String>,
+    removed: bool,
+}
+
+async fn unsubscribe(call: Call, which: Unsubscribing) -> Result<Unsubscribed> {
+    rules::require(
+        which.id.is_some() || which.namespace.is_some(),
+        "id",
+        "is required, unless namespace is given",
+    )?;
+    Ok(Unsubscribed { id: which.id.clone(), removed: call.decide(which).await? })
+}
+
+impl Decree for Unsubscribing {
+    type Outcome = bool;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
+        let query = within_reach(caller).and_if("id = ?", self.id.as_ref());
+        let mut doomed = commit.conn().map(query, subscriptions::decode).await?;
+        doomed.retain(|it| {
+            self.id.is_some() || (it.owner == caller.principal && it.terms.namespace_filter == self.namespace)
+        });
+        for Subscription { id, .. } in &doomed {
+            commit.stage([TABLE.clear().push(" AND id = ?").bind(id), dead_letters::clear(id)]);
+            record(commit, caller, "unsubscribe", id);
+        }
+        Ok(!doomed.is_empty())
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct OfSubscription {
+    /// As `list-subscriptions` gives it.
+    subscription_id: String,
+}
+
+async fn replay(call: Call, With(of, mut start): With<OfSubscription, Start>) -> Result<Events> {
+    let subscription = find(&mut call.read().await?, &call.caller, &of.subscription_id).await?;
+    start.since.get_or_insert(subscription.created_at);
+    events::gather(&call, start, |event| subscription.terms.ask_for(event)).await
+}
+
+#[derive(Deserialize, ToSchema)]
+struct DeadSelection {
+    /// Only this subscription's.
+    subscription_id: Option<String>,
+    /// 100 by default.
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DeadLetters {
+    count: usize,
+    /// Oldest first.
+    entries: Vec<DeadLetter>,
+}
+
+async fn list_dead(
+    call: Call,
+    DeadSelection { subscription_id, limit }: DeadSelection,
+) -> Result<DeadLetters> {
+    let conn = &mut call.read().await?;
+    let ids: Vec<String> =
+        conn.map(within_reach(&call.caller).and_if("id = ?", subscription_id), |row| row.get("id")).await?;
+    let query = dead_letters::TABLE
+        .select()
+        .push(" AND subscription_id")
+        .within(ids)
+        .push(" ORDER BY event_id, subscription_id LIMIT ?");
+    let entries = conn.map(query.bind(call.page_size(limit, 100)), dead_letters::decode).await?;
+    Ok(DeadLetters { count: entries.len(), entries })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Rewinding {
+    /// Send everything from this time on, rather than the dead letters.
+    since: Option<Time>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Redelivered {
+    /// How many dead letters will be tried once more.
+    requeued: i64,
+    /// Whether delivery starts again at `since`.
+    rewound: bool,
+}
+
+async fn redeliver(
+    call: Call,
+    With(of, Rewinding { since }): With<OfSubscription, Rewinding>,
+) -> Result<Redelivered> {
+    call.decide(Redelivery { id: of.subscription_id, since }).await
+}
+
+struct Redelivery {
+    id: String,
+    since: Option<Time>,
+}
+
+impl Decree for Redelivery {
+    type Outcome = Redelivered;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Redelivered> {
+        let Subscription { id, bookmark, owner, .. } = find(commit.conn(), caller, &self.id).await?;
+        // It does not follow a rotated key by itself, since a thief of the old one may have made it.
+        if owner == caller.principal {
+            let resume =
+                Sql::new("UPDATE subscriptions SET delegation = ? WHERE tenant_id = @tenant AND id = ?");
+            commit.stage([resume.bind(serde_json::to_string(&Delegation::of(caller))?).bind(&id)]);
+        }
+        record(commit, caller, "redeliver", &id);
+        if let Some(since) = self.since {
+            // Going forward would skip what is still due.
+            let start = Some(feed::start_of(commit.conn(), since).await?)
+                .filter(|start| start.position < bookmark.position);
+            let rewind =
+                Sql::new("UPDATE subscriptions SET bookmark = ? WHERE tenant_id = @tenant AND id = ?");
+            commit.stage(start.map(|start| rewind.bind(start.to_string()).bind(&id)));
+            return Ok(Redelivered { requeued: 0, rewound: start.is_some() });
+        }
+        let of_it = |start| Sql::new(start).push(" WHERE tenant_id = @tenant AND subscription_id = ?");
+        let requeued = commit
+            .conn()
+            .one(of_it("SELECT COUNT(*) AS count FROM dead_letters").bind(&id))
+            .await?
+            .get("count")?;
+        commit.stage([of_it("UPDATE dead_letters SET requeued_at = ?").bind(Time::now()).bind(&id)]);
+        Ok(Redelivered { requeued, rewound: false })
+    }
+}

@@ -1,0 +1,114 @@
+//! One attempt to deliver one event.
+
+use std::time::Duration;
+
+use ai_memory_core::config::{Config, Remote};
+use ai_memory_core::model::{Time, digest, uuid_from};
+use ai_memory_core::outbound;
+use ai_memory_store::auth::signing::mac::{self, SIGNATURE_HEADER, TIMESTAMP_HEADER};
+use anyhow::Context;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, StatusCode};
+use serde_json::json;
+
+use super::guard::{self, Barred, Guard};
+use super::subscriptions::Subscription;
+use crate::events::Event;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Sender {
+    guard: Guard,
+    plain: Client,
+    tls: Client,
+    shared_key: Option<[u8; 32]>,
+}
+
+pub struct Failure {
+    pub reason: String,
+    /// Whether the receiver is down or busy, rather than against it.
+    pub is_an_outage: bool,
+}
+
+impl Failure {
+    fn lasting(reason: impl ToString) -> Self {
+        Self { reason: reason.to_string(), is_an_outage: false }
+    }
+
+    fn of(error: reqwest::Error) -> Self {
+        let (is_late, error) = (error.is_timeout(), anyhow::Error::from(error.without_url()));
+        if error.chain().any(|cause| cause.is::<Barred>()) {
+            return Self::lasting(format_args!("url: {Barred}"));
+        }
+        let reason = if is_late {
+            format!("no answer in {} s", PATIENCE.as_secs())
+        } else {
+            error.root_cause().to_string()
+        };
+        Self { reason, is_an_outage: true }
+    }
+}
+
+/// The same for each attempt, so that a receiver can tell a repeat.
+pub fn correlation_id(subscription_id: &str, event_id: impl ToString) -> String {
+    uuid_from(digest("ai-memory/delivery/v1", &[subscription_id.as_bytes(), event_id.to_string().as_bytes()]))
+}
+
+impl Sender {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let (guard, roots) = (
+            Guard::new(&config.subscriptions),
+            Remote { ca_cert: config.subscriptions.ca_cert.clone(), ..Remote::default() },
+        );
+        let client = |scheme: &str| {
+            // A proxy would resolve the name where the guard cannot see it.
+            let builder = outbound::builder(scheme, &roots, PATIENCE)?
+                .no_proxy()
+                .user_agent(format!("ai-memory/{}", ai_memory_core::VERSION));
+            builder
+                .dns_resolver(guard.resolver(scheme == "https:", guard::look_up))
+                .build()
+                .context("cannot make a client")
+        };
+        let shared_key = config.hooks.subscription.hmac_secret.as_deref().map(mac::key_of);
+        Ok(Self { plain: client("http:")?, tls: client("https:")?, guard, shared_key })
+    }
+
+    pub async fn send(
+        &self,
+        subscription: &Subscription,
+        tenant: &str,
+        event: &Event,
+    ) -> Result<(), Failure> {
+        let url = self.guard.check(&subscription.terms.url).map_err(Failure::lasting)?;
+        let key = subscription
+            .signing_key
+            .or(self.shared_key)
+            .ok_or_else(|| Failure::lasting("the server has no secret to sign with"))?;
+        let (now, correlation_id, mut body) =
+            (Time::now(), correlation_id(&subscription.id, event.id), json!(event));
+        (body["tenant"], body["delivered_at"], body["correlation_id"]) =
+            (tenant.into(), json!(now), correlation_id.as_str().into());
+        let (timestamp, body) = ((now.seconds_since(Time::default()) as i64).to_string(), body.to_string());
+        let signature =
+            mac::sign(&key, &[timestamp.as_bytes(), body.as_bytes()]).map_err(Failure::lasting)?;
+        let mut request = if url.scheme() == "https" { &self.tls } else { &self.plain }
+            .post(url)
+            .header(CONTENT_TYPE, "application/json")
+            .header(TIMESTAMP_HEADER, timestamp)
+            .header(SIGNATURE_HEADER, signature)
+            .header("x-ai-memory-correlation-id", correlation_id);
+        if let Some(secret) = &subscription.body_secret {
+            let signature = mac::sign(secret.as_bytes(), &[body.as_bytes()]).map_err(Failure::lasting)?;
+            request = request.header("x-ai-memory-body-signature", signature);
+        }
+        match request.body(body).send().await.map_err(Failure::of)?.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(Failure {
+                reason: format!("it answered {status}"),
+                is_an_outage: status.is_server_error()
+                    || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS),
+            }),
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! An action, with its lease.
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::{Object, Time, UnixTime, rules};
+use ai_memory_core::words;
+use ai_memory_engine::app::AnyJson;
+use ai_memory_store::tables::coordination::{Body, Keys, Record, Sort};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{check_json, empty};
+
+words! {
+    #[derive(Default)]
+    ActionState { #[default] Pending, Claimed, InProgress, Done, Failed, Abandoned }
+}
+
+impl ActionState {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Abandoned)
+    }
+
+    pub fn may_become(self, next: Self) -> bool {
+        use ActionState::*;
+        matches!(
+            (self, next),
+            (Pending, Claimed | Abandoned)
+                | (Claimed, InProgress | Pending | Abandoned)
+                | (InProgress, Done | Failed | Abandoned)
+        )
+    }
+}
+
+/// What is to be done.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Task {
+    /// What sort of work it is, in your own word.
+    pub kind: String,
+    /// What it is, in a line.
+    pub title: String,
+    /// A JSON object with what its worker needs.
+    #[serde(default = "empty")]
+    #[schema(value_type = AnyJson)]
+    pub payload: Value,
+    /// Higher goes first. 0 by default.
+    #[serde(default)]
+    pub priority: i32,
+    /// The only principal that may claim it.
+    #[serde(alias = "agent_id")]
+    pub assignee: Option<String>,
+    /// Any JSON.
+    #[serde(default = "empty")]
+    #[schema(value_type = AnyJson)]
+    pub metadata: Value,
+}
+
+impl Task {
+    pub fn check(&mut self, screen: &mut Screen) -> Result<()> {
+        rules::short_text("kind", &self.kind)?;
+        rules::title(&self.title)?;
+        self.assignee.take_if(|name| name.is_empty());
+        self.assignee.iter().try_for_each(|name| rules::identity("assignee", name))?;
+        screen.text("kind", &mut self.kind)?;
+        screen.text("title", &mut self.title)?;
+        check_json(screen, "payload", &mut self.payload)?;
+        check_json(screen, "metadata", &mut self.metadata)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lease {
+    pub holder: String,
+    pub agent: String,
+    pub fence: i64,
+    pub needs_fence: bool,
+    pub acquired_at: Time,
+    pub heartbeat_at: Time,
+    pub expires_at: Time,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Lease)]
+pub struct LeaseView {
+    action_id: String,
+    /// The principal.
+    holder: String,
+    /// Which of its agents.
+    agent: String,
+    /// Higher than that of any earlier lease on the action, at any site.
+    fence: i64,
+    /// Whether each use of the lease must give its fence.
+    needs_fence: bool,
+    acquired_at: UnixTime,
+    heartbeat_at: UnixTime,
+    expires_at: UnixTime,
+    /// These two are in milliseconds, for leases too short to count in seconds.
+    acquired_at_ms: i64,
+    expires_at_ms: i64,
+}
+
+impl LeaseView {
+    pub fn of(action: &Record<Action>) -> Option<Self> {
+        let Lease { holder, agent, fence, needs_fence, acquired_at, heartbeat_at, expires_at } =
+            action.body.open_lease()?.clone();
+        Some(Self {
+            action_id: action.id.clone(),
+            holder,
+            agent,
+            fence,
+            needs_fence,
+            acquired_at: acquired_at.into(),
+            heartbeat_at: heartbeat_at.into(),
+            expires_at: expires_at.into(),
+            acquired_at_ms: acquired_at.millis(),
+            expires_at_ms: expires_at.millis(),
+        })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Action {
+    pub task: Task,
+    pub state: ActionState,
+    /// Once the action is finished, the one under which it was.
+    pub lease: Option<Lease>,
+    pub leases_granted: u32,
+    pub result: Option<Value>,
+    pub run_id: Option<String>,
+}
+
+impl Body for Action {
+    const SORT: Sort = Sort::Action;
+
+    fn keys(&self) -> Keys {
+        Keys {
+            state: Some(self.state.into()),
+            label: None,
+            priority: self.task.priority.into(),
+            parent: self.run_id.clone(),
+            target: self.task.assignee.clone(),
+            due_at: self.open_lease().map(|lease| lease.expires_at),
+        }
+    }
+}
+
+impl Action {
+    pub fn new(task: Task, run_id: Option<String>) -> Self {
+        Self { task, state: ActionState::Pending, lease: None, leases_granted: 0, result: None, run_id }
+    }
+
+    pub fn open_lease(&self) -> Option<&Lease> {
+        self.lease.as_ref().filter(|_| !self.state.is_final())
+    }
+
+    pub fn give_back(&mut self) {
+        (self.state, self.lease, self.result) = (ActionState::Pending, None, None);
+    }
+
+    /// Returns it to the frontier if its lease has run out, and says whether that was so.
+    pub fn lapse(&mut self, now: Time) -> bool {
+        let has_run_out = self.open_lease().is_some_and(|lease| lease.expires_at <= now);
+        if has_run_out {
+            self.give_back();
+        }
+        has_run_out
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Action)]
+pub struct ActionView {
+    pub id: String,
+    namespace: String,
+    #[serde(flatten)]
+    task: Task,
+    /// The assignee, under its name in ai-memory 0.10.
+    agent_id: Option<String>,
+    pub state: ActionState,
+    pub claimed_by: Option<String>,
+    /// How many leases it has had.
+    attempts: u32,
+    /// What its worker handed in.
+    #[schema(value_type = Value)]
+    result: Option<Value>,
+    run_id: Option<String>,
+    /// Its version, by the site that made it.
+    #[schema(value_type = Object)]
+    vector_clock: Object,
+    created_by: String,
+    created_at: UnixTime,
+    pub updated_at: UnixTime,
+}
+
+impl From<Record<Action>> for ActionView {
+    fn from(
+        Record { id, namespace, site, owner, created_at, version, updated_at, body }: Record<Action>,
+    ) -> Self {
+        let Action { task, state, lease, leases_granted, result, run_id } = body;
+        Self {
+            id,
+            namespace,
+            agent_id: task.assignee.clone(),
+            task,
+            state,
+            claimed_by: lease.filter(|_| state != ActionState::Pending).map(|lease| lease.holder),
+            attempts: leases_granted,
+            result,
+            run_id,
+            vector_clock: Object::from_iter([(site, version.into())]),
+            created_by: owner,
+            created_at: created_at.into(),
+            updated_at: updated_at.into(),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Turning a frozen routine into actions.
+
+use std::collections::BTreeMap;
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Family, Object, UnixTime, members, rules};
+use ai_memory_core::words;
+use ai_memory_engine::app::{Call, Decree, Method, Op};
+use ai_memory_store::auth::{Access, Caller};
+use ai_memory_store::db::Sql;
+use ai_memory_store::journal::Commit;
+use ai_memory_store::tables::coordination::{Body, Happening, Keys, Record, Sort};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::action::{Action, ActionState};
+use super::edges::Edge;
+use super::routines::{Plan, Routine, statement};
+use super::template::Template;
+use super::{EXAMPLE_ID, add, check_json, empty, screen_of, tending};
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("routine_run", Access::Write, "Create all of a frozen routine's actions, or none", run)
+            .route(Method::Post, "/routines/{routine_id}/run")
+            .tool(Family::Power)
+            .command("routines run", &["routine_id"])
+            .example(json!({ "routine_id": EXAMPLE_ID, "arguments": { "version": "1.4" } })),
+        Op::new("routine_status", Access::Read, "Show a run, and how far its actions have come", status)
+            .route(Method::Get, "/runs/{run_id}")
+            .tool(Family::Power)
+            .command("routines status", &["run_id"])
+            .example(json!({ "run_id": EXAMPLE_ID })),
+    ]
+}
+
+words! {
+    /// Whether its actions were created. Doing them is up to the workers.
+    RunState { Completed, Failed }
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+struct Run {
+    routine_id: String,
+    #[schema(value_type = Value)]
+    arguments: Value,
+    state: RunState,
+    /// In the template's order.
+    created_action_ids: Vec<String>,
+    error: Option<String>,
+}
+
+impl Body for Run {
+    const SORT: Sort = Sort::Run;
+
+    fn keys(&self) -> Keys {
+        Keys { state: Some(self.state.into()), parent: Some(self.routine_id.clone()), ..Keys::default() }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = RoutineRun)]
+struct RunView {
+    id: String,
+    namespace: String,
+    #[serde(flatten)]
+    #[schema(inline)]
+    run: Run,
+    started_by: String,
+    /// These two are the same, since it is one commit.
+    started_at: UnixTime,
+    finished_at: UnixTime,
+    /// Always empty, as in ai-memory 0.10.
+    #[schema(value_type = Object)]
+    metadata: Value,
+}
+
+impl From<Record<Run>> for RunView {
+    fn from(Record { id, namespace, owner, created_at, body, .. }: Record<Run>) -> Self {
+        Self {
+            id,
+            namespace,
+            run: body,
+            started_by: owner,
+            started_at: created_at.into(),
+            finished_at: created_at.into(),
+            metadata: empty(),
+        }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Launch {
+    /// A frozen routine's whole id.
+    routine_id: String,
+    /// A value for each `{{name}}`.
+    #[serde(default = "empty")]
+    #[schema(value_type = Object)]
+    arguments: Value,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Launched {
+    created_action_ids: Vec<String>,
+    /// Why the run failed, and created nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    run: RunView,
+}
+
+async fn run(call: Call, Launch { routine_id, mut arguments }: Launch) -> Result<Launched> {
+    rules::require(arguments.is_object(), "arguments", "must be an object")?;
+    check_json(&mut screen_of(&call), "arguments", &mut arguments)?;
+    let routine =
+        Record::<Routine>::get(&mut call.read().await?, &call.caller, "routine_id", &routine_id).await?;
+    if routine.body.frozen_at.is_none() {
+        return Err(Error::conflict("the routine is a draft; freeze it first"));
+    }
+    if !routine.sworn()?.has_its_first_terms()
+        || !routine.body.testimony.is_intact(call.caller.tenant, &statement(&routine))?
+    {
+        return Err(Error::conflict("the routine has been altered since it was frozen"));
+    }
+    let Plan { template, parameters, .. } = routine.body.plan;
+    let values: Object = members(parameters)
+        .into_iter()
+        .filter(|(_, default)| !default.is_null())
+        .chain(members(arguments.clone()))
+        .collect();
+    let filled = Template::read(&template).and_then(|mut template| {
+        template.fill(&values)?;
+        let in_action =
+            |place| move |error: Error| Error::invalid(&format!("template.actions[{place}]"), error);
+        template
+            .actions
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(place, task)| task.check(&mut screen_of(&call)).map_err(in_action(place)))?;
+        Ok(template)
+    });
+    let run = RunView::from(
+        call.decide(Running { routine_id, namespace: routine.namespace, arguments, filled }).await?,
+    );
+    Ok(Launched { created_action_ids: run.run.created_action_ids.clone(), error: run.run.error.clone(), run })
+}
+
+struct Running {
+    routine_id: String,
+    namespace: String,
+    arguments: Value,
+    filled: Result<Template>,
+}
+
+impl Decree for Running {
+    type Outcome = Record<Run>;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Run>> {
+        let Self { routine_id, namespace, arguments, filled } = self;
+        let error = filled.as_ref().err().map(|error| error.message.clone());
+        let state = if error.is_some() { RunState::Failed } else { RunState::Completed };
+        let run = Run {
+            routine_id: routine_id.clone(),
+            arguments: arguments.clone(),
+            state,
+            created_action_ids: Vec::new(),
+            error,
+        };
+        let mut run = Record::new(commit, &caller.principal, namespace, run);
+        if let Ok(template) = filled {
+            let action = |task| {
+                Record::new(commit, &caller.principal, namespace, Action::new(task, Some(run.id.clone())))
+            };
+            let actions: Vec<_> = template.actions.iter().cloned().map(action).collect();
+            let ids: Vec<String> = actions.iter().map(|action| action.id.clone()).collect();
+            let edges = template.edges.iter().map(|edge| Edge {
+                from_action: ids[edge.from].clone(),
+                edge_type: edge.edge_type,
+                to_action: ids[edge.to].clone(),
+            });
+            let edges: Vec<_> = edges.map(|edge| edge.record(commit, caller, namespace)).collect();
+            add(commit, caller, &actions, Happening::ActionCreate).await?;
+            add(commit, caller, &edges, Happening::ActionAddEdge).await?;
+            run.body.created_action_ids = ids;
+        }
+        add(commit, caller, std::slice::from_ref(&run), Happening::RoutineRun).await.map(|()| run)
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct OfRun {
+    /// The run's whole id.
+    run_id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RunStatus {
+    /// Null if there is none.
+    run: Option<RunView>,
+    /// How many of its actions are in each state.
+    #[schema(value_type = Object)]
+    progress: BTreeMap<ActionState, i64>,
+}
+
+async fn status(call: Call, OfRun { run_id }: OfRun) -> Result<RunStatus> {
+    tending::catch_up(&call).await?;
+    let conn = &mut call.read().await?;
+    let run = Record::<Run>::find(conn, &call.caller, "run_id", &run_id).await?;
+    let query = Sql::new(
+        "SELECT state, COUNT(*) AS count FROM coordination WHERE tenant_id = @tenant AND parent = ? AND kind = 'action' GROUP BY state",
+    );
+    let progress = conn
+        .map(query.bind(run.as_ref().map(|run| &run.id)), |row| Ok((row.word("state")?, row.get("count")?)))
+        .await?;
+    Ok(RunStatus { run: run.map(Into::into), progress: progress.into_iter().collect() })
+}

@@ -1,0 +1,139 @@
+//! A routine's actions and edges, and filling in its parameters.
+
+use std::sync::LazyLock;
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Object, members};
+use ai_memory_engine::app::Input;
+use regex::{Captures, Regex};
+use serde::Deserialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::action::Task;
+use super::edges::EdgeType;
+
+const MAX_ACTIONS: usize = 1000;
+const MAX_EDGES: usize = 5000;
+/// Parameters can repeat, so a small request could otherwise grow without bound.
+const MAX_FILLED_BYTES: usize = 8 << 20;
+
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{\s*([\w.-]+)\s*\}\}").expect("it is valid"));
+
+#[derive(Deserialize, ToSchema)]
+pub struct Template {
+    #[serde(default)]
+    pub actions: Vec<Task>,
+    #[serde(default)]
+    pub edges: Vec<TemplateEdge>,
+}
+
+/// Between two of its actions, by their places from 0.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema)]
+pub struct TemplateEdge {
+    pub from: usize,
+    pub to: usize,
+    #[serde(default, rename = "type", alias = "edge_type")]
+    pub edge_type: EdgeType,
+}
+
+impl Template {
+    pub fn read(template: &Value) -> Result<Self> {
+        let waits = |action: &Value| ["requires", "gated_by"].iter().any(|member| !action[member].is_null());
+        if let Some(place) = template["actions"].as_array().and_then(|actions| actions.iter().position(waits))
+        {
+            let problem = format_args!("actions[{place}] cannot have `requires` or `gated_by`; give `edges`");
+            return Err(Error::invalid("template", problem));
+        }
+        let mut template =
+            Self::decode(&members(template.clone())).map_err(|error| Error::invalid("template", error))?;
+        let (count, fail) = (template.actions.len(), |why: String| Err(Error::invalid("template", why)));
+        if count > MAX_ACTIONS || template.edges.len() > MAX_EDGES {
+            return fail(format!("may have {MAX_ACTIONS} actions and {MAX_EDGES} edges"));
+        }
+        if let Some(place) =
+            template.edges.iter().position(|edge| edge.from.max(edge.to) >= count || edge.from == edge.to)
+        {
+            return fail(format!("edges[{place}] must join two of its {count} actions, counted from 0"));
+        }
+        template.edges.sort();
+        template.edges.dedup();
+        if template.has_a_cycle() { fail("its edges form a cycle".to_owned()) } else { Ok(template) }
+    }
+
+    fn has_a_cycle(&self) -> bool {
+        let (mut awaited, mut followers) =
+            (vec![0; self.actions.len()], vec![Vec::new(); self.actions.len()]);
+        for edge in self.edges.iter().filter(|edge| edge.edge_type != EdgeType::Sibling) {
+            let (later, earlier) = edge.edge_type.in_order(edge.from, edge.to);
+            awaited[later] += 1;
+            followers[earlier].push(later);
+        }
+        let mut free: Vec<usize> = (0..awaited.len()).filter(|place| awaited[*place] == 0).collect();
+        while let Some(earlier) = free.pop() {
+            for &later in &followers[earlier] {
+                awaited[later] -= 1;
+                free.extend((awaited[later] == 0).then_some(later));
+            }
+        }
+        awaited.iter().any(|count| *count > 0)
+    }
+
+    /// An argument only ever becomes a value, or a part of a text, and is not searched for placeholders itself.
+    pub fn fill(&mut self, arguments: &Object) -> Result<()> {
+        let mut filler = Filler { arguments, room: MAX_FILLED_BYTES };
+        for Task { kind, title, payload, assignee, .. } in &mut self.actions {
+            [kind, title].into_iter().chain(assignee).try_for_each(|text| filler.text(text))?;
+            filler.value(payload)?;
+        }
+        Ok(())
+    }
+}
+
+struct Filler<'a> {
+    arguments: &'a Object,
+    room: usize,
+}
+
+impl<'a> Filler<'a> {
+    fn argument(&mut self, found: &Captures) -> Result<&'a Value> {
+        let name = &found[1];
+        let argument = self
+            .arguments
+            .get(name)
+            .ok_or_else(|| Error::invalid("arguments", format_args!("`{name:.64}` is missing")))?;
+        let too_much =
+            || Error::invalid("arguments", format_args!("would fill in more than {MAX_FILLED_BYTES} bytes"));
+        self.room = self.room.checked_sub(argument.to_string().len()).ok_or_else(too_much)?;
+        Ok(argument)
+    }
+
+    fn text(&mut self, text: &mut String) -> Result<()> {
+        let (mut filled, mut end) = (String::new(), 0);
+        for found in PLACEHOLDER.captures_iter(text) {
+            let (place, argument) = (found.get_match().range(), self.argument(&found)?);
+            filled += &text[end..place.start];
+            filled += &argument.as_str().map_or_else(|| argument.to_string(), Into::into);
+            end = place.end;
+        }
+        *text = filled + &text[end..];
+        Ok(())
+    }
+
+    /// A text that is one placeholder becomes the argument, whatever its type.
+    fn value(&mut self, value: &mut Value) -> Result<()> {
+        match value {
+            Value::String(text) => {
+                match PLACEHOLDER.captures(text).filter(|found| found[0].len() == text.len()) {
+                    Some(whole) => *value = self.argument(&whole)?.clone(),
+                    None => self.text(text)?,
+                }
+            }
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.value(item))?,
+            Value::Object(members) => members.values_mut().try_for_each(|member| self.value(member))?,
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Reads for people who look through a store. None counts as a recall, so looking keeps no memory alive.
+
+pub mod conversations;
+pub mod memories;
+pub mod neighbourhood;
+pub mod overview;
+pub mod quality;
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Audience, Kind, MAX_PRIORITY, Memory, Scope, Tier, Time, rules, shortened};
+use ai_memory_engine::app::Call;
+use ai_memory_engine::recall::cursor::{beginning, edited_since};
+use ai_memory_store::auth::{Access, Viewer};
+use ai_memory_store::db::Sql;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const EXCERPT_BYTES: usize = 400;
+
+/// A memory as a list shows it.
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = MemoryCard)]
+struct Card {
+    id: String,
+    title: String,
+    /// The start of its text, or the part that matches.
+    excerpt: String,
+    namespace: String,
+    kind: Kind,
+    tier: Tier,
+    scope: Scope,
+    tags: Vec<String>,
+    owner: String,
+    agent: String,
+    signed_by: Option<String>,
+    /// Past 1, its last writer may be another than its owner and agent. `history` says.
+    version: i64,
+    updated_at: Time,
+    archived: bool,
+    /// Whether the caller's rights let it correct this one. A policy may still refuse.
+    may_change: bool,
+    may_delete: bool,
+}
+
+impl Card {
+    fn of(call: &Call, memory: &Memory) -> Self {
+        let (fields, writes) = (memory.fields(), call.caller.require(Access::Write).is_ok());
+        Self {
+            id: memory.id.clone(),
+            title: fields.title.clone(),
+            excerpt: shortened(fields.content.trim(), EXCERPT_BYTES),
+            namespace: fields.namespace.clone(),
+            kind: fields.memory_kind,
+            tier: fields.tier,
+            scope: Audience::of(memory).scope,
+            tags: fields.tags.clone(),
+            owner: memory.state.owner.clone(),
+            agent: fields.agent_id().to_owned(),
+            signed_by: memory.state.signed_by.clone(),
+            version: fields.version,
+            updated_at: memory.updated_at,
+            archived: !memory.is_live(Time::now()),
+            may_change: writes && call.caller.may_change(memory),
+            may_delete: writes && call.caller.may_delete(memory),
+        }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Below {
+    /// Only this namespace and those below it.
+    namespace: Option<String>,
+}
+
+impl Below {
+    /// Empty for all.
+    fn prefix(&self) -> Result<&str> {
+        let namespace = self.namespace.as_deref().filter(|namespace| !namespace.is_empty());
+        namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+        Ok(namespace.unwrap_or_default())
+    }
+
+    /// Narrows a query on `memories` to what the caller sees here, without the records of sessions.
+    fn visible(&self, call: &Call, query: Sql) -> Result<Sql> {
+        Ok(Viewer::under(
+            ai_memory_store::tables::memories::on_stage(call.caller.viewer().restrict(query)),
+            self.prefix()?,
+        ))
+    }
+
+    fn live(&self, call: &Call, query: Sql) -> Result<Sql> {
+        self.visible(call, ai_memory_store::tables::memories::live(query, Time::now()))
+    }
+}
+
+/// Where a list by time of change goes on. An edit during the walk leaves a memory in the place that it had.
+struct Cursor {
+    began_at: Time,
+    last: (Time, String),
+}
+
+impl Cursor {
+    fn parse(text: Option<&str>) -> Result<Option<Self>> {
+        let parse = |text: &str| {
+            let [began_at, updated_at, id] = Vec::from_iter(text.splitn(3, '_')).try_into().ok()?;
+            let time = |micros: &str| micros.parse().ok().map(Time::from_micros);
+            Some(Self { began_at: time(began_at)?, last: (time(updated_at)?, id.to_owned()) })
+        };
+        let invalid = || Error::invalid("cursor", "is not the next_cursor of any page");
+        text.filter(|text| !text.is_empty()).map(|text| parse(text).ok_or_else(invalid)).transpose()
+    }
+}
+
+/// The memories that `narrow` admits, the last changed first, and the cursor of those that follow.
+///
+/// The indexes order by priority before time. Merging ten short runs spares every write one more index.
+async fn newest(
+    call: &Call,
+    narrow: impl Fn(Sql) -> Result<Sql>,
+    cursor: Option<&str>,
+    limit: usize,
+) -> Result<(Vec<Memory>, Option<String>)> {
+    let (cursor, mut conn, mut heads) = (Cursor::parse(cursor)?, call.read().await?, Vec::new());
+    let began_at = match &cursor {
+        Some(cursor) => cursor.began_at,
+        None => beginning(&mut conn).await?,
+    };
+    for priority in 1..=MAX_PRIORITY {
+        let query = narrow(Sql::new("SELECT updated_at, id FROM memories WHERE tenant_id = @tenant"))?;
+        let mut query = query.push(" AND priority = ?").bind(priority);
+        if let Some(Cursor { last: (time, id), .. }) = &cursor {
+            query = query.push(" AND (updated_at, id) < (?, ?)").bind(*time).bind(id);
+        }
+        let query = query.push(" ORDER BY updated_at DESC, id DESC LIMIT ?").bind(limit + 1);
+        heads.extend(conn.map(query, |row| Ok((row.time("updated_at")?, row.get::<String>("id")?))).await?);
+    }
+    if let Some(cursor) = &cursor {
+        let edited =
+            edited_since(&mut conn, narrow(ai_memory_store::tables::memories::select())?, began_at).await?;
+        let places = edited.into_iter().map(|(place, _)| (place.updated_at, place.id));
+        heads.extend(places.filter(|place| *place < cursor.last));
+    }
+    heads.sort_unstable_by(|a, b| b.cmp(a));
+    heads.dedup();
+    let has_more = heads.len() > limit;
+    heads.truncate(limit);
+    let next = heads
+        .last()
+        .filter(|_| has_more)
+        .map(|(time, id)| format!("{}_{}_{id}", began_at.micros(), time.micros()));
+    let ids = Vec::from_iter(heads.into_iter().map(|(_, id)| id));
+    let (mut page, viewer) =
+        (ai_memory_store::tables::memories::load(&mut conn, &ids).await?, call.caller.viewer());
+    page.retain(|memory| viewer.sees(memory));
+    page.sort_by_cached_key(|memory| ids.iter().position(|id| *id == memory.id));
+    Ok((page, next))
+}

@@ -1,0 +1,31 @@
+//! How long a query takes to embed, with its tokenizing and its way through the pool.
+
+use std::time::Instant;
+
+use ai_memory_core::config::Config;
+use ai_memory_ml::inference::Models;
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::percentile_ms;
+
+const WARM_UP: usize = 20;
+
+#[derive(Serialize)]
+pub struct Report {
+    model: String,
+    runs: usize,
+    median_ms: f64,
+}
+
+pub async fn run(config: &Config, text: &str, runs: usize) -> Result<Report> {
+    let (models, model) = (Models::new(config), config.embeddings.model());
+    let embedder = models.wait_for(&models.embedder(&model)).await.context("there is no model to measure")?;
+    let mut times = Vec::new();
+    for _ in 0..WARM_UP.saturating_add(runs) {
+        let start = Instant::now();
+        embedder.query(ai_memory_core::model::TenantId::DEFAULT, text).await?;
+        times.push(start.elapsed());
+    }
+    Ok(Report { model, runs, median_ms: percentile_ms(&mut times[WARM_UP..], 50) })
+}

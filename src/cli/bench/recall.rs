@@ -1,0 +1,99 @@
+//! Stores each turn of a history as a memory, asks its questions, and counts the evidence found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::Instant;
+
+use ai_memory_core::config::Config;
+use ai_memory_core::error::Error;
+use anyhow::Result;
+use indicatif::ProgressBar;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::data_sets::{self, History, Turn};
+use super::percentile_ms;
+use super::scratch::Scratch;
+
+#[derive(Serialize)]
+pub struct Report {
+    /// More than one means that a model came or went during the run.
+    modes: BTreeSet<String>,
+    histories: usize,
+    memories: u64,
+    /// Turns that are no valid memories, such as empty ones.
+    refused: u64,
+    median_recall_ms: f64,
+    overall: Score,
+    by_category: BTreeMap<String, Score>,
+}
+
+/// The mean share of a question's evidence that is among the first so many results, in percent.
+#[derive(Serialize)]
+struct Score {
+    questions: usize,
+    recall_at_5: f64,
+    recall_at_10: f64,
+}
+
+impl Score {
+    fn of(shares: &[[f64; 2]]) -> Self {
+        let percent = |at: usize| {
+            (shares.iter().map(|share| share[at]).sum::<f64>() / shares.len() as f64 * 1e3).round() / 10.0
+        };
+        Self { questions: shares.len(), recall_at_5: percent(0), recall_at_10: percent(1) }
+    }
+}
+
+/// Uses the configured tier and models, on a store of its own that it then deletes.
+pub async fn run(config: Config, path: &Path, limit: Option<usize>) -> Result<Report> {
+    let mut histories =
+        data_sets::read(path).map_err(|error| Error::invalid("path", format_args!("{error:#}")))?;
+    histories.truncate(limit.unwrap_or(usize::MAX));
+    let scratch = Scratch::file(config).await?;
+
+    let (mut modes, mut times, mut memories) = (BTreeSet::new(), Vec::new(), 0);
+    let mut by_category: BTreeMap<String, Vec<[f64; 2]>> = BTreeMap::new();
+    let progress = ProgressBar::new(histories.iter().map(|history| history.questions.len() as u64).sum());
+    for (number, History { turns, questions }) in histories.iter().enumerate() {
+        let namespace = format!("history-{number}");
+        memories += scratch.load(turns.iter().map(|turn| memory_of(turn, &namespace))).await?.len() as u64;
+        for question in questions {
+            let start = Instant::now();
+            let answer = scratch
+                .client
+                .ask("recall", json!({ "context": question.text, "namespace": namespace }))
+                .await?;
+            times.push(start.elapsed());
+            modes.extend(answer["mode"].as_str().map(String::from));
+            let share_in = |first: usize| {
+                let keys = answer["memories"].as_array().into_iter().flatten().take(first);
+                let found =
+                    keys.filter_map(|memory| question.evidence.get(memory["metadata"]["turn"].as_str()?));
+                found.count() as f64 / question.evidence.len() as f64
+            };
+            by_category.entry(question.category.clone()).or_default().push([share_in(5), share_in(10)]);
+            progress.inc(1);
+        }
+    }
+    progress.finish_and_clear();
+    Ok(Report {
+        modes,
+        histories: histories.len(),
+        memories,
+        refused: histories.iter().map(|history| history.turns.len() as u64).sum::<u64>() - memories,
+        median_recall_ms: percentile_ms(&mut times, 50),
+        overall: Score::of(&by_category.values().flatten().copied().collect::<Vec<_>>()),
+        by_category: by_category.into_iter().map(|(name, shares)| (name, Score::of(&shares))).collect(),
+    })
+}
+
+fn memory_of(Turn { key, session, speaker, date, text }: &Turn, namespace: &str) -> Value {
+    json!({
+        "title": format!("{speaker}, {date} ({key})"),
+        "content": text,
+        "namespace": namespace,
+        "tier": "long",
+        "metadata": { "session_id": session, "turn": key },
+    })
+}

@@ -1,0 +1,184 @@
+//! `install`.
+
+use std::path::PathBuf;
+
+use ai_memory_client::workstation::agent::Agent;
+use ai_memory_client::workstation::setup::{self, Edit, Piece, Places};
+use ai_memory_core::config::{self, Profile, project};
+use ai_memory_core::error::Error;
+use ai_memory_core::files;
+use ai_memory_core::model::{rules, secrets, unified_diff};
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{Invocation, child};
+use crate::output::render;
+
+#[derive(Args)]
+pub struct Install {
+    /// claude-code, codex, cursor, gemini-cli, opencode, kimi-code, kiro, devin, command-code or pi; for MCP
+    /// alone, vscode, copilot-cli, claude-desktop, zed, windsurf, cline, continue, openclaw or grok-cli
+    #[arg(value_parser = super::agent)]
+    agent: Agent,
+    /// Write the changes
+    #[arg(long)]
+    apply: bool,
+    /// Only show them, as without --apply
+    #[arg(long, conflicts_with = "apply")]
+    dry_run: bool,
+    /// Take our entries out
+    #[arg(long)]
+    uninstall: bool,
+    /// Use this repository's settings, which can be committed, instead of yours
+    #[arg(long)]
+    project: bool,
+    /// The agent's settings file, if it is elsewhere. Claude Code's takes the hooks, Gemini CLI's both, and any other's the server
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Leave the hooks alone
+    #[arg(long, conflicts_with = "no_mcp")]
+    no_hooks: bool,
+    /// Leave the MCP server alone
+    #[arg(long)]
+    no_mcp: bool,
+    /// Instead, only the hook that has Claude Code obey the operator's rules
+    #[arg(long, value_parser = ["pretool"], conflicts_with_all = ["no_hooks", "no_mcp"])]
+    hook: Option<String>,
+    /// The tools that the server lists. By default `sessions` for an agent with hooks, and else `core`
+    #[arg(long)]
+    profile: Option<Profile>,
+}
+
+/// As PATH has it, if that is this file, since a package's link outlasts its upgrades.
+pub fn own_path() -> Result<String> {
+    let own = std::env::current_exe()?;
+    let linked = child::find("ai-memory")
+        .ok()
+        .filter(|link| link.is_absolute() && link.canonicalize().ok() == own.canonicalize().ok());
+    Ok(linked.unwrap_or(own).to_string_lossy().into_owned())
+}
+
+impl Install {
+    fn pieces(&self, invocation: &Invocation<'_>) -> Result<Vec<(PathBuf, Piece)>> {
+        let (agent, here) = (self.agent, std::env::current_dir()?);
+        let has_password = invocation.texts("store-url").next().is_some();
+        rules::require(
+            !has_password,
+            "store-url",
+            "would be written where others read it; set it in config.toml",
+        )?;
+        let is_our_config = std::env::args_os()
+            .take_while(|word| word != "install")
+            .any(|word| word.as_encoded_bytes().starts_with(b"--config"));
+        rules::require(
+            !is_our_config,
+            "config",
+            "after `install` it names the agent's file; hooks read ours where it usually is",
+        )?;
+        let flags = invocation.store_choices()?.into_iter().filter(|choice| choice.flag != "config");
+        let program = [if self.project { "ai-memory".to_owned() } else { own_path()? }].into_iter();
+        let program =
+            program.chain(flags.flat_map(|choice| [format!("--{}", choice.flag), choice.value])).collect();
+        let places = Places {
+            agent,
+            program,
+            project: self.project.then(|| project::repository_of(&here).unwrap_or(&here).to_owned()),
+        };
+        let (mut server, mut hooks) = (places.server_file(), places.hooks_file());
+        server.take_if(|_| self.uninstall && places.is_server_used_by_another());
+        // Whoever names a file means no other to change.
+        match self.config.as_ref().map(files::expand_home) {
+            Some(file) if agent == Agent::GeminiCli => (server, hooks) = (Some(file.clone()), Some(file)),
+            Some(file) if self.no_mcp || (agent == Agent::ClaudeCode && !self.no_hooks) => {
+                (server, hooks) = (None, hooks.and(Some(file)))
+            }
+            Some(file) => (server, hooks) = (Some(file), None),
+            None => {}
+        }
+        let only_claude = "is for claude-code alone";
+        rules::require(self.hook.is_none() || agent == Agent::ClaudeCode, "hook", only_claude)?;
+        let usual_profile = if agent.launcher().is_some() { "sessions" } else { "core" };
+        let profile = self.profile.as_ref().map_or(usual_profile.to_owned(), Profile::to_string);
+        let mut pieces = Vec::from_iter(
+            server
+                .filter(|_| !self.no_mcp && self.hook.is_none())
+                .map(|file| (file, places.server(&profile))),
+        );
+        if let Some(file) = hooks.filter(|_| !self.no_hooks) {
+            if self.hook.is_none() {
+                pieces.push((file.clone(), places.hooks()?));
+            }
+            if self.hook.is_some() || (self.uninstall && agent == Agent::ClaudeCode) {
+                pieces.push((file, places.rules_hook()?));
+            }
+        }
+        match pieces.is_empty() {
+            true => Err(Error::invalid(
+                "agent",
+                format_args!("{agent} has no such settings; leave out --project or --no-mcp"),
+            )
+            .into()),
+            false => Ok(pieces),
+        }
+    }
+
+    fn next_step(&self) -> &'static str {
+        match self.agent {
+            _ if self.uninstall || self.hook.is_some() => "",
+            Agent::Codex if self.project => {
+                "Start Codex here, and trust the folder and then the new hooks in /hooks.\n"
+            }
+            Agent::Codex if !self.no_hooks => {
+                "Start Codex and trust the new hooks in /hooks, or it will skip them.\n"
+            }
+            Agent::ClaudeCode | Agent::GeminiCli if self.project => {
+                "Start it here, and trust the folder and the server when it asks.\n"
+            }
+            _ => "It takes effect at the agent's next start.\n",
+        }
+    }
+}
+
+pub fn run(flags: Install, invocation: &Invocation<'_>) -> Result<()> {
+    let mut edits = setup::plan(&flags.pieces(invocation)?, !flags.uninstall)?;
+    edits.retain(Edit::changes);
+    for name in ["DB", "URL", "STORE_URL"]
+        .into_iter()
+        .filter(|name| !flags.uninstall && config::variable(name).is_some())
+    {
+        render::print_warning(&format!(
+            "AI_MEMORY_{name} counts only where the agent has it too; a flag or config.toml always does"
+        ));
+    }
+    if flags.project && flags.agent == Agent::KimiCode && !flags.no_hooks {
+        render::print_warning("a project has no hooks of Kimi Code's; install those without --project");
+    }
+    let mut changes = Vec::new();
+    for edit in &edits {
+        // A repository keeps its own past.
+        let backup = if flags.apply { edit.apply(!flags.project)? } else { None };
+        // The lines around ours may hold other servers' keys.
+        let diff = secrets::cleaned(&unified_diff(&edit.file.to_string_lossy(), &edit.before, &edit.after));
+        changes.push(
+            json!({ "file": edit.file, "removed": edit.after.is_empty(), "backup": backup, "diff": diff }),
+        );
+    }
+    if invocation.wants_json() {
+        return render::print_json(
+            &json!({ "agent": flags.agent.to_string(), "applied": flags.apply, "changes": changes }),
+        );
+    }
+    let tell = |change: &serde_json::Value| match (flags.apply, change["backup"].is_null()) {
+        (false, _) => render::text(&change["diff"]) + "\n",
+        _ if change["removed"] == true => render::fill("removed {file}", change),
+        (_, true) => render::fill("wrote {file}", change),
+        (_, false) => render::fill("wrote {file}, and kept it as it was in {backup}", change),
+    };
+    let ending = match flags.apply {
+        _ if changes.is_empty() => "Nothing to change.\n",
+        true => flags.next_step(),
+        false => "Nothing was written. Add --apply to make these changes.\n",
+    };
+    render::print(&(changes.iter().map(tell).collect::<String>() + ending))
+}

@@ -1,0 +1,61 @@
+//! The commands that stand between a coding agent and the store.
+
+mod boot;
+mod child;
+mod hook;
+mod install;
+pub(crate) mod run;
+mod spool;
+
+use ai_memory_client::workstation::agent::Agent;
+use anyhow::Result;
+use clap::Subcommand;
+use strum::VariantArray;
+
+use crate::settings::Invocation;
+
+pub use child::Exit;
+pub use install::own_path;
+
+/// The one command that must not fail, since its agent would take that for an objection.
+pub const HOOK: &str = "hook";
+
+#[derive(Subcommand)]
+pub enum AgentAction {
+    /// Set up MCP and hooks for a coding agent or another client. It previews, unless --apply is given
+    Install(install::Install),
+    /// Capture the event on stdin, and brief a session that starts. This always exits with 0
+    Hook(hook::Hook),
+    /// Show the captured events that the store does not have yet
+    Spool {
+        /// Deliver them now, and also those that it has refused
+        #[arg(long)]
+        flush: bool,
+    },
+    /// Print what a session in this folder should know
+    Boot(boot::Boot),
+    /// Start an agent that has no hooks, and give it what `boot` prints
+    Wrap(boot::Wrap),
+    /// Run an agent in a workstream, which the next agent can take up
+    Run(run::Run),
+}
+
+pub async fn run(action: AgentAction, invocation: &Invocation<'_>) -> Result<()> {
+    match action {
+        AgentAction::Install(flags) => install::run(flags, invocation),
+        AgentAction::Hook(flags) => {
+            hook::run(flags, invocation).await.unwrap_or_else(|cause| eprintln!("ai-memory hook: {cause:#}"));
+            Ok(())
+        }
+        AgentAction::Spool { flush } => spool::show(flush, invocation).await,
+        AgentAction::Boot(flags) => boot::boot(flags, invocation).await,
+        AgentAction::Wrap(flags) => boot::wrap(flags, invocation).await,
+        AgentAction::Run(flags) => run::run(flags, invocation).await,
+    }
+}
+
+fn agent(name: &str) -> Result<Agent, String> {
+    name.parse().map_err(|_| {
+        format!("expected one of {}", Vec::from_iter(Agent::VARIANTS.iter().map(<&str>::from)).join(", "))
+    })
+}

@@ -1,0 +1,102 @@
+//! `bench` and its subcommands.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use ai_memory_core::error::Error;
+use ai_memory_core::files;
+use ai_memory_core::model::rules;
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::bench;
+use crate::bench::latency::{self, Plan, Report};
+use crate::output::render;
+use crate::settings::Invocation;
+
+#[derive(Args)]
+pub struct Bench {
+    #[command(subcommand)]
+    other: Option<Other>,
+    /// How many invented memories to store first
+    #[arg(long, default_value = "10000")]
+    memories: NonZeroUsize,
+    /// How many times to time each operation
+    #[arg(long, default_value = "200")]
+    iterations: NonZeroUsize,
+    /// How many times to run it before that
+    #[arg(long, default_value_t = 20)]
+    warmup: usize,
+    /// Compare with this file, which has the output of an earlier `bench --json`
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Fail if a median has risen by more than this since the baseline
+    #[arg(long, value_name = "PERCENT", default_value_t = 10.0)]
+    regression_threshold: f64,
+    /// Measure the configured database, in a new tenant that is then erased. A daemon there would curate and embed it meanwhile
+    #[arg(long)]
+    in_store: bool,
+}
+
+#[derive(Subcommand)]
+enum Other {
+    /// Measure recall on LoCoMo or LongMemEval, in a throwaway store
+    Recall {
+        /// A JSON file of either data set, or a folder of them
+        path: PathBuf,
+        /// Only the first so many conversations (LoCoMo) or questions (LongMemEval)
+        #[arg(long)]
+        limit: Option<NonZeroUsize>,
+    },
+    /// Measure how long a query takes to embed
+    Embed {
+        /// The default is 16 tokens to the default model
+        #[arg(
+            long,
+            default_value = "Which database did the billing team choose for the new service last year?"
+        )]
+        text: String,
+        /// How many times to embed it
+        #[arg(long, default_value = "300")]
+        runs: NonZeroUsize,
+    },
+}
+
+pub async fn run(flags: Bench, invocation: &Invocation<'_>) -> Result<()> {
+    let config = invocation.config()?;
+    for (flag, is_given) in [("baseline", flags.baseline.is_some()), ("in_store", flags.in_store)] {
+        rules::require(!is_given || flags.other.is_none(), flag, "is for `bench` without a subcommand")?;
+    }
+    let report = match flags.other {
+        None => return time_operations(flags, invocation).await,
+        Some(Other::Recall { path, limit }) => {
+            json!(bench::recall::run(config, &files::expand_home(path), limit.map(usize::from)).await?)
+        }
+        Some(Other::Embed { text, runs }) => json!(bench::embed::run(&config, &text, runs.into()).await?),
+    };
+    render::show(&report, invocation)
+}
+
+async fn time_operations(flags: Bench, invocation: &Invocation<'_>) -> Result<()> {
+    let (config, threshold) = (invocation.config()?, flags.regression_threshold);
+    rules::require(threshold >= 0.0, "regression_threshold", "must be a percentage from 0")?;
+    if flags.in_store && config.url.is_some() {
+        return Err(
+            Error::invalid("in_store", "needs a database, not a daemon; give --db or --store-url").into()
+        );
+    }
+    let baseline = flags.baseline.map(|file| Report::read(&files::expand_home(file))).transpose()?;
+    let plan = Plan {
+        memories: flags.memories.into(),
+        iterations: flags.iterations.into(),
+        warmup: flags.warmup,
+        uses_the_store: flags.in_store,
+    };
+    let mut report = latency::run(config, &plan).await?;
+    let compared = baseline.map(|baseline| report.compare_with(&baseline, threshold));
+    render::show(&json!(report), invocation)?;
+    let slower = compared.transpose()?.unwrap_or_default();
+    ensure!(slower.is_empty(), "more than {threshold}% slower than the baseline: {}", slower.join(", "));
+    Ok(())
+}

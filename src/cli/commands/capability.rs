@@ -1,0 +1,155 @@
+//! `capability`: making, narrowing and checking tokens, all offline.
+
+use ai_memory_core::config::{Ceiling, Config};
+use ai_memory_core::error::Error;
+use ai_memory_core::files;
+use ai_memory_core::model::{Time, rules};
+use ai_memory_store::auth::capability::{Caveat, Token};
+use ai_memory_store::auth::signing::key_files::KeyFiles;
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use strum::VariantArray;
+
+use crate::arguments;
+use crate::output::render;
+use crate::settings::Invocation;
+
+#[derive(Subcommand)]
+pub enum CapabilityAction {
+    /// Make an issuer's secret
+    Keygen {
+        /// Its name under [capabilities.issuers] in the daemon's settings
+        issuer: String,
+        /// Replace the secret, which revokes all of the issuer's tokens
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print a new token. It needs an expiry
+    Mint {
+        /// Its name under [capabilities.issuers] in the daemon's settings
+        issuer: String,
+        #[command(flatten)]
+        caveats: Caveats,
+    },
+    /// Print a narrower token. It needs no secret
+    Attenuate {
+        #[command(flatten)]
+        held: Held,
+        #[command(flatten)]
+        caveats: Caveats,
+    },
+    /// Show what a token says, without checking it
+    Inspect(Held),
+    /// Check a token against its issuer's secret and the clock
+    Verify(Held),
+}
+
+#[derive(Args)]
+pub struct Held {
+    /// The token. Better, pipe it in, or set AI_MEMORY_CAPABILITY_FILE
+    #[arg(long)]
+    token: Option<String>,
+}
+
+impl Held {
+    fn read(self, config: &Config) -> Result<Token, Error> {
+        let given = self.token.or_else(|| config.capabilities.token.clone()).filter(|token| token != "-");
+        Token::decode(&given.map_or_else(|| arguments::read_secret("token", "Token: "), Ok)?)
+    }
+}
+
+#[derive(Args)]
+pub struct Caveats {
+    /// Only in or below this namespace
+    #[arg(long, value_name = "NAMESPACE")]
+    namespace_prefix: Option<String>,
+    /// For no more than this
+    #[arg(long, value_parser = PossibleValuesParser::new(Ceiling::VARIANTS.iter().map(<&str>::from)).try_map(|word| word.parse::<Ceiling>()))]
+    op_ceiling: Option<Ceiling>,
+    /// Only for this operation, such as `store`
+    #[arg(long, value_name = "OPERATION")]
+    action: Option<String>,
+    /// Only for this principal
+    #[arg(long, value_name = "PRINCIPAL")]
+    agent: Option<String>,
+    /// Only from this time on
+    #[arg(long, value_name = "TIME")]
+    not_before: Option<Time>,
+    /// Only until this time
+    #[arg(long, value_name = "TIME")]
+    expires_at: Option<Time>,
+    /// Only for this long
+    #[arg(long, value_name = "SECONDS")]
+    expires_in_secs: Option<u32>,
+}
+
+impl Caveats {
+    fn list(self) -> Result<Vec<Caveat>, Error> {
+        self.namespace_prefix.iter().try_for_each(|prefix| rules::namespace("namespace_prefix", prefix))?;
+        let soon = self.expires_in_secs.map(|seconds| Time::now().plus_seconds(seconds.into()));
+        let caveats = [
+            self.namespace_prefix.map(Caveat::NamespacePrefix),
+            self.op_ceiling.map(Caveat::OpCeiling),
+            self.action.map(Caveat::Action),
+            self.agent.map(Caveat::Agent),
+            self.not_before.map(Caveat::NotBefore),
+            self.expires_at.map(Caveat::ExpiresAt),
+            soon.map(Caveat::ExpiresAt),
+        ];
+        Ok(caveats.into_iter().flatten().collect())
+    }
+}
+
+pub fn run(action: CapabilityAction, invocation: &Invocation<'_>) -> Result<()> {
+    let config = invocation.config()?;
+    let secret_of = |issuer: &str| KeyFiles::new(&config)?.capability_secret(issuer);
+    let print = |token: Token| match invocation.wants_json() {
+        true => render::print_json(&json!({ "token": token.encode()? })),
+        false => render::print(&format!("{}\n", token.encode()?)),
+    };
+    let describe = |token: Token| json!({ "issuer": token.issuer, "id": token.id, "caveats": token.caveats.iter().map(Caveat::describe).collect::<Vec<_>>() });
+    match action {
+        CapabilityAction::Keygen { issuer, force } => {
+            let (file, secret) =
+                (KeyFiles::new(&config)?.capability_file(&issuer)?, hex::encode(rand::random::<[u8; 32]>()));
+            let written = match force {
+                true => files::replace_private(&file, secret.as_bytes()).map(|()| true),
+                false => files::create_private(&file, secret.as_bytes()),
+            };
+            if !written.with_context(|| format!("cannot write {}", file.display()))? {
+                return Err(Error::conflict(format!(
+                    "`{issuer}` has a secret; --force replaces it, and revokes its tokens"
+                ))
+                .into());
+            }
+            render::show(&json!({ "issuer": issuer, "file": file }), invocation)
+        }
+        CapabilityAction::Mint { issuer, caveats } => {
+            let expires = caveats.expires_at.is_some() || caveats.expires_in_secs.is_some();
+            rules::require(
+                expires,
+                "expires_at",
+                "give this or --expires-in-secs, since a token cannot be revoked alone",
+            )?;
+            if !config.capabilities.issuers.contains_key(&issuer) {
+                render::print_warning(&format!(
+                    "a daemon takes this token only if its settings have [capabilities.issuers.{issuer}]"
+                ));
+            }
+            print(Token::mint(&issuer, &secret_of(&issuer)?, caveats.list()?)?)
+        }
+        CapabilityAction::Attenuate { held, caveats } => {
+            print(held.read(&config)?.narrowed(caveats.list()?)?)
+        }
+        CapabilityAction::Inspect(held) => render::show(&describe(held.read(&config)?), invocation),
+        CapabilityAction::Verify(held) => {
+            let token = held.read(&config)?;
+            token.verify(&secret_of(&token.issuer)?)?;
+            let mut report = describe(token);
+            report["valid"] = true.into();
+            render::show(&report, invocation)
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The operations whose answer is a file, and the check of a bundle.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use ai_memory_admin::audit::bundle::Bundle;
+use ai_memory_admin::transfer::document::{Document, Page};
+use ai_memory_admin::transfer::export;
+use ai_memory_client::Client;
+use ai_memory_core::files;
+use ai_memory_core::model::{Object, rules};
+use ai_memory_engine::app::Op;
+use ai_memory_store::auth::signing::trust::Trust;
+use ai_memory_store::auth::signing::{key_files, keys};
+use ai_memory_store::db::Foreign;
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use clap::Args;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use super::notes::{NoteFilter, exchange};
+use crate::arguments::OUTPUT;
+use crate::operation;
+use crate::output::render;
+use crate::settings::Invocation;
+
+const STDOUT: &str = "-";
+
+/// Has `fill` write to stdout, or to a private file that appears whole or not at all. What it
+/// returns is shown, unless it would mix with the data.
+async fn write_to(
+    path: &str,
+    invocation: &Invocation<'_>,
+    fill: impl AsyncFnOnce(&mut dyn Write) -> Result<Value>,
+) -> Result<()> {
+    if path == STDOUT {
+        let mut output = BufWriter::new(std::io::stdout());
+        fill(&mut output).await?;
+        return Ok(output.flush()?);
+    }
+    let (path, cannot) = (std::path::absolute(files::expand_home(path))?, || format!("cannot write {path}"));
+    let mut start = [0; Foreign::MAGIC.len()];
+    let is_a_database = path.is_file()
+        && File::open(&path).and_then(|mut old| old.read_exact(&mut start)).is_ok()
+        && start == Foreign::MAGIC;
+    rules::require(
+        !is_a_database,
+        "output",
+        format_args!("{} is a database, and stays one", path.display()),
+    )?;
+    let mut file =
+        BufWriter::new(NamedTempFile::new_in(path.parent().with_context(cannot)?).with_context(cannot)?);
+    let mut report = fill(&mut file).await?;
+    let file = file.into_inner()?;
+    file.as_file().sync_all().with_context(cannot)?;
+    file.persist(&path).with_context(cannot)?;
+    report["file"] = path.display().to_string().into();
+    render::show(&report, invocation)
+}
+
+/// The text exactly as it was offloaded, unless it goes to a terminal.
+pub async fn offloaded(client: &Client, op: &Op, input: Object, invocation: &Invocation<'_>) -> Result<()> {
+    let path = invocation.leaf().get_one::<String>(OUTPUT).map_or(STDOUT, String::as_str);
+    let mut answer = client.call(op, input, None).await?;
+    let content = answer.as_object_mut().and_then(|members| members.remove("content")).unwrap_or_default();
+    let content = content.as_str().unwrap_or_default();
+    if path == STDOUT && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        return render::print(&render::printable(content));
+    }
+    write_to(path, invocation, async |file| Ok(file.write_all(content.as_bytes()).map(|()| answer)?)).await
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The file to write; - is stdout
+    #[arg(long, short, default_value = STDOUT, value_name = "FILE")]
+    output: String,
+    /// Only this namespace and those below it, without history
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// Only the memories as they are now, and their links
+    #[arg(long)]
+    no_history: bool,
+    /// Instead, the project's notes as a bundle, which ai-memory-cli reads too. Any filter below implies it
+    #[arg(long)]
+    bundle: bool,
+    #[command(flatten)]
+    filter: NoteFilter,
+}
+
+pub async fn memories(client: &Client, flags: Export, invocation: &Invocation<'_>) -> Result<()> {
+    if flags.bundle || flags.filter != NoteFilter::default() {
+        let bundle = exchange::bundle(client, &flags.filter, flags.namespace).await?;
+        let fill = async |output: &mut dyn Write| {
+            Ok(writeln!(output, "{bundle:#}").map(|()| json!({ "memories": bundle["memoryCount"] }))?)
+        };
+        return write_to(&flags.output, invocation, fill).await;
+    }
+    let mut input = json!({ "namespace": flags.namespace, "no_history": flags.no_history });
+    let fill = async |output: &mut dyn Write| {
+        let mut document = Document::default();
+        loop {
+            let page: Page = serde_json::from_value(client.ask(export::OPERATION, input.clone()).await?)?;
+            document.write(&page, &mut *output)?;
+            let Some(cursor) = page.next_cursor else {
+                return Ok(json!({ "tenant": page.tenant_name, "memories": document.memories }));
+            };
+            input["cursor"] = cursor.into();
+        }
+    };
+    write_to(&flags.output, invocation, fill).await
+}
+
+/// One line for the tenant, one for each row, and a last that shows that nothing is missing.
+pub async fn tenant(client: &Client, op: &Op, mut input: Object, invocation: &Invocation<'_>) -> Result<()> {
+    let fill = async |output: &mut dyn Write| {
+        let (mut page, mut count) = (client.call(op, input.clone(), None).await?, 0);
+        writeln!(output, "{}", json!({ "format": "ai-memory/tenant/v1", "tenant": page["tenant"] }))?;
+        loop {
+            for row in page["rows"].as_array().into_iter().flatten() {
+                writeln!(output, "{}", json!({ "table": page["table"], "row": row }))?;
+                count += 1;
+            }
+            let Some(cursor) = page.get("next_cursor") else { break };
+            input.insert("cursor".to_owned(), cursor.clone());
+            page = client.call(op, input.clone(), None).await?;
+        }
+        writeln!(output, "{}", json!({ "rows": count }))?;
+        Ok(json!({ "rows": count }))
+    };
+    write_to(invocation.texts(OUTPUT).last().map_or(STDOUT, String::as_str), invocation, fill).await
+}
+
+pub async fn forensic_bundle(
+    client: &Client,
+    op: &Op,
+    input: Object,
+    invocation: &Invocation<'_>,
+) -> Result<()> {
+    let mut answer: Object = serde_json::from_value(client.call(op, input, None).await?)?;
+    let bundle = STANDARD.decode(answer.remove("bundle").unwrap_or_default().as_str().unwrap_or_default())?;
+    // The daemon's word for the id must not choose the folder.
+    let id =
+        answer["memory_id"].as_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let path = invocation.texts(OUTPUT).last().cloned().unwrap_or_else(|| format!("forensic-{id}.tar"));
+    write_to(&path, invocation, async |output| Ok(output.write_all(&bundle).map(|()| answer.into())?)).await
+}
+
+pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invocation<'_>) -> Result<()> {
+    let mut trust = Trust::load(&invocation.config()?)?;
+    if !pubkeys.is_empty() {
+        let read = |key: &String| match Path::new(key) {
+            file if file.is_file() => key_files::read_public(file),
+            _ => Ok(keys::from_field("pubkey", key)?),
+        };
+        trust.sites = pubkeys.iter().map(read).collect::<Result<_>>()?;
+    }
+    let verifying = || {
+        Bundle::read(BufReader::new(File::open(files::expand_home(file))?))?
+            .verify(trust, !pubkeys.is_empty())
+    };
+    let report = json!(verifying().with_context(|| format!("{} is no forensic bundle", file.display()))?);
+    render::show(&report, invocation)?;
+    if report["signer_is_trusted"] == false && pubkeys.is_empty() {
+        render::print_warning(
+            "anyone could have made this bundle; compare `signer` with the site's key, or pass that as --pubkey",
+        );
+    }
+    operation::failed_check(&report)
+}

@@ -1,0 +1,173 @@
+//! Checks what an agent is about to do, also as Claude Code's PreToolUse hook.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ai_memory_client::Client;
+use ai_memory_client::workstation::capture;
+use ai_memory_core::config::StoreLocation;
+use ai_memory_core::error::{Code, Error};
+use ai_memory_core::files;
+use ai_memory_core::model::{ActionKind, Object, fill_in, members};
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::rules;
+use crate::output::render;
+use crate::settings::Invocation;
+use crate::with_client;
+
+/// An agent takes a hook that outlasts its own patience for an "allow".
+const PATIENCE: Duration = Duration::from_secs(15);
+const MAX_LINKS: usize = 40;
+
+#[derive(Subcommand)]
+pub enum GovernanceAction {
+    /// Say whether the rules allow an action. A refusal exits with 4
+    CheckAction {
+        /// Read Claude Code's PreToolUse input, and answer as its hook. This always exits with 0
+        #[arg(long, conflicts_with = "kind")]
+        from_pretool_stdin: bool,
+        /// bash, filesystem_write, network_request, process_spawn or custom
+        #[arg(long, required_unless_present = "from_pretool_stdin")]
+        kind: Option<ActionKind>,
+        #[command(flatten)]
+        subject: Subject,
+    },
+    /// Enable the four built-in rules
+    InstallDefaults {
+        /// Confirm it
+        #[arg(long, required = true)]
+        yes: bool,
+    },
+}
+
+#[derive(Args, Serialize)]
+pub struct Subject {
+    /// For bash, the command line
+    #[arg(long, allow_hyphen_values = true)]
+    command: Option<String>,
+    /// For filesystem_write, the file
+    #[arg(long)]
+    path: Option<String>,
+    /// For network_request, the host's name
+    #[arg(long)]
+    host: Option<String>,
+    /// For process_spawn, the program
+    #[arg(long)]
+    binary: Option<String>,
+    /// For custom, its name
+    #[arg(long)]
+    custom_kind: Option<String>,
+}
+
+pub async fn run(action: GovernanceAction, invocation: &Invocation<'_>) -> Result<()> {
+    match action {
+        GovernanceAction::InstallDefaults { .. } => {
+            rules::change(invocation, rules::seed_ids(), |rule| rule.enabled = true).await
+        }
+        GovernanceAction::CheckAction { kind: Some(kind), subject, .. } => {
+            check(kind, members(json!(subject)), invocation).await
+        }
+        GovernanceAction::CheckAction { .. } => answer_as_hook(invocation).await,
+    }
+}
+
+pub async fn check(kind: ActionKind, action: Object, invocation: &Invocation<'_>) -> Result<()> {
+    let answer = ask(kind, action, invocation).await?;
+    render::show(if invocation.wants_json() { &answer } else { &answer["decision"] }, invocation)?;
+    match permission(&answer) {
+        Some(("deny", reason)) => Err(Error::new(Code::GovernanceRefused, reason).into()),
+        _ => Ok(()),
+    }
+}
+
+/// In the words of a PreToolUse hook, with the reason. `None` leaves it to the agent's own settings.
+fn permission(answer: &Value) -> Option<(&'static str, String)> {
+    let [decision, rule, reason] =
+        ["decision", "rule_id", "reason"].map(|field| answer["decision"][field].as_str().unwrap_or_default());
+    let permission = match decision {
+        "allow" => return None,
+        "warn" => "ask",
+        _ => "deny",
+    };
+    Some((permission, format!("{reason} (ai-memory rule {rule})")))
+}
+
+async fn answer_as_hook(invocation: &Invocation<'_>) -> Result<()> {
+    let Some(call) = capture::read_payload(std::io::stdin()).map(|it| action_in(&it?)).transpose() else {
+        return Ok(());
+    };
+    let asking = async {
+        let (kind, action) = call?;
+        // A new store has no rules, so a misspelt path would allow everything.
+        let config = invocation.config()?;
+        if let (None, StoreLocation::Sqlite(file)) = (&config.url, config.store_location()?) {
+            ensure!(file.exists(), "there is no store at {}", file.display());
+        }
+        ask(kind, action, invocation).await
+    };
+    let answer = tokio::time::timeout(PATIENCE, asking).await.context("the store does not answer");
+    let unchecked = |cause: anyhow::Error| {
+        Some(("deny", format!("ai-memory could not check this against its rules: {cause:#}")))
+    };
+    let Some((decision, reason)) = answer.flatten().map_or_else(unchecked, |answer| permission(&answer))
+    else {
+        return Ok(());
+    };
+    let output = json!({ "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason });
+    render::print(&format!("{}\n", json!({ "hookSpecificOutput": output })))
+}
+
+/// `None` for a tool that no rule is about, and for what is no tool call.
+fn action_in(call: &Value) -> Option<(ActionKind, Object)> {
+    let input = &call["tool_input"];
+    let (kind, action) = match call["tool_name"].as_str()? {
+        // `PowerShell` and `Monitor` run commands too, and so may a tool that is yet to come.
+        name if name == "Bash" || input["command"].is_string() => {
+            (ActionKind::Bash, json!({ "command": input["command"] }))
+        }
+        "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
+            let path = input.get("file_path").or(input.get("notebook_path"));
+            (ActionKind::FilesystemWrite, json!({ "path": path, "cwd": call["cwd"] }))
+        }
+        _ => return None,
+    };
+    Some((kind, members(action)))
+}
+
+/// Adds what only this machine knows. A file is checked under its own name, and under the one that links lead to.
+async fn ask(kind: ActionKind, mut action: Object, invocation: &Invocation<'_>) -> Result<Value> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let free = fs4::available_space(&here).ok().map(|bytes| bytes as f64 / f64::from(1 << 30));
+    fill_in(&mut action, members(json!({ "cwd": here.to_string_lossy(), "disk_free_gib": free })));
+    action.insert("kind".to_owned(), json!(kind));
+    let text = |field| action.get(field).and_then(Value::as_str);
+    let real_path = text("path").map(|path| {
+        real_path(&Path::new(text("cwd").unwrap_or_default()).join(files::expand_home(path)), MAX_LINKS)
+    });
+    let asking = async |client: &Client| {
+        let mut answers = vec![client.ask("check_agent_action", action.clone().into()).await?];
+        if let Some(path) = real_path {
+            action.insert("path".to_owned(), path.to_string_lossy().into());
+            answers.push(client.ask("check_agent_action", action.into()).await?);
+        }
+        let strictness = |answer: &Value| permission(answer).map(|(permission, _)| permission == "deny");
+        answers.into_iter().max_by_key(strictness).context("nothing was checked")
+    };
+    with_client(invocation.config()?, false, asking).await
+}
+
+/// As `canonicalize`, but the file need not exist, nor what a link points to.
+fn real_path(path: &Path, links_left: usize) -> PathBuf {
+    let (Some(folder), Some(name), Err(_)) = (path.parent(), path.file_name(), path.canonicalize()) else {
+        return path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    };
+    let folder = real_path(folder, links_left);
+    match folder.join(name).read_link() {
+        Ok(target) if links_left > 0 => real_path(&folder.join(target), links_left - 1),
+        _ => folder.join(name),
+    }
+}

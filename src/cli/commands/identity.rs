@@ -1,0 +1,188 @@
+//! `identity`: the signing keys on this machine.
+
+use std::path::PathBuf;
+
+use ai_memory_client::Client;
+use ai_memory_core::error::Error;
+use ai_memory_core::files;
+use ai_memory_store::acl::principals;
+use ai_memory_store::auth::default_agent;
+use ai_memory_store::auth::signing::key_files::{self, KeyFiles};
+use ai_memory_store::auth::signing::keys;
+use anyhow::{Result, bail};
+use clap::Subcommand;
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use serde_json::{Value, json};
+
+use super::succession::Heir;
+use crate::output::render;
+use crate::settings::Invocation;
+use crate::with_client;
+
+#[derive(Subcommand)]
+pub enum IdentityAction {
+    /// Make a key for an agent
+    Generate {
+        /// Replace the key that it has
+        #[arg(long)]
+        force: bool,
+        /// Also register the agent and bind the key, in the store or at the daemon
+        #[arg(long)]
+        bind: bool,
+    },
+    /// Copy in a key that was made elsewhere: raw, base64, hex or PEM
+    Import {
+        /// The public key
+        #[arg(long = "pub", value_name = "FILE", required_unless_present = "private")]
+        public: Option<PathBuf>,
+        /// The private key
+        #[arg(long = "priv", value_name = "FILE")]
+        private: Option<PathBuf>,
+        /// Replace the key that it has
+        #[arg(long)]
+        force: bool,
+    },
+    /// List the keys
+    List,
+    /// Print an agent's public key, for `agents bind-key`
+    ExportPub,
+    #[command(flatten)]
+    Lineage(LineageAction),
+}
+
+#[derive(Subcommand)]
+pub enum LineageAction {
+    /// Begin a chain of succession at the agent's bound key
+    EnrollLineage,
+    /// Replace the key by a new one, for which the old one vouches
+    Succeed {
+        /// Let this recovery key vouch instead, if the old one is lost or stolen
+        #[arg(long, value_name = "FILE")]
+        recovery_key: Option<PathBuf>,
+    },
+    /// Make a key that can replace a lost one. Keep it offline
+    RegisterRecoveryKey {
+        /// Where to write it
+        #[arg(long, value_name = "FILE")]
+        output: PathBuf,
+        /// The recovery key that it replaces, if there is one
+        #[arg(long, value_name = "FILE")]
+        recovery_key: Option<PathBuf>,
+    },
+}
+
+pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<()> {
+    let config = invocation.config()?;
+    let files = KeyFiles::new(&config)?;
+    let agent_id = config.identity.agent_id.clone().unwrap_or_else(|| default_agent(&config, None));
+    let (answer, text) = match action {
+        IdentityAction::Generate { force, bind: binds } => {
+            // Binding may have failed the last time, and must then be possible again.
+            if force || !(binds && files.has_private(&agent_id)) {
+                let key = key_files::generate();
+                save(&files, &agent_id, &key.verifying_key(), Some(&key), force)?;
+            }
+            if binds {
+                let key = files.private(&agent_id)?;
+                with_client(config, false, async |client| bind(client, &agent_id, &key).await).await?;
+            }
+            kept(&files, &agent_id, binds)?
+        }
+        IdentityAction::Import { public, private, force } => {
+            let private = private.as_deref().map(key_files::read_private).transpose()?;
+            let derived = private.as_ref().map(SigningKey::verifying_key);
+            let public = match (public.as_deref().map(key_files::read_public).transpose()?, derived) {
+                (Some(public), Some(derived)) if public != derived => {
+                    bail!("the public key does not belong to the private one")
+                }
+                (Some(public), _) | (None, Some(public)) => public,
+                (None, None) => bail!("give --pub or --priv"),
+            };
+            save(&files, &agent_id, &public, private.as_ref(), force)?;
+            kept(&files, &agent_id, false)?
+        }
+        IdentityAction::List => {
+            let keys: Vec<Value> =
+                files.ids()?.iter().map(|id| describe(&files, id)).collect::<Result<_>>()?;
+            let answer = json!({ "count": keys.len(), "keys": keys });
+            let text = render::outline(&answer);
+            (answer, text)
+        }
+        IdentityAction::Lineage(action) => {
+            let answer =
+                with_client(config, false, async |client| extend_lineage(action, &client.unsigned()).await)
+                    .await?;
+            let text = render::outline(&answer);
+            (answer, text)
+        }
+        IdentityAction::ExportPub => {
+            let of_login = config.login()?.and_then(|login| login.signing_key.clone());
+            let agent_id = of_login.filter(|_| config.identity.agent_id.is_none()).unwrap_or(agent_id);
+            (describe(&files, &agent_id)?, format!("{}\n", keys::encode(&files.public(&agent_id)?)))
+        }
+    };
+    if invocation.wants_json() { render::print_json(&answer) } else { render::print(&text) }
+}
+
+fn save(
+    files: &KeyFiles,
+    agent_id: &str,
+    public: &VerifyingKey,
+    private: Option<&SigningKey>,
+    force: bool,
+) -> Result<()> {
+    if files.save(agent_id, public, private, force)? {
+        return Ok(());
+    }
+    Err(Error::conflict(format!(
+        "`{agent_id}` already has a key; --force replaces it, and the old one is then lost"
+    ))
+    .into())
+}
+
+fn describe(files: &KeyFiles, agent_id: &str) -> Result<Value> {
+    let key = files.public(agent_id)?;
+    Ok(json!({
+        "agent_id": agent_id,
+        "key_id": keys::key_id(&key),
+        "public_key_b64": keys::encode(&key),
+        "can_sign": files.has_private(agent_id),
+    }))
+}
+
+fn kept(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, String)> {
+    let (mut answer, public) = (describe(files, agent_id)?, keys::encode(&files.public(agent_id)?));
+    answer["bound"] = is_bound.into();
+    let next = match is_bound {
+        true => format!("It is bound. Sign with: ai-memory store --agent-id {agent_id} --sign …"),
+        false => format!(
+            "For an agent to sign with it, an admin runs: ai-memory agents bind-key --agent-id {agent_id} --pubkey {public}"
+        ),
+    };
+    Ok((answer, format!("The key of {agent_id} is in {}.\n{next}\n", files.folder().display())))
+}
+
+async fn extend_lineage(action: LineageAction, client: &Client) -> Result<Value> {
+    let heir = Heir::of(client)?;
+    match action {
+        LineageAction::EnrollLineage => heir.enrol().await,
+        LineageAction::Succeed { recovery_key } => heir.succeed(recovery_key.as_deref()).await,
+        LineageAction::RegisterRecoveryKey { output, recovery_key } => {
+            heir.register_recovery_key(&files::expand_home(output), recovery_key.as_deref()).await
+        }
+    }
+}
+
+/// Binds as the agent if it has a credential of its own, else as the operator, or as the admin that
+/// AI_MEMORY_AGENT_ID names.
+async fn bind(client: &Client, agent_id: &str, key: &SigningKey) -> Result<Value> {
+    let admin = ai_memory_core::config::variable("AGENT_ID").filter(|admin| admin != agent_id);
+    let agent = client.named(Some(agent_id.to_owned()));
+    let identity = agent.ask("whoami", json!({})).await?;
+    if identity["is_registered"] == false {
+        let registration = json!({ "agent_id": agent_id, "agent_type": principals::default_type(agent_id) });
+        agent.ask("agent_register", registration).await?;
+    }
+    let tenant = serde_json::from_value(identity["tenant"].clone())?;
+    Ok(client.named(admin).bind_key(tenant, agent_id, key).await?)
+}

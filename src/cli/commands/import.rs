@@ -1,0 +1,268 @@
+//! `import`, which sends an export of any size to the store in batches.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use ai_memory_admin::transfer::document::Section;
+use ai_memory_admin::transfer::spool::Spool;
+use ai_memory_client::Client;
+use ai_memory_core::error::{Code, Error};
+use ai_memory_core::files;
+use ai_memory_core::model::{MAX_LISTED, OnConflict, TenantId, rules};
+use ai_memory_engine::import::adoption::Imported;
+use anyhow::Result;
+use clap::Args;
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+
+use super::notes::exchange::Intake;
+use crate::output::render;
+use crate::settings::Invocation;
+
+const PLAIN: [Section; 3] = [Section::Memories, Section::Archived, Section::Links];
+
+#[derive(Args)]
+pub struct Import {
+    /// An export, ours or that of ai-memory 0.10, the latter's database, a bundle, or a folder of Markdown [default: stdin]
+    file: Option<PathBuf>,
+    /// For a memory whose title is another's: keep, which is the default, version, merge or error
+    #[arg(long, value_name = "HOW", value_parser = on_conflict)]
+    on_conflict: Option<OnConflict>,
+    /// Keep the memories' owners, and take the keys and rights too, rather than make the memories yours
+    #[arg(long)]
+    trust_source: bool,
+    /// Only the memories as they stand, and their links
+    #[arg(long)]
+    no_history: bool,
+    #[command(flatten)]
+    intake: Intake,
+}
+
+fn on_conflict(word: &str) -> Result<OnConflict, &'static str> {
+    word.parse().map_err(|_| "expected keep, version, merge or error")
+}
+
+pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
+    let config = invocation.config()?;
+    let file = flags.file.filter(|file| file.as_os_str() != "-").map(files::expand_home);
+    let require_no_export_flags = || {
+        let problem = "--on-conflict, --trust-source and --no-history are for an export, and this is none";
+        rules::require(
+            flags.on_conflict.is_none() && !flags.trust_source && !flags.no_history,
+            "file",
+            problem,
+        )
+    };
+    if let Some(folder) = file.as_ref().filter(|it| it.is_dir()) {
+        require_no_export_flags()?;
+        return crate::with_client(config, false, async |client| {
+            flags.intake.folder(client, folder, invocation).await
+        })
+        .await;
+    }
+    let mut spool = Spool::read(file.as_deref()).await?;
+    if ["exportedAt", "memoryCount"].iter().any(|member| spool.header.contains_key(*member)) {
+        require_no_export_flags()?;
+        let mut entries = Vec::new();
+        for mut batches in spool.batches(Section::Memories)? {
+            while let Some(batch) = batches.next()? {
+                entries.extend(batch);
+            }
+        }
+        let taking =
+            async |client: &Client| flags.intake.bundle(client, &spool.header, entries, invocation).await;
+        return crate::with_client(config, false, taking).await;
+    }
+    let only_notes =
+        "--project, --author, --overwrite and --dry-run are for a bundle or a folder, and this is an export";
+    rules::require(!flags.intake.is_used(), "file", only_notes)?;
+    if !spool.left_behind.is_empty() {
+        let rows = spool.left_behind.join(", ");
+        render::print_warning(&format!(
+            "only memories and links are imported, so keep the file; it also has {rows}"
+        ));
+    }
+    let keeps_authors = flags.trust_source || spool.was_a_store;
+    crate::with_client(config, true, async |client| {
+        let client = in_its_own_tenant(client, &spool).await?;
+        let identity = client.ask("whoami", json!({})).await?;
+        let sections = if flags.no_history { PLAIN.to_vec() } else { sections(&spool, &identity) };
+        let is_by_id = sections == [Section::Records] && flags.on_conflict.is_some_and(|it| it != OnConflict::Keep);
+        rules::require(!is_by_id, "on_conflict", "history is merged by id and keeps every title; add --no-history")?;
+        let mut run = Run {
+            client,
+            settings: json!({ "on_conflict": flags.on_conflict, "trust_source": keeps_authors, "tenant_id": identity["tenant"] }),
+            progress: ProgressBar::new(sections.iter().map(|section| spool.count(*section)).sum()),
+            total: Imported::default(),
+            refused: 0,
+            agents: BTreeMap::new(),
+            missed_quorum: false,
+        };
+        for section in &sections {
+            for mut batches in spool.batches(*section)? {
+                while let Some(batch) = batches.next()? {
+                    run.send(*section, batch).await?;
+                }
+            }
+        }
+        if keeps_authors {
+            run.enrol_agents().await?;
+        } else if sections != [Section::Records] && run.total.imported > 0 && !invocation.wants_json() {
+            render::print_warning("the memories are now yours; --trust-source would have kept their owners");
+        }
+        run.report(&identity, sections == [Section::Records], invocation)
+    })
+    .await
+}
+
+/// An operator who names no tenant gets a new one, like the exported. No file chooses one that exists.
+async fn in_its_own_tenant(client: &Client, spool: &Spool) -> Result<Client> {
+    let [id, name] =
+        ["tenant_id", "tenant_name"].map(|member| spool.header.get(member).and_then(Value::as_str));
+    let id = id.filter(|id| *id != TenantId::DEFAULT.to_string() && client.config().tenant.is_none());
+    let Some(id) = id else { return Ok(client.clone()) };
+    let known = match client.ask("tenant_list", json!({})).await {
+        Err(refusal) if refusal.code == Code::Forbidden => return Ok(client.clone()),
+        listed => listed?,
+    };
+    if let Some(tenant) = known["tenants"].as_array().into_iter().flatten().find(|tenant| tenant["id"] == id)
+    {
+        let name = tenant["name"].as_str().unwrap_or(id);
+        let problem =
+            format_args!("the export says that it is of `{name}`; to import it there, give --tenant {name}");
+        return Err(Error::invalid("tenant", problem).into());
+    }
+    let creating = client.ask("tenant_create", json!({ "name": name, "id": id })).await;
+    creating.map_err(|error| error.amid("to import into a tenant that is there, name it with --tenant"))?;
+    Ok(client.reconfigured(|config| config.tenant = Some(id.to_owned())))
+}
+
+fn sections(spool: &Spool, identity: &Value) -> Vec<Section> {
+    match spool.count(Section::Records) {
+        0 => {}
+        _ if spool.header.get("tenant_id") != identity.get("tenant") => {
+            render::print_warning("this is another tenant's export, so history and signatures stay behind")
+        }
+        _ if !spool.is_unedited() => {
+            render::print_warning("this export was edited, so history and signatures stay behind")
+        }
+        _ if identity["is_operator"] != true => {
+            render::print_warning("only the operator imports history and signatures, so they stay behind")
+        }
+        _ => return vec![Section::Records],
+    }
+    PLAIN.to_vec()
+}
+
+struct Run {
+    client: Client,
+    settings: Value,
+    progress: ProgressBar,
+    /// With only the first errors.
+    total: Imported,
+    refused: usize,
+    /// By id, the metadata of the memories in which ai-memory 0.10 keeps its agents.
+    agents: BTreeMap<String, Value>,
+    missed_quorum: bool,
+}
+
+impl Run {
+    async fn send(&mut self, section: Section, mut batch: Vec<Value>) -> Result<()> {
+        let count = batch.len();
+        // One would fail the whole request.
+        batch.retain(|item| {
+            let checked = item.as_object().map_or(Ok(()), rules::no_nul);
+            checked.map_err(|error| self.refuse(format!("{}: {error}", item["id"]))).is_ok()
+        });
+        for item in batch.iter_mut().filter_map(Value::as_object_mut) {
+            for (_, end) in
+                item.iter_mut().filter(|(name, _)| matches!(name.as_str(), "source_id" | "target_id"))
+            {
+                if let Some(id) = end.as_str().and_then(|old| self.total.merged_into.get(old)) {
+                    *end = id.as_str().into();
+                }
+            }
+        }
+        // Our own rows have owners, and any writer may have stored one there.
+        let is_an_agent = |row: &&Value| row["namespace"] == "_agents" && row["owner"].is_null();
+        for row in batch.iter().filter(|_| section == Section::Memories).filter(is_an_agent) {
+            let agent = row["title"].as_str().and_then(|title| title.strip_prefix("agent:"));
+            self.agents.extend(agent.map(|agent| (agent.to_owned(), row["metadata"].clone())));
+        }
+        let mut input = self.settings.clone();
+        input[section.to_string()] = batch.into();
+        let answer =
+            self.client.ask("import", input).await.map_err(|error| match error.code.http_status() {
+                429 | 500.. => error.amid("what came before is imported; run it again to go on"),
+                _ => error,
+            })?;
+        self.missed_quorum |= answer["quorum_met"] == false;
+        let Imported { imported, links, deleted, merged_into, errors } = serde_json::from_value(answer)?;
+        (self.total.imported, self.total.links) = (self.total.imported + imported, self.total.links + links);
+        self.total.deleted += deleted;
+        self.total.merged_into.extend(merged_into);
+        errors.into_iter().for_each(|error| self.refuse(error));
+        self.progress.inc(count as u64);
+        Ok(())
+    }
+
+    fn refuse(&mut self, error: String) {
+        self.refused += 1;
+        self.total.errors.extend((self.refused <= MAX_LISTED).then_some(error));
+    }
+
+    /// So that they can go on signing. An agent that is known here keeps the keys that it has.
+    async fn enrol_agents(&mut self) -> Result<()> {
+        if self.agents.is_empty() {
+            return Ok(());
+        }
+        let known = self.client.ask("agent_list", json!({})).await?;
+        for agent in
+            known["agents"].as_array().into_iter().flatten().filter(|agent| agent["keys"] != json!([]))
+        {
+            self.agents.remove(agent["agent_id"].as_str().unwrap_or_default());
+        }
+        let is_known =
+            |id: &str| known["agents"].as_array().into_iter().flatten().any(|it| it["agent_id"] == id);
+        for (id, facts) in std::mem::take(&mut self.agents) {
+            let enrolling = async {
+                if !is_known(&id) {
+                    let registration = json!({ "agent_id": id, "agent_type": facts["agent_type"], "capabilities": facts["capabilities"] });
+                    self.client.ask("agent_register", registration).await?;
+                }
+                if let Some(pubkey) = facts["agent_pubkey"].as_str() {
+                    self.client.ask("bind_key", json!({ "agent_id": id, "pubkey": pubkey })).await?;
+                }
+                Ok::<_, Error>(())
+            };
+            if let Err(error) = enrolling.await {
+                self.refuse(format!("the agent {id}: {error}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn report(self, identity: &Value, with_history: bool, invocation: &Invocation<'_>) -> Result<()> {
+        self.progress.finish_and_clear();
+        let Imported { imported, links, deleted, errors, .. } = self.total;
+        let tenant = &identity["tenant_name"];
+        if invocation.wants_json() {
+            render::print_json(&json!({
+                "tenant": tenant, "imported": imported, "links": links, "with_history": with_history,
+                "deleted": deleted, "refused": self.refused, "errors": errors,
+            }))?;
+        } else {
+            let (tenant, how) =
+                (tenant.as_str().unwrap_or_default(), if with_history { ", with their history" } else { "" });
+            let deletes = if deleted > 0 { format!(", and {deleted} deletes") } else { String::new() };
+            render::print(&format!(
+                "imported {imported} memories and {links} links into the tenant {tenant}{how}{deletes}\n"
+            ))?;
+        }
+        if self.missed_quorum {
+            render::print_warning("too few other sites have all of this yet; they will catch up");
+        }
+        let refusal = format!("{} refused, and the rest imported:\n  {}", self.refused, errors.join("\n  "));
+        if self.refused == 0 { Ok(()) } else { Err(Error::new(Code::ValidationFailed, refusal).into()) }
+    }
+}

@@ -1,0 +1,184 @@
+//! `login` and `logout`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use ai_memory_client::{Client, Remote};
+use ai_memory_core::config::{self, Config, Login, Secret, is_safe_url};
+use ai_memory_core::error::{Code, Error};
+use ai_memory_core::files;
+use ai_memory_core::model::{TenantId, rules};
+use ai_memory_store::auth::signing::key_files::{self, KeyFiles};
+use ai_memory_store::auth::signing::keys;
+use ai_memory_store::auth::{Surface, oidc};
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::{Value, json};
+
+use crate::arguments;
+use crate::output::render;
+use crate::settings::Invocation;
+
+#[derive(Args)]
+pub struct Credentials {
+    /// A file with an API key. Or pipe the key in, or set AI_MEMORY_API_KEY
+    #[arg(long, value_name = "FILE", group = "way")]
+    key_file: Option<PathBuf>,
+    /// A file in which a platform keeps a workload's token current
+    #[arg(long, value_name = "FILE", group = "way")]
+    token_file: Option<PathBuf>,
+    /// Confirm in a browser, at the daemon's identity provider
+    #[arg(long, group = "way", alias = "device")]
+    oidc: bool,
+    /// A certificate to show the daemon [env: AI_MEMORY_CLIENT_CERT]
+    #[arg(long, value_name = "FILE")]
+    client_cert: Option<PathBuf>,
+    /// Its private key [env: AI_MEMORY_CLIENT_KEY]
+    #[arg(long, value_name = "FILE")]
+    client_key: Option<PathBuf>,
+}
+
+/// The login is used from every folder.
+fn absolute(file: Option<PathBuf>) -> std::io::Result<Option<PathBuf>> {
+    file.map(|file| std::path::absolute(files::expand_home(file))).transpose()
+}
+
+pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()> {
+    let config = invocation.config()?;
+    let url = config.url.as_deref().filter(|url| !url.is_empty());
+    let url =
+        url.ok_or_else(|| Error::invalid("url", "is required, as in --url https://memory.example.com"))?;
+    // People paste the URL that they gave their MCP host.
+    let url = ["/", "/mcp", "/sse"].iter().fold(url, |url, ending| url.trim_end_matches(ending)).to_owned();
+    let earlier = Login::load().ok().flatten();
+    let flags = config::Remote {
+        ca_cert: None,
+        client_cert: given.client_cert.clone(),
+        client_key: given.client_key.clone(),
+    };
+    let tls = flags.or(config.tls_for(&url));
+    let remote = config::Remote {
+        ca_cert: absolute(tls.ca_cert)?,
+        client_cert: absolute(tls.client_cert)?,
+        client_key: absolute(tls.client_key)?,
+    };
+    let secret = obtain_secret(given, &Remote::new(&url, &remote, None)?, &remote).await?;
+    if !is_safe_url(&url) {
+        render::print_warning("this URL is not https://, so the credential travels in the clear");
+    }
+
+    let mut login =
+        Login { url, tenant: TenantId::DEFAULT, principal: String::new(), signing_key: None, secret, remote };
+    let client = Client::logged_in(config.clone(), Surface::Cli, &login)?;
+    let mut identity = client.ask("whoami", json!({})).await?;
+    if !matches!(identity["credential"].as_str(), Some("api_key" | "jwt")) {
+        let advice =
+            "a login needs a credential that belongs to one principal; `ai-memory keys create` issues one";
+        return Err(Error::forbidden(advice).into());
+    }
+    login.tenant = serde_json::from_value(identity["tenant"].clone())?;
+    login.principal = serde_json::from_value(identity["principal"].clone())?;
+    if identity["role"] != "reader" {
+        login.signing_key = Some(bind_new_key(&client, &config, &login).await?);
+    }
+    // A token may have been refreshed meanwhile, and the one before it spent.
+    login.secret = client.secret().await.unwrap_or(login.secret);
+    login.save()?;
+    if let Some(earlier) = earlier {
+        let is_same = (&earlier.url, earlier.tenant, &earlier.principal)
+            == (&login.url, login.tenant, &login.principal);
+        retire(&config, &earlier, is_same.then_some(&client)).await;
+    }
+
+    identity["url"] = login.url.as_str().into();
+    identity["signs"] = login.signing_key.is_some().into();
+    if invocation.wants_json() {
+        return render::print_json(&identity);
+    }
+    let what = if login.signing_key.is_some() { "use it, and sign every write" } else { "read from it" };
+    let who = render::fill("Logged in to {url} as {principal}, {role} in {tenant_name}.", &identity);
+    render::print(&format!("{who}The CLI and `ai-memory mcp` now {what}.\n"))
+}
+
+async fn obtain_secret(given: Credentials, daemon: &Remote, tls: &config::Remote) -> Result<Secret> {
+    if let Some(file) = absolute(given.token_file)? {
+        return Ok(Secret::TokenFile(file));
+    }
+    let is_at_a_terminal = std::io::stdin().is_terminal();
+    let key = match given.key_file {
+        _ if given.oidc => None,
+        Some(file) => Some(files::read_text(&files::expand_home(file))?),
+        None if let Some(key) = config::secret("API_KEY")? => Some(key),
+        None if is_at_a_terminal => None,
+        None => Some(arguments::read_secret("key", "")?),
+    };
+    if let Some(key) = key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
+        rules::require(key.lines().count() == 1, "key", "must be one line, with the key alone")?;
+        return Ok(Secret::Key(key.to_owned()));
+    }
+    let provider = match daemon.resource_metadata().await {
+        Err(error) if error.code == Code::NotFound => Value::Null,
+        metadata => metadata?["ai_memory_login"].take(),
+    };
+    match serde_json::from_value(provider).context("the daemon's description of its issuer")? {
+        Some(provider) => {
+            let show = |page: &str, code: &str| {
+                eprintln!("{}", render::printable(&format!("Open {page} and confirm the code {code}")))
+            };
+            Ok(Secret::Session(oidc::device_flow(provider, tls, show).await?))
+        }
+        None if is_at_a_terminal && !given.oidc => {
+            Ok(Secret::Key(arguments::read_secret("key", "API key: ")?.trim().to_owned()))
+        }
+        None => Err(Error::invalid(
+            "key",
+            "this daemon offers no login in a browser; pipe in an API key, or use --key-file",
+        )
+        .into()),
+    }
+}
+
+/// Returns the key's name in the key folder.
+async fn bind_new_key(client: &Client, config: &Config, login: &Login) -> Result<String> {
+    let (key, files) = (key_files::generate(), KeyFiles::new(config)?);
+    let public = key.verifying_key();
+    let name = format!("login/{}", keys::key_id(&public));
+    files.save(&name, &public, Some(&key), false)?;
+    if let Err(refusal) = client.bind_key(login.tenant, &login.principal, &key).await {
+        files.remove(&name)?;
+        return Err(refusal.into());
+    }
+    Ok(name)
+}
+
+/// Revokes and removes the signing key of a login that has ended, through `client` or else its own credential.
+async fn retire(config: &Config, login: &Login, client: Option<&Client>) {
+    let Some(name) = &login.signing_key else { return };
+    let revoking = async {
+        let key_id = keys::key_id(&KeyFiles::new(config)?.public(name)?);
+        let own =
+            || Client::logged_in(config.clone(), Surface::Cli, &Login { signing_key: None, ..login.clone() });
+        let client = client.cloned().map_or_else(own, Ok)?;
+        anyhow::Ok(client.ask("revoke_key", json!({ "agent_id": login.principal, "key_id": key_id })).await?)
+    };
+    if let Err(cause) = revoking.await.and(KeyFiles::new(config).and_then(|files| files.remove(name))) {
+        render::print_warning(&render::printable(&format!(
+            "the earlier signing key may still be bound: {cause:#}"
+        )));
+    }
+}
+
+pub async fn logout(invocation: &Invocation<'_>) -> Result<()> {
+    let (file, config) = (Login::file()?, invocation.config()?);
+    let was_logged_in = file.exists();
+    if let Ok(Some(login)) = Login::load() {
+        retire(&config, &login, None).await;
+    }
+    if was_logged_in {
+        std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+    }
+    match invocation.wants_json() {
+        true => render::print_json(&json!({ "logged_out": was_logged_in })),
+        false => render::print(if was_logged_in { "Logged out.\n" } else { "You were not logged in.\n" }),
+    }
+}

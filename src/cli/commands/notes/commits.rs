@@ -1,0 +1,133 @@
+//! `link-commits`.
+
+use std::collections::BTreeMap;
+
+use ai_memory_agents::notes::selection::NoteView;
+use ai_memory_client::Client;
+use ai_memory_client::workstation::checkout::Checkout;
+use ai_memory_core::error::Error;
+use ai_memory_core::model::{Note, Time, cut, one_line, secrets};
+use ai_memory_search::substance;
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{InProject, Invocation, NoteFilter, here, refuse_if_any, render};
+
+const TEXT_BYTES: usize = 500;
+const MAX_PATHS: usize = 20;
+const MAX_LINKS: usize = 20;
+
+#[derive(Args)]
+pub struct LinkCommits {
+    #[command(flatten)]
+    place: InProject,
+    /// How far back to look: a date, or an age
+    #[arg(long, default_value = "30 days", value_name = "WHEN", value_parser = super::moment)]
+    since: Time,
+    #[arg(long, default_value_t = 200, value_name = "N")]
+    max_commits: usize,
+    /// The likeness, from 0 to 1, from which a commit is linked
+    #[arg(long, default_value_t = 0.5, value_name = "SCORE")]
+    auto_threshold: f64,
+    /// The likeness from which it is shown
+    #[arg(long, default_value_t = 0.3, value_name = "SCORE")]
+    suggest_threshold: f64,
+    /// Instead, remove the links that this has made
+    #[arg(long, conflicts_with_all = ["since", "max_commits", "auto_threshold", "suggest_threshold"])]
+    clear_auto: bool,
+    /// Show them, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Terms with their weights, as a vector of length 1.
+struct Terms(BTreeMap<String, f64>);
+
+impl Terms {
+    fn of(texts: &[(f64, &str)]) -> Self {
+        let mut terms = BTreeMap::<String, f64>::new();
+        for (weight, text) in texts {
+            substance(cut(text, TEXT_BYTES))
+                .into_iter()
+                .for_each(|term| *terms.entry(term).or_default() += weight);
+        }
+        let length = terms.values().map(|weight| weight * weight).sum::<f64>().sqrt();
+        terms.values_mut().for_each(|weight| *weight /= length);
+        Self(terms)
+    }
+
+    /// The cosine. Unlike Jaccard's measure, it is not drowned by a long note's other words.
+    fn likeness(&self, other: &Self) -> f64 {
+        self.0.iter().filter_map(|(term, weight)| Some(weight * other.0.get(term)?)).sum()
+    }
+}
+
+impl LinkCommits {
+    fn commits(&self, checkout: &Checkout) -> Result<Vec<(Terms, Value)>> {
+        let bounds =
+            [format!("--since={:.19}Z", self.since.to_string()), format!("--max-count={}", self.max_commits)];
+        let format = "--format=%x1e%H%x1f%an%x1f%aI%x1f%s%x1f%b%x1f";
+        let log = [
+            "-c",
+            "core.quotePath=false",
+            "log",
+            "--no-merges",
+            "--no-show-signature",
+            "--name-only",
+            format,
+            &bounds[0],
+            &bounds[1],
+        ];
+        let log = checkout.git(&log).ok_or_else(|| Error::not_found("a git repository with commits here"))?;
+        let commit = |record: &str| {
+            let [sha, author, date, subject, body, paths] =
+                Vec::from_iter(record.split('\x1f')).try_into().ok()?;
+            let (subject, paths) = (one_line(&secrets::cleaned(subject), 200), paths.trim());
+            let about = json!({
+                "sha": sha, "short": sha.get(..7)?, "subject": subject, "author": author, "date": date, "method": "cosine",
+                "paths": Vec::from_iter(paths.lines().take(MAX_PATHS)), "confirmed_by": "auto", "first_linked": Time::now(),
+            });
+            Some((Terms::of(&[(3.0, &subject), (1.0, paths), (1.0, body)]), about))
+        };
+        Ok(log.split('\x1e').filter_map(commit).collect())
+    }
+}
+
+pub async fn run(client: &Client, flags: LinkCommits, invocation: &Invocation<'_>) -> Result<()> {
+    let commits = if flags.clear_auto { Vec::new() } else { flags.commits(&here(client.config())?)? };
+    let (mut linked, mut suggested, mut cleared, mut problems) = (Vec::new(), Vec::new(), 0, Vec::new());
+    for NoteView { id, note: Note { title, text, .. }, implementations: before, .. } in
+        NoteFilter::default().notes(client, &flags.place).await?
+    {
+        let (terms, mut after) = (Terms::of(&[(3.0, &title), (1.0, &text.content)]), before.clone());
+        cleared += after.extract_if(.., |link| flags.clear_auto && link["confirmed_by"] != "manual").count();
+        for (other, commit) in
+            commits.iter().filter(|(_, commit)| before.iter().all(|link| link["sha"] != commit["sha"]))
+        {
+            let score = (terms.likeness(other) * 100.0).round() / 100.0;
+            let row = || json!({ "id": id, "title": title, "commit": commit["short"], "subject": commit["subject"], "score": score });
+            if score >= flags.auto_threshold && after.len() < MAX_LINKS {
+                let mut link = commit.clone();
+                link["score"] = score.into();
+                after.push(link);
+                linked.push(row());
+            } else if score >= flags.suggest_threshold {
+                suggested.push(row());
+            }
+        }
+        if after != before && !flags.dry_run {
+            let saving = async {
+                let mut memory = client.ask("get", json!({ "id": id })).await?["memory"].take();
+                memory["metadata"]["implementations"] = after.into();
+                client.ask("update", json!({ "id": id, "metadata": memory["metadata"], "expected_version": memory["version"] })).await
+            };
+            problems.extend(saving.await.err().map(|why| format!("{title}: {why}")));
+        }
+    }
+    render::show(
+        &json!({ "commits": commits.len(), "linked": linked, "suggested": suggested, "cleared": cleared, "dry_run": flags.dry_run }),
+        invocation,
+    )?;
+    refuse_if_any(&problems)
+}

@@ -1,0 +1,252 @@
+//! Bundles, and the folders of the tools that we replace.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use ai_memory_agents::notes::document::Targets;
+use ai_memory_agents::notes::keyed::MAX_ROWS;
+use ai_memory_client::Client;
+use ai_memory_client::workstation::markdown::{self, foreign_notes, foreign_wiki};
+use ai_memory_core::error::Error;
+use ai_memory_core::model::{Note, Object, members, rules};
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{InProject, Invocation, NoteFilter, refuse_if_any, render};
+
+const BYTES_PER_REQUEST: usize = 2 << 20;
+
+/// Sends any number of rows to `import_keyed`.
+pub struct Upload<'a> {
+    client: &'a Client,
+    /// The request's other members.
+    settings: Value,
+    waiting: Vec<Value>,
+    bytes: usize,
+    /// By status.
+    counts: BTreeMap<String, usize>,
+    /// How many files could not be made into rows.
+    unreadable: usize,
+    pub problems: Vec<String>,
+}
+
+impl<'a> Upload<'a> {
+    pub fn new(client: &'a Client, settings: Value) -> Self {
+        let counts = ["stored", "updated", "known", "refused"].map(|status| (status.to_owned(), 0)).into();
+        Self { client, settings, waiting: Vec::new(), bytes: 0, counts, unreadable: 0, problems: Vec::new() }
+    }
+
+    fn refuse(&mut self, file: &str, why: &anyhow::Error) {
+        self.unreadable += 1;
+        self.problems.push(format!("{file}: {why:#}"));
+    }
+
+    pub async fn aim_at(&mut self, project: &str) -> Result<()> {
+        if self.settings["project"] != project {
+            self.flush().await?;
+            self.settings["project"] = project.into();
+        }
+        Ok(())
+    }
+
+    /// Returns the outcomes of what was sent now, if anything.
+    pub async fn add(&mut self, row: Value) -> Result<Vec<Value>> {
+        self.bytes += row.to_string().len();
+        self.waiting.push(row);
+        if self.waiting.len() < MAX_ROWS && self.bytes < BYTES_PER_REQUEST {
+            Ok(Vec::new())
+        } else {
+            self.flush().await
+        }
+    }
+
+    pub async fn flush(&mut self) -> Result<Vec<Value>> {
+        let rows = std::mem::take(&mut self.waiting);
+        let outcomes = self.client.import_keyed(self.settings.clone(), &rows).await;
+        let outcomes =
+            outcomes.map_err(|refusal| refusal.amid("what came before is stored; run it again to go on"))?;
+        for (row, outcome) in rows.iter().zip(&outcomes) {
+            *self.counts.entry(render::text(&outcome["status"])).or_default() += 1;
+            self.problems.extend(
+                outcome["error"].as_str().map(|why| format!("{:.80}: {why}", render::text(&row["title"]))),
+            );
+        }
+        self.bytes = 0;
+        Ok(outcomes)
+    }
+
+    pub async fn finish(mut self, more: Value, invocation: &Invocation<'_>) -> Result<()> {
+        self.flush().await?;
+        let mut report = members(json!(self.counts));
+        report.insert("refused".to_owned(), (self.counts["refused"] + self.unreadable).into());
+        report.insert("project".to_owned(), self.settings["project"].clone());
+        report.extend(members(more));
+        report.extend((self.settings["dry_run"] == true).then(|| ("dry_run".to_owned(), true.into())));
+        render::show(&report.into(), invocation)?;
+        refuse_if_any(&self.problems)
+    }
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "For a bundle or a folder")]
+pub struct Intake {
+    #[command(flatten)]
+    place: InProject,
+    /// Credit the notes to this author
+    #[arg(long, value_name = "NAME")]
+    author: Option<String>,
+    /// Replace the text of those that are here already
+    #[arg(long)]
+    overwrite: bool,
+    /// Count them, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Intake {
+    pub fn is_used(&self) -> bool {
+        self.place.project.is_some() || self.author.is_some() || self.overwrite || self.dry_run
+    }
+
+    pub fn at(place: InProject, dry_run: bool) -> Self {
+        Self { place, dry_run, ..Self::default() }
+    }
+
+    fn upload<'a>(&self, client: &'a Client, project: &str) -> Upload<'a> {
+        let replace = if self.overwrite { "always" } else { "changed" };
+        Upload::new(client, json!({ "project": project, "replace": replace, "dry_run": self.dry_run }))
+    }
+
+    /// Each comes with its linked commits. One that is here already is skipped, whoever stored it and however, and
+    /// another text under its title is kept beside it.
+    async fn notes(&self, upload: &mut Upload<'_>, notes: Vec<(Note, Value)>) -> Result<()> {
+        let all = NoteFilter { include_resolved: true, ..NoteFilter::default() }
+            .notes(upload.client, &self.place)
+            .await?;
+        let present = || all.iter().filter(|_| !self.overwrite).map(|it| &it.note);
+        let known = HashSet::<String>::from_iter(present().map(Note::key_with_text));
+        let mut taken = HashSet::<String>::from_iter(present().map(Note::key));
+        for (note, commits) in notes {
+            let note = Note { author: self.author.clone().unwrap_or(note.author), ..note };
+            let mut row = note.as_row();
+            if commits.is_array() {
+                row["metadata"]["implementations"] = commits;
+            }
+            if !taken.insert(note.key()) {
+                row["key"] = note.key_with_text().into();
+            }
+            match known.contains(&note.key_with_text()) {
+                true => *upload.counts.entry("known".to_owned()).or_default() += 1,
+                false => drop(upload.add(row).await?),
+            }
+        }
+        Ok(())
+    }
+
+    /// One bad entry refuses it all.
+    pub async fn bundle(
+        &self,
+        client: &Client,
+        header: &Object,
+        entries: Vec<Value>,
+        invocation: &Invocation<'_>,
+    ) -> Result<()> {
+        rules::require(
+            header.get("version") == Some(&json!(1)),
+            "file",
+            "is a bundle of another version than 1",
+        )?;
+        let (project, author) = (self.place.name(client, !self.dry_run).await?, client.agent_id());
+        let checked = |(entry, number): (Value, usize)| {
+            let refusal = |why| {
+                Error::invalid(
+                    "file",
+                    format_args!("memory {number} of the bundle: {why:#}. Nothing was imported"),
+                )
+            };
+            foreign_notes::of_entry(entry, &author).map(|note| (note, Value::Null)).map_err(refusal)
+        };
+        let mut upload = self.upload(client, &project);
+        self.notes(&mut upload, entries.into_iter().zip(1..).map(checked).collect::<Result<_, _>>()?).await?;
+        upload.finish(Value::Null, invocation).await
+    }
+
+    pub async fn folder(&self, client: &Client, path: &Path, invocation: &Invocation<'_>) -> Result<()> {
+        let project = self.place.name(client, !self.dry_run).await?;
+        let mut upload = self.upload(client, &project);
+        let Some(root) = foreign_notes::folder_at(path) else {
+            rules::require(self.author.is_none(), "author", "is for notes, and this is a folder of pages")?;
+            return self.pages(upload, path, invocation).await;
+        };
+        let mut notes = Vec::new();
+        for file in markdown::files_in(&root)? {
+            match foreign_notes::of_file(&root, &file, &client.agent_id()) {
+                Some(Ok(note)) => notes.push(note),
+                Some(Err(why)) => upload.refuse(&file, &why),
+                None => {}
+            }
+        }
+        self.notes(&mut upload, notes).await?;
+        upload.finish(Value::Null, invocation).await
+    }
+
+    async fn pages(&self, mut upload: Upload<'_>, path: &Path, invocation: &Invocation<'_>) -> Result<()> {
+        let (projects, usual) = (foreign_wiki::projects_in(path)?, render::text(&upload.settings["project"]));
+        rules::require(
+            !projects.is_empty(),
+            "file",
+            format_args!("{} has no Markdown files", path.display()),
+        )?;
+        let (is_alone, mut names) = (projects.len() == 1, Vec::new());
+        for foreign_wiki::Project { folder, name, pages } in projects {
+            let name = match (name, &self.place.project) {
+                (Some(name), None) => name,
+                (Some(name), Some(above)) if !is_alone => format!("{above}/{name}"),
+                _ => usual.clone(),
+            };
+            upload.aim_at(&name).await?;
+            let (mut sent, mut outcomes, mut targets) = (Vec::new(), Vec::new(), Targets::default());
+            for page in pages {
+                match foreign_wiki::page(&folder, &page) {
+                    Ok((row, _)) if row["content"] == "" => {
+                        *upload.counts.entry("empty".to_owned()).or_default() += 1
+                    }
+                    Ok((row, links)) => {
+                        outcomes.extend(upload.add(row).await?);
+                        sent.push((page, links));
+                    }
+                    Err(why) => upload.refuse(&page, &why),
+                }
+            }
+            outcomes.extend(upload.flush().await?);
+            let done = Vec::from_iter(
+                sent.into_iter().zip(outcomes).filter(|(_, it)| it["error"].is_null() && !self.dry_run),
+            );
+            done.iter().for_each(|((page, _), outcome)| targets.add(page, &render::text(&outcome["id"])));
+            for ((page, links), outcome) in done.iter().filter(|(_, outcome)| outcome["status"] != "known") {
+                for (relation, to) in links
+                    .iter()
+                    .filter_map(|(it, to)| Some((it, targets.find(to).filter(|id| outcome["id"] != **id)?)))
+                {
+                    let link = json!({ "source_id": outcome["id"], "target_id": to, "relation": relation });
+                    // A page that had expired has no links.
+                    let failure = upload
+                        .client
+                        .ask("link", link)
+                        .await
+                        .err()
+                        .filter(|it| !matches!(it.code.http_status(), 404 | 409));
+                    upload.problems.extend(failure.map(|why| format!("{page}: a link: {why}")));
+                }
+            }
+            names.push(name);
+        }
+        upload.finish(json!({ "project": names.join(", ") }), invocation).await
+    }
+}
+
+pub async fn bundle(client: &Client, filter: &NoteFilter, project: Option<String>) -> Result<Value> {
+    let notes = filter.notes(client, &InProject { project }).await?;
+    Ok(foreign_notes::bundle(notes.into_iter().rev().map(|it| (it.id, it.note))))
+}

@@ -1,0 +1,368 @@
+//! `extract` and `watch`.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use ai_memory_agents::notes::extraction::{Bookmark, MAX_TEXT_BYTES};
+use ai_memory_client::Client;
+use ai_memory_client::workstation::chats::redaction::Redactor;
+use ai_memory_client::workstation::chats::{Chat, Source, USER};
+use ai_memory_core::config::chats::Chats;
+use ai_memory_core::config::project;
+use ai_memory_core::error::Error;
+use ai_memory_core::model::{NoteType, Time, cut, members};
+use ai_memory_store::auth::Surface;
+use anyhow::Result;
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::sources::{self, Sources, digest_of, is_ignored};
+use super::{InProject, Invocation, chats, here, mine, moment, note_type, refuse_if_any, render};
+
+/// A reply is mostly code, and says what it settles first or last.
+const REPLY_BYTES: usize = 3000;
+/// So many in a row mean that the LLM is down.
+const MAX_FAILURES: usize = 3;
+
+#[derive(Args, Clone)]
+pub struct Extraction {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    place: InProject,
+    /// Conversations that were held in other folders too
+    #[arg(long)]
+    all_projects: bool,
+    /// Credit the notes to this author [default: git's user.name on a local store, else you]
+    #[arg(long, value_name = "NAME")]
+    author: Option<String>,
+    /// Use the rules, though there is an LLM
+    #[arg(long)]
+    no_llm: bool,
+    /// Keep the notes from the project's other members
+    #[arg(long)]
+    private: bool,
+    /// Take out only credentials, which no store accepts
+    #[arg(long)]
+    no_redact: bool,
+    /// As without --no-redact
+    #[arg(long, hide = true)]
+    redact: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Choice {
+    /// Read only what is new. This is the default
+    #[arg(long)]
+    incremental: bool,
+    /// Read again what was read before. Notes that are there stay as they are
+    #[arg(long, conflicts_with = "incremental")]
+    force: bool,
+    /// By their numbers in `chats`, such as 1,4. Without any, it asks
+    #[arg(long, value_name = "N", num_args = 0.., value_delimiter = ',')]
+    pick: Option<Vec<usize>>,
+    /// Those whose ids start so
+    #[arg(long, value_delimiter = ',')]
+    id: Vec<String>,
+    /// A date, or an age such as `3 days`
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Time>,
+    /// Keep only decision, architecture, convention, todo or issue
+    #[arg(long, value_delimiter = ',', value_parser = note_type)]
+    r#type: Vec<NoteType>,
+    /// Show the notes, and store nothing. An LLM is still asked
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Extract {
+    #[command(flatten)]
+    how: Extraction,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    #[command(flatten)]
+    how: Extraction,
+    /// How often to look
+    #[arg(long, default_value_t = 30, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    interval: u64,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    /// Null if there was nothing to read.
+    extractor: Value,
+    conversations: usize,
+    unchanged: usize,
+    /// Held elsewhere, too short, too old or ignored.
+    passed_over: usize,
+    unreadable_lines: usize,
+    stored: usize,
+    known: usize,
+    dry_run: bool,
+    redacted: std::collections::BTreeMap<String, usize>,
+    notes: Vec<Value>,
+    failures: Vec<String>,
+}
+
+struct Run<'a> {
+    client: &'a Client,
+    choice: &'a Choice,
+    /// What every request has.
+    request: Value,
+    redactor: Redactor,
+    report: Report,
+}
+
+impl Run<'_> {
+    async fn read(&mut self, source: Source, chat: &Chat) -> Result<(), Error> {
+        let (id, project) = (cut(&chat.id, 300), &self.request["project"]);
+        let name = format!("{source}:{id}");
+        let known =
+            self.client.ask("note_bookmarks", json!({ "project": project, "conversations": [name] })).await?;
+        let known = Bookmark::deserialize(&known["bookmarks"][name]).ok().filter(|_| !self.choice.force);
+        let done = known
+            .filter(|it| digest_of(chat, it.turns).as_ref() == Some(&it.digest))
+            .map_or(0, |it| it.turns);
+        if done == chat.turns.len() {
+            self.report.unchanged += 1;
+            return Ok(());
+        }
+        let mut request = members(self.request.clone());
+        let (title, is_private) =
+            (self.redactor.clean_title(&chat.title), chat.is_private || request["private"] == true);
+        request.extend(members(json!({ "source": source.to_string(), "conversation_id": id, "conversation": (!title.trim().is_empty()).then_some(title), "private": is_private })));
+        let (mut turns, mut bytes) = (Vec::new(), 0);
+        // "Do that" means nothing without the reply before it.
+        let from = done - usize::from(done > 0 && chat.turns[done - 1].role != USER);
+        for (place, turn) in chat.turns.iter().enumerate().skip(from) {
+            let mut text = self.redactor.clean(&turn.text);
+            if turn.role != USER {
+                text = ai_memory_agents::sessions::observation::both_ends(&text, REPLY_BYTES).to_string();
+            }
+            for part in mine::parts(&text) {
+                if bytes + turn.role.len() + part.len() > MAX_TEXT_BYTES {
+                    self.send(&request, std::mem::take(&mut turns), chat, place).await?;
+                    bytes = 0;
+                }
+                bytes += turn.role.len() + part.len();
+                turns
+                    .push(json!({ "role": turn.role, "text": part, "at": turn.said_at.or(chat.started_at) }));
+            }
+        }
+        self.report.conversations += 1;
+        self.send(&request, turns, chat, chat.turns.len()).await
+    }
+
+    async fn send(
+        &mut self,
+        request: &ai_memory_core::model::Object,
+        turns: Vec<Value>,
+        chat: &Chat,
+        done: usize,
+    ) -> Result<(), Error> {
+        // A run for some types leaves the others to be found.
+        let bookmark = digest_of(chat, done)
+            .filter(|_| self.choice.r#type.is_empty())
+            .map(|digest| Bookmark { turns: done, digest });
+        let mut input = Value::from(request.clone());
+        (input["turns"], input["bookmark"]) = (turns.into(), json!(bookmark));
+        let mut answer = self.client.ask("note_extract", input).await?;
+        self.report.extractor = answer["extractor"].take();
+        for note in serde_json::from_value::<Vec<Value>>(answer["notes"].take())? {
+            *if note["status"] == "stored" { &mut self.report.stored } else { &mut self.report.known } += 1;
+            self.report.notes.push(note);
+        }
+        Ok(())
+    }
+}
+
+/// Each as its source and its id.
+async fn picked(
+    client: &Client,
+    how: &Extraction,
+    mut numbers: Vec<usize>,
+) -> Result<HashSet<(String, String)>> {
+    let mut all = chats::listed(&how.sources, client.config()).await?;
+    if numbers.is_empty() {
+        chats::note_states(client, &how.place, &mut all).await?;
+        eprint!("{}Which ones? ", chats::table(&all));
+        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+        let words = answer.split([',', ' ']).filter(|word| !word.is_empty());
+        numbers = words
+            .map(|word| word.parse().map_err(|_| Error::invalid("pick", "takes numbers, such as 1,4")))
+            .collect::<Result<_, _>>()?;
+    }
+    let of_number = |number: usize| {
+        let none = || {
+            Error::not_found(format_args!("conversation {number}, of the {} that `chats` lists,", all.len()))
+        };
+        all.iter()
+            .find(|it| it.number == number)
+            .map(|it| (it.source.clone(), it.id.clone()))
+            .ok_or_else(none)
+    };
+    Ok(numbers.into_iter().map(of_number).collect::<Result<_, _>>()?)
+}
+
+async fn extract(client: &Client, how: &Extraction, choice: &Choice) -> Result<Report> {
+    let checkout = here(client.config())?.narrowed()?;
+    let settings: Chats = project::chats_in(&checkout.cwd)?;
+    let picked = match choice.pick.clone() {
+        Some(numbers) => Some(picked(client, how, numbers).await?),
+        None => None,
+    };
+    let author =
+        how.author.clone().or_else(|| client.local().and_then(|_| checkout.git(&["config", "user.name"])));
+    let request = json!({
+        "project": how.place.name(client, !choice.dry_run).await?, "author": author, "language": settings.language, "type": choice.r#type,
+        "no_llm": how.no_llm, "private": how.private || checkout.capture.private, "dry_run": choice.dry_run,
+    });
+    let redactor = Redactor::new(&settings.redact, !how.no_redact)?;
+    let mut run = Run {
+        client,
+        choice,
+        request,
+        redactor,
+        report: Report { dry_run: choice.dry_run, ..Report::default() },
+    };
+    let (progress, mut failures_in_a_row, mut is_any_wanted) = (sources::progress(), 0, false);
+    let unreadable = how
+        .sources
+        .each(&settings, async |source, chat| {
+            let is_wanted = match &picked {
+                None if choice.id.is_empty() => {
+                    (how.all_projects || !how.sources.path.is_empty() || chat.was_held_in(&checkout.root))
+                        && chat.turns.len() >= settings.min_turns.unwrap_or(1)
+                        && !is_ignored(&settings, &chat)
+                }
+                picked => {
+                    picked.iter().any(|it| it.contains(&(source.to_string(), chat.id.clone())))
+                        || choice.id.iter().any(|start| chat.id.starts_with(start))
+                }
+            };
+            is_any_wanted |= is_wanted;
+            if !is_wanted || chat.last_active() < choice.since {
+                run.report.passed_over += 1;
+                return Ok(());
+            }
+            progress.inc(1);
+            match run.read(source, &chat).await {
+                Ok(()) => failures_in_a_row = 0,
+                Err(why)
+                    if failures_in_a_row + 1 == MAX_FAILURES
+                        || matches!(why.code.http_status(), 401 | 403 | 429) =>
+                {
+                    return Err(why.amid("what came before is stored; run it again to go on").into());
+                }
+                Err(why) => {
+                    failures_in_a_row += usize::from(why.code.http_status() >= 500);
+                    run.report.failures.push(format!("{source} {}: {why}", chat.id));
+                }
+            }
+            Ok(())
+        })
+        .await?;
+    if !choice.id.is_empty() && !is_any_wanted {
+        return Err(Error::not_found("a conversation with such an id").into());
+    }
+    Ok(Report { unreadable_lines: unreadable, redacted: run.redactor.counts, ..run.report })
+}
+
+impl Report {
+    fn for_people(&self) -> String {
+        let Self { conversations, unchanged, passed_over, stored, known, .. } = self;
+        let line = |note: &Value| {
+            format!("  {:12}  {}\n", render::text(&note["type"]), render::text(&note["title"]))
+        };
+        let mut text =
+            String::from_iter(self.notes.iter().filter(|note| note["status"] == "stored").map(line));
+        let done = if self.dry_run { "would store" } else { "stored" };
+        text += &format!("notes: {done} {stored} new, {known} known; conversations read: {conversations}\n");
+        if unchanged + passed_over > 0 {
+            text += &format!("with nothing new: {unchanged}; held elsewhere or left out: {passed_over}\n");
+        }
+        if !self.redacted.is_empty() {
+            text += &format!(
+                "redacted: {}\n",
+                Vec::from_iter(self.redacted.iter().map(|(rule, count)| format!("{count} {rule}")))
+                    .join(", ")
+            );
+        }
+        if self.extractor == "rules" {
+            text += "No LLM was used: rules kept only what was labelled or plainly settled. With one, --force finds more.\n";
+        }
+        text
+    }
+}
+
+pub async fn run(client: &Client, flags: Extract, invocation: &Invocation<'_>) -> Result<()> {
+    let report = extract(client, &flags.how, &flags.choice).await?;
+    if invocation.wants_json() {
+        render::print_json(&json!(report))
+    } else {
+        render::print(&report.for_people())
+    }?;
+    refuse_if_any(&report.failures)
+}
+
+/// It polls, since editors replace their files in too many ways for notifications.
+pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) -> Result<()> {
+    let client = Client::connect(invocation.config()?, Surface::Cli).await?;
+    let (settings, stop) =
+        (project::chats_in(&std::env::current_dir()?)?, ai_memory_server::daemon::stop_signal()?);
+    let roots = match how.sources.path.is_empty() {
+        true => None,
+        false => Some(Vec::from_iter(how.sources.path.iter().map(ai_memory_core::files::expand_home))),
+    };
+    let watching = async {
+        let mut seen = None;
+        loop {
+            let homes = || {
+                anyhow::Ok(
+                    how.sources.editors(&settings)?.into_iter().flat_map(Source::homes).collect::<Vec<_>>(),
+                )
+            };
+            let now = Some(stamp_of(&roots.clone().map_or_else(homes, Ok)?));
+            if now != seen {
+                match extract(&client, &how, &Choice::default()).await {
+                    Ok(report) => {
+                        report
+                            .failures
+                            .iter()
+                            .for_each(|failure| render::print_warning(&render::printable(failure)));
+                        let shown = if invocation.wants_json() {
+                            format!("{}\n", json!(report))
+                        } else {
+                            report.for_people()
+                        };
+                        (seen.is_none() || report.stored > 0).then(|| render::print(&shown)).transpose()?;
+                        seen = now;
+                    }
+                    Err(why) if seen.is_none() => return Err(why),
+                    Err(why) => render::print_warning(&render::printable(&format!("{why:#}"))),
+                }
+            }
+            tokio::time::sleep(Duration::from_secs(interval)).await;
+        }
+    };
+    let watching = async {
+        tokio::select! {
+            outcome = watching => outcome,
+            () = stop => Ok(()),
+        }
+    };
+    crate::with_housekeeping(&client, watching).await
+}
+
+/// It changes when any file below them does.
+fn stamp_of(roots: &[std::path::PathBuf]) -> (u64, Option<std::time::SystemTime>) {
+    let files =
+        roots.iter().flat_map(walkdir::WalkDir::new).flatten().filter_map(|entry| entry.metadata().ok());
+    files.fold((0, None), |(bytes, newest), file| (bytes + file.len(), newest.max(file.modified().ok())))
+}

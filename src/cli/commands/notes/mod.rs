@@ -1,0 +1,192 @@
+//! The commands that bring chats in, and put notes out.
+
+mod chats;
+mod commits;
+mod context;
+mod demo;
+pub(crate) mod exchange;
+mod extract;
+mod init;
+mod instructions;
+mod mine;
+mod reindex;
+mod sources;
+mod wiki;
+
+use ai_memory_agents::notes::selection::{MAX_LISTED, NoteView, Notes};
+use ai_memory_client::Client;
+use ai_memory_client::workstation::checkout::Checkout;
+use ai_memory_core::config::Config;
+use ai_memory_core::model::{NoteType, Time};
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use crate::output::render;
+use crate::settings::Invocation;
+use crate::with_client;
+
+pub use init::add_checks;
+
+/// `rules --target` stands for this.
+pub const WRITE_RULES: &str = "write-rules";
+
+#[derive(Subcommand)]
+pub enum NoteAction {
+    /// See what this does, on a made-up chat in a temporary folder
+    Try(demo::Try),
+    /// Set this repository up for extraction
+    Init(init::Init),
+    /// List the conversations in editors' histories or in an export
+    Chats(chats::Chats),
+    /// Store conversations as searchable memories, with their real dates
+    Mine(mine::Mine),
+    /// Turn conversations into decisions, architecture, conventions, todos and issues
+    Extract(extract::Extract),
+    /// Extract whenever a conversation grows
+    Watch(extract::Watch),
+    /// Print the project's notes, to paste into a new chat
+    Context(context::Context),
+    /// Sum the project's notes up, with the LLM if there is one
+    Summary(context::Summary),
+    /// Write conventions and decisions to AGENTS.md, Cursor's rules or skills. `rules --target` does too
+    WriteRules(instructions::WriteRules),
+    /// Memories as a folder of Markdown
+    #[command(subcommand)]
+    Wiki(wiki::Wiki),
+    /// Link notes to the commits that carried them out
+    LinkCommits(commits::LinkCommits),
+    /// Embed what lacks vectors, and archive notes that repeat others
+    Reindex(reindex::Reindex),
+}
+
+pub async fn run(action: NoteAction, invocation: &Invocation<'_>) -> Result<()> {
+    match action {
+        NoteAction::Try(flags) => demo::run(flags),
+        NoteAction::Init(flags) => on_the_store(init::run, flags, invocation).await,
+        NoteAction::Chats(flags) => chats::run(flags, invocation).await,
+        NoteAction::Watch(flags) => extract::watch(flags, invocation).await,
+        NoteAction::Mine(flags) => on_the_store(mine::run, flags, invocation).await,
+        NoteAction::Extract(flags) => on_the_store(extract::run, flags, invocation).await,
+        NoteAction::Context(flags) => on_the_store(context::run, flags, invocation).await,
+        NoteAction::Summary(flags) => on_the_store(context::summary, flags, invocation).await,
+        NoteAction::WriteRules(flags) => on_the_store(instructions::run, flags, invocation).await,
+        NoteAction::Wiki(action) => on_the_store(wiki::run, action, invocation).await,
+        NoteAction::LinkCommits(flags) => on_the_store(commits::run, flags, invocation).await,
+        NoteAction::Reindex(flags) => on_the_store(reindex::run, flags, invocation).await,
+    }
+}
+
+async fn on_the_store<F>(
+    command: impl AsyncFnOnce(&Client, F, &Invocation<'_>) -> Result<()>,
+    flags: F,
+    invocation: &Invocation<'_>,
+) -> Result<()> {
+    with_client(invocation.config()?, false, async |client| command(client, flags, invocation).await).await
+}
+
+fn here(config: &Config) -> Result<Checkout> {
+    Checkout::at(&std::env::current_dir()?, config)
+}
+
+#[derive(Args, Clone, Default)]
+pub struct InProject {
+    /// By default, this checkout's
+    #[arg(long, short = 'n', visible_alias = "namespace", value_name = "NAMESPACE")]
+    pub project: Option<String>,
+}
+
+impl InProject {
+    /// `claims` is for a command that writes to the project.
+    async fn name(&self, client: &Client, claims: bool) -> Result<String> {
+        match &self.project {
+            Some(project) => Ok(project.clone()),
+            None => Ok(client.project_of(&here(client.config())?, claims).await?),
+        }
+    }
+}
+
+#[derive(Args, Default, PartialEq)]
+pub struct NoteFilter {
+    /// decision, architecture, convention, todo or issue
+    #[arg(long, value_delimiter = ',', value_parser = note_type)]
+    r#type: Vec<NoteType>,
+    /// Only this author's
+    #[arg(long, value_name = "NAME")]
+    author: Option<String>,
+    /// Everyone's, as without --author
+    #[arg(long, conflicts_with = "author")]
+    all_authors: bool,
+    /// Also those that are done with
+    #[arg(long)]
+    include_resolved: bool,
+    /// A date, or an age such as `3 days` or `2w`
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Time>,
+    /// Only from the conversation whose id starts so
+    #[arg(long, value_name = "ID")]
+    source_id: Option<String>,
+    /// Only from conversations with this in their titles
+    #[arg(long, value_name = "TEXT")]
+    convo: Option<String>,
+}
+
+impl NoteFilter {
+    fn input(&self, place: &InProject) -> Value {
+        json!({
+            "project": place.project, "type": self.r#type, "author": self.author, "include_resolved": self.include_resolved,
+            "since": self.since, "source_id": self.source_id, "conversation": self.convo,
+        })
+    }
+
+    /// The newest first.
+    async fn notes(&self, client: &Client, place: &InProject) -> Result<Vec<NoteView>> {
+        let mut input = self.input(place);
+        input["limit"] = MAX_LISTED.into();
+        let Notes { notes, total, .. } =
+            serde_json::from_value(client.ask("note_search_memories", input).await?)?;
+        if total > notes.len() {
+            render::print_warning(&format!("of {total} notes, only the newest {MAX_LISTED} are taken"));
+        }
+        Ok(notes)
+    }
+}
+
+fn note_type(word: &str) -> Result<NoteType, &'static str> {
+    let known = word.trim().to_lowercase().parse().ok().or(NoteType::in_folder(word.trim()));
+    known.ok_or("expected decision, architecture, convention, todo or issue")
+}
+
+fn moment(text: &str) -> Result<Time, &'static str> {
+    let ago = || {
+        let (count, unit) = text.trim().split_at(text.trim().find(|c: char| !c.is_ascii_digit())?);
+        let hours = match unit.trim_end_matches("ago").trim().trim_end_matches('s') {
+            "h" | "hour" => 1,
+            "d" | "day" => 24,
+            "w" | "week" => 7 * 24,
+            "month" => 30 * 24,
+            "y" | "year" => 365 * 24,
+            _ => return None,
+        };
+        Some(
+            Time::now()
+                .plus_seconds(-3600 * hours * i64::from(count.parse::<u16>().ok()?))
+                .max(Time::default()),
+        )
+    };
+    let day = ai_memory_core::model::Zone::of_this_machine().day(text).map(|(first, _)| first);
+    day.or(text.parse().ok())
+        .or_else(ago)
+        .ok_or("expected a date such as 2026-03-02, or an age such as `3 days`")
+}
+
+/// Fails with them, once the rest is done and reported.
+fn refuse_if_any(problems: &[String]) -> Result<()> {
+    let some = problems[..problems.len().min(ai_memory_core::model::MAX_LISTED)].join("\n  ");
+    let message = format!("{} could not be taken, and the rest is done:\n  {some}", problems.len());
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(ai_memory_core::error::Error::new(ai_memory_core::error::Code::ValidationFailed, message).into())
+    }
+}

@@ -1,0 +1,29 @@
+//! `projects use`.
+
+use ai_memory_client::Client;
+use ai_memory_core::config::project;
+use ai_memory_core::model::covers;
+use ai_memory_store::auth::Surface;
+use anyhow::Result;
+use serde_json::json;
+
+use crate::output::render;
+use crate::settings::Invocation;
+
+pub async fn select(invocation: &Invocation<'_>) -> Result<()> {
+    let (name, config) = (invocation.texts("name").last().map_or("", String::as_str), invocation.config()?);
+    render::show(&json!({ "project": name, "file": project::select(name)? }), invocation)?;
+    // With a misspelt name, memories would quietly stay private and expire.
+    if config.url.is_some()
+        && let Ok(known) = Client::connect(config, Surface::Cli).await?.ask("project_list", json!({})).await
+    {
+        let mut names =
+            known["projects"].as_array().into_iter().flatten().filter_map(|project| project["name"].as_str());
+        if !names.any(|project| covers(project, name)) {
+            render::print_warning(&format!(
+                "`{name}` is none of your projects; `ai-memory projects` lists them"
+            ));
+        }
+    }
+    Ok(())
+}

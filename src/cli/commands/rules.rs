@@ -1,0 +1,168 @@
+//! Changes agent-action rules. The operator's key stays on this machine, and signs each change here.
+
+use ai_memory_client::Client;
+use ai_memory_core::error::Error;
+use ai_memory_core::model::{ActionKind, ActionRule, Object, Severity, TenantId, Time};
+use ai_memory_store::auth::signing::key_files::{self, KeyFiles, OPERATOR};
+use ai_memory_store::auth::signing::keys;
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use clap::{Args, Subcommand};
+use ed25519_dalek::Signer;
+use serde_json::{Value, json};
+
+use super::governance;
+use crate::output::render;
+use crate::settings::Invocation;
+use crate::with_client;
+
+#[derive(Subcommand)]
+pub enum RuleAction {
+    /// Make the operator's key, and print its public half
+    Keygen {
+        /// Replace the key. Rules that the old one signed are then skipped, until they are enabled again
+        #[arg(long)]
+        force: bool,
+    },
+    /// Sign the four built-in rules as they are
+    SignSeed,
+    /// Add a rule, or replace one
+    Add {
+        #[command(flatten)]
+        which: Which,
+        /// bash, filesystem_write, network_request, process_spawn or custom
+        #[arg(long)]
+        kind: ActionKind,
+        /// JSON, such as {"command_substring": "rm -rf"}
+        #[arg(long, value_parser = object)]
+        matcher: Object,
+        /// refuse, escalate, warn or log
+        #[arg(long, default_value = "refuse")]
+        severity: Severity,
+        /// What the agent is told
+        #[arg(long)]
+        reason: String,
+    },
+    /// Put a rule in force
+    Enable(Which),
+    /// Keep a rule, but not in force
+    Disable(Which),
+    /// Take a rule away
+    Remove(Which),
+    /// Check an action that is given as JSON
+    Check {
+        /// bash, filesystem_write, network_request, process_spawn or custom
+        #[arg(long)]
+        kind: ActionKind,
+        /// JSON, such as {"command": "ls"}
+        #[arg(long, value_parser = object)]
+        payload: Object,
+    },
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// The rule's id
+    #[arg(long)]
+    id: String,
+    /// Has no effect: every change is signed
+    #[arg(long)]
+    sign: bool,
+}
+
+fn object(text: &str) -> Result<Object, String> {
+    serde_json::from_str(text).map_err(|why| format!("it is no JSON object: {why}"))
+}
+
+pub async fn run(action: RuleAction, invocation: &Invocation<'_>) -> Result<()> {
+    match action {
+        RuleAction::Keygen { force } => keygen(force, invocation),
+        RuleAction::SignSeed => change(invocation, seed_ids(), |_| {}).await,
+        RuleAction::Enable(which) => change(invocation, vec![which.id], |rule| rule.enabled = true).await,
+        RuleAction::Disable(which) => change(invocation, vec![which.id], |rule| rule.enabled = false).await,
+        RuleAction::Remove(which) => {
+            change(invocation, vec![which.id], |rule| (rule.enabled, rule.removed) = (false, true)).await
+        }
+        RuleAction::Check { kind, payload } => governance::check(kind, payload, invocation).await,
+        RuleAction::Add { which: Which { id, .. }, kind, matcher, severity, reason } => {
+            let adding = async |client: &Client| {
+                let version =
+                    stored(client).await?.iter().find(|rule| rule.id == id).map_or(0, |rule| rule.version);
+                let (created_by, created_at) = (client.agent_id(), Time::now().into());
+                let rule = ActionRule {
+                    id,
+                    kind,
+                    matcher,
+                    severity,
+                    reason,
+                    enabled: true,
+                    removed: false,
+                    version,
+                    created_by,
+                    created_at,
+                };
+                render::show(&put(client, rule).await?, invocation)
+            };
+            with_client(invocation.config()?, false, adding).await
+        }
+    }
+}
+
+fn keygen(force: bool, invocation: &Invocation<'_>) -> Result<()> {
+    let (files, key) = (KeyFiles::new(&invocation.config()?)?, key_files::generate());
+    if !files.save(OPERATOR, &key.verifying_key(), Some(&key), force)? {
+        let public = keys::encode(&files.public(OPERATOR)?);
+        return Err(Error::conflict(format!("the operator has the key {public}; --force replaces it")).into());
+    }
+    let advice = "give daemons on other machines the public key as AI_MEMORY_OPERATOR_PUBKEY";
+    render::show(
+        &json!({ "public_key": keys::encode(&key.verifying_key()), "folder": files.folder(), "next": advice }),
+        invocation,
+    )
+}
+
+pub fn seed_ids() -> Vec<String> {
+    ActionRule::seeds().map(|seed| seed.id).into()
+}
+
+pub async fn change(invocation: &Invocation<'_>, ids: Vec<String>, edit: fn(&mut ActionRule)) -> Result<()> {
+    let changing = async |client: &Client| {
+        let (known, mut changed) = (stored(client).await?, Vec::new());
+        for id in ids {
+            let mut rule = known
+                .iter()
+                .find(|rule| rule.id == id)
+                .cloned()
+                .ok_or_else(|| Error::not_found(format_args!("rule `{id}`")))?;
+            rule.removed = false;
+            edit(&mut rule);
+            changed.push(put(client, rule).await?);
+        }
+        render::show(&json!({ "rules": changed }), invocation)
+    };
+    with_client(invocation.config()?, false, changing).await
+}
+
+async fn stored(client: &Client) -> Result<Vec<ActionRule>> {
+    Ok(serde_json::from_value(
+        client.ask("rule_list", json!({ "include_removed": true })).await?["rules"].take(),
+    )?)
+}
+
+/// Stores it as the next version.
+async fn put(client: &Client, mut rule: ActionRule) -> Result<Value> {
+    rule.version += 1;
+    rule.check()?;
+    let files = KeyFiles::new(client.config())?;
+    if !files.has_private(OPERATOR) {
+        return Err(Error::forbidden(
+            "only the operator's key changes rules, and it is not on this machine; see `rules keygen`",
+        )
+        .into());
+    }
+    let tenant: TenantId = serde_json::from_value(client.ask("whoami", json!({})).await?["tenant"].take())
+        .context("whoami names no tenant")?;
+    let signature = STANDARD.encode(files.private(OPERATOR)?.sign(&rule.message(tenant)?).to_bytes());
+    Ok(client.ask("rule_put", json!({ "rule": rule, "signature": signature })).await?)
+}

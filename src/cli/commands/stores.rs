@@ -1,0 +1,183 @@
+//! The commands that work on a whole database: `backup`, `restore`, `migrate` and `schema-init`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use ai_memory_admin::transfer::restore::{self, Manner};
+use ai_memory_admin::transfer::{backup, migration};
+use ai_memory_core::config::{Config, StoreLocation};
+use ai_memory_core::error::{Code, Error};
+use ai_memory_core::files;
+use ai_memory_core::model::rules;
+use ai_memory_engine::app::App;
+use ai_memory_federation::replication;
+use ai_memory_server::daemon;
+use ai_memory_store::db::Db;
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::output::render;
+use crate::settings::Invocation;
+
+#[derive(Subcommand)]
+pub enum StoreAction {
+    /// Copy the whole store to a file, while it is in use
+    Backup {
+        /// The folder
+        #[arg(long, default_value = "backups", value_name = "FOLDER")]
+        to: PathBuf,
+        /// How many backups to leave there
+        #[arg(long, default_value = "48", value_name = "COUNT")]
+        keep: NonZeroUsize,
+    },
+    /// Put a backup in the store's place, while it is in use
+    Restore(Restore),
+    /// Move the whole store to another database, SQLite or Postgres
+    Migrate(Migrate),
+    /// Make the schema, or bring it up to date
+    SchemaInit {
+        /// As in ai-memory 0.10. The schema suits any model
+        #[arg(long, hide = true)]
+        embedding_dim: Option<u32>,
+    },
+}
+
+#[derive(Args)]
+pub struct Restore {
+    /// A backup, or a folder whose newest is meant
+    #[arg(long, value_name = "PATH")]
+    from: PathBuf,
+    /// Also take back the deletes, purges and changes of rights since the backup
+    #[arg(long)]
+    exact: bool,
+    /// Do not compare the backup with its checksum
+    #[arg(long)]
+    skip_verify: bool,
+    /// Do not save what is replaced beside the backup
+    #[arg(long)]
+    discard_replaced: bool,
+}
+
+#[derive(Args)]
+pub struct Migrate {
+    /// postgres://…, sqlite://… or a file [default: the configured store]
+    #[arg(long, value_name = "URL", required_unless_present = "to")]
+    from: Option<String>,
+    /// Likewise. It must be empty, or an earlier state of the source
+    #[arg(long, value_name = "URL")]
+    to: Option<String>,
+    /// Check both, say what would be copied, and copy nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// As in ai-memory 0.10. It has no effect
+    #[arg(long, hide = true)]
+    batch: Option<usize>,
+    #[arg(long, hide = true)]
+    namespace: Option<String>,
+}
+
+pub async fn run(action: StoreAction, invocation: &Invocation<'_>) -> Result<()> {
+    let config = invocation.config()?;
+    let words = &invocation.words;
+    let problem = format_args!("`{words}` works on the database itself; give --db or --store-url");
+    rules::require(config.url.is_none(), "url", problem)?;
+    match action {
+        StoreAction::Backup { to, keep } => {
+            let db = Db::open_unmigrated(&config.store_location()?, &config.limits).await?;
+            let taken = backup::take(&db, &files::expand_home(to), keep).await;
+            db.close().await;
+            render::show(&json!(taken?), invocation)
+        }
+        StoreAction::Restore(flags) => restore(flags, config, invocation).await,
+        StoreAction::Migrate(flags) => migrate(flags, &config, invocation).await,
+        StoreAction::SchemaInit { .. } => {
+            let db = Db::open(&config.store_location()?, &config.limits).await?;
+            // Finishing an upgrade takes the site's key, which an empty database is not to need.
+            if replication::has_stale_heads(&db).await? {
+                App::open(config).await?.db.close().await;
+            }
+            let mut report = json!(db.schema().await?);
+            report["database"] = db.engine().into();
+            db.close().await;
+            render::show(&report, invocation)
+        }
+    }
+}
+
+async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>) -> Result<()> {
+    let advice = "a tenant is chosen in the settings, and `restore` takes every tenant; unset it to go on";
+    rules::require(config.tenant.is_none(), "tenant", advice)?;
+    let file = backup::find(&files::expand_home(flags.from)).await?;
+    rules::require(!config.store_location()?.is_the_file(&file), "from", "is the store itself")?;
+    if !flags.skip_verify {
+        backup::verify(&file)?;
+    }
+    config.federation.writes_flag = Some(0);
+    let mut set_aside = None;
+    if let StoreLocation::Sqlite(store) = config.store_location()?
+        && let Some(damage) = restore::damage_at(&store).await?
+    {
+        restore::require_usable(&file, &config.limits).await?;
+        let folder = set_aside.insert(restore::set_aside(&store)?).display();
+        render::print_warning(&format!(
+            "the store is damaged ({damage}), and is now in {folder}. Deletes, purges and revocations since the backup \
+         cannot be read from it, so make them again"
+        ));
+    }
+    let advise = |cause: anyhow::Error| match cause.downcast_ref::<Error>() {
+        Some(error) if error.code == Code::Internal => {
+            cause.context("if the database is damaged, restore into an empty one")
+        }
+        _ => cause,
+    };
+    let app = App::open(config).await.map_err(advise)?;
+    let manner = Manner { is_exact: flags.exact, discards_replaced: flags.discard_replaced };
+    let restored = restore::restore(&app, &file, manner).await;
+    daemon::tidy_up(&app, true).await;
+    let restored = restored.map_err(advise)?;
+    let mut report = json!(restored);
+    set_aside.into_iter().for_each(|folder| report["set_aside"] = json!(folder));
+    render::show(&report, invocation)?;
+    anyhow::ensure!(
+        restored.not_kept.is_empty(),
+        "the store is restored, but for what is listed as not kept"
+    );
+    Ok(())
+}
+
+async fn migrate(flags: Migrate, config: &Config, invocation: &Invocation<'_>) -> Result<()> {
+    let advice = "a migration is of the whole store; `export --namespace` and `import` move a part";
+    rules::require(flags.namespace.is_none(), "namespace", advice)?;
+    let locate = |given: Option<String>| match given {
+        Some(url) if url.contains("://") || url.starts_with("sqlite:") => StoreLocation::from_url(url),
+        Some(file) => Ok(StoreLocation::Sqlite(files::expand_home(file))),
+        None => config.store_location(),
+    };
+    let (from, to) = (locate(flags.from)?, locate(flags.to)?);
+    let is_the_same = match (&from, &to) {
+        (StoreLocation::Postgres(from), StoreLocation::Postgres(to)) => from == to,
+        (StoreLocation::Sqlite(file), _) => to.is_the_file(file),
+        _ => false,
+    };
+    rules::require(!is_the_same, "to", "is the source itself")?;
+    let source = Db::open_unmigrated(&from, &config.limits).await.context("--from")?;
+    let target = match &to {
+        StoreLocation::Sqlite(file) if flags.dry_run && !file.exists() => None,
+        _ => Some(Db::open(&to, &config.limits).await.context("--to")?),
+    };
+    if let Some(target) = &target {
+        target.schema().await?.require_current().context("--to")?;
+    }
+    let migrated = migration::migrate(&source, target.as_ref(), flags.dry_run).await;
+    for db in target.iter().chain([&source]) {
+        db.close().await;
+    }
+    let migrated = migrated?;
+    render::show(&json!(migrated), invocation)?;
+    anyhow::ensure!(
+        migrated.still_changing.is_empty(),
+        "the source was written to meanwhile; stop what uses it, and run this again"
+    );
+    Ok(())
+}

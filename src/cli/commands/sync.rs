@@ -1,0 +1,147 @@
+//! `sync-daemon`, for a site that can only dial out, and `sync`, for two database files.
+
+use std::path::PathBuf;
+
+use ai_memory_core::error::Error;
+use ai_memory_core::files;
+use ai_memory_core::model::{MAX_LISTED, TenantId, rules};
+use ai_memory_engine::app::App;
+use ai_memory_federation::mesh::protocol::Host;
+use ai_memory_federation::mesh::{Link, Remedy, Side, Terms};
+use ai_memory_federation::replication::Bounds;
+use ai_memory_server::daemon;
+use ai_memory_store::acl::tenants;
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::federation;
+use crate::output::render;
+use crate::settings::Invocation;
+
+#[derive(Args)]
+pub struct SyncDaemon {
+    /// Sites that share the default tenant, besides those in the config file
+    #[arg(long, value_name = "URL,URL", value_delimiter = ',')]
+    peers: Vec<String>,
+    /// The pause between rounds
+    #[arg(long, default_value_t = 2, value_name = "SECONDS")]
+    interval: u64,
+    /// Journal entries in one request
+    #[arg(long, default_value_t = 500, value_name = "COUNT")]
+    batch_size: usize,
+    /// The certificate that the peers have pinned
+    #[arg(long, value_name = "FILE")]
+    client_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "FILE")]
+    client_key: Option<PathBuf>,
+    /// As in ai-memory 0.10. No key opens a peer's routes, so this is never sent
+    #[arg(long, hide = true)]
+    api_key: Option<String>,
+}
+
+pub async fn daemon(flags: SyncDaemon, invocation: &Invocation<'_>) -> Result<()> {
+    let mut config = invocation.config()?;
+    let settings = &mut config.federation;
+    (settings.urls, settings.catchup_interval_secs, settings.writes_flag) =
+        (federation::given(flags.peers), flags.interval, Some(1));
+    settings.cert = flags.client_cert.or(settings.cert.take());
+    settings.key = flags.client_key.or(settings.key.take());
+    settings.ca_cert = invocation.leaf().get_one("ca-cert").cloned().or(settings.ca_cert.take());
+    daemon::dial_out(config, flags.batch_size).await
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Way {
+    /// Both ways
+    Merge,
+    /// From the file
+    Pull,
+    /// To the file
+    Push,
+}
+
+#[derive(Args)]
+pub struct SyncFile {
+    /// Another SQLite store
+    file: PathBuf,
+    #[arg(long, short, default_value = "merge")]
+    direction: Way,
+    /// Also exchange principals, keys and rights. Signed memories need their signers' keys
+    #[arg(long)]
+    trust_source: bool,
+    /// Say what differs, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn file(flags: SyncFile, invocation: &Invocation<'_>) -> Result<()> {
+    let (mut own, file) = (invocation.config()?, files::expand_home(&flags.file));
+    let file =
+        file.canonicalize().map_err(|_| Error::not_found(format_args!("the store {}", file.display())))?;
+    rules::require(file.metadata()?.len() > 0, "file", "is empty, and so no store")?;
+    rules::require(
+        own.url.is_none(),
+        "url",
+        "`sync` works on the database itself; give --db or --store-url",
+    )?;
+    rules::require(!own.store_location()?.is_the_file(&file), "file", "is this store itself")?;
+    own.federation.writes_flag = Some(0);
+    let mut other = own.clone();
+    other.insist_on_file(file);
+    // A copy has the same site id, and would share the folder.
+    other.index.dir = None;
+    let (other, own) = (App::open(other).await?, App::open(own).await?);
+    let outcome = merge(&own, &other, &flags, invocation).await;
+    for app in [own, other] {
+        daemon::tidy_up(&app, true).await;
+    }
+    outcome
+}
+
+async fn merge(own: &App, other: &App, flags: &SyncFile, invocation: &Invocation<'_>) -> Result<()> {
+    let all = Bounds::every_namespace(flags.trust_source);
+    let unless = |way| if flags.direction == way { Bounds::default() } else { all.clone() };
+    let (theirs, ours) =
+        (Terms::both_ways(all.clone()), Terms { send: unless(Way::Pull), receive: unless(Way::Push) });
+    let host = |app: &App, tenant: TenantId, terms: &Terms| Host {
+        store: app.mesh.store().clone(),
+        tenant,
+        peer: "file".to_owned(),
+        terms: terms.clone(),
+        quarantines: false,
+    };
+    let (known, mut merged, mut refused, mut skipped) =
+        (tenants::all(&own.db).await?, Vec::new(), Vec::new(), Vec::new());
+    for tenant in tenants::all(&other.db).await? {
+        if known.iter().all(|known| known.id != tenant.id) {
+            skipped.push(format!("{} ({})", tenant.name, tenant.id));
+            continue;
+        }
+        let link =
+            Link::new(host(own, tenant.id, &ours), Side::Here(host(other, tenant.id, &theirs)), &theirs);
+        let found = link.compare(if flags.dry_run { Remedy::None } else { Remedy::Repair }).await?;
+        merged.push(json!({ "name": tenant.name, "lacking_here": found.lacking_here, "lacking_there": found.lacking_there, "copied": found.repaired, "refused": found.refused }));
+        refused.extend(
+            found.refusals.into_iter().map(|it| json!({ "record": it.key.to_string(), "detail": it.reason })),
+        );
+    }
+    let listed = &refused[..refused.len().min(MAX_LISTED)];
+    render::show(
+        &json!({ "dry_run": flags.dry_run, "tenants": merged, "refused": listed, "skipped": skipped }),
+        invocation,
+    )?;
+    if !skipped.is_empty() && !invocation.wants_json() {
+        render::print_warning(
+            "only the file has the skipped tenants; `tenants create NAME --id ID` makes one here",
+        );
+    }
+    let hint = if flags.trust_source { "" } else { "; if they are signed, --trust-source brings their keys" };
+    anyhow::ensure!(
+        refused.is_empty(),
+        "some records were refused ({}), and the rest were merged{hint}",
+        refused.len()
+    );
+    Ok(())
+}

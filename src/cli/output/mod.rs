@@ -1,0 +1,5 @@
+//! Responses as text for people.
+
+mod layouts;
+mod quotas;
+pub(crate) mod render;

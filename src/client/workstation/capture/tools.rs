@@ -1,0 +1,165 @@
+//! A use of a tool, under whichever names an agent has for its parts.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use ai_memory_agents::sessions::observation::ToolUse;
+use ai_memory_core::model::json_size;
+use serde_json::Value;
+
+use super::{Agent, Checkout, Event, first_text, texts_in};
+
+const PATH_KEYS: [&str; 7] =
+    ["file_path", "filePath", "absolute_path", "notebook_path", "target_file", "dir_path", "path"];
+const PATCH_MARKS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+const WRITING_WORDS: [&str; 6] = ["write", "edit", "replace", "patch", "create", "delete"];
+const OUTPUT_KEYS: [&str; 7] = ["stdout", "stderr", "output", "llmContent", "content", "result", "message"];
+const TRANSCRIPT_TAIL_BYTES: u64 = 2 << 20;
+
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub command: Option<String>,
+    pub paths: Vec<String>,
+    pub output: String,
+    input: Value,
+    failed: bool,
+}
+
+/// Some agents send an object as its JSON.
+fn unwrapped(value: &Value) -> Value {
+    let inner = value
+        .as_str()
+        .filter(|text| {
+            text.starts_with('{') && json_size::check(text.as_bytes(), json_size::MAX_IN_A_REQUEST).is_ok()
+        })
+        .and_then(|text| serde_json::from_str(text).ok());
+    inner.unwrap_or_else(|| value.clone())
+}
+
+impl<'a> Call<'a> {
+    pub fn of(event: &'a Event) -> Self {
+        let payload = &event.payload;
+        let input = unwrapped(&payload["tool_input"]);
+        let response =
+            payload.get("tool_response").cloned().unwrap_or_else(|| unwrapped(&payload["tool_output"]));
+        let command =
+            ["command", "cmd", "patchText", "patch"].iter().find_map(|key| input.get(key)).map(texts_in);
+        let patch = command
+            .as_deref()
+            .or(input.as_str())
+            .filter(|text| text.trim_start().starts_with("*** Begin Patch"));
+        let patched = patch
+            .into_iter()
+            .flat_map(str::lines)
+            .filter_map(|line| PATCH_MARKS.iter().find_map(|mark| line.strip_prefix(mark)));
+        let listed = input["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let paths = first_text(&input, &PATH_KEYS)
+            .into_iter()
+            .chain(listed)
+            .chain(patched)
+            .map(String::from)
+            .collect();
+
+        let errors = [&payload["error"], &payload["error_message"], &response["error"]];
+        let error = errors
+            .map(|error| texts_in(error.get("message").unwrap_or(error)))
+            .into_iter()
+            .find(|text| !text.is_empty());
+        let parts = OUTPUT_KEYS.iter().map(|key| texts_in(&response[key])).chain(error.clone());
+        let output = match Vec::from_iter(parts.filter(|text| !text.is_empty())).join("\n") {
+            none if none.is_empty() => texts_in(&response),
+            known => known,
+        };
+        let failed = event.name.ends_with("failure")
+            || error.is_some()
+            || says_it_failed(&response)
+            || exit_code(event, &output).is_some_and(|code| code != 0);
+        let (name, is_a_patch) = (first_text(payload, &["tool_name"]).unwrap_or("tool"), patch.is_some());
+        Self {
+            name,
+            command: command.filter(|_| !is_a_patch),
+            paths,
+            output: without_gemini_frame(&output),
+            input,
+            failed,
+        }
+    }
+
+    /// With its text. What a file holds is in the file, so it is left out.
+    pub fn observed(self, checkout: &Checkout) -> (String, ToolUse) {
+        let name = self.name.to_lowercase();
+        let paths = Vec::from_iter(self.paths.iter().map(|path| checkout.relative(Path::new(path))));
+        let writes = WRITING_WORDS.iter().any(|word| name.contains(word)) && !paths.is_empty();
+        let plan = ["todos", "plan"].iter().find_map(|key| self.input[key].as_array()).map(|steps| {
+            let is_left =
+                |step: &&Value| !["completed", "cancelled", "done"].iter().any(|end| step["status"] == *end);
+            steps
+                .iter()
+                .filter(is_left)
+                .filter_map(|step| first_text(step, &["content", "step", "description", "title"]))
+                .map(String::from)
+                .collect()
+        });
+        let is_of_files =
+            writes || (!paths.is_empty() && ["read", "view"].iter().any(|word| name.contains(word)));
+        let input = match self.command {
+            _ if is_of_files => paths.join(", "),
+            Some(command) => command,
+            None => texts_in(&self.input),
+        };
+        let text = if self.failed || !(is_of_files || plan.is_some()) { self.output } else { String::new() };
+        (
+            text,
+            ToolUse {
+                name: self.name.to_owned(),
+                input,
+                failed: self.failed,
+                files: if writes { paths } else { Vec::new() },
+                plan,
+            },
+        )
+    }
+}
+
+fn says_it_failed(response: &Value) -> bool {
+    let codes = ["exit_code", "exitCode"].map(|key| response[key].as_i64());
+    response["success"] == false
+        || response["is_error"] == true
+        || response["isError"] == true
+        || codes.iter().flatten().any(|code| *code != 0)
+}
+
+/// For the agents that tell of it in no member of their own.
+fn exit_code(event: &Event, output: &str) -> Option<i64> {
+    let after = |line: &str, label: &str| line.strip_prefix(label)?.trim().parse().ok();
+    match event.agent {
+        Agent::GeminiCli => output.lines().rev().take(6).find_map(|line| after(line, "Exit Code:")),
+        Agent::Codex => after(output.lines().next().unwrap_or_default(), "Exit code:")
+            .or_else(|| exit_code_in_rollout(event)),
+        _ => None,
+    }
+}
+
+/// Codex has written the command's end to its transcript by the time that it runs the hook.
+fn exit_code_in_rollout(event: &Event) -> Option<i64> {
+    let (id, path) = (first_text(&event.payload, &["tool_use_id"])?, Path::new(event.transcript()?));
+    let (mut file, mut tail) = (path.is_file().then(|| File::open(path).ok())??, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TRANSCRIPT_TAIL_BYTES))).ok()?;
+    file.read_to_end(&mut tail).ok()?;
+    let lines = tail.rsplit(|byte| *byte == b'\n').take(50).filter_map(|line| str::from_utf8(line).ok());
+    lines.filter(|line| line.contains(id)).find_map(|line| {
+        let item = &serde_json::from_str::<Value>(line).ok()?["payload"]["item"];
+        item["exit_code"].as_i64().filter(|_| item["id"] == id)
+    })
+}
+
+fn without_gemini_frame(output: &str) -> String {
+    let Some(inner) = output.strip_prefix("<untrusted_context>\n") else { return output.to_owned() };
+    Vec::from_iter(
+        inner
+            .lines()
+            .filter(|line| *line != "</untrusted_context>" && !line.starts_with("Process Group PGID:")),
+    )
+    .join("\n")
+}

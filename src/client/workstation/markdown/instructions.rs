@@ -1,0 +1,148 @@
+//! The files in which coding agents look for a project's rules.
+
+use std::path::{Path, PathBuf};
+
+use ai_memory_core::error::{Code, Error};
+use ai_memory_core::files;
+use ai_memory_core::model::{Note, NoteType, front_matter, one_line};
+use anyhow::{Context, Result};
+use serde_json::json;
+
+const START: &str = "<!-- ai-memory:managed-section start -->";
+const END: &str = "<!-- ai-memory:managed-section end -->";
+const NOTICE: &str = "<!-- `ai-memory rules` writes this, and undoes edits to it. -->";
+const RULES: [NoteType; 2] = [NoteType::Convention, NoteType::Decision];
+const SKILLS: [(NoteType, &str, &str); 3] = [
+    (
+        NoteType::Convention,
+        "ai-memory-coding-conventions",
+        "This project's conventions. Load it before you write or review code.",
+    ),
+    (
+        NoteType::Decision,
+        "ai-memory-decision-log",
+        "This project's decisions. Load it before you propose another library or approach.",
+    ),
+    (
+        NoteType::Architecture,
+        "ai-memory-system-architecture",
+        "How this system is laid out. Load it before you change its structure.",
+    ),
+];
+
+/// A file, and what it should hold. `None` removes it.
+pub struct Output {
+    pub file: PathBuf,
+    bytes: Option<Vec<u8>>,
+}
+
+impl Output {
+    /// Whether the file now lists any note in the part that is ours to write.
+    pub fn has_rules(&self) -> bool {
+        let text = files::read_text(&self.file).unwrap_or_default();
+        let ours = text.split_once(NOTICE).and_then(|(_, rest)| rest.split(END).next());
+        ours.is_some_and(|ours| ours.contains("\n### "))
+    }
+    /// Says what became of it, unless it is not there and should not be.
+    pub fn write(&self, is_dry: bool) -> Result<Option<&'static str>> {
+        let outcome = match (std::fs::read(&self.file).ok(), &self.bytes) {
+            (None, None) => return Ok(None),
+            (old, new) if old == *new => return Ok(Some("unchanged")),
+            (None, _) => "created",
+            (_, None) => "removed",
+            _ => "updated",
+        };
+        let written = match &self.bytes {
+            _ if is_dry => Ok(()),
+            Some(bytes) => files::replace(&self.file, bytes, false),
+            None => std::fs::remove_file(&self.file),
+        };
+        written.with_context(|| format!("cannot write {}", self.file.display())).map(|()| Some(outcome))
+    }
+}
+
+fn groups(notes: &[Note], types: &[NoteType]) -> String {
+    let group = |it: &NoteType| {
+        let entries = Vec::from_iter(
+            notes.iter().filter(|note| note.r#type == Some(*it)).map(|note| note.as_markdown(3)),
+        );
+        (!entries.is_empty()).then(|| format!("\n## {}\n\n{}", it.heading(), entries.join("\n")))
+    };
+    let text = String::from_iter(types.iter().filter_map(group));
+    text.replace("ai-memory:managed-section", "ai-memory managed-section")
+}
+
+pub fn cursor(root: &Path, notes: &[Note]) -> Result<Output> {
+    let about = json!({ "description": "This project's conventions and decisions", "alwaysApply": true });
+    let text = front_matter::join(&about, &format!("{NOTICE}\n{}", groups(notes, &RULES)))?;
+    Ok(Output { file: root.join(".cursor/rules/ai-memory-conventions.mdc"), bytes: Some(text.into()) })
+}
+
+pub fn skills(root: &Path, notes: &[Note]) -> Result<Vec<Output>> {
+    let skill = |(r#type, name, purpose): (NoteType, &str, &str)| {
+        let titles =
+            Vec::from_iter(notes.iter().filter(|it| it.r#type == Some(r#type)).map(|it| it.title.as_str()));
+        let about = json!({ "name": name, "description": one_line(&format!("{purpose} It covers: {}", titles.join("; ")), 300) });
+        let text = front_matter::join(&about, &format!("{NOTICE}\n{}", groups(notes, &[r#type])))?;
+        let file = root.join(format!(".claude/skills/{name}/SKILL.md"));
+        Ok(Output { file, bytes: (!titles.is_empty()).then(|| text.into()) })
+    };
+    SKILLS.into_iter().map(skill).collect()
+}
+
+/// It works on bytes, so that all outside the markers stays as it is, in whatever encoding.
+pub fn agents_md(file: PathBuf, notes: &[Note]) -> Result<Output> {
+    let old = match std::fs::read(&file) {
+        Err(failure) if failure.kind() == std::io::ErrorKind::NotFound => {
+            b"# Instructions for agents\n".to_vec()
+        }
+        read => read.with_context(|| format!("cannot read {}", file.display()))?,
+    };
+    let section = format!("{START}\n{NOTICE}\n{}\n{END}", groups(notes, &RULES));
+    let conflict = || {
+        let problem = format!(
+            "{} has a lone, repeated or reversed ai-memory marker, so nothing was written",
+            file.display()
+        );
+        Error::new(Code::Conflict, problem)
+    };
+    let utf16: Option<fn(u16) -> [u8; 2]> = match old[..] {
+        [0xFF, 0xFE, ..] => Some(u16::to_le_bytes),
+        [0xFE, 0xFF, ..] => Some(u16::to_be_bytes),
+        _ => None,
+    };
+    let plain =
+        if utf16.is_some() { format!("\u{feff}{}", files::decode_text(&old)?).into_bytes() } else { old };
+    let mut bytes = with_section(&plain, &section).ok_or_else(conflict)?;
+    if let Some(encode) = utf16 {
+        bytes = String::from_utf8(bytes)?.encode_utf16().flat_map(encode).collect();
+    }
+    Ok(Output { file, bytes: Some(bytes) })
+}
+
+/// `None` if its markers are broken.
+fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
+    let (mut markers, mut at) = (Vec::new(), if old.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
+    let text = &old[at..];
+    for line in text.split_inclusive(|byte| *byte == b'\n') {
+        markers.extend(
+            [START, END].into_iter().find(|it| line.trim_ascii_end() == it.as_bytes()).map(|it| (it, at)),
+        );
+        at += line.len();
+    }
+    let is_crlf = text.split_inclusive(|byte| *byte == b'\n').next().is_some_and(|it| it.ends_with(b"\r\n"));
+    let as_saved =
+        |text: &str| if is_crlf { text.replace('\n', "\r\n") } else { text.to_owned() }.into_bytes();
+    let gap = match text {
+        [] | [.., b'\n', b'\n'] | [.., b'\n', b'\r', b'\n'] => "",
+        [.., b'\n'] => "\n",
+        _ => "\n\n",
+    };
+    match markers[..] {
+        [] => Some([old, &as_saved(&format!("{gap}{section}\n"))].concat()),
+        [(START, start), (END, end)] => {
+            Some([&old[..start], &as_saved(section), &old[end + END.len()..]].concat())
+        }
+        _ => None,
+    }
+}

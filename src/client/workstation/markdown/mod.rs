@@ -1,0 +1,40 @@
+//! Memories as Markdown files: ours, and those of the tools that we replace.
+
+pub mod folder;
+pub mod foreign_notes;
+pub mod foreign_wiki;
+pub mod instructions;
+pub(crate) mod revision;
+
+use std::path::Path;
+
+use ai_memory_core::files;
+use anyhow::{Result, ensure};
+use walkdir::WalkDir;
+
+/// Twice what a memory's text and metadata come to in UTF-16.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// From `root` on, with `/`. Links and hidden files are passed over.
+pub fn files_in(root: &Path) -> Result<Vec<String>> {
+    let is_shown = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let mut paths = Vec::new();
+    for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        let entry = entry?;
+        if entry.file_type().is_file()
+            && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))
+        {
+            let parts = entry.path().strip_prefix(root)?.iter().map(|part| part.to_string_lossy());
+            paths.push(Vec::from_iter(parts).join("/"));
+        }
+    }
+    Ok(paths)
+}
+
+pub fn read(file: &Path) -> Result<String> {
+    ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
+    let text = files::decode_text(&std::fs::read(file)?)?;
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+}

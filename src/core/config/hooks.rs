@@ -1,0 +1,137 @@
+//! The operator's hooks: `hooks.toml`, and `[hooks]` in the config file.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Enforcement, read_toml};
+use crate::model::Glob;
+use crate::{files, words};
+
+const MAX_TIMEOUT_MS: u64 = 30_000;
+const WRITABLE_BY_ALL: u32 = 0o002;
+
+words! {
+    HookEvent {
+        PreStore, PostStore, PreRecall, PostRecall, PreSearch, PostSearch, PreDelete, PostDelete,
+        PrePromote, PostPromote, PreLink, PostLink, PreConsolidate, PostConsolidate,
+        PreGovernanceDecision, PostGovernanceDecision, PreTranscriptStore, PostTranscriptStore,
+        PreReflect, PostReflect, PreArchive, PreRecallExpand, PreCompaction, OnCompactionRollback,
+        OnIndexEviction, PreSignalSend, PostSignalAck,
+    }
+}
+
+impl HookEvent {
+    /// Whether its hooks have a say, rather than only hear of what has happened.
+    pub fn decides(self) -> bool {
+        <&str>::from(self).starts_with("pre_")
+    }
+
+    /// For all of its hooks together.
+    pub fn deadline(self) -> Duration {
+        Duration::from_millis(match self {
+            Self::PreRecallExpand => 50,
+            Self::OnIndexEviction => 1000,
+            Self::PreRecall | Self::PostRecall | Self::PreSearch | Self::PostSearch => 2000,
+            _ => 5000,
+        })
+    }
+}
+
+words! {
+    /// A process for each event, or one that stays.
+    HookMode { Exec, Daemon }
+}
+
+words! {
+    /// Whether a hook that fails lets the operation go on, or stops it.
+    #[derive(Default)]
+    FailMode { #[default] Open, Closed }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default)]
+pub struct Hooks {
+    pub enforce_mode: Enforcement,
+    pub required_events: Vec<HookEvent>,
+    pub subscription: SharedSecret,
+    #[serde(skip)]
+    pub defined: Vec<Hook>,
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        let (subscription, defined) = Default::default();
+        Self { enforce_mode: Enforcement::Off, required_events: Vec::new(), subscription, defined }
+    }
+}
+
+/// Signs approvals, and the webhooks that have no secret of their own.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct SharedSecret {
+    pub hmac_secret: Option<String>,
+}
+
+/// A misspelt `fail_mode` must not leave a hook open.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hook {
+    pub event: HookEvent,
+    #[schema(value_type = String)]
+    pub command: PathBuf,
+    #[serde(default, skip_serializing)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub priority: i64,
+    pub timeout_ms: Option<u64>,
+    enabled: Option<bool>,
+    #[schema(value_type = Option<String>)]
+    namespace: Option<Glob>,
+    mode: Option<HookMode>,
+    #[serde(default)]
+    pub fail_mode: FailMode,
+}
+
+impl Hook {
+    pub fn is_enabled(&self) -> bool {
+        self.enabled != Some(false)
+    }
+
+    pub fn mode(&self) -> HookMode {
+        use HookEvent::{PostRecall, PostSearch, PreRecallExpand};
+        let is_hot = matches!(self.event, PostRecall | PostSearch | PreRecallExpand);
+        self.mode.unwrap_or(if is_hot { HookMode::Daemon } else { HookMode::Exec })
+    }
+
+    /// A bare `*` stands for every namespace, and for none.
+    pub fn covers(&self, namespace: Option<&str>) -> bool {
+        let covers =
+            |glob: &Glob| matches!(glob.as_str(), "*" | "**") || namespace.is_some_and(|it| glob.matches(it));
+        self.namespace.as_ref().is_none_or(covers)
+    }
+}
+
+impl Hooks {
+    pub(super) fn read(&mut self, file: &Path) -> Result<()> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct File {
+            #[serde(default)]
+            hook: Vec<Hook>,
+        }
+        self.defined = read_toml::<File>(file, |_| {})?.hook;
+        files::refuse_permissions(file, WRITABLE_BY_ALL)?;
+        for hook in &mut self.defined {
+            let fits = hook.timeout_ms.is_none_or(|timeout| (1..=MAX_TIMEOUT_MS).contains(&timeout));
+            ensure!(fits, "{}: timeout_ms must be from 1 to {MAX_TIMEOUT_MS}", file.display());
+            // Neither PATH nor the working folder, which may be an agent's, decides what runs.
+            hook.command =
+                std::path::absolute(file)?.with_file_name("").join(files::expand_home(&hook.command));
+        }
+        Ok(())
+    }
+}

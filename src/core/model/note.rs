@@ -1,0 +1,234 @@
+//! Notes: the memories that say what a project has decided, and what it has left to do.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::{Fields, Kind, Page, PageKind, Time, one_line};
+use crate::words;
+
+/// The family of the turns that `mine` stores.
+pub const MINED_FAMILY: &str = "_chat";
+/// Why a note that is done with is in the archive.
+pub const RESOLVED: &str = "resolved";
+/// Each with the Chinese label that ai-memory-cli writes by default.
+const LABELS: [[&str; 2]; 5] = [
+    ["Content", "内容"],
+    ["Context", "上下文"],
+    ["Reasoning", "理由"],
+    ["Alternatives", "排除方案"],
+    ["Impact", "影响"],
+];
+
+words! {
+    NoteType { Decision, Architecture, Convention, Todo, Issue }
+}
+
+impl NoteType {
+    /// As its metadata says, or else as the page that it is.
+    pub fn of(fields: &Fields) -> Option<Self> {
+        let named = fields.metadata_text("type").and_then(|name| name.parse().ok());
+        named.or(match Page::of(fields).kind(fields) {
+            PageKind::Decision => Some(Self::Decision),
+            PageKind::Concept => Some(Self::Architecture),
+            PageKind::Rule => Some(Self::Convention),
+            PageKind::Gotcha => Some(Self::Issue),
+            _ => None,
+        })
+    }
+
+    pub fn folder(self) -> String {
+        if self == Self::Architecture { self.to_string() } else { format!("{self}s") }
+    }
+
+    pub fn in_folder(name: &str) -> Option<Self> {
+        <Self as strum::VariantArray>::VARIANTS
+            .iter()
+            .copied()
+            .find(|it| name.eq_ignore_ascii_case(&it.folder()))
+    }
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Decision => "Decisions",
+            Self::Architecture => "Architecture",
+            Self::Convention => "Conventions",
+            Self::Todo => "To do",
+            Self::Issue => "Issues",
+        }
+    }
+
+    pub fn as_memory_kind(self) -> Kind {
+        match self {
+            Self::Decision => Kind::Decision,
+            Self::Architecture => Kind::Concept,
+            Self::Convention => Kind::Instruction,
+            Self::Todo => Kind::Goal,
+            Self::Issue => Kind::Observation,
+        }
+    }
+}
+
+/// A memory's content is these in one text, so that all are searched and can be edited.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct NoteText {
+    pub content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alternatives: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub impact: Option<String>,
+}
+
+impl NoteText {
+    pub fn joined(&self) -> String {
+        let others =
+            LABELS[1..].iter().zip([&self.context, &self.reasoning, &self.alternatives, &self.impact]);
+        let others = others.filter_map(|([label, _], text)| {
+            text.as_deref()
+                .map(str::trim)
+                .filter(|it| !it.is_empty())
+                .map(|text| format!("\n\n**{label}**: {text}"))
+        });
+        self.content.trim().to_owned() + &String::from_iter(others)
+    }
+
+    /// A part runs until a blank line and a label.
+    pub fn split(text: &str) -> Self {
+        let (mut parts, mut current, mut may_start) = (<[String; 5]>::default(), 0, true);
+        for line in text.lines() {
+            let mut labels = LABELS.iter().enumerate().filter(|_| may_start);
+            let started = labels.find_map(|(part, names)| Some((part, labelled(line, names)?)));
+            let rest;
+            (current, rest) = started.unwrap_or((current, line));
+            parts[current].extend([rest, "\n"]);
+            may_start = line.trim().is_empty();
+        }
+        let [content, context, reasoning, alternatives, impact] =
+            parts.map(|part| Some(part.trim().to_owned()).filter(|it| !it.is_empty()));
+        Self { content: content.unwrap_or_default(), context, reasoning, alternatives, impact }
+    }
+}
+
+/// What follows `**Name**:` or `**Name:**`.
+pub fn labelled<'a>(line: &'a str, names: &[&str]) -> Option<&'a str> {
+    let (name, rest) = line.strip_prefix("**")?.split_once("**")?;
+    let (name, rest) = match name.strip_suffix([':', '：']) {
+        Some(name) => (name, rest),
+        None => (name, rest.strip_prefix([':', '：'])?),
+    };
+    names.iter().any(|known| known.eq_ignore_ascii_case(name)).then_some(rest.trim_start())
+}
+
+/// The conversation that a memory is from.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Provenance {
+    /// Such as `claude-code`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mined_from: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+    /// Its title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<String>,
+}
+
+impl Provenance {
+    pub fn of(fields: &Fields) -> Self {
+        let [mined_from, conversation_id, conversation] = ["mined_from", "conversation_id", "conversation"]
+            .map(|key| fields.metadata_text(key).map(Into::into));
+        Self { mined_from, conversation_id, conversation }
+    }
+
+    pub fn uri(&self) -> Option<String> {
+        Some(format!("doc:chat/{}/{}", self.mined_from.as_ref()?, self.conversation_id.as_ref()?))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Note {
+    /// Null for a memory of none of the types.
+    pub r#type: Option<NoteType>,
+    pub title: String,
+    #[serde(flatten)]
+    pub text: NoteText,
+    pub author: String,
+    pub date: Time,
+    #[serde(flatten)]
+    pub provenance: Provenance,
+    pub resolved: bool,
+    /// The ids of the memories that replace it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub superseded_by: Vec<String>,
+    /// Whether another site has edited it differently. `conflicts` shows both.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_conflict: bool,
+    /// Whether a newer note in this answer has its title, and another text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_newer_namesake: bool,
+}
+
+/// What a text for an agent says after the title of a memory that is not simply current. Empty if it is.
+pub fn caution(superseded_by: &[String], has_newer_namesake: bool, is_in_conflict: bool) -> String {
+    let superseded = superseded_by.first().map(|id| format!(" [superseded by {id:.8}]"));
+    superseded.or(has_newer_namesake.then(|| " [a newer one has this title]".to_owned())).unwrap_or_default()
+        + if is_in_conflict { " [in conflict: another site edited it differently]" } else { "" }
+}
+
+impl Note {
+    pub fn day(&self) -> String {
+        self.date.to_string()[..10].to_owned()
+    }
+
+    /// Tells apart the notes that share a [`Self::key`].
+    pub fn key_with_text(&self) -> String {
+        let text = super::digest("ai-memory/note-text/v1", &[self.text.joined().as_bytes()]);
+        format!("{} {:.16}", self.key(), text.to_hex().as_str())
+    }
+
+    /// Its author, type, day and title. A conversation that is read again gives the same, though in other words.
+    pub fn key(&self) -> String {
+        json!([
+            self.author.to_lowercase(),
+            self.r#type,
+            self.day(),
+            one_line(&self.title, usize::MAX).to_lowercase()
+        ])
+        .to_string()
+    }
+
+    /// For `import_keyed`.
+    pub fn as_row(&self) -> Value {
+        let title = one_line(&self.title, usize::MAX);
+        let mut metadata = json!(self.provenance);
+        (metadata["type"], metadata["author"]) = (json!(self.r#type), json!(self.author));
+        json!({
+            "key": self.key(),
+            "title": title, "content": self.text.joined(), "kind": self.r#type.map(NoteType::as_memory_kind),
+            "tags": Vec::from_iter(self.r#type), "metadata": metadata, "source_uri": self.provenance.uri(),
+            "created_at": self.date, "resolved": self.resolved,
+        })
+    }
+
+    /// Under a heading of this level. No line of it passes for one.
+    pub fn as_markdown(&self, level: usize) -> String {
+        let NoteText { content, context, reasoning, alternatives, impact } = &self.text;
+        let more = [("Context", context), ("Why", reasoning), ("Rejected", alternatives), ("Impact", impact)];
+        let more =
+            more.into_iter().filter_map(|(label, text)| Some(format!("\n\n{label}: {}", text.as_ref()?)));
+        // A page starts with its own title.
+        let content = content.strip_prefix(&format!("# {}\n", self.title)).unwrap_or(content).trim_start();
+        let title = one_line(&self.title, 400)
+            + &caution(&self.superseded_by, self.has_newer_namesake, self.in_conflict);
+        let (mut text, mut is_code) = (format!("{} {title}\n\n", "#".repeat(level)), false);
+        for line in (content.to_owned() + &String::from_iter(more)).lines() {
+            is_code ^= line.trim_start().starts_with("```");
+            text.extend([if !is_code && line.starts_with('#') { "\\" } else { "" }, line, "\n"]);
+        }
+        text + if is_code { "```\n" } else { "" }
+    }
+}

@@ -1,0 +1,125 @@
+//! The words in which a namespace says what may be done in it, and who approves.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Object, Scope, digest, rules};
+use crate::error::Result;
+use crate::words;
+
+const MAX_APPROVERS: usize = 100;
+
+words! {
+    /// What a policy, a permission rule or an approval is about.
+    Act { Store, Link, Promote, Archive, Delete, Consolidate, Replay }
+}
+
+words! {
+    /// Who may do a thing: anyone, registered agents, the owner, or anyone once it is approved.
+    Level { Any, Registered, Owner, Approve }
+}
+
+words! {
+    /// For how long a verdict also answers the requester's like requests. A session is 12 hours.
+    #[derive(Default)]
+    Remember { #[default] Once, Session, Forever }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    pub write: Level,
+    #[serde(default = "any")]
+    pub promote: Level,
+    #[serde(default = "owner")]
+    pub delete: Level,
+    #[serde(default)]
+    pub approver: Approver,
+    /// Whether it also holds in the namespaces below.
+    #[serde(default = "yes")]
+    pub inherit: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub required_scope: Option<Scope>,
+    /// Kept as they were given.
+    #[serde(flatten)]
+    pub other_keys: Object,
+}
+
+fn any() -> Level {
+    Level::Any
+}
+
+fn owner() -> Level {
+    Level::Owner
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Policy {
+    pub fn level_of(&self, act: Act) -> Level {
+        match act {
+            Act::Store | Act::Link => self.write,
+            Act::Promote => self.promote,
+            Act::Archive | Act::Delete => self.delete,
+            Act::Consolidate | Act::Replay => Level::Any,
+        }
+    }
+
+    /// For what it holds. This changes with any of its terms.
+    pub fn name_at(&self, place: &str) -> Result<String> {
+        let terms = digest("ai-memory/policy/v1", &[&serde_json::to_vec(self)?, place.as_bytes()]).to_hex();
+        Ok(format!("policy:{}", &terms[..16]))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        const FIELD: &str = "governance.approver";
+        let (named, quorum) = (self.approver.named(), self.approver.quorum());
+        named.iter().try_for_each(|name| rules::identity(FIELD, name))?;
+        let fits = (1..=MAX_APPROVERS).contains(&quorum) && named.len() <= MAX_APPROVERS;
+        rules::require(fits, FIELD, format_args!("takes from 1 to {MAX_APPROVERS} approvers"))?;
+        rules::require(named.is_empty() || quorum <= named.len(), FIELD, "needs more approvers than it names")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = r#"expected "human", {"agent": ID} or {"consensus": N, "of": [ID, …]}"#)]
+pub enum Approver {
+    Anyone(Human),
+    Agent {
+        agent: String,
+    },
+    Consensus {
+        consensus: usize,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        of: Vec<String>,
+    },
+}
+
+words! {
+    Human { Human }
+}
+
+impl Default for Approver {
+    fn default() -> Self {
+        Self::Anyone(Human::Human)
+    }
+}
+
+impl Approver {
+    /// Without repeats. If there are none, any registered principal will do.
+    pub fn named(&self) -> Vec<&str> {
+        let mut named: Vec<&str> = match self {
+            Self::Anyone(_) => Vec::new(),
+            Self::Agent { agent } => vec![agent],
+            Self::Consensus { of, .. } => of.iter().map(String::as_str).collect(),
+        };
+        named.sort_by_key(|name| name.to_ascii_lowercase());
+        named.dedup_by(|one, other| one.eq_ignore_ascii_case(other));
+        named
+    }
+
+    pub fn quorum(&self) -> usize {
+        if let Self::Consensus { consensus, .. } = self { *consensus } else { 1 }
+    }
+}

@@ -1,0 +1,76 @@
+//! The words in which rights and limits are stated.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::words;
+
+words! {
+    /// A reader only reads, a writer also writes, and an admin also manages the tenant.
+    Role { Reader, Writer, Admin }
+}
+
+words! {
+    /// `read` by default. `write` includes it.
+    #[derive(Default)]
+    Permission { #[default] Read, Write }
+}
+
+words! {
+    /// Only its owner, and principals with at least this clearance, can read a memory.
+    #[derive(Default)]
+    Classification { Public, #[default] Internal, Confidential, Secret }
+}
+
+words! {
+    TenantStatus { Active, Suspended, Erased }
+}
+
+words! {
+    /// A kind of journal entry that a key of its own may countersign.
+    Duty { Recorder, Judge, Stopper }
+}
+
+/// A right to a namespace and all below it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Grant {
+    pub namespace: String,
+    pub permission: Permission,
+}
+
+/// Limits on a principal or a tenant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Quota {
+    /// New memories in a UTC day; 0 is no limit.
+    pub max_memories_per_day: Option<u64>,
+    /// New links in a UTC day; 0 is no limit.
+    pub max_links_per_day: Option<u64>,
+    /// The titles, content and metadata of every revision; 0 is no limit.
+    pub max_storage_bytes: Option<u64>,
+    /// On each replica; 0 is no limit.
+    pub max_requests_per_second: Option<u64>,
+}
+
+impl Quota {
+    pub const UNLIMITED: Self = Self {
+        max_memories_per_day: Some(0),
+        max_links_per_day: Some(0),
+        max_storage_bytes: Some(0),
+        max_requests_per_second: Some(0),
+    };
+
+    /// What is unset here comes from `fallback`.
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            max_memories_per_day: self.max_memories_per_day.or(fallback.max_memories_per_day),
+            max_links_per_day: self.max_links_per_day.or(fallback.max_links_per_day),
+            max_storage_bytes: self.max_storage_bytes.or(fallback.max_storage_bytes),
+            max_requests_per_second: self.max_requests_per_second.or(fallback.max_requests_per_second),
+        }
+    }
+}
+
+/// The limit that a setting of a [`Quota`] imposes, if any.
+pub fn in_force(limit: Option<u64>) -> Option<u64> {
+    limit.filter(|limit| *limit > 0)
+}

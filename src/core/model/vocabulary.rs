@@ -1,0 +1,112 @@
+//! The closed sets of words that memories use.
+
+/// An enum that is the same snake_case word in JSON, SQL, schemas and messages.
+#[macro_export]
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident),+ $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[derive(borsh::BorshSerialize, borsh::BorshDeserialize)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        $(#[$meta])*
+        pub enum $name { $($(#[$variant_meta])* $variant),+ }
+    };
+}
+
+words! {
+    /// How long a memory lives unless it is recalled: 6 hours, 7 days or for good.
+    #[derive(Default)]
+    Tier { Short, Mid, #[default] Long }
+}
+
+words! {
+    /// Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s.
+    ExpirySource { Tier, Caller }
+}
+
+words! {
+    /// Who besides its owner may read a memory.
+    #[derive(Default)]
+    Scope { #[default] Private, Team, Unit, Org, Collective, Project }
+}
+
+words! {
+    /// What sort of thing a memory records.
+    #[derive(Default)]
+    Kind {
+        #[default] Observation, Reflection, Persona, Concept, Entity, Claim, Relation, Event,
+        Conversation, Decision, Goal, Plan, Step, Told, Instruction, Intervention,
+    }
+}
+
+words! {
+    /// Where a goal, plan or step stands.
+    #[derive(Default)]
+    LifecycleState { #[default] Open, Active, Blocked, Done, Abandoned }
+}
+
+impl LifecycleState {
+    pub fn may_become(self, next: Self) -> bool {
+        use LifecycleState::{Abandoned, Active, Blocked, Done, Open};
+        self == next
+            || matches!(
+                (self, next),
+                (Open | Blocked, Active | Abandoned) | (Active, Blocked | Done | Abandoned)
+            )
+    }
+}
+
+words! {
+    /// The channel through which a caller says that a memory came.
+    Source { User, Nhi, Claude, Hook, Api, Cli, Import, Consolidation, System, Chaos, Notify }
+}
+
+words! {
+    ConfidenceSource { Default, CallerProvided, AutoDerived, Calibrated, Decayed, CuratorDerived }
+}
+
+words! {
+    /// Confirmed from 0.95, likely from 0.7, else ambiguous.
+    ConfidenceTier { Ambiguous, Likely, Confirmed }
+}
+
+impl ConfidenceTier {
+    pub fn of(confidence: f64) -> Self {
+        match confidence {
+            0.95.. => Self::Confirmed,
+            0.7.. => Self::Likely,
+            _ => Self::Ambiguous,
+        }
+    }
+}
+
+words! {
+    /// Whether the author proved who it is, or only said so.
+    AttestLevel { Claimed, AgentAttested }
+}
+
+words! {
+    /// If the title is taken: keep both, refuse, replace that text, or add " (2)".
+    OnConflict { Keep, Error, Merge, Version }
+}
+
+words! {
+    /// What a link says of its source and target.
+    #[derive(Default)]
+    Relation {
+        #[default] RelatedTo, Supersedes, Contradicts, DerivedFrom, ReflectsOn, DerivesFrom,
+        DecomposesInto, DependsOn, Advances,
+    }
+}
+
+impl Relation {
+    /// Those whose target is a source of the link's source.
+    pub const LINEAGE: [Self; 3] = [Self::DerivedFrom, Self::DerivesFrom, Self::ReflectsOn];
+}
+
+words! {
+    /// A group of MCP tools that a profile lists together.
+    Family { Core, Lifecycle, Graph, Governance, Power, Meta, Archive, Other, Sessions, Project }
+}

@@ -1,0 +1,248 @@
+//! Agent-action rules: changing them on the operator's signature, and checking an action against them.
+
+use ai_memory_core::config::Config;
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{
+    ActionKind, ActionRule, Family, Fields, MEMORY_WRITE, Particulars, Severity, rules,
+};
+use ai_memory_core::words;
+use ai_memory_store::acl::action_rules::SignedRule;
+use ai_memory_store::auth::signing::{attestation, keys, trust};
+use ai_memory_store::auth::{Access, Caller};
+use ai_memory_store::journal::Commit;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ed25519_dalek::VerifyingKey;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::judge::refused;
+use crate::app::{Call, Decree, Method, Op, With};
+
+const MAX_RULES: usize = 1000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("check_agent_action", Access::Read, "Ask whether the rules allow a command, a file write or another action", check)
+            .ignoring(&["agent_id", "byte_estimate", "scheme"])
+.route(Method::Post, "/memory_check_agent_action")
+            .tool(Family::Power)
+            .example(json!({ "kind": "bash", "command": "git push --force" })),
+        Op::new("rule_list", Access::Read, "List the agent-action rules", list)
+            .route(Method::Post, "/memory_rule_list")
+            .tool(Family::Power)
+            .command("rules list", &[]),
+        Op::new("rule_put", Access::Admin, "Store a version of a rule that the operator's key has signed", put)
+            .route(Method::Put, "/rules")
+            // A rule may be sent back as `rule_list` gave it. The signature covers all that is kept of it.
+            .lenient_in(&["rule"])
+            .example(json!({ "rule": ActionRule { version: 1, enabled: true, ..ActionRule::seeds()[0].clone() }, "signature": "<base64>" })),
+    ]
+}
+
+fn operator_key(config: &Config) -> Result<Option<VerifyingKey>> {
+    trust::operator_key(config).map_err(|cause| Error::internal(format_args!("{cause:#}")))
+}
+
+words! {
+    ActionDecision { Allow, Warn, Refuse, Escalate }
+}
+
+#[derive(Serialize, ToSchema)]
+struct ActionVerdict {
+    decision: ActionDecision,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+fn evaluate(
+    config: &Config,
+    caller: &Caller,
+    kind: ActionKind,
+    action: &Particulars,
+) -> Result<ActionVerdict> {
+    let applies = |it: &&SignedRule| {
+        it.rule.enabled && !it.rule.removed && it.rule.kind == kind && it.matcher.matches(action)
+    };
+    let mut matching: Vec<&SignedRule> = caller.roster.action_rules.iter().filter(applies).collect();
+    // Where the key is not known, a rule is rather kept than skipped.
+    if !matching.is_empty()
+        && let Some(key) = operator_key(config)?
+    {
+        for SignedRule { rule, .. } in matching.extract_if(.., |it| !it.is_signed_by(&key, caller.tenant)) {
+            tracing::warn!("skipping the rule {}, which the operator's key has not signed", rule.id);
+        }
+    }
+    let decision_of = |rule: &ActionRule| match rule.severity {
+        Severity::Refuse => ActionDecision::Refuse,
+        Severity::Escalate => ActionDecision::Escalate,
+        Severity::Warn => ActionDecision::Warn,
+        Severity::Log => ActionDecision::Allow,
+    };
+    let matching = || matching.iter().map(|signed| &signed.rule);
+    matching().for_each(|rule| {
+        tracing::info!(
+            "a {kind} action of `{}` meets the rule {} ({})",
+            caller.principal,
+            rule.id,
+            rule.severity
+        )
+    });
+    let from = |least| matching().find(|rule| decision_of(rule) >= least);
+    let decisive = from(ActionDecision::Refuse).or_else(|| from(ActionDecision::Warn));
+    Ok(ActionVerdict {
+        decision: decisive.map_or(ActionDecision::Allow, decision_of),
+        rule_id: decisive.map(|rule| rule.id.clone()),
+        reason: decisive.map(|rule| rule.reason.clone()),
+    })
+}
+
+pub fn judge_write(config: &Config, caller: &Caller, fields: &Fields) -> Result<()> {
+    if caller.roster.action_rules.is_empty() {
+        return Ok(());
+    }
+    let write = Particulars {
+        custom_kind: Some(MEMORY_WRITE.to_owned()),
+        namespace: Some(fields.namespace.clone()),
+        title: Some(fields.title.clone()),
+        tier: Some(fields.tier),
+        ..Particulars::default()
+    };
+    match evaluate(config, caller, ActionKind::Custom, &write)? {
+        ActionVerdict { decision, rule_id: Some(id), reason: Some(reason) }
+            if decision >= ActionDecision::Refuse =>
+        {
+            Err(refused(format!("the rule {id} forbids this write: {reason}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct OfKind {
+    kind: ActionKind,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ActionChecked {
+    decision: ActionVerdict,
+    kind: ActionKind,
+    agent_id: String,
+}
+
+async fn check(
+    Call { app, caller, .. }: Call,
+    With(OfKind { kind }, action): With<OfKind, Particulars>,
+) -> Result<ActionChecked> {
+    action.require_subject(kind)?;
+    Ok(ActionChecked {
+        decision: evaluate(&app.config, &caller, kind, &action)?,
+        kind,
+        agent_id: caller.agent,
+    })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct RuleSelection {
+    kind: Option<ActionKind>,
+    /// Leave out the disabled ones.
+    #[serde(default)]
+    enabled_only: bool,
+    /// Add the removed ones.
+    #[serde(default)]
+    include_removed: bool,
+}
+
+words! {
+    /// `unverified` is enforced for want of the operator's key to check it with. `invalid` is skipped.
+    RuleAttestation { Unsigned, OperatorSigned, Unverified, Invalid }
+}
+
+#[derive(Serialize, ToSchema)]
+struct ListedRule {
+    #[serde(flatten)]
+    rule: ActionRule,
+    signature_b64: Option<String>,
+    attest_level: RuleAttestation,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Rules {
+    count: usize,
+    rules: Vec<ListedRule>,
+}
+
+async fn list(Call { app, caller, .. }: Call, wanted: RuleSelection) -> Result<Rules> {
+    let (key, stored) = (operator_key(&app.config)?, &caller.roster.action_rules);
+    let listed = |signed: &SignedRule| ListedRule {
+        rule: signed.rule.clone(),
+        signature_b64: Some(STANDARD.encode(signed.signature.to_bytes())),
+        attest_level: match key.map(|key| signed.is_signed_by(&key, caller.tenant)) {
+            Some(true) => RuleAttestation::OperatorSigned,
+            Some(false) => RuleAttestation::Invalid,
+            None => RuleAttestation::Unverified,
+        },
+    };
+    let seeds = ActionRule::seeds().into_iter().filter(|seed| stored.iter().all(|it| it.rule.id != seed.id));
+    let seeds =
+        seeds.map(|rule| ListedRule { rule, signature_b64: None, attest_level: RuleAttestation::Unsigned });
+    let mut rules: Vec<ListedRule> = stored.iter().map(listed).chain(seeds).collect();
+    rules.retain(|ListedRule { rule, .. }| {
+        wanted.kind.is_none_or(|kind| kind == rule.kind)
+            && (rule.enabled || !wanted.enabled_only)
+            && (!rule.removed || wanted.include_removed)
+    });
+    rules.sort_by(|one, other| one.rule.id.cmp(&other.rule.id));
+    Ok(Rules { count: rules.len(), rules })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewRule {
+    rule: ActionRule,
+    /// In base64, over the message that docs/governance.md describes.
+    signature: String,
+}
+
+async fn put(call: Call, NewRule { rule, signature }: NewRule) -> Result<ActionRule> {
+    rule.check()?;
+    let signed = SignedRule {
+        matcher: rule.compile()?,
+        signature: keys::signature_from_field("signature", &signature)?,
+        rule,
+    };
+    let unknown = || {
+        attestation::failed(
+            "no operator's key is known here; run `rules keygen`, or set AI_MEMORY_OPERATOR_PUBKEY",
+        )
+    };
+    if !signed.is_signed_by(&operator_key(&call.app.config)?.ok_or_else(unknown)?, call.caller.tenant) {
+        return Err(attestation::failed("the rule is not signed by the operator's key"));
+    }
+    call.decide(signed).await
+}
+
+impl Decree for SignedRule {
+    type Outcome = ActionRule;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<ActionRule> {
+        let stored = &caller.roster.action_rules;
+        match stored.iter().find(|it| it.rule.id == self.rule.id) {
+            Some(SignedRule { rule, .. }) if rule.version >= self.rule.version => {
+                return Err(Error::conflict(format!(
+                    "the rule {} is already at version {}",
+                    rule.id, rule.version
+                )));
+            }
+            Some(_) => {}
+            None => rules::require(
+                stored.len() < MAX_RULES,
+                "id",
+                format_args!("a tenant may have {MAX_RULES} rules"),
+            )?,
+        }
+        self.put(commit, &caller.principal).map(|()| self.rule.clone())
+    }
+}

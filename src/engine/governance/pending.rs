@@ -1,0 +1,274 @@
+//! Looking at held requests and at precedents, and letting requests expire.
+
+use ai_memory_core::error::{Code, Result};
+use ai_memory_core::model::{Act, Family, Object, SYSTEM, TenantId, Time};
+use ai_memory_store::acl::precedents::{self, Case, Precedent};
+use ai_memory_store::auth::signing::envelope::ATTESTATION;
+use ai_memory_store::auth::{Access, Caller};
+use ai_memory_store::journal::{Commit, SingleChange};
+use ai_memory_store::tables::pending::{self, Docket, Pending, PendingStatus};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::ballot;
+use crate::app::{App, Call, Decree, Method, Nothing, Op};
+
+pub const EXAMPLE_ID: &str = "4ec5b047-ed52-4ea2-8498-8b73ab8a6e8e";
+const EXPIRED_PER_COMMIT: usize = 100;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "pending_list",
+            Access::Read,
+            "List the requests that were held for approval, newest first",
+            list,
+        )
+        .route(Method::Get, "/pending")
+        .tool(Family::Governance)
+        .command("pending list", &[]),
+        Op::new("pending_get", Access::Read, "Show one held request, with what it would do", get)
+            .route(Method::Get, "/pending/{id}")
+            .tool(Family::Other)
+            .command("pending show", &["id"])
+            .example(json!({ "id": EXAMPLE_ID })),
+        Op::new("precedent_list", Access::Read, "List the verdicts that are remembered", list_precedents)
+            .route(Method::Get, "/precedents")
+            .tool(Family::Other)
+            .command("pending precedents", &[]),
+        Op::new(
+            "precedent_forget",
+            Access::Write,
+            "Withdraw a remembered verdict, as its approver or an admin",
+            forget,
+        )
+        .route(Method::Delete, "/precedents")
+        .tool(Family::Other)
+        .command("pending forget", &[])
+        .example(json!({ "principal": "ana", "action": "store", "namespace": "shop/billing" })),
+    ]
+}
+
+#[derive(Serialize, ToSchema)]
+struct PendingRequest {
+    id: String,
+    action_type: Act,
+    /// The one that will be run.
+    operation: String,
+    memory_id: Option<String>,
+    namespace: String,
+    /// The operation's input, for its requester and approvers. It is erased once the request is decided.
+    #[schema(value_type = Option<Object>)]
+    payload: Option<Object>,
+    reason: Option<String>,
+    requested_by: String,
+    requested_at: Time,
+    expires_at: Time,
+    status: PendingStatus,
+    /// As in the policy.
+    #[schema(value_type = Value)]
+    approver: Value,
+    approvals: Vec<PendingApproval>,
+    quorum: usize,
+    decided_by: Option<String>,
+    /// Why it could not be done once it was approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<Code>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PendingApproval {
+    agent_id: String,
+    approved_at: Time,
+}
+
+impl From<Pending> for PendingRequest {
+    fn from(pending: Pending) -> Self {
+        let (status, is_open) = (pending.present_status(), pending.is_open());
+        let Docket { operation, hold, votes, decided_by, failure } = pending.docket;
+        let (mut payload, reason) =
+            pending.request.filter(|_| is_open).map(|it| (it.sent.input, it.reason)).unzip();
+        // With its signature, a reader could send it again in its requester's name.
+        payload
+            .iter_mut()
+            .for_each(|input| input.retain(|field, _| field != ATTESTATION && field != "signature"));
+        Self {
+            id: pending.id,
+            action_type: hold.action,
+            operation,
+            memory_id: hold.memory_id,
+            namespace: hold.namespace,
+            payload,
+            reason,
+            requested_by: pending.requested_by,
+            requested_at: pending.requested_at,
+            expires_at: pending.expires_at,
+            status,
+            quorum: hold.approver.quorum(),
+            approver: json!(hold.approver),
+            approvals: votes
+                .into_iter()
+                .map(|it| PendingApproval { agent_id: it.agent_id, approved_at: it.approved_at })
+                .collect(),
+            decided_by,
+            failure,
+        }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Selection {
+    status: Option<PendingStatus>,
+    /// 100 by default.
+    limit: Option<usize>,
+    /// How many to skip.
+    offset: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PendingRequests {
+    count: usize,
+    /// `admin` if everyone's are listed, else `caller`: its own, and those that name it as an approver.
+    owner_scope: &'static str,
+    pending: Vec<PendingRequest>,
+}
+
+async fn list(call: Call, Selection { status, limit, offset }: Selection) -> Result<PendingRequests> {
+    let query = pending::listed_for(&call.caller);
+    let query = match status {
+        Some(PendingStatus::Pending) => {
+            query.push(" AND status = 'pending' AND expires_at > ?").bind(Time::now())
+        }
+        Some(PendingStatus::Expired) => {
+            query.push(" AND status IN ('pending', 'expired') AND expires_at <= ?").bind(Time::now())
+        }
+        other => query.and_if("status = ?", other.map(|status| status.to_string())),
+    };
+    let query = query
+        .push(" ORDER BY requested_at DESC, id LIMIT ? OFFSET ?")
+        .bind(call.page_size(limit, 100))
+        .bind(offset.unwrap_or(0));
+    let (mut conn, mut pending) = (call.read().await?, Vec::new());
+    for held in conn.map(query, pending::decode).await? {
+        let is_approver = held.is_open() && ballot::is_approver(&mut conn, &call.caller, &held).await?;
+        pending.push(shown_to(&call.caller, (held, is_approver)));
+    }
+    let owner_scope = if call.caller.require(Access::Admin).is_ok() { "admin" } else { "caller" };
+    Ok(PendingRequests { count: pending.len(), owner_scope, pending })
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct OfRequest {
+    /// The pending request's whole id.
+    pub id: String,
+}
+
+async fn get(call: Call, OfRequest { id }: OfRequest) -> Result<PendingRequest> {
+    Ok(shown_to(&call.caller, ballot::look_up(&mut call.read().await?, &call.caller, &id).await?))
+}
+
+/// An admin may throw out any request, but its text may be private, and is for those who decide it.
+fn shown_to(caller: &Caller, (mut pending, is_approver): (Pending, bool)) -> PendingRequest {
+    pending
+        .request
+        .take_if(|_| !is_approver && !caller.sees_all() && pending.requested_by != caller.principal);
+    pending.into()
+}
+
+#[derive(Serialize, ToSchema)]
+struct Precedents {
+    count: usize,
+    precedents: Vec<Precedent>,
+}
+
+fn may_withdraw(caller: &Caller, precedent: &Precedent) -> bool {
+    precedent.terms.decided_by == caller.principal || caller.require(Access::Admin).is_ok()
+}
+
+async fn list_precedents(Call { caller, .. }: Call, _: Nothing) -> Result<Precedents> {
+    let concerns =
+        |it: &&Precedent| it.holds() && (it.case.principal == caller.principal || may_withdraw(&caller, it));
+    let precedents: Vec<_> = caller.roster.precedents.iter().filter(concerns).cloned().collect();
+    Ok(Precedents { count: precedents.len(), precedents })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Withdrawn {
+    removed: bool,
+}
+
+async fn forget(call: Call, case: Case) -> Result<Withdrawn> {
+    Ok(Withdrawn { removed: call.decide(Withdrawing(case)).await? })
+}
+
+struct Withdrawing(Case);
+
+impl Decree for Withdrawing {
+    type Outcome = bool;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
+        let mut exists = false;
+        for it in caller.roster.precedents.iter().filter(|it| it.case == self.0 && may_withdraw(caller, it)) {
+            precedents::put(commit, &caller.principal, (&it.case, &it.held_by), None)?;
+            exists = true;
+        }
+        Ok(exists)
+    }
+}
+
+/// For a purge. Returns how many there are.
+pub async fn drop_those_that_say(call: &Call, is_in: impl Fn(&str) -> bool, dry_run: bool) -> Result<usize> {
+    let (mut scan, mut count) = (pending::REGISTER.table.scan(), 0);
+    loop {
+        let Some(rows) = scan.next_rows(&mut call.read().await?).await? else { return Ok(count) };
+        for row in rows {
+            if row.get::<Option<&str>>("request")?.is_some_and(&is_in) {
+                count += 1;
+                if !dry_run {
+                    call.decide(Dismissal(row.get("id")?)).await?;
+                }
+            }
+        }
+    }
+}
+
+struct Dismissal(String);
+
+impl Decree for Dismissal {
+    type Outcome = ();
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<()> {
+        let found = pending::find(commit.conn(), &self.0).await?;
+        let Some(mut pending) = found.filter(|it| it.request.is_some()) else { return Ok(()) };
+        (pending.status, pending.stamp, pending.request) = (PendingStatus::Rejected, commit.stamp(), None);
+        pending.docket.decided_by = Some(caller.principal.clone());
+        pending.put(commit, &caller.principal)
+    }
+}
+
+/// Erases the payloads of the requests that have expired, and tells the event stream.
+pub async fn expire(app: &App, tenant: TenantId) -> Result<()> {
+    while app.writer.commit(tenant, Expiry).await? == EXPIRED_PER_COMMIT {}
+    Ok(())
+}
+
+struct Expiry;
+
+impl SingleChange for Expiry {
+    type Outcome = usize;
+
+    async fn decide(&self, commit: &mut Commit) -> Result<usize> {
+        let query =
+            pending::REGISTER.table.select().push(" AND status = 'pending' AND expires_at <= ? LIMIT ?");
+        let due =
+            commit.conn().map(query.bind(Time::now()).bind(EXPIRED_PER_COMMIT), pending::decode).await?;
+        for pending in &due {
+            // With this stamp, every site that gets to it writes the same row.
+            let stamp = pending.expires_at;
+            Pending { status: PendingStatus::Expired, stamp, request: None, ..pending.clone() }
+                .put(commit, SYSTEM)?;
+        }
+        Ok(due.len())
+    }
+}

@@ -1,0 +1,321 @@
+//! Attaching a standard, and with it a policy, to a namespace.
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::{DEFAULT_NAMESPACE, Family, Level, Memory, Policy, Time, covers, rules};
+use ai_memory_store::acl::precedents;
+use ai_memory_store::acl::standards::{self, EVERYWHERE, Standard};
+use ai_memory_store::auth::{Access, Caller, Viewer};
+use ai_memory_store::db::Sql;
+use ai_memory_store::journal::Commit;
+use ai_memory_store::tables::memories;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::app::{Call, Decree, Input, Method, Op, With};
+
+/// Every process keeps them all in memory.
+const MAX_STANDARDS: usize = 10_000;
+const MAX_POLICY_BYTES: usize = 16_384;
+
+pub fn ops() -> Vec<Op> {
+    let (path, place) = ("/namespaces/{namespace}/standard", json!({ "namespace": "shop/billing" }));
+    vec![
+        Op::new(
+            "namespace_set_standard",
+            Access::Write,
+            "Make a memory a namespace's standard, with an optional policy",
+            set,
+        )
+        .route(Method::Post, path)
+        .route(Method::Post, "/namespaces")
+        .created()
+        .tool(Family::Governance)
+        .command("namespace set-standard", &[])
+        .says("{standard_id} is now the standard of {namespace}")
+        .example(json!({
+            "namespace": "shop/billing",
+            "id": "0b7e5c1a-52d4-4c6e-9a31-7f2d8c4b6e10",
+            "governance": { "write": "registered", "delete": "approve" },
+        })),
+        Op::new(
+            "namespace_get_standard",
+            Access::Read,
+            "Show a namespace's standard, and the policy in force there",
+            get,
+        )
+        .route(Method::Get, path)
+        .tool(Family::Governance)
+        .command("namespace get-standard", &[])
+        .example(place.clone()),
+        Op::new(
+            "namespace_clear_standard",
+            Access::Write,
+            "Take a namespace's standard and policy away",
+            clear,
+        )
+        .route(Method::Delete, path)
+        .route(Method::Delete, "/namespaces")
+        .tool(Family::Governance)
+        .command("namespace clear-standard", &[])
+        .example(place),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Place {
+    /// `*` stands for all.
+    namespace: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewStandard {
+    /// The memory's id, or a unique prefix of it.
+    id: String,
+    /// Another namespace to inherit from, besides those above it.
+    parent: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Governed {
+    /// The policy: `write`, `promote`, `delete`, `approver`, `inherit` and `required_scope`. By default, the
+    /// memory's `metadata.governance`.
+    #[schema(value_type = Option<Object>)]
+    governance: Option<Policy>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct StandardSet {
+    set: bool,
+    namespace: String,
+    standard_id: String,
+    #[schema(value_type = Option<Object>)]
+    governance: Option<Policy>,
+    /// The keys of the policy that are kept, and have no effect. Check their spelling.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    ignored_keys: Vec<String>,
+}
+
+async fn set(call: Call, input: With<Place, With<NewStandard, Governed>>) -> Result<StandardSet> {
+    let With(Place { namespace }, With(NewStandard { id, parent }, Governed { governance })) = input;
+    rules::namespace("namespace", &namespace)?;
+    parent.iter().try_for_each(|parent| rules::namespace("parent", parent))?;
+    rules::require(parent.as_ref() != Some(&namespace), "parent", "must be another namespace")?;
+    let memory = memories::find_live(&mut call.read().await?, &call.caller.viewer(), "id", &id).await?;
+    let mut policy = governance.map_or_else(
+        || Governed::decode(&memory.fields().metadata).map(|it| it.governance),
+        |it| Ok(Some(it)),
+    )?;
+    if let Some(policy) = &mut policy {
+        policy.check()?;
+        rules::text("governance", &serde_json::to_string(policy)?, MAX_POLICY_BYTES)?;
+        Screen::new(call.app.config.storage.secret_screen_mode)
+            .object("governance", &mut policy.other_keys)?;
+    }
+    if !call.caller.overseeing().controls(&memory) {
+        return Err(Error::forbidden(format!(
+            "only its owner or an admin may make memory `{}` a standard",
+            memory.id
+        )));
+    }
+    if let Some(policy) = &policy {
+        require_right_to_impose(&call, &namespace, policy)?;
+    }
+    let mut placed = memory.fields().clone();
+    placed.namespace.clone_from(&namespace);
+    call.caller.overseeing().require_place_for(&placed)?;
+    let (standard_id, governance) = (memory.id.clone(), policy.clone());
+    let standard = Standard {
+        memory_id: memory.id,
+        owner: memory.state.owner,
+        set_by: call.caller.principal.clone(),
+        is_by_an_admin: call.caller.require(Access::Admin).is_ok(),
+        parent,
+        policy,
+    };
+    call.decide(Setting { namespace: namespace.clone(), standard: Some(standard) }).await?;
+    let ignored_keys = governance.iter().flat_map(Policy::ignored_keys).collect();
+    Ok(StandardSet { set: true, namespace, standard_id, governance, ignored_keys })
+}
+
+/// Others write in some namespaces without choosing to, and an approver reads what waits.
+fn require_right_to_impose(Call { app, caller, .. }: &Call, namespace: &str, policy: &Policy) -> Result<()> {
+    let default = app.config.storage.namespace();
+    let is_common =
+        namespace.starts_with('_') || covers(namespace, default) || namespace == DEFAULT_NAMESPACE;
+    let refusal = match caller.require(Access::Admin) {
+        Err(_) if is_common => format!("everyone writes in `{namespace}`, so its policy"),
+        // With a shared key or none, whoever wants another's text can take that name.
+        Err(_) if policy.write == Level::Approve && caller.pass.holder.is_some() => {
+            "approvers read what others write, so this policy".to_owned()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::forbidden(format!("{refusal} is for an admin to set")))
+}
+
+#[derive(Serialize, ToSchema)]
+struct StandardCleared {
+    /// Whether it had one.
+    cleared: bool,
+    namespace: String,
+}
+
+async fn clear(call: Call, Place { namespace }: Place) -> Result<StandardCleared> {
+    rules::namespace("namespace", &namespace)?;
+    let cleared = call.decide(Setting { namespace: namespace.clone(), standard: None }).await?;
+    Ok(StandardCleared { cleared, namespace })
+}
+
+struct Setting {
+    namespace: String,
+    standard: Option<Standard>,
+}
+
+impl Decree for Setting {
+    /// Whether there was a standard before.
+    type Outcome = bool;
+
+    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
+        let all = &caller.roster.standards.0;
+        let existed = all.contains_key(&self.namespace);
+        if !existed && self.standard.is_none() {
+            return Ok(false);
+        }
+        rules::require(
+            existed || all.len() < MAX_STANDARDS,
+            "namespace",
+            format_args!("a tenant may have {MAX_STANDARDS} standards"),
+        )?;
+        if caller.require(Access::Admin).is_err() && !self.is_own_ground(caller, commit).await? {
+            let namespace = &self.namespace;
+            return Err(Error::forbidden(format!(
+                "others write in `{namespace}` or govern it, so its standard is for an admin to set"
+            )));
+        }
+        let old_policy = all.get(&self.namespace).and_then(|old| old.policy.as_ref());
+        if let Some(old) = old_policy.filter(|old| Some(*old) != self.policy()) {
+            let held_by = old.name_at(&self.namespace)?;
+            for void in caller.roster.precedents.iter().filter(|it| it.held_by == held_by) {
+                precedents::put(commit, &caller.principal, (&void.case, &held_by), None)?;
+            }
+        }
+        standards::put(commit, &caller.principal, &self.namespace, self.standard.as_ref()).map(|()| existed)
+    }
+}
+
+impl Setting {
+    fn policy(&self) -> Option<&Policy> {
+        self.standard.as_ref()?.policy.as_ref()
+    }
+
+    /// A writer must neither slip out from under another's policy, nor put others under its own.
+    async fn is_own_ground(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
+        let (standards, namespace) = (&caller.roster.standards, self.namespace.as_str());
+        let chain = standards.chain(namespace);
+        let is_in_the_way = |(place, standard): (&String, &Standard)| {
+            let is_above = chain.contains(&place.as_str()) && standard.policy.is_some();
+            standard.set_by != caller.principal && (is_above || covers(namespace, place))
+        };
+        if namespace == EVERYWHERE || standards.0.iter().any(is_in_the_way) {
+            return Ok(false);
+        }
+        let others = Sql::new("SELECT 1 FROM memories WHERE tenant_id = @tenant AND owner <> ?")
+            .bind(&caller.principal);
+        let imposes_nothing_new =
+            standards.0.get(namespace).is_some_and(|old| old.policy.is_some() || self.policy().is_none());
+        Ok(imposes_nothing_new
+            || commit.conn().optional(Viewer::under(others, namespace).push(" LIMIT 1")).await?.is_none())
+    }
+}
+
+/// A namespace's standard. The memory's fields are null if it is gone, or hidden from the caller.
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub struct NamespaceStandard {
+    namespace: String,
+    pub standard_id: Option<String>,
+    title: Option<String>,
+    content: Option<String>,
+    priority: Option<u8>,
+    parent: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    governance: Option<Policy>,
+}
+
+/// The standards that hold in a namespace, the most general first.
+pub async fn over(call: &Call, viewer: &Viewer, namespace: &str) -> Result<Vec<NamespaceStandard>> {
+    let standards = &call.caller.roster.standards;
+    let found: Vec<_> =
+        standards.chain(namespace).into_iter().filter_map(|place| standards.0.get_key_value(place)).collect();
+    if found.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ids: Vec<String> = found.iter().map(|(_, standard)| standard.memory_id.clone()).collect();
+    let mut readable = memories::load(&mut call.read().await?, &ids).await?;
+    readable.retain(|memory| viewer.sees(memory) && memory.is_live(Time::now()));
+    let describe = |(place, standard): (&String, &Standard)| {
+        let memory = readable.iter().find(|memory| memory.id == standard.memory_id);
+        let fields = memory.map(Memory::fields);
+        NamespaceStandard {
+            namespace: place.clone(),
+            standard_id: memory.map(|memory| memory.id.clone()),
+            title: fields.map(|fields| fields.title.clone()),
+            content: fields.map(|fields| fields.content.clone()),
+            priority: fields.map(|fields| fields.priority),
+            parent: standard.parent.clone(),
+            governance: standard.policy.clone(),
+        }
+    };
+    Ok(found.into_iter().map(describe).collect())
+}
+
+/// Those that the viewer can read, for a recall or a session in this namespace or in none.
+pub async fn to_read(
+    call: &Call,
+    viewer: &Viewer,
+    namespace: Option<&str>,
+) -> Result<Vec<NamespaceStandard>> {
+    let mut standards =
+        over(call, viewer, namespace.filter(|it| !it.is_empty()).unwrap_or(EVERYWHERE)).await?;
+    standards.retain(|standard| standard.standard_id.is_some());
+    Ok(standards)
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Inheriting {
+    /// Add the standards that it inherits.
+    #[serde(default)]
+    inherit: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct StandardShown {
+    #[serde(flatten)]
+    own: NamespaceStandard,
+    /// The namespace whose policy is in force here.
+    governed_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chain: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standards: Option<Vec<NamespaceStandard>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<usize>,
+}
+
+async fn get(
+    call: Call,
+    With(Place { namespace }, Inheriting { inherit }): With<Place, Inheriting>,
+) -> Result<StandardShown> {
+    rules::namespace("namespace", &namespace)?;
+    let (all, found) = (&call.caller.roster.standards, over(&call, &call.caller.viewer(), &namespace).await?);
+    let own = found.iter().find(|standard| standard.namespace == namespace).cloned();
+    Ok(StandardShown {
+        governed_by: all.governing(&namespace).first().map(|(place, ..)| (*place).to_owned()),
+        chain: inherit.then(|| all.chain(&namespace).into_iter().map(Into::into).collect()),
+        count: inherit.then_some(found.len()),
+        standards: inherit.then_some(found),
+        own: own.unwrap_or(NamespaceStandard { namespace, ..NamespaceStandard::default() }),
+    })
+}

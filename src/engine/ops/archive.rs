@@ -1,0 +1,244 @@
+use ai_memory_core::error::{Code, Result};
+use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::{Family, MemoryView, Time, members, rules};
+use ai_memory_store::auth::Access;
+use ai_memory_store::tables::memories;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::oversight::Oversight;
+use super::stats::{NamespaceCount, by_namespace};
+use crate::app::{Call, EXAMPLE_ID, Method, Nothing, Op, With};
+use crate::governance::{self, Held};
+use crate::lookup::ById;
+use crate::write::change::{Alteration, MemoryChange};
+use crate::write::{self, Refusals};
+
+const ROWS_PER_COMMIT: usize = 1000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("archive", Access::Write, "Move memories to the archive", archive)
+            .route(Method::Post, "/archive")
+            .holdable()
+            .tool(Family::Other)
+            .command("archive add", &["ids"])
+            .example(json!({ "ids": [EXAMPLE_ID], "reason": "outdated" })),
+        Op::new("archive_list", Access::Read, "List archived and expired memories, latest first", list)
+            .route(Method::Get, "/archive")
+            .tool(Family::Archive)
+            .command("archive list", &[]),
+        Op::new("archive_restore", Access::Write, "Bring a memory back from the archive", restore)
+            .route(Method::Post, "/archive/{id}/restore")
+            .holdable()
+            .tool(Family::Archive)
+            .command("archive restore", &["id"])
+            .says("restored {id}")
+            .example(json!({ "id": EXAMPLE_ID })),
+        Op::new("archive_purge", Access::Write, "Erase archived memories for good", purge)
+            .route(Method::Delete, "/archive")
+            .tool(Family::Archive)
+            .command("archive purge", &[])
+            .says("erased {purged} archived memories")
+            .example(json!({ "older_than_days": 30 })),
+        Op::new("archive_stats", Access::Admin, "Count archived memories by namespace", stats)
+            .route(Method::Get, "/archive/stats")
+            .tool(Family::Archive)
+            .command("archive stats", &[]),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Archive {
+    /// Up to 1000 ids, or unique prefixes.
+    ids: Vec<String>,
+    /// Why, in up to 128 bytes.
+    reason: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Archived {
+    archived: Vec<String>,
+    /// Those that are not live memories of the caller's, or were refused.
+    missing: Vec<String>,
+    /// Those that wait for approval, each by itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pending: Vec<Held>,
+    count: usize,
+    reason: String,
+    #[serde(flatten)]
+    refusals: Refusals,
+}
+
+async fn archive(call: Call, Archive { ids, reason }: Archive) -> Result<Archived> {
+    rules::at_most("ids", ids.len(), ROWS_PER_COMMIT)?;
+    let mut reason = reason.unwrap_or_else(|| "archive".to_owned());
+    rules::short_text("reason", &reason)?;
+    Screen::new(call.app.config.storage.secret_screen_mode).text("reason", &mut reason)?;
+    let (mut conn, mut changes) = (call.read().await?, Vec::new());
+    for id in &ids {
+        let full_id = match memories::find(&mut conn, &call.caller.viewer(), "ids", id).await {
+            Err(error) if error.code == Code::NotFound => id.clone(),
+            found => found?.id,
+        };
+        changes.push(MemoryChange::alter(
+            &call.caller,
+            &full_id,
+            Alteration::Archive { reason: reason.clone() },
+        ));
+    }
+    drop(conn);
+    let (mut archived, mut missing) = (Vec::new(), Vec::new());
+    let (outcomes, mut refusals) = (write::commit_all(&call, changes).await?, Refusals::default());
+    // Only a request of which nothing has landed can wait as a whole.
+    if outcomes.iter().all(Result::is_err)
+        && let Some(hold) =
+            outcomes.iter().filter_map(|it| it.as_ref().err()).find(|it| it.code == Code::ApprovalRequired)
+    {
+        return Err(hold.clone());
+    }
+    let mut pending = Vec::new();
+    for (id, outcome) in ids.into_iter().zip(outcomes) {
+        match outcome {
+            Ok(changed) => archived.push(changed.memory.id),
+            Err(error) if error.code == Code::ApprovalRequired => {
+                let by_itself = members(json!({ "ids": [id], "reason": reason }));
+                pending.push(governance::hold(&call, "archive", by_itself.into(), error).await?);
+            }
+            refused => {
+                refusals.note(&[refused]);
+                missing.push(id);
+            }
+        }
+    }
+    Ok(Archived { count: archived.len(), archived, missing, pending, reason, refusals })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ListArchive {
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// 50 by default.
+    limit: Option<usize>,
+    /// How many to skip.
+    offset: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ArchivePage {
+    archived: Vec<MemoryView>,
+    count: usize,
+}
+
+async fn list(call: Call, With(input, oversight): With<ListArchive, Oversight>) -> Result<ArchivePage> {
+    let query = oversight
+        .viewer(&call, "archive_list")
+        .await?
+        .restrict(memories::archived(memories::select(), Time::now()));
+    let query = query
+        .and_if("namespace = ?", input.namespace.filter(|namespace| !namespace.is_empty()))
+        .push(" ORDER BY COALESCE(archived_at, expires_at) DESC, id LIMIT ? OFFSET ?")
+        .bind(call.page_size(input.limit, 50))
+        .bind(input.offset.unwrap_or(0));
+    let archived = call.read().await?.map(query, |row| memories::decode(row).map(Into::into)).await?;
+    Ok(ArchivePage { count: archived.len(), archived })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Restored {
+    restored: bool,
+    id: String,
+}
+
+/// An admin can forget anyone's memories, and so can also undo that.
+async fn restore(call: Call, target: ById) -> Result<Restored> {
+    let call = call.overseeing();
+    let id = target.find(&call).await?.id;
+    write::commit(&call, MemoryChange::alter(&call.caller, &id, Alteration::Restore)).await?;
+    Ok(Restored { restored: true, id })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Purge {
+    /// Only those archived at least this many days ago.
+    older_than_days: Option<u32>,
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// Erase the whole archive. It takes this or a filter.
+    #[serde(default)]
+    all: bool,
+    /// Count them, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Purged {
+    purged: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_purge: Option<usize>,
+    /// How many were kept because another site's edit of them is not resolved yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept_in_conflict: Option<usize>,
+    /// `admin` if every owner's rows were reached, else `caller`.
+    owner_scope: &'static str,
+    #[serde(flatten)]
+    refusals: Refusals,
+}
+
+async fn purge(call: Call, input: Purge) -> Result<Purged> {
+    input.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    let is_bounded =
+        input.all || input.dry_run || input.namespace.is_some() || input.older_than_days.is_some();
+    rules::require(
+        is_bounded,
+        "all",
+        "give it to erase the whole archive, or else older_than_days or namespace",
+    )?;
+    // A recall that has not been folded yet may be keeping a memory alive.
+    call.app.fold_accesses(call.caller.tenant).await?;
+    let (caller, now) = (call.caller.overseeing(), Time::now());
+    let due = caller.holdings().restrict(memories::archived(memories::select(), now));
+    let due = due.and_if("namespace = ?", input.namespace).and_if(
+        "COALESCE(archived_at, expires_at) <= ?",
+        input.older_than_days.map(|days| now.minus_days(days)),
+    );
+    let (mut pages, mut found, mut purged) = (memories::Pages::of(due, ROWS_PER_COMMIT), 0, 0);
+    let (mut refusals, mut in_conflict) = (Refusals::default(), 0);
+    while let Some(mut page) = pages.next(call.read().await?).await? {
+        in_conflict += page.extract_if(.., |memory| memory.rivals.is_some()).count();
+        found += page.len();
+        if input.dry_run {
+            continue;
+        }
+        let changes =
+            page.iter().map(|memory| MemoryChange::alter_unchanged(&caller, memory, Alteration::Purge));
+        let outcomes = write::commit_all(&call, changes.collect()).await?;
+        refusals.note(&outcomes);
+        purged += outcomes.iter().flatten().count();
+    }
+    Ok(Purged {
+        purged,
+        refusals,
+        dry_run: input.dry_run,
+        would_purge: input.dry_run.then_some(found),
+        kept_in_conflict: (in_conflict > 0).then_some(in_conflict),
+        owner_scope: if caller.sees_all() { "admin" } else { "caller" },
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+struct ArchiveStats {
+    archived_total: i64,
+    by_namespace: Vec<NamespaceCount>,
+}
+
+async fn stats(call: Call, _: Nothing) -> Result<ArchiveStats> {
+    let by_namespace = by_namespace(&call, memories::archived).await?;
+    Ok(ArchiveStats { archived_total: by_namespace.iter().map(|counted| counted.count).sum(), by_namespace })
+}

@@ -1,0 +1,323 @@
+use ai_memory_core::config::HookEvent;
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{
+    AttestLevel, ConfidenceTier, Family, INBOXES, Kind, Memory, Time, cut_to_tokens, rules, tokens_in,
+};
+use ai_memory_core::words;
+use ai_memory_search::{Explanation, Filter, Lifetime, Query};
+use ai_memory_store::auth::{Access, Surface};
+use ai_memory_store::tables::recalls;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::search::ScoredMemory;
+use crate::app::{Call, Method, Op, With};
+use crate::governance::standards::{self, NamespaceStandard};
+use crate::recall::asking::Asking;
+use crate::recall::filters::Filters;
+use crate::recall::hits::Found;
+use crate::recall::retrieval::{MatchBy, Question, RecallMode, Retrieved, retrieve};
+use crate::recall::rewording::{Reworded, Rewording, Wishes};
+use crate::write::confidence;
+
+const MAX_RESULTS: usize = 50;
+const BYTES_PER_TOKEN: usize = 4;
+const MAX_FOLD_AHEAD_SECS: u64 = 600;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("recall", Access::Read, "Recall the memories that best answer a question or topic", recall)
+            .reads_a_project()
+            .ignoring(&["session_id", "session_default"])
+            .route(Method::Post, "/recall")
+            .route(Method::Get, "/recall")
+            .aliases(&[("query", "context"), ("q", "context")])
+            .defaults(|surface| {
+                if surface == Surface::Mcp { json!({ "verbose_provenance": true }) } else { Value::Null }
+            })
+            .table("memories")
+            .tool(Family::Core)
+            .command("recall", &["context"])
+            .example(json!({ "context": "how do we store prices?", "namespace": "shop/billing" })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Recall {
+    /// A question, a topic or some words.
+    context: String,
+    /// Words from the conversation, which reorder the matches.
+    #[serde(default)]
+    context_tokens: Vec<String>,
+    /// Recall what was known at this time, as it read then.
+    as_of: Option<Time>,
+    #[serde(default)]
+    match_by: MatchBy,
+    /// Add each memory's score by part.
+    #[serde(default)]
+    explain: bool,
+    /// 10 by default, and at most 50.
+    limit: Option<usize>,
+    /// At most so many cl100k tokens. Long texts are cut to the match.
+    budget_tokens: Option<usize>,
+    /// Only these kinds.
+    #[serde(default, deserialize_with = "kinds")]
+    kinds: Vec<Kind>,
+    confidence_tier: Option<ConfidenceTier>,
+    /// Only memories that cite a source.
+    #[serde(default)]
+    has_citations: bool,
+    /// Only memories whose source starts with this.
+    source_uri_prefix: Option<String>,
+    /// Also recall archived and expired memories.
+    #[serde(default)]
+    include_archived: bool,
+    /// Add how far each memory can be trusted.
+    #[serde(default)]
+    verbose_provenance: bool,
+}
+
+/// Clients of ai-memory 0.10 may send a comma list, or `all`.
+fn kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Kind>, D::Error> {
+    let mut names = match Value::deserialize(deserializer)? {
+        Value::String(list) => list.split(',').map(|name| name.trim().into()).collect(),
+        other => Vec::<Value>::deserialize(other).map_err(serde::de::Error::custom)?,
+    };
+    names.retain(|name| name != "all" && name != "");
+    Vec::deserialize(Value::Array(names)).map_err(serde::de::Error::custom)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Recalled {
+    memories: Vec<RecalledMemory>,
+    count: usize,
+    mode: RecallMode,
+    recall_id: String,
+    /// How many memories have not been embedded yet, and so could match only by their words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unembedded: Option<usize>,
+    /// Exact with a budget, and otherwise an estimate.
+    tokens_used: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget_tokens: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    meta: Option<BudgetReport>,
+    /// The standards that hold in the namespace, the most general first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    standards: Vec<NamespaceStandard>,
+    #[serde(flatten)]
+    reworded: Reworded,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RecalledMemory {
+    #[serde(flatten)]
+    scored: ScoredMemory,
+    /// Present if `content` is only the part that fits `budget_tokens`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explain: Option<Explanation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidence_tier: Option<ConfidenceTier>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    freshness_state: Option<Freshness>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provenance_tier: Option<ProvenanceTier>,
+}
+
+words! {
+    /// Fresh for a day after its last change or recall, and warm for 30.
+    Freshness { Fresh, Warm, Stale, Expired }
+}
+
+impl Freshness {
+    fn of(memory: &Memory, now: Time) -> Self {
+        let touched = memory.updated_at.max(memory.usage.last_accessed_at.unwrap_or_default());
+        match now.days_since(touched) {
+            _ if !memory.is_live(now) => Self::Expired,
+            ..1.0 => Self::Fresh,
+            ..30.0 => Self::Warm,
+            _ => Self::Stale,
+        }
+    }
+}
+
+words! {
+    ProvenanceTier { UnsignedCaller, SelfSigned }
+}
+
+impl ProvenanceTier {
+    fn of(memory: &Memory) -> Self {
+        match memory.state.attest_level() {
+            AttestLevel::Claimed => Self::UnsignedCaller,
+            AttestLevel::AgentAttested => Self::SelfSigned,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct BudgetReport {
+    budget_tokens_used: usize,
+    budget_tokens_remaining: usize,
+    memories_dropped: usize,
+    /// Whether the first memory alone was over the budget, and so is cut.
+    budget_overflow: bool,
+}
+
+async fn recall(
+    call: Call,
+    With(input, With(mut filters, wishes)): With<Recall, With<Filters, Wishes>>,
+) -> Result<Recalled> {
+    rules::query("context", &input.context)?;
+    let asking = Asking { query: input.context, namespace: filters.namespace, limit: input.limit };
+    let asking = asking
+        .amended_by(&call, HookEvent::PreRecall)
+        .await?
+        .amended_by(&call, HookEvent::PreRecallExpand)
+        .await?;
+    filters.namespace = asking.namespace.clone();
+    let context = input.context_tokens.join(" ");
+    let context = context.trim();
+    if !context.is_empty() {
+        rules::query("context_tokens", context)?;
+    }
+    let (text, limit) =
+        (rules::query("context", &asking.query)?, asking.limit.unwrap_or(10).min(MAX_RESULTS));
+    // Nothing more is known at a later time than now.
+    let as_of = input.as_of.filter(|time| *time < Time::now());
+    let filter = Filter {
+        now: as_of.unwrap_or_else(Time::now),
+        as_of,
+        with_ancestors: true,
+        lifetime: Lifetime::including_archived(input.include_archived),
+        kinds: input.kinds,
+        confidence_tier: input.confidence_tier,
+        needs_citations: input.has_citations,
+        source_uri_prefix: input.source_uri_prefix,
+        ..filters.for_index(&call)?
+    };
+    let mut rewording = Rewording::new(&call, wishes);
+    let more_words = &rewording.more_words(text).await;
+    let question = Question {
+        text,
+        more_words,
+        is_unfinished: false,
+        context,
+        match_by: input.match_by,
+        limit: rewording.depth(limit),
+    };
+    let Retrieved { mut found, query, mode, unembedded } = retrieve(&call, question, &filter).await?;
+    rewording.reorder(text, &query, &mut found).await;
+    found.truncate(limit);
+    let (mut meta, mut passages) = (None, Vec::new());
+    if let Some(budget) = input.budget_tokens {
+        let query = query.clone();
+        let fitting = move || (fit(&mut found, &query, budget), found);
+        let report;
+        ((report, passages), found) = tokio::task::spawn_blocking(fitting).await?;
+        meta = Some(report);
+    }
+    let estimate = || found.iter().map(|found| found.memory.fields().content.len() / BYTES_PER_TOKEN).sum();
+    let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
+
+    // A look at the past keeps nothing alive.
+    if as_of.is_none() {
+        count_accesses(&call, found.iter().map(|found| &found.memory), filter.now).await?;
+    }
+    asking.announce(&call, HookEvent::PostRecall, &found).await;
+    let standards = standards::to_read(&call, &filter.viewer, filter.namespace.as_deref()).await?;
+    let is_verbose = input.verbose_provenance;
+    let present = |found: Found| RecalledMemory {
+        confidence_tier: is_verbose.then(|| ConfidenceTier::of(found.memory.fields().confidence)),
+        freshness_state: is_verbose.then(|| Freshness::of(&found.memory, filter.now)),
+        provenance_tier: is_verbose.then(|| ProvenanceTier::of(&found.memory)),
+        truncated: None,
+        explain: input.explain.then(|| found.hit.parts.rounded()),
+        scored: ScoredMemory::new(found, &query),
+    };
+    let mut memories: Vec<RecalledMemory> = found.into_iter().map(present).collect();
+    for (row, passage) in memories.iter_mut().zip(passages).filter_map(|(row, cut)| Some((row, cut?))) {
+        (row.scored.memory.fields.content, row.scored.passage, row.truncated) = (passage, None, Some(true));
+    }
+    Ok(Recalled {
+        count: memories.len(),
+        recall_id: observe(&call, mode, &memories),
+        memories,
+        mode,
+        unembedded: Some(unembedded).filter(|count| *count > 0),
+        tokens_used,
+        budget_tokens: input.budget_tokens,
+        meta,
+        standards,
+        reworded: rewording.report,
+    })
+}
+
+/// Notes what was returned, under a new id.
+fn observe(call: &Call, mode: RecallMode, memories: &[RecalledMemory]) -> String {
+    let id = uuid::Uuid::new_v4().to_string();
+    let recall = recalls::Recall {
+        id: id.clone(),
+        principal: call.caller.principal.clone(),
+        observed_at: Time::now(),
+        retriever: mode.to_string(),
+        hits: memories.iter().map(|row| (row.scored.memory.id.clone(), row.scored.score)).collect(),
+    };
+    call.app.recalls.note(call.caller.tenant, recall);
+    id
+}
+
+pub async fn count_accesses<'a>(
+    call: &Call,
+    read: impl Iterator<Item = &'a Memory>,
+    now: Time,
+) -> Result<()> {
+    // Reading the archive must not bring an expired memory back.
+    let mut live = Vec::from_iter(read.filter(|memory| memory.is_live(now)));
+    // An access marks a message as read, which only its reader's may.
+    live.retain(|memory| {
+        memory.fields().namespace.strip_prefix(INBOXES).is_none_or(|reader| reader == call.caller.principal)
+    });
+    call.app.accesses.note(call.caller.tenant, live.iter().map(|memory| memory.id.clone()));
+    live.iter().for_each(|memory| confidence::note_access(call, memory));
+    // One that is about to expire cannot wait for the next fold.
+    let next_fold =
+        now.plus_seconds(call.app.config.ttl.access_fold_interval_secs.min(MAX_FOLD_AHEAD_SECS) as i64 + 1);
+    if live.iter().any(|memory| !memory.is_live(next_fold)) {
+        call.app.fold_accesses(call.caller.tenant).await?;
+    }
+    Ok(())
+}
+
+/// Drops the memories that do not fit. For each that is kept, it gives the passage to show if the whole is too long.
+fn fit(found: &mut Vec<Found>, query: &Query, budget: usize) -> (BudgetReport, Vec<Option<String>>) {
+    let (mut passages, mut room) = (Vec::new(), budget);
+    for Found { memory, hit } in found.iter() {
+        let content = &memory.fields().content;
+        let (mut tokens, mut passage) = (tokens_in(content), None);
+        if tokens > room {
+            let mut text = ai_memory_search::best_passage(content, query, &hit.sentences)
+                .unwrap_or_else(|| content.clone());
+            if passages.is_empty() && tokens_in(&text) > room {
+                text = cut_to_tokens(&text, room);
+            }
+            tokens = tokens_in(&text);
+            if tokens > room || text.is_empty() {
+                break;
+            }
+            passage = Some(text);
+        }
+        room -= tokens;
+        passages.push(passage);
+    }
+    let report = BudgetReport {
+        budget_tokens_used: budget - room,
+        budget_tokens_remaining: room,
+        memories_dropped: found.drain(passages.len()..).count(),
+        budget_overflow: passages.first().is_some_and(Option::is_some),
+    };
+    (report, passages)
+}

@@ -1,0 +1,115 @@
+//! The cure for a store whose clock once ran fast.
+
+use std::collections::{HashMap, HashSet};
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Carrier, Fields, Page, Time};
+use ai_memory_store::auth::Access;
+use ai_memory_store::db::{Conn, Sql};
+use ai_memory_store::journal::{self, Cursor, Rewind};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::app::{Call, Method, Op};
+use crate::write::change::{Alteration, MemoryChange};
+
+const ROWS_PER_COMMIT: usize = 500;
+const ENTRIES_PER_PAGE: usize = 5000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("redate", Access::Admin, "Mend the dates that a fast clock put in the future", redate)
+            .route(Method::Post, "/redate")
+            .command("redate", &[])
+            .says("found {dated_ahead} memories dated in the future in the tenant {tenant}, and redated {redated}"),
+    ]
+}
+
+fn dated_ahead(query: Sql) -> Sql {
+    query.push(" AND (created_at > ? OR updated_at > ?)").bind(Time::horizon()).bind(Time::horizon())
+}
+
+pub async fn count(conn: &mut Conn) -> Result<i64> {
+    conn.one(dated_ahead(Sql::new("SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant")))
+        .await?
+        .get("count")
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Redate {
+    /// Count them, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Redated {
+    tenant: String,
+    dated_ahead: usize,
+    redated: usize,
+    dry_run: bool,
+}
+
+async fn redate(call: Call, Redate { dry_run }: Redate) -> Result<Redated> {
+    let call = call.overseeing();
+    let query = dated_ahead(Sql::new("SELECT id FROM memories WHERE tenant_id = @tenant"));
+    let ids: Vec<String> = call.read().await?.map(query, |row| row.get("id")).await?;
+    let mut redated = 0;
+    if !dry_run {
+        call.commit(Rewind).await?;
+        let dates = true_dates(&call, HashSet::from_iter(&ids)).await?;
+        for ids in ids.chunks(ROWS_PER_COMMIT) {
+            let how = |id| Alteration::Redate(dates.get(id).copied().unwrap_or_else(Time::now));
+            let changes = ids.iter().map(|id| MemoryChange::alter(&call.caller, id, how(id)));
+            redated += crate::write::commit_to_those_left(&call, changes.collect()).await?;
+        }
+    }
+    Ok(Redated { tenant: call.caller.roster.tenant.name.clone(), dated_ahead: ids.len(), redated, dry_run })
+}
+
+/// Each memory is dated just after the last true stamp before its first entry, so it keeps its place among the others.
+async fn true_dates(call: &Call, ids: HashSet<&String>) -> Result<HashMap<String, Time>> {
+    let (mut dates, mut cursor, mut latest) = (HashMap::new(), Cursor::default(), None::<Time>);
+    while dates.len() < ids.len() {
+        let entries = journal::page(&mut call.read().await?, cursor, ENTRIES_PER_PAGE).await?;
+        let Some((last, _)) = entries.last() else { break };
+        cursor = *last;
+        for (_, entry) in &entries {
+            latest = latest.map(Time::just_after).max(Some(entry.stamp).filter(|it| *it <= Time::horizon()));
+            for id in entry.subjects.split(' ').map(String::from).filter(|id| ids.contains(id)) {
+                dates.entry(id).or_insert_with(|| latest.unwrap_or_else(Time::now));
+            }
+        }
+    }
+    Ok(dates)
+}
+
+/// Gives `date` to whatever lies in the future. A deadline that the fast clock set has its whole length from now on.
+pub(crate) fn mend(fields: &mut Fields, date: Time) {
+    let (created_at, horizon) = (fields.created_at.instant, Time::horizon());
+    if created_at > horizon {
+        fields.created_at = date.into();
+        if let Some(end) = fields.expires_at.as_mut().filter(|end| **end > created_at) {
+            *end = Time::from_micros(Time::now().micros() + (end.micros() - created_at.micros()));
+        }
+    }
+    if fields.restated_at() > Some(horizon) {
+        fields.restate(date);
+    }
+    // Sessions, handoffs and pages say in their labels when things happened.
+    let labels =
+        fields.metadata.iter_mut().filter(|(key, _)| [Carrier::LABEL, Page::KEY].contains(&key.as_str()));
+    let mut left = Vec::from_iter(labels.filter_map(|(_, label)| label.as_object_mut()));
+    while let Some(members) = left.pop() {
+        for (key, value) in members {
+            if (key == "at" || key.ends_with("_at"))
+                && Time::deserialize(&*value).is_ok_and(|it| it > horizon)
+            {
+                *value = date.to_string().into();
+            } else if let Value::Object(inner) = value {
+                left.push(inner);
+            }
+        }
+    }
+}

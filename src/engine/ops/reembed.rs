@@ -1,0 +1,120 @@
+//! Moves a tenant to another embedding model while the old one goes on serving.
+//!
+//! The vectors in the database are the only record of progress, so any step can be the last.
+
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Family, rules};
+use ai_memory_ml::inference::ModelState;
+use ai_memory_store::auth::Access;
+use ai_memory_store::tables::vectors::{Choose, KeepOnly};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::app::{Call, Method, Op};
+use crate::embedding::{self, Embedding};
+
+const DEFAULT_BATCH: usize = 128;
+const MAX_BATCH: usize = 1024;
+const DROPPED_PER_STEP: usize = 1024;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "reembed",
+            Access::Admin,
+            "Embed what lacks vectors, or change the model. Call until `done`",
+            reembed,
+        )
+        .route(Method::Post, "/reembed")
+        .tool(Family::Other)
+        .command("reembed", &[])
+        .example(json!({ "dry_run": true })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Reembed {
+    /// The model to change to, which only the operator may. By default, the one of an unfinished change, or else the present one.
+    model: Option<String>,
+    /// How many memories one step embeds. 128 by default, and at most 1024.
+    batch: Option<usize>,
+    /// Count them, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Reembedded {
+    /// Absent in the keyword tier.
+    model: Option<String>,
+    /// The model that answers recalls now.
+    serving: Option<String>,
+    /// In this step.
+    embedded: usize,
+    /// Absent while the model is loading.
+    remaining: Option<usize>,
+    /// Whether there is nothing more to call for.
+    done: bool,
+    dry_run: bool,
+}
+
+async fn reembed(call: Call, input: Reembed) -> Result<Reembedded> {
+    let (app, tenant, dry_run) = (&*call.app, call.caller.tenant, input.dry_run);
+    let batch = input.batch.unwrap_or(DEFAULT_BATCH);
+    rules::require((1..=MAX_BATCH).contains(&batch), "batch", format_args!("must be from 1 to {MAX_BATCH}"))?;
+    let asked = input.model.filter(|model| !model.trim().is_empty());
+    asked.iter().try_for_each(|model| rules::text("model", model, 1024))?;
+    let Some(mut choice) = embedding::choice(app, tenant).await? else {
+        return match dry_run {
+            true => Ok(Reembedded { done: true, dry_run, ..Reembedded::default() }),
+            false => Err(Error::conflict("the keyword tier has no embedder; use the semantic tier")),
+        };
+    };
+    let model =
+        asked.map_or_else(|| choice.target().to_owned(), |model| app.config.embeddings.full_name(&model));
+    let is_in_use = model == choice.serving || model == choice.target();
+    if !is_in_use {
+        // A model is downloaded to, and runs on, what all tenants share.
+        call.caller.require(Access::Operator)?;
+    }
+    let mut answer = Reembedded {
+        model: Some(model.clone()),
+        serving: Some(choice.serving.clone()),
+        dry_run,
+        ..Reembedded::default()
+    };
+    let unavailable = || {
+        let problem =
+            app.models.embedder(&model).problem().unwrap_or_else(|| "the log has the cause".to_owned());
+        if !is_in_use {
+            app.models.unload(&model);
+        }
+        Error::in_field(Code::Unavailable, "model", format_args!("{model} is unavailable: {problem}"))
+    };
+    let Some(embedding) = Embedding::with(app, tenant, &model).await else {
+        let is_loading = app.models.embedder(&model).state() == ModelState::Loading;
+        return if is_loading { Ok(answer) } else { Err(unavailable()) };
+    };
+    if dry_run {
+        return Ok(Reembedded { remaining: Some(embedding.backlog().await?), done: true, ..answer });
+    }
+
+    // From here on, the background embeds for both models, so writes cannot outrun the change.
+    let from = choice.clone();
+    choice.next = Some(model.clone()).filter(|model| *model != choice.serving);
+    call.commit(Choose { from, to: choice.clone() }).await?;
+    answer.embedded = embedding.work_off(batch).await?.ok_or_else(unavailable)?;
+    let remaining = embedding.backlog().await?;
+    answer.remaining = Some(remaining);
+    // What is left then was written during this step, and the background has it in hand.
+    if answer.embedded < batch && remaining < batch {
+        let from = choice.clone();
+        (choice.serving, choice.next, answer.serving) = (model.clone(), None, Some(model));
+        call.commit(Choose { from, to: choice.clone() }).await?;
+        let dropped =
+            call.commit(KeepOnly { choice, space: embedding.space(), limit: DROPPED_PER_STEP }).await?;
+        answer.done = dropped < DROPPED_PER_STEP;
+    }
+    Ok(answer)
+}

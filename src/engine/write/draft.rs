@@ -1,0 +1,472 @@
+//! A new memory: what a caller sends, and the checks that need no lock.
+
+use std::collections::BTreeMap;
+
+use ai_memory_core::config::Ttl;
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::{
+    Act, Attachment, Carrier, Citation, Classification, ConfidenceSource, DEFAULT_PRIORITY, Envelope, Fields,
+    Kind, LifecycleState, Memory, Object, OnConflict, PAGE_FAMILIES, Page, Permission, RECORD_FAMILIES,
+    RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, members, rules, title_for,
+};
+use ai_memory_store::auth::signing::attestation::{Claim, Signed, Verifier};
+use ai_memory_store::auth::signing::envelope;
+use ai_memory_store::auth::{Caller, Surface};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::authorship::{Authorship, Notary};
+use super::ledger::Ledger;
+use super::{confidence, kinds};
+use crate::app::{Call, Input};
+
+/// Metadata that only the server writes, and that a caller may echo back without effect.
+const SERVER_KEYS: [&str; 5] = ["agent_id", "attest_level", "kind_provenance", "version_vector", RESTATED_AT];
+/// Metadata that outlives a replacement of the rest.
+const LASTING_KEYS: [&str; 8] = [
+    ai_memory_core::model::SHARED_KEY,
+    "agent_id",
+    "kind_provenance",
+    RESTATED_AT,
+    "derived_from",
+    "consolidated_from_agents",
+    Carrier::LABEL,
+    Page::KEY,
+];
+
+#[derive(Deserialize, ToSchema)]
+pub struct NewMemory {
+    /// By default, the start of the text.
+    title: Option<String>,
+    /// The text to remember, up to 64 KiB.
+    content: String,
+    /// A project. In a repository, leave it out.
+    namespace: Option<String>,
+    /// `long` by default, which never expires.
+    tier: Option<Tier>,
+    /// Words to filter by later.
+    #[serde(default)]
+    tags: Vec<String>,
+    /// From 1 to 10; 5 by default.
+    priority: Option<i64>,
+    /// From 0 to 1; 1 by default.
+    confidence: Option<f64>,
+    source: Option<Source>,
+    /// When it expires, however often it is recalled.
+    expires_at: Option<Time>,
+    /// The same, in seconds from now.
+    ttl_secs: Option<i64>,
+    /// Any JSON object.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    metadata: Object,
+    /// Who is writing.
+    agent_id: Option<String>,
+    /// `private` by default, or in a project, the project's.
+    scope: Option<Scope>,
+    /// The clearance that a reader needs. `internal` by default.
+    classification: Option<Classification>,
+    kind: Option<Kind>,
+    #[serde(default)]
+    lifecycle_state: LifecycleState,
+    on_conflict: Option<OnConflict>,
+    /// The sources that it rests on.
+    #[serde(default)]
+    citations: Vec<Citation>,
+    /// Where it came from, after `uri:`, `doc:` or `file:`.
+    source_uri: Option<String>,
+    source_span: Option<Span>,
+    /// The entity that it is about.
+    entity_id: Option<String>,
+    /// What the confidence rests on.
+    #[schema(value_type = Option<Object>)]
+    confidence_signals: Option<Object>,
+    /// Ed25519, in base64, in the envelope of ai-memory 0.10.
+    signature: Option<String>,
+    /// When it was said or signed.
+    created_at: Option<WrittenTime>,
+}
+
+/// A checked memory that waits for its id, its time and the verdict on its title.
+pub struct Draft {
+    pub fields: Fields,
+    pub authorship: Authorship,
+    pub on_conflict: OnConflict,
+    /// Whether the caller chose the tier. A merge lifts a deadline only then.
+    pub names_tier: bool,
+    /// Whether a merge takes this priority even if it is the lower.
+    pub overrules_priority: bool,
+    /// Whether the scope is only its project's default, which must not reopen a private memory.
+    pub has_project_scope: bool,
+    /// Whether it is stored beside any other of its title, as a message is.
+    pub shares_title: bool,
+    /// What hooks have allowed its merge to amount to.
+    pub allowed_acts: Vec<Act>,
+    /// Those of the memories that it replaces.
+    pub accesses: i64,
+    pub ttl: Ttl,
+    /// For one that is linked as it is made, or that must be made only once.
+    pub id: Option<String>,
+    /// For one that was said or written before it came here.
+    pub dated: Option<Time>,
+    pub grants: BTreeMap<String, Permission>,
+    pub files: Vec<Attachment>,
+}
+
+impl NewMemory {
+    /// `signed` is the full envelope, if the request had one. The input may name another writer than the caller.
+    pub async fn prepare(
+        mut self,
+        call: &Call,
+        notary: &mut Notary<'_>,
+        signed: Option<Signed>,
+    ) -> Result<(Caller, Draft)> {
+        let config = &call.app.config;
+        let in_metadata = self
+            .metadata
+            .get("agent_id")
+            .and_then(|id| id.as_str())
+            .filter(|_| call.caller.surface == Surface::Mcp);
+        let caller = call.caller.acting_as(config, "agent_id", self.agent_id.as_deref().or(in_metadata))?;
+        // REST clients of ai-memory 0.10 expect a 409 for a title that they chose.
+        let usual = if self.title.is_some() { OnConflict::Error } else { OnConflict::Keep };
+        let on_conflict = self.on_conflict.unwrap_or(usual);
+        let is_signable = self.title.is_some() || self.signature.is_none();
+        rules::require(is_signable, "title", "is required with `signature`, which covers it")?;
+        let overrules_priority =
+            self.priority.is_some() && (caller.surface == Surface::Mcp || on_conflict == OnConflict::Keep);
+        let (signature, created_at) = (self.signature.take(), self.created_at.take());
+        let dated = created_at
+            .as_ref()
+            .filter(|_| signature.is_none())
+            .map(|time| past(call, time.instant))
+            .transpose()?;
+        let names_tier = self.tier.is_some();
+        let names_scope = self.scope.is_some() || self.metadata.contains_key("scope");
+        let mut fields = self.into_fields(call, &caller)?;
+        let has_project_scope = !names_scope && fields.metadata.contains_key("scope");
+
+        let authorship = match (signature, signed) {
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid("signature", "send either this or `attestation`"));
+            }
+            (Some(signature), None) => {
+                let created_at =
+                    created_at.ok_or_else(|| Error::invalid("created_at", "is required with a signature"))?;
+                let write = SignedWrite { fields: &fields, signature, created_at };
+                write.check(call, notary, &caller, on_conflict).await?
+            }
+            (None, signed) => notary.check_request(&caller, "store", signed).await?,
+        };
+        let authorship = authorship.altered(screen(call, &mut fields)?);
+        kinds::classify(&caller, &mut fields);
+        confidence::assess(&call.branch(caller.clone(), None), &mut fields).await?;
+        let draft = Draft {
+            on_conflict,
+            names_tier,
+            dated,
+            overrules_priority,
+            has_project_scope,
+            shares_title: on_conflict == OnConflict::Keep && fields.is_a_turn(),
+            ..Draft::new(fields, authorship, config.ttl)
+        };
+        Ok((caller, draft))
+    }
+
+    fn into_fields(self, call: &Call, caller: &Caller) -> Result<Fields> {
+        let (config, now) = (&call.app.config, Time::now());
+        self.ttl_secs.map(rules::ttl_secs).transpose()?;
+        rules::expires_at(self.expires_at, now)?;
+
+        let by_ttl = self.ttl_secs.map(|seconds| now.plus_seconds(seconds));
+        let deadline = self.expires_at.or(by_ttl);
+        let namespace = self.namespace.unwrap_or_else(|| config.storage.namespace().to_owned());
+        let project = caller.roster.projects_over(&namespace).next().map(|project| project.settings);
+        let tier = self.tier.or(project.map(|project| project.default_tier)).unwrap_or_default();
+        let default_scope =
+            project.map(|project| project.default_scope).filter(|_| !self.metadata.contains_key("scope"));
+
+        let mut metadata = callers_metadata(self.metadata, self.scope.or(default_scope))?;
+        metadata.insert("agent_id".to_owned(), caller.agent.clone().into());
+        metadata.insert(
+            "kind_provenance".to_owned(),
+            if self.kind.is_some() { "declared" } else { "channel_derived" }.into(),
+        );
+        rules::content(&self.content)?;
+        let mut fields = Fields {
+            title: self.title.unwrap_or_else(|| title_for(&self.content)),
+            content: self.content,
+            namespace,
+            tier,
+            tags: self.tags,
+            priority: self
+                .priority
+                .map_or(Ok(DEFAULT_PRIORITY), |priority| rules::priority("priority", priority))?,
+            confidence: self.confidence.unwrap_or(1.0),
+            confidence_source: self
+                .confidence
+                .map_or(ConfidenceSource::Default, |_| ConfidenceSource::CallerProvided),
+            source: self.source.unwrap_or(Source::Api).to_string(),
+            memory_kind: self.kind.unwrap_or_default(),
+            lifecycle_state: self.lifecycle_state,
+            metadata,
+            citations: self.citations,
+            reflection_depth: 0,
+            version: 1,
+            created_at: now.into(),
+            cid: String::new(),
+            expires_at: None,
+            expiry_source: None,
+            classification: self.classification,
+            source_uri: self.source_uri,
+            source_span: self.source_span,
+            entity_id: self.entity_id,
+            persona_version: None,
+            confidence_signals: self.confidence_signals,
+            confidence_decayed_at: None,
+        };
+        match deadline {
+            Some(deadline) => fields.set_deadline(deadline),
+            None => fields.expire_by_tier(config.ttl.expiry(tier, now)),
+        }
+        validate(&fields)?;
+        Ok(fields)
+    }
+}
+
+/// A creation time that a caller gave. Its clock may be a little ahead of ours.
+fn past(call: &Call, time: Time) -> Result<Time> {
+    let (now, skew) = (Time::now(), call.app.config.attestation.max_clock_skew_secs);
+    rules::moment("created_at", Some(time))?;
+    rules::require(time <= now.plus_seconds(skew.into()), "created_at", "must not be in the future")?;
+    Ok(time.min(now))
+}
+
+pub fn validate(fields: &Fields) -> Result<()> {
+    rules::title(&fields.title)?;
+    rules::content(&fields.content)?;
+    rules::namespace("namespace", &fields.namespace)?;
+    rules::tags(&fields.tags)?;
+    rules::confidence(fields.confidence)?;
+    rules::citations(&fields.citations)?;
+    fields.source_uri.iter().try_for_each(|uri| rules::uri("source_uri", uri))?;
+    fields.source_span.iter().try_for_each(|span| rules::span("source_span", *span))?;
+    fields.entity_id.iter().try_for_each(|id| rules::short_text("entity_id", id))?;
+    fields.confidence_signals.iter().try_for_each(|signals| rules::object("confidence_signals", signals))
+}
+
+/// Says whether anything was redacted.
+pub fn screen(call: &Call, fields: &mut Fields) -> Result<bool> {
+    let mut screen = Screen::new(call.app.config.storage.secret_screen_mode);
+    screen.text("title", &mut fields.title)?;
+    screen.text("content", &mut fields.content)?;
+    fields.tags.iter_mut().try_for_each(|tag| screen.text("tags", tag))?;
+    screen.object("metadata", &mut fields.metadata)?;
+    fields.source_uri.iter_mut().try_for_each(|uri| screen.text("source_uri", uri))?;
+    fields.entity_id.iter_mut().try_for_each(|id| screen.text("entity_id", id))?;
+    fields.citations.iter_mut().try_for_each(|citation| screen.text("citations", &mut citation.uri))?;
+    fields
+        .confidence_signals
+        .iter_mut()
+        .try_for_each(|signals| screen.object("confidence_signals", signals))?;
+    Ok(screen.redacted)
+}
+
+/// Checks a caller's metadata, drops the server's keys, and adds the scope.
+pub fn callers_metadata(mut metadata: Object, scope: Option<Scope>) -> Result<Object> {
+    metadata.retain(|key, _| !SERVER_KEYS.contains(&key.as_str()));
+    rules::metadata(&metadata)?;
+    metadata.extend(scope.map(|scope| ("scope".to_owned(), scope.to_string().into())));
+    Ok(metadata)
+}
+
+pub fn replace_metadata(current: &mut Object, replacement: &Object) {
+    let mut lasting = std::mem::replace(current, replacement.clone());
+    let is_ours =
+        |family: &str| [PAGE_FAMILIES, RECORD_FAMILIES].iter().any(|start| family.starts_with(start));
+    lasting.retain(|key, value| {
+        LASTING_KEYS.contains(&key.as_str()) || (key == "family" && value.as_str().is_some_and(is_ours))
+    });
+    current.extend(lasting);
+}
+
+impl Draft {
+    pub fn new(fields: Fields, authorship: Authorship, ttl: Ttl) -> Self {
+        Self {
+            fields,
+            authorship,
+            on_conflict: OnConflict::Error,
+            names_tier: false,
+
+            overrules_priority: false,
+            has_project_scope: false,
+            shares_title: false,
+            allowed_acts: Vec::new(),
+            accesses: 0,
+            ttl,
+            id: None,
+            dated: None,
+            grants: BTreeMap::new(),
+            files: Vec::new(),
+        }
+    }
+
+    /// For another operation, which has put together what a caller would send to `store`.
+    pub fn composed(call: &Call, write: serde_json::Value, authorship: Authorship) -> Result<Self> {
+        let mut fields = NewMemory::decode(&members(write))?.into_fields(call, &call.caller)?;
+        screen(call, &mut fields)?;
+        Ok(Self::new(fields, authorship, call.app.config.ttl))
+    }
+
+    /// Only its sender and its reader can see it, and it overwrites none of its title.
+    pub fn addressed(
+        call: &Call,
+        to: &str,
+        mut write: serde_json::Value,
+        authorship: Authorship,
+    ) -> Result<Self> {
+        (write["scope"], write["metadata"]["target_agent_id"]) = ("private".into(), to.into());
+        Ok(Self { shares_title: true, ..Self::composed(call, write, authorship)? })
+    }
+
+    /// The id that it must have, if any. A signed one has the same wherever it is replayed.
+    pub fn fixed_id(&self, tenant: TenantId) -> Option<String> {
+        self.id.clone().or_else(|| self.authorship.proof().map(|proof| proof.memory_id(tenant)))
+    }
+
+    /// Whether it says again what one of the caller's memories says. The same words about another entity, from
+    /// another source or time, or with another value in the metadata are another fact.
+    pub fn repeats(&self, caller: &Caller, memory: &Memory) -> bool {
+        fn agree<T: PartialEq>(new: Option<T>, old: Option<T>) -> bool {
+            new.zip(old).is_none_or(|(new, old)| new == old)
+        }
+        let (new, old) = (&self.fields, memory.fields());
+        let is_incidental = |key: &str| SERVER_KEYS.contains(&key) || key == "scope";
+        new.has_text_of(old)
+            && caller.counts_as_own(memory)
+            && old.carrier().is_none()
+            && !old.is_a_turn()
+            && agree(self.dated, Some(old.created_at.instant))
+            && agree(new.entity_id.as_ref(), old.entity_id.as_ref())
+            && agree(new.source_uri.as_ref(), old.source_uri.as_ref())
+            && new
+                .metadata
+                .iter()
+                .all(|(key, value)| is_incidental(key) || agree(Some(value), old.metadata.get(key)))
+    }
+
+    /// Updates the memory that already has this title. A repeat only adds to it, whereas a merge replaces.
+    pub fn merge_into(&self, old: &mut Fields, now: Time) {
+        let (new, was_private) = (&self.fields, old.scope() == Scope::Private);
+        let is_a_repeat = self.on_conflict == OnConflict::Keep;
+        if is_a_repeat {
+            let more = Vec::from_iter(new.tags.iter().filter(|tag| !old.tags.contains(tag)).cloned());
+            old.tags.extend(more.into_iter().take(rules::MAX_TAGS.saturating_sub(old.tags.len())));
+            let given = new.metadata.iter().filter(|(key, _)| !SERVER_KEYS.contains(&key.as_str()));
+            old.metadata.extend(given.map(|(key, value)| (key.clone(), value.clone())));
+        } else {
+            old.content.clone_from(&new.content);
+            old.tags.clone_from(&new.tags);
+            old.source.clone_from(&new.source);
+            replace_metadata(&mut old.metadata, &new.metadata);
+        }
+        if self.has_project_scope && was_private {
+            old.set_scope(Scope::Private);
+        }
+        old.classification = new.classification.or(old.classification);
+        let sets_kind = !is_a_repeat || new.metadata_text("kind_provenance") == Some("declared");
+        if sets_kind && !matches!(old.memory_kind, Kind::Reflection | Kind::Persona) {
+            old.memory_kind = new.memory_kind;
+            let provenance = new.metadata.get_key_value("kind_provenance");
+            old.metadata.extend(provenance.map(|(key, value)| (key.clone(), value.clone())));
+        }
+        match new.deadline() {
+            Some(deadline) => {
+                old.tier = old.tier.max(new.tier);
+                old.set_deadline(deadline);
+            }
+            // A merge is an edit, so a deadline that it does not mention stays. A repeat is a store, and must last.
+            None if old.deadline().is_some() && !is_a_repeat && !self.names_tier => {}
+            None => {
+                old.tier = old.tier.max(new.tier);
+                let fresh = new.expires_at.and(self.ttl.expiry(old.tier, now).or(new.expires_at));
+                old.expire_by_tier(old.expires_at.zip(fresh).map(|(old, fresh)| old.max(fresh)));
+            }
+        }
+        if self.overrules_priority {
+            old.priority = new.priority;
+        } else if !is_a_repeat {
+            old.priority = old.priority.max(new.priority);
+        }
+        if is_a_repeat
+            && old.lifecycle_state.may_become(new.lifecycle_state)
+            && new.lifecycle_state != LifecycleState::default()
+        {
+            old.lifecycle_state = new.lifecycle_state;
+        }
+        let is_given = new.confidence_source == ConfidenceSource::CallerProvided;
+        let takes_confidence = if is_a_repeat { is_given } else { new.confidence > old.confidence };
+        if takes_confidence {
+            (old.confidence, old.confidence_source) = (new.confidence, new.confidence_source);
+        }
+        if !new.citations.is_empty() {
+            old.citations.clone_from(&new.citations);
+        }
+        old.source_uri = new.source_uri.clone().or(old.source_uri.take());
+        old.source_span = new.source_span.or(old.source_span);
+        old.entity_id = new.entity_id.clone().or(old.entity_id.take());
+        old.confidence_signals = new.confidence_signals.clone().or(old.confidence_signals.take());
+    }
+}
+
+/// A create in the envelope of ai-memory 0.10.
+struct SignedWrite<'a> {
+    fields: &'a Fields,
+    signature: String,
+    created_at: WrittenTime,
+}
+
+impl SignedWrite<'_> {
+    async fn check(
+        &self,
+        call: &Call,
+        notary: &mut Notary<'_>,
+        caller: &Caller,
+        on_conflict: OnConflict,
+    ) -> Result<Authorship> {
+        let as_sent = self.claim(caller, self.fields.title.clone())?;
+        // That envelope covers the title as it will be stored, with its " (2)".
+        let mut as_stored = None;
+        if on_conflict == OnConflict::Version {
+            let (namespace, title) = (&self.fields.namespace, &self.fields.title);
+            let title =
+                Ledger::default().free_title(&mut call.read().await?, caller, namespace, title).await?;
+            as_stored = Some(self.claim(caller, title)?).filter(|claim| claim.message != as_sent.message);
+        }
+        let verify = |verifier: &Verifier| {
+            verifier.verify(as_stored.filter(|claim| verifier.signer_of(claim).is_some()).unwrap_or(as_sent))
+        };
+        notary.check(caller, verify).await
+    }
+
+    fn claim(&self, caller: &Caller, title: String) -> Result<Claim<'_>> {
+        let (fields, kind) = (self.fields, self.fields.memory_kind);
+        let write = envelope::Write {
+            agent_id: &caller.principal,
+            namespace: &fields.namespace,
+            title: &title,
+            kind,
+            created_at: &self.created_at.text,
+            content: &fields.content,
+        };
+        Ok(Claim {
+            signature: &self.signature,
+            signature_field: "signature",
+            signed_at: &self.created_at,
+            time_field: "created_at",
+            message: write.message()?,
+            envelope: Envelope::Write { title, kind, created_at: self.created_at.clone() },
+        })
+    }
+}

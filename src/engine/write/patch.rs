@@ -1,0 +1,137 @@
+//! An edit: what a caller sends, and how it changes a memory's fields.
+
+use ai_memory_core::config::Ttl;
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::{
+    Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules, title_for,
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::draft::{callers_metadata, replace_metadata};
+
+#[derive(Deserialize, ToSchema)]
+pub struct Patch {
+    /// The new title.
+    title: Option<String>,
+    /// The new text.
+    content: Option<String>,
+    /// A higher tier.
+    tier: Option<Tier>,
+    /// Moves the memory.
+    pub(crate) namespace: Option<String>,
+    /// Replaces the tags.
+    tags: Option<Vec<String>>,
+    /// From 1 to 10.
+    priority: Option<i64>,
+    /// From 0 to 1.
+    confidence: Option<f64>,
+    /// The new expiry.
+    expires_at: Option<Time>,
+    /// Replaces the metadata. If it has no `scope`, that stays.
+    #[schema(value_type = Option<Object>)]
+    metadata: Option<Object>,
+    scope: Option<Scope>,
+    classification: Option<Classification>,
+    /// Where it came from, after `uri:`, `doc:` or `file:`.
+    source_uri: Option<String>,
+    lifecycle_state: Option<LifecycleState>,
+}
+
+impl Patch {
+    pub fn check(&mut self, screen: &mut Screen) -> Result<()> {
+        self.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+        self.priority.map(|priority| rules::priority("priority", priority)).transpose()?;
+        self.confidence.map(rules::confidence).transpose()?;
+        if let Some(title) = &mut self.title {
+            rules::title(title)?;
+            screen.text("title", title)?;
+        }
+        if let Some(content) = &mut self.content {
+            rules::content(content)?;
+            screen.text("content", content)?;
+        }
+        if let Some(tags) = &mut self.tags {
+            rules::tags(tags)?;
+            tags.iter_mut().try_for_each(|tag| screen.text("tags", tag))?;
+        }
+        if let Some(metadata) = &mut self.metadata {
+            *metadata = callers_metadata(std::mem::take(metadata), None)?;
+            screen.object("metadata", metadata)?;
+        }
+        if let Some(uri) = &mut self.source_uri {
+            rules::uri("source_uri", uri)?;
+            screen.text("source_uri", uri)?;
+        }
+        Ok(())
+    }
+
+    pub fn replaces_content(&self) -> bool {
+        self.content.is_some()
+    }
+
+    /// ai-memory 0.10 ignored a lower tier, so its clients may send one without meaning to end the memory.
+    pub fn require_no_lower_tier(&self, fields: &Fields) -> Result<()> {
+        let problem = format_args!("a {} memory cannot be lowered; `expires_at` ends it sooner", fields.tier);
+        rules::require(self.tier.is_none_or(|tier| tier >= fields.tier), "tier", problem)
+    }
+
+    /// For a memory that is not stored yet, and so may be given a lower tier too.
+    pub fn apply_to_new(&self, fields: &mut Fields, ttl: &Ttl, now: Time) -> Result<()> {
+        if let Some(tier) = self.tier.filter(|tier| *tier < fields.tier) {
+            fields.tier = tier;
+            if fields.deadline().is_none() {
+                fields.expire_by_tier(ttl.expiry(tier, now));
+            }
+        }
+        self.apply(fields, ttl, now)
+    }
+
+    pub fn apply(&self, fields: &mut Fields, ttl: &Ttl, now: Time) -> Result<()> {
+        fn set<T: Clone>(field: &mut T, value: &Option<T>) {
+            value.iter().for_each(|value| field.clone_from(value));
+        }
+        let (current, next) =
+            (fields.lifecycle_state, self.lifecycle_state.unwrap_or(fields.lifecycle_state));
+        if !current.may_become(next) {
+            return Err(Error::conflict(format!("lifecycle_state cannot go from {current} to {next}")));
+        }
+        fields.lifecycle_state = next;
+        // A title that was taken from the text would otherwise go on saying what the old text said.
+        let follows_text = |_: &&String| fields.title == title_for(&fields.content) && !fields.is_an_entity();
+        let title =
+            self.title.clone().or(self.content.as_ref().filter(follows_text).map(|text| title_for(text)));
+        set(&mut fields.title, &title);
+        set(&mut fields.content, &self.content);
+        set(&mut fields.namespace, &self.namespace);
+        set(&mut fields.tags, &self.tags);
+        set(&mut fields.priority, &self.priority.map(|priority| priority as u8));
+        set(&mut fields.confidence, &self.confidence);
+        set(&mut fields.confidence_source, &self.confidence.map(|_| ConfidenceSource::CallerProvided));
+        set(&mut fields.source_uri, &self.source_uri.clone().map(Some));
+        if let Some(tier) = self.tier.filter(|tier| *tier > fields.tier) {
+            raise_tier(fields, tier, ttl, now);
+        }
+        if let Some(deadline) = self.expires_at.filter(|_| self.expires_at != fields.expires_at) {
+            fields.set_deadline(deadline);
+        }
+        fields.classification = self.classification.or(fields.classification);
+        if let Some(metadata) = &self.metadata {
+            let scope = fields.metadata.remove_entry("scope").filter(|_| !metadata.contains_key("scope"));
+            replace_metadata(&mut fields.metadata, metadata);
+            fields.metadata.extend(scope);
+        }
+        self.scope.inspect(|scope| fields.set_scope(*scope));
+        Ok(())
+    }
+}
+
+/// The memory gets its new tier's lifetime, unless it already had longer.
+pub fn raise_tier(fields: &mut Fields, tier: Tier, ttl: &Ttl, now: Time) {
+    fields.tier = tier;
+    let expiry = fields.expires_at.zip(ttl.expiry(tier, now)).map(|(old, new)| old.max(new));
+    if expiry != fields.expires_at {
+        fields.expire_by_tier(expiry);
+    }
+}

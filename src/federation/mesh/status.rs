@@ -1,0 +1,117 @@
+//! How each peer is doing.
+
+use std::sync::Arc;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::Time;
+use ai_memory_store::journal;
+use futures::future::join_all;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Mesh, Peer};
+use crate::replication::{Direction, quarantine};
+
+#[derive(Serialize, ToSchema)]
+pub struct PeerStatus {
+    pub name: String,
+    url: Option<String>,
+    site: Option<String>,
+    /// Null for one that only dials out.
+    pub reachable: Option<bool>,
+    /// The entries of its journals that this site has not read. Pushes may have brought their records.
+    lag: Option<i64>,
+    /// The entries of this site's journals that it has not read.
+    lag_there: Option<i64>,
+    /// Its records that were refused here, and this site's that were refused there.
+    pub quarantined: usize,
+    heard_at: Option<Time>,
+    caught_up_at: Option<Time>,
+    /// What is wrong, if anything.
+    pub detail: Option<String>,
+}
+
+impl Mesh {
+    /// Asks every peer now.
+    pub async fn status(&self) -> Result<Vec<PeerStatus>> {
+        let peers = self.peers();
+        let statuses = join_all(peers.all.iter().map(|peer| self.status_of(peer))).await;
+        let mut listed: Vec<PeerStatus> = Vec::new();
+        for (status, _) in statuses.into_iter().zip(&peers.all).filter(|(_, peer)| !self.is_itself(peer)) {
+            let mut status = status?;
+            if let Some(twin) = listed.iter().find(|other| other.site.is_some() && other.site == status.site)
+            {
+                status.detail =
+                    Some(format!("{} is the same site as {}, and counts once", status.name, twin.name));
+            }
+            listed.push(status);
+        }
+        Ok(listed)
+    }
+
+    async fn status_of(&self, peer: &Arc<Peer>) -> Result<PeerStatus> {
+        let (mut reachable, mut lags, mut problem) = (None, None, None);
+        if peer.address.is_some() {
+            let greeting = self.greet(peer).await;
+            reachable = Some(greeting.is_ok());
+            problem = greeting.as_ref().err().map(|error| error.message.clone());
+            let shared = self.shared_with(peer).await?;
+            for (greeting, tenant) in greeting
+                .iter()
+                .flat_map(|it| shared.iter().map(move |tenant| (it, *tenant)))
+                .collect::<Vec<_>>()
+            {
+                match self.link(peer, greeting, tenant).await {
+                    Ok((link, offer)) => {
+                        if !offer.terms.receive.includes(&link.host.terms.send) {
+                            problem = Some(format!(
+                                "{} takes less than this site sends it, and counts towards no quorum for the rest",
+                                peer.name
+                            ));
+                        }
+                        let own_head = journal::head(&self.store.db, tenant).await?.position;
+                        let position = async |direction| {
+                            link.progress(direction)
+                                .await
+                                .map(|it| it.map_or(0, |it| it.bookmark.cursor.position))
+                        };
+                        let (read, sent) = (position(Direction::In).await?, position(Direction::Out).await?);
+                        let (here, there): &mut (i64, i64) = lags.get_or_insert_default();
+                        *here = here.saturating_add(unread(offer.head, read));
+                        *there = there.saturating_add(unread(own_head, offer.read.max(sent)));
+                    }
+                    Err(error) => problem = Some(error.message),
+                }
+            }
+        }
+        let contact = self.contact(peer).lock().clone();
+        Ok(PeerStatus {
+            name: peer.name.clone(),
+            url: peer.address.as_ref().map(|(url, _)| url.as_str().trim_end_matches('/').to_owned()),
+            site: contact.site,
+            reachable,
+            lag: lags.map(|(here, _)| here),
+            lag_there: lags.map(|(_, there)| there),
+            quarantined: self.quarantined(peer).await?,
+            heard_at: contact.heard_at,
+            caught_up_at: contact.caught_up_at,
+            detail: problem,
+        })
+    }
+
+    pub(super) async fn quarantined(&self, peer: &Peer) -> Result<usize> {
+        let mut count = 0;
+        for tenant in &self.shared_with(peer).await? {
+            let mut conn = self.store.db.read(*tenant).await?;
+            for direction in [Direction::In, Direction::Out] {
+                count += quarantine::count(&mut conn, (&peer.name, direction)).await?;
+            }
+        }
+        Ok(count)
+    }
+}
+
+/// A position past the end is from a journal that has been replaced, and all of that is to be read.
+fn unread(head: i64, position: i64) -> i64 {
+    if (0..=head).contains(&position) { head - position } else { head }
+}

@@ -1,0 +1,111 @@
+//! What a column of a record may hold.
+
+use std::str::FromStr;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Time, rules};
+use ai_memory_store::db::Arg;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Far beyond real use, and safe to add up.
+pub const MAX_COUNT: i64 = 1 << 44;
+/// The last that RFC 3339 can write in every zone.
+const MAX_MICROS: i64 = 253_402_207_200_999_999;
+/// A later stamp is taken even if a fast clock made it, but those after it must still be times.
+const MAX_YEARS_AHEAD: i64 = 200;
+const MAX_NAME_BYTES: usize = 1024;
+const MAX_JSON_BYTES: usize = 1 << 16;
+
+pub enum Column {
+    /// With its check, which is given the column's name and the text.
+    Text(fn(&str, &str) -> Result<()>),
+    Count,
+    Integer,
+    /// When something happened, by the hybrid clock of the site where it did.
+    Stamp,
+    /// A time that decides no merge against another, so a fast clock can do no harm with it.
+    Moment,
+    Bytes(usize),
+    Optional(&'static Column),
+    /// Optional, and absent from the records of earlier builds.
+    Added(&'static Column),
+}
+
+pub const NAME: Column = Column::Text(name);
+pub const MEMORY_ID: Column = Column::Text(rules::memory_id);
+pub const NAMESPACE: Column = Column::Text(rules::namespace);
+pub const HASH: Column = Column::Text(hash);
+/// It is unknown for a memory whose text was dropped before schema 4.
+pub const BORN_IN: Column =
+    Column::Text(|field, text| if text.is_empty() { Ok(()) } else { rules::namespace(field, text) });
+
+impl Column {
+    pub fn check(&self, name: &str, value: &Value) -> Result<()> {
+        let is_up_to = |max| value.as_i64().is_some_and(|number| (0..=max).contains(&number));
+        match (self, value) {
+            (Self::Optional(_) | Self::Added(_), Value::Null) => Ok(()),
+            (Self::Optional(column) | Self::Added(column), _) => column.check(name, value),
+            (Self::Text(check), Value::String(text)) => check(name, text),
+            (Self::Text(_), _) => rules::require(false, name, "must be text"),
+            (Self::Count, _) => rules::require(is_up_to(MAX_COUNT), name, "must be a count"),
+            (Self::Integer, _) => rules::require(value.is_i64(), name, "must be a whole number"),
+            (Self::Moment, _) => rules::require(is_up_to(MAX_MICROS), name, "must be a time in microseconds"),
+            (Self::Stamp, _) => {
+                Self::Moment.check(name, value)?;
+                self.stamp_in(value).map_or(Ok(()), |stamp| not_ahead(name, stamp))
+            }
+            (Self::Bytes(length), _) => {
+                let fits = value.as_str().is_some_and(|text| is_hex(text, *length));
+                rules::require(fits, name, format_args!("must be {length} bytes in lower-case hex"))
+            }
+        }
+    }
+
+    pub fn stamp_in(&self, value: &Value) -> Option<Time> {
+        match self {
+            Self::Optional(column) | Self::Added(column) => column.stamp_in(value),
+            Self::Stamp => value.as_i64().map(Time::from_micros),
+            _ => None,
+        }
+    }
+
+    pub fn to_arg(&self, value: &Value) -> Arg {
+        match self {
+            Self::Optional(column) | Self::Added(column) => column.to_arg(value),
+            Self::Text(_) => value.as_str().into(),
+            Self::Count | Self::Integer | Self::Stamp | Self::Moment => value.as_i64().into(),
+            Self::Bytes(_) => value.as_str().and_then(|text| hex::decode(text).ok()).into(),
+        }
+    }
+}
+
+fn not_ahead(field: &str, stamp: Time) -> Result<()> {
+    let is_due = stamp <= Time::now().plus_seconds(MAX_YEARS_AHEAD * 365 * 86_400);
+    rules::require(
+        is_due,
+        field,
+        format_args!("{stamp} is more than {MAX_YEARS_AHEAD} years ahead of this site's clock"),
+    )
+}
+
+fn is_hex(text: &str, bytes: usize) -> bool {
+    text.len() == 2 * bytes && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+pub fn hash(field: &str, text: &str) -> Result<()> {
+    rules::require(is_hex(text, 32), field, "must be a hash in lower-case hex")
+}
+
+pub fn name(field: &str, text: &str) -> Result<()> {
+    rules::text(field, text, MAX_NAME_BYTES)
+}
+
+pub fn word<T: FromStr>(field: &str, text: &str) -> Result<()> {
+    rules::require(text.parse::<T>().is_ok(), field, "is no word that this site knows")
+}
+
+pub fn json<T: DeserializeOwned>(field: &str, text: &str) -> Result<()> {
+    let is_sound = text.len() <= MAX_JSON_BYTES && serde_json::from_str::<T>(text).is_ok();
+    rules::require(is_sound, field, "is not the JSON that this site expects")
+}

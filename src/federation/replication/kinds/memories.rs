@@ -1,0 +1,136 @@
+//! The records that make up memories.
+
+use std::cmp::Reverse;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Object, Relation, rules};
+use ai_memory_store::auth::signing::attestation::SPENT;
+use ai_memory_store::db::{Arg, Table};
+use ai_memory_store::journal::{Entry, RecordKind};
+use ai_memory_store::tables::{self, links, revisions, usage};
+
+use super::{Belongs, Kind, REPLICATE, Write, by_column, by_rank};
+use crate::replication::columns::Column::{Added, Bytes, Count, Moment, Optional, Stamp, Text};
+use crate::replication::columns::{self, BORN_IN, HASH, MEMORY_ID, NAME};
+use crate::replication::record::{as_part, number_in};
+
+/// Read along with a revision or a pending request, and no part of the record.
+pub const TEXT_BYTES: &str = "text_bytes";
+const MAX_PARENTS: usize = 1024;
+
+/// The first column of each row.
+fn subjects(rows: &[Vec<Arg>]) -> impl Iterator<Item = String> {
+    rows.iter().map(|row| as_part(&row[0].to_json()))
+}
+
+fn earliest(own: &Object, other: &Object) -> Result<Object> {
+    by_rank(own, other, |row| Reverse(number_in(row, "stamp")))
+}
+
+/// It beats every other record of its memory.
+pub static TOMBSTONE: Kind = Kind {
+    name: "tombstone",
+    table: &Table {
+        name: "(SELECT * FROM tombstones WHERE kind = 'memory') AS deleted",
+        key: &["id"],
+        columns: &["born_in", "stamp"],
+    },
+    columns: &[MEMORY_ID, BORN_IN, Moment],
+    belongs: Belongs::InMemory,
+    merge: earliest,
+    vet: None,
+    write: Write::With(|commit, actor, mut rows| {
+        commit.record(Entry::new(actor, RecordKind::Memory, tables::DELETE, subjects(&rows).collect()));
+        rows.iter_mut().for_each(|row| row.insert(0, RecordKind::Memory.to_string().into()));
+        commit.stage(revisions::TOMBSTONES.upsert(rows));
+    }),
+};
+
+pub static SIGNATURE: Kind = Kind {
+    name: "spent_signature",
+    table: &SPENT,
+    columns: &[HASH, Optional(&MEMORY_ID), Optional(&BORN_IN), Moment],
+    belongs: Belongs::ToNamespace,
+    merge: earliest,
+    vet: None,
+    write: Write::With(|commit, actor, rows| {
+        commit.record(Entry::new(actor, RecordKind::Signature, REPLICATE, subjects(&rows).collect()));
+        commit.stage(SPENT.upsert(rows));
+    }),
+};
+
+/// The row is only its outline. So a site that has dropped an expired text still has the record.
+pub static REVISION: Kind = Kind {
+    name: "revision",
+    table: &Table {
+        name: "(SELECT tenant_id, memory_id, id, stamp, parents, born_in, \
+               CASE WHEN body IS NULL THEN (SELECT stamp FROM tombstones \
+               WHERE tenant_id = revisions.tenant_id AND kind = 'revision' AND id = revisions.id) END AS purged_at, \
+               CAST(octet_length(body) AS BIGINT) AS text_bytes FROM revisions) AS outlines",
+        key: &["memory_id", "id"],
+        columns: &["stamp", "parents", "born_in", "purged_at", TEXT_BYTES],
+    },
+    columns: &[MEMORY_ID, HASH, Stamp, Text(parents), BORN_IN, Optional(&Moment)],
+    belongs: Belongs::InMemory,
+    merge: |own, other| by_column(own, other, &["purged_at"], &[]),
+    vet: None,
+    write: Write::Revisions,
+};
+
+fn parents(field: &str, text: &str) -> Result<()> {
+    let ids = revisions::parents_in(text);
+    rules::require(
+        ids.len() <= MAX_PARENTS && ids.join(" ") == text,
+        field,
+        "must be ids with a space between them",
+    )?;
+    ids.iter().try_for_each(|id| columns::hash(field, id))
+}
+
+pub static USAGE: Kind = Kind {
+    name: "usage",
+    table: &usage::TABLE,
+    columns: &[MEMORY_ID, NAME, Count, Stamp, Optional(&Moment)],
+    belongs: Belongs::ToMemories(&["memory_id"]),
+    merge: |own, other| by_column(own, other, &[], usage::TABLE.columns),
+    vet: None,
+    write: Write::With(|commit, actor, rows| {
+        let mut ids: Vec<String> = subjects(&rows).collect();
+        ids.dedup();
+        commit.record(Entry::new(actor, RecordKind::Usage, REPLICATE, ids));
+        commit.stage(usage::TABLE.upsert(rows));
+    }),
+};
+
+pub static LINK: Kind = Kind {
+    name: "link",
+    table: &links::REGISTER.table,
+    columns: &[
+        MEMORY_ID,
+        MEMORY_ID,
+        Text(columns::word::<Relation>),
+        Stamp,
+        NAME,
+        Optional(&Stamp),
+        Added(&Moment),
+        Added(&Moment),
+        Added(&Stamp),
+        Added(&Bytes(32)),
+        Added(&Bytes(64)),
+    ],
+    belongs: Belongs::ToMemories(&["source_id", "target_id"]),
+    merge: |own, other| {
+        by_rank(own, other, |row| {
+            let stamps = ["removed_at", "invalidated_at", "created_at"].map(|column| number_in(row, column));
+            (stamps.into_iter().max(), stamps)
+        })
+    },
+    vet: None,
+    write: Write::Register(&links::REGISTER, |row| {
+        match (row["removed_at"].is_null(), row["invalidated_at"].is_null()) {
+            (false, _) => links::UNLINK,
+            (_, false) => links::INVALIDATE,
+            _ => links::LINK,
+        }
+    }),
+};

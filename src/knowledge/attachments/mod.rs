@@ -1,0 +1,7 @@
+//! Memories that carry files: offloaded texts and transcripts, and the turns of a chat.
+
+pub(crate) mod carried;
+pub mod offload;
+pub mod replay;
+pub mod transcripts;
+pub mod turns;

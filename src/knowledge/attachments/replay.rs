@@ -1,0 +1,197 @@
+//! The conversations that a memory came from.
+
+use std::collections::HashSet;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Act, Carrier, Family, Memory, Relation, Span, Time};
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_engine::governance;
+use ai_memory_engine::lookup::find;
+use ai_memory_engine::ops::links;
+use ai_memory_store::auth::Access;
+use ai_memory_store::tables::way::{Heading, Way};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::transcripts::Label;
+use super::{carried, turns};
+use crate::ByMemoryId;
+use crate::derive::{pieces, reflection};
+
+const MAX_QUIET_BYTES: usize = 100 << 10;
+/// Of all the texts in one answer.
+const MAX_BYTES: usize = 16 << 20;
+const MAX_MEMORIES: usize = 200;
+const MAX_TRANSCRIPTS: usize = 200;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("replay", Access::Read, "Read the transcripts that a memory came from", replay)
+            .route(Method::Post, "/memory_replay")
+            .tool(Family::Graph)
+            .command("replay", &[])
+            .example(json!({ "memory_id": EXAMPLE_ID })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Replay {
+    /// Give texts of more than 100 KiB too.
+    #[serde(default)]
+    verbose: bool,
+    /// How many `reflects_on` links to follow. All by default.
+    depth: Option<usize>,
+    /// Who is reading.
+    agent_id: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Transcript {
+    /// For a session of captured turns, its first.
+    id: String,
+    owner: String,
+    created_at: Time,
+    /// The memory, or the source of it, that came from this.
+    source_memory_id: String,
+    original_size: usize,
+    /// The bytes that it came from.
+    span_start: Option<u64>,
+    span_end: Option<u64>,
+    content: Option<String>,
+    /// Whether `content` is left out for its size.
+    truncated: bool,
+}
+
+impl Transcript {
+    fn new(holder: &Memory, source: &Memory, text: String, span: Option<Span>) -> Self {
+        Self {
+            id: holder.id.clone(),
+            owner: holder.state.owner.clone(),
+            created_at: holder.fields().created_at.instant,
+            source_memory_id: source.id.clone(),
+            original_size: text.len(),
+            span_start: span.map(|span| span.start),
+            span_end: span.map(|span| span.end),
+            content: Some(text),
+            truncated: false,
+        }
+    }
+
+    fn of_session(turns: &[Memory], source: &Memory) -> Option<Self> {
+        let (mut text, mut span) = (String::new(), None);
+        for turn in turns {
+            let (start, fields) = (text.len() as u64, turn.fields());
+            text += &format!("{}: {}\n\n", fields.metadata_text("role").unwrap_or_default(), fields.content);
+            span = span.or((turn.id == source.id).then_some(Span { start, end: text.len() as u64 }));
+        }
+        Some(Self::new(turns.first()?, source, text, span))
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Replayed {
+    memory_id: String,
+    /// Oldest first.
+    transcripts: Vec<Transcript>,
+    count: usize,
+    /// Whether it rests on more than 200 memories or transcripts.
+    truncated: bool,
+}
+
+/// The memory, and what it reflects on, nearest first.
+async fn with_sources(call: &Call, root: Memory, depth: usize) -> Result<Vec<Memory>> {
+    let (mut reached, mut next) = (vec![(root, 0)], 0);
+    while let Some((memory, hops)) =
+        reached.get(next).filter(|(_, hops)| *hops < depth && reached.len() <= MAX_MEMORIES)
+    {
+        let (hops, mut sources) = (hops + 1, reflection::sources_of(call, &memory.id).await?);
+        sources.retain(|source| reached.iter().all(|(known, _)| known.id != source.id));
+        reached.extend(sources.into_iter().map(|source| (source, hops)));
+        next += 1;
+    }
+    Ok(reached.into_iter().map(|(memory, _)| memory).collect())
+}
+
+struct Gathering<'a> {
+    call: &'a Call,
+    verbose: bool,
+    room: usize,
+    seen: HashSet<String>,
+    transcripts: Vec<Transcript>,
+}
+
+impl Gathering<'_> {
+    fn may_replay(&self, memory: &Memory) -> Result<()> {
+        governance::permit(&self.call.app.config, &self.call.caller, Act::Replay, &memory.fields().namespace)
+    }
+
+    fn is_new(&mut self, key: String) -> bool {
+        self.transcripts.len() < MAX_TRANSCRIPTS && self.seen.insert(key)
+    }
+
+    fn add(&mut self, mut transcript: Transcript) {
+        let size = transcript.original_size;
+        transcript.truncated = size > self.room || (size > MAX_QUIET_BYTES && !self.verbose);
+        transcript.content.take_if(|_| transcript.truncated);
+        self.room -= transcript.content.as_ref().map_or(0, String::len);
+        self.transcripts.push(transcript);
+    }
+
+    async fn add_those_of(&mut self, memory: &Memory) -> Result<()> {
+        let (call, fields) = (self.call, memory.fields());
+        let way = Way {
+            relations: &[Relation::DecomposesInto],
+            through_archived: true,
+            ..Way::of(call.caller.viewer())
+        };
+        for holder in links::neighbours(call, &way, Heading::In, &memory.id).await?.iter().chain([memory]) {
+            let Some(Label { spans }) = carried::label(holder, Carrier::Transcript) else { continue };
+            if self.may_replay(holder).is_ok() && self.is_new(holder.id.clone()) {
+                let drawn_from = fields
+                    .source_span
+                    .filter(|_| fields.metadata_text(pieces::SOURCE_KEY) == Some(&holder.id));
+                let text = carried::text_file(call, holder).await?.text()?;
+                self.add(Transcript::new(
+                    holder,
+                    memory,
+                    text,
+                    spans.get(&memory.id).copied().or(drawn_from),
+                ));
+            }
+        }
+        if fields.source == turns::SOURCE
+            && self.is_new(json!([memory.state.owner, fields.source_uri]).to_string())
+        {
+            let mut session = turns::session_of(call, memory).await?;
+            session.retain(|turn| self.may_replay(turn).is_ok());
+            Transcript::of_session(&session, memory).into_iter().for_each(|transcript| self.add(transcript));
+        }
+        Ok(())
+    }
+}
+
+async fn replay(
+    mut call: Call,
+    With(ByMemoryId { memory_id }, input): With<ByMemoryId, Replay>,
+) -> Result<Replayed> {
+    call.caller = call.caller.acting_as(&call.app.config, "agent_id", input.agent_id.as_deref())?;
+    let root = find(&call, "memory_id", &memory_id).await?;
+    let mut gathering = Gathering {
+        call: &call,
+        verbose: input.verbose,
+        room: MAX_BYTES,
+        seen: HashSet::new(),
+        transcripts: Vec::new(),
+    };
+    gathering.may_replay(&root)?;
+    let (memory_id, memories) =
+        (root.id.clone(), with_sources(&call, root, input.depth.unwrap_or(usize::MAX)).await?);
+    for memory in memories.iter().take(MAX_MEMORIES) {
+        gathering.add_those_of(memory).await?;
+    }
+    let mut transcripts = gathering.transcripts;
+    transcripts.sort_by_key(|transcript| transcript.created_at);
+    let truncated = memories.len() > MAX_MEMORIES || transcripts.len() == MAX_TRANSCRIPTS;
+    Ok(Replayed { memory_id, count: transcripts.len(), transcripts, truncated })
+}

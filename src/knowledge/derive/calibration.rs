@@ -1,0 +1,125 @@
+//! Sums up the samples that shadow mode has taken.
+
+use std::collections::BTreeMap;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Family, Time, rules};
+use ai_memory_core::words;
+use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_engine::write::confidence::{SHADOW, Sample, rounded};
+use ai_memory_store::auth::Access;
+use ai_memory_store::tables::memories::{self, Pages};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const BUCKETS: usize = 10;
+const MAX_DAYS: u32 = 3650;
+const ROWS_PER_PAGE: usize = 512;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("calibrate_confidence", Access::Read, "Compare derived and given confidence", calibrate)
+            .route(Method::Post, "/memory_calibrate_confidence")
+            .scans()
+            .tool(Family::Power)
+            .command("calibrate confidence", &[]),
+    ]
+}
+
+words! {
+    #[derive(Default)]
+    OutputFormat { #[default] Json, Table }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Window {
+    /// 30 by default.
+    days: Option<u32>,
+    /// With `table`, the answer also has the report as text.
+    #[serde(default)]
+    output_format: OutputFormat,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Baseline {
+    namespace: String,
+    source: String,
+    count: usize,
+    /// Of the derived values, as are the next two.
+    median: f64,
+    mean: f64,
+    /// How many fall in each tenth from 0 to 1.
+    buckets: Vec<usize>,
+    /// Of the values that the memories came with.
+    given_mean: f64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct CalibrationReport {
+    window_days: u32,
+    total_observations: usize,
+    baselines: Vec<Baseline>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Calibration {
+    report: CalibrationReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    table: Option<String>,
+}
+
+fn baseline(((namespace, source), mut samples): ((String, String), Vec<Sample>)) -> Baseline {
+    samples.sort_by(|a, b| a.derived.total_cmp(&b.derived));
+    let (count, mut buckets) = (samples.len(), vec![0; BUCKETS]);
+    samples
+        .iter()
+        .for_each(|sample| buckets[((sample.derived * BUCKETS as f64) as usize).min(BUCKETS - 1)] += 1);
+    let mean = |value: fn(&Sample) -> f64| rounded(samples.iter().map(value).sum::<f64>() / count as f64);
+    let median = rounded((samples[(count - 1) / 2].derived + samples[count / 2].derived) / 2.0);
+    Baseline {
+        namespace,
+        source,
+        count,
+        median,
+        mean: mean(|it| it.derived),
+        buckets,
+        given_mean: mean(|it| it.given),
+    }
+}
+
+async fn calibrate(call: Call, Window { days, output_format }: Window) -> Result<Calibration> {
+    let window_days = days.unwrap_or(30);
+    rules::require(
+        (1..=MAX_DAYS).contains(&window_days),
+        "days",
+        format_args!("must be from 1 to {MAX_DAYS}"),
+    )?;
+    let query = call.caller.viewer().restrict(memories::select());
+    let query = query.push(" AND created_at >= ?").bind(Time::now().minus_days(window_days));
+    let mut pages = Pages::of(memories::mentioning(query, &format!(r#""{SHADOW}":"#)), ROWS_PER_PAGE);
+    let mut samples = BTreeMap::<_, Vec<Sample>>::new();
+    while let Some(page) = pages.next(call.read().await?).await? {
+        for fields in page.into_iter().map(|memory| memory.state.fields) {
+            let noted = fields.confidence_signals.and_then(|mut signals| signals.remove(SHADOW));
+            if let Some(sample) = noted.and_then(|noted| serde_json::from_value(noted).ok()) {
+                samples.entry((fields.namespace, fields.source)).or_default().push(sample);
+            }
+        }
+    }
+    let baselines = Vec::from_iter(samples.into_iter().map(baseline));
+    let line = |Baseline { namespace, source, count, median, mean, given_mean, .. }: &Baseline| {
+        format!("{namespace}\t{source}\t{count}\t{median}\t{mean}\t{given_mean}\n")
+    };
+    let table = || {
+        "namespace\tsource\tcount\tmedian\tmean\tgiven_mean\n".to_owned()
+            + &String::from_iter(baselines.iter().map(line))
+    };
+    Ok(Calibration {
+        table: (output_format == OutputFormat::Table).then(table),
+        report: CalibrationReport {
+            window_days,
+            total_observations: baselines.iter().map(|it| it.count).sum(),
+            baselines,
+        },
+    })
+}

@@ -1,0 +1,72 @@
+//! The LLM itself: which one it is, what it has cost today, and its words for a query.
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Family, rules};
+use ai_memory_engine::app::{Call, Method, Nothing, Op};
+use ai_memory_engine::assistant::Assistant;
+use ai_memory_engine::assistant::budget::{self, Spent};
+use ai_memory_engine::recall::rewording;
+use ai_memory_store::auth::Access;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("expand_query", Access::Read, "Have the LLM suggest search terms", expand_query)
+            .route(Method::Post, "/expand_query")
+            .tool(Family::Power)
+            .command("expand", &["query"])
+            .example(json!({ "query": "rounding errors" })),
+        Op::new(
+            "llm_status",
+            Access::Read,
+            "Name the LLM, and say what the tenant has spent on it today",
+            status,
+        )
+        .route(Method::Get, "/llm")
+        .command("llm-status", &[]),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Expand {
+    /// A question or some words.
+    query: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Expanded {
+    original: String,
+    expanded_terms: Vec<String>,
+}
+
+async fn expand_query(call: Call, Expand { query }: Expand) -> Result<Expanded> {
+    let text = rules::query("query", &query)?;
+    let expanded_terms = rewording::expand(&Assistant::required(&call)?, text).await?;
+    Ok(Expanded { original: query, expanded_terms })
+}
+
+#[derive(Serialize, ToSchema)]
+struct LlmStatus {
+    backend: Option<&'static str>,
+    model: Option<String>,
+    /// Why there is none. It is not called to find out; `doctor` does that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
+    /// The budget, which starts anew at midnight UTC.
+    daily_tokens: Option<u64>,
+    #[serde(flatten)]
+    spent: Spent,
+}
+
+async fn status(call: Call, _: Nothing) -> Result<LlmStatus> {
+    let endpoint = Assistant::required(&call).and_then(|assistant| Ok(&assistant.client()?.endpoint));
+    Ok(LlmStatus {
+        backend: endpoint.as_ref().ok().map(|endpoint| endpoint.provider.name),
+        model: endpoint.as_ref().ok().and_then(|endpoint| endpoint.model.clone()),
+        problem: endpoint.err().map(|error| error.message),
+        daily_tokens: call.app.config.llm.budget_of(&call.caller.roster.tenant.name),
+        spent: budget::spent_today(&mut call.read().await?).await?,
+    })
+}

@@ -1,0 +1,244 @@
+//! Memories about other memories, and how deep they may go.
+
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Family, Kind, Memory, Object, Relation, Scope, Tier, rules};
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_engine::assistant::Setback;
+use ai_memory_engine::lookup::find;
+use ai_memory_engine::ops::links;
+use ai_memory_engine::recall::filters::Filters;
+use ai_memory_engine::recall::hits::best;
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::{confidence, invalidation};
+use ai_memory_search::{Filter, Query};
+use ai_memory_store::auth::Access;
+use ai_memory_store::auth::signing::attestation::Authoring;
+use ai_memory_store::tables::revisions;
+use ai_memory_store::tables::way::{Heading, Way};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::{personas, reflection_files};
+use crate::ByMemoryId;
+
+const MAX_SOURCES: usize = 100;
+/// So many are looked through for a persona or a skill.
+const MAX_SEARCHED: usize = 1000;
+
+pub fn ops() -> Vec<Op> {
+    let of_one = json!({ "memory_id": EXAMPLE_ID });
+    vec![
+        Op::new("reflect", Access::Write, "Store an insight, linked to its sources", reflect)
+            .route(Method::Post, "/memory_reflect")
+            .authoring(Authoring::Edits)
+            .holdable()
+            .tool(Family::Power)
+            .command("reflect", &[])
+            .says("stored the reflection {id} in {namespace}, at depth {reflection_depth} ({scope})")
+            .example(json!({ "source_ids": [EXAMPLE_ID], "title": "Money is exact", "content": "We never use floats for money." })),
+        Op::new("reflection_origin", Access::Read, "Say where a reflection was made", origin)
+            .route(Method::Post, "/memory_reflection_origin")
+            .tool(Family::Power)
+            .command("reflection-origin", &[])
+            .example(of_one.clone()),
+        Op::new("dependents_of_invalidated", Access::Read, "List the reflections on a memory", dependents)
+            .route(Method::Post, "/memory_dependents_of_invalidated")
+            .tool(Family::Power)
+            .command("dependents-of-invalidated", &[])
+            .example(of_one),
+    ]
+}
+
+/// The live ones that the caller sees.
+pub(crate) async fn matching(call: &Call, query: &Query, namespace: Option<String>) -> Result<Vec<Memory>> {
+    let filter =
+        Filter { kinds: vec![Kind::Reflection], ..Filters::in_namespace(namespace).for_index(call)? };
+    Ok(best(call, query, &filter, MAX_SEARCHED).await?.into_iter().map(|found| found.memory).collect())
+}
+
+/// What it reflects on, archived or not, as far as the caller sees.
+pub(crate) async fn sources_of(call: &Call, id: &str) -> Result<Vec<Memory>> {
+    let way =
+        Way { relations: &[Relation::ReflectsOn], through_archived: true, ..Way::of(call.caller.viewer()) };
+    links::neighbours(call, &way, Heading::Out, id).await
+}
+
+pub(crate) fn require_one(field: &str, memory: &Memory) -> Result<()> {
+    let kind = memory.fields().memory_kind;
+    rules::require(
+        kind == Kind::Reflection,
+        field,
+        format_args!("must be a reflection, and its kind is {kind}"),
+    )
+}
+
+/// `write` is as for `store`.
+pub(crate) async fn draft(
+    call: &Call,
+    sources: &[Memory],
+    mut write: Value,
+    authorship: Authorship,
+) -> Result<Draft> {
+    write["kind"] = json!(Kind::Reflection);
+    let mut draft = derivation::draft(call, sources, write, authorship)?;
+    let (deepest, namespace) =
+        (sources.iter().map(|it| it.fields().reflection_depth).max(), &draft.fields.namespace);
+    let (depth, cap) = (
+        deepest.unwrap_or(0).saturating_add(1),
+        call.caller.roster.standards.features(namespace).max_reflection_depth,
+    );
+    if depth > cap {
+        let message = format!("this reflection would have the depth {depth}, and `{namespace}` allows {cap}");
+        return Err(Error::new(Code::ReflectionDepthExceeded, message)
+            .with("attempted", depth)
+            .with("cap", cap));
+    }
+    draft.fields.reflection_depth = depth;
+    confidence::assess(call, &mut draft.fields).await.map(|()| draft)
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Grounds {
+    /// From 1 to 100 memories.
+    source_ids: Vec<String>,
+    /// If given, it must be the deepest source's plus 1.
+    depth: Option<u32>,
+    /// Who is writing.
+    agent_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Insight {
+    /// By default, the start of the text.
+    title: Option<String>,
+    content: String,
+    /// The first source's by default.
+    namespace: Option<String>,
+    tier: Option<Tier>,
+    /// As for any memory by default, and never wider than its sources'.
+    scope: Option<Scope>,
+    tags: Option<Vec<String>>,
+    priority: Option<i64>,
+    confidence: Option<f64>,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    metadata: Object,
+    /// Whom or what it is about, for personas.
+    entity_id: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Reflected {
+    id: String,
+    reflection_depth: u32,
+    reflects_on: Vec<String>,
+    namespace: String,
+    /// It has no reader whom a source keeps out.
+    scope: Scope,
+    /// Absent if it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<ai_memory_core::model::Time>,
+    /// The persona that the policy had made anew.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    persona_id: Option<String>,
+    /// Why there is no file, though the policy asks for one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    export_error: Option<String>,
+    #[serde(flatten)]
+    setback: Setback,
+}
+
+async fn reflect(mut call: Call, With(grounds, mut insight): With<Grounds, Insight>) -> Result<Reflected> {
+    call.caller = call.caller.acting_as(&call.app.config, "agent_id", grounds.agent_id.as_deref())?;
+    let fits = (1..=MAX_SOURCES).contains(&grounds.source_ids.len());
+    rules::require(fits, "source_ids", format_args!("takes from 1 to {MAX_SOURCES} memories"))?;
+    let authorship = Authorship::of_composition(&call, "reflect").await?;
+    let (alongside, sources) =
+        (authorship.alongside(), derivation::sources(&call, "source_ids", &grounds.source_ids).await?);
+    // These are the caller's own words, so they are not published unasked.
+    let namespace = insight.namespace.get_or_insert_with(|| sources[0].fields().namespace.clone());
+    if !insight.metadata.contains_key("scope") {
+        let in_a_project =
+            call.caller.roster.projects_over(namespace).next().map(|it| it.settings.default_scope);
+        insight.scope = insight.scope.or(in_a_project).or(Some(Scope::Private));
+    }
+    let draft = draft(&call, &sources, json!(insight), authorship).await?;
+    let depth = draft.fields.reflection_depth;
+    rules::require(
+        grounds.depth.is_none_or(|asked| asked == depth),
+        "depth",
+        format_args!("must be {depth}, by its sources"),
+    )?;
+    let reflection = Bundle::resting_on(&sources).derive(&call, draft, Relation::ReflectsOn).await?;
+
+    let mut setback = Setback::default();
+    Ok(Reflected {
+        export_error: reflection_files::export_by_policy(&call, &reflection)
+            .await
+            .err()
+            .map(|error| error.message),
+        persona_id: setback.note(personas::renew_by_policy(&call, &reflection, alongside).await).flatten(),
+        reflection_depth: depth,
+        reflects_on: sources.into_iter().map(|source| source.id).collect(),
+        scope: reflection.fields().scope(),
+        expires_at: reflection.fields().expires_at,
+        namespace: reflection.state.fields.namespace,
+        id: reflection.id,
+        setback,
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+struct ReflectionOrigin {
+    memory_id: String,
+    is_reflection: bool,
+    /// The id of the site that made it, if that is another.
+    peer_origin: Option<String>,
+    /// The principal that made it.
+    signing_agent: String,
+    original_depth: u32,
+    /// Its depth here, if it came from another site.
+    local_depth_at_arrival: Option<u32>,
+}
+
+async fn origin(call: Call, ByMemoryId { memory_id }: ByMemoryId) -> Result<ReflectionOrigin> {
+    let memory = find(&call, "memory_id", &memory_id).await?;
+    let history = revisions::opened(&mut call.read().await?, &memory.id).await?;
+    let first = history
+        .into_iter()
+        .min_by_key(|revision| revision.stamp)
+        .ok_or_else(|| Error::not_found("its history"))?;
+    let peer_origin = Some(first.site).filter(|site| *site != call.app.db.site());
+    Ok(ReflectionOrigin {
+        is_reflection: memory.fields().memory_kind == Kind::Reflection,
+        local_depth_at_arrival: peer_origin.is_some().then_some(memory.fields().reflection_depth),
+        peer_origin,
+        signing_agent: first.principal,
+        original_depth: first.state.fields.reflection_depth,
+        memory_id: memory.id,
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Dependent {
+    id: String,
+    namespace: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Dependents {
+    memory_id: String,
+    count: usize,
+    dependents: Vec<Dependent>,
+}
+
+async fn dependents(call: Call, ByMemoryId { memory_id }: ByMemoryId) -> Result<Dependents> {
+    let memory_id = find(&call, "memory_id", &memory_id).await?.id;
+    let found = invalidation::dependents(&call, &memory_id).await?.into_iter();
+    let dependents =
+        Vec::from_iter(found.map(|it| Dependent { id: it.id, namespace: it.state.fields.namespace }));
+    Ok(Dependents { memory_id, count: dependents.len(), dependents })
+}

@@ -1,0 +1,130 @@
+//! Tags and kinds that the LLM reads from a text.
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::rules::{self, MAX_TAGS};
+use ai_memory_core::model::{Family, Fields, Kind};
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::assistant::{self, Assistant, Prompt, gist, gist_of};
+use ai_memory_engine::lookup::{ById, find_live};
+use ai_memory_engine::write;
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::change::MemoryChange;
+use ai_memory_store::auth::Access;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+/// In metadata, the tags that are a model's. Also the journal's action.
+pub(crate) const AUTO_TAGS: &str = "auto_tags";
+const MAX_NEW_TAGS: usize = 5;
+const MAX_TAG_BYTES: usize = 48;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("auto_tag", Access::Write, "Have the LLM add tags to a memory", auto_tag)
+            .route(Method::Post, "/memories/{id}/auto_tag")
+            .holdable()
+            .tool(Family::Power)
+            .command("auto-tag", &["id"])
+            .example(json!({ "id": EXAMPLE_ID })),
+        Op::new("suggest_tags", Access::Read, "Have the LLM suggest tags, and change nothing", suggest_tags)
+            .excluding(&[("memory_id", &["title", "content"])])
+            .route(Method::Post, "/auto_tag")
+            .command("suggest-tags", &[])
+            .example(json!({ "memory_id": EXAMPLE_ID })),
+    ]
+}
+
+pub(crate) async fn suggest(
+    assistant: &Assistant<'_>,
+    role: &'static str,
+    data: Value,
+) -> Result<Vec<String>> {
+    #[derive(Deserialize, ToSchema)]
+    struct Reply {
+        #[schema(max_items = 5)]
+        tags: Vec<String>,
+    }
+    let request = r#"Give 3 to 5 short tags for its topics, as {"tags": ["..."]}."#;
+    let Reply { tags } = assistant.ask(Prompt { task: "auto_tag", role, data, request }).await?;
+    // Commas part tags on the command line.
+    let plain = |tag: &String| {
+        let words =
+            tag.split(|c: char| c.is_whitespace() || matches!(c, ',' | '#')).filter(|word| !word.is_empty());
+        Vec::from_iter(words).join("-").to_lowercase()
+    };
+    let mut tags = assistant::distinct(tags.iter().map(plain).collect());
+    tags.retain(|tag| tag.len() <= MAX_TAG_BYTES && !tag.contains("[redacted:"));
+    tags.truncate(MAX_NEW_TAGS);
+    Ok(tags)
+}
+
+pub(crate) const FILING: &str = "You file notes.";
+
+pub(crate) async fn classify(assistant: &Assistant<'_>, role: &'static str, data: Value) -> Result<Kind> {
+    #[derive(Deserialize, ToSchema)]
+    struct Reply {
+        kind: String,
+    }
+    let request = r#"Say which of these it is: decision, instruction, event, concept, relation, claim or observation. Reply as {"kind": "..."}."#;
+    let Reply { kind } = assistant.ask(Prompt { task: "classify", role, data, request }).await?;
+    Ok(kind.trim().to_lowercase().parse().unwrap_or_default())
+}
+
+/// Returns those that were new, and had room.
+pub(crate) fn add(fields: &mut Fields, mut tags: Vec<String>) -> Vec<String> {
+    tags.retain(|tag| !fields.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
+    tags.truncate(MAX_TAGS.saturating_sub(fields.tags.len()));
+    fields.tags.extend(tags.clone());
+    tags.iter().for_each(|tag| crate::note_in(fields, AUTO_TAGS, tag));
+    tags
+}
+
+#[derive(Serialize, ToSchema)]
+struct Tagged {
+    id: String,
+    new_tags: Vec<String>,
+    all_tags: Vec<String>,
+}
+
+async fn auto_tag(call: Call, target: ById) -> Result<Tagged> {
+    let memory = target.find_live(&call).await?;
+    if !call.caller.may_change(&memory) {
+        return Err(Error::forbidden(format!("you may read memory `{}`, but not tag it", memory.id)));
+    }
+    let (tags, mut new_tags) =
+        (suggest(&Assistant::required(&call)?, FILING, gist(&memory)).await?, Vec::new());
+    let tag = |fields: &mut Fields| new_tags = add(fields, tags);
+    let change = MemoryChange::amend(&call.caller, &memory, (AUTO_TAGS, Authorship::of_copy()), tag);
+    let all_tags = write::commit(&call, change).await?.memory.state.fields.tags;
+    Ok(Tagged { id: memory.id, new_tags, all_tags })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Taggable {
+    /// A stored memory, or else give `title` and `content`.
+    memory_id: Option<String>,
+    title: Option<String>,
+    content: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Suggested {
+    tags: Vec<String>,
+    memory_id: Option<String>,
+}
+
+async fn suggest_tags(call: Call, Taggable { memory_id, title, content }: Taggable) -> Result<Suggested> {
+    let (memory_id, note) = match (memory_id, content) {
+        (Some(id), _) => {
+            find_live(&call, "memory_id", &id).await.map(|it| (Some(it.id.clone()), gist(&it)))?
+        }
+        (None, Some(content)) => {
+            rules::content(&content)?;
+            title.iter().try_for_each(|title| rules::title(title))?;
+            (None, gist_of(&title.unwrap_or_default(), &content))
+        }
+        (None, None) => return Err(Error::invalid("memory_id", "is required, unless `content` is given")),
+    };
+    Ok(Suggested { tags: suggest(&Assistant::required(&call)?, FILING, note).await?, memory_id })
+}

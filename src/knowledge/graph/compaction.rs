@@ -1,0 +1,173 @@
+//! Consolidates, with no model, the memories that share a namespace and a tag.
+
+use std::collections::{BTreeMap, HashSet};
+
+use ai_memory_core::config::HookEvent;
+use ai_memory_core::error::Result;
+use ai_memory_core::model::rules::{self, MAX_CONTENT_BYTES};
+use ai_memory_core::model::{Audience, Family, Kind, Memory, OnConflict, Tier, Time};
+use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_engine::governance::hooks;
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_store::auth::{Access, Caller};
+use ai_memory_store::tables::memories;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::consolidate::{Consolidated, MAX_SOURCES, Merger, joined, section};
+
+const MAX_CANDIDATES: usize = 5000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "auto_consolidate",
+            Access::Write,
+            "Consolidate your short- and mid-term memories that share a tag",
+            compact,
+        )
+        .route(Method::Post, "/auto_consolidate")
+        .scans()
+        .tool(Family::Other)
+        .command("auto-consolidate", &[])
+        .example(json!({ "namespace": "shop/billing", "dry_run": true })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Compaction {
+    /// Only this namespace.
+    namespace: Option<String>,
+    /// Only short-term memories.
+    #[serde(default)]
+    short_only: bool,
+    /// The fewest memories that make a group: 3 by default.
+    min_count: Option<usize>,
+    /// List the groups, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Compacted {
+    dry_run: bool,
+    /// How many memories were replaced.
+    consolidated: usize,
+    groups: Vec<TagGroup>,
+    /// Whether there were more than 5000 to choose from.
+    truncated: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TagGroup {
+    namespace: String,
+    tag: String,
+    count: usize,
+    /// The new memory.
+    id: Option<String>,
+    /// Why there is none.
+    error: Option<String>,
+}
+
+async fn compact(
+    call: Call,
+    Compaction { namespace, short_only, min_count, dry_run }: Compaction,
+) -> Result<Compacted> {
+    let min_count = min_count.unwrap_or(3);
+    rules::require(
+        (2..=MAX_SOURCES).contains(&min_count),
+        "min_count",
+        format_args!("must be from 2 to {MAX_SOURCES}"),
+    )?;
+    namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    let query = call.caller.holdings().restrict(memories::live(memories::select(), Time::now()));
+    let query = query
+        .and_if("namespace = ?", namespace)
+        .and_if("tier = ?", short_only.then(|| Tier::Short.to_string()))
+        .push(" AND tier <> 'long' AND length(tags) > 2 AND target IS NULL AND grantees IS NULL ORDER BY created_at, id LIMIT ?");
+    let candidates = call.read().await?.map(query.bind(MAX_CANDIDATES), memories::decode).await?;
+    let mut report = Compacted {
+        dry_run,
+        consolidated: 0,
+        groups: Vec::new(),
+        truncated: candidates.len() == MAX_CANDIDATES,
+    };
+    for (tag, sources) in groups(&call.caller, &candidates, min_count) {
+        let mut group = TagGroup {
+            namespace: sources[0].fields().namespace.clone(),
+            tag,
+            count: sources.len(),
+            id: None,
+            error: None,
+        };
+        if !dry_run {
+            match merge(&call, &group, sources).await {
+                Ok(merged) => {
+                    (group.id, report.consolidated) =
+                        (Some(merged.id), report.consolidated + merged.consolidated)
+                }
+                Err(error) if error.is_ours() => return Err(error),
+                Err(refusal) => group.error = Some(refusal.message),
+            }
+        }
+        report.groups.push(group);
+    }
+    Ok(report)
+}
+
+/// Each memory is in one group at most, with others that have the same readers, so that nobody loses any.
+fn groups(caller: &Caller, candidates: &[Memory], min_count: usize) -> Vec<(String, Vec<Memory>)> {
+    let standards: HashSet<&String> =
+        caller.roster.standards.0.values().map(|standard| &standard.memory_id).collect();
+    let mut by_tag: BTreeMap<_, Vec<&Memory>> = BTreeMap::new();
+    // Others refer to these by id, or a caller gave them an end that the result would outlive.
+    let stands_alone = |memory: &Memory| {
+        standards.contains(&memory.id)
+            || memory.fields().deadline().is_some()
+            || matches!(memory.fields().memory_kind, Kind::Goal | Kind::Plan | Kind::Step | Kind::Entity)
+    };
+    for memory in candidates.iter().filter(|it| caller.may_merge_into(it, it.fields()) && !stands_alone(it)) {
+        let Audience { namespace, scope, classification, .. } = Audience::of(memory);
+        memory.fields().tags.iter().for_each(|tag| {
+            by_tag.entry((namespace.clone(), tag, scope, classification)).or_default().push(memory)
+        });
+    }
+    let (mut used, mut groups) = (HashSet::new(), Vec::new());
+    for ((_, tag, ..), mut members) in by_tag {
+        members.dedup_by_key(|memory| &memory.id);
+        members.retain(|memory| !used.contains(&memory.id));
+        let mut room = MAX_CONTENT_BYTES;
+        members.retain(|memory| room.checked_sub(section(memory).len()).map(|left| room = left).is_some());
+        members.truncate(MAX_SOURCES);
+        if members.len() >= min_count {
+            used.extend(members.iter().map(|memory| &memory.id));
+            groups.push((tag.clone(), members.into_iter().cloned().collect()));
+        }
+    }
+    groups
+}
+
+async fn merge(
+    call: &Call,
+    TagGroup { namespace, tag, .. }: &TagGroup,
+    sources: Vec<Memory>,
+) -> Result<Consolidated> {
+    let mut payload = json!({ "namespace": namespace, "tag": tag, "source_ids": Vec::from_iter(sources.iter().map(|it| &it.id)) });
+    hooks::before(&call.app, &call.caller, HookEvent::PreCompaction, &[], || payload.clone()).await?;
+    let (title, content) = (format!("Consolidated: {tag}"), joined(&sources)?);
+    let merger = Merger {
+        sources,
+        title,
+        content,
+        namespace: namespace.clone(),
+        tier: Tier::Long,
+        on_conflict: OnConflict::Version,
+    };
+    let merged = merger.run(call, Authorship::of_copy()).await;
+    if let Err(error) = &merged {
+        payload["reason"] = error.message.clone().into();
+        hooks::after(&call.app, &call.caller, HookEvent::OnCompactionRollback, || payload).await;
+    }
+    merged
+}

@@ -1,0 +1,120 @@
+//! What a memory was made of, and what was made of it.
+
+use std::collections::{HashMap, HashSet};
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Family, Memory, Relation, Time};
+use ai_memory_core::words;
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_engine::lookup::ById;
+use ai_memory_store::auth::Access;
+use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::{links, memories};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{MAX_ROWS, depth};
+
+const MAX_DEPTH: usize = 5;
+const MAX_LINKS_PER_LEVEL: usize = 2 * MAX_ROWS;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "lineage",
+            Access::Read,
+            "Trace what a memory was derived from, or what was derived from it",
+            lineage,
+        )
+        .route(Method::Get, "/memories/{id}/lineage")
+        .tool(Family::Graph)
+        .command("lineage", &["id"])
+        .example(json!({ "id": EXAMPLE_ID })),
+    ]
+}
+
+words! {
+    /// `ancestors` by default.
+    #[derive(Default)]
+    LineageDirection { #[default] Ancestors, Descendants }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Tracing {
+    #[serde(default)]
+    direction: LineageDirection,
+    /// Short for the direction `descendants`.
+    #[serde(default)]
+    descendants: bool,
+    /// How many hops: 5 by default, and at most.
+    max_depth: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Relative {
+    id: String,
+    cid: String,
+    title: String,
+    relation: Relation,
+    depth: usize,
+    /// As the sources of a consolidation are.
+    archived: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Traced {
+    id: String,
+    direction: LineageDirection,
+    /// Each once, at its least depth.
+    nodes: Vec<Relative>,
+    count: usize,
+    /// Whether there may be more than 1000.
+    truncated: bool,
+}
+
+async fn lineage(call: Call, With(target, tracing): With<ById, Tracing>) -> Result<Traced> {
+    let (max_depth, id) = (depth(tracing.max_depth, MAX_DEPTH, MAX_DEPTH)?, target.find(&call).await?.id);
+    let direction = if tracing.descendants { LineageDirection::Descendants } else { tracing.direction };
+    let heading = if direction == LineageDirection::Ancestors { Heading::Out } else { Heading::In };
+    let way = Way { relations: &Relation::LINEAGE, through_archived: true, ..Way::of(call.caller.viewer()) };
+    let conn = &mut call.app.db.read_consistently(call.caller.tenant).await?;
+    let (mut reached, mut seen, mut frontier, mut truncated) =
+        (HashMap::new(), HashSet::from([id.clone()]), vec![id.clone()], false);
+    for depth in 1..=max_depth {
+        let query =
+            way.links(heading, &std::mem::take(&mut frontier)).push(" LIMIT ?").bind(MAX_LINKS_PER_LEVEL);
+        let mut links = conn.map(query, links::decode).await?;
+        truncated |= links.len() == MAX_LINKS_PER_LEVEL;
+        links.sort_by_key(|link| (link.created_at, link.relation));
+        for link in links {
+            let far = if heading == Heading::Out { link.target_id } else { link.source_id };
+            if seen.insert(far.clone()) {
+                truncated |= reached.len() == MAX_ROWS;
+                if reached.len() < MAX_ROWS {
+                    reached.insert(far.clone(), (link.relation, depth));
+                    frontier.push(far);
+                }
+            }
+        }
+        if frontier.is_empty() || (truncated && reached.len() == MAX_ROWS) {
+            break;
+        }
+    }
+    let mut relatives = memories::load(conn, &Vec::from_iter(reached.keys().cloned())).await?;
+    relatives
+        .sort_by_key(|memory| (reached[&memory.id].1, memory.fields().created_at.instant, memory.id.clone()));
+    let describe = |memory: Memory| {
+        let ((relation, depth), archived) = (reached[&memory.id], !memory.is_live(Time::now()));
+        Relative {
+            id: memory.id,
+            cid: memory.state.fields.cid,
+            title: memory.state.fields.title,
+            relation,
+            depth,
+            archived,
+        }
+    };
+    let nodes: Vec<Relative> = relatives.into_iter().map(describe).collect();
+    Ok(Traced { id, direction, count: nodes.len(), nodes, truncated })
+}

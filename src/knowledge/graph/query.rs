@@ -1,0 +1,247 @@
+//! What a memory points to, hop by hop or over time.
+
+use std::collections::{BTreeSet, HashMap};
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Family, Kind, LifecycleState, Memory, Relation, Time, rules};
+use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::recall::hits;
+use ai_memory_search::{Filter, Query};
+use ai_memory_store::auth::Access;
+use ai_memory_store::db::Conn;
+use ai_memory_store::tables::links::{self, Link};
+use ai_memory_store::tables::memories;
+use ai_memory_store::tables::way::{Heading, Validity, Way};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{MAX_ROWS, depth};
+
+const MAX_DEPTH: usize = 5;
+const DEFAULT_ROWS: usize = 200;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new("kg_query", Access::Read, "Follow a memory's links outward, nearest first", query)
+            .excluding(&[("by_source_uri", &["source_id", "valid_at"])])
+            .route(Method::Post, "/kg/query")
+            .tool(Family::Graph)
+            .command("kg-query", &[])
+            .example(json!({ "source_id": EXAMPLE_ID, "max_depth": 2 })),
+        Op::new(
+            "kg_timeline",
+            Access::Read,
+            "List a memory's outward links by when they began to hold, ended ones too",
+            timeline,
+        )
+        .route(Method::Get, "/kg/timeline")
+        .tool(Family::Graph)
+        .command("kg-timeline", &[])
+        .example(json!({ "source_id": EXAMPLE_ID })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Walk {
+    /// The memory to start from.
+    source_id: Option<String>,
+    /// How many hops: 1 by default, and at most 5.
+    max_depth: Option<usize>,
+    /// Follow the links that held at this time, rather than now.
+    valid_at: Option<Time>,
+    /// Follow links that have ended, too.
+    #[serde(default)]
+    include_invalidated: bool,
+    /// Follow only the links that these agents made.
+    allowed_agents: Option<Vec<String>>,
+    /// Go only through this namespace.
+    namespace: Option<String>,
+    /// 200 by default, and at most 1000.
+    limit: Option<usize>,
+    /// List the memories from this source instead.
+    by_source_uri: Option<String>,
+}
+
+/// A memory, and the link by which it was reached.
+#[derive(Default, Serialize, ToSchema)]
+struct Reached {
+    target_id: String,
+    title: String,
+    target_namespace: String,
+    memory_kind: Kind,
+    lifecycle_state: LifecycleState,
+    relation: Option<Relation>,
+    valid_from: Option<Time>,
+    valid_until: Option<Time>,
+    observed_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    depth: Option<usize>,
+    /// Ids, with `->` between them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
+}
+
+impl Reached {
+    fn at(memory: &Memory) -> Self {
+        let fields = memory.fields();
+        Self {
+            target_id: memory.id.clone(),
+            title: fields.title.clone(),
+            target_namespace: fields.namespace.clone(),
+            memory_kind: fields.memory_kind,
+            lifecycle_state: fields.lifecycle_state,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Walked {
+    source_id: Option<String>,
+    max_depth: usize,
+    /// One for each path. No path has a memory twice.
+    memories: Vec<Reached>,
+    paths: Vec<String>,
+    count: usize,
+    /// Whether there may be more than the limit.
+    truncated: bool,
+}
+
+async fn query(call: Call, walk: Walk) -> Result<Walked> {
+    let (max_depth, limit) =
+        (depth(walk.max_depth, 1, MAX_DEPTH)?, walk.limit.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS));
+    let (viewer, namespace) =
+        (call.caller.viewer(), walk.namespace.filter(|namespace| !namespace.is_empty()));
+    namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
+    if let Some(source_uri) = walk.by_source_uri.filter(|uri| !uri.is_empty()) {
+        let filter = Filter { namespace, source_uri: Some(source_uri), ..Filter::new(viewer) };
+        let found = hits::best(&call, &Query::everything(), &filter, limit + 1).await?;
+        let memories: Vec<_> = found.iter().take(limit).map(|found| Reached::at(&found.memory)).collect();
+        let (count, truncated) = (memories.len(), found.len() > limit);
+        return Ok(Walked { source_id: None, max_depth, memories, paths: Vec::new(), count, truncated });
+    }
+    let source_id = walk
+        .source_id
+        .ok_or_else(|| Error::invalid("source_id", "is required, unless by_source_uri is given"))?;
+    rules::at_most("allowed_agents", walk.allowed_agents.as_ref().map_or(0, Vec::len), MAX_ROWS)?;
+    let validity = match (walk.valid_at, walk.include_invalidated) {
+        (Some(time), _) => Validity::At(time),
+        (None, true) => Validity::Ever,
+        (None, false) => Validity::Now,
+    };
+    let way = Way { validity, observers: walk.allowed_agents, namespace, ..Way::of(viewer) };
+    let conn = &mut call.app.db.read_consistently(call.caller.tenant).await?;
+    let source_id = memories::find_live(conn, &way.viewer, "source_id", &source_id).await?.id;
+    let (steps, truncated) = paths_from(conn, &way, &source_id, max_depth, limit).await?;
+    let (links, paths): (Vec<Link>, Vec<Vec<String>>) = steps.into_iter().unzip();
+    let mut memories = describe(conn, links).await?;
+    for (row, path) in memories.iter_mut().zip(&paths) {
+        (row.depth, row.path) = (Some(path.len() - 1), Some(path.join("->")));
+    }
+    let paths = memories.iter().filter_map(|row| row.path.clone()).collect();
+    Ok(Walked { source_id: Some(source_id), max_depth, count: memories.len(), memories, paths, truncated })
+}
+
+/// Each path with its last link, shortest first, and whether there may be more.
+async fn paths_from(
+    conn: &mut Conn,
+    way: &Way,
+    start: &str,
+    max_depth: usize,
+    limit: usize,
+) -> Result<(Vec<(Link, Vec<String>)>, bool)> {
+    let (mut found, mut frontier, mut is_cut) = (Vec::new(), vec![vec![start.to_owned()]], false);
+    for depth in 1..=max_depth {
+        let tips: BTreeSet<String> = frontier.iter().filter_map(|path| path.last().cloned()).collect();
+        // Enough for the limit, even after those that lead back into their paths.
+        let room = limit + 1 - found.len() + (frontier.len() * (depth - 1)).min(MAX_ROWS);
+        let query = way.links(Heading::Out, &Vec::from_iter(tips)).push(" LIMIT ?").bind(room);
+        let mut links = conn.map(query, links::decode).await?;
+        is_cut |= links.len() == room;
+        links.sort_by(|one, other| {
+            (one.valid_from, &one.target_id, one.relation).cmp(&(
+                other.valid_from,
+                &other.target_id,
+                other.relation,
+            ))
+        });
+        let mut by_tip: HashMap<&String, Vec<&Link>> = HashMap::new();
+        links.iter().for_each(|link| by_tip.entry(&link.source_id).or_default().push(link));
+        let level = found.len();
+        for path in &frontier {
+            for link in by_tip
+                .get(&path[depth - 1])
+                .into_iter()
+                .flatten()
+                .filter(|link| !path.contains(&link.target_id))
+            {
+                if found.len() == limit {
+                    return Ok((found, true));
+                }
+                found.push((Link::clone(link), [&path[..], std::slice::from_ref(&link.target_id)].concat()));
+            }
+        }
+        // Two relations between the same memories are two rows, and one way on.
+        frontier =
+            BTreeSet::from_iter(found[level..].iter().map(|(_, path)| path.clone())).into_iter().collect();
+        if frontier.is_empty() {
+            break;
+        }
+    }
+    Ok((found, is_cut))
+}
+
+/// The connection must see the moment at which the links were read.
+async fn describe(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<Reached>> {
+    let ids: BTreeSet<String> = links.iter().map(|link| link.target_id.clone()).collect();
+    let targets = memories::load(conn, &Vec::from_iter(ids)).await?;
+    let targets: HashMap<&String, &Memory> = targets.iter().map(|memory| (&memory.id, memory)).collect();
+    let describe = |link: Link| Reached {
+        relation: Some(link.relation),
+        valid_from: Some(link.valid_from),
+        valid_until: link.valid_until,
+        observed_by: Some(link.observed_by),
+        ..Reached::at(targets[&link.target_id])
+    };
+    Ok(links.into_iter().map(describe).collect())
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Period {
+    /// The memory whose links to list.
+    source_id: String,
+    /// Only those that began at or after this time.
+    since: Option<Time>,
+    /// Only those that began at or before this time.
+    until: Option<Time>,
+    /// 200 by default, and at most 1000.
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Timeline {
+    source_id: String,
+    events: Vec<Reached>,
+    count: usize,
+    /// Whether there are more than the limit.
+    truncated: bool,
+}
+
+async fn timeline(call: Call, Period { source_id, since, until, limit }: Period) -> Result<Timeline> {
+    let limit = limit.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS);
+    let way = Way { validity: Validity::Ever, ..Way::of(call.caller.viewer()) };
+    let conn = &mut call.app.db.read_consistently(call.caller.tenant).await?;
+    let source_id = memories::find_live(conn, &way.viewer, "source_id", &source_id).await?.id;
+    let query = way
+        .links(Heading::Out, std::slice::from_ref(&source_id))
+        .and_if("COALESCE(valid_from, created_at) >= ?", since)
+        .and_if("COALESCE(valid_from, created_at) <= ?", until)
+        .push(" ORDER BY COALESCE(valid_from, created_at), target_id, relation LIMIT ?")
+        .bind(limit + 1);
+    let mut links = conn.map(query, links::decode).await?;
+    let truncated = links.len() > limit;
+    links.truncate(limit);
+    let events = describe(conn, links).await?;
+    Ok(Timeline { source_id, count: events.len(), events, truncated })
+}

@@ -1,0 +1,101 @@
+//! The namespaces as a tree.
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Family, covers, rules};
+use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_engine::ops::stats::{NamespaceCount, by_namespace};
+use ai_memory_store::auth::Access;
+use ai_memory_store::tables::memories;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const MAX_DEPTH: usize = 8;
+const MAX_NAMESPACES: usize = 10_000;
+
+pub fn ops() -> Vec<Op> {
+    vec![
+        Op::new(
+            "get_taxonomy",
+            Access::Read,
+            "Show the namespaces as a tree, with how many memories each has",
+            taxonomy,
+        )
+        .route(Method::Get, "/taxonomy")
+        .aliases(&[("prefix", "namespace_prefix"), ("root", "namespace_prefix")])
+        .tool(Family::Graph)
+        .command("taxonomy", &[]),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Extent {
+    /// Only this namespace and those below it.
+    namespace_prefix: Option<String>,
+    /// How many levels to show: 8 by default, and at most.
+    depth: Option<usize>,
+    /// The fullest so many namespaces: 1000 by default, and at most 10,000.
+    limit: Option<usize>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct TaxonomyNode {
+    namespace: String,
+    /// The last segment.
+    name: String,
+    /// In exactly this namespace.
+    count: i64,
+    subtree_count: i64,
+    #[schema(no_recursion)]
+    children: Vec<TaxonomyNode>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Taxonomy {
+    tree: TaxonomyNode,
+    /// With those in namespaces beyond the limit.
+    total_count: i64,
+    truncated: bool,
+}
+
+async fn taxonomy(call: Call, extent: Extent) -> Result<Taxonomy> {
+    let prefix = extent.namespace_prefix.as_deref().unwrap_or_default().trim_end_matches('/');
+    if !prefix.is_empty() {
+        rules::namespace("namespace_prefix", prefix)?;
+    }
+    let mut counts = by_namespace(&call, memories::live).await?;
+    counts.retain(|counted| covers(prefix, &counted.namespace));
+    let (total_count, limit) =
+        (counts.iter().map(|counted| counted.count).sum(), extent.limit.unwrap_or(1000).min(MAX_NAMESPACES));
+    let truncated = counts.len() > limit;
+    counts.truncate(limit);
+    counts.sort_by(|one, other| one.namespace.split('/').cmp(other.namespace.split('/')));
+    let mut tree = TaxonomyNode::at(prefix);
+    counts.iter().for_each(|counted| tree.add(counted, extent.depth.unwrap_or(MAX_DEPTH)));
+    Ok(Taxonomy { tree, total_count, truncated })
+}
+
+impl TaxonomyNode {
+    fn at(namespace: &str) -> Self {
+        Self {
+            namespace: namespace.to_owned(),
+            name: namespace.rsplit('/').next().unwrap_or_default().to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// Namespaces must come in order.
+    fn add(&mut self, counted: &NamespaceCount, levels: usize) {
+        self.subtree_count += counted.count;
+        let below = counted.namespace[self.namespace.len()..].trim_start_matches('/');
+        if below.is_empty() {
+            self.count += counted.count;
+        } else if levels > 0 {
+            let beyond = below.find('/').map_or(0, |end| below.len() - end);
+            let child = &counted.namespace[..counted.namespace.len() - beyond];
+            if self.children.last().is_none_or(|last| last.namespace != child) {
+                self.children.push(Self::at(child));
+            }
+            self.children.last_mut().into_iter().for_each(|child| child.add(counted, levels - 1));
+        }
+    }
+}

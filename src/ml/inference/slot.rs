@@ -1,0 +1,130 @@
+//! A model that may be loading, ready, or out of reach for now.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ai_memory_core::words;
+use anyhow::Result;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+words! {
+    /// `off` is by choice. An `unavailable` model is tried again by itself, and the log says why.
+    ModelState { Off, Loading, Ready, Unavailable }
+}
+
+enum State<T> {
+    Idle,
+    Loading {
+        since: Instant,
+    },
+    Ready(Arc<T>),
+    /// `retry_at` is `None` while a retry runs. Nobody waits for one.
+    Failed {
+        pause: Duration,
+        retry_at: Option<Instant>,
+        problem: String,
+    },
+}
+
+type Loader<T> = Box<dyn Fn(String) -> BoxFuture<'static, Result<T>> + Send + Sync>;
+
+pub struct Slot<T> {
+    pub name: String,
+    load: Loader<T>,
+    state: watch::Sender<State<T>>,
+}
+
+impl<T: Send + Sync + 'static> Slot<T> {
+    pub(super) fn new<F>(name: &str, load: impl Fn(String) -> F + Send + Sync + 'static) -> Arc<Self>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let load: Loader<T> = Box::new(move |name| load(name).boxed());
+        Arc::new(Self { name: name.to_owned(), load, state: watch::Sender::new(State::Idle) })
+    }
+
+    /// Starts to load the model, unless it is there, on its way, or failed only just now.
+    pub fn wake(self: &Arc<Self>) {
+        let now = Instant::now();
+        let must_load = self.state.send_if_modified(|state| match state {
+            State::Idle => {
+                *state = State::Loading { since: now };
+                true
+            }
+            State::Failed { retry_at, .. } => retry_at.take_if(|due| *due <= now).is_some(),
+            State::Loading { .. } | State::Ready(_) => false,
+        });
+        if must_load {
+            let slot = self.clone();
+            tokio::spawn(async move {
+                match (slot.load)(slot.name.clone()).await {
+                    Ok(model) => {
+                        tracing::info!("the model {} is ready", slot.name);
+                        slot.state.send_replace(State::Ready(Arc::new(model)));
+                    }
+                    Err(error) => slot.fail(&error),
+                }
+            });
+        }
+    }
+
+    /// Waits for a first load, until `patience` has passed since it began.
+    pub async fn get(self: &Arc<Self>, patience: Option<Duration>) -> Option<Arc<T>> {
+        self.wake();
+        let State::Loading { since } = *self.state.borrow() else { return self.ready() };
+        let mut changes = self.state.subscribe();
+        let settled = changes.wait_for(|state| !matches!(state, State::Loading { .. })).map(drop);
+        match patience {
+            Some(patience) => tokio::time::timeout_at(since + patience, settled).await.unwrap_or(()),
+            None => settled.await,
+        }
+        self.ready()
+    }
+
+    pub fn ready(&self) -> Option<Arc<T>> {
+        match &*self.state.borrow() {
+            State::Ready(model) => Some(model.clone()),
+            _ => None,
+        }
+    }
+
+    /// Takes the model out of service until a retry succeeds.
+    pub fn fail(&self, error: &anyhow::Error) {
+        let problem = format!("{error:#}");
+        self.state.send_modify(|state| {
+            let (pause, is_news) = match state {
+                // Requests that were under way report the same outage.
+                State::Failed { retry_at: Some(_), .. } => return,
+                State::Failed { pause, problem: before, .. } => {
+                    ((*pause * 2).min(LONGEST_PAUSE), *before != problem)
+                }
+                _ => (FIRST_PAUSE, true),
+            };
+            if is_news {
+                tracing::warn!("going on without the model {}, which is unavailable: {problem}", self.name);
+            }
+            *state = State::Failed { pause, retry_at: Some(Instant::now() + pause), problem };
+        });
+    }
+
+    pub fn state(&self) -> ModelState {
+        match *self.state.borrow() {
+            State::Idle | State::Loading { .. } => ModelState::Loading,
+            State::Ready(_) => ModelState::Ready,
+            State::Failed { .. } => ModelState::Unavailable,
+        }
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        match &*self.state.borrow() {
+            State::Failed { problem, .. } => Some(problem.clone()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Keeps each tenant's index level with its journal, and its snapshot close behind.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::TenantId;
+use ai_memory_core::telemetry::metrics::{FOLLOWER_LAG, Readings};
+use ai_memory_core::{config, files};
+use ai_memory_store::acl::tenants;
+use ai_memory_store::db::Db;
+use ai_memory_store::journal::{self, Cursor};
+use ai_memory_store::tables;
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+
+use super::following::{follow, rebuild};
+use super::snapshot::Snapshot;
+use super::view::View;
+
+pub struct Indexes {
+    db: Db,
+    folder: Option<PathBuf>,
+    settings: config::Index,
+    loaded: Mutex<HashMap<TenantId, (Arc<Index>, Instant)>>,
+}
+
+impl Indexes {
+    pub fn new(db: Db, folder: Option<PathBuf>, settings: config::Index) -> Self {
+        Self { db, folder, settings, loaded: Mutex::default() }
+    }
+
+    /// A view that includes every write acknowledged before this call, by any process.
+    pub async fn current(&self, tenant: TenantId) -> Result<Arc<View>> {
+        let index = self.in_use(tenant);
+        let before = index.view();
+        let head = journal::head(&self.db, tenant).await?;
+        match before {
+            Some(view) if view.cursor == head => Ok(view),
+            // In a task of its own, a long rebuild outlasts the request that started it.
+            _ => tokio::spawn(async move { index.reach(head, before).await }).await?,
+        }
+    }
+
+    /// Has [`Self::advance`] load the index, if no query has.
+    pub fn expect_queries(&self, tenant: TenantId) {
+        self.in_use(tenant);
+    }
+
+    fn in_use(&self, tenant: TenantId) -> Arc<Index> {
+        let mut loaded = self.loaded.lock();
+        let (index, last_used) =
+            loaded.entry(tenant).or_insert_with(|| (self.unloaded(tenant), Instant::now()));
+        *last_used = Instant::now();
+        index.clone()
+    }
+
+    fn unloaded(&self, tenant: TenantId) -> Arc<Index> {
+        Arc::new(Index {
+            db: self.db.clone(),
+            tenant,
+            snapshot: self.folder.as_ref().map(|folder| Snapshot { folder: folder.join(tenant.to_string()) }),
+            view: Mutex::default(),
+            updating: tokio::sync::Mutex::default(),
+        })
+    }
+
+    /// Catches up the loaded indexes, so that queries seldom have to, and saves long tails.
+    pub async fn advance(&self) -> Result<()> {
+        if self.loaded.lock().is_empty() {
+            return Ok(());
+        }
+        let mut saved = Ok(());
+        for (tenant, head) in journal::heads(&self.db).await? {
+            let Some((index, _)) = self.loaded.lock().get(&tenant).cloned() else { continue };
+            let view = match index.view() {
+                Some(view) if view.cursor == head => view,
+                stale => index.reach(head, stale).await?,
+            };
+            if view.tail_length >= self.settings.max_tail.max(1) {
+                saved = saved.and(index.save(false).await);
+            }
+        }
+        saved
+    }
+
+    /// Rewrites each snapshot that may still hold the words of an erased memory, loaded or not.
+    pub async fn scrub(&self) -> Result<()> {
+        let mut scrubbed = Ok(());
+        for tenant in tenants::erased(&self.db).await? {
+            self.loaded.lock().remove(&tenant);
+            let folder = self.folder.as_ref().map(|folder| folder.join(tenant.to_string()));
+            if let Some(folder) = folder.filter(|folder| folder.exists()) {
+                scrubbed = scrubbed.and(std::fs::remove_dir_all(folder).map_err(unwritable));
+            }
+        }
+        for (tenant, head) in journal::heads(&self.db).await? {
+            let index = self
+                .loaded
+                .lock()
+                .get(&tenant)
+                .map_or_else(|| self.unloaded(tenant), |(index, _)| index.clone());
+            let Some(snapshot) = index.snapshot.as_ref().filter(|snapshot| snapshot.folder.exists()) else {
+                continue;
+            };
+            let is_clean = match snapshot.cursor() {
+                Some(cursor) if cursor == head => true,
+                Some(cursor) => {
+                    let mut conn = self.db.read(tenant).await?;
+                    cursor.is_in(&mut conn).await?
+                        && !journal::has_since(&mut conn, cursor, &tables::ERASING_ACTIONS).await?
+                }
+                None => false,
+            };
+            if !is_clean {
+                scrubbed = scrubbed.and(index.save(true).await);
+            }
+        }
+        scrubbed
+    }
+
+    /// What there is to say of the place for snapshots, good or bad.
+    pub fn check_folder(&self) -> Result<String, String> {
+        let advice = "each start builds it anew; set AI_MEMORY_INDEX_DIR to a writable folder";
+        let folder = self.folder.as_ref().ok_or_else(|| format!("it has no folder, so {advice}"))?;
+        match files::create_private_dir(folder).and_then(|()| tempfile::tempfile_in(folder)) {
+            Ok(_) => Ok(format!("it is kept in {}", folder.display())),
+            Err(cause) => Err(format!("{} cannot be written ({cause}), so {advice}", folder.display())),
+        }
+    }
+
+    pub fn read_gauges(&self, heads: &[(TenantId, Cursor)], readings: &mut Readings) -> Result<()> {
+        let view_of = |(tenant, head): &(_, Cursor)| Some((self.loaded.lock().get(tenant)?.0.view()?, *head));
+        let views: Vec<(Arc<View>, Cursor)> = heads.iter().filter_map(view_of).collect();
+        let total = |of: fn(&View) -> usize| views.iter().map(|(view, _)| of(view)).sum::<usize>();
+        readings.add(("indexes_loaded", "Tenants whose search index is in memory"), None, views.len())?;
+        readings.add(("index_bytes", "The size of those indexes"), None, total(View::bytes))?;
+        let unsaved = ("index_tail_rows", "Indexed rows that are in no snapshot yet");
+        readings.add(unsaved, None, total(|view| view.tail_length))?;
+        let lag: i64 = views.iter().map(|(view, head)| (head.position - view.cursor.position).max(0)).sum();
+        readings.add(FOLLOWER_LAG, Some(("follower", "index")), lag)
+    }
+
+    /// Says whose were unloaded. The index that was used last stays, whatever its size.
+    pub fn unload_beyond_budget(&self) -> Vec<TenantId> {
+        let mut loaded = self.loaded.lock();
+        let mut by_recency: Vec<(Instant, TenantId, usize)> = loaded
+            .iter()
+            .map(|(tenant, (index, last_used))| {
+                (*last_used, *tenant, index.view().map_or(0, |view| view.bytes()))
+            })
+            .collect();
+        by_recency.sort_unstable_by_key(|(last_used, ..)| std::cmp::Reverse(*last_used));
+        let (mut total, mut unloaded) = (0, Vec::new());
+        for (rank, (_, tenant, bytes)) in by_recency.into_iter().enumerate() {
+            total += bytes;
+            if rank > 0 && total >> 20 >= self.settings.memory_budget_mb {
+                loaded.remove(&tenant);
+                unloaded.push(tenant);
+            }
+        }
+        unloaded
+    }
+}
+
+struct Index {
+    db: Db,
+    tenant: TenantId,
+    snapshot: Option<Snapshot>,
+    view: Mutex<Option<Arc<View>>>,
+    /// Held while the view is being replaced. Queries that find it current never wait for this.
+    updating: tokio::sync::Mutex<()>,
+}
+
+impl Index {
+    fn view(&self) -> Option<Arc<View>> {
+        self.view.lock().clone()
+    }
+
+    /// A view at or past `head`, given the `stale` one that the caller found.
+    async fn reach(&self, head: Cursor, stale: Option<Arc<View>>) -> Result<Arc<View>> {
+        let _updating = self.updating.lock().await;
+        let stale_at = stale.map(|stale| stale.cursor);
+        match self.view() {
+            // Another query caught up while this one waited.
+            Some(view) if Some(view.cursor) != stale_at && view.cursor.position >= head.position => Ok(view),
+            Some(view) => self.catch_up(Some(View::clone(&view))).await,
+            None => self.catch_up(self.load_snapshot().await?).await,
+        }
+    }
+
+    async fn load_snapshot(&self) -> Result<Option<View>> {
+        let (snapshot, known) = (self.snapshot.clone(), self.view().unwrap_or_default());
+        Ok(spawn_blocking(move || snapshot?.load(&known.parts)).await?)
+    }
+
+    /// Follows the journal from `start`, or builds anew if that is no place in this journal.
+    async fn catch_up(&self, start: Option<View>) -> Result<Arc<View>> {
+        let mut conn = self.db.read_consistently(self.tenant).await?;
+        let head = journal::head_seen_by(&mut conn).await?;
+        let view = match start {
+            Some(view) if view.cursor == head => view,
+            Some(view) if view.cursor.is_in(&mut conn).await? => follow(&mut conn, view).await?,
+            _ => rebuild(&mut conn).await?,
+        };
+        let view = Arc::new(View { cursor: head, ..view });
+        *self.view.lock() = Some(view.clone());
+        Ok(view)
+    }
+
+    /// Advances the snapshot. Without `must`, another process's doing so is good enough.
+    async fn save(&self, must: bool) -> Result<()> {
+        let Some(snapshot) = self.snapshot.clone() else { return Ok(()) };
+        let locking = snapshot.clone();
+        let Some(lock) = spawn_blocking(move || locking.lock(must)).await?.map_err(unwritable)? else {
+            return Ok(());
+        };
+
+        let updating = self.updating.lock().await;
+        let own = self.view().map(|view| View::clone(&view));
+        let is_own_snapshot = own.as_ref().is_some_and(|own| own.saved_at == snapshot.cursor());
+        let adopted = if is_own_snapshot { None } else { self.load_snapshot().await? };
+        let was_adopted = adopted.is_some();
+        let view = self.catch_up(adopted.or(own)).await?;
+        drop(updating);
+        if was_adopted && view.saved_at.is_some() && !must {
+            return Ok(());
+        }
+
+        // Queries go on meanwhile. They will catch up again from the saved view's cursor.
+        let saved =
+            spawn_blocking(move || snapshot.save(&lock, View::clone(&view))).await?.map_err(unwritable)?;
+        let _updating = self.updating.lock().await;
+        *self.view.lock() = Some(Arc::new(saved));
+        Ok(())
+    }
+}
+
+/// It fails only a background job: an index that cannot be saved still works, from memory.
+fn unwritable(cause: std::io::Error) -> Error {
+    let advice = "set AI_MEMORY_INDEX_DIR to a writable folder";
+    Error::new(Code::Unavailable, format!("cannot save the search index ({cause}); {advice}"))
+}

@@ -1,0 +1,42 @@
+//! The console: its files in `web/`, which browsers run as they are, and what it leaves to our libraries.
+
+pub(crate) mod diff;
+pub(crate) mod markdown;
+pub(crate) mod vault;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use include_dir::{Dir, DirEntry, include_dir};
+
+static WEB: Dir = include_dir!("$CARGO_MANIFEST_DIR/console/web");
+
+pub struct Asset {
+    pub media_type: &'static str,
+    pub etag: String,
+    pub bytes: &'static [u8],
+}
+
+pub fn asset(path: &str) -> Option<&'static Asset> {
+    static ASSETS: LazyLock<HashMap<String, Asset>> = LazyLock::new(|| {
+        let (mut assets, mut entries) = (HashMap::new(), Vec::from_iter(WEB.entries()));
+        while let Some(entry) = entries.pop() {
+            let path = entry.path().to_string_lossy().replace('\\', "/");
+            let media_type = match path.rsplit('.').next() {
+                Some("html") => "text/html; charset=utf-8",
+                Some("css") => "text/css; charset=utf-8",
+                Some("svg") => "image/svg+xml",
+                _ => "text/javascript; charset=utf-8",
+            };
+            match entry {
+                DirEntry::Dir(folder) => entries.extend(folder.entries()),
+                DirEntry::File(file) => {
+                    let etag = format!("W/\"{}\"", &blake3::hash(file.contents()).to_hex()[..16]);
+                    assets.insert(path, Asset { media_type, etag, bytes: file.contents() });
+                }
+            }
+        }
+        assets
+    });
+    ASSETS.get(path)
+}

@@ -1,0 +1,61 @@
+//! What a request says about who sends it.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+
+use ai_memory_core::config;
+use ai_memory_core::error::{Error, Result};
+use axum::http::header::{AUTHORIZATION, AsHeaderName, HOST, ORIGIN};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+
+pub const API_KEY_PARAMETER: &str = "api_key";
+
+pub fn header(request: &Parts, name: impl AsHeaderName) -> Option<Cow<'_, str>> {
+    request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()))
+}
+
+pub fn parameter<'a>(request: &'a Parts, wanted: &str) -> Option<Cow<'a, str>> {
+    let mut pairs = url::form_urlencoded::parse(request.uri.query()?.as_bytes());
+    pairs.find(|(name, _)| name == wanted).map(|(_, value)| value)
+}
+
+/// A key or a token, wherever it was put.
+pub fn secret(request: &Parts) -> Option<Cow<'_, str>> {
+    let bearer = || {
+        let authorization = header(request, AUTHORIZATION)?;
+        let (scheme, token) = authorization.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned().into())
+    };
+    header(request, "x-api-key").or_else(bearer).or_else(|| parameter(request, API_KEY_PARAMETER))
+}
+
+pub fn host(request: &Parts) -> Option<Cow<'_, str>> {
+    header(request, HOST).or_else(|| Some(request.uri.authority()?.as_str().into()))
+}
+
+/// With no key, whoever reaches the port is the operator. A web page can reach it, directly or by
+/// rebinding its own name, but cannot hide where it came from.
+pub fn check_not_a_web_page(request: &Parts, settings: &config::Http) -> Result<()> {
+    let host = host(request);
+    let is_ours = |name: &str| {
+        name.eq_ignore_ascii_case("localhost")
+            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+            || settings.allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
+    };
+    if host.as_ref().is_some_and(|host| !host.parse::<Authority>().is_ok_and(|host| is_ours(host.host()))) {
+        return Err(Error::forbidden(
+            "a daemon with no API key answers only as localhost, or as a name in AI_MEMORY_ALLOWED_HOSTS",
+        ));
+    }
+    let is_welcome = |origin: &str| {
+        origin.split_once("://").map(|(_, authority)| authority) == host.as_deref()
+            || settings.cors_origins.iter().any(|allowed| allowed == origin)
+    };
+    match header(request, ORIGIN) {
+        Some(origin) if !is_welcome(&origin) => {
+            Err(Error::forbidden("this page's origin is not in AI_MEMORY_CORS_ORIGINS"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,122 @@
+//! `GET /export` and the console's vault, which stream the pages of an export as one file.
+
+use std::sync::Arc;
+
+use ai_memory_admin::transfer::document::{Document, Page, Section};
+use ai_memory_admin::transfer::export::OPERATION;
+use ai_memory_catalog::API;
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::Object;
+use ai_memory_engine::app::App;
+use ai_memory_store::auth::Caller;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Extension, Router};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::error::ApiResult;
+use super::input;
+use crate::console::vault::Vault;
+
+pub fn routes(app: &Arc<App>) -> Router {
+    Router::new()
+        .route(&format!("{API}/export"), get(export))
+        .route("/ui/vault", get(vault))
+        .with_state(app.clone())
+}
+
+async fn export(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    request: Request,
+) -> ApiResult<impl IntoResponse> {
+    let (mut pages, mut document) = (Pages::asked_for(app, caller, request).await?, Document::default());
+    // Only the first page can still be refused. A later failure breaks the connection.
+    let first = stream::iter(pages.next().await?.map(Ok));
+    let rest = stream::try_unfold(pages, async |mut pages| {
+        Ok::<_, Error>(pages.next().await?.map(|page| (page, pages)))
+    });
+    let texts = first.chain(rest).map(move |page| {
+        let mut text = Vec::new();
+        document.write(&page?, &mut text).map(|()| text).map_err(Error::internal)
+    });
+    Ok(([(CONTENT_TYPE, "application/json")], Body::from_stream(texts)))
+}
+
+async fn vault(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    request: Request,
+) -> ApiResult<impl IntoResponse> {
+    let mut planning = Pages::asked_for(app, caller, request).await?;
+    let (writing, mut vault) = (planning.clone(), Vault::new());
+    let first = planning.next_live().await?;
+    // The rest of the plan is made while the answer streams, where no time limit cuts it short.
+    let planned = async move {
+        let mut page = first;
+        while let Some(read) = page {
+            vault.plan(&read).map_err(Error::internal)?;
+            page = planning.next_live().await?;
+        }
+        Ok::<_, Error>(stream::try_unfold(Some((writing, vault)), next_of_vault))
+    };
+    Ok(([(CONTENT_TYPE, "application/zip")], Body::from_stream(stream::once(planned).try_flatten())))
+}
+
+type Writing = Option<(Pages, Vault)>;
+
+async fn next_of_vault(writing: Writing) -> Result<Option<(Vec<u8>, Writing)>> {
+    let Some((mut pages, mut vault)) = writing else { return Ok(None) };
+    let page = pages.next_live().await?;
+    let zipping = tokio::task::spawn_blocking(move || match page {
+        Some(page) => anyhow::Ok((vault.write(&page)?, Some((pages, vault)))),
+        None => Ok((vault.finish()?, None)),
+    });
+    zipping.await?.map(Some).map_err(Error::internal)
+}
+
+#[derive(Clone)]
+struct Pages {
+    app: Arc<App>,
+    caller: Caller,
+    /// For the next page, if there is one.
+    input: Option<Object>,
+}
+
+impl Pages {
+    async fn asked_for(app: Arc<App>, caller: Caller, request: Request) -> Result<Self> {
+        let (mut request, body) = request.into_parts();
+        let mut input = input::gather(ai_memory_catalog::op(OPERATION), &mut request, body).await?;
+        input.remove("cursor");
+        Ok(Self { app, caller, input: Some(input) })
+    }
+
+    async fn next(&mut self) -> Result<Option<Page>> {
+        let Some(mut input) = self.input.take() else { return Ok(None) };
+        let (app, caller, asked) = (self.app.clone(), self.caller.clone(), input.clone());
+        // In a task of its own, a page holds no connection for a client that has stopped reading.
+        let reading = tokio::spawn(async move {
+            ai_memory_catalog::dispatch(
+                &app,
+                app.gate.readmit(&caller).await?,
+                ai_memory_catalog::op(OPERATION),
+                asked,
+            )
+            .await
+        });
+        let page: Page = serde_json::from_value(reading.await??)?;
+        if let Some(cursor) = &page.next_cursor {
+            input.insert("cursor".to_owned(), cursor.as_str().into());
+            self.input = Some(input);
+        }
+        Ok(Some(page))
+    }
+
+    /// Ends where the archive begins.
+    async fn next_live(&mut self) -> Result<Option<Page>> {
+        Ok(self.next().await?.filter(|page| matches!(page.section, Section::Links | Section::Memories)))
+    }
+}

@@ -1,0 +1,114 @@
+//! The routes for peers. A pinned certificate is their only credential.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{TenantId, rules};
+use ai_memory_core::tls::Pin;
+use ai_memory_engine::app::App;
+use ai_memory_federation::mesh::protocol::{self, MAX_BYTES, ROUTES, SITE_HEADER};
+use ai_memory_federation::mesh::{PIN_HEADER, Peer};
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::routing::post;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tracing::Instrument;
+
+use super::error::ApiError;
+use super::{body, credentials};
+
+/// Of one peer's requests. The rest wait, with their bodies unread.
+const RUNNING_PER_PEER: usize = 8;
+
+/// The certificate that a connection was made with.
+#[derive(Clone, Copy)]
+pub struct Certified {
+    pub pin: Pin,
+    /// Whether it meets what the listener asks of clients. If not, it got in as a peer's.
+    pub is_a_client: bool,
+}
+
+struct Reception {
+    app: Arc<App>,
+    turns: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+pub fn routes(app: &Arc<App>) -> Router {
+    let reception = Arc::new(Reception { app: app.clone(), turns: Mutex::default() });
+    Router::new().route("/peer/{*message}", post(answer)).with_state(reception)
+}
+
+async fn answer(State(reception): State<Arc<Reception>>, request: Request) -> Response {
+    let ((request, body), app) = (request.into_parts(), reception.app.clone());
+    let Some(Certified { pin, .. }) = request.extensions.get().copied() else {
+        body::discard(&request.headers, body).await;
+        return ApiError(Error::forbidden("this route is for peers, and needs a pinned client certificate"))
+            .into_response();
+    };
+    // An inquiry must not set off another in return.
+    let is_an_inquiry = request.uri.path().ends_with("/card");
+    let peer = if is_an_inquiry { app.mesh.peer_with(pin) } else { app.mesh.recognise(pin).await };
+    let answer = match peer {
+        // In a task of its own, a push keeps its turn after its sender has given up.
+        Some(peer) => tokio::spawn(reception.serve(peer, request, body).in_current_span())
+            .await
+            .unwrap_or_else(|panic| Err(panic.into())),
+        None => {
+            body::discard(&request.headers, body).await;
+            Err(Error::forbidden(format!(
+                "the certificate {pin} is pinned for no peer; list it under [[federation.peers]] at the site that refuses it"
+            )))
+        }
+    };
+    let own_pin = app.mesh.own_pin().map(|pin| (PIN_HEADER, pin.to_string()));
+    let headers = AppendHeaders(own_pin.into_iter().chain([(SITE_HEADER, app.db.site())]));
+    (headers, answer.map_err(ApiError).map(|json| ([(CONTENT_TYPE, "application/json")], json)))
+        .into_response()
+}
+
+impl Reception {
+    async fn serve(self: Arc<Self>, peer: Arc<Peer>, request: Parts, body: Body) -> Result<Vec<u8>> {
+        let (app, patience) = (&self.app, self.app.config.limits.client_timeout());
+        let turns = self
+            .turns
+            .lock()
+            .entry(peer.name.clone())
+            .or_insert_with(|| Semaphore::new(RUNNING_PER_PEER).into())
+            .clone();
+        let busy = |_| Error::new(Code::Overloaded, "too many of this peer's requests are running");
+        let _turn = tokio::time::timeout(patience, turns.acquire()).await.map_err(busy)?;
+        let body: Bytes =
+            body::read_up_to(MAX_BYTES, &request, body, |bytes| bytes.is_some(), patience).await?;
+
+        let unknown = || Error::new(Code::NotFound, format!("no such route; this site speaks {ROUTES}"));
+        let path = request.uri.path().strip_prefix(ROUTES).ok_or_else(unknown)?;
+        let site = credentials::header(&request, SITE_HEADER).unwrap_or_default();
+        rules::identity(SITE_HEADER, &site)?;
+        app.mesh.hear_from(&peer, &site)?;
+        match path.split('/').collect::<Vec<_>>()[..] {
+            ["", "card"] => Ok(b"{}".into()),
+            ["", "hello"] => Ok(serde_json::to_vec(&app.mesh.greeting_for(&peer).await?)?),
+            ["", "tenants", tenant, message] => {
+                let tenant =
+                    TenantId(tenant.parse().map_err(|_| Error::invalid("tenant", "must be a UUID"))?);
+                let host = app.mesh.host(&peer, tenant).await?;
+                match message {
+                    "forward" if !host.terms.receive.identity => Err(Error::forbidden(
+                        "only a peer that is trusted for identity can speak for a caller",
+                    )),
+                    "forward" => Ok(serde_json::to_vec(
+                        &ai_memory_catalog::answer_for_peer(app, tenant, protocol::decode(&body)?).await,
+                    )?),
+                    _ => host.answer(message, &body).await,
+                }
+            }
+            _ => Err(unknown()),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Limits on requests per second, which can differ for each principal and change at run time.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{TenantId, in_force};
+use ai_memory_store::acl::quotas::ALL;
+use ai_memory_store::auth::Caller;
+use parking_lot::Mutex;
+
+/// This long's worth of requests may come at once.
+const BURST: Duration = Duration::from_secs(1);
+const SWEEP_AT: usize = 10_000;
+
+/// By tenant and principal, the time by which the requests so far would have come at the limit.
+#[derive(Default)]
+pub struct Rates(Mutex<HashMap<(TenantId, String), Instant>>);
+
+impl Rates {
+    /// A refused request counts against nobody, so one principal cannot spend its tenant's allowance
+    /// beyond its own.
+    pub fn count(&self, caller: &Caller) -> Result<()> {
+        let limit_of = |whose| Some((whose, in_force(caller.quota_of(whose).max_requests_per_second)?));
+        let (now, mut due, mut next) = (Instant::now(), self.0.lock(), Vec::new());
+        for (whose, max) in [caller.principal.as_str(), ALL].into_iter().filter_map(limit_of) {
+            let key = (caller.tenant, whose.to_owned());
+            let later = due.get(&key).map_or(now, |due| now.max(*due))
+                + BURST / u32::try_from(max).unwrap_or(u32::MAX);
+            if later > now + BURST {
+                let who = if whose == ALL { "this tenant".to_owned() } else { format!("`{whose}`") };
+                let error = Error::new(Code::RateLimited, format!("{who} may make {max} requests a second"));
+                return Err(error.with("max", max));
+            }
+            next.push((key, later));
+        }
+        if due.len() >= SWEEP_AT && due.len() == due.capacity() {
+            due.retain(|_, due| *due > now);
+        }
+        due.extend(next);
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! The one handler behind every REST route.
+
+use std::sync::Arc;
+
+use ai_memory_catalog::{API, FORMAT, Format, IDEMPOTENCY_KEY, REPLAYED};
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::Object;
+use ai_memory_engine::app::{App, Method, Op};
+use ai_memory_engine::governance::is_held;
+use ai_memory_store::auth::signing::attestation;
+use ai_memory_store::auth::signing::envelope::ATTESTATION;
+use ai_memory_store::auth::{Access, Caller, Surface};
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderName, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use axum::{Json, Router};
+use serde_json::Value;
+
+use super::error::ApiResult;
+use super::{credentials, input, verdicts};
+
+pub const REPLAYED_HEADER: HeaderName = HeaderName::from_static("idempotent-replayed");
+
+#[derive(Clone)]
+struct Endpoint {
+    app: Arc<App>,
+    op: &'static Op,
+}
+
+pub fn routes(app: &Arc<App>, ops: Vec<&'static Op>) -> Router {
+    let mut router = Router::new();
+    for op in ops {
+        let endpoint = Endpoint { app: app.clone(), op };
+        for route in &op.routes {
+            let method = match route.method {
+                Method::Get => MethodFilter::GET,
+                Method::Post => MethodFilter::POST,
+                Method::Put => MethodFilter::PUT,
+                Method::Delete => MethodFilter::DELETE,
+            };
+            let handler =
+                on(method, answer).route_layer(from_fn_with_state(endpoint.clone(), attestation_gate));
+            router = router.route(&format!("{API}{}", route.path), handler.with_state(endpoint.clone()));
+        }
+    }
+    router
+}
+
+async fn attestation_gate(
+    State(Endpoint { app, op }): State<Endpoint>,
+    request: Request,
+    next: Next,
+) -> ApiResult<Response> {
+    let (mut request, body) = request.into_parts();
+    let stand_in = op.stand_in.filter(|(field, _)| credentials::parameter(&request, field).is_some());
+    let op = stand_in.map_or(op, |(_, name)| ai_memory_catalog::op(name));
+    request.extensions.insert(op);
+    let input = read_input(&app, op, &mut request, body).await;
+    request
+        .extensions
+        .insert(input.inspect_err(|error| ai_memory_catalog::count(op, Surface::Rest, Some(error)))?);
+    Ok(next.run(Request::from_parts(request, Body::empty())).await)
+}
+
+/// Turns away a write that lacks a required signature before it costs a query. Whether a signature
+/// is *right* is for the operation to find out, on every surface alike.
+async fn read_input(app: &App, op: &Op, request: &mut Parts, body: Body) -> Result<Object> {
+    // One who may not write at all should hear that, not that a signature is missing.
+    request.extensions.get::<Caller>().map(|caller| caller.require(op.access)).transpose()?;
+    // No layer has limited the body of a probe, which needs none.
+    let body = if op.access == Access::Public { Body::empty() } else { body };
+    let body = super::body::admitted(body).await?;
+    let input = input::gather(op, request, body.clone().into()).await?;
+
+    if op.is_a_verdict {
+        let mac = verdicts::verified_mac(
+            &app.config,
+            request,
+            input.get("id").and_then(Value::as_str).unwrap_or_default(),
+            &body,
+        )?;
+        request
+            .extensions
+            .get_mut::<Caller>()
+            .into_iter()
+            .for_each(|caller| caller.verdict_mac.clone_from(&mac));
+    }
+    if op
+        .authoring
+        .is_some_and(|authoring| attestation::is_required(&app.config.attestation, authoring, Surface::Rest))
+    {
+        let is_signed = |write: &Object| {
+            [ATTESTATION, "signature"]
+                .iter()
+                .any(|field| write.get(*field).is_some_and(|value| !value.is_null()))
+        };
+        let all_signed = match op.rows {
+            Some(field) => input
+                .get(field)
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object)
+                .all(is_signed),
+            None => is_signed(&input),
+        };
+        if !all_signed {
+            return Err(attestation::unsigned());
+        }
+    }
+    Ok(input)
+}
+
+async fn answer(State(Endpoint { app, .. }): State<Endpoint>, mut request: Parts) -> ApiResult<Response> {
+    let extensions = &mut request.extensions;
+    let (Some(op), Some(mut caller), Some(input)) =
+        (extensions.remove::<&Op>(), extensions.remove::<Caller>(), extensions.remove::<Object>())
+    else {
+        return Err(Error::internal("a route is missing a layer").into());
+    };
+    let format = match input.get(FORMAT).filter(|format| op.table.is_some() && !format.is_null()) {
+        Some(format) => serde_json::from_value(format.clone())
+            .map_err(|_| Error::invalid(FORMAT, "must be json, toon or toon_compact"))?,
+        None => Format::Json,
+    };
+    caller.idempotency_key = credentials::header(&request, IDEMPOTENCY_KEY).map(Into::into);
+    let mut answer = ai_memory_catalog::dispatch(&app, caller, op, input).await?;
+    let replayed = answer
+        .as_object_mut()
+        .and_then(|members| members.remove(REPLAYED))
+        .map(|_| [(REPLAYED_HEADER, "true")]);
+    let status = match op.other_status {
+        _ if answer["quorum_met"] == false || is_held(&answer) => StatusCode::ACCEPTED.as_u16(),
+        Some((status, applies)) if applies(&answer) => status,
+        _ => op.status,
+    };
+    let status = StatusCode::from_u16(status).map_err(Error::internal)?;
+    let etag = answer["version"]
+        .as_i64()
+        .filter(|_| answer["id"].is_string())
+        .map(|version| [(header::ETAG, format!("\"{version}\""))]);
+    Ok(match format.render(op, &answer) {
+        Some(text) => (status, text).into_response(),
+        None => (status, etag, replayed, Json(answer)).into_response(),
+    })
+}

@@ -1,0 +1,11 @@
+//! The catalog as an MCP server.
+
+mod prompts;
+mod resources;
+mod server;
+mod session;
+mod stdio;
+
+pub use server::{Backend, Backpressure, Server, StdioClient};
+pub use session::{Session, parse_message};
+pub use stdio::serve_stdio;

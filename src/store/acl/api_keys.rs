@@ -1,0 +1,128 @@
+//! Issued API keys. One reads `aim_<id>_<secret>`, and only its hash is kept.
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Role, TenantId, Time, digest};
+
+use crate::args;
+use crate::db::{Conn, Db, Row, Sql, Table};
+use crate::journal::{Commit, RecordKind, Register};
+
+const PREFIX: &str = "aim_";
+const ID_CHARS: usize = 16;
+
+pub const REGISTER: Register = Register::new(
+    RecordKind::ApiKey,
+    Table {
+        name: "api_keys",
+        key: &["id"],
+        columns: &["principal", "role", "name", "hash", "created_at", "expires_at", "revoked_at"],
+    },
+);
+
+#[derive(Clone, Debug)]
+pub struct ApiKey {
+    pub id: String,
+    pub principal: String,
+    pub role: Role,
+    pub name: Option<String>,
+    hash: blake3::Hash,
+    pub created_at: Time,
+    pub expires_at: Option<Time>,
+    pub revoked_at: Option<Time>,
+}
+
+/// A secret has 256 random bits, so a quick hash cannot be searched.
+fn hash(key: &str) -> blake3::Hash {
+    digest("ai-memory/api-key/v1", &[key.as_bytes()])
+}
+
+impl ApiKey {
+    /// The record, and the key itself, which nothing can recover from the record.
+    pub fn generate(
+        principal: &str,
+        role: Role,
+        name: Option<String>,
+        expires_at: Option<Time>,
+    ) -> (Self, String) {
+        let id = hex::encode(rand::random::<[u8; ID_CHARS / 2]>());
+        let key = format!("{PREFIX}{id}_{}", hex::encode(rand::random::<[u8; 32]>()));
+        let (principal, created_at) = (principal.to_owned(), Time::now());
+        (Self { id, principal, role, name, hash: hash(&key), created_at, expires_at, revoked_at: None }, key)
+    }
+
+    /// In constant time.
+    pub fn is(&self, key: &str) -> bool {
+        self.hash == hash(key)
+    }
+
+    /// Why it no longer works, if it does not.
+    pub fn lapse(&self) -> Option<&'static str> {
+        match self {
+            Self { revoked_at: Some(_), .. } => Some("revoked"),
+            Self { expires_at: Some(expiry), .. } if *expiry <= Time::now() => Some("expired"),
+            _ => None,
+        }
+    }
+
+    pub fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) {
+        let Self { id, principal, role, name, hash, created_at, expires_at, revoked_at } = self.clone();
+        let row = args![
+            id,
+            principal,
+            role.to_string(),
+            name,
+            &hash.as_bytes()[..],
+            created_at,
+            expires_at,
+            revoked_at
+        ];
+        REGISTER.put(commit, actor, action, row);
+    }
+
+    pub fn revoke(&mut self, commit: &mut Commit, actor: &str) {
+        if self.revoked_at.is_none() {
+            self.revoked_at = Some(commit.stamp());
+            self.put(commit, actor, "revoke_key");
+        }
+    }
+}
+
+/// The id in a text that has the shape of an issued key.
+pub fn id_in(key: &str) -> Option<&str> {
+    Some(key.strip_prefix(PREFIX)?.split_once('_')?.0).filter(|id| is_id(id))
+}
+
+pub fn is_id(text: &str) -> bool {
+    text.len() == ID_CHARS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn decode(row: &Row) -> Result<ApiKey> {
+    Ok(ApiKey {
+        id: row.get("id")?,
+        principal: row.get("principal")?,
+        role: row.word("role")?,
+        name: row.get("name")?,
+        hash: row.bytes("hash")?.into(),
+        created_at: row.time("created_at")?,
+        expires_at: row.optional_time("expires_at")?,
+        revoked_at: row.optional_time("revoked_at")?,
+    })
+}
+
+/// Lapsed ones too, oldest first.
+pub async fn all(conn: &mut Conn) -> Result<Vec<ApiKey>> {
+    conn.map(REGISTER.table.select().push(" ORDER BY created_at, id"), decode).await
+}
+
+pub async fn tenant_of(db: &Db, id: &str) -> Result<Option<TenantId>> {
+    let query = Sql::new("SELECT tenant_id FROM api_keys WHERE id = ?").bind(id);
+    Ok(db.global().await?.map(query, |row| row.word("tenant_id").map(TenantId)).await?.pop())
+}
+
+/// The rows stay, because a daemon that had no key left would let anyone on loopback in.
+pub fn disown_all(commit: &mut Commit) {
+    let disown =
+        Sql::new("UPDATE api_keys SET principal = '', name = NULL, revoked_at = ? WHERE tenant_id = @tenant");
+    let disown = disown.bind(commit.stamp());
+    commit.stage([disown]);
+}

@@ -1,0 +1,82 @@
+//! The `precedents` table: verdicts that also answer a requester's later requests.
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Act, Time};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::args;
+use crate::db::{Conn, Table};
+use crate::journal::{Commit, RecordKind, Register};
+
+pub const REGISTER: Register = Register::new(
+    RecordKind::Precedent,
+    Table {
+        name: "precedents",
+        key: &["principal", "action", "namespace", "held_by"],
+        columns: &["terms", "stamp"],
+    },
+);
+
+/// What a precedent is about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Case {
+    /// The requester.
+    pub principal: String,
+    pub action: Act,
+    /// Exactly this one.
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Terms {
+    pub allows: bool,
+
+    pub decided_by: String,
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Precedent {
+    #[serde(flatten)]
+    pub case: Case,
+    /// The policy or hook that had held the request. Once that changes, the precedent is void.
+    pub held_by: String,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub terms: Terms,
+}
+
+impl Precedent {
+    pub fn holds(&self) -> bool {
+        self.terms.until.is_none_or(|until| until > Time::now())
+    }
+}
+
+pub(super) async fn all(conn: &mut Conn) -> Result<Vec<Precedent>> {
+    let query =
+        REGISTER.table.select().push(" AND terms IS NOT NULL ORDER BY principal, action, namespace, held_by");
+    conn.map(query, |row| {
+        let case = Case {
+            principal: row.get("principal")?,
+            action: row.word("action")?,
+            namespace: row.get("namespace")?,
+        };
+        Ok(Precedent { case, held_by: row.get("held_by")?, terms: row.json("terms")? })
+    })
+    .await
+}
+
+/// No terms withdraws it.
+pub fn put(
+    commit: &mut Commit,
+    actor: &str,
+    (case, held_by): (&Case, &str),
+    terms: Option<&Terms>,
+) -> Result<()> {
+    let text = terms.map(serde_json::to_string).transpose()?;
+    let row =
+        args![&case.principal, case.action.to_string(), &case.namespace, held_by, text, commit.stamp_right()];
+    REGISTER.put(commit, actor, if terms.is_some() { "set" } else { "clear" }, row);
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! The `quotas` table, with the limits that were set at run time, and `quota_usage`.
+
+use std::collections::HashMap;
+use std::ops::AddAssign;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Quota, Time};
+
+use crate::args;
+use crate::db::{Conn, Row, Sql, Table};
+use crate::journal::{Commit, RecordKind, Register};
+
+/// As a principal, the whole tenant. As a namespace, all of them.
+pub const ALL: &str = "";
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+
+pub const REGISTER: Register = Register::new(
+    RecordKind::Quota,
+    Table { name: "quotas", key: &["principal"], columns: &["limits", "stamp"] },
+);
+pub const USAGE: Table = Table {
+    name: "quota_usage",
+    key: &["principal", "namespace"],
+    columns: &["day", "memories", "links", "bytes"],
+};
+
+pub fn put(commit: &mut Commit, actor: &str, principal: &str, quota: Quota) -> Result<()> {
+    let row = args![principal, serde_json::to_string(&quota)?, commit.stamp_right()];
+    REGISTER.put(commit, actor, "limit", row);
+    Ok(())
+}
+
+pub(super) async fn all(conn: &mut Conn) -> Result<HashMap<String, Quota>> {
+    let set =
+        conn.map(REGISTER.table.select(), |row| Ok((row.get("principal")?, row.json("limits")?))).await?;
+    Ok(set.into_iter().collect())
+}
+
+/// Memories and links made today, and bytes stored. As a change, the bytes may be negative.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Tally {
+    pub memories: i64,
+    pub links: i64,
+    pub bytes: i64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.memories += more.memories;
+        self.links += more.links;
+        self.bytes += more.bytes;
+    }
+}
+
+pub fn start_of_today() -> Time {
+    Time::from_micros(Time::now().micros() / MICROS_PER_DAY * MICROS_PER_DAY)
+}
+
+/// By principal, for those that have used anything. Without `principals`, of all.
+pub async fn usage(
+    conn: &mut Conn,
+    namespace: &str,
+    principals: Option<&[&str]>,
+) -> Result<Vec<(String, Tally)>> {
+    let mut query = USAGE.select().push(" AND namespace = ?").bind(namespace);
+    if let Some(principals) = principals {
+        query = query.push(" AND principal").within(principals.iter().copied());
+    }
+    let today = start_of_today();
+    let decode = |row: &Row| {
+        let daily = |column| if row.time("day")? >= today { row.get(column) } else { Ok(0) };
+        let tally = Tally { memories: daily("memories")?, links: daily("links")?, bytes: row.get("bytes")? };
+        Ok((row.get("principal")?, tally))
+    };
+    conn.map(query.push(" ORDER BY principal"), decode).await
+}
+
+pub async fn usage_of(conn: &mut Conn, principal: &str, namespace: &str) -> Result<Tally> {
+    Ok(usage(conn, namespace, Some(&[principal])).await?.pop().map(|(_, used)| used).unwrap_or_default())
+}
+
+/// Adds to the usage of each principal and namespace, without reading it first.
+pub fn add(changes: impl Iterator<Item = ((String, String), Tally)>) -> Vec<Sql> {
+    let today = start_of_today();
+    let rows = changes.map(|((principal, namespace), Tally { memories, links, bytes })| {
+        args![principal, namespace, today, memories, links, bytes]
+    });
+    USAGE.merge(
+        rows.collect(),
+        "memories = excluded.memories + CASE WHEN quota_usage.day < excluded.day THEN 0 ELSE quota_usage.memories END, \
+         links = excluded.links + CASE WHEN quota_usage.day < excluded.day THEN 0 ELSE quota_usage.links END, \
+         day = CASE WHEN quota_usage.day < excluded.day THEN excluded.day ELSE quota_usage.day END, \
+         bytes = excluded.bytes + quota_usage.bytes",
+    )
+}

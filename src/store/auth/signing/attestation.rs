@@ -1,0 +1,227 @@
+//! Checks signatures, for every surface, and makes sure that each is used once.
+
+use std::collections::HashMap;
+
+use ai_memory_core::config::{self, Config};
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Envelope, Object, Proof, SignedRequest, Time, WrittenTime, digest, rules};
+use ai_memory_core::telemetry::metrics::Attested;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use futures::future::BoxFuture;
+
+use super::envelope::{self, Attestation};
+use super::keys::{self, BoundKey};
+use crate::args;
+use crate::auth::{Caller, Surface};
+use crate::db::{Arg, Conn, Db, Sql, Table};
+use crate::journal::{Commit, Entry, RecordKind, Rider};
+
+pub const SPENT: Table =
+    Table { name: "spent_signatures", key: &["digest"], columns: &["memory_id", "born_in", "stamp"] };
+
+/// How an operation writes content, which decides when it must be signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Authoring {
+    Creates,
+    Edits,
+    /// A statement that others will rely on. Our clients sign it whenever the agent has a key.
+    Attests,
+}
+
+pub fn is_required(policy: &config::Attestation, authoring: Authoring, surface: Surface) -> bool {
+    policy.require.unwrap_or(authoring == Authoring::Creates && surface == Surface::Rest)
+}
+
+pub fn unsigned() -> Error {
+    Attested::Missing.count();
+    failed(
+        "this write must be signed. After `ai-memory login`, the CLI and `ai-memory mcp` sign every write. \
+         Or make and bind a key with `ai-memory identity generate --agent-id NAME --bind`, and use \
+         `ai-memory store --sign` or `ai-memory mcp --sign`, or sign as docs/signing.md shows. To accept \
+         unsigned writes, start the server with \
+         AI_MEMORY_REQUIRE_AGENT_ATTESTATION=0",
+    )
+}
+
+pub fn failed(why: impl Into<String>) -> Error {
+    Error::new(Code::AttestationFailed, why)
+}
+
+/// An input and the attestation that came with it, not yet verified.
+#[derive(Clone)]
+pub struct Signed {
+    pub attestation: Attestation,
+    pub input: Object,
+}
+
+/// A signature and what it claims to cover.
+pub struct Claim<'a> {
+    pub signature: &'a str,
+    pub signature_field: &'static str,
+    pub signed_at: &'a WrittenTime,
+    pub time_field: &'static str,
+    pub message: Vec<u8>,
+    pub envelope: Envelope,
+}
+
+/// The keys of one caller, against which to check its signatures.
+#[derive(Clone)]
+pub struct Verifier {
+    caller: Caller,
+    keys: Vec<BoundKey>,
+    is_required: bool,
+    max_skew_secs: u32,
+}
+
+impl Verifier {
+    pub async fn load(db: &Db, config: &Config, caller: &Caller, is_required: bool) -> Result<Self> {
+        let keys = keys::bound_to(&mut db.read(caller.tenant).await?, vec![caller.principal.clone()]).await?;
+        Ok(Self {
+            caller: caller.clone(),
+            keys,
+            is_required,
+            max_skew_secs: config.attestation.max_clock_skew_secs,
+        })
+    }
+
+    /// `None` if the caller has never had a key and needs none: the write is then only claimed.
+    pub fn verify(&self, claim: Claim) -> Result<Option<Proof>> {
+        let agent_id = &self.caller.principal;
+        let signature = keys::signature_from_field(claim.signature_field, claim.signature)
+            .inspect_err(|_| Attested::Invalid.count())?;
+        let (now, limit) = (self.caller.asked_at(), self.max_skew_secs);
+        rules::require(
+            now.seconds_since(claim.signed_at.instant).abs() <= limit.into(),
+            claim.time_field,
+            format_args!("must be within {limit} s of the server's clock, which says {now}"),
+        )
+        .inspect_err(|_| Attested::Stale.count())?;
+        if self.keys.is_empty() {
+            Attested::Unbound.count();
+            let unbound = format!("`{agent_id}` has no bound key; bind one with `ai-memory agents bind-key`");
+            return if self.is_required { Err(failed(unbound)) } else { Ok(None) };
+        }
+        match self.signer_of(&claim) {
+            None => {
+                Attested::Invalid.count();
+                Err(failed(format!(
+                    "the signature does not match this request under any key of `{agent_id}`"
+                )))
+            }
+            Some(BoundKey { revoked_at: Some(_), id, .. }) => Err(revoked(id)),
+            Some(bound) => Ok(Some(Proof {
+                key_id: bound.id.clone(),
+                signature: STANDARD.encode(signature.to_bytes()),
+                agent_id: agent_id.clone(),
+                envelope: claim.envelope,
+            })),
+        }
+    }
+
+    pub fn signer_of(&self, claim: &Claim) -> Option<&BoundKey> {
+        let signature = keys::signature_from_field(claim.signature_field, claim.signature).ok()?;
+        self.keys.iter().rev().find(|bound| bound.key.verify_strict(&claim.message, &signature).is_ok())
+    }
+
+    pub fn verify_request(&self, operation: &str, signed: Signed) -> Result<Option<Proof>> {
+        let Signed { attestation: Attestation { signature, signed_at, nonce, parent }, input } = signed;
+        rules::short_text("attestation.nonce", &nonce)?;
+        rules::require(
+            parent.is_none() || operation == "update",
+            "attestation.parent",
+            "only an update can have one",
+        )?;
+        let request = SignedRequest {
+            operation: operation.to_owned(),
+            signed_at: signed_at.clone(),
+            nonce,
+            parent,
+            input,
+        };
+        self.verify(Claim {
+            signature: &signature,
+            signature_field: "attestation.signature",
+            signed_at: &signed_at,
+            time_field: "attestation.signed_at",
+            message: envelope::request_message(self.caller.tenant, &self.caller.principal, &request)?,
+            envelope: Envelope::Request(request),
+        })
+    }
+}
+
+fn revoked(key_id: &str) -> Error {
+    Attested::Revoked.count();
+    failed(format!("the key {key_id} has been revoked"))
+}
+
+pub fn replayed(memory_id: Option<&str>) -> Error {
+    Attested::Replayed.count();
+    let error = Error::new(Code::Replayed, "this signed request was already applied; nothing changed");
+    memory_id.into_iter().fold(error, |error, id| error.with("existing_id", id))
+}
+
+/// Stands for a signature after the signature itself has been erased.
+pub fn fingerprint(proof: &Proof) -> String {
+    digest("ai-memory/spent-signature/v1", &[proof.signature.as_bytes()]).to_string()
+}
+
+/// Within a commit, knows which signatures are used up and which keys are revoked.
+#[derive(Default)]
+pub struct Spending {
+    /// By fingerprint: the memory that the signature wrote, if it wrote one.
+    spent: HashMap<String, Option<String>>,
+    revoked: Vec<BoundKey>,
+    rows: Vec<Vec<Arg>>,
+}
+
+impl Spending {
+    pub async fn load(conn: &mut Conn, proofs: &[&Proof]) -> Result<Self> {
+        if proofs.is_empty() {
+            return Ok(Self::default());
+        }
+        let query =
+            Sql::new("SELECT digest, memory_id FROM spent_signatures WHERE tenant_id = @tenant AND digest")
+                .within(proofs.iter().map(|proof| fingerprint(proof)));
+        let spent = conn.map(query, |row| Ok((row.get("digest")?, row.get("memory_id")?))).await?;
+        let mut signers: Vec<String> = proofs.iter().map(|proof| proof.agent_id.clone()).collect();
+        signers.dedup();
+        let mut revoked = keys::bound_to(conn, signers).await?;
+        revoked.retain(|key| key.revoked_at.is_some());
+        Ok(Self { spent: spent.into_iter().collect(), revoked, rows: Vec::new() })
+    }
+
+    pub fn check(&self, proof: &Proof) -> Result<()> {
+        if self.revoked.iter().any(|key| key.id == proof.key_id && key.principal == proof.agent_id) {
+            return Err(revoked(&proof.key_id));
+        }
+        self.spent.get(&fingerprint(proof)).map_or(Ok(()), |memory_id| Err(replayed(memory_id.as_deref())))
+    }
+
+    /// `memory` is the id and first namespace of what the signature wrote.
+    pub fn spend(&mut self, commit: &mut Commit, proof: &Proof, memory: Option<(&str, &str)>, stamp: Time) {
+        Attested::Verified.count();
+        let (fingerprint, (memory_id, born_in)) = (fingerprint(proof), memory.unzip());
+        commit.record(Entry::new(&proof.agent_id, RecordKind::Signature, "spend", vec![fingerprint.clone()]));
+        self.rows.push(args![&fingerprint, memory_id, born_in, stamp]);
+        self.spent.insert(fingerprint, memory_id.map(Into::into));
+    }
+
+    pub fn stage(self, commit: &mut Commit) {
+        commit.stage(SPENT.insert(self.rows));
+    }
+}
+
+/// For a request that leaves no revision to keep its signature in.
+impl Rider for Proof {
+    fn check<'a>(&'a self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Spending::load(commit.conn(), &[self]).await?.check(self) })
+    }
+
+    fn land<'a>(&'a self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
+        let (mut spending, stamp) = (Spending::default(), commit.stamp());
+        spending.spend(commit, self, None, stamp);
+        spending.stage(commit);
+        Box::pin(async { Ok(()) })
+    }
+}

@@ -1,0 +1,154 @@
+//! The bytes that a signature covers. `docs/signing.md` specifies both envelopes.
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{
+    Envelope, Fields, Kind, Object, Proof, Revision, SealedRevision, SignedRequest, TenantId, Time,
+    WrittenTime,
+};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ciborium::Value as Cbor;
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use super::keys::AgentKeys;
+
+/// The member of an input that carries an [`Attestation`].
+pub const ATTESTATION: &str = "attestation";
+
+/// An Ed25519 signature over the whole request, in RFC 8785 canonical JSON.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Attestation {
+    /// Standard base64.
+    pub signature: String,
+    pub signed_at: WrittenTime,
+    /// Any text of up to 128 bytes that makes this request unlike the signer's others.
+    pub nonce: String,
+    /// The revision that an edit is meant for. Any other head refuses it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+}
+
+/// What the envelope of ai-memory 0.10 covers.
+pub struct Write<'a> {
+    pub agent_id: &'a str,
+    pub namespace: &'a str,
+    pub title: &'a str,
+    pub kind: Kind,
+    pub created_at: &'a str,
+    pub content: &'a str,
+}
+
+impl Write<'_> {
+    pub fn message(&self) -> Result<Vec<u8>> {
+        cbor_map([
+            ("_dst", "ai-memory/write/v1".into()),
+            ("kind", self.kind.to_string().into()),
+            ("title", self.title.into()),
+            ("agent_id", self.agent_id.into()),
+            ("namespace", self.namespace.into()),
+            ("created_at", self.created_at.into()),
+            ("content_sha256", Cbor::Bytes(Sha256::digest(self.content).to_vec())),
+        ])
+    }
+}
+
+/// The members must be in canonical order.
+pub fn cbor_map<const N: usize>(members: [(&str, Cbor); N]) -> Result<Vec<u8>> {
+    let map = Cbor::Map(members.into_iter().map(|(key, value)| (key.into(), value)).collect());
+    let mut message = Vec::new();
+    ciborium::into_writer(&map, &mut message).map_err(Error::internal)?;
+    Ok(message)
+}
+
+pub fn request_message(tenant: TenantId, agent_id: &str, request: &SignedRequest) -> Result<Vec<u8>> {
+    Ok(serde_json_canonicalizer::to_vec(&json!({
+        "_dst": "ai-memory/request/v1",
+        "agent_id": agent_id,
+        "input": request.input,
+        "nonce": request.nonce,
+        "operation": request.operation,
+        "parent": request.parent,
+        "signed_at": request.signed_at.text,
+        "tenant": tenant,
+    }))?)
+}
+
+/// Whether the proof is a request that this key signed.
+pub fn proves_request(key: &VerifyingKey, tenant: TenantId, proof: &Proof) -> bool {
+    let Envelope::Request(request) = &proof.envelope else { return false };
+    verifies(key, request_message(tenant, &proof.agent_id, request), &proof.signature)
+}
+
+fn verifies(key: &VerifyingKey, message: Result<Vec<u8>>, signature: &str) -> bool {
+    let signature = super::keys::signature_from_field("signature", signature);
+    message
+        .ok()
+        .zip(signature.ok())
+        .is_some_and(|(message, signature)| key.verify_strict(&message, &signature).is_ok())
+}
+
+/// Whether a revision's signature, if it has one, is by this key and over what the revision says.
+fn is_signed_by(key: &VerifyingKey, tenant: TenantId, revision: &Revision) -> bool {
+    let Some(Proof { agent_id, envelope, signature, .. }) = &revision.proof else { return false };
+    let Fields { namespace, content, .. } = &revision.state.fields;
+    let message = match envelope {
+        Envelope::Request(request) => request_message(tenant, agent_id, request),
+        Envelope::Write { title, kind, created_at } => {
+            Write { agent_id, namespace, title, kind: *kind, created_at: &created_at.text, content }.message()
+        }
+    };
+    verifies(key, message, signature)
+}
+
+/// The revision, or what is wrong with it.
+pub fn open(sealed: &SealedRevision, tenant: TenantId, keys: &AgentKeys) -> Result<Revision, String> {
+    let revision =
+        serde_json::from_str::<Revision>(&sealed.body).ok().filter(|revision| revision.stamp == sealed.stamp);
+    let revision = revision
+        .filter(|_| sealed.is_intact())
+        .ok_or_else(|| format!("revision {} differs from its digest", sealed.id))?;
+    let is_unproved = revision.proof.as_ref().is_some_and(|proof| {
+        !keys
+            .get(&(proof.agent_id.clone(), proof.key_id.clone()))
+            .is_some_and(|key| is_signed_by(key, tenant, &revision))
+    });
+    if is_unproved {
+        Err(format!("the signature of revision {} is by no key of its author", sealed.id))
+    } else {
+        Ok(revision)
+    }
+}
+
+/// An agent that signs its requests.
+pub struct RequestSigner {
+    pub tenant: TenantId,
+    pub agent_id: String,
+    pub key: SigningKey,
+}
+
+impl RequestSigner {
+    /// Adds an attestation to the input.
+    pub fn sign(&self, operation: &str, input: &mut Object) -> Result<()> {
+        input.remove(ATTESTATION);
+        let mut covered = input.clone();
+        // What is signed is stored, and a token is a secret.
+        covered.remove(crate::auth::capability::CAPABILITY);
+        let request = SignedRequest {
+            operation: operation.to_owned(),
+            signed_at: Time::now().into(),
+            nonce: hex::encode(rand::random::<[u8; 16]>()),
+            parent: None,
+            input: covered,
+        };
+        let signature = self.key.sign(&request_message(self.tenant, &self.agent_id, &request)?);
+        let SignedRequest { signed_at, nonce, parent, .. } = request;
+        let attestation =
+            Attestation { signature: STANDARD.encode(signature.to_bytes()), signed_at, nonce, parent };
+        input.insert(ATTESTATION.to_owned(), serde_json::to_value(attestation)?);
+        Ok(())
+    }
+}

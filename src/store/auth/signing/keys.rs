@@ -1,0 +1,158 @@
+//! The public keys that are bound to principals.
+
+use std::collections::HashMap;
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{TenantId, Time, rules};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ed25519_dalek::pkcs8::DecodePublicKey;
+use ed25519_dalek::{Signature, VerifyingKey};
+use sha2::{Digest, Sha256};
+
+use crate::args;
+use crate::db::{Conn, Row, Table};
+use crate::journal::{Commit, RecordKind, Register};
+
+pub const REGISTER: Register = Register::new(
+    RecordKind::SigningKey,
+    Table {
+        name: "signing_keys",
+        key: &["principal", "key_id"],
+        columns: &["public_key", "bound_at", "revoked_at"],
+    },
+);
+/// A signature names no key, so each live one may have to be tried.
+const MAX_LIVE_KEYS: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct BoundKey {
+    pub principal: String,
+    pub id: String,
+    pub key: VerifyingKey,
+    pub bound_at: Time,
+    pub revoked_at: Option<Time>,
+}
+
+impl BoundKey {
+    fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) {
+        let row = args![&self.principal, &self.id, &self.key.as_bytes()[..], self.bound_at, self.revoked_at];
+        REGISTER.put(commit, actor, action, row);
+    }
+}
+
+/// One principal's keys, within a commit.
+pub struct Keyring {
+    principal: String,
+    pub keys: Vec<BoundKey>,
+}
+
+impl Keyring {
+    pub async fn load(commit: &mut Commit, principal: &str) -> Result<Self> {
+        Ok(Self {
+            principal: principal.to_owned(),
+            keys: bound_to(commit.conn(), vec![principal.to_owned()]).await?,
+        })
+    }
+
+    pub fn is_live(&self, key: &VerifyingKey) -> bool {
+        self.keys.iter().any(|bound| bound.key == *key && bound.revoked_at.is_none())
+    }
+
+    pub fn bind(&mut self, commit: &mut Commit, actor: &str, key: VerifyingKey) -> Result<()> {
+        if self.is_live(&key) {
+            return Ok(());
+        }
+        if self.keys.iter().any(|bound| bound.key == key) {
+            return Err(Error::conflict("this key was revoked, and a revocation is final; make a new key"));
+        }
+        let live = self.keys.iter().filter(|bound| bound.revoked_at.is_none()).count();
+        rules::require(
+            live < MAX_LIVE_KEYS,
+            "pubkey",
+            format_args!("an agent may have {MAX_LIVE_KEYS} keys; revoke one"),
+        )?;
+        let (principal, bound_at) = (self.principal.clone(), commit.stamp());
+        let bound = BoundKey { principal, id: key_id(&key), key, bound_at, revoked_at: None };
+        bound.put(commit, actor, "bind_key");
+        self.keys.push(bound);
+        Ok(())
+    }
+
+    /// Says how many live keys were `doomed`.
+    pub fn revoke(&mut self, commit: &mut Commit, actor: &str, doomed: impl Fn(&BoundKey) -> bool) -> usize {
+        let mut count = 0;
+        for bound in self.keys.iter_mut().filter(|bound| bound.revoked_at.is_none() && doomed(bound)) {
+            bound.revoked_at = Some(commit.stamp());
+            bound.put(commit, actor, "revoke_key");
+            count += 1;
+        }
+        count
+    }
+}
+
+/// What a principal signs to show that it holds the key that it binds.
+pub fn possession_message(tenant: TenantId, principal: &str) -> String {
+    format!("ai-memory/bind/v1\n{tenant}\n{principal}")
+}
+
+pub fn key_id(key: &VerifyingKey) -> String {
+    hex::encode(&Sha256::digest(key.as_bytes())[..16])
+}
+
+pub fn encode(key: &VerifyingKey) -> String {
+    URL_SAFE_NO_PAD.encode(key.as_bytes())
+}
+
+/// Either alphabet, padded or not.
+pub fn decode_base64<const N: usize>(text: &str) -> Option<[u8; N]> {
+    let url_safe = text.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
+    URL_SAFE_NO_PAD.decode(url_safe).ok()?.try_into().ok()
+}
+
+/// Reads base64, hex or PEM. A weak key is refused, because anyone can sign for one.
+pub fn decode(text: &str) -> Option<VerifyingKey> {
+    let raw = decode_base64(text).or_else(|| hex::FromHex::from_hex(text.trim()).ok());
+    let key = match raw {
+        Some(raw) => VerifyingKey::from_bytes(&raw).ok(),
+        None => VerifyingKey::from_public_key_pem(text.trim()).ok(),
+    };
+    key.filter(|key| !key.is_weak())
+}
+
+/// As [`decode`], for a field of an input.
+pub fn from_field(field: &str, text: &str) -> Result<VerifyingKey> {
+    decode(text)
+        .ok_or_else(|| Error::invalid(field, "is no usable Ed25519 public key; it takes 32 bytes in base64"))
+}
+
+pub fn signature_from_field(field: &str, text: &str) -> Result<Signature> {
+    let bytes = decode_base64(text).ok_or_else(|| Error::invalid(field, "must be 64 bytes in base64"))?;
+    Ok(Signature::from_bytes(&bytes))
+}
+
+/// The keys of these principals, revoked ones too, oldest first.
+pub async fn bound_to(conn: &mut Conn, principals: Vec<String>) -> Result<Vec<BoundKey>> {
+    let query = REGISTER.table.select().push(" AND principal").within(principals);
+    conn.map(query.push(" ORDER BY bound_at"), decode_row).await
+}
+
+/// By principal and key id.
+pub type AgentKeys = HashMap<(String, String), VerifyingKey>;
+
+/// Every key that the tenant's principals have had.
+pub async fn all(conn: &mut Conn) -> Result<AgentKeys> {
+    let rows = conn.all(REGISTER.table.select()).await?;
+    // A row that was tampered with is for the audit to report.
+    Ok(rows.iter().flat_map(decode_row).map(|bound| ((bound.principal, bound.id), bound.key)).collect())
+}
+
+fn decode_row(row: &Row) -> Result<BoundKey> {
+    Ok(BoundKey {
+        principal: row.get("principal")?,
+        id: row.get("key_id")?,
+        key: VerifyingKey::from_bytes(&row.bytes("public_key")?).map_err(Error::internal)?,
+        bound_at: row.time("bound_at")?,
+        revoked_at: row.optional_time("revoked_at")?,
+    })
+}

@@ -1,0 +1,122 @@
+//! Key succession: a chain of records in which each of a principal's keys vouches for the next.
+
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{SYSTEM, TenantId, Time, digest};
+use ai_memory_core::words;
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+
+use crate::args;
+use crate::db::{Conn, Row, Sql, Table};
+use crate::journal::{Commit, Entry, RecordKind, Register};
+
+pub const REGISTER: Register = Register::new(
+    RecordKind::Lineage,
+    Table {
+        name: "key_lineage",
+        key: &["principal", "position"],
+        columns: &["step", "public_key", "signature", "stamp"],
+    },
+);
+
+words! {
+    /// A `genesis` is signed by its own key, a `succession` by the present key, and a `recovery` by
+    /// the recovery key. The first `recovery_key` is signed by the present key, and each later one by
+    /// the one before.
+    Step { Genesis, Succession, RecoveryKey, Recovery }
+}
+
+/// The journal's action for a record that [`cut`] has removed.
+pub const CUT: &str = "cut";
+
+#[derive(Clone)]
+pub struct Record {
+    pub step: Step,
+    pub key: VerifyingKey,
+    pub signature: Signature,
+    pub stamp: Time,
+}
+
+/// Where a chain stands after the records that were added to it.
+pub struct Lineage {
+    pub length: i64,
+    /// What the next record must sign along with itself.
+    pub head: blake3::Hash,
+    pub present: Option<VerifyingKey>,
+    pub recovery: Option<VerifyingKey>,
+}
+
+fn next_head(head: blake3::Hash, step: Step, key: &VerifyingKey) -> blake3::Hash {
+    digest("ai-memory/lineage/v1", &[head.as_bytes(), <&str>::from(step).as_bytes(), key.as_bytes()])
+}
+
+pub fn sign(signer: &SigningKey, head: blake3::Hash, step: Step, key: &VerifyingKey) -> Signature {
+    signer.sign(next_head(head, step, key).as_bytes())
+}
+
+impl Lineage {
+    pub fn empty(tenant: TenantId, principal: &str) -> Self {
+        let head = digest("ai-memory/lineage/v1", &[tenant.0.as_bytes(), principal.as_bytes()]);
+        Self { length: 0, head, present: None, recovery: None }
+    }
+
+    /// Checks every record.
+    pub fn of(tenant: TenantId, principal: &str, records: &[Record]) -> Result<Self> {
+        let mut lineage = Self::empty(tenant, principal);
+        records.iter().try_for_each(|record| lineage.add(record))?;
+        Ok(lineage)
+    }
+
+    pub fn add(&mut self, Record { step, key, signature, .. }: &Record) -> Result<()> {
+        let signer = match (step, self.present, self.recovery) {
+            (Step::Genesis, None, _) => *key,
+            (Step::Genesis, Some(_), _) => return Err(Error::conflict("this lineage has begun already")),
+            (_, None, _) => {
+                return Err(Error::conflict("there is no lineage yet; run `identity enroll-lineage`"));
+            }
+            (Step::Recovery, _, None) => return Err(Error::conflict("no recovery key is registered")),
+            (Step::Recovery | Step::RecoveryKey, _, Some(recovery)) => recovery,
+            (Step::Succession | Step::RecoveryKey, Some(present), _) => present,
+        };
+        let head = next_head(self.head, *step, key);
+        if signer.verify_strict(head.as_bytes(), signature).is_err() {
+            let (position, id) = (self.length + 1, super::keys::key_id(&signer));
+            return Err(super::attestation::failed(format!(
+                "record {position} of the lineage must be signed by the key {id}; if that is lost, use the recovery key"
+            )));
+        }
+        (self.length, self.head) = (self.length + 1, head);
+        *(if *step == Step::RecoveryKey { &mut self.recovery } else { &mut self.present }) = Some(*key);
+        Ok(())
+    }
+}
+
+pub fn put(commit: &mut Commit, actor: &str, principal: &str, position: i64, record: &Record) {
+    let Record { step, key, signature, stamp } = record;
+    let row = args![principal, position, step.to_string(), &key.as_bytes()[..], signature.to_vec(), *stamp];
+    REGISTER.put(commit, actor, step.into(), row);
+}
+
+/// Removes the last records, which no longer continue the chain.
+pub fn cut(commit: &mut Commit, principal: &str, positions: std::ops::RangeInclusive<i64>) {
+    let tail =
+        Sql::new("DELETE FROM key_lineage WHERE tenant_id = @tenant AND principal = ? AND position >= ?");
+    commit.stage([tail.bind(principal).bind(*positions.start())]);
+    for position in positions {
+        let subject = (REGISTER.subject)(&[principal.to_owned(), position.to_string()]);
+        commit.record(Entry::new(SYSTEM, REGISTER.kind, CUT, vec![subject]));
+    }
+}
+
+/// Oldest first.
+pub async fn records(conn: &mut Conn, principal: &str) -> Result<Vec<Record>> {
+    let decode = |row: &Row| {
+        Ok(Record {
+            step: row.word("step")?,
+            key: VerifyingKey::from_bytes(&row.bytes("public_key")?).map_err(Error::internal)?,
+            signature: Signature::from_bytes(&row.bytes("signature")?),
+            stamp: row.time("stamp")?,
+        })
+    };
+    conn.map(REGISTER.table.select().push(" AND principal = ? ORDER BY position").bind(principal), decode)
+        .await
+}

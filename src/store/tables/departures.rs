@@ -1,0 +1,31 @@
+//! The `departures` table: who could read a memory that is gone, and so may hear of that.
+
+use ai_memory_core::model::Time;
+
+use crate::db::{Sql, Table};
+
+/// Its columns are named as in `memories`, so that a viewer can restrict either.
+pub const TABLE: Table = Table {
+    name: "departures",
+    key: &["id"],
+    columns: &["namespace", "owner", "target", "scope", "classification", "grantees", "departed_at"],
+};
+
+const KEPT_DAYS: u32 = 30;
+
+/// To run before the memories are removed.
+pub fn note(ids: &[String]) -> Sql {
+    let copy = "INSERT INTO departures (tenant_id, id, namespace, owner, target, scope, classification, grantees, departed_at) \
+        SELECT tenant_id, id, namespace, owner, target, scope, classification, grantees, CAST(? AS BIGINT) \
+        FROM memories WHERE tenant_id = @tenant AND id";
+    Sql::new(copy).bind(Time::now()).within(ids).push(
+        " ON CONFLICT (tenant_id, id) DO UPDATE SET namespace = excluded.namespace, owner = excluded.owner, \
+        target = excluded.target, scope = excluded.scope, classification = excluded.classification, \
+        grantees = excluded.grantees, departed_at = excluded.departed_at",
+    )
+}
+
+pub fn prune() -> Sql {
+    Sql::new("DELETE FROM departures WHERE tenant_id = @tenant AND departed_at < ?")
+        .bind(Time::now().minus_days(KEPT_DAYS))
+}

@@ -1,0 +1,97 @@
+//! What is kept of a write that came with an `Idempotency-Key`.
+
+use std::collections::HashSet;
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::Time;
+
+use super::revisions::TOMBSTONES;
+use crate::args;
+use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql, Table};
+use crate::journal::{Change, Commit};
+
+pub const TABLE: Table = Table {
+    name: "receipts",
+    key: &["id"],
+    columns: &["request", "attempt", "answer_by", "expires_at", "sealed"],
+};
+pub const QUOTES: Table =
+    Table { name: "receipt_quotes", key: &["memory_id", "receipt_id"], columns: &["expires_at"] };
+
+pub const FINISHED: Time = Time::from_micros(0);
+
+#[derive(Clone)]
+pub struct Receipt {
+    pub id: String,
+    /// A digest of the operation and its input.
+    pub request: String,
+    /// Tells the run that made the write from its repeats.
+    pub attempt: i64,
+    /// Until then, an answer may yet come. [`FINISHED`] once the write has run to its end.
+    pub answer_by: Time,
+    pub expires_at: Time,
+    pub sealed: Option<Vec<u8>>,
+}
+
+impl Receipt {
+    pub async fn find(conn: &mut Conn, id: &str) -> Result<Option<Self>> {
+        let query = TABLE.select().push(" AND id = ? AND expires_at > ?").bind(id).bind(Time::now());
+        let Some(row) = conn.optional(query).await? else { return Ok(None) };
+        Ok(Some(Self {
+            id: row.get("id")?,
+            request: row.get("request")?,
+            attempt: row.get("attempt")?,
+            answer_by: row.time("answer_by")?,
+            expires_at: row.time("expires_at")?,
+            sealed: row.get("sealed")?,
+        }))
+    }
+
+    pub fn row(self) -> Vec<Arg> {
+        args![self.id, self.request, self.attempt, self.answer_by, self.expires_at, self.sealed]
+    }
+}
+
+/// Erases the answers that quote these memories. Their receipts stay, so that a retry stores nothing again.
+pub fn blank(memory_ids: &[String]) -> Sql {
+    let blank = Sql::new(
+        "UPDATE receipts SET sealed = NULL WHERE tenant_id = @tenant AND id IN \
+         (SELECT receipt_id FROM receipt_quotes WHERE tenant_id = @tenant AND memory_id",
+    );
+    blank.within(memory_ids).push(")")
+}
+
+/// Completes a receipt, and drops those that have expired.
+pub struct Settle {
+    pub receipt: Receipt,
+    /// The memories whose text its answer holds, each once.
+    pub quoted: Vec<String>,
+}
+
+impl Change for Settle {
+    type Outcome = ();
+
+    async fn decide_all(changes: &[Self], commit: &mut Commit) -> Result<Vec<Result<()>>> {
+        let (quoted, mut erased) =
+            (Vec::from_iter(changes.iter().flat_map(|it| &it.quoted)), HashSet::<String>::new());
+        for ids in quoted.chunks(IDS_PER_QUERY) {
+            let query = TOMBSTONES.select().push(" AND kind = 'memory' AND id").within(ids.iter().copied());
+            erased.extend(commit.conn().map(query, |row| row.get::<String>("id")).await?);
+        }
+        let (mut seen, mut receipts, mut quotes) = (HashSet::new(), Vec::new(), Vec::new());
+        for Self { receipt, quoted } in changes.iter().filter(|it| seen.insert(&it.receipt.id)) {
+            quotes.extend(quoted.iter().map(|id| args![id, &receipt.id, receipt.expires_at]));
+            let sealed = receipt.sealed.clone().filter(|_| !quoted.iter().any(|id| erased.contains(id)));
+            receipts.push(Receipt { sealed, ..receipt.clone() }.row());
+        }
+        commit.stage(
+            [&TABLE, &QUOTES].map(|table| table.clear().push(" AND expires_at <= ?").bind(Time::now())),
+        );
+        commit.stage(TABLE.upsert(receipts).into_iter().chain(QUOTES.upsert(quotes)));
+        let accept = |_| {
+            commit.end_change();
+            Ok(())
+        };
+        Ok(changes.iter().map(accept).collect())
+    }
+}
