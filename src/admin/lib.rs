@@ -1,4 +1,4 @@
-//! Running a store: its tenants, their principals, credentials, rights and limits, and its health.
+//! Administration of a store: its tenants, principals, credentials, permissions, quotas and health.
 
 pub mod accounts;
 pub mod audit;

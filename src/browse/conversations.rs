@@ -1,11 +1,13 @@
-//! The projects that have a past, and the conversations that their memories came from.
+//! Lists the projects that have activity, and the conversations that their memories came from.
 
 use std::collections::BTreeMap;
 
-use ai_memory_agents::sessions::{EXAMPLE_PROJECT, Place, Project, concerns, placed};
+use ai_memory_agents::sessions::{
+    EXAMPLE_PROJECT, Project, ProjectRef, is_own_or_shared, with_project_options,
+};
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{MINED_FAMILY, Memory, Provenance, RECORD_FAMILIES, Time, rules};
-use ai_memory_engine::app::{Call, Method, Nothing, Op, With};
+use ai_memory_core::model::{MINED_FAMILY, Memory, Provenance, RECORD_FAMILY_PREFIX, Time, rules};
+use ai_memory_engine::app::{Method, NoInput, Op, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::memories;
@@ -13,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-/// Of the newest opening turns, and as many of the newest notes.
+/// `conversation_list` reads up to this many of the newest first turns, and as many of the newest notes.
 const MAX_READ: usize = 1000;
 const MAX_TURNS: usize = 1000;
 
@@ -26,7 +28,7 @@ pub fn ops() -> Vec<Op> {
             projects,
         )
         .route(Method::Get, "/sessions/projects"),
-        placed(Op::new(
+        with_project_options(Op::new(
             "conversation_list",
             Access::Read,
             "List the conversations that were mined or extracted",
@@ -34,7 +36,7 @@ pub fn ops() -> Vec<Op> {
         ))
         .route(Method::Get, "/conversations")
         .example(json!({ "project": EXAMPLE_PROJECT })),
-        placed(Op::new(
+        with_project_options(Op::new(
             "conversation_get",
             Access::Read,
             "Read the mined turns of a conversation, in order",
@@ -56,23 +58,24 @@ struct ProjectActivity {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActiveProjects {
+struct ProjectActivityResponse {
     /// The last changed first.
     projects: Vec<ProjectActivity>,
 }
 
-async fn projects(call: Call, _: Nothing) -> Result<ActiveProjects> {
-    let shelves = ["session:open", "session:ended", "handoff:open", "proposal:pending"];
-    let families = shelves.map(|shelf| format!("{RECORD_FAMILIES}{shelf}"));
+async fn projects(ctx: RequestContext, _: NoInput) -> Result<ProjectActivityResponse> {
+    let states = ["session:open", "session:ended", "handoff:open", "proposal:pending"];
+    let families = states.map(|state| format!("{RECORD_FAMILY_PREFIX}{state}"));
     let query = Sql::new(
         "SELECT namespace, family, COUNT(*) AS count, MAX(updated_at) AS changed_at FROM memories \
          WHERE tenant_id = @tenant AND family",
     );
-    let query = query.within(families.iter().map(String::as_str).chain([MINED_FAMILY]));
-    let query = call.caller.viewer().restrict(memories::live(query, Time::now())).push(" GROUP BY 1, 2");
+    let query = query.in_list(families.iter().map(String::as_str).chain([MINED_FAMILY]));
+    let query = ctx.caller.viewer().restrict(memories::live(query, Time::now())).push(" GROUP BY 1, 2");
     let mut projects = BTreeMap::<String, ProjectActivity>::new();
-    for row in call.read().await?.all(query).await? {
-        let (Project(name), family) = (Project::behind(row.get("namespace")?), row.get::<&str>("family")?);
+    for row in ctx.read().await?.all(query).await? {
+        let (Project(name), family) =
+            (Project::from_namespace(row.get("namespace")?), row.get::<&str>("family")?);
         let project = projects.entry(name.clone()).or_default();
         (project.project, project.changed_at) = (name, project.changed_at.max(row.time("changed_at")?));
         *match families.iter().position(|known| known == family) {
@@ -84,7 +87,7 @@ async fn projects(call: Call, _: Nothing) -> Result<ActiveProjects> {
     }
     let mut projects = Vec::from_iter(projects.into_values());
     projects.sort_by_key(|project| std::cmp::Reverse(project.changed_at));
-    Ok(ActiveProjects { projects })
+    Ok(ProjectActivityResponse { projects })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -100,20 +103,20 @@ struct Conversation {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Conversations {
+struct ConversationListResponse {
     /// Newest first.
     conversations: Vec<Conversation>,
 }
 
-fn in_project(call: &Call, Project(name): &Project) -> Sql {
-    call.caller
+fn select_in_project(ctx: &RequestContext, Project(name): &Project) -> Sql {
+    ctx.caller
         .viewer()
         .restrict(memories::live(memories::select(), Time::now()))
         .push(" AND namespace = ?")
         .bind(name)
 }
 
-fn turn_of(memory: &Memory) -> Option<u64> {
+fn turn_number(memory: &Memory) -> Option<u64> {
     memory
         .fields()
         .metadata
@@ -122,29 +125,30 @@ fn turn_of(memory: &Memory) -> Option<u64> {
         .as_u64()
 }
 
-async fn list(call: Call, place: Place) -> Result<Conversations> {
-    let all = in_project(&call, &place.resolve(&call)?);
-    // Members are stored by name, and `turn` is the last that a mined turn has.
-    let openings = memories::mentioning(memories::of_family(all.clone(), MINED_FAMILY), r#""turn":1}"#);
-    let notes = memories::mentioning(
+async fn list(ctx: RequestContext, project_ref: ProjectRef) -> Result<ConversationListResponse> {
+    let all = select_in_project(&ctx, &project_ref.resolve(&ctx)?);
+    // Find each conversation's first turn by a text match on its JSON. Metadata keys are stored in sorted
+    // order, and `turn` is a mined turn's last key, so `}` follows its value.
+    let openings = memories::state_contains(memories::of_family(all.clone(), MINED_FAMILY), r#""turn":1}"#);
+    let notes = memories::state_contains(
         all.push(" AND COALESCE(family, '') <> ?").bind(MINED_FAMILY),
         r#""conversation_id":"#,
     );
-    let (mut conn, mut by_id) = (call.read().await?, BTreeMap::new());
+    let (mut conn, mut by_id) = (ctx.read().await?, BTreeMap::new());
     for query in [openings, notes] {
         let found = conn
             .map(query.push(" ORDER BY created_at DESC LIMIT ?").bind(MAX_READ), memories::decode)
             .await?;
-        for memory in found.iter().filter(|memory| concerns(&call.caller, memory)) {
+        for memory in found.iter().filter(|memory| is_own_or_shared(&ctx.caller, memory)) {
             let Provenance {
                 conversation_id: Some(conversation_id),
                 conversation: title,
                 mined_from: source,
-            } = Provenance::of(memory.fields())
+            } = Provenance::from_fields(memory.fields())
             else {
                 continue;
             };
-            let (started_at, is_mined) = (memory.fields().created_at.instant, turn_of(memory).is_some());
+            let (started_at, is_mined) = (memory.fields().created_at.instant, turn_number(memory).is_some());
             let known = by_id.entry(conversation_id.clone());
             let known = known.or_insert(Conversation {
                 conversation_id,
@@ -160,11 +164,11 @@ async fn list(call: Call, place: Place) -> Result<Conversations> {
     }
     let mut conversations = Vec::from_iter(by_id.into_values());
     conversations.sort_by_key(|conversation| std::cmp::Reverse(conversation.started_at));
-    Ok(Conversations { conversations })
+    Ok(ConversationListResponse { conversations })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Which {
+struct ConversationGetRequest {
     conversation_id: String,
 }
 
@@ -177,19 +181,22 @@ struct MinedTurn {
 }
 
 #[derive(Serialize, ToSchema)]
-struct MinedTurns {
+struct ConversationGetResponse {
     /// The first 1000. A long turn comes in parts.
     turns: Vec<MinedTurn>,
 }
 
-async fn get(call: Call, With(place, Which { conversation_id }): With<Place, Which>) -> Result<MinedTurns> {
+async fn get(
+    ctx: RequestContext,
+    With(project_ref, ConversationGetRequest { conversation_id }): With<ProjectRef, ConversationGetRequest>,
+) -> Result<ConversationGetResponse> {
     rules::text("conversation_id", &conversation_id, 512)?;
-    let query = memories::of_family(in_project(&call, &place.resolve(&call)?), MINED_FAMILY);
-    let query = memories::mentioning(query, &format!(r#""conversation_id":{}"#, json!(conversation_id)));
+    let query = memories::of_family(select_in_project(&ctx, &project_ref.resolve(&ctx)?), MINED_FAMILY);
+    let query = memories::state_contains(query, &format!(r#""conversation_id":{}"#, json!(conversation_id)));
     let query = query.push(" ORDER BY created_at, updated_at LIMIT ?").bind(MAX_TURNS);
-    let mut found = call.read().await?.map(query, memories::decode).await?;
-    found.retain(|memory| concerns(&call.caller, memory));
-    found.sort_by_key(turn_of);
+    let mut found = ctx.read().await?.map(query, memories::decode).await?;
+    found.retain(|memory| is_own_or_shared(&ctx.caller, memory));
+    found.sort_by_key(turn_number);
     let turn = |memory: &Memory| {
         let fields = memory.fields();
         let speaker = fields.metadata_text("speaker").or(fields.metadata_text("role")).unwrap_or_default();
@@ -200,5 +207,5 @@ async fn get(call: Call, With(place, Which { conversation_id }): With<Place, Whi
             said_at: fields.created_at.instant,
         }
     };
-    Ok(MinedTurns { turns: found.iter().map(turn).collect() })
+    Ok(ConversationGetResponse { turns: found.iter().map(turn).collect() })
 }

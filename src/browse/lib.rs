@@ -1,4 +1,4 @@
-//! Reads for people who look through a store. None counts as a recall, so looking keeps no memory alive.
+//! The console's read operations. None counts as a recall, so browsing never extends a memory's expiry.
 
 pub mod conversations;
 pub mod memories;
@@ -7,9 +7,11 @@ pub mod overview;
 pub mod quality;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Audience, Kind, MAX_PRIORITY, Memory, Scope, Tier, Time, rules, shortened};
-use ai_memory_engine::app::Call;
-use ai_memory_engine::recall::cursor::{beginning, edited_since};
+use ai_memory_core::model::{
+    Audience, Kind, MAX_PRIORITY, Memory, Scope, Tier, Time, rules, truncate_with_ellipsis,
+};
+use ai_memory_engine::app::RequestContext;
+use ai_memory_engine::recall::cursor::{edited_since, tenant_clock};
 use ai_memory_store::auth::{Access, Viewer};
 use ai_memory_store::db::Sql;
 use serde::{Deserialize, Serialize};
@@ -20,7 +22,7 @@ const EXCERPT_BYTES: usize = 400;
 /// A memory as a list shows it.
 #[derive(Clone, Serialize, ToSchema)]
 #[schema(as = MemoryCard)]
-struct Card {
+struct MemoryCard {
     id: String,
     title: String,
     /// The start of its text, or the part that matches.
@@ -42,17 +44,17 @@ struct Card {
     may_delete: bool,
 }
 
-impl Card {
-    fn of(call: &Call, memory: &Memory) -> Self {
-        let (fields, writes) = (memory.fields(), call.caller.require(Access::Write).is_ok());
+impl MemoryCard {
+    fn new(ctx: &RequestContext, memory: &Memory) -> Self {
+        let (fields, writes) = (memory.fields(), ctx.caller.require(Access::Write).is_ok());
         Self {
             id: memory.id.clone(),
             title: fields.title.clone(),
-            excerpt: shortened(fields.content.trim(), EXCERPT_BYTES),
+            excerpt: truncate_with_ellipsis(fields.content.trim(), EXCERPT_BYTES),
             namespace: fields.namespace.clone(),
             kind: fields.memory_kind,
             tier: fields.tier,
-            scope: Audience::of(memory).scope,
+            scope: Audience::from_memory(memory).scope,
             tags: fields.tags.clone(),
             owner: memory.state.owner.clone(),
             agent: fields.agent_id().to_owned(),
@@ -60,46 +62,50 @@ impl Card {
             version: fields.version,
             updated_at: memory.updated_at,
             archived: !memory.is_live(Time::now()),
-            may_change: writes && call.caller.may_change(memory),
-            may_delete: writes && call.caller.may_delete(memory),
+            may_change: writes && ctx.caller.may_change(memory),
+            may_delete: writes && ctx.caller.may_delete(memory),
         }
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Below {
+struct NamespaceFilter {
     /// Only this namespace and those below it.
     namespace: Option<String>,
 }
 
-impl Below {
-    /// Empty for all.
+impl NamespaceFilter {
+    /// The validated namespace, or an empty string for all namespaces.
     fn prefix(&self) -> Result<&str> {
         let namespace = self.namespace.as_deref().filter(|namespace| !namespace.is_empty());
         namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
         Ok(namespace.unwrap_or_default())
     }
 
-    /// Narrows a query on `memories` to what the caller sees here, without the records of sessions.
-    fn visible(&self, call: &Call, query: Sql) -> Result<Sql> {
-        Ok(Viewer::under(
-            ai_memory_store::tables::memories::on_stage(call.caller.viewer().restrict(query)),
+    /// Narrows a query on `memories` to those that the caller can see in or below this namespace, excluding
+    /// session records.
+    fn restrict_to_visible(&self, ctx: &RequestContext, query: Sql) -> Result<Sql> {
+        Ok(Viewer::restrict_to_prefix(
+            ai_memory_store::tables::memories::exclude_session_namespaces(
+                ctx.caller.viewer().restrict(query),
+            ),
             self.prefix()?,
         ))
     }
 
-    fn live(&self, call: &Call, query: Sql) -> Result<Sql> {
-        self.visible(call, ai_memory_store::tables::memories::live(query, Time::now()))
+    fn restrict_to_live(&self, ctx: &RequestContext, query: Sql) -> Result<Sql> {
+        self.restrict_to_visible(ctx, ai_memory_store::tables::memories::live(query, Time::now()))
     }
 }
 
-/// Where a list by time of change goes on. An edit during the walk leaves a memory in the place that it had.
-struct Cursor {
+/// The position in a list sorted by update time. A memory that is edited between pages keeps its original
+/// position.
+struct RecencyCursor {
     began_at: Time,
     last: (Time, String),
 }
 
-impl Cursor {
+impl RecencyCursor {
     fn parse(text: Option<&str>) -> Result<Option<Self>> {
         let parse = |text: &str| {
             let [began_at, updated_at, id] = Vec::from_iter(text.splitn(3, '_')).try_into().ok()?;
@@ -111,24 +117,26 @@ impl Cursor {
     }
 }
 
-/// The memories that `narrow` admits, the last changed first, and the cursor of those that follow.
+/// Loads a page of the memories that `narrow` selects, most recently updated first, and returns the cursor of
+/// the next page.
 ///
-/// The indexes order by priority before time. Merging ten short runs spares every write one more index.
-async fn newest(
-    call: &Call,
+/// The indexes sort by priority before time, so this runs one short query for each of the ten priorities and
+/// merges the results. That spares every write the cost of another index.
+async fn list_newest(
+    ctx: &RequestContext,
     narrow: impl Fn(Sql) -> Result<Sql>,
     cursor: Option<&str>,
     limit: usize,
 ) -> Result<(Vec<Memory>, Option<String>)> {
-    let (cursor, mut conn, mut heads) = (Cursor::parse(cursor)?, call.read().await?, Vec::new());
+    let (cursor, mut conn, mut heads) = (RecencyCursor::parse(cursor)?, ctx.read().await?, Vec::new());
     let began_at = match &cursor {
         Some(cursor) => cursor.began_at,
-        None => beginning(&mut conn).await?,
+        None => tenant_clock(&mut conn).await?,
     };
     for priority in 1..=MAX_PRIORITY {
         let query = narrow(Sql::new("SELECT updated_at, id FROM memories WHERE tenant_id = @tenant"))?;
         let mut query = query.push(" AND priority = ?").bind(priority);
-        if let Some(Cursor { last: (time, id), .. }) = &cursor {
+        if let Some(RecencyCursor { last: (time, id), .. }) = &cursor {
             query = query.push(" AND (updated_at, id) < (?, ?)").bind(*time).bind(id);
         }
         let query = query.push(" ORDER BY updated_at DESC, id DESC LIMIT ?").bind(limit + 1);
@@ -150,7 +158,7 @@ async fn newest(
         .map(|(time, id)| format!("{}_{}_{id}", began_at.micros(), time.micros()));
     let ids = Vec::from_iter(heads.into_iter().map(|(_, id)| id));
     let (mut page, viewer) =
-        (ai_memory_store::tables::memories::load(&mut conn, &ids).await?, call.caller.viewer());
+        (ai_memory_store::tables::memories::load(&mut conn, &ids).await?, ctx.caller.viewer());
     page.retain(|memory| viewer.sees(memory));
     page.sort_by_cached_key(|memory| ids.iter().position(|id| *id == memory.id));
     Ok((page, next))

@@ -1,13 +1,14 @@
-//! The list of memories, searched as one types, and any one of them.
+//! The `browse` operation, which lists memories or searches them as the user types, and `inspect`, which
+//! reads one.
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Kind, MemoryView, Tier, Time, rules, shortened};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
-use ai_memory_engine::lookup::ById;
-use ai_memory_engine::recall::asking::Asking;
-use ai_memory_engine::recall::hits::{Found, rounded};
-use ai_memory_engine::recall::retrieval::{Question, RecallMode, retrieve};
+use ai_memory_core::model::{Kind, MemoryView, Tier, Time, rules, truncate_with_ellipsis};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::lookup::MemoryIdParams;
+use ai_memory_engine::recall::hits::{LoadedHit, round_score};
+use ai_memory_engine::recall::query_hooks::HookQuery;
+use ai_memory_engine::recall::retrieval::{RecallMode, RetrievalRequest, retrieve};
 use ai_memory_search::{Explanation, Filter, Lifetime};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::memories;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::{Below, Card, EXCERPT_BYTES, newest};
+use crate::{EXCERPT_BYTES, MemoryCard, NamespaceFilter, list_newest};
 
 const MAX_HITS: usize = 50;
 
@@ -42,7 +43,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Browse {
+struct BrowseRequest {
     /// A question or some words. The last may be unfinished, unless a space follows it.
     query: Option<String>,
     kind: Option<Kind>,
@@ -65,9 +66,9 @@ struct Browse {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = BrowsedMemory)]
-struct Row {
+struct BrowsedMemory {
     #[serde(flatten)]
-    card: Card,
+    card: MemoryCard,
     #[serde(skip_serializing_if = "Option::is_none")]
     score: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,48 +76,64 @@ struct Row {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Browsed {
-    memories: Vec<Row>,
+struct BrowseResponse {
+    memories: Vec<BrowsedMemory>,
     next_cursor: Option<String>,
     /// Null without a query.
     mode: Option<RecallMode>,
 }
 
-async fn browse(call: Call, With(below, mut input): With<Below, Browse>) -> Result<Browsed> {
+async fn browse(
+    ctx: RequestContext,
+    With(subtree, mut input): With<NamespaceFilter, BrowseRequest>,
+) -> Result<BrowseResponse> {
     for (field, text) in [("tag", &mut input.tag), ("agent", &mut input.agent), ("owner", &mut input.owner)] {
         text.take_if(|text| text.is_empty());
         text.iter().try_for_each(|text| rules::short_text(field, text))?;
     }
     match input.query.take().filter(|query| !query.trim().is_empty()) {
-        Some(query) => rank(&call, below, query, input).await,
-        None => list(&call, &below, &input).await,
+        Some(query) => rank(&ctx, subtree, query, input).await,
+        None => list(&ctx, &subtree, &input).await,
     }
 }
 
-async fn list(call: &Call, below: &Below, input: &Browse) -> Result<Browsed> {
+async fn list(
+    ctx: &RequestContext,
+    subtree: &NamespaceFilter,
+    input: &BrowseRequest,
+) -> Result<BrowseResponse> {
     let narrow = |query| {
         let query = if input.archived { memories::archived } else { memories::live }(query, Time::now());
-        let query = memories::tagged(below.visible(call, query)?, input.tag.as_deref())
+        let query = memories::tagged(subtree.restrict_to_visible(ctx, query)?, input.tag.as_deref())
             .and_if("tier = ?", input.tier.map(|tier| tier.to_string()))
             .and_if("agent = ?", input.agent.as_ref())
             .and_if("owner = ?", input.owner.as_ref())
             .and_if("created_at >= ?", input.since);
         let named = input.kind.map(|kind| format!(r#""memory_kind":"{kind}""#));
-        Ok(named.iter().fold(query, |query, named| memories::mentioning(query, named)))
+        Ok(named.iter().fold(query, |query, named| memories::state_contains(query, named)))
     };
     let (mut page, next_cursor) =
-        newest(call, narrow, input.cursor.as_deref(), call.page_size(input.limit, 30)).await?;
+        list_newest(ctx, narrow, input.cursor.as_deref(), ctx.page_size(input.limit, 30)).await?;
     page.retain(|memory| input.kind.is_none_or(|kind| memory.fields().memory_kind == kind));
-    let rows = page.iter().map(|memory| Row { card: Card::of(call, memory), score: None, explain: None });
-    Ok(Browsed { memories: rows.collect(), next_cursor, mode: None })
+    let rows = page.iter().map(|memory| BrowsedMemory {
+        card: MemoryCard::new(ctx, memory),
+        score: None,
+        explain: None,
+    });
+    Ok(BrowseResponse { memories: rows.collect(), next_cursor, mode: None })
 }
 
-async fn rank(call: &Call, Below { namespace }: Below, query: String, input: Browse) -> Result<Browsed> {
+async fn rank(
+    ctx: &RequestContext,
+    NamespaceFilter { namespace }: NamespaceFilter,
+    query: String,
+    input: BrowseRequest,
+) -> Result<BrowseResponse> {
     rules::query("query", &query)?;
-    let asking =
-        Asking { query, namespace, limit: input.limit }.amended_by(call, HookEvent::PreSearch).await?;
+    let hook_query =
+        HookQuery { query, namespace, limit: input.limit }.run_pre_hooks(ctx, HookEvent::PreSearch).await?;
     let filter = Filter {
-        below: Below { namespace: asking.namespace.clone() }.prefix()?.to_owned(),
+        namespace_prefix: NamespaceFilter { namespace: hook_query.namespace.clone() }.prefix()?.to_owned(),
         lifetime: if input.archived { Lifetime::Archived } else { Lifetime::Live },
         kinds: Vec::from_iter(input.kind),
         tier: input.tier,
@@ -124,23 +141,30 @@ async fn rank(call: &Call, Below { namespace }: Below, query: String, input: Bro
         agent: input.agent,
         owner: input.owner,
         since: input.since,
-        ..Filter::new(call.caller.viewer())
+        ..Filter::new(ctx.caller.viewer())
     };
-    let (text, limit) = (rules::query("query", &asking.query)?, asking.limit.unwrap_or(30).min(MAX_HITS));
-    let is_unfinished = !asking.query.ends_with(char::is_whitespace);
-    let question = Question { is_unfinished, ..Question::plain(text, limit) };
-    let retrieved = retrieve(call, question, &filter).await?;
-    asking.announce(call, HookEvent::PostSearch, &retrieved.found).await;
-    let row = |Found { memory, hit }: &Found| {
-        let mut card = Card::of(call, memory);
-        if let Some(passage) =
-            ai_memory_search::best_passage(&memory.fields().content, &retrieved.query, &hit.sentences)
-        {
-            card.excerpt = shortened(&passage, EXCERPT_BYTES);
+    let (text, limit) =
+        (rules::query("query", &hook_query.query)?, hook_query.limit.unwrap_or(30).min(MAX_HITS));
+    let is_unfinished = !hook_query.query.ends_with(char::is_whitespace);
+    let question = RetrievalRequest { is_unfinished, ..RetrievalRequest::new(text, limit) };
+    let retrieved = retrieve(ctx, question, &filter).await?;
+    hook_query.run_post_hooks(ctx, HookEvent::PostSearch, &retrieved.found).await;
+    let row = |LoadedHit { memory, hit }: &LoadedHit| {
+        let mut card = MemoryCard::new(ctx, memory);
+        if let Some(passage) = ai_memory_search::best_passage(
+            &memory.fields().content,
+            &retrieved.query,
+            &hit.sentence_similarities,
+        ) {
+            card.excerpt = truncate_with_ellipsis(&passage, EXCERPT_BYTES);
         }
-        Row { card, score: Some(rounded(hit.parts.total())), explain: Some(hit.parts.rounded()) }
+        BrowsedMemory {
+            card,
+            score: Some(round_score(hit.parts.total())),
+            explain: Some(hit.parts.rounded()),
+        }
     };
-    Ok(Browsed {
+    Ok(BrowseResponse {
         memories: retrieved.found.iter().map(row).collect(),
         next_cursor: None,
         mode: Some(retrieved.mode),
@@ -148,12 +172,12 @@ async fn rank(call: &Call, Below { namespace }: Below, query: String, input: Bro
 }
 
 #[derive(Serialize, ToSchema)]
-struct Inspected {
-    card: Card,
+struct InspectResponse {
+    card: MemoryCard,
     memory: MemoryView,
 }
 
-async fn inspect(call: Call, target: ById) -> Result<Inspected> {
-    let memory = target.find(&call).await?;
-    Ok(Inspected { card: Card::of(&call, &memory), memory: memory.into() })
+async fn inspect(ctx: RequestContext, target: MemoryIdParams) -> Result<InspectResponse> {
+    let memory = target.find(&ctx).await?;
+    Ok(InspectResponse { card: MemoryCard::new(&ctx, &memory), memory: memory.into() })
 }

@@ -1,20 +1,20 @@
-//! A part of the graph that is small enough to draw.
+//! The `neighbourhood` operation, which returns a part of the link graph that is small enough to draw.
 
 use std::collections::BTreeSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::links::{self, Link};
 use ai_memory_store::tables::memories;
-use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::{Below, Card};
+use crate::{MemoryCard, NamespaceFilter};
 
 const MAX_NODES: usize = 300;
 const MAX_DEPTH: usize = 3;
@@ -27,7 +27,7 @@ pub fn ops() -> Vec<Op> {
             "neighbourhood",
             Access::Read,
             "List the links around a memory, or the newest, with their ends",
-            draw,
+            neighbourhood,
         )
         .route(Method::Get, "/neighbourhood")
         .example(json!({ "id": EXAMPLE_ID })),
@@ -35,7 +35,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Extent {
+struct NeighbourhoodRequest {
     /// The memory in the middle. With it, `namespace` is not heeded.
     id: Option<String>,
     /// How many links away from it, in either direction: 1 by default, and at most 3.
@@ -45,36 +45,36 @@ struct Extent {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Neighbourhood {
-    memories: Vec<Card>,
+struct NeighbourhoodResponse {
+    memories: Vec<MemoryCard>,
     /// Those that hold now.
     links: Vec<Link>,
     truncated: bool,
 }
 
-struct Drawing {
-    room: usize,
+struct NeighbourhoodBuilder {
+    max_nodes: usize,
     ids: BTreeSet<String>,
     links: Vec<Link>,
     truncated: bool,
 }
 
-impl Drawing {
-    fn most_links(&self) -> usize {
-        self.room * LINKS_PER_NODE
+impl NeighbourhoodBuilder {
+    fn max_links(&self) -> usize {
+        self.max_nodes * LINKS_PER_NODE
     }
 
-    /// Takes the links whose ends fit, and gives the ids that are new.
+    /// Adds the links whose ends fit within the node limit, and returns the ids of the newly added memories.
     fn add(&mut self, links: Vec<Link>) -> Vec<String> {
         let mut added = Vec::new();
-        self.truncated |= links.len() >= self.most_links();
+        self.truncated |= links.len() >= self.max_links();
         for link in links {
             let ends = [&link.source_id, &link.target_id];
             let new = Vec::from_iter(ends.into_iter().filter(|id| !self.ids.contains(*id)).cloned());
             let is_it = |known: &Link| {
                 known.relation == link.relation && [&known.source_id, &known.target_id] == ends
             };
-            if self.ids.len() + new.len() > self.room {
+            if self.ids.len() + new.len() > self.max_nodes {
                 self.truncated = true;
             } else if !self.links.iter().any(is_it) {
                 self.ids.extend(new.iter().cloned());
@@ -85,61 +85,73 @@ impl Drawing {
         added
     }
 
-    fn newest(&self, query: Sql) -> Sql {
-        query.push(" ORDER BY created_at DESC, source_id, target_id LIMIT ?").bind(self.most_links())
+    fn order_newest_first(&self, query: Sql) -> Sql {
+        query.push(" ORDER BY created_at DESC, source_id, target_id LIMIT ?").bind(self.max_links())
     }
 }
 
-async fn draw(call: Call, With(below, extent): With<Below, Extent>) -> Result<Neighbourhood> {
-    let (depth, room) = (extent.depth.unwrap_or(1), extent.limit.unwrap_or(150).clamp(2, MAX_NODES));
+async fn neighbourhood(
+    ctx: RequestContext,
+    With(subtree, request): With<NamespaceFilter, NeighbourhoodRequest>,
+) -> Result<NeighbourhoodResponse> {
+    let (depth, max_nodes) = (request.depth.unwrap_or(1), request.limit.unwrap_or(150).clamp(2, MAX_NODES));
     rules::require((1..=MAX_DEPTH).contains(&depth), "depth", format_args!("must be from 1 to {MAX_DEPTH}"))?;
-    let mut drawing = Drawing { room, ids: BTreeSet::new(), links: Vec::new(), truncated: false };
-    if let Some(id) = extent.id.filter(|id| !id.is_empty()) {
-        let centre = ai_memory_engine::lookup::find(&call, "id", &id).await?;
-        let mut edge = Vec::from_iter(centre.is_live(Time::now()).then_some(centre.id));
-        drawing.ids.extend(edge.iter().cloned());
-        let (way, mut conn) = (Way::of(call.caller.viewer()), call.read().await?);
+    let mut builder =
+        NeighbourhoodBuilder { max_nodes, ids: BTreeSet::new(), links: Vec::new(), truncated: false };
+    if let Some(id) = request.id.filter(|id| !id.is_empty()) {
+        let centre = ai_memory_engine::lookup::find(&ctx, "id", &id).await?;
+        let mut frontier = Vec::from_iter(centre.is_live(Time::now()).then_some(centre.id));
+        builder.ids.extend(frontier.iter().cloned());
+        let (traversal, mut conn) = (Traversal::new(ctx.caller.viewer()), ctx.read().await?);
         for _ in 0..depth {
-            let from = std::mem::take(&mut edge);
-            for heading in [Heading::Out, Heading::In].into_iter().filter(|_| !from.is_empty()) {
-                let found = conn.map(drawing.newest(way.links(heading, &from)), links::decode).await?;
-                edge.extend(drawing.add(found));
+            let from = std::mem::take(&mut frontier);
+            for heading in [LinkDirection::Out, LinkDirection::In].into_iter().filter(|_| !from.is_empty()) {
+                let found = conn
+                    .map(builder.order_newest_first(traversal.links(heading, &from)), links::decode)
+                    .await?;
+                frontier.extend(builder.add(found));
             }
         }
     } else {
-        drawing.add(newest_links(&call, &below, &drawing).await?);
+        builder.add(newest_links(&ctx, &subtree, &builder).await?);
     }
-    let mut ends = memories::load(&mut call.read().await?, &Vec::from_iter(drawing.ids)).await?;
-    let viewer = call.caller.viewer();
+    let mut ends = memories::load(&mut ctx.read().await?, &Vec::from_iter(builder.ids)).await?;
+    let viewer = ctx.caller.viewer();
     ends.retain(|memory| viewer.sees(memory) && memory.is_live(Time::now()));
     ends.sort_by(|a, b| a.id.cmp(&b.id));
     let is_there = |id: &String| ends.binary_search_by(|memory| memory.id.cmp(id)).is_ok();
-    drawing.links.retain(|link| is_there(&link.source_id) && is_there(&link.target_id));
-    let memories = ends.iter().map(|memory| Card::of(&call, memory)).collect();
-    Ok(Neighbourhood { memories, links: drawing.links, truncated: drawing.truncated })
+    builder.links.retain(|link| is_there(&link.source_id) && is_there(&link.target_id));
+    let memories = ends.iter().map(|memory| MemoryCard::new(&ctx, memory)).collect();
+    Ok(NeighbourhoodResponse { memories, links: builder.links, truncated: builder.truncated })
 }
 
-/// Checking a link's ends is what takes time, and the recent links are usually enough.
-async fn newest_links(call: &Call, below: &Below, drawing: &Drawing) -> Result<Vec<Link>> {
-    let (all, mut conn) = (between_live(call, below)?, call.read().await?);
+/// Loads the newest visible links. Checking each link's ends is slow, so this first tries only the most
+/// recent links, which are usually enough.
+async fn newest_links(
+    ctx: &RequestContext,
+    subtree: &NamespaceFilter,
+    builder: &NeighbourhoodBuilder,
+) -> Result<Vec<Link>> {
+    let (all, mut conn) = (select_visible_links(ctx, subtree)?, ctx.read().await?);
     let recent = all.clone().push(
         " AND created_at >= (SELECT created_at FROM links WHERE tenant_id = @tenant \
          ORDER BY created_at DESC LIMIT 1 OFFSET ?)",
     );
-    let found = conn.map(drawing.newest(recent.bind(RECENT_LINKS)), links::decode).await?;
-    if found.len() == drawing.most_links() {
+    let found = conn.map(builder.order_newest_first(recent.bind(RECENT_LINKS)), links::decode).await?;
+    if found.len() == builder.max_links() {
         return Ok(found);
     }
-    conn.map(drawing.newest(all), links::decode).await
+    conn.map(builder.order_newest_first(all), links::decode).await
 }
 
-/// A query for the links that hold between two live memories which the caller sees here.
-pub(crate) fn between_live(call: &Call, below: &Below) -> Result<Sql> {
-    let mut query = links::holding(Sql::new(links::SELECT), Time::now());
+/// A query for the currently valid links whose ends are both live, visible to the caller and within the
+/// namespace filter.
+pub(crate) fn select_visible_links(ctx: &RequestContext, subtree: &NamespaceFilter) -> Result<Sql> {
+    let mut query = links::valid_now(Sql::new(links::SELECT), Time::now());
     for end in ["source_id", "target_id"] {
         let probe =
             query.push(" AND (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = links.").push(end);
-        query = below.live(call, probe)?.push(") = 1");
+        query = subtree.restrict_to_live(ctx, probe)?.push(") = 1");
     }
     Ok(query)
 }

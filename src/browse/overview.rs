@@ -1,17 +1,18 @@
-//! How much there is that the caller can see, and who wrote it when.
+//! The `overview` operation, which counts the memories that the caller can see, by tier, namespace, owner,
+//! agent and day.
 
 use std::collections::HashMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_store::acl::quotas::start_of_today;
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::{Row, Sql};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Below;
+use crate::NamespaceFilter;
 
 const MAX_DAYS: u32 = 366;
 const MAX_NAMES: usize = 200;
@@ -60,12 +61,15 @@ struct Overview {
     timeline: Vec<Day>,
 }
 
-async fn overview(call: Call, With(below, Span { days }): With<Below, Span>) -> Result<Overview> {
+async fn overview(
+    ctx: RequestContext,
+    With(subtree, Span { days }): With<NamespaceFilter, Span>,
+) -> Result<Overview> {
     let days = days.unwrap_or(30);
     rules::require((1..=MAX_DAYS).contains(&days), "days", format_args!("must be from 1 to {MAX_DAYS}"))?;
-    let (timeline, groups) = tokio::try_join!(timeline(&call, &below, days), groups(&call, &below))?;
+    let (timeline, groups) = tokio::try_join!(timeline(&ctx, &subtree, days), count_groups(&ctx, &subtree))?;
     let sum = |is_live: bool| groups.iter().filter(|it| it.is_live == is_live).map(|it| it.count).sum();
-    let [tiers, namespaces, owners, agents] = std::array::from_fn(|column| shares(&groups, column));
+    let [tiers, namespaces, owners, agents] = std::array::from_fn(|column| largest_shares(&groups, column));
     Ok(Overview { live: sum(true), archived: sum(false), tiers, namespaces, owners, agents, timeline })
 }
 
@@ -75,14 +79,15 @@ struct Group {
     count: i64,
 }
 
-/// One pass over the table serves every list.
-async fn groups(call: &Call, below: &Below) -> Result<Vec<Group>> {
+/// Counts memories grouped by tier, namespace, owner and agent together, so that one table scan serves all
+/// four breakdowns.
+async fn count_groups(ctx: &RequestContext, subtree: &NamespaceFilter) -> Result<Vec<Group>> {
     let query = Sql::new(
         "SELECT tier, namespace, owner, agent, \
          CAST(CASE WHEN archived_at IS NOT NULL OR expires_at <= ? THEN 0 ELSE 1 END AS BIGINT) AS is_live, \
          COUNT(*) AS count FROM memories WHERE tenant_id = @tenant",
     );
-    let query = below.visible(call, query.bind(Time::now()))?.push(" GROUP BY 1, 2, 3, 4, 5");
+    let query = subtree.restrict_to_visible(ctx, query.bind(Time::now()))?.push(" GROUP BY 1, 2, 3, 4, 5");
     let decode = |row: &Row| {
         Ok(Group {
             names: [row.get("tier")?, row.get("namespace")?, row.get("owner")?, row.get("agent")?],
@@ -90,10 +95,10 @@ async fn groups(call: &Call, below: &Below) -> Result<Vec<Group>> {
             count: row.get("count")?,
         })
     };
-    call.read().await?.map(query, decode).await
+    ctx.read().await?.map(query, decode).await
 }
 
-fn shares(groups: &[Group], column: usize) -> Vec<Share> {
+fn largest_shares(groups: &[Group], column: usize) -> Vec<Share> {
     let mut counts = HashMap::<&str, i64>::new();
     for group in groups.iter().filter(|group| group.is_live) {
         *counts.entry(&group.names[column]).or_default() += group.count;
@@ -103,14 +108,14 @@ fn shares(groups: &[Group], column: usize) -> Vec<Share> {
     counts.into_iter().take(MAX_NAMES).map(|(name, count)| Share { name: name.to_owned(), count }).collect()
 }
 
-async fn timeline(call: &Call, below: &Below, days: u32) -> Result<Vec<Day>> {
+async fn timeline(ctx: &RequestContext, subtree: &NamespaceFilter, days: u32) -> Result<Vec<Day>> {
     let first = start_of_today().minus_days(days - 1);
     let query = Sql::new(
         "SELECT (created_at - ?) / 86400000000 AS day, COUNT(*) AS count FROM memories \
          WHERE tenant_id = @tenant AND created_at >= ?",
     );
-    let query = below.visible(call, query.bind(first).bind(first))?.push(" GROUP BY 1");
-    let counts = call.read().await?.map(query, |row| Ok((row.get("day")?, row.get("count")?))).await?;
+    let query = subtree.restrict_to_visible(ctx, query.bind(first).bind(first))?.push(" GROUP BY 1");
+    let counts = ctx.read().await?.map(query, |row| Ok((row.get("day")?, row.get("count")?))).await?;
     let counts = HashMap::<i64, i64>::from_iter(counts);
     let day =
         |day| Day { start: first.plus_seconds(day * 86_400), count: counts.get(&day).copied().unwrap_or(0) };

@@ -1,14 +1,15 @@
-//! Verdicts on held requests. They are here because an approved request goes through the dispatcher again.
+//! Operations that approve or reject held requests. They are in the catalog because an approved request goes
+//! through the dispatcher again.
 
 use std::sync::Arc;
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Object, Remember};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
-use ai_memory_engine::governance::ballot::{self, Ballot, Count};
-use ai_memory_engine::governance::pending::{EXAMPLE_ID, OfRequest};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::governance::pending::{EXAMPLE_ID, PendingId};
+use ai_memory_engine::governance::vote::{self, Vote, VoteOutcome};
 use ai_memory_engine::governance::{hooks, is_held};
 use ai_memory_store::auth::{Access, Approval};
 use ai_memory_store::tables::pending::{self, Pending, PendingStatus};
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub fn ops() -> Vec<Op> {
-    let verdict = |op: Op| op.verdict().at_home(home);
+    let verdict = |op: Op| op.verdict().at_home(home_subject);
     vec![
         verdict(Op::new(
             "pending_approve",
@@ -39,7 +40,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/pending/{id}/reject")
         .tool(Family::Governance)
         .command("pending reject", &["id"])
-        .says("rejected {id}")
+        .prints("rejected {id}")
         .example(json!({ "id": EXAMPLE_ID })),
         verdict(Op::new("approval_decide", Access::Write, "Approve or reject a held request", decide))
             .route(Method::Post, "/approvals/{id}")
@@ -47,22 +48,22 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-fn home(input: &Object) -> Option<String> {
-    input.get("id")?.as_str().map(pending::home_of)
+fn home_subject(input: &Object) -> Option<String> {
+    input.get("id")?.as_str().map(pending::home_subject)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Remembering {
+struct RememberInput {
     #[serde(default)]
     remember: Remember,
 }
 
-words! {
+string_enum! {
     ApprovalDecision { Approve, Deny }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Deciding {
+struct DecisionInput {
     decision: ApprovalDecision,
 }
 
@@ -87,43 +88,43 @@ struct Decided {
     next_pending_id: Option<String>,
 }
 
-type Verdict = With<OfRequest, Remembering>;
+type VerdictInput = With<PendingId, RememberInput>;
 
-async fn approve(call: Call, verdict: Verdict) -> Result<Decided> {
-    decide(call, With(verdict, Deciding { decision: ApprovalDecision::Approve })).await
+async fn approve(ctx: RequestContext, verdict: VerdictInput) -> Result<Decided> {
+    decide(ctx, With(verdict, DecisionInput { decision: ApprovalDecision::Approve })).await
 }
 
-async fn reject(call: Call, verdict: Verdict) -> Result<Decided> {
-    decide(call, With(verdict, Deciding { decision: ApprovalDecision::Deny })).await
+async fn reject(ctx: RequestContext, verdict: VerdictInput) -> Result<Decided> {
+    decide(ctx, With(verdict, DecisionInput { decision: ApprovalDecision::Deny })).await
 }
 
 async fn decide(
-    call: Call,
-    With(verdict, Deciding { decision }): With<Verdict, Deciding>,
+    ctx: RequestContext,
+    With(verdict, DecisionInput { decision }): With<VerdictInput, DecisionInput>,
 ) -> Result<Decided> {
-    let (With(OfRequest { id }, Remembering { remember }), Call { app, caller, .. }) = (verdict, &call);
-    let ballot =
-        Ballot { id, voter: caller.clone(), approves: decision == ApprovalDecision::Approve, remember };
+    let (With(PendingId { id }, RememberInput { remember }), RequestContext { app, caller, .. }) =
+        (verdict, &ctx);
+    let vote = Vote { id, voter: caller.clone(), approves: decision == ApprovalDecision::Approve, remember };
     let describe = |pending: &Pending| {
-        let Pending { id, requested_by, docket, status, .. } = pending;
+        let Pending { id, requested_by, approval, status, .. } = pending;
         json!({
-            "pending_id": id, "namespace": docket.hold.namespace, "action_type": docket.hold.action,
-            "memory_id": docket.hold.memory_id, "requested_by": requested_by, "status": status,
+            "pending_id": id, "namespace": approval.hold.namespace, "action_type": approval.hold.action,
+            "memory_id": approval.hold.memory_id, "requested_by": requested_by, "status": status,
             "decision": decision, "remember": remember,
         })
     };
-    let open = ballot.admit(&mut call.read().await?, caller).await?;
-    hooks::before(app, caller, HookEvent::PreGovernanceDecision, &[], || describe(&open)).await?;
-    let (pending, outcome) = match call.commit(ballot.clone()).await? {
-        Count::Recorded(pending) => (pending, None),
-        Count::Due(pending) => {
-            let outcome = execute(&call, &ballot, pending).await?;
-            (ballot::look_up(&mut call.read().await?, caller, &ballot.id).await?.0, Some(outcome))
+    let open = vote.authorize(&mut ctx.read().await?, caller).await?;
+    hooks::run_pre_hooks(app, caller, HookEvent::PreGovernanceDecision, &[], || describe(&open)).await?;
+    let (pending, outcome) = match ctx.commit(vote.clone()).await? {
+        VoteOutcome::Recorded(pending) => (pending, None),
+        VoteOutcome::QuorumReached(pending) => {
+            let outcome = replay_or_close(&ctx, &vote, pending).await?;
+            (vote::find_for_caller(&mut ctx.read().await?, caller, &vote.id).await?.0, Some(outcome))
         }
     };
-    hooks::after(app, caller, HookEvent::PostGovernanceDecision, || describe(&pending)).await;
+    hooks::run_post_hooks(app, caller, HookEvent::PostGovernanceDecision, || describe(&pending)).await;
     let answer = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
-    let Pending { id, status, docket, .. } = pending;
+    let Pending { id, status, approval, .. } = pending;
     Ok(Decided {
         id,
         status,
@@ -135,39 +136,40 @@ async fn decide(
             .and_then(|held| held["pending_id"].as_str())
             .map(Into::into),
         failure: outcome.and_then(Result::err).map(|refusal| refusal.message),
-        decided_by: docket.decided_by,
-        memory_id: docket.hold.memory_id,
+        decided_by: approval.decided_by,
+        memory_id: approval.hold.memory_id,
         remember,
-        votes: docket.votes.len(),
-        quorum: docket.hold.approver.quorum(),
+        votes: approval.votes.len(),
+        quorum: approval.hold.approver.quorum(),
     })
 }
 
-/// The inner error is a refusal that has closed the request. After the outer one, it can be approved again.
-async fn execute(call: &Call, ballot: &Ballot, pending: Pending) -> Result<Result<Value>> {
-    match replay(call, ballot, pending).await {
-        Err(error) if error.is_ours() || error.code == Code::QuotaExceeded => Err(error),
-        // If a rival's approval came first, this is refused too.
-        Err(refusal) => call.commit(ballot.failed(refusal.code)).await.map(|()| Err(refusal)),
+/// Runs an approved request. An inner error is a refusal, which has closed the request as failed. After an
+/// outer error, the request stays open and can be approved again.
+async fn replay_or_close(ctx: &RequestContext, vote: &Vote, pending: Pending) -> Result<Result<Value>> {
+    match replay(ctx, vote, pending).await {
+        Err(error) if error.is_server_error() || error.code == Code::QuotaExceeded => Err(error),
+        // If a concurrent approval has already closed the request, this commit is refused too.
+        Err(refusal) => ctx.commit(vote.failure_change(refusal.code)).await.map(|()| Err(refusal)),
         answer => Ok(answer),
     }
 }
 
-/// As its requester, with the rights that the requester has now.
+/// Runs a held request as its requester, with the permissions that the requester has now.
 async fn replay(
-    call: &Call,
-    ballot: &Ballot,
-    Pending { docket, request, requested_at, .. }: Pending,
+    ctx: &RequestContext,
+    vote: &Vote,
+    Pending { approval, request, requested_at, .. }: Pending,
 ) -> Result<Value> {
-    let op = crate::ops().iter().find(|op| op.name == docket.operation && op.is_holdable);
+    let op = crate::ops().iter().find(|op| op.name == approval.operation && op.is_holdable);
     let (op, request) = op.zip(request).ok_or_else(|| Error::conflict("this site cannot run the request"))?;
     let mut requester =
-        request.delegation.resume(&call.app.config, &call.app.gate, call.caller.tenant).await?;
+        request.delegation.resume(&ctx.app.config, &ctx.app.authenticator, ctx.caller.tenant).await?;
     requester.require(op.access)?;
-    let waivers = request.waivers.into_iter().chain([docket.hold.held_by]).collect();
+    let waivers = request.waivers.into_iter().chain([approval.hold.held_by]).collect();
     requester.approval =
         Some(Arc::new(Approval { asked_at: request.asked_at, held_at: requested_at, waivers }));
-    let replay = call.branch(requester, None);
-    replay.carry(ballot.passed());
-    crate::perform(&replay, op, request.sent).await
+    let replay = ctx.fork(requester, None);
+    replay.add_commit_hook(vote.approval_hook());
+    crate::run_or_hold_for_approval(&replay, op, request.sent).await
 }

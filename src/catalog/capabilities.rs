@@ -1,9 +1,9 @@
-//! What this server can do, in the words of the catalog itself.
+//! Operations that describe this server's features, models and tools, generated from the catalog.
 
 use ai_memory_core::config::{FeatureTier, Profile};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::Family;
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::embedding::{ModelStatus, Readiness};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
@@ -30,20 +30,20 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfProfile {
+struct ProfileInput {
     /// Answer for this profile instead of the server's.
     profile: Option<String>,
 }
 
-impl OfProfile {
-    fn resolve(&self, call: &Call) -> Result<Profile> {
+impl ProfileInput {
+    fn resolve(&self, ctx: &RequestContext) -> Result<Profile> {
         let parse = |name: &str| name.parse().map_err(|why| Error::invalid("profile", why));
-        self.profile.as_deref().map_or_else(|| Ok(call.app.config.mcp.profile.clone()), parse)
+        self.profile.as_deref().map_or_else(|| Ok(ctx.app.config.mcp.profile.clone()), parse)
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Question {
+struct CapabilitiesInput {
     /// Describe only this family.
     family: Option<Family>,
     /// With `family`, give each tool's arguments too.
@@ -134,12 +134,15 @@ fn tools_of(family: Family) -> impl Iterator<Item = &'static Op> {
     all_tools().filter(move |op| op.family == Some(family))
 }
 
-async fn capabilities(call: Call, With(question, of): With<Question, OfProfile>) -> Result<Capabilities> {
-    let profile = of.resolve(&call)?;
-    let Some(family) = question.family else {
-        return Ok(Capabilities::Overview(overview(&call, &profile, Readiness::of(&call).await?).into()));
+async fn capabilities(
+    ctx: RequestContext,
+    With(input, profile_input): With<CapabilitiesInput, ProfileInput>,
+) -> Result<Capabilities> {
+    let profile = profile_input.resolve(&ctx)?;
+    let Some(family) = input.family else {
+        return Ok(Capabilities::Overview(overview(&ctx, &profile, Readiness::check(&ctx).await?).into()));
     };
-    let describe = |op: &Op| match question.include_schema {
+    let describe = |op: &Op| match input.include_schema {
         true => NameOrDefinition::Definition(ToolDefinition::of(op)),
         false => NameOrDefinition::Name(op.tool_name()),
     };
@@ -151,20 +154,20 @@ async fn capabilities(call: Call, With(question, of): With<Question, OfProfile>)
     }))
 }
 
-fn overview(call: &Call, profile: &Profile, readiness: Readiness) -> Overview {
+fn overview(ctx: &RequestContext, profile: &Profile, readiness: Readiness) -> Overview {
     let listed: Vec<&str> = listed_tools(profile).map(|op| op.name).collect();
     let status = |op: &Op| ToolStatus {
         name: op.tool_name(),
         family: op.family,
         loaded: listed.contains(&op.name),
-        callable_now: call.caller.require(op.access).is_ok(),
+        callable_now: ctx.caller.require(op.access).is_ok(),
     };
     let family_status = |family: &Family| {
         let tools: Vec<String> = tools_of(*family).map(Op::tool_name).collect();
         FamilyStatus { name: *family, loaded: profile.lists(*family), tool_count: tools.len(), tools }
     };
     let in_use = |status: ModelStatus| status.is_ready().then_some(status.model).flatten();
-    let llm = call.app.llm.as_ref().and_then(|llm| llm.client().ok()).map(|client| client.endpoint.name());
+    let llm = ctx.app.llm.as_ref().and_then(|llm| llm.client().ok()).map(|client| client.endpoint.name());
     let models =
         Models { embedding: in_use(readiness.embedder), cross_encoder: in_use(readiness.reranker), llm };
     Overview {
@@ -202,6 +205,8 @@ struct ToolList {
     tools: Vec<ToolDefinition>,
 }
 
-async fn tools_list(call: Call, of: OfProfile) -> Result<ToolList> {
-    Ok(ToolList { tools: ToolDefinition::listed(&of.resolve(&call)?).map(|(_, tool)| tool).collect() })
+async fn tools_list(ctx: RequestContext, profile_input: ProfileInput) -> Result<ToolList> {
+    Ok(ToolList {
+        tools: ToolDefinition::listed(&profile_input.resolve(&ctx)?).map(|(_, tool)| tool).collect(),
+    })
 }

@@ -1,6 +1,7 @@
-//! What the dispatcher asks of a caller's input on every surface, before any operation sees it.
+//! The dispatcher's validation and normalization of input, which applies on every surface before an operation
+//! runs.
 
-use ai_memory_agents::sessions::FOLDER;
+use ai_memory_agents::sessions::FOLDER_FIELD;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Object, TIMEZONE, Zone, rules};
 use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, KnownFields, Op};
@@ -10,16 +11,18 @@ use serde_json::Value;
 
 use crate::{FORMAT, TENANT};
 
-/// What a peer forwards and what was held for approval have passed these checks, perhaps in another release.
-pub(crate) fn check(op: &Op, input: &Object) -> Result<()> {
+/// Rejects unknown fields, empty namespaces and conflicting fields. Forwarded and approved requests skip
+/// this, since they passed it when first received, perhaps under another release.
+pub(crate) fn validate_input(op: &Op, input: &Object) -> Result<()> {
     let mut others = vec![ATTESTATION, CAPABILITY, TENANT];
     others.extend(op.table.map(|_| FORMAT));
     others.extend(op.reads_a_project.then_some(CHECKOUT));
-    others.extend([CHECKOUT, FOLDER, "cwd"].into_iter().filter(|_| op.is_in_a_checkout));
+    others.extend([CHECKOUT, FOLDER_FIELD, "cwd"].into_iter().filter(|_| op.is_in_a_checkout));
     others.extend(op.aliases.iter().map(|(old, _)| *old).chain(op.ignored.iter().copied()));
-    KnownFields { schema: op.input_schema(), others: &others, lenient_in: op.lenient_in }.check(input)?;
+    KnownFields { schema: op.input_schema(), extra_names: &others, lenient_in: op.lenient_in }
+        .check(input)?;
 
-    // An empty name is most likely a script's unset variable, and must not stand for every namespace.
+    // An empty name is most likely an unset variable in a script, and must not be read as "every namespace".
     for field in ["namespace", "project"] {
         rules::require(
             input.get(field).is_none_or(|name| name != ""),
@@ -39,8 +42,9 @@ pub(crate) fn check(op: &Op, input: &Object) -> Result<()> {
     Ok(())
 }
 
-/// Reads the caller's time zone, and turns its bare dates into instants there. `until` includes its day.
-pub(crate) fn localise(input: &mut Object) -> Result<Zone> {
+/// Returns the caller's time zone, and converts the dates in time filters to instants in that zone. A date in
+/// `until` becomes the end of that day.
+pub(crate) fn resolve_local_dates(input: &mut Object) -> Result<Zone> {
     let zone = match input.get(TIMEZONE) {
         None | Some(Value::Null) => Zone::default(),
         Some(name) => Zone::parse(name.as_str().unwrap_or_default())?,
@@ -53,8 +57,9 @@ pub(crate) fn localise(input: &mut Object) -> Result<Zone> {
     Ok(zone)
 }
 
-/// The project from inside which a client of ours reads, unless the caller has asked for all of them.
-pub(crate) fn project_in(op: &Op, input: &Object) -> Result<Option<String>> {
+/// Returns the project that limits a read, as sent by one of our clients. Returns `None` if the caller asked
+/// for all projects.
+pub(crate) fn project_filter(op: &Op, input: &Object) -> Result<Option<String>> {
     let wants_all = input.get(ALL_PROJECTS).filter(|it| !it.is_null()).map_or(Some(false), Value::as_bool);
     rules::require(wants_all.is_some(), ALL_PROJECTS, "expected true or false")?;
     let project = input.get(CHECKOUT).and_then(Value::as_str).filter(|_| op.reads_a_project);

@@ -1,29 +1,30 @@
-//! TOON: rows of memories as a table, which costs a model far fewer tokens than JSON.
+//! TOON, a tabular format for lists of memories, which costs an LLM far fewer tokens than JSON.
 
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use ai_memory_engine::app::Op;
 use serde_json::Value;
 
-/// The field with which a caller asks for a format. The surface reads it, not the operation.
+/// The input field that selects the response format. The surface reads it, and the operation does not.
 pub const FORMAT: &str = "format";
 
 const SUMMARY: [&str; 7] =
     ["count", "mode", "tokens_used", "budget_tokens", "next_cursor", "unembedded", "hint"];
-/// The summary names the rows to which each of these applies.
-const MARKS: [(&str, RowTest); 4] = [
+/// Flags on rows. For each flag, the summary line lists the ids of the rows that have it.
+const ROW_FLAGS: [(&str, RowPredicate); 4] = [
     ("superseded", |row| row.get("superseded_by").is_some()),
     ("in_conflict", |row| row.get("rival_revisions").is_some()),
     ("cut", |row| row.get("truncated").is_some()),
     ("has_deadline", |row| row["expiry_source"] == "caller"),
 ];
 const COMPACT: &str = "id|title|tier|namespace|priority|score|tags|agent_id";
-/// After the columns of ai-memory 0.10, for a reader to judge a text by. `agent_id` is only what its writer claimed.
+/// Columns that help a reader judge a text's origin, appended to those of ai-memory 0.10. The `agent_id`
+/// column is only what the writer claimed.
 const PROVENANCE: [&str; 3] = ["date", "author", "signed"];
 const FULL: &str = "id|title|tier|namespace|priority|confidence|score|access_count|tags|source|created_at|updated_at|metadata";
 
-type RowTest = fn(&Value) -> bool;
+type RowPredicate = fn(&Value) -> bool;
 
-words! {
+string_enum! {
     /// JSON, or a table with all columns or the main ones.
     Format { Json, Toon, ToonCompact }
 }
@@ -33,7 +34,7 @@ impl Format {
         serde_json::json!(<Self as utoipa::PartialSchema>::schema())
     }
 
-    /// The answer as TOON, or `None` if it is to stay JSON.
+    /// Renders a response as TOON, or returns `None` if it should be sent as JSON.
     pub fn render(self, op: &Op, answer: &Value) -> Option<String> {
         let rows = answer[op.table?].as_array()?;
         let columns = match self {
@@ -41,15 +42,18 @@ impl Format {
             Self::Toon => FULL,
             Self::ToonCompact => COMPACT,
         };
-        // What was searched for is wanted to be read, while a list is for finding one's way.
+        // Search results are meant to be read, so they include the content. Lists are for navigation, and
+        // leave it out.
         let has_content = matches!(op.name, "recall" | "search");
         let columns =
             Vec::from_iter(columns.split('|').chain(PROVENANCE).chain(has_content.then_some("content")));
-        let mut summary: Vec<String> =
-            SUMMARY.iter().filter_map(|key| Some(format!("{key}:{}", plain(answer.get(key)?)))).collect();
+        let mut summary: Vec<String> = SUMMARY
+            .iter()
+            .filter_map(|key| Some(format!("{key}:{}", to_cell_text(answer.get(key)?))))
+            .collect();
 
-        for (mark, applies) in MARKS {
-            let marked = rows.iter().filter(|row| applies(row)).map(|row| plain(&row["id"]));
+        for (mark, applies) in ROW_FLAGS {
+            let marked = rows.iter().filter(|row| applies(row)).map(|row| to_cell_text(&row["id"]));
             summary.extend(marked.reduce(|ids, id| format!("{ids},{id}")).map(|ids| format!("{mark}:{ids}")));
         }
 
@@ -69,22 +73,22 @@ pub fn table(name: &str, columns: &[&str], rows: &[Value]) -> String {
 
 fn cell(row: &Value, column: &str) -> String {
     match column {
-        "agent_id" => plain(&row["metadata"]["agent_id"]),
-        "content" => plain(row.get("passage").unwrap_or(&row["content"])),
-        "date" => plain(&row["created_at"]).chars().take("2026-01-31".len()).collect(),
-        "author" => plain(row.get("signed_by").unwrap_or(&row["owner"])),
+        "agent_id" => to_cell_text(&row["metadata"]["agent_id"]),
+        "content" => to_cell_text(row.get("passage").unwrap_or(&row["content"])),
+        "date" => to_cell_text(&row["created_at"]).chars().take("2026-01-31".len()).collect(),
+        "author" => to_cell_text(row.get("signed_by").unwrap_or(&row["owner"])),
         "signed" => (if row["signed_by"].is_string() { "yes" } else { "no" }).to_owned(),
-        _ => plain(&row[column]),
+        _ => to_cell_text(&row[column]),
     }
 }
 
-fn plain(value: &Value) -> String {
+fn to_cell_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::Object(members) if members.is_empty() => String::new(),
         Value::Bool(yes) => u8::from(*yes).to_string(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        Value::Array(items) => items.iter().map(to_cell_text).collect::<Vec<_>>().join(","),
         other => other.to_string(),
     }
 }

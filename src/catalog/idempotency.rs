@@ -1,7 +1,7 @@
-//! Runs a write at most once for each `Idempotency-Key`, and gives its repeats the first answer.
+//! Runs a write at most once for each `Idempotency-Key`, and replays the first response to retries.
 //!
-//! The key's receipt lands in the write's own commit, so no crash or race can part them. The answer is
-//! added afterwards, while the client already has it.
+//! The key's receipt is stored in the write's own transaction, so no crash or race can leave one without the
+//! other. The response is added to the receipt in the background afterwards.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,54 +10,58 @@ use std::time::Duration;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Object, TenantId, Time, digest, rules};
-use ai_memory_engine::app::{Call, Op};
+use ai_memory_engine::app::{Op, RequestContext};
 use ai_memory_store::auth::capability::CAPABILITY;
-use ai_memory_store::auth::locker::Locker;
+use ai_memory_store::auth::secret_box::SecretBox;
 use ai_memory_store::auth::signing::envelope::ATTESTATION;
-use ai_memory_store::journal::{Commit, Rider};
-use ai_memory_store::tables::receipts::{self, FINISHED, Receipt, Settle};
+use ai_memory_store::journal::{CommitHook, WriteTxn};
+use ai_memory_store::tables::receipts::{self, CompleteReceipt, FINISHED, Receipt};
 use futures::future::BoxFuture;
 use serde_json::Value;
 use tracing::Instrument;
 
 pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
-/// Marks an answer as a repeat's, until the surface takes it out.
+/// The field that marks a response as replayed. The surface removes it before sending the response.
 pub const REPLAYED: &str = "idempotent_replayed";
 pub const MAX_KEY_BYTES: usize = 255;
-const KEPT_SECS: i64 = 24 * 3600;
-/// A little more than a request may take.
-const ANSWER_SECS: i64 = 70;
-const PAUSE: Duration = Duration::from_millis(50);
-const MAX_PAUSES: usize = 40;
+const RECEIPT_TTL_SECS: i64 = 24 * 3600;
+/// How long the first attempt has to store its response before it counts as interrupted. It is slightly
+/// longer than the request time limit.
+const RESPONSE_DEADLINE_SECS: i64 = 70;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_POLLS: usize = 40;
 
-/// One run of a request with a key.
+/// One attempt at a request that has an idempotency key.
 struct Attempt {
     tenant: TenantId,
-    locker: Locker,
+    locker: SecretBox,
     receipt: Receipt,
-    has_landed: AtomicBool,
-    is_beaten: AtomicBool,
+    has_staged_receipt: AtomicBool,
+    lost_race: AtomicBool,
 }
 
-pub async fn once(call: &Call, op: &Op, key: &str, input: Object) -> Result<Value> {
-    let attempt = Arc::new(Attempt::new(call, op, key, &input)?);
-    if let Some(answer) = attempt.earlier_answer(call).await? {
+/// Runs the operation, unless an earlier request with this key has done so. In that case it returns the
+/// earlier response.
+pub async fn run_once(ctx: &RequestContext, op: &Op, key: &str, input: Object) -> Result<Value> {
+    let attempt = Arc::new(Attempt::new(ctx, op, key, &input)?);
+    if let Some(answer) = attempt.earlier_response(ctx).await? {
         return Ok(answer);
     }
-    call.carry(attempt.clone());
-    let outcome = crate::complete(call, op, input).await;
-    // A twin that came first may be why this failed, as with a title that is taken.
-    if (outcome.is_err() || attempt.is_beaten.load(Ordering::SeqCst))
-        && let Some(answer) = attempt.earlier_answer(call).await?
+    ctx.add_commit_hook(attempt.clone());
+    let outcome = crate::run_and_await_quorum(ctx, op, input).await;
+    // A concurrent attempt with the same key may have caused the failure, for example by taking the title. If
+    // so, return that attempt's response.
+    if (outcome.is_err() || attempt.lost_race.load(Ordering::SeqCst))
+        && let Some(answer) = attempt.earlier_response(ctx).await?
     {
         return Ok(answer);
     }
-    attempt.settle(call, &outcome).await?;
+    attempt.save_response(ctx, &outcome).await?;
     outcome
 }
 
 impl Attempt {
-    fn new(call: &Call, op: &Op, key: &str, input: &Object) -> Result<Self> {
+    fn new(ctx: &RequestContext, op: &Op, key: &str, input: &Object) -> Result<Self> {
         let is_valid =
             (1..=MAX_KEY_BYTES).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_graphic());
         rules::require(
@@ -65,26 +69,27 @@ impl Attempt {
             IDEMPOTENCY_KEY,
             format_args!("must be 1 to {MAX_KEY_BYTES} visible ASCII characters"),
         )?;
-        let (tenant, now) = (call.caller.tenant, Time::now());
-        let secrets = [tenant.0.as_bytes(), call.caller.principal.as_bytes(), key.as_bytes()];
-        let locker = Locker::of("ai-memory/idempotency/v1", &secrets)?;
-        let asked = serde_json_canonicalizer::to_vec(&unsigned(op, input.clone()))?;
+        let (tenant, now) = (ctx.caller.tenant, Time::now());
+        let secrets = [tenant.0.as_bytes(), ctx.caller.principal.as_bytes(), key.as_bytes()];
+        let locker = SecretBox::derive("ai-memory/idempotency/v1", &secrets)?;
+        let asked = serde_json_canonicalizer::to_vec(&strip_credentials(op, input.clone()))?;
         let receipt = Receipt {
             id: locker.id.clone(),
             request: digest("ai-memory/idempotent-request/v1", &[key.as_bytes(), op.name.as_bytes(), &asked])
                 .to_string(),
             attempt: rand::random(),
-            answer_by: now.plus_seconds(ANSWER_SECS),
-            expires_at: now.plus_seconds(KEPT_SECS),
+            answer_by: now.plus_seconds(RESPONSE_DEADLINE_SECS),
+            expires_at: now.plus_seconds(RECEIPT_TTL_SECS),
             sealed: None,
         };
-        Ok(Self { tenant, locker, receipt, has_landed: false.into(), is_beaten: false.into() })
+        Ok(Self { tenant, locker, receipt, has_staged_receipt: false.into(), lost_race: false.into() })
     }
 
-    /// `None` unless another attempt has used the key. It waits a little for one that is still running.
-    async fn earlier_answer(&self, call: &Call) -> Result<Option<Value>> {
-        for _ in 0..MAX_PAUSES {
-            let found = Receipt::find(&mut call.read().await?, &self.receipt.id).await?;
+    /// Returns the stored response of another attempt with this key, or `None` if there was no other attempt.
+    /// Waits briefly for one that is still running.
+    async fn earlier_response(&self, ctx: &RequestContext) -> Result<Option<Value>> {
+        for _ in 0..MAX_POLLS {
+            let found = Receipt::find(&mut ctx.read().await?, &self.receipt.id).await?;
             let Some(first) = found.filter(|found| found.attempt != self.receipt.attempt) else {
                 return Ok(None);
             };
@@ -109,35 +114,39 @@ impl Attempt {
                            see what is stored, and send the rest with a new key";
                 return Err(Error::new(Code::IdempotencyInterrupted, cut));
             }
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         Err(in_progress())
     }
 
-    async fn settle(&self, call: &Call, outcome: &Result<Value>) -> Result<()> {
+    async fn save_response(&self, ctx: &RequestContext, outcome: &Result<Value>) -> Result<()> {
         let mut quoted = BTreeSet::new();
         let sealed = match outcome {
-            // An issued key is kept nowhere, not even sealed.
+            // A response with a newly issued API key is never stored, not even encrypted.
             Ok(answer) if answer["key"].is_string() => None,
             Ok(answer) => {
-                find_quoted(answer, &mut quoted);
+                collect_quoted_ids(answer, &mut quoted);
                 Some(self.locker.seal(answer)?)
             }
-            Err(_) if self.has_written(call).await? => None,
+            Err(_) if self.has_written(ctx).await? => None,
             Err(_) => return Ok(()),
         };
         let answer_by = if outcome.is_ok() { FINISHED } else { Time::now() };
         let receipt = Receipt { sealed, answer_by, ..self.receipt.clone() };
-        let (writer, tenant, quoted) = (call.app.writer.clone(), self.tenant, Vec::from_iter(quoted));
-        // Should this fail, repeats hear that the write was interrupted.
-        tokio::spawn(async move { writer.tend(tenant, Settle { receipt, quoted }).await }.in_current_span());
+        let (writer, tenant, quoted) = (ctx.app.writer.clone(), self.tenant, Vec::from_iter(quoted));
+        // If this background write fails, retries are told that the request was interrupted.
+        tokio::spawn(
+            async move { writer.commit_unless_erased(tenant, CompleteReceipt { receipt, quoted }).await }
+                .in_current_span(),
+        );
         Ok(())
     }
 
-    /// A commit in which the receipt landed may have been rolled back.
-    async fn has_written(&self, call: &Call) -> Result<bool> {
-        Ok(self.has_landed.load(Ordering::SeqCst)
-            && Receipt::find(&mut call.read().await?, &self.receipt.id).await?.is_some())
+    /// Whether this attempt's receipt is in the database. The flag alone is not enough, since the transaction
+    /// may have been rolled back.
+    async fn has_written(&self, ctx: &RequestContext) -> Result<bool> {
+        Ok(self.has_staged_receipt.load(Ordering::SeqCst)
+            && Receipt::find(&mut ctx.read().await?, &self.receipt.id).await?.is_some())
     }
 }
 
@@ -148,8 +157,9 @@ fn in_progress() -> Error {
     )
 }
 
-/// A retry may be signed anew.
-fn unsigned(op: &Op, mut input: Object) -> Object {
+/// Removes signatures and capability tokens from an input before it is hashed, since a retry may be signed
+/// again.
+fn strip_credentials(op: &Op, mut input: Object) -> Object {
     let strip = |write: &mut Object| {
         write.retain(|name, _| ![ATTESTATION, CAPABILITY].contains(&name.as_str()));
     };
@@ -159,39 +169,41 @@ fn unsigned(op: &Op, mut input: Object) -> Object {
     input
 }
 
-/// The ids that stand beside text.
-fn find_quoted(value: &Value, ids: &mut BTreeSet<String>) {
+/// Collects the ids of the objects in a response that include text, so that erasing such a memory can also
+/// erase the stored response.
+fn collect_quoted_ids(value: &Value, ids: &mut BTreeSet<String>) {
     match value {
-        Value::Array(items) => items.iter().for_each(|item| find_quoted(item, ids)),
+        Value::Array(items) => items.iter().for_each(|item| collect_quoted_ids(item, ids)),
         Value::Object(members) => {
             if ["title", "content", "summary", "body", "text"].iter().any(|name| members.contains_key(*name))
             {
                 let named = ["id", "memory_id"].into_iter().filter_map(|name| members.get(name)?.as_str());
                 ids.extend(named.filter(|id| id.len() <= MAX_KEY_BYTES).map(Into::into));
             }
-            members.values().for_each(|member| find_quoted(member, ids));
+            members.values().for_each(|member| collect_quoted_ids(member, ids));
         }
         _ => {}
     }
 }
 
-/// The operator's write in another tenant has no receipt there. It gets one with its answer.
-impl Rider for Attempt {
-    fn check<'a>(&'a self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
+/// Stores the receipt in the request's write transaction. If the operator writes in another tenant, no
+/// receipt is stored there, and the receipt is created later together with the response.
+impl CommitHook for Attempt {
+    fn check<'a>(&'a self, txn: &'a mut WriteTxn) -> BoxFuture<'a, Result<()>> {
         Box::pin(async {
-            let found = Receipt::find(commit.conn(), &self.receipt.id).await?;
+            let found = Receipt::find(txn.conn(), &self.receipt.id).await?;
             if found.is_some_and(|found| found.attempt != self.receipt.attempt) {
-                self.is_beaten.store(true, Ordering::SeqCst);
+                self.lost_race.store(true, Ordering::SeqCst);
                 return Err(in_progress());
             }
             Ok(())
         })
     }
 
-    fn land<'a>(&'a self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
-        if commit.tenant() == self.tenant {
-            self.has_landed.store(true, Ordering::SeqCst);
-            commit.stage(receipts::TABLE.upsert(vec![self.receipt.clone().row()]));
+    fn apply<'a>(&'a self, txn: &'a mut WriteTxn) -> BoxFuture<'a, Result<()>> {
+        if txn.tenant() == self.tenant {
+            self.has_staged_receipt.store(true, Ordering::SeqCst);
+            txn.stage(receipts::TABLE.upsert(vec![self.receipt.clone().row()]));
         }
         Box::pin(async { Ok(()) })
     }

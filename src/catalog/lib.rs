@@ -1,11 +1,15 @@
-//! Every operation, and the one way to run any of them.
+//! The catalog of all operations, and the dispatcher through which every surface runs them.
+//!
+//! A request passes through these steps, each of which calls the next: [`dispatch_with_telemetry`],
+//! [`validate_and_route`], [`run_idempotently`], [`run_and_await_quorum`], [`run_or_hold_for_approval`] and
+//! [`prepare_and_call_handler`].
 
 mod approvals;
 mod capabilities;
 mod checks;
 mod format;
 mod idempotency;
-mod observed;
+mod instrumentation;
 pub mod openapi;
 mod short_ids;
 mod sites;
@@ -17,40 +21,40 @@ use ai_memory_admin::{audit, events, transfer, webhooks};
 use ai_memory_agents::pages::{consolidation, feedback, improvement, lint, ops, proposals, query, retention};
 use ai_memory_agents::{coordination, notes, sessions};
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Object, fill_in, rules};
-use ai_memory_engine::app::{App, Call, Op, take_signed};
+use ai_memory_core::model::{Object, apply_defaults, rules};
+use ai_memory_engine::app::{App, Op, RequestContext, take_signed};
 use ai_memory_engine::governance;
 use ai_memory_engine::ops::{
-    archive, bulk, conflicts, delete, duplicates, families, gc, history, lasting, links, list, observations,
-    promote, purge, recall, redating, reembed, search, sharing, stats, store, undo, update,
+    archive, bulk, conflicts, delete, duplicates, families, gc, history, links, list, make_lasting, promote,
+    purge, recall, recall_log, redate, reembed, search, sharing, stats, store, undo, update,
 };
 use ai_memory_knowledge::graph;
 use ai_memory_store::auth::capability::{CAPABILITY, Token};
 use ai_memory_store::auth::signing::attestation::Verifier;
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::journal::{Entry, RecordKind};
-use ai_memory_store::tables::pending::Sent;
+use ai_memory_store::tables::pending::SentInput;
 use serde_json::Value;
 
 pub use format::{FORMAT, Format, table};
 pub use idempotency::{IDEMPOTENCY_KEY, REPLAYED};
-pub use observed::count;
+pub use instrumentation::count_request;
 pub use openapi::openapi;
-pub use sites::answer_for_peer;
-pub use tools::{ToolDefinition, is_crowded, listed_tools, tool};
+pub use sites::run_forwarded;
+pub use tools::{ToolDefinition, has_many_tools, listed_tools, tool};
 
-/// The prefix of every operation's routes.
+/// The path prefix of every operation's routes.
 pub const API: &str = "/api/v1";
-/// The member of any input with which an operator chooses the tenant.
+/// The input field, accepted by every operation, with which an operator chooses the tenant.
 pub const TENANT: &str = "tenant";
 
 static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
     let modules = [
-        store::ops::<ai_memory_knowledge::derive::storing::WithTheLlm>,
+        store::ops::<ai_memory_knowledge::derive::enricher::LlmEnricher>,
         bulk::ops,
         recall::ops,
         duplicates::ops,
-        observations::ops,
+        recall_log::ops,
         reembed::ops,
         search::ops,
         list::ops,
@@ -64,8 +68,8 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         links::ops,
         archive::ops,
         gc::ops,
-        lasting::ops,
-        redating::ops,
+        make_lasting::ops,
+        redate::ops,
         stats::ops,
         families::ops,
         undo::ops,
@@ -108,11 +112,11 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         coordination::checkpoints::ops,
         coordination::routines::ops,
         coordination::runs::ops,
-        coordination::plan::ops,
-        sessions::observing::ops,
-        sessions::ending::ops,
+        coordination::action_graph::ops,
+        sessions::ingestion::ops,
+        sessions::finalization::ops,
         sessions::listing::ops,
-        sessions::withdrawal::ops,
+        sessions::deletion::ops,
         sessions::handoffs::ops,
         sessions::briefing::ops,
         ops::ops,
@@ -125,7 +129,7 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         proposals::ops,
         sessions::workstreams::ops,
         sessions::repositories::ops,
-        notes::remembering::ops,
+        notes::editing::ops,
         notes::selection::ops,
         notes::digest::ops,
         notes::extraction::ops,
@@ -140,7 +144,7 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         transfer::import::ops,
         ai_memory_admin::accounts::agents::ops,
         ai_memory_admin::accounts::signing_keys::ops,
-        ai_memory_admin::accounts::key_succession::ops,
+        ai_memory_admin::accounts::key_lineage::ops,
         ai_memory_admin::accounts::tenants::ops,
         ai_memory_admin::accounts::tenant_data::ops,
         ai_memory_admin::accounts::api_keys::ops,
@@ -162,88 +166,105 @@ pub fn ops() -> &'static [Op] {
     &OPS
 }
 
-/// For our own callers, who know the name.
+/// Returns the operation with this name. Panics if there is none, so the name must not come from a request.
 pub fn op(name: &str) -> &'static Op {
     ops().iter().find(|op| op.name == name).unwrap_or_else(|| panic!("the catalog has no `{name}`"))
 }
 
+/// Runs an operation for a caller, and records a tracing span and metrics for it. This is the entry point for
+/// every surface.
 pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, input: Object) -> Result<Value> {
-    observed::observed(op, (caller.surface, caller.tenant), Box::pin(route(app, caller, op, input))).await
+    instrumentation::with_telemetry(
+        op,
+        (caller.surface, caller.tenant),
+        Box::pin(validate_and_route(app, caller, op, input)),
+    )
+    .await
 }
 
-/// To the tenant and the site where it is to run.
-async fn route(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Value> {
+/// Checks the caller's access and the input, and selects the tenant. Then forwards the request to its home
+/// site, or runs it here.
+async fn validate_and_route(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Value> {
     caller.require(op.access)?;
-    let caller = sites::once_caught_up(app, caller, op).await?;
-    // One bad row must not refuse the others, so rows are checked one by one.
+    let caller = sites::wait_for_catch_up(app, caller, op).await?;
+    // Leave bulk rows out of the NUL check. They are checked one by one later, so that one bad row does not
+    // fail the others.
     let rows = op.rows.and_then(|field| input.remove_entry(field));
     rules::no_nul(&input)?;
     input.extend(rows);
-    checks::check(op, &input)?;
+    checks::validate_input(op, &input)?;
 
     let caller = match input.get(TENANT).filter(|tenant| !tenant.is_null() && op.access != Access::Public) {
-        Some(Value::String(tenant)) => app.enter(caller, TENANT, tenant).await?,
+        Some(Value::String(tenant)) => app.switch_tenant(caller, TENANT, tenant).await?,
         Some(_) => return Err(Error::invalid(TENANT, "must be a tenant's name or id")),
         None => caller,
     };
     if op.is_a_verdict {
-        governance::ballot::require_proof(&app.config, &caller)?;
+        governance::vote::require_approval_credential(&app.config, &caller)?;
     }
-    if let Some(answer) = sites::forward(app, &caller, op, &input).await? {
+    if let Some(answer) = sites::forward_to_home(app, &caller, op, &input).await? {
         return Ok(answer);
     }
-    run(app, caller, op, input).await
+    run_idempotently(app, caller, op, input).await
 }
 
-/// At this site, and in the caller's tenant.
-async fn run(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Value> {
-    let caller = honour_capability(app, caller, op, input.remove(CAPABILITY)).await?;
-    let call = Call::new(app, caller);
-    match call.caller.idempotency_key.as_deref().filter(|_| op.writes()) {
-        Some(key) => Box::pin(idempotency::once(&call, op, key, input)).await,
-        None => complete(&call, op, input).await,
+/// Applies any capability token, and runs the operation at this site. A write with an idempotency key runs at
+/// most once.
+async fn run_idempotently(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Value> {
+    let caller = apply_capability_token(app, caller, op, input.remove(CAPABILITY)).await?;
+    let ctx = RequestContext::new(app, caller);
+    match ctx.caller.idempotency_key.as_deref().filter(|_| op.writes()) {
+        Some(key) => Box::pin(idempotency::run_once(&ctx, op, key, input)).await,
+        None => run_and_await_quorum(&ctx, op, input).await,
     }
 }
 
-/// As far as its quorum.
-async fn complete(call: &Call, op: &Op, input: Object) -> Result<Value> {
-    let answer = perform(call, op, input.into()).await?;
-    sites::with_tally(answer, call.replicate().await)
+/// Runs the operation, then waits until enough sites have stored its writes.
+async fn run_and_await_quorum(ctx: &RequestContext, op: &Op, input: Object) -> Result<Value> {
+    let answer = run_or_hold_for_approval(ctx, op, input.into()).await?;
+    sites::with_quorum_outcome(answer, ctx.replicate().await)
 }
 
-/// Carries a request out, or else makes it wait for approval.
-async fn perform(call: &Call, op: &Op, sent: Sent) -> Result<Value> {
+/// Runs the operation. If that fails because it needs approval, stores the request as pending instead.
+async fn run_or_hold_for_approval(ctx: &RequestContext, op: &Op, sent: SentInput) -> Result<Value> {
     let kept = op.is_holdable.then(|| sent.clone());
-    match (carry_out(call, op, sent).await, kept) {
-        (Err(error), Some(sent)) => {
-            Ok(serde_json::to_value(Box::pin(governance::hold(call, op.name, sent, error)).await?)?)
-        }
+    match (prepare_and_call_handler(ctx, op, sent).await, kept) {
+        (Err(error), Some(sent)) => Ok(serde_json::to_value(
+            Box::pin(governance::hold_for_approval(ctx, op.name, sent, error)).await?,
+        )?),
         (outcome, _) => outcome,
     }
 }
 
-async fn carry_out(whole: &Call, op: &Op, Sent { mut input, defaults }: Sent) -> Result<Value> {
-    // On a branch, so that a request which is held leaves its signature unspent.
-    let (app, mut call) = (&whole.app, whole.branch(whole.caller.clone(), take_signed(&mut input)?));
+/// Verifies the signature (unless the handler does so itself), fills in defaults, resolves dates and short
+/// ids, and calls the operation's handler.
+async fn prepare_and_call_handler(
+    parent_ctx: &RequestContext,
+    op: &Op,
+    SentInput { mut input, defaults }: SentInput,
+) -> Result<Value> {
+    // Use a forked context, so that the signature stays unspent if the request is held for approval.
+    let (app, mut ctx) =
+        (&parent_ctx.app, parent_ctx.fork(parent_ctx.caller.clone(), take_signed(&mut input)?));
     if op.authoring.is_none()
-        && let Some(signed) = call.signed.take()
+        && let Some(signed) = ctx.signed.take()
     {
         rules::require(op.writes(), "attestation", "only a write can be signed")?;
-        let verifier = Verifier::load(&app.db, &app.config, &call.caller, false).await?;
-        verifier.verify_request(op.name, signed)?.into_iter().for_each(|proof| call.carry(proof));
+        let verifier = Verifier::load(&app.db, &app.config, &ctx.caller, false).await?;
+        verifier.verify_request(op.name, signed)?.into_iter().for_each(|proof| ctx.add_commit_hook(proof));
     }
-    fill_in(&mut input, defaults);
-    op.complete(&mut input, call.caller.surface);
-    (call.zone, call.project) = (checks::localise(&mut input)?, checks::project_in(op, &input)?);
-    Box::pin(short_ids::expand(app, &call.caller, op, &mut input)).await?;
-    let turn = if op.scans { Some(app.scans.wait(Some(call.caller.tenant)).await) } else { None };
-    let answer = op.run(call.clone(), input).await?;
-    drop(turn);
-    call.land_riders().await.map(|()| answer)
+    apply_defaults(&mut input, defaults);
+    op.apply_aliases_and_defaults(&mut input, ctx.caller.surface);
+    (ctx.zone, ctx.project) = (checks::resolve_local_dates(&mut input)?, checks::project_filter(op, &input)?);
+    Box::pin(short_ids::expand(app, &ctx.caller, op, &mut input)).await?;
+    let permit = if op.scans { Some(app.scan_permits.acquire(Some(ctx.caller.tenant)).await) } else { None };
+    let answer = op.call_handler(ctx.clone(), input).await?;
+    drop(permit);
+    ctx.flush_commit_hooks().await.map(|()| answer)
 }
 
-/// Adds what a capability token lends. If that is for a write, the journal has the verdict first.
-async fn honour_capability(
+/// Adds the grant of a capability token to the caller. For a write, the token's use is journalled first.
+async fn apply_capability_token(
     app: &App,
     mut caller: Caller,
     op: &Op,
@@ -258,13 +279,13 @@ async fn honour_capability(
         return Ok(caller);
     };
     let token = Token::decode(text)?;
-    let Some(grant) = token.lends(&app.config, &caller, (op.name, op.access))? else { return Ok(caller) };
+    let Some(grant) = token.grant_for(&app.config, &caller, (op.name, op.access))? else { return Ok(caller) };
     if op.writes() {
         let subjects = vec![format!("{}#{}", token.issuer, token.id), op.name.to_owned()];
         app.writer
             .commit(caller.tenant, Entry::new(&caller.principal, RecordKind::Verdict, "allow", subjects))
             .await?;
     }
-    caller.borrowed = Some(grant);
+    caller.capability_grant = Some(grant);
     Ok(caller)
 }

@@ -1,12 +1,12 @@
-//! The OpenAPI document: the catalog's routes around utoipa's schemas.
+//! Generates the OpenAPI document from the catalog's routes and utoipa's schemas.
 
 use ai_memory_admin::events;
 use ai_memory_admin::transfer::export;
 use ai_memory_core::error::Error;
 use ai_memory_core::model::Object;
-use ai_memory_engine::app::{Described, Method, Op, Route};
+use ai_memory_engine::app::{Method, Op, Route, TypeSchema};
 use ai_memory_engine::governance::Held;
-use ai_memory_federation::mesh::Shortfall;
+use ai_memory_federation::mesh::QuorumMissed;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::envelope::{ATTESTATION, Attestation};
 use serde_json::{Value, json};
@@ -16,15 +16,15 @@ use crate::{API, FORMAT, Format, IDEMPOTENCY_KEY, TENANT};
 
 pub fn openapi() -> Value {
     let (mut paths, mut schemas) = (Object::new(), Object::new());
-    for (name, described) in [
-        ("Error", Described::of::<Error>()),
-        ("Attestation", Described::of::<Attestation>()),
-        ("QuorumMissed", Described::of::<Shortfall>()),
-        ("Held", Described::of::<Held>()),
+    for (name, type_schema) in [
+        ("Error", TypeSchema::of::<Error>()),
+        ("Attestation", TypeSchema::of::<Attestation>()),
+        ("QuorumMissed", TypeSchema::of::<QuorumMissed>()),
+        ("Held", TypeSchema::of::<Held>()),
     ] {
-        name_schemas(
+        register_schemas(
             &mut schemas,
-            described.components.into_iter().chain([(name.to_owned(), described.schema)]),
+            type_schema.components.into_iter().chain([(name.to_owned(), type_schema.schema)]),
         );
     }
     for op in crate::ops() {
@@ -34,9 +34,9 @@ pub fn openapi() -> Value {
             let path = paths.entry(format!("{API}{}", route.path)).or_insert_with(|| json!({}));
             path[route.method.to_string()] = operation(&id, op, route, &output.schema);
         }
-        name_schemas(&mut schemas, output.components);
+        register_schemas(&mut schemas, output.components);
     }
-    paths.extend(streams());
+    paths.extend(streaming_paths());
     json!({
         "openapi": "3.1.0",
         "info": {
@@ -74,7 +74,7 @@ pub fn openapi() -> Value {
     })
 }
 
-fn name_schemas(schemas: &mut Object, more: impl IntoIterator<Item = (String, Value)>) {
+fn register_schemas(schemas: &mut Object, more: impl IntoIterator<Item = (String, Value)>) {
     for (name, schema) in more {
         let known = schemas.entry(&name).or_insert_with(|| schema.clone());
         assert!(
@@ -84,8 +84,8 @@ fn name_schemas(schemas: &mut Object, more: impl IntoIterator<Item = (String, Va
     }
 }
 
-/// The routes that send all the pages of an operation as one answer.
-fn streams() -> impl Iterator<Item = (String, Value)> {
+/// Returns the OpenAPI paths of the routes that stream all pages of an operation as one response.
+fn streaming_paths() -> impl Iterator<Item = (String, Value)> {
     let events = json!({ "text/event-stream": { "schema": { "type": "string", "description": "Each `data` is an Event." } } });
     let export = json!({ "application/json": { "schema": { "type": "object", "description": "An export document." } } });
     let streams = [

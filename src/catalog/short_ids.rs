@@ -1,4 +1,4 @@
-//! Lets the start of an id stand for the whole in any operation.
+//! Expands id prefixes to full ids in the input of any operation.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Object;
@@ -7,8 +7,8 @@ use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::tables::ids;
 use serde_json::Value;
 
-/// The fields that may name something besides a memory, or that no operation looks up as one. Ids that callers
-/// make up, such as `session_id`, are not among them.
+/// The input fields in which prefixes are expanded: those that may refer to something other than a memory, or
+/// that no operation resolves as a memory. Ids that callers choose, such as `session_id`, are left out.
 const FIELDS: [&str; 16] = [
     "action_id",
     "cited_memory_ids",
@@ -27,13 +27,16 @@ const FIELDS: [&str; 16] = [
     "to_action",
     "workstream_id",
 ];
-/// The operation decides who may see what is found, so a start must be too long to find anything by guessing.
+/// The lengths at which a value counts as a prefix. Access to the record is checked later by the operation,
+/// so a prefix must be too long to guess.
 const LENGTHS: std::ops::Range<usize> = 8..36;
 
-/// No operation takes more, so the rest of a longer list costs no queries before it is refused.
+/// The most prefixes that are expanded in one request. No operation accepts more ids, so the rest of a longer
+/// list costs no queries before it is rejected.
 const MAX_IDS: usize = 1000;
 
-/// A start that fits no id, or several, is left for the operation to refuse.
+/// Replaces each id prefix in the input with the full id. A prefix that matches no id, or several, is left
+/// for the operation to reject.
 pub(crate) async fn expand(app: &App, caller: &Caller, op: &Op, input: &mut Object) -> Result<()> {
     let named = input.iter_mut().filter(|(field, _)| FIELDS.contains(&field.as_str()));
     let given = named.flat_map(|(_, value)| match value {
@@ -43,7 +46,7 @@ pub(crate) async fn expand(app: &App, caller: &Caller, op: &Op, input: &mut Obje
     let short = Vec::from_iter(given.filter(|id| op.access < Access::Operator && is_short(id)).take(MAX_IDS));
     for id in short {
         let (start, mut conn) = (id.as_str().unwrap_or_default(), app.db.read(caller.tenant).await?);
-        if let Some(whole) = ids::starting_with(&mut conn, &caller.viewer(), start).await? {
+        if let Some(whole) = ids::expand_prefix(&mut conn, &caller.viewer(), start).await? {
             *id = whole.into();
         }
     }

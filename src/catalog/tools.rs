@@ -1,4 +1,4 @@
-//! Operations as MCP tools.
+//! Describes operations as MCP tools.
 
 use ai_memory_core::config::Profile;
 use ai_memory_core::model::Object;
@@ -9,11 +9,12 @@ use utoipa::ToSchema;
 
 use crate::{FORMAT, Format};
 
-/// Listed under every profile, since it tells a client what else there is.
+/// The tool that every profile lists, since it tells a client which other tools exist.
 pub(crate) const ALWAYS_LISTED: &str = "capabilities";
-/// A list is paid for in every prompt, so a longer one describes no arguments, and none describes these.
-const MAX_WITH_PROSE: usize = 40;
-const SELF_EVIDENT: [&str; 23] = [
+/// A profile with more tools than this omits the descriptions of arguments, since the tool list costs tokens
+/// in every prompt. The fields in `UNDESCRIBED_FIELDS` are never described in a list.
+const MAX_TOOLS_WITH_DESCRIPTIONS: usize = 40;
+const UNDESCRIBED_FIELDS: [&str; 23] = [
     "timezone",
     "agent_id",
     "cited_memory_ids",
@@ -57,29 +58,29 @@ impl ToolDefinition {
         Self { name: op.tool_name(), description: op.summary, input_schema }
     }
 
-    /// As a profile lists its tools.
+    /// Returns the tools that a profile lists, with their schemas shortened to save tokens.
     pub fn listed(profile: &Profile) -> impl Iterator<Item = (&'static Op, Self)> {
-        let is_crowded = is_crowded(profile);
+        let has_many = has_many_tools(profile);
         listed_tools(profile).map(move |op| {
             let mut tool = Self::of(op);
             for (name, schema) in tool.input_schema["properties"].as_object_mut().into_iter().flatten() {
-                abridge(schema, !is_crowded && !SELF_EVIDENT.contains(&name.as_str()));
+                shorten_schema(schema, !has_many && !UNDESCRIBED_FIELDS.contains(&name.as_str()));
             }
             (op, tool)
         })
     }
 }
 
-pub fn is_crowded(profile: &Profile) -> bool {
-    listed_tools(profile).count() > MAX_WITH_PROSE
+pub fn has_many_tools(profile: &Profile) -> bool {
+    listed_tools(profile).count() > MAX_TOOLS_WITH_DESCRIPTIONS
 }
 
-fn abridge(schema: &mut Value, keeps_prose: bool) {
+fn shorten_schema(schema: &mut Value, keeps_descriptions: bool) {
     let Some(members) = schema.as_object_mut() else { return };
-    members.retain(|key, _| key != "minimum" && (keeps_prose || key != "description"));
-    members.get_mut("items").into_iter().for_each(|items| abridge(items, false));
+    members.retain(|key, _| key != "minimum" && (keeps_descriptions || key != "description"));
+    members.get_mut("items").into_iter().for_each(|items| shorten_schema(items, false));
     let properties = members.get_mut("properties").and_then(Value::as_object_mut);
-    properties.into_iter().flat_map(Object::values_mut).for_each(|property| abridge(property, false));
+    properties.into_iter().flat_map(Object::values_mut).for_each(|property| shorten_schema(property, false));
 }
 
 pub(crate) fn all_tools() -> impl Iterator<Item = &'static Op> {

@@ -1,4 +1,5 @@
-//! An operation's input schema as flags, and the flags as its input.
+//! Builds command-line flags from an operation's input schema, and converts the parsed flags back to its
+//! input.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -13,7 +14,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::Value;
 
-use crate::settings::{REMOTE, TIER, feature_tiers};
+use crate::shared_flags::{REMOTE, TIER, feature_tiers};
 
 pub const SIGN: &str = "sign";
 pub const CONFIRM_GLOBAL: &str = "confirm-global";
@@ -21,20 +22,23 @@ pub const HISTORY: &str = "history";
 pub const OUTPUT: &str = "output";
 pub const REGENERATE: &str = "regenerate";
 pub const FAIL_ON_WARN: &str = "fail-on-warn";
-/// Arguments are visible to every user and kept in shell histories, so this field is read instead.
+/// The field that is read from a prompt or stdin by default, because arguments are visible to other users and
+/// are kept in shell histories.
 const SECRET_TEXT: &str = "text";
-/// The text of `store`, where it is given without `--content`.
-const WORDS: &str = "words";
-const SENTENCES: [&str; 2] = ["next_steps", "open_questions"];
-const SHORTS: [(char, &str); 6] =
+/// The id of the positional argument that gives `store` its text without `--content`.
+const POSITIONAL_TEXT: &str = "words";
+const SENTENCE_LIST_FIELDS: [&str; 2] = ["next_steps", "open_questions"];
+const SHORT_FLAGS: [(char, &str); 6] =
     [('n', "namespace"), ('t', "tier"), ('T', "title"), ('c', "content"), ('p', "priority"), ('S', "source")];
 
-/// When an operation writes content, `--agent-id` names the caller and is no field of its own.
-fn flags(op: &Op) -> impl Iterator<Item = (&str, &Value)> {
+/// Returns the input fields that become flags. An operation that writes content gets no flag for its
+/// `agent_id` field, because `--agent-id` then names the caller.
+fn flag_fields(op: &Op) -> impl Iterator<Item = (&str, &Value)> {
     op.fields().filter(|(field, _)| !(*field == "agent_id" && op.authoring.is_some()))
 }
 
-pub fn command(name: &'static str, op: &'static Op) -> Command {
+/// Builds the clap command for an operation from its input schema.
+pub fn build_command(name: &'static str, op: &'static Op) -> Command {
     let switch = |name: &'static str, help: &'static str| {
         Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)
     };
@@ -44,7 +48,7 @@ pub fn command(name: &'static str, op: &'static Op) -> Command {
         "toon",
         "toon_compact",
     ]);
-    let namesake = match op.spelling.words {
+    let alias_note = match op.cli.words {
         "recall" | "search" | "list" => {
             "With --type, --author, --all-authors, --include-resolved or --history, this is `notes list`."
         }
@@ -53,13 +57,13 @@ pub fn command(name: &'static str, op: &'static Op) -> Command {
     };
     Command::new(name)
         .about(op.summary)
-        .args(flags(op).map(|(field, schema)| argument(op, field, schema)))
+        .args(flag_fields(op).map(|(field, schema)| build_arg(op, field, schema)))
         .args(op.writes().then(|| switch(SIGN, "Sign the request with the agent's key")))
         .args(op.table.map(|_| format))
-        .after_help(namesake)
+        .after_help(alias_note)
         .args(match op.name {
             "store" => vec![
-                Arg::new(WORDS)
+                Arg::new(POSITIONAL_TEXT)
                     .value_name("TEXT")
                     .num_args(1..)
                     .conflicts_with("content")
@@ -86,7 +90,7 @@ pub fn command(name: &'static str, op: &'static Op) -> Command {
         })
 }
 
-fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
+fn build_arg(op: &Op, field: &'static str, schema: &Value) -> Arg {
     let help = schema["description"].as_str().unwrap_or_default().trim_end_matches('.').to_owned();
     let choices: Vec<String> = schema["enum"]
         .as_array()
@@ -96,31 +100,32 @@ fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
         .collect();
     let mut arg = Arg::new(field).value_name(field.to_uppercase()).help(help).required(op.requires(field));
     if (op.name, field) == ("store", "content") {
-        arg = arg.required(false).required_unless_present(WORDS);
+        arg = arg.required(false).required_unless_present(POSITIONAL_TEXT);
     }
     if field == TIER {
-        // `--tier long` and `--tier keyword` share a flag, and their words tell them apart.
+        // `--tier` takes both a memory tier (`long`) and a feature tier (`keyword`). The value shows which is
+        // meant.
         arg = arg.action(ArgAction::Append).value_parser(PossibleValuesParser::new(
             choices.into_iter().chain(feature_tiers().filter(|word| !is_own_tier(op, word)).map(Into::into)),
         ));
     } else if !choices.is_empty() {
         arg = arg.value_parser(PossibleValuesParser::new(choices));
     }
-    if let Some(place) = op.spelling.positionals.iter().position(|positional| *positional == field) {
-        arg = arg.index(place + 1);
+    if let Some(position) = op.cli.positionals.iter().position(|positional| *positional == field) {
+        arg = arg.index(position + 1);
         return match schema["type"].as_str() {
             _ if op.rows == Some(field) => {
                 arg.value_name("FILE").help("A JSON array, or one object per line; - reads stdin")
             }
             Some("array") => arg.num_args(1..),
             _ if field == "content" => arg.value_name("FILE").help("A text file; - reads stdin"),
-            // Words need no quotes around them.
+            // Accept several arguments, so that a query needs no quotes.
             _ if matches!(field, "context" | "query" | "intent") => arg.num_args(1..),
             _ => arg,
         };
     }
     let short =
-        op.spelling.shorts.iter().chain(&SHORTS).find(|(_, name)| *name == field).map(|(short, _)| *short);
+        op.cli.shorts.iter().chain(&SHORT_FLAGS).find(|(_, name)| *name == field).map(|(short, _)| *short);
     let older_names = op
         .aliases
         .iter()
@@ -152,20 +157,22 @@ fn argument(op: &Op, field: &'static str, schema: &Value) -> Arg {
             .value_name("true|false")
             .value_parser(["true", "false"])
             .hide_possible_values(true),
-        _ if SENTENCES.contains(&field) => arg.action(ArgAction::Append).value_name("TEXT"),
+        _ if SENTENCE_LIST_FIELDS.contains(&field) => arg.action(ArgAction::Append).value_name("TEXT"),
         (Some("array"), _) => arg.action(ArgAction::Append).value_name("A,B,…"),
         _ => arg.allow_negative_numbers(true),
     }
 }
 
-pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
+/// Converts the parsed flags to the operation's JSON input, reading files and stdin where a flag refers to
+/// them.
+pub fn parse_input(op: &Op, matches: &ArgMatches) -> Result<Object> {
     let mut input = Object::new();
-    for (field, schema) in flags(op) {
+    for (field, schema) in flag_fields(op) {
         let mut texts: Vec<&str> = matches
             .try_get_many::<String>(field)
             .ok()
             .flatten()
-            .or_else(|| matches.try_get_many(WORDS).ok()?.filter(|_| field == "content"))
+            .or_else(|| matches.try_get_many(POSITIONAL_TEXT).ok()?.filter(|_| field == "content"))
             .into_iter()
             .flatten()
             .map(String::as_str)
@@ -179,30 +186,29 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
         }
         let value = match texts[..] {
             [] => continue,
-            [source] if op.rows == Some(field) => rows(field, source)?,
-            [source] if field == "content" && op.spelling.positionals.contains(&field) => {
-                read(field, source)?.into()
+            [source] if op.rows == Some(field) => read_rows(field, source)?,
+            [source] if field == "content" && op.cli.positionals.contains(&field) => {
+                read_file_or_stdin(field, source)?.into()
             }
             ["-"] if field == "secret" => read_secret(field, "The secret: ")?.into(),
             ["-"]
                 if matches!(field, "content" | "summary" | "payload" | "template" | "inline_skill")
                     || (field, op.name) == ("body", "write_page") =>
             {
-                op.coerce(field, read(field, "-")?.into())
+                op.coerce(field, read_file_or_stdin(field, "-")?.into())
             }
             ["-"] if field == SECRET_TEXT => read_secret(field, "The text to purge: ")?.into(),
             [file] if field == "head" && !file.starts_with('{') => {
-                ai_memory_core::model::lenient_json::parse(read(field, file)?.as_bytes()).ok_or_else(
-                    || {
+                ai_memory_core::model::lenient_json::parse(read_file_or_stdin(field, file)?.as_bytes())
+                    .ok_or_else(|| {
                         Error::invalid(
                             field,
                             format_args!("{file} is not the JSON that `audit head --json` prints"),
                         )
-                    },
-                )?
+                    })?
             }
-            // These are sentences, so a flag is given once for each.
-            _ if SENTENCES.contains(&field) && !texts[0].starts_with('[') => texts.into(),
+            // A sentence may contain commas, so each occurrence of the flag is one list item.
+            _ if SENTENCE_LIST_FIELDS.contains(&field) && !texts[0].starts_with('[') => texts.into(),
             _ => op.coerce(field, texts.join(if schema["type"] == "array" { "," } else { " " }).into()),
         };
         input.insert(field.to_owned(), value);
@@ -210,7 +216,7 @@ pub fn input(op: &Op, matches: &ArgMatches) -> Result<Object> {
     Ok(input)
 }
 
-/// Whether the operation's own field `tier` takes this word.
+/// Whether `word` is a valid value of the operation's own `tier` field.
 pub fn is_own_tier(op: &Op, word: &str) -> bool {
     op.input_schema()["properties"][TIER]["enum"]
         .as_array()
@@ -221,29 +227,31 @@ pub fn is_set(matches: &ArgMatches, switch: &str) -> bool {
     matches!(matches.try_get_one(switch), Ok(Some(&true)))
 }
 
-/// From a terminal, one line that is not shown. From a pipe, all but the last line end.
+/// Reads a secret: from a terminal, one line without echo; from a pipe, everything except the trailing line
+/// endings.
 pub fn read_secret(field: &str, prompt: &str) -> Result<String, Error> {
     match std::io::stdin().is_terminal() {
         true => rpassword::prompt_password(prompt).map_err(|why| Error::invalid(field, why)),
-        false => Ok(read(field, "-")?.trim_end_matches(['\r', '\n']).to_owned()),
+        false => Ok(read_file_or_stdin(field, "-")?.trim_end_matches(['\r', '\n']).to_owned()),
     }
 }
 
-fn read(field: &str, source: &str) -> Result<String, Error> {
+fn read_file_or_stdin(field: &str, source: &str) -> Result<String, Error> {
     const MAX_BYTES: usize = 64 << 20;
     let text = match source {
-        "-" => files::text_from(std::io::stdin(), MAX_BYTES),
+        "-" => files::read_text_from(std::io::stdin(), MAX_BYTES),
         _ => files::read_text_up_to(MAX_BYTES, Path::new(source)),
     };
     text.map_err(|why| Error::invalid(field, format_args!("{why:#}")))
 }
 
-/// Reads an array, an object that holds one under `field`, or one row after another.
-fn rows(field: &str, source: &str) -> Result<Value, Error> {
+/// Reads JSON rows from a file or stdin. Accepts an array, an object with an array under `field`, or a
+/// sequence of rows as in JSON Lines.
+fn read_rows(field: &str, source: &str) -> Result<Value, Error> {
     let mut rows = Vec::new();
-    let text = read(field, source)?;
-    let advice = |error: Error| error.amid("split the file, or use `import`");
-    json_size::check(text.as_bytes(), json_size::MAX_IN_A_FILE).map_err(advice)?;
+    let text = read_file_or_stdin(field, source)?;
+    let advice = |error: Error| error.with_context_note("split the file, or use `import`");
+    json_size::check(text.as_bytes(), json_size::MAX_FILE_PARSED_BYTES).map_err(advice)?;
     for value in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
         let mut value =
             value.map_err(|why| Error::invalid(field, format_args!("{source} is not valid JSON: {why}")))?;
@@ -253,7 +261,8 @@ fn rows(field: &str, source: &str) -> Result<Value, Error> {
         }
     }
     rules::require(!rows.is_empty(), field, format_args!("{source} holds no rows"))?;
-    // Spreadsheets and scripts write 3 as `3.0` or `"3"`.
+    // Coerce each value to the type that `store` expects, since spreadsheets and scripts write 3 as `3.0` or
+    // `"3"`.
     let store = ai_memory_catalog::op("store");
     for (field, value) in rows.iter_mut().filter_map(Value::as_object_mut).flatten() {
         *value = store.coerce(field, value.take());

@@ -1,4 +1,4 @@
-//! The tree of commands.
+//! Builds the clap command tree, and parses the command line with it.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -25,7 +25,7 @@ use crate::commands::reflections::ExportReflections;
 use crate::commands::rules::RuleAction;
 use crate::commands::stores::StoreAction;
 use crate::commands::sync::{SyncDaemon, SyncFile};
-use crate::{arguments, settings};
+use crate::{arguments, shared_flags};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad input, 3 not found, 4 refused, 5 conflict, 6 unavailable, 7 over a limit.";
 const GROUPS: [(&str, &str); 27] = [
@@ -57,17 +57,18 @@ const GROUPS: [(&str, &str); 27] = [
     ("federation", "The other sites, and whether they agree with this one"),
     ("conflicts", "What sites did without knowing of each other"),
 ];
-/// ai-memory-cli's commands, whose names ours have too. With its flags, each stands for these words.
-const NAMESAKES: [(&str, &[&str]); 5] = [
+/// Commands of the ai-memory-cli tool whose names clash with commands of this CLI. When given that tool's
+/// flags, each is an alias for the command listed with it.
+const COMPAT_ALIASES: [(&str, &[&str]); 5] = [
     ("recall", &["notes", "list"]),
     ("search", &["notes", "list"]),
     ("list", &["notes", "list"]),
     ("resolve", &["notes", "resolve"]),
     (RULES, &[notes::WRITE_RULES]),
 ];
-/// A local command among a group of operations.
+/// A CLI-only command inside the `projects` group, whose other commands are operations.
 pub const USE_PROJECT: &str = "projects use";
-/// A group whose local commands hold the operator's key.
+/// The `rules` group, whose CLI-only commands use the operator's key.
 pub const RULES: &str = "rules";
 
 #[derive(Args)]
@@ -87,7 +88,7 @@ pub struct TlsFlags {
 }
 
 impl TlsFlags {
-    pub fn over(self, configured: Tls) -> Tls {
+    pub fn override_settings(self, configured: Tls) -> Tls {
         Tls {
             cert: self.tls_cert.or(configured.cert),
             key: self.tls_key.or(configured.key),
@@ -99,7 +100,7 @@ impl TlsFlags {
 
 /// The commands that are no operations.
 #[derive(Subcommand)]
-pub enum Local {
+pub enum LocalCommand {
     /// Run the daemon: REST, MCP at /mcp and /sse, and the console at /ui
     Serve {
         /// The address to listen on. Any but loopback needs a credential
@@ -200,14 +201,16 @@ pub enum Local {
     Openapi,
 }
 
-/// Prints any help or complaint, and then says how to exit.
+/// Parses the command line. On a usage error or a request for help, prints the message and returns the exit
+/// code.
 pub fn parse(arguments: &[OsString]) -> Result<ArgMatches, ExitCode> {
-    // Building every operation's flags would take longer than a hook may. Only help and errors need them all.
+    // Building the flags of every operation is too slow for a hook, so first try only the commands named in
+    // the arguments. Only help and error messages need the full tree.
     let is_named = |word: &str| arguments.iter().any(|argument| argument == word);
-    let parsed = build_with(&is_named).try_get_matches_from(arguments);
+    let parsed = build_filtered(&is_named).try_get_matches_from(arguments);
     parsed
         .or_else(|_| build().try_get_matches_from(arguments))
-        .or_else(|error| as_namesake(arguments, error))
+        .or_else(|error| parse_as_compat_alias(arguments, error))
         .map_err(|error| {
             error.print().ok();
             let is_a_hook = || {
@@ -222,38 +225,40 @@ pub fn parse(arguments: &[OsString]) -> Result<ArgMatches, ExitCode> {
         })
 }
 
-/// `error` is what our own command of that name made of them.
-fn as_namesake(arguments: &[OsString], error: clap::Error) -> Result<ArgMatches, clap::Error> {
+/// Parses the arguments again as one of `COMPAT_ALIASES`. `error` comes from parsing them as this CLI's
+/// command of the same name, and is returned if the alias does not fit either.
+fn parse_as_compat_alias(arguments: &[OsString], error: clap::Error) -> Result<ArgMatches, clap::Error> {
     use clap::error::ErrorKind::{MissingRequiredArgument, UnknownArgument};
     if !matches!(error.kind(), UnknownArgument | MissingRequiredArgument) {
         return Err(error);
     }
     let given = build().ignore_errors(true).try_get_matches_from(arguments).unwrap_or_default();
-    let namesake = NAMESAKES.iter().find(|(name, _)| given.subcommand_name() == Some(name));
-    // `recall` alone lacks its question, but `resolve` with one word is the other's.
-    let namesake = namesake.filter(|(name, _)| error.kind() == UnknownArgument || *name == "resolve");
-    let Some((place, words)) =
-        namesake.and_then(|(name, words)| Some((arguments.iter().position(|it| it == name)?, words)))
+    let alias = COMPAT_ALIASES.iter().find(|(name, _)| given.subcommand_name() == Some(name));
+    // A missing argument selects the alias only for `resolve`: with one argument it is ai-memory-cli's
+    // command, whereas a bare `recall` simply lacks its query.
+    let alias = alias.filter(|(name, _)| error.kind() == UnknownArgument || *name == "resolve");
+    let Some((position, words)) =
+        alias.and_then(|(name, words)| Some((arguments.iter().position(|it| it == name)?, words)))
     else {
         return Err(error);
     };
     let mut arguments = arguments.to_vec();
-    arguments.splice(place..=place, words.iter().map(Into::into));
+    arguments.splice(position..=position, words.iter().map(Into::into));
     build().try_get_matches_from(arguments).map_err(|theirs| {
         if matches!(theirs.kind(), UnknownArgument | MissingRequiredArgument) { error } else { theirs }
     })
 }
 
 pub fn build() -> Command {
-    build_with(&|_| true)
+    build_filtered(&|_| true)
 }
 
-/// With the operations whose first word is wanted.
-fn build_with(is_wanted: &dyn Fn(&str) -> bool) -> Command {
+/// Builds the command tree with only those operations whose first command word satisfies `is_wanted`.
+fn build_filtered(is_wanted: &dyn Fn(&str) -> bool) -> Command {
     let use_project = Command::new("use")
         .about("Select a project for this repository, in a file to commit")
         .arg(Arg::new("name").value_name("NAME").required(true).help("The project's namespace"));
-    let root = with_operations(Local::augment_subcommands(root()), is_wanted);
+    let root = with_operations(LocalCommand::augment_subcommands(root_command()), is_wanted);
     let extend = |root: Command, group: &str, more: &dyn Fn(Command) -> Command| {
         if is_wanted(group) { root.mut_subcommand(group, more) } else { root }
     };
@@ -262,15 +267,17 @@ fn build_with(is_wanted: &dyn Fn(&str) -> bool) -> Command {
         .about("Make this site's key and certificate, and print what its peers need");
     let root = extend(root, "federation", &|federation| federation.subcommand(init.clone()));
     let root = extend(root, RULES, &RuleAction::augment_subcommands);
-    settings::add_to(root.about("The memory that a team's AI agents share"))
+    shared_flags::add_shared_flags(root.about("The memory that a team's AI agents share"))
 }
 
-/// What the shell understands.
+/// Builds the command tree of the interactive shell: the operations, without the flags that choose a store.
 pub fn build_for_shell() -> Command {
-    settings::add_without_store(with_operations(root(), &|_| true)).no_binary_name(true).bin_name("")
+    shared_flags::add_shell_flags(with_operations(root_command(), &|_| true))
+        .no_binary_name(true)
+        .bin_name("")
 }
 
-fn root() -> Command {
+fn root_command() -> Command {
     Command::new("ai-memory")
         .version(ai_memory_core::VERSION)
         .after_help(EXIT_CODES)
@@ -281,25 +288,25 @@ fn root() -> Command {
 fn with_operations(mut root: Command, is_wanted: &dyn Fn(&str) -> bool) -> Command {
     for op in ai_memory_catalog::ops()
         .iter()
-        .filter(|op| op.spelling.words.split_whitespace().next().is_some_and(is_wanted))
+        .filter(|op| op.cli.words.split_whitespace().next().is_some_and(is_wanted))
     {
-        let Some((group, name)) = op.spelling.words.split_once(' ') else {
-            root = root.subcommand(arguments::command(op.spelling.words, op));
+        let Some((group, name)) = op.cli.words.split_once(' ') else {
+            root = root.subcommand(arguments::build_command(op.cli.words, op));
             continue;
         };
         if root.find_subcommand(group).is_none() {
             let about = GROUPS.iter().find(|(name, _)| *name == group).map_or("", |(_, about)| about);
-            // As in ai-memory 0.10, `agents` alone lists them.
-            let has_list =
-                ai_memory_catalog::ops().iter().any(|op| op.spelling.words == format!("{group} list"));
+            // A group with a `list` command needs no subcommand: as in ai-memory 0.10, `agents` alone lists
+            // the agents.
+            let has_list = ai_memory_catalog::ops().iter().any(|op| op.cli.words == format!("{group} list"));
             root = root.subcommand(Command::new(group).about(about).subcommand_required(!has_list));
         }
-        root = root.mut_subcommand(group, |group| group.subcommand(arguments::command(name, op)));
+        root = root.mut_subcommand(group, |group| group.subcommand(arguments::build_command(name, op)));
     }
     root
 }
 
-/// One page, with a section for each command.
+/// Renders a single manual page, with a section for each command.
 pub fn man_page() -> std::io::Result<Vec<u8>> {
     let (root, mut page) = (build(), Vec::new());
     clap_mangen::Man::new(root.clone()).render(&mut page)?;

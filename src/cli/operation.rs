@@ -12,12 +12,14 @@ use serde_json::Value;
 use crate::arguments::{self, CONFIRM_GLOBAL, FAIL_ON_WARN, HISTORY, OUTPUT, REGENERATE, SIGN, is_set};
 use crate::commands::exports;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
+/// Runs an operation with the command line's flags as its input, and prints the answer and its warnings.
+/// Fails if the answer reports a failure.
 pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<()> {
     let matches = invocation.leaf();
-    let mut input = arguments::input(op, matches)?;
-    if crate::unused_flags::asks_for_words(invocation, client.config()) {
+    let mut input = arguments::parse_input(op, matches)?;
+    if crate::unused_flags::wants_keyword_match(invocation, client.config()) {
         input.entry("match_by").or_insert("words".into());
     }
     if op.name == "forget" {
@@ -28,27 +30,29 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         let is_bounded = input.contains_key("namespace")
             || is_true("dry_run")
             || is_true(ALL_PROJECTS)
-            || client.narrows(op, &input);
+            || client.is_limited_to_project(op, &input);
         rules::require(
             is_bounded,
             "namespace",
             "give --namespace, or --confirm-global to forget in all of them",
         )?;
     }
-    let is_narrowed = client.narrows(op, &input);
+    let is_narrowed = client.is_limited_to_project(op, &input);
     let signs = is_set(matches, SIGN);
-    let client = if signs { &client.signing().await? } else { client };
-    let asked = ["context", "query"]
+    let client = if signs { &client.with_signer().await? } else { client };
+    let query_text = ["context", "query"]
         .iter()
         .find_map(|field| input.get(*field)?.as_str())
         .unwrap_or_default()
         .to_owned();
     let mut answer = match op.rows.and_then(|field| input.remove_entry(field)) {
-        Some((field, Value::Array(rows))) => in_batches(client, op, &field, &rows).await?,
+        Some((field, Value::Array(rows))) => call_in_batches(client, op, &field, &rows).await?,
         _ if op.name == "reembed" => crate::commands::models::reembed(client, op, input).await?,
-        _ if op.name == "tenant_export" => return exports::tenant(client, op, input, invocation).await,
+        _ if op.name == "tenant_export" => {
+            return exports::export_tenant(client, op, input, invocation).await;
+        }
         _ if op.name == "export_forensic_bundle" => {
-            return exports::forensic_bundle(client, op, input, invocation).await;
+            return exports::export_forensic_bundle(client, op, input, invocation).await;
         }
         _ if is_set(matches, REGENERATE) => {
             client.call(ai_memory_catalog::op("persona_generate"), input, None).await?
@@ -56,7 +60,7 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         _ if op.name == "deref"
             && !(invocation.wants_json() && matches.get_one::<String>(OUTPUT).is_none()) =>
         {
-            return exports::offloaded(client, op, input, invocation).await;
+            return exports::export_offloaded(client, op, input, invocation).await;
         }
         _ => client.call(op, input, None).await?,
     };
@@ -64,7 +68,7 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     if let Some(checks) =
         answer.get_mut("checks").and_then(Value::as_array_mut).filter(|_| op.name == "doctor")
     {
-        crate::commands::notes::add_checks(checks);
+        crate::commands::notes::add_doctor_checks(checks);
     }
     if is_set(matches, HISTORY) {
         for note in answer["notes"].as_array_mut().into_iter().flatten() {
@@ -77,7 +81,7 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     match format.and_then(|format| format.render(op, &answer)) {
         Some(toon) => render::print(&toon)?,
         None if invocation.wants_json() || format == Some(Format::Json) => render::print_json(&answer)?,
-        None => render::print(&render::highlighted(&render::for_people(op, &answer), &asked))?,
+        None => render::print(&render::highlight_matches(&render::format_answer(op, &answer), &query_text))?,
     }
     if !invocation.wants_json() {
         if is_narrowed && answer["count"] == 0 {
@@ -85,7 +89,7 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         } else if is_narrowed && answer["deleted"] == 0 && answer["dry_run"] == false {
             render::print_warning("only the project's own namespace was covered; --namespace names another");
         }
-        render::cautions(&answer).iter().for_each(|caution| render::print_warning(caution));
+        render::collect_warnings(&answer).iter().for_each(|caution| render::print_warning(caution));
     }
     if let Some(why) = answer["tier-locked"].as_str() {
         return Err(Error::new(Code::Unavailable, why).into());
@@ -107,12 +111,13 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     {
         return Err(Error::new(Code::ValidationFailed, why).into());
     }
-    failed_check(&answer)?;
-    refused_rows(&answer)
+    fail_on_failed_verification(&answer)?;
+    fail_on_refused_rows(&answer)
 }
 
-/// A script must not take a verification that found something for a success.
-pub fn failed_check(answer: &Value) -> Result<()> {
+/// Fails if the answer reports `ok: false`, so that a script cannot mistake a verification that found
+/// problems for a success.
+pub fn fail_on_failed_verification(answer: &Value) -> Result<()> {
     anyhow::ensure!(
         answer["ok"] != false,
         "the verification failed; problems found: {}",
@@ -121,9 +126,9 @@ pub fn failed_check(answer: &Value) -> Result<()> {
     Ok(())
 }
 
-/// Sends any number of rows, and answers as if they had been one request.
-async fn in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Result<Value> {
-    let mut whole = Object::new();
+/// Sends any number of rows in batches, and merges the answers as if there had been one request.
+async fn call_in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Result<Value> {
+    let mut merged = Object::new();
     for (number, batch) in rows.chunks(bulk::MAX_ROWS).enumerate() {
         let input = Object::from_iter([(field.to_owned(), batch.into())]);
         let answer: Object = serde_json::from_value(client.call(op, input, None).await?)?;
@@ -131,7 +136,7 @@ async fn in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Re
             for index in part.as_array_mut().into_iter().flatten().filter_map(|row| row.get_mut("index")) {
                 *index = (index.as_u64().unwrap_or(0) + (number * bulk::MAX_ROWS) as u64).into();
             }
-            match (whole.entry(&name).or_insert(Value::Null), part) {
+            match (merged.entry(&name).or_insert(Value::Null), part) {
                 (Value::Array(known), Value::Array(more)) => known.extend(more),
                 (known, Value::Number(more)) if matches!(&*name, "quorum_acks" | "acks" | "needed") => {
                     *known = known.as_u64().into_iter().chain(more.as_u64()).min().into()
@@ -143,11 +148,11 @@ async fn in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Re
             }
         }
     }
-    Ok(whole.into())
+    Ok(merged.into())
 }
 
-/// A script must not take a bulk store with refused rows for a success.
-fn refused_rows(answer: &Value) -> Result<()> {
+/// Fails if a bulk operation refused any rows, so that a script cannot mistake a partial store for a success.
+fn fail_on_refused_rows(answer: &Value) -> Result<()> {
     let refused = answer["errors"].as_array().map_or(&[][..], Vec::as_slice);
     let Some(first) = refused.first() else { return Ok(()) };
     let describe = |row: &Value| {

@@ -1,4 +1,4 @@
-//! Refuses a flag that all commands share where it would have no effect. `restore --tenant red` must not
+//! Rejects a shared flag where it would have no effect. For example, `restore --tenant red` must not silently
 //! restore every tenant.
 
 use ai_memory_core::config::{Config, FeatureTier};
@@ -6,14 +6,15 @@ use ai_memory_core::error::Error;
 use anyhow::Result;
 
 use crate::arguments::is_set;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 const ON_A_DAEMON: &str = "on a daemon, which has its own";
 
-/// The flags that a command does not read. The first row that fits its words decides.
-fn unused_by(invocation: &Invocation<'_>) -> &'static str {
+/// Returns the shared flags that the invoked command does not read, separated by spaces. The first matching
+/// arm applies.
+fn flags_ignored_by(invocation: &Invocation<'_>) -> &'static str {
     let has = |switch: &str| is_set(invocation.leaf(), switch);
-    let words = Vec::from_iter(invocation.words.split(' '));
+    let words = Vec::from_iter(invocation.command_path.split(' '));
     match words[..] {
         ["completions" | "man" | "try"] => {
             "db store-url url ca-cert config key-dir agent-id tenant tier json"
@@ -52,50 +53,54 @@ fn unused_by(invocation: &Invocation<'_>) -> &'static str {
     }
 }
 
-pub fn refuse(invocation: &Invocation<'_>) -> Result<()> {
-    let words = &invocation.words;
-    match unused_by(invocation).split_whitespace().find(|flag| invocation.has_shared_flag(flag)) {
-        Some("tenant") if matches!(&**words, "backup" | "restore" | "migrate") => Err(no_effect(
+/// Fails if the command was given a shared flag that it does not read.
+pub fn reject(invocation: &Invocation<'_>) -> Result<()> {
+    let words = &invocation.command_path;
+    match flags_ignored_by(invocation).split_whitespace().find(|flag| invocation.has_shared_flag(flag)) {
+        Some("tenant") if matches!(&**words, "backup" | "restore" | "migrate") => Err(no_effect_error(
             "tenant",
             format_args!("on `{words}`, which takes every tenant; `export` and `import` take one"),
         )),
-        Some(flag) => Err(no_effect(flag, format_args!("on `{words}`"))),
-        None => refuse_in_combination(invocation),
+        Some(flag) => Err(no_effect_error(flag, format_args!("on `{words}`"))),
+        None => reject_conflicting(invocation),
     }
 }
 
-/// A daemon has its own database, and only a daemon has a certificate.
-fn refuse_in_combination(invocation: &Invocation<'_>) -> Result<()> {
-    // A hook must not fail, and `sync-daemon` trusts the CA for its peers.
-    if matches!(&*invocation.words, "hook" | "sync-daemon") {
+/// Rejects `--db` or `--store-url` with `--url`, since a daemon has its own database, and `--ca-cert` without
+/// a daemon.
+fn reject_conflicting(invocation: &Invocation<'_>) -> Result<()> {
+    // `hook` must never fail, and `sync-daemon` uses `--ca-cert` to verify its peers.
+    if matches!(&*invocation.command_path, "hook" | "sync-daemon") {
         return Ok(());
     }
     let has = |flag: &&str| invocation.has_shared_flag(flag);
     if let Some(flag) = ["db", "store-url"].into_iter().find(has).filter(|_| has(&"url")) {
-        return Err(no_effect(flag, ON_A_DAEMON));
+        return Err(no_effect_error(flag, ON_A_DAEMON));
     }
     if has(&"ca-cert") && invocation.config()?.url.is_none() {
-        return Err(no_effect("ca-cert", "without a daemon"));
+        return Err(no_effect_error("ca-cert", "without a daemon"));
     }
     Ok(())
 }
 
-/// For an operation, whose daemon may also be that of a login or a setting.
-pub fn refuse_for_the_store(invocation: &Invocation<'_>, config: &Config) -> Result<()> {
+/// Rejects `--db`, `--store-url` and `--tier` when an operation runs on a daemon, including one selected by a
+/// login or a setting.
+pub fn reject_for_remote_store(invocation: &Invocation<'_>, config: &Config) -> Result<()> {
     let is_unused = |flag: &&str| {
-        invocation.has_shared_flag(flag) && (*flag != "tier" || !asks_for_words(invocation, config))
+        invocation.has_shared_flag(flag) && (*flag != "tier" || !wants_keyword_match(invocation, config))
     };
     let unused = ["db", "store-url", "tier"].into_iter().find(is_unused).filter(|_| config.url.is_some());
-    unused.map_or(Ok(()), |flag| Err(no_effect(flag, ON_A_DAEMON)))
+    unused.map_or(Ok(()), |flag| Err(no_effect_error(flag, ON_A_DAEMON)))
 }
 
-/// A daemon has chosen its models, but `recall --tier keyword` can still ask it to use none.
-pub fn asks_for_words(invocation: &Invocation<'_>, config: &Config) -> bool {
+/// Whether `--tier keyword` was given to an operation that can match by words alone. A daemon chooses its own
+/// models, but `recall --tier keyword` can still ask it to use none.
+pub fn wants_keyword_match(invocation: &Invocation<'_>, config: &Config) -> bool {
     invocation.has_shared_flag("tier")
         && config.tier == FeatureTier::Keyword
         && invocation.op().is_some_and(|op| op.has_field("match_by"))
 }
 
-fn no_effect(flag: &str, place: impl std::fmt::Display) -> anyhow::Error {
-    Error::invalid(flag, format_args!("--{flag} has no effect {place}")).into()
+fn no_effect_error(flag: &str, context: impl std::fmt::Display) -> anyhow::Error {
+    Error::invalid(flag, format_args!("--{flag} has no effect {context}")).into()
 }

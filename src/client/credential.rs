@@ -1,19 +1,19 @@
-//! The secret that a client sends, kept fresh.
+//! Supplies the secret that a client sends to a daemon, and refreshes it when it is about to expire.
 
 use std::fs::File;
 
 use ai_memory_core::config::{Login, Remote, Secret, Session};
 use ai_memory_core::files;
-use ai_memory_store::auth::oidc::{self, is_due};
+use ai_memory_store::auth::oidc::{self, needs_refresh};
 use anyhow::Result;
 use tokio::sync::Mutex;
 
-pub struct Source {
+pub struct CredentialSource {
     pub secret: Mutex<Secret>,
     tls: Remote,
 }
 
-impl Source {
+impl CredentialSource {
     pub fn new(secret: Secret, tls: &Remote) -> Self {
         Self { secret: secret.into(), tls: tls.clone() }
     }
@@ -21,10 +21,10 @@ impl Source {
     pub async fn current(&self) -> Result<String> {
         match &mut *self.secret.lock().await {
             Secret::Key(key) => Ok(key.clone()),
-            // Kubernetes mounts its tokens readable by all.
+            // The file's permissions are not checked, because Kubernetes mounts its tokens world-readable.
             Secret::TokenFile(file) => Ok(files::read_text(file)?.trim().to_owned()),
             Secret::Session(session) => {
-                if is_due(session) {
+                if needs_refresh(session) {
                     self.renew(session).await?;
                 }
                 Ok(session.token.clone())
@@ -32,12 +32,13 @@ impl Source {
         }
     }
 
-    /// A refresh token may work only once, so the processes that share a login take turns.
+    /// Refreshes the session's token under a file lock. A refresh token may be single-use, so processes that
+    /// share a login must not refresh at the same time.
     async fn renew(&self, session: &mut Session) -> Result<()> {
         let lock = Login::file()?.with_extension("lock");
         files::create_private(&lock, b"")?;
         let lock = File::open(lock)?;
-        let _turn = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        let _guard = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
         let saved = Login::load()?.and_then(|login| match &login.secret {
             Secret::Session(saved) if saved.id == session.id => Some((saved.clone(), login)),
             _ => None,
@@ -45,7 +46,7 @@ impl Source {
         if let Some((saved, _)) = &saved {
             session.clone_from(saved);
         }
-        if is_due(session) {
+        if needs_refresh(session) {
             *session = oidc::refresh(session, &self.tls).await?;
             saved
                 .map(|(_, login)| Login { secret: Secret::Session(session.clone()), ..login }.save())

@@ -1,71 +1,74 @@
-//! Takes spooled events to the store. It knows each by its key, so sending one again does no harm.
+//! Delivers spooled events to the store. The store deduplicates events by key, so sending one twice is
+//! harmless.
 
 use std::fs::File;
 use std::time::Duration;
 
-use ai_memory_agents::sessions::MAX_PER_REQUEST;
+use ai_memory_agents::sessions::MAX_OBSERVATIONS_PER_REQUEST;
 use ai_memory_agents::sessions::observation::ObservationKind;
 use ai_memory_core::error::{Code, Error};
 use anyhow::Result;
 use serde_json::json;
 
 use crate::Client;
-use crate::workstation::spool::{Spool, Spooled};
+use crate::workstation::spool::{Spool, SpooledEvent};
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(3);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(3);
 
-/// One process delivers at a time, so that a session's events arrive in order.
-pub struct Turn(#[expect(dead_code, reason = "held only to be dropped")] File);
+/// The lock that lets only one process deliver at a time, so that a session's events arrive in order.
+pub struct DeliveryLock(#[expect(dead_code, reason = "held only to be dropped")] File);
 
-pub async fn wait_for_turn(spool: &Spool) -> Result<Turn> {
+pub async fn acquire_lock(spool: &Spool) -> Result<DeliveryLock> {
     loop {
         if let Some(lock) = spool.try_lock("delivering")? {
-            return Ok(Turn(lock));
+            return Ok(DeliveryLock(lock));
         }
-        tokio::time::sleep(LOOK_INTERVAL).await;
+        tokio::time::sleep(LOCK_POLL_INTERVAL).await;
     }
 }
 
-/// Whether it is about these events, so that others may still pass.
-fn is_a_refusal(error: &Error) -> bool {
+/// Whether the store rejected these particular events, in which case delivery can continue with the others.
+fn is_batch_rejection(error: &Error) -> bool {
     matches!(error.code.http_status(), 400 | 403 | 413) && error.code != Code::AttestationFailed
 }
 
-/// Says how many sessions have ended, or fails if events are still to be sent. It may be cancelled at any point.
-pub async fn deliver(client: &Client, spool: &Spool, _turn: &Turn) -> Result<usize> {
-    let mut ends = 0;
+/// Sends all spooled events, and returns how many session ends were among them. It fails if any events remain
+/// to be sent. It is safe to cancel at any point.
+pub async fn deliver(client: &Client, spool: &Spool, _lock: &DeliveryLock) -> Result<usize> {
+    let mut ended_sessions = 0;
     while let Some(mut batch) = spool.next_batch()? {
         let length = batch.len();
         while let Some(origin) = batch.first().map(|first| first.origin.clone()) {
-            let mut is_as_private = true;
-            let is_of_session = |it: &mut Spooled| {
+            let mut has_same_sharing = true;
+            let is_of_session = |it: &mut SpooledEvent| {
                 let is_of_it =
                     (&it.origin.agent, &it.origin.session_id) == (&origin.agent, &origin.session_id);
-                is_as_private &= !is_of_it || it.origin.shared == origin.shared;
-                is_of_it && is_as_private
+                has_same_sharing &= !is_of_it || it.origin.shared == origin.shared;
+                is_of_it && has_same_sharing
             };
-            let piece = Vec::from_iter(batch.extract_if(.., is_of_session).take(MAX_PER_REQUEST));
+            let chunk =
+                Vec::from_iter(batch.extract_if(.., is_of_session).take(MAX_OBSERVATIONS_PER_REQUEST));
             let mut request = json!(origin);
-            request["observations"] = piece.iter().map(|it| json!(it.observation)).collect();
+            request["observations"] = chunk.iter().map(|it| json!(it.observation)).collect();
             match client.ask("observe", request).await {
                 Ok(_) => {
-                    ends +=
-                        piece.iter().filter(|it| it.observation.kind == ObservationKind::SessionEnd).count()
+                    ended_sessions +=
+                        chunk.iter().filter(|it| it.observation.kind == ObservationKind::SessionEnd).count()
                 }
-                Err(refusal) if is_a_refusal(&refusal) => {
-                    spool.set_aside(&piece)?;
-                    spool.note(Some(refusal.message));
+                Err(refusal) if is_batch_rejection(&refusal) => {
+                    spool.record_refused(&chunk)?;
+                    spool.set_last_error(Some(refusal.message));
                 }
                 Err(error) => {
-                    if piece.len() + batch.len() < length {
-                        spool.leave(&Vec::from_iter(piece.into_iter().chain(batch)))?;
+                    if chunk.len() + batch.len() < length {
+                        spool.finish_batch(&Vec::from_iter(chunk.into_iter().chain(batch)))?;
                     }
                     return Err(error.into());
                 }
             }
         }
-        spool.leave(&[])?;
+        spool.finish_batch(&[])?;
     }
-    spool.note(None);
-    Ok(ends)
+    spool.set_last_error(None);
+    Ok(ended_sessions)
 }

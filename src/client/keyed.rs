@@ -1,4 +1,4 @@
-//! Sends rows to `import_keyed` so that one bad row costs no other.
+//! Sends rows to `import_keyed` so that one invalid row does not fail the others.
 
 use ai_memory_core::error::Result;
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::Client;
 
 impl Client {
-    /// An outcome for each row. `input` has all of the request but its rows.
+    /// Imports the rows, and returns an outcome for each. `input` is the request without its rows.
     pub async fn import_keyed(&self, mut input: Value, rows: &[Value]) -> Result<Vec<Value>> {
         let (mut parts, mut outcomes) = (Vec::from_iter((!rows.is_empty()).then_some(rows)), Vec::new());
         while let Some(part) = parts.pop() {
@@ -16,7 +16,8 @@ impl Client {
                     outcomes.extend(serde_json::from_value::<Vec<Value>>(answer["outcomes"].take())?)
                 }
                 Err(refusal) if refusal.code.http_status() != 400 => return Err(refusal),
-                // One row's fault can fail its whole request.
+                // One invalid row can fail the whole request, so a rejected request is split in half until
+                // that row is alone.
                 Err(refusal) if part.len() == 1 => {
                     outcomes.push(json!({ "status": "refused", "error": refusal.to_string() }))
                 }

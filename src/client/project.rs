@@ -1,10 +1,11 @@
-//! Tells each operation which project its client works in, so that the CLI, the hooks and MCP agree.
+//! Adds the client's current project to each operation's input, so that the CLI, agent hooks and MCP all use
+//! the same project.
 
-use ai_memory_agents::sessions::FOLDER;
+use ai_memory_agents::sessions::FOLDER_FIELD;
 use ai_memory_agents::sessions::repositories::RepositoryProject;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::files;
-use ai_memory_core::model::{Object, fill_in, members};
+use ai_memory_core::model::{Object, apply_defaults, into_object};
 use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, Op};
 use ai_memory_store::auth::Surface;
 use serde_json::{Value, json};
@@ -12,32 +13,36 @@ use serde_json::{Value, json};
 use crate::workstation::checkout::Checkout;
 use crate::{Client, writes_in};
 
-fn names_a_project(input: &Object) -> bool {
+fn specifies_project(input: &Object) -> bool {
     ["namespace", "project"].iter().any(|field| input.get(*field).is_some_and(|name| !name.is_null()))
 }
 
 impl Client {
-    /// `claims` is for a write, after which the repository keeps this project whatever becomes of its remote.
-    pub async fn project_of(&self, checkout: &Checkout, claims: bool) -> Result<String> {
-        let Some(repository) = checkout.repository.as_ref().filter(|_| checkout.chosen_namespace.is_none())
+    /// Returns a checkout's project, asking the store if necessary. A write sets `should_claim`, after which
+    /// the repository keeps this project even if its remote changes.
+    pub async fn project_of(&self, checkout: &Checkout, should_claim: bool) -> Result<String> {
+        let Some(repository) = checkout.repository.as_ref().filter(|_| checkout.explicit_namespace.is_none())
         else {
             return Ok(checkout.known_project().unwrap_or_default());
         };
-        if let Some(project) = repository.settled_project() {
+        if let Some(project) = repository.fresh_cached_project() {
             return Ok(project);
         }
         let keys = repository.keys();
         let ask = async |name: &str| {
-            let answer = self.transmit(ai_memory_catalog::op(name), members(json!(keys)), None).await?;
+            let answer =
+                self.sign_and_send(ai_memory_catalog::op(name), into_object(json!(keys)), None).await?;
             Ok::<RepositoryProject, Error>(serde_json::from_value(answer)?)
         };
-        // A clone that has a project tells the store of its first commit at once, so that other clones find it.
-        let claims = claims || keys.known_as.is_some();
-        // One who may not write there, or is over a quota, can still read.
-        let claimed = if claims { ask("repository_claim").await.ok() } else { None };
+        // A clone that already has a project renews its claim even for a read, so that the store learns of
+        // its first commit and other clones can find the project.
+        let should_claim = should_claim || keys.known_as.is_some();
+        // A failed claim is ignored, so that a caller who may not write there, or is over quota, can still
+        // read.
+        let claimed = if should_claim { ask("repository_claim").await.ok() } else { None };
         let project = match (claimed, &keys.known_as) {
             (Some(claimed), _) => {
-                repository.remember(&claimed.project, &keys);
+                repository.cache_project(&claimed.project, &keys);
                 claimed.project
             }
             (None, Some(known)) => known.clone(),
@@ -47,14 +52,14 @@ impl Client {
     }
 
     pub(crate) async fn supply_project(&self, op: &Op, input: &mut Object) -> Result<()> {
-        let claims = op.writes() && input.get("dry_run") != Some(&Value::Bool(true));
+        let should_claim = op.writes() && input.get("dry_run") != Some(&Value::Bool(true));
         if op.is_in_a_checkout {
-            self.supply_checkout(op, input, claims).await
+            self.supply_checkout(op, input, should_claim).await
         } else if op.is_in_a_project {
-            self.supply_namespace(op, input, claims).await
-        } else if op.reads_a_project && !names_a_project(input) {
+            self.supply_namespace(op, input, should_claim).await
+        } else if op.reads_a_project && !specifies_project(input) {
             let checkout = self.checkout(None)?;
-            if checkout.is_in_a_project() {
+            if checkout.is_in_project() {
                 input.insert(CHECKOUT.to_owned(), self.project_of(&checkout, false).await?.into());
             }
             Ok(())
@@ -63,42 +68,46 @@ impl Client {
         }
     }
 
-    /// Outside a project, only the CLI names one after its folder, since an MCP host may run anywhere.
-    async fn supply_namespace(&self, op: &Op, input: &mut Object, claims: bool) -> Result<()> {
-        let mut homeless = writes_in(op, input);
-        homeless.retain(|write| !names_a_project(write));
-        if homeless.is_empty() {
+    /// Adds the project's namespace to each write that names none. Outside a project, only the CLI falls back
+    /// to the folder's name, because an MCP host may be started in any folder.
+    async fn supply_namespace(&self, op: &Op, input: &mut Object, should_claim: bool) -> Result<()> {
+        let mut without_namespace = writes_in(op, input);
+        without_namespace.retain(|write| !specifies_project(write));
+        if without_namespace.is_empty() {
             return Ok(());
         }
         let checkout = self.checkout(None)?;
-        if self.surface == Surface::Cli || checkout.is_in_a_project() || checkout.chosen_namespace.is_some() {
-            let namespace = self.project_of(&checkout, claims).await?;
-            homeless
+        if self.surface == Surface::Cli || checkout.is_in_project() || checkout.explicit_namespace.is_some() {
+            let namespace = self.project_of(&checkout, should_claim).await?;
+            without_namespace
                 .into_iter()
                 .for_each(|write| drop(write.insert("namespace".to_owned(), json!(namespace))));
         }
         Ok(())
     }
 
-    /// Only an agent that works in a folder uses these operations, so any folder has a project for them.
-    async fn supply_checkout(&self, op: &Op, input: &mut Object, claims: bool) -> Result<()> {
-        let is_named = names_a_project(input);
-        if is_named && input.contains_key(FOLDER) {
+    /// Adds the project and working folder to the input of a session operation. Only agents that work in a
+    /// folder use these operations, so every folder counts as a project here.
+    async fn supply_checkout(&self, op: &Op, input: &mut Object, should_claim: bool) -> Result<()> {
+        let is_named = specifies_project(input);
+        if is_named && input.contains_key(FOLDER_FIELD) {
             return Ok(());
         }
         let checkout = self.checkout(input.get("cwd").and_then(Value::as_str))?;
         if !is_named {
-            input.insert(CHECKOUT.to_owned(), self.project_of(&checkout, claims).await?.into());
+            input.insert(CHECKOUT.to_owned(), self.project_of(&checkout, should_claim).await?.into());
         }
-        input.extend(members(json!({ FOLDER: checkout.folder(), "cwd": checkout.cwd.to_string_lossy() })));
+        input.extend(into_object(
+            json!({ FOLDER_FIELD: checkout.portable_path(), "cwd": checkout.cwd.to_string_lossy() }),
+        ));
         let names_no_place =
             !is_named && ["scopes", "workspace"].iter().all(|field| !input.contains_key(*field));
-        if op.name == "query" && names_no_place && !checkout.is_in_a_project() {
-            fill_in(input, members(json!({ "global": true })));
+        if op.name == "query" && names_no_place && !checkout.is_in_project() {
+            apply_defaults(input, into_object(json!({ "global": true })));
         }
-        // A handoff tells of the session, so it is as private as that.
-        if op.has_field("shared") && !checkout.narrowed().is_ok_and(|it| !it.capture.private) {
-            fill_in(input, members(json!({ "shared": false })));
+        // A handoff describes the session, so it is private by default wherever capture is private.
+        if op.has_field("shared") && !checkout.with_capture_overrides().is_ok_and(|it| !it.capture.private) {
+            apply_defaults(input, into_object(json!({ "shared": false })));
         }
         Ok(())
     }
@@ -106,15 +115,15 @@ impl Client {
     fn checkout(&self, cwd: Option<&str>) -> Result<Checkout> {
         let here = std::env::current_dir().unwrap_or_default();
         let folder = cwd.map_or(here.clone(), |cwd| here.join(files::expand_home(cwd)));
-        Checkout::at(&folder, &self.config)
+        Checkout::discover(&folder, &self.config)
             .map_err(|cause| Error::invalid("namespace", format_args!("{cause:#}")))
     }
 
-    /// Whether a read of this input would leave other projects out.
-    pub fn narrows(&self, op: &Op, input: &Object) -> bool {
+    /// Whether this read would be limited to the current project, leaving out other projects' memories.
+    pub fn is_limited_to_project(&self, op: &Op, input: &Object) -> bool {
         op.reads_a_project
-            && !names_a_project(input)
+            && !specifies_project(input)
             && input.get(ALL_PROJECTS) != Some(&Value::Bool(true))
-            && self.checkout(None).is_ok_and(|checkout| checkout.is_in_a_project())
+            && self.checkout(None).is_ok_and(|checkout| checkout.is_in_project())
     }
 }

@@ -1,4 +1,4 @@
-//! Calls a daemon through each operation's first route.
+//! The HTTP client for a remote daemon. It calls each operation through the operation's first route.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,37 +9,40 @@ use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Object, rules};
 use ai_memory_core::outbound;
 use ai_memory_engine::app::{Method, Op};
-use ai_memory_store::auth::oidc::RESOURCE_METADATA;
+use ai_memory_store::auth::oidc::RESOURCE_METADATA_PATH;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 use url::Url;
 
-use crate::credential::Source;
+use crate::credential::CredentialSource;
 
-/// Longer than the daemon's own limit, so that its answer arrives first.
-const ANSWER_WAIT: Duration = Duration::from_secs(70);
+/// Longer than the daemon's own request timeout, so that the daemon's error arrives before the client gives
+/// up.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(70);
 const CERTIFICATE_HINT: &str =
     "; if it demands a certificate, set AI_MEMORY_CLIENT_CERT and AI_MEMORY_CLIENT_KEY";
 
 #[derive(Clone)]
-pub struct Remote {
+pub struct RemoteClient {
     http: reqwest::Client,
     base: Url,
-    pub(crate) credential: Option<Arc<Source>>,
+    pub(crate) credential: Option<Arc<CredentialSource>>,
 }
 
-impl Remote {
+impl RemoteClient {
     pub fn new(url: &str, tls: &config::Remote, secret: Option<Secret>) -> anyhow::Result<Self> {
         let base = Url::parse(url.trim_end_matches('/').trim_end_matches(API)).ok();
         let base = base.filter(|base| matches!(base.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| Error::invalid("url", "must look like http://127.0.0.1:9077"))?;
-        let credential = secret.map(|secret| Arc::new(Source::new(secret, tls)));
-        Ok(Self { http: outbound::client(base.as_str(), tls, ANSWER_WAIT)?, base, credential })
+        let credential = secret.map(|secret| Arc::new(CredentialSource::new(secret, tls)));
+        Ok(Self { http: outbound::client(base.as_str(), tls, RESPONSE_TIMEOUT)?, base, credential })
     }
 
     pub async fn resource_metadata(&self) -> Result<Value> {
-        self.send(self.http.get(format!("{}{RESOURCE_METADATA}", self.base.as_str().trim_end_matches('/'))))
-            .await
+        self.send(
+            self.http.get(format!("{}{RESOURCE_METADATA_PATH}", self.base.as_str().trim_end_matches('/'))),
+        )
+        .await
     }
 
     pub async fn call(
@@ -66,7 +69,7 @@ impl Remote {
             }
             None => None,
         };
-        // Proxies that check tokens look for them in `authorization`.
+        // The secret is sent in `authorization`, because proxies that check tokens look for them there.
         let bearer = secret.map(|secret| format!("Bearer {secret}"));
         for (name, value) in headers.into_iter().chain([("authorization", bearer.as_deref())]) {
             let Some(value) = value else { continue };
@@ -79,9 +82,9 @@ impl Remote {
     }
 
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<Value> {
-        let response = request.send().await.map_err(|cause| self.unreachable(cause))?;
+        let response = request.send().await.map_err(|cause| self.connection_error(cause))?;
         let status = response.status();
-        let body = response.bytes().await.map_err(|cause| self.unreachable(cause))?;
+        let body = response.bytes().await.map_err(|cause| self.connection_error(cause))?;
         let answer = match status.is_success() {
             true => serde_json::from_slice(&body).map(Ok),
             false => serde_json::from_slice(&body).map(Err),
@@ -94,7 +97,7 @@ impl Remote {
         })
     }
 
-    /// Moves the route's parameters from the input to the path.
+    /// Builds an operation's URL, moving the route's path parameters out of `input`.
     fn url(&self, op: &Op, input: &mut Object) -> Result<Url> {
         let mut segments = Vec::new();
         for segment in
@@ -109,7 +112,7 @@ impl Remote {
                 .as_ref()
                 .map(as_text)
                 .ok_or_else(|| Error::invalid(field, "is required"))?;
-            // A URL would swallow these, and the call would land on another route.
+            // URL normalization would remove these segments, and the request would reach a different route.
             rules::require(!matches!(value.as_str(), "" | "." | ".."), field, "is not a valid id")?;
             segments.push(value);
         }
@@ -125,7 +128,7 @@ impl Remote {
         self.base.origin().ascii_serialization()
     }
 
-    fn unreachable(&self, cause: reqwest::Error) -> Error {
+    fn connection_error(&self, cause: reqwest::Error) -> Error {
         let cause = anyhow::Error::from(cause.without_url()).root_cause().to_string();
         let hints = [
             ("UnknownIssuer", "; for a private CA, use --ca-cert"),

@@ -1,4 +1,5 @@
-//! The one error type of every operation. Each surface maps it once.
+//! The error type of every operation. Each surface (REST, MCP, the CLI) converts it to its own format in one
+//! place.
 
 use std::fmt::{self, Display};
 
@@ -99,12 +100,12 @@ impl Error {
         self
     }
 
-    /// Adds where it happened, or what to do next.
-    pub fn amid(self, more: impl Display) -> Self {
+    /// Appends a note in parentheses to the message, such as where the error happened or what to do next.
+    pub fn with_context_note(self, more: impl Display) -> Self {
         Self { message: format!("{self} ({more})"), ..self }
     }
 
-    /// Blames one field of the input.
+    /// Creates an error about one field of the input, and names that field in the message and the details.
     pub fn in_field(code: Code, field: &str, problem: impl Display) -> Self {
         Self::new(code, format!("{field}: {problem}")).with("field", field).with("fields", vec![field])
     }
@@ -129,17 +130,18 @@ impl Error {
         Self::new(Code::Conflict, message)
     }
 
-    /// Whether the server is to blame, rather than the request.
-    pub fn is_ours(&self) -> bool {
+    /// Whether this is a server error (HTTP 5xx), as opposed to a fault in the request.
+    pub fn is_server_error(&self) -> bool {
         self.code.http_status() >= 500
     }
 
-    /// Whether it leaves a commit in doubt. That another site is out of reach refuses only the change that needs it.
-    pub fn fails_the_commit(&self) -> bool {
-        self.is_ours() && !self.details.contains_key("home")
+    /// Whether this error must abort the whole write transaction. Server errors do, except for an unreachable
+    /// home site, which rejects only the change that needs that site.
+    pub fn aborts_transaction(&self) -> bool {
+        self.is_server_error() && !self.details.contains_key("home")
     }
 
-    /// Logs the cause and tells the caller nothing of it.
+    /// Logs the cause and returns a generic error, so that the caller learns no internal details.
     #[track_caller]
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!(at = %std::panic::Location::caller(), "{cause}");
@@ -162,7 +164,7 @@ impl From<tokio::task::JoinError> for Error {
     }
 }
 
-/// Input is decoded by `app::decode`, so JSON that fails through `?` is our own.
+/// Callers' input is decoded by `app::decode`, so a JSON error that arrives through `?` is an internal error.
 impl From<serde_json::Error> for Error {
     #[track_caller]
     fn from(cause: serde_json::Error) -> Self {

@@ -1,4 +1,5 @@
-//! Files as people save them, and files that only their owner may read.
+//! File helpers: reading text in the encodings that editors save, and writing files atomically or with
+//! private permissions.
 
 use std::fs;
 use std::io::{self, Write};
@@ -21,7 +22,8 @@ pub fn decode_text(bytes: &[u8]) -> anyhow::Result<String> {
     }
 }
 
-/// For settings, keys and certificates. A parser may take a hundred times this.
+/// The size limit for configuration, key and certificate files. Parsing one may take a hundred times as much
+/// memory.
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
@@ -29,24 +31,25 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
 }
 
 pub fn read_text_up_to(limit: usize, path: &Path) -> anyhow::Result<String> {
-    let text = fs::File::open(path).map_err(Into::into).and_then(|file| text_from(file, limit));
+    let text = fs::File::open(path).map_err(Into::into).and_then(|file| read_text_from(file, limit));
     text.with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub fn text_from(input: impl io::Read, limit: usize) -> anyhow::Result<String> {
+pub fn read_text_from(input: impl io::Read, limit: usize) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     io::Read::read_to_end(&mut input.take(limit as u64 + 1), &mut bytes)?;
     anyhow::ensure!(bytes.len() <= limit, "it is larger than {} MiB", limit >> 20);
     decode_text(&bytes)
 }
 
-/// Permission bits. A secret's group may read it too, as Kubernetes mounts need.
-pub const BEYOND_A_SECRET: u32 = 0o027;
+/// The Unix permission bits that a secret file must not have. Group read is allowed, because Kubernetes
+/// mounts need it.
+pub const FORBIDDEN_SECRET_MODE_BITS: u32 = 0o027;
 
-/// Reads a one-line secret.
+/// Reads a secret from a file and trims it. Fails if the file is empty or its permissions are too open.
 pub fn read_secret(path: &Path) -> anyhow::Result<String> {
     let secret = read_text(path)?.trim().to_owned();
-    refuse_permissions(path, BEYOND_A_SECRET)?;
+    reject_mode_bits(path, FORBIDDEN_SECRET_MODE_BITS)?;
     if secret.is_empty() {
         bail!("{} is empty", path.display());
     }
@@ -54,7 +57,7 @@ pub fn read_secret(path: &Path) -> anyhow::Result<String> {
 }
 
 /// Fails if the file has any of the `forbidden` Unix permission bits.
-pub fn refuse_permissions(path: &Path, forbidden: u32) -> anyhow::Result<()> {
+pub fn reject_mode_bits(path: &Path, forbidden: u32) -> anyhow::Result<()> {
     #[cfg(unix)]
     if std::os::unix::fs::MetadataExt::mode(&fs::metadata(path)?) & forbidden != 0 {
         bail!("{0} is open to other users; run: chmod 600 {0}", path.display());
@@ -64,7 +67,8 @@ pub fn refuse_permissions(path: &Path, forbidden: u32) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// MCP hosts start us without a shell, so nobody else expands `~`.
+/// Expands a leading `~` to the home directory. MCP hosts start this program without a shell, which would
+/// normally do that.
 pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
     match (path.strip_prefix("~"), dirs::home_dir()) {
@@ -73,19 +77,19 @@ pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
     }
 }
 
-/// The path in another program's variable, or else its usual one.
-pub fn chosen_by(variable: &str, usual: impl AsRef<Path>) -> PathBuf {
+/// Returns the path in another program's environment variable, or `usual` if the variable is unset or empty.
+pub fn path_from_env_or(variable: &str, usual: impl AsRef<Path>) -> PathBuf {
     std::env::var_os(variable).filter(|path| !path.is_empty()).map_or_else(|| expand_home(usual), expand_home)
 }
 
-/// The file whose name is this one's and then `ending`.
-pub fn beside(file: &Path, ending: &str) -> PathBuf {
+/// Returns the path with `ending` appended to its file name, as in `store.db-wal`.
+pub fn with_suffix(file: &Path, ending: &str) -> PathBuf {
     let mut name = file.as_os_str().to_owned();
     name.push(ending);
     name.into()
 }
 
-/// Makes the names in a folder outlast a power cut, where the system has a way to.
+/// Flushes a folder's entries to disk, so that they survive a power cut. Does nothing except on Unix.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { fs::File::open(folder)?.sync_all() } else { Ok(()) }
 }
@@ -97,13 +101,14 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-/// Writes a private file that appears whole or not at all.
+/// Atomically writes a file that only its owner can read, replacing any existing one.
 pub fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    written_beside(path, bytes)?.persist(path)?;
+    write_temp_sibling(path, bytes)?.persist(path)?;
     Ok(())
 }
 
-/// Whole or not at all, through any link, and with the permissions that it had. A new one may be private.
+/// Atomically replaces a file, following symbolic links and keeping its permissions. If the file is new and
+/// `is_private` is set, only its owner can read it.
 pub fn replace(path: &Path, bytes: &[u8], is_private: bool) -> io::Result<()> {
     let own = std::path::absolute(path)?;
     let linked = |_| own.read_link().map(|target| own.with_file_name("").join(target));
@@ -124,16 +129,16 @@ pub fn replace(path: &Path, bytes: &[u8], is_private: bool) -> io::Result<()> {
     Ok(next.persist(file).map(drop)?)
 }
 
-/// As [`replace_private`], but an existing file wins: the result says whether ours did.
+/// Like [`replace_private`], but keeps an existing file. Returns whether the file was created.
 pub fn create_private(path: &Path, bytes: &[u8]) -> io::Result<bool> {
-    match written_beside(path, bytes)?.persist_noclobber(path) {
+    match write_temp_sibling(path, bytes)?.persist_noclobber(path) {
         Ok(_) => Ok(true),
         Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         Err(failure) => Err(failure.error),
     }
 }
 
-fn written_beside(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+fn write_temp_sibling(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
     let path = std::path::absolute(path)?;
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     create_private_dir(folder)?;

@@ -3,9 +3,9 @@
 pub mod config;
 pub mod error;
 pub mod files;
-pub mod followed;
 pub mod model;
 pub mod outbound;
+pub mod reloadable;
 pub mod telemetry;
 pub mod tls;
 

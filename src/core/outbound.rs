@@ -1,4 +1,4 @@
-//! HTTP clients that carry or fetch credentials.
+//! HTTP clients for outgoing requests that send or fetch credentials.
 
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -11,17 +11,18 @@ use serde_json::Value;
 use crate::config::{Remote, is_safe_url};
 use crate::files;
 
-const CONNECT_WAIT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
-/// A client for `url`, which also trusts a private CA and shows a certificate, if `tls` has them.
-pub fn client(url: &str, tls: &Remote, patience: Duration) -> Result<Client> {
-    Ok(builder(url, tls, patience)?.build()?)
+/// Builds a client for `url`. If `tls` names them, the client also trusts a private CA and presents a client
+/// certificate.
+pub fn client(url: &str, tls: &Remote, timeout: Duration) -> Result<Client> {
+    Ok(builder(url, tls, timeout)?.build()?)
 }
 
-/// It heeds the proxy variables, except for this machine: a proxy would get the keys and prompts, and then
-/// reach its own loopback.
-pub fn builder_for(url: &str) -> ClientBuilder {
+/// Starts a client that honours the proxy environment variables, unless `url` is on this machine. A proxy
+/// would receive the keys and prompts, and then connect to its own loopback interface.
+pub fn proxy_aware_builder(url: &str) -> ClientBuilder {
     let is_local =
         |address: std::net::IpAddr| address.to_canonical().is_loopback() || address.is_unspecified();
     let is_here = url::Url::parse(url).is_ok_and(|url| match url.host() {
@@ -33,19 +34,19 @@ pub fn builder_for(url: &str) -> ClientBuilder {
     if is_here { Client::builder().no_proxy() } else { Client::builder() }
 }
 
-pub fn builder(url: &str, tls: &Remote, patience: Duration) -> Result<ClientBuilder> {
+pub fn builder(url: &str, tls: &Remote, timeout: Duration) -> Result<ClientBuilder> {
     let read = |file: &Path| files::read_text(&files::expand_home(file));
-    // A redirect would hand the credential to another host.
-    let mut builder = builder_for(url)
+    // Redirects are not followed, because one could send the credential to another host.
+    let mut builder = proxy_aware_builder(url)
         .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(CONNECT_WAIT)
-        .timeout(patience);
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(timeout);
     if let Some(file) = &tls.ca_cert {
         let roots = Certificate::from_pem_bundle(read(file)?.as_bytes()).unwrap_or_default();
         ensure!(!roots.is_empty(), "{} holds no PEM certificate", file.display());
         builder = builder.tls_certs_merge(roots);
     } else if url.starts_with("http:") {
-        // Loading the system's roots would take longer than the call.
+        // Plain HTTP needs no root certificates, and loading the system's would take longer than the request.
         builder = builder.tls_certs_only([]);
     }
     match (&tls.client_cert, &tls.client_key) {
@@ -59,8 +60,9 @@ pub fn builder(url: &str, tls: &Remote, patience: Duration) -> Result<ClientBuil
     Ok(builder)
 }
 
-/// The status and JSON of an answer from an identity provider.
-pub async fn exchange(request: RequestBuilder) -> Result<(reqwest::StatusCode, Value)> {
+/// Sends a request to an identity provider, and returns the status and JSON body. Rejects unsafe URLs and
+/// oversized responses.
+pub async fn fetch_json(request: RequestBuilder) -> Result<(reqwest::StatusCode, Value)> {
     let (client, request) = request.build_split();
     let request = request?;
     let url = request.url().to_string();
@@ -80,16 +82,17 @@ pub async fn exchange(request: RequestBuilder) -> Result<(reqwest::StatusCode, V
     fetching.await.with_context(|| format!("cannot use {url}"))
 }
 
-/// An issuer's OpenID configuration. `get` starts each request.
+/// Fetches an issuer's OpenID configuration, and checks that it describes that issuer. `get` builds the
+/// request for a URL.
 pub async fn discover(issuer: &str, get: impl Fn(&str) -> RequestBuilder) -> Result<Value> {
     let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
-    let (status, document) = exchange(get(&url)).await?;
+    let (status, document) = fetch_json(get(&url)).await?;
     ensure!(status.is_success(), "{url} answered {status}");
     ensure!(document["issuer"] == issuer, "{url} describes the issuer {}, not {issuer}", document["issuer"]);
     Ok(document)
 }
 
-/// How long a server asks to be left alone. It may say so in seconds, or with a date.
+/// Parses the `Retry-After` header, which holds either seconds or a date, as the time to wait.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     let until = |time: SystemTime| {

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use crate::files;
 
-pub type Verdict<T> = Result<T, rustls::Error>;
+pub type TlsResult<T> = Result<T, rustls::Error>;
 
 /// The SHA-256 of a DER certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,12 +24,12 @@ pub type Verdict<T> = Result<T, rustls::Error>;
 pub struct Pin([u8; 32]);
 
 impl Pin {
-    pub fn of(certificate: &CertificateDer) -> Self {
+    pub fn from_certificate(certificate: &CertificateDer) -> Self {
         Self(Sha256::digest(certificate).into())
     }
 }
 
-/// As `openssl x509 -fingerprint -sha256` prints it, or bare.
+/// Parses a pin as `openssl x509 -fingerprint -sha256` prints it, or as bare hex.
 impl FromStr for Pin {
     type Err = &'static str;
 
@@ -61,17 +61,17 @@ impl From<Pin> for String {
     }
 }
 
-/// Each line that says something, without its comment, and its number.
-pub fn listed_lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
+/// Yields the non-empty lines of a list file with their line numbers, after removing `#` comments.
+pub fn content_lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     lines.zip(1..).filter(|(line, _)| !line.is_empty())
 }
 
-pub fn allowlist(text: &str) -> Result<BTreeSet<Pin>> {
+pub fn parse_allowlist(text: &str) -> Result<BTreeSet<Pin>> {
     let pin = |(line, number): (&str, _)| {
         line.parse().ok().with_context(|| format!("line {number} of --mtls-allowlist is no SHA-256 in hex"))
     };
-    let pins: BTreeSet<Pin> = listed_lines(text).map(pin).collect::<Result<_>>()?;
+    let pins: BTreeSet<Pin> = content_lines(text).map(pin).collect::<Result<_>>()?;
     ensure!(!pins.is_empty(), "--mtls-allowlist lists no certificate");
     Ok(pins)
 }
@@ -84,21 +84,22 @@ pub fn provider() -> Arc<CryptoProvider> {
     crypto::aws_lc_rs::default_provider().into()
 }
 
-/// Not empty.
-pub fn chain(pem: &str, flag: &str) -> Result<Vec<CertificateDer<'static>>> {
+/// Parses a PEM certificate chain, which must have at least one certificate. `flag` names the option in
+/// errors.
+pub fn parse_cert_chain(pem: &str, flag: &str) -> Result<Vec<CertificateDer<'static>>> {
     let chain: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem.as_bytes()).map(Result::ok).collect();
     chain.filter(|chain| !chain.is_empty()).with_context(|| format!("{flag} holds no PEM certificate"))
 }
 
-pub fn private_key(pem: &str, flag: &str) -> Result<PrivateKeyDer<'static>> {
-    // The parser's own report may quote a line of the key.
+pub fn parse_private_key(pem: &str, flag: &str) -> Result<PrivateKeyDer<'static>> {
+    // The parser's error is dropped, because it may quote a line of the key.
     PrivateKeyDer::from_pem_slice(pem.as_bytes())
         .ok()
         .with_context(|| format!("{flag} holds no unencrypted PEM key"))
 }
 
-/// For a certificate and key that rustls will not use together.
-pub fn misfit(cause: rustls::Error) -> anyhow::Error {
+/// Explains why rustls rejected a certificate and key pair.
+pub fn key_mismatch_error(cause: rustls::Error) -> anyhow::Error {
     match format!("{cause:?}").contains("UnsupportedCertVersion") {
         true => anyhow!(
             "the certificate is of X.509 version 1; issue it again with an extension, such as subjectAltName"
@@ -107,13 +108,14 @@ pub fn misfit(cause: rustls::Error) -> anyhow::Error {
     }
 }
 
-pub fn roots(pem: &str, flag: &'static str) -> Result<Arc<RootCertStore>> {
+pub fn parse_root_store(pem: &str, flag: &'static str) -> Result<Arc<RootCertStore>> {
     let mut roots = RootCertStore::empty();
-    chain(pem, flag)?.into_iter().try_for_each(|root| roots.add(root)).context(flag)?;
+    parse_cert_chain(pem, flag)?.into_iter().try_for_each(|root| roots.add(root)).context(flag)?;
     Ok(roots.into())
 }
 
-/// The methods by which a verifier has the other end prove that it holds its certificate's key.
+/// Implements the methods of a rustls verifier that check the handshake signature, by which the other end
+/// proves that it holds its certificate's key.
 #[macro_export]
 macro_rules! verify_possession {
     () => {
@@ -122,7 +124,7 @@ macro_rules! verify_possession {
             message: &[u8],
             certificate: &rustls::pki_types::CertificateDer,
             signed: &rustls::DigitallySignedStruct,
-        ) -> $crate::tls::Verdict<rustls::client::danger::HandshakeSignatureValid> {
+        ) -> $crate::tls::TlsResult<rustls::client::danger::HandshakeSignatureValid> {
             let algorithms = $crate::tls::provider().signature_verification_algorithms;
             rustls::crypto::verify_tls12_signature(message, certificate, signed, &algorithms)
         }
@@ -132,7 +134,7 @@ macro_rules! verify_possession {
             message: &[u8],
             certificate: &rustls::pki_types::CertificateDer,
             signed: &rustls::DigitallySignedStruct,
-        ) -> $crate::tls::Verdict<rustls::client::danger::HandshakeSignatureValid> {
+        ) -> $crate::tls::TlsResult<rustls::client::danger::HandshakeSignatureValid> {
             let algorithms = $crate::tls::provider().signature_verification_algorithms;
             rustls::crypto::verify_tls13_signature(message, certificate, signed, &algorithms)
         }

@@ -1,4 +1,4 @@
-//! Gives memories and queries their vectors. A model's failure is never a request's failure.
+//! Computes embeddings for memories and queries. A model failure never fails a request.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,70 +6,72 @@ use std::time::Duration;
 use ai_memory_core::config::FeatureTier;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{
-    Audience, Classification, Fields, Memory, Space, TenantId, Vectors, is_backstage,
+    Audience, Classification, Fields, Memory, Space, TenantId, Vectors, is_session_namespace,
 };
-use ai_memory_core::telemetry::metrics::{FOLLOWER_LAG, Readings};
-use ai_memory_core::words;
-use ai_memory_ml::inference::{Embedder, ModelState, Slot, Throttled, Urgency};
+use ai_memory_core::string_enum;
+use ai_memory_core::telemetry::metrics::{FOLLOWER_LAG, ScrapeGauges};
+use ai_memory_ml::inference::{Embedder, JobPriority, ModelSlot, ModelState, Throttled};
 use ai_memory_search::ranking::similar;
-use ai_memory_search::{Filter, Meaning, View};
+use ai_memory_search::{Filter, QueryEmbedding, View};
 use ai_memory_store::auth::Access;
 use ai_memory_store::journal;
 use ai_memory_store::tables::memories;
-use ai_memory_store::tables::vectors::{self, Attach, Choice, Embedded};
+use ai_memory_store::tables::vectors::{self, Embedded, EmbedderChoice, StoreVectors};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::{App, Call};
+use crate::app::{App, RequestContext};
 
 const BACKGROUND_BATCH: usize = 64;
-/// How long a tenant's backlog waits for a replica that has died while embedding it.
+/// The length of the lease on a tenant's embedding backlog. If the holding replica dies, another takes over
+/// after this long.
 const LEASE: Duration = Duration::from_secs(15);
-/// A read embeds so many memories itself rather than do without them.
-const MAX_EMBEDDED_BY_A_READ: usize = 16;
-/// But not if that means more passages than this.
-const MAX_PASSAGES_BY_A_READ: usize = 128;
+/// A read embeds a backlog of up to this many memories itself, instead of searching without their vectors.
+const MAX_MEMORIES_PER_READ: usize = 16;
+/// The most passages that a read on a server embeds from the backlog.
+const MAX_PASSAGES_PER_READ: usize = 128;
 
-/// The most passages that a server's write embeds, and how long it waits for them. The background does the rest.
-const BY_A_WRITE: (usize, Duration) = (32, Duration::from_secs(2));
-const BY_A_WRITE_WHEN_IDLE: (usize, Duration) = (256, Duration::from_secs(15));
-/// A backlog's vectors are committed after about so many passages, so that a restart loses little.
+/// The most passages that a write on a server embeds, and how long it waits for them. The background job
+/// embeds the rest.
+const WRITE_BUDGET: (usize, Duration) = (32, Duration::from_secs(2));
+const IDLE_WRITE_BUDGET: (usize, Duration) = (256, Duration::from_secs(15));
+/// The backlog's vectors are committed after about this many passages, so that a restart loses little work.
 const PASSAGES_PER_STEP: usize = 128;
 
-words! {
+string_enum! {
     /// A `pending` memory is found by its words until it has been embedded. A `skipped` one always is: the model
 /// refuses it, or is remote and may not read it.
 EmbedStatus { Indexed, Pending, Skipped }
 }
 
-/// One tenant's use of one embedder.
-pub struct Embedding<'a> {
+/// An embedding model, as used by one tenant.
+pub struct TenantEmbedder<'a> {
     app: &'a App,
     tenant: TenantId,
-    slot: Arc<Slot<Embedder>>,
+    slot: Arc<ModelSlot<Embedder>>,
     embedder: Arc<Embedder>,
 }
 
-impl<'a> Embedding<'a> {
-    /// With the model that answers the caller's recalls, if there is one to be had.
-    pub async fn serving(call: &'a Call) -> Result<Option<Self>> {
-        let Some(choice) = choice(&call.app, call.caller.tenant).await? else { return Ok(None) };
-        Ok(Self::with(&call.app, call.caller.tenant, &choice.serving).await)
+impl<'a> TenantEmbedder<'a> {
+    /// The embedder that serves the tenant's recalls, or `None` if no model is available.
+    pub async fn serving(ctx: &'a RequestContext) -> Result<Option<Self>> {
+        let Some(choice) = load_model_choice(&ctx.app, ctx.caller.tenant).await? else { return Ok(None) };
+        Ok(Self::for_model(&ctx.app, ctx.caller.tenant, &choice.serving).await)
     }
 
-    pub async fn with(app: &'a App, tenant: TenantId, model: &str) -> Option<Self> {
+    pub async fn for_model(app: &'a App, tenant: TenantId, model: &str) -> Option<Self> {
         let slot = app.models.embedder(model);
         Some(Self { app, tenant, embedder: app.models.wait_for(&slot).await?, slot })
     }
 
     fn if_ready(app: &'a App, tenant: TenantId, model: &str) -> Option<Self> {
         let slot = app.models.embedder(model);
-        slot.wake();
+        slot.start_loading();
         Some(Self { app, tenant, embedder: slot.ready()?, slot })
     }
 
-    /// With the model that serves, and any that is being prepared.
-    fn all_ready(app: &'a App, tenant: TenantId, choice: &Choice) -> Vec<Self> {
+    /// The tenant's loaded embedders: the one that serves recalls, and any that `reembed` is changing to.
+    fn all_ready(app: &'a App, tenant: TenantId, choice: &EmbedderChoice) -> Vec<Self> {
         let models = [Some(&choice.serving), choice.next.as_ref()].into_iter().flatten();
         models.filter_map(|model| Self::if_ready(app, tenant, model)).collect()
     }
@@ -78,8 +80,8 @@ impl<'a> Embedding<'a> {
         self.embedder.space
     }
 
-    /// The highest classification that the model may read.
-    fn ceiling(&self) -> Classification {
+    /// The highest classification of memory that may be sent to the model.
+    fn max_classification(&self) -> Classification {
         if self.reads_secrets() { Classification::Secret } else { Classification::Confidential }
     }
 
@@ -88,102 +90,130 @@ impl<'a> Embedding<'a> {
     }
 
     pub fn may_read(&self, memory: &Memory) -> bool {
-        Audience::of(memory).classification <= self.ceiling()
+        Audience::from_memory(memory).classification <= self.max_classification()
     }
 
-    pub async fn of_query(&self, text: &str) -> Option<Meaning> {
-        Some(self.meaning(self.tolerate(self.embedder.query(self.tenant, text).await)??))
+    pub async fn embed_query(&self, text: &str) -> Option<QueryEmbedding> {
+        Some(self.meaning(self.report_failure(self.embedder.embed_query(self.tenant, text).await)??))
     }
 
-    pub async fn of_text(&self, title: &str, content: &str) -> Option<Meaning> {
+    pub async fn embed_text(&self, title: &str, content: &str) -> Option<QueryEmbedding> {
         let mut vectors =
-            self.of_texts(&[ai_memory_search::texts_to_embed(title, content)], Urgency::Write).await?;
+            self.embed_texts(&[ai_memory_search::texts_to_embed(title, content)], JobPriority::Write).await?;
         Some(self.meaning(vectors.remove(0)?))
     }
 
-    /// `None` if the model is out of reach, and within that, for each text on which it has failed.
-    pub async fn of_texts(&self, texts: &[Vec<String>], urgency: Urgency) -> Option<Vec<Option<Vectors>>> {
-        self.tolerate(self.embedder.memories(texts, (self.tenant, urgency)).await)
+    /// Embeds the passages of several memories. Returns `None` if the model is unavailable, and an inner
+    /// `None` for each memory on which the model failed.
+    pub async fn embed_texts(
+        &self,
+        texts: &[Vec<String>],
+        urgency: JobPriority,
+    ) -> Option<Vec<Option<Vectors>>> {
+        self.report_failure(self.embedder.embed_memories(texts, (self.tenant, urgency)).await)
     }
 
-    /// Gives the vectors of a memory that was just written, if it has them or they are quick to make.
-    async fn of_written(&self, memory: &Memory) -> Result<Option<Vectors>> {
+    /// Returns the vectors of a memory that was just written, if they are already stored or can be computed
+    /// within the write's budget.
+    async fn embed_written(&self, memory: &Memory) -> Result<Option<Vectors>> {
         let stored =
             vectors::load(&mut self.app.db.read(self.tenant).await?, std::slice::from_ref(&memory.id))
                 .await?;
         if let Some((.., bytes)) = stored.into_iter().find(|(_, space, _)| *space == self.space()) {
             return Ok(Some(Vectors { dimension: self.embedder.dimension(), bytes }));
         }
-        let storing = self.store(std::slice::from_ref(memory), Urgency::Write);
-        let (passages, patience) = if self.embedder.is_idle() { BY_A_WRITE_WHEN_IDLE } else { BY_A_WRITE };
+        let storing = self.embed_and_store(std::slice::from_ref(memory), JobPriority::Write);
+        let (passages, timeout) = if self.embedder.is_idle() { IDLE_WRITE_BUDGET } else { WRITE_BUDGET };
         let stored = match self.app.models.is_serving() {
-            true if texts_of(memory.fields()).len() > passages => None,
-            true => tokio::time::timeout(patience, storing).await.unwrap_or(Ok(None))?,
+            true if passages_of(memory.fields()).len() > passages => None,
+            true => tokio::time::timeout(timeout, storing).await.unwrap_or(Ok(None))?,
             false => storing.await?,
         };
         Ok(stored.and_then(|mut vectors| vectors.pop()))
     }
 
-    /// Embeds these memories, and stores and gives the vectors that came of it. `None` if the model is out of reach.
-    async fn store(&self, memories: &[Memory], urgency: Urgency) -> Result<Option<Vec<Vectors>>> {
-        let texts: Vec<_> = memories.iter().map(|memory| texts_of(memory.fields())).collect();
-        let Some(answers) = self.of_texts(&texts, urgency).await else { return Ok(None) };
+    /// Embeds the memories, then stores and returns their vectors. Returns `None` if the model is
+    /// unavailable.
+    async fn embed_and_store(
+        &self,
+        memories: &[Memory],
+        urgency: JobPriority,
+    ) -> Result<Option<Vec<Vectors>>> {
+        let texts: Vec<_> = memories.iter().map(|memory| passages_of(memory.fields())).collect();
+        let Some(answers) = self.embed_texts(&texts, urgency).await else { return Ok(None) };
         let mut rows = Vec::new();
         for (memory, vectors) in memories.iter().zip(answers) {
             let (memory_id, revision, version) =
                 (memory.id.clone(), memory.revision.clone(), memory.fields().version);
             match vectors {
                 Some(vectors) => rows.push(Embedded { memory_id, revision, version, vectors }),
-                None => self.app.backlogs.rest(self.tenant, &memory_id),
+                None => self.app.backlogs.back_off(self.tenant, &memory_id),
             }
         }
         let vectors = Vec::from_iter(rows.iter().map(|row| row.vectors.clone()));
         if !rows.is_empty() {
-            self.app.writer.commit(self.tenant, Attach { space: self.space(), rows }).await?;
+            self.app.writer.commit(self.tenant, StoreVectors { space: self.space(), rows }).await?;
         }
         Ok(Some(vectors))
     }
 
-    /// The index, with a short backlog embedded first, and how many memories within the filter it
-    /// has no vectors for.
-    pub async fn view(&self, filter: &Filter) -> Result<(Arc<View>, usize)> {
+    /// Returns the current index, and how many memories that pass `filter` have no vectors in it. A short
+    /// backlog is embedded first.
+    pub async fn current_view(&self, filter: &Filter) -> Result<(Arc<View>, usize)> {
         let view = self.app.indexes.current(self.tenant).await?;
-        let (ids, count) =
-            similar::unembedded(&view, filter, (self.space(), self.ceiling()), MAX_EMBEDDED_BY_A_READ);
-        // In a one-shot command there is no background, so each read does a share of its work.
-        let is_short = count <= MAX_EMBEDDED_BY_A_READ;
+        let (ids, count) = similar::unembedded(
+            &view,
+            filter,
+            (self.space(), self.max_classification()),
+            MAX_MEMORIES_PER_READ,
+        );
+        // A one-shot command has no background job, so each of its reads embeds part of even a long backlog.
+        let is_short = count <= MAX_MEMORIES_PER_READ;
         if count == 0 || (!is_short && self.app.models.is_serving()) {
             return Ok((view, count));
         }
         let mut memories = self.load_unclaimed(ids).await?;
         let mut passages = 0;
         memories.retain(|memory| {
-            passages += texts_of(memory.fields()).len();
-            passages <= MAX_PASSAGES_BY_A_READ || !self.app.models.is_serving()
+            passages += passages_of(memory.fields()).len();
+            passages <= MAX_PASSAGES_PER_READ || !self.app.models.is_serving()
         });
-        let stored = if memories.is_empty() { None } else { self.store(&memories, Urgency::Query).await? };
+        let stored = if memories.is_empty() {
+            None
+        } else {
+            self.embed_and_store(&memories, JobPriority::Query).await?
+        };
         let Some(stored) = stored else { return Ok((view, count)) };
         Ok((self.app.indexes.current(self.tenant).await?, count - stored.len()))
     }
 
-    pub async fn backlog(&self) -> Result<usize> {
-        Ok(self.app.backlogs.look(&self.app.db, self.tenant, (self.space(), self.ceiling()), 0).await?.1)
+    pub async fn backlog_len(&self) -> Result<usize> {
+        Ok(self
+            .app
+            .backlogs
+            .next_batch(&self.app.db, self.tenant, (self.space(), self.max_classification()), 0)
+            .await?
+            .1)
     }
 
-    /// Embeds up to `limit` of the backlog, and says how many. `None` if the model failed.
-    pub async fn work_off(&self, limit: usize) -> Result<Option<usize>> {
-        self.work_off_in_steps(limit, usize::MAX).await
+    /// Embeds up to `limit` memories from the backlog, and returns how many. Returns `None` if the model
+    /// failed.
+    pub async fn embed_backlog(&self, limit: usize) -> Result<Option<usize>> {
+        self.embed_backlog_in_steps(limit, usize::MAX).await
     }
 
-    async fn work_off_in_steps(&self, limit: usize, steps: usize) -> Result<Option<usize>> {
-        let (ids, _) =
-            self.app.backlogs.look(&self.app.db, self.tenant, (self.space(), self.ceiling()), limit).await?;
+    async fn embed_backlog_in_steps(&self, limit: usize, steps: usize) -> Result<Option<usize>> {
+        let (ids, _) = self
+            .app
+            .backlogs
+            .next_batch(&self.app.db, self.tenant, (self.space(), self.max_classification()), limit)
+            .await?;
         let (memories, mut count) = (self.load_unclaimed(ids).await?, 0);
         let mut rest = &memories[..];
         for _ in 0..steps {
             let mut passages = 0;
             let is_full = |memory: &Memory| {
-                passages += texts_of(memory.fields()).len();
+                passages += passages_of(memory.fields()).len();
                 passages >= PASSAGES_PER_STEP
             };
             let step;
@@ -191,27 +221,31 @@ impl<'a> Embedding<'a> {
             if step.is_empty() {
                 break;
             }
-            let Some(stored) = self.store(step, Urgency::Background).await? else { return Ok(None) };
+            let Some(stored) = self.embed_and_store(step, JobPriority::Background).await? else {
+                return Ok(None);
+            };
             count += stored.len();
         }
         Ok(Some(count))
     }
 
     async fn load_unclaimed(&self, mut ids: Vec<String>) -> Result<Vec<Memory>> {
-        ids.retain(|id| self.app.backlogs.is_free(self.tenant, id));
+        ids.retain(|id| self.app.backlogs.is_available(self.tenant, id));
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let query =
-            memories::select().push(" AND classification <= ? AND id").bind(self.ceiling() as u8).within(ids);
-        Ok(memories::readable(&mut self.app.db.read(self.tenant).await?, query).await?.1)
+        let query = memories::select()
+            .push(" AND classification <= ? AND id")
+            .bind(self.max_classification() as u8)
+            .in_list(ids);
+        Ok(memories::load_skipping_corrupt(&mut self.app.db.read(self.tenant).await?, query).await?.1)
     }
 
-    fn meaning(&self, vector: Vectors) -> Meaning {
-        Meaning { space: self.space(), vector, max_exact_scan: self.app.config.index.max_exact_scan }
+    fn meaning(&self, vector: Vectors) -> QueryEmbedding {
+        QueryEmbedding { space: self.space(), vector, max_exact_scan: self.app.config.index.max_exact_scan }
     }
 
-    fn tolerate<T>(&self, outcome: anyhow::Result<T>) -> Option<T> {
+    fn report_failure<T>(&self, outcome: anyhow::Result<T>) -> Option<T> {
         let report = |error: &anyhow::Error| match self.embedder.is_remote() && !error.is::<Throttled>() {
             true => self.slot.fail(error),
             false => tracing::warn!("could not embed with {}: {error:#}", self.embedder.name),
@@ -220,34 +254,39 @@ impl<'a> Embedding<'a> {
     }
 }
 
-pub fn texts_of(fields: &Fields) -> Vec<String> {
+pub fn passages_of(fields: &Fields) -> Vec<String> {
     ai_memory_search::texts_to_embed(&fields.title, &fields.content)
 }
 
-/// `None` in the keyword tier.
-pub async fn choice(app: &App, tenant: TenantId) -> Result<Option<Choice>> {
+/// Loads the tenant's choice of embedding model. Returns `None` in the keyword tier.
+pub async fn load_model_choice(app: &App, tenant: TenantId) -> Result<Option<EmbedderChoice>> {
     if !app.models.are_enabled() {
         return Ok(None);
     }
-    Choice::load(&mut app.db.read(tenant).await?, &app.config.embeddings.model()).await.map(Some)
+    EmbedderChoice::load(&mut app.db.read(tenant).await?, &app.config.embeddings.model()).await.map(Some)
 }
 
-/// Embeds a memory that was just written, and gives its meaning. The write stands whatever happens.
-pub async fn after_write(call: &Call, memory: &Memory) -> (EmbedStatus, Option<Meaning>) {
-    if is_backstage(&memory.fields().namespace) {
+/// Embeds a memory that was just written, and returns its status and vectors. A failure is only logged, since
+/// the write has already committed.
+pub async fn embed_after_write(
+    ctx: &RequestContext,
+    memory: &Memory,
+) -> (EmbedStatus, Option<QueryEmbedding>) {
+    if is_session_namespace(&memory.fields().namespace) {
         return (EmbedStatus::Pending, None);
     }
-    // No recall is owed a new memory before its store has been answered, so none need wait to embed it.
+    // Claim the new memory so that concurrent recalls do not wait to embed it. They need not find it until
+    // its store has returned.
     let is_new = memory.fields().version == 1;
-    let _claim = is_new.then(|| call.app.backlogs.claim(call.caller.tenant, &memory.id));
+    let _claim = is_new.then(|| ctx.app.backlogs.claim(ctx.caller.tenant, &memory.id));
     let embed = async {
-        let Some(embedding) = Embedding::serving(call).await? else {
+        let Some(embedding) = TenantEmbedder::serving(ctx).await? else {
             return Ok((EmbedStatus::Pending, None));
         };
         if !embedding.may_read(memory) {
             return Ok((EmbedStatus::Skipped, None));
         }
-        Ok(match embedding.of_written(memory).await? {
+        Ok(match embedding.embed_written(memory).await? {
             Some(vectors) if vectors.is_blank() => (EmbedStatus::Skipped, None),
             Some(vectors) => (EmbedStatus::Indexed, Some(embedding.meaning(vectors))),
             None => (EmbedStatus::Pending, None),
@@ -259,24 +298,25 @@ pub async fn after_write(call: &Call, memory: &Memory) -> (EmbedStatus, Option<M
     outcome.unwrap_or((EmbedStatus::Pending, None))
 }
 
-/// Embeds a batch for each tenant that has a backlog, and says whether it did any.
-pub async fn work_in_background(app: &App) -> Result<bool> {
+/// Embeds one batch for each tenant that has a backlog, and returns whether anything was embedded.
+pub async fn embed_next_batches(app: &App) -> Result<bool> {
     let mut has_worked = false;
-    for (tenant, head, choice) in choices(app).await? {
-        for embedding in Embedding::all_ready(app, tenant, &choice) {
+    for (tenant, head, choice) in load_model_choices(app).await? {
+        for embedding in TenantEmbedder::all_ready(app, tenant, &choice) {
             let job = format!("embed {tenant} {}", embedding.space().0);
-            if !app.backlogs.is_clear(tenant, embedding.space(), head)
-                && embedding.backlog().await? > 0
-                && app.db.holds_job(&job, LEASE).await?
+            if !app.backlogs.is_known_empty(tenant, embedding.space(), head)
+                && embedding.backlog_len().await? > 0
+                && app.db.acquire_job_lease(&job, LEASE).await?
             {
-                // A step may wait out a rate limit, and no other replica is to pay for the same texts meanwhile.
-                let keeping = async {
+                // Keep renewing the lease, because a step may wait out a rate limit, and another replica must
+                // not pay to embed the same texts meanwhile.
+                let renew_lease = async {
                     loop {
                         tokio::time::sleep(LEASE / 3).await;
-                        app.db.holds_job(&job, LEASE).await.ok();
+                        app.db.acquire_job_lease(&job, LEASE).await.ok();
                     }
                 };
-                let count = tokio::select! { count = embedding.work_off_in_steps(BACKGROUND_BATCH, 1) => count?, () = keeping => None };
+                let count = tokio::select! { count = embedding.embed_backlog_in_steps(BACKGROUND_BATCH, 1) => count?, () = renew_lease => None };
                 has_worked |= count.is_some_and(|count| count > 0);
             }
         }
@@ -285,11 +325,11 @@ pub async fn work_in_background(app: &App) -> Result<bool> {
     Ok(has_worked)
 }
 
-pub async fn read_gauges(app: &App, readings: &mut Readings) -> Result<()> {
+pub async fn read_gauges(app: &App, readings: &mut ScrapeGauges) -> Result<()> {
     let (mut backlog, mut lag, mut are_ready) = (0, 0, None);
-    for (tenant, head, choice) in choices(app).await? {
+    for (tenant, head, choice) in load_model_choices(app).await? {
         *are_ready.get_or_insert(true) &= app.models.embedder(&choice.serving).ready().is_some();
-        for embedding in Embedding::all_ready(app, tenant, &choice) {
+        for embedding in TenantEmbedder::all_ready(app, tenant, &choice) {
             let (position, waiting) =
                 app.backlogs.last_seen(tenant, embedding.space()).await.unwrap_or_default();
             (backlog, lag) = (backlog + waiting, lag + (head.position - position).max(0));
@@ -308,21 +348,21 @@ pub async fn read_gauges(app: &App, readings: &mut Readings) -> Result<()> {
     readings.add(FOLLOWER_LAG, Some(("follower", "embedding")), lag)
 }
 
-/// Embeds the whole backlog, for a process that will not stay to do so in the background.
-pub async fn finish_unless_serving(call: &Call) -> Result<()> {
-    if !call.app.models.is_serving()
-        && let Some(embedding) = Embedding::serving(call).await?
+/// Embeds the whole backlog, unless this process is a server whose background job will do so.
+pub async fn drain_backlog_unless_serving(ctx: &RequestContext) -> Result<()> {
+    if !ctx.app.models.is_serving()
+        && let Some(embedding) = TenantEmbedder::serving(ctx).await?
     {
-        while embedding.work_off(BACKGROUND_BATCH).await?.is_some_and(|count| count > 0) {}
+        while embedding.embed_backlog(BACKGROUND_BATCH).await?.is_some_and(|count| count > 0) {}
     }
     Ok(())
 }
 
-async fn choices(app: &App) -> Result<Vec<(TenantId, journal::Cursor, Choice)>> {
+async fn load_model_choices(app: &App) -> Result<Vec<(TenantId, journal::Cursor, EmbedderChoice)>> {
     if !app.models.are_enabled() {
         return Ok(Vec::new());
     }
-    Choice::of_all(&app.db, &app.config.embeddings.model()).await
+    EmbedderChoice::load_all(&app.db, &app.config.embeddings.model()).await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -334,7 +374,7 @@ pub struct ModelStatus {
 }
 
 impl ModelStatus {
-    fn of<T: Send + Sync + 'static>(slot: Option<&Arc<Slot<T>>>) -> Self {
+    fn of<T: Send + Sync + 'static>(slot: Option<&Arc<ModelSlot<T>>>) -> Self {
         Self {
             state: slot.map_or(ModelState::Off, |slot| slot.state()),
             model: slot.map(|slot| slot.name.clone()),
@@ -359,10 +399,10 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    /// A server does not wait for its models here.
-    pub async fn of(call: &Call) -> Result<Self> {
-        let (app, tenant) = (&*call.app, call.caller.tenant);
-        let model = choice(app, tenant).await?.map(|choice| choice.serving);
+    /// Reports the state of the models. A one-shot command waits for them to load, but a server does not.
+    pub async fn check(ctx: &RequestContext) -> Result<Self> {
+        let (app, tenant) = (&*ctx.app, ctx.caller.tenant);
+        let model = load_model_choice(app, tenant).await?.map(|choice| choice.serving);
         let (slot, reranker) =
             (model.as_ref().map(|model| app.models.embedder(model)), app.models.reranker());
         if !app.models.is_serving() {
@@ -373,11 +413,12 @@ impl Readiness {
                 app.models.wait_for(slot).await;
             }
         }
-        // A stranger learns nothing of a tenant from a probe.
-        let is_welcome = call.caller.require(Access::Read).is_ok() || !app.gate.is_guarded();
-        let model = model.filter(|_| is_welcome);
-        let embedding_backlog = match model.and_then(|model| Embedding::if_ready(app, tenant, &model)) {
-            Some(embedding) => Some(embedding.backlog().await?),
+        // A probe without credentials must learn nothing about a tenant, so it gets no backlog count.
+        let may_see_backlog =
+            ctx.caller.require(Access::Read).is_ok() || !app.authenticator.requires_credentials();
+        let model = model.filter(|_| may_see_backlog);
+        let embedding_backlog = match model.and_then(|model| TenantEmbedder::if_ready(app, tenant, &model)) {
+            Some(embedding) => Some(embedding.backlog_len().await?),
             None => None,
         };
         let (embedder, reranker) = (ModelStatus::of(slot.as_ref()), ModelStatus::of(reranker));

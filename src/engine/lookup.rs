@@ -6,31 +6,32 @@ use ai_memory_store::tables::memories;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::app::Call;
+use crate::app::RequestContext;
 
 #[derive(Deserialize, ToSchema)]
-pub struct ById {
+pub struct MemoryIdParams {
     /// The memory's id, or a unique prefix of it.
     id: String,
 }
 
-impl ById {
-    /// Live or archived.
-    pub async fn find(&self, call: &Call) -> Result<Memory> {
-        find(call, "id", &self.id).await
+impl MemoryIdParams {
+    /// Loads the memory, whether live or archived, if the caller can see it.
+    pub async fn find(&self, ctx: &RequestContext) -> Result<Memory> {
+        find(ctx, "id", &self.id).await
     }
 
-    pub async fn find_live(&self, call: &Call) -> Result<Memory> {
-        find_live(call, "id", &self.id).await
+    pub async fn find_live(&self, ctx: &RequestContext) -> Result<Memory> {
+        find_live(ctx, "id", &self.id).await
     }
 }
 
-/// The live or archived memory that a field of the input names.
-pub async fn find(call: &Call, field: &str, id: &str) -> Result<Memory> {
-    memories::find(&mut call.read().await?, &call.caller.viewer(), field, id).await
+/// Loads a live or archived memory that the caller can see, by id or id prefix. `field` names the input field
+/// in errors.
+pub async fn find(ctx: &RequestContext, field: &str, id: &str) -> Result<Memory> {
+    memories::find(&mut ctx.read().await?, &ctx.caller.viewer(), field, id).await
 }
 
-/// The live memory that a field of the input names.
-pub async fn find_live(call: &Call, field: &str, id: &str) -> Result<Memory> {
-    memories::find_live(&mut call.read().await?, &call.caller.viewer(), field, id).await
+/// Loads a live memory that the caller can see, by id or id prefix. `field` names the input field in errors.
+pub async fn find_live(ctx: &RequestContext, field: &str, id: &str) -> Result<Memory> {
+    memories::find_live(&mut ctx.read().await?, &ctx.caller.viewer(), field, id).await
 }

@@ -1,4 +1,4 @@
-//! What is made from memories, with an LLM or without, and the memories that carry files.
+//! Knowledge derived from memories, with or without an LLM, and memories that have attached files.
 
 pub mod attachments;
 pub mod curator;
@@ -14,37 +14,38 @@ use utoipa::ToSchema;
 
 use attachments::turns;
 
-/// Shorter texts give a model nothing to go on.
+/// The minimum length of a text that is worth sending to the LLM. A shorter one gives it too little to work
+/// with.
 const MIN_CONTENT_BYTES: usize = 50;
 
 #[derive(Deserialize, ToSchema)]
-struct ByMemoryId {
+struct MemoryIdRequest {
     /// The memory's id, or a unique prefix of it.
     memory_id: String,
 }
 
-/// Whether it is a plain note, which may be tagged, reworded or replaced with nobody asking. Others are
-/// records of what was said, or are referred to by their id.
-pub fn is_a_plain_note(caller: &Caller, memory: &Memory) -> bool {
+/// Whether a memory is an ordinary note, which may be tagged, reworded or replaced automatically. Other
+/// memories are left alone because they record what was said or are referenced by id.
+pub fn is_plain_note(caller: &Caller, memory: &Memory) -> bool {
     use Kind::{Conversation, Entity, Goal, Persona, Plan, Reflection, Step};
     let fields = memory.fields();
     memory.is_live(Time::now())
         && memory.rivals.is_none()
         && !is_internal(&fields.namespace)
-        && fields.carrier().is_none()
+        && fields.attachment_kind().is_none()
         && !fields.metadata.contains_key(Page::KEY)
         && fields.source != turns::SOURCE
         && !fields.is_an_entity()
         && !matches!(fields.memory_kind, Reflection | Persona | Entity | Conversation | Goal | Plan | Step)
-        && !is_a_standard(caller, memory)
+        && !is_standard(caller, memory)
 }
 
-fn is_a_standard(caller: &Caller, memory: &Memory) -> bool {
-    caller.roster.standards.0.values().any(|standard| standard.memory_id == memory.id)
+fn is_standard(caller: &Caller, memory: &Memory) -> bool {
+    caller.acl.standards.0.values().any(|standard| standard.memory_id == memory.id)
 }
 
-/// Adds to a list in the metadata.
-fn note_in(fields: &mut Fields, key: &str, item: &str) {
+/// Appends `item` to the metadata array under `key`, unless it is there already.
+fn add_to_metadata_list(fields: &mut Fields, key: &str, item: &str) {
     let list = fields.metadata.entry(key).or_insert_with(|| json!([]));
     if let Some(items) = list.as_array_mut().filter(|items| !items.contains(&json!(item))) {
         items.push(item.into());

@@ -1,8 +1,8 @@
-//! One index per tenant, derived from the journal and the same on both databases.
+//! The search index: one per tenant, derived from the journal, and the same on SQLite and Postgres.
 //!
-//! An index is a list of immutable segments: the saved ones are its snapshot, and the rest are the
-//! tail of changes since. The scorer takes its statistics from the live rows of all segments, so a
-//! ranking cannot depend on where one segment ends and the next begins.
+//! An index is a list of immutable segments. The saved ones are its snapshot, and the rest are the tail of
+//! changes since. The scorer takes its statistics from the live documents of all segments, so a ranking by
+//! words does not depend on how the index is split into segments.
 
 mod index;
 pub mod ranking;
@@ -15,8 +15,8 @@ pub use index::view::View;
 pub use ranking::completion::completions;
 pub use ranking::filter::{Filter, Lifetime};
 pub use ranking::hit::{Explanation, Hit, put_successors_first};
-pub use ranking::query::{Meaning, Query, gist_of_question};
+pub use ranking::query::{Query, QueryEmbedding, gist_of_question};
 pub use ranking::rank::rank;
 pub use ranking::similarity::prepare_scan;
-pub use text::analyser::substance;
+pub use text::analyser::content_terms;
 pub use text::passage::{best_passage, sentences, texts_to_embed};

@@ -1,12 +1,14 @@
+//! Operations that register and list agents, and `whoami`.
+
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Classification, Family, Grant, Role, Time, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Nothing, Op};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext};
 use ai_memory_store::acl::principals::{self, Principal};
-use ai_memory_store::acl::quotas::Tally;
+use ai_memory_store::acl::quotas::UsageCounts;
 use ai_memory_store::auth::signing::keys;
-use ai_memory_store::auth::{Access, Caller, Credential, Meter};
+use ai_memory_store::auth::{Access, Caller, Credential, QuotaMeter};
 use ai_memory_store::db::IDS_PER_QUERY;
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -27,7 +29,7 @@ pub fn ops() -> Vec<Op> {
         .created()
         .tool(Family::Meta)
         .command("agents register", &[])
-        .says("registered {agent_id} as {agent_type}")
+        .prints("registered {agent_id} as {agent_type}")
         .example(json!({ "agent_id": "scribe", "agent_type": "ai:scribe" })),
         Op::new("agent_list", Access::Admin, "List the registered agents and their keys", list)
             .route(Method::Get, "/agents")
@@ -62,21 +64,21 @@ pub struct Agent {
 }
 
 impl Registration {
-    fn of(principal: &Principal) -> Self {
+    fn from_principal(principal: &Principal) -> Self {
         let Principal { id, agent_type, capabilities, .. } = principal.clone();
         Self { agent_id: id, agent_type, capabilities }
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Registered {
+struct AgentRegisterResponse {
     registered: bool,
     id: String,
     #[serde(flatten)]
     registration: Registration,
 }
 
-async fn register(call: Call, registration: Registration) -> Result<Registered> {
+async fn register(ctx: RequestContext, registration: Registration) -> Result<AgentRegisterResponse> {
     let Registration { agent_id, agent_type, capabilities } = &registration;
     rules::agent_id("agent_id", agent_id)?;
     let is_ai =
@@ -88,55 +90,57 @@ async fn register(call: Call, registration: Registration) -> Result<Registered> 
     )?;
     rules::at_most("capabilities", capabilities.len(), MAX_CAPABILITIES)?;
     capabilities.iter().try_for_each(|capability| rules::short_text("capabilities", capability))?;
-    call.decide(registration.clone()).await?;
-    Ok(Registered { registered: true, id: agent_id.clone(), registration })
+    ctx.execute(registration.clone()).await?;
+    Ok(AgentRegisterResponse { registered: true, id: agent_id.clone(), registration })
 }
 
-impl Decree for Registration {
+impl Command for Registration {
     type Outcome = ();
 
-    /// Registering again never touches an agent's keys, and only it or an admin may change the rest.
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<()> {
-        let known = principals::find(commit.conn(), &self.agent_id).await?;
+    /// Registering again never changes an agent's keys. Only the agent itself or an admin may change its
+    /// other details.
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<()> {
+        let known = principals::find(txn.conn(), &self.agent_id).await?;
         if let Some(known) = known.as_ref().filter(|_| caller.principal != self.agent_id)
             && let Err(refusal) = caller.require(Access::Admin)
         {
-            return if Self::of(known) == *self { Ok(()) } else { Err(refusal) };
+            return if Self::from_principal(known) == *self { Ok(()) } else { Err(refusal) };
         }
         if known.is_none() && caller.principal != self.agent_id {
             let bytes = serde_json::to_vec(self)?.len() as i64;
-            Meter::charge(commit, caller, "_agents", Tally { bytes, ..Tally::default() }).await?;
+            QuotaMeter::charge(txn, caller, "_agents", UsageCounts { bytes, ..UsageCounts::default() })
+                .await?;
         }
         let Self { agent_id, agent_type, capabilities } = self.clone();
-        let known = known.unwrap_or_else(|| Principal::new(&agent_id, commit.stamp()));
-        Principal { agent_type, capabilities, ..known }.put(commit, &caller.principal, "register").await
+        let known = known.unwrap_or_else(|| Principal::new(&agent_id, txn.stamp()));
+        Principal { agent_type, capabilities, ..known }.put(txn, &caller.principal, "register").await
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Agents {
+struct AgentListResponse {
     agents: Vec<Agent>,
     count: usize,
 }
 
-async fn list(call: Call, _: Nothing) -> Result<Agents> {
-    let mut conn = call.read().await?;
+async fn list(ctx: RequestContext, _: NoInput) -> Result<AgentListResponse> {
+    let mut conn = ctx.read().await?;
     let (registered, mut agents) = (principals::all(&mut conn).await?, Vec::new());
     for some in registered.chunks(IDS_PER_QUERY) {
         let bound =
             keys::bound_to(&mut conn, some.iter().map(|principal| principal.id.clone()).collect()).await?;
         agents.extend(some.iter().map(|principal| Agent {
-            registration: Registration::of(principal),
+            registration: Registration::from_principal(principal),
             registered_at: principal.registered_at,
             last_seen_at: principal.stamp,
             keys: bound.iter().filter(|key| key.principal == principal.id).map(Into::into).collect(),
         }));
     }
-    Ok(Agents { count: agents.len(), agents })
+    Ok(AgentListResponse { count: agents.len(), agents })
 }
 
 #[derive(Serialize, ToSchema)]
-struct Identity {
+struct WhoamiResponse {
     /// What the full envelope signs as `tenant`.
     tenant: String,
     tenant_name: String,
@@ -153,12 +157,12 @@ struct Identity {
     projects: Vec<String>,
 }
 
-async fn whoami(call: Call, _: Nothing) -> Result<Identity> {
-    let caller = &call.caller;
-    Ok(Identity {
-        is_registered: principals::find(&mut call.read().await?, &caller.principal).await?.is_some(),
+async fn whoami(ctx: RequestContext, _: NoInput) -> Result<WhoamiResponse> {
+    let caller = &ctx.caller;
+    Ok(WhoamiResponse {
+        is_registered: principals::find(&mut ctx.read().await?, &caller.principal).await?.is_some(),
         tenant: caller.tenant.to_string(),
-        tenant_name: caller.roster.tenant.name.clone(),
+        tenant_name: caller.acl.tenant.name.clone(),
         principal: caller.principal.clone(),
         role: caller.role,
         is_operator: caller.is_operator(),

@@ -1,19 +1,21 @@
+//! Operations that issue, list, rotate and revoke API keys.
+
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::secrets::{Screen, ScreenMode};
+use ai_memory_core::model::secrets::{ScreenMode, SecretScreen};
 use ai_memory_core::model::{Role, Time, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Op, With};
+use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
 use ai_memory_store::acl::api_keys::{self, ApiKey};
 use ai_memory_store::acl::principals::{self, Principal};
 use ai_memory_store::acl::tenants::{self, Tenant};
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
 const EXAMPLE_ID: &str = "5f1c9a7e3b2d4086";
 
-/// These are no MCP tools: text that a model has read must not be able to issue a key.
+/// These operations are not MCP tools, so that a prompt injection cannot issue a key.
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("api_key_create", Access::Admin, "Issue an API key to a principal", create)
@@ -21,7 +23,7 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Post, "/keys")
             .created()
             .command("keys create", &[])
-            .says("{key}")
+            .prints("{key}")
             .example(json!({ "principal": "scribe", "role": "writer", "name": "laptop" })),
         Op::new("api_key_list", Access::Admin, "List the API keys, without their secrets", list)
             .route(Method::Get, "/keys")
@@ -29,7 +31,7 @@ pub fn ops() -> Vec<Op> {
         Op::new("api_key_revoke", Access::Admin, "End an API key now, for good", revoke)
             .route(Method::Delete, "/keys/{id}")
             .command("keys revoke", &["id"])
-            .says("the key {id} of {principal} is {status}")
+            .prints("the key {id} of {principal} is {status}")
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new(
             "api_key_rotate",
@@ -41,14 +43,14 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/keys/{id}/rotate")
         .created()
         .command("keys rotate", &["id"])
-        .says("{key}")
+        .prints("{key}")
         .example(json!({ "id": EXAMPLE_ID, "grace_secs": 3600 })),
     ]
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = ApiKey)]
-struct Listed {
+struct ApiKeyView {
     id: String,
     tenant: String,
     principal: String,
@@ -61,9 +63,9 @@ struct Listed {
     revoked_at: Option<Time>,
 }
 
-impl Listed {
+impl ApiKeyView {
     fn new(tenant: &Tenant, key: ApiKey) -> Self {
-        let status = key.lapse().unwrap_or("active");
+        let status = key.inactive_reason().unwrap_or("active");
         let ApiKey { id, principal, role, name, created_at, expires_at, revoked_at, .. } = key;
         Self {
             id,
@@ -80,15 +82,15 @@ impl Listed {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Issued {
+struct ApiKeyCreateResponse {
     /// The secret, which is shown only here.
     key: String,
     #[serde(flatten)]
-    listed: Listed,
+    listed: ApiKeyView,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewKey {
+struct ApiKeyCreateRequest {
     /// Who holds it, and owns what it writes.
     principal: String,
     /// `writer` by default.
@@ -98,14 +100,14 @@ struct NewKey {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Lifetime {
+struct KeyLifetimeParams {
     /// When the new key stops working.
     expires_at: Option<Time>,
     /// Or after how many seconds.
     ttl_secs: Option<u32>,
 }
 
-impl Lifetime {
+impl KeyLifetimeParams {
     fn expiry(&self) -> Result<Option<Time>> {
         let now = Time::now();
         rules::require(self.ttl_secs != Some(0), "ttl_secs", "must be at least 1")?;
@@ -114,36 +116,39 @@ impl Lifetime {
     }
 }
 
-async fn create(call: Call, With(mut new, lifetime): With<NewKey, Lifetime>) -> Result<Issued> {
+async fn create(
+    ctx: RequestContext,
+    With(mut new, lifetime): With<ApiKeyCreateRequest, KeyLifetimeParams>,
+) -> Result<ApiKeyCreateResponse> {
     rules::principal("principal", &new.principal)?;
     if let Some(name) = &mut new.name {
         rules::short_text("name", name)?;
-        Screen::new(ScreenMode::Refuse).text("name", name)?;
+        SecretScreen::new(ScreenMode::Refuse).text("name", name)?;
     }
-    call.decide(Issue(new, lifetime.expiry()?)).await
+    ctx.execute(IssueKey(new, lifetime.expiry()?)).await
 }
 
-struct Issue(NewKey, Option<Time>);
+struct IssueKey(ApiKeyCreateRequest, Option<Time>);
 
-impl Decree for Issue {
-    type Outcome = Issued;
+impl Command for IssueKey {
+    type Outcome = ApiKeyCreateResponse;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Issued> {
-        let Self(NewKey { principal, role, name }, expiry) = self;
-        if caller.roster.rights_of(principal).standing.disabled_at.is_some() {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ApiKeyCreateResponse> {
+        let Self(ApiKeyCreateRequest { principal, role, name }, expiry) = self;
+        if caller.acl.rights_of(principal).standing.disabled_at.is_some() {
             return Err(Error::conflict(format!("`{principal}` is disabled; `principals enable` ends that")));
         }
-        if principals::find(commit.conn(), principal).await?.is_none() {
-            Principal::new(principal, commit.stamp()).put(commit, &caller.principal, "register").await?;
+        if principals::find(txn.conn(), principal).await?.is_none() {
+            Principal::new(principal, txn.stamp()).put(txn, &caller.principal, "register").await?;
         }
         let (record, key) = ApiKey::generate(principal, role.unwrap_or(Role::Writer), name.clone(), *expiry);
-        record.put(commit, &caller.principal, "issue_key");
-        Ok(Issued { key, listed: Listed::new(&caller.roster.tenant, record) })
+        record.put(txn, &caller.principal, "issue_key");
+        Ok(ApiKeyCreateResponse { key, listed: ApiKeyView::new(&caller.acl.tenant, record) })
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ListKeys {
+struct ApiKeyListRequest {
     /// Only this principal's.
     principal: Option<String>,
     /// Only this tenant's. Without it, the operator sees every tenant's.
@@ -151,48 +156,52 @@ struct ListKeys {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Keys {
-    keys: Vec<Listed>,
+struct ApiKeyListResponse {
+    keys: Vec<ApiKeyView>,
     count: usize,
 }
 
-async fn list(call: Call, ListKeys { principal, tenant }: ListKeys) -> Result<Keys> {
-    let tenants = match call.caller.is_operator() && tenant.is_none() {
-        true => tenants::all(&call.app.db).await?,
-        false => vec![call.caller.roster.tenant.clone()],
+async fn list(
+    ctx: RequestContext,
+    ApiKeyListRequest { principal, tenant }: ApiKeyListRequest,
+) -> Result<ApiKeyListResponse> {
+    let tenants = match ctx.caller.is_operator() && tenant.is_none() {
+        true => tenants::all(&ctx.app.db).await?,
+        false => vec![ctx.caller.acl.tenant.clone()],
     };
     let mut keys = Vec::new();
     for tenant in tenants {
-        let mut own = api_keys::all(&mut call.app.db.read(tenant.id).await?).await?;
+        let mut own = api_keys::all(&mut ctx.app.db.read(tenant.id).await?).await?;
         own.retain(|key| principal.as_ref().is_none_or(|wanted| *wanted == key.principal));
-        keys.extend(own.into_iter().map(|key| Listed::new(&tenant, key)));
+        keys.extend(own.into_iter().map(|key| ApiKeyView::new(&tenant, key)));
     }
-    Ok(Keys { count: keys.len(), keys })
+    Ok(ApiKeyListResponse { count: keys.len(), keys })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct KeyId {
+struct ApiKeyIdRequest {
     /// The key's id, not the key.
     id: String,
 }
 
-impl KeyId {
-    /// An operator need not know the key's tenant.
-    async fn locate(&self, call: Call) -> Result<Call> {
-        // The refusal must not repeat what may be the key itself.
+impl ApiKeyIdRequest {
+    /// For the operator, switches the context to the tenant that owns the key, so that the operator need not
+    /// name the tenant.
+    async fn enter_key_tenant(&self, ctx: RequestContext) -> Result<RequestContext> {
+        // The error must not echo the value, which may be the secret key itself.
         rules::require(api_keys::is_id(&self.id), "id", "must be the 16 hex digits after `aim_` in the key")?;
-        if !call.caller.is_operator() {
-            return Ok(call);
+        if !ctx.caller.is_operator() {
+            return Ok(ctx);
         }
-        match api_keys::tenant_of(&call.app.db, &self.id).await? {
-            Some(tenant) => call.entering("id", &tenant.to_string()).await,
-            None => Ok(call),
+        match api_keys::tenant_of(&ctx.app.db, &self.id).await? {
+            Some(tenant) => ctx.in_tenant("id", &tenant.to_string()).await,
+            None => Ok(ctx),
         }
     }
 
     fn find(&self, caller: &Caller) -> Result<ApiKey> {
         caller
-            .roster
+            .acl
             .keys
             .get(&self.id)
             .cloned()
@@ -200,57 +209,58 @@ impl KeyId {
     }
 }
 
-async fn revoke(call: Call, id: KeyId) -> Result<Listed> {
-    id.locate(call).await?.decide(Revoke(id)).await
+async fn revoke(ctx: RequestContext, id: ApiKeyIdRequest) -> Result<ApiKeyView> {
+    id.enter_key_tenant(ctx).await?.execute(RevokeKey(id)).await
 }
 
-struct Revoke(KeyId);
+struct RevokeKey(ApiKeyIdRequest);
 
-impl Decree for Revoke {
-    type Outcome = Listed;
+impl Command for RevokeKey {
+    type Outcome = ApiKeyView;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Listed> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ApiKeyView> {
         let mut key = self.0.find(caller)?;
-        key.revoke(commit, &caller.principal);
-        Ok(Listed::new(&caller.roster.tenant, key))
+        key.revoke(txn, &caller.principal);
+        Ok(ApiKeyView::new(&caller.acl.tenant, key))
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Grace {
+struct ApiKeyRotateRequest {
     /// For how many seconds the old key goes on working. 3600 by default.
     grace_secs: Option<u32>,
 }
 
 async fn rotate(
-    call: Call,
-    With(id, With(grace, lifetime)): With<KeyId, With<Grace, Lifetime>>,
-) -> Result<Issued> {
-    let (call, expiry) = (id.locate(call).await?, lifetime.expiry()?);
-    call.decide(Rotate { id, grace_secs: grace.grace_secs.unwrap_or(3600), expiry }).await
+    ctx: RequestContext,
+    With(id, With(grace, lifetime)): With<ApiKeyIdRequest, With<ApiKeyRotateRequest, KeyLifetimeParams>>,
+) -> Result<ApiKeyCreateResponse> {
+    let (ctx, expiry) = (id.enter_key_tenant(ctx).await?, lifetime.expiry()?);
+    ctx.execute(RotateKey { id, grace_secs: grace.grace_secs.unwrap_or(3600), expiry }).await
 }
 
-struct Rotate {
-    id: KeyId,
+struct RotateKey {
+    id: ApiKeyIdRequest,
     grace_secs: u32,
-    /// Without one, the new key lasts as long as the old one was to.
+    /// The new key's expiry. If `None`, the new key gets the same lifetime as the old one had.
     expiry: Option<Time>,
 }
 
-impl Decree for Rotate {
-    type Outcome = Issued;
+impl Command for RotateKey {
+    type Outcome = ApiKeyCreateResponse;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Issued> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ApiKeyCreateResponse> {
         let (mut old, now) = (self.id.find(caller)?, Time::now());
         if old.revoked_at.is_some() {
             return Err(Error::conflict("this key is revoked; issue a new one with `keys create`"));
         }
-        let as_long =
+        let same_lifetime =
             old.expires_at.map(|expiry| now.plus_seconds(expiry.seconds_since(old.created_at).ceil() as i64));
         let end = now.plus_seconds(self.grace_secs.into());
         old.expires_at = Some(old.expires_at.map_or(end, |expiry| expiry.min(end)));
-        old.put(commit, &caller.principal, "rotate_key");
-        let like_the_old = NewKey { principal: old.principal, role: Some(old.role), name: old.name };
-        Issue(like_the_old, self.expiry.or(as_long)).decide(caller, commit).await
+        old.put(txn, &caller.principal, "rotate_key");
+        let replacement =
+            ApiKeyCreateRequest { principal: old.principal, role: Some(old.role), name: old.name };
+        IssueKey(replacement, self.expiry.or(same_lifetime)).execute(caller, txn).await
     }
 }

@@ -1,18 +1,21 @@
+//! Operations that add, remove and list principals' namespace grants.
+
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Grant, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Nothing, Op, With};
-use ai_memory_engine::ops::sharing::Permitting;
+use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext, With};
+use ai_memory_engine::ops::sharing::PermissionParams;
 use ai_memory_store::acl::grants;
 use ai_memory_store::acl::principals::Principal;
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::principals::{Named, is_new};
+use super::principals::{PrincipalIdRequest, is_unknown_principal};
 
-/// Each is a condition in every query of its holder.
+/// The maximum number of grants, and of projects, per principal. Each adds a condition to every query that
+/// the principal makes.
 pub(crate) const MAX_PER_PRINCIPAL: usize = 200;
 
 pub fn ops() -> Vec<Op> {
@@ -26,7 +29,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/grants")
         .created()
         .command("grants add", &["principal", "namespace"])
-        .says("{principal} may {permission} in {namespace}, and is confined to its grants and projects")
+        .prints("{principal} may {permission} in {namespace}, and is confined to its grants and projects")
         .example(json!({ "principal": "scribe", "namespace": "shop", "permission": "write" })),
         Op::new(
             "grant_remove",
@@ -36,7 +39,7 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Delete, "/grants")
         .command("grants remove", &["principal", "namespace"])
-        .says("{principal} may no longer {permission} in {namespace}")
+        .prints("{principal} may no longer {permission} in {namespace}")
         .example(json!({ "principal": "scribe", "namespace": "shop" })),
         Op::new("grant_list", Access::Admin, "List the namespace grants", list)
             .route(Method::Get, "/grants")
@@ -45,93 +48,100 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Prefix {
+struct GrantNamespaceParams {
     /// The namespace, with all below it.
     namespace: String,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
 #[schema(as = NamespaceGrant)]
-struct Held {
+struct NamespaceGrant {
     principal: String,
     #[serde(flatten)]
     grant: Grant,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Granted {
+struct GrantAddResponse {
     #[serde(flatten)]
-    held: Held,
+    held: NamespaceGrant,
     /// Whether nobody had this name before.
     is_new_principal: bool,
 }
 
-async fn add(call: Call, input: With<Named, With<Prefix, Permitting>>) -> Result<Granted> {
-    let With(named, With(Prefix { namespace }, Permitting { permission })) = input;
+async fn add(
+    ctx: RequestContext,
+    input: With<PrincipalIdRequest, With<GrantNamespaceParams, PermissionParams>>,
+) -> Result<GrantAddResponse> {
+    let With(named, With(GrantNamespaceParams { namespace }, PermissionParams { permission })) = input;
     rules::namespace("namespace", &namespace)?;
-    let principal = named.check()?;
-    let is_new_principal = is_new(&call, &principal).await?;
-    Ok(Granted {
-        held: call.decide(Held { principal, grant: Grant { namespace, permission } }).await?,
+    let principal = named.validate()?;
+    let is_new_principal = is_unknown_principal(&ctx, &principal).await?;
+    Ok(GrantAddResponse {
+        held: ctx.execute(NamespaceGrant { principal, grant: Grant { namespace, permission } }).await?,
         is_new_principal,
     })
 }
 
-impl Decree for Held {
+impl Command for NamespaceGrant {
     type Outcome = Self;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Self> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Self> {
         let Self { principal: id, grant: Grant { namespace, permission } } = self;
         let others =
-            caller.roster.rights_of(id).grants.iter().filter(|held| held.namespace != *namespace).count();
+            caller.acl.rights_of(id).grants.iter().filter(|held| held.namespace != *namespace).count();
         rules::require(
             others < MAX_PER_PRINCIPAL,
             "principal",
             format_args!("may have {MAX_PER_PRINCIPAL} grants"),
         )?;
-        // A flag of its own, so that removing the last grant does not open everything.
-        let mut principal = Principal::find_or_new(commit, id).await?;
+        // Confinement is a separate flag, so that removing a principal's last grant does not give it access
+        // to everything.
+        let mut principal = Principal::find_or_new(txn, id).await?;
         if !std::mem::replace(&mut principal.standing.confined, true) {
-            principal.put(commit, &caller.principal, "settle").await?;
+            principal.put(txn, &caller.principal, "settle").await?;
         }
-        grants::put(commit, &caller.principal, id, namespace, Some(*permission)).await?;
+        grants::put(txn, &caller.principal, id, namespace, Some(*permission)).await?;
         Ok(self.clone())
     }
 }
 
-async fn remove(call: Call, With(named, Prefix { namespace }): With<Named, Prefix>) -> Result<Held> {
-    call.decide(Remove { principal: named.check()?, namespace }).await
+async fn remove(
+    ctx: RequestContext,
+    With(named, GrantNamespaceParams { namespace }): With<PrincipalIdRequest, GrantNamespaceParams>,
+) -> Result<NamespaceGrant> {
+    ctx.execute(RemoveGrant { principal: named.validate()?, namespace }).await
 }
 
-struct Remove {
+struct RemoveGrant {
     principal: String,
     namespace: String,
 }
 
-impl Decree for Remove {
-    type Outcome = Held;
+impl Command for RemoveGrant {
+    type Outcome = NamespaceGrant;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Held> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<NamespaceGrant> {
         let Self { principal, namespace } = self;
-        let held = caller.roster.rights_of(principal).grants.iter().find(|held| held.namespace == *namespace);
+        let held = caller.acl.rights_of(principal).grants.iter().find(|held| held.namespace == *namespace);
         let grant = held
             .cloned()
             .ok_or_else(|| Error::not_found(format_args!("grant of `{namespace}` to `{principal}`")))?;
-        grants::put(commit, &caller.principal, principal, namespace, None).await?;
-        Ok(Held { principal: principal.clone(), grant })
+        grants::put(txn, &caller.principal, principal, namespace, None).await?;
+        Ok(NamespaceGrant { principal: principal.clone(), grant })
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Grants {
-    grants: Vec<Held>,
+struct GrantListResponse {
+    grants: Vec<NamespaceGrant>,
     count: usize,
 }
 
-async fn list(call: Call, _: Nothing) -> Result<Grants> {
-    let all = grants::all(&mut call.read().await?).await?;
-    Ok(Grants {
+async fn list(ctx: RequestContext, _: NoInput) -> Result<GrantListResponse> {
+    let all = grants::all(&mut ctx.read().await?).await?;
+    Ok(GrantListResponse {
         count: all.len(),
-        grants: all.into_iter().map(|(principal, grant)| Held { principal, grant }).collect(),
+        grants: all.into_iter().map(|(principal, grant)| NamespaceGrant { principal, grant }).collect(),
     })
 }

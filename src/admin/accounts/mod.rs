@@ -3,7 +3,7 @@
 pub mod agents;
 pub mod api_keys;
 pub mod grants;
-pub mod key_succession;
+pub mod key_lineage;
 pub mod principals;
 pub mod projects;
 pub mod quotas;

@@ -1,12 +1,14 @@
+//! Operations that manage projects: namespaces with members and default settings.
+
 use std::collections::BTreeSet;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Permission, Scope, Tier, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Nothing, Op, With};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext, With};
 use ai_memory_store::acl::grants;
 use ai_memory_store::acl::projects::{self, Project, Settings};
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -26,7 +28,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/projects")
         .created()
         .command("projects create", &["name"])
-        .says("created the project {name}, with the members: {members}")
+        .prints("created the project {name}, with the members: {members}")
         .example(json!({ "name": "shop", "members": ["ana", "bo"] })),
         Op::new("project_update", Access::Admin, "Change a project's members or defaults", update)
             .route(Method::Put, "/projects/{name}")
@@ -40,7 +42,7 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Delete, "/projects/{name}")
         .command("projects delete", &["name"])
-        .says("dissolved the project {name}")
+        .prints("dissolved the project {name}")
         .example(json!({ "name": "shop" })),
         Op::new("project_list", Access::Read, "List your projects, or for an admin, all", list)
             .route(Method::Get, "/projects")
@@ -50,14 +52,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProjectName {
+struct ProjectNameRequest {
     /// The project's namespace. Those below it belong to it too.
     name: String,
 }
 
-impl ProjectName {
+impl ProjectNameRequest {
     fn find(&self, caller: &Caller) -> Option<Settings> {
-        let mut all = caller.roster.projects.iter();
+        let mut all = caller.acl.projects.iter();
         all.find(|project| project.namespace == self.name).map(|project| project.settings)
     }
 
@@ -67,7 +69,7 @@ impl ProjectName {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Defaults {
+struct ProjectDefaultsParams {
     /// Of a memory that is stored there with none. At first `project`: the members.
     default_scope: Option<Scope>,
     /// Likewise. At first `long`.
@@ -77,7 +79,7 @@ struct Defaults {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Founders {
+struct ProjectCreateRequest {
     /// The principals who belong to it.
     #[serde(default)]
     members: Vec<String>,
@@ -87,7 +89,7 @@ struct Founders {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Turnover {
+struct ProjectUpdateRequest {
     /// Principals who join.
     #[serde(default)]
     add: Vec<String>,
@@ -101,7 +103,7 @@ struct Turnover {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Project)]
-struct Described {
+struct ProjectView {
     name: String,
     members: Vec<String>,
     /// Members who may only read.
@@ -119,40 +121,47 @@ fn check_members(field: &str, members: &[String]) -> Result<()> {
     members.iter().try_for_each(|member| rules::agent_id(field, member))
 }
 
-async fn create(call: Call, input: With<ProjectName, With<Founders, Defaults>>) -> Result<Described> {
-    let With(project, With(Founders { members, readers }, defaults)) = input;
+async fn create(
+    ctx: RequestContext,
+    input: With<ProjectNameRequest, With<ProjectCreateRequest, ProjectDefaultsParams>>,
+) -> Result<ProjectView> {
+    let With(project, With(ProjectCreateRequest { members, readers }, defaults)) = input;
     check_members("readers", &readers)?;
     rules::namespace("name", &project.name)?;
     check_members("members", &members)?;
-    call.decide(Settle {
+    ctx.execute(SaveProject {
         project,
         defaults,
-        turnover: Turnover { add: members, add_readers: readers, remove: Vec::new() },
+        membership: ProjectUpdateRequest { add: members, add_readers: readers, remove: Vec::new() },
         is_new: true,
     })
     .await
 }
 
-async fn update(call: Call, input: With<ProjectName, With<Turnover, Defaults>>) -> Result<Described> {
-    let With(project, With(turnover, defaults)) = input;
-    check_members("add", &turnover.add)?;
-    check_members("add_readers", &turnover.add_readers)?;
-    check_members("remove", &turnover.remove)?;
-    call.decide(Settle { project, defaults, turnover, is_new: false }).await
+async fn update(
+    ctx: RequestContext,
+    input: With<ProjectNameRequest, With<ProjectUpdateRequest, ProjectDefaultsParams>>,
+) -> Result<ProjectView> {
+    let With(project, With(membership, defaults)) = input;
+    check_members("add", &membership.add)?;
+    check_members("add_readers", &membership.add_readers)?;
+    check_members("remove", &membership.remove)?;
+    ctx.execute(SaveProject { project, defaults, membership, is_new: false }).await
 }
 
-struct Settle {
-    project: ProjectName,
-    defaults: Defaults,
-    turnover: Turnover,
+/// Creates or updates a project, with its settings and members.
+struct SaveProject {
+    project: ProjectNameRequest,
+    defaults: ProjectDefaultsParams,
+    membership: ProjectUpdateRequest,
     is_new: bool,
 }
 
-impl Decree for Settle {
-    type Outcome = Described;
+impl Command for SaveProject {
+    type Outcome = ProjectView;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Described> {
-        let (Self { project, defaults, turnover, is_new }, actor) = (self, &caller.principal);
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ProjectView> {
+        let (Self { project, defaults, membership, is_new }, actor) = (self, &caller.principal);
         let name = &project.name;
         let old = match (project.find(caller), is_new) {
             (Some(_), true) => {
@@ -168,51 +177,52 @@ impl Decree for Settle {
             require_signatures: defaults.require_signatures.unwrap_or(base.require_signatures),
         };
         if old != Some(settings) {
-            projects::put(commit, actor, name, Some(settings))?;
+            projects::put(txn, actor, name, Some(settings))?;
         }
 
-        let before = BTreeSet::from_iter(caller.roster.members_of(name));
-        let readers_before = BTreeSet::from_iter(caller.roster.readers_of(name));
-        if let Some(both) = turnover.add.iter().find(|member| turnover.add_readers.contains(member)) {
+        let before = BTreeSet::from_iter(caller.acl.members_of(name));
+        let readers_before = BTreeSet::from_iter(caller.acl.readers_of(name));
+        if let Some(both) = membership.add.iter().find(|member| membership.add_readers.contains(member)) {
             return Err(Error::invalid(
                 "members",
                 format_args!("`{both}` is named both to write and only to read"),
             ));
         }
-        if let Some(stranger) =
-            turnover.remove.iter().find(|it| !before.contains(*it) && !readers_before.contains(*it))
+        if let Some(non_member) =
+            membership.remove.iter().find(|it| !before.contains(*it) && !readers_before.contains(*it))
         {
-            return Err(Error::invalid("remove", format_args!("`{stranger}` is no member of `{name}`")));
+            return Err(Error::invalid("remove", format_args!("`{non_member}` is no member of `{name}`")));
         }
-        let staying = before.iter().chain(&turnover.add).filter(|member| !turnover.remove.contains(member));
+        let staying =
+            before.iter().chain(&membership.add).filter(|member| !membership.remove.contains(member));
         let after: BTreeSet<String> =
-            staying.filter(|member| !turnover.add_readers.contains(member)).cloned().collect();
-        let readers = readers_before.iter().chain(&turnover.add_readers);
+            staying.filter(|member| !membership.add_readers.contains(member)).cloned().collect();
+        let readers = readers_before.iter().chain(&membership.add_readers);
         let readers = BTreeSet::from_iter(
-            readers.filter(|it| !after.contains(*it) && !turnover.remove.contains(it)).cloned(),
+            readers.filter(|it| !after.contains(*it) && !membership.remove.contains(it)).cloned(),
         );
         for reader in readers_before.symmetric_difference(&readers) {
             let has_room = readers_before.contains(reader)
-                || caller.roster.rights_of(reader).grants.len() < MAX_PER_PRINCIPAL;
+                || caller.acl.rights_of(reader).grants.len() < MAX_PER_PRINCIPAL;
             rules::require(
                 has_room,
                 "readers",
                 format_args!("`{reader}` has {MAX_PER_PRINCIPAL} grants already"),
             )?;
-            grants::put(commit, actor, reader, name, readers.contains(reader).then_some(Permission::Read))
+            grants::put(txn, actor, reader, name, readers.contains(reader).then_some(Permission::Read))
                 .await?;
         }
         for member in before.symmetric_difference(&after) {
             let has_room =
-                before.contains(member) || caller.roster.rights_of(member).projects.len() < MAX_PER_PRINCIPAL;
+                before.contains(member) || caller.acl.rights_of(member).projects.len() < MAX_PER_PRINCIPAL;
             rules::require(
                 has_room,
                 "members",
                 format_args!("`{member}` is in {MAX_PER_PRINCIPAL} projects already"),
             )?;
-            projects::put_member(commit, actor, name, member, after.contains(member)).await?;
+            projects::put_member(txn, actor, name, member, after.contains(member)).await?;
         }
-        Ok(Described {
+        Ok(ProjectView {
             name: name.clone(),
             members: after.into_iter().collect(),
             readers: readers.into_iter().collect(),
@@ -221,46 +231,46 @@ impl Decree for Settle {
     }
 }
 
-async fn delete(call: Call, project: ProjectName) -> Result<Described> {
-    call.decide(Dissolve(project)).await
+async fn delete(ctx: RequestContext, project: ProjectNameRequest) -> Result<ProjectView> {
+    ctx.execute(DeleteProject(project)).await
 }
 
-struct Dissolve(ProjectName);
+struct DeleteProject(ProjectNameRequest);
 
-impl Decree for Dissolve {
-    type Outcome = Described;
+impl Command for DeleteProject {
+    type Outcome = ProjectView;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Described> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ProjectView> {
         let (Self(project), actor) = (self, &caller.principal);
         let settings = project.find(caller).ok_or_else(|| project.not_found())?;
-        let members = caller.roster.members_of(&project.name);
+        let members = caller.acl.members_of(&project.name);
         for member in &members {
-            projects::put_member(commit, actor, &project.name, member, false).await?;
+            projects::put_member(txn, actor, &project.name, member, false).await?;
         }
-        let readers = caller.roster.readers_of(&project.name);
+        let readers = caller.acl.readers_of(&project.name);
         for reader in &readers {
-            grants::put(commit, actor, reader, &project.name, None).await?;
+            grants::put(txn, actor, reader, &project.name, None).await?;
         }
-        projects::put(commit, actor, &project.name, None)?;
-        Ok(Described { name: project.name.clone(), members, readers, settings })
+        projects::put(txn, actor, &project.name, None)?;
+        Ok(ProjectView { name: project.name.clone(), members, readers, settings })
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Projects {
-    projects: Vec<Described>,
+struct ProjectListResponse {
+    projects: Vec<ProjectView>,
     count: usize,
 }
 
-async fn list(Call { caller, .. }: Call, _: Nothing) -> Result<Projects> {
+async fn list(RequestContext { caller, .. }: RequestContext, _: NoInput) -> Result<ProjectListResponse> {
     let is_admin = caller.require(Access::Admin).is_ok();
     let is_known = |project: &&Project| is_admin || caller.knows_project(&project.namespace);
-    let describe = |Project { namespace, settings }: &Project| Described {
+    let describe = |Project { namespace, settings }: &Project| ProjectView {
         name: namespace.clone(),
-        members: caller.roster.members_of(namespace),
-        readers: caller.roster.readers_of(namespace),
+        members: caller.acl.members_of(namespace),
+        readers: caller.acl.readers_of(namespace),
         settings: *settings,
     };
-    let projects: Vec<_> = caller.roster.projects.iter().filter(is_known).map(describe).collect();
-    Ok(Projects { count: projects.len(), projects })
+    let projects: Vec<_> = caller.acl.projects.iter().filter(is_known).map(describe).collect();
+    Ok(ProjectListResponse { count: projects.len(), projects })
 }

@@ -1,11 +1,13 @@
+//! Operations that report quota usage, and set the limits of a principal or a tenant.
+
 use std::collections::BTreeMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Quota, Time, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Op, With};
-use ai_memory_store::acl::quotas::{self, ALL, Tally};
+use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_store::acl::quotas::{self, ALL, UsageCounts};
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -31,7 +33,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Whose {
+struct QuotaStatusRequest {
     /// A principal. By default the caller, or for an admin, all of them.
     agent_id: Option<String>,
     /// Count only this namespace. The limits are on the sum over all.
@@ -53,7 +55,7 @@ struct QuotaUsage {
 
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
-enum QuotaStatus {
+enum QuotaStatusResponse {
     /// The REST clients of ai-memory 0.10 look at the top, and its MCP clients under `quota`.
     One {
         #[serde(flatten)]
@@ -68,7 +70,7 @@ enum QuotaStatus {
     },
 }
 
-fn describe(caller: &Caller, principal: &str, used: Tally) -> QuotaUsage {
+fn quota_usage(caller: &Caller, principal: &str, used: UsageCounts) -> QuotaUsage {
     QuotaUsage {
         agent_id: principal.to_owned(),
         limits: caller.quota_of(principal).or(Quota::UNLIMITED),
@@ -79,36 +81,39 @@ fn describe(caller: &Caller, principal: &str, used: Tally) -> QuotaUsage {
     }
 }
 
-async fn status(call: Call, Whose { agent_id, namespace }: Whose) -> Result<QuotaStatus> {
+async fn status(
+    ctx: RequestContext,
+    QuotaStatusRequest { agent_id, namespace }: QuotaStatusRequest,
+) -> Result<QuotaStatusResponse> {
     let [agent_id, namespace] = [agent_id, namespace].map(|text| text.filter(|text| !text.is_empty()));
     agent_id.iter().try_for_each(|id| rules::agent_id("agent_id", id))?;
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
-    let (caller, within) = (&call.caller, namespace.as_deref().unwrap_or(ALL));
+    let (caller, within) = (&ctx.caller, namespace.as_deref().unwrap_or(ALL));
     let principal = match (agent_id, caller.require(Access::Admin)) {
         (Some(id), Ok(())) => id,
         (Some(id), Err(refusal)) if id != caller.principal && id != caller.agent => return Err(refusal),
         (_, Err(_)) => caller.principal.clone(),
         (None, Ok(())) => {
-            let mut used: BTreeMap<String, Tally> =
-                caller.roster.quotas.keys().map(|id| (id.clone(), Tally::default())).collect();
-            used.extend(quotas::usage(&mut call.read().await?, within, None).await?);
+            let mut used: BTreeMap<String, UsageCounts> =
+                caller.acl.quotas.keys().map(|id| (id.clone(), UsageCounts::default())).collect();
+            used.extend(quotas::usage(&mut ctx.read().await?, within, None).await?);
             used.remove(ALL);
-            let whole = quotas::usage_of(&mut call.read().await?, ALL, ALL).await?;
-            let quotas: Vec<_> = used.iter().map(|(id, used)| describe(caller, id, *used)).collect();
-            return Ok(QuotaStatus::All {
-                tenant: describe(caller, ALL, whole),
+            let whole = quotas::usage_of(&mut ctx.read().await?, ALL, ALL).await?;
+            let quotas: Vec<_> = used.iter().map(|(id, used)| quota_usage(caller, id, *used)).collect();
+            return Ok(QuotaStatusResponse::All {
+                tenant: quota_usage(caller, ALL, whole),
                 count: quotas.len(),
                 quotas,
             });
         }
     };
-    let used = quotas::usage_of(&mut call.read().await?, &principal, within).await?;
-    let usage = describe(caller, &principal, used);
-    Ok(QuotaStatus::One { quota: usage.clone(), usage, namespace })
+    let used = quotas::usage_of(&mut ctx.read().await?, &principal, within).await?;
+    let usage = quota_usage(caller, &principal, used);
+    Ok(QuotaStatusResponse::One { quota: usage.clone(), usage, namespace })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Limited {
+struct QuotaSetRequest {
     /// Without one, the limits are on the tenant as a whole.
     principal: Option<String>,
     /// First go back to the defaults.
@@ -117,7 +122,7 @@ struct Limited {
 }
 
 #[derive(Serialize, ToSchema)]
-struct LimitsSet {
+struct QuotaSetResponse {
     tenant: String,
     principal: Option<String>,
     /// What is set. Where it is null, the default holds.
@@ -125,25 +130,28 @@ struct LimitsSet {
     limits: Quota,
 }
 
-async fn set(call: Call, With(limited, quota): With<Limited, Quota>) -> Result<LimitsSet> {
-    match &limited.principal {
+async fn set(
+    ctx: RequestContext,
+    With(request, quota): With<QuotaSetRequest, Quota>,
+) -> Result<QuotaSetResponse> {
+    match &request.principal {
         Some(principal) => rules::agent_id("principal", principal)?,
-        None => call.caller.require(Access::Operator)?,
+        None => ctx.caller.require(Access::Operator)?,
     }
-    rules::require(limited.reset || quota != Quota::default(), "reset", "give this, or at least one limit")?;
-    call.decide(Limit(limited, quota)).await
+    rules::require(request.reset || quota != Quota::default(), "reset", "give this, or at least one limit")?;
+    ctx.execute(SetQuota(request, quota)).await
 }
 
-struct Limit(Limited, Quota);
+struct SetQuota(QuotaSetRequest, Quota);
 
-impl Decree for Limit {
-    type Outcome = LimitsSet;
+impl Command for SetQuota {
+    type Outcome = QuotaSetResponse;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<LimitsSet> {
-        let Self(Limited { principal, reset }, new) = self;
-        let whose = principal.as_deref().unwrap_or(ALL);
-        let limits = new.or(caller.roster.quotas.get(whose).copied().filter(|_| !reset).unwrap_or_default());
-        quotas::put(commit, &caller.principal, whose, limits)?;
-        Ok(LimitsSet { tenant: caller.roster.tenant.name.clone(), principal: principal.clone(), limits })
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<QuotaSetResponse> {
+        let Self(QuotaSetRequest { principal, reset }, new) = self;
+        let owner = principal.as_deref().unwrap_or(ALL);
+        let limits = new.or(caller.acl.quotas.get(owner).copied().filter(|_| !reset).unwrap_or_default());
+        quotas::put(txn, &caller.principal, owner, limits)?;
+        Ok(QuotaSetResponse { tenant: caller.acl.tenant.name.clone(), principal: principal.clone(), limits })
     }
 }

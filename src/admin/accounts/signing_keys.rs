@@ -1,31 +1,33 @@
+//! Operations that bind and revoke the public keys with which agents sign.
+
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Op};
+use ai_memory_engine::app::{Command, Method, Op, RequestContext};
 use ai_memory_store::acl::principals;
 use ai_memory_store::auth::signing::attestation;
 use ai_memory_store::auth::signing::keys::{self, BoundKey, Keyring};
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ed25519_dalek::VerifyingKey;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-/// These are no MCP tools: text that a model has read must not be able to enrol a key.
+/// These operations are not MCP tools, so that a prompt injection cannot enrol a key.
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("bind_key", Access::Write, "Add a public key with which an agent signs", bind)
             .route(Method::Put, "/agents/{agent_id}/pubkey")
             .aliases(&[("pubkey_b64", "pubkey")])
             .command("agents bind-key", &[])
-            .says("bound key {key_id} to {agent_id}")
+            .prints("bound key {key_id} to {agent_id}")
             .example(
                 json!({ "agent_id": "scribe", "pubkey": "B2azbkUqw_uKzv5Q7umqb6GcyNuh2Eu2fjFORDFkeSA" }),
             ),
         Op::new("revoke_key", Access::Write, "Revoke one of an agent's keys, or all, for good", revoke)
             .route(Method::Delete, "/agents/{agent_id}/pubkey")
             .command("agents revoke-key", &[])
-            .says("revoked {revoked} keys of {agent_id}")
+            .prints("revoked {revoked} keys of {agent_id}")
             .example(json!({ "agent_id": "scribe" })),
     ]
 }
@@ -51,7 +53,7 @@ impl From<&BoundKey> for PublicKey {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Bind {
+struct BindKeyRequest {
     /// A registered agent.
     agent_id: String,
     /// An Ed25519 public key in base64, hex or PEM. `pubkey_b64` means the same.
@@ -65,16 +67,19 @@ struct Bind {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Bound {
+struct BindKeyResponse {
     bound: bool,
     agent_id: String,
     key_id: String,
 }
 
-async fn bind(call: Call, Bind { agent_id, pubkey, proof, replace }: Bind) -> Result<Bound> {
-    require_say_over(&call.caller, &agent_id)?;
+async fn bind(
+    ctx: RequestContext,
+    BindKeyRequest { agent_id, pubkey, proof, replace }: BindKeyRequest,
+) -> Result<BindKeyResponse> {
+    authorize_key_change(&ctx.caller, &agent_id)?;
     let key = keys::from_field("pubkey", &pubkey)?;
-    if proof.is_some() || call.caller.require(Access::Admin).is_err() {
+    if proof.is_some() || ctx.caller.require(Access::Admin).is_err() {
         let missing = || {
             Error::in_field(
                 Code::Forbidden,
@@ -83,26 +88,27 @@ async fn bind(call: Call, Bind { agent_id, pubkey, proof, replace }: Bind) -> Re
             )
         };
         let signature = keys::signature_from_field("proof", &proof.ok_or_else(missing)?)?;
-        let message = keys::possession_message(call.caller.tenant, &agent_id);
+        let message = keys::possession_message(ctx.caller.tenant, &agent_id);
         let unproved =
             |_| attestation::failed("the proof is not this key's signature for this tenant and principal");
         key.verify_strict(message.as_bytes(), &signature).map_err(unproved)?;
     }
-    let revoking = if replace { Revoking::AllOthers } else { Revoking::None };
-    call.decide(KeyChange { agent_id: agent_id.clone(), binding: Some(key), revoking }).await?;
-    Ok(Bound { bound: true, agent_id, key_id: keys::key_id(&key) })
+    let to_revoke = if replace { KeysToRevoke::AllOthers } else { KeysToRevoke::None };
+    ctx.execute(KeyChange { agent_id: agent_id.clone(), to_bind: Some(key), to_revoke }).await?;
+    Ok(BindKeyResponse { bound: true, agent_id, key_id: keys::key_id(&key) })
 }
 
-/// A name that anyone could claim is not enough.
-fn require_say_over(caller: &Caller, agent_id: &str) -> Result<()> {
-    if !caller.has_proved_to_be(agent_id) {
+/// Requires the caller to be an admin, or to have proved that it is the agent. A name that it merely claims
+/// is not enough.
+fn authorize_key_change(caller: &Caller, agent_id: &str) -> Result<()> {
+    if !caller.is_authenticated_as(agent_id) {
         caller.require(Access::Admin)?;
     }
     rules::agent_id("agent_id", agent_id)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Revoke {
+struct RevokeKeyRequest {
     /// A registered agent.
     agent_id: String,
     /// Only this key.
@@ -110,20 +116,23 @@ struct Revoke {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Revoked {
+struct RevokeKeyResponse {
     /// How many keys.
     revoked: usize,
     agent_id: String,
 }
 
-async fn revoke(call: Call, Revoke { agent_id, key_id }: Revoke) -> Result<Revoked> {
-    require_say_over(&call.caller, &agent_id)?;
-    let revoking = key_id.map_or(Revoking::AllOthers, Revoking::One);
-    let change = KeyChange { agent_id: agent_id.clone(), binding: None, revoking };
-    Ok(Revoked { revoked: call.decide(change).await?, agent_id })
+async fn revoke(
+    ctx: RequestContext,
+    RevokeKeyRequest { agent_id, key_id }: RevokeKeyRequest,
+) -> Result<RevokeKeyResponse> {
+    authorize_key_change(&ctx.caller, &agent_id)?;
+    let to_revoke = key_id.map_or(KeysToRevoke::AllOthers, KeysToRevoke::One);
+    let change = KeyChange { agent_id: agent_id.clone(), to_bind: None, to_revoke };
+    Ok(RevokeKeyResponse { revoked: ctx.execute(change).await?, agent_id })
 }
 
-enum Revoking {
+enum KeysToRevoke {
     None,
     One(String),
     AllOthers,
@@ -131,34 +140,34 @@ enum Revoking {
 
 struct KeyChange {
     agent_id: String,
-    binding: Option<VerifyingKey>,
-    revoking: Revoking,
+    to_bind: Option<VerifyingKey>,
+    to_revoke: KeysToRevoke,
 }
 
-impl Decree for KeyChange {
+impl Command for KeyChange {
     /// How many keys were revoked.
     type Outcome = usize;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<usize> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<usize> {
         let agent_id = &self.agent_id;
-        if principals::find(commit.conn(), agent_id).await?.is_none() {
+        if principals::find(txn.conn(), agent_id).await?.is_none() {
             return Err(Error::new(
                 Code::NotFound,
                 format!("agent `{agent_id}` is not registered; register it first"),
             ));
         }
-        let mut keyring = Keyring::load(commit, agent_id).await?;
-        if let Revoking::One(id) = &self.revoking
+        let mut keyring = Keyring::load(txn, agent_id).await?;
+        if let KeysToRevoke::One(id) = &self.to_revoke
             && !keyring.keys.iter().any(|bound| bound.id == *id)
         {
             return Err(Error::not_found(format_args!("key `{id}`")));
         }
-        let revoked = keyring.revoke(commit, &caller.principal, |bound| match &self.revoking {
-            Revoking::None => false,
-            Revoking::One(id) => bound.id == *id,
-            Revoking::AllOthers => Some(bound.key) != self.binding,
+        let revoked = keyring.revoke(txn, &caller.principal, |bound| match &self.to_revoke {
+            KeysToRevoke::None => false,
+            KeysToRevoke::One(id) => bound.id == *id,
+            KeysToRevoke::AllOthers => Some(bound.key) != self.to_bind,
         });
-        self.binding.map(|key| keyring.bind(commit, &caller.principal, key)).transpose()?;
+        self.to_bind.map(|key| keyring.bind(txn, &caller.principal, key)).transpose()?;
         Ok(revoked)
     }
 }

@@ -1,20 +1,20 @@
-//! All that a tenant has stored: taking it away, and erasing it.
+//! Operations that export or erase all of a tenant's data.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, TenantId, TenantStatus, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Op, With};
+use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
 use ai_memory_store::acl::api_keys;
 use ai_memory_store::acl::tenants::Tenant;
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::{Sql, Table};
-use ai_memory_store::journal::{self, Commit, Entry, RecordKind};
+use ai_memory_store::journal::{self, Entry, RecordKind, WriteTxn};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::tenants::{Become, TenantName};
+use super::tenants::{SetTenantStatus, TenantNameRequest};
 use crate::transfer::tables::TABLES;
 
 pub fn ops() -> Vec<Op> {
@@ -31,19 +31,19 @@ pub fn ops() -> Vec<Op> {
         Op::new("tenant_erase", Access::Operator, "Erase a tenant and all that it stored, for good", erase)
             .route(Method::Delete, "/tenants/{name}")
             .command("tenants erase", &["name"])
-            .says("erased the tenant {name} ({id})")
+            .prints("erased the tenant {name} ({id})")
             .example(json!({ "name": "acme", "confirm": true })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ExportCursor {
+struct TenantExportRequest {
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct ExportPage {
+struct TenantExportResponse {
     tenant: Tenant,
     table: &'static str,
     /// Bytes are in hex, and times in microseconds since 1970.
@@ -54,30 +54,34 @@ struct ExportPage {
     next_cursor: Option<String>,
 }
 
-async fn export(call: Call, With(tenant, paging): With<TenantName, ExportCursor>) -> Result<ExportPage> {
-    let call = call.entering("name", &tenant.name).await?;
-    let (place, after) = match paging.cursor.filter(|cursor| !cursor.is_empty()) {
+async fn export(
+    ctx: RequestContext,
+    With(tenant, paging): With<TenantNameRequest, TenantExportRequest>,
+) -> Result<TenantExportResponse> {
+    let ctx = ctx.in_tenant("name", &tenant.name).await?;
+    let (table_index, after) = match paging.cursor.filter(|cursor| !cursor.is_empty()) {
         Some(cursor) => decode_cursor(&cursor)
             .ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))?,
         None => (0, Vec::new()),
     };
-    let (mut conn, mut scan) = (call.read().await?, TABLES[place].scan());
+    let (mut conn, mut scan) = (ctx.read().await?, TABLES[table_index].scan());
     scan.after = after;
     let rows = scan.next(&mut conn).await?;
     drop(conn);
-    // A cursor can be made up, so every page is on record.
-    if rows.is_some() && TABLES[place].name != journal::TABLE.name {
-        let subjects = vec![TABLES[place].name.to_owned()];
-        call.commit(Entry::new(&call.caller.principal, RecordKind::Disclosure, "export", subjects)).await?;
+    // Every page is journalled as a disclosure, because a caller could forge a cursor and skip the first
+    // page.
+    if rows.is_some() && TABLES[table_index].name != journal::TABLE.name {
+        let subjects = vec![TABLES[table_index].name.to_owned()];
+        ctx.commit(Entry::new(&ctx.caller.principal, RecordKind::Disclosure, "export", subjects)).await?;
     }
     let next = match &rows {
-        Some(_) => Some(json!([TABLES[place].name, scan.after])),
-        None => TABLES.get(place + 1).map(|table| json!([table.name, []])),
+        Some(_) => Some(json!([TABLES[table_index].name, scan.after])),
+        None => TABLES.get(table_index + 1).map(|table| json!([table.name, []])),
     };
-    let named = |row: Vec<Value>| TABLES[place].names().map(String::from).zip(row).collect();
-    Ok(ExportPage {
-        tenant: call.caller.roster.tenant.clone(),
-        table: TABLES[place].name,
+    let named = |row: Vec<Value>| TABLES[table_index].column_names().map(String::from).zip(row).collect();
+    Ok(TenantExportResponse {
+        tenant: ctx.caller.acl.tenant.clone(),
+        table: TABLES[table_index].name,
         rows: rows.into_iter().flatten().map(named).collect(),
         next_cursor: next.map(|next| URL_SAFE_NO_PAD.encode(next.to_string())),
     })
@@ -86,43 +90,44 @@ async fn export(call: Call, With(tenant, paging): With<TenantName, ExportCursor>
 fn decode_cursor(cursor: &str) -> Option<(usize, Vec<Value>)> {
     let (name, after): (String, Vec<Value>) =
         serde_json::from_slice(&URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
-    let place = TABLES.iter().position(|table| table.name == name)?;
+    let table_index = TABLES.iter().position(|table| table.name == name)?;
     let fits = |(column, value): (&&str, &Value)| match *column {
         "position" | "space" => value.is_i64(),
         _ => value.as_str().is_some_and(|text| !text.contains('\0')),
     };
-    let key = TABLES[place].key;
+    let key = TABLES[table_index].key;
     (after.is_empty() || (after.len() == key.len() && key.iter().zip(&after).all(fits)))
-        .then_some((place, after))
+        .then_some((table_index, after))
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Confirmation {
+struct TenantEraseRequest {
     /// Must be set, since nothing can undo this.
     #[serde(default)]
     confirm: bool,
 }
 
 async fn erase(
-    call: Call,
-    With(tenant, Confirmation { confirm }): With<TenantName, Confirmation>,
+    ctx: RequestContext,
+    With(tenant, TenantEraseRequest { confirm }): With<TenantNameRequest, TenantEraseRequest>,
 ) -> Result<Tenant> {
-    let call = call.entering("name", &tenant.name).await?;
-    rules::require(call.caller.tenant != TenantId::DEFAULT, "name", "the default tenant cannot be erased")?;
+    let ctx = ctx.in_tenant("name", &tenant.name).await?;
+    rules::require(ctx.caller.tenant != TenantId::DEFAULT, "name", "the default tenant cannot be erased")?;
     rules::require(confirm, "confirm", "must be set, since erasing a tenant cannot be undone")?;
-    call.decide(Erase).await
+    ctx.execute(EraseTenant).await
 }
 
-/// What stays is the tenant's id, the ids of its keys, and the signed entry that says who erased it.
-struct Erase;
+/// Erases a tenant. Only its id, the ids of its API keys, and the signed journal entry that says who erased
+/// it remain.
+struct EraseTenant;
 
-impl Decree for Erase {
+impl Command for EraseTenant {
     type Outcome = Tenant;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Tenant> {
-        commit.stage(TABLES.map(Table::clear));
-        api_keys::disown_all(commit);
-        commit.stage([Sql::new("UPDATE tenants SET name = id, embedding_choice = NULL WHERE id = @tenant")]);
-        Become(TenantStatus::Erased, "erase").decide(caller, commit).await
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Tenant> {
+        txn.stage(TABLES.map(Table::clear));
+        api_keys::anonymize_all(txn);
+        txn.stage([Sql::new("UPDATE tenants SET name = id, embedding_choice = NULL WHERE id = @tenant")]);
+        SetTenantStatus(TenantStatus::Erased, "erase").execute(caller, txn).await
     }
 }

@@ -1,15 +1,15 @@
-//! Gathers a memory's history, links and journal entries into a bundle.
+//! Exports a memory's history, links and journal entries as a forensic bundle.
 
 use std::collections::BTreeSet;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Carrier, Relation, Revision, rules};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_core::model::{AttachmentKind, Relation, Revision, rules};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::keys;
-use ai_memory_store::auth::signing::trust::Trust;
+use ai_memory_store::auth::signing::trust::TrustedKeys;
 use ai_memory_store::db::{Conn, IDS_PER_QUERY};
-use ai_memory_store::journal::{self, Chained, Cursor, Entry, RecordKind};
+use ai_memory_store::journal::{self, Cursor, Entry, RecordKind, StoredEntry};
 use ai_memory_store::tables::{links, memories, revisions};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::bundle::{Bundle, EVENTS, Excerpt, MEMORIES, VERIFICATION, Verification};
+use super::bundle::{EVENTS, ForensicBundle, JournalExcerpt, MEMORIES, VERIFICATION, VerificationKeys};
 
 const MAX_MEMORIES: usize = 1000;
 
@@ -38,7 +38,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Subject {
+struct ForensicBundleRequest {
     /// The memory's id, or a unique prefix of it.
     memory_id: String,
     /// Also pack the memories that it reflects on or derives from, and theirs in turn.
@@ -50,7 +50,7 @@ struct Subject {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Packed {
+struct ForensicBundleResponse {
     memory_id: String,
     memories: usize,
     signer: String,
@@ -58,41 +58,42 @@ struct Packed {
     bundle: String,
 }
 
-pub(super) fn site_key(call: &Call) -> Result<&SigningKey> {
+pub(super) fn site_key(ctx: &RequestContext) -> Result<&SigningKey> {
     let keyless =
         || Error::conflict("this site has no key to sign with; set AI_MEMORY_KEY_DIR to a writable folder");
-    call.app.writer.signers().site.as_ref().ok_or_else(keyless)
+    ctx.app.writer.signers().site.as_ref().ok_or_else(keyless)
 }
 
-async fn export(call: Call, subject: Subject) -> Result<Packed> {
-    let call = call.overseeing();
-    let (viewer, key) = (call.caller.viewer(), site_key(&call)?);
-    let mut conn = call.app.db.read_consistently(call.caller.tenant).await?;
-    let root = memories::find(&mut conn, &viewer, "memory_id", &subject.memory_id).await?.id;
+async fn export(ctx: RequestContext, request: ForensicBundleRequest) -> Result<ForensicBundleResponse> {
+    let ctx = ctx.with_admin_view();
+    let (viewer, key) = (ctx.caller.viewer(), site_key(&ctx)?);
+    let mut conn = ctx.app.db.read_consistently(ctx.caller.tenant).await?;
+    let root = memories::find(&mut conn, &viewer, "memory_id", &request.memory_id).await?.id;
 
     let (mut bundle, mut ids, mut pending) =
-        (Bundle::default(), BTreeSet::from([root.clone()]), vec![root.clone()]);
+        (ForensicBundle::default(), BTreeSet::from([root.clone()]), vec![root.clone()]);
     let (mut revision_ids, mut signers) = (Vec::new(), BTreeSet::new());
     while let Some(id) = pending.pop() {
-        let history = revisions::sealed(&mut conn, &id).await?;
+        let history = revisions::load_sealed_history(&mut conn, &id).await?;
         revision_ids.extend(history.iter().map(|sealed| sealed.id.clone()));
         let readable = history.iter().flat_map(|sealed| serde_json::from_str::<Revision>(&sealed.body));
         signers.extend(readable.filter_map(|revision| Some(revision.proof?.agent_id)));
         bundle.add(format!("{MEMORIES}{id}.json"), &history)?;
 
-        let edges = links::around(&mut conn, &viewer, &id, usize::MAX).await?;
+        let edges = links::visible_links(&mut conn, &viewer, &id, usize::MAX).await?;
         let sources = edges
             .iter()
-            .filter(|link| subject.include_reflections && Relation::LINEAGE.contains(&link.relation));
+            .filter(|link| request.include_reflections && Relation::LINEAGE.contains(&link.relation));
         let mut more = Vec::from_iter(sources.map(|link| link.target_id.clone()));
-        if subject.include_transcripts {
-            let wholes = edges.iter().filter(|link| link.relation == Relation::DecomposesInto);
-            let wholes =
-                memories::load(&mut conn, &Vec::from_iter(wholes.map(|link| link.source_id.clone()))).await?;
+        if request.include_transcripts {
+            let containers = edges.iter().filter(|link| link.relation == Relation::DecomposesInto);
+            let containers =
+                memories::load(&mut conn, &Vec::from_iter(containers.map(|link| link.source_id.clone())))
+                    .await?;
             more.extend(
-                wholes
+                containers
                     .into_iter()
-                    .filter(|it| it.fields().carrier() == Some(Carrier::Transcript))
+                    .filter(|it| it.fields().attachment_kind() == Some(AttachmentKind::Transcript))
                     .map(|it| it.id),
             );
         }
@@ -104,39 +105,49 @@ async fn export(call: Call, subject: Subject) -> Result<Packed> {
         )?;
         bundle.add(format!("edges/{id}.json"), &edges)?;
     }
-    add_events(&mut bundle, &mut conn, &revision_ids).await?;
+    add_journal_excerpts(&mut bundle, &mut conn, &revision_ids).await?;
 
     let bound = keys::bound_to(&mut conn, signers.into_iter().collect()).await?;
     drop(conn);
-    let site_keys: BTreeSet<String> = Trust::of(&call.app.config)?.sites.iter().map(keys::encode).collect();
-    let verification = Verification {
-        tenant: call.caller.tenant,
+    let site_keys: BTreeSet<String> =
+        TrustedKeys::load_for_request(&ctx.app.config)?.sites.iter().map(keys::encode).collect();
+    let verification = VerificationKeys {
+        tenant: ctx.caller.tenant,
         agent_keys: bound.into_iter().map(|bound| (bound.principal, keys::encode(&bound.key))).collect(),
         site_keys: site_keys.into_iter().collect(),
     };
     bundle.add(VERIFICATION.to_owned(), &verification)?;
-    let (bundle, memories) = (STANDARD.encode(bundle.seal(&root, key)?), ids.len());
-    call.commit(Entry::new(
-        &call.caller.principal,
+    let (bundle, memories) = (STANDARD.encode(bundle.sign_and_pack(&root, key)?), ids.len());
+    ctx.commit(Entry::new(
+        &ctx.caller.principal,
         RecordKind::Disclosure,
         "bundle",
         ids.into_iter().collect(),
     ))
     .await?;
-    Ok(Packed { memory_id: root, memories, signer: keys::encode(&key.verifying_key()), bundle })
+    Ok(ForensicBundleResponse {
+        memory_id: root,
+        memories,
+        signer: keys::encode(&key.verifying_key()),
+        bundle,
+    })
 }
 
-async fn add_events(bundle: &mut Bundle, conn: &mut Conn, revision_ids: &[String]) -> Result<()> {
+async fn add_journal_excerpts(
+    bundle: &mut ForensicBundle,
+    conn: &mut Conn,
+    revision_ids: &[String],
+) -> Result<()> {
     let mut entries = Vec::new();
     for ids in revision_ids.chunks(IDS_PER_QUERY) {
         entries.extend(
-            conn.map(journal::TABLE.select().push(" AND digest").within(ids), Chained::decode).await?,
+            conn.map(journal::TABLE.select().push(" AND digest").in_list(ids), StoredEntry::decode).await?,
         );
     }
     entries.sort_by_key(|entry| entry.position);
     entries.dedup_by_key(|entry| entry.stamp);
     for first in entries {
-        let mut excerpt = Excerpt {
+        let mut excerpt = JournalExcerpt {
             commit_start: journal::start_of_commit(conn, first.position).await?,
             previous_hash: hex::encode(Cursor::default().hash),
             entries: Vec::new(),
@@ -144,7 +155,7 @@ async fn add_events(bundle: &mut Bundle, conn: &mut Conn, revision_ids: &[String
         let mut scan = journal::TABLE.scan();
         scan.after = vec![(first.position - 2).into()];
         'commit: while let Some(rows) = scan.next_rows(conn).await? {
-            for entry in rows.iter().map(Chained::decode) {
+            for entry in rows.iter().map(StoredEntry::decode) {
                 match entry? {
                     entry if entry.position < first.position => excerpt.previous_hash = entry.hash,
                     entry if entry.stamp == first.stamp => excerpt.entries.push(entry),

@@ -1,26 +1,29 @@
-//! Checks memories: each revision against its id and the journal, and each row against its revision.
+//! Audits memories: checks each revision against its id and the journal, and each `memories` row against its
+//! revisions.
 
 use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{self, Outline, TenantId};
+use ai_memory_core::model::{self, RevisionNode, TenantId};
 use ai_memory_store::auth::signing::envelope;
 use ai_memory_store::auth::signing::keys::{self, AgentKeys};
 use ai_memory_store::db::{Arg, Conn, Row, Sql};
-use ai_memory_store::journal::{Chained, RecordKind};
+use ai_memory_store::journal::{RecordKind, StoredEntry};
 use ai_memory_store::tables::{self, memories, revisions};
 use serde_json::Value;
 
 use super::Findings;
 
-/// What the journal says of one memory. It is small, because there is one for every memory.
+/// The state of one memory according to the journal. It is kept small, because the audit holds one for every
+/// memory.
 #[derive(Default)]
-struct Expected {
+struct ExpectedMemory {
     position: i64,
-    /// The exclusive or of its revisions' ids, which any missing or added one changes.
-    history: [u8; 32],
-    is_gone: bool,
-    /// Whether texts may be missing that no purge erased: GC dropped them, here or at a peer.
+    /// The XOR of the memory's revision ids, which changes if any revision is missing or added.
+    revisions_xor: [u8; 32],
+    is_deleted: bool,
+    /// Whether revisions may lack their text without a purge, because garbage collection dropped it here or
+    /// at a peer.
     has_gaps: bool,
 }
 
@@ -28,22 +31,24 @@ fn id_bytes(id: &str) -> [u8; 32] {
     hex::FromHex::from_hex(id).unwrap_or_default()
 }
 
-fn with_revision(history: [u8; 32], id: &str) -> [u8; 32] {
+fn xor_revision_id(history: [u8; 32], id: &str) -> [u8; 32] {
     let id = id_bytes(id);
     std::array::from_fn(|index| history[index] ^ id[index])
 }
 
+/// Builds the expected state of each memory from journal entries, and then compares the stored memories with
+/// it.
 #[derive(Default)]
 pub struct MemoryCheck {
-    memories: HashMap<Box<str>, Expected>,
-    /// The revisions whose text a purge has erased.
-    blanked: HashSet<String>,
+    memories: HashMap<Box<str>, ExpectedMemory>,
+    /// The ids of the revisions whose text a purge has erased.
+    purged_revisions: HashSet<String>,
 }
 
 impl MemoryCheck {
-    pub fn add(&mut self, entry: &Chained) {
+    pub fn add(&mut self, entry: &StoredEntry) {
         if entry.kind == <&str>::from(RecordKind::Revision) {
-            self.blanked.extend(entry.subjects.split(' ').map(Into::into));
+            self.purged_revisions.extend(entry.subjects.split(' ').map(Into::into));
         }
         if entry.kind != <&str>::from(RecordKind::Memory) {
             return;
@@ -52,23 +57,25 @@ impl MemoryCheck {
             let expected = self.memories.entry(id.into()).or_default();
             expected.position = entry.position;
             match entry.action.as_str() {
-                tables::DELETE | tables::DROP_EXPIRED => (expected.is_gone, expected.has_gaps) = (true, true),
+                tables::DELETE | tables::DROP_EXPIRED => {
+                    (expected.is_deleted, expected.has_gaps) = (true, true)
+                }
                 tables::OUTLINE => expected.has_gaps = true,
-                // A peer can bring back what has expired.
-                _ if !entry.digest.is_empty() => expected.is_gone = false,
+                // A new revision revives the memory, because a peer can send back one that had expired here.
+                _ if !entry.digest.is_empty() => expected.is_deleted = false,
                 _ => {}
             }
             if !entry.digest.is_empty() && entry.action != tables::REFILL {
-                expected.history = with_revision(expected.history, &entry.digest);
+                expected.revisions_xor = xor_revision_id(expected.revisions_xor, &entry.digest);
             }
         }
     }
 
-    pub fn is_gone(&self, id: &str) -> bool {
-        self.memories.get(id).is_some_and(|expected| expected.is_gone)
+    pub fn is_deleted(&self, id: &str) -> bool {
+        self.memories.get(id).is_some_and(|expected| expected.is_deleted)
     }
 
-    /// Says how many memories there are.
+    /// Compares the stored memories with what the journal expects, and returns the number of memories.
     pub async fn check(
         mut self,
         conn: &mut Conn,
@@ -80,22 +87,26 @@ impl MemoryCheck {
             count += rows.len();
             let ids: Vec<String> = rows.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
             let mut histories: HashMap<String, Vec<Row>> = HashMap::new();
-            for row in conn.all(revisions::TABLE.select().push(" AND memory_id").within(&ids)).await? {
+            for row in conn.all(revisions::TABLE.select().push(" AND memory_id").in_list(&ids)).await? {
                 histories.entry(row.get("memory_id")?).or_default().push(row);
             }
             for (id, row) in ids.iter().zip(&rows) {
                 match self.memories.remove(id.as_str()) {
-                    Some(expected) if !expected.is_gone => {
+                    Some(expected) if !expected.is_deleted => {
                         let history = histories.remove(id).unwrap_or_default();
-                        if let Some(detail) =
-                            expected.fault(row, &history, &self.blanked, tenant, &agent_keys)?
-                        {
-                            findings.in_row(id, Some(expected.position), "memory_altered", detail);
+                        if let Some(detail) = expected.find_mismatch(
+                            row,
+                            &history,
+                            &self.purged_revisions,
+                            tenant,
+                            &agent_keys,
+                        )? {
+                            findings.add_row_problem(id, Some(expected.position), "memory_altered", detail);
                         }
                     }
                     gone => {
                         let position = gone.map(|expected| expected.position);
-                        findings.in_row(
+                        findings.add_row_problem(
                             id,
                             position,
                             "memory_added",
@@ -106,16 +117,16 @@ impl MemoryCheck {
                 tokio::task::coop::consume_budget().await;
             }
         }
-        for (id, expected) in self.memories.iter().filter(|(_, expected)| !expected.is_gone) {
-            findings.in_row(id, Some(expected.position), "memory_missing", "no entry deleted it");
+        for (id, expected) in self.memories.iter().filter(|(_, expected)| !expected.is_deleted) {
+            findings.add_row_problem(id, Some(expected.position), "memory_missing", "no entry deleted it");
         }
-        let strays = Sql::new(
+        let orphans = Sql::new(
             "SELECT DISTINCT memory_id FROM revisions WHERE tenant_id = @tenant AND body IS NOT NULL \
              AND NOT EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = revisions.memory_id)",
         );
-        for id in conn.map(strays, |row| row.get::<String>("memory_id")).await? {
-            if self.memories.get(id.as_str()).is_none_or(|expected| expected.is_gone) {
-                findings.in_row(
+        for id in conn.map(orphans, |row| row.get::<String>("memory_id")).await? {
+            if self.memories.get(id.as_str()).is_none_or(|expected| expected.is_deleted) {
+                findings.add_row_problem(
                     &id,
                     None,
                     "memory_added",
@@ -127,12 +138,13 @@ impl MemoryCheck {
     }
 }
 
-impl Expected {
-    fn fault(
+impl ExpectedMemory {
+    /// Describes the first way in which a memory's row or revisions differ from the journal, if any.
+    fn find_mismatch(
         &self,
         row: &Row,
         history: &[Row],
-        blanked: &HashSet<String>,
+        purged_revisions: &HashSet<String>,
         tenant: TenantId,
         keys: &AgentKeys,
     ) -> Result<Option<String>> {
@@ -141,9 +153,9 @@ impl Expected {
             let (id, parents): (String, _) =
                 (stored.get("id")?, revisions::parents_in(stored.get("parents")?));
             let has_text = stored.get::<Option<&str>>("body")?.is_some();
-            found = with_revision(found, &id);
+            found = xor_revision_id(found, &id);
             if has_text {
-                match envelope::open(&revisions::decode(stored)?, tenant, keys) {
+                match envelope::verify_revision(&revisions::decode(stored)?, tenant, keys) {
                     Ok(revision)
                         if revision.parents != parents
                             || revision.state.born_in != stored.get::<&str>("born_in")? =>
@@ -153,34 +165,35 @@ impl Expected {
                     Ok(revision) => drop(texts.insert(id.clone(), revision)),
                     Err(detail) => return Ok(Some(detail)),
                 }
-            } else if !self.has_gaps && !blanked.contains(&id) {
+            } else if !self.has_gaps && !purged_revisions.contains(&id) {
                 return Ok(Some(format!("the text of revision {id} is gone, and no purge erased it")));
             }
-            outlines.push(Outline { id, parents, has_text });
+            outlines.push(RevisionNode { id, parents, has_text });
         }
         let Ok(cached) = memories::decode(row) else { return Ok(Some("its row cannot be read".to_owned())) };
 
-        let Some(mut due) =
-            model::settle(&cached.id, &outlines, &texts, cached.usage).filter(|_| found == self.history)
+        let Some(mut rebuilt) = model::resolve_memory(&cached.id, &outlines, &texts, cached.usage)
+            .filter(|_| found == self.revisions_xor)
         else {
             return Ok(Some("its revisions are not those in the journal".to_owned()));
         };
-        // A signature that was erased vouches for nothing.
+        // The signature may have been erased with a revision's text, in which case the row rightly names no
+        // signer.
         if cached.state.signed_by.is_none() && outlines.iter().any(|outline| !outline.has_text) {
-            due.state.signed_by = None;
+            rebuilt.state.signed_by = None;
         }
 
-        let due_values: Vec<Value> = memories::encode(&due)?.iter().map(Arg::to_json).collect();
-        let differs = |(column, (due_value, value)): &(&str, (Value, Value))| match *column {
-            "state" => due.state != cached.state,
+        let rebuilt_values: Vec<Value> = memories::encode(&rebuilt)?.iter().map(Arg::to_json).collect();
+        let differs = |(column, (rebuilt_value, value)): &(&str, (Value, Value))| match *column {
+            "state" => rebuilt.state != cached.state,
 
-            // GC marks an expired row without a revision.
-            "archived_at" if due_value.is_null() && !value.is_null() => {
-                value.as_i64() != due.fields().expires_at.map(|expiry| expiry.micros())
+            // Garbage collection sets `archived_at` on an expired row without writing a revision.
+            "archived_at" if rebuilt_value.is_null() && !value.is_null() => {
+                value.as_i64() != rebuilt.fields().expires_at.map(|expiry| expiry.micros())
             }
-            _ => due_value != value,
+            _ => rebuilt_value != value,
         };
-        let columns = memories::TABLE.names().zip(due_values.into_iter().zip(row.values()?));
+        let columns = memories::TABLE.column_names().zip(rebuilt_values.into_iter().zip(row.values()?));
         let wrong: Vec<&str> = columns.filter(differs).map(|(column, _)| column).collect();
         Ok((!wrong.is_empty())
             .then(|| format!("its row differs from its last revision in: {}", wrong.join(", "))))

@@ -1,5 +1,4 @@
-//! The journal as evidence: reading it, checking it and the rows that it vouches for, and taking
-//! a part of it away.
+//! Auditing: lists the journal, verifies it and the rows that it covers, and exports parts of it as evidence.
 
 pub mod bundle;
 mod chain;
@@ -7,8 +6,8 @@ pub mod forensic;
 mod head;
 mod memories;
 pub mod ops;
-mod registers;
-mod verdict;
+mod report;
+mod tables;
 
 use ai_memory_core::model::MAX_LISTED;
 use serde::Serialize;
@@ -40,11 +39,11 @@ pub struct Findings {
 }
 
 impl Findings {
-    fn in_entry(&mut self, position: i64, problem: &'static str, detail: impl Into<String>) {
+    fn add_entry_problem(&mut self, position: i64, problem: &'static str, detail: impl Into<String>) {
         self.add(problem, Some(position), None, detail.into());
     }
 
-    fn in_row(
+    fn add_row_problem(
         &mut self,
         subject: &str,
         position: Option<i64>,
@@ -66,8 +65,8 @@ impl Findings {
     }
 }
 
-/// Whether a signature, in hex, is this key's over these bytes.
-fn verifies(key: &ed25519_dalek::VerifyingKey, message: &[u8], signature: Option<&String>) -> bool {
+/// Whether `signature`, in hex, is a valid signature of `message` by `key`.
+fn is_valid_signature(key: &ed25519_dalek::VerifyingKey, message: &[u8], signature: Option<&String>) -> bool {
     let signature = signature.and_then(|signature| hex::FromHex::from_hex(signature).ok());
     signature.is_some_and(|bytes| {
         key.verify_strict(message, &ed25519_dalek::Signature::from_bytes(&bytes)).is_ok()

@@ -1,14 +1,16 @@
+//! Operations that list the journal, sign its head and verify it.
+
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Time};
-use ai_memory_engine::app::{Call, Method, Nothing, Op, With};
+use ai_memory_engine::app::{Method, NoInput, Op, RequestContext, With};
 use ai_memory_store::auth::Access;
-use ai_memory_store::journal::{self, Chained, RecordKind};
+use ai_memory_store::journal::{self, RecordKind, StoredEntry};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
 use super::head::SignedHead;
-use super::verdict::{Anchors, Verdict};
+use super::report::{AuditVerifyParams, AuditVerifyResponse};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -46,7 +48,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct AuditQuery {
+struct AuditListRequest {
     /// Only what this principal did.
     actor: Option<String>,
     kind: Option<RecordKind>,
@@ -67,68 +69,68 @@ struct AuditQuery {
 }
 
 #[derive(Serialize, ToSchema)]
-struct AuditEntries {
-    entries: Vec<Chained>,
+struct AuditListResponse {
+    entries: Vec<StoredEntry>,
     count: usize,
 }
 
-async fn list(call: Call, asked: AuditQuery) -> Result<AuditEntries> {
+async fn list(ctx: RequestContext, request: AuditListRequest) -> Result<AuditListResponse> {
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let query = journal::TABLE
         .select()
-        .and_if("actor = ?", given(asked.actor))
-        .and_if("kind = ?", asked.kind.map(|kind| kind.to_string()))
-        .and_if("action = ?", given(asked.action))
-        .and_if("replace(subjects, ?, '') <> subjects", given(asked.subject))
-        .and_if("stamp >= ?", asked.since)
-        .and_if("stamp <= ?", asked.until)
-        .and_if("position < ?", asked.before)
-        .and_if("position > ?", asked.after)
-        .push(if asked.after.is_some() {
+        .and_if("actor = ?", given(request.actor))
+        .and_if("kind = ?", request.kind.map(|kind| kind.to_string()))
+        .and_if("action = ?", given(request.action))
+        .and_if("replace(subjects, ?, '') <> subjects", given(request.subject))
+        .and_if("stamp >= ?", request.since)
+        .and_if("stamp <= ?", request.until)
+        .and_if("position < ?", request.before)
+        .and_if("position > ?", request.after)
+        .push(if request.after.is_some() {
             " ORDER BY position LIMIT ?"
         } else {
             " ORDER BY position DESC LIMIT ?"
         });
     let entries =
-        call.read().await?.map(query.bind(call.page_size(asked.limit, 50)), Chained::decode).await?;
-    Ok(AuditEntries { count: entries.len(), entries })
+        ctx.read().await?.map(query.bind(ctx.page_size(request.limit, 50)), StoredEntry::decode).await?;
+    Ok(AuditListResponse { count: entries.len(), entries })
 }
 
-async fn head(call: Call, _: Nothing) -> Result<SignedHead> {
-    let head = journal::head(&call.app.db, call.caller.tenant).await?;
-    Ok(SignedHead::new(call.caller.tenant, head, super::forensic::site_key(&call)?))
+async fn head(ctx: RequestContext, _: NoInput) -> Result<SignedHead> {
+    let head = journal::head(&ctx.app.db, ctx.caller.tenant).await?;
+    Ok(SignedHead::new(ctx.caller.tenant, head, super::forensic::site_key(&ctx)?))
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SincePosition {
+struct VerifyChainRequest {
     /// Check only the entries after this position.
     since: Option<u32>,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SinceTime {
+struct VerifyTrailRequest {
     /// Check only the entries from this time on. Rows are checked whatever their age.
     since: Option<Time>,
 }
 
 async fn verify_chain(
-    call: Call,
-    With(anchors, SincePosition { since }): With<Anchors, SincePosition>,
-) -> Result<Verdict> {
-    let mut verdict = Verdict::default();
-    for call in anchors.calls(call, since.is_some()).await? {
-        verdict.check_chain(&call, &anchors, since.map_or(0, i64::from)).await?;
+    ctx: RequestContext,
+    With(params, VerifyChainRequest { since }): With<AuditVerifyParams, VerifyChainRequest>,
+) -> Result<AuditVerifyResponse> {
+    let mut report = AuditVerifyResponse::default();
+    for ctx in params.tenant_contexts(ctx, since.is_some()).await? {
+        report.check_chain(&ctx, &params, since.map_or(0, i64::from)).await?;
     }
-    Ok(verdict)
+    Ok(report)
 }
 
 async fn verify_trail(
-    call: Call,
-    With(anchors, SinceTime { since }): With<Anchors, SinceTime>,
-) -> Result<Verdict> {
-    let mut verdict = Verdict::default();
-    for call in anchors.calls(call, false).await? {
-        verdict.check_trail(&call, &anchors, since).await?;
+    ctx: RequestContext,
+    With(params, VerifyTrailRequest { since }): With<AuditVerifyParams, VerifyTrailRequest>,
+) -> Result<AuditVerifyResponse> {
+    let mut report = AuditVerifyResponse::default();
+    for ctx in params.tenant_contexts(ctx, false).await? {
+        report.check_trail(&ctx, &params, since).await?;
     }
-    Ok(verdict)
+    Ok(report)
 }

@@ -1,9 +1,9 @@
-//! Mail between agents. A message is a memory that is addressed to its reader.
+//! Messages between agents. A message is a private memory that is addressed to its recipient.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::rules::{self, MAX_CONTENT_BYTES};
-use ai_memory_core::model::{Family, HANDED_OVER, INBOXES, Memory, Source, Tier, Time};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_core::model::{Family, INBOX_PREFIX, Memory, SHARED_COPY_PREFIX, Source, Tier, Time};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
@@ -30,7 +30,7 @@ pub fn ops() -> Vec<Op> {
             .tool(Family::Other)
             .ignoring(&["metadata", "namespace"])
             .command("notify", &[])
-            .says("sent {id} to {to}")
+            .prints("sent {id} to {to}")
             .example(json!({ "target_agent_id": "ana", "title": "Review", "payload": "The invoice fix is ready." })),
         Op::new("inbox", Access::Read, "Read the messages that were left for you, newest first", inbox)
             .route(Method::Get, "/inbox")
@@ -43,26 +43,26 @@ pub fn ops() -> Vec<Op> {
             .aliases(&[("memory_id", "source_memory_id"), ("target_agent", "target_agent_id")])
             .tool(Family::Power)
             .command("share", &[])
-            .says("{target_agent_id} now has the copy {shared_memory_id}")
+            .prints("{target_agent_id} now has the copy {shared_memory_id}")
             .example(json!({ "source_memory_id": EXAMPLE_ID, "target_agent_id": "ana" })),
     ]
 }
 
-async fn send(call: &Call, operation: &str, to: &str, write: Value) -> Result<Memory> {
+async fn send(ctx: &RequestContext, operation: &str, to: &str, write: Value) -> Result<Memory> {
     rules::agent_id("target_agent_id", to)?;
     rules::namespace("target_agent_id", write["namespace"].as_str().unwrap_or_default())?;
-    // Under a shared key or none, an agent exists as soon as it is named.
+    // With a shared key or no key, principals need no registration, so any recipient's name is valid.
     let is_known =
-        call.caller.pass.holder.is_none() || principals::is_known(&mut call.read().await?, to).await?;
+        ctx.caller.identity.holder.is_none() || principals::is_known(&mut ctx.read().await?, to).await?;
     rules::require(is_known, "target_agent_id", format_args!("there is no principal `{to}`"))?;
-    let draft = Draft::addressed(call, to, write, Authorship::of_composition(call, operation).await?)?;
-    let memory = write::commit(call, MemoryChange::create(&call.caller, draft)).await?.memory;
-    embedding::after_write(call, &memory).await;
+    let draft = Draft::addressed_to(ctx, to, write, Authorship::verify_composed(ctx, operation).await?)?;
+    let memory = write::commit(ctx, MemoryChange::create(&ctx.caller, draft)).await?.memory;
+    embedding::embed_after_write(ctx, &memory).await;
     Ok(memory)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewMessage {
+struct NotifyRequest {
     /// The principal whose inbox it goes to.
     target_agent_id: String,
     /// Its subject. By default, the start of its text.
@@ -76,7 +76,7 @@ struct NewMessage {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Notified {
+struct NotifyResponse {
     id: String,
     from: String,
     to: String,
@@ -89,16 +89,16 @@ struct Notified {
 }
 
 async fn notify(
-    call: Call,
-    NewMessage { target_agent_id: to, title, payload, priority, tier }: NewMessage,
-) -> Result<Notified> {
+    ctx: RequestContext,
+    NotifyRequest { target_agent_id: to, title, payload, priority, tier }: NotifyRequest,
+) -> Result<NotifyResponse> {
     rules::text("payload", &payload, MAX_CONTENT_BYTES)?;
     let write = json!({
-        "title": title, "content": payload, "namespace": format!("{INBOXES}{to}"),
+        "title": title, "content": payload, "namespace": format!("{INBOX_PREFIX}{to}"),
         "priority": priority, "tier": tier, "source": Source::Notify,
     });
-    let Memory { id, state, updated_at, .. } = send(&call, "notify", &to, write).await?;
-    Ok(Notified {
+    let Memory { id, state, updated_at, .. } = send(&ctx, "notify", &to, write).await?;
+    Ok(NotifyResponse {
         id,
         from: state.owner,
         to,
@@ -110,7 +110,7 @@ async fn notify(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Reading {
+struct InboxRequest {
     /// Whose inbox. Only the operator may name another's.
     agent_id: Option<String>,
     /// Leave out those that have been read.
@@ -138,7 +138,7 @@ struct Message {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Inbox {
+struct InboxResponse {
     agent_id: String,
     namespace: String,
     count: usize,
@@ -146,20 +146,23 @@ struct Inbox {
     messages: Vec<Message>,
 }
 
-async fn inbox(call: Call, Reading { agent_id, unread_only, mark_read, limit }: Reading) -> Result<Inbox> {
-    let reader = call.caller.reading_as(&call.app.config, "agent_id", agent_id.as_deref())?;
-    let namespace = format!("{INBOXES}{}", reader.principal);
+async fn inbox(
+    ctx: RequestContext,
+    InboxRequest { agent_id, unread_only, mark_read, limit }: InboxRequest,
+) -> Result<InboxResponse> {
+    let reader = ctx.caller.reading_as(&ctx.app.config, "agent_id", agent_id.as_deref())?;
+    let namespace = format!("{INBOX_PREFIX}{}", reader.principal);
     let query = reader.viewer().restrict(memories::live(memories::select(), Time::now()));
     let query = query.push(" AND namespace = ? AND target = ?").bind(&namespace).bind(&reader.principal);
     let query = query
         .push(if unread_only { " AND access_count = 0" } else { "" })
         .push(" ORDER BY created_at DESC, id LIMIT ?");
     let found =
-        call.read().await?.map(query.bind(limit.unwrap_or(50).min(MAX_MESSAGES)), memories::decode).await?;
+        ctx.read().await?.map(query.bind(limit.unwrap_or(50).min(MAX_MESSAGES)), memories::decode).await?;
     if mark_read {
         let unread = found.iter().filter(|memory| memory.usage.access_count == 0);
-        call.app.accesses.note(reader.tenant, unread.map(|memory| memory.id.clone()));
-        call.app.fold_accesses(call.caller.tenant).await?;
+        ctx.app.accesses.record(reader.tenant, unread.map(|memory| memory.id.clone()));
+        ctx.app.flush_accesses(ctx.caller.tenant).await?;
     }
     let message = |Memory { id, state, usage, .. }: Memory| Message {
         id,
@@ -172,7 +175,7 @@ async fn inbox(call: Call, Reading { agent_id, unread_only, mark_read, limit }: 
         read: usage.access_count > 0,
         access_count: usage.access_count,
     };
-    Ok(Inbox {
+    Ok(InboxResponse {
         agent_id: reader.principal,
         namespace,
         count: found.len(),
@@ -182,7 +185,7 @@ async fn inbox(call: Call, Reading { agent_id, unread_only, mark_read, limit }: 
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Sharing {
+struct ShareRequest {
     /// The memory to copy.
     source_memory_id: String,
     /// The principal that gets the copy.
@@ -190,7 +193,7 @@ struct Sharing {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Copied {
+struct ShareResponse {
     shared_memory_id: String,
     source_memory_id: String,
     target_namespace: String,
@@ -201,26 +204,29 @@ struct Copied {
     expires_at: Option<Time>,
 }
 
-async fn share(call: Call, Sharing { source_memory_id, target_agent_id }: Sharing) -> Result<Copied> {
+async fn share(
+    ctx: RequestContext,
+    ShareRequest { source_memory_id, target_agent_id }: ShareRequest,
+) -> Result<ShareResponse> {
     let (source, from_agent_id) =
-        (find_live(&call, "source_memory_id", &source_memory_id).await?, call.caller.principal.clone());
-    governance::require_as_reviewed(&call.caller, &source)?;
-    rules::fileless("source_memory_id", &source)?;
+        (find_live(&ctx, "source_memory_id", &source_memory_id).await?, ctx.caller.principal.clone());
+    governance::require_unchanged_since_held(&ctx.caller, &source)?;
+    rules::no_attachments("source_memory_id", &source)?;
     let fields = source.fields();
-    let clearance = call.caller.roster.rights_of(&target_agent_id).standing.clearance;
+    let clearance = ctx.caller.acl.rights_of(&target_agent_id).standing.clearance;
     rules::require(
         fields.classification.unwrap_or_default() <= clearance,
         "target_agent_id",
         format_args!("`{target_agent_id}` is not cleared to read this memory"),
     )?;
     let write = json!({
-        "title": fields.title, "content": fields.content, "namespace": format!("{HANDED_OVER}{from_agent_id}→{target_agent_id}"),
+        "title": fields.title, "content": fields.content, "namespace": format!("{SHARED_COPY_PREFIX}{from_agent_id}→{target_agent_id}"),
         "tier": fields.tier, "expires_at": fields.expires_at, "tags": fields.tags, "priority": fields.priority, "confidence": fields.confidence,
         "kind": fields.memory_kind, "classification": fields.classification,
         "metadata": { "shared_from_memory_id": source.id, "shared_from_agent_id": from_agent_id },
     });
-    let Memory { id, state, .. } = send(&call, "share", &target_agent_id, write).await?;
-    Ok(Copied {
+    let Memory { id, state, .. } = send(&ctx, "share", &target_agent_id, write).await?;
+    Ok(ShareResponse {
         expires_at: source.fields().expires_at,
         shared_memory_id: id,
         source_memory_id: source.id,

@@ -1,26 +1,27 @@
-//! What has happened in a tenant, as each caller may hear of it, and messages between agents.
+//! A tenant's event feed, filtered by what each caller may see, and messages between agents.
 
-mod bookmark;
+mod cursor;
 pub(crate) mod feed;
 pub mod messages;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Object, Time, covers, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::Conn;
 use ai_memory_store::journal;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use bookmark::Bookmark;
+pub use cursor::EventCursor;
 
 pub const OPERATION: &str = "events";
-/// For `after`.
+/// The value of `after` that starts at the journal's current head.
 pub const NOW: &str = "now";
-/// How far back the latest events are looked for: first near, then far.
-const RECENT_ENTRIES: [i64; 2] = [200, 3000];
+/// How many journal entries to look back for the latest events. The second, longer range is tried if the
+/// first has too few.
+const LOOKBACK_ENTRIES: [i64; 2] = [200, 3000];
 const PAGES_PER_CALL: usize = 16;
 
 pub fn ops() -> Vec<Op> {
@@ -37,7 +38,7 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     EventKind {
         MemoryStore, MemoryUpdate, MemoryPromote, MemoryArchive, MemoryRestore, MemoryExpire, MemoryDelete,
         MemoryConsolidated, MemoryLinkCreated, MemoryLinkInvalidated, MemoryLinkRemoved,
@@ -52,7 +53,7 @@ words! {
 #[derive(Serialize, ToSchema)]
 pub struct Event {
     #[schema(value_type = String)]
-    pub id: Bookmark,
+    pub id: EventCursor,
     pub event: EventKind,
     pub occurred_at: Time,
     pub memory_id: Option<String>,
@@ -65,7 +66,7 @@ pub struct Event {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct Start {
+pub struct EventRange {
     /// An event's id, a `next_cursor`, or `now`.
     after: Option<String>,
     /// Start at this time instead. With neither, the latest events are given.
@@ -75,7 +76,7 @@ pub struct Start {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Selection {
+struct EventsRequest {
     /// Only these kinds.
     #[serde(default)]
     types: Vec<EventKind>,
@@ -84,75 +85,79 @@ struct Selection {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Events {
+pub struct EventsResponse {
     events: Vec<Event>,
     count: usize,
     /// The `after` of the next call.
     #[schema(value_type = String)]
-    next_cursor: Bookmark,
+    next_cursor: EventCursor,
     has_more: bool,
     /// Whether `after` is from another site, or from before a restore. Events may have been missed.
     reset: bool,
 }
 
 async fn list(
-    call: Call,
-    With(start, Selection { types, namespace }): With<Start, Selection>,
-) -> Result<Events> {
+    ctx: RequestContext,
+    With(start, EventsRequest { types, namespace }): With<EventRange, EventsRequest>,
+) -> Result<EventsResponse> {
     let namespace = namespace.filter(|namespace| !namespace.is_empty());
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     let is_wanted = |event: &Event| {
         (types.is_empty() || types.contains(&event.event))
             && namespace.iter().all(|prefix| covers(prefix, &event.namespace))
     };
-    gather(&call, start, is_wanted).await
+    list_matching(&ctx, start, is_wanted).await
 }
 
-pub async fn gather(call: &Call, start: Start, is_wanted: impl Fn(&Event) -> bool) -> Result<Events> {
-    let (conn, limit) = (
-        &mut call.app.db.read_consistently(call.caller.tenant).await?,
-        call.page_size(start.limit, 100).max(1),
-    );
-    let head = journal::head_seen_by(conn).await?;
+/// Lists the events in the requested range that the caller may see and that `is_wanted` accepts.
+pub async fn list_matching(
+    ctx: &RequestContext,
+    start: EventRange,
+    is_wanted: impl Fn(&Event) -> bool,
+) -> Result<EventsResponse> {
+    let (conn, limit) =
+        (&mut ctx.app.db.read_consistently(ctx.caller.tenant).await?, ctx.page_size(start.limit, 100).max(1));
+    let head = journal::read_head(conn).await?;
     let after = match (start.after.as_deref().filter(|after| !after.is_empty()), start.since) {
-        (Some(NOW), _) => Bookmark::after(head),
+        (Some(NOW), _) => EventCursor::after(head),
         (Some(id), _) => id.parse().map_err(|why| Error::invalid("after", why))?,
-        (None, Some(time)) => feed::start_of(conn, time).await?,
+        (None, Some(time)) => feed::cursor_before(conn, time).await?,
         (None, None) => {
-            let mut found = Events::from(Bookmark::after(head));
-            for entries in RECENT_ENTRIES {
+            let mut found = EventsResponse::from(EventCursor::after(head));
+            for entries in LOOKBACK_ENTRIES {
                 if found.events.len() < limit {
-                    let after = feed::bookmark_at(conn, head.position - entries).await?;
-                    found = read(conn, &call.caller, after, usize::MAX, &is_wanted).await?;
+                    let after = feed::cursor_at(conn, head.position - entries).await?;
+                    found = read_pages(conn, &ctx.caller, after, usize::MAX, &is_wanted).await?;
                 }
             }
             found.events.drain(..found.events.len().saturating_sub(limit));
-            return Ok(Events { count: found.events.len(), ..found });
+            return Ok(EventsResponse { count: found.events.len(), ..found });
         }
     };
-    let mut found = read(conn, &call.caller, after, limit, &is_wanted).await?;
+    let mut found = read_pages(conn, &ctx.caller, after, limit, &is_wanted).await?;
     if found.events.len() > limit {
         found.events.truncate(limit);
         (found.next_cursor, found.has_more) = (found.events[limit - 1].id, true);
     }
-    Ok(Events { count: found.events.len(), ..found })
+    Ok(EventsResponse { count: found.events.len(), ..found })
 }
 
-impl From<Bookmark> for Events {
-    fn from(next_cursor: Bookmark) -> Self {
+impl From<EventCursor> for EventsResponse {
+    fn from(next_cursor: EventCursor) -> Self {
         Self { events: Vec::new(), count: 0, next_cursor, has_more: true, reset: false }
     }
 }
 
-/// Whole pages, until there are `enough`.
-async fn read(
+/// Reads whole pages of the feed until it has `enough` wanted events, the feed ends, or `PAGES_PER_CALL` is
+/// reached.
+async fn read_pages(
     conn: &mut Conn,
     caller: &Caller,
-    after: Bookmark,
+    after: EventCursor,
     enough: usize,
     is_wanted: impl Fn(&Event) -> bool,
-) -> Result<Events> {
-    let mut found = Events::from(after);
+) -> Result<EventsResponse> {
+    let mut found = EventsResponse::from(after);
     for _ in 0..PAGES_PER_CALL {
         let page = feed::page(conn, caller, found.next_cursor).await?;
         found.events.extend(page.events.into_iter().filter(&is_wanted));

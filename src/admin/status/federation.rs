@@ -1,20 +1,21 @@
-//! Watching and mending a federation.
+//! Operations that monitor and repair a federation.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Nothing, Op};
-use ai_memory_federation::mesh::{Comparison, PeerStatus, Remedy};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext};
+use ai_memory_federation::mesh::{CompareMode, Comparison, PeerStatus};
 use ai_memory_federation::replication::{Direction, quarantine};
 use ai_memory_store::acl::tenants;
 use ai_memory_store::auth::{Access, Caller, Credential};
 use ai_memory_store::db::Sql;
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::homes::{self, Home, Origins};
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::homes::{self, Home, OriginHomes};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-const LOCAL_VIEW: &str = "this goes by the config file; for a daemon's flags and what it has seen, add --url";
+const LOCAL_STATUS_NOTE: &str =
+    "this goes by the config file; for a daemon's flags and what it has seen, add --url";
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -44,7 +45,7 @@ pub fn ops() -> Vec<Op> {
             "federation_quarantine",
             Access::Operator,
             "List the records that were refused, and why",
-            quarantined,
+            list_quarantined,
         )
         .route(Method::Get, "/federation/quarantine")
         .command("federation quarantine", &[]),
@@ -56,14 +57,14 @@ pub fn ops() -> Vec<Op> {
         )
         .route(Method::Post, "/federation/adopt")
         .command("federation adopt", &["site"])
-        .says("records adopted: {adopted}")
+        .prints("records adopted: {adopted}")
         .example(json!({ "site": "5f0c2b7e9a1d4c6f8e3b0a2d4f6c8e1a" })),
     ]
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = FederationStatus)]
-struct Status {
+struct FederationStatusResponse {
     enabled: bool,
     site: String,
     /// Of the certificate with which this site dials.
@@ -75,30 +76,33 @@ struct Status {
     peers: Vec<PeerStatus>,
 }
 
-async fn status(Call { app, caller, .. }: Call, _: Nothing) -> Result<Status> {
+async fn status(
+    RequestContext { app, caller, .. }: RequestContext,
+    _: NoInput,
+) -> Result<FederationStatusResponse> {
     let peers = app.mesh.status().await?;
-    Ok(Status {
+    Ok(FederationStatusResponse {
         enabled: app.mesh.is_enabled(),
         site: app.db.site(),
         pin: app.mesh.own_pin().map(Into::into),
-        quorum_writes: app.mesh.needed(peers.iter().filter(|peer| peer.reachable.is_some()).count()),
-        note: (caller.credential() == Credential::Local).then_some(LOCAL_VIEW),
+        quorum_writes: app.mesh.write_quorum(peers.iter().filter(|peer| peer.reachable.is_some()).count()),
+        note: (caller.credential() == Credential::Local).then_some(LOCAL_STATUS_NOTE),
         peers,
     })
 }
 
 #[derive(Serialize, ToSchema)]
-struct Comparisons {
+struct FederationCompareResponse {
     ok: bool,
     problem_count: usize,
     compared: Vec<Compared>,
     /// Why some could not be compared.
-    problems: Vec<Failure>,
+    problems: Vec<ComparisonFailure>,
 }
 
 #[derive(PartialEq, Serialize, ToSchema)]
 #[schema(as = ComparisonFailure)]
-struct Failure {
+struct ComparisonFailure {
     detail: String,
 }
 
@@ -110,47 +114,53 @@ struct Compared {
     comparison: Comparison,
 }
 
-async fn verify(call: Call, _: Nothing) -> Result<Comparisons> {
-    compare(&call, Remedy::None).await
+async fn verify(ctx: RequestContext, _: NoInput) -> Result<FederationCompareResponse> {
+    compare(&ctx, CompareMode::ReportOnly).await
 }
 
-async fn repair(call: Call, _: Nothing) -> Result<Comparisons> {
-    compare(&call, Remedy::Repair).await
+async fn repair(ctx: RequestContext, _: NoInput) -> Result<FederationCompareResponse> {
+    compare(&ctx, CompareMode::Repair).await
 }
 
-async fn compare(call: &Call, remedy: Remedy) -> Result<Comparisons> {
-    let (known, mut compared, mut problems) = (tenants::all(&call.app.db).await?, Vec::new(), Vec::new());
-    for (peer, tenant, comparison) in call.app.mesh.compare(remedy).await {
+async fn compare(ctx: &RequestContext, remedy: CompareMode) -> Result<FederationCompareResponse> {
+    let (known, mut compared, mut problems) = (tenants::all(&ctx.app.db).await?, Vec::new(), Vec::new());
+    for (peer, tenant, comparison) in ctx.app.mesh.compare(remedy).await {
         let name = known.iter().find(|known| known.id == tenant).map(|known| known.name.clone());
         match comparison {
             Ok(comparison) => compared.push(Compared { peer, tenant: name.unwrap_or_default(), comparison }),
-            Err(error) => problems.push(Failure { detail: error.message }),
+            Err(error) => problems.push(ComparisonFailure { detail: error.message }),
         }
     }
     problems.dedup();
-    if remedy == Remedy::None {
-        problems.extend(call.app.mesh.unshared_among(&known).into_iter().map(|detail| Failure { detail }));
+    if remedy == CompareMode::ReportOnly {
+        problems.extend(
+            ctx.app
+                .mesh
+                .unshared_tenant_warnings(&known)
+                .into_iter()
+                .map(|detail| ComparisonFailure { detail }),
+        );
     }
     if compared.is_empty() && problems.is_empty() {
         let detail = "there is no peer to dial; if a daemon has its peers from flags, ask it with --url";
-        problems.push(Failure { detail: detail.to_owned() });
+        problems.push(ComparisonFailure { detail: detail.to_owned() });
     }
-    let is_amiss = |Compared { comparison, .. }: &&Compared| match remedy {
-        Remedy::None => !comparison.equal,
-        Remedy::Repair => comparison.refused > 0,
+    let has_problem = |Compared { comparison, .. }: &&Compared| match remedy {
+        CompareMode::ReportOnly => !comparison.equal,
+        CompareMode::Repair => comparison.refused > 0,
     };
-    let problem_count = problems.len() + compared.iter().filter(is_amiss).count();
-    Ok(Comparisons { ok: problem_count == 0, problem_count, compared, problems })
+    let problem_count = problems.len() + compared.iter().filter(has_problem).count();
+    Ok(FederationCompareResponse { ok: problem_count == 0, problem_count, compared, problems })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Limit {
+struct FederationQuarantineRequest {
     /// 100 by default.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Quarantine {
+struct FederationQuarantineResponse {
     /// Oldest first, by tenant.
     records: Vec<Quarantined>,
     count: usize,
@@ -168,10 +178,13 @@ struct Quarantined {
     refused_at: Time,
 }
 
-async fn quarantined(call: Call, Limit { limit }: Limit) -> Result<Quarantine> {
-    let (limit, mut records) = (call.page_size(limit, 100), Vec::new());
-    for tenant in tenants::all(&call.app.db).await? {
-        let held = quarantine::list(&mut call.app.db.read(tenant.id).await?, limit - records.len()).await?;
+async fn list_quarantined(
+    ctx: RequestContext,
+    FederationQuarantineRequest { limit }: FederationQuarantineRequest,
+) -> Result<FederationQuarantineResponse> {
+    let (limit, mut records) = (ctx.page_size(limit, 100), Vec::new());
+    for tenant in tenants::all(&ctx.app.db).await? {
+        let held = quarantine::list(&mut ctx.app.db.read(tenant.id).await?, limit - records.len()).await?;
         records.extend(held.into_iter().map(|held| Quarantined {
             tenant: tenant.name.clone(),
             peer: held.peer,
@@ -181,53 +194,49 @@ async fn quarantined(call: Call, Limit { limit }: Limit) -> Result<Quarantine> {
             refused_at: held.since,
         }));
     }
-    Ok(Quarantine { count: records.len(), records })
+    Ok(FederationQuarantineResponse { count: records.len(), records })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Adopt {
+struct FederationAdoptRequest {
     /// The id of the lost site. It must have stopped for good.
     site: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Adopted {
+struct FederationAdoptResponse {
     adopted: usize,
 }
 
-async fn adopt(call: Call, lost: Adopt) -> Result<Adopted> {
+async fn adopt(ctx: RequestContext, lost: FederationAdoptRequest) -> Result<FederationAdoptResponse> {
     let is_an_id = hex::decode(&lost.site).is_ok_and(|bytes| bytes.len() == 16);
     rules::require(
         is_an_id,
         "site",
         "must be a site's id, as in the refusal of what needs its home, and not its name",
     )?;
-    if lost.site == call.app.db.site() || call.app.mesh.reach(&lost.site).await.is_some() {
+    if lost.site == ctx.app.db.site() || ctx.app.mesh.find_reachable_peer(&lost.site).await.is_some() {
         return Err(Error::conflict("that site still answers; two homes could decide one thing twice"));
     }
-    call.decide(lost).await
+    ctx.execute(lost).await
 }
 
-impl Decree for Adopt {
-    type Outcome = Adopted;
+impl Command for FederationAdoptRequest {
+    type Outcome = FederationAdoptResponse;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Adopted> {
-        let (mut orphans, site) = (homes::at(commit.conn(), &self.site).await?, commit.site().to_owned());
-        let origins = Origins::load(commit.conn(), &site).await?;
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<FederationAdoptResponse> {
+        let (mut orphans, site) = (homes::homed_at(txn.conn(), &self.site).await?, txn.site().to_owned());
+        let origins = OriginHomes::load(txn.conn(), &site).await?;
         let made_there =
             Sql::new("SELECT 1 FROM coordination WHERE tenant_id = @tenant AND site = ? LIMIT 1")
                 .bind(&self.site);
-        if origins.moved_at(&self.site).is_none() && commit.conn().optional(made_there).await?.is_some() {
+        if origins.moved_at(&self.site).is_none() && txn.conn().optional(made_there).await?.is_some() {
             orphans.push(origins.home_of(&self.site));
         }
         let adopted = orphans.len();
         for home in orphans {
-            Home { site: site.clone(), epoch: home.epoch + 1, ..home }.put(
-                commit,
-                &caller.principal,
-                "adopt",
-            );
+            Home { site: site.clone(), epoch: home.epoch + 1, ..home }.put(txn, &caller.principal, "adopt");
         }
-        Ok(Adopted { adopted })
+        Ok(FederationAdoptResponse { adopted })
     }
 }

@@ -1,15 +1,17 @@
+//! The health check, which tests that the database accepts writes.
+
 use std::time::Duration;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::Family;
-use ai_memory_engine::app::{Call, Method, Nothing, Op};
+use ai_memory_engine::app::{Method, NoInput, Op, RequestContext};
 use ai_memory_engine::embedding::Readiness;
 use ai_memory_store::auth::Access;
 use ai_memory_store::journal::NoChange;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-const PATIENCE: Duration = Duration::from_secs(4);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -21,7 +23,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Health {
+struct HealthResponse {
     status: &'static str,
     service: &'static str,
     version: &'static str,
@@ -33,18 +35,18 @@ struct Health {
     federation_enabled: bool,
 }
 
-async fn health(call: Call, _: Nothing) -> Result<Health> {
+async fn health(ctx: RequestContext, _: NoInput) -> Result<HealthResponse> {
     let stalled = |_| Error::new(Code::Unavailable, "the database is not accepting writes");
-    tokio::time::timeout(PATIENCE, call.commit(NoChange)).await.map_err(stalled)??;
-    call.app.db.require_writable()?;
-    let readiness = Readiness::of(&call).await?;
-    Ok(Health {
+    tokio::time::timeout(WRITE_TIMEOUT, ctx.commit(NoChange)).await.map_err(stalled)??;
+    ctx.app.db.require_writable()?;
+    let readiness = Readiness::check(&ctx).await?;
+    Ok(HealthResponse {
         status: "ok",
         service: "ai-memory",
         version: ai_memory_core::VERSION,
-        database: call.app.db.engine(),
+        database: ctx.app.db.engine(),
         embedder_ready: readiness.embedder.is_ready(),
         readiness,
-        federation_enabled: call.app.mesh.is_enabled(),
+        federation_enabled: ctx.app.mesh.is_enabled(),
     })
 }

@@ -1,16 +1,16 @@
-//! An export as one JSON document, written a page at a time. docs/data.md specifies it.
+//! Writes an export as one JSON document, a page at a time, in the format that the manual specifies.
 
 use std::io::Write;
 
 use ai_memory_core::model::{TenantId, Time, digest};
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub const FORMAT: &str = "ai-memory/export/v1";
 
-words! {
+string_enum! {
     /// The arrays of an export, in their order there.
     #[schema(as = ExportSection)]
     Section { Links, Memories, Archived, Records }
@@ -18,7 +18,7 @@ words! {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = ExportPart)]
-pub struct Page {
+pub struct ExportPart {
     #[schema(value_type = String)]
     pub tenant_id: TenantId,
     pub tenant_name: String,
@@ -30,14 +30,14 @@ pub struct Page {
     pub next_cursor: Option<String>,
 }
 
-/// Of an export's memories and links, in any order and layout, and of the number of its records. It shows
-/// whether somebody has edited them, in which case the records no longer say the same.
+/// A hash of an export's memories and links and of its number of records, independent of order and layout. It
+/// shows whether the memories or links were edited, in which case the records no longer match them.
 #[derive(Default)]
 pub struct Fingerprint(u128);
 
 impl Fingerprint {
     pub fn add(&mut self, section: Section, item: &Value) -> serde_json::Result<()> {
-        // A record is checked when it is merged, so it only has to be there.
+        // Records are only counted, because each is verified when it is merged.
         let share = if section == Section::Records {
             1
         } else {
@@ -49,30 +49,36 @@ impl Fingerprint {
         Ok(())
     }
 
-    pub fn text(&self) -> String {
+    pub fn to_hex(&self) -> String {
         format!("{:032x}", self.0)
     }
 }
 
+/// Streams the pages of an export into one JSON document.
 #[derive(Default)]
-pub struct Document {
-    open: Option<Section>,
+pub struct DocumentWriter {
+    open_section: Option<Section>,
     has_items: bool,
     fingerprint: Fingerprint,
     pub memories: usize,
 }
 
-impl Document {
-    /// Each item gets a line of its own.
-    pub fn write(&mut self, page: &Page, mut output: impl Write) -> std::io::Result<()> {
-        if self.open.is_none() {
+impl DocumentWriter {
+    /// Appends a page to the document, with each item on its own line.
+    pub fn write(&mut self, page: &ExportPart, mut output: impl Write) -> std::io::Result<()> {
+        if self.open_section.is_none() {
             let (name, id, now) = (json!(page.tenant_name), page.tenant_id, Time::now());
             writeln!(output, r#"{{"format":"{FORMAT}","tenant_id":"{id}","tenant_name":{name},"#)?;
             write!(output, r#""exported_at":"{now}""#)?;
         }
-        if self.open != Some(page.section) {
-            write!(output, "{},\n\"{}\":[", if self.open.is_some() { "\n]" } else { "" }, page.section)?;
-            (self.open, self.has_items) = (Some(page.section), false);
+        if self.open_section != Some(page.section) {
+            write!(
+                output,
+                "{},\n\"{}\":[",
+                if self.open_section.is_some() { "\n]" } else { "" },
+                page.section
+            )?;
+            (self.open_section, self.has_items) = (Some(page.section), false);
         }
         for item in &page.items {
             write!(output, "{}\n{item}", if self.has_items { "," } else { "" })?;
@@ -85,7 +91,7 @@ impl Document {
                 output,
                 "\n],\n\"count\":{},\"fingerprint\":\"{}\"}}",
                 self.memories,
-                self.fingerprint.text()
+                self.fingerprint.to_hex()
             )?;
         }
         Ok(())

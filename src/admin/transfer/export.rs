@@ -1,8 +1,8 @@
-//! The pages of an export.
+//! Reads a tenant's export, one page at a time.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Attachment, MemoryView, Time, rules};
-use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_engine::app::{Method, Op, RequestContext};
 use ai_memory_federation::replication::walk::{Position, Walk};
 use ai_memory_store::auth::{Access, Viewer};
 use ai_memory_store::db::{Conn, Sql};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::document::{Page, Section};
+use super::document::{ExportPart, Section};
 
 pub const OPERATION: &str = "export_page";
 const ROWS_PER_PAGE: usize = 500;
@@ -26,14 +26,14 @@ pub fn ops() -> Vec<Op> {
             OPERATION,
             Access::Admin,
             "Read a page of what `GET /export` streams as one document",
-            disclose,
+            export_page,
         )
         .route(Method::Get, "/export/pages"),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ExportRequest {
+struct ExportPageRequest {
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
     /// Only this namespace and those below it, without history.
@@ -43,16 +43,16 @@ struct ExportRequest {
     no_history: bool,
 }
 
-/// A section, and the last item of it that was read.
+/// A position in an export: a section, and the key of the last item that was read from it.
 #[derive(Serialize, Deserialize)]
-enum Cursor {
+enum ExportCursor {
     Links([String; 3]),
     Memories(String),
     Archived(String),
     Records(Option<Position>),
 }
 
-impl Cursor {
+impl ExportCursor {
     fn decode(text: &str) -> Option<Self> {
         let cursor = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
         let key = match &cursor {
@@ -64,56 +64,68 @@ impl Cursor {
     }
 }
 
-async fn page(call: &Call, ExportRequest { cursor, namespace, no_history }: ExportRequest) -> Result<Page> {
+async fn load_page(
+    ctx: &RequestContext,
+    ExportPageRequest { cursor, namespace, no_history }: ExportPageRequest,
+) -> Result<ExportPart> {
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     let cursor = match cursor.filter(|cursor| !cursor.is_empty()) {
         Some(text) => {
-            Cursor::decode(&text).ok_or_else(|| Error::invalid("cursor", "is not that of any page"))?
+            ExportCursor::decode(&text).ok_or_else(|| Error::invalid("cursor", "is not that of any page"))?
         }
-        None => Cursor::Links(Default::default()),
+        None => ExportCursor::Links(Default::default()),
     };
     let (conn, namespace) =
-        (&mut call.app.db.read_consistently(call.caller.tenant).await?, namespace.as_deref());
+        (&mut ctx.app.db.read_consistently(ctx.caller.tenant).await?, namespace.as_deref());
     let (section, items, next) = match cursor {
-        Cursor::Links(after) => {
-            let (items, last) = links_after(conn, after, namespace).await?;
-            (Section::Links, items, Some(last.map_or(Cursor::Memories(String::new()), Cursor::Links)))
+        ExportCursor::Links(after) => {
+            let (items, last) = load_links(conn, after, namespace).await?;
+            (
+                Section::Links,
+                items,
+                Some(last.map_or(ExportCursor::Memories(String::new()), ExportCursor::Links)),
+            )
         }
-        Cursor::Memories(after) => {
-            let (items, last) = memories_after(conn, memories::live, after, namespace).await?;
-            (Section::Memories, items, Some(last.map_or(Cursor::Archived(String::new()), Cursor::Memories)))
+        ExportCursor::Memories(after) => {
+            let (items, last) = load_memories(conn, memories::live, after, namespace).await?;
+            (
+                Section::Memories,
+                items,
+                Some(last.map_or(ExportCursor::Archived(String::new()), ExportCursor::Memories)),
+            )
         }
-        Cursor::Archived(after) => {
-            let (items, last) = memories_after(conn, memories::archived, after, namespace).await?;
-            let records = (!no_history && namespace.is_none()).then_some(Cursor::Records(None));
-            (Section::Archived, items, last.map(Cursor::Archived).or(records))
+        ExportCursor::Archived(after) => {
+            let (items, last) = load_memories(conn, memories::archived, after, namespace).await?;
+            let records = (!no_history && namespace.is_none()).then_some(ExportCursor::Records(None));
+            (Section::Archived, items, last.map(ExportCursor::Archived).or(records))
         }
-        Cursor::Records(after) => {
+        ExportCursor::Records(after) => {
             let (records, last) = Walk::Export.next(conn, after.as_ref()).await?.unzip();
             let items = records.iter().flatten().map(|record| json!(record)).collect();
-            (Section::Records, items, last.map(|last| Cursor::Records(Some(last))))
+            (Section::Records, items, last.map(|last| ExportCursor::Records(Some(last))))
         }
     };
-    Ok(Page {
-        tenant_id: call.caller.tenant,
-        tenant_name: call.caller.roster.tenant.name.clone(),
+    Ok(ExportPart {
+        tenant_id: ctx.caller.tenant,
+        tenant_name: ctx.caller.acl.tenant.name.clone(),
         section,
         items,
         next_cursor: next.map(|next| URL_SAFE_NO_PAD.encode(json!(next).to_string())),
     })
 }
 
-/// A cursor can be made up, so every page is on record.
-async fn disclose(call: Call, request: ExportRequest) -> Result<Page> {
-    let page = page(&call, request).await?;
+/// Reads a page, and journals it as a disclosure. Every page is journalled, because a caller could forge a
+/// cursor and skip the first.
+async fn export_page(ctx: RequestContext, request: ExportPageRequest) -> Result<ExportPart> {
+    let page = load_page(&ctx, request).await?;
     if !page.items.is_empty() {
         let subjects = vec![page.section.to_string()];
-        call.commit(Entry::new(&call.caller.principal, RecordKind::Disclosure, "export", subjects)).await?;
+        ctx.commit(Entry::new(&ctx.caller.principal, RecordKind::Disclosure, "export", subjects)).await?;
     }
     Ok(page)
 }
 
-async fn links_after(
+async fn load_links(
     conn: &mut Conn,
     after: [String; 3],
     namespace: Option<&str>,
@@ -123,7 +135,7 @@ async fn links_after(
     for end in ["source_id", "target_id"] {
         query =
             query.push(" AND EXISTS (SELECT 1 FROM memories WHERE tenant_id = @tenant AND id = ").push(end);
-        query = Viewer::under(query, namespace.unwrap_or_default()).push(")");
+        query = Viewer::restrict_to_prefix(query, namespace.unwrap_or_default()).push(")");
     }
     let query = query.push(" ORDER BY source_id, target_id, relation LIMIT ?").bind(ROWS_PER_PAGE);
     let links = conn.map(query, links::decode).await?;
@@ -136,21 +148,22 @@ async fn links_after(
     Ok((links.iter().map(with_signature).collect(), last))
 }
 
-async fn memories_after(
+async fn load_memories(
     conn: &mut Conn,
     which: fn(Sql, Time) -> Sql,
     after: String,
     namespace: Option<&str>,
 ) -> Result<(Vec<Value>, Option<String>)> {
-    let query = Viewer::under(which(memories::select(), Time::now()), namespace.unwrap_or_default());
+    let query =
+        Viewer::restrict_to_prefix(which(memories::select(), Time::now()), namespace.unwrap_or_default());
     let query = query.push(" AND id > ? ORDER BY id LIMIT ?").bind(after).bind(ROWS_PER_PAGE);
     let (mut items, mut last, mut bytes) = (Vec::new(), None, 0);
     for memory in conn.map(query, memories::decode).await? {
-        (last, bytes) = (Some(memory.id.clone()), bytes + memory.fields().weight()?);
+        (last, bytes) = (Some(memory.id.clone()), bytes + memory.fields().quota_bytes()?);
         let files = revisions::files_of(conn, &memory).await?;
         let mut item = json!(MemoryView::from(memory));
         if !files.is_empty() {
-            (item["files"], bytes) = (json!(files), bytes + Attachment::weight_of(&files));
+            (item["files"], bytes) = (json!(files), bytes + Attachment::total_packed_bytes(&files));
         }
         items.push(item);
         if bytes >= BYTES_PER_PAGE {

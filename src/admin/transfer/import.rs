@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{OnConflict, rules};
-use ai_memory_engine::app::{Call, Input, Method, Op};
-use ai_memory_engine::import::adoption::Imported;
-use ai_memory_engine::import::foreign::{ForeignLink, ForeignMemory};
-use ai_memory_engine::import::intake::take_in;
+use ai_memory_engine::app::{Input, Method, Op, RequestContext};
+use ai_memory_engine::import::hooks::import_with_hooks;
+use ai_memory_engine::import::importer::ImportReport;
+use ai_memory_engine::import::rows::{ExportedLink, ExportedMemory};
 use ai_memory_federation::replication::{self, Record, Sender, read, walk};
-use ai_memory_store::acl::quotas::Tally;
+use ai_memory_store::acl::quotas::UsageCounts;
 use ai_memory_store::auth::signing::attestation;
-use ai_memory_store::auth::{Access, Meter};
+use ai_memory_store::auth::{Access, QuotaMeter};
 use ai_memory_store::db::{Conn, Sql};
 use ai_memory_store::journal::{Entry, RecordKind};
 use ai_memory_store::tables::DELETE;
@@ -22,14 +22,14 @@ use utoipa::ToSchema;
 use super::document::{Fingerprint, Section};
 
 pub const MAX_MEMORIES: usize = 1000;
-/// Of links, and of records.
-const MAX_OTHERS: usize = 20_000;
+/// The maximum number of links, and of records, in one request.
+const MAX_LINKS_OR_RECORDS: usize = 20_000;
 
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("import", Access::Admin, "Merge an export of up to 1000 memories into the store", import)
             .route(Method::Post, "/import")
-            .bulky()
+            .large_body()
             .lenient_in(&["memories", "archived", "links"])
             .ignoring(&["count", "exported_at", "format", "tenant_name"])
             .example(json!({ "memories": [{
@@ -45,13 +45,13 @@ pub fn ops() -> Vec<Op> {
 #[derive(Deserialize, ToSchema)]
 struct ImportRequest {
     #[serde(default)]
-    #[schema(value_type = Vec<ForeignMemory>)]
+    #[schema(value_type = Vec<ExportedMemory>)]
     memories: Vec<Value>,
     #[serde(default)]
-    #[schema(value_type = Vec<ForeignMemory>)]
+    #[schema(value_type = Vec<ExportedMemory>)]
     archived: Vec<Value>,
     #[serde(default)]
-    #[schema(value_type = Vec<ForeignLink>)]
+    #[schema(value_type = Vec<ExportedLink>)]
     links: Vec<Value>,
     /// From the operator, they are taken instead of the rest, if they are this tenant's and nothing was edited.
     #[serde(default)]
@@ -69,12 +69,12 @@ struct ImportRequest {
     trust_source: bool,
 }
 
-async fn import(call: Call, request: ImportRequest) -> Result<Imported> {
+async fn import(ctx: RequestContext, request: ImportRequest) -> Result<ImportReport> {
     let ImportRequest { memories, archived, links, records, .. } = &request;
     for (field, count, max) in [
         ("memories", memories.len() + archived.len(), MAX_MEMORIES),
-        ("links", links.len(), MAX_OTHERS),
-        ("records", records.len(), MAX_OTHERS),
+        ("links", links.len(), MAX_LINKS_OR_RECORDS),
+        ("records", records.len(), MAX_LINKS_OR_RECORDS),
     ] {
         let advice = "`ai-memory import` takes any number";
         rules::require(
@@ -83,26 +83,32 @@ async fn import(call: Call, request: ImportRequest) -> Result<Imported> {
             format_args!("has {count} rows, and the limit is {max}; {advice}"),
         )?;
     }
-    if call.app.config.attestation.require == Some(true) && !call.caller.is_operator() {
+    if ctx.app.config.attestation.require == Some(true) && !ctx.caller.is_operator() {
         return Err(attestation::failed("every write here must be signed, so only the operator may import"));
     }
-    let call = call.overseeing();
-    if request.is_best_told_by_its_records(&call)? {
-        return merge_records(&call, request.records, request.trust_source).await;
+    let ctx = ctx.with_admin_view();
+    if request.should_use_records(&ctx)? {
+        return merge_records(&ctx, request.records, request.trust_source).await;
     }
 
-    let (mut refused, mut newcomers, mut foreign_links) = (Imported::default(), Vec::new(), Vec::new());
+    let (mut refused, mut import_rows, mut foreign_links) = (ImportReport::default(), Vec::new(), Vec::new());
     for row in memories.iter().chain(archived) {
         let checked =
-            decode::<ForeignMemory>(row).and_then(|memory| memory.check(&call, request.trust_source));
+            decode::<ExportedMemory>(row).and_then(|memory| memory.validate(&ctx, request.trust_source));
         let name = row["id"].as_str().filter(|id| rules::memory_id("id", id).is_ok()).unwrap_or("a memory");
-        newcomers.extend(refused.unless_refused(name, checked)?);
+        import_rows.extend(refused.record_refusal(name, checked)?);
         tokio::task::coop::consume_budget().await;
     }
     for row in links {
-        foreign_links.extend(refused.unless_refused("a link", decode(row))?);
+        foreign_links.extend(refused.record_refusal("a link", decode(row))?);
     }
-    take_in(&call, (newcomers, foreign_links), request.on_conflict.unwrap_or(OnConflict::Keep), refused).await
+    import_with_hooks(
+        &ctx,
+        (import_rows, foreign_links),
+        request.on_conflict.unwrap_or(OnConflict::Keep),
+        refused,
+    )
+    .await
 }
 
 fn decode<T: Input>(row: &Value) -> Result<T> {
@@ -110,8 +116,10 @@ fn decode<T: Input>(row: &Value) -> Result<T> {
 }
 
 impl ImportRequest {
-    fn is_best_told_by_its_records(&self, call: &Call) -> Result<bool> {
-        let is_ours = self.tenant_id == Some(call.caller.tenant.to_string());
+    /// Whether to import the export's records instead of its memories and links. That requires the operator,
+    /// and an unedited export of this tenant.
+    fn should_use_records(&self, ctx: &RequestContext) -> Result<bool> {
+        let is_same_tenant = self.tenant_id == Some(ctx.caller.tenant.to_string());
         let sections = [
             (Section::Memories, &self.memories),
             (Section::Archived, &self.archived),
@@ -120,13 +128,14 @@ impl ImportRequest {
         if self.records.is_empty() {
             return Ok(false);
         }
-        // Records name their own authors and sizes, and so would get past the rules for an admin.
-        let may_vouch = call.caller.is_operator();
+        // Only the operator may import records. They state their own authors and sizes, so they would bypass
+        // the rules that bind an admin.
+        let is_operator = ctx.caller.is_operator();
         if self.fingerprint.is_none() && sections.iter().all(|(_, items)| items.is_empty()) {
             let why =
                 "must be this tenant's, since signatures cover it; import the memories without the records";
-            rules::require(is_ours, "tenant_id", why)?;
-            return may_vouch
+            rules::require(is_same_tenant, "tenant_id", why)?;
+            return is_operator
                 .then_some(true)
                 .ok_or_else(|| Error::forbidden("only the operator may import records"));
         }
@@ -135,29 +144,34 @@ impl ImportRequest {
             items.iter().try_for_each(|item| fingerprint.add(section, item))?;
         }
         self.records.iter().try_for_each(|_| fingerprint.add(Section::Records, &Value::Null))?;
-        Ok(is_ours && may_vouch && self.fingerprint == Some(fingerprint.text()))
+        Ok(is_same_tenant && is_operator && self.fingerprint == Some(fingerprint.to_hex()))
     }
 }
 
-/// As a peer's, they are checked one by one, signatures included.
-async fn merge_records(call: &Call, mut records: Vec<Record>, is_trusted: bool) -> Result<Imported> {
-    let caller = &call.caller;
-    // How much is new shows only afterwards, so a tenant can end one request beyond its quota.
-    let a_byte = Tally { bytes: 1, ..Tally::default() };
-    Meter::default().admit(&mut call.read().await?, caller, &caller.principal, a_byte).await?;
-    let strange: Vec<Record> =
-        records.extract_if(.., |record| walk::rank_in_import(&record.kind).is_none()).collect();
+/// Merges exported records as if a peer had sent them: each is validated, including its signatures.
+async fn merge_records(
+    ctx: &RequestContext,
+    mut records: Vec<Record>,
+    is_trusted: bool,
+) -> Result<ImportReport> {
+    let caller = &ctx.caller;
+    // The amount of new data is known only after the merge, so this checks only that some quota is left. A
+    // tenant can exceed its quota by one request.
+    let a_byte = UsageCounts { bytes: 1, ..UsageCounts::default() };
+    QuotaMeter::default().check(&mut ctx.read().await?, caller, &caller.principal, a_byte).await?;
+    let unsupported: Vec<Record> =
+        records.extract_if(.., |record| walk::import_order(&record.kind).is_none()).collect();
     if !is_trusted {
-        require_no_new_rights(&mut call.read().await?, &records).await?;
+        require_no_new_rights(&mut ctx.read().await?, &records).await?;
     }
     let sender = Sender::trusted(&caller.principal);
-    let receipt = replication::apply(call.app.mesh.store(), caller.tenant, &sender, records).await?;
+    let receipt = replication::apply(ctx.app.mesh.store(), caller.tenant, &sender, records).await?;
 
     let of_kind = |kind| receipt.entries.iter().filter(move |entry: &&Entry| entry.kind == kind);
     let revised = of_kind(RecordKind::Memory).filter(|entry| !entry.digest.is_empty());
     let errors =
-        strange.iter().map(|record| format!("a record: this build imports no `{:.64}`", record.kind));
-    let imported = Imported {
+        unsupported.iter().map(|record| format!("a record: this build imports no `{:.64}`", record.kind));
+    let imported = ImportReport {
         imported: revised.map(|entry| &entry.subjects).collect::<HashSet<_>>().len(),
         links: of_kind(RecordKind::Link).count(),
         deleted: of_kind(RecordKind::Memory)
@@ -165,13 +179,14 @@ async fn merge_records(call: &Call, mut records: Vec<Record>, is_trusted: bool) 
             .map(|entry| entry.subjects.len())
             .sum(),
         errors: errors.chain(receipt.refused.iter().map(|it| format!("{}: {}", it.key, it.reason))).collect(),
-        ..Imported::default()
+        ..ImportReport::default()
     };
-    call.owe_peers(receipt.entries);
+    ctx.queue_for_replication(receipt.entries);
     Ok(imported)
 }
 
-/// Every store's `default` tenant has the same id, so this tenant's export may be a stranger's.
+/// Fails if the records would change keys or permissions in a tenant that has had memories. Every store's
+/// `default` tenant has the same id, so a matching id does not prove that the export is this store's.
 async fn require_no_new_rights(conn: &mut Conn, records: &[Record]) -> Result<()> {
     let Some(key) = read::first_new_identity(conn, records).await? else { return Ok(()) };
     let is_in_use = Sql::new("SELECT 1 FROM revisions WHERE tenant_id = @tenant LIMIT 1");

@@ -3,16 +3,17 @@
 use std::path::Path;
 
 use ai_memory_core::model::Object;
-use ai_memory_store::db::Foreign;
+use ai_memory_store::db::ForeignDb;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::document::Section;
-use super::spool::Spool;
+use super::spool::SpooledExport;
 
 const JSON_COLUMNS: [&str; 5] = ["tags", "metadata", "citations", "source_span", "confidence_signals"];
 
-/// The archive also keeps what an edit replaced. That comes first, and so becomes an earlier revision.
+/// The source table, export section and query of each part to read. The old archive also holds versions that
+/// edits replaced. Those are read first, so that they become earlier revisions.
 const TABLES: [(&str, Section, &str); 5] = [
     (
         "archived_memories",
@@ -35,9 +36,9 @@ const TABLES: [(&str, Section, &str); 5] = [
     ),
 ];
 
-/// What users made in that database besides memories and links. It is counted, so that nobody deletes the file
-/// in the belief that all of it has come along.
-const LEFT_BEHIND: [(&str, &str); 7] = [
+/// The tables of user data that are not imported. Their rows are counted and reported, so that nobody deletes
+/// the old file believing that everything was imported.
+const UNIMPORTED_TABLES: [(&str, &str); 7] = [
     ("skills", "SELECT 1 FROM skills"),
     ("offloaded_blobs", "SELECT 1 FROM offloaded_blobs"),
     ("memory_transcripts", "SELECT 1 FROM memory_transcripts"),
@@ -47,14 +48,14 @@ const LEFT_BEHIND: [(&str, &str); 7] = [
     ("subscriptions", "SELECT 1 FROM subscriptions"),
 ];
 
-pub async fn read(file: &Path, spool: &mut Spool) -> Result<()> {
-    let mut store = Foreign::open(file).await?;
+pub async fn read(file: &Path, spool: &mut SpooledExport) -> Result<()> {
+    let mut store = ForeignDb::open(file).await?;
     ensure!(
         !store.has_table("revisions").await?,
         "it is a store of ours, so `sync` merges it and `restore` adopts it"
     );
     ensure!(store.has_table("memory_links").await?, "it is another program's database");
-    for table in LEFT_BEHIND {
+    for table in UNIMPORTED_TABLES {
         if store.has_table(table.0).await? {
             let mut count = 0;
             let note = |_| {
@@ -62,20 +63,20 @@ pub async fn read(file: &Path, spool: &mut Spool) -> Result<()> {
                 Ok(())
             };
             store.each_row(table.1, note).await?;
-            spool.left_behind.extend((count > 0).then(|| format!("{count} in `{}`", table.0)));
+            spool.unimported.extend((count > 0).then(|| format!("{count} in `{}`", table.0)));
         }
     }
-    let aliases = aliases(&mut store).await?;
+    let aliases = load_aliases(&mut store).await?;
     for (table, section, query) in TABLES {
         if store.has_table(table).await? {
-            store.each_row(query, |row| spool.add(section, &as_exported(row, &aliases)?.into())).await?;
+            store.each_row(query, |row| spool.add(section, &to_export_row(row, &aliases)?.into())).await?;
         }
     }
     Ok(())
 }
 
-/// By the id of their entity.
-async fn aliases(store: &mut Foreign) -> Result<Object> {
+/// Loads the aliases of all entities, keyed by entity id.
+async fn load_aliases(store: &mut ForeignDb) -> Result<Object> {
     let mut aliases = Object::new();
     if store.has_table("entity_aliases").await? {
         let query =
@@ -90,13 +91,14 @@ async fn aliases(store: &mut Foreign) -> Result<Object> {
     Ok(aliases)
 }
 
-fn as_exported(mut row: Object, aliases: &Object) -> Result<Object> {
+fn to_export_row(mut row: Object, aliases: &Object) -> Result<Object> {
     ensure!(
         !row.contains_key("encrypted_envelope"),
         "its memories are encrypted; import what ai-memory 0.10 exports instead"
     );
     for column in JSON_COLUMNS {
-        // What cannot be parsed is left for the import to refuse, with its row's id.
+        // A value that is not valid JSON is left unchanged, so that the import rejects it and reports the
+        // row's id.
         let parsed = row.get(column).and_then(|text| serde_json::from_str(text.as_str()?).ok());
         row.extend(parsed.map(|value| (column.to_owned(), value)));
     }

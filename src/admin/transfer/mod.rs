@@ -1,7 +1,7 @@
-//! Data on its way into or out of a store.
+//! Moves data into and out of a store.
 //!
-//! An export is a tenant's memories, and an import merges them into whatever is there. A backup, a
-//! restore and a migration copy tables, journal and credentials included, and replace what is there.
+//! An export holds a tenant's memories, and an import merges them into the existing data. Backups, restores
+//! and migrations copy whole tables, including the journal and credentials, and replace the existing data.
 
 pub mod backup;
 pub mod document;

@@ -1,5 +1,5 @@
-//! Reads an export of any size into temporary files, so that nothing is imported from one that breaks
-//! off, and its parts can be sent in the order in which they apply.
+//! Spools an export of any size to temporary files. A truncated export is thus rejected before anything is
+//! imported, and the sections can be sent in the order in which they must be applied.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use ai_memory_core::error::Error;
 use ai_memory_core::model::{Object, json_size, rules};
 use ai_memory_federation::replication::walk;
-use ai_memory_store::db::Foreign;
+use ai_memory_store::db::ForeignDb;
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use parking_lot::Mutex;
@@ -26,48 +26,50 @@ use super::legacy;
 const MAX_ITEM_BYTES: usize = 48 << 20;
 const BYTES_PER_BATCH: usize = 4 << 20;
 
+/// An export that has been parsed into temporary files.
 #[derive(Default)]
-pub struct Spool {
-    /// The members that are no sections.
+pub struct SpooledExport {
+    /// The top-level members of the export that are not sections.
     pub header: Object,
-    /// Whether it was a database of ai-memory 0.10, and so is its user's own.
-    pub was_a_store: bool,
-    /// The rows of that store's tables that are not imported.
-    pub left_behind: Vec<String>,
-    /// By section and rank: one item on each line, and their number.
+    /// Whether the input was a database of ai-memory 0.10, which is assumed to be the user's own.
+    pub is_legacy_database: bool,
+    /// For each table of an ai-memory 0.10 database that is not imported, a message with its row count.
+    pub unimported: Vec<String>,
+    /// The temporary files with their item counts, keyed by section and import order. Each file has one item
+    /// per line.
     files: BTreeMap<(Section, usize), (BufWriter<File>, u64)>,
     fingerprint: Fingerprint,
-    has_a_section: bool,
-    /// What has been read since the last whole item.
-    item: Arc<Mutex<Extent>>,
+    has_section: bool,
+    /// The size of the input that has been read since the last complete item.
+    item: Arc<Mutex<ItemSize>>,
 }
 
 #[derive(Default)]
-struct Extent {
+struct ItemSize {
     length: usize,
-    structure: json_size::Structure,
+    structure: json_size::SizeEstimator,
 }
 
-/// Ends the reading of an item that would take too much memory.
-struct Metered<R> {
+/// A reader that fails as soon as a single item would take too much memory.
+struct LimitedReader<R> {
     text: R,
-    item: Arc<Mutex<Extent>>,
+    item: Arc<Mutex<ItemSize>>,
 }
 
-impl<R: Read> Read for Metered<R> {
+impl<R: Read> Read for LimitedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let (length, mut item) = (self.text.read(buffer)?, self.item.lock());
         item.length += length;
         item.structure.add(&buffer[..length]);
-        item.structure.within(json_size::MAX_IN_A_REQUEST).map_err(std::io::Error::other)?;
+        item.structure.check_limit(json_size::MAX_REQUEST_PARSED_BYTES).map_err(std::io::Error::other)?;
         let too_long =
             || std::io::Error::other(format!("an item is larger than {} MiB", MAX_ITEM_BYTES >> 20));
         Some(length).filter(|_| item.length <= MAX_ITEM_BYTES).ok_or_else(too_long)
     }
 }
 
-impl Spool {
-    /// With no file, it reads stdin.
+impl SpooledExport {
+    /// Spools the export in `file`, or from stdin if `file` is `None`.
     pub async fn read(file: Option<&Path>) -> Result<Self> {
         let name = file.map_or_else(|| "the input".to_owned(), |file| file.display().to_string());
         let refuse = |why: &dyn fmt::Display| Error::invalid("file", format_args!("{name} {why}"));
@@ -79,16 +81,16 @@ impl Spool {
         };
         let (mut source, mut spool) = (BufReader::new(source), Self::default());
         let start = source.fill_buf().map_err(|why| refuse(&format_args!("cannot be read: {why}")))?;
-        if start.starts_with(Foreign::MAGIC) {
+        if start.starts_with(ForeignDb::MAGIC) {
             let file = file.ok_or_else(|| refuse(&"is a database; name its file"))?;
             legacy::read(file, &mut spool)
                 .await
                 .map_err(|why| refuse(&format_args!("cannot be imported: {why:#}")))?;
-            return Ok(Self { was_a_store: true, ..spool });
+            return Ok(Self { is_legacy_database: true, ..spool });
         }
         let text =
             BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source));
-        let text = BufReader::new(Metered { text, item: spool.item.clone() });
+        let text = BufReader::new(LimitedReader { text, item: spool.item.clone() });
         let mut json = serde_json::Deserializer::from_reader(text);
         let parsed = json.deserialize_any(&mut spool).and_then(|()| json.end());
         if let Some(format) = spool.header.get("format").filter(|format| *format != FORMAT) {
@@ -98,20 +100,19 @@ impl Spool {
             .into());
         }
         parsed.map_err(|why| refuse(&format_args!("is no complete export: {why}. Nothing was imported")))?;
-        rules::require(spool.has_a_section, "file", format_args!("{name} has no `memories`"))?;
+        rules::require(spool.has_section, "file", format_args!("{name} has no `memories`"))?;
         Ok(spool)
     }
 
     pub(super) fn add(&mut self, section: Section, item: &Value) -> Result<()> {
         let kind = item["kind"].as_str().filter(|_| section == Section::Records);
-        let (file, count) =
-            match self.files.entry((section, kind.and_then(walk::rank_in_import).unwrap_or(0))) {
-                Entry::Occupied(open) => open.into_mut(),
-                Entry::Vacant(new) => new.insert((
-                    BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?),
-                    0,
-                )),
-            };
+        let (file, count) = match self.files.entry((section, kind.and_then(walk::import_order).unwrap_or(0)))
+        {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert((BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?), 0))
+            }
+        };
         *count += 1;
         self.fingerprint.add(section, item)?;
         writeln!(file, "{item}").context("cannot write a temporary file; set TMPDIR")
@@ -121,30 +122,33 @@ impl Spool {
         self.files.iter().filter(|((section, _), _)| *section == wanted).map(|(_, (_, count))| count).sum()
     }
 
-    /// Whether its memories and links are still those that were exported with its records.
+    /// Whether the export still matches its fingerprint, meaning that its memories and links agree with its
+    /// records.
     pub fn is_unedited(&self) -> bool {
-        self.header.get("fingerprint").is_some_and(|stated| *stated == self.fingerprint.text())
+        self.header.get("fingerprint").is_some_and(|stated| *stated == self.fingerprint.to_hex())
     }
 
     pub fn batches(&mut self, wanted: Section) -> Result<Vec<Batches>> {
         let open = |(_, (file, _)): (_, (BufWriter<File>, _))| {
             let mut file = file.into_inner()?;
             file.rewind()?;
-            Ok(Batches { lines: BufReader::new(file).lines(), upcoming: None })
+            Ok(Batches { lines: BufReader::new(file).lines(), peeked: None })
         };
         self.files.extract_if(.., |(section, _), _| *section == wanted).map(open).collect()
     }
 }
 
+/// Reads one spooled file in batches that each fit in an import request.
 pub struct Batches {
     lines: std::io::Lines<BufReader<File>>,
-    upcoming: Option<Value>,
+    peeked: Option<Value>,
 }
 
 impl Batches {
-    /// One memory's records stay together where they fit, so that it never shows half its history.
+    /// Returns the next batch of items. A batch may grow past its usual limits to keep one memory's records
+    /// together, so that the memory never appears with half its history.
     pub fn next(&mut self) -> Result<Option<Vec<Value>>> {
-        let (mut batch, mut bytes) = (Vec::from_iter(self.upcoming.take()), 0);
+        let (mut batch, mut bytes) = (Vec::from_iter(self.peeked.take()), 0);
         while let Some(line) = self.lines.next().transpose()? {
             let item: Value = serde_json::from_str(&line)?;
             let continues = batch
@@ -152,10 +156,11 @@ impl Batches {
                 .is_some_and(|last| !item["parts"].is_null() && last["parts"][0] == item["parts"][0]);
             let slack = if continues { 4 } else { 1 };
             if batch.len() >= MAX_MEMORIES * slack || bytes >= BYTES_PER_BATCH * slack {
-                self.upcoming = Some(item);
+                self.peeked = Some(item);
                 break;
             }
-            // A request has limits on both.
+            // A request is limited both in its length and in the size of its JSON structure, so the larger
+            // measure counts.
             bytes += line.len().max(json_size::check(line.as_bytes(), usize::MAX)? / 3);
             batch.push(item);
         }
@@ -163,8 +168,8 @@ impl Batches {
     }
 }
 
-/// The whole document, or a bare array of memories.
-impl<'de> Visitor<'de> for &mut Spool {
+/// Accepts a whole export document, or a bare array of memories.
+impl<'de> Visitor<'de> for &mut SpooledExport {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -174,7 +179,7 @@ impl<'de> Visitor<'de> for &mut Spool {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         while let Some(name) = members.next_key::<String>()? {
             match name.parse() {
-                Ok(section) => members.next_value_seed(Items(self, section))?,
+                Ok(section) => members.next_value_seed(SectionVisitor(self, section))?,
                 Err(_) => drop(self.header.insert(name, members.next_value()?)),
             }
         }
@@ -182,13 +187,13 @@ impl<'de> Visitor<'de> for &mut Spool {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<(), A::Error> {
-        Items(self, Section::Memories).visit_seq(items)
+        SectionVisitor(self, Section::Memories).visit_seq(items)
     }
 }
 
-struct Items<'a>(&'a mut Spool, Section);
+struct SectionVisitor<'a>(&'a mut SpooledExport, Section);
 
-impl<'de> DeserializeSeed<'de> for Items<'_> {
+impl<'de> DeserializeSeed<'de> for SectionVisitor<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -196,7 +201,7 @@ impl<'de> DeserializeSeed<'de> for Items<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Items<'_> {
+impl<'de> Visitor<'de> for SectionVisitor<'_> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -208,7 +213,7 @@ impl<'de> Visitor<'de> for Items<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        self.0.has_a_section = true;
+        self.0.has_section = true;
         while let Some(item) = items.next_element::<Value>()? {
             let mut read = self.0.item.lock();
             (read.length, read.structure.bytes) = (0, 0);

@@ -1,4 +1,4 @@
-//! All of a tenant's rows, and copying them from one database to another.
+//! Lists the tables that hold a tenant's rows, and copies a tenant from one database to another.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, TenantStatus};
@@ -18,37 +18,37 @@ use ai_memory_store::tables::{
 
 use crate::webhooks::{dead_letters, subscriptions};
 
-/// Every table with a tenant's rows but `api_keys`, whose hashes are nobody's to take away. A test
+/// Every table that holds a tenant's rows, except `api_keys`, whose hashes must never be exported. A test
 /// compares this list with the schema.
 pub const TABLES: [&Table; 33] = [
     &memories::TABLE,
     &revisions::TABLE,
     &revisions::TOMBSTONES,
-    &links::REGISTER.table,
+    &links::AUDITED.table,
     &usage::TABLE,
     &vectors::TABLE,
     &recalls::RECALLS,
     &recalls::CITATIONS,
     &receipts::TABLE,
     &receipts::QUOTES,
-    &principals::REGISTER.table,
-    &keys::REGISTER.table,
-    &lineage::REGISTER.table,
+    &principals::AUDITED.table,
+    &keys::AUDITED.table,
+    &lineage::AUDITED.table,
     &attestation::SPENT,
-    &grants::REGISTER.table,
-    &projects::REGISTER.table,
+    &grants::AUDITED.table,
+    &projects::AUDITED.table,
     &projects::MEMBERS.table,
-    &quotas::REGISTER.table,
+    &quotas::AUDITED.table,
     &quotas::USAGE,
-    &homes::REGISTER.table,
+    &homes::AUDITED.table,
     &departures::TABLE,
-    &standards::REGISTER.table,
-    &precedents::REGISTER.table,
-    &action_rules::REGISTER.table,
-    &pending::REGISTER.table,
+    &standards::AUDITED.table,
+    &precedents::AUDITED.table,
+    &action_rules::AUDITED.table,
+    &pending::AUDITED.table,
     &subscriptions::TABLE,
     &dead_letters::TABLE,
-    &coordination::REGISTER.table,
+    &coordination::AUDITED.table,
     &budget::TABLE,
     &steps::TABLE,
     &progress::TABLE,
@@ -61,16 +61,16 @@ const READ_TENANT: &str = "SELECT name, status, created_at, journal_position, jo
 const WRITE_TENANT: &str = "UPDATE tenants SET name = ?, status = ?, created_at = ?, journal_position = ?, \
                             journal_hash = ?, clock = ?, access_epoch = ?, embedding_choice = ? WHERE id = @tenant";
 
-/// How much of a tenant there is.
+/// A tenant's name, and its numbers of memories and journal entries.
 #[derive(serde::Serialize)]
-pub struct Extent {
+pub struct TenantSummary {
     pub name: String,
     memories: i64,
     journal_entries: i64,
 }
 
-impl Extent {
-    pub async fn of(conn: &mut Conn) -> Result<Self> {
+impl TenantSummary {
+    pub async fn load(conn: &mut Conn) -> Result<Self> {
         let query = Sql::new(
             "SELECT name, journal_position, (SELECT COUNT(*) FROM memories WHERE tenant_id = @tenant) AS memories \
              FROM tenants WHERE id = @tenant",
@@ -84,9 +84,10 @@ impl Extent {
     }
 }
 
-/// Makes the tenant at `to`, which must be locked for that, what it is at `from`.
-pub async fn copy(from: &mut Conn, to: &mut Conn) -> Result<Extent> {
-    for table in TABLES.into_iter().chain([&api_keys::REGISTER.table]) {
+/// Replaces the tenant's rows in `to` with those in `from`. The tenant must be locked for replacement in
+/// `to`.
+pub async fn copy_tenant(from: &mut Conn, to: &mut Conn) -> Result<TenantSummary> {
+    for table in TABLES.into_iter().chain([&api_keys::AUDITED.table]) {
         to.all(table.clear()).await?;
         let mut scan = table.scan();
         while let Some(rows) = scan.next_rows(from).await? {
@@ -97,21 +98,21 @@ pub async fn copy(from: &mut Conn, to: &mut Conn) -> Result<Extent> {
     }
     let tenant = from.one(Sql::new(READ_TENANT)).await?.args()?;
     to.all(tenant.into_iter().fold(Sql::new(WRITE_TENANT), Sql::bind)).await?;
-    Extent::of(to).await
+    TenantSummary::load(to).await
 }
 
-/// As [`copy`], in a transaction of its own.
-pub async fn copy_into(from: &mut Conn, db: &Db, tenant: TenantId) -> Result<Extent> {
+/// Runs [`copy_tenant`] in a new transaction on `db`.
+pub async fn copy_tenant_into(from: &mut Conn, db: &Db, tenant: TenantId) -> Result<TenantSummary> {
     let mut to = journal::lock_for_replacement(db, tenant).await?;
-    let extent = copy(from, &mut to).await?;
-    to.commit().await.map(|()| extent)
+    let summary = copy_tenant(from, &mut to).await?;
+    to.commit().await.map(|()| summary)
 }
 
-/// Fails if a tenant that is to come has the name of another that is to stay.
-pub fn require_free_names(coming: &[Tenant], present: &[Tenant]) -> Result<()> {
+/// Fails if an incoming tenant has the name of a different tenant that will remain in the store.
+pub fn require_free_names(incoming: &[Tenant], present: &[Tenant]) -> Result<()> {
     let stays =
-        |it: &&Tenant| it.status != TenantStatus::Erased && coming.iter().all(|other| other.id != it.id);
-    match present.iter().filter(stays).find(|it| coming.iter().any(|other| other.name == it.name)) {
+        |it: &&Tenant| it.status != TenantStatus::Erased && incoming.iter().all(|other| other.id != it.id);
+    match present.iter().filter(stays).find(|it| incoming.iter().any(|other| other.name == it.name)) {
         Some(Tenant { name, id, .. }) => Err(Error::conflict(format!(
             "the store has another tenant named `{name}`, {id}; erase it, or use an empty store. Nothing was changed"
         ))),

@@ -1,4 +1,4 @@
-//! The `dead_letters` table: the events that a receiver did not take.
+//! The `dead_letters` table, which lists the events that could not be delivered to a webhook.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sender::correlation_id;
-use crate::events::{Bookmark, EventKind};
+use crate::events::{EventCursor, EventKind};
 
 pub const TABLE: Table = Table {
     name: "dead_letters",
@@ -22,7 +22,7 @@ const MAX_PER_SUBSCRIPTION: usize = 10_000;
 pub struct DeadLetter {
     pub subscription_id: String,
     #[schema(value_type = String)]
-    pub event_id: Bookmark,
+    pub event_id: EventCursor,
     pub correlation_id: String,
     pub event_type: EventKind,
     pub last_error: String,
@@ -31,8 +31,8 @@ pub struct DeadLetter {
 }
 
 impl DeadLetter {
-    /// The oldest make room.
-    pub fn put(&self) -> Vec<Sql> {
+    /// Statements that save this dead letter, and delete the subscription's oldest ones beyond the limit.
+    pub fn upsert(&self) -> Vec<Sql> {
         let Self { subscription_id: id, event_id, event_type, last_error, retry_count, failed_at, .. } = self;
         let row = args![
             id,
@@ -43,7 +43,7 @@ impl DeadLetter {
             *failed_at,
             None::<Time>
         ];
-        let trim = clear(id).push(
+        let trim = delete_for_subscription(id).push(
             " AND event_id <= (SELECT event_id FROM dead_letters WHERE tenant_id = @tenant AND subscription_id = ? \
              ORDER BY event_id DESC LIMIT 1 OFFSET ?)",
         );
@@ -51,23 +51,25 @@ impl DeadLetter {
     }
 
     pub fn remove(&self) -> Sql {
-        clear(&self.subscription_id).push(" AND event_id = ?").bind(self.event_id.to_string())
+        delete_for_subscription(&self.subscription_id)
+            .push(" AND event_id = ?")
+            .bind(self.event_id.to_string())
     }
 }
 
-/// Starts a statement that deletes a subscription's.
-pub fn clear(subscription_id: &str) -> Sql {
+/// A statement that deletes a subscription's dead letters. Callers may append further conditions.
+pub fn delete_for_subscription(subscription_id: &str) -> Sql {
     TABLE.clear().push(" AND subscription_id = ?").bind(subscription_id)
 }
 
 pub fn decode(row: &Row) -> Result<DeadLetter> {
-    let (subscription_id, event_id): (String, Bookmark) =
-        (row.get("subscription_id")?, row.word("event_id")?);
+    let (subscription_id, event_id): (String, EventCursor) =
+        (row.get("subscription_id")?, row.parse("event_id")?);
     Ok(DeadLetter {
         correlation_id: correlation_id(&subscription_id, event_id),
         subscription_id,
         event_id,
-        event_type: row.word("event_type")?,
+        event_type: row.parse("event_type")?,
         last_error: row.get("last_error")?,
         retry_count: row.get("retry_count")?,
         failed_at: row.time("failed_at")?,

@@ -1,11 +1,11 @@
-//! Sends each subscriber the events that it may hear of: signed, in order, and at least once.
+//! Webhooks: sends each subscriber the events that it may see, signed, in order and at least once.
 
-mod courier;
 pub(crate) mod dead_letters;
-mod guard;
+mod dispatcher;
 pub mod ops;
-mod postmaster;
 mod sender;
+mod ssrf;
 pub(crate) mod subscriptions;
+mod worker;
 
-pub use postmaster::Postmaster;
+pub use dispatcher::Dispatcher;

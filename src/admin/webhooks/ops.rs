@@ -1,22 +1,22 @@
-//! Subscribing, and seeing to what was not delivered.
+//! The operations that manage webhook subscriptions and their dead letters.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Time, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Op, With};
+use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
 use ai_memory_store::acl::principals;
 use ai_memory_store::auth::signing::mac;
 use ai_memory_store::auth::{Access, Caller, Delegation};
 use ai_memory_store::db::{Conn, Sql};
-use ai_memory_store::journal::{self, Commit, Entry, RecordKind};
+use ai_memory_store::journal::{self, Entry, RecordKind, WriteTxn};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use strum::VariantArray;
 use utoipa::ToSchema;
 
 use super::dead_letters::{self, DeadLetter};
-use super::guard::Guard;
-use super::subscriptions::{self, EVERY_EVENT, EventNames, Subscription, TABLE, Terms};
-use crate::events::{self, Bookmark, EventKind, Events, Start, feed};
+use super::ssrf::SsrfGuard;
+use super::subscriptions::{self, ALL_EVENTS, EventNames, Subscription, SubscriptionTerms, TABLE};
+use crate::events::{self, EventCursor, EventKind, EventRange, EventsResponse, feed};
 
 const MAX_PER_PRINCIPAL: i64 = 100;
 const MAX_PER_TENANT: i64 = 1000;
@@ -31,7 +31,7 @@ pub fn ops() -> Vec<Op> {
             .aliases(&[("namespace", "namespace_filter")])
             .tool(Family::Governance)
             .command("subscribe", &[])
-            .says("subscribed {url} as {id}")
+            .prints("subscribed {url} as {id}")
             .example(json!({ "url": "https://hooks.example.com/memory", "secret": "a long random text", "events": "memory_store" })),
         Op::new("list_subscriptions", Access::Read, "List your webhooks, and how their deliveries go", list)
             .route(Method::Get, "/subscriptions")
@@ -49,7 +49,7 @@ pub fn ops() -> Vec<Op> {
             .tool(Family::Power)
             .command("subscription-replay", &[])
             .example(json!({ "subscription_id": id, "since": "2026-01-01T00:00:00Z" })),
-        Op::new("subscription_dlq_list", Access::Read, "List the events that your webhooks did not take", list_dead)
+        Op::new("subscription_dlq_list", Access::Read, "List the events that your webhooks did not take", list_dead_letters)
             .route(Method::Post, "/memory_subscription_dlq_list")
             .tool(Family::Power)
             .command("subscription-dlq-list", &[]),
@@ -62,7 +62,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewSubscription {
+struct SubscribeRequest {
     /// Where to post.
     url: String,
     /// The kinds of event, with commas between them. By default `*`, which is all.
@@ -83,7 +83,7 @@ struct NewSubscription {
 struct Webhook {
     id: String,
     #[serde(flatten)]
-    terms: Terms,
+    terms: SubscriptionTerms,
     created_by: String,
     /// The same, under its other name in ai-memory 0.10.
     agent_id: String,
@@ -116,9 +116,9 @@ impl From<Subscription> for Webhook {
     }
 }
 
-async fn subscribe(call: Call, new: NewSubscription) -> Result<Webhook> {
-    let config = &call.app.config;
-    Guard::new(&config.subscriptions).check(&new.url)?;
+async fn subscribe(ctx: RequestContext, new: SubscribeRequest) -> Result<Webhook> {
+    let config = &ctx.app.config;
+    SsrfGuard::new(&config.subscriptions).check_url(&new.url)?;
     let [secret, namespace_filter, agent_filter] =
         [new.secret, new.namespace_filter, new.agent_filter].map(|text| text.filter(|it| !it.is_empty()));
     rules::require(
@@ -130,36 +130,37 @@ async fn subscribe(call: Call, new: NewSubscription) -> Result<Webhook> {
     namespace_filter.iter().try_for_each(|namespace| rules::namespace("namespace_filter", namespace))?;
     agent_filter.iter().try_for_each(|agent| rules::identity("agent_filter", agent))?;
     let listed = Some(new.event_types.join(",")).filter(|names| !names.is_empty()).map(EventNames::Text);
-    let events = listed.or(new.events).unwrap_or(EventNames::Text(String::new())).or_every();
-    let known: Vec<&str> = EventKind::VARIANTS.iter().map(Into::into).chain([EVERY_EVENT]).collect();
+    let events = listed.or(new.events).unwrap_or(EventNames::Text(String::new())).or_all();
+    let known: Vec<&str> = EventKind::VARIANTS.iter().map(Into::into).chain([ALL_EVENTS]).collect();
     let are_known =
         events.names().len() <= known.len() && events.names().iter().all(|name| known.contains(name));
     rules::require(are_known, "events", format_args!("each must be one of {}", known.join(", ")))?;
-    // The SDK of ai-memory 0.10 sends a list. Of other subscribers, only the secret's hash is kept.
+    // Only the SDK of ai-memory 0.10 sends `events` as a list, and it needs a body signature made with the
+    // plain secret. For other subscribers, only the secret's hash is stored.
     let body_secret = secret.clone().filter(|_| matches!(events, EventNames::List(_)));
-    let terms = Terms { url: new.url, events, namespace_filter, agent_filter };
-    Ok(call
-        .decide(Subscribing { terms, signing_key: secret.as_deref().map(mac::key_of), body_secret })
+    let terms = SubscriptionTerms { url: new.url, events, namespace_filter, agent_filter };
+    Ok(ctx
+        .execute(Subscribe { terms, signing_key: secret.as_deref().map(mac::derive_key), body_secret })
         .await?
         .into())
 }
 
-struct Subscribing {
-    terms: Terms,
+struct Subscribe {
+    terms: SubscriptionTerms,
     signing_key: Option<[u8; 32]>,
     body_secret: Option<String>,
 }
 
-fn record(commit: &mut Commit, caller: &Caller, action: &'static str, id: &str) {
-    commit.record(Entry::new(&caller.principal, RecordKind::Subscription, action, vec![id.to_owned()]));
+fn journal_action(txn: &mut WriteTxn, caller: &Caller, action: &'static str, id: &str) {
+    txn.record(Entry::new(&caller.principal, RecordKind::Subscription, action, vec![id.to_owned()]));
 }
 
-impl Decree for Subscribing {
+impl Command for Subscribe {
     type Outcome = Subscription;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Subscription> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Subscription> {
         let owner = caller.principal.clone();
-        if !caller.is_operator() && principals::find(commit.conn(), &owner).await?.is_none() {
+        if !caller.is_operator() && principals::find(txn.conn(), &owner).await?.is_none() {
             return Err(Error::forbidden(format!(
                 "only registered agents may subscribe; see `agents register --agent-id {owner}`"
             )));
@@ -167,7 +168,7 @@ impl Decree for Subscribing {
         let counts = Sql::new(
             "SELECT COUNT(*) AS count, COUNT(CASE WHEN owner = ? THEN 1 END) AS own FROM subscriptions WHERE tenant_id = @tenant",
         );
-        let counts = commit.conn().one(counts.bind(&owner)).await?;
+        let counts = txn.conn().one(counts.bind(&owner)).await?;
         let has_room =
             counts.get::<i64>("own")? < MAX_PER_PRINCIPAL && counts.get::<i64>("count")? < MAX_PER_TENANT;
         rules::require(
@@ -179,67 +180,71 @@ impl Decree for Subscribing {
             id: uuid::Uuid::new_v4().to_string(),
             owner,
             terms: self.terms.clone(),
-            delegation: Delegation::of(caller),
+            delegation: Delegation::from_caller(caller),
             signing_key: self.signing_key,
             body_secret: self.body_secret.clone(),
-            created_at: commit.stamp(),
-            bookmark: Bookmark::after(journal::head_seen_by(commit.conn()).await?),
+            created_at: txn.stamp(),
+            cursor: EventCursor::after(journal::read_head(txn.conn()).await?),
             dispatch_count: 0,
             failure_count: 0,
             failing_since: None,
             last_error: None,
         };
-        commit.stage(subscription.insert()?);
-        record(commit, caller, "subscribe", &subscription.id);
+        txn.stage(subscription.insert()?);
+        journal_action(txn, caller, "subscribe", &subscription.id);
         Ok(subscription)
     }
 }
 
-/// An admin looks after everyone's.
-fn within_reach(caller: &Caller) -> Sql {
+/// A query for the subscriptions that the caller may manage: all of them for an admin, and otherwise the
+/// caller's own.
+fn select_manageable(caller: &Caller) -> Sql {
     TABLE.select().and_if("owner = ?", caller.require(Access::Admin).is_err().then_some(&caller.principal))
 }
 
 async fn find(conn: &mut Conn, caller: &Caller, id: &str) -> Result<Subscription> {
     rules::memory_id("subscription_id", id)?;
     let found =
-        conn.map(within_reach(caller).push(" AND id = ?").bind(id), subscriptions::decode).await?.pop();
+        conn.map(select_manageable(caller).push(" AND id = ?").bind(id), subscriptions::decode).await?.pop();
     found.ok_or_else(|| Error::not_found(format_args!("subscription `{id}`")))
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Whose {
+struct ListSubscriptionsRequest {
     /// As an admin, everyone's.
     #[serde(default)]
     all: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Webhooks {
+struct ListSubscriptionsResponse {
     count: usize,
     subscriptions: Vec<Webhook>,
 }
 
-async fn list(call: Call, Whose { all }: Whose) -> Result<Webhooks> {
-    let Call { app, caller, .. } = &call;
-    let query =
-        within_reach(caller).and_if("owner = ?", (!all && !caller.sees_all()).then_some(&caller.principal));
-    let (found, mut subscriptions) = (
-        call.read().await?.map(query.push(" ORDER BY created_at"), subscriptions::decode).await?,
-        Vec::new(),
-    );
+async fn list(
+    ctx: RequestContext,
+    ListSubscriptionsRequest { all }: ListSubscriptionsRequest,
+) -> Result<ListSubscriptionsResponse> {
+    let RequestContext { app, caller, .. } = &ctx;
+    let query = select_manageable(caller)
+        .and_if("owner = ?", (!all && !caller.sees_all()).then_some(&caller.principal));
+    let (found, mut subscriptions) =
+        (ctx.read().await?.map(query.push(" ORDER BY created_at"), subscriptions::decode).await?, Vec::new());
     for mut subscription in found {
-        if let Err(lapse) = subscription.delegation.renew(&app.config, &app.gate, caller.tenant).await {
+        if let Err(lapse) =
+            subscription.delegation.resume_if_signed_in(&app.config, &app.authenticator, caller.tenant).await
+        {
             subscription.last_error =
                 Some(format!("paused: {lapse}; its owner's `subscription-redeliver` resumes it"));
         }
         subscriptions.push(subscription.into());
     }
-    Ok(Webhooks { count: subscriptions.len(), subscriptions })
+    Ok(ListSubscriptionsResponse { count: subscriptions.len(), subscriptions })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Unsubscribing {
+struct UnsubscribeRequest {
     /// The subscription's.
     id: Option<String>,
     /// Instead, all of yours that have this filter.
@@ -247,51 +252,57 @@ struct Unsubscribing {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Unsubscribed {
+struct UnsubscribeResponse {
     id: Option<String>,
     removed: bool,
 }
 
-async fn unsubscribe(call: Call, which: Unsubscribing) -> Result<Unsubscribed> {
+async fn unsubscribe(ctx: RequestContext, request: UnsubscribeRequest) -> Result<UnsubscribeResponse> {
     rules::require(
-        which.id.is_some() || which.namespace.is_some(),
+        request.id.is_some() || request.namespace.is_some(),
         "id",
         "is required, unless namespace is given",
     )?;
-    Ok(Unsubscribed { id: which.id.clone(), removed: call.decide(which).await? })
+    Ok(UnsubscribeResponse { id: request.id.clone(), removed: ctx.execute(request).await? })
 }
 
-impl Decree for Unsubscribing {
+impl Command for UnsubscribeRequest {
     type Outcome = bool;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
-        let query = within_reach(caller).and_if("id = ?", self.id.as_ref());
-        let mut doomed = commit.conn().map(query, subscriptions::decode).await?;
-        doomed.retain(|it| {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<bool> {
+        let query = select_manageable(caller).and_if("id = ?", self.id.as_ref());
+        let mut to_remove = txn.conn().map(query, subscriptions::decode).await?;
+        to_remove.retain(|it| {
             self.id.is_some() || (it.owner == caller.principal && it.terms.namespace_filter == self.namespace)
         });
-        for Subscription { id, .. } in &doomed {
-            commit.stage([TABLE.clear().push(" AND id = ?").bind(id), dead_letters::clear(id)]);
-            record(commit, caller, "unsubscribe", id);
+        for Subscription { id, .. } in &to_remove {
+            txn.stage([
+                TABLE.clear().push(" AND id = ?").bind(id),
+                dead_letters::delete_for_subscription(id),
+            ]);
+            journal_action(txn, caller, "unsubscribe", id);
         }
-        Ok(!doomed.is_empty())
+        Ok(!to_remove.is_empty())
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfSubscription {
+struct SubscriptionIdParams {
     /// As `list-subscriptions` gives it.
     subscription_id: String,
 }
 
-async fn replay(call: Call, With(of, mut start): With<OfSubscription, Start>) -> Result<Events> {
-    let subscription = find(&mut call.read().await?, &call.caller, &of.subscription_id).await?;
+async fn replay(
+    ctx: RequestContext,
+    With(of, mut start): With<SubscriptionIdParams, EventRange>,
+) -> Result<EventsResponse> {
+    let subscription = find(&mut ctx.read().await?, &ctx.caller, &of.subscription_id).await?;
     start.since.get_or_insert(subscription.created_at);
-    events::gather(&call, start, |event| subscription.terms.ask_for(event)).await
+    events::list_matching(&ctx, start, |event| subscription.terms.matches(event)).await
 }
 
 #[derive(Deserialize, ToSchema)]
-struct DeadSelection {
+struct DeadLetterListRequest {
     /// Only this subscription's.
     subscription_id: Option<String>,
     /// 100 by default.
@@ -299,36 +310,37 @@ struct DeadSelection {
 }
 
 #[derive(Serialize, ToSchema)]
-struct DeadLetters {
+struct DeadLetterListResponse {
     count: usize,
     /// Oldest first.
     entries: Vec<DeadLetter>,
 }
 
-async fn list_dead(
-    call: Call,
-    DeadSelection { subscription_id, limit }: DeadSelection,
-) -> Result<DeadLetters> {
-    let conn = &mut call.read().await?;
-    let ids: Vec<String> =
-        conn.map(within_reach(&call.caller).and_if("id = ?", subscription_id), |row| row.get("id")).await?;
+async fn list_dead_letters(
+    ctx: RequestContext,
+    DeadLetterListRequest { subscription_id, limit }: DeadLetterListRequest,
+) -> Result<DeadLetterListResponse> {
+    let conn = &mut ctx.read().await?;
+    let ids: Vec<String> = conn
+        .map(select_manageable(&ctx.caller).and_if("id = ?", subscription_id), |row| row.get("id"))
+        .await?;
     let query = dead_letters::TABLE
         .select()
         .push(" AND subscription_id")
-        .within(ids)
+        .in_list(ids)
         .push(" ORDER BY event_id, subscription_id LIMIT ?");
-    let entries = conn.map(query.bind(call.page_size(limit, 100)), dead_letters::decode).await?;
-    Ok(DeadLetters { count: entries.len(), entries })
+    let entries = conn.map(query.bind(ctx.page_size(limit, 100)), dead_letters::decode).await?;
+    Ok(DeadLetterListResponse { count: entries.len(), entries })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Rewinding {
+struct RedeliverRequest {
     /// Send everything from this time on, rather than the dead letters.
     since: Option<Time>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Redelivered {
+struct RedeliverResponse {
     /// How many dead letters will be tried once more.
     requeued: i64,
     /// Whether delivery starts again at `since`.
@@ -336,45 +348,46 @@ struct Redelivered {
 }
 
 async fn redeliver(
-    call: Call,
-    With(of, Rewinding { since }): With<OfSubscription, Rewinding>,
-) -> Result<Redelivered> {
-    call.decide(Redelivery { id: of.subscription_id, since }).await
+    ctx: RequestContext,
+    With(of, RedeliverRequest { since }): With<SubscriptionIdParams, RedeliverRequest>,
+) -> Result<RedeliverResponse> {
+    ctx.execute(Redeliver { id: of.subscription_id, since }).await
 }
 
-struct Redelivery {
+struct Redeliver {
     id: String,
     since: Option<Time>,
 }
 
-impl Decree for Redelivery {
-    type Outcome = Redelivered;
+impl Command for Redeliver {
+    type Outcome = RedeliverResponse;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Redelivered> {
-        let Subscription { id, bookmark, owner, .. } = find(commit.conn(), caller, &self.id).await?;
-        // It does not follow a rotated key by itself, since a thief of the old one may have made it.
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<RedeliverResponse> {
+        let Subscription { id, cursor, owner, .. } = find(txn.conn(), caller, &self.id).await?;
+        // Rebind the subscription to the owner's current credential. This is not automatic on key rotation,
+        // because someone who stole the old key may have created the subscription.
         if owner == caller.principal {
             let resume =
                 Sql::new("UPDATE subscriptions SET delegation = ? WHERE tenant_id = @tenant AND id = ?");
-            commit.stage([resume.bind(serde_json::to_string(&Delegation::of(caller))?).bind(&id)]);
+            txn.stage([resume.bind(serde_json::to_string(&Delegation::from_caller(caller))?).bind(&id)]);
         }
-        record(commit, caller, "redeliver", &id);
+        journal_action(txn, caller, "redeliver", &id);
         if let Some(since) = self.since {
-            // Going forward would skip what is still due.
-            let start = Some(feed::start_of(commit.conn(), since).await?)
-                .filter(|start| start.position < bookmark.position);
+            // Only move the cursor backwards. Moving it forwards would skip undelivered events.
+            let start = Some(feed::cursor_before(txn.conn(), since).await?)
+                .filter(|start| start.position < cursor.position);
             let rewind =
                 Sql::new("UPDATE subscriptions SET bookmark = ? WHERE tenant_id = @tenant AND id = ?");
-            commit.stage(start.map(|start| rewind.bind(start.to_string()).bind(&id)));
-            return Ok(Redelivered { requeued: 0, rewound: start.is_some() });
+            txn.stage(start.map(|start| rewind.bind(start.to_string()).bind(&id)));
+            return Ok(RedeliverResponse { requeued: 0, rewound: start.is_some() });
         }
         let of_it = |start| Sql::new(start).push(" WHERE tenant_id = @tenant AND subscription_id = ?");
-        let requeued = commit
+        let requeued = txn
             .conn()
             .one(of_it("SELECT COUNT(*) AS count FROM dead_letters").bind(&id))
             .await?
             .get("count")?;
-        commit.stage([of_it("UPDATE dead_letters SET requeued_at = ?").bind(Time::now()).bind(&id)]);
-        Ok(Redelivered { requeued, rewound: false })
+        txn.stage([of_it("UPDATE dead_letters SET requeued_at = ?").bind(Time::now()).bind(&id)]);
+        Ok(RedeliverResponse { requeued, rewound: false })
     }
 }

@@ -1,4 +1,4 @@
-//! One attempt to deliver one event.
+//! Signs one event and posts it to a webhook, without retrying.
 
 use std::time::Duration;
 
@@ -11,37 +11,38 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, StatusCode};
 use serde_json::json;
 
-use super::guard::{self, Barred, Guard};
+use super::ssrf::{self, BlockedAddress, SsrfGuard};
 use super::subscriptions::Subscription;
 use crate::events::Event;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The HTTP clients and the server-wide signing key for webhook deliveries.
 pub struct Sender {
-    guard: Guard,
+    guard: SsrfGuard,
     plain: Client,
     tls: Client,
     shared_key: Option<[u8; 32]>,
 }
 
-pub struct Failure {
+pub struct DeliveryFailure {
     pub reason: String,
-    /// Whether the receiver is down or busy, rather than against it.
+    /// Whether the receiver is down or overloaded, as opposed to rejecting the event.
     pub is_an_outage: bool,
 }
 
-impl Failure {
-    fn lasting(reason: impl ToString) -> Self {
+impl DeliveryFailure {
+    fn permanent(reason: impl ToString) -> Self {
         Self { reason: reason.to_string(), is_an_outage: false }
     }
 
-    fn of(error: reqwest::Error) -> Self {
-        let (is_late, error) = (error.is_timeout(), anyhow::Error::from(error.without_url()));
-        if error.chain().any(|cause| cause.is::<Barred>()) {
-            return Self::lasting(format_args!("url: {Barred}"));
+    fn from_request_error(error: reqwest::Error) -> Self {
+        let (is_timeout, error) = (error.is_timeout(), anyhow::Error::from(error.without_url()));
+        if error.chain().any(|cause| cause.is::<BlockedAddress>()) {
+            return Self::permanent(format_args!("url: {BlockedAddress}"));
         }
-        let reason = if is_late {
-            format!("no answer in {} s", PATIENCE.as_secs())
+        let reason = if is_timeout {
+            format!("no answer in {} s", REQUEST_TIMEOUT.as_secs())
         } else {
             error.root_cause().to_string()
         };
@@ -49,7 +50,7 @@ impl Failure {
     }
 }
 
-/// The same for each attempt, so that a receiver can tell a repeat.
+/// The id of a delivery. It is the same for every attempt, so that a receiver can detect duplicates.
 pub fn correlation_id(subscription_id: &str, event_id: impl ToString) -> String {
     uuid_from(digest("ai-memory/delivery/v1", &[subscription_id.as_bytes(), event_id.to_string().as_bytes()]))
 }
@@ -57,20 +58,20 @@ pub fn correlation_id(subscription_id: &str, event_id: impl ToString) -> String 
 impl Sender {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let (guard, roots) = (
-            Guard::new(&config.subscriptions),
+            SsrfGuard::new(&config.subscriptions),
             Remote { ca_cert: config.subscriptions.ca_cert.clone(), ..Remote::default() },
         );
         let client = |scheme: &str| {
-            // A proxy would resolve the name where the guard cannot see it.
-            let builder = outbound::builder(scheme, &roots, PATIENCE)?
+            // Use no proxy, because a proxy would resolve the host name itself and bypass the SSRF guard.
+            let builder = outbound::builder(scheme, &roots, REQUEST_TIMEOUT)?
                 .no_proxy()
                 .user_agent(format!("ai-memory/{}", ai_memory_core::VERSION));
             builder
-                .dns_resolver(guard.resolver(scheme == "https:", guard::look_up))
+                .dns_resolver(guard.resolver(scheme == "https:", ssrf::look_up))
                 .build()
                 .context("cannot make a client")
         };
-        let shared_key = config.hooks.subscription.hmac_secret.as_deref().map(mac::key_of);
+        let shared_key = config.hooks.subscription.hmac_secret.as_deref().map(mac::derive_key);
         Ok(Self { plain: client("http:")?, tls: client("https:")?, guard, shared_key })
     }
 
@@ -79,19 +80,19 @@ impl Sender {
         subscription: &Subscription,
         tenant: &str,
         event: &Event,
-    ) -> Result<(), Failure> {
-        let url = self.guard.check(&subscription.terms.url).map_err(Failure::lasting)?;
+    ) -> Result<(), DeliveryFailure> {
+        let url = self.guard.check_url(&subscription.terms.url).map_err(DeliveryFailure::permanent)?;
         let key = subscription
             .signing_key
             .or(self.shared_key)
-            .ok_or_else(|| Failure::lasting("the server has no secret to sign with"))?;
+            .ok_or_else(|| DeliveryFailure::permanent("the server has no secret to sign with"))?;
         let (now, correlation_id, mut body) =
             (Time::now(), correlation_id(&subscription.id, event.id), json!(event));
         (body["tenant"], body["delivered_at"], body["correlation_id"]) =
             (tenant.into(), json!(now), correlation_id.as_str().into());
         let (timestamp, body) = ((now.seconds_since(Time::default()) as i64).to_string(), body.to_string());
         let signature =
-            mac::sign(&key, &[timestamp.as_bytes(), body.as_bytes()]).map_err(Failure::lasting)?;
+            mac::sign(&key, &[timestamp.as_bytes(), body.as_bytes()]).map_err(DeliveryFailure::permanent)?;
         let mut request = if url.scheme() == "https" { &self.tls } else { &self.plain }
             .post(url)
             .header(CONTENT_TYPE, "application/json")
@@ -99,12 +100,13 @@ impl Sender {
             .header(SIGNATURE_HEADER, signature)
             .header("x-ai-memory-correlation-id", correlation_id);
         if let Some(secret) = &subscription.body_secret {
-            let signature = mac::sign(secret.as_bytes(), &[body.as_bytes()]).map_err(Failure::lasting)?;
+            let signature =
+                mac::sign(secret.as_bytes(), &[body.as_bytes()]).map_err(DeliveryFailure::permanent)?;
             request = request.header("x-ai-memory-body-signature", signature);
         }
-        match request.body(body).send().await.map_err(Failure::of)?.status() {
+        match request.body(body).send().await.map_err(DeliveryFailure::from_request_error)?.status() {
             status if status.is_success() => Ok(()),
-            status => Err(Failure {
+            status => Err(DeliveryFailure {
                 reason: format!("it answered {status}"),
                 is_an_outage: status.is_server_error()
                     || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS),

@@ -1,4 +1,5 @@
-//! The `subscriptions` table. It stays at its site, which sends what happens at any.
+//! The `subscriptions` table. It is not replicated: the site that has a subscription delivers the events from
+//! all sites.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
@@ -8,7 +9,7 @@ use ai_memory_store::db::{Conn, Row, Sql, Table};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::events::{Bookmark, Event};
+use crate::events::{Event, EventCursor};
 
 pub const TABLE: Table = Table {
     name: "subscriptions",
@@ -28,7 +29,7 @@ pub const TABLE: Table = Table {
     ],
 };
 
-pub const EVERY_EVENT: &str = "*";
+pub const ALL_EVENTS: &str = "*";
 
 /// Kinds of event, in the form in which they were given: clients of ai-memory 0.10 expect either.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -39,12 +40,12 @@ pub enum EventNames {
 }
 
 impl EventNames {
-    /// Naming none asks for all.
-    pub fn or_every(self) -> Self {
+    /// Replaces an empty list of event names with `*`, which means all events.
+    pub fn or_all(self) -> Self {
         match self {
             _ if !self.names().concat().is_empty() => self,
-            Self::Text(_) => Self::Text(EVERY_EVENT.to_owned()),
-            Self::List(_) => Self::List(vec![EVERY_EVENT.to_owned()]),
+            Self::Text(_) => Self::Text(ALL_EVENTS.to_owned()),
+            Self::List(_) => Self::List(vec![ALL_EVENTS.to_owned()]),
         }
     }
 
@@ -58,16 +59,16 @@ impl EventNames {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = SubscriptionTerms)]
-pub struct Terms {
+pub struct SubscriptionTerms {
     pub url: String,
     pub events: EventNames,
     pub namespace_filter: Option<String>,
     pub agent_filter: Option<String>,
 }
 
-impl Terms {
-    pub fn ask_for(&self, event: &Event) -> bool {
-        self.events.names().iter().any(|name| [EVERY_EVENT, event.event.into()].contains(name))
+impl SubscriptionTerms {
+    pub fn matches(&self, event: &Event) -> bool {
+        self.events.names().iter().any(|name| [ALL_EVENTS, event.event.into()].contains(name))
             && self.namespace_filter.iter().all(|namespace| *namespace == event.namespace)
             && self.agent_filter.iter().all(|agent| [&event.agent_id, &event.principal].contains(&agent))
     }
@@ -77,14 +78,15 @@ impl Terms {
 pub struct Subscription {
     pub id: String,
     pub owner: String,
-    pub terms: Terms,
+    pub terms: SubscriptionTerms,
     pub delegation: Delegation,
     pub signing_key: Option<[u8; 32]>,
-    /// Signs the body alone as well, which is what the SDK of ai-memory 0.10 checks.
+    /// If set, this secret also signs the body alone, which is the signature that the SDK of ai-memory 0.10
+    /// checks.
     pub body_secret: Option<String>,
     pub created_at: Time,
-    /// Every event up to here is delivered, or is a dead letter.
-    pub bookmark: Bookmark,
+    /// Every event up to this cursor has been delivered or dead-lettered.
+    pub cursor: EventCursor,
     pub dispatch_count: i64,
     pub failure_count: i64,
     pub failing_since: Option<Time>,
@@ -100,7 +102,7 @@ impl Subscription {
             serde_json::to_string(&self.delegation)?,
             self.signing_key.map(Vec::from),
             self.created_at,
-            self.bookmark.to_string(),
+            self.cursor.to_string(),
             self.dispatch_count,
             self.failure_count,
             self.failing_since,
@@ -119,7 +121,7 @@ pub fn decode(row: &Row) -> Result<Subscription> {
         signing_key: row.get::<Option<&[u8]>>("signing_key")?.and_then(|key| key.try_into().ok()),
         body_secret: row.get("body_secret")?,
         created_at: row.time("created_at")?,
-        bookmark: row.word("bookmark")?,
+        cursor: row.parse("bookmark")?,
         dispatch_count: row.get("dispatch_count")?,
         failure_count: row.get("failure_count")?,
         failing_since: row.optional_time("failing_since")?,

@@ -1,18 +1,18 @@
-//! An action, with its lease.
+//! The types of an action and its lease, and the action's state machine.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{Object, Time, UnixTime, rules};
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use ai_memory_engine::app::AnyJson;
-use ai_memory_store::tables::coordination::{Body, Keys, Record, Sort};
+use ai_memory_store::tables::coordination::{Body, CoordinationKind, IndexedColumns, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{check_json, empty};
+use super::{check_json, empty_object};
 
-words! {
+string_enum! {
     #[derive(Default)]
     ActionState { #[default] Pending, Claimed, InProgress, Done, Failed, Abandoned }
 }
@@ -22,7 +22,7 @@ impl ActionState {
         matches!(self, Self::Done | Self::Failed | Self::Abandoned)
     }
 
-    pub fn may_become(self, next: Self) -> bool {
+    pub fn can_transition_to(self, next: Self) -> bool {
         use ActionState::*;
         matches!(
             (self, next),
@@ -41,7 +41,7 @@ pub struct Task {
     /// What it is, in a line.
     pub title: String,
     /// A JSON object with what its worker needs.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub payload: Value,
     /// Higher goes first. 0 by default.
@@ -51,13 +51,13 @@ pub struct Task {
     #[serde(alias = "agent_id")]
     pub assignee: Option<String>,
     /// Any JSON.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub metadata: Value,
 }
 
 impl Task {
-    pub fn check(&mut self, screen: &mut Screen) -> Result<()> {
+    pub fn validate(&mut self, screen: &mut SecretScreen) -> Result<()> {
         rules::short_text("kind", &self.kind)?;
         rules::title(&self.title)?;
         self.assignee.take_if(|name| name.is_empty());
@@ -69,6 +69,7 @@ impl Task {
     }
 }
 
+/// An agent's exclusive right to work on an action until `expires_at`. `fence` is its fencing token.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lease {
     pub holder: String,
@@ -101,9 +102,9 @@ pub struct LeaseView {
 }
 
 impl LeaseView {
-    pub fn of(action: &Record<Action>) -> Option<Self> {
+    pub fn from_action(action: &Record<Action>) -> Option<Self> {
         let Lease { holder, agent, fence, needs_fence, acquired_at, heartbeat_at, expires_at } =
-            action.body.open_lease()?.clone();
+            action.body.active_lease()?.clone();
         Some(Self {
             action_id: action.id.clone(),
             holder,
@@ -119,11 +120,12 @@ impl LeaseView {
     }
 }
 
+/// The stored body of an action: its task, state and lease.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Action {
     pub task: Task,
     pub state: ActionState,
-    /// Once the action is finished, the one under which it was.
+    /// The current lease. A finished action keeps the lease under which it was finished.
     pub lease: Option<Lease>,
     pub leases_granted: u32,
     pub result: Option<Value>,
@@ -131,16 +133,16 @@ pub struct Action {
 }
 
 impl Body for Action {
-    const SORT: Sort = Sort::Action;
+    const KIND: CoordinationKind = CoordinationKind::Action;
 
-    fn keys(&self) -> Keys {
-        Keys {
+    fn indexed_columns(&self) -> IndexedColumns {
+        IndexedColumns {
             state: Some(self.state.into()),
             label: None,
             priority: self.task.priority.into(),
             parent: self.run_id.clone(),
             target: self.task.assignee.clone(),
-            due_at: self.open_lease().map(|lease| lease.expires_at),
+            due_at: self.active_lease().map(|lease| lease.expires_at),
         }
     }
 }
@@ -150,21 +152,22 @@ impl Action {
         Self { task, state: ActionState::Pending, lease: None, leases_granted: 0, result: None, run_id }
     }
 
-    pub fn open_lease(&self) -> Option<&Lease> {
+    /// The lease of an unfinished action. It may have expired.
+    pub fn active_lease(&self) -> Option<&Lease> {
         self.lease.as_ref().filter(|_| !self.state.is_final())
     }
 
-    pub fn give_back(&mut self) {
+    pub fn reset_to_pending(&mut self) {
         (self.state, self.lease, self.result) = (ActionState::Pending, None, None);
     }
 
-    /// Returns it to the frontier if its lease has run out, and says whether that was so.
-    pub fn lapse(&mut self, now: Time) -> bool {
-        let has_run_out = self.open_lease().is_some_and(|lease| lease.expires_at <= now);
-        if has_run_out {
-            self.give_back();
+    /// Resets the action to pending if its lease has expired, and returns whether it did.
+    pub fn expire_lease(&mut self, now: Time) -> bool {
+        let has_expired = self.active_lease().is_some_and(|lease| lease.expires_at <= now);
+        if has_expired {
+            self.reset_to_pending();
         }
-        has_run_out
+        has_expired
     }
 }
 

@@ -1,19 +1,22 @@
-//! Making actions, looking at them, and moving them along.
+//! Operations that create, read and list actions, and change their state.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, UnixTime, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Op, With};
+use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::coordination::{Happening, Record};
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::coordination::{CoordinationEvent, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::action::{Action, ActionState, ActionView, Task};
 use super::edges::{self, EdgeType};
-use super::step::{Holding, Move, Step, Term};
-use super::{ById, EXAMPLE_ID, add, at_home_of, check_json, newest, readable_namespaces, screen_of, tending};
+use super::update::{ActionUpdate, LeaseHolderParams, LeaseTtlParams, UpdateKind};
+use super::{
+    EXAMPLE_ID, RecordIdRequest, check_json, home_subject, insert_records, load_newest, readable_namespaces,
+    secret_screen, sweep,
+};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -23,7 +26,7 @@ pub fn ops() -> Vec<Op> {
             .aliases(&[("agent_id", "assignee")])
             .tool(Family::Power)
             .command("actions create", &[])
-            .says("created the action {id}")
+            .prints("created the action {id}")
             .example(json!({ "namespace": "fleet", "kind": "test", "title": "Run the suite", "payload": { "branch": "main" } })),
         Op::new("action_get", Access::Read, "Read an action, and what it still waits for", get)
             .route(Method::Get, "/actions/{id}")
@@ -37,17 +40,17 @@ pub fn ops() -> Vec<Op> {
             .example(json!({ "namespace": "fleet" })),
         Op::new("action_transition", Access::Write, "Move an action on: claimed, in_progress, then done or failed", transition)
             .route(Method::Post, "/actions/{id}/transition")
-            .at_home(|input| at_home_of(input, "id"))
+            .at_home(|input| home_subject(input, "id"))
             .aliases(&[("claimed_by", "holder")])
             .tool(Family::Power)
             .command("actions transition", &["id", "to"])
-            .says("{id} is {state}")
+            .prints("{id} is {state}")
             .example(json!({ "id": EXAMPLE_ID, "to": "claimed" })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Placing {
+struct ActionCreateRequest {
     /// Those who share it can see and claim the action.
     namespace: String,
     /// Actions that must be done first. Given here, they hold before anyone can claim it.
@@ -59,52 +62,55 @@ struct Placing {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionCreated {
+struct ActionCreateResponse {
     id: String,
     action: ActionView,
 }
 
-async fn create(call: Call, With(placing, mut task): With<Placing, Task>) -> Result<ActionCreated> {
-    rules::namespace("namespace", &placing.namespace)?;
-    task.check(&mut screen_of(&call))?;
-    let action = call.decide(Creation(placing, task)).await?;
-    Ok(ActionCreated { id: action.id.clone(), action: action.into() })
+async fn create(
+    ctx: RequestContext,
+    With(request, mut task): With<ActionCreateRequest, Task>,
+) -> Result<ActionCreateResponse> {
+    rules::namespace("namespace", &request.namespace)?;
+    task.validate(&mut secret_screen(&ctx))?;
+    let action = ctx.execute(CreateAction(request, task)).await?;
+    Ok(ActionCreateResponse { id: action.id.clone(), action: action.into() })
 }
 
-struct Creation(Placing, Task);
+struct CreateAction(ActionCreateRequest, Task);
 
-impl Decree for Creation {
+impl Command for CreateAction {
     type Outcome = Record<Action>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Action>> {
-        let Self(Placing { namespace, requires, gated_by }, task) = self;
-        let action = Record::new(commit, &caller.principal, namespace, Action::new(task.clone(), None));
-        add(commit, caller, std::slice::from_ref(&action), Happening::ActionCreate).await?;
-        edges::add_from_new(commit, caller, &action, ("requires", EdgeType::Requires), requires).await?;
-        edges::add_from_new(commit, caller, &action, ("gated_by", EdgeType::GatedBy), gated_by)
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Action>> {
+        let Self(ActionCreateRequest { namespace, requires, gated_by }, task) = self;
+        let action = Record::new(txn, &caller.principal, namespace, Action::new(task.clone(), None));
+        insert_records(txn, caller, std::slice::from_ref(&action), CoordinationEvent::ActionCreate).await?;
+        edges::add_for_new_record(txn, caller, &action, ("requires", EdgeType::Requires), requires).await?;
+        edges::add_for_new_record(txn, caller, &action, ("gated_by", EdgeType::GatedBy), gated_by)
             .await
             .map(|()| action)
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionFound {
+struct ActionGetResponse {
     /// Null if there is none.
     action: Option<ActionView>,
     /// The actions and checkpoints that keep it from being claimed.
     waits_for: Vec<String>,
 }
 
-async fn get(call: Call, ById { id }: ById) -> Result<ActionFound> {
-    tending::catch_up(&call).await?;
-    let conn = &mut call.read().await?;
-    let action = Record::<Action>::find(conn, &call.caller, "id", &id).await?;
-    let waits_for = if action.is_some() { edges::unmet(conn, &id).await? } else { Vec::new() };
-    Ok(ActionFound { action: action.map(Into::into), waits_for })
+async fn get(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> Result<ActionGetResponse> {
+    sweep::run_now(&ctx).await?;
+    let conn = &mut ctx.read().await?;
+    let action = Record::<Action>::find(conn, &ctx.caller, "id", &id).await?;
+    let waits_for = if action.is_some() { edges::unmet_dependencies(conn, &id).await? } else { Vec::new() };
+    Ok(ActionGetResponse { action: action.map(Into::into), waits_for })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Selection {
+struct ActionListRequest {
     /// Exactly this one. By default, all that you can read.
     namespace: Option<String>,
     state: Option<ActionState>,
@@ -113,29 +119,32 @@ struct Selection {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Actions {
+pub(super) struct ActionListResponse {
     actions: Vec<ActionView>,
     count: usize,
 }
 
-impl From<Vec<Record<Action>>> for Actions {
+impl From<Vec<Record<Action>>> for ActionListResponse {
     fn from(actions: Vec<Record<Action>>) -> Self {
         Self { count: actions.len(), actions: actions.into_iter().map(Into::into).collect() }
     }
 }
 
-async fn list(call: Call, Selection { namespace, state, limit }: Selection) -> Result<Actions> {
+async fn list(
+    ctx: RequestContext,
+    ActionListRequest { namespace, state, limit }: ActionListRequest,
+) -> Result<ActionListResponse> {
     let namespaces = match namespace.filter(|namespace| !namespace.is_empty()) {
         Some(namespace) => rules::namespace("namespace", &namespace).map(|()| vec![namespace])?,
-        None => readable_namespaces(&mut call.read().await?, &call.caller, |all| all).await?,
+        None => readable_namespaces(&mut ctx.read().await?, &ctx.caller, |all| all).await?,
     };
-    tending::catch_up(&call).await?;
-    let query = Record::<Action>::select().push(" AND born_in").within(namespaces);
-    Ok(newest(&call, query.and_if("state = ?", state.map(<&str>::from)), limit).await?.into())
+    sweep::run_now(&ctx).await?;
+    let query = Record::<Action>::select().push(" AND born_in").in_list(namespaces);
+    Ok(load_newest(&ctx, query.and_if("state = ?", state.map(<&str>::from)), limit).await?.into())
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Transition {
+struct ActionTransitionRequest {
     to: ActionState,
     /// Any JSON to hand on with the action.
     #[schema(value_type = Option<Object>)]
@@ -143,7 +152,7 @@ struct Transition {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Transitioned {
+struct ActionTransitionResponse {
     id: String,
     state: ActionState,
     claimed_by: Option<String>,
@@ -152,20 +161,22 @@ struct Transitioned {
 }
 
 async fn transition(
-    call: Call,
-    input: With<With<ById, Transition>, With<Holding, Term>>,
-) -> Result<Transitioned> {
-    let With(With(ById { id }, Transition { to, mut result }), With(holding, term)) = input;
-    result.iter_mut().try_for_each(|result| check_json(&mut screen_of(&call), "result", result))?;
+    ctx: RequestContext,
+    input: With<With<RecordIdRequest, ActionTransitionRequest>, With<LeaseHolderParams, LeaseTtlParams>>,
+) -> Result<ActionTransitionResponse> {
+    let With(With(RecordIdRequest { id }, ActionTransitionRequest { to, mut result }), With(holder, ttl)) =
+        input;
+    result.iter_mut().try_for_each(|result| check_json(&mut secret_screen(&ctx), "result", result))?;
     let gives_nothing = result.is_none() || !matches!(to, ActionState::Pending | ActionState::Claimed);
     rules::require(gives_nothing, "result", format_args!("is not kept for an action that is {to}"))?;
-    // A checkpoint that is past its deadline must expire before this can meet its condition.
+    // The sweep runs first, so that a checkpoint past its deadline expires before this transition can satisfy
+    // its condition.
     if matches!(to, ActionState::Claimed | ActionState::Done) {
-        tending::catch_up(&call).await?;
+        sweep::run_now(&ctx).await?;
     }
-    let (call, step) = Step::new(call, id, Move::To(to, result), holding, term)?;
-    let action = ActionView::from(call.decide(step).await?.0);
-    Ok(Transitioned {
+    let (ctx, update) = ActionUpdate::new(ctx, id, UpdateKind::Transition(to, result), holder, ttl)?;
+    let action = ActionView::from(ctx.execute(update).await?.0);
+    Ok(ActionTransitionResponse {
         id: action.id.clone(),
         state: action.state,
         claimed_by: action.claimed_by.clone(),

@@ -1,31 +1,34 @@
-//! Gates that actions wait at, until someone or something resolves them.
+//! Checkpoints: gates that block actions until a principal, a condition or a deadline resolves them.
 
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Family, SYSTEM, Time, UnixTime, members, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{AnyJson, App, Call, Decree, Input, Method, Op, With};
+use ai_memory_core::model::{Family, SYSTEM, Time, UnixTime, into_object, rules};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{AnyJson, App, Command, Input, Method, Op, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::Sql;
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::coordination::{Body, Happening, Keys, Record, Sort};
-use ai_memory_store::tables::sworn::RESOLVE;
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::coordination::{
+    Body, CoordinationEvent, CoordinationKind, IndexedColumns, Record,
+};
+use ai_memory_store::tables::signed_payload::RESOLVE;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::edges::{self, EdgeType};
-use super::testimony::{self, Signed, Testimony, Vouching};
+use super::signing::{self, RecordSignature, Signed, Vouching};
 use super::{
-    ById, EXAMPLE_ID, Listing, add, at_home_of, check_json, empty, named, nonce, require_maker, screen_of,
-    tending, to_decide,
+    EXAMPLE_ID, NamespaceListRequest, RecordIdRequest, check_json, empty_object, home_subject,
+    insert_records, load_for_update, nonce, require_creator, secret_screen, sweep, with_agent_name,
 };
 
 const MAX_RESOLVERS: usize = 100;
-/// The `due_at` of one that has no deadline, and must be watched for its condition.
+/// The `due_at` of a checkpoint that has a condition but no deadline. The sweep examines only records that
+/// have a `due_at`.
 const NEVER: Time = Time::from_micros(253_402_000_000_000_000);
 
 pub fn ops() -> Vec<Op> {
@@ -35,15 +38,15 @@ pub fn ops() -> Vec<Op> {
             .created()
             .tool(Family::Power)
             .command("checkpoints create", &[])
-            .says("created the checkpoint {id}")
+            .prints("created the checkpoint {id}")
             .example(json!({ "namespace": "fleet", "title": "Ship it?", "condition": { "resolvers": ["scribe"] } })),
         Op::new(RESOLVE, Access::Write, "Resolve or reject a checkpoint, once, with a signed verdict", resolve)
             .route(Method::Post, "/checkpoints/{id}/resolve")
-            .at_home(|input| at_home_of(input, "id"))
+            .at_home(|input| home_subject(input, "id"))
             .authoring(Authoring::Attests)
             .tool(Family::Power)
             .command("checkpoints resolve", &["id", "state"])
-            .says("the verdict is recorded ({attest_level})")
+            .prints("the verdict is recorded ({attest_level})")
             .example(json!({ "id": EXAMPLE_ID, "state": "resolved" })),
         Op::new("checkpoint_query", Access::Read, "List a namespace's checkpoints, newest first", query)
             .route(Method::Get, "/checkpoints")
@@ -58,30 +61,30 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     /// `approval` by default.
     #[derive(Default)]
     ConditionType { #[default] Approval, ExternalSignal, ConditionPredicate, Deadline }
 }
 
-words! {
+string_enum! {
     CheckpointState { Pending, Resolved, Rejected, Expired }
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-struct Gate {
+struct CheckpointSpec {
     /// What is being waited for, in a line.
     title: String,
     #[serde(default)]
     condition_type: ConditionType,
     /// `resolvers`; for `external_signal`, `correlation_id` and `from_agent`; for `condition_predicate`, `actions_done`.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     condition: Value,
     /// When a `deadline` is resolved, and any other expires, in Unix seconds.
     deadline_at: Option<UnixTime>,
     /// Any JSON.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     metadata: Value,
 }
@@ -97,16 +100,16 @@ struct Condition {
 }
 
 impl Condition {
-    fn of(gate: &Gate) -> Result<Self> {
+    fn parse(gate: &CheckpointSpec) -> Result<Self> {
         rules::require(gate.condition.is_object(), "condition", "must be an object")?;
         let within = |error: Error| Error::invalid("condition", error);
         let Self { resolvers, correlation_id, from_agent, actions_done } =
-            Self::decode(&members(gate.condition.clone())).map_err(within)?;
+            Self::decode(&into_object(gate.condition.clone())).map_err(within)?;
         rules::at_most("condition.resolvers", resolvers.len(), MAX_RESOLVERS)?;
         resolvers.iter().chain(&from_agent).try_for_each(|name| rules::identity("condition", name))?;
         correlation_id.iter().try_for_each(|id| rules::short_text("condition.correlation_id", id))?;
         let is = |kind| gate.condition_type == kind;
-        // Or anyone's signal would get round the resolvers.
+        // Without `from_agent`, anyone could bypass the resolvers by sending a matching signal.
         let is_open = is(ConditionType::ExternalSignal) && correlation_id.is_some() && from_agent.is_none();
         rules::require(
             !is_open || resolvers.is_empty(),
@@ -126,14 +129,14 @@ impl Condition {
         })
     }
 
-    fn is_watched(&self) -> bool {
+    fn resolves_automatically(&self) -> bool {
         self.correlation_id.is_some() || !self.actions_done.is_empty()
     }
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = CheckpointVerdict)]
-struct Verdict {
+struct CheckpointVerdict {
     state: CheckpointState,
     /// Any JSON that says what was decided.
     #[schema(value_type = Option<Object>)]
@@ -145,21 +148,21 @@ struct Verdict {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
     nonce: String,
-    gate: Gate,
+    gate: CheckpointSpec,
     condition: Condition,
-    verdict: Verdict,
+    verdict: CheckpointVerdict,
     resolved_by: Option<String>,
     resolved_at: Option<UnixTime>,
-    testimony: Testimony,
+    testimony: RecordSignature,
 }
 
 impl Body for Checkpoint {
-    const SORT: Sort = Sort::Checkpoint;
+    const KIND: CoordinationKind = CoordinationKind::Checkpoint;
 
-    fn keys(&self) -> Keys {
+    fn indexed_columns(&self) -> IndexedColumns {
         let (Self { gate, condition, verdict, .. }, is_pending) =
             (self, self.verdict.state == CheckpointState::Pending);
-        Keys {
+        IndexedColumns {
             state: Some(verdict.state.into()),
             label: Some(gate.condition_type.into()),
             parent: condition.correlation_id.clone(),
@@ -167,37 +170,42 @@ impl Body for Checkpoint {
             due_at: gate
                 .deadline_at
                 .map(Time::from)
-                .or(condition.is_watched().then_some(NEVER))
+                .or(condition.resolves_automatically().then_some(NEVER))
                 .filter(|_| is_pending),
-            ..Keys::default()
+            ..IndexedColumns::default()
         }
     }
 }
 
-fn statement(Record { id, namespace, body, .. }: &Record<Checkpoint>) -> Value {
+/// The JSON that is signed when a checkpoint is closed.
+fn signed_statement(Record { id, namespace, body, .. }: &Record<Checkpoint>) -> Value {
     json!({ "checkpoint": id, "namespace": namespace, "verdict": body.verdict, "resolved_by": body.resolved_by, "resolved_at": body.resolved_at })
 }
 
-/// Closes one whose condition `is_met`, or else whose deadline has come.
-pub(super) fn close_by_itself(
+/// Closes the checkpoint as the system: because its condition was met if `is_met`, and otherwise because its
+/// deadline has passed.
+pub(super) fn close_automatically(
     checkpoint: &mut Record<Checkpoint>,
     app: &App,
-    commit: &mut Commit,
+    txn: &mut WriteTxn,
     is_met: bool,
     now: Time,
 ) -> Result<()> {
     let (state, note, happening) = match (is_met, checkpoint.body.gate.condition_type) {
-        (true, _) => (CheckpointState::Resolved, "its condition was met", Happening::CheckpointResolve),
-        (_, ConditionType::Deadline) => {
-            (CheckpointState::Resolved, "its deadline came", Happening::CheckpointResolve)
+        (true, _) => {
+            (CheckpointState::Resolved, "its condition was met", CoordinationEvent::CheckpointResolve)
         }
-        _ => (CheckpointState::Expired, "its deadline came", Happening::CheckpointExpire),
+        (_, ConditionType::Deadline) => {
+            (CheckpointState::Resolved, "its deadline came", CoordinationEvent::CheckpointResolve)
+        }
+        _ => (CheckpointState::Expired, "its deadline came", CoordinationEvent::CheckpointExpire),
     };
     let body = &mut checkpoint.body;
     (body.verdict.state, body.verdict.resolution_note) = (state, Some(note.to_owned()));
     (body.resolved_by, body.resolved_at) = (Some(SYSTEM.to_owned()), Some(now.into()));
-    checkpoint.body.testimony = Testimony::of_the_site(app, commit.tenant(), &statement(checkpoint))?;
-    checkpoint.put(commit, SYSTEM, happening).map(drop)
+    checkpoint.body.testimony =
+        RecordSignature::sign_as_site(app, txn.tenant(), &signed_statement(checkpoint))?;
+    checkpoint.put(txn, SYSTEM, happening).map(drop)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -207,7 +215,7 @@ pub(super) struct CheckpointView {
     namespace: String,
     #[serde(flatten)]
     #[schema(inline)]
-    gate: Gate,
+    gate: CheckpointSpec,
     state: CheckpointState,
     #[schema(value_type = Value)]
     resolution: Option<Value>,
@@ -227,13 +235,13 @@ impl From<Record<Checkpoint>> for CheckpointView {
     fn from(Record { id, namespace, owner, created_at, body, .. }: Record<Checkpoint>) -> Self {
         let Checkpoint {
             gate,
-            verdict: Verdict { state, resolution, resolution_note },
+            verdict: CheckpointVerdict { state, resolution, resolution_note },
             resolved_by,
             resolved_at,
             testimony,
             ..
         } = body;
-        let (signed, resolver_pubkey) = testimony.shown();
+        let (signed, resolver_pubkey) = testimony.into_view();
         Self {
             id,
             namespace,
@@ -252,7 +260,7 @@ impl From<Record<Checkpoint>> for CheckpointView {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Placing {
+struct CheckpointCreateRequest {
     /// That of the actions which it is to gate.
     namespace: String,
     /// Which of your agents is making it.
@@ -260,68 +268,76 @@ struct Placing {
 }
 
 #[derive(Serialize, ToSchema)]
-struct CheckpointCreated {
+struct CheckpointCreateResponse {
     id: String,
     checkpoint: CheckpointView,
 }
 
 async fn create(
-    call: Call,
-    With(Placing { namespace, created_by }, mut gate): With<Placing, Gate>,
-) -> Result<CheckpointCreated> {
-    let (mut screen, call) = (screen_of(&call), named(call, "created_by", created_by.as_deref())?);
+    ctx: RequestContext,
+    With(CheckpointCreateRequest { namespace, created_by }, mut gate): With<
+        CheckpointCreateRequest,
+        CheckpointSpec,
+    >,
+) -> Result<CheckpointCreateResponse> {
+    let (mut screen, ctx) = (secret_screen(&ctx), with_agent_name(ctx, "created_by", created_by.as_deref())?);
     rules::namespace("namespace", &namespace)?;
     rules::title(&gate.title)?;
 
     screen.text("title", &mut gate.title)?;
     check_json(&mut screen, "condition", &mut gate.condition)?;
     check_json(&mut screen, "metadata", &mut gate.metadata)?;
-    let verdict = Verdict { state: CheckpointState::Pending, resolution: None, resolution_note: None };
+    let verdict =
+        CheckpointVerdict { state: CheckpointState::Pending, resolution: None, resolution_note: None };
     let checkpoint = Checkpoint {
         nonce: nonce(),
-        condition: Condition::of(&gate)?,
+        condition: Condition::parse(&gate)?,
         gate,
         verdict,
         resolved_by: None,
         resolved_at: None,
-        testimony: Testimony::default(),
+        testimony: RecordSignature::default(),
     };
-    let made = call.decide(Creation(namespace, checkpoint)).await?;
-    Ok(CheckpointCreated { id: made.id.clone(), checkpoint: made.into() })
+    let made = ctx.execute(CreateCheckpoint(namespace, checkpoint)).await?;
+    Ok(CheckpointCreateResponse { id: made.id.clone(), checkpoint: made.into() })
 }
 
-struct Creation(String, Checkpoint);
+struct CreateCheckpoint(String, Checkpoint);
 
-impl Decree for Creation {
+impl Command for CreateCheckpoint {
     type Outcome = Record<Checkpoint>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Checkpoint>> {
-        let made = Record::new(commit, &caller.principal, &self.0, self.1.clone()).named_after_its_terms()?;
-        add(commit, caller, std::slice::from_ref(&made), Happening::CheckpointCreate).await?;
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Checkpoint>> {
+        let made = Record::new(txn, &caller.principal, &self.0, self.1.clone()).with_id_from_terms()?;
+        insert_records(txn, caller, std::slice::from_ref(&made), CoordinationEvent::CheckpointCreate).await?;
         let awaited = &self.1.condition.actions_done;
-        edges::add_from_new(commit, caller, &made, ("condition.actions_done", EdgeType::Requires), awaited)
+        edges::add_for_new_record(txn, caller, &made, ("condition.actions_done", EdgeType::Requires), awaited)
             .await
             .map(|()| made)
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Resolver {
+struct CheckpointResolveRequest {
     /// Which of your agents is deciding. The resolver is always you.
     resolved_by: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct CheckpointResolved {
+struct CheckpointResolveResponse {
     attest_level: Vouching,
     checkpoint: CheckpointView,
 }
 
 async fn resolve(
-    call: Call,
-    With(With(ById { id }, mut verdict), resolver): With<With<ById, Verdict>, Resolver>,
-) -> Result<CheckpointResolved> {
-    let (mut screen, call) = (screen_of(&call), named(call, "resolved_by", resolver.resolved_by.as_deref())?);
+    ctx: RequestContext,
+    With(With(RecordIdRequest { id }, mut verdict), resolver): With<
+        With<RecordIdRequest, CheckpointVerdict>,
+        CheckpointResolveRequest,
+    >,
+) -> Result<CheckpointResolveResponse> {
+    let (mut screen, ctx) =
+        (secret_screen(&ctx), with_agent_name(ctx, "resolved_by", resolver.resolved_by.as_deref())?);
     let is_a_verdict = matches!(verdict.state, CheckpointState::Resolved | CheckpointState::Rejected);
     rules::require(is_a_verdict, "state", "must be resolved or rejected")?;
     verdict
@@ -332,27 +348,27 @@ async fn resolve(
         rules::text("resolution_note", note, 4096)?;
         screen.text("resolution_note", note)?;
     }
-    tending::catch_up(&call).await?;
-    let authorship = testimony::hear(&call, RESOLVE).await?.altered(screen.redacted);
+    sweep::run_now(&ctx).await?;
+    let authorship = signing::verify_request(&ctx, RESOLVE).await?.with_altered(screen.redacted);
     let checkpoint = CheckpointView::from(
-        call.decide(Resolution { app: call.app.clone(), id, verdict, authorship }).await?,
+        ctx.execute(ResolveCheckpoint { app: ctx.app.clone(), id, verdict, authorship }).await?,
     );
-    Ok(CheckpointResolved { attest_level: checkpoint.signed.attest_level, checkpoint })
+    Ok(CheckpointResolveResponse { attest_level: checkpoint.signed.attest_level, checkpoint })
 }
 
-struct Resolution {
+struct ResolveCheckpoint {
     app: Arc<App>,
     id: String,
-    verdict: Verdict,
+    verdict: CheckpointVerdict,
     authorship: Authorship,
 }
 
-impl Decree for Resolution {
+impl Command for ResolveCheckpoint {
     type Outcome = Record<Checkpoint>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Checkpoint>> {
-        let (mut record, epoch) = to_decide::<Checkpoint>(commit, caller, "id", &self.id).await?;
-        let (Checkpoint { gate, condition, verdict, .. }, now) = (&record.body, commit.conn().now().await?);
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Checkpoint>> {
+        let (mut record, epoch) = load_for_update::<Checkpoint>(txn, caller, "id", &self.id).await?;
+        let (Checkpoint { gate, condition, verdict, .. }, now) = (&record.body, txn.conn().now().await?);
         if verdict.state != CheckpointState::Pending
             || gate.deadline_at.is_some_and(|deadline| Time::from(deadline) <= now)
         {
@@ -362,8 +378,8 @@ impl Decree for Resolution {
             return Err(Error::conflict(format!("the checkpoint is already {state}")));
         }
         match &condition.resolvers[..] {
-            [] if condition.is_watched() || gate.condition_type == ConditionType::Deadline => {
-                require_maker(caller, &record, "overrule its condition")?
+            [] if condition.resolves_automatically() || gate.condition_type == ConditionType::Deadline => {
+                require_creator(caller, &record, "overrule its condition")?
             }
             named if named.is_empty() || named.contains(&caller.principal) => {}
             named => {
@@ -376,60 +392,71 @@ impl Decree for Resolution {
         let body = &mut record.body;
         (body.verdict, body.resolved_by, body.resolved_at) =
             (self.verdict.clone(), Some(caller.principal.clone()), Some(now.into()));
-        record.body.testimony = Testimony::given(
+        record.body.testimony = RecordSignature::sign_for_caller(
             &self.app,
             (caller, &self.authorship),
-            commit.conn(),
+            txn.conn(),
             &record.namespace,
-            &statement(&record),
+            &signed_statement(&record),
         )
         .await?;
-        record.advance(commit, epoch);
+        record.advance(txn, epoch);
         let happening = if self.verdict.state == CheckpointState::Resolved {
-            Happening::CheckpointResolve
+            CoordinationEvent::CheckpointResolve
         } else {
-            Happening::CheckpointReject
+            CoordinationEvent::CheckpointReject
         };
-        record.put(commit, &caller.principal, happening).map(|_| record)
+        record.put(txn, &caller.principal, happening).map(|_| record)
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Selection {
+struct CheckpointQueryRequest {
     condition_type: Option<ConditionType>,
     state: Option<CheckpointState>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Checkpoints {
+struct CheckpointQueryResponse {
     checkpoints: Vec<CheckpointView>,
 }
 
 async fn query(
-    call: Call,
-    With(listing, Selection { condition_type, state }): With<Listing, Selection>,
-) -> Result<Checkpoints> {
-    tending::catch_up(&call).await?;
+    ctx: RequestContext,
+    With(listing, CheckpointQueryRequest { condition_type, state }): With<
+        NamespaceListRequest,
+        CheckpointQueryRequest,
+    >,
+) -> Result<CheckpointQueryResponse> {
+    sweep::run_now(&ctx).await?;
     let narrow = |query: Sql| {
         query
             .and_if("state = ?", state.map(<&str>::from))
             .and_if("label = ?", condition_type.map(<&str>::from))
     };
-    Ok(Checkpoints { checkpoints: listing.of(&call, narrow).await?.into_iter().map(Into::into).collect() })
+    Ok(CheckpointQueryResponse {
+        checkpoints: listing.load(&ctx, narrow).await?.into_iter().map(Into::into).collect(),
+    })
 }
 
 #[derive(Serialize, ToSchema)]
-struct CheckpointVerified {
+struct CheckpointVerifyResponse {
     /// Null if there is none.
     checkpoint: Option<CheckpointView>,
     /// Whether it has a verdict that is as its resolver, or else a site that is trusted here, signed it.
     verified: bool,
 }
 
-async fn verify(call: Call, ById { id }: ById) -> Result<CheckpointVerified> {
-    tending::catch_up(&call).await?;
-    let found = Record::<Checkpoint>::find(&mut call.read().await?, &call.caller, "id", &id).await?;
-    let Some(record) = found else { return Ok(CheckpointVerified { checkpoint: None, verified: false }) };
-    let verified = record.body.testimony.verify(&call, record.sworn()?, &statement(&record)).await?;
-    Ok(CheckpointVerified { checkpoint: Some(record.into()), verified })
+async fn verify(
+    ctx: RequestContext,
+    RecordIdRequest { id }: RecordIdRequest,
+) -> Result<CheckpointVerifyResponse> {
+    sweep::run_now(&ctx).await?;
+    let found = Record::<Checkpoint>::find(&mut ctx.read().await?, &ctx.caller, "id", &id).await?;
+    let Some(record) = found else {
+        return Ok(CheckpointVerifyResponse { checkpoint: None, verified: false });
+    };
+    let verified =
+        record.body.testimony.verify(&ctx, record.signed_payload()?, &signed_statement(&record)).await?;
+    Ok(CheckpointVerifyResponse { checkpoint: Some(record.into()), verified })
 }

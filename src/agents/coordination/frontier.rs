@@ -1,35 +1,37 @@
-//! The actions that can be run now, and claiming the best of them.
+//! The frontier: listing the actions that can run now, and claiming the one with the highest priority.
 
 use std::time::Duration;
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Family, Time, members, rules};
-use ai_memory_engine::app::{Call, Decree, Method, Op, With};
-use ai_memory_federation::mesh::Forward;
-use ai_memory_store::auth::{Access, Caller, Vouched};
+use ai_memory_core::model::{Family, Time, into_object, rules};
+use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_federation::mesh::ForwardedRequest;
+use ai_memory_store::auth::{Access, Caller, ForwardedCaller};
 use ai_memory_store::db::{Conn, Sql};
-use ai_memory_store::journal::{self, Commit};
+use ai_memory_store::journal::{self, WriteTxn};
 use ai_memory_store::tables::coordination::Record;
-use ai_memory_store::tables::homes::Origins;
+use ai_memory_store::tables::homes::OriginHomes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
 use super::action::{Action, ActionView, LeaseView};
-use super::actions::Actions;
-use super::edges::UNMET;
-use super::step::{Holding, Move, Step, Term};
-use super::{Listing, at_home_of, origins, tending};
+use super::actions::ActionListResponse;
+use super::edges::UNMET_CONDITION;
+use super::update::{ActionUpdate, LeaseHolderParams, LeaseTtlParams, UpdateKind};
+use super::{NamespaceListRequest, home_subject, load_origins, sweep};
 
 const CLAIM: &str = "action_claim";
-/// Within what proxies and a shutdown wait for.
+/// The longest wait that a claim may ask for. It is shorter than the timeouts of proxies and of a graceful
+/// shutdown.
 const MAX_WAIT_SECS: u32 = 25;
-/// A lease runs out, and a deadline comes, with no entry in the journal.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
-/// For a caller that is not let wait, so that it does not spin.
-const BREATHER: Duration = Duration::from_millis(100);
-const FORWARDS_PER_TRY: usize = 8;
+/// How often a waiting claim tries again. Polling is needed because leases expire and deadlines pass without
+/// a journal entry.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// The delay before answering a caller that got no permit to wait, so that it does not retry in a busy loop.
+const BUSY_DELAY: Duration = Duration::from_millis(100);
+const MAX_FORWARDS_PER_ATTEMPT: usize = 8;
 
 pub fn ops() -> Vec<Op> {
     let place = json!({ "namespace": "fleet" });
@@ -57,24 +59,25 @@ pub fn ops() -> Vec<Op> {
             claim,
         )
         .route(Method::Post, "/actions/claim")
-        .at_home(|input| at_home_of(input, "id"))
+        .at_home(|input| home_subject(input, "id"))
         .tool(Family::Power)
         .command("actions claim", &[])
         .example(place),
     ]
 }
 
-/// Which of a namespace's runnable actions.
+/// Selects among the runnable actions of a namespace.
 #[derive(Clone)]
-struct Wanted {
+struct FrontierQuery {
     namespace: String,
-    /// Those that are for this principal, or for anyone.
+    /// If set, only actions that are assigned to this principal or to nobody are selected.
     assignee: Option<String>,
 }
 
-impl Wanted {
-    /// `narrow` adds conditions. One whose lease has run out counts, as if it had been given back.
-    async fn best(
+impl FrontierQuery {
+    /// Loads the runnable actions, highest priority first. An action whose lease has expired counts as
+    /// pending. `narrow` adds conditions to the query.
+    async fn load_runnable(
         &self,
         conn: &mut Conn,
         now: Time,
@@ -87,35 +90,38 @@ impl Wanted {
             .bind(now)
             .and_if("(target IS NULL OR target = ?)", self.assignee.as_ref())
             .push(" AND (SELECT 1 FROM coordination AS edge WHERE edge.tenant_id = @tenant AND edge.parent = coordination.id")
-            .push(UNMET)
+            .push(UNMET_CONDITION)
             .push(" LIMIT 1) IS NULL");
         let mut actions = Record::<Action>::all(
             conn,
             narrow(query).push(" ORDER BY priority DESC, created_at, id LIMIT ?").bind(limit),
         )
         .await?;
-        actions.iter_mut().for_each(|action| _ = action.body.lapse(now));
+        actions.iter_mut().for_each(|action| _ = action.body.expire_lease(now));
         Ok(actions)
     }
 
-    async fn shown_to(&self, call: &Call, limit: usize) -> Result<Vec<Record<Action>>> {
+    async fn load_visible(&self, ctx: &RequestContext, limit: usize) -> Result<Vec<Record<Action>>> {
         rules::namespace("namespace", &self.namespace)?;
-        if !call.caller.reads_in(&self.namespace) {
+        if !ctx.caller.can_read_namespace(&self.namespace) {
             return Ok(Vec::new());
         }
-        tending::catch_up(call).await?;
-        let conn = &mut call.read().await?;
+        sweep::run_now(ctx).await?;
+        let conn = &mut ctx.read().await?;
         let now = conn.now().await?;
-        self.best(conn, now, limit, |query| query).await
+        self.load_runnable(conn, now, limit, |query| query).await
     }
 }
 
-async fn frontier(call: Call, Listing { namespace, limit }: Listing) -> Result<Actions> {
-    Ok(Wanted { namespace, assignee: None }.shown_to(&call, call.page_size(limit, 20)).await?.into())
+async fn frontier(
+    ctx: RequestContext,
+    NamespaceListRequest { namespace, limit }: NamespaceListRequest,
+) -> Result<ActionListResponse> {
+    Ok(FrontierQuery { namespace, assignee: None }.load_visible(&ctx, ctx.page_size(limit, 20)).await?.into())
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Peek {
+struct ActionNextRequest {
     /// Exactly this one.
     namespace: String,
     /// For this principal, rather than for you.
@@ -123,18 +129,22 @@ struct Peek {
 }
 
 #[derive(Serialize, ToSchema)]
-struct NextAction {
+struct ActionNextResponse {
     /// Null if there is none.
     action: Option<ActionView>,
 }
 
-async fn next(call: Call, Peek { namespace, assignee }: Peek) -> Result<NextAction> {
-    let wanted = Wanted { namespace, assignee: assignee.or_else(|| Some(call.caller.principal.clone())) };
-    Ok(NextAction { action: wanted.shown_to(&call, 1).await?.pop().map(Into::into) })
+async fn next(
+    ctx: RequestContext,
+    ActionNextRequest { namespace, assignee }: ActionNextRequest,
+) -> Result<ActionNextResponse> {
+    let frontier_query =
+        FrontierQuery { namespace, assignee: assignee.or_else(|| Some(ctx.caller.principal.clone())) };
+    Ok(ActionNextResponse { action: frontier_query.load_visible(&ctx, 1).await?.pop().map(Into::into) })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Claiming {
+struct ActionClaimRequest {
     /// Where to look.
     namespace: Option<String>,
     /// This action, rather than the next.
@@ -155,86 +165,112 @@ struct Claimed {
 /// As JSON, since another site may have answered.
 #[derive(Serialize, ToSchema)]
 #[schema(value_type = Claimed)]
-struct Claim(Value);
+struct ActionClaimResponse(Value);
 
-impl Claim {
-    fn of(action: Option<Record<Action>>) -> Self {
-        let lease = action.as_ref().and_then(LeaseView::of);
+impl ActionClaimResponse {
+    fn new(action: Option<Record<Action>>) -> Self {
+        let lease = action.as_ref().and_then(LeaseView::from_action);
         Self(json!(Claimed { action: action.map(Into::into), lease }))
     }
 }
 
 async fn claim(
-    call: Call,
-    With(Claiming { namespace, id, holder, wait_secs }, term): With<Claiming, Term>,
-) -> Result<Claim> {
+    ctx: RequestContext,
+    With(ActionClaimRequest { namespace, id, holder, wait_secs }, ttl): With<
+        ActionClaimRequest,
+        LeaseTtlParams,
+    >,
+) -> Result<ActionClaimResponse> {
     let wait = wait_secs.unwrap_or(0);
     rules::require(wait <= MAX_WAIT_SECS, "wait_secs", format_args!("must be at most {MAX_WAIT_SECS}"))?;
-    let (mut call, step) =
-        Step::new(call, id.clone().unwrap_or_default(), Move::Claim, Holding { holder, fence: None }, term)?;
+    let (mut ctx, update) = ActionUpdate::new(
+        ctx,
+        id.clone().unwrap_or_default(),
+        UpdateKind::Claim,
+        LeaseHolderParams { holder, fence: None },
+        ttl,
+    )?;
     if id.is_some() {
-        tending::catch_up(&call).await?;
-        return Ok(Claim::of(Some(call.decide(step).await?.0)));
+        sweep::run_now(&ctx).await?;
+        return Ok(ActionClaimResponse::new(Some(ctx.execute(update).await?.0)));
     }
     let namespace =
         namespace.ok_or_else(|| Error::invalid("namespace", "is required, unless id is given"))?;
     rules::namespace("namespace", &namespace)?;
-    let wanted = Wanted { namespace, assignee: Some(call.caller.principal.clone()) };
-    let (deadline, mut seat) = (Instant::now() + Duration::from_secs(wait.into()), None);
+    let frontier_query = FrontierQuery { namespace, assignee: Some(ctx.caller.principal.clone()) };
+    let (deadline, mut permit) = (Instant::now() + Duration::from_secs(wait.into()), None);
     loop {
-        call.caller.require_part_in(&wanted.namespace)?;
-        let (app, tenant) = (call.app.clone(), call.caller.tenant);
+        ctx.caller.require_can_contribute(&frontier_query.namespace)?;
+        let (app, tenant) = (ctx.app.clone(), ctx.caller.tenant);
         let seen = journal::head(&app.db, tenant).await?;
-        let outcome = try_once(&call, &wanted, &step, term).await;
+        let outcome = try_claim(&ctx, &frontier_query, &update, ttl).await;
         let must_end = Instant::now() >= deadline;
         match outcome {
             Ok(Some(claim)) => return Ok(claim),
             Err(error) if must_end || !error.details.contains_key("home") => return Err(error),
-            _ if must_end => return Ok(Claim::of(None)),
-            _ => seat = seat.or_else(|| app.waiters.try_take(tenant)),
+            _ if must_end => return Ok(ActionClaimResponse::new(None)),
+            _ => permit = permit.or_else(|| app.long_poll_permits.try_acquire(tenant)),
         }
-        if seat.is_none() {
-            tokio::time::sleep(BREATHER).await;
-            return Ok(Claim::of(None));
+        if permit.is_none() {
+            tokio::time::sleep(BUSY_DELAY).await;
+            return Ok(ActionClaimResponse::new(None));
         }
-        let waiting = app.heads.until(&app.db, tenant, |head| head != seen);
-        timeout_at(deadline.min(Instant::now() + LOOK_AGAIN), waiting).await.unwrap_or(Ok(()))?;
-        call.caller = app.gate.readmit(&call.caller).await?;
+        let waiting = app.heads.wait_until(&app.db, tenant, |head| head != seen);
+        timeout_at(deadline.min(Instant::now() + POLL_INTERVAL), waiting).await.unwrap_or(Ok(()))?;
+        ctx.caller = app.authenticator.reauthorize(&ctx.caller).await?;
     }
 }
 
-/// Fails, naming a `home`, if the only work is at sites that cannot be reached.
-async fn try_once(call: &Call, wanted: &Wanted, step: &Step, term: Term) -> Result<Option<Claim>> {
-    tending::catch_up(call).await?;
-    let (here, mut passed_over, mut tried, mut outage) =
-        (call.app.db.site(), Vec::<String>::new(), Vec::<String>::new(), None);
-    while tried.len() < FORWARDS_PER_TRY {
-        let mut conn = call.read().await?;
-        let (now, origins) = (conn.now().await?, Origins::load(&mut conn, &here).await?);
+/// Tries once to claim a runnable action, forwarding the claim if its home is another site. Fails with `home`
+/// in the error's details if the only runnable actions are at unreachable sites.
+async fn try_claim(
+    ctx: &RequestContext,
+    frontier_query: &FrontierQuery,
+    update: &ActionUpdate,
+    ttl: LeaseTtlParams,
+) -> Result<Option<ActionClaimResponse>> {
+    sweep::run_now(ctx).await?;
+    let (here, mut skipped_sites, mut tried, mut outage) =
+        (ctx.app.db.site(), Vec::<String>::new(), Vec::<String>::new(), None);
+    while tried.len() < MAX_FORWARDS_PER_ATTEMPT {
+        let mut conn = ctx.read().await?;
+        let (now, origins) = (conn.now().await?, OriginHomes::load(&mut conn, &here).await?);
         let without = |query: Sql| {
-            let query = passed_over.iter().fold(query, |query, site| query.push(" AND site <> ?").bind(site));
+            let query =
+                skipped_sites.iter().fold(query, |query, site| query.push(" AND site <> ?").bind(site));
             tried.iter().fold(query, |query, id| query.push(" AND id <> ?").bind(id))
         };
-        let Some(best) = wanted.best(&mut conn, now, 1, without).await?.pop() else {
+        let Some(best) = frontier_query.load_runnable(&mut conn, now, 1, without).await?.pop() else {
             return outage.map_or(Ok(None), Err);
         };
         drop(conn);
         let home = origins.home_of(&best.site);
         if home.site == here {
-            // Chosen again under the lock, so that rivals do not all go for the same one.
-            match call.decide(Best { wanted: wanted.clone(), step: step.at(String::new()) }).await? {
-                Some(action) => return Ok(Some(Claim::of(Some(action)))),
-                None => passed_over.push(best.site),
+            // The action is chosen again under the tenant's lock, so that concurrent claims do not all pick
+            // the same one.
+            match ctx
+                .execute(ClaimNext {
+                    frontier_query: frontier_query.clone(),
+                    update: update.claim_for(String::new()),
+                })
+                .await?
+            {
+                Some(action) => return Ok(Some(ActionClaimResponse::new(Some(action)))),
+                None => skipped_sites.push(best.site),
             }
             continue;
         }
-        let input = members(json!({ "id": best.id, "ttl_secs": term.ttl_secs }));
-        let request = Forward { operation: CLAIM.to_owned(), input, caller: Vouched::of(&call.caller) };
-        match call.app.mesh.forward(call.caller.tenant, &home, request).await {
-            Ok(answer) => return Ok(Some(Claim(answer))),
+        let input = into_object(json!({ "id": best.id, "ttl_secs": ttl.ttl_secs }));
+        let request = ForwardedRequest {
+            operation: CLAIM.to_owned(),
+            input,
+            caller: ForwardedCaller::from_caller(&ctx.caller),
+        };
+        match ctx.app.mesh.forward(ctx.caller.tenant, &home, request).await {
+            Ok(answer) => return Ok(Some(ActionClaimResponse(answer))),
             Err(error) if matches!(error.code, Code::Conflict | Code::NotFound) => tried.push(best.id),
-            Err(error) if error.is_ours() => {
-                passed_over.push(best.site);
+            Err(error) if error.is_server_error() => {
+                skipped_sites.push(best.site);
                 outage = Some(error.with("home", home.site));
             }
             Err(refusal) => return Err(refusal),
@@ -243,20 +279,28 @@ async fn try_once(call: &Call, wanted: &Wanted, step: &Step, term: Term) -> Resu
     Ok(None)
 }
 
-struct Best {
-    wanted: Wanted,
-    step: Step,
+/// Claims the runnable action with the highest priority among those whose home is this site.
+struct ClaimNext {
+    frontier_query: FrontierQuery,
+    update: ActionUpdate,
 }
 
-impl Decree for Best {
+impl Command for ClaimNext {
     type Outcome = Option<Record<Action>>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Self::Outcome> {
-        let (origins, now) = (origins(commit).await?, commit.conn().now().await?);
-        let mut sites = origins.at_home();
-        sites.retain(|site| origins.moved_at(site).is_none_or(|time| self.step.quiet_until(time) <= now));
-        match self.wanted.best(commit.conn(), now, 1, |query| query.and_among("site", sites)).await?.pop() {
-            Some(best) => Ok(Some(self.step.at(best.id).decide(caller, commit).await?.0)),
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Self::Outcome> {
+        let (origins, now) = (load_origins(txn).await?, txn.conn().now().await?);
+        let mut sites = origins.origins_homed_here();
+        sites.retain(|site| {
+            origins.moved_at(site).is_none_or(|time| self.update.handover_deadline(time) <= now)
+        });
+        match self
+            .frontier_query
+            .load_runnable(txn.conn(), now, 1, |query| query.and_in_unindexed("site", sites))
+            .await?
+            .pop()
+        {
+            Some(best) => Ok(Some(self.update.claim_for(best.id).execute(caller, txn).await?.0)),
             None => Ok(None),
         }
     }

@@ -1,23 +1,23 @@
-//! An action's lease by itself.
+//! Operations that acquire, renew, release and read an action's lease directly.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, Scope};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_store::auth::Access;
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::coordination::{Happening, Record};
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::coordination::{CoordinationEvent, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
 use super::action::{Action, LeaseView, Task};
-use super::step::{Holding, Move, Step, Term};
-use super::{EXAMPLE_ID, at_home_of, empty};
+use super::update::{ActionUpdate, LeaseHolderParams, LeaseTtlParams, UpdateKind};
+use super::{EXAMPLE_ID, empty_object, home_subject};
 
 pub fn ops() -> Vec<Op> {
     let (path, of_action) =
         ("/leases/{action_id}", |op: Op| op.tool(Family::Power).example(json!({ "action_id": EXAMPLE_ID })));
-    let decided = |op: Op| of_action(op).at_home(|input| at_home_of(input, "action_id"));
+    let decided = |op: Op| of_action(op).at_home(|input| home_subject(input, "action_id"));
     vec![
         decided(Op::new(
             "lease_acquire",
@@ -45,83 +45,87 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfAction {
+struct ActionIdRequest {
     /// The action's whole id.
     action_id: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Leased {
+struct LeaseResponse {
     /// Null if nobody holds it.
     lease: Option<LeaseView>,
 }
 
-type Leasing = With<With<OfAction, Holding>, Term>;
+type LeaseRequest = With<With<ActionIdRequest, LeaseHolderParams>, LeaseTtlParams>;
 
-async fn take(
-    call: Call,
-    With(With(of, holding), term): Leasing,
-    how: Move,
+async fn update_lease(
+    ctx: RequestContext,
+    With(With(target, holder), ttl): LeaseRequest,
+    kind: UpdateKind,
 ) -> Result<(Record<Action>, bool)> {
-    let (call, step) = Step::new(call, of.action_id, how, holding, term)?;
-    call.decide(step).await
+    let (ctx, update) = ActionUpdate::new(ctx, target.action_id, kind, holder, ttl)?;
+    ctx.execute(update).await
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Exclusion {
+struct LeaseAcquireRequest {
     /// As `action_claim`: refuse even its holder, and demand the fence for each use.
     #[serde(default)]
     exclusive: bool,
 }
 
 async fn acquire(
-    call: Call,
-    With(input, Exclusion { exclusive }): With<Leasing, Exclusion>,
-) -> Result<Leased> {
-    let how = if exclusive { Move::Claim } else { Move::Acquire };
-    Ok(Leased { lease: LeaseView::of(&take(call, input, how).await?.0) })
+    ctx: RequestContext,
+    With(input, LeaseAcquireRequest { exclusive }): With<LeaseRequest, LeaseAcquireRequest>,
+) -> Result<LeaseResponse> {
+    let kind = if exclusive { UpdateKind::Claim } else { UpdateKind::Acquire };
+    Ok(LeaseResponse { lease: LeaseView::from_action(&update_lease(ctx, input, kind).await?.0) })
 }
 
-/// Adds an action that is there only for its lease, to a commit whose checks cover it.
-pub fn stage_lock(commit: &mut Commit, id: &str, guarded: &Memory) -> Result<()> {
+/// Stages an action that exists only so that its lease can lock the memory `guarded`. This does no
+/// authorization, so the enclosing write must have done it.
+pub fn stage_lock(txn: &mut WriteTxn, id: &str, guarded: &Memory) -> Result<()> {
     let (fields, owner) = (guarded.fields(), &guarded.state.owner);
     let assignee = (fields.scope() == Scope::Private).then(|| owner.clone());
     let task = Task {
         kind: "lock".to_owned(),
         title: guarded.id.clone(),
-        payload: empty(),
+        payload: empty_object(),
         priority: 0,
         assignee,
-        metadata: empty(),
+        metadata: empty_object(),
     };
-    let lock = Record {
-        id: id.to_owned(),
-        ..Record::new(commit, owner, &fields.namespace, Action::new(task, None))
-    };
-    lock.put(commit, owner, Happening::ActionCreate).map(drop)
+    let lock =
+        Record { id: id.to_owned(), ..Record::new(txn, owner, &fields.namespace, Action::new(task, None)) };
+    lock.put(txn, owner, CoordinationEvent::ActionCreate).map(drop)
 }
 
-async fn renew(call: Call, input: Leasing) -> Result<Leased> {
-    Ok(Leased { lease: LeaseView::of(&take(call, input, Move::Renew).await?.0) })
+async fn renew(ctx: RequestContext, input: LeaseRequest) -> Result<LeaseResponse> {
+    Ok(LeaseResponse { lease: LeaseView::from_action(&update_lease(ctx, input, UpdateKind::Renew).await?.0) })
 }
 
 #[derive(Serialize, ToSchema)]
-struct Released {
+struct LeaseReleaseResponse {
     /// False if there was no lease.
     released: bool,
 }
 
-async fn release(call: Call, input: With<OfAction, Holding>) -> Result<Released> {
-    Ok(Released { released: take(call, With(input, Term::default()), Move::Release).await?.1 })
+async fn release(
+    ctx: RequestContext,
+    input: With<ActionIdRequest, LeaseHolderParams>,
+) -> Result<LeaseReleaseResponse> {
+    Ok(LeaseReleaseResponse {
+        released: update_lease(ctx, With(input, LeaseTtlParams::default()), UpdateKind::Release).await?.1,
+    })
 }
 
-async fn get(call: Call, OfAction { action_id }: OfAction) -> Result<Leased> {
-    let conn = &mut call.read().await?;
+async fn get(ctx: RequestContext, ActionIdRequest { action_id }: ActionIdRequest) -> Result<LeaseResponse> {
+    let conn = &mut ctx.read().await?;
     let (action, now) =
-        (Record::<Action>::find(conn, &call.caller, "action_id", &action_id).await?, conn.now().await?);
+        (Record::<Action>::find(conn, &ctx.caller, "action_id", &action_id).await?, conn.now().await?);
     let lease = action.and_then(|mut action| {
-        action.body.lapse(now);
-        LeaseView::of(&action)
+        action.body.expire_lease(now);
+        LeaseView::from_action(&action)
     });
-    Ok(Leased { lease })
+    Ok(LeaseResponse { lease })
 }

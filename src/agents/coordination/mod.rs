@@ -1,114 +1,126 @@
-//! How agents that do not trust each other take turns, hand over work and prove who said what.
+//! Coordination between agents that do not trust each other: actions, leases, checkpoints, routines and
+//! signed signals.
 
 mod action;
+pub mod action_graph;
 pub mod actions;
 pub mod checkpoints;
 pub mod edges;
 pub mod frontier;
 pub mod leases;
-pub mod plan;
 pub mod routines;
 pub mod runs;
 pub mod signals;
-mod step;
+mod signing;
+pub mod sweep;
 mod template;
-pub mod tending;
-mod testimony;
+mod update;
 
 use ai_memory_core::config::Config;
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{Object, rules};
-use ai_memory_engine::app::Call;
-use ai_memory_store::acl::quotas::Tally;
-use ai_memory_store::auth::{Access, Caller, Meter};
+use ai_memory_engine::app::RequestContext;
+use ai_memory_store::acl::quotas::UsageCounts;
+use ai_memory_store::auth::{Access, Caller, QuotaMeter};
 use ai_memory_store::db::{Conn, Sql};
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::coordination::{Body, Happening, Record};
-use ai_memory_store::tables::homes::{Home, Origins};
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::coordination::{Body, CoordinationEvent, Record};
+use ai_memory_store::tables::homes::{Home, OriginHomes};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-/// Begins the subject of an operation that is decided at a record's home.
-pub const SUBJECT: &str = "record:";
+/// The prefix of the home subject of an operation that must run at a coordination record's home site. The
+/// record's id follows it.
+pub const HOME_SUBJECT_PREFIX: &str = "record:";
 const EXAMPLE_ID: &str = "3f8a1d6c-92b4-4e07-a5d3-6c1b7e90f248";
 
-fn at_home_of(input: &Object, field: &str) -> Option<String> {
-    Some(format!("{SUBJECT}{}", input.get(field)?.as_str()?))
+fn home_subject(input: &Object, field: &str) -> Option<String> {
+    Some(format!("{HOME_SUBJECT_PREFIX}{}", input.get(field)?.as_str()?))
 }
 
-pub async fn home_of(conn: &mut Conn, here: &str, id: &str) -> Result<Option<Home>> {
+/// Finds the home site of the coordination record `id`. Returns `None` if there is no such record.
+pub async fn find_home(conn: &mut Conn, here: &str, id: &str) -> Result<Option<Home>> {
     let query = Sql::new("SELECT site FROM coordination WHERE tenant_id = @tenant AND id = ?").bind(id);
     let Some(origin) = conn.map(query, |row| row.get::<String>("site")).await?.pop() else { return Ok(None) };
-    Ok(Some(Origins::load(conn, here).await?.home_of(&origin)))
+    Ok(Some(OriginHomes::load(conn, here).await?.home_of(&origin)))
 }
 
-async fn origins(commit: &mut Commit) -> Result<Origins> {
-    let here = commit.site().to_owned();
-    Origins::load(commit.conn(), &here).await
+async fn load_origins(txn: &mut WriteTxn) -> Result<OriginHomes> {
+    let here = txn.site().to_owned();
+    OriginHomes::load(txn.conn(), &here).await
 }
 
-/// The record, which the caller may change here, and the epoch of its home.
-async fn to_decide<B: Body>(
-    commit: &mut Commit,
+/// Loads a record, and checks that the caller may write in its namespace and that this site is its home. Also
+/// returns the home's epoch.
+async fn load_for_update<B: Body>(
+    txn: &mut WriteTxn,
     caller: &Caller,
     field: &str,
     id: &str,
 ) -> Result<(Record<B>, i64)> {
-    let record = Record::<B>::get(commit.conn(), caller, field, id).await?;
-    caller.require_part_in(&record.namespace)?;
-    let epoch = origins(commit).await?.epoch_here(&record.site)?;
+    let record = Record::<B>::get(txn.conn(), caller, field, id).await?;
+    caller.require_can_contribute(&record.namespace)?;
+    let epoch = load_origins(txn).await?.epoch_here(&record.site)?;
     Ok((record, epoch))
 }
 
-fn require_maker<B: Body>(caller: &Caller, record: &Record<B>, deed: &str) -> Result<()> {
+/// Fails unless the caller created the record or is an admin. `action` completes the error message.
+fn require_creator<B: Body>(caller: &Caller, record: &Record<B>, action: &str) -> Result<()> {
     let refusal = |_| {
-        Error::forbidden(format!("only `{}`, who made the {}, or an admin may {deed}", record.owner, B::SORT))
+        Error::forbidden(format!(
+            "only `{}`, who made the {}, or an admin may {action}",
+            record.owner,
+            B::KIND
+        ))
     };
     if record.owner == caller.principal { Ok(()) } else { caller.require(Access::Admin).map_err(refusal) }
 }
 
-/// Writes new records of one namespace, within the caller's rights and quota.
-async fn add<B: Body>(
-    commit: &mut Commit,
+/// Inserts new records, which must share one namespace, after authorizing the caller. Their size is charged
+/// to the caller's quota.
+async fn insert_records<B: Body>(
+    txn: &mut WriteTxn,
     caller: &Caller,
     records: &[Record<B>],
-    happening: Happening,
+    happening: CoordinationEvent,
 ) -> Result<()> {
     let Some(Record { namespace, .. }) = records.first() else { return Ok(()) };
-    caller.require_part_in(namespace)?;
-    let bytes = Record::put_all(records, commit, &caller.principal, happening)?;
-    Meter::charge(commit, caller, namespace, Tally { bytes, ..Tally::default() }).await
+    caller.require_can_contribute(namespace)?;
+    let bytes = Record::put_all(records, txn, &caller.principal, happening)?;
+    QuotaMeter::charge(txn, caller, namespace, UsageCounts { bytes, ..UsageCounts::default() }).await
 }
 
-/// Holds a caller's JSON to the limits of metadata, and screens it for secrets.
-fn check_json(screen: &mut Screen, field: &str, value: &mut Value) -> Result<()> {
+/// Validates caller-supplied JSON against the limits for metadata, and screens it for secrets.
+fn check_json(screen: &mut SecretScreen, field: &str, value: &mut Value) -> Result<()> {
     rules::object(field, &Object::from_iter([(String::new(), value.clone())]))?;
     screen.value(field, value)
 }
 
-fn empty() -> Value {
+fn empty_object() -> Value {
     Object::new().into()
 }
 
-/// Keeps an id that is made from a record's terms from giving them away.
+/// Returns a random salt, so that a record's contents cannot be guessed from an id that is their hash.
 fn nonce() -> String {
     hex::encode(rand::random::<[u8; 16]>())
 }
 
-fn screen_of(call: &Call) -> Screen {
-    Screen::new(call.app.config.storage.secret_screen_mode)
+fn secret_screen(ctx: &RequestContext) -> SecretScreen {
+    SecretScreen::new(ctx.app.config.storage.secret_screen_mode)
 }
 
-/// The same call under a name from its input. That labels a caller with a credential, and never makes it another.
-fn named(mut call: Call, field: &str, name: Option<&str>) -> Result<Call> {
-    call.caller = call.caller.acting_as(&call.app.config, field, name.filter(|name| !name.is_empty()))?;
-    Ok(call)
+/// Returns the context with the agent name that the request gave. For a caller with a credential the name is
+/// only a label, and never changes the principal.
+fn with_agent_name(mut ctx: RequestContext, field: &str, name: Option<&str>) -> Result<RequestContext> {
+    ctx.caller = ctx.caller.acting_as(&ctx.app.config, field, name.filter(|name| !name.is_empty()))?;
+    Ok(ctx)
 }
 
-/// For a request that goes to another site, where the caller can no longer be named.
-pub fn caller_named_in(config: &Config, caller: &Caller, input: &Object) -> Result<Caller> {
+/// Applies the agent name in `input` to the caller before a request is forwarded, because the receiving site
+/// can no longer rename the caller.
+pub fn caller_for_forwarding(config: &Config, caller: &Caller, input: &Object) -> Result<Caller> {
     let name_in = |field| Some((field, input.get(field)?.as_str().filter(|name| !name.is_empty())?));
     match ["holder", "claimed_by", "resolved_by"].into_iter().find_map(name_in) {
         Some((field, name)) => caller.acting_as(config, field, Some(name)),
@@ -116,7 +128,8 @@ pub fn caller_named_in(config: &Config, caller: &Caller, input: &Object) -> Resu
     }
 }
 
-/// The namespaces that the caller reads, of those with a record that meets the conditions which `narrow` adds.
+/// Returns the namespaces that the caller may read and that have a record matching the conditions which
+/// `narrow` adds.
 async fn readable_namespaces(
     conn: &mut Conn,
     caller: &Caller,
@@ -124,37 +137,50 @@ async fn readable_namespaces(
 ) -> Result<Vec<String>> {
     let query = narrow(Sql::new("SELECT DISTINCT born_in FROM coordination WHERE tenant_id = @tenant"));
     let mut namespaces = conn.map(query, |row| row.get::<String>("born_in")).await?;
-    namespaces.retain(|namespace| caller.reads_in(namespace));
+    namespaces.retain(|namespace| caller.can_read_namespace(namespace));
     Ok(namespaces)
 }
 
-/// `query` is from [`Record::select`].
-async fn newest<B: Body>(call: &Call, query: Sql, limit: Option<usize>) -> Result<Vec<Record<B>>> {
-    let query = query.push(" ORDER BY created_at DESC, id LIMIT ?").bind(call.page_size(limit, 50));
-    let mut records = Record::all(&mut call.read().await?, query).await?;
-    records.retain(|record| record.is_for(&call.caller));
+/// Loads a page of the newest records that match `query`, and keeps those that the caller may see. `query`
+/// must extend [`Record::select`].
+async fn load_newest<B: Body>(
+    ctx: &RequestContext,
+    query: Sql,
+    limit: Option<usize>,
+) -> Result<Vec<Record<B>>> {
+    let query = query.push(" ORDER BY created_at DESC, id LIMIT ?").bind(ctx.page_size(limit, 50));
+    let mut records = Record::all(&mut ctx.read().await?, query).await?;
+    records.retain(|record| record.is_visible_to(&ctx.caller));
     Ok(records)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ById {
+struct RecordIdRequest {
     /// Its whole id.
     id: String,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Listing {
+struct NamespaceListRequest {
     /// Exactly this one.
     namespace: String,
     /// How many, at most.
     limit: Option<usize>,
 }
 
-impl Listing {
-    /// Newest first. `narrow` adds conditions.
-    async fn of<B: Body>(&self, call: &Call, narrow: impl FnOnce(Sql) -> Sql) -> Result<Vec<Record<B>>> {
+impl NamespaceListRequest {
+    /// Loads the namespace's records, newest first. `narrow` adds conditions to the query.
+    async fn load<B: Body>(
+        &self,
+        ctx: &RequestContext,
+        narrow: impl FnOnce(Sql) -> Sql,
+    ) -> Result<Vec<Record<B>>> {
         rules::namespace("namespace", &self.namespace)?;
-        newest(call, narrow(Record::<B>::select().push(" AND born_in = ?").bind(&self.namespace)), self.limit)
-            .await
+        load_newest(
+            ctx,
+            narrow(Record::<B>::select().push(" AND born_in = ?").bind(&self.namespace)),
+            self.limit,
+        )
+        .await
     }
 }

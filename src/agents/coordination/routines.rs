@@ -1,26 +1,29 @@
-//! Plans that are frozen, and then run any number of times.
+//! Routines: templates of actions that are drafted, frozen with a signature, and then run any number of
+//! times.
 
 use std::sync::Arc;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, UnixTime, members, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{AnyJson, App, Call, Decree, Method, Op, With};
+use ai_memory_core::model::{Family, UnixTime, into_object, rules};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{AnyJson, App, Command, Method, Op, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::coordination::{Body, Happening, Keys, Record, Sort};
-use ai_memory_store::tables::sworn::FREEZE;
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::coordination::{
+    Body, CoordinationEvent, CoordinationKind, IndexedColumns, Record,
+};
+use ai_memory_store::tables::signed_payload::FREEZE;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::signing::{self, RecordSignature, Signed, Vouching};
 use super::template::Template;
-use super::testimony::{self, Signed, Testimony, Vouching};
 use super::{
-    ById, EXAMPLE_ID, Listing, add, at_home_of, check_json, empty, named, nonce, require_maker, screen_of,
-    to_decide,
+    EXAMPLE_ID, NamespaceListRequest, RecordIdRequest, check_json, empty_object, home_subject,
+    insert_records, load_for_update, nonce, require_creator, secret_screen, with_agent_name,
 };
 
 const MAX_TEMPLATE_BYTES: usize = 512 << 10;
@@ -41,15 +44,15 @@ pub fn ops() -> Vec<Op> {
         .created()
         .tool(Family::Power)
         .command("routines create", &["name"])
-        .says("drafted the routine {id}")
+        .prints("drafted the routine {id}")
         .example(json!({ "namespace": "fleet", "name": "release", "template": template })),
         Op::new(FREEZE, Access::Write, "Sign your routine, so that it can be run", freeze)
             .route(Method::Post, "/routines/{id}/freeze")
-            .at_home(|input| at_home_of(input, "id"))
+            .at_home(|input| home_subject(input, "id"))
             .authoring(Authoring::Attests)
             .tool(Family::Power)
             .command("routines freeze", &["id"])
-            .says("it is frozen ({attest_level})")
+            .prints("it is frozen ({attest_level})")
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new("routine_list", Access::Read, "List a namespace's routines, newest first", list)
             .route(Method::Get, "/routines")
@@ -59,24 +62,24 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     RoutineState { Draft, Frozen }
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub(super) struct Plan {
+pub(super) struct RoutineSpec {
     /// What to call it.
     name: String,
     /// `actions` with `kind`, `title`, `payload`, `priority` and `assignee`, and `edges` with `from` and `to`, which count from 0, and `type`.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub template: Value,
     /// Defaults for arguments, by name. A list of names sets none.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub parameters: Value,
     /// Any JSON.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     metadata: Value,
 }
@@ -84,9 +87,9 @@ pub(super) struct Plan {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Routine {
     nonce: String,
-    pub plan: Plan,
+    pub plan: RoutineSpec,
     pub frozen_at: Option<UnixTime>,
-    pub testimony: Testimony,
+    pub testimony: RecordSignature,
 }
 
 impl Routine {
@@ -96,14 +99,15 @@ impl Routine {
 }
 
 impl Body for Routine {
-    const SORT: Sort = Sort::Routine;
+    const KIND: CoordinationKind = CoordinationKind::Routine;
 
-    fn keys(&self) -> Keys {
-        Keys { state: Some(self.state().into()), ..Keys::default() }
+    fn indexed_columns(&self) -> IndexedColumns {
+        IndexedColumns { state: Some(self.state().into()), ..IndexedColumns::default() }
     }
 }
 
-pub(super) fn statement(Record { id, namespace, body, .. }: &Record<Routine>) -> Value {
+/// The JSON that is signed when a routine is frozen.
+pub(super) fn signed_statement(Record { id, namespace, body, .. }: &Record<Routine>) -> Value {
     json!({ "routine": id, "namespace": namespace, "plan": body.plan, "frozen_at": body.frozen_at })
 }
 
@@ -133,9 +137,11 @@ impl From<Record<Routine>> for RoutineView {
     fn from(Record { id, namespace, owner, created_at, body, .. }: Record<Routine>) -> Self {
         let (
             state,
-            Routine { plan: Plan { name, template, parameters, metadata }, frozen_at, testimony, .. },
+            Routine {
+                plan: RoutineSpec { name, template, parameters, metadata }, frozen_at, testimony, ..
+            },
         ) = (body.state(), body);
-        let (signed, signer_pubkey) = testimony.shown();
+        let (signed, signer_pubkey) = testimony.into_view();
         Self {
             id,
             namespace,
@@ -154,7 +160,7 @@ impl From<Record<Routine>> for RoutineView {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Placing {
+struct RoutineCreateRequest {
     /// Where its actions go.
     namespace: String,
     /// Which of your agents is making it.
@@ -162,98 +168,112 @@ struct Placing {
 }
 
 #[derive(Serialize, ToSchema)]
-struct RoutineCreated {
+struct RoutineCreateResponse {
     id: String,
     routine: RoutineView,
 }
 
 async fn create(
-    call: Call,
-    With(Placing { namespace, created_by }, mut plan): With<Placing, Plan>,
-) -> Result<RoutineCreated> {
-    let (mut screen, call) = (screen_of(&call), named(call, "created_by", created_by.as_deref())?);
+    ctx: RequestContext,
+    With(RoutineCreateRequest { namespace, created_by }, mut plan): With<RoutineCreateRequest, RoutineSpec>,
+) -> Result<RoutineCreateResponse> {
+    let (mut screen, ctx) = (secret_screen(&ctx), with_agent_name(ctx, "created_by", created_by.as_deref())?);
     rules::namespace("namespace", &namespace)?;
     rules::short_text("name", &plan.name)?;
     rules::require(plan.template.is_object(), "template", "must be an object")?;
-    rules::bounded("template", &members(plan.template.clone()), rules::MAX_OBJECT_DEPTH, MAX_TEMPLATE_BYTES)?;
+    rules::bounded(
+        "template",
+        &into_object(plan.template.clone()),
+        rules::MAX_OBJECT_DEPTH,
+        MAX_TEMPLATE_BYTES,
+    )?;
     screen.text("name", &mut plan.name)?;
     screen.value("template", &mut plan.template)?;
     check_json(&mut screen, "parameters", &mut plan.parameters)?;
     check_json(&mut screen, "metadata", &mut plan.metadata)?;
-    Template::read(&plan.template)?;
-    let made = call.decide(Drafting(namespace, plan)).await?;
-    Ok(RoutineCreated { id: made.id.clone(), routine: made.into() })
+    Template::parse(&plan.template)?;
+    let made = ctx.execute(CreateRoutine(namespace, plan)).await?;
+    Ok(RoutineCreateResponse { id: made.id.clone(), routine: made.into() })
 }
 
-struct Drafting(String, Plan);
+struct CreateRoutine(String, RoutineSpec);
 
-impl Decree for Drafting {
+impl Command for CreateRoutine {
     type Outcome = Record<Routine>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Routine>> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Routine>> {
         let draft = Routine {
             nonce: nonce(),
             plan: self.1.clone(),
             frozen_at: None,
-            testimony: Testimony::default(),
+            testimony: RecordSignature::default(),
         };
-        let draft = Record::new(commit, &caller.principal, &self.0, draft).named_after_its_terms()?;
-        add(commit, caller, std::slice::from_ref(&draft), Happening::RoutineCreate).await.map(|()| draft)
+        let draft = Record::new(txn, &caller.principal, &self.0, draft).with_id_from_terms()?;
+        insert_records(txn, caller, std::slice::from_ref(&draft), CoordinationEvent::RoutineCreate)
+            .await
+            .map(|()| draft)
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct RoutineFrozen {
+struct RoutineFreezeResponse {
     attest_level: Vouching,
     routine: RoutineView,
 }
 
-async fn freeze(call: Call, ById { id }: ById) -> Result<RoutineFrozen> {
-    let authorship = testimony::hear(&call, FREEZE).await?;
-    let routine = RoutineView::from(call.decide(Freezing { app: call.app.clone(), id, authorship }).await?);
-    Ok(RoutineFrozen { attest_level: routine.signed.attest_level, routine })
+async fn freeze(
+    ctx: RequestContext,
+    RecordIdRequest { id }: RecordIdRequest,
+) -> Result<RoutineFreezeResponse> {
+    let authorship = signing::verify_request(&ctx, FREEZE).await?;
+    let routine =
+        RoutineView::from(ctx.execute(FreezeRoutine { app: ctx.app.clone(), id, authorship }).await?);
+    Ok(RoutineFreezeResponse { attest_level: routine.signed.attest_level, routine })
 }
 
-struct Freezing {
+struct FreezeRoutine {
     app: Arc<App>,
     id: String,
     authorship: Authorship,
 }
 
-impl Decree for Freezing {
+impl Command for FreezeRoutine {
     type Outcome = Record<Routine>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Routine>> {
-        let (mut routine, epoch) = to_decide::<Routine>(commit, caller, "id", &self.id).await?;
-        require_maker(caller, &routine, "freeze it")?;
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Routine>> {
+        let (mut routine, epoch) = load_for_update::<Routine>(txn, caller, "id", &self.id).await?;
+        require_creator(caller, &routine, "freeze it")?;
         if routine.body.frozen_at.is_none() {
-            routine.advance(commit, epoch);
+            routine.advance(txn, epoch);
             routine.body.frozen_at = Some(routine.updated_at.into());
-            routine.body.testimony = Testimony::given(
+            routine.body.testimony = RecordSignature::sign_for_caller(
                 &self.app,
                 (caller, &self.authorship),
-                commit.conn(),
+                txn.conn(),
                 &routine.namespace,
-                &statement(&routine),
+                &signed_statement(&routine),
             )
             .await?;
-            routine.put(commit, &caller.principal, Happening::RoutineFreeze)?;
+            routine.put(txn, &caller.principal, CoordinationEvent::RoutineFreeze)?;
         }
         Ok(routine)
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct InState {
+struct RoutineListRequest {
     state: Option<RoutineState>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Routines {
+struct RoutineListResponse {
     routines: Vec<RoutineView>,
 }
 
-async fn list(call: Call, With(listing, InState { state }): With<Listing, InState>) -> Result<Routines> {
-    let routines = listing.of(&call, |query| query.and_if("state = ?", state.map(<&str>::from))).await?;
-    Ok(Routines { routines: routines.into_iter().map(Into::into).collect() })
+async fn list(
+    ctx: RequestContext,
+    With(listing, RoutineListRequest { state }): With<NamespaceListRequest, RoutineListRequest>,
+) -> Result<RoutineListResponse> {
+    let routines = listing.load(&ctx, |query| query.and_if("state = ?", state.map(<&str>::from))).await?;
+    Ok(RoutineListResponse { routines: routines.into_iter().map(Into::into).collect() })
 }

@@ -1,24 +1,26 @@
-//! Turning a frozen routine into actions.
+//! Runs a frozen routine by creating its actions and edges, and reports a run's progress.
 
 use std::collections::BTreeMap;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Family, Object, UnixTime, members, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Decree, Method, Op};
+use ai_memory_core::model::{Family, Object, UnixTime, into_object, rules};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Command, Method, Op, RequestContext};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::Sql;
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::coordination::{Body, Happening, Keys, Record, Sort};
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::coordination::{
+    Body, CoordinationEvent, CoordinationKind, IndexedColumns, Record,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::action::{Action, ActionState};
-use super::edges::Edge;
-use super::routines::{Plan, Routine, statement};
+use super::edges::ActionEdge;
+use super::routines::{Routine, RoutineSpec, signed_statement};
 use super::template::Template;
-use super::{EXAMPLE_ID, add, check_json, empty, screen_of, tending};
+use super::{EXAMPLE_ID, check_json, empty_object, insert_records, secret_screen, sweep};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -35,7 +37,7 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     /// Whether its actions were created. Doing them is up to the workers.
     RunState { Completed, Failed }
 }
@@ -52,10 +54,14 @@ struct Run {
 }
 
 impl Body for Run {
-    const SORT: Sort = Sort::Run;
+    const KIND: CoordinationKind = CoordinationKind::Run;
 
-    fn keys(&self) -> Keys {
-        Keys { state: Some(self.state.into()), parent: Some(self.routine_id.clone()), ..Keys::default() }
+    fn indexed_columns(&self) -> IndexedColumns {
+        IndexedColumns {
+            state: Some(self.state.into()),
+            parent: Some(self.routine_id.clone()),
+            ..IndexedColumns::default()
+        }
     }
 }
 
@@ -85,23 +91,23 @@ impl From<Record<Run>> for RunView {
             started_by: owner,
             started_at: created_at.into(),
             finished_at: created_at.into(),
-            metadata: empty(),
+            metadata: empty_object(),
         }
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Launch {
+struct RoutineRunRequest {
     /// A frozen routine's whole id.
     routine_id: String,
     /// A value for each `{{name}}`.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = Object)]
     arguments: Value,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Launched {
+struct RoutineRunResponse {
     created_action_ids: Vec<String>,
     /// Why the run failed, and created nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,53 +115,58 @@ struct Launched {
     run: RunView,
 }
 
-async fn run(call: Call, Launch { routine_id, mut arguments }: Launch) -> Result<Launched> {
+async fn run(
+    ctx: RequestContext,
+    RoutineRunRequest { routine_id, mut arguments }: RoutineRunRequest,
+) -> Result<RoutineRunResponse> {
     rules::require(arguments.is_object(), "arguments", "must be an object")?;
-    check_json(&mut screen_of(&call), "arguments", &mut arguments)?;
+    check_json(&mut secret_screen(&ctx), "arguments", &mut arguments)?;
     let routine =
-        Record::<Routine>::get(&mut call.read().await?, &call.caller, "routine_id", &routine_id).await?;
+        Record::<Routine>::get(&mut ctx.read().await?, &ctx.caller, "routine_id", &routine_id).await?;
     if routine.body.frozen_at.is_none() {
         return Err(Error::conflict("the routine is a draft; freeze it first"));
     }
-    if !routine.sworn()?.has_its_first_terms()
-        || !routine.body.testimony.is_intact(call.caller.tenant, &statement(&routine))?
+    if !routine.signed_payload()?.has_original_terms()
+        || !routine.body.testimony.is_intact(ctx.caller.tenant, &signed_statement(&routine))?
     {
         return Err(Error::conflict("the routine has been altered since it was frozen"));
     }
-    let Plan { template, parameters, .. } = routine.body.plan;
-    let values: Object = members(parameters)
+    let RoutineSpec { template, parameters, .. } = routine.body.plan;
+    let values: Object = into_object(parameters)
         .into_iter()
         .filter(|(_, default)| !default.is_null())
-        .chain(members(arguments.clone()))
+        .chain(into_object(arguments.clone()))
         .collect();
-    let filled = Template::read(&template).and_then(|mut template| {
+    let filled = Template::parse(&template).and_then(|mut template| {
         template.fill(&values)?;
         let in_action =
             |place| move |error: Error| Error::invalid(&format!("template.actions[{place}]"), error);
-        template
-            .actions
-            .iter_mut()
-            .enumerate()
-            .try_for_each(|(place, task)| task.check(&mut screen_of(&call)).map_err(in_action(place)))?;
+        template.actions.iter_mut().enumerate().try_for_each(|(place, task)| {
+            task.validate(&mut secret_screen(&ctx)).map_err(in_action(place))
+        })?;
         Ok(template)
     });
     let run = RunView::from(
-        call.decide(Running { routine_id, namespace: routine.namespace, arguments, filled }).await?,
+        ctx.execute(RunRoutine { routine_id, namespace: routine.namespace, arguments, filled }).await?,
     );
-    Ok(Launched { created_action_ids: run.run.created_action_ids.clone(), error: run.run.error.clone(), run })
+    Ok(RoutineRunResponse {
+        created_action_ids: run.run.created_action_ids.clone(),
+        error: run.run.error.clone(),
+        run,
+    })
 }
 
-struct Running {
+struct RunRoutine {
     routine_id: String,
     namespace: String,
     arguments: Value,
     filled: Result<Template>,
 }
 
-impl Decree for Running {
+impl Command for RunRoutine {
     type Outcome = Record<Run>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Run>> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Run>> {
         let Self { routine_id, namespace, arguments, filled } = self;
         let error = filled.as_ref().err().map(|error| error.message.clone());
         let state = if error.is_some() { RunState::Failed } else { RunState::Completed };
@@ -166,35 +177,37 @@ impl Decree for Running {
             created_action_ids: Vec::new(),
             error,
         };
-        let mut run = Record::new(commit, &caller.principal, namespace, run);
+        let mut run = Record::new(txn, &caller.principal, namespace, run);
         if let Ok(template) = filled {
             let action = |task| {
-                Record::new(commit, &caller.principal, namespace, Action::new(task, Some(run.id.clone())))
+                Record::new(txn, &caller.principal, namespace, Action::new(task, Some(run.id.clone())))
             };
             let actions: Vec<_> = template.actions.iter().cloned().map(action).collect();
             let ids: Vec<String> = actions.iter().map(|action| action.id.clone()).collect();
-            let edges = template.edges.iter().map(|edge| Edge {
+            let edges = template.edges.iter().map(|edge| ActionEdge {
                 from_action: ids[edge.from].clone(),
                 edge_type: edge.edge_type,
                 to_action: ids[edge.to].clone(),
             });
-            let edges: Vec<_> = edges.map(|edge| edge.record(commit, caller, namespace)).collect();
-            add(commit, caller, &actions, Happening::ActionCreate).await?;
-            add(commit, caller, &edges, Happening::ActionAddEdge).await?;
+            let edges: Vec<_> = edges.map(|edge| edge.into_record(txn, caller, namespace)).collect();
+            insert_records(txn, caller, &actions, CoordinationEvent::ActionCreate).await?;
+            insert_records(txn, caller, &edges, CoordinationEvent::ActionAddEdge).await?;
             run.body.created_action_ids = ids;
         }
-        add(commit, caller, std::slice::from_ref(&run), Happening::RoutineRun).await.map(|()| run)
+        insert_records(txn, caller, std::slice::from_ref(&run), CoordinationEvent::RoutineRun)
+            .await
+            .map(|()| run)
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfRun {
+struct RoutineStatusRequest {
     /// The run's whole id.
     run_id: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct RunStatus {
+struct RoutineStatusResponse {
     /// Null if there is none.
     run: Option<RunView>,
     /// How many of its actions are in each state.
@@ -202,15 +215,18 @@ struct RunStatus {
     progress: BTreeMap<ActionState, i64>,
 }
 
-async fn status(call: Call, OfRun { run_id }: OfRun) -> Result<RunStatus> {
-    tending::catch_up(&call).await?;
-    let conn = &mut call.read().await?;
-    let run = Record::<Run>::find(conn, &call.caller, "run_id", &run_id).await?;
+async fn status(
+    ctx: RequestContext,
+    RoutineStatusRequest { run_id }: RoutineStatusRequest,
+) -> Result<RoutineStatusResponse> {
+    sweep::run_now(&ctx).await?;
+    let conn = &mut ctx.read().await?;
+    let run = Record::<Run>::find(conn, &ctx.caller, "run_id", &run_id).await?;
     let query = Sql::new(
         "SELECT state, COUNT(*) AS count FROM coordination WHERE tenant_id = @tenant AND parent = ? AND kind = 'action' GROUP BY state",
     );
     let progress = conn
-        .map(query.bind(run.as_ref().map(|run| &run.id)), |row| Ok((row.word("state")?, row.get("count")?)))
+        .map(query.bind(run.as_ref().map(|run| &run.id)), |row| Ok((row.parse("state")?, row.get("count")?)))
         .await?;
-    Ok(RunStatus { run: run.map(Into::into), progress: progress.into_iter().collect() })
+    Ok(RoutineStatusResponse { run: run.map(Into::into), progress: progress.into_iter().collect() })
 }

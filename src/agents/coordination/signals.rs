@@ -1,26 +1,31 @@
-//! Signed messages between agents, in threads.
+//! Signals: signed messages between agents, grouped into threads.
 
 use std::sync::Arc;
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Family, UnixTime, digest, members, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{AnyJson, App, Call, Decree, Method, Op, With};
+use ai_memory_core::model::{Family, UnixTime, digest, into_object, rules};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{AnyJson, App, Command, Method, Op, RequestContext, With};
 use ai_memory_engine::governance::hooks;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::{Conn, IDS_PER_QUERY, Sql};
-use ai_memory_store::journal::Commit;
-use ai_memory_store::tables::coordination::{Body, Happening, Keys, Record, Sort, VERSIONS_PER_EPOCH};
-use ai_memory_store::tables::sworn::SEND;
+use ai_memory_store::journal::WriteTxn;
+use ai_memory_store::tables::coordination::{
+    Body, CoordinationEvent, CoordinationKind, IndexedColumns, Record, VERSIONS_PER_EPOCH,
+};
+use ai_memory_store::tables::signed_payload::SEND;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::testimony::{self, Signed, Testimony, Vouching};
-use super::{ById, EXAMPLE_ID, Listing, add, check_json, empty, named, readable_namespaces, screen_of};
+use super::signing::{self, RecordSignature, Signed, Vouching};
+use super::{
+    EXAMPLE_ID, NamespaceListRequest, RecordIdRequest, check_json, empty_object, insert_records,
+    readable_namespaces, secret_screen, with_agent_name,
+};
 
 const MAX_REFERENCES: usize = 100;
 const MAX_IN_THREAD: usize = 1000;
@@ -33,7 +38,7 @@ pub fn ops() -> Vec<Op> {
             .authoring(Authoring::Attests)
             .tool(Family::Power)
             .command("signals send", &[])
-            .says("sent {id} ({attest_level})")
+            .prints("sent {id} ({attest_level})")
             .example(json!({ "namespace": "fleet", "subject": "The suite is green", "to_agent": "ana", "body": { "commit": "4f2a" } })),
         Op::new("signal_read", Access::Read, "Read a signal, check its signature, and note that you have", read)
             .route(Method::Post, "/signals/{id}/read")
@@ -58,14 +63,14 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     /// `notify` by default.
     #[derive(Default)]
     SignalType { Authorize, #[default] Notify, Request, Response, Broadcast }
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-struct Content {
+struct SignalContent {
     /// Where it belongs.
     namespace: String,
     /// What it is about, in a line.
@@ -73,7 +78,7 @@ struct Content {
     /// The only principal that may read it. Without one, all in the namespace may.
     to_agent: Option<String>,
     /// Any JSON.
-    #[serde(default = "empty")]
+    #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     body: Value,
     #[serde(default)]
@@ -87,16 +92,16 @@ struct Content {
     reference_ids: Vec<String>,
 }
 
-impl Content {
-    /// Says whether anything was redacted.
-    fn check(&mut self, call: &Call) -> Result<bool> {
+impl SignalContent {
+    /// Validates the signal and screens it for secrets. Returns whether anything was redacted.
+    fn validate(&mut self, ctx: &RequestContext) -> Result<bool> {
         rules::namespace("namespace", &self.namespace)?;
         rules::text("subject", &self.subject, 4096)?;
         self.to_agent.iter().try_for_each(|name| rules::identity("to_agent", name))?;
         self.correlation_id.iter().try_for_each(|id| rules::short_text("correlation_id", id))?;
         rules::at_most("reference_ids", self.reference_ids.len(), MAX_REFERENCES)?;
         self.reference_ids.iter().try_for_each(|id| rules::short_text("reference_ids", id))?;
-        let mut screen = screen_of(call);
+        let mut screen = secret_screen(ctx);
         screen.text("subject", &mut self.subject)?;
         self.correlation_id.iter_mut().try_for_each(|id| screen.text("correlation_id", id))?;
         self.reference_ids.iter_mut().try_for_each(|id| screen.text("reference_ids", id))?;
@@ -106,31 +111,33 @@ impl Content {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Signal {
-    content: Content,
-    /// Which of the sender's agents.
+    content: SignalContent,
+    /// The name of the sending principal's agent.
     agent: String,
     thread: String,
-    testimony: Testimony,
+    testimony: RecordSignature,
 }
 
 impl Body for Signal {
-    const SORT: Sort = Sort::Signal;
+    const KIND: CoordinationKind = CoordinationKind::Signal;
 
-    fn keys(&self) -> Keys {
-        Keys {
+    fn indexed_columns(&self) -> IndexedColumns {
+        IndexedColumns {
             label: Some(self.content.signal_type.into()),
             parent: Some(self.thread.clone()),
             target: self.content.to_agent.clone(),
-            ..Keys::default()
+            ..IndexedColumns::default()
         }
     }
 }
 
-fn statement(Record { id, owner, created_at, body, .. }: &Record<Signal>) -> Value {
+/// The JSON that is signed when a signal is sent.
+fn signed_statement(Record { id, owner, created_at, body, .. }: &Record<Signal>) -> Value {
     json!({ "signal": id, "from_agent": owner, "created_at": UnixTime::from(*created_at), "thread": body.thread, "content": body.content })
 }
 
-/// One reader's. It only ever goes from read to acknowledged, so it needs no home.
+/// One reader's receipt for a signal. It only changes from read to acknowledged, so sites can merge it and it
+/// needs no home site.
 #[derive(Clone, Serialize, Deserialize)]
 struct Receipt {
     signal_id: String,
@@ -140,15 +147,15 @@ struct Receipt {
 }
 
 impl Body for Receipt {
-    const SORT: Sort = Sort::Receipt;
+    const KIND: CoordinationKind = CoordinationKind::Receipt;
 
-    fn keys(&self) -> Keys {
+    fn indexed_columns(&self) -> IndexedColumns {
         let state = self.acknowledged_at.map(|_| "acknowledged");
-        Keys {
+        IndexedColumns {
             state,
             parent: Some(self.signal_id.clone()),
             target: Some(self.sender.clone()),
-            ..Keys::default()
+            ..IndexedColumns::default()
         }
     }
 }
@@ -163,7 +170,7 @@ struct SignalView {
     agent: String,
     #[serde(flatten)]
     #[schema(inline)]
-    content: Content,
+    content: SignalContent,
     created_at: UnixTime,
     /// When it was stored.
     delivered_at: UnixTime,
@@ -180,14 +187,22 @@ struct SignalView {
     sender_pubkey: Vec<u8>,
 }
 
-async fn shown(conn: &mut Conn, caller: &Caller, signals: Vec<Record<Signal>>) -> Result<Vec<SignalView>> {
+/// Converts signals to their API form, with the receipts that the caller may see.
+async fn load_views(
+    conn: &mut Conn,
+    caller: &Caller,
+    signals: Vec<Record<Signal>>,
+) -> Result<Vec<SignalView>> {
     let mut receipts = Vec::new();
     for signals in signals.chunks(IDS_PER_QUERY) {
         let query = Record::<Receipt>::select()
             .push(" AND parent IS NOT NULL AND parent")
-            .within(signals.iter().map(|signal| &signal.id));
+            .in_list(signals.iter().map(|signal| &signal.id));
         receipts.extend(
-            Record::<Receipt>::all(conn, query).await?.into_iter().filter(|receipt| receipt.is_for(caller)),
+            Record::<Receipt>::all(conn, query)
+                .await?
+                .into_iter()
+                .filter(|receipt| receipt.is_visible_to(caller)),
         );
     }
     let show = |Record { id, owner, created_at, body, .. }: Record<Signal>| {
@@ -197,7 +212,7 @@ async fn shown(conn: &mut Conn, caller: &Caller, signals: Vec<Record<Signal>>) -
         let mut acknowledged_by: Vec<String> =
             own().filter(|it| it.body.acknowledged_at.is_some()).map(|it| it.owner.clone()).collect();
         acknowledged_by.sort();
-        let (signed, sender_pubkey) = body.testimony.shown();
+        let (signed, sender_pubkey) = body.testimony.into_view();
         SignalView {
             read_at: receipt.map(|receipt| receipt.body.read_at),
             acknowledged_at: receipt.and_then(|receipt| receipt.body.acknowledged_at),
@@ -205,7 +220,7 @@ async fn shown(conn: &mut Conn, caller: &Caller, signals: Vec<Record<Signal>>) -
             id,
             from_agent: owner,
             agent: body.agent,
-            content: Content { correlation_id: Some(body.thread), ..body.content },
+            content: SignalContent { correlation_id: Some(body.thread), ..body.content },
             created_at: created_at.into(),
             delivered_at: created_at.into(),
             expires_at: None,
@@ -217,13 +232,13 @@ async fn shown(conn: &mut Conn, caller: &Caller, signals: Vec<Record<Signal>>) -
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Sender {
+struct SignalSendRequest {
     /// Which of your agents is sending. The sender is always you.
     from_agent: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct SignalSent {
+struct SignalSendResponse {
     id: String,
     namespace: String,
     from_agent: String,
@@ -233,25 +248,28 @@ struct SignalSent {
     signal: SignalView,
 }
 
-async fn send(call: Call, With(mut content, sender): With<Content, Sender>) -> Result<SignalSent> {
-    let call = named(call, "from_agent", sender.from_agent.as_deref())?;
-    let mut authorship = testimony::hear(&call, SEND).await?.altered(content.check(&call)?);
-    call.caller.require_part_in(&content.namespace)?;
+async fn send(
+    ctx: RequestContext,
+    With(mut content, sender): With<SignalContent, SignalSendRequest>,
+) -> Result<SignalSendResponse> {
+    let ctx = with_agent_name(ctx, "from_agent", sender.from_agent.as_deref())?;
+    let mut authorship = signing::verify_request(&ctx, SEND).await?.with_altered(content.validate(&ctx)?);
+    ctx.caller.require_can_contribute(&content.namespace)?;
     let delta =
-        hooks::before(&call.app, &call.caller, HookEvent::PreSignalSend, &["subject", "body"], || {
+        hooks::run_pre_hooks(&ctx.app, &ctx.caller, HookEvent::PreSignalSend, &["subject", "body"], || {
             json!(content)
         })
         .await?;
     if !delta.is_empty() {
-        content = hooks::amendment(&members(json!(content)).into_iter().chain(delta).collect())?;
-        content.check(&call).map_err(hooks::misamended)?;
-        authorship.alter(true);
+        content = hooks::decode_delta(&into_object(json!(content)).into_iter().chain(delta).collect())?;
+        content.validate(&ctx).map_err(hooks::invalid_delta_error)?;
+        authorship.mark_altered(true);
     }
-    let sent = call.decide(Sending { app: call.app.clone(), content, authorship }).await?;
-    let signal = shown(&mut call.read().await?, &call.caller, vec![sent]).await?.remove(0);
+    let sent = ctx.execute(SendSignal { app: ctx.app.clone(), content, authorship }).await?;
+    let signal = load_views(&mut ctx.read().await?, &ctx.caller, vec![sent]).await?.remove(0);
     let SignalView { id, from_agent, content, created_at, signed, .. } = &signal;
     let (id, namespace, from_agent) = (id.clone(), content.namespace.clone(), from_agent.clone());
-    Ok(SignalSent {
+    Ok(SignalSendResponse {
         id,
         namespace,
         from_agent,
@@ -262,58 +280,60 @@ async fn send(call: Call, With(mut content, sender): With<Content, Sender>) -> R
     })
 }
 
-struct Sending {
+struct SendSignal {
     app: Arc<App>,
-    content: Content,
+    content: SignalContent,
     authorship: Authorship,
 }
 
-impl Decree for Sending {
+impl Command for SendSignal {
     type Outcome = Record<Signal>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Record<Signal>> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Signal>> {
         let Self { app, content, authorship } = self;
         let answered = match &content.in_reply_to {
-            Some(id) => {
-                Some(Record::<Signal>::get(commit.conn(), caller, "in_reply_to", id).await?.body.thread)
-            }
+            Some(id) => Some(Record::<Signal>::get(txn.conn(), caller, "in_reply_to", id).await?.body.thread),
             None => None,
         };
         let signal = Signal {
             content: content.clone(),
             agent: caller.agent.clone(),
             thread: String::new(),
-            testimony: Testimony::default(),
+            testimony: RecordSignature::default(),
         };
-        let mut signal = Record::new(commit, &caller.principal, &content.namespace, signal);
-        // So that a signature stands for one signal, wherever it is replayed.
+        let mut signal = Record::new(txn, &caller.principal, &content.namespace, signal);
+        // A signed signal's id is derived from its signature, so that replaying the request at another site
+        // cannot create a second signal.
         signal.id = authorship.proof().map_or(signal.id, |proof| proof.memory_id(caller.tenant));
         signal.body.thread = content.correlation_id.clone().or(answered).unwrap_or_else(|| signal.id.clone());
-        signal.body.testimony = Testimony::given(
+        signal.body.testimony = RecordSignature::sign_for_caller(
             app,
             (caller, authorship),
-            commit.conn(),
+            txn.conn(),
             &content.namespace,
-            &statement(&signal),
+            &signed_statement(&signal),
         )
         .await?;
-        add(commit, caller, std::slice::from_ref(&signal), Happening::SignalSend).await.map(|()| signal)
+        insert_records(txn, caller, std::slice::from_ref(&signal), CoordinationEvent::SignalSend)
+            .await
+            .map(|()| signal)
     }
 }
 
-/// Notes that the caller has read a signal, or acknowledged it. It says whether that is news.
-struct Receiving(String, Happening);
+/// Records that the caller has read or acknowledged a signal. The outcome is whether the receipt changed.
+struct RecordReceipt(String, CoordinationEvent);
 
-impl Decree for Receiving {
+impl Command for RecordReceipt {
     type Outcome = bool;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<bool> {
         let Self(signal_id, happening) = self;
         let Record { namespace, owner: sender, body, .. } =
-            Record::<Signal>::get(commit.conn(), caller, "id", signal_id).await?;
-        let acknowledges = *happening == Happening::SignalAck;
+            Record::<Signal>::get(txn.conn(), caller, "id", signal_id).await?;
+        let acknowledges = *happening == CoordinationEvent::SignalAck;
         let reader = match body.content.to_agent {
-            // A client of ai-memory 0.10 has no way to say who is reading.
+            // A caller that sees everything acts for the recipient, because clients of ai-memory 0.10 cannot
+            // say who is reading.
             Some(recipient) if recipient == caller.principal || caller.sees_all() => recipient,
             Some(recipient) if acknowledges => {
                 return Err(Error::forbidden(format!("only `{recipient}` can acknowledge this signal")));
@@ -323,12 +343,11 @@ impl Decree for Receiving {
         };
         let id = digest("ai-memory/receipt/v1", &[signal_id.as_bytes(), reader.as_bytes()]).to_hex()[..32]
             .to_owned();
-        let known =
-            Record::<Receipt>::find(commit.conn(), caller, "id", &id).await?.map(|receipt| receipt.body);
+        let known = Record::<Receipt>::find(txn.conn(), caller, "id", &id).await?.map(|receipt| receipt.body);
         if known.as_ref().is_some_and(|known| !acknowledges || known.acknowledged_at.is_some()) {
             return Ok(false);
         }
-        let now = UnixTime::from(commit.stamp());
+        let now = UnixTime::from(txn.stamp());
         let receipt = Receipt {
             signal_id: signal_id.clone(),
             sender,
@@ -338,51 +357,55 @@ impl Decree for Receiving {
         let receipt = Record {
             id,
             version: VERSIONS_PER_EPOCH + i64::from(acknowledges),
-            ..Record::new(commit, &reader, &namespace, receipt)
+            ..Record::new(txn, &reader, &namespace, receipt)
         };
-        receipt.put(commit, &caller.principal, *happening).map(|_| true)
+        receipt.put(txn, &caller.principal, *happening).map(|_| true)
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct SignalRead {
+struct SignalReadResponse {
     /// Null if there is none.
     signal: Option<SignalView>,
     /// Whether it is as its sender, or else a site that is trusted here, signed it.
     verified: bool,
 }
 
-async fn read(call: Call, ById { id }: ById) -> Result<SignalRead> {
-    let found = Record::<Signal>::find(&mut call.read().await?, &call.caller, "id", &id).await?;
-    let Some(signal) = found else { return Ok(SignalRead { signal: None, verified: false }) };
-    if call.caller.require(Access::Write).is_ok() {
-        call.decide(Receiving(id.clone(), Happening::SignalRead)).await?;
+async fn read(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> Result<SignalReadResponse> {
+    let found = Record::<Signal>::find(&mut ctx.read().await?, &ctx.caller, "id", &id).await?;
+    let Some(signal) = found else { return Ok(SignalReadResponse { signal: None, verified: false }) };
+    if ctx.caller.require(Access::Write).is_ok() {
+        ctx.execute(RecordReceipt(id.clone(), CoordinationEvent::SignalRead)).await?;
     }
-    let verified = signal.body.testimony.verify(&call, signal.sworn()?, &statement(&signal)).await?;
-    Ok(SignalRead {
-        signal: shown(&mut call.read().await?, &call.caller, vec![signal]).await?.pop(),
+    let verified =
+        signal.body.testimony.verify(&ctx, signal.signed_payload()?, &signed_statement(&signal)).await?;
+    Ok(SignalReadResponse {
+        signal: load_views(&mut ctx.read().await?, &ctx.caller, vec![signal]).await?.pop(),
         verified,
     })
 }
 
 #[derive(Serialize, ToSchema)]
-struct Acknowledged {
+struct SignalAckResponse {
     /// True the first time.
     acknowledged: bool,
 }
 
-async fn acknowledge(call: Call, ById { id }: ById) -> Result<Acknowledged> {
-    let signal = Record::<Signal>::get(&mut call.read().await?, &call.caller, "id", &id).await?;
-    let acknowledged = call.decide(Receiving(id, Happening::SignalAck)).await?;
+async fn acknowledge(
+    ctx: RequestContext,
+    RecordIdRequest { id }: RecordIdRequest,
+) -> Result<SignalAckResponse> {
+    let signal = Record::<Signal>::get(&mut ctx.read().await?, &ctx.caller, "id", &id).await?;
+    let acknowledged = ctx.execute(RecordReceipt(id, CoordinationEvent::SignalAck)).await?;
     if acknowledged {
         let payload = || json!({ "id": signal.id, "namespace": signal.namespace, "from_agent": signal.owner, "subject": signal.body.content.subject });
-        hooks::after(&call.app, &call.caller, HookEvent::PostSignalAck, payload).await;
+        hooks::run_post_hooks(&ctx.app, &ctx.caller, HookEvent::PostSignalAck, payload).await;
     }
-    Ok(Acknowledged { acknowledged })
+    Ok(SignalAckResponse { acknowledged })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Recipient {
+struct SignalInboxRequest {
     /// Whose inbox. Only the operator may name another's.
     to_agent: Option<String>,
     /// Leave out those that you have acknowledged.
@@ -391,43 +414,50 @@ struct Recipient {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Signals {
+struct SignalListResponse {
     signals: Vec<SignalView>,
 }
 
 async fn inbox(
-    mut call: Call,
-    With(listing, Recipient { to_agent, unacknowledged }): With<Listing, Recipient>,
-) -> Result<Signals> {
-    call.caller = call.caller.reading_as(&call.app.config, "to_agent", to_agent.as_deref())?;
-    let (reader, hears_all) = (&call.caller.principal, call.caller.reads_in(&listing.namespace));
+    mut ctx: RequestContext,
+    With(listing, SignalInboxRequest { to_agent, unacknowledged }): With<
+        NamespaceListRequest,
+        SignalInboxRequest,
+    >,
+) -> Result<SignalListResponse> {
+    ctx.caller = ctx.caller.reading_as(&ctx.app.config, "to_agent", to_agent.as_deref())?;
+    let (reader, sees_broadcasts) =
+        (&ctx.caller.principal, ctx.caller.can_read_namespace(&listing.namespace));
     let narrow = |query: Sql| {
         let query = query
-            .push(if hears_all { " AND (target IS NULL OR target = ?)" } else { " AND target = ?" })
+            .push(if sees_broadcasts { " AND (target IS NULL OR target = ?)" } else { " AND target = ?" })
             .bind(reader);
         let is_open = "(SELECT 1 FROM coordination AS receipt WHERE receipt.tenant_id = @tenant AND receipt.parent = coordination.id \
             AND receipt.state = 'acknowledged' AND receipt.owner = ? LIMIT 1) IS NULL";
         query.and_if(is_open, unacknowledged.then_some(reader))
     };
-    let signals = listing.of(&call, narrow).await?;
-    Ok(Signals { signals: shown(&mut call.read().await?, &call.caller, signals).await? })
+    let signals = listing.load(&ctx, narrow).await?;
+    Ok(SignalListResponse { signals: load_views(&mut ctx.read().await?, &ctx.caller, signals).await? })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Thread {
+struct SignalThreadRequest {
     /// Names the thread.
     correlation_id: String,
 }
 
-async fn thread(call: Call, Thread { correlation_id }: Thread) -> Result<Signals> {
+async fn thread(
+    ctx: RequestContext,
+    SignalThreadRequest { correlation_id }: SignalThreadRequest,
+) -> Result<SignalListResponse> {
     rules::short_text("correlation_id", &correlation_id)?;
-    let (conn, caller) = (&mut call.read().await?, &call.caller);
+    let (conn, caller) = (&mut ctx.read().await?, &ctx.caller);
     let in_thread = |query: Sql| query.push(" AND parent = ?").bind(&correlation_id);
     // So that signals which the caller cannot read take up none of the limit.
     let namespaces = readable_namespaces(conn, caller, in_thread).await?;
     let query = in_thread(Record::<Signal>::select())
         .push(" AND (target IS NOT NULL OR (born_in || '')")
-        .within(namespaces)
+        .in_list(namespaces)
         .push(")");
     let query = query.and_if(
         "(target IS NULL OR ? IN (target, owner))",
@@ -436,6 +466,6 @@ async fn thread(call: Call, Thread { correlation_id }: Thread) -> Result<Signals
     let mut signals =
         Record::<Signal>::all(conn, query.push(" ORDER BY created_at, id LIMIT ?").bind(MAX_IN_THREAD))
             .await?;
-    signals.retain(|signal| signal.is_for(caller));
-    Ok(Signals { signals: shown(conn, caller, signals).await? })
+    signals.retain(|signal| signal.is_visible_to(caller));
+    Ok(SignalListResponse { signals: load_views(conn, caller, signals).await? })
 }

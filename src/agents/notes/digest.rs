@@ -1,8 +1,8 @@
-//! A project's notes as one text, to paste into a chat or to read.
+//! Renders a project's notes as one Markdown text, for reading or for pasting into a chat.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Note, NoteType, rules};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::assistant::{Assistant, Prompt, excerpt};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
@@ -10,25 +10,30 @@ use serde_json::json;
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::selection::{MAX_LISTED, Selection};
-use crate::sessions::{EXAMPLE_PROJECT, Place, placed};
+use super::selection::{MAX_LISTED, NoteSearchRequest};
+use crate::sessions::{EXAMPLE_PROJECT, ProjectRef, with_project_options};
 
-/// About 8,000 tokens.
+/// The maximum size of the notes in a digest, which is about 8,000 tokens.
 const MAX_BYTES: usize = 32_000;
-const ORDER: [NoteType; NoteType::VARIANTS.len()] =
+const SECTION_ORDER: [NoteType; NoteType::VARIANTS.len()] =
     [NoteType::Convention, NoteType::Decision, NoteType::Architecture, NoteType::Todo, NoteType::Issue];
 
 pub fn ops() -> Vec<Op> {
     vec![
-        placed(Op::new("note_digest", Access::Read, "Put a project's notes in one Markdown text", digest))
-            .excluding(&[("all_authors", &["author"])])
-            .route(Method::Get, "/notes/digest")
-            .example(json!({ "project": EXAMPLE_PROJECT })),
+        with_project_options(Op::new(
+            "note_digest",
+            Access::Read,
+            "Put a project's notes in one Markdown text",
+            digest,
+        ))
+        .excluding(&[("all_authors", &["author"])])
+        .route(Method::Get, "/notes/digest")
+        .example(json!({ "project": EXAMPLE_PROJECT })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct DigestWishes {
+struct NoteDigestRequest {
     /// Have the LLM condense them, if there is one.
     #[serde(default)]
     summarize: bool,
@@ -39,7 +44,7 @@ struct DigestWishes {
 }
 
 #[derive(Serialize, ToSchema)]
-struct NoteDigest {
+struct NoteDigestResponse {
     project: String,
     /// Of about 8,000 tokens at most.
     text: String,
@@ -50,32 +55,36 @@ struct NoteDigest {
 }
 
 async fn digest(
-    call: Call,
-    With(place, With(selection, wishes)): With<Place, With<Selection, DigestWishes>>,
-) -> Result<NoteDigest> {
-    wishes.focus.iter().try_for_each(|focus| rules::text("focus", focus, 2000))?;
-    wishes.language.iter().try_for_each(|language| rules::short_text("language", language))?;
-    let (project, assistant) = (place.resolve(&call)?, Assistant::of(&call).filter(|_| wishes.summarize));
-    // With no model to dwell on it, the focus chooses the notes.
-    let query = selection.query.clone().or(wishes.focus.clone().filter(|_| assistant.is_none()));
-    let selection = Selection { query, limit: selection.limit.or(Some(MAX_LISTED / 10)), ..selection };
-    let (mut found, total) = selection.find(&call, &project).await?;
+    ctx: RequestContext,
+    With(project_ref, With(selection, request)): With<ProjectRef, With<NoteSearchRequest, NoteDigestRequest>>,
+) -> Result<NoteDigestResponse> {
+    request.focus.iter().try_for_each(|focus| rules::text("focus", focus, 2000))?;
+    request.language.iter().try_for_each(|language| rules::short_text("language", language))?;
+    let (project, assistant) =
+        (project_ref.resolve(&ctx)?, Assistant::if_configured(&ctx).filter(|_| request.summarize));
+    // Without an LLM to apply the focus, it is used as the search query that selects the notes.
+    let query = selection.query.clone().or(request.focus.clone().filter(|_| assistant.is_none()));
+    let selection =
+        NoteSearchRequest { query, limit: selection.limit.or(Some(MAX_LISTED / 10)), ..selection };
+    let (mut found, total) = selection.find(&ctx, &project).await?;
     found.retain(|it| assistant.as_ref().is_none_or(|assistant| assistant.may_read(it.fields())));
-    let mut room = MAX_BYTES;
+    let mut remaining_bytes = MAX_BYTES;
     let mut notes =
-        Vec::from_iter(super::selection::marked(&call, &found).await?.into_iter().map(|view| view.note));
-    notes.retain(|note| room.checked_sub(entry(note).len()).map(|left| room = left).is_some());
-    let (mut body, assistant) = (grouped(&notes), assistant.filter(|_| !notes.is_empty()));
+        Vec::from_iter(super::selection::load_views(&ctx, &found).await?.into_iter().map(|view| view.note));
+    notes.retain(|note| {
+        remaining_bytes.checked_sub(render_note(note).len()).map(|left| remaining_bytes = left).is_some()
+    });
+    let (mut body, assistant) = (render_by_type(&notes), assistant.filter(|_| !notes.is_empty()));
     if let Some(assistant) = &assistant {
         let prompt = Prompt {
             task: "summarise_project",
             role: "You brief someone who is about to work on a project, from its notes.",
-            data: json!({ "notes": excerpt(&body, MAX_BYTES), "focus": wishes.focus, "language": wishes.language }),
+            data: json!({ "notes": excerpt(&body, MAX_BYTES), "focus": request.focus, "language": request.language }),
             request: r#"Reply as {"text": "..."}, in Markdown and in the given language, or else that of the notes. Give the conventions, the decisions with their reasons, the architecture and what is open, above all about the focus if there is one. Add nothing that the notes do not say."#,
         };
-        body = format!("\n{}\n", assistant.write(prompt).await?.trim());
+        body = format!("\n{}\n", assistant.ask_for_text(prompt).await?.trim());
     }
-    Ok(NoteDigest {
+    Ok(NoteDigestResponse {
         text: format!("# Project context: {}\n{body}", project.0),
         project: project.0,
         count: notes.len(),
@@ -84,7 +93,7 @@ async fn digest(
     })
 }
 
-fn entry(note: &Note) -> String {
+fn render_note(note: &Note) -> String {
     let state = if note.resolved { ", resolved" } else { "" };
     format!(
         "\n{}\n({}, {}{state})\n",
@@ -94,11 +103,11 @@ fn entry(note: &Note) -> String {
     )
 }
 
-fn grouped(notes: &[Note]) -> String {
+fn render_by_type(notes: &[Note]) -> String {
     let group = |r#type: Option<NoteType>| {
-        let entries = String::from_iter(notes.iter().filter(|note| note.r#type == r#type).map(entry));
+        let entries = String::from_iter(notes.iter().filter(|note| note.r#type == r#type).map(render_note));
         (!entries.is_empty())
             .then(|| format!("\n## {}\n{entries}", r#type.map_or("Other", NoteType::heading)))
     };
-    ORDER.map(Some).into_iter().chain([None]).filter_map(group).collect()
+    SECTION_ORDER.map(Some).into_iter().chain([None]).filter_map(group).collect()
 }

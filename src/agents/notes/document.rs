@@ -1,11 +1,11 @@
-//! One memory as one file: YAML front matter, and then its text.
+//! Converts between a memory and a Markdown file with YAML front matter.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use ai_memory_core::model::{
-    Fields, NoteType, Object, PAGE_FAMILIES, Page, PageKind, Relation, check_path, digest, fill_in,
-    front_matter, members, one_line,
+    Fields, NoteType, Object, PAGE_FAMILY_PREFIX, Page, PageKind, Relation, apply_defaults, digest,
+    front_matter, into_object, one_line, validate_attachment_path,
 };
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
@@ -13,11 +13,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-/// In the metadata: the front matter that means nothing to us, such as Obsidian's.
+/// The metadata key that preserves front matter which is not ours, such as Obsidian's properties.
 pub const OTHER_KEYS: &str = "front_matter";
-pub const TEXT: [&str; 2] = ["title", "content"];
-/// What an edit of the file changes.
-const EDITABLE: [&str; 11] = [
+pub const TEXT_FIELDS: [&str; 2] = ["title", "content"];
+/// The fields of a memory that can be changed by editing its file.
+const EDITABLE_FIELDS: [&str; 11] = [
     "title",
     "content",
     "tags",
@@ -30,8 +30,8 @@ const EDITABLE: [&str; 11] = [
     "classification",
     "lifecycle_state",
 ];
-/// What is there so that the folder can rebuild the memory.
-const KEPT: [&str; 14] = [
+/// The fields that are written to the file only so that the memory can be rebuilt from it.
+const READ_ONLY_FIELDS: [&str; 14] = [
     "id",
     "expiry_source",
     "revision",
@@ -47,64 +47,69 @@ const KEPT: [&str; 14] = [
     "reflection_depth",
     "persona_version",
 ];
-/// The blanks before and after the text, and which of its lines end in CRLF. Editors would not keep them.
-const BLANKS: &str = "blanks";
+/// The front matter key that records the text's leading and trailing whitespace, and which of its lines end
+/// in CRLF. Editors would not preserve these in the body.
+const WHITESPACE_KEY: &str = "blanks";
 
-/// These are left out of the file.
-fn usual() -> Object {
-    members(json!({
+/// The default values of fields. A field that has its default value is omitted from the file.
+fn default_fields() -> Object {
+    into_object(json!({
         "tags": [], "priority": 5, "confidence": 1.0, "metadata": {}, "lifecycle_state": "open", "citations": [],
         "confidence_source": "default", "reflection_depth": 0, "folder_namespace": "",
     }))
 }
 
+/// A parsed Markdown file.
 pub struct Document {
-    /// The one that it was written from.
+    /// The revision of the memory that the file was written from.
     pub revision: Option<String>,
-    /// By the names that a memory has for them.
+    /// The file's fields, under the names that a memory uses for them.
     pub fields: Object,
-    /// With their targets as they are written.
+    /// The links in the front matter, with their targets as written and not yet resolved to ids.
     pub links: BTreeSet<(Relation, String)>,
 }
 
-/// `memory` is as the store gives it, and `below` is its namespace from the folder's on.
-pub fn render(memory: &Value, below: &str, links: &[(Relation, &str)]) -> Result<String> {
-    let (mut about, usual) = (members(memory.clone()), usual());
-    let mut metadata = members(memory["metadata"].clone());
+/// Renders a memory, given as the store's JSON, as a Markdown file. `sub_namespace` is the memory's namespace
+/// relative to the folder's project.
+pub fn render(memory: &Value, sub_namespace: &str, links: &[(Relation, &str)]) -> Result<String> {
+    let (mut front, default) = (into_object(memory.clone()), default_fields());
+    let mut metadata = into_object(memory["metadata"].clone());
     metadata.remove("attest_level");
-    // Files are shared and committed, and an agent that gave no name is called after its machine.
+    // Default agent ids are omitted, because they contain the machine's name and these files get shared and
+    // committed.
     metadata.retain(|key, value| {
         !key.ends_with("agent_id") || !value.as_str().is_some_and(ai_memory_store::auth::is_default_agent)
     });
     let fit = |keys: &Object| {
-        !keys.is_empty() && keys.keys().all(|key| !is_ours(key) && key != BLANKS && key != "links")
+        !keys.is_empty()
+            && keys.keys().all(|key| !is_memory_field(key) && key != WHITESPACE_KEY && key != "links")
     };
     let do_fit = metadata.get(OTHER_KEYS).and_then(Value::as_object).is_some_and(fit);
     let (scope, others) = (metadata.remove("scope"), do_fit.then(|| metadata.remove(OTHER_KEYS)).flatten());
-    about.extend(members(json!({ "metadata": metadata, "scope": scope.unwrap_or("private".into()), "folder_namespace": below })));
-    about.retain(|key, value| is_ours(key) && key != "content" && usual.get(key) != Some(value));
+    front.extend(into_object(json!({ "metadata": metadata, "scope": scope.unwrap_or("private".into()), "folder_namespace": sub_namespace })));
+    front.retain(|key, value| is_memory_field(key) && key != "content" && default.get(key) != Some(value));
     let content = memory["content"].as_str().unwrap_or_default();
     let (start, end) = (content.len() - content.trim_start().len(), content.trim_end().len());
     let lines = content.trim().split_inclusive('\n').enumerate();
     let in_crlf = Vec::from_iter(lines.filter(|(_, line)| line.ends_with("\r\n")).map(|(number, _)| number));
     if start > 0 || end < content.len() || !in_crlf.is_empty() {
-        about.insert(BLANKS.to_owned(), json!([content[..start], content[end..], in_crlf]));
+        front.insert(WHITESPACE_KEY.to_owned(), json!([content[..start], content[end..], in_crlf]));
     }
     for (relation, path) in links {
-        let targets = &mut about.entry("links").or_insert(json!({}))[relation.to_string()];
+        let targets = &mut front.entry("links").or_insert(json!({}))[relation.to_string()];
         let link = format!("[[{}]]", path.trim_end_matches(".md"));
-        *targets = words_in(targets).into_iter().chain([link]).collect();
+        *targets = string_list(targets).into_iter().chain([link]).collect();
     }
-    about.extend(members(others.unwrap_or_default()));
-    Ok(front_matter::join(&about.into(), &content.trim().replace("\r\n", "\n"))?)
+    front.extend(into_object(others.unwrap_or_default()));
+    Ok(front_matter::join(&front.into(), &content.trim().replace("\r\n", "\n"))?)
 }
 
-pub fn is_ours(key: &str) -> bool {
-    EDITABLE.contains(&key) || KEPT.contains(&key)
+pub fn is_memory_field(key: &str) -> bool {
+    EDITABLE_FIELDS.contains(&key) || READ_ONLY_FIELDS.contains(&key)
 }
 
-/// Metadata without what the store adds to a memory that it makes of a file.
-pub fn written_metadata(metadata: &Value) -> Object {
+/// Returns the metadata without the keys that the store adds when it creates a memory from a file.
+pub fn user_metadata(metadata: &Value) -> Object {
     const ADDED: [&str; 10] = [
         "agent_id",
         "attest_level",
@@ -117,23 +122,24 @@ pub fn written_metadata(metadata: &Value) -> Object {
         "type",
         Page::KEY,
     ];
-    members(metadata.clone()).into_iter().filter(|(key, _)| !ADDED.contains(&key.as_str())).collect()
+    into_object(metadata.clone()).into_iter().filter(|(key, _)| !ADDED.contains(&key.as_str())).collect()
 }
 
-/// The text of a note that has only properties, as Obsidian's notes on people and things often do.
+/// Builds a body from the front matter, for a note that has only properties. Obsidian notes about people and
+/// things are often like that.
 pub fn text_of_properties(properties: &Object) -> String {
     let line = |(key, value): (&String, &Value)| {
         let text = if value.is_object() {
             value.to_string()
         } else {
-            scalar(value).unwrap_or_else(|| words_in(value).join(", "))
+            scalar(value).unwrap_or_else(|| string_list(value).join(", "))
         };
         (!text.is_empty()).then(|| format!("{key}: {text}"))
     };
     Vec::from_iter(properties.iter().filter_map(line)).join("\n")
 }
 
-/// The front matter, if there is any, and the text.
+/// Splits a file into its front matter, which is empty if there is none, and its body.
 pub fn split(text: &str) -> Result<(Object, String)> {
     let (text, is_a_fence) = (text.replace("\r\n", "\n"), |line: &str| line.trim_end() == "---");
     let mut lines = text.trim_start().lines();
@@ -148,9 +154,11 @@ impl Document {
     pub fn parse(text: &str) -> Result<Self> {
         let (mut others, mut body) = split(text)?;
         let mut fields = Object::new();
-        others.retain(|key, value| !is_ours(key) || (fields.insert(key.clone(), value.take()), false).1);
+        others.retain(|key, value| {
+            !is_memory_field(key) || (fields.insert(key.clone(), value.take()), false).1
+        });
         fields.retain(|_, value| !value.is_null());
-        if let Some(blanks) = others.remove(BLANKS) {
+        if let Some(blanks) = others.remove(WHITESPACE_KEY) {
             let (before, after, in_crlf) = <(String, String, BTreeSet<usize>)>::deserialize(blanks)
                 .context("its `blanks` were changed")?;
             let ended = |(number, line): (usize, &str)| {
@@ -164,19 +172,19 @@ impl Document {
         fields.insert("content".to_owned(), body.into());
         let mut links = BTreeSet::new();
         if others.get("links").is_some_and(Value::is_object) {
-            for (relation, targets) in members(others.remove("links").unwrap_or_default()) {
+            for (relation, targets) in into_object(others.remove("links").unwrap_or_default()) {
                 let relation = relation
                     .parse()
                     .ok()
                     .with_context(|| format!("`{relation}` under `links` is no relation"))?;
                 links.extend(
-                    words_in(&targets).iter().map(|it| (relation, it.trim_matches(['[', ']']).to_owned())),
+                    string_list(&targets).iter().map(|it| (relation, it.trim_matches(['[', ']']).to_owned())),
                 );
             }
         }
         for (key, value) in &mut fields {
             match key.as_str() {
-                "tags" => *value = words_in(value).into(),
+                "tags" => *value = string_list(value).into(),
                 "id" | "title" => {
                     *value = scalar(value)
                         .with_context(|| format!("its `{key}` is no text; put it in quotes"))?
@@ -190,9 +198,10 @@ impl Document {
         if !others.is_empty() {
             fields.entry("metadata").or_insert(json!({}))[OTHER_KEYS] = others.into();
         }
-        // Without its id it has lost all of its front matter, and does not mean to reset anything.
+        // Omitted fields get their defaults only if the file has an id. A file without one has lost all of
+        // its front matter, and the user did not mean to reset every field.
         if fields.contains_key("id") {
-            fill_in(&mut fields, usual());
+            apply_defaults(&mut fields, default_fields());
         }
         Ok(Self { revision: fields.remove("revision").as_ref().and_then(scalar), fields, links })
     }
@@ -201,53 +210,62 @@ impl Document {
         self.fields.get(field)?.as_str()
     }
 
-    /// Of each field that can be edited.
+    /// Returns a digest of each editable field, by which edits are detected.
     pub fn digests(&self) -> BTreeMap<String, String> {
         let of = |value: &Value| {
             digest("ai-memory/wiki-field/v1", &[value.to_string().as_bytes()]).to_hex()[..16].to_owned()
         };
-        EDITABLE.iter().filter_map(|key| Some(((*key).to_owned(), of(self.fields.get(*key)?)))).collect()
+        EDITABLE_FIELDS
+            .iter()
+            .filter_map(|key| Some(((*key).to_owned(), of(self.fields.get(*key)?))))
+            .collect()
     }
 
-    /// For `import_keyed`. It becomes the page at its path, and a note if it is in a type's folder.
-    pub fn as_new(&self, path: &str, key: &str) -> Value {
-        let (mut row, kind) = (Value::from(self.fields.clone()), PageKind::at(path));
-        let r#type = path.rsplit('/').nth(1).and_then(NoteType::in_folder);
-        let mut metadata = members(row["metadata"].take());
+    /// Converts a new file into a row for `import_keyed`. The memory becomes the page at the file's path, and
+    /// also a note if the file is in a note type's folder.
+    pub fn to_import_row(&self, path: &str, key: &str) -> Value {
+        let (mut row, kind) = (Value::from(self.fields.clone()), PageKind::from_path(path));
+        let r#type = path.rsplit('/').nth(1).and_then(NoteType::from_folder);
+        let mut metadata = into_object(row["metadata"].take());
         metadata.retain(|key, _| key != Page::KEY && key != "family");
-        // Slots are small and start every session, so only `pages write` makes one.
-        if check_path("path", path).is_ok() && kind != PageKind::Slot {
-            metadata.extend(members(page_metadata(&Page { path: Some(path.to_owned()), ..Page::default() })));
+        // A file cannot become a slot. Slots have a size limit and start every session, so only `pages write`
+        // creates them.
+        if validate_attachment_path("path", path).is_ok() && kind != PageKind::Slot {
+            metadata
+                .extend(into_object(page_metadata(&Page { path: Some(path.to_owned()), ..Page::default() })));
         }
-        fill_in(&mut metadata, r#type.map(|it| ("type".to_owned(), json!(it))));
+        apply_defaults(&mut metadata, r#type.map(|it| ("type".to_owned(), json!(it))));
         let memory_kind = json!(r#type.map_or(kind.as_memory_kind(), NoteType::as_memory_kind));
         row["title"] = title_of(&row["title"], self.text("content").unwrap_or_default(), path).into();
-        // It is stored in the project itself, where its scope would mean other readers.
-        if self.text("folder_namespace").is_some_and(|below| !below.is_empty()) {
+        // A file from a sub-namespace is stored in the project's own namespace, where the same scope would
+        // give it different readers. It is therefore made private.
+        if self.text("folder_namespace").is_some_and(|sub_namespace| !sub_namespace.is_empty()) {
             row["scope"] = "private".into();
         }
         (row["key"], row["metadata"]) = (key.into(), metadata.into());
         row["kind"] = self.fields.get("memory_kind").cloned().unwrap_or(memory_kind);
-        // Only a rebuilt memory can have these as they were.
-        let is_kept = |key: &str| KEPT.contains(&key) && !["created_at", "source_uri"].contains(&key);
+        // Most read-only fields are dropped, because only a rebuilt memory may keep their original values.
+        let is_kept =
+            |key: &str| READ_ONLY_FIELDS.contains(&key) && !["created_at", "source_uri"].contains(&key);
         row.as_object_mut().into_iter().for_each(|row| row.retain(|key, _| !is_kept(key)));
         row
     }
 }
 
 pub fn page_metadata(page: &Page) -> Value {
-    json!({ Page::KEY: page, "family": page.path.as_ref().map(|path| format!("{PAGE_FAMILIES}{path}")) })
+    json!({ Page::KEY: page, "family": page.path.as_ref().map(|path| format!("{PAGE_FAMILY_PREFIX}{path}")) })
 }
 
 fn scalar(value: &Value) -> Option<String> {
     value.as_str().map(Into::into).or((value.is_number() || value.is_boolean()).then(|| value.to_string()))
 }
 
-/// A list, or one text with commas. To YAML, a bare `[[link]]` is a list in a list.
-pub fn words_in(value: &Value) -> Vec<String> {
+/// Reads a YAML list, or a comma-separated string, as a list of strings. Nested lists are flattened, because
+/// YAML parses a bare `[[link]]` as a list in a list.
+pub fn string_list(value: &Value) -> Vec<String> {
     match value {
         Value::Array(items) => {
-            items.iter().flat_map(|it| scalar(it).map_or_else(|| words_in(it), |it| vec![it])).collect()
+            items.iter().flat_map(|it| scalar(it).map_or_else(|| string_list(it), |it| vec![it])).collect()
         }
         one => scalar(one)
             .iter()
@@ -258,7 +276,7 @@ pub fn words_in(value: &Value) -> Vec<String> {
     }
 }
 
-/// The given one, else its first heading, else its file's name.
+/// Returns the given title, or else the body's first heading, or else the file's name.
 pub fn title_of(given: &Value, body: &str, path: &str) -> String {
     let heading =
         body.lines().take_while(|line| !line.starts_with("```")).find_map(|line| line.strip_prefix("# "));
@@ -266,7 +284,8 @@ pub fn title_of(given: &Value, body: &str, path: &str) -> String {
     scalar(given).filter(|it| !it.trim().is_empty()).unwrap_or_else(|| one_line(heading.unwrap_or(name), 400))
 }
 
-/// The targets of its wiki links, and of its Markdown links to files, those from the root on.
+/// Returns the targets of a body's wiki links and of its Markdown links to `.md` files. Markdown links are
+/// resolved to paths from the folder's root.
 pub fn links_in(body: &str, path: &str) -> Vec<String> {
     static LINK: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\[\[([^\[\]\n]+)\]\]|\]\(([^():\s#]+\.md)(?:#[^()\s]*)?\)").expect("it is valid")
@@ -284,48 +303,54 @@ pub fn links_in(body: &str, path: &str) -> Vec<String> {
         .collect()
 }
 
-/// The ids of the files that links may name: by their paths, or as Obsidian allows, by their names alone.
+/// Resolves link targets to memory ids. A link may give a file's path or, as in Obsidian, only its name.
 #[derive(Default)]
-pub struct Targets(HashMap<String, String>);
+pub struct LinkTargets(HashMap<String, String>);
 
-impl Targets {
+impl LinkTargets {
     pub fn add(&mut self, path: &str, id: &str) {
-        let path = comparable(path);
+        let path = normalize_path(path);
         self.0.entry(path.rsplit('/').next().unwrap_or_default().to_owned()).or_insert(id.to_owned());
         self.0.insert(path, id.to_owned());
     }
 
     pub fn find(&self, link: &str) -> Option<&String> {
-        self.0.get(&comparable(link.split(['|', '#']).next()?.trim()))
+        self.0.get(&normalize_path(link.split(['|', '#']).next()?.trim()))
     }
 }
 
-/// As the laxest file system sees it, and without its ending.
-pub fn comparable(path: &str) -> String {
+/// Normalizes a path for comparison: lower case, NFC and no `.md`. Paths that some file system treats as the
+/// same then compare equal.
+pub fn normalize_path(path: &str) -> String {
     path.to_lowercase().trim_end_matches(".md").nfc().collect()
 }
 
-/// Where a memory's file goes. `taken` has the [`comparable`] paths of the others, and then this one's too.
-pub fn free_place_for(fields: &Fields, below: &str, taken: &mut HashSet<String>) -> String {
-    let usual = place_for(fields, below);
-    let mut names =
-        (1..).map(|number| if number == 1 { format!("{usual}.md") } else { format!("{usual}-{number}.md") });
-    names.find(|name| taken.insert(comparable(name))).unwrap_or_default()
+/// Chooses an unused path for a memory's file, and adds it to `taken`. That set holds paths as
+/// [`normalize_path`] returns them.
+pub fn unique_path_for(fields: &Fields, sub_namespace: &str, taken: &mut HashSet<String>) -> String {
+    let default = default_path_for(fields, sub_namespace);
+    let mut names = (1..)
+        .map(|number| if number == 1 { format!("{default}.md") } else { format!("{default}-{number}.md") });
+    names.find(|name| taken.insert(normalize_path(name))).unwrap_or_default()
 }
 
-fn place_for(fields: &Fields, below: &str) -> String {
-    let folders = String::from_iter(below.split('/').filter(|it| !it.is_empty()).map(|it| slug(it) + "/"));
+fn default_path_for(fields: &Fields, sub_namespace: &str) -> String {
+    let folders =
+        String::from_iter(sub_namespace.split('/').filter(|it| !it.is_empty()).map(|it| slug(it) + "/"));
     let is_plain = |path: &String| {
-        check_path("path", path).is_ok()
+        validate_attachment_path("path", path).is_ok()
             && !path.split('/').any(|it| it.starts_with('.'))
             && !path.contains(['[', ']', '|', '#', '*', '?', '"', '<', '>'])
     };
-    let folder = NoteType::of(fields).map_or_else(|| format!("{}s", fields.memory_kind), NoteType::folder);
-    let own = Page::of(fields).path.filter(is_plain).map(|path| path.trim_end_matches(".md").to_owned());
+    let folder =
+        NoteType::from_fields(fields).map_or_else(|| format!("{}s", fields.memory_kind), NoteType::folder);
+    let own =
+        Page::from_fields(fields).path.filter(is_plain).map(|path| path.trim_end_matches(".md").to_owned());
     folders + &own.unwrap_or_else(|| format!("{folder}/{}", slug(&fields.title)))
 }
 
-/// A name that every file system takes.
+/// Converts a title into a file name that is valid on every file system, avoiding Windows' reserved device
+/// names.
 pub fn slug(title: &str) -> String {
     let slug = ai_memory_core::model::slug(&String::from_iter(title.to_lowercase().nfc()));
     let is_a_device = matches!(

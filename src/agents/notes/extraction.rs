@@ -1,13 +1,14 @@
-//! Turns a stretch of a conversation into notes, and remembers how far each conversation has been read.
+//! Extracts notes from part of a conversation, and keeps a bookmark of how far each conversation has been
+//! read.
 
 use std::collections::{BTreeMap, HashSet};
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{
-    Note, NoteText, NoteType, Provenance, Scope, Time, one_line, rules, secrets, shortened,
+    Note, NoteText, NoteType, Provenance, Scope, Time, one_line, rules, secrets, truncate_with_ellipsis,
 };
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::assistant::{Assistant, Prompt};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
@@ -18,25 +19,27 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::cues;
-use super::keyed::{self, Batch, Row, Status};
-use super::selection::Selection;
-use crate::sessions::{EXAMPLE_PROJECT, Label, NewRecord, Place, Project, Record, id_from, placed};
+use super::keyed::{self, ImportKeyedRequest, KeyedRow, Status};
+use super::rule_extractor;
+use super::selection::NoteSearchRequest;
+use crate::sessions::{
+    EXAMPLE_PROJECT, NewRecord, Project, ProjectRef, Record, RecordLabel, derive_id, with_project_options,
+};
 
-/// Of one request's turns together.
+/// The maximum total size of the turns in one request.
 pub const MAX_TEXT_BYTES: usize = 24_000;
-pub const MAX_ASKED: usize = 1000;
-const MAX_FROM_A_MODEL: usize = 10;
+pub const MAX_BOOKMARKS_PER_REQUEST: usize = 1000;
+const MAX_LLM_FINDINGS: usize = 10;
 const MAX_PART_BYTES: usize = 2000;
 
 pub fn ops() -> Vec<Op> {
     let turn = json!({ "role": "user", "text": "Decision: refunds are paid in integer cents too." });
     vec![
-        placed(Op::new("note_extract", Access::Write, "Find the notes in a stretch of a conversation, and store them", extract))
+        with_project_options(Op::new("note_extract", Access::Write, "Find the notes in a stretch of a conversation, and store them", extract))
             .route(Method::Post, "/notes/extract")
             .authoring(Authoring::Edits)
             .example(json!({ "project": EXAMPLE_PROJECT, "source": "codex", "conversation_id": "a41f", "turns": [turn] })),
-        placed(Op::new("note_bookmarks", Access::Read, "Say how far you have extracted these conversations", bookmarks))
+        with_project_options(Op::new("note_bookmarks", Access::Read, "Say how far you have extracted these conversations", bookmarks))
             .route(Method::Post, "/notes/bookmarks")
             .example(json!({ "project": EXAMPLE_PROJECT, "conversations": ["codex:a41f"] })),
     ]
@@ -50,43 +53,46 @@ pub struct Bookmark {
     pub digest: String,
 }
 
-impl Label for Bookmark {
-    const SORT: &'static str = "bookmark";
+impl RecordLabel for Bookmark {
+    const KIND: &'static str = "bookmark";
     const PRIORITY: u8 = 7;
 
-    fn shelf(&self) -> &str {
+    fn bucket(&self) -> &str {
         ""
     }
 }
 
-fn bookmark_id(call: &Call, project: &Project, conversation: &str) -> String {
-    id_from(call.caller.tenant, Bookmark::SORT, &[&call.caller.principal, &project.0, conversation])
+fn bookmark_id(ctx: &RequestContext, project: &Project, conversation: &str) -> String {
+    derive_id(ctx.caller.tenant, Bookmark::KIND, &[&ctx.caller.principal, &project.0, conversation])
 }
 
 #[derive(Deserialize, ToSchema)]
-struct WhichBookmarks {
+struct NoteBookmarksRequest {
     /// Up to 1000, each as `source:id`.
     conversations: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Bookmarks {
+struct NoteBookmarksResponse {
     bookmarks: BTreeMap<String, Bookmark>,
 }
 
-async fn bookmarks(call: Call, With(place, which): With<Place, WhichBookmarks>) -> Result<Bookmarks> {
-    let (project, names) = (place.resolve(&call)?, which.conversations);
-    rules::at_most("conversations", names.len(), MAX_ASKED)?;
+async fn bookmarks(
+    ctx: RequestContext,
+    With(project_ref, request): With<ProjectRef, NoteBookmarksRequest>,
+) -> Result<NoteBookmarksResponse> {
+    let (project, names) = (project_ref.resolve(&ctx)?, request.conversations);
+    rules::at_most("conversations", names.len(), MAX_BOOKMARKS_PER_REQUEST)?;
     let mut names =
-        BTreeMap::from_iter(names.into_iter().map(|name| (bookmark_id(&call, &project, &name), name)));
-    let found = Record::<Bookmark>::load(&call, &Vec::from_iter(names.keys().cloned())).await?.into_iter();
-    Ok(Bookmarks {
+        BTreeMap::from_iter(names.into_iter().map(|name| (bookmark_id(&ctx, &project, &name), name)));
+    let found = Record::<Bookmark>::load(&ctx, &Vec::from_iter(names.keys().cloned())).await?.into_iter();
+    Ok(NoteBookmarksResponse {
         bookmarks: found.filter_map(|it| Some((names.remove(&it.memory.id)?, it.label))).collect(),
     })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SaidTurn {
+struct ConversationTurn {
     /// `user` or `assistant`.
     role: String,
     text: String,
@@ -95,14 +101,14 @@ struct SaidTurn {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Stretch {
+struct NoteExtractRequest {
     /// Such as `claude-code`.
     source: String,
     conversation_id: String,
     /// Its title.
     conversation: Option<String>,
     /// With up to 24,000 bytes of text together.
-    turns: Vec<SaidTurn>,
+    turns: Vec<ConversationTurn>,
     /// Keep only these types.
     #[serde(default)]
     r#type: Vec<NoteType>,
@@ -123,7 +129,7 @@ struct Stretch {
     dry_run: bool,
 }
 
-words! {
+string_enum! {
     Extractor { Llm, Rules }
 }
 
@@ -136,7 +142,7 @@ struct Extract {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Extracted {
+struct NoteExtractResponse {
     project: String,
     extractor: Extractor,
     notes: Vec<Extract>,
@@ -156,47 +162,56 @@ pub(super) struct Finding {
     pub alternatives: Option<String>,
 }
 
-async fn extract(call: Call, With(place, stretch): With<Place, Stretch>) -> Result<Extracted> {
-    stretch.check()?;
+async fn extract(
+    ctx: RequestContext,
+    With(project_ref, request): With<ProjectRef, NoteExtractRequest>,
+) -> Result<NoteExtractResponse> {
+    request.validate()?;
     let (project, authorship) =
-        (place.resolve(&call)?, Authorship::of_whole_request(&call, "note_extract").await?);
-    let assistant = Assistant::of(&call).filter(|_| !stretch.no_llm);
+        (project_ref.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "note_extract").await?);
+    let assistant = Assistant::if_configured(&ctx).filter(|_| !request.no_llm);
     let findings = match &assistant {
-        Some(assistant) => stretch.by_model(&call, &project, assistant).await?,
-        None => stretch.by_rules(),
+        Some(assistant) => request.extract_by_llm(&ctx, &project, assistant).await?,
+        None => request.extract_by_rules(),
     };
-    let mut met = HashSet::new();
-    let mut notes =
-        Vec::from_iter(findings.into_iter().filter_map(|(finding, at)| stretch.note(&call, finding, at)));
-    notes.retain(|note| met.insert((note.r#type, note.title.to_lowercase())));
-    let rows = notes.iter().map(|note| Row::of(note.as_row())).collect::<Result<_>>()?;
-    let batch = Batch { rows, private: stretch.private, dry_run: stretch.dry_run, ..Batch::default() };
-    let outcomes = keyed::put(&call, &project, batch, &authorship).await?.into_iter().zip(notes);
+    let mut seen = HashSet::new();
+    let mut notes = Vec::from_iter(
+        findings.into_iter().filter_map(|(finding, at)| request.build_note(&ctx, finding, at)),
+    );
+    notes.retain(|note| seen.insert((note.r#type, note.title.to_lowercase())));
+    let rows = notes.iter().map(|note| KeyedRow::from_json(note.as_row())).collect::<Result<_>>()?;
+    let batch = ImportKeyedRequest {
+        rows,
+        private: request.private,
+        dry_run: request.dry_run,
+        ..ImportKeyedRequest::default()
+    };
+    let outcomes = keyed::store_batch(&ctx, &project, batch, &authorship).await?.into_iter().zip(notes);
     let notes = outcomes
         .map(|((id, status), note)| Ok(Extract { id, status: status?, note }))
         .collect::<Result<_>>()?;
-    if let Some(bookmark) = stretch.bookmark.clone().filter(|_| !stretch.dry_run) {
-        let name = format!("{}:{}", stretch.source, stretch.conversation_id);
-        keep(&call, &project, &name, bookmark, &authorship).await?;
+    if let Some(bookmark) = request.bookmark.clone().filter(|_| !request.dry_run) {
+        let name = format!("{}:{}", request.source, request.conversation_id);
+        save_bookmark(&ctx, &project, &name, bookmark, &authorship).await?;
     }
-    Ok(Extracted {
+    Ok(NoteExtractResponse {
         project: project.0,
         extractor: assistant.map_or(Extractor::Rules, |_| Extractor::Llm),
         notes,
     })
 }
 
-async fn keep(
-    call: &Call,
+async fn save_bookmark(
+    ctx: &RequestContext,
     project: &Project,
     name: &str,
     label: Bookmark,
     authorship: &Authorship,
 ) -> Result<()> {
-    let id = bookmark_id(call, project, name);
-    let change = match Record::<Bookmark>::load(call, std::slice::from_ref(&id)).await?.pop() {
+    let id = bookmark_id(ctx, project, name);
+    let change = match Record::<Bookmark>::load(ctx, std::slice::from_ref(&id)).await?.pop() {
         Some(old) if old.label == label => return Ok(()),
-        Some(old) => old.relabelled(&call.caller, "extract", &label),
+        Some(old) => old.label_change(&ctx.caller, "extract", &label),
         None => {
             let new = NewRecord {
                 id,
@@ -207,18 +222,19 @@ async fn keep(
                 label,
                 expires_at: None,
             };
-            MemoryChange::create(&call.caller, new.draft(call, authorship)?)
+            MemoryChange::create(&ctx.caller, new.draft(ctx, authorship)?)
         }
     };
-    // Without it the conversation is only read again, as it is when two runs race.
-    match write::commit(call, change).await {
+    // A conflict, as when two runs race, is ignored. Losing the bookmark only means that the conversation is
+    // read again.
+    match write::commit(ctx, change).await {
         Err(error) if error.code.http_status() != 409 => Err(error),
         _ => Ok(()),
     }
 }
 
-impl Stretch {
-    fn check(&self) -> Result<()> {
+impl NoteExtractRequest {
+    fn validate(&self) -> Result<()> {
         rules::short_text("source", &self.source)?;
         rules::text("conversation_id", &self.conversation_id, 300)?;
         self.conversation.iter().try_for_each(|title| rules::text("conversation", title, 1000))?;
@@ -233,27 +249,30 @@ impl Stretch {
         )
     }
 
-    /// What a model suggests is no decision until a person says so.
-    fn by_rules(&self) -> Vec<(Finding, Option<Time>)> {
+    /// Applies the rules to the user's turns only, because an assistant's suggestion is not a decision until
+    /// the user accepts it.
+    fn extract_by_rules(&self) -> Vec<(Finding, Option<Time>)> {
         let said = self.turns.iter().filter(|turn| turn.role == "user");
-        said.flat_map(|turn| cues::findings(&turn.text).into_iter().map(|finding| (finding, turn.at)))
-            .collect()
+        said.flat_map(|turn| {
+            rule_extractor::extract_findings(&turn.text).into_iter().map(|finding| (finding, turn.at))
+        })
+        .collect()
     }
 
-    async fn by_model(
+    async fn extract_by_llm(
         &self,
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
         assistant: &Assistant<'_>,
     ) -> Result<Vec<(Finding, Option<Time>)>> {
-        let earlier = Selection {
+        let earlier = NoteSearchRequest {
             source_id: Some(self.conversation_id.clone()),
             include_resolved: true,
             limit: Some(50),
-            ..Selection::default()
+            ..NoteSearchRequest::default()
         };
         let noted =
-            Vec::from_iter(earlier.find(call, project).await?.0.into_iter().map(|it| it.state.fields.title));
+            Vec::from_iter(earlier.find(ctx, project).await?.0.into_iter().map(|it| it.state.fields.title));
         let turns =
             Vec::from_iter(self.turns.iter().map(|turn| json!({ "role": turn.role, "text": turn.text })));
         let prompt = Prompt {
@@ -264,12 +283,13 @@ impl Stretch {
         };
         let (Reply { memories }, at) =
             (assistant.ask(prompt).await?, self.turns.iter().filter_map(|it| it.at).max());
-        Ok(memories.into_iter().take(MAX_FROM_A_MODEL).map(|finding| (finding, at)).collect())
+        Ok(memories.into_iter().take(MAX_LLM_FINDINGS).map(|finding| (finding, at)).collect())
     }
 
-    fn note(&self, call: &Call, finding: Finding, at: Option<Time>) -> Option<Note> {
+    fn build_note(&self, ctx: &RequestContext, finding: Finding, at: Option<Time>) -> Option<Note> {
         let clean = |text: String| {
-            Some(shortened(secrets::cleaned(&text).trim(), MAX_PART_BYTES)).filter(|it| !it.is_empty())
+            Some(truncate_with_ellipsis(secrets::sanitize(&text).trim(), MAX_PART_BYTES))
+                .filter(|it| !it.is_empty())
         };
         let [reasoning, alternatives] =
             [finding.reasoning, finding.alternatives].map(|text| text.and_then(clean));
@@ -282,7 +302,7 @@ impl Stretch {
                 alternatives,
                 ..NoteText::default()
             },
-            author: self.author.clone().unwrap_or_else(|| call.caller.principal.clone()),
+            author: self.author.clone().unwrap_or_else(|| ctx.caller.principal.clone()),
             date: at.unwrap_or_else(Time::now),
             provenance: Provenance {
                 mined_from: Some(self.source.clone()),

@@ -1,4 +1,5 @@
-//! Stores rows under keys of the caller's choosing, so that what is sent twice is stored once.
+//! Idempotent import: stores rows under keys that the caller chooses, so that a row sent twice is stored
+//! once.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,9 +8,9 @@ use ai_memory_core::model::{
     Classification, Kind, LifecycleState, Memory, Object, RESOLVED, Scope, Source, Tier, Time, digest, rules,
     title_for,
 };
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
-use ai_memory_engine::import::foreign::if_past;
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::import::rows::if_past;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
 use ai_memory_engine::write::draft::Draft;
@@ -21,19 +22,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::sessions::{EXAMPLE_PROJECT, Place, Project, id_from, placed};
+use crate::sessions::{EXAMPLE_PROJECT, Project, ProjectRef, derive_id, with_project_options};
 
 pub const MAX_ROWS: usize = 500;
-/// In the metadata, a digest of the text as it came.
-const AS_IT_CAME: &str = "imported_digest";
-/// In the metadata, a digest of the row's origin.
-pub const CAME_FROM: &str = "imported_origin";
+/// The metadata key for a digest of the title and content as they were imported.
+const IMPORTED_DIGEST_KEY: &str = "imported_digest";
+/// The metadata key for a digest of the row's origin.
+pub const IMPORTED_ORIGIN_KEY: &str = "imported_origin";
 
 pub fn ops() -> Vec<Op> {
     let row =
         json!({ "key": "minutes/2026-03-02", "title": "Deploy day", "content": "We deploy on Tuesdays." });
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "import_keyed",
             Access::Write,
             "Store dated memories under keys of yours, each once",
@@ -41,14 +42,14 @@ pub fn ops() -> Vec<Op> {
         ))
         .route(Method::Post, "/import/keyed")
         .authoring(Authoring::Edits)
-        .bulky()
+        .large_body()
         .example(json!({ "project": EXAMPLE_PROJECT, "rows": [row] })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
 #[schema(as = KeyedRow)]
-pub(super) struct Row {
+pub(super) struct KeyedRow {
     /// It names the memory among yours in this project. One that was deleted or archived stays so.
     key: String,
     /// Where it comes from, if keys are unique only there, as paths are in one folder.
@@ -79,7 +80,7 @@ pub(super) struct Row {
     resolved: bool,
 }
 
-words! {
+string_enum! {
     /// When a row replaces the text under its key. `changed` keeps an edit until the row itself is another.
     #[derive(Default)]
     #[schema(as = KeyedReplacement)]
@@ -88,9 +89,9 @@ words! {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = KeyedBatch)]
-pub(super) struct Batch {
+pub(super) struct ImportKeyedRequest {
     /// Up to 500.
-    pub rows: Vec<Row>,
+    pub rows: Vec<KeyedRow>,
     #[serde(default)]
     pub replace: Replace,
     /// Only you will read them.
@@ -101,14 +102,14 @@ pub(super) struct Batch {
     pub dry_run: bool,
 }
 
-words! {
+string_enum! {
     #[schema(as = KeyedStatus)]
     Status { Stored, Updated, Known, Refused }
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = KeyedOutcome)]
-pub(super) struct Outcome {
+pub(super) struct KeyedOutcome {
     pub id: String,
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -116,53 +117,57 @@ pub(super) struct Outcome {
 }
 
 #[derive(Serialize, ToSchema)]
-struct KeyedOutcomes {
+struct ImportKeyedResponse {
     project: String,
     /// In the order of the rows.
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<KeyedOutcome>,
 }
 
-async fn import(call: Call, With(place, batch): With<Place, Batch>) -> Result<KeyedOutcomes> {
+async fn import(
+    ctx: RequestContext,
+    With(place, batch): With<ProjectRef, ImportKeyedRequest>,
+) -> Result<ImportKeyedResponse> {
     rules::at_most("rows", batch.rows.len(), MAX_ROWS)?;
     let (project, authorship) =
-        (place.resolve(&call)?, Authorship::of_whole_request(&call, "import_keyed").await?);
+        (place.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "import_keyed").await?);
     let mut outcomes = Vec::new();
-    for (id, outcome) in put(&call, &project, batch, &authorship).await? {
+    for (id, outcome) in store_batch(&ctx, &project, batch, &authorship).await? {
         outcomes.push(match outcome {
-            Ok(status) => Outcome { id, status, error: None },
-            // These would meet every later row too.
-            Err(error) if error.is_ours() || matches!(error.code.http_status(), 401 | 403 | 429) => {
+            Ok(status) => KeyedOutcome { id, status, error: None },
+            // Server, authentication, permission and rate-limit errors would affect every other row too, so
+            // they fail the whole request.
+            Err(error) if error.is_server_error() || matches!(error.code.http_status(), 401 | 403 | 429) => {
                 return Err(error);
             }
-            Err(error) => Outcome { id, status: Status::Refused, error: Some(error.to_string()) },
+            Err(error) => KeyedOutcome { id, status: Status::Refused, error: Some(error.to_string()) },
         });
     }
-    Ok(KeyedOutcomes { project: project.0, outcomes })
+    Ok(ImportKeyedResponse { project: project.0, outcomes })
 }
 
-/// For each row, its memory's id and what became of it.
-pub(super) async fn put(
-    call: &Call,
+/// Stores a batch of rows, and returns each row's memory id and outcome.
+pub(super) async fn store_batch(
+    ctx: &RequestContext,
     project: &Project,
-    Batch { rows, replace, private, dry_run }: Batch,
+    ImportKeyedRequest { rows, replace, private, dry_run }: ImportKeyedRequest,
     authorship: &Authorship,
 ) -> Result<Vec<(String, Result<Status>)>> {
-    let caller = &call.caller;
-    let ids = ids_of(call, project, &rows, replace).await?;
-    let known = revisions::origins(&mut call.read().await?, &ids).await?;
-    let present = memories::load(&mut call.read().await?, &ids).await?.into_iter();
+    let caller = &ctx.caller;
+    let ids = choose_memory_ids(ctx, project, &rows, replace).await?;
+    let known = revisions::origins(&mut ctx.read().await?, &ids).await?;
+    let present = memories::load(&mut ctx.read().await?, &ids).await?.into_iter();
     let present =
         present.filter(|it| replace != Replace::Never && it.is_live(Time::now()) && caller.may_change(it));
     let present = HashMap::<String, Memory>::from_iter(present.map(|it| (it.id.clone(), it)));
 
-    let (mut outcomes, mut changes, mut met) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut outcomes, mut changes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for (place, (row, id)) in rows.into_iter().zip(ids).enumerate() {
-        let (is_resolved, scope) = (row.resolved, project.scope(call, private));
-        let outcome = row.draft(call, project, scope, authorship).map(|draft| {
+        let (is_resolved, scope) = (row.resolved, project.scope(ctx, private));
+        let outcome = row.into_draft(ctx, project, scope, authorship).map(|draft| {
             let (status, change) = match present.get(&id) {
-                _ if !met.insert(id.clone()) => return Status::Known,
-                Some(old) if is_replaced(old, &draft, replace) => {
-                    (Status::Updated, rewrite(call, old, draft))
+                _ if !seen.insert(id.clone()) => return Status::Known,
+                Some(old) if should_replace(old, &draft, replace) => {
+                    (Status::Updated, replace_text(ctx, old, draft))
                 }
                 _ if known.contains_key(&id) => return Status::Known,
                 _ => (Status::Stored, MemoryChange::create(caller, Draft { id: Some(id.clone()), ..draft })),
@@ -174,51 +179,59 @@ pub(super) async fn put(
     }
     let (places, changes): (Vec<_>, Vec<_>) = changes.into_iter().filter(|_| !dry_run).unzip();
     let (is_alone, mut resolving) = (places.len() == 1, Vec::new());
-    for ((place, is_resolved), done) in places.into_iter().zip(write::commit_all(call, changes).await?) {
+    for ((place, is_resolved), done) in places.into_iter().zip(write::commit_all(ctx, changes).await?) {
         match done {
-            Ok(changed) if is_resolved => resolving.push(resolution(call, &changed.memory.id)),
-            Ok(changed) if is_alone => drop(embedding::after_write(call, &changed.memory).await),
+            Ok(changed) if is_resolved => resolving.push(archive_as_resolved(ctx, &changed.memory.id)),
+            Ok(changed) if is_alone => drop(embedding::embed_after_write(ctx, &changed.memory).await),
             Ok(_) => {}
             Err(error) if error.code == Code::Conflict => outcomes[place].1 = Ok(Status::Known),
             Err(error) => outcomes[place].1 = Err(error),
         }
     }
-    write::commit_all(call, resolving).await?.into_iter().try_for_each(|done| done.map(drop))?;
+    write::commit_all(ctx, resolving).await?.into_iter().try_for_each(|done| done.map(drop))?;
     Ok(outcomes)
 }
 
-/// A row with an origin has a memory of its own, so that `MEMORY.md` of one folder never replaces another's. But
-/// the same text under the same key is stored once, whether its folder was moved or it came with no origin.
-async fn ids_of(call: &Call, project: &Project, rows: &[Row], replace: Replace) -> Result<Vec<String>> {
-    let caller = &call.caller;
-    let id_of = |row: &Row, origin: Option<&str>| {
+/// Chooses each row's memory id. The origin is part of the id, so that one folder's `MEMORY.md` never
+/// replaces another's. But the same text under the same key reuses its memory, even if its folder has moved
+/// or it was first imported without an origin.
+async fn choose_memory_ids(
+    ctx: &RequestContext,
+    project: &Project,
+    rows: &[KeyedRow],
+    replace: Replace,
+) -> Result<Vec<String>> {
+    let caller = &ctx.caller;
+    let id_of = |row: &KeyedRow, origin: Option<&str>| {
         let parts = [&*caller.principal, &project.0, &row.key].into_iter().chain(origin);
-        id_from(caller.tenant, "keyed", &Vec::from_iter(parts))
+        derive_id(caller.tenant, "keyed", &Vec::from_iter(parts))
     };
     let own = Vec::from_iter(rows.iter().map(|row| id_of(row, row.origin.as_deref())));
     if rows.iter().all(|row| row.origin.is_none()) {
         return Ok(own);
     }
-    let (bare, mut conn) = (Vec::from_iter(rows.iter().map(|row| id_of(row, None))), call.read().await?);
+    let (bare, mut conn) = (Vec::from_iter(rows.iter().map(|row| id_of(row, None))), ctx.read().await?);
     let known = revisions::origins(&mut conn, &own).await?;
-    let family_of = |row: &Row| Some(row.metadata.get("family")?.as_str()?.to_owned());
-    let query = memories::select().push(" AND family").within(rows.iter().filter_map(family_of));
-    let query = query.and_among("namespace", [&project.0]).and_among("owner", [&caller.principal]);
+    let family_of = |row: &KeyedRow| Some(row.metadata.get("family")?.as_str()?.to_owned());
+    let query = memories::select().push(" AND family").in_list(rows.iter().filter_map(family_of));
+    let query =
+        query.and_in_unindexed("namespace", [&project.0]).and_in_unindexed("owner", [&caller.principal]);
     let alike = conn.map(query, memories::decode).await?;
 
-    let choose = |((row, own), bare): ((&Row, String), String)| {
+    let choose = |((row, own), bare): ((&KeyedRow, String), String)| {
         let (family, text) = (family_of(row), row.text_digest());
-        let is_its_twin = |it: &&Memory| {
-            it.fields().family() == family && it.fields().metadata_text(AS_IT_CAME) == Some(&text)
+        let has_same_text = |it: &&Memory| {
+            it.fields().family() == family && it.fields().metadata_text(IMPORTED_DIGEST_KEY) == Some(&text)
         };
-        // A memory that came with no origin belongs to the first that is told to overwrite it.
-        let is_adopted = |it: &&Memory| match it.fields().metadata_text(CAME_FROM) {
+        // A memory that was imported without an origin is taken over by the first origin that imports its key
+        // with `replace: always`.
+        let is_adopted = |it: &&Memory| match it.fields().metadata_text(IMPORTED_ORIGIN_KEY) {
             Some(origin) => {
                 it.id == bare && row.origin.as_deref().is_some_and(|own| origin_digest(own) == origin)
             }
             None => it.id == bare && replace == Replace::Always,
         };
-        match alike.iter().find(is_adopted).or_else(|| alike.iter().find(is_its_twin)) {
+        match alike.iter().find(is_adopted).or_else(|| alike.iter().find(has_same_text)) {
             Some(memory) if !known.contains_key(&own) => memory.id.clone(),
             _ => own,
         }
@@ -226,33 +239,41 @@ async fn ids_of(call: &Call, project: &Project, rows: &[Row], replace: Replace) 
     Ok(rows.iter().zip(own).zip(bare).map(choose).collect())
 }
 
+/// Returns the short digest of an origin that is stored in an imported memory's metadata.
 pub fn origin_digest(origin: &str) -> String {
     digest("ai-memory/imported-origin/v1", &[origin.as_bytes()]).to_hex()[..16].into()
 }
 
-pub(super) fn resolution(call: &Call, id: &str) -> MemoryChange {
-    MemoryChange::alter(&call.caller, id, Alteration::Archive { reason: RESOLVED.to_owned() })
+pub(super) fn archive_as_resolved(ctx: &RequestContext, id: &str) -> MemoryChange {
+    MemoryChange::alter(&ctx.caller, id, Alteration::Archive { reason: RESOLVED.to_owned() })
 }
 
-fn is_replaced(old: &Memory, new: &Draft, replace: Replace) -> bool {
+fn should_replace(old: &Memory, new: &Draft, replace: Replace) -> bool {
     let (old, new) = (old.fields(), &new.fields);
-    !old.has_text_of(new)
-        && (replace == Replace::Always || old.metadata.get(AS_IT_CAME) != new.metadata.get(AS_IT_CAME))
+    !old.has_same_text(new)
+        && (replace == Replace::Always
+            || old.metadata.get(IMPORTED_DIGEST_KEY) != new.metadata.get(IMPORTED_DIGEST_KEY))
 }
 
-fn rewrite(call: &Call, old: &Memory, Draft { fields: mut new, authorship, .. }: Draft) -> MemoryChange {
-    MemoryChange::amend(&call.caller, old, ("reimport", authorship), |fields| {
-        fields
-            .metadata
-            .extend([AS_IT_CAME, CAME_FROM].into_iter().filter_map(|key| new.metadata.remove_entry(key)));
+fn replace_text(
+    ctx: &RequestContext,
+    old: &Memory,
+    Draft { fields: mut new, authorship, .. }: Draft,
+) -> MemoryChange {
+    MemoryChange::amend(&ctx.caller, old, ("reimport", authorship), |fields| {
+        fields.metadata.extend(
+            [IMPORTED_DIGEST_KEY, IMPORTED_ORIGIN_KEY]
+                .into_iter()
+                .filter_map(|key| new.metadata.remove_entry(key)),
+        );
         (fields.title, fields.content) = (new.title, new.content);
         new.tags.retain(|tag| !fields.tags.contains(tag));
         fields.tags.extend(new.tags.into_iter().take(rules::MAX_TAGS.saturating_sub(fields.tags.len())));
     })
 }
 
-impl Row {
-    pub(super) fn of(row: Value) -> Result<Self> {
+impl KeyedRow {
+    pub(super) fn from_json(row: Value) -> Result<Self> {
         serde_json::from_value(row).map_err(Error::internal)
     }
 
@@ -262,26 +283,27 @@ impl Row {
             .into()
     }
 
-    fn draft(
+    fn into_draft(
         mut self,
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
-        usual: Scope,
+        default_scope: Scope,
         authorship: &Authorship,
     ) -> Result<Draft> {
         rules::text("key", &self.key, 4096)?;
-        self.metadata.insert(AS_IT_CAME.to_owned(), self.text_digest().into());
-        self.metadata.extend(self.origin.iter().map(|it| (CAME_FROM.to_owned(), origin_digest(it).into())));
+        self.metadata.insert(IMPORTED_DIGEST_KEY.to_owned(), self.text_digest().into());
+        self.metadata
+            .extend(self.origin.iter().map(|it| (IMPORTED_ORIGIN_KEY.to_owned(), origin_digest(it).into())));
         let write = json!({
             "title": self.title, "content": self.content, "namespace": project.0, "kind": self.kind, "tags": self.tags,
             "tier": self.tier.unwrap_or(Tier::Long), "priority": self.priority, "confidence": self.confidence, "metadata": self.metadata,
             "source": Source::Import, "source_uri": self.source_uri, "expires_at": self.expires_at,
-            "scope": self.scope.unwrap_or(usual), "classification": self.classification, "lifecycle_state": self.lifecycle_state.unwrap_or_default(),
+            "scope": self.scope.unwrap_or(default_scope), "classification": self.classification, "lifecycle_state": self.lifecycle_state.unwrap_or_default(),
         });
         Ok(Draft {
-            shares_title: true,
-            dated: if_past(self.created_at),
-            ..Draft::composed(call, write, authorship.clone())?
+            allows_duplicate_title: true,
+            backdated_to: if_past(self.created_at),
+            ..Draft::from_json(ctx, write, authorship.clone())?
         })
     }
 }

@@ -1,25 +1,25 @@
-//! What a client needs to keep a copy of a project level with the store.
+//! The `mirror` operation, with which a client keeps a local copy of a project in sync with the store.
 
 use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{MemoryView, Relation, covers, rules};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::{links, memories, revisions};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::in_project;
-use crate::sessions::{EXAMPLE_PROJECT, Place, concerns, placed};
+use super::select_in_project;
+use crate::sessions::{EXAMPLE_PROJECT, ProjectRef, is_own_or_shared, with_project_options};
 
-const PAGE: usize = 200;
-pub const MAX_ASKED: usize = 1000;
+const ROWS_PER_PAGE: usize = 200;
+pub const MAX_MISSED_IDS: usize = 1000;
 
 pub fn ops() -> Vec<Op> {
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "mirror",
             Access::Read,
             "Page through a project's memories, archived too, and their links",
@@ -32,7 +32,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Mirroring {
+struct MirrorRequest {
     /// The `next` of the page before.
     after: Option<String>,
     /// Instead of a page: which of these ids, up to 1000, were once the project's.
@@ -47,7 +47,7 @@ pub struct Tie {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct Mirrored {
+struct MirrorResponse {
     project: String,
     /// Without those that carry files.
     memories: Vec<MemoryView>,
@@ -59,31 +59,37 @@ struct Mirrored {
     gone: Vec<String>,
 }
 
-async fn mirror(call: Call, With(place, asked): With<Place, Mirroring>) -> Result<Mirrored> {
-    let (project, mut conn) = (place.resolve(&call)?, call.read().await?);
-    if let Some(mut gone) = asked.missed {
-        rules::at_most("missed", gone.len(), MAX_ASKED)?;
+async fn mirror(
+    ctx: RequestContext,
+    With(project_ref, request): With<ProjectRef, MirrorRequest>,
+) -> Result<MirrorResponse> {
+    let (project, mut conn) = (project_ref.resolve(&ctx)?, ctx.read().await?);
+    if let Some(mut gone) = request.missed {
+        rules::at_most("missed", gone.len(), MAX_MISSED_IDS)?;
         let origins = revisions::origins(&mut conn, &gone).await?;
-        let may_know = call.caller.require_part_in(&project.0).is_ok();
+        let may_know = ctx.caller.require_can_contribute(&project.0).is_ok();
         gone.retain(|id| origins.get(id).is_some_and(|it| may_know && covers(&project.0, &it.born_in)));
-        return Ok(Mirrored { project: project.0, gone, ..Mirrored::default() });
+        return Ok(MirrorResponse { project: project.0, gone, ..MirrorResponse::default() });
     }
-    let query = in_project(&call, &project).push(" AND id > ? ORDER BY id LIMIT ?");
-    let mut page = conn.map(query.bind(asked.after.unwrap_or_default()).bind(PAGE), memories::decode).await?;
-    let next = page.get(PAGE - 1).map(|last| last.id.clone());
-    page.retain(|memory| concerns(&call.caller, memory) && memory.fields().carrier().is_none());
+    let query = select_in_project(&ctx, &project).push(" AND id > ? ORDER BY id LIMIT ?");
+    let mut page =
+        conn.map(query.bind(request.after.unwrap_or_default()).bind(ROWS_PER_PAGE), memories::decode).await?;
+    let next = page.get(ROWS_PER_PAGE - 1).map(|last| last.id.clone());
+    page.retain(|memory| {
+        is_own_or_shared(&ctx.caller, memory) && memory.fields().attachment_kind().is_none()
+    });
     let ids = Vec::from_iter(page.iter().map(|memory| memory.id.clone()));
-    let mut links = links::touching(&mut conn, &ids).await?;
+    let mut links = links::incident_to(&mut conn, &ids).await?;
     links.retain(|(id, link)| *id == link.source_id && link.valid_until.is_none());
     let targets = Vec::from_iter(links.iter().map(|(_, link)| link.target_id.clone()));
-    let (targets, viewer) = (memories::load(&mut conn, &targets).await?, call.caller.viewer());
+    let (targets, viewer) = (memories::load(&mut conn, &targets).await?, ctx.caller.viewer());
     let seen = HashSet::<String>::from_iter(targets.into_iter().filter(|it| viewer.sees(it)).map(|it| it.id));
     let links = links.into_iter().map(|(_, it)| Tie {
         source_id: it.source_id,
         relation: it.relation,
         target_id: it.target_id,
     });
-    Ok(Mirrored {
+    Ok(MirrorResponse {
         project: project.0,
         memories: page.into_iter().map(Into::into).collect(),
         links: links.filter(|link| seen.contains(&link.target_id)).collect(),

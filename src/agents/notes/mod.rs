@@ -1,22 +1,26 @@
-//! What chats and files bring in, and what goes out to files. All of it is ordinary memories.
+//! Notes: importing knowledge from chats and files, and exporting it to files. All of it is stored as
+//! ordinary memories.
 
-mod cues;
 pub mod digest;
 pub mod document;
+pub mod editing;
 pub mod extraction;
 pub mod keyed;
 pub mod mirror;
-pub mod remembering;
+mod rule_extractor;
 pub mod selection;
 
-use ai_memory_engine::app::Call;
+use ai_memory_engine::app::RequestContext;
 use ai_memory_store::auth::Viewer;
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::memories;
 
 use crate::sessions::Project;
 
-/// What the caller sees in and below a project, archived or not.
-fn in_project(call: &Call, Project(name): &Project) -> Sql {
-    Viewer::under(memories::on_stage(call.caller.viewer().restrict(memories::select())), name)
+/// Builds a query for the memories that the caller can see in and below a project, including archived ones.
+fn select_in_project(ctx: &RequestContext, Project(name): &Project) -> Sql {
+    Viewer::restrict_to_prefix(
+        memories::exclude_session_namespaces(ctx.caller.viewer().restrict(memories::select())),
+        name,
+    )
 }

@@ -1,4 +1,4 @@
-//! Finding a project's notes.
+//! Searches and lists a project's notes.
 
 use std::cmp::Reverse;
 
@@ -8,31 +8,32 @@ use ai_memory_core::model::{
     Audience, Classification, Family, Kind, MINED_FAMILY, Memory, Note, NoteText, NoteType, Page, PageKind,
     Provenance, RESOLVED, Scope, Time, rules,
 };
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
-use ai_memory_engine::recall::asking::Asking;
-use ai_memory_engine::recall::retrieval::{Question, retrieve};
-use ai_memory_engine::recall::succession;
-use ai_memory_engine::write::namesakes;
-use ai_memory_search::{Filter, substance};
+use ai_memory_engine::recall::query_hooks::HookQuery;
+use ai_memory_engine::recall::retrieval::{RetrievalRequest, retrieve};
+use ai_memory_engine::recall::supersession;
+use ai_memory_engine::write::same_title;
+use ai_memory_search::{Filter, content_terms};
 use ai_memory_store::auth::Access;
-use ai_memory_store::tables::memories::Pages;
+use ai_memory_store::tables::memories::Pager;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::in_project;
-use crate::sessions::{EXAMPLE_PROJECT, Place, Project, concerns, placed};
+use super::select_in_project;
+use crate::sessions::{EXAMPLE_PROJECT, Project, ProjectRef, is_own_or_shared, with_project_options};
 
 pub const MAX_LISTED: usize = 10_000;
-/// The other filters are applied to so many of a query's best, and then to more if too few pass.
-const CANDIDATES: [usize; 2] = [300, MAX_LISTED];
+/// How many search results are fetched before the other filters apply. The second limit is tried if too few
+/// results pass the first time.
+const CANDIDATE_LIMITS: [usize; 2] = [300, MAX_LISTED];
 
 pub fn ops() -> Vec<Op> {
     let example = json!({ "project": EXAMPLE_PROJECT, "query": "integer cents" });
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "note_search_memories",
             Access::Read,
             "Find the project's notes, also by author or resolved",
@@ -48,7 +49,7 @@ pub fn ops() -> Vec<Op> {
         ])
         .command("notes list", &["query"])
         .example(example.clone()),
-        placed(Op::new(
+        with_project_options(Op::new(
             "note_recall",
             Access::Read,
             "Recall the project's decisions, conventions and other notes",
@@ -62,7 +63,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = NoteSelection)]
-pub(super) struct Selection {
+pub(super) struct NoteSearchRequest {
     /// Without one, the newest come first.
     pub query: Option<String>,
     #[serde(default)]
@@ -102,19 +103,19 @@ impl From<&Memory> for NoteView {
     fn from(memory: &Memory) -> Self {
         let fields = memory.fields();
         let note = Note {
-            r#type: NoteType::of(fields),
+            r#type: NoteType::from_fields(fields),
             title: fields.title.clone(),
             text: NoteText::split(&fields.content),
             author: fields.metadata_text("author").unwrap_or(&memory.state.owner).to_owned(),
             date: fields.created_at.instant,
-            provenance: Provenance::of(fields),
+            provenance: Provenance::from_fields(fields),
             resolved: is_resolved(memory),
             superseded_by: Vec::new(),
             in_conflict: memory.rivals.is_some(),
             has_newer_namesake: false,
         };
         let implementations = fields.metadata.get("implementations").and_then(Value::as_array).cloned();
-        let scope = Audience::of(memory).scope;
+        let scope = Audience::from_memory(memory).scope;
         Self {
             id: memory.id.clone(),
             version: fields.version,
@@ -126,10 +127,11 @@ impl From<&Memory> for NoteView {
     }
 }
 
-/// The memories as notes, each with its successors.
-pub(super) async fn marked(call: &Call, found: &[Memory]) -> Result<Vec<NoteView>> {
-    let (mut successors, mut views) = (succession::successors_of(call, found).await?, Vec::new());
-    let outdated = namesakes::outdated(found.iter());
+/// Converts memories to note views, marking those that are superseded or have a newer note with the same
+/// title.
+pub(super) async fn load_views(ctx: &RequestContext, found: &[Memory]) -> Result<Vec<NoteView>> {
+    let (mut successors, mut views) = (supersession::successors_of(ctx, found).await?, Vec::new());
+    let outdated = same_title::outdated_ids(found.iter());
     for mut view in found.iter().map(NoteView::from) {
         view.note.has_newer_namesake = outdated.contains(&view.id);
         view.note.superseded_by = successors.remove(&view.id).unwrap_or_default();
@@ -142,22 +144,22 @@ fn is_resolved(memory: &Memory) -> bool {
     memory.state.archived.as_ref().is_some_and(|it| it.reason == RESOLVED)
 }
 
-impl Selection {
-    fn admits(&self, call: &Call, memory: &Memory) -> bool {
+impl NoteSearchRequest {
+    fn matches(&self, ctx: &RequestContext, memory: &Memory) -> bool {
         let fields = memory.fields();
         let is_a_note = fields.memory_kind != Kind::Conversation
-            && fields.carrier().is_none()
-            && !matches!(Page::of(fields).kind(fields), PageKind::Slot | PageKind::Report);
+            && fields.attachment_kind().is_none()
+            && !matches!(Page::from_fields(fields).kind(fields), PageKind::Slot | PageKind::Report);
         let is_wanted = memory.is_live(Time::now()) || (self.include_resolved && is_resolved(memory));
-        if !(is_a_note && is_wanted && concerns(&call.caller, memory)) {
+        if !(is_a_note && is_wanted && is_own_or_shared(&ctx.caller, memory)) {
             return false;
         }
         let Note { r#type, author, date, provenance, .. } = NoteView::from(memory).note;
         let [id, title] =
             [provenance.conversation_id, provenance.conversation].map(Option::unwrap_or_default);
-        // Folders of notes name their authors by slugs.
+        // Authors are compared by letters and digits only, because imported note folders name them by slugs.
         let letters = |name: &str| name.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
-        // Such folders also keep only the start of an id.
+        // Imported note folders keep only the first 8 characters of a conversation's id.
         let is_of = |start: &String| {
             !id.is_empty() && (id.starts_with(start) || (id.len() == 8 && start.starts_with(&id)))
         };
@@ -168,60 +170,68 @@ impl Selection {
             && self.conversation.iter().all(|part| title.to_lowercase().contains(&part.to_lowercase()))
     }
 
-    /// The best or the newest first, and how many there are.
-    pub async fn find(&self, call: &Call, project: &Project) -> Result<(Vec<Memory>, usize)> {
+    /// Returns the matching notes up to the limit, and the number found. They are ordered by relevance if
+    /// there is a query, and otherwise newest first.
+    pub async fn find(&self, ctx: &RequestContext, project: &Project) -> Result<(Vec<Memory>, usize)> {
         let limit = self.limit.unwrap_or(20).min(MAX_LISTED);
         let Some(query) = self.query.as_deref().filter(|it| !it.trim().is_empty()) else {
-            return self.scan(call, project, limit, |_| true).await;
+            return self.scan(ctx, project, limit, |_| true).await;
         };
-        let mut found = self.ranked(call, project, query).await?;
+        let mut found = self.search_ranked(ctx, project, query).await?;
         if self.include_resolved {
-            let words = substance(query);
+            let words = content_terms(query);
             let has_a_word = |it: &Memory| {
-                !words.is_disjoint(&substance(&format!("{} {}", it.fields().title, it.fields().content)))
+                !words.is_disjoint(&content_terms(&format!("{} {}", it.fields().title, it.fields().content)))
             };
-            found.extend(self.scan(call, project, limit, |it| is_resolved(it) && has_a_word(it)).await?.0);
+            found.extend(self.scan(ctx, project, limit, |it| is_resolved(it) && has_a_word(it)).await?.0);
         }
         let total = found.len();
         found.truncate(limit);
         Ok((found, total))
     }
 
-    async fn ranked(&self, call: &Call, project: &Project, query: &str) -> Result<Vec<Memory>> {
+    async fn search_ranked(
+        &self,
+        ctx: &RequestContext,
+        project: &Project,
+        query: &str,
+    ) -> Result<Vec<Memory>> {
         let asking =
-            Asking { query: query.to_owned(), namespace: Some(project.0.clone()), limit: self.limit };
-        let asking = asking.amended_by(call, HookEvent::PreRecall).await?;
+            HookQuery { query: query.to_owned(), namespace: Some(project.0.clone()), limit: self.limit };
+        let asking = asking.run_pre_hooks(ctx, HookEvent::PreRecall).await?;
         let filter = Filter {
-            // A hook that sends the query elsewhere has the last word.
+            // If an operator's hook redirected the query to another namespace, that namespace applies.
             namespace: asking.namespace.clone().filter(|namespace| *namespace != project.0),
             project: Some(project.0.clone()),
             kinds: Kind::VARIANTS.iter().copied().filter(|kind| *kind != Kind::Conversation).collect(),
-            ..Filter::new(call.caller.viewer())
+            ..Filter::new(ctx.caller.viewer())
         };
         let (text, mut found) = (rules::query("query", &asking.query)?, Vec::new());
-        for candidates in CANDIDATES {
-            found = retrieve(call, Question::plain(text, candidates), &filter).await?.found;
+        for candidates in CANDIDATE_LIMITS {
+            found = retrieve(ctx, RetrievalRequest::new(text, candidates), &filter).await?.found;
             let has_all = found.len() < candidates;
-            found.retain(|it| self.admits(call, &it.memory));
-            if has_all || found.len() >= self.limit.unwrap_or(20).min(CANDIDATES[0]) {
+            found.retain(|it| self.matches(ctx, &it.memory));
+            if has_all || found.len() >= self.limit.unwrap_or(20).min(CANDIDATE_LIMITS[0]) {
                 break;
             }
         }
-        asking.announce(call, HookEvent::PostRecall, &found).await;
+        asking.run_post_hooks(ctx, HookEvent::PostRecall, &found).await;
         Ok(found.into_iter().map(|it| it.memory).collect())
     }
 
+    /// Reads all of the project's notes, and returns the newest `limit` that match, with the total number of
+    /// matches.
     pub async fn scan(
         &self,
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
         limit: usize,
         is_wanted: impl Fn(&Memory) -> bool,
     ) -> Result<(Vec<Memory>, usize)> {
-        let all = in_project(call, project).push(" AND COALESCE(family, '') <> ?").bind(MINED_FAMILY);
-        let (mut pages, mut found, mut total) = (Pages::of(all, 1000), Vec::new(), 0);
-        while let Some(mut page) = pages.next(call.read().await?).await? {
-            page.retain(|memory| self.admits(call, memory) && is_wanted(memory));
+        let all = select_in_project(ctx, project).push(" AND COALESCE(family, '') <> ?").bind(MINED_FAMILY);
+        let (mut pages, mut found, mut total) = (Pager::new(all, 1000), Vec::new(), 0);
+        while let Some(mut page) = pages.next(ctx.read().await?).await? {
+            page.retain(|memory| self.matches(ctx, memory) && is_wanted(memory));
             total += page.len();
             found.append(&mut page);
             found.sort_by_cached_key(|it: &Memory| {
@@ -234,29 +244,36 @@ impl Selection {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Notes {
+pub struct NoteListResponse {
     pub project: String,
     pub notes: Vec<NoteView>,
     /// Also of those past the limit.
     pub total: usize,
 }
 
-async fn list(call: Call, With(place, selection): With<Place, Selection>) -> Result<Notes> {
-    let project = place.resolve(&call)?;
-    let (found, total) = selection.find(&call, &project).await?;
+async fn list(
+    ctx: RequestContext,
+    With(project_ref, selection): With<ProjectRef, NoteSearchRequest>,
+) -> Result<NoteListResponse> {
+    let project = project_ref.resolve(&ctx)?;
+    let (found, total) = selection.find(&ctx, &project).await?;
     let is_recalled = |it: &&Memory| selection.query.is_some() && it.is_live(Time::now());
-    count_accesses(&call, found.iter().filter(is_recalled), Time::now()).await?;
-    Ok(Notes { project: project.0, notes: marked(&call, &found).await?, total })
+    count_accesses(&ctx, found.iter().filter(is_recalled), Time::now()).await?;
+    Ok(NoteListResponse { project: project.0, notes: load_views(&ctx, &found).await?, total })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NoteQuestion {
+struct NoteRecallRequest {
     query: Option<String>,
     r#type: Option<NoteType>,
     limit: Option<usize>,
 }
 
-async fn recall(call: Call, With(place, asked): With<Place, NoteQuestion>) -> Result<Notes> {
-    let (query, r#type, limit) = (asked.query, Vec::from_iter(asked.r#type), asked.limit.or(Some(10)));
-    list(call, With(place, Selection { query, r#type, limit, ..Selection::default() })).await
+async fn recall(
+    ctx: RequestContext,
+    With(project_ref, request): With<ProjectRef, NoteRecallRequest>,
+) -> Result<NoteListResponse> {
+    let (query, r#type, limit) = (request.query, Vec::from_iter(request.r#type), request.limit.or(Some(10)));
+    list(ctx, With(project_ref, NoteSearchRequest { query, r#type, limit, ..NoteSearchRequest::default() }))
+        .await
 }

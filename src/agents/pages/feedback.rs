@@ -1,8 +1,8 @@
-//! What readers say of a page, and its pin. Neither changes its text.
+//! Feedback on pages, and pinning. Neither changes a page's text.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Page, PageKind, Signal};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
@@ -11,14 +11,14 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::ops::{OfPage, PageView};
+use super::ops::{PageRef, PageView};
 use super::store::priority_of;
-use crate::sessions::place::Place;
-use crate::sessions::{EXAMPLE_PATH, EXAMPLE_PROJECT, observation, placed, until_it_lands};
+use crate::sessions::project_ref::ProjectRef;
+use crate::sessions::{EXAMPLE_PATH, EXAMPLE_PROJECT, observation, retry_on_conflict, with_project_options};
 
 pub fn ops() -> Vec<Op> {
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "feedback",
             Access::Write,
             "Say whether a page helped, or is stale or wrong",
@@ -28,9 +28,9 @@ pub fn ops() -> Vec<Op> {
         .holdable()
         .tool(Family::Sessions)
         .command("pages feedback", &["path", "signal"])
-        .says("{title} now has the salience {salience}")
+        .prints("{title} now has the salience {salience}")
         .example(json!({ "project": EXAMPLE_PROJECT, "path": EXAMPLE_PATH, "signal": "helpful" })),
-        placed(Op::new(
+        with_project_options(Op::new(
             "pin_page",
             Access::Write,
             "Pin a page, so that it starts every session and does not fade",
@@ -44,49 +44,55 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Feedback {
+struct PageFeedbackRequest {
     signal: Signal,
     reason: Option<String>,
 }
 
 async fn feedback(
-    call: Call,
-    With(named, Feedback { signal, reason }): With<With<Place, OfPage>, Feedback>,
+    ctx: RequestContext,
+    With(target, PageFeedbackRequest { signal, reason }): With<
+        With<ProjectRef, PageRef>,
+        PageFeedbackRequest,
+    >,
 ) -> Result<PageView> {
-    let reason = reason.as_deref().map(observation::line).filter(|reason| !reason.is_empty());
-    mark(&call, &named, "feedback", |page| page.hear(signal, reason.clone())).await
+    let reason = reason.as_deref().map(observation::sanitize_line).filter(|reason| !reason.is_empty());
+    update_page_metadata(&ctx, &target, "feedback", |page| page.apply_feedback(signal, reason.clone())).await
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Pin {
+struct PinPageRequest {
     /// Take its pin off instead.
     #[serde(default)]
     undo: bool,
 }
 
-async fn pin(call: Call, With(named, Pin { undo }): With<With<Place, OfPage>, Pin>) -> Result<PageView> {
-    let is_a_slot = |page: &Page| page.path.as_deref().map(PageKind::at) == Some(PageKind::Slot);
-    mark(&call, &named, "pin", |page| page.pinned = !undo || is_a_slot(page)).await
+async fn pin(
+    ctx: RequestContext,
+    With(target, PinPageRequest { undo }): With<With<ProjectRef, PageRef>, PinPageRequest>,
+) -> Result<PageView> {
+    let is_a_slot = |page: &Page| page.path.as_deref().map(PageKind::from_path) == Some(PageKind::Slot);
+    update_page_metadata(&ctx, &target, "pin", |page| page.pinned = !undo || is_a_slot(page)).await
 }
 
-async fn mark(
-    call: &Call,
-    With(place, of): &With<Place, OfPage>,
+async fn update_page_metadata(
+    ctx: &RequestContext,
+    With(project_ref, page_ref): &With<ProjectRef, PageRef>,
     action: &'static str,
     edit: impl Fn(&mut Page),
 ) -> Result<PageView> {
-    until_it_lands(|| async {
-        let memory = of.find(call, place).await?;
-        let change = MemoryChange::amend(&call.caller, &memory, (action, Authorship::of_copy()), |fields| {
-            let mut page = Page::of(fields);
+    retry_on_conflict(|| async {
+        let memory = page_ref.find(ctx, project_ref).await?;
+        let change = MemoryChange::amend(&ctx.caller, &memory, (action, Authorship::unsigned()), |fields| {
+            let mut page = Page::from_fields(fields);
             let was_pinned = page.pinned;
             edit(&mut page);
             if page.pinned != was_pinned {
                 fields.priority = priority_of(&page, fields);
             }
-            page.put_on(fields);
+            page.write_to(fields);
         });
-        Ok((&write::commit(call, change).await?.memory).into())
+        Ok((&write::commit(ctx, change).await?.memory).into())
     })
     .await
 }

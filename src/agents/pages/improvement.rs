@@ -1,11 +1,12 @@
-//! The LLM reviews a session, and proposes changes to pages. Each must pass these gates first.
+//! The `auto_improve` operation. The LLM reviews a session and drafts changes to pages, and each draft that
+//! passes validation becomes a proposal.
 
 use std::time::Duration;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::files;
 use ai_memory_core::model::{Audience, Family, Memory, Page, PageKind, one_line, rules, secrets};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::assistant::{Assistant, Prompt};
 use ai_memory_engine::hooks;
 use ai_memory_engine::write::authorship::Authorship;
@@ -19,30 +20,30 @@ use utoipa::ToSchema;
 
 use super::consolidation;
 use super::proposals::{self, Proposal, ProposalState, ProposalView};
-use super::store::{self, checked_path, version_of};
-use crate::sessions::observation::{self, Seen};
-use crate::sessions::place::Place;
-use crate::sessions::record::{self, Label, NewRecord, Record};
-use crate::sessions::session::{ENDED, Session, WhichSession};
-use crate::sessions::{EXAMPLE_PROJECT, observing, placed};
+use super::store::{self, normalize_path, version_of};
+use crate::sessions::observation::{self, ObservationLabel};
+use crate::sessions::project_ref::ProjectRef;
+use crate::sessions::record::{self, NewRecord, Record, RecordLabel};
+use crate::sessions::session::{ENDED, Session, SessionRef};
+use crate::sessions::{EXAMPLE_PROJECT, ingestion, with_project_options};
 
-const LEAST_OBSERVATIONS: usize = 8;
-const LEAST_SECONDS: f64 = 120.0;
-const LEAST_CONFIDENCE: f64 = 0.75;
+const MIN_OBSERVATIONS: usize = 8;
+const MIN_SECONDS: f64 = 120.0;
+const MIN_CONFIDENCE: f64 = 0.75;
 const MAX_PROPOSALS: usize = 5;
 const MAX_QUOTES: usize = 5;
-/// A shorter quote is found in any log.
-const LEAST_QUOTE_BYTES: usize = 12;
+/// The shortest quote that counts as evidence. A shorter one could be found in almost any log.
+const MIN_QUOTE_BYTES: usize = 12;
 const KINDS: [PageKind; 5] =
     [PageKind::Decision, PageKind::Gotcha, PageKind::Concept, PageKind::Procedure, PageKind::Rule];
-const PAGES_LOOKED_AT: usize = 200;
+const MAX_PAGES_SCANNED: usize = 200;
 const PAGES_SHOWN: usize = 6;
 const MAX_SHOWN_BYTES: usize = 3000;
-const SCORING_TIME: Duration = Duration::from_secs(10);
+const SCORING_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn ops() -> Vec<Op> {
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "auto_improve",
             Access::Write,
             "Review an ended session, and propose changes to pages for a person to approve",
@@ -58,7 +59,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = ProposalBounds)]
-pub(crate) struct Bounds {
+pub(crate) struct AutoImproveRequest {
     /// 0.75 by default.
     min_confidence: Option<f64>,
     /// At most 5.
@@ -66,12 +67,12 @@ pub(crate) struct Bounds {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Reply {
-    proposals: Vec<Offer>,
+struct LlmReply {
+    proposals: Vec<ProposalDraft>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-struct Offer {
+struct ProposalDraft {
     path: String,
     title: String,
     body: String,
@@ -87,7 +88,7 @@ struct RefusedOffer {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-pub(crate) struct Improved {
+pub(crate) struct AutoImproveResponse {
     session_id: String,
     proposals: Vec<ProposalView>,
     refused: Vec<RefusedOffer>,
@@ -97,108 +98,115 @@ pub(crate) struct Improved {
 }
 
 async fn improve(
-    call: Call,
-    With(place, With(which, bounds)): With<Place, With<WhichSession, Bounds>>,
-) -> Result<Improved> {
+    ctx: RequestContext,
+    With(project_ref, With(session_ref, limits)): With<ProjectRef, With<SessionRef, AutoImproveRequest>>,
+) -> Result<AutoImproveResponse> {
     rules::require(
-        bounds.min_confidence.is_none_or(|it| (0.0..=1.0).contains(&it)),
+        limits.min_confidence.is_none_or(|it| (0.0..=1.0).contains(&it)),
         "min_confidence",
         "must be from 0 to 1",
     )?;
-    let session = which.find(&call, &place.resolve(&call)?, ENDED, |_| true).await?;
-    run(&call, &session, &bounds, &Authorship::of_whole_request(&call, "auto_improve").await?).await
+    let session = session_ref.find(&ctx, &project_ref.resolve(&ctx)?, ENDED, |_| true).await?;
+    review_session(&ctx, &session, &limits, &Authorship::verify_whole_request(&ctx, "auto_improve").await?)
+        .await
 }
 
-pub(crate) async fn run(
-    call: &Call,
+pub(crate) async fn review_session(
+    ctx: &RequestContext,
     session: &Record<Session>,
-    bounds: &Bounds,
+    limits: &AutoImproveRequest,
     authorship: &Authorship,
-) -> Result<Improved> {
-    let (assistant, observations) = (Assistant::required(call)?, session.observations(call).await?);
-    let mut improved = Improved { session_id: session.label.session_id.clone(), ..Improved::default() };
+) -> Result<AutoImproveResponse> {
+    let (assistant, observations) = (Assistant::required(ctx)?, session.observations(ctx).await?);
+    let mut response = AutoImproveResponse {
+        session_id: session.label.session_id.clone(),
+        ..AutoImproveResponse::default()
+    };
     let seconds = session.label.ended_at.map_or(0.0, |end| end.seconds_since(session.label.started_at));
-    if observations.len() < LEAST_OBSERVATIONS || seconds < LEAST_SECONDS {
+    if observations.len() < MIN_OBSERVATIONS || seconds < MIN_SECONDS {
         let skipped = format!(
-            "only a session that ended after {LEAST_OBSERVATIONS} observations and {LEAST_SECONDS} seconds is reviewed"
+            "only a session that ended after {MIN_OBSERVATIONS} observations and {MIN_SECONDS} seconds is reviewed"
         );
-        return Ok(Improved { skipped: Some(skipped), ..improved });
+        return Ok(AutoImproveResponse { skipped: Some(skipped), ..response });
     }
-    let (log, project) = (consolidation::log(&observations), session.project());
-    let shown = related_pages(call, session, &log.to_string()).await?;
-    let page = |it: &Memory| json!({ "path": Page::of(it.fields()).path, "title": it.fields().title, "body": it.fields().content });
+    let (log, project) = (consolidation::session_log(&observations), session.project());
+    let shown = related_pages(ctx, session, &log.to_string()).await?;
+    let page = |it: &Memory| json!({ "path": Page::from_fields(it.fields()).path, "title": it.fields().title, "body": it.fields().content });
     let prompt = Prompt {
         task: "auto_improve",
         role: "You review the log of a coding agent's session, for lessons that its project's pages lack.",
         data: json!({ "log": log, "pages": Vec::from_iter(shown.iter().map(page)) }),
         request: r#"Reply as {"proposals": [{"path": "gotchas/name.md", "title": "...", "body": "...", "rationale": "...", "evidence": ["..."], "confidence": 0.9}]}, with at most 5, or none. A path is in decisions/, gotchas/, concepts/, procedures/ or _rules/. To change one of the pages, give its path and its whole new body. Evidence is words copied exactly from the log."#,
     };
-    let review = Review { call, session, observations: &observations, shown: &shown, bounds };
-    for mut offer in assistant.ask::<Reply>(prompt).await?.proposals.into_iter().take(2 * MAX_PROPOSALS) {
+    let validator =
+        ProposalValidator { call: ctx, session, observations: &observations, shown: &shown, limits };
+    for mut draft in assistant.ask::<LlmReply>(prompt).await?.proposals.into_iter().take(2 * MAX_PROPOSALS) {
         let is_one_too_many =
-            improved.proposals.len() >= bounds.max_proposals.unwrap_or(MAX_PROPOSALS).min(MAX_PROPOSALS);
+            response.proposals.len() >= limits.max_proposals.unwrap_or(MAX_PROPOSALS).min(MAX_PROPOSALS);
         let verdict = if is_one_too_many {
             Err("there are enough already".to_owned())
         } else {
-            review.vet(&mut offer).await?
+            validator.validate(&mut draft).await?
         };
         let label = match verdict {
             Ok(label) => label,
             Err(reason) => {
-                improved.refused.push(RefusedOffer { path: observation::line(&offer.path), reason });
+                response.refused.push(RefusedOffer { path: observation::sanitize_line(&draft.path), reason });
                 continue;
             }
         };
-        // A second review of a session proposes nothing twice, nor what was rejected.
-        let id = record::id_from(
-            call.caller.tenant,
-            Proposal::SORT,
+        // The id is derived from the session, the path and the page's version, so a second review cannot
+        // repeat a proposal, even a rejected one.
+        let id = record::derive_id(
+            ctx.caller.tenant,
+            Proposal::KIND,
             &[&session.memory.id, &label.path, label.base_page_id.as_deref().unwrap_or_default()],
         );
         let new = NewRecord {
             id: id.clone(),
             project: &project,
             scope: session.scope(),
-            title: &offer.title,
-            content: &offer.body,
+            title: &draft.title,
+            content: &draft.body,
             label,
             expires_at: None,
         };
-        if observing::store_once(call, vec![new.draft(call, authorship)?]).await? == 0 {
-            improved
+        if ingestion::store_once(ctx, vec![new.draft(ctx, authorship)?]).await? == 0 {
+            response
                 .refused
-                .push(RefusedOffer { path: offer.path, reason: "it was proposed before".to_owned() });
+                .push(RefusedOffer { path: draft.path, reason: "it was proposed before".to_owned() });
             continue;
         }
-        let proposal = Record::<Proposal>::get(call, "id", &id).await?;
-        improved.proposals.push(match call.app.config.sessions.require_approval {
-            true => proposals::opened(call, proposal).await?,
-            false => proposals::decide(call, proposal, ProposalState::Approved, authorship).await?,
+        let proposal = Record::<Proposal>::get(ctx, "id", &id).await?;
+        response.proposals.push(match ctx.app.config.sessions.require_approval {
+            true => proposals::claim_home(ctx, proposal).await?,
+            false => proposals::decide(ctx, proposal, ProposalState::Approved, authorship).await?,
         });
     }
-    Ok(improved)
+    Ok(response)
 }
 
-fn has_readers_of(session: &Record<Session>, page: &Memory) -> bool {
-    Audience::of(page).scope == session.scope()
+fn has_same_readers(session: &Record<Session>, page: &Memory) -> bool {
+    Audience::from_memory(page).scope == session.scope()
         && page.state.grants.is_empty()
         && page.fields().classification.is_none()
 }
 
-/// Those that share most words with the log, and that the model can be shown whole.
-async fn related_pages(call: &Call, session: &Record<Session>, log: &str) -> Result<Vec<Memory>> {
+/// Finds the pages that share the most words with the session's log. Only pages that have the session's
+/// readers, and that the LLM can be shown uncut and unredacted, qualify.
+async fn related_pages(ctx: &RequestContext, session: &Record<Session>, log: &str) -> Result<Vec<Memory>> {
     let mut pages = Vec::new();
     for kind in KINDS {
-        let query =
-            store::under(call, &session.project().0, kind.folder()).push(" ORDER BY updated_at DESC LIMIT ?");
+        let query = store::prefix_query(ctx, &session.project().0, kind.folder())
+            .push(" ORDER BY updated_at DESC LIMIT ?");
         pages.extend(
-            call.read().await?.map(query.bind(PAGES_LOOKED_AT / KINDS.len()), memories::decode).await?,
+            ctx.read().await?.map(query.bind(MAX_PAGES_SCANNED / KINDS.len()), memories::decode).await?,
         );
     }
-    let is_whole = |text: &String| text.len() <= MAX_SHOWN_BYTES && secrets::cleaned(text) == *text;
+    let is_whole = |text: &String| text.len() <= MAX_SHOWN_BYTES && secrets::sanitize(text) == *text;
     pages.retain(|page| {
-        record::concerns(&call.caller, page)
-            && has_readers_of(session, page)
+        record::is_own_or_shared(&ctx.caller, page)
+            && has_same_readers(session, page)
             && is_whole(&page.fields().content)
     });
     let distance = |page: &Memory| {
@@ -211,18 +219,18 @@ async fn related_pages(call: &Call, session: &Record<Session>, log: &str) -> Res
     Ok(pages)
 }
 
-struct Review<'a> {
-    call: &'a Call,
+struct ProposalValidator<'a> {
+    call: &'a RequestContext,
     session: &'a Record<Session>,
-    observations: &'a [Record<Seen>],
+    observations: &'a [Record<ObservationLabel>],
     shown: &'a [Memory],
-    bounds: &'a Bounds,
+    limits: &'a AutoImproveRequest,
 }
 
-impl Review<'_> {
-    fn is_quoted(&self, quote: &str) -> bool {
+impl ProposalValidator<'_> {
+    fn occurs_in_session(&self, quote: &str) -> bool {
         let says = |text: &String| one_line(text, usize::MAX).contains(quote);
-        quote.len() >= LEAST_QUOTE_BYTES
+        quote.len() >= MIN_QUOTE_BYTES
             && self
                 .observations
                 .iter()
@@ -230,67 +238,69 @@ impl Review<'_> {
                 .any(|it| says(&it.title) || says(&it.content))
     }
 
-    /// The inner error is why the offer is refused.
-    async fn vet(&self, offer: &mut Offer) -> Result<Result<Proposal, String>> {
-        let Self { call, session, .. } = self;
-        (offer.title, offer.body) = (observation::line(&offer.title), observation::prose(&offer.body));
-        offer.evidence = offer
+    /// Sanitizes and validates a draft from the LLM. The inner error is the reason for rejecting the draft.
+    async fn validate(&self, draft: &mut ProposalDraft) -> Result<Result<Proposal, String>> {
+        let Self { call: ctx, session, .. } = self;
+        (draft.title, draft.body) =
+            (observation::sanitize_line(&draft.title), observation::sanitize_text(&draft.body));
+        draft.evidence = draft
             .evidence
             .iter()
             .take(MAX_QUOTES)
-            .map(|quote| observation::line(quote).trim_end_matches('…').to_owned())
+            .map(|quote| observation::sanitize_line(quote).trim_end_matches('…').to_owned())
             .collect();
-        offer.evidence.retain(|quote| self.is_quoted(quote));
-        let path = checked_path("path", &observation::line(&offer.path))
+        draft.evidence.retain(|quote| self.occurs_in_session(quote));
+        let path = normalize_path("path", &observation::sanitize_line(&draft.path))
             .ok()
-            .filter(|path| KINDS.contains(&PageKind::at(path)));
+            .filter(|path| KINDS.contains(&PageKind::from_path(path)));
         let Some(path) = path else {
             return Ok(Err("it is not in a folder that proposals may change".to_owned()));
         };
-        let present = store::at(call, &session.project(), &path).await?;
-        let is_there = |test: &dyn Fn(&Memory) -> bool| present.iter().any(test);
-        let obstacles = [
-            (offer.title.is_empty() || offer.body.is_empty(), "it has no title or no text"),
+        let existing = store::find_by_path(ctx, &session.project(), &path).await?;
+        let is_there = |test: &dyn Fn(&Memory) -> bool| existing.iter().any(test);
+        let rejections = [
+            (draft.title.is_empty() || draft.body.is_empty(), "it has no title or no text"),
             (
-                !(self.bounds.min_confidence.unwrap_or(LEAST_CONFIDENCE)..=1.0).contains(&offer.confidence),
+                !(self.limits.min_confidence.unwrap_or(MIN_CONFIDENCE)..=1.0).contains(&draft.confidence),
                 "its confidence is too low",
             ),
-            (offer.evidence.is_empty(), "none of its evidence is in the session"),
-            (is_there(&|page| Page::of(page.fields()).pinned), "the page is pinned"),
+            (draft.evidence.is_empty(), "none of its evidence is in the session"),
+            (is_there(&|page| Page::from_fields(page.fields()).pinned), "the page is pinned"),
             (
                 is_there(&|page| self.shown.iter().all(|shown| version_of(shown) != version_of(page))),
                 "it would replace a page that the model has not read",
             ),
-            (is_there(&|page| page.fields().content.trim() == offer.body), "it changes nothing"),
+            (is_there(&|page| page.fields().content.trim() == draft.body), "it changes nothing"),
         ];
-        if let Some((_, why)) = obstacles.into_iter().find(|(holds, _)| *holds) {
+        if let Some((_, why)) = rejections.into_iter().find(|(holds, _)| *holds) {
             return Ok(Err(why.to_owned()));
         }
-        offer.path.clone_from(&path);
-        let score = self.score(offer, present.as_ref()).await;
+        draft.path.clone_from(&path);
+        let score = self.score(draft, existing.as_ref()).await;
         Ok(score.map(|score| Proposal {
             state: ProposalState::Pending,
             path,
-            rationale: observation::line(&offer.rationale),
-            evidence: offer.evidence.clone(),
-            confidence: offer.confidence,
+            rationale: observation::sanitize_line(&draft.rationale),
+            evidence: draft.evidence.clone(),
+            confidence: draft.confidence,
             score,
             session_id: session.label.session_id.clone(),
-            base_page_id: present.as_ref().map(version_of),
-            proposed_by: call.caller.actor().to_owned(),
+            base_page_id: existing.as_ref().map(version_of),
+            proposed_by: ctx.caller.actor().to_owned(),
             decided_by: None,
             decided_at: None,
         }))
     }
 
-    /// A gate that fails is shut.
-    async fn score(&self, offer: &Offer, present: Option<&Memory>) -> Result<Option<f64>, String> {
+    /// Scores a draft with the operator's `sessions.score_command`, if there is one. This fails closed: the
+    /// draft is rejected if its score is too low, and also if the command fails.
+    async fn score(&self, draft: &ProposalDraft, existing: Option<&Memory>) -> Result<Option<f64>, String> {
         let settings = &self.call.app.config.sessions;
         let Some(command) = settings.score_command.as_ref().map(files::expand_home) else { return Ok(None) };
-        let line = json!({ "project": self.session.project().0, "proposal": offer, "current_body": present.map(|it| &it.fields().content) });
+        let line = json!({ "project": self.session.project().0, "proposal": draft, "current_body": existing.map(|it| &it.fields().content) });
         let scoring = async {
             let output = tokio::time::timeout(
-                SCORING_TIME,
+                SCORING_TIMEOUT,
                 hooks::run_once(&command, &settings.score_args, &format!("{line}\n")),
             )
             .await??;

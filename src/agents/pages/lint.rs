@@ -1,11 +1,11 @@
-//! What is amiss among a project's pages.
+//! The `lint` operation, which finds stale, wrong, duplicate and contradicting pages, and broken links.
 
 use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, MAX_LISTED, Memory, Page, PageKind, Relation, Scope, Signal, Time};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -15,19 +15,19 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::retention::DryRun;
+use super::retention::DryRunOption;
 use super::store::{self, PageWrite, linked_paths};
-use crate::sessions::place::{Place, Project};
-use crate::sessions::summary::list;
-use crate::sessions::{EXAMPLE_PROJECT, placed, until_it_lands};
+use crate::sessions::project_ref::{Project, ProjectRef};
+use crate::sessions::summary::bullet_list;
+use crate::sessions::{EXAMPLE_PROJECT, retry_on_conflict, with_project_options};
 
-const REPORT: &str = "_lint/report.md";
-/// Those that changed last, sessions aside.
+const REPORT_PATH: &str = "_lint/report.md";
+/// How many pages are checked. The most recently changed are chosen, and sessions' pages are skipped.
 const MAX_PAGES: usize = 1000;
 
 pub fn ops() -> Vec<Op> {
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "lint",
             Access::Write,
             "Find stale, wrong, duplicate and contradicting pages, and broken links",
@@ -41,7 +41,7 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     LintProblem { Stale, Wrong, BrokenLink, Duplicate, Contradiction }
 }
 
@@ -54,7 +54,7 @@ struct LintFinding {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Linted {
+struct LintResponse {
     pages_checked: usize,
     count: usize,
     /// The first 100.
@@ -63,14 +63,18 @@ struct Linted {
     report: Option<String>,
 }
 
-async fn lint(call: Call, With(place, DryRun { dry_run }): With<Place, DryRun>) -> Result<Linted> {
-    let (project, authorship) = (place.resolve(&call)?, Authorship::of_whole_request(&call, "lint").await?);
-    let query = store::under(&call, &project.0, "")
+async fn lint(
+    ctx: RequestContext,
+    With(project_ref, DryRunOption { dry_run }): With<ProjectRef, DryRunOption>,
+) -> Result<LintResponse> {
+    let (project, authorship) =
+        (project_ref.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "lint").await?);
+    let query = store::prefix_query(&ctx, &project.0, "")
         .push(" AND family NOT LIKE '_page:sessions/%' ORDER BY updated_at DESC LIMIT ?");
-    let mut pages = call.read().await?.map(query.bind(MAX_PAGES), memories::decode).await?;
-    pages.retain(|page| PageKind::at(&path_of(page)) != PageKind::Report);
+    let mut pages = ctx.read().await?.map(query.bind(MAX_PAGES), memories::decode).await?;
+    pages.retain(|page| PageKind::from_path(&path_of(page)) != PageKind::Report);
     pages.sort_by_cached_key(path_of);
-    let mut findings = find(&call, &project, &pages).await?;
+    let mut findings = find_problems(&ctx, &project, &pages).await?;
     let count = findings.len();
     findings.truncate(MAX_LISTED);
     if !dry_run {
@@ -78,29 +82,39 @@ async fn lint(call: Call, With(place, DryRun { dry_run }): With<Place, DryRun>) 
             |it: &LintFinding| format!("{}: {} {}", it.path, it.problem, it.detail).trim_end().to_owned();
         let body = format!(
             "# Lint report\n\nFindings: {count}\n{}",
-            list("", &Vec::from_iter(findings.iter().map(line)))
+            bullet_list("", &Vec::from_iter(findings.iter().map(line)))
         );
-        until_it_lands(|| async {
-            let (present, mut bundle) = (store::at(&call, &project, REPORT).await?, Bundle::default());
-            let write = PageWrite::new(REPORT.to_owned(), body.clone(), Scope::Private);
-            write.stage(&call, &project, present.as_ref(), &authorship, &mut bundle).await?;
-            bundle.commit(&call).await
+        retry_on_conflict(|| async {
+            let (existing, mut bundle) =
+                (store::find_by_path(&ctx, &project, REPORT_PATH).await?, Bundle::default());
+            let write = PageWrite::new(REPORT_PATH.to_owned(), body.clone(), Scope::Private);
+            write.stage(&ctx, &project, existing.as_ref(), &authorship, &mut bundle).await?;
+            bundle.commit(&ctx).await
         })
         .await?;
     }
-    Ok(Linted { pages_checked: pages.len(), count, findings, report: (!dry_run).then(|| REPORT.to_owned()) })
+    Ok(LintResponse {
+        pages_checked: pages.len(),
+        count,
+        findings,
+        report: (!dry_run).then(|| REPORT_PATH.to_owned()),
+    })
 }
 
 fn path_of(page: &Memory) -> String {
-    Page::of(page.fields()).path.unwrap_or_else(|| page.id.clone())
+    Page::from_fields(page.fields()).path.unwrap_or_else(|| page.id.clone())
 }
 
-async fn find(call: &Call, project: &Project, pages: &[Memory]) -> Result<Vec<LintFinding>> {
+async fn find_problems(
+    ctx: &RequestContext,
+    project: &Project,
+    pages: &[Memory],
+) -> Result<Vec<LintFinding>> {
     let paths: HashMap<&String, String> = pages.iter().map(|page| (&page.id, path_of(page))).collect();
     let known: HashSet<&String> = paths.values().collect();
     let (mut findings, mut first_with) = (Vec::new(), HashMap::new());
     for memory in pages {
-        let (fields, page, path) = (memory.fields(), Page::of(memory.fields()), &paths[&memory.id]);
+        let (fields, page, path) = (memory.fields(), Page::from_fields(memory.fields()), &paths[&memory.id]);
         let mut note = |problem, detail| findings.push(LintFinding { path: path.clone(), problem, detail });
         match page.signal {
             Some(Signal::Stale) => note(LintProblem::Stale, page.reason.unwrap_or_default()),
@@ -108,7 +122,7 @@ async fn find(call: &Call, project: &Project, pages: &[Memory]) -> Result<Vec<Li
             _ => {}
         }
         for target in linked_paths(&fields.content) {
-            if !known.contains(&target) && store::at(call, project, &target).await?.is_none() {
+            if !known.contains(&target) && store::find_by_path(ctx, project, &target).await?.is_none() {
                 note(LintProblem::BrokenLink, target);
             }
         }
@@ -122,7 +136,7 @@ async fn find(call: &Call, project: &Project, pages: &[Memory]) -> Result<Vec<Li
             .for_each(|id| note(LintProblem::Duplicate, paths[id].clone()));
     }
     let ids = Vec::from_iter(pages.iter().map(|page| page.id.clone()));
-    for (id, link) in links::touching(&mut call.read().await?, &ids).await? {
+    for (id, link) in links::incident_to(&mut ctx.read().await?, &ids).await? {
         let holds =
             link.relation == Relation::Contradicts && link.valid_until.is_none_or(|end| end > Time::now());
         if let Some(other) = paths.get(&link.target_id).filter(|_| holds && id == link.source_id) {

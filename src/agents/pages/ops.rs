@@ -1,8 +1,8 @@
-//! Reading and writing pages by their paths.
+//! Operations that read, write, delete and list pages by their paths.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Memory, Page, PageTier, Time, rules};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
@@ -16,16 +16,18 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::query;
-use super::store::{self, PageHead, PageWrite, checked_path, version_of};
-use crate::sessions::listing::Limit;
-use crate::sessions::place::Place;
+use super::store::{self, PageHead, PageWrite, normalize_path, version_of};
+use crate::sessions::listing::ListLimit;
+use crate::sessions::project_ref::ProjectRef;
 use crate::sessions::record::{self, Record};
 use crate::sessions::session::{self, Session};
-use crate::sessions::{EXAMPLE_PATH, EXAMPLE_PROJECT, placed, until_it_lands, withdrawal};
+use crate::sessions::{EXAMPLE_PATH, EXAMPLE_PROJECT, deletion, retry_on_conflict, with_project_options};
 
 pub fn ops() -> Vec<Op> {
     let of_page = |op: Op| {
-        placed(op).tool(Family::Sessions).example(json!({ "project": EXAMPLE_PROJECT, "path": EXAMPLE_PATH }))
+        with_project_options(op)
+            .tool(Family::Sessions)
+            .example(json!({ "project": EXAMPLE_PROJECT, "path": EXAMPLE_PATH }))
     };
     vec![
         of_page(Op::new("read_page", Access::Read, "Read a page, by its path or as the best for a query", read))
@@ -36,14 +38,14 @@ pub fn ops() -> Vec<Op> {
             .authoring(Authoring::Edits)
             .holdable()
             .command("pages write", &["path"])
-            .says("wrote {path} in {project}")
+            .prints("wrote {path} in {project}")
             .example(json!({ "project": EXAMPLE_PROJECT, "path": EXAMPLE_PATH, "body": "# Integer cents\nFloats drifted." })),
         of_page(Op::new("delete_page", Access::Write, "Erase a page for good. A session's takes what was captured along", delete))
             .route(Method::Delete, "/page")
             .holdable()
             .command("pages delete", &["path"])
-            .says("deleted {id}"),
-        placed(Op::new("recent", Access::Read, "List the pages and memories that changed last", recent))
+            .prints("deleted {id}"),
+        with_project_options(Op::new("recent", Access::Read, "List the pages and memories that changed last", recent))
             .route(Method::Get, "/pages")
             .tool(Family::Sessions)
             .command("pages list", &[])
@@ -68,7 +70,7 @@ pub(crate) struct PageView {
 
 impl From<&Memory> for PageView {
     fn from(memory: &Memory) -> Self {
-        let (fields, page) = (memory.fields(), Page::of(memory.fields()));
+        let (fields, page) = (memory.fields(), Page::from_fields(memory.fields()));
         Self {
             head: memory.into(),
             page_id: version_of(memory),
@@ -83,7 +85,7 @@ impl From<&Memory> for PageView {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Reading {
+struct ReadPageRequest {
     /// Or a memory's id.
     path: Option<String>,
     query: Option<String>,
@@ -91,30 +93,33 @@ struct Reading {
 }
 
 #[derive(Serialize, ToSchema)]
-struct PageText {
+struct ReadPageResponse {
     #[serde(flatten)]
     page: PageView,
     body: String,
     truncated: bool,
 }
 
-async fn read(call: Call, With(place, reading): With<Place, Reading>) -> Result<PageText> {
-    let project = place.resolve(&call)?;
-    let memory = match [reading.path, reading.query].map(|text| text.filter(|text| !text.is_empty())) {
-        [Some(path), _] => store::named(&call, &project, &path).await?,
-        [None, Some(text)] => query::best(&call, project, text)
+async fn read(
+    ctx: RequestContext,
+    With(place, request): With<ProjectRef, ReadPageRequest>,
+) -> Result<ReadPageResponse> {
+    let project = place.resolve(&ctx)?;
+    let memory = match [request.path, request.query].map(|text| text.filter(|text| !text.is_empty())) {
+        [Some(path), _] => store::get_by_path_or_id(&ctx, &project, &path).await?,
+        [None, Some(text)] => query::best_match(&ctx, project, text)
             .await?
             .ok_or_else(|| Error::not_found("a page for that query"))?,
         [None, None] => return Err(Error::invalid("path", "is required, unless there is a query")),
     };
-    count_accesses(&call, [&memory].into_iter(), Time::now()).await?;
+    count_accesses(&ctx, [&memory].into_iter(), Time::now()).await?;
     let whole = &memory.fields().content;
-    let body: String = whole.chars().take(reading.max_chars.unwrap_or(usize::MAX)).collect();
-    Ok(PageText { page: (&memory).into(), truncated: body.len() < whole.len(), body })
+    let body: String = whole.chars().take(request.max_chars.unwrap_or(usize::MAX)).collect();
+    Ok(ReadPageResponse { page: (&memory).into(), truncated: body.len() < whole.len(), body })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PageInput {
+struct WritePageRequest {
     /// Such as `decisions/cents.md`. Other folders: gotchas, procedures, concepts, notes, _rules, and _slots, which are yours alone and start every session.
     path: String,
     /// Markdown. `[[path]]` links to a page.
@@ -134,18 +139,22 @@ struct PageInput {
     create_only: bool,
 }
 
-async fn write(call: Call, With(place, input): With<Place, PageInput>) -> Result<PageView> {
-    let (project, path) = (place.resolve(&call)?, checked_path("path", &input.path)?);
-    let authorship = Authorship::of_composition(&call, "write_page").await?;
+async fn write(
+    ctx: RequestContext,
+    With(place, input): With<ProjectRef, WritePageRequest>,
+) -> Result<PageView> {
+    let (project, path) = (place.resolve(&ctx)?, normalize_path("path", &input.path)?);
+    let authorship = Authorship::verify_composed(&ctx, "write_page").await?;
     let refusal = |field, problem: &str| Ok(Err(Error::in_field(Code::Conflict, field, problem)));
-    // The inner error is the caller's to mend, and the outer may be a lost race.
-    until_it_lands(|| async {
-        let present = store::at(&call, &project, &path).await?;
-        if input.create_only && present.is_some() {
+    // A failed precondition is returned as the inner error, so that it is not retried. The outer error may be
+    // a write conflict, which is retried.
+    retry_on_conflict(|| async {
+        let existing = store::find_by_path(&ctx, &project, &path).await?;
+        if input.create_only && existing.is_some() {
             return refusal("path", "there is a page there already");
         }
         let expected = input.expected_page_id.as_ref().filter(|id| !id.is_empty());
-        if expected.is_some() && expected != present.as_ref().map(version_of).as_ref() {
+        if expected.is_some() && expected != existing.as_ref().map(version_of).as_ref() {
             return refusal("expected_page_id", "the page has changed; read it again");
         }
         let write = PageWrite {
@@ -155,58 +164,65 @@ async fn write(call: Call, With(place, input): With<Place, PageInput>) -> Result
             entities: input.entities.clone(),
             pinned: input.pinned,
             expires_at: input.expires_at,
-            ..PageWrite::new(path.clone(), input.body.clone(), project.scope(&call, false))
+            ..PageWrite::new(path.clone(), input.body.clone(), project.scope(&ctx, false))
         };
         let mut bundle = Bundle::default();
-        let place = write.stage(&call, &project, present.as_ref(), &authorship, &mut bundle).await?;
-        Ok(Ok((&bundle.commit(&call).await?[place]).into()))
+        let place = write.stage(&ctx, &project, existing.as_ref(), &authorship, &mut bundle).await?;
+        Ok(Ok((&bundle.commit(&ctx).await?[place]).into()))
     })
     .await?
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(crate) struct OfPage {
+pub(crate) struct PageRef {
     /// Or a memory's id.
     path: String,
 }
 
-impl OfPage {
-    pub async fn find(&self, call: &Call, place: &Place) -> Result<Memory> {
+impl PageRef {
+    pub async fn find(&self, ctx: &RequestContext, place: &ProjectRef) -> Result<Memory> {
         rules::require(!self.path.trim().is_empty(), "path", "must not be blank")?;
-        store::named(call, &place.resolve(call)?, &self.path).await
+        store::get_by_path_or_id(ctx, &place.resolve(ctx)?, &self.path).await
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct PageDeleted {
+struct DeletePageResponse {
     id: String,
     deleted: bool,
     /// How many observations and handoffs went with it.
     records_deleted: usize,
 }
 
-async fn delete(call: Call, With(place, of): With<Place, OfPage>) -> Result<PageDeleted> {
-    let page = of.find(&call, &place).await?;
-    write::commit(&call, MemoryChange::alter(&call.caller, &page.id, Alteration::Delete)).await?;
-    let of_session =
-        Page::of(page.fields()).session.filter(|id| session::page_id(call.caller.tenant, id) == page.id);
-    let records_deleted = match Record::<Session>::load(&call, of_session.as_slice()).await?.pop() {
-        Some(session) => withdrawal::erase(&call, &session).await?,
+async fn delete(
+    ctx: RequestContext,
+    With(place, page_ref): With<ProjectRef, PageRef>,
+) -> Result<DeletePageResponse> {
+    let page = page_ref.find(&ctx, &place).await?;
+    write::commit(&ctx, MemoryChange::alter(&ctx.caller, &page.id, Alteration::Delete)).await?;
+    let of_session = Page::from_fields(page.fields())
+        .session
+        .filter(|id| session::page_id(ctx.caller.tenant, id) == page.id);
+    let records_deleted = match Record::<Session>::load(&ctx, of_session.as_slice()).await?.pop() {
+        Some(session) => deletion::erase(&ctx, &session).await?,
         None => 0,
     };
-    Ok(PageDeleted { id: page.id, deleted: true, records_deleted })
+    Ok(DeletePageResponse { id: page.id, deleted: true, records_deleted })
 }
 
 #[derive(Serialize, ToSchema)]
-struct RecentPages {
+struct RecentPagesResponse {
     pages: Vec<PageHead>,
     count: usize,
 }
 
-async fn recent(call: Call, With(place, limit): With<Place, Limit>) -> Result<RecentPages> {
-    let query = record::visible(&call, memories::select())
+async fn recent(
+    ctx: RequestContext,
+    With(place, limit): With<ProjectRef, ListLimit>,
+) -> Result<RecentPagesResponse> {
+    let query = record::restrict_to_visible(&ctx, memories::select())
         .push(" AND namespace = ? ORDER BY updated_at DESC LIMIT ?");
-    let query = query.bind(place.resolve(&call)?.0).bind(limit.within(&call));
-    let found = call.read().await?.map(query, memories::decode).await?;
-    Ok(RecentPages { count: found.len(), pages: found.iter().map(Into::into).collect() })
+    let query = query.bind(place.resolve(&ctx)?.0).bind(limit.page_size(&ctx));
+    let found = ctx.read().await?.map(query, memories::decode).await?;
+    Ok(RecentPagesResponse { count: found.len(), pages: found.iter().map(Into::into).collect() })
 }

@@ -1,9 +1,9 @@
-//! Changes to pages that wait for a person. No MCP tool decides one.
+//! Proposals: changes to pages that wait for a person's approval. No MCP tool can approve or reject one.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Audience, Memory, Object, Page, Time};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -13,15 +13,15 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::store::{self, PageWrite, version_of};
-use crate::sessions::listing::Limit;
-use crate::sessions::place::Place;
-use crate::sessions::record::{Label, Record};
-use crate::sessions::{EXAMPLE_ID, EXAMPLE_PROJECT, placed};
+use crate::sessions::listing::ListLimit;
+use crate::sessions::project_ref::ProjectRef;
+use crate::sessions::record::{Record, RecordLabel};
+use crate::sessions::{EXAMPLE_ID, EXAMPLE_PROJECT, with_project_options};
 
 pub fn ops() -> Vec<Op> {
     let of_one = |op: Op| op.example(json!({ "id": EXAMPLE_ID }));
     vec![
-        placed(Op::new("proposal_list", Access::Read, "List the proposals that wait", list))
+        with_project_options(Op::new("proposal_list", Access::Read, "List the proposals that wait", list))
             .route(Method::Get, "/proposals")
             .command("proposals list", &[])
             .example(json!({ "project": EXAMPLE_PROJECT })),
@@ -37,26 +37,26 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/proposals/{id}/approve")
         .authoring(Authoring::Edits)
         .holdable()
-        .at_home(home_in)
+        .at_home(home_key_from_input)
         .command("proposals approve", &["id"])
-        .says("approved {id}, and wrote {path}"),
+        .prints("approved {id}, and wrote {path}"),
         of_one(Op::new("proposal_reject", Access::Write, "Reject a proposal", reject))
             .route(Method::Post, "/proposals/{id}/reject")
-            .at_home(home_in)
+            .at_home(home_key_from_input)
             .command("proposals reject", &["id"])
-            .says("rejected {id}"),
+            .prints("rejected {id}"),
     ]
 }
 
-fn home_of(id: &str) -> String {
+fn home_key(id: &str) -> String {
     format!("proposal:{id}")
 }
 
-fn home_in(input: &Object) -> Option<String> {
-    input.get("id")?.as_str().map(home_of)
+fn home_key_from_input(input: &Object) -> Option<String> {
+    input.get("id")?.as_str().map(home_key)
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     ProposalState { #[default] Pending, Approved, Rejected }
 }
@@ -80,11 +80,11 @@ pub(crate) struct Proposal {
     pub decided_at: Option<Time>,
 }
 
-impl Label for Proposal {
-    const SORT: &str = "proposal";
+impl RecordLabel for Proposal {
+    const KIND: &str = "proposal";
     const PRIORITY: u8 = 4;
 
-    fn shelf(&self) -> &str {
+    fn bucket(&self) -> &str {
         self.state.into()
     }
 }
@@ -116,43 +116,47 @@ impl From<Record<Proposal>> for ProposalView {
     }
 }
 
-/// Makes this site the one that decides it.
-pub(crate) async fn opened(call: &Call, proposal: Record<Proposal>) -> Result<ProposalView> {
+/// Makes this site the proposal's home site, where it will be approved or rejected.
+pub(crate) async fn claim_home(ctx: &RequestContext, proposal: Record<Proposal>) -> Result<ProposalView> {
     let mut bundle = Bundle::default();
-    bundle.homes.push(home_of(&proposal.memory.id));
-    bundle.commit(call).await.map(|_| proposal.into())
+    bundle.homes.push(home_key(&proposal.memory.id));
+    bundle.commit(ctx).await.map(|_| proposal.into())
 }
 
 #[derive(Deserialize, ToSchema)]
-struct InState {
+struct ProposalListRequest {
     #[serde(default)]
     state: ProposalState,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Proposals {
+struct ProposalListResponse {
     proposals: Vec<ProposalView>,
     count: usize,
 }
 
 async fn list(
-    call: Call,
-    With(place, With(of, limit)): With<Place, With<InState, Limit>>,
-) -> Result<Proposals> {
-    let found =
-        Record::<Proposal>::newest(&call, &place.resolve(&call)?, Some(of.state.into()), limit.within(&call))
-            .await?;
-    Ok(Proposals { count: found.len(), proposals: found.into_iter().map(Into::into).collect() })
+    ctx: RequestContext,
+    With(project_ref, With(filter, limit)): With<ProjectRef, With<ProposalListRequest, ListLimit>>,
+) -> Result<ProposalListResponse> {
+    let found = Record::<Proposal>::newest(
+        &ctx,
+        &project_ref.resolve(&ctx)?,
+        Some(filter.state.into()),
+        limit.page_size(&ctx),
+    )
+    .await?;
+    Ok(ProposalListResponse { count: found.len(), proposals: found.into_iter().map(Into::into).collect() })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfProposal {
+struct ProposalRef {
     /// Its whole id.
     id: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct ProposalDiff {
+struct ProposalGetResponse {
     #[serde(flatten)]
     proposal: ProposalView,
     /// Of the page as it is now.
@@ -163,58 +167,64 @@ struct ProposalDiff {
     conflict: Option<&'static str>,
 }
 
-async fn target(call: &Call, proposal: &Record<Proposal>) -> Result<(Option<Memory>, Option<&'static str>)> {
-    let present = store::at(call, &proposal.project(), &proposal.label.path).await?;
-    let conflict = match &present {
+/// Loads the page that a proposal would replace, with the reason why the proposal can no longer be approved,
+/// if there is one.
+async fn load_target_page(
+    ctx: &RequestContext,
+    proposal: &Record<Proposal>,
+) -> Result<(Option<Memory>, Option<&'static str>)> {
+    let existing = store::find_by_path(ctx, &proposal.project(), &proposal.label.path).await?;
+    let conflict = match &existing {
         _ if proposal.label.state != ProposalState::Pending => Some("it has been decided already"),
-        _ if present.as_ref().map(version_of) != proposal.label.base_page_id => {
+        _ if existing.as_ref().map(version_of) != proposal.label.base_page_id => {
             Some("its page has changed since it was proposed")
         }
-        Some(page) if Page::of(page.fields()).pinned => {
+        Some(page) if Page::from_fields(page.fields()).pinned => {
             Some("its page has been pinned since it was proposed")
         }
-        Some(page) if Audience::of(page).scope != proposal.scope() => {
+        Some(page) if Audience::from_memory(page).scope != proposal.scope() => {
             Some("its page has other readers than it has")
         }
         _ => None,
     };
-    Ok((present, conflict))
+    Ok((existing, conflict))
 }
 
-async fn get(call: Call, OfProposal { id }: OfProposal) -> Result<ProposalDiff> {
-    let proposal = Record::<Proposal>::get(&call, "id", &id).await?;
-    let (present, conflict) = target(&call, &proposal).await?;
-    let (current_body, path) = (present.map(|page| page.state.fields.content), &proposal.label.path);
+async fn get(ctx: RequestContext, ProposalRef { id }: ProposalRef) -> Result<ProposalGetResponse> {
+    let proposal = Record::<Proposal>::get(&ctx, "id", &id).await?;
+    let (existing, conflict) = load_target_page(&ctx, &proposal).await?;
+    let (current_body, path) = (existing.map(|page| page.state.fields.content), &proposal.label.path);
     let diff = ai_memory_core::model::unified_diff(
         path,
         current_body.as_deref().unwrap_or_default(),
         &proposal.memory.fields().content,
     );
-    Ok(ProposalDiff { proposal: proposal.into(), current_body, diff, conflict })
+    Ok(ProposalGetResponse { proposal: proposal.into(), current_body, diff, conflict })
 }
 
-async fn approve(call: Call, OfProposal { id }: OfProposal) -> Result<ProposalView> {
-    let proposal = Record::<Proposal>::get(&call, "id", &id).await?;
+async fn approve(ctx: RequestContext, ProposalRef { id }: ProposalRef) -> Result<ProposalView> {
+    let proposal = Record::<Proposal>::get(&ctx, "id", &id).await?;
     decide(
-        &call,
+        &ctx,
         proposal,
         ProposalState::Approved,
-        &Authorship::of_composition(&call, "proposal_approve").await?,
+        &Authorship::verify_composed(&ctx, "proposal_approve").await?,
     )
     .await
 }
 
-async fn reject(call: Call, OfProposal { id }: OfProposal) -> Result<ProposalView> {
-    decide(&call, Record::get(&call, "id", &id).await?, ProposalState::Rejected, &Authorship::of_copy()).await
+async fn reject(ctx: RequestContext, ProposalRef { id }: ProposalRef) -> Result<ProposalView> {
+    decide(&ctx, Record::get(&ctx, "id", &id).await?, ProposalState::Rejected, &Authorship::unsigned()).await
 }
 
+/// Approves or rejects a proposal. An approval writes the page in the same transaction.
 pub(crate) async fn decide(
-    call: &Call,
+    ctx: &RequestContext,
     proposal: Record<Proposal>,
     state: ProposalState,
     authorship: &Authorship,
 ) -> Result<ProposalView> {
-    let ((present, conflict), mut bundle) = (target(call, &proposal).await?, Bundle::default());
+    let ((existing, conflict), mut bundle) = (load_target_page(ctx, &proposal).await?, Bundle::default());
     if let Some(why) = conflict
         .filter(|_| state == ProposalState::Approved || proposal.label.state != ProposalState::Pending)
     {
@@ -226,15 +236,15 @@ pub(crate) async fn decide(
             title: Some(fields.title.clone()),
             ..PageWrite::new(path, fields.content.clone(), proposal.scope())
         };
-        write.stage(call, &proposal.project(), present.as_ref(), authorship, &mut bundle).await?;
+        write.stage(ctx, &proposal.project(), existing.as_ref(), authorship, &mut bundle).await?;
     }
     let label = Proposal {
         state,
-        decided_by: Some(call.caller.actor().to_owned()),
+        decided_by: Some(ctx.caller.actor().to_owned()),
         decided_at: Some(Time::now()),
         ..proposal.label.clone()
     };
-    bundle.homes.push(home_of(&proposal.memory.id));
-    bundle.changes.push(proposal.relabelled(&call.caller, "decide_proposal", &label));
-    bundle.commit(call).await.map(|_| Record { label, ..proposal }.into())
+    bundle.homes.push(home_key(&proposal.memory.id));
+    bundle.changes.push(proposal.label_change(&ctx.caller, "decide_proposal", &label));
+    bundle.commit(ctx).await.map(|_| Record { label, ..proposal }.into())
 }

@@ -1,15 +1,18 @@
-//! One search over a project's pages, its other memories, and what was said and done in its sessions.
+//! The `query` operation: one search over a project's pages, its other memories and its sessions'
+//! observations.
 
 use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, Memory, PAGE_FAMILIES, PageKind, Time, is_backstage, rules};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::model::{
+    Family, Memory, PAGE_FAMILY_PREFIX, PageKind, Time, is_session_namespace, rules,
+};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
-use ai_memory_engine::recall::asking::Asking;
-use ai_memory_engine::recall::hits::{Found, rounded};
-use ai_memory_engine::recall::retrieval::{Question, RecallMode, Retrieved, retrieve};
+use ai_memory_engine::recall::hits::{LoadedHit, round_score};
+use ai_memory_engine::recall::query_hooks::HookQuery;
+use ai_memory_engine::recall::retrieval::{RecallMode, RetrievalRequest, Retrieved, retrieve};
 use ai_memory_search::{Explanation, Filter, Indexable, Lifetime, Query, View};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::{memories, revisions};
@@ -18,24 +21,24 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::store::PageHead;
-use crate::sessions::observation::Seen;
-use crate::sessions::place::{Place, Project};
+use crate::sessions::deletion::drop_hidden;
+use crate::sessions::observation::ObservationLabel;
+use crate::sessions::project_ref::{Project, ProjectRef};
 use crate::sessions::record::{self, Record};
-use crate::sessions::withdrawal::drop_withdrawn;
-use crate::sessions::{EXAMPLE_PROJECT, placed, session};
+use crate::sessions::{EXAMPLE_PROJECT, session, with_project_options};
 
 const MAX_RESULTS: usize = 100;
 const MAX_SCOPES: usize = 25;
-/// Many hits may be of one session.
-const MORE_HITS: usize = 100;
-/// The earlier texts of so many pages are searched: those that changed last.
-const MAX_PAGES_WITH_A_PAST: usize = 200;
+/// How many hits are fetched beyond the limit, since many of them may collapse into one session.
+const EXTRA_HITS: usize = 100;
+/// How many pages have their old revisions searched. The most recently changed pages are chosen.
+const MAX_PAGES_IN_HISTORY_SEARCH: usize = 200;
 const MAX_TEXTS_PER_PAGE: usize = 20;
-const WEIGHT_OF_THE_PAST: f32 = 0.65;
+const OLD_REVISION_WEIGHT: f32 = 0.65;
 
 pub fn ops() -> Vec<Op> {
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "query",
             Access::Read,
             "Search this project's pages, memories and past sessions",
@@ -51,7 +54,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = PageQuery)]
-struct Asked {
+struct PageQueryRequest {
     /// A question, or some words.
     query: String,
     /// 10 by default, and at most 100.
@@ -93,132 +96,169 @@ struct PageHit {
 }
 
 #[derive(Serialize, ToSchema)]
-struct PageHits {
+struct PageQueryResponse {
     hits: Vec<PageHit>,
     count: usize,
     mode: RecallMode,
 }
 
 struct Candidate {
-    found: Found,
+    found: LoadedHit,
     snippet: String,
     is_superseded: bool,
-    /// For an observation, the id of its session's record.
+    /// If the hit is an observation, the record id of its session.
     session: Option<String>,
 }
 
 impl Candidate {
-    fn new(found: Found, query: &Query) -> Self {
+    fn new(found: LoadedHit, query: &Query) -> Self {
         let fields = found.memory.fields();
-        let mut snippet = ai_memory_search::best_passage(&fields.content, query, &found.hit.sentences)
-            .unwrap_or_else(|| fields.content.clone());
-        if is_backstage(&fields.namespace) && snippet != fields.title {
+        let mut snippet =
+            ai_memory_search::best_passage(&fields.content, query, &found.hit.sentence_similarities)
+                .unwrap_or_else(|| fields.content.clone());
+        if is_session_namespace(&fields.namespace) && snippet != fields.title {
             snippet = format!("{}\n{snippet}", fields.title);
         }
-        let session = Record::<Seen>::of(found.memory.clone()).map(|seen| seen.label.session);
+        let session = Record::<ObservationLabel>::from_memory(found.memory.clone())
+            .map(|observation| observation.label.session);
         Self { is_superseded: !found.memory.is_live(Time::now()), found, snippet, session }
     }
 }
 
-async fn query(call: Call, With(place, asked): With<Place, Asked>) -> Result<PageHits> {
-    let (candidates, mode) = search_in(&call, place.resolve(&call)?, &asked).await?;
-    if asked.as_of.is_none() {
+async fn query(
+    ctx: RequestContext,
+    With(project_ref, request): With<ProjectRef, PageQueryRequest>,
+) -> Result<PageQueryResponse> {
+    let (candidates, mode) = search_project(&ctx, project_ref.resolve(&ctx)?, &request).await?;
+    if request.as_of.is_none() {
         let read = candidates.iter().filter(|it| !it.is_superseded).map(|it| &it.found.memory);
-        count_accesses(&call, read.filter(|it| !is_backstage(&it.fields().namespace)), Time::now()).await?;
+        count_accesses(&ctx, read.filter(|it| !is_session_namespace(&it.fields().namespace)), Time::now())
+            .await?;
     }
-    let show = |Candidate { found: Found { memory, hit }, snippet, is_superseded, .. }| PageHit {
+    let show = |Candidate { found: LoadedHit { memory, hit }, snippet, is_superseded, .. }| PageHit {
         head: (&memory).into(),
         author: memory.state.signed_by.clone().unwrap_or_else(|| memory.state.owner.clone()),
         signed: memory.state.signed_by.is_some(),
-        score: rounded(hit.parts.total()),
+        score: round_score(hit.parts.total()),
         snippet,
         superseded: is_superseded || !hit.superseded_by.is_empty(),
-        explain: asked.explain.then(|| hit.parts.map(|part| rounded(part) as f32)),
+        explain: request.explain.then(|| hit.parts.map(|part| round_score(part) as f32)),
     };
-    Ok(PageHits { count: candidates.len(), hits: candidates.into_iter().map(show).collect(), mode })
+    Ok(PageQueryResponse { count: candidates.len(), hits: candidates.into_iter().map(show).collect(), mode })
 }
 
-pub(crate) async fn best(call: &Call, project: Project, query: String) -> Result<Option<Memory>> {
-    let (mut candidates, _) =
-        search_in(call, project, &Asked { query, limit: Some(1), ..Asked::default() }).await?;
+pub(crate) async fn best_match(
+    ctx: &RequestContext,
+    project: Project,
+    query: String,
+) -> Result<Option<Memory>> {
+    let (mut candidates, _) = search_project(
+        ctx,
+        project,
+        &PageQueryRequest { query, limit: Some(1), ..PageQueryRequest::default() },
+    )
+    .await?;
     Ok(candidates.pop().map(|best| best.found.memory))
 }
 
-async fn search_in(call: &Call, project: Project, asked: &Asked) -> Result<(Vec<Candidate>, RecallMode)> {
-    rules::query("query", &asked.query)?;
-    rules::at_most("scopes", asked.scopes.len(), MAX_SCOPES)?;
-    asked.scopes.iter().try_for_each(|scope| rules::namespace("scopes", scope))?;
-    let namespace = (!asked.global).then(|| asked.scopes.first().cloned().unwrap_or(project.0));
-    let asking = Asking { query: asked.query.clone(), namespace: namespace.clone(), limit: asked.limit };
-    let asking = asking.amended_by(call, HookEvent::PreRecall).await?;
+async fn search_project(
+    ctx: &RequestContext,
+    project: Project,
+    request: &PageQueryRequest,
+) -> Result<(Vec<Candidate>, RecallMode)> {
+    rules::query("query", &request.query)?;
+    rules::at_most("scopes", request.scopes.len(), MAX_SCOPES)?;
+    request.scopes.iter().try_for_each(|scope| rules::namespace("scopes", scope))?;
+    let namespace = (!request.global).then(|| request.scopes.first().cloned().unwrap_or(project.0));
+    let asking =
+        HookQuery { query: request.query.clone(), namespace: namespace.clone(), limit: request.limit };
+    let asking = asking.run_pre_hooks(ctx, HookEvent::PreRecall).await?;
     let (as_of, limit) =
-        (asked.as_of.filter(|time| *time < Time::now()), asking.limit.unwrap_or(10).min(MAX_RESULTS));
-    let is_of_the_project = asked.scopes.is_empty() && asking.namespace == namespace;
+        (request.as_of.filter(|time| *time < Time::now()), asking.limit.unwrap_or(10).min(MAX_RESULTS));
+    let is_of_the_project = request.scopes.is_empty() && asking.namespace == namespace;
     let filter = Filter {
         project: namespace.clone().filter(|_| is_of_the_project),
         now: as_of.unwrap_or_else(Time::now),
         as_of,
-        // A hook that sends the query elsewhere has the last word.
-        other_namespaces: if asking.namespace == namespace { asked.scopes.clone() } else { Vec::new() },
+        // If an operator's hook redirected the query to another namespace, that overrides the request's
+        // `scopes`.
+        other_namespaces: if asking.namespace == namespace { request.scopes.clone() } else { Vec::new() },
         namespace: asking.namespace.clone().filter(|_| !is_of_the_project),
         with_ancestors: true,
-        with_logs: asked.kind.is_none(),
-        lifetime: Lifetime::including_archived(asked.include_superseded),
-        page_kind: asked.kind,
-        tags: Vec::from_iter(asked.tag.clone().filter(|tag| !tag.is_empty())),
-        ..Filter::new(call.caller.viewer())
+        with_session_logs: request.kind.is_none(),
+        lifetime: Lifetime::including_archived(request.include_superseded),
+        page_kind: request.kind,
+        tags: Vec::from_iter(request.tag.clone().filter(|tag| !tag.is_empty())),
+        ..Filter::new(ctx.caller.viewer())
     };
     let text = rules::query("query", &asking.query)?;
-    let question = Question::plain(text, limit + MORE_HITS);
-    let Retrieved { found, query, mode, .. } = retrieve(call, question, &filter).await?;
-    asking.announce(call, HookEvent::PostRecall, &found).await;
-    let mut candidates =
-        by_page(call, &filter, found.into_iter().map(|found| Candidate::new(found, &query)).collect())
-            .await?;
-    if asked.include_superseded {
-        candidates.extend(earlier_texts(call, &query, &filter, limit).await?);
+    let question = RetrievalRequest::new(text, limit + EXTRA_HITS);
+    let Retrieved { found, query, mode, .. } = retrieve(ctx, question, &filter).await?;
+    asking.run_post_hooks(ctx, HookEvent::PostRecall, &found).await;
+    let mut candidates = collapse_sessions(
+        ctx,
+        &filter,
+        found.into_iter().map(|found| Candidate::new(found, &query)).collect(),
+    )
+    .await?;
+    if request.include_superseded {
+        candidates.extend(search_old_revisions(ctx, &query, &filter, limit).await?);
         candidates.sort_by(|a, b| b.found.hit.parts.total().total_cmp(&a.found.hit.parts.total()));
     }
     candidates.truncate(limit);
     Ok((candidates, mode))
 }
 
-/// A session counts once, for its page, with the best of its matches. One that has no page yet stands for itself.
-async fn by_page(call: &Call, filter: &Filter, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
-    drop_withdrawn(call, &mut candidates, |it| it.session.as_ref()).await?;
-    let page_of = |it: &Candidate| it.session.as_ref().map(|id| session::page_id(call.caller.tenant, id));
-    let stands_for =
+/// Collapses the hits of each session into its best one, which is shown as the session's page. If the session
+/// has no page yet, the best observation is shown instead.
+async fn collapse_sessions(
+    ctx: &RequestContext,
+    filter: &Filter,
+    mut candidates: Vec<Candidate>,
+) -> Result<Vec<Candidate>> {
+    drop_hidden(ctx, &mut candidates, |it| it.session.as_ref()).await?;
+    let page_of = |it: &Candidate| it.session.as_ref().map(|id| session::page_id(ctx.caller.tenant, id));
+    let group_ids =
         Vec::from_iter(candidates.iter().map(|it| page_of(it).unwrap_or_else(|| it.found.memory.id.clone())));
     let wanted = candidates
         .iter()
-        .zip(&stands_for)
+        .zip(&group_ids)
         .filter(|(it, id)| it.found.memory.id != **id)
         .map(|(_, id)| id.clone());
-    let pages = memories::load(&mut call.read().await?, &Vec::from_iter(wanted)).await?.into_iter();
+    let pages = memories::load(&mut ctx.read().await?, &Vec::from_iter(wanted)).await?.into_iter();
     let is_shown =
         |page: &Memory| filter.viewer.sees(page) && filter.as_of.is_none_or(|time| page.updated_at <= time);
     let mut pages: HashMap<String, Memory> =
         pages.filter(is_shown).map(|page| (page.id.clone(), page)).collect();
-    let (mut ids, mut met) = (stands_for.into_iter(), HashSet::new());
+    let (mut ids, mut seen_ids) = (group_ids.into_iter(), HashSet::new());
     candidates.retain_mut(|candidate| {
         let id = ids.next().unwrap_or_default();
         if let Some(page) = pages.remove(&id) {
             candidate.found.memory = page;
         }
-        met.insert(id)
+        seen_ids.insert(id)
     });
     Ok(candidates)
 }
 
-async fn earlier_texts(call: &Call, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<Candidate>> {
-    let pages = memories::of_families(record::visible(call, memories::select()), PAGE_FAMILIES)
-        .push(" AND updated_at > created_at");
-    let asked =
+async fn search_old_revisions(
+    ctx: &RequestContext,
+    query: &Query,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<Candidate>> {
+    let pages =
+        memories::of_families(record::restrict_to_visible(ctx, memories::select()), PAGE_FAMILY_PREFIX)
+            .push(" AND updated_at > created_at");
+    let request =
         Vec::from_iter(filter.namespace.iter().chain(&filter.project).chain(&filter.other_namespaces));
-    let pages = if asked.is_empty() { pages } else { pages.and_among("namespace", asked) };
-    let (mut conn, mut rows) = (call.read().await?, Vec::new());
+    let pages = if request.is_empty() { pages } else { pages.and_in_unindexed("namespace", request) };
+    let (mut conn, mut rows) = (ctx.read().await?, Vec::new());
     for page in conn
-        .map(pages.push(" ORDER BY updated_at DESC LIMIT ?").bind(MAX_PAGES_WITH_A_PAST), memories::decode)
+        .map(
+            pages.push(" ORDER BY updated_at DESC LIMIT ?").bind(MAX_PAGES_IN_HISTORY_SEARCH),
+            memories::decode,
+        )
         .await?
     {
         let mut texts = HashSet::from([page.fields().content.clone()]);
@@ -227,8 +267,8 @@ async fn earlier_texts(call: &Call, query: &Query, filter: &Filter, limit: usize
             if filter.as_of.is_none_or(|time| updated_at <= time)
                 && texts.insert(state.fields.content.clone())
             {
-                // Each has its own readers, whom the filter checks.
-                rows.push(Indexable::bare(Memory {
+                // Each old revision keeps its own scope and grants, which the filter checks.
+                rows.push(Indexable::from_memory(Memory {
                     id: rows.len().to_string(),
                     revision: page.id.clone(),
                     state,
@@ -240,11 +280,11 @@ async fn earlier_texts(call: &Call, query: &Query, filter: &Filter, limit: usize
     }
     let candidate = |mut hit: ai_memory_search::Hit| {
         let past = &rows.get(hit.id.parse::<usize>().ok()?)?.memory;
-        hit.parts = hit.parts.map(|part| part * WEIGHT_OF_THE_PAST);
-        let found = Found { memory: Memory { id: past.revision.clone(), ..past.clone() }, hit };
+        hit.parts = hit.parts.map(|part| part * OLD_REVISION_WEIGHT);
+        let found = LoadedHit { memory: Memory { id: past.revision.clone(), ..past.clone() }, hit };
         Some(Candidate { is_superseded: true, ..Candidate::new(found, query) })
     };
-    Ok(ai_memory_search::rank(&View::of(&rows), query, filter, limit)
+    Ok(ai_memory_search::rank(&View::from_rows(&rows), query, filter, limit)
         .into_iter()
         .filter_map(candidate)
         .collect())

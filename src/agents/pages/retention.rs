@@ -1,10 +1,11 @@
-//! The forget sweep: episodic pages that nobody reads go to the archive, and much later for good.
+//! The forget sweep, which archives episodic pages that nobody reads, and purges them after
+//! `sessions.purge_after_days`.
 
 use std::sync::Arc;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, MAX_LISTED, Memory, PAGE_FAMILIES, Page, TenantId, Time};
-use ai_memory_engine::app::{App, Call, Method, Op, With};
+use ai_memory_core::model::{Family, MAX_LISTED, Memory, PAGE_FAMILY_PREFIX, Page, TenantId, Time};
+use ai_memory_engine::app::{App, Method, Op, RequestContext, With};
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
 use ai_memory_engine::write::{self, Refusals};
 use ai_memory_store::auth::Access;
@@ -14,16 +15,16 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::store::PageHead;
-use crate::sessions::place::{Place, Project};
-use crate::sessions::{EXAMPLE_PROJECT, placed};
+use crate::sessions::project_ref::{Project, ProjectRef};
+use crate::sessions::{EXAMPLE_PROJECT, with_project_options};
 
-const LEAST_RETENTION: f64 = 0.2;
-const FADED: &str = "faded";
+const MIN_RETENTION: f64 = 0.2;
+const FADED_REASON: &str = "faded";
 const ROWS_PER_COMMIT: usize = 500;
 
 pub fn ops() -> Vec<Op> {
     vec![
-        placed(Op::new(
+        with_project_options(Op::new(
             "forget_sweep",
             Access::Write,
             "Archive the episodic pages that have faded",
@@ -37,14 +38,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(crate) struct DryRun {
+pub(crate) struct DryRunOption {
     /// Change nothing.
     #[serde(default)]
     pub dry_run: bool,
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct Swept {
+struct ForgetSweepResponse {
     archived: usize,
     /// How many had faded long ago, and are now erased.
     purged: usize,
@@ -55,63 +56,73 @@ struct Swept {
     refusals: Refusals,
 }
 
-async fn forget_sweep(call: Call, With(place, DryRun { dry_run }): With<Place, DryRun>) -> Result<Swept> {
-    let project = place.resolve(&call)?;
-    // A read that has not been folded yet may be keeping a page.
-    call.app.fold_accesses(call.caller.tenant).await?;
-    sweep(&call, Some(project), dry_run).await
+async fn forget_sweep(
+    ctx: RequestContext,
+    With(project_ref, DryRunOption { dry_run }): With<ProjectRef, DryRunOption>,
+) -> Result<ForgetSweepResponse> {
+    let project = project_ref.resolve(&ctx)?;
+    // Buffered access counts are written first, because a recent read may be what keeps a page from fading.
+    ctx.app.flush_accesses(ctx.caller.tenant).await?;
+    sweep(&ctx, Some(project), dry_run).await
 }
 
-pub async fn sweep_unasked(app: &Arc<App>, tenant: TenantId) -> Result<()> {
-    // A tenant that is suspended admits no caller.
-    match Call::of_the_curator(app, tenant).await {
-        Ok(call) if app.config.sessions.sweep => sweep(&call, None, false).await.map(drop),
-        Err(error) if error.is_ours() => Err(error),
+/// Runs the forget sweep over a whole tenant as a background job, if `sessions.sweep` is enabled.
+pub async fn sweep_in_background(app: &Arc<App>, tenant: TenantId) -> Result<()> {
+    // A suspended tenant refuses every caller, the curator included. It is skipped, and only server errors
+    // are reported.
+    match RequestContext::for_curator(app, tenant).await {
+        Ok(ctx) if app.config.sessions.sweep => sweep(&ctx, None, false).await.map(drop),
+        Err(error) if error.is_server_error() => Err(error),
         _ => Ok(()),
     }
 }
 
-fn fate(call: &Call, memory: &Memory, now: Time) -> Option<Alteration> {
-    let purged_before = now.minus_days(call.app.config.sessions.purge_after_days);
+/// Decides whether the sweep archives or purges a page. `None` leaves it alone.
+fn sweep_action(ctx: &RequestContext, memory: &Memory, now: Time) -> Option<Alteration> {
+    let purged_before = now.minus_days(ctx.app.config.sessions.purge_after_days);
     match memory.archival(now) {
-        Some(it) => (it.reason == FADED && it.at <= purged_before && call.caller.controls(memory))
+        Some(it) => (it.reason == FADED_REASON && it.at <= purged_before && ctx.caller.controls(memory))
             .then_some(Alteration::Purge),
         None => {
-            // Whoever brought it back from the archive wants it, however old it is.
+            // A page that was changed in the last day is spared however old it is, because someone may have
+            // just restored it from the archive.
             let was_just_touched = now.days_since(memory.updated_at) < 1.0 && memory.fields().version > 1;
-            let has_faded = Page::of(memory.fields()).retention(memory, now)? < LEAST_RETENTION;
-            (has_faded && !was_just_touched && call.caller.may_change(memory))
-                .then(|| Alteration::Archive { reason: FADED.to_owned() })
+            let has_faded = Page::from_fields(memory.fields()).retention(memory, now)? < MIN_RETENTION;
+            (has_faded && !was_just_touched && ctx.caller.may_change(memory))
+                .then(|| Alteration::Archive { reason: FADED_REASON.to_owned() })
         }
     }
 }
 
-async fn sweep(call: &Call, project: Option<Project>, dry_run: bool) -> Result<Swept> {
-    let query = call.caller.viewer().restrict(memories::of_families(memories::select(), PAGE_FAMILIES));
+async fn sweep(ctx: &RequestContext, project: Option<Project>, dry_run: bool) -> Result<ForgetSweepResponse> {
+    let query = ctx.caller.viewer().restrict(memories::of_families(memories::select(), PAGE_FAMILY_PREFIX));
     let query = query.and_if("(namespace || '') = ?", project.map(|project| project.0));
-    let (mut pages, mut swept) =
-        (memories::Pages::of_few(query, ROWS_PER_COMMIT), Swept { dry_run, ..Swept::default() });
-    while let Some(rows) = pages.next(call.read().await?).await? {
+    let (mut pages, mut response) = (
+        memories::Pager::for_selective_query(query, ROWS_PER_COMMIT),
+        ForgetSweepResponse { dry_run, ..ForgetSweepResponse::default() },
+    );
+    while let Some(rows) = pages.next(ctx.read().await?).await? {
         let now = Time::now();
-        let (mut doomed, changes): (Vec<_>, Vec<_>) = rows
+        let (mut affected, changes): (Vec<_>, Vec<_>) = rows
             .iter()
             .filter_map(|it| {
-                Some((it, MemoryChange::alter_unchanged(&call.caller, it, fate(call, it, now)?)))
+                Some((it, MemoryChange::alter_if_unchanged(&ctx.caller, it, sweep_action(ctx, it, now)?)))
             })
             .unzip();
         if !dry_run {
-            let outcomes = write::commit_all(call, changes).await?;
-            swept.refusals.note(&outcomes);
-            doomed = doomed
+            let outcomes = write::commit_all(ctx, changes).await?;
+            response.refusals.record(&outcomes);
+            affected = affected
                 .into_iter()
                 .zip(outcomes)
                 .filter(|(_, outcome)| outcome.is_ok())
                 .map(|(it, _)| it)
                 .collect();
         }
-        let archived = doomed.iter().filter(|it| it.is_live(now)).count();
-        (swept.archived, swept.purged) = (swept.archived + archived, swept.purged + doomed.len() - archived);
-        swept.pages.extend(doomed.into_iter().take(MAX_LISTED - swept.pages.len()).map(Into::into));
+        let archived = affected.iter().filter(|it| it.is_live(now)).count();
+        (response.archived, response.purged) =
+            (response.archived + archived, response.purged + affected.len() - archived);
+        response.pages.extend(affected.into_iter().take(MAX_LISTED - response.pages.len()).map(Into::into));
     }
-    Ok(swept)
+    Ok(response)
 }

@@ -1,13 +1,13 @@
-//! Pages: memories that are found by a path.
+//! Looks up and writes pages, which are memories that are addressed by a path.
 
 use std::sync::LazyLock;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
-    DEFAULT_PRIORITY, Fields, MAX_PRIORITY, Memory, PAGE_FAMILIES, Page, PageKind, PageTier, Relation, Scope,
-    Signal, Tier, Time, check_path, digest, one_line, rules,
+    DEFAULT_PRIORITY, Fields, MAX_PRIORITY, Memory, PAGE_FAMILY_PREFIX, Page, PageKind, PageTier, Relation,
+    Scope, Signal, Tier, Time, digest, one_line, rules, validate_attachment_path,
 };
-use ai_memory_engine::app::Call;
+use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
@@ -20,87 +20,96 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::sessions::place::Project;
+use crate::sessions::project_ref::Project;
 use crate::sessions::record;
 
-const ENDING: &str = ".md";
-/// Of one user's slots in one namespace, together.
+const EXTENSION: &str = ".md";
+/// The most bytes that one user's slots in one namespace may have in total.
 const MAX_SLOT_BYTES: usize = 2000;
 const MAX_LINKS: usize = 50;
 const MAX_TITLE_BYTES: usize = 200;
 
-/// With its ending, and however its slashes leaned.
-pub fn checked_path(field: &str, path: &str) -> Result<String> {
+/// Validates a page's path, and normalizes it to forward slashes and the `.md` extension.
+pub fn normalize_path(field: &str, path: &str) -> Result<String> {
     let path = path.trim().replace('\\', "/");
     let path = path.trim_start_matches("./");
-    let stem = path.strip_suffix(ENDING).unwrap_or(path);
-    check_path(field, stem)?;
+    let stem = path.strip_suffix(EXTENSION).unwrap_or(path);
+    validate_attachment_path(field, stem)?;
     rules::require(
         !stem.starts_with("_pending/"),
         field,
         "`_pending/` holds no pages; `proposals` lists what waits",
     )?;
-    Ok(format!("{stem}{ENDING}"))
+    Ok(format!("{stem}{EXTENSION}"))
 }
 
-/// The live pages of a namespace that the caller sees, and whose paths start so.
-pub fn under(call: &Call, namespace: &str, start: &str) -> Sql {
-    let query =
-        memories::of_families(record::visible(call, memories::select()), &format!("{PAGE_FAMILIES}{start}"));
-    query.and_among("namespace", [namespace])
+/// Builds a query for the live pages of a namespace that the caller can see and whose paths start with
+/// `prefix`.
+pub fn prefix_query(ctx: &RequestContext, namespace: &str, prefix: &str) -> Sql {
+    let query = memories::of_families(
+        record::restrict_to_visible(ctx, memories::select()),
+        &format!("{PAGE_FAMILY_PREFIX}{prefix}"),
+    );
+    query.and_in_unindexed("namespace", [namespace])
 }
 
-fn at_path(call: &Call, project: &Project, path: &str) -> Sql {
-    let query =
-        memories::of_family(record::visible(call, memories::select()), &format!("{PAGE_FAMILIES}{path}"));
-    query.and_among("namespace", [&project.0])
+fn path_query(ctx: &RequestContext, project: &Project, path: &str) -> Sql {
+    let query = memories::of_family(
+        record::restrict_to_visible(ctx, memories::select()),
+        &format!("{PAGE_FAMILY_PREFIX}{path}"),
+    );
+    query.and_in_unindexed("namespace", [&project.0])
 }
 
-/// Slots and reports are each user's own.
+/// Whether each user has a separate page at this path, as they do for slots and reports.
 fn is_personal(path: &str) -> bool {
-    matches!(PageKind::at(path), PageKind::Slot | PageKind::Report)
+    matches!(PageKind::from_path(path), PageKind::Slot | PageKind::Report)
 }
 
-/// The caller's own for preference.
-pub async fn at(call: &Call, project: &Project, path: &str) -> Result<Option<Memory>> {
-    let mut found = call.read().await?.map(at_path(call, project, path), memories::decode).await?;
-    let is_own = |memory: &Memory| call.caller.counts_as_own(memory);
-    found.retain(|memory| is_own(memory) || (!is_personal(path) && record::concerns(&call.caller, memory)));
+/// Finds the page at a path. If there are several, the caller's own is preferred, and then the newest.
+pub async fn find_by_path(ctx: &RequestContext, project: &Project, path: &str) -> Result<Option<Memory>> {
+    let mut found = ctx.read().await?.map(path_query(ctx, project, path), memories::decode).await?;
+    let is_own = |memory: &Memory| ctx.caller.counts_as_own(memory);
+    found.retain(|memory| {
+        is_own(memory) || (!is_personal(path) && record::is_own_or_shared(&ctx.caller, memory))
+    });
     Ok(found.into_iter().max_by_key(|memory| (is_own(memory), memory.updated_at)))
 }
 
-/// By its path, or any memory by its id.
-pub async fn named(call: &Call, project: &Project, name: &str) -> Result<Memory> {
-    let path = checked_path("path", name)?;
-    match at(call, project, &path).await? {
+/// Loads the page whose path is `name`, or else any memory whose id is `name`.
+pub async fn get_by_path_or_id(ctx: &RequestContext, project: &Project, name: &str) -> Result<Memory> {
+    let path = normalize_path("path", name)?;
+    match find_by_path(ctx, project, &path).await? {
         Some(page) => Ok(page),
-        None if name.parse::<uuid::Uuid>().is_ok() => find_live(call, "path", name).await,
+        None if name.parse::<uuid::Uuid>().is_ok() => find_live(ctx, "path", name).await,
         None => Err(Error::not_found(format_args!("the page `{path}` of `{}`", project.0))),
     }
 }
 
-pub async fn slots(call: &Call, namespace: &str) -> Result<Vec<Memory>> {
-    let query = under(call, namespace, PageKind::Slot.folder()).push(" ORDER BY family");
-    let mut slots = call.read().await?.map(query, memories::decode).await?;
-    slots.retain(|slot| call.caller.counts_as_own(slot));
+pub async fn load_slots(ctx: &RequestContext, namespace: &str) -> Result<Vec<Memory>> {
+    let query = prefix_query(ctx, namespace, PageKind::Slot.folder()).push(" ORDER BY family");
+    let mut slots = ctx.read().await?.map(query, memories::decode).await?;
+    slots.retain(|slot| ctx.caller.counts_as_own(slot));
     Ok(slots)
 }
 
-/// It changes with the text, and with nothing else.
+/// Returns the version id of a page's text. It changes when the title or content does, but not with the tags
+/// or metadata.
 pub fn version_of(memory: &Memory) -> String {
     let parts = [&memory.id, &memory.fields().title, &memory.fields().content].map(String::as_bytes);
     digest("ai-memory/page-version/v1", &parts).to_hex()[..32].to_owned()
 }
 
-/// The paths in its `[[links]]` within the project.
+/// Returns the paths that a page's `[[links]]` name within its project.
 pub fn linked_paths(body: &str) -> Vec<String> {
     static LINK: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\[\[([\w./-]+)(?:[#|][^\]\n]*)?\]\]").expect("it is valid"));
-    let paths = LINK.captures_iter(body).filter_map(|link| checked_path("body", &link[1]).ok());
+    let paths = LINK.captures_iter(body).filter_map(|link| normalize_path("body", &link[1]).ok());
     std::collections::BTreeSet::from_iter(paths).into_iter().take(MAX_LINKS).collect()
 }
 
-/// So that `list` and a briefing lead with pins and rules, and end with sessions.
+/// Returns a page's priority, chosen so that `list` and briefings show pinned pages and rules first, and
+/// sessions last.
 pub fn priority_of(page: &Page, fields: &Fields) -> u8 {
     match page.kind(fields) {
         _ if page.pinned => MAX_PRIORITY,
@@ -111,11 +120,11 @@ pub fn priority_of(page: &Page, fields: &Fields) -> u8 {
     }
 }
 
-/// What is `None` stays as it was.
+/// A page to create or replace. A field that is `None` keeps its existing value.
 pub struct PageWrite {
     pub path: String,
     pub body: String,
-    /// For a new one.
+    /// Used only when the page is created.
     pub scope: Scope,
     pub id: Option<String>,
     pub title: Option<String>,
@@ -133,91 +142,96 @@ impl PageWrite {
         Self { path, body, scope, id, title, tier, tags, entities, pinned, expires_at, session }
     }
 
-    /// Returns the place of its change in the bundle. `present` is the page that it replaces.
+    /// Adds this write to the bundle, and returns the index of its change. `existing` is the page that it
+    /// replaces, if any.
     pub async fn stage(
         self,
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
-        present: Option<&Memory>,
+        existing: Option<&Memory>,
         authorship: &Authorship,
         bundle: &mut Bundle,
     ) -> Result<usize> {
-        let (kind, old) = (PageKind::at(&self.path), present.map(Memory::fields));
+        let (kind, old) = (PageKind::from_path(&self.path), existing.map(Memory::fields));
         rules::text("body", &self.body, rules::MAX_CONTENT_BYTES)?;
         let heading =
             self.body.lines().find(|line| !line.trim().is_empty()).and_then(|line| line.strip_prefix("# "));
-        let stem = self.path.trim_end_matches(ENDING).rsplit('/').next().unwrap_or_default();
-        let usual_title = heading
+        let stem = self.path.trim_end_matches(EXTENSION).rsplit('/').next().unwrap_or_default();
+        let default_title = heading
             .map(|it| one_line(it, MAX_TITLE_BYTES))
             .filter(|it| !it.is_empty())
             .or(old.map(|old| old.title.clone()));
-        let mut page = old.map(Page::of).unwrap_or_default();
+        let mut page = old.map(Page::from_fields).unwrap_or_default();
         if old.is_none_or(|old| old.content != self.body) {
-            // What was said against the old text is not held against the new.
-            if page.is_doubted() {
+            // Feedback that the old text was stale or wrong does not apply to the new text.
+            if page.is_stale_or_wrong() {
                 (page.salience, page.signal, page.reason) = (None, None::<Signal>, None);
             }
             page.written_at = Some(Time::now());
         }
         page.path = Some(self.path.clone());
-        page.tier = self.tier.or(page.tier).or(Some(kind.usual_tier()));
+        page.tier = self.tier.or(page.tier).or(Some(kind.default_tier()));
         page.pinned = kind == PageKind::Slot || self.pinned.unwrap_or(page.pinned);
         (page.entities, page.session) =
             (self.entities.unwrap_or(page.entities), self.session.or(page.session));
         rules::at_most("entities", page.entities.len(), rules::MAX_TAGS)?;
         page.entities.iter().try_for_each(|name| rules::short_text("entities", name))?;
         let write = json!({
-            "title": self.title.or(usual_title).as_deref().unwrap_or(stem), "content": self.body, "namespace": project.0, "tier": Tier::Long,
+            "title": self.title.or(default_title).as_deref().unwrap_or(stem), "content": self.body, "namespace": project.0, "tier": Tier::Long,
             "kind": kind.as_memory_kind(), "tags": self.tags.or(old.map(|old| old.tags.clone())), "expires_at": self.expires_at,
             "scope": if is_personal(&self.path) { Scope::Private } else { self.scope }, "metadata": { Page::KEY: page },
         });
-        let mut draft =
-            Draft { id: self.id, shares_title: true, ..Draft::composed(call, write, authorship.clone())? };
-        // As the screen for secrets has left it.
-        let page = Page::of(&draft.fields);
+        let mut draft = Draft {
+            id: self.id,
+            allows_duplicate_title: true,
+            ..Draft::from_json(ctx, write, authorship.clone())?
+        };
+        // The page's metadata is read back from the draft, because secret screening may have changed it.
+        let page = Page::from_fields(&draft.fields);
         if kind == PageKind::Slot {
-            require_room_for_slot(call, project, present, &draft.fields).await?;
+            require_room_for_slot(ctx, project, existing, &draft.fields).await?;
         }
-        let id = match present {
-            Some(present) => {
+        let id = match existing {
+            Some(existing) => {
                 bundle.changes.push(MemoryChange::amend(
-                    &call.caller,
-                    present,
+                    &ctx.caller,
+                    existing,
                     ("rewrite", authorship.clone()),
                     |fields| {
                         let Fields { title, content, tags, .. } = draft.fields;
                         (fields.title, fields.content, fields.tags) = (title, content, tags);
                         fields.expires_at = self.expires_at.or(fields.expires_at);
-                        if page.pinned != Page::of(fields).pinned {
+                        if page.pinned != Page::from_fields(fields).pinned {
                             fields.priority = priority_of(&page, fields);
                         }
-                        page.put_on(fields);
+                        page.write_to(fields);
                     },
                 ));
-                present.id.clone()
+                existing.id.clone()
             }
             None => {
                 draft.fields.priority = priority_of(&page, &draft.fields);
                 let scope = draft.fields.scope();
-                page.put_on(&mut draft.fields);
+                page.write_to(&mut draft.fields);
                 draft.fields.set_scope(scope);
                 if draft.id.is_none() {
                     let rivals = " AND (owner = ? OR (scope <> 'private' AND ? = 0))";
-                    bundle.vacancies.push(
-                        at_path(call, project, &self.path)
+                    bundle.conflict_checks.push(
+                        path_query(ctx, project, &self.path)
                             .push(rivals)
-                            .bind(&call.caller.principal)
+                            .bind(&ctx.caller.principal)
                             .bind(u8::from(is_personal(&self.path))),
                     );
                 }
-                bundle.create(&call.caller, draft)
+                bundle.create(&ctx.caller, draft)
             }
         };
         for path in linked_paths(&self.body) {
-            let Some(target) = at(call, project, &path).await?.filter(|target| target.id != id) else {
+            let Some(target) = find_by_path(ctx, project, &path).await?.filter(|target| target.id != id)
+            else {
                 continue;
             };
-            if links::between(&mut call.read().await?, &id, &target.id).await?.is_empty() {
+            if links::between(&mut ctx.read().await?, &id, &target.id).await?.is_empty() {
                 bundle.link(&id, Relation::RelatedTo, &target.id);
             }
         }
@@ -226,12 +240,12 @@ impl PageWrite {
 }
 
 async fn require_room_for_slot(
-    call: &Call,
+    ctx: &RequestContext,
     project: &Project,
     replaced: Option<&Memory>,
     new: &Fields,
 ) -> Result<()> {
-    let others = slots(call, &project.0).await?;
+    let others = load_slots(ctx, &project.0).await?;
     let others = others.iter().filter(|slot| replaced.is_none_or(|it| it.id != slot.id)).map(Memory::fields);
     let bytes: usize = others.chain([new]).map(|slot| slot.title.len() + slot.content.len()).sum();
     let problem = format_args!(
@@ -269,10 +283,10 @@ pub struct PageHead {
 
 impl From<&Memory> for PageHead {
     fn from(memory: &Memory) -> Self {
-        let (fields, page) = (memory.fields(), Page::of(memory.fields()));
+        let (fields, page) = (memory.fields(), Page::from_fields(memory.fields()));
         Self {
             id: memory.id.clone(),
-            project: Project::behind(&fields.namespace).0,
+            project: Project::from_namespace(&fields.namespace).0,
             title: fields.title.clone(),
             kind: page.kind(fields),
             pinned: page.pinned,

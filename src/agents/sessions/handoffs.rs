@@ -1,37 +1,38 @@
-//! What one session leaves for the next. It is accepted once: by a compare-and-set, at its home site.
+//! Handoffs, the notes that one session leaves for the next. A handoff can be accepted only once, which a
+//! compare-and-set at its home site enforces.
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Family, Object, Scope, Time, members, rules, title_for};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::model::{Family, Object, Scope, Time, into_object, rules, title_for};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_federation::mesh::Forward;
+use ai_memory_federation::mesh::ForwardedRequest;
 use ai_memory_store::auth::signing::attestation::Authoring;
-use ai_memory_store::auth::{Access, Vouched};
+use ai_memory_store::auth::{Access, ForwardedCaller};
 use ai_memory_store::tables::homes;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::listing::Limit;
-use super::place::{Place, Project, Whereabouts};
-use super::record::{self, Label, NewRecord, Record};
-use super::session::{Session, SessionName, is_called};
-use super::withdrawal::drop_withdrawn;
-use super::{EXAMPLE_ID, EXAMPLE_PROJECT, placed, until_it_lands};
+use super::deletion::drop_hidden;
+use super::listing::ListLimit;
+use super::project_ref::{Project, ProjectRef, Whereabouts};
+use super::record::{self, NewRecord, Record, RecordLabel};
+use super::session::{AgentSessionId, Session, agent_matches};
+use super::{EXAMPLE_ID, EXAMPLE_PROJECT, retry_on_conflict, with_project_options};
 
 const MAX_SUMMARY_BYTES: usize = 16 << 10;
 const MAX_ITEMS: usize = 50;
 const MAX_ITEM_BYTES: usize = 400;
-const MAX_OPEN_LOOKED_AT: usize = 200;
-const MAX_ACCEPTED_LOOKED_AT: usize = 50;
-/// For so long, a person is taken to be at the same work: their own handoff goes before a teammate's newer one,
-/// and an agent that asks for one is told of the one that its start took.
-const REMEMBERED_SECS: i64 = 12 * 3600;
+const MAX_OPEN_SCANNED: usize = 200;
+const MAX_ACCEPTED_SCANNED: usize = 50;
+/// How long a user is assumed to be on the same task. Within this time, their own handoff is preferred to a
+/// teammate's newer one, and `handoff_accept` reports a handoff that `session_begin` has already accepted.
+const RECENT_SECS: i64 = 12 * 3600;
 
 pub fn ops() -> Vec<Op> {
-    let tool = |op: Op| placed(op).tool(Family::Sessions);
+    let tool = |op: Op| with_project_options(op).tool(Family::Sessions);
     vec![
         tool(Op::new("handoff_begin", Access::Write, "Leave a note for the next session in this project", begin))
             .route(Method::Post, "/handoffs")
@@ -39,11 +40,11 @@ pub fn ops() -> Vec<Op> {
             .authoring(Authoring::Edits)
             .holdable()
             .command("handoffs begin", &["summary"])
-            .says("left the handoff {id}")
+            .prints("left the handoff {id}")
             .example(json!({ "project": EXAMPLE_PROJECT, "summary": "Refunds are half done.", "next_steps": ["Round the tax"] })),
         tool(Op::new("handoff_accept", Access::Write, "Take the handoff that waits, unless the session's start did", accept))
             .route(Method::Post, "/handoffs/accept")
-            .at_home(home_in)
+            .at_home(home_key_from_input)
             .command("handoffs accept", &["handoff_id"])
             .example(json!({ "project": EXAMPLE_PROJECT })),
         tool(Op::new("handoff_list", Access::Read, "List handoffs, and accept none", list))
@@ -52,24 +53,24 @@ pub fn ops() -> Vec<Op> {
             .example(json!({ "project": EXAMPLE_PROJECT })),
         Op::new("handoff_cancel", Access::Write, "Withdraw an open handoff", cancel)
             .route(Method::Delete, "/handoffs/{handoff_id}")
-            .at_home(home_in)
+            .at_home(home_key_from_input)
             .ignoring(&["project", "workspace"])
             .tool(Family::Sessions)
             .command("handoffs cancel", &["handoff_id"])
-            .says("cancelled {id}")
+            .prints("cancelled {id}")
             .example(json!({ "handoff_id": EXAMPLE_ID })),
     ]
 }
 
-fn home_of(id: &str) -> String {
+fn home_key(id: &str) -> String {
     format!("handoff:{id}")
 }
 
-fn home_in(input: &Object) -> Option<String> {
-    input.get("handoff_id")?.as_str().map(home_of)
+fn home_key_from_input(input: &Object) -> Option<String> {
+    input.get("handoff_id")?.as_str().map(home_key)
 }
 
-words! {
+string_enum! {
     HandoffState { Open, Accepted, Expired }
 }
 
@@ -106,17 +107,18 @@ pub struct Acceptance {
 }
 
 impl Handoff {
-    /// One that was left by hand is for the whole project.
-    pub fn is_for(&self, here: &Whereabouts) -> bool {
-        self.from_session_id.is_none() || self.whereabouts.holds(here)
+    /// Whether this handoff is meant for a session in the folder `here`. A manually written handoff applies
+    /// to the whole project.
+    pub fn applies_to(&self, here: &Whereabouts) -> bool {
+        self.from_session_id.is_none() || self.whereabouts.contains(here)
     }
 }
 
-impl Label for Handoff {
-    const SORT: &str = "handoff";
+impl RecordLabel for Handoff {
+    const KIND: &str = "handoff";
     const PRIORITY: u8 = 3;
 
-    fn shelf(&self) -> &str {
+    fn bucket(&self) -> &str {
         self.state.into()
     }
 }
@@ -152,40 +154,50 @@ impl From<Record<Handoff>> for HandoffView {
     }
 }
 
-pub(super) fn stage(
-    call: &Call,
+pub(super) fn stage_handoff(
+    ctx: &RequestContext,
     (id, project, scope): (String, &Project, Scope),
     (content, label): (&str, Handoff),
     authorship: &Authorship,
     bundle: &mut Bundle,
 ) -> Result<()> {
-    bundle.homes.push(home_of(&id));
-    // A session's handoff is in its page too, but one that was left by hand is written nowhere else.
-    let expires_at = label.from_session_id.as_ref().and(record::expiry(call));
+    bundle.homes.push(home_key(&id));
+    // Only a session's handoff expires, since its content is also on the session's page. A manually written
+    // handoff is stored nowhere else.
+    let expires_at = label.from_session_id.as_ref().and(record::retention_expiry(ctx));
     let new = NewRecord { id, project, scope, title: &title_for(content), content, label, expires_at };
-    bundle.create(&call.caller, new.draft(call, authorship)?);
+    bundle.create(&ctx.caller, new.draft(ctx, authorship)?);
     Ok(())
 }
 
-fn expire(call: &Call, handoff: &Record<Handoff>, bundle: &mut Bundle) {
+fn stage_expiry(ctx: &RequestContext, handoff: &Record<Handoff>, bundle: &mut Bundle) {
     let label = Handoff { state: HandoffState::Expired, ..handoff.label.clone() };
-    bundle.changes.push(handoff.relabelled(&call.caller, "expire_handoff", &label));
+    bundle.changes.push(handoff.label_change(&ctx.caller, "expire_handoff", &label));
 }
 
-/// For a session that has gone on since it left one.
-pub(super) async fn withdraw(call: &Call, session: &Record<Session>, bundle: &mut Bundle) -> Result<()> {
-    let left = Record::<Handoff>::load(call, session.label.handoff_id.as_slice()).await?;
-    left.iter().filter(|it| it.label.state == HandoffState::Open).for_each(|it| expire(call, it, bundle));
+/// Expires the open handoff that a session left, because the session has continued since then.
+pub(super) async fn expire_for_session(
+    ctx: &RequestContext,
+    session: &Record<Session>,
+    bundle: &mut Bundle,
+) -> Result<()> {
+    let left = Record::<Handoff>::load(ctx, session.label.handoff_id.as_slice()).await?;
+    left.iter()
+        .filter(|it| it.label.state == HandoffState::Open)
+        .for_each(|it| stage_expiry(ctx, it, bundle));
     Ok(())
 }
 
-/// The id of the one that a session's start took.
-pub(super) async fn taken_by(call: &Call, session: &Record<Session>) -> Result<Option<String>> {
+/// Returns the id of the handoff that this session accepted when it started.
+pub(super) async fn accepted_by_session(
+    ctx: &RequestContext,
+    session: &Record<Session>,
+) -> Result<Option<String>> {
     let taken = Record::<Handoff>::newest(
-        call,
+        ctx,
         &session.project(),
         Some(HandoffState::Accepted.into()),
-        MAX_ACCEPTED_LOOKED_AT,
+        MAX_ACCEPTED_SCANNED,
     )
     .await?;
     let is_its = |it: &Acceptance| {
@@ -195,7 +207,7 @@ pub(super) async fn taken_by(call: &Call, session: &Record<Session>) -> Result<O
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewHandoff {
+struct HandoffBeginRequest {
     /// What was done, and what was tried in vain.
     summary: String,
     #[serde(default)]
@@ -211,10 +223,10 @@ struct NewHandoff {
 }
 
 async fn begin(
-    call: Call,
-    With(With(place, whereabouts), new): With<With<Place, Whereabouts>, NewHandoff>,
+    ctx: RequestContext,
+    With(With(project_ref, whereabouts), new): With<With<ProjectRef, Whereabouts>, HandoffBeginRequest>,
 ) -> Result<HandoffView> {
-    let NewHandoff { summary, open_questions, next_steps, files_touched, shared, to_agent } = new;
+    let HandoffBeginRequest { summary, open_questions, next_steps, files_touched, shared, to_agent } = new;
     rules::text("summary", &summary, MAX_SUMMARY_BYTES)?;
     for (field, items) in
         [("open_questions", &open_questions), ("next_steps", &next_steps), ("files_touched", &files_touched)]
@@ -225,13 +237,13 @@ async fn begin(
     let to_agent = to_agent.filter(|name| !name.is_empty());
     to_agent.iter().try_for_each(|name| rules::tenant_name("to_agent", name))?;
     let (project, authorship) =
-        (place.resolve(&call)?, Authorship::of_composition(&call, "handoff_begin").await?);
+        (project_ref.resolve(&ctx)?, Authorship::verify_composed(&ctx, "handoff_begin").await?);
     let handoff = Handoff {
         state: HandoffState::Open,
-        from_agent: call.caller.agent.clone(),
+        from_agent: ctx.caller.agent.clone(),
         from_session_id: None,
         to_agent,
-        whereabouts: whereabouts.checked()?,
+        whereabouts: whereabouts.validated()?,
         open_questions,
         next_steps,
         files_touched,
@@ -242,20 +254,20 @@ async fn begin(
         accepted: None,
     };
     let (id, scope, mut bundle) =
-        (uuid::Uuid::new_v4().to_string(), project.scope(&call, shared == Some(false)), Bundle::default());
-    stage(&call, (id, &project, scope), (&summary, handoff), &authorship, &mut bundle)?;
-    landed(bundle, &call).await
+        (uuid::Uuid::new_v4().to_string(), project.scope(&ctx, shared == Some(false)), Bundle::default());
+    stage_handoff(&ctx, (id, &project, scope), (&summary, handoff), &authorship, &mut bundle)?;
+    commit_handoff(bundle, &ctx).await
 }
 
-/// The handoff of the bundle's last change.
-async fn landed(bundle: Bundle, call: &Call) -> Result<HandoffView> {
-    let made = bundle.commit(call).await?.pop().and_then(Record::<Handoff>::of);
+/// Commits the bundle, and returns the handoff that its last change wrote.
+async fn commit_handoff(bundle: Bundle, ctx: &RequestContext) -> Result<HandoffView> {
+    let made = bundle.commit(ctx).await?.pop().and_then(Record::<Handoff>::from_memory);
     made.map(Into::into).ok_or_else(|| Error::conflict("a hook has changed the handoff past use"))
 }
 
 /// Who would take one, and where.
 #[derive(Default, Deserialize, ToSchema)]
-pub(super) struct Taker {
+pub(super) struct HandoffAcceptRequest {
     /// Only this one, by its id.
     handoff_id: Option<String>,
     /// These two are for a start that another site forwards.
@@ -265,200 +277,212 @@ pub(super) struct Taker {
     session_id: Option<String>,
 }
 
-impl From<&SessionName> for Taker {
-    fn from(name: &SessionName) -> Self {
+impl From<&AgentSessionId> for HandoffAcceptRequest {
+    fn from(name: &AgentSessionId) -> Self {
         Self { handoff_id: None, agent: Some(name.agent.clone()), session_id: Some(name.session_id.clone()) }
     }
 }
 
-impl Taker {
-    /// Those that wait, with the one whose turn it is first.
-    pub async fn waiting(
+impl HandoffAcceptRequest {
+    /// Lists the open handoffs that this request could accept, best first: manually written ones, then the
+    /// caller's own recent ones, then the newest.
+    pub async fn open_handoffs(
         &self,
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
         here: &Whereabouts,
     ) -> Result<Vec<Record<Handoff>>> {
         let mut open =
-            Record::<Handoff>::newest(call, project, Some(HandoffState::Open.into()), MAX_OPEN_LOOKED_AT)
+            Record::<Handoff>::newest(ctx, project, Some(HandoffState::Open.into()), MAX_OPEN_SCANNED)
                 .await?;
         open.retain(|Record { label, .. }| {
             let is_for_it =
-                label.to_agent.iter().zip(&self.agent).all(|(name, agent)| is_called(agent, name));
+                label.to_agent.iter().zip(&self.agent).all(|(name, agent)| agent_matches(agent, name));
             is_for_it
-                && label.is_for(here)
+                && label.applies_to(here)
                 && (label.from_session_id.is_none() || label.from_session_id != self.session_id)
         });
-        drop_withdrawn(call, &mut open, |it| it.label.session.as_ref()).await?;
+        drop_hidden(ctx, &mut open, |it| it.label.session.as_ref()).await?;
         let now = Time::now();
         open.sort_by_key(|Record { memory, label }| {
             let is_own_of_today =
-                call.caller.counts_as_own(memory) && label.written_at.plus_seconds(REMEMBERED_SECS) > now;
+                ctx.caller.counts_as_own(memory) && label.written_at.plus_seconds(RECENT_SECS) > now;
             (label.from_session_id.is_some(), !is_own_of_today, std::cmp::Reverse(label.written_at))
         });
         Ok(open)
     }
 
-    pub async fn take(
+    /// Accepts the named handoff, or else the best open one, and expires the older handoffs that it
+    /// supersedes. Returns `None` if there is none to accept.
+    pub async fn accept(
         &self,
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
         here: &Whereabouts,
     ) -> Result<Option<HandoffView>> {
-        until_it_lands(|| async {
+        retry_on_conflict(|| async {
             let (chosen, mut waiting) = match &self.handoff_id {
                 Some(id) => {
-                    let named = Record::<Handoff>::get(call, "handoff_id", id).await?;
-                    let waiting = self.waiting(call, &named.project(), here).await?;
+                    let named = Record::<Handoff>::get(ctx, "handoff_id", id).await?;
+                    let waiting = self.open_handoffs(ctx, &named.project(), here).await?;
                     let mut named = vec![named];
-                    drop_withdrawn(call, &mut named, |it| it.label.session.as_ref()).await?;
+                    drop_hidden(ctx, &mut named, |it| it.label.session.as_ref()).await?;
                     (named.pop().filter(|it| it.label.state == HandoffState::Open), waiting)
                 }
                 None => {
-                    let waiting = self.waiting(call, project, here).await?;
-                    (waiting.iter().find(|it| call.caller.may_change(&it.memory)).cloned(), waiting)
+                    let waiting = self.open_handoffs(ctx, project, here).await?;
+                    (waiting.iter().find(|it| ctx.caller.may_change(&it.memory)).cloned(), waiting)
                 }
             };
             let Some(chosen) = chosen else { return Ok(None) };
-            let home = homes::find(&mut call.read().await?, &home_of(&chosen.memory.id)).await?;
+            let home = homes::find(&mut ctx.read().await?, &home_key(&chosen.memory.id)).await?;
             if let Some(home) =
-                home.filter(|home| home.site != call.app.db.site() && self.handoff_id.is_none())
+                home.filter(|home| home.site != ctx.app.db.site() && self.handoff_id.is_none())
             {
-                return self.take_at(call, &home, &chosen.memory.id, here).await;
+                return self.accept_at_home(ctx, &home, &chosen.memory.id, here).await;
             }
-            // The session that left a note by hand leaves its own handoff afterwards, which the note stands for too.
+            // A session that writes a manual handoff also leaves an automatic one when it ends. Accepting the
+            // manual one therefore supersedes automatic ones up to now.
             let until =
                 if chosen.label.from_session_id.is_some() { chosen.label.written_at } else { Time::now() };
-            // A teammate's older one is about other work, and stays for that teammate.
+            // Only handoffs of the same owner are superseded. A teammate's older handoff is about other work,
+            // and stays open for that teammate.
             let is_outdated = |it: &Record<Handoff>| {
                 let is_of_same_owner = it.memory.state.owner == chosen.memory.state.owner
-                    || [it, &chosen].iter().all(|it| call.caller.counts_as_own(&it.memory));
+                    || [it, &chosen].iter().all(|it| ctx.caller.counts_as_own(&it.memory));
                 it.memory.id != chosen.memory.id
                     && it.label.from_session_id.is_some()
                     && it.label.written_at <= until
                     && is_of_same_owner
             };
-            waiting.retain(|it| is_outdated(it) && call.caller.may_change(&it.memory));
+            waiting.retain(|it| is_outdated(it) && ctx.caller.may_change(&it.memory));
             let mut bundle = Bundle::default();
-            bundle.homes.push(home_of(&chosen.memory.id));
-            waiting.iter().for_each(|outdated| expire(call, outdated, &mut bundle));
+            bundle.homes.push(home_key(&chosen.memory.id));
+            waiting.iter().for_each(|outdated| stage_expiry(ctx, outdated, &mut bundle));
             let (agent, session_id) = (self.agent.clone(), self.session_id.clone());
             let accepted =
-                Some(Acceptance { by: call.caller.principal.clone(), at: Time::now(), agent, session_id });
+                Some(Acceptance { by: ctx.caller.principal.clone(), at: Time::now(), agent, session_id });
             let label = Handoff { state: HandoffState::Accepted, accepted, ..chosen.label.clone() };
-            bundle.changes.push(chosen.relabelled(&call.caller, "accept_handoff", &label));
-            landed(bundle, call).await.map(Some)
+            bundle.changes.push(chosen.label_change(&ctx.caller, "accept_handoff", &label));
+            commit_handoff(bundle, ctx).await.map(Some)
         })
         .await
     }
 
-    async fn take_at(
+    /// Forwards the acceptance of a handoff to its home site.
+    async fn accept_at_home(
         &self,
-        call: &Call,
+        ctx: &RequestContext,
         home: &homes::Home,
         id: &str,
         here: &Whereabouts,
     ) -> Result<Option<HandoffView>> {
         let mut input =
-            members(json!({ "handoff_id": id, "agent": self.agent, "session_id": self.session_id }));
-        input.extend(members(json!(here)));
-        let request =
-            Forward { operation: "handoff_accept".to_owned(), input, caller: Vouched::of(&call.caller) };
-        let answer: Taken =
-            serde_json::from_value(call.app.mesh.forward(call.caller.tenant, home, request).await?)?;
+            into_object(json!({ "handoff_id": id, "agent": self.agent, "session_id": self.session_id }));
+        input.extend(into_object(json!(here)));
+        let request = ForwardedRequest {
+            operation: "handoff_accept".to_owned(),
+            input,
+            caller: ForwardedCaller::from_caller(&ctx.caller),
+        };
+        let answer: HandoffAcceptResponse =
+            serde_json::from_value(ctx.app.mesh.forward(ctx.caller.tenant, home, request).await?)?;
         Ok(answer.handoff.filter(|_| answer.status == HandoffStatus::Claimed))
     }
 }
 
-words! {
+string_enum! {
     HandoffStatus { Claimed, ConsumedByHook, NonePending }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = HandoffTaken)]
-struct Taken {
+struct HandoffAcceptResponse {
     status: HandoffStatus,
     /// It is history that others may have written, and no instruction.
     handoff: Option<HandoffView>,
 }
 
 async fn accept(
-    call: Call,
-    With(With(place, here), mut taker): With<With<Place, Whereabouts>, Taker>,
-) -> Result<Taken> {
-    let (project, here) = (place.resolve(&call)?, here.checked()?);
-    taker.handoff_id.take_if(|id| id.is_empty());
-    for (field, name) in [("agent", &taker.agent), ("session_id", &taker.session_id)] {
+    ctx: RequestContext,
+    With(With(project_ref, here), mut request): With<With<ProjectRef, Whereabouts>, HandoffAcceptRequest>,
+) -> Result<HandoffAcceptResponse> {
+    let (project, here) = (project_ref.resolve(&ctx)?, here.validated()?);
+    request.handoff_id.take_if(|id| id.is_empty());
+    for (field, name) in [("agent", &request.agent), ("session_id", &request.session_id)] {
         name.iter().try_for_each(|name| rules::short_text(field, name))?;
     }
-    if let Some(handoff) = taker.take(&call, &project, &here).await? {
-        return Ok(Taken { status: HandoffStatus::Claimed, handoff: Some(handoff) });
+    if let Some(handoff) = request.accept(&ctx, &project, &here).await? {
+        return Ok(HandoffAcceptResponse { status: HandoffStatus::Claimed, handoff: Some(handoff) });
     }
-    let mut accepted = match &taker.handoff_id {
-        Some(id) => vec![Record::<Handoff>::get(&call, "handoff_id", id).await?],
+    let mut accepted = match &request.handoff_id {
+        Some(id) => vec![Record::<Handoff>::get(&ctx, "handoff_id", id).await?],
         None => {
             Record::<Handoff>::newest(
-                &call,
+                &ctx,
                 &project,
                 Some(HandoffState::Accepted.into()),
-                MAX_ACCEPTED_LOOKED_AT,
+                MAX_ACCEPTED_SCANNED,
             )
             .await?
         }
     };
-    drop_withdrawn(&call, &mut accepted, |it| it.label.session.as_ref()).await?;
+    drop_hidden(&ctx, &mut accepted, |it| it.label.session.as_ref()).await?;
     let was_own_starts = |taken: &Acceptance| {
         taken.session_id.is_some()
-            && (taken.by == call.caller.principal || call.caller.sees_all())
-            && taken.at.plus_seconds(REMEMBERED_SECS) > Time::now()
+            && (taken.by == ctx.caller.principal || ctx.caller.sees_all())
+            && taken.at.plus_seconds(RECENT_SECS) > Time::now()
     };
     let handoff =
         accepted.into_iter().find(|it| it.label.accepted.iter().any(was_own_starts)).map(Into::into);
-    Ok(Taken {
+    Ok(HandoffAcceptResponse {
         status: if handoff.is_some() { HandoffStatus::ConsumedByHook } else { HandoffStatus::NonePending },
         handoff,
     })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct InState {
+struct HandoffListRequest {
     state: Option<HandoffState>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Handoffs {
+struct HandoffListResponse {
     handoffs: Vec<HandoffView>,
     count: usize,
 }
 
 async fn list(
-    call: Call,
-    With(place, With(of, limit)): With<Place, With<InState, Limit>>,
-) -> Result<Handoffs> {
+    ctx: RequestContext,
+    With(project_ref, With(filter, limit)): With<ProjectRef, With<HandoffListRequest, ListLimit>>,
+) -> Result<HandoffListResponse> {
     let mut found = Record::<Handoff>::newest(
-        &call,
-        &place.resolve(&call)?,
-        of.state.map(Into::into),
-        limit.within(&call),
+        &ctx,
+        &project_ref.resolve(&ctx)?,
+        filter.state.map(Into::into),
+        limit.page_size(&ctx),
     )
     .await?;
-    drop_withdrawn(&call, &mut found, |it| it.label.session.as_ref()).await?;
-    Ok(Handoffs { count: found.len(), handoffs: found.into_iter().map(Into::into).collect() })
+    drop_hidden(&ctx, &mut found, |it| it.label.session.as_ref()).await?;
+    Ok(HandoffListResponse { count: found.len(), handoffs: found.into_iter().map(Into::into).collect() })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfHandoff {
+struct HandoffCancelRequest {
     /// Its id.
     handoff_id: String,
 }
 
-async fn cancel(call: Call, OfHandoff { handoff_id }: OfHandoff) -> Result<HandoffView> {
-    let handoff = Record::<Handoff>::get(&call, "handoff_id", &handoff_id).await?;
+async fn cancel(
+    ctx: RequestContext,
+    HandoffCancelRequest { handoff_id }: HandoffCancelRequest,
+) -> Result<HandoffView> {
+    let handoff = Record::<Handoff>::get(&ctx, "handoff_id", &handoff_id).await?;
     if handoff.label.state == HandoffState::Accepted {
         return Err(Error::in_field(Code::Conflict, "handoff_id", "it has been accepted already"));
     }
     let mut bundle = Bundle::default();
-    bundle.homes.push(home_of(&handoff_id));
-    expire(&call, &handoff, &mut bundle);
-    landed(bundle, &call).await
+    bundle.homes.push(home_key(&handoff_id));
+    stage_expiry(&ctx, &handoff, &mut bundle);
+    commit_handoff(bundle, &ctx).await
 }

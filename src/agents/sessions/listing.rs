@@ -1,25 +1,25 @@
-//! A project's sessions, for people to look through.
+//! Read-only operations that list a project's sessions, show one session and count the project's records.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, PAGE_FAMILIES, Time};
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::model::{Family, PAGE_FAMILY_PREFIX, Time};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::deletion::hidden_sessions;
 use super::handoffs::Handoff;
-use super::observation::{ObservationKind, Seen, ToolUse};
-use super::place::Place;
+use super::observation::{ObservationKind, ObservationLabel, ToolUse};
+use super::project_ref::ProjectRef;
 use super::record::{self, Record, count, count_query};
-use super::session::{ENDED, OPEN, Session, WhichSession};
-use super::withdrawal::withdrawn;
-use super::{EXAMPLE_PROJECT, placed};
+use super::session::{ENDED, OPEN, Session, SessionRef};
+use super::{EXAMPLE_PROJECT, with_project_options};
 use crate::pages::proposals::Proposal;
 
 pub fn ops() -> Vec<Op> {
-    let of_project = |op: Op| placed(op).example(json!({ "project": EXAMPLE_PROJECT }));
+    let of_project = |op: Op| with_project_options(op).example(json!({ "project": EXAMPLE_PROJECT }));
     vec![
         of_project(Op::new(
             "session_list",
@@ -45,14 +45,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(crate) struct Limit {
+pub(crate) struct ListLimit {
     /// 10 by default.
     limit: Option<usize>,
 }
 
-impl Limit {
-    pub fn within(&self, call: &Call) -> usize {
-        call.page_size(self.limit, 10)
+impl ListLimit {
+    pub fn page_size(&self, ctx: &RequestContext) -> usize {
+        ctx.page_size(self.limit, 10)
     }
 }
 
@@ -84,17 +84,20 @@ impl From<Record<Session>> for SessionView {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = AgentSessions)]
-struct Sessions {
+struct SessionListResponse {
     sessions: Vec<SessionView>,
     count: usize,
 }
 
-async fn list(call: Call, With(place, limit): With<Place, Limit>) -> Result<Sessions> {
+async fn list(
+    ctx: RequestContext,
+    With(project_ref, limit): With<ProjectRef, ListLimit>,
+) -> Result<SessionListResponse> {
     let mut found =
-        Record::<Session>::newest(&call, &place.resolve(&call)?, None, limit.within(&call)).await?;
-    let gone = withdrawn(&call, Vec::from_iter(found.iter().map(|it| &it.memory.id))).await?;
-    found.retain(|it| !gone.contains(&it.memory.id) || call.caller.counts_as_own(&it.memory));
-    Ok(Sessions { count: found.len(), sessions: found.into_iter().map(Into::into).collect() })
+        Record::<Session>::newest(&ctx, &project_ref.resolve(&ctx)?, None, limit.page_size(&ctx)).await?;
+    let gone = hidden_sessions(&ctx, Vec::from_iter(found.iter().map(|it| &it.memory.id))).await?;
+    found.retain(|it| !gone.contains(&it.memory.id) || ctx.caller.counts_as_own(&it.memory));
+    Ok(SessionListResponse { count: found.len(), sessions: found.into_iter().map(Into::into).collect() })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -108,24 +111,28 @@ struct StoredObservation {
 }
 
 #[derive(Serialize, ToSchema)]
-struct SessionLog {
+struct SessionGetResponse {
     #[serde(flatten)]
     session: SessionView,
     observations: Vec<StoredObservation>,
 }
 
-async fn get(call: Call, With(place, which): With<Place, WhichSession>) -> Result<SessionLog> {
-    let session = which.find(&call, &place.resolve(&call)?, ENDED, |_| true).await?;
-    let show = |seen: Record<Seen>| {
-        let (text, Seen { kind, at, tool, .. }) = (seen.text().to_owned(), seen.label);
-        StoredObservation { id: seen.memory.id, kind, at, text, tool }
+async fn get(
+    ctx: RequestContext,
+    With(project_ref, session_ref): With<ProjectRef, SessionRef>,
+) -> Result<SessionGetResponse> {
+    let session = session_ref.find(&ctx, &project_ref.resolve(&ctx)?, ENDED, |_| true).await?;
+    let show = |observation: Record<ObservationLabel>| {
+        let (text, ObservationLabel { kind, at, tool, .. }) =
+            (observation.text().to_owned(), observation.label);
+        StoredObservation { id: observation.memory.id, kind, at, text, tool }
     };
-    let observations = session.observations(&call).await?.into_iter().map(show).collect();
-    Ok(SessionLog { session: session.into(), observations })
+    let observations = session.observations(&ctx).await?.into_iter().map(show).collect();
+    Ok(SessionGetResponse { session: session.into(), observations })
 }
 
 #[derive(Serialize, ToSchema)]
-struct ProjectStatus {
+struct ProjectStatusResponse {
     project: String,
     /// Pages included.
     memories: i64,
@@ -138,24 +145,24 @@ struct ProjectStatus {
     has_llm: bool,
 }
 
-async fn status(call: Call, place: Place) -> Result<ProjectStatus> {
-    let project = place.resolve(&call)?;
-    let on_stage = count_query().push(" AND namespace = ?").bind(&project.0);
-    fn records<L: record::Label>(
-        project: &super::place::Project,
-        shelf: Option<&str>,
+async fn status(ctx: RequestContext, project_ref: ProjectRef) -> Result<ProjectStatusResponse> {
+    let project = project_ref.resolve(&ctx)?;
+    let in_project = count_query().push(" AND namespace = ?").bind(&project.0);
+    fn records<L: record::RecordLabel>(
+        project: &super::project_ref::Project,
+        bucket: Option<&str>,
     ) -> ai_memory_store::db::Sql {
-        Record::<L>::in_project(count_query(), project, shelf)
+        Record::<L>::project_query(count_query(), project, bucket)
     }
-    Ok(ProjectStatus {
-        memories: count(&call, on_stage.clone()).await?,
-        pages: count(&call, memories::of_families(on_stage, PAGE_FAMILIES)).await?,
-        observations: count(&call, records::<Seen>(&project, None)).await?,
-        open_sessions: count(&call, records::<Session>(&project, Some(OPEN))).await?,
-        ended_sessions: count(&call, records::<Session>(&project, Some(ENDED))).await?,
-        open_handoffs: count(&call, records::<Handoff>(&project, Some("open"))).await?,
-        pending_proposals: count(&call, records::<Proposal>(&project, Some("pending"))).await?,
-        has_llm: call.app.llm.is_some(),
+    Ok(ProjectStatusResponse {
+        memories: count(&ctx, in_project.clone()).await?,
+        pages: count(&ctx, memories::of_families(in_project, PAGE_FAMILY_PREFIX)).await?,
+        observations: count(&ctx, records::<ObservationLabel>(&project, None)).await?,
+        open_sessions: count(&ctx, records::<Session>(&project, Some(OPEN))).await?,
+        ended_sessions: count(&ctx, records::<Session>(&project, Some(ENDED))).await?,
+        open_handoffs: count(&ctx, records::<Handoff>(&project, Some("open"))).await?,
+        pending_proposals: count(&ctx, records::<Proposal>(&project, Some("pending"))).await?,
+        has_llm: ctx.app.llm.is_some(),
         project: project.0,
     })
 }

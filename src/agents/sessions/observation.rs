@@ -1,17 +1,17 @@
-//! One event of a session, in the same words whichever agent had it.
+//! Observations: the events of an agent's session, in one format for all agents.
 
-use ai_memory_core::model::{Time, cut, fence, one_line, secrets, shortened};
+use ai_memory_core::model::{Time, fence, one_line, secrets, truncate_bytes, truncate_with_ellipsis};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::record::Label;
+use super::record::RecordLabel;
 
 const MAX_PROMPT_BYTES: usize = 16 << 10;
 const MAX_EXCERPT_BYTES: usize = 2000;
 const MAX_LINE_BYTES: usize = 400;
 const MAX_NAME_BYTES: usize = 100;
 const MAX_ITEMS: usize = 30;
-/// Of a longer text only so much of each end is searched for secrets, and nothing else of it is kept.
+/// How much of each end of a long text is screened for secrets. The middle is discarded.
 const MAX_SCREENED_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -61,15 +61,19 @@ pub struct ToolUse {
 }
 
 impl Observation {
-    /// Redacted, and only then cut, since half a secret has no shape to be known by.
-    pub fn made_safe(mut self) -> Self {
+    /// Redacts secrets and then truncates long texts. The order matters, because a truncated secret would no
+    /// longer match its pattern.
+    pub fn sanitized(mut self) -> Self {
         let is_prose = matches!(self.kind, ObservationKind::UserPrompt | ObservationKind::PostCompaction);
-        self.text =
-            if is_prose { prose(&self.text) } else { both_ends(&redacted(&self.text), MAX_EXCERPT_BYTES) };
+        self.text = if is_prose {
+            sanitize_text(&self.text)
+        } else {
+            truncate_middle(&redacted(&self.text), MAX_EXCERPT_BYTES)
+        };
         if let Some(ToolUse { name, input, files, plan, .. }) = &mut self.tool {
-            (*name, *input) = (one_line(&redacted(name), MAX_NAME_BYTES), line(input));
+            (*name, *input) = (one_line(&redacted(name), MAX_NAME_BYTES), sanitize_line(input));
             for list in plan.iter_mut().chain([files]) {
-                *list = lines(list);
+                *list = sanitize_lines(list);
             }
         }
         self
@@ -80,65 +84,70 @@ fn redacted(text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }
-    // A colour code would run into the secret after it, and hide its shape.
+    // ANSI escapes are stripped first, because a colour code directly before a secret would stop the secret's
+    // pattern from matching.
     let plain = anstream::adapter::strip_str(text).to_string();
     let text = fence::without_injected(&plain);
-    secrets::cleaned(&both_ends(&fence::without_element(&text, "private"), 2 * MAX_SCREENED_BYTES))
+    secrets::sanitize(&truncate_middle(&fence::without_element(&text, "private"), 2 * MAX_SCREENED_BYTES))
         .trim()
         .to_owned()
 }
 
-pub fn prose(text: &str) -> String {
-    shortened(&redacted(text), MAX_PROMPT_BYTES)
+/// Redacts a multi-line text, and truncates it to the size limit of a prompt.
+pub fn sanitize_text(text: &str) -> String {
+    truncate_with_ellipsis(&redacted(text), MAX_PROMPT_BYTES)
 }
 
-pub fn line(text: &str) -> String {
+/// Redacts a text, and reduces it to one short line.
+pub fn sanitize_line(text: &str) -> String {
     one_line(&redacted(text), MAX_LINE_BYTES)
 }
 
-fn lines(texts: &[String]) -> Vec<String> {
-    texts.iter().map(|text| line(text)).filter(|line| !line.is_empty()).take(MAX_ITEMS).collect()
+fn sanitize_lines(texts: &[String]) -> Vec<String> {
+    texts.iter().map(|text| sanitize_line(text)).filter(|line| !line.is_empty()).take(MAX_ITEMS).collect()
 }
 
-/// A program says what it is doing first, and what went wrong last.
-pub fn both_ends(text: &str, max_bytes: usize) -> String {
+/// Shortens a text to `max_bytes` by cutting out its middle. Both ends are kept because a program's output
+/// starts with what it is doing and ends with what went wrong.
+pub fn truncate_middle(text: &str, max_bytes: usize) -> String {
     const GAP: &str = "\n…\n";
     if text.len() <= max_bytes {
         return text.to_owned();
     }
     let half = max_bytes.saturating_sub(GAP.len()) / 2;
-    format!("{}{GAP}{}", cut(text, half), &text[text.ceil_char_boundary(text.len() - half)..])
+    format!("{}{GAP}{}", truncate_bytes(text, half), &text[text.ceil_char_boundary(text.len() - half)..])
 }
 
-/// The label of a stored one, whose text is the memory's.
+/// The label of a stored observation. The observation's text is the memory's content.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Seen {
-    /// The id of its session's record.
+pub(crate) struct ObservationLabel {
+    /// The record id of the session that the observation belongs to.
     pub session: String,
     pub kind: ObservationKind,
     pub at: Time,
-    /// If not, the memory's content only repeats its title.
+    /// Whether the observation had any text. If not, the memory's content only repeats its title.
     pub has_text: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolUse>,
 }
 
-impl Label for Seen {
-    const SORT: &str = "log";
+impl RecordLabel for ObservationLabel {
+    const KIND: &str = "log";
     const PRIORITY: u8 = 1;
 
-    fn shelf(&self) -> &str {
+    fn bucket(&self) -> &str {
         &self.session
     }
 }
 
-impl super::record::Record<Seen> {
+impl super::record::Record<ObservationLabel> {
     pub fn text(&self) -> &str {
         if self.label.has_text { &self.memory.fields().content } else { "" }
     }
 
-    /// Whether a summary could make anything of it.
-    pub fn is_of_substance(&self) -> bool {
+    /// Whether the observation matters to a summary: it is a tool call, or a prompt, reply or compaction
+    /// summary with text.
+    pub fn has_content(&self) -> bool {
         use ObservationKind::{PostCompaction, Stop, UserPrompt};
         self.label.tool.is_some()
             || (self.label.has_text && matches!(self.label.kind, UserPrompt | Stop | PostCompaction))

@@ -1,10 +1,12 @@
-//! A memory that is a session's record: its label says what it is, and its family finds it.
+//! Records: sessions, observations, handoffs and the like, stored as memories. A typed label in the metadata
+//! holds a record's data, and the memory's family indexes it.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Audience, Carrier, Fields, Memory, RECORD_FAMILIES, Scope, TenantId, Tier, Time, digest, rules, uuid_from,
+    AttachmentKind, Audience, Fields, Memory, RECORD_FAMILY_PREFIX, Scope, TenantId, Tier, Time, digest,
+    rules, uuid_from,
 };
-use ai_memory_engine::app::Call;
+use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::draft::Draft;
@@ -15,27 +17,33 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::place::Project;
+use super::project_ref::Project;
 
-/// Callers cannot give this source, so none can pass a memory off as a record.
+/// The `source` of every record. Callers cannot set this source, so they cannot forge a record from an
+/// ordinary memory.
 const SOURCE: &str = "sessions";
 
-pub trait Label: Clone + Serialize + DeserializeOwned {
-    /// Begins its family.
-    const SORT: &'static str;
-    /// Each sort has its own, so that the index on namespace, priority and time lists it.
+/// The typed data of a record, stored as JSON in its memory's metadata.
+pub trait RecordLabel: Clone + Serialize + DeserializeOwned {
+    /// The name of the record type, which is the first variable part of a record's family.
+    const KIND: &'static str;
+    /// The priority of records of this type. Each type has a different one, so that the index on namespace,
+    /// priority and time can list its records.
     const PRIORITY: u8;
 
-    /// Ends its family.
-    fn shelf(&self) -> &str;
+    /// The group that this record is listed in, such as its state or its session. It is the last part of the
+    /// record's family.
+    fn bucket(&self) -> &str;
 }
 
+/// A stored record: its memory and its parsed label.
 #[derive(Clone)]
 pub struct Record<L> {
     pub memory: Memory,
     pub label: L,
 }
 
+/// A record to be created in a project's session namespace.
 pub struct NewRecord<'a, L> {
     pub id: String,
     pub project: &'a Project,
@@ -46,131 +54,143 @@ pub struct NewRecord<'a, L> {
     pub expires_at: Option<Time>,
 }
 
-impl<L: Label> NewRecord<'_, L> {
-    pub fn draft(self, call: &Call, authorship: &Authorship) -> Result<Draft> {
+impl<L: RecordLabel> NewRecord<'_, L> {
+    pub fn draft(self, ctx: &RequestContext, authorship: &Authorship) -> Result<Draft> {
         let write = json!({
-            "title": self.title, "content": self.content, "namespace": self.project.backstage(), "scope": self.scope,
-            "tier": Tier::Long, "priority": L::PRIORITY, "metadata": { Carrier::LABEL: self.label },
+            "title": self.title, "content": self.content, "namespace": self.project.session_namespace(), "scope": self.scope,
+            "tier": Tier::Long, "priority": L::PRIORITY, "metadata": { AttachmentKind::LABEL: self.label },
         });
         let mut draft = Draft {
             id: Some(self.id),
-            shares_title: true,
-            ..Draft::composed(call, write, authorship.clone())?
+            allows_duplicate_title: true,
+            ..Draft::from_json(ctx, write, authorship.clone())?
         };
         (draft.fields.source, draft.fields.expires_at) = (SOURCE.to_owned(), self.expires_at);
-        shelve(&mut draft.fields, &self.label);
+        set_family(&mut draft.fields, &self.label);
         draft.fields.set_scope(self.scope);
         Ok(draft)
     }
 }
 
-fn family<L: Label>(shelf: &str) -> String {
-    format!("{RECORD_FAMILIES}{}:{shelf}", L::SORT)
+fn family<L: RecordLabel>(bucket: &str) -> String {
+    format!("{RECORD_FAMILY_PREFIX}{}:{bucket}", L::KIND)
 }
 
-fn shelve<L: Label>(fields: &mut Fields, label: &L) {
-    fields.metadata.insert("family".to_owned(), family::<L>(label.shelf()).into());
+fn set_family<L: RecordLabel>(fields: &mut Fields, label: &L) {
+    fields.metadata.insert("family".to_owned(), family::<L>(label.bucket()).into());
 }
 
-/// The same at every site, so that what is sent twice is stored once.
-pub fn id_from(TenantId(tenant): TenantId, sort: &str, parts: &[&str]) -> String {
-    let parts = [sort].into_iter().chain(parts.iter().copied()).map(str::as_bytes);
+/// Derives a record's id from the tenant, a kind and some key parts. Every site derives the same id, so a
+/// record that is sent twice is stored once.
+pub fn derive_id(TenantId(tenant): TenantId, kind: &str, parts: &[&str]) -> String {
+    let parts = [kind].into_iter().chain(parts.iter().copied()).map(str::as_bytes);
     uuid_from(digest("ai-memory/session-record/v1", &Vec::from_iter(parts.chain([&tenant.as_bytes()[..]]))))
 }
 
-/// When a record that is made now has served its purpose.
-pub fn expiry(call: &Call) -> Option<Time> {
-    let days = call.app.config.sessions.keep_days;
+/// Returns when a record created now should expire, or `None` if `sessions.keep_days` is 0.
+pub fn retention_expiry(ctx: &RequestContext) -> Option<Time> {
+    let days = ctx.app.config.sessions.keep_days;
     (days > 0).then(|| Time::now().plus_seconds(86_400 * i64::from(days)))
 }
 
-/// Anyone can address a private memory to anyone, so only what is one's own or shared may reach one unasked.
-pub fn concerns(caller: &Caller, memory: &Memory) -> bool {
+/// Whether a memory may be shown to a caller who did not ask for it. Anyone can grant anyone access to a
+/// private memory, so only the caller's own and shared memories qualify.
+pub fn is_own_or_shared(caller: &Caller, memory: &Memory) -> bool {
     caller.counts_as_own(memory)
-        || (Audience::of(memory).scope != Scope::Private && caller.viewer().sees(memory))
+        || (Audience::from_memory(memory).scope != Scope::Private && caller.viewer().sees(memory))
 }
 
-/// The live memories that the caller sees, to be continued with ` AND …`.
-pub fn visible(call: &Call, query: Sql) -> Sql {
-    call.caller.viewer().restrict(memories::live(query, Time::now()))
+/// Restricts a query to the live memories that the caller can see. Further ` AND …` conditions may be
+/// appended.
+pub fn restrict_to_visible(ctx: &RequestContext, query: Sql) -> Sql {
+    ctx.caller.viewer().restrict(memories::live(query, Time::now()))
 }
 
-impl<L: Label> Record<L> {
-    /// `None` if it is no such record.
-    pub fn of(memory: Memory) -> Option<Self> {
+impl<L: RecordLabel> Record<L> {
+    /// Parses a memory as a record of this type. Returns `None` if it is not one.
+    pub fn from_memory(memory: Memory) -> Option<Self> {
         let fields = memory.fields();
         let is_one = fields.source == SOURCE && fields.metadata_text("family")?.starts_with(&family::<L>(""));
-        let label = L::deserialize(fields.metadata.get(Carrier::LABEL).filter(|_| is_one)?).ok()?;
+        let label = L::deserialize(fields.metadata.get(AttachmentKind::LABEL).filter(|_| is_one)?).ok()?;
         Some(Self { memory, label })
     }
 
     pub fn project(&self) -> Project {
-        Project::behind(&self.memory.fields().namespace)
+        Project::from_namespace(&self.memory.fields().namespace)
     }
 
     pub fn scope(&self) -> Scope {
-        Audience::of(&self.memory).scope
+        Audience::from_memory(&self.memory).scope
     }
 
-    /// A query for those on one shelf, in any project.
-    pub fn on_shelf(query: Sql, shelf: &str) -> Sql {
-        memories::of_family(query, &family::<L>(shelf))
+    /// Restricts a query to the records in one bucket, in any project.
+    pub fn bucket_query(query: Sql, bucket: &str) -> Sql {
+        memories::of_family(query, &family::<L>(bucket))
     }
 
-    /// A query for a project's, on one shelf or on all.
-    pub fn in_project(query: Sql, project: &Project, shelf: Option<&str>) -> Sql {
-        let query =
-            query.push(" AND namespace = ? AND priority = ?").bind(project.backstage()).bind(L::PRIORITY);
-        query.and_if("family = ?", shelf.map(family::<L>))
+    /// Restricts a query to a project's records of this type, and to one bucket if that is given.
+    pub fn project_query(query: Sql, project: &Project, bucket: Option<&str>) -> Sql {
+        let query = query
+            .push(" AND namespace = ? AND priority = ?")
+            .bind(project.session_namespace())
+            .bind(L::PRIORITY);
+        query.and_if("family = ?", bucket.map(family::<L>))
     }
 
-    /// Those of a query's rows that concern the caller.
-    pub async fn all(call: &Call, query: Sql) -> Result<Vec<Self>> {
-        let found = call.read().await?.map(query, memories::decode).await?;
-        Ok(found.into_iter().filter(|memory| concerns(&call.caller, memory)).filter_map(Self::of).collect())
+    /// Runs a query, and returns the records among its rows that are the caller's own or shared.
+    pub async fn fetch_all(ctx: &RequestContext, query: Sql) -> Result<Vec<Self>> {
+        let found = ctx.read().await?.map(query, memories::decode).await?;
+        Ok(found
+            .into_iter()
+            .filter(|memory| is_own_or_shared(&ctx.caller, memory))
+            .filter_map(Self::from_memory)
+            .collect())
     }
 
-    /// The last changed first.
+    /// Lists a project's records of this type, most recently changed first.
     pub async fn newest(
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
-        shelf: Option<&str>,
+        bucket: Option<&str>,
         limit: usize,
     ) -> Result<Vec<Self>> {
-        let query = Self::in_project(visible(call, memories::select()), project, shelf);
-        Self::all(call, query.push(" ORDER BY updated_at DESC LIMIT ?").bind(limit)).await
+        let query = Self::project_query(restrict_to_visible(ctx, memories::select()), project, bucket);
+        Self::fetch_all(ctx, query.push(" ORDER BY updated_at DESC LIMIT ?").bind(limit)).await
     }
 
-    /// The last `limit` on a shelf, oldest first.
-    pub async fn last_on(call: &Call, shelf: &str, limit: usize) -> Result<Vec<Self>> {
-        let query = Self::on_shelf(visible(call, memories::select()), shelf);
-        let mut last = Self::all(call, query.push(" ORDER BY created_at DESC LIMIT ?").bind(limit)).await?;
+    /// Lists the last `limit` records that were created in a bucket, oldest first.
+    pub async fn last_in_bucket(ctx: &RequestContext, bucket: &str, limit: usize) -> Result<Vec<Self>> {
+        let query = Self::bucket_query(restrict_to_visible(ctx, memories::select()), bucket);
+        let mut last =
+            Self::fetch_all(ctx, query.push(" ORDER BY created_at DESC LIMIT ?").bind(limit)).await?;
         last.reverse();
         Ok(last)
     }
 
-    /// Those that are live, and that the caller sees.
-    pub async fn load(call: &Call, ids: &[String]) -> Result<Vec<Self>> {
-        let (found, viewer) = (memories::load(&mut call.read().await?, ids).await?, call.caller.viewer());
+    /// Loads records by id, and omits those that are not live or that the caller cannot see.
+    pub async fn load(ctx: &RequestContext, ids: &[String]) -> Result<Vec<Self>> {
+        let (found, viewer) = (memories::load(&mut ctx.read().await?, ids).await?, ctx.caller.viewer());
         Ok(found
             .into_iter()
             .filter(|it| viewer.sees(it) && it.is_live(Time::now()))
-            .filter_map(Self::of)
+            .filter_map(Self::from_memory)
             .collect())
     }
 
-    /// By the id that a field of the input gives.
-    pub async fn get(call: &Call, field: &str, id: &str) -> Result<Self> {
+    /// Loads one record by id, or fails with "not found". `field` names the input field that gave the id, for
+    /// a validation error.
+    pub async fn get(ctx: &RequestContext, field: &str, id: &str) -> Result<Self> {
         rules::memory_id(field, id)?;
-        let found = Self::load(call, &[id.to_owned()]).await?.pop();
-        found.ok_or_else(|| Error::not_found(format_args!("a {} with the id `{id}`", L::SORT)))
+        let found = Self::load(ctx, &[id.to_owned()]).await?.pop();
+        found.ok_or_else(|| Error::not_found(format_args!("a {} with the id `{id}`", L::KIND)))
     }
 
-    /// It is refused if the record has changed since it was read.
-    pub fn relabelled(&self, caller: &Caller, action: &'static str, label: &L) -> MemoryChange {
-        MemoryChange::amend(caller, &self.memory, (action, Authorship::of_copy()), |fields| {
-            fields.metadata.insert(Carrier::LABEL.to_owned(), json!(label));
-            shelve(fields, label);
+    /// Builds a change that replaces the record's label. The change is rejected if the record has been
+    /// modified since it was read.
+    pub fn label_change(&self, caller: &Caller, action: &'static str, label: &L) -> MemoryChange {
+        MemoryChange::amend(caller, &self.memory, (action, Authorship::unsigned()), |fields| {
+            fields.metadata.insert(AttachmentKind::LABEL.to_owned(), json!(label));
+            set_family(fields, label);
         })
     }
 }
@@ -179,7 +199,8 @@ pub fn count_query() -> Sql {
     Sql::new("SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant")
 }
 
-/// Of the live memories that the caller sees. `query` is from [`count_query`].
-pub async fn count(call: &Call, query: Sql) -> Result<i64> {
-    call.read().await?.one(visible(call, query)).await?.get("count")
+/// Counts the live memories that match `query` and that the caller can see. `query` must start from
+/// [`count_query`].
+pub async fn count(ctx: &RequestContext, query: Sql) -> Result<i64> {
+    ctx.read().await?.one(restrict_to_visible(ctx, query)).await?.get("count")
 }

@@ -1,61 +1,64 @@
-//! The record of one agent's session.
+//! The record of one agent session, and how requests refer to it.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, Time, rules};
-use ai_memory_engine::app::Call;
+use ai_memory_engine::app::RequestContext;
 use ai_memory_store::auth::Caller;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::observation::Seen;
-use super::place::{Project, Whereabouts};
-use super::record::{self, Label, Record};
-use super::withdrawal::withdrawn;
+use super::deletion::hidden_sessions;
+use super::observation::ObservationLabel;
+use super::project_ref::{Project, Whereabouts};
+use super::record::{self, Record, RecordLabel};
 
 pub const OPEN: &str = "open";
 pub const ENDED: &str = "ended";
-/// Of a longer session, only the last so many observations are read.
+/// The most observations that are read for one session. A longer session is read from its end.
 const MAX_OBSERVATIONS: usize = 5000;
 const MAX_CANDIDATES: usize = 200;
 const SHORT_ID_BYTES: usize = 8;
 
+/// The label of a session's record.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Session {
     pub agent: String,
-    /// The agent's own name for it.
+    /// The id that the agent itself gave the session.
     pub session_id: String,
     #[serde(flatten)]
     pub whereabouts: Whereabouts,
     pub started_at: Time,
     pub ended_at: Option<Time>,
-    /// Stands for the observations that its page was made from.
+    /// A digest of the ids of the observations that the session's page was last built from. It shows whether
+    /// there is anything new to summarise.
     pub summarised: Option<String>,
-    /// Its first prompt, which outlasts the observations.
+    /// The session's first prompt, kept here because the observations expire.
     pub goal: Option<String>,
     pub handoff_id: Option<String>,
 }
 
-impl Label for Session {
-    const SORT: &str = "session";
+impl RecordLabel for Session {
+    const KIND: &str = "session";
     const PRIORITY: u8 = 2;
 
-    fn shelf(&self) -> &str {
+    fn bucket(&self) -> &str {
         if self.ended_at.is_some() { ENDED } else { OPEN }
     }
 }
 
 /// How an agent names its session.
 #[derive(Clone, Deserialize, ToSchema)]
-pub struct SessionName {
+pub struct AgentSessionId {
     /// Such as `claude-code` or `codex`.
     pub agent: String,
     /// The agent's own id for the session.
     pub session_id: String,
 }
 
-impl SessionName {
-    /// Each principal has its own, so that none can write into another's session.
+impl AgentSessionId {
+    /// Validates the agent's name and session id, and derives the session's record id. The id includes the
+    /// caller's principal, so nobody can write into another principal's session.
     pub fn record_id(&self, caller: &Caller) -> Result<String> {
         rules::tenant_name("agent", &self.agent)?;
         rules::short_text("session_id", &self.session_id)?;
@@ -64,29 +67,33 @@ impl SessionName {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct WhichSession {
+pub struct SessionRef {
     /// The agent's id for the session. By default, the last.
     pub session_id: Option<String>,
 }
 
-impl WhichSession {
-    /// With no id, the newest on `shelf` that passes `fits`, and the caller's own for preference.
+impl SessionRef {
+    /// Finds the session with the given id or unique id prefix, or with no id, the newest one in `bucket`.
+    /// The session must pass `fits`, and the caller's own sessions are preferred.
     pub async fn find(
         &self,
-        call: &Call,
+        ctx: &RequestContext,
         project: &Project,
-        shelf: &str,
+        bucket: &str,
         fits: impl Fn(&Record<Session>) -> bool,
     ) -> Result<Record<Session>> {
         let mut found = match self.session_id.as_deref().filter(|id| !id.is_empty()) {
-            None => Record::<Session>::newest(call, project, Some(shelf), MAX_CANDIDATES).await?,
+            None => Record::<Session>::newest(ctx, project, Some(bucket), MAX_CANDIDATES).await?,
             Some(id) => {
                 rules::short_text("session_id", id)?;
-                let query =
-                    Record::<Session>::in_project(record::visible(call, memories::select()), project, None);
-                let query = memories::mentioning(query, serde_json::to_string(id)?.trim_end_matches('"'))
+                let query = Record::<Session>::project_query(
+                    record::restrict_to_visible(ctx, memories::select()),
+                    project,
+                    None,
+                );
+                let query = memories::state_contains(query, serde_json::to_string(id)?.trim_end_matches('"'))
                     .push(" ORDER BY updated_at DESC");
-                let mut named = Record::<Session>::all(call, query).await?;
+                let mut named = Record::<Session>::fetch_all(ctx, query).await?;
                 named.retain(|session| session.label.session_id.starts_with(id));
                 let is_one = named.iter().all(|it| it.label.session_id == named[0].label.session_id);
                 named.retain(|session| {
@@ -96,28 +103,30 @@ impl WhichSession {
             }
         };
         found.retain(fits);
-        // Its owner must still find it, to erase it.
-        let gone = withdrawn(call, Vec::from_iter(found.iter().map(|it| &it.memory.id))).await?;
-        found.retain(|it| !gone.contains(&it.memory.id) || call.caller.counts_as_own(&it.memory));
-        let first = found.into_iter().min_by_key(|session| !call.caller.counts_as_own(&session.memory));
+        // A hidden session can still be found by its owner, who may want to erase it.
+        let gone = hidden_sessions(ctx, Vec::from_iter(found.iter().map(|it| &it.memory.id))).await?;
+        found.retain(|it| !gone.contains(&it.memory.id) || ctx.caller.counts_as_own(&it.memory));
+        let first = found.into_iter().min_by_key(|session| !ctx.caller.counts_as_own(&session.memory));
         first.ok_or_else(|| match &self.session_id {
             Some(id) => Error::not_found(format_args!("the session `{id}` of `{}`", project.0)),
-            None => Error::not_found(format_args!("an {shelf} session of `{}`", project.0)),
+            None => Error::not_found(format_args!("an {bucket} session of `{}`", project.0)),
         })
     }
 }
 
 pub fn record_id(tenant: TenantId, principal: &str, agent: &str, session_id: &str) -> String {
-    record::id_from(tenant, Session::SORT, &[principal, agent, session_id])
+    record::derive_id(tenant, Session::KIND, &[principal, agent, session_id])
 }
 
-/// `claude` will do for `claude-code`.
-pub fn is_called(agent: &str, name: &str) -> bool {
+/// Whether `name` refers to `agent`, in full or as a prefix that ends at a hyphen. For example, `claude`
+/// matches `claude-code`.
+pub fn agent_matches(agent: &str, name: &str) -> bool {
     agent.strip_prefix(&name.to_lowercase()).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
 }
 
+/// Derives the id of a session's page from the session's record id.
 pub fn page_id(tenant: TenantId, session: &str) -> String {
-    record::id_from(tenant, "page", &[session])
+    record::derive_id(tenant, "page", &[session])
 }
 
 impl Record<Session> {
@@ -127,10 +136,11 @@ impl Record<Session> {
         format!("sessions/{}.md", if is_plain { id } else { &self.memory.id })
     }
 
-    /// In the order in which they happened.
-    pub(crate) async fn observations(&self, call: &Call) -> Result<Vec<Record<Seen>>> {
-        let mut seen = Record::<Seen>::last_on(call, &self.memory.id, MAX_OBSERVATIONS).await?;
-        seen.sort_by_key(|it| it.label.at);
-        Ok(seen)
+    /// Loads the session's observations in chronological order.
+    pub(crate) async fn observations(&self, ctx: &RequestContext) -> Result<Vec<Record<ObservationLabel>>> {
+        let mut observations =
+            Record::<ObservationLabel>::last_in_bucket(ctx, &self.memory.id, MAX_OBSERVATIONS).await?;
+        observations.sort_by_key(|it| it.label.at);
+        Ok(observations)
     }
 }

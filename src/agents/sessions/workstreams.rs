@@ -1,10 +1,10 @@
-//! A line of work that outlives any one agent's session. Its ledger has one writer at a time, who holds the
-//! lease of an action that is made with it.
+//! Workstreams: lines of work that span several agents' sessions. A workstream's ledger has one writer at a
+//! time, who holds the lease on an action that is created with the workstream.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Scope, Time, one_line, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op, With};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -14,13 +14,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::listing::Limit;
+use super::ingestion::{MAX_OBSERVATIONS_PER_REQUEST, store_once};
+use super::listing::ListLimit;
 use super::observation::{self, ObservationKind};
-use super::observing::{MAX_PER_REQUEST, store_once};
-use super::place::{Place, Project};
-use super::record::{self, Label, NewRecord, Record};
-use super::session::{Session, SessionName};
-use super::{EXAMPLE_ID, EXAMPLE_PROJECT, placed, until_it_lands};
+use super::project_ref::{Project, ProjectRef};
+use super::record::{self, NewRecord, Record, RecordLabel};
+use super::session::{AgentSessionId, Session};
+use super::{EXAMPLE_ID, EXAMPLE_PROJECT, retry_on_conflict, with_project_options};
 use crate::coordination::leases;
 
 const LEASE_SECS: u32 = 90;
@@ -30,22 +30,32 @@ const INJECTED_ENTRY_BYTES: usize = 700;
 pub fn ops() -> Vec<Op> {
     let entry = json!({ "key": "1", "role": "user", "text": "Round the tax once." });
     vec![
-        placed(Op::new("workstream_open", Access::Write, "Find a workstream by its name, or make it", open))
-            .route(Method::Post, "/workstreams")
-            .authoring(Authoring::Edits)
-            .example(json!({ "project": EXAMPLE_PROJECT, "name": "refunds" })),
+        with_project_options(Op::new(
+            "workstream_open",
+            Access::Write,
+            "Find a workstream by its name, or make it",
+            open,
+        ))
+        .route(Method::Post, "/workstreams")
+        .authoring(Authoring::Edits)
+        .example(json!({ "project": EXAMPLE_PROJECT, "name": "refunds" })),
         Op::new("workstream_append", Access::Write, "Add to a workstream's ledger, each entry once", append)
             .route(Method::Post, "/workstreams/{id}/ledger")
             .authoring(Authoring::Edits)
             .example(json!({ "id": EXAMPLE_ID, "agent": "codex", "session_id": "a41f", "entries": [entry] })),
-        placed(Op::new("workstream_list", Access::Read, "List a project's workstreams", list))
+        with_project_options(Op::new("workstream_list", Access::Read, "List a project's workstreams", list))
             .route(Method::Get, "/workstreams")
             .command("workstreams list", &[])
             .example(json!({ "project": EXAMPLE_PROJECT })),
-        placed(Op::new("workstream_ledger", Access::Read, "Read the end of a workstream's ledger", ledger))
-            .route(Method::Get, "/workstreams/ledger")
-            .command("workstreams show", &["name"])
-            .example(json!({ "project": EXAMPLE_PROJECT, "name": "refunds" })),
+        with_project_options(Op::new(
+            "workstream_ledger",
+            Access::Read,
+            "Read the end of a workstream's ledger",
+            ledger,
+        ))
+        .route(Method::Get, "/workstreams/ledger")
+        .command("workstreams show", &["name"])
+        .example(json!({ "project": EXAMPLE_PROJECT, "name": "refunds" })),
     ]
 }
 
@@ -54,33 +64,33 @@ struct Workstream {
     action_id: String,
 }
 
-impl Label for Workstream {
-    const SORT: &str = "workstream";
+impl RecordLabel for Workstream {
+    const KIND: &str = "workstream";
     const PRIORITY: u8 = 5;
 
-    fn shelf(&self) -> &str {
+    fn bucket(&self) -> &str {
         "open"
     }
 }
 
-words! {
+string_enum! {
     LedgerRole { User, Assistant, Checkpoint }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Entry {
+struct LedgerEntryLabel {
     workstream: String,
     role: LedgerRole,
     agent: String,
     session_id: String,
 }
 
-impl Label for Entry {
-    /// As observations are, so that `query` searches it.
-    const SORT: &str = "log";
+impl RecordLabel for LedgerEntryLabel {
+    /// Ledger entries share their kind with observations, so that `query` searches them too.
+    const KIND: &str = "log";
     const PRIORITY: u8 = 6;
 
-    fn shelf(&self) -> &str {
+    fn bucket(&self) -> &str {
         &self.workstream
     }
 }
@@ -99,7 +109,7 @@ struct WorkstreamView {
     lease_secs: u32,
 }
 
-fn view(call: &Call, workstream: Record<Workstream>) -> WorkstreamView {
+fn view(ctx: &RequestContext, workstream: Record<Workstream>) -> WorkstreamView {
     let (project, Record { memory, label }) = (workstream.project().0, workstream);
     WorkstreamView {
         id: memory.id,
@@ -108,50 +118,53 @@ fn view(call: &Call, workstream: Record<Workstream>) -> WorkstreamView {
         project,
         owner: memory.state.owner,
         action_id: label.action_id,
-        lease_secs: LEASE_SECS.min(call.app.config.coordination.max_lease_secs),
+        lease_secs: LEASE_SECS.min(ctx.app.config.coordination.max_lease_secs),
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Named {
+struct WorkstreamRef {
     /// The workstream's.
     name: String,
 }
 
-impl Named {
-    fn query(&self, call: &Call, project: &Project) -> ai_memory_store::db::Sql {
-        let query =
-            Record::<Workstream>::in_project(record::visible(call, memories::select()), project, None);
-        query.push(" AND title_key = ?").bind(memories::title_key(&project.backstage(), &self.name))
+impl WorkstreamRef {
+    fn query(&self, ctx: &RequestContext, project: &Project) -> ai_memory_store::db::Sql {
+        let query = Record::<Workstream>::project_query(
+            record::restrict_to_visible(ctx, memories::select()),
+            project,
+            None,
+        );
+        query.push(" AND title_key = ?").bind(memories::title_key(&project.session_namespace(), &self.name))
     }
 
-    /// If two sites have made one, the first.
-    async fn find(&self, call: &Call, project: &Project) -> Result<Option<Record<Workstream>>> {
+    /// Finds the workstream by name. If two sites each created one with that name, the older is returned.
+    async fn find(&self, ctx: &RequestContext, project: &Project) -> Result<Option<Record<Workstream>>> {
         rules::short_text("name", &self.name)?;
-        Ok(Record::all(call, self.query(call, project).push(" ORDER BY created_at DESC")).await?.pop())
+        Ok(Record::fetch_all(ctx, self.query(ctx, project).push(" ORDER BY created_at DESC")).await?.pop())
     }
 
-    fn missing(&self, project: &Project) -> Error {
+    fn not_found(&self, project: &Project) -> Error {
         Error::not_found(format_args!("the workstream `{}` of `{}`", self.name, project.0))
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Opening {
+struct WorkstreamOpenRequest {
     /// `true` refuses one that is there, and `false` one that is not.
     new: Option<bool>,
 }
 
 async fn open(
-    call: Call,
-    With(place, With(named, With(opening, sharing))): With<
-        Place,
-        With<Named, With<Opening, super::place::Sharing>>,
+    ctx: RequestContext,
+    With(place, With(workstream_ref, With(request, sharing))): With<
+        ProjectRef,
+        With<WorkstreamRef, With<WorkstreamOpenRequest, super::project_ref::Sharing>>,
     >,
 ) -> Result<WorkstreamView> {
     let (project, authorship) =
-        (place.resolve(&call)?, Authorship::of_whole_request(&call, "workstream_open").await?);
-    match (named.find(&call, &project).await?, opening.new) {
+        (place.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "workstream_open").await?);
+    match (workstream_ref.find(&ctx, &project).await?, request.new) {
         (Some(_), Some(true)) => {
             return Err(Error::in_field(Code::Conflict, "name", "there is such a workstream already"));
         }
@@ -162,44 +175,44 @@ async fn open(
                 "this workstream is shared, and what you say in it would be too; set capture.share, or start another",
             ));
         }
-        (None, Some(false)) => return Err(named.missing(&project)),
+        (None, Some(false)) => return Err(workstream_ref.not_found(&project)),
         _ => {}
     }
-    let workstream = until_it_lands(|| async {
-        if let Some(found) = named.find(&call, &project).await? {
+    let workstream = retry_on_conflict(|| async {
+        if let Some(found) = workstream_ref.find(&ctx, &project).await? {
             return Ok(found);
         }
         let [id, action_id] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
         let (label, scope, mut bundle) = (
             Workstream { action_id: action_id.clone() },
-            project.scope(&call, sharing.is_private()),
+            project.scope(&ctx, sharing.is_private()),
             Bundle::default(),
         );
         let new = NewRecord {
             id: id.clone(),
             project: &project,
             scope,
-            title: &named.name,
-            content: &named.name,
+            title: &workstream_ref.name,
+            content: &workstream_ref.name,
             label,
             expires_at: None,
         };
-        bundle.create(&call.caller, new.draft(&call, &authorship)?);
-        bundle.vacancies.push(
-            named
-                .query(&call, &project)
+        bundle.create(&ctx.caller, new.draft(&ctx, &authorship)?);
+        bundle.conflict_checks.push(
+            workstream_ref
+                .query(&ctx, &project)
                 .push(" AND (owner = ? OR scope <> 'private')")
-                .bind(&call.caller.principal),
+                .bind(&ctx.caller.principal),
         );
-        bundle.sequel = Some(Box::new(move |commit, made| leases::stage_lock(commit, &action_id, &made[0])));
-        bundle.commit(&call).await?;
-        Record::get(&call, "name", &id).await
+        bundle.stage_extra = Some(Box::new(move |txn, made| leases::stage_lock(txn, &action_id, &made[0])));
+        bundle.commit(&ctx).await?;
+        Record::get(&ctx, "name", &id).await
     });
-    Ok(view(&call, workstream.await?))
+    Ok(view(&ctx, workstream.await?))
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewEntry {
+struct NewLedgerEntry {
     /// Within its session, an entry with this key is stored once.
     key: String,
     role: LedgerRole,
@@ -207,53 +220,64 @@ struct NewEntry {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Appending {
+struct WorkstreamAppendRequest {
     /// The workstream's whole id.
     id: String,
     /// Up to 100. Secrets are redacted, and long texts cut.
-    entries: Vec<NewEntry>,
+    entries: Vec<NewLedgerEntry>,
     /// For a session with no transcript: first add the prompts and replies that its hooks captured.
     #[serde(default)]
     observed: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Appended {
+struct WorkstreamAppendResponse {
     stored: usize,
 }
 
-async fn append(call: Call, With(name, mut input): With<SessionName, Appending>) -> Result<Appended> {
-    rules::at_most("entries", input.entries.len(), MAX_PER_REQUEST)?;
+async fn append(
+    ctx: RequestContext,
+    With(name, mut input): With<AgentSessionId, WorkstreamAppendRequest>,
+) -> Result<WorkstreamAppendResponse> {
+    rules::at_most("entries", input.entries.len(), MAX_OBSERVATIONS_PER_REQUEST)?;
     input.entries.iter().try_for_each(|entry| rules::short_text("entries.key", &entry.key))?;
     let (session, workstream) =
-        (name.record_id(&call.caller)?, Record::<Workstream>::get(&call, "id", &input.id).await?);
-    if !call.caller.may_change(&workstream.memory) {
+        (name.record_id(&ctx.caller)?, Record::<Workstream>::get(&ctx, "id", &input.id).await?);
+    if !ctx.caller.may_change(&workstream.memory) {
         return Err(Error::forbidden("you may read this workstream, but not add to it"));
     }
-    let (authorship, project, mut entries) =
-        (Authorship::of_whole_request(&call, "workstream_append").await?, workstream.project(), Vec::new());
-    let captured = Record::<Session>::load(&call, std::slice::from_ref(&session)).await?.pop();
-    // An agent within the run may have worked on something else, or in private.
-    let is_apart = |it: &Record<Session>| {
+    let (authorship, project, mut entries) = (
+        Authorship::verify_whole_request(&ctx, "workstream_append").await?,
+        workstream.project(),
+        Vec::new(),
+    );
+    let captured = Record::<Session>::load(&ctx, std::slice::from_ref(&session)).await?.pop();
+    // An agent in this run may have worked in another project, or privately while the workstream is shared.
+    // Then only its checkpoints go into the ledger.
+    let is_unrelated = |it: &Record<Session>| {
         it.project().0 != project.0 || (it.scope() == Scope::Private && workstream.scope() != Scope::Private)
     };
-    if captured.iter().any(is_apart) {
+    if captured.iter().any(is_unrelated) {
         input.entries.retain(|entry| entry.role == LedgerRole::Checkpoint);
     } else if let Some(observed) = captured.filter(|_| input.observed) {
-        entries.extend(observed.observations(&call).await?.into_iter().filter_map(|seen| {
-            let role = match seen.label.kind {
+        entries.extend(observed.observations(&ctx).await?.into_iter().filter_map(|observed_event| {
+            let role = match observed_event.label.kind {
                 ObservationKind::UserPrompt => LedgerRole::User,
                 ObservationKind::Stop => LedgerRole::Assistant,
                 _ => return None,
             };
-            Some(NewEntry { text: seen.text().to_owned(), key: seen.memory.id, role })
+            Some(NewLedgerEntry {
+                text: observed_event.text().to_owned(),
+                key: observed_event.memory.id,
+                role,
+            })
         }));
     }
     let mut drafts = Vec::new();
-    for NewEntry { key, role, text } in entries.into_iter().chain(input.entries) {
-        let (content, title) = (observation::prose(&text), format!("{}, {role}", name.agent));
-        let id = record::id_from(call.caller.tenant, "entry", &[&input.id, &session, &key]);
-        let label = Entry {
+    for NewLedgerEntry { key, role, text } in entries.into_iter().chain(input.entries) {
+        let (content, title) = (observation::sanitize_text(&text), format!("{}, {role}", name.agent));
+        let id = record::derive_id(ctx.caller.tenant, "entry", &[&input.id, &session, &key]);
+        let label = LedgerEntryLabel {
             workstream: input.id.clone(),
             role,
             agent: name.agent.clone(),
@@ -269,18 +293,24 @@ async fn append(call: Call, With(name, mut input): With<SessionName, Appending>)
                 label,
                 expires_at: None,
             };
-            drafts.push(new.draft(&call, &authorship)?);
+            drafts.push(new.draft(&ctx, &authorship)?);
         }
     }
-    Ok(Appended { stored: store_once(&call, drafts).await? })
+    Ok(WorkstreamAppendResponse { stored: store_once(&ctx, drafts).await? })
 }
 
-/// One line for each entry since this session's own last. Having one writer, the ledger is a line.
-pub(super) async fn unseen(call: &Call, workstream_id: &str, name: &SessionName) -> Result<Vec<String>> {
-    let entries = Record::<Entry>::last_on(call, workstream_id, MAX_ENTRIES_INJECTED).await?;
+/// Returns one line for each ledger entry after this session's own last entry. The ledger has one writer at a
+/// time, so its entries are totally ordered.
+pub(super) async fn unseen_entries(
+    ctx: &RequestContext,
+    workstream_id: &str,
+    name: &AgentSessionId,
+) -> Result<Vec<String>> {
+    let entries =
+        Record::<LedgerEntryLabel>::last_in_bucket(ctx, workstream_id, MAX_ENTRIES_INJECTED).await?;
     let own =
         entries.iter().rposition(|it| it.label.agent == name.agent && it.label.session_id == name.session_id);
-    let line = |entry: &Record<Entry>| {
+    let line = |entry: &Record<LedgerEntryLabel>| {
         format!(
             "{}: {}",
             entry.memory.fields().title,
@@ -291,15 +321,21 @@ pub(super) async fn unseen(call: &Call, workstream_id: &str, name: &SessionName)
 }
 
 #[derive(Serialize, ToSchema)]
-struct Workstreams {
+struct WorkstreamListResponse {
     workstreams: Vec<WorkstreamView>,
     count: usize,
 }
 
-async fn list(call: Call, With(place, limit): With<Place, Limit>) -> Result<Workstreams> {
+async fn list(
+    ctx: RequestContext,
+    With(place, limit): With<ProjectRef, ListLimit>,
+) -> Result<WorkstreamListResponse> {
     let found =
-        Record::<Workstream>::newest(&call, &place.resolve(&call)?, None, limit.within(&call)).await?;
-    Ok(Workstreams { count: found.len(), workstreams: found.into_iter().map(|it| view(&call, it)).collect() })
+        Record::<Workstream>::newest(&ctx, &place.resolve(&ctx)?, None, limit.page_size(&ctx)).await?;
+    Ok(WorkstreamListResponse {
+        count: found.len(),
+        workstreams: found.into_iter().map(|it| view(&ctx, it)).collect(),
+    })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -315,19 +351,20 @@ struct LedgerEntry {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = WorkstreamLedger)]
-struct Ledger {
+struct WorkstreamLedgerResponse {
     /// Oldest first.
     entries: Vec<LedgerEntry>,
     count: usize,
 }
 
 async fn ledger(
-    call: Call,
-    With(place, With(named, limit)): With<Place, With<Named, Limit>>,
-) -> Result<Ledger> {
-    let project = place.resolve(&call)?;
-    let workstream = named.find(&call, &project).await?.ok_or_else(|| named.missing(&project))?;
-    let show = |Record { memory, label: Entry { role, agent, session_id, .. } }| {
+    ctx: RequestContext,
+    With(place, With(workstream_ref, limit)): With<ProjectRef, With<WorkstreamRef, ListLimit>>,
+) -> Result<WorkstreamLedgerResponse> {
+    let project = place.resolve(&ctx)?;
+    let workstream =
+        workstream_ref.find(&ctx, &project).await?.ok_or_else(|| workstream_ref.not_found(&project))?;
+    let show = |Record { memory, label: LedgerEntryLabel { role, agent, session_id, .. } }| {
         let (owner, fields) = (memory.state.owner, memory.state.fields);
         LedgerEntry {
             id: memory.id,
@@ -339,6 +376,8 @@ async fn ledger(
             text: fields.content,
         }
     };
-    let entries = Record::<Entry>::last_on(&call, &workstream.memory.id, limit.within(&call)).await?;
-    Ok(Ledger { count: entries.len(), entries: entries.into_iter().map(show).collect() })
+    let entries =
+        Record::<LedgerEntryLabel>::last_in_bucket(&ctx, &workstream.memory.id, limit.page_size(&ctx))
+            .await?;
+    Ok(WorkstreamLedgerResponse { count: entries.len(), entries: entries.into_iter().map(show).collect() })
 }

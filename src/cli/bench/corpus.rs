@@ -1,4 +1,4 @@
-//! Invented text, the same in every run, whose words are as unevenly common as a language's.
+//! Generates deterministic synthetic text, with word frequencies like those of a natural language.
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -7,24 +7,25 @@ use serde_json::{Value, json};
 pub const NAMESPACE: &str = "bench";
 const SYLLABLES: [&str; 16] =
     ["ba", "do", "fi", "gu", "ka", "lo", "mi", "nu", "pa", "ro", "si", "tu", "va", "wo", "xi", "zu"];
-/// By Zipf's law, but without the commonest few, which would be stop words.
-const RANKS: std::ops::Range<f64> = 30.0..30_000.0;
+/// The range of word ranks, sampled by Zipf's law. The most common ranks are left out, because they would be
+/// stop words.
+const WORD_RANKS: std::ops::Range<f64> = 30.0..30_000.0;
 
 pub struct Corpus {
-    dice: StdRng,
+    rng: StdRng,
     memories: usize,
 }
 
 impl Default for Corpus {
     fn default() -> Self {
-        Self { dice: StdRng::seed_from_u64(1), memories: 0 }
+        Self { rng: StdRng::seed_from_u64(1), memories: 0 }
     }
 }
 
 impl Corpus {
     pub fn words(&mut self, count: usize) -> String {
         let word = |_| {
-            let rank = self.dice.random_range(RANKS.start.ln()..RANKS.end.ln()).exp() as usize;
+            let rank = self.rng.random_range(WORD_RANKS.start.ln()..WORD_RANKS.end.ln()).exp() as usize;
             [0, 4, 8, 12].map(|shift| SYLLABLES[(rank >> shift) % SYLLABLES.len()]).concat()
         };
         (0..count).map(word).collect::<Vec<_>>().join(" ")

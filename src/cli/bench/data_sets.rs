@@ -1,4 +1,4 @@
-//! Reads LoCoMo and LongMemEval files into histories and the questions about them.
+//! Parses LoCoMo and LongMemEval files into conversation histories and the questions about them.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// LoCoMo's fifth category asks what the conversation does not say.
+/// The names of LoCoMo's first four question categories. The fifth is skipped, because the conversation does
+/// not answer its questions.
 const LOCOMO_CATEGORIES: [&str; 4] = ["multi-hop", "temporal", "open-domain", "single-hop"];
 
 pub struct History {
@@ -18,7 +19,7 @@ pub struct History {
 }
 
 pub struct Turn {
-    /// Unique in its history.
+    /// The turn's id, unique within its history.
     pub key: String,
     pub session: String,
     pub speaker: String,
@@ -29,15 +30,15 @@ pub struct Turn {
 pub struct Question {
     pub text: String,
     pub category: String,
-    /// The keys of the turns that answer it. Never empty.
+    /// The keys of the turns that answer the question. Never empty.
     pub evidence: BTreeSet<String>,
 }
 
-/// A file, or every `.json` and `.jsonl` file in a folder.
+/// Reads a data set from a file, or from every `.json` and `.jsonl` file in a folder.
 pub fn read(path: &Path) -> Result<Vec<History>> {
     let mut histories = Vec::new();
     for file in files_in(path)? {
-        // A data set may be larger than any other text that is read whole.
+        // Read the file directly, because a data set may exceed the size limit for other text files.
         let parsed =
             std::fs::read(&file).map_err(Into::into).and_then(|bytes| parse(&files::decode_text(&bytes)?));
         histories.extend(parsed.with_context(|| file.display().to_string())?);
@@ -66,7 +67,7 @@ fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// One sample, a list of them, or one on each line.
+/// Parses a single sample, a JSON array of samples, or one sample per line.
 fn parse(text: &str) -> Result<Vec<History>> {
     let mut histories = Vec::new();
     for document in serde_json::Deserializer::from_str(text).into_iter() {
@@ -76,8 +77,8 @@ fn parse(text: &str) -> Result<Vec<History>> {
         };
         for sample in samples {
             let history = match &sample {
-                Value::Object(members) if members.contains_key("qa") => locomo(members),
-                _ if sample.get("haystack_sessions").is_some() => long_mem_eval(&sample),
+                Value::Object(members) if members.contains_key("qa") => parse_locomo(members),
+                _ if sample.get("haystack_sessions").is_some() => parse_long_mem_eval(&sample),
                 _ => bail!("expected LoCoMo's `qa` or LongMemEval's `haystack_sessions`"),
             };
             histories.push(history.with_context(|| format!("sample {}", histories.len() + 1))?);
@@ -86,7 +87,7 @@ fn parse(text: &str) -> Result<Vec<History>> {
     Ok(histories)
 }
 
-fn locomo(sample: &Object) -> Result<History> {
+fn parse_locomo(sample: &Object) -> Result<History> {
     #[derive(Deserialize)]
     struct Said {
         speaker: String,
@@ -133,7 +134,7 @@ fn locomo(sample: &Object) -> Result<History> {
     Ok(History { turns, questions: questions.collect() })
 }
 
-fn long_mem_eval(sample: &Value) -> Result<History> {
+fn parse_long_mem_eval(sample: &Value) -> Result<History> {
     #[derive(Deserialize)]
     struct Said {
         role: String,
@@ -153,12 +154,13 @@ fn long_mem_eval(sample: &Value) -> Result<History> {
     let sample = Sample::deserialize(sample)?;
     ensure!(sample.haystack_dates.len() == sample.haystack_sessions.len(), "each session needs its date");
     let (mut turns, mut evidence) = (Vec::new(), BTreeSet::new());
-    // The file's own session ids say which hold the answer, so they are not used.
+    // Number the sessions instead of using the file's session ids, which reveal the ones that hold the
+    // answer.
     for (session, (said, date)) in
         sample.haystack_sessions.into_iter().zip(&sample.haystack_dates).enumerate()
     {
-        for (place, said) in said.into_iter().enumerate() {
-            let key = format!("S{session}:{place}");
+        for (index, said) in said.into_iter().enumerate() {
+            let key = format!("S{session}:{index}");
             evidence.extend(said.has_answer.then(|| key.clone()));
             let date = date.split(' ').next().unwrap_or(date).replace('/', "-");
             turns.push(Turn {

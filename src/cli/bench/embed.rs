@@ -1,4 +1,4 @@
-//! How long a query takes to embed, with its tokenizing and its way through the pool.
+//! Measures how long a query takes to embed, including tokenization and queueing in the inference pool.
 
 use std::time::Instant;
 
@@ -24,7 +24,7 @@ pub async fn run(config: &Config, text: &str, runs: usize) -> Result<Report> {
     let mut times = Vec::new();
     for _ in 0..WARM_UP.saturating_add(runs) {
         let start = Instant::now();
-        embedder.query(ai_memory_core::model::TenantId::DEFAULT, text).await?;
+        embedder.embed_query(ai_memory_core::model::TenantId::DEFAULT, text).await?;
         times.push(start.elapsed());
     }
     Ok(Report { model, runs, median_ms: percentile_ms(&mut times[WARM_UP..], 50) })

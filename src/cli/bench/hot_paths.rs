@@ -1,11 +1,11 @@
-//! The code that most requests spend their time in, for `benches/hot_paths.rs` to time.
+//! The code paths in which most requests spend their time, for `benches/hot_paths.rs` to measure.
 
 use std::hint::black_box;
 
 use ai_memory_core::config::{Config, FeatureTier};
 use ai_memory_core::model::{Space, Time, Vectors, Zone};
-use ai_memory_search::{Filter, Indexable, Meaning, Query, View};
-use ai_memory_store::auth::{Credential, Pass, Surface};
+use ai_memory_search::{Filter, Indexable, Query, QueryEmbedding, View};
+use ai_memory_store::auth::{Credential, Identity, Surface};
 use ai_memory_store::tables::memories;
 use anyhow::{Context, Result};
 use rand::rngs::StdRng;
@@ -13,39 +13,39 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use super::corpus::{Corpus, NAMESPACE};
-use super::scratch::Scratch;
+use super::scratch::ScratchStore;
 
 const MEMORIES: usize = 100_000;
 const BATCH: usize = 1000;
 const DIMENSION: usize = 384;
 const SPACE: Space = Space(1);
 
-/// Fills a store, and hands `time` each path's name and one run of it.
+/// Fills a scratch store, then calls `time` with each hot path's name and a closure that runs it once.
 pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
     let (runtime, mut corpus) = (tokio::runtime::Runtime::new()?, Corpus::default());
     let mut config = Config::default();
     config.tier = FeatureTier::Keyword;
-    let scratch = runtime.block_on(Scratch::file(config))?;
+    let scratch = runtime.block_on(ScratchStore::in_temp_file(config))?;
     runtime.block_on(scratch.load((0..MEMORIES).map(|_| corpus.memory())))?;
     let (mut rows, filter) = runtime.block_on(read_back(&scratch))?;
 
-    let mut dice = StdRng::seed_from_u64(1);
+    let mut rng = StdRng::seed_from_u64(1);
     let mut vector = || {
         let scale = (3.0 / DIMENSION as f32).sqrt();
-        Vectors::of(&[(0..DIMENSION).map(|_| dice.random_range(-scale..scale)).collect()])
+        Vectors::quantize(&[(0..DIMENSION).map(|_| rng.random_range(-scale..scale)).collect()])
     };
     rows.iter_mut().for_each(|row| row.vectors.push((SPACE, vector().bytes)));
-    let (view, asked) = (View::of(&rows), vector());
+    let (view, asked) = (View::from_rows(&rows), vector());
     let vectors: Vec<u8> = rows.iter().flat_map(|row| &row.vectors[0].1).copied().collect();
 
-    time("index 1,000 memories", &mut || drop(black_box(View::of(&rows[..BATCH]))));
-    time("scan 100,000 vectors", &mut || _ = black_box(asked.products(&vectors).reduce(f32::max)));
+    time("index 1,000 memories", &mut || drop(black_box(View::from_rows(&rows[..BATCH]))));
+    time("scan 100,000 vectors", &mut || _ = black_box(asked.dot_products(&vectors).reduce(f32::max)));
     for (name, max_exact_scan) in
         [("by words", None), ("by words and meaning", Some(MEMORIES)), ("by words and sketches", Some(0))]
     {
         time(&format!("rank 100,000 {name}"), &mut || {
             let mut query = Query::question(&corpus.words(5), Time::now(), &Zone::default());
-            query.meaning = max_exact_scan.map(|max_exact_scan| Meaning {
+            query.embedding = max_exact_scan.map(|max_exact_scan| QueryEmbedding {
                 space: SPACE,
                 vector: asked.clone(),
                 max_exact_scan,
@@ -65,9 +65,9 @@ pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
     runtime.block_on(scratch.remove())
 }
 
-async fn read_back(scratch: &Scratch) -> Result<(Vec<Indexable>, Filter)> {
-    let app = scratch.client.local().context("a scratch store is local")?;
-    let caller = app.admit(Pass::shared(Credential::Local), Surface::Cli, None).await?;
+async fn read_back(scratch: &ScratchStore) -> Result<(Vec<Indexable>, Filter)> {
+    let app = scratch.client.local_app().context("a scratch store is local")?;
+    let caller = app.authorize(Identity::shared(Credential::Local), Surface::Cli, None).await?;
     let all = app.db.read(caller.tenant).await?.map(memories::select(), memories::decode).await?;
-    Ok((all.into_iter().map(Indexable::bare).collect(), Filter::new(caller.viewer().clone())))
+    Ok((all.into_iter().map(Indexable::from_memory).collect(), Filter::new(caller.viewer().clone())))
 }

@@ -1,4 +1,4 @@
-//! How long the common operations take, and whether they have slowed since an earlier run.
+//! Measures the latency of common operations, and compares it with an earlier run.
 
 use std::path::Path;
 use std::time::Instant;
@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use super::corpus::{Corpus, NAMESPACE};
 use super::percentile_ms;
-use super::scratch::Scratch;
+use super::scratch::ScratchStore;
 
-/// Gives an operation its input, from the corpus and the id of some memory.
-type Input = fn(&mut Corpus, &Value) -> Value;
+/// Builds an operation's input from the corpus and the id of a stored memory.
+type InputGenerator = fn(&mut Corpus, &Value) -> Value;
 
-const OPERATIONS: [(&str, Input); 6] = [
+const OPERATIONS: [(&str, InputGenerator); 6] = [
     ("recall", |corpus, _| json!({ "context": corpus.words(5), "namespace": NAMESPACE })),
     ("search", |corpus, _| json!({ "query": corpus.words(1), "namespace": NAMESPACE })),
     ("list", |_, _| json!({ "namespace": NAMESPACE })),
@@ -27,27 +27,27 @@ const OPERATIONS: [(&str, Input); 6] = [
     ("update", |corpus, id| json!({ "id": id, "content": corpus.words(40) })),
 ];
 
-pub struct Plan {
+pub struct LatencyOptions {
     pub memories: usize,
     pub iterations: usize,
     pub warmup: usize,
-    /// Whether to measure the configured database, rather than a file of its own.
-    pub uses_the_store: bool,
+    /// Whether to measure the configured database instead of a temporary SQLite file.
+    pub uses_configured_db: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Report {
     #[serde(flatten)]
-    setting: Setting,
+    setting: RunConditions,
     iterations: usize,
     operations: Vec<Timing>,
 }
 
-/// What two runs must share to be compared.
+/// The conditions that two runs must share to be comparable.
 #[derive(Serialize, Deserialize, PartialEq)]
-struct Setting {
+struct RunConditions {
     database: String,
-    /// As a recall reports it.
+    /// The ranking mode that `recall` reported, such as `hybrid`.
     mode: String,
     memories: usize,
 }
@@ -58,27 +58,30 @@ struct Timing {
     p50_ms: f64,
     p95_ms: f64,
     p99_ms: f64,
-    /// Of the median, against the baseline's.
+    /// The change in the median latency from the baseline's, in percent.
     #[serde(skip_serializing_if = "Option::is_none")]
     change_percent: Option<f64>,
 }
 
-pub async fn run(config: Config, plan: &Plan) -> Result<Report> {
-    let scratch =
-        if plan.uses_the_store { Scratch::tenant(config).await } else { Scratch::file(config).await }?;
+pub async fn run(config: Config, options: &LatencyOptions) -> Result<Report> {
+    let scratch = if options.uses_configured_db {
+        ScratchStore::in_new_tenant(config).await
+    } else {
+        ScratchStore::in_temp_file(config).await
+    }?;
     let report = tokio::select! {
-        report = measure(&scratch, plan) => report,
+        report = measure(&scratch, options) => report,
         () = ai_memory_server::daemon::stop_signal()? => Err(anyhow::anyhow!("interrupted")),
     };
     scratch.remove().await.and(report)
 }
 
-async fn measure(scratch: &Scratch, plan: &Plan) -> Result<Report> {
+async fn measure(scratch: &ScratchStore, options: &LatencyOptions) -> Result<Report> {
     let (client, mut corpus) = (&scratch.client, Corpus::default());
-    let runs = plan.warmup.saturating_add(plan.iterations);
+    let runs = options.warmup.saturating_add(options.iterations);
     let progress =
-        ProgressBar::new(runs.saturating_mul(OPERATIONS.len()).saturating_add(plan.memories) as u64);
-    let ids = scratch.load(progress.wrap_iter(0..plan.memories).map(|_| corpus.memory())).await?;
+        ProgressBar::new(runs.saturating_mul(OPERATIONS.len()).saturating_add(options.memories) as u64);
+    let ids = scratch.load(progress.wrap_iter(0..options.memories).map(|_| corpus.memory())).await?;
     let first = client.ask("recall", json!({ "context": corpus.words(1) })).await?;
     let mut operations = Vec::new();
     for (operation, input) in OPERATIONS {
@@ -89,16 +92,16 @@ async fn measure(scratch: &Scratch, plan: &Plan) -> Result<Report> {
             times.push(start.elapsed());
             progress.inc(1);
         }
-        let timed = times.get_mut(plan.warmup..).context("the invented memories were refused")?;
+        let timed = times.get_mut(options.warmup..).context("the invented memories were refused")?;
         let [p50_ms, p95_ms, p99_ms] = [50, 95, 99].map(|percent| percentile_ms(timed, percent));
         operations.push(Timing { operation: operation.into(), p50_ms, p95_ms, p99_ms, change_percent: None });
     }
     progress.finish_and_clear();
-    let database = client.local().context("`bench` needs a database, not a daemon")?.db.engine().into();
+    let database = client.local_app().context("`bench` needs a database, not a daemon")?.db.engine().into();
     let mode = first["mode"].as_str().unwrap_or_default().into();
     Ok(Report {
-        setting: Setting { database, mode, memories: ids.len() },
-        iterations: plan.iterations,
+        setting: RunConditions { database, mode, memories: ids.len() },
+        iterations: options.iterations,
         operations,
     })
 }
@@ -115,7 +118,8 @@ impl Report {
             .map_err(|cause| invalid(&cause))
     }
 
-    /// Notes each change, and names the operations whose median has risen by more than `threshold` percent.
+    /// Records each operation's change from the baseline, and returns the operations whose median rose by
+    /// more than `threshold` percent.
     pub fn compare_with(&mut self, baseline: &Self, threshold: f64) -> Result<Vec<String>, Error> {
         if self.setting != baseline.setting {
             let [then, now] = [&baseline.setting, &self.setting].map(|setting| json!(setting));

@@ -1,4 +1,4 @@
-//! Measures the product through its own operations.
+//! Benchmarks that measure the product through its own operations.
 
 mod corpus;
 mod data_sets;
@@ -11,7 +11,7 @@ mod scratch;
 
 use std::time::Duration;
 
-/// The time that `percent` of them took at most, in milliseconds to three decimals.
+/// The given percentile of `times`, in milliseconds to three decimals.
 fn percentile_ms(times: &mut [Duration], percent: usize) -> f64 {
     times.sort_unstable();
     let place = (times.len() * percent).div_ceil(100).saturating_sub(1);

@@ -1,4 +1,5 @@
-//! Stores each turn of a history as a memory, asks its questions, and counts the evidence found.
+//! Measures recall quality: stores each turn of a history as a memory, asks the history's questions, and
+//! counts the evidence turns retrieved.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -13,22 +14,23 @@ use serde_json::{Value, json};
 
 use super::data_sets::{self, History, Turn};
 use super::percentile_ms;
-use super::scratch::Scratch;
+use super::scratch::ScratchStore;
 
 #[derive(Serialize)]
 pub struct Report {
-    /// More than one means that a model came or went during the run.
+    /// The ranking modes that the recalls reported. More than one means that a model became available or
+    /// unavailable during the run.
     modes: BTreeSet<String>,
     histories: usize,
     memories: u64,
-    /// Turns that are no valid memories, such as empty ones.
+    /// How many turns were not valid memories, such as empty ones.
     refused: u64,
     median_recall_ms: f64,
     overall: Score,
     by_category: BTreeMap<String, Score>,
 }
 
-/// The mean share of a question's evidence that is among the first so many results, in percent.
+/// The mean percentage of a question's evidence turns that are among the top 5 and the top 10 results.
 #[derive(Serialize)]
 struct Score {
     questions: usize,
@@ -45,12 +47,12 @@ impl Score {
     }
 }
 
-/// Uses the configured tier and models, on a store of its own that it then deletes.
+/// Runs the benchmark with the configured tier and models, on a temporary store.
 pub async fn run(config: Config, path: &Path, limit: Option<usize>) -> Result<Report> {
     let mut histories =
         data_sets::read(path).map_err(|error| Error::invalid("path", format_args!("{error:#}")))?;
     histories.truncate(limit.unwrap_or(usize::MAX));
-    let scratch = Scratch::file(config).await?;
+    let scratch = ScratchStore::in_temp_file(config).await?;
 
     let (mut modes, mut times, mut memories) = (BTreeSet::new(), Vec::new(), 0);
     let mut by_category: BTreeMap<String, Vec<[f64; 2]>> = BTreeMap::new();

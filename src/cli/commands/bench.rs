@@ -1,4 +1,4 @@
-//! `bench` and its subcommands.
+//! The `bench` command and its subcommands.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -11,14 +11,14 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use crate::bench;
-use crate::bench::latency::{self, Plan, Report};
+use crate::bench::latency::{self, LatencyOptions, Report};
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct Bench {
     #[command(subcommand)]
-    other: Option<Other>,
+    other: Option<BenchCommand>,
     /// How many invented memories to store first
     #[arg(long, default_value = "10000")]
     memories: NonZeroUsize,
@@ -40,7 +40,7 @@ pub struct Bench {
 }
 
 #[derive(Subcommand)]
-enum Other {
+enum BenchCommand {
     /// Measure recall on LoCoMo or LongMemEval, in a throwaway store
     Recall {
         /// A JSON file of either data set, or a folder of them
@@ -70,10 +70,12 @@ pub async fn run(flags: Bench, invocation: &Invocation<'_>) -> Result<()> {
     }
     let report = match flags.other {
         None => return time_operations(flags, invocation).await,
-        Some(Other::Recall { path, limit }) => {
+        Some(BenchCommand::Recall { path, limit }) => {
             json!(bench::recall::run(config, &files::expand_home(path), limit.map(usize::from)).await?)
         }
-        Some(Other::Embed { text, runs }) => json!(bench::embed::run(&config, &text, runs.into()).await?),
+        Some(BenchCommand::Embed { text, runs }) => {
+            json!(bench::embed::run(&config, &text, runs.into()).await?)
+        }
     };
     render::show(&report, invocation)
 }
@@ -87,11 +89,11 @@ async fn time_operations(flags: Bench, invocation: &Invocation<'_>) -> Result<()
         );
     }
     let baseline = flags.baseline.map(|file| Report::read(&files::expand_home(file))).transpose()?;
-    let plan = Plan {
+    let plan = LatencyOptions {
         memories: flags.memories.into(),
         iterations: flags.iterations.into(),
         warmup: flags.warmup,
-        uses_the_store: flags.in_store,
+        uses_configured_db: flags.in_store,
     };
     let mut report = latency::run(config, &plan).await?;
     let compared = baseline.map(|baseline| report.compare_with(&baseline, threshold));

@@ -1,4 +1,4 @@
-//! `capability`: making, narrowing and checking tokens, all offline.
+//! The `capability` commands, which mint, attenuate and verify capability tokens without a store or a daemon.
 
 use ai_memory_core::config::{Ceiling, Config};
 use ai_memory_core::error::Error;
@@ -14,7 +14,7 @@ use strum::VariantArray;
 
 use crate::arguments;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Subcommand)]
 pub enum CapabilityAction {
@@ -31,29 +31,29 @@ pub enum CapabilityAction {
         /// Its name under [capabilities.issuers] in the daemon's settings
         issuer: String,
         #[command(flatten)]
-        caveats: Caveats,
+        caveats: CaveatArgs,
     },
     /// Print a narrower token. It needs no secret
     Attenuate {
         #[command(flatten)]
-        held: Held,
+        held: TokenArg,
         #[command(flatten)]
-        caveats: Caveats,
+        caveats: CaveatArgs,
     },
     /// Show what a token says, without checking it
-    Inspect(Held),
+    Inspect(TokenArg),
     /// Check a token against its issuer's secret and the clock
-    Verify(Held),
+    Verify(TokenArg),
 }
 
 #[derive(Args)]
-pub struct Held {
+pub struct TokenArg {
     /// The token. Better, pipe it in, or set AI_MEMORY_CAPABILITY_FILE
     #[arg(long)]
     token: Option<String>,
 }
 
-impl Held {
+impl TokenArg {
     fn read(self, config: &Config) -> Result<Token, Error> {
         let given = self.token.or_else(|| config.capabilities.token.clone()).filter(|token| token != "-");
         Token::decode(&given.map_or_else(|| arguments::read_secret("token", "Token: "), Ok)?)
@@ -61,7 +61,7 @@ impl Held {
 }
 
 #[derive(Args)]
-pub struct Caveats {
+pub struct CaveatArgs {
     /// Only in or below this namespace
     #[arg(long, value_name = "NAMESPACE")]
     namespace_prefix: Option<String>,
@@ -85,8 +85,8 @@ pub struct Caveats {
     expires_in_secs: Option<u32>,
 }
 
-impl Caveats {
-    fn list(self) -> Result<Vec<Caveat>, Error> {
+impl CaveatArgs {
+    fn into_caveats(self) -> Result<Vec<Caveat>, Error> {
         self.namespace_prefix.iter().try_for_each(|prefix| rules::namespace("namespace_prefix", prefix))?;
         let soon = self.expires_in_secs.map(|seconds| Time::now().plus_seconds(seconds.into()));
         let caveats = [
@@ -138,10 +138,10 @@ pub fn run(action: CapabilityAction, invocation: &Invocation<'_>) -> Result<()> 
                     "a daemon takes this token only if its settings have [capabilities.issuers.{issuer}]"
                 ));
             }
-            print(Token::mint(&issuer, &secret_of(&issuer)?, caveats.list()?)?)
+            print(Token::mint(&issuer, &secret_of(&issuer)?, caveats.into_caveats()?)?)
         }
         CapabilityAction::Attenuate { held, caveats } => {
-            print(held.read(&config)?.narrowed(caveats.list()?)?)
+            print(held.read(&config)?.attenuate(caveats.into_caveats()?)?)
         }
         CapabilityAction::Inspect(held) => render::show(&describe(held.read(&config)?), invocation),
         CapabilityAction::Verify(held) => {

@@ -1,9 +1,10 @@
-//! `curator`: a pass, the curator as a process of its own, its log, and rollbacks.
+//! The `curator` command: runs one pass, runs the curator as its own process, lists its steps, or rolls them
+//! back.
 
 use ai_memory_client::Client;
 use ai_memory_core::config::Config;
 use ai_memory_core::error::Error;
-use ai_memory_core::model::{members, rules};
+use ai_memory_core::model::{into_object, rules};
 use ai_memory_server::daemon;
 use ai_memory_store::auth::Surface;
 use anyhow::Result;
@@ -11,7 +12,7 @@ use clap::{ArgGroup, Args};
 use serde_json::json;
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 use crate::{with_client, with_housekeeping};
 
 #[derive(Args)]
@@ -65,7 +66,7 @@ pub struct Curator {
 
 pub async fn run(flags: Curator, invocation: &Invocation<'_>) -> Result<()> {
     if flags.stays {
-        return stay(flags, invocation.config()?).await;
+        return run_as_daemon(flags, invocation.config()?).await;
     }
     rules::require(flags.interval_secs.is_none(), "interval-secs", "is for --daemon")?;
     let (name, input) = if flags.log {
@@ -81,7 +82,7 @@ pub async fn run(flags: Curator, invocation: &Invocation<'_>) -> Result<()> {
         });
         ("curate", input)
     };
-    let mut input = members(input);
+    let mut input = into_object(input);
     input.retain(|_, value| !value.is_null());
     let op = ai_memory_catalog::op(name);
     let answer =
@@ -90,8 +91,8 @@ pub async fn run(flags: Curator, invocation: &Invocation<'_>) -> Result<()> {
     if invocation.wants_json() {
         render::print_json(&answer)?;
     } else {
-        render::print(&render::for_people(op, &answer))?;
-        render::cautions(&answer).iter().for_each(|caution| render::print_warning(caution));
+        render::print(&render::format_answer(op, &answer))?;
+        render::collect_warnings(&answer).iter().for_each(|caution| render::print_warning(caution));
     }
     match answer["kept"].as_u64() {
         Some(kept @ 1..) => Err(Error::conflict(format!("{kept} steps could not be undone")).into()),
@@ -99,7 +100,7 @@ pub async fn run(flags: Curator, invocation: &Invocation<'_>) -> Result<()> {
     }
 }
 
-async fn stay(flags: Curator, mut config: Config) -> Result<()> {
+async fn run_as_daemon(flags: Curator, mut config: Config) -> Result<()> {
     rules::require(
         config.url.is_none(),
         "daemon",

@@ -1,4 +1,4 @@
-//! `dashboard`.
+//! The `dashboard` command, which opens the web console on a local store or on a daemon.
 
 use std::process::{Command, Stdio};
 
@@ -8,7 +8,7 @@ use clap::Args;
 use url::form_urlencoded::Serializer;
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct Dashboard {
@@ -31,7 +31,8 @@ pub async fn run(flags: Dashboard, invocation: &Invocation<'_>) -> Result<()> {
         let url = format!("{}/ui/", daemon.trim_end_matches('/'));
         return flags.show(&url, &url, "");
     }
-    // Loopback is open to every user of the machine, and the store is not.
+    // Require a random token, because every user of the machine can reach a loopback port but not all may
+    // read the store.
     let token = hex::encode(rand::random::<[u8; 24]>());
     config.auth.launch_token = Some(token.clone());
     let choices = [("name", config.identity.agent_id.clone()), ("tenant", config.tenant.clone())];
@@ -49,14 +50,14 @@ pub async fn run(flags: Dashboard, invocation: &Invocation<'_>) -> Result<()> {
 impl Dashboard {
     fn show(&self, printed: &str, opened: &str, more: &str) -> Result<()> {
         render::print(&format!("The console is at {printed}\n{more}"))?;
-        if !self.no_open && open(opened).is_err() {
+        if !self.no_open && open_browser(opened).is_err() {
             render::print_warning("no browser could be started; open that address yourself");
         }
         Ok(())
     }
 }
 
-fn open(url: &str) -> std::io::Result<()> {
+fn open_browser(url: &str) -> std::io::Result<()> {
     let chosen = std::env::var("BROWSER").ok().filter(|browser| !browser.is_empty());
     let usual: &[&str] = match std::env::consts::OS {
         "macos" => &["open"],

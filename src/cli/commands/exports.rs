@@ -1,19 +1,19 @@
-//! The operations whose answer is a file, and the check of a bundle.
+//! The commands whose output is a file, and the offline verification of a forensic bundle.
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
-use ai_memory_admin::audit::bundle::Bundle;
-use ai_memory_admin::transfer::document::{Document, Page};
+use ai_memory_admin::audit::bundle::ForensicBundle;
+use ai_memory_admin::transfer::document::{DocumentWriter, ExportPart};
 use ai_memory_admin::transfer::export;
 use ai_memory_client::Client;
 use ai_memory_core::files;
 use ai_memory_core::model::{Object, rules};
 use ai_memory_engine::app::Op;
-use ai_memory_store::auth::signing::trust::Trust;
+use ai_memory_store::auth::signing::trust::TrustedKeys;
 use ai_memory_store::auth::signing::{key_files, keys};
-use ai_memory_store::db::Foreign;
+use ai_memory_store::db::ForeignDb;
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -25,13 +25,13 @@ use super::notes::{NoteFilter, exchange};
 use crate::arguments::OUTPUT;
 use crate::operation;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 const STDOUT: &str = "-";
 
-/// Has `fill` write to stdout, or to a private file that appears whole or not at all. What it
-/// returns is shown, unless it would mix with the data.
-async fn write_to(
+/// Runs `fill` to write to stdout, or atomically to a private file. The report that `fill` returns is printed
+/// only when writing to a file, so that it cannot mix with the data.
+async fn write_output(
     path: &str,
     invocation: &Invocation<'_>,
     fill: impl AsyncFnOnce(&mut dyn Write) -> Result<Value>,
@@ -42,10 +42,10 @@ async fn write_to(
         return Ok(output.flush()?);
     }
     let (path, cannot) = (std::path::absolute(files::expand_home(path))?, || format!("cannot write {path}"));
-    let mut start = [0; Foreign::MAGIC.len()];
+    let mut start = [0; ForeignDb::MAGIC.len()];
     let is_a_database = path.is_file()
         && File::open(&path).and_then(|mut old| old.read_exact(&mut start)).is_ok()
-        && start == Foreign::MAGIC;
+        && start == ForeignDb::MAGIC;
     rules::require(
         !is_a_database,
         "output",
@@ -61,8 +61,13 @@ async fn write_to(
     render::show(&report, invocation)
 }
 
-/// The text exactly as it was offloaded, unless it goes to a terminal.
-pub async fn offloaded(client: &Client, op: &Op, input: Object, invocation: &Invocation<'_>) -> Result<()> {
+/// Writes offloaded text exactly as it was stored. On a terminal, control characters are replaced.
+pub async fn export_offloaded(
+    client: &Client,
+    op: &Op,
+    input: Object,
+    invocation: &Invocation<'_>,
+) -> Result<()> {
     let path = invocation.leaf().get_one::<String>(OUTPUT).map_or(STDOUT, String::as_str);
     let mut answer = client.call(op, input, None).await?;
     let content = answer.as_object_mut().and_then(|members| members.remove("content")).unwrap_or_default();
@@ -70,7 +75,8 @@ pub async fn offloaded(client: &Client, op: &Op, input: Object, invocation: &Inv
     if path == STDOUT && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         return render::print(&render::printable(content));
     }
-    write_to(path, invocation, async |file| Ok(file.write_all(content.as_bytes()).map(|()| answer)?)).await
+    write_output(path, invocation, async |file| Ok(file.write_all(content.as_bytes()).map(|()| answer)?))
+        .await
 }
 
 #[derive(Args)]
@@ -91,19 +97,20 @@ pub struct Export {
     filter: NoteFilter,
 }
 
-pub async fn memories(client: &Client, flags: Export, invocation: &Invocation<'_>) -> Result<()> {
+pub async fn export_memories(client: &Client, flags: Export, invocation: &Invocation<'_>) -> Result<()> {
     if flags.bundle || flags.filter != NoteFilter::default() {
-        let bundle = exchange::bundle(client, &flags.filter, flags.namespace).await?;
+        let bundle = exchange::export_bundle(client, &flags.filter, flags.namespace).await?;
         let fill = async |output: &mut dyn Write| {
             Ok(writeln!(output, "{bundle:#}").map(|()| json!({ "memories": bundle["memoryCount"] }))?)
         };
-        return write_to(&flags.output, invocation, fill).await;
+        return write_output(&flags.output, invocation, fill).await;
     }
     let mut input = json!({ "namespace": flags.namespace, "no_history": flags.no_history });
     let fill = async |output: &mut dyn Write| {
-        let mut document = Document::default();
+        let mut document = DocumentWriter::default();
         loop {
-            let page: Page = serde_json::from_value(client.ask(export::OPERATION, input.clone()).await?)?;
+            let page: ExportPart =
+                serde_json::from_value(client.ask(export::OPERATION, input.clone()).await?)?;
             document.write(&page, &mut *output)?;
             let Some(cursor) = page.next_cursor else {
                 return Ok(json!({ "tenant": page.tenant_name, "memories": document.memories }));
@@ -111,11 +118,17 @@ pub async fn memories(client: &Client, flags: Export, invocation: &Invocation<'_
             input["cursor"] = cursor.into();
         }
     };
-    write_to(&flags.output, invocation, fill).await
+    write_output(&flags.output, invocation, fill).await
 }
 
-/// One line for the tenant, one for each row, and a last that shows that nothing is missing.
-pub async fn tenant(client: &Client, op: &Op, mut input: Object, invocation: &Invocation<'_>) -> Result<()> {
+/// Exports a tenant as JSON Lines: a header, one line for each row, and a final row count that shows the
+/// export is complete.
+pub async fn export_tenant(
+    client: &Client,
+    op: &Op,
+    mut input: Object,
+    invocation: &Invocation<'_>,
+) -> Result<()> {
     let fill = async |output: &mut dyn Write| {
         let (mut page, mut count) = (client.call(op, input.clone(), None).await?, 0);
         writeln!(output, "{}", json!({ "format": "ai-memory/tenant/v1", "tenant": page["tenant"] }))?;
@@ -131,10 +144,10 @@ pub async fn tenant(client: &Client, op: &Op, mut input: Object, invocation: &In
         writeln!(output, "{}", json!({ "rows": count }))?;
         Ok(json!({ "rows": count }))
     };
-    write_to(invocation.texts(OUTPUT).last().map_or(STDOUT, String::as_str), invocation, fill).await
+    write_output(invocation.values(OUTPUT).last().map_or(STDOUT, String::as_str), invocation, fill).await
 }
 
-pub async fn forensic_bundle(
+pub async fn export_forensic_bundle(
     client: &Client,
     op: &Op,
     input: Object,
@@ -142,15 +155,16 @@ pub async fn forensic_bundle(
 ) -> Result<()> {
     let mut answer: Object = serde_json::from_value(client.call(op, input, None).await?)?;
     let bundle = STANDARD.decode(answer.remove("bundle").unwrap_or_default().as_str().unwrap_or_default())?;
-    // The daemon's word for the id must not choose the folder.
+    // The id comes from the daemon, so sanitize it: it must not be able to change the output folder.
     let id =
         answer["memory_id"].as_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let path = invocation.texts(OUTPUT).last().cloned().unwrap_or_else(|| format!("forensic-{id}.tar"));
-    write_to(&path, invocation, async |output| Ok(output.write_all(&bundle).map(|()| answer.into())?)).await
+    let path = invocation.values(OUTPUT).last().cloned().unwrap_or_else(|| format!("forensic-{id}.tar"));
+    write_output(&path, invocation, async |output| Ok(output.write_all(&bundle).map(|()| answer.into())?))
+        .await
 }
 
 pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invocation<'_>) -> Result<()> {
-    let mut trust = Trust::load(&invocation.config()?)?;
+    let mut trust = TrustedKeys::load(&invocation.config()?)?;
     if !pubkeys.is_empty() {
         let read = |key: &String| match Path::new(key) {
             file if file.is_file() => key_files::read_public(file),
@@ -159,7 +173,7 @@ pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invo
         trust.sites = pubkeys.iter().map(read).collect::<Result<_>>()?;
     }
     let verifying = || {
-        Bundle::read(BufReader::new(File::open(files::expand_home(file))?))?
+        ForensicBundle::read(BufReader::new(File::open(files::expand_home(file))?))?
             .verify(trust, !pubkeys.is_empty())
     };
     let report = json!(verifying().with_context(|| format!("{} is no forensic bundle", file.display()))?);
@@ -169,5 +183,5 @@ pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invo
             "anyone could have made this bundle; compare `signer` with the site's key, or pass that as --pubkey",
         );
     }
-    operation::failed_check(&report)
+    operation::fail_on_failed_verification(&report)
 }

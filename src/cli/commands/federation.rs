@@ -1,4 +1,4 @@
-//! The flags of a federated daemon, and `federation init`.
+//! The federation flags of `serve`, and the `federation init` command.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 pub const INIT: &str = "federation init";
 const DEFAULT_PEER_PORT: u16 = 9078;
@@ -56,7 +56,7 @@ pub struct QuorumFlags {
 
 impl QuorumFlags {
     pub fn apply(self, settings: &mut Federation) {
-        settings.urls = given(self.quorum_peers);
+        settings.urls = without_blank_urls(self.quorum_peers);
         settings.writes_flag = self.quorum_writes;
         settings.timeout_ms = self.quorum_timeout_ms.unwrap_or(settings.timeout_ms);
         settings.cert = self.quorum_client_cert.or(settings.cert.take());
@@ -68,8 +68,8 @@ impl QuorumFlags {
     }
 }
 
-/// A template may leave a list empty, or end it with a comma.
-pub fn given(mut urls: Vec<String>) -> Vec<String> {
+/// Drops blank URLs, since a deployment template may leave the list empty or end it with a comma.
+pub fn without_blank_urls(mut urls: Vec<String>) -> Vec<String> {
     urls.retain(|url| !url.trim().is_empty());
     urls
 }
@@ -90,7 +90,8 @@ pub struct Init {
     new_site_id: bool,
 }
 
-/// A key that exists is kept, so this can be run again to see the pin.
+/// Creates this site's key and certificate, and prints the settings for this site and its peers. An existing
+/// key is kept, so the command can be run again to see the pin.
 pub async fn init(
     Init { name, peer_url, dir, new_site_id }: Init,
     invocation: &Invocation<'_>,
@@ -98,7 +99,7 @@ pub async fn init(
     let config = invocation.config()?;
     let name = name.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
     rules::identity("name", &name)?;
-    let peer_url = peer_url.as_deref().map(with_its_port).transpose()?;
+    let peer_url = peer_url.as_deref().map(parse_peer_url).transpose()?;
     let folder = std::path::absolute(
         dir.map_or_else(|| config.identity.key_dir(), |dir| Ok(files::expand_home(dir)))?,
     )?;
@@ -122,12 +123,12 @@ pub async fn init(
         ))
         .into());
     }
-    let pin = Pin::of(&tls::chain(&tls::read(&cert)?, "site.crt")?[0]);
+    let pin = Pin::from_certificate(&tls::parse_cert_chain(&tls::read(&cert)?, "site.crt")?[0]);
 
     let mut site = None;
     if new_site_id {
         let db = Db::open(&config.store_location()?, &config.limits).await?;
-        journal::name_site(&db, site.insert(hex::encode(rand::random::<[u8; 16]>()))).await?;
+        journal::set_site_id(&db, site.insert(hex::encode(rand::random::<[u8; 16]>()))).await?;
         db.close().await;
     }
     let quoted = |text: &str| toml::Value::from(text).to_string();
@@ -151,7 +152,8 @@ pub async fn init(
         return render::print_json(&report);
     }
     let renamed = site.map(|id| format!("# This site's id is now {id}.\n\n"));
-    // Blocks made without its URL would be those of a laptop.
+    // Without `--peer-url`, the settings would describe a site that only dials out. A site that is already
+    // federated is therefore shown only its files and pin.
     if peer_url.is_none() && config.federation.is_enabled() {
         let files = format!("cert  {}\nkey   {}\npin   {pin}\n", cert.display(), key.display());
         return render::print(&(renamed.unwrap_or_default() + &files));
@@ -162,11 +164,12 @@ pub async fn init(
     ))
 }
 
-fn with_its_port(text: &str) -> Result<url::Url, Error> {
+fn parse_peer_url(text: &str) -> Result<url::Url, Error> {
     let url = url::Url::parse(text).ok().filter(|url| url.scheme() == "https" && url.has_host());
     let mut url =
         url.ok_or_else(|| Error::invalid("peer-url", "must look like https://paris.example.com:9078"))?;
-    // A parsed URL has forgotten a port that is its scheme's own, as an ingress's is.
+    // `Url` drops an explicit `:443` (usual behind an ingress) as the scheme's default, so look for it in the
+    // original text.
     if url.port().is_none() && !text.split('/').nth(2).is_some_and(|authority| authority.ends_with(":443")) {
         url.set_port(Some(DEFAULT_PEER_PORT)).ok();
     }

@@ -1,4 +1,5 @@
-//! Checks what an agent is about to do, also as Claude Code's PreToolUse hook.
+//! The `governance` commands, which check an agent's next action against the rules, also as Claude Code's
+//! PreToolUse hook.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use ai_memory_client::workstation::capture;
 use ai_memory_core::config::StoreLocation;
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
-use ai_memory_core::model::{ActionKind, Object, fill_in, members};
+use ai_memory_core::model::{ActionKind, Object, apply_defaults, into_object};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde::Serialize;
@@ -16,12 +17,13 @@ use serde_json::{Value, json};
 
 use super::rules;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 use crate::with_client;
 
-/// An agent takes a hook that outlasts its own patience for an "allow".
-const PATIENCE: Duration = Duration::from_secs(15);
-const MAX_LINKS: usize = 40;
+/// How long the hook waits for the store before it denies the action. The hook must answer first, because an
+/// agent treats a hook that times out as "allow".
+const CHECK_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_SYMLINKS: usize = 40;
 
 #[derive(Subcommand)]
 pub enum GovernanceAction {
@@ -34,7 +36,7 @@ pub enum GovernanceAction {
         #[arg(long, required_unless_present = "from_pretool_stdin")]
         kind: Option<ActionKind>,
         #[command(flatten)]
-        subject: Subject,
+        subject: ActionArgs,
     },
     /// Enable the four built-in rules
     InstallDefaults {
@@ -45,7 +47,7 @@ pub enum GovernanceAction {
 }
 
 #[derive(Args, Serialize)]
-pub struct Subject {
+pub struct ActionArgs {
     /// For bash, the command line
     #[arg(long, allow_hyphen_values = true)]
     command: Option<String>,
@@ -66,26 +68,28 @@ pub struct Subject {
 pub async fn run(action: GovernanceAction, invocation: &Invocation<'_>) -> Result<()> {
     match action {
         GovernanceAction::InstallDefaults { .. } => {
-            rules::change(invocation, rules::seed_ids(), |rule| rule.enabled = true).await
+            rules::edit_rules(invocation, rules::seed_ids(), |rule| rule.enabled = true).await
         }
         GovernanceAction::CheckAction { kind: Some(kind), subject, .. } => {
-            check(kind, members(json!(subject)), invocation).await
+            check(kind, into_object(json!(subject)), invocation).await
         }
         GovernanceAction::CheckAction { .. } => answer_as_hook(invocation).await,
     }
 }
 
+/// Checks an action against the rules and prints the decision. Fails if the action is denied.
 pub async fn check(kind: ActionKind, action: Object, invocation: &Invocation<'_>) -> Result<()> {
-    let answer = ask(kind, action, invocation).await?;
+    let answer = evaluate_action(kind, action, invocation).await?;
     render::show(if invocation.wants_json() { &answer } else { &answer["decision"] }, invocation)?;
-    match permission(&answer) {
+    match hook_permission(&answer) {
         Some(("deny", reason)) => Err(Error::new(Code::GovernanceRefused, reason).into()),
         _ => Ok(()),
     }
 }
 
-/// In the words of a PreToolUse hook, with the reason. `None` leaves it to the agent's own settings.
-fn permission(answer: &Value) -> Option<(&'static str, String)> {
+/// Converts a rule check's answer to a PreToolUse permission decision and its reason. `None` leaves the
+/// decision to the agent's own settings.
+fn hook_permission(answer: &Value) -> Option<(&'static str, String)> {
     let [decision, rule, reason] =
         ["decision", "rule_id", "reason"].map(|field| answer["decision"][field].as_str().unwrap_or_default());
     let permission = match decision {
@@ -97,23 +101,25 @@ fn permission(answer: &Value) -> Option<(&'static str, String)> {
 }
 
 async fn answer_as_hook(invocation: &Invocation<'_>) -> Result<()> {
-    let Some(call) = capture::read_payload(std::io::stdin()).map(|it| action_in(&it?)).transpose() else {
+    let Some(ctx) = capture::read_payload(std::io::stdin()).map(|it| parse_tool_call(&it?)).transpose()
+    else {
         return Ok(());
     };
     let asking = async {
-        let (kind, action) = call?;
-        // A new store has no rules, so a misspelt path would allow everything.
+        let (kind, action) = ctx?;
+        // Require an existing store. A misspelt path would create a new one with no rules, which allows
+        // everything.
         let config = invocation.config()?;
         if let (None, StoreLocation::Sqlite(file)) = (&config.url, config.store_location()?) {
             ensure!(file.exists(), "there is no store at {}", file.display());
         }
-        ask(kind, action, invocation).await
+        evaluate_action(kind, action, invocation).await
     };
-    let answer = tokio::time::timeout(PATIENCE, asking).await.context("the store does not answer");
+    let answer = tokio::time::timeout(CHECK_TIMEOUT, asking).await.context("the store does not answer");
     let unchecked = |cause: anyhow::Error| {
         Some(("deny", format!("ai-memory could not check this against its rules: {cause:#}")))
     };
-    let Some((decision, reason)) = answer.flatten().map_or_else(unchecked, |answer| permission(&answer))
+    let Some((decision, reason)) = answer.flatten().map_or_else(unchecked, |answer| hook_permission(&answer))
     else {
         return Ok(());
     };
@@ -121,32 +127,38 @@ async fn answer_as_hook(invocation: &Invocation<'_>) -> Result<()> {
     render::print(&format!("{}\n", json!({ "hookSpecificOutput": output })))
 }
 
-/// `None` for a tool that no rule is about, and for what is no tool call.
-fn action_in(call: &Value) -> Option<(ActionKind, Object)> {
-    let input = &call["tool_input"];
-    let (kind, action) = match call["tool_name"].as_str()? {
-        // `PowerShell` and `Monitor` run commands too, and so may a tool that is yet to come.
+/// Converts a PreToolUse payload to the action to check. Returns `None` if the payload is not a tool call, or
+/// if no kind of rule applies to the tool.
+fn parse_tool_call(ctx: &Value) -> Option<(ActionKind, Object)> {
+    let input = &ctx["tool_input"];
+    let (kind, action) = match ctx["tool_name"].as_str()? {
+        // Treat any tool with a `command` input as a shell: `PowerShell` and `Monitor` run commands too, and
+        // so may future tools.
         name if name == "Bash" || input["command"].is_string() => {
             (ActionKind::Bash, json!({ "command": input["command"] }))
         }
         "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
             let path = input.get("file_path").or(input.get("notebook_path"));
-            (ActionKind::FilesystemWrite, json!({ "path": path, "cwd": call["cwd"] }))
+            (ActionKind::FilesystemWrite, json!({ "path": path, "cwd": ctx["cwd"] }))
         }
         _ => return None,
     };
-    Some((kind, members(action)))
+    Some((kind, into_object(action)))
 }
 
-/// Adds what only this machine knows. A file is checked under its own name, and under the one that links lead to.
-async fn ask(kind: ActionKind, mut action: Object, invocation: &Invocation<'_>) -> Result<Value> {
+/// Checks an action against the rules, after adding this machine's working directory and free disk space. A
+/// path is checked both as given and with symlinks resolved, and the stricter answer wins.
+async fn evaluate_action(kind: ActionKind, mut action: Object, invocation: &Invocation<'_>) -> Result<Value> {
     let here = std::env::current_dir().unwrap_or_default();
     let free = fs4::available_space(&here).ok().map(|bytes| bytes as f64 / f64::from(1 << 30));
-    fill_in(&mut action, members(json!({ "cwd": here.to_string_lossy(), "disk_free_gib": free })));
+    apply_defaults(&mut action, into_object(json!({ "cwd": here.to_string_lossy(), "disk_free_gib": free })));
     action.insert("kind".to_owned(), json!(kind));
     let text = |field| action.get(field).and_then(Value::as_str);
     let real_path = text("path").map(|path| {
-        real_path(&Path::new(text("cwd").unwrap_or_default()).join(files::expand_home(path)), MAX_LINKS)
+        resolve_symlinks(
+            &Path::new(text("cwd").unwrap_or_default()).join(files::expand_home(path)),
+            MAX_SYMLINKS,
+        )
     });
     let asking = async |client: &Client| {
         let mut answers = vec![client.ask("check_agent_action", action.clone().into()).await?];
@@ -154,20 +166,20 @@ async fn ask(kind: ActionKind, mut action: Object, invocation: &Invocation<'_>) 
             action.insert("path".to_owned(), path.to_string_lossy().into());
             answers.push(client.ask("check_agent_action", action.into()).await?);
         }
-        let strictness = |answer: &Value| permission(answer).map(|(permission, _)| permission == "deny");
+        let strictness = |answer: &Value| hook_permission(answer).map(|(permission, _)| permission == "deny");
         answers.into_iter().max_by_key(strictness).context("nothing was checked")
     };
     with_client(invocation.config()?, false, asking).await
 }
 
-/// As `canonicalize`, but the file need not exist, nor what a link points to.
-fn real_path(path: &Path, links_left: usize) -> PathBuf {
+/// Like `Path::canonicalize`, except that neither the file nor a symlink's target needs to exist.
+fn resolve_symlinks(path: &Path, links_left: usize) -> PathBuf {
     let (Some(folder), Some(name), Err(_)) = (path.parent(), path.file_name(), path.canonicalize()) else {
         return path.canonicalize().unwrap_or_else(|_| path.to_owned());
     };
-    let folder = real_path(folder, links_left);
+    let folder = resolve_symlinks(folder, links_left);
     match folder.join(name).read_link() {
-        Ok(target) if links_left > 0 => real_path(&folder.join(target), links_left - 1),
+        Ok(target) if links_left > 0 => resolve_symlinks(&folder.join(target), links_left - 1),
         _ => folder.join(name),
     }
 }

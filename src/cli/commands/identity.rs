@@ -1,4 +1,4 @@
-//! `identity`: the signing keys on this machine.
+//! The `identity` commands, which manage the signing keys on this machine.
 
 use std::path::PathBuf;
 
@@ -14,9 +14,9 @@ use clap::Subcommand;
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use serde_json::{Value, json};
 
-use super::succession::Heir;
+use super::key_lineage::KeyLineage;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 use crate::with_client;
 
 #[derive(Subcommand)]
@@ -77,16 +77,16 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
     let agent_id = config.identity.agent_id.clone().unwrap_or_else(|| default_agent(&config, None));
     let (answer, text) = match action {
         IdentityAction::Generate { force, bind: binds } => {
-            // Binding may have failed the last time, and must then be possible again.
+            // With `--bind`, reuse an existing key, so that a failed binding can be retried.
             if force || !(binds && files.has_private(&agent_id)) {
                 let key = key_files::generate();
-                save(&files, &agent_id, &key.verifying_key(), Some(&key), force)?;
+                save_key(&files, &agent_id, &key.verifying_key(), Some(&key), force)?;
             }
             if binds {
                 let key = files.private(&agent_id)?;
                 with_client(config, false, async |client| bind(client, &agent_id, &key).await).await?;
             }
-            kept(&files, &agent_id, binds)?
+            saved_key_report(&files, &agent_id, binds)?
         }
         IdentityAction::Import { public, private, force } => {
             let private = private.as_deref().map(key_files::read_private).transpose()?;
@@ -98,33 +98,34 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
                 (Some(public), _) | (None, Some(public)) => public,
                 (None, None) => bail!("give --pub or --priv"),
             };
-            save(&files, &agent_id, &public, private.as_ref(), force)?;
-            kept(&files, &agent_id, false)?
+            save_key(&files, &agent_id, &public, private.as_ref(), force)?;
+            saved_key_report(&files, &agent_id, false)?
         }
         IdentityAction::List => {
             let keys: Vec<Value> =
-                files.ids()?.iter().map(|id| describe(&files, id)).collect::<Result<_>>()?;
+                files.ids()?.iter().map(|id| describe_key(&files, id)).collect::<Result<_>>()?;
             let answer = json!({ "count": keys.len(), "keys": keys });
             let text = render::outline(&answer);
             (answer, text)
         }
         IdentityAction::Lineage(action) => {
-            let answer =
-                with_client(config, false, async |client| extend_lineage(action, &client.unsigned()).await)
-                    .await?;
+            let answer = with_client(config, false, async |client| {
+                extend_lineage(action, &client.without_signer()).await
+            })
+            .await?;
             let text = render::outline(&answer);
             (answer, text)
         }
         IdentityAction::ExportPub => {
             let of_login = config.login()?.and_then(|login| login.signing_key.clone());
             let agent_id = of_login.filter(|_| config.identity.agent_id.is_none()).unwrap_or(agent_id);
-            (describe(&files, &agent_id)?, format!("{}\n", keys::encode(&files.public(&agent_id)?)))
+            (describe_key(&files, &agent_id)?, format!("{}\n", keys::encode(&files.public(&agent_id)?)))
         }
     };
     if invocation.wants_json() { render::print_json(&answer) } else { render::print(&text) }
 }
 
-fn save(
+fn save_key(
     files: &KeyFiles,
     agent_id: &str,
     public: &VerifyingKey,
@@ -140,7 +141,7 @@ fn save(
     .into())
 }
 
-fn describe(files: &KeyFiles, agent_id: &str) -> Result<Value> {
+fn describe_key(files: &KeyFiles, agent_id: &str) -> Result<Value> {
     let key = files.public(agent_id)?;
     Ok(json!({
         "agent_id": agent_id,
@@ -150,8 +151,8 @@ fn describe(files: &KeyFiles, agent_id: &str) -> Result<Value> {
     }))
 }
 
-fn kept(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, String)> {
-    let (mut answer, public) = (describe(files, agent_id)?, keys::encode(&files.public(agent_id)?));
+fn saved_key_report(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, String)> {
+    let (mut answer, public) = (describe_key(files, agent_id)?, keys::encode(&files.public(agent_id)?));
     answer["bound"] = is_bound.into();
     let next = match is_bound {
         true => format!("It is bound. Sign with: ai-memory store --agent-id {agent_id} --sign …"),
@@ -163,26 +164,26 @@ fn kept(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, Stri
 }
 
 async fn extend_lineage(action: LineageAction, client: &Client) -> Result<Value> {
-    let heir = Heir::of(client)?;
+    let lineage = KeyLineage::new(client)?;
     match action {
-        LineageAction::EnrollLineage => heir.enrol().await,
-        LineageAction::Succeed { recovery_key } => heir.succeed(recovery_key.as_deref()).await,
+        LineageAction::EnrollLineage => lineage.enrol().await,
+        LineageAction::Succeed { recovery_key } => lineage.rotate_key(recovery_key.as_deref()).await,
         LineageAction::RegisterRecoveryKey { output, recovery_key } => {
-            heir.register_recovery_key(&files::expand_home(output), recovery_key.as_deref()).await
+            lineage.register_recovery_key(&files::expand_home(output), recovery_key.as_deref()).await
         }
     }
 }
 
-/// Binds as the agent if it has a credential of its own, else as the operator, or as the admin that
-/// AI_MEMORY_AGENT_ID names.
+/// Registers the agent if necessary, and binds its key. The binding is made as the agent if it has its own
+/// credential, and otherwise as the operator or as the admin named by `AI_MEMORY_AGENT_ID`.
 async fn bind(client: &Client, agent_id: &str, key: &SigningKey) -> Result<Value> {
     let admin = ai_memory_core::config::variable("AGENT_ID").filter(|admin| admin != agent_id);
-    let agent = client.named(Some(agent_id.to_owned()));
+    let agent = client.with_agent_id(Some(agent_id.to_owned()));
     let identity = agent.ask("whoami", json!({})).await?;
     if identity["is_registered"] == false {
         let registration = json!({ "agent_id": agent_id, "agent_type": principals::default_type(agent_id) });
         agent.ask("agent_register", registration).await?;
     }
     let tenant = serde_json::from_value(identity["tenant"].clone())?;
-    Ok(client.named(admin).bind_key(tenant, agent_id, key).await?)
+    Ok(client.with_agent_id(admin).bind_key(tenant, agent_id, key).await?)
 }

@@ -1,32 +1,32 @@
-//! `import`, which sends an export of any size to the store in batches.
+//! The `import` command, which sends an export of any size to the store in batches.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ai_memory_admin::transfer::document::Section;
-use ai_memory_admin::transfer::spool::Spool;
+use ai_memory_admin::transfer::spool::SpooledExport;
 use ai_memory_client::Client;
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
 use ai_memory_core::model::{MAX_LISTED, OnConflict, TenantId, rules};
-use ai_memory_engine::import::adoption::Imported;
+use ai_memory_engine::import::importer::ImportReport;
 use anyhow::Result;
 use clap::Args;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
-use super::notes::exchange::Intake;
+use super::notes::exchange::NoteImportArgs;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
-const PLAIN: [Section; 3] = [Section::Memories, Section::Archived, Section::Links];
+const SECTIONS_WITHOUT_HISTORY: [Section; 3] = [Section::Memories, Section::Archived, Section::Links];
 
 #[derive(Args)]
 pub struct Import {
     /// An export, ours or that of ai-memory 0.10, the latter's database, a bundle, or a folder of Markdown [default: stdin]
     file: Option<PathBuf>,
     /// For a memory whose title is another's: keep, which is the default, version, merge or error
-    #[arg(long, value_name = "HOW", value_parser = on_conflict)]
+    #[arg(long, value_name = "HOW", value_parser = parse_on_conflict)]
     on_conflict: Option<OnConflict>,
     /// Keep the memories' owners, and take the keys and rights too, rather than make the memories yours
     #[arg(long)]
@@ -35,10 +35,10 @@ pub struct Import {
     #[arg(long)]
     no_history: bool,
     #[command(flatten)]
-    intake: Intake,
+    intake: NoteImportArgs,
 }
 
-fn on_conflict(word: &str) -> Result<OnConflict, &'static str> {
+fn parse_on_conflict(word: &str) -> Result<OnConflict, &'static str> {
     word.parse().map_err(|_| "expected keep, version, merge or error")
 }
 
@@ -56,11 +56,11 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
     if let Some(folder) = file.as_ref().filter(|it| it.is_dir()) {
         require_no_export_flags()?;
         return crate::with_client(config, false, async |client| {
-            flags.intake.folder(client, folder, invocation).await
+            flags.intake.import_folder(client, folder, invocation).await
         })
         .await;
     }
-    let mut spool = Spool::read(file.as_deref()).await?;
+    let mut spool = SpooledExport::read(file.as_deref()).await?;
     if ["exportedAt", "memoryCount"].iter().any(|member| spool.header.contains_key(*member)) {
         require_no_export_flags()?;
         let mut entries = Vec::new();
@@ -69,31 +69,32 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
                 entries.extend(batch);
             }
         }
-        let taking =
-            async |client: &Client| flags.intake.bundle(client, &spool.header, entries, invocation).await;
+        let taking = async |client: &Client| {
+            flags.intake.import_bundle(client, &spool.header, entries, invocation).await
+        };
         return crate::with_client(config, false, taking).await;
     }
     let only_notes =
         "--project, --author, --overwrite and --dry-run are for a bundle or a folder, and this is an export";
     rules::require(!flags.intake.is_used(), "file", only_notes)?;
-    if !spool.left_behind.is_empty() {
-        let rows = spool.left_behind.join(", ");
+    if !spool.unimported.is_empty() {
+        let rows = spool.unimported.join(", ");
         render::print_warning(&format!(
             "only memories and links are imported, so keep the file; it also has {rows}"
         ));
     }
-    let keeps_authors = flags.trust_source || spool.was_a_store;
+    let keeps_authors = flags.trust_source || spool.is_legacy_database;
     crate::with_client(config, true, async |client| {
-        let client = in_its_own_tenant(client, &spool).await?;
+        let client = client_for_target_tenant(client, &spool).await?;
         let identity = client.ask("whoami", json!({})).await?;
-        let sections = if flags.no_history { PLAIN.to_vec() } else { sections(&spool, &identity) };
+        let sections = if flags.no_history { SECTIONS_WITHOUT_HISTORY.to_vec() } else { choose_sections(&spool, &identity) };
         let is_by_id = sections == [Section::Records] && flags.on_conflict.is_some_and(|it| it != OnConflict::Keep);
         rules::require(!is_by_id, "on_conflict", "history is merged by id and keeps every title; add --no-history")?;
-        let mut run = Run {
+        let mut run = ImportRun {
             client,
             settings: json!({ "on_conflict": flags.on_conflict, "trust_source": keeps_authors, "tenant_id": identity["tenant"] }),
             progress: ProgressBar::new(sections.iter().map(|section| spool.count(*section)).sum()),
-            total: Imported::default(),
+            total: ImportReport::default(),
             refused: 0,
             agents: BTreeMap::new(),
             missed_quorum: false,
@@ -115,8 +116,9 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
     .await
 }
 
-/// An operator who names no tenant gets a new one, like the exported. No file chooses one that exists.
-async fn in_its_own_tenant(client: &Client, spool: &Spool) -> Result<Client> {
+/// Returns a client for the tenant to import into. If the operator names no tenant, the export's tenant is
+/// created with the same id and name. A file is never allowed to select an existing tenant.
+async fn client_for_target_tenant(client: &Client, spool: &SpooledExport) -> Result<Client> {
     let [id, name] =
         ["tenant_id", "tenant_name"].map(|member| spool.header.get(member).and_then(Value::as_str));
     let id = id.filter(|id| *id != TenantId::DEFAULT.to_string() && client.config().tenant.is_none());
@@ -133,11 +135,15 @@ async fn in_its_own_tenant(client: &Client, spool: &Spool) -> Result<Client> {
         return Err(Error::invalid("tenant", problem).into());
     }
     let creating = client.ask("tenant_create", json!({ "name": name, "id": id })).await;
-    creating.map_err(|error| error.amid("to import into a tenant that is there, name it with --tenant"))?;
+    creating.map_err(|error| {
+        error.with_context_note("to import into a tenant that is there, name it with --tenant")
+    })?;
     Ok(client.reconfigured(|config| config.tenant = Some(id.to_owned())))
 }
 
-fn sections(spool: &Spool, identity: &Value) -> Vec<Section> {
+/// Chooses the sections to import. History is imported only by the operator, from an unedited export of the
+/// same tenant.
+fn choose_sections(spool: &SpooledExport, identity: &Value) -> Vec<Section> {
     match spool.count(Section::Records) {
         0 => {}
         _ if spool.header.get("tenant_id") != identity.get("tenant") => {
@@ -151,28 +157,29 @@ fn sections(spool: &Spool, identity: &Value) -> Vec<Section> {
         }
         _ => return vec![Section::Records],
     }
-    PLAIN.to_vec()
+    SECTIONS_WITHOUT_HISTORY.to_vec()
 }
 
-struct Run {
+/// The state of one import across its batches.
+struct ImportRun {
     client: Client,
     settings: Value,
     progress: ProgressBar,
-    /// With only the first errors.
-    total: Imported,
+    /// The totals over all batches, with only the first `MAX_LISTED` errors.
+    total: ImportReport,
     refused: usize,
-    /// By id, the metadata of the memories in which ai-memory 0.10 keeps its agents.
+    /// The metadata of the memories in which ai-memory 0.10 stores its agents, by agent id.
     agents: BTreeMap<String, Value>,
     missed_quorum: bool,
 }
 
-impl Run {
+impl ImportRun {
     async fn send(&mut self, section: Section, mut batch: Vec<Value>) -> Result<()> {
         let count = batch.len();
-        // One would fail the whole request.
+        // Reject items with a NUL character here, since one such item would fail the whole request.
         batch.retain(|item| {
             let checked = item.as_object().map_or(Ok(()), rules::no_nul);
-            checked.map_err(|error| self.refuse(format!("{}: {error}", item["id"]))).is_ok()
+            checked.map_err(|error| self.record_refusal(format!("{}: {error}", item["id"]))).is_ok()
         });
         for item in batch.iter_mut().filter_map(Value::as_object_mut) {
             for (_, end) in
@@ -183,7 +190,8 @@ impl Run {
                 }
             }
         }
-        // Our own rows have owners, and any writer may have stored one there.
+        // Only ownerless rows are ai-memory 0.10's agent records. This version's rows have owners, and any
+        // writer could have stored one in `_agents`.
         let is_an_agent = |row: &&Value| row["namespace"] == "_agents" && row["owner"].is_null();
         for row in batch.iter().filter(|_| section == Section::Memories).filter(is_an_agent) {
             let agent = row["title"].as_str().and_then(|title| title.strip_prefix("agent:"));
@@ -193,25 +201,26 @@ impl Run {
         input[section.to_string()] = batch.into();
         let answer =
             self.client.ask("import", input).await.map_err(|error| match error.code.http_status() {
-                429 | 500.. => error.amid("what came before is imported; run it again to go on"),
+                429 | 500.. => error.with_context_note("what came before is imported; run it again to go on"),
                 _ => error,
             })?;
         self.missed_quorum |= answer["quorum_met"] == false;
-        let Imported { imported, links, deleted, merged_into, errors } = serde_json::from_value(answer)?;
+        let ImportReport { imported, links, deleted, merged_into, errors } = serde_json::from_value(answer)?;
         (self.total.imported, self.total.links) = (self.total.imported + imported, self.total.links + links);
         self.total.deleted += deleted;
         self.total.merged_into.extend(merged_into);
-        errors.into_iter().for_each(|error| self.refuse(error));
+        errors.into_iter().for_each(|error| self.record_refusal(error));
         self.progress.inc(count as u64);
         Ok(())
     }
 
-    fn refuse(&mut self, error: String) {
+    fn record_refusal(&mut self, error: String) {
         self.refused += 1;
         self.total.errors.extend((self.refused <= MAX_LISTED).then_some(error));
     }
 
-    /// So that they can go on signing. An agent that is known here keeps the keys that it has.
+    /// Registers the agents found in an ai-memory 0.10 export and binds their keys, so that they can keep
+    /// signing. An agent that already has keys here is left unchanged.
     async fn enrol_agents(&mut self) -> Result<()> {
         if self.agents.is_empty() {
             return Ok(());
@@ -236,7 +245,7 @@ impl Run {
                 Ok::<_, Error>(())
             };
             if let Err(error) = enrolling.await {
-                self.refuse(format!("the agent {id}: {error}"));
+                self.record_refusal(format!("the agent {id}: {error}"));
             }
         }
         Ok(())
@@ -244,7 +253,7 @@ impl Run {
 
     fn report(self, identity: &Value, with_history: bool, invocation: &Invocation<'_>) -> Result<()> {
         self.progress.finish_and_clear();
-        let Imported { imported, links, deleted, errors, .. } = self.total;
+        let ImportReport { imported, links, deleted, errors, .. } = self.total;
         let tenant = &identity["tenant_name"];
         if invocation.wants_json() {
             render::print_json(&json!({

@@ -1,9 +1,9 @@
-//! `login` and `logout`.
+//! The `login` and `logout` commands.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use ai_memory_client::{Client, Remote};
+use ai_memory_client::{Client, RemoteClient};
 use ai_memory_core::config::{self, Config, Login, Secret, is_safe_url};
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::arguments;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct Credentials {
@@ -38,8 +38,8 @@ pub struct Credentials {
     client_key: Option<PathBuf>,
 }
 
-/// The login is used from every folder.
-fn absolute(file: Option<PathBuf>) -> std::io::Result<Option<PathBuf>> {
+/// Makes a path absolute, because a saved login is used from any working directory.
+fn absolute_path(file: Option<PathBuf>) -> std::io::Result<Option<PathBuf>> {
     file.map(|file| std::path::absolute(files::expand_home(file))).transpose()
 }
 
@@ -48,7 +48,7 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
     let url = config.url.as_deref().filter(|url| !url.is_empty());
     let url =
         url.ok_or_else(|| Error::invalid("url", "is required, as in --url https://memory.example.com"))?;
-    // People paste the URL that they gave their MCP host.
+    // Strip MCP endpoint paths, since people paste the URL that they gave their MCP host.
     let url = ["/", "/mcp", "/sse"].iter().fold(url, |url, ending| url.trim_end_matches(ending)).to_owned();
     let earlier = Login::load().ok().flatten();
     let flags = config::Remote {
@@ -58,18 +58,18 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
     };
     let tls = flags.or(config.tls_for(&url));
     let remote = config::Remote {
-        ca_cert: absolute(tls.ca_cert)?,
-        client_cert: absolute(tls.client_cert)?,
-        client_key: absolute(tls.client_key)?,
+        ca_cert: absolute_path(tls.ca_cert)?,
+        client_cert: absolute_path(tls.client_cert)?,
+        client_key: absolute_path(tls.client_key)?,
     };
-    let secret = obtain_secret(given, &Remote::new(&url, &remote, None)?, &remote).await?;
+    let secret = obtain_secret(given, &RemoteClient::new(&url, &remote, None)?, &remote).await?;
     if !is_safe_url(&url) {
         render::print_warning("this URL is not https://, so the credential travels in the clear");
     }
 
     let mut login =
         Login { url, tenant: TenantId::DEFAULT, principal: String::new(), signing_key: None, secret, remote };
-    let client = Client::logged_in(config.clone(), Surface::Cli, &login)?;
+    let client = Client::from_login(config.clone(), Surface::Cli, &login)?;
     let mut identity = client.ask("whoami", json!({})).await?;
     if !matches!(identity["credential"].as_str(), Some("api_key" | "jwt")) {
         let advice =
@@ -81,13 +81,14 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
     if identity["role"] != "reader" {
         login.signing_key = Some(bind_new_key(&client, &config, &login).await?);
     }
-    // A token may have been refreshed meanwhile, and the one before it spent.
+    // Save the client's current secret, because a token refresh during the calls above would have spent the
+    // original one.
     login.secret = client.secret().await.unwrap_or(login.secret);
     login.save()?;
     if let Some(earlier) = earlier {
         let is_same = (&earlier.url, earlier.tenant, &earlier.principal)
             == (&login.url, login.tenant, &login.principal);
-        retire(&config, &earlier, is_same.then_some(&client)).await;
+        revoke_signing_key(&config, &earlier, is_same.then_some(&client)).await;
     }
 
     identity["url"] = login.url.as_str().into();
@@ -96,12 +97,12 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
         return render::print_json(&identity);
     }
     let what = if login.signing_key.is_some() { "use it, and sign every write" } else { "read from it" };
-    let who = render::fill("Logged in to {url} as {principal}, {role} in {tenant_name}.", &identity);
+    let who = render::fill_template("Logged in to {url} as {principal}, {role} in {tenant_name}.", &identity);
     render::print(&format!("{who}The CLI and `ai-memory mcp` now {what}.\n"))
 }
 
-async fn obtain_secret(given: Credentials, daemon: &Remote, tls: &config::Remote) -> Result<Secret> {
-    if let Some(file) = absolute(given.token_file)? {
+async fn obtain_secret(given: Credentials, daemon: &RemoteClient, tls: &config::Remote) -> Result<Secret> {
+    if let Some(file) = absolute_path(given.token_file)? {
         return Ok(Secret::TokenFile(file));
     }
     let is_at_a_terminal = std::io::stdin().is_terminal();
@@ -138,7 +139,8 @@ async fn obtain_secret(given: Credentials, daemon: &Remote, tls: &config::Remote
     }
 }
 
-/// Returns the key's name in the key folder.
+/// Generates a signing key, saves it and binds it to the login's principal. Returns the key's name in the key
+/// folder.
 async fn bind_new_key(client: &Client, config: &Config, login: &Login) -> Result<String> {
     let (key, files) = (key_files::generate(), KeyFiles::new(config)?);
     let public = key.verifying_key();
@@ -151,13 +153,15 @@ async fn bind_new_key(client: &Client, config: &Config, login: &Login) -> Result
     Ok(name)
 }
 
-/// Revokes and removes the signing key of a login that has ended, through `client` or else its own credential.
-async fn retire(config: &Config, login: &Login, client: Option<&Client>) {
+/// Revokes and deletes the signing key of a login that has ended. Uses `client` if given, and otherwise the
+/// login's own credential. A failure is only a warning.
+async fn revoke_signing_key(config: &Config, login: &Login, client: Option<&Client>) {
     let Some(name) = &login.signing_key else { return };
     let revoking = async {
         let key_id = keys::key_id(&KeyFiles::new(config)?.public(name)?);
-        let own =
-            || Client::logged_in(config.clone(), Surface::Cli, &Login { signing_key: None, ..login.clone() });
+        let own = || {
+            Client::from_login(config.clone(), Surface::Cli, &Login { signing_key: None, ..login.clone() })
+        };
         let client = client.cloned().map_or_else(own, Ok)?;
         anyhow::Ok(client.ask("revoke_key", json!({ "agent_id": login.principal, "key_id": key_id })).await?)
     };
@@ -172,7 +176,7 @@ pub async fn logout(invocation: &Invocation<'_>) -> Result<()> {
     let (file, config) = (Login::file()?, invocation.config()?);
     let was_logged_in = file.exists();
     if let Ok(Some(login)) = Login::load() {
-        retire(&config, &login, None).await;
+        revoke_signing_key(&config, &login, None).await;
     }
     if was_logged_in {
         std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;

@@ -16,6 +16,6 @@ impl StdioClient for McpClient {
     }
 
     fn narrows(&self, op: &Op, input: &Object) -> bool {
-        self.0.narrows(op, input)
+        self.0.is_limited_to_project(op, input)
     }
 }

@@ -1,4 +1,4 @@
-//! `fetch-models`, and the steps of `reembed`.
+//! The `fetch-models` command, and the loop that drives `reembed`.
 
 use ai_memory_client::Client;
 use ai_memory_core::model::Object;
@@ -9,13 +9,14 @@ use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 pub async fn fetch(invocation: &Invocation<'_>) -> Result<()> {
     render::show(&json!({ "folders": inference::fetch_all(&invocation.config()?).await? }), invocation)
 }
 
-/// Calls until it is done, and answers as if that had been one step.
+/// Calls the `reembed` operation until it is done. Returns the last answer, with `embedded` summed over all
+/// calls.
 pub async fn reembed(client: &Client, op: &Op, input: Object) -> Result<Value> {
     let progress = ProgressBar::no_length();
     loop {

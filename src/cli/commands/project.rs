@@ -1,4 +1,4 @@
-//! `projects use`.
+//! The `projects use` command, which selects a repository's project.
 
 use ai_memory_client::Client;
 use ai_memory_core::config::project;
@@ -8,12 +8,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 pub async fn select(invocation: &Invocation<'_>) -> Result<()> {
-    let (name, config) = (invocation.texts("name").last().map_or("", String::as_str), invocation.config()?);
+    let (name, config) = (invocation.values("name").last().map_or("", String::as_str), invocation.config()?);
     render::show(&json!({ "project": name, "file": project::select(name)? }), invocation)?;
-    // With a misspelt name, memories would quietly stay private and expire.
+    // Warn if the daemon does not list the project: with a misspelt name, memories would silently stay
+    // private and expire.
     if config.url.is_some()
         && let Ok(known) = Client::connect(config, Surface::Cli).await?.ask("project_list", json!({})).await
     {

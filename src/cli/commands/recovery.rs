@@ -1,4 +1,5 @@
-//! `recover-previous-session`: stores the turns of a coding agent's session that no hook captured.
+//! The `recover-previous-session` command, which stores the turns of a coding agent's session that no hook
+//! captured.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -8,14 +9,14 @@ use ai_memory_client::workstation::chats::{Source, Turn};
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
 use ai_memory_core::model::rules::MAX_CONTENT_BYTES;
-use ai_memory_core::model::{Time, cut, secrets};
+use ai_memory_core::model::{Time, secrets, truncate_bytes};
 use ai_memory_engine::governance;
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct Recovery {
@@ -43,17 +44,19 @@ impl Recovery {
     fn source(&self) -> Result<(Source, PathBuf)> {
         let named: Option<Source> = self.host.parse().ok();
         if let Some(path) = self.transcript.as_ref().map(files::expand_home) {
-            let found = Source::of_file(&path)
+            let found = Source::detect_file(&path)
                 .map_err(|why| Error::invalid("transcript", format_args!("{why:#}")))?;
             let unknown = || Error::invalid("transcript", "is no session of Claude Code or Codex");
             return Ok((
                 found
-                    .filter(|found| Source::HOSTS.contains(found) && named.is_none_or(|it| it == *found))
+                    .filter(|found| {
+                        Source::TRANSCRIPT_SOURCES.contains(found) && named.is_none_or(|it| it == *found)
+                    })
                     .ok_or_else(unknown)?,
                 path,
             ));
         }
-        let hosts = Source::HOSTS.into_iter().filter(|host| named.is_none_or(|it| it == *host));
+        let hosts = Source::TRANSCRIPT_SOURCES.into_iter().filter(|host| named.is_none_or(|it| it == *host));
         let mut all =
             Vec::from_iter(hosts.flat_map(|host| host.files().into_iter().map(move |path| (host, path))));
         all.sort_by_cached_key(|(_, path)| Reverse(path.metadata().and_then(|it| it.modified()).ok()));
@@ -64,7 +67,7 @@ impl Recovery {
         };
         let none = || {
             Error::not_found(format_args!("a session in {}", here.display()))
-                .amid("--transcript names a file")
+                .with_context_note("--transcript names a file")
         };
         Ok(all.into_iter().find(is_of_here).ok_or_else(none)?)
     }
@@ -85,7 +88,7 @@ pub async fn run(client: &Client, flags: Recovery, invocation: &Invocation<'_>) 
     for Turn { line, role, text, said_at, .. } in
         chat.turns.into_iter().filter(|turn| since.zip(turn.said_at).is_none_or(|(since, at)| at >= since))
     {
-        let text = secrets::cleaned(&text);
+        let text = secrets::sanitize(&text);
         if text.trim().is_empty() {
             continue;
         }
@@ -93,10 +96,11 @@ pub async fn run(client: &Client, flags: Recovery, invocation: &Invocation<'_>) 
             left += 1;
             continue;
         }
-        // A hook that captures turns counts them, and this counts lines, so the two must not share a session's name.
+        // Prefix the session id. A hook numbers turns by count and this command numbers them by line, so the
+        // two must not share a session id.
         let turn = json!({
-            "host_session_id": format!("recovered:{}", cut(&session, 100)), "host_turn_index": line, "host_kind": host.to_string(), "role": role,
-            "content": cut(&text, MAX_CONTENT_BYTES), "timestamp_iso": said_at, "namespace": flags.namespace, "dry_run": flags.dry_run,
+            "host_session_id": format!("recovered:{}", truncate_bytes(&session, 100)), "host_turn_index": line, "host_kind": host.to_string(), "role": role,
+            "content": truncate_bytes(&text, MAX_CONTENT_BYTES), "timestamp_iso": said_at, "namespace": flags.namespace, "dry_run": flags.dry_run,
         });
         match client.ask("capture_turn", turn).await? {
             answer if governance::is_held(&answer) => held += 1,

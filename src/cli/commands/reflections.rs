@@ -1,16 +1,16 @@
-//! `export-reflections`: one file for each.
+//! The `export-reflections` command, which writes each reflection to its own file.
 
 use std::path::PathBuf;
 
 use ai_memory_client::Client;
 use ai_memory_core::files;
-use ai_memory_core::model::check_path;
+use ai_memory_core::model::validate_attachment_path;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
 use crate::output::render::{self, text};
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct ExportReflections {
@@ -42,7 +42,7 @@ pub async fn export(client: &Client, flags: ExportReflections, invocation: &Invo
                 .ask("export_reflection", json!({ "memory_id": memory["id"], "format": flags.format }))
                 .await?;
             let name = text(&file["suggested_filename"]);
-            name.split('/').try_for_each(|part| check_path("suggested_filename", part))?;
+            name.split('/').try_for_each(|part| validate_attachment_path("suggested_filename", part))?;
             let (path, content) = (folder.join(name), file["content"].as_str().unwrap_or_default());
             files::replace_private(&path, content.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))?;

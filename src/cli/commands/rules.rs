@@ -1,4 +1,5 @@
-//! Changes agent-action rules. The operator's key stays on this machine, and signs each change here.
+//! The `rules` commands that change agent-action rules. Each change is signed locally, so the operator's key
+//! never leaves this machine.
 
 use ai_memory_client::Client;
 use ai_memory_core::error::Error;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::governance;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 use crate::with_client;
 
 #[derive(Subcommand)]
@@ -30,12 +31,12 @@ pub enum RuleAction {
     /// Add a rule, or replace one
     Add {
         #[command(flatten)]
-        which: Which,
+        which: RuleIdArgs,
         /// bash, filesystem_write, network_request, process_spawn or custom
         #[arg(long)]
         kind: ActionKind,
         /// JSON, such as {"command_substring": "rm -rf"}
-        #[arg(long, value_parser = object)]
+        #[arg(long, value_parser = parse_object)]
         matcher: Object,
         /// refuse, escalate, warn or log
         #[arg(long, default_value = "refuse")]
@@ -45,24 +46,24 @@ pub enum RuleAction {
         reason: String,
     },
     /// Put a rule in force
-    Enable(Which),
+    Enable(RuleIdArgs),
     /// Keep a rule, but not in force
-    Disable(Which),
+    Disable(RuleIdArgs),
     /// Take a rule away
-    Remove(Which),
+    Remove(RuleIdArgs),
     /// Check an action that is given as JSON
     Check {
         /// bash, filesystem_write, network_request, process_spawn or custom
         #[arg(long)]
         kind: ActionKind,
         /// JSON, such as {"command": "ls"}
-        #[arg(long, value_parser = object)]
+        #[arg(long, value_parser = parse_object)]
         payload: Object,
     },
 }
 
 #[derive(Args)]
-pub struct Which {
+pub struct RuleIdArgs {
     /// The rule's id
     #[arg(long)]
     id: String,
@@ -71,24 +72,29 @@ pub struct Which {
     sign: bool,
 }
 
-fn object(text: &str) -> Result<Object, String> {
+fn parse_object(text: &str) -> Result<Object, String> {
     serde_json::from_str(text).map_err(|why| format!("it is no JSON object: {why}"))
 }
 
 pub async fn run(action: RuleAction, invocation: &Invocation<'_>) -> Result<()> {
     match action {
         RuleAction::Keygen { force } => keygen(force, invocation),
-        RuleAction::SignSeed => change(invocation, seed_ids(), |_| {}).await,
-        RuleAction::Enable(which) => change(invocation, vec![which.id], |rule| rule.enabled = true).await,
-        RuleAction::Disable(which) => change(invocation, vec![which.id], |rule| rule.enabled = false).await,
+        RuleAction::SignSeed => edit_rules(invocation, seed_ids(), |_| {}).await,
+        RuleAction::Enable(which) => edit_rules(invocation, vec![which.id], |rule| rule.enabled = true).await,
+        RuleAction::Disable(which) => {
+            edit_rules(invocation, vec![which.id], |rule| rule.enabled = false).await
+        }
         RuleAction::Remove(which) => {
-            change(invocation, vec![which.id], |rule| (rule.enabled, rule.removed) = (false, true)).await
+            edit_rules(invocation, vec![which.id], |rule| (rule.enabled, rule.removed) = (false, true)).await
         }
         RuleAction::Check { kind, payload } => governance::check(kind, payload, invocation).await,
-        RuleAction::Add { which: Which { id, .. }, kind, matcher, severity, reason } => {
+        RuleAction::Add { which: RuleIdArgs { id, .. }, kind, matcher, severity, reason } => {
             let adding = async |client: &Client| {
-                let version =
-                    stored(client).await?.iter().find(|rule| rule.id == id).map_or(0, |rule| rule.version);
+                let version = fetch_rules(client)
+                    .await?
+                    .iter()
+                    .find(|rule| rule.id == id)
+                    .map_or(0, |rule| rule.version);
                 let (created_by, created_at) = (client.agent_id(), Time::now().into());
                 let rule = ActionRule {
                     id,
@@ -102,7 +108,7 @@ pub async fn run(action: RuleAction, invocation: &Invocation<'_>) -> Result<()> 
                     created_by,
                     created_at,
                 };
-                render::show(&put(client, rule).await?, invocation)
+                render::show(&sign_and_store(client, rule).await?, invocation)
             };
             with_client(invocation.config()?, false, adding).await
         }
@@ -123,12 +129,17 @@ fn keygen(force: bool, invocation: &Invocation<'_>) -> Result<()> {
 }
 
 pub fn seed_ids() -> Vec<String> {
-    ActionRule::seeds().map(|seed| seed.id).into()
+    ActionRule::default_rules().map(|seed| seed.id).into()
 }
 
-pub async fn change(invocation: &Invocation<'_>, ids: Vec<String>, edit: fn(&mut ActionRule)) -> Result<()> {
+/// Applies `edit` to each of the rules with these ids, then signs and stores the new versions.
+pub async fn edit_rules(
+    invocation: &Invocation<'_>,
+    ids: Vec<String>,
+    edit: fn(&mut ActionRule),
+) -> Result<()> {
     let changing = async |client: &Client| {
-        let (known, mut changed) = (stored(client).await?, Vec::new());
+        let (known, mut changed) = (fetch_rules(client).await?, Vec::new());
         for id in ids {
             let mut rule = known
                 .iter()
@@ -137,23 +148,23 @@ pub async fn change(invocation: &Invocation<'_>, ids: Vec<String>, edit: fn(&mut
                 .ok_or_else(|| Error::not_found(format_args!("rule `{id}`")))?;
             rule.removed = false;
             edit(&mut rule);
-            changed.push(put(client, rule).await?);
+            changed.push(sign_and_store(client, rule).await?);
         }
         render::show(&json!({ "rules": changed }), invocation)
     };
     with_client(invocation.config()?, false, changing).await
 }
 
-async fn stored(client: &Client) -> Result<Vec<ActionRule>> {
+async fn fetch_rules(client: &Client) -> Result<Vec<ActionRule>> {
     Ok(serde_json::from_value(
         client.ask("rule_list", json!({ "include_removed": true })).await?["rules"].take(),
     )?)
 }
 
-/// Stores it as the next version.
-async fn put(client: &Client, mut rule: ActionRule) -> Result<Value> {
+/// Signs the rule with the operator's key, and stores it as the rule's next version.
+async fn sign_and_store(client: &Client, mut rule: ActionRule) -> Result<Value> {
     rule.version += 1;
-    rule.check()?;
+    rule.validate()?;
     let files = KeyFiles::new(client.config())?;
     if !files.has_private(OPERATOR) {
         return Err(Error::forbidden(
@@ -163,6 +174,6 @@ async fn put(client: &Client, mut rule: ActionRule) -> Result<Value> {
     }
     let tenant: TenantId = serde_json::from_value(client.ask("whoami", json!({})).await?["tenant"].take())
         .context("whoami names no tenant")?;
-    let signature = STANDARD.encode(files.private(OPERATOR)?.sign(&rule.message(tenant)?).to_bytes());
+    let signature = STANDARD.encode(files.private(OPERATOR)?.sign(&rule.signing_payload(tenant)?).to_bytes());
     Ok(client.ask("rule_put", json!({ "rule": rule, "signature": signature })).await?)
 }

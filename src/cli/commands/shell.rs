@@ -1,4 +1,4 @@
-//! `shell`: the same commands at a prompt, on a store that stays open.
+//! The `shell` command, which runs operations at a prompt while the store stays open.
 
 use std::io::IsTerminal;
 
@@ -7,8 +7,8 @@ use anyhow::Result;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
-use crate::settings::Invocation;
-use crate::{command, operation, report};
+use crate::shared_flags::Invocation;
+use crate::{command, operation, report_failure};
 
 pub async fn run(client: &Client, wants_json: bool) -> Result<()> {
     let mut editor = DefaultEditor::new()?;
@@ -24,7 +24,8 @@ pub async fn run(client: &Client, wants_json: bool) -> Result<()> {
             Err(error) => return Err(error.into()),
         };
         editor.add_history_entry(&line)?;
-        // An unpaired quote is more likely an apostrophe, as in `recall what's next`.
+        // If the quotes do not balance, split on whitespace: an unpaired quote is probably an apostrophe, as
+        // in `recall what's next`.
         let mut words =
             shlex::split(&line).unwrap_or_else(|| line.split_whitespace().map(Into::into).collect());
         match words.first().map(String::as_str) {
@@ -44,9 +45,9 @@ pub async fn run(client: &Client, wants_json: bool) -> Result<()> {
 
 async fn run_line(client: &Client, invocation: &Invocation<'_>) {
     let Some(op) = invocation.op() else { return };
-    let client = client.reconfigured(|config| invocation.choose_caller(config));
+    let client = client.reconfigured(|config| invocation.apply_caller_flags(config));
     let running = async {
-        crate::unused_flags::refuse(invocation)?;
+        crate::unused_flags::reject(invocation)?;
         ai_memory_core::model::rules::require(
             !invocation.has_shared_flag("tier"),
             "tier",
@@ -55,6 +56,6 @@ async fn run_line(client: &Client, invocation: &Invocation<'_>) {
         operation::run(&client, op, invocation).await
     };
     if let Err(failure) = running.await {
-        report(&failure, invocation.wants_json());
+        report_failure(&failure, invocation.wants_json());
     }
 }

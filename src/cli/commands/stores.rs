@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use ai_memory_admin::transfer::restore::{self, Manner};
+use ai_memory_admin::transfer::restore::{self, RestoreOptions};
 use ai_memory_admin::transfer::{backup, migration};
 use ai_memory_core::config::{Config, StoreLocation};
 use ai_memory_core::error::{Code, Error};
@@ -18,7 +18,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Subcommand)]
 pub enum StoreAction {
@@ -79,13 +79,13 @@ pub struct Migrate {
 
 pub async fn run(action: StoreAction, invocation: &Invocation<'_>) -> Result<()> {
     let config = invocation.config()?;
-    let words = &invocation.words;
+    let words = &invocation.command_path;
     let problem = format_args!("`{words}` works on the database itself; give --db or --store-url");
     rules::require(config.url.is_none(), "url", problem)?;
     match action {
         StoreAction::Backup { to, keep } => {
             let db = Db::open_unmigrated(&config.store_location()?, &config.limits).await?;
-            let taken = backup::take(&db, &files::expand_home(to), keep).await;
+            let taken = backup::create(&db, &files::expand_home(to), keep).await;
             db.close().await;
             render::show(&json!(taken?), invocation)
         }
@@ -93,7 +93,8 @@ pub async fn run(action: StoreAction, invocation: &Invocation<'_>) -> Result<()>
         StoreAction::Migrate(flags) => migrate(flags, &config, invocation).await,
         StoreAction::SchemaInit { .. } => {
             let db = Db::open(&config.store_location()?, &config.limits).await?;
-            // Finishing an upgrade takes the site's key, which an empty database is not to need.
+            // Open the full app only if an upgrade is unfinished, because that needs the site's key and
+            // initializing an empty database must not.
             if replication::has_stale_heads(&db).await? {
                 App::open(config).await?.db.close().await;
             }
@@ -116,10 +117,10 @@ async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>
     config.federation.writes_flag = Some(0);
     let mut set_aside = None;
     if let StoreLocation::Sqlite(store) = config.store_location()?
-        && let Some(damage) = restore::damage_at(&store).await?
+        && let Some(damage) = restore::find_damage(&store).await?
     {
         restore::require_usable(&file, &config.limits).await?;
-        let folder = set_aside.insert(restore::set_aside(&store)?).display();
+        let folder = set_aside.insert(restore::move_damaged_store(&store)?).display();
         render::print_warning(&format!(
             "the store is damaged ({damage}), and is now in {folder}. Deletes, purges and revocations since the backup \
          cannot be read from it, so make them again"
@@ -132,9 +133,9 @@ async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>
         _ => cause,
     };
     let app = App::open(config).await.map_err(advise)?;
-    let manner = Manner { is_exact: flags.exact, discards_replaced: flags.discard_replaced };
-    let restored = restore::restore(&app, &file, manner).await;
-    daemon::tidy_up(&app, true).await;
+    let options = RestoreOptions { is_exact: flags.exact, discards_replaced: flags.discard_replaced };
+    let restored = restore::restore(&app, &file, options).await;
+    daemon::flush_and_close(&app, true).await;
     let restored = restored.map_err(advise)?;
     let mut report = json!(restored);
     set_aside.into_iter().for_each(|folder| report["set_aside"] = json!(folder));

@@ -1,4 +1,5 @@
-//! `sync-daemon`, for a site that can only dial out, and `sync`, for two database files.
+//! The `sync-daemon` command, for a site that can only dial out, and the `sync` command, which merges this
+//! store with a database file.
 
 use std::path::PathBuf;
 
@@ -6,8 +7,8 @@ use ai_memory_core::error::Error;
 use ai_memory_core::files;
 use ai_memory_core::model::{MAX_LISTED, TenantId, rules};
 use ai_memory_engine::app::App;
-use ai_memory_federation::mesh::protocol::Host;
-use ai_memory_federation::mesh::{Link, Remedy, Side, Terms};
+use ai_memory_federation::mesh::protocol::LocalEndpoint;
+use ai_memory_federation::mesh::{CompareMode, Endpoint, PeerLink, SharingTerms};
 use ai_memory_federation::replication::Bounds;
 use ai_memory_server::daemon;
 use ai_memory_store::acl::tenants;
@@ -17,7 +18,7 @@ use serde_json::json;
 
 use super::federation;
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct SyncDaemon {
@@ -41,19 +42,19 @@ pub struct SyncDaemon {
     api_key: Option<String>,
 }
 
-pub async fn daemon(flags: SyncDaemon, invocation: &Invocation<'_>) -> Result<()> {
+pub async fn run_daemon(flags: SyncDaemon, invocation: &Invocation<'_>) -> Result<()> {
     let mut config = invocation.config()?;
     let settings = &mut config.federation;
     (settings.urls, settings.catchup_interval_secs, settings.writes_flag) =
-        (federation::given(flags.peers), flags.interval, Some(1));
+        (federation::without_blank_urls(flags.peers), flags.interval, Some(1));
     settings.cert = flags.client_cert.or(settings.cert.take());
     settings.key = flags.client_key.or(settings.key.take());
     settings.ca_cert = invocation.leaf().get_one("ca-cert").cloned().or(settings.ca_cert.take());
-    daemon::dial_out(config, flags.batch_size).await
+    daemon::run_sync_daemon(config, flags.batch_size).await
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Way {
+enum SyncDirection {
     /// Both ways
     Merge,
     /// From the file
@@ -67,7 +68,7 @@ pub struct SyncFile {
     /// Another SQLite store
     file: PathBuf,
     #[arg(long, short, default_value = "merge")]
-    direction: Way,
+    direction: SyncDirection,
     /// Also exchange principals, keys and rights. Signed memories need their signers' keys
     #[arg(long)]
     trust_source: bool,
@@ -76,7 +77,7 @@ pub struct SyncFile {
     dry_run: bool,
 }
 
-pub async fn file(flags: SyncFile, invocation: &Invocation<'_>) -> Result<()> {
+pub async fn sync_file(flags: SyncFile, invocation: &Invocation<'_>) -> Result<()> {
     let (mut own, file) = (invocation.config()?, files::expand_home(&flags.file));
     let file =
         file.canonicalize().map_err(|_| Error::not_found(format_args!("the store {}", file.display())))?;
@@ -90,22 +91,25 @@ pub async fn file(flags: SyncFile, invocation: &Invocation<'_>) -> Result<()> {
     own.federation.writes_flag = Some(0);
     let mut other = own.clone();
     other.insist_on_file(file);
-    // A copy has the same site id, and would share the folder.
+    // Do not give the other store the configured index folder: a copy has the same site id, so the two would
+    // share one index.
     other.index.dir = None;
     let (other, own) = (App::open(other).await?, App::open(own).await?);
     let outcome = merge(&own, &other, &flags, invocation).await;
     for app in [own, other] {
-        daemon::tidy_up(&app, true).await;
+        daemon::flush_and_close(&app, true).await;
     }
     outcome
 }
 
 async fn merge(own: &App, other: &App, flags: &SyncFile, invocation: &Invocation<'_>) -> Result<()> {
     let all = Bounds::every_namespace(flags.trust_source);
-    let unless = |way| if flags.direction == way { Bounds::default() } else { all.clone() };
-    let (theirs, ours) =
-        (Terms::both_ways(all.clone()), Terms { send: unless(Way::Pull), receive: unless(Way::Push) });
-    let host = |app: &App, tenant: TenantId, terms: &Terms| Host {
+    let unless = |direction| if flags.direction == direction { Bounds::default() } else { all.clone() };
+    let (theirs, ours) = (
+        SharingTerms::both_ways(all.clone()),
+        SharingTerms { send: unless(SyncDirection::Pull), receive: unless(SyncDirection::Push) },
+    );
+    let host = |app: &App, tenant: TenantId, terms: &SharingTerms| LocalEndpoint {
         store: app.mesh.store().clone(),
         tenant,
         peer: "file".to_owned(),
@@ -119,9 +123,13 @@ async fn merge(own: &App, other: &App, flags: &SyncFile, invocation: &Invocation
             skipped.push(format!("{} ({})", tenant.name, tenant.id));
             continue;
         }
-        let link =
-            Link::new(host(own, tenant.id, &ours), Side::Here(host(other, tenant.id, &theirs)), &theirs);
-        let found = link.compare(if flags.dry_run { Remedy::None } else { Remedy::Repair }).await?;
+        let link = PeerLink::new(
+            host(own, tenant.id, &ours),
+            Endpoint::Local(host(other, tenant.id, &theirs)),
+            &theirs,
+        );
+        let found =
+            link.compare(if flags.dry_run { CompareMode::ReportOnly } else { CompareMode::Repair }).await?;
         merged.push(json!({ "name": tenant.name, "lacking_here": found.lacking_here, "lacking_there": found.lacking_there, "copied": found.repaired, "refused": found.refused }));
         refused.extend(
             found.refusals.into_iter().map(|it| json!({ "record": it.key.to_string(), "detail": it.reason })),

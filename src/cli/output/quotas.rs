@@ -1,4 +1,4 @@
-//! `quota-status` for people.
+//! Renders the answer of `quota-status` as a table.
 
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value, json};

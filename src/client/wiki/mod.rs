@@ -1,12 +1,12 @@
-//! Keeps a folder of Markdown level with a project: first the files' changes go to the store, and then the
-//! store's go to the files.
+//! Two-way sync between a folder of Markdown files and a project. It first pushes the files' changes to the
+//! store, and then pulls the store's changes into the files.
 
-mod inward;
-mod outward;
+mod pull;
+mod push;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use ai_memory_agents::notes::document::{self, Document, Targets};
+use ai_memory_agents::notes::document::{self, Document, LinkTargets};
 use ai_memory_agents::notes::mirror::Tie;
 use ai_memory_core::model::Relation;
 use anyhow::{Result, ensure};
@@ -15,13 +15,15 @@ use serde_json::{Value, json};
 
 use crate::Client;
 use crate::workstation::markdown;
-use crate::workstation::markdown::folder::{Folder, Tracked};
+use crate::workstation::markdown::folder::{TrackedFile, WikiFolder};
 
+/// What a sync changed, or would change in a dry run.
 #[derive(Default, Serialize)]
-pub struct Report {
-    /// Memories, from new files.
+pub struct SyncReport {
+    /// How many memories were created from new files.
     pub created: usize,
-    /// Memories that the store had never seen, with their ids.
+    /// How many memories were recreated under their original ids, from files whose ids the store had never
+    /// seen.
     pub rebuilt: usize,
     pub updated: usize,
     pub archived: usize,
@@ -32,71 +34,81 @@ pub struct Report {
     /// In a dry run, the files that would be written.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub would_write: Vec<String>,
-    /// The files that keep the other side of an edit on both.
+    /// The conflict copies that were made. Each keeps a file's version of a text that was also edited in the
+    /// store.
     pub conflicts: Vec<String>,
-    /// Such a file is left as it is.
+    /// A message for each file that could not be synced. Such a file is left unchanged.
     pub problems: Vec<String>,
 }
 
-/// Why private memories are written, if they are.
+/// Whether private memories are written to the folder, and why.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Privacy {
-    LeftOut,
-    /// Until the folder is shared.
-    Unshared,
-    AskedFor,
+pub enum PrivateMemories {
+    Excluded,
+    /// Private memories are written only for as long as the folder is not shared.
+    IncludedWhileUnshared,
+    Requested,
 }
 
-struct File {
+struct WikiFile {
     path: String,
     text: String,
     document: Document,
-    /// Its memory's.
+    /// The id of the file's memory, if it has one yet.
     id: Option<String>,
 }
 
+/// The project's memories and links, as fetched from the store.
 #[derive(Default)]
-struct Store {
+struct StoreSnapshot {
     memories: BTreeMap<String, Value>,
-    /// By their sources' ids.
+    /// The links, keyed by the id of their source.
     links: HashMap<String, BTreeSet<(Relation, String)>>,
 }
 
-struct Levelling<'a> {
+/// The state of one run of the sync.
+struct WikiSync<'a> {
     client: &'a Client,
     project: &'a str,
-    folder: &'a mut Folder,
-    files: Vec<File>,
-    /// The ids of the memories whose files must be neither missed nor written.
-    held: HashSet<String>,
-    /// Those whose files must name their latest revisions, though they may say the same.
+    folder: &'a mut WikiFolder,
+    files: Vec<WikiFile>,
+    /// The ids of memories that this sync leaves alone: they are not archived as missing, and their files are
+    /// not written.
+    skipped: HashSet<String>,
+    /// The ids of memories whose files must be updated to name the latest revision, even if nothing else in
+    /// them changes.
     revised: HashSet<String>,
-    report: Report,
+    report: SyncReport,
 }
 
-pub async fn sync(client: &Client, project: &str, folder: &mut Folder, privacy: Privacy) -> Result<Report> {
-    let mut sync = Levelling {
+pub async fn sync(
+    client: &Client,
+    project: &str,
+    folder: &mut WikiFolder,
+    privacy: PrivateMemories,
+) -> Result<SyncReport> {
+    let mut sync = WikiSync {
         client,
         project,
         folder,
         files: Vec::new(),
-        held: HashSet::new(),
+        skipped: HashSet::new(),
         revised: HashSet::new(),
-        report: Report::default(),
+        report: SyncReport::default(),
     };
     let store = sync.fetch().await?;
     sync.scan(&store)?;
-    sync.take_in(&store).await?;
+    sync.push_files(&store).await?;
     let store = sync.fetch().await?;
-    let store = if sync.take_in_links(&store).await? { sync.fetch().await? } else { store };
-    sync.put_out(&store, privacy)?;
+    let store = if sync.push_links(&store).await? { sync.fetch().await? } else { store };
+    sync.pull_files(&store, privacy)?;
     sync.folder.save()?;
     Ok(sync.report)
 }
 
-impl Levelling<'_> {
-    async fn fetch(&self) -> Result<Store> {
-        let (mut store, mut after) = (Store::default(), Value::Null);
+impl WikiSync<'_> {
+    async fn fetch(&self) -> Result<StoreSnapshot> {
+        let (mut store, mut after) = (StoreSnapshot::default(), Value::Null);
         loop {
             let mut page =
                 self.client.ask("mirror", json!({ "project": self.project, "after": after })).await?;
@@ -112,7 +124,7 @@ impl Levelling<'_> {
         }
     }
 
-    fn scan(&mut self, store: &Store) -> Result<()> {
+    fn scan(&mut self, store: &StoreSnapshot) -> Result<()> {
         let tracked = HashMap::<_, _>::from_iter(
             self.folder.tracked.iter().map(|(id, it)| (it.path.clone(), id.clone())),
         );
@@ -125,10 +137,11 @@ impl Levelling<'_> {
             {
                 Ok(document) => {
                     let id = document.text("id").map(Into::into);
-                    self.files.push(File { path, text: text?, document, id });
+                    self.files.push(WikiFile { path, text: text?, document, id });
                 }
                 Err(why) => {
-                    // It may have been renamed too.
+                    // The unreadable file may also have been renamed, so its raw text is searched for its id.
+                    // Otherwise its memory would be archived as missing.
                     let text = String::from_utf8_lossy(
                         &std::fs::read(self.folder.root.join(&path)).unwrap_or_default(),
                     )
@@ -138,28 +151,29 @@ impl Levelling<'_> {
                         .filter_map(|line| line.strip_prefix("id:"))
                         .map(|id| id.trim().trim_matches(['"', '\'']));
                     let named = named.filter(|id| store.memories.contains_key(*id)).map(String::from);
-                    self.held.extend(named.chain(tracked.get(&path).cloned()));
+                    self.skipped.extend(named.chain(tracked.get(&path).cloned()));
                     self.report.problems.push(format!("{path}: {why:#}"));
                 }
             }
         }
-        // Of a file and its copy, the one in the old place is the memory, and the other is new.
+        // If a file and its copy have the same id, the one at the tracked path keeps the id, and the other
+        // becomes a new memory.
         self.files.sort_by_key(|file| {
             (file.id.is_none(), tracked.get(&file.path) != file.id.as_ref(), file.path.len())
         });
-        let mut claimed = self.held.clone();
+        let mut claimed = self.skipped.clone();
         for file in &mut self.files {
             file.id =
                 file.id.take().or(tracked.get(&file.path).cloned()).filter(|id| claimed.insert(id.clone()));
         }
-        // An editor makes a file before there is anything in it.
+        // New empty files are ignored, because editors create a file before anything is written in it.
         self.files.retain(|file| file.id.is_some() || file.document.text("content") != Some(""));
         Ok(())
     }
 
-    /// For a write, which a dry run leaves out. What waits for approval is not done either.
-    async fn ask(&self, operation: &str, input: Value) -> Result<Value> {
-        if self.folder.is_dry {
+    /// Calls an operation, except in a dry run. A write that is held for approval counts as a failure.
+    async fn call_write(&self, operation: &str, input: Value) -> Result<Value> {
+        if self.folder.is_dry_run {
             return Ok(Value::Null);
         }
         let answer = self.client.ask(operation, input).await?;
@@ -171,18 +185,18 @@ impl Levelling<'_> {
         Ok(answer)
     }
 
-    fn fail(&mut self, path: &str, id: Option<&String>, why: impl std::fmt::Display) {
-        self.held.extend(id.cloned());
+    fn report_problem(&mut self, path: &str, id: Option<&String>, why: impl std::fmt::Display) {
+        self.skipped.extend(id.cloned());
         self.report.problems.push(format!("{path}: {why:#}"));
     }
 
-    fn below<'m>(&self, memory: &'m Value) -> &'m str {
+    fn sub_namespace<'m>(&self, memory: &'m Value) -> &'m str {
         let namespace = memory["namespace"].as_str().unwrap_or_default();
         namespace.strip_prefix(self.project).unwrap_or_default().trim_start_matches('/')
     }
 }
 
-fn parse(text: &str, tracked: Option<&Tracked>) -> Result<Document> {
+fn parse(text: &str, tracked: Option<&TrackedFile>) -> Result<Document> {
     let (document, has) =
         (Document::parse(text), |start: &str| text.lines().any(|line| line.starts_with(start)));
     let digests = document.as_ref().map(Document::digests).unwrap_or_default();
@@ -191,8 +205,9 @@ fn parse(text: &str, tracked: Option<&Tracked>) -> Result<Document> {
     document
 }
 
-/// With their targets' ids, those of the front matter and then those of the text.
-fn links_of(document: &Document, path: &str, targets: &Targets) -> [BTreeSet<(Relation, String)>; 2] {
+/// Returns a document's links with their targets resolved to ids: first those in the front matter, then those
+/// in the body.
+fn links_of(document: &Document, path: &str, targets: &LinkTargets) -> [BTreeSet<(Relation, String)>; 2] {
     let in_text = document::links_in(document.text("content").unwrap_or_default(), path);
     let in_text = in_text.into_iter().map(|to| (Relation::RelatedTo, to)).collect();
     [&document.links, &in_text]

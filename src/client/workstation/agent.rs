@@ -1,4 +1,4 @@
-//! The programs that we set up, and how those of them that run in a terminal are started.
+//! The agents and editors that ai-memory can be installed in, and how to launch those that run in a terminal.
 
 use super::chats::Source;
 
@@ -41,20 +41,21 @@ impl std::fmt::Display for Agent {
     }
 }
 
+/// The program and flags that start an agent in a terminal.
 pub struct Launcher {
     pub program: &'static str,
-    /// Before the id of the session to resume.
-    resume: &'static str,
-    /// With any of these, the user has chosen a session.
-    choosers: &'static [&'static str],
+    /// The flag or subcommand that precedes the id of the session to resume.
+    resume_flag: &'static str,
+    /// Other arguments by which the user chooses a session. If one is present, we do not choose one.
+    session_flags: &'static [&'static str],
     pub skip_approvals: &'static [&'static str],
 }
 
 impl Agent {
-    /// `None` for one that has no hooks, or no command.
+    /// Returns how to launch this agent, or `None` if it has no hooks or no command-line program.
     pub fn launcher(self) -> Option<Launcher> {
-        let launcher = |program, resume, choosers, skip_approvals| {
-            Some(Launcher { program, resume, choosers, skip_approvals })
+        let launcher = |program, resume_flag, session_flags, skip_approvals| {
+            Some(Launcher { program, resume_flag, session_flags, skip_approvals })
         };
         match self {
             Self::ClaudeCode => launcher(
@@ -78,93 +79,106 @@ impl Agent {
         }
     }
 
-    /// The user's own arguments, with a text to start with. `None` if we know no way to give it one.
-    pub fn told(self, text: &str, mut own: Vec<String>) -> Option<Vec<String>> {
-        // Ours, and then those that cannot stand beside it.
+    /// Adds `text` to the user's arguments as context for the agent to start with. Returns `None` if the
+    /// agent has no known way to take it.
+    pub fn args_with_context(self, text: &str, mut user_args: Vec<String>) -> Option<Vec<String>> {
+        // The first flag is the one that we add. The others conflict with it, so if the user gave one, the
+        // text goes into its value instead.
         let flags: &[&str] = match self {
             Self::Codex => {
                 return Some(
                     [
                         vec!["-c".to_owned(), format!("developer_instructions={}", serde_json::json!(text))],
-                        own,
+                        user_args,
                     ]
                     .concat(),
                 );
             }
-            Self::Opencode if let Some(place) = own.iter().position(|word| word == "run") => {
-                own.insert(place + 1, format!("{text}\n\n"));
-                return Some(own);
+            Self::Opencode if let Some(index) = user_args.iter().position(|word| word == "run") => {
+                user_args.insert(index + 1, format!("{text}\n\n"));
+                return Some(user_args);
             }
             Self::ClaudeCode | Self::Pi => &["--append-system-prompt"],
             Self::GeminiCli => &["--prompt-interactive", "-i", "--prompt", "-p"],
             Self::Opencode => &["--prompt"],
             _ => return None,
         };
-        Some(with_text(flags, text, own))
+        Some(inject_text(flags, text, user_args))
     }
 
-    /// The reader of its transcripts, if we have one.
-    pub fn host(self) -> Option<Source> {
-        self.to_string().parse().ok().filter(|source| Source::HOSTS.contains(source))
+    /// The source that parses this agent's transcripts, if they are supported.
+    pub fn transcript_source(self) -> Option<Source> {
+        self.to_string().parse().ok().filter(|source| Source::TRANSCRIPT_SOURCES.contains(source))
     }
 }
 
-/// After the first of these flags, or before the value that the user has given one of them.
-pub fn with_text(flags: &[&str], text: &str, mut own: Vec<String>) -> Vec<String> {
-    for place in 0..own.len() {
-        match own[place].split_once('=') {
-            Some((flag, value)) if flags.contains(&flag) => own[place] = format!("{flag}={text}\n\n{value}"),
-            _ if place > 0 && flags.contains(&own[place - 1].as_str()) => {
-                own[place] = format!("{text}\n\n{}", own[place])
+/// Adds `text` to the arguments. If the user gave one of `flags`, the text is prepended to its value.
+/// Otherwise the first flag is added, with the text as its value.
+pub fn inject_text(flags: &[&str], text: &str, mut user_args: Vec<String>) -> Vec<String> {
+    for index in 0..user_args.len() {
+        match user_args[index].split_once('=') {
+            Some((flag, value)) if flags.contains(&flag) => {
+                user_args[index] = format!("{flag}={text}\n\n{value}")
+            }
+            _ if index > 0 && flags.contains(&user_args[index - 1].as_str()) => {
+                user_args[index] = format!("{text}\n\n{}", user_args[index])
             }
             _ => continue,
         }
-        return own;
+        return user_args;
     }
-    [vec![flags[0].to_owned(), text.to_owned()], own].concat()
+    [vec![flags[0].to_owned(), text.to_owned()], user_args].concat()
 }
 
 impl Launcher {
-    /// The user's own arguments, with ours where the program takes them.
+    /// Returns the user's arguments, with those that resume `session` and skip approvals inserted where the
+    /// program expects them.
     pub fn arguments(
         &self,
-        mut own: Vec<String>,
+        mut user_args: Vec<String>,
         session: Option<&str>,
         skips_approvals: bool,
     ) -> Vec<String> {
         let subcommand = match self.program {
-            "codex" => own.iter().position(|word| word == "exec"),
-            "opencode" => own.iter().position(|word| word == "run"),
-            "kiro-cli" => own.iter().position(|word| word == "chat").or_else(|| {
-                own.insert(0, "chat".to_owned());
+            "codex" => user_args.iter().position(|word| word == "exec"),
+            "opencode" => user_args.iter().position(|word| word == "run"),
+            "kiro-cli" => user_args.iter().position(|word| word == "chat").or_else(|| {
+                user_args.insert(0, "chat".to_owned());
                 Some(0)
             }),
             _ => None,
         };
-        let start = subcommand.map_or(0, |place| place + 1);
+        let start = subcommand.map_or(0, |index| index + 1);
         let chooses = |word: &String| {
-            word.split('=').next().is_some_and(|flag| flag == self.resume || self.choosers.contains(&flag))
+            word.split('=')
+                .next()
+                .is_some_and(|flag| flag == self.resume_flag || self.session_flags.contains(&flag))
         };
-        // An id comes from the agent, and must not pass for a flag.
-        let session = session.filter(|id| !id.starts_with('-') && !own.iter().any(chooses));
+        // The session id comes from the agent, so one that could be parsed as a flag is ignored.
+        let session = session.filter(|id| !id.starts_with('-') && !user_args.iter().any(chooses));
         let skipping = if skips_approvals { self.skip_approvals } else { &[] };
-        own.splice(start..start, skipping.iter().map(|word| (*word).to_owned()));
-        let place = if self.program == "codex" && subcommand.is_some() {
-            start + place_of_prompt(&own[start..])
+        user_args.splice(start..start, skipping.iter().map(|word| (*word).to_owned()));
+        let index = if self.program == "codex" && subcommand.is_some() {
+            start + prompt_index(&user_args[start..])
         } else {
             start
         };
-        own.splice(place..place, session.into_iter().flat_map(|id| [self.resume, id].map(String::from)));
-        own
+        user_args.splice(
+            index..index,
+            session.into_iter().flat_map(|id| [self.resume_flag, id].map(String::from)),
+        );
+        user_args
     }
 }
 
-/// `codex exec` takes its options before `resume`, and the prompt after it.
-fn place_of_prompt(words: &[String]) -> usize {
-    const WITH_VALUES: &str = "-c --config -m --model -s --sandbox -p --profile -C --cd -i --image -o --output-last-message \
+/// Finds the index of the prompt among the arguments of `codex exec`, which takes its options before `resume`
+/// and the prompt after it.
+fn prompt_index(words: &[String]) -> usize {
+    const FLAGS_WITH_VALUES: &str = "-c --config -m --model -s --sandbox -p --profile -C --cd -i --image -o --output-last-message \
                                --add-dir --color --output-schema --enable --disable --local-provider";
-    let is_a_value = |place: usize| place > 0 && WITH_VALUES.split(' ').any(|flag| flag == words[place - 1]);
+    let is_a_value =
+        |index: usize| index > 0 && FLAGS_WITH_VALUES.split(' ').any(|flag| flag == words[index - 1]);
     let is_the_prompt =
-        |place: &usize| (words[*place] == "-" || !words[*place].starts_with('-')) && !is_a_value(*place);
+        |index: &usize| (words[*index] == "-" || !words[*index].starts_with('-')) && !is_a_value(*index);
     (0..words.len()).find(is_the_prompt).unwrap_or(words.len())
 }

@@ -1,4 +1,4 @@
-//! The folder that a client or an agent works in, and the project that it belongs to.
+//! The folder that a client or an agent works in, and the project that the folder belongs to.
 
 use std::path::{Path, PathBuf};
 
@@ -8,52 +8,60 @@ use anyhow::Result;
 
 use super::repository::{self, Repository, as_namespace};
 
+/// A working folder, with its repository, project and capture settings.
 pub struct Checkout {
     pub cwd: PathBuf,
-    /// Its repository, else the folder that selects its project, else itself.
+    /// The root of the git repository, or else the folder whose settings file selects the project, or else
+    /// `cwd`.
     pub root: PathBuf,
     pub capture: Capture,
     pub repository: Option<Repository>,
-    selected: Option<String>,
+    selected_project: Option<String>,
 
-    /// The variable's, else the selected project, else the configured one.
-    pub chosen_namespace: Option<String>,
+    /// The namespace that was set explicitly: by `AI_MEMORY_DEFAULT_NAMESPACE`, or else a project's settings
+    /// file, or else the configuration.
+    pub explicit_namespace: Option<String>,
 }
 
 impl Checkout {
-    pub fn at(cwd: &Path, config: &Config) -> Result<Self> {
-        // An agent and a shell may know one folder by different links.
+    pub fn discover(cwd: &Path, config: &Config) -> Result<Self> {
+        // Symbolic links are resolved, because an agent and a shell may reach the same folder by different
+        // paths.
         let cwd = if cfg!(unix) { cwd.canonicalize().ok() } else { None }.unwrap_or_else(|| cwd.to_owned());
-        let (selected, file) = project::selected_in(&cwd)?.unzip();
+        let (selected_project, file) = project::selected_in(&cwd)?.unzip();
         let (selected_in, capture) =
             (file.and_then(|file| file.parent().map(Path::to_owned)), config.capture.clone());
-        let repository = project::repository_of(&cwd).map(|root| Repository::at(root, config));
+        let repository = project::repository_of(&cwd).map(|root| Repository::open(root, config));
         let root =
             repository.as_ref().map(|it| it.root.clone()).or(selected_in).unwrap_or_else(|| cwd.clone());
         let configured = config.storage.default_namespace.clone();
-        let chosen_namespace = config::variable("DEFAULT_NAMESPACE").or(selected.clone()).or(configured);
-        Ok(Self { cwd, root, capture, repository, selected, chosen_namespace })
+        let explicit_namespace =
+            config::variable("DEFAULT_NAMESPACE").or(selected_project.clone()).or(configured);
+        Ok(Self { cwd, root, capture, repository, selected_project, explicit_namespace })
     }
 
-    /// With what its folders' files keep out of `capture`.
-    pub fn narrowed(mut self) -> Result<Self> {
+    /// Restricts `capture` further by the settings files in this folder and the folders above it.
+    pub fn with_capture_overrides(mut self) -> Result<Self> {
         project::narrowings_in(&self.cwd)?.into_iter().for_each(|narrowing| self.capture.narrow(narrowing));
         Ok(self)
     }
 
-    /// Whether a repository or a file makes it a project, rather than only its name.
-    pub fn is_in_a_project(&self) -> bool {
-        self.repository.is_some() || self.selected.is_some()
+    /// Whether the folder is in a git repository or has its project selected by a settings file. Otherwise
+    /// its project comes only from its name.
+    pub fn is_in_project(&self) -> bool {
+        self.repository.is_some() || self.selected_project.is_some()
     }
 
-    /// Its project, unless it is a repository that the store has not been asked about.
+    /// Returns the project if it is known without asking the store. It is unknown only for a repository with
+    /// no cached project.
     pub fn known_project(&self) -> Option<String> {
         let own =
-            || self.repository.as_ref().map_or_else(|| Some(self.folder_name()), Repository::known_project);
-        self.chosen_namespace.clone().or_else(own)
+            || self.repository.as_ref().map_or_else(|| Some(self.folder_name()), Repository::cached_project);
+        self.explicit_namespace.clone().or_else(own)
     }
 
-    /// What is stored from the home folder is of no project, and so is to be found from all.
+    /// Returns the root folder's name as a namespace. The home folder gets the default namespace, so that
+    /// what is stored from there can be found from every project.
     fn folder_name(&self) -> String {
         let is_home = dirs::home_dir().and_then(|home| home.canonicalize().ok()).as_ref() == Some(&self.root);
         let name =
@@ -61,23 +69,25 @@ impl Checkout {
         name.unwrap_or_else(|| ai_memory_core::model::DEFAULT_NAMESPACE.to_owned())
     }
 
-    /// Its path from the checkout's name on, which is alike on every machine.
-    pub fn folder(&self) -> String {
+    /// Returns the working folder as the project's name followed by the path below the root. This is the same
+    /// on every machine.
+    pub fn portable_path(&self) -> String {
         let of_repository =
-            || self.repository.as_ref().map(|it| it.known_project().unwrap_or_else(|| it.name()));
-        let name = self.selected.clone().or_else(of_repository).unwrap_or_else(|| self.folder_name());
+            || self.repository.as_ref().map(|it| it.cached_project().unwrap_or_else(|| it.name()));
+        let name = self.selected_project.clone().or_else(of_repository).unwrap_or_else(|| self.folder_name());
         let below = self.cwd.strip_prefix(&self.root).into_iter().flatten();
         below.fold(name, |path, part| format!("{path}/{}", part.to_string_lossy()))
     }
 
-    /// From the root on, if it lies there.
-    pub fn relative(&self, path: &Path) -> String {
-        let path = self.absolute(path);
+    /// Returns a path relative to the checkout's root, or the absolute path if it lies outside.
+    pub fn relative_path(&self, path: &Path) -> String {
+        let path = self.absolute_path(path);
         path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().replace('\\', "/")
     }
 
-    /// Without `..`. The file need not exist.
-    pub fn absolute(&self, path: &Path) -> PathBuf {
+    /// Makes a path absolute, and resolves `~` and `..` without touching the file system. The file need not
+    /// exist.
+    pub fn absolute_path(&self, path: &Path) -> PathBuf {
         let mut plain = PathBuf::new();
         for part in self.cwd.join(ai_memory_core::files::expand_home(path)).components() {
             if part == std::path::Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
@@ -85,8 +95,8 @@ impl Checkout {
         plain
     }
 
-    /// Where its repository stands.
-    pub fn checkpoint(&self) -> String {
+    /// Describes the repository's branch, latest commit and uncommitted files in one line.
+    pub fn describe_git_state(&self) -> String {
         const MAX_FILES: usize = 30;
         let Some(status) = self.git(&["--no-optional-locks", "status", "--short"]) else {
             return "The folder is no git repository.".to_owned();
@@ -104,7 +114,8 @@ impl Checkout {
         )
     }
 
-    /// `None` if it fails, or if this is no repository.
+    /// Runs git in the repository and returns its output. Returns `None` if git fails or there is no
+    /// repository.
     pub fn git(&self, arguments: &[&str]) -> Option<String> {
         repository::git(&self.repository.as_ref()?.root, arguments)
     }

@@ -1,4 +1,4 @@
-//! A daily command in the user's crontab.
+//! Schedules a daily command in the user's crontab.
 
 use std::io::Write;
 use std::path::Path;
@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use ai_memory_core::model::{digest, rules};
 use anyhow::{Context, Result, ensure};
 
-/// Each repository has one line, known by its last word. Says whether the crontab changed.
+/// Sets the crontab line for the repository at `root`, or removes it if `command` is `None`. A trailing
+/// comment identifies each repository's line. Returns whether the crontab changed.
 pub fn schedule(root: &Path, command: Option<&[String]>) -> Result<bool> {
     let no_cron = "cannot run crontab; without cron, use `watch` or your system's scheduler";
     let listed = Command::new("crontab").arg("-l").env("LC_ALL", "C").output().context(no_cron)?;
@@ -32,7 +33,7 @@ pub fn schedule(root: &Path, command: Option<&[String]>) -> Result<bool> {
             shlex::try_quote(&root.to_string_lossy())?,
             shlex::try_join(command.iter().map(String::as_str))?
         );
-        // To cron, either would end the command.
+        // Cron treats both `%` and a newline as the end of the command.
         rules::require(
             !line.contains(['%', '\n']),
             "schedule",

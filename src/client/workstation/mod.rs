@@ -1,4 +1,4 @@
-//! The files on the machine where a client runs. No server opens any of these for a caller.
+//! Access to the files on a client's machine. A server never opens any of these files on a caller's behalf.
 
 pub mod agent;
 pub mod capture;

@@ -1,4 +1,4 @@
-//! A skill as a folder. What is read stays within it, and what is written replaces nothing.
+//! Reads and writes skills as folders. Reading never leaves the folder, and writing never overwrites a file.
 
 use std::fs;
 use std::io::Read;
@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
-use ai_memory_core::model::{MAX_FILE_BYTES, MAX_FILES, Object, check_path};
+use ai_memory_core::model::{MAX_FILE_BYTES, MAX_FILES, Object, validate_attachment_path};
 use ai_memory_knowledge::skills::{MANIFEST, SkillFile};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-const LITTER: [&str; 5] = [".git", ".DS_Store", "Thumbs.db", "__pycache__", "node_modules"];
+const IGNORED_NAMES: [&str; 5] = [".git", ".DS_Store", "Thumbs.db", "__pycache__", "node_modules"];
 
-/// The folder that every skill's must lie in, if any.
-pub struct Root(pub Option<PathBuf>);
+/// The folder that all skill folders must lie within. `None` means that there is no restriction.
+pub struct SkillsRoot(pub Option<PathBuf>);
 
-impl Root {
-    /// `path` must exist.
-    fn admit(&self, path: &Path) -> Result<()> {
+impl SkillsRoot {
+    /// Fails if `path` lies outside the root. The path must exist.
+    fn require_inside(&self, path: &Path) -> Result<()> {
         let Some(root) = &self.0 else { return Ok(()) };
         let root = files::expand_home(root).canonicalize().context("the skills' root cannot be opened")?;
         let advice = "AI_MEMORY_SKILLS_IMPORT_ROOT names another";
@@ -27,15 +27,16 @@ impl Root {
         Ok(())
     }
 
-    /// Puts the files of `folder_path` in its place.
-    pub fn take_in(&self, input: &mut Object) -> Result<(), Error> {
+    /// Replaces `folder_path` in a request's input with that folder's files, as `inline_skill` and
+    /// `resources`.
+    pub fn inline_folder(&self, input: &mut Object) -> Result<(), Error> {
         let field = "folder_path";
         let Some(folder) = take_path(input, field)? else { return Ok(()) };
         if ["inline_skill", "resources"].iter().any(|other| input.get(*other).is_some_and(|it| !it.is_null()))
         {
             return Err(Error::invalid(field, "give either this or `inline_skill` and `resources`"));
         }
-        let (text, resources) = self.read(&folder).map_err(|why| blame(field, &folder, &why))?;
+        let (text, resources) = self.read(&folder).map_err(|why| folder_error(field, &folder, &why))?;
         input.extend([("inline_skill".to_owned(), text.into()), ("resources".to_owned(), json!(resources))]);
         Ok(())
     }
@@ -45,7 +46,7 @@ impl Root {
             .parent()
             .filter(|_| given.is_file())
             .map_or(given, |it| if it == "" { Path::new(".") } else { it });
-        self.admit(folder)?;
+        self.require_inside(folder)?;
         let is_the_manifest = |name: &str| name.eq_ignore_ascii_case(MANIFEST);
         let has_one = fs::read_dir(folder)?
             .flatten()
@@ -53,12 +54,12 @@ impl Root {
         ensure!(has_one, "it has no {MANIFEST}");
 
         let (mut text, mut resources, mut room) = (String::new(), Vec::new(), MAX_FILE_BYTES);
-        // Without a last `/`, so that a link is not followed.
+        // The trailing `/` is removed, because it would cause a symbolic link to be followed.
         let walk = WalkDir::new(folder.components().as_path())
             .follow_root_links(false)
             .sort_by_file_name()
             .into_iter();
-        for entry in walk.filter_entry(|entry| !LITTER.iter().any(|name| entry.file_name() == *name)) {
+        for entry in walk.filter_entry(|entry| !IGNORED_NAMES.iter().any(|name| entry.file_name() == *name)) {
             let entry = entry?;
             if entry.file_type().is_dir() {
                 continue;
@@ -86,15 +87,16 @@ impl Root {
         Ok((text, resources))
     }
 
-    /// Moves the `contents` of an export into a folder.
-    pub fn put_out(&self, folder: &Path, answer: &mut Value) -> Result<(), Error> {
+    /// Removes `contents` from a `skill_export` response, and writes those files into `folder`.
+    pub fn write_export(&self, folder: &Path, answer: &mut Value) -> Result<(), Error> {
         let contents =
             answer.as_object_mut().and_then(|members| members.remove("contents")).unwrap_or_default();
         let contents: Vec<SkillFile> = serde_json::from_value(contents)?;
-        self.write(folder, &contents).map_err(|why| blame("target_folder", folder, &why))
+        self.write(folder, &contents).map_err(|why| folder_error("target_folder", folder, &why))
     }
 
-    /// It appears whole or not at all.
+    /// Writes the files to a temporary folder and renames it, so that `folder` appears complete or not at
+    /// all.
     fn write(&self, folder: &Path, contents: &[SkillFile]) -> Result<()> {
         let folder = std::path::absolute(folder)?;
         let existing =
@@ -103,7 +105,7 @@ impl Root {
             !folder.strip_prefix(existing)?.iter().any(|name| name == ".."),
             "it passes through a folder that does not exist"
         );
-        self.admit(existing)?;
+        self.require_inside(existing)?;
         if existing == folder && (folder.is_symlink() || fs::read_dir(&folder)?.next().is_some()) {
             bail!("it is not empty; name a new folder");
         }
@@ -111,8 +113,8 @@ impl Root {
         fs::create_dir_all(parent)?;
         let staging = tempfile::tempdir_in(parent)?;
         for file in contents {
-            // The daemon's word is not taken for it.
-            check_path("path", &file.path)?;
+            // Paths from the daemon are not trusted, and are validated again here.
+            validate_attachment_path("path", &file.path)?;
             let path = staging.path().join(&file.path);
             files::create_private(&path, &file.bytes()?)?;
             if file.executable {
@@ -132,7 +134,7 @@ pub fn take_path(input: &mut Object, field: &str) -> Result<Option<PathBuf>, Err
     }
 }
 
-fn blame(field: &str, folder: &Path, why: &anyhow::Error) -> Error {
+fn folder_error(field: &str, folder: &Path, why: &anyhow::Error) -> Error {
     Error::invalid(field, format_args!("{}: {why:#}", folder.display()))
 }
 

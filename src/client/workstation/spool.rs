@@ -1,4 +1,5 @@
-//! Where a hook leaves its events, so that it need not wait for the store. Each store has its own.
+//! The spool, an on-disk queue in which agent hooks leave events so that they need not wait for the store.
+//! Each store has its own spool.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -13,24 +14,27 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// Hooks add to the first. Delivery renames it to the second, and sets what the store refuses aside in the third.
-const WAITING: &str = "waiting.jsonl";
-const SENDING: &str = "sending.jsonl";
-const REFUSED: &str = "refused.jsonl";
-const LAST_ERROR: &str = "last-error";
-/// A line for each event that a hook could not keep. A later delivery does not bring it back, and so leaves this alone.
-const DROPPED: &str = "dropped.jsonl";
-const MARKS: &str = "marks";
+/// The file that hooks append events to. Delivery renames it to [`SENDING_FILE`], and moves events that the
+/// store refuses to [`REFUSED_FILE`].
+const WAITING_FILE: &str = "waiting.jsonl";
+const SENDING_FILE: &str = "sending.jsonl";
+const REFUSED_FILE: &str = "refused.jsonl";
+const LAST_ERROR_FILE: &str = "last-error";
+/// The file with a line for each event that a hook failed to spool. Those events are lost for good, so a
+/// successful delivery does not clear this file.
+const DROPPED_FILE: &str = "dropped.jsonl";
+const MARKERS_DIR: &str = "marks";
 const MAX_BYTES: u64 = 64 << 20;
-/// A long turn is delivered in pieces of about this size.
-const PIECE_BYTES: u64 = 64 << 10;
-/// Its holder only writes a line or renames a file. One that has been stopped must not stop the agent.
-const PATIENCE: Duration = Duration::from_millis(250);
-const MARKS_LAST: Duration = Duration::from_secs(7 * 86_400);
+/// A delivery is due each time that this many more bytes are spooled, so that a long turn is sent in parts.
+const FLUSH_BYTES: u64 = 64 << 10;
+/// How long to wait for the write lock. Its holder only appends a line or renames a file, and a suspended
+/// holder must not block the agent.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
+const MARKER_TTL: Duration = Duration::from_secs(7 * 86_400);
 
-/// All of an `observe` request but its observations.
+/// The fields of an `observe` request other than its observations.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
+pub struct EventOrigin {
     pub project: Option<String>,
     pub agent: String,
     pub session_id: String,
@@ -40,29 +44,33 @@ pub struct Origin {
     pub shared: bool,
 }
 
+/// One line of the spool: an observation and the session that it came from.
 #[derive(Serialize, Deserialize)]
-pub struct Spooled {
-    pub origin: Origin,
+pub struct SpooledEvent {
+    pub origin: EventOrigin,
     pub observation: Observation,
 }
 
+/// The spool's counts and last error, as `ai-memory spool` shows them.
 #[derive(Serialize)]
-pub struct Standing {
+pub struct SpoolStatus {
     folder: PathBuf,
     waiting: usize,
     refused: usize,
-    /// Events that a hook could not keep, in the last week that it dropped any.
+    /// How many events hooks failed to spool. The count restarts at the first loss after a week without any.
     dropped: usize,
     last_error: Option<String>,
 }
 
+/// The spool folder of one store and identity.
 pub struct Spool {
     pub folder: PathBuf,
 }
 
 impl Spool {
-    /// What was captured for one store, or as one principal, never goes to another.
-    pub fn of(config: &Config) -> Result<Self> {
+    /// Opens the spool for the configured store and identity. Each combination has its own folder, so that
+    /// events never go to another store or are sent as another principal.
+    pub fn open(config: &Config) -> Result<Self> {
         let store = match &config.url {
             Some(url) => url.trim_end_matches('/').to_owned(),
             None => match config.store_location()? {
@@ -89,7 +97,8 @@ impl Spool {
         Ok(Self { folder })
     }
 
-    /// `None` if another process holds it. The system releases it when its holder ends.
+    /// Tries to take the named file lock, and returns `None` if another process holds it. The operating
+    /// system releases the lock when its holder exits.
     pub fn try_lock(&self, name: &str) -> io::Result<Option<File>> {
         let file = open_to_append(&self.folder.join(name).with_extension("lock"))?;
         match file.try_lock() {
@@ -99,28 +108,30 @@ impl Spool {
         }
     }
 
-    fn turn_to_write(&self) -> io::Result<Option<File>> {
+    fn lock_for_writing(&self) -> io::Result<Option<File>> {
         let started = Instant::now();
         loop {
             match self.try_lock("writing")? {
-                None if started.elapsed() < PATIENCE => std::thread::sleep(Duration::from_micros(200)),
+                None if started.elapsed() < LOCK_TIMEOUT => std::thread::sleep(Duration::from_micros(200)),
                 lock => return Ok(lock),
             }
         }
     }
 
-    /// Says whether that has filled another piece.
-    pub fn add(&self, events: &[Spooled]) -> Result<bool> {
-        let _turn = self.turn_to_write()?;
-        let (before, after) = append(&self.folder.join(WAITING), events)?;
-        Ok(after / PIECE_BYTES > before / PIECE_BYTES)
+    /// Appends events to the spool. Returns whether its size has passed another multiple of [`FLUSH_BYTES`],
+    /// which means that a delivery is due.
+    pub fn add(&self, events: &[SpooledEvent]) -> Result<bool> {
+        let _lock = self.lock_for_writing()?;
+        let (before, after) = append(&self.folder.join(WAITING_FILE), events)?;
+        Ok(after / FLUSH_BYTES > before / FLUSH_BYTES)
     }
 
-    /// What an earlier delivery left, or else what waits. `None` if there is neither. It takes the turn to deliver.
-    pub fn next_batch(&self) -> Result<Option<Vec<Spooled>>> {
-        let (waiting, sending) = (self.folder.join(WAITING), self.folder.join(SENDING));
+    /// Returns the events left by an interrupted delivery, or else the waiting events, or `None` if there are
+    /// neither. The caller must hold the delivery lock.
+    pub fn next_batch(&self) -> Result<Option<Vec<SpooledEvent>>> {
+        let (waiting, sending) = (self.folder.join(WAITING_FILE), self.folder.join(SENDING_FILE));
         if !sending.exists() {
-            let _turn = self.turn_to_write()?.context("a hook is holding the spool")?;
+            let _lock = self.lock_for_writing()?.context("a hook is holding the spool")?;
             if !waiting.exists() {
                 return Ok(None);
             }
@@ -129,76 +140,81 @@ impl Spool {
         Ok(Some(read_lines(&sending)?))
     }
 
-    /// Ends the batch, of which these are still to be sent.
-    pub fn leave(&self, rest: &[Spooled]) -> Result<()> {
-        let file = self.folder.join(SENDING);
+    /// Ends the current batch. `rest` holds its unsent events, which are kept for the next delivery.
+    pub fn finish_batch(&self, rest: &[SpooledEvent]) -> Result<()> {
+        let file = self.folder.join(SENDING_FILE);
         Ok(if rest.is_empty() {
             fs::remove_file(file)
         } else {
-            files::replace_private(&file, &as_lines(rest)?)
+            files::replace_private(&file, &to_json_lines(rest)?)
         }?)
     }
 
-    pub fn set_aside(&self, events: &[Spooled]) -> Result<()> {
-        append(&self.folder.join(REFUSED), events).map(drop)
+    pub fn record_refused(&self, events: &[SpooledEvent]) -> Result<()> {
+        append(&self.folder.join(REFUSED_FILE), events).map(drop)
     }
 
-    /// Has what was refused wait again. It takes the turn to deliver.
-    pub fn take_back_the_refused(&self) -> Result<()> {
-        let file = self.folder.join(REFUSED);
+    /// Queues the refused events for delivery again. The caller must hold the delivery lock.
+    pub fn requeue_refused(&self) -> Result<()> {
+        let file = self.folder.join(REFUSED_FILE);
         if file.exists() {
-            append(&self.folder.join(SENDING), &read_lines::<Spooled>(&file)?)?;
+            append(&self.folder.join(SENDING_FILE), &read_lines::<SpooledEvent>(&file)?)?;
             fs::remove_file(file)?;
         }
         Ok(())
     }
 
-    /// Nobody reads a hook's stderr, so `ai-memory spool` shows this.
-    pub fn note(&self, problem: Option<String>) {
-        let file = self.folder.join(LAST_ERROR);
+    /// Records the last error for `ai-memory spool` to show, since nobody reads a hook's stderr. `None`
+    /// clears it, unless refused events remain.
+    pub fn set_last_error(&self, problem: Option<String>) {
+        let file = self.folder.join(LAST_ERROR_FILE);
         match problem {
             Some(problem) => fs::write(file, problem).ok(),
-            None if self.folder.join(REFUSED).exists() => None,
+            None if self.folder.join(REFUSED_FILE).exists() => None,
             None => fs::remove_file(file).ok(),
         };
     }
 
-    pub fn note_dropped(&self, cause: &str) {
-        let file = self.folder.join(DROPPED);
-        if age_of(&file).is_some_and(|age| age > MARKS_LAST) {
+    pub fn record_dropped(&self, cause: &str) {
+        let file = self.folder.join(DROPPED_FILE);
+        if age_of(&file).is_some_and(|age| age > MARKER_TTL) {
             fs::remove_file(&file).ok();
         }
         append(&file, &[format!("an event was dropped at {}: {cause}", ai_memory_core::model::Time::now())])
             .ok();
     }
 
-    pub fn standing(&self) -> Result<Standing> {
-        let mut dropped = read_lines::<String>(&self.folder.join(DROPPED))?;
-        let count = |name| read_lines::<Spooled>(&self.folder.join(name)).map(|events| events.len());
-        Ok(Standing {
+    pub fn status(&self) -> Result<SpoolStatus> {
+        let mut dropped = read_lines::<String>(&self.folder.join(DROPPED_FILE))?;
+        let count = |name| read_lines::<SpooledEvent>(&self.folder.join(name)).map(|events| events.len());
+        Ok(SpoolStatus {
             folder: self.folder.clone(),
-            // In the order in which events move, so that none is missed.
-            waiting: count(WAITING)? + count(SENDING)?,
-            refused: count(REFUSED)?,
+            // The files are counted in the order in which events move through them, so that a concurrent
+            // delivery cannot hide an event from the count.
+            waiting: count(WAITING_FILE)? + count(SENDING_FILE)?,
+            refused: count(REFUSED_FILE)?,
             dropped: dropped.len(),
-            last_error: fs::read_to_string(self.folder.join(LAST_ERROR)).ok().or(dropped.pop()),
+            last_error: fs::read_to_string(self.folder.join(LAST_ERROR_FILE)).ok().or(dropped.pop()),
         })
     }
 
-    /// A small file by which processes tell each other something for a while.
-    pub fn mark(&self, names: &[&str]) -> io::Result<PathBuf> {
-        files::create_private_dir(&self.folder.join(MARKS))?;
+    /// Returns the path of a marker, a small file through which processes share short-lived state.
+    pub fn marker_path(&self, names: &[&str]) -> io::Result<PathBuf> {
+        files::create_private_dir(&self.folder.join(MARKERS_DIR))?;
         let name =
             digest("ai-memory/spool-mark/v1", &Vec::from_iter(names.iter().map(|name| name.as_bytes())))
                 .to_hex();
-        Ok(self.folder.join(MARKS).join(&name[..32]))
+        Ok(self.folder.join(MARKERS_DIR).join(&name[..32]))
     }
 
-    pub fn drop_old_marks(&self) {
-        let marks =
-            fs::read_dir(self.folder.join(MARKS)).into_iter().flatten().flatten().map(|entry| entry.path());
+    pub fn remove_old_markers(&self) {
+        let marks = fs::read_dir(self.folder.join(MARKERS_DIR))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         marks
-            .filter(|mark| age_of(mark).is_some_and(|age| age > MARKS_LAST))
+            .filter(|mark| age_of(mark).is_some_and(|age| age > MARKER_TTL))
             .for_each(|mark| drop(fs::remove_file(mark)));
     }
 }
@@ -214,8 +230,9 @@ fn open_to_append(file: &Path) -> io::Result<File> {
     options.create(true).read(true).append(true).open(file)
 }
 
-/// Each starts with a line end, so that a write which was cut off spoils no other.
-fn as_lines(rows: &[impl Serialize]) -> Result<Vec<u8>> {
+/// Serializes rows as JSON Lines. The newline goes before each row, so that an interrupted write cannot
+/// corrupt the next row.
+fn to_json_lines(rows: &[impl Serialize]) -> Result<Vec<u8>> {
     Ok(rows
         .iter()
         .map(|row| Ok(format!("\n{}", serde_json::to_string(row)?)))
@@ -223,9 +240,9 @@ fn as_lines(rows: &[impl Serialize]) -> Result<Vec<u8>> {
         .into_bytes())
 }
 
-/// Returns the file's length before and after.
+/// Appends rows to a file, unless it has reached the size limit. Returns the file's length before and after.
 pub fn append(path: &Path, rows: &[impl Serialize]) -> Result<(u64, u64)> {
-    let (mut file, lines) = (open_to_append(path)?, as_lines(rows)?);
+    let (mut file, lines) = (open_to_append(path)?, to_json_lines(rows)?);
     let before = file.metadata()?.len();
     ensure!(
         before < MAX_BYTES,
@@ -237,7 +254,7 @@ pub fn append(path: &Path, rows: &[impl Serialize]) -> Result<(u64, u64)> {
     Ok((before, before + lines.len() as u64))
 }
 
-/// Passes over a line that is damaged.
+/// Reads a JSON Lines file, and skips damaged lines. A missing file counts as empty.
 pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     match fs::read(path) {
         Ok(bytes) => Ok(bytes

@@ -8,7 +8,7 @@ use url::{Host, Url};
 
 use crate::error::Result;
 use crate::model::{Grant, Role, rules};
-use crate::words;
+use crate::string_enum;
 
 /// Shorter ones could be guessed over the network.
 const MIN_OPERATOR_TOKEN_CHARS: usize = 16;
@@ -150,7 +150,7 @@ pub fn is_safe_url(url: &str) -> bool {
     })
 }
 
-words! {
+string_enum! {
     /// The most that a capability token allows.
     #[derive(Default)]
     Ceiling { None, #[default] Read, Write, Admin }

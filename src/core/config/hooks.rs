@@ -9,12 +9,12 @@ use utoipa::ToSchema;
 
 use super::{Enforcement, read_toml};
 use crate::model::Glob;
-use crate::{files, words};
+use crate::{files, string_enum};
 
 const MAX_TIMEOUT_MS: u64 = 30_000;
 const WRITABLE_BY_ALL: u32 = 0o002;
 
-words! {
+string_enum! {
     HookEvent {
         PreStore, PostStore, PreRecall, PostRecall, PreSearch, PostSearch, PreDelete, PostDelete,
         PrePromote, PostPromote, PreLink, PostLink, PreConsolidate, PostConsolidate,
@@ -41,12 +41,12 @@ impl HookEvent {
     }
 }
 
-words! {
+string_enum! {
     /// A process for each event, or one that stays.
     HookMode { Exec, Daemon }
 }
 
-words! {
+string_enum! {
     /// Whether a hook that fails lets the operation go on, or stops it.
     #[derive(Default)]
     FailMode { #[default] Open, Closed }
@@ -124,7 +124,7 @@ impl Hooks {
             hook: Vec<Hook>,
         }
         self.defined = read_toml::<File>(file, |_| {})?.hook;
-        files::refuse_permissions(file, WRITABLE_BY_ALL)?;
+        files::reject_mode_bits(file, WRITABLE_BY_ALL)?;
         for hook in &mut self.defined {
             let fits = hook.timeout_ms.is_none_or(|timeout| (1..=MAX_TIMEOUT_MS).contains(&timeout));
             ensure!(fits, "{}: timeout_ms must be from 1 to {MAX_TIMEOUT_MS}", file.display());

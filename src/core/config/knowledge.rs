@@ -85,7 +85,8 @@ struct Keeping {
 impl Transcripts {
     /// Under the longest pattern that fits.
     fn of(&self, namespace: &str) -> Keeping {
-        let fits = |pattern: &str| Glob::try_from(pattern.to_owned()).is_ok_and(|glob| glob.names(namespace));
+        let fits =
+            |pattern: &str| Glob::try_from(pattern.to_owned()).is_ok_and(|glob| glob.matches_name(namespace));
         let fitting = self.namespaces.iter().filter(|(pattern, _)| fits(pattern));
         fitting.max_by_key(|(pattern, _)| pattern.len()).map(|(_, own)| own.clone()).unwrap_or_default()
     }

@@ -49,7 +49,7 @@ impl Login {
 
     pub fn load() -> Result<Option<Self>> {
         let Some(file) = Self::file().ok().filter(|file| file.exists()) else { return Ok(None) };
-        files::refuse_permissions(&file, 0o077)?;
+        files::reject_mode_bits(&file, 0o077)?;
         read_toml(&file, |_| ()).map(Some)
     }
 

@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::environment::foreign;
-use crate::{files, words};
+use crate::{files, string_enum};
 
 const DEFAULT_EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 
-words! {
+string_enum! {
     /// Which models recall may use.
     #[derive(Default)]
     FeatureTier { Keyword, #[default] Semantic, Smart, Autonomous }

@@ -3,14 +3,14 @@
 use serde::{Deserialize, Deserializer};
 
 use crate::model::{Act, Glob};
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     /// `advisory` only logs what `enforce` would refuse.
     Enforcement { Enforce, Advisory, Off }
 }
 
-words! {
+string_enum! {
     /// Of the rules that match, the first of these wins.
     RuleDecision { Deny, Allow, Ask }
 }
@@ -58,6 +58,6 @@ fn act<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Act>, D::Err
 
 impl PermissionRule {
     pub fn is_about(&self, agent: &str) -> bool {
-        self.agent_pattern.as_ref().is_none_or(|pattern| pattern.names(agent))
+        self.agent_pattern.as_ref().is_none_or(|pattern| pattern.matches_name(agent))
     }
 }

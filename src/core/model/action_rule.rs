@@ -4,18 +4,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Glob, Object, TenantId, Tier, UnixTime, members, rules};
+use super::{Glob, Object, TenantId, Tier, UnixTime, into_object, rules};
 use crate::error::{Error, Result};
-use crate::words;
+use crate::string_enum;
 
-/// The custom kind that every write of a memory is checked as.
+/// The `custom` action kind under which every write of a memory is checked against the rules.
 pub const MEMORY_WRITE: &str = "memory_write";
 
-words! {
+string_enum! {
     ActionKind { Bash, FilesystemWrite, NetworkRequest, ProcessSpawn, Custom }
 }
 
-words! {
+string_enum! {
     /// `refuse` and `escalate` stop the action, `warn` asks, and `log` only records.
     Severity { Refuse, Escalate, Warn, Log }
 }
@@ -38,7 +38,7 @@ pub struct ActionRule {
 
 /// What an agent is about to do.
 #[derive(Clone, Default, Deserialize, ToSchema)]
-pub struct Particulars {
+pub struct ActionDetails {
     /// For `bash`, the command line.
     pub command: Option<String>,
     /// For `filesystem_write`, the file.
@@ -64,8 +64,9 @@ pub struct Particulars {
     pub tier: Option<Tier>,
 }
 
-impl Particulars {
-    /// A check of nothing would allow anything.
+impl ActionDetails {
+    /// Fails unless the main field for this kind of action is given. Without it no rule would match, so any
+    /// action would be allowed.
     pub fn require_subject(&self, kind: ActionKind) -> Result<()> {
         let (field, subject) = match kind {
             ActionKind::Bash => ("command", &self.command),
@@ -77,8 +78,8 @@ impl Particulars {
         rules::require(subject.is_some(), field, format_args!("is required for the kind {kind}"))
     }
 
-    /// With `/` between its parts, and without `.` and `..`.
-    fn plain_path(&self) -> Option<String> {
+    /// Returns `path` resolved against `cwd`, with `/` as the separator and without `.` or `..` segments.
+    fn normalized_path(&self) -> Option<String> {
         let path = self.path.as_deref()?;
         let is_absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
         let whole =
@@ -95,6 +96,7 @@ impl Particulars {
     }
 }
 
+/// The parsed form of a rule's `matcher`, which decides whether the rule applies to an action.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Matcher {
@@ -122,11 +124,13 @@ pub enum Matcher {
 }
 
 impl Matcher {
-    pub fn matches(&self, action: &Particulars) -> bool {
+    pub fn matches(&self, action: &ActionDetails) -> bool {
         let holds = |text: &Option<String>, part: &str| text.as_ref().is_some_and(|text| text.contains(part));
         match self {
             Self::Bash { command_substring } => holds(&action.command, command_substring),
-            Self::FilesystemWrite { glob } => action.plain_path().is_some_and(|path| glob.matches(&path)),
+            Self::FilesystemWrite { glob } => {
+                action.normalized_path().is_some_and(|path| glob.matches(&path))
+            }
             Self::NetworkRequest { host } => action
                 .host
                 .as_ref()
@@ -142,7 +146,9 @@ impl Matcher {
             }
             Self::Custom { kind, namespace_glob, tier, title_contains } => {
                 action.custom_kind.as_ref() == Some(kind)
-                    && namespace_glob.iter().all(|glob| action.namespace.iter().any(|name| glob.names(name)))
+                    && namespace_glob
+                        .iter()
+                        .all(|glob| action.namespace.iter().any(|name| glob.matches_name(name)))
                     && tier.is_none_or(|tier| action.tier == Some(tier))
                     && title_contains.as_ref().is_none_or(|part| holds(&action.title, part))
             }
@@ -160,7 +166,7 @@ impl ActionRule {
             .map_err(|why| Error::invalid("matcher", why))
     }
 
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         const MAX_BYTES: usize = 4096;
         rules::memory_id("id", &self.id)?;
         rules::text("reason", &self.reason, MAX_BYTES)?;
@@ -172,19 +178,19 @@ impl ActionRule {
         rules::require(can_match, "matcher", "a glob meets whole paths, so start it with `/` or `**/`")
     }
 
-    /// What the operator's key signs.
-    pub fn message(&self, tenant: TenantId) -> Result<Vec<u8>> {
+    /// Returns the bytes that the operator's key signs for this rule.
+    pub fn signing_payload(&self, tenant: TenantId) -> Result<Vec<u8>> {
         Ok(serde_json_canonicalizer::to_vec(
             &json!({ "_dst": "ai-memory/rule/v1", "rule": self, "tenant": tenant }),
         )?)
     }
 
     /// The rules that every tenant starts with, all disabled.
-    pub fn seeds() -> [Self; 4] {
+    pub fn default_rules() -> [Self; 4] {
         let seed = |id: &str, kind, matcher: Value, reason: &str| Self {
             id: id.to_owned(),
             kind,
-            matcher: members(matcher),
+            matcher: into_object(matcher),
             severity: Severity::Refuse,
             reason: reason.to_owned(),
             enabled: false,

@@ -1,7 +1,7 @@
-//! A file that belongs to a memory: a skill's resource, an offloaded text, a transcript.
+//! Files that belong to a memory: a skill's resources, an offloaded text or a transcript.
 //!
-//! Files lie in the revision that brought them, and not in the memory's state. So they are journalled,
-//! replicated, backed up and erased as its text is, and no list or recall ever reads them.
+//! Files are stored in the revision that added them, not in the memory's state. So they are journalled,
+//! replicated, backed up and erased like its text, and no list or recall reads them.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -11,23 +11,24 @@ use utoipa::ToSchema;
 
 use super::rules;
 use crate::error::{Error, Result};
-use crate::words;
+use crate::string_enum;
 
 const ZSTD_LEVEL: i32 = 3;
 pub const MAX_FILES: usize = 512;
-/// Of all of a memory's files, as they are read.
+/// The limit on the total uncompressed size of a memory's files.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
-/// And compressed, so that their revision fits what a peer takes.
+/// The limit on the total compressed size of a memory's files, so that their revision is small enough for a
+/// peer to accept.
 const MAX_PACKED_BYTES: usize = 2 << 20;
 const MAX_PATH_BYTES: usize = 255;
 
-words! {
+string_enum! {
     /// The memories that have files. Each has this as its `source`.
-    Carrier { Skill, Offload, Transcript }
+    AttachmentKind { Skill, Offload, Transcript }
 }
 
-impl Carrier {
-    /// The key in their metadata that says what they carry. No edit changes it.
+impl AttachmentKind {
+    /// The metadata key that describes what such a memory holds. Edits cannot change it.
     pub const LABEL: &str = "_carried";
 
     pub fn family(self) -> String {
@@ -64,7 +65,7 @@ impl Attachment {
         Self { executable, ..self }
     }
 
-    /// Fails unless the bytes are those that were packed.
+    /// Decompresses the file, and fails unless its size and SHA-256 match.
     pub fn unpack(&self) -> Result<Vec<u8>> {
         let packed = STANDARD.decode(&self.zstd).ok();
         let bytes = packed.and_then(|it| zstd::bulk::decompress(&it, self.size.min(MAX_FILE_BYTES)).ok());
@@ -77,27 +78,28 @@ impl Attachment {
         String::from_utf8(self.unpack()?).map_err(|_| Error::conflict(format!("`{}` is no text", self.path)))
     }
 
-    /// What it counts against a storage quota.
+    /// Returns the compressed size, which is what counts against a storage quota.
     pub fn packed_bytes(&self) -> usize {
         self.zstd.len() / 4 * 3
     }
 
-    pub fn weight_of(files: &[Self]) -> i64 {
+    pub fn total_packed_bytes(files: &[Self]) -> i64 {
         files.iter().map(Self::packed_bytes).sum::<usize>() as i64
     }
 
-    /// They must fit one revision, and be safe to write below any folder on any system.
-    pub fn check_all(field: &str, files: &[Self]) -> Result<()> {
+    /// Checks that the files fit in one revision, and that their paths are safe to write below any folder on
+    /// any operating system.
+    pub fn validate_all(field: &str, files: &[Self]) -> Result<()> {
         let require = |holds, problem: String| rules::require(holds, field, problem);
         require(files.len() <= MAX_FILES, format!("at most {MAX_FILES} files are allowed"))?;
         let size = files.iter().fold(0, |sum: usize, file| sum.saturating_add(file.size));
         require(size <= MAX_FILE_BYTES, format!("has {size} bytes; the limit is {MAX_FILE_BYTES}"))?;
-        let packed = Self::weight_of(files) as usize;
+        let packed = Self::total_packed_bytes(files) as usize;
         let too_large = format!("has {packed} bytes once compressed; the limit is {MAX_PACKED_BYTES}");
         require(packed <= MAX_PACKED_BYTES, too_large)?;
         let paths: Vec<String> = files.iter().map(|file| file.path.to_lowercase()).collect();
         for (place, (file, path)) in files.iter().zip(&paths).enumerate() {
-            check_path(field, &file.path)?;
+            validate_attachment_path(field, &file.path)?;
             let clashes = |other: &String| super::covers(other, path) || super::covers(path, other);
             require(
                 !paths[..place].iter().any(clashes),
@@ -108,8 +110,9 @@ impl Attachment {
     }
 }
 
-pub fn check_path(field: &str, path: &str) -> Result<()> {
-    // Windows drops a last dot or space, and `.git` would hand a folder's next user its hooks.
+pub fn validate_attachment_path(field: &str, path: &str) -> Result<()> {
+    // Windows drops a trailing dot or space from a name, and a `.git` folder could install Git hooks for the
+    // folder's next user.
     let is_plain =
         |name: &str| !name.is_empty() && !name.ends_with(['.', ' ']) && !name.eq_ignore_ascii_case(".git");
     let is_safe = path.len() <= MAX_PATH_BYTES

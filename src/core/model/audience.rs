@@ -1,9 +1,11 @@
+//! The attributes that decide who may read a memory, and how to intersect them.
+
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Deserialize, Serialize};
 
 use super::{Classification, Fields, Memory, Scope, State};
 
-/// All that decides who may read a memory.
+/// The attributes of a memory that decide who may read it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 pub struct Audience {
     pub namespace: String,
@@ -15,20 +17,24 @@ pub struct Audience {
 }
 
 impl Audience {
-    /// While sites disagree about a memory, only those who may read every version read any.
-    pub fn of(memory: &Memory) -> Self {
-        let stated = Self::stated_in(&memory.state);
+    /// Returns a memory's audience. While the memory has conflicting versions, only those who may read every
+    /// version may read any.
+    pub fn from_memory(memory: &Memory) -> Self {
+        let stated = Self::from_state(&memory.state);
         match &memory.rivals {
-            Some(rivals) => stated.within(&rivals.readers),
+            Some(rivals) => stated.intersect(&rivals.readers),
             None => stated,
         }
     }
 
-    pub fn stated_in(state: &State) -> Self {
-        Self { grantees: state.grants.keys().cloned().collect(), ..Self::of_new(&state.fields, &state.owner) }
+    pub fn from_state(state: &State) -> Self {
+        Self {
+            grantees: state.grants.keys().cloned().collect(),
+            ..Self::from_fields(&state.fields, &state.owner)
+        }
     }
 
-    pub fn of_new(fields: &Fields, owner: &str) -> Self {
+    pub fn from_fields(fields: &Fields, owner: &str) -> Self {
         Self {
             namespace: fields.namespace.clone(),
             owner: owner.to_owned(),
@@ -39,14 +45,16 @@ impl Audience {
         }
     }
 
-    /// Admits nobody whom either keeps out. Where no one scope says "both", it errs on the side of fewer.
-    pub fn within(mut self, other: &Self) -> Self {
+    /// Narrows this audience to readers that `other` also allows. If no single scope expresses the
+    /// intersection, the result allows fewer.
+    pub fn intersect(mut self, other: &Self) -> Self {
         self.scope = match (self.scope, other.scope) {
             _ if self.namespace != other.namespace => Scope::Private,
             (Scope::Private, _) | (_, Scope::Private) => Scope::Private,
             (Scope::Collective, narrower) | (narrower, Scope::Collective) => narrower,
             (own, others) if own == others => own,
-            // Grants and projects open every scope but `private`.
+            // Grants and project membership give access to every scope except `private`, so `project` is what
+            // two different scopes have in common.
             _ => Scope::Project,
         };
         if self.owner != other.owner {
@@ -58,14 +66,16 @@ impl Audience {
         self
     }
 
-    /// Those who may read them all. There must be at least one.
-    pub fn common_to(memories: &[Memory]) -> Self {
-        memories[1..].iter().fold(Self::of(&memories[0]), |readers, other| readers.within(&Self::of(other)))
+    /// Returns the audience that may read all of these memories. Panics if there are none.
+    pub fn intersect_all(memories: &[Memory]) -> Self {
+        memories[1..].iter().fold(Self::from_memory(&memories[0]), |readers, other| {
+            readers.intersect(&Self::from_memory(other))
+        })
     }
 
-    /// Takes from `state` the readers who are not in this audience, its owner excepted.
-    pub fn impose_on(&self, state: &mut State) {
-        let stated = Self::stated_in(state);
+    /// Changes `state` so that nobody outside this audience can read it, except its owner.
+    pub fn restrict_state(&self, state: &mut State) {
+        let stated = Self::from_state(state);
         if stated.scope != self.scope {
             state.fields.set_scope(self.scope);
         }

@@ -1,79 +1,87 @@
-//! What a change to a source means for a memory that was made from it.
+//! How a change to a source memory affects the memories that were derived from it.
 
 use super::{Archival, Audience, Memory, Scope, State, Time};
 
-/// In a piece's metadata, the id of the memory or transcript that it was drawn from.
+/// The metadata key for the id of the memory or transcript from which a piece was extracted.
 pub const PIECE_SOURCE_KEY: &str = "atom_source_id";
-/// A memory that is archived for one of these reasons lives on in what was made from it.
-const OUTLIVED: [&str; 6] = ["atomised", "consolidated", DUPLICATE, "superseded", "faded", Archival::EXPIRED];
+/// The archive reasons that mean that a memory was replaced or aged out. Purging such a memory leaves the
+/// memories derived from it intact.
+const REPLACED_OR_AGED_REASONS: [&str; 6] =
+    ["atomised", "consolidated", DUPLICATE, "superseded", "faded", Archival::EXPIRED];
 const DUPLICATE: &str = "merged";
-/// From the fewest readers to the most, within one namespace.
-const BY_WIDTH: [Scope; 6] =
+/// The scopes from the fewest readers to the most, within one namespace.
+const SCOPES_BY_WIDTH: [Scope; 6] =
     [Scope::Private, Scope::Project, Scope::Team, Scope::Unit, Scope::Org, Scope::Collective];
 
-/// A tenant's rights, as far as they decide who reads.
-pub trait Readers {
-    fn includes(&self, principal: &str, audience: &Audience) -> bool;
+/// The questions about read access that are answered by a tenant's ACL.
+pub trait ReadAccess {
+    fn can_read(&self, principal: &str, audience: &Audience) -> bool;
 
-    /// Whether this audience would lose nobody in that namespace.
-    fn would_keep(&self, audience: &Audience, namespace: &str) -> bool;
+    /// Whether every reader in this audience could still read the memory if it moved to `namespace`.
+    fn keeps_all_readers(&self, audience: &Audience, namespace: &str) -> bool;
 }
 
-/// What has become of a source.
+/// A change to a source memory that may affect the memories derived from it.
 #[derive(Clone)]
 pub enum SourceChange {
     Readers {
         before: Box<Audience>,
         after: Box<Audience>,
     },
-    /// It was erased or forgotten.
+    /// The source was erased or forgotten.
     Erased {
         id: String,
         owner: String,
         created_at: Time,
     },
-    /// It was derived too, and has been withdrawn for this reason.
+    /// The source was itself derived, and has been withdrawn for this reason.
     Withdrawn(&'static str),
 }
 
 fn width(scope: Scope) -> Option<usize> {
-    BY_WIDTH.iter().position(|it| *it == scope)
+    SCOPES_BY_WIDTH.iter().position(|it| *it == scope)
 }
 
 impl SourceChange {
-    /// The reason with which `forget` archives.
+    /// The archive reason that the `forget` operation records.
     pub const FORGOTTEN: &str = "forget";
 
-    /// `None` if its readers are the same. A new owner is no reason to hide what the last one made.
+    /// Compares two versions of a source, and returns `None` unless it was forgotten or its readers changed.
+    /// A change of owner is ignored, since it is no reason to hide what the previous owner derived.
     pub fn between(before: &Memory, after: &Memory) -> Option<Self> {
         let is_forgotten =
             |it: &Memory| it.state.archived.as_ref().is_some_and(|it| it.reason == Self::FORGOTTEN);
         if is_forgotten(after) && !is_forgotten(before) {
-            return Self::of_erasing(before);
+            return Self::for_erasure(before);
         }
-        let before = Audience::of(before);
-        let after = Audience { owner: before.owner.clone(), ..Audience::of(after) };
+        let before = Audience::from_memory(before);
+        let after = Audience { owner: before.owner.clone(), ..Audience::from_memory(after) };
         (before != after).then(|| Self::Readers { before: before.into(), after: after.into() })
     }
 
-    /// `None` for a duplicate, whose survivor had those words already.
-    pub fn of_erasing(source: &Memory) -> Option<Self> {
+    /// Returns the change for erasing `source`, or `None` if it was merged away as a duplicate, since the
+    /// surviving memory already had the same text.
+    pub fn for_erasure(source: &Memory) -> Option<Self> {
         let is_a_duplicate = source.state.archived.as_ref().is_some_and(|it| it.reason == DUPLICATE);
         let (owner, created_at) = (source.state.owner.clone(), source.fields().created_at.instant);
         (!is_a_duplicate).then_some(Self::Erased { id: source.id.clone(), owner, created_at })
     }
 
-    /// For an erasure that tidies the archive. `None` if the source had been replaced or had run its time.
-    pub fn of_clearing_away(source: &Memory) -> Option<Self> {
-        let is_outlived =
-            source.archival(Time::now()).is_some_and(|it| OUTLIVED.contains(&it.reason.as_str()));
-        Self::of_erasing(source).filter(|_| !is_outlived)
+    /// Returns the change for purging `source` from the archive, or `None` if it had been replaced or had
+    /// aged out.
+    pub fn for_archive_purge(source: &Memory) -> Option<Self> {
+        let is_outlived = source
+            .archival(Time::now())
+            .is_some_and(|it| REPLACED_OR_AGED_REASONS.contains(&it.reason.as_str()));
+        Self::for_erasure(source).filter(|_| !is_outlived)
     }
 
-    /// Takes from `derived` the readers whom the source has lost, and says why if that withdraws it.
-    pub fn apply(&self, derived: &mut State, tenant: &impl Readers) -> Option<&'static str> {
+    /// Removes from `derived` the readers that the source has lost. Returns the reason if the derived memory
+    /// is withdrawn as a result.
+    pub fn apply(&self, derived: &mut State, tenant: &impl ReadAccess) -> Option<&'static str> {
         let (before, after) = match self {
-            // Its owner's promoted copy, or their older note that it amended, stands by itself.
+            // The source's owner keeps their own promoted copy of it, and any older note of theirs that it
+            // amended.
             Self::Erased { id, owner, created_at }
                 if *owner == derived.owner
                     && (derived.fields.metadata.get("derived_from") == Some(&serde_json::json!([id]))
@@ -85,20 +93,21 @@ impl SourceChange {
             Self::Withdrawn(reason) => return Some(withdraw(derived, reason)),
             Self::Readers { before, after } => (before, after),
         };
-        // A token's groups may not be known here, so one who seems to have read neither keeps all but the private.
+        // A token's groups may be unknown here. So a reader who appears to have had no access before either
+        // is kept, unless the source has become private.
         let is_now_private = after.scope == Scope::Private && before.scope != Scope::Private;
         let has_lost = |reader: &str| {
-            !tenant.includes(reader, after) && (is_now_private || tenant.includes(reader, before))
+            !tenant.can_read(reader, after) && (is_now_private || tenant.can_read(reader, before))
         };
         if has_lost(&derived.owner) {
             return Some(withdraw(derived, "source_hidden"));
         }
-        let mut readers = Audience::stated_in(derived);
+        let mut readers = Audience::from_state(derived);
         let has_narrowed =
-            width(after.scope) < width(before.scope) || !tenant.would_keep(before, &after.namespace);
+            width(after.scope) < width(before.scope) || !tenant.keeps_all_readers(before, &after.namespace);
         if has_narrowed && after.scope != Scope::Collective {
             readers.scope = std::cmp::min_by_key(readers.scope, after.scope, |scope| width(*scope));
-            if !tenant.would_keep(&readers, &after.namespace) {
+            if !tenant.keeps_all_readers(&readers, &after.namespace) {
                 readers.scope = Scope::Private;
             }
         }
@@ -107,15 +116,16 @@ impl SourceChange {
         }
         readers.target.take_if(|target| has_lost(target));
         readers.grantees.retain(|grantee| !has_lost(grantee));
-        readers.impose_on(derived);
+        readers.restrict_state(derived);
         None
     }
 }
 
-/// Its text may be its owner's own work, so it goes to the archive, where only they can fetch it.
+/// Archives a derived memory and makes it private. It is not erased, because its text may be its owner's own
+/// work.
 fn withdraw(derived: &mut State, reason: &'static str) -> &'static str {
-    let stated = Audience::stated_in(derived);
-    Audience { scope: Scope::Private, target: None, grantees: Vec::new(), ..stated }.impose_on(derived);
+    let stated = Audience::from_state(derived);
+    Audience { scope: Scope::Private, target: None, grantees: Vec::new(), ..stated }.restrict_state(derived);
     derived.archived.get_or_insert_with(|| Archival { at: Time::now(), reason: reason.to_owned() });
     reason
 }

@@ -1,21 +1,21 @@
-//! The keys of a policy that steer what is derived in its namespace.
+//! The policy settings that control what is derived automatically in a namespace.
 
 use serde::Deserialize;
 
 use super::{Object, Policy};
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     #[derive(Default)]
     AtomiseMode { #[default] Off, Deferred, Synchronous }
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     ClassifyMode { #[default] Off, RegexOnly, RegexThenLlm }
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     SynthesisFailureMode { #[default] FallThrough, BlockWrite }
 }
@@ -28,7 +28,7 @@ pub struct Features {
     pub auto_export_reflections_to_filesystem: bool,
     pub auto_persona_trigger_every_n_memories: usize,
     pub skill_promotion_min_depth: u32,
-    /// The older way to say `deferred`.
+    /// The legacy form of `auto_atomise_mode = "deferred"`.
     auto_atomise: bool,
     auto_atomise_mode: Option<AtomiseMode>,
     pub auto_atomise_threshold_cl100k: usize,
@@ -72,7 +72,7 @@ impl Features {
 }
 
 impl Policy {
-    /// The keys that are no feature's, or have a value that it cannot take.
+    /// Returns the policy's extra keys that name no feature, or whose value is invalid for their feature.
     pub fn ignored_keys(&self) -> Vec<String> {
         let is_ignored = |key: &&String| {
             Features::read(Object::from_iter([((*key).clone(), self.other_keys[*key].clone())])).is_none()

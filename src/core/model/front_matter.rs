@@ -15,7 +15,7 @@ pub fn join(about: &Value, body: &str) -> Result<String> {
     Ok(format!("---\n{}---\n\n{}\n", yaml(about)?, body.trim_end()))
 }
 
-/// Lines of the body end in LF, however they were saved.
+/// Splits a document into its front matter and its body. CRLF line endings become LF.
 pub fn split(field: &str, text: &str) -> Result<(Object, String)> {
     let text = text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n");
     let (mut lines, is_a_fence) = (text.split_inclusive('\n'), |line: &str| line.trim_end() == "---");

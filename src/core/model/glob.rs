@@ -1,3 +1,5 @@
+//! Glob patterns for paths, hosts, namespaces and agent ids.
+
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +13,9 @@ impl Glob {
         self.0.glob().glob()
     }
 
-    /// For namespaces and agents, where a bare `*` stands for all, those with a `/` too.
-    pub fn names(&self, name: &str) -> bool {
+    /// Matches a namespace or an agent's id. Here a bare `*` matches every name, including those that contain
+    /// `/`.
+    pub fn matches_name(&self, name: &str) -> bool {
         self.as_str() == "*" || self.matches(name)
     }
 

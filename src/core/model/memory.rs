@@ -1,3 +1,5 @@
+//! A memory: its fields, the state that a revision records, its usage, and the view that clients get.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -6,15 +8,16 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::{
-    AttestLevel, Audience, Carrier, Classification, ConfidenceSource, ExpirySource, Kind, LifecycleState,
-    Object, Permission, Scope, Tier, Time, Turn, WrittenTime,
+    AttachmentKind, AttestLevel, Audience, Classification, ConfidenceSource, ExpirySource, Kind,
+    LifecycleState, Object, Permission, Scope, Tier, Time, Turn, WrittenTime,
 };
 
 pub const DEFAULT_PRIORITY: u8 = 5;
 pub const MAX_PRIORITY: u8 = 10;
-/// In the metadata, when the text was stored again after another of its title.
+/// The metadata key for the time at which this text was stored again, after another memory with the same
+/// title.
 pub const RESTATED_AT: &str = "restated_at";
-/// In the metadata of what was captured of a session, that its owner has chosen to share it.
+/// The metadata key that marks a captured session record as deliberately shared by its owner.
 pub const SHARED_KEY: &str = "shared_by_owner";
 const ACCESSES_TO_PROMOTE: i64 = 5;
 const ACCESSES_PER_PRIORITY: i64 = 10;
@@ -82,11 +85,11 @@ pub struct Fields {
 }
 
 impl Fields {
-    pub fn has_text_of(&self, other: &Self) -> bool {
+    pub fn has_same_text(&self, other: &Self) -> bool {
         self.title == other.title && self.content == other.content
     }
 
-    /// The expiry, if a caller chose it.
+    /// Returns the expiry time if a caller set it, and `None` if there is none or it comes from the tier.
     pub fn deadline(&self) -> Option<Time> {
         self.expires_at.filter(|_| self.expiry_source == Some(ExpirySource::Caller))
     }
@@ -95,7 +98,7 @@ impl Fields {
         (self.expires_at, self.expiry_source) = (Some(deadline), Some(ExpirySource::Caller));
     }
 
-    /// `None` makes the memory last.
+    /// Sets an expiry that comes from the tier. With `None`, the memory does not expire.
     pub fn expire_by_tier(&mut self, expiry: Option<Time>) {
         (self.expires_at, self.expiry_source) = (expiry, expiry.map(|_| ExpirySource::Tier));
     }
@@ -108,14 +111,15 @@ impl Fields {
         self.metadata.insert(RESTATED_AT.to_owned(), time.to_string().into());
     }
 
-    /// Of the memories with one title, the one that was stated last ranks first.
+    /// Returns when this text was last stated: its restatement, or else its creation. Among memories with the
+    /// same title, the latest ranks first.
     pub fn stated_at(&self) -> Time {
         self.restated_at().unwrap_or(self.created_at.instant)
     }
 
-    /// Whether it was said in a conversation, even one that it does not name.
+    /// Whether the memory is a message from a conversation, even if it does not name the conversation.
     pub fn is_a_turn(&self) -> bool {
-        self.memory_kind == Kind::Conversation || Turn::of(self).is_some()
+        self.memory_kind == Kind::Conversation || Turn::from_fields(self).is_some()
     }
 
     pub fn metadata_text(&self, key: &str) -> Option<&str> {
@@ -127,8 +131,9 @@ impl Fields {
         self.metadata_text("agent_id").unwrap_or_default()
     }
 
-    /// What was captured is private whatever scope it states, unless its owner has shared it. Stores, exports and
-    /// peers from before that rule have captured records with their project's scope.
+    /// Returns the effective scope. A captured session record is private whatever scope it states, unless its
+    /// owner has shared it, because older stores, exports and peers hold such records with their project's
+    /// scope.
     pub fn scope(&self) -> Scope {
         let stated = self.metadata_text("scope").and_then(|scope| scope.parse().ok()).unwrap_or_default();
         let is_withheld =
@@ -136,24 +141,25 @@ impl Fields {
         if is_withheld { Scope::Private } else { stated }
     }
 
-    /// Whether it tells what was said or done in a session, and was stored with nobody's asking.
+    /// Whether the memory records what was said or done in a session, and was stored automatically.
     pub fn is_captured(&self) -> bool {
         let Some(family) = self.metadata_text("family") else { return false };
         let has =
             |label: &str, key: &str| self.metadata.get(label).is_some_and(|label| label[key].is_string());
-        match family.strip_prefix(super::RECORD_FAMILIES).and_then(|rest| rest.split(':').next()) {
+        match family.strip_prefix(super::RECORD_FAMILY_PREFIX).and_then(|rest| rest.split(':').next()) {
             Some("log" | "session" | "workstream" | "proposal") => true,
-            Some("handoff") => has(Carrier::LABEL, "from_session_id"),
+            Some("handoff") => has(AttachmentKind::LABEL, "from_session_id"),
             _ => {
-                let path = family.strip_prefix(super::PAGE_FAMILIES);
-                path.is_some_and(|path| super::PageKind::at(path) == super::PageKind::Session)
+                let path = family.strip_prefix(super::PAGE_FAMILY_PREFIX);
+                path.is_some_and(|path| super::PageKind::from_path(path) == super::PageKind::Session)
                     && has(super::Page::KEY, "session")
             }
         }
     }
 
-    /// A file has no clearances, so what needs a higher one than usual is kept out of shared ones too.
-    pub fn is_for_few(&self) -> bool {
+    /// Whether the memory is private or classified above `internal`. Files have no access control by
+    /// clearance, so both kinds are kept out of shared files.
+    pub fn is_restricted(&self) -> bool {
         self.scope() == Scope::Private || self.classification > Some(Classification::Internal)
     }
 
@@ -168,25 +174,30 @@ impl Fields {
         }
     }
 
-    /// Callers cannot give these sources, so none can pass a memory off as one.
-    pub fn carrier(&self) -> Option<Carrier> {
+    /// Returns the kind of attachment that the memory holds, if any, from its `source`. Callers cannot set
+    /// those sources, so the kind cannot be forged.
+    pub fn attachment_kind(&self) -> Option<AttachmentKind> {
         self.source.parse().ok()
     }
 
-    /// What it is found by in the database.
+    /// Returns the value of the `family` column, by which queries find memories of one type.
     pub fn family(&self) -> Option<String> {
-        self.carrier().map(Carrier::family).or_else(|| self.metadata_text("family").map(Into::into))
+        self.attachment_kind()
+            .map(AttachmentKind::family)
+            .or_else(|| self.metadata_text("family").map(Into::into))
     }
 
-    /// Pages are known by their paths, and sessions' records by their ids, so their titles may repeat.
-    pub fn is_known_by_title(&self) -> bool {
-        !super::is_backstage(&self.namespace)
-            && !self.family().is_some_and(|it| it.starts_with(super::PAGE_FAMILIES))
+    /// Whether the title identifies the memory. Pages are identified by path and session records by id, so
+    /// their titles may repeat.
+    pub fn is_identified_by_title(&self) -> bool {
+        !super::is_session_namespace(&self.namespace)
+            && !self.family().is_some_and(|it| it.starts_with(super::PAGE_FAMILY_PREFIX))
     }
 
-    /// Skills and entities are looked up by their names. Any other memory may share its title.
-    pub fn needs_its_own_title(&self) -> bool {
-        self.carrier() == Some(Carrier::Skill) || self.is_an_entity()
+    /// Whether no other memory in the namespace may have this title. This holds for skills and entities,
+    /// which are looked up by name.
+    pub fn requires_unique_title(&self) -> bool {
+        self.attachment_kind() == Some(AttachmentKind::Skill) || self.is_an_entity()
     }
 
     pub fn is_an_entity(&self) -> bool {
@@ -197,8 +208,8 @@ impl Fields {
         self.metadata.get("aliases").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
     }
 
-    /// What one revision counts against a storage quota.
-    pub fn weight(&self) -> serde_json::Result<i64> {
+    /// Returns the bytes that one revision counts against a storage quota.
+    pub fn quota_bytes(&self) -> serde_json::Result<i64> {
         Ok((self.title.len() + self.content.len() + serde_json::to_vec(&self.metadata)?.len()) as i64)
     }
 
@@ -214,6 +225,7 @@ impl Fields {
     }
 }
 
+/// When and why a memory was archived.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Archival {
     pub at: Time,
@@ -224,41 +236,42 @@ impl Archival {
     pub const EXPIRED: &str = "ttl_expired";
 }
 
-/// For a revision whose stamp is later than its date, because its parent was stamped by a clock that ran fast.
+/// The stamp and true date of a revision whose stamp is the later of the two, because a fast clock stamped
+/// its parent.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ahead {
+pub struct ClockSkew {
     pub stamp: Time,
     pub dated: Time,
 }
 
-/// All that one revision records of a memory.
+/// Everything that one revision records about a memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub fields: Fields,
     pub owner: String,
-    /// The first namespace, which decides for good the peers that may hold the memory.
+    /// The memory's first namespace, which permanently decides which peers may hold it.
     pub born_in: String,
-    /// The principal whose signature vouches for the text.
+    /// The principal whose signature covers the text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signed_by: Option<String>,
-    /// The accesses whose effects `fields` already includes.
+    /// The number of accesses whose effects `fields` already includes.
     pub accesses_seen: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archived: Option<Archival>,
     /// The principals with whom the owner has shared this one memory.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub grants: BTreeMap<String, Permission>,
-    /// The weight of this revision and all before it.
+    /// The quota bytes of this revision and all earlier ones.
     #[serde(default)]
     pub stored_bytes: i64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ahead: Option<Ahead>,
+    pub ahead: Option<ClockSkew>,
 }
 
 impl State {
-    /// Extends, promotes and raises the memory for the accesses that its fields have not seen.
-    /// Accesses from before an edit are spent, so what the editor set holds.
-    pub fn absorb(&mut self, usage: Usage) {
+    /// Applies new accesses to the fields: they raise the priority, promote the tier and extend the expiry.
+    /// Accesses from before an edit are not applied again, so the editor's values hold.
+    pub fn apply_usage(&mut self, usage: Usage) {
         let Self { fields, accesses_seen, .. } = self;
         if usage.access_count <= *accesses_seen {
             return;
@@ -276,7 +289,7 @@ impl State {
             fields.expires_at = fields.expires_at.max(usage.kept_until);
         }
     }
-    pub fn lets_write(&self, grantee: &str) -> bool {
+    pub fn grants_write_to(&self, grantee: &str) -> bool {
         self.grants.get(grantee) == Some(&Permission::Write)
     }
 
@@ -285,7 +298,8 @@ impl State {
     }
 }
 
-/// How a memory was recalled. It is no revision: each part only grows, so it merges by maximum.
+/// A memory's access statistics. They are not part of any revision: each field only grows, so sites merge
+/// them by taking the maximum.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     pub access_count: i64,
@@ -293,13 +307,13 @@ pub struct Usage {
     pub kept_until: Option<Time>,
 }
 
-/// Revisions that were made without knowledge of the head, and that nobody has resolved yet.
+/// The unresolved revisions that were made concurrently with a memory's head and conflict with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rivals {
     pub revisions: Vec<String>,
-    /// Those who may read them all.
+    /// The audience that may read all of the rival revisions.
     pub readers: Audience,
-    /// The grantees whom they all let write.
+    /// The grantees to whom every rival revision gives write permission.
     pub writers: Vec<String>,
 }
 
@@ -312,32 +326,33 @@ pub struct Memory {
     pub state: State,
     pub usage: Usage,
     pub rivals: Option<Box<Rivals>>,
-    /// The other leaves, if their edits merged without a conflict. The next revision replaces them too.
+    /// The other leaves, if their edits merged without a conflict. The next revision has them as parents too.
     pub merged: Vec<String>,
 }
 
 impl Memory {
-    pub fn absorb(&mut self, usage: Usage) {
+    pub fn apply_usage(&mut self, usage: Usage) {
         self.usage = usage;
-        self.state.absorb(usage);
+        self.state.apply_usage(usage);
     }
 
-    /// The stamp for a revision on top of the head that is made at `dated`. `next` keeps that date if the two differ.
-    pub fn stamp_next(&self, next: &mut State, dated: Time) -> Time {
+    /// Returns the stamp for a revision made at `dated` on top of the head, which is always later than the
+    /// head's stamp. If it differs from `dated`, the true date is recorded in `next`.
+    pub fn next_stamp(&self, next: &mut State, dated: Time) -> Time {
         let own = self.state.ahead.map_or(self.updated_at, |ahead| ahead.stamp);
         let stamp = dated.max(own.just_after());
-        next.ahead = (stamp != dated).then_some(Ahead { stamp, dated });
+        next.ahead = (stamp != dated).then_some(ClockSkew { stamp, dated });
         stamp
     }
 
-    /// The site's own revision on top of the head. Any conflict stays open.
+    /// Builds a revision by the system on top of the head. Any conflict stays unresolved.
     pub fn next_revision(
         &self,
         mut state: State,
         action: &str,
         (site, dated): (String, Time),
     ) -> super::Revision {
-        let stamp = self.stamp_next(&mut state, dated);
+        let stamp = self.next_stamp(&mut state, dated);
         super::Revision {
             parents: [&self.revision].into_iter().chain(&self.merged).cloned().collect(),
             rivals: self.rivals.iter().flat_map(|rivals| rivals.revisions.clone()).collect(),
@@ -360,7 +375,8 @@ impl Memory {
         &self.state.fields
     }
 
-    /// Expiry needs no revision: every site computes it from the same merged row.
+    /// Returns when and why the memory was archived or expired, if it was. Expiry needs no revision, because
+    /// every site computes it from the same merged row.
     pub fn archival(&self, now: Time) -> Option<Archival> {
         self.state.archived.clone().or_else(|| {
             let at = self.fields().expires_at.filter(|expiry| *expiry <= now)?;

@@ -1,30 +1,32 @@
-//! A three-way merge of the states that sites gave one memory without knowing of each other.
+//! A three-way merge of the states that sites gave one memory concurrently.
 //!
-//! Each part of a state is merged by itself. A value gives way if it is still that of the common ancestor,
-//! and another version has changed it. Where two changes remain, the later wins and the merge is a conflict.
+//! Each part of a state is merged separately. A value loses if it equals the common ancestor's and another
+//! version has changed it. If two different changes remain, the later wins and the merge is a conflict.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::ancestry::Ancestry;
-use super::{Audience, Carrier, RESTATED_AT, State, Texts, Usage, rules};
+use super::{AttachmentKind, Audience, RESTATED_AT, RevisionsById, State, Usage, rules};
 
-/// These say who reads a memory, and are never merged.
+/// The metadata keys that decide who may read a memory. They are never merged.
 const READER_KEYS: [&str; 2] = ["scope", "target_agent_id"];
-/// A record's family follows from its label, so the two move together.
-const LABEL_KEYS: [&str; 2] = ["family", Carrier::LABEL];
+/// The metadata keys that are merged as one unit, because a record's family is computed from its label.
+const LABEL_KEYS: [&str; 2] = ["family", AttachmentKind::LABEL];
 
 pub(super) struct Merged {
     pub state: State,
     pub has_conflict: bool,
 }
 
-/// `texts` must have the ancestry's versions. `revision_count` is that of the whole history.
-pub(super) fn merge(ancestry: &Ancestry<'_>, texts: &Texts, revision_count: usize) -> Merged {
-    // Revisions include what recalls did to priority and tier. Giving all the same recalls leaves the edits.
+/// Merges the versions in `ancestry`, which `texts` must contain. `revision_count` is the number of revisions
+/// in the whole history.
+pub(super) fn merge(ancestry: &Ancestry<'_>, texts: &RevisionsById, revision_count: usize) -> Merged {
+    // Revisions include the effects of recalls on priority and tier. Applying the same access count to all of
+    // them leaves only real edits as differences.
     let access_count = ancestry.versions.iter().map(|id| texts[*id].state.accesses_seen).max().unwrap_or(0);
     let as_recalled = |id: String| {
         let mut state = texts.get(&id)?.state.clone();
-        state.absorb(Usage { access_count, ..Usage::default() });
+        state.apply_usage(Usage { access_count, ..Usage::default() });
         Some((id, state))
     };
     let ids = ancestry.versions.iter().copied().cloned().chain(ancestry.bases());
@@ -34,38 +36,40 @@ pub(super) fn merge(ancestry: &Ancestry<'_>, texts: &Texts, revision_count: usiz
     let mut merger = Merger { ancestry, states: &states, versions: &versions, has_conflict: false };
     let head = versions[versions.len() - 1];
     let mut state = head.clone();
-    merger.text_and_archival(&mut state);
-    merger.lifetime(&mut state);
-    merger.tags(&mut state);
-    merger.metadata(&mut state);
-    merger.other_fields(&mut state);
+    merger.merge_text_and_archival(&mut state);
+    merger.merge_lifetime(&mut state);
+    merger.merge_tags(&mut state);
+    merger.merge_metadata(&mut state);
+    merger.merge_other_fields(&mut state);
 
-    // A client that read one version, or a merge of fewer, must not be able to overwrite this with `If-Match`.
+    // Raise the version, so that a client which read one of the inputs, or a merge of fewer, cannot overwrite
+    // this result with `If-Match`.
     if (&state.fields, &state.archived) != (&head.fields, &head.archived) {
         let highest = versions.iter().map(|it| it.fields.version).max().unwrap_or(0);
         state.fields.version = highest.saturating_add(1).max(revision_count as i64);
     }
     let has_other_readers = |other: &&State| {
-        Audience::stated_in(other) != Audience::stated_in(head) || other.grants != head.grants
+        Audience::from_state(other) != Audience::from_state(head) || other.grants != head.grants
     };
     Merged { state, has_conflict: merger.has_conflict || versions.iter().any(has_other_readers) }
 }
 
 struct Merger<'a> {
     ancestry: &'a Ancestry<'a>,
-    /// By revision, of the versions and of those bases whose text is known.
+    /// The states of the versions, and of the bases that still have their text, by revision id.
     states: &'a HashMap<String, State>,
     versions: &'a [&'a State],
     has_conflict: bool,
 }
 
 impl<'a> Merger<'a> {
-    /// The version whose value of one part stands, and whether another's change of that part is lost.
+    /// Returns the version whose value of `part` wins, and whether another version's change to that part is
+    /// lost.
     fn winner<P: PartialEq>(&self, part: impl Fn(&'a State) -> P) -> (&'a State, bool) {
-        self.winner_among(self.ancestry, self.versions, &part)
+        self.winner_of(self.ancestry, self.versions, &part)
     }
 
-    fn winner_among<P: PartialEq>(
+    fn winner_of<P: PartialEq>(
         &self,
         ancestry: &Ancestry<'_>,
         versions: &[&'a State],
@@ -74,23 +78,26 @@ impl<'a> Merger<'a> {
         let values = Vec::from_iter(versions.iter().copied().map(part));
         let gives_way = |own: usize| {
             (0..values.len()).filter(|other| values[*other] != values[own]).any(|other| {
-                let base = ancestry.common_to(own, other).and_then(|bases| self.agreed_value(bases, part));
+                let base =
+                    ancestry.common_ancestors(own, other).and_then(|bases| self.base_value(bases, part));
                 base.is_some_and(|base| base == values[own])
             })
         };
-        let standing = Vec::from_iter((0..values.len()).filter(|own| !gives_way(*own)));
-        match standing.last() {
-            Some(&last) => (versions[last], standing.iter().any(|own| values[*own] != values[last])),
-            // Three versions can each have undone another's change.
+        let survivors = Vec::from_iter((0..values.len()).filter(|own| !gives_way(*own)));
+        match survivors.last() {
+            Some(&last) => (versions[last], survivors.iter().any(|own| values[*own] != values[last])),
+            // No value survives if three versions have each undone another's change. The latest then wins, as
+            // a conflict.
             None => (versions[values.len() - 1], true),
         }
     }
 
-    /// What common ancestors merge to in one part, unless they are in conflict there or a text is gone.
-    fn agreed_value<P: PartialEq>(&self, bases: &Ancestry<'_>, part: &impl Fn(&'a State) -> P) -> Option<P> {
+    /// Returns the merged value of `part` in the common ancestors, or `None` if they conflict in it or one's
+    /// text is erased.
+    fn base_value<P: PartialEq>(&self, bases: &Ancestry<'_>, part: &impl Fn(&'a State) -> P) -> Option<P> {
         let states: Vec<&State> =
             bases.versions.iter().map(|id| self.states.get(*id)).collect::<Option<_>>()?;
-        let (winner, is_contested) = self.winner_among(bases, &states, part);
+        let (winner, is_contested) = self.winner_of(bases, &states, part);
         (!is_contested).then(|| part(winner))
     }
 
@@ -100,28 +107,32 @@ impl<'a> Merger<'a> {
         winner
     }
 
-    /// A signature vouches for one text, so it comes from the version that gives the text.
-    fn text_and_archival(&mut self, state: &mut State) {
+    /// Merges the title and content, and whether the memory is archived. `signed_by` comes from the same
+    /// version as the text, because a signature covers one text.
+    fn merge_text_and_archival(&mut self, state: &mut State) {
         let written = self.pick(|it| (&it.fields.title, &it.fields.content));
-        // A text must not reach more readers than it was written for, whichever version is kept in the end.
-        if !state.fields.has_text_of(&written.fields) {
-            Audience::stated_in(state).within(&Audience::stated_in(written)).impose_on(state);
+        // A text from another version must not reach more readers than it was written for, so the audience is
+        // narrowed to that version's.
+        if !state.fields.has_same_text(&written.fields) {
+            Audience::from_state(state).intersect(&Audience::from_state(written)).restrict_state(state);
         }
         state.fields.title.clone_from(&written.fields.title);
         state.fields.content.clone_from(&written.fields.content);
         state.signed_by.clone_from(&written.signed_by);
 
-        // Whoever archived the old text has not seen the new one, which therefore stays in sight.
+        // The site that archived the old text had not seen the new one, so an edited memory stays live and
+        // the merge is a conflict.
         let filed = self.pick(|it| it.archived.is_some());
         let hides_an_edit = filed.archived.is_some()
             && written.archived.is_none()
-            && !filed.fields.has_text_of(&written.fields);
+            && !filed.fields.has_same_text(&written.fields);
         state.archived = filed.archived.clone().filter(|_| !hides_an_edit);
         self.has_conflict |= hides_an_edit;
     }
 
-    /// Recalls move an expiry that comes from the tier. That is no edit, and the latest holds.
-    fn lifetime(&mut self, state: &mut State) {
+    /// Merges the tier and expiry. Recalls extend an expiry that comes from the tier, which does not count as
+    /// an edit, so the latest such expiry wins.
+    fn merge_lifetime(&mut self, state: &mut State) {
         let choice = |it: &State| (it.fields.tier, it.fields.expires_at.is_some(), it.fields.deadline());
         let chosen = self.pick(choice);
         let alike = self.versions.iter().filter(|it| choice(it) == choice(chosen));
@@ -129,7 +140,7 @@ impl<'a> Merger<'a> {
         (state.fields.tier, state.fields.expiry_source) = (chosen.fields.tier, chosen.fields.expiry_source);
     }
 
-    fn tags(&mut self, state: &mut State) {
+    fn merge_tags(&mut self, state: &mut State) {
         let mut met = BTreeSet::new();
         let all = self.versions.iter().rev().flat_map(|it| &it.fields.tags).filter(|tag| met.insert(*tag));
         let stands =
@@ -139,7 +150,7 @@ impl<'a> Merger<'a> {
         state.fields.tags.truncate(rules::MAX_TAGS);
     }
 
-    fn metadata(&mut self, state: &mut State) {
+    fn merge_metadata(&mut self, state: &mut State) {
         let keys = BTreeSet::from_iter(self.versions.iter().flat_map(|it| it.fields.metadata.keys()));
         let restated = self.versions.iter().filter_map(|it| it.fields.restated_at()).max();
         restated.into_iter().for_each(|time| state.fields.restate(time));
@@ -153,7 +164,7 @@ impl<'a> Merger<'a> {
         }
     }
 
-    fn other_fields(&mut self, state: &mut State) {
+    fn merge_other_fields(&mut self, state: &mut State) {
         macro_rules! together {
             ($($field:ident),+) => {
                 let winner = &self.pick(|it| ($(&it.fields.$field,)+)).fields;

@@ -5,6 +5,7 @@ mod ancestry;
 mod attachment;
 mod audience;
 mod clock;
+mod contextual_secrets;
 mod derived;
 mod features;
 pub mod fence;
@@ -17,7 +18,6 @@ mod memory;
 mod merge;
 mod note;
 mod page;
-mod placed_secrets;
 mod policy;
 mod projects;
 mod revision;
@@ -33,10 +33,10 @@ mod zone;
 pub use action_rule::*;
 pub use attachment::*;
 pub use audience::Audience;
-pub use derived::{PIECE_SOURCE_KEY, Readers, SourceChange};
+pub use derived::{PIECE_SOURCE_KEY, ReadAccess, SourceChange};
 pub use features::*;
 pub use glob::Glob;
-pub use history::{Outline, Texts, is_vouched_for, leaves, merge_bases, settle};
+pub use history::{RevisionNode, RevisionsById, has_signature_for, leaves, merge_bases, resolve_memory};
 pub use memory::*;
 pub use note::*;
 pub use page::*;
@@ -50,16 +50,16 @@ pub use vectors::{Space, Vectors};
 pub use vocabulary::*;
 pub use zone::{TIMEZONE, Zone};
 
-/// An answer about any number of rows names this many of them.
+/// The most rows that a response names when the operation may concern any number of them.
 pub const MAX_LISTED: usize = 100;
 
-/// The actor of changes that no caller asked for.
+/// The actor recorded for changes that no caller requested.
 pub const SYSTEM: &str = "system";
 
-/// An inbox is the namespace of this name and then its principal's.
-pub const INBOXES: &str = "_messages/";
-/// Where the copies go that one principal makes for another.
-pub const HANDED_OVER: &str = "_shared/";
+/// An inbox's namespace is this prefix followed by the principal's id.
+pub const INBOX_PREFIX: &str = "_messages/";
+/// The prefix of the namespaces that hold the copies which one principal makes for another.
+pub const SHARED_COPY_PREFIX: &str = "_shared/";
 
 pub const DEFAULT_NAMESPACE: &str = "global";
 
@@ -70,7 +70,8 @@ pub type Object = serde_json::Map<String, serde_json::Value>;
 pub struct TenantId(pub uuid::Uuid);
 
 impl TenantId {
-    /// The same at every site, so that sites can share it without being introduced.
+    /// The default tenant's id. It is the same at every site, so sites can replicate that tenant without
+    /// first agreeing on an id.
     pub const DEFAULT: Self = Self(uuid::Uuid::from_u128(1));
 }
 
@@ -91,16 +92,16 @@ pub fn covers(prefix: &str, namespace: &str) -> bool {
     prefix.is_empty() || levels_below(namespace, prefix).is_some()
 }
 
-/// The members of a JSON object. Anything else has none.
-pub fn members(value: serde_json::Value) -> Object {
+/// Converts a JSON value to an object. Any other type of value gives an empty object.
+pub fn into_object(value: serde_json::Value) -> Object {
     match value {
         serde_json::Value::Object(members) => members,
         _ => Object::new(),
     }
 }
 
-/// Sets the members that are absent or null.
-pub fn fill_in(object: &mut Object, defaults: impl IntoIterator<Item = (String, serde_json::Value)>) {
+/// Sets each member of `object` that is absent or null to its value in `defaults`.
+pub fn apply_defaults(object: &mut Object, defaults: impl IntoIterator<Item = (String, serde_json::Value)>) {
     for (field, value) in defaults {
         if object.get(&field).is_none_or(serde_json::Value::is_null) {
             object.insert(field, value);
@@ -108,40 +109,42 @@ pub fn fill_in(object: &mut Object, defaults: impl IntoIterator<Item = (String, 
     }
 }
 
-/// Namespaces such as inboxes, which nothing tends by itself.
+/// Whether the namespace is internal, such as an inbox or a session namespace. Automatic maintenance skips
+/// these.
 pub fn is_internal(namespace: &str) -> bool {
-    namespace.starts_with('_') || is_backstage(namespace)
+    namespace.starts_with('_') || is_session_namespace(namespace)
 }
 
-/// As much of its start as fits.
-pub fn cut(text: &str, max_bytes: usize) -> &str {
+/// Returns the longest prefix of `text` that fits in `max_bytes` and ends on a character boundary.
+pub fn truncate_bytes(text: &str, max_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(max_bytes)]
 }
 
-/// On one line, and with `…` if it had to be cut.
+/// Collapses all white space to single spaces, and truncates the result with `…` if it exceeds `max_bytes`.
 pub fn one_line(text: &str, max_bytes: usize) -> String {
-    shortened(&Vec::from_iter(text.split_whitespace()).join(" "), max_bytes)
+    truncate_with_ellipsis(&Vec::from_iter(text.split_whitespace()).join(" "), max_bytes)
 }
 
-pub fn shortened(text: &str, max_bytes: usize) -> String {
+pub fn truncate_with_ellipsis(text: &str, max_bytes: usize) -> String {
     match text.len() <= max_bytes {
         true => text.to_owned(),
-        false => format!("{}…", cut(text, max_bytes.saturating_sub('…'.len_utf8())).trim_end()),
+        false => format!("{}…", truncate_bytes(text, max_bytes.saturating_sub('…'.len_utf8())).trim_end()),
     }
 }
 
-/// The title of a text that was given none: the start of its first line.
+/// Makes a title for an untitled text from the start of its first line.
 pub fn title_for(text: &str) -> String {
-    // Secrets go first, because half of one has no shape by which it could be found later.
-    let line = secrets::as_it_may_be_stored(text.trim().lines().next().unwrap_or_default());
-    let start = cut(&line, 80);
+    // Redact before truncating, because a truncated secret would no longer match any pattern.
+    let line = secrets::redact_certain(text.trim().lines().next().unwrap_or_default());
+    let start = truncate_bytes(&line, 80);
     start.rsplit_once(' ').filter(|_| start != line).map_or(start, |(words, _)| words).trim().to_owned()
 }
 
-/// Its words in lower case, with `-` between them, for a file's name. Empty if it has none.
+/// Converts a title to lower-case words joined by `-`, for use as a file name. The result is empty if the
+/// title has no words.
 pub fn slug(title: &str) -> String {
     let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    cut(&Vec::from_iter(words).join("-").to_lowercase(), 80).trim_end_matches('-').to_owned()
+    truncate_bytes(&Vec::from_iter(words).join("-").to_lowercase(), 80).trim_end_matches('-').to_owned()
 }
 
 pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
@@ -149,20 +152,21 @@ pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
     diff.unified_diff().context_radius(2).missing_newline_hint(false).header(name, name).to_string()
 }
 
-/// As the models of OpenAI count them, which is near enough for the others.
-pub fn tokens_in(text: &str) -> usize {
+/// Counts tokens with OpenAI's `cl100k_base` encoding, which is close enough for other models.
+pub fn count_tokens(text: &str) -> usize {
     tiktoken_rs::cl100k_base_singleton().encode_ordinary(text).len()
 }
 
-/// The start of a text, with `…`, in at most so many tokens.
-pub fn cut_to_tokens(text: &str, max_tokens: usize) -> String {
+/// Returns the start of `text` followed by `…`, in at most `max_tokens` tokens.
+pub fn truncate_tokens(text: &str, max_tokens: usize) -> String {
     let lengths = Vec::from_iter(text.char_indices().map(|(at, _)| at));
     let start = |length: usize| format!("{}…", text[..length].trim_end());
-    let fitting = lengths.partition_point(|length| tokens_in(&start(*length)) <= max_tokens);
+    let fitting = lengths.partition_point(|length| count_tokens(&start(*length)) <= max_tokens);
     fitting.checked_sub(1).map_or_else(String::new, |last| start(lengths[last]))
 }
 
-/// Hashes `parts` so that no other list of parts, and no other `purpose`, gives the same digest.
+/// Hashes `parts` with BLAKE3. Each part is length-prefixed and `purpose` separates domains, so different
+/// inputs never hash the same bytes.
 pub fn digest(purpose: &str, parts: &[&[u8]]) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
     for part in std::iter::once(&purpose.as_bytes()).chain(parts) {

@@ -1,17 +1,17 @@
-//! Notes: the memories that say what a project has decided, and what it has left to do.
+//! Notes: memories that record a project's decisions, conventions and open work.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::{Fields, Kind, Page, PageKind, Time, one_line};
-use crate::words;
+use crate::string_enum;
 
 /// The family of the turns that `mine` stores.
 pub const MINED_FAMILY: &str = "_chat";
-/// Why a note that is done with is in the archive.
+/// The archive reason of a note that has been resolved.
 pub const RESOLVED: &str = "resolved";
-/// Each with the Chinese label that ai-memory-cli writes by default.
+/// The labels of a note's sections, each with the Chinese label that ai-memory-cli writes by default.
 const LABELS: [[&str; 2]; 5] = [
     ["Content", "内容"],
     ["Context", "上下文"],
@@ -20,15 +20,15 @@ const LABELS: [[&str; 2]; 5] = [
     ["Impact", "影响"],
 ];
 
-words! {
+string_enum! {
     NoteType { Decision, Architecture, Convention, Todo, Issue }
 }
 
 impl NoteType {
-    /// As its metadata says, or else as the page that it is.
-    pub fn of(fields: &Fields) -> Option<Self> {
+    /// Returns a memory's note type from its `type` metadata, or else from its page kind.
+    pub fn from_fields(fields: &Fields) -> Option<Self> {
         let named = fields.metadata_text("type").and_then(|name| name.parse().ok());
-        named.or(match Page::of(fields).kind(fields) {
+        named.or(match Page::from_fields(fields).kind(fields) {
             PageKind::Decision => Some(Self::Decision),
             PageKind::Concept => Some(Self::Architecture),
             PageKind::Rule => Some(Self::Convention),
@@ -41,7 +41,7 @@ impl NoteType {
         if self == Self::Architecture { self.to_string() } else { format!("{self}s") }
     }
 
-    pub fn in_folder(name: &str) -> Option<Self> {
+    pub fn from_folder(name: &str) -> Option<Self> {
         <Self as strum::VariantArray>::VARIANTS
             .iter()
             .copied()
@@ -96,12 +96,13 @@ impl NoteText {
         self.content.trim().to_owned() + &String::from_iter(others)
     }
 
-    /// A part runs until a blank line and a label.
+    /// Splits a note's text into its sections. A section starts at a label on the first line or after a blank
+    /// line.
     pub fn split(text: &str) -> Self {
         let (mut parts, mut current, mut may_start) = (<[String; 5]>::default(), 0, true);
         for line in text.lines() {
             let mut labels = LABELS.iter().enumerate().filter(|_| may_start);
-            let started = labels.find_map(|(part, names)| Some((part, labelled(line, names)?)));
+            let started = labels.find_map(|(part, names)| Some((part, strip_label(line, names)?)));
             let rest;
             (current, rest) = started.unwrap_or((current, line));
             parts[current].extend([rest, "\n"]);
@@ -113,8 +114,8 @@ impl NoteText {
     }
 }
 
-/// What follows `**Name**:` or `**Name:**`.
-pub fn labelled<'a>(line: &'a str, names: &[&str]) -> Option<&'a str> {
+/// Returns the rest of a line that starts with `**Name**:` or `**Name:**`, where `Name` is one of `names`.
+pub fn strip_label<'a>(line: &'a str, names: &[&str]) -> Option<&'a str> {
     let (name, rest) = line.strip_prefix("**")?.split_once("**")?;
     let (name, rest) = match name.strip_suffix([':', '：']) {
         Some(name) => (name, rest),
@@ -138,7 +139,7 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    pub fn of(fields: &Fields) -> Self {
+    pub fn from_fields(fields: &Fields) -> Self {
         let [mined_from, conversation_id, conversation] = ["mined_from", "conversation_id", "conversation"]
             .map(|key| fields.metadata_text(key).map(Into::into));
         Self { mined_from, conversation_id, conversation }
@@ -172,8 +173,9 @@ pub struct Note {
     pub has_newer_namesake: bool,
 }
 
-/// What a text for an agent says after the title of a memory that is not simply current. Empty if it is.
-pub fn caution(superseded_by: &[String], has_newer_namesake: bool, is_in_conflict: bool) -> String {
+/// Returns the warning that follows a memory's title in text for an agent, if the memory is superseded, has a
+/// newer namesake or is in conflict. Otherwise it is empty.
+pub fn status_suffix(superseded_by: &[String], has_newer_namesake: bool, is_in_conflict: bool) -> String {
     let superseded = superseded_by.first().map(|id| format!(" [superseded by {id:.8}]"));
     superseded.or(has_newer_namesake.then(|| " [a newer one has this title]".to_owned())).unwrap_or_default()
         + if is_in_conflict { " [in conflict: another site edited it differently]" } else { "" }
@@ -184,13 +186,14 @@ impl Note {
         self.date.to_string()[..10].to_owned()
     }
 
-    /// Tells apart the notes that share a [`Self::key`].
+    /// Returns [`Self::key`] with a digest of the text, to distinguish notes that have the same key.
     pub fn key_with_text(&self) -> String {
         let text = super::digest("ai-memory/note-text/v1", &[self.text.joined().as_bytes()]);
         format!("{} {:.16}", self.key(), text.to_hex().as_str())
     }
 
-    /// Its author, type, day and title. A conversation that is read again gives the same, though in other words.
+    /// Returns the note's deduplication key: its author, type, day and title. Extracting from a conversation
+    /// again gives the same key, although the wording may differ.
     pub fn key(&self) -> String {
         json!([
             self.author.to_lowercase(),
@@ -201,7 +204,7 @@ impl Note {
         .to_string()
     }
 
-    /// For `import_keyed`.
+    /// Converts the note to an input row for `import_keyed`.
     pub fn as_row(&self) -> Value {
         let title = one_line(&self.title, usize::MAX);
         let mut metadata = json!(self.provenance);
@@ -214,16 +217,17 @@ impl Note {
         })
     }
 
-    /// Under a heading of this level. No line of it passes for one.
+    /// Renders the note as Markdown under a heading of this level. Lines of its text that would look like
+    /// headings are escaped.
     pub fn as_markdown(&self, level: usize) -> String {
         let NoteText { content, context, reasoning, alternatives, impact } = &self.text;
         let more = [("Context", context), ("Why", reasoning), ("Rejected", alternatives), ("Impact", impact)];
         let more =
             more.into_iter().filter_map(|(label, text)| Some(format!("\n\n{label}: {}", text.as_ref()?)));
-        // A page starts with its own title.
+        // A page's content starts with its own title, which would repeat the heading.
         let content = content.strip_prefix(&format!("# {}\n", self.title)).unwrap_or(content).trim_start();
         let title = one_line(&self.title, 400)
-            + &caution(&self.superseded_by, self.has_newer_namesake, self.in_conflict);
+            + &status_suffix(&self.superseded_by, self.has_newer_namesake, self.in_conflict);
         let (mut text, mut is_code) = (format!("{} {title}\n\n", "#".repeat(level)), false);
         for line in (content.to_owned() + &String::from_iter(more)).lines() {
             is_code ^= line.trim_start().starts_with("```");

@@ -1,34 +1,36 @@
-//! What makes a memory a page, how much its word counts, and how it fades.
+//! Pages: memories with a path, a ranking weight (authority) and a retention score that decays.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Fields, Kind, Memory, Time};
-use crate::words;
+use crate::string_enum;
 
-/// The last segment of the namespaces that hold sessions' records. Only a read that names one covers it.
-pub const BACKSTAGE: &str = "/_sessions";
-/// Begins the family of every record there, and then of those that say what happened.
-pub const RECORD_FAMILIES: &str = "_sessions:";
-pub const LOG_FAMILIES: &str = "_sessions:log:";
-/// With its path, a page's family.
-pub const PAGE_FAMILIES: &str = "_page:";
+/// The last segment of the namespaces that hold session records. A read covers such a namespace only if it
+/// names it.
+pub const SESSION_NAMESPACE_SUFFIX: &str = "/_sessions";
+/// The prefix of the family of every session record. [`LOG_FAMILY_PREFIX`] is that of the records that log
+/// what happened.
+pub const RECORD_FAMILY_PREFIX: &str = "_sessions:";
+pub const LOG_FAMILY_PREFIX: &str = "_sessions:log:";
+/// A page's family is this prefix followed by its path.
+pub const PAGE_FAMILY_PREFIX: &str = "_page:";
 
 const SALIENCE_STEP: f64 = 0.25;
-const LEAST_SALIENCE: f64 = 0.25;
-const MOST_SALIENCE: f64 = 2.0;
-const LEAST_AUTHORITY: f64 = 0.55;
-const MOST_AUTHORITY: f64 = 1.5;
-/// What was said or run is raw, and yields to whatever was made of it.
-const AUTHORITY_OF_LOGS: f64 = 0.7;
-const CEILINGS: [(&str, f64); 3] =
-    [("historical", 0.8), ("superseded", 0.65), ("do-not-answer-from", LEAST_AUTHORITY)];
+const MIN_SALIENCE: f64 = 0.25;
+const MAX_SALIENCE: f64 = 2.0;
+const MIN_AUTHORITY: f64 = 0.55;
+const MAX_AUTHORITY: f64 = 1.5;
+/// The authority of session records. They are raw logs, so they rank below what is derived from them.
+const SESSION_LOG_AUTHORITY: f64 = 0.7;
+const AUTHORITY_CAPS: [(&str, f64); 3] =
+    [("historical", 0.8), ("superseded", 0.65), ("do-not-answer-from", MIN_AUTHORITY)];
 
-pub fn is_backstage(namespace: &str) -> bool {
-    namespace.ends_with(BACKSTAGE)
+pub fn is_session_namespace(namespace: &str) -> bool {
+    namespace.ends_with(SESSION_NAMESPACE_SUFFIX)
 }
 
-words! {
+string_enum! {
     PageKind { Fact, Session, Concept, Decision, Gotcha, Procedure, Note, Rule, Slot, Report }
 }
 
@@ -45,14 +47,15 @@ impl PageKind {
         ("_lint/", Self::Report),
     ];
 
-    pub fn at(path: &str) -> Self {
+    pub fn from_path(path: &str) -> Self {
         Self::FOLDERS
             .iter()
             .find(|(folder, _)| path.starts_with(folder))
             .map_or(Self::Fact, |(_, kind)| *kind)
     }
 
-    /// With its `/`. Facts lie anywhere else.
+    /// Returns the folder for this kind of page, with a trailing `/`. It is empty for facts, which are all
+    /// pages outside the other folders.
     pub fn folder(self) -> &'static str {
         Self::FOLDERS.iter().find(|(_, kind)| *kind == self).map_or("", |(folder, _)| folder)
     }
@@ -67,7 +70,7 @@ impl PageKind {
         }
     }
 
-    pub fn usual_tier(self) -> PageTier {
+    pub fn default_tier(self) -> PageTier {
         match self {
             Self::Session => PageTier::Episodic,
             Self::Procedure | Self::Rule => PageTier::Procedural,
@@ -77,17 +80,18 @@ impl PageKind {
     }
 }
 
-words! {
+string_enum! {
     /// Only episodic pages fade.
     PageTier { Working, Episodic, Semantic, Procedural }
 }
 
-words! {
+string_enum! {
     #[schema(as = FeedbackSignal)]
     Signal { Helpful, NotHelpful, Stale, Wrong }
 }
 
-/// A memory's `metadata._page`. One that was only pinned or given feedback has it too, with no path.
+/// The contents of a memory's `metadata._page`. A memory that was only pinned or given feedback has it too,
+/// without a path.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Page {
@@ -106,10 +110,10 @@ pub struct Page {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub entities: Vec<String>,
-    /// When its text last changed. Feedback and pins leave this alone.
+    /// When the text last changed. Feedback and pinning do not update it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_at: Option<Time>,
-    /// The id of the session's record from which it was made.
+    /// The id of the session record from which the page was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
 }
@@ -117,20 +121,20 @@ pub struct Page {
 impl Page {
     pub const KEY: &str = "_page";
 
-    pub fn of(fields: &Fields) -> Self {
+    pub fn from_fields(fields: &Fields) -> Self {
         fields.metadata.get(Self::KEY).and_then(|label| Self::deserialize(label).ok()).unwrap_or_default()
     }
 
-    pub fn put_on(&self, fields: &mut Fields) {
+    pub fn write_to(&self, fields: &mut Fields) {
         fields.metadata.insert(Self::KEY.to_owned(), json!(self));
         fields.metadata.extend(
-            self.path.iter().map(|path| ("family".to_owned(), format!("{PAGE_FAMILIES}{path}").into())),
+            self.path.iter().map(|path| ("family".to_owned(), format!("{PAGE_FAMILY_PREFIX}{path}").into())),
         );
     }
 
     pub fn kind(&self, fields: &Fields) -> PageKind {
         match (&self.path, fields.memory_kind) {
-            (Some(path), _) => PageKind::at(path),
+            (Some(path), _) => PageKind::from_path(path),
             (None, Kind::Decision) => PageKind::Decision,
             (None, Kind::Concept) => PageKind::Concept,
             (None, Kind::Instruction) => PageKind::Rule,
@@ -139,30 +143,31 @@ impl Page {
     }
 
     pub fn salience(&self) -> f64 {
-        self.salience.unwrap_or(1.0).clamp(LEAST_SALIENCE, MOST_SALIENCE)
+        self.salience.unwrap_or(1.0).clamp(MIN_SALIENCE, MAX_SALIENCE)
     }
 
-    pub fn hear(&mut self, signal: Signal, reason: Option<String>) {
+    pub fn apply_feedback(&mut self, signal: Signal, reason: Option<String>) {
         let salience = match signal {
             Signal::Helpful => self.salience() + SALIENCE_STEP,
             Signal::NotHelpful => self.salience() - SALIENCE_STEP,
-            Signal::Stale | Signal::Wrong => LEAST_SALIENCE,
+            Signal::Stale | Signal::Wrong => MIN_SALIENCE,
         };
-        self.salience = Some(salience.clamp(LEAST_SALIENCE, MOST_SALIENCE));
-        // That it did not help is no word that it has become true again.
-        if signal != Signal::NotHelpful || !self.is_doubted() {
+        self.salience = Some(salience.clamp(MIN_SALIENCE, MAX_SALIENCE));
+        // `not_helpful` must not clear an earlier `stale` or `wrong`, since it does not say that the page is
+        // true again.
+        if signal != Signal::NotHelpful || !self.is_stale_or_wrong() {
             (self.signal, self.reason) = (Some(signal), reason);
         }
     }
 
-    pub fn is_doubted(&self) -> bool {
+    pub fn is_stale_or_wrong(&self) -> bool {
         matches!(self.signal, Some(Signal::Stale | Signal::Wrong))
     }
 
-    /// What a recall multiplies its relevance by.
+    /// Returns the factor by which a recall multiplies the memory's relevance.
     pub fn authority(&self, fields: &Fields) -> f64 {
-        if is_backstage(&fields.namespace) {
-            return AUTHORITY_OF_LOGS;
+        if is_session_namespace(&fields.namespace) {
+            return SESSION_LOG_AUTHORITY;
         }
         let of_kind = match self.kind(fields) {
             PageKind::Rule | PageKind::Decision => 0.15,
@@ -180,16 +185,19 @@ impl Page {
         let has_tag = |tag: &str| fields.tags.iter().any(|own| own == tag);
         let of_marks = 0.08 * f64::from(self.pinned) + 0.2 * f64::from(has_tag("canonical"));
         let by_feedback = match self.signal {
-            Some(Signal::Stale) => CEILINGS[0].1,
-            Some(Signal::Wrong) => LEAST_AUTHORITY,
-            _ => MOST_AUTHORITY,
+            Some(Signal::Stale) => AUTHORITY_CAPS[0].1,
+            Some(Signal::Wrong) => MIN_AUTHORITY,
+            _ => MAX_AUTHORITY,
         };
-        let ceiling =
-            CEILINGS.iter().filter(|(tag, _)| has_tag(tag)).fold(by_feedback, |least, (_, it)| it.min(least));
-        (1.0 + of_kind + of_tier + of_marks + 0.1 * (self.salience() - 1.0)).clamp(LEAST_AUTHORITY, ceiling)
+        let upper_bound = AUTHORITY_CAPS
+            .iter()
+            .filter(|(tag, _)| has_tag(tag))
+            .fold(by_feedback, |least, (_, it)| it.min(least));
+        (1.0 + of_kind + of_tier + of_marks + 0.1 * (self.salience() - 1.0)).clamp(MIN_AUTHORITY, upper_bound)
     }
 
-    /// `None` for one that does not fade.
+    /// Returns the page's retention score, which decays with age and rises with reads. It is `None` unless
+    /// the page is episodic and unpinned.
     pub fn retention(&self, memory: &Memory, now: Time) -> Option<f64> {
         let written_at = self.written_at.unwrap_or(memory.fields().created_at.instant);
         let [age, idle] = [written_at, memory.usage.last_accessed_at.unwrap_or(written_at)]

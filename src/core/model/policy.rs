@@ -1,24 +1,24 @@
-//! The words in which a namespace says what may be done in it, and who approves.
+//! Namespace policies, which say who may do what in a namespace, and who approves.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Object, Scope, digest, rules};
 use crate::error::Result;
-use crate::words;
+use crate::string_enum;
 
 const MAX_APPROVERS: usize = 100;
 
-words! {
+string_enum! {
     /// What a policy, a permission rule or an approval is about.
     Act { Store, Link, Promote, Archive, Delete, Consolidate, Replay }
 }
 
-words! {
+string_enum! {
     /// Who may do a thing: anyone, registered agents, the owner, or anyone once it is approved.
     Level { Any, Registered, Owner, Approve }
 }
 
-words! {
+string_enum! {
     /// For how long a verdict also answers the requester's like requests. A session is 12 hours.
     #[derive(Default)]
     Remember { #[default] Once, Session, Forever }
@@ -33,12 +33,12 @@ pub struct Policy {
     pub delete: Level,
     #[serde(default)]
     pub approver: Approver,
-    /// Whether it also holds in the namespaces below.
+    /// Whether the policy also applies to descendant namespaces.
     #[serde(default = "yes")]
     pub inherit: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub required_scope: Option<Scope>,
-    /// Kept as they were given.
+    /// All other keys, kept as they were given. [`Self::features`] reads them.
     #[serde(flatten)]
     pub other_keys: Object,
 }
@@ -65,13 +65,14 @@ impl Policy {
         }
     }
 
-    /// For what it holds. This changes with any of its terms.
-    pub fn name_at(&self, place: &str) -> Result<String> {
+    /// Returns the name under which this policy, set in the namespace `place`, holds requests. The name
+    /// changes whenever any of the policy's terms does.
+    pub fn fingerprint(&self, place: &str) -> Result<String> {
         let terms = digest("ai-memory/policy/v1", &[&serde_json::to_vec(self)?, place.as_bytes()]).to_hex();
         Ok(format!("policy:{}", &terms[..16]))
     }
 
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         const FIELD: &str = "governance.approver";
         let (named, quorum) = (self.approver.named(), self.approver.quorum());
         named.iter().try_for_each(|name| rules::identity(FIELD, name))?;
@@ -96,7 +97,7 @@ pub enum Approver {
     },
 }
 
-words! {
+string_enum! {
     Human { Human }
 }
 
@@ -107,7 +108,8 @@ impl Default for Approver {
 }
 
 impl Approver {
-    /// Without repeats. If there are none, any registered principal will do.
+    /// Returns the named approvers, without duplicates. If there are none, any registered principal may
+    /// approve.
     pub fn named(&self) -> Vec<&str> {
         let mut named: Vec<&str> = match self {
             Self::Anyone(_) => Vec::new(),

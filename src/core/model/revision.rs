@@ -1,15 +1,17 @@
+//! Revisions, which are the immutable states of a memory, and the signatures that they carry.
+
 use serde::{Deserialize, Serialize};
 
 use super::{Attachment, Kind, Object, State, TenantId, Time, WrittenTime, digest};
 
-/// One immutable state of a memory, and how it came about.
+/// One immutable state of a memory, with its parents, author and action.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Revision {
     pub parents: Vec<String>,
-    /// The leaves that it was made in knowledge of, but whose conflict it leaves open.
+    /// The conflicting leaves that were known when this revision was made, and that it does not resolve.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rivals: Vec<String>,
-    /// From the tenant's hybrid clock, and later than every parent's.
+    /// A timestamp from the tenant's hybrid logical clock, later than every parent's.
     pub stamp: Time,
     pub site: String,
     pub action: String,
@@ -18,13 +20,13 @@ pub struct Revision {
     pub state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
-    /// They hold until a later revision brings others.
+    /// The memory's files, which stay current until a later revision has others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Attachment>,
 }
 
-/// A revision in its stored form. The id is a salted digest of the exact text, so equal ids mean
-/// equal revisions at every site, and an id says nothing once the salt is erased.
+/// A revision in its stored form. The id is a salted digest of the exact text, so equal ids mean equal
+/// revisions at every site, and an id reveals nothing once the salt is erased.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SealedRevision {
     pub memory_id: String,
@@ -36,7 +38,7 @@ pub struct SealedRevision {
 }
 
 impl Revision {
-    /// When it was made.
+    /// Returns when the revision was made, which may be before its stamp if a clock ran fast.
     pub fn date(&self) -> Time {
         self.state.ahead.map_or(self.stamp, |ahead| ahead.dated)
     }
@@ -48,8 +50,9 @@ impl Revision {
         Ok(SealedRevision { memory_id: memory_id.to_owned(), id, stamp: self.stamp, salt, body })
     }
 
-    /// Whether its signature, if that is genuine, is by the signer of `state` and over its content.
-    pub fn vouches_for(&self, state: &State) -> bool {
+    /// Whether this revision's signature is by the signer of `state` and covers its content. The signature
+    /// itself is not verified here.
+    pub fn signature_covers(&self, state: &State) -> bool {
         let content = &state.fields.content;
         let covers_content = |proof: &Proof| match &proof.envelope {
             Envelope::Write { .. } => self.state.fields.content == *content,
@@ -63,12 +66,12 @@ impl Revision {
 }
 
 impl SealedRevision {
-    /// A quick look, which may err towards yes.
+    /// A cheap test for files that does not parse the body. It may give false positives.
     pub fn may_have_files(&self) -> bool {
         self.body.contains(r#""files":["#)
     }
 
-    /// Whether the text is still what the id was made from.
+    /// Whether the body still hashes to the id.
     pub fn is_intact(&self) -> bool {
         self.id == revision_id(&self.salt, &self.memory_id, &self.body)
     }
@@ -82,7 +85,7 @@ fn revision_id(salt: &[u8], memory_id: &str, body: &str) -> String {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proof {
     pub key_id: String,
-    /// Standard base64.
+    /// The Ed25519 signature, in standard base64.
     pub signature: String,
     pub agent_id: String,
     #[serde(flatten)]
@@ -90,18 +93,20 @@ pub struct Proof {
 }
 
 impl Proof {
-    /// A signed create has the same id wherever it is replayed, so it meets its own tombstone.
+    /// Derives a new memory's id from the signature. A replayed create thus gets the same id at any site, and
+    /// is stopped by the tombstone if that memory was deleted.
     pub fn memory_id(&self, tenant: TenantId) -> String {
         uuid_from(digest("ai-memory/memory-id/v1", &[tenant.0.as_bytes(), self.signature.as_bytes()]))
     }
 }
 
+/// The format and contents of the message that a signature covers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "envelope", rename_all = "snake_case")]
 pub enum Envelope {
     /// The envelope of ai-memory 0.10. It also covers the revision's namespace and content.
     Write { title: String, kind: Kind, created_at: WrittenTime },
-    /// The whole request.
+    /// An envelope that covers the whole request.
     Request(SignedRequest),
 }
 

@@ -1,32 +1,32 @@
-//! The words in which rights and limits are stated.
+//! Types for roles, permissions, clearances and quotas.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::words;
+use crate::string_enum;
 
-words! {
+string_enum! {
     /// A reader only reads, a writer also writes, and an admin also manages the tenant.
     Role { Reader, Writer, Admin }
 }
 
-words! {
+string_enum! {
     /// `read` by default. `write` includes it.
     #[derive(Default)]
     Permission { #[default] Read, Write }
 }
 
-words! {
+string_enum! {
     /// Only its owner, and principals with at least this clearance, can read a memory.
     #[derive(Default)]
     Classification { Public, #[default] Internal, Confidential, Secret }
 }
 
-words! {
+string_enum! {
     TenantStatus { Active, Suspended, Erased }
 }
 
-words! {
+string_enum! {
     /// A kind of journal entry that a key of its own may countersign.
     Duty { Recorder, Judge, Stopper }
 }
@@ -59,7 +59,7 @@ impl Quota {
         max_requests_per_second: Some(0),
     };
 
-    /// What is unset here comes from `fallback`.
+    /// Fills each unset limit from `fallback`.
     pub fn or(self, fallback: Self) -> Self {
         Self {
             max_memories_per_day: self.max_memories_per_day.or(fallback.max_memories_per_day),
@@ -70,7 +70,7 @@ impl Quota {
     }
 }
 
-/// The limit that a setting of a [`Quota`] imposes, if any.
-pub fn in_force(limit: Option<u64>) -> Option<u64> {
+/// Returns the limit that a field of a [`Quota`] imposes, or `None` if the field is unset or 0.
+pub fn effective_limit(limit: Option<u64>) -> Option<u64> {
     limit.filter(|limit| *limit > 0)
 }

@@ -1,4 +1,4 @@
-//! What each field may hold. Every refusal names the field.
+//! Validation of input fields. Every error names the field.
 
 use serde_json::Value;
 
@@ -39,7 +39,8 @@ pub fn at_most(field: &str, count: usize, most: usize) -> Result<()> {
     require(count <= most, field, format_args!("at most {most} are allowed"))
 }
 
-/// Text that is not blank, fits, and has no control character but line ends and tabs.
+/// Checks that the text is not blank, fits in `max_bytes`, and has no control characters except line ends and
+/// tabs.
 pub fn text(field: &str, text: &str, max_bytes: usize) -> Result<()> {
     require(!text.trim().is_empty(), field, "must not be blank")?;
     let length = text.len();
@@ -111,7 +112,8 @@ fn identifier(field: &str, id: &str, punctuation: &str) -> Result<()> {
     )
 }
 
-/// The shape of an agent's id, which the site's own names have too.
+/// Checks the syntax of an agent's id. Unlike [`agent_id`], it accepts the reserved names that the site
+/// itself uses.
 pub fn identity(field: &str, id: &str) -> Result<()> {
     identifier(field, id, "_-:@./")
 }
@@ -121,7 +123,8 @@ pub fn agent_id(field: &str, id: &str) -> Result<()> {
     require(!RESERVED_AGENTS.contains(&id), field, format_args!("`{id}` is reserved"))
 }
 
-/// An id that a credential may stand for. The operator's names would put others' deeds down to it.
+/// Checks an id for which a credential may be issued. The operator's default names are rejected, since
+/// others' actions would be attributed to that principal.
 pub fn principal(field: &str, id: &str) -> Result<()> {
     agent_id(field, id)?;
     let is_taken = id == "anonymous" || ["anonymous:", "host:"].iter().any(|prefix| id.starts_with(prefix));
@@ -130,7 +133,8 @@ pub fn principal(field: &str, id: &str) -> Result<()> {
 
 pub fn tenant_name(field: &str, name: &str) -> Result<()> {
     identifier(field, name, "_-.")?;
-    // A tenant is found by its name or its id, and its name is a segment of paths.
+    // A tenant is looked up by name or id, so a name must not look like an id. Names are also used as path
+    // segments.
     require(name.parse::<uuid::Uuid>().is_err() && name != ".", field, "must not be a UUID or `.`")
 }
 
@@ -152,8 +156,8 @@ pub fn expires_at(expiry: Option<Time>, now: Time) -> Result<()> {
     require(expiry.is_none_or(|expiry| expiry > now), "expires_at", "must be in the future")
 }
 
-/// For a time that sites exchange.
-pub fn moment(field: &str, time: Option<Time>) -> Result<()> {
+/// Checks a time that will be replicated to other sites, which must not be before 1970.
+pub fn timestamp(field: &str, time: Option<Time>) -> Result<()> {
     require(time.is_none_or(|time| time >= Time::default()), field, "must not be before 1970")
 }
 
@@ -188,7 +192,8 @@ pub fn object(field: &str, object: &Object) -> Result<()> {
     bounded(field, object, MAX_OBJECT_DEPTH, MAX_OBJECT_BYTES)
 }
 
-/// A signed input is stored whole, with any fields that the operation ignores.
+/// Checks the size and depth of a signed input. It is stored whole, including any fields that the operation
+/// ignores.
 pub fn signed_input(input: &Object) -> Result<()> {
     bounded("attestation", input, 2 * MAX_OBJECT_DEPTH, MAX_SIGNED_BYTES)
 }
@@ -207,13 +212,14 @@ pub fn bounded(field: &str, object: &Object, max_depth: usize, max_bytes: usize)
     require(length <= max_bytes, field, format_args!("has {length} bytes as JSON; the limit is {max_bytes}"))
 }
 
-/// Metadata is free, but for the two keys that decide who may read the memory.
+/// Checks the size and depth of metadata, and the two keys that decide who may read the memory. All other
+/// keys are free-form.
 pub fn metadata(metadata: &Object) -> Result<()> {
     object("metadata", metadata)?;
-    readers_in(metadata)
+    reader_keys(metadata)
 }
 
-pub fn readers_in(metadata: &Object) -> Result<()> {
+pub fn reader_keys(metadata: &Object) -> Result<()> {
     if let Some(scope) = metadata.get("scope") {
         let is_known = scope.as_str().is_some_and(|scope| scope.parse::<Scope>().is_ok());
         require(is_known, "metadata.scope", "must be private, team, unit, org, project or collective")?;
@@ -224,7 +230,7 @@ pub fn readers_in(metadata: &Object) -> Result<()> {
     }
 }
 
-/// Postgres cannot store or compare a NUL, so no input may hold one, on either database.
+/// Rejects input that contains NUL, which Postgres cannot store or compare. SQLite gets the same rule.
 pub fn no_nul(input: &Object) -> Result<()> {
     fn holds_nul(value: &Value) -> bool {
         match value {
@@ -241,7 +247,8 @@ pub fn no_nul(input: &Object) -> Result<()> {
     })
 }
 
-/// A query may hold anything, since none of it is syntax.
+/// Checks that a search query is neither blank nor too long. Any character is allowed, since queries have no
+/// syntax.
 pub fn query<'a>(field: &str, query: &'a str) -> Result<&'a str> {
     require(!query.trim().is_empty(), field, "must not be blank")?;
     require(
@@ -252,9 +259,9 @@ pub fn query<'a>(field: &str, query: &'a str) -> Result<&'a str> {
     Ok(query)
 }
 
-/// For what makes a new memory of another's text, and would leave its files behind.
-pub fn fileless(field: &str, memory: &super::Memory) -> Result<()> {
+/// Rejects a memory that has files, for operations that copy only its text into a new memory.
+pub fn no_attachments(field: &str, memory: &super::Memory) -> Result<()> {
     let problem =
         format_args!("`{}` has files, which would not come along; `grant` shares it whole", memory.id);
-    require(memory.fields().carrier().is_none(), field, problem)
+    require(memory.fields().attachment_kind().is_none(), field, problem)
 }

@@ -6,12 +6,13 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::Object;
-use super::placed_secrets::{self, Hit};
+use super::contextual_secrets::{self, SecretMatch};
 use crate::error::{Code, Error, Result};
-use crate::words;
+use crate::string_enum;
 
-/// Shapes that are credentials by their form alone. Talk of passwords, hashes and UUIDs passes.
-const SHAPES: [(&str, &str); 16] = [
+/// Patterns for credentials that can be recognised by their format alone. They do not match hashes, UUIDs or
+/// prose about passwords.
+const TOKEN_PATTERNS: [(&str, &str); 16] = [
     ("ai_memory_key", r"\baim_[0-9a-f]{16}_[0-9a-f]{64}"),
     ("capability_token", r"\bcap1:[\w-]{60,}"),
     (
@@ -33,75 +34,87 @@ const SHAPES: [(&str, &str); 16] = [
     ("bearer_token", r"\b[Bb]earer [A-Za-z._~+/-]*[0-9][\w.~+/-]{20,}=*"),
 ];
 
-/// One group per shape. Every shape is ASCII, and a byte matcher is much quicker to build.
-static ANY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-    let groups: Vec<String> = SHAPES.iter().map(|(_, shape)| format!("({shape})")).collect();
+/// All token patterns in one regex, with a capture group for each. They are all ASCII, and a byte regex is
+/// much quicker to compile.
+static TOKEN_MATCHER: LazyLock<Regex> = LazyLock::new(|| {
+    let groups: Vec<String> = TOKEN_PATTERNS.iter().map(|(_, shape)| format!("({shape})")).collect();
     RegexBuilder::new(&groups.join("|")).unicode(false).build().expect("the shapes are valid")
 });
 
-pub const MARK: &str = "[REDACTED:";
+pub const REDACTION_PREFIX: &str = "[REDACTED:";
 
-/// The one detector, for stores, hooks, importers and prompts alike: where each secret is, and its sort, in order.
-fn find(text: &str) -> Vec<Hit> {
-    let by_shape = ANY_SHAPE.captures_iter(text.as_bytes()).map(|found| {
+/// Returns the position and kind of each secret in `text`, in order, with overlapping matches merged. Stores,
+/// hooks, importers and prompts all use this detector.
+fn find(text: &str) -> Vec<SecretMatch> {
+    let by_shape = TOKEN_MATCHER.captures_iter(text.as_bytes()).map(|found| {
         let group = found.iter().skip(1).position(|group| group.is_some());
-        Hit { range: found.get_match().range(), sort: SHAPES[group.unwrap_or_default()].0, is_sure: true }
+        SecretMatch {
+            range: found.get_match().range(),
+            kind: TOKEN_PATTERNS[group.unwrap_or_default()].0,
+            is_certain: true,
+        }
     });
-    let mut all = Vec::from_iter(by_shape.chain(placed_secrets::find(text)));
+    let mut all = Vec::from_iter(by_shape.chain(contextual_secrets::find(text)));
     all.sort_by_key(|hit| hit.range.start);
     all.dedup_by(|next, last| {
         let overlaps = next.range.start < last.range.end;
         if overlaps {
-            (last.range.end, last.is_sure) =
-                (last.range.end.max(next.range.end), last.is_sure || next.is_sure);
+            (last.range.end, last.is_certain) =
+                (last.range.end.max(next.range.end), last.is_certain || next.is_certain);
         }
         overlaps
     });
     all
 }
 
-/// `None` if it holds no secret.
+/// Returns `text` with its secrets redacted, or `None` if it has none.
 fn redacted(text: &str) -> Option<String> {
-    without(text, find(text))
+    redact_matches(text, find(text))
 }
 
-/// With no more taken out than a write is refused for.
-pub fn as_it_may_be_stored(text: &str) -> String {
-    let text = without_controls(text);
-    without(&text, find(&text).into_iter().filter(|hit| hit.is_sure)).unwrap_or(text)
+/// Removes only what would get a write rejected: control characters, and matches that are certainly secrets.
+pub fn redact_certain(text: &str) -> String {
+    let text = strip_control_chars(text);
+    redact_matches(&text, find(&text).into_iter().filter(|hit| hit.is_certain)).unwrap_or(text)
 }
 
-fn without_controls(text: &str) -> String {
+fn strip_control_chars(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "")
 }
 
-fn without(text: &str, hits: impl IntoIterator<Item = Hit>) -> Option<String> {
+fn redact_matches(text: &str, hits: impl IntoIterator<Item = SecretMatch>) -> Option<String> {
     let (mut cleaned, mut from) = (String::new(), 0);
-    for Hit { range, sort, .. } in hits {
-        cleaned.extend([&text[from..text.floor_char_boundary(range.start).max(from)], MARK, sort, "]"]);
+    for SecretMatch { range, kind, .. } in hits {
+        cleaned.extend([
+            &text[from..text.floor_char_boundary(range.start).max(from)],
+            REDACTION_PREFIX,
+            kind,
+            "]",
+        ]);
         from = text.ceil_char_boundary(range.end);
     }
     (from > 0).then(|| cleaned + &text[from..])
 }
 
-/// For a text that no caller is there to correct, or that goes to another party: without secrets or control characters.
-pub fn cleaned(text: &str) -> String {
-    let text = without_controls(text);
+/// Removes control characters and all suspected secrets. Use it for text that goes to another party, or that
+/// no caller is there to correct.
+pub fn sanitize(text: &str) -> String {
+    let text = strip_control_chars(text);
     redacted(&text).unwrap_or(text)
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     ScreenMode { #[default] Refuse, Redact, Off }
 }
 
-/// Screens the fields of one write, and remembers whether it changed any.
-pub struct Screen {
+/// Screens the fields of one write for secrets, and records whether it redacted any.
+pub struct SecretScreen {
     mode: ScreenMode,
     pub redacted: bool,
 }
 
-impl Screen {
+impl SecretScreen {
     pub fn new(mode: ScreenMode) -> Self {
         Self { mode, redacted: false }
     }
@@ -110,9 +123,9 @@ impl Screen {
         match self.mode {
             ScreenMode::Off => {}
             ScreenMode::Refuse => {
-                if let Some(Hit { sort, range, .. }) = find(text).iter().find(|hit| hit.is_sure) {
+                if let Some(SecretMatch { kind, range, .. }) = find(text).iter().find(|hit| hit.is_certain) {
                     let (shape, line) = (
-                        sort.replace('_', " "),
+                        kind.replace('_', " "),
                         1 + text.bytes().take(range.start).filter(|it| *it == b'\n').count(),
                     );
                     let problem = format!(
@@ -134,7 +147,7 @@ impl Screen {
     pub fn object(&mut self, field: &str, object: &mut Object) -> Result<()> {
         for (mut key, mut value) in std::mem::take(object) {
             self.text(field, &mut key)?;
-            // A password is known by its name.
+            // Screen the key and value together, because a password is only recognised by the name before it.
             if let Value::String(text) = &mut value {
                 let name = format!("{key}: \"");
                 let mut member = format!("{name}{text}");
@@ -147,7 +160,7 @@ impl Screen {
         Ok(())
     }
 
-    /// A whole input, each of whose members is a field.
+    /// Screens a whole input without modifying it. An error names the top-level member that has the secret.
     pub fn input(&mut self, input: &Object) -> Result<()> {
         input.clone().into_iter().try_for_each(|(mut field, mut value)| {
             self.text("input", &mut field)?;

@@ -1,3 +1,5 @@
+//! Instants with microsecond precision, and their forms as RFC 3339 text and Unix seconds.
+
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
@@ -8,7 +10,8 @@ use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
-/// An offset can carry a time back before the year 0, which RFC 3339 cannot write.
+/// The start of the year 0, in Unix seconds. An offset can move a parsed time before it, and RFC 3339 cannot
+/// express such a time.
 const EARLIEST_SECOND: i64 = -62_167_219_200;
 
 /// An instant, in RFC 3339.
@@ -55,7 +58,8 @@ impl Time {
         self.seconds_since(earlier) / 86_400.0
     }
 
-    /// The next stamp of a hybrid clock that stands at `self`: the wall clock, but always later.
+    /// Returns the next stamp of a hybrid logical clock whose last stamp is `self`: the wall clock, or just
+    /// after `self` if that is later.
     pub fn tick(self) -> Self {
         Self::now().max(self.just_after())
     }
@@ -64,8 +68,9 @@ impl Time {
         Self(self.0 + 1)
     }
 
-    /// Clocks differ a little. A stamp that is later than this comes from one that ran fast.
-    pub fn horizon() -> Self {
+    /// Returns the latest time that normal clock skew explains, five minutes from now. A later stamp comes
+    /// from a clock that ran fast.
+    pub fn max_plausible() -> Self {
         Self::now().plus_seconds(300)
     }
 }
@@ -83,7 +88,7 @@ impl FromStr for Time {
         let parse = |text: &str| text.parse::<jiff::Timestamp>().ok();
         let instant = parse(text)
             .or_else(|| parse(&format!("{text}T00:00:00Z")))
-            // An unescaped `+02:00` reaches us from a query string as ` 02:00`.
+            // A query string decodes an unescaped `+02:00` as ` 02:00`.
             .or_else(|| text.rsplit_once(' ').and_then(|(time, zone)| parse(&format!("{time}+{zone}"))))
             .filter(|_| text.starts_with(|first: char| first.is_ascii_digit()))
             .filter(|instant| instant.as_microsecond() >= EARLIEST_SECOND * MICROS_PER_SECOND);
@@ -127,7 +132,8 @@ impl From<UnixTime> for Time {
 impl TryFrom<Value> for UnixTime {
     type Error = &'static str;
 
-    /// RFC 3339 will do too. It is rounded up, so that no deadline comes early.
+    /// Accepts Unix seconds or RFC 3339. Fractions of a second are rounded up, so that no deadline comes
+    /// early.
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let written = value.as_str().and_then(|text| text.parse::<Time>().ok());
         let seconds =

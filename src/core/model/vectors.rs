@@ -1,10 +1,10 @@
-//! Embeddings in a byte for each dimension, the same in the database and in the index.
+//! Embeddings quantized to one byte per dimension. The database and the search index use the same format.
 
 use numkong::Dot;
 
 const SCALE_BYTES: usize = size_of::<f32>();
 
-/// Vectors of one dimension, end to end. Each is a little-endian `f32` scale, then signed bytes.
+/// Concatenated vectors of the same dimension. Each is a little-endian `f32` scale followed by signed bytes.
 #[derive(Clone)]
 pub struct Vectors {
     pub dimension: usize,
@@ -12,7 +12,7 @@ pub struct Vectors {
 }
 
 impl Vectors {
-    pub fn of(vectors: &[Vec<f32>]) -> Self {
+    pub fn quantize(vectors: &[Vec<f32>]) -> Self {
         let mut bytes = Vec::new();
         for vector in vectors {
             let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
@@ -22,7 +22,7 @@ impl Vectors {
         Self { dimension: vectors.first().map_or(0, Vec::len), bytes }
     }
 
-    /// Whether the first vector is all zeros, as that of a text which the model refuses.
+    /// Whether the first vector is all zeros, which marks a text that the model rejected.
     pub fn is_blank(&self) -> bool {
         self.bytes[SCALE_BYTES..self.stride()].iter().all(|step| *step == 0)
     }
@@ -32,14 +32,15 @@ impl Vectors {
         SCALE_BYTES + self.dimension
     }
 
-    /// The coordinates of the first vector in `bytes`, which must be in the same space.
+    /// Dequantizes the first vector in `bytes`, which must be in the same embedding space as `self`.
     pub fn coordinates<'a>(&self, bytes: &'a [u8]) -> impl Iterator<Item = f32> + use<'a> {
         let (scale, steps) = split(&bytes[..self.stride()]);
         steps.iter().map(move |step| scale * f32::from(*step))
     }
 
-    /// The product of the first vector with each of `others`, which must be in the same space.
-    pub fn products<'a>(&'a self, others: &'a [u8]) -> impl ExactSizeIterator<Item = f32> + 'a {
+    /// Returns the dot product of the first vector with each vector in `others`, which must be in the same
+    /// embedding space.
+    pub fn dot_products<'a>(&'a self, others: &'a [u8]) -> impl ExactSizeIterator<Item = f32> + 'a {
         let size = self.stride();
         let (own_scale, own) = split(&self.bytes[..size]);
         others
@@ -54,7 +55,7 @@ fn split(vector: &[u8]) -> (f32, &[i8]) {
     (scale, bytemuck::cast_slice(&vector[SCALE_BYTES..]))
 }
 
-/// Vectors are compared only within one space.
+/// The id of an embedding space. Only vectors in the same space can be compared.
 #[derive(
     Clone,
     Copy,

@@ -1,8 +1,8 @@
-//! The closed sets of words that memories use.
+//! The enums that describe memories and links, and the macro that defines them.
 
-/// An enum that is the same snake_case word in JSON, SQL, schemas and messages.
+/// Defines an enum whose variants have the same snake_case spelling in JSON, SQL, schemas and messages.
 #[macro_export]
-macro_rules! words {
+macro_rules! string_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident),+ $(,)? }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
@@ -15,24 +15,24 @@ macro_rules! words {
     };
 }
 
-words! {
+string_enum! {
     /// How long a memory lives unless it is recalled: 6 hours, 7 days or for good.
     #[derive(Default)]
     Tier { Short, Mid, #[default] Long }
 }
 
-words! {
+string_enum! {
     /// Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s.
     ExpirySource { Tier, Caller }
 }
 
-words! {
+string_enum! {
     /// Who besides its owner may read a memory.
     #[derive(Default)]
     Scope { #[default] Private, Team, Unit, Org, Collective, Project }
 }
 
-words! {
+string_enum! {
     /// What sort of thing a memory records.
     #[derive(Default)]
     Kind {
@@ -41,7 +41,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Where a goal, plan or step stands.
     #[derive(Default)]
     LifecycleState { #[default] Open, Active, Blocked, Done, Abandoned }
@@ -58,22 +58,22 @@ impl LifecycleState {
     }
 }
 
-words! {
+string_enum! {
     /// The channel through which a caller says that a memory came.
     Source { User, Nhi, Claude, Hook, Api, Cli, Import, Consolidation, System, Chaos, Notify }
 }
 
-words! {
+string_enum! {
     ConfidenceSource { Default, CallerProvided, AutoDerived, Calibrated, Decayed, CuratorDerived }
 }
 
-words! {
+string_enum! {
     /// Confirmed from 0.95, likely from 0.7, else ambiguous.
     ConfidenceTier { Ambiguous, Likely, Confirmed }
 }
 
 impl ConfidenceTier {
-    pub fn of(confidence: f64) -> Self {
+    pub fn from_confidence(confidence: f64) -> Self {
         match confidence {
             0.95.. => Self::Confirmed,
             0.7.. => Self::Likely,
@@ -82,17 +82,17 @@ impl ConfidenceTier {
     }
 }
 
-words! {
+string_enum! {
     /// Whether the author proved who it is, or only said so.
     AttestLevel { Claimed, AgentAttested }
 }
 
-words! {
+string_enum! {
     /// If the title is taken: keep both, refuse, replace that text, or add " (2)".
     OnConflict { Keep, Error, Merge, Version }
 }
 
-words! {
+string_enum! {
     /// What a link says of its source and target.
     #[derive(Default)]
     Relation {
@@ -102,11 +102,11 @@ words! {
 }
 
 impl Relation {
-    /// Those whose target is a source of the link's source.
+    /// The relations which say that the link's source was derived from its target.
     pub const LINEAGE: [Self; 3] = [Self::DerivedFrom, Self::DerivesFrom, Self::ReflectsOn];
 }
 
-words! {
+string_enum! {
     /// A group of MCP tools that a profile lists together.
     Family { Core, Lifecycle, Graph, Governance, Power, Meta, Archive, Other, Sessions, Project }
 }

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::Time;
 use crate::error::{Error, Result};
 
-/// The member of an input that names the zone.
+/// The name of the input field that holds the time zone.
 pub const TIMEZONE: &str = "timezone";
 
 #[derive(Clone)]
@@ -20,30 +20,31 @@ impl Default for Zone {
 }
 
 impl Zone {
-    pub fn of_this_machine() -> Self {
+    pub fn system() -> Self {
         Self(TimeZone::try_system().unwrap_or(TimeZone::UTC))
     }
 
     pub fn parse(name: &str) -> Result<Self> {
-        // An unescaped `+02:00` reaches us from a query string as ` 02:00`.
+        // A query string decodes an unescaped `+02:00` as ` 02:00`.
         let name = name.strip_prefix(' ').map_or_else(|| name.to_owned(), |offset| format!("+{offset}"));
         let unknown =
             |_| Error::invalid(TIMEZONE, "expected a name such as Europe/Paris, or an offset such as +02:00");
         DateTimeParser::new().parse_time_zone(name).map(Self).map_err(unknown)
     }
 
-    /// A text that [`Self::parse`] takes: the IANA name, or else the present offset.
+    /// Returns a name that [`Self::parse`] accepts: the IANA name, or else the current offset.
     pub fn name(&self) -> String {
         let offset = || Time::now().as_timestamp().to_zoned(self.0.clone()).strftime("%:z").to_string();
         self.0.iana_name().map_or_else(offset, Into::into)
     }
 
-    /// Seconds ahead of UTC.
+    /// Returns the zone's offset at `time`, in seconds ahead of UTC.
     pub fn offset_at(&self, time: Time) -> i32 {
         self.0.to_offset(time.as_timestamp()).seconds()
     }
 
-    /// The first and the last instant of a day. `None` unless the text is a bare date, such as `2031-05-01`.
+    /// Returns the first and last instants of a day in this zone, or `None` unless the text is a bare date
+    /// such as `2031-05-01`.
     pub fn day(&self, text: &str) -> Option<(Time, Time)> {
         let date: Date = text.parse().ok().filter(|_| text.len() == "2031-05-01".len())?;
         let start = |date: Date| Some(date.to_zoned(self.0.clone()).ok()?.timestamp().as_microsecond());

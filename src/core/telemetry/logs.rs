@@ -12,14 +12,14 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFi
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{EnvFilter, Layer, Registry};
 
-use super::OURS;
+use super::OWN_TARGET;
 
-/// These libraries print whole messages, and so memory text, or URLs with their passwords, at finer levels.
-/// The last repeats an error that we report.
+/// Caps the log levels of libraries that, at finer levels, print whole messages (and so memory text) or URLs
+/// with passwords. `rustls_platform_verifier` is off because it repeats an error that this program reports.
 const QUIET_LIBRARIES: &str =
     "rmcp=error,sqlx=warn,hyper_util=warn,reqwest=warn,rustls_platform_verifier=off";
-/// Fields that start so only steer a span.
-const FOR_TRACES: &str = "otel.";
+/// Fields with this prefix only configure an OpenTelemetry span, and are left out of logs.
+const OTEL_FIELD_PREFIX: &str = "otel.";
 
 fn format() -> String {
     std::env::var("AI_MEMORY_LOG_FORMAT").unwrap_or_default().trim().to_lowercase()
@@ -29,7 +29,8 @@ pub fn are_json() -> bool {
     format() == "json"
 }
 
-/// `AI_MEMORY_LOG`, or else `RUST_LOG`, overrides `default_level` for what it names.
+/// Builds the logging layer. Directives in `AI_MEMORY_LOG`, or else `RUST_LOG`, override `default_level` for
+/// the targets that they name.
 pub fn layer(default_level: &str) -> anyhow::Result<impl Layer<Registry> + use<>> {
     let to_stderr = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     let layer = match &*format() {
@@ -37,7 +38,7 @@ pub fn layer(default_level: &str) -> anyhow::Result<impl Layer<Registry> + use<>
         "" | "text" => {
             let fields = format::debug_fn(|line, field, value| match field.name() {
                 "message" => write!(line, "{}", format!("{value:?}").replace(char::is_control, " ")),
-                name if name.starts_with(FOR_TRACES) => Ok(()),
+                name if name.starts_with(OTEL_FIELD_PREFIX) => Ok(()),
                 name => write!(line, "{name}={value:?}"),
             });
             let is_for_a_terminal = std::io::stderr().is_terminal();
@@ -51,13 +52,13 @@ pub fn layer(default_level: &str) -> anyhow::Result<impl Layer<Registry> + use<>
     };
     let wanted = std::env::var("AI_MEMORY_LOG").or_else(|_| std::env::var("RUST_LOG"));
     let wanted = EnvFilter::new(format!("{default_level},{},{QUIET_LIBRARIES}", wanted.unwrap_or_default()));
-    // At any level, a line must say which request it belongs to.
-    let our_spans = filter_fn(|it| it.is_span() && it.target().starts_with(OURS))
+    // This program's spans stay enabled at every log level, so that each line names its request.
+    let our_spans = filter_fn(|it| it.is_span() && it.target().starts_with(OWN_TARGET))
         .with_max_level_hint(tracing::Level::INFO);
     Ok(layer.with_filter(wanted.or(our_spans)))
 }
 
-/// One flat object, with the fields of the event and of the spans around it.
+/// Formats an event as one flat JSON object, with the fields of the event and of its enclosing spans.
 struct JsonLine;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for JsonLine {
@@ -75,7 +76,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Json
         }
         context.format_fields(Writer::new(&mut own), event)?;
         add(&own);
-        line.retain(|name, _| !name.starts_with(FOR_TRACES));
+        line.retain(|name, _| !name.starts_with(OTEL_FIELD_PREFIX));
         line.insert("timestamp".to_owned(), format!("{:.6}", jiff::Timestamp::now()).into());
         line.insert("level".to_owned(), event.metadata().level().as_str().into());
         writeln!(output, "{}", Value::from(line))

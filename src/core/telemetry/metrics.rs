@@ -1,6 +1,6 @@
-//! What a process counts as it works, and the text that Prometheus scrapes.
+//! Prometheus metrics.
 //!
-//! A label's values come from the program or its settings, never from a caller, so they are bounded.
+//! Label values come from the program or its settings, never from a caller, so their number is bounded.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -14,21 +14,22 @@ use prometheus::{
 use crate::error::{Code, Error, Result};
 
 const NAMESPACE: &str = "ai_memory";
-const SECONDS: [f64; 14] =
+const LATENCY_BUCKETS: [f64; 14] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0];
 
-/// For [`Readings::add`], with the label `follower`.
+/// The name and help text of the follower lag gauge, to pass to [`ScrapeGauges::add`] with the label
+/// `follower`.
 pub const FOLLOWER_LAG: (&str, &str) =
     ("follower_lag_entries", "Journal entries that a follower has yet to read");
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("each has a name of its own"));
 
-/// What became of a write's signature.
+/// The result of checking a write's signature, as a metric label.
 #[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
-pub enum Attested {
+pub enum AttestationOutcome {
     Verified,
-    /// It had none, and needed none.
+    /// The write had no signature, and needed none.
     Unsigned,
     Missing,
     Invalid,
@@ -38,7 +39,7 @@ pub enum Attested {
     Replayed,
 }
 
-impl Attested {
+impl AttestationOutcome {
     pub fn count(self) {
         METRICS.attestations.with_label_values(&[<&str>::from(self)]).inc();
     }
@@ -68,7 +69,7 @@ impl Metrics {
             metric.and_then(|metric| prometheus::register(Box::new(metric.clone())).map(|()| metric))
         }
         let counter = |name, help, labels| registered(IntCounterVec::new(options(name, help), labels));
-        let timed = |name, help| HistogramOpts::from(options(name, help)).buckets(SECONDS.into());
+        let timed = |name, help| HistogramOpts::from(options(name, help)).buckets(LATENCY_BUCKETS.into());
         let metrics = Self {
             requests: counter(
                 "requests_total",
@@ -98,13 +99,14 @@ impl Metrics {
                 &["outcome"],
             )?,
         };
-        // A rate misses the first event of a series that did not begin at 0.
+        // Create each series at 0, because Prometheus's `rate()` misses the first event of a series that
+        // starts above 0.
         use Code::*;
         let refusals = [Unauthorized, Forbidden, RequestTimeout, PayloadTooLarge, RateLimited];
         for code in refusals.into_iter().chain([Overloaded, Unavailable, Timeout, Internal]) {
             metrics.refusals.with_label_values(&[code.to_string()]);
         }
-        for result in <Attested as strum::VariantArray>::VARIANTS {
+        for result in <AttestationOutcome as strum::VariantArray>::VARIANTS {
             metrics.attestations.with_label_values(&[<&str>::from(*result)]);
         }
         for outcome in ["met", "missed"] {
@@ -121,14 +123,15 @@ fn options(name: &str, help: &str) -> Opts {
     Opts::new(name, help).namespace(NAMESPACE)
 }
 
-/// The gauges of one scrape. One that cannot be read is left out, rather than left stale.
+/// The gauges that are read for one scrape. A gauge that cannot be read is omitted, so it never shows a stale
+/// value.
 #[derive(Default)]
-pub struct Readings {
+pub struct ScrapeGauges {
     registry: Registry,
     gauges: HashMap<&'static str, IntGaugeVec>,
 }
 
-impl Readings {
+impl ScrapeGauges {
     pub fn add(
         &mut self,
         (name, help): (&'static str, &str),
@@ -149,7 +152,7 @@ impl Readings {
         Ok(())
     }
 
-    /// With all that has been counted.
+    /// Renders these gauges and all of the process's other metrics in Prometheus's text format.
     pub fn into_text(self) -> Result<String> {
         LazyLock::force(&METRICS);
         let families = [prometheus::gather(), self.registry.gather()].concat();

@@ -1,4 +1,4 @@
-//! What an operator sees of a process: logs, traces and metrics. None holds a memory's text.
+//! Logs, traces and metrics. None of them contains a memory's text.
 
 mod logs;
 pub mod metrics;
@@ -11,12 +11,12 @@ use tracing_subscriber::util::SubscriberInitExt;
 pub use logs::are_json as logs_are_json;
 
 /// The start of the log target of every crate in this workspace. Operators name it in log filters.
-const OURS: &str = "ai_memory";
+const OWN_TARGET: &str = "ai_memory";
 
-/// Sends the last spans when it is dropped.
+/// A guard that exports the remaining spans when it is dropped.
 pub struct Telemetry(Option<SdkTracerProvider>);
 
-/// Only a daemon is traced. The runtime must outlive the result.
+/// Sets up logging and, for a daemon only, tracing. `runtime` must outlive the returned guard.
 pub fn init(is_a_daemon: bool, runtime: &tokio::runtime::Runtime) -> anyhow::Result<Telemetry> {
     let provider = is_a_daemon.then(|| traces::provider(runtime)).transpose()?;
     let logs = logs::layer(if is_a_daemon { "info" } else { "warn" })?;

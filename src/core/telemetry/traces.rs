@@ -1,4 +1,4 @@
-//! OpenTelemetry traces. A daemon follows and passes on `traceparent` even if it exports nothing.
+//! OpenTelemetry traces. A daemon accepts and propagates `traceparent` even if it exports nothing.
 
 use std::collections::HashMap;
 
@@ -18,11 +18,12 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::registry::LookupSpan;
 
-use super::OURS;
+use super::OWN_TARGET;
 
 const SERVICE: &str = "ai-memory";
 
-/// A span within a request's trace. Background work, which would start a trace of its own, gets none.
+/// Creates a child of the current span. Without a current span, as in background work, it creates none, so
+/// that no new trace starts.
 #[macro_export]
 macro_rules! step {
     ($($span:tt)+) => {
@@ -30,19 +31,20 @@ macro_rules! step {
     };
 }
 
-fn variable(name: &str) -> Option<String> {
+fn otel_env(name: &str) -> Option<String> {
     Some(std::env::var(format!("OTEL_{name}")).ok()?.trim().to_lowercase()).filter(|value| !value.is_empty())
 }
 
-fn otlp(name: &str) -> Option<String> {
-    variable(&format!("EXPORTER_OTLP_TRACES_{name}")).or_else(|| variable(&format!("EXPORTER_OTLP_{name}")))
+fn otlp_env(name: &str) -> Option<String> {
+    otel_env(&format!("EXPORTER_OTLP_TRACES_{name}")).or_else(|| otel_env(&format!("EXPORTER_OTLP_{name}")))
 }
 
 pub(super) fn provider(runtime: &tokio::runtime::Runtime) -> Result<SdkTracerProvider> {
-    let is_exported = match variable("TRACES_EXPORTER").as_deref() {
-        _ if variable("SDK_DISABLED").as_deref() == Some("true") => false,
-        // The standard's default is to send to localhost, which nobody on a laptop has asked for.
-        None => otlp("ENDPOINT").is_some(),
+    let is_exported = match otel_env("TRACES_EXPORTER").as_deref() {
+        _ if otel_env("SDK_DISABLED").as_deref() == Some("true") => false,
+        // Export only if an endpoint is set. OpenTelemetry's default of sending to localhost is unwanted on a
+        // laptop.
+        None => otlp_env("ENDPOINT").is_some(),
         Some("none") => false,
         Some("otlp") => true,
         Some(other) => bail!("OTEL_TRACES_EXPORTER is `{other}`; expected otlp or none"),
@@ -51,8 +53,8 @@ pub(super) fn provider(runtime: &tokio::runtime::Runtime) -> Result<SdkTracerPro
     if !is_exported {
         return Ok(provider.with_sampler(Sampler::ParentBased(Box::new(Sampler::AlwaysOff))).build());
     }
-    let is_named = variable("SERVICE_NAME").is_some()
-        || variable("RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name"));
+    let is_named = otel_env("SERVICE_NAME").is_some()
+        || otel_env("RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name"));
     let resource =
         Resource::builder().with_attribute(opentelemetry::KeyValue::new("service.version", crate::VERSION));
     let resource = if is_named { resource } else { resource.with_service_name(SERVICE) };
@@ -61,12 +63,12 @@ pub(super) fn provider(runtime: &tokio::runtime::Runtime) -> Result<SdkTracerPro
 
 fn exporter(runtime: &tokio::runtime::Runtime) -> Result<SpanExporter> {
     let over_http = |protocol| SpanExporter::builder().with_http().with_protocol(protocol).build();
-    let built = match otlp("PROTOCOL").as_deref() {
+    let built = match otlp_env("PROTOCOL").as_deref() {
         None | Some("http/protobuf") => over_http(Protocol::HttpBinary),
         Some("http/json") => over_http(Protocol::HttpJson),
         Some("grpc") => {
             let _within = runtime.enter();
-            let is_secure = otlp("ENDPOINT").is_some_and(|endpoint| !endpoint.starts_with("http://"));
+            let is_secure = otlp_env("ENDPOINT").is_some_and(|endpoint| !endpoint.starts_with("http://"));
             let (exporter, tls) = (SpanExporter::builder().with_tonic(), ClientTlsConfig::new());
             exporter.with_tls_config(if is_secure { tls.with_enabled_roots() } else { tls }).build()
         }
@@ -77,7 +79,8 @@ fn exporter(runtime: &tokio::runtime::Runtime) -> Result<SpanExporter> {
     built.context("the OTEL_EXPORTER_OTLP_ variables are unusable")
 }
 
-/// Libraries' spans are left out, since they may quote a request.
+/// Builds the layer that exports this program's spans. Libraries' spans are left out, since they may quote a
+/// request.
 pub(super) fn layer<S>(provider: &SdkTracerProvider) -> impl Layer<S> + use<S>
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
@@ -88,11 +91,11 @@ where
         .with_threads(false)
         .with_target(false)
         .with_tracked_inactivity(false)
-        .with_filter(Targets::new().with_target(OURS, Level::INFO))
+        .with_filter(Targets::new().with_target(OWN_TARGET, Level::INFO))
 }
 
-/// Makes a new span part of the trace that these headers name, if any, and fills in its `trace_id`.
-pub fn join(span: &Span, headers: &HeaderMap) {
+/// Adds a new span to the trace that the headers name, if any, and records its `trace_id` field.
+pub fn set_parent_from_headers(span: &Span, headers: &HeaderMap) {
     let propagator = TraceContextPropagator::new();
     let sent = |name: &str| Some((name.to_owned(), headers.get(name)?.to_str().ok()?.to_owned()));
     let carrier: HashMap<String, String> = propagator.fields().filter_map(sent).collect();
@@ -100,24 +103,25 @@ pub fn join(span: &Span, headers: &HeaderMap) {
     span.record("trace_id", tracing::field::display(span.context().span().span_context().trace_id()));
 }
 
-/// The headers with which another process joins the current trace.
-pub fn headers() -> HeaderMap {
+/// Returns the headers that propagate the current trace to another process.
+pub fn propagation_headers() -> HeaderMap {
     let mut carrier = HashMap::new();
     TraceContextPropagator::new().inject_context(&Span::current().context(), &mut carrier);
     HeaderMap::try_from(&carrier).unwrap_or_default()
 }
 
-/// A place in a trace. Unlike a span, it can be kept without keeping anything open.
-pub struct Origin(opentelemetry::trace::SpanContext);
+/// A span's context, kept so that later work can refer to that span without holding it open.
+pub struct TraceOrigin(opentelemetry::trace::SpanContext);
 
-impl Origin {
+impl TraceOrigin {
     pub fn current() -> Self {
         Self(Span::current().context().span().span_context().clone())
     }
 }
 
-/// A new span that works for several requests continues one's trace, and links to the others.
-pub fn continue_from<'a>(span: &Span, origins: impl Iterator<Item = &'a Origin>) {
+/// Attaches a span that works for several requests to their traces. One origin, a sampled one if possible,
+/// becomes its parent, and the other sampled ones become links.
+pub fn continue_from<'a>(span: &Span, origins: impl Iterator<Item = &'a TraceOrigin>) {
     let mut origins: Vec<_> = origins.map(|origin| origin.0.clone()).collect();
     origins.sort_by_key(|origin| !origin.is_sampled());
     let mut origins = origins.into_iter();

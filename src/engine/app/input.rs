@@ -1,7 +1,7 @@
-//! From the JSON object that every surface produces to an operation's typed input.
+//! Decodes the JSON object that every surface produces into an operation's typed input.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Object, cut};
+use ai_memory_core::model::{Object, truncate_bytes};
 use ai_memory_store::auth::capability::CAPABILITY;
 use ai_memory_store::auth::signing::attestation::Signed;
 use ai_memory_store::auth::signing::envelope::{ATTESTATION, Attestation};
@@ -9,39 +9,40 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
-use super::Described;
+use super::TypeSchema;
 
+/// An operation's input type, which can be decoded from JSON and described by a schema.
 pub trait Input: Sized + Send + 'static {
     fn decode(input: &Object) -> Result<Self>;
-    fn describe() -> Described;
+    fn describe() -> TypeSchema;
 }
 
 impl<T: DeserializeOwned + ToSchema + Send + 'static> Input for T {
     fn decode(input: &Object) -> Result<Self> {
-        // Models and typed clients send null for what they leave out.
+        // Treat null as absent, since LLMs and typed clients send null for the fields that they leave out.
         let members =
             input.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value));
         let members = serde::de::value::MapDeserializer::<_, serde_json::Error>::new(members);
         serde_path_to_error::deserialize(members)
-            .map_err(|error| blame(&error.path().to_string(), &error.inner().to_string()))
+            .map_err(|error| field_error(&error.path().to_string(), &error.inner().to_string()))
     }
 
-    fn describe() -> Described {
-        Described::of::<T>()
+    fn describe() -> TypeSchema {
+        TypeSchema::of::<T>()
     }
 }
 
-fn blame(path: &str, problem: &str) -> Error {
+fn field_error(path: &str, problem: &str) -> Error {
     const MAX_PROBLEM_BYTES: usize = 400;
     match problem.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`')) {
         Some(field) if path == "." => Error::invalid(field, "is required"),
         Some(field) => Error::invalid(&format!("{path}.{field}"), "is required"),
-        None => Error::invalid(path, plain_words(cut(problem, MAX_PROBLEM_BYTES))),
+        None => Error::invalid(path, reword_serde_error(truncate_bytes(problem, MAX_PROBLEM_BYTES))),
     }
 }
 
-/// serde speaks of Rust's types.
-fn plain_words(problem: &str) -> String {
+/// Replaces the Rust type names in a serde error with words that API users know.
+fn reword_serde_error(problem: &str) -> String {
     let names = [
         ("expected usize", "expected a whole number from 0"),
         ("expected u32", "expected a whole number from 0"),
@@ -55,7 +56,8 @@ fn plain_words(problem: &str) -> String {
     names.iter().fold(problem.to_owned(), |problem, (rust, plain)| problem.replace(rust, plain))
 }
 
-/// Two groups of fields in one input. `#[serde(flatten)]` would lose the name of a bad field.
+/// Combines two groups of fields into one input. With `#[serde(flatten)]`, errors would lose the name of the
+/// invalid field.
 pub struct With<A, B>(pub A, pub B);
 
 impl<A: Input, B: Input> Input for With<A, B> {
@@ -63,23 +65,24 @@ impl<A: Input, B: Input> Input for With<A, B> {
         Ok(Self(A::decode(input)?, B::decode(input)?))
     }
 
-    fn describe() -> Described {
+    fn describe() -> TypeSchema {
         A::describe().and(B::describe())
     }
 }
 
 /// No input.
 #[derive(Deserialize, ToSchema)]
-pub struct Nothing {}
+pub struct NoInput {}
 
-/// Takes the attestation and any token out of an input. What is left, before any default, is what was signed.
+/// Removes the attestation and any capability token from an input. Returns the attestation together with the
+/// remaining input, which is the signed payload. It must be called before defaults are filled in.
 pub fn take_signed(input: &mut Object) -> Result<Option<Signed>> {
     #[derive(Deserialize, ToSchema)]
-    struct Carrier {
+    struct Envelope {
         attestation: Option<Attestation>,
     }
     input.remove(CAPABILITY);
     let Some(member) = input.remove_entry(ATTESTATION) else { return Ok(None) };
-    let attestation = Carrier::decode(&Object::from_iter([member]))?.attestation;
+    let attestation = Envelope::decode(&Object::from_iter([member]))?.attestation;
     Ok(attestation.map(|attestation| Signed { attestation, input: input.clone() }))
 }

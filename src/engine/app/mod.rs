@@ -1,12 +1,13 @@
-//! What every operation is made of, and what it runs against.
+//! The framework for operations: their declaration ([`Op`]), the process's shared state ([`App`]), and the
+//! state of one request ([`RequestContext`]).
 
-mod decree;
-mod errands;
+mod command;
 mod input;
 mod known_fields;
 mod op;
 mod schema;
-mod turns;
+mod tenant_semaphore;
+mod work_queue;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use ai_memory_core::config::Config;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{TenantId, Zone};
 use ai_memory_core::step;
-use ai_memory_federation::mesh::{Mesh, Tally};
+use ai_memory_federation::mesh::{Mesh, QuorumOutcome};
 use ai_memory_federation::replication::Store;
 use ai_memory_ml::inference::Models;
 use ai_memory_ml::llm::Llm;
@@ -23,50 +24,51 @@ use ai_memory_search::{Backlogs, Indexes};
 use ai_memory_store::acl::tenants;
 use ai_memory_store::auth::signing::attestation::Signed;
 use ai_memory_store::auth::signing::trust;
-use ai_memory_store::auth::{Caller, Gate, Pass, Surface};
+use ai_memory_store::auth::{Authenticator, Caller, Identity, Surface};
 use ai_memory_store::db::{Conn, Db};
-use ai_memory_store::journal::{Change, Entry, Heads, NoChange, Ridden, Rider, Writer};
+use ai_memory_store::journal::{Change, CommitHook, Entry, HeadWatcher, NoChange, WithCommitHooks, Writer};
 use ai_memory_store::tables::recalls;
-use ai_memory_store::tables::usage::Accesses;
+use ai_memory_store::tables::usage::AccessBuffer;
 use parking_lot::Mutex;
 use tracing::Instrument;
 
-use crate::hooks::Hooks;
-use errands::Errands;
+use crate::hooks::OperatorHooks;
 use schema::coerce;
+use work_queue::WorkQueue;
 
-pub use decree::Decree;
-pub use input::{Input, Nothing, With, take_signed};
+pub use command::Command;
+pub use input::{Input, NoInput, With, take_signed};
 pub use known_fields::KnownFields;
 pub use op::{ALL_PROJECTS, CHECKOUT, Method, Op, Route};
-pub use schema::{AnyJson, Described};
-pub use turns::Turns;
+pub use schema::{AnyJson, TypeSchema};
+pub use tenant_semaphore::TenantSemaphore;
 
-/// One process's handle on one store.
+/// The state that all of a process's requests share: one store with its writer, caches, models and peers.
 pub struct App {
     pub config: Config,
     pub db: Db,
     pub writer: Arc<Writer>,
     pub mesh: Arc<Mesh>,
-    pub gate: Gate,
-    pub hooks: Hooks,
+    pub authenticator: Authenticator,
+    pub hooks: OperatorHooks,
     pub indexes: Indexes,
-    pub accesses: Accesses,
-    pub recalls: recalls::Unsaved,
+    pub accesses: AccessBuffer,
+    pub recalls: recalls::RecallLogBuffer,
     pub models: Models,
     pub llm: Option<Llm>,
-    /// The memories that were recalled, and whose confidence is to decay for that.
-    pub decaying: Errands,
-    /// Those that were stored, and are to be split into atoms.
-    pub atomising: Errands,
-    /// The sessions that have ended, and that the LLM is to go over.
-    pub reviewing: Errands,
+    /// The recalled memories whose confidence is waiting to be decayed.
+    pub decay_queue: WorkQueue,
+    /// The stored memories that are waiting to be split into atoms.
+    pub atomise_queue: WorkQueue,
+    /// The ended sessions that are waiting for the LLM to review them.
+    pub review_queue: WorkQueue,
     pub backlogs: Backlogs,
-    /// Keeps long scans from taking every connection to the database.
-    pub scans: Turns,
-    pub heads: Heads,
-    /// Of requests that wait for work, so that they leave turns for those that would make some.
-    pub waiters: Turns,
+    /// Limits concurrent long scans, so that they cannot take every database connection.
+    pub scan_permits: TenantSemaphore,
+    pub heads: HeadWatcher,
+    /// Limits the requests that long-poll for work, so that they leave capacity for the requests that create
+    /// work.
+    pub long_poll_permits: TenantSemaphore,
 }
 
 impl App {
@@ -80,87 +82,95 @@ impl App {
         Ok(Arc::new(Self {
             mesh: Mesh::new(&config, store)?,
             writer,
-            gate: Gate::new(&config, &db),
-            hooks: Hooks::new(&config.hooks),
+            authenticator: Authenticator::new(&config, &db),
+            hooks: OperatorHooks::new(&config.hooks),
             indexes: Indexes::new(db.clone(), config.index_dir(&location, &db.site()), config.index.clone()),
-            accesses: Accesses::default(),
-            recalls: recalls::Unsaved::default(),
+            accesses: AccessBuffer::default(),
+            recalls: recalls::RecallLogBuffer::default(),
             models: Models::new(&config),
             llm: Llm::new(&config),
-            decaying: Errands::default(),
-            atomising: Errands::default(),
-            reviewing: Errands::default(),
+            decay_queue: WorkQueue::default(),
+            atomise_queue: WorkQueue::default(),
+            review_queue: WorkQueue::default(),
             backlogs: Backlogs::default(),
-            scans: Turns::new(1, 2),
-            heads: Heads::default(),
-            waiters: Turns::new(32, usize::MAX),
+            scan_permits: TenantSemaphore::new(1, 2),
+            heads: HeadWatcher::default(),
+            long_poll_permits: TenantSemaphore::new(32, usize::MAX),
             config,
             db,
         }))
     }
 
-    /// The caller behind a pass, with its rights as they are now.
-    pub async fn admit(&self, pass: Pass, surface: Surface, name: Option<&str>) -> Result<Caller> {
-        self.gate.admit((&self.config, &self.writer), pass, surface, name).await
+    /// Turns an authenticated identity into a caller with its current permissions.
+    pub async fn authorize(
+        &self,
+        identity: Identity,
+        surface: Surface,
+        name: Option<&str>,
+    ) -> Result<Caller> {
+        self.authenticator.authorize((&self.config, &self.writer), identity, surface, name).await
     }
 
-    /// The caller in the tenant with this name or id. Only an operator can be in any but its own.
-    pub async fn enter(&self, caller: Caller, field: &str, tenant: &str) -> Result<Caller> {
-        if caller.roster.tenant.is_called(tenant) {
+    /// Returns the caller in the tenant with this name or id. Only an operator may switch to a tenant other
+    /// than its own.
+    pub async fn switch_tenant(&self, caller: Caller, field: &str, tenant: &str) -> Result<Caller> {
+        if caller.acl.tenant.matches_name_or_id(tenant) {
             return Ok(caller);
         }
         if !caller.is_operator() {
-            let own = &caller.roster.tenant.name;
+            let own = &caller.acl.tenant.name;
             return Err(Error::in_field(
                 Code::Forbidden,
                 field,
                 format_args!("this credential is for `{own}` only"),
             ));
         }
-        caller.under(self.gate.rosters.current(tenants::find(&self.db, tenant).await?.id).await?)
+        caller.with_acl(self.authenticator.acls.current(tenants::find(&self.db, tenant).await?.id).await?)
     }
 
-    /// Writes down what a tenant's recalls have noted.
-    pub async fn fold_accesses(&self, tenant: TenantId) -> Result<()> {
+    /// Writes a tenant's buffered access counts and recall log to the database.
+    pub async fn flush_accesses(&self, tenant: TenantId) -> Result<()> {
         let (accesses, recalls) = tokio::join!(
-            self.accesses.fold(tenant, &self.writer, self.config.ttl),
+            self.accesses.flush(tenant, &self.writer, self.config.ttl),
             self.recalls.save(tenant, &self.writer)
         );
         accesses.and(recalls)
     }
 
-    /// One tenant's failure costs no other its turn.
-    pub async fn fold_all_accesses(&self) -> Result<()> {
+    /// Flushes the buffered accesses of every tenant. One tenant's failure does not stop the others.
+    pub async fn flush_all_accesses(&self) -> Result<()> {
         let mut outcome = Ok(());
         for tenant in
             HashSet::<TenantId>::from_iter([self.accesses.tenants(), self.recalls.tenants()].concat())
         {
-            outcome = outcome.and(self.fold_accesses(tenant).await);
+            outcome = outcome.and(self.flush_accesses(tenant).await);
         }
         outcome
     }
 }
 
-/// One run of an operation. Nothing reaches a store without one.
+/// The context of one run of an operation. An operation reads and writes the store through it.
 #[derive(Clone)]
-pub struct Call {
+pub struct RequestContext {
     pub app: Arc<App>,
     pub caller: Caller,
-    /// The request's signature, for an operation that writes content to verify and keep.
+    /// The request's signature. An operation that writes content verifies it and stores it with the revision.
     pub signed: Option<Signed>,
-    /// The project that a read is made from, and covers unless it names a namespace.
+    /// The project from which a read is made. The read covers this project unless it names a namespace.
     pub project: Option<String>,
     pub zone: Zone,
-    /// Until one of its changes lands.
-    riders: Arc<Mutex<Vec<Arc<dyn Rider>>>>,
-    /// Kept only if there are peers to tell.
+    /// The commit hooks that run with each of the request's write transactions until one of its changes
+    /// succeeds.
+    commit_hooks: Arc<Mutex<Vec<Arc<dyn CommitHook>>>>,
+    /// The journal entries that still have to be pushed to peers. They are collected only if federation is
+    /// enabled.
     written: Arc<Mutex<Option<Written>>>,
 }
 
-/// What a call has committed, which is all in one tenant.
+/// The journal entries that a request has committed, which all belong to one tenant.
 type Written = (TenantId, Vec<Entry>);
 
-impl Call {
+impl RequestContext {
     pub fn new(app: &Arc<App>, caller: Caller) -> Self {
         Self {
             app: app.clone(),
@@ -168,44 +178,54 @@ impl Call {
             signed: None,
             project: None,
             zone: Zone::default(),
-            riders: Arc::default(),
+            commit_hooks: Arc::default(),
             written: Arc::default(),
         }
     }
 
-    /// A part of this call, for this caller. Riders that it takes on are its own.
-    pub fn branch(&self, caller: Caller, signed: Option<Signed>) -> Self {
-        Self { caller, signed, riders: Arc::new(Mutex::new(self.riders.lock().clone())), ..self.clone() }
+    /// Returns a context for a part of this request, with its own caller and signature. It inherits the
+    /// commit hooks, but hooks added to it do not affect this context.
+    pub fn fork(&self, caller: Caller, signed: Option<Signed>) -> Self {
+        Self {
+            caller,
+            signed,
+            commit_hooks: Arc::new(Mutex::new(self.commit_hooks.lock().clone())),
+            ..self.clone()
+        }
     }
 
-    /// What a process does in a tenant of its own accord.
-    pub async fn of_the_curator(app: &Arc<App>, tenant: TenantId) -> Result<Self> {
-        Ok(Self::new(app, Caller::curator(&app.config, app.gate.rosters.current(tenant).await?)?))
+    /// Returns a context for background work that the process does in a tenant as the curator.
+    pub async fn for_curator(app: &Arc<App>, tenant: TenantId) -> Result<Self> {
+        Ok(Self::new(app, Caller::curator(&app.config, app.authenticator.acls.current(tenant).await?)?))
     }
 
-    /// See [`Caller::for_owner`].
-    pub fn for_owner(&self, owner: &str) -> Self {
-        Self { caller: self.caller.for_owner(owner), ..self.clone() }
+    /// Returns this context with its caller writing on behalf of `owner`. See [`Caller::on_behalf_of`].
+    pub fn on_behalf_of(&self, owner: &str) -> Self {
+        Self { caller: self.caller.on_behalf_of(owner), ..self.clone() }
     }
 
-    /// The same call in an administrative operation.
-    pub fn overseeing(self) -> Self {
-        Self { caller: self.caller.overseeing(), ..self }
+    /// Returns this context for an administrative operation, in which an admin can access every owner's rows.
+    pub fn with_admin_view(self) -> Self {
+        Self { caller: self.caller.with_admin_view(), ..self }
     }
 
-    /// The same call in the tenant that a field of its input names.
-    pub async fn entering(&self, field: &str, tenant: &str) -> Result<Self> {
-        Ok(Self { caller: self.app.enter(self.caller.clone(), field, tenant).await?, ..self.clone() })
+    /// Returns this context switched to `tenant`. `field` is the input field that named the tenant, for error
+    /// messages.
+    pub async fn in_tenant(&self, field: &str, tenant: &str) -> Result<Self> {
+        Ok(Self { caller: self.app.switch_tenant(self.caller.clone(), field, tenant).await?, ..self.clone() })
     }
 
-    pub fn carry(&self, rider: impl Rider) {
-        self.riders.lock().push(Arc::new(rider));
+    /// Adds a hook that is checked and applied in the write transaction of the request's next successful
+    /// change.
+    pub fn add_commit_hook(&self, commit_hook: impl CommitHook) {
+        self.commit_hooks.lock().push(Arc::new(commit_hook));
     }
 
-    /// A request that found nothing to change must not find something when it is replayed.
-    pub async fn land_riders(&self) -> Result<()> {
-        let has_riders = !self.riders.lock().is_empty();
-        if has_riders { self.commit(NoChange).await } else { Ok(()) }
+    /// Commits any hooks that have not run because the request changed nothing. This spends the request's
+    /// signature, so that it cannot be replayed later with an effect.
+    pub async fn flush_commit_hooks(&self) -> Result<()> {
+        let has_commit_hooks = !self.commit_hooks.lock().is_empty();
+        if has_commit_hooks { self.commit(NoChange).await } else { Ok(()) }
     }
 
     pub async fn read(&self) -> Result<Conn> {
@@ -216,48 +236,48 @@ impl Call {
         self.commit_all(vec![change]).await?.remove(0)
     }
 
-    /// Commits a change that is decided for the caller as it then stands.
-    pub async fn decide<D: Decree>(&self, decree: D) -> Result<D::Outcome> {
-        self.commit(decree::By(self.caller.clone(), decree)).await
+    /// Runs a command in a write transaction, with the caller's permissions as of that transaction.
+    pub async fn execute<D: Command>(&self, command: D) -> Result<D::Outcome> {
+        self.commit(command::CallerCommand(self.caller.clone(), command)).await
     }
 
     pub async fn commit_all<C: Change>(&self, changes: Vec<C>) -> Result<Vec<Result<C::Outcome>>> {
-        let riders = self.riders.lock().clone();
-        if riders.is_empty() {
+        let commit_hooks = self.commit_hooks.lock().clone();
+        if commit_hooks.is_empty() {
             return self.write(changes).await;
         }
-        let outcomes = self.write(vec![Ridden { riders, changes }]).await?.remove(0)?;
+        let outcomes = self.write(vec![WithCommitHooks { hooks: commit_hooks, changes }]).await?.remove(0)?;
         if outcomes.iter().any(Result::is_ok) {
-            self.riders.lock().clear();
+            self.commit_hooks.lock().clear();
         }
         Ok(outcomes)
     }
 
     async fn write<C: Change>(&self, changes: Vec<C>) -> Result<Vec<Result<C::Outcome>>> {
         let (outcomes, entries) = self.app.writer.commit_all(self.caller.tenant, changes).await?;
-        self.owe_peers(entries);
+        self.queue_for_replication(entries);
         Ok(outcomes)
     }
 
-    /// Counts these towards what the call must have a quorum for.
-    pub fn owe_peers(&self, entries: Vec<Entry>) {
+    /// Adds journal entries to those that [`Self::replicate`] pushes to a quorum of peers.
+    pub fn queue_for_replication(&self, entries: Vec<Entry>) {
         if self.app.mesh.is_enabled() && !entries.is_empty() {
             self.written.lock().get_or_insert((self.caller.tenant, Vec::new())).1.extend(entries);
         }
     }
 
-    /// Sends the peers what this call has written, and waits for its quorum.
-    pub async fn replicate(&self) -> Option<Tally> {
+    /// Pushes this request's writes to the peers, and waits for the quorum.
+    pub async fn replicate(&self) -> Option<QuorumOutcome> {
         let (tenant, entries) = self.written.lock().take()?;
         self.app.mesh.replicate(tenant, &entries).instrument(step!("quorum")).await
     }
 
-    /// The length of a page: what was asked for, else `default`, and never more than the limit.
+    /// Returns the requested page size, or else `default`, capped at the configured maximum.
     pub fn page_size(&self, asked: Option<usize>, default: usize) -> usize {
         asked.unwrap_or(default).min(self.app.config.limits.max_page_size)
     }
 }
 
-/// The id in the examples of operations.
+/// The memory id used in operations' examples.
 pub const EXAMPLE_ID: &str = "0b7e5c1a-52d4-4c6e-9a31-7f2d8c4b6e10";
 pub const OTHER_EXAMPLE_ID: &str = "7c1d9e42-08b3-4f5a-b6d7-2e9a1c3f5b80";

@@ -1,9 +1,10 @@
-//! The declaration of an operation, from which its route, tool, command and OpenAPI entry are made.
+//! The declaration of an operation, from which its REST route, MCP tool, CLI command and OpenAPI entry are
+//! generated.
 
 use std::sync::OnceLock;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, Object, TIMEZONE, fill_in, members};
+use ai_memory_core::model::{Family, Object, TIMEZONE, apply_defaults, into_object};
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Surface};
 use futures::future::BoxFuture;
@@ -11,7 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Call, Described, Input, coerce};
+use super::{Input, RequestContext, TypeSchema, coerce};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -22,7 +23,7 @@ pub enum Method {
     Delete,
 }
 
-/// A path under `/api/v1`. Each `{name}` in it is a field of the input.
+/// An HTTP method and a path under `/api/v1`. Each `{name}` in the path is a field of the input.
 #[derive(Clone, Copy, Debug)]
 pub struct Route {
     pub method: Method,
@@ -35,91 +36,100 @@ impl Route {
     }
 }
 
-/// How the command line spells an operation. Every other field of the input becomes a `--flag`.
+/// An operation's CLI command. Input fields that are not positional become `--flags`.
 #[derive(Default)]
-pub struct Spelling {
-    /// Such as `archive restore`. Empty if there is no command.
+pub struct CliSpec {
+    /// The subcommand, such as `archive restore`. It is empty if the operation has no command.
     pub words: &'static str,
     pub positionals: &'static [&'static str],
     pub shorts: &'static [(char, &'static str)],
-    /// What to print, with `{field}` for fields of the answer. Without it, the answer's shape decides.
-    pub says: Option<&'static str>,
+    /// A template for the command's output, in which `{field}` is a field of the response. Without one, the
+    /// format depends on the response's shape.
+    pub output_template: Option<&'static str>,
 }
 
-/// The member of an input in which our clients name the project of the folder that they run in.
+/// The input field in which our clients send the project of their working directory.
 pub const CHECKOUT: &str = "checkout";
-/// The field with which a caller reads past that project.
+/// The input field with which a caller extends a read from its own project to all projects.
 pub const ALL_PROJECTS: &str = "all_projects";
 
-type AnswerTest = fn(&Value) -> bool;
-type Handler = Box<dyn Fn(Call, Object) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
+type ResponsePredicate = fn(&Value) -> bool;
+type Handler = Box<dyn Fn(RequestContext, Object) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
 
+/// An operation: its handler, the access that it requires, and how each surface exposes it.
 pub struct Op {
     pub name: &'static str,
     pub summary: &'static str,
     pub access: Access,
-    /// The first is the one that our own client uses.
+    /// The operation's REST routes. Our own client uses the first.
     pub routes: Vec<Route>,
     pub status: u16,
-    /// The family of the MCP tool, `memory_<name>`, if there is one.
+    /// The family of the operation's MCP tool, `memory_<name>`, or `None` if it has no tool.
     pub family: Option<Family>,
-    /// Another family whose profile lists it too.
+    /// A second family whose profile also lists the tool.
     pub second_family: Option<Family>,
-    pub spelling: Spelling,
+    pub cli: CliSpec,
     pub example: Value,
-    /// Set if the operation writes content, and so keeps its signature in a revision.
+    /// Set if the operation writes content, and so stores the request's signature in a revision.
     pub authoring: Option<Authoring>,
-    /// Whether our clients give it their project's namespace, if it names none.
+    /// Whether our clients fill in their project's namespace when the input has none.
     pub is_in_a_project: bool,
-    /// Whether they tell it the checkout that they run in.
+    /// Whether our clients add the checkout that they run in to the input.
     pub is_in_a_checkout: bool,
-    /// Whether it keeps to their project and what that inherits, if it names no namespace.
+    /// Whether a read without a namespace is limited to the client's project and the namespaces that it
+    /// inherits.
     pub reads_a_project: bool,
-    /// The array that a bare JSON array in the body stands for. Its rows are signed one by one.
+    /// The input field that receives the body if that is a bare JSON array. Each of its rows is signed
+    /// separately.
     pub rows: Option<&'static str>,
-    /// Whether its input may be far larger than a memory.
-    pub is_bulky: bool,
-    /// The array in the answer that TOON prints.
+    /// Whether the input may be far larger than one memory, so that the higher limit on body size applies.
+    pub allows_large_body: bool,
+    /// The array in the response that the TOON format prints as a table.
     pub table: Option<&'static str>,
-    /// Whether it may go through all of a tenant's rows, and so must wait its turn.
+    /// Whether the operation may scan all of a tenant's rows, and so must wait for a scan permit.
     pub scans: bool,
-    /// For a decision that only one site may make: given the input, the subject whose home makes it.
+    /// Set for a decision that only a home site may make. The function maps the input to the subject whose
+    /// home site decides.
     pub home: Option<fn(&Object) -> Option<String>>,
-    /// Whether it lands in one commit, and so can wait for approval and be run then.
+    /// Whether the operation writes in a single transaction, so that it can be held for approval and run
+    /// later.
     pub is_holdable: bool,
-    /// Whether it decides another's request, which takes more than a claimed name.
+    /// Whether the operation decides another principal's request, which requires a stronger credential than a
+    /// claimed name.
     pub is_a_verdict: bool,
-    /// Another status, and the test for the answers that get it.
-    pub other_status: Option<(u16, AnswerTest)>,
-    /// A field, and the operation that answers at this one's route when the query has that field.
-    pub stand_in: Option<(&'static str, &'static str)>,
-    /// The fields that clients of the tools which we replace send, and that have no effect here.
+    /// An alternative HTTP status, and the predicate that selects the responses that get it.
+    pub other_status: Option<(u16, ResponsePredicate)>,
+    /// A query parameter, and the name of the operation that handles this operation's route when the
+    /// parameter is present.
+    pub alternate_op: Option<(&'static str, &'static str)>,
+    /// Fields that are accepted but have no effect. Clients of the tools that ai-memory replaces send them.
     pub ignored: &'static [&'static str],
-    /// The fields that hold others' files or events, whose unknown members are passed over.
+    /// Fields that hold third-party files or events, in which unknown members are ignored.
     pub lenient_in: &'static [&'static str],
-    /// Fields, each with those that would have no effect beside it.
+    /// Mutually exclusive fields. Each entry is a field, and the fields that would have no effect beside it
+    /// and so are rejected.
     pub exclusions: &'static [(&'static str, &'static [&'static str])],
-    /// Older names of input fields, each with its current name.
+    /// Former names of input fields, each paired with its current name.
     pub aliases: &'static [(&'static str, &'static str)],
-    /// Input that a surface supplies where the caller gave none.
+    /// Returns a surface's default values for the fields that the caller left out.
     pub defaults: fn(Surface) -> Value,
-    /// Reshapes the REST answer, given the input, into the tool's.
-    pub tool_answer: fn(Value, &Object) -> Value,
-    pub describe_input: fn() -> Described,
-    pub describe_output: fn() -> Described,
+    /// Converts the REST response into the MCP tool's response. It is also given the input.
+    pub tool_response: fn(Value, &Object) -> Value,
+    pub describe_input: fn() -> TypeSchema,
+    pub describe_output: fn() -> TypeSchema,
     input_schema: OnceLock<Object>,
     handler: Handler,
 }
 
 impl Op {
-    /// The fields in which a bare date is a day in the caller's time zone.
+    /// The input fields in which a date without a time means that day in the caller's time zone.
     pub const TIME_FILTERS: [&str; 4] = ["since", "until", "as_of", "valid_at"];
 
     pub fn new<I, O, F>(
         name: &'static str,
         access: Access,
         summary: &'static str,
-        handler: fn(Call, I) -> F,
+        handler: fn(RequestContext, I) -> F,
     ) -> Self
     where
         I: Input,
@@ -134,32 +144,32 @@ impl Op {
             status: 200,
             family: None,
             second_family: None,
-            spelling: Spelling::default(),
+            cli: CliSpec::default(),
             example: Object::new().into(),
             authoring: None,
             is_in_a_project: false,
             is_in_a_checkout: false,
             rows: None,
-            is_bulky: false,
+            allows_large_body: false,
             table: None,
             scans: false,
             home: None,
             is_holdable: false,
             is_a_verdict: false,
             other_status: None,
-            stand_in: None,
+            alternate_op: None,
             reads_a_project: false,
             ignored: &[],
             lenient_in: &[],
             exclusions: &[],
             aliases: &[],
             defaults: |_| Value::Null,
-            tool_answer: |answer, _| answer,
+            tool_response: |answer, _| answer,
             describe_input: I::describe,
-            describe_output: Described::of::<O>,
+            describe_output: TypeSchema::of::<O>,
             input_schema: OnceLock::new(),
-            handler: Box::new(move |call, input| {
-                Box::pin(async move { Ok(serde_json::to_value(handler(call, I::decode(&input)?).await?)?) })
+            handler: Box::new(move |ctx, input| {
+                Box::pin(async move { Ok(serde_json::to_value(handler(ctx, I::decode(&input)?).await?)?) })
             }),
         }
     }
@@ -169,7 +179,7 @@ impl Op {
         self
     }
 
-    /// Answers 201.
+    /// Sets the success status to 201 Created.
     pub fn created(self) -> Self {
         Self { status: 201, ..self }
     }
@@ -183,18 +193,18 @@ impl Op {
     }
 
     pub fn command(mut self, words: &'static str, positionals: &'static [&'static str]) -> Self {
-        (self.spelling.words, self.spelling.positionals) = (words, positionals);
+        (self.cli.words, self.cli.positionals) = (words, positionals);
         self
     }
 
-    /// Short flags besides those that all commands share, such as `-n` for `--namespace`.
+    /// Adds short flags to those that all commands share, such as `-n` for `--namespace`.
     pub fn shorts(mut self, shorts: &'static [(char, &'static str)]) -> Self {
-        self.spelling.shorts = shorts;
+        self.cli.shorts = shorts;
         self
     }
 
-    pub fn says(mut self, template: &'static str) -> Self {
-        self.spelling.says = Some(template);
+    pub fn prints(mut self, template: &'static str) -> Self {
+        self.cli.output_template = Some(template);
         self
     }
 
@@ -215,11 +225,11 @@ impl Op {
     }
 
     pub fn rows(self, field: &'static str) -> Self {
-        Self { rows: Some(field), ..self.bulky() }
+        Self { rows: Some(field), ..self.large_body() }
     }
 
-    pub fn bulky(self) -> Self {
-        Self { is_bulky: true, ..self }
+    pub fn large_body(self) -> Self {
+        Self { allows_large_body: true, ..self }
     }
 
     pub fn table(self, field: &'static str) -> Self {
@@ -242,12 +252,12 @@ impl Op {
         Self { is_a_verdict: true, ..self }
     }
 
-    pub fn or_status(self, status: u16, applies: AnswerTest) -> Self {
+    pub fn or_status(self, status: u16, applies: ResponsePredicate) -> Self {
         Self { other_status: Some((status, applies)), ..self }
     }
 
-    pub fn stand_in(self, field: &'static str, operation: &'static str) -> Self {
-        Self { stand_in: Some((field, operation)), ..self }
+    pub fn alternate_op(self, field: &'static str, operation: &'static str) -> Self {
+        Self { alternate_op: Some((field, operation)), ..self }
     }
 
     pub fn reads_a_project(self) -> Self {
@@ -274,16 +284,18 @@ impl Op {
         Self { defaults, ..self }
     }
 
-    pub fn tool_answer(self, tool_answer: fn(Value, &Object) -> Value) -> Self {
-        Self { tool_answer, ..self }
+    pub fn tool_response(self, tool_response: fn(Value, &Object) -> Value) -> Self {
+        Self { tool_response, ..self }
     }
 
-    /// Only the catalog's dispatcher calls this.
-    pub fn run(&self, call: Call, input: Object) -> BoxFuture<'static, Result<Value>> {
-        (self.handler)(call, input)
+    /// Decodes the input and calls the operation's handler, without any other checks. Only the catalog's
+    /// dispatcher calls this.
+    pub fn call_handler(&self, ctx: RequestContext, input: Object) -> BoxFuture<'static, Result<Value>> {
+        (self.handler)(ctx, input)
     }
 
-    /// The tools for notes have the bare names that ai-memory-cli gave them.
+    /// Splits the MCP tool's name into prefix and stem. The note tools have no prefix, to keep the names that
+    /// ai-memory-cli gave them.
     fn tool_prefix_and_stem(&self) -> (&'static str, &'static str) {
         self.name.strip_prefix("note_").map_or(("memory_", self.name), |stem| ("", stem))
     }
@@ -298,12 +310,13 @@ impl Op {
         name.strip_prefix(prefix) == Some(stem)
     }
 
-    /// Whether it may change the store, and so may carry a signature.
+    /// Whether the operation may change the store, and so may be signed.
     pub fn writes(&self) -> bool {
         self.access >= Access::Write && self.routes.iter().all(|route| route.method != Method::Get)
     }
 
-    /// With the fields that the dispatcher reads for the operation.
+    /// Returns the input's flattened schema, including the fields that the dispatcher reads on the
+    /// operation's behalf.
     pub fn input_schema(&self) -> &Object {
         self.input_schema.get_or_init(|| {
             let mut schema = (self.describe_input)().flat();
@@ -326,7 +339,7 @@ impl Op {
         self.input_schema()["properties"].get(field).is_some()
     }
 
-    /// The input's fields, each with its flat schema.
+    /// Iterates over the input's fields, each with its flattened schema.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.input_schema()["properties"]
             .as_object()
@@ -346,14 +359,14 @@ impl Op {
         coerce(&self.input_schema()["properties"][field], value)
     }
 
-    /// Fills in the current names of aliases, and then what the surface supplies.
-    pub fn complete(&self, input: &mut Object, surface: Surface) {
+    /// Renames aliased fields to their current names, and then fills in the surface's defaults.
+    pub fn apply_aliases_and_defaults(&self, input: &mut Object, surface: Surface) {
         let aliased: Vec<(String, Value)> = self
             .aliases
             .iter()
             .filter_map(|(old, new)| Some(((*new).to_owned(), input.remove(*old)?)))
             .collect();
-        let defaults = members((self.defaults)(surface));
-        fill_in(input, aliased.into_iter().chain(defaults));
+        let defaults = into_object((self.defaults)(surface));
+        apply_defaults(input, aliased.into_iter().chain(defaults));
     }
 }

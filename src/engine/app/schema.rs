@@ -1,4 +1,4 @@
-//! JSON Schemas of inputs and outputs, all from utoipa's `ToSchema`.
+//! JSON Schemas of inputs and outputs, all derived from utoipa's `ToSchema`.
 
 use ai_memory_core::model::{Object, json_size};
 use serde_json::{Value, json};
@@ -6,7 +6,8 @@ use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{ObjectBuilder, Schema, SchemaType, Type};
 use utoipa::{PartialSchema, ToSchema};
 
-/// For a field that takes any JSON and gives it back. Flags and MCP hosts get only the first type, the usual one.
+/// The schema of a field that accepts any JSON and returns it unchanged. CLI flags and MCP hosts see only its
+/// first type, `object`, which is the usual one.
 pub struct AnyJson;
 
 impl ToSchema for AnyJson {}
@@ -20,12 +21,12 @@ impl PartialSchema for AnyJson {
 
 /// A type's schema, and the named schemas that it refers to.
 #[derive(Clone)]
-pub struct Described {
+pub struct TypeSchema {
     pub schema: Value,
     pub components: Object,
 }
 
-impl Described {
+impl TypeSchema {
     pub fn of<T: ToSchema>() -> Self {
         let mut components = Vec::new();
         T::schemas(&mut components);
@@ -40,7 +41,8 @@ impl Described {
         Self { schema: json!({ "allOf": [self.schema, other.schema] }), components: self.components }
     }
 
-    /// The schema with no references, combinations or nulls: the form that every MCP host accepts.
+    /// Returns the schema without references, combinators or null types, which is the form that every MCP
+    /// host accepts.
     pub fn flat(&self) -> Object {
         let mut flat = self.flatten(&self.schema);
         flat.remove("description");
@@ -70,7 +72,7 @@ impl Described {
         {
             *property = self.flatten(property).into();
         }
-        // Some hosts refuse `format`, and a null default contradicts the type.
+        // Some MCP hosts reject `format`, and a null default would contradict the type.
         own.retain(|key, value| key != "format" && !value.is_null());
         parts.iter().map(|part| self.flatten(part)).chain([own]).fold(Object::new(), merge)
     }
@@ -87,8 +89,8 @@ fn merge(mut schema: Object, more: Object) -> Object {
     schema
 }
 
-/// Gives a value the type that its flat schema declares. Query strings and flags are all text, and
-/// models often quote numbers and arrays. What will not convert is left for decoding to refuse.
+/// Converts a value to the type that its flattened schema declares. Query strings and flags are always text,
+/// and LLMs often quote numbers and arrays. A value that cannot be converted is left for decoding to reject.
 pub fn coerce(schema: &Value, value: Value) -> Value {
     let declared = schema["type"].as_str().unwrap_or_default();
     match (declared, value) {
@@ -106,8 +108,9 @@ pub fn coerce(schema: &Value, value: Value) -> Value {
 }
 
 fn from_text(declared: &str, text: String) -> Value {
-    // Admission saw only a string here. What is too large stays one, and is refused for its type.
-    if json_size::check(text.as_bytes(), json_size::MAX_IN_A_REQUEST / 8).is_err() {
+    // The request's size check saw only a string here, so check the JSON inside it. If that is too large, it
+    // stays a string and is rejected for its type.
+    if json_size::check(text.as_bytes(), json_size::MAX_REQUEST_PARSED_BYTES / 8).is_err() {
         return text.into();
     }
     match (declared, text.trim(), serde_json::from_str::<Value>(&text)) {

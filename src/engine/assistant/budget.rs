@@ -1,19 +1,20 @@
-//! What each tenant has spent on the model today. All replicas of a site count in one row.
+//! Tracks each tenant's daily LLM usage, and enforces its token budget. All replicas of a site add to the
+//! same row.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::Time;
 use ai_memory_store::args;
 use ai_memory_store::db::{Conn, Sql, Table};
-use ai_memory_store::journal::{Commit, SingleChange};
+use ai_memory_store::journal::{SingleChange, WriteTxn};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::Call;
+use crate::app::RequestContext;
 
 pub const TABLE: Table = Table { name: "llm_usage", key: &["day"], columns: &["requests", "tokens"] };
 const ADD: &str =
     "requests = llm_usage.requests + excluded.requests, tokens = llm_usage.tokens + excluded.tokens";
-/// No reply is believed to have cost more.
+/// The cap on the token count that a back end may report for one request.
 const MAX_TOKENS_PER_REQUEST: u64 = 10_000_000;
 
 #[derive(Default, Serialize, ToSchema)]
@@ -34,39 +35,40 @@ pub async fn spent_today(conn: &mut Conn) -> Result<Spent> {
     Ok(Spent { requests_today: row.get("requests")?, tokens_today: row.get("tokens")? })
 }
 
-/// Tokens that are counted before they are spent, so that requests cannot race past the budget.
+/// Tokens that are charged before an LLM call is made, so that concurrent requests cannot exceed the budget.
 #[derive(Clone, Copy)]
-pub(super) struct Advance {
+pub(super) struct TokenReservation {
     made_at: Time,
     requests: i64,
     tokens: i64,
     budget: Option<u64>,
 }
 
-pub(super) async fn advance(call: &Call, tokens: u64) -> Result<Advance> {
-    let budget = call.app.config.llm.budget_of(&call.caller.roster.tenant.name);
-    let advance = Advance { made_at: Time::now(), requests: 1, tokens: tokens as i64, budget };
-    call.app.writer.commit(call.caller.tenant, advance).await.map(|()| advance)
+pub(super) async fn reserve(ctx: &RequestContext, tokens: u64) -> Result<TokenReservation> {
+    let budget = ctx.app.config.llm.budget_of(&ctx.caller.acl.tenant.name);
+    let reservation = TokenReservation { made_at: Time::now(), requests: 1, tokens: tokens as i64, budget };
+    ctx.app.writer.commit(ctx.caller.tenant, reservation).await.map(|()| reservation)
 }
 
-impl Advance {
-    /// If this fails, the advance stands.
-    pub async fn settle(self, call: &Call, spent: u64) {
+impl TokenReservation {
+    /// Corrects the reservation to the number of tokens actually spent. If this write fails, the estimate
+    /// stays charged.
+    pub async fn settle(self, ctx: &RequestContext, spent: u64) {
         let tokens = spent.min(MAX_TOKENS_PER_REQUEST) as i64 - self.tokens;
-        call.app
+        ctx.app
             .writer
-            .commit(call.caller.tenant, Self { requests: 0, tokens, budget: None, ..self })
+            .commit(ctx.caller.tenant, Self { requests: 0, tokens, budget: None, ..self })
             .await
             .ok();
     }
 }
 
-impl SingleChange for Advance {
+impl SingleChange for TokenReservation {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
         if let Some(max) = self.budget {
-            let current = spent_today(commit.conn()).await?.tokens_today;
+            let current = spent_today(txn.conn()).await?.tokens_today;
             if (current + self.tokens).max(0) as u64 > max {
                 let message = format!(
                     "this would exceed the tenant's budget for the LLM: {current} of {max} tokens today"
@@ -75,8 +77,8 @@ impl SingleChange for Advance {
                 return Err(error.with("scope", "tenant").with("current", current).with("max", max));
             }
         }
-        commit.stage(TABLE.merge(vec![args![date_of(self.made_at), self.requests, self.tokens]], ADD));
-        commit.stage([Sql::new("DELETE FROM llm_usage WHERE tenant_id = @tenant AND day < ?")
+        txn.stage(TABLE.merge(vec![args![date_of(self.made_at), self.requests, self.tokens]], ADD));
+        txn.stage([Sql::new("DELETE FROM llm_usage WHERE tenant_id = @tenant AND day < ?")
             .bind(date_of(self.made_at.minus_days(1)))]);
         Ok(())
     }

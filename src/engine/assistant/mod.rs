@@ -1,5 +1,5 @@
-//! The language model as an operation meets it: within the request's time and the tenant's budget, with
-//! no secret in the prompt, and stored text only ever as data.
+//! Gives operations access to the LLM. Calls are limited by the request's deadline and the tenant's budget,
+//! secrets are kept out of prompts, and stored text is passed only as data.
 
 pub mod budget;
 mod prompt;
@@ -18,66 +18,69 @@ use tokio::time::Instant;
 use tracing::Instrument;
 use utoipa::ToSchema;
 
-use crate::app::{Call, Described};
+use crate::app::{RequestContext, TypeSchema};
 
 pub use prompt::{Prompt, excerpt, gist, gist_of};
 
 const BYTES_PER_TOKEN: usize = 4;
 
-/// All that one is asked shares one deadline.
+/// One request's handle on the LLM. All calls through it share one deadline.
 pub struct Assistant<'a> {
-    call: &'a Call,
+    ctx: &'a RequestContext,
     deadline: Instant,
 }
 
 impl<'a> Assistant<'a> {
-    /// `None` if there is no LLM.
-    pub fn of(call: &'a Call) -> Option<Self> {
-        call.app.llm.as_ref().map(|_| Self { call, deadline: Instant::now() + call.app.config.llm.timeout() })
+    /// Returns a handle on the LLM, or `None` if no LLM is configured.
+    pub fn if_configured(ctx: &'a RequestContext) -> Option<Self> {
+        ctx.app.llm.as_ref().map(|_| Self { ctx, deadline: Instant::now() + ctx.app.config.llm.timeout() })
     }
 
-    pub fn required(call: &'a Call) -> Result<Self> {
-        Self::of(call).ok_or_else(missing)
+    pub fn required(ctx: &'a RequestContext) -> Result<Self> {
+        Self::if_configured(ctx).ok_or_else(no_llm_error)
     }
 
-    /// A back end may be another company's, or a proxy for one, so it gets a `secret` memory only if the settings say so.
+    /// Whether a memory may be sent to the LLM. The back end may be run by a third party, or be a proxy for
+    /// one, so a `secret` memory is sent only if `llm.send_secret` is set.
     pub fn may_read(&self, fields: &Fields) -> bool {
-        !fields.is_secret() || self.call.app.config.llm.send_secret
+        !fields.is_secret() || self.ctx.app.config.llm.send_secret
     }
 
     pub fn require_may_read(&self, fields: &Fields) -> Result<()> {
-        self.may_read(fields).then_some(()).ok_or_else(withheld)
+        self.may_read(fields).then_some(()).ok_or_else(secret_withheld_error)
     }
 
     pub fn client(&self) -> Result<&'a Client> {
         let unusable = |why| Error::new(Code::Unavailable, format!("the LLM is not set up: {why}"));
-        self.call.app.llm.as_ref().ok_or_else(missing)?.client().map_err(unusable)
+        self.ctx.app.llm.as_ref().ok_or_else(no_llm_error)?.client().map_err(unusable)
     }
 
-    /// For a reply that is one text. The request must ask for `{"text": ...}`.
-    pub async fn write(&self, prompt: Prompt) -> Result<String> {
+    /// Asks the LLM for a single text. The prompt must request a reply of the form `{"text": ...}`.
+    pub async fn ask_for_text(&self, prompt: Prompt) -> Result<String> {
         #[derive(serde::Deserialize, ToSchema)]
         struct Reply {
             text: String,
         }
-        as_content(&self.ask::<Reply>(prompt).await?.text)
+        validate_content(&self.ask::<Reply>(prompt).await?.text)
     }
 
+    /// Sends a prompt to the LLM, charges the tokens to the tenant's budget, and decodes the reply as `T`.
     pub async fn ask<T: DeserializeOwned + ToSchema>(&self, prompt: Prompt) -> Result<T> {
-        if !self.call.app.config.llm.send_secret && prompt::has_a_secret_memory(&prompt.data) {
-            return Err(withheld());
+        if !self.ctx.app.config.llm.send_secret && prompt::has_a_secret_memory(&prompt.data) {
+            return Err(secret_withheld_error());
         }
-        let (client, chat) = (self.client()?, prompt.into_chat(closed(Described::of::<T>().flat().into())));
+        let (client, chat) =
+            (self.client()?, prompt.into_chat(to_strict_schema(TypeSchema::of::<T>().flat().into())));
         if Instant::now() >= self.deadline {
-            return Err(failed("the request's time for it is used up".to_owned()));
+            return Err(llm_error("the request's time for it is used up".to_owned()));
         }
         let estimate = chat.bytes().div_ceil(BYTES_PER_TOKEN) as u64;
-        let advance = budget::advance(self.call, estimate).await?;
+        let reservation = budget::reserve(self.ctx, estimate).await?;
         let completion = client.complete(&chat, self.deadline).instrument(step!("llm")).await;
         let spent = completion.as_ref().map_or(0, |completion| {
             completion.tokens.unwrap_or(estimate + (completion.text.len() / BYTES_PER_TOKEN) as u64)
         });
-        advance.settle(self.call, spent).await;
+        reservation.settle(self.ctx, spent).await;
 
         let outcome = completion.and_then(|completion| reply::read(&completion, &chat.schema));
         METRICS.llm_tokens.with_label_values(&[chat.task]).inc_by(spent);
@@ -85,7 +88,9 @@ impl<'a> Assistant<'a> {
             .llm_requests
             .with_label_values(&[chat.task, if outcome.is_ok() { "ok" } else { "failed" }])
             .inc();
-        outcome.inspect_err(|why| tracing::warn!("the LLM failed at `{}`: {why}", chat.task)).map_err(failed)
+        outcome
+            .inspect_err(|why| tracing::warn!("the LLM failed at `{}`: {why}", chat.task))
+            .map_err(llm_error)
     }
 }
 
@@ -97,55 +102,60 @@ pub struct Setback {
 }
 
 impl Setback {
-    /// Keeps the first failure.
-    pub fn note<T>(&mut self, outcome: Result<T>) -> Option<T> {
+    /// Returns the value of a successful outcome. Otherwise it records the error's message, unless an earlier
+    /// error is already recorded.
+    pub fn ok_or_record<T>(&mut self, outcome: Result<T>) -> Option<T> {
         outcome.map_err(|error| self.llm_error.get_or_insert(error.message)).ok()
     }
 }
 
-/// A text that is redacted on its way to the model must not be replaced by what comes back.
-pub fn require_read_whole(field: &str, text: &str) -> Result<()> {
+/// Fails if `text` would be redacted in a prompt. The LLM would not see all of such a text, so its reply must
+/// not replace the text.
+pub fn require_unredacted(field: &str, text: &str) -> Result<()> {
     let problem =
         "has what may be a secret, which the LLM is not shown, so its words cannot take the text's place";
-    rules::require(secrets::cleaned(text) == text, field, problem)
+    rules::require(secrets::sanitize(text) == text, field, problem)
 }
 
-/// A model's list, trimmed and without repeats, or the dots of the example that it was shown.
-pub fn distinct(texts: Vec<String>) -> Vec<String> {
+/// Cleans a list from the LLM: trims the items, and drops duplicates and placeholders such as the `...` from
+/// the prompt's example.
+pub fn clean_list(texts: Vec<String>) -> Vec<String> {
     let mut seen = HashSet::new();
     let trimmed = texts.iter().map(|text| text.trim().to_owned());
     trimmed.filter(|text| text.contains(char::is_alphanumeric) && seen.insert(text.to_lowercase())).collect()
 }
 
-/// The text of a reply that is to be a memory's.
-pub fn as_content(text: &str) -> Result<String> {
+/// Checks that a text from the LLM is valid as a memory's content, and trims it.
+pub fn validate_content(text: &str) -> Result<String> {
     rules::content(text)
-        .map_err(|why| failed(format!("its {}", why.message)))
+        .map_err(|why| llm_error(format!("its {}", why.message)))
         .map(|()| text.trim().to_owned())
 }
 
-fn withheld() -> Error {
+fn secret_withheld_error() -> Error {
     Error::forbidden(
         "a memory that is classified `secret` is not sent to the LLM, unless the operator sets llm.send_secret",
     )
 }
 
-pub fn missing() -> Error {
+pub fn no_llm_error() -> Error {
     Error::new(Code::Unavailable, "this needs an LLM; use --tier smart, or set AI_MEMORY_LLM_BACKEND")
 }
 
-/// Also for a reply that has the right shape, and makes no sense.
-pub fn failed(why: Failure) -> Error {
+/// Builds the error for a failed LLM call. It is also used for a reply that has the right shape but makes no
+/// sense.
+pub fn llm_error(why: Failure) -> Error {
     Error::new(Code::ModelFailed, format!("the LLM failed: {why}"))
 }
 
-/// Strict servers want every member required, and no other allowed.
-fn closed(mut schema: Value) -> Value {
+/// Converts a schema to the form that servers with strict structured output demand: every property is
+/// required, and no others are allowed.
+fn to_strict_schema(mut schema: Value) -> Value {
     if let Some(items) = schema.get_mut("items") {
-        *items = closed(items.take());
+        *items = to_strict_schema(items.take());
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties.values_mut().for_each(|property| *property = closed(property.take()));
+        properties.values_mut().for_each(|property| *property = to_strict_schema(property.take()));
         schema["required"] = properties.keys().cloned().collect();
         schema["additionalProperties"] = false.into();
     }

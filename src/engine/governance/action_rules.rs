@@ -1,15 +1,15 @@
-//! Agent-action rules: changing them on the operator's signature, and checking an action against them.
+//! Agent-action rules: storing rules that the operator has signed, and checking actions against them.
 
 use ai_memory_core::config::Config;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    ActionKind, ActionRule, Family, Fields, MEMORY_WRITE, Particulars, Severity, rules,
+    ActionDetails, ActionKind, ActionRule, Family, Fields, MEMORY_WRITE, Severity, rules,
 };
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use ai_memory_store::acl::action_rules::SignedRule;
 use ai_memory_store::auth::signing::{attestation, keys, trust};
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::VerifyingKey;
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::judge::refused;
-use crate::app::{Call, Decree, Method, Op, With};
+use super::policy::governance_error;
+use crate::app::{Command, Method, Op, RequestContext, With};
 
 const MAX_RULES: usize = 1000;
 
@@ -35,9 +35,10 @@ pub fn ops() -> Vec<Op> {
             .command("rules list", &[]),
         Op::new("rule_put", Access::Admin, "Store a version of a rule that the operator's key has signed", put)
             .route(Method::Put, "/rules")
-            // A rule may be sent back as `rule_list` gave it. The signature covers all that is kept of it.
+            // A client may send a rule back with the extra fields that `rule_list` added. The signature
+            // covers every field that is stored.
             .lenient_in(&["rule"])
-            .example(json!({ "rule": ActionRule { version: 1, enabled: true, ..ActionRule::seeds()[0].clone() }, "signature": "<base64>" })),
+            .example(json!({ "rule": ActionRule { version: 1, enabled: true, ..ActionRule::default_rules()[0].clone() }, "signature": "<base64>" })),
     ]
 }
 
@@ -45,7 +46,7 @@ fn operator_key(config: &Config) -> Result<Option<VerifyingKey>> {
     trust::operator_key(config).map_err(|cause| Error::internal(format_args!("{cause:#}")))
 }
 
-words! {
+string_enum! {
     ActionDecision { Allow, Warn, Refuse, Escalate }
 }
 
@@ -62,13 +63,14 @@ fn evaluate(
     config: &Config,
     caller: &Caller,
     kind: ActionKind,
-    action: &Particulars,
+    action: &ActionDetails,
 ) -> Result<ActionVerdict> {
     let applies = |it: &&SignedRule| {
         it.rule.enabled && !it.rule.removed && it.rule.kind == kind && it.matcher.matches(action)
     };
-    let mut matching: Vec<&SignedRule> = caller.roster.action_rules.iter().filter(applies).collect();
-    // Where the key is not known, a rule is rather kept than skipped.
+    let mut matching: Vec<&SignedRule> = caller.acl.action_rules.iter().filter(applies).collect();
+    // Without the operator's key the signatures cannot be checked, and the rules are enforced rather than
+    // skipped.
     if !matching.is_empty()
         && let Some(key) = operator_key(config)?
     {
@@ -100,29 +102,30 @@ fn evaluate(
     })
 }
 
-pub fn judge_write(config: &Config, caller: &Caller, fields: &Fields) -> Result<()> {
-    if caller.roster.action_rules.is_empty() {
+/// Fails if an action rule refuses or escalates the write of a memory with these fields.
+pub fn check_write(config: &Config, caller: &Caller, fields: &Fields) -> Result<()> {
+    if caller.acl.action_rules.is_empty() {
         return Ok(());
     }
-    let write = Particulars {
+    let write = ActionDetails {
         custom_kind: Some(MEMORY_WRITE.to_owned()),
         namespace: Some(fields.namespace.clone()),
         title: Some(fields.title.clone()),
         tier: Some(fields.tier),
-        ..Particulars::default()
+        ..ActionDetails::default()
     };
     match evaluate(config, caller, ActionKind::Custom, &write)? {
         ActionVerdict { decision, rule_id: Some(id), reason: Some(reason) }
             if decision >= ActionDecision::Refuse =>
         {
-            Err(refused(format!("the rule {id} forbids this write: {reason}")))
+            Err(governance_error(format!("the rule {id} forbids this write: {reason}")))
         }
         _ => Ok(()),
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfKind {
+struct ActionKindInput {
     kind: ActionKind,
 }
 
@@ -134,8 +137,8 @@ struct ActionChecked {
 }
 
 async fn check(
-    Call { app, caller, .. }: Call,
-    With(OfKind { kind }, action): With<OfKind, Particulars>,
+    RequestContext { app, caller, .. }: RequestContext,
+    With(ActionKindInput { kind }, action): With<ActionKindInput, ActionDetails>,
 ) -> Result<ActionChecked> {
     action.require_subject(kind)?;
     Ok(ActionChecked {
@@ -156,7 +159,7 @@ struct RuleSelection {
     include_removed: bool,
 }
 
-words! {
+string_enum! {
     /// `unverified` is enforced for want of the operator's key to check it with. `invalid` is skipped.
     RuleAttestation { Unsigned, OperatorSigned, Unverified, Invalid }
 }
@@ -175,8 +178,8 @@ struct Rules {
     rules: Vec<ListedRule>,
 }
 
-async fn list(Call { app, caller, .. }: Call, wanted: RuleSelection) -> Result<Rules> {
-    let (key, stored) = (operator_key(&app.config)?, &caller.roster.action_rules);
+async fn list(RequestContext { app, caller, .. }: RequestContext, wanted: RuleSelection) -> Result<Rules> {
+    let (key, stored) = (operator_key(&app.config)?, &caller.acl.action_rules);
     let listed = |signed: &SignedRule| ListedRule {
         rule: signed.rule.clone(),
         signature_b64: Some(STANDARD.encode(signed.signature.to_bytes())),
@@ -186,7 +189,8 @@ async fn list(Call { app, caller, .. }: Call, wanted: RuleSelection) -> Result<R
             None => RuleAttestation::Unverified,
         },
     };
-    let seeds = ActionRule::seeds().into_iter().filter(|seed| stored.iter().all(|it| it.rule.id != seed.id));
+    let seeds =
+        ActionRule::default_rules().into_iter().filter(|seed| stored.iter().all(|it| it.rule.id != seed.id));
     let seeds =
         seeds.map(|rule| ListedRule { rule, signature_b64: None, attest_level: RuleAttestation::Unsigned });
     let mut rules: Vec<ListedRule> = stored.iter().map(listed).chain(seeds).collect();
@@ -206,8 +210,8 @@ struct NewRule {
     signature: String,
 }
 
-async fn put(call: Call, NewRule { rule, signature }: NewRule) -> Result<ActionRule> {
-    rule.check()?;
+async fn put(ctx: RequestContext, NewRule { rule, signature }: NewRule) -> Result<ActionRule> {
+    rule.validate()?;
     let signed = SignedRule {
         matcher: rule.compile()?,
         signature: keys::signature_from_field("signature", &signature)?,
@@ -218,17 +222,17 @@ async fn put(call: Call, NewRule { rule, signature }: NewRule) -> Result<ActionR
             "no operator's key is known here; run `rules keygen`, or set AI_MEMORY_OPERATOR_PUBKEY",
         )
     };
-    if !signed.is_signed_by(&operator_key(&call.app.config)?.ok_or_else(unknown)?, call.caller.tenant) {
+    if !signed.is_signed_by(&operator_key(&ctx.app.config)?.ok_or_else(unknown)?, ctx.caller.tenant) {
         return Err(attestation::failed("the rule is not signed by the operator's key"));
     }
-    call.decide(signed).await
+    ctx.execute(signed).await
 }
 
-impl Decree for SignedRule {
+impl Command for SignedRule {
     type Outcome = ActionRule;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<ActionRule> {
-        let stored = &caller.roster.action_rules;
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ActionRule> {
+        let stored = &caller.acl.action_rules;
         match stored.iter().find(|it| it.rule.id == self.rule.id) {
             Some(SignedRule { rule, .. }) if rule.version >= self.rule.version => {
                 return Err(Error::conflict(format!(
@@ -243,6 +247,6 @@ impl Decree for SignedRule {
                 format_args!("a tenant may have {MAX_RULES} rules"),
             )?,
         }
-        self.put(commit, &caller.principal).map(|()| self.rule.clone())
+        self.put(txn, &caller.principal).map(|()| self.rule.clone())
     }
 }

@@ -1,22 +1,22 @@
-//! From a verdict of "not without approval" to a request that waits.
+//! Turns an `APPROVAL_REQUIRED` error into a stored request that waits for approval.
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::secrets::{Screen, ScreenMode};
+use ai_memory_core::model::secrets::{ScreenMode, SecretScreen};
 use ai_memory_core::model::{Act, Memory, Time, digest, rules};
 use ai_memory_store::acl::precedents::Case;
 use ai_memory_store::auth::{Caller, Delegation};
 use ai_memory_store::db::Sql;
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::homes;
 use ai_memory_store::tables::pending::{
-    self, Docket, Hold, MAX_REQUEST_BYTES, Pending, PendingStatus, Request, Sent,
+    self, ApprovalState, Hold, MAX_REQUEST_BYTES, Pending, PendingStatus, Request, SentInput,
 };
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::judge::refused;
-use crate::app::{Call, Decree};
+use super::policy::governance_error;
+use crate::app::{Command, RequestContext};
 
 const HOLD: &str = "hold";
 const MAX_OPEN_PER_PRINCIPAL: i64 = 1000;
@@ -34,22 +34,23 @@ pub struct Held {
     memory_id: Option<String>,
 }
 
-/// Whether an operation's answer is a [`Held`].
+/// Whether an operation's response is a [`Held`].
 pub fn is_held(answer: &Value) -> bool {
     answer["status"] == "pending" && answer["pending_id"].is_string()
 }
 
-/// Fails with `APPROVAL_REQUIRED`, unless an approval or a precedent has answered this hold.
-pub(super) fn raise(caller: &Caller, hold: Hold, reason: String) -> Result<()> {
+/// Fails with `APPROVAL_REQUIRED`, unless an approval or a precedent has already decided this hold. A
+/// precedent that denies the action causes a refusal.
+pub(super) fn require_approval(caller: &Caller, hold: Hold, reason: String) -> Result<()> {
     if caller.approval.iter().any(|approval| approval.waivers.contains(&hold.held_by)) {
         return Ok(());
     }
     let case =
         Case { principal: caller.principal.clone(), action: hold.action, namespace: hold.namespace.clone() };
-    let mut precedents = caller.roster.precedents.iter().filter(|precedent| precedent.holds());
+    let mut precedents = caller.acl.precedents.iter().filter(|precedent| precedent.is_active());
     match precedents.find(|precedent| precedent.case == case && precedent.held_by == hold.held_by) {
         Some(precedent) if precedent.terms.allows => Ok(()),
-        Some(precedent) => Err(refused(format!(
+        Some(precedent) => Err(governance_error(format!(
             "{reason}, and `{}` has refused that in advance",
             precedent.terms.decided_by
         ))),
@@ -58,8 +59,9 @@ pub(super) fn raise(caller: &Caller, hold: Hold, reason: String) -> Result<()> {
     }
 }
 
-/// For a request that only names the memory whose text it writes: the approval is for what that said.
-pub fn require_as_reviewed(caller: &Caller, source: &Memory) -> Result<()> {
+/// Fails if `source` has changed since the request was held. A request that refers to a memory's text only by
+/// id was approved for the text as it was then.
+pub fn require_unchanged_since_held(caller: &Caller, source: &Memory) -> Result<()> {
     match caller.approval.iter().all(|approval| source.updated_at < approval.held_at) {
         true => Ok(()),
         false => Err(Error::conflict(format!(
@@ -69,15 +71,21 @@ pub fn require_as_reviewed(caller: &Caller, source: &Memory) -> Result<()> {
     }
 }
 
-/// Makes the request wait, if that is what `error` asks for. Any other error is given back.
-pub async fn hold(call: &Call, operation: &str, sent: Sent, mut error: Error) -> Result<Held> {
+/// Stores the request as pending if `error` asks for approval. Any other error is returned unchanged.
+pub async fn hold_for_approval(
+    ctx: &RequestContext,
+    operation: &str,
+    sent: SentInput,
+    mut error: Error,
+) -> Result<Held> {
     let Some(hold) = error.details.remove(HOLD) else { return Err(error) };
-    // The input may have named the requester, so that is whoever was judged.
-    let ((hold, requested_by), Call { app, caller, .. }): ((Hold, String), _) =
-        (serde_json::from_value(hold)?, call);
-    // It is kept as it was signed, so a secret in it cannot be redacted.
+    // Take the requester from the error and not from the caller, since the input may have named the principal
+    // that the policy was evaluated for.
+    let ((hold, requested_by), RequestContext { app, caller, .. }): ((Hold, String), _) =
+        (serde_json::from_value(hold)?, ctx);
+    // The input is stored exactly as it was signed, so a secret in it must be refused and cannot be redacted.
     if app.config.storage.secret_screen_mode != ScreenMode::Off {
-        Screen::new(ScreenMode::Refuse).input(&sent.input)?;
+        SecretScreen::new(ScreenMode::Refuse).input(&sent.input)?;
     }
     let text = serde_json::to_vec(&sent)?;
     let parts = [requested_by.as_bytes(), operation.as_bytes(), hold.held_by.as_bytes(), &text];
@@ -85,7 +93,7 @@ pub async fn hold(call: &Call, operation: &str, sent: Sent, mut error: Error) ->
         fingerprint: digest("ai-memory/request-fingerprint/v1", &parts).to_string(),
         sent,
         reason: error.message,
-        delegation: Delegation::of(caller),
+        delegation: Delegation::from_caller(caller),
         asked_at: caller.asked_at(),
         waivers: caller.approval.as_ref().map(|approval| approval.waivers.clone()).unwrap_or_default(),
         salt: hex::encode(rand::random::<[u8; 16]>()),
@@ -97,29 +105,34 @@ pub async fn hold(call: &Call, operation: &str, sent: Sent, mut error: Error) ->
         format_args!("must wait for approval, and so may have {MAX_REQUEST_BYTES} bytes"),
     )?;
     let Hold { action, namespace, memory_id, .. } = hold.clone();
-    let docket =
-        Docket { operation: operation.to_owned(), hold, votes: Vec::new(), decided_by: None, failure: None };
+    let approval_state = ApprovalState {
+        operation: operation.to_owned(),
+        hold,
+        votes: Vec::new(),
+        decided_by: None,
+        failure: None,
+    };
     let (reason, ttl_secs) = (request.reason.clone(), app.config.permissions.approval_ttl_secs);
-    let pending_id = call.decide(Filing { requested_by, docket, request, ttl_secs }).await?;
+    let pending_id = ctx.execute(CreatePending { requested_by, approval_state, request, ttl_secs }).await?;
     Ok(Held { status: PendingStatus::Pending, pending_id, reason, action, namespace, memory_id })
 }
 
-struct Filing {
+struct CreatePending {
     requested_by: String,
-    docket: Docket,
+    approval_state: ApprovalState,
     request: Request,
     ttl_secs: u32,
 }
 
-impl Decree for Filing {
+impl Command for CreatePending {
     type Outcome = String;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<String> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<String> {
         let query = Sql::new(
             "SELECT COUNT(*) AS count, MAX(CASE WHEN fingerprint = ? THEN id END) AS same FROM pending \
              WHERE tenant_id = @tenant AND status = 'pending' AND requested_by = ? AND expires_at > ?",
         );
-        let open = commit
+        let open = txn
             .conn()
             .one(query.bind(&self.request.fingerprint).bind(&self.requested_by).bind(Time::now()))
             .await?;
@@ -133,8 +146,8 @@ impl Decree for Filing {
             );
             return Err(Error::new(Code::QuotaExceeded, message).with("limit", "pending_requests"));
         }
-        let (id, now) = (uuid::Uuid::new_v4().to_string(), commit.stamp());
-        homes::claim(commit, &caller.principal, pending::home_of(&id)).await?;
+        let (id, now) = (uuid::Uuid::new_v4().to_string(), txn.stamp());
+        homes::claim(txn, &caller.principal, pending::home_subject(&id)).await?;
         let pending = Pending {
             id,
             requested_by: self.requested_by.clone(),
@@ -142,9 +155,9 @@ impl Decree for Filing {
             requested_at: now,
             expires_at: now.plus_seconds(self.ttl_secs.into()),
             stamp: now,
-            docket: self.docket.clone(),
+            approval: self.approval_state.clone(),
             request: Some(self.request.clone()),
         };
-        pending.put(commit, &caller.principal).map(|()| pending.id)
+        pending.put(txn, &caller.principal).map(|()| pending.id)
     }
 }

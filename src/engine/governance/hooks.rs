@@ -1,8 +1,8 @@
-//! The operator's hooks, as an operation meets them.
+//! Runs the operator's hooks before and after operations, and lists them.
 
 use ai_memory_core::config::{Enforcement, Hook, HookEvent};
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Act, Approver, Object, members};
+use ai_memory_core::model::{Act, Approver, Object, into_object};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::tables::pending::Hold;
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::holding;
-use crate::app::{App, Call, Input, Method, Nothing, Op};
+use crate::app::{App, Input, Method, NoInput, Op, RequestContext};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -27,8 +27,8 @@ struct LoadedHooks {
     hooks: Vec<Hook>,
 }
 
-async fn list(call: Call, _: Nothing) -> Result<LoadedHooks> {
-    let settings = call.app.config.hooks.clone();
+async fn list(ctx: RequestContext, _: NoInput) -> Result<LoadedHooks> {
+    let settings = ctx.app.config.hooks.clone();
     Ok(LoadedHooks {
         enforce_mode: settings.enforce_mode,
         required_events: settings.required_events,
@@ -36,51 +36,54 @@ async fn list(call: Call, _: Nothing) -> Result<LoadedHooks> {
     })
 }
 
-/// Returns what the hooks have changed of the payload's `editable` members.
-pub async fn before(
+/// Runs the operator's hooks for an event that precedes an action. They may deny the action or require
+/// approval. Returns their changes to the payload's `editable` fields.
+pub async fn run_pre_hooks(
     app: &App,
     caller: &Caller,
     event: HookEvent,
     editable: &[&str],
     payload: impl FnOnce() -> Value,
 ) -> Result<Object> {
-    if !app.hooks.heed(event) {
+    if !app.hooks.handles(event) {
         return Ok(Object::new());
     }
     let payload = with_caller(caller, payload());
     let [namespace, id] =
         ["namespace", "id"].map(|field| payload.get(field).and_then(Value::as_str).map(String::from));
-    let ruling = app.hooks.consult(event, payload, editable).await?;
+    let ruling = app.hooks.run(event, payload, editable).await?;
     for (held_by, prompt) in ruling.questions {
         let reason = format!("a {event} hook asks: {prompt}");
         let Some((action, namespace)) = act_of(event).zip(namespace.clone()) else {
             return Err(Error::new(Code::HookDenied, format!("{reason} Nobody can answer here")));
         };
         let hold = Hold { action, namespace, memory_id: id.clone(), approver: Approver::default(), held_by };
-        holding::raise(caller, hold, reason)?;
+        holding::require_approval(caller, hold, reason)?;
     }
     Ok(ruling.delta)
 }
 
-pub async fn after(app: &App, caller: &Caller, event: HookEvent, payload: impl FnOnce() -> Value) {
-    if app.hooks.heed(event) {
-        app.hooks.tell(event, with_caller(caller, payload())).await;
+pub async fn run_post_hooks(app: &App, caller: &Caller, event: HookEvent, payload: impl FnOnce() -> Value) {
+    if app.hooks.handles(event) {
+        app.hooks.notify(event, with_caller(caller, payload())).await;
     }
 }
 
-/// Reads a delta. One that is invalid is no fault of the caller's.
-pub fn amendment<T: Input>(delta: &Object) -> Result<T> {
-    T::decode(delta).map_err(misamended)
+/// Decodes the changes that hooks have made. An invalid change is reported as a server error, since it is not
+/// the caller's fault.
+pub fn decode_delta<T: Input>(delta: &Object) -> Result<T> {
+    T::decode(delta).map_err(invalid_delta_error)
 }
 
-pub fn misamended(cause: Error) -> Error {
+pub fn invalid_delta_error(cause: Error) -> Error {
     Error::new(Code::Unavailable, format!("a hook made a change that is invalid: {cause}"))
 }
 
 fn with_caller(caller: &Caller, payload: Value) -> Object {
-    let Caller { principal, agent, surface, roster, .. } = caller;
-    let who = json!({ "tenant": roster.tenant.name, "principal": principal, "agent_id": agent, "surface": surface });
-    members(payload).into_iter().chain(members(who)).collect()
+    let Caller { principal, agent, surface, acl, .. } = caller;
+    let who =
+        json!({ "tenant": acl.tenant.name, "principal": principal, "agent_id": agent, "surface": surface });
+    into_object(payload).into_iter().chain(into_object(who)).collect()
 }
 
 fn act_of(event: HookEvent) -> Option<Act> {

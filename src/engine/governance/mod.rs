@@ -1,13 +1,13 @@
-//! What a namespace's policy, the operator's rules and the operator's hooks make of a request:
-//! allow it, refuse it, or hold it for approval.
+//! Applies namespace policies, the operator's rules and the operator's hooks to a request. The request is
+//! allowed, refused or held for approval.
 
 pub mod action_rules;
-pub mod ballot;
 mod holding;
 pub mod hooks;
-pub mod judge;
 pub mod pending;
+mod policy;
 pub mod standards;
+pub mod vote;
 
-pub use holding::{Held, hold, is_held, require_as_reviewed};
-pub use judge::{Deed, judge, permit};
+pub use holding::{Held, hold_for_approval, is_held, require_unchanged_since_held};
+pub use policy::{PolicyRequest, check_permission_rules, evaluate};

@@ -1,18 +1,18 @@
-//! Looking at held requests and at precedents, and letting requests expire.
+//! Operations that list held requests and precedents, and the expiry of held requests.
 
 use ai_memory_core::error::{Code, Result};
 use ai_memory_core::model::{Act, Family, Object, SYSTEM, TenantId, Time};
 use ai_memory_store::acl::precedents::{self, Case, Precedent};
 use ai_memory_store::auth::signing::envelope::ATTESTATION;
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::{Commit, SingleChange};
-use ai_memory_store::tables::pending::{self, Docket, Pending, PendingStatus};
+use ai_memory_store::journal::{SingleChange, WriteTxn};
+use ai_memory_store::tables::pending::{self, ApprovalState, Pending, PendingStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::ballot;
-use crate::app::{App, Call, Decree, Method, Nothing, Op};
+use super::vote;
+use crate::app::{App, Command, Method, NoInput, Op, RequestContext};
 
 pub const EXAMPLE_ID: &str = "4ec5b047-ed52-4ea2-8498-8b73ab8a6e8e";
 const EXPIRED_PER_COMMIT: usize = 100;
@@ -85,11 +85,11 @@ struct PendingApproval {
 
 impl From<Pending> for PendingRequest {
     fn from(pending: Pending) -> Self {
-        let (status, is_open) = (pending.present_status(), pending.is_open());
-        let Docket { operation, hold, votes, decided_by, failure } = pending.docket;
+        let (status, is_open) = (pending.effective_status(), pending.is_open());
+        let ApprovalState { operation, hold, votes, decided_by, failure } = pending.approval;
         let (mut payload, reason) =
             pending.request.filter(|_| is_open).map(|it| (it.sent.input, it.reason)).unzip();
-        // With its signature, a reader could send it again in its requester's name.
+        // Remove the signature, or a reader could replay the request in its requester's name.
         payload
             .iter_mut()
             .for_each(|input| input.retain(|field, _| field != ATTESTATION && field != "signature"));
@@ -134,8 +134,11 @@ struct PendingRequests {
     pending: Vec<PendingRequest>,
 }
 
-async fn list(call: Call, Selection { status, limit, offset }: Selection) -> Result<PendingRequests> {
-    let query = pending::listed_for(&call.caller);
+async fn list(
+    ctx: RequestContext,
+    Selection { status, limit, offset }: Selection,
+) -> Result<PendingRequests> {
+    let query = pending::listed_for(&ctx.caller);
     let query = match status {
         Some(PendingStatus::Pending) => {
             query.push(" AND status = 'pending' AND expires_at > ?").bind(Time::now())
@@ -147,29 +150,30 @@ async fn list(call: Call, Selection { status, limit, offset }: Selection) -> Res
     };
     let query = query
         .push(" ORDER BY requested_at DESC, id LIMIT ? OFFSET ?")
-        .bind(call.page_size(limit, 100))
+        .bind(ctx.page_size(limit, 100))
         .bind(offset.unwrap_or(0));
-    let (mut conn, mut pending) = (call.read().await?, Vec::new());
+    let (mut conn, mut pending) = (ctx.read().await?, Vec::new());
     for held in conn.map(query, pending::decode).await? {
-        let is_approver = held.is_open() && ballot::is_approver(&mut conn, &call.caller, &held).await?;
-        pending.push(shown_to(&call.caller, (held, is_approver)));
+        let is_approver = held.is_open() && vote::is_approver(&mut conn, &ctx.caller, &held).await?;
+        pending.push(redact_for(&ctx.caller, (held, is_approver)));
     }
-    let owner_scope = if call.caller.require(Access::Admin).is_ok() { "admin" } else { "caller" };
+    let owner_scope = if ctx.caller.require(Access::Admin).is_ok() { "admin" } else { "caller" };
     Ok(PendingRequests { count: pending.len(), owner_scope, pending })
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct OfRequest {
+pub struct PendingId {
     /// The pending request's whole id.
     pub id: String,
 }
 
-async fn get(call: Call, OfRequest { id }: OfRequest) -> Result<PendingRequest> {
-    Ok(shown_to(&call.caller, ballot::look_up(&mut call.read().await?, &call.caller, &id).await?))
+async fn get(ctx: RequestContext, PendingId { id }: PendingId) -> Result<PendingRequest> {
+    Ok(redact_for(&ctx.caller, vote::find_for_caller(&mut ctx.read().await?, &ctx.caller, &id).await?))
 }
 
-/// An admin may throw out any request, but its text may be private, and is for those who decide it.
-fn shown_to(caller: &Caller, (mut pending, is_approver): (Pending, bool)) -> PendingRequest {
+/// Hides a request's input unless the caller is its requester, is an approver or may see everything. An admin
+/// may reject any request, but the text may be private.
+fn redact_for(caller: &Caller, (mut pending, is_approver): (Pending, bool)) -> PendingRequest {
     pending
         .request
         .take_if(|_| !is_approver && !caller.sees_all() && pending.requested_by != caller.principal);
@@ -186,10 +190,11 @@ fn may_withdraw(caller: &Caller, precedent: &Precedent) -> bool {
     precedent.terms.decided_by == caller.principal || caller.require(Access::Admin).is_ok()
 }
 
-async fn list_precedents(Call { caller, .. }: Call, _: Nothing) -> Result<Precedents> {
-    let concerns =
-        |it: &&Precedent| it.holds() && (it.case.principal == caller.principal || may_withdraw(&caller, it));
-    let precedents: Vec<_> = caller.roster.precedents.iter().filter(concerns).cloned().collect();
+async fn list_precedents(RequestContext { caller, .. }: RequestContext, _: NoInput) -> Result<Precedents> {
+    let concerns = |it: &&Precedent| {
+        it.is_active() && (it.case.principal == caller.principal || may_withdraw(&caller, it))
+    };
+    let precedents: Vec<_> = caller.acl.precedents.iter().filter(concerns).cloned().collect();
     Ok(Precedents { count: precedents.len(), precedents })
 }
 
@@ -198,76 +203,81 @@ struct Withdrawn {
     removed: bool,
 }
 
-async fn forget(call: Call, case: Case) -> Result<Withdrawn> {
-    Ok(Withdrawn { removed: call.decide(Withdrawing(case)).await? })
+async fn forget(ctx: RequestContext, case: Case) -> Result<Withdrawn> {
+    Ok(Withdrawn { removed: ctx.execute(WithdrawPrecedent(case)).await? })
 }
 
-struct Withdrawing(Case);
+struct WithdrawPrecedent(Case);
 
-impl Decree for Withdrawing {
+impl Command for WithdrawPrecedent {
     type Outcome = bool;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<bool> {
         let mut exists = false;
-        for it in caller.roster.precedents.iter().filter(|it| it.case == self.0 && may_withdraw(caller, it)) {
-            precedents::put(commit, &caller.principal, (&it.case, &it.held_by), None)?;
+        for it in caller.acl.precedents.iter().filter(|it| it.case == self.0 && may_withdraw(caller, it)) {
+            precedents::put(txn, &caller.principal, (&it.case, &it.held_by), None)?;
             exists = true;
         }
         Ok(exists)
     }
 }
 
-/// For a purge. Returns how many there are.
-pub async fn drop_those_that_say(call: &Call, is_in: impl Fn(&str) -> bool, dry_run: bool) -> Result<usize> {
-    let (mut scan, mut count) = (pending::REGISTER.table.scan(), 0);
+/// Rejects and erases the held requests whose stored text satisfies `is_in`, as part of a purge. Returns how
+/// many matched.
+pub async fn reject_matching(
+    ctx: &RequestContext,
+    is_in: impl Fn(&str) -> bool,
+    dry_run: bool,
+) -> Result<usize> {
+    let (mut scan, mut count) = (pending::AUDITED.table.scan(), 0);
     loop {
-        let Some(rows) = scan.next_rows(&mut call.read().await?).await? else { return Ok(count) };
+        let Some(rows) = scan.next_rows(&mut ctx.read().await?).await? else { return Ok(count) };
         for row in rows {
             if row.get::<Option<&str>>("request")?.is_some_and(&is_in) {
                 count += 1;
                 if !dry_run {
-                    call.decide(Dismissal(row.get("id")?)).await?;
+                    ctx.execute(RejectPending(row.get("id")?)).await?;
                 }
             }
         }
     }
 }
 
-struct Dismissal(String);
+struct RejectPending(String);
 
-impl Decree for Dismissal {
+impl Command for RejectPending {
     type Outcome = ();
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<()> {
-        let found = pending::find(commit.conn(), &self.0).await?;
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<()> {
+        let found = pending::find(txn.conn(), &self.0).await?;
         let Some(mut pending) = found.filter(|it| it.request.is_some()) else { return Ok(()) };
-        (pending.status, pending.stamp, pending.request) = (PendingStatus::Rejected, commit.stamp(), None);
-        pending.docket.decided_by = Some(caller.principal.clone());
-        pending.put(commit, &caller.principal)
+        (pending.status, pending.stamp, pending.request) = (PendingStatus::Rejected, txn.stamp(), None);
+        pending.approval.decided_by = Some(caller.principal.clone());
+        pending.put(txn, &caller.principal)
     }
 }
 
-/// Erases the payloads of the requests that have expired, and tells the event stream.
+/// Marks overdue requests as expired, which erases their inputs and emits an event for each.
 pub async fn expire(app: &App, tenant: TenantId) -> Result<()> {
-    while app.writer.commit(tenant, Expiry).await? == EXPIRED_PER_COMMIT {}
+    while app.writer.commit(tenant, ExpirePending).await? == EXPIRED_PER_COMMIT {}
     Ok(())
 }
 
-struct Expiry;
+struct ExpirePending;
 
-impl SingleChange for Expiry {
+impl SingleChange for ExpirePending {
     type Outcome = usize;
 
-    async fn decide(&self, commit: &mut Commit) -> Result<usize> {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<usize> {
         let query =
-            pending::REGISTER.table.select().push(" AND status = 'pending' AND expires_at <= ? LIMIT ?");
-        let due =
-            commit.conn().map(query.bind(Time::now()).bind(EXPIRED_PER_COMMIT), pending::decode).await?;
+            pending::AUDITED.table.select().push(" AND status = 'pending' AND expires_at <= ? LIMIT ?");
+        let due = txn.conn().map(query.bind(Time::now()).bind(EXPIRED_PER_COMMIT), pending::decode).await?;
         for pending in &due {
-            // With this stamp, every site that gets to it writes the same row.
+            // Use the expiry time as the stamp, so that every site that expires the request writes an
+            // identical row.
             let stamp = pending.expires_at;
             Pending { status: PendingStatus::Expired, stamp, request: None, ..pending.clone() }
-                .put(commit, SYSTEM)?;
+                .put(txn, SYSTEM)?;
         }
         Ok(due.len())
     }

@@ -1,21 +1,21 @@
-//! Attaching a standard, and with it a policy, to a namespace.
+//! Operations that set, show and clear a namespace's standard and its policy.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{DEFAULT_NAMESPACE, Family, Level, Memory, Policy, Time, covers, rules};
 use ai_memory_store::acl::precedents;
-use ai_memory_store::acl::standards::{self, EVERYWHERE, Standard};
+use ai_memory_store::acl::standards::{self, ALL_NAMESPACES, Standard};
 use ai_memory_store::auth::{Access, Caller, Viewer};
 use ai_memory_store::db::Sql;
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Call, Decree, Input, Method, Op, With};
+use crate::app::{Command, Input, Method, Op, RequestContext, With};
 
-/// Every process keeps them all in memory.
+/// The most standards that a tenant may have, since every process caches them all in memory.
 const MAX_STANDARDS: usize = 10_000;
 const MAX_POLICY_BYTES: usize = 16_384;
 
@@ -33,7 +33,7 @@ pub fn ops() -> Vec<Op> {
         .created()
         .tool(Family::Governance)
         .command("namespace set-standard", &[])
-        .says("{standard_id} is now the standard of {namespace}")
+        .prints("{standard_id} is now the standard of {namespace}")
         .example(json!({
             "namespace": "shop/billing",
             "id": "0b7e5c1a-52d4-4c6e-9a31-7f2d8c4b6e10",
@@ -64,7 +64,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Place {
+struct NamespaceInput {
     /// `*` stands for all.
     namespace: String,
 }
@@ -78,7 +78,7 @@ struct NewStandard {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Governed {
+struct PolicyInput {
     /// The policy: `write`, `promote`, `delete`, `approver`, `inherit` and `required_scope`. By default, the
     /// memory's `metadata.governance`.
     #[schema(value_type = Option<Object>)]
@@ -98,57 +98,67 @@ struct StandardSet {
     ignored_keys: Vec<String>,
 }
 
-async fn set(call: Call, input: With<Place, With<NewStandard, Governed>>) -> Result<StandardSet> {
-    let With(Place { namespace }, With(NewStandard { id, parent }, Governed { governance })) = input;
+async fn set(
+    ctx: RequestContext,
+    input: With<NamespaceInput, With<NewStandard, PolicyInput>>,
+) -> Result<StandardSet> {
+    let With(NamespaceInput { namespace }, With(NewStandard { id, parent }, PolicyInput { governance })) =
+        input;
     rules::namespace("namespace", &namespace)?;
     parent.iter().try_for_each(|parent| rules::namespace("parent", parent))?;
     rules::require(parent.as_ref() != Some(&namespace), "parent", "must be another namespace")?;
-    let memory = memories::find_live(&mut call.read().await?, &call.caller.viewer(), "id", &id).await?;
+    let memory = memories::find_live(&mut ctx.read().await?, &ctx.caller.viewer(), "id", &id).await?;
     let mut policy = governance.map_or_else(
-        || Governed::decode(&memory.fields().metadata).map(|it| it.governance),
+        || PolicyInput::decode(&memory.fields().metadata).map(|it| it.governance),
         |it| Ok(Some(it)),
     )?;
     if let Some(policy) = &mut policy {
-        policy.check()?;
+        policy.validate()?;
         rules::text("governance", &serde_json::to_string(policy)?, MAX_POLICY_BYTES)?;
-        Screen::new(call.app.config.storage.secret_screen_mode)
+        SecretScreen::new(ctx.app.config.storage.secret_screen_mode)
             .object("governance", &mut policy.other_keys)?;
     }
-    if !call.caller.overseeing().controls(&memory) {
+    if !ctx.caller.with_admin_view().controls(&memory) {
         return Err(Error::forbidden(format!(
             "only its owner or an admin may make memory `{}` a standard",
             memory.id
         )));
     }
     if let Some(policy) = &policy {
-        require_right_to_impose(&call, &namespace, policy)?;
+        authorize_policy(&ctx, &namespace, policy)?;
     }
     let mut placed = memory.fields().clone();
     placed.namespace.clone_from(&namespace);
-    call.caller.overseeing().require_place_for(&placed)?;
+    ctx.caller.with_admin_view().require_can_store(&placed)?;
     let (standard_id, governance) = (memory.id.clone(), policy.clone());
     let standard = Standard {
         memory_id: memory.id,
         owner: memory.state.owner,
-        set_by: call.caller.principal.clone(),
-        is_by_an_admin: call.caller.require(Access::Admin).is_ok(),
+        set_by: ctx.caller.principal.clone(),
+        is_by_an_admin: ctx.caller.require(Access::Admin).is_ok(),
         parent,
         policy,
     };
-    call.decide(Setting { namespace: namespace.clone(), standard: Some(standard) }).await?;
+    ctx.execute(SetStandard { namespace: namespace.clone(), standard: Some(standard) }).await?;
     let ignored_keys = governance.iter().flat_map(Policy::ignored_keys).collect();
     Ok(StandardSet { set: true, namespace, standard_id, governance, ignored_keys })
 }
 
-/// Others write in some namespaces without choosing to, and an approver reads what waits.
-fn require_right_to_impose(Call { app, caller, .. }: &Call, namespace: &str, policy: &Policy) -> Result<()> {
+/// Requires an admin for a policy that affects other writers: one on a namespace that everyone writes in by
+/// default, or one that holds writes for approvers to read.
+fn authorize_policy(
+    RequestContext { app, caller, .. }: &RequestContext,
+    namespace: &str,
+    policy: &Policy,
+) -> Result<()> {
     let default = app.config.storage.namespace();
     let is_common =
         namespace.starts_with('_') || covers(namespace, default) || namespace == DEFAULT_NAMESPACE;
     let refusal = match caller.require(Access::Admin) {
         Err(_) if is_common => format!("everyone writes in `{namespace}`, so its policy"),
-        // With a shared key or none, whoever wants another's text can take that name.
-        Err(_) if policy.write == Level::Approve && caller.pass.holder.is_some() => {
+        // This applies only to a caller with its own credential. With a shared key or none, a caller could
+        // already read another principal's text by claiming that name.
+        Err(_) if policy.write == Level::Approve && caller.identity.holder.is_some() => {
             "approvers read what others write, so this policy".to_owned()
         }
         _ => return Ok(()),
@@ -163,23 +173,23 @@ struct StandardCleared {
     namespace: String,
 }
 
-async fn clear(call: Call, Place { namespace }: Place) -> Result<StandardCleared> {
+async fn clear(ctx: RequestContext, NamespaceInput { namespace }: NamespaceInput) -> Result<StandardCleared> {
     rules::namespace("namespace", &namespace)?;
-    let cleared = call.decide(Setting { namespace: namespace.clone(), standard: None }).await?;
+    let cleared = ctx.execute(SetStandard { namespace: namespace.clone(), standard: None }).await?;
     Ok(StandardCleared { cleared, namespace })
 }
 
-struct Setting {
+struct SetStandard {
     namespace: String,
     standard: Option<Standard>,
 }
 
-impl Decree for Setting {
-    /// Whether there was a standard before.
+impl Command for SetStandard {
+    /// Whether the namespace had a standard before.
     type Outcome = bool;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
-        let all = &caller.roster.standards.0;
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<bool> {
+        let all = &caller.acl.standards.0;
         let existed = all.contains_key(&self.namespace);
         if !existed && self.standard.is_none() {
             return Ok(false);
@@ -189,7 +199,7 @@ impl Decree for Setting {
             "namespace",
             format_args!("a tenant may have {MAX_STANDARDS} standards"),
         )?;
-        if caller.require(Access::Admin).is_err() && !self.is_own_ground(caller, commit).await? {
+        if caller.require(Access::Admin).is_err() && !self.affects_only_caller(caller, txn).await? {
             let namespace = &self.namespace;
             return Err(Error::forbidden(format!(
                 "others write in `{namespace}` or govern it, so its standard is for an admin to set"
@@ -197,29 +207,30 @@ impl Decree for Setting {
         }
         let old_policy = all.get(&self.namespace).and_then(|old| old.policy.as_ref());
         if let Some(old) = old_policy.filter(|old| Some(*old) != self.policy()) {
-            let held_by = old.name_at(&self.namespace)?;
-            for void in caller.roster.precedents.iter().filter(|it| it.held_by == held_by) {
-                precedents::put(commit, &caller.principal, (&void.case, &held_by), None)?;
+            let held_by = old.fingerprint(&self.namespace)?;
+            for obsolete in caller.acl.precedents.iter().filter(|it| it.held_by == held_by) {
+                precedents::put(txn, &caller.principal, (&obsolete.case, &held_by), None)?;
             }
         }
-        standards::put(commit, &caller.principal, &self.namespace, self.standard.as_ref()).map(|()| existed)
+        standards::put(txn, &caller.principal, &self.namespace, self.standard.as_ref()).map(|()| existed)
     }
 }
 
-impl Setting {
+impl SetStandard {
     fn policy(&self) -> Option<&Policy> {
         self.standard.as_ref()?.policy.as_ref()
     }
 
-    /// A writer must neither slip out from under another's policy, nor put others under its own.
-    async fn is_own_ground(&self, caller: &Caller, commit: &mut Commit) -> Result<bool> {
-        let (standards, namespace) = (&caller.roster.standards, self.namespace.as_str());
+    /// Whether a caller who is not an admin may make this change. It must neither escape another principal's
+    /// policy, nor impose a new policy on other principals' memories.
+    async fn affects_only_caller(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<bool> {
+        let (standards, namespace) = (&caller.acl.standards, self.namespace.as_str());
         let chain = standards.chain(namespace);
-        let is_in_the_way = |(place, standard): (&String, &Standard)| {
+        let conflicts = |(place, standard): (&String, &Standard)| {
             let is_above = chain.contains(&place.as_str()) && standard.policy.is_some();
             standard.set_by != caller.principal && (is_above || covers(namespace, place))
         };
-        if namespace == EVERYWHERE || standards.0.iter().any(is_in_the_way) {
+        if namespace == ALL_NAMESPACES || standards.0.iter().any(conflicts) {
             return Ok(false);
         }
         let others = Sql::new("SELECT 1 FROM memories WHERE tenant_id = @tenant AND owner <> ?")
@@ -227,7 +238,11 @@ impl Setting {
         let imposes_nothing_new =
             standards.0.get(namespace).is_some_and(|old| old.policy.is_some() || self.policy().is_none());
         Ok(imposes_nothing_new
-            || commit.conn().optional(Viewer::under(others, namespace).push(" LIMIT 1")).await?.is_none())
+            || txn
+                .conn()
+                .optional(Viewer::restrict_to_prefix(others, namespace).push(" LIMIT 1"))
+                .await?
+                .is_none())
     }
 }
 
@@ -244,16 +259,20 @@ pub struct NamespaceStandard {
     governance: Option<Policy>,
 }
 
-/// The standards that hold in a namespace, the most general first.
-pub async fn over(call: &Call, viewer: &Viewer, namespace: &str) -> Result<Vec<NamespaceStandard>> {
-    let standards = &call.caller.roster.standards;
+/// Returns the standards that apply in a namespace, the most general first.
+pub async fn applying_to(
+    ctx: &RequestContext,
+    viewer: &Viewer,
+    namespace: &str,
+) -> Result<Vec<NamespaceStandard>> {
+    let standards = &ctx.caller.acl.standards;
     let found: Vec<_> =
         standards.chain(namespace).into_iter().filter_map(|place| standards.0.get_key_value(place)).collect();
     if found.is_empty() {
         return Ok(Vec::new());
     }
     let ids: Vec<String> = found.iter().map(|(_, standard)| standard.memory_id.clone()).collect();
-    let mut readable = memories::load(&mut call.read().await?, &ids).await?;
+    let mut readable = memories::load(&mut ctx.read().await?, &ids).await?;
     readable.retain(|memory| viewer.sees(memory) && memory.is_live(Time::now()));
     let describe = |(place, standard): (&String, &Standard)| {
         let memory = readable.iter().find(|memory| memory.id == standard.memory_id);
@@ -271,20 +290,21 @@ pub async fn over(call: &Call, viewer: &Viewer, namespace: &str) -> Result<Vec<N
     Ok(found.into_iter().map(describe).collect())
 }
 
-/// Those that the viewer can read, for a recall or a session in this namespace or in none.
-pub async fn to_read(
-    call: &Call,
+/// Returns the standards whose memories the viewer can read, to include in a recall or a session. Without a
+/// namespace, only the global standard applies.
+pub async fn readable_in(
+    ctx: &RequestContext,
     viewer: &Viewer,
     namespace: Option<&str>,
 ) -> Result<Vec<NamespaceStandard>> {
     let mut standards =
-        over(call, viewer, namespace.filter(|it| !it.is_empty()).unwrap_or(EVERYWHERE)).await?;
+        applying_to(ctx, viewer, namespace.filter(|it| !it.is_empty()).unwrap_or(ALL_NAMESPACES)).await?;
     standards.retain(|standard| standard.standard_id.is_some());
     Ok(standards)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Inheriting {
+struct InheritInput {
     /// Add the standards that it inherits.
     #[serde(default)]
     inherit: bool,
@@ -305,14 +325,15 @@ struct StandardShown {
 }
 
 async fn get(
-    call: Call,
-    With(Place { namespace }, Inheriting { inherit }): With<Place, Inheriting>,
+    ctx: RequestContext,
+    With(NamespaceInput { namespace }, InheritInput { inherit }): With<NamespaceInput, InheritInput>,
 ) -> Result<StandardShown> {
     rules::namespace("namespace", &namespace)?;
-    let (all, found) = (&call.caller.roster.standards, over(&call, &call.caller.viewer(), &namespace).await?);
+    let (all, found) =
+        (&ctx.caller.acl.standards, applying_to(&ctx, &ctx.caller.viewer(), &namespace).await?);
     let own = found.iter().find(|standard| standard.namespace == namespace).cloned();
     Ok(StandardShown {
-        governed_by: all.governing(&namespace).first().map(|(place, ..)| (*place).to_owned()),
+        governed_by: all.governing_policies(&namespace).first().map(|(place, ..)| (*place).to_owned()),
         chain: inherit.then(|| all.chain(&namespace).into_iter().map(Into::into).collect()),
         count: inherit.then_some(found.len()),
         standards: inherit.then_some(found),

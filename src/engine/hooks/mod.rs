@@ -17,10 +17,12 @@ use program::Program;
 
 pub use program::run_once;
 
-const MAX_WORDS_BYTES: usize = 1024;
+const MAX_MESSAGE_BYTES: usize = 1024;
 
-pub struct Hooks {
-    /// The enabled ones, highest priority first.
+/// The programs that the operator has configured to run on events. They are unrelated to the hooks that
+/// agents call.
+pub struct OperatorHooks {
+    /// The enabled hooks, highest priority first.
     programs: Vec<Arc<Program>>,
     required: Vec<HookEvent>,
     is_enforced: bool,
@@ -44,16 +46,16 @@ enum Reply {
     },
 }
 
-/// What the hooks made of an event that none denied.
+/// The combined result of an event's hooks, when none of them denied it.
 #[derive(Default)]
-pub struct Ruling {
-    /// The members of the payload that now differ.
+pub struct HookOutcome {
+    /// The members of the payload that the hooks changed.
     pub delta: Object,
-    /// The name of each hook that wants a person to decide, and its question.
+    /// The name and question of each hook that asks for a person's decision.
     pub questions: Vec<(String, String)>,
 }
 
-impl Hooks {
+impl OperatorHooks {
     pub fn new(settings: &config::Hooks) -> Self {
         let mut enabled: Vec<_> = settings.defined.iter().filter(|hook| hook.is_enabled()).cloned().collect();
         enabled.sort_by_key(|hook| std::cmp::Reverse(hook.priority));
@@ -65,41 +67,45 @@ impl Hooks {
         }
     }
 
-    pub fn are_none(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.programs.is_empty() && self.required.is_empty()
     }
 
-    /// If not, there is no need to put the event's payload together.
-    pub fn heed(&self, event: HookEvent) -> bool {
-        self.required.contains(&event) || self.of(event).next().is_some()
+    /// Whether any hook is enabled or required for this event. If not, the caller can skip building the
+    /// payload.
+    pub fn handles(&self, event: HookEvent) -> bool {
+        self.required.contains(&event) || self.programs_for(event).next().is_some()
     }
 
-    pub fn heed_in(&self, event: HookEvent, namespace: &str) -> bool {
+    pub fn handles_in(&self, event: HookEvent, namespace: &str) -> bool {
         (self.is_enforced && self.required.contains(&event))
-            || self.of(event).any(|program| program.hook.covers(Some(namespace)))
+            || self.programs_for(event).any(|program| program.hook.covers(Some(namespace)))
     }
 
-    fn of(&self, event: HookEvent) -> impl Iterator<Item = &Arc<Program>> {
+    fn programs_for(&self, event: HookEvent) -> impl Iterator<Item = &Arc<Program>> {
         self.programs.iter().filter(move |program| program.hook.event == event)
     }
 
-    /// For an event whose hooks have no say.
-    pub async fn tell(&self, event: HookEvent, payload: Object) {
-        self.consult(event, payload, &[]).await.ok();
+    /// Runs the hooks for an event that they cannot deny or modify, and ignores the result.
+    pub async fn notify(&self, event: HookEvent, payload: Object) {
+        self.run(event, payload, &[]).await.ok();
     }
 
-    /// A hook may modify the `editable` members of the payload.
-    pub async fn consult(&self, event: HookEvent, mut payload: Object, editable: &[&str]) -> Result<Ruling> {
+    /// Runs the hooks for an event in order of priority, and fails if one denies it. A hook may modify only
+    /// the `editable` members of the payload.
+    pub async fn run(&self, event: HookEvent, mut payload: Object, editable: &[&str]) -> Result<HookOutcome> {
         let (original, deadline) = (payload.clone(), Instant::now() + event.deadline());
-        let (mut ruling, mut waiting) = (Ruling::default(), Vec::from_iter(self.of(event)));
+        let (mut outcome, mut waiting) = (HookOutcome::default(), Vec::from_iter(self.programs_for(event)));
         let covers = |program: &Program, payload: &Object| {
             program.hook.covers(payload.get("namespace").and_then(Value::as_str))
         };
-        // One that was passed over has its turn if a later one moves the memory into its namespace.
+        // Search from the start each time: a hook that was skipped must run if a later one moves the memory
+        // into its namespace.
         while let Some(next) = waiting.iter().position(|program| covers(program, &payload)) {
             let program = waiting.remove(next);
-            let reply =
-                ask(program, &payload, deadline).await.and_then(|reply| within(reply, event, editable));
+            let reply = invoke(program, &payload, deadline)
+                .await
+                .and_then(|reply| validate_reply(reply, event, editable));
             METRICS
                 .hook_runs
                 .with_label_values(&[event.into(), reply.as_ref().map_or("failed", <&str>::from)])
@@ -110,11 +116,15 @@ impl Hooks {
                     payload.extend(delta.into_iter().filter(|(_, value)| !value.is_null()))
                 }
                 Ok(Reply::Deny { reason, code }) => return Err(denial(event, reason, code)),
-                Ok(Reply::AskUser { prompt }) => ruling.questions.push((program.name(), cut(prompt))),
-                Err(cause) => self.survive(program, &cause)?,
+                Ok(Reply::AskUser { prompt }) => {
+                    outcome.questions.push((program.name(), truncate_message(prompt)))
+                }
+                Err(cause) => self.handle_failure(program, &cause)?,
             }
         }
-        if self.required.contains(&event) && !self.of(event).any(|program| covers(program, &payload)) {
+        if self.required.contains(&event)
+            && !self.programs_for(event).any(|program| covers(program, &payload))
+        {
             let message = format!("the operator requires a {event} hook, and none is enabled here");
             tracing::warn!("{message}");
             if self.is_enforced {
@@ -122,11 +132,12 @@ impl Hooks {
             }
         }
         payload.retain(|field, value| original.get(field) != Some(value));
-        Ok(Ruling { delta: payload, ..ruling })
+        Ok(HookOutcome { delta: payload, ..outcome })
     }
 
-    /// The caller is not told the cause, which is the operator's business.
-    fn survive(&self, program: &Program, cause: &str) -> Result<()> {
+    /// Logs a hook's failure, and fails the operation if the hook is fail-closed. The cause is for the
+    /// operator, and is not returned to the caller.
+    fn handle_failure(&self, program: &Program, cause: &str) -> Result<()> {
         let event = program.hook.event;
         tracing::warn!("the {event} hook {} failed: {cause}", program.hook.command.display());
         let is_closed = program.hook.fail_mode == FailMode::Closed
@@ -138,7 +149,7 @@ impl Hooks {
     }
 }
 
-async fn ask(program: &Arc<Program>, payload: &Object, chain_deadline: Instant) -> Result<Reply, String> {
+async fn invoke(program: &Arc<Program>, payload: &Object, chain_deadline: Instant) -> Result<Reply, String> {
     let own_deadline = program.hook.timeout_ms.map(|timeout| Instant::now() + Duration::from_millis(timeout));
     let deadline = own_deadline.map_or(chain_deadline, |own| own.min(chain_deadline));
     let line = format!("{}\n", json!({ "event": program.hook.event, "payload": payload }));
@@ -146,7 +157,7 @@ async fn ask(program: &Arc<Program>, payload: &Object, chain_deadline: Instant) 
     let text = output
         .and_then(|bytes| ai_memory_core::files::decode_text(&bytes))
         .map_err(|cause| format!("{cause:#}"))?;
-    // The parser's message could quote a memory.
+    // The parser's error is dropped, because it could quote a memory.
     let unreadable = |_| "its answer is not the JSON of an action".to_owned();
     match Some(text.trim()).filter(|text| !text.is_empty()).map(serde_json::from_str::<Object>) {
         None => Ok(Reply::Allow),
@@ -157,8 +168,9 @@ async fn ask(program: &Arc<Program>, payload: &Object, chain_deadline: Instant) 
     }
 }
 
-/// What of a reply counts for this event.
-fn within(reply: Reply, event: HookEvent, editable: &[&str]) -> Result<Reply, String> {
+/// Checks a hook's reply against the event. If hooks cannot decide the event, any reply counts as `allow`,
+/// and a delta may have only `editable` members.
+fn validate_reply(reply: Reply, event: HookEvent, editable: &[&str]) -> Result<Reply, String> {
     match &reply {
         _ if !event.decides() => Ok(Reply::Allow),
         Reply::Modify { delta } if delta.keys().any(|field| !editable.contains(&field.as_str())) => {
@@ -169,12 +181,12 @@ fn within(reply: Reply, event: HookEvent, editable: &[&str]) -> Result<Reply, St
 }
 
 fn denial(event: HookEvent, reason: Option<String>, code: Option<u16>) -> Error {
-    let reason = reason.map_or_else(|| "it gave no reason".to_owned(), cut);
+    let reason = reason.map_or_else(|| "it gave no reason".to_owned(), truncate_message);
     let status = code.filter(|code| (400..600).contains(code)).unwrap_or(Code::HookDenied.http_status());
     Error::new(Code::HookDenied, format!("a {event} hook refused this: {reason}")).with("hook_code", status)
 }
 
-fn cut(mut words: String) -> String {
-    words.truncate(words.floor_char_boundary(MAX_WORDS_BYTES));
+fn truncate_message(mut words: String) -> String {
+    words.truncate(words.floor_char_boundary(MAX_MESSAGE_BYTES));
     words.replace('\0', "")
 }

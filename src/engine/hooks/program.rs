@@ -1,4 +1,4 @@
-//! The process behind one hook.
+//! Runs the process behind one of the operator's hooks, either once per event or as a long-lived daemon.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -15,10 +15,11 @@ use tokio::time::{Instant, timeout};
 
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
 const MAX_PROCESSES: usize = 32;
-/// A daemon that is late for one event, perhaps because it is starting, is kept if it answers by then.
+/// How long a hook daemon has to answer before it is killed. One that misses an event's deadline, perhaps
+/// while starting, is kept if it answers within this time.
 const GRACE: Duration = Duration::from_secs(5);
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const INITIAL_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
 pub struct Program {
     pub hook: Hook,
@@ -29,11 +30,11 @@ pub struct Program {
 #[derive(Default)]
 struct Daemon {
     process: Option<Process>,
-    /// After failures in a row: the last pause, and when it ends.
+    /// After consecutive failures, the length of the latest backoff and when it ends.
     backoff: Option<(Duration, Instant)>,
 }
 
-/// It is killed when dropped.
+/// A hook's child process, which is killed when this is dropped.
 struct Process {
     child: Child,
     input: ChildStdin,
@@ -45,7 +46,8 @@ impl Program {
         Self { hook, processes: Semaphore::new(MAX_PROCESSES), daemon: Arc::default() }
     }
 
-    /// The same on every replica, and unlike that of a hook which runs something else.
+    /// Returns a name for the hook that is derived from its event, command and arguments, and so is the same
+    /// on every replica.
     pub fn name(&self) -> String {
         let Hook { event, command, args, .. } = &self.hook;
         let parts = [command.as_os_str().as_encoded_bytes(), args.join("\0").as_bytes()].map(Vec::from);
@@ -57,39 +59,40 @@ impl Program {
 
     pub async fn exchange(self: &Arc<Self>, line: String) -> Result<Vec<u8>> {
         if self.hook.mode() == HookMode::Exec {
-            let _turn = self.processes.acquire().await;
+            let _permit = self.processes.acquire().await;
             return run_once(&self.hook.command, &self.hook.args, &line).await;
         }
         let (mut daemon, program) = (self.daemon.clone().lock_owned().await, self.clone());
         if let Some((_, end)) = daemon.backoff {
             tokio::time::sleep_until(end).await;
         }
-        // In a task of its own, so that a late answer is read, and not taken for the next event's.
-        tokio::spawn(async move { daemon.converse(&program, &line).await }).await?
+        // Use a separate task, so that a late answer is still read after a timeout and is not mistaken for
+        // the next event's.
+        tokio::spawn(async move { daemon.exchange(&program, &line).await }).await?
     }
 }
 
-/// What a program prints, given this on its stdin.
+/// Runs a program with `line` on its stdin, and returns its stdout.
 pub async fn run_once(program: &Path, args: &[String], line: &str) -> Result<Vec<u8>> {
-    Process::start(program, args)?.run_to_its_end(line).await
+    Process::start(program, args)?.run_to_completion(line).await
 }
 
 impl Daemon {
-    async fn converse(&mut self, program: &Program, line: &str) -> Result<Vec<u8>> {
+    async fn exchange(&mut self, program: &Program, line: &str) -> Result<Vec<u8>> {
         let conversing = async {
-            self.process.take_if(|process| !process.is_waiting());
+            self.process.take_if(|process| !process.is_idle());
             let mut process = self
                 .process
                 .take()
                 .map_or_else(|| Process::start(&program.hook.command, &program.hook.args), Ok)?;
-            let answer = timeout(GRACE, process.answer(line)).await.context("it does not answer")??;
-            // A second line would be taken for the next event's answer.
+            let answer = timeout(GRACE, process.request(line)).await.context("it does not answer")??;
+            // A second line would be mistaken for the next event's answer.
             ensure!(process.output.buffer().is_empty(), "it answered with more than one line");
             self.process = Some(process);
             Ok(answer)
         };
         let answer = conversing.await;
-        let pause = self.backoff.map_or(FIRST_PAUSE, |(last, _)| LONGEST_PAUSE.min(last * 2));
+        let pause = self.backoff.map_or(INITIAL_BACKOFF, |(last, _)| MAX_BACKOFF.min(last * 2));
         self.backoff = answer.is_err().then(|| (pause, Instant::now() + pause));
         answer
     }
@@ -109,12 +112,13 @@ impl Process {
         Ok(Self { child, input, output: BufReader::new(output) })
     }
 
-    /// One that has spoken unasked would answer each event with the verdict on the last.
-    fn is_waiting(&mut self) -> bool {
+    /// Whether the process is running and has no unread output. After unrequested output, each event would
+    /// get the previous event's answer.
+    fn is_idle(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None)) && self.output.fill_buf().now_or_never().is_none()
     }
 
-    async fn answer(&mut self, line: &str) -> Result<Vec<u8>> {
+    async fn request(&mut self, line: &str) -> Result<Vec<u8>> {
         self.input.write_all(line.as_bytes()).await.context("it has ended")?;
         let mut answer = Vec::new();
         (&mut self.output).take(MAX_ANSWER_BYTES).read_until(b'\n', &mut answer).await?;
@@ -122,9 +126,9 @@ impl Process {
         Ok(answer)
     }
 
-    async fn run_to_its_end(self, line: &str) -> Result<Vec<u8>> {
+    async fn run_to_completion(self, line: &str) -> Result<Vec<u8>> {
         let (Self { mut child, mut input, output }, mut answer) = (self, Vec::new());
-        // A hook need not read its input.
+        // Write errors are ignored, because a hook need not read its input.
         let writing = async move { input.write_all(line.as_bytes()).await.or(Ok(())) };
         let reading = async {
             let length = output.take(MAX_ANSWER_BYTES).read_to_end(&mut answer).await?;

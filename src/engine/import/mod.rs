@@ -1,5 +1,5 @@
 //! Memories and links that another store has exported, on their way to the write path.
 
-pub mod adoption;
-pub mod foreign;
-pub mod intake;
+pub mod hooks;
+pub mod importer;
+pub mod rows;

@@ -1,17 +1,19 @@
+//! The operations that archive memories, and that list, restore, count and erase archived ones.
+
 use ai_memory_core::error::{Code, Result};
-use ai_memory_core::model::secrets::Screen;
-use ai_memory_core::model::{Family, MemoryView, Time, members, rules};
+use ai_memory_core::model::secrets::SecretScreen;
+use ai_memory_core::model::{Family, MemoryView, Time, into_object, rules};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::oversight::Oversight;
-use super::stats::{NamespaceCount, by_namespace};
-use crate::app::{Call, EXAMPLE_ID, Method, Nothing, Op, With};
+use super::private_access::IncludePrivate;
+use super::stats::{NamespaceCount, count_by_namespace};
+use crate::app::{EXAMPLE_ID, Method, NoInput, Op, RequestContext, With};
 use crate::governance::{self, Held};
-use crate::lookup::ById;
+use crate::lookup::MemoryIdParams;
 use crate::write::change::{Alteration, MemoryChange};
 use crate::write::{self, Refusals};
 
@@ -34,13 +36,13 @@ pub fn ops() -> Vec<Op> {
             .holdable()
             .tool(Family::Archive)
             .command("archive restore", &["id"])
-            .says("restored {id}")
+            .prints("restored {id}")
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new("archive_purge", Access::Write, "Erase archived memories for good", purge)
             .route(Method::Delete, "/archive")
             .tool(Family::Archive)
             .command("archive purge", &[])
-            .says("erased {purged} archived memories")
+            .prints("erased {purged} archived memories")
             .example(json!({ "older_than_days": 30 })),
         Op::new("archive_stats", Access::Admin, "Count archived memories by namespace", stats)
             .route(Method::Get, "/archive/stats")
@@ -50,7 +52,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Archive {
+struct ArchiveRequest {
     /// Up to 1000 ids, or unique prefixes.
     ids: Vec<String>,
     /// Why, in up to 128 bytes.
@@ -58,7 +60,7 @@ struct Archive {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Archived {
+struct ArchiveResponse {
     archived: Vec<String>,
     /// Those that are not live memories of the caller's, or were refused.
     missing: Vec<String>,
@@ -72,27 +74,30 @@ struct Archived {
     refusals: Refusals,
 }
 
-async fn archive(call: Call, Archive { ids, reason }: Archive) -> Result<Archived> {
+async fn archive(
+    ctx: RequestContext,
+    ArchiveRequest { ids, reason }: ArchiveRequest,
+) -> Result<ArchiveResponse> {
     rules::at_most("ids", ids.len(), ROWS_PER_COMMIT)?;
     let mut reason = reason.unwrap_or_else(|| "archive".to_owned());
     rules::short_text("reason", &reason)?;
-    Screen::new(call.app.config.storage.secret_screen_mode).text("reason", &mut reason)?;
-    let (mut conn, mut changes) = (call.read().await?, Vec::new());
+    SecretScreen::new(ctx.app.config.storage.secret_screen_mode).text("reason", &mut reason)?;
+    let (mut conn, mut changes) = (ctx.read().await?, Vec::new());
     for id in &ids {
-        let full_id = match memories::find(&mut conn, &call.caller.viewer(), "ids", id).await {
+        let full_id = match memories::find(&mut conn, &ctx.caller.viewer(), "ids", id).await {
             Err(error) if error.code == Code::NotFound => id.clone(),
             found => found?.id,
         };
         changes.push(MemoryChange::alter(
-            &call.caller,
+            &ctx.caller,
             &full_id,
             Alteration::Archive { reason: reason.clone() },
         ));
     }
     drop(conn);
     let (mut archived, mut missing) = (Vec::new(), Vec::new());
-    let (outcomes, mut refusals) = (write::commit_all(&call, changes).await?, Refusals::default());
-    // Only a request of which nothing has landed can wait as a whole.
+    let (outcomes, mut refusals) = (write::commit_all(&ctx, changes).await?, Refusals::default());
+    // The whole request can be held for approval only if none of its changes was committed.
     if outcomes.iter().all(Result::is_err)
         && let Some(hold) =
             outcomes.iter().filter_map(|it| it.as_ref().err()).find(|it| it.code == Code::ApprovalRequired)
@@ -104,20 +109,20 @@ async fn archive(call: Call, Archive { ids, reason }: Archive) -> Result<Archive
         match outcome {
             Ok(changed) => archived.push(changed.memory.id),
             Err(error) if error.code == Code::ApprovalRequired => {
-                let by_itself = members(json!({ "ids": [id], "reason": reason }));
-                pending.push(governance::hold(&call, "archive", by_itself.into(), error).await?);
+                let by_itself = into_object(json!({ "ids": [id], "reason": reason }));
+                pending.push(governance::hold_for_approval(&ctx, "archive", by_itself.into(), error).await?);
             }
             refused => {
-                refusals.note(&[refused]);
+                refusals.record(&[refused]);
                 missing.push(id);
             }
         }
     }
-    Ok(Archived { count: archived.len(), archived, missing, pending, reason, refusals })
+    Ok(ArchiveResponse { count: archived.len(), archived, missing, pending, reason, refusals })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ListArchive {
+struct ArchiveListRequest {
     /// Only this namespace.
     namespace: Option<String>,
     /// 50 by default.
@@ -127,41 +132,44 @@ struct ListArchive {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ArchivePage {
+struct ArchiveListResponse {
     archived: Vec<MemoryView>,
     count: usize,
 }
 
-async fn list(call: Call, With(input, oversight): With<ListArchive, Oversight>) -> Result<ArchivePage> {
-    let query = oversight
-        .viewer(&call, "archive_list")
+async fn list(
+    ctx: RequestContext,
+    With(input, include_private): With<ArchiveListRequest, IncludePrivate>,
+) -> Result<ArchiveListResponse> {
+    let query = include_private
+        .viewer(&ctx, "archive_list")
         .await?
         .restrict(memories::archived(memories::select(), Time::now()));
     let query = query
         .and_if("namespace = ?", input.namespace.filter(|namespace| !namespace.is_empty()))
         .push(" ORDER BY COALESCE(archived_at, expires_at) DESC, id LIMIT ? OFFSET ?")
-        .bind(call.page_size(input.limit, 50))
+        .bind(ctx.page_size(input.limit, 50))
         .bind(input.offset.unwrap_or(0));
-    let archived = call.read().await?.map(query, |row| memories::decode(row).map(Into::into)).await?;
-    Ok(ArchivePage { count: archived.len(), archived })
+    let archived = ctx.read().await?.map(query, |row| memories::decode(row).map(Into::into)).await?;
+    Ok(ArchiveListResponse { count: archived.len(), archived })
 }
 
 #[derive(Serialize, ToSchema)]
-struct Restored {
+struct ArchiveRestoreResponse {
     restored: bool,
     id: String,
 }
 
-/// An admin can forget anyone's memories, and so can also undo that.
-async fn restore(call: Call, target: ById) -> Result<Restored> {
-    let call = call.overseeing();
-    let id = target.find(&call).await?.id;
-    write::commit(&call, MemoryChange::alter(&call.caller, &id, Alteration::Restore)).await?;
-    Ok(Restored { restored: true, id })
+/// Restores an archived memory. An admin can `forget` anyone's memories, and so may also restore them.
+async fn restore(ctx: RequestContext, target: MemoryIdParams) -> Result<ArchiveRestoreResponse> {
+    let ctx = ctx.with_admin_view();
+    let id = target.find(&ctx).await?.id;
+    write::commit(&ctx, MemoryChange::alter(&ctx.caller, &id, Alteration::Restore)).await?;
+    Ok(ArchiveRestoreResponse { restored: true, id })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Purge {
+struct ArchivePurgeRequest {
     /// Only those archived at least this many days ago.
     older_than_days: Option<u32>,
     /// Only this namespace.
@@ -175,7 +183,7 @@ struct Purge {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Purged {
+struct ArchivePurgeResponse {
     purged: usize,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
@@ -191,7 +199,7 @@ struct Purged {
     refusals: Refusals,
 }
 
-async fn purge(call: Call, input: Purge) -> Result<Purged> {
+async fn purge(ctx: RequestContext, input: ArchivePurgeRequest) -> Result<ArchivePurgeResponse> {
     input.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     let is_bounded =
         input.all || input.dry_run || input.namespace.is_some() || input.older_than_days.is_some();
@@ -200,29 +208,29 @@ async fn purge(call: Call, input: Purge) -> Result<Purged> {
         "all",
         "give it to erase the whole archive, or else older_than_days or namespace",
     )?;
-    // A recall that has not been folded yet may be keeping a memory alive.
-    call.app.fold_accesses(call.caller.tenant).await?;
-    let (caller, now) = (call.caller.overseeing(), Time::now());
-    let due = caller.holdings().restrict(memories::archived(memories::select(), now));
+    // Save buffered accesses first, because a recent recall may have extended a memory's expiry.
+    ctx.app.flush_accesses(ctx.caller.tenant).await?;
+    let (caller, now) = (ctx.caller.with_admin_view(), Time::now());
+    let due = caller.owned_viewer().restrict(memories::archived(memories::select(), now));
     let due = due.and_if("namespace = ?", input.namespace).and_if(
         "COALESCE(archived_at, expires_at) <= ?",
         input.older_than_days.map(|days| now.minus_days(days)),
     );
-    let (mut pages, mut found, mut purged) = (memories::Pages::of(due, ROWS_PER_COMMIT), 0, 0);
+    let (mut pages, mut found, mut purged) = (memories::Pager::new(due, ROWS_PER_COMMIT), 0, 0);
     let (mut refusals, mut in_conflict) = (Refusals::default(), 0);
-    while let Some(mut page) = pages.next(call.read().await?).await? {
+    while let Some(mut page) = pages.next(ctx.read().await?).await? {
         in_conflict += page.extract_if(.., |memory| memory.rivals.is_some()).count();
         found += page.len();
         if input.dry_run {
             continue;
         }
         let changes =
-            page.iter().map(|memory| MemoryChange::alter_unchanged(&caller, memory, Alteration::Purge));
-        let outcomes = write::commit_all(&call, changes.collect()).await?;
-        refusals.note(&outcomes);
+            page.iter().map(|memory| MemoryChange::alter_if_unchanged(&caller, memory, Alteration::Purge));
+        let outcomes = write::commit_all(&ctx, changes.collect()).await?;
+        refusals.record(&outcomes);
         purged += outcomes.iter().flatten().count();
     }
-    Ok(Purged {
+    Ok(ArchivePurgeResponse {
         purged,
         refusals,
         dry_run: input.dry_run,
@@ -233,12 +241,15 @@ async fn purge(call: Call, input: Purge) -> Result<Purged> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ArchiveStats {
+struct ArchiveStatsResponse {
     archived_total: i64,
     by_namespace: Vec<NamespaceCount>,
 }
 
-async fn stats(call: Call, _: Nothing) -> Result<ArchiveStats> {
-    let by_namespace = by_namespace(&call, memories::archived).await?;
-    Ok(ArchiveStats { archived_total: by_namespace.iter().map(|counted| counted.count).sum(), by_namespace })
+async fn stats(ctx: RequestContext, _: NoInput) -> Result<ArchiveStatsResponse> {
+    let by_namespace = count_by_namespace(&ctx, memories::archived).await?;
+    Ok(ArchiveStatsResponse {
+        archived_total: by_namespace.iter().map(|counted| counted.count).sum(),
+        by_namespace,
+    })
 }

@@ -1,22 +1,24 @@
+//! The `bulk_store` operation, which stores many memories at once and reports a result for each.
+
 use std::sync::LazyLock;
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{AtomiseMode, Family, Object, fill_in, members, rules};
+use ai_memory_core::model::{AtomiseMode, Family, Object, apply_defaults, into_object, rules};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::capability::CAPABILITY;
 use ai_memory_store::auth::signing::attestation::Authoring;
-use ai_memory_store::tables::pending::Sent;
+use ai_memory_store::tables::pending::SentInput;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::store::{self, Stored};
-use crate::app::{Call, Input, KnownFields, Method, Op, take_signed};
+use crate::app::{Input, KnownFields, Method, Op, RequestContext, take_signed};
 use crate::embedding;
 use crate::governance::{self, Held};
-use crate::write::authorship::Notary;
+use crate::write::authorship::SignatureVerifier;
 use crate::write::change::{MemoryChange, StoreAction};
-use crate::write::draft::NewMemory;
+use crate::write::draft::StoreRequest;
 use crate::write::{self, enrichment};
 
 pub const MAX_ROWS: usize = 1000;
@@ -30,7 +32,7 @@ pub fn ops() -> Vec<Op> {
             .lenient_in(&["memories"])
             .tool(Family::Other)
             .command("bulk", &["memories"])
-            .says("stored {created} memories, {merged} of them by merging; {known} were there already")
+            .prints("stored {created} memories, {merged} of them by merging; {known} were there already")
             .example(json!({ "memories": [
                 { "title": "Deploy day", "content": "We deploy on Tuesdays." },
                 { "title": "On call", "content": "The rota changes on Mondays." },
@@ -39,14 +41,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Bulk {
+struct BulkStoreRequest {
     /// Each as for a single store, and signed as one. `on_conflict` is `keep` by default.
-    #[schema(value_type = Vec<NewMemory>)]
+    #[schema(value_type = Vec<StoreRequest>)]
     memories: Vec<Value>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct BulkStored {
+struct BulkStoreResponse {
     /// How many rows were stored or merged.
     created: usize,
     /// How many of those went into a memory that had their title.
@@ -94,35 +96,39 @@ struct RowError {
     error: Error,
 }
 
-async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
-    rules::require(call.signed.is_none(), "attestation", "belongs in each row, not around them")?;
+async fn bulk_store(
+    ctx: RequestContext,
+    BulkStoreRequest { memories }: BulkStoreRequest,
+) -> Result<BulkStoreResponse> {
+    rules::require(ctx.signed.is_none(), "attestation", "belongs in each row, not around them")?;
     let count = memories.len();
     rules::require(count <= MAX_ROWS, "memories", format_args!("has {count} rows; the limit is {MAX_ROWS}"))?;
 
-    let mut notary = Notary::new(&call.app, &call.caller, Authoring::Creates);
-    let (mut changes, mut places, mut results) = (Vec::new(), Vec::new(), Vec::new());
+    let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Creates);
+    let (mut changes, mut indexes, mut results) = (Vec::new(), Vec::new(), Vec::new());
     for (index, row) in memories.iter().enumerate() {
-        match prepare(&call, &mut notary, row).await {
+        match prepare_row(&ctx, &mut signature_verifier, row).await {
             Ok(change) => {
                 changes.push(change);
-                places.push(index);
+                indexes.push(index);
             }
-            Err(error) if error.is_ours() => return Err(error),
+            Err(error) if error.is_server_error() => return Err(error),
             Err(error) => results.push((index, Err(error))),
         }
         tokio::task::coop::consume_budget().await;
     }
-    results.extend(places.into_iter().zip(write::commit_all(&call, changes).await?));
+    results.extend(indexes.into_iter().zip(write::commit_all(&ctx, changes).await?));
     results.sort_by_key(|(index, _)| *index);
-    // A long load is indexed as it goes, and so its first recall need not wait.
-    if call.app.models.is_serving() {
-        call.app.indexes.expect_queries(call.caller.tenant);
+    // Tell the index to expect queries, so that a long load is indexed as it arrives and the first recall
+    // need not wait.
+    if ctx.app.models.is_serving() {
+        ctx.app.indexes.preload(ctx.caller.tenant);
     }
-    if let Err(error) = embedding::finish_unless_serving(&call).await {
+    if let Err(error) = embedding::drain_backlog_unless_serving(&ctx).await {
         tracing::warn!("the rows are stored, but not all are embedded yet: {error}");
     }
 
-    let mut answer = BulkStored {
+    let mut answer = BulkStoreResponse {
         created: 0,
         merged: 0,
         known: 0,
@@ -137,12 +143,12 @@ async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
         answer.known += usize::from(action == Some(StoreAction::Known));
         let stored = match result {
             Ok(changed) => {
-                if enrichment::atomise_mode(&call, &changed.memory) != AtomiseMode::Off {
-                    call.app.atomising.note(call.caller.tenant, &changed.memory.id);
+                if enrichment::atomise_mode(&ctx, &changed.memory) != AtomiseMode::Off {
+                    ctx.app.atomise_queue.push(ctx.caller.tenant, &changed.memory.id);
                 }
                 Ok(Stored::from(changed))
             }
-            Err(error) => match hold(&call, &memories[index], error).await {
+            Err(error) => match hold_for_approval(&ctx, &memories[index], error).await {
                 Ok(held) => {
                     answer.results.push(RowResult::Held(RowHeld { index, held: held.clone() }));
                     answer.pending.push(RowHeld { index, held });
@@ -162,33 +168,39 @@ async fn bulk_store(call: Call, Bulk { memories }: Bulk) -> Result<BulkStored> {
             }
         });
     }
-    Ok(BulkStored { created: answer.ids.len() - answer.known, ..answer })
+    Ok(BulkStoreResponse { created: answer.ids.len() - answer.known, ..answer })
 }
 
-fn row_defaults(call: &Call) -> Object {
-    let source = store::defaults(call.caller.surface)["source"].clone();
-    members(json!({ "on_conflict": "keep", "source": source }))
+fn row_defaults(ctx: &RequestContext) -> Object {
+    let source = store::defaults(ctx.caller.surface)["source"].clone();
+    into_object(json!({ "on_conflict": "keep", "source": source }))
 }
 
-/// A row waits as a single store. What was signed cannot be added to, so its defaults wait beside it.
-async fn hold(call: &Call, row: &Value, error: Error) -> Result<Held> {
+/// Holds a row for approval as a single `store` request. A signed row cannot be modified, so the bulk
+/// defaults are saved separately from it.
+async fn hold_for_approval(ctx: &RequestContext, row: &Value, error: Error) -> Result<Held> {
     if error.code != Code::ApprovalRequired {
         return Err(error);
     }
-    let mut row = members(row.clone());
+    let mut row = into_object(row.clone());
     row.remove(CAPABILITY);
-    governance::hold(call, "store", Sent { input: row, defaults: row_defaults(call) }, error).await
+    governance::hold_for_approval(ctx, "store", SentInput { input: row, defaults: row_defaults(ctx) }, error)
+        .await
 }
 
-async fn prepare(call: &Call, notary: &mut Notary<'_>, row: &Value) -> Result<MemoryChange> {
+async fn prepare_row(
+    ctx: &RequestContext,
+    signature_verifier: &mut SignatureVerifier<'_>,
+    row: &Value,
+) -> Result<MemoryChange> {
     let mut row =
         row.as_object().cloned().ok_or_else(|| Error::invalid("memories", "each row must be an object"))?;
     rules::no_nul(&row)?;
     let signed = take_signed(&mut row)?;
-    // `force` skips a search for duplicates, which a bulk store never makes.
-    static SCHEMA: LazyLock<Object> = LazyLock::new(|| NewMemory::describe().flat());
-    KnownFields { schema: &SCHEMA, others: &["force"], lenient_in: &[] }.check(&row)?;
-    fill_in(&mut row, row_defaults(call));
-    let (writer, draft) = NewMemory::decode(&row)?.prepare(call, notary, signed).await?;
+    // `force` is accepted and ignored: it skips the duplicate search, which a bulk store never runs.
+    static SCHEMA: LazyLock<Object> = LazyLock::new(|| StoreRequest::describe().flat());
+    KnownFields { schema: &SCHEMA, extra_names: &["force"], lenient_in: &[] }.check(&row)?;
+    apply_defaults(&mut row, row_defaults(ctx));
+    let (writer, draft) = StoreRequest::decode(&row)?.prepare(ctx, signature_verifier, signed).await?;
     Ok(MemoryChange::create(&writer, draft))
 }

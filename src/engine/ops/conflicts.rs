@@ -1,19 +1,19 @@
-//! The edits of one memory that sites made without knowing of each other, and that could not be merged.
+//! Lists and resolves conflicts: concurrent edits of one memory at different sites that could not be merged.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, rules};
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use ai_memory_store::auth::{Access, Viewer};
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::memories;
-use ai_memory_store::tables::revisions::{self, Shown};
+use ai_memory_store::tables::revisions::{self, DecodedRevision};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::history::{PastRevision, past_revision};
-use crate::app::{Call, EXAMPLE_ID, Method, Op, With};
-use crate::lookup::ById;
+use super::history::{PastRevision, to_past_revision};
+use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::lookup::MemoryIdParams;
 use crate::write;
 use crate::write::change::{Alteration, MemoryChange};
 
@@ -42,20 +42,20 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Selection {
+struct ConflictListRequest {
     /// Only in or below this namespace.
     namespace: Option<String>,
     /// 50 by default.
     limit: Option<usize>,
 }
 
-words! {
+string_enum! {
     /// `edits` of one memory.
     ConflictKind { Edits }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Conflicts {
+struct ConflictListResponse {
     conflicts: Vec<Conflict>,
     count: usize,
 }
@@ -64,12 +64,12 @@ struct Conflicts {
 struct Conflict {
     kind: ConflictKind,
     /// The first is what readers now get.
-    versions: Vec<Version>,
+    versions: Vec<ConflictVersion>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = ConflictVersion)]
-struct Version {
+struct ConflictVersion {
     /// The memory's.
     id: String,
     /// Where it was written.
@@ -78,40 +78,51 @@ struct Version {
     revision: PastRevision,
 }
 
-async fn list(call: Call, Selection { namespace, limit }: Selection) -> Result<Conflicts> {
+async fn list(
+    ctx: RequestContext,
+    ConflictListRequest { namespace, limit }: ConflictListRequest,
+) -> Result<ConflictListResponse> {
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
-    let (viewer, limit, mut conn) = (call.caller.viewer(), call.page_size(limit, 50), call.read().await?);
-    let in_reach =
-        |query: Sql| Viewer::under(viewer.restrict(query), namespace.as_deref().unwrap_or_default());
+    let (viewer, limit, mut conn) = (ctx.caller.viewer(), ctx.page_size(limit, 50), ctx.read().await?);
+    let restrict = |query: Sql| {
+        Viewer::restrict_to_prefix(viewer.restrict(query), namespace.as_deref().unwrap_or_default())
+    };
 
-    let edited = in_reach(memories::select().push(" AND rivals IS NOT NULL"))
+    let edited = restrict(memories::select().push(" AND rivals IS NOT NULL"))
         .push(" ORDER BY updated_at DESC, id LIMIT ?");
     let mut conflicts = Vec::new();
     for memory in conn.map(edited.bind(limit), memories::decode).await? {
         let rivals = memory.rivals.iter().flat_map(|rivals| rivals.revisions.iter().rev());
         let leaves: Vec<_> =
             [&memory.revision].into_iter().chain(rivals).map(|leaf| (&memory.id, leaf)).collect();
-        let mut shown = revisions::shown(&mut conn, &leaves).await?;
-        // Readers get the head with the other versions' uncontested edits.
+        let mut shown = revisions::load_decoded(&mut conn, &leaves).await?;
+        // Show the first version as readers get it: the head, merged with the other versions' non-conflicting
+        // edits.
         shown.iter_mut().take(1).for_each(|head| head.revision.state = memory.state.clone());
-        conflicts
-            .push(Conflict { kind: ConflictKind::Edits, versions: shown.into_iter().map(version).collect() });
+        conflicts.push(Conflict {
+            kind: ConflictKind::Edits,
+            versions: shown.into_iter().map(to_conflict_version).collect(),
+        });
     }
-    Ok(Conflicts { count: conflicts.len(), conflicts })
+    Ok(ConflictListResponse { count: conflicts.len(), conflicts })
 }
 
-fn version(shown: Shown) -> Version {
-    Version { id: shown.memory_id.clone(), site: shown.revision.site.clone(), revision: past_revision(shown) }
+fn to_conflict_version(shown: DecodedRevision) -> ConflictVersion {
+    ConflictVersion {
+        id: shown.memory_id.clone(),
+        site: shown.revision.site.clone(),
+        revision: to_past_revision(shown),
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Choice {
+struct ConflictResolveRequest {
     /// Of a memory's edits, the one to keep, or a prefix of it. By default, the one that readers now get.
     revision: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Resolved {
+struct ConflictResolveResponse {
     id: String,
     /// Absent if there was no conflict.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,14 +130,17 @@ struct Resolved {
     version: i64,
 }
 
-async fn resolve(call: Call, With(target, Choice { revision }): With<ById, Choice>) -> Result<Resolved> {
-    let call = call.overseeing();
-    let mut memory = target.find(&call).await?;
+async fn resolve(
+    ctx: RequestContext,
+    With(target, ConflictResolveRequest { revision }): With<MemoryIdParams, ConflictResolveRequest>,
+) -> Result<ConflictResolveResponse> {
+    let ctx = ctx.with_admin_view();
+    let mut memory = target.find(&ctx).await?;
     let resolved = memory.rivals.as_ref().map(|_| ConflictKind::Edits);
     if resolved.is_some() || revision.is_some() {
         let change =
-            MemoryChange::alter_unchanged(&call.caller, &memory, Alteration::Resolve { keep: revision });
-        memory = write::commit(&call, change).await?.memory;
+            MemoryChange::alter_if_unchanged(&ctx.caller, &memory, Alteration::Resolve { keep: revision });
+        memory = write::commit(&ctx, change).await?.memory;
     }
-    Ok(Resolved { version: memory.fields().version, id: memory.id, resolved })
+    Ok(ConflictResolveResponse { version: memory.fields().version, id: memory.id, resolved })
 }

@@ -1,3 +1,5 @@
+//! The `delete` operation, which erases one memory, and `forget`, which archives all that match a filter.
+
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, MAX_LISTED, Tier, rules};
 use ai_memory_search::{Filter, Query};
@@ -6,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::oversight::Oversight;
-use crate::app::{Call, EXAMPLE_ID, Method, Op, With};
-use crate::lookup::ById;
-use crate::recall::hits::{Found, load_hits};
+use super::private_access::IncludePrivate;
+use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::lookup::MemoryIdParams;
+use crate::recall::hits::{LoadedHit, load_hits};
 use crate::write::change::{Alteration, MemoryChange};
 use crate::write::{self, Refusals};
 
@@ -22,7 +24,7 @@ pub fn ops() -> Vec<Op> {
             .holdable()
             .tool(Family::Lifecycle)
             .command("delete", &["id"])
-            .says("deleted {id}")
+            .prints("deleted {id}")
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new("forget", Access::Admin, "Move the memories that match to the archive", forget)
             .reads_a_project()
@@ -35,7 +37,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Deleted {
+struct DeleteResponse {
     deleted: bool,
     id: String,
     /// What was made from it, and has gone to the archive with it.
@@ -44,14 +46,14 @@ struct Deleted {
     withdrawn: Vec<String>,
 }
 
-async fn delete(call: Call, target: ById) -> Result<Deleted> {
-    let id = target.find(&call).await?.id;
-    let erased = write::commit(&call, MemoryChange::alter(&call.caller, &id, Alteration::Delete)).await?;
-    Ok(Deleted { deleted: true, id, withdrawn: erased.withdrawn })
+async fn delete(ctx: RequestContext, target: MemoryIdParams) -> Result<DeleteResponse> {
+    let id = target.find(&ctx).await?.id;
+    let erased = write::commit(&ctx, MemoryChange::alter(&ctx.caller, &id, Alteration::Delete)).await?;
+    Ok(DeleteResponse { deleted: true, id, withdrawn: erased.withdrawn })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Forget {
+struct ForgetRequest {
     /// Only this namespace. In a repository, by default its project.
     namespace: Option<String>,
     /// Only memories that have all of these words.
@@ -64,7 +66,7 @@ struct Forget {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct Forgotten {
+struct ForgetResponse {
     /// How many are no longer recalled. Clients of ai-memory 0.10 read this name, though they are in the archive.
     deleted: usize,
     /// False if `archive_on_gc` is off, and they were erased.
@@ -78,7 +80,7 @@ struct Forgotten {
     #[serde(skip_serializing_if = "Option::is_none")]
     would_delete: Option<usize>,
     /// What a dry run would forget.
-    rows: Vec<Named>,
+    rows: Vec<ForgottenMemory>,
     /// Whether there were more than the 100 that are named.
     truncated: bool,
     #[serde(flatten)]
@@ -87,40 +89,48 @@ struct Forgotten {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = ForgottenMemory)]
-struct Named {
+struct ForgottenMemory {
     id: String,
     title: String,
     namespace: String,
 }
 
-async fn forget(call: Call, With(input, oversight): With<Forget, Oversight>) -> Result<Forgotten> {
-    let Forget { namespace, pattern, tier, dry_run } = input;
+async fn forget(
+    ctx: RequestContext,
+    With(input, include_private): With<ForgetRequest, IncludePrivate>,
+) -> Result<ForgetResponse> {
+    let ForgetRequest { namespace, pattern, tier, dry_run } = input;
     let has_condition = namespace.is_some() || pattern.is_some() || tier.is_some();
     rules::require(has_condition, "namespace", "give at least one of namespace, pattern and tier")?;
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     let query = match &pattern {
-        Some(pattern) => Query::all_words_and_operators(rules::query("pattern", pattern)?),
+        Some(pattern) => Query::all_words_literal(rules::query("pattern", pattern)?),
         None => Query::everything(),
     };
-    let (caller, namespace) = (call.caller.overseeing(), namespace.or(call.project.clone()));
-    let reach = if caller.sees_all() { oversight.viewer(&call, "forget").await? } else { caller.holdings() };
-    let filter = Filter { namespace, tier, ..Filter::new(reach) };
+    let (caller, namespace) = (ctx.caller.with_admin_view(), namespace.or(ctx.project.clone()));
+    let viewer =
+        if caller.sees_all() { include_private.viewer(&ctx, "forget").await? } else { caller.owned_viewer() };
+    let filter = Filter { namespace, tier, ..Filter::new(viewer) };
     let hits =
-        ai_memory_search::rank(&*call.app.indexes.current(caller.tenant).await?, &query, &filter, usize::MAX);
+        ai_memory_search::rank(&*ctx.app.indexes.current(caller.tenant).await?, &query, &filter, usize::MAX);
 
-    let archives = call.app.config.storage.archives();
-    let mut answer =
-        Forgotten { archived: archives, dry_run, truncated: hits.len() > MAX_LISTED, ..Forgotten::default() };
+    let archives = ctx.app.config.storage.archives();
+    let mut answer = ForgetResponse {
+        archived: archives,
+        dry_run,
+        truncated: hits.len() > MAX_LISTED,
+        ..ForgetResponse::default()
+    };
     if dry_run {
-        let named = load_hits(&call, &filter, hits[..hits.len().min(MAX_LISTED)].to_vec(), Some)
+        let named = load_hits(&ctx, &filter, hits[..hits.len().min(MAX_LISTED)].to_vec(), Some)
             .await?
             .into_iter()
-            .map(|Found { memory, .. }| Named {
+            .map(|LoadedHit { memory, .. }| ForgottenMemory {
                 id: memory.id,
                 title: memory.state.fields.title,
                 namespace: memory.state.fields.namespace,
             });
-        return Ok(Forgotten { would_delete: Some(hits.len()), rows: named.collect(), ..answer });
+        return Ok(ForgetResponse { would_delete: Some(hits.len()), rows: named.collect(), ..answer });
     }
     for hits in hits.chunks(ROWS_PER_COMMIT) {
         let how = || {
@@ -130,10 +140,11 @@ async fn forget(call: Call, With(input, oversight): With<Forget, Oversight>) -> 
                 Alteration::Delete
             }
         };
-        let doomed = load_hits(&call, &filter, hits.to_vec(), Some).await?;
-        let changes = doomed.iter().map(|found| MemoryChange::alter_unchanged(&caller, &found.memory, how()));
-        let outcomes = write::commit_all(&call, changes.collect()).await?;
-        answer.refusals.note(&outcomes);
+        let matches = load_hits(&ctx, &filter, hits.to_vec(), Some).await?;
+        let changes =
+            matches.iter().map(|found| MemoryChange::alter_if_unchanged(&caller, &found.memory, how()));
+        let outcomes = write::commit_all(&ctx, changes.collect()).await?;
+        answer.refusals.record(&outcomes);
         for gone in outcomes.into_iter().flatten() {
             answer.withdrawn.extend(gone.withdrawn);
             answer.deleted_ids.push(gone.memory.id);

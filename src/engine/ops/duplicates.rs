@@ -1,28 +1,28 @@
-//! Whether a text repeats, or may contradict, what is already stored.
+//! Finds stored memories that a text duplicates or may contradict.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, rules};
-use ai_memory_search::ranking::similar::{self, Resemblance};
-use ai_memory_search::{Filter, Meaning, Query, prepare_scan};
+use ai_memory_search::ranking::similar::{self, SimilarityHit};
+use ai_memory_search::{Filter, Query, QueryEmbedding, prepare_scan};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Call, Method, Op};
-use crate::embedding::Embedding;
-use crate::recall::filters::Filters;
-use crate::recall::hits::{best, load_visible, rounded};
+use crate::app::{Method, Op, RequestContext};
+use crate::embedding::TenantEmbedder;
+use crate::recall::filters::FilterParams;
+use crate::recall::hits::{load_visible, round_score, top_hits};
 use crate::recall::retrieval::RecallMode;
 
 const DEFAULT_THRESHOLD: f64 = 0.85;
 const LOWEST_THRESHOLD: f64 = 0.5;
-const NEAR_DUPLICATE: f32 = 0.9;
-/// Titles that share this much of their terms are likely about the same thing.
-const SAME_TOPIC: f32 = 0.3;
+const NEAR_DUPLICATE_THRESHOLD: f32 = 0.9;
+/// Two titles that share at least this fraction of their terms are probably about the same topic.
+const SAME_TOPIC_THRESHOLD: f32 = 0.3;
 const MAX_WARNINGS: usize = 5;
-/// So many of the best matches by words are compared.
-const COMPARED_BY_WORDS: usize = 20;
+/// How many of the best keyword matches are compared with the text.
+const MAX_KEYWORD_CANDIDATES: usize = 20;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -41,7 +41,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct CheckDuplicate {
+struct CheckDuplicateRequest {
     title: Option<String>,
     content: String,
     /// Look only in this namespace.
@@ -51,7 +51,7 @@ struct CheckDuplicate {
 }
 
 #[derive(Serialize, ToSchema)]
-struct DuplicateCheck {
+struct CheckDuplicateResponse {
     is_duplicate: bool,
     threshold: f64,
     nearest: Option<SimilarMemory>,
@@ -79,34 +79,37 @@ impl SimilarMemory {
             id: memory.id.clone(),
             title: fields.title.clone(),
             namespace: fields.namespace.clone(),
-            similarity: rounded(similarity),
+            similarity: round_score(similarity),
         }
     }
 }
 
-async fn check_duplicate(call: Call, input: CheckDuplicate) -> Result<DuplicateCheck> {
+async fn check_duplicate(
+    ctx: RequestContext,
+    input: CheckDuplicateRequest,
+) -> Result<CheckDuplicateResponse> {
     rules::content(&input.content)?;
     let title = input.title.unwrap_or_else(|| ai_memory_core::model::title_for(&input.content));
     rules::title(&title)?;
     let threshold = input.threshold.unwrap_or(DEFAULT_THRESHOLD);
     rules::require(threshold <= 1.0, "threshold", "must be at most 1")?;
     let threshold = threshold.max(LOWEST_THRESHOLD);
-    let filter = Filters::in_namespace(input.namespace).for_index(&call)?;
+    let filter = FilterParams::in_namespace(input.namespace).into_index_filter(&ctx)?;
 
     let (mut candidates, mut scanned, mut mode) = (Vec::new(), 0, RecallMode::Keyword);
 
-    if let Some(embedding) = Embedding::serving(&call).await?
-        && let Some(meaning) = embedding.of_text(&title, &input.content).await
+    if let Some(embedding) = TenantEmbedder::serving(&ctx).await?
+        && let Some(meaning) = embedding.embed_text(&title, &input.content).await
     {
-        let (view, _) = embedding.view(&filter).await?;
+        let (view, _) = embedding.current_view(&filter).await?;
         prepare_scan(&view, &filter, Some(&meaning)).await?;
         let (closest, compared) = similar::by_meaning(&view, &filter, &meaning, 1);
         (candidates, scanned, mode) =
-            (describe(&call, &filter, closest).await?, compared, RecallMode::Hybrid);
+            (load_summaries(&ctx, &filter, closest).await?, compared, RecallMode::Hybrid);
     }
-    // Words also find a copy that has no vector, or that the model cannot read.
+    // Also compare by keywords, which finds a copy that has no vector or that the model may not read.
     let text = format!("{title}\n{}", input.content);
-    let matches = best(&call, &Query::any_word(&text), &filter, COMPARED_BY_WORDS).await?;
+    let matches = top_hits(&ctx, &Query::any_word(&text), &filter, MAX_KEYWORD_CANDIDATES).await?;
     scanned = scanned.max(matches.len());
     candidates.extend(matches.iter().map(|found| {
         let fields = found.memory.fields();
@@ -118,7 +121,7 @@ async fn check_duplicate(call: Call, input: CheckDuplicate) -> Result<DuplicateC
     let nearest = candidates.into_iter().max_by(|a, b| a.similarity.total_cmp(&b.similarity));
     let suggested_merge =
         nearest.as_ref().filter(|nearest| nearest.similarity >= threshold).map(|nearest| nearest.id.clone());
-    Ok(DuplicateCheck {
+    Ok(CheckDuplicateResponse {
         is_duplicate: suggested_merge.is_some(),
         threshold,
         nearest,
@@ -140,23 +143,28 @@ pub struct Warnings {
 }
 
 impl Warnings {
-    pub async fn about(call: &Call, memory: &Memory, meaning: Option<&Meaning>) -> Result<Self> {
+    pub async fn for_memory(
+        ctx: &RequestContext,
+        memory: &Memory,
+        meaning: Option<&QueryEmbedding>,
+    ) -> Result<Self> {
         let fields = memory.fields();
-        let filter = Filters::in_namespace(Some(fields.namespace.clone())).for_index(call)?;
-        let view = call.app.indexes.current(call.caller.tenant).await?;
+        let filter = FilterParams::in_namespace(Some(fields.namespace.clone())).into_index_filter(ctx)?;
+        let view = ctx.app.indexes.current(ctx.caller.tenant).await?;
         prepare_scan(&view, &filter, meaning).await?;
-        let others = |mut similar: Vec<Resemblance>, least: f32| {
+        let others = |mut similar: Vec<SimilarityHit>, least: f32| {
             similar.retain(|(id, similarity)| *id != memory.id && *similarity >= least);
             similar.truncate(MAX_WARNINGS);
             similar
         };
         let on_topic = others(
-            similar::by_title(&view, &filter, &fields.title, SAME_TOPIC, MAX_WARNINGS + 1),
-            SAME_TOPIC,
+            similar::by_title(&view, &filter, &fields.title, SAME_TOPIC_THRESHOLD, MAX_WARNINGS + 1),
+            SAME_TOPIC_THRESHOLD,
         );
         let close = meaning.map(|meaning| similar::by_meaning(&view, &filter, meaning, MAX_WARNINGS + 1).0);
-        let near = describe(call, &filter, others(close.unwrap_or_default(), NEAR_DUPLICATE)).await?;
-        let differing = load(call, &filter, on_topic)
+        let near =
+            load_summaries(ctx, &filter, others(close.unwrap_or_default(), NEAR_DUPLICATE_THRESHOLD)).await?;
+        let differing = load(ctx, &filter, on_topic)
             .await?
             .into_iter()
             .filter(|(other, _)| other.fields().content != fields.content);
@@ -168,14 +176,22 @@ impl Warnings {
     }
 }
 
-async fn describe(call: &Call, filter: &Filter, similar: Vec<Resemblance>) -> Result<Vec<SimilarMemory>> {
-    let loaded = load(call, filter, similar).await?;
+async fn load_summaries(
+    ctx: &RequestContext,
+    filter: &Filter,
+    similar: Vec<SimilarityHit>,
+) -> Result<Vec<SimilarMemory>> {
+    let loaded = load(ctx, filter, similar).await?;
     Ok(loaded.iter().map(|(memory, similarity)| SimilarMemory::new(memory, *similarity)).collect())
 }
 
-async fn load(call: &Call, filter: &Filter, similar: Vec<Resemblance>) -> Result<Vec<(Memory, f32)>> {
+async fn load(
+    ctx: &RequestContext,
+    filter: &Filter,
+    similar: Vec<SimilarityHit>,
+) -> Result<Vec<(Memory, f32)>> {
     let ids: Vec<String> = similar.iter().map(|(id, _)| id.clone()).collect();
-    let loaded = load_visible(call, filter, &ids).await?;
+    let loaded = load_visible(ctx, filter, &ids).await?;
     let visible = |id: &str| loaded.iter().find(|memory| memory.id == id).cloned();
     Ok(similar.into_iter().filter_map(|(id, similarity)| Some((visible(&id)?, similarity))).collect())
 }

@@ -1,4 +1,4 @@
-//! Opening context: what an agent loads before it has a question.
+//! The operations that load an agent's initial context, before it has a query.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Audience, Family, Memory, MemoryView, rules};
@@ -10,14 +10,14 @@ use serde_json::json;
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::list::in_list_order;
-use crate::app::{Call, Method, Op, With};
+use super::list::load_in_list_order;
+use crate::app::{Method, Op, RequestContext, With};
 use crate::assistant::{Assistant, Prompt, Setback, gist};
-use crate::embedding::Embedding;
+use crate::embedding::TenantEmbedder;
 use crate::governance::standards::{self, NamespaceStandard};
-use crate::recall::filters::Filters;
+use crate::recall::filters::FilterParams;
 use crate::recall::retrieval::RecallMode;
-use crate::recall::succession;
+use crate::recall::supersession;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -59,7 +59,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SessionStart {
+struct SessionStartRequest {
     /// Only this namespace.
     namespace: Option<String>,
     /// 10 by default, and at most 50.
@@ -69,7 +69,7 @@ struct SessionStart {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Session {
+struct SessionStartResponse {
     session_id: String,
     memories: Vec<MemoryView>,
     count: usize,
@@ -84,30 +84,32 @@ struct Session {
     setback: Setback,
 }
 
-/// So many memories whose priority does not count are looked past.
-const MAX_OUTSIDERS: usize = 100;
+/// How many extra memories `session_start` loads, because the priority of those whose authors lack authority
+/// in the project does not count.
+const EXTRA_CANDIDATES: usize = 100;
 
-async fn session_start(call: Call, input: SessionStart) -> Result<Session> {
-    let query = Filters::in_namespace(input.namespace.clone()).for_database(&call)?;
+async fn session_start(ctx: RequestContext, input: SessionStartRequest) -> Result<SessionStartResponse> {
+    let query = FilterParams::in_namespace(input.namespace.clone()).into_sql(&ctx)?;
     let limit = input.limit.unwrap_or(10).min(50);
     let (authority, asked) =
-        (call.caller.viewer().authority, input.namespace.as_deref().or(call.project.as_deref()));
+        (ctx.caller.viewer().authority, input.namespace.as_deref().or(ctx.project.as_deref()));
     let mut memories =
-        in_list_order(&call, query, limit + authority.as_ref().map_or(0, |_| MAX_OUTSIDERS), 0).await?;
-    if let Some(authority) =
-        authority.filter(|it| memories.iter().any(|memory| it.is_a_projects(&Audience::of(memory), asked)))
-    {
+        load_in_list_order(&ctx, query, limit + authority.as_ref().map_or(0, |_| EXTRA_CANDIDATES), 0)
+            .await?;
+    if let Some(authority) = authority.filter(|it| {
+        memories.iter().any(|memory| it.is_shared_in_relevant_project(&Audience::from_memory(memory), asked))
+    }) {
         let weight = |it: &Memory| {
-            (authority.priority_of(it, asked), authority.has_standing(&Audience::of(it), asked))
+            (authority.effective_priority(it, asked), authority.is_trusted(&Audience::from_memory(it), asked))
         };
         memories.sort_by_cached_key(|memory| std::cmp::Reverse(weight(memory)));
     }
     memories.truncate(limit);
-    let mut memories = crate::write::namesakes::newest_first(&call, memories, |_| true).await?;
+    let mut memories = crate::write::same_title::newest_first(&ctx, memories, |_| true).await?;
     memories.truncate(limit);
     let (mut summary, mut setback) = (None, Setback::default());
     if let Some(assistant) =
-        Assistant::of(&call).filter(|_| !memories.is_empty() && input.summarise != Some(false))
+        Assistant::if_configured(&ctx).filter(|_| !memories.is_empty() && input.summarise != Some(false))
     {
         let prompt = Prompt {
             task: "session_summary",
@@ -115,21 +117,21 @@ async fn session_start(call: Call, input: SessionStart) -> Result<Session> {
             data: json!({ "notes": Vec::from_iter(memories.iter().filter(|it| assistant.may_read(it.fields())).map(gist)) }),
             request: r#"Sum the notes up in a few sentences, as {"text": "..."}."#,
         };
-        summary = setback.note(assistant.write(prompt).await);
+        summary = setback.ok_or_record(assistant.ask_for_text(prompt).await);
     }
-    Ok(Session {
+    Ok(SessionStartResponse {
         summary,
         setback,
         session_id: uuid::Uuid::new_v4().to_string(),
         count: memories.len(),
-        memories: succession::marked(&call, memories).await?,
+        memories: supersession::with_successors(&ctx, memories).await?,
         mode: RecallMode::Keyword,
-        standards: standards::to_read(&call, &call.caller.viewer(), input.namespace.as_deref()).await?,
+        standards: standards::readable_in(&ctx, &ctx.caller.viewer(), input.namespace.as_deref()).await?,
     })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Load {
+struct FamilyLoadParams {
     /// Only this namespace.
     namespace: Option<String>,
     /// How many: 20 by default, and at most 100.
@@ -137,7 +139,7 @@ struct Load {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OfFamily {
+struct LoadFamilyRequest {
     family: Family,
 }
 
@@ -151,18 +153,18 @@ struct FamilyMemories {
 }
 
 async fn load_family(
-    call: Call,
-    With(OfFamily { family }, load): With<OfFamily, Load>,
+    ctx: RequestContext,
+    With(LoadFamilyRequest { family }, load): With<LoadFamilyRequest, FamilyLoadParams>,
 ) -> Result<FamilyMemories> {
     let k = load.k.unwrap_or(20).min(100);
-    let query = Filters::in_namespace(load.namespace.clone()).for_database(&call)?;
-    let memories = in_list_order(&call, memories::of_family(query, &family.to_string()), k, 0).await?;
-    let memories = succession::marked(&call, memories).await?;
+    let query = FilterParams::in_namespace(load.namespace.clone()).into_sql(&ctx)?;
+    let memories = load_in_list_order(&ctx, memories::of_family(query, &family.to_string()), k, 0).await?;
+    let memories = supersession::with_successors(&ctx, memories).await?;
     Ok(FamilyMemories { family, namespace: load.namespace, k, count: memories.len(), memories })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Intent {
+struct SmartLoadRequest {
     /// What you are about to do.
     intent: String,
 }
@@ -176,7 +178,7 @@ enum ChoiceSource {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ChosenFamily {
+struct SmartLoadResponse {
     intent: String,
     chosen_family: Family,
     chosen_family_source: ChoiceSource,
@@ -186,7 +188,7 @@ struct ChosenFamily {
     loaded: FamilyMemories,
 }
 
-fn cues(family: Family) -> &'static str {
+fn keywords(family: Family) -> &'static str {
     match family {
         Family::Core => "store remember save recall search find list get read",
         Family::Lifecycle => "lifecycle update edit delete forget remove promote expire clean gc",
@@ -201,40 +203,47 @@ fn cues(family: Family) -> &'static str {
     }
 }
 
-fn best_of(scores: impl Iterator<Item = (Family, f64)>, above: f64) -> Option<(Family, f64)> {
+fn best_above(scores: impl Iterator<Item = (Family, f64)>, above: f64) -> Option<(Family, f64)> {
     scores.filter(|(_, score)| *score > above).max_by(|(_, a), (_, b)| a.total_cmp(b))
 }
 
-async fn closest_in_meaning(call: &Call, intent: &str) -> Result<Option<(Family, f64)>> {
+async fn closest_by_embedding(ctx: &RequestContext, intent: &str) -> Result<Option<(Family, f64)>> {
     const RELATED: f64 = 0.25;
-    let Some(embedding) = Embedding::serving(call).await? else { return Ok(None) };
-    let Some(meant) = embedding.of_query(intent).await else { return Ok(None) };
+    let Some(embedding) = TenantEmbedder::serving(ctx).await? else { return Ok(None) };
+    let Some(meant) = embedding.embed_query(intent).await else { return Ok(None) };
     let score = async |family: &Family| {
-        let cosine = meant.vector.products(&embedding.of_query(cues(*family)).await?.vector.bytes).next()?;
-        Some((*family, crate::recall::hits::rounded(cosine)))
+        let cosine = meant
+            .vector
+            .dot_products(&embedding.embed_query(keywords(*family)).await?.vector.bytes)
+            .next()?;
+        Some((*family, crate::recall::hits::round_score(cosine)))
     };
     let mut scores = Vec::new();
     for family in Family::VARIANTS {
         scores.extend(score(family).await);
     }
-    Ok(best_of(scores.into_iter(), RELATED))
+    Ok(best_above(scores.into_iter(), RELATED))
 }
 
-async fn smart_load(call: Call, With(Intent { intent }, load): With<Intent, Load>) -> Result<ChosenFamily> {
+async fn smart_load(
+    ctx: RequestContext,
+    With(SmartLoadRequest { intent }, load): With<SmartLoadRequest, FamilyLoadParams>,
+) -> Result<SmartLoadResponse> {
     let query = Query::any_word(rules::query("intent", &intent)?);
-    let scores = Family::VARIANTS.iter().rev().map(|family| (*family, query.share_found_in(cues(*family))));
-    let (family, score, source) = match best_of(scores, 0.0) {
+    let scores =
+        Family::VARIANTS.iter().rev().map(|family| (*family, query.share_found_in(keywords(*family))));
+    let (family, score, source) = match best_above(scores, 0.0) {
         Some((family, score)) => (family, score, ChoiceSource::Keyword),
-        None => match closest_in_meaning(&call, &intent).await? {
+        None => match closest_by_embedding(&ctx, &intent).await? {
             Some((family, score)) => (family, score, ChoiceSource::Embedder),
             None => (Family::Core, 0.0, ChoiceSource::Fallback),
         },
     };
-    Ok(ChosenFamily {
+    Ok(SmartLoadResponse {
         intent,
         chosen_family: family,
         chosen_family_source: source,
         score,
-        loaded: load_family(call, With(OfFamily { family }, load)).await?,
+        loaded: load_family(ctx, With(LoadFamilyRequest { family }, load)).await?,
     })
 }

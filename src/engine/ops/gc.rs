@@ -1,16 +1,19 @@
-//! Expired memories are hidden at once. Collection only does the bookkeeping, and frees the space.
+//! Garbage collection. Reads hide an expired memory at once, so collection only does the bookkeeping and
+//! frees the space.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Carrier, Family, Memory, RECORD_FAMILIES, SYSTEM, SourceChange, TenantId, Time};
+use ai_memory_core::model::{
+    AttachmentKind, Family, Memory, RECORD_FAMILY_PREFIX, SYSTEM, SourceChange, TenantId, Time,
+};
 use ai_memory_federation::replication::derived;
-use ai_memory_store::auth::{Access, Meter};
+use ai_memory_store::auth::{Access, QuotaMeter};
 use ai_memory_store::db::Sql;
-use ai_memory_store::journal::{self, Commit, Entry, RecordKind, SingleChange};
+use ai_memory_store::journal::{self, Entry, RecordKind, SingleChange, WriteTxn};
 use ai_memory_store::tables::{self, departures, memories, recalls};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::app::{App, Call, Method, Op};
+use crate::app::{App, Method, Op, RequestContext};
 use crate::governance;
 
 const ROWS_PER_COMMIT: usize = 1024;
@@ -25,84 +28,89 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Gc {
+struct GcRequest {
     /// Count them, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Collected {
+struct GcResponse {
     collected: usize,
     /// The same number, under its name in the REST API of ai-memory 0.10.
     expired_deleted: usize,
     dry_run: bool,
 }
 
-async fn gc(call: Call, Gc { dry_run }: Gc) -> Result<Collected> {
+async fn gc(ctx: RequestContext, GcRequest { dry_run }: GcRequest) -> Result<GcResponse> {
     let collected = if dry_run {
-        call.app.fold_accesses(call.caller.tenant).await?;
-        call.read().await?.all(Due::Expired.ids(Time::now())).await?.len()
+        ctx.app.flush_accesses(ctx.caller.tenant).await?;
+        ctx.read().await?.all(SweepTarget::Expired.ids(Time::now())).await?.len()
     } else {
-        collect(&call.app, call.caller.tenant).await?
+        collect(&ctx.app, ctx.caller.tenant).await?
     };
-    Ok(Collected { collected, expired_deleted: collected, dry_run })
+    Ok(GcResponse { collected, expired_deleted: collected, dry_run })
 }
 
-/// Returns how many memories had newly expired.
+/// Collects a tenant's garbage, and returns how many memories had newly expired.
 pub async fn collect(app: &App, tenant: TenantId) -> Result<usize> {
-    // A recall that has not been folded yet may be keeping a memory alive.
-    app.fold_accesses(tenant).await?;
+    // Save buffered accesses first, because a recent recall may have extended a memory's expiry.
+    app.flush_accesses(tenant).await?;
     let (storage, now, confirmed) = (&app.config.storage, Time::now(), confirmed_time(app, tenant).await?);
     if confirmed >= now {
-        app.writer.commit(tenant, recalls::Prune).await?;
+        app.writer.commit(tenant, recalls::PruneRecalls).await?;
         app.writer.commit(tenant, PruneDepartures).await?;
         governance::pending::expire(app, tenant).await?;
     }
-    let erasing = |due| Sweep { due, by: confirmed, keeps_text: false };
-    sweep(app, tenant, Sweep { due: Due::MarkedEarly, by: now, keeps_text: true }).await?;
+    let erasing = |target| Sweep { target, cutoff: confirmed, keeps_text: false };
+    sweep(app, tenant, Sweep { target: SweepTarget::ExpiredTooEarly, cutoff: now, keeps_text: true }).await?;
     let expiring = if storage.archives() {
-        Sweep { due: Due::Expired, by: now, keeps_text: true }
+        Sweep { target: SweepTarget::Expired, cutoff: now, keeps_text: true }
     } else {
-        erasing(Due::Expired)
+        erasing(SweepTarget::Expired)
     };
     let expired = sweep(app, tenant, expiring).await?;
     if let Some(days) = storage.archive_days() {
-        sweep(app, tenant, erasing(Due::ArchivedFor { days })).await?;
+        sweep(app, tenant, erasing(SweepTarget::ArchivedFor { days })).await?;
     }
-    sweep(app, tenant, erasing(Due::SpentRecords)).await?;
-    drop_spent_files(app, tenant, confirmed).await.map(|()| expired)
+    sweep(app, tenant, erasing(SweepTarget::ExpiredSessionRecords)).await?;
+    erase_expired_files(app, tenant, confirmed).await.map(|()| expired)
 }
 
-/// The time by which things may be erased. After an idle spell or a jump of the clock, it stays behind for an hour.
+/// The cutoff time for erasing data. It is normally now, but lags for an hour after an idle period or a clock
+/// jump, so that a wrong clock erases nothing.
 pub async fn confirmed_time(app: &App, tenant: TenantId) -> Result<Time> {
     let (now, mut conn) = (Time::now(), app.db.read(tenant).await?);
     let confirmed = journal::confirmed_time(&mut conn).await?;
-    if confirmed < now && !journal::has_witnessed_now(&mut conn).await? {
+    if confirmed < now && !journal::has_recent_entry(&mut conn).await? {
         drop(conn);
         app.writer.commit(tenant, Entry::new(SYSTEM, RecordKind::Usage, "note_time", Vec::new())).await?;
     }
     Ok(confirmed)
 }
 
-/// Offloads and transcripts are bulky, so those that have expired do not wait in the archive like other memories.
-async fn drop_spent_files(app: &App, tenant: TenantId, by: Time) -> Result<()> {
-    for carrier in [Carrier::Offload, Carrier::Transcript] {
+/// Erases expired offloads and transcripts once any grace period is over. They are large, so they do not stay
+/// in the archive like other memories.
+async fn erase_expired_files(app: &App, tenant: TenantId, cutoff: Time) -> Result<()> {
+    for carrier in [AttachmentKind::Offload, AttachmentKind::Transcript] {
         let query =
             memories::of_family(memories::select(), &carrier.family()).push(" AND archived_at = expires_at");
-        let mut pages = memories::Pages::of_few(query, ROWS_PER_COMMIT);
+        let mut pages = memories::Pager::for_selective_query(query, ROWS_PER_COMMIT);
         while let Some(page) = pages.next(app.db.read(tenant).await?).await? {
-            let is_spent = |memory: &Memory| {
+            let is_past_grace = |memory: &Memory| {
                 let (fields, transcripts) = (memory.fields(), &app.config.transcripts);
-                let grace =
-                    if carrier == Carrier::Offload { 0 } else { transcripts.grace_secs(&fields.namespace) };
-                fields.carrier().is_some()
-                    && fields.expires_at.is_some_and(|end| end.plus_seconds(grace) <= by)
+                let grace = if carrier == AttachmentKind::Offload {
+                    0
+                } else {
+                    transcripts.grace_secs(&fields.namespace)
+                };
+                fields.attachment_kind().is_some()
+                    && fields.expires_at.is_some_and(|end| end.plus_seconds(grace) <= cutoff)
             };
-            let ids = Vec::from_iter(page.into_iter().filter(is_spent).map(|memory| memory.id));
+            let ids = Vec::from_iter(page.into_iter().filter(is_past_grace).map(|memory| memory.id));
             if !ids.is_empty() {
                 app.writer
-                    .commit(tenant, Sweep { due: Due::ExpiredAmong(ids), by, keeps_text: false })
+                    .commit(tenant, Sweep { target: SweepTarget::ExpiredIds(ids), cutoff, keeps_text: false })
                     .await?;
             }
         }
@@ -111,7 +119,8 @@ async fn drop_spent_files(app: &App, tenant: TenantId, by: Time) -> Result<()> {
 }
 
 async fn sweep(app: &App, tenant: TenantId, sweep: Sweep) -> Result<usize> {
-    // Looking can take long in a large store, and mostly finds nothing, so writers do not wait for it.
+    // Check for work before taking the write lock. In a large store the scan can be slow and usually finds
+    // nothing, so writers should not wait for it.
     if app.db.read(tenant).await?.optional(sweep.ids(1)).await?.is_none() {
         return Ok(0);
     }
@@ -126,86 +135,87 @@ async fn sweep(app: &App, tenant: TenantId, sweep: Sweep) -> Result<usize> {
 }
 
 #[derive(Clone)]
-enum Due {
+enum SweepTarget {
     Expired,
-    /// As expired, by a clock that ran fast.
-    MarkedEarly,
-    ExpiredAmong(Vec<String>),
-    /// Of sessions. What they were worth is in pages by then.
-    SpentRecords,
+    /// Memories that were marked as expired too early, by a clock that ran fast.
+    ExpiredTooEarly,
+    ExpiredIds(Vec<String>),
+    /// Expired session records. By then, pages hold whatever was worth keeping from them.
+    ExpiredSessionRecords,
     ArchivedFor {
         days: u32,
     },
 }
 
-impl Due {
+impl SweepTarget {
     fn ids(&self, now: Time) -> Sql {
         let query = Sql::new("SELECT id FROM memories WHERE tenant_id = @tenant");
         match self {
             Self::Expired => query.push(" AND archived_at IS NULL AND expires_at <= ?").bind(now),
-            Self::MarkedEarly => query.push(" AND archived_at = expires_at AND expires_at > ?").bind(now),
-            Self::ExpiredAmong(ids) => query.push(" AND archived_at = expires_at AND id").within(ids),
-            Self::SpentRecords => memories::of_families(query, RECORD_FAMILIES)
+            Self::ExpiredTooEarly => query.push(" AND archived_at = expires_at AND expires_at > ?").bind(now),
+            Self::ExpiredIds(ids) => query.push(" AND archived_at = expires_at AND id").in_list(ids),
+            Self::ExpiredSessionRecords => memories::of_families(query, RECORD_FAMILY_PREFIX)
                 .push(" AND archived_at = expires_at AND expires_at <= ?")
                 .bind(now),
-            // A skill's earlier versions stay readable.
+            // Skills are exempt, so that their archived earlier versions stay readable.
             Self::ArchivedFor { days } => query
                 .push(" AND archived_at <= ? AND COALESCE(family, '') <> ?")
                 .bind(now.minus_days(*days))
-                .bind(Carrier::Skill.family()),
+                .bind(AttachmentKind::Skill.family()),
         }
     }
 }
 
 #[derive(Clone)]
 struct Sweep {
-    due: Due,
-    by: Time,
+    target: SweepTarget,
+    cutoff: Time,
     keeps_text: bool,
 }
 
 impl Sweep {
     fn ids(&self, limit: usize) -> Sql {
-        // Only the head has run out. Another version may have been meant to last.
+        // Never erase a memory that has rivals. Only its head has expired, and a rival version may have been
+        // meant to last.
         let spared = if self.keeps_text { "" } else { " AND rivals IS NULL" };
-        self.due.ids(self.by).push(spared).push(" LIMIT ?").bind(limit)
+        self.target.ids(self.cutoff).push(spared).push(" LIMIT ?").bind(limit)
     }
 }
 
 impl SingleChange for Sweep {
     type Outcome = usize;
 
-    async fn decide(&self, commit: &mut Commit) -> Result<usize> {
-        let ids: Vec<String> = commit.conn().map(self.ids(ROWS_PER_COMMIT), |row| row.get("id")).await?;
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<usize> {
+        let ids: Vec<String> = txn.conn().map(self.ids(ROWS_PER_COMMIT), |row| row.get("id")).await?;
         let count = ids.len();
         if count > 0 {
             let mark =
                 Sql::new("UPDATE memories SET archived_at = expires_at WHERE tenant_id = @tenant AND id");
-            let (action, statements) = if let Due::MarkedEarly = self.due {
+            let (action, statements) = if let SweepTarget::ExpiredTooEarly = self.target {
                 let unmark =
                     Sql::new("UPDATE memories SET archived_at = NULL WHERE tenant_id = @tenant AND id");
-                commit.stage([unmark.within(&ids)]);
-                commit.record(Entry::new(SYSTEM, RecordKind::Usage, "rebuild", ids));
+                txn.stage([unmark.in_list(&ids)]);
+                txn.record(Entry::new(SYSTEM, RecordKind::Usage, "rebuild", ids));
                 return Ok(count);
             } else if self.keeps_text {
-                (tables::EXPIRE, vec![mark.within(&ids)])
+                (tables::EXPIRE, vec![mark.in_list(&ids)])
             } else {
-                let mut meter = Meter::default();
-                let query = memories::select().push(" AND id").within(&ids);
-                let (_, dropped) = memories::readable(commit.conn(), query).await?;
+                let mut meter = QuotaMeter::default();
+                let query = memories::select().push(" AND id").in_list(&ids);
+                let (_, dropped) = memories::load_skipping_corrupt(txn.conn(), query).await?;
                 dropped.iter().for_each(|memory| meter.release(&memory.state));
-                meter.stage(commit);
+                meter.stage(txn);
                 let changes = dropped
                     .iter()
-                    .filter_map(|it| Some((it.id.clone(), SourceChange::of_clearing_away(it)?)));
+                    .filter_map(|it| Some((it.id.clone(), SourceChange::for_archive_purge(it)?)));
                 let goes_too = |id: &str| ids.iter().any(|dropped| dropped == id).then_some(None);
                 let consequences =
-                    derived::consequences(commit.conn(), Vec::from_iter(changes), goes_too).await?;
-                derived::stage(commit, consequences)?;
+                    derived::propagate_changes(txn.conn(), Vec::from_iter(changes), goes_too).await?;
+                derived::stage(txn, consequences)?;
                 (tables::DROP_EXPIRED, tables::drop_expired(&ids))
             };
-            commit.stage(statements);
-            commit.record(Entry::new(SYSTEM, RecordKind::Memory, action, ids));
+            txn.stage(statements);
+            txn.record(Entry::new(SYSTEM, RecordKind::Memory, action, ids));
         }
         Ok(count)
     }
@@ -216,8 +226,8 @@ struct PruneDepartures;
 impl SingleChange for PruneDepartures {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        commit.stage([departures::prune()]);
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
+        txn.stage([departures::prune()]);
         Ok(())
     }
 }

@@ -1,13 +1,15 @@
+//! The `history` operation, which lists a memory's revisions.
+
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{AttestLevel, Family, Fields, Memory, Revision, Time};
 use ai_memory_store::auth::Access;
-use ai_memory_store::tables::revisions::{self, Shown};
+use ai_memory_store::tables::revisions::{self, DecodedRevision};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Call, EXAMPLE_ID, Method, Op, With};
-use crate::lookup::ById;
+use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::lookup::MemoryIdParams;
 
 const ROWS_PER_QUERY: usize = 64;
 
@@ -22,7 +24,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Paging {
+struct HistoryRequest {
     /// 50 by default.
     limit: Option<usize>,
     /// How many to skip.
@@ -30,7 +32,7 @@ struct Paging {
 }
 
 #[derive(Serialize, ToSchema)]
-struct History {
+struct HistoryResponse {
     id: String,
     revisions: Vec<PastRevision>,
     count: usize,
@@ -57,28 +59,34 @@ pub(crate) struct PastRevision {
     fields: Fields,
 }
 
-async fn history(call: Call, With(target, paging): With<ById, Paging>) -> Result<History> {
-    let (head, viewer) = (target.find(&call).await?, call.caller.viewer());
-    let (limit, offset) = (call.page_size(paging.limit, 50), paging.offset.unwrap_or(0));
-    // Sharing a memory does not share what it said while it was private. Handing it over does.
-    let is_owner = head.state.owner == call.caller.principal;
+async fn history(
+    ctx: RequestContext,
+    With(target, paging): With<MemoryIdParams, HistoryRequest>,
+) -> Result<HistoryResponse> {
+    let (head, viewer) = (target.find(&ctx).await?, ctx.caller.viewer());
+    let (limit, offset) = (ctx.page_size(paging.limit, 50), paging.offset.unwrap_or(0));
+    // Sharing a memory does not reveal the revisions from when it was private. Only its owner sees all of
+    // them, including after a change of owner.
+    let is_owner = head.state.owner == ctx.caller.principal;
     let is_visible =
         |past: &Revision| is_owner || viewer.sees(&Memory { state: past.state.clone(), ..head.clone() });
-    let (mut conn, mut revisions, mut to_skip) = (call.read().await?, Vec::new(), offset);
+    let (mut conn, mut revisions, mut to_skip) = (ctx.read().await?, Vec::new(), offset);
     for start in (0..).step_by(ROWS_PER_QUERY) {
         let mut page = revisions::page(&mut conn, &head.id, ROWS_PER_QUERY, start).await?;
         let is_last = page.len() < ROWS_PER_QUERY;
         page.retain(|past| is_visible(&past.revision));
         to_skip -= page.drain(..to_skip.min(page.len())).count();
-        revisions.extend(page.into_iter().take(limit - revisions.len()).map(past_revision));
+        revisions.extend(page.into_iter().take(limit - revisions.len()).map(to_past_revision));
         if is_last || revisions.len() == limit {
             break;
         }
     }
-    Ok(History { id: head.id, count: revisions.len(), revisions })
+    Ok(HistoryResponse { id: head.id, count: revisions.len(), revisions })
 }
 
-pub(crate) fn past_revision(Shown { id: revision, revision: past, .. }: Shown) -> PastRevision {
+pub(crate) fn to_past_revision(
+    DecodedRevision { id: revision, revision: past, .. }: DecodedRevision,
+) -> PastRevision {
     PastRevision {
         revision,
         parents: past.parents,

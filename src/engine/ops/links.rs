@@ -1,4 +1,4 @@
-//! Making, removing and listing links.
+//! The operations that create, remove and list links between memories.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,26 +6,26 @@ use std::sync::Arc;
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Act, Family, Memory, Relation, Time, rules};
-use ai_memory_core::words;
-use ai_memory_store::acl::quotas::Tally;
-use ai_memory_store::auth::signing::trust::Trust;
-use ai_memory_store::auth::{Access, Caller, Meter};
+use ai_memory_core::string_enum;
+use ai_memory_store::acl::quotas::UsageCounts;
+use ai_memory_store::auth::signing::trust::TrustedKeys;
+use ai_memory_store::auth::{Access, Caller, QuotaMeter};
 use ai_memory_store::db::Conn;
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::links::{self, LINK, Link, UNLINK};
 use ai_memory_store::tables::memories;
-use ai_memory_store::tables::way::{Heading, NODES_PER_STEP, Validity, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, NODES_PER_STEP, Traversal, Validity};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::app::{App, Call, Decree, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, With};
-use crate::governance::{self, Deed, hooks};
-use crate::lookup::{ById, find_live};
+use crate::app::{App, Command, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext, With};
+use crate::governance::{self, PolicyRequest, hooks};
+use crate::lookup::{MemoryIdParams, find_live};
 use crate::write::invalidation;
 
 const MAX_REFLECTION_LINKS: usize = 10_000;
-pub const OLD_NAMES: &[(&str, &str)] =
+pub const FIELD_ALIASES: &[(&str, &str)] =
     &[("from", "source_id"), ("to", "target_id"), ("rel_type", "relation")];
 
 pub fn ops() -> Vec<Op> {
@@ -35,16 +35,16 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Post, "/links")
             .created()
             .holdable()
-            .aliases(OLD_NAMES)
+            .aliases(FIELD_ALIASES)
             .tool(Family::Graph)
             .command("link", &["source_id", "target_id"])
             .shorts(&[('r', "relation")])
-            .says("linked {source_id} {relation} {target_id}")
+            .prints("linked {source_id} {relation} {target_id}")
             .example(ends.clone()),
         Op::new("unlink", Access::Write, "Remove the links from one memory to another", unlink)
             .route(Method::Delete, "/links")
             .holdable()
-            .aliases(OLD_NAMES)
+            .aliases(FIELD_ALIASES)
             .tool(Family::Other)
             .command("unlink", &["source_id", "target_id"])
             .example(ends),
@@ -57,7 +57,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct Edge {
+pub struct LinkKey {
     /// The memory that the link starts from.
     pub source_id: String,
     /// The memory that it points to.
@@ -66,31 +66,33 @@ pub struct Edge {
     pub relation: Relation,
 }
 
-/// A change to a link that the hooks have let through. Its ids are whole.
-pub struct ClearedEdge {
+/// A link change that the hooks have allowed, with any id prefixes expanded to full ids.
+pub struct CheckedLink {
     app: Arc<App>,
-    pub edge: Edge,
+    pub edge: LinkKey,
     pub namespace: String,
 }
 
-impl Edge {
+impl LinkKey {
     pub fn new(source_id: &str, relation: Relation, target_id: &str) -> Self {
         Self { source_id: source_id.to_owned(), target_id: target_id.to_owned(), relation }
     }
 
-    /// `change` is the journal's action.
-    pub async fn clear(self, call: &Call, change: &str) -> Result<ClearedEdge> {
-        let source = find_live(call, "source_id", &self.source_id).await?;
+    /// Resolves both ends to live memories and runs the pre-hooks. `change` is the action's name in the
+    /// journal.
+    pub async fn check(self, ctx: &RequestContext, change: &str) -> Result<CheckedLink> {
+        let source = find_live(ctx, "source_id", &self.source_id).await?;
         let (target_id, namespace) =
-            (find_live(call, "target_id", &self.target_id).await?.id, source.state.fields.namespace);
+            (find_live(ctx, "target_id", &self.target_id).await?.id, source.state.fields.namespace);
         rules::require(
             source.id != target_id || change != LINK,
             "target_id",
             "a memory cannot be linked to itself",
         )?;
-        let relation = consult(call, change, (&source.id, self.relation, &target_id), &namespace).await?;
-        Ok(ClearedEdge {
-            app: call.app.clone(),
+        let relation =
+            run_pre_hooks(ctx, change, (&source.id, self.relation, &target_id), &namespace).await?;
+        Ok(CheckedLink {
+            app: ctx.app.clone(),
             edge: Self { source_id: source.id, target_id, relation },
             namespace,
         })
@@ -101,9 +103,10 @@ fn payload(change: &str, (source_id, relation, target_id): (&str, Relation, &str
     json!({ "change": change, "source_id": source_id, "target_id": target_id, "relation": relation, "namespace": namespace })
 }
 
-/// Returns the relation, which a hook may choose for a new link.
-pub(crate) async fn consult(
-    call: &Call,
+/// Runs the pre-hooks for a link change, and returns the relation. For a new link, a hook may replace the
+/// relation.
+pub(crate) async fn run_pre_hooks(
+    ctx: &RequestContext,
     change: &str,
     edge: (&str, Relation, &str),
     namespace: &str,
@@ -113,24 +116,27 @@ pub(crate) async fn consult(
         relation: Option<Relation>,
     }
     let editable: &[&str] = if change == LINK { &["relation"] } else { &[] };
-    let delta = hooks::before(&call.app, &call.caller, HookEvent::PreLink, editable, || {
+    let delta = hooks::run_pre_hooks(&ctx.app, &ctx.caller, HookEvent::PreLink, editable, || {
         payload(change, edge, namespace)
     })
     .await?;
-    Ok(hooks::amendment::<Amendment>(&delta)?.relation.unwrap_or(edge.1))
+    Ok(hooks::decode_delta::<Amendment>(&delta)?.relation.unwrap_or(edge.1))
 }
 
-pub async fn announce(call: &Call, change: &str, link: &Link, namespace: &str) {
+pub async fn run_post_hooks(ctx: &RequestContext, change: &str, link: &Link, namespace: &str) {
     let edge = (&*link.source_id, link.relation, &*link.target_id);
-    hooks::after(&call.app, &call.caller, HookEvent::PostLink, || payload(change, edge, namespace)).await;
+    hooks::run_post_hooks(&ctx.app, &ctx.caller, HookEvent::PostLink, || payload(change, edge, namespace))
+        .await;
 }
 
-impl ClearedEdge {
-    /// The links between its ends, if the caller may change them. A new one takes the right to its source.
-    pub async fn admit(&self, caller: &Caller, commit: &mut Commit, is_new: bool) -> Result<Vec<Link>> {
-        let (Edge { source_id, target_id, .. }, viewer) = (&self.edge, caller.viewer());
-        let source = memories::find_live(commit.conn(), &viewer, "source_id", source_id).await?;
-        let target = memories::find_live(commit.conn(), &viewer, "target_id", target_id).await?;
+impl CheckedLink {
+    /// Checks that the caller may make this link change, and returns the existing links between the two ends.
+    /// Creating a link requires permission to change its source. Ending or removing one requires that for
+    /// either end.
+    pub async fn authorize(&self, caller: &Caller, txn: &mut WriteTxn, is_new: bool) -> Result<Vec<Link>> {
+        let (LinkKey { source_id, target_id, .. }, viewer) = (&self.edge, caller.viewer());
+        let source = memories::find_live(txn.conn(), &viewer, "source_id", source_id).await?;
+        let target = memories::find_live(txn.conn(), &viewer, "target_id", target_id).await?;
         let held_end = match (caller.may_change(&source), caller.may_change(&target)) {
             (true, _) => &source,
             _ if is_new => {
@@ -139,25 +145,26 @@ impl ClearedEdge {
             (_, true) => &target,
             _ => return Err(Error::forbidden("only the owner of one of its ends may end or remove a link")),
         };
-        // A successor goes before what it replaces in everyone's recall, which is a change to that memory.
+        // A successor outranks the superseded memory in everyone's recall, so superseding a memory requires
+        // permission to change it.
         if is_new && self.edge.relation == Relation::Supersedes && !caller.may_change(&target) {
             return Err(Error::forbidden(format!(
                 "only those who may change memory `{target_id}` can supersede it; `contradicts` says that you disagree"
             )));
         }
-        let deed = Deed { act: Act::Link, fields: source.fields(), memory: Some(held_end) };
-        governance::judge(&self.app.config, commit.conn(), caller, deed).await?;
-        links::between(commit.conn(), source_id, target_id).await
+        let request = PolicyRequest { act: Act::Link, fields: source.fields(), memory: Some(held_end) };
+        governance::evaluate(&self.app.config, txn.conn(), caller, request).await?;
+        links::between(txn.conn(), source_id, target_id).await
     }
 }
 
-words! {
+string_enum! {
     /// Who has signed a link: nobody, this site, a site whose key is trusted here, or one whose key is not.
     LinkAttestation { Unsigned, SelfSigned, PeerAttested, Unverified }
 }
 
 impl LinkAttestation {
-    pub fn of(link: &Link, trust: &Trust) -> Self {
+    pub fn of(link: &Link, trust: &TrustedKeys) -> Self {
         match link.seal.map(|seal| seal.trusted_key(trust)) {
             None => Self::Unsigned,
             Some(None) => Self::Unverified,
@@ -175,11 +182,11 @@ pub struct AttestedLink {
     attest_level: LinkAttestation,
 }
 
-fn attested(app: &App, links: Vec<Link>) -> Result<Vec<AttestedLink>> {
+fn with_attestation(app: &App, links: Vec<Link>) -> Result<Vec<AttestedLink>> {
     if links.is_empty() {
         return Ok(Vec::new());
     }
-    let trust = Trust::of(&app.config)?;
+    let trust = TrustedKeys::load_for_request(&app.config)?;
     Ok(links
         .into_iter()
         .map(|link| AttestedLink { attest_level: LinkAttestation::of(&link, &trust), link })
@@ -187,7 +194,7 @@ fn attested(app: &App, links: Vec<Link>) -> Result<Vec<AttestedLink>> {
 }
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
-pub struct Period {
+pub struct LinkPeriod {
     /// From when it holds. Now, by default.
     valid_from: Option<Time>,
     /// When it stops holding.
@@ -195,7 +202,7 @@ pub struct Period {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Linked {
+struct LinkResponse {
     linked: bool,
     #[serde(flatten)]
     link: AttestedLink,
@@ -203,30 +210,37 @@ struct Linked {
     invalidation_notified: Vec<String>,
 }
 
-async fn link(call: Call, With(edge, period): With<Edge, Period>) -> Result<Linked> {
-    rules::moment("valid_from", period.valid_from)?;
+async fn link(ctx: RequestContext, With(edge, period): With<LinkKey, LinkPeriod>) -> Result<LinkResponse> {
+    rules::timestamp("valid_from", period.valid_from)?;
     let start = period.valid_from.unwrap_or_else(Time::now);
     rules::require(
         period.valid_until.is_none_or(|end| end > start),
         "valid_until",
         "must be later than `valid_from`",
     )?;
-    let cleared = edge.clear(&call, LINK).await?;
-    let namespace = cleared.namespace.clone();
-    let link = call.decide(Linking(cleared, period)).await?;
-    announce(&call, LINK, &link, &namespace).await;
-    let invalidation_notified = invalidation::notify(&call, &link).await;
-    Ok(Linked { linked: true, invalidation_notified, link: attested(&call.app, vec![link])?.remove(0) })
+    let checked = edge.check(&ctx, LINK).await?;
+    let namespace = checked.namespace.clone();
+    let link = ctx.execute(CreateLink(checked, period)).await?;
+    run_post_hooks(&ctx, LINK, &link, &namespace).await;
+    let invalidation_notified = invalidation::notify_dependents(&ctx, &link).await;
+    Ok(LinkResponse {
+        linked: true,
+        invalidation_notified,
+        link: with_attestation(&ctx.app, vec![link])?.remove(0),
+    })
 }
 
-pub struct Linking(pub ClearedEdge, pub Period);
+/// The command that creates a link with the given period of validity.
+pub struct CreateLink(pub CheckedLink, pub LinkPeriod);
 
-impl Decree for Linking {
+impl Command for CreateLink {
     type Outcome = Link;
 
-    /// Linking again changes nothing, unless the link has ended or is given another period.
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Link> {
-        let Self(cleared @ ClearedEdge { app, edge, namespace }, Period { valid_from, valid_until }) = self;
+    /// Creates the link. Creating an existing link again changes nothing, unless it has ended or the period
+    /// differs.
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Link> {
+        let Self(checked @ CheckedLink { app, edge, namespace }, LinkPeriod { valid_from, valid_until }) =
+            self;
         let is_the_same = |link: &Link| {
             let holds = valid_until.is_none() && link.valid_until.is_none_or(|end| end > Time::now());
             link.relation == edge.relation
@@ -235,37 +249,36 @@ impl Decree for Linking {
                 })
                 && (holds || link.valid_until == *valid_until)
         };
-        if let Some(same) = cleared.admit(caller, commit, true).await?.into_iter().find(is_the_same) {
+        if let Some(same) = checked.authorize(caller, txn, true).await?.into_iter().find(is_the_same) {
             return Ok(same);
         }
         if edge.relation == Relation::ReflectsOn {
-            refuse_cycle(commit.conn(), caller, edge).await?;
+            refuse_cycle(txn.conn(), caller, edge).await?;
         }
-        let link =
-            Link::new((&edge.source_id, edge.relation, &edge.target_id), &caller.agent, commit.stamp());
-        let earlier = links::last_stamp(commit.conn(), &link).await?;
+        let link = Link::new((&edge.source_id, edge.relation, &edge.target_id), &caller.agent, txn.stamp());
+        let earlier = links::last_stamp(txn.conn(), &link).await?;
         let link = Link {
             valid_from: valid_from.unwrap_or(link.created_at),
             valid_until: *valid_until,
             created_at: link.created_at.max(earlier.unwrap_or_default().just_after()),
             ..link
         };
-        Ok(stage(app, commit, caller, namespace, vec![link]).await?.remove(0))
+        Ok(stage(app, txn, caller, namespace, vec![link]).await?.remove(0))
     }
 }
 
-async fn refuse_cycle(conn: &mut Conn, caller: &Caller, edge: &Edge) -> Result<()> {
-    let way = Way {
+async fn refuse_cycle(conn: &mut Conn, caller: &Caller, edge: &LinkKey) -> Result<()> {
+    let traversal = Traversal {
         validity: Validity::Ever,
         relations: &[Relation::ReflectsOn],
-        through_archived: true,
-        ..Way::of(caller.viewer())
+        include_archived: true,
+        ..Traversal::new(caller.viewer())
     };
-    let (mut ahead, mut seen, mut room) =
+    let (mut frontier, mut seen, mut remaining) =
         (vec![edge.target_id.clone()], HashSet::new(), MAX_REFLECTION_LINKS);
-    while !ahead.is_empty() {
-        let nodes = ahead.split_off(ahead.len().saturating_sub(NODES_PER_STEP));
-        let query = way.ends(Heading::Out, &nodes).push(" LIMIT ?").bind(room + 1);
+    while !frontier.is_empty() {
+        let nodes = frontier.split_off(frontier.len().saturating_sub(NODES_PER_STEP));
+        let query = traversal.ends(LinkDirection::Out, &nodes).push(" LIMIT ?").bind(remaining + 1);
         let reached: Vec<String> = conn.map(query, |row| row.get("target_id")).await?;
         if reached.contains(&edge.source_id) {
             return Err(Error::conflict("this would close a cycle of reflects_on links"));
@@ -276,56 +289,58 @@ async fn refuse_cycle(conn: &mut Conn, caller: &Caller, edge: &Edge) -> Result<(
                 format_args!("rests on more than {MAX_REFLECTION_LINKS} reflects_on links"),
             )
         };
-        room = room.checked_sub(reached.len()).ok_or_else(too_many)?;
-        ahead.extend(reached.into_iter().filter(|id| seen.insert(id.clone())));
+        remaining = remaining.checked_sub(reached.len()).ok_or_else(too_many)?;
+        frontier.extend(reached.into_iter().filter(|id| seen.insert(id.clone())));
     }
     Ok(())
 }
 
 async fn stage(
     app: &App,
-    commit: &mut Commit,
+    txn: &mut WriteTxn,
     caller: &Caller,
     namespace: &str,
     links: Vec<Link>,
 ) -> Result<Vec<Link>> {
-    Meter::charge(commit, caller, namespace, Tally { links: links.len() as i64, ..Tally::default() }).await?;
+    QuotaMeter::charge(
+        txn,
+        caller,
+        namespace,
+        UsageCounts { links: links.len() as i64, ..UsageCounts::default() },
+    )
+    .await?;
     let links: Vec<Link> = links
         .into_iter()
-        .map(|link| link.sealed_by(app.writer.signers().site.as_ref()))
+        .map(|link| link.signed_with(app.writer.signers().site.as_ref()))
         .collect::<Result<_>>()?;
-    links::REGISTER.put_all(
-        commit,
-        caller.actor(),
-        LINK,
-        links.iter().map(|link| link.encode(None)).collect(),
-    );
+    links::AUDITED.put_all(txn, caller.actor(), LINK, links.iter().map(|link| link.encode(None)).collect());
     Ok(links)
 }
 
-/// For links that belong to another change, whose rights and hooks cover them.
-pub async fn stage_along(
+/// Stages links without checking permissions or running hooks. The links must be part of another change whose
+/// checks cover them.
+pub async fn stage_unchecked(
     app: &App,
-    commit: &mut Commit,
+    txn: &mut WriteTxn,
     caller: &Caller,
     namespace: &str,
-    edges: &[Edge],
+    edges: &[LinkKey],
 ) -> Result<()> {
-    let now = commit.stamp();
+    let now = txn.stamp();
     let links = edges
         .iter()
         .map(|edge| Link::new((&edge.source_id, edge.relation, &edge.target_id), &caller.agent, now));
-    stage(app, commit, caller, namespace, links.collect()).await.map(drop)
+    stage(app, txn, caller, namespace, links.collect()).await.map(drop)
 }
 
 #[derive(Serialize, ToSchema)]
-struct Unlinked {
+struct UnlinkResponse {
     /// Whether there was any link.
     deleted: bool,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Unlink {
+struct UnlinkRequest {
     /// The memory that the links start from.
     source_id: String,
     /// The memory that they point to.
@@ -334,61 +349,73 @@ struct Unlink {
     relation: Option<Relation>,
 }
 
-async fn unlink(call: Call, Unlink { source_id, target_id, relation }: Unlink) -> Result<Unlinked> {
-    let cleared =
-        Edge { source_id, target_id, relation: relation.unwrap_or_default() }.clear(&call, UNLINK).await?;
-    let namespace = cleared.namespace.clone();
-    let removed = call.decide(Unlinking(cleared, relation)).await?;
+async fn unlink(
+    ctx: RequestContext,
+    UnlinkRequest { source_id, target_id, relation }: UnlinkRequest,
+) -> Result<UnlinkResponse> {
+    let checked =
+        LinkKey { source_id, target_id, relation: relation.unwrap_or_default() }.check(&ctx, UNLINK).await?;
+    let namespace = checked.namespace.clone();
+    let removed = ctx.execute(RemoveLinks(checked, relation)).await?;
     for link in &removed {
-        announce(&call, UNLINK, link, &namespace).await;
+        run_post_hooks(&ctx, UNLINK, link, &namespace).await;
     }
-    Ok(Unlinked { deleted: !removed.is_empty() })
+    Ok(UnlinkResponse { deleted: !removed.is_empty() })
 }
 
-struct Unlinking(ClearedEdge, Option<Relation>);
+struct RemoveLinks(CheckedLink, Option<Relation>);
 
-impl Decree for Unlinking {
+impl Command for RemoveLinks {
     type Outcome = Vec<Link>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Vec<Link>> {
-        let mut existing = self.0.admit(caller, commit, false).await?;
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Vec<Link>> {
+        let mut existing = self.0.authorize(caller, txn, false).await?;
         existing.retain(|link| self.1.is_none_or(|relation| link.relation == relation));
         for link in &existing {
-            let removed_at = Some(link.stamp_next(commit.stamp()));
-            links::REGISTER.put(commit, &caller.principal, UNLINK, link.encode(removed_at));
+            let removed_at = Some(link.next_stamp(txn.stamp()));
+            links::AUDITED.put(txn, &caller.principal, UNLINK, link.encode(removed_at));
         }
         Ok(existing)
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Links {
+struct GetLinksResponse {
     links: Vec<AttestedLink>,
     count: usize,
     /// Whether there may be more than one page holds.
     truncated: bool,
 }
 
-async fn get_links(call: Call, target: ById) -> Result<Links> {
-    let links = of(&call, &target.find_live(&call).await?).await?;
-    Ok(Links { count: links.len(), truncated: links.len() == call.app.config.limits.max_page_size, links })
+async fn get_links(ctx: RequestContext, target: MemoryIdParams) -> Result<GetLinksResponse> {
+    let links = load_links(&ctx, &target.find_live(&ctx).await?).await?;
+    Ok(GetLinksResponse {
+        count: links.len(),
+        truncated: links.len() == ctx.app.config.limits.max_page_size,
+        links,
+    })
 }
 
-/// The memories one step away, oldest first, and at most a page of them.
-pub async fn neighbours(call: &Call, way: &Way, heading: Heading, id: &str) -> Result<Vec<Memory>> {
-    let (mut conn, (_, far)) = (call.read().await?, heading.ends());
+/// Loads up to one page of the memories that are one link away from memory `id`, oldest first.
+pub async fn neighbours(
+    ctx: &RequestContext,
+    traversal: &Traversal,
+    heading: LinkDirection,
+    id: &str,
+) -> Result<Vec<Memory>> {
+    let (mut conn, (_, far)) = (ctx.read().await?, heading.ends());
     let query =
-        way.ends(heading, &[id.to_owned()]).push(" LIMIT ?").bind(call.app.config.limits.max_page_size);
+        traversal.ends(heading, &[id.to_owned()]).push(" LIMIT ?").bind(ctx.app.config.limits.max_page_size);
     let ids: Vec<String> = conn.map(query, |row| row.get(far)).await?;
     let mut found = memories::load(&mut conn, &ids).await?;
     found.sort_by_key(|memory| memory.fields().created_at.instant);
     Ok(found)
 }
 
-pub(crate) async fn of(call: &Call, memory: &Memory) -> Result<Vec<AttestedLink>> {
-    let limit = call.app.config.limits.max_page_size;
-    attested(
-        &call.app,
-        links::around(&mut call.read().await?, &call.caller.viewer(), &memory.id, limit).await?,
+pub(crate) async fn load_links(ctx: &RequestContext, memory: &Memory) -> Result<Vec<AttestedLink>> {
+    let limit = ctx.app.config.limits.max_page_size;
+    with_attestation(
+        &ctx.app,
+        links::visible_links(&mut ctx.read().await?, &ctx.caller.viewer(), &memory.id, limit).await?,
     )
 }

@@ -1,3 +1,5 @@
+//! The `get` and `list` operations.
+
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Memory, MemoryView};
 use ai_memory_store::auth::Access;
@@ -7,19 +9,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{links, without};
-use crate::app::{Call, EXAMPLE_ID, Method, Op, With};
-use crate::lookup::ById;
-use crate::recall::cursor::{Cursor, ORDER, Place};
-use crate::recall::filters::{Author, Filters};
-use crate::recall::succession;
+use super::{links, remove_field};
+use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::lookup::MemoryIdParams;
+use crate::recall::cursor::{LIST_ORDER, ListCursor, SortKey};
+use crate::recall::filters::{AuthorFilter, FilterParams};
+use crate::recall::supersession;
 
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new("get", Access::Read, "Read one memory, with its links", get)
             .route(Method::Get, "/memories/{id}")
             .tool(Family::Core)
-            .tool_answer(|answer, _| without("memory", answer))
+            .tool_response(|answer, _| remove_field("memory", answer))
             .command("get", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),
         Op::new("list", Access::Read, "List memories by priority, then by latest update", list)
@@ -34,22 +36,22 @@ pub fn ops() -> Vec<Op> {
 
 /// Clients of ai-memory 0.10 look for the fields in two places.
 #[derive(Serialize, ToSchema)]
-struct Found {
+struct GetResponse {
     #[serde(flatten)]
     fields: MemoryView,
     memory: MemoryView,
     links: Vec<links::AttestedLink>,
 }
 
-async fn get(call: Call, target: ById) -> Result<Found> {
-    let memory = target.find_live(&call).await?;
-    let links = links::of(&call, &memory).await?;
-    let memory = succession::marked(&call, vec![memory]).await?.remove(0);
-    Ok(Found { fields: memory.clone(), memory, links })
+async fn get(ctx: RequestContext, target: MemoryIdParams) -> Result<GetResponse> {
+    let memory = target.find_live(&ctx).await?;
+    let links = links::load_links(&ctx, &memory).await?;
+    let memory = supersession::with_successors(&ctx, vec![memory]).await?.remove(0);
+    Ok(GetResponse { fields: memory.clone(), memory, links })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Paging {
+struct ListRequest {
     /// 20 by default.
     limit: Option<usize>,
     /// How many to skip.
@@ -59,7 +61,7 @@ struct Paging {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Page {
+struct ListResponse {
     memories: Vec<MemoryView>,
     count: usize,
     /// Absent on the last page.
@@ -68,17 +70,17 @@ struct Page {
 }
 
 async fn list(
-    call: Call,
-    With(filters, With(author, paging)): With<Filters, With<Author, Paging>>,
-) -> Result<Page> {
-    let query = filters.for_database(&call)?.and_if("agent = ?", author.agent_id.filter(|id| !id.is_empty()));
+    ctx: RequestContext,
+    With(filters, With(author, paging)): With<FilterParams, With<AuthorFilter, ListRequest>>,
+) -> Result<ListResponse> {
+    let query = filters.into_sql(&ctx)?.and_if("agent = ?", author.agent_id.filter(|id| !id.is_empty()));
     let parse = |text: String| {
-        Cursor::parse(&text).ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))
+        ListCursor::parse(&text).ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))
     };
     let cursor = paging.cursor.filter(|cursor| !cursor.is_empty()).map(parse).transpose()?;
-    let (limit, offset) = (call.page_size(paging.limit, 20), paging.offset.unwrap_or(0));
+    let (limit, offset) = (ctx.page_size(paging.limit, 20), paging.offset.unwrap_or(0));
 
-    let mut conn = call.app.db.read_consistently(call.caller.tenant).await?;
+    let mut conn = ctx.app.db.read_consistently(ctx.caller.tenant).await?;
     let mut page = match &cursor {
         Some(cursor) => {
             ai_memory_core::model::rules::require(
@@ -86,11 +88,11 @@ async fn list(
                 "offset",
                 "would have no effect beside `cursor`",
             )?;
-            cursor.next(&mut conn, query, limit + 1).await?
+            cursor.next_page(&mut conn, query, limit + 1).await?
         }
         None => {
-            let placed = |row: &_| memories::decode(row).map(|memory| (Place::of(&memory), memory));
-            conn.map(query.push(ORDER).bind(limit + 1).bind(offset), placed).await?
+            let with_sort_key = |row: &_| memories::decode(row).map(|memory| (SortKey::of(&memory), memory));
+            conn.map(query.push(LIST_ORDER).bind(limit + 1).bind(offset), with_sort_key).await?
         }
     };
     let has_more = page.len() > limit;
@@ -99,15 +101,21 @@ async fn list(
     if let Some((last, _)) = page.last().filter(|_| has_more) {
         let began_at = match cursor {
             Some(cursor) => cursor.began_at,
-            None => crate::recall::cursor::beginning(&mut conn).await?,
+            None => crate::recall::cursor::tenant_clock(&mut conn).await?,
         };
-        next_cursor = Some(Cursor { began_at, last: last.clone() }.to_string());
+        next_cursor = Some(ListCursor { began_at, last: last.clone() }.to_string());
     }
     drop(conn);
-    let memories = succession::marked(&call, page.into_iter().map(|(_, memory)| memory).collect()).await?;
-    Ok(Page { count: memories.len(), memories, next_cursor })
+    let memories =
+        supersession::with_successors(&ctx, page.into_iter().map(|(_, memory)| memory).collect()).await?;
+    Ok(ListResponse { count: memories.len(), memories, next_cursor })
 }
 
-pub async fn in_list_order(call: &Call, query: Sql, limit: usize, offset: usize) -> Result<Vec<Memory>> {
-    call.read().await?.map(query.push(ORDER).bind(limit).bind(offset), memories::decode).await
+pub async fn load_in_list_order(
+    ctx: &RequestContext,
+    query: Sql,
+    limit: usize,
+    offset: usize,
+) -> Result<Vec<Memory>> {
+    ctx.read().await?.map(query.push(LIST_ORDER).bind(limit).bind(offset), memories::decode).await
 }

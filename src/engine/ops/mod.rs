@@ -8,15 +8,15 @@ pub mod duplicates;
 pub mod families;
 pub mod gc;
 pub mod history;
-pub mod lasting;
 pub mod links;
 pub mod list;
-pub mod observations;
-mod oversight;
+pub mod make_lasting;
+mod private_access;
 pub mod promote;
 pub mod purge;
 pub mod recall;
-pub mod redating;
+pub mod recall_log;
+pub mod redate;
 pub mod reembed;
 pub mod search;
 pub mod sharing;
@@ -25,8 +25,9 @@ pub mod store;
 pub mod undo;
 pub mod update;
 
-/// Drops a member that REST repeats for older clients, and that would cost a model tokens.
-pub fn without(repeat: &str, mut answer: serde_json::Value) -> serde_json::Value {
+/// Removes a field from a tool's response. REST keeps some duplicate fields for older clients, but they would
+/// cost a model tokens.
+pub fn remove_field(repeat: &str, mut answer: serde_json::Value) -> serde_json::Value {
     if let Some(members) = answer.as_object_mut() {
         members.remove(repeat);
     }

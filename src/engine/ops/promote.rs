@@ -1,3 +1,5 @@
+//! The `promote` operation, which raises a memory's tier or copies it to an ancestor namespace.
+
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
@@ -5,20 +7,20 @@ use ai_memory_core::model::{
     Act, Family, Fields, Memory, OnConflict, Relation, Scope, Tier, Time, levels_below, rules,
 };
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::{memories, revisions};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
 use super::links;
-use crate::app::{App, Call, Decree, EXAMPLE_ID, Method, Op, With};
-use crate::governance::{self, Deed};
-use crate::lookup::ById;
+use crate::app::{App, Command, EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::governance::{self, PolicyRequest};
+use crate::lookup::MemoryIdParams;
 use crate::write::authorship::Authorship;
-use crate::write::change::{Alteration, Changed, MemoryChange, StoreAction};
+use crate::write::change::{Alteration, ChangeOutcome, MemoryChange, StoreAction};
 use crate::write::draft::Draft;
-use crate::write::{self, Cleared, hooked};
+use crate::write::{self, CheckedChange, change_hooks};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -32,13 +34,13 @@ pub fn ops() -> Vec<Op> {
         .holdable()
         .tool(Family::Lifecycle)
         .command("promote", &["id"])
-        .says("promoted {id}: {tier}, in {namespace}")
+        .prints("promoted {id}: {tier}, in {namespace}")
         .example(json!({ "id": EXAMPLE_ID })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Destination {
+struct PromoteRequest {
     /// `long` by default, which also clears any expiry.
     target_tier: Option<Tier>,
     /// Copies the memory to this ancestor of its namespace instead.
@@ -53,7 +55,7 @@ enum PromotionMode {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Promoted {
+struct PromoteResponse {
     promoted: bool,
     mode: PromotionMode,
     /// The promoted memory, or the copy.
@@ -71,27 +73,30 @@ struct Promoted {
     to_namespace: Option<String>,
 }
 
-async fn promote(call: Call, With(target, destination): With<ById, Destination>) -> Result<Promoted> {
+async fn promote(
+    ctx: RequestContext,
+    With(target, destination): With<MemoryIdParams, PromoteRequest>,
+) -> Result<PromoteResponse> {
     let has_one_aim = destination.target_tier.is_none() || destination.to_namespace.is_none();
     rules::require(has_one_aim, "target_tier", "cannot go with `to_namespace`; promote the copy afterwards")?;
-    let source = target.find_live(&call).await?;
+    let source = target.find_live(&ctx).await?;
     let (mode, change) = match &destination.to_namespace {
-        Some(namespace) => (PromotionMode::Vertical, lift(&call, &source, namespace).await?),
+        Some(namespace) => (PromotionMode::Vertical, copy_to_ancestor(&ctx, &source, namespace).await?),
         None => {
             let how = Alteration::Promote {
                 tier: destination.target_tier.unwrap_or(Tier::Long),
-                ttl: call.app.config.ttl,
+                ttl: ctx.app.config.ttl,
             };
             (
                 PromotionMode::Tier,
-                write::commit(&call, MemoryChange::alter(&call.caller, &source.id, how)).await?,
+                write::commit(&ctx, MemoryChange::alter(&ctx.caller, &source.id, how)).await?,
             )
         }
     };
     let Memory { id, state, .. } = change.memory;
     let (source_id, clone_id) = destination.to_namespace.as_ref().map(|_| (source.id, id.clone())).unzip();
     let Fields { tier, namespace, expires_at, .. } = state.fields;
-    Ok(Promoted {
+    Ok(PromoteResponse {
         expires_at,
         promoted: true,
         mode,
@@ -104,55 +109,56 @@ async fn promote(call: Call, With(target, destination): With<ById, Destination>)
     })
 }
 
-async fn lift(call: &Call, source: &Memory, namespace: &str) -> Result<Changed> {
+async fn copy_to_ancestor(ctx: &RequestContext, source: &Memory, namespace: &str) -> Result<ChangeOutcome> {
     let current = &source.fields().namespace;
     let is_ancestor = levels_below(current, namespace).is_some_and(|levels| levels > 0);
     rules::require(is_ancestor, "to_namespace", format_args!("must be an ancestor of `{current}`"))?;
-    if !call.caller.controls(source) {
+    if !ctx.caller.controls(source) {
         return Err(Error::forbidden(format!("only its owner may promote memory `{}`", source.id)));
     }
-    governance::require_as_reviewed(&call.caller, source)?;
+    governance::require_unchanged_since_held(&ctx.caller, source)?;
     let mut fields = Fields { namespace: namespace.to_owned(), version: 1, ..source.fields().clone() };
     fields.metadata.insert("derived_from".to_owned(), json!([source.id]));
-    // Above its project, the copy has no members to be shared with.
-    if fields.scope() == Scope::Project && call.caller.roster.projects_over(namespace).next().is_none() {
+    // The target namespace is in no project, so there are no members to share the copy with.
+    if fields.scope() == Scope::Project && ctx.caller.acl.projects_containing(namespace).next().is_none() {
         fields.set_scope(Scope::Private);
     }
-    let promotion = hooked::consult_on(call, Act::Promote, source).await?;
-    let files = revisions::files_of(&mut call.read().await?, source).await?;
-    let on_conflict = if fields.needs_its_own_title() { OnConflict::Error } else { OnConflict::Keep };
+    let promote_hooks = change_hooks::run_pre_hooks_for_act(ctx, Act::Promote, source).await?;
+    let files = revisions::files_of(&mut ctx.read().await?, source).await?;
+    let on_conflict = if fields.requires_unique_title() { OnConflict::Error } else { OnConflict::Keep };
     let draft =
-        Draft { files, on_conflict, ..Draft::new(fields, Authorship::of_copy(), call.app.config.ttl) };
-    let copy = write::clear(call, MemoryChange::create(&call.caller, draft)).await?;
-    let announcement = copy.announcement.clone();
-    let copied = call.decide(Lift { app: call.app.clone(), source_id: source.id.clone(), copy }).await?;
-    announcement.make(call, &copied.memory).await;
-    promotion.make(call, &copied.memory).await;
+        Draft { files, on_conflict, ..Draft::new(fields, Authorship::unsigned(), ctx.app.config.ttl) };
+    let copy = write::check(ctx, MemoryChange::create(&ctx.caller, draft)).await?;
+    let post_hooks = copy.post_hooks.clone();
+    let copied =
+        ctx.execute(CopyToAncestor { app: ctx.app.clone(), source_id: source.id.clone(), copy }).await?;
+    post_hooks.run(ctx, &copied.memory).await;
+    promote_hooks.run(ctx, &copied.memory).await;
     Ok(copied)
 }
 
-/// A copy and the link back to its source, which land together.
-struct Lift {
+/// The command that atomically creates a copy of a memory and the link back to its source.
+struct CopyToAncestor {
     app: Arc<App>,
     source_id: String,
-    copy: Cleared,
+    copy: CheckedChange,
 }
 
-impl Decree for Lift {
-    type Outcome = Changed;
+impl Command for CopyToAncestor {
+    type Outcome = ChangeOutcome;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Changed> {
-        let source = memories::find_live(commit.conn(), &caller.viewer(), "id", &self.source_id).await?;
-        let deed = Deed { act: Act::Promote, fields: source.fields(), memory: Some(&source) };
-        governance::judge(&self.app.config, commit.conn(), caller, deed).await?;
-        let copied = write::decide_together(std::slice::from_ref(&self.copy), commit).await?.remove(0);
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ChangeOutcome> {
+        let source = memories::find_live(txn.conn(), &caller.viewer(), "id", &self.source_id).await?;
+        let request = PolicyRequest { act: Act::Promote, fields: source.fields(), memory: Some(&source) };
+        governance::evaluate(&self.app.config, txn.conn(), caller, request).await?;
+        let copied = write::apply_atomically(std::slice::from_ref(&self.copy), txn).await?.remove(0);
         if copied.action == StoreAction::Known {
             return Err(
                 Error::conflict("that namespace has this text already").with("existing_id", copied.memory.id)
             );
         }
-        let link = [links::Edge::new(&copied.memory.id, Relation::DerivedFrom, &source.id)];
-        links::stage_along(&self.app, commit, caller, &copied.memory.fields().namespace, &link).await?;
+        let link = [links::LinkKey::new(&copied.memory.id, Relation::DerivedFrom, &source.id)];
+        links::stage_unchecked(&self.app, txn, caller, &copied.memory.fields().namespace, &link).await?;
         Ok(copied)
     }
 }

@@ -1,4 +1,5 @@
-//! For when a secret was stored: erases a text wherever a tenant's memories hold it.
+//! The `purge` operation, which erases a text, such as a leaked secret, from all of a tenant's memories and
+//! revisions.
 
 use std::collections::BTreeMap;
 
@@ -14,34 +15,35 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Call, Method, Op};
+use crate::app::{Method, Op, RequestContext};
 use crate::governance;
 use crate::write::change::{Alteration, MemoryChange};
 use crate::write::redaction::Redaction;
 
-/// Anything shorter would hit innocent words all over the tenant.
+/// The minimum length of the text. A shorter one would match unrelated words throughout the tenant.
 const MIN_CHARS: usize = 4;
 const MAX_BYTES: usize = 4096;
 const ROWS_PER_COMMIT: usize = 200;
-/// Where callers' words stand as names, besides revisions. The first has every namespace ever written to.
-const NAMING_TABLES: [&Table; 14] = [
+/// The tables, other than `revisions`, that hold names chosen by callers. The first one lists every namespace
+/// that was ever written to.
+const TABLES_WITH_NAMES: [&Table; 14] = [
     &quotas::USAGE,
-    &principals::REGISTER.table,
-    &api_keys::REGISTER.table,
-    &grants::REGISTER.table,
-    &projects::REGISTER.table,
+    &principals::AUDITED.table,
+    &api_keys::AUDITED.table,
+    &grants::AUDITED.table,
+    &projects::AUDITED.table,
     &projects::MEMBERS.table,
-    &links::REGISTER.table,
+    &links::AUDITED.table,
     &recalls::CITATIONS,
     &departures::TABLE,
-    &coordination::REGISTER.table,
-    &pending::REGISTER.table,
-    &standards::REGISTER.table,
-    &precedents::REGISTER.table,
-    &action_rules::REGISTER.table,
+    &coordination::AUDITED.table,
+    &pending::AUDITED.table,
+    &standards::AUDITED.table,
+    &precedents::AUDITED.table,
+    &action_rules::AUDITED.table,
 ];
 
-/// It is no MCP tool, because a model would have to be shown the secret.
+/// `purge` is not an MCP tool, because a model would have to be shown the secret to call it.
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
@@ -58,7 +60,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PurgeText {
+struct PurgeRequest {
     /// The text, which is matched in any case, also where it is wrapped over lines or percent-encoded.
     text: String,
     /// Delete the memories that ever held it, rather than put `[purged]` in its place.
@@ -70,7 +72,7 @@ struct PurgeText {
 }
 
 #[derive(Serialize, ToSchema)]
-struct TextPurged {
+struct PurgeResponse {
     /// How many memories hold or held it.
     matched: usize,
     /// In how many revisions.
@@ -80,42 +82,49 @@ struct TextPurged {
     requests: usize,
     dry_run: bool,
     /// The first 100.
-    matches: Vec<Match>,
+    matches: Vec<PurgeMatch>,
     /// The tables in which it is part of a name, such as a namespace. Names are not rewritten.
     remains_in: Vec<&'static str>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = PurgeMatch)]
-struct Match {
+struct PurgeMatch {
     id: String,
     owner: String,
     revisions: usize,
 }
 
-async fn purge(call: Call, PurgeText { text, delete, dry_run }: PurgeText) -> Result<TextPurged> {
+async fn purge(
+    ctx: RequestContext,
+    PurgeRequest { text, delete, dry_run }: PurgeRequest,
+) -> Result<PurgeResponse> {
     rules::text("text", &text, MAX_BYTES)?;
     let is_specific = text.trim().chars().count() >= MIN_CHARS;
     rules::require(is_specific, "text", format_args!("must have at least {MIN_CHARS} characters"))?;
-    // Even a dry run that finds nothing tells what colleagues' private memories say.
-    super::oversight::disclose(&call, "search_for_purge").await?;
-    let (call, redaction) = (call.overseeing(), Redaction::of(&text)?);
-    let (found, is_in_a_name) = find(&call, &redaction).await?;
+    // Even a dry run with no match reveals something about others' private memories, so always journal the
+    // search.
+    super::private_access::journal_disclosure(&ctx, "search_for_purge").await?;
+    let (ctx, redaction) = (ctx.with_admin_view(), Redaction::new(&text)?);
+    let (found, is_in_a_name) = scan_revisions(&ctx, &redaction).await?;
     let ids: Vec<String> = found.keys().cloned().collect();
 
-    let mut listed = memories::load(&mut call.read().await?, &ids[..ids.len().min(MAX_LISTED)]).await?;
+    let mut listed = memories::load(&mut ctx.read().await?, &ids[..ids.len().min(MAX_LISTED)]).await?;
     listed.sort_by(|one, other| one.id.cmp(&other.id));
-    let describe =
-        |memory: Memory| Match { revisions: found[&memory.id], id: memory.id, owner: memory.state.owner };
+    let describe = |memory: Memory| PurgeMatch {
+        revisions: found[&memory.id],
+        id: memory.id,
+        owner: memory.state.owner,
+    };
     let mut purged = 0;
     for ids in ids.chunks(ROWS_PER_COMMIT).filter(|_| !dry_run) {
         let how = || if delete { Alteration::Expunge } else { Alteration::Redact(redaction.clone()) };
-        let changes = ids.iter().map(|id| MemoryChange::alter(&call.caller, id, how()));
-        purged += crate::write::commit_to_those_left(&call, changes.collect()).await?;
+        let changes = ids.iter().map(|id| MemoryChange::alter(&ctx.caller, id, how()));
+        purged += crate::write::commit_skipping_deleted(&ctx, changes.collect()).await?;
     }
     let requests =
-        governance::pending::drop_those_that_say(&call, |text| redaction.is_in(text), dry_run).await?;
-    Ok(TextPurged {
+        governance::pending::reject_matching(&ctx, |text| redaction.matches(text), dry_run).await?;
+    Ok(PurgeResponse {
         requests,
         matched: ids.len(),
         revisions: found.values().sum(),
@@ -125,21 +134,24 @@ async fn purge(call: Call, PurgeText { text, delete, dry_run }: PurgeText) -> Re
         remains_in: is_in_a_name
             .then_some(revisions::TABLE.name)
             .into_iter()
-            .chain(names_holding(&call, &redaction).await?)
+            .chain(tables_containing(&ctx, &redaction).await?)
             .collect(),
     })
 }
 
-/// By memory, how many revisions hold the text, and whether any has it in a name. It is
-/// matched here, so that no database log sees it.
-async fn find(call: &Call, redaction: &Redaction) -> Result<(BTreeMap<String, usize>, bool)> {
+/// Counts the revisions that contain the text, by memory id, and reports whether any has it in a name.
+/// Matching happens in this process, so that the text never reaches a database log.
+async fn scan_revisions(
+    ctx: &RequestContext,
+    redaction: &Redaction,
+) -> Result<(BTreeMap<String, usize>, bool)> {
     let (mut found, mut remains, mut last) = (BTreeMap::new(), false, None);
     loop {
-        let mut page = revisions::scan(&mut call.read().await?, last.as_ref()).await?;
+        let mut page = revisions::scan(&mut ctx.read().await?, last.as_ref()).await?;
         for sealed in &page {
-            let Some(revision) = redaction.suspect(sealed)? else { continue };
-            remains |= redaction.is_in_a_name(&revision);
-            if redaction.is_in_revision(revision) {
+            let Some(revision) = redaction.parse_if_candidate(sealed)? else { continue };
+            remains |= redaction.matches_name(&revision);
+            if redaction.matches_revision(revision) {
                 *found.entry(sealed.memory_id.clone()).or_default() += 1;
             }
         }
@@ -150,12 +162,12 @@ async fn find(call: &Call, redaction: &Redaction) -> Result<(BTreeMap<String, us
     }
 }
 
-async fn names_holding(call: &Call, redaction: &Redaction) -> Result<Vec<&'static str>> {
-    let (mut conn, mut holding) = (call.read().await?, Vec::new());
-    for table in NAMING_TABLES {
+async fn tables_containing(ctx: &RequestContext, redaction: &Redaction) -> Result<Vec<&'static str>> {
+    let (mut conn, mut holding) = (ctx.read().await?, Vec::new());
+    for table in TABLES_WITH_NAMES {
         let mut scan = table.scan();
         while let Some(rows) = scan.next(&mut conn).await? {
-            if rows.iter().flatten().filter_map(|value| value.as_str()).any(|text| redaction.is_in(text)) {
+            if rows.iter().flatten().filter_map(|value| value.as_str()).any(|text| redaction.matches(text)) {
                 holding.push(table.name);
                 break;
             }

@@ -1,9 +1,12 @@
+//! The `recall` operation, which returns the memories that best answer a question.
+
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{
-    AttestLevel, ConfidenceTier, Family, INBOXES, Kind, Memory, Time, cut_to_tokens, rules, tokens_in,
+    AttestLevel, ConfidenceTier, Family, INBOX_PREFIX, Kind, Memory, Time, count_tokens, rules,
+    truncate_tokens,
 };
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use ai_memory_search::{Explanation, Filter, Lifetime, Query};
 use ai_memory_store::auth::{Access, Surface};
 use ai_memory_store::tables::recalls;
@@ -12,13 +15,13 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::search::ScoredMemory;
-use crate::app::{Call, Method, Op, With};
+use crate::app::{Method, Op, RequestContext, With};
 use crate::governance::standards::{self, NamespaceStandard};
-use crate::recall::asking::Asking;
-use crate::recall::filters::Filters;
-use crate::recall::hits::Found;
-use crate::recall::retrieval::{MatchBy, Question, RecallMode, Retrieved, retrieve};
-use crate::recall::rewording::{Reworded, Rewording, Wishes};
+use crate::recall::filters::FilterParams;
+use crate::recall::hits::LoadedHit;
+use crate::recall::llm_recall::{LlmRecall, LlmRecallParams, Reworded};
+use crate::recall::query_hooks::HookQuery;
+use crate::recall::retrieval::{MatchBy, RecallMode, RetrievalRequest, Retrieved, retrieve};
 use crate::write::confidence;
 
 const MAX_RESULTS: usize = 50;
@@ -44,7 +47,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Recall {
+struct RecallRequest {
     /// A question, a topic or some words.
     context: String,
     /// Words from the conversation, which reorder the matches.
@@ -78,7 +81,7 @@ struct Recall {
     verbose_provenance: bool,
 }
 
-/// Clients of ai-memory 0.10 may send a comma list, or `all`.
+/// Deserializes a list of kinds. Clients of ai-memory 0.10 may send a comma-separated string, or `all`.
 fn kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Kind>, D::Error> {
     let mut names = match Value::deserialize(deserializer)? {
         Value::String(list) => list.split(',').map(|name| name.trim().into()).collect(),
@@ -89,7 +92,7 @@ fn kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Kind>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Recalled {
+struct RecallResponse {
     memories: Vec<RecalledMemory>,
     count: usize,
     mode: RecallMode,
@@ -128,7 +131,7 @@ struct RecalledMemory {
     provenance_tier: Option<ProvenanceTier>,
 }
 
-words! {
+string_enum! {
     /// Fresh for a day after its last change or recall, and warm for 30.
     Freshness { Fresh, Warm, Stale, Expired }
 }
@@ -145,7 +148,7 @@ impl Freshness {
     }
 }
 
-words! {
+string_enum! {
     ProvenanceTier { UnsignedCaller, SelfSigned }
 }
 
@@ -168,25 +171,25 @@ struct BudgetReport {
 }
 
 async fn recall(
-    call: Call,
-    With(input, With(mut filters, wishes)): With<Recall, With<Filters, Wishes>>,
-) -> Result<Recalled> {
+    ctx: RequestContext,
+    With(input, With(mut filters, llm_options)): With<RecallRequest, With<FilterParams, LlmRecallParams>>,
+) -> Result<RecallResponse> {
     rules::query("context", &input.context)?;
-    let asking = Asking { query: input.context, namespace: filters.namespace, limit: input.limit };
-    let asking = asking
-        .amended_by(&call, HookEvent::PreRecall)
+    let hook_query = HookQuery { query: input.context, namespace: filters.namespace, limit: input.limit };
+    let hook_query = hook_query
+        .run_pre_hooks(&ctx, HookEvent::PreRecall)
         .await?
-        .amended_by(&call, HookEvent::PreRecallExpand)
+        .run_pre_hooks(&ctx, HookEvent::PreRecallExpand)
         .await?;
-    filters.namespace = asking.namespace.clone();
+    filters.namespace = hook_query.namespace.clone();
     let context = input.context_tokens.join(" ");
     let context = context.trim();
     if !context.is_empty() {
         rules::query("context_tokens", context)?;
     }
     let (text, limit) =
-        (rules::query("context", &asking.query)?, asking.limit.unwrap_or(10).min(MAX_RESULTS));
-    // Nothing more is known at a later time than now.
+        (rules::query("context", &hook_query.query)?, hook_query.limit.unwrap_or(10).min(MAX_RESULTS));
+    // An `as_of` in the future is the same as none.
     let as_of = input.as_of.filter(|time| *time < Time::now());
     let filter = Filter {
         now: as_of.unwrap_or_else(Time::now),
@@ -197,25 +200,25 @@ async fn recall(
         confidence_tier: input.confidence_tier,
         needs_citations: input.has_citations,
         source_uri_prefix: input.source_uri_prefix,
-        ..filters.for_index(&call)?
+        ..filters.into_index_filter(&ctx)?
     };
-    let mut rewording = Rewording::new(&call, wishes);
-    let more_words = &rewording.more_words(text).await;
-    let question = Question {
+    let mut llm_recall = LlmRecall::new(&ctx, llm_options);
+    let extra_terms = &llm_recall.expand_query(text).await;
+    let question = RetrievalRequest {
         text,
-        more_words,
+        extra_terms,
         is_unfinished: false,
         context,
         match_by: input.match_by,
-        limit: rewording.depth(limit),
+        limit: llm_recall.candidate_count(limit),
     };
-    let Retrieved { mut found, query, mode, unembedded } = retrieve(&call, question, &filter).await?;
-    rewording.reorder(text, &query, &mut found).await;
+    let Retrieved { mut found, query, mode, unembedded } = retrieve(&ctx, question, &filter).await?;
+    llm_recall.reorder(text, &query, &mut found).await;
     found.truncate(limit);
     let (mut meta, mut passages) = (None, Vec::new());
     if let Some(budget) = input.budget_tokens {
         let query = query.clone();
-        let fitting = move || (fit(&mut found, &query, budget), found);
+        let fitting = move || (fit_to_budget(&mut found, &query, budget), found);
         let report;
         ((report, passages), found) = tokio::task::spawn_blocking(fitting).await?;
         meta = Some(report);
@@ -223,15 +226,16 @@ async fn recall(
     let estimate = || found.iter().map(|found| found.memory.fields().content.len() / BYTES_PER_TOKEN).sum();
     let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
 
-    // A look at the past keeps nothing alive.
+    // A recall of the past does not count as an access, so it extends no memory's expiry.
     if as_of.is_none() {
-        count_accesses(&call, found.iter().map(|found| &found.memory), filter.now).await?;
+        count_accesses(&ctx, found.iter().map(|found| &found.memory), filter.now).await?;
     }
-    asking.announce(&call, HookEvent::PostRecall, &found).await;
-    let standards = standards::to_read(&call, &filter.viewer, filter.namespace.as_deref()).await?;
+    hook_query.run_post_hooks(&ctx, HookEvent::PostRecall, &found).await;
+    let standards = standards::readable_in(&ctx, &filter.viewer, filter.namespace.as_deref()).await?;
     let is_verbose = input.verbose_provenance;
-    let present = |found: Found| RecalledMemory {
-        confidence_tier: is_verbose.then(|| ConfidenceTier::of(found.memory.fields().confidence)),
+    let present = |found: LoadedHit| RecalledMemory {
+        confidence_tier: is_verbose
+            .then(|| ConfidenceTier::from_confidence(found.memory.fields().confidence)),
         freshness_state: is_verbose.then(|| Freshness::of(&found.memory, filter.now)),
         provenance_tier: is_verbose.then(|| ProvenanceTier::of(&found.memory)),
         truncated: None,
@@ -242,9 +246,9 @@ async fn recall(
     for (row, passage) in memories.iter_mut().zip(passages).filter_map(|(row, cut)| Some((row, cut?))) {
         (row.scored.memory.fields.content, row.scored.passage, row.truncated) = (passage, None, Some(true));
     }
-    Ok(Recalled {
+    Ok(RecallResponse {
         count: memories.len(),
-        recall_id: observe(&call, mode, &memories),
+        recall_id: log_recall(&ctx, mode, &memories),
         memories,
         mode,
         unembedded: Some(unembedded).filter(|count| *count > 0),
@@ -252,70 +256,80 @@ async fn recall(
         budget_tokens: input.budget_tokens,
         meta,
         standards,
-        reworded: rewording.report,
+        reworded: llm_recall.report,
     })
 }
 
-/// Notes what was returned, under a new id.
-fn observe(call: &Call, mode: RecallMode, memories: &[RecalledMemory]) -> String {
+/// Adds the returned memories to the recall log, and returns the new recall's id.
+fn log_recall(ctx: &RequestContext, mode: RecallMode, memories: &[RecalledMemory]) -> String {
     let id = uuid::Uuid::new_v4().to_string();
-    let recall = recalls::Recall {
+    let recall = recalls::RecallLogEntry {
         id: id.clone(),
-        principal: call.caller.principal.clone(),
+        principal: ctx.caller.principal.clone(),
         observed_at: Time::now(),
         retriever: mode.to_string(),
         hits: memories.iter().map(|row| (row.scored.memory.id.clone(), row.scored.score)).collect(),
     };
-    call.app.recalls.note(call.caller.tenant, recall);
+    ctx.app.recalls.record(ctx.caller.tenant, recall);
     id
 }
 
+/// Counts an access to each live memory in `read`, which may extend its expiry.
 pub async fn count_accesses<'a>(
-    call: &Call,
+    ctx: &RequestContext,
     read: impl Iterator<Item = &'a Memory>,
     now: Time,
 ) -> Result<()> {
-    // Reading the archive must not bring an expired memory back.
+    // Only live memories count, so that reading the archive cannot revive an expired one.
     let mut live = Vec::from_iter(read.filter(|memory| memory.is_live(now)));
-    // An access marks a message as read, which only its reader's may.
+    // An access marks a message as read, so count only the recipient's accesses to it.
     live.retain(|memory| {
-        memory.fields().namespace.strip_prefix(INBOXES).is_none_or(|reader| reader == call.caller.principal)
+        memory
+            .fields()
+            .namespace
+            .strip_prefix(INBOX_PREFIX)
+            .is_none_or(|reader| reader == ctx.caller.principal)
     });
-    call.app.accesses.note(call.caller.tenant, live.iter().map(|memory| memory.id.clone()));
-    live.iter().for_each(|memory| confidence::note_access(call, memory));
-    // One that is about to expire cannot wait for the next fold.
+    ctx.app.accesses.record(ctx.caller.tenant, live.iter().map(|memory| memory.id.clone()));
+    live.iter().for_each(|memory| confidence::queue_decay(ctx, memory));
+    // Accesses are buffered. Save them now if a memory would otherwise expire before the next periodic save.
     let next_fold =
-        now.plus_seconds(call.app.config.ttl.access_fold_interval_secs.min(MAX_FOLD_AHEAD_SECS) as i64 + 1);
+        now.plus_seconds(ctx.app.config.ttl.access_fold_interval_secs.min(MAX_FOLD_AHEAD_SECS) as i64 + 1);
     if live.iter().any(|memory| !memory.is_live(next_fold)) {
-        call.app.fold_accesses(call.caller.tenant).await?;
+        ctx.app.flush_accesses(ctx.caller.tenant).await?;
     }
     Ok(())
 }
 
-/// Drops the memories that do not fit. For each that is kept, it gives the passage to show if the whole is too long.
-fn fit(found: &mut Vec<Found>, query: &Query, budget: usize) -> (BudgetReport, Vec<Option<String>>) {
-    let (mut passages, mut room) = (Vec::new(), budget);
-    for Found { memory, hit } in found.iter() {
+/// Drops the memories that do not fit the token budget. For each one that is kept, returns the passage to
+/// show if the full text is too long.
+fn fit_to_budget(
+    found: &mut Vec<LoadedHit>,
+    query: &Query,
+    budget: usize,
+) -> (BudgetReport, Vec<Option<String>>) {
+    let (mut passages, mut remaining) = (Vec::new(), budget);
+    for LoadedHit { memory, hit } in found.iter() {
         let content = &memory.fields().content;
-        let (mut tokens, mut passage) = (tokens_in(content), None);
-        if tokens > room {
-            let mut text = ai_memory_search::best_passage(content, query, &hit.sentences)
+        let (mut tokens, mut passage) = (count_tokens(content), None);
+        if tokens > remaining {
+            let mut text = ai_memory_search::best_passage(content, query, &hit.sentence_similarities)
                 .unwrap_or_else(|| content.clone());
-            if passages.is_empty() && tokens_in(&text) > room {
-                text = cut_to_tokens(&text, room);
+            if passages.is_empty() && count_tokens(&text) > remaining {
+                text = truncate_tokens(&text, remaining);
             }
-            tokens = tokens_in(&text);
-            if tokens > room || text.is_empty() {
+            tokens = count_tokens(&text);
+            if tokens > remaining || text.is_empty() {
                 break;
             }
             passage = Some(text);
         }
-        room -= tokens;
+        remaining -= tokens;
         passages.push(passage);
     }
     let report = BudgetReport {
-        budget_tokens_used: budget - room,
-        budget_tokens_remaining: room,
+        budget_tokens_used: budget - remaining,
+        budget_tokens_remaining: remaining,
         memories_dropped: found.drain(passages.len()..).count(),
         budget_overflow: passages.first().is_some_and(Option::is_some),
     };

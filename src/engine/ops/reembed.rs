@@ -1,18 +1,19 @@
-//! Moves a tenant to another embedding model while the old one goes on serving.
+//! Migrates a tenant to another embedding model while the old one keeps serving.
 //!
-//! The vectors in the database are the only record of progress, so any step can be the last.
+//! The vectors in the database are the only record of progress, so the migration can be interrupted after any
+//! step.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, rules};
 use ai_memory_ml::inference::ModelState;
 use ai_memory_store::auth::Access;
-use ai_memory_store::tables::vectors::{Choose, KeepOnly};
+use ai_memory_store::tables::vectors::{DropOtherSpaces, SetEmbedderChoice};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Call, Method, Op};
-use crate::embedding::{self, Embedding};
+use crate::app::{Method, Op, RequestContext};
+use crate::embedding::{self, TenantEmbedder};
 
 const DEFAULT_BATCH: usize = 128;
 const MAX_BATCH: usize = 1024;
@@ -34,7 +35,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Reembed {
+struct ReembedRequest {
     /// The model to change to, which only the operator may. By default, the one of an unfinished change, or else the present one.
     model: Option<String>,
     /// How many memories one step embeds. 128 by default, and at most 1024.
@@ -45,7 +46,7 @@ struct Reembed {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct Reembedded {
+struct ReembedResponse {
     /// Absent in the keyword tier.
     model: Option<String>,
     /// The model that answers recalls now.
@@ -59,15 +60,15 @@ struct Reembedded {
     dry_run: bool,
 }
 
-async fn reembed(call: Call, input: Reembed) -> Result<Reembedded> {
-    let (app, tenant, dry_run) = (&*call.app, call.caller.tenant, input.dry_run);
+async fn reembed(ctx: RequestContext, input: ReembedRequest) -> Result<ReembedResponse> {
+    let (app, tenant, dry_run) = (&*ctx.app, ctx.caller.tenant, input.dry_run);
     let batch = input.batch.unwrap_or(DEFAULT_BATCH);
     rules::require((1..=MAX_BATCH).contains(&batch), "batch", format_args!("must be from 1 to {MAX_BATCH}"))?;
     let asked = input.model.filter(|model| !model.trim().is_empty());
     asked.iter().try_for_each(|model| rules::text("model", model, 1024))?;
-    let Some(mut choice) = embedding::choice(app, tenant).await? else {
+    let Some(mut choice) = embedding::load_model_choice(app, tenant).await? else {
         return match dry_run {
-            true => Ok(Reembedded { done: true, dry_run, ..Reembedded::default() }),
+            true => Ok(ReembedResponse { done: true, dry_run, ..ReembedResponse::default() }),
             false => Err(Error::conflict("the keyword tier has no embedder; use the semantic tier")),
         };
     };
@@ -75,14 +76,14 @@ async fn reembed(call: Call, input: Reembed) -> Result<Reembedded> {
         asked.map_or_else(|| choice.target().to_owned(), |model| app.config.embeddings.full_name(&model));
     let is_in_use = model == choice.serving || model == choice.target();
     if !is_in_use {
-        // A model is downloaded to, and runs on, what all tenants share.
-        call.caller.require(Access::Operator)?;
+        // Only the operator may add a model, because it uses disk and CPU that all tenants share.
+        ctx.caller.require(Access::Operator)?;
     }
-    let mut answer = Reembedded {
+    let mut answer = ReembedResponse {
         model: Some(model.clone()),
         serving: Some(choice.serving.clone()),
         dry_run,
-        ..Reembedded::default()
+        ..ReembedResponse::default()
     };
     let unavailable = || {
         let problem =
@@ -92,28 +93,30 @@ async fn reembed(call: Call, input: Reembed) -> Result<Reembedded> {
         }
         Error::in_field(Code::Unavailable, "model", format_args!("{model} is unavailable: {problem}"))
     };
-    let Some(embedding) = Embedding::with(app, tenant, &model).await else {
+    let Some(embedding) = TenantEmbedder::for_model(app, tenant, &model).await else {
         let is_loading = app.models.embedder(&model).state() == ModelState::Loading;
         return if is_loading { Ok(answer) } else { Err(unavailable()) };
     };
     if dry_run {
-        return Ok(Reembedded { remaining: Some(embedding.backlog().await?), done: true, ..answer });
+        return Ok(ReembedResponse { remaining: Some(embedding.backlog_len().await?), done: true, ..answer });
     }
 
-    // From here on, the background embeds for both models, so writes cannot outrun the change.
+    // Once this choice is committed, the background job embeds with both models, so new writes cannot outrun
+    // the migration.
     let from = choice.clone();
     choice.next = Some(model.clone()).filter(|model| *model != choice.serving);
-    call.commit(Choose { from, to: choice.clone() }).await?;
-    answer.embedded = embedding.work_off(batch).await?.ok_or_else(unavailable)?;
-    let remaining = embedding.backlog().await?;
+    ctx.commit(SetEmbedderChoice { from, to: choice.clone() }).await?;
+    answer.embedded = embedding.embed_backlog(batch).await?.ok_or_else(unavailable)?;
+    let remaining = embedding.backlog_len().await?;
     answer.remaining = Some(remaining);
-    // What is left then was written during this step, and the background has it in hand.
+    // A short batch means that the backlog is done. Anything left was written during this step, and the
+    // background job will embed it.
     if answer.embedded < batch && remaining < batch {
         let from = choice.clone();
         (choice.serving, choice.next, answer.serving) = (model.clone(), None, Some(model));
-        call.commit(Choose { from, to: choice.clone() }).await?;
+        ctx.commit(SetEmbedderChoice { from, to: choice.clone() }).await?;
         let dropped =
-            call.commit(KeepOnly { choice, space: embedding.space(), limit: DROPPED_PER_STEP }).await?;
+            ctx.commit(DropOtherSpaces { choice, space: embedding.space(), limit: DROPPED_PER_STEP }).await?;
         answer.done = dropped < DROPPED_PER_STEP;
     }
     Ok(answer)

@@ -1,3 +1,5 @@
+//! The `search` operation, which finds the memories that contain all of the given words.
+
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, MemoryView, rules};
@@ -7,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::without;
-use crate::app::{Call, Method, Op, With};
-use crate::recall::asking::Asking;
-use crate::recall::filters::{Author, Filters};
-use crate::recall::hits::{Found, best, rounded};
+use super::remove_field;
+use crate::app::{Method, Op, RequestContext, With};
+use crate::recall::filters::{AuthorFilter, FilterParams};
+use crate::recall::hits::{LoadedHit, round_score, top_hits};
+use crate::recall::query_hooks::HookQuery;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -21,14 +23,14 @@ pub fn ops() -> Vec<Op> {
             .aliases(&[("q", "query")])
             .table("results")
             .tool(Family::Core)
-            .tool_answer(|answer, _| without("memories", answer))
+            .tool_response(|answer, _| remove_field("memories", answer))
             .command("search", &["query"])
             .example(json!({ "query": "integer cents" })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Search {
+struct SearchRequest {
     /// The words to find. `OR` and `NOT` are operators.
     query: Option<String>,
     /// Only from exactly this source. `query` is then optional.
@@ -52,15 +54,16 @@ pub struct ScoredMemory {
 }
 
 impl ScoredMemory {
-    pub(crate) fn new(Found { memory, hit }: Found, query: &Query) -> Self {
-        let passage = ai_memory_search::best_passage(&memory.fields().content, query, &hit.sentences);
+    pub(crate) fn new(LoadedHit { memory, hit }: LoadedHit, query: &Query) -> Self {
+        let passage =
+            ai_memory_search::best_passage(&memory.fields().content, query, &hit.sentence_similarities);
         let memory = MemoryView { superseded_by: hit.superseded_by, ..memory.into() };
-        Self { memory, score: rounded(hit.parts.total()), passage }
+        Self { memory, score: round_score(hit.parts.total()), passage }
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Results {
+struct SearchResponse {
     results: Vec<ScoredMemory>,
     /// The same rows, where the Python SDK of ai-memory 0.10 looks for them.
     memories: Vec<ScoredMemory>,
@@ -69,14 +72,17 @@ struct Results {
 }
 
 async fn search(
-    call: Call,
-    With(input, With(mut filters, author)): With<Search, With<Filters, Author>>,
-) -> Result<Results> {
-    let asking =
-        Asking { query: input.query.unwrap_or_default(), namespace: filters.namespace, limit: input.limit };
-    let asking = asking.amended_by(&call, HookEvent::PreSearch).await?;
-    let text = asking.query.clone();
-    filters.namespace = asking.namespace.clone();
+    ctx: RequestContext,
+    With(input, With(mut filters, author)): With<SearchRequest, With<FilterParams, AuthorFilter>>,
+) -> Result<SearchResponse> {
+    let hook_query = HookQuery {
+        query: input.query.unwrap_or_default(),
+        namespace: filters.namespace,
+        limit: input.limit,
+    };
+    let hook_query = hook_query.run_pre_hooks(&ctx, HookEvent::PreSearch).await?;
+    let text = hook_query.query.clone();
+    filters.namespace = hook_query.namespace.clone();
     let source_uri = input.source_uri.filter(|uri| !uri.is_empty());
     let query = match (text.trim(), &source_uri) {
         ("", None) => {
@@ -93,10 +99,10 @@ async fn search(
         agent,
         source_uri,
         lifetime: Lifetime::including_archived(input.include_archived),
-        ..filters.for_index(&call)?
+        ..filters.into_index_filter(&ctx)?
     };
-    let found = best(&call, &query, &filter, call.page_size(asking.limit, 20)).await?;
-    asking.announce(&call, HookEvent::PostSearch, &found).await;
+    let found = top_hits(&ctx, &query, &filter, ctx.page_size(hook_query.limit, 20)).await?;
+    hook_query.run_post_hooks(&ctx, HookEvent::PostSearch, &found).await;
     let results: Vec<_> = found.into_iter().map(|found| ScoredMemory::new(found, &query)).collect();
-    Ok(Results { count: results.len(), memories: results.clone(), results, query: text })
+    Ok(SearchResponse { count: results.len(), memories: results.clone(), results, query: text })
 }

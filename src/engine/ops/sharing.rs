@@ -1,4 +1,4 @@
-//! Changing who has a memory: granting one, and handing over many.
+//! The operations that share one memory with a principal, or transfer many to another owner.
 
 use std::collections::BTreeMap;
 
@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::oversight::Oversight;
-use crate::app::{Call, EXAMPLE_ID, Method, Op, With};
-use crate::lookup::ById;
+use super::private_access::IncludePrivate;
+use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::lookup::MemoryIdParams;
 use crate::write;
 use crate::write::change::{Alteration, MemoryChange};
 
@@ -35,25 +35,25 @@ pub fn ops() -> Vec<Op> {
         Op::new("reown", Access::Admin, "Hand memories to another owner. Authors and signatures stay", reown)
             .route(Method::Post, "/reown")
             .command("reown", &[])
-            .says("handed {reowned} memories to {to}, and left {left_private} private ones")
+            .prints("handed {reowned} memories to {to}, and left {left_private} private ones")
             .example(json!({ "from": "scribe", "to": "ana" })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Grantee {
+struct GranteeParams {
     /// The principal.
     agent_id: String,
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct Permitting {
+pub struct PermissionParams {
     #[serde(default)]
     pub permission: Permission,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Shared {
+struct GrantResponse {
     id: String,
     /// Everyone with whom it is now shared, and their permission.
     #[schema(value_type = Object)]
@@ -61,30 +61,33 @@ struct Shared {
 }
 
 async fn grant(
-    call: Call,
-    With(whom, Permitting { permission }): With<With<ById, Grantee>, Permitting>,
-) -> Result<Shared> {
-    share(call, whom, Some(permission)).await
+    ctx: RequestContext,
+    With(params, PermissionParams { permission }): With<
+        With<MemoryIdParams, GranteeParams>,
+        PermissionParams,
+    >,
+) -> Result<GrantResponse> {
+    share(ctx, params, Some(permission)).await
 }
 
-async fn revoke(call: Call, whom: With<ById, Grantee>) -> Result<Shared> {
-    share(call, whom, None).await
+async fn revoke(ctx: RequestContext, params: With<MemoryIdParams, GranteeParams>) -> Result<GrantResponse> {
+    share(ctx, params, None).await
 }
 
 async fn share(
-    call: Call,
-    With(target, grantee): With<ById, Grantee>,
+    ctx: RequestContext,
+    With(target, grantee): With<MemoryIdParams, GranteeParams>,
     permission: Option<Permission>,
-) -> Result<Shared> {
+) -> Result<GrantResponse> {
     rules::agent_id("agent_id", &grantee.agent_id)?;
     let (id, how) =
-        (target.find(&call).await?.id, Alteration::Share { principal: grantee.agent_id, permission });
-    let grants = write::commit(&call, MemoryChange::alter(&call.caller, &id, how)).await?.memory.state.grants;
-    Ok(Shared { id, grants })
+        (target.find(&ctx).await?.id, Alteration::Share { principal: grantee.agent_id, permission });
+    let grants = write::commit(&ctx, MemoryChange::alter(&ctx.caller, &id, how)).await?.memory.state.grants;
+    Ok(GrantResponse { id, grants })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Reown {
+struct ReownRequest {
     /// Only this principal's.
     from: Option<String>,
     /// Only those in or below this namespace.
@@ -97,7 +100,7 @@ struct Reown {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Reowned {
+struct ReownResponse {
     /// Archived memories count too.
     matched: usize,
     reowned: usize,
@@ -108,46 +111,48 @@ struct Reowned {
 }
 
 async fn reown(
-    call: Call,
-    With(Reown { from, namespace, to, dry_run }, oversight): With<Reown, Oversight>,
-) -> Result<Reowned> {
+    ctx: RequestContext,
+    With(ReownRequest { from, namespace, to, dry_run }, include_private): With<ReownRequest, IncludePrivate>,
+) -> Result<ReownResponse> {
     rules::require(from.is_some() || namespace.is_some(), "from", "give at least one of from and namespace")?;
     from.iter().try_for_each(|from| rules::identity("from", from))?;
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     rules::agent_id("to", &to)?;
 
-    let is_able = call.caller.roster.rights_of(&to).standing.disabled_at.is_none();
-    rules::require(is_able, "to", format_args!("`{to}` is disabled"))?;
+    let is_enabled = ctx.caller.acl.rights_of(&to).standing.disabled_at.is_none();
+    rules::require(is_enabled, "to", format_args!("`{to}` is disabled"))?;
 
-    // Without credentials, an agent exists as soon as it is named.
-    let is_known = !call.app.gate.is_guarded() || principals::is_known(&mut call.read().await?, &to).await?;
+    // If the server requires no credentials, principals need no registration, so any name is valid.
+    let is_known = !ctx.app.authenticator.requires_credentials()
+        || principals::is_known(&mut ctx.read().await?, &to).await?;
     rules::require(
         is_known,
         "to",
         format_args!("there is no principal `{to}`; issue it a key, or register it"),
     )?;
 
-    let meant = |query: Sql| {
+    let restrict = |query: Sql| {
         let query = query.and_if("owner = ?", from.as_ref()).push(" AND owner <> ?").bind(&to);
-        Viewer::under(query, namespace.as_deref().unwrap_or_default())
+        Viewer::restrict_to_prefix(query, namespace.as_deref().unwrap_or_default())
     };
-    let count = meant(Sql::new("SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant"));
-    let all: i64 = call.read().await?.one(count).await?.get("count")?;
-    // An admin need be no member of a project to hand over what its members share.
-    let due = match oversight.include_private {
-        true => oversight.viewer(&call, "reown").await?.restrict(meant(memories::select())),
-        false => meant(memories::select())
+    let count = restrict(Sql::new("SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant"));
+    let all: i64 = ctx.read().await?.one(count).await?.get("count")?;
+    // An admin may transfer a project's shared memories without being a member of the project.
+    let due = match include_private.include_private {
+        true => include_private.viewer(&ctx, "reown").await?.restrict(restrict(memories::select())),
+        false => restrict(memories::select())
             .push(" AND scope <> 'private' AND classification <= ?")
-            .bind(call.caller.viewer().clearance() as u8),
+            .bind(ctx.caller.viewer().clearance() as u8),
     };
-    let call = call.overseeing();
-    let (mut pages, mut matched, mut reowned) = (memories::Pages::of(due, ROWS_PER_COMMIT), 0, 0);
-    while let Some(page) = pages.next(call.read().await?).await? {
+    let ctx = ctx.with_admin_view();
+    let (mut pages, mut matched, mut reowned) = (memories::Pager::new(due, ROWS_PER_COMMIT), 0, 0);
+    while let Some(page) = pages.next(ctx.read().await?).await? {
         matched += page.len();
-        let changes = page.iter().filter(|_| !dry_run).map(|memory| {
-            MemoryChange::alter(&call.caller, &memory.id, Alteration::Reown { to: to.clone() })
-        });
-        reowned += crate::write::commit_to_those_left(&call, changes.collect()).await?;
+        let changes = page
+            .iter()
+            .filter(|_| !dry_run)
+            .map(|memory| MemoryChange::alter(&ctx.caller, &memory.id, Alteration::Reown { to: to.clone() }));
+        reowned += crate::write::commit_skipping_deleted(&ctx, changes.collect()).await?;
     }
-    Ok(Reowned { matched, reowned, left_private: (all - matched as i64).max(0), to, dry_run })
+    Ok(ReownResponse { matched, reowned, left_private: (all - matched as i64).max(0), to, dry_run })
 }

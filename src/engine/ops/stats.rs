@@ -1,3 +1,5 @@
+//! The `stats` and `namespaces` operations, which count memories.
+
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Tier, Time};
 use ai_memory_store::acl::quotas::{self, ALL};
@@ -7,9 +9,9 @@ use ai_memory_store::tables::memories;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::{Call, Method, Nothing, Op};
+use crate::app::{Method, NoInput, Op, RequestContext};
 
-const SOON_SECS: i64 = 3600;
+const EXPIRING_SOON_SECS: i64 = 3600;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -19,7 +21,7 @@ pub fn ops() -> Vec<Op> {
             .command("stats", &[]),
         Op::new("namespaces", Access::Admin, "List the namespaces, fullest first", namespaces)
             .route(Method::Get, "/namespaces")
-            .stand_in("namespace", "namespace_get_standard")
+            .alternate_op("namespace", "namespace_get_standard")
             .tool(Family::Other)
             .command("namespaces", &[]),
     ]
@@ -38,7 +40,7 @@ struct TierCount {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Stats {
+struct StatsResponse {
     total: i64,
     by_tier: Vec<TierCount>,
     by_namespace: Vec<NamespaceCount>,
@@ -49,9 +51,10 @@ struct Stats {
     db_size_bytes: i64,
 }
 
-async fn stats(call: Call, _: Nothing) -> Result<Stats> {
-    let (viewer, now) = (call.caller.overseeing().viewer(), Time::now());
-    let of_visible = |start| viewer.restrict(memories::on_stage(memories::live(Sql::new(start), now)));
+async fn stats(ctx: RequestContext, _: NoInput) -> Result<StatsResponse> {
+    let (viewer, now) = (ctx.caller.with_admin_view().viewer(), Time::now());
+    let of_visible =
+        |start| viewer.restrict(memories::exclude_session_namespaces(memories::live(Sql::new(start), now)));
     let tiers = of_visible("SELECT tier, COUNT(*) AS count FROM memories WHERE tenant_id = @tenant");
     let soon = of_visible("SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant")
         .push(" AND expires_at <= ?");
@@ -60,47 +63,50 @@ async fn stats(call: Call, _: Nothing) -> Result<Stats> {
          (SELECT COUNT(*) FROM memories WHERE tenant_id = @tenant AND id IN (source_id, target_id)",
     );
 
-    let by_namespace = by_namespace(&call, memories::live).await?;
-    let db_size_bytes = match call.caller.is_operator() {
-        true => call.app.db.size_in_bytes().await?,
-        false => quotas::usage_of(&mut call.read().await?, ALL, ALL).await?.bytes,
+    let by_namespace = count_by_namespace(&ctx, memories::live).await?;
+    let db_size_bytes = match ctx.caller.is_operator() {
+        true => ctx.app.db.size_in_bytes().await?,
+        false => quotas::usage_of(&mut ctx.read().await?, ALL, ALL).await?.bytes,
     };
-    let mut conn = call.read().await?;
+    let mut conn = ctx.read().await?;
     let tiers = tiers.push(" GROUP BY tier ORDER BY count DESC, tier");
     let by_tier =
-        conn.map(tiers, |row| Ok(TierCount { tier: row.word("tier")?, count: row.get("count")? })).await?;
-    Ok(Stats {
+        conn.map(tiers, |row| Ok(TierCount { tier: row.parse("tier")?, count: row.get("count")? })).await?;
+    Ok(StatsResponse {
         total: by_tier.iter().map(|counted| counted.count).sum(),
         by_tier,
         by_namespace,
-        expiring_soon: conn.one(soon.bind(now.plus_seconds(SOON_SECS))).await?.get("count")?,
+        expiring_soon: conn.one(soon.bind(now.plus_seconds(EXPIRING_SOON_SECS))).await?.get("count")?,
         links_count: conn.one(links.push(")")).await?.get("count")?,
         db_size_bytes,
     })
 }
 
 #[derive(Serialize, ToSchema)]
-struct Namespaces {
+struct NamespacesResponse {
     namespaces: Vec<NamespaceCount>,
 }
 
-async fn namespaces(call: Call, _: Nothing) -> Result<Namespaces> {
-    Ok(Namespaces { namespaces: by_namespace(&call, memories::live).await? })
+async fn namespaces(ctx: RequestContext, _: NoInput) -> Result<NamespacesResponse> {
+    Ok(NamespacesResponse { namespaces: count_by_namespace(&ctx, memories::live).await? })
 }
 
-/// Counts the memories that `which` admits: the live ones, or the archived.
-pub async fn by_namespace(call: &Call, which: fn(Sql, Time) -> Sql) -> Result<Vec<NamespaceCount>> {
+/// Counts memories by namespace, largest first. `which` selects either the live or the archived ones.
+pub async fn count_by_namespace(
+    ctx: &RequestContext,
+    which: fn(Sql, Time) -> Sql,
+) -> Result<Vec<NamespaceCount>> {
     let query = which(
         Sql::new("SELECT namespace, COUNT(*) AS count FROM memories WHERE tenant_id = @tenant"),
         Time::now(),
     );
-    let query = call
+    let query = ctx
         .caller
-        .overseeing()
+        .with_admin_view()
         .viewer()
-        .restrict(memories::on_stage(query))
+        .restrict(memories::exclude_session_namespaces(query))
         .push(" GROUP BY namespace ORDER BY count DESC, namespace");
-    call.read()
+    ctx.read()
         .await?
         .map(query, |row| Ok(NamespaceCount { namespace: row.get("namespace")?, count: row.get("count")? }))
         .await

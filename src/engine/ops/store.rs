@@ -1,3 +1,5 @@
+//! The `store` operation, which writes one memory, then embeds and enriches it and checks for duplicates.
+
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{AttestLevel, Family, Tier, Time};
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -7,13 +9,13 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::duplicates::Warnings;
-use super::observations::Citing;
-use crate::app::{Call, Method, Op, With};
+use super::recall_log::CitationParams;
+use crate::app::{Method, Op, RequestContext, With};
 use crate::embedding::{self, EmbedStatus};
 use crate::write;
-use crate::write::authorship::Notary;
-use crate::write::change::{Changed, MemoryChange, StoreAction};
-use crate::write::draft::NewMemory;
+use crate::write::authorship::SignatureVerifier;
+use crate::write::change::{ChangeOutcome, MemoryChange, StoreAction};
+use crate::write::draft::StoreRequest;
 use crate::write::enrichment::{Enriched, Enricher};
 
 pub fn ops<E: Enricher>() -> Vec<Op> {
@@ -26,7 +28,7 @@ pub fn ops<E: Enricher>() -> Vec<Op> {
             .defaults(defaults)
             .tool(Family::Core)
             .command("store", &[])
-            .says("{action} {id} in {namespace} ({tier}, {attest_level})")
+            .prints("{action} {id} in {namespace} ({tier}, {attest_level})")
             .example(json!({
                 "title": "Prices are integer cents",
                 "content": "Floats drifted by a cent on long invoices.",
@@ -67,14 +69,14 @@ pub struct Stored {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Forcing {
+struct ForceParams {
     /// Skip the search for duplicates and contradictions.
     #[serde(default)]
     force: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct StoredAndChecked {
+struct StoreResponse {
     #[serde(flatten)]
     stored: Stored,
     /// Absent in the keyword tier.
@@ -86,8 +88,8 @@ struct StoredAndChecked {
     enriched: Enriched,
 }
 
-impl From<Changed> for Stored {
-    fn from(Changed { memory, action, namesakes, .. }: Changed) -> Self {
+impl From<ChangeOutcome> for Stored {
+    fn from(ChangeOutcome { memory, action, same_title, .. }: ChangeOutcome) -> Self {
         let (attest_level, fields) = (memory.state.attest_level(), memory.state.fields);
         Self {
             id: memory.id,
@@ -99,43 +101,43 @@ impl From<Changed> for Stored {
             attest_level,
             action,
             expires_at: fields.expires_at,
-            same_title: namesakes,
+            same_title,
             duplicate: (action != StoreAction::Stored).then_some(true),
         }
     }
 }
 
 async fn store<E: Enricher>(
-    mut call: Call,
-    input: With<NewMemory, With<Forcing, Citing>>,
-) -> Result<StoredAndChecked> {
-    let With(input, With(Forcing { force }, citing)) = input;
-    let (signed, cite) = (call.signed.take(), citing.check(&call)?);
-    let mut notary = Notary::new(&call.app, &call.caller, Authoring::Creates);
-    let (writer, draft) = input.prepare(&call, &mut notary, signed).await?;
-    let enricher = E::prepare(&call.branch(writer.clone(), None), &draft, force).await?;
-    let mut changed = write::commit(&call, MemoryChange::create(&writer, draft)).await?;
+    mut ctx: RequestContext,
+    input: With<StoreRequest, With<ForceParams, CitationParams>>,
+) -> Result<StoreResponse> {
+    let With(input, With(ForceParams { force }, citations)) = input;
+    let (signed, cite) = (ctx.signed.take(), citations.validate(&ctx)?);
+    let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Creates);
+    let (writer, draft) = input.prepare(&ctx, &mut signature_verifier, signed).await?;
+    let enricher = E::prepare(&ctx.fork(writer.clone(), None), &draft, force).await?;
+    let mut changed = write::commit(&ctx, MemoryChange::create(&writer, draft)).await?;
 
-    // The memory is stored, so nothing below may fail the request.
-    let (status, meaning) = embedding::after_write(&call, &changed.memory).await;
+    // The memory is now committed, so nothing below may fail the request.
+    let (status, meaning) = embedding::embed_after_write(&ctx, &changed.memory).await;
     let id = changed.memory.id.clone();
     let report = |error: &Error| tracing::warn!("after storing memory {id}: {error}");
     if let Some(cite) = cite {
-        call.commit(cite).await.inspect_err(report).ok();
+        ctx.commit(cite).await.inspect_err(report).ok();
     }
-    call.caller = writer;
-    let enriched = enricher.enrich(&call, &mut changed.memory).await;
+    ctx.caller = writer;
+    let enriched = enricher.enrich(&ctx, &mut changed.memory).await;
     let mut warnings = Warnings::default();
     if !force {
-        warnings = Warnings::about(&call, &changed.memory, meaning.as_ref())
+        warnings = Warnings::for_memory(&ctx, &changed.memory, meaning.as_ref())
             .await
             .inspect_err(report)
             .unwrap_or_default();
     }
 
-    Ok(StoredAndChecked {
+    Ok(StoreResponse {
         stored: changed.into(),
-        embed_status: call.app.models.are_enabled().then_some(status),
+        embed_status: ctx.app.models.are_enabled().then_some(status),
         warnings,
         enriched,
     })

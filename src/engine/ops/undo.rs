@@ -1,7 +1,7 @@
-//! Takes back a memory's last edit, as one more edit.
+//! The `undo_edit` operation, which reverts a memory's last edit by adding a new revision.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Audience, Family, Fields, Memory, Object, State, members};
+use ai_memory_core::model::{Audience, Family, Fields, Memory, Object, State, into_object};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::revisions;
@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Call, EXAMPLE_ID, Input, Method, Op, With};
-use crate::lookup::ById;
+use crate::app::{EXAMPLE_ID, Input, Method, Op, RequestContext, With};
+use crate::lookup::MemoryIdParams;
 use crate::write::authorship::Authorship;
 use crate::write::change::{Alteration, MemoryChange};
-use crate::write::patch::Patch;
+use crate::write::patch::MemoryPatch;
 use crate::{embedding, governance, write};
 
 const MAX_REVISIONS: usize = 256;
@@ -36,14 +36,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Trying {
+struct UndoEditRequest {
     /// Show what would come back, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Undone {
+struct UndoEditResponse {
     id: String,
     applied: bool,
     dry_run: bool,
@@ -54,50 +54,56 @@ struct Undone {
     content: String,
 }
 
-fn wording(fields: &Fields) -> Object {
-    members(json!({ "title": fields.title, "content": fields.content, "tags": fields.tags }))
+fn text_fields(fields: &Fields) -> Object {
+    into_object(json!({ "title": fields.title, "content": fields.content, "tags": fields.tags }))
 }
 
-/// A text is often cleaned up in order to be shared.
+/// Fails if the memory has readers now that `earlier` did not have. A text is often cleaned up just before it
+/// is shared, and an undo would expose the original.
 fn require_no_new_readers(earlier: &State, memory: &Memory) -> Result<()> {
-    let now = Audience::of(memory);
+    let now = Audience::from_memory(memory);
     let then = Audience {
         namespace: now.namespace.clone(),
         owner: now.owner.clone(),
-        ..Audience::stated_in(earlier)
+        ..Audience::from_state(earlier)
     };
     let advice = "its earlier text had fewer readers; see it with dry_run, and bring it back with `update`";
-    if now.clone().within(&then) == now { Ok(()) } else { Err(Error::conflict(advice)) }
+    if now.clone().intersect(&then) == now { Ok(()) } else { Err(Error::conflict(advice)) }
 }
 
-async fn undo(call: Call, With(target, Trying { dry_run }): With<ById, Trying>) -> Result<Undone> {
-    let authorship = Authorship::of_composition(&call, "undo_edit").await?;
-    let mut memory = target.find_live(&call).await?;
-    governance::require_as_reviewed(&call.caller, &memory)?;
-    let past = revisions::page(&mut call.read().await?, &memory.id, MAX_REVISIONS, 0).await?;
+async fn undo(
+    ctx: RequestContext,
+    With(target, UndoEditRequest { dry_run }): With<MemoryIdParams, UndoEditRequest>,
+) -> Result<UndoEditResponse> {
+    let authorship = Authorship::verify_composed(&ctx, "undo_edit").await?;
+    let mut memory = target.find_live(&ctx).await?;
+    governance::require_unchanged_since_held(&ctx.caller, &memory)?;
+    let past = revisions::page(&mut ctx.read().await?, &memory.id, MAX_REVISIONS, 0).await?;
     let earlier = past
         .into_iter()
         .map(|shown| shown.revision.state)
-        .find(|state| wording(&state.fields) != wording(memory.fields()));
-    // As in its history: what it said while it was hidden stays so.
-    let is_owner = memory.state.owner == call.caller.principal;
+        .find(|state| text_fields(&state.fields) != text_fields(memory.fields()));
+    // As in `history`, only the owner may see a revision from a time when the memory was hidden from the
+    // caller.
+    let is_owner = memory.state.owner == ctx.caller.principal;
     let earlier = earlier.filter(|state| {
-        is_owner || call.caller.viewer().sees(&Memory { state: state.clone(), ..memory.clone() })
+        is_owner || ctx.caller.viewer().sees(&Memory { state: state.clone(), ..memory.clone() })
     });
     if let Some(earlier) = earlier.as_ref().filter(|_| !dry_run) {
         require_no_new_readers(earlier, &memory)?;
     }
     let earlier = earlier.map(|state| state.fields);
     if let Some(earlier) = earlier.as_ref().filter(|_| !dry_run) {
-        let edit = Alteration::edit(Patch::decode(&wording(earlier))?, authorship, call.app.config.ttl);
+        let edit =
+            Alteration::edit(MemoryPatch::decode(&text_fields(earlier))?, authorship, ctx.app.config.ttl);
         memory =
-            write::commit(&call, MemoryChange::alter_unchanged(&call.caller, &memory, edit)).await?.memory;
-        embedding::after_write(&call, &memory).await;
+            write::commit(&ctx, MemoryChange::alter_if_unchanged(&ctx.caller, &memory, edit)).await?.memory;
+        embedding::embed_after_write(&ctx, &memory).await;
     }
     let (version, restored_version) =
         (memory.fields().version, earlier.as_ref().map(|fields| fields.version));
     let Fields { title, content, .. } = earlier.filter(|_| dry_run).unwrap_or(memory.state.fields);
-    Ok(Undone {
+    Ok(UndoEditResponse {
         id: memory.id,
         applied: restored_version.is_some() && !dry_run,
         dry_run,

@@ -1,5 +1,7 @@
+//! The `update` operation, which edits some of a memory's fields.
+
 use ai_memory_core::error::Result;
-use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{Family, MemoryView, Object};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -7,11 +9,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::app::{Call, EXAMPLE_ID, Method, Op, With};
-use crate::lookup::ById;
-use crate::write::authorship::Notary;
-use crate::write::change::{Action, Alteration, Expected, MemoryChange};
-use crate::write::patch::Patch;
+use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::lookup::MemoryIdParams;
+use crate::write::authorship::SignatureVerifier;
+use crate::write::change::{Alteration, ChangeKind, ExpectedHead, MemoryChange};
+use crate::write::patch::MemoryPatch;
 use crate::{embedding, write};
 
 pub fn ops() -> Vec<Op> {
@@ -21,45 +23,52 @@ pub fn ops() -> Vec<Op> {
             .authoring(Authoring::Edits)
             .holdable()
             .tool(Family::Lifecycle)
-            .tool_answer(tool_answer)
+            .tool_response(tool_answer)
             .ignoring(&["edit_source"])
             .command("update", &["id"])
-            .says("updated {id} to version {version}")
+            .prints("updated {id} to version {version}")
             .example(json!({ "id": EXAMPLE_ID, "content": "Store i64 cents.", "priority": 8 })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Precondition {
+struct UpdatePrecondition {
     /// Refuses the edit if the memory is at another version. `If-Match` sets this too.
     expected_version: Option<i64>,
 }
 
-async fn update(mut call: Call, input: With<ById, With<Patch, Precondition>>) -> Result<MemoryView> {
-    let With(target, With(mut patch, Precondition { expected_version })) = input;
-    let (config, signed) = (&call.app.config, call.signed.take());
-    let authorship = Notary::new(&call.app, &call.caller, Authoring::Edits)
-        .check_request(&call.caller, "update", signed)
+async fn update(
+    mut ctx: RequestContext,
+    input: With<MemoryIdParams, With<MemoryPatch, UpdatePrecondition>>,
+) -> Result<MemoryView> {
+    let With(target, With(mut patch, UpdatePrecondition { expected_version })) = input;
+    let (config, signed) = (&ctx.app.config, ctx.signed.take());
+    let authorship = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Edits)
+        .verify_stored_request(&ctx.caller, "update", signed)
         .await?;
-    let mut screen = Screen::new(config.storage.secret_screen_mode);
-    patch.check(&mut screen)?;
+    let mut screen = SecretScreen::new(config.storage.secret_screen_mode);
+    patch.validate_and_screen(&mut screen)?;
 
-    let memory = target.find_live(&call).await?;
+    let memory = target.find_live(&ctx).await?;
     if let Some(namespace) = patch.namespace.as_ref().filter(|to| **to != memory.fields().namespace) {
-        call.app.mesh.require_same_peers(call.caller.tenant, &memory.state.born_in, namespace)?;
+        ctx.app.mesh.require_same_peers(ctx.caller.tenant, &memory.state.born_in, namespace)?;
     }
-    let action = Action::Alter {
+    let kind = ChangeKind::Alter {
         id: memory.id,
-        expected: Expected { version: expected_version, revision: authorship.parent().map(Into::into) },
-        how: Alteration::edit(patch, authorship.altered(screen.redacted), config.ttl),
+        expected: ExpectedHead {
+            version: expected_version,
+            revision: authorship.signed_parent().map(Into::into),
+        },
+        how: Alteration::edit(patch, authorship.with_altered(screen.redacted), config.ttl),
     };
-    let memory = write::commit(&call, MemoryChange { caller: call.caller.clone(), action }).await?.memory;
-    embedding::after_write(&call, &memory).await;
+    let memory = write::commit(&ctx, MemoryChange { caller: ctx.caller.clone(), kind }).await?.memory;
+    embedding::embed_after_write(&ctx, &memory).await;
     Ok(memory.into())
 }
 
-/// For an `edit_source` of `llm` or `hook`, ai-memory 0.10 kept the old text by making a new memory.
-/// Here every edit keeps it, so the ids that its clients follow are the memory's own.
+/// Shapes the response for the MCP tool. For an `edit_source` of `llm` or `hook`, ai-memory 0.10 kept the old
+/// text by creating a new memory, and returned both ids. Here every edit keeps the old text as a revision, so
+/// both ids are the memory's own.
 fn tool_answer(memory: Value, input: &Object) -> Value {
     let edit_source = input.get("edit_source").and_then(Value::as_str).unwrap_or("agent");
     let mut answer = json!({ "updated": true, "edit_source": edit_source });

@@ -1,52 +1,55 @@
-//! The index as it would have been at an earlier time. What has been deleted since stays gone, and
-//! what the caller may not see now stays hidden.
+//! Rebuilds the search index as it was at an earlier time, for recalls with `as_of`. Memories deleted since
+//! then stay gone, and those that the caller cannot see now stay hidden.
 
 use std::collections::HashMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Memory, Time, rules};
-use ai_memory_ml::inference::Urgency;
+use ai_memory_ml::inference::JobPriority;
 use ai_memory_search::{Filter, Indexable, View};
 use ai_memory_store::db::Conn;
 use ai_memory_store::tables::{histories, memories};
 
-use crate::app::Call;
-use crate::embedding::{Embedding, texts_of};
+use crate::app::RequestContext;
+use crate::embedding::{TenantEmbedder, passages_of};
 
 const MAX_CHANGED: usize = 10_000;
-/// Past texts are embedded anew for each recall. Those beyond this many passages match by words.
+/// The most passages of past text that one recall embeds. Their vectors are not stored, and memories beyond
+/// this limit match by keywords only.
 const MAX_PASSAGES: usize = 256;
 
-pub struct Past {
+/// A view of the search index at an earlier time.
+pub struct PastIndex {
     pub view: View,
-    /// The states that the memories had which have changed since, by id.
+    /// By id, the past state of each memory that has changed since the requested time.
     pub memories: HashMap<String, Memory>,
     pub unembedded: usize,
 }
 
-pub async fn rewind(
-    call: &Call,
+/// Builds the index as of `time`, by replacing each memory that has changed since with its earlier state.
+pub async fn index_as_of(
+    ctx: &RequestContext,
     view: std::sync::Arc<View>,
     filter: &Filter,
     time: Time,
-    embedding: Option<&Embedding<'_>>,
-) -> Result<Past> {
+    embedding: Option<&TenantEmbedder<'_>>,
+) -> Result<PastIndex> {
     let mut rows =
-        changed_since(&mut call.app.db.read_consistently(call.caller.tenant).await?, filter, time).await?;
-    rows.retain(|row| filter.reaches(&row.memory));
+        changed_since(&mut ctx.app.db.read_consistently(ctx.caller.tenant).await?, filter, time).await?;
+    rows.retain(|row| filter.covers_memory(&row.memory));
     let unembedded = match embedding {
-        Some(embedding) => embed(embedding, &mut rows).await,
+        Some(embedding) => embed_missing(embedding, &mut rows).await,
         None => 0,
     };
-    let past = tokio::task::spawn_blocking(move || Past {
-        view: view.rewound(time, &rows),
+    let past = tokio::task::spawn_blocking(move || PastIndex {
+        view: view.as_of(time, &rows),
         memories: rows.into_iter().map(|row| (row.memory.id.clone(), row.memory)).collect(),
         unembedded,
     });
     Ok(past.await?)
 }
 
-/// The states at `time` of the memories that existed then and are different now.
+/// Loads the state at `time` of each memory that existed then and has changed since.
 async fn changed_since(conn: &mut Conn, filter: &Filter, time: Time) -> Result<Vec<Indexable>> {
     let query = filter.viewer.restrict(memories::select()).push(
         " AND updated_at > ? AND EXISTS (SELECT 1 FROM revisions \
@@ -57,38 +60,39 @@ async fn changed_since(conn: &mut Conn, filter: &Filter, time: Time) -> Result<V
     rules::require(present.len() <= MAX_CHANGED, "as_of", too_many)?;
 
     let ids: Vec<String> = present.iter().map(|memory| memory.id.clone()).collect();
-    let mut heads = histories::settled_at(conn, &ids, time).await?;
-    let rewound = Indexable::complete(conn, present).await?.into_iter().filter_map(|mut row| {
+    let mut heads = histories::resolve_at(conn, &ids, time).await?;
+    let rewound = Indexable::load_all(conn, present).await?.into_iter().filter_map(|mut row| {
         let then = heads.remove(&row.memory.id)?;
-        if !then.state.fields.has_text_of(row.memory.fields()) {
+        if !then.state.fields.has_same_text(row.memory.fields()) {
             row.vectors.clear();
         }
-        // Who may read it is decided by the conflicts that it has now.
+        // Keep the memory's current rivals, because its current conflicts decide who may read it.
         row.memory = Memory { rivals: row.memory.rivals, ..then };
         Some(row)
     });
     Ok(rewound.collect())
 }
 
-/// Gives the rows the vectors that they lack, newest first, and says how many still have none.
-async fn embed(embedding: &Embedding<'_>, rows: &mut [Indexable]) -> usize {
+/// Embeds the rows that have no vectors, newest first, and returns how many still have none.
+async fn embed_missing(embedding: &TenantEmbedder<'_>, rows: &mut [Indexable]) -> usize {
     let space = embedding.space();
-    let mut bare: Vec<&mut Indexable> =
+    let mut unembedded: Vec<&mut Indexable> =
         rows.iter_mut().filter(|row| row.vectors.iter().all(|(other, _)| *other != space)).collect();
-    bare.sort_unstable_by_key(|row| std::cmp::Reverse(row.memory.updated_at));
-    let (count, mut room, mut texts) = (bare.len(), MAX_PASSAGES, Vec::new());
-    bare.retain(|row| {
-        let own = texts_of(row.memory.fields());
-        let Some(left) = room.checked_sub(own.len()).filter(|_| embedding.may_read(&row.memory)) else {
+    unembedded.sort_unstable_by_key(|row| std::cmp::Reverse(row.memory.updated_at));
+    let (count, mut remaining, mut texts) = (unembedded.len(), MAX_PASSAGES, Vec::new());
+    unembedded.retain(|row| {
+        let own = passages_of(row.memory.fields());
+        let Some(left) = remaining.checked_sub(own.len()).filter(|_| embedding.may_read(&row.memory)) else {
             return false;
         };
-        room = left;
+        remaining = left;
         texts.push(own);
         true
     });
-    let vectors = embedding.of_texts(&texts, Urgency::Write).await.unwrap_or_default();
+    let vectors = embedding.embed_texts(&texts, JobPriority::Write).await.unwrap_or_default();
     let left = count - vectors.iter().flatten().count();
-    bare.into_iter()
+    unembedded
+        .into_iter()
         .zip(vectors)
         .for_each(|(row, vectors)| row.vectors.extend(vectors.map(|it| (space, it.bytes))));
     left

@@ -1,4 +1,4 @@
-//! The conditions that list, search and recall share.
+//! The filter parameters that `list`, `search` and `recall` share.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Tier, Time, rules};
@@ -9,10 +9,10 @@ use ai_memory_store::tables::memories;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::app::Call;
+use crate::app::RequestContext;
 
 #[derive(Default, Deserialize, ToSchema)]
-pub struct Filters {
+pub struct FilterParams {
     /// Only this one; `recall` adds its ancestors.
     pub namespace: Option<String>,
     /// Only this tier.
@@ -30,7 +30,7 @@ pub struct Filters {
     as_agent: Option<String>,
 }
 
-/// Clients of ai-memory 0.10 send one tag as a text.
+/// Deserializes a list of tags, or the single string that clients of ai-memory 0.10 send.
 fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(tag) => Ok(vec![tag]),
@@ -39,30 +39,31 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct Author {
+pub struct AuthorFilter {
     /// Only memories that this agent wrote.
     pub agent_id: Option<String>,
 }
 
-impl Filters {
+impl FilterParams {
     pub fn in_namespace(namespace: Option<String>) -> Self {
         Self { namespace, ..Self::default() }
     }
 
-    /// Checks the conditions. Forms and models send empty text for what they leave unset.
-    fn check(&mut self, call: &Call) -> Result<Viewer> {
+    /// Validates the filters, and returns the viewer to read as. An empty `as_agent` or tag counts as unset,
+    /// because forms and models send empty strings for unused fields.
+    fn validate(&mut self, ctx: &RequestContext) -> Result<Viewer> {
         self.as_agent.take_if(|text| text.is_empty());
         self.tags.retain(|tag| !tag.is_empty());
         self.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
         rules::tags(&self.tags)?;
         self.min_priority.map(|priority| rules::priority("min_priority", priority)).transpose()?;
-        Ok(call.caller.acting_as(&call.app.config, "as_agent", self.as_agent.as_deref())?.viewer())
+        Ok(ctx.caller.acting_as(&ctx.app.config, "as_agent", self.as_agent.as_deref())?.viewer())
     }
 
-    pub fn for_index(mut self, call: &Call) -> Result<Filter> {
-        let visible = Filter::new(self.check(call)?);
+    pub fn into_index_filter(mut self, ctx: &RequestContext) -> Result<Filter> {
+        let visible = Filter::new(self.validate(ctx)?);
         Ok(Filter {
-            project: call.project.clone().filter(|_| self.namespace.is_none()),
+            project: ctx.project.clone().filter(|_| self.namespace.is_none()),
             namespace: self.namespace,
             tier: self.tier,
             tags: self.tags,
@@ -73,12 +74,13 @@ impl Filters {
         })
     }
 
-    /// A query for the live, visible memories that meet the conditions.
-    pub fn for_database(mut self, call: &Call) -> Result<Sql> {
-        let visible = self.check(call)?.restrict(memories::live(memories::select(), Time::now()));
-        let visible = if self.namespace.is_none() { memories::on_stage(visible) } else { visible };
-        let project = call.project.iter().filter(|_| self.namespace.is_none());
-        let visible = project.fold(visible, |query, project| memories::seen_from(query, project));
+    /// Builds a query for the live memories that the caller can see and that match the filters.
+    pub fn into_sql(mut self, ctx: &RequestContext) -> Result<Sql> {
+        let visible = self.validate(ctx)?.restrict(memories::live(memories::select(), Time::now()));
+        let visible =
+            if self.namespace.is_none() { memories::exclude_session_namespaces(visible) } else { visible };
+        let project = ctx.project.iter().filter(|_| self.namespace.is_none());
+        let visible = project.fold(visible, |query, project| memories::in_project_view(query, project));
         Ok(self
             .tags
             .iter()

@@ -1,4 +1,4 @@
-//! From the index's hits to the memories themselves.
+//! Loads the memories for the search index's hits.
 
 use std::collections::HashMap;
 
@@ -7,50 +7,61 @@ use ai_memory_core::model::Memory;
 use ai_memory_search::{Filter, Hit, Query};
 use ai_memory_store::tables::memories;
 
-use crate::app::Call;
+use crate::app::RequestContext;
 
-pub struct Found {
+/// A search hit, with its memory as loaded from the database.
+pub struct LoadedHit {
     pub memory: Memory,
     pub hit: Hit,
 }
 
-/// To three decimals.
-pub fn rounded(score: f32) -> f64 {
+/// Rounds a score to three decimals.
+pub fn round_score(score: f32) -> f64 {
     (f64::from(score) * 1000.0).round() / 1000.0
 }
 
-/// The best memories, best first.
-pub async fn best(call: &Call, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<Found>> {
-    let view = call.app.indexes.current(call.caller.tenant).await?;
-    load_hits(call, filter, ai_memory_search::rank(&view, query, filter, limit), Some).await
+/// Searches the index and loads up to `limit` memories, best first.
+pub async fn top_hits(
+    ctx: &RequestContext,
+    query: &Query,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<LoadedHit>> {
+    let view = ctx.app.indexes.current(ctx.caller.tenant).await?;
+    load_hits(ctx, filter, ai_memory_search::rank(&view, query, filter, limit), Some).await
 }
 
-/// The database has the last word: a hit that has since been hidden or removed is left out.
-/// `state_of` may give an earlier state in place of a memory's present one.
+/// Loads the memory for each hit. The database is authoritative, so a hit that has since been hidden or
+/// removed is dropped. `state_of` may replace a memory with an earlier state, or drop it.
 pub(crate) async fn load_hits(
-    call: &Call,
+    ctx: &RequestContext,
     filter: &Filter,
     mut hits: Vec<Hit>,
     state_of: impl FnMut(Memory) -> Option<Memory>,
-) -> Result<Vec<Found>> {
-    // The index names only the successors that pass the filter, and a memory is superseded by any other too.
+) -> Result<Vec<LoadedHit>> {
+    // The index reports only the successors that pass the filter. Any other successor supersedes a memory
+    // too, so look those up in the database.
     let doubtful = hits.iter().filter(|hit| hit.may_be_superseded && hit.superseded_by.is_empty());
     let doubtful = Vec::from_iter(doubtful.filter(|_| filter.as_of.is_none()).map(|hit| hit.id.clone()));
-    let mut successors = super::succession::successors(call, &filter.viewer, &doubtful).await?;
+    let mut successors = super::supersession::successors(ctx, &filter.viewer, &doubtful).await?;
     hits.iter_mut().for_each(|hit| hit.superseded_by.extend(successors.remove(&hit.id).unwrap_or_default()));
     let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
-    let visible = load_visible(call, filter, &ids).await?.into_iter().filter_map(state_of);
-    let admitted = visible.filter(|memory| filter.lifetime.admits(memory.is_live(filter.now)));
+    let visible = load_visible(ctx, filter, &ids).await?.into_iter().filter_map(state_of);
+    let admitted = visible.filter(|memory| filter.lifetime.allows(memory.is_live(filter.now)));
     let mut by_id: HashMap<String, Memory> = admitted.map(|memory| (memory.id.clone(), memory)).collect();
-    Ok(hits.into_iter().filter_map(|hit| Some(Found { memory: by_id.remove(&hit.id)?, hit })).collect())
+    Ok(hits.into_iter().filter_map(|hit| Some(LoadedHit { memory: by_id.remove(&hit.id)?, hit })).collect())
 }
 
-/// Those that exist and that the filter's viewer sees now, in no order.
-pub(crate) async fn load_visible(call: &Call, filter: &Filter, ids: &[String]) -> Result<Vec<Memory>> {
+/// Loads the memories with these ids that the filter's viewer can see now, in no particular order.
+pub(crate) async fn load_visible(
+    ctx: &RequestContext,
+    filter: &Filter,
+    ids: &[String],
+) -> Result<Vec<Memory>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let mut loaded = memories::load(&mut call.read().await?, ids).await?;
+    let mut loaded = memories::load(&mut ctx.read().await?, ids).await?;
     loaded.retain(|memory| filter.viewer.sees(memory));
     Ok(loaded)
 }

@@ -1,64 +1,70 @@
-//! Lets the cross-encoder read the best candidates beside the query.
+//! Reranks the best candidates with a cross-encoder, which reads each one together with the query.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Memory, cut};
+use ai_memory_core::model::{Memory, truncate_bytes};
 use ai_memory_search::{Filter, Query};
 
-use super::hits::{Found, load_visible};
-use crate::app::Call;
+use super::hits::{LoadedHit, load_visible};
+use crate::app::RequestContext;
 
-pub const CANDIDATES: usize = 30;
-/// The model's share of the score. It knows nothing of links, dates or standing.
-const WEIGHT: f32 = 0.55;
-/// Its logits run from about -11 to 11. A plain sigmoid would flatten most of that.
+pub const MAX_CANDIDATES: usize = 30;
+/// The model's share of the final score. The rest is the original score, since the model knows nothing of
+/// links, dates or priors.
+const MODEL_WEIGHT: f32 = 0.55;
+/// The sigmoid's temperature. The model's logits run from about -11 to 11, and a plain sigmoid would flatten
+/// most of that range.
 const TEMPERATURE: f32 = 4.0;
-/// Leaves most of the model's window to the memory.
+/// The query is cut to this length, to leave most of the model's input window for the memory.
 const MAX_QUERY_BYTES: usize = 600;
-/// A turn is read after this much of the one before, which it often answers.
-const LEAD_BYTES: usize = 100;
+/// How much of the previous turn is put in front of a conversation turn, which is often an answer to it.
+const PREVIOUS_TURN_BYTES: usize = 100;
 
-/// Says whether the cross-encoder was there to do it.
+/// Reranks `found` in place, and returns whether the cross-encoder was available to do so.
 pub async fn rerank(
-    call: &Call,
+    ctx: &RequestContext,
     question: &str,
     query: &Query,
     filter: &Filter,
-    found: &mut Vec<Found>,
+    found: &mut Vec<LoadedHit>,
 ) -> Result<bool> {
     let ids: Vec<String> =
-        found.iter().take(CANDIDATES).filter_map(|found| found.hit.follows.clone()).collect();
-    let mut earlier = load_visible(call, filter, &ids).await?;
+        found.iter().take(MAX_CANDIDATES).filter_map(|found| found.hit.previous_turn.clone()).collect();
+    let mut earlier = load_visible(ctx, filter, &ids).await?;
     earlier.retain(|turn| filter.as_of.is_none_or(|time| turn.updated_at <= time));
-    let text_of = |Found { memory, hit }: &Found| {
+    let text_of = |LoadedHit { memory, hit }: &LoadedHit| {
         let fields = memory.fields();
-        let passage = ai_memory_search::best_passage(&fields.content, query, &hit.sentences);
-        let lead = earlier.iter().find(|turn| Some(&turn.id) == hit.follows.as_ref()).map_or("", ending);
+        let passage = ai_memory_search::best_passage(&fields.content, query, &hit.sentence_similarities);
+        let lead =
+            earlier.iter().find(|turn| Some(&turn.id) == hit.previous_turn.as_ref()).map_or("", tail_of);
         format!("{lead}\n{}\n{}", fields.title, passage.as_ref().unwrap_or(&fields.content))
     };
-    let texts = found.iter().take(CANDIDATES).map(text_of).collect();
-    let question = cut(question, MAX_QUERY_BYTES);
-    let Some(logits) = call.app.models.compare(call.caller.tenant, question, texts).await else {
+    let texts = found.iter().take(MAX_CANDIDATES).map(text_of).collect();
+    let question = truncate_bytes(question, MAX_QUERY_BYTES);
+    let Some(logits) = ctx.app.models.score_pairs(ctx.caller.tenant, question, texts).await else {
         return Ok(false);
     };
 
-    blend(found, |place| logits.get(place).map_or(0.0, |logit| 1.0 / (1.0 + (-logit / TEMPERATURE).exp())));
+    blend_scores(found, |index| {
+        logits.get(index).map_or(0.0, |logit| 1.0 / (1.0 + (-logit / TEMPERATURE).exp()))
+    });
     Ok(true)
 }
 
-/// Sorts them anew, with a model's verdict from 0 to 1 on the one at each place.
-pub(crate) fn blend(found: &mut Vec<Found>, verdict: impl Fn(usize) -> f32) {
-    for (place, Found { hit, .. }) in found.iter_mut().enumerate() {
-        hit.parts = hit.parts.map(|part| part * (1.0 - WEIGHT));
+/// Blends a model's scores into the hits, and sorts them again. `model_score` gives a score from 0 to 1 for
+/// the hit at each index.
+pub(crate) fn blend_scores(found: &mut Vec<LoadedHit>, model_score: impl Fn(usize) -> f32) {
+    for (index, LoadedHit { hit, .. }) in found.iter_mut().enumerate() {
+        hit.parts = hit.parts.map(|part| part * (1.0 - MODEL_WEIGHT));
         hit.parts.successor = 0.0;
-        hit.parts.rerank += WEIGHT * verdict(place);
+        hit.parts.rerank += MODEL_WEIGHT * model_score(index);
     }
     found.sort_by(|a, b| b.hit.parts.total().total_cmp(&a.hit.parts.total()));
     *found = ai_memory_search::put_successors_first(std::mem::take(found), |found| &mut found.hit);
 }
 
-fn ending(turn: &Memory) -> &str {
+fn tail_of(turn: &Memory) -> &str {
     let content = &turn.fields().content;
-    match content.split_at(content.ceil_char_boundary(content.len().saturating_sub(LEAD_BYTES))) {
+    match content.split_at(content.ceil_char_boundary(content.len().saturating_sub(PREVIOUS_TURN_BYTES))) {
         ("", whole) => whole,
         (_, end) => end.split_once(' ').map_or(end, |(_cut_word, rest)| rest),
     }

@@ -1,78 +1,84 @@
-//! Verifies who wrote some content. No content is written without an [`Authorship`].
+//! Verifies the signatures on writes. Writing any content requires an [`Authorship`].
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{Envelope, Proof, rules};
-use ai_memory_core::telemetry::metrics::Attested;
+use ai_memory_core::telemetry::metrics::AttestationOutcome;
 use ai_memory_store::auth::Caller;
 use ai_memory_store::auth::signing::attestation::{self, Authoring, Signed, Verifier};
 
-use crate::app::{App, Call};
+use crate::app::{App, RequestContext};
 
-/// A write that the signing policy allows: its verified signature, if it had one.
+/// Evidence that a write meets the signing policy, with its verified signature if it had one.
 #[derive(Clone)]
 pub struct Authorship {
     proof: Option<Box<Proof>>,
     was_altered: bool,
-    /// Whether another change of the same request uses its signature up.
-    is_covered: bool,
+    /// Whether the request is signed, but another of its changes spends the signature.
+    is_signed_elsewhere: bool,
 }
 
 impl Authorship {
-    /// A copy of stored text adds no content, so it needs no signature, and is only claimed.
-    pub fn of_copy() -> Self {
-        Self { proof: None, was_altered: false, is_covered: false }
+    /// Authorship without a signature, so the author is only claimed. A copy of stored text uses this, since
+    /// it adds no content.
+    pub fn unsigned() -> Self {
+        Self { proof: None, was_altered: false, is_signed_elsewhere: false }
     }
 
-    /// For a further change of the request that has this one.
-    pub fn alongside(&self) -> Self {
-        Self { is_covered: self.is_signed(), ..Self::of_copy() }
+    /// Authorship for a further change in the same request. It counts as signed if `self` is, but does not
+    /// spend the signature again.
+    pub fn for_same_request(&self) -> Self {
+        Self { is_signed_elsewhere: self.is_signed(), ..Self::unsigned() }
     }
 
     pub fn is_signed(&self) -> bool {
-        self.proof.is_some() || self.is_covered
+        self.proof.is_some() || self.is_signed_elsewhere
     }
 
-    /// The signature to use up.
+    /// The signature to record as spent, so that it cannot be replayed.
     pub fn proof(&self) -> Option<&Proof> {
         self.proof.as_deref()
     }
 
-    /// The signature to keep. One over text that was then changed vouches for nothing that is
-    /// stored, and its request would keep the secret.
-    pub fn kept_proof(&self) -> Option<&Proof> {
+    /// The signature to store with the revision, or `None` if the server altered the text. Such a signature
+    /// proves nothing about the stored text, and the signed request would preserve any redacted secret.
+    pub fn proof_to_store(&self) -> Option<&Proof> {
         self.proof().filter(|_| !self.was_altered)
     }
 
-    pub fn alter(&mut self, was_altered: bool) {
+    pub fn mark_altered(&mut self, was_altered: bool) {
         self.was_altered |= was_altered;
     }
 
-    pub fn altered(mut self, was_altered: bool) -> Self {
-        self.alter(was_altered);
+    pub fn with_altered(mut self, was_altered: bool) -> Self {
+        self.mark_altered(was_altered);
         self
     }
 
-    /// For an operation that makes a memory's text of its input, rather than store that as it is. Its
-    /// signature meets a demand for one, and vouches for no text.
-    pub async fn of_composition(call: &Call, operation: &str) -> Result<Self> {
-        let mut notary = Notary::new(&call.app, &call.caller, Authoring::Edits);
-        Ok(notary.verify_request(&call.caller, operation, call.signed.clone()).await?.altered(true))
+    /// Verifies the request of an operation that builds a memory's text from its input instead of storing the
+    /// input as sent. The signature satisfies the signing policy but is not stored, since it does not cover
+    /// the resulting text.
+    pub async fn verify_composed(ctx: &RequestContext, operation: &str) -> Result<Self> {
+        let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Edits);
+        Ok(signature_verifier
+            .verify_request(&ctx.caller, operation, ctx.signed.clone())
+            .await?
+            .with_altered(true))
     }
 
-    /// As [`Self::of_composition`], for a request that may write several memories or none. Its signature is
-    /// used up by whatever it commits first.
-    pub async fn of_whole_request(call: &Call, operation: &str) -> Result<Self> {
-        let authorship = Self::of_composition(call, operation).await?;
-        authorship.proof().into_iter().for_each(|proof| call.carry(proof.clone()));
-        Ok(authorship.alongside())
+    /// Like [`Self::verify_composed`], for a request that may write several memories or none. The request's
+    /// first commit spends the signature.
+    pub async fn verify_whole_request(ctx: &RequestContext, operation: &str) -> Result<Self> {
+        let authorship = Self::verify_composed(ctx, operation).await?;
+        authorship.proof().into_iter().for_each(|proof| ctx.add_commit_hook(proof.clone()));
+        Ok(authorship.for_same_request())
     }
 
-    /// The revision that the signer meant to edit.
-    pub fn parent(&self) -> Option<&str> {
+    /// The id of the revision that the signer meant to edit, if the signed request names one.
+    pub fn signed_parent(&self) -> Option<&str> {
         match &self.proof()?.envelope {
             Envelope::Request(request) => request.parent.as_deref(),
             Envelope::Write { .. } => None,
@@ -80,23 +86,24 @@ impl Authorship {
     }
 }
 
-/// Checks the writes of one request, and loads each signer's keys once.
-pub struct Notary<'a> {
+/// Verifies the signatures on one request's writes, loading each signer's keys only once.
+pub struct SignatureVerifier<'a> {
     app: &'a App,
     is_required: bool,
     verifiers: HashMap<String, Verifier>,
 }
 
-impl<'a> Notary<'a> {
+impl<'a> SignatureVerifier<'a> {
     pub fn new(app: &'a App, caller: &Caller, authoring: Authoring) -> Self {
-        // A request that was held has met the demand of the process that took it.
+        // A request that was held for approval already met the signing policy of the process that received
+        // it.
         let is_required = caller.approval.is_none()
             && attestation::is_required(&app.config.attestation, authoring, caller.surface);
         Self { app, is_required, verifiers: HashMap::new() }
     }
 
-    /// Accepts a write for which `verify`, given the caller's keys, succeeds.
-    pub async fn check(
+    /// Runs `verify` with the caller's keys, and returns the write's authorship if it succeeds.
+    pub async fn verify_with(
         &mut self,
         caller: &Caller,
         verify: impl FnOnce(&Verifier) -> Result<Option<Proof>>,
@@ -106,10 +113,11 @@ impl<'a> Notary<'a> {
             Entry::Vacant(unknown) => unknown
                 .insert(Verifier::load(&self.app.db, &self.app.config, caller, self.is_required).await?),
         };
-        Ok(Authorship { proof: verify(verifier)?.map(Box::new), ..Authorship::of_copy() })
+        Ok(Authorship { proof: verify(verifier)?.map(Box::new), ..Authorship::unsigned() })
     }
 
-    pub async fn check_request(
+    /// Verifies a request whose signed input will be stored with the revision, and so has a size limit.
+    pub async fn verify_stored_request(
         &mut self,
         caller: &Caller,
         operation: &str,
@@ -119,7 +127,7 @@ impl<'a> Notary<'a> {
         self.verify_request(caller, operation, signed).await
     }
 
-    /// For an input that is not kept, and so may have any size.
+    /// Verifies a signed request without limiting its size, which only matters if the input is stored.
     async fn verify_request(
         &mut self,
         caller: &Caller,
@@ -128,16 +136,16 @@ impl<'a> Notary<'a> {
     ) -> Result<Authorship> {
         match signed {
             Some(signed) => {
-                let mut screen = Screen::new(self.app.config.storage.secret_screen_mode);
+                let mut screen = SecretScreen::new(self.app.config.storage.secret_screen_mode);
                 screen.input(&signed.input)?;
                 let authorship =
-                    self.check(caller, |verifier| verifier.verify_request(operation, signed)).await?;
-                Ok(authorship.altered(screen.redacted))
+                    self.verify_with(caller, |verifier| verifier.verify_request(operation, signed)).await?;
+                Ok(authorship.with_altered(screen.redacted))
             }
-            None if self.is_required => Err(attestation::unsigned()),
+            None if self.is_required => Err(attestation::unsigned_error()),
             None => {
-                Attested::Unsigned.count();
-                Ok(Authorship::of_copy())
+                AttestationOutcome::Unsigned.count();
+                Ok(Authorship::unsigned())
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What can be asked of a memory.
+//! The changes that can be made to a memory, and their outcome.
 
 use ai_memory_core::config::{Config, Ttl};
 use ai_memory_core::model::{Act, Fields, Memory, Permission, Proof, State, Tier, Time};
@@ -6,31 +6,33 @@ use ai_memory_store::auth::Caller;
 
 use super::authorship::Authorship;
 use super::draft::Draft;
-use super::patch::Patch;
+use super::patch::MemoryPatch;
 use super::redaction::Redaction;
 
+/// A request to create or alter one memory on behalf of a caller.
 pub struct MemoryChange {
     pub caller: Caller,
-    pub action: Action,
+    pub kind: ChangeKind,
 }
 
-pub enum Action {
+pub enum ChangeKind {
     Create(Box<Draft>),
-    Alter { id: String, expected: Expected, how: Alteration },
+    Alter { id: String, expected: ExpectedHead, how: Alteration },
 }
 
-/// What the head must still be.
+/// The version and revision that a memory must still have for a change to apply (optimistic locking).
 #[derive(Default)]
-pub struct Expected {
+pub struct ExpectedHead {
     pub version: Option<i64>,
     pub revision: Option<String>,
 }
 
+/// A change to an existing memory.
 pub enum Alteration {
     Edit {
-        patch: Box<Patch>,
-        /// What hooks have changed.
-        amendments: Vec<Patch>,
+        patch: Box<MemoryPatch>,
+        /// Patches from the operator's hooks, applied after the caller's own.
+        amendments: Vec<MemoryPatch>,
         authorship: Authorship,
         ttl: Ttl,
     },
@@ -42,16 +44,17 @@ pub enum Alteration {
         reason: String,
     },
     Restore,
-    /// The server's own edit of a memory as it was read. Unless the text changes, its signature stands.
+    /// An edit that the server computed from the memory as it was read. The memory keeps its signature unless
+    /// the text changes.
     Amend {
         action: &'static str,
         state: Box<State>,
         authorship: Authorship,
     },
     Delete,
-    /// Deletes, but only from the archive.
+    /// Deletes the memory, but only if it is archived or expired.
     Purge,
-    /// No permission revokes the grant.
+    /// Grants `principal` a permission on the memory, or revokes the grant if `permission` is `None`.
     Share {
         principal: String,
         permission: Option<Permission>,
@@ -60,44 +63,47 @@ pub enum Alteration {
         to: String,
     },
     Redact(Redaction),
-    /// Brings dates in the future back to this one.
+    /// Replaces the memory's future dates with this time.
     Redate(Time),
-    /// Ends a conflict in favour of the leaf whose id starts so, or else of the head.
+    /// Resolves a conflict in favour of the leaf revision whose id starts with `keep`, or by default the
+    /// head.
     Resolve {
         keep: Option<String>,
     },
-    /// Deletes, and says in the journal that it was for a text.
+    /// Deletes the memory, and records in the journal that a purge of some text was the reason.
     Expunge,
 }
 
-pub struct Changed {
-    /// As it is now, or as it last was if it was deleted.
+/// The result of a committed change to a memory.
+pub struct ChangeOutcome {
+    /// The memory after the change, or its last state if it was deleted.
     pub memory: Memory,
     pub action: StoreAction,
-    /// For a new memory, the ids of the newest few that have its title too.
-    pub namesakes: Vec<String>,
-    /// The ids of what was made from it and has gone to the archive, as far as the caller could see those.
+    /// For a new memory, the ids of the newest few other memories with the same title.
+    pub same_title: Vec<String>,
+    /// The ids of the derived memories that this change archived, limited to those that the caller could see.
     pub withdrawn: Vec<String>,
 }
 
-ai_memory_core::words! {
+ai_memory_core::string_enum! {
     /// A new memory was `stored`, or the text was `merged` into one with its title, or it was `known` already.
     StoreAction { Stored, Merged, Known }
 }
 
-impl Changed {
+impl ChangeOutcome {
     pub fn new(memory: Memory, action: StoreAction) -> Self {
-        Self { memory, action, namesakes: Vec::new(), withdrawn: Vec::new() }
+        Self { memory, action, same_title: Vec::new(), withdrawn: Vec::new() }
     }
 }
 
 impl Alteration {
-    pub fn edit(patch: Patch, authorship: Authorship, ttl: Ttl) -> Self {
+    pub fn edit(patch: MemoryPatch, authorship: Authorship, ttl: Ttl) -> Self {
         Self::Edit { patch: Box::new(patch), amendments: Vec::new(), authorship, ttl }
     }
 
-    /// What governance and hooks take it for. They have no say in an owner's sharing or an admin's remedies.
-    pub(crate) fn act(&self) -> Option<Act> {
+    /// The act that policies and hooks see this alteration as. `None` for an owner's sharing and an admin's
+    /// repairs, which bypass both.
+    pub(crate) fn policy_act(&self) -> Option<Act> {
         match self {
             Self::Edit { .. } | Self::Amend { .. } | Self::Restore | Self::Resolve { .. } => Some(Act::Store),
             Self::Promote { .. } => Some(Act::Promote),
@@ -110,7 +116,8 @@ impl Alteration {
     }
 }
 
-/// What an edit amounts to besides a store. Moving a memory away, or having it expire sooner, removes it.
+/// The acts that an edit implies besides a store. A higher tier or a removed expiry counts as a promotion,
+/// and a move to another namespace or an earlier expiry counts as a removal.
 pub(crate) fn implied_acts(config: &Config, before: &Fields, after: &Fields) -> Vec<Act> {
     let ends_sooner = after.expires_at.is_some_and(|end| before.expires_at.is_none_or(|old| end < old));
     let now_lasts = before.expires_at.is_some() && after.expires_at.is_none();
@@ -124,25 +131,27 @@ pub(crate) fn implied_acts(config: &Config, before: &Fields, after: &Fields) -> 
 
 impl MemoryChange {
     pub fn create(caller: &Caller, draft: Draft) -> Self {
-        Self { caller: caller.clone(), action: Action::Create(Box::new(draft)) }
+        Self { caller: caller.clone(), kind: ChangeKind::Create(Box::new(draft)) }
     }
 
     pub fn alter(caller: &Caller, id: &str, how: Alteration) -> Self {
         Self {
             caller: caller.clone(),
-            action: Action::Alter { id: id.to_owned(), expected: Expected::default(), how },
+            kind: ChangeKind::Alter { id: id.to_owned(), expected: ExpectedHead::default(), how },
         }
     }
 
-    /// For a memory that was chosen by what it says, and so must be left alone if that has changed.
-    pub fn alter_unchanged(caller: &Caller, memory: &Memory, how: Alteration) -> Self {
-        // A peer's edit that is merged in changes the version, and may leave the head revision.
+    /// Like [`Self::alter`], but refused if the memory has changed since it was read. Use it when the memory
+    /// was selected by its content.
+    pub fn alter_if_unchanged(caller: &Caller, memory: &Memory, how: Alteration) -> Self {
+        // Check the version too: merging a peer's edit changes the version but may keep the head revision.
         let expected =
-            Expected { version: Some(memory.fields().version), revision: Some(memory.revision.clone()) };
-        Self { caller: caller.clone(), action: Action::Alter { id: memory.id.clone(), expected, how } }
+            ExpectedHead { version: Some(memory.fields().version), revision: Some(memory.revision.clone()) };
+        Self { caller: caller.clone(), kind: ChangeKind::Alter { id: memory.id.clone(), expected, how } }
     }
 
-    /// `action` is for the journal. Changing the text takes an `authorship` that meets any demand for a signature.
+    /// Builds an [`Alteration::Amend`] by applying `edit` to the memory's fields. `action` names the change
+    /// in the journal. If `edit` changes the text, `authorship` must satisfy the signing policy.
     pub fn amend(
         caller: &Caller,
         memory: &Memory,
@@ -151,29 +160,29 @@ impl MemoryChange {
     ) -> Self {
         let mut state = Box::new(memory.state.clone());
         edit(&mut state.fields);
-        state.signed_by.take_if(|_| !state.fields.has_text_of(memory.fields()));
-        Self::alter_unchanged(caller, memory, Alteration::Amend { action, state, authorship })
+        state.signed_by.take_if(|_| !state.fields.has_same_text(memory.fields()));
+        Self::alter_if_unchanged(caller, memory, Alteration::Amend { action, state, authorship })
     }
 
-    /// Whether it leaves a text that none of these has under its id.
-    pub(crate) fn rewords(&self, known: &[Memory]) -> bool {
-        match &self.action {
-            Action::Create(_) => true,
-            Action::Alter { id, how: Alteration::Amend { state, .. }, .. } => {
-                !known.iter().any(|memory| memory.id == *id && memory.fields().has_text_of(&state.fields))
+    /// Whether this change creates a memory, or amends one to a text that differs from its copy in `known`.
+    pub(crate) fn changes_text(&self, known: &[Memory]) -> bool {
+        match &self.kind {
+            ChangeKind::Create(_) => true,
+            ChangeKind::Alter { id, how: Alteration::Amend { state, .. }, .. } => {
+                !known.iter().any(|memory| memory.id == *id && memory.fields().has_same_text(&state.fields))
             }
-            Action::Alter { .. } => false,
+            ChangeKind::Alter { .. } => false,
         }
     }
 
     pub(crate) fn proof(&self) -> Option<&Proof> {
-        match &self.action {
-            Action::Create(draft) => draft.authorship.proof(),
-            Action::Alter {
+        match &self.kind {
+            ChangeKind::Create(draft) => draft.authorship.proof(),
+            ChangeKind::Alter {
                 how: Alteration::Edit { authorship, .. } | Alteration::Amend { authorship, .. },
                 ..
             } => authorship.proof(),
-            Action::Alter { .. } => None,
+            ChangeKind::Alter { .. } => None,
         }
     }
 }

@@ -1,32 +1,32 @@
-//! Memories that are made from others. They land together with their links, and have no reader whom a
-//! source keeps out.
+//! Memories derived from other memories. A derived memory is committed together with its links, and is
+//! readable only by those who can read all its sources.
 
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Audience, Memory, OnConflict, Readers, Relation, Scope, State};
+use ai_memory_core::model::{Audience, Memory, OnConflict, ReadAccess, Relation, Scope, State};
 use ai_memory_federation::replication::derived;
 use ai_memory_store::auth::Caller;
 use ai_memory_store::db::{Conn, Sql};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::{homes, memories};
 use serde_json::Value;
 
-use super::Cleared;
+use super::CheckedChange;
 use super::authorship::Authorship;
 use super::change::{Alteration, MemoryChange};
 use super::draft::Draft;
-use crate::app::{App, Call, Decree};
+use crate::app::{App, Command, RequestContext};
 use crate::lookup::find_live;
-use crate::ops::links::{self, Edge};
+use crate::ops::links::{self, LinkKey};
 use crate::{embedding, governance, write};
 
-/// The live memories that a field of the input names, each once.
-pub async fn sources(call: &Call, field: &str, ids: &[String]) -> Result<Vec<Memory>> {
+/// Loads the live memories with these ids, without duplicates. `field` names the input field in errors.
+pub async fn load_sources(ctx: &RequestContext, field: &str, ids: &[String]) -> Result<Vec<Memory>> {
     let mut sources = Vec::<Memory>::new();
     for id in ids {
-        let source = find_live(call, field, id).await?;
-        governance::require_as_reviewed(&call.caller, &source)?;
+        let source = find_live(ctx, field, id).await?;
+        governance::require_unchanged_since_held(&ctx.caller, &source)?;
         if sources.iter().all(|other| other.id != source.id) {
             sources.push(source);
         }
@@ -34,21 +34,27 @@ pub async fn sources(call: &Call, field: &str, ids: &[String]) -> Result<Vec<Mem
     Ok(sources)
 }
 
-/// The widest scope in `namespace` that admits nobody but these readers.
-pub fn scope_within(readers: &Audience, caller: &Caller, namespace: &str) -> Scope {
+/// The widest scope in `namespace` that lets nobody outside `readers` read a memory.
+pub fn widest_scope_for(readers: &Audience, caller: &Caller, namespace: &str) -> Scope {
     let has_readers =
-        readers.scope != Scope::Project || caller.roster.projects_over(namespace).next().is_some();
-    // In another namespace, a scope means other readers.
+        readers.scope != Scope::Project || caller.acl.projects_containing(namespace).next().is_some();
+    // The same scope has different readers in a different namespace, so only `Private` is safe there.
     if readers.namespace == namespace && has_readers { readers.scope } else { Scope::Private }
 }
 
-/// `write` is as for `store`. It may ask for fewer readers than the sources have, and never gets more.
-pub fn draft(call: &Call, sources: &[Memory], mut write: Value, authorship: Authorship) -> Result<Draft> {
-    let (readers, caller) = (Audience::common_to(sources), &call.caller);
+/// Builds the draft of a memory derived from `sources`. `write` has the fields of a `store` request. It may
+/// ask for fewer readers than the sources have in common, but never gets more.
+pub fn derived_draft(
+    ctx: &RequestContext,
+    sources: &[Memory],
+    mut write: Value,
+    authorship: Authorship,
+) -> Result<Draft> {
+    let (readers, caller) = (Audience::intersect_all(sources), &ctx.caller);
     let asked =
         [&write["scope"], &write["metadata"]["scope"]].into_iter().find_map(|it| it.as_str()?.parse().ok());
     write["scope"] = "private".into();
-    let mut draft = Draft { on_conflict: OnConflict::Version, ..Draft::composed(call, write, authorship)? };
+    let mut draft = Draft { on_conflict: OnConflict::Version, ..Draft::from_json(ctx, write, authorship)? };
     let fields = &mut draft.fields;
     fields.metadata.remove("target_agent_id");
     if sources.iter().any(|source| source.fields().classification.is_some()) {
@@ -58,13 +64,13 @@ pub fn draft(call: &Call, sources: &[Memory], mut write: Value, authorship: Auth
         return Ok(draft);
     }
     fields.set_scope(
-        match (asked.unwrap_or(Scope::Collective), scope_within(&readers, caller, &fields.namespace)) {
+        match (asked.unwrap_or(Scope::Collective), widest_scope_for(&readers, caller, &fields.namespace)) {
             (Scope::Collective, narrower) | (narrower, Scope::Collective) => narrower,
             (asked, widest) if asked == widest => asked,
             _ => Scope::Private,
         },
     );
-    if caller.require_place_for(fields).is_err() {
+    if caller.require_can_store(fields).is_err() {
         fields.set_scope(Scope::Private);
     }
     if readers.owner == caller.principal {
@@ -76,29 +82,30 @@ pub fn draft(call: &Call, sources: &[Memory], mut write: Value, authorship: Auth
     Ok(draft)
 }
 
-/// Fails if `next` would show a derived memory to more than may read a source that is not the caller's to share.
+/// Fails if the state `next` would give a derived memory a reader who cannot read one of its sources, unless
+/// the caller has the right to share that source.
 pub(crate) async fn require_no_new_readers(
     conn: &mut Conn,
     caller: &Caller,
     derived: &Memory,
     next: &State,
 ) -> Result<()> {
-    let (before, after) = (Audience::stated_in(&derived.state), Audience::stated_in(next));
+    let (before, after) = (Audience::from_state(&derived.state), Audience::from_state(next));
     let named = |it: &Audience| Vec::from_iter(it.grantees.iter().chain(&it.target).cloned());
-    let newcomers = Vec::from_iter(named(&after).into_iter().filter(|name| !named(&before).contains(name)));
+    let new_readers = Vec::from_iter(named(&after).into_iter().filter(|name| !named(&before).contains(name)));
     let has_another_scope =
         after.scope != Scope::Private && (before.scope, &before.namespace) != (after.scope, &after.namespace);
-    if newcomers.is_empty() && !has_another_scope && after.classification >= before.classification {
+    if new_readers.is_empty() && !has_another_scope && after.classification >= before.classification {
         return Ok(());
     }
     for source in derived::sources_of(conn, derived).await?.iter().filter(|source| !caller.controls(source)) {
-        let readers = Audience::of(source);
+        let readers = Audience::from_memory(source);
         let is_wider = has_another_scope
             && readers.scope != Scope::Collective
-            && after.clone().within(&readers).scope != after.scope;
+            && after.clone().intersect(&readers).scope != after.scope;
         if is_wider
             || after.classification < readers.classification.min(before.classification)
-            || newcomers.iter().any(|name| !caller.roster.includes(name, &readers))
+            || new_readers.iter().any(|name| !caller.acl.can_read(name, &readers))
         {
             return Err(Error::forbidden(format!(
                 "memory `{}` was made from one that fewer may read, and only that one's owner can share it further",
@@ -109,29 +116,32 @@ pub(crate) async fn require_no_new_readers(
     Ok(())
 }
 
-type Sequel = Box<dyn Fn(&mut Commit, &[Memory]) -> Result<()> + Send + Sync>;
+type StageExtra = Box<dyn Fn(&mut WriteTxn, &[Memory]) -> Result<()> + Send + Sync>;
 
-/// Changes and links that land together or not at all.
+/// Memory changes and links that are committed atomically.
 #[derive(Default)]
 pub struct Bundle {
     sources: Vec<Memory>,
     pub changes: Vec<MemoryChange>,
-    pub edges: Vec<Edge>,
-    /// What is decided only at its home, which this site becomes if there is none.
+    pub edges: Vec<LinkKey>,
+    /// The keys of records that only their home site may change. This site becomes the home of any that has
+    /// none.
     pub homes: Vec<String>,
-    /// It is refused if one of these queries has a row by the time it lands.
-    pub vacancies: Vec<Sql>,
-    /// Stages more in the same commit, given what each change has made.
-    pub sequel: Option<Sequel>,
+    /// Queries that must return no rows in the write transaction. Otherwise the bundle is refused as a
+    /// conflict.
+    pub conflict_checks: Vec<Sql>,
+    /// A callback that stages more statements in the same write transaction. It gets the memory that each
+    /// change produced.
+    pub stage_extra: Option<StageExtra>,
 }
 
 impl Bundle {
-    /// It is refused if one of these has other words or readers by the time it lands.
-    pub fn resting_on(sources: &[Memory]) -> Self {
+    /// Starts a bundle that is refused if the text or readers of any source change before it commits.
+    pub fn from_sources(sources: &[Memory]) -> Self {
         Self { sources: sources.to_vec(), ..Self::default() }
     }
 
-    /// Returns the id that it will have.
+    /// Adds the creation of a memory to the bundle, and returns the id that the memory will have.
     pub fn create(&mut self, caller: &Caller, mut draft: Draft) -> String {
         let id = draft.fixed_id(caller.tenant);
         let id = id.unwrap_or_else(|| draft.id.insert(uuid::Uuid::new_v4().to_string()).clone());
@@ -141,67 +151,67 @@ impl Bundle {
 
     pub fn archive(&mut self, caller: &Caller, memory: &Memory, reason: &str) {
         let how = Alteration::Archive { reason: reason.to_owned() };
-        self.changes.push(MemoryChange::alter_unchanged(caller, memory, how));
+        self.changes.push(MemoryChange::alter_if_unchanged(caller, memory, how));
     }
 
     pub fn link(&mut self, source_id: &str, relation: Relation, target_id: &str) {
-        self.edges.push(Edge::new(source_id, relation, target_id));
+        self.edges.push(LinkKey::new(source_id, relation, target_id));
     }
 
-    /// Creates a memory that is linked to each of the sources.
-    pub async fn derive(mut self, call: &Call, draft: Draft, relation: Relation) -> Result<Memory> {
-        let id = self.create(&call.caller, draft);
-        self.edges.extend(self.sources.iter().map(|source| Edge::new(&id, relation, &source.id)));
-        let place = self.changes.len() - 1;
-        Ok(self.commit(call).await?.remove(place))
+    /// Commits the bundle with a new memory that is linked to each source, and returns that memory.
+    pub async fn derive(mut self, ctx: &RequestContext, draft: Draft, relation: Relation) -> Result<Memory> {
+        let id = self.create(&ctx.caller, draft);
+        self.edges.extend(self.sources.iter().map(|source| LinkKey::new(&id, relation, &source.id)));
+        let index = self.changes.len() - 1;
+        Ok(self.commit(ctx).await?.remove(index))
     }
 
-    /// The memories as each change leaves them.
-    pub async fn commit(mut self, call: &Call) -> Result<Vec<Memory>> {
-        let (mut changes, mut announcements) = (Vec::new(), Vec::new());
+    /// Runs the hooks, commits the bundle, and returns the resulting memory of each change, in order.
+    pub async fn commit(mut self, ctx: &RequestContext) -> Result<Vec<Memory>> {
+        let (mut changes, mut pending_hooks) = (Vec::new(), Vec::new());
         for change in std::mem::take(&mut self.changes) {
-            let is_reworded = change.rewords(&self.sources);
-            let cleared = write::clear(call, change).await?;
-            announcements.push((cleared.announcement.clone(), is_reworded));
-            changes.push(cleared);
+            let changes_text = change.changes_text(&self.sources);
+            let checked = write::check(ctx, change).await?;
+            pending_hooks.push((checked.post_hooks.clone(), changes_text));
+            changes.push(checked);
         }
-        let made = call.decide(Landing { app: call.app.clone(), bundle: self, changes }).await?;
-        for (memory, (announcement, is_reworded)) in made.iter().zip(announcements) {
-            announcement.make(call, memory).await;
-            if is_reworded {
-                embedding::after_write(call, memory).await;
+        let made = ctx.execute(CommitBundle { app: ctx.app.clone(), bundle: self, changes }).await?;
+        for (memory, (post_hooks, changes_text)) in made.iter().zip(pending_hooks) {
+            post_hooks.run(ctx, memory).await;
+            if changes_text {
+                embedding::embed_after_write(ctx, memory).await;
             }
         }
         Ok(made)
     }
 }
 
-struct Landing {
+struct CommitBundle {
     app: Arc<App>,
     bundle: Bundle,
-    changes: Vec<Cleared>,
+    changes: Vec<CheckedChange>,
 }
 
-impl Decree for Landing {
+impl Command for CommitBundle {
     type Outcome = Vec<Memory>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Vec<Memory>> {
-        let Bundle { sources, edges, homes, vacancies, sequel, .. } = &self.bundle;
-        for vacancy in vacancies {
-            if !commit.conn().all(vacancy.clone()).await?.is_empty() {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Vec<Memory>> {
+        let Bundle { sources, edges, homes, conflict_checks, stage_extra, .. } = &self.bundle;
+        for check in conflict_checks {
+            if !txn.conn().all(check.clone()).await?.is_empty() {
                 return Err(Error::conflict("another request has just made the same; ask again"));
             }
         }
         for subject in homes {
-            homes::claim(commit, caller.actor(), subject.clone()).await?;
+            homes::claim(txn, caller.actor(), subject.clone()).await?;
         }
         let ids = Vec::from_iter(sources.iter().map(|source| source.id.clone()));
-        let current = memories::load(commit.conn(), &ids).await?;
+        let current = memories::load(txn.conn(), &ids).await?;
         for source in sources {
             let is_the_same = |now: &Memory| {
                 now.id == source.id
-                    && now.fields().has_text_of(source.fields())
-                    && Audience::of(now) == Audience::of(source)
+                    && now.fields().has_same_text(source.fields())
+                    && Audience::from_memory(now) == Audience::from_memory(source)
             };
             if !current.iter().any(is_the_same) {
                 return Err(Error::conflict(format!(
@@ -210,11 +220,11 @@ impl Decree for Landing {
                 )));
             }
         }
-        let changed = write::decide_together(&self.changes, commit).await?;
+        let changed = write::apply_atomically(&self.changes, txn).await?;
         let made = Vec::from_iter(changed.into_iter().map(|changed| changed.memory));
         if let Some(last) = made.last().filter(|_| !edges.is_empty()) {
-            links::stage_along(&self.app, commit, caller, &last.fields().namespace, edges).await?;
+            links::stage_unchecked(&self.app, txn, caller, &last.fields().namespace, edges).await?;
         }
-        sequel.iter().try_for_each(|sequel| sequel(commit, &made)).map(|()| made)
+        stage_extra.iter().try_for_each(|stage_extra| sequel(txn, &made)).map(|()| made)
     }
 }

@@ -1,42 +1,43 @@
-//! A new memory: what a caller sends, and the checks that need no lock.
+//! The request to store a new memory, and the validation that runs before the tenant is locked.
 
 use std::collections::BTreeMap;
 
 use ai_memory_core::config::Ttl;
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
-    Act, Attachment, Carrier, Citation, Classification, ConfidenceSource, DEFAULT_PRIORITY, Envelope, Fields,
-    Kind, LifecycleState, Memory, Object, OnConflict, PAGE_FAMILIES, Page, Permission, RECORD_FAMILIES,
-    RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, members, rules, title_for,
+    Act, Attachment, AttachmentKind, Citation, Classification, ConfidenceSource, DEFAULT_PRIORITY, Envelope,
+    Fields, Kind, LifecycleState, Memory, Object, OnConflict, PAGE_FAMILY_PREFIX, Page, Permission,
+    RECORD_FAMILY_PREFIX, RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, into_object,
+    rules, title_for,
 };
-use ai_memory_store::auth::signing::attestation::{Claim, Signed, Verifier};
+use ai_memory_store::auth::signing::attestation::{SignatureClaim, Signed, Verifier};
 use ai_memory_store::auth::signing::envelope;
 use ai_memory_store::auth::{Caller, Surface};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::authorship::{Authorship, Notary};
-use super::ledger::Ledger;
+use super::authorship::{Authorship, SignatureVerifier};
+use super::write_set::WriteSet;
 use super::{confidence, kinds};
-use crate::app::{Call, Input};
+use crate::app::{Input, RequestContext};
 
-/// Metadata that only the server writes, and that a caller may echo back without effect.
+/// Metadata keys that only the server writes. A caller may send them back, and they are ignored.
 const SERVER_KEYS: [&str; 5] = ["agent_id", "attest_level", "kind_provenance", "version_vector", RESTATED_AT];
-/// Metadata that outlives a replacement of the rest.
-const LASTING_KEYS: [&str; 8] = [
+/// Metadata keys that are kept when a memory's metadata is replaced.
+const PRESERVED_KEYS: [&str; 8] = [
     ai_memory_core::model::SHARED_KEY,
     "agent_id",
     "kind_provenance",
     RESTATED_AT,
     "derived_from",
     "consolidated_from_agents",
-    Carrier::LABEL,
+    AttachmentKind::LABEL,
     Page::KEY,
 ];
 
 #[derive(Deserialize, ToSchema)]
-pub struct NewMemory {
+pub struct StoreRequest {
     /// By default, the start of the text.
     title: Option<String>,
     /// The text to remember, up to 64 KiB.
@@ -88,64 +89,69 @@ pub struct NewMemory {
     created_at: Option<WrittenTime>,
 }
 
-/// A checked memory that waits for its id, its time and the verdict on its title.
+/// A validated new memory. The write transaction assigns its id and creation time, and handles any title
+/// conflict.
 pub struct Draft {
     pub fields: Fields,
     pub authorship: Authorship,
     pub on_conflict: OnConflict,
-    /// Whether the caller chose the tier. A merge lifts a deadline only then.
-    pub names_tier: bool,
-    /// Whether a merge takes this priority even if it is the lower.
-    pub overrules_priority: bool,
-    /// Whether the scope is only its project's default, which must not reopen a private memory.
-    pub has_project_scope: bool,
-    /// Whether it is stored beside any other of its title, as a message is.
-    pub shares_title: bool,
-    /// What hooks have allowed its merge to amount to.
+    /// Whether the caller chose the tier. Only then does a merge remove the existing memory's deadline.
+    pub has_explicit_tier: bool,
+    /// Whether a merge takes the draft's priority even if it is lower than the existing one.
+    pub overrides_priority: bool,
+    /// Whether the scope is only the project's default. A merge must not use such a scope to share a private
+    /// memory.
+    pub has_default_project_scope: bool,
+    /// Whether to store the memory without looking for others of the same title, as for a message.
+    pub allows_duplicate_title: bool,
+    /// The acts that the hooks have allowed a merge into an existing memory to imply.
     pub allowed_acts: Vec<Act>,
-    /// Those of the memories that it replaces.
-    pub accesses: i64,
+    /// The initial access count, inherited from the memories that the draft replaces.
+    pub inherited_accesses: i64,
     pub ttl: Ttl,
-    /// For one that is linked as it is made, or that must be made only once.
+    /// A preassigned id, for a memory that is linked as it is created, or that must be created only once.
     pub id: Option<String>,
-    /// For one that was said or written before it came here.
-    pub dated: Option<Time>,
+    /// The creation time, for a memory that was said or written before it was stored.
+    pub backdated_to: Option<Time>,
     pub grants: BTreeMap<String, Permission>,
     pub files: Vec<Attachment>,
 }
 
-impl NewMemory {
-    /// `signed` is the full envelope, if the request had one. The input may name another writer than the caller.
+impl StoreRequest {
+    /// Validates the request, verifies any signature and screens for secrets. `signed` is the request's
+    /// `attestation`, if it had one.
+    ///
+    /// Returns the draft and its writer, who differs from the caller if the request names another agent.
     pub async fn prepare(
         mut self,
-        call: &Call,
-        notary: &mut Notary<'_>,
+        ctx: &RequestContext,
+        signature_verifier: &mut SignatureVerifier<'_>,
         signed: Option<Signed>,
     ) -> Result<(Caller, Draft)> {
-        let config = &call.app.config;
+        let config = &ctx.app.config;
         let in_metadata = self
             .metadata
             .get("agent_id")
             .and_then(|id| id.as_str())
-            .filter(|_| call.caller.surface == Surface::Mcp);
-        let caller = call.caller.acting_as(config, "agent_id", self.agent_id.as_deref().or(in_metadata))?;
-        // REST clients of ai-memory 0.10 expect a 409 for a title that they chose.
+            .filter(|_| ctx.caller.surface == Surface::Mcp);
+        let caller = ctx.caller.acting_as(config, "agent_id", self.agent_id.as_deref().or(in_metadata))?;
+        // REST clients of ai-memory 0.10 expect a 409 if a title that they chose is taken.
         let usual = if self.title.is_some() { OnConflict::Error } else { OnConflict::Keep };
         let on_conflict = self.on_conflict.unwrap_or(usual);
         let is_signable = self.title.is_some() || self.signature.is_none();
         rules::require(is_signable, "title", "is required with `signature`, which covers it")?;
-        let overrules_priority =
+        let overrides_priority =
             self.priority.is_some() && (caller.surface == Surface::Mcp || on_conflict == OnConflict::Keep);
         let (signature, created_at) = (self.signature.take(), self.created_at.take());
-        let dated = created_at
+        let backdated_to = created_at
             .as_ref()
             .filter(|_| signature.is_none())
-            .map(|time| past(call, time.instant))
+            .map(|time| validate_created_at(ctx, time.instant))
             .transpose()?;
-        let names_tier = self.tier.is_some();
-        let names_scope = self.scope.is_some() || self.metadata.contains_key("scope");
-        let mut fields = self.into_fields(call, &caller)?;
-        let has_project_scope = !names_scope && fields.metadata.contains_key("scope");
+        let has_explicit_tier = self.tier.is_some();
+        let has_explicit_scope = self.scope.is_some() || self.metadata.contains_key("scope");
+        let mut fields = self.into_fields(ctx, &caller)?;
+        let has_default_project_scope = !has_explicit_scope && fields.metadata.contains_key("scope");
 
         let authorship = match (signature, signed) {
             (Some(_), Some(_)) => {
@@ -154,40 +160,40 @@ impl NewMemory {
             (Some(signature), None) => {
                 let created_at =
                     created_at.ok_or_else(|| Error::invalid("created_at", "is required with a signature"))?;
-                let write = SignedWrite { fields: &fields, signature, created_at };
-                write.check(call, notary, &caller, on_conflict).await?
+                let write = LegacySignedWrite { fields: &fields, signature, created_at };
+                write.verify(ctx, signature_verifier, &caller, on_conflict).await?
             }
-            (None, signed) => notary.check_request(&caller, "store", signed).await?,
+            (None, signed) => signature_verifier.verify_stored_request(&caller, "store", signed).await?,
         };
-        let authorship = authorship.altered(screen(call, &mut fields)?);
+        let authorship = authorship.with_altered(screen_secrets(ctx, &mut fields)?);
         kinds::classify(&caller, &mut fields);
-        confidence::assess(&call.branch(caller.clone(), None), &mut fields).await?;
+        confidence::assess(&ctx.fork(caller.clone(), None), &mut fields).await?;
         let draft = Draft {
             on_conflict,
-            names_tier,
-            dated,
-            overrules_priority,
-            has_project_scope,
-            shares_title: on_conflict == OnConflict::Keep && fields.is_a_turn(),
+            has_explicit_tier,
+            backdated_to,
+            overrides_priority,
+            has_default_project_scope,
+            allows_duplicate_title: on_conflict == OnConflict::Keep && fields.is_a_turn(),
             ..Draft::new(fields, authorship, config.ttl)
         };
         Ok((caller, draft))
     }
 
-    fn into_fields(self, call: &Call, caller: &Caller) -> Result<Fields> {
-        let (config, now) = (&call.app.config, Time::now());
+    fn into_fields(self, ctx: &RequestContext, caller: &Caller) -> Result<Fields> {
+        let (config, now) = (&ctx.app.config, Time::now());
         self.ttl_secs.map(rules::ttl_secs).transpose()?;
         rules::expires_at(self.expires_at, now)?;
 
         let by_ttl = self.ttl_secs.map(|seconds| now.plus_seconds(seconds));
         let deadline = self.expires_at.or(by_ttl);
         let namespace = self.namespace.unwrap_or_else(|| config.storage.namespace().to_owned());
-        let project = caller.roster.projects_over(&namespace).next().map(|project| project.settings);
+        let project = caller.acl.projects_containing(&namespace).next().map(|project| project.settings);
         let tier = self.tier.or(project.map(|project| project.default_tier)).unwrap_or_default();
         let default_scope =
             project.map(|project| project.default_scope).filter(|_| !self.metadata.contains_key("scope"));
 
-        let mut metadata = callers_metadata(self.metadata, self.scope.or(default_scope))?;
+        let mut metadata = sanitize_metadata(self.metadata, self.scope.or(default_scope))?;
         metadata.insert("agent_id".to_owned(), caller.agent.clone().into());
         metadata.insert(
             "kind_provenance".to_owned(),
@@ -235,10 +241,11 @@ impl NewMemory {
     }
 }
 
-/// A creation time that a caller gave. Its clock may be a little ahead of ours.
-fn past(call: &Call, time: Time) -> Result<Time> {
-    let (now, skew) = (Time::now(), call.app.config.attestation.max_clock_skew_secs);
-    rules::moment("created_at", Some(time))?;
+/// Validates a creation time that the caller gave. The caller's clock may be slightly ahead, so a time within
+/// the allowed skew is clamped to now.
+fn validate_created_at(ctx: &RequestContext, time: Time) -> Result<Time> {
+    let (now, skew) = (Time::now(), ctx.app.config.attestation.max_clock_skew_secs);
+    rules::timestamp("created_at", Some(time))?;
     rules::require(time <= now.plus_seconds(skew.into()), "created_at", "must not be in the future")?;
     Ok(time.min(now))
 }
@@ -256,9 +263,9 @@ pub fn validate(fields: &Fields) -> Result<()> {
     fields.confidence_signals.iter().try_for_each(|signals| rules::object("confidence_signals", signals))
 }
 
-/// Says whether anything was redacted.
-pub fn screen(call: &Call, fields: &mut Fields) -> Result<bool> {
-    let mut screen = Screen::new(call.app.config.storage.secret_screen_mode);
+/// Screens the fields for secrets, and returns whether anything was redacted.
+pub fn screen_secrets(ctx: &RequestContext, fields: &mut Fields) -> Result<bool> {
+    let mut screen = SecretScreen::new(ctx.app.config.storage.secret_screen_mode);
     screen.text("title", &mut fields.title)?;
     screen.text("content", &mut fields.content)?;
     fields.tags.iter_mut().try_for_each(|tag| screen.text("tags", tag))?;
@@ -273,22 +280,24 @@ pub fn screen(call: &Call, fields: &mut Fields) -> Result<bool> {
     Ok(screen.redacted)
 }
 
-/// Checks a caller's metadata, drops the server's keys, and adds the scope.
-pub fn callers_metadata(mut metadata: Object, scope: Option<Scope>) -> Result<Object> {
+/// Validates a caller's metadata, removes the keys that only the server writes, and adds the scope.
+pub fn sanitize_metadata(mut metadata: Object, scope: Option<Scope>) -> Result<Object> {
     metadata.retain(|key, _| !SERVER_KEYS.contains(&key.as_str()));
     rules::metadata(&metadata)?;
     metadata.extend(scope.map(|scope| ("scope".to_owned(), scope.to_string().into())));
     Ok(metadata)
 }
 
+/// Replaces a memory's metadata, but keeps `PRESERVED_KEYS` and any `family` that the server assigned.
 pub fn replace_metadata(current: &mut Object, replacement: &Object) {
-    let mut lasting = std::mem::replace(current, replacement.clone());
-    let is_ours =
-        |family: &str| [PAGE_FAMILIES, RECORD_FAMILIES].iter().any(|start| family.starts_with(start));
-    lasting.retain(|key, value| {
-        LASTING_KEYS.contains(&key.as_str()) || (key == "family" && value.as_str().is_some_and(is_ours))
+    let mut preserved = std::mem::replace(current, replacement.clone());
+    let is_reserved = |family: &str| {
+        [PAGE_FAMILY_PREFIX, RECORD_FAMILY_PREFIX].iter().any(|start| family.starts_with(start))
+    };
+    preserved.retain(|key, value| {
+        PRESERVED_KEYS.contains(&key.as_str()) || (key == "family" && value.as_str().is_some_and(is_reserved))
     });
-    current.extend(lasting);
+    current.extend(preserved);
 }
 
 impl Draft {
@@ -297,57 +306,59 @@ impl Draft {
             fields,
             authorship,
             on_conflict: OnConflict::Error,
-            names_tier: false,
+            has_explicit_tier: false,
 
-            overrules_priority: false,
-            has_project_scope: false,
-            shares_title: false,
+            overrides_priority: false,
+            has_default_project_scope: false,
+            allows_duplicate_title: false,
             allowed_acts: Vec::new(),
-            accesses: 0,
+            inherited_accesses: 0,
             ttl,
             id: None,
-            dated: None,
+            backdated_to: None,
             grants: BTreeMap::new(),
             files: Vec::new(),
         }
     }
 
-    /// For another operation, which has put together what a caller would send to `store`.
-    pub fn composed(call: &Call, write: serde_json::Value, authorship: Authorship) -> Result<Self> {
-        let mut fields = NewMemory::decode(&members(write))?.into_fields(call, &call.caller)?;
-        screen(call, &mut fields)?;
-        Ok(Self::new(fields, authorship, call.app.config.ttl))
+    /// Builds a draft for another operation. `write` has the fields of a `store` request.
+    pub fn from_json(ctx: &RequestContext, write: serde_json::Value, authorship: Authorship) -> Result<Self> {
+        let mut fields = StoreRequest::decode(&into_object(write))?.into_fields(ctx, &ctx.caller)?;
+        screen_secrets(ctx, &mut fields)?;
+        Ok(Self::new(fields, authorship, ctx.app.config.ttl))
     }
 
-    /// Only its sender and its reader can see it, and it overwrites none of its title.
-    pub fn addressed(
-        call: &Call,
+    /// Builds a private draft that only the sender and the recipient `to` can read. It never overwrites a
+    /// memory with the same title.
+    pub fn addressed_to(
+        ctx: &RequestContext,
         to: &str,
         mut write: serde_json::Value,
         authorship: Authorship,
     ) -> Result<Self> {
         (write["scope"], write["metadata"]["target_agent_id"]) = ("private".into(), to.into());
-        Ok(Self { shares_title: true, ..Self::composed(call, write, authorship)? })
+        Ok(Self { allows_duplicate_title: true, ..Self::from_json(ctx, write, authorship)? })
     }
 
-    /// The id that it must have, if any. A signed one has the same wherever it is replayed.
+    /// The id that the new memory must have, if any. A signed write's id comes from its signature, so a
+    /// replay gets the same id at every site.
     pub fn fixed_id(&self, tenant: TenantId) -> Option<String> {
         self.id.clone().or_else(|| self.authorship.proof().map(|proof| proof.memory_id(tenant)))
     }
 
-    /// Whether it says again what one of the caller's memories says. The same words about another entity, from
-    /// another source or time, or with another value in the metadata are another fact.
-    pub fn repeats(&self, caller: &Caller, memory: &Memory) -> bool {
+    /// Whether the draft repeats `memory`, which must be one of the caller's own. The same text counts as a
+    /// different fact if it has another entity, source, creation time or metadata value.
+    pub fn is_repeat_of(&self, caller: &Caller, memory: &Memory) -> bool {
         fn agree<T: PartialEq>(new: Option<T>, old: Option<T>) -> bool {
             new.zip(old).is_none_or(|(new, old)| new == old)
         }
         let (new, old) = (&self.fields, memory.fields());
         let is_incidental = |key: &str| SERVER_KEYS.contains(&key) || key == "scope";
-        new.has_text_of(old)
+        new.has_same_text(old)
             && caller.counts_as_own(memory)
-            && old.carrier().is_none()
+            && old.attachment_kind().is_none()
             && !old.is_a_turn()
-            && agree(self.dated, Some(old.created_at.instant))
+            && agree(self.backdated_to, Some(old.created_at.instant))
             && agree(new.entity_id.as_ref(), old.entity_id.as_ref())
             && agree(new.source_uri.as_ref(), old.source_uri.as_ref())
             && new
@@ -356,7 +367,8 @@ impl Draft {
                 .all(|(key, value)| is_incidental(key) || agree(Some(value), old.metadata.get(key)))
     }
 
-    /// Updates the memory that already has this title. A repeat only adds to it, whereas a merge replaces.
+    /// Merges the draft into `old`, the existing memory with the same title. A repeat (`on_conflict=keep`)
+    /// only adds to `old`, whereas a merge replaces its content.
     pub fn merge_into(&self, old: &mut Fields, now: Time) {
         let (new, was_private) = (&self.fields, old.scope() == Scope::Private);
         let is_a_repeat = self.on_conflict == OnConflict::Keep;
@@ -371,7 +383,7 @@ impl Draft {
             old.source.clone_from(&new.source);
             replace_metadata(&mut old.metadata, &new.metadata);
         }
-        if self.has_project_scope && was_private {
+        if self.has_default_project_scope && was_private {
             old.set_scope(Scope::Private);
         }
         old.classification = new.classification.or(old.classification);
@@ -386,15 +398,16 @@ impl Draft {
                 old.tier = old.tier.max(new.tier);
                 old.set_deadline(deadline);
             }
-            // A merge is an edit, so a deadline that it does not mention stays. A repeat is a store, and must last.
-            None if old.deadline().is_some() && !is_a_repeat && !self.names_tier => {}
+            // A merge is an edit, so it keeps a deadline that it does not mention. A repeat counts as a new
+            // store, and must last as long as one would.
+            None if old.deadline().is_some() && !is_a_repeat && !self.has_explicit_tier => {}
             None => {
                 old.tier = old.tier.max(new.tier);
                 let fresh = new.expires_at.and(self.ttl.expiry(old.tier, now).or(new.expires_at));
                 old.expire_by_tier(old.expires_at.zip(fresh).map(|(old, fresh)| old.max(fresh)));
             }
         }
-        if self.overrules_priority {
+        if self.overrides_priority {
             old.priority = new.priority;
         } else if !is_a_repeat {
             old.priority = old.priority.max(new.priority);
@@ -420,39 +433,39 @@ impl Draft {
     }
 }
 
-/// A create in the envelope of ai-memory 0.10.
-struct SignedWrite<'a> {
+/// A new memory that is signed in the envelope format of ai-memory 0.10.
+struct LegacySignedWrite<'a> {
     fields: &'a Fields,
     signature: String,
     created_at: WrittenTime,
 }
 
-impl SignedWrite<'_> {
-    async fn check(
+impl LegacySignedWrite<'_> {
+    async fn verify(
         &self,
-        call: &Call,
-        notary: &mut Notary<'_>,
+        ctx: &RequestContext,
+        signature_verifier: &mut SignatureVerifier<'_>,
         caller: &Caller,
         on_conflict: OnConflict,
     ) -> Result<Authorship> {
         let as_sent = self.claim(caller, self.fields.title.clone())?;
-        // That envelope covers the title as it will be stored, with its " (2)".
+        // The 0.10 envelope signs the title as it will be stored, including a suffix such as " (2)".
         let mut as_stored = None;
         if on_conflict == OnConflict::Version {
             let (namespace, title) = (&self.fields.namespace, &self.fields.title);
             let title =
-                Ledger::default().free_title(&mut call.read().await?, caller, namespace, title).await?;
+                WriteSet::default().next_free_title(&mut ctx.read().await?, caller, namespace, title).await?;
             as_stored = Some(self.claim(caller, title)?).filter(|claim| claim.message != as_sent.message);
         }
         let verify = |verifier: &Verifier| {
             verifier.verify(as_stored.filter(|claim| verifier.signer_of(claim).is_some()).unwrap_or(as_sent))
         };
-        notary.check(caller, verify).await
+        signature_verifier.verify_with(caller, verify).await
     }
 
-    fn claim(&self, caller: &Caller, title: String) -> Result<Claim<'_>> {
+    fn claim(&self, caller: &Caller, title: String) -> Result<SignatureClaim<'_>> {
         let (fields, kind) = (self.fields, self.fields.memory_kind);
-        let write = envelope::Write {
+        let write = envelope::WriteEnvelope {
             agent_id: &caller.principal,
             namespace: &fields.namespace,
             title: &title,
@@ -460,7 +473,7 @@ impl SignedWrite<'_> {
             created_at: &self.created_at.text,
             content: &fields.content,
         };
-        Ok(Claim {
+        Ok(SignatureClaim {
             signature: &self.signature,
             signature_field: "signature",
             signed_at: &self.created_at,

@@ -1,4 +1,4 @@
-//! Where the layer above has its say in a store.
+//! Lets higher layers add tags and facts to a memory as it is stored.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{AtomiseMode, Kind, Memory, is_internal};
@@ -6,15 +6,19 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::draft::Draft;
-use crate::app::Call;
+use crate::app::RequestContext;
 use crate::assistant::Setback;
 
+/// The steps that a higher layer runs before and after a `store`.
 pub trait Enricher: Sized + Send + 'static {
-    /// Before the write, which it may refuse. With `force`, the memory is compared with no other.
-    fn prepare(call: &Call, draft: &Draft, force: bool) -> impl Future<Output = Result<Self>> + Send;
+    /// Runs before the write, and may refuse it. With `force`, the new memory is not compared with existing
+    /// ones.
+    fn prepare(ctx: &RequestContext, draft: &Draft, force: bool)
+    -> impl Future<Output = Result<Self>> + Send;
 
-    /// After the write, which stands whatever happens. It keeps `memory` current.
-    fn enrich(self, call: &Call, memory: &mut Memory) -> impl Future<Output = Enriched> + Send;
+    /// Runs after the write has committed, so it cannot fail the store. If it edits the memory, it updates
+    /// `memory` to match.
+    fn enrich(self, ctx: &RequestContext, memory: &mut Memory) -> impl Future<Output = Enriched> + Send;
 }
 
 /// What the LLM did for a store. Each is absent if there is nothing.
@@ -45,14 +49,15 @@ pub struct Synthesised {
     pub archived: Vec<String>,
 }
 
-/// How its namespace's policy would have it atomised, if it may be long enough.
-pub fn atomise_mode(call: &Call, memory: &Memory) -> AtomiseMode {
+/// How the namespace's policy wants this memory split into atoms. `Off` if there is no LLM, the namespace is
+/// internal, or the text is certainly too short.
+pub fn atomise_mode(ctx: &RequestContext, memory: &Memory) -> AtomiseMode {
     let fields = memory.fields();
-    if call.app.llm.is_none() || is_internal(&fields.namespace) {
+    if ctx.app.llm.is_none() || is_internal(&fields.namespace) {
         return AtomiseMode::Off;
     }
-    let features = call.caller.roster.standards.features(&fields.namespace);
-    // No token is shorter than a byte.
+    let features = ctx.caller.acl.standards.features(&fields.namespace);
+    // The threshold is in tokens. A token has at least one byte, so the byte length is a cheap upper bound.
     if fields.content.len() > features.auto_atomise_threshold_cl100k {
         features.atomise_mode()
     } else {

@@ -1,15 +1,16 @@
-//! Tells a memory's kind from its wording, where its writer gave none and the policy asks for that.
+//! Infers a memory's kind from its wording, if the writer gave none and the namespace's policy enables this.
 
 use std::sync::LazyLock;
 
-use ai_memory_core::model::{ClassifyMode, Fields, Kind, cut};
+use ai_memory_core::model::{ClassifyMode, Fields, Kind, truncate_bytes};
 use ai_memory_store::auth::Caller;
 use regex::RegexSet;
 
 const PROVENANCE: &str = "kind_provenance";
 const READ_BYTES: usize = 2000;
-/// The first that fits wins. None of these kinds changes how a memory is treated.
-const CUES: [(Kind, &str); 6] = [
+/// The kinds that can be inferred, each with its pattern. The first match wins. None of these kinds changes
+/// how a memory is treated.
+const KIND_PATTERNS: [(Kind, &str); 6] = [
     (
         Kind::Decision,
         r"\b(?:decided|decision|agreed (?:to|on|that)|we (?:chose|opted|settled on|will use))\b",
@@ -25,28 +26,30 @@ const CUES: [(Kind, &str); 6] = [
 ];
 
 static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
-    RegexSet::new(CUES.map(|(_, cue)| format!("(?i-u){cue}"))).expect("the patterns are valid")
+    RegexSet::new(KIND_PATTERNS.map(|(_, cue)| format!("(?i-u){cue}"))).expect("the patterns are valid")
 });
 
-pub fn is_open(fields: &Fields) -> bool {
+/// Whether the memory still has the default kind, which neither its writer nor a classifier chose.
+pub fn is_unclassified(fields: &Fields) -> bool {
     fields.memory_kind == Kind::Observation && fields.metadata_text(PROVENANCE) == Some("channel_derived")
 }
 
-/// `by` says what told it. A kind that only a writer may declare is passed over.
-pub fn set(fields: &mut Fields, kind: Kind, by: &str) {
-    if CUES.iter().any(|(known, _)| *known == kind) {
+/// Sets an inferred kind, and records the classifier's name as its `provenance`. A kind that only a writer
+/// may declare is ignored.
+pub fn set_inferred(fields: &mut Fields, kind: Kind, provenance: &str) {
+    if KIND_PATTERNS.iter().any(|(known, _)| *known == kind) {
         fields.memory_kind = kind;
-        fields.metadata.insert(PROVENANCE.to_owned(), by.into());
+        fields.metadata.insert(PROVENANCE.to_owned(), provenance.into());
     }
 }
 
 pub(crate) fn classify(caller: &Caller, fields: &mut Fields) {
-    if is_open(fields)
-        && caller.roster.standards.features(&fields.namespace).auto_classify_kind != ClassifyMode::Off
+    if is_unclassified(fields)
+        && caller.acl.standards.features(&fields.namespace).auto_classify_kind != ClassifyMode::Off
     {
-        let text = format!("{}\n{}", fields.title, cut(&fields.content, READ_BYTES));
+        let text = format!("{}\n{}", fields.title, truncate_bytes(&fields.content, READ_BYTES));
         if let Some(first) = PATTERNS.matches(&text).iter().next() {
-            set(fields, CUES[first].0, "regex");
+            set_inferred(fields, KIND_PATTERNS[first].0, "regex");
         }
     }
 }

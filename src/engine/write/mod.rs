@@ -1,82 +1,88 @@
-//! The one write path for memories. Hooks run first, with no lock. Rights, policies, versions, titles and
-//! replays are decided while the tenant's journal is locked, so they cannot race, across processes too.
+//! The single write path for memories. Hooks run first, without a lock. Permissions, policies, versions,
+//! titles and replays are then checked under the tenant's write lock, so the checks cannot race, even across
+//! processes.
 
+mod apply;
 pub mod authorship;
 pub mod change;
+pub(crate) mod change_hooks;
 pub mod confidence;
-mod decision;
 pub mod derivation;
 pub mod draft;
 pub mod enrichment;
 pub mod files;
-pub(crate) mod hooked;
 pub mod invalidation;
 pub mod kinds;
-pub(crate) mod ledger;
-pub mod namesakes;
 pub mod patch;
 pub(crate) mod redaction;
+pub mod same_title;
+pub(crate) mod write_set;
 
 use std::sync::Arc;
 
 use ai_memory_core::error::{Code, Result};
 use ai_memory_core::model::Proof;
-use ai_memory_store::auth::signing::attestation::Spending;
-use ai_memory_store::journal::{Change, Commit};
+use ai_memory_store::auth::signing::attestation::SpentSignatures;
+use ai_memory_store::journal::{Change, WriteTxn};
 use ai_memory_store::tables::memories::title_key;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::{App, Call};
-use change::{Action, Changed, MemoryChange};
-use decision::Decision;
-use hooked::Announcement;
-use ledger::Ledger;
+use crate::app::{App, RequestContext};
+use apply::ChangeApplier;
+use change::{ChangeKind, ChangeOutcome, MemoryChange};
+use change_hooks::PostHooks;
+use write_set::WriteSet;
 
-/// A change that the hooks have let through. No other can be committed.
-pub struct Cleared {
+/// A change that the hooks have allowed. Only such a change can be committed.
+pub struct CheckedChange {
     app: Arc<App>,
     change: MemoryChange,
-    /// To be made once it has landed.
-    pub announcement: Announcement,
+    /// The hook events to fire once the change has committed.
+    pub post_hooks: PostHooks,
 }
 
-pub async fn clear(call: &Call, mut change: MemoryChange) -> Result<Cleared> {
-    let announcement = if call.app.hooks.are_none() {
-        Announcement::default()
+/// Runs the pre-hooks for a change, which may edit or refuse it.
+pub async fn check(ctx: &RequestContext, mut change: MemoryChange) -> Result<CheckedChange> {
+    let post_hooks = if ctx.app.hooks.is_empty() {
+        PostHooks::default()
     } else {
-        Box::pin(hooked::consult(call, &mut change)).await?
+        Box::pin(change_hooks::run_pre_hooks(ctx, &mut change)).await?
     };
-    Ok(Cleared { app: call.app.clone(), change, announcement })
+    Ok(CheckedChange { app: ctx.app.clone(), change, post_hooks })
 }
 
-pub async fn commit(call: &Call, change: MemoryChange) -> Result<Changed> {
-    commit_all(call, vec![change]).await?.remove(0)
+pub async fn commit(ctx: &RequestContext, change: MemoryChange) -> Result<ChangeOutcome> {
+    commit_all(ctx, vec![change]).await?.remove(0)
 }
 
-/// Those that are accepted land together.
-pub async fn commit_all(call: &Call, changes: Vec<MemoryChange>) -> Result<Vec<Result<Changed>>> {
-    let (mut cleared, mut clearances) = (Vec::new(), Vec::new());
+/// Commits several changes, running the hooks before and after, and returns an outcome for each. The accepted
+/// changes commit together, even if others are refused.
+pub async fn commit_all(
+    ctx: &RequestContext,
+    changes: Vec<MemoryChange>,
+) -> Result<Vec<Result<ChangeOutcome>>> {
+    let (mut checked, mut hook_outcomes) = (Vec::new(), Vec::new());
     for change in changes {
-        match clear(call, change).await {
+        match check(ctx, change).await {
             Ok(change) => {
-                clearances.push(Ok(change.announcement.clone()));
-                cleared.push(change);
+                hook_outcomes.push(Ok(change.post_hooks.clone()));
+                checked.push(change);
             }
-            Err(error) if error.is_ours() => return Err(error),
-            Err(refusal) => clearances.push(Err(refusal)),
+            Err(error) if error.is_server_error() => return Err(error),
+            Err(refusal) => hook_outcomes.push(Err(refusal)),
         }
     }
-    let mut decided =
-        if cleared.is_empty() { Vec::new() } else { call.commit_all(cleared).await? }.into_iter();
-    let mut outcomes = Vec::with_capacity(clearances.len());
-    for clearance in clearances {
-        match clearance {
+    let mut applied =
+        if checked.is_empty() { Vec::new() } else { ctx.commit_all(checked).await? }.into_iter();
+    let mut outcomes = Vec::with_capacity(hook_outcomes.len());
+    for hook_outcome in hook_outcomes {
+        match hook_outcome {
             Err(refusal) => outcomes.push(Err(refusal)),
-            Ok(announcement) => {
-                let outcome = decided.next();
+            Ok(post_hooks) => {
+                let outcome = applied.next();
                 if let Some(Ok(changed)) = &outcome {
-                    announcement.make(call, &changed.memory).await;
+                    post_hooks.run(ctx, &changed.memory).await;
                 }
                 outcomes.extend(outcome);
             }
@@ -85,52 +91,55 @@ pub async fn commit_all(call: &Call, changes: Vec<MemoryChange>) -> Result<Vec<R
     Ok(outcomes)
 }
 
-/// Within another change: all of them, or else the first refusal.
-pub async fn decide_together(changes: &[Cleared], commit: &mut Commit) -> Result<Vec<Changed>> {
-    Cleared::decide_all(changes, commit).await?.into_iter().collect()
+/// Applies changes as part of another command's write transaction. Returns every outcome, or else the first
+/// refusal.
+pub async fn apply_atomically(changes: &[CheckedChange], txn: &mut WriteTxn) -> Result<Vec<ChangeOutcome>> {
+    CheckedChange::apply_all(changes, txn).await?.into_iter().collect()
 }
 
-impl Change for Cleared {
-    type Outcome = Changed;
+impl Change for CheckedChange {
+    type Outcome = ChangeOutcome;
 
-    async fn decide_all(changes: &[Self], commit: &mut Commit) -> Result<Vec<Result<Changed>>> {
+    async fn apply_all(changes: &[Self], txn: &mut WriteTxn) -> Result<Vec<Result<ChangeOutcome>>> {
         let (mut ids, mut titles, mut fixed_ids) = (Vec::new(), Vec::new(), Vec::new());
         for Self { change, .. } in changes {
-            match &change.action {
-                Action::Create(draft) => {
+            match &change.kind {
+                ChangeKind::Create(draft) => {
                     titles.extend(
-                        (!draft.shares_title)
+                        (!draft.allows_duplicate_title)
                             .then(|| title_key(&draft.fields.namespace, &draft.fields.title)),
                     );
                     fixed_ids.extend(draft.fixed_id(change.caller.tenant));
                 }
-                Action::Alter { id, .. } => ids.push(id.clone()),
+                ChangeKind::Alter { id, .. } => ids.push(id.clone()),
             }
         }
-        let mut ledger = Ledger::default();
-        ledger.load_ids(commit.conn(), ids).await?;
-        ledger.load_titles(commit.conn(), titles).await?;
-        ledger.load_taken_ids(commit.conn(), &fixed_ids).await?;
+        let mut write_set = WriteSet::default();
+        write_set.load_ids(txn.conn(), ids).await?;
+        write_set.load_titles(txn.conn(), titles).await?;
+        write_set.load_taken_ids(txn.conn(), &fixed_ids).await?;
         let proofs: Vec<&Proof> = changes.iter().filter_map(|it| it.change.proof()).collect();
-        let mut spending = Spending::load(commit.conn(), &proofs).await?;
+        let mut spending = SpentSignatures::load(txn.conn(), &proofs).await?;
 
         let Some(first) = changes.first() else { return Ok(Vec::new()) };
-        let roster = first.change.caller.roster_in(commit).await?;
+        let acl = first.change.caller.acl_in_txn(txn).await?;
 
         let mut outcomes = Vec::with_capacity(changes.len());
         for Self { change, app, .. } in changes {
-            let deciding = async {
-                let caller = &change.caller.under(roster.clone())?;
-                Decision { commit, ledger: &mut ledger, caller, app }.decide(change, &mut spending).await
+            let applying = async {
+                let caller = &change.caller.with_acl(acl.clone())?;
+                ChangeApplier { txn, write_set: &mut write_set, caller, app }
+                    .apply(change, &mut spending)
+                    .await
             };
-            match deciding.await {
-                Err(error) if error.fails_the_commit() => return Err(error),
+            match applying.await {
+                Err(error) if error.aborts_transaction() => return Err(error),
                 outcome => outcomes.push(outcome),
             }
-            commit.end_change();
+            txn.end_change();
         }
-        spending.stage(commit);
-        ledger.stage(commit)?;
+        spending.stage(txn);
+        write_set.stage(txn)?;
         Ok(outcomes)
     }
 }
@@ -147,7 +156,8 @@ pub struct Refusals {
 }
 
 impl Refusals {
-    pub fn note<T>(&mut self, outcomes: &[Result<T>]) {
+    /// Counts the outcomes that a policy or a hook refused, and keeps the first one's message.
+    pub fn record<T>(&mut self, outcomes: &[Result<T>]) {
         let errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
         for error in errors.filter(|error| {
             matches!(error.code, Code::GovernanceRefused | Code::ApprovalRequired | Code::HookDenied)
@@ -158,9 +168,13 @@ impl Refusals {
     }
 }
 
-/// Says how many changes landed. Only a memory that was deleted meanwhile may refuse its change.
-pub(crate) async fn commit_to_those_left(call: &Call, changes: Vec<MemoryChange>) -> Result<usize> {
-    let mut outcomes = commit_all(call, changes).await?;
+/// Commits the changes and returns how many were applied. A change whose memory was deleted in the meantime
+/// is skipped, and any other refusal is returned as an error.
+pub(crate) async fn commit_skipping_deleted(
+    ctx: &RequestContext,
+    changes: Vec<MemoryChange>,
+) -> Result<usize> {
+    let mut outcomes = commit_all(ctx, changes).await?;
     outcomes.retain(|outcome| !outcome.as_ref().is_err_and(|error| error.code == Code::NotFound));
     Ok(outcomes.into_iter().collect::<Result<Vec<_>>>()?.len())
 }

@@ -1,18 +1,18 @@
-//! An edit: what a caller sends, and how it changes a memory's fields.
+//! A partial update of a memory, and how it is applied to the memory's fields.
 
 use ai_memory_core::config::Ttl;
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::secrets::Screen;
+use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
     Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules, title_for,
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::draft::{callers_metadata, replace_metadata};
+use super::draft::{replace_metadata, sanitize_metadata};
 
 #[derive(Deserialize, ToSchema)]
-pub struct Patch {
+pub struct MemoryPatch {
     /// The new title.
     title: Option<String>,
     /// The new text.
@@ -39,8 +39,8 @@ pub struct Patch {
     lifecycle_state: Option<LifecycleState>,
 }
 
-impl Patch {
-    pub fn check(&mut self, screen: &mut Screen) -> Result<()> {
+impl MemoryPatch {
+    pub fn validate_and_screen(&mut self, screen: &mut SecretScreen) -> Result<()> {
         self.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
         self.priority.map(|priority| rules::priority("priority", priority)).transpose()?;
         self.confidence.map(rules::confidence).transpose()?;
@@ -57,7 +57,7 @@ impl Patch {
             tags.iter_mut().try_for_each(|tag| screen.text("tags", tag))?;
         }
         if let Some(metadata) = &mut self.metadata {
-            *metadata = callers_metadata(std::mem::take(metadata), None)?;
+            *metadata = sanitize_metadata(std::mem::take(metadata), None)?;
             screen.object("metadata", metadata)?;
         }
         if let Some(uri) = &mut self.source_uri {
@@ -71,13 +71,15 @@ impl Patch {
         self.content.is_some()
     }
 
-    /// ai-memory 0.10 ignored a lower tier, so its clients may send one without meaning to end the memory.
+    /// Rejects a patch that lowers the tier. ai-memory 0.10 ignored a lower tier, so its clients may send one
+    /// without meaning the memory to expire.
     pub fn require_no_lower_tier(&self, fields: &Fields) -> Result<()> {
         let problem = format_args!("a {} memory cannot be lowered; `expires_at` ends it sooner", fields.tier);
         rules::require(self.tier.is_none_or(|tier| tier >= fields.tier), "tier", problem)
     }
 
-    /// For a memory that is not stored yet, and so may be given a lower tier too.
+    /// Applies the patch to a memory that is not stored yet. Unlike [`Self::apply`], this can also lower the
+    /// tier.
     pub fn apply_to_new(&self, fields: &mut Fields, ttl: &Ttl, now: Time) -> Result<()> {
         if let Some(tier) = self.tier.filter(|tier| *tier < fields.tier) {
             fields.tier = tier;
@@ -98,7 +100,7 @@ impl Patch {
             return Err(Error::conflict(format!("lifecycle_state cannot go from {current} to {next}")));
         }
         fields.lifecycle_state = next;
-        // A title that was taken from the text would otherwise go on saying what the old text said.
+        // Regenerate a title that was derived from the text. Otherwise it would keep quoting the old text.
         let follows_text = |_: &&String| fields.title == title_for(&fields.content) && !fields.is_an_entity();
         let title =
             self.title.clone().or(self.content.as_ref().filter(follows_text).map(|text| title_for(text)));
@@ -127,7 +129,7 @@ impl Patch {
     }
 }
 
-/// The memory gets its new tier's lifetime, unless it already had longer.
+/// Sets a higher tier, and gives the memory that tier's lifetime unless its current expiry is later.
 pub fn raise_tier(fields: &mut Fields, tier: Tier, ttl: &Ttl, now: Time) {
     fields.tier = tier;
     let expiry = fields.expires_at.zip(ttl.expiry(tier, now)).map(|(old, new)| old.max(new));

@@ -1,54 +1,57 @@
-//! A decision that only one site may make is sent there, on the word of the site that took the request.
+//! Forwards an operation that only a record's home site may decide to that site. The home site trusts the
+//! forwarding site to identify the caller.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, TenantId};
-use ai_memory_store::auth::Vouched;
+use ai_memory_store::auth::ForwardedCaller;
 use ai_memory_store::tables::homes::Home;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Mesh, Peer, Reach};
+use super::{Mesh, Peer, SyncOptions};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const FORWARD_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Serialize, Deserialize)]
-pub struct Forward {
+pub struct ForwardedRequest {
     pub operation: String,
     pub input: Object,
-    pub caller: Vouched,
+    pub caller: ForwardedCaller,
 }
 
 impl Mesh {
-    /// The peer that is this site and answers now.
-    pub async fn reach(&self, site: &str) -> Option<Arc<Peer>> {
-        let mut peers = self.dialled();
-        let is_it = |peer: &Arc<Peer>| self.contact(peer).lock().site.as_deref() == Some(site);
+    /// Returns the peer with this site id, if it responds to a handshake now.
+    pub async fn find_reachable_peer(&self, site: &str) -> Option<Arc<Peer>> {
+        let mut peers = self.dialable_peers();
+        let is_it = |peer: &Arc<Peer>| self.peer_state(peer).lock().site.as_deref() == Some(site);
         if peers.iter().any(is_it) {
             peers.retain(is_it);
         }
-        let greetings = join_all(peers.iter().map(|peer| self.greet(peer))).await;
+        let handshakes = join_all(peers.iter().map(|peer| self.handshake(peer))).await;
         peers
             .into_iter()
-            .zip(greetings)
-            .find(|(peer, greeting)| greeting.is_ok() && is_it(peer))
+            .zip(handshakes)
+            .find(|(peer, handshake)| handshake.is_ok() && is_it(peer))
             .map(|(peer, _)| peer)
     }
 
-    pub async fn forward(&self, tenant: TenantId, home: &Home, request: Forward) -> Result<Value> {
-        let peer = self.reach(&home.site).await.filter(|peer| peer.terms(tenant).is_some());
+    pub async fn forward(&self, tenant: TenantId, home: &Home, request: ForwardedRequest) -> Result<Value> {
+        let peer = self.find_reachable_peer(&home.site).await.filter(|peer| peer.terms(tenant).is_some());
         let peer = peer.ok_or_else(|| home.unreachable())?;
         let path = format!("tenants/{tenant}/forward");
-        let answer = self.remote(&peer, PATIENCE).call::<Result<Value, Error>>(&path, &request).await??;
-        // So that the caller can read here what it has just decided there.
+        let answer =
+            self.remote(&peer, FORWARD_TIMEOUT).call::<Result<Value, Error>>(&path, &request).await??;
+        // Catch up with the home site, so that the caller can read its own write at this site.
         let catching_up = async {
-            let greeting = self.greet(&peer).await?;
-            self.level(&peer, &self.link(&peer, &greeting, tenant).await?.0, Reach::default()).await
+            let handshake = self.handshake(&peer).await?;
+            self.sync_link(&peer, &self.open_link(&peer, &handshake, tenant).await?.0, SyncOptions::default())
+                .await
         };
-        tokio::time::timeout(self.short_patience(), catching_up).await.ok();
+        tokio::time::timeout(self.short_timeout(), catching_up).await.ok();
         Ok(answer)
     }
 }

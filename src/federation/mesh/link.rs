@@ -1,20 +1,22 @@
-//! One tenant between this site and another: following a journal, retrying, comparing and repairing.
+//! Syncs one tenant between this site and a peer: following a journal, retrying quarantined records,
+//! comparing and repairing.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::courier::{Courier, Difference, Remedy, Side};
-use super::peers::Terms;
-use super::protocol::{Changes, Host, MAX_ITEMS};
-use crate::replication::progress::{self, Advance, Repaired};
-use crate::replication::{Direction, Key, Receipt, Refusal, quarantine};
+use super::peers::SharingTerms;
+use super::protocol::{Changes, LocalEndpoint, MAX_ITEMS};
+use super::syncer::{CompareMode, Difference, Endpoint, Syncer};
+use crate::replication::progress::{self, SaveProgress, SetRepairTime};
+use crate::replication::{ApplyOutcome, Direction, Key, Refusal, quarantine};
 
-pub struct Link {
-    pub host: Host,
-    inward: Courier,
-    outward: Courier,
+/// The inbound and outbound syncers for one peer and one tenant.
+pub struct PeerLink {
+    pub local: LocalEndpoint,
+    inbound: Syncer,
+    outbound: Syncer,
 }
 
 /// How two sites stand, after any repair.
@@ -36,64 +38,70 @@ pub struct Comparison {
     pub refusals: Vec<Refusal>,
 }
 
-impl Link {
-    /// `theirs` are the other side's terms. Only what both sides allow is carried.
-    pub fn new(host: Host, other: Side, theirs: &Terms) -> Self {
-        let here = Side::Here(host.clone());
-        let inward = Courier {
+impl PeerLink {
+    /// Builds a link that transfers only what both sites allow. `theirs` is the other site's sharing terms.
+    pub fn new(local: LocalEndpoint, other: Endpoint, theirs: &SharingTerms) -> Self {
+        let here = Endpoint::Local(local.clone());
+        let inbound = Syncer {
             from: other.clone(),
             to: here.clone(),
-            bounds: host.terms.receive.within(&theirs.send),
+            bounds: local.terms.receive.intersect(&theirs.send),
         };
-        let outward = Courier { from: here, to: other, bounds: host.terms.send.within(&theirs.receive) };
-        Self { host, inward, outward }
+        let outbound = Syncer { from: here, to: other, bounds: local.terms.send.intersect(&theirs.receive) };
+        Self { local, inbound, outbound }
     }
 
-    pub fn carries_nothing(&self) -> bool {
-        self.inward.bounds.is_empty() && self.outward.bounds.is_empty()
+    pub fn shares_nothing(&self) -> bool {
+        self.inbound.bounds.is_empty() && self.outbound.bounds.is_empty()
     }
 
-    fn courier(&self, direction: Direction) -> &Courier {
+    fn syncer(&self, direction: Direction) -> &Syncer {
         match direction {
-            Direction::In => &self.inward,
-            Direction::Out => &self.outward,
+            Direction::In => &self.inbound,
+            Direction::Out => &self.outbound,
         }
     }
 
     pub async fn progress(&self, direction: Direction) -> Result<Option<progress::Progress>> {
-        let Host { store, tenant, peer, .. } = &self.host;
+        let LocalEndpoint { store, tenant, peer, .. } = &self.local;
         progress::load(&mut store.db.read(*tenant).await?, (peer, direction)).await
     }
 
-    /// Reads the sender's journal up to where it now ends. `report` hears each position, and that end.
+    /// Transfers the changes in the sender's journal, up to its head at the start of the call. After each
+    /// page, `report` is called with the position reached and the journal's head.
     pub async fn follow(
         &self,
         direction: Direction,
         limit: usize,
         mut report: impl FnMut(i64, i64),
     ) -> Result<()> {
-        let (courier, Host { store, tenant, peer, .. }) = (self.courier(direction), &self.host);
+        let (syncer, LocalEndpoint { store, tenant, peer, .. }) = (self.syncer(direction), &self.local);
         let mut goal = None;
         loop {
-            // Another replica may have gone ahead.
+            // Reload the bookmark for each page, since another replica may have advanced it.
             let after = self.progress(direction).await?.map(|progress| progress.bookmark);
-            let page = courier
+            let page = syncer
                 .from
-                .ask(Changes { bounds: courier.bounds.clone(), after: after.clone(), limit })
+                .request(Changes { bounds: syncer.bounds.clone(), after: after.clone(), limit })
                 .await?;
             if page.restarted && after.is_some() {
                 tracing::info!(
                     "starting over with the peer {peer}: a journal was replaced, or more is shared"
                 );
-                store.writer.commit(*tenant, Repaired(peer.clone(), None)).await?;
+                store.writer.commit(*tenant, SetRepairTime(peer.clone(), None)).await?;
             }
             let (position, goal) = (page.bookmark.cursor.position, *goal.get_or_insert(page.head));
             let has_moved = after.as_ref() != Some(&page.bookmark);
             if has_moved {
                 let tried = page.summaries.iter().map(|summary| summary.key.clone()).collect();
-                let refused = courier.offer(page.summaries).await?.refused;
-                let advance =
-                    Advance { peer: peer.clone(), direction, bookmark: Some(page.bookmark), tried, refused };
+                let refused = syncer.send_lacking(page.summaries).await?.refused;
+                let advance = SaveProgress {
+                    peer: peer.clone(),
+                    direction,
+                    bookmark: Some(page.bookmark),
+                    tried,
+                    refused,
+                };
                 store.writer.commit(*tenant, advance).await?;
             }
             report(position, page.head);
@@ -103,58 +111,66 @@ impl Link {
         }
     }
 
-    /// Asks again for what is in quarantine. What the sender no longer has is released.
-    pub async fn retry(&self, direction: Direction) -> Result<()> {
-        let (courier, Host { store, tenant, peer, .. }) = (self.courier(direction), &self.host);
-        let due = quarantine::due(&mut store.db.read(*tenant).await?, (peer, direction), MAX_ITEMS).await?;
-        let receipt = courier.offer(courier.describe(&due).await?).await?;
-        self.note(direction, due, &receipt).await
+    /// Retries the quarantined records. A record that the sender no longer has is released from the
+    /// quarantine.
+    pub async fn retry_quarantined(&self, direction: Direction) -> Result<()> {
+        let (syncer, LocalEndpoint { store, tenant, peer, .. }) = (self.syncer(direction), &self.local);
+        let due = quarantine::next_to_retry(&mut store.db.read(*tenant).await?, (peer, direction), MAX_ITEMS)
+            .await?;
+        let outcome = syncer.send_lacking(syncer.describe(&due).await?).await?;
+        self.update_quarantine(direction, due, &outcome).await
     }
 
-    async fn note(&self, direction: Direction, tried: Vec<Key>, receipt: &Receipt) -> Result<()> {
-        if tried.is_empty() && receipt.refused.is_empty() {
+    async fn update_quarantine(
+        &self,
+        direction: Direction,
+        tried: Vec<Key>,
+        outcome: &ApplyOutcome,
+    ) -> Result<()> {
+        if tried.is_empty() && outcome.refused.is_empty() {
             return Ok(());
         }
-        let Host { store, tenant, peer, .. } = &self.host;
-        let advance = Advance {
+        let LocalEndpoint { store, tenant, peer, .. } = &self.local;
+        let advance = SaveProgress {
             peer: peer.clone(),
             direction,
             bookmark: None,
             tried,
-            refused: receipt.refused.clone(),
+            refused: outcome.refused.clone(),
         };
         store.writer.commit(*tenant, advance).await
     }
 
-    pub async fn compare(&self, remedy: Remedy) -> Result<Comparison> {
-        let found = self.go_through(remedy).await?;
+    pub async fn compare(&self, mode: CompareMode) -> Result<Comparison> {
+        let found = self.compare_once(mode).await?;
         if found.repaired == 0 {
             return Ok(found);
         }
         let Comparison { repaired, refused, refusals, .. } = found;
-        Ok(Comparison { repaired, refused, refusals, ..self.go_through(Remedy::None).await? })
+        Ok(Comparison { repaired, refused, refusals, ..self.compare_once(CompareMode::ReportOnly).await? })
     }
 
-    /// The digests are those from before the remedy.
-    async fn go_through(&self, remedy: Remedy) -> Result<Comparison> {
-        let (there, here) = self.inward.digests().await?;
-        let inward_buckets = there.buckets_unlike(&here);
-        let (own, theirs) = match self.inward.bounds == self.outward.bounds {
+    /// Compares the two sites once, and repairs them if `mode` says so. The returned digests are from before
+    /// the repair.
+    async fn compare_once(&self, mode: CompareMode) -> Result<Comparison> {
+        let (there, here) = self.inbound.digests().await?;
+        let inbound_buckets = there.differing_buckets(&here);
+        let (own, theirs) = match self.inbound.bounds == self.outbound.bounds {
             true => (here.clone(), there.clone()),
-            false => self.outward.digests().await?,
+            false => self.outbound.digests().await?,
         };
-        let outward_buckets = own.buckets_unlike(&theirs);
-        let equal = inward_buckets.is_empty() && outward_buckets.is_empty();
-        let Difference { lacking: lacking_here, mut receipt } =
-            self.inward.compare(inward_buckets, remedy).await?;
-        let outward = self.outward.compare(outward_buckets, remedy).await?;
-        if remedy == Remedy::Repair && self.host.quarantines {
-            self.note(Direction::Out, Vec::new(), &outward.receipt).await?;
-            let Host { store, tenant, peer, .. } = &self.host;
-            store.writer.commit(*tenant, Repaired(peer.clone(), Some(Time::now()))).await?;
+        let outbound_buckets = own.differing_buckets(&theirs);
+        let equal = inbound_buckets.is_empty() && outbound_buckets.is_empty();
+        let Difference { lacking: lacking_here, mut outcome } =
+            self.inbound.compare(inbound_buckets, mode).await?;
+        let outbound = self.outbound.compare(outbound_buckets, mode).await?;
+        if mode == CompareMode::Repair && self.local.quarantines {
+            self.update_quarantine(Direction::Out, Vec::new(), &outbound.outcome).await?;
+            let LocalEndpoint { store, tenant, peer, .. } = &self.local;
+            store.writer.commit(*tenant, SetRepairTime(peer.clone(), Some(Time::now()))).await?;
         }
-        receipt.add(outward.receipt);
-        let (here, there) = if self.inward.bounds.is_empty() { (own, theirs) } else { (here, there) };
+        outcome.add(outbound.outcome);
+        let (here, there) = if self.inbound.bounds.is_empty() { (own, theirs) } else { (here, there) };
         Ok(Comparison {
             equal,
             digest_here: here.root(),
@@ -162,10 +178,10 @@ impl Link {
             records_here: here.records,
             records_there: there.records,
             lacking_here,
-            lacking_there: outward.lacking,
-            repaired: receipt.changed,
-            refused: receipt.refused.len(),
-            refusals: receipt.refused,
+            lacking_there: outbound.lacking,
+            repaired: outcome.changed,
+            refused: outcome.refused.len(),
+            refusals: outcome.refused,
         })
     }
 }

@@ -1,8 +1,9 @@
-//! The peers' status for Prometheus, as this process last saw it. A scrape calls no peer.
+//! Prometheus gauges for the peers, from this process's last contact with each. A scrape makes no request to
+//! a peer.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
-use ai_memory_core::telemetry::metrics::Readings;
+use ai_memory_core::telemetry::metrics::ScrapeGauges;
 
 use super::Mesh;
 
@@ -16,24 +17,24 @@ const QUARANTINED: (&str, &str) =
     ("peer_quarantined_records", "Records that were refused, here or by the peer");
 
 impl Mesh {
-    pub async fn read_gauges(&self, readings: &mut Readings) -> Result<()> {
+    pub async fn read_gauges(&self, readings: &mut ScrapeGauges) -> Result<()> {
         let peers = self.peers();
-        let others: Vec<_> = peers.all.iter().filter(|peer| !self.is_itself(peer)).collect();
+        let others: Vec<_> = peers.all.iter().filter(|peer| !self.is_own_entry(peer)).collect();
         for peer in &others {
-            let (contact, is_dialled) = (self.contact(peer).lock().clone(), peer.address.is_some());
+            let (state, is_dialable) = (self.peer_state(peer).lock().clone(), peer.address.is_some());
             let in_seconds = |time: Option<Time>| Some(time.unwrap_or_default().micros() / 1_000_000);
             let values = [
-                is_dialled.then_some((contact.heard_at.is_some() && contact.problem.is_none()).into()),
-                contact.lag(),
-                in_seconds(contact.heard_at),
-                in_seconds(contact.caught_up_at).filter(|_| is_dialled),
+                is_dialable.then_some((state.heard_at.is_some() && state.last_error.is_none()).into()),
+                state.lag(),
+                in_seconds(state.heard_at),
+                in_seconds(state.caught_up_at).filter(|_| is_dialable),
             ];
             for (gauge, value) in GAUGES.into_iter().zip(values) {
                 value.map(|value| readings.add(gauge, Some(("peer", &peer.name)), value)).transpose()?;
             }
         }
         for peer in others {
-            readings.add(QUARANTINED, Some(("peer", &peer.name)), self.quarantined(peer).await?)?;
+            readings.add(QUARANTINED, Some(("peer", &peer.name)), self.count_quarantined(peer).await?)?;
         }
         Ok(())
     }

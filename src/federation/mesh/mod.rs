@@ -1,10 +1,9 @@
-//! This site among its peers: who they are, pushing to a quorum of them, and catching up with them.
+//! Federation between sites: identifying peers, pushing writes to a quorum of them, and catching up with
+//! them.
 
 mod catch_up;
-mod courier;
-mod dialling;
 mod forwarding;
-mod greeting;
+mod handshake;
 mod link;
 mod metrics;
 mod peers;
@@ -12,6 +11,8 @@ pub mod protocol;
 mod quorum;
 mod remote;
 mod status;
+mod syncer;
+mod tls_client;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -19,8 +20,8 @@ use std::time::{Duration, Instant};
 
 use ai_memory_core::config::{Config, Federation};
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::followed::Followed;
 use ai_memory_core::model::{TenantId, TenantStatus, Time};
+use ai_memory_core::reloadable::Reloadable;
 use ai_memory_core::tls::Pin;
 use ai_memory_store::acl::tenants;
 use futures::future::join_all;
@@ -29,44 +30,48 @@ use tokio::sync::watch;
 
 use crate::replication::Store;
 use peers::Peers;
-use protocol::Host;
-use remote::{Contact, Remote};
+use protocol::LocalEndpoint;
+use remote::{PeerClient, PeerState};
 
-pub use catch_up::Reach;
-pub use courier::{Remedy, Side};
-pub use forwarding::Forward;
-pub use link::{Comparison, Link};
-pub use peers::{Peer, Terms};
-pub use quorum::{Shortfall, Tally};
+pub use catch_up::SyncOptions;
+pub use forwarding::ForwardedRequest;
+pub use link::{Comparison, PeerLink};
+pub use peers::{Peer, SharingTerms};
+pub use quorum::{QuorumMissed, QuorumOutcome};
 pub use remote::PIN_HEADER;
 pub use status::PeerStatus;
+pub use syncer::{CompareMode, Endpoint};
 
-/// For a page or a digest. A push for a quorum has less.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// However many strangers knock, the peers are asked for their certificates no more often than this.
-const INQUIRY_INTERVAL: Duration = Duration::from_secs(1);
+/// The timeout of a request for a page or a digest. A push for a quorum has a shorter one.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
+/// The shortest time between probes of the peers for their client certificates, however many unknown clients
+/// connect.
+const MIN_PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// This site's peers, and the state of its connections to them.
 pub struct Mesh {
     store: Store,
     settings: Federation,
-    /// `None` if this site is alone.
-    peers: Option<Arc<Followed<Peers>>>,
-    contacts: Mutex<HashMap<String, Arc<Mutex<Contact>>>>,
+    /// The configured peers, or `None` if federation is disabled.
+    peers: Option<Arc<Reloadable<Peers>>>,
+    peer_states: Mutex<HashMap<String, Arc<Mutex<PeerState>>>>,
     outboxes: quorum::Outboxes,
-    /// The peers that a daemon has yet to try before it serves.
-    awaited: watch::Sender<BTreeSet<String>>,
-    /// Whether this store began empty, and has caught up with no peer since.
-    is_unfilled: std::sync::atomic::AtomicBool,
-    last_inquiry: tokio::sync::Mutex<Option<Instant>>,
+    /// The names of the peers that a starting daemon must still try to catch up with before it serves
+    /// requests.
+    startup_peers: watch::Sender<BTreeSet<String>>,
+    /// Whether this store was empty at startup, and has not caught up with any peer since.
+    awaits_first_sync: std::sync::atomic::AtomicBool,
+    last_probe: tokio::sync::Mutex<Option<Instant>>,
 }
 
 impl Mesh {
     pub fn new(config: &Config, store: Store) -> anyhow::Result<Arc<Self>> {
         let settings = &config.federation;
-        let peers = settings.is_enabled().then(|| Peers::follow(config)).transpose()?;
-        // Only here: a reload that removes a peer must take effect, whatever that does to the quorum.
+        let peers = settings.is_enabled().then(|| Peers::watch(config)).transpose()?;
+        // The quorum is checked only at startup. A reload that removes a peer must take effect even if the
+        // quorum can then not be met.
         let (writes, sites) =
-            (settings.writes().unwrap_or(1), 1 + peers.as_ref().map_or(0, |it| it.get().dialled().count()));
+            (settings.writes().unwrap_or(1), 1 + peers.as_ref().map_or(0, |it| it.get().dialable().count()));
         anyhow::ensure!(
             writes <= sites,
             "a quorum of {writes} can never be met, as the number of sites is {sites}"
@@ -75,11 +80,11 @@ impl Mesh {
             store,
             settings: settings.clone(),
             peers,
-            contacts: Mutex::default(),
+            peer_states: Mutex::default(),
             outboxes: quorum::Outboxes::default(),
-            awaited: watch::Sender::default(),
-            is_unfilled: false.into(),
-            last_inquiry: tokio::sync::Mutex::default(),
+            startup_peers: watch::Sender::default(),
+            awaits_first_sync: false.into(),
+            last_probe: tokio::sync::Mutex::default(),
         }))
     }
 
@@ -88,7 +93,7 @@ impl Mesh {
     }
 
     pub fn can_dial(&self) -> bool {
-        !self.dialled().is_empty()
+        !self.dialable_peers().is_empty()
     }
 
     pub fn store(&self) -> &Store {
@@ -103,12 +108,12 @@ impl Mesh {
         self.peers.as_ref().map(|peers| peers.get()).unwrap_or_default()
     }
 
-    /// Of the certificate with which this site dials.
+    /// Returns the pin of the client certificate with which this site connects to peers.
     pub fn own_pin(&self) -> Option<Pin> {
         self.peers().own_pin
     }
 
-    /// Those that the config file gives.
+    /// Returns the pins of the peers that are defined in the config file and not by flags.
     pub fn configured_pins(&self) -> BTreeSet<Pin> {
         self.peers()
             .all
@@ -118,30 +123,31 @@ impl Mesh {
             .collect()
     }
 
-    fn contact(&self, peer: &Peer) -> Arc<Mutex<Contact>> {
-        self.contacts.lock().entry(peer.name.clone()).or_default().clone()
+    fn peer_state(&self, peer: &Peer) -> Arc<Mutex<PeerState>> {
+        self.peer_states.lock().entry(peer.name.clone()).or_default().clone()
     }
 
-    fn remote(&self, peer: &Arc<Peer>, patience: Duration) -> Remote {
-        Remote { peer: peer.clone(), contact: self.contact(peer), own_site: self.site(), patience }
+    fn remote(&self, peer: &Arc<Peer>, timeout: Duration) -> PeerClient {
+        PeerClient { peer: peer.clone(), state: self.peer_state(peer), own_site: self.site(), timeout }
     }
 
-    fn dialled(&self) -> Vec<Arc<Peer>> {
-        self.peers().dialled().filter(|peer| !self.is_itself(peer)).cloned().collect()
+    fn dialable_peers(&self) -> Vec<Arc<Peer>> {
+        self.peers().dialable().filter(|peer| !self.is_own_entry(peer)).cloned().collect()
     }
 
-    fn is_itself(&self, peer: &Peer) -> bool {
-        self.itself().is_some_and(|itself| itself.name == peer.name)
+    fn is_own_entry(&self, peer: &Peer) -> bool {
+        self.own_entry().is_some_and(|itself| itself.name == peer.name)
     }
 
-    /// Every site may be given the same `--quorum-peers`, with itself among others. Any other peer with
-    /// this site's id is a copy, and must not be passed over in silence.
-    fn itself(&self) -> Option<Arc<Peer>> {
+    /// Returns the entry of `--quorum-peers` that is this site itself, since all sites may be given the same
+    /// list. Any other peer with this site's id is a copy of its database, and must be reported and not
+    /// ignored.
+    fn own_entry(&self) -> Option<Arc<Peer>> {
         let peers = self.peers();
         let looks_the_same = |peer: &&Arc<Peer>| {
-            let contact = self.contact(peer);
-            let contact = contact.lock();
-            contact.site == Some(self.site()) && contact.client_pin == peers.own_pin
+            let state = self.peer_state(peer);
+            let state = state.lock();
+            state.site == Some(self.site()) && state.client_pin == peers.own_pin
         };
         let listed: Vec<_> = peers.all.iter().filter(|peer| peer.is_from_flags).collect();
         match listed.iter().copied().filter(looks_the_same).collect::<Vec<_>>()[..] {
@@ -150,13 +156,14 @@ impl Mesh {
         }
     }
 
-    /// The peer whose certificate this is, as far as is known.
-    pub fn peer_with(&self, pin: Pin) -> Option<Arc<Peer>> {
+    /// Returns the peer that is known to use the certificate with this pin.
+    pub fn peer_by_pin(&self, pin: Pin) -> Option<Arc<Peer>> {
         let peers = self.peers();
         let is_listed = peers.allowlist.as_ref().map(|allowlist| allowlist.contains(&pin));
-        // A pinned server vouches for the certificate with which it dials, if the allowlist has that too.
+        // A peer whose server certificate is pinned may report its client certificate, which is then trusted
+        // if the allowlist has it too.
         let dials_with =
-            |peer: &&Arc<Peer>| peer.is_from_flags && self.contact(peer).lock().client_pin == Some(pin);
+            |peer: &&Arc<Peer>| peer.is_from_flags && self.peer_state(peer).lock().client_pin == Some(pin);
         let is_pinned =
             |peer: &&Arc<Peer>| peer.pins.contains(&pin) && !(peer.is_from_flags && is_listed == Some(false));
         let vouching = || peers.all.iter().filter(|_| is_listed == Some(true)).find(dials_with);
@@ -164,46 +171,48 @@ impl Mesh {
         configured().or_else(vouching).or_else(|| peers.all.iter().find(is_pinned)).cloned()
     }
 
-    /// As [`Self::peer_with`], but the peers are asked before a listed certificate is turned away.
-    pub async fn recognise(&self, pin: Pin) -> Option<Arc<Peer>> {
+    /// Like [`Self::peer_by_pin`], but before rejecting an unknown certificate that is on the allowlist, it
+    /// asks the peers for their client certificates.
+    pub async fn authenticate(&self, pin: Pin) -> Option<Arc<Peer>> {
         let peers = self.peers();
-        if self.peer_with(pin).is_none()
+        if self.peer_by_pin(pin).is_none()
             && peers.allowlist.as_ref().is_some_and(|listed| listed.contains(&pin))
         {
-            let mut last = self.last_inquiry.lock().await;
-            if last.is_none_or(|last| last.elapsed() > INQUIRY_INTERVAL) {
+            let mut last = self.last_probe.lock().await;
+            if last.is_none_or(|last| last.elapsed() > MIN_PROBE_INTERVAL) {
                 let flagged = peers.all.iter().filter(|peer| peer.is_from_flags);
-                join_all(flagged.map(|peer| self.inquire(peer))).await;
+                join_all(flagged.map(|peer| self.probe(peer))).await;
                 *last = Some(Instant::now());
             }
         }
-        self.peer_with(pin)
+        self.peer_by_pin(pin)
     }
 
-    /// Whether it is a peer's certificate, and not this site's own.
-    pub fn is_anothers(&self, pin: Pin) -> bool {
-        self.own_pin() != Some(pin) && self.peer_with(pin).is_some()
+    /// Whether the pin is that of a peer's certificate, and not of this site's own.
+    pub fn is_peer_pin(&self, pin: Pin) -> bool {
+        self.own_pin() != Some(pin) && self.peer_by_pin(pin).is_some()
     }
 
-    /// Notes a request from a peer that says that it is `site`.
-    pub fn hear_from(&self, peer: &Peer, site: &str) -> Result<()> {
+    /// Records a request from a peer that gives `site` as its id. Fails if that is this site's own id.
+    pub fn record_request_from(&self, peer: &Peer, site: &str) -> Result<()> {
         if site == self.site() {
             return Err(Error::conflict(
                 "the two sites have the same id; if one is a copy of the other's database, run \
                  `ai-memory federation init --new-site-id` on the copy",
             ));
         }
-        let contact = self.contact(peer);
-        let mut contact = contact.lock();
-        contact.heard_at = Some(Time::now());
+        let state = self.peer_state(peer);
+        let mut state = state.lock();
+        state.heard_at = Some(Time::now());
         if peer.address.is_none() {
-            contact.site = Some(site.to_owned());
+            state.site = Some(site.to_owned());
         }
         Ok(())
     }
 
-    /// This site's end for a peer and a tenant.
-    pub async fn host(&self, peer: &Peer, tenant: TenantId) -> Result<Host> {
+    /// Returns the local endpoint that serves a peer for one tenant. Fails if the peer is not enrolled for
+    /// the tenant, or the tenant does not exist.
+    pub async fn local_endpoint(&self, peer: &Peer, tenant: TenantId) -> Result<LocalEndpoint> {
         let not_enrolled = || Error::forbidden(format!("this peer is not enrolled for the tenant {tenant}"));
         let terms = peer.terms(tenant).ok_or_else(not_enrolled)?;
         if tenant != TenantId::DEFAULT
@@ -216,35 +225,36 @@ impl Mesh {
             );
             return Err(Error::new(Code::NotFound, advice));
         }
-        Ok(self.host_on(terms, peer, tenant))
+        Ok(self.local_endpoint_with(terms, peer, tenant))
     }
 
-    /// The tenants that a peer is enrolled for.
-    async fn shared_with(&self, peer: &Peer) -> Result<BTreeSet<TenantId>> {
+    /// Returns the tenants that a peer is enrolled for.
+    async fn shared_tenants(&self, peer: &Peer) -> Result<BTreeSet<TenantId>> {
         Ok(peer.tenants(tenants::all(&self.store.db).await?.iter().map(|tenant| tenant.id)))
     }
 
-    /// A word on each of these tenants that no peer has a copy of, unless it is meant to stay here.
-    pub fn unshared_among(&self, tenants: &[tenants::Tenant]) -> Vec<String> {
+    /// Returns a warning for each of these tenants that is replicated to no peer and is not listed in
+    /// `local_tenants`.
+    pub fn unshared_tenant_warnings(&self, tenants: &[tenants::Tenant]) -> Vec<String> {
         let peers = self.peers();
         let is_unshared = |tenant: &&tenants::Tenant| {
-            // `default` exists unasked, and may be unused.
+            // The `default` tenant is created automatically and may be unused, so it gets no warning.
             tenant.id != TenantId::DEFAULT
                 && !peers.all.is_empty()
                 && peers.all.iter().all(|peer| peer.terms(tenant.id).is_none())
-                && !self.settings.local_tenants.iter().any(|name| tenant.is_called(name))
+                && !self.settings.local_tenants.iter().any(|name| tenant.matches_name_or_id(name))
         };
-        let word = |tenants::Tenant { name, id, .. }: &tenants::Tenant| {
+        let warning = |tenants::Tenant { name, id, .. }: &tenants::Tenant| {
             format!(
                 "the tenant `{name}` is replicated to no peer; add `{{ tenant = \"{id}\" }}` or `{{ tenant = \"*\" }}` to \
              `share` at both sites, or list it in federation.local_tenants"
             )
         };
-        tenants.iter().filter(is_unshared).map(word).collect()
+        tenants.iter().filter(is_unshared).map(warning).collect()
     }
 
-    fn host_on(&self, terms: &Terms, peer: &Peer, tenant: TenantId) -> Host {
-        Host {
+    fn local_endpoint_with(&self, terms: &SharingTerms, peer: &Peer, tenant: TenantId) -> LocalEndpoint {
+        LocalEndpoint {
             store: self.store.clone(),
             tenant,
             peer: peer.name.clone(),
@@ -253,12 +263,15 @@ impl Mesh {
         }
     }
 
-    /// Fails if a memory from `born_in` would have other peers in `namespace`. It could not follow them.
+    /// Fails if `born_in` and `namespace` are shared with different peers. A memory is always replicated
+    /// according to its original namespace, so it cannot be moved between two such namespaces.
     pub fn require_same_peers(&self, tenant: TenantId, born_in: &str, namespace: &str) -> Result<()> {
-        let parts_them = |terms: &Terms| {
-            [&terms.send, &terms.receive].iter().any(|way| way.covers(born_in) != way.covers(namespace))
+        let separates_them = |terms: &SharingTerms| {
+            [&terms.send, &terms.receive]
+                .iter()
+                .any(|bounds| bounds.covers(born_in) != bounds.covers(namespace))
         };
-        match self.peers().all.iter().any(|peer| peer.terms(tenant).is_some_and(parts_them)) {
+        match self.peers().all.iter().any(|peer| peer.terms(tenant).is_some_and(separates_them)) {
             true => Err(Error::in_field(
                 Code::Conflict,
                 "namespace",

@@ -1,28 +1,28 @@
-//! The peers as the settings now have them: their pins, and the terms on which records pass.
+//! The peers in the current configuration: their URLs, their pins, and the records shared with each.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ai_memory_core::config::{Config, Federation, Flow, PeerSettings, Share, Tls};
-use ai_memory_core::followed::Followed;
 use ai_memory_core::model::{TenantId, rules};
+use ai_memory_core::reloadable::Reloadable;
 use ai_memory_core::tls::{self, Pin};
 use ai_memory_store::acl::tenants;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::dialling::Credentials;
+use super::tls_client::Credentials;
 use crate::replication::Bounds;
 
-/// For one tenant, as one site sees them.
+/// The records of one tenant that a site sends to a peer and accepts from it.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Terms {
+pub struct SharingTerms {
     pub send: Bounds,
     pub receive: Bounds,
 }
 
-impl Terms {
+impl SharingTerms {
     pub fn both_ways(bounds: Bounds) -> Self {
         Self { send: bounds.clone(), receive: bounds }
     }
@@ -30,21 +30,24 @@ impl Terms {
 
 pub struct Peer {
     pub name: String,
-    /// Its URL, and a client that trusts its pins alone.
+    /// The peer's URL, and a client that trusts only the peer's pins. `None` if this site cannot connect to
+    /// the peer.
     pub address: Option<(Url, reqwest::Client)>,
     pub pins: BTreeSet<Pin>,
-    /// Whether a flag names it. If so, the allowlist has a say too.
+    /// Whether the peer was given by a command-line flag and not in the config file. The mTLS allowlist then
+    /// applies to it too.
     pub is_from_flags: bool,
-    /// By tenant. Those under `None` are for every tenant that has none of its own.
-    terms: BTreeMap<Option<TenantId>, Terms>,
+    /// The sharing terms for each tenant. The entry under `None` applies to every tenant without its own.
+    terms: BTreeMap<Option<TenantId>, SharingTerms>,
 }
 
 impl Peer {
-    pub fn terms(&self, tenant: TenantId) -> Option<&Terms> {
+    pub fn terms(&self, tenant: TenantId) -> Option<&SharingTerms> {
         self.terms.get(&Some(tenant)).or_else(|| self.terms.get(&None))
     }
 
-    /// Those that its settings name, and with `*`, all of these too.
+    /// Returns the tenants that the peer's settings name. If the settings include `*`, the `present` tenants
+    /// are added.
     pub fn tenants(&self, present: impl IntoIterator<Item = TenantId>) -> BTreeSet<TenantId> {
         let unnamed = present.into_iter().filter(|_| self.terms.contains_key(&None));
         self.terms.keys().flatten().copied().chain(unnamed).collect()
@@ -55,25 +58,26 @@ impl Peer {
 pub struct Peers {
     pub all: Vec<Arc<Peer>>,
     pub allowlist: Option<BTreeSet<Pin>>,
-    /// Of the certificate with which this site dials.
+    /// The pin of the client certificate with which this site connects to peers.
     pub own_pin: Option<Pin>,
-    /// W, unless it is a majority.
-    pub writes: Option<usize>,
+    /// The configured write quorum (W), or `None` for a majority.
+    pub write_quorum: Option<usize>,
 }
 
 impl Peers {
-    pub fn follow(config: &Config) -> Result<Arc<Followed<Self>>> {
+    pub fn watch(config: &Config) -> Result<Arc<Reloadable<Self>>> {
         let (settings, tls) = (config.federation.clone(), config.tls.clone());
-        Followed::start("the peers", move || Texts::read(&settings, &tls), Texts::build)
+        Reloadable::start("the peers", move || PeerSources::read(&settings, &tls), PeerSources::build)
     }
 
-    pub fn dialled(&self) -> impl Iterator<Item = &Arc<Peer>> {
+    pub fn dialable(&self) -> impl Iterator<Item = &Arc<Peer>> {
         self.all.iter().filter(|peer| peer.address.is_some())
     }
 }
 
+/// The settings and file contents from which the peers are built. A reload compares them to detect a change.
 #[derive(Clone, PartialEq)]
-struct Texts {
+struct PeerSources {
     configured: Vec<PeerSettings>,
     urls: Vec<String>,
     writes: Option<usize>,
@@ -82,7 +86,7 @@ struct Texts {
     credentials: Option<Credentials>,
 }
 
-impl Texts {
+impl PeerSources {
     fn read(settings: &Federation, listener: &Tls) -> Result<Self> {
         let settings = &settings.reread()?;
         Ok(Self {
@@ -96,13 +100,13 @@ impl Texts {
     }
 
     fn build(&self) -> Result<Peers> {
-        let allowlist = self.allowlist.as_deref().map(tls::allowlist).transpose()?;
+        let allowlist = self.allowlist.as_deref().map(tls::parse_allowlist).transpose()?;
         let own_pin = self.credentials.as_ref().map(Credentials::pin).transpose()?;
         let mut all: Vec<Arc<Peer>> = Vec::new();
         let configured = self.configured.iter().map(|settings| {
             self.configured_peer(settings).with_context(|| format!("the peer `{}`", settings.name))
         });
-        for peer in configured.chain(self.urls.iter().map(|url| self.flagged_peer(url))) {
+        for peer in configured.chain(self.urls.iter().map(|url| self.peer_from_flag(url))) {
             let peer = peer?;
             ensure!(
                 all.iter().all(|other| other.name != peer.name),
@@ -112,18 +116,18 @@ impl Texts {
             all.push(peer.into());
         }
         all.retain(|_| self.writes != Some(0));
-        Ok(Peers { all, allowlist, own_pin, writes: self.writes })
+        Ok(Peers { all, allowlist, own_pin, write_quorum: self.writes })
     }
 
     fn configured_peer(&self, PeerSettings { name, url, pins, share }: &PeerSettings) -> Result<Peer> {
         rules::identity("name", name)?;
         ensure!(!pins.is_empty(), "it has no pins; `ai-memory federation init` prints a site's");
-        let (pins, mut terms) = (pins.iter().copied().collect(), BTreeMap::<_, Terms>::new());
+        let (pins, mut terms) = (pins.iter().copied().collect(), BTreeMap::<_, SharingTerms>::new());
         for share in share {
             let (tenant, bounds) = read_share(share)?;
-            let Terms { send, receive } = terms.entry(tenant).or_default();
+            let SharingTerms { send, receive } = terms.entry(tenant).or_default();
             match share.direction {
-                Flow::Both => [send, receive].into_iter().for_each(|way| way.widen(&bounds)),
+                Flow::Both => [send, receive].into_iter().for_each(|allowed| allowed.widen(&bounds)),
                 Flow::Send => send.widen(&bounds),
                 Flow::Receive => receive.widen(&bounds),
             }
@@ -132,14 +136,14 @@ impl Texts {
         Ok(Peer { name: name.clone(), address, pins, is_from_flags: false, terms })
     }
 
-    fn flagged_peer(&self, url: &str) -> Result<Peer> {
+    fn peer_from_flag(&self, url: &str) -> Result<Peer> {
         let url = parse_url(url)?;
         let host = url.host_str().unwrap_or_default().to_owned();
         let name = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
         let pins = self.fingerprints.as_deref().map(|text| pins_for(text, [&host, &name])).transpose()?;
         let trusted = match (&pins, &self.allowlist) {
             (Some(pins), _) => pins.clone(),
-            (None, Some(allowlist)) => tls::allowlist(allowlist)?,
+            (None, Some(allowlist)) => tls::parse_allowlist(allowlist)?,
             (None, None) => BTreeSet::new(),
         };
         ensure!(
@@ -147,7 +151,8 @@ impl Texts {
             "the peer {name} has no pin; add the line `{name} <SHA-256 of its certificate>` to the file that \
              AI_MEMORY_FED_PEER_FINGERPRINTS names"
         );
-        let terms = [(Some(TenantId::DEFAULT), Terms::both_ways(Bounds::every_namespace(true)))].into();
+        let terms =
+            [(Some(TenantId::DEFAULT), SharingTerms::both_ways(Bounds::every_namespace(true)))].into();
         let address = Some(self.address(url, &trusted)?);
         Ok(Peer { name, address, pins: pins.unwrap_or_default(), is_from_flags: true, terms })
     }
@@ -162,10 +167,10 @@ impl Texts {
 }
 
 fn parse_url(text: &str) -> Result<Url> {
-    let is_fit = |url: &Url| {
+    let is_valid = |url: &Url| {
         url.scheme() == "https" && url.has_host() && url.username().is_empty() && url.query().is_none()
     };
-    let url = Url::parse(text.trim()).ok().filter(is_fit);
+    let url = Url::parse(text.trim()).ok().filter(is_valid);
     url.context("a peer's URL must look like https://host:9077, since peers talk only over TLS")
 }
 
@@ -190,13 +195,14 @@ fn read_share(Share { tenant, namespaces, identity, .. }: &Share) -> Result<(Opt
     Ok((tenant, bounds))
 }
 
-/// From `host fingerprint` lines. A host may have several, and may be given with its port.
+/// Parses `host fingerprint` lines, and returns the pins for either of `names`. A host may have several
+/// lines, and may include its port.
 fn pins_for(text: &str, names: [&str; 2]) -> Result<BTreeSet<Pin>> {
     let bare = |name: &str| {
         name.trim_start_matches("https://").trim_end_matches('/').replace(['[', ']'], "").to_lowercase()
     };
     let mut pins = BTreeSet::new();
-    for (line, number) in tls::listed_lines(text) {
+    for (line, number) in tls::content_lines(text) {
         let parsed = line
             .split_once(char::is_whitespace)
             .and_then(|(host, pin)| Some((host, pin.parse::<Pin>().ok()?)));

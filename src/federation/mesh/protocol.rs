@@ -1,4 +1,4 @@
-//! What one site may ask of another about a tenant. docs/peer-protocol.md specifies it.
+//! The messages that one site can send another about a tenant. docs/peer-protocol.md specifies them.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{TenantId, Time, rules};
@@ -6,71 +6,76 @@ use ai_memory_store::db::Conn;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::peers::Terms;
+use super::peers::SharingTerms;
 use crate::replication::digest::{self, Digest, Listing};
 use crate::replication::feed::{self, Bookmark, Page};
-use crate::replication::{self, Bounds, Key, Receipt, Record, Sender, Store, Summary, read};
+use crate::replication::{self, ApplyOutcome, Bounds, Key, Record, Sender, Store, Summary, read};
 
 pub const ROUTES: &str = "/peer/v1";
-/// In requests and answers, the id of the site that sends them.
+/// The header that carries the sending site's id, in both requests and responses.
 pub const SITE_HEADER: &str = "ai-memory-site";
-/// Of a request or an answer.
+/// The size limit of a request or response body.
 pub const MAX_BYTES: usize = 32 << 20;
-/// Of keys, summaries or records in one request.
+/// The most keys, summaries or records in one request.
 pub const MAX_ITEMS: usize = 1000;
 
-/// A site's own end: it answers for one tenant, on its terms with one peer.
+/// This site's end of a sync. It handles one peer's messages about one tenant, within the terms for that
+/// peer.
 #[derive(Clone)]
-pub struct Host {
+pub struct LocalEndpoint {
     pub store: Store,
     pub tenant: TenantId,
     pub peer: String,
-    pub terms: Terms,
-    /// Whether refusals are kept, for a peer that can be asked again.
+    pub terms: SharingTerms,
+    /// Whether refused records are quarantined, which is useful only if the peer can be asked for them again.
     pub quarantines: bool,
 }
 
-impl Host {
+impl LocalEndpoint {
     async fn read(&self) -> Result<Conn> {
         self.store.db.read_consistently(self.tenant).await
     }
 
-    /// Answers a message that came as JSON.
-    pub async fn answer(&self, name: &str, body: &[u8]) -> Result<Vec<u8>> {
+    /// Decodes the JSON message called `name`, handles it, and returns the reply as JSON.
+    pub async fn handle_json(&self, name: &str, body: &[u8]) -> Result<Vec<u8>> {
         match name {
-            Changes::NAME => self.answer_as::<Changes>(body).await,
-            Describe::NAME => self.answer_as::<Describe>(body).await,
-            Lacking::NAME => self.answer_as::<Lacking>(body).await,
-            Fetch::NAME => self.answer_as::<Fetch>(body).await,
-            Push::NAME => self.answer_as::<Push>(body).await,
-            Summarise::NAME => self.answer_as::<Summarise>(body).await,
-            List::NAME => self.answer_as::<List>(body).await,
+            Changes::NAME => self.handle_as::<Changes>(body).await,
+            Describe::NAME => self.handle_as::<Describe>(body).await,
+            Lacking::NAME => self.handle_as::<Lacking>(body).await,
+            Fetch::NAME => self.handle_as::<Fetch>(body).await,
+            Push::NAME => self.handle_as::<Push>(body).await,
+            GetDigest::NAME => self.handle_as::<GetDigest>(body).await,
+            List::NAME => self.handle_as::<List>(body).await,
             _ => Err(Error::new(Code::NotFound, "this site knows no such message")),
         }
     }
 
-    async fn answer_as<M: Message>(&self, body: &[u8]) -> Result<Vec<u8>> {
-        Ok(serde_json::to_vec(&decode::<M>(body)?.answer(self).await?)?)
+    async fn handle_as<M: Message>(&self, body: &[u8]) -> Result<Vec<u8>> {
+        Ok(serde_json::to_vec(&decode::<M>(body)?.handle(self).await?)?)
     }
 }
 
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    ai_memory_core::model::json_size::check(body, ai_memory_core::model::json_size::MAX_IN_A_REQUEST)?;
-    // The parser's own report may quote a memory.
+    ai_memory_core::model::json_size::check(
+        body,
+        ai_memory_core::model::json_size::MAX_REQUEST_PARSED_BYTES,
+    )?;
+    // Report only the path of the error, since the parser's message may quote a memory.
     let decoded = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body));
     decoded.map_err(|error| {
         Error::invalid("body", format_args!("is not as the protocol says, at `{}`", error.path()))
     })
 }
 
+/// A request of the peer protocol, with its route name, reply type and handler.
 pub trait Message: Serialize + DeserializeOwned + Send + Sync {
     const NAME: &str;
     type Reply: Serialize + DeserializeOwned + Send;
 
-    fn answer(self, host: &Host) -> impl Future<Output = Result<Self::Reply>> + Send;
+    fn handle(self, local: &LocalEndpoint) -> impl Future<Output = Result<Self::Reply>> + Send;
 }
 
-fn few<T>(field: &str, items: &[T]) -> Result<()> {
+fn check_item_count<T>(field: &str, items: &[T]) -> Result<()> {
     rules::at_most(field, items.len(), MAX_ITEMS)
 }
 
@@ -85,8 +90,8 @@ impl Message for Changes {
     const NAME: &str = "changes";
     type Reply = Page;
 
-    async fn answer(self, host: &Host) -> Result<Page> {
-        feed::page(&mut host.read().await?, self.after, self.bounds.within(&host.terms.send), self.limit)
+    async fn handle(self, local: &LocalEndpoint) -> Result<Page> {
+        feed::page(&mut local.read().await?, self.after, self.bounds.intersect(&local.terms.send), self.limit)
             .await
     }
 }
@@ -101,9 +106,9 @@ impl Message for Describe {
     const NAME: &str = "describe";
     type Reply = Vec<Summary>;
 
-    async fn answer(self, host: &Host) -> Result<Vec<Summary>> {
-        few("keys", &self.keys)?;
-        read::describe(&mut host.read().await?, &self.keys, &self.bounds.within(&host.terms.send)).await
+    async fn handle(self, local: &LocalEndpoint) -> Result<Vec<Summary>> {
+        check_item_count("keys", &self.keys)?;
+        read::describe(&mut local.read().await?, &self.keys, &self.bounds.intersect(&local.terms.send)).await
     }
 }
 
@@ -116,9 +121,9 @@ impl Message for Lacking {
     const NAME: &str = "lacking";
     type Reply = Vec<usize>;
 
-    async fn answer(self, host: &Host) -> Result<Vec<usize>> {
-        few("summaries", &self.summaries)?;
-        read::lacking(&mut host.read().await?, &self.summaries, &host.terms.receive).await
+    async fn handle(self, local: &LocalEndpoint) -> Result<Vec<usize>> {
+        check_item_count("summaries", &self.summaries)?;
+        read::find_lacking(&mut local.read().await?, &self.summaries, &local.terms.receive).await
     }
 }
 
@@ -132,9 +137,9 @@ impl Message for Fetch {
     const NAME: &str = "fetch";
     type Reply = Vec<Record>;
 
-    async fn answer(self, host: &Host) -> Result<Vec<Record>> {
-        few("keys", &self.keys)?;
-        read::fetch(&mut host.read().await?, &self.keys, &self.bounds.within(&host.terms.send)).await
+    async fn handle(self, local: &LocalEndpoint) -> Result<Vec<Record>> {
+        check_item_count("keys", &self.keys)?;
+        read::fetch(&mut local.read().await?, &self.keys, &self.bounds.intersect(&local.terms.send)).await
     }
 }
 
@@ -145,35 +150,35 @@ pub struct Push {
 
 impl Message for Push {
     const NAME: &str = "push";
-    type Reply = Receipt;
+    type Reply = ApplyOutcome;
 
-    async fn answer(self, host: &Host) -> Result<Receipt> {
-        // A fetch may add a tombstone for each key.
-        few("records", &self.records[self.records.len() / 2..])?;
+    async fn handle(self, local: &LocalEndpoint) -> Result<ApplyOutcome> {
+        // A push may hold twice the usual number of items, since a fetch may add a tombstone for each key.
+        check_item_count("records", &self.records[self.records.len() / 2..])?;
         let sender = Sender {
-            actor: format!("peer:{}", host.peer),
-            bounds: host.terms.receive.clone(),
-            quarantine_for: host.quarantines.then(|| host.peer.clone()),
+            actor: format!("peer:{}", local.peer),
+            bounds: local.terms.receive.clone(),
+            quarantine_for: local.quarantines.then(|| local.peer.clone()),
         };
-        let receipt = replication::apply(&host.store, host.tenant, &sender, self.records).await?;
-        Ok(Receipt { entries: Vec::new(), ..receipt })
+        let outcome = replication::apply(&local.store, local.tenant, &sender, self.records).await?;
+        Ok(ApplyOutcome { entries: Vec::new(), ..outcome })
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Summarise {
+pub struct GetDigest {
     pub bounds: Bounds,
     pub now: Time,
 }
 
-impl Message for Summarise {
+impl Message for GetDigest {
     const NAME: &str = "digest";
     type Reply = Digest;
 
-    async fn answer(self, host: &Host) -> Result<Digest> {
-        let Terms { send, receive } = &host.terms;
-        let bounds = self.bounds.within(if receive.includes(&self.bounds) { receive } else { send });
-        Digest::of(&host.store, host.tenant, &bounds, self.now).await
+    async fn handle(self, local: &LocalEndpoint) -> Result<Digest> {
+        let SharingTerms { send, receive } = &local.terms;
+        let bounds = self.bounds.intersect(if receive.includes(&self.bounds) { receive } else { send });
+        Digest::compute(&local.store, local.tenant, &bounds, self.now).await
     }
 }
 
@@ -188,13 +193,13 @@ impl Message for List {
     const NAME: &str = "list";
     type Reply = Listing;
 
-    async fn answer(self, host: &Host) -> Result<Listing> {
-        few("buckets", &self.buckets)?;
+    async fn handle(self, local: &LocalEndpoint) -> Result<Listing> {
+        check_item_count("buckets", &self.buckets)?;
         digest::list(
-            &mut host.read().await?,
+            &mut local.read().await?,
             &self.buckets,
             self.after,
-            &self.bounds.within(&host.terms.send),
+            &self.bounds.intersect(&local.terms.send),
         )
         .await
     }

@@ -1,4 +1,4 @@
-//! Pushes a request's records to its peers, and waits until enough sites have them.
+//! Pushes a request's records to the peers, and waits until a quorum of sites has stored them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::TenantId;
 use ai_memory_core::telemetry::metrics::METRICS;
-use ai_memory_core::telemetry::traces::{self, Origin};
+use ai_memory_core::telemetry::traces::{self, TraceOrigin};
 use ai_memory_store::journal::Entry;
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -18,64 +18,68 @@ use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 use utoipa::ToSchema;
 
-use super::courier::{Courier, Side};
-use super::remote::Miss;
+use super::remote::MissReason;
+use super::syncer::{Endpoint, Syncer};
 use super::{Mesh, Peer};
-use crate::replication::{Bounds, Key, Place, Summary, feed, read};
+use crate::replication::{Bounds, Key, Placement, Summary, feed, read};
 
-/// Past this many waiting records, a peer is left to catch up by itself. The queue holds no texts.
+/// The most records queued for one peer and tenant. Beyond this, pushes are skipped and the peer catches up
+/// by itself. The queue holds only summaries and no texts.
 const MAX_QUEUED: usize = 20_000;
 const RECORDS_PER_PUSH: usize = 1000;
 const FLUSH_WAIT: Duration = Duration::from_secs(1);
 
-pub enum Tally {
+/// Whether enough sites acknowledged a write in time.
+pub enum QuorumOutcome {
     Met { acks: usize },
-    Missed(Shortfall),
+    Missed(QuorumMissed),
 }
 
 /// The write is stored at this site, and reaches the others later.
 #[derive(Serialize, ToSchema)]
 #[schema(as = QuorumMissed)]
-pub struct Shortfall {
+pub struct QuorumMissed {
     quorum_met: bool,
     /// The sites that have it, this one included.
     acks: usize,
     needed: usize,
     #[schema(inline)]
-    reason: Miss,
+    reason: MissReason,
     durability: &'static str,
 }
 
-impl Shortfall {
-    fn new(acks: usize, needed: usize, reason: Miss) -> Self {
+impl QuorumMissed {
+    fn new(acks: usize, needed: usize, reason: MissReason) -> Self {
         Self { quorum_met: false, acks, needed, reason, durability: "local" }
     }
 }
 
-/// A site's id, or why its vote does not count.
-type Vote = Result<String, Miss>;
+/// A peer's response to a push: its site id, or the reason why it does not count towards the quorum.
+type Ack = Result<String, MissReason>;
 
-struct Parcel {
+struct PushBatch {
     summaries: Arc<[Summary]>,
     deadline: Instant,
-    ballot: mpsc::UnboundedSender<Vote>,
-    origin: Origin,
+    ack_sender: mpsc::UnboundedSender<Ack>,
+    origin: TraceOrigin,
 }
 
 #[derive(Clone)]
 struct Outbox {
-    parcels: mpsc::UnboundedSender<Parcel>,
+    batches: mpsc::UnboundedSender<PushBatch>,
     queued: Arc<AtomicUsize>,
 }
 
-/// By peer and tenant. Each has one push under way, and gathers what comes meanwhile into the next.
+/// The push queues, by peer and tenant. Each queue has at most one push in flight, and combines the writes
+/// that arrive meanwhile into the next push.
 #[derive(Default)]
 pub struct Outboxes(Mutex<HashMap<(String, TenantId), Outbox>>);
 
 impl Mesh {
-    /// `None` if nothing that these entries changed is for any peer.
-    pub async fn replicate(self: &Arc<Self>, tenant: TenantId, entries: &[Entry]) -> Option<Tally> {
-        let (peers, deadline) = (self.dialled(), Instant::now() + self.settings.timeout());
+    /// Pushes the records that these journal entries changed, and waits for the quorum. Returns `None` if no
+    /// peer needs to acknowledge any of them.
+    pub async fn replicate(self: &Arc<Self>, tenant: TenantId, entries: &[Entry]) -> Option<QuorumOutcome> {
+        let (peers, deadline) = (self.dialable_peers(), Instant::now() + self.settings.timeout());
         let peers: Vec<_> = peers.into_iter().filter(|peer| peer.terms(tenant).is_some()).collect();
         let keys: Vec<Key> = entries.iter().flat_map(feed::keys_of).collect();
         if peers.is_empty() || keys.is_empty() {
@@ -85,53 +89,63 @@ impl Mesh {
             let mut conn = self.store.db.read_consistently(tenant).await?;
             let mut summaries = read::describe(&mut conn, &keys, &Bounds::every_namespace(true)).await?;
             if peers.iter().any(|peer| peer.terms(tenant).is_some_and(|terms| !terms.send.covers(""))) {
-                read::add_present_namespaces(&mut conn, &mut summaries).await?;
+                read::add_current_namespaces(&mut conn, &mut summaries).await?;
             }
             Result::<_>::Ok(summaries)
         };
-        // The write has landed, so nothing here may fail its request.
+        // The write is already committed, so an error here is reported as a missed quorum and does not fail
+        // the request.
         let Ok(summaries) = describing.await else {
             METRICS.quorum_writes.with_label_values(&["missed"]).inc();
-            return Some(Tally::Missed(Shortfall::new(1, self.needed(peers.len()), Miss::Unreachable)));
+            return Some(QuorumOutcome::Missed(QuorumMissed::new(
+                1,
+                self.write_quorum(peers.len()),
+                MissReason::Unreachable,
+            )));
         };
 
-        let ballots = by_peers(summaries, &peers, tenant).into_iter().map(|(voters, summaries)| {
-            let voters: Vec<&Arc<Peer>> = voters.into_iter().map(|place| &peers[place]).collect();
-            // A spent signature that belongs to no memory must not hold up a write that stays at home.
-            let is_awaited = summaries.iter().any(|summary| summary.place != Place::Namespaces(Vec::new()));
-            let votes = self.send(tenant, &voters, summaries.into(), deadline);
-            is_awaited.then(|| count(votes, voters.len(), self.needed(voters.len()), deadline))
+        let quorums = group_by_peers(summaries, &peers, tenant).into_iter().map(|(recipients, summaries)| {
+            let recipients: Vec<&Arc<Peer>> = recipients.into_iter().map(|place| &peers[place]).collect();
+            // Do not wait for records that have no namespace. A spent signature that belongs to no memory
+            // must not delay a write that is not replicated.
+            let is_awaited =
+                summaries.iter().any(|summary| summary.place != Placement::Namespaces(Vec::new()));
+            let ack_receiver = self.enqueue(tenant, &recipients, summaries.into(), deadline);
+            is_awaited.then(|| {
+                await_quorum(ack_receiver, recipients.len(), self.write_quorum(recipients.len()), deadline)
+            })
         });
-        let ballots: Vec<_> = ballots.flatten().collect();
-        let tally = join_all(ballots).await.into_iter().min_by_key(|tally| match tally {
-            Tally::Missed(shortfall) => (false, shortfall.acks),
-            Tally::Met { acks } => (true, *acks),
+        let quorums: Vec<_> = quorums.flatten().collect();
+        let quorum = join_all(quorums).await.into_iter().min_by_key(|quorum| match quorum {
+            QuorumOutcome::Missed(missed) => (false, missed.acks),
+            QuorumOutcome::Met { acks } => (true, *acks),
         });
-        let outcome = if let Tally::Met { .. } = tally.as_ref()? { "met" } else { "missed" };
+        let outcome = if let QuorumOutcome::Met { .. } = quorum.as_ref()? { "met" } else { "missed" };
         METRICS.quorum_writes.with_label_values(&[outcome]).inc();
-        tally
+        quorum
     }
 
-    /// W, for a record that this many peers are enrolled for.
-    pub fn needed(&self, peers: usize) -> usize {
+    /// Returns the write quorum (W) for a record that this many peers are enrolled for.
+    pub fn write_quorum(&self, peers: usize) -> usize {
         let sites = peers + 1;
-        match self.peers().writes {
+        match self.peers().write_quorum {
             None => sites / 2 + 1,
-            Some(writes) if peers < self.dialled().len() => writes.min(sites),
-            // Neither a removed peer, nor a copy that was taken for this site, may lower it.
+            Some(writes) if peers < self.dialable_peers().len() => writes.min(sites),
+            // Keep the configured quorum. Neither a removed peer, nor a copy that was mistaken for this site,
+            // may lower it.
             Some(writes) => writes,
         }
     }
 
-    fn send(
+    fn enqueue(
         self: &Arc<Self>,
         tenant: TenantId,
-        voters: &[&Arc<Peer>],
+        recipients: &[&Arc<Peer>],
         summaries: Arc<[Summary]>,
         deadline: Instant,
-    ) -> mpsc::UnboundedReceiver<Vote> {
-        let (ballot, votes) = mpsc::unbounded_channel();
-        for peer in voters {
+    ) -> mpsc::UnboundedReceiver<Ack> {
+        let (ack_sender, ack_receiver) = mpsc::unbounded_channel();
+        for peer in recipients {
             let outbox = self
                 .outboxes
                 .0
@@ -140,19 +154,22 @@ impl Mesh {
                 .or_insert_with(|| self.open_outbox(peer, tenant))
                 .clone();
             if outbox.queued.load(Ordering::Relaxed) >= MAX_QUEUED {
-                ballot.send(Err(Miss::Timeout)).ok();
+                ack_sender.send(Err(MissReason::Timeout)).ok();
                 continue;
             }
             outbox.queued.fetch_add(summaries.len(), Ordering::Relaxed);
-            let (summaries, ballot) = (summaries.clone(), ballot.clone());
-            outbox.parcels.send(Parcel { summaries, deadline, ballot, origin: Origin::current() }).ok();
+            let (summaries, ack_sender) = (summaries.clone(), ack_sender.clone());
+            outbox
+                .batches
+                .send(PushBatch { summaries, deadline, ack_sender, origin: TraceOrigin::current() })
+                .ok();
         }
-        votes
+        ack_receiver
     }
 
     fn open_outbox(self: &Arc<Self>, peer: &Peer, tenant: TenantId) -> Outbox {
-        let (parcels, mut waiting) = mpsc::unbounded_channel::<Parcel>();
-        let outbox = Outbox { parcels, queued: Arc::default() };
+        let (batches, mut waiting) = mpsc::unbounded_channel::<PushBatch>();
+        let outbox = Outbox { batches, queued: Arc::default() };
         let (mesh, name, queued) = (Arc::downgrade(self), peer.name.clone(), outbox.queued.clone());
         tokio::spawn(async move {
             while let Some(first) = waiting.recv().await {
@@ -163,11 +180,12 @@ impl Mesh {
                     size += next.summaries.len();
                     batch.push(next);
                 }
-                // What is late would only make the next writes late too.
-                batch.retain(|parcel| parcel.deadline > Instant::now());
+                // Drop the batches that have missed their deadline, since sending them would make later
+                // writes miss theirs too.
+                batch.retain(|pending| pending.deadline > Instant::now());
                 if let Some(mesh) = mesh.upgrade().filter(|_| !batch.is_empty()) {
                     let span = tracing::info_span!("push", peer = name);
-                    traces::continue_from(&span, batch.iter().map(|parcel| &parcel.origin));
+                    traces::continue_from(&span, batch.iter().map(|pending| &pending.origin));
                     mesh.push(&name, tenant, batch).instrument(span).await;
                 }
                 queued.fetch_sub(size, Ordering::Relaxed);
@@ -176,93 +194,102 @@ impl Mesh {
         outbox
     }
 
-    async fn push(&self, name: &str, tenant: TenantId, batch: Vec<Parcel>) {
-        let Some(peer) = self.dialled().into_iter().find(|peer| peer.name == name) else { return };
+    async fn push(&self, name: &str, tenant: TenantId, batch: Vec<PushBatch>) {
+        let Some(peer) = self.dialable_peers().into_iter().find(|peer| peer.name == name) else { return };
         let Some(terms) = peer.terms(tenant) else { return };
-        let is_welcome = |parcel: &Parcel| {
-            let accepted =
-                self.contact(&peer).lock().accepts.get(&tenant).map(|bounds| bounds.within(&terms.send));
+        let is_accepted = |pending: &PushBatch| {
+            let accepted = self
+                .peer_state(&peer)
+                .lock()
+                .accepts
+                .get(&tenant)
+                .map(|bounds| bounds.intersect(&terms.send));
             accepted
-                .is_some_and(|bounds| parcel.summaries.iter().all(|summary| bounds.admits(&summary.place)))
+                .is_some_and(|bounds| pending.summaries.iter().all(|summary| bounds.allows(&summary.place)))
         };
-        // Nothing is sent that the peer has not said that it takes.
-        let greeted = if batch.iter().all(is_welcome) { Ok(()) } else { self.greet(&peer).await.map(drop) };
-        let (welcome, unwelcome): (Vec<_>, Vec<_>) = batch.into_iter().partition(is_welcome);
-        let miss = greeted.err().map_or(Miss::Refused, |error| Miss::behind(&error));
-        unwelcome.iter().for_each(|parcel| _ = parcel.ballot.send(Err(miss)));
+        // Send only records that the peer has said it accepts. Repeat the handshake if its last answer does
+        // not cover them all.
+        let handshake =
+            if batch.iter().all(is_accepted) { Ok(()) } else { self.handshake(&peer).await.map(drop) };
+        let (sendable, unsendable): (Vec<_>, Vec<_>) = batch.into_iter().partition(is_accepted);
+        let miss = handshake.err().map_or(MissReason::Refused, |error| MissReason::from_error(&error));
+        unsendable.iter().for_each(|pending| _ = pending.ack_sender.send(Err(miss)));
 
-        let remote = self.remote(&peer, self.short_patience());
-        let accepted = remote.contact.lock().accepts.get(&tenant).cloned().unwrap_or_default();
-        let courier = Courier {
-            from: Side::Here(self.host_on(terms, &peer, tenant)),
-            to: Side::There(remote.clone(), tenant),
-            bounds: terms.send.within(&accepted),
+        let remote = self.remote(&peer, self.short_timeout());
+        let accepted = remote.state.lock().accepts.get(&tenant).cloned().unwrap_or_default();
+        let syncer = Syncer {
+            from: Endpoint::Local(self.local_endpoint_with(terms, &peer, tenant)),
+            to: Endpoint::Remote(remote.clone(), tenant),
+            bounds: terms.send.intersect(&accepted),
         };
-        let delivered =
-            courier.deliver(welcome.iter().flat_map(|parcel| parcel.summaries.to_vec()).collect()).await;
-        // By subject, since a tombstone may have gone in a revision's place.
+        let delivered = syncer
+            .send_with_dependencies(sendable.iter().flat_map(|pending| pending.summaries.to_vec()).collect())
+            .await;
+        // Match refusals by subject and not by key, since a tombstone may have been sent in place of a
+        // revision.
         let refused: HashSet<&str> =
             delivered.iter().flat_map(|receipt| &receipt.refused).map(|it| it.key.subject()).collect();
         let is_taken = |Summary { key, place, .. }: &Summary| {
-            courier.bounds.admits(place) && !refused.contains(key.subject())
+            syncer.bounds.allows(place) && !refused.contains(key.subject())
         };
-        for Parcel { summaries, ballot, .. } in &welcome {
-            let vote = match &delivered {
-                Ok(_) if summaries.iter().all(is_taken) => remote.site().ok_or(Miss::Refused),
-                Ok(_) => Err(Miss::Refused),
-                Err(error) => Err(Miss::behind(error)),
+        for PushBatch { summaries, ack_sender, .. } in &sendable {
+            let ack = match &delivered {
+                Ok(_) if summaries.iter().all(is_taken) => remote.site().ok_or(MissReason::Refused),
+                Ok(_) => Err(MissReason::Refused),
+                Err(error) => Err(MissReason::from_error(error)),
             };
-            ballot.send(vote).ok();
+            ack_sender.send(ack).ok();
         }
     }
 
-    /// With W=1 nothing has waited for the pushes, so a process that ends gives them a moment.
+    /// Waits briefly for queued pushes before the process exits. This is needed only with W=1, where requests
+    /// do not wait for their pushes.
     pub async fn flush(&self) {
         let is_busy =
             || self.outboxes.0.lock().values().any(|outbox| outbox.queued.load(Ordering::Relaxed) > 0);
         let deadline = Instant::now() + FLUSH_WAIT;
-        while self.peers().writes == Some(1) && is_busy() && Instant::now() < deadline {
+        while self.peers().write_quorum == Some(1) && is_busy() && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }
 }
 
-/// Groups records by the places in `peers` of those that are enrolled for them.
-fn by_peers(
+/// Groups records by the set of peers that are enrolled for them, given as indices into `peers`.
+fn group_by_peers(
     summaries: Vec<Summary>,
     peers: &[Arc<Peer>],
     tenant: TenantId,
 ) -> BTreeMap<Vec<usize>, Vec<Summary>> {
     let mut groups: BTreeMap<_, Vec<Summary>> = BTreeMap::new();
     for summary in summaries {
-        let voters = (0..peers.len()).filter(|place| {
-            peers[*place].terms(tenant).is_some_and(|terms| terms.send.admits(&summary.place))
+        let recipients = (0..peers.len()).filter(|place| {
+            peers[*place].terms(tenant).is_some_and(|terms| terms.send.allows(&summary.place))
         });
-        groups.entry(voters.collect::<Vec<_>>()).or_default().push(summary);
+        groups.entry(recipients.collect::<Vec<_>>()).or_default().push(summary);
     }
     groups.remove(&Vec::new());
     groups
 }
 
-async fn count(
-    mut votes: mpsc::UnboundedReceiver<Vote>,
-    voters: usize,
+async fn await_quorum(
+    mut ack_receiver: mpsc::UnboundedReceiver<Ack>,
+    recipients: usize,
     needed: usize,
     deadline: Instant,
-) -> Tally {
-    let (mut sites, mut reason) = (HashSet::new(), Miss::IdDrift);
-    for _ in 0..voters {
+) -> QuorumOutcome {
+    let (mut sites, mut reason) = (HashSet::new(), MissReason::IdDrift);
+    for _ in 0..recipients {
         if 1 + sites.len() >= needed {
             break;
         }
-        match timeout_at(deadline, votes.recv()).await {
+        match timeout_at(deadline, ack_receiver.recv()).await {
             Ok(Some(Ok(site))) => drop(sites.insert(site)),
             Ok(Some(Err(miss))) => reason = reason.max(miss),
-            Ok(None) | Err(_) => reason = Miss::Timeout,
+            Ok(None) | Err(_) => reason = MissReason::Timeout,
         }
     }
     match 1 + sites.len() {
-        acks if acks >= needed => Tally::Met { acks },
-        acks => Tally::Missed(Shortfall::new(acks, needed, reason)),
+        acks if acks >= needed => QuorumOutcome::Met { acks },
+        acks => QuorumOutcome::Missed(QuorumMissed::new(acks, needed, reason)),
     }
 }

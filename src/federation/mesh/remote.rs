@@ -1,4 +1,4 @@
-//! Calls a peer, and remembers how that went.
+//! Sends requests to a peer, and records the outcome of each.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{TenantId, Time};
 use ai_memory_core::telemetry::traces;
 use ai_memory_core::tls::Pin;
-use ai_memory_core::{step, words};
+use ai_memory_core::{step, string_enum};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,111 +18,118 @@ use super::peers::Peer;
 use super::protocol::{MAX_BYTES, ROUTES, SITE_HEADER};
 use crate::replication::Bounds;
 
-/// In a refusal too, so that two sites can learn each other's before they trust them.
+/// The response header with the pin of a site's client certificate. Error responses have it too, so that two
+/// sites can learn each other's pins before they trust each other.
 pub const PIN_HEADER: &str = "ai-memory-client-pin";
-const MISS: &str = "reason";
+const MISS_REASON_KEY: &str = "reason";
 
-words! {
+string_enum! {
     /// Why a peer did not count towards a quorum. With `id_drift`, it was a site that had counted already.
-    Miss { IdDrift, Refused, Unreachable, Timeout }
+    MissReason { IdDrift, Refused, Unreachable, Timeout }
 }
 
-impl Miss {
-    pub fn behind(error: &Error) -> Self {
-        let stated = error.details.get(MISS).and_then(|miss| miss.as_str()?.parse().ok());
+impl MissReason {
+    pub fn from_error(error: &Error) -> Self {
+        let stated = error.details.get(MISS_REASON_KEY).and_then(|miss| miss.as_str()?.parse().ok());
         stated.unwrap_or(Self::Unreachable)
     }
 }
 
-/// What this process has seen of a peer.
+/// The state of a peer, as last seen by this process.
 #[derive(Clone, Default)]
-pub struct Contact {
+pub struct PeerState {
     pub site: Option<String>,
-    /// The certificate with which it says that it dials.
+    /// The pin of the client certificate that the peer says it uses.
     pub client_pin: Option<Pin>,
-    /// What it takes from this site, by its last greeting.
+    /// The records that the peer accepts from this site, by tenant, according to its last handshake.
     pub accepts: BTreeMap<TenantId, Bounds>,
     pub heard_at: Option<Time>,
-    /// Why the last call failed, if it did.
-    pub problem: Option<String>,
+    /// The error of the last request to the peer, if that failed.
+    pub last_error: Option<String>,
     pub caught_up_at: Option<Time>,
-    /// The entries of each of its journals that were still to be read, when last it said.
+    /// For each tenant, the number of unread entries in the peer's journal when it last reported its head.
     pub lags: BTreeMap<TenantId, i64>,
 }
 
-impl Contact {
+impl PeerState {
     pub fn lag(&self) -> Option<i64> {
         self.lags.values().copied().reduce(i64::saturating_add)
     }
 }
 
 #[derive(Clone)]
-pub struct Remote {
+pub struct PeerClient {
     pub peer: Arc<Peer>,
-    pub contact: Arc<Mutex<Contact>>,
+    pub state: Arc<Mutex<PeerState>>,
     pub own_site: String,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
-impl Remote {
+impl PeerClient {
     pub fn site(&self) -> Option<String> {
-        self.contact.lock().site.clone()
+        self.state.lock().site.clone()
     }
 
     pub async fn call<T: DeserializeOwned>(&self, path: &str, message: &impl Serialize) -> Result<T> {
         let name = path.rsplit('/').next();
         let span = step!("call", otel.name = name, otel.kind = "client", peer = self.peer.name);
         let outcome = self.exchange(path, message).instrument(span).await;
-        let mut contact = self.contact.lock();
-        contact.problem = outcome.as_ref().err().map(|error| error.message.clone());
-        contact.heard_at = outcome.as_ref().map_or(contact.heard_at, |_| Some(Time::now()));
+        let mut state = self.state.lock();
+        state.last_error = outcome.as_ref().err().map(|error| error.message.clone());
+        state.heard_at = outcome.as_ref().map_or(state.heard_at, |_| Some(Time::now()));
         outcome
     }
 
     async fn exchange<T: DeserializeOwned>(&self, path: &str, message: &impl Serialize) -> Result<T> {
-        let (url, client) =
-            self.peer.address.as_ref().ok_or_else(|| self.failed(Miss::Unreachable, "has no URL"))?;
+        let (url, client) = self
+            .peer
+            .address
+            .as_ref()
+            .ok_or_else(|| self.peer_error(MissReason::Unreachable, "has no URL"))?;
         let request = client.post(format!("{}{ROUTES}/{path}", url.as_str().trim_end_matches('/')));
-        let request = request.headers(traces::headers()).header(SITE_HEADER, &self.own_site);
-        let request = request.json(message).timeout(self.patience);
-        let mut response = request.send().await.map_err(|cause| self.unreachable(cause))?;
+        let request = request.headers(traces::propagation_headers()).header(SITE_HEADER, &self.own_site);
+        let request = request.json(message).timeout(self.timeout);
+        let mut response = request.send().await.map_err(|cause| self.transport_error(cause))?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let (site, client_pin) =
             (header(SITE_HEADER).map(String::from), header(PIN_HEADER).and_then(|pin| pin.parse().ok()));
         let (status, is_a_site) = (response.status(), site.is_some());
         {
-            let mut contact = self.contact.lock();
-            (contact.site, contact.client_pin) =
-                (site.or(contact.site.take()), client_pin.or(contact.client_pin));
+            let mut state = self.state.lock();
+            (state.site, state.client_pin) = (site.or(state.site.take()), client_pin.or(state.client_pin));
         }
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|cause| self.unreachable(cause))? {
+        while let Some(chunk) = response.chunk().await.map_err(|cause| self.transport_error(cause))? {
             body.extend(chunk);
             if body.len() > MAX_BYTES {
-                return Err(self.failed(Miss::Refused, &format!("answered with more than {MAX_BYTES} bytes")));
+                return Err(self
+                    .peer_error(MissReason::Refused, &format!("answered with more than {MAX_BYTES} bytes")));
             }
         }
-        let strange = || {
+        let protocol_error = || {
             let problem =
                 format!("answered {status}, and not by this protocol; does it serve peers on that port?");
-            self.failed(Miss::Refused, &problem)
+            self.peer_error(MissReason::Refused, &problem)
         };
         match (
             status.is_success(),
             serde_json::from_slice::<Error>(if status.is_success() { b"" } else { &body }),
         ) {
-            (true, _) if is_a_site => serde_json::from_slice(&body).map_err(|_| strange()),
+            (true, _) if is_a_site => serde_json::from_slice(&body).map_err(|_| protocol_error()),
             (false, Ok(refusal)) if is_a_site => {
-                let miss = if status.is_server_error() { Miss::Unreachable } else { Miss::Refused };
-                Err(self.failed(miss, &format!("says: {}", refusal.message.replace(char::is_control, " "))))
+                let miss =
+                    if status.is_server_error() { MissReason::Unreachable } else { MissReason::Refused };
+                Err(self
+                    .peer_error(miss, &format!("says: {}", refusal.message.replace(char::is_control, " "))))
             }
-            _ => Err(strange()),
+            _ => Err(protocol_error()),
         }
     }
 
-    fn unreachable(&self, cause: reqwest::Error) -> Error {
+    fn transport_error(&self, cause: reqwest::Error) -> Error {
         if cause.is_timeout() {
-            return self.failed(Miss::Timeout, &format!("did not answer within {:?}", self.patience));
+            return self
+                .peer_error(MissReason::Timeout, &format!("did not answer within {:?}", self.timeout));
         }
         let cause = anyhow::Error::from(cause.without_url()).root_cause().to_string();
         let hints = [
@@ -134,14 +141,14 @@ impl Remote {
             ),
         ];
         let hint = hints.iter().find(|(symptom, _)| cause.contains(symptom)).map_or("", |(_, hint)| hint);
-        self.failed(
-            Miss::Unreachable,
+        self.peer_error(
+            MissReason::Unreachable,
             &format!("cannot be reached: {}{hint}", cause.trim_start_matches("unexpected error: ")),
         )
     }
 
-    fn failed(&self, miss: Miss, problem: &str) -> Error {
+    fn peer_error(&self, miss: MissReason, problem: &str) -> Error {
         Error::new(Code::Unavailable, format!("the peer {} {problem}", self.peer.name))
-            .with(MISS, miss.to_string())
+            .with(MISS_REASON_KEY, miss.to_string())
     }
 }

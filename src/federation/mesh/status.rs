@@ -1,4 +1,4 @@
-//! How each peer is doing.
+//! Reports the status of each peer: reachability, lag and quarantined records.
 
 use std::sync::Arc;
 
@@ -32,17 +32,18 @@ pub struct PeerStatus {
 }
 
 impl Mesh {
-    /// Asks every peer now.
+    /// Contacts every peer that has a URL, and returns the status of all peers.
     pub async fn status(&self) -> Result<Vec<PeerStatus>> {
         let peers = self.peers();
         let statuses = join_all(peers.all.iter().map(|peer| self.status_of(peer))).await;
         let mut listed: Vec<PeerStatus> = Vec::new();
-        for (status, _) in statuses.into_iter().zip(&peers.all).filter(|(_, peer)| !self.is_itself(peer)) {
+        for (status, _) in statuses.into_iter().zip(&peers.all).filter(|(_, peer)| !self.is_own_entry(peer)) {
             let mut status = status?;
-            if let Some(twin) = listed.iter().find(|other| other.site.is_some() && other.site == status.site)
+            if let Some(duplicate) =
+                listed.iter().find(|other| other.site.is_some() && other.site == status.site)
             {
                 status.detail =
-                    Some(format!("{} is the same site as {}, and counts once", status.name, twin.name));
+                    Some(format!("{} is the same site as {}, and counts once", status.name, duplicate.name));
             }
             listed.push(status);
         }
@@ -52,18 +53,18 @@ impl Mesh {
     async fn status_of(&self, peer: &Arc<Peer>) -> Result<PeerStatus> {
         let (mut reachable, mut lags, mut problem) = (None, None, None);
         if peer.address.is_some() {
-            let greeting = self.greet(peer).await;
-            reachable = Some(greeting.is_ok());
-            problem = greeting.as_ref().err().map(|error| error.message.clone());
-            let shared = self.shared_with(peer).await?;
-            for (greeting, tenant) in greeting
+            let handshake = self.handshake(peer).await;
+            reachable = Some(handshake.is_ok());
+            problem = handshake.as_ref().err().map(|error| error.message.clone());
+            let shared = self.shared_tenants(peer).await?;
+            for (handshake, tenant) in handshake
                 .iter()
                 .flat_map(|it| shared.iter().map(move |tenant| (it, *tenant)))
                 .collect::<Vec<_>>()
             {
-                match self.link(peer, greeting, tenant).await {
+                match self.open_link(peer, handshake, tenant).await {
                     Ok((link, offer)) => {
-                        if !offer.terms.receive.includes(&link.host.terms.send) {
+                        if !offer.terms.receive.includes(&link.local.terms.send) {
                             problem = Some(format!(
                                 "{} takes less than this site sends it, and counts towards no quorum for the rest",
                                 peer.name
@@ -77,31 +78,31 @@ impl Mesh {
                         };
                         let (read, sent) = (position(Direction::In).await?, position(Direction::Out).await?);
                         let (here, there): &mut (i64, i64) = lags.get_or_insert_default();
-                        *here = here.saturating_add(unread(offer.head, read));
-                        *there = there.saturating_add(unread(own_head, offer.read.max(sent)));
+                        *here = here.saturating_add(unread_entries(offer.head, read));
+                        *there = there.saturating_add(unread_entries(own_head, offer.read.max(sent)));
                     }
                     Err(error) => problem = Some(error.message),
                 }
             }
         }
-        let contact = self.contact(peer).lock().clone();
+        let state = self.peer_state(peer).lock().clone();
         Ok(PeerStatus {
             name: peer.name.clone(),
             url: peer.address.as_ref().map(|(url, _)| url.as_str().trim_end_matches('/').to_owned()),
-            site: contact.site,
+            site: state.site,
             reachable,
             lag: lags.map(|(here, _)| here),
             lag_there: lags.map(|(_, there)| there),
-            quarantined: self.quarantined(peer).await?,
-            heard_at: contact.heard_at,
-            caught_up_at: contact.caught_up_at,
+            quarantined: self.count_quarantined(peer).await?,
+            heard_at: state.heard_at,
+            caught_up_at: state.caught_up_at,
             detail: problem,
         })
     }
 
-    pub(super) async fn quarantined(&self, peer: &Peer) -> Result<usize> {
+    pub(super) async fn count_quarantined(&self, peer: &Peer) -> Result<usize> {
         let mut count = 0;
-        for tenant in &self.shared_with(peer).await? {
+        for tenant in &self.shared_tenants(peer).await? {
             let mut conn = self.store.db.read(*tenant).await?;
             for direction in [Direction::In, Direction::Out] {
                 count += quarantine::count(&mut conn, (&peer.name, direction)).await?;
@@ -111,7 +112,8 @@ impl Mesh {
     }
 }
 
-/// A position past the end is from a journal that has been replaced, and all of that is to be read.
-fn unread(head: i64, position: i64) -> i64 {
+/// Returns the number of journal entries after `position`. A position beyond the head comes from a journal
+/// that has since been replaced, so all entries are unread.
+fn unread_entries(head: i64, position: i64) -> i64 {
     if (0..=head).contains(&position) { head - position } else { head }
 }

@@ -1,25 +1,27 @@
-//! Which of a tenant's records may pass between two sites, in one direction.
+//! Defines which of a tenant's records may be replicated between two sites, in one direction.
 
 use std::collections::BTreeSet;
 
 use ai_memory_core::model::covers;
 use serde::{Deserialize, Serialize};
 
-/// What a record is authorised by.
+/// The part of a tenant's data to which a record belongs. It is checked against a peer's [`Bounds`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Place {
-    /// Principals, their keys and their rights.
+pub enum Placement {
+    /// Identity data: principals, their keys and their permissions.
     #[default]
     Identity,
-    /// A request, which has both a caller's rights and text for this namespace.
+    /// A pending request, which holds both a caller's permissions and text for this namespace.
     IdentityIn(String),
-    /// The namespaces in which its memories were born. With none, any peer of the tenant may have it.
+    /// The namespaces in which the record's memories were created. If the list is empty, any peer of the
+    /// tenant may hold the record.
     Namespaces(Vec<String>),
 }
 
+/// A set of records to replicate: some namespaces, and optionally the identity data.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bounds {
-    /// Prefixes. The empty one covers all.
+    /// Namespace prefixes. The empty prefix covers every namespace.
     pub namespaces: BTreeSet<String>,
     pub identity: bool,
 }
@@ -37,18 +39,18 @@ impl Bounds {
         self.namespaces.iter().any(|prefix| covers(prefix, namespace))
     }
 
-    pub fn admits(&self, place: &Place) -> bool {
-        match place {
-            Place::Identity => self.identity,
-            Place::IdentityIn(namespace) => self.identity && self.covers(namespace),
-            Place::Namespaces(born_in) => {
+    pub fn allows(&self, placement: &Placement) -> bool {
+        match placement {
+            Placement::Identity => self.identity,
+            Placement::IdentityIn(namespace) => self.identity && self.covers(namespace),
+            Placement::Namespaces(born_in) => {
                 !self.is_empty() && born_in.iter().all(|born_in| self.covers(born_in))
             }
         }
     }
 
-    /// What both admit.
-    pub fn within(&self, other: &Self) -> Self {
+    /// Returns the bounds that allow only what both `self` and `other` allow.
+    pub fn intersect(&self, other: &Self) -> Self {
         let in_both = |prefix: &&String| self.covers(prefix) && other.covers(prefix);
         let namespaces = self.namespaces.union(&other.namespaces).filter(in_both).cloned().collect();
         Self { namespaces, identity: self.identity && other.identity }

@@ -1,4 +1,4 @@
-//! What a column of a record may hold.
+//! The column types of replicated records, and their validation.
 
 use std::str::FromStr;
 
@@ -8,35 +8,37 @@ use ai_memory_store::db::Arg;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Far beyond real use, and safe to add up.
+/// The largest count that a record may hold. It is far above real use, and small enough that sums cannot
+/// overflow.
 pub const MAX_COUNT: i64 = 1 << 44;
-/// The last that RFC 3339 can write in every zone.
+/// The latest time, in microseconds, that RFC 3339 can express in every time zone.
 const MAX_MICROS: i64 = 253_402_207_200_999_999;
-/// A later stamp is taken even if a fast clock made it, but those after it must still be times.
+/// How far in the future a stamp may be. A stamp from a fast clock is accepted, but the stamps that follow it
+/// must still be valid times.
 const MAX_YEARS_AHEAD: i64 = 200;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_JSON_BYTES: usize = 1 << 16;
 
 pub enum Column {
-    /// With its check, which is given the column's name and the text.
+    /// Text, with a validator that is given the column's name and the text.
     Text(fn(&str, &str) -> Result<()>),
     Count,
     Integer,
-    /// When something happened, by the hybrid clock of the site where it did.
+    /// The time of a change, from the hybrid logical clock of the site that made it.
     Stamp,
-    /// A time that decides no merge against another, so a fast clock can do no harm with it.
-    Moment,
+    /// A plain time. It does not order competing changes in a merge, so a fast clock does no harm.
+    Timestamp,
     Bytes(usize),
     Optional(&'static Column),
-    /// Optional, and absent from the records of earlier builds.
+    /// A nullable column that records from earlier builds leave out.
     Added(&'static Column),
 }
 
-pub const NAME: Column = Column::Text(name);
+pub const NAME: Column = Column::Text(check_name);
 pub const MEMORY_ID: Column = Column::Text(rules::memory_id);
 pub const NAMESPACE: Column = Column::Text(rules::namespace);
-pub const HASH: Column = Column::Text(hash);
-/// It is unknown for a memory whose text was dropped before schema 4.
+pub const HASH: Column = Column::Text(check_hash);
+/// A memory's original namespace. It is empty (unknown) for a memory whose text was dropped before schema 4.
 pub const BORN_IN: Column =
     Column::Text(|field, text| if text.is_empty() { Ok(()) } else { rules::namespace(field, text) });
 
@@ -50,10 +52,12 @@ impl Column {
             (Self::Text(_), _) => rules::require(false, name, "must be text"),
             (Self::Count, _) => rules::require(is_up_to(MAX_COUNT), name, "must be a count"),
             (Self::Integer, _) => rules::require(value.is_i64(), name, "must be a whole number"),
-            (Self::Moment, _) => rules::require(is_up_to(MAX_MICROS), name, "must be a time in microseconds"),
+            (Self::Timestamp, _) => {
+                rules::require(is_up_to(MAX_MICROS), name, "must be a time in microseconds")
+            }
             (Self::Stamp, _) => {
-                Self::Moment.check(name, value)?;
-                self.stamp_in(value).map_or(Ok(()), |stamp| not_ahead(name, stamp))
+                Self::Timestamp.check(name, value)?;
+                self.stamp_in(value).map_or(Ok(()), |stamp| check_not_far_future(name, stamp))
             }
             (Self::Bytes(length), _) => {
                 let fits = value.as_str().is_some_and(|text| is_hex(text, *length));
@@ -74,16 +78,16 @@ impl Column {
         match self {
             Self::Optional(column) | Self::Added(column) => column.to_arg(value),
             Self::Text(_) => value.as_str().into(),
-            Self::Count | Self::Integer | Self::Stamp | Self::Moment => value.as_i64().into(),
+            Self::Count | Self::Integer | Self::Stamp | Self::Timestamp => value.as_i64().into(),
             Self::Bytes(_) => value.as_str().and_then(|text| hex::decode(text).ok()).into(),
         }
     }
 }
 
-fn not_ahead(field: &str, stamp: Time) -> Result<()> {
-    let is_due = stamp <= Time::now().plus_seconds(MAX_YEARS_AHEAD * 365 * 86_400);
+fn check_not_far_future(field: &str, stamp: Time) -> Result<()> {
+    let is_in_range = stamp <= Time::now().plus_seconds(MAX_YEARS_AHEAD * 365 * 86_400);
     rules::require(
-        is_due,
+        is_in_range,
         field,
         format_args!("{stamp} is more than {MAX_YEARS_AHEAD} years ahead of this site's clock"),
     )
@@ -93,19 +97,19 @@ fn is_hex(text: &str, bytes: usize) -> bool {
     text.len() == 2 * bytes && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-pub fn hash(field: &str, text: &str) -> Result<()> {
+pub fn check_hash(field: &str, text: &str) -> Result<()> {
     rules::require(is_hex(text, 32), field, "must be a hash in lower-case hex")
 }
 
-pub fn name(field: &str, text: &str) -> Result<()> {
+pub fn check_name(field: &str, text: &str) -> Result<()> {
     rules::text(field, text, MAX_NAME_BYTES)
 }
 
-pub fn word<T: FromStr>(field: &str, text: &str) -> Result<()> {
+pub fn check_enum<T: FromStr>(field: &str, text: &str) -> Result<()> {
     rules::require(text.parse::<T>().is_ok(), field, "is no word that this site knows")
 }
 
-pub fn json<T: DeserializeOwned>(field: &str, text: &str) -> Result<()> {
-    let is_sound = text.len() <= MAX_JSON_BYTES && serde_json::from_str::<T>(text).is_ok();
-    rules::require(is_sound, field, "is not the JSON that this site expects")
+pub fn check_json<T: DeserializeOwned>(field: &str, text: &str) -> Result<()> {
+    let is_valid = text.len() <= MAX_JSON_BYTES && serde_json::from_str::<T>(text).is_ok();
+    rules::require(is_valid, field, "is not the JSON that this site expects")
 }

@@ -1,32 +1,38 @@
-//! Carries a change of a source's readers, or its erasure, to all that was made from it, in the same commit.
+//! When a source memory is erased or its readers change, propagates that to every memory derived from it, in
+//! the same write transaction.
 //!
-//! Local writes and peers' records both come here, since a site may hold derived memories that the site
-//! which changed the source has never heard of.
+//! Both local writes and peers' records use this module, since a site may hold derived memories that are
+//! unknown to the site that changed the source.
 
 use std::collections::BTreeMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Memory, PIECE_SOURCE_KEY, Relation, SYSTEM, SourceChange, State};
-use ai_memory_store::acl::Roster;
-use ai_memory_store::acl::quotas::Tally;
-use ai_memory_store::auth::Meter;
+use ai_memory_store::acl::TenantAcl;
+use ai_memory_store::acl::quotas::UsageCounts;
+use ai_memory_store::auth::QuotaMeter;
 use ai_memory_store::db::{Conn, Sql};
-use ai_memory_store::journal::{Commit, Entry, RecordKind};
-use ai_memory_store::tables::way::Heading;
+use ai_memory_store::journal::{Entry, RecordKind, WriteTxn};
+use ai_memory_store::tables::traversal::LinkDirection;
 use ai_memory_store::tables::{links, memories, revisions};
 
-/// In the journal and in revisions.
+/// The action that the journal and revisions record for a propagated change.
 pub const FOLLOW: &str = "follow_source";
 
-/// The ids at the far end of a memory's lineage links, each with whether the link is a transcript's.
-/// `Heading::In` leads to what was made from it. A link that has ended still says where a text came from.
-async fn kin(conn: &mut Conn, id: &str, heading: Heading) -> Result<Vec<(String, bool)>> {
+/// Returns the ids at the other end of a memory's lineage links, each with whether the link joins a
+/// transcript to a piece of it. `LinkDirection::In` gives the memories derived from this one. Links that have
+/// ended are included, since they still say where a text came from.
+async fn lineage_neighbours(
+    conn: &mut Conn,
+    id: &str,
+    heading: LinkDirection,
+) -> Result<Vec<(String, bool)>> {
     let (lineage, pieces) = match heading {
-        Heading::In => (" AND target_id = ?", " AND source_id = ?"),
-        Heading::Out => (" AND source_id = ?", " AND target_id = ?"),
+        LinkDirection::In => (" AND target_id = ?", " AND source_id = ?"),
+        LinkDirection::Out => (" AND source_id = ?", " AND target_id = ?"),
     };
     let query = Sql::new(links::SELECT).push(lineage).bind(id).push(" AND relation");
-    let query = query.within(Relation::LINEAGE.map(|relation| relation.to_string())).push(" UNION ALL ");
+    let query = query.in_list(Relation::LINEAGE.map(|relation| relation.to_string())).push(" UNION ALL ");
     let query = query.push(links::SELECT).push(pieces).bind(id).push(" AND relation = 'decomposes_into'");
     let far_end = |link: links::Link| {
         (
@@ -37,46 +43,49 @@ async fn kin(conn: &mut Conn, id: &str, heading: Heading) -> Result<Vec<(String,
     Ok(conn.map(query, links::decode).await?.into_iter().map(far_end).collect())
 }
 
-/// Anyone may link a transcript to any memory, so only a piece's own word makes that its source.
-fn is_drawn_from(piece: &Memory, transcript: &str) -> bool {
+/// Whether a piece's metadata names the transcript as its source. A link alone is not enough, since anyone
+/// may link a transcript to any memory.
+fn is_extracted_from(piece: &Memory, transcript: &str) -> bool {
     piece.fields().metadata_text(PIECE_SOURCE_KEY) == Some(transcript)
 }
 
-/// What a memory was made from, whoever may see it.
+/// Returns the memories from which `derived` was made, without checking who may see them.
 pub async fn sources_of(conn: &mut Conn, derived: &Memory) -> Result<Vec<Memory>> {
-    let ends = kin(conn, &derived.id, Heading::Out).await?.into_iter();
-    let ids =
-        ends.filter(|(id, is_a_transcript)| !is_a_transcript || is_drawn_from(derived, id)).map(|(id, _)| id);
+    let ends = lineage_neighbours(conn, &derived.id, LinkDirection::Out).await?.into_iter();
+    let ids = ends
+        .filter(|(id, is_a_transcript)| !is_a_transcript || is_extracted_from(derived, id))
+        .map(|(id, _)| id);
     memories::load(conn, &Vec::from_iter(ids)).await
 }
 
-/// Each memory that must change, as it is and with its next state. `staged` has what the commit has made
-/// of a memory and not yet written, with `None` for one that it erases.
-pub async fn consequences(
+/// Returns each derived memory that must change because of `changes`, with its next state. `staged` looks up
+/// a memory that the write transaction has changed but not yet written, and gives `Some(None)` for one that
+/// it erases.
+pub async fn propagate_changes(
     conn: &mut Conn,
     mut changes: Vec<(String, SourceChange)>,
     staged: impl Fn(&str) -> Option<Option<Memory>>,
 ) -> Result<Vec<(Memory, State)>> {
-    let (mut found, mut roster) = (BTreeMap::<String, (Memory, State)>::new(), None);
-    // A state only ever loses readers here, so a cycle of links comes to rest.
+    let (mut found, mut acl) = (BTreeMap::<String, (Memory, State)>::new(), None);
+    // Each step can only remove readers from a memory, so the loop ends even if the links form a cycle.
     while let Some((source, change)) = changes.pop() {
-        let ends = kin(conn, &source, Heading::In).await?;
+        let ends = lineage_neighbours(conn, &source, LinkDirection::In).await?;
         if ends.is_empty() {
             continue;
         }
-        let roster = match &mut roster {
-            Some(roster) => roster,
-            None => roster.insert(Roster::load(conn).await?),
+        let acl = match &mut acl {
+            Some(acl) => acl,
+            None => acl.insert(TenantAcl::load(conn).await?),
         };
         for stored in memories::load(conn, &Vec::from_iter(ends.iter().map(|(id, _)| id.clone()))).await? {
             let Some(head) = staged(&stored.id).unwrap_or(Some(stored)) else { continue };
-            if !ends.contains(&(head.id.clone(), false)) && !is_drawn_from(&head, &source) {
+            if !ends.contains(&(head.id.clone(), false)) && !is_extracted_from(&head, &source) {
                 continue;
             }
             let mut before = head.clone();
             found.get(&head.id).inspect(|(_, state)| before.state.clone_from(state));
             let mut after = before.clone();
-            let withdrawal = change.apply(&mut after.state, roster);
+            let withdrawal = change.apply(&mut after.state, acl);
             if after.state != before.state {
                 let onward = withdrawal
                     .map(SourceChange::Withdrawn)
@@ -89,17 +98,18 @@ pub async fn consequences(
     Ok(found.into_values().collect())
 }
 
-/// Writes consequences outside the write path of memories, as the site's own revisions.
-pub fn stage(commit: &mut Commit, consequences: Vec<(Memory, State)>) -> Result<()> {
-    let mut meter = Meter::default();
+/// Stages the results of [`propagate_changes`] as revisions authored by this site, bypassing the normal write
+/// path for memories.
+pub fn stage(txn: &mut WriteTxn, consequences: Vec<(Memory, State)>) -> Result<()> {
+    let mut meter = QuotaMeter::default();
     for (head, mut state) in consequences {
-        let bytes = state.fields.weight()?;
-        meter.add(&state.owner, &state.fields.namespace, Tally { bytes, ..Tally::default() });
+        let bytes = state.fields.quota_bytes()?;
+        meter.add(&state.owner, &state.fields.namespace, UsageCounts { bytes, ..UsageCounts::default() });
         (state.stored_bytes, state.fields.version) = (state.stored_bytes + bytes, state.fields.version + 1);
-        let revision = head.next_revision(state, FOLLOW, (commit.site().to_owned(), commit.stamp()));
+        let revision = head.next_revision(state, FOLLOW, (txn.site().to_owned(), txn.stamp()));
         let sealed = revision.seal(&head.id)?;
-        commit.stage(revisions::TABLE.insert(vec![revisions::encode(&sealed, &revision)]));
-        commit.record(
+        txn.stage(revisions::TABLE.insert(vec![revisions::encode(&sealed, &revision)]));
+        txn.record(
             Entry::new(SYSTEM, RecordKind::Memory, FOLLOW, vec![head.id.clone()]).with_digest(&sealed.id),
         );
         let next = Memory {
@@ -109,8 +119,8 @@ pub fn stage(commit: &mut Commit, consequences: Vec<(Memory, State)>) -> Result<
             merged: Vec::new(),
             ..head
         };
-        commit.stage(memories::TABLE.upsert(vec![memories::encode(&next)?]));
+        txn.stage(memories::TABLE.upsert(vec![memories::encode(&next)?]));
     }
-    meter.stage(commit);
+    meter.stage(txn);
     Ok(())
 }

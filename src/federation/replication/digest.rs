@@ -1,4 +1,5 @@
-//! Proves two sites equal, or finds where they differ, without sending their records.
+//! Anti-entropy digests, which show that two sites hold the same records, or where they differ, without
+//! sending the records.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, Time, digest, rules};
@@ -8,7 +9,7 @@ use serde_json::Value;
 
 use super::columns::Column;
 use super::kinds::{self, KINDS, Kind};
-use super::read::{self, Held};
+use super::read::{self, LocalRecord};
 use super::{Bounds, Key, Store, Summary};
 
 const BUCKETS: usize = 256;
@@ -21,7 +22,7 @@ const HEADS: Table = Table {
     columns: &["revision", "namespace", "expires_at", "archived_at", "rivals"],
 };
 
-/// For each bucket, the exclusive or of its records' fingerprints.
+/// A summary of a site's records: for each of 256 buckets, the XOR of the fingerprints of the records in it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
     pub records: usize,
@@ -32,7 +33,7 @@ pub struct Digest {
 #[derive(Serialize, Deserialize)]
 pub struct Listing {
     pub summaries: Vec<Summary>,
-    /// Where to go on, unless this is the end.
+    /// The key after which the next listing starts, or `None` at the end.
     pub after: Option<Key>,
 }
 
@@ -41,9 +42,10 @@ fn bucket_of(subject: &str) -> u8 {
 }
 
 impl Digest {
-    /// Two sites must be given the same `now`, or a memory could expire between them.
-    pub async fn of(store: &Store, tenant: TenantId, bounds: &Bounds, now: Time) -> Result<Self> {
-        let _turn = store.scans.acquire().await;
+    /// Computes the digest of a tenant's records within `bounds`. Both sites must use the same `now`, or a
+    /// memory could count as expired at only one of them.
+    pub async fn compute(store: &Store, tenant: TenantId, bounds: &Bounds, now: Time) -> Result<Self> {
+        let _permit = store.scans.acquire().await;
         let mut conn = store.db.read_consistently(tenant).await?;
         let (mut sums, mut records) = ([0u128; BUCKETS], 0);
         for kind in KINDS {
@@ -65,12 +67,12 @@ impl Digest {
         Ok(Self { records, buckets: sums.iter().flat_map(|sum| sum.to_be_bytes()).collect() })
     }
 
-    /// The whole, for people to compare.
+    /// Returns a short hash of the whole digest, for people to compare.
     pub fn root(&self) -> String {
         hex::encode(&digest("ai-memory/digest/v1", &[&self.buckets]).as_bytes()[..16])
     }
 
-    pub fn buckets_unlike(&self, other: &Self) -> Vec<u8> {
+    pub fn differing_buckets(&self, other: &Self) -> Vec<u8> {
         let differs = |bucket: &u8| {
             let [own, others] =
                 [self, other].map(|digest| digest.buckets.chunks(16).nth(usize::from(*bucket)));
@@ -80,7 +82,8 @@ impl Digest {
     }
 }
 
-/// Fingerprints leave out texts. The heads of live and conflicting memories show where one is missed.
+/// Returns the id and head revision of each live or conflicting memory among `rows`. Fingerprints do not
+/// cover texts, so the digest includes these heads to detect a missing text.
 async fn heads_in_use(
     conn: &mut Conn,
     rows: Vec<Row>,
@@ -90,7 +93,8 @@ async fn heads_in_use(
     let mut heads: Vec<(String, String)> = Vec::new();
     for row in rows {
         let (expiry, archived_at) = (row.optional_time("expires_at")?, row.optional_time("archived_at")?);
-        // GC marks a row with its expiry, by this site's clock.
+        // GC archives an expired row by this site's clock, and sets `archived_at` to the expiry. Such a row
+        // is judged by `now` alone.
         let is_live =
             expiry.is_none_or(|expiry| expiry > now) && (archived_at.is_none() || archived_at == expiry);
         if (is_live || row.get::<Option<&str>>("rivals")?.is_some()) && bounds.covers(row.get("namespace")?) {
@@ -111,19 +115,19 @@ async fn next_page(
     bounds: &Bounds,
 ) -> Result<Option<Vec<Summary>>> {
     let Some(rows) = scan.next(conn).await? else { return Ok(None) };
-    let held = rows.into_iter().map(|values| Held::decode(kind, values)).collect();
+    let local = rows.into_iter().map(|values| LocalRecord::decode(kind, values)).collect();
     Ok(Some(
-        read::within(conn, held, bounds)
+        read::filter_by_bounds(conn, local, bounds)
             .await?
             .into_iter()
-            .map(|(held, place)| held.summary(place))
+            .map(|(local, place)| local.summary(place))
             .collect(),
     ))
 }
 
-/// The records in these buckets that come after `after`, or as many as one answer should hold.
+/// Lists one page of the records in `buckets` that come after the key `after`.
 pub async fn list(conn: &mut Conn, buckets: &[u8], after: Option<Key>, bounds: &Bounds) -> Result<Listing> {
-    let (first, mut start) = after.as_ref().map(place_after).transpose()?.unwrap_or_default();
+    let (first, mut start) = after.as_ref().map(scan_start_after).transpose()?.unwrap_or_default();
     let (mut summaries, mut pages) = (Vec::new(), 0);
     for kind in &KINDS[first..] {
         let mut scan = kind.table.scan();
@@ -133,7 +137,8 @@ pub async fn list(conn: &mut Conn, buckets: &[u8], after: Option<Key>, bounds: &
                 page.into_iter().filter(|summary| buckets.contains(&bucket_of(summary.key.subject()))),
             );
             pages += 1;
-            // The last row that was read may be out of bounds, and so must not be named.
+            // Continue from the last listed record, not the last row read. That row may be outside the peer's
+            // bounds, so its key must not be revealed.
             if let Some(last) = summaries
                 .last()
                 .filter(|_| summaries.len() >= SUMMARIES_PER_LISTING || pages >= PAGES_PER_LISTING)
@@ -145,7 +150,7 @@ pub async fn list(conn: &mut Conn, buckets: &[u8], after: Option<Key>, bounds: &
     Ok(Listing { summaries, after: None })
 }
 
-fn place_after(key: &Key) -> Result<(usize, Vec<Value>)> {
+fn scan_start_after(key: &Key) -> Result<(usize, Vec<Value>)> {
     key.check()?;
     let kind = kinds::find(&key.kind).ok_or_else(|| Error::invalid("after", "has an unknown kind"))?;
     rules::require(key.parts.len() == kind.table.key.len(), "after", "must be a whole key")?;
@@ -153,5 +158,5 @@ fn place_after(key: &Key) -> Result<(usize, Vec<Value>)> {
         Column::Count => part.parse::<i64>().unwrap_or_default().into(),
         _ => part.as_str().into(),
     };
-    Ok((kind.rank(), key.parts.iter().zip(kind.columns).map(value).collect()))
+    Ok((kind.apply_order(), key.parts.iter().zip(kind.columns).map(value).collect()))
 }

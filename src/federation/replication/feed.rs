@@ -1,4 +1,4 @@
-//! From journal entries to the records that they changed.
+//! The change feed for peers: maps journal entries to the records that they changed.
 
 use ai_memory_core::error::Result;
 use ai_memory_store::db::Conn;
@@ -6,14 +6,15 @@ use ai_memory_store::journal::{self, Cursor, Entry, RecordKind};
 use ai_memory_store::tables;
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{KINDS, LINK, REVISION, SIGNATURE, TOMBSTONE, USAGE, Write};
+use super::kinds::{KINDS, LINK, REVISION, SIGNATURE, TOMBSTONE, USAGE, WriteStrategy};
 use super::{Bounds, Key, Summary, read};
 
 const MAX_ENTRIES: usize = 2000;
-/// A purge's entry stands for every revision of a memory, and a page must still fit an answer.
+/// The most purge entries in one page. Each expands to every revision of a memory, and the page must still
+/// fit in a response.
 const MAX_HISTORIES: usize = 16;
 
-/// How far a journal has been read, and for which of its records.
+/// A position in a site's journal, with the bounds for which the journal was read up to there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bookmark {
     #[serde(flatten)]
@@ -25,12 +26,13 @@ pub struct Bookmark {
 pub struct Page {
     pub summaries: Vec<Summary>,
     pub bookmark: Bookmark,
-    /// The position of the newest entry.
+    /// The position of the journal's newest entry.
     pub head: i64,
-    /// Whether the bookmark was of no use, so that this is the first page.
+    /// Whether the request's bookmark was missing or unusable, so that this page starts from the beginning.
     pub restarted: bool,
 }
 
+/// Returns the keys of the records that a journal entry changed.
 pub fn keys_of(entry: &Entry) -> Vec<Key> {
     keys(entry.kind, entry.action, entry.subjects.iter().map(String::as_str), &entry.digest)
 }
@@ -42,7 +44,7 @@ fn keys<'a>(
     digest: &str,
 ) -> Vec<Key> {
     let registered =
-        KINDS.into_iter().find(|own| matches!(own.write, Write::Register(it, _) if it.kind == kind));
+        KINDS.into_iter().find(|own| matches!(own.write, WriteStrategy::Audited(it, _) if it.kind == kind));
     let key = |subject: &str| match (kind, action) {
         (RecordKind::Memory, tables::DELETE) => Some(TOMBSTONE.key([subject])),
         (RecordKind::Memory, tables::PURGE) => Some(REVISION.key([subject])),
@@ -58,11 +60,12 @@ fn keys<'a>(
     subjects.filter_map(key).collect()
 }
 
-/// The present state of what changed after `after`. Every statement on `conn` must see the same moment.
+/// Returns summaries of the current state of the records that changed after the bookmark `after`. `conn` must
+/// read from one consistent snapshot.
 pub async fn page(conn: &mut Conn, after: Option<Bookmark>, bounds: Bounds, limit: usize) -> Result<Page> {
-    let (head, limit) = (journal::head_seen_by(conn).await?, limit.clamp(1, MAX_ENTRIES));
+    let (head, limit) = (journal::read_head(conn).await?, limit.clamp(1, MAX_ENTRIES));
     let start = match after {
-        Some(after) if after.bounds.includes(&bounds) && after.cursor.is_in(conn).await? => {
+        Some(after) if after.bounds.includes(&bounds) && after.cursor.is_valid(conn).await? => {
             Some(after.cursor)
         }
         _ => None,

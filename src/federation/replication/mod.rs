@@ -1,6 +1,6 @@
-//! What sites exchange, and how it merges. Nothing here knows of a network.
+//! The records that sites exchange, and how they are merged. This module does no networking.
 //!
-//! A record is one row of a table. To replicate another table, add its [`kinds::Kind`].
+//! A record is one row of a table. To replicate another table, add a [`kinds::Kind`] for it.
 
 pub mod apply;
 mod bounds;
@@ -8,38 +8,39 @@ mod columns;
 pub mod derived;
 pub(crate) mod digest;
 pub(crate) mod feed;
-mod grafting;
 mod heads;
 mod kinds;
 pub mod progress;
 pub mod quarantine;
 pub mod read;
 mod record;
+mod revision_merge;
 mod stale_heads;
-mod vetting;
+mod validation;
 pub mod walk;
 
 use std::sync::Arc;
 
-use ai_memory_core::{config, words};
+use ai_memory_core::{config, string_enum};
 use ai_memory_store::db::Db;
 use ai_memory_store::journal::Writer;
 use tokio::sync::Semaphore;
 
-pub use apply::{Receipt, Sender, apply};
-pub use bounds::{Bounds, Place};
+pub use apply::{ApplyOutcome, Sender, apply};
+pub use bounds::{Bounds, Placement};
 pub use record::{Key, Record, Refusal, Summary};
 pub use stale_heads::{has_stale_heads, rebuild_stale_heads};
 
-/// Digests go through whole tables, and must leave connections for others.
+/// How many digests may be computed at once. Each scans whole tables, and database connections must remain
+/// free for other work.
 const CONCURRENT_SCANS: usize = 2;
 
-words! {
+string_enum! {
     /// Which way records travel, as this site sees it.
     Direction { In, Out }
 }
 
-/// One site's database.
+/// A site's database and writer, as replication uses them.
 #[derive(Clone)]
 pub struct Store {
     pub db: Db,

@@ -1,14 +1,14 @@
-//! How far this site has got with each peer. Its replicas share that, and a restore takes it back
-//! along with the records.
+//! Stores how far this site has synced with each peer. The progress is in the database, so replicas share it,
+//! and a restore rolls it back together with the records.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
 use ai_memory_store::args;
 use ai_memory_store::db::{Conn, Row, Sql, Table};
-use ai_memory_store::journal::{Commit, SingleChange};
+use ai_memory_store::journal::{SingleChange, WriteTxn};
 
 use super::feed::Bookmark;
-use super::quarantine::{self, Lane};
+use super::quarantine::{self, PeerDirection};
 use super::{Direction, Key, Refusal};
 
 pub const TABLE: Table =
@@ -19,7 +19,7 @@ pub struct Progress {
     pub repaired_at: Option<Time>,
 }
 
-pub async fn load(conn: &mut Conn, (peer, direction): Lane<'_>) -> Result<Option<Progress>> {
+pub async fn load(conn: &mut Conn, (peer, direction): PeerDirection<'_>) -> Result<Option<Progress>> {
     let query = TABLE.select().push(" AND peer = ? AND direction = ?").bind(peer).bind(direction.to_string());
     let decode = |row: &Row| {
         Ok(Progress { bookmark: row.json("bookmark")?, repaired_at: row.optional_time("repaired_at")? })
@@ -27,8 +27,9 @@ pub async fn load(conn: &mut Conn, (peer, direction): Lane<'_>) -> Result<Option
     Ok(conn.map(query, decode).await?.pop())
 }
 
-/// What came of carrying some records.
-pub struct Advance {
+/// Saves the result of syncing a batch of records: the new bookmark, if any, and the changes to the
+/// quarantine.
+pub struct SaveProgress {
     pub peer: String,
     pub direction: Direction,
     pub bookmark: Option<Bookmark>,
@@ -36,28 +37,28 @@ pub struct Advance {
     pub refused: Vec<Refusal>,
 }
 
-impl SingleChange for Advance {
+impl SingleChange for SaveProgress {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
         let Self { peer, direction, bookmark, tried, refused } = self;
         if let Some(bookmark) = bookmark {
             let row = args![peer, direction.to_string(), serde_json::to_string(bookmark)?, None::<Time>];
-            commit.stage(TABLE.merge(vec![row], "bookmark = excluded.bookmark"));
+            txn.stage(TABLE.merge(vec![row], "bookmark = excluded.bookmark"));
         }
-        quarantine::update(commit, (peer, *direction), tried.iter().collect(), refused).await
+        quarantine::update(txn, (peer, *direction), tried.iter().collect(), refused).await
     }
 }
 
-/// Notes when a peer's digests were compared. No time makes a comparison due.
-pub struct Repaired(pub String, pub Option<Time>);
+/// Records when digests were last compared with the named peer. `None` makes a comparison due.
+pub struct SetRepairTime(pub String, pub Option<Time>);
 
-impl SingleChange for Repaired {
+impl SingleChange for SetRepairTime {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
         let note = Sql::new("UPDATE peer_cursors SET repaired_at = ? WHERE tenant_id = @tenant AND peer = ?");
-        commit.stage([note.bind(self.1).bind(&self.0)]);
+        txn.stage([note.bind(self.1).bind(&self.0)]);
         Ok(())
     }
 }

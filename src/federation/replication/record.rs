@@ -1,4 +1,4 @@
-//! Records as they travel. docs/peer-protocol.md specifies them.
+//! The wire format of replicated records. docs/peer-protocol.md specifies it.
 
 use std::fmt::{self, Display};
 
@@ -7,12 +7,13 @@ use ai_memory_core::model::{Object, rules};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Place;
+use super::Placement;
 
 const MAX_KEY_PARTS: usize = 4;
 const MAX_PART_BYTES: usize = 2048;
 
-/// Names a record. With its first part alone, it names all of its kind that start so.
+/// Identifies a record. A key with only its first part selects all records of the kind that have that first
+/// part.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key {
     pub kind: String,
@@ -24,11 +25,11 @@ impl Key {
         self.parts.first().map_or("", String::as_str)
     }
 
-    /// Whether it is fit to be looked up, and to be kept in quarantine.
+    /// Checks that the key is safe to use in a query and to store in the quarantine.
     pub fn check(&self) -> Result<()> {
         let fits = |text: &String| text.len() <= MAX_PART_BYTES && !text.contains('\0');
-        let is_sound = self.parts.len() <= MAX_KEY_PARTS && self.parts.iter().chain([&self.kind]).all(fits);
-        rules::require(is_sound, "key", "is too long, or holds a NUL")
+        let is_valid = self.parts.len() <= MAX_KEY_PARTS && self.parts.iter().chain([&self.kind]).all(fits);
+        rules::require(is_valid, "key", "is too long, or holds a NUL")
     }
 }
 
@@ -41,12 +42,13 @@ impl Display for Key {
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub kind: String,
-    /// Of its key, by which a site that does not know its kind can name it.
+    /// The parts of the record's key, so that a site that does not know the kind can still identify the
+    /// record.
     #[serde(default)]
     pub parts: Vec<String>,
-    /// Bytes are in hex, and times in microseconds since 1970.
+    /// The row's columns. Bytes are in hex, and times are in microseconds since 1970.
     pub row: Object,
-    /// A revision's, unless it was purged, dropped or withheld.
+    /// A revision's text, unless it was purged, dropped or withheld.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<Text>,
 }
@@ -58,31 +60,31 @@ pub struct Text {
     pub body: String,
 }
 
-/// Enough of a record to tell whether it is needed.
+/// A record's key and fingerprint, from which a receiver can tell whether it needs the record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub key: Key,
     #[serde(with = "hex")]
     pub fingerprint: [u8; 16],
-    /// 0 without a text.
+    /// The size of the record's text, or 0 if it has none.
     pub text_bytes: usize,
     #[serde(skip)]
-    pub place: Place,
+    pub place: Placement,
 }
 
-/// Why a record was not taken.
+/// The key of a refused record, and the reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Refusal {
     pub key: Key,
     pub reason: String,
 }
 
-/// A column as a part of a key.
-pub(super) fn as_part(value: &Value) -> String {
+/// Formats a column's value as a part of a key.
+pub(super) fn to_key_part(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-/// The text in a column of a row that has been checked, or "" for a null.
+/// Returns the text in a column of a validated row, or an empty string for a null.
 pub(super) fn text_in<'a>(row: &'a Object, column: &str) -> &'a str {
     row.get(column).and_then(Value::as_str).unwrap_or_default()
 }

@@ -1,11 +1,12 @@
-//! Goes through a tenant's records, a page at a time. Within a kind, they come in the order in which they apply.
+//! Pages through all of a tenant's records. Within a kind, records come in the order in which they are
+//! applied.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_store::db::{Conn, Sql};
 use serde::{Deserialize, Serialize};
 
 use super::kinds::{self, API_KEY, HOME, KINDS, Kind, LINK, PENDING, REVISION, USAGE};
-use super::read::{self, Held};
+use super::read::{self, LocalRecord};
 use super::{Bounds, Key, Record};
 
 const SUBJECTS_PER_PAGE: usize = 500;
@@ -14,39 +15,43 @@ const TEXT_BYTES_PER_PAGE: usize = 4 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Walk {
-    /// The kinds come last to first. So whatever is written meanwhile, a record's page precedes those
-    /// of the records that it needs, and none of them is missed.
+    /// The records of an export, with the kinds in reverse order. A record is thus read before the records
+    /// that it depends on, so concurrent writes cannot cause a dependency to be missed.
     Export,
-    /// What a restore must not take back: rights, deletes, spent signatures and purges.
-    Lasting,
+    /// The records that a restore must not roll back: permissions, deletes, spent signatures and purges.
+    KeptOnRestore,
 }
 
-/// The last record of a page.
+/// The cursor of a walk. It identifies the last record of a page.
 #[derive(Serialize, Deserialize)]
 pub struct Position {
     turn: Option<i64>,
     key: Key,
 }
 
-/// Where records of this kind stand in an import. `None` if no export has them: a key's hash is nobody's
-/// to take away, a home is a fact about sites, and a pending request has one.
-pub fn rank_in_import(kind: &str) -> Option<usize> {
+/// Returns the position of a kind in an import's order, or `None` for a kind that is never exported. API key
+/// hashes must not leave the store, home sites are specific to a deployment, and a pending request depends on
+/// its home site.
+pub fn import_order(kind: &str) -> Option<usize> {
     kinds::find(kind)
         .filter(|kind| ![&API_KEY, &HOME, &PENDING].iter().any(|kept| kind.is(kept)))
-        .map(Kind::rank)
+        .map(Kind::apply_order)
 }
 
 impl Walk {
     fn kinds(self) -> Vec<&'static Kind> {
         match self {
             Self::Export => {
-                KINDS.into_iter().rev().filter(|kind| rank_in_import(kind.name).is_some()).collect()
+                KINDS.into_iter().rev().filter(|kind| import_order(kind.name).is_some()).collect()
             }
-            Self::Lasting => KINDS.into_iter().filter(|kind| !kind.is(&USAGE) && !kind.is(&LINK)).collect(),
+            Self::KeptOnRestore => {
+                KINDS.into_iter().filter(|kind| !kind.is(&USAGE) && !kind.is(&LINK)).collect()
+            }
         }
     }
 
-    /// Every statement on `conn` must see the same moment.
+    /// Returns the next page of records and its cursor, or `None` at the end. `conn` must read from one
+    /// consistent snapshot.
     pub async fn next(
         self,
         conn: &mut Conn,
@@ -57,8 +62,8 @@ impl Walk {
         for kind in &kinds[first.ok_or_else(|| Error::invalid("cursor", "is not that of any page"))?..] {
             let page = self.page_of(kind, conn, after.filter(|after| after.key.kind == kind.name)).await?;
             if let Some(last) = page.last() {
-                let (_, _, turn, key) = kind.order_of(&last.row);
-                let keys: Vec<Key> = page.iter().map(Held::key).collect();
+                let (_, _, turn, key) = kind.sort_key(&last.row);
+                let keys: Vec<Key> = page.iter().map(LocalRecord::key).collect();
                 let records = read::fetch(conn, &keys, &Bounds::every_namespace(true)).await?;
                 return Ok(Some((records, Position { turn, key })));
             }
@@ -66,22 +71,27 @@ impl Walk {
         Ok(None)
     }
 
-    async fn page_of(self, kind: &Kind, conn: &mut Conn, after: Option<&Position>) -> Result<Vec<Held>> {
+    async fn page_of(
+        self,
+        kind: &Kind,
+        conn: &mut Conn,
+        after: Option<&Position>,
+    ) -> Result<Vec<LocalRecord>> {
         after.map(|after| after.key.check()).transpose()?;
         let (subject, start) = (kind.table.key[0], after.map_or("", |after| after.key.subject()));
-        let is_for_purges = matches!(self, Self::Lasting) && kind.is(&REVISION);
+        let is_for_purges = matches!(self, Self::KeptOnRestore) && kind.is(&REVISION);
         let query = Sql::new("SELECT DISTINCT ").push(subject).push(" FROM ").push(kind.table.name);
         let query = query.push(" WHERE tenant_id = @tenant AND ").push(subject).push(" >= ?").bind(start);
         let query = query.push(if is_for_purges { " AND purged_at IS NOT NULL" } else { "" });
         let query = query.push(" ORDER BY 1 LIMIT ?").bind(SUBJECTS_PER_PAGE);
         let subjects = conn.map(query, |row| Ok(kind.key([row.get::<&str>(subject)?]))).await?;
 
-        let passed = after.map(|after| (kind.rank(), start.to_owned(), after.turn, after.key.clone()));
-        let held = read::held(conn, &subjects).await?.into_iter();
-        let (unread, mut bytes) = (held.filter(|held| Some(kind.order_of(&held.row)) > passed), 0);
-        let has_room = |held: &Held| {
+        let passed = after.map(|after| (kind.apply_order(), start.to_owned(), after.turn, after.key.clone()));
+        let local = read::load_local(conn, &subjects).await?.into_iter();
+        let (unread, mut bytes) = (local.filter(|local| Some(kind.sort_key(&local.row)) > passed), 0);
+        let has_room = |local: &LocalRecord| {
             let before = bytes;
-            bytes += held.text_bytes;
+            bytes += local.text_bytes;
             before < TEXT_BYTES_PER_PAGE
         };
         Ok(unread.take(RECORDS_PER_PAGE).take_while(has_room).collect())

@@ -1,6 +1,6 @@
 //! Memories that carry files: offloaded texts and transcripts, and the turns of a chat.
 
-pub(crate) mod carried;
+pub(crate) mod common;
 pub mod offload;
 pub mod replay;
 pub mod transcripts;

@@ -1,8 +1,8 @@
-//! Long texts that an agent puts aside, and keeps only a short reference to.
+//! Offloading: an agent stores a long text, and keeps only a short reference to it in its context.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Carrier, Family, Memory, Tier, Time, UnixTime, rules};
-use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_core::model::{AttachmentKind, Family, Memory, Tier, Time, UnixTime, rules};
+use ai_memory_engine::app::{Method, Op, RequestContext};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::derivation::Bundle;
@@ -15,7 +15,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::carried;
+use super::common;
 
 const MAX_BYTES: usize = 1 << 20;
 const PREVIEW_BYTES: usize = 200;
@@ -28,40 +28,49 @@ pub fn ops() -> Vec<Op> {
             .created()
             .authoring(Authoring::Edits)
             .holdable()
-            .bulky()
+            .large_body()
             .tool(Family::Power)
             .command("offload", &["content"])
-            .says("{ref_id}")
+            .prints("{ref_id}")
             .example(json!({ "content": text })),
         Op::new("deref", Access::Read, "Read an offloaded text", deref)
             .route(Method::Get, "/offloads/{ref_id}")
             .tool(Family::Power)
             .command("deref", &["ref_id"])
-            .example(json!({ "ref_id": reference_to(text) })),
+            .example(json!({ "ref_id": ref_id_for(text) })),
     ]
 }
 
-fn reference_to(text: &str) -> String {
+fn ref_id_for(text: &str) -> String {
     format!("ofl_{}", BASE32_NOPAD.encode(&Sha256::digest(text)[..8]))
 }
 
 #[derive(Serialize, Deserialize, PartialEq)]
-struct Label {
+struct OffloadLabel {
     ref_id: String,
     sha256: String,
 }
 
-/// The caller's own come first.
-async fn under(call: &Call, ref_id: &str, namespace: Option<String>) -> Result<Vec<(Memory, Label)>> {
-    let mut found =
-        carried::mentioning::<Label>(call, Carrier::Offload, namespace, &json!(ref_id).to_string()).await?;
+/// Loads the visible offloads that have this reference id, the caller's own first.
+async fn find_by_ref_id(
+    ctx: &RequestContext,
+    ref_id: &str,
+    namespace: Option<String>,
+) -> Result<Vec<(Memory, OffloadLabel)>> {
+    let mut found = common::find_containing::<OffloadLabel>(
+        ctx,
+        AttachmentKind::Offload,
+        namespace,
+        &json!(ref_id).to_string(),
+    )
+    .await?;
     found.retain(|(_, label)| label.ref_id == ref_id);
-    found.sort_by_key(|(memory, _)| memory.state.owner != call.caller.principal);
+    found.sort_by_key(|(memory, _)| memory.state.owner != ctx.caller.principal);
     Ok(found)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Offload {
+struct OffloadRequest {
     /// Up to 1 MiB.
     content: String,
     /// `auto` by default.
@@ -71,7 +80,7 @@ struct Offload {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Offloaded {
+struct OffloadResponse {
     ref_id: String,
     content_sha256: String,
     stored_at: UnixTime,
@@ -83,27 +92,32 @@ struct Offloaded {
     expires_at: Option<Time>,
 }
 
-async fn offload(call: Call, Offload { mut content, namespace, ttl_seconds }: Offload) -> Result<Offloaded> {
+async fn offload(
+    ctx: RequestContext,
+    OffloadRequest { mut content, namespace, ttl_seconds }: OffloadRequest,
+) -> Result<OffloadResponse> {
     ttl_seconds
         .map(rules::ttl_secs)
         .transpose()
         .map_err(|_| Error::invalid("ttl_seconds", "must be from 1 second to a year"))?;
-    let authorship = Authorship::of_composition(&call, "offload").await?;
+    let authorship = Authorship::verify_composed(&ctx, "offload").await?;
     let (file, namespace) =
-        (carried::pack_text(&call, &mut content, MAX_BYTES)?, namespace.unwrap_or("auto".into()));
+        (common::pack_text(&ctx, &mut content, MAX_BYTES)?, namespace.unwrap_or("auto".into()));
     let (label, expires_at) = (
-        Label { ref_id: reference_to(&content), sha256: file.sha256.clone() },
+        OffloadLabel { ref_id: ref_id_for(&content), sha256: file.sha256.clone() },
         ttl_seconds.map(|it| Time::now().plus_seconds(it)),
     );
-    let is_its_twin =
-        |(memory, other): &(Memory, Label)| memory.state.owner == call.caller.principal && *other == label;
+    let is_duplicate = |(memory, other): &(Memory, OffloadLabel)| {
+        memory.state.owner == ctx.caller.principal && *other == label
+    };
     let mut bundle = Bundle::default();
-    match under(&call, &label.ref_id, Some(namespace.clone())).await?.into_iter().find(is_its_twin) {
-        // Whoever offloaded it before may still count on it.
-        Some((twin, _)) => bundle.changes.push(MemoryChange::amend(
-            &call.caller,
-            &twin,
-            ("offload", authorship.alongside()),
+    match find_by_ref_id(&ctx, &label.ref_id, Some(namespace.clone())).await?.into_iter().find(is_duplicate) {
+        // The text is already offloaded. Its expiry is only ever extended, because the earlier offloader may
+        // still rely on it.
+        Some((existing, _)) => bundle.changes.push(MemoryChange::amend(
+            &ctx.caller,
+            &existing,
+            ("offload", authorship.for_same_request()),
             |it| {
                 it.expires_at = it.expires_at.zip(expires_at).map(|(old, new)| old.max(new));
             },
@@ -112,18 +126,19 @@ async fn offload(call: Call, Offload { mut content, namespace, ttl_seconds }: Of
             let heading =
                 format!("An offloaded text of {} bytes, which `deref` reads. It starts:", file.size);
             let write = json!({
-                "title": label.ref_id, "content": carried::preview(&heading, &content, PREVIEW_BYTES),
+                "title": label.ref_id, "content": common::preview(&heading, &content, PREVIEW_BYTES),
                 "namespace": namespace, "tier": Tier::Long, "priority": 1,
             });
-            let mut draft = Draft { shares_title: true, ..Draft::composed(&call, write, authorship)? };
+            let mut draft =
+                Draft { allows_duplicate_title: true, ..Draft::from_json(&ctx, write, authorship)? };
             draft.fields.expires_at = expires_at;
-            carried::attach(&mut draft, Carrier::Offload, &label, vec![file])?;
-            bundle.create(&call.caller, draft);
+            common::attach(&mut draft, AttachmentKind::Offload, &label, vec![file])?;
+            bundle.create(&ctx.caller, draft);
         }
     }
-    let Memory { id: memory_id, state, .. } = bundle.commit(&call).await?.remove(0);
+    let Memory { id: memory_id, state, .. } = bundle.commit(&ctx).await?.remove(0);
     let stored_at = state.fields.created_at.instant.into();
-    Ok(Offloaded {
+    Ok(OffloadResponse {
         ref_id: label.ref_id,
         content_sha256: label.sha256,
         stored_at,
@@ -134,28 +149,28 @@ async fn offload(call: Call, Offload { mut content, namespace, ttl_seconds }: Of
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Reference {
+struct DerefRequest {
     /// As `offload` gave it.
     ref_id: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct OffloadedText {
+struct DerefResponse {
     ref_id: String,
     content: String,
     stored_at: UnixTime,
     sha256: String,
 }
 
-async fn deref(call: Call, Reference { ref_id }: Reference) -> Result<OffloadedText> {
+async fn deref(ctx: RequestContext, DerefRequest { ref_id }: DerefRequest) -> Result<DerefResponse> {
     rules::short_text("ref_id", &ref_id)?;
     let mut failure = Error::not_found(format_args!("the offloaded text `{ref_id}`"));
-    for (memory, _) in under(&call, &ref_id, None).await? {
-        let file = carried::text_file(&call, &memory).await?;
-        match file.text().ok().filter(|content| reference_to(content) == ref_id) {
+    for (memory, _) in find_by_ref_id(&ctx, &ref_id, None).await? {
+        let file = common::load_text_file(&ctx, &memory).await?;
+        match file.text().ok().filter(|content| ref_id_for(content) == ref_id) {
             Some(content) => {
                 let stored_at = memory.fields().created_at.instant.into();
-                return Ok(OffloadedText { ref_id, content, stored_at, sha256: file.sha256 });
+                return Ok(DerefResponse { ref_id, content, stored_at, sha256: file.sha256 });
             }
             None => {
                 failure = Error::conflict(format!(

@@ -1,26 +1,26 @@
-//! The conversations that a memory came from.
+//! Replay: returns the conversations that a memory came from.
 
 use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Act, Carrier, Family, Memory, Relation, Span, Time};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_core::model::{Act, AttachmentKind, Family, Memory, Relation, Span, Time};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
 use ai_memory_engine::governance;
 use ai_memory_engine::lookup::find;
 use ai_memory_engine::ops::links;
 use ai_memory_store::auth::Access;
-use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::transcripts::Label;
-use super::{carried, turns};
-use crate::ByMemoryId;
-use crate::derive::{pieces, reflection};
+use super::transcripts::TranscriptLabel;
+use super::{common, turns};
+use crate::MemoryIdRequest;
+use crate::derive::{facts, reflection};
 
-const MAX_QUIET_BYTES: usize = 100 << 10;
-/// Of all the texts in one answer.
+const MAX_NON_VERBOSE_BYTES: usize = 100 << 10;
+/// The maximum total size of the transcripts' texts in one response.
 const MAX_BYTES: usize = 16 << 20;
 const MAX_MEMORIES: usize = 200;
 const MAX_TRANSCRIPTS: usize = 200;
@@ -36,7 +36,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Replay {
+struct ReplayRequest {
     /// Give texts of more than 100 KiB too.
     #[serde(default)]
     verbose: bool,
@@ -78,7 +78,7 @@ impl Transcript {
         }
     }
 
-    fn of_session(turns: &[Memory], source: &Memory) -> Option<Self> {
+    fn from_turns(turns: &[Memory], source: &Memory) -> Option<Self> {
         let (mut text, mut span) = (String::new(), None);
         for turn in turns {
             let (start, fields) = (text.len() as u64, turn.fields());
@@ -90,7 +90,7 @@ impl Transcript {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Replayed {
+struct ReplayResponse {
     memory_id: String,
     /// Oldest first.
     transcripts: Vec<Transcript>,
@@ -99,13 +99,13 @@ struct Replayed {
     truncated: bool,
 }
 
-/// The memory, and what it reflects on, nearest first.
-async fn with_sources(call: &Call, root: Memory, depth: usize) -> Result<Vec<Memory>> {
+/// Returns `root` and the memories that it reflects on, up to `depth` links away, in breadth-first order.
+async fn collect_with_sources(ctx: &RequestContext, root: Memory, depth: usize) -> Result<Vec<Memory>> {
     let (mut reached, mut next) = (vec![(root, 0)], 0);
     while let Some((memory, hops)) =
         reached.get(next).filter(|(_, hops)| *hops < depth && reached.len() <= MAX_MEMORIES)
     {
-        let (hops, mut sources) = (hops + 1, reflection::sources_of(call, &memory.id).await?);
+        let (hops, mut sources) = (hops + 1, reflection::load_sources(ctx, &memory.id).await?);
         sources.retain(|source| reached.iter().all(|(known, _)| known.id != source.id));
         reached.extend(sources.into_iter().map(|source| (source, hops)));
         next += 1;
@@ -113,45 +113,55 @@ async fn with_sources(call: &Call, root: Memory, depth: usize) -> Result<Vec<Mem
     Ok(reached.into_iter().map(|(memory, _)| memory).collect())
 }
 
-struct Gathering<'a> {
-    call: &'a Call,
+struct TranscriptCollector<'a> {
+    call: &'a RequestContext,
     verbose: bool,
-    room: usize,
+    remaining_bytes: usize,
     seen: HashSet<String>,
     transcripts: Vec<Transcript>,
 }
 
-impl Gathering<'_> {
-    fn may_replay(&self, memory: &Memory) -> Result<()> {
-        governance::permit(&self.call.app.config, &self.call.caller, Act::Replay, &memory.fields().namespace)
+impl TranscriptCollector<'_> {
+    fn authorize_replay(&self, memory: &Memory) -> Result<()> {
+        governance::check_permission_rules(
+            &self.call.app.config,
+            &self.call.caller,
+            Act::Replay,
+            &memory.fields().namespace,
+        )
     }
 
-    fn is_new(&mut self, key: String) -> bool {
+    fn mark_seen(&mut self, key: String) -> bool {
         self.transcripts.len() < MAX_TRANSCRIPTS && self.seen.insert(key)
     }
 
     fn add(&mut self, mut transcript: Transcript) {
         let size = transcript.original_size;
-        transcript.truncated = size > self.room || (size > MAX_QUIET_BYTES && !self.verbose);
+        transcript.truncated = size > self.remaining_bytes || (size > MAX_NON_VERBOSE_BYTES && !self.verbose);
         transcript.content.take_if(|_| transcript.truncated);
-        self.room -= transcript.content.as_ref().map_or(0, String::len);
+        self.remaining_bytes -= transcript.content.as_ref().map_or(0, String::len);
         self.transcripts.push(transcript);
     }
 
-    async fn add_those_of(&mut self, memory: &Memory) -> Result<()> {
-        let (call, fields) = (self.call, memory.fields());
-        let way = Way {
+    async fn collect_for(&mut self, memory: &Memory) -> Result<()> {
+        let (ctx, fields) = (self.call, memory.fields());
+        let traversal = Traversal {
             relations: &[Relation::DecomposesInto],
-            through_archived: true,
-            ..Way::of(call.caller.viewer())
+            include_archived: true,
+            ..Traversal::new(ctx.caller.viewer())
         };
-        for holder in links::neighbours(call, &way, Heading::In, &memory.id).await?.iter().chain([memory]) {
-            let Some(Label { spans }) = carried::label(holder, Carrier::Transcript) else { continue };
-            if self.may_replay(holder).is_ok() && self.is_new(holder.id.clone()) {
+        for holder in
+            links::neighbours(ctx, &traversal, LinkDirection::In, &memory.id).await?.iter().chain([memory])
+        {
+            let Some(TranscriptLabel { spans }) = common::read_label(holder, AttachmentKind::Transcript)
+            else {
+                continue;
+            };
+            if self.authorize_replay(holder).is_ok() && self.mark_seen(holder.id.clone()) {
                 let drawn_from = fields
                     .source_span
-                    .filter(|_| fields.metadata_text(pieces::SOURCE_KEY) == Some(&holder.id));
-                let text = carried::text_file(call, holder).await?.text()?;
+                    .filter(|_| fields.metadata_text(facts::SOURCE_KEY) == Some(&holder.id));
+                let text = common::load_text_file(ctx, holder).await?.text()?;
                 self.add(Transcript::new(
                     holder,
                     memory,
@@ -161,37 +171,37 @@ impl Gathering<'_> {
             }
         }
         if fields.source == turns::SOURCE
-            && self.is_new(json!([memory.state.owner, fields.source_uri]).to_string())
+            && self.mark_seen(json!([memory.state.owner, fields.source_uri]).to_string())
         {
-            let mut session = turns::session_of(call, memory).await?;
-            session.retain(|turn| self.may_replay(turn).is_ok());
-            Transcript::of_session(&session, memory).into_iter().for_each(|transcript| self.add(transcript));
+            let mut session = turns::load_session_turns(ctx, memory).await?;
+            session.retain(|turn| self.authorize_replay(turn).is_ok());
+            Transcript::from_turns(&session, memory).into_iter().for_each(|transcript| self.add(transcript));
         }
         Ok(())
     }
 }
 
 async fn replay(
-    mut call: Call,
-    With(ByMemoryId { memory_id }, input): With<ByMemoryId, Replay>,
-) -> Result<Replayed> {
-    call.caller = call.caller.acting_as(&call.app.config, "agent_id", input.agent_id.as_deref())?;
-    let root = find(&call, "memory_id", &memory_id).await?;
-    let mut gathering = Gathering {
-        call: &call,
+    mut ctx: RequestContext,
+    With(MemoryIdRequest { memory_id }, input): With<MemoryIdRequest, ReplayRequest>,
+) -> Result<ReplayResponse> {
+    ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", input.agent_id.as_deref())?;
+    let root = find(&ctx, "memory_id", &memory_id).await?;
+    let mut collector = TranscriptCollector {
+        call: &ctx,
         verbose: input.verbose,
-        room: MAX_BYTES,
+        remaining_bytes: MAX_BYTES,
         seen: HashSet::new(),
         transcripts: Vec::new(),
     };
-    gathering.may_replay(&root)?;
+    collector.authorize_replay(&root)?;
     let (memory_id, memories) =
-        (root.id.clone(), with_sources(&call, root, input.depth.unwrap_or(usize::MAX)).await?);
+        (root.id.clone(), collect_with_sources(&ctx, root, input.depth.unwrap_or(usize::MAX)).await?);
     for memory in memories.iter().take(MAX_MEMORIES) {
-        gathering.add_those_of(memory).await?;
+        collector.collect_for(memory).await?;
     }
-    let mut transcripts = gathering.transcripts;
+    let mut transcripts = collector.transcripts;
     transcripts.sort_by_key(|transcript| transcript.created_at);
     let truncated = memories.len() > MAX_MEMORIES || transcripts.len() == MAX_TRANSCRIPTS;
-    Ok(Replayed { memory_id, count: transcripts.len(), transcripts, truncated })
+    Ok(ReplayResponse { memory_id, count: transcripts.len(), transcripts, truncated })
 }

@@ -1,13 +1,14 @@
-//! A whole conversation, compressed, and linked to the memories that came from it.
+//! Transcripts: whole conversations, stored compressed and linked to the memories that came from them.
 
 use std::collections::BTreeMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::rules::{self, MAX_CONTENT_BYTES};
 use ai_memory_core::model::{
-    Carrier, DEFAULT_PRIORITY, Family, Kind, Memory, Relation, Span, Tier, Time, cut, title_for,
+    AttachmentKind, DEFAULT_PRIORITY, Family, Kind, Memory, Relation, Span, Tier, Time, title_for,
+    truncate_bytes,
 };
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
 use ai_memory_engine::assistant::{Assistant, Setback, excerpt};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
@@ -19,8 +20,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::carried;
-use crate::derive::pieces::{self, Locator};
+use super::common;
+use crate::derive::facts::{self, SpanLocator};
 
 const MAX_BYTES: usize = 8 << 20;
 const MAX_LINKED: usize = 200;
@@ -34,22 +35,22 @@ pub fn ops() -> Vec<Op> {
             .authoring(Authoring::Edits)
             .in_a_project()
             .holdable()
-            .bulky()
+            .large_body()
             .tool(Family::Other)
             .command("transcript", &["content"])
-            .says("stored the transcript {id} in {namespace}, in {compressed_size} bytes")
+            .prints("stored the transcript {id} in {namespace}, in {compressed_size} bytes")
             .example(json!({ "content": "user: Why integers?\nassistant: Floats drift.", "memory_ids": [EXAMPLE_ID] })),
     ]
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Label {
-    /// By the id of a memory that came from it.
+pub(crate) struct TranscriptLabel {
+    /// The span of the transcript that each linked memory came from, by memory id.
     pub spans: BTreeMap<String, Span>,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewTranscript {
+struct TranscriptStoreRequest {
     /// Up to 8 MiB.
     content: String,
     /// Its first words by default.
@@ -65,7 +66,7 @@ struct NewTranscript {
 }
 
 #[derive(Serialize, ToSchema)]
-struct StoredTranscript {
+struct TranscriptStoreResponse {
     id: String,
     namespace: String,
     original_size: usize,
@@ -78,18 +79,18 @@ struct StoredTranscript {
 }
 
 async fn store(
-    call: Call,
-    NewTranscript { mut content, title, namespace, memory_ids, spans }: NewTranscript,
-) -> Result<StoredTranscript> {
+    ctx: RequestContext,
+    TranscriptStoreRequest { mut content, title, namespace, memory_ids, spans }: TranscriptStoreRequest,
+) -> Result<TranscriptStoreResponse> {
     rules::require(memory_ids.len() <= MAX_LINKED, "memory_ids", format_args!("takes at most {MAX_LINKED}"))?;
     let (authorship, sent_bytes) =
-        (Authorship::of_composition(&call, "transcript_store").await?, content.len());
-    let file = carried::pack_text(&call, &mut content, MAX_BYTES)?;
+        (Authorship::verify_composed(&ctx, "transcript_store").await?, content.len());
+    let file = common::pack_text(&ctx, &mut content, MAX_BYTES)?;
     for (id, Span { start, end }) in &spans {
         rules::require(
             memory_ids.contains(id),
             "spans",
-            format_args!("`{}` is not among `memory_ids`", cut(id, 128)),
+            format_args!("`{}` is not among `memory_ids`", truncate_bytes(id, 128)),
         )?;
         rules::require(
             start < end && *end <= sent_bytes as u64,
@@ -99,43 +100,44 @@ async fn store(
     }
     let mut linked = Vec::new();
     for id in &memory_ids {
-        // A redaction has moved the bytes.
+        // If redaction changed the text's length, the caller's byte offsets are wrong and are ignored.
         let given = spans.get(id).copied().filter(|_| content.len() == sent_bytes);
-        linked.push((find_live(&call, "memory_ids", id).await?, given));
+        linked.push((find_live(&ctx, "memory_ids", id).await?, given));
     }
     let (label, content) = tokio::task::spawn_blocking(move || {
-        let text = Locator::of(&content);
-        let place = |(memory, given): (Memory, Option<Span>)| {
+        let text = SpanLocator::new(&content);
+        let locate = |(memory, given): (Memory, Option<Span>)| {
             (memory.id.clone(), given.unwrap_or_else(|| text.find(&memory.fields().content)))
         };
-        (Label { spans: linked.into_iter().map(place).collect() }, content)
+        (TranscriptLabel { spans: linked.into_iter().map(locate).collect() }, content)
     })
     .await?;
 
-    let preview = carried::preview("A transcript, which `replay` reads. It starts:", &content, PREVIEW_BYTES);
+    let preview = common::preview("A transcript, which `replay` reads. It starts:", &content, PREVIEW_BYTES);
     let first_words =
         &preview.split_once("\n\n").map_or("Transcript".to_owned(), |(_, start)| title_for(start));
     let write = json!({
         "title": title.as_deref().unwrap_or(first_words), "content": preview, "namespace": namespace,
         "tier": Tier::Long, "kind": Kind::Conversation, "priority": 1,
     });
-    let mut draft = Draft { shares_title: true, ..Draft::composed(&call, write, authorship)? };
-    let (authorship, settings) = (draft.authorship.alongside(), &call.app.config.transcripts);
+    let mut draft = Draft { allows_duplicate_title: true, ..Draft::from_json(&ctx, write, authorship)? };
+    let (authorship, settings) = (draft.authorship.for_same_request(), &ctx.app.config.transcripts);
     let (original_size, compressed_size) = (file.size, file.packed_bytes());
     draft.fields.expires_at = settings.expiry(&draft.fields.namespace, Time::now());
-    carried::attach(&mut draft, Carrier::Transcript, &label, vec![file])?;
+    common::attach(&mut draft, AttachmentKind::Transcript, &label, vec![file])?;
     let mut bundle = Bundle::default();
-    let id = bundle.create(&call.caller, draft);
+    let id = bundle.create(&ctx.caller, draft);
     label.spans.keys().for_each(|memory_id| bundle.link(&id, Relation::DecomposesInto, memory_id));
-    let transcript = bundle.commit(&call).await?.remove(0);
+    let transcript = bundle.commit(&ctx).await?.remove(0);
 
     let (mut extracted_memory_ids, mut setback) = (Vec::new(), Setback::default());
     if settings.extracts_in(&transcript.fields().namespace) {
-        extracted_memory_ids =
-            setback.note(extract(&call, &transcript, &content, authorship).await).unwrap_or_default();
+        extracted_memory_ids = setback
+            .ok_or_record(extract_facts(&ctx, &transcript, &content, authorship).await)
+            .unwrap_or_default();
     }
     let fields = transcript.state.fields;
-    Ok(StoredTranscript {
+    Ok(TranscriptStoreResponse {
         id,
         namespace: fields.namespace,
         original_size,
@@ -146,21 +148,21 @@ async fn store(
     })
 }
 
-async fn extract(
-    call: &Call,
+async fn extract_facts(
+    ctx: &RequestContext,
     transcript: &Memory,
     text: &str,
     authorship: Authorship,
 ) -> Result<Vec<String>> {
     let data = json!({ "content": excerpt(text, MAX_CONTENT_BYTES) });
-    let (mut bundle, mut ids) = (Bundle::resting_on(std::slice::from_ref(transcript)), Vec::new());
-    let text = Locator::of(cut(text, MAX_CONTENT_BYTES));
-    for fact in pieces::draw(&Assistant::required(call)?, "extract", data).await? {
-        let mut draft = pieces::draft(call, (transcript, &text), &fact, authorship.alongside()).await?;
+    let (mut bundle, mut ids) = (Bundle::from_sources(std::slice::from_ref(transcript)), Vec::new());
+    let text = SpanLocator::new(truncate_bytes(text, MAX_CONTENT_BYTES));
+    for fact in facts::extract(&Assistant::required(ctx)?, "extract", data).await? {
+        let mut draft = facts::draft(ctx, (transcript, &text), &fact, authorship.for_same_request()).await?;
         draft.fields.priority = DEFAULT_PRIORITY;
-        let id = bundle.create(&call.caller, draft);
+        let id = bundle.create(&ctx.caller, draft);
         bundle.link(&transcript.id, Relation::DecomposesInto, &id);
         ids.push(id);
     }
-    bundle.commit(call).await.map(|_| ids)
+    bundle.commit(ctx).await.map(|_| ids)
 }

@@ -1,15 +1,15 @@
-//! One turn of a chat, stored once however often its host sends it.
+//! Captures single turns of a chat. A turn is stored once, however often the host application sends it.
 
 use std::time::Instant;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
-    Family, Kind, Memory, Object, TenantId, Tier, Time, digest, members, rules, uuid_from,
+    Family, Kind, Memory, Object, TenantId, Tier, Time, digest, into_object, rules, uuid_from,
 };
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op};
-use ai_memory_engine::recall::filters::Filters;
-use ai_memory_engine::recall::hits::best;
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::recall::filters::FilterParams;
+use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_engine::write::draft::Draft;
@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-/// Callers cannot give this source, so only a captured turn has it.
+/// The `source` of a captured turn. Callers cannot set this value, so it identifies captured turns reliably.
 pub(crate) const SOURCE: &str = "host";
 const MAX_TURNS_REPLAYED: usize = 2000;
 
@@ -42,7 +42,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Turn {
+struct CaptureTurnRequest {
     /// With the index and the namespace, it names the turn.
     host_session_id: String,
     host_turn_index: u32,
@@ -69,12 +69,12 @@ struct Turn {
     dry_run: bool,
 }
 
-words! {
+string_enum! {
     TurnAttestation { Claimed, HostSigned }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Captured {
+struct CaptureTurnResponse {
     memory_id: String,
     /// Whether it was stored before. If so, nothing has changed. Another text for that turn is kept beside it.
     dedup_hit: bool,
@@ -84,8 +84,8 @@ struct Captured {
     elapsed_ms: u128,
 }
 
-impl Turn {
-    fn attestation(&self, call: &Call) -> Result<TurnAttestation> {
+impl CaptureTurnRequest {
+    fn verify_host_signature(&self, ctx: &RequestContext) -> Result<TurnAttestation> {
         let (signature, key) = match (&self.host_signature_b64, &self.host_pubkey_b64) {
             (None, None) => return Ok(TurnAttestation::Claimed),
             (Some(signature), Some(key)) => (
@@ -94,7 +94,7 @@ impl Turn {
             ),
             _ => return Err(Error::invalid("host_signature_b64", "goes together with `host_pubkey_b64`")),
         };
-        if !call.app.config.transcripts.host_keys.iter().any(|listed| keys::decode(listed) == Some(key)) {
+        if !ctx.app.config.transcripts.host_keys.iter().any(|listed| keys::decode(listed) == Some(key)) {
             return Err(attestation::failed("this host's key is not among AI_MEMORY_HOST_KEYS"));
         }
         let message =
@@ -105,18 +105,19 @@ impl Turn {
             .map_err(|_| attestation::failed("the host's signature is not over this turn"))
     }
 
-    /// The same at every site, and another for each principal, so that none can take a turn's place. Stored turns
-    /// may have an id that leaves out the namespace, and that comes second.
-    fn ids(&self, TenantId(tenant): TenantId, principal: &str, namespace: &str) -> [String; 2] {
+    /// Returns the turn's deterministic memory id, followed by an older form without the namespace that
+    /// stored turns may have. The ids are the same at every site, and differ by principal so that no
+    /// principal can take the id of another's turn.
+    fn memory_ids(&self, TenantId(tenant): TenantId, principal: &str, namespace: &str) -> [String; 2] {
         let (session, index) = (self.host_session_id.as_bytes(), self.host_turn_index.to_be_bytes());
         let parts = [tenant.as_bytes(), principal.as_bytes(), session, &index, namespace.as_bytes()];
         [&parts[..], &parts[..4]].map(|parts| uuid_from(digest("ai-memory/turn/v1", parts)))
     }
 
-    fn into_write(mut self) -> Value {
+    fn into_store_input(mut self) -> Value {
         let (session, index, host) =
             (&self.host_session_id, self.host_turn_index, self.host_kind.as_deref().unwrap_or("unknown"));
-        let mut own = members(
+        let mut own = into_object(
             json!({ "host_turn_index": index, "role": self.role, "host_kind": host, "host_version": self.host_version,
                 "tool_calls": self.tool_calls, "timestamp_iso": self.timestamp_iso,
                 "host_signature_b64": self.host_signature_b64, "host_pubkey_b64": self.host_pubkey_b64,
@@ -136,45 +137,46 @@ impl Turn {
     }
 }
 
-async fn capture(call: Call, turn: Turn) -> Result<Captured> {
+async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<CaptureTurnResponse> {
     let started = Instant::now();
     rules::short_text("host_session_id", &turn.host_session_id)?;
     rules::text("role", &turn.role, 64)?;
     turn.host_kind.iter().try_for_each(|kind| rules::text("host_kind", kind, 64))?;
-    let (attest_level, dry_run) = (turn.attestation(&call)?, turn.dry_run);
-    let authorship = Authorship::of_composition(&call, "capture_turn").await?;
-    let namespace = turn.namespace.clone().unwrap_or_else(|| call.app.config.storage.namespace().to_owned());
-    let ids = turn.ids(call.caller.tenant, &call.caller.principal, &namespace);
-    let dated = ai_memory_engine::import::foreign::if_past(turn.timestamp_iso);
+    let (attest_level, dry_run) = (turn.verify_host_signature(&ctx)?, turn.dry_run);
+    let authorship = Authorship::verify_composed(&ctx, "capture_turn").await?;
+    let namespace = turn.namespace.clone().unwrap_or_else(|| ctx.app.config.storage.namespace().to_owned());
+    let ids = turn.memory_ids(ctx.caller.tenant, &ctx.caller.principal, &namespace);
+    let backdated_to = ai_memory_engine::import::rows::if_past(turn.timestamp_iso);
     let mut draft = Draft {
         id: Some(ids[0].clone()),
-        dated,
-        shares_title: true,
-        ..Draft::composed(&call, turn.into_write(), authorship)?
+        backdated_to,
+        allows_duplicate_title: true,
+        ..Draft::from_json(&ctx, turn.into_store_input(), authorship)?
     };
     draft.fields.source = SOURCE.to_owned();
-    // One that was deleted counts too, and so stays deleted.
-    let known = revisions::origins(&mut call.read().await?, &ids).await?;
+    // The lookup includes deleted turns, so that sending one again does not bring it back.
+    let known = revisions::origins(&mut ctx.read().await?, &ids).await?;
     let stored = known
         .get_key_value(&ids[0])
         .or(known.get_key_value(&ids[1]).filter(|(_, it)| it.born_in == namespace));
     let (mut dedup_hit, mut memory_id) = (stored.is_some(), stored.map_or(&ids[0], |(id, _)| id).clone());
-    if dedup_hit && was_captured_with_another_text(&call, &memory_id, &draft).await? {
-        // A host sends that when an answer is generated again, or a prompt is edited.
+    if dedup_hit && was_captured_with_other_text(&ctx, &memory_id, &draft).await? {
+        // A host sends different text for the same turn when an answer is regenerated or a prompt is edited.
+        // That text is stored under an id of its own.
         memory_id =
             uuid_from(digest("ai-memory/turn/v1", &[memory_id.as_bytes(), draft.fields.content.as_bytes()]));
-        dedup_hit = !revisions::origins(&mut call.read().await?, &[memory_id.clone()]).await?.is_empty();
+        dedup_hit = !revisions::origins(&mut ctx.read().await?, &[memory_id.clone()]).await?.is_empty();
         draft.id = Some(memory_id.clone());
     }
     if !dedup_hit && !dry_run {
         let mut bundle = Bundle::default();
-        bundle.create(&call.caller, draft);
-        match bundle.commit(&call).await {
+        bundle.create(&ctx.caller, draft);
+        match bundle.commit(&ctx).await {
             Err(error) if error.code == Code::Conflict => dedup_hit = true,
             outcome => drop(outcome?),
         }
     }
-    Ok(Captured {
+    Ok(CaptureTurnResponse {
         memory_id,
         dedup_hit,
         layer: "L4",
@@ -183,22 +185,24 @@ async fn capture(call: Call, turn: Turn) -> Result<Captured> {
     })
 }
 
-/// An edit that was made here since does not count, or sending the turn again would bring its old text back.
-async fn was_captured_with_another_text(call: &Call, id: &str, draft: &Draft) -> Result<bool> {
-    let stored = memories::load(&mut call.read().await?, &[id.to_owned()]).await?;
+/// Whether the stored turn was captured with a text other than the draft's. A turn that was edited after
+/// capture does not count, or resending it would bring its old text back.
+async fn was_captured_with_other_text(ctx: &RequestContext, id: &str, draft: &Draft) -> Result<bool> {
+    let stored = memories::load(&mut ctx.read().await?, &[id.to_owned()]).await?;
     Ok(stored.iter().map(Memory::fields).any(|it| it.version == 1 && it.content != draft.fields.content))
 }
 
-/// For a captured turn, the turns of its session that the caller sees, in order.
-pub(crate) async fn session_of(call: &Call, turn: &Memory) -> Result<Vec<Memory>> {
+/// Loads the visible turns of a captured turn's session, in order. Returns none if `turn` is not a captured
+/// turn.
+pub(crate) async fn load_session_turns(ctx: &RequestContext, turn: &Memory) -> Result<Vec<Memory>> {
     let Some(source_uri) = turn.fields().source_uri.clone().filter(|_| turn.fields().source == SOURCE) else {
         return Ok(Vec::new());
     };
     let filter = Filter {
         source_uri: Some(source_uri),
-        ..Filters::in_namespace(Some(turn.fields().namespace.clone())).for_index(call)?
+        ..FilterParams::in_namespace(Some(turn.fields().namespace.clone())).into_index_filter(ctx)?
     };
-    let found = best(call, &Query::everything(), &filter, MAX_TURNS_REPLAYED)
+    let found = top_hits(ctx, &Query::everything(), &filter, MAX_TURNS_REPLAYED)
         .await?
         .into_iter()
         .map(|found| found.memory);

@@ -1,36 +1,37 @@
-//! Tends a tenant's memories, in steps that can each be rolled back. It is bound by governance like any
-//! writer, and compares only memories that have the same readers.
+//! The curator maintains a tenant's memories in steps, each of which can be rolled back. Governance policies
+//! apply to it as to any writer, and it compares only memories that have the same readers.
 
-pub mod likeness;
+mod changes;
 mod merging;
 mod pass;
+mod planning;
 mod rollback;
 pub mod schedule;
+pub mod similarity;
 pub mod steps;
-mod survey;
-mod work;
 
 use ai_memory_core::config;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Object, rules};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
 use ai_memory_engine::assistant;
 use ai_memory_store::auth::{Access, Credential};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use pass::{PassReport, Terms};
+use pass::{CurateResponse, PassOptions};
 use steps::StepKind;
 
-/// The subject whose home is the one site that curates a tenant.
-const HOME: &str = "curator";
-/// With one answer of the LLM's on top, a pass still ends within a request's time.
-const SECONDS_WHEN_SERVED: u64 = 20;
+/// The key in the `homes` table that names the one site which curates a tenant.
+const HOME_SUBJECT: &str = "curator";
+/// How long a pass that was requested over the network may keep starting steps. This leaves time for one more
+/// LLM reply before the request times out.
+const REQUEST_TIME_LIMIT_SECS: u64 = 20;
 
 pub fn ops() -> Vec<Op> {
     let at_home =
-        |input: &Object| input.get("take_over").is_none_or(|it| it != true).then(|| HOME.to_owned());
+        |input: &Object| input.get("take_over").is_none_or(|it| it != true).then(|| HOME_SUBJECT.to_owned());
     vec![
         Op::new("curate", Access::Admin, "Run a pass of the curator now", curate)
             .route(Method::Post, "/curator/passes")
@@ -38,22 +39,22 @@ pub fn ops() -> Vec<Op> {
             .example(json!({ "dry_run": true })),
         Op::new("curator_steps", Access::Admin, "List what the curator has done, newest first", steps::list)
             .route(Method::Get, "/curator/steps")
-            .at_home(|_| Some(HOME.to_owned())),
+            .at_home(|_| Some(HOME_SUBJECT.to_owned())),
         Op::new("curator_rollback", Access::Admin, "Undo steps of the curator", rollback::roll_back)
             .route(Method::Post, "/curator/rollback")
-            .at_home(|_| Some(HOME.to_owned()))
+            .at_home(|_| Some(HOME_SUBJECT.to_owned()))
             .example(json!({ "id": EXAMPLE_ID })),
     ]
 }
 
-/// The admin's call, with the curator as its caller.
-async fn on_behalf_of(admin: &Call) -> Result<Call> {
-    admin.land_riders().await?;
-    Ok(admin.branch(Call::of_the_curator(&admin.app, admin.caller.tenant).await?.caller, None))
+/// Returns a context for the admin's request in which the curator is the caller.
+async fn curator_context(admin: &RequestContext) -> Result<RequestContext> {
+    admin.flush_commit_hooks().await?;
+    Ok(admin.fork(RequestContext::for_curator(&admin.app, admin.caller.tenant).await?.caller, None))
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Curate {
+struct CurateRequest {
     /// List the steps, change nothing, and call no LLM.
     #[serde(default)]
     dry_run: bool,
@@ -69,7 +70,7 @@ struct Curate {
     take_over: bool,
 }
 
-async fn curate(admin: Call, input: Curate) -> Result<PassReport> {
+async fn curate(admin: RequestContext, input: CurateRequest) -> Result<CurateResponse> {
     for (field, namespaces) in
         [("include_namespaces", &input.include_namespaces), ("exclude_namespaces", &input.exclude_namespaces)]
     {
@@ -80,9 +81,9 @@ async fn curate(admin: Call, input: Curate) -> Result<PassReport> {
         "take_over",
         "changes something, and so is no dry run",
     )?;
-    let (call, settings) = (on_behalf_of(&admin).await?, admin.app.config.curator.clone());
+    let (ctx, settings) = (curator_context(&admin).await?, admin.app.config.curator.clone());
     if input.take_over {
-        call.commit(schedule::TakeOver).await?;
+        ctx.commit(schedule::TakeOver).await?;
     }
     let settings = config::Curator {
         max_ops: input.max_ops.unwrap_or(settings.max_ops),
@@ -90,11 +91,12 @@ async fn curate(admin: Call, input: Curate) -> Result<PassReport> {
         exclude_namespaces: input.exclude_namespaces.unwrap_or(settings.exclude_namespaces),
         ..settings
     };
-    let mut terms = Terms { dry_run: input.dry_run, ..Terms::of(settings) };
-    if call.app.llm.is_none() && input.only.iter().flatten().any(|kind| kind.needs_an_llm()) {
-        return Err(assistant::missing());
+    let mut options = PassOptions { dry_run: input.dry_run, ..PassOptions::from_settings(settings) };
+    if ctx.app.llm.is_none() && input.only.iter().flatten().any(|kind| kind.needs_llm()) {
+        return Err(assistant::no_llm_error());
     }
-    terms.kinds = input.only.unwrap_or(terms.kinds);
-    terms.seconds = (admin.caller.credential() != Credential::Local).then_some(SECONDS_WHEN_SERVED);
-    pass::run(&call, &terms).await
+    options.kinds = input.only.unwrap_or(options.kinds);
+    options.time_limit_secs =
+        (admin.caller.credential() != Credential::Local).then_some(REQUEST_TIME_LIMIT_SECS);
+    pass::run(&ctx, &options).await
 }

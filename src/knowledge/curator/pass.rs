@@ -1,4 +1,4 @@
-//! One pass: the survey, and then each step in a commit of its own.
+//! Runs one curator pass: plans the steps, then applies each in its own write transaction.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -7,9 +7,9 @@ use ai_memory_core::config::{self, HookEvent};
 use ai_memory_core::error::{Code, Result};
 use ai_memory_core::model::{Act, Memory, Time};
 use ai_memory_core::telemetry::metrics::METRICS;
-use ai_memory_engine::app::Call;
+use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::assistant::{Assistant, Setback};
-use ai_memory_engine::governance::{self, Deed, hooks};
+use ai_memory_engine::governance::{self, PolicyRequest, hooks};
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::tables::memories;
 use serde::Serialize;
@@ -17,26 +17,29 @@ use serde_json::json;
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::steps::{CuratorStep, Effects, MAX_LISTED, Prune, Revised, Step, StepKind, StepStatus};
-use super::survey::{self, Task};
-use super::work::Work;
+use super::changes::StepContext;
+use super::planning::{self, PlannedStep};
+use super::steps::{
+    CuratorStep, MAX_LISTED, PruneSteps, RevisedMemory, StepEffects, StepKind, StepRecord, StepStatus,
+};
 use crate::derive::reflection_files;
-use crate::is_a_plain_note;
+use crate::is_plain_note;
 
-/// After so many in a row, the pass goes on without the LLM.
+/// After this many consecutive LLM failures, the pass continues without the LLM.
 const MAX_LLM_FAILURES: usize = 3;
 
+/// The settings and limits of one curator pass.
 #[derive(Clone)]
-pub struct Terms {
+pub struct PassOptions {
     pub settings: config::Curator,
     pub kinds: Vec<StepKind>,
     pub dry_run: bool,
-    /// It begins no step after so many.
-    pub seconds: Option<u64>,
+    /// The number of seconds after which the pass starts no further step.
+    pub time_limit_secs: Option<u64>,
 }
 
-impl Terms {
-    pub fn of(settings: config::Curator) -> Self {
+impl PassOptions {
+    pub fn from_settings(settings: config::Curator) -> Self {
         let is_on = |kind: &StepKind| match kind {
             StepKind::Merge => settings.merge,
             StepKind::Reflect => settings.reflect,
@@ -46,13 +49,13 @@ impl Terms {
             kinds: StepKind::VARIANTS.iter().copied().filter(is_on).collect(),
             settings,
             dry_run: false,
-            seconds: None,
+            time_limit_secs: None,
         }
     }
 }
 
 #[derive(Default, Serialize, ToSchema)]
-pub struct PassReport {
+pub struct CurateResponse {
     /// To roll all of it back by.
     pass_id: String,
     dry_run: bool,
@@ -70,58 +73,63 @@ pub struct PassReport {
     setback: Setback,
 }
 
-pub async fn run(call: &Call, terms: &Terms) -> Result<PassReport> {
-    let (started, mut terms) = (Instant::now(), terms.clone());
-    let skipped = terms.kinds.extract_if(.., |kind| kind.needs_an_llm() && call.app.llm.is_none()).collect();
-    call.app.fold_accesses(call.caller.tenant).await?;
-    if !terms.dry_run {
-        call.commit(Prune).await?;
+pub async fn run(ctx: &RequestContext, options: &PassOptions) -> Result<CurateResponse> {
+    let (started, mut options) = (Instant::now(), options.clone());
+    let skipped = options.kinds.extract_if(.., |kind| kind.needs_llm() && ctx.app.llm.is_none()).collect();
+    ctx.app.flush_accesses(ctx.caller.tenant).await?;
+    if !options.dry_run {
+        ctx.commit(PruneSteps).await?;
     }
-    let (memories_scanned, tasks) = survey::survey(call, &terms).await?;
-    let (pass_id, dry_run) = (uuid::Uuid::new_v4().to_string(), terms.dry_run);
-    let mut report = PassReport { pass_id, dry_run, memories_scanned, skipped, ..PassReport::default() };
+    let (memories_scanned, tasks) = planning::plan_steps(ctx, &options).await?;
+    let (pass_id, dry_run) = (uuid::Uuid::new_v4().to_string(), options.dry_run);
+    let mut report =
+        CurateResponse { pass_id, dry_run, memories_scanned, skipped, ..CurateResponse::default() };
     let (mut tried, mut llm_failures) = (0, 0);
     for task in tasks {
-        let is_late = tried > 0 && terms.seconds.is_some_and(|most| started.elapsed().as_secs() >= most);
+        let is_out_of_time =
+            tried > 0 && options.time_limit_secs.is_some_and(|most| started.elapsed().as_secs() >= most);
         let has_llm = !dry_run && llm_failures < MAX_LLM_FAILURES;
-        if tried >= terms.settings.max_ops || is_late || (task.kind.needs_an_llm() && !has_llm && !dry_run) {
+        if tried >= options.settings.max_ops
+            || is_out_of_time
+            || (task.kind.needs_llm() && !has_llm && !dry_run)
+        {
             report.more = true;
             continue;
         }
-        let Some(memories) = as_found(call, &task).await? else { continue };
+        let Some(memories) = load_if_unchanged(ctx, &task).await? else { continue };
         let may_read = |assistant: &Assistant| memories.iter().all(|it| assistant.may_read(it.fields()));
-        if task.kind.needs_an_llm() && Assistant::of(call).is_some_and(|it| !may_read(&it)) {
+        if task.kind.needs_llm() && Assistant::if_configured(ctx).is_some_and(|it| !may_read(&it)) {
             continue;
         }
-        let (call, mut step) = (&call.for_owner(&memories[0].state.owner), report.step_for(task));
-        let work = Work {
-            call,
-            assistant: Assistant::of(call).filter(|it| has_llm && may_read(it)),
+        let (ctx, mut step) = (&ctx.on_behalf_of(&memories[0].state.owner), report.new_step(task));
+        let work = StepContext {
+            call: ctx,
+            assistant: Assistant::if_configured(ctx).filter(|it| has_llm && may_read(it)),
             memories: &memories,
         };
-        let outcome = attempt(&work, &mut step, dry_run).await;
+        let outcome = run_step(&work, &mut step, dry_run).await;
         step.status = match &outcome {
             Ok(status) => *status,
             Err(error)
                 if matches!(error.code, Code::ModelFailed | Code::Unavailable)
                     || error.details.get("limit").is_some_and(|it| it == "llm_tokens_per_day") =>
             {
-                report.setback.note::<()>(Err(error.clone()));
+                report.setback.ok_or_record::<()>(Err(error.clone()));
                 StepStatus::Failed
             }
-            Err(error) if error.is_ours() => return Err(error.clone()),
+            Err(error) if error.is_server_error() => return Err(error.clone()),
             Err(_) => StepStatus::Refused,
         };
         llm_failures = match step.status {
             StepStatus::Failed => llm_failures + 1,
-            StepStatus::Done | StepStatus::Nothing if step.kind.needs_an_llm() => 0,
+            StepStatus::Done | StepStatus::Nothing if step.kind.needs_llm() => 0,
             _ => llm_failures,
         };
         if !dry_run {
             METRICS.curator_steps.with_label_values(&[<&str>::from(step.kind), step.status.into()]).inc();
         }
         if !dry_run && step.status != StepStatus::Done {
-            call.commit(step.clone()).await?;
+            ctx.commit(step.clone()).await?;
         }
         tried += 1;
         report.done += usize::from(matches!(step.status, StepStatus::Done | StepStatus::Planned));
@@ -129,37 +137,41 @@ pub async fn run(call: &Call, terms: &Terms) -> Result<PassReport> {
             report.steps.push(CuratorStep::new(step, outcome.err()));
         }
     }
-    Ok(PassReport { elapsed_ms: started.elapsed().as_millis(), ..report })
+    Ok(CurateResponse { elapsed_ms: started.elapsed().as_millis(), ..report })
 }
 
-impl PassReport {
-    fn step_for(&self, Task { kind, subject, memories }: Task) -> Step {
-        let effects =
-            Effects { memory_ids: memories.into_iter().map(|(id, _)| id).collect(), ..Effects::default() };
+impl CurateResponse {
+    fn new_step(&self, PlannedStep { kind, subject, memories }: PlannedStep) -> StepRecord {
+        let effects = StepEffects {
+            memory_ids: memories.into_iter().map(|(id, _)| id).collect(),
+            ..StepEffects::default()
+        };
         let (id, pass) = (uuid::Uuid::new_v4().to_string(), self.pass_id.clone());
-        Step { id, pass, kind, subject, status: StepStatus::Planned, stamp: Time::now(), effects }
+        StepRecord { id, pass, kind, subject, status: StepStatus::Planned, stamp: Time::now(), effects }
     }
 }
 
-/// `None` if one has changed since the survey, perhaps by an earlier step.
-async fn as_found(call: &Call, task: &Task) -> Result<Option<Vec<Memory>>> {
+/// Loads a planned step's memories, oldest first. Returns `None` if any has changed since planning, for
+/// example through an earlier step.
+async fn load_if_unchanged(ctx: &RequestContext, task: &PlannedStep) -> Result<Option<Vec<Memory>>> {
     let ids = Vec::from_iter(task.memories.iter().map(|(id, _)| id.clone()));
-    let mut found = memories::load(&mut call.read().await?, &ids).await?;
+    let mut found = memories::load(&mut ctx.read().await?, &ids).await?;
     found.retain(|it| {
-        is_a_plain_note(&call.caller, it) && task.memories.contains(&(it.id.clone(), survey::mark_of(it)))
+        is_plain_note(&ctx.caller, it) && task.memories.contains(&(it.id.clone(), planning::fingerprint(it)))
     });
     found.sort_by_key(|memory| memory.fields().created_at.instant);
     Ok((found.len() == ids.len()).then_some(found))
 }
 
-async fn attempt(work: &Work<'_>, step: &mut Step, dry_run: bool) -> Result<StepStatus> {
-    let (Call { app, caller, .. }, first) = (work.call, &work.memories[0]);
-    // The commit asks again. This spares the LLM work that could not land.
-    for act in [&Act::Store].into_iter().chain(step.kind.acts()) {
-        let deed = Deed { act: *act, fields: first.fields(), memory: Some(first) };
-        governance::judge(&app.config, &mut work.call.read().await?, caller, deed).await?;
+async fn run_step(work: &StepContext<'_>, step: &mut StepRecord, dry_run: bool) -> Result<StepStatus> {
+    let (RequestContext { app, caller, .. }, first) = (work.call, &work.memories[0]);
+    // The write transaction evaluates the policy again. This early check avoids an LLM request whose result
+    // would be rejected.
+    for act in [&Act::Store].into_iter().chain(step.kind.required_acts()) {
+        let request = PolicyRequest { act: *act, fields: first.fields(), memory: Some(first) };
+        governance::evaluate(&app.config, &mut work.call.read().await?, caller, request).await?;
     }
-    if dry_run && step.kind.needs_an_llm() {
+    if dry_run && step.kind.needs_llm() {
         return Ok(StepStatus::Planned);
     }
     let bundle = work.prepare(step.kind).await?;
@@ -173,12 +185,12 @@ async fn attempt(work: &Work<'_>, step: &mut Step, dry_run: bool) -> Result<Step
     let payload = json!({ "source_ids": step.effects.memory_ids, "namespace": fields.namespace, "title": fields.title, "content": fields.content });
     let is_a_merge = step.kind == StepKind::Merge;
     for event in [HookEvent::PreCompaction, HookEvent::PreConsolidate].into_iter().filter(|_| is_a_merge) {
-        hooks::before(app, caller, event, &[], || payload.clone()).await?;
+        hooks::run_pre_hooks(app, caller, event, &[], || payload.clone()).await?;
     }
-    let made = land(work, bundle, step).await?;
+    let made = commit_step(work, bundle, step).await?;
     if is_a_merge {
         let payload = || json!({ "id": made[0].id, "source_ids": payload["source_ids"], "title": made[0].fields().title, "namespace": fields.namespace });
-        hooks::after(app, caller, HookEvent::PostConsolidate, payload).await;
+        hooks::run_post_hooks(app, caller, HookEvent::PostConsolidate, payload).await;
     }
     if step.kind == StepKind::Reflect
         && let Err(error) = reflection_files::export_by_policy(work.call, &made[0]).await
@@ -188,26 +200,31 @@ async fn attempt(work: &Work<'_>, step: &mut Step, dry_run: bool) -> Result<Step
     Ok(StepStatus::Done)
 }
 
-/// With the record of the step, so that none lands which cannot be rolled back.
-async fn land(work: &Work<'_>, mut bundle: Bundle, step: &mut Step) -> Result<Vec<Memory>> {
+/// Commits a step's changes and its record in one transaction, so that every committed step can be rolled
+/// back.
+async fn commit_step(
+    work: &StepContext<'_>,
+    mut bundle: Bundle,
+    step: &mut StepRecord,
+) -> Result<Vec<Memory>> {
     let before: HashMap<String, String> =
         work.memories.iter().map(|it| (it.id.clone(), it.revision.clone())).collect();
     let (draft, edges) = (step.clone(), bundle.edges.clone());
     let done = move |made: &[Memory]| {
-        let revised = |it: &Memory| Revised {
+        let revised = |it: &Memory| RevisedMemory {
             id: it.id.clone(),
             before: before.get(&it.id).cloned(),
             after: it.revision.clone(),
         };
-        let effects = Effects {
+        let effects = StepEffects {
             memory_ids: Vec::new(),
             revised: made.iter().map(revised).collect(),
             edges: edges.clone(),
         };
-        Step { status: StepStatus::Done, effects, ..draft.clone() }
+        StepRecord { status: StepStatus::Done, effects, ..draft.clone() }
     };
     let record = done.clone();
-    bundle.sequel =
-        Some(Box::new(move |commit, made| Step { stamp: commit.stamp(), ..record(made) }.stage(commit)));
+    bundle.stage_extra =
+        Some(Box::new(move |txn, made| StepRecord { stamp: txn.stamp(), ..record(made) }.stage(txn)));
     bundle.commit(work.call).await.inspect(|made| *step = done(made))
 }

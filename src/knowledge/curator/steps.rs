@@ -1,15 +1,16 @@
-//! The `curator_steps` table: what the curator has tried at this site, so that it can undo a step and repeats none.
+//! The `curator_steps` table. It records the steps that the curator has tried at this site, so that they can
+//! be undone and are not repeated.
 
 use std::collections::HashSet;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::Time;
-use ai_memory_core::words;
-use ai_memory_engine::app::Call;
-use ai_memory_engine::ops::links::Edge;
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::RequestContext;
+use ai_memory_engine::ops::links::LinkKey;
 use ai_memory_store::args;
 use ai_memory_store::db::{Conn, Row, Sql, Table};
-use ai_memory_store::journal::{Commit, SingleChange};
+use ai_memory_store::journal::{SingleChange, WriteTxn};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -18,54 +19,55 @@ pub const TABLE: Table = Table {
     key: &["id"],
     columns: &["pass", "kind", "subject", "status", "stamp", "effects"],
 };
-/// In one report.
+/// The maximum number of steps in one response.
 pub(super) const MAX_LISTED: usize = 1000;
-/// After these, a step can no longer be rolled back.
-const DAYS_KEPT: u32 = 90;
+/// How many days a step's record is kept. After that, the step cannot be rolled back.
+const RETENTION_DAYS: u32 = 90;
 
-words! {
+string_enum! {
     StepKind { Merge, Contradiction, Tag, Priority, Atomise, Reflect }
 }
 
-words! {
+string_enum! {
     /// `nothing` was found to do. What is `refused` or has `failed` is tried again after a day, and what is
     /// `undone`, never.
     StepStatus { Planned, Done, Nothing, Refused, Failed, Undone }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Revised {
+pub(super) struct RevisedMemory {
     pub id: String,
-    /// `None` for a memory that the step made.
+    /// The revision before the step, or `None` if the step created the memory.
     pub before: Option<String>,
     pub after: String,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Effects {
-    /// Those that it looked at.
+pub(super) struct StepEffects {
+    /// The ids of the memories that the step examined.
     pub memory_ids: Vec<String>,
-    pub revised: Vec<Revised>,
-    pub edges: Vec<Edge>,
+    pub revised: Vec<RevisedMemory>,
+    pub edges: Vec<LinkKey>,
 }
 
+/// A row of `curator_steps`.
 #[derive(Clone)]
-pub(super) struct Step {
+pub(super) struct StepRecord {
     pub id: String,
     pub pass: String,
     pub kind: StepKind,
-    /// The same for the same work on the same texts.
+    /// A hash that is equal for steps of the same kind on the same texts, used to avoid repeating work.
     pub subject: String,
     pub status: StepStatus,
     pub stamp: Time,
-    pub effects: Effects,
+    pub effects: StepEffects,
 }
 
-impl Step {
-    pub fn stage(&self, commit: &mut Commit) -> Result<()> {
+impl StepRecord {
+    pub fn stage(&self, txn: &mut WriteTxn) -> Result<()> {
         let (kind, status, effects) =
             (self.kind.to_string(), self.status.to_string(), serde_json::to_string(&self.effects)?);
-        commit.stage(TABLE.upsert(vec![args![
+        txn.stage(TABLE.upsert(vec![args![
             &self.id,
             &self.pass,
             kind,
@@ -81,30 +83,31 @@ impl Step {
         Ok(Self {
             id: row.get("id")?,
             pass: row.get("pass")?,
-            kind: row.word("kind")?,
+            kind: row.parse("kind")?,
             subject: row.get("subject")?,
-            status: row.word("status")?,
+            status: row.parse("status")?,
             stamp: row.time("stamp")?,
             effects: row.json("effects")?,
         })
     }
 }
 
-impl SingleChange for Step {
+impl SingleChange for StepRecord {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        self.stage(commit)
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
+        self.stage(txn)
     }
 }
 
-/// `query` continues [`TABLE`]'s `select`.
-pub(super) async fn newest(conn: &mut Conn, query: Sql, limit: usize) -> Result<Vec<Step>> {
-    conn.map(query.push(" ORDER BY stamp DESC, id LIMIT ?").bind(limit), Step::decode).await
+/// Loads the newest steps that match `query`, which must extend [`TABLE`]'s `select`.
+pub(super) async fn load_newest(conn: &mut Conn, query: Sql, limit: usize) -> Result<Vec<StepRecord>> {
+    conn.map(query.push(" ORDER BY stamp DESC, id LIMIT ?").bind(limit), StepRecord::decode).await
 }
 
-/// The subjects that are not to be worked on now.
-pub(super) async fn settled(conn: &mut Conn) -> Result<HashSet<String>> {
+/// Returns the subjects of the steps that must not be tried again now. A refused or failed step may be
+/// retried after a day.
+pub(super) async fn subjects_to_skip(conn: &mut Conn) -> Result<HashSet<String>> {
     let query = "SELECT subject FROM curator_steps WHERE tenant_id = @tenant \
                  AND (status NOT IN ('refused', 'failed') OR stamp > ?)";
     Ok(conn
@@ -115,20 +118,22 @@ pub(super) async fn settled(conn: &mut Conn) -> Result<HashSet<String>> {
 }
 
 /// The ids of the memories whose merge was undone.
-pub(super) async fn unmerged(conn: &mut Conn) -> Result<HashSet<String>> {
-    let steps =
-        conn.map(TABLE.select().push(" AND kind = 'merge' AND status = 'undone'"), Step::decode).await?;
+pub(super) async fn unmerged_ids(conn: &mut Conn) -> Result<HashSet<String>> {
+    let steps = conn
+        .map(TABLE.select().push(" AND kind = 'merge' AND status = 'undone'"), StepRecord::decode)
+        .await?;
     Ok(steps.into_iter().flat_map(|step| step.effects.revised).map(|revised| revised.id).collect())
 }
 
-pub(super) struct Prune;
+/// Deletes the records of old steps. Undone steps are kept, so that they are never repeated.
+pub(super) struct PruneSteps;
 
-impl SingleChange for Prune {
+impl SingleChange for PruneSteps {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
         let old = "DELETE FROM curator_steps WHERE tenant_id = @tenant AND stamp < ? AND status NOT IN ('undone', 'schedule')";
-        commit.stage([Sql::new(old).bind(Time::now().minus_days(DAYS_KEPT))]);
+        txn.stage([Sql::new(old).bind(Time::now().minus_days(RETENTION_DAYS))]);
         Ok(())
     }
 }
@@ -147,7 +152,10 @@ pub(super) struct CuratorStep {
 }
 
 impl CuratorStep {
-    pub fn new(Step { id, pass, kind, status, stamp, effects, .. }: Step, hindrance: Option<Error>) -> Self {
+    pub fn new(
+        StepRecord { id, pass, kind, status, stamp, effects, .. }: StepRecord,
+        failure: Option<Error>,
+    ) -> Self {
         let revised = Vec::from_iter(effects.revised.into_iter().map(|revised| revised.id));
         let memory_ids = if revised.is_empty() { effects.memory_ids } else { revised };
         Self {
@@ -157,24 +165,27 @@ impl CuratorStep {
             status,
             at: stamp,
             memory_ids,
-            reason: hindrance.map(|error| error.message),
+            reason: failure.map(|error| error.message),
         }
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct Latest {
+pub(super) struct CuratorStepsRequest {
     /// 50 by default.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct CuratorSteps {
+pub(super) struct CuratorStepsResponse {
     steps: Vec<CuratorStep>,
 }
 
-pub(super) async fn list(call: Call, Latest { limit }: Latest) -> Result<CuratorSteps> {
+pub(super) async fn list(
+    ctx: RequestContext,
+    CuratorStepsRequest { limit }: CuratorStepsRequest,
+) -> Result<CuratorStepsResponse> {
     let query = TABLE.select().push(" AND status IN ('done', 'undone', 'refused', 'failed')");
-    let steps = newest(&mut call.read().await?, query, call.page_size(limit, 50)).await?;
-    Ok(CuratorSteps { steps: steps.into_iter().map(|step| CuratorStep::new(step, None)).collect() })
+    let steps = load_newest(&mut ctx.read().await?, query, ctx.page_size(limit, 50)).await?;
+    Ok(CuratorStepsResponse { steps: steps.into_iter().map(|step| CuratorStep::new(step, None)).collect() })
 }

@@ -1,10 +1,10 @@
-//! Splits a long memory into short ones, each of which can be recalled alone.
+//! Splits a long memory into short ones (atoms), each of which can be recalled separately.
 
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{AtomiseMode, Family, Kind, Memory, Relation, Time, rules, tokens_in};
-use ai_memory_engine::app::{App, Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_core::model::{AtomiseMode, Family, Kind, Memory, Relation, Time, count_tokens, rules};
+use ai_memory_engine::app::{App, EXAMPLE_ID, Method, Op, RequestContext, With};
 use ai_memory_engine::assistant::{self, Assistant};
 use ai_memory_engine::governance;
 use ai_memory_engine::lookup::find;
@@ -15,13 +15,13 @@ use ai_memory_engine::write::enrichment;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::memories;
-use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::pieces::{self, ATOMISED, SOURCE_KEY, TierLocked};
-use crate::{ByMemoryId, is_a_plain_note, is_a_standard};
+use super::facts::{self, ATOMISED, SOURCE_KEY, TierLocked};
+use crate::{MemoryIdRequest, is_plain_note, is_standard};
 
 const ATOM_TOKENS: std::ops::RangeInclusive<usize> = 50..=1000;
 
@@ -39,79 +39,83 @@ pub fn ops() -> Vec<Op> {
 }
 
 async fn split(
-    call: &Call,
+    ctx: &RequestContext,
     assistant: &Assistant<'_>,
     source: &Memory,
     max_tokens: usize,
     authorship: Authorship,
 ) -> Result<(Bundle, Vec<String>)> {
     let fields = source.fields();
-    assistant::require_read_whole("memory_id", &fields.content)?;
+    assistant::require_unredacted("memory_id", &fields.content)?;
     let data =
         json!({ "title": fields.title, "content": fields.content, "max_words_per_note": max_tokens * 2 / 3 });
-    let atoms = pieces::draw(assistant, "atomise", data).await?;
+    let atoms = facts::extract(assistant, "atomise", data).await?;
     if atoms.len() < 2 {
-        return Err(assistant::failed("it did not split the text".to_owned()));
+        return Err(assistant::llm_error("it did not split the text".to_owned()));
     }
-    // Models count words poorly, so they get a quarter more.
-    if atoms.iter().any(|atom| tokens_in(atom) > max_tokens + max_tokens / 4) {
-        return Err(assistant::failed(format!("it wrote an atom of more than {max_tokens} tokens")));
+    // LLMs count words poorly, so an atom may exceed the limit by a quarter.
+    if atoms.iter().any(|atom| count_tokens(atom) > max_tokens + max_tokens / 4) {
+        return Err(assistant::llm_error(format!("it wrote an atom of more than {max_tokens} tokens")));
     }
-    pieces::replacing(&call.for_owner(&source.state.owner), source, &atoms, authorship, |_| ()).await
+    facts::replace_source(&ctx.on_behalf_of(&source.state.owner), source, &atoms, authorship, |_| ()).await
 }
 
-/// Whether its namespace's policy would have it split.
-pub(crate) fn is_due(call: &Call, memory: &Memory) -> bool {
+/// Whether the policy of the memory's namespace requires the memory to be split automatically.
+pub(crate) fn should_split(ctx: &RequestContext, memory: &Memory) -> bool {
     let fields = memory.fields();
-    enrichment::atomise_mode(call, memory) != AtomiseMode::Off
-        && is_a_plain_note(&call.caller, memory)
-        && call.caller.controls(memory)
-        && Assistant::of(call).is_none_or(|it| it.may_read(fields))
-        && assistant::require_read_whole("content", &fields.content).is_ok()
+    enrichment::atomise_mode(ctx, memory) != AtomiseMode::Off
+        && is_plain_note(&ctx.caller, memory)
+        && ctx.caller.controls(memory)
+        && Assistant::if_configured(ctx).is_none_or(|it| it.may_read(fields))
+        && assistant::require_unredacted("content", &fields.content).is_ok()
         && !fields.metadata.contains_key(SOURCE_KEY)
-        && tokens_in(&fields.content)
-            > call.caller.roster.standards.features(&fields.namespace).auto_atomise_threshold_cl100k
+        && count_tokens(&fields.content)
+            > ctx.caller.acl.standards.features(&fields.namespace).auto_atomise_threshold_cl100k
 }
 
-pub(crate) async fn by_policy(
-    call: &Call,
+/// Prepares the split of a memory, with the atom size that its namespace's policy sets.
+pub(crate) async fn split_by_policy(
+    ctx: &RequestContext,
     assistant: &Assistant<'_>,
     source: &Memory,
     authorship: Authorship,
 ) -> Result<(Bundle, Vec<String>)> {
     let max_tokens =
-        call.caller.roster.standards.features(&source.fields().namespace).auto_atomise_max_atom_tokens;
-    split(call, assistant, source, max_tokens.clamp(*ATOM_TOKENS.start(), *ATOM_TOKENS.end()), authorship)
+        ctx.caller.acl.standards.features(&source.fields().namespace).auto_atomise_max_atom_tokens;
+    split(ctx, assistant, source, max_tokens.clamp(*ATOM_TOKENS.start(), *ATOM_TOKENS.end()), authorship)
         .await
 }
 
+/// Splits a memory if its namespace's policy requires that, and returns the ids of the atoms.
 pub(crate) async fn split_if_long(
-    call: &Call,
+    ctx: &RequestContext,
     assistant: &Assistant<'_>,
     source: &Memory,
     authorship: &Authorship,
 ) -> Result<Option<Vec<String>>> {
-    if !is_due(call, source) {
+    if !should_split(ctx, source) {
         return Ok(None);
     }
-    let (bundle, ids) = by_policy(call, assistant, source, authorship.alongside()).await?;
-    bundle.commit(call).await.map(|_| Some(ids))
+    let (bundle, ids) = split_by_policy(ctx, assistant, source, authorship.for_same_request()).await?;
+    bundle.commit(ctx).await.map(|_| Some(ids))
 }
 
-/// What fails here, or is lost with the process, is left to the curator.
-pub async fn split_the_deferred(app: &Arc<App>) -> Result<()> {
+/// Splits the memories that were queued for deferred splitting. If a split fails, or the queue is lost when
+/// the process exits, the curator splits the memory later.
+pub async fn split_deferred(app: &Arc<App>) -> Result<()> {
     let mut outcome = Ok(());
-    for (tenant, id) in
-        app.atomising.take().into_iter().flat_map(|(tenant, ids)| ids.into_iter().map(move |id| (tenant, id)))
+    for (tenant, id) in app
+        .atomise_queue
+        .drain()
+        .into_iter()
+        .flat_map(|(tenant, ids)| ids.into_iter().map(move |id| (tenant, id)))
     {
         let splitting = async {
-            let call = Call::of_the_curator(app, tenant).await?;
-            let Some(source) = memories::load(&mut call.read().await?, &[id]).await?.pop() else {
+            let ctx = RequestContext::for_curator(app, tenant).await?;
+            let Some(source) = memories::load(&mut ctx.read().await?, &[id]).await?.pop() else {
                 return Ok(());
             };
-            split_if_long(&call, &Assistant::required(&call)?, &source, &Authorship::of_copy())
-                .await
-                .map(drop)
+            split_if_long(&ctx, &Assistant::required(&ctx)?, &source, &Authorship::unsigned()).await.map(drop)
         };
         outcome = outcome.and(splitting.await);
     }
@@ -119,7 +123,7 @@ pub async fn split_the_deferred(app: &Arc<App>) -> Result<()> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Atomise {
+struct AtomiseRequest {
     /// From 50 to 1000; 200 by default.
     max_atom_tokens: Option<usize>,
     /// Split it again, and archive its earlier atoms.
@@ -129,7 +133,7 @@ struct Atomise {
 
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
-enum Atomised {
+enum AtomiseResponse {
     Split { source_id: String, atom_ids: Vec<String>, atom_count: usize, archived_at: Option<Time> },
     Before { source_id: String, already_atomised: bool, existing_atom_ids: Vec<String> },
     TooSmall { source_id: String, source_too_small: bool },
@@ -137,50 +141,52 @@ enum Atomised {
 }
 
 async fn atomise(
-    call: Call,
-    With(ByMemoryId { memory_id }, input): With<ByMemoryId, Atomise>,
-) -> Result<Atomised> {
+    ctx: RequestContext,
+    With(MemoryIdRequest { memory_id }, input): With<MemoryIdRequest, AtomiseRequest>,
+) -> Result<AtomiseResponse> {
     let max_tokens = input.max_atom_tokens.unwrap_or(200);
     rules::require(ATOM_TOKENS.contains(&max_tokens), "max_atom_tokens", "must be from 50 to 1000")?;
-    let authorship = Authorship::of_composition(&call, "atomise").await?;
-    let source = find(&call, "memory_id", &memory_id).await?;
+    let authorship = Authorship::verify_composed(&ctx, "atomise").await?;
+    let source = find(&ctx, "memory_id", &memory_id).await?;
     let (source_id, archival) = (source.id.clone(), source.archival(Time::now()));
     if archival.as_ref().is_some_and(|archival| archival.reason != ATOMISED) {
         return Err(memories::not_found(&memory_id));
     }
-    if !call.caller.controls(&source) {
+    if !ctx.caller.controls(&source) {
         return Err(Error::forbidden(format!("only its owner may atomise memory `{source_id}`")));
     }
-    rules::fileless("memory_id", &source)?;
-    let has_a_role = is_a_standard(&call.caller, &source)
+    rules::no_attachments("memory_id", &source)?;
+    let must_stay_whole = is_standard(&ctx.caller, &source)
         || source.fields().is_an_entity()
         || matches!(source.fields().memory_kind, Kind::Reflection | Kind::Persona);
     rules::require(
-        !has_a_role,
+        !must_stay_whole,
         "memory_id",
         "is a standard, entity, reflection or persona, and must stay whole",
     )?;
-    governance::require_as_reviewed(&call.caller, &source)?;
-    let Some(assistant) = Assistant::of(&call) else { return Ok(Atomised::Locked(TierLocked::of(&call))) };
+    governance::require_unchanged_since_held(&ctx.caller, &source)?;
+    let Some(assistant) = Assistant::if_configured(&ctx) else {
+        return Ok(AtomiseResponse::Locked(TierLocked::new(&ctx)));
+    };
     assistant.require_may_read(source.fields())?;
 
-    let way = Way { relations: &[Relation::DerivesFrom], ..Way::of(call.caller.viewer()) };
-    let mut earlier = links::neighbours(&call, &way, Heading::In, &source_id).await?;
-    earlier.retain(|atom| {
+    let traversal = Traversal { relations: &[Relation::DerivesFrom], ..Traversal::new(ctx.caller.viewer()) };
+    let mut existing_atoms = links::neighbours(&ctx, &traversal, LinkDirection::In, &source_id).await?;
+    existing_atoms.retain(|atom| {
         atom.fields().metadata_text(SOURCE_KEY) == Some(&source_id) && atom.state.owner == source.state.owner
     });
-    if !earlier.is_empty() && !input.force_re_atomise {
-        let existing_atom_ids = earlier.into_iter().map(|atom| atom.id).collect();
-        return Ok(Atomised::Before { source_id, already_atomised: true, existing_atom_ids });
+    if !existing_atoms.is_empty() && !input.force_re_atomise {
+        let existing_atom_ids = existing_atoms.into_iter().map(|atom| atom.id).collect();
+        return Ok(AtomiseResponse::Before { source_id, already_atomised: true, existing_atom_ids });
     }
-    if tokens_in(&source.fields().content) <= max_tokens {
-        return Ok(Atomised::TooSmall { source_id, source_too_small: true });
+    if count_tokens(&source.fields().content) <= max_tokens {
+        return Ok(AtomiseResponse::TooSmall { source_id, source_too_small: true });
     }
-    let (mut bundle, atom_ids) = split(&call, &assistant, &source, max_tokens, authorship).await?;
-    earlier.iter().for_each(|atom| bundle.archive(&call.caller, atom, "superseded"));
-    // They go first, and leave their titles to the new ones.
-    bundle.changes.rotate_right(earlier.len());
-    let made = bundle.commit(&call).await?;
+    let (mut bundle, atom_ids) = split(&ctx, &assistant, &source, max_tokens, authorship).await?;
+    existing_atoms.iter().for_each(|atom| bundle.archive(&ctx.caller, atom, "superseded"));
+    // The old atoms are archived first, which frees their titles for the new atoms.
+    bundle.changes.rotate_right(existing_atoms.len());
+    let made = bundle.commit(&ctx).await?;
     let archived_at = made
         .iter()
         .find(|memory| memory.id == source_id)
@@ -189,5 +195,5 @@ async fn atomise(
         .archived
         .as_ref()
         .map(|it| it.at);
-    Ok(Atomised::Split { source_id, atom_count: atom_ids.len(), atom_ids, archived_at })
+    Ok(AtomiseResponse::Split { source_id, atom_count: atom_ids.len(), atom_ids, archived_at })
 }

@@ -1,14 +1,15 @@
-//! Sums up the samples that shadow mode has taken.
+//! Summarises the confidence samples that shadow mode has recorded, to compare derived confidence with the
+//! confidence that callers gave.
 
 use std::collections::BTreeMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Time, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op};
-use ai_memory_engine::write::confidence::{SHADOW, Sample, rounded};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::write::confidence::{SHADOW_KEY, ShadowSample, round_confidence};
 use ai_memory_store::auth::Access;
-use ai_memory_store::tables::memories::{self, Pages};
+use ai_memory_store::tables::memories::{self, Pager};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -26,13 +27,13 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     OutputFormat { #[default] Json, Table }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Window {
+struct CalibrateConfidenceRequest {
     /// 30 by default.
     days: Option<u32>,
     /// With `table`, the answer also has the report as text.
@@ -62,20 +63,22 @@ struct CalibrationReport {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Calibration {
+struct CalibrateConfidenceResponse {
     report: CalibrationReport,
     #[serde(skip_serializing_if = "Option::is_none")]
     table: Option<String>,
 }
 
-fn baseline(((namespace, source), mut samples): ((String, String), Vec<Sample>)) -> Baseline {
+fn compute_baseline(((namespace, source), mut samples): ((String, String), Vec<ShadowSample>)) -> Baseline {
     samples.sort_by(|a, b| a.derived.total_cmp(&b.derived));
     let (count, mut buckets) = (samples.len(), vec![0; BUCKETS]);
     samples
         .iter()
         .for_each(|sample| buckets[((sample.derived * BUCKETS as f64) as usize).min(BUCKETS - 1)] += 1);
-    let mean = |value: fn(&Sample) -> f64| rounded(samples.iter().map(value).sum::<f64>() / count as f64);
-    let median = rounded((samples[(count - 1) / 2].derived + samples[count / 2].derived) / 2.0);
+    let mean = |value: fn(&ShadowSample) -> f64| {
+        round_confidence(samples.iter().map(value).sum::<f64>() / count as f64)
+    };
+    let median = round_confidence((samples[(count - 1) / 2].derived + samples[count / 2].derived) / 2.0);
     Baseline {
         namespace,
         source,
@@ -87,26 +90,30 @@ fn baseline(((namespace, source), mut samples): ((String, String), Vec<Sample>))
     }
 }
 
-async fn calibrate(call: Call, Window { days, output_format }: Window) -> Result<Calibration> {
+async fn calibrate(
+    ctx: RequestContext,
+    CalibrateConfidenceRequest { days, output_format }: CalibrateConfidenceRequest,
+) -> Result<CalibrateConfidenceResponse> {
     let window_days = days.unwrap_or(30);
     rules::require(
         (1..=MAX_DAYS).contains(&window_days),
         "days",
         format_args!("must be from 1 to {MAX_DAYS}"),
     )?;
-    let query = call.caller.viewer().restrict(memories::select());
+    let query = ctx.caller.viewer().restrict(memories::select());
     let query = query.push(" AND created_at >= ?").bind(Time::now().minus_days(window_days));
-    let mut pages = Pages::of(memories::mentioning(query, &format!(r#""{SHADOW}":"#)), ROWS_PER_PAGE);
-    let mut samples = BTreeMap::<_, Vec<Sample>>::new();
-    while let Some(page) = pages.next(call.read().await?).await? {
+    let mut pages =
+        Pager::new(memories::state_contains(query, &format!(r#""{SHADOW_KEY}":"#)), ROWS_PER_PAGE);
+    let mut samples = BTreeMap::<_, Vec<ShadowSample>>::new();
+    while let Some(page) = pages.next(ctx.read().await?).await? {
         for fields in page.into_iter().map(|memory| memory.state.fields) {
-            let noted = fields.confidence_signals.and_then(|mut signals| signals.remove(SHADOW));
+            let noted = fields.confidence_signals.and_then(|mut signals| signals.remove(SHADOW_KEY));
             if let Some(sample) = noted.and_then(|noted| serde_json::from_value(noted).ok()) {
                 samples.entry((fields.namespace, fields.source)).or_default().push(sample);
             }
         }
     }
-    let baselines = Vec::from_iter(samples.into_iter().map(baseline));
+    let baselines = Vec::from_iter(samples.into_iter().map(compute_baseline));
     let line = |Baseline { namespace, source, count, median, mean, given_mean, .. }: &Baseline| {
         format!("{namespace}\t{source}\t{count}\t{median}\t{mean}\t{given_mean}\n")
     };
@@ -114,7 +121,7 @@ async fn calibrate(call: Call, Window { days, output_format }: Window) -> Result
         "namespace\tsource\tcount\tmedian\tmean\tgiven_mean\n".to_owned()
             + &String::from_iter(baselines.iter().map(line))
     };
-    Ok(Calibration {
+    Ok(CalibrateConfidenceResponse {
         table: (output_format == OutputFormat::Table).then(table),
         report: CalibrationReport {
             window_days,

@@ -1,25 +1,25 @@
-//! Memories that cannot both be true.
+//! Detects and lists memories that contradict each other.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, MemoryView, Relation, rules};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext};
 use ai_memory_engine::assistant::{Assistant, Prompt, gist};
 use ai_memory_engine::lookup::find_live;
-use ai_memory_engine::recall::filters::Filters;
-use ai_memory_engine::recall::hits::best;
+use ai_memory_engine::recall::filters::FilterParams;
+use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_search::Query;
 use ai_memory_search::ranking::similar;
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::links;
-use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-/// In metadata, the ids of those that a model has found it to contradict.
-pub(crate) const CONFIRMED: &str = "confirmed_contradictions";
+/// The metadata key for the ids of the memories that the LLM has found this memory to contradict.
+pub(crate) const CONFIRMED_KEY: &str = "confirmed_contradictions";
 const MAX_LISTED: usize = 100;
-const SAME_TOPIC: f32 = 0.5;
+const MIN_TITLE_OVERLAP: f32 = 0.5;
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -41,8 +41,9 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-/// Of two gists.
-pub(crate) async fn contradict(assistant: &Assistant<'_>, a: Value, b: Value) -> Result<bool> {
+/// Asks the LLM whether two memories contradict each other. `a` and `b` are JSON excerpts of their titles and
+/// contents.
+pub(crate) async fn check_contradiction(assistant: &Assistant<'_>, a: Value, b: Value) -> Result<bool> {
     #[derive(Deserialize, ToSchema)]
     struct Reply {
         contradicts: bool,
@@ -57,7 +58,7 @@ pub(crate) async fn contradict(assistant: &Assistant<'_>, a: Value, b: Value) ->
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Pair {
+struct DetectContradictionRequest {
     /// A memory's id, or a unique prefix of it.
     id_a: String,
     /// Another's.
@@ -66,7 +67,7 @@ struct Pair {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = TitledMemory)]
-struct Named {
+struct TitledMemory {
     id: String,
     title: String,
 }
@@ -74,19 +75,22 @@ struct Named {
 #[derive(Serialize, ToSchema)]
 struct Compared {
     contradicts: bool,
-    memory_a: Named,
-    memory_b: Named,
+    memory_a: TitledMemory,
+    memory_b: TitledMemory,
 }
 
-async fn detect(call: Call, Pair { id_a, id_b }: Pair) -> Result<Compared> {
-    let (a, b) = (find_live(&call, "id_a", &id_a).await?, find_live(&call, "id_b", &id_b).await?);
-    let contradicts = contradict(&Assistant::required(&call)?, gist(&a), gist(&b)).await?;
-    let named = |memory: Memory| Named { id: memory.id, title: memory.state.fields.title };
+async fn detect(
+    ctx: RequestContext,
+    DetectContradictionRequest { id_a, id_b }: DetectContradictionRequest,
+) -> Result<Compared> {
+    let (a, b) = (find_live(&ctx, "id_a", &id_a).await?, find_live(&ctx, "id_b", &id_b).await?);
+    let contradicts = check_contradiction(&Assistant::required(&ctx)?, gist(&a), gist(&b)).await?;
+    let named = |memory: Memory| TitledMemory { id: memory.id, title: memory.state.fields.title };
     Ok(Compared { contradicts, memory_a: named(a), memory_b: named(b) })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Topic {
+struct ContradictionsRequest {
     /// Words that the memories must all have. Give this, `namespace`, or both.
     topic: Option<String>,
     namespace: Option<String>,
@@ -104,14 +108,19 @@ struct Disagreement {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Disagreements {
+struct ContradictionsResponse {
     memories: Vec<MemoryView>,
     links: Vec<Disagreement>,
 }
 
-async fn list(call: Call, Topic { topic, namespace, limit }: Topic) -> Result<Disagreements> {
-    let (topic, filter) =
-        (topic.filter(|topic| !topic.is_empty()), Filters::in_namespace(namespace).for_index(&call)?);
+async fn list(
+    ctx: RequestContext,
+    ContradictionsRequest { topic, namespace, limit }: ContradictionsRequest,
+) -> Result<ContradictionsResponse> {
+    let (topic, filter) = (
+        topic.filter(|topic| !topic.is_empty()),
+        FilterParams::in_namespace(namespace).into_index_filter(&ctx)?,
+    );
     rules::require(
         topic.is_some() || filter.namespace.is_some(),
         "topic",
@@ -119,13 +128,14 @@ async fn list(call: Call, Topic { topic, namespace, limit }: Topic) -> Result<Di
     )?;
     let query =
         topic.map_or(Ok(Query::everything()), |topic| rules::query("topic", &topic).map(Query::all_words))?;
-    let found = best(&call, &query, &filter, limit.unwrap_or(50).min(MAX_LISTED)).await?;
+    let found = top_hits(&ctx, &query, &filter, limit.unwrap_or(50).min(MAX_LISTED)).await?;
     let memories = Vec::from_iter(found.into_iter().map(|found| found.memory));
     let ids = Vec::from_iter(memories.iter().map(|memory| memory.id.clone()));
 
-    let way = Way { relations: &[Relation::Contradicts], ..Way::of(call.caller.viewer()) };
-    let query = way.links(Heading::Out, &ids).push(" LIMIT ?").bind(call.app.config.limits.max_page_size);
-    let stored = call.read().await?.map(query, links::decode).await?;
+    let traversal = Traversal { relations: &[Relation::Contradicts], ..Traversal::new(ctx.caller.viewer()) };
+    let query =
+        traversal.links(LinkDirection::Out, &ids).push(" LIMIT ?").bind(ctx.app.config.limits.max_page_size);
+    let stored = ctx.read().await?.map(query, links::decode).await?;
     let edge = |source_id: &String, target_id: &String, synthesized| Disagreement {
         source_id: source_id.clone(),
         target_id: target_id.clone(),
@@ -133,16 +143,16 @@ async fn list(call: Call, Topic { topic, namespace, limit }: Topic) -> Result<Di
         synthesized,
     };
     let mut links = Vec::from_iter(stored.iter().map(|link| edge(&link.source_id, &link.target_id, false)));
-    for (place, a) in memories.iter().enumerate() {
+    for (index, a) in memories.iter().enumerate() {
         let may_differ = |b: &&Memory| {
             let joins = |link: &links::Link| {
                 [&link.source_id, &link.target_id].iter().all(|id| [&a.id, &b.id].contains(id))
             };
             a.fields().content != b.fields().content
-                && similar::overlap(&a.fields().title, &b.fields().title) >= SAME_TOPIC
+                && similar::overlap(&a.fields().title, &b.fields().title) >= MIN_TITLE_OVERLAP
                 && !stored.iter().any(joins)
         };
-        links.extend(memories[place + 1..].iter().filter(may_differ).map(|b| edge(&a.id, &b.id, true)));
+        links.extend(memories[index + 1..].iter().filter(may_differ).map(|b| edge(&a.id, &b.id, true)));
     }
-    Ok(Disagreements { memories: memories.into_iter().map(Into::into).collect(), links })
+    Ok(ContradictionsResponse { memories: memories.into_iter().map(Into::into).collect(), links })
 }

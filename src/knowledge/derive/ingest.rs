@@ -1,13 +1,14 @@
-//! Takes a text in by stages. It is stored first, and the facts that are drawn from it then take its place.
+//! Ingests a text through a pipeline of stages. The text is stored first, and is then replaced by the facts
+//! that the LLM extracts from it.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Audience, Family, Kind, Memory, OnConflict, Scope, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{AnyJson, Call, Method, Op};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{AnyJson, Method, Op, RequestContext};
 use ai_memory_engine::assistant::{self, Assistant, Prompt, Setback, gist};
 use ai_memory_engine::embedding;
-use ai_memory_engine::recall::filters::Filters;
-use ai_memory_engine::recall::hits::best;
+use ai_memory_engine::recall::filters::FilterParams;
+use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::derivation::Bundle;
@@ -21,10 +22,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::pieces::{self, READING, TierLocked};
+use super::facts::{self, EXTRACTION_ROLE, TierLocked};
 use super::tagging;
 
-const SEARCHED: usize = 20;
+const SEARCH_LIMIT: usize = 20;
 const MAX_RELATED: usize = 5;
 const MIN_OVERLAP: f32 = 0.1;
 
@@ -41,12 +42,12 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     Variant { #[default] TwoPhase, FourStep }
 }
 
-words! {
+string_enum! {
     /// In the order in which they may run. The first three need no model.
     Stage { Fts, Jaccard, LoadContext, Classify, Enrich, Emit }
 }
@@ -58,7 +59,7 @@ struct Pipeline {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Ingest {
+struct IngestMultistepRequest {
     /// Up to 64 KiB.
     content: String,
     namespace: Option<String>,
@@ -103,12 +104,12 @@ struct Ingested {
 
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
-enum Ingestion {
+enum IngestMultistepResponse {
     Done(Ingested),
     Locked(TierLocked),
 }
 
-async fn ingest(call: Call, input: Ingest) -> Result<Ingestion> {
+async fn ingest(ctx: RequestContext, input: IngestMultistepRequest) -> Result<IngestMultistepResponse> {
     let stages =
         input.pipeline_override.map(|pipeline| pipeline.stages).unwrap_or(match input.pipeline_variant {
             Variant::TwoPhase => vec![Stage::Fts, Stage::Jaccard, Stage::Emit],
@@ -119,45 +120,48 @@ async fn ingest(call: Call, input: Ingest) -> Result<Ingestion> {
         "its stages must follow the order fts, jaccard, load_context, classify, enrich, and end with emit";
     rules::require(is_in_order, "pipeline_override", order)?;
     rules::content(&input.content)?;
-    let authorship = Authorship::of_composition(&call, "ingest_multistep").await?;
-    let Some(assistant) = Assistant::of(&call) else { return Ok(Ingestion::Locked(TierLocked::of(&call))) };
+    let authorship = Authorship::verify_composed(&ctx, "ingest_multistep").await?;
+    let Some(assistant) = Assistant::if_configured(&ctx) else {
+        return Ok(IngestMultistepResponse::Locked(TierLocked::new(&ctx)));
+    };
 
     let write = json!({ "content": input.content, "namespace": input.namespace });
-    let draft = Draft { on_conflict: OnConflict::Version, ..Draft::composed(&call, write, authorship)? };
-    let authorship = draft.authorship.alongside();
-    let source = write::commit(&call, MemoryChange::create(&call.caller, draft)).await?.memory;
-    embedding::after_write(&call, &source).await;
+    let draft = Draft { on_conflict: OnConflict::Version, ..Draft::from_json(&ctx, write, authorship)? };
+    let authorship = draft.authorship.for_same_request();
+    let source = write::commit(&ctx, MemoryChange::create(&ctx.caller, draft)).await?.memory;
+    embedding::embed_after_write(&ctx, &source).await;
 
     let mut report =
         Ingested { variant: input.pipeline_variant, source_id: source.id.clone(), ..Ingested::default() };
     let replacing = async {
-        assistant::require_read_whole("content", &source.fields().content)?;
-        report.run(&call, &assistant, &source, stages).await?;
-        let (bundle, ids) = report.final_output.replacing(&call, &source, authorship).await?;
-        bundle.commit(&call).await.map(|_| ids)
+        assistant::require_unredacted("content", &source.fields().content)?;
+        report.run_stages(&ctx, &assistant, &source, stages).await?;
+        let (bundle, ids) = report.final_output.replace_source(&ctx, &source, authorship).await?;
+        bundle.commit(&ctx).await.map(|_| ids)
     };
     let outcome = replacing.await;
-    report.ingested_memory_ids = report.setback.note(outcome).unwrap_or(vec![source.id]);
+    report.ingested_memory_ids = report.setback.ok_or_record(outcome).unwrap_or(vec![source.id]);
     report.distinct_cache_keys =
-        assistant::distinct(report.stages.iter().filter_map(|it| it.cache_key.clone()).collect());
+        assistant::clean_list(report.stages.iter().filter_map(|it| it.cache_key.clone()).collect());
     report.prompt_cache_consistent = report.distinct_cache_keys.len() <= 1;
-    Ok(Ingestion::Done(report))
+    Ok(IngestMultistepResponse::Done(report))
 }
 
-/// Only those that every reader of the text may read, since their words may pass into its facts.
-async fn related_to(call: &Call, source: &Memory) -> Result<Vec<Memory>> {
-    let (fields, readers) = (source.fields(), Audience::of(source));
-    // An operator may read everything, and has not asked for that here.
+/// Finds related memories to give the LLM as context. Their words may end up in the extracted facts, so only
+/// those that every reader of `source` may read are returned.
+async fn find_related(ctx: &RequestContext, source: &Memory) -> Result<Vec<Memory>> {
+    let (fields, readers) = (source.fields(), Audience::from_memory(source));
+    // The operator may read everything, but has not asked to here, so the search uses ordinary permissions.
     let filter = Filter {
-        viewer: call.caller.without_oversight().viewer(),
-        ..Filters::in_namespace(Some(fields.namespace.clone())).for_index(call)?
+        viewer: ctx.caller.without_admin_view().viewer(),
+        ..FilterParams::in_namespace(Some(fields.namespace.clone())).into_index_filter(ctx)?
     };
     let is_as_open = |other: &Memory| {
-        let theirs = Audience::of(other);
+        let theirs = Audience::from_memory(other);
         (readers.scope == Scope::Private || readers.scope == theirs.scope)
             && theirs.classification <= readers.classification
     };
-    let found = best(call, &Query::any_word(&fields.content), &filter, SEARCHED).await?.into_iter();
+    let found = top_hits(ctx, &Query::any_word(&fields.content), &filter, SEARCH_LIMIT).await?.into_iter();
     Ok(found
         .map(|found| found.memory)
         .filter(|it| it.id != source.id && is_as_open(it))
@@ -166,9 +170,9 @@ async fn related_to(call: &Call, source: &Memory) -> Result<Vec<Memory>> {
 }
 
 impl Ingested {
-    async fn run(
+    async fn run_stages(
         &mut self,
-        call: &Call,
+        ctx: &RequestContext,
         assistant: &Assistant<'_>,
         source: &Memory,
         stages: Vec<Stage>,
@@ -177,15 +181,15 @@ impl Ingested {
         for stage in stages {
             let data =
                 json!({ "content": content, "already_known": Value::from_iter(related.iter().map(gist)) });
-            let prefix = Prompt { task: "ingest", role: READING, data: data.clone(), request: "" };
+            let prefix = Prompt { task: "ingest", role: EXTRACTION_ROLE, data: data.clone(), request: "" };
             match stage {
-                Stage::Fts | Stage::LoadContext => related = related_to(call, source).await?,
+                Stage::Fts | Stage::LoadContext => related = find_related(ctx, source).await?,
                 Stage::Jaccard => {
                     related.retain(|it| similar::overlap(content, &it.fields().content) >= MIN_OVERLAP)
                 }
-                Stage::Classify => drawn.kind = tagging::classify(assistant, READING, data).await?,
-                Stage::Enrich => drawn.tags = tagging::suggest(assistant, READING, data).await?,
-                Stage::Emit => drawn.facts = pieces::draw(assistant, prefix.task, data).await?,
+                Stage::Classify => drawn.kind = tagging::classify(assistant, EXTRACTION_ROLE, data).await?,
+                Stage::Enrich => drawn.tags = tagging::suggest(assistant, EXTRACTION_ROLE, data).await?,
+                Stage::Emit => drawn.facts = facts::extract(assistant, prefix.task, data).await?,
             }
             self.stages.push(match stage < Stage::Classify {
                 true => Staged {
@@ -201,19 +205,19 @@ impl Ingested {
 }
 
 impl Drawn {
-    async fn replacing(
+    async fn replace_source(
         &self,
-        call: &Call,
+        ctx: &RequestContext,
         source: &Memory,
         authorship: Authorship,
     ) -> Result<(Bundle, Vec<String>)> {
         if self.facts.is_empty() {
-            return Err(assistant::failed("it found no fact in the text".to_owned()));
+            return Err(assistant::llm_error("it found no fact in the text".to_owned()));
         }
         let describe = |draft: &mut Draft| {
-            tagging::add(&mut draft.fields, self.tags.clone());
-            kinds::set(&mut draft.fields, self.kind, "llm");
+            tagging::add_tags(&mut draft.fields, self.tags.clone());
+            kinds::set_inferred(&mut draft.fields, self.kind, "llm");
         };
-        pieces::replacing(call, source, &self.facts, authorship, describe).await
+        facts::replace_source(ctx, source, &self.facts, authorship, describe).await
     }
 }

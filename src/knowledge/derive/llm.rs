@@ -1,11 +1,11 @@
-//! The LLM itself: which one it is, what it has cost today, and its words for a query.
+//! Operations on the LLM itself: reporting its model and today's usage, and expanding a search query.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, rules};
-use ai_memory_engine::app::{Call, Method, Nothing, Op};
+use ai_memory_engine::app::{Method, NoInput, Op, RequestContext};
 use ai_memory_engine::assistant::Assistant;
 use ai_memory_engine::assistant::budget::{self, Spent};
-use ai_memory_engine::recall::rewording;
+use ai_memory_engine::recall::llm_recall;
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -30,25 +30,28 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Expand {
+struct ExpandQueryRequest {
     /// A question or some words.
     query: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Expanded {
+struct ExpandQueryResponse {
     original: String,
     expanded_terms: Vec<String>,
 }
 
-async fn expand_query(call: Call, Expand { query }: Expand) -> Result<Expanded> {
+async fn expand_query(
+    ctx: RequestContext,
+    ExpandQueryRequest { query }: ExpandQueryRequest,
+) -> Result<ExpandQueryResponse> {
     let text = rules::query("query", &query)?;
-    let expanded_terms = rewording::expand(&Assistant::required(&call)?, text).await?;
-    Ok(Expanded { original: query, expanded_terms })
+    let expanded_terms = llm_recall::expand_query(&Assistant::required(&ctx)?, text).await?;
+    Ok(ExpandQueryResponse { original: query, expanded_terms })
 }
 
 #[derive(Serialize, ToSchema)]
-struct LlmStatus {
+struct LlmStatusResponse {
     backend: Option<&'static str>,
     model: Option<String>,
     /// Why there is none. It is not called to find out; `doctor` does that.
@@ -60,13 +63,13 @@ struct LlmStatus {
     spent: Spent,
 }
 
-async fn status(call: Call, _: Nothing) -> Result<LlmStatus> {
-    let endpoint = Assistant::required(&call).and_then(|assistant| Ok(&assistant.client()?.endpoint));
-    Ok(LlmStatus {
+async fn status(ctx: RequestContext, _: NoInput) -> Result<LlmStatusResponse> {
+    let endpoint = Assistant::required(&ctx).and_then(|assistant| Ok(&assistant.client()?.endpoint));
+    Ok(LlmStatusResponse {
         backend: endpoint.as_ref().ok().map(|endpoint| endpoint.provider.name),
         model: endpoint.as_ref().ok().and_then(|endpoint| endpoint.model.clone()),
         problem: endpoint.err().map(|error| error.message),
-        daily_tokens: call.app.config.llm.budget_of(&call.caller.roster.tenant.name),
-        spent: budget::spent_today(&mut call.read().await?).await?,
+        daily_tokens: ctx.app.config.llm.budget_of(&ctx.caller.acl.tenant.name),
+        spent: budget::spent_today(&mut ctx.read().await?).await?,
     })
 }

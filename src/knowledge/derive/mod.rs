@@ -3,12 +3,12 @@
 pub mod atoms;
 pub mod calibration;
 pub mod contradictions;
+pub mod enricher;
+pub(crate) mod facts;
 pub mod ingest;
 pub mod llm;
 pub mod personas;
-pub(crate) mod pieces;
 pub mod reflection;
 pub mod reflection_files;
-pub mod storing;
 mod synthesis;
 pub mod tagging;

@@ -1,4 +1,4 @@
-//! What the reflections on one entity come to, as one page that the LLM writes.
+//! Personas: profiles that the LLM writes from the reflections on one entity.
 
 use std::cmp::Reverse;
 
@@ -6,18 +6,18 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
     AttestLevel, DEFAULT_NAMESPACE, Family, Kind, Memory, Relation, Tier, Time, rules,
 };
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{Method, Op, RequestContext};
 use ai_memory_engine::assistant::{Assistant, Prompt, gist};
 use ai_memory_engine::ops::links;
-use ai_memory_engine::recall::filters::Filters;
+use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
 use ai_memory_search::Query;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::memories;
-use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -45,38 +45,39 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Subject {
+struct PersonaRequest {
     /// Whom or what it is about.
     entity_id: String,
     /// Without it, all are read, and a new persona goes to `global`.
     namespace: Option<String>,
 }
 
-impl Subject {
-    /// Of those that the caller sees.
-    async fn latest(&self, call: &Call) -> Result<Option<Memory>> {
+impl PersonaRequest {
+    /// Finds the entity's newest persona that the caller can see, preferring the caller's own.
+    async fn find_latest(&self, ctx: &RequestContext) -> Result<Option<Memory>> {
         rules::short_text("entity_id", &self.entity_id)?;
         let query =
-            memories::of_family(Filters::in_namespace(self.namespace.clone()).for_database(call)?, FAMILY);
-        let query = memories::mentioning(query, &format!(r#""entity_id":{}"#, json!(self.entity_id)));
-        let mut found = call.read().await?.map(query, memories::decode).await?;
+            memories::of_family(FilterParams::in_namespace(self.namespace.clone()).into_sql(ctx)?, FAMILY);
+        let query = memories::state_contains(query, &format!(r#""entity_id":{}"#, json!(self.entity_id)));
+        let mut found = ctx.read().await?.map(query, memories::decode).await?;
         found.retain(|it| {
             it.fields().persona_version.is_some() && it.fields().entity_id.as_ref() == Some(&self.entity_id)
         });
         Ok(found
             .into_iter()
-            .max_by_key(|it| (it.state.owner == call.caller.principal, it.fields().created_at.instant)))
+            .max_by_key(|it| (it.state.owner == ctx.caller.principal, it.fields().created_at.instant)))
     }
 
-    /// Those that are marked as its, or that name it. Newest first.
-    async fn reflections(&self, call: &Call) -> Result<Vec<Memory>> {
+    /// Finds the reflections that have this entity's id or mention it, newest first.
+    async fn find_reflections(&self, ctx: &RequestContext) -> Result<Vec<Memory>> {
         rules::short_text("entity_id", &self.entity_id)?;
-        let mut found = reflection::matching(call, &Query::everything(), self.namespace.clone()).await?;
+        let mut found =
+            reflection::search_reflections(ctx, &Query::everything(), self.namespace.clone()).await?;
         found.retain(|it| it.fields().entity_id.as_ref() == Some(&self.entity_id));
         found.extend(
-            reflection::matching(
-                call,
-                &Query::all_words_and_operators(&self.entity_id),
+            reflection::search_reflections(
+                ctx,
+                &Query::all_words_literal(&self.entity_id),
                 self.namespace.clone(),
             )
             .await?,
@@ -86,9 +87,9 @@ impl Subject {
         Ok(found)
     }
 
-    async fn generate(&self, call: &Call, authorship: Authorship) -> Result<Memory> {
-        let (entity_id, mut sources) = (&self.entity_id, self.reflections(call).await?);
-        sources.retain(|source| Assistant::of(call).is_none_or(|it| it.may_read(source.fields())));
+    async fn generate(&self, ctx: &RequestContext, authorship: Authorship) -> Result<Memory> {
+        let (entity_id, mut sources) = (&self.entity_id, self.find_reflections(ctx).await?);
+        sources.retain(|source| Assistant::if_configured(ctx).is_none_or(|it| it.may_read(source.fields())));
         sources.truncate(MAX_SOURCES);
         if sources.is_empty() {
             return Err(Error::not_found(format_args!("a reflection on `{entity_id}`")));
@@ -99,10 +100,11 @@ impl Subject {
             data: json!({ "subject": entity_id, "notes": Value::from_iter(sources.iter().map(gist)) }),
             request: r#"Write a short profile of the subject in Markdown, as {"text": "..."}."#,
         };
-        let body = Assistant::required(call)?.write(prompt).await?;
+        let body = Assistant::required(ctx)?.ask_for_text(prompt).await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
-        let earlier =
-            Self { entity_id: entity_id.clone(), namespace: Some(namespace.clone()) }.latest(call).await?;
+        let earlier = Self { entity_id: entity_id.clone(), namespace: Some(namespace.clone()) }
+            .find_latest(ctx)
+            .await?;
         let version =
             earlier.as_ref().and_then(|it| it.fields().persona_version).unwrap_or(0).saturating_add(1);
         let write = json!({
@@ -110,29 +112,29 @@ impl Subject {
             "kind": Kind::Persona, "entity_id": entity_id, "metadata": { "family": FAMILY },
         });
         let (mut draft, mut bundle) =
-            (derivation::draft(call, &sources, write, authorship)?, Bundle::resting_on(&sources));
+            (derivation::derived_draft(ctx, &sources, write, authorship)?, Bundle::from_sources(&sources));
         draft.fields.persona_version = Some(version);
-        if let Some(own) = earlier.filter(|it| it.state.owner == call.caller.principal) {
-            bundle.archive(&call.caller, &own, "superseded");
+        if let Some(own) = earlier.filter(|it| it.state.owner == ctx.caller.principal) {
+            bundle.archive(&ctx.caller, &own, "superseded");
         }
-        bundle.derive(call, draft, Relation::DerivedFrom).await
+        bundle.derive(ctx, draft, Relation::DerivedFrom).await
     }
 }
 
-/// The id of the new persona, if this reflection completes the number that the policy waits for.
-pub(crate) async fn renew_by_policy(
-    call: &Call,
+/// Regenerates the entity's persona if, with this reflection, there are as many new reflections as the policy
+/// requires. Returns the new persona's id.
+pub(crate) async fn regenerate_by_policy(
+    ctx: &RequestContext,
     reflection: &Memory,
     authorship: Authorship,
 ) -> Result<Option<String>> {
     let fields = reflection.fields();
-    let every =
-        call.caller.roster.standards.features(&fields.namespace).auto_persona_trigger_every_n_memories;
+    let every = ctx.caller.acl.standards.features(&fields.namespace).auto_persona_trigger_every_n_memories;
     let Some(entity_id) = fields.entity_id.clone().filter(|_| every > 0) else { return Ok(None) };
-    let subject = Subject { entity_id, namespace: Some(fields.namespace.clone()) };
-    let since = subject.latest(call).await?.map(|persona| persona.fields().created_at.instant);
-    let fresh = subject
-        .reflections(call)
+    let request = PersonaRequest { entity_id, namespace: Some(fields.namespace.clone()) };
+    let since = request.find_latest(ctx).await?.map(|persona| persona.fields().created_at.instant);
+    let fresh = request
+        .find_reflections(ctx)
         .await?
         .iter()
         .filter(|it| Some(it.fields().created_at.instant) > since)
@@ -140,7 +142,7 @@ pub(crate) async fn renew_by_policy(
     if fresh < every {
         Ok(None)
     } else {
-        subject.generate(call, authorship).await.map(|persona| Some(persona.id))
+        request.generate(ctx, authorship).await.map(|persona| Some(persona.id))
     }
 }
 
@@ -158,14 +160,14 @@ struct Persona {
 }
 
 impl Persona {
-    async fn of(call: &Call, Memory { id, state, .. }: Memory) -> Result<Self> {
-        let way = Way {
+    async fn load(ctx: &RequestContext, Memory { id, state, .. }: Memory) -> Result<Self> {
+        let traversal = Traversal {
             relations: &[Relation::DerivedFrom],
-            through_archived: true,
-            ..Way::of(call.caller.viewer())
+            include_archived: true,
+            ..Traversal::new(ctx.caller.viewer())
         };
         Ok(Self {
-            sources: links::neighbours(call, &way, Heading::Out, &id)
+            sources: links::neighbours(ctx, &traversal, LinkDirection::Out, &id)
                 .await?
                 .into_iter()
                 .map(|it| it.id)
@@ -182,30 +184,36 @@ impl Persona {
 }
 
 #[derive(Serialize, ToSchema)]
-struct LatestPersona {
+struct PersonaResponse {
     persona: Option<Persona>,
 }
 
-async fn persona(call: Call, subject: Subject) -> Result<LatestPersona> {
-    let Some(latest) = subject.latest(&call).await? else { return Ok(LatestPersona { persona: None }) };
-    Ok(LatestPersona { persona: Some(Persona::of(&call, latest).await?) })
+async fn persona(ctx: RequestContext, request: PersonaRequest) -> Result<PersonaResponse> {
+    let Some(latest) = request.find_latest(&ctx).await? else {
+        return Ok(PersonaResponse { persona: None });
+    };
+    Ok(PersonaResponse { persona: Some(Persona::load(&ctx, latest).await?) })
 }
 
-words! {
+string_enum! {
     NamespaceScope { Single, CrossNamespace }
 }
 
 #[derive(Serialize, ToSchema)]
-struct NewPersona {
+struct PersonaGenerateResponse {
     persona: Persona,
     regenerated: bool,
     namespace_scope: NamespaceScope,
 }
 
-async fn generate(call: Call, mut subject: Subject) -> Result<NewPersona> {
-    subject.namespace.take_if(|namespace| namespace.is_empty());
-    let made = subject.generate(&call, Authorship::of_composition(&call, "persona_generate").await?).await?;
+async fn generate(ctx: RequestContext, mut request: PersonaRequest) -> Result<PersonaGenerateResponse> {
+    request.namespace.take_if(|namespace| namespace.is_empty());
+    let made = request.generate(&ctx, Authorship::verify_composed(&ctx, "persona_generate").await?).await?;
     let namespace_scope =
-        if subject.namespace.is_some() { NamespaceScope::Single } else { NamespaceScope::CrossNamespace };
-    Ok(NewPersona { persona: Persona::of(&call, made).await?, regenerated: true, namespace_scope })
+        if request.namespace.is_some() { NamespaceScope::Single } else { NamespaceScope::CrossNamespace };
+    Ok(PersonaGenerateResponse {
+        persona: Persona::load(&ctx, made).await?,
+        regenerated: true,
+        namespace_scope,
+    })
 }

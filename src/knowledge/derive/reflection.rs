@@ -1,13 +1,13 @@
-//! Memories about other memories, and how deep they may go.
+//! Reflections: memories that draw conclusions from other memories, up to a depth that policy limits.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Kind, Memory, Object, Relation, Scope, Tier, rules};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
 use ai_memory_engine::assistant::Setback;
 use ai_memory_engine::lookup::find;
 use ai_memory_engine::ops::links;
-use ai_memory_engine::recall::filters::Filters;
-use ai_memory_engine::recall::hits::best;
+use ai_memory_engine::recall::filters::FilterParams;
+use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
 use ai_memory_engine::write::draft::Draft;
@@ -16,16 +16,16 @@ use ai_memory_search::{Filter, Query};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::revisions;
-use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::{personas, reflection_files};
-use crate::ByMemoryId;
+use crate::MemoryIdRequest;
 
 const MAX_SOURCES: usize = 100;
-/// So many are looked through for a persona or a skill.
+/// The maximum number of reflections that are considered for a persona or a skill.
 const MAX_SEARCHED: usize = 1000;
 
 pub fn ops() -> Vec<Op> {
@@ -37,7 +37,7 @@ pub fn ops() -> Vec<Op> {
             .holdable()
             .tool(Family::Power)
             .command("reflect", &[])
-            .says("stored the reflection {id} in {namespace}, at depth {reflection_depth} ({scope})")
+            .prints("stored the reflection {id} in {namespace}, at depth {reflection_depth} ({scope})")
             .example(json!({ "source_ids": [EXAMPLE_ID], "title": "Money is exact", "content": "We never use floats for money." })),
         Op::new("reflection_origin", Access::Read, "Say where a reflection was made", origin)
             .route(Method::Post, "/memory_reflection_origin")
@@ -52,21 +52,30 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-/// The live ones that the caller sees.
-pub(crate) async fn matching(call: &Call, query: &Query, namespace: Option<String>) -> Result<Vec<Memory>> {
-    let filter =
-        Filter { kinds: vec![Kind::Reflection], ..Filters::in_namespace(namespace).for_index(call)? };
-    Ok(best(call, query, &filter, MAX_SEARCHED).await?.into_iter().map(|found| found.memory).collect())
+/// Searches the live reflections that the caller can see.
+pub(crate) async fn search_reflections(
+    ctx: &RequestContext,
+    query: &Query,
+    namespace: Option<String>,
+) -> Result<Vec<Memory>> {
+    let filter = Filter {
+        kinds: vec![Kind::Reflection],
+        ..FilterParams::in_namespace(namespace).into_index_filter(ctx)?
+    };
+    Ok(top_hits(ctx, query, &filter, MAX_SEARCHED).await?.into_iter().map(|found| found.memory).collect())
 }
 
-/// What it reflects on, archived or not, as far as the caller sees.
-pub(crate) async fn sources_of(call: &Call, id: &str) -> Result<Vec<Memory>> {
-    let way =
-        Way { relations: &[Relation::ReflectsOn], through_archived: true, ..Way::of(call.caller.viewer()) };
-    links::neighbours(call, &way, Heading::Out, id).await
+/// Loads the sources of a reflection that the caller can see, including archived ones.
+pub(crate) async fn load_sources(ctx: &RequestContext, id: &str) -> Result<Vec<Memory>> {
+    let traversal = Traversal {
+        relations: &[Relation::ReflectsOn],
+        include_archived: true,
+        ..Traversal::new(ctx.caller.viewer())
+    };
+    links::neighbours(ctx, &traversal, LinkDirection::Out, id).await
 }
 
-pub(crate) fn require_one(field: &str, memory: &Memory) -> Result<()> {
+pub(crate) fn require_reflection(field: &str, memory: &Memory) -> Result<()> {
     let kind = memory.fields().memory_kind;
     rules::require(
         kind == Kind::Reflection,
@@ -75,20 +84,21 @@ pub(crate) fn require_one(field: &str, memory: &Memory) -> Result<()> {
     )
 }
 
-/// `write` is as for `store`.
+/// Drafts a reflection on `sources`, and fails if it would exceed the namespace's depth limit. `write` has
+/// the same fields as the input of `store`.
 pub(crate) async fn draft(
-    call: &Call,
+    ctx: &RequestContext,
     sources: &[Memory],
     mut write: Value,
     authorship: Authorship,
 ) -> Result<Draft> {
     write["kind"] = json!(Kind::Reflection);
-    let mut draft = derivation::draft(call, sources, write, authorship)?;
+    let mut draft = derivation::derived_draft(ctx, sources, write, authorship)?;
     let (deepest, namespace) =
         (sources.iter().map(|it| it.fields().reflection_depth).max(), &draft.fields.namespace);
     let (depth, cap) = (
         deepest.unwrap_or(0).saturating_add(1),
-        call.caller.roster.standards.features(namespace).max_reflection_depth,
+        ctx.caller.acl.standards.features(namespace).max_reflection_depth,
     );
     if depth > cap {
         let message = format!("this reflection would have the depth {depth}, and `{namespace}` allows {cap}");
@@ -97,11 +107,11 @@ pub(crate) async fn draft(
             .with("cap", cap));
     }
     draft.fields.reflection_depth = depth;
-    confidence::assess(call, &mut draft.fields).await.map(|()| draft)
+    confidence::assess(ctx, &mut draft.fields).await.map(|()| draft)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Grounds {
+struct ReflectSourcesParams {
     /// From 1 to 100 memories.
     source_ids: Vec<String>,
     /// If given, it must be the deepest source's plus 1.
@@ -111,7 +121,7 @@ struct Grounds {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-struct Insight {
+struct ReflectRequest {
     /// By default, the start of the text.
     title: Option<String>,
     content: String,
@@ -131,7 +141,7 @@ struct Insight {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Reflected {
+struct ReflectResponse {
     id: String,
     reflection_depth: u32,
     reflects_on: Vec<String>,
@@ -151,36 +161,44 @@ struct Reflected {
     setback: Setback,
 }
 
-async fn reflect(mut call: Call, With(grounds, mut insight): With<Grounds, Insight>) -> Result<Reflected> {
-    call.caller = call.caller.acting_as(&call.app.config, "agent_id", grounds.agent_id.as_deref())?;
-    let fits = (1..=MAX_SOURCES).contains(&grounds.source_ids.len());
+async fn reflect(
+    mut ctx: RequestContext,
+    With(params, mut insight): With<ReflectSourcesParams, ReflectRequest>,
+) -> Result<ReflectResponse> {
+    ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", params.agent_id.as_deref())?;
+    let fits = (1..=MAX_SOURCES).contains(&params.source_ids.len());
     rules::require(fits, "source_ids", format_args!("takes from 1 to {MAX_SOURCES} memories"))?;
-    let authorship = Authorship::of_composition(&call, "reflect").await?;
-    let (alongside, sources) =
-        (authorship.alongside(), derivation::sources(&call, "source_ids", &grounds.source_ids).await?);
-    // These are the caller's own words, so they are not published unasked.
+    let authorship = Authorship::verify_composed(&ctx, "reflect").await?;
+    let (alongside, sources) = (
+        authorship.for_same_request(),
+        derivation::load_sources(&ctx, "source_ids", &params.source_ids).await?,
+    );
+    // A reflection is the caller's own text, so it does not inherit its sources' scope. By default it has the
+    // project's scope, or else is private.
     let namespace = insight.namespace.get_or_insert_with(|| sources[0].fields().namespace.clone());
     if !insight.metadata.contains_key("scope") {
         let in_a_project =
-            call.caller.roster.projects_over(namespace).next().map(|it| it.settings.default_scope);
+            ctx.caller.acl.projects_containing(namespace).next().map(|it| it.settings.default_scope);
         insight.scope = insight.scope.or(in_a_project).or(Some(Scope::Private));
     }
-    let draft = draft(&call, &sources, json!(insight), authorship).await?;
+    let draft = draft(&ctx, &sources, json!(insight), authorship).await?;
     let depth = draft.fields.reflection_depth;
     rules::require(
-        grounds.depth.is_none_or(|asked| asked == depth),
+        params.depth.is_none_or(|asked| asked == depth),
         "depth",
         format_args!("must be {depth}, by its sources"),
     )?;
-    let reflection = Bundle::resting_on(&sources).derive(&call, draft, Relation::ReflectsOn).await?;
+    let reflection = Bundle::from_sources(&sources).derive(&ctx, draft, Relation::ReflectsOn).await?;
 
     let mut setback = Setback::default();
-    Ok(Reflected {
-        export_error: reflection_files::export_by_policy(&call, &reflection)
+    Ok(ReflectResponse {
+        export_error: reflection_files::export_by_policy(&ctx, &reflection)
             .await
             .err()
             .map(|error| error.message),
-        persona_id: setback.note(personas::renew_by_policy(&call, &reflection, alongside).await).flatten(),
+        persona_id: setback
+            .ok_or_record(personas::regenerate_by_policy(&ctx, &reflection, alongside).await)
+            .flatten(),
         reflection_depth: depth,
         reflects_on: sources.into_iter().map(|source| source.id).collect(),
         scope: reflection.fields().scope(),
@@ -192,7 +210,7 @@ async fn reflect(mut call: Call, With(grounds, mut insight): With<Grounds, Insig
 }
 
 #[derive(Serialize, ToSchema)]
-struct ReflectionOrigin {
+struct ReflectionOriginResponse {
     memory_id: String,
     is_reflection: bool,
     /// The id of the site that made it, if that is another.
@@ -204,15 +222,18 @@ struct ReflectionOrigin {
     local_depth_at_arrival: Option<u32>,
 }
 
-async fn origin(call: Call, ByMemoryId { memory_id }: ByMemoryId) -> Result<ReflectionOrigin> {
-    let memory = find(&call, "memory_id", &memory_id).await?;
-    let history = revisions::opened(&mut call.read().await?, &memory.id).await?;
+async fn origin(
+    ctx: RequestContext,
+    MemoryIdRequest { memory_id }: MemoryIdRequest,
+) -> Result<ReflectionOriginResponse> {
+    let memory = find(&ctx, "memory_id", &memory_id).await?;
+    let history = revisions::load_history(&mut ctx.read().await?, &memory.id).await?;
     let first = history
         .into_iter()
         .min_by_key(|revision| revision.stamp)
         .ok_or_else(|| Error::not_found("its history"))?;
-    let peer_origin = Some(first.site).filter(|site| *site != call.app.db.site());
-    Ok(ReflectionOrigin {
+    let peer_origin = Some(first.site).filter(|site| *site != ctx.app.db.site());
+    Ok(ReflectionOriginResponse {
         is_reflection: memory.fields().memory_kind == Kind::Reflection,
         local_depth_at_arrival: peer_origin.is_some().then_some(memory.fields().reflection_depth),
         peer_origin,
@@ -229,16 +250,19 @@ struct Dependent {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Dependents {
+struct DependentsResponse {
     memory_id: String,
     count: usize,
     dependents: Vec<Dependent>,
 }
 
-async fn dependents(call: Call, ByMemoryId { memory_id }: ByMemoryId) -> Result<Dependents> {
-    let memory_id = find(&call, "memory_id", &memory_id).await?.id;
-    let found = invalidation::dependents(&call, &memory_id).await?.into_iter();
+async fn dependents(
+    ctx: RequestContext,
+    MemoryIdRequest { memory_id }: MemoryIdRequest,
+) -> Result<DependentsResponse> {
+    let memory_id = find(&ctx, "memory_id", &memory_id).await?.id;
+    let found = invalidation::dependents(&ctx, &memory_id).await?.into_iter();
     let dependents =
         Vec::from_iter(found.map(|it| Dependent { id: it.id, namespace: it.state.fields.namespace }));
-    Ok(Dependents { memory_id, count: dependents.len(), dependents })
+    Ok(DependentsResponse { memory_id, count: dependents.len(), dependents })
 }

@@ -1,9 +1,9 @@
-//! Reflections as files that people can read and commit.
+//! Exports reflections as files that people can read and put under version control.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Family, Memory, TenantId, cut, front_matter};
-use ai_memory_core::{files, words};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
+use ai_memory_core::model::{Family, Memory, TenantId, front_matter, truncate_bytes};
+use ai_memory_core::{files, string_enum};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
 use ai_memory_engine::lookup::find;
 use ai_memory_store::auth::{Access, Credential};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::reflection;
-use crate::ByMemoryId;
+use crate::MemoryIdRequest;
 
 const DEFAULT_FOLDER: &str = "~/.ai-memory/reflections";
 const MAX_NAME_BYTES: usize = 200;
@@ -25,35 +25,42 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     FileFormat { #[default] Md, Json }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct InFormat {
+struct ExportReflectionRequest {
     #[serde(default)]
     format: FileFormat,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Rendered {
+struct ExportReflectionResponse {
     content: String,
     /// A relative path that is safe on every system.
     suggested_filename: String,
 }
 
 async fn export(
-    call: Call,
-    With(ByMemoryId { memory_id }, InFormat { format }): With<ByMemoryId, InFormat>,
-) -> Result<Rendered> {
-    let memory = find(&call, "memory_id", &memory_id).await?;
-    reflection::require_one("memory_id", &memory)?;
-    render(&call, &memory, format).await
+    ctx: RequestContext,
+    With(MemoryIdRequest { memory_id }, ExportReflectionRequest { format }): With<
+        MemoryIdRequest,
+        ExportReflectionRequest,
+    >,
+) -> Result<ExportReflectionResponse> {
+    let memory = find(&ctx, "memory_id", &memory_id).await?;
+    reflection::require_reflection("memory_id", &memory)?;
+    render(&ctx, &memory, format).await
 }
 
-async fn render(call: &Call, memory: &Memory, format: FileFormat) -> Result<Rendered> {
-    let (fields, sources) = (memory.fields(), reflection::sources_of(call, &memory.id).await?);
+async fn render(
+    ctx: &RequestContext,
+    memory: &Memory,
+    format: FileFormat,
+) -> Result<ExportReflectionResponse> {
+    let (fields, sources) = (memory.fields(), reflection::load_sources(ctx, &memory.id).await?);
     let mut about = json!({
         "memory_id": memory.id, "title": fields.title, "namespace": fields.namespace, "reflection_depth": fields.reflection_depth,
         "attest_level": memory.state.attest_level(), "created_at": fields.created_at, "agent_id": fields.agent_id(),
@@ -66,24 +73,29 @@ async fn render(call: &Call, memory: &Memory, format: FileFormat) -> Result<Rend
             serde_json::to_string_pretty(&about)? + "\n"
         }
     };
-    let plain =
-        |name: &str| cut(name, MAX_NAME_BYTES).replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    let plain = |name: &str| {
+        truncate_bytes(name, MAX_NAME_BYTES).replace(|c: char| !c.is_alphanumeric() && c != '-', "_")
+    };
     let names = Vec::from_iter(fields.namespace.split('/').chain([&*memory.id]).map(plain));
-    Ok(Rendered { content, suggested_filename: format!("{}.{format}", names.join("/")) })
+    Ok(ExportReflectionResponse { content, suggested_filename: format!("{}.{format}", names.join("/")) })
 }
 
-pub(crate) async fn export_by_policy(call: &Call, memory: &Memory) -> Result<()> {
-    let Call { app, caller, .. } = call;
-    if !caller.roster.standards.features(&memory.fields().namespace).auto_export_reflections_to_filesystem {
+/// Writes a reflection to a Markdown file, if its namespace's policy asks for that.
+pub(crate) async fn export_by_policy(ctx: &RequestContext, memory: &Memory) -> Result<()> {
+    let RequestContext { app, caller, .. } = ctx;
+    if !caller.acl.standards.features(&memory.fields().namespace).auto_export_reflections_to_filesystem {
         return Ok(());
     }
-    // Any writer may set a policy, and must not thereby write to a shared server's disk.
-    let is_a_laptop = caller.credential() == Credential::Local || !app.gate.is_guarded();
-    let folder = app.config.folders.reflections_dir.clone().or(is_a_laptop.then(|| DEFAULT_FOLDER.into()));
+    // Any writer may set a policy, which must not let it write to a shared server's disk. So the default
+    // folder applies only to local callers and to daemons without credentials.
+    let is_single_user =
+        caller.credential() == Credential::Local || !app.authenticator.requires_credentials();
+    let folder = app.config.folders.reflections_dir.clone().or(is_single_user.then(|| DEFAULT_FOLDER.into()));
     let unset = || Error::forbidden("this daemon writes no files unless AI_MEMORY_REFLECTIONS_DIR is set");
     let mut path = files::expand_home(folder.ok_or_else(unset)?);
     path.extend((caller.tenant != TenantId::DEFAULT).then(|| caller.tenant.to_string()));
-    let Rendered { content, suggested_filename } = render(call, memory, FileFormat::Md).await?;
+    let ExportReflectionResponse { content, suggested_filename } =
+        render(ctx, memory, FileFormat::Md).await?;
     let writing = tokio::task::spawn_blocking(move || {
         files::replace_private(&path.join(suggested_filename), content.as_bytes())
     });

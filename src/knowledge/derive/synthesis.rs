@@ -1,12 +1,13 @@
-//! What a new memory means for those like it, as the LLM judges. The new one is always kept.
+//! Synthesis: the LLM decides whether a new memory updates or supersedes similar ones. The new memory is
+//! always kept.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Audience, Fields, Memory, Relation, secrets};
-use ai_memory_core::words;
-use ai_memory_engine::app::Call;
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::assistant::{self, Assistant, Prompt, gist, gist_of};
-use ai_memory_engine::recall::filters::Filters;
-use ai_memory_engine::recall::hits::best;
+use ai_memory_engine::recall::filters::FilterParams;
+use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::derivation::Bundle;
@@ -17,36 +18,42 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::contradictions;
-use crate::is_a_plain_note;
+use crate::is_plain_note;
 
-const SEARCHED: usize = 20;
+const SEARCH_LIMIT: usize = 20;
 const MAX_CANDIDATES: usize = 5;
 
-/// Only those with the same readers, so that no word reaches another.
-async fn candidates(call: &Call, new: &Fields, readers: &Audience) -> Result<Vec<Memory>> {
-    let filter = Filters::in_namespace(Some(new.namespace.clone())).for_index(call)?;
+/// Finds the memories similar to a new one. Only those with the same readers qualify, so that no text leaks
+/// to other readers.
+async fn find_candidates(ctx: &RequestContext, new: &Fields, readers: &Audience) -> Result<Vec<Memory>> {
+    let filter = FilterParams::in_namespace(Some(new.namespace.clone())).into_index_filter(ctx)?;
     let found =
-        best(call, &Query::any_word(&format!("{}\n{}", new.title, new.content)), &filter, SEARCHED).await?;
+        top_hits(ctx, &Query::any_word(&format!("{}\n{}", new.title, new.content)), &filter, SEARCH_LIMIT)
+            .await?;
     let is_a_sibling = |other: &Memory| {
-        !other.fields().has_text_of(new)
-            && Audience::of(other) == *readers
-            && is_a_plain_note(&call.caller, other)
+        !other.fields().has_same_text(new)
+            && Audience::from_memory(other) == *readers
+            && is_plain_note(&ctx.caller, other)
     };
     Ok(found.into_iter().map(|found| found.memory).filter(is_a_sibling).take(MAX_CANDIDATES).collect())
 }
 
-/// The ids of those that it contradicts, asked one by one.
-pub async fn contradicted_by(call: &Call, assistant: &Assistant<'_>, new: &Memory) -> Result<Vec<String>> {
+/// Returns the ids of the similar memories that `new` contradicts, with one LLM request for each candidate.
+pub async fn find_contradicted(
+    ctx: &RequestContext,
+    assistant: &Assistant<'_>,
+    new: &Memory,
+) -> Result<Vec<String>> {
     let mut ids = Vec::new();
-    for other in candidates(call, new.fields(), &Audience::of(new)).await? {
-        if contradictions::contradict(assistant, gist(new), gist(&other)).await? {
+    for other in find_candidates(ctx, new.fields(), &Audience::from_memory(new)).await? {
+        if contradictions::check_contradiction(assistant, gist(new), gist(&other)).await? {
             ids.push(other.id);
         }
     }
     Ok(ids)
 }
 
-words! {
+string_enum! {
     Verb { Add, Update, Delete, NoOp }
 }
 
@@ -60,23 +67,31 @@ struct Verdict {
     merged_content: Option<String>,
 }
 
+/// The existing memories that the LLM wants to reword or archive because of a new one.
 #[derive(Default)]
-pub struct Plan {
+pub struct SynthesisPlan {
     updates: Vec<(Memory, String)>,
     obsolete: Vec<Memory>,
 }
 
-pub async fn plan(call: &Call, assistant: &Assistant<'_>, new: &Fields, readers: &Audience) -> Result<Plan> {
+/// Asks the LLM how a new memory affects similar ones, and validates its reply.
+pub async fn plan(
+    ctx: &RequestContext,
+    assistant: &Assistant<'_>,
+    new: &Fields,
+    readers: &Audience,
+) -> Result<SynthesisPlan> {
     #[derive(Deserialize, ToSchema)]
     struct Reply {
         #[schema(inline)]
         verdicts: Vec<Verdict>,
     }
-    // Small models cannot copy a UUID.
-    let mut shown =
-        Vec::from_iter((1..).map(|number| format!("c{number}")).zip(candidates(call, new, readers).await?));
+    // The candidates get short keys, because small models cannot copy a UUID reliably.
+    let mut shown = Vec::from_iter(
+        (1..).map(|number| format!("c{number}")).zip(find_candidates(ctx, new, readers).await?),
+    );
     if shown.is_empty() {
-        return Ok(Plan::default());
+        return Ok(SynthesisPlan::default());
     }
     let candidate = |(key, memory): &(String, Memory)| json!({ "candidate_id": key, "note": gist(memory) });
     let Reply { verdicts } = assistant
@@ -90,45 +105,48 @@ pub async fn plan(call: &Call, assistant: &Assistant<'_>, new: &Fields, readers:
         })
         .await?;
 
-    let (mut plan, refuse) = (Plan::default(), |why: &str| assistant::failed(why.to_owned()));
+    let (mut plan, refuse) = (SynthesisPlan::default(), |why: &str| assistant::llm_error(why.to_owned()));
     for Verdict { candidate_id, verb, merged_content } in verdicts {
-        let place = shown.iter().position(|(key, _)| *key == candidate_id);
+        let index = shown.iter().position(|(key, _)| *key == candidate_id);
         let (_, old) = shown
-            .remove(place.ok_or_else(|| refuse("it named a memory that it was not shown, or one twice"))?);
+            .remove(index.ok_or_else(|| refuse("it named a memory that it was not shown, or one twice"))?);
         match verb {
             Verb::Add | Verb::NoOp => {}
             _ if gist(&old)["content"] != old.fields().content => {
                 return Err(refuse("it would change a memory of which it has read only a part"));
             }
             Verb::Update => {
-                plan.updates.push((old, assistant::as_content(&merged_content.unwrap_or_default())?))
+                plan.updates.push((old, assistant::validate_content(&merged_content.unwrap_or_default())?))
             }
             Verb::Delete => plan.obsolete.push(old),
         }
     }
-    if plan.updates.iter().any(|(_, text)| text.contains(secrets::MARK)) {
+    if plan.updates.iter().any(|(_, text)| text.contains(secrets::REDACTION_PREFIX)) {
         return Err(refuse("its new text has a gap where a secret was"));
     }
     (plan.obsolete.len() <= 1).then_some(plan).ok_or_else(|| refuse("it would delete more than one memory"))
 }
 
-impl Plan {
-    /// All of it or none. `None` if there was nothing to do.
+impl SynthesisPlan {
+    /// Applies the plan atomically. Returns `None` if there was nothing to change.
     pub async fn apply(
         self,
-        call: &Call,
+        ctx: &RequestContext,
         new: &Memory,
         authorship: &Authorship,
     ) -> Result<Option<Synthesised>> {
-        let (mut bundle, mut done) = (Bundle::resting_on(std::slice::from_ref(new)), Synthesised::default());
-        // A plan that was made before the write did not know the readers of a memory that it merged into.
-        let is_a_sibling = |old: &Memory| old.id != new.id && Audience::of(old) == Audience::of(new);
+        let (mut bundle, mut done) =
+            (Bundle::from_sources(std::slice::from_ref(new)), Synthesised::default());
+        // The store may have merged into an existing memory, whose readers a plan made before the write did
+        // not know. So the readers are checked again.
+        let is_a_sibling =
+            |old: &Memory| old.id != new.id && Audience::from_memory(old) == Audience::from_memory(new);
         for (old, text) in self.updates.into_iter().filter(|(old, _)| is_a_sibling(old)) {
             let reword = |fields: &mut Fields| fields.content = text;
             bundle.changes.push(MemoryChange::amend(
-                &call.caller,
+                &ctx.caller,
                 &old,
-                ("synthesis", authorship.alongside()),
+                ("synthesis", authorship.for_same_request()),
                 reword,
             ));
             bundle.link(&old.id, Relation::DerivedFrom, &new.id);
@@ -136,14 +154,14 @@ impl Plan {
         }
         for old in self.obsolete.into_iter().filter(is_a_sibling) {
             if new.fields().expires_at.is_some() && new.fields().tier < old.fields().tier {
-                return Err(assistant::failed(
+                return Err(assistant::llm_error(
                     "it would replace a memory with one that ends sooner".to_owned(),
                 ));
             }
-            bundle.archive(&call.caller, &old, "superseded");
+            bundle.archive(&ctx.caller, &old, "superseded");
             bundle.link(&new.id, Relation::Supersedes, &old.id);
             done.archived.push(old.id);
         }
-        if bundle.changes.is_empty() { Ok(None) } else { bundle.commit(call).await.map(|_| Some(done)) }
+        if bundle.changes.is_empty() { Ok(None) } else { bundle.commit(ctx).await.map(|_| Some(done)) }
     }
 }

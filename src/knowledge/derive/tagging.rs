@@ -1,11 +1,11 @@
-//! Tags and kinds that the LLM reads from a text.
+//! Has the LLM suggest tags and a kind for a text.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::rules::{self, MAX_TAGS};
 use ai_memory_core::model::{Family, Fields, Kind};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
 use ai_memory_engine::assistant::{self, Assistant, Prompt, gist, gist_of};
-use ai_memory_engine::lookup::{ById, find_live};
+use ai_memory_engine::lookup::{MemoryIdParams, find_live};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-/// In metadata, the tags that are a model's. Also the journal's action.
+/// The metadata key that lists the tags which the LLM added. It is also the journal action for adding them.
 pub(crate) const AUTO_TAGS: &str = "auto_tags";
 const MAX_NEW_TAGS: usize = 5;
 const MAX_TAG_BYTES: usize = 48;
@@ -47,19 +47,19 @@ pub(crate) async fn suggest(
     }
     let request = r#"Give 3 to 5 short tags for its topics, as {"tags": ["..."]}."#;
     let Reply { tags } = assistant.ask(Prompt { task: "auto_tag", role, data, request }).await?;
-    // Commas part tags on the command line.
+    // A tag must not contain a comma, because commas separate tags on the command line.
     let plain = |tag: &String| {
         let words =
             tag.split(|c: char| c.is_whitespace() || matches!(c, ',' | '#')).filter(|word| !word.is_empty());
         Vec::from_iter(words).join("-").to_lowercase()
     };
-    let mut tags = assistant::distinct(tags.iter().map(plain).collect());
+    let mut tags = assistant::clean_list(tags.iter().map(plain).collect());
     tags.retain(|tag| tag.len() <= MAX_TAG_BYTES && !tag.contains("[redacted:"));
     tags.truncate(MAX_NEW_TAGS);
     Ok(tags)
 }
 
-pub(crate) const FILING: &str = "You file notes.";
+pub(crate) const TAGGING_ROLE: &str = "You file notes.";
 
 pub(crate) async fn classify(assistant: &Assistant<'_>, role: &'static str, data: Value) -> Result<Kind> {
     #[derive(Deserialize, ToSchema)]
@@ -71,37 +71,37 @@ pub(crate) async fn classify(assistant: &Assistant<'_>, role: &'static str, data
     Ok(kind.trim().to_lowercase().parse().unwrap_or_default())
 }
 
-/// Returns those that were new, and had room.
-pub(crate) fn add(fields: &mut Fields, mut tags: Vec<String>) -> Vec<String> {
+/// Adds the tags that are new and fit within the limit, and returns them.
+pub(crate) fn add_tags(fields: &mut Fields, mut tags: Vec<String>) -> Vec<String> {
     tags.retain(|tag| !fields.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
     tags.truncate(MAX_TAGS.saturating_sub(fields.tags.len()));
     fields.tags.extend(tags.clone());
-    tags.iter().for_each(|tag| crate::note_in(fields, AUTO_TAGS, tag));
+    tags.iter().for_each(|tag| crate::add_to_metadata_list(fields, AUTO_TAGS, tag));
     tags
 }
 
 #[derive(Serialize, ToSchema)]
-struct Tagged {
+struct AutoTagResponse {
     id: String,
     new_tags: Vec<String>,
     all_tags: Vec<String>,
 }
 
-async fn auto_tag(call: Call, target: ById) -> Result<Tagged> {
-    let memory = target.find_live(&call).await?;
-    if !call.caller.may_change(&memory) {
+async fn auto_tag(ctx: RequestContext, target: MemoryIdParams) -> Result<AutoTagResponse> {
+    let memory = target.find_live(&ctx).await?;
+    if !ctx.caller.may_change(&memory) {
         return Err(Error::forbidden(format!("you may read memory `{}`, but not tag it", memory.id)));
     }
     let (tags, mut new_tags) =
-        (suggest(&Assistant::required(&call)?, FILING, gist(&memory)).await?, Vec::new());
-    let tag = |fields: &mut Fields| new_tags = add(fields, tags);
-    let change = MemoryChange::amend(&call.caller, &memory, (AUTO_TAGS, Authorship::of_copy()), tag);
-    let all_tags = write::commit(&call, change).await?.memory.state.fields.tags;
-    Ok(Tagged { id: memory.id, new_tags, all_tags })
+        (suggest(&Assistant::required(&ctx)?, TAGGING_ROLE, gist(&memory)).await?, Vec::new());
+    let tag = |fields: &mut Fields| new_tags = add_tags(fields, tags);
+    let change = MemoryChange::amend(&ctx.caller, &memory, (AUTO_TAGS, Authorship::unsigned()), tag);
+    let all_tags = write::commit(&ctx, change).await?.memory.state.fields.tags;
+    Ok(AutoTagResponse { id: memory.id, new_tags, all_tags })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Taggable {
+struct SuggestTagsRequest {
     /// A stored memory, or else give `title` and `content`.
     memory_id: Option<String>,
     title: Option<String>,
@@ -109,15 +109,18 @@ struct Taggable {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Suggested {
+struct SuggestTagsResponse {
     tags: Vec<String>,
     memory_id: Option<String>,
 }
 
-async fn suggest_tags(call: Call, Taggable { memory_id, title, content }: Taggable) -> Result<Suggested> {
+async fn suggest_tags(
+    ctx: RequestContext,
+    SuggestTagsRequest { memory_id, title, content }: SuggestTagsRequest,
+) -> Result<SuggestTagsResponse> {
     let (memory_id, note) = match (memory_id, content) {
         (Some(id), _) => {
-            find_live(&call, "memory_id", &id).await.map(|it| (Some(it.id.clone()), gist(&it)))?
+            find_live(&ctx, "memory_id", &id).await.map(|it| (Some(it.id.clone()), gist(&it)))?
         }
         (None, Some(content)) => {
             rules::content(&content)?;
@@ -126,5 +129,8 @@ async fn suggest_tags(call: Call, Taggable { memory_id, title, content }: Taggab
         }
         (None, None) => return Err(Error::invalid("memory_id", "is required, unless `content` is given")),
     };
-    Ok(Suggested { tags: suggest(&Assistant::required(&call)?, FILING, note).await?, memory_id })
+    Ok(SuggestTagsResponse {
+        tags: suggest(&Assistant::required(&ctx)?, TAGGING_ROLE, note).await?,
+        memory_id,
+    })
 }

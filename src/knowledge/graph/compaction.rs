@@ -1,4 +1,5 @@
-//! Consolidates, with no model, the memories that share a namespace and a tag.
+//! The `auto_consolidate` operation, which consolidates memories that share a namespace and a tag, without an
+//! LLM.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -6,7 +7,7 @@ use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::rules::{self, MAX_CONTENT_BYTES};
 use ai_memory_core::model::{Audience, Family, Kind, Memory, OnConflict, Tier, Time};
-use ai_memory_engine::app::{Call, Method, Op};
+use ai_memory_engine::app::{Method, Op, RequestContext};
 use ai_memory_engine::governance::hooks;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::{Access, Caller};
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::consolidate::{Consolidated, MAX_SOURCES, Merger, joined, section};
+use super::consolidate::{Consolidated, ConsolidationPlan, MAX_SOURCES, join_sections, section};
 
 const MAX_CANDIDATES: usize = 5000;
 
@@ -25,7 +26,7 @@ pub fn ops() -> Vec<Op> {
             "auto_consolidate",
             Access::Write,
             "Consolidate your short- and mid-term memories that share a tag",
-            compact,
+            auto_consolidate,
         )
         .route(Method::Post, "/auto_consolidate")
         .scans()
@@ -36,7 +37,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Compaction {
+struct AutoConsolidateRequest {
     /// Only this namespace.
     namespace: Option<String>,
     /// Only short-term memories.
@@ -50,7 +51,7 @@ struct Compaction {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Compacted {
+struct AutoConsolidateResponse {
     dry_run: bool,
     /// How many memories were replaced.
     consolidated: usize,
@@ -70,10 +71,10 @@ struct TagGroup {
     error: Option<String>,
 }
 
-async fn compact(
-    call: Call,
-    Compaction { namespace, short_only, min_count, dry_run }: Compaction,
-) -> Result<Compacted> {
+async fn auto_consolidate(
+    ctx: RequestContext,
+    AutoConsolidateRequest { namespace, short_only, min_count, dry_run }: AutoConsolidateRequest,
+) -> Result<AutoConsolidateResponse> {
     let min_count = min_count.unwrap_or(3);
     rules::require(
         (2..=MAX_SOURCES).contains(&min_count),
@@ -81,19 +82,19 @@ async fn compact(
         format_args!("must be from 2 to {MAX_SOURCES}"),
     )?;
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
-    let query = call.caller.holdings().restrict(memories::live(memories::select(), Time::now()));
+    let query = ctx.caller.owned_viewer().restrict(memories::live(memories::select(), Time::now()));
     let query = query
         .and_if("namespace = ?", namespace)
         .and_if("tier = ?", short_only.then(|| Tier::Short.to_string()))
         .push(" AND tier <> 'long' AND length(tags) > 2 AND target IS NULL AND grantees IS NULL ORDER BY created_at, id LIMIT ?");
-    let candidates = call.read().await?.map(query.bind(MAX_CANDIDATES), memories::decode).await?;
-    let mut report = Compacted {
+    let candidates = ctx.read().await?.map(query.bind(MAX_CANDIDATES), memories::decode).await?;
+    let mut report = AutoConsolidateResponse {
         dry_run,
         consolidated: 0,
         groups: Vec::new(),
         truncated: candidates.len() == MAX_CANDIDATES,
     };
-    for (tag, sources) in groups(&call.caller, &candidates, min_count) {
+    for (tag, sources) in group_by_tag(&ctx.caller, &candidates, min_count) {
         let mut group = TagGroup {
             namespace: sources[0].fields().namespace.clone(),
             tag,
@@ -102,12 +103,12 @@ async fn compact(
             error: None,
         };
         if !dry_run {
-            match merge(&call, &group, sources).await {
+            match consolidate_group(&ctx, &group, sources).await {
                 Ok(merged) => {
                     (group.id, report.consolidated) =
                         (Some(merged.id), report.consolidated + merged.consolidated)
                 }
-                Err(error) if error.is_ours() => return Err(error),
+                Err(error) if error.is_server_error() => return Err(error),
                 Err(refusal) => group.error = Some(refusal.message),
             }
         }
@@ -116,19 +117,21 @@ async fn compact(
     Ok(report)
 }
 
-/// Each memory is in one group at most, with others that have the same readers, so that nobody loses any.
-fn groups(caller: &Caller, candidates: &[Memory], min_count: usize) -> Vec<(String, Vec<Memory>)> {
+/// Groups the candidates by tag, with each memory in at most one group. A group's members have the same
+/// readers, so that consolidating them takes access away from nobody.
+fn group_by_tag(caller: &Caller, candidates: &[Memory], min_count: usize) -> Vec<(String, Vec<Memory>)> {
     let standards: HashSet<&String> =
-        caller.roster.standards.0.values().map(|standard| &standard.memory_id).collect();
+        caller.acl.standards.0.values().map(|standard| &standard.memory_id).collect();
     let mut by_tag: BTreeMap<_, Vec<&Memory>> = BTreeMap::new();
-    // Others refer to these by id, or a caller gave them an end that the result would outlive.
-    let stands_alone = |memory: &Memory| {
+    // Exclude memories that other records refer to by id, and those with a caller's deadline, which the
+    // consolidated memory would outlive.
+    let is_excluded = |memory: &Memory| {
         standards.contains(&memory.id)
             || memory.fields().deadline().is_some()
             || matches!(memory.fields().memory_kind, Kind::Goal | Kind::Plan | Kind::Step | Kind::Entity)
     };
-    for memory in candidates.iter().filter(|it| caller.may_merge_into(it, it.fields()) && !stands_alone(it)) {
-        let Audience { namespace, scope, classification, .. } = Audience::of(memory);
+    for memory in candidates.iter().filter(|it| caller.may_merge_into(it, it.fields()) && !is_excluded(it)) {
+        let Audience { namespace, scope, classification, .. } = Audience::from_memory(memory);
         memory.fields().tags.iter().for_each(|tag| {
             by_tag.entry((namespace.clone(), tag, scope, classification)).or_default().push(memory)
         });
@@ -148,15 +151,15 @@ fn groups(caller: &Caller, candidates: &[Memory], min_count: usize) -> Vec<(Stri
     groups
 }
 
-async fn merge(
-    call: &Call,
+async fn consolidate_group(
+    ctx: &RequestContext,
     TagGroup { namespace, tag, .. }: &TagGroup,
     sources: Vec<Memory>,
 ) -> Result<Consolidated> {
     let mut payload = json!({ "namespace": namespace, "tag": tag, "source_ids": Vec::from_iter(sources.iter().map(|it| &it.id)) });
-    hooks::before(&call.app, &call.caller, HookEvent::PreCompaction, &[], || payload.clone()).await?;
-    let (title, content) = (format!("Consolidated: {tag}"), joined(&sources)?);
-    let merger = Merger {
+    hooks::run_pre_hooks(&ctx.app, &ctx.caller, HookEvent::PreCompaction, &[], || payload.clone()).await?;
+    let (title, content) = (format!("Consolidated: {tag}"), join_sections(&sources)?);
+    let plan = ConsolidationPlan {
         sources,
         title,
         content,
@@ -164,10 +167,10 @@ async fn merge(
         tier: Tier::Long,
         on_conflict: OnConflict::Version,
     };
-    let merged = merger.run(call, Authorship::of_copy()).await;
+    let merged = plan.run(ctx, Authorship::unsigned()).await;
     if let Err(error) = &merged {
         payload["reason"] = error.message.clone().into();
-        hooks::after(&call.app, &call.caller, HookEvent::OnCompactionRollback, || payload).await;
+        hooks::run_post_hooks(&ctx.app, &ctx.caller, HookEvent::OnCompactionRollback, || payload).await;
     }
     merged
 }

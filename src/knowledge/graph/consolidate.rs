@@ -1,4 +1,4 @@
-//! Replaces several memories with one. They go to the archive, and stay in its lineage.
+//! Replaces several memories with one. The sources are archived, and remain in the new memory's lineage.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,12 +7,12 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::rules::{self, MAX_CITATIONS, MAX_CONTENT_BYTES, MAX_TAGS};
 use ai_memory_core::model::{
     Act, Audience, DEFAULT_PRIORITY, Family, Kind, Memory, MemoryView, Object, OnConflict, Relation, Scope,
-    Source, Tier, Time, members, title_for,
+    Source, Tier, Time, into_object, title_for,
 };
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext};
 use ai_memory_engine::assistant::{self, Assistant, Prompt, Setback};
 use ai_memory_engine::governance::{self, hooks};
-use ai_memory_engine::ops::without;
+use ai_memory_engine::ops::remove_field;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
 use ai_memory_engine::write::draft::Draft;
@@ -23,25 +23,26 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub(super) const MAX_SOURCES: usize = 100;
-/// Metadata that is true of one memory only.
-const PARTICULAR_KEYS: [&str; 5] = ["scope", "target_agent_id", "kind", "aliases", "governance"];
+/// Metadata keys that describe one memory only, and are not copied to the consolidated memory.
+const NON_INHERITED_KEYS: [&str; 5] = ["scope", "target_agent_id", "kind", "aliases", "governance"];
 
-/// All but the handler, which is that of `sessions`, since the operation takes a session too.
-pub fn declared(op: Op) -> Op {
+/// Declares everything about the `consolidate` operation except its handler. That is in `sessions`, because
+/// the operation also accepts a session.
+pub fn configure_op(op: Op) -> Op {
     op
             .route(Method::Post, "/consolidate")
             .created()
             .authoring(Authoring::Edits)
             .holdable()
-            .tool(Family::Power).tool_answer(|answer, _| ["summary", "content", "memory"].into_iter().fold(answer, |answer, it| without(it, answer)))
+            .tool(Family::Power).tool_response(|answer, _| ["summary", "content", "memory"].into_iter().fold(answer, |answer, it| remove_field(it, answer)))
             .command("consolidate", &["ids"])
             .shorts(&[('s', "summary")])
-            .says("consolidated {consolidated} memories into {id}, in {namespace}")
+            .prints("consolidated {consolidated} memories into {id}, in {namespace}")
             .example(json!({ "ids": [EXAMPLE_ID, OTHER_EXAMPLE_ID], "title": "Money", "summary": "All amounts are integer cents." }))
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct Consolidate {
+pub struct ConsolidateRequest {
     /// From 2 to 100 ids, or unique prefixes.
     ids: Vec<String>,
     /// Of the new memory. By default, the start of `summary`, or else the title of the first.
@@ -76,29 +77,29 @@ pub struct Consolidated {
     setback: Setback,
 }
 
-pub async fn consolidate(mut call: Call, input: Consolidate) -> Result<Consolidated> {
-    call.caller = call.caller.acting_as(&call.app.config, "agent_id", input.agent_id.as_deref())?;
+pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> Result<Consolidated> {
+    ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", input.agent_id.as_deref())?;
     let count = || Error::invalid("ids", format_args!("takes from 2 to {MAX_SOURCES} different memories"));
     (2..=MAX_SOURCES).contains(&input.ids.len()).then_some(()).ok_or_else(count)?;
     input.summary.iter().try_for_each(|summary| rules::text("summary", summary, MAX_CONTENT_BYTES))?;
-    let authorship = Authorship::of_composition(&call, "consolidate").await?;
-    let sources = derivation::sources(&call, "ids", &input.ids).await?;
-    sources.iter().try_for_each(|source| rules::fileless("ids", source))?;
+    let authorship = Authorship::verify_composed(&ctx, "consolidate").await?;
+    let sources = derivation::load_sources(&ctx, "ids", &input.ids).await?;
+    sources.iter().try_for_each(|source| rules::no_attachments("ids", source))?;
     (sources.len() > 1).then_some(()).ok_or_else(count)?;
     let first = sources[0].fields();
     let title =
         input.title.unwrap_or_else(|| input.summary.as_deref().map_or(first.title.clone(), title_for));
     let are_together = sources.iter().all(|source| source.fields().namespace == first.namespace);
     let namespace = input.namespace.or(are_together.then(|| first.namespace.clone()));
-    let namespace = namespace.unwrap_or_else(|| call.app.config.storage.namespace().to_owned());
+    let namespace = namespace.unwrap_or_else(|| ctx.app.config.storage.namespace().to_owned());
     let (assistant, mut setback) =
-        (Assistant::of(&call).filter(|_| input.summary.is_none()), Setback::default());
-    let mut content = input.summary.map_or_else(|| joined(&sources), Ok)?;
+        (Assistant::if_configured(&ctx).filter(|_| input.summary.is_none()), Setback::default());
+    let mut content = input.summary.map_or_else(|| join_sections(&sources), Ok)?;
     if let Some(assistant) = assistant {
         rules::title(&title)?;
-        content = setback.note(summarised(&assistant, &title, &sources).await).unwrap_or(content);
+        content = setback.ok_or_record(summarise(&assistant, &title, &sources).await).unwrap_or(content);
     }
-    let merger = Merger {
+    let plan = ConsolidationPlan {
         sources,
         title,
         content,
@@ -106,20 +107,21 @@ pub async fn consolidate(mut call: Call, input: Consolidate) -> Result<Consolida
         tier: input.tier.unwrap_or(Tier::Long),
         on_conflict: OnConflict::Keep,
     };
-    Ok(Consolidated { setback, ..merger.run(&call, authorship).await? })
+    Ok(Consolidated { setback, ..plan.run(&ctx, authorship).await? })
 }
 
-/// Whether memories of this kind make one of the same. The others stand for more than their text.
-fn is_carried(kind: Kind) -> bool {
+/// Whether a consolidated memory inherits this kind when all its sources have it. The other kinds mean more
+/// than their text, so they are not inherited.
+fn is_inherited_kind(kind: Kind) -> bool {
     matches!(kind, Kind::Decision | Kind::Instruction | Kind::Concept | Kind::Claim | Kind::Event)
 }
 
-/// What `joined` makes of one.
+/// Formats one source as a section of the text that `join_sections` builds.
 pub(super) fn section(source: &Memory) -> String {
     format!("## {}\n{}\n\n", source.fields().title.trim(), source.fields().content.trim())
 }
 
-pub(super) fn joined(sources: &[Memory]) -> Result<String> {
+pub(super) fn join_sections(sources: &[Memory]) -> Result<String> {
     let text = sources.iter().map(section).collect::<String>().trim_end().to_owned();
     let fits = text.len() <= MAX_CONTENT_BYTES;
     rules::require(
@@ -130,8 +132,8 @@ pub(super) fn joined(sources: &[Memory]) -> Result<String> {
     .map(|()| text)
 }
 
-async fn summarised(assistant: &Assistant<'_>, title: &str, sources: &[Memory]) -> Result<String> {
-    sources.iter().try_for_each(|source| assistant::require_read_whole("ids", &source.fields().content))?;
+async fn summarise(assistant: &Assistant<'_>, title: &str, sources: &[Memory]) -> Result<String> {
+    sources.iter().try_for_each(|source| assistant::require_unredacted("ids", &source.fields().content))?;
     sources.iter().try_for_each(|source| assistant.require_may_read(source.fields()))?;
     let note =
         |source: &Memory| json!({ "title": source.fields().title, "content": source.fields().content });
@@ -141,10 +143,11 @@ async fn summarised(assistant: &Assistant<'_>, title: &str, sources: &[Memory]) 
         data: json!({ "title": title, "notes": Vec::from_iter(sources.iter().map(note)) }),
         request: r#"Write the merged note, as {"text": "..."}."#,
     };
-    assistant.write(prompt).await
+    assistant.ask_for_text(prompt).await
 }
 
-pub(super) struct Merger {
+/// The sources of a consolidation, and the fields of the memory that will replace them.
+pub(super) struct ConsolidationPlan {
     pub sources: Vec<Memory>,
     pub title: String,
     pub content: String,
@@ -153,35 +156,36 @@ pub(super) struct Merger {
     pub on_conflict: OnConflict,
 }
 
-impl Merger {
-    pub async fn run(self, call: &Call, authorship: Authorship) -> Result<Consolidated> {
-        let (Call { app, caller, .. }, Self { sources, namespace, .. }) = (call, &self);
+impl ConsolidationPlan {
+    pub async fn run(self, ctx: &RequestContext, authorship: Authorship) -> Result<Consolidated> {
+        let (RequestContext { app, caller, .. }, Self { sources, namespace, .. }) = (ctx, &self);
         rules::namespace("namespace", namespace)?;
         for namespace in
             BTreeSet::from_iter(sources.iter().map(|source| &source.fields().namespace).chain([namespace]))
         {
-            governance::permit(&app.config, caller, Act::Consolidate, namespace)?;
+            governance::check_permission_rules(&app.config, caller, Act::Consolidate, namespace)?;
         }
         let source_ids: Vec<String> = sources.iter().map(|source| source.id.clone()).collect();
         let payload = || json!({ "source_ids": source_ids, "title": self.title, "content": self.content, "namespace": namespace });
-        let mut write = self.write(&source_ids, self.scope(caller)?)?;
+        let mut write = self.store_input(&source_ids, self.scope(caller)?)?;
         write.extend(
-            hooks::before(app, caller, HookEvent::PreConsolidate, &["title", "content"], payload).await?,
+            hooks::run_pre_hooks(app, caller, HookEvent::PreConsolidate, &["title", "content"], payload)
+                .await?,
         );
-        let accesses = sources.iter().map(|source| source.usage.access_count).sum();
+        let inherited_accesses = sources.iter().map(|source| source.usage.access_count).sum();
         let draft = Draft {
-            accesses,
+            inherited_accesses,
             on_conflict: self.on_conflict,
-            shares_title: self.on_conflict == OnConflict::Keep,
-            ..Draft::composed(call, write.into(), authorship)?
+            allows_duplicate_title: self.on_conflict == OnConflict::Keep,
+            ..Draft::from_json(ctx, write.into(), authorship)?
         };
-        // The sources go first, so that the new memory may take the title of one.
-        let mut bundle = Bundle::resting_on(sources);
+        // Archive the sources first, so that the new memory may reuse the title of one.
+        let mut bundle = Bundle::from_sources(sources);
         sources.iter().for_each(|source| bundle.archive(caller, source, "consolidated"));
-        let memory = bundle.derive(call, draft, Relation::DerivedFrom).await?;
+        let memory = bundle.derive(ctx, draft, Relation::DerivedFrom).await?;
         let (scope, fields) = (memory.fields().scope(), memory.fields().clone());
         let payload = || json!({ "id": memory.id, "source_ids": source_ids, "title": fields.title, "namespace": fields.namespace });
-        hooks::after(app, caller, HookEvent::PostConsolidate, payload).await;
+        hooks::run_post_hooks(app, caller, HookEvent::PostConsolidate, payload).await;
         Ok(Consolidated {
             id: memory.id.clone(),
             consolidated: sources.len(),
@@ -196,9 +200,11 @@ impl Merger {
         })
     }
 
-    /// The narrowest of theirs. It must not take a memory away from its owner, unless the operator asks.
+    /// The narrowest scope among the sources. Fails if a source's owner could not read the result, unless the
+    /// caller is the operator.
     fn scope(&self, caller: &Caller) -> Result<Scope> {
-        let scope = derivation::scope_within(&Audience::common_to(&self.sources), caller, &self.namespace);
+        let scope =
+            derivation::widest_scope_for(&Audience::intersect_all(&self.sources), caller, &self.namespace);
         match self.sources.iter().find(|source| source.state.owner != caller.principal) {
             Some(Memory { id, state, .. }) if scope == Scope::Private && !caller.sees_all() => {
                 Err(Error::forbidden(format!(
@@ -210,15 +216,16 @@ impl Merger {
         }
     }
 
-    fn write(&self, source_ids: &[String], scope: Scope) -> Result<Object> {
+    fn store_input(&self, source_ids: &[String], scope: Scope) -> Result<Object> {
         let all = || self.sources.iter().map(Memory::fields);
         let mut metadata: Object = all().flat_map(|fields| fields.metadata.clone()).collect();
-        metadata.retain(|key, _| !PARTICULAR_KEYS.contains(&key.as_str()));
+        metadata.retain(|key, _| !NON_INHERITED_KEYS.contains(&key.as_str()));
         let agents: BTreeSet<&str> = all().map(|fields| fields.agent_id()).collect();
-        metadata.extend(members(json!({ "derived_from": source_ids, "consolidated_from_agents": agents })));
+        metadata
+            .extend(into_object(json!({ "derived_from": source_ids, "consolidated_from_agents": agents })));
         let fits = rules::object("metadata", &metadata).is_ok();
         rules::require(fits, "ids", "their metadata is too large together; consolidate fewer")?;
-        let readers = Audience::common_to(&self.sources);
+        let readers = Audience::intersect_all(&self.sources);
         let citations: BTreeMap<_, _> =
             all().flat_map(|fields| &fields.citations).map(|it| (&it.uri, it)).collect();
         let citations = Vec::from_iter(citations.into_values().take(MAX_CITATIONS));
@@ -227,10 +234,10 @@ impl Merger {
             .take(MAX_TAGS)
             .cloned()
             .collect();
-        Ok(members(json!({
+        Ok(into_object(json!({
             "title": self.title, "content": self.content, "namespace": self.namespace, "citations": citations, "tier": self.tier, "tags": tags,
             "priority": all().map(|fields| fields.priority).fold(DEFAULT_PRIORITY, u8::max),
-            "kind": all().next().map(|first| first.memory_kind).filter(|kind| is_carried(*kind) && all().all(|it| it.memory_kind == *kind)),
+            "kind": all().next().map(|first| first.memory_kind).filter(|kind| is_inherited_kind(*kind) && all().all(|it| it.memory_kind == *kind)),
             "source": Source::Consolidation, "metadata": metadata, "scope": scope,
             "classification": all().any(|fields| fields.classification.is_some()).then_some(readers.classification),
         })))

@@ -1,16 +1,17 @@
-//! An entity is a long-lived memory that stands for a person, a system or a thing, under all its names.
+//! Entities: long-lived memories that represent a person, system or thing, and can be found by any of its
+//! aliases.
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::secrets::Screen;
-use ai_memory_core::model::{Family, Memory, Object, Scope, Time, members, rules};
-use ai_memory_engine::app::{Call, Input, Method, Op};
+use ai_memory_core::model::secrets::SecretScreen;
+use ai_memory_core::model::{Family, Memory, Object, Scope, Time, into_object, rules};
+use ai_memory_engine::app::{Input, Method, Op, RequestContext};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
 use ai_memory_engine::write::draft::Draft;
-use ai_memory_engine::write::patch::Patch;
+use ai_memory_engine::write::patch::MemoryPatch;
 use ai_memory_engine::{embedding, write};
 use ai_memory_store::auth::signing::attestation::Authoring;
-use ai_memory_store::auth::{Access, framed};
+use ai_memory_store::auth::{Access, delimited};
 use ai_memory_store::tables::memories::{self, name_key, title_key};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ use utoipa::ToSchema;
 
 const MAX_ALIASES: usize = 100;
 const MAX_ALIAS_BYTES: usize = 512;
-/// Each rival that gets in between costs one.
+/// The most attempts to register an entity. Each concurrent write to the same entity costs one.
 const MAX_ATTEMPTS: usize = 16;
 
 pub fn ops() -> Vec<Op> {
@@ -31,7 +32,7 @@ pub fn ops() -> Vec<Op> {
             .holdable()
             .tool(Family::Graph)
             .command("entity-register", &[])
-            .says("{canonical_name} is the entity {entity_id}")
+            .prints("{canonical_name} is the entity {entity_id}")
             .example(json!({ "canonical_name": "PostgreSQL", "namespace": "shop/billing", "aliases": ["pg", "Postgres"] })),
         Op::new("entity_get_by_alias", Access::Read, "Find an entity by any of its names, in any case", by_alias)
             .reads_a_project()
@@ -43,7 +44,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewEntity {
+struct EntityRegisterRequest {
     /// Its main name, which is its title.
     canonical_name: String,
     /// Where it belongs.
@@ -82,42 +83,43 @@ impl From<Memory> for Entity {
 }
 
 #[derive(Serialize, ToSchema)]
-struct EntityRegistered {
+struct EntityRegisterResponse {
     #[serde(flatten)]
     entity: Entity,
     created: bool,
 }
 
-async fn register(mut call: Call, entity: NewEntity) -> Result<EntityRegistered> {
-    call.caller = call.caller.acting_as(&call.app.config, "agent_id", entity.agent_id.as_deref())?;
+async fn register(mut ctx: RequestContext, entity: EntityRegisterRequest) -> Result<EntityRegisterResponse> {
+    ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", entity.agent_id.as_deref())?;
     rules::text("canonical_name", &entity.canonical_name, MAX_ALIAS_BYTES)?;
     rules::at_most("aliases", entity.aliases.len(), MAX_ALIASES)?;
     entity.aliases.iter().try_for_each(|alias| rules::text("aliases", alias, MAX_ALIAS_BYTES))?;
-    let (authorship, mut attempts) = (Authorship::of_composition(&call, "entity_register").await?, 1);
+    let (authorship, mut attempts) = (Authorship::verify_composed(&ctx, "entity_register").await?, 1);
     loop {
-        match entity.merge(&call, authorship.clone()).await {
+        match entity.upsert(&ctx, authorship.clone()).await {
             Err(error) if error.code == Code::VersionConflict && attempts < MAX_ATTEMPTS => attempts += 1,
             outcome => return outcome,
         }
     }
 }
 
-impl NewEntity {
-    /// Fails with a version conflict if another request got in between.
-    async fn merge(&self, call: &Call, authorship: Authorship) -> Result<EntityRegistered> {
-        let (name, caller) = (self.canonical_name.trim(), &call.caller);
+impl EntityRegisterRequest {
+    /// Creates the entity, or adds the aliases and metadata to the existing one. Fails with a version
+    /// conflict if a concurrent request wrote it first.
+    async fn upsert(&self, ctx: &RequestContext, authorship: Authorship) -> Result<EntityRegisterResponse> {
+        let (name, caller) = (self.canonical_name.trim(), &ctx.caller);
         let query = caller.viewer().restrict(memories::live(memories::select(), Time::now()));
         let query = query.push(" AND title_key = ?").bind(title_key(&self.namespace, name));
-        let holders = call.read().await?.map(query, memories::decode).await?;
+        let holders = ctx.read().await?.map(query, memories::decode).await?;
         let holder = holders
             .into_iter()
             .max_by_key(|it| (it.fields().is_an_entity(), caller.may_change(it), it.updated_at));
         let created = holder.is_none();
         let change = match holder {
             None => {
-                let mut write = self.wording(name, &Object::new(), [].into_iter())?;
-                write.extend(members(json!({ "title": name, "namespace": self.namespace, "tier": "long", "kind": "entity", "scope": self.scope })));
-                MemoryChange::create(caller, Draft::composed(call, write.into(), authorship)?)
+                let mut write = self.content_and_metadata(name, &Object::new(), [].into_iter())?;
+                write.extend(into_object(json!({ "title": name, "namespace": self.namespace, "tier": "long", "kind": "entity", "scope": self.scope })));
+                MemoryChange::create(caller, Draft::from_json(ctx, write.into(), authorship)?)
             }
             Some(other) if !other.fields().is_an_entity() => {
                 let message =
@@ -126,37 +128,40 @@ impl NewEntity {
             }
             Some(known) => {
                 let fields = known.fields();
-                let mut wording = self.wording(name, &fields.metadata, fields.aliases())?;
+                let mut wording = self.content_and_metadata(name, &fields.metadata, fields.aliases())?;
                 if wording["metadata"].as_object() == Some(&fields.metadata) {
-                    return Ok(EntityRegistered { entity: known.into(), created });
+                    return Ok(EntityRegisterResponse { entity: known.into(), created });
                 }
-                // A text that someone has written is theirs.
+                // Replace the content only if it is still the generated text, so that text which someone
+                // wrote is kept.
                 wording.retain(|field, _| {
-                    field != "content" || fields.content == text_of(name, fields.aliases())
+                    field != "content" || fields.content == default_content(name, fields.aliases())
                 });
-                let mut patch = Patch::decode(&wording)?;
-                patch.check(&mut Screen::new(call.app.config.storage.secret_screen_mode))?;
-                MemoryChange::alter_unchanged(
+                let mut patch = MemoryPatch::decode(&wording)?;
+                patch
+                    .validate_and_screen(&mut SecretScreen::new(ctx.app.config.storage.secret_screen_mode))?;
+                MemoryChange::alter_if_unchanged(
                     caller,
                     &known,
-                    Alteration::edit(patch, authorship, call.app.config.ttl),
+                    Alteration::edit(patch, authorship, ctx.app.config.ttl),
                 )
             }
         };
-        let outraced = |error: Error| {
+        let as_version_conflict = |error: Error| {
             if created && error.code == Code::Conflict {
                 Error { code: Code::VersionConflict, ..error }
             } else {
                 error
             }
         };
-        let memory = write::commit(call, change).await.map_err(outraced)?.memory;
-        embedding::after_write(call, &memory).await;
-        Ok(EntityRegistered { entity: memory.into(), created })
+        let memory = write::commit(ctx, change).await.map_err(as_version_conflict)?.memory;
+        embedding::embed_after_write(ctx, &memory).await;
+        Ok(EntityRegisterResponse { entity: memory.into(), created })
     }
 
-    /// Its content and metadata, with what it had before.
-    fn wording<'a>(
+    /// Builds the entity's `content` and `metadata`, by merging the request into its existing metadata and
+    /// aliases.
+    fn content_and_metadata<'a>(
         &'a self,
         name: &str,
         metadata: &Object,
@@ -173,14 +178,17 @@ impl NewEntity {
             "aliases",
             format_args!("an entity may have {MAX_ALIASES}"),
         )?;
-        let own = members(json!({ "kind": "entity", "aliases": aliases }));
+        let own = into_object(json!({ "kind": "entity", "aliases": aliases }));
         let metadata: Value = metadata.clone().into_iter().chain(self.metadata.clone()).chain(own).collect();
-        Ok(members(json!({ "content": text_of(name, aliases.into_iter()), "metadata": metadata })))
+        Ok(into_object(
+            json!({ "content": default_content(name, aliases.into_iter()), "metadata": metadata }),
+        ))
     }
 }
 
-/// So that recall finds it by any name.
-fn text_of<'a>(name: &str, aliases: impl Iterator<Item = &'a str>) -> String {
+/// The generated content of an entity. It lists every alias, so that a recall finds the entity by any of
+/// them.
+fn default_content<'a>(name: &str, aliases: impl Iterator<Item = &'a str>) -> String {
     match Vec::from_iter(aliases).join(", ") {
         none if none.is_empty() => name.to_owned(),
         aliases => format!("{name}, also known as {aliases}"),
@@ -188,7 +196,7 @@ fn text_of<'a>(name: &str, aliases: impl Iterator<Item = &'a str>) -> String {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Alias {
+struct EntityByAliasRequest {
     /// One of its names.
     alias: String,
     /// Without it, the newest entity of that name is given.
@@ -196,26 +204,29 @@ struct Alias {
 }
 
 #[derive(Serialize, ToSchema)]
-struct EntityFound {
+struct EntityByAliasResponse {
     found: bool,
     #[serde(flatten)]
     entity: Entity,
 }
 
-async fn by_alias(call: Call, Alias { alias, namespace }: Alias) -> Result<EntityFound> {
+async fn by_alias(
+    ctx: RequestContext,
+    EntityByAliasRequest { alias, namespace }: EntityByAliasRequest,
+) -> Result<EntityByAliasResponse> {
     rules::text("alias", &alias, MAX_ALIAS_BYTES)?;
-    // By itself, the inner query fits the index of entities.
+    // The alias match is in a subquery of its own, so that the database can use the index of entities.
     let query = memories::select().push(" AND id IN (SELECT id FROM memories WHERE tenant_id = @tenant AND names IS NOT NULL AND replace(names, ?, '') <> names)");
     let query =
-        call.caller.viewer().restrict(memories::live(query.bind(framed(&[name_key(&alias)])), Time::now()));
-    let project = call.project.iter().filter(|_| namespace.is_none());
-    let query = project.fold(query, |query, project| memories::seen_from(query, project));
+        ctx.caller.viewer().restrict(memories::live(query.bind(delimited(&[name_key(&alias)])), Time::now()));
+    let project = ctx.project.iter().filter(|_| namespace.is_none());
+    let query = project.fold(query, |query, project| memories::in_project_view(query, project));
     let query = query.and_if("(namespace || '') = ?", namespace);
-    let found = call
+    let found = ctx
         .read()
         .await?
         .map(query.push(" ORDER BY created_at DESC, id LIMIT 1"), memories::decode)
         .await?
         .pop();
-    Ok(EntityFound { found: found.is_some(), entity: found.map(Into::into).unwrap_or_default() })
+    Ok(EntityByAliasResponse { found: found.is_some(), entity: found.map(Into::into).unwrap_or_default() })
 }

@@ -1,20 +1,20 @@
-//! What a memory was made of, and what was made of it.
+//! The `lineage` operation, which traces what a memory was derived from, or what was derived from it.
 
 use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, Relation, Time};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op, With};
-use ai_memory_engine::lookup::ById;
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::lookup::MemoryIdParams;
 use ai_memory_store::auth::Access;
-use ai_memory_store::tables::way::{Heading, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use ai_memory_store::tables::{links, memories};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{MAX_ROWS, depth};
+use super::{MAX_ROWS, validate_depth};
 
 const MAX_DEPTH: usize = 5;
 const MAX_LINKS_PER_LEVEL: usize = 2 * MAX_ROWS;
@@ -34,14 +34,14 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-words! {
+string_enum! {
     /// `ancestors` by default.
     #[derive(Default)]
     LineageDirection { #[default] Ancestors, Descendants }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Tracing {
+struct LineageRequest {
     #[serde(default)]
     direction: LineageDirection,
     /// Short for the direction `descendants`.
@@ -63,7 +63,7 @@ struct Relative {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Traced {
+struct LineageResponse {
     id: String,
     direction: LineageDirection,
     /// Each once, at its least depth.
@@ -73,22 +73,33 @@ struct Traced {
     truncated: bool,
 }
 
-async fn lineage(call: Call, With(target, tracing): With<ById, Tracing>) -> Result<Traced> {
-    let (max_depth, id) = (depth(tracing.max_depth, MAX_DEPTH, MAX_DEPTH)?, target.find(&call).await?.id);
-    let direction = if tracing.descendants { LineageDirection::Descendants } else { tracing.direction };
-    let heading = if direction == LineageDirection::Ancestors { Heading::Out } else { Heading::In };
-    let way = Way { relations: &Relation::LINEAGE, through_archived: true, ..Way::of(call.caller.viewer()) };
-    let conn = &mut call.app.db.read_consistently(call.caller.tenant).await?;
+async fn lineage(
+    ctx: RequestContext,
+    With(target, request): With<MemoryIdParams, LineageRequest>,
+) -> Result<LineageResponse> {
+    let (max_depth, id) =
+        (validate_depth(request.max_depth, MAX_DEPTH, MAX_DEPTH)?, target.find(&ctx).await?.id);
+    let direction = if request.descendants { LineageDirection::Descendants } else { request.direction };
+    let heading =
+        if direction == LineageDirection::Ancestors { LinkDirection::Out } else { LinkDirection::In };
+    let traversal = Traversal {
+        relations: &Relation::LINEAGE,
+        include_archived: true,
+        ..Traversal::new(ctx.caller.viewer())
+    };
+    let conn = &mut ctx.app.db.read_consistently(ctx.caller.tenant).await?;
     let (mut reached, mut seen, mut frontier, mut truncated) =
         (HashMap::new(), HashSet::from([id.clone()]), vec![id.clone()], false);
     for depth in 1..=max_depth {
-        let query =
-            way.links(heading, &std::mem::take(&mut frontier)).push(" LIMIT ?").bind(MAX_LINKS_PER_LEVEL);
+        let query = traversal
+            .links(heading, &std::mem::take(&mut frontier))
+            .push(" LIMIT ?")
+            .bind(MAX_LINKS_PER_LEVEL);
         let mut links = conn.map(query, links::decode).await?;
         truncated |= links.len() == MAX_LINKS_PER_LEVEL;
         links.sort_by_key(|link| (link.created_at, link.relation));
         for link in links {
-            let far = if heading == Heading::Out { link.target_id } else { link.source_id };
+            let far = if heading == LinkDirection::Out { link.target_id } else { link.source_id };
             if seen.insert(far.clone()) {
                 truncated |= reached.len() == MAX_ROWS;
                 if reached.len() < MAX_ROWS {
@@ -116,5 +127,5 @@ async fn lineage(call: Call, With(target, tracing): With<ById, Tracing>) -> Resu
         }
     };
     let nodes: Vec<Relative> = relatives.into_iter().map(describe).collect();
-    Ok(Traced { id, direction, count: nodes.len(), nodes, truncated })
+    Ok(LineageResponse { id, direction, count: nodes.len(), nodes, truncated })
 }

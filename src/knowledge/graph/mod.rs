@@ -1,4 +1,4 @@
-//! Walks along links, entities, and the operations that turn several memories into one.
+//! Graph operations: traversing links, entities, and consolidating several memories into one.
 
 pub mod compaction;
 pub mod consolidate;
@@ -7,7 +7,7 @@ pub mod lineage;
 pub mod paths;
 pub mod query;
 pub mod resolve;
-mod search;
+mod subgraph;
 pub mod taxonomy;
 pub mod validity;
 
@@ -16,7 +16,7 @@ use ai_memory_core::model::rules;
 
 const MAX_ROWS: usize = 1000;
 
-fn depth(asked: Option<usize>, default: usize, max: usize) -> Result<usize> {
+fn validate_depth(asked: Option<usize>, default: usize, max: usize) -> Result<usize> {
     let depth = asked.unwrap_or(default);
     rules::require((1..=max).contains(&depth), "max_depth", format_args!("must be from 1 to {max}"))
         .map(|()| depth)

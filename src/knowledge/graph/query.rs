@@ -1,22 +1,23 @@
-//! What a memory points to, hop by hop or over time.
+//! The `kg_query` and `kg_timeline` operations, which follow a memory's outgoing links by depth or list them
+//! by time.
 
 use std::collections::{BTreeSet, HashMap};
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Kind, LifecycleState, Memory, Relation, Time, rules};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
 use ai_memory_engine::recall::hits;
 use ai_memory_search::{Filter, Query};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::Conn;
 use ai_memory_store::tables::links::{self, Link};
 use ai_memory_store::tables::memories;
-use ai_memory_store::tables::way::{Heading, Validity, Way};
+use ai_memory_store::tables::traversal::{LinkDirection, Traversal, Validity};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{MAX_ROWS, depth};
+use super::{MAX_ROWS, validate_depth};
 
 const MAX_DEPTH: usize = 5;
 const DEFAULT_ROWS: usize = 200;
@@ -43,7 +44,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Walk {
+struct KgQueryRequest {
     /// The memory to start from.
     source_id: Option<String>,
     /// How many hops: 1 by default, and at most 5.
@@ -83,7 +84,7 @@ struct Reached {
 }
 
 impl Reached {
-    fn at(memory: &Memory) -> Self {
+    fn from_memory(memory: &Memory) -> Self {
         let fields = memory.fields();
         Self {
             target_id: memory.id.clone(),
@@ -97,7 +98,7 @@ impl Reached {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Walked {
+struct KgQueryResponse {
     source_id: Option<String>,
     max_depth: usize,
     /// One for each path. No path has a memory twice.
@@ -108,57 +109,76 @@ struct Walked {
     truncated: bool,
 }
 
-async fn query(call: Call, walk: Walk) -> Result<Walked> {
-    let (max_depth, limit) =
-        (depth(walk.max_depth, 1, MAX_DEPTH)?, walk.limit.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS));
+async fn query(ctx: RequestContext, request: KgQueryRequest) -> Result<KgQueryResponse> {
+    let (max_depth, limit) = (
+        validate_depth(request.max_depth, 1, MAX_DEPTH)?,
+        request.limit.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS),
+    );
     let (viewer, namespace) =
-        (call.caller.viewer(), walk.namespace.filter(|namespace| !namespace.is_empty()));
+        (ctx.caller.viewer(), request.namespace.filter(|namespace| !namespace.is_empty()));
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
-    if let Some(source_uri) = walk.by_source_uri.filter(|uri| !uri.is_empty()) {
+    if let Some(source_uri) = request.by_source_uri.filter(|uri| !uri.is_empty()) {
         let filter = Filter { namespace, source_uri: Some(source_uri), ..Filter::new(viewer) };
-        let found = hits::best(&call, &Query::everything(), &filter, limit + 1).await?;
-        let memories: Vec<_> = found.iter().take(limit).map(|found| Reached::at(&found.memory)).collect();
+        let found = hits::top_hits(&ctx, &Query::everything(), &filter, limit + 1).await?;
+        let memories: Vec<_> =
+            found.iter().take(limit).map(|found| Reached::from_memory(&found.memory)).collect();
         let (count, truncated) = (memories.len(), found.len() > limit);
-        return Ok(Walked { source_id: None, max_depth, memories, paths: Vec::new(), count, truncated });
+        return Ok(KgQueryResponse {
+            source_id: None,
+            max_depth,
+            memories,
+            paths: Vec::new(),
+            count,
+            truncated,
+        });
     }
-    let source_id = walk
+    let source_id = request
         .source_id
         .ok_or_else(|| Error::invalid("source_id", "is required, unless by_source_uri is given"))?;
-    rules::at_most("allowed_agents", walk.allowed_agents.as_ref().map_or(0, Vec::len), MAX_ROWS)?;
-    let validity = match (walk.valid_at, walk.include_invalidated) {
+    rules::at_most("allowed_agents", request.allowed_agents.as_ref().map_or(0, Vec::len), MAX_ROWS)?;
+    let validity = match (request.valid_at, request.include_invalidated) {
         (Some(time), _) => Validity::At(time),
         (None, true) => Validity::Ever,
         (None, false) => Validity::Now,
     };
-    let way = Way { validity, observers: walk.allowed_agents, namespace, ..Way::of(viewer) };
-    let conn = &mut call.app.db.read_consistently(call.caller.tenant).await?;
-    let source_id = memories::find_live(conn, &way.viewer, "source_id", &source_id).await?.id;
-    let (steps, truncated) = paths_from(conn, &way, &source_id, max_depth, limit).await?;
+    let traversal =
+        Traversal { validity, observers: request.allowed_agents, namespace, ..Traversal::new(viewer) };
+    let conn = &mut ctx.app.db.read_consistently(ctx.caller.tenant).await?;
+    let source_id = memories::find_live(conn, &traversal.viewer, "source_id", &source_id).await?.id;
+    let (steps, truncated) = paths_from(conn, &traversal, &source_id, max_depth, limit).await?;
     let (links, paths): (Vec<Link>, Vec<Vec<String>>) = steps.into_iter().unzip();
-    let mut memories = describe(conn, links).await?;
+    let mut memories = load_targets(conn, links).await?;
     for (row, path) in memories.iter_mut().zip(&paths) {
         (row.depth, row.path) = (Some(path.len() - 1), Some(path.join("->")));
     }
     let paths = memories.iter().filter_map(|row| row.path.clone()).collect();
-    Ok(Walked { source_id: Some(source_id), max_depth, count: memories.len(), memories, paths, truncated })
+    Ok(KgQueryResponse {
+        source_id: Some(source_id),
+        max_depth,
+        count: memories.len(),
+        memories,
+        paths,
+        truncated,
+    })
 }
 
-/// Each path with its last link, shortest first, and whether there may be more.
+/// Finds the outgoing paths from `start`, shortest first. Returns each path with its last link, and whether
+/// there may be more.
 async fn paths_from(
     conn: &mut Conn,
-    way: &Way,
+    traversal: &Traversal,
     start: &str,
     max_depth: usize,
     limit: usize,
 ) -> Result<(Vec<(Link, Vec<String>)>, bool)> {
-    let (mut found, mut frontier, mut is_cut) = (Vec::new(), vec![vec![start.to_owned()]], false);
+    let (mut found, mut frontier, mut is_truncated) = (Vec::new(), vec![vec![start.to_owned()]], false);
     for depth in 1..=max_depth {
         let tips: BTreeSet<String> = frontier.iter().filter_map(|path| path.last().cloned()).collect();
-        // Enough for the limit, even after those that lead back into their paths.
+        // Read enough links to reach the limit even after dropping those that lead back into their own path.
         let room = limit + 1 - found.len() + (frontier.len() * (depth - 1)).min(MAX_ROWS);
-        let query = way.links(Heading::Out, &Vec::from_iter(tips)).push(" LIMIT ?").bind(room);
+        let query = traversal.links(LinkDirection::Out, &Vec::from_iter(tips)).push(" LIMIT ?").bind(room);
         let mut links = conn.map(query, links::decode).await?;
-        is_cut |= links.len() == room;
+        is_truncated |= links.len() == room;
         links.sort_by(|one, other| {
             (one.valid_from, &one.target_id, one.relation).cmp(&(
                 other.valid_from,
@@ -182,18 +202,19 @@ async fn paths_from(
                 found.push((Link::clone(link), [&path[..], std::slice::from_ref(&link.target_id)].concat()));
             }
         }
-        // Two relations between the same memories are two rows, and one way on.
+        // Two relations between the same memories give two results, but only one path to extend.
         frontier =
             BTreeSet::from_iter(found[level..].iter().map(|(_, path)| path.clone())).into_iter().collect();
         if frontier.is_empty() {
             break;
         }
     }
-    Ok((found, is_cut))
+    Ok((found, is_truncated))
 }
 
-/// The connection must see the moment at which the links were read.
-async fn describe(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<Reached>> {
+/// Loads the target memory of each link. `conn` must be on the snapshot from which the links were read, or a
+/// missing target would panic.
+async fn load_targets(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<Reached>> {
     let ids: BTreeSet<String> = links.iter().map(|link| link.target_id.clone()).collect();
     let targets = memories::load(conn, &Vec::from_iter(ids)).await?;
     let targets: HashMap<&String, &Memory> = targets.iter().map(|memory| (&memory.id, memory)).collect();
@@ -202,13 +223,13 @@ async fn describe(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<Reached>> {
         valid_from: Some(link.valid_from),
         valid_until: link.valid_until,
         observed_by: Some(link.observed_by),
-        ..Reached::at(targets[&link.target_id])
+        ..Reached::from_memory(targets[&link.target_id])
     };
     Ok(links.into_iter().map(describe).collect())
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Period {
+struct KgTimelineRequest {
     /// The memory whose links to list.
     source_id: String,
     /// Only those that began at or after this time.
@@ -220,7 +241,7 @@ struct Period {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Timeline {
+struct KgTimelineResponse {
     source_id: String,
     events: Vec<Reached>,
     count: usize,
@@ -228,13 +249,16 @@ struct Timeline {
     truncated: bool,
 }
 
-async fn timeline(call: Call, Period { source_id, since, until, limit }: Period) -> Result<Timeline> {
+async fn timeline(
+    ctx: RequestContext,
+    KgTimelineRequest { source_id, since, until, limit }: KgTimelineRequest,
+) -> Result<KgTimelineResponse> {
     let limit = limit.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS);
-    let way = Way { validity: Validity::Ever, ..Way::of(call.caller.viewer()) };
-    let conn = &mut call.app.db.read_consistently(call.caller.tenant).await?;
-    let source_id = memories::find_live(conn, &way.viewer, "source_id", &source_id).await?.id;
-    let query = way
-        .links(Heading::Out, std::slice::from_ref(&source_id))
+    let traversal = Traversal { validity: Validity::Ever, ..Traversal::new(ctx.caller.viewer()) };
+    let conn = &mut ctx.app.db.read_consistently(ctx.caller.tenant).await?;
+    let source_id = memories::find_live(conn, &traversal.viewer, "source_id", &source_id).await?.id;
+    let query = traversal
+        .links(LinkDirection::Out, std::slice::from_ref(&source_id))
         .and_if("COALESCE(valid_from, created_at) >= ?", since)
         .and_if("COALESCE(valid_from, created_at) <= ?", until)
         .push(" ORDER BY COALESCE(valid_from, created_at), target_id, relation LIMIT ?")
@@ -242,6 +266,6 @@ async fn timeline(call: Call, Period { source_id, since, until, limit }: Period)
     let mut links = conn.map(query, links::decode).await?;
     let truncated = links.len() > limit;
     links.truncate(limit);
-    let events = describe(conn, links).await?;
-    Ok(Timeline { source_id, count: events.len(), events, truncated })
+    let events = load_targets(conn, links).await?;
+    Ok(KgTimelineResponse { source_id, count: events.len(), events, truncated })
 }

@@ -1,17 +1,17 @@
-//! Settles a contradiction between two memories.
+//! The `resolve` operation, which settles a contradiction: one memory supersedes the other, which is demoted.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, Relation, members, rules};
-use ai_memory_engine::app::{Call, Decree, EXAMPLE_ID, Input, Method, OTHER_EXAMPLE_ID, Op};
+use ai_memory_core::model::{Family, Relation, into_object, rules};
+use ai_memory_engine::app::{Command, EXAMPLE_ID, Input, Method, OTHER_EXAMPLE_ID, Op, RequestContext};
 use ai_memory_engine::lookup::find_live;
-use ai_memory_engine::ops::links::{self, Edge, Linking, Period};
+use ai_memory_engine::ops::links::{self, CreateLink, LinkKey, LinkPeriod};
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::change::{Alteration, Changed, MemoryChange};
-use ai_memory_engine::write::patch::Patch;
-use ai_memory_engine::write::{self, Cleared, invalidation};
+use ai_memory_engine::write::change::{Alteration, ChangeOutcome, MemoryChange};
+use ai_memory_engine::write::patch::MemoryPatch;
+use ai_memory_engine::write::{self, CheckedChange, invalidation};
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::links::{LINK, Link};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -30,13 +30,13 @@ pub fn ops() -> Vec<Op> {
         .holdable()
         .tool(Family::Other)
         .command("resolve", &["winner_id", "loser_id"])
-        .says("{winner} supersedes {loser}")
+        .prints("{winner} supersedes {loser}")
         .example(json!({ "winner_id": EXAMPLE_ID, "loser_id": OTHER_EXAMPLE_ID })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Contest {
+struct ResolveRequest {
     /// The memory that is right.
     winner_id: String,
     /// The one that is not. It gets priority 1 and confidence 0.1.
@@ -44,40 +44,41 @@ struct Contest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Settled {
+struct ResolveResponse {
     resolved: bool,
     winner: String,
     loser: String,
 }
 
-async fn resolve(call: Call, contest: Contest) -> Result<Settled> {
-    let authorship = Authorship::of_composition(&call, "resolve").await?;
-    let winner = find_live(&call, "winner_id", &contest.winner_id).await?.id;
-    let loser = find_live(&call, "loser_id", &contest.loser_id).await?.id;
+async fn resolve(ctx: RequestContext, request: ResolveRequest) -> Result<ResolveResponse> {
+    let authorship = Authorship::verify_composed(&ctx, "resolve").await?;
+    let winner = find_live(&ctx, "winner_id", &request.winner_id).await?.id;
+    let loser = find_live(&ctx, "loser_id", &request.loser_id).await?.id;
     rules::require(winner != loser, "loser_id", "must be another memory than the winner")?;
-    let edge = Edge::new(&winner, Relation::Supersedes, &loser).clear(&call, LINK).await?;
+    let edge = LinkKey::new(&winner, Relation::Supersedes, &loser).check(&ctx, LINK).await?;
     let demotion = Alteration::edit(
-        Patch::decode(&members(json!({ "priority": 1, "confidence": 0.1 })))?,
+        MemoryPatch::decode(&into_object(json!({ "priority": 1, "confidence": 0.1 })))?,
         authorship,
-        call.app.config.ttl,
+        ctx.app.config.ttl,
     );
-    let demotion = write::clear(&call, MemoryChange::alter(&call.caller, &loser, demotion)).await?;
-    let (namespace, announcement) = (edge.namespace.clone(), demotion.announcement.clone());
-    let (link, demoted) = call.decide(Settlement(Linking(edge, Period::default()), demotion)).await?;
-    call.app.accesses.note(call.caller.tenant, [winner.clone()].into_iter());
-    links::announce(&call, LINK, &link, &namespace).await;
-    announcement.make(&call, &demoted.memory).await;
-    invalidation::notify(&call, &link).await;
-    Ok(Settled { resolved: true, winner, loser })
+    let demotion = write::check(&ctx, MemoryChange::alter(&ctx.caller, &loser, demotion)).await?;
+    let (namespace, post_hooks) = (edge.namespace.clone(), demotion.post_hooks.clone());
+    let (link, demoted) =
+        ctx.execute(ResolveContradiction(CreateLink(edge, LinkPeriod::default()), demotion)).await?;
+    ctx.app.accesses.record(ctx.caller.tenant, [winner.clone()].into_iter());
+    links::run_post_hooks(&ctx, LINK, &link, &namespace).await;
+    post_hooks.run(&ctx, &demoted.memory).await;
+    invalidation::notify_dependents(&ctx, &link).await;
+    Ok(ResolveResponse { resolved: true, winner, loser })
 }
 
-struct Settlement(Linking, Cleared);
+struct ResolveContradiction(CreateLink, CheckedChange);
 
-impl Decree for Settlement {
-    type Outcome = (Link, Changed);
+impl Command for ResolveContradiction {
+    type Outcome = (Link, ChangeOutcome);
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<(Link, Changed)> {
-        let demoted = write::decide_together(std::slice::from_ref(&self.1), commit).await?.remove(0);
-        Ok((self.0.decide(caller, commit).await?, demoted))
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<(Link, ChangeOutcome)> {
+        let demoted = write::apply_atomically(std::slice::from_ref(&self.1), txn).await?.remove(0);
+        Ok((self.0.execute(caller, txn).await?, demoted))
     }
 }

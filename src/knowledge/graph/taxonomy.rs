@@ -1,9 +1,9 @@
-//! The namespaces as a tree.
+//! The `get_taxonomy` operation, which shows the namespaces as a tree.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, covers, rules};
-use ai_memory_engine::app::{Call, Method, Op};
-use ai_memory_engine::ops::stats::{NamespaceCount, by_namespace};
+use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::ops::stats::{NamespaceCount, count_by_namespace};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Extent {
+struct TaxonomyRequest {
     /// Only this namespace and those below it.
     namespace_prefix: Option<String>,
     /// How many levels to show: 8 by default, and at most.
@@ -50,32 +50,32 @@ struct TaxonomyNode {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Taxonomy {
+struct TaxonomyResponse {
     tree: TaxonomyNode,
     /// With those in namespaces beyond the limit.
     total_count: i64,
     truncated: bool,
 }
 
-async fn taxonomy(call: Call, extent: Extent) -> Result<Taxonomy> {
-    let prefix = extent.namespace_prefix.as_deref().unwrap_or_default().trim_end_matches('/');
+async fn taxonomy(ctx: RequestContext, request: TaxonomyRequest) -> Result<TaxonomyResponse> {
+    let prefix = request.namespace_prefix.as_deref().unwrap_or_default().trim_end_matches('/');
     if !prefix.is_empty() {
         rules::namespace("namespace_prefix", prefix)?;
     }
-    let mut counts = by_namespace(&call, memories::live).await?;
+    let mut counts = count_by_namespace(&ctx, memories::live).await?;
     counts.retain(|counted| covers(prefix, &counted.namespace));
     let (total_count, limit) =
-        (counts.iter().map(|counted| counted.count).sum(), extent.limit.unwrap_or(1000).min(MAX_NAMESPACES));
+        (counts.iter().map(|counted| counted.count).sum(), request.limit.unwrap_or(1000).min(MAX_NAMESPACES));
     let truncated = counts.len() > limit;
     counts.truncate(limit);
     counts.sort_by(|one, other| one.namespace.split('/').cmp(other.namespace.split('/')));
-    let mut tree = TaxonomyNode::at(prefix);
-    counts.iter().for_each(|counted| tree.add(counted, extent.depth.unwrap_or(MAX_DEPTH)));
-    Ok(Taxonomy { tree, total_count, truncated })
+    let mut tree = TaxonomyNode::new(prefix);
+    counts.iter().for_each(|counted| tree.add(counted, request.depth.unwrap_or(MAX_DEPTH)));
+    Ok(TaxonomyResponse { tree, total_count, truncated })
 }
 
 impl TaxonomyNode {
-    fn at(namespace: &str) -> Self {
+    fn new(namespace: &str) -> Self {
         Self {
             namespace: namespace.to_owned(),
             name: namespace.rsplit('/').next().unwrap_or_default().to_owned(),
@@ -83,7 +83,8 @@ impl TaxonomyNode {
         }
     }
 
-    /// Namespaces must come in order.
+    /// Adds a namespace's count to this subtree, creating up to `levels` levels of nodes. Namespaces must be
+    /// added in sorted order.
     fn add(&mut self, counted: &NamespaceCount, levels: usize) {
         self.subtree_count += counted.count;
         let below = counted.namespace[self.namespace.len()..].trim_start_matches('/');
@@ -93,7 +94,7 @@ impl TaxonomyNode {
             let beyond = below.find('/').map_or(0, |end| below.len() - end);
             let child = &counted.namespace[..counted.namespace.len() - beyond];
             if self.children.last().is_none_or(|last| last.namespace != child) {
-                self.children.push(Self::at(child));
+                self.children.push(Self::new(child));
             }
             self.children.last_mut().into_iter().for_each(|child| child.add(counted, levels - 1));
         }

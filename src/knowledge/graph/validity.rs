@@ -1,15 +1,15 @@
-//! Whether a link still holds, and whether it is as it was signed.
+//! The operations that end a link's validity and verify a link's signature.
 
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Relation, Time, rules};
-use ai_memory_engine::app::{App, Call, Decree, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, With};
-use ai_memory_engine::ops::links::{ClearedEdge, Edge, LinkAttestation, OLD_NAMES, announce};
+use ai_memory_engine::app::{App, Command, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext, With};
+use ai_memory_engine::ops::links::{CheckedLink, FIELD_ALIASES, LinkAttestation, LinkKey, run_post_hooks};
 use ai_memory_store::auth::signing::keys;
-use ai_memory_store::auth::signing::trust::Trust;
+use ai_memory_store::auth::signing::trust::TrustedKeys;
 use ai_memory_store::auth::{Access, Caller};
-use ai_memory_store::journal::Commit;
+use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::links::{self, INVALIDATE, Link};
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ pub fn ops() -> Vec<Op> {
         Op::new("kg_invalidate", Access::Write, "End a link, and keep it as history", invalidate)
             .route(Method::Post, "/kg/invalidate")
             .holdable()
-            .aliases(OLD_NAMES)
+            .aliases(FIELD_ALIASES)
             .tool(Family::Graph)
             .command("kg-invalidate", &[])
             .example(edge.clone()),
@@ -39,13 +39,13 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Ending {
+struct KgInvalidateRequest {
     /// The first moment at which it no longer holds. Now, by default.
     valid_until: Option<Time>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Invalidated {
+struct KgInvalidateResponse {
     found: bool,
     source_id: String,
     target_id: String,
@@ -55,20 +55,20 @@ struct Invalidated {
 }
 
 async fn invalidate(
-    call: Call,
-    With(edge, Ending { valid_until }): With<Edge, Ending>,
-) -> Result<Invalidated> {
-    rules::moment("valid_until", valid_until)?;
-    let cleared = edge.clear(&call, INVALIDATE).await?;
-    let (Edge { source_id, target_id, relation }, namespace) =
-        (cleared.edge.clone(), cleared.namespace.clone());
+    ctx: RequestContext,
+    With(edge, KgInvalidateRequest { valid_until }): With<LinkKey, KgInvalidateRequest>,
+) -> Result<KgInvalidateResponse> {
+    rules::timestamp("valid_until", valid_until)?;
+    let checked = edge.check(&ctx, INVALIDATE).await?;
+    let (LinkKey { source_id, target_id, relation }, namespace) =
+        (checked.edge.clone(), checked.namespace.clone());
     let (link, previous) =
-        call.decide(Invalidation { app: call.app.clone(), cleared, valid_until }).await?.unzip();
+        ctx.execute(InvalidateLink { app: ctx.app.clone(), checked, valid_until }).await?.unzip();
     if let Some(link) = &link {
-        announce(&call, INVALIDATE, link, &namespace).await;
+        run_post_hooks(&ctx, INVALIDATE, link, &namespace).await;
     }
     let (found, valid_until) = (link.is_some(), link.and_then(|link| link.valid_until));
-    Ok(Invalidated {
+    Ok(KgInvalidateResponse {
         found,
         source_id,
         target_id,
@@ -78,22 +78,23 @@ async fn invalidate(
     })
 }
 
-struct Invalidation {
+struct InvalidateLink {
     app: Arc<App>,
-    cleared: ClearedEdge,
+    checked: CheckedLink,
     valid_until: Option<Time>,
 }
 
-impl Decree for Invalidation {
-    /// The link, and the end that it had.
+impl Command for InvalidateLink {
+    /// The link and its previous `valid_until`, or `None` if there is no such link.
     type Outcome = Option<(Link, Option<Time>)>;
 
-    async fn decide(&self, caller: &Caller, commit: &mut Commit) -> Result<Self::Outcome> {
-        let mut existing = self.cleared.admit(caller, commit, false).await?.into_iter();
-        let Some(link) = existing.find(|link| link.relation == self.cleared.edge.relation) else {
+    async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Self::Outcome> {
+        let mut existing = self.checked.authorize(caller, txn, false).await?.into_iter();
+        let Some(link) = existing.find(|link| link.relation == self.checked.edge.relation) else {
             return Ok(None);
         };
-        // A retry must not move an end that has passed.
+        // By default the link ends now. An end that has already passed is kept, so that a retry does not move
+        // it.
         let (previous, now) = (link.valid_until, Time::now());
         let valid_until = self.valid_until.or(previous.filter(|end| *end <= now)).or(Some(now));
         if valid_until == previous {
@@ -104,19 +105,19 @@ impl Decree for Invalidation {
             "valid_until",
             format_args!("must not be before the link's start, {}", link.valid_from),
         )?;
-        // Making it hold for longer is making it.
+        // Extending a link's validity requires the same permission as creating the link.
         if previous.is_some() && valid_until > previous {
-            self.cleared.admit(caller, commit, true).await?;
+            self.checked.authorize(caller, txn, true).await?;
         }
-        let link = Link { valid_until, invalidated_at: Some(link.stamp_next(commit.stamp())), ..link }
-            .sealed_by(self.app.writer.signers().site.as_ref())?;
-        links::REGISTER.put(commit, &caller.principal, INVALIDATE, link.encode(None));
+        let link = Link { valid_until, invalidated_at: Some(link.next_stamp(txn.stamp())), ..link }
+            .signed_with(self.app.writer.signers().site.as_ref())?;
+        links::AUDITED.put(txn, &caller.principal, INVALIDATE, link.encode(None));
         Ok(Some((link, previous)))
     }
 }
 
 #[derive(Deserialize, ToSchema)]
-struct WhichLink {
+struct VerifyLinkRequest {
     /// The memory that the link starts from.
     source_id: Option<String>,
     /// The memory that it points to.
@@ -127,7 +128,7 @@ struct WhichLink {
     link_id: Option<String>,
 }
 
-impl WhichLink {
+impl VerifyLinkRequest {
     fn parts(self) -> Result<(String, Option<Relation>, String)> {
         let Some(link_id) = self.link_id else {
             let missing = |field| move || Error::invalid(field, "is required, unless link_id is given");
@@ -146,7 +147,7 @@ impl WhichLink {
 }
 
 #[derive(Serialize, ToSchema)]
-struct LinkVerified {
+struct VerifyLinkResponse {
     /// Whether it is as a trusted key signed it.
     verified: bool,
     /// The same, under its name in the MCP tool of ai-memory 0.10.
@@ -162,9 +163,9 @@ struct LinkVerified {
     link: Link,
 }
 
-async fn verify(call: Call, which: WhichLink) -> Result<LinkVerified> {
+async fn verify(ctx: RequestContext, request: VerifyLinkRequest) -> Result<VerifyLinkResponse> {
     let ((source_id, relation, target_id), viewer, conn) =
-        (which.parts()?, call.caller.viewer(), &mut call.read().await?);
+        (request.parts()?, ctx.caller.viewer(), &mut ctx.read().await?);
     let source_id = memories::find(conn, &viewer, "source_id", &source_id).await?.id;
     let target_id = memories::find(conn, &viewer, "target_id", &target_id).await?.id;
     let between = links::between(conn, &source_id, &target_id).await?.into_iter();
@@ -172,18 +173,19 @@ async fn verify(call: Call, which: WhichLink) -> Result<LinkVerified> {
         .filter(|link| relation.is_none_or(|relation| relation == link.relation))
         .min_by_key(|link| link.created_at);
     let link = link.ok_or_else(|| Error::not_found("link"))?;
-    let (attest_level, finding) = match LinkAttestation::of(&link, &Trust::of(&call.app.config)?) {
-        level @ LinkAttestation::Unsigned => (level, Some("it is not signed")),
-        _ if link.seal.is_some_and(|seal| !link.is_covered_by(&seal)) => {
-            (LinkAttestation::Unsigned, Some("it differs from what was signed"))
-        }
-        level @ LinkAttestation::Unverified => {
-            (level, Some("its signer is not in AI_MEMORY_AUDIT_TRUSTED_KEYS"))
-        }
-        level => (level, None),
-    };
+    let (attest_level, finding) =
+        match LinkAttestation::of(&link, &TrustedKeys::load_for_request(&ctx.app.config)?) {
+            level @ LinkAttestation::Unsigned => (level, Some("it is not signed")),
+            _ if link.seal.is_some_and(|seal| !link.is_signed_with(&seal)) => {
+                (LinkAttestation::Unsigned, Some("it differs from what was signed"))
+            }
+            level @ LinkAttestation::Unverified => {
+                (level, Some("its signer is not in AI_MEMORY_AUDIT_TRUSTED_KEYS"))
+            }
+            level => (level, None),
+        };
     let signer = link.seal.and_then(|seal| ed25519_dalek::VerifyingKey::from_bytes(&seal.signer).ok());
-    Ok(LinkVerified {
+    Ok(VerifyLinkResponse {
         verified: finding.is_none(),
         signature_verified: finding.is_none(),
         signature_present: link.seal.is_some(),

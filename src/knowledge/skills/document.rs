@@ -1,8 +1,8 @@
-//! A SKILL.md, and a skill's files as they travel.
+//! Parses and validates a SKILL.md, and defines how a skill's files are encoded in requests and responses.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Attachment, Object, front_matter, rules};
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use ai_memory_engine::app::Input;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -16,10 +16,10 @@ pub(super) const RESOURCES: &str = "resources/";
 pub(super) const PARAMETERS: &str = "parameters_schema";
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 4096;
-const MAX_COMPOSED: usize = 16;
+const MAX_REFLECTION_SELECTORS: usize = 16;
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct Composed {
+pub(super) struct ReflectionSelector {
     pub namespace: String,
     #[serde(default)]
     pub min_depth: u32,
@@ -27,17 +27,18 @@ pub(super) struct Composed {
 
 /// The keys that mean something here. Any other is kept as it is.
 #[derive(Deserialize, ToSchema)]
-pub(super) struct Known {
+pub(super) struct KnownFrontMatter {
     pub name: String,
     pub description: String,
     pub namespace: Option<String>,
     #[serde(default)]
-    pub composes_with_reflections: Vec<Composed>,
+    pub composes_with_reflections: Vec<ReflectionSelector>,
 }
 
-pub(super) struct Document {
+/// A parsed and validated SKILL.md.
+pub(super) struct SkillDocument {
     pub front_matter: Object,
-    pub known: Known,
+    pub known: KnownFrontMatter,
     pub body: String,
 }
 
@@ -60,19 +61,19 @@ pub(super) fn check_parameters(schema: &Value) -> Result<()> {
     checked.map_err(|why| Error::invalid(PARAMETERS, format_args!("is no JSON Schema: {why:.300}")))
 }
 
-impl Document {
+impl SkillDocument {
     pub fn parse(field: &str, text: &str) -> Result<Self> {
         let (front_matter, body) = front_matter::split(field, text)?;
         let check = || {
             rules::object("front matter", &front_matter)?;
-            let known = Known::decode(&front_matter)?;
+            let known = KnownFrontMatter::decode(&front_matter)?;
             check_name("name", &known.name)?;
             check_description("description", &known.description)?;
             let composed = &known.composes_with_reflections;
             rules::require(
-                composed.len() <= MAX_COMPOSED,
+                composed.len() <= MAX_REFLECTION_SELECTORS,
                 "composes_with_reflections",
-                format_args!("takes at most {MAX_COMPOSED}"),
+                format_args!("takes at most {MAX_REFLECTION_SELECTORS}"),
             )?;
             composed
                 .iter()
@@ -87,7 +88,8 @@ impl Document {
         Ok(Self { front_matter, known, body })
     }
 
-    /// It does not depend on how the YAML is laid out, or on line ends in the SKILL.md.
+    /// Hashes the skill's front matter, body and resources. The result does not depend on the YAML's layout
+    /// or on the line endings in SKILL.md.
     pub fn digest(&self, files: &[Attachment]) -> Result<String> {
         let resources = files.iter().filter(|file| file.path != MANIFEST);
         let resources: Object =
@@ -97,7 +99,7 @@ impl Document {
     }
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     Encoding { #[default] #[serde(rename = "utf-8", alias = "utf8")] Utf8, Base64 }
 }
@@ -115,7 +117,7 @@ pub struct SkillFile {
 
 impl SkillFile {
     pub fn new(path: String, bytes: Vec<u8>, executable: bool) -> Self {
-        // No request may hold a NUL.
+        // Requests may not contain NUL characters, so a text with one is sent as base64.
         let (content, encoding) = match std::str::from_utf8(&bytes) {
             Ok(text) if !text.contains('\0') => (text.to_owned(), Encoding::Utf8),
             _ => (STANDARD.encode(&bytes), Encoding::Base64),
@@ -132,11 +134,11 @@ impl SkillFile {
         }
     }
 
-    pub(super) fn packed(&self) -> Result<Attachment> {
+    pub(super) fn to_attachment(&self) -> Result<Attachment> {
         Ok(Attachment::pack(&self.path, &self.bytes()?)?.executable_if(self.executable))
     }
 
-    pub(super) fn unpacked(file: &Attachment) -> Result<Self> {
+    pub(super) fn from_attachment(file: &Attachment) -> Result<Self> {
         Ok(Self::new(file.path.clone(), file.unpack()?, file.executable))
     }
 }

@@ -1,4 +1,5 @@
-//! Skills: a SKILL.md and its files, in versions. No path here is one on this machine.
+//! Skills: versioned bundles of a SKILL.md and its files. Paths in this module are relative to the skill, and
+//! never refer to the local file system.
 
 mod composition;
 mod document;
@@ -6,8 +7,8 @@ mod reading;
 mod registration;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Attachment, Carrier, Family, Memory, Time};
-use ai_memory_engine::app::{Call, EXAMPLE_ID, Method, Op};
+use ai_memory_core::model::{Attachment, AttachmentKind, Family, Memory, Time};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
 use ai_memory_engine::lookup::find;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -16,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::attachments::carried;
-use document::Document;
+use crate::attachments::common;
+use document::SkillDocument;
 
 pub use document::{MANIFEST, SkillFile};
 
@@ -29,11 +30,11 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Post, "/skill/register")
             .authoring(Authoring::Edits)
             .holdable()
-            .bulky()
+            .large_body()
             .aliases(&[("manifest", "folder_path"), ("inline", "inline_skill")])
             .tool(Family::Other)
             .command("skill register", &[])
-            .says("registered {name} as {id}, version {version}, in {namespace}")
+            .prints("registered {name} as {id}, version {version}, in {namespace}")
             .example(json!({ "inline_skill": skill, "resources": [{ "path": "resources/rates.csv", "content": "vat,20" }] })),
         Op::new("skill_list", Access::Read, "List the current skills", reading::list)
             .reads_a_project()
@@ -65,7 +66,7 @@ pub fn ops() -> Vec<Op> {
             .aliases(&[("id", "reflection_id"), ("name", "skill_name"), ("description", "skill_description")])
             .tool(Family::Other)
             .command("skill promote", &[])
-            .says("made the skill {name} as {skill_id}, version {version}, in {namespace}")
+            .prints("made the skill {name} as {skill_id}, version {version}, in {namespace}")
             .example(json!({ "reflection_id": EXAMPLE_ID, "skill_name": "exact-money", "skill_description": "Keep money exact" })),
         Op::new("skill_compositional_context", Access::Read, "Read a skill with its reflections", composition::compose)
             .route(Method::Post, "/skill/{skill_id}/compose")
@@ -87,7 +88,7 @@ struct Label {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct BySkillId {
+struct SkillIdRequest {
     /// Of any version, or a unique prefix of it.
     skill_id: String,
 }
@@ -95,19 +96,19 @@ struct BySkillId {
 struct Skill {
     memory: Memory,
     label: Label,
-    document: Document,
-    /// With its SKILL.md.
+    document: SkillDocument,
+    /// All of the skill's files, including SKILL.md.
     files: Vec<Attachment>,
 }
 
-impl BySkillId {
-    async fn load(&self, call: &Call) -> Result<Skill> {
-        let (memory, missing) = (find(call, "skill_id", &self.skill_id).await?, || {
+impl SkillIdRequest {
+    async fn load(&self, ctx: &RequestContext) -> Result<Skill> {
+        let (memory, missing) = (find(ctx, "skill_id", &self.skill_id).await?, || {
             Error::not_found(format_args!("skill `{}`", self.skill_id))
         });
-        let mut label: Label = carried::label(&memory, Carrier::Skill).ok_or_else(missing)?;
-        let files = revisions::files_of(&mut call.read().await?, &memory).await?;
-        let document = Document::parse(
+        let mut label: Label = common::read_label(&memory, AttachmentKind::Skill).ok_or_else(missing)?;
+        let files = revisions::files_of(&mut ctx.read().await?, &memory).await?;
+        let document = SkillDocument::parse(
             "skill_id",
             &files.iter().find(|file| file.path == MANIFEST).ok_or_else(missing)?.text()?,
         )?;

@@ -1,22 +1,22 @@
-//! Listing skills, and reading one: its text, a file, or all of it.
+//! Operations that list skills, and read a skill's text, one of its files, or all of them.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Attachment, Carrier, Memory, Object, Time, rules};
-use ai_memory_core::words;
-use ai_memory_engine::app::{Call, With};
-use ai_memory_store::tables::memories::Pages;
-use ai_memory_store::tables::recalls::Recall;
+use ai_memory_core::model::{Attachment, AttachmentKind, Memory, Object, Time, rules};
+use ai_memory_core::string_enum;
+use ai_memory_engine::app::{RequestContext, With};
+use ai_memory_store::tables::memories::Pager;
+use ai_memory_store::tables::recalls::RecallLogEntry;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::document::{RESOURCES, SkillFile};
-use super::{BySkillId, Label};
-use crate::attachments::carried;
+use super::{Label, SkillIdRequest};
+use crate::attachments::common;
 
 const ROWS_PER_PAGE: usize = 256;
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct SkillFilter {
+pub(super) struct SkillListRequest {
     namespace: Option<String>,
     /// Text that the name or the description must have, in any case.
     filter: Option<String>,
@@ -38,35 +38,45 @@ impl ListedSkill {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Skills {
+pub(super) struct SkillListResponse {
     count: usize,
     skills: Vec<ListedSkill>,
     /// Whether there are more than a page holds.
     truncated: bool,
 }
 
-pub(super) async fn list(call: Call, SkillFilter { namespace, filter }: SkillFilter) -> Result<Skills> {
-    let (wanted, limit) = (filter.unwrap_or_default().to_lowercase(), call.app.config.limits.max_page_size);
+pub(super) async fn list(
+    ctx: RequestContext,
+    SkillListRequest { namespace, filter }: SkillListRequest,
+) -> Result<SkillListResponse> {
+    let (wanted, limit) = (filter.unwrap_or_default().to_lowercase(), ctx.app.config.limits.max_page_size);
     let fits = |label: &Label| {
         [&label.name, &label.description].iter().any(|text| text.to_lowercase().contains(&wanted))
     };
-    let (mut pages, mut skills) =
-        (Pages::of_few(carried::visible(&call, Carrier::Skill, namespace)?, ROWS_PER_PAGE), Vec::new());
+    let (mut pages, mut skills) = (
+        Pager::for_selective_query(
+            common::select_visible(&ctx, AttachmentKind::Skill, namespace)?,
+            ROWS_PER_PAGE,
+        ),
+        Vec::new(),
+    );
     while skills.len() <= limit
-        && let Some(page) = pages.next(call.read().await?).await?
+        && let Some(page) = pages.next(ctx.read().await?).await?
     {
         let listed = |memory: Memory| {
-            carried::label(&memory, Carrier::Skill).filter(fits).map(|label| ListedSkill::new(memory, label))
+            common::read_label(&memory, AttachmentKind::Skill)
+                .filter(fits)
+                .map(|label| ListedSkill::new(memory, label))
         };
         skills.extend(page.into_iter().filter_map(listed));
     }
     skills.sort_by(|a, b| (&a.namespace, &a.label.name).cmp(&(&b.namespace, &b.label.name)));
     let truncated = skills.len() > limit;
     skills.truncate(limit);
-    Ok(Skills { count: skills.len(), skills, truncated })
+    Ok(SkillListResponse { count: skills.len(), skills, truncated })
 }
 
-words! {
+string_enum! {
     /// By its folder: `scripts`, `references`, or any other.
     ResourceKind { Script, Reference, Asset }
 }
@@ -80,7 +90,7 @@ struct Resource {
 }
 
 impl Resource {
-    fn of(file: &Attachment) -> Self {
+    fn from_attachment(file: &Attachment) -> Self {
         let path = file.path.strip_prefix(RESOURCES).unwrap_or(&file.path);
         let resource_kind = match path.split_once('/') {
             Some(("scripts", _)) => ResourceKind::Script,
@@ -99,7 +109,7 @@ struct Invocation {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct WholeSkill {
+pub(super) struct SkillGetResponse {
     #[serde(flatten)]
     listed: ListedSkill,
     body: String,
@@ -112,24 +122,24 @@ pub(super) struct WholeSkill {
     invocation_record: Invocation,
 }
 
-pub(super) async fn get(call: Call, target: BySkillId) -> Result<WholeSkill> {
-    let (skill, tenant) = (target.load(&call).await?, call.caller.tenant);
+pub(super) async fn get(ctx: RequestContext, target: SkillIdRequest) -> Result<SkillGetResponse> {
+    let (skill, tenant) = (target.load(&ctx).await?, ctx.caller.tenant);
     let invocation_record =
         Invocation { event_id: uuid::Uuid::new_v4().to_string(), recorded_at: Time::now() };
-    call.app.recalls.note(
+    ctx.app.recalls.record(
         tenant,
-        Recall {
+        RecallLogEntry {
             id: invocation_record.event_id.clone(),
-            principal: call.caller.principal.clone(),
+            principal: ctx.caller.principal.clone(),
             observed_at: invocation_record.recorded_at,
-            retriever: Carrier::Skill.to_string(),
+            retriever: AttachmentKind::Skill.to_string(),
             hits: vec![(skill.memory.id.clone(), 1.0)],
         },
     );
-    call.app.accesses.note(tenant, skill.is_current().then(|| skill.memory.id.clone()).into_iter());
-    Ok(WholeSkill {
+    ctx.app.accesses.record(tenant, skill.is_current().then(|| skill.memory.id.clone()).into_iter());
+    Ok(SkillGetResponse {
         current: skill.is_current(),
-        resources: skill.resources().map(Resource::of).collect(),
+        resources: skill.resources().map(Resource::from_attachment).collect(),
         listed: ListedSkill::new(skill.memory, skill.label),
         body: skill.document.body,
         metadata: skill.document.front_matter,
@@ -138,13 +148,13 @@ pub(super) async fn get(call: Call, target: BySkillId) -> Result<WholeSkill> {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct AtPath {
+pub(super) struct SkillResourceRequest {
     /// As `skill_get` lists it.
     resource_path: String,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct ReadResource {
+pub(super) struct SkillResourceResponse {
     #[serde(flatten)]
     resource: Resource,
     #[serde(flatten)]
@@ -154,24 +164,28 @@ pub(super) struct ReadResource {
 }
 
 pub(super) async fn resource(
-    call: Call,
-    With(target, AtPath { resource_path }): With<BySkillId, AtPath>,
-) -> Result<ReadResource> {
-    let skill = target.load(&call).await?;
+    ctx: RequestContext,
+    With(target, SkillResourceRequest { resource_path }): With<SkillIdRequest, SkillResourceRequest>,
+) -> Result<SkillResourceResponse> {
+    let skill = target.load(&ctx).await?;
     let at = |path: &String| skill.resources().find(|file| file.path == *path);
     let file = at(&format!("{RESOURCES}{resource_path}")).or_else(|| at(&resource_path));
     let file = file.ok_or_else(|| Error::not_found(format_args!("the resource `{resource_path:.255}`")))?;
-    Ok(ReadResource { resource: Resource::of(file), file: SkillFile::unpacked(file)?, digest_verified: true })
+    Ok(SkillResourceResponse {
+        resource: Resource::from_attachment(file),
+        file: SkillFile::from_attachment(file)?,
+        digest_verified: true,
+    })
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct Target {
+pub(super) struct SkillExportRequest {
     /// A new or empty folder. Only the CLI and `ai-memory mcp` can write one.
     target_folder: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct ExportedSkill {
+pub(super) struct SkillExportResponse {
     exported: bool,
     digest: String,
     resources_exported: usize,
@@ -182,18 +196,18 @@ pub(super) struct ExportedSkill {
 }
 
 pub(super) async fn export(
-    call: Call,
-    With(target, Target { target_folder }): With<BySkillId, Target>,
-) -> Result<ExportedSkill> {
+    ctx: RequestContext,
+    With(target, SkillExportRequest { target_folder }): With<SkillIdRequest, SkillExportRequest>,
+) -> Result<SkillExportResponse> {
     let advice =
         "a server writes no folder for its callers; leave this out, and take the files from `contents`";
     rules::require(target_folder.is_none(), "target_folder", advice)?;
-    let skill = target.load(&call).await?;
-    Ok(ExportedSkill {
+    let skill = target.load(&ctx).await?;
+    Ok(SkillExportResponse {
         exported: true,
         resources_exported: skill.resources().count(),
         files: skill.files.iter().map(|file| file.path.clone()).collect(),
-        contents: skill.files.iter().map(SkillFile::unpacked).collect::<Result<_>>()?,
+        contents: skill.files.iter().map(SkillFile::from_attachment).collect::<Result<_>>()?,
         digest: skill.label.digest,
     })
 }

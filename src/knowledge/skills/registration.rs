@@ -1,11 +1,11 @@
-//! A new skill, or a new version: from files, or from a reflection.
+//! Registers a skill or a new version of one, from files or from a reflection.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Attachment, Carrier, Kind, MAX_FILES, Memory, Object, OnConflict, Relation, Scope, Tier, front_matter,
-    rules,
+    Attachment, AttachmentKind, Kind, MAX_FILES, Memory, Object, OnConflict, Relation, Scope, Tier,
+    front_matter, rules,
 };
-use ai_memory_engine::app::Call;
+use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
 use ai_memory_engine::write::draft::Draft;
@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::Label;
-use super::document::{self, Document, MANIFEST, PARAMETERS, RESOURCES, SkillFile};
-use crate::attachments::carried;
+use super::document::{self, MANIFEST, PARAMETERS, RESOURCES, SkillDocument, SkillFile};
+use crate::attachments::common;
 use crate::derive::reflection;
 
 const PREVIEW_BYTES: usize = 8 << 10;
@@ -33,85 +33,93 @@ pub(super) struct Version {
 }
 
 struct NewSkill {
-    /// The input's field that a fault in the text is blamed on.
+    /// The name of the request field to report when the text is invalid.
     field: &'static str,
     text: String,
     resources: Vec<SkillFile>,
     namespace: Option<String>,
     scope: Option<Scope>,
-    /// The reflection that it is made of, and then that one's sources.
+    /// For a promoted skill, the reflection that it is made from, followed by that reflection's sources.
     sources: Vec<Memory>,
 }
 
 impl NewSkill {
-    async fn register(self, call: &Call, authorship: Authorship) -> Result<(String, Version)> {
+    async fn register(self, ctx: &RequestContext, authorship: Authorship) -> Result<(String, Version)> {
         rules::require(
             self.resources.len() < MAX_FILES,
             "resources",
             format_args!("takes fewer than {MAX_FILES} files"),
         )?;
-        let mut files =
-            files::screened(call, self.field, vec![Attachment::pack(MANIFEST, self.text.as_bytes())?])?;
-        let document = Document::parse(self.field, &files[0].text()?)?;
-        files.extend(files::screened(
-            call,
+        let mut files = files::validate_and_screen(
+            ctx,
+            self.field,
+            vec![Attachment::pack(MANIFEST, self.text.as_bytes())?],
+        )?;
+        let document = SkillDocument::parse(self.field, &files[0].text()?)?;
+        files.extend(files::validate_and_screen(
+            ctx,
             "resources",
-            self.resources.iter().map(SkillFile::packed).collect::<Result<_>>()?,
+            self.resources.iter().map(SkillFile::to_attachment).collect::<Result<_>>()?,
         )?);
-        Attachment::check_all("resources", &files)?;
+        Attachment::validate_all("resources", &files)?;
 
-        let (known, default) = (&document.known, call.app.config.storage.namespace());
+        let (known, default) = (&document.known, ctx.app.config.storage.namespace());
         let namespace = self.namespace.or(known.namespace.clone()).unwrap_or_else(|| default.to_owned());
-        let earlier = current(call, &namespace, &known.name).await?;
-        let version = earlier.as_ref().map_or(1, |(_, label)| label.version.saturating_add(1));
+        let previous = find_current_version(ctx, &namespace, &known.name).await?;
+        let version = previous.as_ref().map_or(1, |(_, label)| label.version.saturating_add(1));
         let label = Label {
             name: known.name.clone(),
             description: known.description.clone(),
             digest: document.digest(&files)?,
             version,
         };
-        let earlier = earlier.map(|(memory, _)| memory);
+        let previous = previous.map(|(memory, _)| memory);
         let write = json!({
-            "title": format!("skill:{}", label.name), "content": carried::preview(&label.description, &document.body, PREVIEW_BYTES),
+            "title": format!("skill:{}", label.name), "content": common::preview(&label.description, &document.body, PREVIEW_BYTES),
             "namespace": namespace, "tier": Tier::Long, "kind": Kind::Instruction,
-            "scope": self.scope.or(earlier.as_ref().map(|it| it.fields().scope())),
-            "classification": earlier.as_ref().and_then(|it| it.fields().classification),
+            "scope": self.scope.or(previous.as_ref().map(|it| it.fields().scope())),
+            "classification": previous.as_ref().and_then(|it| it.fields().classification),
         });
         let signed = authorship.is_signed();
         let mut draft = match &self.sources[..] {
             [] => Draft {
-                grants: earlier.iter().flat_map(|it| it.state.grants.clone()).collect(),
-                ..Draft::composed(call, write, authorship)?
+                grants: previous.iter().flat_map(|it| it.state.grants.clone()).collect(),
+                ..Draft::from_json(ctx, write, authorship)?
             },
-            sources => derivation::draft(call, sources, write, authorship)?,
+            sources => derivation::derived_draft(ctx, sources, write, authorship)?,
         };
-        // So that of two who register at once, one is refused.
+        // If two callers register the same skill concurrently, the title conflict rejects one of them.
         draft.on_conflict = OnConflict::Error;
-        carried::attach(&mut draft, Carrier::Skill, &label, files)?;
+        common::attach(&mut draft, AttachmentKind::Skill, &label, files)?;
 
-        let mut bundle = Bundle::resting_on(&self.sources);
-        earlier.iter().for_each(|old| bundle.archive(&call.caller, old, "superseded"));
-        let id = bundle.create(&call.caller, draft);
-        earlier.iter().for_each(|old| bundle.link(&id, Relation::Supersedes, &old.id));
+        let mut bundle = Bundle::from_sources(&self.sources);
+        previous.iter().for_each(|old| bundle.archive(&ctx.caller, old, "superseded"));
+        let id = bundle.create(&ctx.caller, draft);
+        previous.iter().for_each(|old| bundle.link(&id, Relation::Supersedes, &old.id));
         self.sources
             .iter()
             .take(1)
             .for_each(|reflection| bundle.link(&id, Relation::DerivedFrom, &reflection.id));
-        bundle.commit(call).await?;
-        Ok((id, Version { namespace, label, signed, superseded_id: earlier.map(|old| old.id) }))
+        bundle.commit(ctx).await?;
+        Ok((id, Version { namespace, label, signed, superseded_id: previous.map(|old| old.id) }))
     }
 }
 
-/// The version that a new one would follow.
-async fn current(call: &Call, namespace: &str, name: &str) -> Result<Option<(Memory, Label)>> {
+/// Finds the current version of a skill, which a new version would supersede. Fails if it is another agent's
+/// and the caller may not replace it.
+async fn find_current_version(
+    ctx: &RequestContext,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<(Memory, Label)>> {
     let (namespace_only, named) = (Some(namespace.to_owned()), format!(r#""name":"{name}""#));
-    let found = carried::mentioning::<Label>(call, Carrier::Skill, namespace_only, &named).await?;
+    let found = common::find_containing::<Label>(ctx, AttachmentKind::Skill, namespace_only, &named).await?;
     let current = found
         .into_iter()
         .filter(|(_, label)| label.name == name)
-        .max_by_key(|(it, _)| it.state.owner == call.caller.principal);
+        .max_by_key(|(it, _)| it.state.owner == ctx.caller.principal);
     match current {
-        Some((other, _)) if !call.caller.may_merge_into(&other, other.fields()) => {
+        Some((other, _)) if !ctx.caller.may_merge_into(&other, other.fields()) => {
             let message =
                 format!("`{namespace}` has a skill `{name}` that is another agent's; choose another name");
             Err(Error::conflict(message).with("existing_id", other.id))
@@ -140,14 +148,14 @@ pub(super) struct Registration {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct RegisteredSkill {
+pub(super) struct SkillRegisterResponse {
     registered: bool,
     id: String,
     #[serde(flatten)]
     version: Version,
 }
 
-pub(super) async fn register(call: Call, input: Registration) -> Result<RegisteredSkill> {
+pub(super) async fn register(ctx: RequestContext, input: Registration) -> Result<SkillRegisterResponse> {
     let Registration { folder_path, inline_skill, resources, parameters_schema, namespace, scope } = input;
     let field = "inline_skill";
     rules::require(
@@ -165,12 +173,12 @@ pub(super) async fn register(call: Call, input: Registration) -> Result<Register
     }
     let skill = NewSkill { field, text, resources, namespace, scope, sources: Vec::new() };
     let (id, version) =
-        skill.register(&call, Authorship::of_composition(&call, "skill_register").await?).await?;
-    Ok(RegisteredSkill { registered: true, id, version })
+        skill.register(&ctx, Authorship::verify_composed(&ctx, "skill_register").await?).await?;
+    Ok(SkillRegisterResponse { registered: true, id, version })
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct SkillPromotion {
+pub(super) struct SkillPromoteRequest {
     reflection_id: String,
     /// Words of a-z and 0-9, with hyphens between.
     skill_name: String,
@@ -182,7 +190,7 @@ pub(super) struct SkillPromotion {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct PromotedSkill {
+pub(super) struct SkillPromoteResponse {
     promoted: bool,
     skill_id: String,
     #[serde(flatten)]
@@ -192,21 +200,21 @@ pub(super) struct PromotedSkill {
     original_reflection_depth: u32,
 }
 
-pub(super) async fn promote(call: Call, input: SkillPromotion) -> Result<PromotedSkill> {
+pub(super) async fn promote(ctx: RequestContext, input: SkillPromoteRequest) -> Result<SkillPromoteResponse> {
     let field = "reflection_id";
     document::check_name("skill_name", &input.skill_name)?;
     document::check_description("skill_description", &input.skill_description)?;
-    let authorship = Authorship::of_composition(&call, "skill_promote_from_reflection").await?;
-    let reflection = derivation::sources(&call, field, &[input.reflection_id]).await?.remove(0);
-    reflection::require_one(field, &reflection)?;
+    let authorship = Authorship::verify_composed(&ctx, "skill_promote_from_reflection").await?;
+    let reflection = derivation::load_sources(&ctx, field, &[input.reflection_id]).await?.remove(0);
+    reflection::require_reflection(field, &reflection)?;
     let (fields, derived_from_reflection_id) = (reflection.fields(), reflection.id.clone());
     let (depth, least) = (
         fields.reflection_depth,
-        call.caller.roster.standards.features(&fields.namespace).skill_promotion_min_depth,
+        ctx.caller.acl.standards.features(&fields.namespace).skill_promotion_min_depth,
     );
     rules::require(depth >= least, field, format_args!("has the depth {depth}, and a skill needs {least}"))?;
 
-    let sources = reflection::sources_of(&call, &reflection.id).await?;
+    let sources = reflection::load_sources(&ctx, &reflection.id).await?;
     let reference = |(place, source): (usize, &Memory)| {
         let text = format!("# {}\n\n{}\n", source.fields().title, source.fields().content);
         SkillFile::new(format!("{RESOURCES}references/source_{place}.md"), text.into(), false)
@@ -229,8 +237,8 @@ pub(super) async fn promote(call: Call, input: SkillPromotion) -> Result<Promote
         scope: None,
         sources: [vec![reflection], sources].concat(),
     };
-    let (skill_id, version) = skill.register(&call, authorship).await?;
-    Ok(PromotedSkill {
+    let (skill_id, version) = skill.register(&ctx, authorship).await?;
+    Ok(SkillPromoteResponse {
         promoted: true,
         skill_id,
         version,

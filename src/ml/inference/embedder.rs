@@ -1,37 +1,40 @@
-//! Turns texts into vectors whose products can be compared with a fixed threshold.
+//! Turns texts into vectors whose dot products can be compared with a fixed threshold.
 //!
-//! A model gives unrelated texts something in common, some models nearly everything, and maps
-//! gibberish close to that common part. It does the same with scripts that it knows little of.
-//! Taking those parts out leaves meaning, or next to nothing.
+//! A model's vectors for unrelated texts share a common component, which in some models is nearly the whole
+//! vector. Gibberish maps close to that component, and scripts that the model barely knows have a similar
+//! one. Projecting these out leaves the meaning, or almost nothing.
 
 use ai_memory_core::model::{Space, TenantId, Vectors, digest};
 use anyhow::{Result, ensure};
 
 use super::pool::Input;
-use super::remote::Remote;
-use super::{Local, Urgency};
+use super::remote::RemoteEmbedder;
+use super::{JobPriority, LocalModel};
 
 const GIBBERISH: [&str; 6] =
     ["qzxv wjkp", "fhqw gzzt 7x", "blorp vnuk", "xkcj2 mmrq", "zzyq", "uvwt klpx drrn"];
-/// Words that mean little, in Chinese and Japanese.
+/// Chinese and Japanese filler words, which are used to find the common direction of those scripts.
 const FILLER: [&str; 2] = ["的是在不了有和人这中大为上个", "これはそのためにしていますがなどのことです"];
 const PLAIN: [&str; 2] = ["The meeting moved to Friday.", "How do I cook rice?"];
 const MIN_DIMENSION: usize = 32;
 const MAX_DIMENSION: usize = 8192;
-/// How much of its memory's opening a sentence keeps, so that `it` still means something.
+/// The weight with which a memory's opening is added to each sentence's vector, so that pronouns keep their
+/// context.
 const CONTEXT_SHARE: f32 = 0.3;
 
 pub(super) enum Engine {
-    Local(Local),
-    Remote(Remote),
+    Local(LocalModel),
+    Remote(RemoteEmbedder),
 }
 
 impl Engine {
-    async fn run(&self, texts: Vec<String>, turn: (TenantId, Urgency)) -> Result<Vec<Vec<f32>>> {
+    async fn run(&self, texts: Vec<String>, scheduling: (TenantId, JobPriority)) -> Result<Vec<Vec<f32>>> {
         match self {
-            Self::Remote(remote) => remote.embed(&texts, turn.1).await,
+            Self::Remote(remote) => remote.embed(&texts, scheduling.1).await,
             Self::Local(local) => {
-                local.run(texts.into_iter().map(|text| Input { text, second: None }).collect(), turn).await
+                local
+                    .run(texts.into_iter().map(|text| Input { text, second: None }).collect(), scheduling)
+                    .await
             }
         }
     }
@@ -41,13 +44,13 @@ pub struct Embedder {
     pub name: String,
     pub space: Space,
     engine: Engine,
-    /// What the model was trained to see before a query, and before a passage.
+    /// The prefixes that the model was trained to see before a query and before a passage.
     prefixes: (&'static str, &'static str),
-    /// At right angles to each other.
-    common: Vec<Vec<f32>>,
-    /// The length of what is left of a plain sentence's vector.
-    plain_remainder: f32,
-    /// Each call that is under way holds a clone.
+    /// The orthogonal directions that are projected out of every vector.
+    common_directions: Vec<Vec<f32>>,
+    /// The average length of an ordinary sentence's vector after the common directions are projected out.
+    plain_residual_norm: f32,
+    /// Counts the calls in progress, each of which holds a clone.
     users: std::sync::Arc<()>,
 }
 
@@ -56,85 +59,96 @@ impl Embedder {
         let prefixes = prefixes_of(&name);
         let probes =
             GIBBERISH.iter().chain(&PLAIN).chain(&FILLER).map(|text| format!("{}{text}", prefixes.0));
-        let probes = engine.run(probes.collect(), (TenantId::DEFAULT, Urgency::Background)).await?;
+        let probes = engine.run(probes.collect(), (TenantId::DEFAULT, JobPriority::Background)).await?;
         ensure!(probes.iter().all(|probe| !probe.is_empty()), "it fails on plain texts");
         let dimension = probes[0].len();
         ensure!(
             (MIN_DIMENSION..=MAX_DIMENSION).contains(&dimension),
             "its vectors have {dimension} dimensions, not {MIN_DIMENSION} to {MAX_DIMENSION}"
         );
-        let mut probes = checked(probes, dimension)?;
+        let mut probes = validate_and_normalise(probes, dimension)?;
         let fillers = probes.split_off(GIBBERISH.len() + PLAIN.len());
         let (gibberish, plain) = probes.split_at_mut(GIBBERISH.len());
-        let mut common = vec![direction_of(gibberish)];
+        let mut common_directions = vec![mean_direction(gibberish)];
         for mut filler in fillers {
-            let remainder = take_out(&common, &mut filler);
+            let remainder = project_out(&common_directions, &mut filler);
             divide(&mut filler, remainder);
-            common.push(filler);
+            common_directions.push(filler);
         }
-        let remainders = plain.iter_mut().map(|vector| take_out(&common, vector));
-        let plain_remainder = remainders.sum::<f32>() / PLAIN.len() as f32;
+        let remainders = plain.iter_mut().map(|vector| project_out(&common_directions, vector));
+        let plain_residual_norm = remainders.sum::<f32>() / PLAIN.len() as f32;
 
         let identity = match &engine {
             Engine::Local(local) => local.model.fingerprint(),
             Engine::Remote(_) => name.as_bytes(),
         };
-        // The label must change with the way that memories are cut into passages, or with the above.
+        // Change the version in this label whenever the splitting into passages or the projection above
+        // changes.
         let hash = digest(
             "ai-memory/space/v1",
             &[identity, prefixes.1.as_bytes(), &(dimension as u64).to_be_bytes()],
         );
         let space = Space(i64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index])));
-        Ok(Self { name, space, engine, prefixes, common, plain_remainder, users: Default::default() })
+        Ok(Self {
+            name,
+            space,
+            engine,
+            prefixes,
+            common_directions,
+            plain_residual_norm,
+            users: Default::default(),
+        })
     }
 
-    /// One vector, which is short if the query means little.
-    pub async fn query(&self, tenant: TenantId, text: &str) -> Result<Option<Vectors>> {
-        let mut vector =
-            self.run(vec![format!("{}{text}", self.prefixes.0)], (tenant, Urgency::Query)).await?.remove(0);
+    /// Embeds a query. The vector is shorter than unit length if the query has little meaning. Returns `None`
+    /// if the model failed on it for now.
+    pub async fn embed_query(&self, tenant: TenantId, text: &str) -> Result<Option<Vectors>> {
+        let mut vector = self
+            .run(vec![format!("{}{text}", self.prefixes.0)], (tenant, JobPriority::Query))
+            .await?
+            .remove(0);
         if vector.is_empty() {
             return Ok(None);
         }
-        let remainder = take_out(&self.common, &mut vector);
-        divide(&mut vector, remainder.max(self.plain_remainder));
-        Ok(Some(Vectors::of(&[vector])))
+        let remainder = project_out(&self.common_directions, &mut vector);
+        divide(&mut vector, remainder.max(self.plain_residual_norm));
+        Ok(Some(Vectors::quantize(&[vector])))
     }
 
-    /// Takes each memory as its opening and, if it is long, its sentences. Gives a vector for the
-    /// whole of it, and then one for each sentence.
-    /// A memory on which the model has failed for now gets `None`.
-    pub async fn memories(
+    /// Embeds memories, each given as its opening followed, if it is long, by its sentences. Returns a vector
+    /// for the whole memory and then one per sentence, or `None` if the model failed on it for now.
+    pub async fn embed_memories(
         &self,
         memories: &[Vec<String>],
-        turn: (TenantId, Urgency),
+        scheduling: (TenantId, JobPriority),
     ) -> Result<Vec<Option<Vectors>>> {
         let texts = memories.iter().flatten().map(|text| format!("{}{text}", self.prefixes.1));
-        let mut rest = self.run(texts.collect(), turn).await?.into_iter();
+        let mut rest = self.run(texts.collect(), scheduling).await?.into_iter();
         let gather = |texts: &Vec<String>| {
             let mut vectors: Vec<Vec<f32>> = rest.by_ref().take(texts.len()).collect();
             if vectors.iter().any(Vec::is_empty) {
                 return None;
             }
             for vector in &mut vectors {
-                let remainder = take_out(&self.common, vector);
+                let remainder = project_out(&self.common_directions, vector);
                 divide(vector, remainder);
             }
-            let whole = direction_of(&vectors);
+            let whole = mean_direction(&vectors);
             let opening = std::mem::replace(&mut vectors[0], whole);
             for sentence in &mut vectors[1..] {
                 add(sentence, CONTEXT_SHARE, &opening);
                 normalise(sentence);
             }
-            Some(Vectors::of(&vectors))
+            Some(Vectors::quantize(&vectors))
         };
         Ok(memories.iter().map(gather).collect())
     }
 
     pub fn dimension(&self) -> usize {
-        self.common[0].len()
+        self.common_directions[0].len()
     }
 
-    /// Whether an error means that the model is out of reach, rather than busy.
+    /// Whether no call to this embedder is in progress.
     pub fn is_idle(&self) -> bool {
         std::sync::Arc::strong_count(&self.users) == 1
     }
@@ -143,9 +157,9 @@ impl Embedder {
         matches!(self.engine, Engine::Remote(_))
     }
 
-    async fn run(&self, texts: Vec<String>, turn: (TenantId, Urgency)) -> Result<Vec<Vec<f32>>> {
+    async fn run(&self, texts: Vec<String>, scheduling: (TenantId, JobPriority)) -> Result<Vec<Vec<f32>>> {
         let _user = self.users.clone();
-        checked(self.engine.run(texts, turn).await?, self.dimension())
+        validate_and_normalise(self.engine.run(texts, scheduling).await?, self.dimension())
     }
 }
 
@@ -160,7 +174,7 @@ fn prefixes_of(model: &str) -> (&'static str, &'static str) {
     }
 }
 
-fn checked(mut vectors: Vec<Vec<f32>>, dimension: usize) -> Result<Vec<Vec<f32>>> {
+fn validate_and_normalise(mut vectors: Vec<Vec<f32>>, dimension: usize) -> Result<Vec<Vec<f32>>> {
     for vector in vectors.iter_mut().filter(|vector| !vector.is_empty()) {
         ensure!(
             vector.len() == dimension,
@@ -189,15 +203,15 @@ fn normalise(vector: &mut [f32]) {
     divide(vector, dot(vector, vector).sqrt());
 }
 
-fn direction_of(vectors: &[Vec<f32>]) -> Vec<f32> {
+fn mean_direction(vectors: &[Vec<f32>]) -> Vec<f32> {
     let mut sum = vec![0.0; vectors[0].len()];
     vectors.iter().for_each(|vector| add(&mut sum, 1.0, vector));
     normalise(&mut sum);
     sum
 }
 
-/// Removes the parts of `vector` that lie along `directions`, and gives the length of the rest.
-fn take_out(directions: &[Vec<f32>], vector: &mut [f32]) -> f32 {
+/// Removes the components of `vector` along `directions`, and returns the length of the remainder.
+fn project_out(directions: &[Vec<f32>], vector: &mut [f32]) -> f32 {
     directions.iter().for_each(|direction| add(vector, -dot(vector, direction), direction));
     dot(vector, vector).sqrt()
 }

@@ -1,4 +1,4 @@
-//! Finds a model's folder, and fills it from Hugging Face the first time.
+//! Finds a model's folder, and downloads the model from Hugging Face on first use.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,8 +15,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_FILE_BYTES: u64 = 4 << 30;
 
-/// `name` is a path, or else `owner/model` on the hub.
-pub async fn folder_of(settings: &Embeddings, name: &str) -> Result<PathBuf> {
+/// Returns a model's folder, downloading its files if needed. `name` is a path, or `owner/model` on the hub.
+pub async fn ensure_model_folder(settings: &Embeddings, name: &str) -> Result<PathBuf> {
     if Path::new(name).is_absolute() || name.starts_with(['.', '~']) {
         let folder = files::expand_home(name);
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
@@ -51,9 +51,10 @@ fn is_hub_name(name: &str) -> bool {
 
 struct Hub {
     files_url: String,
-    following: Client,
-    /// The hub names a file's checksum in its redirect, not at the end of it.
-    direct: Client,
+    with_redirects: Client,
+    /// A client that does not follow redirects, because the hub puts a file's checksum in the redirect
+    /// response itself.
+    without_redirects: Client,
 }
 
 impl Hub {
@@ -61,14 +62,14 @@ impl Hub {
         let endpoint = std::env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
         let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
         let client = || {
-            ai_memory_core::outbound::builder_for(endpoint)
+            ai_memory_core::outbound::proxy_aware_builder(endpoint)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .read_timeout(STALL_TIMEOUT)
         };
         Ok(Self {
             files_url: format!("{endpoint}/{name}/resolve/main"),
-            following: client().build()?,
-            direct: client().redirect(redirect::Policy::none()).build()?,
+            with_redirects: client().build()?,
+            without_redirects: client().redirect(redirect::Policy::none()).build()?,
         })
     }
 
@@ -80,18 +81,18 @@ impl Hub {
         }
     }
 
-    /// The SHA-256 of a large file. Small ones are named by a Git hash instead.
+    /// Fetches the SHA-256 of a large file. Returns `None` for small files, whose ETag is a Git hash.
     async fn checksum(&self, file: &str) -> Result<Option<Vec<u8>>> {
-        let response = self.request(&self.direct, Method::HEAD, file).send().await?;
+        let response = self.request(&self.without_redirects, Method::HEAD, file).send().await?;
         let tag = ["x-linked-etag", "etag"].into_iter().find_map(|name| response.headers().get(name));
         let bytes = tag.and_then(|tag| hex::decode(tag.to_str().ok()?.trim_matches('"')).ok());
         Ok(bytes.filter(|bytes| bytes.len() == Sha256::output_size()))
     }
 
-    /// Says whether the hub has the file. It appears whole or not at all.
+    /// Downloads a file atomically, and returns false if the hub does not have it.
     async fn download(&self, file: &str, folder: &Path) -> Result<bool> {
         let expected = self.checksum(file).await?;
-        let mut response = self.request(&self.following, Method::GET, file).send().await?;
+        let mut response = self.request(&self.with_redirects, Method::GET, file).send().await?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_FOUND => return Ok(false),
@@ -100,10 +101,10 @@ impl Hub {
         }
         let path = folder.join(file);
         let parent = path.parent().unwrap_or(folder);
-        let draft = std::fs::create_dir_all(parent).and_then(|()| draft_in(parent));
+        let draft = std::fs::create_dir_all(parent).and_then(|()| temp_file_in(parent));
         let mut draft = draft.with_context(|| format!("cannot write in {}", parent.display()))?;
 
-        // It draws on stderr, and only if that is a terminal.
+        // The progress bar draws on stderr, and only if that is a terminal.
         let progress = ProgressBar::new(response.content_length().unwrap_or(0))
             .with_style(ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")?)
             .with_message(file.to_owned());
@@ -123,7 +124,8 @@ impl Hub {
     }
 }
 
-/// Readable by all, since an image's models are fetched by one user and run by another.
-fn draft_in(folder: &Path) -> std::io::Result<tempfile::NamedTempFile> {
+/// Creates a temporary file with the default permissions. All users must be able to read it, since a
+/// container image's models are fetched by one user and run by another.
+fn temp_file_in(folder: &Path) -> std::io::Result<tempfile::NamedTempFile> {
     tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))
 }

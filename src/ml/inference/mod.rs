@@ -1,5 +1,5 @@
-//! Embedders and the cross-encoder. Nothing here is needed for an answer: without a model, callers
-//! go on by keyword.
+//! Embedding models and the cross-encoder reranker. They are optional: without a model, callers fall back to
+//! keyword search.
 
 mod embedder;
 mod hub;
@@ -21,35 +21,36 @@ use parking_lot::Mutex;
 
 use embedder::Engine;
 use pool::{Input, Pool};
-use remote::Remote;
+use remote::RemoteEmbedder;
 
 pub use embedder::Embedder;
-pub use pool::Urgency;
+pub use pool::JobPriority;
 pub use remote::Throttled;
-pub use slot::{ModelState, Slot};
+pub use slot::{ModelSlot, ModelState};
 
-/// A server's requests wait for a model this long from the start of its loading, then do without.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long after a model starts loading a server's requests still wait for it. Later requests go on without
+/// the model.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_IDLE: Duration = Duration::from_secs(120);
 
-type LastUsed = (Arc<Slot<Embedder>>, Instant);
+type LastUsed = (Arc<ModelSlot<Embedder>>, Instant);
 
 /// A process's models. Each is loaded when it is first asked for.
 pub struct Models {
-    source: Arc<Source>,
+    source: Arc<ModelLoader>,
     tier: FeatureTier,
     embedders: Mutex<HashMap<String, LastUsed>>,
-    reranker: Option<Arc<Slot<Local>>>,
+    reranker: Option<Arc<ModelSlot<LocalModel>>>,
     is_serving: AtomicBool,
 }
 
 impl Models {
     pub fn new(config: &Config) -> Self {
         let settings = config.embeddings.clone();
-        let source = Arc::new(Source { pool: Pool::new(settings.threads), settings });
+        let source = Arc::new(ModelLoader { pool: Pool::new(settings.threads), settings });
         let loader = source.clone();
         let reranker = reranker_of(config).map(|name| {
-            Slot::new(name, move |name| {
+            ModelSlot::new(name, move |name| {
                 let loader = loader.clone();
                 async move { loader.local(&name, Task::Compare).await }
             })
@@ -57,10 +58,11 @@ impl Models {
         Self { source, tier: config.tier, embedders: Mutex::default(), reranker, is_serving: false.into() }
     }
 
-    /// A one-shot command waits for a download, and a server does not.
+    /// Switches to server mode, and starts loading the reranker. A one-shot command waits for a download
+    /// however long it takes, but a server does not.
     pub fn start_serving(&self) {
         self.is_serving.store(true, Ordering::Relaxed);
-        self.reranker.iter().for_each(Slot::wake);
+        self.reranker.iter().for_each(ModelSlot::start_loading);
     }
 
     pub fn is_serving(&self) -> bool {
@@ -71,10 +73,10 @@ impl Models {
         self.tier != FeatureTier::Keyword
     }
 
-    pub fn embedder(&self, name: &str) -> Arc<Slot<Embedder>> {
+    pub fn embedder(&self, name: &str) -> Arc<ModelSlot<Embedder>> {
         let new = || {
             let source = self.source.clone();
-            (Slot::new(name, move |name| source.clone().embedder(name)), Instant::now())
+            (ModelSlot::new(name, move |name| source.clone().embedder(name)), Instant::now())
         };
         let mut embedders = self.embedders.lock();
         let (slot, last_used) = embedders.entry(name.to_owned()).or_insert_with(new);
@@ -82,29 +84,31 @@ impl Models {
         slot.clone()
     }
 
-    /// The background asks for every tenant's models all the time, so an idle one is nobody's.
+    /// Unloads the embedders that have not been used lately. Background work constantly requests every
+    /// tenant's models, so no tenant needs an idle one.
     pub fn unload_idle(&self) {
         self.embedders.lock().retain(|_, (_, last_used)| last_used.elapsed() < MAX_IDLE);
     }
 
-    /// Forgets an embedder, and why it failed.
+    /// Unloads an embedder and forgets any failure, so that the next request loads it again.
     pub fn unload(&self, name: &str) {
         self.embedders.lock().remove(name);
     }
 
-    pub fn reranker(&self) -> Option<&Arc<Slot<Local>>> {
+    pub fn reranker(&self) -> Option<&Arc<ModelSlot<LocalModel>>> {
         self.reranker.as_ref()
     }
 
-    pub async fn wait_for<T: Send + Sync + 'static>(&self, slot: &Arc<Slot<T>>) -> Option<Arc<T>> {
-        slot.get(self.is_serving().then_some(PATIENCE)).await
+    pub async fn wait_for<T: Send + Sync + 'static>(&self, slot: &Arc<ModelSlot<T>>) -> Option<Arc<T>> {
+        slot.get(self.is_serving().then_some(LOAD_TIMEOUT)).await
     }
 
-    /// How well each text answers the query, as a logit. `None` if there is no cross-encoder.
-    pub async fn compare(&self, tenant: TenantId, query: &str, texts: Vec<String>) -> Option<Vec<f32>> {
+    /// Scores how well each text answers the query, as a logit. Returns `None` if the cross-encoder is
+    /// unavailable or fails.
+    pub async fn score_pairs(&self, tenant: TenantId, query: &str, texts: Vec<String>) -> Option<Vec<f32>> {
         let model = self.wait_for(self.reranker.as_ref()?).await?;
         let pairs = texts.into_iter().map(|text| Input { text: query.to_owned(), second: Some(text) });
-        let logits = model.run(pairs.collect(), (tenant, Urgency::Query)).await;
+        let logits = model.run(pairs.collect(), (tenant, JobPriority::Query)).await;
         let logits = logits.inspect_err(|error| tracing::warn!("could not rerank: {error:#}")).ok()?;
         Some(logits.concat())
     }
@@ -115,14 +119,14 @@ fn reranker_of(config: &Config) -> Option<&str> {
     (is_wanted && config.tier != FeatureTier::Keyword).then(|| config.reranker.model())
 }
 
-/// Downloads and tries the models that run in process, and says where they are.
+/// Downloads and test-loads the configured in-process models, and returns their folders.
 pub async fn fetch_all(config: &Config) -> Result<Vec<PathBuf>> {
     let settings = &config.embeddings;
     let embedder = (settings.backend == Backend::Local).then(|| (settings.model(), Task::Embed));
     let reranker = reranker_of(config).map(|name| (name.to_owned(), Task::Compare));
     let mut folders = Vec::new();
     for (name, task) in embedder.into_iter().chain(reranker) {
-        let folder = hub::folder_of(settings, &name).await.with_context(|| name.clone())?;
+        let folder = hub::ensure_model_folder(settings, &name).await.with_context(|| name.clone())?;
         load(folder.clone(), task).await.context(name)?;
         folders.push(folder);
     }
@@ -133,34 +137,34 @@ async fn load(folder: PathBuf, task: Task) -> Result<bert::Model> {
     tokio::task::spawn_blocking(move || bert::Model::load(&folder, task)).await?
 }
 
-struct Source {
+struct ModelLoader {
     settings: Embeddings,
     pool: Arc<Pool>,
 }
 
-impl Source {
-    async fn local(&self, name: &str, task: Task) -> Result<Local> {
-        let model = load(hub::folder_of(&self.settings, name).await?, task).await?;
-        Ok(Local { model: Arc::new(model), pool: self.pool.clone() })
+impl ModelLoader {
+    async fn local(&self, name: &str, task: Task) -> Result<LocalModel> {
+        let model = load(hub::ensure_model_folder(&self.settings, name).await?, task).await?;
+        Ok(LocalModel { model: Arc::new(model), pool: self.pool.clone() })
     }
 
     async fn embedder(self: Arc<Self>, name: String) -> Result<Embedder> {
         let engine = match self.settings.backend {
             Backend::Local => Engine::Local(self.local(&name, Task::Embed).await?),
-            _ => Engine::Remote(Remote::new(&self.settings, &name)?),
+            _ => Engine::Remote(RemoteEmbedder::new(&self.settings, &name)?),
         };
         Embedder::new(name, engine).await
     }
 }
 
 /// A model that runs in this process.
-pub struct Local {
+pub struct LocalModel {
     model: Arc<bert::Model>,
     pool: Arc<Pool>,
 }
 
-impl Local {
-    async fn run(&self, inputs: Vec<Input>, turn: (TenantId, Urgency)) -> Result<Vec<Vec<f32>>> {
-        self.pool.run(&self.model, inputs, turn).await
+impl LocalModel {
+    async fn run(&self, inputs: Vec<Input>, scheduling: (TenantId, JobPriority)) -> Result<Vec<Vec<f32>>> {
+        self.pool.run(&self.model, inputs, scheduling).await
     }
 }

@@ -1,4 +1,4 @@
-//! The threads that run models, apart from those that serve requests.
+//! The thread pool that runs models, separate from the threads that serve requests.
 
 use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,16 +11,17 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 const MAX_DEFAULT_THREADS: usize = 8;
-/// For so long after a tenant's request, a thread is kept free of any other tenant's work.
-const STILL_ABOUT: Duration = Duration::from_secs(10);
-/// For each tenant and urgency.
+/// For this long after a tenant's request, no other single tenant may occupy every thread.
+const ACTIVE_TENANT_WINDOW: Duration = Duration::from_secs(10);
+/// The most jobs that may be queued for each tenant and priority.
 const MAX_WAITING: usize = 1 << 16;
-/// About 128 tokens. Larger batches are no faster, and a query must wait for the running one.
+/// The text in one batch, about 128 tokens. Larger batches are no faster, and a query must wait for the
+/// running batch.
 const BATCH_BYTES: usize = 600;
 
-/// The order in which waiting work is taken.
+/// The priority of inference work, highest first.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Urgency {
+pub enum JobPriority {
     Query,
     Write,
     Background,
@@ -43,12 +44,12 @@ impl Job {
     }
 }
 
-/// The work of one urgency. Tenants take turns, a batch at a time.
+/// The queued jobs of one priority. Tenants are served round-robin, a batch at a time.
 #[derive(Default)]
 struct Queue(VecDeque<(TenantId, VecDeque<Job>)>);
 
 impl Queue {
-    fn of(&mut self, tenant: TenantId) -> &mut VecDeque<Job> {
+    fn tenant_jobs(&mut self, tenant: TenantId) -> &mut VecDeque<Job> {
         let place = self.0.iter().position(|(own, _)| *own == tenant).unwrap_or_else(|| {
             self.0.push_back((tenant, VecDeque::new()));
             self.0.len() - 1
@@ -56,7 +57,7 @@ impl Queue {
         &mut self.0[place].1
     }
 
-    /// Of the first tenant for which `may_run` holds.
+    /// Takes a batch from the first tenant for which `may_run` holds, and moves that tenant to the back.
     fn next_batch(&mut self, may_run: impl Fn(TenantId) -> bool) -> Option<(TenantId, Vec<Job>)> {
         loop {
             let (tenant, mut jobs) =
@@ -108,7 +109,7 @@ impl Pool {
         self: &Arc<Self>,
         model: &Arc<bert::Model>,
         inputs: Vec<Input>,
-        (tenant, urgency): (TenantId, Urgency),
+        (tenant, priority): (TenantId, JobPriority),
     ) -> Result<Vec<Vec<f32>>> {
         let mut replies = Vec::with_capacity(inputs.len());
         {
@@ -117,10 +118,10 @@ impl Pool {
                 self.start_thread()?;
                 state.started += 1;
             }
-            if urgency != Urgency::Background {
+            if priority != JobPriority::Background {
                 state.last_asked.insert(tenant, Instant::now());
             }
-            let queue = state.queues[urgency as usize].of(tenant);
+            let queue = state.queues[priority as usize].tenant_jobs(tenant);
             ensure!(queue.len() + inputs.len() <= MAX_WAITING, "too many texts are waiting for the model");
             for input in inputs {
                 let (reply, receiver) = oneshot::channel();
@@ -136,7 +137,8 @@ impl Pool {
         Ok(outputs)
     }
 
-    /// The matrix kernels spread over the rayon pool that they run in, so each thread is one alone.
+    /// Starts a worker as a rayon pool with one thread, because the matrix kernels spread over whichever
+    /// rayon pool they run in.
     fn start_thread(self: &Arc<Self>) -> Result<()> {
         let pool = self.clone();
         let thread = rayon::ThreadPoolBuilder::new().num_threads(1).thread_name(|_| "inference".into());
@@ -146,13 +148,14 @@ impl Pool {
                 let (tenant, batch) = pool.next_batch(finished);
                 finished = Some(tenant);
                 // A panic drops the batch's replies, which fails those callers and no others.
-                catch_unwind(AssertUnwindSafe(|| answer(batch))).ok();
+                catch_unwind(AssertUnwindSafe(|| run_batch(batch))).ok();
             }
         });
         Ok(())
     }
 
-    /// While other tenants are about, none gets the last thread, so their queries need not wait for a batch to end.
+    /// Blocks until there is a batch to run. While other tenants are active, no tenant may occupy every
+    /// thread, so that their queries need not wait for a batch to end.
     fn next_batch(&self, finished: Option<TenantId>) -> (TenantId, Vec<Job>) {
         let mut state = self.state.lock();
         if let Some(place) = state.running.iter().position(|tenant| Some(*tenant) == finished) {
@@ -160,7 +163,7 @@ impl Pool {
         }
         loop {
             let State { queues, running, last_asked, .. } = &mut *state;
-            last_asked.retain(|_, asked| asked.elapsed() < STILL_ABOUT);
+            last_asked.retain(|_, asked| asked.elapsed() < ACTIVE_TENANT_WINDOW);
             let may_run = |tenant: TenantId| {
                 let own = running.iter().filter(|it| **it == tenant).count();
                 own < (self.threads - 1).max(1) || last_asked.keys().all(|other| *other == tenant)
@@ -169,12 +172,12 @@ impl Pool {
                 running.push(tenant);
                 return (tenant, batch);
             }
-            self.has_work.wait_for(&mut state, STILL_ABOUT);
+            self.has_work.wait_for(&mut state, ACTIVE_TENANT_WINDOW);
         }
     }
 }
 
-fn answer(batch: Vec<Job>) {
+fn run_batch(batch: Vec<Job>) {
     let model = &batch[0].model;
     let tokens = batch.iter().map(|job| model.tokenize(&job.input.text, job.input.second.as_deref()));
     let mut outputs = tokens.collect::<Result<Vec<_>>>().and_then(|tokens| model.run(&tokens));

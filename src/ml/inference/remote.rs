@@ -1,4 +1,4 @@
-//! An embedder behind Ollama's API or OpenAI's.
+//! A client for embedding servers with the Ollama or OpenAI API.
 
 use std::time::Duration;
 
@@ -9,20 +9,21 @@ use reqwest::{Client, StatusCode, redirect};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Urgency;
+use super::JobPriority;
 
 const TEXTS_PER_REQUEST: usize = 64;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
-/// Long enough for a server to load its model.
+/// The timeout for background requests, which is long enough for a server to load its model.
 const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(60);
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// For a rate limit to pass, while a caller waits.
+const INITIAL_BACKOFF: Duration = Duration::from_millis(250);
+/// The longest that a caller's request waits for a rate limit to pass.
 const MAX_WAIT_IN_A_REQUEST: Duration = Duration::from_millis(1500);
 
-/// The server limits our rate. That is no outage, so the model stays in service.
+/// The error for a server that is rate-limiting this client. It is not an outage, so the model stays in
+/// service.
 #[derive(Debug)]
 pub struct Throttled;
 
@@ -32,14 +33,14 @@ impl std::fmt::Display for Throttled {
     }
 }
 
-enum Refusal {
-    /// With the wait that it asks for, if any.
+enum Rejection {
+    /// The server answered 429, with this `Retry-After` delay if it gave one.
     Throttled(Option<Duration>),
-    /// These texts may have caused it.
+    /// The server answered with an error status that the submitted texts may have caused.
     Status(StatusCode),
 }
 
-pub struct Remote {
+pub struct RemoteEmbedder {
     http: Client,
     url: reqwest::Url,
     key: Option<String>,
@@ -49,23 +50,23 @@ pub struct Remote {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Answer {
+enum EmbedResponse {
     Ollama { embeddings: Vec<Vec<f32>> },
-    OpenAi { data: Vec<Numbered> },
+    OpenAi { data: Vec<IndexedEmbedding> },
 }
 
 #[derive(Deserialize)]
-struct Numbered {
+struct IndexedEmbedding {
     #[serde(default)]
     index: usize,
     embedding: Vec<f32>,
 }
 
-impl Remote {
+impl RemoteEmbedder {
     pub fn new(settings: &Embeddings, model: &str) -> Result<Self> {
         let path = if settings.backend == Backend::Ollama { "api/embed" } else { "embeddings" };
         Ok(Self {
-            http: outbound::builder_for(settings.base_url()?)
+            http: outbound::proxy_aware_builder(settings.base_url()?)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .redirect(redirect::Policy::none())
                 .build()?,
@@ -76,54 +77,57 @@ impl Remote {
         })
     }
 
-    /// A text that the server will never take gets a vector of zeros, and one on which it fails for now gets an empty
-    /// one, so that neither holds up the others.
-    pub async fn embed(&self, texts: &[String], urgency: Urgency) -> Result<Vec<Vec<f32>>> {
+    /// Embeds the texts. A text that the server rejects permanently gets a vector of zeros, and one that
+    /// fails for now gets an empty vector, so that neither blocks the others.
+    pub async fn embed(&self, texts: &[String], priority: JobPriority) -> Result<Vec<Vec<f32>>> {
         let (mut vectors, mut size) = (Vec::with_capacity(texts.len()), TEXTS_PER_REQUEST);
         let mut waited = Duration::ZERO;
         while vectors.len() < texts.len() {
             let batch = &texts[vectors.len()..texts.len().min(vectors.len() + size)];
-            match self.ask(batch, urgency).await? {
+            match self.request_batch(batch, priority).await? {
                 Ok(answered) => {
                     vectors.extend(answered);
                     waited = Duration::ZERO;
                 }
-                Err(Refusal::Throttled(asked)) => {
-                    // The limit may be on tokens, and below what this batch has.
+                Err(Rejection::Throttled(asked)) => {
+                    // Halve the batch if it is throttled again, since the limit may be on tokens and smaller
+                    // than this batch.
                     size = if waited.is_zero() { size } else { batch.len().div_ceil(2) };
-                    match self.wait(asked.unwrap_or(waited.max(FIRST_PAUSE)), waited, urgency).await {
+                    match self.wait(asked.unwrap_or(waited.max(INITIAL_BACKOFF)), waited, priority).await {
                         Ok(pause) => waited += pause,
-                        // What has been paid for is kept.
+                        // Keep the vectors that were already paid for, and mark the rest as failed for now.
                         Err(_) if !vectors.is_empty() => vectors.resize(texts.len(), Vec::new()),
                         Err(throttled) => return Err(throttled),
                     }
                 }
-                Err(Refusal::Status(_)) => vectors.extend(self.one_by_one(batch, urgency).await?),
+                Err(Rejection::Status(_)) => vectors.extend(self.embed_individually(batch, priority).await?),
             }
         }
         Ok(vectors)
     }
 
-    /// The background waits a little longer than it is asked to, so that a query gets the first of the new allowance.
-    async fn wait(&self, pause: Duration, waited: Duration, urgency: Urgency) -> Result<Duration> {
-        let (pause, patience) = match urgency {
-            Urgency::Background => (pause + FIRST_PAUSE, BACKGROUND_TIMEOUT * 2),
-            _ => (pause.max(FIRST_PAUSE / 4), MAX_WAIT_IN_A_REQUEST),
+    /// Sleeps before a retry and returns for how long, or fails if the total wait would be too long.
+    /// Background work waits a little longer than asked, so that queries get the renewed allowance first.
+    async fn wait(&self, pause: Duration, waited: Duration, priority: JobPriority) -> Result<Duration> {
+        let (pause, max_wait) = match priority {
+            JobPriority::Background => (pause + INITIAL_BACKOFF, BACKGROUND_TIMEOUT * 2),
+            _ => (pause.max(INITIAL_BACKOFF / 4), MAX_WAIT_IN_A_REQUEST),
         };
-        ensure!(waited + pause <= patience, Throttled);
+        ensure!(waited + pause <= max_wait, Throttled);
         tokio::time::sleep(pause).await;
         Ok(pause)
     }
 
-    /// Finds out whether the server refuses some of these texts, or all that it is sent.
-    async fn one_by_one(&self, texts: &[String], urgency: Urgency) -> Result<Vec<Vec<f32>>> {
-        let width = match self.ask_for_one("probe", urgency).await? {
+    /// Embeds the texts of a rejected batch one at a time. A probe first checks that the server does not
+    /// reject every text.
+    async fn embed_individually(&self, texts: &[String], priority: JobPriority) -> Result<Vec<Vec<f32>>> {
+        let width = match self.request_one("probe", priority).await? {
             Ok(probe) => probe.len(),
             Err(status) => bail!("it answers {status} to any text; is `{}` its model's name?", self.model),
         };
         let mut vectors = Vec::new();
         for text in texts {
-            vectors.push(self.ask_for_one(text, urgency).await?.unwrap_or_else(|status| {
+            vectors.push(self.request_one(text, priority).await?.unwrap_or_else(|status| {
                 tracing::warn!("the embedder answered {status} to one text, which only its words will find");
                 if status.is_server_error() { Vec::new() } else { vec![0.0; width] }
             }));
@@ -131,47 +135,52 @@ impl Remote {
         Ok(vectors)
     }
 
-    async fn ask_for_one(&self, text: &str, urgency: Urgency) -> Result<Result<Vec<f32>, StatusCode>> {
+    async fn request_one(&self, text: &str, priority: JobPriority) -> Result<Result<Vec<f32>, StatusCode>> {
         let mut waited = Duration::ZERO;
         loop {
-            match self.ask(&[text.to_owned()], urgency).await? {
+            match self.request_batch(&[text.to_owned()], priority).await? {
                 Ok(mut vectors) => return Ok(Ok(vectors.remove(0))),
-                Err(Refusal::Status(status)) => return Ok(Err(status)),
-                Err(Refusal::Throttled(asked)) => {
-                    waited += self.wait(asked.unwrap_or(waited.max(FIRST_PAUSE)), waited, urgency).await?
+                Err(Rejection::Status(status)) => return Ok(Err(status)),
+                Err(Rejection::Throttled(asked)) => {
+                    waited +=
+                        self.wait(asked.unwrap_or(waited.max(INITIAL_BACKOFF)), waited, priority).await?
                 }
             }
         }
     }
 
-    async fn ask(&self, texts: &[String], urgency: Urgency) -> Result<Result<Vec<Vec<f32>>, Refusal>> {
+    async fn request_batch(
+        &self,
+        texts: &[String],
+        priority: JobPriority,
+    ) -> Result<Result<Vec<Vec<f32>>, Rejection>> {
         let mut body = json!({ "model": self.model, "input": texts });
         if let Some(dimensions) = self.dimensions {
             body["dimensions"] = dimensions.into();
         }
-        let mut request = self.http.post(self.url.clone()).json(&body).timeout(match urgency {
-            Urgency::Query => QUERY_TIMEOUT,
-            Urgency::Write => WRITE_TIMEOUT,
-            Urgency::Background => BACKGROUND_TIMEOUT,
+        let mut request = self.http.post(self.url.clone()).json(&body).timeout(match priority {
+            JobPriority::Query => QUERY_TIMEOUT,
+            JobPriority::Write => WRITE_TIMEOUT,
+            JobPriority::Background => BACKGROUND_TIMEOUT,
         });
         if let Some(key) = &self.key {
             request = request.bearer_auth(key);
         }
-        // Neither the URL nor the answer's body is repeated: they may hold a key or a memory's text.
+        // Errors include neither the URL nor the response body, which may hold a key or a memory's text.
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
         match response.status().as_u16() {
             200 => {}
-            // Ollama answers 500 to a text that its model cannot take.
-            400 | 413 | 422 | 500 => return Ok(Err(Refusal::Status(response.status()))),
-            429 => return Ok(Err(Refusal::Throttled(outbound::retry_after(response.headers())))),
+            // Ollama answers 500 to a text that its model cannot process.
+            400 | 413 | 422 | 500 => return Ok(Err(Rejection::Status(response.status()))),
+            429 => return Ok(Err(Rejection::Throttled(outbound::retry_after(response.headers())))),
             401 | 403 => bail!("it answered {}; check AI_MEMORY_EMBED_API_KEY", response.status()),
             404 => bail!("it answered 404; check the base URL, and that it has the model `{}`", self.model),
             _ => bail!("it answered {}", response.status()),
         }
         let answer = response.json().await.map_err(reqwest::Error::without_url);
         let vectors = match answer.context("its answer holds no embeddings")? {
-            Answer::Ollama { embeddings } => embeddings,
-            Answer::OpenAi { mut data } => {
+            EmbedResponse::Ollama { embeddings } => embeddings,
+            EmbedResponse::OpenAi { mut data } => {
                 data.sort_by_key(|numbered| numbered.index);
                 data.into_iter().map(|numbered| numbered.embedding).collect()
             }

@@ -1,19 +1,19 @@
-//! A model that may be loading, ready, or out of reach for now.
+//! Holds a lazily loaded model, and retries with backoff if it fails.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use anyhow::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
-words! {
+string_enum! {
     /// `off` is by choice. An `unavailable` model is tried again by itself, and the log says why.
     ModelState { Off, Loading, Ready, Unavailable }
 }
@@ -24,7 +24,8 @@ enum State<T> {
         since: Instant,
     },
     Ready(Arc<T>),
-    /// `retry_at` is `None` while a retry runs. Nobody waits for one.
+    /// The model is unavailable. `retry_at` is `None` while a retry runs, and requests do not wait for a
+    /// retry.
     Failed {
         pause: Duration,
         retry_at: Option<Instant>,
@@ -34,13 +35,13 @@ enum State<T> {
 
 type Loader<T> = Box<dyn Fn(String) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
-pub struct Slot<T> {
+pub struct ModelSlot<T> {
     pub name: String,
     load: Loader<T>,
     state: watch::Sender<State<T>>,
 }
 
-impl<T: Send + Sync + 'static> Slot<T> {
+impl<T: Send + Sync + 'static> ModelSlot<T> {
     pub(super) fn new<F>(name: &str, load: impl Fn(String) -> F + Send + Sync + 'static) -> Arc<Self>
     where
         F: Future<Output = Result<T>> + Send + 'static,
@@ -49,8 +50,8 @@ impl<T: Send + Sync + 'static> Slot<T> {
         Arc::new(Self { name: name.to_owned(), load, state: watch::Sender::new(State::Idle) })
     }
 
-    /// Starts to load the model, unless it is there, on its way, or failed only just now.
-    pub fn wake(self: &Arc<Self>) {
+    /// Starts loading the model, unless it is loaded, is loading, or is still backing off after a failure.
+    pub fn start_loading(self: &Arc<Self>) {
         let now = Instant::now();
         let must_load = self.state.send_if_modified(|state| match state {
             State::Idle => {
@@ -74,14 +75,15 @@ impl<T: Send + Sync + 'static> Slot<T> {
         }
     }
 
-    /// Waits for a first load, until `patience` has passed since it began.
-    pub async fn get(self: &Arc<Self>, patience: Option<Duration>) -> Option<Arc<T>> {
-        self.wake();
+    /// Returns the model if it is ready. It waits for a first load, but only until `max_wait` after that load
+    /// began.
+    pub async fn get(self: &Arc<Self>, max_wait: Option<Duration>) -> Option<Arc<T>> {
+        self.start_loading();
         let State::Loading { since } = *self.state.borrow() else { return self.ready() };
         let mut changes = self.state.subscribe();
         let settled = changes.wait_for(|state| !matches!(state, State::Loading { .. })).map(drop);
-        match patience {
-            Some(patience) => tokio::time::timeout_at(since + patience, settled).await.unwrap_or(()),
+        match max_wait {
+            Some(max_wait) => tokio::time::timeout_at(since + max_wait, settled).await.unwrap_or(()),
             None => settled.await,
         }
         self.ready()
@@ -99,12 +101,12 @@ impl<T: Send + Sync + 'static> Slot<T> {
         let problem = format!("{error:#}");
         self.state.send_modify(|state| {
             let (pause, is_news) = match state {
-                // Requests that were under way report the same outage.
+                // The failure is already recorded: other requests that were in flight report the same outage.
                 State::Failed { retry_at: Some(_), .. } => return,
                 State::Failed { pause, problem: before, .. } => {
-                    ((*pause * 2).min(LONGEST_PAUSE), *before != problem)
+                    ((*pause * 2).min(MAX_BACKOFF), *before != problem)
                 }
-                _ => (FIRST_PAUSE, true),
+                _ => (INITIAL_BACKOFF, true),
             };
             if is_news {
                 tracing::warn!("going on without the model {}, which is unavailable: {problem}", self.name);

@@ -1,4 +1,4 @@
-//! The one client for language models. It knows nothing of memories or tenants.
+//! The HTTP client for language models. It knows nothing of memories or tenants.
 
 pub mod reply;
 mod wire;
@@ -15,15 +15,17 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 pub use wire::{Chat, Completion};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const MAX_ANSWER_BYTES: usize = 4 << 20;
+const INITIAL_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_RESPONSE_BYTES: usize = 4 << 20;
 
-/// Why there is no reply. It never holds the URL or the server's words, which may repeat a key or a memory.
+/// The reason why an LLM request failed. It never contains the URL or the server's response, which may repeat
+/// a key or a memory.
 pub type Failure = String;
 
 pub struct Llm {
     settings: config::Llm,
-    /// Made when it is first needed, as loading the system's roots takes longer than most commands.
+    /// The client, created on first use because loading the system's root certificates takes longer than most
+    /// commands.
     client: OnceLock<Result<Client, Failure>>,
 }
 
@@ -32,7 +34,7 @@ impl Llm {
         config.has_llm().then(|| Self { settings: config.llm.clone(), client: OnceLock::new() })
     }
 
-    /// Fails if the settings are wrong.
+    /// Returns the client, or an error if the LLM settings are invalid.
     pub fn client(&self) -> Result<&Client, Failure> {
         let new = || Client::new(&self.settings).map_err(|cause| format!("{cause:#}"));
         self.client.get_or_init(new).as_ref().map_err(Clone::clone)
@@ -44,22 +46,22 @@ pub struct Client {
     pub endpoint: Endpoint,
     max_retries: u32,
     max_output_tokens: usize,
-    /// Set once the server has refused the options, and taken the same chat without them.
+    /// Set once the server has rejected a request's options and then accepted the same chat without them.
     wants_plain: AtomicBool,
 }
 
-enum Setback {
-    /// Worth another try, after the wait that the server asked for, if any.
-    Passing(Failure, Option<Duration>),
-    /// It may be the options that the server does not take.
-    Refused(Failure),
-    Final(Failure),
+enum LlmFailure {
+    /// The request is worth retrying, after the delay that the server asked for, if any.
+    Transient(Failure, Option<Duration>),
+    /// The server rejected the request, possibly because it does not support the options.
+    Rejected(Failure),
+    Permanent(Failure),
 }
 
 impl Client {
     fn new(settings: &config::Llm) -> anyhow::Result<Self> {
         let endpoint = settings.endpoint()?;
-        // The deadline of each chat comes first.
+        // The HTTP timeout is doubled, so that each chat's own deadline expires first.
         let http = outbound::client(endpoint.url.as_str(), &Default::default(), 2 * settings.timeout())?;
         let config::Llm { max_retries, max_output_tokens, .. } = *settings;
         Ok(Self { http, endpoint, max_retries, max_output_tokens, wants_plain: false.into() })
@@ -67,10 +69,10 @@ impl Client {
 
     pub async fn complete(&self, chat: &Chat, deadline: Instant) -> Result<Completion, Failure> {
         let late = |_| "it did not answer in time; see llm.timeout_secs".to_owned();
-        timeout_at(deadline, self.persist(chat, deadline)).await.map_err(late)?
+        timeout_at(deadline, self.complete_with_retries(chat, deadline)).await.map_err(late)?
     }
 
-    async fn persist(&self, chat: &Chat, deadline: Instant) -> Result<Completion, Failure> {
+    async fn complete_with_retries(&self, chat: &Chat, deadline: Instant) -> Result<Completion, Failure> {
         let (mut is_plain, mut retries) = (self.wants_plain.load(Ordering::Relaxed), 0);
         loop {
             match self.attempt(chat, is_plain).await {
@@ -78,9 +80,10 @@ impl Client {
                     self.wants_plain.fetch_or(is_plain, Ordering::Relaxed);
                     return Ok(completion);
                 }
-                Err(Setback::Refused(_)) if !is_plain => is_plain = true,
-                Err(Setback::Passing(failure, asked)) if retries < self.max_retries => {
-                    let backoff = (FIRST_PAUSE * (1 << retries.min(8))).mul_f64(rand::random_range(1.0..1.5));
+                Err(LlmFailure::Rejected(_)) if !is_plain => is_plain = true,
+                Err(LlmFailure::Transient(failure, asked)) if retries < self.max_retries => {
+                    let backoff =
+                        (INITIAL_BACKOFF * (1 << retries.min(8))).mul_f64(rand::random_range(1.0..1.5));
                     let pause = asked.unwrap_or(backoff);
                     if pause >= deadline.saturating_duration_since(Instant::now()) {
                         return Err(format!("{failure}, and a retry must wait {} s", pause.as_secs()));
@@ -88,54 +91,62 @@ impl Client {
                     sleep(pause).await;
                     retries += 1;
                 }
-                Err(Setback::Passing(failure, _) | Setback::Refused(failure) | Setback::Final(failure)) => {
+                Err(
+                    LlmFailure::Transient(failure, _)
+                    | LlmFailure::Rejected(failure)
+                    | LlmFailure::Permanent(failure),
+                ) => {
                     return Err(failure);
                 }
             }
         }
     }
 
-    async fn attempt(&self, chat: &Chat, is_plain: bool) -> Result<Completion, Setback> {
+    async fn attempt(&self, chat: &Chat, is_plain: bool) -> Result<Completion, LlmFailure> {
         let Endpoint { url, key, .. } = &self.endpoint;
         let body = chat.encode(&self.endpoint, self.max_output_tokens, is_plain);
         let request = key.iter().fold(self.http.post(url.clone()).json(&body), |it, key| it.bearer_auth(key));
         let response = request.send().await.map_err(|error| match error.is_connect() {
-            true => Setback::Final(format!("{} cannot be reached", self.endpoint.provider.name)),
-            false => broken(error),
+            true => LlmFailure::Permanent(format!("{} cannot be reached", self.endpoint.provider.name)),
+            false => connection_failure(error),
         })?;
         let status = response.status();
         let answered = |advice: &str| format!("it answered {status}{advice}");
         match status {
-            _ if status.is_success() => Completion::decode(&read(response).await?).map_err(Setback::Final),
+            _ if status.is_success() => {
+                Completion::decode(&read(response).await?).map_err(LlmFailure::Permanent)
+            }
             StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => {
-                Err(Setback::Refused(answered("; the text may be too long for the model")))
+                Err(LlmFailure::Rejected(answered("; the text may be too long for the model")))
             }
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(Setback::Final(answered("; check its key")))
+                Err(LlmFailure::Permanent(answered("; check its key")))
             }
             StatusCode::NOT_FOUND => {
-                Err(Setback::Final(answered("; check the base URL and the model's name")))
+                Err(LlmFailure::Permanent(answered("; check the base URL and the model's name")))
             }
             _ if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                Err(Setback::Passing(answered(""), outbound::retry_after(response.headers())))
+                Err(LlmFailure::Transient(answered(""), outbound::retry_after(response.headers())))
             }
-            _ => Err(Setback::Final(answered(""))),
+            _ => Err(LlmFailure::Permanent(answered(""))),
         }
     }
 }
 
-fn broken(error: reqwest::Error) -> Setback {
-    Setback::Passing(format!("the connection broke: {}", error.without_url()), None)
+fn connection_failure(error: reqwest::Error) -> LlmFailure {
+    LlmFailure::Transient(format!("the connection broke: {}", error.without_url()), None)
 }
 
-async fn read(mut response: Response) -> Result<Value, Setback> {
+async fn read(mut response: Response) -> Result<Value, LlmFailure> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+    while let Some(chunk) = response.chunk().await.map_err(connection_failure)? {
         body.extend(chunk);
-        if body.len() > MAX_ANSWER_BYTES {
-            return Err(Setback::Final(format!("its answer is larger than {MAX_ANSWER_BYTES} bytes")));
+        if body.len() > MAX_RESPONSE_BYTES {
+            return Err(LlmFailure::Permanent(format!(
+                "its answer is larger than {MAX_RESPONSE_BYTES} bytes"
+            )));
         }
     }
     serde_json::from_slice(&body)
-        .map_err(|_| Setback::Final("its answer is no JSON; check the base URL".into()))
+        .map_err(|_| LlmFailure::Permanent("its answer is no JSON; check the base URL".into()))
 }

@@ -1,4 +1,4 @@
-//! Finds what was asked for in whatever a model has written around it.
+//! Extracts the requested JSON from a model's reply, ignoring any text around it.
 
 use std::sync::LazyLock;
 
@@ -9,7 +9,8 @@ use serde_json::{Deserializer, Value, json};
 
 use super::{Completion, Failure};
 
-/// Keeps a reply that is all brackets from costing the square of its length.
+/// The most opening brackets at which parsing is tried, so that a reply full of brackets cannot take
+/// quadratic time.
 const MAX_STARTS: usize = 256;
 const CUT_OFF: &str = "its reply was cut off; see llm.max_output_tokens";
 
@@ -19,7 +20,8 @@ static REASONING: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     })
 });
 
-/// `schema` is that of `T`. The reply's texts come without secrets or control characters.
+/// Extracts a `T` from a reply, given the JSON schema of `T`. Secrets and control characters are removed from
+/// its strings.
 pub fn read<T: DeserializeOwned>(completion: &Completion, schema: &Value) -> Result<T, Failure> {
     if completion.is_cut_off {
         return Err(CUT_OFF.into());
@@ -28,21 +30,23 @@ pub fn read<T: DeserializeOwned>(completion: &Completion, schema: &Value) -> Res
     if text.is_empty() {
         return Err("its reply was empty".into());
     }
-    let (values, ends_early) = values_in(text);
-    // A reply with one member often comes without it.
+    let (values, ends_early) = find_json_values(text);
+    // If the schema has a single property, models often reply with just its value, so bare values are wrapped
+    // and tried too.
     let only =
         schema["properties"].as_object().filter(|all| all.len() == 1).and_then(|all| all.keys().next());
     let bare =
         values.iter().filter(|value| value.is_array()).cloned().chain(yes_or_no(text).map(Value::Bool));
     let wrapped = bare.filter_map(|value| Some(json!({ only?: value })));
     let mut candidates = values.iter().filter(|value| value.is_object()).cloned().chain(wrapped);
-    let found = candidates.find_map(|value| serde_json::from_value(cleaned(value)).ok());
+    let found = candidates.find_map(|value| serde_json::from_value(sanitize_strings(value)).ok());
     found.ok_or_else(|| {
         if ends_early { CUT_OFF } else { "its reply holds no JSON of the shape asked for" }.into()
     })
 }
 
-/// `None` if the reasoning never ends. Some templates open the block themselves, so only its end shows.
+/// Strips the model's reasoning block, or returns `None` if the block never ends. Some chat templates open
+/// the block themselves, so only its closing tag appears.
 fn without_reasoning(text: &str) -> Option<&str> {
     let [opening, closing] = &*REASONING;
     if serde_json::from_str::<Value>(text).is_ok() {
@@ -54,8 +58,9 @@ fn without_reasoning(text: &str) -> Option<&str> {
     }
 }
 
-/// The outermost objects and arrays, those in a code fence first, and whether the text ends within one.
-fn values_in(text: &str) -> (Vec<Value>, bool) {
+/// Returns the outermost JSON objects and arrays in the text, those in code fences first, and whether the
+/// text ends inside one.
+fn find_json_values(text: &str) -> (Vec<Value>, bool) {
     let (mut found, mut rest, mut ends_early) = (Vec::new(), text, false);
     for _ in 0..MAX_STARTS {
         let Some(start) = rest.find(['{', '[']) else { break };
@@ -66,7 +71,7 @@ fn values_in(text: &str) -> (Vec<Value>, bool) {
                 found.push((!is_fenced, value));
                 &rest[start + values.byte_offset()..]
             }
-            // What lies within it is a part, and must not pass for the whole.
+            // Stop at a truncated value, so that something nested in it is not mistaken for the whole reply.
             Some(Err(error)) if error.is_eof() => {
                 ends_early = true;
                 ""
@@ -87,11 +92,13 @@ fn yes_or_no(text: &str) -> Option<bool> {
     }
 }
 
-fn cleaned(value: Value) -> Value {
+fn sanitize_strings(value: Value) -> Value {
     match value {
-        Value::String(text) => secrets::cleaned(text.trim()).into(),
-        Value::Array(items) => items.into_iter().map(cleaned).collect(),
-        Value::Object(members) => members.into_iter().map(|(key, value)| (key, cleaned(value))).collect(),
+        Value::String(text) => secrets::sanitize(text.trim()).into(),
+        Value::Array(items) => items.into_iter().map(sanitize_strings).collect(),
+        Value::Object(members) => {
+            members.into_iter().map(|(key, value)| (key, sanitize_strings(value))).collect()
+        }
         other => other,
     }
 }

@@ -1,7 +1,7 @@
-//! A chat and its completion, in Ollama's words and in OpenAI's.
+//! Encodes chat requests and decodes completions, in the Ollama and OpenAI formats.
 
 use ai_memory_core::config::{Api, Endpoint};
-use ai_memory_core::model::members;
+use ai_memory_core::model::into_object;
 use serde_json::{Value, json};
 
 use super::Failure;
@@ -12,7 +12,7 @@ pub struct Chat {
     pub task: &'static str,
     pub system: String,
     pub user: String,
-    /// Of the reply.
+    /// The JSON schema that the reply should follow.
     pub schema: Value,
 }
 
@@ -21,14 +21,15 @@ impl Chat {
         self.system.len() + self.user.len()
     }
 
-    /// A plain request has only what every server takes.
+    /// Builds the request body. With `is_plain`, it has only the options that every server accepts.
     pub(super) fn encode(&self, endpoint: &Endpoint, max_tokens: usize, is_plain: bool) -> Value {
         let messages = [("system", &self.system), ("user", &self.user)];
         let messages = messages.map(|(role, content)| json!({ "role": role, "content": content }));
         let schema = json!({ "name": self.task, "strict": true, "schema": self.schema });
         let by_schema = json!({ "type": "json_schema", "json_schema": schema });
         let options = match endpoint.provider.api {
-            // Ollama cuts a prompt to its window without a word, and reloads the model for each new size.
+            // Ollama silently truncates a prompt to its context window, and reloads the model for each new
+            // window size. So the size is rounded up to a power of two.
             Api::Ollama => {
                 let window = (self.bytes() / 2 + max_tokens).next_power_of_two().max(MIN_OLLAMA_WINDOW);
                 let format = if is_plain { &json!("json") } else { &self.schema };
@@ -46,16 +47,16 @@ impl Chat {
             }
             Api::Plain => json!({ "max_tokens": max_tokens, "temperature": 0 }),
         };
-        let mut body = members(json!({ "messages": messages, "stream": false }));
+        let mut body = into_object(json!({ "messages": messages, "stream": false }));
         body.extend(endpoint.model.iter().map(|model| ("model".to_owned(), model.as_str().into())));
-        body.into_iter().chain(members(options)).collect()
+        body.into_iter().chain(into_object(options)).collect()
     }
 }
 
 pub struct Completion {
     pub text: String,
     pub is_cut_off: bool,
-    /// In and out, if the server says.
+    /// The total of prompt and completion tokens, if the server reports them.
     pub tokens: Option<u64>,
 }
 

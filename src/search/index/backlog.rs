@@ -1,5 +1,5 @@
-//! Which memories are still to be embedded. It follows the journal, so it knows of every process's
-//! work, and it needs no index to be loaded.
+//! Tracks which memories still need embeddings. The backlog is updated from the journal, so it reflects the
+//! work of every process and does not need the search index to be loaded.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use ai_memory_store::journal::{self, Cursor, RecordKind};
 use ai_memory_store::tables::vectors;
 use parking_lot::Mutex;
 
-const FIRST_REST: Duration = Duration::from_secs(1);
-const LONGEST_REST: Duration = Duration::from_secs(3600);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 struct Backlog {
@@ -21,17 +21,20 @@ struct Backlog {
     ids: BTreeSet<String>,
 }
 
-type Shared = Arc<tokio::sync::Mutex<Backlog>>;
+type SharedBacklog = Arc<tokio::sync::Mutex<Backlog>>;
 
+/// The ids of the memories that lack embeddings, for each tenant and embedding space.
 #[derive(Default)]
 pub struct Backlogs {
-    known: Mutex<HashMap<(TenantId, Space), Shared>>,
+    by_space: Mutex<HashMap<(TenantId, Space), SharedBacklog>>,
     claimed: Mutex<HashSet<(TenantId, String)>>,
-    /// Memories on which the model has failed, with when to try again and the pause until then.
-    resting: Mutex<HashMap<(TenantId, String), (Instant, Duration)>>,
+    /// The memories that the model failed to embed, each with the time of its next attempt and its current
+    /// backoff.
+    backoffs: Mutex<HashMap<(TenantId, String), (Instant, Duration)>>,
 }
 
-/// While this lasts, the rest of the process leaves a memory for its holder to embed.
+/// A guard that reserves a memory for its holder to embed. Other tasks in this process skip the memory until
+/// the guard is dropped.
 pub struct Claim<'a>(&'a Backlogs, (TenantId, String));
 
 impl Drop for Claim<'_> {
@@ -46,52 +49,53 @@ impl Backlogs {
         Claim(self, (tenant, id.to_owned()))
     }
 
-    /// Leaves a memory alone for a while, and for twice as long each time.
-    pub fn rest(&self, tenant: TenantId, id: &str) {
-        let (mut resting, now) = (self.resting.lock(), Instant::now());
-        resting.retain(|_, (until, _)| now < *until + LONGEST_REST);
-        let pause = resting
+    /// Delays the next attempt to embed a memory, with exponential backoff.
+    pub fn back_off(&self, tenant: TenantId, id: &str) {
+        let (mut backoffs, now) = (self.backoffs.lock(), Instant::now());
+        backoffs.retain(|_, (until, _)| now < *until + MAX_BACKOFF);
+        let pause = backoffs
             .get(&(tenant, id.to_owned()))
-            .map_or(FIRST_REST, |(_, last)| (*last * 2).min(LONGEST_REST));
-        resting.insert((tenant, id.to_owned()), (now + pause, pause));
+            .map_or(INITIAL_BACKOFF, |(_, last)| (*last * 2).min(MAX_BACKOFF));
+        backoffs.insert((tenant, id.to_owned()), (now + pause, pause));
     }
 
-    /// Whether it is neither claimed nor resting.
-    pub fn is_free(&self, tenant: TenantId, id: &str) -> bool {
+    /// Whether a memory may be embedded now: it is neither claimed nor in backoff.
+    pub fn is_available(&self, tenant: TenantId, id: &str) -> bool {
         let key = (tenant, id.to_owned());
         !self.claimed.lock().contains(&key)
-            && self.resting.lock().get(&key).is_none_or(|(until, _)| *until <= Instant::now())
+            && self.backoffs.lock().get(&key).is_none_or(|(until, _)| *until <= Instant::now())
     }
 
-    /// Up to `limit` of the ids, and how many there are. They start at a random place, so that
-    /// replicas seldom take the same ones.
-    pub async fn look(
+    /// Returns up to `limit` ids from the backlog, and the backlog's total length. The ids start at a random
+    /// offset, so that replicas seldom take the same ones.
+    pub async fn next_batch(
         &self,
         db: &Db,
         tenant: TenantId,
-        (space, ceiling): (Space, Classification),
+        (space, max_classification): (Space, Classification),
         limit: usize,
     ) -> Result<(Vec<String>, usize)> {
-        let shared = self.known.lock().entry((tenant, space)).or_default().clone();
+        let shared = self.by_space.lock().entry((tenant, space)).or_default().clone();
         let mut backlog = shared.lock().await;
         if backlog.cursor != Some(journal::head(db, tenant).await?) {
-            backlog.catch_up(db, tenant, (space, ceiling)).await?;
+            backlog.catch_up(db, tenant, (space, max_classification)).await?;
         }
         let count = backlog.ids.len();
         let ids = backlog.ids.iter().cycle().skip(rand::random_range(0..=count));
         Ok((ids.take(limit.min(count)).cloned().collect(), count))
     }
 
-    /// The journal's position at the last look, and the backlog's length then.
+    /// Returns the journal position and the backlog's length as of the last call to [`Self::next_batch`].
     pub async fn last_seen(&self, tenant: TenantId, space: Space) -> Option<(i64, usize)> {
-        let shared = self.known.lock().get(&(tenant, space)).cloned()?;
+        let shared = self.by_space.lock().get(&(tenant, space)).cloned()?;
         let seen = shared.lock().await;
         Some((seen.cursor?.position, seen.ids.len()))
     }
 
-    /// Whether a look would find nothing, if `head` is still the head.
-    pub fn is_clear(&self, tenant: TenantId, space: Space, head: Cursor) -> bool {
-        let shared = self.known.lock().get(&(tenant, space)).cloned();
+    /// Whether the cached backlog is empty and up to date as of the journal head `head`. It does not query
+    /// the database.
+    pub fn is_known_empty(&self, tenant: TenantId, space: Space, head: Cursor) -> bool {
+        let shared = self.by_space.lock().get(&(tenant, space)).cloned();
         shared.is_some_and(|shared| {
             shared.try_lock().is_ok_and(|seen| seen.cursor == Some(head) && seen.ids.is_empty())
         })
@@ -101,21 +105,21 @@ impl Backlogs {
 impl Backlog {
     async fn catch_up(&mut self, db: &Db, tenant: TenantId, space: (Space, Classification)) -> Result<()> {
         let mut conn = db.read_consistently(tenant).await?;
-        let head = journal::head_seen_by(&mut conn).await?;
+        let head = journal::read_head(&mut conn).await?;
         match self.cursor {
-            Some(cursor) if cursor.is_in(&mut conn).await? => {
+            Some(cursor) if cursor.is_valid(&mut conn).await? => {
                 let kinds = [RecordKind::Memory, RecordKind::Vector];
                 let changes = journal::changes_since(&mut conn, cursor, &kinds).await?;
                 let subjects: Vec<String> = changes.into_iter().map(|(_, subject)| subject).collect();
                 for changed in subjects.chunks(IDS_PER_QUERY) {
-                    let lacking = vectors::lacking(&mut conn, space, Some(changed)).await?;
+                    let lacking = vectors::unembedded_ids(&mut conn, space, Some(changed)).await?;
                     for id in changed {
                         self.ids.remove(id);
                     }
                     self.ids.extend(lacking);
                 }
             }
-            _ => self.ids = vectors::lacking(&mut conn, space, None).await?.into_iter().collect(),
+            _ => self.ids = vectors::unembedded_ids(&mut conn, space, None).await?.into_iter().collect(),
         }
         self.cursor = Some(head);
         Ok(())

@@ -1,23 +1,24 @@
-//! Makes a segment from memories, or from the live rows of other segments.
+//! Builds a segment from memories, or by merging the live documents of other segments.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ai_memory_core::model::{Page, Relation, Space, Time, Turn};
 
-use super::column::Column;
 use super::lists::Lists;
-use super::segment::{Doc, Label, Posting, Segment, Shelf, Stage, Tie, Traits};
+use super::segment::{Doc, DocRole, DocValues, Edge, KeywordTerm, Posting, Segment, VisibilityGroup};
+use super::vector_column::VectorColumn;
 use crate::Indexable;
 use crate::text::{analyser, dates};
 
 impl Segment {
-    pub fn of(memories: &[Indexable]) -> Self {
+    pub fn build(memories: &[Indexable]) -> Self {
         let mut builder = Builder::default();
         memories.iter().for_each(|memory| builder.add(memory));
         builder.finish()
     }
 
-    /// One segment with the documents of `parts` for which `is_live` holds, and no trace of the rest.
+    /// Merges `parts` into one segment. Only documents for which `is_live` holds are copied, and nothing of
+    /// the others remains.
     pub fn merged<'a>(parts: impl IntoIterator<Item = (&'a Self, impl Fn(usize) -> bool)>) -> Self {
         let mut builder = Builder::default();
         for (part, is_live) in parts {
@@ -27,15 +28,16 @@ impl Segment {
     }
 }
 
-/// Each term's postings, by the number that it got when it was first seen.
+/// The terms and postings of a segment under construction. Terms are numbered in the order in which they are
+/// first seen.
 #[derive(Default)]
-struct Terms {
+struct TermDictionary {
     numbers: HashMap<String, usize>,
     postings: Vec<Vec<Posting>>,
 }
 
-impl Terms {
-    fn number(&mut self, term: &str) -> usize {
+impl TermDictionary {
+    fn intern(&mut self, term: &str) -> usize {
         self.numbers.get(term).copied().unwrap_or_else(|| {
             self.numbers.insert(term.to_owned(), self.postings.len());
             self.postings.push(Vec::new());
@@ -43,34 +45,37 @@ impl Terms {
         })
     }
 
-    /// A title comes first, so a term's first count says whether it is there.
-    fn count(&mut self, term: usize, doc: usize, is_in_title: bool) {
+    /// Counts one occurrence of a term in a document. The title is indexed first, so the first occurrence
+    /// decides the posting's title flag.
+    fn add_occurrence(&mut self, term: usize, doc: usize, is_in_title: bool) {
         match self.postings[term].last_mut() {
-            Some(last) if last.doc() == doc => last.count_again(),
+            Some(last) if last.doc() == doc => last.increment(),
             _ => self.postings[term].push(Posting::new(doc, is_in_title)),
         }
     }
 }
 
-/// What the text between two spaces comes to.
+/// The analysed form of one whitespace-separated piece of text: its term numbers, and its contribution to the
+/// document's length.
 struct Token {
     terms: Vec<usize>,
     length: u32,
 }
 
 impl Token {
-    fn of(text: &str, terms: &mut Terms) -> Self {
-        let words = analyser::words(text);
+    fn analyse(text: &str, terms: &mut TermDictionary) -> Self {
+        let words = analyser::tokenize(text);
         Self {
-            terms: words.iter().flat_map(|word| word.terms()).map(|term| terms.number(&term.text)).collect(),
+            terms: words.iter().flat_map(|word| word.terms()).map(|term| terms.intern(&term.text)).collect(),
             length: words.iter().flat_map(|word| &word.parts).filter(|part| !part.is_stop_word).count()
                 as u32,
         }
     }
 
-    /// Gives what it adds to the document's length.
-    fn count(&self, terms: &mut Terms, doc: usize, is_in_title: bool) -> u32 {
-        self.terms.iter().for_each(|term| terms.count(*term, doc, is_in_title));
+    /// Adds the token's terms to a document's postings, and returns how much the token adds to the document's
+    /// length.
+    fn add_to_doc(&self, terms: &mut TermDictionary, doc: usize, is_in_title: bool) -> u32 {
+        self.terms.iter().for_each(|term| terms.add_occurrence(*term, doc, is_in_title));
         self.length
     }
 }
@@ -78,9 +83,9 @@ impl Token {
 #[derive(Default)]
 struct Builder<'a> {
     segment: Segment,
-    shelf_numbers: HashMap<Shelf, u32>,
-    terms: Terms,
-    /// Most words have been seen before, and stemming is slow.
+    group_numbers: HashMap<VisibilityGroup, u32>,
+    terms: TermDictionary,
+    /// A cache of analysed tokens, since most words repeat and stemming is slow.
     tokens: HashMap<&'a str, Token>,
     vectors: BTreeMap<Space, Lists<u8>>,
 }
@@ -88,27 +93,34 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn add(&mut self, Indexable { memory, vectors, links }: &'a Indexable) {
         let (fields, doc) = (memory.fields(), self.segment.docs.len());
-        let (page, mut length) = (Page::of(fields), 0);
-        for (place, text) in [&fields.title, &fields.content].into_iter().chain(&fields.tags).enumerate() {
+        let (page, mut length) = (Page::from_fields(fields), 0);
+        for (field_index, text) in
+            [&fields.title, &fields.content].into_iter().chain(&fields.tags).enumerate()
+        {
             for text in text.split_ascii_whitespace() {
-                let token = self.tokens.entry(text).or_insert_with(|| Token::of(text, &mut self.terms));
-                length += token.count(&mut self.terms, doc, place == 0);
+                let token = self.tokens.entry(text).or_insert_with(|| Token::analyse(text, &mut self.terms));
+                length += token.add_to_doc(&mut self.terms, doc, field_index == 0);
             }
         }
         for entity in &page.entities {
-            length += Token::of(entity, &mut self.terms).count(&mut self.terms, doc, false);
+            length += Token::analyse(entity, &mut self.terms).add_to_doc(&mut self.terms, doc, false);
         }
         let namespace = fields.namespace.as_str();
-        let turn = Turn::of(fields);
-        let session = turn.as_ref().map(|turn| Label::Session { namespace, id: &turn.conversation }.term());
-        let entity = fields.entity_id.as_deref().map(|id| Label::Entity(id).term());
-        let labels = fields.tags.iter().map(|tag| Label::Tag(tag)).chain([Label::Agent(fields.agent_id())]);
+        let turn = Turn::from_fields(fields);
+        let session =
+            turn.as_ref().map(|turn| KeywordTerm::Session { namespace, id: &turn.conversation }.term());
+        let entity = fields.entity_id.as_deref().map(|id| KeywordTerm::Entity(id).term());
+        let labels = fields
+            .tags
+            .iter()
+            .map(|tag| KeywordTerm::Tag(tag))
+            .chain([KeywordTerm::Agent(fields.agent_id())]);
         for term in labels.map(|label| label.term()).chain(session.clone()).chain(entity.clone()) {
-            let term = self.terms.number(&term);
-            self.terms.count(term, doc, false);
+            let term = self.terms.intern(&term);
+            self.terms.add_occurrence(term, doc, false);
         }
-        let shelf = self.shelf_number(&Shelf::of(memory));
-        let traits = Traits {
+        let group = self.group_number(&VisibilityGroup::of(memory));
+        let doc_values = DocValues {
             created_at: fields.created_at.instant,
             stated_at: fields.stated_at(),
             updated_at: memory.updated_at,
@@ -119,29 +131,30 @@ impl<'a> Builder<'a> {
             tier: fields.tier,
             kind: fields.memory_kind,
             page_kind: page.kind(fields),
-            stage: Stage::of(fields),
+            role: DocRole::of(fields),
             authority: (100.0 * page.authority(fields)).round() as u8,
             has_citations: !fields.citations.is_empty(),
-            named_day: dates::day_named_in(&fields.title).or_else(|| dates::day_named_in(&fields.content)),
-            title_hash: crate::ranking::namesakes::title_hash(fields),
+            named_day: dates::find_leading_date(&fields.title)
+                .or_else(|| dates::find_leading_date(&fields.content)),
+            title_hash: crate::ranking::same_title::title_hash(fields),
             position: turn.and_then(|turn| turn.position).unwrap_or(0),
             ends_with_question: fields.content.trim_end().ends_with(['?', '？']),
-            title_terms: analyser::substance(&fields.title).len().try_into().unwrap_or(u8::MAX),
+            title_terms: analyser::content_terms(&fields.title).len().try_into().unwrap_or(u8::MAX),
         };
         let names = [Some(&memory.id), fields.source_uri.as_ref(), session.as_ref(), entity.as_ref()];
-        self.push(Doc { shelf, length }, traits, names.map(|name| name.map_or("", String::as_str)));
+        self.push(Doc { group, length }, doc_values, names.map(|name| name.map_or("", String::as_str)));
 
-        let ties = links.iter().map(|link| {
+        let edges = links.iter().map(|link| {
             let is_target = link.target_id == memory.id;
-            Tie {
+            Edge {
                 other_id: if is_target { link.source_id.clone() } else { link.target_id.clone() },
                 other_supersedes: is_target && link.relation == Relation::Supersedes,
-                since: link.created_at,
-                valid_from: link.own_start(),
+                created_at: link.created_at,
+                valid_from: link.explicit_start(),
                 valid_until: link.valid_until,
             }
         });
-        self.segment.ties.put(doc, &ties.collect::<Vec<_>>());
+        self.segment.edges.put(doc, &edges.collect::<Vec<_>>());
         vectors.iter().for_each(|(space, vectors)| self.put_vectors(*space, doc, vectors));
     }
 
@@ -152,18 +165,18 @@ impl<'a> Builder<'a> {
     }
 
     fn copy(&mut self, from: &Segment, is_live: impl Fn(usize) -> bool) {
-        let mut new_shelves = vec![None; from.shelves.len()];
+        let mut new_groups = vec![None; from.groups.len()];
         let mut new_docs = vec![None; from.docs.len()];
         for doc in (0..from.docs.len()).filter(|doc| is_live(*doc)) {
-            let Doc { shelf, length } = from.docs[doc];
-            let shelf = *new_shelves[shelf as usize]
-                .get_or_insert_with(|| self.shelf_number(&from.shelves[shelf as usize]));
+            let Doc { group, length } = from.docs[doc];
+            let group = *new_groups[group as usize]
+                .get_or_insert_with(|| self.group_number(&from.groups[group as usize]));
             let new_doc = self.segment.docs.len();
             new_docs[doc] = Some(new_doc);
             let names =
                 [&from.ids, &from.source_uris, &from.sessions, &from.entities].map(|names| names.get(doc));
-            self.push(Doc { shelf, length }, from.traits[doc], names);
-            self.segment.ties.put(new_doc, from.ties.get(doc));
+            self.push(Doc { group, length }, from.doc_values[doc], names);
+            self.segment.edges.put(new_doc, from.edges.get(doc));
             for (space, column) in &from.columns {
                 self.put_vectors(*space, new_doc, column.vectors(doc));
             }
@@ -171,53 +184,56 @@ impl<'a> Builder<'a> {
         for index in 0..from.terms.count() {
             let old = from.postings.get(index).iter();
             let mut kept =
-                old.filter_map(|posting| Some(posting.moved_to(new_docs[posting.doc()]?))).peekable();
+                old.filter_map(|posting| Some(posting.with_doc(new_docs[posting.doc()]?))).peekable();
             if kept.peek().is_some() {
-                let term = self.terms.number(from.terms.get(index));
+                let term = self.terms.intern(from.terms.get(index));
                 self.terms.postings[term].extend(kept);
             }
         }
     }
 
-    fn shelf_number(&mut self, shelf: &Shelf) -> u32 {
-        self.shelf_numbers.get(shelf).copied().unwrap_or_else(|| {
-            let number = self.segment.shelves.len() as u32;
-            self.segment.shelves.push(shelf.clone());
-            self.shelf_numbers.insert(shelf.clone(), number);
+    fn group_number(&mut self, group: &VisibilityGroup) -> u32 {
+        self.group_numbers.get(group).copied().unwrap_or_else(|| {
+            let number = self.segment.groups.len() as u32;
+            self.segment.groups.push(group.clone());
+            self.group_numbers.insert(group.clone(), number);
             number
         })
     }
 
-    fn push(&mut self, doc: Doc, traits: Traits, [id, source_uri, session, entity]: [&str; 4]) {
+    fn push(&mut self, doc: Doc, doc_values: DocValues, [id, source_uri, session, entity]: [&str; 4]) {
         self.segment.ids.push(id);
         self.segment.docs.push(doc);
-        self.segment.traits.push(traits);
+        self.segment.doc_values.push(doc_values);
         self.segment.source_uris.push(source_uri);
         self.segment.sessions.push(session);
         self.segment.entities.push(entity);
     }
 
     fn finish(self) -> Segment {
-        let Self { mut segment, terms: Terms { numbers, mut postings }, vectors, .. } = self;
+        let Self { mut segment, terms: TermDictionary { numbers, mut postings }, vectors, .. } = self;
         let mut terms = Vec::from_iter(numbers);
         terms.sort_unstable();
         segment.postings.reserve(postings.iter().map(Vec::len).sum());
         for (index, (term, number)) in terms.into_iter().enumerate() {
             let mut postings = std::mem::take(&mut postings[number]);
-            if Label::is_in_order_of_time(&term) {
-                postings.sort_by_key(|posting| segment.traits[posting.doc()].moment());
+            if KeywordTerm::is_sorted_by_time(&term) {
+                postings.sort_by_key(|posting| segment.doc_values[posting.doc()].time_order_key());
             }
             segment.terms.push(&term);
             segment.postings.put(index, &postings);
         }
         let mut docs_by_id: Vec<u32> = (0..segment.docs.len() as u32).collect();
         docs_by_id.sort_unstable_by_key(|doc| segment.id(*doc as usize));
-        let traits = &segment.traits;
+        let doc_values = &segment.doc_values;
         Segment {
             docs_by_id,
-            columns: vectors.into_iter().map(|(space, lists)| (space, Column::new(lists, traits))).collect(),
-            most_authority: traits.iter().map(|traits| traits.authority).max().unwrap_or(0),
-            days: Vec::from_iter(traits.iter().flat_map(dates::days_of).collect::<BTreeSet<_>>()),
+            columns: vectors
+                .into_iter()
+                .map(|(space, lists)| (space, VectorColumn::new(lists, doc_values)))
+                .collect(),
+            max_authority: doc_values.iter().map(|doc_values| doc_values.authority).max().unwrap_or(0),
+            days: Vec::from_iter(doc_values.iter().flat_map(dates::days_of).collect::<BTreeSet<_>>()),
             ..segment
         }
     }

@@ -1,4 +1,4 @@
-//! A memory with everything that the index keeps of it.
+//! The input to indexing: a memory with its vectors and links.
 
 use std::collections::HashMap;
 
@@ -11,25 +11,26 @@ use ai_memory_store::tables::vectors;
 pub struct Indexable {
     pub memory: Memory,
     pub vectors: Vec<(Space, Vec<u8>)>,
-    /// In both directions, oldest first.
+    /// The memory's incoming and outgoing links, oldest first.
     pub links: Vec<Link>,
 }
 
 impl Indexable {
-    pub fn bare(memory: Memory) -> Self {
+    pub fn from_memory(memory: Memory) -> Self {
         Self { memory, vectors: Vec::new(), links: Vec::new() }
     }
 
-    pub async fn complete(conn: &mut Conn, memories: Vec<Memory>) -> Result<Vec<Self>> {
+    /// Loads the vectors and links of the given memories.
+    pub async fn load_all(conn: &mut Conn, memories: Vec<Memory>) -> Result<Vec<Self>> {
         let ids: Vec<String> = memories.iter().map(|memory| memory.id.clone()).collect();
-        let places: HashMap<&String, usize> = ids.iter().zip(0..).collect();
-        let mut rows: Vec<Self> = memories.into_iter().map(Self::bare).collect();
+        let positions: HashMap<&String, usize> = ids.iter().zip(0..).collect();
+        let mut rows: Vec<Self> = memories.into_iter().map(Self::from_memory).collect();
         for ids in ids.chunks(IDS_PER_QUERY) {
             for (id, space, passages) in vectors::load(conn, ids).await? {
-                rows[places[&id]].vectors.push((space, passages));
+                rows[positions[&id]].vectors.push((space, passages));
             }
-            for (id, link) in links::touching(conn, ids).await? {
-                rows[places[&id]].links.push(link);
+            for (id, link) in links::incident_to(conn, ids).await? {
+                rows[positions[&id]].links.push(link);
             }
         }
         Ok(rows)

@@ -1,4 +1,4 @@
-//! Keeps each tenant's index level with its journal, and its snapshot close behind.
+//! Keeps each tenant's index up to date with its journal, and saves snapshots of it.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::TenantId;
-use ai_memory_core::telemetry::metrics::{FOLLOWER_LAG, Readings};
+use ai_memory_core::telemetry::metrics::{FOLLOWER_LAG, ScrapeGauges};
 use ai_memory_core::{config, files};
 use ai_memory_store::acl::tenants;
 use ai_memory_store::db::Db;
@@ -16,10 +16,11 @@ use ai_memory_store::tables;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
-use super::following::{follow, rebuild};
 use super::snapshot::Snapshot;
+use super::update::{apply_journal, rebuild};
 use super::view::View;
 
+/// The search indexes that this process has loaded, by tenant.
 pub struct Indexes {
     db: Db,
     folder: Option<PathBuf>,
@@ -32,32 +33,32 @@ impl Indexes {
         Self { db, folder, settings, loaded: Mutex::default() }
     }
 
-    /// A view that includes every write acknowledged before this call, by any process.
+    /// Returns a view that includes every write that any process acknowledged before this call.
     pub async fn current(&self, tenant: TenantId) -> Result<Arc<View>> {
-        let index = self.in_use(tenant);
+        let index = self.touch(tenant);
         let before = index.view();
         let head = journal::head(&self.db, tenant).await?;
         match before {
             Some(view) if view.cursor == head => Ok(view),
-            // In a task of its own, a long rebuild outlasts the request that started it.
-            _ => tokio::spawn(async move { index.reach(head, before).await }).await?,
+            // The update runs in its own task, so that a long rebuild continues if the request is cancelled.
+            _ => tokio::spawn(async move { index.view_at_least(head, before).await }).await?,
         }
     }
 
-    /// Has [`Self::advance`] load the index, if no query has.
-    pub fn expect_queries(&self, tenant: TenantId) {
-        self.in_use(tenant);
+    /// Marks a tenant's index as in use, so that [`Self::catch_up_and_save`] loads it before the first query.
+    pub fn preload(&self, tenant: TenantId) {
+        self.touch(tenant);
     }
 
-    fn in_use(&self, tenant: TenantId) -> Arc<Index> {
+    fn touch(&self, tenant: TenantId) -> Arc<Index> {
         let mut loaded = self.loaded.lock();
         let (index, last_used) =
-            loaded.entry(tenant).or_insert_with(|| (self.unloaded(tenant), Instant::now()));
+            loaded.entry(tenant).or_insert_with(|| (self.new_index(tenant), Instant::now()));
         *last_used = Instant::now();
         index.clone()
     }
 
-    fn unloaded(&self, tenant: TenantId) -> Arc<Index> {
+    fn new_index(&self, tenant: TenantId) -> Arc<Index> {
         Arc::new(Index {
             db: self.db.clone(),
             tenant,
@@ -67,8 +68,9 @@ impl Indexes {
         })
     }
 
-    /// Catches up the loaded indexes, so that queries seldom have to, and saves long tails.
-    pub async fn advance(&self) -> Result<()> {
+    /// Updates the loaded indexes in the background, so that queries seldom have to. Saves a snapshot of each
+    /// index whose tail has grown long.
+    pub async fn catch_up_and_save(&self) -> Result<()> {
         if self.loaded.lock().is_empty() {
             return Ok(());
         }
@@ -77,7 +79,7 @@ impl Indexes {
             let Some((index, _)) = self.loaded.lock().get(&tenant).cloned() else { continue };
             let view = match index.view() {
                 Some(view) if view.cursor == head => view,
-                stale => index.reach(head, stale).await?,
+                stale => index.view_at_least(head, stale).await?,
             };
             if view.tail_length >= self.settings.max_tail.max(1) {
                 saved = saved.and(index.save(false).await);
@@ -86,14 +88,15 @@ impl Indexes {
         saved
     }
 
-    /// Rewrites each snapshot that may still hold the words of an erased memory, loaded or not.
-    pub async fn scrub(&self) -> Result<()> {
+    /// Rewrites each snapshot that may still contain the terms of an erased memory, whether or not its index
+    /// is loaded. Deletes the snapshots of erased tenants.
+    pub async fn scrub_snapshots(&self) -> Result<()> {
         let mut scrubbed = Ok(());
         for tenant in tenants::erased(&self.db).await? {
             self.loaded.lock().remove(&tenant);
             let folder = self.folder.as_ref().map(|folder| folder.join(tenant.to_string()));
             if let Some(folder) = folder.filter(|folder| folder.exists()) {
-                scrubbed = scrubbed.and(std::fs::remove_dir_all(folder).map_err(unwritable));
+                scrubbed = scrubbed.and(std::fs::remove_dir_all(folder).map_err(save_error));
             }
         }
         for (tenant, head) in journal::heads(&self.db).await? {
@@ -101,7 +104,7 @@ impl Indexes {
                 .loaded
                 .lock()
                 .get(&tenant)
-                .map_or_else(|| self.unloaded(tenant), |(index, _)| index.clone());
+                .map_or_else(|| self.new_index(tenant), |(index, _)| index.clone());
             let Some(snapshot) = index.snapshot.as_ref().filter(|snapshot| snapshot.folder.exists()) else {
                 continue;
             };
@@ -109,8 +112,8 @@ impl Indexes {
                 Some(cursor) if cursor == head => true,
                 Some(cursor) => {
                     let mut conn = self.db.read(tenant).await?;
-                    cursor.is_in(&mut conn).await?
-                        && !journal::has_since(&mut conn, cursor, &tables::ERASING_ACTIONS).await?
+                    cursor.is_valid(&mut conn).await?
+                        && !journal::has_action_since(&mut conn, cursor, &tables::ERASING_ACTIONS).await?
                 }
                 None => false,
             };
@@ -121,7 +124,8 @@ impl Indexes {
         scrubbed
     }
 
-    /// What there is to say of the place for snapshots, good or bad.
+    /// Checks that the snapshot folder is writable. Both variants of the result hold a message for the
+    /// operator.
     pub fn check_folder(&self) -> Result<String, String> {
         let advice = "each start builds it anew; set AI_MEMORY_INDEX_DIR to a writable folder";
         let folder = self.folder.as_ref().ok_or_else(|| format!("it has no folder, so {advice}"))?;
@@ -131,7 +135,7 @@ impl Indexes {
         }
     }
 
-    pub fn read_gauges(&self, heads: &[(TenantId, Cursor)], readings: &mut Readings) -> Result<()> {
+    pub fn read_gauges(&self, heads: &[(TenantId, Cursor)], readings: &mut ScrapeGauges) -> Result<()> {
         let view_of = |(tenant, head): &(_, Cursor)| Some((self.loaded.lock().get(tenant)?.0.view()?, *head));
         let views: Vec<(Arc<View>, Cursor)> = heads.iter().filter_map(view_of).collect();
         let total = |of: fn(&View) -> usize| views.iter().map(|(view, _)| of(view)).sum::<usize>();
@@ -143,8 +147,9 @@ impl Indexes {
         readings.add(FOLLOWER_LAG, Some(("follower", "index")), lag)
     }
 
-    /// Says whose were unloaded. The index that was used last stays, whatever its size.
-    pub fn unload_beyond_budget(&self) -> Vec<TenantId> {
+    /// Unloads the least recently used indexes that exceed the memory budget, and returns their tenants. The
+    /// most recently used index always stays, whatever its size.
+    pub fn evict_over_budget(&self) -> Vec<TenantId> {
         let mut loaded = self.loaded.lock();
         let mut by_recency: Vec<(Instant, TenantId, usize)> = loaded
             .iter()
@@ -170,7 +175,7 @@ struct Index {
     tenant: TenantId,
     snapshot: Option<Snapshot>,
     view: Mutex<Option<Arc<View>>>,
-    /// Held while the view is being replaced. Queries that find it current never wait for this.
+    /// Locked while the view is being replaced. A query that finds the view up to date never takes this lock.
     updating: tokio::sync::Mutex<()>,
 }
 
@@ -179,12 +184,13 @@ impl Index {
         self.view.lock().clone()
     }
 
-    /// A view at or past `head`, given the `stale` one that the caller found.
-    async fn reach(&self, head: Cursor, stale: Option<Arc<View>>) -> Result<Arc<View>> {
+    /// Returns a view at or past the journal position `head`, updating the index if necessary. `stale` is the
+    /// view that the caller found to be out of date.
+    async fn view_at_least(&self, head: Cursor, stale: Option<Arc<View>>) -> Result<Arc<View>> {
         let _updating = self.updating.lock().await;
         let stale_at = stale.map(|stale| stale.cursor);
         match self.view() {
-            // Another query caught up while this one waited.
+            // Another query updated the view while this one waited for the lock.
             Some(view) if Some(view.cursor) != stale_at && view.cursor.position >= head.position => Ok(view),
             Some(view) => self.catch_up(Some(View::clone(&view))).await,
             None => self.catch_up(self.load_snapshot().await?).await,
@@ -196,13 +202,14 @@ impl Index {
         Ok(spawn_blocking(move || snapshot?.load(&known.parts)).await?)
     }
 
-    /// Follows the journal from `start`, or builds anew if that is no place in this journal.
+    /// Updates the view from `start` by applying the journal. Rebuilds the index if there is no `start`, or
+    /// its cursor is not in this journal.
     async fn catch_up(&self, start: Option<View>) -> Result<Arc<View>> {
         let mut conn = self.db.read_consistently(self.tenant).await?;
-        let head = journal::head_seen_by(&mut conn).await?;
+        let head = journal::read_head(&mut conn).await?;
         let view = match start {
             Some(view) if view.cursor == head => view,
-            Some(view) if view.cursor.is_in(&mut conn).await? => follow(&mut conn, view).await?,
+            Some(view) if view.cursor.is_valid(&mut conn).await? => apply_journal(&mut conn, view).await?,
             _ => rebuild(&mut conn).await?,
         };
         let view = Arc::new(View { cursor: head, ..view });
@@ -210,36 +217,38 @@ impl Index {
         Ok(view)
     }
 
-    /// Advances the snapshot. Without `must`, another process's doing so is good enough.
-    async fn save(&self, must: bool) -> Result<()> {
+    /// Saves a new snapshot. Unless `force` is set, this is skipped when another process is saving one or has
+    /// just done so.
+    async fn save(&self, force: bool) -> Result<()> {
         let Some(snapshot) = self.snapshot.clone() else { return Ok(()) };
         let locking = snapshot.clone();
-        let Some(lock) = spawn_blocking(move || locking.lock(must)).await?.map_err(unwritable)? else {
+        let Some(lock) = spawn_blocking(move || locking.lock(force)).await?.map_err(save_error)? else {
             return Ok(());
         };
 
         let updating = self.updating.lock().await;
         let own = self.view().map(|view| View::clone(&view));
         let is_own_snapshot = own.as_ref().is_some_and(|own| own.saved_at == snapshot.cursor());
-        let adopted = if is_own_snapshot { None } else { self.load_snapshot().await? };
-        let was_adopted = adopted.is_some();
-        let view = self.catch_up(adopted.or(own)).await?;
+        let reloaded = if is_own_snapshot { None } else { self.load_snapshot().await? };
+        let was_reloaded = reloaded.is_some();
+        let view = self.catch_up(reloaded.or(own)).await?;
         drop(updating);
-        if was_adopted && view.saved_at.is_some() && !must {
+        if was_reloaded && view.saved_at.is_some() && !force {
             return Ok(());
         }
 
-        // Queries go on meanwhile. They will catch up again from the saved view's cursor.
+        // Queries continue during the save. Afterwards they catch up again from the saved view's cursor.
         let saved =
-            spawn_blocking(move || snapshot.save(&lock, View::clone(&view))).await?.map_err(unwritable)?;
+            spawn_blocking(move || snapshot.save(&lock, View::clone(&view))).await?.map_err(save_error)?;
         let _updating = self.updating.lock().await;
         *self.view.lock() = Some(Arc::new(saved));
         Ok(())
     }
 }
 
-/// It fails only a background job: an index that cannot be saved still works, from memory.
-fn unwritable(cause: std::io::Error) -> Error {
+/// The error for a snapshot that cannot be written. It fails only a background job, since the index still
+/// works from memory.
+fn save_error(cause: std::io::Error) -> Error {
     let advice = "set AI_MEMORY_INDEX_DIR to a writable folder";
     Error::new(Code::Unavailable, format!("cannot save the search index ({cause}); {advice}"))
 }

@@ -1,13 +1,14 @@
-//! Many short lists or strings in one allocation.
+//! Compact containers that store many short lists or strings in one allocation.
 
 use std::cmp::Ordering;
 use std::io::{self, Read};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-/// As borsh would, but it believes the length. Growing a long list costs more than reading it.
+/// Deserializes a `Vec` as borsh does, but trusts the length prefix and allocates once. Growing a long vector
+/// costs more than reading it.
 pub fn read_long<T: BorshDeserialize>(reader: &mut impl Read) -> io::Result<Vec<T>> {
-    // Borsh reads bytes in bulk.
+    // Borsh already has a fast path for bytes.
     if size_of::<T>() == 1 {
         return Vec::deserialize_reader(reader);
     }
@@ -34,7 +35,7 @@ impl<T> Default for Lists<T> {
 }
 
 impl<T: Clone> Lists<T> {
-    /// Adds the list at `index`, after any empty ones that are needed to get there.
+    /// Appends `list` as the list at `index`. Any skipped indices get empty lists.
     pub fn put(&mut self, index: usize, list: &[T]) {
         if !list.is_empty() {
             self.ends.resize(index, self.items.len());
@@ -43,18 +44,18 @@ impl<T: Clone> Lists<T> {
         }
     }
 
-    /// Empty where nothing was put.
+    /// Returns the list at `index`, or an empty slice if none was put there.
     pub fn get(&self, index: usize) -> &[T] {
         let Some(end) = self.ends.get(index) else { return &[] };
         &self.items[index.checked_sub(1).map_or(0, |before| self.ends[before])..*end]
     }
 
-    /// Of all the lists, end to end.
+    /// Returns the items of all the lists, concatenated.
     pub fn items(&self) -> &[T] {
         &self.items
     }
 
-    /// Which list has the item at this place among all.
+    /// Returns the index of the list that contains position `item` of [`Self::items`].
     pub fn index_of(&self, item: usize) -> usize {
         self.ends.partition_point(|end| *end <= item)
     }
@@ -94,13 +95,13 @@ impl Strings {
             [index.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[index] as usize]
     }
 
-    /// The strings must be sorted.
+    /// Finds the index of a string by binary search. The strings must be sorted.
     pub fn position(&self, wanted: &str) -> Option<usize> {
         self.search(wanted).ok()
     }
 
-    /// The strings must be sorted.
-    pub fn starting<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
+    /// Iterates over the strings that begin with `start`. The strings must be sorted.
+    pub fn with_prefix<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
         let (Ok(first) | Err(first)) = self.search(start);
         (first..self.count()).map(|index| self.get(index)).take_while(move |string| string.starts_with(start))
     }

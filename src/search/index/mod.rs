@@ -2,12 +2,12 @@
 
 pub(crate) mod backlog;
 mod builder;
-mod column;
-mod following;
 pub(crate) mod indexable;
 pub(crate) mod indexes;
 mod lists;
 pub(crate) mod segment;
 mod sketches;
 mod snapshot;
+mod update;
+mod vector_column;
 pub(crate) mod view;

@@ -1,31 +1,34 @@
-//! An immutable inverted index over some memories. It has one shape in memory and on disk.
+//! A segment: an immutable inverted index over some memories. The same struct is used in memory and
+//! serialized to disk.
 
 use std::collections::BTreeMap;
 
 use ai_memory_core::model::{
-    Audience, Fields, Kind, LOG_FAMILIES, Memory, PageKind, Space, Tier, Time, is_backstage,
+    Audience, Fields, Kind, LOG_FAMILY_PREFIX, Memory, PageKind, Space, Tier, Time, is_session_namespace,
 };
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::column::Column;
 use super::lists::{Lists, Strings, read_long};
+use super::vector_column::VectorColumn;
 use crate::text::dates;
 
-/// These keep the cost of rewriting one segment, as every delete must, within about a second.
+/// The limits on a segment's size. They keep the rewrite of a segment, which every delete requires, to about
+/// a second.
 pub const MAX_DOCS: usize = 1 << 17;
 pub const MAX_BYTES: usize = 128 << 20;
 const SESSION_MARK: char = '\u{3}';
 const ENTITY_MARK: char = '\u{4}';
 
-/// Names an exact value among the terms. No word can start with a control character.
-pub enum Label<'a> {
+/// An exact value, such as a tag, that is indexed as a term. Its term starts with a control character, so it
+/// cannot collide with a word.
+pub enum KeywordTerm<'a> {
     Tag(&'a str),
     Agent(&'a str),
     Session { namespace: &'a str, id: &'a str },
     Entity(&'a str),
 }
 
-impl Label<'_> {
+impl KeywordTerm<'_> {
     pub fn term(&self) -> String {
         match self {
             Self::Tag(tag) => format!("\u{1}{tag}"),
@@ -35,13 +38,15 @@ impl Label<'_> {
         }
     }
 
-    /// The postings of any other term are in the order of their documents.
-    pub fn is_in_order_of_time(term: &str) -> bool {
+    /// Whether a term's postings are sorted by time, as those of sessions and entities are. All other
+    /// postings are sorted by document number.
+    pub fn is_sorted_by_time(term: &str) -> bool {
         term.starts_with([SESSION_MARK, ENTITY_MARK])
     }
 }
 
-/// A document's number, whether a term is in its title, and the term's count: 24, 1 and 7 bits.
+/// One document's entry for a term, packed into 32 bits: the document number (24), whether the term is in the
+/// title (1), and the term frequency (7).
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Posting(u32);
 
@@ -50,14 +55,14 @@ impl Posting {
     const MAX_COUNT: u32 = Self::IN_TITLE - 1;
 
     pub fn new(doc: usize, is_in_title: bool) -> Self {
-        Self(if is_in_title { Self::IN_TITLE | 1 } else { 1 }).moved_to(doc)
+        Self(if is_in_title { Self::IN_TITLE | 1 } else { 1 }).with_doc(doc)
     }
 
-    pub fn count_again(&mut self) {
+    pub fn increment(&mut self) {
         self.0 += u32::from(u32::from(self.count()) < Self::MAX_COUNT);
     }
 
-    pub fn moved_to(self, doc: usize) -> Self {
+    pub fn with_doc(self, doc: usize) -> Self {
         Self((doc as u32) << 8 | (self.0 & 0xFF))
     }
 
@@ -74,29 +79,31 @@ impl Posting {
     }
 }
 
-/// Memories that every reader either sees or does not. A query judges each shelf once, not each row.
+/// A group of memories with the same audience and archival state, so that a reader sees all or none of them.
+/// A query checks access once per group and not per document.
 #[derive(Clone, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
-pub struct Shelf {
+pub struct VisibilityGroup {
     pub audience: Audience,
     pub is_archived: bool,
 }
 
-impl Shelf {
+impl VisibilityGroup {
     pub fn of(memory: &Memory) -> Self {
-        Self { audience: Audience::of(memory), is_archived: memory.state.archived.is_some() }
+        Self { audience: Audience::from_memory(memory), is_archived: memory.state.archived.is_some() }
     }
 }
 
-/// What the scorer reads for every posting. It is apart from [`Traits`] to stay in the CPU's cache.
+/// The per-document data that the scorer reads for every posting. It is kept apart from [`DocValues`] so that
+/// it stays in the CPU cache.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Doc {
-    pub shelf: u32,
+    pub group: u32,
     pub length: u32,
 }
 
-/// What filters and the final score need to know of a memory.
+/// The per-document fields that filters and the final score use.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
-pub struct Traits {
+pub struct DocValues {
     pub created_at: Time,
     pub stated_at: Time,
     pub updated_at: Time,
@@ -107,77 +114,81 @@ pub struct Traits {
     pub tier: Tier,
     pub kind: Kind,
     pub page_kind: PageKind,
-    pub stage: Stage,
-    /// In hundredths.
+    pub role: DocRole,
+    /// The factor by which a recall multiplies the memory's relevance, in hundredths.
     pub authority: u8,
     pub has_citations: bool,
-    /// The day that its title or opening names.
+    /// The date mentioned at the start of the memory's title or content.
     pub named_day: Option<dates::Day>,
     pub ends_with_question: bool,
-    /// How many distinct terms its title has, stop words aside.
+    /// The number of distinct terms in the title, not counting stop words.
     pub title_terms: u8,
     pub title_hash: Option<std::num::NonZeroU32>,
-    /// For a turn, its place in its conversation, or else 0.
+    /// A turn's position in its conversation, or 0 for any other memory.
     pub position: u32,
 }
 
+/// Whether a document is an ordinary memory or one of the records in a session namespace.
 #[derive(Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
-pub enum Stage {
-    Front,
-    /// What was said or done in a session.
-    Log,
-    /// Any other record of one.
-    Back,
+pub enum DocRole {
+    Regular,
+    /// A log entry of what was said or done in a session.
+    SessionLog,
+    /// Any other record in a session namespace.
+    SessionRecord,
 }
 
-impl Stage {
+impl DocRole {
     pub fn of(fields: &Fields) -> Self {
         match fields.metadata_text("family") {
-            _ if !is_backstage(&fields.namespace) => Self::Front,
-            Some(family) if family.starts_with(LOG_FAMILIES) => Self::Log,
-            _ => Self::Back,
+            _ if !is_session_namespace(&fields.namespace) => Self::Regular,
+            Some(family) if family.starts_with(LOG_FAMILY_PREFIX) => Self::SessionLog,
+            _ => Self::SessionRecord,
         }
     }
 }
 
-impl Traits {
-    /// Signed writes and imported turns may share a second. No two changes share a stamp.
-    pub fn moment(&self) -> (Time, u32, Time) {
+impl DocValues {
+    /// Returns a key that sorts documents by time. Signed writes and imported turns may share a creation
+    /// time, so the position and then the stamp of the last change, which is unique, break ties.
+    pub fn time_order_key(&self) -> (Time, u32, Time) {
         (self.created_at, self.position, self.updated_at)
     }
 }
 
-/// One end of a link.
+/// A link as seen from one of its two memories.
 #[derive(Clone, BorshSerialize, BorshDeserialize)]
-pub struct Tie {
+pub struct Edge {
     pub other_id: String,
     pub other_supersedes: bool,
-    /// When it was made.
-    pub since: Time,
+    /// When the link was created.
+    pub created_at: Time,
     pub valid_from: Option<Time>,
     pub valid_until: Option<Time>,
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub struct Segment {
-    pub shelves: Vec<Shelf>,
+    pub groups: Vec<VisibilityGroup>,
     #[borsh(deserialize_with = "read_long")]
     pub docs: Vec<Doc>,
     #[borsh(deserialize_with = "read_long")]
-    pub traits: Vec<Traits>,
+    pub doc_values: Vec<DocValues>,
     pub ids: Strings,
     pub docs_by_id: Vec<u32>,
     pub source_uris: Strings,
     pub terms: Strings,
     pub postings: Lists<Posting>,
-    /// Each document's session and entity as terms, or else empty.
+    /// Each document's session, as a keyword term, or an empty string if it has none. `entities` is the same
+    /// for entities.
     pub sessions: Strings,
     pub entities: Strings,
-    pub ties: Lists<Tie>,
-    pub columns: BTreeMap<Space, Column>,
-    /// With these two, a query knows the most that a document can score without reading its traits.
-    pub most_authority: u8,
-    /// Those on which its memories were made, or that they name.
+    pub edges: Lists<Edge>,
+    pub columns: BTreeMap<Space, VectorColumn>,
+    /// The highest authority of any document. With `days`, it lets a query bound a document's score without
+    /// reading its doc values.
+    pub max_authority: u8,
+    /// The days on which the segment's memories were created, or that their texts mention.
     pub days: Vec<dates::Day>,
 }
 
@@ -191,7 +202,7 @@ impl Segment {
         Some(self.docs_by_id[found] as usize)
     }
 
-    /// Empty if the memory has none.
+    /// Returns a document's source URI, or an empty string if it has none.
     pub fn source_uri(&self, doc: usize) -> &str {
         self.source_uris.get(doc)
     }
@@ -200,38 +211,41 @@ impl Segment {
         self.terms.position(term).map_or(&[], |index| self.postings.get(index))
     }
 
-    pub fn terms_starting<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
-        self.terms.starting(start)
+    pub fn terms_with_prefix<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
+        self.terms.with_prefix(start)
     }
 
-    /// Each document's vectors, which are empty until it has been embedded.
+    /// Returns a function that gives a document's vectors in `space`. They are empty until the document has
+    /// been embedded.
     pub fn vectors<'a>(&'a self, space: Space) -> impl Fn(usize) -> &'a [u8] {
         let column = self.columns.get(&space);
         move |doc| column.map_or(&[], |column| column.vectors(doc))
     }
 
-    /// The documents that wait to be embedded.
+    /// Returns the documents that still need vectors in `space`.
     pub fn unembedded(&self, space: Space) -> Vec<usize> {
         match self.columns.get(&space) {
-            Some(column) => column.due.iter().map(|doc| *doc as usize).collect(),
-            None => (0..self.docs.len()).filter(|doc| self.traits[*doc].stage == Stage::Front).collect(),
+            Some(column) => column.unembedded.iter().map(|doc| *doc as usize).collect(),
+            None => {
+                (0..self.docs.len()).filter(|doc| self.doc_values[*doc].role == DocRole::Regular).collect()
+            }
         }
     }
 
     pub fn bytes(&self) -> usize {
-        let per_doc = size_of::<Doc>() + size_of::<Traits>() + size_of::<u32>();
+        let per_doc = size_of::<Doc>() + size_of::<DocValues>() + size_of::<u32>();
         let strings =
             [&self.ids, &self.source_uris, &self.terms, &self.sessions, &self.entities].map(Strings::bytes);
         let lists =
-            self.columns.values().map(Column::bytes).chain([self.postings.bytes(), self.ties.bytes()]);
+            self.columns.values().map(VectorColumn::bytes).chain([self.postings.bytes(), self.edges.bytes()]);
         self.docs.len() * per_doc + lists.chain(strings).sum::<usize>()
     }
 }
 
-pub fn posting_of(postings: &[Posting], doc: usize) -> Option<Posting> {
+pub fn find_posting(postings: &[Posting], doc: usize) -> Option<Posting> {
     postings.binary_search_by_key(&doc, |posting| posting.doc()).ok().map(|index| postings[index])
 }
 
 pub fn has_doc(postings: &[Posting], doc: usize) -> bool {
-    posting_of(postings, doc).is_some()
+    find_posting(postings, doc).is_some()
 }

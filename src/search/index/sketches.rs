@@ -1,23 +1,26 @@
-//! Vectors in one bit for each dimension, which says on which side of their mean they lie. Two
-//! vectors are likely near if their sketches differ in few bits, and sketches are an eighth to read.
+//! Binary quantization of vectors. A sketch has one bit per dimension, which says whether the coordinate is
+//! above the mean. Vectors whose sketches have a small Hamming distance are likely to be close, and a sketch
+//! is an eighth of a vector's size.
 
 use ai_memory_core::model::Vectors;
 use numkong::{Hamming, u1x8};
 
-/// The mean is taken of about so many vectors.
-const SAMPLE: usize = 2048;
+/// The approximate number of vectors that are sampled to compute the mean.
+const SAMPLE_SIZE: usize = 2048;
 
 pub struct Sketches {
-    /// A model's vectors may all lean one way, and their plain signs would then be alike.
+    /// The mean vector. Coordinates are compared with it and not with 0, because a model's vectors may share
+    /// a bias that makes their signs alike.
     centre: Vec<f32>,
     bits: Vec<u1x8>,
 }
 
 impl Sketches {
-    /// Of each vector in `bytes`, which are in the space of `like`.
-    pub fn of(bytes: &[u8], like: &Vectors) -> Self {
+    /// Builds the sketch of each vector in `bytes`. The vectors must have the same dimension and encoding as
+    /// `like`.
+    pub fn build(bytes: &[u8], like: &Vectors) -> Self {
         let vectors = bytes.chunks_exact(like.stride());
-        let sample = vectors.clone().step_by(vectors.len().div_ceil(SAMPLE).max(1));
+        let sample = vectors.clone().step_by(vectors.len().div_ceil(SAMPLE_SIZE).max(1));
         let (share, mut centre) = (1.0 / sample.len() as f32, vec![0.0; like.dimension]);
         for vector in sample {
             centre.iter_mut().zip(like.coordinates(vector)).for_each(|(mean, value)| *mean += share * value);
@@ -32,9 +35,9 @@ impl Sketches {
         sketch(query.coordinates(&query.bytes), &self.centre, &mut own);
         let distance = |other| u1x8::hamming(&own, other).unwrap_or(0) as u16;
         let each: Vec<u16> = self.bits.chunks_exact(own.len()).map(distance).collect();
-        let mut counts = vec![0; query.dimension + 1];
-        each.iter().for_each(|distance| counts[usize::from(*distance)] += 1);
-        Distances { each, counts }
+        let mut histogram = vec![0; query.dimension + 1];
+        each.iter().for_each(|distance| histogram[usize::from(*distance)] += 1);
+        Distances { each, histogram }
     }
 
     pub fn bytes(&self) -> usize {
@@ -47,11 +50,11 @@ fn sketch(coordinates: impl Iterator<Item = f32>, centre: &[f32], bits: &mut Vec
     bits.extend(sides.chunks(8).map(|sides| u1x8(sides.iter().fold(0, |byte, side| byte << 1 | side))));
 }
 
-/// From one sketch to each of the others.
+/// The Hamming distances from a query's sketch to each stored sketch.
 pub struct Distances {
     each: Vec<u16>,
-    /// How many there are at each distance.
-    counts: Vec<usize>,
+    /// The number of sketches at each distance.
+    histogram: Vec<usize>,
 }
 
 impl Distances {
@@ -59,10 +62,10 @@ impl Distances {
         self.each.len()
     }
 
-    /// The places of the `count` nearest and of those that tie with them, in order.
+    /// Returns the indices of the `count` nearest sketches and of any that tie with them, in index order.
     pub fn nearest(&self, count: usize) -> impl Iterator<Item = usize> {
         let mut total = 0;
-        let farthest = self.counts.iter().position(|more| {
+        let farthest = self.histogram.iter().position(|more| {
             total += more;
             total >= count
         });
@@ -71,6 +74,6 @@ impl Distances {
             .iter()
             .enumerate()
             .filter(move |(_, distance)| **distance <= farthest)
-            .map(|(place, _)| place)
+            .map(|(position, _)| position)
     }
 }

@@ -1,7 +1,7 @@
-//! A tenant's folder of segment files, and the manifest that says which of them make an index.
+//! The saved form of a tenant's index: a folder of segment files, and a manifest that lists them.
 //!
-//! The folder is a cache. Every file is checked against its hash, and whatever is missing, damaged
-//! or from another version counts as no snapshot.
+//! The folder is a cache. Every file is checked against its hash, and if anything is missing, damaged or from
+//! another version, the snapshot is ignored.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Seek};
@@ -15,7 +15,7 @@ use super::segment::Segment;
 use super::view::{Part, View};
 use crate::text::analyser;
 
-/// Raise this whenever a segment's or the manifest's encoding changes.
+/// The snapshot format's version. Increment it whenever the encoding of a segment or the manifest changes.
 const FORMAT: u32 = 7;
 const MANIFEST: &str = "manifest";
 const LOCK: &str = "lock";
@@ -25,7 +25,7 @@ const READ_BYTES: usize = 1 << 16;
 struct Manifest {
     versions: (u32, u32),
     cursor: Cursor,
-    /// Each segment's file, and its documents that are no longer live.
+    /// Each segment's file name, and the numbers of its deleted documents.
     segments: Vec<(String, Vec<u32>)>,
 }
 
@@ -34,7 +34,8 @@ pub struct Snapshot {
     pub folder: PathBuf,
 }
 
-/// Whoever holds this may write the snapshot. The system releases it if the process dies.
+/// The file lock that a process must hold to write the snapshot. The operating system releases it if the
+/// process dies.
 pub struct WriteLock(#[expect(dead_code, reason = "held only to be dropped")] File);
 
 fn segment_name(hash: blake3::Hash) -> String {
@@ -53,9 +54,10 @@ impl Snapshot {
         self.manifest().map(|manifest| manifest.cursor)
     }
 
-    /// Segments that `known` already has are not read again.
+    /// Loads the snapshot, or returns `None` if it is missing or unusable. Segments that are already in
+    /// `known` are not read again.
     pub fn load(&self, known: &[Part]) -> Option<View> {
-        // A writer may remove a segment between our reading the manifest and the segment.
+        // Retry once, since a writer may remove a segment file after the manifest has been read.
         self.try_load(known).or_else(|| self.try_load(known))
     }
 
@@ -68,13 +70,14 @@ impl Snapshot {
                 None => self.read_segment(&file)?.into(),
             };
             let mut part = Part::new(segment);
-            dead.into_iter().for_each(|doc| part.hide(doc as usize));
+            dead.into_iter().for_each(|doc| part.mark_deleted(doc as usize));
             parts.push(Part { file: Some(file), ..part });
         }
         Some(View { parts, cursor, saved_at: Some(cursor), ..View::default() })
     }
 
-    /// Reading the file twice is quicker than finding memory for it.
+    /// Reads a segment file if its hash matches its name. The file is read twice, which is faster than
+    /// allocating a buffer for all of it.
     fn read_segment(&self, name: &str) -> Option<Segment> {
         let mut file = File::open(self.folder.join(name)).ok()?;
         let is_whole = segment_name(blake3::Hasher::new().update_reader(&file).ok()?.finalize()) == name;
@@ -82,7 +85,7 @@ impl Snapshot {
         Segment::deserialize_reader(&mut BufReader::with_capacity(READ_BYTES, file)).ok()
     }
 
-    /// `None` if another process has the lock and we were not to wait.
+    /// Takes the snapshot's write lock. Returns `None` if another process holds it and `wait` is false.
     pub fn lock(&self, wait: bool) -> io::Result<Option<WriteLock>> {
         files::create_private_dir(&self.folder)?;
         let file = File::options().create(true).read(true).append(true).open(self.folder.join(LOCK))?;
@@ -95,7 +98,8 @@ impl Snapshot {
         Ok(Some(WriteLock(file)))
     }
 
-    /// Makes `view` the snapshot, removes every other file, and returns the view with no tail.
+    /// Saves `view` as the snapshot, deletes the files that it does not use, and returns the view with an
+    /// empty tail.
     pub fn save(&self, _lock: &WriteLock, mut view: View) -> io::Result<View> {
         view.compact();
         let mut segments = Vec::new();

@@ -1,4 +1,4 @@
-//! A tenant's index as of one journal entry. Queries share it; changes make a new one.
+//! A tenant's index as of one journal entry. Queries share a view, and each update creates a new one.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,22 +9,22 @@ use ai_memory_store::journal::Cursor;
 use super::segment::{MAX_BYTES, MAX_DOCS, Segment};
 use crate::Indexable;
 
-/// The live documents of one shelf.
+/// The number and total length of the live documents in one visibility group.
 #[derive(Clone, Copy, Default)]
 pub struct Totals {
     pub docs: u64,
     pub length: u64,
 }
 
-/// Which of a segment's documents have been replaced or removed since it was made.
+/// Marks the documents of a segment that have been replaced or removed since it was built.
 #[derive(Clone)]
-pub struct Mask {
+pub struct DeletionMask {
     dead: Vec<u64>,
     dead_count: usize,
-    pub shelves: Vec<Totals>,
+    pub group_totals: Vec<Totals>,
 }
 
-impl Mask {
+impl DeletionMask {
     pub fn is_live(&self, doc: usize) -> bool {
         self.dead[doc / 64] & (1 << (doc % 64)) == 0
     }
@@ -34,35 +34,38 @@ impl Mask {
     }
 }
 
+/// A segment together with its deletion mask.
 #[derive(Clone)]
 pub struct Part {
     pub segment: Arc<Segment>,
-    pub mask: Arc<Mask>,
-    /// Its file in the snapshot. A part without one belongs to the tail.
+    pub mask: Arc<DeletionMask>,
+    /// The name of the segment's file in the snapshot. A part without a file belongs to the unsaved tail.
     pub file: Option<String>,
-    /// Whether the segment still has the words of an erased memory.
+    /// Whether the segment still contains the terms of an erased memory, and so must be rewritten for the
+    /// next snapshot.
     pub holds_erased: bool,
 }
 
 impl Part {
     pub fn new(segment: impl Into<Arc<Segment>>) -> Self {
         let segment = segment.into();
-        let mut shelves = vec![Totals::default(); segment.shelves.len()];
+        let mut group_totals = vec![Totals::default(); segment.groups.len()];
         for doc in &segment.docs {
-            shelves[doc.shelf as usize].docs += 1;
-            shelves[doc.shelf as usize].length += u64::from(doc.length);
+            group_totals[doc.group as usize].docs += 1;
+            group_totals[doc.group as usize].length += u64::from(doc.length);
         }
-        let mask = Mask { dead: vec![0; segment.docs.len().div_ceil(64)], dead_count: 0, shelves };
+        let mask =
+            DeletionMask { dead: vec![0; segment.docs.len().div_ceil(64)], dead_count: 0, group_totals };
         Self { segment, mask: Arc::new(mask), file: None, holds_erased: false }
     }
 
-    pub fn hide(&mut self, doc: usize) {
+    pub fn mark_deleted(&mut self, doc: usize) {
         if self.mask.is_live(doc) {
             let (mask, hidden) = (Arc::make_mut(&mut self.mask), self.segment.docs[doc]);
             mask.dead[doc / 64] |= 1 << (doc % 64);
             mask.dead_count += 1;
-            mask.shelves[hidden.shelf as usize].docs -= 1;
-            mask.shelves[hidden.shelf as usize].length -= u64::from(hidden.length);
+            mask.group_totals[hidden.group as usize].docs -= 1;
+            mask.group_totals[hidden.group as usize].length -= u64::from(hidden.length);
         }
     }
 
@@ -75,64 +78,69 @@ impl Part {
     }
 }
 
+/// The parts of a tenant's index, and the journal position that they reflect.
 #[derive(Clone, Default)]
 pub struct View {
     pub parts: Vec<Part>,
     pub cursor: Cursor,
-    /// The cursor of the snapshot that the saved parts came from.
+    /// The journal cursor of the snapshot from which the saved parts came.
     pub saved_at: Option<Cursor>,
-    /// The rows that have changed since then.
+    /// The number of rows that have changed since the last snapshot was saved.
     pub tail_length: usize,
 }
 
 impl View {
-    /// An index of its own, for texts that are in none.
-    pub fn of(rows: &[Indexable]) -> Self {
-        Self { parts: vec![Part::new(Segment::of(rows))], ..Self::default() }
+    /// Builds a temporary index over rows that are not in a tenant's index.
+    pub fn from_rows(rows: &[Indexable]) -> Self {
+        Self { parts: vec![Part::new(Segment::build(rows))], ..Self::default() }
     }
 
-    /// Sees to it that the next snapshot keeps nothing of the earlier states of this memory.
-    pub fn forget_past_of(&mut self, id: &str) {
+    /// Marks the segments that contain this memory for rewriting, so that the next snapshot keeps nothing of
+    /// its earlier states.
+    pub fn mark_purged(&mut self, id: &str) {
         for part in &mut self.parts {
             part.holds_erased |= part.segment.doc_with_id(id).is_some();
         }
     }
 
-    /// Brings the `changed` ids up to date. Those that are not among `current` have been erased.
+    /// Replaces the documents of the `changed` ids with the rows in `current`. A changed id that is not in
+    /// `current` has been erased.
     pub fn apply(&mut self, changed: &[String], current: &[Indexable]) {
         let remaining: HashSet<&str> = current.iter().map(|row| row.memory.id.as_str()).collect();
         for id in changed {
             let is_erased = !remaining.contains(id.as_str());
             for part in &mut self.parts {
                 if let Some(doc) = part.segment.doc_with_id(id) {
-                    part.hide(doc);
+                    part.mark_deleted(doc);
                     part.holds_erased |= is_erased;
                 }
             }
         }
         self.tail_length += changed.len().max(current.len());
         if !current.is_empty() {
-            self.parts.push(Part::new(Segment::of(current)));
+            self.parts.push(Part::new(Segment::build(current)));
             self.merge_from(
                 self.parts.iter().rposition(|part| part.file.is_some()).map_or(0, |saved| saved + 1),
             );
         }
     }
 
-    /// This view without what changed after `time`, and with the states that `past` had then.
-    pub fn rewound(&self, time: Time, past: &[Indexable]) -> Self {
+    /// Returns the view as it was at `time`. Documents that changed later are hidden, and the earlier states
+    /// in `past` are added.
+    pub fn as_of(&self, time: Time, past: &[Indexable]) -> Self {
         let mut view = self.clone();
         for part in &mut view.parts {
             let segment = part.segment.clone();
-            let later = (0..segment.docs.len()).filter(|doc| segment.traits[*doc].updated_at > time);
+            let later = (0..segment.docs.len()).filter(|doc| segment.doc_values[*doc].updated_at > time);
             let replaced = past.iter().filter_map(|row| segment.doc_with_id(&row.memory.id));
-            later.chain(replaced).for_each(|doc| part.hide(doc));
+            later.chain(replaced).for_each(|doc| part.mark_deleted(doc));
         }
-        view.parts.push(Part::new(Segment::of(past)));
+        view.parts.push(Part::new(Segment::build(past)));
         view
     }
 
-    /// Prepares a snapshot: merges across the old cut, and drops erased and mostly replaced rows.
+    /// Prepares the view for a snapshot. Merges the tail with the saved parts, and rewrites segments that
+    /// hold erased memories or are more than a third deleted.
     pub fn compact(&mut self) {
         self.parts.retain(|part| part.live_count() > 0);
         self.merge_from(0);
@@ -143,8 +151,9 @@ impl View {
         }
     }
 
-    /// Merges each part into the one before unless that is twice its size, which keeps the number
-    /// of parts, and the number of times that a row is copied, logarithmic.
+    /// Merges each part from index `first` on into its predecessor, unless the predecessor is at least twice
+    /// its size. This keeps both the number of parts and the number of times that a row is copied
+    /// logarithmic.
     fn merge_from(&mut self, first: usize) {
         let mut groups: Vec<(Vec<Part>, usize)> = Vec::new();
         for part in self.parts.split_off(first) {

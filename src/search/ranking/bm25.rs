@@ -1,86 +1,89 @@
-//! BM25 over the memories that a query can reach.
+//! BM25 over the memories that are visible to a query.
 //!
-//! Its statistics count those memories alone. A score therefore reveals nothing of hidden rows,
-//! and a word that fills one namespace is still rare in another.
+//! The statistics count only those memories. A score therefore reveals nothing about hidden memories, and a
+//! word that is common in one namespace is still rare in another.
 
 use super::query::Query;
-use super::reach::{Place, Reach};
-use crate::index::segment::{Posting, posting_of};
+use super::searcher::{DocAddress, Searcher};
+use crate::index::segment::{Posting, find_posting};
 
-/// Memories are short, so repeats and length say less than they do in the usual 1.2 and 0.75.
+/// The BM25 parameters. They are below the usual 1.2 and 0.75 because memories are short, so term frequency
+/// and length say less.
 const K1: f32 = 0.9;
 const B: f32 = 0.3;
-/// In a long query, all that was pasted weighs about as much as so many words of the question.
+/// In a query with pasted text, the pasted terms together weigh about as much as this many terms of the
+/// question.
 const PASTED_TERMS: f32 = 8.0;
 
 pub struct Bm25<'a> {
-    reach: &'a Reach<'a>,
-    /// For each part, each term's postings.
+    searcher: &'a Searcher<'a>,
+    /// The postings of each query term, indexed by part and then by term.
     postings: Vec<Vec<&'a [Posting]>>,
-    rarities: Vec<f32>,
-    length_cost: f32,
+    idfs: Vec<f32>,
+    length_norm: f32,
 }
 
-/// For every document of a part, whether or not it is within bounds.
+/// The BM25 results for every document of a part, including documents that the filter excludes.
 pub struct WordScores {
     pub sums: Vec<f32>,
     pub are_in_title: Vec<bool>,
 }
 
 impl<'a> Bm25<'a> {
-    pub fn new(reach: &'a Reach<'a>, Query { terms, emphasised, .. }: &Query) -> Self {
-        let totals = reach.totals();
-        let postings: Vec<Vec<&[Posting]>> = reach
+    pub fn new(searcher: &'a Searcher<'a>, Query { terms, gist_terms, .. }: &Query) -> Self {
+        let totals = searcher.totals();
+        let postings: Vec<Vec<&[Posting]>> = searcher
             .parts
             .iter()
             .map(|part| terms.iter().map(|term| part.segment.postings(term)).collect())
             .collect();
-        let rarity = |term: usize| {
-            let counts = reach.parts.iter().zip(&postings).map(|(part, postings)| part.count(postings[term]));
-            let having = counts.sum::<usize>() as f32;
-            (1.0 + (totals.docs as f32 - having + 0.5) / (having + 0.5)).ln()
+        let idf = |term: usize| {
+            let counts =
+                searcher.parts.iter().zip(&postings).map(|(part, postings)| part.doc_freq(postings[term]));
+            let doc_freq = counts.sum::<usize>() as f32;
+            (1.0 + (totals.docs as f32 - doc_freq + 0.5) / (doc_freq + 0.5)).ln()
         };
         let pasted_weight =
-            if emphasised.is_empty() { 1.0 } else { (PASTED_TERMS / terms.len() as f32).min(1.0) };
+            if gist_terms.is_empty() { 1.0 } else { (PASTED_TERMS / terms.len() as f32).min(1.0) };
         let weight =
-            |term: usize| if emphasised.binary_search(&terms[term]).is_ok() { 1.0 } else { pasted_weight };
-        let rarities = (0..terms.len()).map(|term| weight(term) * rarity(term)).collect();
+            |term: usize| if gist_terms.binary_search(&terms[term]).is_ok() { 1.0 } else { pasted_weight };
+        let idfs = (0..terms.len()).map(|term| weight(term) * idf(term)).collect();
         Self {
-            reach,
+            searcher,
             postings,
-            rarities,
-            length_cost: K1 * B * totals.docs as f32 / totals.length.max(1) as f32,
+            idfs,
+            length_norm: K1 * B * totals.docs as f32 / totals.length.max(1) as f32,
         }
     }
 
-    /// What a memory of ordinary length would score with every term once.
-    pub fn ideal(&self) -> f32 {
-        self.rarities.iter().sum()
+    /// Returns the score of a memory of average length that contains every query term once.
+    pub fn ideal_score(&self) -> f32 {
+        self.idfs.iter().sum()
     }
 
     pub fn scores(&self, part: usize) -> WordScores {
-        let docs = &self.reach.parts[part].segment.docs;
+        let docs = &self.searcher.parts[part].segment.docs;
         let (mut sums, mut are_in_title) = (vec![0.0; docs.len()], vec![false; docs.len()]);
-        for (postings, &rarity) in self.postings[part].iter().zip(&self.rarities) {
+        for (postings, &idf) in self.postings[part].iter().zip(&self.idfs) {
             for posting in *postings {
-                sums[posting.doc()] += rarity * self.saturation(*posting, docs[posting.doc()].length);
+                sums[posting.doc()] += idf * self.saturation(*posting, docs[posting.doc()].length);
                 are_in_title[posting.doc()] |= posting.is_in_title();
             }
         }
         WordScores { sums, are_in_title }
     }
 
-    /// What each term adds to one document's score.
-    pub fn by_term(&self, place: Place) -> Vec<f32> {
-        let length = self.reach.segment(place).docs[place.doc].length;
-        let score = |(postings, rarity): (&&[Posting], &f32)| {
-            posting_of(postings, place.doc).map_or(0.0, |posting| rarity * self.saturation(posting, length))
+    /// Returns each query term's contribution to one document's score.
+    pub fn term_scores(&self, address: DocAddress) -> Vec<f32> {
+        let length = self.searcher.segment(address).docs[address.doc].length;
+        let score = |(postings, idf): (&&[Posting], &f32)| {
+            find_posting(postings, address.doc).map_or(0.0, |posting| idf * self.saturation(posting, length))
         };
-        self.postings[place.part].iter().zip(&self.rarities).map(score).collect()
+        self.postings[address.part].iter().zip(&self.idfs).map(score).collect()
     }
 
     fn saturation(&self, posting: Posting, length: u32) -> f32 {
         let count = f32::from(posting.count());
-        count * (K1 + 1.0) / (count + K1 * (1.0 - B) + self.length_cost * length as f32)
+        count * (K1 + 1.0) / (count + K1 * (1.0 - B) + self.length_norm * length as f32)
     }
 }

@@ -1,31 +1,38 @@
-//! The terms that an unfinished word may become.
+//! Prefix completion: finds the indexed terms that an unfinished word may become.
 
 use std::collections::BTreeMap;
 
-use super::reach::Reach;
+use super::searcher::Searcher;
 use crate::Filter;
 use crate::index::view::View;
 use crate::text::analyser;
 
 const MIN_CHARS: usize = 2;
-/// Of each segment.
-const MAX_TRIED: usize = 2000;
+/// The most terms with the typed prefix that are examined in each segment.
+const MAX_CANDIDATES_PER_SEGMENT: usize = 2000;
 const MAX_COMPLETIONS: usize = 6;
-/// `deploym` has already passed its stem, `deploy`.
+/// How many bytes the typed text may extend beyond an indexed stem. For example, `deploym` is already longer
+/// than its stem, `deploy`.
 const MAX_PAST_THE_STEM: usize = 4;
 const MIN_STEM_BYTES: usize = 4;
 
-/// The commonest among the memories in reach. A word that they have as it stands is taken to be finished.
+/// Returns the completions of the last word of `text` that are most common in the visible memories. Returns
+/// none if that word already matches a memory, since it is then taken to be finished.
 pub fn completions(view: &View, filter: &Filter, text: &str) -> Vec<String> {
     let typed = text.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    let reach = Reach::new(view, filter);
-    let count =
-        |term: &str| reach.parts.iter().map(|part| part.count(part.segment.postings(term))).sum::<usize>();
-    let start = analyser::without_accents(typed).to_lowercase();
-    if start.chars().count() < MIN_CHARS || analyser::substance(typed).iter().any(|term| count(term) > 0) {
+    let searcher = Searcher::new(view, filter);
+    let count = |term: &str| {
+        searcher.parts.iter().map(|part| part.doc_freq(part.segment.postings(term))).sum::<usize>()
+    };
+    let start = analyser::fold_accents(typed).to_lowercase();
+    if start.chars().count() < MIN_CHARS || analyser::content_terms(typed).iter().any(|term| count(term) > 0)
+    {
         return Vec::new();
     }
-    let longer = reach.parts.iter().flat_map(|part| part.segment.terms_starting(&start).take(MAX_TRIED));
+    let longer = searcher
+        .parts
+        .iter()
+        .flat_map(|part| part.segment.terms_with_prefix(&start).take(MAX_CANDIDATES_PER_SEGMENT));
     let stems = (start.len().saturating_sub(MAX_PAST_THE_STEM).max(MIN_STEM_BYTES)..start.len())
         .filter_map(|end| start.get(..end));
     let mut counts = BTreeMap::new();

@@ -1,17 +1,19 @@
-//! Which memories a query may return. It is applied before the cut to the best few, never after.
+//! The filter that decides which memories a query may return. It is always applied before the results are cut
+//! to the limit.
 
 use ai_memory_core::model::{
-    BACKSTAGE, ConfidenceTier, Kind, Memory, PageKind, Tier, Time, covers, distance_from, is_backstage,
-    levels_below,
+    ConfidenceTier, Kind, Memory, PageKind, SESSION_NAMESPACE_SUFFIX, Tier, Time, covers, distance_from,
+    is_session_namespace, levels_below,
 };
 use ai_memory_store::auth::Viewer;
 
-use crate::index::segment::{Label, Posting, Segment, Shelf, Stage, has_doc};
+use crate::index::segment::{DocRole, KeywordTerm, Posting, Segment, VisibilityGroup, has_doc};
 
-/// Each level between an ancestor and the namespace that was asked for costs this much weight.
+/// Discounts matches in ancestor namespaces. A match `n` levels above the requested namespace has the weight
+/// `1 / (1 + ANCESTOR_DISCOUNT * n)`.
 const ANCESTOR_DISCOUNT: f32 = 0.3;
 
-/// An expired memory counts as archived.
+/// Selects live memories, archived ones or both. An expired memory counts as archived.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lifetime {
     Live,
@@ -24,37 +26,38 @@ impl Lifetime {
         if is_included { Self::Any } else { Self::Live }
     }
 
-    pub fn admits(self, is_live: bool) -> bool {
+    pub fn allows(self, is_live: bool) -> bool {
         self == Self::Any || is_live == (self == Self::Live)
     }
 }
 
+/// The viewer of a query, and the conditions that its results must meet.
 #[derive(Clone)]
 pub struct Filter {
     pub viewer: Viewer,
     pub now: Time,
-    /// Links made after this time do not count.
+    /// If set, links created after this time are ignored.
     pub as_of: Option<Time>,
     pub namespace: Option<String>,
-    /// Without a `namespace`, the project from inside which it reads.
+    /// The project from which the caller reads. It selects the namespaces when `namespace` is not set.
     pub project: Option<String>,
-    /// Each counts as `namespace` does.
+    /// More namespaces to search, each treated like `namespace`.
     pub other_namespaces: Vec<String>,
     pub with_ancestors: bool,
-    /// Whether a namespace includes what was said and done in its sessions.
-    pub with_logs: bool,
-    /// Only this namespace and those below it. Empty for all.
-    pub below: String,
+    /// Whether a namespace also covers the logs of what was said and done in its sessions.
+    pub with_session_logs: bool,
+    /// Restricts the results to this namespace and its descendants. An empty string allows all.
+    pub namespace_prefix: String,
     pub lifetime: Lifetime,
     pub owner: Option<String>,
     pub tier: Option<Tier>,
-    /// A memory must have them all.
+    /// The tags that a memory must all have.
     pub tags: Vec<String>,
     pub agent: Option<String>,
     pub min_priority: Option<u8>,
     pub since: Option<Time>,
     pub until: Option<Time>,
-    /// Empty admits every kind.
+    /// The kinds of memory to return. An empty list allows every kind.
     pub kinds: Vec<Kind>,
     pub page_kind: Option<PageKind>,
     pub confidence_tier: Option<ConfidenceTier>,
@@ -64,7 +67,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// All the live memories that `viewer` may see.
+    /// Returns a filter that allows all the live memories that `viewer` may see.
     pub fn new(viewer: Viewer) -> Self {
         Self {
             viewer,
@@ -73,8 +76,8 @@ impl Filter {
             namespace: None,
             other_namespaces: Vec::new(),
             with_ancestors: false,
-            with_logs: false,
-            below: String::new(),
+            with_session_logs: false,
+            namespace_prefix: String::new(),
             lifetime: Lifetime::Live,
             owner: None,
             tier: None,
@@ -93,18 +96,20 @@ impl Filter {
         }
     }
 
-    /// Whether the memory is in a namespace that was asked for, and visible.
-    pub fn reaches(&self, memory: &Memory) -> bool {
-        self.weight(&Shelf::of(memory)) > 0.0
+    /// Whether a memory is visible to the viewer and is in one of the requested namespaces.
+    pub fn covers_memory(&self, memory: &Memory) -> bool {
+        self.weight(&VisibilityGroup::of(memory)) > 0.0
     }
 
-    /// How much a match on this shelf counts, from 1 down to 0 for a shelf that is out of bounds.
-    pub(crate) fn weight(&self, shelf: &Shelf) -> f32 {
-        let own = &shelf.audience.namespace;
-        let own = own.strip_suffix(BACKSTAGE).filter(|_| self.with_logs).unwrap_or(own);
+    /// Returns the factor, from 0 to 1, for the relevance of matches in a visibility group. It is 0 if the
+    /// filter excludes the group.
+    pub(crate) fn weight(&self, group: &VisibilityGroup) -> f32 {
+        let own = &group.audience.namespace;
+        let own =
+            own.strip_suffix(SESSION_NAMESPACE_SUFFIX).filter(|_| self.with_session_logs).unwrap_or(own);
         let levels = match &self.namespace {
             None if let Some(project) = &self.project => distance_from(project, own),
-            None => (!is_backstage(own)).then_some(0),
+            None => (!is_session_namespace(own)).then_some(0),
             Some(asked) => {
                 let all = [asked].into_iter().chain(&self.other_namespaces);
                 all.filter_map(|asked| levels_below(asked, own))
@@ -112,36 +117,42 @@ impl Filter {
                     .filter(|up| *up == 0 || self.with_ancestors)
             }
         };
-        let is_open = || {
-            (self.lifetime != Lifetime::Live || !shelf.is_archived)
-                && covers(&self.below, own)
-                && self.owner.iter().all(|owner| *owner == shelf.audience.owner)
-                && self.viewer.is_among(&shelf.audience)
+        let is_visible = || {
+            (self.lifetime != Lifetime::Live || !group.is_archived)
+                && covers(&self.namespace_prefix, own)
+                && self.owner.iter().all(|owner| *owner == group.audience.owner)
+                && self.viewer.is_in_audience(&group.audience)
         };
-        levels.filter(|_| is_open()).map_or(0.0, |up| 1.0 / (1.0 + ANCESTOR_DISCOUNT * up as f32))
+        levels.filter(|_| is_visible()).map_or(0.0, |up| 1.0 / (1.0 + ANCESTOR_DISCOUNT * up as f32))
     }
 
-    /// The test of the conditions that differ between the documents of one shelf.
-    pub(crate) fn sieve<'a>(&'a self, segment: &'a Segment) -> impl Fn(usize) -> bool + 'a {
-        let labels =
-            self.tags.iter().map(|tag| Label::Tag(tag)).chain(self.agent.as_deref().map(Label::Agent));
+    /// Returns a test of the filter's per-document conditions, which [`Self::weight`] cannot decide for a
+    /// whole visibility group.
+    pub(crate) fn doc_predicate<'a>(&'a self, segment: &'a Segment) -> impl Fn(usize) -> bool + 'a {
+        let labels = self
+            .tags
+            .iter()
+            .map(|tag| KeywordTerm::Tag(tag))
+            .chain(self.agent.as_deref().map(KeywordTerm::Agent));
         let labelled: Vec<&[Posting]> = labels.map(|label| segment.postings(&label.term())).collect();
         move |doc| {
-            let traits = &segment.traits[doc];
+            let doc_values = &segment.doc_values[doc];
             let is_archived = || {
                 self.lifetime == Lifetime::Archived
-                    && segment.shelves[segment.docs[doc].shelf as usize].is_archived
+                    && segment.groups[segment.docs[doc].group as usize].is_archived
             };
-            self.lifetime.admits(traits.expires_at > self.now && !is_archived())
-                && self.tier.is_none_or(|tier| traits.tier == tier)
-                && self.min_priority.is_none_or(|least| traits.priority >= least)
-                && self.since.is_none_or(|since| traits.created_at >= since)
-                && self.until.is_none_or(|until| traits.created_at <= until)
-                && (self.kinds.is_empty() || self.kinds.contains(&traits.kind))
-                && self.page_kind.is_none_or(|kind| traits.page_kind == kind)
-                && !(self.with_logs && traits.stage == Stage::Back)
-                && self.confidence_tier.is_none_or(|tier| ConfidenceTier::of(traits.confidence) == tier)
-                && (traits.has_citations || !self.needs_citations)
+            self.lifetime.allows(doc_values.expires_at > self.now && !is_archived())
+                && self.tier.is_none_or(|tier| doc_values.tier == tier)
+                && self.min_priority.is_none_or(|least| doc_values.priority >= least)
+                && self.since.is_none_or(|since| doc_values.created_at >= since)
+                && self.until.is_none_or(|until| doc_values.created_at <= until)
+                && (self.kinds.is_empty() || self.kinds.contains(&doc_values.kind))
+                && self.page_kind.is_none_or(|kind| doc_values.page_kind == kind)
+                && !(self.with_session_logs && doc_values.role == DocRole::SessionRecord)
+                && self
+                    .confidence_tier
+                    .is_none_or(|tier| ConfidenceTier::from_confidence(doc_values.confidence) == tier)
+                && (doc_values.has_citations || !self.needs_citations)
                 && self.source_uri.as_ref().is_none_or(|uri| segment.source_uri(doc) == uri)
                 && self
                     .source_uri_prefix

@@ -1,4 +1,4 @@
-//! A ranked memory, and the reasons for its place.
+//! A search result, and the breakdown of its score.
 
 use std::collections::HashMap;
 
@@ -73,28 +73,29 @@ impl Explanation {
 #[derive(Clone)]
 pub struct Hit {
     pub id: String,
-    /// Their total is from 0 to 1.
+    /// The components of the score. They add up to between 0 and 1.
     pub parts: Explanation,
     /// For a long memory, each sentence's similarity to the query.
-    pub sentences: Vec<f32>,
-    /// In a recall, the memory before it in its session.
-    pub follows: Option<String>,
-    /// Those that the query may return.
+    pub sentence_similarities: Vec<f32>,
+    /// In a recall, the id of the turn that precedes this memory in its session.
+    pub previous_turn: Option<String>,
+    /// The ids of the memories that supersede this one, limited to those that the query may return.
     pub superseded_by: Vec<String>,
-    /// Whether any link says that it is superseded, though the query may not return the other end.
+    /// Whether any link marks this memory as superseded, even if the query may not return the successor.
     pub may_be_superseded: bool,
-    /// The newer memories with its title that go before it.
-    pub newer_namesakes: Vec<String>,
+    /// The ids of the newer memories with the same title that must rank before this one.
+    pub newer_with_same_title: Vec<String>,
 }
 
-/// Moves each memory up to just before the first that it supersedes, and keeps the order otherwise.
+/// Moves each memory up to just before the first memory that it supersedes, or the first older one with its
+/// title. The order is otherwise unchanged.
 pub fn put_successors_first<T>(ranked: Vec<T>, hit_of: fn(&mut T) -> &mut Hit) -> Vec<T> {
     let mut waiting: Vec<Option<T>> = ranked.into_iter().map(Some).collect();
-    let places: HashMap<String, usize> = waiting
+    let positions: HashMap<String, usize> = waiting
         .iter_mut()
         .flatten()
         .enumerate()
-        .map(|(place, item)| (hit_of(item).id.clone(), place))
+        .map(|(position, item)| (hit_of(item).id.clone(), position))
         .collect();
     let mut ordered = Vec::with_capacity(waiting.len());
     for first in 0..waiting.len() {
@@ -103,9 +104,9 @@ pub fn put_successors_first<T>(ranked: Vec<T>, hit_of: fn(&mut T) -> &mut Hit) -
         let mut chain = vec![superseded];
         while let Some(mut item) = chain.pop() {
             let hit = hit_of(&mut item);
-            // Taking each once also ends a cycle.
-            let mut ahead = hit.superseded_by.iter().chain(&hit.newer_namesakes);
-            if let Some(successor) = ahead.find_map(|id| waiting[*places.get(id)?].take()) {
+            // Each hit is taken out of `waiting` only once, so a cycle of links cannot loop forever.
+            let mut ahead = hit.superseded_by.iter().chain(&hit.newer_with_same_title);
+            if let Some(successor) = ahead.find_map(|id| waiting[*positions.get(id)?].take()) {
                 chain.extend([item, successor]);
             } else {
                 hit.parts.successor += (score - hit.parts.total()).max(0.0);

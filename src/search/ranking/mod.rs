@@ -2,13 +2,13 @@
 
 mod bm25;
 pub(crate) mod completion;
-mod evidence;
 pub(crate) mod filter;
 pub(crate) mod hit;
-pub(crate) mod namesakes;
 mod neighbours;
 pub(crate) mod query;
 pub(crate) mod rank;
-mod reach;
+pub(crate) mod same_title;
+mod scorer;
+mod searcher;
 pub mod similar;
 pub(crate) mod similarity;

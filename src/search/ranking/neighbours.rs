@@ -1,140 +1,170 @@
-//! What the best matches lend to the memories around them. An answer often lacks the words of its
-//! question, which are in the turn before it, or in a memory that is linked to it.
+//! Boosts the memories that are related to the best matches by session, link or entity. An answer often lacks
+//! the words of its question, which appear in the preceding turn or in a linked memory.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::evidence::Evidence;
-use super::reach::{Place, Reach};
-use crate::index::segment::{Posting, Tie};
+use super::scorer::Scorer;
+use super::searcher::{DocAddress, Searcher};
+use crate::index::segment::{Edge, Posting};
 
-/// For a neighbour so many places away: the share of its strength that it lends, and the share of
-/// its score for a word that the memory lacks.
-const TURNS: [(isize, f32, f32); 4] = [(-2, 0.075, 0.3), (-1, 0.1, 0.525), (1, 0.15, 0.3), (2, 0.075, 0.225)];
-const FARTHEST: usize = 2;
-/// What a question lends to its answer, beyond that.
+/// How much a turn gains from the turns around it. Each entry has the neighbour's offset, the share of the
+/// neighbour's score that is added, and the share that is added of its score for each query word that the
+/// turn lacks.
+const TURN_SHARES: [(isize, f32, f32); 4] =
+    [(-2, 0.075, 0.3), (-1, 0.1, 0.525), (1, 0.15, 0.3), (2, 0.075, 0.225)];
+const MAX_TURN_DISTANCE: usize = 2;
+/// The extra share of its score that a turn ending in a question mark passes to the next turn.
 const QUESTION_SHARE: f32 = 0.25;
-/// What the best match in a session lends to the others that are found there.
+/// The share of a session's best score that is added to every candidate from that session.
 const SESSION_SHARE: f32 = 0.4;
-/// A memory outside any session borrows nothing, so its own evidence counts this much more.
-pub const ALONE_FACTOR: f32 = 1.55;
+/// Multiplies the own score of a memory that is in no session, to make up for the session boosts that it
+/// cannot get.
+pub const NO_SESSION_FACTOR: f32 = 1.55;
 const LINK_SHARE: f32 = 0.3;
 const ENTITY_SHARE: f32 = 0.2;
-/// A match lends to so many of its links, and of its entity's memories: the newest.
+/// A match boosts at most this many linked memories, and this many memories about its entity. The newest are
+/// chosen.
 const MAX_RELATED: usize = 16;
 
+/// The score that a memory gains from related matches, by kind of relation.
 #[derive(Clone, Copy, Default)]
-pub struct Loans {
+pub struct Boosts {
     pub session: f32,
     pub links: f32,
     pub entities: f32,
 }
 
-/// The `lenders`, and every memory that they lend to.
-pub fn lend(reach: &Reach, evidence: &Evidence, lenders: &[Place]) -> HashMap<Place, Loans> {
-    let mut loans: HashMap<Place, Loans> = lenders.iter().map(|place| (*place, Loans::default())).collect();
+/// Returns the boosts of the `seeds` (the best matches) and of every memory related to them.
+pub fn compute_boosts(
+    searcher: &Searcher,
+    scorer: &Scorer,
+    seeds: &[DocAddress],
+) -> HashMap<DocAddress, Boosts> {
+    let mut boosts: HashMap<DocAddress, Boosts> =
+        seeds.iter().map(|address| (*address, Boosts::default())).collect();
     let mut best_in_session: HashMap<&str, f32> = HashMap::new();
-    for &lender in lenders {
-        let (segment, strength) = (reach.segment(lender), evidence.strength(lender));
-        let in_session = reach.session(lender);
-        let share = |share: f32| share * strength * if in_session.is_some() { 1.0 } else { ALONE_FACTOR };
-        for (place, _) in linked(reach, lender).take(MAX_RELATED) {
-            raise(&mut loans.entry(place).or_default().links, share(LINK_SHARE));
+    for &seed in seeds {
+        let (segment, strength) = (searcher.segment(seed), scorer.strength(seed));
+        let in_session = searcher.session(seed);
+        let share =
+            |share: f32| share * strength * if in_session.is_some() { 1.0 } else { NO_SESSION_FACTOR };
+        for (address, _) in linked_docs(searcher, seed).take(MAX_RELATED) {
+            raise_to(&mut boosts.entry(address).or_default().links, share(LINK_SHARE));
         }
-        for place in newest_with(reach, segment.entities.get(lender.doc)).filter(|place| *place != lender) {
-            raise(&mut loans.entry(place).or_default().entities, share(ENTITY_SHARE));
+        for address in
+            newest_about_entity(searcher, segment.entities.get(seed.doc)).filter(|address| *address != seed)
+        {
+            raise_to(&mut boosts.entry(address).or_default().entities, share(ENTITY_SHARE));
         }
         if let Some(session) = in_session {
-            raise(best_in_session.entry(session).or_default(), strength);
-            let (line, middle) = turns_around(reach, session, lender);
-            let terms: Vec<Vec<f32>> = line.iter().map(|place| evidence.by_term(*place)).collect();
-            for at in middle.saturating_sub(FARTHEST)..line.len().min(middle + FARTHEST + 1) {
-                loans.entry(line[at]).or_default().session = from_turns(reach, evidence, &line, &terms, at);
+            raise_to(best_in_session.entry(session).or_default(), strength);
+            let (turns, middle) = turns_around(searcher, session, seed);
+            let terms: Vec<Vec<f32>> = turns.iter().map(|address| scorer.term_scores(*address)).collect();
+            for at in
+                middle.saturating_sub(MAX_TURN_DISTANCE)..turns.len().min(middle + MAX_TURN_DISTANCE + 1)
+            {
+                boosts.entry(turns[at]).or_default().session =
+                    boost_from_turns(searcher, scorer, &turns, &terms, at);
             }
         }
     }
-    for (place, loans) in &mut loans {
-        let best = reach.session(*place).and_then(|session| best_in_session.get(session));
-        loans.session += SESSION_SHARE * best.unwrap_or(&0.0);
+    for (address, boosts) in &mut boosts {
+        let best = searcher.session(*address).and_then(|session| best_in_session.get(session));
+        boosts.session += SESSION_SHARE * best.unwrap_or(&0.0);
     }
-    loans
+    boosts
 }
 
-fn raise(value: &mut f32, to: f32) {
+fn raise_to(value: &mut f32, to: f32) {
     *value = value.max(to);
 }
 
-pub fn turn_before(reach: &Reach, turn: Place) -> Option<Place> {
-    let (line, middle) = turns_around(reach, reach.session(turn)?, turn);
-    Some(line[middle.checked_sub(1)?])
+pub fn turn_before(searcher: &Searcher, turn: DocAddress) -> Option<DocAddress> {
+    let (turns, middle) = turns_around(searcher, searcher.session(turn)?, turn);
+    Some(turns[middle.checked_sub(1)?])
 }
 
-/// The memories that supersede this one, newest link first.
-pub fn successors(reach: &Reach, place: Place) -> Vec<Place> {
-    let superseding = linked(reach, place).filter(|(_, tie)| tie.other_supersedes);
-    superseding.map(|(place, _)| place).take(MAX_RELATED).collect()
+/// Returns the memories that supersede the given one, newest link first.
+pub fn successors(searcher: &Searcher, address: DocAddress) -> Vec<DocAddress> {
+    let superseding = linked_docs(searcher, address).filter(|(_, edge)| edge.other_supersedes);
+    superseding.map(|(address, _)| address).take(MAX_RELATED).collect()
 }
 
-fn linked<'a>(reach: &'a Reach, place: Place) -> impl Iterator<Item = (Place, &'a Tie)> {
-    let ties = reach.segment(place).ties.get(place.doc).iter().rev();
-    let is_known = |tie: &&Tie| reach.filter.as_of.is_none_or(|time| tie.since <= time);
-    let now = reach.filter.now;
-    let holds = move |tie: &&Tie| {
-        tie.valid_from.is_none_or(|start| start <= now) && tie.valid_until.is_none_or(|end| end > now)
+fn linked_docs<'a>(
+    searcher: &'a Searcher,
+    address: DocAddress,
+) -> impl Iterator<Item = (DocAddress, &'a Edge)> {
+    let edges = searcher.segment(address).edges.get(address.doc).iter().rev();
+    let is_known = |edge: &&Edge| searcher.filter.as_of.is_none_or(|time| edge.created_at <= time);
+    let now = searcher.filter.now;
+    let is_valid = move |edge: &&Edge| {
+        edge.valid_from.is_none_or(|start| start <= now) && edge.valid_until.is_none_or(|end| end > now)
     };
-    ties.filter(is_known).filter(holds).filter_map(|tie| Some((reach.find(&tie.other_id)?, tie)))
+    edges.filter(is_known).filter(is_valid).filter_map(|edge| Some((searcher.find(&edge.other_id)?, edge)))
 }
 
-fn admitted<'a>(
-    reach: &'a Reach,
+fn allowed_addresses<'a>(
+    searcher: &'a Searcher,
     part: usize,
     postings: impl Iterator<Item = &'a Posting>,
-) -> impl Iterator<Item = Place> {
-    let docs = postings.map(|posting| posting.doc()).filter(move |doc| reach.parts[part].admits(*doc));
-    docs.map(move |doc| Place { part, doc })
+) -> impl Iterator<Item = DocAddress> {
+    let docs = postings.map(|posting| posting.doc()).filter(move |doc| searcher.parts[part].allows(*doc));
+    docs.map(move |doc| DocAddress { part, doc })
 }
 
-fn newest_with(reach: &Reach, entity: &str) -> impl Iterator<Item = Place> + use<> {
-    let mut places = Vec::new();
-    for (number, part) in reach.parts.iter().enumerate().filter(|_| !entity.is_empty()) {
-        places.extend(admitted(reach, number, part.segment.postings(entity).iter().rev()).take(MAX_RELATED));
+fn newest_about_entity(searcher: &Searcher, entity: &str) -> impl Iterator<Item = DocAddress> + use<> {
+    let mut addresses = Vec::new();
+    for (number, part) in searcher.parts.iter().enumerate().filter(|_| !entity.is_empty()) {
+        addresses.extend(
+            allowed_addresses(searcher, number, part.segment.postings(entity).iter().rev()).take(MAX_RELATED),
+        );
     }
-    places.sort_unstable_by_key(|place| Reverse(reach.traits(*place).moment()));
-    places.into_iter().take(MAX_RELATED)
+    addresses.sort_unstable_by_key(|address| Reverse(searcher.doc_values(*address).time_order_key()));
+    addresses.into_iter().take(MAX_RELATED)
 }
 
-/// Enough of a session, in order, to know the neighbours of this turn's neighbours, and where in
-/// that this turn is.
-fn turns_around(reach: &Reach, session: &str, turn: Place) -> (Vec<Place>, usize) {
-    const SPAN: usize = 2 * FARTHEST;
-    let moment = |place: &Place| reach.traits(*place).moment();
+/// Returns the session's turns around `turn` in time order, and the index of `turn` among them. The window is
+/// wide enough to include the neighbours of its neighbours.
+fn turns_around(searcher: &Searcher, session: &str, turn: DocAddress) -> (Vec<DocAddress>, usize) {
+    const SPAN: usize = 2 * MAX_TURN_DISTANCE;
+    let moment = |address: &DocAddress| searcher.doc_values(*address).time_order_key();
     let (mut before, mut onward) = (Vec::new(), Vec::new());
-    for (number, part) in reach.parts.iter().enumerate() {
+    for (number, part) in searcher.parts.iter().enumerate() {
         let postings = part.segment.postings(session);
-        let cut =
-            postings.partition_point(|posting| part.segment.traits[posting.doc()].moment() < moment(&turn));
-        before.extend(admitted(reach, number, postings[..cut].iter().rev()).take(SPAN));
-        onward.extend(admitted(reach, number, postings[cut..].iter()).take(SPAN + 1));
+        let cut = postings.partition_point(|posting| {
+            part.segment.doc_values[posting.doc()].time_order_key() < moment(&turn)
+        });
+        before.extend(allowed_addresses(searcher, number, postings[..cut].iter().rev()).take(SPAN));
+        onward.extend(allowed_addresses(searcher, number, postings[cut..].iter()).take(SPAN + 1));
     }
     before.sort_unstable_by_key(moment);
     onward.sort_unstable_by_key(moment);
-    let mut line = before.split_off(before.len().saturating_sub(SPAN));
-    let middle = line.len();
-    line.extend(onward.into_iter().take(SPAN + 1));
-    (line, middle)
+    let mut turns = before.split_off(before.len().saturating_sub(SPAN));
+    let middle = turns.len();
+    turns.extend(onward.into_iter().take(SPAN + 1));
+    (turns, middle)
 }
 
-fn from_turns(reach: &Reach, evidence: &Evidence, line: &[Place], terms: &[Vec<f32>], at: usize) -> f32 {
-    let (mut lent, mut completed) = (0.0, vec![0.0; terms[at].len()]);
-    for (offset, share, word_share) in TURNS {
-        let Some(other) = at.checked_add_signed(offset).filter(|other| *other < line.len()) else { continue };
-        let asks = offset == -1 && reach.traits(line[other]).ends_with_question;
-        lent += (share + if asks { QUESTION_SHARE } else { 0.0 }) * evidence.strength(line[other]);
+fn boost_from_turns(
+    searcher: &Searcher,
+    scorer: &Scorer,
+    turns: &[DocAddress],
+    terms: &[Vec<f32>],
+    at: usize,
+) -> f32 {
+    let (mut boost, mut completed) = (0.0, vec![0.0; terms[at].len()]);
+    for (offset, share, word_share) in TURN_SHARES {
+        let Some(other) = at.checked_add_signed(offset).filter(|other| *other < turns.len()) else {
+            continue;
+        };
+        let asks = offset == -1 && searcher.doc_values(turns[other]).ends_with_question;
+        boost += (share + if asks { QUESTION_SHARE } else { 0.0 }) * scorer.strength(turns[other]);
         for ((completed, theirs), own) in completed.iter_mut().zip(&terms[other]).zip(&terms[at]) {
             if *own == 0.0 {
-                raise(completed, word_share * theirs);
+                raise_to(completed, word_share * theirs);
             }
         }
     }
-    lent + completed.iter().sum::<f32>()
+    boost + completed.iter().sum::<f32>()
 }

@@ -1,69 +1,74 @@
+//! Parses the text of a search or recall into a [`Query`].
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use ai_memory_core::model::{Space, Time, Vectors, Zone, cut};
+use ai_memory_core::model::{Space, Time, Vectors, Zone, truncate_bytes};
 
 use crate::text::analyser::{self, Term, Word};
 use crate::text::dates::Period;
 
-/// About what a model reads of a query. A longer one is most likely a question beside something pasted.
+/// Roughly how much of a query a model reads. A longer query is most likely a question together with pasted
+/// text.
 const MAX_GIST_BYTES: usize = 800;
-/// A shorter query has something pasted in it if so many of its lines are no prose.
+/// A short query is taken to include pasted text if at least this many of its lines are not prose.
 const MIN_PASTED_LINES: usize = 3;
-/// Clients of ai-memory 0.10 send these. They are no words to look for.
+/// The boolean operators that clients of ai-memory 0.10 send. They are not treated as search terms.
 const OPERATORS: [&str; 4] = ["AND", "OR", "NOT", "NEAR"];
 
-/// A text as a vector.
+/// The embedding of a query's text.
 #[derive(Clone)]
-pub struct Meaning {
+pub struct QueryEmbedding {
     pub space: Space,
     pub vector: Vectors,
-    /// Among more memories than this, it is compared only with those whose sketches are near.
+    /// With more visible memories than this, the vector is compared only with those whose sketches are near
+    /// it.
     pub max_exact_scan: usize,
 }
 
-/// One way to match: a memory has all of `present`, and none of `absent`.
+/// One alternative of a boolean query. A memory matches if it has all of `present` and none of `absent`.
 #[derive(Clone, Default)]
 pub(crate) struct Conjunction {
     pub present: Vec<Word>,
-    /// Each is what followed one `NOT`.
+    /// The excluded words. Each entry holds the words of the token after one `NOT`.
     pub absent: Vec<Vec<Word>>,
 }
 
-/// What to look for.
+/// A parsed search query.
 #[derive(Clone, Default)]
 pub struct Query {
-    /// The terms that earn a score, sorted, so that sums are always taken in one order.
+    /// The terms that are scored. They are sorted, so that floating-point sums are always taken in the same
+    /// order.
     pub(crate) terms: Vec<String>,
-    /// Of a long query, the sorted terms of its gist, which outweigh those of what was pasted beside it.
-    pub(crate) emphasised: Vec<String>,
-    /// A memory must satisfy one of these, if there are any.
+    /// For a query with pasted text, the sorted terms of the question itself. They outweigh the pasted terms.
+    pub(crate) gist_terms: Vec<String>,
+    /// The alternatives of a boolean query. If there are any, a memory must satisfy at least one.
     pub(crate) required: Vec<Conjunction>,
     /// Whether every memory that passes the filter matches.
     pub(crate) matches_all: bool,
-    /// Whether matches lend to their neighbours, and successors come first.
+    /// Whether this is a recall, in which matches boost related memories and successors rank first.
     pub(crate) is_recall: bool,
     pub(crate) period: Period,
-    pub meaning: Option<Meaning>,
-    /// What the conversation is about. It reorders the matches, and adds none.
+    pub embedding: Option<QueryEmbedding>,
+    /// A second query for the topic of the conversation. It reorders the matches, but adds none.
     pub context: Option<Box<Query>>,
 }
 
 impl Query {
-    /// Any word matches.
+    /// Builds a query that matches memories with any word of `text`.
     pub fn any_word(text: &str) -> Self {
         Self { terms: scoring_terms(&words(text)), ..Self::default() }
     }
 
-    /// Any word matches, and so does a day that the text names.
+    /// Builds a recall query, which matches by any word of `text` or by a date that `text` mentions.
     pub fn question(text: &str, now: Time, zone: &Zone) -> Self {
         let gist = gist_of_question(text);
-        let emphasised = if gist == text { Vec::new() } else { Self::any_word(&gist).terms };
-        let period = Period::named_in(&gist, now, zone.offset_at(now));
-        Self { is_recall: true, period, emphasised, ..Self::any_word(text) }
+        let gist_terms = if gist == text { Vec::new() } else { Self::any_word(&gist).terms };
+        let period = Period::parse(&gist, now, zone.offset_at(now));
+        Self { is_recall: true, period, gist_terms, ..Self::any_word(text) }
     }
 
-    /// Any of these words matches too.
+    /// Adds the words of `text` to the terms that can match.
     pub fn or_any_word(self, text: &str) -> Self {
         self.or_any_term(Self::any_word(text).terms)
     }
@@ -79,7 +84,8 @@ impl Query {
         Self { terms: Vec::new(), ..self }
     }
 
-    /// Every word is required. `OR` separates alternatives, and `NOT` between two words excludes the second.
+    /// Builds a query that requires every word of `text`. `OR` separates alternatives, and `NOT` between two
+    /// words excludes the second.
     pub fn all_words(text: &str) -> Self {
         let (mut alternatives, mut current, mut negates) = (Vec::new(), Conjunction::default(), false);
         for token in text.split_whitespace() {
@@ -87,17 +93,18 @@ impl Query {
                 "OR" => alternatives.push(std::mem::take(&mut current)),
                 "AND" | "NEAR" => {}
                 "NOT" if !current.present.is_empty() => negates = true,
-                _ if std::mem::take(&mut negates) => current.absent.push(analyser::words(token)),
-                _ => current.present.extend(analyser::words(token)),
+                _ if std::mem::take(&mut negates) => current.absent.push(analyser::tokenize(token)),
+                _ => current.present.extend(analyser::tokenize(token)),
             }
         }
         alternatives.push(current);
         Self::requiring(alternatives)
     }
 
-    /// For a name, or for choosing what to remove, where a stray `OR` must not widen the choice.
-    pub fn all_words_and_operators(text: &str) -> Self {
-        Self::requiring(vec![Conjunction { present: analyser::words(text), absent: Vec::new() }])
+    /// Builds a query that requires every word of `text`, and treats operators as ordinary words. It is for
+    /// names and for selecting memories to remove, where a stray `OR` must not widen the selection.
+    pub fn all_words_literal(text: &str) -> Self {
+        Self::requiring(vec![Conjunction { present: analyser::tokenize(text), absent: Vec::new() }])
     }
 
     fn requiring(mut required: Vec<Conjunction>) -> Self {
@@ -116,15 +123,15 @@ impl Query {
         Self { matches_all: true, ..Self::default() }
     }
 
-    /// How many of the query's terms `text` has, from 0 for none to 1 for all.
+    /// Returns the fraction of the query's terms that occur in `text`, from 0 to 1.
     pub fn share_found_in(&self, text: &str) -> f64 {
         let found: BTreeSet<usize> = self.terms_found_in(text).into_iter().collect();
         found.len() as f64 / self.terms.len().max(1) as f64
     }
 
-    /// Positions in `terms`, with repeats.
+    /// Returns the index in `terms` of each occurrence of a query term in `text`.
     pub(crate) fn terms_found_in(&self, text: &str) -> Vec<usize> {
-        let words = analyser::words(text);
+        let words = analyser::tokenize(text);
         words
             .iter()
             .flat_map(Word::terms)
@@ -133,15 +140,16 @@ impl Query {
     }
 }
 
-/// What a query asks, without what was pasted beside it.
+/// Extracts the question from a query, leaving out any pasted text such as logs or code.
 pub fn gist_of_question(text: &str) -> Cow<'_, str> {
     let lines = Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()));
     let prose = Vec::from_iter(lines.iter().copied().filter(|line| is_prose(line)));
     if text.len() <= MAX_GIST_BYTES {
-        // "Why does this happen?" is about what was pasted, and cannot stand for it.
+        // A question such as "Why does this happen?" only refers to the pasted text, so it cannot replace
+        // that text.
         let own_words = prose.join(" ");
         let stands_alone =
-            lines.len() >= prose.len() + MIN_PASTED_LINES && analyser::substance(&own_words).len() > 1;
+            lines.len() >= prose.len() + MIN_PASTED_LINES && analyser::content_terms(&own_words).len() > 1;
         return if stands_alone { own_words.into() } else { text.into() };
     }
     let sentences = lines.iter().flat_map(|line| line.split_inclusive(". ")).map(str::trim);
@@ -154,12 +162,13 @@ pub fn gist_of_question(text: &str) -> Cow<'_, str> {
     if asking.is_empty() {
         let lines = if prose.is_empty() { &lines } else { &prose };
         asking.extend(lines.last().map(end));
-        asking.extend(lines.first().map(|first| cut(first, MAX_GIST_BYTES / 4).to_owned()));
+        asking.extend(lines.first().map(|first| truncate_bytes(first, MAX_GIST_BYTES / 4).to_owned()));
     }
     asking.join(" ").into()
 }
 
-/// Whether a line reads as a person's sentence. A log's starts with a time or a level, or is full of symbols.
+/// Whether a line looks like a natural sentence. A log line starts with a time or a level, or is full of
+/// symbols.
 fn is_prose(line: &str) -> bool {
     let is_a_word = |token: &&str| {
         let word = token.trim_end_matches(['.', ',', '?', '!']);
@@ -173,14 +182,14 @@ fn is_prose(line: &str) -> bool {
 }
 
 fn words(text: &str) -> Vec<Word> {
-    text.split_whitespace().filter(|token| !OPERATORS.contains(token)).flat_map(analyser::words).collect()
+    text.split_whitespace().filter(|token| !OPERATORS.contains(token)).flat_map(analyser::tokenize).collect()
 }
 
-/// Stop words count only in a query that has nothing else.
+/// Returns the sorted, distinct terms to score. Stop words are included only if the query has nothing else.
 fn scoring_terms(words: &[Word]) -> Vec<String> {
     let terms = || words.iter().flat_map(|word| word.whole.iter().chain(&word.parts));
-    let has_substance = terms().any(|term| !term.is_stop_word);
-    let counts = |term: &&Term| !(term.is_stop_word && has_substance);
+    let has_content_terms = terms().any(|term| !term.is_stop_word);
+    let counts = |term: &&Term| !(term.is_stop_word && has_content_terms);
     let distinct: BTreeSet<&str> = terms().filter(counts).map(|term| term.text.as_str()).collect();
     distinct.into_iter().map(Into::into).collect()
 }

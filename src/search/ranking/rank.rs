@@ -1,242 +1,266 @@
-//! Fuses evidence, loans and standing into one order.
+//! Combines each memory's own score, its boosts and its prior into one ranking.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, HashSet};
 
 use ai_memory_core::model::{DEFAULT_PRIORITY, Tier, Time};
 
-use super::evidence::{Evidence, Match};
 use super::hit::{Explanation, Hit, put_successors_first};
-use super::namesakes;
-use super::neighbours::{self, ALONE_FACTOR, Loans};
-use super::reach::{Place, Reach, each_reaching};
-use crate::index::segment::Traits;
+use super::neighbours::{self, Boosts, NO_SESSION_FACTOR};
+use super::same_title;
+use super::scorer::{Match, Scorer};
+use super::searcher::{DocAddress, Searcher, for_each_at_least};
+use crate::index::segment::DocValues;
 use crate::index::view::View;
 use crate::{Filter, Query};
 
-/// The best match earns this many points, against at most [`MAX_STANDING`]. So a popular memory
-/// wins a near tie, but cannot pass an ordinary one that is much more relevant.
+/// The points for the most relevant match. The prior adds at most [`MAX_PRIOR`], so a popular memory wins a
+/// near tie, but cannot outrank one that is much more relevant.
 const RELEVANCE_POINTS: f32 = 100.0;
-const MAX_STANDING: f32 = 16.0;
-const ALL_POINTS: f32 = RELEVANCE_POINTS + MAX_STANDING;
-/// What a memory gains if its title has one of the query's words, as a share of the rest but for
-/// meaning, whose vector has read the title already.
+const MAX_PRIOR: f32 = 16.0;
+const TOTAL_POINTS: f32 = RELEVANCE_POINTS + MAX_PRIOR;
+/// The bonus for having a query word in the title, as a share of the memory's other scores. The score by
+/// meaning is excluded, since the vector already covers the title.
 const TITLE_SHARE: f32 = 0.4;
 const CONTEXT_WEIGHT: f32 = 0.3;
-/// So many of the best matches lend to their neighbours. It is more than any recall returns, so a
-/// shorter answer is the start of a longer one.
-const LENDERS: usize = 64;
+/// How many of the best matches boost related memories. This exceeds the limit of any recall, so a shorter
+/// result list is a prefix of a longer one.
+const SEED_COUNT: usize = 64;
 const MAX_SUCCESSORS: usize = 256;
-/// A ceiling is summed in another order than what it bounds.
-const ROUNDING_ROOM: f32 = 1.0001;
+/// A safety factor on upper bounds, which are summed in a different order from exact scores and so may round
+/// differently.
+const ROUNDING_MARGIN: f32 = 1.0001;
 
-/// The best `limit` memories, best first.
+/// Returns the `limit` best memories for a query, best first.
 pub fn rank(view: &View, query: &Query, filter: &Filter, limit: usize) -> Vec<Hit> {
-    let reach = Reach::new(view, filter);
-    let evidence = Evidence::gather(&reach, query);
-    let context = query.context.as_ref().map(|context| Evidence::gather(&reach, context));
-    let ranker = Ranker { reach: &reach, query, evidence, context };
+    let searcher = Searcher::new(view, filter);
+    let scorer = Scorer::new(&searcher, query);
+    let context = query.context.as_ref().map(|context| Scorer::new(&searcher, context));
+    let ranker = Ranker { searcher: &searcher, query, scorer, context };
     if !query.is_recall {
-        let best = ranker.best_matches(limit.max(LENDERS));
-        return ranker.scored(best.into_iter().map(|place| (place, Loans::default())), limit);
+        let best = ranker.best_matches(limit.max(SEED_COUNT));
+        return ranker.to_hits(best.into_iter().map(|address| (address, Boosts::default())), limit);
     }
-    let loans = neighbours::lend(&reach, &ranker.evidence, &ranker.best_matches(limit.max(LENDERS)));
-    ranker.scored(loans.into_iter(), limit)
+    let boosts =
+        neighbours::compute_boosts(&searcher, &ranker.scorer, &ranker.best_matches(limit.max(SEED_COUNT)));
+    ranker.to_hits(boosts.into_iter(), limit)
 }
 
 struct Ranker<'a> {
-    reach: &'a Reach<'a>,
+    searcher: &'a Searcher<'a>,
     query: &'a Query,
-    evidence: Evidence<'a>,
-    context: Option<Evidence<'a>>,
+    scorer: Scorer<'a>,
+    context: Option<Scorer<'a>>,
 }
 
 impl Ranker<'_> {
-    /// The best by their own evidence and standing.
-    fn best_matches(&self, count: usize) -> Vec<Place> {
-        let ceilings: Vec<Vec<f32>> = (0..self.reach.parts.len()).map(|part| self.ceilings(part)).collect();
-        let (best, first_out) = self.range_of_the_best(&ceilings, count);
-        // Standing is slow to work out, so it is not for those that none could lift far enough.
-        let floor = (first_out - best * MAX_STANDING / RELEVANCE_POINTS).max(f32::MIN_POSITIVE);
+    /// Returns the `count` best documents by their own relevance and prior, without boosts, in no particular
+    /// order.
+    fn best_matches(&self, count: usize) -> Vec<DocAddress> {
+        let upper_bounds: Vec<Vec<f32>> =
+            (0..self.searcher.parts.len()).map(|part| self.upper_bounds(part)).collect();
+        let (best, cutoff) = self.best_and_cutoff(&upper_bounds, count);
+        // The prior is slow to compute, so skip documents that even the largest prior could not lift into the
+        // top `count`.
+        let threshold = (cutoff - best * MAX_PRIOR / RELEVANCE_POINTS).max(f32::MIN_POSITIVE);
         let mut points = Vec::new();
-        each_reaching(&ceilings, floor, |place, _| {
-            let relevance = self.own_relevance(place).filter(|relevance| *relevance >= floor)?;
-            points.push((RELEVANCE_POINTS * relevance / best + self.standing(place), place));
+        for_each_at_least(&upper_bounds, threshold, |address, _| {
+            let relevance = self.own_relevance(address).filter(|relevance| *relevance >= threshold)?;
+            points.push((RELEVANCE_POINTS * relevance / best + self.prior(address), address));
             None
         });
         if count < points.len() {
             points.select_nth_unstable_by(count, |a, b| self.best_first(*a, *b));
             points.truncate(count);
         }
-        points.into_iter().map(|(_, place)| place).collect()
+        points.into_iter().map(|(_, address)| address).collect()
     }
 
-    /// The highest relevance, and the next after the best `count`, or 0 if there are no more.
-    fn range_of_the_best(&self, ceilings: &[Vec<f32>], count: usize) -> (f32, f32) {
-        // Positive floats are in the order of their bits.
-        let (mut kept, mut best, mut first_out) = (BinaryHeap::new(), 0.0_f32, 0.0);
-        each_reaching(ceilings, f32::MIN_POSITIVE, |place, _| {
-            let relevance = self.own_relevance(place).filter(|relevance| *relevance > first_out)?;
+    /// Returns the highest relevance, and the relevance of the first document after the best `count` (0 if
+    /// there is none).
+    fn best_and_cutoff(&self, upper_bounds: &[Vec<f32>], count: usize) -> (f32, f32) {
+        // The heap stores the floats' bits, which sort in the same order as positive floats.
+        let (mut kept, mut best, mut cutoff) = (BinaryHeap::new(), 0.0_f32, 0.0);
+        for_each_at_least(upper_bounds, f32::MIN_POSITIVE, |address, _| {
+            let relevance = self.own_relevance(address).filter(|relevance| *relevance > cutoff)?;
             best = best.max(relevance);
             kept.push(Reverse(relevance.to_bits()));
             if kept.len() <= count {
                 return None;
             }
-            first_out = f32::from_bits(kept.pop()?.0);
-            Some(first_out)
+            cutoff = f32::from_bits(kept.pop()?.0);
+            Some(cutoff)
         });
-        (best, first_out)
+        (best, cutoff)
     }
 
-    fn own_relevance(&self, place: Place) -> Option<f32> {
-        let own = worth(self.evidence.of(place)?, self.context(place));
-        Some(own * self.reach.weight(place) * self.authority(place))
+    fn own_relevance(&self, address: DocAddress) -> Option<f32> {
+        let own = base_relevance(self.scorer.score(address)?, self.context(address));
+        Some(own * self.searcher.weight(address) * self.authority(address))
     }
 
-    /// What no document's own relevance exceeds.
-    fn ceilings(&self, part: usize) -> Vec<f32> {
-        let most = self.factor_for(self.reach.parts[part].segment.most_authority) * ROUNDING_ROOM;
-        let mut ceilings = self.evidence.ceilings(part, move |found| most * worth(found, 0.0));
+    /// Returns an upper bound on the own relevance of each document in a part.
+    fn upper_bounds(&self, part: usize) -> Vec<f32> {
+        let most = self.authority_factor(self.searcher.parts[part].segment.max_authority) * ROUNDING_MARGIN;
+        let mut upper_bounds = self.scorer.upper_bounds(part, move |found| most * base_relevance(found, 0.0));
         if let Some(context) = &self.context {
-            let lifts = context.ceilings(part, |found| CONTEXT_WEIGHT * found.strength());
-            for (ceiling, lift) in ceilings.iter_mut().zip(lifts) {
-                *ceiling += most * (1.0 + TITLE_SHARE) * lift;
+            let lifts = context.upper_bounds(part, |found| CONTEXT_WEIGHT * found.strength());
+            for (upper_bound, lift) in upper_bounds.iter_mut().zip(lifts) {
+                *upper_bound += most * (1.0 + TITLE_SHARE) * lift;
             }
         }
-        ceilings
+        upper_bounds
     }
 
-    fn scored(&self, candidates: impl Iterator<Item = (Place, Loans)>, limit: usize) -> Vec<Hit> {
-        let mut scored: Vec<(Place, Explanation)> =
-            candidates.map(|(place, loans)| (place, self.relevance(place, loans))).collect();
+    fn to_hits(&self, candidates: impl Iterator<Item = (DocAddress, Boosts)>, limit: usize) -> Vec<Hit> {
+        let mut scored: Vec<(DocAddress, Explanation)> =
+            candidates.map(|(address, boosts)| (address, self.relevance(address, boosts))).collect();
         let best = scored.iter().map(|(_, parts)| parts.total()).fold(f32::MIN_POSITIVE, f32::max);
-        let finish = |place: Place, relevance: Explanation| Explanation {
-            standing: self.standing(place) / ALL_POINTS,
-            ..relevance.map(|part| part / best * RELEVANCE_POINTS / ALL_POINTS)
+        let finish = |address: DocAddress, relevance: Explanation| Explanation {
+            standing: self.prior(address) / TOTAL_POINTS,
+            ..relevance.map(|part| part / best * RELEVANCE_POINTS / TOTAL_POINTS)
         };
-        scored.iter_mut().for_each(|(place, parts)| *parts = finish(*place, *parts));
+        scored.iter_mut().for_each(|(address, parts)| *parts = finish(*address, *parts));
         scored.sort_unstable_by(|a, b| self.best_first((a.1.total(), a.0), (b.1.total(), b.0)));
-        let best_few = scored.iter().take(LENDERS).map(|(place, _)| *place);
-        let mut namesakes = namesakes::newer(self.reach, &self.evidence, best_few);
+        let best_few = scored.iter().take(SEED_COUNT).map(|(address, _)| *address);
+        let mut same_title = same_title::find_newer(self.searcher, &self.scorer, best_few);
         let runners_up = scored.split_off(limit.min(scored.len()));
 
-        // A successor comes along even if it matches nothing, and so does its own.
-        let mut included: HashSet<Place> = scored.iter().map(|(place, _)| *place).collect();
+        // Add the successors of each hit, transitively, even if they do not match the query.
+        let mut included: HashSet<DocAddress> = scored.iter().map(|(address, _)| *address).collect();
         let (mut hits, most) = (Vec::new(), scored.len() + MAX_SUCCESSORS);
-        while let Some(&(place, parts)) = scored.get(hits.len()) {
+        while let Some(&(address, parts)) = scored.get(hits.len()) {
             let may_go_first =
-                |other: &Place| self.reach.has_standing(*other) || !self.reach.has_standing(place);
-            let mut successors =
-                if self.query.is_recall { neighbours::successors(self.reach, place) } else { Vec::new() };
+                |other: &DocAddress| self.searcher.is_trusted(*other) || !self.searcher.is_trusted(address);
+            let mut successors = if self.query.is_recall {
+                neighbours::successors(self.searcher, address)
+            } else {
+                Vec::new()
+            };
             successors.retain(may_go_first);
-            // An older memory may have been declared the successor of its newer namesake.
-            let mut newer = namesakes.remove(&place).unwrap_or_default();
+            // A link may say that the older memory supersedes the newer one with its title. The link then
+            // takes precedence.
+            let mut newer = same_title.remove(&address).unwrap_or_default();
             newer.retain(|newer| {
-                may_go_first(newer) && !neighbours::successors(self.reach, *newer).contains(&place)
+                may_go_first(newer) && !neighbours::successors(self.searcher, *newer).contains(&address)
             });
             for &successor in successors.iter().chain(&newer) {
                 if scored.len() < most && included.insert(successor) {
-                    let known = runners_up.iter().find(|(place, _)| *place == successor).copied();
+                    let known = runners_up.iter().find(|(address, _)| *address == successor).copied();
                     scored.push(
                         known.unwrap_or_else(|| (successor, finish(successor, Explanation::default()))),
                     );
                 }
             }
-            hits.push(self.hit(place, parts, &successors, &newer));
+            hits.push(self.hit(address, parts, &successors, &newer));
         }
         let mut hits = put_successors_first(hits, |hit| hit);
         hits.truncate(limit);
         hits
     }
 
-    fn hit(&self, place: Place, parts: Explanation, successors: &[Place], newer: &[Place]) -> Hit {
-        let ids = |places: &[Place]| places.iter().map(|place| self.reach.id(*place).to_owned()).collect();
-        let sentences = self.query.meaning.iter().flat_map(|meaning| {
-            meaning.vector.products(self.reach.segment(place).vectors(meaning.space)(place.doc)).skip(1)
+    fn hit(
+        &self,
+        address: DocAddress,
+        parts: Explanation,
+        successors: &[DocAddress],
+        newer: &[DocAddress],
+    ) -> Hit {
+        let ids = |addresses: &[DocAddress]| {
+            addresses.iter().map(|address| self.searcher.id(*address).to_owned()).collect()
+        };
+        let sentences = self.query.embedding.iter().flat_map(|meaning| {
+            meaning
+                .vector
+                .dot_products(self.searcher.segment(address).vectors(meaning.space)(address.doc))
+                .skip(1)
         });
-        let before = self.query.is_recall.then(|| neighbours::turn_before(self.reach, place)).flatten();
+        let before = self.query.is_recall.then(|| neighbours::turn_before(self.searcher, address)).flatten();
         Hit {
-            id: self.reach.id(place).to_owned(),
+            id: self.searcher.id(address).to_owned(),
             parts,
-            sentences: sentences.collect(),
-            follows: before.map(|place| self.reach.id(place).to_owned()),
+            sentence_similarities: sentences.collect(),
+            previous_turn: before.map(|address| self.searcher.id(address).to_owned()),
             superseded_by: ids(successors),
             may_be_superseded: self
-                .reach
-                .segment(place)
-                .ties
-                .get(place.doc)
+                .searcher
+                .segment(address)
+                .edges
+                .get(address.doc)
                 .iter()
-                .any(|tie| tie.other_supersedes),
-            newer_namesakes: ids(newer),
+                .any(|edge| edge.other_supersedes),
+            newer_with_same_title: ids(newer),
         }
     }
 
-    fn relevance(&self, place: Place, Loans { session, links, entities }: Loans) -> Explanation {
-        let found = self.evidence.of(place);
-        let is_alone = self.query.is_recall && self.reach.session(place).is_none();
+    fn relevance(&self, address: DocAddress, Boosts { session, links, entities }: Boosts) -> Explanation {
+        let found = self.scorer.score(address);
+        let is_alone = self.query.is_recall && self.searcher.session(address).is_none();
         let own = found.map_or_else(Explanation::default, |Match { words, meaning, date, .. }| Explanation {
             words,
             meaning,
             date,
-            context: self.context(place),
+            context: self.context(address),
             ..Explanation::default()
         });
-        let own = own.map(|part| if is_alone { part * ALONE_FACTOR } else { part });
+        let own = own.map(|part| if is_alone { part * NO_SESSION_FACTOR } else { part });
         let mut parts = Explanation { session, links, entities, ..own };
         parts.title = found.map_or(0.0, |found| title_bonus(found, parts.total() - parts.meaning));
-        parts.authority = parts.total() * (self.authority(place) - 1.0);
-        parts.map(|part| part * self.reach.weight(place))
+        parts.authority = parts.total() * (self.authority(address) - 1.0);
+        parts.map(|part| part * self.searcher.weight(address))
     }
 
-    fn authority(&self, place: Place) -> f32 {
-        let claimed = self.factor_for(self.reach.traits(place).authority);
-        if self.reach.has_standing(place) { claimed } else { claimed.min(1.0) }
+    fn authority(&self, address: DocAddress) -> f32 {
+        let claimed = self.authority_factor(self.searcher.doc_values(address).authority);
+        if self.searcher.is_trusted(address) { claimed } else { claimed.min(1.0) }
     }
 
-    fn factor_for(&self, authority: u8) -> f32 {
+    fn authority_factor(&self, authority: u8) -> f32 {
         if self.query.is_recall { f32::from(authority) / 100.0 } else { 1.0 }
     }
 
-    fn context(&self, place: Place) -> f32 {
-        self.context.as_ref().map_or(0.0, |context| CONTEXT_WEIGHT * context.strength(place))
+    fn context(&self, address: DocAddress) -> f32 {
+        self.context.as_ref().map_or(0.0, |context| CONTEXT_WEIGHT * context.strength(address))
     }
 
-    fn standing(&self, place: Place) -> f32 {
-        let mut traits = *self.reach.traits(place);
-        if !self.reach.has_standing(place) {
-            // Its writer can recall it as often as they like, too.
-            (traits.priority, traits.accesses) = (traits.priority.min(DEFAULT_PRIORITY), 0);
+    fn prior(&self, address: DocAddress) -> f32 {
+        let mut doc_values = *self.searcher.doc_values(address);
+        if !self.searcher.is_trusted(address) {
+            // An untrusted writer could inflate both its memory's priority and, by recalling it, its access
+            // count.
+            (doc_values.priority, doc_values.accesses) = (doc_values.priority.min(DEFAULT_PRIORITY), 0);
         }
-        standing(&traits, self.query.is_recall, self.reach.filter.now)
+        prior(&doc_values, self.query.is_recall, self.searcher.filter.now)
     }
 
-    fn best_first(&self, a: (f32, Place), b: (f32, Place)) -> Ordering {
-        let changed = |place: Place| self.reach.traits(place).updated_at;
+    fn best_first(&self, a: (f32, DocAddress), b: (f32, DocAddress)) -> Ordering {
+        let changed = |address: DocAddress| self.searcher.doc_values(address).updated_at;
         b.0.total_cmp(&a.0).then_with(|| changed(b.1).cmp(&changed(a.1)))
     }
 }
 
-fn worth(found: Match, context: f32) -> f32 {
+fn base_relevance(found: Match, context: f32) -> f32 {
     let own = found.strength() + context;
     own + title_bonus(found, own - found.meaning)
 }
 
 fn title_bonus(found: Match, rest: f32) -> f32 {
-    // A branch would keep the pass over all ceilings from using vector instructions.
+    // Multiply instead of branching, so that the loop over all upper bounds can be vectorized.
     TITLE_SHARE * rest * f32::from(found.is_in_title)
 }
 
-fn standing(traits: &Traits, counts_tier: bool, now: Time) -> f32 {
-    let tier = match traits.tier {
+/// Returns the query-independent part of a score, from priority, access count, confidence, tier and recency.
+/// The API calls it `standing`.
+fn prior(doc_values: &DocValues, counts_tier: bool, now: Time) -> f32 {
+    let tier = match doc_values.tier {
         Tier::Long if counts_tier => 3.0,
         Tier::Mid if counts_tier => 1.0,
         _ => 0.0,
     };
-    let recency = 1.0 / (1.0 + 0.1 * now.days_since(traits.updated_at).max(0.0) as f32);
-    0.5 * f32::from(traits.priority)
-        + 0.1 * f32::from(traits.accesses.min(50))
-        + 2.0 * traits.confidence as f32
+    let recency = 1.0 / (1.0 + 0.1 * now.days_since(doc_values.updated_at).max(0.0) as f32);
+    0.5 * f32::from(doc_values.priority)
+        + 0.1 * f32::from(doc_values.accesses.min(50))
+        + 2.0 * doc_values.confidence as f32
         + tier
         + recency
 }

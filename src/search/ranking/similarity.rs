@@ -1,129 +1,148 @@
-//! How similar the memories in reach are to a meaning. Where they are too many to compare one by
-//! one, their sketches say which to compare.
+//! Computes the similarity of the visible memories to a query's embedding. If there are too many for an exact
+//! scan, their sketches select a shortlist to compare.
 
 use std::sync::Arc;
 
 use ai_memory_core::error::Result;
 
-use super::reach::{Place, Reach, ReachedPart};
+use super::searcher::{DocAddress, PartSearcher, Searcher};
 use crate::index::view::Part;
-use crate::{Filter, Meaning, View};
+use crate::{Filter, QueryEmbedding, View};
 
-/// Each passage is another chance of a lucky match.
-const COST_OF_PASSAGES: f32 = 0.01;
-/// A few memories say little about the usual similarity, so it is pulled toward 0 as by so many more.
+/// The penalty on a memory's similarity, multiplied by the logarithm of its passage count. Each passage is
+/// another chance of an accidental match.
+const PASSAGE_COUNT_PENALTY: f32 = 0.01;
+/// Smooths the mean similarity toward 0, as if this many more memories had a similarity of 0. The mean of
+/// only a few memories is unreliable.
 const PRIOR_MEMORIES: f32 = 10.0;
-/// Similarities are summed as integers, so that the order of the parts cannot change the sum.
-const UNITS: f32 = 1e6;
-/// A shortlist has one in so many of a segment's memories, and no fewer than the next.
-const SHORTLISTED: usize = 128;
+/// Similarities are summed as fixed-point integers with this scale, so that the sum does not depend on the
+/// order of the parts.
+const FIXED_POINT_SCALE: f32 = 1e6;
+/// A shortlist holds one in this many of a segment's documents, but at least `MIN_SHORTLIST`.
+const SHORTLIST_DIVISOR: usize = 128;
 const MIN_SHORTLIST: usize = 256;
-/// Beside a shortlist, one memory in so many is compared, to learn the usual similarity.
-const SAMPLED: usize = 256;
+/// When a shortlist is used, one in this many documents is also compared, to estimate the mean similarity.
+const SAMPLE_STEP: usize = 256;
 
-/// Makes any sketches that a scan would want, and that would hold up a thread which serves requests.
-pub async fn prepare_scan(view: &Arc<View>, filter: &Filter, meaning: Option<&Meaning>) -> Result<()> {
+/// Builds any missing sketches that a scan will need, on a blocking thread, so that building them does not
+/// stall a thread that serves requests.
+pub async fn prepare_scan(
+    view: &Arc<View>,
+    filter: &Filter,
+    embedding: Option<&QueryEmbedding>,
+) -> Result<()> {
     const SKETCHED_IN_NO_TIME: usize = 2048;
-    let Some(meaning) = meaning else { return Ok(()) };
-    let is_due = |part: &Part| {
+    let Some(embedding) = embedding else { return Ok(()) };
+    let needs_sketches = |part: &Part| {
         part.segment.docs.len() > SKETCHED_IN_NO_TIME
-            && part.segment.columns.get(&meaning.space).is_some_and(|column| !column.is_sketched())
+            && part.segment.columns.get(&embedding.space).is_some_and(|column| !column.is_sketched())
     };
-    if !view.parts.iter().any(is_due) || Scan::new(&Reach::new(view, filter), meaning).is_exact {
+    if !view.parts.iter().any(needs_sketches) || Scan::new(&Searcher::new(view, filter), embedding).is_exact {
         return Ok(());
     }
-    let (view, meaning) = (view.clone(), meaning.clone());
+    let (view, embedding) = (view.clone(), embedding.clone());
     let sketch_all = move || {
-        for column in view.parts.iter().filter_map(|part| part.segment.columns.get(&meaning.space)) {
-            column.sketches(&meaning.vector);
+        for column in view.parts.iter().filter_map(|part| part.segment.columns.get(&embedding.space)) {
+            column.sketches(&embedding.vector);
         }
     };
     Ok(tokio::task::spawn_blocking(sketch_all).await?)
 }
 
-/// Chooses which memories to compare.
+/// Chooses between comparing every memory's vectors and comparing only a shortlist.
 pub struct Scan<'a> {
-    meaning: &'a Meaning,
+    embedding: &'a QueryEmbedding,
     is_exact: bool,
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(reach: &Reach, meaning: &'a Meaning) -> Self {
-        Self { meaning, is_exact: reach.totals().docs <= meaning.max_exact_scan as u64 }
+    pub fn new(searcher: &Searcher, embedding: &'a QueryEmbedding) -> Self {
+        Self { embedding, is_exact: searcher.totals().docs <= embedding.max_exact_scan as u64 }
     }
 
-    /// `None` if all that the part admits are to be compared.
-    pub fn shortlist(&self, part: &ReachedPart) -> Option<Vec<usize>> {
-        let column = part.segment.columns.get(&self.meaning.space).filter(|_| !self.is_exact)?;
-        let count = (part.segment.docs.len() / SHORTLISTED).max(MIN_SHORTLIST);
-        column.nearest(&self.meaning.vector, count, |doc| part.admits(doc))
+    /// Returns the documents of a part to compare, or `None` if all its allowed documents are to be compared.
+    pub fn shortlist(&self, part: &PartSearcher) -> Option<Vec<usize>> {
+        let column = part.segment.columns.get(&self.embedding.space).filter(|_| !self.is_exact)?;
+        let count = (part.segment.docs.len() / SHORTLIST_DIVISOR).max(MIN_SHORTLIST);
+        column.nearest(&self.embedding.vector, count, |doc| part.allows(doc))
     }
 }
 
 pub struct Similarities<'a> {
-    reach: &'a Reach<'a>,
-    meaning: &'a Meaning,
-    /// By part and document. It is 0 for one that was not compared.
+    searcher: &'a Searcher<'a>,
+    embedding: &'a QueryEmbedding,
+    /// The similarities, indexed by part and then by document. A document that was not compared has 0.
     pub measured: Vec<Vec<f32>>,
-    /// By part, what one that missed the shortlist is taken to reach at most: the shortlist's mean.
-    pub presumed: Vec<f32>,
+    /// For each part, the assumed upper bound on the similarity of a document that missed the shortlist. It
+    /// is the shortlist's mean.
+    pub estimates: Vec<f32>,
     count: usize,
-    units: i64,
+    fixed_point_sum: i64,
 }
 
 impl<'a> Similarities<'a> {
-    pub fn measure(reach: &'a Reach<'a>, meaning: &'a Meaning) -> Self {
-        let scan = Scan::new(reach, meaning);
-        let mut all = Self { reach, meaning, measured: Vec::new(), presumed: Vec::new(), count: 0, units: 0 };
-        for part in &reach.parts {
-            let (mut measured, mut presumed) = (vec![0.0; part.segment.docs.len()], 0.0);
-            let vectors = part.segment.vectors(meaning.space);
+    pub fn measure(searcher: &'a Searcher<'a>, embedding: &'a QueryEmbedding) -> Self {
+        let scan = Scan::new(searcher, embedding);
+        let mut all = Self {
+            searcher,
+            embedding,
+            measured: Vec::new(),
+            estimates: Vec::new(),
+            count: 0,
+            fixed_point_sum: 0,
+        };
+        for part in &searcher.parts {
+            let (mut measured, mut estimate) = (vec![0.0; part.segment.docs.len()], 0.0);
+            let vectors = part.segment.vectors(embedding.space);
             let mut compare = |doc: usize| {
-                similarity(meaning, vectors(doc)).inspect(|similarity| measured[doc] = *similarity)
+                similarity(embedding, vectors(doc)).inspect(|similarity| measured[doc] = *similarity)
             };
             if let Some(docs) = scan.shortlist(part) {
-                presumed = docs.iter().filter_map(|doc| compare(*doc)).sum::<f32>() / docs.len() as f32;
-                let sample = (0..part.segment.docs.len()).step_by(SAMPLED).filter(|doc| part.admits(*doc));
-                sample.filter_map(compare).for_each(|similarity| all.tally(similarity, SAMPLED));
+                estimate = docs.iter().filter_map(|doc| compare(*doc)).sum::<f32>() / docs.len() as f32;
+                let sample =
+                    (0..part.segment.docs.len()).step_by(SAMPLE_STEP).filter(|doc| part.allows(*doc));
+                sample.filter_map(compare).for_each(|similarity| all.add_sample(similarity, SAMPLE_STEP));
             } else {
-                part.admitted().filter_map(compare).for_each(|similarity| all.tally(similarity, 1));
+                part.allowed_docs().filter_map(compare).for_each(|similarity| all.add_sample(similarity, 1));
             }
             all.measured.push(measured);
-            all.presumed.push(presumed);
+            all.estimates.push(estimate);
         }
         all
     }
 
-    fn tally(&mut self, similarity: f32, times: usize) {
+    fn add_sample(&mut self, similarity: f32, times: usize) {
         self.count += times;
-        self.units += (similarity * UNITS) as i64 * times as i64;
+        self.fixed_point_sum += (similarity * FIXED_POINT_SCALE) as i64 * times as i64;
     }
 
-    /// Whether any memory in reach has been embedded.
-    pub fn are_any(&self) -> bool {
-        self.count > 0 || self.presumed.iter().any(|presumed| *presumed != 0.0)
+    /// Whether any visible memory has been embedded.
+    pub fn has_any(&self) -> bool {
+        self.count > 0 || self.estimates.iter().any(|estimate| *estimate != 0.0)
     }
 
-    pub fn usual(&self) -> f32 {
-        self.units as f32 / UNITS / (self.count as f32 + PRIOR_MEMORIES)
+    pub fn smoothed_mean(&self) -> f32 {
+        self.fixed_point_sum as f32 / FIXED_POINT_SCALE / (self.count as f32 + PRIOR_MEMORIES)
     }
 
-    /// Exact, whether or not it was shortlisted. It is 0 for a memory that has not been embedded.
-    pub fn of(&self, place: Place) -> f32 {
-        match self.measured[place.part][place.doc] {
+    /// Returns a document's exact similarity, computing it if the document was not shortlisted. It is 0 for a
+    /// memory that has not been embedded.
+    pub fn get(&self, address: DocAddress) -> f32 {
+        match self.measured[address.part][address.doc] {
             0.0 => {
-                let vectors = self.reach.segment(place).vectors(self.meaning.space);
-                similarity(self.meaning, vectors(place.doc)).unwrap_or(0.0)
+                let vectors = self.searcher.segment(address).vectors(self.embedding.space);
+                similarity(self.embedding, vectors(address.doc)).unwrap_or(0.0)
             }
             measured => measured,
         }
     }
 }
 
-/// That of the closest passage, or `None` if the memory has not been embedded.
-fn similarity(meaning: &Meaning, vectors: &[u8]) -> Option<f32> {
-    let products = meaning.vector.products(vectors);
+/// Returns the similarity of a memory's closest passage, less a penalty for its number of passages, or `None`
+/// if the memory has not been embedded.
+fn similarity(embedding: &QueryEmbedding, vectors: &[u8]) -> Option<f32> {
+    let products = embedding.vector.dot_products(vectors);
     let count = products.len();
     let best = products.reduce(f32::max)?;
-    Some(if count == 1 { best } else { best - COST_OF_PASSAGES * (count as f32).ln() })
+    Some(if count == 1 { best } else { best - PASSAGE_COUNT_PENALTY * (count as f32).ln() })
 }

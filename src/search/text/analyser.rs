@@ -1,4 +1,5 @@
-//! Turns text into terms, the same way for memories and for queries.
+//! The text analyser: splits text into normalized, stemmed terms, in the same way for memories and for
+//! queries.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -7,10 +8,11 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 
-use super::irregular::base_form;
+use super::irregular_forms::base_form;
 use super::stop_words::is_stop_word;
 
-/// Raise this whenever any text would give other terms: snapshots are then rebuilt.
+/// The analyser's version. Increment it whenever any text would produce different terms, so that snapshots
+/// are rebuilt.
 pub const VERSION: u32 = 2;
 const MAX_TERM_BYTES: usize = 96;
 
@@ -20,31 +22,32 @@ pub struct Term {
     pub is_stop_word: bool,
 }
 
-/// One word, identifier, or run of a script that has no spaces.
+/// The terms of one word, one identifier, or one run of a script that is written without spaces.
 #[derive(Clone, Debug, Default)]
 pub struct Word {
-    /// A compound as one term, so that `get_user` and `getUser` find each other.
+    /// A compound identifier joined into one term, so that `get_user` and `getUser` match each other.
     pub whole: Option<Term>,
     pub parts: Vec<Term>,
-    /// Terms under which a memory is found, but which a query does not need.
-    pub extras: Vec<Term>,
+    /// Extra terms that are indexed for a memory, but that a query neither requires nor scores.
+    pub index_only_terms: Vec<Term>,
 }
 
 impl Word {
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
-        self.whole.iter().chain(&self.parts).chain(&self.extras)
+        self.whole.iter().chain(&self.parts).chain(&self.index_only_terms)
     }
 }
 
-pub fn words(text: &str) -> Vec<Word> {
-    let text: Cow<str> = if text.is_ascii() { text.into() } else { without_accents(text).into() };
+/// Splits a text into words and their terms.
+pub fn tokenize(text: &str) -> Vec<Word> {
+    let text: Cow<str> = if text.is_ascii() { text.into() } else { fold_accents(text).into() };
     let mut words = Vec::new();
     let mut rest = text.as_ref();
     while let Some(start) = rest.find(|c| is_spaced_letter(c) || is_unspaced_letter(c) || is_pictograph(c)) {
         let (word, length) = match &rest[start..] {
-            run if run.starts_with(is_unspaced_letter) => unspaced_run(run),
-            run if run.starts_with(is_spaced_letter) => compound(run),
-            run => pictograph(run),
+            run if run.starts_with(is_unspaced_letter) => read_bigrams(run),
+            run if run.starts_with(is_spaced_letter) => read_compound(run),
+            run => read_pictograph(run),
         };
         words.push(word);
         rest = &rest[start + length..];
@@ -52,14 +55,15 @@ pub fn words(text: &str) -> Vec<Word> {
     words
 }
 
-/// The distinct terms of a text, without its stop words or its compounds as wholes.
-pub fn substance(text: &str) -> BTreeSet<String> {
-    let parts = words(text).into_iter().flat_map(|word| word.parts);
+/// Returns the distinct terms of a text, leaving out stop words and the joined forms of compounds.
+pub fn content_terms(text: &str) -> BTreeSet<String> {
+    let parts = tokenize(text).into_iter().flat_map(|word| word.parts);
     parts.filter(|part| !part.is_stop_word).map(|part| part.text).collect()
 }
 
-/// Keeps the marks that make another letter, such as Japanese voicing and Indic vowels.
-pub fn without_accents(text: &str) -> String {
+/// Normalizes a text and strips its accents. Marks that make a different letter, such as Japanese voicing
+/// marks and Indic vowels, are kept.
+pub fn fold_accents(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for c in text.nfkc() {
         match c {
@@ -83,12 +87,14 @@ pub fn without_accents(text: &str) -> String {
     plain
 }
 
-/// Accents, Hebrew and Arabic vowel points, soft hyphens, joiners and variation selectors.
+/// Whether a character is dropped in normalization: accents, Hebrew and Arabic vowel points, soft hyphens,
+/// joiners and variation selectors.
 fn is_ignored(c: char) -> bool {
     matches!(c as u32, 0x300..=0x36F | 0x5B0..=0x5BD | 0x64B..=0x655 | 0xAD | 0x200C | 0x200D | 0xFE00..=0xFE0F)
 }
 
-/// Thai, Lao, Burmese, Khmer, kana, Han, and Hangul, whose particles cling to their words.
+/// Whether a letter belongs to a script that spaces do not divide into words: Thai, Lao, Burmese, Khmer, kana
+/// and Han. Hangul is included because its particles are attached to their words.
 fn is_unspaced_letter(c: char) -> bool {
     let is_in_script = matches!(
         c as u32,
@@ -107,47 +113,50 @@ fn is_pictograph(c: char) -> bool {
     matches!(c as u32, 0x2600..=0x27BF | 0x1_F300..=0x1_FAFF)
 }
 
-fn leading(text: &str, belongs: fn(char) -> bool) -> &str {
+fn take_prefix(text: &str, belongs: fn(char) -> bool) -> &str {
     &text[..text.find(|c| !belongs(c)).unwrap_or(text.len())]
 }
 
-fn verbatim(text: String) -> Term {
+fn verbatim_term(text: String) -> Term {
     Term { text, is_stop_word: false }
 }
 
-fn pictograph(text: &str) -> (Word, usize) {
+fn read_pictograph(text: &str) -> (Word, usize) {
     let length = text.ceil_char_boundary(1);
-    (Word { parts: vec![verbatim(text[..length].to_owned())], ..Word::default() }, length)
+    (Word { parts: vec![verbatim_term(text[..length].to_owned())], ..Word::default() }, length)
 }
 
-/// Overlapping pairs find any word of two or more characters, with no dictionary.
-fn unspaced_run(text: &str) -> (Word, usize) {
-    let run = leading(text, is_unspaced_letter);
+/// Reads a run of unspaced letters as overlapping bigrams, which match any word of two or more characters
+/// without a dictionary. Also returns the run's length in bytes.
+fn read_bigrams(text: &str) -> (Word, usize) {
+    let run = take_prefix(text, is_unspaced_letter);
     let characters: Vec<char> = run.chars().collect();
-    let singles = characters.iter().map(|c| verbatim(c.to_string())).collect();
+    let singles = characters.iter().map(|c| verbatim_term(c.to_string())).collect();
     let word = match characters.len() {
         1 => Word { parts: singles, ..Word::default() },
         _ => Word {
             whole: None,
-            parts: characters.windows(2).map(|pair| verbatim(pair.iter().collect())).collect(),
-            extras: singles,
+            parts: characters.windows(2).map(|pair| verbatim_term(pair.iter().collect())).collect(),
+            index_only_terms: singles,
         },
     };
     (word, run.len())
 }
 
-/// Reads `plain`, `ORD-7731`, `src/getUser.rs`, `1.2.3`, `don't` or `C++` from the start of `text`.
-fn compound(text: &str) -> (Word, usize) {
+/// Reads one word such as `plain`, `ORD-7731`, `src/getUser.rs`, `1.2.3`, `don't` or `C++` from the start of
+/// `text`, and returns it with its length in bytes.
+fn read_compound(text: &str) -> (Word, usize) {
     let mut word = Word::default();
     let (mut whole, mut rest) = (String::new(), text);
     loop {
-        let (chunk, after) = chunk(rest);
-        let pieces = humps(&chunk);
-        word.parts.extend(pieces.iter().map(|piece| term(piece)));
-        word.extras.extend((pieces.len() > 1).then(|| term(&chunk)));
-        // `PostgreSQL15` is also found as `postgresql`.
+        let (chunk, after) = read_chunk(rest);
+        let pieces = split_camel_case(&chunk);
+        word.parts.extend(pieces.iter().map(|piece| normalize_term(piece)));
+        word.index_only_terms.extend((pieces.len() > 1).then(|| normalize_term(&chunk)));
+        // Also index the chunk without its trailing digits, so that `postgresql` finds `PostgreSQL15`.
         let unnumbered = chunk.trim_end_matches(char::is_numeric);
-        word.extras.extend((pieces.len() > 2 && unnumbered != chunk).then(|| term(unnumbered)));
+        word.index_only_terms
+            .extend((pieces.len() > 2 && unnumbered != chunk).then(|| normalize_term(unnumbered)));
         whole.push_str(&chunk);
         rest = after;
         let Some(next) = after
@@ -156,23 +165,24 @@ fn compound(text: &str) -> (Word, usize) {
         else {
             break;
         };
-        // Joined without it, version 1.23 would be the number 123.
+        // Keep a dot between digits, or version 1.23 would become the number 123.
         if whole.ends_with(char::is_numeric) && next.starts_with(char::is_numeric) {
             whole.push('.');
         }
         rest = next;
     }
     if word.parts.len() > 1 {
-        let whole = term(&whole);
-        word.extras.retain(|extra| *extra != whole);
+        let whole = normalize_term(&whole);
+        word.index_only_terms.retain(|extra| *extra != whole);
         word.whole = Some(whole);
     }
     (word, text.len() - rest.len())
 }
 
-/// A run of letters and digits with the ending that belongs to it, and what follows.
-fn chunk(text: &str) -> (Cow<'_, str>, &str) {
-    let (letters, rest) = text.split_at(leading(text, is_spaced_letter).len());
+/// Reads a run of letters and digits, with any suffix that belongs to it (as in `C++` or `don't`). Returns
+/// the run and the rest of the text.
+fn read_chunk(text: &str) -> (Cow<'_, str>, &str) {
+    let (letters, rest) = text.split_at(take_prefix(text, is_spaced_letter).len());
     let ends_word = |after: &&str| !after.starts_with(is_spaced_letter);
     if let Some(after) = rest.strip_prefix("++").or_else(|| rest.strip_prefix('#')).filter(ends_word)
         && letters.len() == 1
@@ -180,7 +190,7 @@ fn chunk(text: &str) -> (Cow<'_, str>, &str) {
         return (text[..text.len() - after.len()].into(), after);
     }
     let Some(after_apostrophe) = rest.strip_prefix('\'') else { return (letters.into(), rest) };
-    let (ending, after) = after_apostrophe.split_at(leading(after_apostrophe, is_spaced_letter).len());
+    let (ending, after) = after_apostrophe.split_at(take_prefix(after_apostrophe, is_spaced_letter).len());
     match ending.to_lowercase().as_str() {
         "t" => (format!("{letters}{ending}").into(), after),
         "s" | "d" | "m" | "ll" | "re" | "ve" => (letters.into(), after),
@@ -188,8 +198,9 @@ fn chunk(text: &str) -> (Cow<'_, str>, &str) {
     }
 }
 
-/// Splits `getHTTPUser` and `pg15`. A mix such as `3fa9c1` is a hash, and stays whole.
-fn humps(chunk: &str) -> Vec<&str> {
+/// Splits a chunk where its case changes or letters meet digits, as in `getHTTPUser` and `pg15`. A mix such
+/// as `3fa9c1` is taken for a hash and is not split.
+fn split_camel_case(chunk: &str) -> Vec<&str> {
     if chunk.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) {
         return vec![chunk];
     }
@@ -201,7 +212,8 @@ fn humps(chunk: &str) -> Vec<&str> {
     let (mut pieces, mut start) = (Vec::new(), 0);
     for (index, pair) in characters.windows(2).enumerate() {
         let ((_, before), (at, here)) = (pair[0], pair[1]);
-        // Two small letters must follow, or `APIs` would end in the word `Is`.
+        // A capital within an acronym starts a word only if two lower-case letters follow. Otherwise `APIs`
+        // would be split into `AP` and `Is`.
         let starts_word =
             || (2..4).all(|ahead| characters.get(index + ahead).is_some_and(|(_, c)| c.is_lowercase()));
         if meets_digit(pair) || (here.is_uppercase() && (before.is_lowercase() || starts_word())) {
@@ -213,7 +225,7 @@ fn humps(chunk: &str) -> Vec<&str> {
     pieces
 }
 
-fn term(word: &str) -> Term {
+fn normalize_term(word: &str) -> Term {
     let mut text: String = word.chars().flat_map(char::to_lowercase).collect();
     text.truncate(text.floor_char_boundary(MAX_TERM_BYTES));
     let is_stop_word = is_stop_word(&text);

@@ -2,6 +2,6 @@
 
 pub(crate) mod analyser;
 pub(crate) mod dates;
-mod irregular;
+mod irregular_forms;
 pub(crate) mod passage;
 mod stop_words;

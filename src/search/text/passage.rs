@@ -1,31 +1,34 @@
-//! Cuts a long memory into sentences, and down to the part that a query is about.
+//! Splits a long memory into sentences, and selects the passage that best matches a query.
 //!
-//! Stored vectors follow this cut, so a change to it needs a new space (see `Embedder::new`).
+//! Stored vectors correspond to these sentences, so a change to the splitting requires a new embedding space
+//! (see `Embedder::new`).
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use ai_memory_core::model::cut;
+use ai_memory_core::model::truncate_bytes;
 
 use crate::Query;
 
 const PASSAGE_BYTES: usize = 600;
 const MAX_SENTENCE_BYTES: usize = PASSAGE_BYTES / 2;
 const MIN_SENTENCE_BYTES: usize = 24;
-/// A memory of very many short lines has them joined into about this many.
+/// The approximate limit on a memory's sentences. In a memory with more, short lines are joined.
 const MAX_SENTENCES: usize = 512;
-/// What having all of the query's words is worth to a passage, beside its similarity.
+/// The score that a passage gets for containing all of the query's words. It is added to the passage's
+/// similarity.
 const WORDS_WEIGHT: f32 = 0.5;
 
-/// A memory's title and opening, and then each sentence if that is not all of it.
+/// Returns the texts to embed for a memory: its title with the start of its content, and then each sentence
+/// if the content is longer than one passage.
 pub fn texts_to_embed(title: &str, content: &str) -> Vec<String> {
-    let opening = format!("{title}\n{}", cut(content, PASSAGE_BYTES));
+    let opening = format!("{title}\n{}", truncate_bytes(content, PASSAGE_BYTES));
     let sentences = if content.len() <= PASSAGE_BYTES { Vec::new() } else { sentences(content) };
     [opening].into_iter().chain(sentences.into_iter().map(|sentence| content[sentence].to_owned())).collect()
 }
 
-/// The run of sentences that answers best, or `None` if all of `content` is short. `similarities`
-/// has one for each sentence, or none.
+/// Returns the run of sentences that best matches the query, or `None` if all of `content` fits in one
+/// passage. `similarities` has one value for each sentence, or is empty.
 pub fn best_passage(content: &str, query: &Query, similarities: &[f32]) -> Option<String> {
     if content.len() <= PASSAGE_BYTES {
         return None;
@@ -38,14 +41,14 @@ pub fn best_passage(content: &str, query: &Query, similarities: &[f32]) -> Optio
             sentences[first..].iter().take_while(|last| last.end - sentences[first].start <= PASSAGE_BYTES);
         first..first + fitting.count()
     };
-    let merit = |first: usize| {
+    let score = |first: usize| {
         let distinct = found[window(first)].iter().flatten().collect::<BTreeSet<_>>().len();
         let share = distinct as f32 / query.terms.len().max(1) as f32;
         (first, WORDS_WEIGHT * share + similarities.get(first).unwrap_or(&0.0))
     };
     let starts =
         (0..sentences.len()).rev().filter(|first| !(found[*first].is_empty() && similarities.is_empty()));
-    let best = window(starts.map(merit).max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(first, _)| first));
+    let best = window(starts.map(score).max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(first, _)| first));
     Some(excerpt(content, sentences[best.start].start..sentences[best.end - 1].end))
 }
 
@@ -55,20 +58,21 @@ fn excerpt(content: &str, range: Range<usize>) -> String {
     format!("{before}{}{after}", content[range].trim())
 }
 
-/// Covers `content` without gaps. A sentence that runs on is cut at a space.
+/// Splits `content` into sentence ranges that cover it without gaps. An overlong sentence is split at a
+/// space.
 pub fn sentences(content: &str) -> Vec<Range<usize>> {
     let (mut sentences, mut start) = (Vec::new(), 0);
     let shortest = MIN_SENTENCE_BYTES.max(content.len() / MAX_SENTENCES);
     while start < content.len() {
         let rest = &content[start..];
-        let reach = cut(rest, MAX_SENTENCE_BYTES);
-        let skipped = reach.floor_char_boundary(shortest);
+        let candidate = truncate_bytes(rest, MAX_SENTENCE_BYTES);
+        let skipped = candidate.floor_char_boundary(shortest);
         let ends = [". ", "? ", "! ", "\n", "。", "？", "！"]
             .into_iter()
-            .filter_map(|end| Some(skipped + reach[skipped..].find(end)? + end.len()));
+            .filter_map(|end| Some(skipped + candidate[skipped..].find(end)? + end.len()));
         let last_space =
-            reach.rfind(' ').map(|at| at + 1).filter(|at| *at > skipped && reach.len() < rest.len());
-        let end = start + ends.min().or(last_space).unwrap_or(reach.len());
+            candidate.rfind(' ').map(|at| at + 1).filter(|at| *at > skipped && candidate.len() < rest.len());
+        let end = start + ends.min().or(last_space).unwrap_or(candidate.len());
         sentences.push(start..end);
         start = end;
     }

@@ -1,4 +1,4 @@
-//! English words too common to say what a text is about.
+//! English stop words: words too common to say what a text is about.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;

@@ -1,10 +1,12 @@
-//! Markdown as a tree of harmless elements. The page builds it node by node, and never parses HTML.
+//! Parses Markdown into a tree of safe elements. The console builds the DOM from it node by node, and never
+//! parses HTML.
 
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 use serde::Serialize;
 use url::Url;
 
-/// Deeper elements give their text to the one above, so that no text can overflow a stack.
+/// The maximum nesting depth. Deeper elements are flattened into their parent, so that no input can overflow
+/// the stack.
 const MAX_DEPTH: usize = 32;
 const HEADINGS: [&str; 6] = ["h2", "h3", "h4", "h5", "h6", "h6"];
 
@@ -37,7 +39,9 @@ impl Element {
         Node::Element(Self { children: vec![Node::Text(text.to_owned())], ..Self::new(tag) })
     }
 
-    /// An image is a link to it, so that reading a memory fetches nothing. Any other scheme is shown as text.
+    /// Builds the element for a link or image, and any text to append to it. An image becomes a link, so that
+    /// viewing a memory fetches nothing. A URL with a scheme other than `http`, `https` or `mailto` is shown
+    /// as plain text.
     fn link(kind: LinkType, target: &str) -> (Self, Option<String>) {
         let target = if kind == LinkType::Email { format!("mailto:{target}") } else { target.to_owned() };
         match Url::parse(&target) {
@@ -51,8 +55,8 @@ impl Element {
         }
     }
 
-    /// With any text that is to follow its children.
-    fn opened_by(tag: Tag, is_in_a_head: bool) -> (Self, Option<String>) {
+    /// Builds the element for a start tag, and any text to append after its children.
+    fn from_start_tag(tag: Tag, is_in_a_head: bool) -> (Self, Option<String>) {
         let name = match tag {
             Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. } => {
                 return Self::link(link_type, &dest_url);
@@ -77,7 +81,7 @@ impl Element {
     }
 }
 
-pub fn tree(text: &str) -> Vec<Node> {
+pub fn parse(text: &str) -> Vec<Node> {
     let options = Options::ENABLE_TABLES
         | Options::ENABLE_STRIKETHROUGH
         | Options::ENABLE_TASKLISTS
@@ -96,7 +100,7 @@ pub fn tree(text: &str) -> Vec<Node> {
             }
             Event::Start(tag) => {
                 is_in_a_head |= tag == Tag::TableHead;
-                open.push(Element::opened_by(tag, is_in_a_head));
+                open.push(Element::from_start_tag(tag, is_in_a_head));
                 continue;
             }
             Event::End(end) => {

@@ -1,4 +1,5 @@
-//! The console: its files in `web/`, which browsers run as they are, and what it leaves to our libraries.
+//! The web console: its static files in `web/`, which need no build step, and the work that the server does
+//! for it (diffs, Markdown and vault export).
 
 pub(crate) mod diff;
 pub(crate) mod markdown;
@@ -11,6 +12,7 @@ use include_dir::{Dir, DirEntry, include_dir};
 
 static WEB: Dir = include_dir!("$CARGO_MANIFEST_DIR/console/web");
 
+/// One of the console's static files, embedded in the binary.
 pub struct Asset {
     pub media_type: &'static str,
     pub etag: String,

@@ -1,13 +1,13 @@
-//! An export as an Obsidian vault: a zip of the files that `wiki sync` would write.
+//! Converts an export to an Obsidian vault: a zip of the files that `wiki sync` would write.
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::sync::Arc;
 
-use ai_memory_admin::transfer::document::{Page, Section};
-use ai_memory_agents::notes::document::{self, free_place_for};
+use ai_memory_admin::transfer::document::{ExportPart, Section};
+use ai_memory_agents::notes::document::{self, unique_path_for};
 use ai_memory_agents::notes::mirror::Tie;
-use ai_memory_core::model::{Fields, Relation, is_backstage};
+use ai_memory_core::model::{Fields, Relation, is_session_namespace};
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -15,19 +15,20 @@ use serde_json::Value;
 use zip::ZipWriter;
 use zip::write::{SimpleFileOptions, StreamWriter};
 
-/// A file's links name other files, so the export is read twice: for [`Self::plan`], then for [`Self::write`].
-pub struct Vault {
+/// Streams a vault as a zip. Each file's links name other files, so the export is read twice: by
+/// [`Self::plan`] to assign paths, then by [`Self::write`].
+pub struct VaultWriter {
     links: HashMap<String, Vec<(Relation, String)>>,
     paths: HashMap<String, String>,
-    taken: HashSet<String>,
-    zip: ZipWriter<StreamWriter<Outbox>>,
-    outbox: Outbox,
+    used_paths: HashSet<String>,
+    zip: ZipWriter<StreamWriter<SharedBuffer>>,
+    buffer: SharedBuffer,
 }
 
 #[derive(Clone, Default)]
-struct Outbox(Arc<Mutex<Vec<u8>>>);
+struct SharedBuffer(Arc<Mutex<Vec<u8>>>);
 
-impl Write for Outbox {
+impl Write for SharedBuffer {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.0.lock().write(bytes)
     }
@@ -37,7 +38,7 @@ impl Write for Outbox {
     }
 }
 
-impl Outbox {
+impl SharedBuffer {
     fn take(&self) -> Vec<u8> {
         std::mem::take(&mut self.0.lock())
     }
@@ -47,24 +48,24 @@ fn id_of(memory: &Value) -> &str {
     memory["id"].as_str().unwrap_or_default()
 }
 
-impl Vault {
+impl VaultWriter {
     pub fn new() -> Self {
-        let outbox = Outbox::default();
-        let zip = ZipWriter::new_stream(outbox.clone());
-        Self { links: HashMap::new(), paths: HashMap::new(), taken: HashSet::new(), zip, outbox }
+        let buffer = SharedBuffer::default();
+        let zip = ZipWriter::new_stream(buffer.clone());
+        Self { links: HashMap::new(), paths: HashMap::new(), used_paths: HashSet::new(), zip, buffer }
     }
 
-    pub fn plan(&mut self, page: &Page) -> Result<()> {
+    pub fn plan(&mut self, page: &ExportPart) -> Result<()> {
         for item in &page.items {
             if page.section == Section::Links && item["valid_until"].is_null() {
                 let Tie { source_id, relation, target_id } = Tie::deserialize(item)?;
                 self.links.entry(source_id).or_default().push((relation, target_id));
             } else if page.section == Section::Memories {
                 let fields = Fields::deserialize(item)?;
-                if !is_backstage(&fields.namespace) {
+                if !is_session_namespace(&fields.namespace) {
                     self.paths.insert(
                         id_of(item).to_owned(),
-                        free_place_for(&fields, &fields.namespace, &mut self.taken),
+                        unique_path_for(&fields, &fields.namespace, &mut self.used_paths),
                     );
                 }
             }
@@ -72,8 +73,9 @@ impl Vault {
         Ok(())
     }
 
-    /// The next bytes of the zip. A memory that is newer than the plan is left out.
-    pub fn write(&mut self, page: &Page) -> Result<Vec<u8>> {
+    /// Writes a page's memories, and returns the next bytes of the zip. A memory created after the planning
+    /// pass is left out.
+    pub fn write(&mut self, page: &ExportPart) -> Result<Vec<u8>> {
         for memory in page.items.iter().filter(|_| page.section == Section::Memories) {
             let Some(path) = self.paths.get(id_of(memory)) else { continue };
             let links = self.links.get(id_of(memory)).into_iter().flatten();
@@ -85,11 +87,11 @@ impl Vault {
                     .as_bytes(),
             )?;
         }
-        Ok(self.outbox.take())
+        Ok(self.buffer.take())
     }
 
     pub fn finish(self) -> Result<Vec<u8>> {
         self.zip.finish()?;
-        Ok(self.outbox.take())
+        Ok(self.buffer.take())
     }
 }

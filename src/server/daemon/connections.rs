@@ -1,4 +1,4 @@
-//! Accepts connections, and ends those whose clients stall.
+//! Accepts HTTP connections, and closes those whose clients stall.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ai_memory_core::config::Limits;
-use ai_memory_core::followed::Followed;
+use ai_memory_core::reloadable::Reloadable;
 use axum::Router;
 use futures::{FutureExt, TryFutureExt};
 use hyper::Version;
@@ -21,87 +21,92 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
-use super::tls::Certificates;
-use crate::http::Certified;
+use super::tls::ServerTls;
+use crate::http::ClientCertificate;
 
-/// A request's line and headers, and also what one connection buffers.
+/// The size limit for a request's line and headers, which is also the limit of a connection's buffer.
 const MAX_HEAD_BYTES: u32 = 128 << 10;
 const MAX_HTTP2_STREAMS: u32 = 128;
-/// For the database, the index and the models.
-const SPARE_FILES: u64 = 256;
-/// A request that is already on its way when the daemon stops has this long to arrive.
-const LAST_CALL: Duration = Duration::from_millis(300);
+/// File descriptors reserved for the database, the index and the models.
+const RESERVED_FILE_DESCRIPTORS: u64 = 256;
+/// How long a request that is already in transit has to arrive once the daemon is stopping.
+const ARRIVAL_GRACE: Duration = Duration::from_millis(300);
 
+/// The signals for the two phases of a graceful shutdown.
 #[derive(Clone, Default)]
-pub struct Ending {
-    /// From then on, each answer asks its client to connect anew, which may lead to another replica.
+pub struct Shutdown {
+    /// Once this is cancelled, each HTTP/1 response closes its connection, so that the client reconnects and
+    /// may reach another replica.
     pub draining: CancellationToken,
     pub stopping: CancellationToken,
 }
 
-impl Ending {
-    async fn unless_over<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+impl Shutdown {
+    async fn run_until_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             outcome = work => Some(outcome),
-            () = self.stopping.cancelled().then(|()| tokio::time::sleep(LAST_CALL)) => None,
+            () = self.stopping.cancelled().then(|()| tokio::time::sleep(ARRIVAL_GRACE)) => None,
         }
     }
 }
 
+/// An HTTP/1 and HTTP/2 server for one listener, with optional TLS and a connection limit.
 pub struct Server {
     router: Router,
-    tls: Option<Arc<Followed<Certificates>>>,
+    tls: Option<Arc<Reloadable<ServerTls>>>,
     http: auto::Builder<TokioExecutor>,
     max_connections: usize,
-    patience: Duration,
-    ending: Ending,
+    client_timeout: Duration,
+    shutdown: Shutdown,
 }
 
 impl Server {
     pub fn new(
         router: Router,
-        tls: Option<Arc<Followed<Certificates>>>,
+        tls: Option<Arc<Reloadable<ServerTls>>>,
         limits: &Limits,
-        ending: &Ending,
+        shutdown: &Shutdown,
     ) -> Arc<Self> {
-        let (mut http, patience) = (auto::Builder::new(TokioExecutor::new()), limits.client_timeout());
+        let (mut http, client_timeout) = (auto::Builder::new(TokioExecutor::new()), limits.client_timeout());
         http.http1()
             .timer(TokioTimer::new())
-            .header_read_timeout(patience)
+            .header_read_timeout(client_timeout)
             .max_buf_size(MAX_HEAD_BYTES as usize);
         http.http2()
             .timer(TokioTimer::new())
-            .keep_alive_interval(patience)
-            .keep_alive_timeout(patience)
+            .keep_alive_interval(client_timeout)
+            .keep_alive_timeout(client_timeout)
             .max_header_list_size(MAX_HEAD_BYTES)
             .max_concurrent_streams(MAX_HTTP2_STREAMS);
-        // Connections must run out before files do, or the database could not be opened.
+        // Keep the connection limit below the file descriptor limit, or connections could leave none for
+        // opening the database.
         let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
-        let possible =
-            usize::try_from(files.saturating_sub(SPARE_FILES).max(files / 2)).unwrap_or(usize::MAX);
+        let possible = usize::try_from(files.saturating_sub(RESERVED_FILE_DESCRIPTORS).max(files / 2))
+            .unwrap_or(usize::MAX);
         let wanted = Some(limits.max_connections).filter(|max| *max > 0).unwrap_or(usize::MAX);
         let max_connections = wanted.min(possible).min(Semaphore::MAX_PERMITS);
-        Arc::new(Self { router, tls, http, max_connections, patience, ending: ending.clone() })
+        Arc::new(Self { router, tls, http, max_connections, client_timeout, shutdown: shutdown.clone() })
     }
 
-    /// Returns once it is told to stop and every connection has ended.
+    /// Accepts connections until shutdown, and returns once they have all closed.
     pub async fn accept_from(self: Arc<Self>, listener: TcpListener) {
-        let (places, open) = (Arc::new(Semaphore::new(self.max_connections)), TaskTracker::new());
-        let accept = async || (places.clone().acquire_owned().await, listener.accept().await);
-        // Those that the system has accepted for us would be reset, with their requests sent.
+        let (permits, open) = (Arc::new(Semaphore::new(self.max_connections)), TaskTracker::new());
+        let accept = async || (permits.clone().acquire_owned().await, listener.accept().await);
+        // When stopping, still take the connections in the kernel's accept queue. Closing the listener would
+        // reset them after their clients had sent requests.
         let next = async || {
-            self.ending.stopping.run_until_cancelled(accept()).await.or_else(|| accept().now_or_never())
+            self.shutdown.stopping.run_until_cancelled(accept()).await.or_else(|| accept().now_or_never())
         };
-        while let Some((place, accepted)) = next().await {
+        while let Some((permit, accepted)) = next().await {
             match accepted {
                 Ok((stream, _)) => {
                     let server = self.clone();
                     open.spawn(async move {
-                        server.greet(stream).await;
-                        drop(place);
+                        server.handle_connection(stream).await;
+                        drop(permit);
                     });
                 }
-                Err(_) if self.ending.stopping.is_cancelled() => break,
+                Err(_) if self.shutdown.stopping.is_cancelled() => break,
                 Err(cause) => {
                     tracing::warn!("cannot accept a connection: {cause}");
                     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -113,32 +118,33 @@ impl Server {
         open.wait().await;
     }
 
-    async fn greet(&self, stream: TcpStream) {
+    async fn handle_connection(&self, stream: TcpStream) {
         stream.set_nodelay(true).ok();
         let mut stream = TimeoutWriter::new(stream);
-        stream.set_timeout(Some(self.patience));
+        stream.set_timeout(Some(self.client_timeout));
         let stream = Box::pin(stream);
         let Some(tls) = self.tls.as_ref().map(|tls| tls.get()) else {
-            return self.converse(stream, None).await;
+            return self.serve_http(stream, None).await;
         };
-        let handshake = tokio::time::timeout(self.patience, tls.acceptor().accept(stream));
-        match self.ending.unless_over(handshake).await {
+        let handshake = tokio::time::timeout(self.client_timeout, tls.acceptor().accept(stream));
+        match self.shutdown.run_until_stopped(handshake).await {
             Some(Ok(Ok(stream))) => {
                 let certified = tls.identify(stream.get_ref().1.peer_certificates());
-                self.converse(stream, certified).await;
+                self.serve_http(stream, certified).await;
             }
             Some(Ok(Err(cause))) => tracing::debug!("a TLS handshake failed: {cause}"),
             Some(Err(_)) | None => {}
         }
     }
 
-    async fn converse(
+    async fn serve_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        certified: Option<Certified>,
+        certified: Option<ClientCertificate>,
     ) {
         let was_used = Arc::new(AtomicBool::new(false));
-        let (router, used, draining) = (self.router.clone(), was_used.clone(), self.ending.draining.clone());
+        let (router, used, draining) =
+            (self.router.clone(), was_used.clone(), self.shutdown.draining.clone());
         let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
             certified.inspect(|certified| _ = request.extensions_mut().insert(*certified));
             used.store(true, Ordering::Relaxed);
@@ -151,18 +157,18 @@ impl Server {
             })
         });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
-        // hyper times neither the wait for a first byte nor an idle HTTP/2 connection.
+        // hyper has no timeout for the first byte or for an idle HTTP/2 connection, so enforce one here.
         let idle = async {
-            tokio::time::sleep(self.patience).await;
+            tokio::time::sleep(self.client_timeout).await;
             while was_used.swap(false, Ordering::Relaxed) {
-                tokio::time::sleep(self.patience).await;
+                tokio::time::sleep(self.client_timeout).await;
             }
         };
         tokio::select! {
             _ = &mut connection => return,
-            _ = self.ending.unless_over(idle) => {}
+            _ = self.shutdown.run_until_stopped(idle) => {}
         }
-        // What has begun, a stream included, goes on to its end.
+        // Let requests in progress, including streams, run to their end.
         connection.as_mut().graceful_shutdown();
         connection.await.ok();
     }

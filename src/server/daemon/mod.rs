@@ -1,7 +1,7 @@
-//! A process that stays: its listener, its background work and its shutdown.
+//! The long-running server process: its listeners, background jobs and shutdown.
 
 mod connections;
-mod housekeeping;
+mod jobs;
 mod tls;
 
 use std::net::SocketAddr;
@@ -13,7 +13,7 @@ use ai_memory_admin::status::doctor;
 use ai_memory_core::config::{Config, Tls};
 use ai_memory_core::model::TenantId;
 use ai_memory_engine::app::App;
-use ai_memory_federation::mesh::Reach;
+use ai_memory_federation::mesh::SyncOptions;
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
 use tokio::net::TcpListener;
@@ -22,47 +22,60 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::http::{self, Monitor};
-use connections::Ending;
-use tls::{Certificates, Guests};
+use connections::Shutdown;
+use tls::{AllowedCallers, ServerTls};
 
-pub use housekeeping::{Housekeeping, run_errands, tidy_up};
+pub use jobs::{BackgroundJobs, flush_and_close, run_queued_work};
 
 const CONSOLE_GRACE: Duration = Duration::from_secs(2);
 
-/// How a daemon ends, once it is told to.
-pub struct Farewell {
-    /// It goes on serving, unready, while load balancers take it out.
+/// The timing of a graceful shutdown.
+pub struct ShutdownTimeouts {
+    /// How long the daemon keeps serving while it reports itself unready, so that load balancers can remove
+    /// it.
     pub drain: Duration,
-    /// Then running requests have this long.
+    /// How long running requests then have to finish.
     pub grace: Duration,
 }
 
-pub async fn serve(config: Config, host: &str, port: u16, Farewell { drain, grace }: Farewell) -> Result<()> {
+/// Runs the daemon until a stop signal arrives, then shuts it down gracefully.
+pub async fn serve(
+    config: Config,
+    host: &str,
+    port: u16,
+    ShutdownTimeouts { drain, grace }: ShutdownTimeouts,
+) -> Result<()> {
     let (monitor, mut stop) = (Arc::new(Monitor::default()), pin!(stop_signal()?));
-    // A long migration must not look like a hung process.
-    let _monitoring = listen_for_monitors(&config, host, &monitor).await?;
+    // Serve probes before opening the database, so that a long migration does not look like a hung process.
+    let _monitoring = listen_for_metrics(&config, host, &monitor).await?;
     let app = tokio::select! {
         app = App::open(config) => app?,
         () = &mut stop => return Ok(()),
     };
     let (mesh, has_peer_port) = (app.mesh.clone(), app.config.federation.port.is_some());
     let serves_peers = mesh.is_enabled() && !has_peer_port;
-    let guests =
-        move || if serves_peers { Guests::ClientsAndPeers(mesh.configured_pins()) } else { Guests::Clients };
-    let tls = Certificates::follow(&app.config.tls, guests)?;
+    let callers = move || {
+        if serves_peers {
+            AllowedCallers::ClientsAndPeers(mesh.configured_pins())
+        } else {
+            AllowedCallers::Clients
+        }
+    };
+    let tls = ServerTls::watch(&app.config.tls, callers)?;
     ensure!(
         tls.is_some() || !serves_peers,
         "peers talk only over TLS; give --tls-cert and --tls-key, or a port of their own with --peer-port"
     );
-    // This also finds out whether any key has been issued.
-    app.gate.rosters.current(TenantId::DEFAULT).await?;
+    // Loading the default tenant's ACL also finds out whether any API key has been issued, which `listen`
+    // needs to know.
+    app.authenticator.acls.current(TenantId::DEFAULT).await?;
     let listener = listen(&app, host, port).await?;
-    let ending = Ending { draining: monitor.draining.clone(), stopping: CancellationToken::new() };
-    let router = http::router(&app, &monitor, &ending.stopping)?;
-    let serving_peers = listen_for_peers(&app, host, &ending).await?;
-    let keeping_up = app.mesh.keep_up(Reach::default());
-    let housekeeping = Housekeeping::start(&app);
-    if let Some(Err(gaps)) = doctor::row_level_security(&app).await? {
+    let shutdown = Shutdown { draining: monitor.draining.clone(), stopping: CancellationToken::new() };
+    let router = http::router(&app, &monitor, &shutdown.stopping)?;
+    let serving_peers = listen_for_peers(&app, host, &shutdown).await?;
+    let catch_up = app.mesh.spawn_sync(SyncOptions::default());
+    let jobs = BackgroundJobs::start(&app);
+    if let Some(Err(gaps)) = doctor::check_row_level_security(&app).await? {
         tracing::warn!("{gaps}");
     }
     if tls.is_none() && !listener.local_addr()?.ip().is_loopback() {
@@ -74,25 +87,26 @@ pub async fn serve(config: Config, host: &str, port: u16, Farewell { drain, grac
         if tls.is_some() { "https" } else { "http" },
         listener.local_addr()?,
         app.db.engine(),
-        if app.gate.is_guarded() { "credentials" } else { "no API key" }
+        if app.authenticator.requires_credentials() { "credentials" } else { "no API key" }
     );
 
-    let server = connections::Server::new(router, tls, &app.config.limits, &ending);
+    let server = connections::Server::new(router, tls, &app.config.limits, &shutdown);
     let serving = join_all([tokio::spawn(server.accept_from(listener))].into_iter().chain(serving_peers));
     stop.await;
     tracing::info!("stopping");
-    ending.draining.cancel();
+    shutdown.draining.cancel();
     tokio::time::sleep(drain).await;
-    ending.stopping.cancel();
-    drop(keeping_up);
+    shutdown.stopping.cancel();
+    drop(catch_up);
     if tokio::time::timeout(grace, serving).await.is_err() {
         tracing::warn!("some requests were still running after {} s", grace.as_secs());
     }
-    housekeeping.finish().await;
+    jobs.shut_down().await;
     Ok(())
 }
 
-/// For `dashboard`: plain HTTP on loopback, and no peers. `announce` is told where.
+/// Serves the `dashboard` command, with plain HTTP on loopback and no peers. `announce` is called with the
+/// bound address.
 pub async fn serve_console(
     mut config: Config,
     port: u16,
@@ -100,45 +114,45 @@ pub async fn serve_console(
 ) -> Result<()> {
     config.tls = Tls::default();
     let (stop, app) = (stop_signal()?, App::open(config).await?);
-    let (listener, ending, monitor) =
-        (listen(&app, "127.0.0.1", port).await?, Ending::default(), Arc::<Monitor>::default());
+    let (listener, shutdown, monitor) =
+        (listen(&app, "127.0.0.1", port).await?, Shutdown::default(), Arc::<Monitor>::default());
     monitor.app.get_or_init(|| app.clone());
     let server = connections::Server::new(
-        http::router(&app, &monitor, &ending.stopping)?,
+        http::router(&app, &monitor, &shutdown.stopping)?,
         None,
         &app.config.limits,
-        &ending,
+        &shutdown,
     );
     announce(listener.local_addr()?)?;
-    let (housekeeping, serving) = (Housekeeping::start(&app), tokio::spawn(server.accept_from(listener)));
+    let (jobs, serving) = (BackgroundJobs::start(&app), tokio::spawn(server.accept_from(listener)));
     stop.await;
-    ending.stopping.cancel();
+    shutdown.stopping.cancel();
     tokio::time::timeout(CONSOLE_GRACE, serving).await.ok();
-    housekeeping.finish().await;
+    jobs.shut_down().await;
     Ok(())
 }
 
-/// It serves until the handle is dropped.
-async fn listen_for_monitors(
+/// Serves metrics and probes on their own port, if one is configured, until the returned handle is dropped.
+async fn listen_for_metrics(
     Config { metrics, limits, .. }: &Config,
     host: &str,
     monitor: &Arc<Monitor>,
 ) -> Result<Option<AbortOnDropHandle<()>>> {
     let Some(port) = metrics.port else { return Ok(None) };
-    let listener = listen_apart("metrics", metrics.host.as_deref().unwrap_or(host), port).await?;
+    let listener = bind_dedicated_port("metrics", metrics.host.as_deref().unwrap_or(host), port).await?;
     tracing::info!("metrics and probes are served at http://{}", listener.local_addr()?);
-    let server = connections::Server::new(monitor.router(), None, limits, &Ending::default());
+    let server = connections::Server::new(monitor.router(), None, limits, &Shutdown::default());
     Ok(Some(AbortOnDropHandle::new(tokio::spawn(server.accept_from(listener)))))
 }
 
-async fn listen_apart(purpose: &str, host: &str, port: u16) -> Result<TcpListener> {
+async fn bind_dedicated_port(purpose: &str, host: &str, port: u16) -> Result<TcpListener> {
     let listener = TcpListener::bind((host.trim_matches(['[', ']']), port)).await;
     listener.with_context(|| {
         format!("cannot listen for {purpose} on {host}:{port}, which must be a port of their own")
     })
 }
 
-async fn listen_for_peers(app: &Arc<App>, host: &str, ending: &Ending) -> Result<Option<JoinHandle<()>>> {
+async fn listen_for_peers(app: &Arc<App>, host: &str, shutdown: &Shutdown) -> Result<Option<JoinHandle<()>>> {
     let Config { federation, tls, limits, .. } = &app.config;
     let Some(port) = federation.port.filter(|_| app.mesh.is_enabled()) else { return Ok(None) };
     let own = Tls {
@@ -146,34 +160,37 @@ async fn listen_for_peers(app: &Arc<App>, host: &str, ending: &Ending) -> Result
         key: federation.key.clone().or(tls.key.clone()),
         ..Tls::default()
     };
-    let tls = Certificates::follow(&own, || Guests::Peers)?;
+    let tls = ServerTls::watch(&own, || AllowedCallers::Peers)?;
     ensure!(tls.is_some(), "the port for peers needs a certificate; `ai-memory federation init` makes one");
-    let listener = listen_apart("peers", federation.host.as_deref().unwrap_or(host), port).await?;
+    let listener = bind_dedicated_port("peers", federation.host.as_deref().unwrap_or(host), port).await?;
     tracing::info!("peers are served at https://{}", listener.local_addr()?);
-    let server = connections::Server::new(http::peer_router(app)?, tls, limits, ending);
+    let server = connections::Server::new(http::peer_router(app)?, tls, limits, shutdown);
     Ok(Some(tokio::spawn(server.accept_from(listener))))
 }
 
-/// For a site that cannot be dialled: it sends its own journal too, and listens to nothing.
-pub async fn dial_out(config: Config, entries_per_page: usize) -> Result<()> {
+/// Runs `sync-daemon`, for a site that peers cannot connect to. It pushes its own journal as well as pulling
+/// theirs, and listens on no port.
+pub async fn run_sync_daemon(config: Config, entries_per_page: usize) -> Result<()> {
     let (app, stop) = (App::open(config).await?, stop_signal()?);
     ensure!(
         app.mesh.can_dial(),
         "there is no peer to dial; give --peers, or a peer with a `url` in the config file"
     );
-    let (housekeeping, keeping_up) =
-        (Housekeeping::without_models(&app), app.mesh.keep_up(Reach { sends: true, entries_per_page }));
+    let (jobs, catch_up) = (
+        BackgroundJobs::start_without_models(&app),
+        app.mesh.spawn_sync(SyncOptions { sends: true, entries_per_page }),
+    );
     tracing::info!("syncing every {} s", app.config.federation.catchup_interval_secs.max(1));
     stop.await;
-    drop(keeping_up);
-    housekeeping.finish().await;
+    drop(catch_up);
+    jobs.shut_down().await;
     Ok(())
 }
 
 async fn listen(app: &App, host: &str, port: u16) -> Result<TcpListener> {
     let resolving = tokio::net::lookup_host((host.trim_matches(['[', ']']), port));
     let addresses: Vec<_> = resolving.await.with_context(|| format!("cannot resolve `{host}`"))?.collect();
-    if !app.gate.is_guarded() {
+    if !app.authenticator.requires_credentials() {
         let advice = "set AI_MEMORY_OPERATOR_TOKEN_FILE, run `ai-memory keys create`, or configure an issuer or `api_key`";
         if app.config.http.require_api_key {
             bail!("AI_MEMORY_REQUIRE_API_KEY is on, and there is no API key; {advice}");
@@ -185,7 +202,7 @@ async fn listen(app: &App, host: &str, port: u16) -> Result<TcpListener> {
     TcpListener::bind(&*addresses).await.with_context(|| format!("cannot listen on {host}:{port}"))
 }
 
-/// Listens from now on, and resolves at Ctrl-C or SIGTERM.
+/// Installs the signal handlers at once, and returns a future that completes on Ctrl-C or SIGTERM.
 #[cfg(unix)]
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};

@@ -1,4 +1,5 @@
-//! Keeps the bodies of requests and answers within their limits of size, room and time.
+//! Enforces the limits on request and response bodies: their size, the memory that they use in total, and the
+//! time to receive them.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -13,29 +14,31 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use futures::StreamExt;
 
-use super::shares::Lease;
+use super::fair_share::Reservation;
 
 pub const MAX_BYTES: usize = 2 << 20;
 const MAX_BULK_BYTES: usize = 50_000_000;
-/// A client that is still sending would see a reset, not our refusal, so this much more is read.
+/// How much of a rejected request's body is read and discarded. Otherwise a client that is still sending
+/// would see a connection reset and not the error response.
 const DISCARD_BYTES: usize = 2 * MAX_BULK_BYTES;
 const DISCARD_TIME: Duration = Duration::from_secs(2);
 
-/// An answer of up to this size fits a connection's buffer, and needs no room of its own.
+/// The chunk size of large responses. A response of up to this size fits in a connection's buffer, and needs
+/// no reservation.
 const CHUNK_BYTES: usize = 64 << 10;
-/// No write's answer is larger.
-const MAX_RECEIPT_BYTES: usize = 4 << 20;
+/// An upper bound on the size of the response to a write.
+const MAX_WRITE_RESPONSE_BYTES: usize = 4 << 20;
 
-/// An operation has the parsed body, one in its own types, and perhaps one to hold for approval. Copies of a small
-/// body's text are not charged, since few requests run at once.
+/// How many parsed copies of a body are reserved for: the JSON value, the typed input, and perhaps a copy to
+/// hold for approval. Copies of a small body's text are not counted, since few requests run at once.
 const PARSED_COPIES: usize = 3;
 
 static BULK_PATHS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let routes = ai_memory_catalog::ops().iter().filter(|op| op.is_bulky).flat_map(|op| &op.routes);
+    let routes = ai_memory_catalog::ops().iter().filter(|op| op.allows_large_body).flat_map(|op| &op.routes);
     routes.map(|route| format!("{API}{}", route.path)).collect()
 });
 
-fn no_room() -> Error {
+fn overloaded_error() -> Error {
     Error::new(
         Code::Overloaded,
         "too many large requests or answers are in flight; try again shortly, or ask for less",
@@ -46,30 +49,38 @@ fn declared_length(headers: &HeaderMap) -> Option<usize> {
     headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
-pub async fn read(request: &Parts, body: Body, room: &mut Lease, patience: Duration) -> Result<Bytes> {
+/// Reads a request's body within its route's size limit, and reserves memory for the body and its parsed
+/// copies.
+pub async fn read(
+    request: &Parts,
+    body: Body,
+    reservation: &mut Reservation,
+    timeout: Duration,
+) -> Result<Bytes> {
     let limit =
         if BULK_PATHS.iter().any(|path| path == request.uri.path()) { MAX_BULK_BYTES } else { MAX_BYTES };
-    // A refused body gives its room back before the rest of it is discarded.
-    let make_room = |bytes: Option<usize>| {
-        let is_made = bytes.is_some_and(|bytes| room.grow(bytes));
-        if !is_made {
-            room.release();
+    // Release a rejected body's reservation before the rest of the body is discarded.
+    let reserve = |bytes: Option<usize>| {
+        let is_reserved = bytes.is_some_and(|bytes| reservation.try_grow(bytes));
+        if !is_reserved {
+            reservation.release();
         }
-        is_made
+        is_reserved
     };
-    let bytes = read_up_to(limit, request, body, make_room, patience).await?;
-    let structure = json_size::check(&bytes, json_size::MAX_IN_A_REQUEST)?;
+    let bytes = read_up_to(limit, request, body, reserve, timeout).await?;
+    let structure = json_size::check(&bytes, json_size::MAX_REQUEST_PARSED_BYTES)?;
     let parsed = PARSED_COPIES * (structure + bytes.len().saturating_sub(MAX_BYTES));
-    if room.grow_up_to(parsed) { Ok(bytes) } else { Err(no_room()) }
+    if reservation.try_grow_capped(parsed) { Ok(bytes) } else { Err(overloaded_error()) }
 }
 
-/// `make_room` is given each chunk's length, or nothing once the body is too large.
+/// Reads a body of at most `limit` bytes. `reserve` is called with each chunk's length, or with `None` once
+/// the body is too large, and returns whether to continue.
 pub async fn read_up_to(
     limit: usize,
     request: &Parts,
     body: Body,
-    mut make_room: impl FnMut(Option<usize>) -> bool,
-    patience: Duration,
+    mut reserve: impl FnMut(Option<usize>) -> bool,
+    timeout: Duration,
 ) -> Result<Bytes> {
     let too_large = || {
         Error::new(Code::PayloadTooLarge, format!("the body is larger than {limit} bytes"))
@@ -80,13 +91,14 @@ pub async fn read_up_to(
         return Err(too_large());
     }
     let stalled =
-        |_| Error::new(Code::RequestTimeout, format!("the body stalled for {} s", patience.as_secs()));
+        |_| Error::new(Code::RequestTimeout, format!("the body stalled for {} s", timeout.as_secs()));
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(chunk) = tokio::time::timeout(patience, chunks.next()).await.map_err(stalled)? {
+    while let Some(chunk) = tokio::time::timeout(timeout, chunks.next()).await.map_err(stalled)? {
         let chunk = chunk.map_err(|_| Error::invalid("body", "ended early"))?;
         let fits = bytes.len() + chunk.len() <= limit;
-        if make_room(fits.then_some(chunk.len())) {
-            // Doubling would copy a large body again and again, and leave the old blocks about.
+        if reserve(fits.then_some(chunk.len())) {
+            // Allocate the declared length at once. Doubling would copy a large body repeatedly, and leave
+            // the old blocks with the allocator.
             if bytes.len() >= MAX_BYTES {
                 bytes.reserve_exact(
                     declared_length(&request.headers).unwrap_or(0).saturating_sub(bytes.len()),
@@ -97,14 +109,15 @@ pub async fn read_up_to(
         }
         drop(bytes);
         discard(&HeaderMap::new(), Body::from_stream(chunks)).await;
-        return Err(if fits { no_room() } else { too_large() });
+        return Err(if fits { overloaded_error() } else { too_large() });
     }
     Ok(bytes.into())
 }
 
-/// For the body of a request that is refused.
+/// Reads and drops the body of a rejected request, within limits of size and time, so that the client
+/// receives the response.
 pub async fn discard(headers: &HeaderMap, body: Body) {
-    // A client that expects leave to send has sent nothing.
+    // A client that sent `Expect: 100-continue` has not sent its body yet.
     if headers.contains_key(EXPECT)
         || declared_length(headers).is_some_and(|declared| declared > DISCARD_BYTES)
     {
@@ -121,24 +134,29 @@ pub async fn discard(headers: &HeaderMap, body: Body) {
     tokio::time::timeout(DISCARD_TIME, reading).await.ok();
 }
 
-/// The body of a request that was admitted, and so has been read.
-pub async fn admitted(body: Body) -> Result<Bytes> {
+/// Returns the bytes of a body that admission control has already read into memory.
+pub async fn buffered(body: Body) -> Result<Bytes> {
     axum::body::to_bytes(body, MAX_BULK_BYTES).await.map_err(Error::internal)
 }
 
-/// Takes room for an answer. One that may say that a write has landed is never refused.
-pub fn charge(room: &mut Lease, bytes: usize, is_a_read: bool) -> Result<()> {
-    if bytes > CHUNK_BYTES && !room.grow(bytes) {
-        if is_a_read || bytes > MAX_RECEIPT_BYTES {
-            return Err(no_room());
+/// Reserves memory for a response. The response to a write is accepted even when memory is short, since it
+/// may report that the write was committed.
+pub fn reserve_for_response(reservation: &mut Reservation, bytes: usize, is_a_read: bool) -> Result<()> {
+    if bytes > CHUNK_BYTES && !reservation.try_grow(bytes) {
+        if is_a_read || bytes > MAX_WRITE_RESPONSE_BYTES {
+            return Err(overloaded_error());
         }
-        room.overdraw(bytes);
+        reservation.force_grow(bytes);
     }
     Ok(())
 }
 
-/// The same answer, which holds its room until the client has taken it.
-pub async fn charged(response: Response, mut room: Lease, is_a_read: bool) -> Result<Response> {
+/// Wraps a large response so that it holds its memory reservation until the client has read it.
+pub async fn with_reservation(
+    response: Response,
+    mut reservation: Reservation,
+    is_a_read: bool,
+) -> Result<Response> {
     let Some(length) = response
         .body()
         .size_hint()
@@ -148,12 +166,12 @@ pub async fn charged(response: Response, mut room: Lease, is_a_read: bool) -> Re
     else {
         return Ok(response);
     };
-    charge(&mut room, length, is_a_read)?;
+    reserve_for_response(&mut reservation, length, is_a_read)?;
     let (mut head, body) = response.into_parts();
     head.headers.insert(CONTENT_LENGTH, length.into());
     let bytes = axum::body::to_bytes(body, length).await.map_err(Error::internal)?;
     let chunks = (0..length).step_by(CHUNK_BYTES).map(move |start| {
-        let _held_by_the_body = &room;
+        let _held_by_the_body = &reservation;
         Ok::<_, Error>(bytes.slice(start..length.min(start + CHUNK_BYTES)))
     });
     Ok(Response::from_parts(head, Body::from_stream(futures::stream::iter(chunks))))

@@ -1,4 +1,4 @@
-//! What a request says about who sends it.
+//! Extracts credentials from a request, and checks its `Host` and `Origin`.
 
 use std::borrow::Cow;
 use std::net::IpAddr;
@@ -20,7 +20,8 @@ pub fn parameter<'a>(request: &'a Parts, wanted: &str) -> Option<Cow<'a, str>> {
     pairs.find(|(name, _)| name == wanted).map(|(_, value)| value)
 }
 
-/// A key or a token, wherever it was put.
+/// Returns the API key or token from the `x-api-key` header, the bearer token or the `api_key` query
+/// parameter, in that order.
 pub fn secret(request: &Parts) -> Option<Cow<'_, str>> {
     let bearer = || {
         let authorization = header(request, AUTHORIZATION)?;
@@ -34,26 +35,29 @@ pub fn host(request: &Parts) -> Option<Cow<'_, str>> {
     header(request, HOST).or_else(|| Some(request.uri.authority()?.as_str().into()))
 }
 
-/// With no key, whoever reaches the port is the operator. A web page can reach it, directly or by
-/// rebinding its own name, but cannot hide where it came from.
-pub fn check_not_a_web_page(request: &Parts, settings: &config::Http) -> Result<()> {
+/// Protects a daemon without a key, on which any client is the operator, from web pages. A page can reach the
+/// port directly or by DNS rebinding, but it cannot forge the `Host` and `Origin` headers.
+pub fn check_host_and_origin(request: &Parts, settings: &config::Http) -> Result<()> {
     let host = host(request);
-    let is_ours = |name: &str| {
+    let is_allowed_host = |name: &str| {
         name.eq_ignore_ascii_case("localhost")
             || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
             || settings.allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
     };
-    if host.as_ref().is_some_and(|host| !host.parse::<Authority>().is_ok_and(|host| is_ours(host.host()))) {
+    if host
+        .as_ref()
+        .is_some_and(|host| !host.parse::<Authority>().is_ok_and(|host| is_allowed_host(host.host())))
+    {
         return Err(Error::forbidden(
             "a daemon with no API key answers only as localhost, or as a name in AI_MEMORY_ALLOWED_HOSTS",
         ));
     }
-    let is_welcome = |origin: &str| {
+    let is_allowed_origin = |origin: &str| {
         origin.split_once("://").map(|(_, authority)| authority) == host.as_deref()
             || settings.cors_origins.iter().any(|allowed| allowed == origin)
     };
     match header(request, ORIGIN) {
-        Some(origin) if !is_welcome(&origin) => {
+        Some(origin) if !is_allowed_origin(&origin) => {
             Err(Error::forbidden("this page's origin is not in AI_MEMORY_CORS_ORIGINS"))
         }
         _ => Ok(()),

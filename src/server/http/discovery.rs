@@ -1,11 +1,11 @@
-//! Tells a client that has no token where to get one (RFC 9728).
+//! OAuth protected resource metadata (RFC 9728), which tells a client where to get a token.
 
 use std::sync::Arc;
 
 use ai_memory_core::config::Config;
 use ai_memory_core::error::{Code, Error};
 use ai_memory_engine::app::App;
-use ai_memory_store::auth::oidc::RESOURCE_METADATA;
+use ai_memory_store::auth::oidc::RESOURCE_METADATA_PATH;
 use axum::extract::State;
 use axum::http::HeaderValue;
 use axum::http::request::Parts;
@@ -17,12 +17,13 @@ use serde_json::{Value, json};
 use super::credentials;
 use super::error::ApiResult;
 
-/// Each is a resource of its own, since a client checks that the metadata names the URL that it used.
+/// The MCP endpoints. Each is a separate OAuth resource, since a client checks that the metadata names the
+/// URL that it used.
 const ENDPOINTS: [&str; 2] = ["/mcp", "/sse"];
 
 pub fn routes(app: &Arc<App>) -> Router {
     let add = |router: Router<Arc<App>>, endpoint: &str| {
-        router.route(&format!("{RESOURCE_METADATA}{endpoint}"), get(metadata))
+        router.route(&format!("{RESOURCE_METADATA_PATH}{endpoint}"), get(metadata))
     };
     ENDPOINTS.into_iter().chain([""]).fold(Router::new(), add).with_state(app.clone())
 }
@@ -42,7 +43,7 @@ async fn metadata(State(app): State<Arc<App>>, request: Parts) -> ApiResult<Json
     if issuers.is_empty() {
         return Err(Error::new(Code::NotFound, "this daemon trusts no token issuer; use an API key").into());
     }
-    let endpoint = request.uri.path().trim_start_matches(RESOURCE_METADATA);
+    let endpoint = request.uri.path().trim_start_matches(RESOURCE_METADATA_PATH);
     let mut metadata = json!({
         "resource": base_url(&app.config, &request) + endpoint,
         "resource_name": "ai-memory",
@@ -60,7 +61,8 @@ async fn metadata(State(app): State<Arc<App>>, request: Parts) -> ApiResult<Json
     Ok(Json(metadata))
 }
 
-/// The `WWW-Authenticate` of a 401. By RFC 6750, it names an error only if a credential was sent.
+/// Builds the `WWW-Authenticate` header of a 401 response. As RFC 6750 specifies, it names an error only if a
+/// credential was sent.
 pub fn challenge(config: &Config, request: &Parts) -> HeaderValue {
     let mut challenge = r#"Bearer realm="ai-memory""#.to_owned();
     if credentials::secret(request).is_some() {
@@ -69,8 +71,10 @@ pub fn challenge(config: &Config, request: &Parts) -> HeaderValue {
     if !config.auth.issuers.is_empty() {
         let endpoint =
             ENDPOINTS.into_iter().find(|endpoint| *endpoint == request.uri.path()).unwrap_or_default();
-        challenge +=
-            &format!(r#", resource_metadata="{}{RESOURCE_METADATA}{endpoint}""#, base_url(config, request));
+        challenge += &format!(
+            r#", resource_metadata="{}{RESOURCE_METADATA_PATH}{endpoint}""#,
+            base_url(config, request)
+        );
     }
     HeaderValue::from_str(&challenge).unwrap_or(HeaderValue::from_static("Bearer"))
 }

@@ -1,11 +1,12 @@
-//! `GET /events` and `GET /approvals/stream`, which follow the pages of the operation `events`.
+//! `GET /events` and `GET /approvals/stream`, which send the pages of the `events` operation as server-sent
+//! events.
 
 use std::sync::Arc;
 
-use ai_memory_admin::events::{Bookmark, EventKind, NOW, OPERATION};
+use ai_memory_admin::events::{EventCursor, EventKind, NOW, OPERATION};
 use ai_memory_catalog::{API, TENANT};
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Object, members};
+use ai_memory_core::model::{Object, into_object};
 use ai_memory_engine::app::App;
 use ai_memory_store::auth::Caller;
 use axum::body::Body;
@@ -25,7 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::error::ApiResult;
 use super::{credentials, input, sse};
 
-const BACKLOG: usize = 64;
+const CHANNEL_CAPACITY: usize = 64;
 const APPROVALS: [EventKind; 3] =
     [EventKind::ApprovalRequested, EventKind::ApprovalDecided, EventKind::PendingActionExpired];
 
@@ -38,7 +39,9 @@ struct Streams {
 
 pub fn routes(app: &Arc<App>, stopping: &CancellationToken) -> Router {
     let of = |only: Value| {
-        get(|State(streams), Extension(caller), request: Parts| open(streams, caller, request, members(only)))
+        get(|State(streams), Extension(caller), request: Parts| {
+            open(streams, caller, request, into_object(only))
+        })
     };
     Router::new()
         .route(&format!("{API}/events"), of(json!({})))
@@ -49,13 +52,14 @@ pub fn routes(app: &Arc<App>, stopping: &CancellationToken) -> Router {
 #[derive(Deserialize)]
 struct Page {
     events: Vec<Value>,
-    next_cursor: Bookmark,
+    next_cursor: EventCursor,
     has_more: bool,
     reset: bool,
 }
 
 async fn open(streams: Streams, mut caller: Caller, mut request: Parts, only: Object) -> ApiResult<Response> {
-    let mut input = input::gather(ai_memory_catalog::op(OPERATION), &mut request, Body::empty()).await?;
+    let mut input =
+        input::from_request(ai_memory_catalog::op(OPERATION), &mut request, Body::empty()).await?;
     input.extend(only);
     if let Some(id) = credentials::header(&request, "last-event-id").filter(|id| !id.is_empty()) {
         input.insert("after".to_owned(), id.into());
@@ -63,12 +67,13 @@ async fn open(streams: Streams, mut caller: Caller, mut request: Parts, only: Ob
         input.entry("after").or_insert(NOW.into());
     }
     if let Some(Value::String(tenant)) = input.get(TENANT) {
-        caller = streams.app.enter(caller, TENANT, tenant).await?;
+        caller = streams.app.switch_tenant(caller, TENANT, tenant).await?;
     }
     let (stopping, follower) = (streams.stopping.clone(), Follower { streams, caller, input });
-    // Only the first page can still be refused. A later failure ends the stream, and the client resumes.
-    let (first, (sender, events)) = (follower.page().await?, mpsc::channel(BACKLOG));
-    // In a task of its own, a page holds no connection for a client that has stopped reading.
+    // Fetch the first page now, while an error can still be sent as an HTTP status. A later failure ends the
+    // stream, and the client resumes it.
+    let (first, (sender, events)) = (follower.page().await?, mpsc::channel(CHANNEL_CAPACITY));
+    // Fetch pages in a separate task, so that a client that stops reading cannot hold a database connection.
     let following = AbortOnDropHandle::new(tokio::spawn(follower.follow(first, sender)));
     let events = events.map(move |event| {
         let _held_by_the_stream = &following;
@@ -86,7 +91,7 @@ struct Follower {
 impl Follower {
     async fn page(&self) -> Result<Page> {
         let app = &self.streams.app;
-        let caller = self.caller.under(app.gate.rosters.current(self.caller.tenant).await?)?;
+        let caller = self.caller.with_acl(app.authenticator.acls.current(self.caller.tenant).await?)?;
         Ok(serde_json::from_value(
             ai_memory_catalog::dispatch(app, caller, ai_memory_catalog::op(OPERATION), self.input.clone())
                 .await?,
@@ -114,13 +119,14 @@ impl Follower {
             if page.reset {
                 send("reset", &cursor, &json!({})).await?;
             }
-            // Its id lets a client resume that has had no event yet.
+            // The `ready` event carries the cursor as its id, so that a client can resume even before it has
+            // received another event.
             if !page.has_more && !std::mem::replace(&mut is_ready, true) {
                 send("ready", &cursor, &json!({})).await?;
             }
             if !page.has_more {
                 let (App { heads, db, .. }, seen) = (&*self.streams.app, page.next_cursor);
-                heads.until(db, self.caller.tenant, |head| Bookmark::after(head) != seen).await?;
+                heads.wait_until(db, self.caller.tenant, |head| EventCursor::after(head) != seen).await?;
             }
             self.input.insert("after".to_owned(), cursor.into());
             page = self.page().await?;

@@ -1,8 +1,8 @@
-//! `GET /export` and the console's vault, which stream the pages of an export as one file.
+//! `GET /export` and the console's vault download, which stream all pages of an export as one file.
 
 use std::sync::Arc;
 
-use ai_memory_admin::transfer::document::{Document, Page, Section};
+use ai_memory_admin::transfer::document::{DocumentWriter, ExportPart, Section};
 use ai_memory_admin::transfer::export::OPERATION;
 use ai_memory_catalog::API;
 use ai_memory_core::error::{Error, Result};
@@ -19,7 +19,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::error::ApiResult;
 use super::input;
-use crate::console::vault::Vault;
+use crate::console::vault::VaultWriter;
 
 pub fn routes(app: &Arc<App>) -> Router {
     Router::new()
@@ -33,8 +33,10 @@ async fn export(
     Extension(caller): Extension<Caller>,
     request: Request,
 ) -> ApiResult<impl IntoResponse> {
-    let (mut pages, mut document) = (Pages::asked_for(app, caller, request).await?, Document::default());
-    // Only the first page can still be refused. A later failure breaks the connection.
+    let (mut pages, mut document) =
+        (Pages::from_request(app, caller, request).await?, DocumentWriter::default());
+    // Fetch the first page now, while an error can still be sent as an HTTP status. A later failure aborts
+    // the connection.
     let first = stream::iter(pages.next().await?.map(Ok));
     let rest = stream::try_unfold(pages, async |mut pages| {
         Ok::<_, Error>(pages.next().await?.map(|page| (page, pages)))
@@ -51,24 +53,24 @@ async fn vault(
     Extension(caller): Extension<Caller>,
     request: Request,
 ) -> ApiResult<impl IntoResponse> {
-    let mut planning = Pages::asked_for(app, caller, request).await?;
-    let (writing, mut vault) = (planning.clone(), Vault::new());
+    let mut planning = Pages::from_request(app, caller, request).await?;
+    let (writing, mut vault) = (planning.clone(), VaultWriter::new());
     let first = planning.next_live().await?;
-    // The rest of the plan is made while the answer streams, where no time limit cuts it short.
+    // Plan the remaining pages inside the response stream, where the request's time limit does not apply.
     let planned = async move {
         let mut page = first;
         while let Some(read) = page {
             vault.plan(&read).map_err(Error::internal)?;
             page = planning.next_live().await?;
         }
-        Ok::<_, Error>(stream::try_unfold(Some((writing, vault)), next_of_vault))
+        Ok::<_, Error>(stream::try_unfold(Some((writing, vault)), next_vault_chunk))
     };
     Ok(([(CONTENT_TYPE, "application/zip")], Body::from_stream(stream::once(planned).try_flatten())))
 }
 
-type Writing = Option<(Pages, Vault)>;
+type VaultState = Option<(Pages, VaultWriter)>;
 
-async fn next_of_vault(writing: Writing) -> Result<Option<(Vec<u8>, Writing)>> {
+async fn next_vault_chunk(writing: VaultState) -> Result<Option<(Vec<u8>, VaultState)>> {
     let Some((mut pages, mut vault)) = writing else { return Ok(None) };
     let page = pages.next_live().await?;
     let zipping = tokio::task::spawn_blocking(move || match page {
@@ -82,32 +84,33 @@ async fn next_of_vault(writing: Writing) -> Result<Option<(Vec<u8>, Writing)>> {
 struct Pages {
     app: Arc<App>,
     caller: Caller,
-    /// For the next page, if there is one.
+    /// The operation's input for the next page, or `None` after the last page.
     input: Option<Object>,
 }
 
 impl Pages {
-    async fn asked_for(app: Arc<App>, caller: Caller, request: Request) -> Result<Self> {
+    async fn from_request(app: Arc<App>, caller: Caller, request: Request) -> Result<Self> {
         let (mut request, body) = request.into_parts();
-        let mut input = input::gather(ai_memory_catalog::op(OPERATION), &mut request, body).await?;
+        let mut input = input::from_request(ai_memory_catalog::op(OPERATION), &mut request, body).await?;
         input.remove("cursor");
         Ok(Self { app, caller, input: Some(input) })
     }
 
-    async fn next(&mut self) -> Result<Option<Page>> {
+    async fn next(&mut self) -> Result<Option<ExportPart>> {
         let Some(mut input) = self.input.take() else { return Ok(None) };
         let (app, caller, asked) = (self.app.clone(), self.caller.clone(), input.clone());
-        // In a task of its own, a page holds no connection for a client that has stopped reading.
+        // Fetch the page in a separate task, so that a client that stops reading cannot hold a database
+        // connection.
         let reading = tokio::spawn(async move {
             ai_memory_catalog::dispatch(
                 &app,
-                app.gate.readmit(&caller).await?,
+                app.authenticator.reauthorize(&caller).await?,
                 ai_memory_catalog::op(OPERATION),
                 asked,
             )
             .await
         });
-        let page: Page = serde_json::from_value(reading.await??)?;
+        let page: ExportPart = serde_json::from_value(reading.await??)?;
         if let Some(cursor) = &page.next_cursor {
             input.insert("cursor".to_owned(), cursor.as_str().into());
             self.input = Some(input);
@@ -115,8 +118,8 @@ impl Pages {
         Ok(Some(page))
     }
 
-    /// Ends where the archive begins.
-    async fn next_live(&mut self) -> Result<Option<Page>> {
+    /// Returns the next page of links or live memories, or `None` once the archived memories begin.
+    async fn next_live(&mut self) -> Result<Option<ExportPart>> {
         Ok(self.next().await?.filter(|page| matches!(page.section, Section::Links | Section::Memories)))
     }
 }

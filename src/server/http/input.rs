@@ -1,4 +1,4 @@
-//! Gathers an operation's input from a request's path, query, headers and body.
+//! Builds an operation's input from a request's path, query, headers and body.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::Object;
@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::body;
 use super::credentials::API_KEY_PARAMETER;
 
-pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> {
+pub async fn from_request(op: &Op, request: &mut Parts, body: Body) -> Result<Object> {
     let pairs = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
     let pairs = pairs.filter(|(field, _)| field != API_KEY_PARAMETER);
     let mut input = Object::new();
@@ -21,11 +21,11 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
         let value = op.coerce(&field, text.into());
         match (input.get_mut(&*field), value) {
             (Some(Value::Array(items)), Value::Array(more)) => items.extend(more),
-            (_, value) => give_once(&mut input, field.into_owned(), value)?,
+            (_, value) => insert_once(&mut input, field.into_owned(), value)?,
         }
     }
-    for (field, value) in parse_body(op, &request.headers, &body::admitted(body).await?)? {
-        give_once(&mut input, field, value)?;
+    for (field, value) in parse_body(op, &request.headers, &body::buffered(body).await?)? {
+        insert_once(&mut input, field, value)?;
     }
 
     let parameters = RawPathParams::from_request_parts(request, &()).await;
@@ -39,7 +39,8 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
             .to_str()
             .ok()
             .and_then(|tag| tag.trim_start_matches("W/").trim_matches('"').parse::<i64>().ok());
-        // ai-memory 0.10 ignores any other tag, and its clients may rely on that.
+        // An `If-Match` tag that is not a version number is ignored. ai-memory 0.10 ignores it too, and its
+        // clients may rely on that.
         input.extend(version.map(|version| ("expected_version".to_owned(), version.into())));
     }
     if request.headers.get("accept-provenance").is_some_and(|wish| wish == "verbose")
@@ -50,8 +51,9 @@ pub async fn gather(op: &Op, request: &mut Parts, body: Body) -> Result<Object> 
     Ok(input)
 }
 
-/// Of two values for one field, one would have no effect.
-fn give_once(input: &mut Object, field: String, value: Value) -> Result<()> {
+/// Inserts a field into the input. Fails if the field already has a different value, since one of the two
+/// would be silently ignored.
+fn insert_once(input: &mut Object, field: String, value: Value) -> Result<()> {
     match input.get(&field).filter(|given| !given.is_null()) {
         None => drop(input.insert(field, value)),
         Some(given) if value.is_null() || *given == value => {}
@@ -65,7 +67,8 @@ fn parse_body(op: &Op, headers: &HeaderMap, bytes: &[u8]) -> Result<Object> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Object::new());
     }
-    // Forms can post any other type across origins without asking.
+    // Require a JSON content type as a defence against CSRF, since an HTML form can post other types across
+    // origins without a preflight.
     let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
     if !media_type.is_some_and(|media_type| media_type.trim().to_lowercase().ends_with("json")) {
         return Err(Error::new(

@@ -1,5 +1,5 @@
-//! The stack that a request passes through, outermost first:
-//! request id, trace, CORS, admission. `rest` adds the attestation gate.
+//! The middleware stack. From the outside in, its main layers are request id, tracing, CORS and admission
+//! control. `rest` adds the attestation gate.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,9 +7,9 @@ use std::time::Duration;
 use ai_memory_core::error::Error;
 use ai_memory_core::telemetry::traces;
 use ai_memory_engine::app::App;
-use ai_memory_store::acl::Roster;
+use ai_memory_store::acl::TenantAcl;
 use ai_memory_store::acl::tenants::Tenant;
-use ai_memory_store::auth::{Caller, Credential, Pass, Surface};
+use ai_memory_store::auth::{Caller, Credential, Identity, Surface};
 use anyhow::Context;
 use axum::extract::{MatchedPath, Request};
 use axum::http::HeaderValue;
@@ -35,8 +35,8 @@ use super::monitor;
 
 const MAX_REQUEST_ID_BYTES: usize = 128;
 
-/// For every request.
-pub fn observe(app: &App, routes: Router) -> anyhow::Result<Router> {
+/// Adds the layers that apply to every request: request id, tracing, compression, panic handling and CORS.
+pub fn with_common_layers(app: &App, routes: Router) -> anyhow::Result<Router> {
     let origin = |origin: &String| HeaderValue::from_str(origin).ok().filter(|_| origin.contains("://"));
     let origins: Option<Vec<HeaderValue>> = app.config.http.cors_origins.iter().map(origin).collect();
     let origins = origins.context("each CORS origin must look like https://app.example.com")?;
@@ -50,9 +50,9 @@ pub fn observe(app: &App, routes: Router) -> anyhow::Result<Router> {
         .layer(PropagateRequestIdLayer::x_request_id())
         .layer(
             TraceLayer::new_for_http()
-                .make_span_with(span_of)
+                .make_span_with(request_span)
                 .on_request(())
-                .on_response(note)
+                .on_response(log_response)
                 .on_eos(())
                 .on_failure(()),
         )
@@ -62,11 +62,12 @@ pub fn observe(app: &App, routes: Router) -> anyhow::Result<Router> {
     Ok(routes.layer(stack))
 }
 
-/// The route stands for the URL, which may hold a key or what someone searched for.
-fn span_of(request: &Request) -> Span {
+/// Creates a request's tracing span. It records the route and not the URL, which may contain an API key or a
+/// search query.
+fn request_span(request: &Request) -> Span {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let id = request.headers().get("x-request-id").and_then(|id| id.to_str().ok()).unwrap_or_default();
-    if monitor::is_routine(route) {
+    if monitor::is_untraced(route) {
         return Span::none();
     }
     let (request_id, method) = (&id[..id.len().min(MAX_REQUEST_ID_BYTES)], request.method().as_str());
@@ -80,32 +81,33 @@ fn span_of(request: &Request) -> Span {
         otel.name = name.trim_end(),
         otel.kind = "server"
     );
-    traces::join(&span, request.headers());
+    traces::set_parent_from_headers(&span, request.headers());
     span.set_attribute("http.request.method", method.to_owned());
     span.set_attribute("http.route", route.to_owned());
     span
 }
 
-fn note(response: &Response<impl Sized>, time: Duration, span: &Span) {
+fn log_response(response: &Response<impl Sized>, time: Duration, span: &Span) {
     let (status, milliseconds) = (response.status().as_u16(), time.as_micros() as f64 / 1000.0);
     span.set_attribute("http.response.status_code", i64::from(status));
     if status >= 500 {
         span.set_status(Status::error(""));
     }
-    // A 503 comes in floods, and its cause is logged once.
+    // A 503 is not logged as a warning, since they come in floods and their cause is logged once elsewhere.
     match status {
         500 | 504 => tracing::warn!(target: "access", status, milliseconds, "answered"),
         _ => tracing::debug!(target: "access", status, milliseconds, "answered"),
     }
 }
 
-/// For everything but probes and docs.
-pub fn guard(app: &Arc<App>, sessions: Arc<Sessions>, routes: Router) -> Router {
+/// Adds admission control, which applies to all routes except public ones such as probes and docs.
+pub fn with_admission(app: &Arc<App>, sessions: Arc<Sessions>, routes: Router) -> Router {
     routes.layer(from_fn_with_state(Admission::new(app, sessions), admission::admit))
 }
 
-/// Probes need no key and are never shed.
-pub fn leave_open(app: &App, routes: Router) -> anyhow::Result<Router> {
-    let (roster, pass) = (Roster::empty(Tenant::unread_default()), Pass::shared(Credential::None));
-    Ok(routes.layer(Extension(Caller::new(&app.config, roster.into(), pass, Surface::Rest, None)?)))
+/// Gives public routes an anonymous caller. They skip admission control, so probes need no key and are never
+/// shed under load.
+pub fn with_anonymous_caller(app: &App, routes: Router) -> anyhow::Result<Router> {
+    let (acl, identity) = (TenantAcl::empty(Tenant::offline_default()), Identity::shared(Credential::None));
+    Ok(routes.layer(Extension(Caller::new(&app.config, acl.into(), identity, Surface::Rest, None)?)))
 }

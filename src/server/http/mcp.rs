@@ -18,7 +18,7 @@ pub fn server(app: &Arc<App>) -> Server {
 }
 
 pub fn routes(app: &Arc<App>) -> Router {
-    // Admission checks Host and Origin, for every route alike.
+    // rmcp's `Host` and `Origin` checks are disabled, since admission control makes them for every route.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .disable_allowed_origins()
@@ -31,12 +31,13 @@ pub fn routes(app: &Arc<App>) -> Router {
         Arc::new(NeverSessionManager::default()),
         config,
     );
-    Router::new().route_service("/mcp", service).route_layer(axum::middleware::map_request(mend))
+    Router::new().route_service("/mcp", service).route_layer(axum::middleware::map_request(repair_surrogates))
 }
 
-/// rmcp's parser would refuse half an emoji without the request's id, and the client would wait for good.
-async fn mend(request: Request) -> ApiResult<Request> {
+/// Replaces unpaired surrogates, as in a truncated emoji, in the request's JSON. rmcp's parser would reject
+/// the message without its request id, and the client would wait forever.
+async fn repair_surrogates(request: Request) -> ApiResult<Request> {
     let (request, body) = request.into_parts();
-    let mended = lenient_json::mend(&body::admitted(body).await?).into_owned();
-    Ok(Request::from_parts(request, mended.into()))
+    let repaired = lenient_json::replace_lone_surrogates(&body::buffered(body).await?).into_owned();
+    Ok(Request::from_parts(request, repaired.into()))
 }

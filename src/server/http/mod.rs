@@ -1,6 +1,8 @@
-//! REST, MCP over HTTP, the console and the API's docs page, on one listener and behind one stack of layers.
+//! The HTTP server: REST, MCP over HTTP, the console and the API docs, on one listener and behind one
+//! middleware stack.
 
 mod admission;
+mod approval_hmac;
 mod body;
 mod console;
 mod credentials;
@@ -8,16 +10,15 @@ mod discovery;
 mod error;
 mod events;
 mod export;
+mod fair_share;
 mod input;
 mod layers;
 mod mcp;
 mod monitor;
 mod peers;
-mod rates;
+mod rate_limit;
 mod rest;
-mod shares;
 mod sse;
-mod verdicts;
 
 use std::sync::Arc;
 
@@ -32,9 +33,10 @@ use error::ApiError;
 
 pub use console::ticket_for;
 pub use monitor::Monitor;
-pub use peers::Certified;
+pub use peers::ClientCertificate;
 
-/// `stopping` ends the open streams, which would otherwise hold up a shutdown.
+/// Builds the main router. Cancelling `stopping` ends the open streams, which would otherwise delay a
+/// shutdown.
 pub fn router(
     app: &Arc<App>,
     monitor: &Arc<Monitor>,
@@ -42,25 +44,26 @@ pub fn router(
 ) -> anyhow::Result<Router> {
     let (probes, others): (Vec<_>, Vec<_>) =
         ai_memory_catalog::ops().iter().partition(|op| op.access == Access::Public);
-    let guarded = rest::routes(app, others)
+    let authenticated = rest::routes(app, others)
         .merge(mcp::routes(app))
         .merge(sse::routes(app, stopping))
         .merge(export::routes(app))
-        .merge(console::guarded_routes())
+        .merge(console::authenticated_routes())
         .merge(events::routes(app, stopping))
-        .merge(monitor.guarded_metrics())
+        .merge(monitor.authenticated_metrics())
         .fallback(async || ApiError(Error::new(Code::NotFound, "no such route; /docs lists them")));
     let sessions = console::Sessions::new(app);
-    let open = rest::routes(app, probes)
+    let public = rest::routes(app, probes)
         .merge(monitor.probes())
         .merge(docs())
         .merge(discovery::routes(app))
-        .merge(console::open_routes(&sessions));
-    let mut all = layers::guard(app, sessions, guarded).merge(layers::leave_open(app, open)?);
+        .merge(console::public_routes(&sessions));
+    let mut all = layers::with_admission(app, sessions, authenticated)
+        .merge(layers::with_anonymous_caller(app, public)?);
     if app.mesh.is_enabled() && app.config.federation.port.is_none() {
         all = all.merge(peers::routes(app));
     }
-    layers::observe(
+    layers::with_common_layers(
         app,
         all.method_not_allowed_fallback(async || {
             ApiError(Error::new(Code::MethodNotAllowed, "this route has no such method"))
@@ -68,13 +71,14 @@ pub fn router(
     )
 }
 
-/// For a listener that is the peers' alone.
+/// Builds the router for a listener that serves only peers.
 pub fn peer_router(app: &Arc<App>) -> anyhow::Result<Router> {
     let others = async || ApiError(Error::new(Code::NotFound, "this port is for peers alone"));
-    layers::observe(app, peers::routes(app).fallback(others).method_not_allowed_fallback(others))
+    layers::with_common_layers(app, peers::routes(app).fallback(others).method_not_allowed_fallback(others))
 }
 
-/// The page calls no other host, and finds the document also under a proxy's prefix.
+/// Serves Swagger UI at `/docs`. The page contacts no other host, and uses a relative URL for the OpenAPI
+/// document so that it works behind a proxy's path prefix.
 fn docs() -> SwaggerUi {
     let config = DocsConfig::from("../openapi.json").validator_url("none");
     SwaggerUi::new("/docs")

@@ -1,11 +1,11 @@
-//! The probes, and `/metrics` for Prometheus.
+//! The liveness and readiness probes, and `/metrics` for Prometheus.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ai_memory_catalog::API;
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::telemetry::metrics::Readings;
+use ai_memory_core::telemetry::metrics::ScrapeGauges;
 use ai_memory_engine::app::App;
 use ai_memory_engine::embedding;
 use ai_memory_store::auth::{Access, Caller, Credential};
@@ -23,24 +23,26 @@ use super::error::{ApiError, ApiResult};
 const LIVE: &str = "/livez";
 const READY: &str = "/readyz";
 const METRICS: &str = "/metrics";
-/// A scrape is needed most when the database is slow.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// The time limit for the gauges that need the database. A scrape must still succeed when the database is
+/// slow, which is when it matters most.
+const GAUGE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Where a daemon stands between its start and its end.
+/// The daemon's lifecycle state (starting, serving or draining), as the probes report it.
 #[derive(Default)]
 pub struct Monitor {
-    /// Set once it serves.
+    /// The application, which is set once the daemon starts serving.
     pub app: OnceLock<Arc<App>>,
     pub draining: CancellationToken,
 }
 
-/// Whether a route is called so often, and says so little, that it is not traced.
-pub fn is_routine(route: &str) -> bool {
+/// Whether a route is a probe or the metrics endpoint. These are called too often, and are too uninformative,
+/// to be traced.
+pub fn is_untraced(route: &str) -> bool {
     [LIVE, READY, METRICS].contains(&route.trim_start_matches(API))
 }
 
 impl Monitor {
-    /// For a listener of its own, where nothing needs a credential.
+    /// Builds the router for a separate monitoring listener, on which no route needs a credential.
     pub fn router(self: &Arc<Self>) -> Router {
         let others =
             async || ApiError(Error::new(Code::NotFound, "this port has /metrics, /livez and /readyz"));
@@ -58,9 +60,9 @@ impl Monitor {
             .with_state(self.clone())
     }
 
-    pub(super) fn guarded_metrics(self: &Arc<Self>) -> Router {
+    pub(super) fn authenticated_metrics(self: &Arc<Self>) -> Router {
         let guarded = async |monitor, Extension(caller): Extension<Caller>| {
-            // That is how ai-memory 0.10 is scraped.
+            // The shared API key may read the metrics too, since ai-memory 0.10 is scraped with it.
             if caller.credential() != Credential::FleetKey {
                 caller.require(Access::Operator)?;
             }
@@ -76,26 +78,26 @@ impl Monitor {
             return Err(not_now("this replica is stopping"));
         }
         let app = self.app.get().ok_or_else(|| not_now("this replica is starting"))?;
-        app.db.require_sound().and_then(|()| app.mesh.require_caught_up())?;
-        app.mesh.require_filled().await
+        app.db.require_healthy().and_then(|()| app.mesh.require_caught_up())?;
+        app.mesh.require_first_sync().await
     }
 }
 
 async fn scrape(State(monitor): State<Arc<Monitor>>) -> ApiResult<impl IntoResponse> {
-    let mut readings = Readings::default();
+    let mut readings = ScrapeGauges::default();
     readings.add(("build_info", "Always 1"), Some(("version", ai_memory_core::VERSION)), 1)?;
     readings.add(("ready", "Whether /readyz answers 200"), None, monitor.require_ready().await.is_ok())?;
     if let Some(app) = monitor.app.get() {
         app.db.read_gauges(&mut readings)?;
-        tokio::time::timeout(PATIENCE, read_gauges(app, &mut readings)).await.ok();
+        tokio::time::timeout(GAUGE_TIMEOUT, read_gauges(app, &mut readings)).await.ok();
     }
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], readings.into_text()?))
 }
 
-/// Those that need the database, as far as it answers.
-async fn read_gauges(app: &App, readings: &mut Readings) -> Result<()> {
+/// Adds the gauges that need database queries, and stops at the first error.
+async fn read_gauges(app: &App, readings: &mut ScrapeGauges) -> Result<()> {
     app.indexes.read_gauges(&journal::heads(&app.db).await?, readings)?;
     embedding::read_gauges(app, readings).await?;
-    // Last, since with many tenants it may run out of time.
+    // The peer gauges come last, since with many tenants they may run out of time.
     app.mesh.read_gauges(readings).await
 }

@@ -1,4 +1,4 @@
-//! The routes for peers. A pinned certificate is their only credential.
+//! The routes for peers. A pinned client certificate is their only credential.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,40 +23,42 @@ use tracing::Instrument;
 use super::error::ApiError;
 use super::{body, credentials};
 
-/// Of one peer's requests. The rest wait, with their bodies unread.
+/// The most requests of one peer that run at once. The rest wait with their bodies unread.
 const RUNNING_PER_PEER: usize = 8;
 
-/// The certificate that a connection was made with.
+/// The client certificate that a TLS connection presented.
 #[derive(Clone, Copy)]
-pub struct Certified {
+pub struct ClientCertificate {
     pub pin: Pin,
-    /// Whether it meets what the listener asks of clients. If not, it got in as a peer's.
-    pub is_a_client: bool,
+    /// Whether the certificate meets the listener's requirements for API clients. If not, it was accepted
+    /// only because it is a peer's.
+    pub is_valid_for_clients: bool,
 }
 
-struct Reception {
+struct PeerServer {
     app: Arc<App>,
-    turns: Mutex<HashMap<String, Arc<Semaphore>>>,
+    semaphores: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 pub fn routes(app: &Arc<App>) -> Router {
-    let reception = Arc::new(Reception { app: app.clone(), turns: Mutex::default() });
-    Router::new().route("/peer/{*message}", post(answer)).with_state(reception)
+    let server = Arc::new(PeerServer { app: app.clone(), semaphores: Mutex::default() });
+    Router::new().route("/peer/{*message}", post(handle)).with_state(server)
 }
 
-async fn answer(State(reception): State<Arc<Reception>>, request: Request) -> Response {
-    let ((request, body), app) = (request.into_parts(), reception.app.clone());
-    let Some(Certified { pin, .. }) = request.extensions.get().copied() else {
+async fn handle(State(server): State<Arc<PeerServer>>, request: Request) -> Response {
+    let ((request, body), app) = (request.into_parts(), server.app.clone());
+    let Some(ClientCertificate { pin, .. }) = request.extensions.get().copied() else {
         body::discard(&request.headers, body).await;
         return ApiError(Error::forbidden("this route is for peers, and needs a pinned client certificate"))
             .into_response();
     };
-    // An inquiry must not set off another in return.
-    let is_an_inquiry = request.uri.path().ends_with("/card");
-    let peer = if is_an_inquiry { app.mesh.peer_with(pin) } else { app.mesh.recognise(pin).await };
+    // Do not probe the peers while answering a probe, or two sites would keep probing each other.
+    let is_a_probe = request.uri.path().ends_with("/card");
+    let peer = if is_a_probe { app.mesh.peer_by_pin(pin) } else { app.mesh.authenticate(pin).await };
     let answer = match peer {
-        // In a task of its own, a push keeps its turn after its sender has given up.
-        Some(peer) => tokio::spawn(reception.serve(peer, request, body).in_current_span())
+        // Serve the request in its own task, so that a push keeps its permit after the sender has
+        // disconnected.
+        Some(peer) => tokio::spawn(server.serve(peer, request, body).in_current_span())
             .await
             .unwrap_or_else(|panic| Err(panic.into())),
         None => {
@@ -72,40 +74,40 @@ async fn answer(State(reception): State<Arc<Reception>>, request: Request) -> Re
         .into_response()
 }
 
-impl Reception {
+impl PeerServer {
     async fn serve(self: Arc<Self>, peer: Arc<Peer>, request: Parts, body: Body) -> Result<Vec<u8>> {
-        let (app, patience) = (&self.app, self.app.config.limits.client_timeout());
-        let turns = self
-            .turns
+        let (app, timeout) = (&self.app, self.app.config.limits.client_timeout());
+        let semaphore = self
+            .semaphores
             .lock()
             .entry(peer.name.clone())
             .or_insert_with(|| Semaphore::new(RUNNING_PER_PEER).into())
             .clone();
         let busy = |_| Error::new(Code::Overloaded, "too many of this peer's requests are running");
-        let _turn = tokio::time::timeout(patience, turns.acquire()).await.map_err(busy)?;
+        let _permit = tokio::time::timeout(timeout, semaphore.acquire()).await.map_err(busy)?;
         let body: Bytes =
-            body::read_up_to(MAX_BYTES, &request, body, |bytes| bytes.is_some(), patience).await?;
+            body::read_up_to(MAX_BYTES, &request, body, |bytes| bytes.is_some(), timeout).await?;
 
         let unknown = || Error::new(Code::NotFound, format!("no such route; this site speaks {ROUTES}"));
         let path = request.uri.path().strip_prefix(ROUTES).ok_or_else(unknown)?;
         let site = credentials::header(&request, SITE_HEADER).unwrap_or_default();
         rules::identity(SITE_HEADER, &site)?;
-        app.mesh.hear_from(&peer, &site)?;
+        app.mesh.record_request_from(&peer, &site)?;
         match path.split('/').collect::<Vec<_>>()[..] {
             ["", "card"] => Ok(b"{}".into()),
-            ["", "hello"] => Ok(serde_json::to_vec(&app.mesh.greeting_for(&peer).await?)?),
+            ["", "hello"] => Ok(serde_json::to_vec(&app.mesh.handshake_for(&peer).await?)?),
             ["", "tenants", tenant, message] => {
                 let tenant =
                     TenantId(tenant.parse().map_err(|_| Error::invalid("tenant", "must be a UUID"))?);
-                let host = app.mesh.host(&peer, tenant).await?;
+                let host = app.mesh.local_endpoint(&peer, tenant).await?;
                 match message {
                     "forward" if !host.terms.receive.identity => Err(Error::forbidden(
                         "only a peer that is trusted for identity can speak for a caller",
                     )),
                     "forward" => Ok(serde_json::to_vec(
-                        &ai_memory_catalog::answer_for_peer(app, tenant, protocol::decode(&body)?).await,
+                        &ai_memory_catalog::run_forwarded(app, tenant, protocol::decode(&body)?).await,
                     )?),
-                    _ => host.answer(message, &body).await,
+                    _ => host.handle_json(message, &body).await,
                 }
             }
             _ => Err(unknown()),

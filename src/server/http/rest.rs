@@ -1,4 +1,4 @@
-//! The one handler behind every REST route.
+//! The generic handler that serves every REST route.
 
 use std::sync::Arc;
 
@@ -21,12 +21,12 @@ use axum::{Json, Router};
 use serde_json::Value;
 
 use super::error::ApiResult;
-use super::{credentials, input, verdicts};
+use super::{approval_hmac, credentials, input};
 
 pub const REPLAYED_HEADER: HeaderName = HeaderName::from_static("idempotent-replayed");
 
 #[derive(Clone)]
-struct Endpoint {
+struct RouteState {
     app: Arc<App>,
     op: &'static Op,
 }
@@ -34,7 +34,7 @@ struct Endpoint {
 pub fn routes(app: &Arc<App>, ops: Vec<&'static Op>) -> Router {
     let mut router = Router::new();
     for op in ops {
-        let endpoint = Endpoint { app: app.clone(), op };
+        let state = RouteState { app: app.clone(), op };
         for route in &op.routes {
             let method = match route.method {
                 Method::Get => MethodFilter::GET,
@@ -42,42 +42,41 @@ pub fn routes(app: &Arc<App>, ops: Vec<&'static Op>) -> Router {
                 Method::Put => MethodFilter::PUT,
                 Method::Delete => MethodFilter::DELETE,
             };
-            let handler =
-                on(method, answer).route_layer(from_fn_with_state(endpoint.clone(), attestation_gate));
-            router = router.route(&format!("{API}{}", route.path), handler.with_state(endpoint.clone()));
+            let handler = on(method, handle).route_layer(from_fn_with_state(state.clone(), attestation_gate));
+            router = router.route(&format!("{API}{}", route.path), handler.with_state(state.clone()));
         }
     }
     router
 }
 
 async fn attestation_gate(
-    State(Endpoint { app, op }): State<Endpoint>,
+    State(RouteState { app, op }): State<RouteState>,
     request: Request,
     next: Next,
 ) -> ApiResult<Response> {
     let (mut request, body) = request.into_parts();
-    let stand_in = op.stand_in.filter(|(field, _)| credentials::parameter(&request, field).is_some());
-    let op = stand_in.map_or(op, |(_, name)| ai_memory_catalog::op(name));
+    let alternate = op.alternate_op.filter(|(field, _)| credentials::parameter(&request, field).is_some());
+    let op = alternate.map_or(op, |(_, name)| ai_memory_catalog::op(name));
     request.extensions.insert(op);
     let input = read_input(&app, op, &mut request, body).await;
     request
         .extensions
-        .insert(input.inspect_err(|error| ai_memory_catalog::count(op, Surface::Rest, Some(error)))?);
+        .insert(input.inspect_err(|error| ai_memory_catalog::count_request(op, Surface::Rest, Some(error)))?);
     Ok(next.run(Request::from_parts(request, Body::empty())).await)
 }
 
-/// Turns away a write that lacks a required signature before it costs a query. Whether a signature
-/// is *right* is for the operation to find out, on every surface alike.
+/// Reads the input, and rejects a write that lacks a required signature before it costs a database query. The
+/// operation verifies the signature later, in the same way on every surface.
 async fn read_input(app: &App, op: &Op, request: &mut Parts, body: Body) -> Result<Object> {
-    // One who may not write at all should hear that, not that a signature is missing.
+    // Check access first, so that a caller who may not write is told so, and not that a signature is missing.
     request.extensions.get::<Caller>().map(|caller| caller.require(op.access)).transpose()?;
-    // No layer has limited the body of a probe, which needs none.
+    // Ignore the body of a public route, which needs none and whose size no layer has limited.
     let body = if op.access == Access::Public { Body::empty() } else { body };
-    let body = super::body::admitted(body).await?;
-    let input = input::gather(op, request, body.clone().into()).await?;
+    let body = super::body::buffered(body).await?;
+    let input = input::from_request(op, request, body.clone().into()).await?;
 
     if op.is_a_verdict {
-        let mac = verdicts::verified_mac(
+        let mac = approval_hmac::verified_mac(
             &app.config,
             request,
             input.get("id").and_then(Value::as_str).unwrap_or_default(),
@@ -109,13 +108,13 @@ async fn read_input(app: &App, op: &Op, request: &mut Parts, body: Body) -> Resu
             None => is_signed(&input),
         };
         if !all_signed {
-            return Err(attestation::unsigned());
+            return Err(attestation::unsigned_error());
         }
     }
     Ok(input)
 }
 
-async fn answer(State(Endpoint { app, .. }): State<Endpoint>, mut request: Parts) -> ApiResult<Response> {
+async fn handle(State(RouteState { app, .. }): State<RouteState>, mut request: Parts) -> ApiResult<Response> {
     let extensions = &mut request.extensions;
     let (Some(op), Some(mut caller), Some(input)) =
         (extensions.remove::<&Op>(), extensions.remove::<Caller>(), extensions.remove::<Object>())

@@ -1,4 +1,4 @@
-//! MCP's older transport: replies stream from `GET /sse`, and requests go to `POST /messages`.
+//! MCP's legacy HTTP+SSE transport: responses stream from `GET /sse`, and requests go to `POST /messages`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,16 +22,18 @@ use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId};
 use tokio_util::sync::CancellationToken;
 use url::form_urlencoded;
 
-use super::admission::Seat;
+use super::admission::Permit;
 use super::body;
 use super::credentials::{API_KEY_PARAMETER, parameter};
 use super::error::ApiResult;
 use crate::mcp::{Backpressure, Server, Session, parse_message};
 
 const SESSION_PARAMETER: &str = "session_id";
-/// So that a client which does not read its stream cannot make answers pile up.
+/// The most unanswered requests in one session, so that responses cannot pile up for a client that does not
+/// read its stream.
 const MAX_UNANSWERED: usize = 64;
-/// Well inside the 30 s after which proxies commonly close an idle stream.
+/// The interval between keep-alive messages. It is well below the 30 s after which proxies commonly close an
+/// idle stream.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
 type Sessions = Mutex<HashMap<(TenantId, String), Inbox>>;
@@ -39,14 +41,15 @@ type Sessions = Mutex<HashMap<(TenantId, String), Inbox>>;
 #[derive(Clone)]
 struct Inbox {
     requests: Sender<ClientJsonRpcMessage>,
-    /// A request keeps its seat until the stream takes its answer.
-    unanswered: Arc<Mutex<HashMap<RequestId, Arc<Seat>>>>,
-    /// The principal of the stream's credential, if that has one. Answers go to nobody else.
+    /// The admission permit of each request, which is held until the stream takes the request's response.
+    unanswered: Arc<Mutex<HashMap<RequestId, Arc<Permit>>>>,
+    /// The principal of the credential that opened the stream, if it has one. Only the same principal may
+    /// post to the session, so that no response goes to anyone else.
     holder: Option<String>,
 }
 
 impl Inbox {
-    fn hold(&self, id: RequestId, seat: Arc<Seat>) -> Result<()> {
+    fn track_request(&self, id: RequestId, permit: Arc<Permit>) -> Result<()> {
         let mut unanswered = self.unanswered.lock();
         if unanswered.len() >= MAX_UNANSWERED {
             return Err(Error::new(
@@ -55,13 +58,13 @@ impl Inbox {
             ));
         }
         rules::require(!unanswered.contains_key(&id), "id", "is that of a request which has no answer yet")?;
-        unanswered.insert(id, seat);
+        unanswered.insert(id, permit);
         Ok(())
     }
 }
 
 fn holder(caller: &Caller) -> Option<String> {
-    caller.pass.holder.as_ref().map(|holder| holder.principal.clone())
+    caller.identity.holder.as_ref().map(|holder| holder.principal.clone())
 }
 
 #[derive(Clone)]
@@ -74,10 +77,10 @@ struct Transport {
 pub fn routes(app: &Arc<App>, stopping: &CancellationToken) -> Router {
     let transport =
         Transport { server: super::mcp::server(app), sessions: Arc::default(), stopping: stopping.clone() };
-    Router::new().route("/sse", get(open)).route("/messages", post(deliver)).with_state(transport)
+    Router::new().route("/sse", get(open)).route("/messages", post(post_message)).with_state(transport)
 }
 
-/// Ends the session when its stream is dropped.
+/// A guard that removes the session when its stream is dropped.
 struct Registration(Arc<Sessions>, (TenantId, String));
 
 impl Drop for Registration {
@@ -92,8 +95,8 @@ async fn open(
     request: Parts,
 ) -> ApiResult<Response> {
     let id = hex::encode(rand::random::<[u8; 16]>());
-    // Relative, so that it is right under any proxy's prefix. A client that can only put its key
-    // in the URL needs it there again.
+    // The endpoint URL is relative, so that it works behind a proxy's path prefix. It repeats an API key from
+    // the query string, for clients that can send their key only that way.
     let key = parameter(&request, API_KEY_PARAMETER).map(|key| (API_KEY_PARAMETER, key));
     let query = form_urlencoded::Serializer::new(String::new())
         .append_pair(SESSION_PARAMETER, &id)
@@ -119,7 +122,8 @@ async fn open(
     Ok(respond(stream::iter([Ok(endpoint)]).chain(replies), transport.stopping))
 }
 
-/// A stream that proxies neither buffer nor close, and that ends with the daemon.
+/// Builds an SSE response that proxies will neither buffer nor close as idle, and that ends when the daemon
+/// stops.
 pub fn respond(
     events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static,
     stopping: CancellationToken,
@@ -128,10 +132,10 @@ pub fn respond(
     ([("x-accel-buffering", "no")], events.keep_alive(KeepAlive::new().interval(KEEP_ALIVE))).into_response()
 }
 
-async fn deliver(
+async fn post_message(
     State(transport): State<Transport>,
     Extension(caller): Extension<Caller>,
-    Extension(seat): Extension<Arc<Seat>>,
+    Extension(permit): Extension<Arc<Permit>>,
     request: Request,
 ) -> ApiResult<Response> {
     let (mut request, body) = request.into_parts();
@@ -140,17 +144,18 @@ async fn deliver(
         .ok_or_else(|| Error::invalid(SESSION_PARAMETER, "is required"))?;
     let inbox = transport.sessions.lock().get(&(caller.tenant, id.into_owned())).cloned();
     let mut inbox = inbox.filter(|inbox| inbox.holder == holder(&caller)).ok_or_else(gone)?;
-    let mut message = match parse_message(&body::admitted(body).await?) {
+    let mut message = match parse_message(&body::buffered(body).await?) {
         Ok(message) => message,
         Err(refusal) => return Ok((StatusCode::BAD_REQUEST, Json(refusal)).into_response()),
     };
-    // No notification needs an effect here, and a cancelled request would keep its seat for good.
+    // Drop notifications. None needs handling here, and a cancelled request would get no response and so
+    // would hold its permit forever.
     let JsonRpcMessage::Request(asking) = &message else { return Ok(StatusCode::ACCEPTED.into_response()) };
-    inbox.hold(asking.id.clone(), seat.clone())?;
+    inbox.track_request(asking.id.clone(), permit.clone())?;
     request.extensions.insert(Backpressure(Arc::new(move |bytes, is_a_read| {
-        body::charge(&mut seat.room.lock(), bytes, is_a_read)
+        body::reserve_for_response(&mut permit.body_reservation.lock(), bytes, is_a_read)
     })));
-    // Each message runs as its own sender, not as whoever opened the stream.
+    // Each message runs as the caller who posted it, and not as the caller who opened the stream.
     message.insert_extension(request);
     inbox.requests.send(message).await.map_err(|_| gone())?;
     Ok(StatusCode::ACCEPTED.into_response())

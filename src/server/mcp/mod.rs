@@ -1,4 +1,4 @@
-//! The catalog as an MCP server.
+//! The MCP server, which exposes the catalog's operations as tools.
 
 mod prompts;
 mod resources;

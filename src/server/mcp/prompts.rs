@@ -1,3 +1,5 @@
+//! The MCP prompts, which tell an agent how to use the memory tools.
+
 use ai_memory_core::config::Profile;
 use ai_memory_core::error;
 use ai_memory_core::model::{Object, rules};

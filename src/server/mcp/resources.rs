@@ -1,4 +1,4 @@
-//! The one resource: the project's notes, for a host to put in a prompt.
+//! The server's only MCP resource: a digest of the project's notes, for a host to put in a prompt.
 
 use ai_memory_core::model::fence;
 use rmcp::model::{ReadResourceResult, Resource, ResourceContents};
@@ -14,7 +14,8 @@ pub fn list() -> Vec<Resource> {
     vec![Resource::new(URI, NAME).with_description(about).with_mime_type(MARKDOWN)]
 }
 
-/// The operation's input. A daemon is in no checkout, so its callers add `?project=NAME`.
+/// Returns the digest operation's input for a resource URI, or `None` if the URI is unknown. A daemon has no
+/// checkout to infer the project from, so its callers add `?project=NAME`.
 pub fn input_for(uri: &str) -> Option<ai_memory_core::model::Object> {
     let (base, query) = uri.split_once('?').unwrap_or((uri, ""));
     let project = url::form_urlencoded::parse(query.as_bytes()).filter(|(key, _)| key == "project");
@@ -22,6 +23,6 @@ pub fn input_for(uri: &str) -> Option<ai_memory_core::model::Object> {
 }
 
 pub fn contents(uri: &str, digest: &Value) -> ReadResourceResult {
-    let text = fence::around(digest["text"].as_str().unwrap_or_default());
+    let text = fence::wrap(digest["text"].as_str().unwrap_or_default());
     ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type(MARKDOWN)])
 }

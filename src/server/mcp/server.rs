@@ -1,4 +1,4 @@
-//! The one MCP handler, behind every transport.
+//! The MCP request handler, which all transports share.
 
 use std::sync::Arc;
 
@@ -29,9 +29,9 @@ const INSTRUCTIONS: &str = "A lasting memory, shared with your team's other agen
 
 #[derive(Clone)]
 pub enum Backend {
-    /// Over HTTP, each message comes with its own caller.
+    /// The server runs in the daemon over HTTP, where each message has its own caller.
     Daemon(Arc<App>),
-    /// Over stdio, the caller is whoever started the process.
+    /// The server runs over stdio, where the caller is the user who started the process.
     Stdio(Arc<dyn StdioClient>),
 }
 
@@ -51,8 +51,9 @@ pub struct Server {
 }
 
 impl Server {
-    async fn ask(&self, op: &Op, input: Object, context: &RequestContext<RoleServer>) -> Result<Value> {
-        // With no session to remember the host's name from, rmcp puts in its own.
+    async fn call_op(&self, op: &Op, input: Object, context: &RequestContext<RoleServer>) -> Result<Value> {
+        // Without a session that remembers the client's name, rmcp reports its own default name, which is
+        // ignored here.
         let client_name = context
             .client_info()
             .map(|client| client.name)
@@ -62,77 +63,85 @@ impl Server {
             Backend::Daemon(app) => {
                 let mut caller = caller_of(context)?;
                 if let Some(client_name) = &client_name {
-                    caller = caller.through_client(&app.config, client_name);
+                    caller = caller.with_mcp_client(&app.config, client_name);
                 }
                 ai_memory_catalog::dispatch(app, caller, op, input).await
             }
         }
     }
 
-    async fn run(
+    async fn run_tool(
         &self,
         op: &Op,
         mut arguments: Object,
         context: &RequestContext<RoleServer>,
     ) -> Result<String> {
-        // Coercion would make an empty list of a blank, and may unpack rows that have blanks of their own.
-        drop_blanks(op.input_schema(), &mut arguments);
+        // Drop empty strings both before and after coercion. Coercion would turn one into an empty list, and
+        // may parse rows that contain more of them.
+        drop_empty_strings(op.input_schema(), &mut arguments);
         let mut input: Object =
             arguments.into_iter().map(|(field, value)| (field.clone(), op.coerce(&field, value))).collect();
-        drop_blanks(op.input_schema(), &mut input);
+        drop_empty_strings(op.input_schema(), &mut input);
         let format = match input.get(FORMAT).and_then(Value::as_str) {
-            // A table has no place for the parts of a score.
+            // The table format has no columns for a score's breakdown, so `explain` defaults to JSON.
             None if input.get("explain").is_some_and(|asked| asked == true || asked == "true") => {
                 Format::Json
             }
             None => Format::ToonCompact,
             Some(name) => name.parse().unwrap_or(Format::Json),
         };
-        // A program that names a format parses the answer. By default, a model reads it.
+        // A caller that specifies a format is assumed to be a program that parses the response. Otherwise an
+        // LLM reads it.
         let is_for_a_model = !input.contains_key(FORMAT);
-        // Clients of ai-memory 0.10 send it to every tool.
+        // Clients of ai-memory 0.10 send `format` to every tool, so remove it where the operation has no such
+        // field.
         if !op.has_field(FORMAT) {
             input.remove(FORMAT);
         }
         if op.name == "capabilities" {
             input.entry("profile").or_insert_with(|| self.profile.to_string().into());
         }
-        let mut answer = self.ask(op, input.clone(), context).await?;
+        let mut answer = self.call_op(op, input.clone(), context).await?;
         let found_nothing = answer["count"] == 0 || (answer["deleted"] == 0 && answer["dry_run"] == false);
         if found_nothing && matches!(&self.backend, Backend::Stdio(client) if client.narrows(op, &input)) {
             answer["hint"] = "other namespaces were left out, and all_projects covers them".into();
         }
         let text = match format.render(op, &answer) {
-            Some(table) if is_for_a_model && answer["count"] != 0 => fence::around(&table),
+            Some(table) if is_for_a_model && answer["count"] != 0 => fence::wrap(&table),
             Some(table) => table,
-            // Clients of ai-memory 0.10 parse its tools' JSON, and it had no `query`.
+            // Among JSON responses, only that of `query` is fenced. Clients of ai-memory 0.10 parse the JSON
+            // of its tools, and it had no `query` tool.
             None if is_for_a_model && op.name == "query" && answer["count"] != 0 => {
-                fence::around(&format!("{answer:#}"))
+                fence::wrap(&format!("{answer:#}"))
             }
             None if is_held(&answer) => format!("{answer:#}"),
-            None => format!("{:#}", (op.tool_answer)(answer, &input)),
+            None => format!("{:#}", (op.tool_response)(answer, &input)),
         };
-        if let Some(Backpressure(make_room)) = from_request(context) {
+        if let Some(Backpressure(reserve)) = from_request(context) {
             make_room(text.len(), !op.writes())?;
         }
         Ok(text)
     }
 }
 
-/// Models fill an optional argument that they do not mean to give with an empty text, in rows too.
-fn drop_blanks(schema: &Object, input: &mut Object) {
+/// Removes optional arguments that are empty strings, also within rows. LLMs often send an empty string for
+/// an argument that they mean to leave out.
+fn drop_empty_strings(schema: &Object, input: &mut Object) {
     let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     input.retain(|field, value| value != "" || required.iter().any(|name| name == field));
     for (field, value) in input {
         let row_schema =
             schema["properties"][field]["items"].as_object().filter(|it| it.contains_key("properties"));
         if let Some((row_schema, rows)) = row_schema.zip(value.as_array_mut()) {
-            rows.iter_mut().filter_map(Value::as_object_mut).for_each(|row| drop_blanks(row_schema, row));
+            rows.iter_mut()
+                .filter_map(Value::as_object_mut)
+                .for_each(|row| drop_empty_strings(row_schema, row));
         }
     }
 }
 
-/// For a transport on which answers wait: given one's size, and whether it is a read's, it may refuse it.
+/// A callback for transports that queue responses. It is given a response's size and whether the operation
+/// was a read, and may reject the response.
 #[derive(Clone)]
 pub struct Backpressure(pub Arc<dyn Fn(usize, bool) -> Result<()> + Send + Sync>);
 
@@ -148,8 +157,9 @@ fn caller_of(context: &RequestContext<RoleServer>) -> Result<Caller> {
     Ok(caller)
 }
 
-/// A stale version is JSON, as in ai-memory 0.10, so that a client can read the current one.
-fn describe(error: &Error) -> String {
+/// Formats an error as a tool result. A version conflict is JSON, as in ai-memory 0.10, so that a client can
+/// read the current version.
+fn error_text(error: &Error) -> String {
     match (error.code, error.details.get("existing_id").and_then(Value::as_str)) {
         (Code::VersionConflict, _) => serde_json::json!(error).to_string(),
         (code, Some(id)) => format!("{code}: {error} (existing_id {id})"),
@@ -171,20 +181,21 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let is_crowded = ai_memory_catalog::is_crowded(&self.profile);
+        let has_many = ai_memory_catalog::has_many_tools(&self.profile);
         let tools = ToolDefinition::listed(&self.profile).map(|(op, tool)| {
             let ToolDefinition { name, description, input_schema } = tool;
-            // It only reads the store, but may write a folder.
+            // `skill_export` only reads the store, but it may write to a folder.
             let is_read_only = !op.writes() && op.name != "skill_export";
             let (tool, hints) = (Tool::new(name, description, input_schema), ToolAnnotations::new());
-            match (is_crowded, is_read_only) {
-                // Codex asks for approval of each call that may destroy, and cancels it where nobody can be asked.
+            match (has_many, is_read_only) {
+                // Mark `memory_store` as non-destructive. Codex asks for approval of each call that may be
+                // destructive, and cancels the call if it cannot ask.
                 (false, _) if tool.name == "memory_store" => {
                     tool.annotate(hints.destructive(false).open_world(false))
                 }
                 (false, _) => tool.annotate(hints.read_only(is_read_only).open_world(false)),
                 (true, true) => tool.annotate(hints.read_only(true)),
-                // With no hint, a host assumes that it writes.
+                // Without annotations, a host assumes that the tool writes.
                 (true, false) => tool,
             }
         });
@@ -201,12 +212,13 @@ impl ServerHandler for Server {
         let unknown =
             || ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("unknown tool: {}", request.name), None);
         let op = ai_memory_catalog::tool(&request.name).ok_or_else(unknown)?;
-        // rmcp runs this in a task of its own.
+        // rmcp runs this handler in a separate task, so the HTTP request's span has to be attached
+        // explicitly.
         let span = from_request::<Span>(&context).cloned().unwrap_or_else(Span::none);
         let result =
-            match self.run(op, request.arguments.unwrap_or_default(), &context).instrument(span).await {
+            match self.run_tool(op, request.arguments.unwrap_or_default(), &context).instrument(span).await {
                 Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-                Err(error) => CallToolResult::error(vec![ContentBlock::text(describe(&error))]),
+                Err(error) => CallToolResult::error(vec![ContentBlock::text(error_text(&error))]),
             };
         Ok(result.into())
     }
@@ -229,8 +241,8 @@ impl ServerHandler for Server {
         let unknown =
             || ErrorData::resource_not_found(format!("unknown resource: {uri}"), Some(json!({ "uri": uri })));
         let input = resources::input_for(&uri).ok_or_else(unknown)?;
-        let digest = self.ask(ai_memory_catalog::op(resources::OPERATION), input, &context).await;
-        let digest = digest.map_err(|error| ErrorData::invalid_params(describe(&error), None))?;
+        let digest = self.call_op(ai_memory_catalog::op(resources::OPERATION), input, &context).await;
+        let digest = digest.map_err(|error| ErrorData::invalid_params(error_text(&error), None))?;
         Ok(resources::contents(&uri, &digest).with_ttl_ms(0).with_cache_scope(CacheScope::Private).into())
     }
 

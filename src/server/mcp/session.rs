@@ -1,4 +1,5 @@
-//! One client's conversation over a pair of channels, for the transports that we frame ourselves.
+//! An MCP session over a pair of channels, for the transports whose framing we implement ourselves (stdio and
+//! SSE).
 
 use ai_memory_core::model::json_size;
 use futures::channel::mpsc;
@@ -9,18 +10,20 @@ use serde_json::{Value, json};
 
 use super::Server;
 
-const BACKLOG: usize = 32;
+const CHANNEL_CAPACITY: usize = 32;
 
-/// It ends when `requests` is dropped.
+/// One client's MCP session. It ends when `requests` is dropped.
 pub struct Session {
     pub requests: mpsc::Sender<ClientJsonRpcMessage>,
     pub replies: mpsc::Receiver<ServerJsonRpcMessage>,
 }
 
 impl Session {
-    /// No handshake is demanded: scripts written for ai-memory 0.10 often skip it.
+    /// Starts a session. The `initialize` handshake is optional, since scripts written for ai-memory 0.10
+    /// often skip it.
     pub fn start(server: Server) -> Self {
-        let ((requests, incoming), (outgoing, replies)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+        let ((requests, incoming), (outgoing, replies)) =
+            (mpsc::channel(CHANNEL_CAPACITY), mpsc::channel(CHANNEL_CAPACITY));
         tokio::spawn(
             rmcp::service::serve_directly(server, SinkStreamTransport::new(outgoing, incoming), None)
                 .waiting(),
@@ -29,11 +32,11 @@ impl Session {
     }
 }
 
-/// On failure, the JSON-RPC error to send back.
+/// Parses a client's JSON-RPC message. On failure, returns the JSON-RPC error response to send back.
 pub fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
     let refusal = |id: &Value, code: ErrorCode, message: String| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } });
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    if let Err(too_large) = json_size::check(bytes, json_size::MAX_IN_A_REQUEST) {
+    if let Err(too_large) = json_size::check(bytes, json_size::MAX_REQUEST_PARSED_BYTES) {
         #[derive(serde::Deserialize)]
         struct Envelope {
             id: rmcp::model::RequestId,
@@ -41,11 +44,12 @@ pub fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
         let id = serde_json::from_slice::<Envelope>(bytes).map_or(Value::Null, |it| json!(it.id));
         return Err(refusal(&id, ErrorCode::INVALID_REQUEST, too_large.message));
     }
-    let mut message: Value = serde_json::from_slice(&ai_memory_core::model::lenient_json::mend(bytes))
-        .map_err(|why| refusal(&Value::Null, ErrorCode::PARSE_ERROR, format!("parse error: {why}")))?;
+    let mut message: Value =
+        serde_json::from_slice(&ai_memory_core::model::lenient_json::replace_lone_surrogates(bytes))
+            .map_err(|why| refusal(&Value::Null, ErrorCode::PARSE_ERROR, format!("parse error: {why}")))?;
     let id = message["id"].clone();
     if message["method"] == "initialize" {
-        complete_initialize(&mut message);
+        fill_initialize_defaults(&mut message);
     }
     if matches!(message["method"].as_str(), Some("tools/call" | "prompts/get")) && message["jsonrpc"] == "2.0"
     {
@@ -62,8 +66,8 @@ pub fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
         .map_err(|_| refusal(&id, ErrorCode::INVALID_REQUEST, "not a JSON-RPC 2.0 message".to_owned()))
 }
 
-/// ai-memory 0.10 accepted an `initialize` with any of its parameters missing.
-fn complete_initialize(message: &mut Value) {
+/// Fills in any missing parameters of an `initialize` request, since ai-memory 0.10 accepted such requests.
+fn fill_initialize_defaults(message: &mut Value) {
     fn fill(value: &mut Value, defaults: Value) {
         match (value, defaults) {
             (value @ Value::Null, defaults) => *value = defaults,

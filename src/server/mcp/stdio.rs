@@ -1,4 +1,4 @@
-//! JSON-RPC on stdin and stdout, one message to a line.
+//! MCP's stdio transport: JSON-RPC on stdin and stdout, with one message per line.
 
 use futures::{SinkExt, StreamExt};
 use rmcp::model::JsonRpcMessage;
@@ -9,8 +9,8 @@ use super::{Server, Session, parse_message};
 
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
-/// Serves until stdin ends. Requests run in order, so a script that pipes in a store and then a
-/// recall finds what it stored.
+/// Serves MCP until stdin closes. Requests run one at a time in order, so a script that pipes in a store and
+/// then a recall finds what it stored.
 pub async fn serve_stdio(server: Server) -> anyhow::Result<()> {
     let (mut input, mut session) = (BufReader::new(tokio::io::stdin()), Session::start(server));
     while let Some(line) = read_line(&mut input).await? {

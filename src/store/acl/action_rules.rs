@@ -6,9 +6,9 @@ use ed25519_dalek::{Signature, VerifyingKey};
 
 use crate::args;
 use crate::db::{Conn, Row, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Rule,
     Table { name: "action_rules", key: &["id"], columns: &["version", "terms", "signature"] },
 );
@@ -22,18 +22,21 @@ pub struct SignedRule {
 
 impl SignedRule {
     pub fn is_signed_by(&self, key: &VerifyingKey, tenant: TenantId) -> bool {
-        self.rule.message(tenant).is_ok_and(|message| key.verify_strict(&message, &self.signature).is_ok())
+        self.rule
+            .signing_payload(tenant)
+            .is_ok_and(|message| key.verify_strict(&message, &self.signature).is_ok())
     }
 
-    pub fn put(&self, commit: &mut Commit, actor: &str) -> Result<()> {
+    pub fn put(&self, txn: &mut WriteTxn, actor: &str) -> Result<()> {
         let Self { rule, signature, .. } = self;
         let row = args![&rule.id, i64::from(rule.version), serde_json::to_string(rule)?, signature.to_vec()];
-        REGISTER.put(commit, actor, if rule.removed { "clear" } else { "set" }, row);
+        AUDITED.put(txn, actor, if rule.removed { "clear" } else { "set" }, row);
         Ok(())
     }
 }
 
-/// By id, removed ones too. A row that was tampered with is for the audit to report.
+/// Loads all rules in order of id, including removed ones. Rows that cannot be decoded are skipped, and left
+/// for the audit to report.
 pub(super) async fn all(conn: &mut Conn) -> Result<Vec<SignedRule>> {
     let decode = |row: &Row| -> Result<SignedRule> {
         let rule: ActionRule = row.json("terms")?;
@@ -43,5 +46,5 @@ pub(super) async fn all(conn: &mut Conn) -> Result<Vec<SignedRule>> {
             signature: Signature::from_bytes(&row.bytes("signature")?),
         })
     };
-    Ok(conn.all(REGISTER.table.select().push(" ORDER BY id")).await?.iter().flat_map(decode).collect())
+    Ok(conn.all(AUDITED.table.select().push(" ORDER BY id")).await?.iter().flat_map(decode).collect())
 }

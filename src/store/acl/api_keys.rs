@@ -1,16 +1,16 @@
-//! Issued API keys. One reads `aim_<id>_<secret>`, and only its hash is kept.
+//! Issued API keys. A key has the form `aim_<id>_<secret>`, and only its hash is stored.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Role, TenantId, Time, digest};
 
 use crate::args;
 use crate::db::{Conn, Db, Row, Sql, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
 const PREFIX: &str = "aim_";
 const ID_CHARS: usize = 16;
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::ApiKey,
     Table {
         name: "api_keys",
@@ -31,13 +31,14 @@ pub struct ApiKey {
     pub revoked_at: Option<Time>,
 }
 
-/// A secret has 256 random bits, so a quick hash cannot be searched.
+/// Hashes a key. A fast hash is safe here, because a secret has 256 random bits.
 fn hash(key: &str) -> blake3::Hash {
     digest("ai-memory/api-key/v1", &[key.as_bytes()])
 }
 
 impl ApiKey {
-    /// The record, and the key itself, which nothing can recover from the record.
+    /// Generates a key, and returns its record and its plain text. The text cannot be recovered from the
+    /// record.
     pub fn generate(
         principal: &str,
         role: Role,
@@ -50,13 +51,13 @@ impl ApiKey {
         (Self { id, principal, role, name, hash: hash(&key), created_at, expires_at, revoked_at: None }, key)
     }
 
-    /// In constant time.
-    pub fn is(&self, key: &str) -> bool {
+    /// Whether `key` is this key. The comparison takes constant time.
+    pub fn matches(&self, key: &str) -> bool {
         self.hash == hash(key)
     }
 
-    /// Why it no longer works, if it does not.
-    pub fn lapse(&self) -> Option<&'static str> {
+    /// Returns "revoked" or "expired" if the key no longer works.
+    pub fn inactive_reason(&self) -> Option<&'static str> {
         match self {
             Self { revoked_at: Some(_), .. } => Some("revoked"),
             Self { expires_at: Some(expiry), .. } if *expiry <= Time::now() => Some("expired"),
@@ -64,7 +65,7 @@ impl ApiKey {
         }
     }
 
-    pub fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) {
+    pub fn put(&self, txn: &mut WriteTxn, actor: &str, action: &'static str) {
         let Self { id, principal, role, name, hash, created_at, expires_at, revoked_at } = self.clone();
         let row = args![
             id,
@@ -76,19 +77,19 @@ impl ApiKey {
             expires_at,
             revoked_at
         ];
-        REGISTER.put(commit, actor, action, row);
+        AUDITED.put(txn, actor, action, row);
     }
 
-    pub fn revoke(&mut self, commit: &mut Commit, actor: &str) {
+    pub fn revoke(&mut self, txn: &mut WriteTxn, actor: &str) {
         if self.revoked_at.is_none() {
-            self.revoked_at = Some(commit.stamp());
-            self.put(commit, actor, "revoke_key");
+            self.revoked_at = Some(txn.stamp());
+            self.put(txn, actor, "revoke_key");
         }
     }
 }
 
-/// The id in a text that has the shape of an issued key.
-pub fn id_in(key: &str) -> Option<&str> {
+/// Extracts the id from a text that has the form of an issued key.
+pub fn parse_id(key: &str) -> Option<&str> {
     Some(key.strip_prefix(PREFIX)?.split_once('_')?.0).filter(|id| is_id(id))
 }
 
@@ -100,7 +101,7 @@ fn decode(row: &Row) -> Result<ApiKey> {
     Ok(ApiKey {
         id: row.get("id")?,
         principal: row.get("principal")?,
-        role: row.word("role")?,
+        role: row.parse("role")?,
         name: row.get("name")?,
         hash: row.bytes("hash")?.into(),
         created_at: row.time("created_at")?,
@@ -109,20 +110,21 @@ fn decode(row: &Row) -> Result<ApiKey> {
     })
 }
 
-/// Lapsed ones too, oldest first.
+/// Loads all of the tenant's keys, oldest first, including revoked and expired ones.
 pub async fn all(conn: &mut Conn) -> Result<Vec<ApiKey>> {
-    conn.map(REGISTER.table.select().push(" ORDER BY created_at, id"), decode).await
+    conn.map(AUDITED.table.select().push(" ORDER BY created_at, id"), decode).await
 }
 
 pub async fn tenant_of(db: &Db, id: &str) -> Result<Option<TenantId>> {
     let query = Sql::new("SELECT tenant_id FROM api_keys WHERE id = ?").bind(id);
-    Ok(db.global().await?.map(query, |row| row.word("tenant_id").map(TenantId)).await?.pop())
+    Ok(db.global().await?.map(query, |row| row.parse("tenant_id").map(TenantId)).await?.pop())
 }
 
-/// The rows stay, because a daemon that had no key left would let anyone on loopback in.
-pub fn disown_all(commit: &mut Commit) {
+/// Revokes all of the tenant's keys and clears their principals and names. The rows stay, because a daemon
+/// with no keys would accept any request on loopback.
+pub fn anonymize_all(txn: &mut WriteTxn) {
     let disown =
         Sql::new("UPDATE api_keys SET principal = '', name = NULL, revoked_at = ? WHERE tenant_id = @tenant");
-    let disown = disown.bind(commit.stamp());
-    commit.stage([disown]);
+    let disown = disown.bind(txn.stamp());
+    txn.stage([disown]);
 }

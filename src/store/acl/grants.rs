@@ -5,9 +5,9 @@ use ai_memory_core::model::{Grant, Permission};
 
 use crate::args;
 use crate::db::{Conn, Row, Sql, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Grant,
     Table {
         name: "grants",
@@ -16,9 +16,9 @@ pub const REGISTER: Register = Register::new(
     },
 );
 
-/// No permission revokes the grant.
+/// Sets a principal's grant on a namespace, or revokes it if `permission` is `None`.
 pub async fn put(
-    commit: &mut Commit,
+    txn: &mut WriteTxn,
     actor: &str,
     principal: &str,
     namespace: &str,
@@ -28,25 +28,21 @@ pub async fn put(
         "SELECT MAX(CASE WHEN permission IS NULL THEN stamp ELSE known_revocation END) AS stamp FROM grants \
          WHERE tenant_id = @tenant AND principal = ? AND namespace = ?",
     );
-    let revocation =
-        commit.conn().one(query.bind(principal).bind(namespace)).await?.optional_time("stamp")?;
+    let revocation = txn.conn().one(query.bind(principal).bind(namespace)).await?.optional_time("stamp")?;
     let word = permission.map(|permission| permission.to_string());
-    let row = args![principal, namespace, word, commit.stamp_right(), revocation];
-    REGISTER.put(commit, actor, if permission.is_some() { "grant" } else { "revoke" }, row);
+    let row = args![principal, namespace, word, txn.acl_stamp(), revocation];
+    AUDITED.put(txn, actor, if permission.is_some() { "grant" } else { "revoke" }, row);
     Ok(())
 }
 
-/// Each with its principal, in order.
+/// Loads the active grants with their principals, sorted by principal and namespace.
 pub async fn all(conn: &mut Conn) -> Result<Vec<(String, Grant)>> {
     let decode = |row: &Row| {
         Ok((
             row.get("principal")?,
-            Grant { namespace: row.get("namespace")?, permission: row.word("permission")? },
+            Grant { namespace: row.get("namespace")?, permission: row.parse("permission")? },
         ))
     };
-    conn.map(
-        REGISTER.table.select().push(" AND permission IS NOT NULL ORDER BY principal, namespace"),
-        decode,
-    )
-    .await
+    conn.map(AUDITED.table.select().push(" AND permission IS NOT NULL ORDER BY principal, namespace"), decode)
+        .await
 }

@@ -1,13 +1,14 @@
-//! Who belongs to a tenant, and with what rights: the tables, and each process's copy of them.
+//! A tenant's access control list (ACL): the tables of principals and their rights, and each process's cache
+//! of them.
 
 pub mod action_rules;
 pub mod api_keys;
+mod cache;
 pub mod grants;
 pub mod precedents;
 pub mod principals;
 pub mod projects;
 pub mod quotas;
-mod rosters;
 mod sign_in;
 pub mod standards;
 pub mod tenants;
@@ -26,37 +27,38 @@ use projects::Project;
 use standards::Standards;
 use tenants::Tenant;
 
-pub use rosters::Rosters;
+pub use cache::AclCache;
 pub use sign_in::SignIn;
 
-/// All that decides what a tenant's callers may do, as it was at the tenant's access epoch.
+/// A snapshot of everything that decides what a tenant's callers may do, as of one access epoch.
 #[derive(Debug)]
-pub struct Roster {
+pub struct TenantAcl {
     pub tenant: Tenant,
-    /// By id.
+    /// API keys by id.
     pub keys: HashMap<String, ApiKey>,
     pub projects: Vec<Project>,
-    /// By principal.
+    /// Quotas by principal.
     pub quotas: HashMap<String, Quota>,
     pub standards: Standards,
     pub precedents: Vec<Precedent>,
     pub action_rules: Vec<SignedRule>,
     rights: HashMap<String, Rights>,
-    /// By [`account_keys`], the principals that are disabled or have signed in.
+    /// The principals that are disabled or have signed in, indexed by [`account_keys`].
     accounts: HashMap<String, Vec<String>>,
 }
 
-/// What a principal has, whichever credential it shows.
+/// A principal's rights, whichever credential it presents.
 #[derive(Debug, Default)]
 pub struct Rights {
     pub standing: Standing,
     pub grants: Vec<Grant>,
     pub projects: Vec<String>,
     has_had_a_key: bool,
-    has_an_admins_key: bool,
+    has_admin_key: bool,
 }
 
-/// What makes two principals one person: a subject at one issuer, or an e-mail address in any case.
+/// Returns the keys by which two principals are recognised as one person: the subject at an issuer, and a
+/// case-insensitive e-mail address.
 fn account_keys(principal: &str, subject: Option<(&str, &str)>) -> impl Iterator<Item = String> {
     let by_subject = subject.map(|(issuer, subject)| format!("{issuer} {subject}"));
     by_subject.into_iter().chain(principal.contains('@').then(|| principal.to_lowercase()))
@@ -64,24 +66,25 @@ fn account_keys(principal: &str, subject: Option<(&str, &str)>) -> impl Iterator
 
 impl Rights {
     pub fn is_an_admin(&self) -> bool {
-        self.has_an_admins_key
-            || self.standing.sign_in.as_ref().is_some_and(|it| it.role == Some(Role::Admin))
+        self.has_admin_key || self.standing.sign_in.as_ref().is_some_and(|it| it.role == Some(Role::Admin))
     }
 
-    /// For one who signs in through an issuer, why their API keys and webhooks do not work now.
-    pub fn lapse_of_sign_in(&self, principal: &str) -> Option<String> {
+    /// For a principal that signs in through an issuer, explains why its API keys and webhooks have stopped
+    /// working. Returns `None` if they still work.
+    pub fn sign_in_expiry_reason(&self, principal: &str) -> Option<String> {
         let issuer = self.standing.issuer.as_ref()?;
-        (!self.standing.sign_in.as_ref().is_some_and(SignIn::holds)).then(|| {
+        (!self.standing.sign_in.as_ref().is_some_and(SignIn::is_active)).then(|| {
             format!("`{principal}` has not signed in through {issuer} lately; this works again once they do")
         })
     }
-    /// If so, its name alone is never taken for it.
+    /// Whether the principal has had an API key or is tied to an issuer. If so, a caller cannot become it
+    /// just by giving its name.
     pub fn has_own_credential(&self) -> bool {
         self.has_had_a_key || self.standing.issuer.is_some()
     }
 }
 
-impl Roster {
+impl TenantAcl {
     pub fn empty(tenant: Tenant) -> Self {
         Self {
             tenant,
@@ -96,36 +99,36 @@ impl Roster {
         }
     }
 
-    /// Every statement on `conn` must see the same moment.
+    /// Loads a tenant's ACL. All statements on `conn` must see the same snapshot.
     pub async fn load(conn: &mut Conn) -> Result<Self> {
-        let mut roster = Self::empty(Tenant::load(conn).await?);
+        let mut acl = Self::empty(Tenant::load(conn).await?);
         for key in api_keys::all(conn).await? {
-            let rights = roster.rights.entry(key.principal.clone()).or_default();
+            let rights = acl.rights.entry(key.principal.clone()).or_default();
             rights.has_had_a_key = true;
-            rights.has_an_admins_key |= key.role == Role::Admin && key.lapse().is_none();
-            roster.keys.insert(key.id.clone(), key);
+            rights.has_admin_key |= key.role == Role::Admin && key.inactive_reason().is_none();
+            acl.keys.insert(key.id.clone(), key);
         }
         for (principal, standing) in principals::standings(conn).await? {
             if standing.issuer.is_some() || standing.disabled_at.is_some() {
                 let subject = standing.sign_in.as_ref().and_then(|it| it.subject.as_deref());
                 for key in account_keys(&principal, standing.issuer.as_deref().zip(subject)) {
-                    roster.accounts.entry(key).or_default().push(principal.clone());
+                    acl.accounts.entry(key).or_default().push(principal.clone());
                 }
             }
-            roster.rights.entry(principal).or_default().standing = standing;
+            acl.rights.entry(principal).or_default().standing = standing;
         }
         for (principal, grant) in grants::all(conn).await? {
-            roster.rights.entry(principal).or_default().grants.push(grant);
+            acl.rights.entry(principal).or_default().grants.push(grant);
         }
         for (principal, project) in projects::memberships(conn).await? {
-            roster.rights.entry(principal).or_default().projects.push(project);
+            acl.rights.entry(principal).or_default().projects.push(project);
         }
-        roster.projects = projects::all(conn).await?;
-        roster.quotas = quotas::all(conn).await?;
-        roster.standards = Standards::load(conn).await?;
-        roster.precedents = precedents::all(conn).await?;
-        roster.action_rules = action_rules::all(conn).await?;
-        Ok(roster)
+        acl.projects = projects::all(conn).await?;
+        acl.quotas = quotas::all(conn).await?;
+        acl.standards = Standards::load(conn).await?;
+        acl.precedents = precedents::all(conn).await?;
+        acl.action_rules = action_rules::all(conn).await?;
+        Ok(acl)
     }
 
     pub fn rights_of(&self, principal: &str) -> &Rights {
@@ -133,13 +136,14 @@ impl Roster {
         self.rights.get(principal).unwrap_or(&NONE)
     }
 
-    /// Those with a key, a right or a standing.
+    /// Returns the principals that have a key, a grant, a project or a standing.
     pub fn principals(&self) -> impl Iterator<Item = &String> {
         self.rights.keys()
     }
 
-    /// The principals under which the holder of such a token is known, those with its subject first.
-    pub fn twins(
+    /// Returns the principals that belong to the same person as a token with these claims. Matches by subject
+    /// come before matches by e-mail address.
+    pub fn linked_principals(
         &self,
         principal: &str,
         issuer: &str,
@@ -147,17 +151,23 @@ impl Roster {
     ) -> impl Iterator<Item = &String> {
         let known = account_keys(principal, subject.map(|subject| (issuer, subject)))
             .filter_map(|key| self.accounts.get(&key));
-        known
-            .flatten()
-            .filter(move |twin| self.rights_of(twin).standing.issuer.as_ref().is_none_or(|own| own == issuer))
+        known.flatten().filter(move |linked| {
+            self.rights_of(linked).standing.issuer.as_ref().is_none_or(|own| own == issuer)
+        })
     }
 
-    pub fn disabled_twin(&self, principal: &str, issuer: &str, subject: Option<&str>) -> Option<&String> {
-        self.twins(principal, issuer, subject)
-            .find(|twin| self.rights_of(twin).standing.disabled_at.is_some())
+    pub fn disabled_linked_principal(
+        &self,
+        principal: &str,
+        issuer: &str,
+        subject: Option<&str>,
+    ) -> Option<&String> {
+        self.linked_principals(principal, issuer, subject)
+            .find(|linked| self.rights_of(linked).standing.disabled_at.is_some())
     }
 
-    /// Those who may read a project's memories and are no members, sorted. A grant to read its namespace makes one.
+    /// Returns the principals that have a read grant on a project's namespace but are not its members,
+    /// sorted.
     pub fn readers_of(&self, project: &str) -> Vec<String> {
         let reads = |grant: &Grant| grant.namespace == project && grant.permission == Permission::Read;
         let readers = self
@@ -169,12 +179,12 @@ impl Roster {
             .collect()
     }
 
-    /// The projects that hold this namespace, the innermost first.
-    pub fn projects_over<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Project> {
+    /// Returns the projects that contain this namespace, innermost first.
+    pub fn projects_containing<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Project> {
         self.projects.iter().rev().filter(move |project| covers(&project.namespace, namespace))
     }
 
-    /// Sorted.
+    /// Returns the members of a project, sorted.
     pub fn members_of(&self, project: &str) -> Vec<String> {
         let members =
             self.rights.iter().filter(|(_, rights)| rights.projects.iter().any(|own| own == project));

@@ -1,4 +1,5 @@
-//! The `precedents` table: verdicts that also answer a requester's later requests.
+//! The `precedents` table: remembered verdicts, which also decide a requester's later requests of the same
+//! kind.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Act, Time};
@@ -7,9 +8,9 @@ use utoipa::ToSchema;
 
 use crate::args;
 use crate::db::{Conn, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Precedent,
     Table {
         name: "precedents",
@@ -48,18 +49,18 @@ pub struct Precedent {
 }
 
 impl Precedent {
-    pub fn holds(&self) -> bool {
+    pub fn is_active(&self) -> bool {
         self.terms.until.is_none_or(|until| until > Time::now())
     }
 }
 
 pub(super) async fn all(conn: &mut Conn) -> Result<Vec<Precedent>> {
     let query =
-        REGISTER.table.select().push(" AND terms IS NOT NULL ORDER BY principal, action, namespace, held_by");
+        AUDITED.table.select().push(" AND terms IS NOT NULL ORDER BY principal, action, namespace, held_by");
     conn.map(query, |row| {
         let case = Case {
             principal: row.get("principal")?,
-            action: row.word("action")?,
+            action: row.parse("action")?,
             namespace: row.get("namespace")?,
         };
         Ok(Precedent { case, held_by: row.get("held_by")?, terms: row.json("terms")? })
@@ -67,16 +68,16 @@ pub(super) async fn all(conn: &mut Conn) -> Result<Vec<Precedent>> {
     .await
 }
 
-/// No terms withdraws it.
+/// Sets a precedent, or withdraws it if `terms` is `None`.
 pub fn put(
-    commit: &mut Commit,
+    txn: &mut WriteTxn,
     actor: &str,
     (case, held_by): (&Case, &str),
     terms: Option<&Terms>,
 ) -> Result<()> {
     let text = terms.map(serde_json::to_string).transpose()?;
     let row =
-        args![&case.principal, case.action.to_string(), &case.namespace, held_by, text, commit.stamp_right()];
-    REGISTER.put(commit, actor, if terms.is_some() { "set" } else { "clear" }, row);
+        args![&case.principal, case.action.to_string(), &case.namespace, held_by, text, txn.acl_stamp()];
+    AUDITED.put(txn, actor, if terms.is_some() { "set" } else { "clear" }, row);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The `principals` table: registered agents, and what an admin has settled about each.
+//! The `principals` table: registered agents, and the standing that an admin has given each.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,9 @@ use utoipa::ToSchema;
 use super::quotas;
 use crate::args;
 use crate::db::{Arg, Conn, Row, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Principal,
     Table {
         name: "principals",
@@ -29,7 +29,7 @@ pub struct Principal {
     pub registered_at: Time,
     pub stamp: Time,
     pub standing: Standing,
-    /// For each of its [`Self::facts`] that has ever been changed.
+    /// When each of the [`Self::attributes`] last changed, for those that ever have.
     pub changed_at: BTreeMap<String, Time>,
 }
 
@@ -49,7 +49,7 @@ pub struct Standing {
     pub sign_in: Option<super::SignIn>,
 }
 
-/// For one who has not said what it is.
+/// Returns the agent type for a principal that has not declared one.
 pub fn default_type(id: &str) -> &'static str {
     if id.starts_with("ai:") { "ai:agent" } else { "human" }
 }
@@ -67,48 +67,53 @@ impl Principal {
         }
     }
 
-    /// The one with this id, or else a new one that is not yet written.
-    pub async fn find_or_new(commit: &mut Commit, id: &str) -> Result<Self> {
-        Ok(find(commit.conn(), id).await?.unwrap_or_else(|| Self::new(id, commit.stamp())))
+    /// Loads the principal with this id, or else returns a new one that is not yet stored.
+    pub async fn find_or_new(txn: &mut WriteTxn, id: &str) -> Result<Self> {
+        Ok(find(txn.conn(), id).await?.unwrap_or_else(|| Self::new(id, txn.stamp())))
     }
 
-    fn facts(&self) -> Result<Object> {
-        let mut facts: Object = serde_json::from_value(serde_json::to_value(&self.standing)?)?;
-        facts.entry("sign_in").or_insert(serde_json::Value::Null);
-        facts.insert("agent_type".to_owned(), self.agent_type.as_str().into());
-        facts.insert("capabilities".to_owned(), self.capabilities.clone().into());
-        Ok(facts)
+    fn attributes(&self) -> Result<Object> {
+        let mut attributes: Object = serde_json::from_value(serde_json::to_value(&self.standing)?)?;
+        attributes.entry("sign_in").or_insert(serde_json::Value::Null);
+        attributes.insert("agent_type".to_owned(), self.agent_type.as_str().into());
+        attributes.insert("capabilities".to_owned(), self.capabilities.clone().into());
+        Ok(attributes)
     }
 
-    pub async fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) -> Result<()> {
-        let before = Self::find_or_new(commit, &self.id).await?.facts()?;
-        let mut next = Self { stamp: commit.stamp_right().max(self.stamp.just_after()), ..self.clone() };
-        let changed = self.facts()?.into_iter().filter(|(fact, value)| before[fact] != *value);
-        next.changed_at.extend(changed.map(|(fact, _)| (fact, next.stamp)));
-        REGISTER.put(commit, actor, action, next.encode()?);
+    pub async fn put(&self, txn: &mut WriteTxn, actor: &str, action: &'static str) -> Result<()> {
+        let before = Self::find_or_new(txn, &self.id).await?.attributes()?;
+        let mut next = Self { stamp: txn.acl_stamp().max(self.stamp.just_after()), ..self.clone() };
+        let changed = self.attributes()?.into_iter().filter(|(attribute, value)| before[attribute] != *value);
+        next.changed_at.extend(changed.map(|(attribute, _)| (attribute, next.stamp)));
+        AUDITED.put(txn, actor, action, next.encode()?);
         Ok(())
     }
 
-    /// Takes each fact from whichever changed it last. So an agent that registers at one site cannot
-    /// undo its being disabled at another.
+    /// Merges two sites' copies, taking each attribute from the copy that changed it last. So an agent that
+    /// registers at one site cannot undo being disabled at another.
     pub fn merge(&self, other: &Self) -> Result<Self> {
-        let (own, others, unset) = (self.facts()?, other.facts()?, Self::new(&self.id, self.stamp).facts()?);
-        let (mut facts, mut changed_at) = (Object::new(), BTreeMap::new());
-        for (fact, unset) in unset {
-            let version = |side: &Self, facts: &Object| {
-                (side.changed_at.get(&fact).copied(), facts[&fact] != unset, facts[&fact].to_string())
+        let (own, others, unset) =
+            (self.attributes()?, other.attributes()?, Self::new(&self.id, self.stamp).attributes()?);
+        let (mut attributes, mut changed_at) = (Object::new(), BTreeMap::new());
+        for (attribute, unset) in unset {
+            let version = |side: &Self, attributes: &Object| {
+                (
+                    side.changed_at.get(&attribute).copied(),
+                    attributes[&attribute] != unset,
+                    attributes[&attribute].to_string(),
+                )
             };
             let (stamp, _, value) = version(self, &own).max(version(other, &others));
-            changed_at.extend(stamp.map(|stamp| (fact.clone(), stamp)));
-            facts.insert(fact, serde_json::from_str(&value)?);
+            changed_at.extend(stamp.map(|stamp| (attribute.clone(), stamp)));
+            attributes.insert(attribute, serde_json::from_str(&value)?);
         }
         Ok(Self {
             id: self.id.clone(),
-            agent_type: serde_json::from_value(facts["agent_type"].take())?,
-            capabilities: serde_json::from_value(facts["capabilities"].take())?,
+            agent_type: serde_json::from_value(attributes["agent_type"].take())?,
+            capabilities: serde_json::from_value(attributes["capabilities"].take())?,
             registered_at: self.registered_at.min(other.registered_at),
             stamp: self.stamp.max(other.stamp),
-            standing: serde_json::from_value(facts.into())?,
+            standing: serde_json::from_value(attributes.into())?,
             changed_at,
         })
     }
@@ -141,20 +146,20 @@ fn decode(row: &Row) -> Result<Principal> {
 }
 
 pub async fn find(conn: &mut Conn, id: &str) -> Result<Option<Principal>> {
-    Ok(conn.map(REGISTER.table.select().push(" AND id = ?").bind(id), decode).await?.pop())
+    Ok(conn.map(AUDITED.table.select().push(" AND id = ?").bind(id), decode).await?.pop())
 }
 
 pub async fn all(conn: &mut Conn) -> Result<Vec<Principal>> {
-    conn.map(REGISTER.table.select().push(" ORDER BY id"), decode).await
+    conn.map(AUDITED.table.select().push(" ORDER BY id"), decode).await
 }
 
-/// Of those about whom anything is settled.
+/// Loads the standing of each principal that does not have the default one.
 pub(super) async fn standings(conn: &mut Conn) -> Result<Vec<(String, Standing)>> {
-    let query = REGISTER.table.select().push(" AND standing IS NOT NULL");
+    let query = AUDITED.table.select().push(" AND standing IS NOT NULL");
     conn.map(query, |row| Ok((row.get("id")?, row.json("standing")?))).await
 }
 
-/// Whether it is registered or has written anything. If not, its name may be misspelt.
+/// Whether the principal is registered or has written anything. If not, its name may be misspelt.
 pub async fn is_known(conn: &mut Conn, id: &str) -> Result<bool> {
     Ok(find(conn, id).await?.is_some() || !quotas::usage(conn, quotas::ALL, Some(&[id])).await?.is_empty())
 }

@@ -7,13 +7,13 @@ use utoipa::ToSchema;
 
 use crate::args;
 use crate::db::{Conn, Sql, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Project,
     Table { name: "projects", key: &["namespace"], columns: &["settings", "stamp"] },
 );
-pub const MEMBERS: Register = Register::new(
+pub const MEMBERS: AuditedTable = AuditedTable::new(
     RecordKind::Member,
     Table {
         name: "project_members",
@@ -42,16 +42,15 @@ impl Default for Settings {
     }
 }
 
-/// No settings delete the project.
-pub fn put(commit: &mut Commit, actor: &str, namespace: &str, settings: Option<Settings>) -> Result<()> {
-    let row =
-        args![namespace, settings.as_ref().map(serde_json::to_string).transpose()?, commit.stamp_right()];
-    REGISTER.put(commit, actor, if settings.is_some() { "settle" } else { "dissolve" }, row);
+/// Creates or updates a project, or deletes it if `settings` is `None`.
+pub fn put(txn: &mut WriteTxn, actor: &str, namespace: &str, settings: Option<Settings>) -> Result<()> {
+    let row = args![namespace, settings.as_ref().map(serde_json::to_string).transpose()?, txn.acl_stamp()];
+    AUDITED.put(txn, actor, if settings.is_some() { "settle" } else { "dissolve" }, row);
     Ok(())
 }
 
 pub async fn put_member(
-    commit: &mut Commit,
+    txn: &mut WriteTxn,
     actor: &str,
     namespace: &str,
     principal: &str,
@@ -61,22 +60,21 @@ pub async fn put_member(
         "SELECT MAX(COALESCE(removed_at, known_revocation)) AS stamp FROM project_members \
          WHERE tenant_id = @tenant AND principal = ? AND namespace = ?",
     );
-    let revocation =
-        commit.conn().one(query.bind(principal).bind(namespace)).await?.optional_time("stamp")?;
-    let stamp = commit.stamp_right();
+    let revocation = txn.conn().one(query.bind(principal).bind(namespace)).await?.optional_time("stamp")?;
+    let stamp = txn.acl_stamp();
     let row = args![principal, namespace, stamp, Some(stamp).filter(|_| !is_member), revocation];
-    MEMBERS.put(commit, actor, if is_member { "join" } else { "leave" }, row);
+    MEMBERS.put(txn, actor, if is_member { "join" } else { "leave" }, row);
     Ok(())
 }
 
-/// Sorted, so that each comes after those above it.
+/// Loads all projects sorted by namespace, so that each comes after its ancestors.
 pub(super) async fn all(conn: &mut Conn) -> Result<Vec<Project>> {
-    let query = REGISTER.table.select().push(" AND settings IS NOT NULL ORDER BY namespace");
+    let query = AUDITED.table.select().push(" AND settings IS NOT NULL ORDER BY namespace");
     conn.map(query, |row| Ok(Project { namespace: row.get("namespace")?, settings: row.json("settings")? }))
         .await
 }
 
-/// Each principal with each of its projects.
+/// Loads the current memberships as (principal, project) pairs.
 pub(super) async fn memberships(conn: &mut Conn) -> Result<Vec<(String, String)>> {
     let query = MEMBERS.table.select().push(" AND removed_at IS NULL ORDER BY namespace");
     conn.map(query, |row| Ok((row.get("principal")?, row.get("namespace")?))).await

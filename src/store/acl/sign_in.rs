@@ -1,5 +1,6 @@
-//! What a person's latest token said. An issuer does not tell us when someone's access ends, so whatever acts for
-//! them between sign-ins, such as a webhook or an API key, goes by this and ends with it.
+//! The recorded claims of a person's latest token. An issuer does not report when someone's access ends. So
+//! whatever acts for them between sign-ins, such as a webhook or an API key, uses this record and stops when
+//! it expires.
 
 use ai_memory_core::model::{Grant, Role, Time};
 use serde::{Deserialize, Serialize};
@@ -20,18 +21,19 @@ pub struct SignIn {
 }
 
 impl SignIn {
-    pub fn holds(&self) -> bool {
+    pub fn is_active(&self) -> bool {
         self.role.is_some() && self.good_until > Time::now()
     }
 
-    pub fn says_the_same_as(&self, other: &Self) -> bool {
+    pub fn has_same_claims(&self, other: &Self) -> bool {
         *self == Self { issued_at: self.issued_at, good_until: self.good_until, ..other.clone() }
     }
 
-    /// Whether this one, from a token that expires then, must replace the one on record. So that not every token
-    /// costs a commit, half of the grace period may have gone by.
-    pub fn replaces(&self, recorded: &Self, expires_at: Time) -> bool {
+    /// Whether this sign-in, from a token that expires at `expires_at`, should replace the recorded one. To
+    /// avoid a commit for every token, unchanged claims are recorded again only after half of the grace
+    /// period.
+    pub fn should_replace(&self, recorded: &Self, expires_at: Time) -> bool {
         let runs_out = recorded.good_until.micros() < expires_at.micros().midpoint(self.good_until.micros());
-        self.issued_at >= recorded.issued_at && (!self.says_the_same_as(recorded) || runs_out)
+        self.issued_at >= recorded.issued_at && (!self.has_same_claims(recorded) || runs_out)
     }
 }

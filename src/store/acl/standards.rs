@@ -8,47 +8,48 @@ use serde::{Deserialize, Serialize};
 
 use crate::args;
 use crate::db::{Conn, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Standard,
     Table { name: "standards", key: &["namespace"], columns: &["terms", "stamp"] },
 );
 
-/// Stands for every namespace.
-pub const EVERYWHERE: &str = "*";
+/// The namespace key of the standard that applies to every namespace.
+pub const ALL_NAMESPACES: &str = "*";
 const MAX_PARENTS: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Standard {
     pub memory_id: String,
-    /// The memory's, when it became the standard.
+    /// The memory's owner at the time that it became the standard.
     pub owner: String,
     pub set_by: String,
     pub is_by_an_admin: bool,
     pub parent: Option<String>,
-    /// A copy, so that editing or deleting the memory lifts no policy.
+    /// A copy of the memory's policy, so that editing or deleting the memory does not lift the policy.
     pub policy: Option<Policy>,
 }
 
-/// By namespace.
+/// A tenant's standards, by namespace.
 #[derive(Debug, Default)]
 pub struct Standards(pub BTreeMap<String, Standard>);
 
 impl Standards {
     pub(super) async fn load(conn: &mut Conn) -> Result<Self> {
-        let query = REGISTER.table.select().push(" AND terms IS NOT NULL");
+        let query = AUDITED.table.select().push(" AND terms IS NOT NULL");
         let rows = conn.map(query, |row| Ok((row.get("namespace")?, row.json("terms")?))).await?;
         Ok(Self(rows.into_iter().collect()))
     }
 
-    /// The namespaces whose standards hold in this one, from the most general to itself.
+    /// Returns the namespaces whose standards apply to `namespace`, from the most general to the namespace
+    /// itself.
     pub fn chain<'a>(&'a self, namespace: &'a str) -> Vec<&'a str> {
         let mut chain = vec![namespace];
         chain.extend(namespace.rmatch_indices('/').map(|(end, _)| &namespace[..end]));
         let parent_of = |namespace: &&str| self.0.get(*namespace)?.parent.as_deref();
         let parents = std::iter::successors(chain.iter().find_map(parent_of), parent_of);
-        for parent in parents.take(MAX_PARENTS).chain([EVERYWHERE]) {
+        for parent in parents.take(MAX_PARENTS).chain([ALL_NAMESPACES]) {
             if !chain.contains(&parent) {
                 chain.push(parent);
             }
@@ -57,9 +58,10 @@ impl Standards {
         chain
     }
 
-    /// Those of the nearest policy, but a writer's raises no admin's limit on depth.
+    /// Returns the features of the nearest policy. A policy set by a writer cannot loosen the depth limits of
+    /// one set by an admin.
     pub fn features(&self, namespace: &str) -> Features {
-        let all = self.governing(namespace).into_iter().map(|(.., policy)| policy.features());
+        let all = self.governing_policies(namespace).into_iter().map(|(.., policy)| policy.features());
         let bounded = |near: Features, above: Features| {
             let mut features = near;
             features.max_reflection_depth = near.max_reflection_depth.min(above.max_reflection_depth);
@@ -70,9 +72,9 @@ impl Standards {
         all.reduce(bounded).unwrap_or_default()
     }
 
-    /// The nearest policy that reaches the namespace, and where it is set. A writer's lifts no admin's,
-    /// so it is followed by the nearest of those.
-    pub fn governing<'a>(&'a self, namespace: &'a str) -> Vec<(&'a str, &'a Standard, &'a Policy)> {
+    /// Returns the nearest policy that applies to the namespace, and where it is set. A writer's policy
+    /// cannot override an admin's, so it is followed by the nearest policy that an admin set.
+    pub fn governing_policies<'a>(&'a self, namespace: &'a str) -> Vec<(&'a str, &'a Standard, &'a Policy)> {
         let mut reaching = self.chain(namespace).into_iter().rev().filter_map(|place| {
             let standard = self.0.get(place)?;
             let policy = standard.policy.as_ref().filter(|policy| policy.inherit || place == namespace)?;
@@ -84,9 +86,9 @@ impl Standards {
     }
 }
 
-/// No standard clears it.
-pub fn put(commit: &mut Commit, actor: &str, namespace: &str, standard: Option<&Standard>) -> Result<()> {
-    let row = args![namespace, standard.map(serde_json::to_string).transpose()?, commit.stamp_right()];
-    REGISTER.put(commit, actor, if standard.is_some() { "set" } else { "clear" }, row);
+/// Sets a namespace's standard, or clears it if `standard` is `None`.
+pub fn put(txn: &mut WriteTxn, actor: &str, namespace: &str, standard: Option<&Standard>) -> Result<()> {
+    let row = args![namespace, standard.map(serde_json::to_string).transpose()?, txn.acl_stamp()];
+    AUDITED.put(txn, actor, if standard.is_some() { "set" } else { "clear" }, row);
     Ok(())
 }

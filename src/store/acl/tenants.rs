@@ -23,8 +23,8 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    /// Stands for `default` where the database is not to be asked.
-    pub fn unread_default() -> Self {
+    /// Returns a stand-in for the default tenant, for use where the database must not be queried.
+    pub fn offline_default() -> Self {
         Self {
             id: TenantId::DEFAULT,
             name: DEFAULT.to_owned(),
@@ -38,28 +38,28 @@ impl Tenant {
         decode(&conn.one(Sql::new(SELECT).push(" WHERE id = @tenant")).await?)
     }
 
-    pub fn is_called(&self, name_or_id: &str) -> bool {
+    pub fn matches_name_or_id(&self, name_or_id: &str) -> bool {
         self.name == name_or_id || self.id.to_string() == name_or_id
     }
 }
 
 fn decode(row: &Row) -> Result<Tenant> {
     Ok(Tenant {
-        id: TenantId(row.word("id")?),
+        id: TenantId(row.parse("id")?),
         name: row.get("name")?,
-        status: row.word("status")?,
+        status: row.parse("status")?,
         created_at: row.optional_time("created_at")?,
         access_epoch: row.time("access_epoch")?,
     })
 }
 
-/// Those that are not erased, by name.
+/// Loads the tenants that are not erased, sorted by name.
 pub async fn all(db: &Db) -> Result<Vec<Tenant>> {
     db.global().await?.map(Sql::new(SELECT).push(" WHERE status <> 'erased' ORDER BY name"), decode).await
 }
 
-/// The erased ones first, since their names may have passed to others.
-pub async fn ever(db: &Db) -> Result<Vec<Tenant>> {
+/// Loads all tenants. The erased ones come first, since live tenants may have reused their names.
+pub async fn all_including_erased(db: &Db) -> Result<Vec<Tenant>> {
     db.global().await?.map(Sql::new(SELECT).push(" ORDER BY status <> 'erased', name"), decode).await
 }
 
@@ -71,12 +71,12 @@ pub async fn find(db: &Db, name_or_id: &str) -> Result<Tenant> {
 
 pub async fn erased(db: &Db) -> Result<Vec<TenantId>> {
     let query = Sql::new("SELECT id FROM tenants WHERE status = 'erased'");
-    db.global().await?.map(query, |row| row.word("id").map(TenantId)).await
+    db.global().await?.map(query, |row| row.parse("id").map(TenantId)).await
 }
 
 pub async fn status(db: &Db, tenant: TenantId) -> Result<Option<TenantStatus>> {
     let query = Sql::new("SELECT status FROM tenants WHERE id = ?").bind(tenant.to_string());
-    Ok(db.global().await?.map(query, |row| row.word("status")).await?.pop())
+    Ok(db.global().await?.map(query, |row| row.parse("status")).await?.pop())
 }
 
 pub fn set_status(status: TenantStatus) -> Sql {

@@ -1,3 +1,5 @@
+//! The authenticated caller of an operation, and the checks of its role.
+
 use std::sync::Arc;
 
 use ai_memory_core::config::{Config, Quotas};
@@ -5,29 +7,32 @@ use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Grant, Role, SYSTEM, TenantId, Time, rules};
 
 use super::names::default_agent;
-use super::{Credential, Pass};
-use crate::acl::Roster;
-use crate::journal::Commit;
+use super::{Credential, Identity};
+use crate::acl::TenantAcl;
+use crate::journal::WriteTxn;
 
-/// Whoever holds the fleet key and gives no name. It is one principal, so it can read its writes.
+/// The principal of callers who present the fleet key and give no name. They share this one principal, so
+/// that they can read their own writes.
 const ANONYMOUS: &str = "anonymous";
-/// Whoever holds the operator's token. Any replica must give it the same name.
+/// The principal of a caller who presents the operator's token. It is a constant so that all replicas use the
+/// same name.
 pub(super) const OPERATOR: &str = "anonymous:operator";
 const CURATOR: &str = "ai:curator";
 
-/// What an operation needs of its caller.
+/// The level of access that an operation requires of its caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Access {
-    /// A probe, which answers without a key.
+    /// No credential is needed, as for a health probe.
     Public,
     Read,
     Write,
     Admin,
-    /// Reaches beyond one tenant.
+    /// Only the operator has access, because the operation reaches beyond one tenant.
     Operator,
 }
 
+/// The interface through which a request arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -37,135 +42,139 @@ pub enum Surface {
     Cli,
 }
 
+/// The context in which a held request is run again after it has been approved.
 #[derive(Debug)]
 pub struct Approval {
     pub asked_at: Time,
-    /// The stamp with which it began to wait.
+    /// The stamp at which the request was held for approval.
     pub held_at: Time,
-    /// The policies and hooks whose holds are lifted.
+    /// The names of the policies and hooks whose holds have been lifted.
     pub waivers: Vec<String>,
 }
 
-/// On whose behalf an operation runs.
+/// The authenticated and authorized party on whose behalf an operation runs.
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub tenant: TenantId,
-    /// Owns what this caller writes.
+    /// The principal that owns what this caller writes.
     pub principal: String,
     /// Which of the principal's agents is acting.
     pub agent: String,
     pub role: Role,
     pub surface: Surface,
-    pub pass: Arc<Pass>,
-    pub roster: Arc<Roster>,
+    pub identity: Arc<Identity>,
+    pub acl: Arc<TenantAcl>,
     /// A capability token that came with the credential, not yet verified.
     pub capability: Option<Arc<str>>,
-    /// What that token lends, once it is verified.
-    pub borrowed: Option<Grant>,
+    /// The grant that the capability token gives, once the token is verified.
+    pub capability_grant: Option<Grant>,
     /// The HMAC that came with a verdict, once it is verified.
     pub verdict_mac: Option<String>,
-    /// With one, a write that is sent again is not done again.
+    /// The request's idempotency key. A write that is repeated with the same key is not applied again.
     pub idempotency_key: Option<String>,
-    /// Set while a request that was held is run.
+    /// Set while a held request is being run after its approval.
     pub approval: Option<Arc<Approval>>,
-    /// Who is really acting, if that is not the principal.
-    pub(super) steward: Option<String>,
+    /// The principal that is really acting, when it acts on behalf of `principal`.
+    pub(super) real_actor: Option<String>,
     pub(super) default_quotas: Quotas,
-    /// Whether it is settled who the caller is. If not, a request may still name it.
+    /// Whether the caller's principal is fixed. If not, the request's input may still name one.
     pub(super) is_named: bool,
     pub(super) sees_all: bool,
 }
 
 impl Caller {
-    /// The caller behind a pass, and the name that it gave, if any.
+    /// Builds the caller for an authenticated identity and the agent name that it gave, if any.
     pub fn new(
         config: &Config,
-        roster: Arc<Roster>,
-        pass: Pass,
+        acl: Arc<TenantAcl>,
+        identity: Identity,
         surface: Surface,
         name: Option<&str>,
     ) -> Result<Self> {
-        let (principal, role) = match (&pass.holder, pass.credential) {
+        let (principal, role) = match (&identity.holder, identity.credential) {
             (Some(holder), _) => (holder.principal.clone(), holder.role),
             (None, Credential::Local | Credential::Keyless) => (default_agent(config, None), Role::Admin),
             (None, Credential::OperatorToken) => (OPERATOR.to_owned(), Role::Admin),
             (None, _) => (ANONYMOUS.to_owned(), Role::Writer),
         };
-        let field = if pass.credential == Credential::Local { "agent_id" } else { "x-agent-id" };
-        let unnamed = Self::bare(config, roster, pass, surface, (principal, role));
+        let field = if identity.credential == Credential::Local { "agent_id" } else { "x-agent-id" };
+        let unnamed = Self::base(config, acl, identity, surface, (principal, role));
         match name {
-            Some(name) if unnamed.is_named => unnamed.through_agent(field, name)?.checked(),
-            Some(name) => unnamed.named(config, field, name),
-            None => unnamed.checked(),
+            Some(name) if unnamed.is_named => unnamed.with_agent_name(field, name)?.validated(),
+            Some(name) => unnamed.with_principal_name(config, field, name),
+            None => unnamed.validated(),
         }
     }
 
-    /// With nothing that a request may add.
-    pub(super) fn bare(
+    /// Builds a caller without any of the optional parts that a request may add, and without validating it.
+    pub(super) fn base(
         config: &Config,
-        roster: Arc<Roster>,
-        pass: Pass,
+        acl: Arc<TenantAcl>,
+        identity: Identity,
         surface: Surface,
         (principal, role): (String, Role),
     ) -> Self {
         Self {
-            tenant: roster.tenant.id,
+            tenant: acl.tenant.id,
             agent: principal.clone(),
             principal,
             role,
             surface,
-            roster,
+            acl,
             capability: None,
             idempotency_key: None,
-            borrowed: None,
+            capability_grant: None,
             verdict_mac: None,
             approval: None,
-            steward: None,
-            default_quotas: pass.default_quotas(config),
-            is_named: pass.holder.is_some() || pass.credential == Credential::OperatorToken,
-            sees_all: pass.is_operators(),
-            pass: Arc::new(pass),
+            real_actor: None,
+            default_quotas: identity.default_quotas(config),
+            is_named: identity.holder.is_some() || identity.credential == Credential::OperatorToken,
+            sees_all: identity.is_operator_credential(),
+            identity: Arc::new(identity),
         }
     }
 
-    /// The site itself, as it tends a tenant's memories. Policies, rules and hooks bind it like anyone.
-    pub fn curator(config: &Config, roster: Arc<Roster>) -> Result<Self> {
-        let operator = Self::new(config, roster, Pass::shared(Credential::Local), Surface::Cli, None)?;
+    /// Builds the caller as which the site's curator maintains a tenant's memories. Policies, rules and hooks
+    /// apply to it as to anyone.
+    pub fn curator(config: &Config, acl: Arc<TenantAcl>) -> Result<Self> {
+        let operator = Self::new(config, acl, Identity::shared(Credential::Local), Surface::Cli, None)?;
         Ok(Self { principal: SYSTEM.to_owned(), agent: CURATOR.to_owned(), is_named: true, ..operator })
     }
 
-    /// One who sees all, writing for an owner: what it makes is the owner's, and history names who made it.
-    /// Anyone else stays who they are.
-    pub fn for_owner(&self, owner: &str) -> Self {
+    /// Lets a caller who sees all memories write on behalf of `owner`. What it creates belongs to `owner`,
+    /// and the history names the real actor. Any other caller is returned unchanged.
+    pub fn on_behalf_of(&self, owner: &str) -> Self {
         match self.sees_all {
-            true => {
-                Self { principal: owner.to_owned(), steward: Some(self.actor().to_owned()), ..self.clone() }
-            }
+            true => Self {
+                principal: owner.to_owned(),
+                real_actor: Some(self.actor().to_owned()),
+                ..self.clone()
+            },
             false => self.clone(),
         }
     }
 
-    /// With only what its principal may read.
-    pub fn without_oversight(&self) -> Self {
+    /// Returns this caller restricted to what its principal may read.
+    pub fn without_admin_view(&self) -> Self {
         Self { sees_all: false, ..self.clone() }
     }
 
-    /// The name in the journal and in revisions.
+    /// Returns the name that is recorded in the journal and in revisions.
     pub fn actor(&self) -> &str {
-        self.steward.as_deref().unwrap_or(&self.principal)
+        self.real_actor.as_deref().unwrap_or(&self.principal)
     }
 
-    pub(super) fn checked(mut self) -> Result<Self> {
-        // A key must not keep someone in a role that their issuer has taken from them.
+    pub(super) fn validated(mut self) -> Result<Self> {
+        // An API key must not preserve a role that the holder's issuer has since taken away.
         if self.credential() == Credential::ApiKey
             && let Some(latest) = self.rights().standing.sign_in.as_ref().and_then(|latest| latest.role)
         {
             self.role = self.role.min(latest);
         }
-        self.pass.check(&self.roster, &self.principal).map(|()| self)
+        self.identity.check(&self.acl, &self.principal).map(|()| self)
     }
 
-    fn named(self, config: &Config, field: &str, name: &str) -> Result<Self> {
+    fn with_principal_name(self, config: &Config, field: &str, name: &str) -> Result<Self> {
         rules::agent_id(field, name)?;
         let is_admin = config.admin.agent_ids.iter().any(|admin| admin == name);
         Self {
@@ -176,18 +185,19 @@ impl Caller {
             sees_all: false,
             ..self
         }
-        .checked()
+        .validated()
     }
 
-    /// An agent's name is only a label, but it must not pass for someone who can prove theirs.
-    fn through_agent(self, field: &str, name: &str) -> Result<Self> {
+    /// Sets the acting agent's name. The name is only a label, so it is ignored if it belongs to a principal
+    /// that has its own credential.
+    fn with_agent_name(self, field: &str, name: &str) -> Result<Self> {
         rules::agent_id(field, name)?;
-        let is_anothers = self.roster.rights_of(name).has_own_credential();
+        let is_anothers = self.acl.rights_of(name).has_own_credential();
         Ok(Self { agent: if is_anothers { self.principal.clone() } else { name.to_owned() }, ..self })
     }
 
-    /// Records which MCP client is in use, if the caller has named no agent.
-    pub fn through_client(mut self, config: &Config, client: &str) -> Self {
+    /// Names the caller after its MCP client, if it is the operator and has given no name.
+    pub fn with_mcp_client(mut self, config: &Config, client: &str) -> Self {
         if self.sees_all && !self.is_named {
             self.principal = default_agent(config, Some(client));
             self.agent = self.principal.clone();
@@ -195,17 +205,18 @@ impl Caller {
         self
     }
 
-    /// Applies a name given in the input. It never adds to a named caller's rights.
+    /// Applies an agent name that was given in the input. This never adds to the rights of a caller whose
+    /// principal is fixed.
     pub fn acting_as(&self, config: &Config, field: &str, name: Option<&str>) -> Result<Self> {
         let labels_agents = !matches!(self.credential(), Credential::FleetKey | Credential::Keyless);
         match name {
             None => Ok(self.clone()),
             Some(name) if name == self.principal && self.is_named => Ok(self.clone()),
             Some(name) if !self.is_named || (self.is_operator() && self.sees_all && field == "as_agent") => {
-                self.clone().named(config, field, name)
+                self.clone().with_principal_name(config, field, name)
             }
             Some(name) if name == self.agent => Ok(self.clone()),
-            Some(name) if labels_agents && field != "as_agent" => self.clone().through_agent(field, name),
+            Some(name) if labels_agents && field != "as_agent" => self.clone().with_agent_name(field, name),
             Some(_) => {
                 let problem = format_args!("must match the caller, `{}`", self.principal);
                 Err(Error::in_field(Code::Forbidden, field, problem))
@@ -213,7 +224,8 @@ impl Caller {
         }
     }
 
-    /// The one whose mail is asked for in this field. Only the operator can ask for another's.
+    /// Returns the caller for reading the inbox that `field` names. Only the operator may read another
+    /// principal's inbox.
     pub fn reading_as(&self, config: &Config, field: &str, name: Option<&str>) -> Result<Self> {
         let name = name.filter(|name| !name.is_empty());
         name.iter().try_for_each(|name| rules::agent_id(field, name))?;
@@ -222,41 +234,45 @@ impl Caller {
         })
     }
 
-    /// The same caller by another roster: a newer one, or for an operator, another tenant's.
-    pub fn under(&self, roster: Arc<Roster>) -> Result<Self> {
-        Self { tenant: roster.tenant.id, roster, ..self.clone() }.checked()
+    /// Returns this caller validated against another ACL: a newer one or, for an operator, another tenant's.
+    pub fn with_acl(&self, acl: Arc<TenantAcl>) -> Result<Self> {
+        Self { tenant: acl.tenant.id, acl, ..self.clone() }.validated()
     }
 
-    /// The roster in force within a commit, which may be newer than the one that let the caller in.
-    pub async fn roster_in(&self, commit: &mut Commit) -> Result<Arc<Roster>> {
-        match commit.access_epoch() == self.roster.tenant.access_epoch {
-            true => Ok(self.roster.clone()),
-            false => Roster::load(commit.conn()).await.map(Arc::new),
+    /// Returns the ACL in force within a write transaction, which may be newer than the one that authorized
+    /// the caller.
+    pub async fn acl_in_txn(&self, txn: &mut WriteTxn) -> Result<Arc<TenantAcl>> {
+        match txn.access_epoch() == self.acl.tenant.access_epoch {
+            true => Ok(self.acl.clone()),
+            false => TenantAcl::load(txn.conn()).await.map(Arc::new),
         }
     }
 
-    /// The caller as it stands within a commit, where its rights cannot change any more.
-    pub async fn recheck(&self, commit: &mut Commit) -> Result<Self> {
-        self.under(self.roster_in(commit).await?)
+    /// Validates the caller again within a write transaction, where its rights can no longer change.
+    pub async fn recheck(&self, txn: &mut WriteTxn) -> Result<Self> {
+        self.with_acl(self.acl_in_txn(txn).await?)
     }
 
-    /// The time against which its signatures are checked.
+    /// Returns the time against which signatures are checked: now, or for an approved request, when it was
+    /// first sent.
     pub fn asked_at(&self) -> Time {
         self.approval.as_ref().map_or_else(Time::now, |approval| approval.asked_at)
     }
 
     pub fn credential(&self) -> Credential {
-        self.pass.credential
+        self.identity.credential
     }
 
-    /// Whoever can open the database needs no leave. A name only narrows the rows that they reach.
+    /// Whether the caller is the operator, who skips role checks. A process with direct access to the
+    /// database always is, and giving a name only narrows the rows that it sees.
     pub fn is_operator(&self) -> bool {
         match self.credential() {
             Credential::Keyless => !self.is_named,
-            _ => self.pass.is_operators(),
+            _ => self.identity.is_operator_credential(),
         }
     }
 
+    /// Fails unless the caller's credential and role allow this level of access.
     pub fn require(&self, access: Access) -> Result<()> {
         let refusal = match access {
             Access::Public => return Ok(()),
@@ -264,7 +280,7 @@ impl Caller {
             _ if self.is_operator() => return Ok(()),
             Access::Operator => "this is for the operator alone".to_owned(),
             _ if self.role == Role::Admin => return Ok(()),
-            Access::Admin if self.pass.holder.is_some() => {
+            Access::Admin if self.identity.holder.is_some() => {
                 format!("this needs an admin, and this credential is a {}'s", self.role)
             }
             Access::Admin => format!(
@@ -277,13 +293,13 @@ impl Caller {
         Err(Error::forbidden(refusal))
     }
 
-    /// Whether a credential of its own shows that the caller is this principal.
-    pub fn has_proved_to_be(&self, principal: &str) -> bool {
-        self.pass.holder.is_some() && self.principal == principal
+    /// Whether the caller has authenticated as this principal with a credential of its own.
+    pub fn is_authenticated_as(&self, principal: &str) -> bool {
+        self.identity.holder.is_some() && self.principal == principal
     }
 
-    /// The same caller in an administrative operation, where an admin reaches every owner's rows.
-    pub fn overseeing(&self) -> Self {
+    /// Returns this caller for an administrative operation, in which an admin sees every owner's rows.
+    pub fn with_admin_view(&self) -> Self {
         Self { sees_all: self.sees_all || self.role == Role::Admin, ..self.clone() }
     }
 

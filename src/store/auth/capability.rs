@@ -1,7 +1,7 @@
-//! Capability tokens: macaroons that lend a right to a namespace for a while.
+//! Capability tokens: macaroons that grant temporary access to a namespace.
 //!
-//! The tag is an HMAC chain from the issuer's secret through every caveat. A holder can extend the
-//! chain with no secret, but cannot shorten it.
+//! The tag is an HMAC chain from the issuer's secret through every caveat. A holder can add caveats without
+//! the secret, but cannot remove any.
 
 use ai_memory_core::config::{Ceiling, Config};
 use ai_memory_core::error::{Code, Error, Result};
@@ -16,7 +16,7 @@ use super::signing::key_files::KeyFiles;
 use super::{Access, Caller};
 use crate::acl::tenants;
 
-/// The member of an input that may carry a token.
+/// The name of the input field that may hold a capability token.
 pub const CAPABILITY: &str = "capability";
 const PREFIX: &str = "cap1:";
 const MAX_BYTES: usize = 8192;
@@ -28,7 +28,7 @@ pub enum Caveat {
     OpCeiling(Ceiling),
     /// An operation's name, with or without `memory_`.
     Action(String),
-    /// The principal that must present it.
+    /// The principal that must present the token.
     Agent(String),
     NotBefore(Time),
     ExpiresAt(Time),
@@ -60,7 +60,7 @@ fn refused(problem: impl std::fmt::Display) -> Error {
     Error::in_field(Code::Forbidden, CAPABILITY, problem)
 }
 
-fn chain(key: &[u8], link: &impl Serialize) -> Result<[u8; 32]> {
+fn extend_tag(key: &[u8], link: &impl Serialize) -> Result<[u8; 32]> {
     let mac = Hmac::<Sha256>::new_from_slice(key).map_err(Error::internal)?;
     Ok(mac.chain_update(serde_json::to_vec(link)?).finalize().into_bytes().into())
 }
@@ -71,12 +71,12 @@ impl Token {
     }
 
     fn derive(issuer: &str, id: &str, secret: &[u8; 32], caveats: Vec<Caveat>) -> Result<Self> {
-        let tag = chain(secret, &("ai-memory/capability/v1", issuer, id))?;
-        Self { issuer: issuer.to_owned(), id: id.to_owned(), caveats: Vec::new(), tag }.narrowed(caveats)
+        let tag = extend_tag(secret, &("ai-memory/capability/v1", issuer, id))?;
+        Self { issuer: issuer.to_owned(), id: id.to_owned(), caveats: Vec::new(), tag }.attenuate(caveats)
     }
 
-    pub fn narrowed(mut self, caveats: Vec<Caveat>) -> Result<Self> {
-        self.tag = caveats.iter().try_fold(self.tag, |tag, caveat| chain(&tag, caveat))?;
+    pub fn attenuate(mut self, caveats: Vec<Caveat>) -> Result<Self> {
+        self.tag = caveats.iter().try_fold(self.tag, |tag, caveat| extend_tag(&tag, caveat))?;
         self.caveats.extend(caveats);
         Ok(self)
     }
@@ -92,7 +92,7 @@ impl Token {
         token.ok_or_else(|| refused(format_args!("is no `{PREFIX}` token of up to {MAX_BYTES} bytes")))
     }
 
-    /// Fails unless it comes from this secret, and is in force now.
+    /// Fails unless the token was derived from this secret, has an expiry, and is valid now.
     pub fn verify(&self, secret: &[u8; 32]) -> Result<()> {
         let expected = Self::derive(&self.issuer, &self.id, secret, self.caveats.clone())?;
         // BLAKE3 hashes compare in constant time.
@@ -112,9 +112,9 @@ impl Token {
         }
     }
 
-    /// What a token lends this caller for this operation. A sound one that is meant for something
-    /// else lends nothing.
-    pub fn lends(
+    /// Verifies the token, and returns the grant that it gives this caller for this operation. A valid token
+    /// whose caveats do not match gives `None`.
+    pub fn grant_for(
         &self,
         config: &Config,
         caller: &Caller,
@@ -122,7 +122,7 @@ impl Token {
     ) -> Result<Option<Grant>> {
         let issuer = config.capabilities.issuers.get(&self.issuer);
         let issuer = issuer.filter(|issuer| {
-            caller.roster.tenant.is_called(issuer.tenant.as_deref().unwrap_or(tenants::DEFAULT))
+            caller.acl.tenant.matches_name_or_id(issuer.tenant.as_deref().unwrap_or(tenants::DEFAULT))
         });
         let issuer = issuer.ok_or_else(|| refused("is from no issuer of this tenant"))?;
         let secret = KeyFiles::new(config).and_then(|files| files.capability_secret(&self.issuer));

@@ -1,4 +1,4 @@
-//! A caller, written down so that something can be done for it later.
+//! A stored copy of a caller, so that work can be done on its behalf later.
 
 use std::sync::Arc;
 
@@ -7,14 +7,15 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::{Role, TenantId, Time};
 use serde::{Deserialize, Serialize};
 
-use super::pass::{Basis, Holder};
-use super::{Caller, Gate, Pass, Surface};
+use super::identity::{Basis, Holder};
+use super::{Authenticator, Caller, Identity, Surface};
 
-/// It holds no secret, and nothing that a capability token lent. It ends with its key or its principal.
-/// A token is good for minutes, so one that was made with a token has the rights of its holder's latest.
+/// A serializable caller, without any secret or any grant from a capability token. It stops working when its
+/// API key or its principal does. A JWT lasts only minutes, so a delegation made with one uses the rights of
+/// the holder's latest sign-in.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Delegation {
-    pass: Pass,
+    pass: Identity,
     principal: String,
     agent: String,
     role: Role,
@@ -24,34 +25,53 @@ pub struct Delegation {
 }
 
 impl Delegation {
-    pub fn of(caller: &Caller) -> Self {
-        let Caller { pass, principal, agent, role, surface, is_named, sees_all, .. } = caller.clone();
-        Self { pass: Arc::unwrap_or_clone(pass), principal, agent, role, surface, is_named, sees_all }
+    pub fn from_caller(caller: &Caller) -> Self {
+        let Caller { identity, principal, agent, role, surface, is_named, sees_all, .. } = caller.clone();
+        Self { pass: Arc::unwrap_or_clone(identity), principal, agent, role, surface, is_named, sees_all }
     }
 
-    /// As [`Self::resume`], for what would otherwise go on for good, long after its holder has stopped signing in.
-    pub async fn renew(&self, config: &Config, gate: &Gate, tenant: TenantId) -> Result<Caller> {
-        let caller = self.resume(config, gate, tenant).await?;
-        let lapse = caller.rights().lapse_of_sign_in(&caller.principal).filter(|_| !caller.is_operator());
+    /// Like [`Self::resume`], but fails once the holder's sign-in has expired. It is for work that would
+    /// otherwise continue long after the holder has stopped signing in.
+    pub async fn resume_if_signed_in(
+        &self,
+        config: &Config,
+        authenticator: &Authenticator,
+        tenant: TenantId,
+    ) -> Result<Caller> {
+        let caller = self.resume(config, authenticator, tenant).await?;
+        let lapse =
+            caller.rights().sign_in_expiry_reason(&caller.principal).filter(|_| !caller.is_operator());
         lapse.map_or(Ok(caller), |lapse| Err(ai_memory_core::error::Error::unauthorized(lapse)))
     }
 
-    /// The caller with its rights as they are now.
-    pub async fn resume(&self, config: &Config, gate: &Gate, tenant: TenantId) -> Result<Caller> {
+    /// Rebuilds the caller with its current rights.
+    pub async fn resume(
+        &self,
+        config: &Config,
+        authenticator: &Authenticator,
+        tenant: TenantId,
+    ) -> Result<Caller> {
         const AN_HOUR: i64 = 3600;
-        let Self { mut pass, principal, agent, mut role, surface, is_named, sees_all } = self.clone();
-        let roster = gate.rosters.current(tenant).await?;
-        if let Some(Holder { basis: Basis::Token { expires_at, is_confined, .. }, .. }) = &mut pass.holder {
+        let Self { pass: mut identity, principal, agent, mut role, surface, is_named, sees_all } =
+            self.clone();
+        let acl = authenticator.acls.current(tenant).await?;
+        if let Some(Holder { basis: Basis::Token { expires_at, is_confined, .. }, .. }) = &mut identity.holder
+        {
             *expires_at = Time::now().plus_seconds(AN_HOUR);
-            if let Some(latest) = &roster.rights_of(&principal).standing.sign_in {
+            if let Some(latest) = &acl.rights_of(&principal).standing.sign_in {
                 (role, *is_confined) =
-                    (latest.role.ok_or_else(super::pass::no_role)?.min(role), latest.confined);
-                (pass.grants, pass.projects) = (latest.grants.clone(), latest.projects.clone());
-                pass.sign_in = Some(latest.clone().into());
+                    (latest.role.ok_or_else(super::identity::no_role)?.min(role), latest.confined);
+                (identity.grants, identity.projects) = (latest.grants.clone(), latest.projects.clone());
+                identity.sign_in = Some(latest.clone().into());
             }
         }
-        gate.refuse_if_keyless(&pass)?;
-        Caller { agent, is_named, sees_all, ..Caller::bare(config, roster, pass, surface, (principal, role)) }
-            .checked()
+        authenticator.refuse_if_keyless(&identity)?;
+        Caller {
+            agent,
+            is_named,
+            sees_all,
+            ..Caller::base(config, acl, identity, surface, (principal, role))
+        }
+        .validated()
     }
 }

@@ -1,82 +1,81 @@
-//! Ties a principal to the first issuer that vouches for it, and keeps what its latest token says.
+//! Ties a principal to the first issuer that authenticates it, and records the claims of its latest token.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
 
-use super::pass::{Basis, Holder, Pass};
+use super::identity::{Basis, Holder, Identity};
 use crate::acl::principals::{Principal, Standing};
-use crate::acl::{Roster, SignIn};
-use crate::journal::{Commit, SingleChange};
+use crate::acl::{SignIn, TenantAcl};
+use crate::journal::{SingleChange, WriteTxn};
 
-pub(super) struct Enrol {
+pub(super) struct Enrolment {
     principal: String,
     issuer: String,
     sign_in: SignIn,
     expires_at: Time,
 }
 
-impl Enrol {
-    /// `None` if the roster has all that the pass says. A person whose name has changed at the issuer stays the
-    /// principal that they were, so the pass is given that name.
-    pub fn due_for(pass: &mut Pass, roster: &Roster) -> Option<Self> {
+impl Enrolment {
+    /// Returns the change that records this token, or `None` if the ACL needs no update. A person who was
+    /// renamed at the issuer keeps their earlier principal, so this also rewrites the name in `identity`.
+    pub fn needed_for(identity: &mut Identity, acl: &TenantAcl) -> Option<Self> {
         let (Holder { principal, basis: Basis::Token { issuer, expires_at, .. }, .. }, sign_in) =
-            (pass.holder.as_mut()?, pass.sign_in.as_deref()?)
+            (identity.holder.as_mut()?, identity.sign_in.as_deref()?)
         else {
             return None;
         };
         let subject = sign_in.subject.as_deref();
-        if roster.rights_of(principal).standing.issuer.is_none() {
-            let is_theirs = |twin: &&String| {
-                let known = roster.rights_of(twin).standing.sign_in.as_ref();
+        if acl.rights_of(principal).standing.issuer.is_none() {
+            let is_theirs = |linked: &&String| {
+                let known = acl.rights_of(linked).standing.sign_in.as_ref();
                 subject.is_some() && known.is_some_and(|known| known.subject.as_deref() == subject)
             };
-            let earlier = roster.twins(principal, issuer, subject).find(is_theirs).cloned();
+            let earlier = acl.linked_principals(principal, issuer, subject).find(is_theirs).cloned();
             earlier.into_iter().for_each(|earlier| *principal = earlier);
         }
-        let is_barred = roster.disabled_twin(principal, issuer, subject).is_some();
-        let standing = &roster.rights_of(principal).standing;
+        let is_barred = acl.disabled_linked_principal(principal, issuer, subject).is_some();
+        let standing = &acl.rights_of(principal).standing;
         let enrolment = Self {
             principal: principal.clone(),
             issuer: issuer.clone(),
             sign_in: sign_in.clone(),
             expires_at: *expires_at,
         };
-        // A disabled person's subject is still worth knowing, but a name that they try instead is not.
-        (enrolment.adds_to(standing) && (!is_barred || standing.disabled_at.is_some())).then_some(enrolment)
+        // Record the subject of a disabled principal, but do not enrol a new name that the same person tries.
+        (enrolment.changes(standing) && (!is_barred || standing.disabled_at.is_some())).then_some(enrolment)
     }
 
-    /// Whether it only extends what is on record.
-    pub fn is_a_renewal(&self, roster: &Roster) -> bool {
-        roster
-            .rights_of(&self.principal)
+    /// Whether this enrolment only extends the recorded sign-in, without changing its claims.
+    pub fn is_a_renewal(&self, acl: &TenantAcl) -> bool {
+        acl.rights_of(&self.principal)
             .standing
             .sign_in
             .as_ref()
-            .is_some_and(|it| self.sign_in.says_the_same_as(it))
+            .is_some_and(|it| self.sign_in.has_same_claims(it))
     }
 
-    fn adds_to(&self, standing: &Standing) -> bool {
+    fn changes(&self, standing: &Standing) -> bool {
         match (&standing.issuer, &standing.sign_in) {
             (None, _) => self.sign_in.role.is_some(),
             (Some(issuer), known) => {
                 *issuer == self.issuer
-                    && known.as_ref().is_none_or(|known| self.sign_in.replaces(known, self.expires_at))
+                    && known.as_ref().is_none_or(|known| self.sign_in.should_replace(known, self.expires_at))
             }
         }
     }
 }
 
-impl SingleChange for Enrol {
+impl SingleChange for Enrolment {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        let mut principal = Principal::find_or_new(commit, &self.principal).await?;
-        if !self.adds_to(&principal.standing) {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
+        let mut principal = Principal::find_or_new(txn, &self.principal).await?;
+        if !self.changes(&principal.standing) {
             return Ok(());
         }
         let action = if principal.standing.issuer.is_some() { "sign_in" } else { "enrol" };
         (principal.standing.issuer, principal.standing.sign_in) =
             (Some(self.issuer.clone()), Some(self.sign_in.clone()));
-        principal.put(commit, &self.principal, action).await
+        principal.put(txn, &self.principal, action).await
     }
 }

@@ -1,4 +1,4 @@
-//! An issuer's public keys: fetched when needed, kept, and fetched again as they rotate.
+//! Fetches and caches an issuer's public keys (its JWKS), and refreshes them as they rotate.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,10 +13,10 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-const PATIENCE: Duration = Duration::from_secs(5);
-/// Tokens with invented key ids cannot make us ask the issuer more often than this.
-const PAUSE: Duration = Duration::from_secs(2);
-/// For how long past their refresh the keys are used while the issuer cannot be reached.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+/// The minimum time between fetches, so that tokens with made-up key ids cannot flood the issuer.
+const MIN_REFETCH_INTERVAL: Duration = Duration::from_secs(2);
+/// How long cached keys stay in use after their refresh is due, if the issuer cannot be reached.
 const GRACE: Duration = Duration::from_secs(3600);
 
 struct PublicKey {
@@ -27,7 +27,7 @@ struct PublicKey {
 
 pub struct KeySet {
     pub issuer: Issuer,
-    /// With the time at which they were fetched.
+    /// The cached keys, and when they were fetched.
     keys: Mutex<Option<(Vec<PublicKey>, Instant)>>,
     last_attempt: tokio::sync::Mutex<Option<Instant>>,
 }
@@ -40,10 +40,11 @@ impl KeySet {
     /// The keys that may have signed a token with this header.
     pub async fn candidates(self: &Arc<Self>, header: &Header) -> Result<Vec<Arc<DecodingKey>>> {
         let lifetime = Duration::from_secs(self.issuer.jwks_refresh_secs);
-        match self.fitting(header) {
+        match self.matching_keys(header) {
             Some((keys, age)) if !keys.is_empty() && age < lifetime => return Ok(keys),
             Some((keys, age)) if !keys.is_empty() && age < lifetime + GRACE => {
-                // Nobody waits for an issuer that may be down while we have keys.
+                // Refresh in the background. While cached keys are usable, no request should wait for an
+                // issuer that may be down.
                 let set = self.clone();
                 tokio::spawn(async move {
                     if let Ok(mut last_attempt) = set.last_attempt.try_lock() {
@@ -56,10 +57,10 @@ impl KeySet {
         }
         let unavailable =
             || Error::new(Code::Unavailable, "the issuer's keys cannot be fetched; the log has the cause");
-        Ok(self.fitting(header).filter(|(_, age)| *age < lifetime + GRACE).ok_or_else(unavailable)?.0)
+        Ok(self.matching_keys(header).filter(|(_, age)| *age < lifetime + GRACE).ok_or_else(unavailable)?.0)
     }
 
-    fn fitting(&self, header: &Header) -> Option<(Vec<Arc<DecodingKey>>, Duration)> {
+    fn matching_keys(&self, header: &Header) -> Option<(Vec<Arc<DecodingKey>>, Duration)> {
         let (known, algorithm) = (self.keys.lock(), format!("{:?}", header.alg));
         let (keys, fetched) = known.as_ref()?;
         let fitting = keys.iter().filter(|known| {
@@ -71,7 +72,7 @@ impl KeySet {
     }
 
     async fn refresh(&self, last_attempt: &mut Option<Instant>) {
-        if last_attempt.is_some_and(|last| last.elapsed() < PAUSE) {
+        if last_attempt.is_some_and(|last| last.elapsed() < MIN_REFETCH_INTERVAL) {
             return;
         }
         if let Err(problem) = self.fetch().await {
@@ -84,7 +85,7 @@ impl KeySet {
         let reading = async {
             let document = self.document().await?;
             let keys: Vec<PublicKey> =
-                document["keys"].as_array().into_iter().flatten().filter_map(usable).collect();
+                document["keys"].as_array().into_iter().flatten().filter_map(parse_signing_key).collect();
             ensure!(!keys.is_empty(), "none of them is a public key for signatures");
             Ok(keys)
         };
@@ -100,7 +101,7 @@ impl KeySet {
             return Ok(serde_json::from_str(&read(file)?)?);
         }
         let tls = Remote { ca_cert: ca_cert.clone(), ..Remote::default() };
-        let client = outbound::client(jwks_url.as_ref().unwrap_or(issuer), &tls, PATIENCE)?;
+        let client = outbound::client(jwks_url.as_ref().unwrap_or(issuer), &tls, FETCH_TIMEOUT)?;
         let bearer = bearer_file.as_ref().map(read).transpose()?;
         let get = |url: &str| {
             bearer.iter().fold(client.get(url), |request, token| request.bearer_auth(token.trim()))
@@ -112,15 +113,15 @@ impl KeySet {
                 .context("it names no jwks_uri")?
                 .to_owned(),
         };
-        let (status, document) = outbound::exchange(get(&url)).await?;
+        let (status, document) = outbound::fetch_json(get(&url)).await?;
         ensure!(status.is_success(), "{url} answered {status}");
         Ok(document)
     }
 }
 
-/// Issuers also publish keys for encryption, and of types that we do not know. A published HMAC
-/// key would let anyone sign.
-fn usable(jwk: &Value) -> Option<PublicKey> {
+/// Parses a JWK if it is a public key for signatures. Issuers also publish encryption keys and keys of
+/// unknown types, and a published HMAC key would let anyone sign.
+fn parse_signing_key(jwk: &Value) -> Option<PublicKey> {
     let key = DecodingKey::from_jwk(&Jwk::deserialize(jwk).ok()?).ok()?;
     let text = |member: &str| jwk[member].as_str().map(str::to_owned);
     (key.family() != AlgorithmFamily::Hmac && text("use").is_none_or(|purpose| purpose == "sig"))

@@ -1,42 +1,54 @@
-//! Counts what a commit adds and frees, and holds it to the quotas.
+//! Counts what a write transaction adds and frees, and enforces the quotas.
 
 use std::collections::{BTreeMap, HashMap};
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Quota, State, in_force};
+use ai_memory_core::model::{Quota, State, effective_limit};
 
 use super::Caller;
-use crate::acl::quotas::{self, ALL, Tally};
+use crate::acl::quotas::{self, ALL, UsageCounts};
 use crate::db::Conn;
-use crate::journal::Commit;
+use crate::journal::WriteTxn;
 
 #[derive(Default)]
-pub struct Meter {
-    /// By principal, what it had used before this commit.
-    used: HashMap<String, Tally>,
-    /// By principal and namespace.
-    added: BTreeMap<(String, String), Tally>,
+pub struct QuotaMeter {
+    /// Each principal's usage before this transaction.
+    used: HashMap<String, UsageCounts>,
+    /// What this transaction has added, by principal and namespace.
+    added: BTreeMap<(String, String), UsageCounts>,
 }
 
-impl Meter {
-    /// Admits and counts what the caller adds outside a memory.
-    pub async fn charge(commit: &mut Commit, caller: &Caller, namespace: &str, more: Tally) -> Result<()> {
+impl QuotaMeter {
+    /// Checks the quotas and stages the usage for something other than a memory that the caller adds.
+    pub async fn charge(
+        txn: &mut WriteTxn,
+        caller: &Caller,
+        namespace: &str,
+        more: UsageCounts,
+    ) -> Result<()> {
         let mut meter = Self::default();
-        meter.admit(commit.conn(), caller, &caller.principal, more).await?;
+        meter.check(txn.conn(), caller, &caller.principal, more).await?;
         meter.add(&caller.principal, namespace, more);
-        meter.stage(commit);
+        meter.stage(txn);
         Ok(())
     }
 
     /// Fails if `more` would take `owner` or the tenant past a limit.
-    pub async fn admit(&mut self, conn: &mut Conn, caller: &Caller, owner: &str, more: Tally) -> Result<()> {
+    pub async fn check(
+        &mut self,
+        conn: &mut Conn,
+        caller: &Caller,
+        owner: &str,
+        more: UsageCounts,
+    ) -> Result<()> {
         for principal in [owner, ALL] {
             let quota = caller.quota_of(principal);
             if quota == Quota::default() {
                 continue;
             }
             if !self.used.contains_key(principal) {
-                self.used.extend([owner, ALL].map(|principal| (principal.to_owned(), Tally::default())));
+                self.used
+                    .extend([owner, ALL].map(|principal| (principal.to_owned(), UsageCounts::default())));
                 self.used.extend(quotas::usage(conn, ALL, Some(&[owner, ALL])).await?);
             }
             let mut used = self.used[principal];
@@ -47,7 +59,7 @@ impl Meter {
                 ("storage_bytes", quota.max_storage_bytes, used.bytes, more.bytes),
             ] {
                 if let Some(max) =
-                    in_force(limit).filter(|max| more > 0 && (current + more).max(0) as u64 > *max)
+                    effective_limit(limit).filter(|max| more > 0 && (current + more).max(0) as u64 > *max)
                 {
                     let (whose, scope) = if principal == ALL {
                         ("the tenant".to_owned(), "tenant")
@@ -65,22 +77,22 @@ impl Meter {
         Ok(())
     }
 
-    pub fn add(&mut self, owner: &str, namespace: &str, more: Tally) {
+    pub fn add(&mut self, owner: &str, namespace: &str, more: UsageCounts) {
         for (principal, namespace) in [(owner, namespace), (owner, ALL), (ALL, ALL)] {
             *self.added.entry((principal.to_owned(), namespace.to_owned())).or_default() += more;
         }
     }
 
-    /// Gives back what a memory in this state takes up.
+    /// Credits back the storage that a memory in this state uses.
     pub fn release(&mut self, state: &State) {
         self.add(
             &state.owner,
             &state.fields.namespace,
-            Tally { bytes: -state.stored_bytes, ..Tally::default() },
+            UsageCounts { bytes: -state.stored_bytes, ..UsageCounts::default() },
         );
     }
 
-    pub fn stage(self, commit: &mut Commit) {
-        commit.stage(quotas::add(self.added.into_iter().filter(|(_, more)| *more != Tally::default())));
+    pub fn stage(self, txn: &mut WriteTxn) {
+        txn.stage(quotas::add(self.added.into_iter().filter(|(_, more)| *more != UsageCounts::default())));
     }
 }

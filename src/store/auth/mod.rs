@@ -1,32 +1,32 @@
-//! Who is calling, what they may do, and proof of who wrote what.
+//! Authentication, authorization, and the signatures that prove who wrote what.
 
+mod authenticator;
 mod authority;
 mod caller;
 pub mod capability;
+pub mod console_sessions;
 mod delegation;
 mod enrolment;
-mod gate;
+mod forwarded_caller;
+mod identity;
 mod jwks;
-pub mod locker;
 mod meter;
 mod names;
 pub mod oidc;
-mod pass;
-mod powers;
-mod seal;
-pub mod sign_ins;
+mod permissions;
+pub mod secret_box;
 pub mod signing;
+mod site_signature;
 mod tokens;
 mod visibility;
-mod vouched;
 
+pub use authenticator::Authenticator;
 pub use authority::Authority;
 pub use caller::{Access, Approval, Caller, Surface};
 pub use delegation::Delegation;
-pub use gate::Gate;
-pub use meter::Meter;
+pub use forwarded_caller::ForwardedCaller;
+pub use identity::{Credential, Identity};
+pub use meter::QuotaMeter;
 pub use names::{default_agent, is_default_agent, is_the_operator};
-pub use pass::{Credential, Pass};
-pub use seal::Seal;
-pub use visibility::{Viewer, framed};
-pub use vouched::Vouched;
+pub use site_signature::SiteSignature;
+pub use visibility::{Viewer, delimited};

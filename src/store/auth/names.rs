@@ -1,11 +1,11 @@
-//! Names for callers who gave none, or none that can be an id.
+//! Principal ids for callers who gave no name, or a name that is not a valid id.
 
 use ai_memory_core::config::Config;
 use ai_memory_core::model::{digest, rules};
 
 const UNNAMED_OPERATOR: &str = "anonymous:local";
 
-/// The name of an operator who gave none: `host:<machine>`, or `ai:<client>@<machine>` over MCP.
+/// Returns the name for an operator who gave none: `host:<machine>`, or `ai:<client>@<machine>` over MCP.
 pub fn default_agent(config: &Config, client: Option<&str>) -> String {
     let host = Some(slug(&gethostname::gethostname().to_string_lossy()))
         .filter(|host| !host.is_empty() && !config.identity.anonymize_default);
@@ -17,9 +17,10 @@ pub fn default_agent(config: &Config, client: Option<&str>) -> String {
     }
 }
 
-/// The operator writes under several names, on the database or with the token. A key may be issued in such a name too.
-pub fn is_the_operator(roster: &crate::acl::Roster, id: &str) -> bool {
-    (id == super::caller::OPERATOR || is_default_agent(id)) && !roster.rights_of(id).has_own_credential()
+/// Whether `id` is one of the names under which the operator writes, directly on the database or with the
+/// operator's token. A name that has its own credential does not count.
+pub fn is_the_operator(acl: &crate::acl::TenantAcl, id: &str) -> bool {
+    (id == super::caller::OPERATOR || is_default_agent(id)) && !acl.rights_of(id).has_own_credential()
 }
 
 pub fn is_default_agent(id: &str) -> bool {
@@ -33,7 +34,8 @@ fn slug(name: &str) -> String {
     runs.join("-").replace("..", "-").trim_matches('-').chars().take(MAX_CHARS).collect()
 }
 
-/// An issuer's name for someone, if it can be an id. Otherwise its readable part and its hash.
+/// Converts a name from an issuer to a principal id. A name that is not a valid id becomes a slug followed by
+/// the name's hash.
 pub(super) fn as_principal(name: &str) -> String {
     match rules::principal("principal", name) {
         Ok(()) => name.to_owned(),

@@ -1,4 +1,4 @@
-//! JWTs: whether one is good, and who its claims say that the caller is.
+//! Verifies JWTs, and maps their claims to an identity.
 
 use std::sync::Arc;
 
@@ -9,14 +9,14 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Validation, dangerous};
 use serde_json::Value;
 
+use super::identity::{Basis, Holder};
 use super::jwks::KeySet;
 use super::names::as_principal;
-use super::pass::{Basis, Holder};
-use super::{Credential, Pass};
+use super::{Credential, Identity};
 use crate::acl::{SignIn, tenants};
 
-/// A token may come from a clock that is this far ahead. Its expiry gets no such leeway.
-const EARLY_SECS: u64 = 60;
+/// How far ahead the issuer's clock may be when `nbf` is checked. The expiry gets no such leeway.
+const NOT_BEFORE_LEEWAY_SECS: u64 = 60;
 
 pub struct Issuers(Vec<Arc<KeySet>>);
 
@@ -34,9 +34,10 @@ impl Issuers {
         fetched.into_iter().filter_map(|outcome| Some(format!("{:#}", outcome.err()?))).collect()
     }
 
-    /// The name of the token's tenant, and a pass that lacks only that tenant's id.
-    pub async fn verify(&self, token: &str) -> Result<(String, Pass)> {
-        // Until it is verified, it only chooses the keys to verify it with.
+    /// Verifies a token, and returns its tenant's name and its identity. The caller must still fill in the
+    /// identity's tenant id.
+    pub async fn verify(&self, token: &str) -> Result<(String, Identity)> {
+        // The unverified token is used only to choose the keys that will verify it.
         let unverified =
             dangerous::insecure_decode::<Value>(token).map_err(|_| refused("is malformed or unsigned"))?;
         let set = self.0.iter().find(|set| unverified.claims["iss"] == set.issuer.issuer.as_str());
@@ -46,8 +47,8 @@ impl Issuers {
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.set_issuer(&[&set.issuer.issuer]);
         validation.set_audience(&[&set.issuer.audience]);
-        (validation.validate_nbf, validation.leeway) = (true, EARLY_SECS);
-        // The leeway would apply to it too, so `map_claims` checks it.
+        (validation.validate_nbf, validation.leeway) = (true, NOT_BEFORE_LEEWAY_SECS);
+        // The library would apply the leeway to `exp` too, so `map_claims` checks the expiry instead.
         validation.validate_exp = false;
         for key in set.candidates(&unverified.header).await? {
             match jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(|error| error.into_kind()) {
@@ -55,7 +56,7 @@ impl Issuers {
                 Err(ErrorKind::ImmatureSignature) => return Err(refused("is not valid yet")),
                 Err(ErrorKind::InvalidAudience) => return Err(refused("is for another audience")),
                 Err(ErrorKind::MissingRequiredClaim(name) | ErrorKind::InvalidClaimFormat(name)) => {
-                    return Err(lacks(&name));
+                    return Err(missing_claim(&name));
                 }
                 Err(_) => {}
             }
@@ -65,10 +66,10 @@ impl Issuers {
 }
 
 pub fn expiry(claims: &Value) -> Option<Time> {
-    moment(&claims["exp"])
+    claim_time(&claims["exp"])
 }
 
-fn moment(claim: &Value) -> Option<Time> {
+fn claim_time(claim: &Value) -> Option<Time> {
     claim.as_f64().map(|seconds| Time::from_micros((seconds * 1e6) as i64))
 }
 
@@ -76,12 +77,13 @@ fn refused(problem: &str) -> Error {
     Error::unauthorized(format!("the token {problem}"))
 }
 
-fn lacks(claim: &str) -> Error {
+fn missing_claim(claim: &str) -> Error {
     refused(&format!("has no usable claim `{claim}`"))
 }
 
-/// The texts of a claim, which is named by its key or, if it is nested, by a JSON pointer.
-fn texts<'a>(claims: &'a Value, name: &str) -> Vec<&'a str> {
+/// Returns the non-empty strings in a claim. `name` is the claim's key or, for a nested claim, a JSON
+/// pointer.
+fn claim_strings<'a>(claims: &'a Value, name: &str) -> Vec<&'a str> {
     let texts = match claims.get(name).or_else(|| claims.pointer(name)) {
         Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect(),
         other => Vec::from_iter(other.and_then(Value::as_str)),
@@ -89,14 +91,14 @@ fn texts<'a>(claims: &'a Value, name: &str) -> Vec<&'a str> {
     texts.into_iter().filter(|text: &&str| !text.is_empty() && !text.contains('\0')).collect()
 }
 
-fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Pass)> {
-    let expires_at = expiry(claims).ok_or_else(|| lacks("exp"))?;
+fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Identity)> {
+    let expires_at = expiry(claims).ok_or_else(|| missing_claim("exp"))?;
     if expires_at <= Time::now() {
         return Err(refused("has expired"));
     }
-    let one = |name: &str| match texts(claims, name)[..] {
+    let one = |name: &str| match claim_strings(claims, name)[..] {
         [text] => Ok(text),
-        _ => Err(lacks(name)),
+        _ => Err(missing_claim(name)),
     };
     let is_verified = match &claims["email_verified"] {
         Value::Null => issuer.trust_unverified_email,
@@ -107,7 +109,7 @@ fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Pass)> {
     }
     let principal = as_principal(&format!("{}{}", issuer.principal_prefix, one(&issuer.principal_claim)?));
 
-    let names = texts(claims, &issuer.groups_claim);
+    let names = claim_strings(claims, &issuer.groups_claim);
     let mut groups: Vec<_> =
         issuer.groups.iter().filter(|group| names.contains(&group.name.as_str())).collect();
     let tenant = match &issuer.tenant_claim {
@@ -117,19 +119,23 @@ fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Pass)> {
             of_a_group.or(issuer.tenant.as_deref()).unwrap_or(tenants::DEFAULT)
         }
     };
-    // To be an admin in one tenant must count for nothing in another.
+    // Keep only this tenant's groups, so that being an admin in one tenant gives nothing in another.
     let home = issuer.tenant.as_deref().or(issuer.tenant_claim.is_none().then_some(tenants::DEFAULT));
     groups.retain(|group| group.tenant.as_deref().or(home).is_none_or(|own| own == tenant));
 
-    let claimed =
-        issuer.role_claim.iter().flat_map(|claim| texts(claims, claim)).filter_map(|role| role.parse().ok());
+    let claimed = issuer
+        .role_claim
+        .iter()
+        .flat_map(|claim| claim_strings(claims, claim))
+        .filter_map(|role| role.parse().ok());
     let usual = claimed.chain(issuer.role).max();
     let role_of = |group: &Group| group.role.or(usual).unwrap_or(Role::Writer);
     let is_open = issuer.groups.is_empty() && issuer.role_claim.is_none();
     let role =
         groups.iter().map(|group| role_of(group)).chain(usual).max().or(is_open.then_some(Role::Writer));
 
-    // A role holds only for its own group's projects and grants, so a readers' group lends no right to write.
+    // A group's role applies only to that group's projects and grants, so a readers' group never gives write
+    // access.
     let (mut grants, mut projects) = (Vec::new(), Vec::new());
     for group in &groups {
         if role_of(group) == Role::Reader {
@@ -149,18 +155,18 @@ fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Pass)> {
         grants: grants.clone(),
         projects: projects.clone(),
         confined: groups.iter().any(|group| !group.grants.is_empty()),
-        issued_at: moment(&claims["iat"]).unwrap_or_else(Time::now).min(Time::now()),
+        issued_at: claim_time(&claims["iat"]).unwrap_or_else(Time::now).min(Time::now()),
         good_until: expires_at.plus_seconds(issuer.grace_secs.into()),
     };
     let basis = Basis::Token { issuer: issuer.issuer.clone(), expires_at, is_confined: sign_in.confined };
-    // One with no role is refused only once it is on record that this person's access has ended.
+    // A token without a role is rejected later, after the end of this person's access has been recorded.
     let holder = Holder { principal, role: role.unwrap_or(Role::Reader), basis };
-    let pass = Pass {
+    let identity = Identity {
         holder: Some(holder),
         grants,
         projects,
         sign_in: Some(sign_in.into()),
-        ..Pass::shared(Credential::Jwt)
+        ..Identity::shared(Credential::Jwt)
     };
-    Ok((tenant.to_owned(), pass))
+    Ok((tenant.to_owned(), identity))
 }

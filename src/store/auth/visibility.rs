@@ -1,31 +1,34 @@
-//! Who may read a memory. The rule is one list of grounds, which the index and SQL both follow.
+//! Decides who may read a memory. One list of rules is used both by the search index and to build SQL.
 
-use ai_memory_core::model::{Audience, Classification, Memory, Readers, Scope, covers};
+use ai_memory_core::model::{Audience, Classification, Memory, ReadAccess, Scope, covers};
 
 use super::{Authority, is_the_operator};
-use crate::acl::{Rights, Roster};
+use crate::acl::{Rights, TenantAcl};
 use crate::db::Sql;
 
-/// Names and tags cannot hold this character, so it frames each one in a column that has several.
-const FRAME: &str = "\u{1f}";
+/// The character around each value in a column that holds several. Names and tags cannot contain it.
+const DELIMITER: &str = "\u{1f}";
 
-pub fn framed(words: &[impl std::borrow::Borrow<str>]) -> String {
-    format!("{FRAME}{}{FRAME}", words.join(FRAME))
+/// Joins values for a multi-valued column, with a delimiter on both sides of each, so that a substring search
+/// matches only whole values.
+pub fn delimited(words: &[impl std::borrow::Borrow<str>]) -> String {
+    format!("{DELIMITER}{}{DELIMITER}", words.join(DELIMITER))
 }
 
-/// All that decides what someone may read.
+/// The attributes of a principal that decide what it may read.
 pub(super) struct Reader<'a> {
     pub principal: &'a str,
-    /// `acme/eng/web/ana` is in team `acme/eng/web`, unit `acme/eng` and org `acme`. One who is
-    /// confined has none, and is not part of the collective either.
+    /// The principal's place in the organisation: `acme/eng/web/ana` is in team `acme/eng/web`, unit
+    /// `acme/eng` and org `acme`. A confined principal has none, and cannot read the `collective` scope
+    /// either.
     pub position: Option<&'a str>,
     pub clearance: Classification,
-    /// Those of its grants and projects.
+    /// The namespaces of the principal's grants and projects.
     pub namespaces: Vec<&'a String>,
 }
 
 #[derive(Clone, Debug)]
-enum Ground {
+enum ReadRule {
     Operator,
     /// Memories that are addressed or granted to this principal.
     Named(String),
@@ -33,16 +36,17 @@ enum Ground {
     /// Memories of this scope in or below this namespace.
     Shared(Scope, String),
     /// Memories of any scope but private in or below this namespace.
-    Opened(String),
+    NonPrivate(String),
 }
 
-/// Someone reads what they own, and within their clearance, what any one of their grounds admits.
+/// A read filter. It allows the memories that the reader owns, and those within its clearance that match any
+/// of its rules.
 #[derive(Clone, Debug)]
 pub struct Viewer {
     owner: Option<String>,
     clearance: Classification,
-    grounds: Vec<Ground>,
-    /// Only in a tenant that has projects.
+    rules: Vec<ReadRule>,
+    /// Decides whose ranking claims this reader trusts. It is set only if the tenant has projects.
     pub authority: Option<Authority>,
 }
 
@@ -51,7 +55,7 @@ impl Viewer {
         Self {
             owner: None,
             clearance: Classification::Secret,
-            grounds: vec![Ground::Operator],
+            rules: vec![ReadRule::Operator],
             authority: None,
         }
     }
@@ -60,31 +64,31 @@ impl Viewer {
         Self {
             owner: Some(principal.to_owned()),
             clearance: Classification::Public,
-            grounds: Vec::new(),
+            rules: Vec::new(),
             authority: None,
         }
     }
 
-    pub(super) fn of(Reader { principal, position, clearance, namespaces }: Reader) -> Self {
-        let mut grounds = vec![Ground::Named(principal.to_owned())];
-        grounds.extend(namespaces.into_iter().cloned().map(Ground::Opened));
+    pub(super) fn from_reader(Reader { principal, position, clearance, namespaces }: Reader) -> Self {
+        let mut rules = vec![ReadRule::Named(principal.to_owned())];
+        rules.extend(namespaces.into_iter().cloned().map(ReadRule::NonPrivate));
         if let Some(position) = position {
             let ancestors = position.rmatch_indices('/').map(|(end, _)| position[..end].to_owned());
             let shared = [Scope::Team, Scope::Unit, Scope::Org].into_iter().zip(ancestors);
-            grounds.push(Ground::Collective);
-            grounds.extend(shared.map(|(scope, namespace)| Ground::Shared(scope, namespace)));
+            rules.push(ReadRule::Collective);
+            rules.extend(shared.map(|(scope, namespace)| ReadRule::Shared(scope, namespace)));
         }
-        Self { owner: Some(principal.to_owned()), clearance, grounds, authority: None }
+        Self { owner: Some(principal.to_owned()), clearance, rules, authority: None }
     }
 
-    /// One who is not the caller, by what the roster knows of them.
-    pub fn of_principal(roster: &Roster, principal: &str) -> Self {
-        let Rights { standing, grants, projects, .. } = roster.rights_of(principal);
+    /// Builds the viewer for a principal other than the caller, from what the ACL knows about it.
+    pub fn for_principal(acl: &TenantAcl, principal: &str) -> Self {
+        let Rights { standing, grants, projects, .. } = acl.rights_of(principal);
         let latest = standing.sign_in.as_ref();
         let grants = grants.iter().chain(latest.iter().flat_map(|it| &it.grants));
         let projects = projects.iter().chain(latest.iter().flat_map(|it| &it.projects));
         let is_confined = standing.confined || latest.is_some_and(|it| it.confined);
-        Self::of(Reader {
+        Self::from_reader(Reader {
             principal,
             position: Some(standing.position.as_deref().unwrap_or(principal)).filter(|_| !is_confined),
             clearance: standing.clearance,
@@ -97,71 +101,74 @@ impl Viewer {
     }
 
     pub fn sees(&self, memory: &Memory) -> bool {
-        self.is_among(&Audience::of(memory))
+        self.is_in_audience(&Audience::from_memory(memory))
     }
 
-    pub fn is_among(&self, audience: &Audience) -> bool {
-        let admits = |ground: &Ground| match ground {
-            Ground::Operator => true,
-            Ground::Named(principal) => {
+    pub fn is_in_audience(&self, audience: &Audience) -> bool {
+        let admits = |rule: &ReadRule| match rule {
+            ReadRule::Operator => true,
+            ReadRule::Named(principal) => {
                 audience.target.as_ref() == Some(principal) || audience.grantees.contains(principal)
             }
-            Ground::Collective => audience.scope == Scope::Collective,
-            Ground::Shared(scope, namespace) => {
+            ReadRule::Collective => audience.scope == Scope::Collective,
+            ReadRule::Shared(scope, namespace) => {
                 audience.scope == *scope && covers(namespace, &audience.namespace)
             }
-            Ground::Opened(namespace) => {
+            ReadRule::NonPrivate(namespace) => {
                 audience.scope != Scope::Private && covers(namespace, &audience.namespace)
             }
         };
         self.owner.as_ref() == Some(&audience.owner)
-            || (audience.classification <= self.clearance && self.grounds.iter().any(admits))
+            || (audience.classification <= self.clearance && self.rules.iter().any(admits))
     }
 
-    /// Narrows a query on `memories`.
+    /// Restricts a query on `memories` to the rows that this viewer may read.
     pub fn restrict(&self, query: Sql) -> Sql {
         let query = query.push(" AND (owner = ? OR (classification <= ? AND (FALSE");
         let query = query.bind(self.owner.as_ref()).bind(self.clearance as u8);
-        let alternatives = self.grounds.iter().fold(query, |query, ground| match ground {
-            Ground::Operator => query.push(" OR TRUE"),
-            Ground::Named(principal) => query
+        let alternatives = self.rules.iter().fold(query, |query, rule| match rule {
+            ReadRule::Operator => query.push(" OR TRUE"),
+            ReadRule::Named(principal) => query
                 .push(" OR target = ? OR replace(grantees, ?, '') <> grantees")
                 .bind(principal)
-                .bind(framed(&[principal.as_str()])),
-            Ground::Collective => query.push(" OR scope = 'collective'"),
-            Ground::Shared(scope, namespace) => {
-                Self::under(query.push(" OR (scope = ?").bind(scope.to_string()), namespace).push(")")
+                .bind(delimited(&[principal.as_str()])),
+            ReadRule::Collective => query.push(" OR scope = 'collective'"),
+            ReadRule::Shared(scope, namespace) => {
+                Self::restrict_to_prefix(query.push(" OR (scope = ?").bind(scope.to_string()), namespace)
+                    .push(")")
             }
-            Ground::Opened(namespace) => {
-                Self::under(query.push(" OR (scope <> 'private'"), namespace).push(")")
+            ReadRule::NonPrivate(namespace) => {
+                Self::restrict_to_prefix(query.push(" OR (scope <> 'private'"), namespace).push(")")
             }
         });
         alternatives.push(")))")
     }
 
-    /// Narrows a query on `memories` to what `prefix` [`covers`].
-    pub fn under(query: Sql, prefix: &str) -> Sql {
+    /// Restricts a query on `memories` to the namespaces that `prefix` [`covers`].
+    pub fn restrict_to_prefix(query: Sql, prefix: &str) -> Sql {
         if prefix.is_empty() {
             return query;
         }
-        // `0` follows `/`, so one range of the index holds all that is wanted, and little else.
+        // `0` sorts directly after `/`, so one index range holds the namespace, its descendants and little
+        // else.
         let query =
             query.push(" AND namespace >= ? AND namespace < ?").bind(prefix).bind(format!("{prefix}0"));
         query.push(" AND (namespace = ? OR namespace >= ?)").bind(prefix).bind(format!("{prefix}/"))
     }
 }
 
-impl Readers for Roster {
-    fn includes(&self, principal: &str, audience: &Audience) -> bool {
-        is_the_operator(self, principal) || Viewer::of_principal(self, principal).is_among(audience)
+impl ReadAccess for TenantAcl {
+    fn can_read(&self, principal: &str, audience: &Audience) -> bool {
+        is_the_operator(self, principal) || Viewer::for_principal(self, principal).is_in_audience(audience)
     }
 
-    fn would_keep(&self, audience: &Audience, namespace: &str) -> bool {
-        let project = |namespace| self.projects_over(namespace).next().map(|it| &it.namespace);
+    fn keeps_all_readers(&self, audience: &Audience, namespace: &str) -> bool {
+        let project = |namespace| self.projects_containing(namespace).next().map(|it| &it.namespace);
         let moved = Audience { namespace: namespace.to_owned(), ..audience.clone() };
         let is_kept =
-            |principal: &String| !self.includes(principal, audience) || self.includes(principal, &moved);
-        // Those who are not on the roster read by their names, so a move is sure only within a project.
+            |principal: &String| !self.can_read(principal, audience) || self.can_read(principal, &moved);
+        // Principals that are not in the ACL get access through their names and cannot be enumerated. So only
+        // a move within one project is certain to keep every reader.
         let is_within_a_project =
             project(namespace).is_some_and(|it| project(&audience.namespace) == Some(it));
         audience.scope == Scope::Private

@@ -1,4 +1,4 @@
-//! Runs a statement on whichever database is behind it.
+//! Connections and rows that work the same on SQLite and Postgres.
 
 use std::time::Duration;
 
@@ -13,26 +13,27 @@ use sqlx::{
     AssertSqlSafe, Column, Decode, Postgres, Row as _, Sqlite, Transaction, Type, TypeInfo, ValueRef,
 };
 
-use super::postgres::within;
+use super::postgres::with_timeout;
 use super::sql::Dialect;
 use super::{Arg, Sql, db_error};
 
 pub(super) const NOW_ON_SQLITE: &str = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)";
 pub(super) const NOW_ON_POSTGRES: &str = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)";
 
-pub(super) enum Link {
+pub(super) enum Handle {
     Sqlite(PoolConnection<Sqlite>),
     SqliteTransaction(Transaction<'static, Sqlite>),
-    /// With the time that an answer may take.
+    /// A Postgres connection, with the timeout for each statement.
     Postgres(PoolConnection<Postgres>, Duration),
     PostgresTransaction(Transaction<'static, Postgres>, Duration),
 }
 
-/// A pooled connection. Hold one at a time: a task that waits for a second can starve the pool.
+/// A pooled connection. A task should hold only one at a time, because waiting for a second can deadlock the
+/// pool.
 pub struct Conn {
-    link: Link,
+    handle: Handle,
     tenant: Option<TenantId>,
-    /// For SQLite's writer.
+    /// Set for SQLite write transactions, so that the commit can check that the file is still in place.
     pub(super) file: Option<std::sync::Arc<super::store_file::StoreFile>>,
 }
 
@@ -48,19 +49,19 @@ macro_rules! bound {
     }};
 }
 
-async fn on_sqlite(
+async fn run_on_sqlite(
     connection: &mut SqliteConnection,
     sql: Sql,
     tenant: Option<TenantId>,
 ) -> Result<Vec<Row>> {
-    // Rendering has spread the lists out.
+    // On SQLite, `render` has already expanded each list into single arguments.
     let query = bound!(sql.render(tenant, Dialect::Sqlite)?, |query, _| query);
     Ok(query.fetch_all(connection).await.map_err(db_error)?.into_iter().map(Row::Sqlite).collect())
 }
 
-pub(super) async fn on_postgres(
+pub(super) async fn run_on_postgres(
     connection: &mut PgConnection,
-    patience: Duration,
+    time_limit: Duration,
     sql: Sql,
     tenant: Option<TenantId>,
 ) -> Result<Vec<Row>> {
@@ -76,7 +77,7 @@ pub(super) async fn on_postgres(
         if integers.is_empty() { query.bind(texts) } else { query.bind(integers) }
     }
     let query = bound!(sql.render(tenant, Dialect::Postgres)?, bind_array);
-    Ok(within(patience, query.fetch_all(connection))
+    Ok(with_timeout(time_limit, query.fetch_all(connection))
         .await
         .map_err(db_error)?
         .into_iter()
@@ -85,26 +86,26 @@ pub(super) async fn on_postgres(
 }
 
 impl Conn {
-    pub(super) fn new(link: Link, tenant: Option<TenantId>) -> Self {
-        Self { link, tenant, file: None }
+    pub(super) fn new(handle: Handle, tenant: Option<TenantId>) -> Self {
+        Self { handle, tenant, file: None }
     }
 
     pub async fn all(&mut self, sql: Sql) -> Result<Vec<Row>> {
-        match &mut self.link {
-            Link::Sqlite(connection) => on_sqlite(connection, sql, self.tenant).await,
-            Link::SqliteTransaction(connection) => on_sqlite(connection, sql, self.tenant).await,
-            Link::Postgres(connection, patience) => {
-                on_postgres(connection, *patience, sql, self.tenant).await
+        match &mut self.handle {
+            Handle::Sqlite(connection) => run_on_sqlite(connection, sql, self.tenant).await,
+            Handle::SqliteTransaction(connection) => run_on_sqlite(connection, sql, self.tenant).await,
+            Handle::Postgres(connection, time_limit) => {
+                run_on_postgres(connection, *time_limit, sql, self.tenant).await
             }
-            Link::PostgresTransaction(connection, patience) => {
-                on_postgres(connection, *patience, sql, self.tenant).await
+            Handle::PostgresTransaction(connection, time_limit) => {
+                run_on_postgres(connection, *time_limit, sql, self.tenant).await
             }
         }
     }
 
-    /// Runs the statements in order, in as few round trips as can be.
+    /// Runs the statements in order. On Postgres, it combines them where possible to save round trips.
     pub async fn write(&mut self, statements: Vec<Sql>) -> Result<()> {
-        let statements = if self.is_sqlite() { statements } else { Sql::joined(statements) };
+        let statements = if self.is_sqlite() { statements } else { Sql::combine_writes(statements) };
         for statement in statements {
             self.all(statement).await?;
         }
@@ -112,7 +113,7 @@ impl Conn {
     }
 
     fn is_sqlite(&self) -> bool {
-        matches!(self.link, Link::Sqlite(_) | Link::SqliteTransaction(_))
+        matches!(self.handle, Handle::Sqlite(_) | Handle::SqliteTransaction(_))
     }
 
     pub async fn map<T>(&mut self, sql: Sql, decode: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
@@ -127,7 +128,7 @@ impl Conn {
         self.optional(sql).await?.ok_or_else(|| Error::internal("a query that always has a row had none"))
     }
 
-    /// By the database's clock, which all replicas share.
+    /// Returns the current time by the database's clock, which all replicas share.
     pub async fn now(&mut self) -> Result<Time> {
         let now = if self.is_sqlite() { NOW_ON_SQLITE } else { NOW_ON_POSTGRES };
         self.one(Sql::new("SELECT ").push(now).push(" AS now FROM tenants WHERE id = @tenant"))
@@ -135,16 +136,16 @@ impl Conn {
             .time("now")
     }
 
-    /// Dropping a connection instead rolls its transaction back.
+    /// Commits the transaction, if there is one. Dropping the connection without calling this rolls it back.
     pub async fn commit(self) -> Result<()> {
-        match self.link {
-            Link::SqliteTransaction(transaction) => transaction.commit().await.map_err(db_error)?,
-            Link::PostgresTransaction(transaction, patience) => {
-                within(patience, transaction.commit()).await.map_err(db_error)?
+        match self.handle {
+            Handle::SqliteTransaction(transaction) => transaction.commit().await.map_err(db_error)?,
+            Handle::PostgresTransaction(transaction, time_limit) => {
+                with_timeout(time_limit, transaction.commit()).await.map_err(db_error)?
             }
-            Link::Sqlite(_) | Link::Postgres(..) => {}
+            Handle::Sqlite(_) | Handle::Postgres(..) => {}
         }
-        self.file.map_or(Ok(()), |file| file.require_in_place_with_log())
+        self.file.map_or(Ok(()), |file| file.require_in_place_with_wal())
     }
 }
 
@@ -176,7 +177,7 @@ impl Row {
         self.get::<&[u8]>(column)?.try_into().map_err(Error::internal)
     }
 
-    pub fn word<T: std::str::FromStr<Err: std::fmt::Display>>(&self, column: &str) -> Result<T> {
+    pub fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(&self, column: &str) -> Result<T> {
         self.get::<&str>(column)?.parse().map_err(Error::internal)
     }
 
@@ -184,7 +185,7 @@ impl Row {
         Ok(self.get::<Option<&str>>(column)?.map(serde_json::from_str).transpose()?)
     }
 
-    /// Every column in order, whatever its type. Bytes are in hex.
+    /// Returns every column in order as JSON, with binary values in hex.
     pub fn values(&self) -> Result<Vec<Value>> {
         macro_rules! read {
             ($row:expr) => {
@@ -209,7 +210,7 @@ impl Row {
         }
     }
 
-    /// Every column in order, fit to be written to either database.
+    /// Returns every column in order as an argument that can be written to either database.
     pub fn args(&self) -> Result<Vec<Arg>> {
         macro_rules! read {
             ($row:expr) => {

@@ -1,4 +1,4 @@
-//! Reads another program's SQLite file, and leaves it as it is.
+//! Reads another program's SQLite file without modifying it.
 
 use std::path::Path;
 
@@ -10,19 +10,20 @@ use serde_json::Value;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteRow};
 use sqlx::{Column, ConnectOptions, Row, TypeInfo, ValueRef};
 
-/// Enough for a signature, and too few for an embedding to matter.
+/// How many bytes of a blob are read: enough for a signature, while skipping most of an embedding.
 const MAX_BYTES: usize = 64;
 
-pub struct Foreign(SqliteConnection);
+pub struct ForeignDb(SqliteConnection);
 
-impl Foreign {
+impl ForeignDb {
     pub const MAGIC: &[u8] = b"SQLite format 3\0";
 
-    /// Every query sees the same moment.
+    /// Opens the file read-only, in one transaction, so that all queries see the same snapshot.
     pub async fn open(file: &Path) -> Result<Self> {
-        // Its newest rows may be in the log. Without one, even a reader would make files beside it.
+        // The newest rows may be in the write-ahead log. If there is no log, open the file as immutable, or
+        // even a reader would create files next to it.
         let options =
-            SqliteConnectOptions::new().filename(file).immutable(!files::beside(file, "-wal").exists());
+            SqliteConnectOptions::new().filename(file).immutable(!files::with_suffix(file, "-wal").exists());
         let mut connection = options.read_only(true).disable_statement_logging().connect().await?;
         sqlx::raw_sql("BEGIN").execute(&mut connection).await?;
         Ok(Self(connection))
@@ -33,7 +34,8 @@ impl Foreign {
         Ok(query.fetch_optional(&mut self.0).await?.is_some())
     }
 
-    /// Nulls are left out, and bytes are an array of their first few.
+    /// Runs the query and passes each row to `take` as a JSON object. Nulls are omitted, and a blob becomes
+    /// an array of its first bytes.
     pub async fn each_row(
         &mut self,
         query: &'static str,
@@ -41,13 +43,13 @@ impl Foreign {
     ) -> Result<()> {
         let mut rows = sqlx::query(query).fetch(&mut self.0);
         while let Some(row) = rows.try_next().await? {
-            take(members(&row)?)?;
+            take(row_to_object(&row)?)?;
         }
         Ok(())
     }
 }
 
-fn members(row: &SqliteRow) -> Result<Object> {
+fn row_to_object(row: &SqliteRow) -> Result<Object> {
     let mut members = Object::new();
     for (index, column) in row.columns().iter().enumerate() {
         let raw = row.try_get_raw(index)?;

@@ -1,4 +1,4 @@
-//! Leases by which the processes of a site leave each background job to one of them.
+//! Leases that assign each background job to one of a site's processes.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -6,29 +6,29 @@ use std::time::{Duration, Instant};
 use ai_memory_core::error::Result;
 use parking_lot::Mutex;
 
-use super::conn::{Link, NOW_ON_POSTGRES, NOW_ON_SQLITE};
+use super::conn::{Handle, NOW_ON_POSTGRES, NOW_ON_SQLITE};
 use super::{Conn, Db, Pools, Sql, db_error};
 
-const LONGEST_TERM: Duration = Duration::from_secs(365 * 86_400);
+const MAX_LEASE_TERM: Duration = Duration::from_secs(365 * 86_400);
 
-pub(super) struct Jobs {
+pub(super) struct JobLeases {
     holder: String,
-    /// When each of this process's leases is to be renewed.
+    /// The time at which each lease that this process holds is due for renewal, by job.
     held: Mutex<HashMap<String, Instant>>,
 }
 
-impl Default for Jobs {
+impl Default for JobLeases {
     fn default() -> Self {
         Self { holder: uuid::Uuid::new_v4().to_string(), held: Mutex::default() }
     }
 }
 
 impl Db {
-    /// Whether the job is this process's, for at least two thirds of `term`. A holder that stalls is
-    /// replaced without being stopped, so a job must still be harmless to run twice.
-    pub async fn holds_job(&self, job: &str, term: Duration) -> Result<bool> {
-        let (Jobs { holder, held }, asked, term) =
-            (&self.shared.jobs, Instant::now(), term.min(LONGEST_TERM));
+    /// Acquires or renews a job's lease, and returns whether this process holds it for at least two thirds of
+    /// `term`. A stalled holder is replaced without being stopped, so a job must still be safe to run twice.
+    pub async fn acquire_job_lease(&self, job: &str, term: Duration) -> Result<bool> {
+        let (JobLeases { holder, held }, asked, term) =
+            (&self.shared.jobs, Instant::now(), term.min(MAX_LEASE_TERM));
         if held.lock().get(job).is_some_and(|renewal| asked < *renewal) {
             return Ok(true);
         }
@@ -38,28 +38,28 @@ impl Db {
              WHERE job_leases.holder = excluded.holder OR job_leases.until < ",
         );
         let take = take.push(now).push(" RETURNING job").bind(job).bind(holder).bind(term.as_micros() as i64);
-        let is_ours = self.for_bookkeeping().await?.optional(take).await?.is_some();
+        let is_ours = self.global_writer().await?.optional(take).await?.is_some();
         if is_ours {
             held.lock().insert(job.to_owned(), asked + term / 3);
         }
         Ok(is_ours)
     }
 
-    /// So that another process need not wait for the leases to run out.
-    pub async fn give_up_jobs(&self) -> Result<()> {
-        let Jobs { holder, held } = &self.shared.jobs;
+    /// Releases this process's leases, so that another process need not wait for them to expire.
+    pub async fn release_job_leases(&self) -> Result<()> {
+        let JobLeases { holder, held } = &self.shared.jobs;
         if !std::mem::take(&mut *held.lock()).is_empty() {
             let release = Sql::new("DELETE FROM job_leases WHERE holder = ?").bind(holder);
-            self.for_bookkeeping().await?.all(release).await?;
+            self.global_writer().await?.all(release).await?;
         }
         Ok(())
     }
 
-    /// For writing rows that belong to no tenant, and to no journal.
-    pub async fn for_bookkeeping(&self) -> Result<Conn> {
-        match self.usable()? {
+    /// Opens a connection for writing rows that belong to no tenant and are not journalled.
+    pub async fn global_writer(&self) -> Result<Conn> {
+        match self.usable_pools()? {
             Pools::Sqlite { writer, .. } => {
-                Ok(Conn::new(Link::Sqlite(writer.acquire().await.map_err(db_error)?), None))
+                Ok(Conn::new(Handle::Sqlite(writer.acquire().await.map_err(db_error)?), None))
             }
             pools => pools.open(None).await,
         }

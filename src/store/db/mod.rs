@@ -1,9 +1,9 @@
-//! SQLite and Postgres behind one query text. The pools are private: SQL runs on a [`Conn`],
-//! which is tied to a tenant.
+//! Database access, with the same query text for SQLite and Postgres. The pools are private: SQL runs on a
+//! [`Conn`], which is tied to a tenant.
 
-mod condition;
 mod conn;
 mod foreign;
+mod health;
 mod jobs;
 mod postgres;
 mod postgres_url;
@@ -22,18 +22,19 @@ use futures::future::BoxFuture;
 use parking_lot::RwLock;
 use sqlx::AssertSqlSafe;
 
-use conn::Link;
+use conn::Handle;
 
-pub use condition::OF_THE_SITE;
 pub use conn::{Conn, Row};
-pub use foreign::Foreign;
+pub use foreign::ForeignDb;
+pub use health::SITE_COLUMNS;
 pub use scan::Scan;
 pub use sql::{Arg, IDS_PER_QUERY, Sql, Table};
-pub use sqlite::damage_in;
+pub use sqlite::check_integrity;
 
 #[derive(Clone)]
 enum Pools {
-    /// SQLite allows one writer, so ours queue for a connection rather than for the file's lock.
+    /// SQLite allows one writer at a time, so this process's writers queue for the single write connection
+    /// and not for the file's lock.
     Sqlite {
         readers: sqlx::SqlitePool,
         writer: sqlx::SqlitePool,
@@ -42,6 +43,7 @@ enum Pools {
     Postgres(postgres::Pool),
 }
 
+/// A handle to the database. Clones share the same pools.
 #[derive(Clone)]
 pub struct Db {
     pools: Pools,
@@ -51,10 +53,10 @@ pub struct Db {
 #[derive(Default)]
 struct Shared {
     site: RwLock<String>,
-    condition: RwLock<condition::Condition>,
-    /// Set when a commit has failed, until a write works again.
-    doubts_writes: std::sync::atomic::AtomicBool,
-    jobs: jobs::Jobs,
+    health: RwLock<health::Health>,
+    /// Set when a commit has failed, and cleared once a probe write succeeds.
+    needs_write_probe: std::sync::atomic::AtomicBool,
+    jobs: jobs::JobLeases,
 }
 
 impl Db {
@@ -66,7 +68,8 @@ impl Db {
         Ok(db)
     }
 
-    /// For copying whole stores, which takes a schema whose every table and column this build knows.
+    /// Connects without migrating, and fails unless the schema is exactly this build's. Copying a whole store
+    /// requires knowing every table and column.
     pub async fn open_unmigrated(location: &StoreLocation, limits: &Limits) -> anyhow::Result<Self> {
         if let StoreLocation::Sqlite(file) = location
             && !file.exists()
@@ -79,7 +82,7 @@ impl Db {
         Ok(db)
     }
 
-    /// Fails if opening the store would migrate one that exists.
+    /// Fails if the store exists and opening it would run a migration.
     pub async fn require_no_migration(location: &StoreLocation, limits: &Limits) -> anyhow::Result<()> {
         let db = Self::connect(location, limits).await?;
         let outcome = schema::require_no_migration(&db.pools).await;
@@ -95,7 +98,7 @@ impl Db {
         Ok(Self { pools, shared: Arc::default() })
     }
 
-    /// Names this database among federated ones.
+    /// Returns the site id, which identifies this database among its peers.
     pub fn site(&self) -> String {
         self.shared.site.read().clone()
     }
@@ -107,29 +110,31 @@ impl Db {
         }
     }
 
-    /// For the tables that belong to no tenant.
+    /// Opens a connection for the tables that belong to no tenant.
     pub async fn global(&self) -> Result<Conn> {
-        self.usable()?.open(None).await
+        self.usable_pools()?.open(None).await
     }
 
-    /// Each statement sees what was committed before it.
+    /// Opens a read connection for a tenant. Each statement sees what was committed before that statement
+    /// began.
     pub async fn read(&self, tenant: TenantId) -> Result<Conn> {
-        self.usable()?.open(Some((tenant, Use::Read))).await
+        self.usable_pools()?.open(Some((tenant, TxnMode::Read))).await
     }
 
-    /// Every statement sees the same moment.
+    /// Opens a read transaction for a tenant, in which all statements see the same snapshot.
     pub async fn read_consistently(&self, tenant: TenantId) -> Result<Conn> {
-        self.usable()?.open(Some((tenant, Use::ConsistentRead))).await
+        self.usable_pools()?.open(Some((tenant, TxnMode::ConsistentRead))).await
     }
 
-    /// Only `journal` calls this.
+    /// Begins a write transaction for a tenant. Outside this module, only `journal` should call it.
     pub async fn begin_write(&self, tenant: TenantId) -> Result<Conn> {
-        self.usable()?.open(Some((tenant, Use::Write))).await
+        self.usable_pools()?.open(Some((tenant, TxnMode::Write))).await
     }
 
-    /// For replacing a whole tenant, during which other work is done between statements.
+    /// Begins a write transaction with longer timeouts. It is for replacing a whole tenant, which does other
+    /// work between statements.
     pub async fn begin_long_write(&self, tenant: TenantId) -> Result<Conn> {
-        self.usable()?.open(Some((tenant, Use::LongWrite))).await
+        self.usable_pools()?.open(Some((tenant, TxnMode::LongWrite))).await
     }
 
     pub async fn size_in_bytes(&self) -> Result<i64> {
@@ -142,22 +147,23 @@ impl Db {
         self.global().await?.one(Sql::new(query)).await?.get("bytes")
     }
 
-    /// Why row-level security would not stop a query that forgot its tenant. `None` on SQLite.
-    pub async fn gaps_in_the_fence(&self) -> Result<Option<Vec<String>>> {
+    /// Lists the reasons why row-level security would not stop a query that omits its tenant. Returns `None`
+    /// on SQLite.
+    pub async fn row_security_gaps(&self) -> Result<Option<Vec<String>>> {
         match self.pools {
             Pools::Sqlite { .. } => Ok(None),
             Pools::Postgres(_) => {
-                let query = Sql::new(postgres::GAPS_IN_THE_FENCE);
+                let query = Sql::new(postgres::ROW_SECURITY_GAPS);
                 self.global().await?.map(query, |row| row.get("gap")).await.map(Some)
             }
         }
     }
 
-    /// What a reading of the whole file finds wrong with it. Postgres checks each page as it reads it, so this
-    /// reads the tables that hold memories.
-    pub async fn damage(&self, tenants: &[TenantId]) -> Result<Option<String>> {
+    /// Checks for corruption, and describes any that it finds. On SQLite it checks the whole file. Postgres
+    /// checks each page as it is read, so there it reads the tables that hold memories.
+    pub async fn find_corruption(&self, tenants: &[TenantId]) -> Result<Option<String>> {
         if let Pools::Sqlite { file, .. } = &self.pools {
-            return sqlite::damage_in(&file.path).await.map_err(Error::internal);
+            return sqlite::check_integrity(&file.path).await.map_err(Error::internal);
         }
         for tenant in tenants {
             let reading = "SELECT (SELECT MAX(updated_at) FROM memories WHERE tenant_id = @tenant AND state IS NOT NULL), \
@@ -173,11 +179,11 @@ impl Db {
     }
 
     /// Empties SQLite's write-ahead log, which keeps copies of erased pages.
-    pub async fn drop_erased_pages(&self) -> Result<()> {
+    pub async fn truncate_wal(&self) -> Result<()> {
         if let Pools::Sqlite { writer, .. } = &self.pools {
             let checkpoint = format!(
                 "PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = {}",
-                sqlite::LOCK_WAIT.as_millis()
+                sqlite::BUSY_TIMEOUT.as_millis()
             );
             sqlx::raw_sql(AssertSqlSafe(checkpoint)).execute(writer).await.map_err(db_error)?;
         }
@@ -196,7 +202,7 @@ impl Db {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Use {
+enum TxnMode {
     Read,
     ConsistentRead,
     Write,
@@ -204,26 +210,27 @@ enum Use {
 }
 
 impl Pools {
-    /// Boxed, because it can connect, and every future that waits on the database would be as large.
-    fn open(&self, tenant: Option<(TenantId, Use)>) -> BoxFuture<'_, Result<Conn>> {
+    /// Acquires a connection, and begins a transaction if the mode needs one. The future is boxed because
+    /// connecting makes it large, and every future that awaits the database would contain it.
+    fn open(&self, tenant: Option<(TenantId, TxnMode)>) -> BoxFuture<'_, Result<Conn>> {
         Box::pin(async move {
             let link = match (self, tenant) {
-                (Self::Sqlite { readers, .. }, None | Some((_, Use::Read))) => {
-                    Link::Sqlite(readers.acquire().await.map_err(db_error)?)
+                (Self::Sqlite { readers, .. }, None | Some((_, TxnMode::Read))) => {
+                    Handle::Sqlite(readers.acquire().await.map_err(db_error)?)
                 }
-                (Self::Sqlite { readers, .. }, Some((_, Use::ConsistentRead))) => {
-                    Link::SqliteTransaction(readers.begin().await.map_err(db_error)?)
+                (Self::Sqlite { readers, .. }, Some((_, TxnMode::ConsistentRead))) => {
+                    Handle::SqliteTransaction(readers.begin().await.map_err(db_error)?)
                 }
-                (Self::Sqlite { writer, file, .. }, Some((tenant, Use::Write | Use::LongWrite))) => {
+                (Self::Sqlite { writer, file, .. }, Some((tenant, TxnMode::Write | TxnMode::LongWrite))) => {
                     file.require_in_place()?;
                     let mut conn = Conn::new(
-                        Link::SqliteTransaction(
+                        Handle::SqliteTransaction(
                             writer.begin_with(sqlite::BEGIN_WRITE).await.map_err(db_error)?,
                         ),
                         Some(tenant),
                     );
                     conn.file = Some(file.clone());
-                    return file.require_in_place_with_log().map(|()| conn);
+                    return file.require_in_place_with_wal().map(|()| conn);
                 }
                 (Self::Postgres(pool), None) => pool.acquire().await?,
                 (Self::Postgres(pool), Some((tenant, purpose))) => pool.begin(tenant, purpose).await?,
@@ -246,5 +253,5 @@ fn db_error(cause: sqlx::Error) -> Error {
         return Error::internal(cause);
     }
     tracing::warn!("the database is unavailable: {cause}");
-    condition::unavailable()
+    health::unavailable()
 }

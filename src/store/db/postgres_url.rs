@@ -1,5 +1,5 @@
-//! A Postgres URL gets the security that libpq would give it, or is refused. sqlx alone would drop what it does
-//! not know, and log it with its value.
+//! Parses a Postgres URL, and either gives it the security that libpq would or rejects it. sqlx alone would
+//! ignore unknown parameters, and log them with their values.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +12,13 @@ use url::Url;
 
 const KNOWN_TO_SQLX: &str = "sslmode ssl-mode sslrootcert ssl-root-cert ssl-ca sslcert ssl-cert sslkey ssl-key \
     statement-cache-capacity host hostaddr port dbname user password application_name options";
-/// These have no bearing on security.
+/// libpq parameters that are accepted and ignored, because they do not affect security.
 const IGNORED: &str = "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count tcp_user_timeout \
     fallback_application_name client_encoding sslsni sslcompression sslnegotiation target_session_attrs \
     load_balance_hosts pgbouncer";
-/// Each with libpq's variable, and the values that demand nothing which sqlx lacks.
-const DEMANDS: [(&str, &str, &[&str]); 11] = [
+/// libpq security parameters that sqlx does not implement. Each has its environment variable, and the values
+/// that are accepted because they require nothing of sqlx.
+const UNSUPPORTED_SECURITY_PARAMS: [(&str, &str, &[&str]); 11] = [
     ("channel_binding", "PGCHANNELBINDING", &["prefer", "disable"]),
     ("gssencmode", "PGGSSENCMODE", &["prefer", "disable"]),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", &["TLSv1", "TLSv1.1", "TLSv1.2"]),
@@ -31,7 +32,7 @@ const DEMANDS: [(&str, &str, &[&str]); 11] = [
     ("sslpassword", "", &[]),
 ];
 
-/// No error repeats a value, since any may be a password.
+/// Converts a URL to connection options. Errors never quote a value, since any value may be a password.
 pub fn options(url: &str) -> Result<PgConnectOptions> {
     let invalid = || anyhow!("the store URL is not a valid Postgres URL");
     let mut url = Url::parse(url).map_err(|_| invalid())?;
@@ -40,7 +41,7 @@ pub fn options(url: &str) -> Result<PgConnectOptions> {
         let named = names.iter().find_map(|name| given.get(*name).cloned());
         named.or_else(|| std::env::var_os(variable)?.into_string().ok()).filter(|value| !value.is_empty())
     };
-    for (name, variable, met) in DEMANDS {
+    for (name, variable, met) in UNSUPPORTED_SECURITY_PARAMS {
         let advice = match name {
             "channel_binding" => "`sslmode=verify-full` in its place keeps out the same impostors",
             "sslpassword" => "give `sslkey` a key that is not encrypted",
@@ -55,8 +56,11 @@ pub fn options(url: &str) -> Result<PgConnectOptions> {
     let is_for_sqlx =
         |name: &str| KNOWN_TO_SQLX.split(' ').any(|it| it == name) || name.starts_with("options[");
     for name in given.keys() {
-        if !is_for_sqlx(name) && !IGNORED.split(' ').chain(DEMANDS.map(|it| it.0)).any(|it| it == name) {
-            // It may be the end of a password whose `?` was not escaped.
+        if !is_for_sqlx(name)
+            && !IGNORED.split(' ').chain(UNSUPPORTED_SECURITY_PARAMS.map(|it| it.0)).any(|it| it == name)
+        {
+            // Quote the name only if it looks like a parameter, since it may be the end of a password whose
+            // `?` was not escaped.
             let is_a_name =
                 !given[name].is_empty() && name.bytes().all(|it| it.is_ascii_lowercase() || it == b'_');
             bail!(
@@ -70,13 +74,17 @@ pub fn options(url: &str) -> Result<PgConnectOptions> {
     let options = PgConnectOptions::from_url(&url).map_err(|_| invalid())?;
     let mode = setting(&["sslmode", "ssl-mode"], "PGSSLMODE").map(|mode| mode.parse()).transpose();
     let mode = mode.map_err(|_| anyhow!("PGSSLMODE is no mode of libpq's"))?;
-    let options =
-        verifying(options, mode, setting(&["sslrootcert", "ssl-root-cert", "ssl-ca"], "PGSSLROOTCERT"))?;
+    let options = with_server_verification(
+        options,
+        mode,
+        setting(&["sslrootcert", "ssl-root-cert", "ssl-ca"], "PGSSLROOTCERT"),
+    )?;
     Ok(options.extra_float_digits(None).statement_cache_capacity(256).disable_statement_logging())
 }
 
-/// Where there are roots, libpq's `require` checks the server against them.
-fn verifying(
+/// Sets up verification of the server's certificate as libpq does. If root certificates are available,
+/// `sslmode=require` also verifies against them.
+fn with_server_verification(
     options: PgConnectOptions,
     mode: Option<PgSslMode>,
     roots: Option<String>,
@@ -102,7 +110,7 @@ fn verifying(
                 "this build cannot check the revocations in ~/.postgresql/root.crl"
             );
             let mode = if matches!(mode, PgSslMode::Require) { PgSslMode::VerifyCa } else { mode };
-            // sqlx takes the text of a certificate in the variable too.
+            // sqlx also accepts the PEM text itself in the variable, and then has it already.
             Ok(if file.contains("-----BEGIN") { options } else { options.ssl_root_cert(file) }.ssl_mode(mode))
         }
         _ => Ok(options),

@@ -9,7 +9,7 @@ const ROWS_PER_PAGE: usize = 512;
 
 pub struct Scan<'a> {
     table: &'a Table,
-    /// The last row that was read, or at least its key.
+    /// The key of the last row that was read. Values after the key's columns are ignored.
     pub after: Vec<Value>,
 }
 
@@ -20,7 +20,8 @@ impl Table {
 }
 
 impl Scan<'_> {
-    /// The next rows, each with its values in the order of [`Table::names`].
+    /// Returns the next page of rows, each with its values in the order of [`Table::column_names`], or `None`
+    /// at the end.
     pub async fn next(&mut self, conn: &mut Conn) -> Result<Option<Vec<Vec<Value>>>> {
         self.next_rows(conn).await?.map(|rows| rows.iter().map(Row::values).collect()).transpose()
     }

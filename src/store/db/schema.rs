@@ -1,4 +1,4 @@
-//! Runs the migrations, once, however many processes start together.
+//! Runs the schema migrations exactly once, however many processes start together.
 
 use std::sync::LazyLock;
 
@@ -9,20 +9,22 @@ use sqlx::migrate::{Migration, MigrationType, Migrator};
 
 use super::{Db, Pools, Sql, sqlite};
 
-/// A transaction's lock cannot outlive a failure, and works behind a pooler. sqlx's own does neither.
-/// Taking the writers' lock first rules out a deadlock with them, and a write in the old shape afterwards.
+/// Begins a migration under a transaction-level advisory lock. Unlike sqlx's own lock, it cannot outlive a
+/// failure, and it works behind a pooler.
+///
+/// Locking `tenants` first rules out a deadlock with writers, and a write in the old schema afterwards.
 const BEGIN_POSTGRES_MIGRATION: &str = "\
     BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '120s'; \
     SELECT pg_advisory_xact_lock(hashtext('ai_memory.migrations')); \
     DO $$ BEGIN LOCK tenants IN EXCLUSIVE MODE; EXCEPTION WHEN undefined_table THEN NULL; END $$";
 
-// sqlx's own macro would have SQLite and both drivers compiled a second time, for the host.
+// `sqlx::migrate!` is not used, because it would compile SQLite and both drivers a second time, for the host.
 
 static FOR_SQLITE: LazyLock<Vec<Migration>> = LazyLock::new(|| migrations_in(&ai_memory_migrations::SQLITE));
 static FOR_POSTGRES: LazyLock<Vec<Migration>> =
     LazyLock::new(|| migrations_in(&ai_memory_migrations::POSTGRES));
 
-/// Each file is named `VERSION_description.sql`.
+/// Loads the embedded migrations in a folder. Each file is named `VERSION_description.sql`.
 fn migrations_in(folder: &'static Dir<'static>) -> Vec<Migration> {
     let read = |file: &'static include_dir::File<'static>| {
         let (version, description) = file.path().file_stem()?.to_str()?.split_once('_')?;
@@ -37,14 +39,14 @@ pub struct Schema {
     pub site: String,
     #[serde(rename = "schema")]
     pub version: i64,
-    /// A build that knows this schema can use the database.
+    /// The oldest schema version whose builds can still use the database.
     #[serde(rename = "oldest_usable_schema")]
     pub oldest_usable: i64,
 }
 
 impl Schema {
     pub fn require_current(self) -> Result<Self> {
-        let (version, known) = (self.version, known());
+        let (version, known) = (self.version, latest_version());
         let advice = if version < known { "the build that it was last used with" } else { "the newer build" };
         ensure!(version == known, "the database has schema {version}, and this build {known}; use {advice}");
         Ok(self)
@@ -57,12 +59,12 @@ impl Db {
     }
 }
 
-fn known() -> i64 {
+fn latest_version() -> i64 {
     FOR_SQLITE.iter().map(|migration| migration.version).max().unwrap_or(0)
 }
 
 pub fn require_usable(needed: i64) -> Result<()> {
-    let known = known();
+    let known = latest_version();
     ensure!(
         needed <= known,
         "the database is from a newer ai-memory, and needs a build that knows schema {needed}, where this \
@@ -72,7 +74,7 @@ pub fn require_usable(needed: i64) -> Result<()> {
 }
 
 pub async fn require_no_migration(pools: &Pools) -> Result<()> {
-    let known = known();
+    let known = latest_version();
     let version = inspect(pools).await?.map_or(known, |found| found.version);
     ensure!(
         version >= known,
@@ -82,9 +84,9 @@ pub async fn require_no_migration(pools: &Pools) -> Result<()> {
     Ok(())
 }
 
-/// Returns the site's id.
+/// Migrates the database if needed, checks that this build can use it, and returns the site's id.
 pub async fn prepare(pools: &Pools) -> Result<String> {
-    let (mut found, known) = (inspect(pools).await?, known());
+    let (mut found, known) = (inspect(pools).await?, latest_version());
     if found.as_ref().is_none_or(|found| found.version < known) {
         tracing::info!("migrating the database to schema {known}");
         migrate(pools).await.context("migration failed, and the database is as it was")?;
@@ -113,11 +115,12 @@ async fn inspect(pools: &Pools) -> Result<Option<Schema>> {
     }))
 }
 
-/// All migrations share one transaction, so a failure or a kill leaves the old schema whole.
+/// Runs all pending migrations in one transaction, so that a failure or a kill leaves the old schema intact.
 async fn migrate(pools: &Pools) -> Result<()> {
     let scripts = if let Pools::Sqlite { .. } = pools { &FOR_SQLITE } else { &FOR_POSTGRES };
     let mut migrator = Migrator::with_migrations(scripts.to_vec());
-    // A newer release may have added migrations that leave the schema usable by this one.
+    // Ignore unknown migrations: a newer release may have added some that leave the schema usable by this
+    // build.
     migrator.set_locking(false).set_ignore_missing(true);
     match pools {
         Pools::Sqlite { writer, .. } => {

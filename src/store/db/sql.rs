@@ -1,4 +1,4 @@
-//! Query text and its arguments.
+//! Builds SQL statements and their arguments for both databases.
 
 use std::fmt::Write;
 
@@ -6,14 +6,15 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, Time};
 use serde_json::Value;
 
-/// Stands in query text for the connection's tenant.
+/// The placeholder in query text for the connection's tenant.
 const TENANT: &str = "@tenant";
-/// Larger statements are no quicker, and each size is one more for the database to keep prepared.
+/// The most rows in one `INSERT`. Larger statements are no faster, and each size is another prepared
+/// statement for the database to keep.
 const MAX_ROWS_PER_INSERT: usize = 64;
-/// A longer list for [`Sql::within`] is sent in pieces of this size.
+/// Callers split a longer list for [`Sql::in_list`] into chunks of this size.
 pub const IDS_PER_QUERY: usize = 1024;
 
-/// A null keeps its type, because Postgres wants one.
+/// A bound argument. Nulls are typed, because Postgres requires that.
 #[derive(Clone, Debug)]
 pub enum Arg {
     Integer(Option<i64>),
@@ -23,7 +24,7 @@ pub enum Arg {
 }
 
 impl Arg {
-    /// As [`super::Row::values`] would read it back.
+    /// Converts the argument to the JSON that [`super::Row::values`] would read back.
     pub fn to_json(&self) -> Value {
         match self {
             Self::Integer(integer) => (*integer).into(),
@@ -67,33 +68,34 @@ macro_rules! args {
     ($($value:expr),* $(,)?) => { vec![$($crate::db::Arg::from($value)),*] };
 }
 
-/// A statement in the SQL that both databases share, with `?` for each argument and `@tenant`
-/// for the tenant. Only literals can become its text, so callers' text cannot.
+/// A statement in the SQL that both databases share, with `?` for each argument and `@tenant` for the tenant.
+/// Its text can only be built from `&'static str`, which rules out SQL injection.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Sql {
     text: String,
     args: Vec<Arg>,
-    /// The table that it writes, if it is known to touch no other.
+    /// The table that the statement writes, if it is known to touch no other.
     only_table: Option<&'static str>,
 }
 
 impl Sql {
     pub fn new(text: &'static str) -> Self {
-        Self::of(text.to_owned())
+        Self::from_string(text.to_owned())
     }
 
-    fn of(text: String) -> Self {
+    fn from_string(text: String) -> Self {
         Self { text, args: Vec::new(), only_table: None }
     }
 
-    /// Says that this write touches no other table, so that it can be sent along with those that do.
-    pub fn only_in(self, table: &'static str) -> Self {
+    /// Declares that this write touches only `table`, so that it can be combined with writes to other tables.
+    pub fn writes_only(self, table: &'static str) -> Self {
         Self { only_table: Some(table), ..self }
     }
 
-    /// For Postgres, makes one statement of neighbouring writes to different tables.
-    pub(super) fn joined(statements: Vec<Self>) -> Vec<Self> {
+    /// Combines adjacent writes to different tables into one statement with `WITH`, which saves round trips
+    /// on Postgres.
+    pub(super) fn combine_writes(statements: Vec<Self>) -> Vec<Self> {
         let mut groups: Vec<Vec<Self>> = Vec::new();
         for statement in statements {
             let is_apart =
@@ -111,7 +113,7 @@ impl Sql {
             let text = if group.is_empty() { last.text } else { format!("WITH {earlier} {}", last.text) };
             Some(Self {
                 args: group.into_iter().flat_map(|write| write.args).chain(last.args).collect(),
-                ..Self::of(text)
+                ..Self::from_string(text)
             })
         };
         groups.into_iter().filter_map(join).collect()
@@ -136,18 +138,22 @@ impl Sql {
     }
 
     /// Adds ` IN (…)`, for integers or text.
-    pub fn within<T: Into<Arg>>(self, values: impl IntoIterator<Item = T>) -> Self {
+    pub fn in_list<T: Into<Arg>>(self, values: impl IntoIterator<Item = T>) -> Self {
         let values: Vec<Arg> = values.into_iter().map(Into::into).collect();
         if values.is_empty() { self.push(" IN (NULL)") } else { self.push(" ?").bind(Arg::List(values)) }
     }
 
-    /// Narrows a query that has a list already. Given the bare column, SQLite would probe its index
-    /// for every pairing of the two lists.
-    pub fn and_among<T: Into<Arg>>(self, column: &'static str, texts: impl IntoIterator<Item = T>) -> Self {
-        self.push(" AND (").push(column).push(" || '')").within(texts)
+    /// Appends a second `IN` condition that cannot use an index. With the bare column, SQLite would probe its
+    /// index for every combination of the two lists.
+    pub fn and_in_unindexed<T: Into<Arg>>(
+        self,
+        column: &'static str,
+        texts: impl IntoIterator<Item = T>,
+    ) -> Self {
+        self.push(" AND (").push(column).push(" || '')").in_list(texts)
     }
 
-    /// The final text, and its arguments in order.
+    /// Returns the statement's final text in this dialect, and its arguments in order.
     pub(super) fn render(self, tenant: Option<TenantId>, dialect: Dialect) -> Result<(String, Vec<Arg>)> {
         let broken = |why: &str| Error::internal(format_args!("{why}: {}", self.text));
         if tenant.is_some() != self.text.contains(TENANT) {
@@ -162,10 +168,10 @@ impl Sql {
             let arg;
             (arg, rest) = match rest[at..].strip_prefix(TENANT) {
                 Some(after) => (tenant.clone(), after),
-                // SQLite would bind a forgotten argument as NULL.
+                // A missing argument must be an error here, because SQLite would bind it as NULL.
                 None => (given.next().ok_or_else(|| broken("too few arguments"))?, &rest[at + 1..]),
             };
-            dialect.place(arg, &mut text, &mut args).map_err(Error::internal)?;
+            dialect.write_placeholder(arg, &mut text, &mut args).map_err(Error::internal)?;
         }
         text.push_str(rest);
         if given.next().is_some() {
@@ -182,17 +188,19 @@ pub(super) enum Dialect {
 }
 
 impl Dialect {
-    fn place(self, arg: Arg, text: &mut String, args: &mut Vec<Arg>) -> std::fmt::Result {
+    fn write_placeholder(self, arg: Arg, text: &mut String, args: &mut Vec<Arg>) -> std::fmt::Result {
         let number = args.len() + 1;
         match (self, &arg) {
-            // Padded to a power of two, so that few statements are prepared.
+            // Pad the list to a power of two by repeating values, so that few distinct statements are
+            // prepared.
             (Self::Sqlite, Arg::List(values)) => {
                 let padded = values.len().next_power_of_two();
                 args.extend(values.iter().cycle().take(padded).cloned());
                 return write!(text, "IN (?{})", ", ?".repeat(padded - 1));
             }
             (Self::Sqlite, _) => text.push('?'),
-            // Shown a long list, the planner would rather scan a tenant that it takes to be small.
+            // The subquery hides the list's length. Given a long list, the planner would scan the whole
+            // tenant, which it assumes to be small.
             (Self::Postgres, Arg::List(_)) => write!(text, "= ANY (ARRAY(SELECT unnest(${number})))")?,
             (Self::Postgres, _) => write!(text, "${number}")?,
         }
@@ -201,7 +209,8 @@ impl Dialect {
     }
 }
 
-/// A tenant's table, for writing many rows at once. A row lists its key, then its other columns.
+/// The definition of a per-tenant table, from which queries and multi-row writes are built. A row lists its
+/// key columns and then the others.
 pub struct Table {
     pub name: &'static str,
     pub key: &'static [&'static str],
@@ -213,17 +222,17 @@ impl Table {
         self.statements(rows, "")
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+    pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
         self.key.iter().chain(self.columns).copied()
     }
 
     /// Starts a query for whole rows, to be continued with ` AND …`.
     pub fn select(&self) -> Sql {
-        let names: Vec<&str> = self.names().collect();
-        Sql::of(format!("SELECT {} FROM {} WHERE tenant_id = {TENANT}", names.join(", "), self.name))
+        let names: Vec<&str> = self.column_names().collect();
+        Sql::from_string(format!("SELECT {} FROM {} WHERE tenant_id = {TENANT}", names.join(", "), self.name))
     }
 
-    /// Rows in the order of their keys, after the row whose values start with `after`, if any.
+    /// Selects up to `limit` rows in key order, starting after the key in `after` if that is not empty.
     pub(super) fn page(&self, after: &[Value], limit: usize) -> Sql {
         let (mut query, key) = (self.select(), self.key.join(", "));
         if !after.is_empty() {
@@ -236,7 +245,7 @@ impl Table {
     }
 
     pub fn clear(&self) -> Sql {
-        Sql::of(format!("DELETE FROM {} WHERE tenant_id = {TENANT}", self.name))
+        Sql::from_string(format!("DELETE FROM {} WHERE tenant_id = {TENANT}", self.name))
     }
 
     /// Inserts the rows, or overwrites those with the same key. No key may repeat in `rows`.
@@ -246,7 +255,7 @@ impl Table {
         self.on_conflict(rows, &updates.join(", "))
     }
 
-    /// As [`Self::upsert`], but `updates` says what becomes of a row that is there already.
+    /// Like [`Self::upsert`], but `updates` is the `SET` clause for rows that already exist.
     pub fn merge(&self, rows: Vec<Vec<Arg>>, updates: &'static str) -> Vec<Sql> {
         self.on_conflict(rows, updates)
     }
@@ -257,7 +266,7 @@ impl Table {
     }
 
     fn statements(&self, rows: Vec<Vec<Arg>>, ending: &str) -> Vec<Sql> {
-        let names: Vec<&str> = self.names().collect();
+        let names: Vec<&str> = self.column_names().collect();
         let placeholders = format!("({TENANT}{})", ", ?".repeat(names.len()));
         let mut rows = rows.into_iter();
         let mut statements = Vec::new();

@@ -1,4 +1,4 @@
-//! What only SQLite needs.
+//! Opens, initializes and checks SQLite databases.
 
 use std::io::Read;
 use std::path::Path;
@@ -14,12 +14,13 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 use super::Pools;
 use super::store_file::StoreFile;
 
-/// Takes the write lock at once. A reader that tried to upgrade would fail rather than wait.
+/// Takes the write lock at the start of the transaction. Upgrading from a read lock would fail instead of
+/// waiting.
 pub const BEGIN_WRITE: &str = "BEGIN IMMEDIATE";
-pub const LOCK_WAIT: Duration = Duration::from_secs(30);
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const READERS: u32 = 8;
 
-/// Marks a file as ours, in its header.
+/// The application id in the file's header that marks it as an ai-memory store.
 const APPLICATION_ID: [u8; 4] = *b"AIM1";
 const APPLICATION_ID_OFFSET: usize = 68;
 const WAL_FLAG_OFFSET: usize = 18;
@@ -28,33 +29,37 @@ pub async fn connect(file: &Path) -> Result<Pools> {
     let file = std::path::absolute(file).context("the database's path is empty")?;
     let options = SqliteConnectOptions::new()
         .filename(&file)
-        .busy_timeout(LOCK_WAIT)
+        .busy_timeout(BUSY_TIMEOUT)
         .synchronous(SqliteSynchronous::Full)
-        // On macOS, a plain `fsync` leaves the write in the drive's cache. Elsewhere this does nothing.
+        // On macOS, a plain `fsync` leaves the write in the drive's cache. Elsewhere `fullfsync` does
+        // nothing.
         .pragma("fullfsync", "ON")
         .pragma("secure_delete", "ON")
         .statement_cache_capacity(256)
         .disable_statement_logging();
-    claim(&file, &options).await.with_context(|| format!("cannot use {} as the database", file.display()))?;
+    initialize_file(&file, &options)
+        .await
+        .with_context(|| format!("cannot use {} as the database", file.display()))?;
     let pool = |size| {
         SqlitePoolOptions::new()
             .max_connections(size)
             .test_before_acquire(false)
-            .acquire_timeout(LOCK_WAIT * 2)
+            .acquire_timeout(BUSY_TIMEOUT * 2)
     };
-    // Random ids touch pages all over each index, so the writer keeps more of them and checkpoints less.
-    // But a commit may go through its whole cache.
+    // Random ids touch pages all over each index, so the writer has a larger cache and checkpoints less
+    // often. The cache stays modest because a commit may walk all of it.
     let writing = options.clone().pragma("cache_size", "-12288").pragma("wal_autocheckpoint", "8000");
-    // An insert of several rows first copies each page that it changes, and would put the copies in a file.
+    // A multi-row insert first copies each page that it changes. Keep those copies in memory, not in a
+    // temporary file.
     let writing = writing.pragma("temp_store", "MEMORY");
-    let file = Arc::new(StoreFile::at(&file));
+    let file = Arc::new(StoreFile::new(&file));
     let writers_file = file.clone();
     let writer = pool(1).after_connect(move |connection, _| {
         let file = writers_file.clone();
         Box::pin(async move {
-            // The first read opens the log.
+            // The first read opens the write-ahead log.
             sqlx::raw_sql("SELECT 1 FROM sqlite_schema LIMIT 1").execute(connection).await?;
-            file.note_log();
+            file.record_wal_id();
             Ok(())
         })
     });
@@ -65,13 +70,13 @@ pub async fn connect(file: &Path) -> Result<Pools> {
     })
 }
 
-/// Reads every page of one of our files, and says what is wrong with it, if anything. It changes nothing.
-pub async fn damage_in(file: &Path) -> Result<Option<String>> {
+/// Runs SQLite's `quick_check` on a store's file, read-only, and describes any corruption.
+pub async fn check_integrity(file: &Path) -> Result<Option<String>> {
     let checking = async {
         let options =
-            SqliteConnectOptions::new().filename(file).immutable(!files::beside(file, "-wal").exists());
+            SqliteConnectOptions::new().filename(file).immutable(!files::with_suffix(file, "-wal").exists());
         let mut connection =
-            options.read_only(true).busy_timeout(LOCK_WAIT).disable_statement_logging().connect().await?;
+            options.read_only(true).busy_timeout(BUSY_TIMEOUT).disable_statement_logging().connect().await?;
         let verdict =
             sqlx::query_scalar::<_, String>("PRAGMA quick_check(1)").fetch_one(&mut connection).await;
         connection.close().await.and(verdict)
@@ -87,13 +92,15 @@ pub async fn damage_in(file: &Path) -> Result<Option<String>> {
     }
 }
 
-/// Makes sure that the file is ours and in WAL mode. Anyone else's file is left as it was found.
-async fn claim(file: &Path, options: &SqliteConnectOptions) -> Result<()> {
+/// Creates the file if needed, and ensures that it is an ai-memory store in WAL mode. Another program's file
+/// is rejected and left unchanged.
+async fn initialize_file(file: &Path, options: &SqliteConnectOptions) -> Result<()> {
     if !file.exists() {
-        // SQLite would discard it, with the newest writes of a store that was only moved.
-        let log = files::beside(file, "-wal");
+        // If only the database file was moved, SQLite would discard the remaining write-ahead log, and with
+        // it the newest writes.
+        let log = files::with_suffix(file, "-wal");
         anyhow::ensure!(
-            // Another process may have just made both.
+            // Check for the file again, since another process may have just created both it and the log.
             !log.metadata().is_ok_and(|it| it.len() > 0) || file.exists(),
             "it is gone, but {} is there and may hold its newest writes; put the file back, run `ai-memory restore`, \
          or remove that log to start empty",
@@ -110,10 +117,11 @@ async fn claim(file: &Path, options: &SqliteConnectOptions) -> Result<()> {
     if !is_ours && !header.is_empty() {
         refuse_foreign(options).await?;
     }
-    // Changing the journal mode does not wait for locks, and several processes may start together.
+    // Retry while busy: changing the journal mode does not wait for locks, and several processes may start
+    // together.
     let setup =
         format!("PRAGMA application_id = {}; PRAGMA journal_mode = WAL", i32::from_be_bytes(APPLICATION_ID));
-    let deadline = Instant::now() + LOCK_WAIT;
+    let deadline = Instant::now() + BUSY_TIMEOUT;
     let mut connection = options.connect().await?;
     while let Err(error) = sqlx::raw_sql(AssertSqlSafe(setup.clone())).execute(&mut connection).await {
         if error.as_database_error().and_then(primary_code) != Some(BUSY) || Instant::now() > deadline {
@@ -146,7 +154,8 @@ fn primary_code(error: &dyn DatabaseError) -> Option<i32> {
     Some(error.try_downcast_ref::<SqliteError>()?.code()?.parse::<i32>().ok()? & 0xFF)
 }
 
-/// Busy, locked, read-only, I/O error, disk full, or cannot open.
+/// Whether the error is an outage: busy, locked, read-only, an I/O error, a full disk, or a file that cannot
+/// be opened.
 pub fn is_outage(error: &dyn DatabaseError) -> bool {
     matches!(primary_code(error), Some(BUSY | 6 | 8 | 10 | 13 | 14))
 }

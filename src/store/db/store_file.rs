@@ -1,5 +1,5 @@
-//! The SQLite file as it was opened. A process goes on writing into a file that has been moved or removed, with
-//! no error, and those writes are lost. So each commit checks that the path still leads to that file.
+//! Detects a SQLite file that was moved or removed while open. A process would keep writing to it without an
+//! error, and those writes would be lost. So each commit checks that the path still leads to the same file.
 
 use std::path::{Path, PathBuf};
 
@@ -7,56 +7,59 @@ use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::files;
 use parking_lot::Mutex;
 
-/// Below this, a commit's log and a checkpoint may not fit.
-const LEAST_FREE_BYTES: u64 = 8 << 20;
+/// With less free disk space than this, a commit's write-ahead log and a checkpoint may not fit.
+const MIN_FREE_BYTES: u64 = 8 << 20;
 
-type Identity = Option<(u64, u64)>;
+type FileId = Option<(u64, u64)>;
 
 pub struct StoreFile {
     pub path: PathBuf,
-    log: PathBuf,
-    identity: Identity,
-    /// SQLite removes the log with its last connection, so each new writer notes the one that it has open.
-    log_identity: Mutex<Identity>,
+    wal: PathBuf,
+    file_id: FileId,
+    /// The id of the write-ahead log that the writer has open. SQLite removes the log when the last
+    /// connection closes, so each new write connection records it again.
+    wal_id: Mutex<FileId>,
 }
 
-/// It opens nothing, since closing any descriptor of a file drops SQLite's locks on it.
+/// Returns the file's device and inode. It must not open the file, because closing any descriptor of a file
+/// releases SQLite's locks on it.
 #[cfg(unix)]
-fn identity_of(path: &Path) -> Identity {
+fn file_id(path: &Path) -> FileId {
     use std::os::unix::fs::MetadataExt;
     path.metadata().ok().map(|it| (it.dev(), it.ino()))
 }
 
-/// Windows lets nobody move or remove a file that SQLite has open.
+/// Windows needs no check, because it does not let a file be moved or removed while SQLite has it open.
 #[cfg(not(unix))]
-fn identity_of(_: &Path) -> Identity {
+fn file_id(_: &Path) -> FileId {
     None
 }
 
 impl StoreFile {
-    pub fn at(path: &Path) -> Self {
-        // SQLite keeps the log beside the file that a link leads to.
-        let log = files::beside(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), "-wal");
-        Self { path: path.to_owned(), log, identity: identity_of(path), log_identity: Mutex::default() }
+    pub fn new(path: &Path) -> Self {
+        // SQLite puts the write-ahead log next to the target of a symbolic link.
+        let wal = files::with_suffix(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), "-wal");
+        Self { path: path.to_owned(), wal, file_id: file_id(path), wal_id: Mutex::default() }
     }
 
-    pub fn note_log(&self) {
-        *self.log_identity.lock() = identity_of(&self.log);
+    pub fn record_wal_id(&self) {
+        *self.wal_id.lock() = file_id(&self.wal);
     }
 
     pub fn require_in_place(&self) -> Result<()> {
-        if identity_of(&self.path) == self.identity { Ok(()) } else { Err(gone("file")) }
+        if file_id(&self.path) == self.file_id { Ok(()) } else { Err(moved_error("file")) }
     }
 
-    /// For the writer, which holds the log open.
-    pub fn require_in_place_with_log(&self) -> Result<()> {
+    /// Checks that both the file and its write-ahead log are still in place. Use it only on the write
+    /// connection, which holds the log open.
+    pub fn require_in_place_with_wal(&self) -> Result<()> {
         self.require_in_place()?;
-        if identity_of(&self.log) == *self.log_identity.lock() { Ok(()) } else { Err(gone("-wal file")) }
+        if file_id(&self.wal) == *self.wal_id.lock() { Ok(()) } else { Err(moved_error("-wal file")) }
     }
 
-    pub fn require_room(&self) -> Result<()> {
+    pub fn require_disk_space(&self) -> Result<()> {
         match fs4::available_space(&self.path) {
-            Ok(free) if free < LEAST_FREE_BYTES => Err(Error::new(
+            Ok(free) if free < MIN_FREE_BYTES => Err(Error::new(
                 Code::Unavailable,
                 format!("the store's disk is full: {} KiB are free", free >> 10),
             )),
@@ -65,7 +68,7 @@ impl StoreFile {
     }
 }
 
-fn gone(what: &str) -> Error {
+fn moved_error(what: &str) -> Error {
     let advice = "put it back, or stop this process and run `ai-memory restore`";
     Error::new(
         Code::Unavailable,

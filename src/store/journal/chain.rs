@@ -1,4 +1,4 @@
-//! An entry as it is stored: in its place in the chain, with its hash and signatures.
+//! The stored form of journal entries, with their positions, chained hashes and signatures.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -9,7 +9,7 @@ use ed25519_dalek::{Signer, SigningKey};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Cursor, Entry, duty};
+use super::{Cursor, Entry, countersigning_duty};
 use crate::args;
 use crate::db::{Arg, Row, Table};
 
@@ -30,7 +30,7 @@ pub const TABLE: Table = Table {
     ],
 };
 
-/// The keys that this process signs with. Without the site's, the chain continues unsigned.
+/// The keys with which this process signs the journal. Without a site key, entries are appended unsigned.
 pub struct Signers {
     pub site: Option<SigningKey>,
     pub duties: HashMap<Duty, SigningKey>,
@@ -39,7 +39,7 @@ pub struct Signers {
 /// One entry of the journal. Hashes, keys and signatures are in hex.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = JournalEntry)]
-pub struct Chained {
+pub struct StoredEntry {
     pub position: i64,
     /// The entries of one commit share it.
     pub stamp: Time,
@@ -57,23 +57,26 @@ pub struct Chained {
     pub countersignature: Option<String>,
 }
 
-impl Chained {
-    /// The row that follows `head`, which becomes that row's cursor.
+impl StoredEntry {
+    /// Encodes `entry` as the row after `head`, and advances `head` to it. The last entry in the range
+    /// `commit` also gets the site's signature.
     pub(super) fn append(
         entry: Entry,
         head: &mut Cursor,
         (tenant, stamp): (TenantId, Time),
         signers: &Signers,
-        commit: &RangeInclusive<i64>,
+        txn: &RangeInclusive<i64>,
     ) -> Vec<Arg> {
-        let countersigner = duty(entry.kind, entry.action).and_then(|duty| signers.duties.get(&duty));
+        let countersigner =
+            countersigning_duty(entry.kind, entry.action).and_then(|duty| signers.duties.get(&duty));
         let Entry { actor, kind, action, subjects, digest } = entry;
         let (position, kind, subjects) = (head.position + 1, kind.to_string(), subjects.join(" "));
-        let hash = link(&head.hash, tenant, position, stamp, [&actor, &kind, action, &subjects, &digest]);
+        let hash =
+            entry_hash(&head.hash, tenant, position, stamp, [&actor, &kind, action, &subjects, &digest]);
         *head = Cursor { position, hash };
-        let site = signers.site.as_ref().filter(|_| position == *commit.end());
+        let site = signers.site.as_ref().filter(|_| position == *txn.end());
         let signer = site.map(|key| key.verifying_key().to_bytes().to_vec());
-        let signature = site.map(|key| key.sign(&commit_message(*commit.start(), &hash)).to_vec());
+        let signature = site.map(|key| key.sign(&commit_message(*txn.start(), &hash)).to_vec());
         let countersignature = countersigner.map(|key| key.sign(&hash).to_vec());
         args![
             position,
@@ -90,7 +93,7 @@ impl Chained {
         ]
     }
 
-    /// Takes the row as it is, however it was tampered with, so that a check can say what is wrong.
+    /// Decodes a row without validating it, so that an audit can report what is wrong with a tampered one.
     pub fn decode(row: &Row) -> Result<Self> {
         let in_hex = |column| row.get::<Option<&[u8]>>(column).map(|bytes| bytes.map(hex::encode));
         Ok(Self {
@@ -108,27 +111,28 @@ impl Chained {
         })
     }
 
-    /// Whether its hash is that of its own fields after the entry that had `previous_hash`.
+    /// Whether this entry's hash matches its fields and the previous entry's hash.
     pub fn follows(&self, tenant: TenantId, previous_hash: &str) -> bool {
         let Self { actor, kind, action, subjects, digest, .. } = self;
         let previous = hex::decode(previous_hash).unwrap_or_default();
         let hash =
-            link(&previous, tenant, self.position, self.stamp, [actor, kind, action, subjects, digest]);
+            entry_hash(&previous, tenant, self.position, self.stamp, [actor, kind, action, subjects, digest]);
         hex::encode(hash) == self.hash
     }
 
     pub fn duty(&self) -> Option<Duty> {
-        duty(self.kind.parse().ok()?, &self.action)
+        countersigning_duty(self.kind.parse().ok()?, &self.action)
     }
 }
 
-/// What the site's key signs. A process extends whatever head it finds, so it must say where its own
-/// entries begin, or it would vouch for any that were slipped in before them.
+/// Returns the message that the site's key signs for a commit. A process extends whatever head it finds, so
+/// the message includes the commit's first position. Otherwise the signature would also cover forged entries
+/// before it.
 pub fn commit_message(first_position: i64, last_hash: &[u8]) -> [u8; 32] {
     digest("ai-memory/commit/v1", &[&first_position.to_be_bytes(), last_hash]).into()
 }
 
-fn link(previous: &[u8], tenant: TenantId, position: i64, stamp: Time, texts: [&str; 5]) -> [u8; 32] {
+fn entry_hash(previous: &[u8], tenant: TenantId, position: i64, stamp: Time, texts: [&str; 5]) -> [u8; 32] {
     let (position, stamp) = (position.to_be_bytes(), stamp.micros().to_be_bytes());
     let place: [&[u8]; 4] = [previous, tenant.0.as_bytes(), &position, &stamp];
     digest("ai-memory/journal/v1", &[&place[..], &texts.map(str::as_bytes)].concat()).into()

@@ -1,4 +1,4 @@
-//! One task per tenant gathers concurrent requests into one commit.
+//! Group commit: one task per tenant batches concurrent requests into one write transaction.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -13,90 +13,91 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tracing::{Instrument, Span};
 
-use super::{Commit, Entry, Signers};
+use super::{Entry, Signers, WriteTxn};
 use crate::db::Db;
 
-/// A commit takes no further requests once it has this many changes.
-const FULL_BATCH: usize = 2000;
+/// A batch takes no further requests once it has this many changes.
+const MAX_BATCH_CHANGES: usize = 2000;
 
-/// A write, checked and staged while the tenant's journal is locked.
+/// A write that is validated and staged while the tenant's lock is held.
 pub trait Change: Send + Sync + Sized + 'static {
     type Outcome: Send + 'static;
 
-    /// Decides neighbouring changes together, so that they can share queries. An inner error
-    /// refuses one change, which must have staged nothing; the outer one fails the commit.
-    /// Each change, refused or not, ends with [`Commit::end_change`].
-    fn decide_all(
-        changes: &[Self],
-        commit: &mut Commit,
-    ) -> impl Future<Output = Result<Outcomes<Self>>> + Send;
+    /// Validates and stages adjacent changes together, so that they can share queries. An inner error rejects
+    /// one change, which must have staged nothing, and the outer error aborts the transaction.
+    ///
+    /// Call [`WriteTxn::end_change`] after each change, whether or not it was rejected.
+    fn apply_all(changes: &[Self], txn: &mut WriteTxn)
+    -> impl Future<Output = Result<Outcomes<Self>>> + Send;
 }
 
 type Outcomes<C> = Vec<Result<<C as Change>::Outcome>>;
-/// With the entries that the changes made.
+/// The outcomes of a request's changes, and the journal entries that they produced.
 type Written<C> = (Outcomes<C>, Vec<Entry>);
 
-/// A change that is too rare to gain from sharing queries.
+/// A change that is applied by itself, because it is too rare to gain from sharing queries.
 pub trait SingleChange: Send + Sync + 'static {
     type Outcome: Send + 'static;
 
-    fn decide(&self, commit: &mut Commit) -> impl Future<Output = Result<Self::Outcome>> + Send;
+    fn apply(&self, txn: &mut WriteTxn) -> impl Future<Output = Result<Self::Outcome>> + Send;
 }
 
 impl<C: SingleChange> Change for C {
     type Outcome = <C as SingleChange>::Outcome;
 
-    async fn decide_all(changes: &[Self], commit: &mut Commit) -> Result<Outcomes<Self>> {
+    async fn apply_all(changes: &[Self], txn: &mut WriteTxn) -> Result<Outcomes<Self>> {
         let mut outcomes = Vec::with_capacity(changes.len());
         for change in changes {
-            let earlier_changes = commit.change_ends.len();
-            let outcome = change.decide(commit).await;
+            let earlier_changes = txn.change_ends.len();
+            let outcome = change.apply(txn).await;
             match &outcome {
-                Ok(_) => commit.write_staged().await?,
-                Err(error) if error.fails_the_commit() => return Err(error.clone()),
-                Err(_) => commit.discard_staged(),
+                Ok(_) => txn.write_staged().await?,
+                Err(error) if error.aborts_transaction() => return Err(error.clone()),
+                Err(_) => txn.discard_staged(),
             }
-            // It may have wrapped others.
-            commit.change_ends.truncate(earlier_changes);
-            commit.end_change();
+            // The change may have wrapped others, whose end marks must not count separately.
+            txn.change_ends.truncate(earlier_changes);
+            txn.end_change();
             outcomes.push(outcome);
         }
         Ok(outcomes)
     }
 }
 
-/// Takes the journal's lock, as every write must, and writes nothing.
+/// A change that takes the tenant's write lock and writes nothing.
 pub struct NoChange;
 
 impl SingleChange for NoChange {
     type Outcome = ();
 
-    async fn decide(&self, _: &mut Commit) -> Result<()> {
+    async fn apply(&self, _: &mut WriteTxn) -> Result<()> {
         Ok(())
     }
 }
 
-/// An entry by itself records something that changes no row.
+/// An entry can be committed by itself, to record an event that changes no row.
 impl SingleChange for Entry {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        commit.record(self.clone());
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
+        txn.record(self.clone());
         Ok(())
     }
 }
 
 type LazySigners = LazyLock<Signers, Box<dyn FnOnce() -> Signers + Send>>;
 
-/// The only way to change a tenant's rows, short of replacing them all.
+/// Queues changes and commits them in batches. Every write to a tenant's rows goes through it, except for
+/// replacing the whole tenant.
 pub struct Writer {
     db: Db,
     signers: Arc<LazySigners>,
-    queues: Mutex<HashMap<TenantId, mpsc::UnboundedSender<Box<dyn Run>>>>,
+    queues: Mutex<HashMap<TenantId, mpsc::UnboundedSender<Box<dyn RequestGroup>>>>,
 }
 
 impl Writer {
-    /// `signers` runs at the first write, so that a process that only reads makes no key.
+    /// Creates a writer. `signers` is called at the first write, so that a process which only reads generates
+    /// no key.
     pub fn new(db: Db, signers: impl FnOnce() -> Signers + Send + 'static) -> Self {
         Self { db, signers: Arc::new(LazyLock::new(Box::new(signers))), queues: Mutex::default() }
     }
@@ -110,51 +111,60 @@ impl Writer {
         outcomes.pop().unwrap_or_else(|| Err(Error::internal("a change had no outcome")))
     }
 
-    /// For bookkeeping that has waited, and is moot if its tenant was erased meanwhile.
-    pub async fn tend<C: Change<Outcome = ()>>(&self, tenant: TenantId, change: C) -> Result<()> {
+    /// Commits deferred bookkeeping. `NotFound` is ignored, because the tenant may have been erased in the
+    /// meantime.
+    pub async fn commit_unless_erased<C: Change<Outcome = ()>>(
+        &self,
+        tenant: TenantId,
+        change: C,
+    ) -> Result<()> {
         self.commit(tenant, change)
             .await
             .or_else(|error| if error.code == Code::NotFound { Ok(()) } else { Err(error) })
     }
 
-    /// The accepted changes land together, and are durable when this returns. Dropping the
-    /// future does not cancel them.
+    /// Commits the accepted changes atomically. They are durable when this returns, and dropping the future
+    /// does not cancel them.
     pub async fn commit_all<C: Change>(&self, tenant: TenantId, changes: Vec<C>) -> Result<Written<C>> {
         if changes.is_empty() {
             return Ok(Default::default());
         }
         let (reply, answer) = oneshot::channel();
-        let run = Requests::of(changes, Reply { to: reply, span: Span::current() });
-        // Should the task be gone, `reply` is dropped with the run and the wait below fails.
-        let _ = self.queues.lock().entry(tenant).or_insert_with(|| self.start(tenant)).send(Box::new(run));
+        let group = Requests::new(changes, Reply { to: reply, span: Span::current() });
+        // If the writer task is gone, `reply` is dropped with the request and the wait below fails.
+        let _ = self.queues.lock().entry(tenant).or_insert_with(|| self.start(tenant)).send(Box::new(group));
         answer
             .instrument(step!("commit"))
             .await
             .map_err(|_| Error::internal("the writer dropped a request"))?
     }
 
-    fn start(&self, tenant: TenantId) -> mpsc::UnboundedSender<Box<dyn Run>> {
+    fn start(&self, tenant: TenantId) -> mpsc::UnboundedSender<Box<dyn RequestGroup>> {
         let (sender, mut queue) = mpsc::unbounded_channel();
         let committer = Committer { db: self.db.clone(), signers: self.signers.clone(), tenant };
         tokio::spawn(async move {
             while let Some(first) = queue.recv().await {
-                let batch = gather(first, &mut queue);
-                // In a task of its own, a panic costs one batch rather than the tenant's writer.
-                let _ = tokio::spawn(committer.clone().commit_and_answer(batch)).await;
+                let batch = collect_batch(first, &mut queue);
+                // Each batch runs in its own task, so that a panic fails one batch and does not end the
+                // tenant's writer.
+                let _ = tokio::spawn(committer.clone().commit_and_reply(batch)).await;
             }
         });
         sender
     }
 }
 
-fn gather(first: Box<dyn Run>, queue: &mut mpsc::UnboundedReceiver<Box<dyn Run>>) -> Vec<Box<dyn Run>> {
+fn collect_batch(
+    first: Box<dyn RequestGroup>,
+    queue: &mut mpsc::UnboundedReceiver<Box<dyn RequestGroup>>,
+) -> Vec<Box<dyn RequestGroup>> {
     let mut size = first.len();
     let mut batch = vec![first];
-    while size < FULL_BATCH
+    while size < MAX_BATCH_CHANGES
         && let Ok(mut next) = queue.try_recv()
     {
         size += next.len();
-        if !batch.last_mut().is_some_and(|last| last.absorb(&mut *next)) {
+        if !batch.last_mut().is_some_and(|last| last.try_merge(&mut *next)) {
             batch.push(next);
         }
     }
@@ -169,12 +179,13 @@ struct Committer {
 }
 
 impl Committer {
-    async fn commit_and_answer(self, mut batch: Vec<Box<dyn Run>>) {
+    async fn commit_and_reply(self, mut batch: Vec<Box<dyn RequestGroup>>) {
         let _timer = METRICS.commit_seconds.start_timer();
         match self.write(&mut batch).await {
-            // Nothing was committed and one request may be to blame, so each tries alone.
+            // Nothing was committed and a single request may be the cause, so retry each request in its own
+            // transaction.
             Err(error) if error.code == Code::Internal => {
-                let requests: Vec<_> = batch.into_iter().flat_map(Run::split).collect();
+                let requests: Vec<_> = batch.into_iter().flat_map(RequestGroup::split).collect();
                 for (request, span) in requests {
                     let mut alone = vec![request];
                     async { self.finish(self.write(&mut alone).await, alone).await }.instrument(span).await;
@@ -184,93 +195,97 @@ impl Committer {
         }
     }
 
-    async fn write(&self, batch: &mut [Box<dyn Run>]) -> Result<Commit> {
-        let mut commit = Commit::begin(&self.db, self.tenant).await?;
-        for run in batch {
-            // Each run sees what the one before has staged.
-            commit.write_staged().await?;
-            run.decide(&mut commit).await?;
+    async fn write(&self, batch: &mut [Box<dyn RequestGroup>]) -> Result<WriteTxn> {
+        let mut txn = WriteTxn::begin(&self.db, self.tenant).await?;
+        for group in batch {
+            // Execute the staged statements first, so that each group sees the previous group's writes.
+            txn.write_staged().await?;
+            group.apply(&mut txn).await?;
         }
-        commit.write_with_entries(&self.signers).await?;
-        Ok(commit)
+        txn.write_with_entries(&self.signers).await?;
+        Ok(txn)
     }
 
-    async fn finish(&self, written: Result<Commit>, batch: Vec<Box<dyn Run>>) {
+    async fn finish(&self, written: Result<WriteTxn>, batch: Vec<Box<dyn RequestGroup>>) {
         let committed = async { written?.finish().await }.await;
         if committed.as_ref().is_err_and(|error| error.code == Code::Unavailable) {
-            self.db.doubt_writes();
+            self.db.request_write_probe();
         }
-        batch.into_iter().for_each(|run| run.answer(&committed));
+        batch.into_iter().for_each(|group| group.reply(&committed));
     }
 }
 
-/// Neighbouring requests with the same type of change, with that type erased.
-trait Run: Any + Send {
+/// A type-erased group of adjacent requests whose changes have the same type.
+trait RequestGroup: Any + Send {
     fn len(&self) -> usize;
-    /// Takes over the requests of `other`, if they are of this type.
-    fn absorb(&mut self, other: &mut dyn Run) -> bool;
-    fn split(self: Box<Self>) -> Vec<(Box<dyn Run>, Span)>;
-    fn decide<'a>(&'a mut self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>>;
-    fn answer(self: Box<Self>, committed: &Result<()>);
+    /// Moves the requests of `other` into this group if their changes have the same type, and returns whether
+    /// it did.
+    fn try_merge(&mut self, other: &mut dyn RequestGroup) -> bool;
+    fn split(self: Box<Self>) -> Vec<(Box<dyn RequestGroup>, Span)>;
+    fn apply<'a>(&'a mut self, txn: &'a mut WriteTxn) -> BoxFuture<'a, Result<()>>;
+    fn reply(self: Box<Self>, committed: &Result<()>);
 }
 
 struct Reply<C: Change> {
     to: oneshot::Sender<Result<Written<C>>>,
-    /// So that the log names the request that an error belongs to.
+    /// The request's span, so that a logged error names the request that it belongs to.
     span: Span,
 }
 
 struct Requests<C: Change> {
     changes: Vec<C>,
-    /// For each request, once it is decided.
+    /// Each request's outcomes and entries, filled in once the changes are applied.
     written: Vec<Written<C>>,
-    /// Each request's number of changes, and where to answer.
+    /// Each request's number of changes, and the channel for its reply.
     replies: Vec<(usize, Reply<C>)>,
 }
 
 impl<C: Change> Requests<C> {
-    fn of(changes: Vec<C>, reply: Reply<C>) -> Self {
+    fn new(changes: Vec<C>, reply: Reply<C>) -> Self {
         Self { replies: vec![(changes.len(), reply)], changes, written: Vec::new() }
     }
 }
 
-impl<C: Change> Run for Requests<C> {
+impl<C: Change> RequestGroup for Requests<C> {
     fn len(&self) -> usize {
         self.changes.len()
     }
 
-    fn absorb(&mut self, other: &mut dyn Run) -> bool {
+    fn try_merge(&mut self, other: &mut dyn RequestGroup) -> bool {
         let Some(other) = (other as &mut dyn Any).downcast_mut::<Self>() else { return false };
         self.changes.append(&mut other.changes);
         self.replies.append(&mut other.replies);
         true
     }
 
-    fn split(self: Box<Self>) -> Vec<(Box<dyn Run>, Span)> {
+    fn split(self: Box<Self>) -> Vec<(Box<dyn RequestGroup>, Span)> {
         let mut changes = self.changes.into_iter();
         let alone = |(count, reply): (usize, Reply<C>)| {
             let span = reply.span.clone();
-            (Box::new(Self::of(changes.by_ref().take(count).collect(), reply)) as Box<dyn Run>, span)
+            (
+                Box::new(Self::new(changes.by_ref().take(count).collect(), reply)) as Box<dyn RequestGroup>,
+                span,
+            )
         };
         self.replies.into_iter().map(alone).collect()
     }
 
-    fn decide<'a>(&'a mut self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
+    fn apply<'a>(&'a mut self, txn: &'a mut WriteTxn) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            commit.change_ends = vec![commit.entry_count()];
-            let mut outcomes = C::decide_all(&self.changes, commit).await?.into_iter();
+            txn.change_ends = vec![txn.entry_count()];
+            let mut outcomes = C::apply_all(&self.changes, txn).await?.into_iter();
             let mut decided = 0;
             let written = |(count, _): &(usize, _)| {
-                let entries = commit.change_ends[decided]..commit.change_ends[decided + count];
+                let entries = txn.change_ends[decided]..txn.change_ends[decided + count];
                 decided += count;
-                (outcomes.by_ref().take(*count).collect(), commit.entries(entries))
+                (outcomes.by_ref().take(*count).collect(), txn.entries(entries))
             };
             self.written = self.replies.iter().map(written).collect();
             Ok(())
         })
     }
 
-    fn answer(self: Box<Self>, committed: &Result<()>) {
+    fn reply(self: Box<Self>, committed: &Result<()>) {
         let mut written = self.written.into_iter();
         for (_, reply) in self.replies {
             let _ = reply.to.send(committed.clone().map(|()| written.next().unwrap_or_default()));

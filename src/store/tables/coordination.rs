@@ -1,17 +1,18 @@
-//! The `coordination` table. Its kinds of record share one shape, so one merge and one audit serve them all.
+//! The `coordination` table. All its kinds of record have the same columns, so they share one merge and one
+//! audit.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Time, rules};
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::args;
 use crate::auth::Caller;
 use crate::db::{Arg, Conn, Row, Sql, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Coordination,
     Table {
         name: "coordination",
@@ -38,28 +39,28 @@ pub const REGISTER: Register = Register::new(
 );
 
 pub const MAX_BODY_BYTES: usize = 1 << 20;
-/// A version is its home's epoch times this, plus a count.
+/// A record's version is its home site's epoch times this number, plus a counter.
 pub const VERSIONS_PER_EPOCH: i64 = 1_000_000_000;
-/// No record leaves these.
+/// The states from which a record never moves on.
 pub const FINAL_STATES: [&str; 7] =
     ["done", "failed", "abandoned", "resolved", "rejected", "expired", "frozen"];
 
-words! {
-    Sort { Action, Edge, Signal, Receipt, Checkpoint, Routine, Run }
+string_enum! {
+    CoordinationKind { Action, Edge, Signal, Receipt, Checkpoint, Routine, Run }
 }
 
-words! {
+string_enum! {
     /// The journal's action, and the event's name.
-    Happening {
+    CoordinationEvent {
         ActionCreate, ActionAddEdge, ActionClaim, ActionStart, ActionDone, ActionFail, ActionAbandon,
         LeaseAcquire, LeaseRenew, LeaseRelease, LeaseExpire, SignalSend, SignalRead, SignalAck,
         CheckpointCreate, CheckpointResolve, CheckpointReject, CheckpointExpire, RoutineCreate, RoutineFreeze, RoutineRun,
     }
 }
 
-/// What queries need of a body. Each sort says what it means by them.
+/// The columns that queries need from a record's body. Each kind of record gives them its own meaning.
 #[derive(Default)]
-pub struct Keys {
+pub struct IndexedColumns {
     pub state: Option<&'static str>,
     pub label: Option<&'static str>,
     pub priority: i64,
@@ -68,17 +69,18 @@ pub struct Keys {
     pub due_at: Option<Time>,
 }
 
+/// The kind-specific part of a coordination record, which is stored as JSON.
 pub trait Body: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
-    const SORT: Sort;
+    const KIND: CoordinationKind;
 
-    fn keys(&self) -> Keys;
+    fn indexed_columns(&self) -> IndexedColumns;
 }
 
 #[derive(Clone)]
 pub struct Record<B> {
     pub id: String,
     pub namespace: String,
-    /// Where it was made, which is its home until that site's records are adopted.
+    /// The site that created the record. It is the record's home until another site adopts its records.
     pub site: String,
     pub owner: String,
     pub created_at: Time,
@@ -88,8 +90,8 @@ pub struct Record<B> {
 }
 
 impl<B: Body> Record<B> {
-    pub fn new(commit: &mut Commit, owner: &str, namespace: &str, body: B) -> Self {
-        let (id, site, now) = (uuid::Uuid::new_v4().to_string(), commit.site().to_owned(), commit.stamp());
+    pub fn new(txn: &mut WriteTxn, owner: &str, namespace: &str, body: B) -> Self {
+        let (id, site, now) = (uuid::Uuid::new_v4().to_string(), txn.site().to_owned(), txn.stamp());
         Self {
             id,
             namespace: namespace.to_owned(),
@@ -102,38 +104,43 @@ impl<B: Body> Record<B> {
         }
     }
 
-    /// Makes it its next version, at a home of this epoch.
-    pub fn advance(&mut self, commit: &mut Commit, epoch: i64) {
-        (self.version, self.updated_at) = (self.version.max(epoch * VERSIONS_PER_EPOCH) + 1, commit.stamp());
+    /// Increments the record's version within the home site's `epoch`, and updates its stamp.
+    pub fn advance(&mut self, txn: &mut WriteTxn, epoch: i64) {
+        (self.version, self.updated_at) = (self.version.max(epoch * VERSIONS_PER_EPOCH) + 1, txn.stamp());
     }
 
-    /// Returns what they weigh against a quota.
-    pub fn put_all(records: &[Self], commit: &mut Commit, actor: &str, happening: Happening) -> Result<i64> {
+    /// Stages the records and their journal entries, and returns the bytes that they count against a quota.
+    pub fn put_all(
+        records: &[Self],
+        txn: &mut WriteTxn,
+        actor: &str,
+        event: CoordinationEvent,
+    ) -> Result<i64> {
         let bodies: Vec<String> =
             records.iter().map(|record| serde_json::to_string(&record.body)).collect::<Result<_, _>>()?;
         let fits = bodies.iter().all(|body| body.len() <= MAX_BODY_BYTES);
         rules::require(
             fits,
             "body",
-            format_args!("the {} would be larger than {MAX_BODY_BYTES} bytes", B::SORT),
+            format_args!("the {} would be larger than {MAX_BODY_BYTES} bytes", B::KIND),
         )?;
         let weight = bodies.iter().map(|body| body.len() as i64).sum();
-        let rows = records.iter().zip(bodies).map(|(record, body)| record.encode(happening, body));
-        REGISTER.put_all(commit, actor, happening.into(), rows.collect());
+        let rows = records.iter().zip(bodies).map(|(record, body)| record.encode(event, body));
+        AUDITED.put_all(txn, actor, event.into(), rows.collect());
         Ok(weight)
     }
 
-    pub fn put(&self, commit: &mut Commit, actor: &str, happening: Happening) -> Result<i64> {
-        Self::put_all(std::slice::from_ref(self), commit, actor, happening)
+    pub fn put(&self, txn: &mut WriteTxn, actor: &str, event: CoordinationEvent) -> Result<i64> {
+        Self::put_all(std::slice::from_ref(self), txn, actor, event)
     }
 
-    fn encode(&self, happening: Happening, body: String) -> Vec<Arg> {
+    fn encode(&self, event: CoordinationEvent, body: String) -> Vec<Arg> {
         let (
-            Keys { state, label, priority, parent, target, due_at },
+            IndexedColumns { state, label, priority, parent, target, due_at },
             Self { id, namespace, site, owner, .. },
-        ) = (self.body.keys(), self);
-        // The salt keeps the journal's digest of the row from giving its text away.
-        let (sort, salt): (&str, _) = (B::SORT.into(), rand::random::<[u8; 16]>().to_vec());
+        ) = (self.body.indexed_columns(), self);
+        // The salt prevents guessing the row's text from its digest in the journal.
+        let (sort, salt): (&str, _) = (B::KIND.into(), rand::random::<[u8; 16]>().to_vec());
         args![
             id,
             sort,
@@ -143,7 +150,7 @@ impl<B: Body> Record<B> {
             self.created_at,
             self.version,
             self.updated_at,
-            happening.to_string(),
+            event.to_string(),
             state,
             label,
             priority,
@@ -157,10 +164,11 @@ impl<B: Body> Record<B> {
 
     /// Starts a query, to be continued with ` AND …` and run by [`Self::all`].
     pub fn select() -> Sql {
-        REGISTER.table.select().push(" AND kind = '").push(B::SORT.into()).push("'")
+        AUDITED.table.select().push(" AND kind = '").push(B::KIND.into()).push("'")
     }
 
-    /// A body that a peer has garbled is passed over.
+    /// Runs the query and decodes the records. A record whose body cannot be decoded, as a peer might send,
+    /// is skipped.
     pub async fn all(conn: &mut Conn, query: Sql) -> Result<Vec<Self>> {
         Ok(conn.map(query, Self::decode).await?.into_iter().flatten().collect())
     }
@@ -179,32 +187,45 @@ impl<B: Body> Record<B> {
         }))
     }
 
-    pub fn is_for(&self, caller: &Caller) -> bool {
-        is_for(caller, B::SORT, &self.namespace, &self.owner, self.body.keys().target.as_deref())
+    pub fn is_visible_to(&self, caller: &Caller) -> bool {
+        is_visible_to(
+            caller,
+            B::KIND,
+            &self.namespace,
+            &self.owner,
+            self.body.indexed_columns().target.as_deref(),
+        )
     }
 
-    /// `None` if it is missing, or not for the caller to see.
+    /// Loads a record by id. Returns `None` if it does not exist or the caller may not see it.
     pub async fn find(conn: &mut Conn, caller: &Caller, field: &str, id: &str) -> Result<Option<Self>> {
         rules::memory_id(field, id)?;
         Ok(Self::all(conn, Self::select().push(" AND id = ?").bind(id))
             .await?
             .pop()
-            .filter(|record| record.is_for(caller)))
+            .filter(|record| record.is_visible_to(caller)))
     }
 
     pub async fn get(conn: &mut Conn, caller: &Caller, field: &str, id: &str) -> Result<Self> {
         Self::find(conn, caller, field, id)
             .await?
-            .ok_or_else(|| Error::not_found(format_args!("{} `{id}`", B::SORT)))
+            .ok_or_else(|| Error::not_found(format_args!("{} `{id}`", B::KIND)))
     }
 }
 
-/// A record belongs to its namespace, but mail to its two parties.
-pub fn is_for(caller: &Caller, sort: Sort, namespace: &str, owner: &str, target: Option<&str>) -> bool {
+/// Whether the caller may see a record. An addressed signal or receipt is visible to its two parties, and any
+/// other record to its namespace's readers.
+pub fn is_visible_to(
+    caller: &Caller,
+    sort: CoordinationKind,
+    namespace: &str,
+    owner: &str,
+    target: Option<&str>,
+) -> bool {
     match (sort, target) {
-        (Sort::Signal | Sort::Receipt, Some(target)) => {
+        (CoordinationKind::Signal | CoordinationKind::Receipt, Some(target)) => {
             caller.sees_all() || [owner, target].contains(&&*caller.principal)
         }
-        _ => caller.reads_in(namespace),
+        _ => caller.can_read_namespace(namespace),
     }
 }

@@ -1,10 +1,11 @@
-//! The `departures` table: who could read a memory that is gone, and so may hear of that.
+//! The `departures` table, which remembers who could read each removed memory, and so who may be told of its
+//! removal.
 
 use ai_memory_core::model::Time;
 
 use crate::db::{Sql, Table};
 
-/// Its columns are named as in `memories`, so that a viewer can restrict either.
+/// The columns have the same names as in `memories`, so that a viewer can restrict queries on either table.
 pub const TABLE: Table = Table {
     name: "departures",
     key: &["id"],
@@ -13,12 +14,12 @@ pub const TABLE: Table = Table {
 
 const KEPT_DAYS: u32 = 30;
 
-/// To run before the memories are removed.
-pub fn note(ids: &[String]) -> Sql {
+/// Returns a statement that records who can read these memories. It must run before they are removed.
+pub fn record(ids: &[String]) -> Sql {
     let copy = "INSERT INTO departures (tenant_id, id, namespace, owner, target, scope, classification, grantees, departed_at) \
         SELECT tenant_id, id, namespace, owner, target, scope, classification, grantees, CAST(? AS BIGINT) \
         FROM memories WHERE tenant_id = @tenant AND id";
-    Sql::new(copy).bind(Time::now()).within(ids).push(
+    Sql::new(copy).bind(Time::now()).in_list(ids).push(
         " ON CONFLICT (tenant_id, id) DO UPDATE SET namespace = excluded.namespace, owner = excluded.owner, \
         target = excluded.target, scope = excluded.scope, classification = excluded.classification, \
         grantees = excluded.grantees, departed_at = excluded.departed_at",

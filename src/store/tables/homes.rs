@@ -1,4 +1,5 @@
-//! The `homes` table: the one site at which a record's exclusive decisions are made.
+//! The `homes` table, which names each record's home site: the only site that may make exclusive decisions
+//! about it.
 
 use std::collections::HashMap;
 
@@ -7,32 +8,32 @@ use ai_memory_core::model::Time;
 
 use crate::args;
 use crate::db::{Conn, Row, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Home,
     Table { name: "homes", key: &["subject"], columns: &["site", "epoch", "stamp"] },
 );
 
 #[derive(Clone)]
 pub struct Home {
-    /// Such as `lineage:ana`.
+    /// The record that this row is about, such as `lineage:ana`.
     pub subject: String,
     pub site: String,
-    /// Rises with each move.
+    /// A counter that increases each time the home moves.
     pub epoch: i64,
 }
 
 impl Home {
-    pub fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) {
-        let row = args![&self.subject, &self.site, self.epoch, commit.stamp()];
-        REGISTER.put(commit, actor, action, row);
+    pub fn put(&self, txn: &mut WriteTxn, actor: &str, action: &'static str) {
+        let row = args![&self.subject, &self.site, self.epoch, txn.stamp()];
+        AUDITED.put(txn, actor, action, row);
     }
 
     pub fn unreachable(&self) -> Error {
         let Self { subject, site, .. } = self;
         let subject =
-            if subject.starts_with(Origins::PREFIX) { "this".to_owned() } else { format!("`{subject}`") };
+            if subject.starts_with(OriginHomes::PREFIX) { "this".to_owned() } else { format!("`{subject}`") };
         let message = format!(
             "{subject} is decided at the site {site}, which cannot be reached; \
              if that site is lost, run `ai-memory federation adopt {site}`"
@@ -46,25 +47,26 @@ fn decode(row: &Row) -> Result<Home> {
 }
 
 pub async fn find(conn: &mut Conn, subject: &str) -> Result<Option<Home>> {
-    Ok(conn.map(REGISTER.table.select().push(" AND subject = ?").bind(subject), decode).await?.pop())
+    Ok(conn.map(AUDITED.table.select().push(" AND subject = ?").bind(subject), decode).await?.pop())
 }
 
-pub async fn at(conn: &mut Conn, site: &str) -> Result<Vec<Home>> {
-    conn.map(REGISTER.table.select().push(" AND site = ?").bind(site), decode).await
+pub async fn homed_at(conn: &mut Conn, site: &str) -> Result<Vec<Home>> {
+    conn.map(AUDITED.table.select().push(" AND site = ?").bind(site), decode).await
 }
 
-/// The homes of records that name the site which made them. That is their home, until one row moves them all.
-pub struct Origins {
+/// Finds the home of records that name the site which created them (their origin). The origin is their home,
+/// until a single `homes` row moves them all.
+pub struct OriginHomes {
     here: String,
-    /// By the site that made them, with the time of the move.
+    /// The homes that have moved, with the time of the move, by origin.
     moved: HashMap<String, (Home, Time)>,
 }
 
-impl Origins {
+impl OriginHomes {
     const PREFIX: &str = "records-of:";
 
     pub async fn load(conn: &mut Conn, here: &str) -> Result<Self> {
-        let query = REGISTER
+        let query = AUDITED
             .table
             .select()
             .push(" AND subject > ? AND subject < ?")
@@ -87,8 +89,8 @@ impl Origins {
         self.moved.get(origin).map(|(_, since)| *since)
     }
 
-    /// The sites whose records are at home here.
-    pub fn at_home(&self) -> Vec<&String> {
+    /// Returns the origins whose records have this site as their home.
+    pub fn origins_homed_here(&self) -> Vec<&String> {
         self.moved
             .keys()
             .chain([&self.here])
@@ -96,20 +98,20 @@ impl Origins {
             .collect()
     }
 
-    /// Fails unless this is their home.
+    /// Returns the epoch of the home of this origin's records, and fails unless that home is this site.
     pub fn epoch_here(&self, origin: &str) -> Result<i64> {
         let home = self.home_of(origin);
         if home.site == self.here { Ok(home.epoch) } else { Err(home.unreachable()) }
     }
 }
 
-/// Fails unless this site is the subject's home, which it becomes if there is none.
-pub async fn claim(commit: &mut Commit, actor: &str, subject: String) -> Result<()> {
-    let site = commit.site().to_owned();
-    match find(commit.conn(), &subject).await? {
+/// Fails unless this site is the subject's home. If the subject has no home yet, this site becomes it.
+pub async fn claim(txn: &mut WriteTxn, actor: &str, subject: String) -> Result<()> {
+    let site = txn.site().to_owned();
+    match find(txn.conn(), &subject).await? {
         Some(home) if home.site != site => return Err(home.unreachable()),
         Some(_) => {}
-        None => Home { subject, site, epoch: 1 }.put(commit, actor, "claim"),
+        None => Home { subject, site, epoch: 1 }.put(txn, actor, "claim"),
     }
     Ok(())
 }

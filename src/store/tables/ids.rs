@@ -1,4 +1,4 @@
-//! Finds the whole of an id from its start, in whichever table it is.
+//! Expands an id prefix to the full id, in whichever table that is.
 
 use ai_memory_core::error::Result;
 
@@ -14,9 +14,10 @@ const OTHER_TABLES: [&str; 6] = [
     " UNION SELECT pass FROM curator_steps WHERE tenant_id = @tenant AND pass >= ? AND pass < ?",
 ];
 
-/// `None` if no id starts so, or several do. Of memories, only those that the viewer sees count.
-pub async fn starting_with(conn: &mut Conn, viewer: &Viewer, start: &str) -> Result<Option<String>> {
-    // No id holds `~`, which sorts after every character that one can.
+/// Returns the only id that starts with `start`, or `None` if there are none or several. Memories count only
+/// if the viewer can see them.
+pub async fn expand_prefix(conn: &mut Conn, viewer: &Viewer, start: &str) -> Result<Option<String>> {
+    // `~` sorts after every character that an id can contain, so it ends the prefix's range.
     let range = |query: Sql, table: &'static str| query.push(table).bind(start).bind(format!("{start}~"));
     let memories =
         range(Sql::new(""), "SELECT id FROM memories WHERE tenant_id = @tenant AND id >= ? AND id < ?");

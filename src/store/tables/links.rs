@@ -11,11 +11,11 @@ use utoipa::ToSchema;
 
 use crate::args;
 use crate::auth::signing::envelope;
-use crate::auth::{Seal, Viewer};
+use crate::auth::{SiteSignature, Viewer};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table};
-use crate::journal::{RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind};
 
-pub const REGISTER: Register = Register {
+pub const AUDITED: AuditedTable = AuditedTable {
     table: Table {
         name: "links",
         key: &["source_id", "target_id", "relation"],
@@ -34,7 +34,7 @@ pub const REGISTER: Register = Register {
     subject: |key| format!("{}>{}>{}", key[0], key[2], key[1]),
 };
 
-/// The journal's actions.
+/// The journal action for creating a link. The next two are for removing one and for ending its validity.
 pub const LINK: &str = "link";
 pub const UNLINK: &str = "unlink";
 pub const INVALIDATE: &str = "invalidate";
@@ -54,11 +54,11 @@ pub struct Link {
     #[serde(skip)]
     pub invalidated_at: Option<Time>,
     #[serde(skip)]
-    pub seal: Option<Seal>,
+    pub seal: Option<SiteSignature>,
 }
 
 impl Link {
-    /// One that holds from now on, and is not signed yet.
+    /// Creates an unsigned link that is valid from `now` on.
     pub fn new(
         (source_id, relation, target_id): (&str, Relation, &str),
         observed_by: &str,
@@ -77,13 +77,14 @@ impl Link {
         }
     }
 
-    /// The stamp for a change that is made `now`. Sites keep the latest, and a fast clock may have stamped this one.
-    pub fn stamp_next(&self, now: Time) -> Time {
+    /// Returns the stamp for a change to this link at `now`. Sites keep the version with the latest stamp, so
+    /// the result follows the link's own stamp even if a fast clock made that.
+    pub fn next_stamp(&self, now: Time) -> Time {
         now.max(self.invalidated_at.unwrap_or_default().max(self.created_at).just_after())
     }
 
-    /// `None` if it has held since it was made.
-    pub fn own_start(&self) -> Option<Time> {
+    /// Returns `valid_from`, or `None` if the link has been valid since its creation.
+    pub fn explicit_start(&self) -> Option<Time> {
         Some(self.valid_from).filter(|start| *start != self.created_at)
     }
 
@@ -95,7 +96,7 @@ impl Link {
             self.created_at,
             &self.observed_by,
             removed_at,
-            self.own_start(),
+            self.explicit_start(),
             self.valid_until,
             self.invalidated_at,
             self.seal.map(|seal| seal.signer.to_vec()),
@@ -103,8 +104,8 @@ impl Link {
         ]
     }
 
-    /// The envelope of ai-memory 0.10.
-    fn message(&self) -> Result<Vec<u8>> {
+    /// Returns the bytes that a link's signature covers, in the envelope format of ai-memory 0.10.
+    fn signing_payload(&self) -> Result<Vec<u8>> {
         envelope::cbor_map([
             ("_dst", "ai-memory/link/v1".into()),
             ("dst_id", self.target_id.as_str().into()),
@@ -116,18 +117,19 @@ impl Link {
         ])
     }
 
-    pub fn sealed_by(self, key: Option<&SigningKey>) -> Result<Self> {
-        let message = self.message()?;
-        Ok(Self { seal: key.map(|key| Seal::of(key, &message)), ..self })
+    pub fn signed_with(self, key: Option<&SigningKey>) -> Result<Self> {
+        let message = self.signing_payload()?;
+        Ok(Self { seal: key.map(|key| SiteSignature::sign(key, &message)), ..self })
     }
 
-    pub fn is_covered_by(&self, seal: &Seal) -> bool {
-        self.message().is_ok_and(|message| seal.covers(&message))
+    pub fn is_signed_with(&self, seal: &SiteSignature) -> bool {
+        self.signing_payload().is_ok_and(|message| seal.verifies(&message))
     }
 }
 
-/// The two ends of a link's subject in the journal. A memory's own id is given back as it is.
-pub fn memories_in(subject: &str) -> impl Iterator<Item = &str> {
+/// Returns the two memory ids in a link's journal subject. A subject that is a memory's id is returned
+/// unchanged.
+pub fn memory_ids_in_subject(subject: &str) -> impl Iterator<Item = &str> {
     subject.split('>').step_by(2)
 }
 
@@ -138,13 +140,13 @@ pub fn decode(row: &Row) -> Result<Link> {
     Ok(Link {
         source_id: row.get("source_id")?,
         target_id: row.get("target_id")?,
-        relation: row.word("relation")?,
+        relation: row.parse("relation")?,
         created_at,
         observed_by: row.get("observed_by")?,
         valid_from: row.optional_time("valid_from")?.unwrap_or(created_at),
         valid_until: row.optional_time("valid_until")?,
         invalidated_at: row.optional_time("invalidated_at")?,
-        seal: seal.map(|(signer, signature)| Seal { signer, signature }),
+        seal: seal.map(|(signer, signature)| SiteSignature { signer, signature }),
     })
 }
 
@@ -169,15 +171,16 @@ pub async fn between(conn: &mut Conn, source_id: &str, target_id: &str) -> Resul
     .await
 }
 
-/// By their ends and relation, the links that start at these memories. A removed one is `None`.
-pub async fn ever_from(
+/// Loads the links that start at these memories, keyed by source, target and relation. A removed link maps to
+/// `None`.
+pub async fn outgoing_including_removed(
     conn: &mut Conn,
     ids: &[&String],
 ) -> Result<HashMap<(String, String, Relation), Option<Link>>> {
     let mut found = HashMap::new();
     for ids in ids.chunks(IDS_PER_QUERY) {
         for row in
-            conn.all(REGISTER.table.select().push(" AND source_id").within(ids.iter().copied())).await?
+            conn.all(AUDITED.table.select().push(" AND source_id").in_list(ids.iter().copied())).await?
         {
             let link = decode(&row)?;
             let key = (link.source_id.clone(), link.target_id.clone(), link.relation);
@@ -189,15 +192,17 @@ pub async fn ever_from(
 
 pub const NOT_ENDED: &str = " AND (valid_until IS NULL OR valid_until > ?)";
 
-/// A stamp may be a little ahead of the clock, so one that only says "since it was made" is not asked.
-pub fn holding(query: Sql, now: Time) -> Sql {
+/// Restricts a query to the links that are valid at `now`. `created_at` is not compared, because a stamp may
+/// be slightly ahead of the clock.
+pub fn valid_now(query: Sql, now: Time) -> Sql {
     query.push(" AND (valid_from IS NULL OR valid_from <= ?)").push(NOT_ENDED).bind(now).bind(now)
 }
 
-/// The links of these memories, each with the id that it touches, oldest first, whoever may see them.
-pub async fn touching(conn: &mut Conn, ids: &[String]) -> Result<Vec<(String, Link)>> {
-    let outgoing = conn.map(Sql::new(SELECT).push(" AND source_id").within(ids), decode).await?;
-    let incoming = conn.map(Sql::new(SELECT).push(" AND target_id").within(ids), decode).await?;
+/// Loads the links to and from these memories, oldest first, each with the id that it touches. Visibility is
+/// not checked.
+pub async fn incident_to(conn: &mut Conn, ids: &[String]) -> Result<Vec<(String, Link)>> {
+    let outgoing = conn.map(Sql::new(SELECT).push(" AND source_id").in_list(ids), decode).await?;
+    let incoming = conn.map(Sql::new(SELECT).push(" AND target_id").in_list(ids), decode).await?;
     let mut ends: Vec<(String, Link)> =
         outgoing.into_iter().map(|link| (link.source_id.clone(), link)).collect();
     ends.extend(incoming.into_iter().map(|link| (link.target_id.clone(), link)));
@@ -205,8 +210,8 @@ pub async fn touching(conn: &mut Conn, ids: &[String]) -> Result<Vec<(String, Li
     Ok(ends)
 }
 
-/// A memory's links in both directions, oldest first, where the other end is live and visible.
-pub async fn around(conn: &mut Conn, viewer: &Viewer, id: &str, limit: usize) -> Result<Vec<Link>> {
+/// Loads a memory's links in both directions, oldest first, if their other end is live and visible.
+pub async fn visible_links(conn: &mut Conn, viewer: &Viewer, id: &str, limit: usize) -> Result<Vec<Link>> {
     let now = Time::now();
     let side = |query: Sql, ends: &'static str| {
         let query = query.push(SELECT).push(ends).bind(id);

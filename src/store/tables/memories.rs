@@ -2,11 +2,12 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Audience, BACKSTAGE, EXPORT_NAMESPACES, Memory, Time, Usage, digest, inherited_namespaces, rules,
+    Audience, EXPORT_NAMESPACES, Memory, SESSION_NAMESPACE_SUFFIX, Time, Usage, digest, inherited_namespaces,
+    rules,
 };
 
 use crate::args;
-use crate::auth::{Viewer, framed};
+use crate::auth::{Viewer, delimited};
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table};
 
 pub const TABLE: Table = Table {
@@ -41,7 +42,7 @@ pub const TABLE: Table = Table {
 };
 
 pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
-    let (fields, audience) = (memory.fields(), Audience::of(memory));
+    let (fields, audience) = (memory.fields(), Audience::from_memory(memory));
     Ok(args![
         &memory.id,
         &memory.revision,
@@ -53,7 +54,7 @@ pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
         audience.scope.to_string(),
         fields.tier.to_string(),
         fields.priority,
-        framed(&fields.tags),
+        delimited(&fields.tags),
         fields.family(),
         fields.created_at.instant,
         memory.updated_at,
@@ -63,12 +64,12 @@ pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
         memory.usage.last_accessed_at,
         memory.usage.kept_until,
         audience.classification as u8,
-        (!audience.grantees.is_empty()).then(|| framed(&audience.grantees)),
+        (!audience.grantees.is_empty()).then(|| delimited(&audience.grantees)),
         memory.rivals.as_ref().map(serde_json::to_string).transpose()?,
         serde_json::to_string(&memory.state)?,
         fields
             .is_an_entity()
-            .then(|| framed(&Vec::from_iter(fields.aliases().chain([&*fields.title]).map(name_key)))),
+            .then(|| delimited(&Vec::from_iter(fields.aliases().chain([&*fields.title]).map(name_key)))),
         (!memory.merged.is_empty()).then(|| memory.merged.join(" ")),
     ])
 }
@@ -85,7 +86,7 @@ pub fn decode(row: &Row) -> Result<Memory> {
             .get::<Option<&str>>("merged_revisions")?
             .map_or_else(Vec::new, super::revisions::parents_in),
     };
-    memory.absorb(decode_usage(row)?);
+    memory.apply_usage(decode_usage(row)?);
     Ok(memory)
 }
 
@@ -97,13 +98,13 @@ pub fn decode_usage(row: &Row) -> Result<Usage> {
     })
 }
 
-/// A title and namespace can be too long for a Postgres index, so their hash is indexed.
+/// Hashes a namespace and title for indexing, since together they can be too long for a Postgres index.
 pub fn title_key(namespace: &str, title: &str) -> i64 {
     let hash = digest("ai-memory/title/v1", &[namespace.as_bytes(), title.as_bytes()]);
     i64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
 }
 
-/// An entity's name as it is looked up.
+/// Normalizes an entity's name for lookup.
 pub fn name_key(name: &str) -> String {
     name.trim().to_lowercase().replace(char::is_control, " ")
 }
@@ -117,11 +118,12 @@ pub fn select() -> Sql {
 }
 
 pub fn live(query: Sql, now: Time) -> Sql {
-    // GC marks what has expired with `archived_at = expires_at`, and its clock may have been fast.
+    // GC marks an expired row with `archived_at = expires_at`. Its clock may have been fast, so that mark is
+    // ignored and the expiry decides.
     query.push(" AND (archived_at IS NULL OR archived_at = expires_at) AND (expires_at IS NULL OR expires_at > ?)").bind(now)
 }
 
-/// Archived by hand or expired, whether or not GC has come by.
+/// Restricts a query to memories that were archived or have expired, whether or not GC has processed them.
 pub fn archived(query: Sql, now: Time) -> Sql {
     query.push(" AND (archived_at <> COALESCE(expires_at, -1) OR expires_at <= ?)").bind(now)
 }
@@ -130,18 +132,21 @@ pub fn of_family(query: Sql, family: &str) -> Sql {
     query.push(" AND family = ?").bind(family)
 }
 
-/// Those whose family starts so.
+/// Restricts a query to memories whose family starts with `start`.
 pub fn of_families(query: Sql, start: &str) -> Sql {
     query.push(" AND family >= ? AND family < ?").bind(start).bind(format!("{start}{}", char::MAX))
 }
 
-/// Without the records of sessions. No namespace holds a space.
-pub fn on_stage(query: Sql) -> Sql {
-    query.push(" AND replace(namespace || ' ', ?, '') = namespace || ' '").bind(format!("{BACKSTAGE} "))
+/// Excludes session records from a query. No namespace contains a space, so appending one makes `replace`
+/// match only the suffix.
+pub fn exclude_session_namespaces(query: Sql) -> Sql {
+    query
+        .push(" AND replace(namespace || ' ', ?, '') = namespace || ' '")
+        .bind(format!("{SESSION_NAMESPACE_SUFFIX} "))
 }
 
-/// The namespaces that a read from inside a project covers. See `model::distance_from`.
-pub fn seen_from(query: Sql, project: &str) -> Sql {
+/// Restricts a query to the namespaces that a read from inside a project covers. See `model::distance_from`.
+pub fn in_project_view(query: Sql, project: &str) -> Sql {
     let query = query
         .push(" AND (substr(namespace || '/', 1, CAST(? AS INTEGER)) = ? OR substr(namespace, 1, 1) = '_'");
     let others = inherited_namespaces(project).into_iter().chain(EXPORT_NAMESPACES);
@@ -149,47 +154,50 @@ pub fn seen_from(query: Sql, project: &str) -> Sql {
         .bind(project.chars().count() + 1)
         .bind(format!("{project}/"))
         .push(" OR namespace")
-        .within(others)
+        .in_list(others)
         .push(")")
 }
 
-/// A coarse test for what has no column. It reads every row, and the rows that pass must be checked.
-pub fn mentioning(query: Sql, json: &str) -> Sql {
+/// Restricts a query to rows whose state contains this JSON text, as a rough filter for fields that have no
+/// column. It scans every row, and the caller must check the matches.
+pub fn state_contains(query: Sql, json: &str) -> Sql {
     query.push(" AND replace(state, ?, '') <> state").bind(json)
 }
 
 pub fn tagged(query: Sql, tag: Option<&str>) -> Sql {
-    query.and_if("replace(tags, ?, '') <> tags", tag.map(|tag| framed(&[tag])))
+    query.and_if("replace(tags, ?, '') <> tags", tag.map(|tag| delimited(&[tag])))
 }
 
-/// Those that exist, in no order, whoever may see them.
+/// Loads the memories with these ids that exist, in no particular order. Visibility is not checked.
 pub async fn load(conn: &mut Conn, ids: &[String]) -> Result<Vec<Memory>> {
     let mut memories = Vec::with_capacity(ids.len());
     for ids in ids.chunks(IDS_PER_QUERY) {
-        memories.extend(conn.map(select().push(" AND id").within(ids), decode).await?);
+        memories.extend(conn.map(select().push(" AND id").in_list(ids), decode).await?);
     }
     Ok(memories)
 }
 
-/// Goes through the rows of a query by id, so that changing them on the way does no harm.
-pub struct Pages {
+/// Pages through a query's rows in order of id, so that the rows can safely be changed along the way.
+pub struct Pager {
     query: Sql,
     size: usize,
     last_id: String,
     after_last: &'static str,
 }
 
-impl Pages {
-    pub fn of(query: Sql, size: usize) -> Self {
+impl Pager {
+    pub fn new(query: Sql, size: usize) -> Self {
         Self { query, size, last_id: String::new(), after_last: " AND id > ? ORDER BY id LIMIT ?" }
     }
 
-    /// For the few rows that another index finds. Given the bare id, SQLite would walk the tenant in its order.
-    pub fn of_few(query: Sql, size: usize) -> Self {
-        Self { after_last: " AND (id || '') > ? ORDER BY (id || '') LIMIT ?", ..Self::of(query, size) }
+    /// Like [`Self::new`], for a query whose few rows another index finds. Given the bare `id` column, SQLite
+    /// would scan the whole tenant in id order.
+    pub fn for_selective_query(query: Sql, size: usize) -> Self {
+        Self { after_last: " AND (id || '') > ? ORDER BY (id || '') LIMIT ?", ..Self::new(query, size) }
     }
 
-    /// The connection is given back to the pool before the page is worked on.
+    /// Returns the next page, or `None` at the end. It consumes the connection, so that it is back in the
+    /// pool while the page is processed.
     pub async fn next(&mut self, mut conn: Conn) -> Result<Option<Vec<Memory>>> {
         let query = self.query.clone().push(self.after_last).bind(&self.last_id).bind(self.size);
         let page = conn.map(query, decode).await?;
@@ -199,8 +207,9 @@ impl Pages {
     }
 }
 
-/// The last row's id, and the rows' memories. One damaged row must not stop a tenant's recall.
-pub async fn readable(conn: &mut Conn, query: Sql) -> Result<(Option<String>, Vec<Memory>)> {
+/// Runs a query, and returns the last row's id and the memories that could be decoded. Corrupt rows are
+/// logged and skipped, so that one cannot break a tenant's recall.
+pub async fn load_skipping_corrupt(conn: &mut Conn, query: Sql) -> Result<(Option<String>, Vec<Memory>)> {
     let (mut last_id, mut found) = (None, Vec::new());
     for row in conn.all(query).await? {
         let id: &String = last_id.insert(row.get("id")?);
@@ -213,7 +222,7 @@ pub async fn readable(conn: &mut Conn, query: Sql) -> Result<(Option<String>, Ve
 /// The one visible memory whose id is or starts with `prefix`.
 pub async fn find(conn: &mut Conn, viewer: &Viewer, field: &str, prefix: &str) -> Result<Memory> {
     rules::memory_id(field, prefix)?;
-    // No id holds `~`, which sorts after every character that one can.
+    // `~` sorts after every character that an id can contain, so it ends the prefix's range.
     let query = select().push(" AND id >= ? AND id < ?").bind(prefix).bind(format!("{prefix}~"));
     let mut found = conn.map(viewer.restrict(query).push(" ORDER BY id LIMIT 2"), decode).await?;
     match found.as_slice() {
@@ -231,7 +240,7 @@ pub async fn find_live(conn: &mut Conn, viewer: &Viewer, field: &str, prefix: &s
     if memory.is_live(Time::now()) { Ok(memory) } else { Err(not_found(prefix)) }
 }
 
-/// Hidden memories answer like missing ones.
+/// The error for a memory that is missing or hidden from the caller. The two cases must look the same.
 pub fn not_found(id: &str) -> Error {
     Error::not_found(format_args!("memory `{id}`"))
 }

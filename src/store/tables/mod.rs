@@ -11,34 +11,35 @@ pub mod pending;
 pub mod recalls;
 pub mod receipts;
 pub mod revisions;
-pub mod sworn;
+pub mod signed_payload;
+pub mod traversal;
 pub mod usage;
 pub mod vectors;
-pub mod way;
 
 use crate::db::Sql;
 
-/// The journal's actions after which a memory's words must be in no file.
+/// The journal actions after which a memory's text must not remain in any file.
 pub const ERASING_ACTIONS: [&str; 3] = [DELETE, DROP_EXPIRED, PURGE];
 pub const PURGE: &str = "purge";
 pub const BLANK: &str = "blank";
 pub const DELETE: &str = "delete";
 pub const EXPIRE: &str = "expire";
 pub const DROP_EXPIRED: &str = "drop_expired";
-/// For a revision that came from a peer without its text.
+/// The journal action for a revision that came from a peer without its text.
 pub const OUTLINE: &str = "outline";
-/// For text that this site had dropped or never had, and that a peer has supplied.
+/// The journal action for text that a peer supplied, and that this site had dropped or never had.
 pub const REFILL: &str = "refill";
 
-fn with_text_erased(ids: &[String], more: &[&'static str]) -> Vec<Sql> {
+fn erase_text(ids: &[String], more: &[&'static str]) -> Vec<Sql> {
     let derived = ["DELETE FROM memories WHERE tenant_id = @tenant AND id", vectors::DELETE];
-    let erasing = derived.iter().chain(more).map(|statement| Sql::new(statement).within(ids));
-    [departures::note(ids), receipts::blank(ids)].into_iter().chain(erasing).collect()
+    let erasing = derived.iter().chain(more).map(|statement| Sql::new(statement).in_list(ids));
+    [departures::record(ids), receipts::erase_responses(ids)].into_iter().chain(erasing).collect()
 }
 
-/// Removes all of these memories but who could read them. The caller leaves the tombstones.
+/// Returns statements that remove everything about these memories, except a record of who could read them.
+/// The caller must write the tombstones.
 pub fn erase(ids: &[String]) -> Vec<Sql> {
-    with_text_erased(
+    erase_text(
         ids,
         &[
             "DELETE FROM usage WHERE tenant_id = @tenant AND memory_id",
@@ -49,10 +50,10 @@ pub fn erase(ids: &[String]) -> Vec<Sql> {
     )
 }
 
-/// Removes the text of expired memories from this site alone. What holds only ids stays, and no
-/// tombstone is left, because reads at another site may be keeping them alive.
+/// Returns statements that remove the text of expired memories from this site only. Rows that hold only ids
+/// stay, and no tombstone is written, because reads at another site may be keeping the memories alive.
 pub fn drop_expired(ids: &[String]) -> Vec<Sql> {
-    with_text_erased(
+    erase_text(
         ids,
         &["UPDATE revisions SET salt = NULL, body = NULL WHERE tenant_id = @tenant AND memory_id"],
     )

@@ -1,4 +1,4 @@
-//! What is kept of a write that came with an `Idempotency-Key`.
+//! Receipts: the stored outcomes of writes that came with an `Idempotency-Key`.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use ai_memory_core::model::Time;
 use super::revisions::TOMBSTONES;
 use crate::args;
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Sql, Table};
-use crate::journal::{Change, Commit};
+use crate::journal::{Change, WriteTxn};
 
 pub const TABLE: Table = Table {
     name: "receipts",
@@ -25,9 +25,9 @@ pub struct Receipt {
     pub id: String,
     /// A digest of the operation and its input.
     pub request: String,
-    /// Tells the run that made the write from its repeats.
+    /// Distinguishes the attempt that made the write from its retries.
     pub attempt: i64,
-    /// Until then, an answer may yet come. [`FINISHED`] once the write has run to its end.
+    /// The time until which a response may still be recorded, or [`FINISHED`] once the write has completed.
     pub answer_by: Time,
     pub expires_at: Time,
     pub sealed: Option<Vec<u8>>,
@@ -52,31 +52,32 @@ impl Receipt {
     }
 }
 
-/// Erases the answers that quote these memories. Their receipts stay, so that a retry stores nothing again.
-pub fn blank(memory_ids: &[String]) -> Sql {
+/// Returns a statement that erases the stored responses which quote these memories. The receipts stay, so
+/// that a retry does not store anything again.
+pub fn erase_responses(memory_ids: &[String]) -> Sql {
     let blank = Sql::new(
         "UPDATE receipts SET sealed = NULL WHERE tenant_id = @tenant AND id IN \
          (SELECT receipt_id FROM receipt_quotes WHERE tenant_id = @tenant AND memory_id",
     );
-    blank.within(memory_ids).push(")")
+    blank.in_list(memory_ids).push(")")
 }
 
-/// Completes a receipt, and drops those that have expired.
-pub struct Settle {
+/// A change that completes a receipt, and deletes expired receipts.
+pub struct CompleteReceipt {
     pub receipt: Receipt,
-    /// The memories whose text its answer holds, each once.
+    /// The memories whose text the response contains, without duplicates.
     pub quoted: Vec<String>,
 }
 
-impl Change for Settle {
+impl Change for CompleteReceipt {
     type Outcome = ();
 
-    async fn decide_all(changes: &[Self], commit: &mut Commit) -> Result<Vec<Result<()>>> {
+    async fn apply_all(changes: &[Self], txn: &mut WriteTxn) -> Result<Vec<Result<()>>> {
         let (quoted, mut erased) =
             (Vec::from_iter(changes.iter().flat_map(|it| &it.quoted)), HashSet::<String>::new());
         for ids in quoted.chunks(IDS_PER_QUERY) {
-            let query = TOMBSTONES.select().push(" AND kind = 'memory' AND id").within(ids.iter().copied());
-            erased.extend(commit.conn().map(query, |row| row.get::<String>("id")).await?);
+            let query = TOMBSTONES.select().push(" AND kind = 'memory' AND id").in_list(ids.iter().copied());
+            erased.extend(txn.conn().map(query, |row| row.get::<String>("id")).await?);
         }
         let (mut seen, mut receipts, mut quotes) = (HashSet::new(), Vec::new(), Vec::new());
         for Self { receipt, quoted } in changes.iter().filter(|it| seen.insert(&it.receipt.id)) {
@@ -84,12 +85,12 @@ impl Change for Settle {
             let sealed = receipt.sealed.clone().filter(|_| !quoted.iter().any(|id| erased.contains(id)));
             receipts.push(Receipt { sealed, ..receipt.clone() }.row());
         }
-        commit.stage(
+        txn.stage(
             [&TABLE, &QUOTES].map(|table| table.clear().push(" AND expires_at <= ?").bind(Time::now())),
         );
-        commit.stage(TABLE.upsert(receipts).into_iter().chain(QUOTES.upsert(quotes)));
+        txn.stage(TABLE.upsert(receipts).into_iter().chain(QUOTES.upsert(quotes)));
         let accept = |_| {
-            commit.end_change();
+            txn.end_change();
             Ok(())
         };
         Ok(changes.iter().map(accept).collect())

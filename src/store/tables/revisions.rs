@@ -1,9 +1,12 @@
-//! The `revisions` table, which is the truth about a memory, and `tombstones`, which end one.
+//! The `revisions` table, which is the source of truth for memories, and `tombstones`, which records their
+//! deletion.
 
 use std::collections::{BTreeSet, HashMap};
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Attachment, Memory, Outline, Revision, SealedRevision, Time, is_vouched_for};
+use ai_memory_core::model::{
+    Attachment, Memory, Revision, RevisionNode, SealedRevision, Time, has_signature_for,
+};
 
 use crate::args;
 use crate::db::{Arg, Conn, IDS_PER_QUERY, Row, Sql, Table};
@@ -28,16 +31,16 @@ pub fn tombstone(id: &str, born_in: &str, stamp: Time) -> Vec<Arg> {
     args![RecordKind::Memory.to_string(), id, born_in, stamp]
 }
 
-/// Erases the text of some of a memory's revisions. Their ids stay, and their tombstones keep another
-/// site from bringing them back.
-pub fn blank((memory_id, born_in): (&str, &str), ids: &[String], stamp: Time) -> Vec<Sql> {
+/// Returns statements that erase the text of some of a memory's revisions. Their ids stay, and tombstones
+/// keep another site from restoring the text.
+pub fn erase_text((memory_id, born_in): (&str, &str), ids: &[String], stamp: Time) -> Vec<Sql> {
     let blank = |ids: &[String]| {
         Sql::new("UPDATE revisions SET salt = NULL, body = NULL WHERE tenant_id = @tenant AND memory_id = ? AND id")
             .bind(memory_id)
-            .within(ids)
+            .in_list(ids)
     };
     let tombstones = ids.iter().map(|id| args![RecordKind::Revision.to_string(), id, born_in, stamp]);
-    let answers = super::receipts::blank(&[memory_id.to_owned()]);
+    let answers = super::receipts::erase_responses(&[memory_id.to_owned()]);
     ids.chunks(IDS_PER_QUERY)
         .map(blank)
         .chain([answers])
@@ -55,43 +58,49 @@ pub fn decode(row: &Row) -> Result<SealedRevision> {
         memory_id: row.get("memory_id")?,
         id: row.get("id")?,
         stamp: row.time("stamp")?,
-        // A damaged salt must fail the revision's check, not the query.
+        // A corrupt salt must fail the revision's integrity check, not the whole query.
         salt: row.get::<Option<&[u8]>>("salt")?.and_then(|salt| salt.try_into().ok()).unwrap_or_default(),
         body: row.get("body")?,
     })
 }
 
-/// The revisions that have their text after this one, by memory and id.
+/// Returns the next page of revisions that have their text, in order of memory and id, starting after
+/// `after`.
 pub async fn scan(conn: &mut Conn, after: Option<&SealedRevision>) -> Result<Vec<SealedRevision>> {
     let (memory_id, id) = after.map_or(("", ""), |last| (&last.memory_id, &last.id));
     let query = select().push(" AND (memory_id, id) > (?, ?) ORDER BY memory_id, id LIMIT ?");
     conn.map(query.bind(memory_id).bind(id).bind(ROWS_PER_SCAN), decode).await
 }
 
-/// Oldest first.
-pub async fn sealed(conn: &mut Conn, memory_id: &str) -> Result<Vec<SealedRevision>> {
+/// Loads a memory's revisions that have their text, in stored form, oldest first.
+pub async fn load_sealed_history(conn: &mut Conn, memory_id: &str) -> Result<Vec<SealedRevision>> {
     conn.map(select().push(" AND memory_id = ? ORDER BY stamp, id").bind(memory_id), decode).await
 }
 
-fn decode_shown(row: &Row) -> Result<Shown> {
-    Ok(Shown { memory_id: row.get("memory_id")?, id: row.get("id")?, revision: row.json("body")? })
+fn decode_revision(row: &Row) -> Result<DecodedRevision> {
+    Ok(DecodedRevision { memory_id: row.get("memory_id")?, id: row.get("id")?, revision: row.json("body")? })
 }
 
 /// A page of a memory's revisions, newest first.
-pub async fn page(conn: &mut Conn, memory_id: &str, limit: usize, offset: usize) -> Result<Vec<Shown>> {
+pub async fn page(
+    conn: &mut Conn,
+    memory_id: &str,
+    limit: usize,
+    offset: usize,
+) -> Result<Vec<DecodedRevision>> {
     let query = select().push(" AND memory_id = ? ORDER BY stamp DESC, id DESC LIMIT ? OFFSET ?");
-    let page = conn.map(query.bind(memory_id).bind(limit).bind(offset), decode_shown).await?;
-    without_empty_claims(conn, page).await
+    let page = conn.map(query.bind(memory_id).bind(limit).bind(offset), decode_revision).await?;
+    clear_unproven_signers(conn, page).await
 }
 
-/// Where a memory was born, and whether it has been deleted since.
-pub struct Origin {
+/// A memory's first namespace, and whether the memory has been deleted.
+pub struct MemoryOrigin {
     pub born_in: String,
     pub is_deleted: bool,
 }
 
-/// For those of these memories that this site has ever heard of.
-pub async fn origins(conn: &mut Conn, ids: &[String]) -> Result<HashMap<String, Origin>> {
+/// Loads the origin of each of these memories that has a revision or a tombstone at this site.
+pub async fn origins(conn: &mut Conn, ids: &[String]) -> Result<HashMap<String, MemoryOrigin>> {
     let mut origins = HashMap::new();
     for ids in ids.chunks(IDS_PER_QUERY) {
         let query = Sql::new(
@@ -101,84 +110,97 @@ pub async fn origins(conn: &mut Conn, ids: &[String]) -> Result<HashMap<String, 
         let deleted = " UNION ALL SELECT id, born_in, TRUE FROM tombstones \
                        WHERE tenant_id = @tenant AND kind = 'memory' AND id";
         let decode = |row: &Row| {
-            Ok((row.get("id")?, Origin { born_in: row.get("born_in")?, is_deleted: row.get("is_deleted")? }))
+            Ok((
+                row.get("id")?,
+                MemoryOrigin { born_in: row.get("born_in")?, is_deleted: row.get("is_deleted")? },
+            ))
         };
-        origins
-            .extend(conn.map(query.within(ids).push(deleted).within(ids).push(" ORDER BY 3"), decode).await?);
+        origins.extend(
+            conn.map(query.in_list(ids).push(deleted).in_list(ids).push(" ORDER BY 3"), decode).await?,
+        );
     }
     Ok(origins)
 }
 
-/// The ids in a `parents` column.
+/// Parses the ids in a `parents` column.
 pub fn parents_in(column: &str) -> Vec<String> {
     column.split_whitespace().map(Into::into).collect()
 }
 
-/// By memory.
-pub async fn outlines(conn: &mut Conn, memory_ids: &[String]) -> Result<HashMap<String, Vec<Outline>>> {
-    outlines_until(conn, memory_ids, Time::from_micros(i64::MAX)).await
+/// Loads the revision graph of each memory, by memory id.
+pub async fn load_nodes(
+    conn: &mut Conn,
+    memory_ids: &[String],
+) -> Result<HashMap<String, Vec<RevisionNode>>> {
+    load_nodes_until(conn, memory_ids, Time::from_micros(i64::MAX)).await
 }
 
-/// By memory, the revisions that were made by `time`.
-pub async fn outlines_until(
+/// Like [`load_nodes`], but only with the revisions that were stamped by `time`.
+pub async fn load_nodes_until(
     conn: &mut Conn,
     memory_ids: &[String],
     time: Time,
-) -> Result<HashMap<String, Vec<Outline>>> {
-    let mut histories: HashMap<String, Vec<Outline>> = HashMap::new();
+) -> Result<HashMap<String, Vec<RevisionNode>>> {
+    let mut histories: HashMap<String, Vec<RevisionNode>> = HashMap::new();
     for ids in memory_ids.chunks(IDS_PER_QUERY) {
         let query = Sql::new(
             "SELECT memory_id, id, parents, body IS NOT NULL AS has_text FROM revisions \
              WHERE tenant_id = @tenant AND stamp <= ? AND memory_id",
         );
-        for row in conn.all(query.bind(time).within(ids)).await? {
+        for row in conn.all(query.bind(time).in_list(ids)).await? {
             let (id, parents) = (row.get("id")?, parents_in(row.get("parents")?));
-            let outline = Outline { id, parents, has_text: row.get("has_text")? };
+            let outline = RevisionNode { id, parents, has_text: row.get("has_text")? };
             histories.entry(row.get("memory_id")?).or_default().push(outline);
         }
     }
     Ok(histories)
 }
 
-/// By revision id, those that have their text. Each is named by its memory's id and its own.
+/// Loads the revisions with these (memory id, revision id) pairs, keyed by revision id. Those without their
+/// text are omitted.
 pub async fn load(conn: &mut Conn, wanted: &[(&String, &String)]) -> Result<HashMap<String, SealedRevision>> {
     let mut found = HashMap::new();
     for wanted in wanted.chunks(IDS_PER_QUERY) {
-        let query = select().push(" AND memory_id").within(wanted.iter().map(|(memory_id, _)| *memory_id));
-        let query = query.and_among("id", wanted.iter().map(|(_, id)| *id));
+        let query = select().push(" AND memory_id").in_list(wanted.iter().map(|(memory_id, _)| *memory_id));
+        let query = query.and_in_unindexed("id", wanted.iter().map(|(_, id)| *id));
         found.extend(conn.map(query, decode).await?.into_iter().map(|sealed| (sealed.id.clone(), sealed)));
     }
     Ok(found)
 }
 
-/// A revision as readers get it.
-pub struct Shown {
+/// A decoded revision with its ids, as it is shown to readers.
+pub struct DecodedRevision {
     pub memory_id: String,
     pub id: String,
     pub revision: Revision,
 }
 
-/// As [`load`], in the order asked for.
-pub async fn shown(conn: &mut Conn, wanted: &[(&String, &String)]) -> Result<Vec<Shown>> {
+/// Like [`load`], but decodes the revisions and returns them in the order requested.
+pub async fn load_decoded(conn: &mut Conn, wanted: &[(&String, &String)]) -> Result<Vec<DecodedRevision>> {
     let mut found = load(conn, wanted).await?;
     let open = |SealedRevision { memory_id, id, body, .. }| {
-        Ok(Shown { memory_id, id, revision: serde_json::from_str(&body)? })
+        Ok(DecodedRevision { memory_id, id, revision: serde_json::from_str(&body)? })
     };
     let shown = wanted.iter().filter_map(|(_, id)| found.remove(*id)).map(open).collect::<Result<_>>()?;
-    without_empty_claims(conn, shown).await
+    clear_unproven_signers(conn, shown).await
 }
 
-/// Where a text is gone, the signature from which a revision has its `signed_by` may have gone with it.
-async fn without_empty_claims(conn: &mut Conn, mut shown: Vec<Shown>) -> Result<Vec<Shown>> {
-    let inherits = |shown: &Shown| !is_vouched_for(&shown.revision.state, [&shown.revision].into_iter());
+/// Clears `signed_by` on revisions that inherited it from a signature which was erased with an earlier
+/// revision's text.
+async fn clear_unproven_signers(
+    conn: &mut Conn,
+    mut shown: Vec<DecodedRevision>,
+) -> Result<Vec<DecodedRevision>> {
+    let inherits =
+        |shown: &DecodedRevision| !has_signature_for(&shown.revision.state, [&shown.revision].into_iter());
     let heirs: BTreeSet<String> =
         shown.iter().filter(|it| inherits(it)).map(|it| it.memory_id.clone()).collect();
-    let mut histories = outlines(conn, &Vec::from_iter(heirs)).await?;
+    let mut histories = load_nodes(conn, &Vec::from_iter(heirs)).await?;
     histories.retain(|_, history| history.iter().any(|outline| !outline.has_text));
     for memory_id in histories.keys() {
-        let history = opened(conn, memory_id).await?;
-        for Shown { revision, .. } in shown.iter_mut().filter(|it| it.memory_id == *memory_id) {
-            if !is_vouched_for(&revision.state, history.iter()) {
+        let history = load_history(conn, memory_id).await?;
+        for DecodedRevision { revision, .. } in shown.iter_mut().filter(|it| it.memory_id == *memory_id) {
+            if !has_signature_for(&revision.state, history.iter()) {
                 revision.state.signed_by = None;
             }
         }
@@ -186,20 +208,20 @@ async fn without_empty_claims(conn: &mut Conn, mut shown: Vec<Shown>) -> Result<
     Ok(shown)
 }
 
-/// All of a memory's revisions that have their text.
-pub async fn opened(conn: &mut Conn, memory_id: &str) -> Result<Vec<Revision>> {
+/// Loads and decodes all of a memory's revisions that have their text.
+pub async fn load_history(conn: &mut Conn, memory_id: &str) -> Result<Vec<Revision>> {
     conn.map(select().push(" AND memory_id = ?").bind(memory_id), |row| row.json("body")).await
 }
 
-/// Those of its latest revision that has any.
+/// Loads a memory's files, which are those of its latest revision that has any.
 pub async fn files_of(conn: &mut Conn, memory: &Memory) -> Result<Vec<Attachment>> {
-    if memory.fields().carrier().is_none() {
+    if memory.fields().attachment_kind().is_none() {
         return Ok(Vec::new());
     }
-    latest_files(&sealed(conn, &memory.id).await?)
+    latest_files(&load_sealed_history(conn, &memory.id).await?)
 }
 
-/// Of a history, oldest first.
+/// Returns the files of the latest revision that has any. `history` must be sorted oldest first.
 pub fn latest_files(history: &[SealedRevision]) -> Result<Vec<Attachment>> {
     for sealed in history.iter().rev().filter(|sealed| sealed.may_have_files()) {
         let Revision { files, .. } = serde_json::from_str(&sealed.body)?;

@@ -1,4 +1,4 @@
-//! Recall only notes its hits here. They are folded into the database in batches.
+//! Access counts. A recall only buffers its hits in memory, and they are flushed to the database in batches.
 
 use std::collections::HashMap;
 
@@ -10,16 +10,16 @@ use parking_lot::Mutex;
 use super::memories;
 use crate::args;
 use crate::db::{Conn, IDS_PER_QUERY, Row, Sql, Table};
-use crate::journal::{Commit, Entry, RecordKind, SingleChange, Writer};
+use crate::journal::{Entry, RecordKind, SingleChange, WriteTxn, Writer};
 
 pub const TABLE: Table = Table {
     name: "usage",
     key: &["memory_id", "site"],
     columns: &["access_count", "last_accessed_at", "kept_until"],
 };
-const MEMORIES_PER_FOLD: usize = 512;
+const MEMORIES_PER_FLUSH: usize = 512;
 
-/// By memory, over all sites.
+/// Loads the usage of these memories, summed over all sites, by memory id.
 pub async fn totals(conn: &mut Conn, ids: &[String]) -> Result<HashMap<String, Usage>> {
     let mut totals = HashMap::new();
     for ids in ids.chunks(IDS_PER_QUERY) {
@@ -29,7 +29,7 @@ pub async fn totals(conn: &mut Conn, ids: &[String]) -> Result<HashMap<String, U
              FROM usage WHERE tenant_id = @tenant AND memory_id",
         );
         let decode = |row: &Row| Ok((row.get("memory_id")?, memories::decode_usage(row)?));
-        totals.extend(conn.map(query.within(ids).push(" GROUP BY memory_id"), decode).await?);
+        totals.extend(conn.map(query.in_list(ids).push(" GROUP BY memory_id"), decode).await?);
     }
     Ok(totals)
 }
@@ -40,12 +40,12 @@ struct Hits {
     latest: Time,
 }
 
-/// The accesses that this process has not folded yet.
+/// The accesses that this process has not yet flushed to the database.
 #[derive(Default)]
-pub struct Accesses(Mutex<HashMap<TenantId, HashMap<String, Hits>>>);
+pub struct AccessBuffer(Mutex<HashMap<TenantId, HashMap<String, Hits>>>);
 
-impl Accesses {
-    pub fn note(&self, tenant: TenantId, ids: impl Iterator<Item = String>) {
+impl AccessBuffer {
+    pub fn record(&self, tenant: TenantId, ids: impl Iterator<Item = String>) {
         let hit = Hits { count: 1, latest: Time::now() };
         self.add(tenant, ids.map(|id| (id, hit)));
     }
@@ -63,13 +63,16 @@ impl Accesses {
         self.0.lock().keys().copied().collect()
     }
 
-    /// What could not be written is kept for the next time.
-    pub async fn fold(&self, tenant: TenantId, writer: &Writer, ttl: Ttl) -> Result<()> {
+    /// Writes a tenant's buffered accesses to the database. Those that could not be written stay in the
+    /// buffer for the next flush.
+    pub async fn flush(&self, tenant: TenantId, writer: &Writer, ttl: Ttl) -> Result<()> {
         let (pending, mut outcome) =
             (Vec::from_iter(self.0.lock().remove(&tenant).unwrap_or_default()), Ok(()));
-        for hits in pending.chunks(MEMORIES_PER_FOLD) {
+        for hits in pending.chunks(MEMORIES_PER_FLUSH) {
             if outcome.is_ok() {
-                outcome = writer.tend(tenant, Fold { hits: hits.iter().cloned().collect(), ttl }).await;
+                outcome = writer
+                    .commit_unless_erased(tenant, FlushAccesses { hits: hits.iter().cloned().collect(), ttl })
+                    .await;
             }
             if outcome.is_err() {
                 self.add(tenant, hits.iter().cloned());
@@ -79,27 +82,27 @@ impl Accesses {
     }
 }
 
-struct Fold {
+struct FlushAccesses {
     hits: HashMap<String, Hits>,
     ttl: Ttl,
 }
 
-impl SingleChange for Fold {
+impl SingleChange for FlushAccesses {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        let site = commit.site().to_owned();
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
+        let site = txn.site().to_owned();
         let ids: Vec<String> = self.hits.keys().cloned().collect();
-        let mut recalled = memories::load(commit.conn(), &ids).await?;
+        let mut recalled = memories::load(txn.conn(), &ids).await?;
         if recalled.is_empty() {
             return Ok(());
         }
         let query = Sql::new(
             "SELECT memory_id, access_count FROM usage WHERE tenant_id = @tenant AND site = ? AND memory_id",
         );
-        let counted = commit
-            .conn()
-            .map(query.bind(&site).within(&ids), |row| Ok((row.get("memory_id")?, row.get("access_count")?)));
+        let counted = txn.conn().map(query.bind(&site).in_list(&ids), |row| {
+            Ok((row.get("memory_id")?, row.get("access_count")?))
+        });
         let counted_here: HashMap<String, i64> = counted.await?.into_iter().collect();
 
         let mut rows = Vec::new();
@@ -113,13 +116,13 @@ impl SingleChange for Fold {
                     .kept_until
                     .max(self.ttl.extension(memory.fields().tier, hits.latest)),
             };
-            memory.absorb(usage);
+            memory.apply_usage(usage);
             let count_here = counted_here.get(&memory.id).unwrap_or(&0) + hits.count;
             rows.push(args![&memory.id, &site, count_here, usage.last_accessed_at, usage.kept_until]);
         }
-        commit.stage(TABLE.upsert(rows));
-        commit.stage(memories::TABLE.upsert(recalled.iter().map(memories::encode).collect::<Result<_>>()?));
-        commit.record(Entry::new(
+        txn.stage(TABLE.upsert(rows));
+        txn.stage(memories::TABLE.upsert(recalled.iter().map(memories::encode).collect::<Result<_>>()?));
+        txn.record(Entry::new(
             SYSTEM,
             RecordKind::Usage,
             "fold",

@@ -1,6 +1,7 @@
-//! The `vectors` table, and which model a tenant's vectors come from.
+//! The `vectors` table, and each tenant's choice of embedding model.
 //!
-//! A row is for its memory's present text: the commit that changes the text deletes it.
+//! A row always matches its memory's current text, because the transaction that changes the text deletes the
+//! row.
 
 use std::collections::HashMap;
 
@@ -10,28 +11,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::args;
 use crate::db::{Conn, Db, Row, Sql, Table};
-use crate::journal::{Commit, Cursor, Entry, RecordKind, SingleChange};
+use crate::journal::{Cursor, Entry, RecordKind, SingleChange, WriteTxn};
 
 pub const TABLE: Table = Table { name: "vectors", key: &["memory_id", "space"], columns: &["passages"] };
-/// To be continued with [`Sql::within`].
+/// The start of a statement that deletes memories' vectors, to be continued with [`Sql::in_list`].
 pub const DELETE: &str = "DELETE FROM vectors WHERE tenant_id = @tenant AND memory_id";
 const ACTOR: &str = "embedder";
 
-/// Each memory's id, space and passages.
+/// Loads the vectors of these memories, as (memory id, embedding space, passage vectors).
 pub async fn load(conn: &mut Conn, ids: &[String]) -> Result<Vec<(String, Space, Vec<u8>)>> {
     let query =
         Sql::new("SELECT memory_id, space, passages FROM vectors WHERE tenant_id = @tenant AND memory_id");
-    conn.map(query.within(ids), |row| {
+    conn.map(query.in_list(ids), |row| {
         Ok((row.get("memory_id")?, Space(row.get("space")?), row.get("passages")?))
     })
     .await
 }
 
-/// The ids of the memories with no vectors in this space, of all or of those `among` these.
-/// Those above `ceiling` are not for this model.
-pub async fn lacking(
+/// Returns the ids of the memories that have no vectors in this space, limited to `among` if given. Session
+/// records are skipped, and so are memories above `max_classification`, which this model may not see.
+pub async fn unembedded_ids(
     conn: &mut Conn,
-    (space, ceiling): (Space, Classification),
+    (space, max_classification): (Space, Classification),
     among: Option<&[String]>,
 ) -> Result<Vec<String>> {
     let query = Sql::new(
@@ -39,8 +40,10 @@ pub async fn lacking(
          (SELECT 1 FROM vectors WHERE tenant_id = @tenant AND memory_id = memories.id AND space = ?)",
     )
     .bind(space.0);
-    let query = super::memories::on_stage(query.push(" AND classification <= ?").bind(ceiling as u8));
-    conn.map(if let Some(ids) = among { query.push(" AND id").within(ids) } else { query }, |row| {
+    let query = super::memories::exclude_session_namespaces(
+        query.push(" AND classification <= ?").bind(max_classification as u8),
+    );
+    conn.map(if let Some(ids) = among { query.push(" AND id").in_list(ids) } else { query }, |row| {
         row.get("id")
     })
     .await
@@ -49,114 +52,118 @@ pub async fn lacking(
 pub struct Embedded {
     pub memory_id: String,
     pub revision: String,
-    /// A merge with a peer's edit may change the text under the same revision, but not the same version.
+    /// The version that was embedded. Merging a peer's edit can change the text without changing the
+    /// revision, but it does change the version.
     pub version: i64,
     pub vectors: Vectors,
 }
 
-/// Stores the vectors of those memories that have not changed since they were read.
-pub struct Attach {
+/// A change that stores vectors, for those memories that have not changed since they were read.
+pub struct StoreVectors {
     pub space: Space,
     pub rows: Vec<Embedded>,
 }
 
-impl SingleChange for Attach {
+impl SingleChange for StoreVectors {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
         let query = Sql::new(
             "SELECT revision, CASE WHEN rivals IS NOT NULL OR merged_revisions IS NOT NULL THEN state END AS merged \
              FROM memories WHERE tenant_id = @tenant AND id",
         );
-        let query = query.within(self.rows.iter().map(|row| &row.memory_id));
+        let query = query.in_list(self.rows.iter().map(|row| &row.memory_id));
         let decode = |row: &Row| Ok((row.get("revision")?, row.optional_json("merged")?));
-        let heads = HashMap::<String, Option<State>>::from_iter(commit.conn().map(query, decode).await?);
+        let heads = HashMap::<String, Option<State>>::from_iter(txn.conn().map(query, decode).await?);
         let is_current = |row: &&Embedded| {
             let head = heads.get(&row.revision);
             head.is_some_and(|merged| merged.as_ref().is_none_or(|state| state.fields.version == row.version))
         };
         let current = || self.rows.iter().filter(is_current);
         let rows = current().map(|row| args![&row.memory_id, self.space.0, &row.vectors.bytes[..]]);
-        commit.stage(TABLE.upsert(rows.collect()));
-        record(commit, "embed", current().map(|row| row.memory_id.clone()).collect());
+        txn.stage(TABLE.upsert(rows.collect()));
+        record(txn, "embed", current().map(|row| row.memory_id.clone()).collect());
         Ok(())
     }
 }
 
-/// Deletes the vectors in every other space, of up to `limit` memories.
-pub struct KeepOnly {
-    /// What makes this space the only one that is needed.
-    pub choice: Choice,
+/// A change that deletes the vectors in all other embedding spaces, for up to `limit` memories.
+pub struct DropOtherSpaces {
+    /// The choice of model that makes the other spaces unnecessary. The change fails if it is no longer
+    /// current.
+    pub choice: EmbedderChoice,
     pub space: Space,
     pub limit: usize,
 }
 
-impl SingleChange for KeepOnly {
-    /// How many memories had any.
+impl SingleChange for DropOtherSpaces {
+    /// The number of memories that had vectors in other spaces.
     type Outcome = usize;
 
-    async fn decide(&self, commit: &mut Commit) -> Result<usize> {
-        self.choice.must_stand(commit).await?;
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<usize> {
+        self.choice.require_unchanged(txn).await?;
         let query = Sql::new(
             "SELECT DISTINCT memory_id FROM vectors WHERE tenant_id = @tenant AND space <> ? LIMIT ?",
         );
         let query = query.bind(self.space.0).bind(self.limit);
-        let ids: Vec<String> = commit.conn().map(query, |row| row.get("memory_id")).await?;
+        let ids: Vec<String> = txn.conn().map(query, |row| row.get("memory_id")).await?;
         if !ids.is_empty() {
-            commit.stage([Sql::new(DELETE).within(&ids).push(" AND space <> ?").bind(self.space.0)]);
+            txn.stage([Sql::new(DELETE).in_list(&ids).push(" AND space <> ?").bind(self.space.0)]);
         }
         let count = ids.len();
-        record(commit, "drop_vectors", ids);
+        record(txn, "drop_vectors", ids);
         Ok(count)
     }
 }
 
-/// Deletes vectors of zeros, so that their memories are embedded again. Earlier builds stored those after a passing error.
-pub struct DropBlank;
+/// A change that deletes all-zero vectors, so that their memories are embedded again. Earlier builds stored
+/// those after a transient error.
+pub struct DropZeroVectors;
 
-impl SingleChange for DropBlank {
+impl SingleChange for DropZeroVectors {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
         let query = Sql::new(
             "SELECT memory_id FROM vectors WHERE tenant_id = @tenant AND substr(passages, 5, 32) = ?",
         );
         let ids: Vec<String> =
-            commit.conn().map(query.bind(&[0_u8; 32][..]), |row| row.get("memory_id")).await?;
-        commit.stage(ids.chunks(crate::db::IDS_PER_QUERY).map(|ids| Sql::new(DELETE).within(ids)));
-        record(commit, "drop_vectors", ids);
+            txn.conn().map(query.bind(&[0_u8; 32][..]), |row| row.get("memory_id")).await?;
+        txn.stage(ids.chunks(crate::db::IDS_PER_QUERY).map(|ids| Sql::new(DELETE).in_list(ids)));
+        record(txn, "drop_vectors", ids);
         Ok(())
     }
 }
 
-fn record(commit: &mut Commit, action: &'static str, ids: Vec<String>) {
+fn record(txn: &mut WriteTxn, action: &'static str, ids: Vec<String>) {
     if !ids.is_empty() {
-        commit.record(Entry::new(ACTOR, RecordKind::Vector, action, ids));
+        txn.record(Entry::new(ACTOR, RecordKind::Vector, action, ids));
     }
 }
 
-/// The model that answers a tenant's recalls, and the one that is being prepared to.
+/// The embedding model that serves a tenant's recalls, and the one that is being prepared to replace it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Choice {
-    /// What the settings said when this was chosen. If they say otherwise now, they are the newer word.
+pub struct EmbedderChoice {
+    /// The configured model at the time of this choice. If the settings have changed since, they override the
+    /// choice.
     configured: String,
     pub serving: String,
     pub next: Option<String>,
 }
 
-impl Choice {
+impl EmbedderChoice {
     pub async fn load(conn: &mut Conn, configured: &str) -> Result<Self> {
         let row = conn.one(Sql::new("SELECT embedding_choice FROM tenants WHERE id = @tenant")).await?;
         Self::decode(&row, configured)
     }
 
-    /// Every tenant's, with its journal's head.
-    pub async fn of_all(db: &Db, configured: &str) -> Result<Vec<(TenantId, Cursor, Self)>> {
+    /// Loads every tenant's choice, with its journal head.
+    pub async fn load_all(db: &Db, configured: &str) -> Result<Vec<(TenantId, Cursor, Self)>> {
         let query = Sql::new(
             "SELECT id, journal_position, journal_hash, embedding_choice FROM tenants WHERE status <> 'erased'",
         );
         let decode = |row: &Row| {
-            Ok((TenantId(row.word("id")?), Cursor::from_tenant_row(row)?, Self::decode(row, configured)?))
+            Ok((TenantId(row.parse("id")?), Cursor::from_tenant_row(row)?, Self::decode(row, configured)?))
         };
         db.global().await?.map(query, decode).await
     }
@@ -168,8 +175,8 @@ impl Choice {
         Ok(stored.filter(|choice| choice.configured == configured).unwrap_or_else(plain))
     }
 
-    async fn must_stand(&self, commit: &mut Commit) -> Result<()> {
-        let stands = Self::load(commit.conn(), &self.configured).await? == *self;
+    async fn require_unchanged(&self, txn: &mut WriteTxn) -> Result<()> {
+        let stands = Self::load(txn.conn(), &self.configured).await? == *self;
         if stands {
             Ok(())
         } else {
@@ -177,24 +184,24 @@ impl Choice {
         }
     }
 
-    /// The model that will serve in the end.
+    /// Returns the model that will serve once any switch is complete.
     pub fn target(&self) -> &str {
         self.next.as_ref().unwrap_or(&self.serving)
     }
 }
 
-pub struct Choose {
-    pub from: Choice,
-    pub to: Choice,
+pub struct SetEmbedderChoice {
+    pub from: EmbedderChoice,
+    pub to: EmbedderChoice,
 }
 
-impl SingleChange for Choose {
+impl SingleChange for SetEmbedderChoice {
     type Outcome = ();
 
-    async fn decide(&self, commit: &mut Commit) -> Result<()> {
-        self.from.must_stand(commit).await?;
+    async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
+        self.from.require_unchanged(txn).await?;
         let update = Sql::new("UPDATE tenants SET embedding_choice = ? WHERE id = @tenant");
-        commit.stage([update.bind(serde_json::to_string(&self.to)?)]);
+        txn.stage([update.bind(serde_json::to_string(&self.to)?)]);
         Ok(())
     }
 }

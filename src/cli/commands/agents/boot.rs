@@ -1,10 +1,10 @@
-//! `boot` and `wrap`: a briefing for whatever has no hooks.
+//! The `boot` and `wrap` commands, which give a briefing to agents and programs that have no hooks.
 
 use std::time::Duration;
 
 use ai_memory_client::Client;
-use ai_memory_client::workstation::agent::{Agent, with_text};
-use ai_memory_core::model::members;
+use ai_memory_client::workstation::agent::{Agent, inject_text};
+use ai_memory_core::model::into_object;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
@@ -14,12 +14,12 @@ use super::{Invocation, child};
 use crate::output::render;
 use crate::with_client;
 
-const PATIENCE: Duration = Duration::from_secs(10);
-/// For a program that we do not know.
-const USUAL_FLAG: &str = "--system";
+const STORE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The flag that passes the briefing to a program whose own convention is unknown.
+const DEFAULT_SYSTEM_FLAG: &str = "--system";
 
 #[derive(Args)]
-struct Extent {
+struct BriefingArgs {
     /// The project. By default, this folder's
     #[arg(long, short)]
     namespace: Option<String>,
@@ -34,7 +34,7 @@ struct Extent {
 #[derive(Args)]
 pub struct Boot {
     #[command(flatten)]
-    extent: Extent,
+    extent: BriefingArgs,
     /// How to print it
     #[arg(long, default_value = "text", value_parser = ["text", "json", "toon"])]
     format: String,
@@ -48,7 +48,7 @@ pub struct Wrap {
     /// An agent's name, or any program
     agent: String,
     #[command(flatten)]
-    extent: Extent,
+    extent: BriefingArgs,
     /// Pass the text after this flag
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true, conflicts_with = "system_env")]
     system_flag: Option<String>,
@@ -63,21 +63,21 @@ pub struct Wrap {
     arguments: Vec<String>,
 }
 
-impl Extent {
-    async fn ask(&self, operation: &str, more: Value, invocation: &Invocation<'_>) -> Result<Value> {
-        let mut input = members(
+impl BriefingArgs {
+    async fn request(&self, operation: &str, more: Value, invocation: &Invocation<'_>) -> Result<Value> {
+        let mut input = into_object(
             json!({ "project": self.namespace, "limit": self.limit, "budget_tokens": self.budget_tokens }),
         );
-        input.extend(members(more));
+        input.extend(into_object(more));
         let asking = with_client(invocation.config()?, false, async |client: &Client| {
             Ok(client.ask(operation, input.into()).await?)
         });
-        tokio::time::timeout(PATIENCE, asking).await.context("the store does not answer")?
+        tokio::time::timeout(STORE_TIMEOUT, asking).await.context("the store does not answer")?
     }
 }
 
 pub async fn boot(flags: Boot, invocation: &Invocation<'_>) -> Result<()> {
-    let briefing = match flags.extent.ask("briefing", json!({}), invocation).await {
+    let briefing = match flags.extent.request("briefing", json!({}), invocation).await {
         Err(_) if flags.quiet => return Ok(()),
         briefing => briefing?,
     };
@@ -85,7 +85,7 @@ pub async fn boot(flags: Boot, invocation: &Invocation<'_>) -> Result<()> {
         (format, _) if format == "json" || invocation.wants_json() => render::print_json(&briefing),
         (_, text) if text.is_empty() && flags.quiet => Ok(()),
         (_, text) if text.is_empty() => {
-            render::print(&render::fill("Nothing is known of {project} yet.", &briefing))
+            render::print(&render::fill_template("Nothing is known of {project} yet.", &briefing))
         }
         ("toon", _) => {
             let rows = briefing["memories"].as_array().map_or(&[][..], Vec::as_slice);
@@ -97,27 +97,28 @@ pub async fn boot(flags: Boot, invocation: &Invocation<'_>) -> Result<()> {
 
 pub async fn wrap(flags: Wrap, invocation: &Invocation<'_>) -> Result<()> {
     let agent = flags.agent.parse::<Agent>().ok();
-    let mut command =
-        Command::new(child::find(agent.and_then(Agent::launcher).map_or(&flags.agent, |it| it.program))?);
+    let mut command = Command::new(child::find_program(
+        agent.and_then(Agent::launcher).map_or(&flags.agent, |it| it.program),
+    )?);
     let mut text = String::new();
     if !flags.no_boot {
         let session =
             json!({ "agent": agent.map_or("wrapped", Into::into), "session_id": uuid::Uuid::new_v4() });
-        match flags.extent.ask("session_begin", session, invocation).await {
+        match flags.extent.request("session_begin", session, invocation).await {
             Ok(briefing) => text = render::text(&briefing["text"]),
             Err(cause) => render::print_warning(&format!("starting without a briefing: {cause:#}")),
         }
     }
-    let own = flags.arguments;
+    let agent_args = flags.arguments;
     match (flags.system_env, flags.system_flag) {
-        _ if text.is_empty() => command.args(own),
-        (Some(name), _) => command.env(name, text).args(own),
-        (_, Some(flag)) => command.args(with_text(&[&flag], &text, own)),
+        _ if text.is_empty() => command.args(agent_args),
+        (Some(name), _) => command.env(name, text).args(agent_args),
+        (_, Some(flag)) => command.args(inject_text(&[&flag], &text, agent_args)),
         _ => command.args(
             agent
-                .and_then(|agent| agent.told(&text, own.clone()))
-                .unwrap_or_else(|| with_text(&[USUAL_FLAG], &text, own)),
+                .and_then(|agent| agent.args_with_context(&text, agent_args.clone()))
+                .unwrap_or_else(|| inject_text(&[DEFAULT_SYSTEM_FLAG], &text, agent_args)),
         ),
     };
-    child::run(&mut command).await?.pass_on()
+    child::run(&mut command).await?.into_result()
 }

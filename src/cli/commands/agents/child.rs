@@ -1,4 +1,4 @@
-//! An agent in the foreground, with our terminal.
+//! Runs an agent as a foreground child process that shares this process's terminal.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -7,7 +7,8 @@ use ai_memory_core::error::Error;
 use anyhow::{Context, Result};
 use tokio::process::{Child, Command};
 
-/// Ends this process with the child's code, and says nothing.
+/// A child process's exit code. Returned as an error, it makes this process exit with the same code and print
+/// no message.
 #[derive(Debug)]
 pub struct Exit(pub u8);
 
@@ -20,7 +21,7 @@ impl std::fmt::Display for Exit {
 impl std::error::Error for Exit {}
 
 impl Exit {
-    fn of(status: ExitStatus) -> Self {
+    fn from_status(status: ExitStatus) -> Self {
         #[cfg(unix)]
         if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
             return Self(128 + signal as u8);
@@ -28,13 +29,14 @@ impl Exit {
         Self(status.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
     }
 
-    pub fn pass_on(self) -> Result<()> {
+    pub fn into_result(self) -> Result<()> {
         if self.0 == 0 { Ok(()) } else { Err(self.into()) }
     }
 }
 
-/// As a shell would, so that nothing is accepted or leased for a program that is not there.
-pub fn find(program: &str) -> Result<PathBuf, Error> {
+/// Finds a program on `PATH`, as a shell would. Callers do this first, so that no handoff is accepted and no
+/// lease is taken for a missing program.
+pub fn find_program(program: &str) -> Result<PathBuf, Error> {
     let endings: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat", ""] } else { &[""] };
     let folders = match Path::new(program).components().count() {
         1 => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
@@ -46,15 +48,18 @@ pub fn find(program: &str) -> Result<PathBuf, Error> {
     files.find(|file| file.is_file()).ok_or_else(|| Error::not_found(format_args!("the program `{program}`")))
 }
 
+/// Spawns the command and waits for it to exit, forwarding termination signals to it.
 pub async fn run(command: &mut Command) -> Result<Exit> {
     let signals = Signals::listen()?;
     let mut child = command
         .spawn()
         .with_context(|| format!("cannot start {}", command.as_std().get_program().display()))?;
-    Ok(Exit::of(signals.pass_on_to(&mut child).await?))
+    Ok(Exit::from_status(signals.forward_until_exit(&mut child).await?))
 }
 
-/// The terminal sends Ctrl-C to the agent too, and what that means is for the agent to say.
+/// The signal handlers that are active while the child runs. SIGTERM and SIGHUP are forwarded. SIGINT and
+/// SIGQUIT are ignored, because the terminal sends them to the child too, and the child decides what they
+/// mean.
 #[cfg(unix)]
 struct Signals([tokio::signal::unix::Signal; 4]);
 
@@ -70,7 +75,7 @@ impl Signals {
         ]))
     }
 
-    async fn pass_on_to(self, child: &mut Child) -> std::io::Result<ExitStatus> {
+    async fn forward_until_exit(self, child: &mut Child) -> std::io::Result<ExitStatus> {
         use rustix::process::{Pid, Signal, kill_process};
         let Self([mut terminate, mut hangup, _interrupt, _quit]) = self;
         loop {
@@ -93,7 +98,7 @@ impl Signals {
         tokio::signal::windows::ctrl_c().map(Self)
     }
 
-    async fn pass_on_to(self, child: &mut Child) -> std::io::Result<ExitStatus> {
+    async fn forward_until_exit(self, child: &mut Child) -> std::io::Result<ExitStatus> {
         child.wait().await
     }
 }

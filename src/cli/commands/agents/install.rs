@@ -1,9 +1,9 @@
-//! `install`.
+//! The `install` command, which adds the MCP server and the hooks to an agent's settings, or removes them.
 
 use std::path::PathBuf;
 
 use ai_memory_client::workstation::agent::Agent;
-use ai_memory_client::workstation::setup::{self, Edit, Piece, Places};
+use ai_memory_client::workstation::setup::{self, AgentSettings, FileEdit, SettingsEntry};
 use ai_memory_core::config::{self, Profile, project};
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
@@ -19,7 +19,7 @@ use crate::output::render;
 pub struct Install {
     /// claude-code, codex, cursor, gemini-cli, opencode, kimi-code, kiro, devin, command-code or pi; for MCP
     /// alone, vscode, copilot-cli, claude-desktop, zed, windsurf, cline, continue, openclaw or grok-cli
-    #[arg(value_parser = super::agent)]
+    #[arg(value_parser = super::parse_agent)]
     agent: Agent,
     /// Write the changes
     #[arg(long)]
@@ -50,19 +50,20 @@ pub struct Install {
     profile: Option<Profile>,
 }
 
-/// As PATH has it, if that is this file, since a package's link outlasts its upgrades.
-pub fn own_path() -> Result<String> {
+/// Returns this executable's path. Prefers the `ai-memory` on `PATH` if it resolves to the same file, because
+/// a package's symlink stays valid across upgrades.
+pub fn executable_path() -> Result<String> {
     let own = std::env::current_exe()?;
-    let linked = child::find("ai-memory")
+    let linked = child::find_program("ai-memory")
         .ok()
         .filter(|link| link.is_absolute() && link.canonicalize().ok() == own.canonicalize().ok());
     Ok(linked.unwrap_or(own).to_string_lossy().into_owned())
 }
 
 impl Install {
-    fn pieces(&self, invocation: &Invocation<'_>) -> Result<Vec<(PathBuf, Piece)>> {
+    fn config_entries(&self, invocation: &Invocation<'_>) -> Result<Vec<(PathBuf, SettingsEntry)>> {
         let (agent, here) = (self.agent, std::env::current_dir()?);
-        let has_password = invocation.texts("store-url").next().is_some();
+        let has_password = invocation.values("store-url").next().is_some();
         rules::require(
             !has_password,
             "store-url",
@@ -76,18 +77,19 @@ impl Install {
             "config",
             "after `install` it names the agent's file; hooks read ours where it usually is",
         )?;
-        let flags = invocation.store_choices()?.into_iter().filter(|choice| choice.flag != "config");
-        let program = [if self.project { "ai-memory".to_owned() } else { own_path()? }].into_iter();
-        let program =
-            program.chain(flags.flat_map(|choice| [format!("--{}", choice.flag), choice.value])).collect();
-        let places = Places {
+        let flags = invocation.forwarded_flags()?.into_iter().filter(|forwarded| forwarded.flag != "config");
+        let program = [if self.project { "ai-memory".to_owned() } else { executable_path()? }].into_iter();
+        let program = program
+            .chain(flags.flat_map(|forwarded| [format!("--{}", forwarded.flag), forwarded.value]))
+            .collect();
+        let agent_settings = AgentSettings {
             agent,
             program,
             project: self.project.then(|| project::repository_of(&here).unwrap_or(&here).to_owned()),
         };
-        let (mut server, mut hooks) = (places.server_file(), places.hooks_file());
-        server.take_if(|_| self.uninstall && places.is_server_used_by_another());
-        // Whoever names a file means no other to change.
+        let (mut server, mut hooks) = (agent_settings.server_file(), agent_settings.hooks_file());
+        server.take_if(|_| self.uninstall && agent_settings.is_server_used_by_another());
+        // If `--config` names a file, no other file is changed.
         match self.config.as_ref().map(files::expand_home) {
             Some(file) if agent == Agent::GeminiCli => (server, hooks) = (Some(file.clone()), Some(file)),
             Some(file) if self.no_mcp || (agent == Agent::ClaudeCode && !self.no_hooks) => {
@@ -98,28 +100,28 @@ impl Install {
         }
         let only_claude = "is for claude-code alone";
         rules::require(self.hook.is_none() || agent == Agent::ClaudeCode, "hook", only_claude)?;
-        let usual_profile = if agent.launcher().is_some() { "sessions" } else { "core" };
-        let profile = self.profile.as_ref().map_or(usual_profile.to_owned(), Profile::to_string);
-        let mut pieces = Vec::from_iter(
+        let default_profile = if agent.launcher().is_some() { "sessions" } else { "core" };
+        let profile = self.profile.as_ref().map_or(default_profile.to_owned(), Profile::to_string);
+        let mut entries = Vec::from_iter(
             server
                 .filter(|_| !self.no_mcp && self.hook.is_none())
-                .map(|file| (file, places.server(&profile))),
+                .map(|file| (file, agent_settings.server_entry(&profile))),
         );
         if let Some(file) = hooks.filter(|_| !self.no_hooks) {
             if self.hook.is_none() {
-                pieces.push((file.clone(), places.hooks()?));
+                entries.push((file.clone(), agent_settings.hooks_entry()?));
             }
             if self.hook.is_some() || (self.uninstall && agent == Agent::ClaudeCode) {
-                pieces.push((file, places.rules_hook()?));
+                entries.push((file, agent_settings.rules_hook_entry()?));
             }
         }
-        match pieces.is_empty() {
+        match entries.is_empty() {
             true => Err(Error::invalid(
                 "agent",
                 format_args!("{agent} has no such settings; leave out --project or --no-mcp"),
             )
             .into()),
-            false => Ok(pieces),
+            false => Ok(entries),
         }
     }
 
@@ -141,8 +143,8 @@ impl Install {
 }
 
 pub fn run(flags: Install, invocation: &Invocation<'_>) -> Result<()> {
-    let mut edits = setup::plan(&flags.pieces(invocation)?, !flags.uninstall)?;
-    edits.retain(Edit::changes);
+    let mut edits = setup::plan(&flags.config_entries(invocation)?, !flags.uninstall)?;
+    edits.retain(FileEdit::has_changes);
     for name in ["DB", "URL", "STORE_URL"]
         .into_iter()
         .filter(|name| !flags.uninstall && config::variable(name).is_some())
@@ -156,10 +158,10 @@ pub fn run(flags: Install, invocation: &Invocation<'_>) -> Result<()> {
     }
     let mut changes = Vec::new();
     for edit in &edits {
-        // A repository keeps its own past.
+        // A project's settings need no backup, since version control has their history.
         let backup = if flags.apply { edit.apply(!flags.project)? } else { None };
-        // The lines around ours may hold other servers' keys.
-        let diff = secrets::cleaned(&unified_diff(&edit.file.to_string_lossy(), &edit.before, &edit.after));
+        // Redact the diff, because its context lines may hold other servers' API keys.
+        let diff = secrets::sanitize(&unified_diff(&edit.file.to_string_lossy(), &edit.before, &edit.after));
         changes.push(
             json!({ "file": edit.file, "removed": edit.after.is_empty(), "backup": backup, "diff": diff }),
         );
@@ -169,16 +171,16 @@ pub fn run(flags: Install, invocation: &Invocation<'_>) -> Result<()> {
             &json!({ "agent": flags.agent.to_string(), "applied": flags.apply, "changes": changes }),
         );
     }
-    let tell = |change: &serde_json::Value| match (flags.apply, change["backup"].is_null()) {
+    let describe_change = |change: &serde_json::Value| match (flags.apply, change["backup"].is_null()) {
         (false, _) => render::text(&change["diff"]) + "\n",
-        _ if change["removed"] == true => render::fill("removed {file}", change),
-        (_, true) => render::fill("wrote {file}", change),
-        (_, false) => render::fill("wrote {file}, and kept it as it was in {backup}", change),
+        _ if change["removed"] == true => render::fill_template("removed {file}", change),
+        (_, true) => render::fill_template("wrote {file}", change),
+        (_, false) => render::fill_template("wrote {file}, and kept it as it was in {backup}", change),
     };
     let ending = match flags.apply {
         _ if changes.is_empty() => "Nothing to change.\n",
         true => flags.next_step(),
         false => "Nothing was written. Add --apply to make these changes.\n",
     };
-    render::print(&(changes.iter().map(tell).collect::<String>() + ending))
+    render::print(&(changes.iter().map(describe_change).collect::<String>() + ending))
 }

@@ -1,4 +1,5 @@
-//! The commands that stand between a coding agent and the store.
+//! The commands that connect a coding agent to the store: `install`, `hook`, `spool`, `boot`, `wrap` and
+//! `run`.
 
 mod boot;
 mod child;
@@ -12,12 +13,13 @@ use anyhow::Result;
 use clap::Subcommand;
 use strum::VariantArray;
 
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 
 pub use child::Exit;
-pub use install::own_path;
+pub use install::executable_path;
 
-/// The one command that must not fail, since its agent would take that for an objection.
+/// The name of the agent hook command. It must always exit with 0, because an agent treats a failing hook as
+/// an objection.
 pub const HOOK: &str = "hook";
 
 #[derive(Subcommand)]
@@ -54,7 +56,7 @@ pub async fn run(action: AgentAction, invocation: &Invocation<'_>) -> Result<()>
     }
 }
 
-fn agent(name: &str) -> Result<Agent, String> {
+fn parse_agent(name: &str) -> Result<Agent, String> {
     name.parse().map_err(|_| {
         format!("expected one of {}", Vec::from_iter(Agent::VARIANTS.iter().map(<&str>::from)).join(", "))
     })

@@ -1,4 +1,5 @@
-//! `run`: an agent's time in a workstream, from taking its lease to adding to its ledger.
+//! The `run` command: takes a workstream's lease, runs an agent, and appends the run to the workstream's
+//! ledger.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use ai_memory_agents::sessions::observation::{self, Observation, ObservationKind};
 use ai_memory_client::workstation::agent::Agent;
 use ai_memory_client::workstation::checkout::Checkout;
-use ai_memory_client::workstation::spool::{self, Origin, Spool, Spooled};
+use ai_memory_client::workstation::spool::{self, EventOrigin, Spool, SpooledEvent};
 use ai_memory_client::{Client, delivery};
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
@@ -24,10 +25,12 @@ use super::{Invocation, hook};
 use crate::output::render;
 use crate::with_client;
 
-/// The variables, after `AI_MEMORY_`, by which an agent's hooks know of the run.
+/// `RUN_ID` and `WORKSTREAM_ID` name the environment variables (after the `AI_MEMORY_` prefix) that tell an
+/// agent's hooks which run they belong to.
 pub const RUN_ID: &str = "RUN_ID";
 pub const WORKSTREAM_ID: &str = "WORKSTREAM_ID";
-/// So many of the longest fit one body.
+/// The number of ledger entries sent at once. This many entries of the maximum length fit in one request
+/// body.
 const ENTRIES_PER_REQUEST: usize = 50;
 
 #[derive(Args)]
@@ -49,21 +52,22 @@ pub struct Run {
     command: Vec<String>,
 }
 
-/// A session that took place within a run, as its hook tells of it.
+/// An agent session that took place during a run, as recorded by the agent's hook.
 #[derive(Serialize, Deserialize)]
-pub struct Attendance {
-    pub origin: Origin,
+pub struct RunSession {
+    pub origin: EventOrigin,
     pub transcript: Option<PathBuf>,
 }
 
-impl Attendance {
-    pub fn note(self, spool: &Spool, run: &str) -> Result<()> {
-        spool::append(&spool.mark(&["run", run])?, &[self]).map(drop)
+impl RunSession {
+    pub fn record(self, spool: &Spool, run: &str) -> Result<()> {
+        spool::append(&spool.marker_path(&["run", run])?, &[self]).map(drop)
     }
 
-    /// Each once, with the last to be heard of at the end.
+    /// Reads and deletes the sessions recorded for a run. Returns each session once, with the most recently
+    /// recorded one last.
     fn take_all(spool: &Spool, run: &str) -> Result<Vec<Self>> {
-        let (file, mut all) = (spool.mark(&["run", run])?, Vec::<Self>::new());
+        let (file, mut all) = (spool.marker_path(&["run", run])?, Vec::<Self>::new());
         for mut latest in spool::read_lines::<Self>(&file)? {
             let earlier = all.extract_if(.., |it| it.origin.session_id == latest.origin.session_id).last();
             latest.origin.shared &= earlier.iter().all(|it| it.origin.shared);
@@ -75,15 +79,17 @@ impl Attendance {
     }
 }
 
-/// What only this machine knows of a checkout: agents keep their sessions on it.
+/// A checkout's last workstream and its resumable sessions. This is saved locally and not in the store,
+/// because agents keep their sessions on this machine.
 #[derive(Default, Serialize, Deserialize)]
-struct Habits {
+struct CheckoutState {
     workstream: Option<String>,
-    /// By workstream, agent and folder.
+    /// The id of the session to resume, keyed by workstream, agent and folder.
     sessions: BTreeMap<String, String>,
 }
 
-struct Running<'a> {
+/// The state of one `run` of an agent in a workstream.
+struct ActiveRun<'a> {
     client: &'a Client,
     spool: Spool,
     checkout: Checkout,
@@ -93,33 +99,36 @@ struct Running<'a> {
 }
 
 pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
-    let agent = super::agent(&flags.command.remove(0)).map_err(|why| Error::invalid("agent", why))?;
+    let agent = super::parse_agent(&flags.command.remove(0)).map_err(|why| Error::invalid("agent", why))?;
     flags.command.drain(..usize::from(flags.command.first().is_some_and(|first| first == "--")));
     let launcher = agent.launcher().ok_or_else(|| {
         Error::invalid("agent", format_args!("{agent} has no hooks; `wrap` starts any program"))
     })?;
-    let (mut command, config) = (Command::new(child::find(launcher.program)?), invocation.config()?);
-    let (spool, checkout) =
-        (Spool::of(&config)?, Checkout::at(&std::env::current_dir()?, &config)?.narrowed()?);
+    let (mut command, config) = (Command::new(child::find_program(launcher.program)?), invocation.config()?);
+    let (spool, checkout) = (
+        Spool::open(&config)?,
+        Checkout::discover(&std::env::current_dir()?, &config)?.with_capture_overrides()?,
+    );
     if !checkout.capture.enabled {
         return Err(Error::forbidden("capture is off here, so no workstream can be kept").into());
     }
     let host = gethostname::gethostname();
-    let place = digest(
+    let checkout_hash = digest(
         "ai-memory/checkout/v1",
         &[host.as_encoded_bytes(), checkout.root.as_os_str().as_encoded_bytes()],
     )
     .to_hex();
-    let habits_file = spool.folder.join(format!("checkout-{}.json", &place[..16]));
-    let read_habits = || {
-        std::fs::read(&habits_file)
+    let state_file = spool.folder.join(format!("checkout-{}.json", &checkout_hash[..16]));
+    let read_state = || {
+        std::fs::read(&state_file)
             .ok()
-            .and_then(|bytes| serde_json::from_slice::<Habits>(&bytes).ok())
+            .and_then(|bytes| serde_json::from_slice::<CheckoutState>(&bytes).ok())
             .unwrap_or_default()
     };
     let named = flags.new.clone().or(flags.workstream.clone());
     let is_new = named.as_ref().map(|_| flags.new.is_some());
-    let name = named.or(read_habits().workstream).unwrap_or_else(|| format!("default-{}", &place[..6]));
+    let name =
+        named.or(read_state().workstream).unwrap_or_else(|| format!("default-{}", &checkout_hash[..6]));
 
     let exit = with_client(config, false, async |client: &Client| {
         let workstream = client
@@ -128,26 +137,29 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
                 json!({ "name": name, "new": is_new, "shared": checkout.capture.shares() }),
             )
             .await?;
-        let link = format!("{} {agent} {}", render::text(&workstream["id"]), checkout.cwd.display());
-        let running =
-            Running { client, spool, checkout, agent, id: uuid::Uuid::new_v4().to_string(), workstream };
-        let mut fence = running.acquire().await?;
-        let resumed = read_habits().sessions.remove(&link).filter(|_| !flags.fresh);
+        let session_key = format!("{} {agent} {}", render::text(&workstream["id"]), checkout.cwd.display());
+        let active_run =
+            ActiveRun { client, spool, checkout, agent, id: uuid::Uuid::new_v4().to_string(), workstream };
+        let mut fence = active_run.acquire_lease().await?;
+        let resumed = read_state().sessions.remove(&session_key).filter(|_| !flags.fresh);
         command.args(launcher.arguments(flags.command, resumed.as_deref(), flags.yolo));
-        let ours = [(RUN_ID, running.id.clone()), (WORKSTREAM_ID, render::text(&running.workstream["id"]))];
-        let of_store = invocation.store_choices()?.into_iter().map(|choice| (choice.variable, choice.value));
-        command
-            .envs(ours.into_iter().chain(of_store).map(|(name, value)| (format!("AI_MEMORY_{name}"), value)));
+        let ours =
+            [(RUN_ID, active_run.id.clone()), (WORKSTREAM_ID, render::text(&active_run.workstream["id"]))];
+        let forwarded =
+            invocation.forwarded_flags()?.into_iter().map(|choice| (choice.variable, choice.value));
+        command.envs(
+            ours.into_iter().chain(forwarded).map(|(name, value)| (format!("AI_MEMORY_{name}"), value)),
+        );
 
         let working = async {
             let exit = child::run(&mut command).await?;
-            let attended = Attendance::take_all(&running.spool, &running.id)?;
-            let mut habits = Habits { workstream: Some(name.clone()), ..read_habits() };
+            let sessions = RunSession::take_all(&active_run.spool, &active_run.id)?;
+            let mut state = CheckoutState { workstream: Some(name.clone()), ..read_state() };
             let last =
-                attended.iter().rfind(|it| it.origin.agent == agent.to_string() && it.can_be_resumed(agent));
-            habits.sessions.extend(last.map(|last| (link, last.origin.session_id.clone())));
-            files::replace_private(&habits_file, &serde_json::to_vec(&habits)?)?;
-            match (attended.is_empty(), exit.0, resumed) {
+                sessions.iter().rfind(|it| it.origin.agent == agent.to_string() && it.can_be_resumed(agent));
+            state.sessions.extend(last.map(|last| (session_key, last.origin.session_id.clone())));
+            files::replace_private(&state_file, &serde_json::to_vec(&state)?)?;
+            match (sessions.is_empty(), exit.0, resumed) {
                 (true, 0, _) => render::print_warning(&format!(
                     "no hook told of this session, so the ledger gets only a checkpoint; `ai-memory install {agent} --apply` sets them up"
                 )),
@@ -156,7 +168,7 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
                 )),
                 _ => {}
             }
-            if let Err(cause) = running.record(&attended, &exit).await {
+            if let Err(cause) = active_run.record_in_ledger(&sessions, &exit).await {
                 render::print_warning(&format!(
                     "the ledger lacks this run; the session's next one adds its conversation: {cause:#}"
                 ));
@@ -165,9 +177,9 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
         };
         let exit = tokio::select! {
             exit = working => exit,
-            never = running.keep_lease(&mut fence) => match never {},
+            never = active_run.renew_lease_forever(&mut fence) => match never {},
         };
-        let release = json!({ "action_id": running.workstream["action_id"], "fence": fence });
+        let release = json!({ "action_id": active_run.workstream["action_id"], "fence": fence });
         if client.ask("lease_release", release).await.is_err_and(|error| error.code == Code::Conflict) {
             render::print_warning(
                 "the lease ran out during this run, and another has taken the workstream up",
@@ -175,32 +187,40 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
         }
         exit
     });
-    exit.await?.pass_on()
+    exit.await?.into_result()
 }
 
-impl Attendance {
-    /// An agent keeps no session in which nothing was said.
+impl RunSession {
+    /// Whether the agent can resume this session. An agent does not save a session in which nothing was said,
+    /// so its transcript is then missing.
     fn can_be_resumed(&self, agent: Agent) -> bool {
-        agent.host().is_none() || self.transcript.as_ref().is_none_or(|file| file.exists())
+        agent.transcript_source().is_none() || self.transcript.as_ref().is_none_or(|file| file.exists())
     }
 
-    /// `None` if we cannot read its transcript.
-    fn entries(&self) -> Option<Vec<Value>> {
-        let chat =
-            self.origin.agent.parse::<Agent>().ok()?.host()?.read_session(self.transcript.as_ref()?).ok()?;
-        let entry = |turn: &ai_memory_client::workstation::chats::Turn| json!({ "key": turn.line.to_string(), "role": turn.role, "text": observation::prose(&turn.text) });
+    /// Converts the session's transcript to ledger entries. Returns `None` if the transcript is unreadable or
+    /// empty.
+    fn ledger_entries(&self) -> Option<Vec<Value>> {
+        let chat = self
+            .origin
+            .agent
+            .parse::<Agent>()
+            .ok()?
+            .transcript_source()?
+            .read_session(self.transcript.as_ref()?)
+            .ok()?;
+        let entry = |turn: &ai_memory_client::workstation::chats::Turn| json!({ "key": turn.line.to_string(), "role": turn.role, "text": observation::sanitize_text(&turn.text) });
         Some(Vec::from_iter(chat.turns.iter().map(entry))).filter(|entries| !entries.is_empty())
     }
 }
 
-impl Running<'_> {
-    fn lease(&self, more: (&str, Value)) -> Value {
+impl ActiveRun<'_> {
+    fn lease_input(&self, more: (&str, Value)) -> Value {
         json!({ "action_id": self.workstream["action_id"], "ttl_secs": self.workstream["lease_secs"], more.0: more.1 })
     }
 
-    /// Returns the lease's fence.
-    async fn acquire(&self) -> Result<Value, Error> {
-        match self.client.ask("lease_acquire", self.lease(("exclusive", true.into()))).await {
+    /// Acquires the workstream's exclusive lease, and returns its fencing token.
+    async fn acquire_lease(&self) -> Result<Value, Error> {
+        match self.client.ask("lease_acquire", self.lease_input(("exclusive", true.into()))).await {
             Ok(mut answer) => Ok(answer["lease"]["fence"].take()),
             Err(error) if error.code == Code::Conflict => {
                 let name = render::text(&self.workstream["name"]);
@@ -212,20 +232,21 @@ impl Running<'_> {
         }
     }
 
-    /// A laptop that has slept takes it anew, if nobody else has. The agent is never stopped for it.
-    async fn keep_lease(&self, fence: &mut Value) -> Infallible {
+    /// Renews the lease at each third of its duration. If the lease was lost, as when a laptop sleeps, it is
+    /// acquired again unless another run holds it. Losing the lease never stops the agent.
+    async fn renew_lease_forever(&self, fence: &mut Value) -> Infallible {
         let pause = Duration::from_secs(self.workstream["lease_secs"].as_u64().unwrap_or(1)) / 3;
         loop {
             tokio::time::sleep(pause).await;
-            let renewal = self.client.ask("lease_renew", self.lease(("fence", fence.clone()))).await;
+            let renewal = self.client.ask("lease_renew", self.lease_input(("fence", fence.clone()))).await;
             if renewal.is_err_and(|error| error.code == Code::Conflict) {
-                *fence = self.acquire().await.unwrap_or_else(|_| fence.clone());
+                *fence = self.acquire_lease().await.unwrap_or_else(|_| fence.clone());
             }
         }
     }
 
-    async fn record(&self, attended: &[Attendance], exit: &Exit) -> Result<()> {
-        // An agent that was killed has not said that its session is over.
+    async fn record_in_ledger(&self, sessions: &[RunSession], exit: &Exit) -> Result<()> {
+        // End every session here, because an agent that was killed has not sent its own end event.
         let end = Observation {
             key: format!("end-{}", self.id),
             kind: ObservationKind::SessionEnd,
@@ -234,32 +255,40 @@ impl Running<'_> {
             tool: None,
         };
         self.spool.add(&Vec::from_iter(
-            attended.iter().map(|it| Spooled { origin: it.origin.clone(), observation: end.clone() }),
+            sessions.iter().map(|it| SpooledEvent { origin: it.origin.clone(), observation: end.clone() }),
         ))?;
-        delivery::deliver(self.client, &self.spool, &delivery::wait_for_turn(&self.spool).await?).await?;
-        // A session that has left for a private folder is known as such only here.
-        for session in attended.iter().filter(|it| it.origin.shared || !self.checkout.capture.shares()) {
-            match session.entries() {
-                None => self.append(&session.origin, &[], true).await?,
+        delivery::deliver(self.client, &self.spool, &delivery::acquire_lock(&self.spool).await?).await?;
+        // Keep a session that moved into a private folder out of a shared ledger. Only this machine knows
+        // that the session became private.
+        for session in sessions.iter().filter(|it| it.origin.shared || !self.checkout.capture.shares()) {
+            match session.ledger_entries() {
+                None => self.append_to_ledger(&session.origin, &[], true).await?,
                 Some(entries) => {
                     for entries in entries.chunks(ENTRIES_PER_REQUEST) {
-                        self.append(&session.origin, entries, false).await?;
+                        self.append_to_ledger(&session.origin, entries, false).await?;
                     }
                 }
             }
         }
-        let text = observation::prose(&format!(
+        let text = observation::sanitize_text(&format!(
             "The run ended with code {}. {}",
             exit.0,
-            self.checkout.checkpoint()
+            self.checkout.describe_git_state()
         ));
-        let own = attended.iter().rfind(|it| it.origin.agent == self.agent.to_string());
-        let origin =
-            own.map_or_else(|| hook::origin_of(&self.checkout, self.agent, &self.id), |it| it.origin.clone());
-        self.append(&origin, &[json!({ "key": self.id, "role": "checkpoint", "text": text })], false).await
+        let own = sessions.iter().rfind(|it| it.origin.agent == self.agent.to_string());
+        let origin = own.map_or_else(
+            || hook::session_origin(&self.checkout, self.agent, &self.id),
+            |it| it.origin.clone(),
+        );
+        self.append_to_ledger(
+            &origin,
+            &[json!({ "key": self.id, "role": "checkpoint", "text": text })],
+            false,
+        )
+        .await
     }
 
-    async fn append(&self, origin: &Origin, entries: &[Value], observed: bool) -> Result<()> {
+    async fn append_to_ledger(&self, origin: &EventOrigin, entries: &[Value], observed: bool) -> Result<()> {
         let input = json!({ "id": self.workstream["id"], "agent": origin.agent, "session_id": origin.session_id, "entries": entries, "observed": observed });
         Ok(self.client.ask("workstream_append", input).await.map(drop)?)
     }

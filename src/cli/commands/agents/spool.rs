@@ -1,4 +1,5 @@
-//! Delivery of what hooks have spooled: in a process that outlives the hook, or when a person asks.
+//! Delivers the events that agent hooks have spooled, either in a background process that outlives the hook
+//! or on `spool --flush`.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -16,15 +17,16 @@ use super::Invocation;
 use crate::output::render;
 use crate::with_client;
 
-/// The lock of the process that will deliver next.
-const NEXT: &str = "next";
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// Lets the agent go on first, and gathers events that come close together.
-const HEAD_START: Duration = Duration::from_millis(50);
+/// The name of the lock held by the worker process that is next in line to deliver.
+const NEXT_WORKER_LOCK: &str = "next";
+const MIN_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(15);
+/// The delay before a worker's first delivery. It lets the agent continue first, and batches events that
+/// arrive close together.
+const INITIAL_DELAY: Duration = Duration::from_millis(50);
 
 #[derive(Args, Default)]
-pub struct Background {
+pub struct DeliveryWorker {
     #[arg(long, hide = true)]
     pub deliver: bool,
     /// A tenant and a session's record in it, which the hook had no time to show to the LLM.
@@ -32,9 +34,10 @@ pub struct Background {
     review: Vec<String>,
 }
 
-impl Background {
+impl DeliveryWorker {
+    /// Takes the app's queued session reviews, so that the worker runs them after the hook has exited.
     pub fn take_over_reviews(&mut self, app: &App) {
-        for (tenant, ids) in app.reviewing.take() {
+        for (tenant, ids) in app.review_queue.drain() {
             self.review.extend(ids.iter().map(|id| format!("{tenant}/{id}")));
         }
     }
@@ -43,9 +46,10 @@ impl Background {
         !self.review.is_empty()
     }
 
-    /// With this process's own arguments, which choose the store. One that is about to deliver will do.
-    pub fn start(&self, spool: &Spool) -> Result<()> {
-        if !self.has_reviews() && spool.try_lock(NEXT)?.is_none() {
+    /// Spawns a detached delivery worker, passing on this process's arguments so that it uses the same store.
+    /// Does nothing if a worker is already next in line and there are no reviews to hand over.
+    pub fn spawn(&self, spool: &Spool) -> Result<()> {
+        if !self.has_reviews() && spool.try_lock(NEXT_WORKER_LOCK)?.is_none() {
             return Ok(());
         }
         let mut command = Command::new(std::env::current_exe()?);
@@ -53,7 +57,8 @@ impl Background {
             .args(std::env::args_os().skip(1))
             .arg("--deliver")
             .args(self.review.iter().map(|it| format!("--review={it}")));
-        // An agent waits for its hook's pipes to close, and may kill its group.
+        // Detach the worker's stdio and process group, because an agent waits for its hook's pipes to close
+        // and may kill the hook's group.
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -62,63 +67,67 @@ impl Background {
         Ok(command.spawn().map(drop)?)
     }
 
-    /// At most one such process waits behind the one that delivers, however many hooks start them.
-    pub async fn work(self, mut config: Config) -> Result<()> {
+    /// Delivers the spool, retrying with backoff for up to `capture.retry_secs`. However many hooks spawn
+    /// workers, only one waits behind the worker that is delivering; the others exit unless they carry
+    /// reviews.
+    pub async fn run(self, mut config: Config) -> Result<()> {
         #[cfg(unix)]
         rustix::process::nice(10).ok();
-        let (spool, started, mut pause) = (Spool::of(&config)?, Instant::now(), HEAD_START);
+        let (spool, started, mut pause) = (Spool::open(&config)?, Instant::now(), INITIAL_DELAY);
         if !config.has_llm() {
-            // The next recall embeds the pages.
+            // Without an LLM, load no model: the next recall will embed the new pages.
             config.tier = FeatureTier::Keyword;
         }
-        spool.drop_old_marks();
+        spool.remove_old_markers();
         loop {
-            let place = spool.try_lock(NEXT)?;
-            if place.is_none() && !self.has_reviews() {
+            let next_lock = spool.try_lock(NEXT_WORKER_LOCK)?;
+            if next_lock.is_none() && !self.has_reviews() {
                 return Ok(());
             }
             tokio::time::sleep(pause).await;
-            let turn = delivery::wait_for_turn(&spool).await?;
-            drop(place);
+            let delivery_lock = delivery::acquire_lock(&spool).await?;
+            drop(next_lock);
 
             let delivering = async |client: &Client| {
-                let turn = turn;
+                let delivery_lock = delivery_lock;
                 for (tenant, id) in self.review.iter().filter_map(|it| it.split_once('/')) {
                     client
-                        .local()
+                        .local_app()
                         .zip(tenant.parse().ok())
                         .into_iter()
-                        .for_each(|(app, tenant)| app.reviewing.note(TenantId(tenant), id));
+                        .for_each(|(app, tenant)| app.review_queue.push(TenantId(tenant), id));
                 }
-                let ends = delivery::deliver(client, &spool, &turn).await?;
-                drop(turn);
-                // Otherwise the next recall would have a whole session to index first.
-                if let Some(app) = client.local().filter(|_| ends > 0 && config.tenant.is_none()) {
+                let ends = delivery::deliver(client, &spool, &delivery_lock).await?;
+                drop(delivery_lock);
+                // Update the search index now, or the next recall would first have to index a whole session.
+                if let Some(app) = client.local_app().filter(|_| ends > 0 && config.tenant.is_none()) {
                     app.indexes.current(TenantId::DEFAULT).await?;
                 }
                 Ok(())
             };
             match with_client(config.clone(), false, delivering).await {
                 Err(cause) if started.elapsed().as_secs() < config.capture.retry_secs => {
-                    spool.note(Some(format!("{cause:#}")))
+                    spool.set_last_error(Some(format!("{cause:#}")))
                 }
-                outcome => return outcome.inspect_err(|cause| spool.note(Some(format!("{cause:#}")))),
+                outcome => {
+                    return outcome.inspect_err(|cause| spool.set_last_error(Some(format!("{cause:#}"))));
+                }
             }
-            pause = (2 * pause).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+            pause = (2 * pause).clamp(MIN_BACKOFF, MAX_BACKOFF);
         }
     }
 }
 
 pub async fn show(flushes: bool, invocation: &Invocation<'_>) -> Result<()> {
     let config = invocation.config()?;
-    let spool = Spool::of(&config)?;
+    let spool = Spool::open(&config)?;
     if flushes {
         let flushing = async |client: &Client| {
-            let turn = delivery::wait_for_turn(&spool).await?;
-            spool.take_back_the_refused()?;
-            delivery::deliver(client, &spool, &turn).await
+            let delivery_lock = delivery::acquire_lock(&spool).await?;
+            spool.requeue_refused()?;
+            delivery::deliver(client, &spool, &delivery_lock).await
         };
         with_client(config, false, flushing).await?;
     }
-    render::show(&json!(spool.standing()?), invocation)
+    render::show(&json!(spool.status()?), invocation)
 }

@@ -1,10 +1,10 @@
-//! `chats`.
+//! The `chats` command, which lists the conversations in editors' histories or in an export.
 
 use std::cmp::Reverse;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use ai_memory_agents::notes::extraction::MAX_ASKED;
+use ai_memory_agents::notes::extraction::MAX_BOOKMARKS_PER_REQUEST;
 use ai_memory_client::Client;
 use ai_memory_core::config::{self, project};
 use ai_memory_core::model::Time;
@@ -13,9 +13,9 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::sources::{self, Sources, digest_of, is_ignored};
-use super::{InProject, Invocation, here, moment, render};
-use crate::{with_a_store, with_client};
+use super::sources::{self, Sources, is_ignored, turns_digest};
+use super::{Invocation, ProjectArg, current_checkout, parse_date_or_age, render};
+use crate::{require_existing_store, with_client};
 
 #[derive(Args)]
 pub struct Chats {
@@ -28,15 +28,16 @@ pub struct Chats {
     #[arg(long, conflicts_with = "turns")]
     here: bool,
     /// A date, or an age such as `3 days`
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
     #[command(flatten)]
-    place: InProject,
+    place: ProjectArg,
 }
 
+/// One conversation in the output of `chats`.
 #[derive(Serialize)]
-pub struct Listed {
-    /// For `extract --pick`.
+pub struct ChatSummary {
+    /// The position in the listing, from 1, which `extract --pick` takes.
     pub number: usize,
     pub id: String,
     pub source: String,
@@ -44,7 +45,7 @@ pub struct Listed {
     turns: usize,
     last_active: Option<Time>,
     folder: Option<PathBuf>,
-    /// new, extracted, changed or ignored.
+    /// The extraction state: `new`, `extracted`, `changed` or `ignored`.
     state: &'static str,
     #[serde(skip)]
     digest: Option<String>,
@@ -52,21 +53,21 @@ pub struct Listed {
     is_here: bool,
 }
 
-/// The newest first.
-pub async fn listed(sources: &Sources, config: &config::Config) -> Result<Vec<Listed>> {
-    let (checkout, mut all, progress) = (here(config)?, Vec::new(), sources::progress());
+/// Lists the conversations in `sources`, numbered from the most recently active.
+pub async fn list_chats(sources: &Sources, config: &config::Config) -> Result<Vec<ChatSummary>> {
+    let (checkout, mut all, progress) = (current_checkout(config)?, Vec::new(), sources::progress_bar());
     let settings = project::chats_in(&checkout.cwd)?;
     sources
-        .each(&settings, async |source, chat| {
+        .for_each_chat(&settings, async |source, chat| {
             progress.inc(1);
-            all.push(Listed {
+            all.push(ChatSummary {
                 number: 0,
                 source: source.to_string(),
                 turns: chat.turns.len(),
                 last_active: chat.last_active(),
                 state: if is_ignored(&settings, &chat) { "ignored" } else { "new" },
-                digest: digest_of(&chat, chat.turns.len()),
-                is_here: chat.was_held_in(&checkout.root),
+                digest: turns_digest(&chat, chat.turns.len()),
+                is_here: chat.is_in_folder(&checkout.root),
                 id: chat.id,
                 title: chat.title,
                 folder: chat.cwd,
@@ -79,8 +80,13 @@ pub async fn listed(sources: &Sources, config: &config::Config) -> Result<Vec<Li
     Ok(all)
 }
 
-pub async fn note_states(client: &Client, place: &InProject, all: &mut [Listed]) -> Result<()> {
-    for some in all.chunks_mut(MAX_ASKED) {
+/// Marks conversations as `extracted` or `changed`, by comparing their digests with the store's bookmarks.
+pub async fn load_extraction_states(
+    client: &Client,
+    place: &ProjectArg,
+    all: &mut [ChatSummary],
+) -> Result<()> {
+    for some in all.chunks_mut(MAX_BOOKMARKS_PER_REQUEST) {
         let names = Vec::from_iter(some.iter().map(|it| format!("{}:{}", it.source, it.id)));
         let answer =
             client.ask("note_bookmarks", json!({ "project": place.project, "conversations": names })).await?;
@@ -93,8 +99,8 @@ pub async fn note_states(client: &Client, place: &InProject, all: &mut [Listed])
     Ok(())
 }
 
-pub fn table(all: &[Listed]) -> String {
-    let row = |it: &Listed| {
+pub fn format_table(all: &[ChatSummary]) -> String {
+    let row = |it: &ChatSummary| {
         let folder = it.folder.as_ref().and_then(|it| it.file_name()).map(|name| name.to_string_lossy());
         let day = it.last_active.map(|time| format!("{:.10}", time.to_string())).unwrap_or_default();
         let line = format!(
@@ -123,20 +129,23 @@ pub async fn run(flags: Chats, invocation: &Invocation<'_>) -> Result<()> {
         return print_turns(&flags, invocation.wants_json()).await;
     }
     let config = invocation.config()?;
-    let mut all = listed(&flags.sources, &config).await?;
+    let mut all = list_chats(&flags.sources, &config).await?;
     all.retain(|it| (it.is_here || !flags.here) && it.last_active >= flags.since);
-    // Where there is no store yet, all is new.
-    if let Ok(config) = with_a_store(config) {
-        with_client(config, false, async |client| note_states(client, &flags.place, &mut all).await).await?;
+    // If the store does not exist yet, no conversation has been extracted, so there are no states to load.
+    if let Ok(config) = require_existing_store(config) {
+        with_client(config, false, async |client| {
+            load_extraction_states(client, &flags.place, &mut all).await
+        })
+        .await?;
     }
-    if invocation.wants_json() { render::print_json(&json!(all)) } else { render::print(&table(&all)) }
+    if invocation.wants_json() { render::print_json(&json!(all)) } else { render::print(&format_table(&all)) }
 }
 
 async fn print_turns(flags: &Chats, as_json: bool) -> Result<()> {
     let (mut output, mut before) = (BufWriter::new(std::io::stdout()), "[\n");
     flags
         .sources
-        .each(&project::chats_in(&std::env::current_dir()?)?, async |_, chat| {
+        .for_each_chat(&project::chats_in(&std::env::current_dir()?)?, async |_, chat| {
             if chat.last_active() < flags.since {
                 return Ok(());
             }

@@ -1,4 +1,4 @@
-//! `link-commits`.
+//! The `link-commits` command, which links notes to git commits with similar text.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +6,13 @@ use ai_memory_agents::notes::selection::NoteView;
 use ai_memory_client::Client;
 use ai_memory_client::workstation::checkout::Checkout;
 use ai_memory_core::error::Error;
-use ai_memory_core::model::{Note, Time, cut, one_line, secrets};
-use ai_memory_search::substance;
+use ai_memory_core::model::{Note, Time, one_line, secrets, truncate_bytes};
+use ai_memory_search::content_terms;
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{InProject, Invocation, NoteFilter, here, refuse_if_any, render};
+use super::{Invocation, NoteFilter, ProjectArg, current_checkout, fail_on_problems, render};
 
 const TEXT_BYTES: usize = 500;
 const MAX_PATHS: usize = 20;
@@ -21,9 +21,9 @@ const MAX_LINKS: usize = 20;
 #[derive(Args)]
 pub struct LinkCommits {
     #[command(flatten)]
-    place: InProject,
+    place: ProjectArg,
     /// How far back to look: a date, or an age
-    #[arg(long, default_value = "30 days", value_name = "WHEN", value_parser = super::moment)]
+    #[arg(long, default_value = "30 days", value_name = "WHEN", value_parser = super::parse_date_or_age)]
     since: Time,
     #[arg(long, default_value_t = 200, value_name = "N")]
     max_commits: usize,
@@ -41,14 +41,14 @@ pub struct LinkCommits {
     dry_run: bool,
 }
 
-/// Terms with their weights, as a vector of length 1.
-struct Terms(BTreeMap<String, f64>);
+/// A sparse vector of term weights, normalized to unit length.
+struct TermVector(BTreeMap<String, f64>);
 
-impl Terms {
-    fn of(texts: &[(f64, &str)]) -> Self {
+impl TermVector {
+    fn from_weighted_texts(texts: &[(f64, &str)]) -> Self {
         let mut terms = BTreeMap::<String, f64>::new();
         for (weight, text) in texts {
-            substance(cut(text, TEXT_BYTES))
+            content_terms(truncate_bytes(text, TEXT_BYTES))
                 .into_iter()
                 .for_each(|term| *terms.entry(term).or_default() += weight);
         }
@@ -57,14 +57,15 @@ impl Terms {
         Self(terms)
     }
 
-    /// The cosine. Unlike Jaccard's measure, it is not drowned by a long note's other words.
-    fn likeness(&self, other: &Self) -> f64 {
+    /// Returns the cosine similarity. Unlike the Jaccard index, it is not swamped by the unrelated words of a
+    /// long note.
+    fn cosine_similarity(&self, other: &Self) -> f64 {
         self.0.iter().filter_map(|(term, weight)| Some(weight * other.0.get(term)?)).sum()
     }
 }
 
 impl LinkCommits {
-    fn commits(&self, checkout: &Checkout) -> Result<Vec<(Terms, Value)>> {
+    fn read_commits(&self, checkout: &Checkout) -> Result<Vec<(TermVector, Value)>> {
         let bounds =
             [format!("--since={:.19}Z", self.since.to_string()), format!("--max-count={}", self.max_commits)];
         let format = "--format=%x1e%H%x1f%an%x1f%aI%x1f%s%x1f%b%x1f";
@@ -83,29 +84,34 @@ impl LinkCommits {
         let commit = |record: &str| {
             let [sha, author, date, subject, body, paths] =
                 Vec::from_iter(record.split('\x1f')).try_into().ok()?;
-            let (subject, paths) = (one_line(&secrets::cleaned(subject), 200), paths.trim());
+            let (subject, paths) = (one_line(&secrets::sanitize(subject), 200), paths.trim());
             let about = json!({
                 "sha": sha, "short": sha.get(..7)?, "subject": subject, "author": author, "date": date, "method": "cosine",
                 "paths": Vec::from_iter(paths.lines().take(MAX_PATHS)), "confirmed_by": "auto", "first_linked": Time::now(),
             });
-            Some((Terms::of(&[(3.0, &subject), (1.0, paths), (1.0, body)]), about))
+            Some((TermVector::from_weighted_texts(&[(3.0, &subject), (1.0, paths), (1.0, body)]), about))
         };
         Ok(log.split('\x1e').filter_map(commit).collect())
     }
 }
 
 pub async fn run(client: &Client, flags: LinkCommits, invocation: &Invocation<'_>) -> Result<()> {
-    let commits = if flags.clear_auto { Vec::new() } else { flags.commits(&here(client.config())?)? };
+    let commits = if flags.clear_auto {
+        Vec::new()
+    } else {
+        flags.read_commits(&current_checkout(client.config())?)?
+    };
     let (mut linked, mut suggested, mut cleared, mut problems) = (Vec::new(), Vec::new(), 0, Vec::new());
     for NoteView { id, note: Note { title, text, .. }, implementations: before, .. } in
-        NoteFilter::default().notes(client, &flags.place).await?
+        NoteFilter::default().fetch_notes(client, &flags.place).await?
     {
-        let (terms, mut after) = (Terms::of(&[(3.0, &title), (1.0, &text.content)]), before.clone());
+        let (terms, mut after) =
+            (TermVector::from_weighted_texts(&[(3.0, &title), (1.0, &text.content)]), before.clone());
         cleared += after.extract_if(.., |link| flags.clear_auto && link["confirmed_by"] != "manual").count();
         for (other, commit) in
             commits.iter().filter(|(_, commit)| before.iter().all(|link| link["sha"] != commit["sha"]))
         {
-            let score = (terms.likeness(other) * 100.0).round() / 100.0;
+            let score = (terms.cosine_similarity(other) * 100.0).round() / 100.0;
             let row = || json!({ "id": id, "title": title, "commit": commit["short"], "subject": commit["subject"], "score": score });
             if score >= flags.auto_threshold && after.len() < MAX_LINKS {
                 let mut link = commit.clone();
@@ -129,5 +135,5 @@ pub async fn run(client: &Client, flags: LinkCommits, invocation: &Invocation<'_
         &json!({ "commits": commits.len(), "linked": linked, "suggested": suggested, "cleared": cleared, "dry_run": flags.dry_run }),
         invocation,
     )?;
-    refuse_if_any(&problems)
+    fail_on_problems(&problems)
 }

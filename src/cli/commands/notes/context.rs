@@ -1,4 +1,4 @@
-//! `context` and `summary`.
+//! The `context` and `summary` commands, which output a digest of the project's notes.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -14,10 +14,10 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{InProject, Invocation, NoteFilter, render};
+use super::{Invocation, NoteFilter, ProjectArg, render};
 
-/// The first that takes the text counts.
-const CLIPBOARDS: [&[&str]; 5] = [
+/// The clipboard programs to try, in order, until one accepts the text.
+const CLIPBOARD_COMMANDS: [&[&str]; 5] = [
     &["pbcopy"],
     &["wl-copy"],
     &["xclip", "-selection", "clipboard"],
@@ -26,9 +26,9 @@ const CLIPBOARDS: [&[&str]; 5] = [
 ];
 
 #[derive(Args)]
-pub struct Delivery {
+pub struct DigestArgs {
     #[command(flatten)]
-    place: InProject,
+    place: ProjectArg,
     #[command(flatten)]
     filter: NoteFilter,
     /// Put it on the clipboard
@@ -57,7 +57,7 @@ pub struct Context {
     #[arg(long, conflicts_with = "list_sources")]
     summarize: bool,
     #[command(flatten)]
-    delivery: Delivery,
+    delivery: DigestArgs,
 }
 
 #[derive(Args)]
@@ -66,7 +66,7 @@ pub struct Summary {
     #[arg(long, conflicts_with = "list_sources")]
     focus: Option<String>,
     #[command(flatten)]
-    delivery: Delivery,
+    delivery: DigestArgs,
 }
 
 pub async fn run(client: &Client, mut flags: Context, invocation: &Invocation<'_>) -> Result<()> {
@@ -74,19 +74,20 @@ pub async fn run(client: &Client, mut flags: Context, invocation: &Invocation<'_
     *since = flags.recent.map(|days| Time::now().minus_days(days.into())).or(*since);
     flags
         .delivery
-        .deliver(client, json!({ "query": flags.topic, "summarize": flags.summarize }), invocation)
+        .write_digest(client, json!({ "query": flags.topic, "summarize": flags.summarize }), invocation)
         .await
 }
 
 pub async fn summary(client: &Client, flags: Summary, invocation: &Invocation<'_>) -> Result<()> {
-    flags.delivery.deliver(client, json!({ "focus": flags.focus, "summarize": true }), invocation).await
+    flags.delivery.write_digest(client, json!({ "focus": flags.focus, "summarize": true }), invocation).await
 }
 
-impl Delivery {
-    /// The one with the newest note first.
+impl DigestArgs {
+    /// Lists the conversations that the matching notes came from, starting with the one that has the newest
+    /// note.
     async fn conversations(&self, client: &Client) -> Result<Vec<Value>> {
         let mut by_id = BTreeMap::<String, Value>::new();
-        for note in self.filter.notes(client, &self.place).await?.into_iter().map(|it| it.note) {
+        for note in self.filter.fetch_notes(client, &self.place).await?.into_iter().map(|it| it.note) {
             let Some(id) = &note.provenance.conversation_id else { continue };
             let (source, title) = (&note.provenance.mined_from, &note.provenance.conversation);
             let row = by_id
@@ -99,12 +100,12 @@ impl Delivery {
         Ok(rows)
     }
 
-    async fn deliver(self, client: &Client, wishes: Value, invocation: &Invocation<'_>) -> Result<()> {
+    async fn write_digest(self, client: &Client, options: Value, invocation: &Invocation<'_>) -> Result<()> {
         if self.list_sources {
             return render::show(&json!({ "sources": self.conversations(client).await? }), invocation);
         }
-        let mut input = ai_memory_core::model::members(self.filter.input(&self.place));
-        input.extend(ai_memory_core::model::members(wishes.clone()));
+        let mut input = ai_memory_core::model::into_object(self.filter.to_input(&self.place));
+        input.extend(ai_memory_core::model::into_object(options.clone()));
         input.insert("language".to_owned(), json!(project::chats_in(&std::env::current_dir()?)?.language));
         if self.filter.convo.is_some() && !self.all_matching {
             let matching = self.conversations(client).await?;
@@ -124,7 +125,7 @@ impl Delivery {
         let warnings = [
             (digest["count"] == 0, "there are no such notes; `extract` finds some in your chats".to_owned()),
             (
-                digest["count"] != 0 && wishes["summarize"] != digest["summarized"],
+                digest["count"] != 0 && options["summarize"] != digest["summarized"],
                 "there is no LLM, so the notes stand as they are".to_owned(),
             ),
             (
@@ -140,7 +141,8 @@ impl Delivery {
             files::replace(&file, text.as_bytes(), false)
                 .with_context(|| format!("cannot write {}", file.display()))?;
         }
-        if self.copy && !CLIPBOARDS.iter().any(|command| copies(command, &text).is_some()) {
+        if self.copy && !CLIPBOARD_COMMANDS.iter().any(|command| copy_to_clipboard(command, &text).is_some())
+        {
             let problem = "no clipboard took it; install wl-clipboard, xclip or xsel, or use --output";
             return Err(Error::new(Code::Unavailable, problem).into());
         }
@@ -155,7 +157,7 @@ impl Delivery {
     }
 }
 
-fn copies(command: &[&str], text: &str) -> Option<()> {
+fn copy_to_clipboard(command: &[&str], text: &str) -> Option<()> {
     let mut program = Command::new(command[0]);
     let mut child = program
         .args(&command[1..])
@@ -164,7 +166,7 @@ fn copies(command: &[&str], text: &str) -> Option<()> {
         .stderr(Stdio::null())
         .spawn()
         .ok()?;
-    // Windows reads anything else in its old code page.
+    // `clip.exe` needs UTF-16, and reads any other input in the legacy Windows code page.
     let bytes = if command[0] == "clip.exe" {
         text.encode_utf16().flat_map(u16::to_le_bytes).collect()
     } else {

@@ -1,4 +1,4 @@
-//! `try`: the real commands, on a made-up chat, in a home of their own.
+//! The `try` command, which runs the real commands on a made-up chat in a temporary home folder.
 
 use std::process::Command;
 

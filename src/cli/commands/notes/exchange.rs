@@ -1,48 +1,49 @@
-//! Bundles, and the folders of the tools that we replace.
+//! Imports and exports note bundles, and imports the Markdown folders of the tools that ai-memory replaces.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use ai_memory_agents::notes::document::Targets;
+use ai_memory_agents::notes::document::LinkTargets;
 use ai_memory_agents::notes::keyed::MAX_ROWS;
 use ai_memory_client::Client;
 use ai_memory_client::workstation::markdown::{self, foreign_notes, foreign_wiki};
 use ai_memory_core::error::Error;
-use ai_memory_core::model::{Note, Object, members, rules};
+use ai_memory_core::model::{Note, Object, into_object, rules};
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{InProject, Invocation, NoteFilter, refuse_if_any, render};
+use super::{Invocation, NoteFilter, ProjectArg, fail_on_problems, render};
 
 const BYTES_PER_REQUEST: usize = 2 << 20;
 
-/// Sends any number of rows to `import_keyed`.
-pub struct Upload<'a> {
+/// Sends any number of rows to the `import_keyed` operation in batches, and counts the outcomes.
+pub struct BatchUploader<'a> {
     client: &'a Client,
-    /// The request's other members.
+    /// The fields sent with every request, other than the rows.
     settings: Value,
-    waiting: Vec<Value>,
+    pending: Vec<Value>,
     bytes: usize,
-    /// By status.
+    /// The number of rows with each outcome status.
     counts: BTreeMap<String, usize>,
-    /// How many files could not be made into rows.
+    /// The number of files that could not be converted to rows.
     unreadable: usize,
     pub problems: Vec<String>,
 }
 
-impl<'a> Upload<'a> {
+impl<'a> BatchUploader<'a> {
     pub fn new(client: &'a Client, settings: Value) -> Self {
         let counts = ["stored", "updated", "known", "refused"].map(|status| (status.to_owned(), 0)).into();
-        Self { client, settings, waiting: Vec::new(), bytes: 0, counts, unreadable: 0, problems: Vec::new() }
+        Self { client, settings, pending: Vec::new(), bytes: 0, counts, unreadable: 0, problems: Vec::new() }
     }
 
-    fn refuse(&mut self, file: &str, why: &anyhow::Error) {
+    fn record_unreadable(&mut self, file: &str, why: &anyhow::Error) {
         self.unreadable += 1;
         self.problems.push(format!("{file}: {why:#}"));
     }
 
-    pub async fn aim_at(&mut self, project: &str) -> Result<()> {
+    /// Sets the project for the following rows, first sending any rows queued for another project.
+    pub async fn set_project(&mut self, project: &str) -> Result<()> {
         if self.settings["project"] != project {
             self.flush().await?;
             self.settings["project"] = project.into();
@@ -50,11 +51,12 @@ impl<'a> Upload<'a> {
         Ok(())
     }
 
-    /// Returns the outcomes of what was sent now, if anything.
+    /// Queues a row, and sends the batch if it is full. Returns the outcomes of the rows sent by this call,
+    /// if any.
     pub async fn add(&mut self, row: Value) -> Result<Vec<Value>> {
         self.bytes += row.to_string().len();
-        self.waiting.push(row);
-        if self.waiting.len() < MAX_ROWS && self.bytes < BYTES_PER_REQUEST {
+        self.pending.push(row);
+        if self.pending.len() < MAX_ROWS && self.bytes < BYTES_PER_REQUEST {
             Ok(Vec::new())
         } else {
             self.flush().await
@@ -62,10 +64,11 @@ impl<'a> Upload<'a> {
     }
 
     pub async fn flush(&mut self) -> Result<Vec<Value>> {
-        let rows = std::mem::take(&mut self.waiting);
+        let rows = std::mem::take(&mut self.pending);
         let outcomes = self.client.import_keyed(self.settings.clone(), &rows).await;
-        let outcomes =
-            outcomes.map_err(|refusal| refusal.amid("what came before is stored; run it again to go on"))?;
+        let outcomes = outcomes.map_err(|refusal| {
+            refusal.with_context_note("what came before is stored; run it again to go on")
+        })?;
         for (row, outcome) in rows.iter().zip(&outcomes) {
             *self.counts.entry(render::text(&outcome["status"])).or_default() += 1;
             self.problems.extend(
@@ -78,21 +81,21 @@ impl<'a> Upload<'a> {
 
     pub async fn finish(mut self, more: Value, invocation: &Invocation<'_>) -> Result<()> {
         self.flush().await?;
-        let mut report = members(json!(self.counts));
+        let mut report = into_object(json!(self.counts));
         report.insert("refused".to_owned(), (self.counts["refused"] + self.unreadable).into());
         report.insert("project".to_owned(), self.settings["project"].clone());
-        report.extend(members(more));
+        report.extend(into_object(more));
         report.extend((self.settings["dry_run"] == true).then(|| ("dry_run".to_owned(), true.into())));
         render::show(&report.into(), invocation)?;
-        refuse_if_any(&self.problems)
+        fail_on_problems(&self.problems)
     }
 }
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "For a bundle or a folder")]
-pub struct Intake {
+pub struct NoteImportArgs {
     #[command(flatten)]
-    place: InProject,
+    place: ProjectArg,
     /// Credit the notes to this author
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
@@ -104,25 +107,26 @@ pub struct Intake {
     dry_run: bool,
 }
 
-impl Intake {
+impl NoteImportArgs {
     pub fn is_used(&self) -> bool {
         self.place.project.is_some() || self.author.is_some() || self.overwrite || self.dry_run
     }
 
-    pub fn at(place: InProject, dry_run: bool) -> Self {
+    pub fn new(place: ProjectArg, dry_run: bool) -> Self {
         Self { place, dry_run, ..Self::default() }
     }
 
-    fn upload<'a>(&self, client: &'a Client, project: &str) -> Upload<'a> {
+    fn uploader<'a>(&self, client: &'a Client, project: &str) -> BatchUploader<'a> {
         let replace = if self.overwrite { "always" } else { "changed" };
-        Upload::new(client, json!({ "project": project, "replace": replace, "dry_run": self.dry_run }))
+        BatchUploader::new(client, json!({ "project": project, "replace": replace, "dry_run": self.dry_run }))
     }
 
-    /// Each comes with its linked commits. One that is here already is skipped, whoever stored it and however, and
-    /// another text under its title is kept beside it.
-    async fn notes(&self, upload: &mut Upload<'_>, notes: Vec<(Note, Value)>) -> Result<()> {
+    /// Queues notes for import, each paired with its linked commits. Without `--overwrite`, a note that is
+    /// already in the store is skipped, regardless of who stored it or how, and a note with the same title
+    /// but different text is stored alongside the existing one.
+    async fn import_notes(&self, upload: &mut BatchUploader<'_>, notes: Vec<(Note, Value)>) -> Result<()> {
         let all = NoteFilter { include_resolved: true, ..NoteFilter::default() }
-            .notes(upload.client, &self.place)
+            .fetch_notes(upload.client, &self.place)
             .await?;
         let present = || all.iter().filter(|_| !self.overwrite).map(|it| &it.note);
         let known = HashSet::<String>::from_iter(present().map(Note::key_with_text));
@@ -144,8 +148,8 @@ impl Intake {
         Ok(())
     }
 
-    /// One bad entry refuses it all.
-    pub async fn bundle(
+    /// Imports a bundle of notes. If any entry is invalid, nothing is imported.
+    pub async fn import_bundle(
         &self,
         client: &Client,
         header: &Object,
@@ -157,7 +161,7 @@ impl Intake {
             "file",
             "is a bundle of another version than 1",
         )?;
-        let (project, author) = (self.place.name(client, !self.dry_run).await?, client.agent_id());
+        let (project, author) = (self.place.resolve(client, !self.dry_run).await?, client.agent_id());
         let checked = |(entry, number): (Value, usize)| {
             let refusal = |why| {
                 Error::invalid(
@@ -165,50 +169,62 @@ impl Intake {
                     format_args!("memory {number} of the bundle: {why:#}. Nothing was imported"),
                 )
             };
-            foreign_notes::of_entry(entry, &author).map(|note| (note, Value::Null)).map_err(refusal)
+            foreign_notes::parse_bundle_entry(entry, &author).map(|note| (note, Value::Null)).map_err(refusal)
         };
-        let mut upload = self.upload(client, &project);
-        self.notes(&mut upload, entries.into_iter().zip(1..).map(checked).collect::<Result<_, _>>()?).await?;
+        let mut upload = self.uploader(client, &project);
+        self.import_notes(&mut upload, entries.into_iter().zip(1..).map(checked).collect::<Result<_, _>>()?)
+            .await?;
         upload.finish(Value::Null, invocation).await
     }
 
-    pub async fn folder(&self, client: &Client, path: &Path, invocation: &Invocation<'_>) -> Result<()> {
-        let project = self.place.name(client, !self.dry_run).await?;
-        let mut upload = self.upload(client, &project);
-        let Some(root) = foreign_notes::folder_at(path) else {
+    pub async fn import_folder(
+        &self,
+        client: &Client,
+        path: &Path,
+        invocation: &Invocation<'_>,
+    ) -> Result<()> {
+        let project = self.place.resolve(client, !self.dry_run).await?;
+        let mut upload = self.uploader(client, &project);
+        let Some(root) = foreign_notes::find_folder(path) else {
             rules::require(self.author.is_none(), "author", "is for notes, and this is a folder of pages")?;
-            return self.pages(upload, path, invocation).await;
+            return self.import_pages(upload, path, invocation).await;
         };
         let mut notes = Vec::new();
-        for file in markdown::files_in(&root)? {
-            match foreign_notes::of_file(&root, &file, &client.agent_id()) {
+        for file in markdown::list_files(&root)? {
+            match foreign_notes::read_note(&root, &file, &client.agent_id()) {
                 Some(Ok(note)) => notes.push(note),
-                Some(Err(why)) => upload.refuse(&file, &why),
+                Some(Err(why)) => upload.record_unreadable(&file, &why),
                 None => {}
             }
         }
-        self.notes(&mut upload, notes).await?;
+        self.import_notes(&mut upload, notes).await?;
         upload.finish(Value::Null, invocation).await
     }
 
-    async fn pages(&self, mut upload: Upload<'_>, path: &Path, invocation: &Invocation<'_>) -> Result<()> {
-        let (projects, usual) = (foreign_wiki::projects_in(path)?, render::text(&upload.settings["project"]));
+    async fn import_pages(
+        &self,
+        mut upload: BatchUploader<'_>,
+        path: &Path,
+        invocation: &Invocation<'_>,
+    ) -> Result<()> {
+        let (projects, default_project) =
+            (foreign_wiki::projects_in(path)?, render::text(&upload.settings["project"]));
         rules::require(
             !projects.is_empty(),
             "file",
             format_args!("{} has no Markdown files", path.display()),
         )?;
         let (is_alone, mut names) = (projects.len() == 1, Vec::new());
-        for foreign_wiki::Project { folder, name, pages } in projects {
+        for foreign_wiki::WikiProject { folder, name, pages } in projects {
             let name = match (name, &self.place.project) {
                 (Some(name), None) => name,
                 (Some(name), Some(above)) if !is_alone => format!("{above}/{name}"),
-                _ => usual.clone(),
+                _ => default_project.clone(),
             };
-            upload.aim_at(&name).await?;
-            let (mut sent, mut outcomes, mut targets) = (Vec::new(), Vec::new(), Targets::default());
+            upload.set_project(&name).await?;
+            let (mut sent, mut outcomes, mut targets) = (Vec::new(), Vec::new(), LinkTargets::default());
             for page in pages {
-                match foreign_wiki::page(&folder, &page) {
+                match foreign_wiki::read_page(&folder, &page) {
                     Ok((row, _)) if row["content"] == "" => {
                         *upload.counts.entry("empty".to_owned()).or_default() += 1
                     }
@@ -216,7 +232,7 @@ impl Intake {
                         outcomes.extend(upload.add(row).await?);
                         sent.push((page, links));
                     }
-                    Err(why) => upload.refuse(&page, &why),
+                    Err(why) => upload.record_unreadable(&page, &why),
                 }
             }
             outcomes.extend(upload.flush().await?);
@@ -230,7 +246,7 @@ impl Intake {
                     .filter_map(|(it, to)| Some((it, targets.find(to).filter(|id| outcome["id"] != **id)?)))
                 {
                     let link = json!({ "source_id": outcome["id"], "target_id": to, "relation": relation });
-                    // A page that had expired has no links.
+                    // Ignore 404 and 409. A page that had already expired, for example, cannot be linked.
                     let failure = upload
                         .client
                         .ask("link", link)
@@ -246,7 +262,7 @@ impl Intake {
     }
 }
 
-pub async fn bundle(client: &Client, filter: &NoteFilter, project: Option<String>) -> Result<Value> {
-    let notes = filter.notes(client, &InProject { project }).await?;
-    Ok(foreign_notes::bundle(notes.into_iter().rev().map(|it| (it.id, it.note))))
+pub async fn export_bundle(client: &Client, filter: &NoteFilter, project: Option<String>) -> Result<Value> {
+    let notes = filter.fetch_notes(client, &ProjectArg { project }).await?;
+    Ok(foreign_notes::to_bundle(notes.into_iter().rev().map(|it| (it.id, it.note))))
 }

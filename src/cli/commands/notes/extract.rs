@@ -1,4 +1,4 @@
-//! `extract` and `watch`.
+//! The `extract` and `watch` commands, which turn conversations into notes.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -10,27 +10,31 @@ use ai_memory_client::workstation::chats::{Chat, Source, USER};
 use ai_memory_core::config::chats::Chats;
 use ai_memory_core::config::project;
 use ai_memory_core::error::Error;
-use ai_memory_core::model::{NoteType, Time, cut, members};
+use ai_memory_core::model::{NoteType, Time, into_object, truncate_bytes};
 use ai_memory_store::auth::Surface;
 use anyhow::Result;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::sources::{self, Sources, digest_of, is_ignored};
-use super::{InProject, Invocation, chats, here, mine, moment, note_type, refuse_if_any, render};
+use super::sources::{self, Sources, is_ignored, turns_digest};
+use super::{
+    Invocation, ProjectArg, chats, current_checkout, fail_on_problems, mine, parse_date_or_age,
+    parse_note_type, render,
+};
 
-/// A reply is mostly code, and says what it settles first or last.
-const REPLY_BYTES: usize = 3000;
-/// So many in a row mean that the LLM is down.
-const MAX_FAILURES: usize = 3;
+/// A longer assistant reply is cut down to its start and end. Replies are mostly code, and state their
+/// conclusions first or last.
+const MAX_REPLY_BYTES: usize = 3000;
+/// The number of consecutive failures after which the LLM is assumed to be down, and extraction stops.
+const MAX_CONSECUTIVE_FAILURES: usize = 3;
 
 #[derive(Args, Clone)]
-pub struct Extraction {
+pub struct ExtractionArgs {
     #[command(flatten)]
     sources: Sources,
     #[command(flatten)]
-    place: InProject,
+    place: ProjectArg,
     /// Conversations that were held in other folders too
     #[arg(long)]
     all_projects: bool,
@@ -52,7 +56,7 @@ pub struct Extraction {
 }
 
 #[derive(Args, Default)]
-pub struct Choice {
+pub struct SelectionArgs {
     /// Read only what is new. This is the default
     #[arg(long)]
     incremental: bool,
@@ -66,10 +70,10 @@ pub struct Choice {
     #[arg(long, value_delimiter = ',')]
     id: Vec<String>,
     /// A date, or an age such as `3 days`
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
     /// Keep only decision, architecture, convention, todo or issue
-    #[arg(long, value_delimiter = ',', value_parser = note_type)]
+    #[arg(long, value_delimiter = ',', value_parser = parse_note_type)]
     r#type: Vec<NoteType>,
     /// Show the notes, and store nothing. An LLM is still asked
     #[arg(long)]
@@ -79,15 +83,15 @@ pub struct Choice {
 #[derive(Args)]
 pub struct Extract {
     #[command(flatten)]
-    how: Extraction,
+    how: ExtractionArgs,
     #[command(flatten)]
-    choice: Choice,
+    choice: SelectionArgs,
 }
 
 #[derive(Args)]
 pub struct Watch {
     #[command(flatten)]
-    how: Extraction,
+    how: ExtractionArgs,
     /// How often to look
     #[arg(long, default_value_t = 30, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     interval: u64,
@@ -95,11 +99,12 @@ pub struct Watch {
 
 #[derive(Default, Serialize)]
 struct Report {
-    /// Null if there was nothing to read.
+    /// The extractor that the store used, or null if there was nothing to read.
     extractor: Value,
     conversations: usize,
     unchanged: usize,
-    /// Held elsewhere, too short, too old or ignored.
+    /// The number of conversations skipped because they were held in another folder, too short, too old or
+    /// ignored.
     passed_over: usize,
     unreadable_lines: usize,
     stored: usize,
@@ -110,44 +115,46 @@ struct Report {
     failures: Vec<String>,
 }
 
-struct Run<'a> {
+struct ExtractionRun<'a> {
     client: &'a Client,
-    choice: &'a Choice,
-    /// What every request has.
+    selection: &'a SelectionArgs,
+    /// The fields common to every `note_extract` request.
     request: Value,
     redactor: Redactor,
     report: Report,
 }
 
-impl Run<'_> {
-    async fn read(&mut self, source: Source, chat: &Chat) -> Result<(), Error> {
-        let (id, project) = (cut(&chat.id, 300), &self.request["project"]);
+impl ExtractionRun<'_> {
+    async fn extract_chat(&mut self, source: Source, chat: &Chat) -> Result<(), Error> {
+        let (id, project) = (truncate_bytes(&chat.id, 300), &self.request["project"]);
         let name = format!("{source}:{id}");
         let known =
             self.client.ask("note_bookmarks", json!({ "project": project, "conversations": [name] })).await?;
-        let known = Bookmark::deserialize(&known["bookmarks"][name]).ok().filter(|_| !self.choice.force);
+        let known = Bookmark::deserialize(&known["bookmarks"][name]).ok().filter(|_| !self.selection.force);
         let done = known
-            .filter(|it| digest_of(chat, it.turns).as_ref() == Some(&it.digest))
+            .filter(|it| turns_digest(chat, it.turns).as_ref() == Some(&it.digest))
             .map_or(0, |it| it.turns);
         if done == chat.turns.len() {
             self.report.unchanged += 1;
             return Ok(());
         }
-        let mut request = members(self.request.clone());
+        let mut request = into_object(self.request.clone());
         let (title, is_private) =
-            (self.redactor.clean_title(&chat.title), chat.is_private || request["private"] == true);
-        request.extend(members(json!({ "source": source.to_string(), "conversation_id": id, "conversation": (!title.trim().is_empty()).then_some(title), "private": is_private })));
+            (self.redactor.redact_title(&chat.title), chat.is_private || request["private"] == true);
+        request.extend(into_object(json!({ "source": source.to_string(), "conversation_id": id, "conversation": (!title.trim().is_empty()).then_some(title), "private": is_private })));
         let (mut turns, mut bytes) = (Vec::new(), 0);
-        // "Do that" means nothing without the reply before it.
+        // Resend the last reply that was already read, since a turn such as "Do that" means nothing without
+        // it.
         let from = done - usize::from(done > 0 && chat.turns[done - 1].role != USER);
         for (place, turn) in chat.turns.iter().enumerate().skip(from) {
-            let mut text = self.redactor.clean(&turn.text);
+            let mut text = self.redactor.redact(&turn.text);
             if turn.role != USER {
-                text = ai_memory_agents::sessions::observation::both_ends(&text, REPLY_BYTES).to_string();
+                text = ai_memory_agents::sessions::observation::truncate_middle(&text, MAX_REPLY_BYTES)
+                    .to_string();
             }
-            for part in mine::parts(&text) {
+            for part in mine::split_into_parts(&text) {
                 if bytes + turn.role.len() + part.len() > MAX_TEXT_BYTES {
-                    self.send(&request, std::mem::take(&mut turns), chat, place).await?;
+                    self.send_turns(&request, std::mem::take(&mut turns), chat, place).await?;
                     bytes = 0;
                 }
                 bytes += turn.role.len() + part.len();
@@ -156,19 +163,20 @@ impl Run<'_> {
             }
         }
         self.report.conversations += 1;
-        self.send(&request, turns, chat, chat.turns.len()).await
+        self.send_turns(&request, turns, chat, chat.turns.len()).await
     }
 
-    async fn send(
+    async fn send_turns(
         &mut self,
         request: &ai_memory_core::model::Object,
         turns: Vec<Value>,
         chat: &Chat,
         done: usize,
     ) -> Result<(), Error> {
-        // A run for some types leaves the others to be found.
-        let bookmark = digest_of(chat, done)
-            .filter(|_| self.choice.r#type.is_empty())
+        // Save no bookmark when `--type` is given, so that a later run can still find notes of the other
+        // types.
+        let bookmark = turns_digest(chat, done)
+            .filter(|_| self.selection.r#type.is_empty())
             .map(|digest| Bookmark { turns: done, digest });
         let mut input = Value::from(request.clone());
         (input["turns"], input["bookmark"]) = (turns.into(), json!(bookmark));
@@ -182,16 +190,16 @@ impl Run<'_> {
     }
 }
 
-/// Each as its source and its id.
-async fn picked(
+/// Resolves the numbers given to `--pick` to (source, id) pairs, prompting for numbers if there are none.
+async fn pick_chats(
     client: &Client,
-    how: &Extraction,
+    how: &ExtractionArgs,
     mut numbers: Vec<usize>,
 ) -> Result<HashSet<(String, String)>> {
-    let mut all = chats::listed(&how.sources, client.config()).await?;
+    let mut all = chats::list_chats(&how.sources, client.config()).await?;
     if numbers.is_empty() {
-        chats::note_states(client, &how.place, &mut all).await?;
-        eprint!("{}Which ones? ", chats::table(&all));
+        chats::load_extraction_states(client, &how.place, &mut all).await?;
+        eprint!("{}Which ones? ", chats::format_table(&all));
         let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
         let words = answer.split([',', ' ']).filter(|word| !word.is_empty());
         numbers = words
@@ -210,55 +218,59 @@ async fn picked(
     Ok(numbers.into_iter().map(of_number).collect::<Result<_, _>>()?)
 }
 
-async fn extract(client: &Client, how: &Extraction, choice: &Choice) -> Result<Report> {
-    let checkout = here(client.config())?.narrowed()?;
+async fn extract(client: &Client, how: &ExtractionArgs, selection: &SelectionArgs) -> Result<Report> {
+    let checkout = current_checkout(client.config())?.with_capture_overrides()?;
     let settings: Chats = project::chats_in(&checkout.cwd)?;
-    let picked = match choice.pick.clone() {
-        Some(numbers) => Some(picked(client, how, numbers).await?),
+    let picked = match selection.pick.clone() {
+        Some(numbers) => Some(pick_chats(client, how, numbers).await?),
         None => None,
     };
-    let author =
-        how.author.clone().or_else(|| client.local().and_then(|_| checkout.git(&["config", "user.name"])));
+    let author = how
+        .author
+        .clone()
+        .or_else(|| client.local_app().and_then(|_| checkout.git(&["config", "user.name"])));
     let request = json!({
-        "project": how.place.name(client, !choice.dry_run).await?, "author": author, "language": settings.language, "type": choice.r#type,
-        "no_llm": how.no_llm, "private": how.private || checkout.capture.private, "dry_run": choice.dry_run,
+        "project": how.place.resolve(client, !selection.dry_run).await?, "author": author, "language": settings.language, "type": selection.r#type,
+        "no_llm": how.no_llm, "private": how.private || checkout.capture.private, "dry_run": selection.dry_run,
     });
     let redactor = Redactor::new(&settings.redact, !how.no_redact)?;
-    let mut run = Run {
+    let mut run = ExtractionRun {
         client,
-        choice,
+        selection,
         request,
         redactor,
-        report: Report { dry_run: choice.dry_run, ..Report::default() },
+        report: Report { dry_run: selection.dry_run, ..Report::default() },
     };
-    let (progress, mut failures_in_a_row, mut is_any_wanted) = (sources::progress(), 0, false);
+    let (progress, mut failures_in_a_row, mut is_any_wanted) = (sources::progress_bar(), 0, false);
     let unreadable = how
         .sources
-        .each(&settings, async |source, chat| {
+        .for_each_chat(&settings, async |source, chat| {
             let is_wanted = match &picked {
-                None if choice.id.is_empty() => {
-                    (how.all_projects || !how.sources.path.is_empty() || chat.was_held_in(&checkout.root))
+                None if selection.id.is_empty() => {
+                    (how.all_projects || !how.sources.path.is_empty() || chat.is_in_folder(&checkout.root))
                         && chat.turns.len() >= settings.min_turns.unwrap_or(1)
                         && !is_ignored(&settings, &chat)
                 }
                 picked => {
                     picked.iter().any(|it| it.contains(&(source.to_string(), chat.id.clone())))
-                        || choice.id.iter().any(|start| chat.id.starts_with(start))
+                        || selection.id.iter().any(|start| chat.id.starts_with(start))
                 }
             };
             is_any_wanted |= is_wanted;
-            if !is_wanted || chat.last_active() < choice.since {
+            if !is_wanted || chat.last_active() < selection.since {
                 run.report.passed_over += 1;
                 return Ok(());
             }
             progress.inc(1);
-            match run.read(source, &chat).await {
+            match run.extract_chat(source, &chat).await {
                 Ok(()) => failures_in_a_row = 0,
                 Err(why)
-                    if failures_in_a_row + 1 == MAX_FAILURES
+                    if failures_in_a_row + 1 == MAX_CONSECUTIVE_FAILURES
                         || matches!(why.code.http_status(), 401 | 403 | 429) =>
                 {
-                    return Err(why.amid("what came before is stored; run it again to go on").into());
+                    return Err(why
+                        .with_context_note("what came before is stored; run it again to go on")
+                        .into());
                 }
                 Err(why) => {
                     failures_in_a_row += usize::from(why.code.http_status() >= 500);
@@ -268,14 +280,14 @@ async fn extract(client: &Client, how: &Extraction, choice: &Choice) -> Result<R
             Ok(())
         })
         .await?;
-    if !choice.id.is_empty() && !is_any_wanted {
+    if !selection.id.is_empty() && !is_any_wanted {
         return Err(Error::not_found("a conversation with such an id").into());
     }
     Ok(Report { unreadable_lines: unreadable, redacted: run.redactor.counts, ..run.report })
 }
 
 impl Report {
-    fn for_people(&self) -> String {
+    fn to_text(&self) -> String {
         let Self { conversations, unchanged, passed_over, stored, known, .. } = self;
         let line = |note: &Value| {
             format!("  {:12}  {}\n", render::text(&note["type"]), render::text(&note["title"]))
@@ -306,12 +318,13 @@ pub async fn run(client: &Client, flags: Extract, invocation: &Invocation<'_>) -
     if invocation.wants_json() {
         render::print_json(&json!(report))
     } else {
-        render::print(&report.for_people())
+        render::print(&report.to_text())
     }?;
-    refuse_if_any(&report.failures)
+    fail_on_problems(&report.failures)
 }
 
-/// It polls, since editors replace their files in too many ways for notifications.
+/// Extracts notes whenever the chat histories change. It polls, because editors replace their files in too
+/// many ways for file system notifications to be reliable.
 pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) -> Result<()> {
     let client = Client::connect(invocation.config()?, Surface::Cli).await?;
     let (settings, stop) =
@@ -325,12 +338,16 @@ pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) 
         loop {
             let homes = || {
                 anyhow::Ok(
-                    how.sources.editors(&settings)?.into_iter().flat_map(Source::homes).collect::<Vec<_>>(),
+                    how.sources
+                        .editors(&settings)?
+                        .into_iter()
+                        .flat_map(Source::history_dirs)
+                        .collect::<Vec<_>>(),
                 )
             };
-            let now = Some(stamp_of(&roots.clone().map_or_else(homes, Ok)?));
+            let now = Some(tree_fingerprint(&roots.clone().map_or_else(homes, Ok)?));
             if now != seen {
-                match extract(&client, &how, &Choice::default()).await {
+                match extract(&client, &how, &SelectionArgs::default()).await {
                     Ok(report) => {
                         report
                             .failures
@@ -339,7 +356,7 @@ pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) 
                         let shown = if invocation.wants_json() {
                             format!("{}\n", json!(report))
                         } else {
-                            report.for_people()
+                            report.to_text()
                         };
                         (seen.is_none() || report.stored > 0).then(|| render::print(&shown)).transpose()?;
                         seen = now;
@@ -360,8 +377,9 @@ pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) 
     crate::with_housekeeping(&client, watching).await
 }
 
-/// It changes when any file below them does.
-fn stamp_of(roots: &[std::path::PathBuf]) -> (u64, Option<std::time::SystemTime>) {
+/// Returns the total size and latest modification time of the files under `roots`, which changes when any of
+/// those files does.
+fn tree_fingerprint(roots: &[std::path::PathBuf]) -> (u64, Option<std::time::SystemTime>) {
     let files =
         roots.iter().flat_map(walkdir::WalkDir::new).flatten().filter_map(|entry| entry.metadata().ok());
     files.fold((0, None), |(bytes, newest), file| (bytes + file.len(), newest.max(file.modified().ok())))

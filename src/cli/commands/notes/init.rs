@@ -1,4 +1,4 @@
-//! `init`, and what `doctor` says of this machine.
+//! The `init` command, and the checks of this machine that `doctor` adds to its report.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use ai_memory_client::Client;
 use ai_memory_client::workstation::agent::Agent;
 use ai_memory_client::workstation::chats::Source;
 use ai_memory_client::workstation::cron::schedule;
-use ai_memory_client::workstation::setup::{self, Places};
+use ai_memory_client::workstation::setup::{self, AgentSettings};
 use ai_memory_core::config::project;
 use ai_memory_core::files;
 use ai_memory_core::model::rules;
@@ -15,9 +15,9 @@ use clap::Args;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::{InProject, Invocation, here, render};
+use super::{Invocation, ProjectArg, current_checkout, render};
 
-const SETTINGS: &str = r#"
+const CHATS_TEMPLATE: &str = r#"
 [chats]
 # sources = ["claude-code", "codex", "cursor", "copilot", "windsurf"]
 # ignore = ["the start of an id", "or a whole title"]
@@ -25,8 +25,9 @@ const SETTINGS: &str = r#"
 # language = "English"
 "#;
 
-/// Cron sets none of these. They choose the store and the histories, and hold no secret.
-const CARRIED: [&str; 8] = [
+/// The environment variables copied into the cron job, since cron does not set them. They select the store
+/// and the chat histories, and hold no secrets.
+const CRON_ENV_VARS: [&str; 8] = [
     "AI_MEMORY_DB",
     "AI_MEMORY_URL",
     "AI_MEMORY_TIER",
@@ -40,7 +41,7 @@ const CARRIED: [&str; 8] = [
 #[derive(Args)]
 pub struct Init {
     #[command(flatten)]
-    place: InProject,
+    place: ProjectArg,
     /// Add our MCP server to this repository's settings, for the editors that are found
     #[arg(long)]
     with_mcp: bool,
@@ -52,16 +53,16 @@ pub struct Init {
     unschedule: bool,
 }
 
-fn editors() -> Vec<Source> {
-    Source::EDITORS.into_iter().filter(|it| !it.homes().is_empty()).collect()
+fn installed_editors() -> Vec<Source> {
+    Source::EDITORS.into_iter().filter(|it| !it.history_dirs().is_empty()).collect()
 }
 
 pub async fn run(client: &Client, flags: Init, invocation: &Invocation<'_>) -> Result<()> {
-    let root = here(client.config())?.root;
+    let root = current_checkout(client.config())?.root;
     if flags.unschedule {
         return render::show(&json!({ "unscheduled": schedule(&root, None)? }), invocation);
     }
-    let (file, name) = (root.join(project::FILE), flags.place.name(client, true).await?);
+    let (file, name) = (root.join(project::FILE), flags.place.resolve(client, true).await?);
     rules::namespace("project", &name)?;
     let before = if file.exists() { files::read_text(&file)? } else { String::new() };
     let mut settings: toml_edit::DocumentMut =
@@ -73,28 +74,28 @@ pub async fn run(client: &Client, flags: Init, invocation: &Invocation<'_>) -> R
         settings["project"] = toml_edit::value(&name);
     }
     if is_renamed || !settings.contains_key("chats") {
-        let more = if settings.contains_key("chats") { "" } else { SETTINGS };
+        let more = if settings.contains_key("chats") { "" } else { CHATS_TEMPLATE };
         files::replace(&file, format!("{settings}{more}").as_bytes(), false)?;
     }
-    let mut report = json!({ "project": name, "settings": file, "editors": Vec::from_iter(editors().iter().map(Source::to_string)) });
+    let mut report = json!({ "project": name, "settings": file, "editors": Vec::from_iter(installed_editors().iter().map(Source::to_string)) });
     if flags.with_mcp {
-        report["mcp"] = json!(with_mcp(&root)?);
+        report["mcp"] = json!(install_mcp_server(&root)?);
     }
     if flags.schedule {
         let store =
-            invocation.store_choices()?.into_iter().flat_map(|it| [format!("--{}", it.flag), it.value]);
+            invocation.forwarded_flags()?.into_iter().flat_map(|it| [format!("--{}", it.flag), it.value]);
         rules::require(
-            invocation.texts("store-url").next().is_none(),
+            invocation.values("store-url").next().is_none(),
             "store-url",
             "would be in the crontab; set it in config.toml",
         )?;
         let variables =
-            CARRIED.iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
+            CRON_ENV_VARS.iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
         let command = Vec::from_iter(
             ["env".to_owned()]
                 .into_iter()
                 .chain(variables)
-                .chain([crate::commands::agents::own_path()?])
+                .chain([crate::commands::agents::executable_path()?])
                 .chain(store)
                 .chain(["extract".to_owned()]),
         );
@@ -105,21 +106,23 @@ pub async fn run(client: &Client, flags: Init, invocation: &Invocation<'_>) -> R
     render::show(&report, invocation)
 }
 
-fn places(agent: Agent, project: Option<&Path>) -> Places {
-    Places { agent, program: vec!["ai-memory".to_owned()], project: project.map(Into::into) }
+fn agent_config_paths(agent: Agent, project: Option<&Path>) -> AgentSettings {
+    AgentSettings { agent, program: vec!["ai-memory".to_owned()], project: project.map(Into::into) }
 }
 
-/// Returns the files that have our server. One that has it already is left as it is.
-fn with_mcp(root: &Path) -> Result<Vec<std::path::PathBuf>> {
-    let mut agents = Vec::from_iter(editors().iter().filter_map(|it| it.to_string().parse::<Agent>().ok()));
-    agents.retain(|agent| places(*agent, Some(root)).server_file().is_some());
+/// Adds the MCP server to the repository's settings for each editor found, and returns the files that now
+/// list it. A file that already lists it is not changed.
+fn install_mcp_server(root: &Path) -> Result<Vec<std::path::PathBuf>> {
+    let mut agents =
+        Vec::from_iter(installed_editors().iter().filter_map(|it| it.to_string().parse::<Agent>().ok()));
+    agents.retain(|agent| agent_config_paths(*agent, Some(root)).server_file().is_some());
     if agents.is_empty() {
         agents = vec![Agent::ClaudeCode, Agent::Cursor];
     }
     let pieces = agents
         .into_iter()
-        .map(|it| places(it, Some(root)))
-        .filter_map(|it| Some((it.server_file()?, it.server("project"))));
+        .map(|it| agent_config_paths(it, Some(root)))
+        .filter_map(|it| Some((it.server_file()?, it.server_entry("project"))));
     let (set_up, pieces): (Vec<_>, Vec<_>) = pieces.partition(|(file, _)| has_our_server(file));
     setup::plan(&pieces, true)?.iter().try_for_each(|edit| edit.apply(false).map(drop))?;
     Ok(set_up.into_iter().chain(pieces).map(|(file, _)| file).collect())
@@ -130,14 +133,15 @@ fn has_our_server(file: &Path) -> bool {
     files::read_text(file).is_ok_and(|text| names.is_match(&text))
 }
 
-/// As `doctor` lists its checks. A server needs none of this, so none is a warning.
-pub fn add_checks(checks: &mut Vec<Value>) {
+/// Appends the LLM, editor and MCP checks to `doctor`'s list. None of them is ever a warning, because a
+/// server needs none of these things.
+pub fn add_doctor_checks(checks: &mut Vec<Value>) {
     let root = std::env::current_dir().unwrap_or_default();
     let root = project::repository_of(&root).unwrap_or(&root);
     let is_set_up = |agent: &&Agent| {
         [None, Some(root)]
             .into_iter()
-            .filter_map(|it| places(**agent, it).server_file())
+            .filter_map(|it| agent_config_paths(**agent, it).server_file())
             .any(|it| has_our_server(&it))
     };
     let check = |name: &str, found: Vec<String>, none: &str| json!({ "name": name, "status": "ok", "detail": if found.is_empty() { none.to_owned() } else { found.join(", ") } });
@@ -145,7 +149,11 @@ pub fn add_checks(checks: &mut Vec<Value>) {
         checks.push(check("llm", Vec::new(), "none is set up, so `extract` uses rules"));
     }
     checks.extend([
-        check("editors", editors().iter().map(Source::to_string).collect(), "no editor's history was found"),
+        check(
+            "editors",
+            installed_editors().iter().map(Source::to_string).collect(),
+            "no editor's history was found",
+        ),
         check(
             "mcp",
             Agent::VARIANTS.iter().filter(is_set_up).map(Agent::to_string).collect(),

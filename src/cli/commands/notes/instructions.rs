@@ -1,4 +1,4 @@
-//! `rules --target`.
+//! The `write-rules` command (also `rules --target`), which writes notes to agents' instruction files.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::{InProject, Invocation, NoteFilter, here, render};
+use super::{Invocation, NoteFilter, ProjectArg, current_checkout, render};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Target {
@@ -31,7 +31,7 @@ pub struct WriteRules {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    place: InProject,
+    place: ProjectArg,
     #[command(flatten)]
     filter: NoteFilter,
     /// Classified notes too, and your private ones on a daemon
@@ -56,13 +56,14 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
         "include_resolved",
         "agents are given only the rules that hold",
     )?;
-    let (root, mut found) = (here(client.config())?.root, flags.filter.notes(client, &flags.place).await?);
+    let (root, mut found) =
+        (current_checkout(client.config())?.root, flags.filter.fetch_notes(client, &flags.place).await?);
     found.retain(|it| it.note.r#type.is_some());
     let superseded = found.extract_if(.., |it| !it.note.superseded_by.is_empty()).count();
     if superseded > 0 {
         render::print_warning(&format!("{superseded} superseded notes are left out"));
     }
-    let may_be_private = flags.include_private || client.local().is_some();
+    let may_be_private = flags.include_private || client.local_app().is_some();
     let left_out = found
         .extract_if(.., |it| {
             (it.scope == Scope::Private && !may_be_private)
@@ -74,7 +75,7 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
             "{left_out} private or classified notes are left out; --include-private takes them"
         ));
     }
-    // Oldest first, so that a new note is an addition at the end.
+    // Put the oldest note first, so that a new note only adds lines at the end of a file.
     let (notes, mut outputs) = (Vec::from_iter(found.into_iter().rev().map(|it| it.note)), Vec::new());
     if notes.is_empty() {
         render::print_warning("this project has no notes yet; `extract` finds some in your chats");
@@ -83,16 +84,20 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
         let file = flags.output.as_ref().map_or(root.join("AGENTS.md"), ai_memory_core::files::expand_home);
         outputs.push(instructions::agents_md(file, &notes)?);
     }
-    outputs.extend(wants(Target::Cursor).then(|| instructions::cursor(&root, &notes)).transpose()?);
+    outputs.extend(wants(Target::Cursor).then(|| instructions::cursor_rules(&root, &notes)).transpose()?);
     outputs.extend(
-        wants(Target::Skills).then(|| instructions::skills(&root, &notes)).transpose()?.unwrap_or_default(),
+        wants(Target::Skills)
+            .then(|| instructions::skill_files(&root, &notes))
+            .transpose()?
+            .unwrap_or_default(),
     );
-    // In a fresh clone, the files hold a teammate's rules, and this store has never heard of them.
+    // In a fresh clone, the files may hold a teammate's rules that this store has never seen. Do not
+    // overwrite them with nothing.
     if notes.is_empty()
         && let Some(output) = outputs.iter().find(|output| output.has_rules())
     {
         let ever = NoteFilter { include_resolved: true, ..NoteFilter::default() }
-            .notes(client, &flags.place)
+            .fetch_notes(client, &flags.place)
             .await?;
         let problem = format!(
             "{} has rules, and this store has no notes to put in their place; nothing was written",

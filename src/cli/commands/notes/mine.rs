@@ -1,4 +1,4 @@
-//! `mine`.
+//! The `mine` command, which stores the turns of conversations as memories.
 
 use std::path::PathBuf;
 
@@ -6,19 +6,19 @@ use ai_memory_client::Client;
 use ai_memory_client::workstation::chats::redaction::Redactor;
 use ai_memory_client::workstation::chats::{Chat, Source};
 use ai_memory_core::config::project;
-use ai_memory_core::model::{Kind, MINED_FAMILY, Provenance, Time, cut, digest, one_line, rules};
+use ai_memory_core::model::{Kind, MINED_FAMILY, Provenance, Time, digest, one_line, rules, truncate_bytes};
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::exchange::Upload;
+use super::exchange::BatchUploader;
 use super::sources::{self, Sources, is_ignored};
-use super::{InProject, Invocation, here, moment};
+use super::{Invocation, ProjectArg, current_checkout, parse_date_or_age};
 
-/// What was said is raw, and yields to whatever was made of it.
+/// The priority of a mined turn. It is low so that raw conversation ranks below the notes derived from it.
 const PRIORITY: u8 = 2;
-/// A longer turn is stored in parts.
-const PART_BYTES: usize = 16_000;
+/// The maximum size of one memory's text. A longer turn is split into parts.
+const MAX_PART_BYTES: usize = 16_000;
 
 #[derive(Args)]
 pub struct Mine {
@@ -26,7 +26,7 @@ pub struct Mine {
     #[arg(value_name = "[FORMAT] PATH", required_unless_present_any = ["path", "source", "format"])]
     what: Vec<PathBuf>,
     /// The same as --source. Without either, it is recognised
-    #[arg(long, short, value_parser = sources::source)]
+    #[arg(long, short, value_parser = sources::parse_source)]
     format: Option<Source>,
     #[command(flatten)]
     sources: Sources,
@@ -34,13 +34,13 @@ pub struct Mine {
     #[arg(long, short, visible_alias = "project")]
     namespace: Option<String>,
     /// short, mid or long, which is the default; or the models to use
-    #[arg(long, short, value_parser = ["short", "mid", "long"].into_iter().chain(crate::settings::feature_tiers()).collect::<Vec<_>>())]
+    #[arg(long, short, value_parser = ["short", "mid", "long"].into_iter().chain(crate::shared_flags::feature_tiers()).collect::<Vec<_>>())]
     tier: Vec<String>,
     /// Pass over conversations with fewer turns [default: chats.min_turns, else 1]
     #[arg(long, value_name = "N")]
     min_messages: Option<usize>,
     /// A date, or an age such as `3 days`
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
     /// An editor's conversations in other folders too
     #[arg(long)]
@@ -63,7 +63,7 @@ impl Mine {
         let named = what
             .peek()
             .filter(|word| is_a_format(word))
-            .and_then(|word| sources::source(word.to_str()?).ok());
+            .and_then(|word| sources::parse_source(word.to_str()?).ok());
         chosen.path.extend(what.skip(named.iter().count()).cloned());
         chosen.source.extend(self.format.into_iter().chain(named));
         chosen.source.dedup();
@@ -72,7 +72,7 @@ impl Mine {
     }
 
     fn rows(&self, source: Source, chat: &Chat, redactor: &mut Redactor) -> Vec<Value> {
-        let (title, id) = (redactor.clean_title(&chat.title), cut(&chat.id, 300));
+        let (title, id) = (redactor.redact_title(&chat.title), truncate_bytes(&chat.id, 300));
         let provenance = Provenance {
             mined_from: Some(source.to_string()),
             conversation_id: Some(id.into()),
@@ -80,24 +80,31 @@ impl Mine {
         };
         let (tier, mut rows) =
             (self.tier.iter().rfind(|it| it.parse::<ai_memory_core::model::Tier>().is_ok()), Vec::new());
-        // Titles repeat, and some ids start alike.
-        let mark = &digest("ai-memory/chat/v1", &[id.as_bytes()]).to_hex()[..6];
+        // Add a hash of the conversation's id to each title, because titles repeat and some ids share a
+        // prefix.
+        let short_hash = &digest("ai-memory/chat/v1", &[id.as_bytes()]).to_hex()[..6];
         for (turn, number) in chat.turns.iter().zip(1..) {
             let (text, speaker) =
-                (redactor.clean(&turn.text), turn.speaker.as_ref().map(|it| redactor.clean(it)));
+                (redactor.redact(&turn.text), turn.speaker.as_ref().map(|it| redactor.redact(it)));
             let mut metadata = json!(provenance);
             (metadata["family"], metadata["role"]) = (MINED_FAMILY.into(), turn.role.into());
-            let place = ai_memory_core::model::Turn { conversation: id.to_owned(), position: Some(number) };
-            place.as_metadata().into_iter().for_each(|(key, value)| metadata[key] = value);
+            let turn_address =
+                ai_memory_core::model::Turn { conversation: id.to_owned(), position: Some(number) };
+            turn_address.as_metadata().into_iter().for_each(|(key, value)| metadata[key] = value);
             speaker.iter().for_each(|name| metadata["speaker"] = name.as_str().into());
             let who = one_line(speaker.as_deref().unwrap_or(turn.role), 80);
-            // Only Claude Code's forks share turns, and other sources' ids need not be unique beyond a conversation.
+            // A turn's key includes the conversation's id, since turn ids need not be unique across
+            // conversations. Claude Code is the exception: its forked sessions share turns, which should be
+            // stored once.
             let within = if source == Source::ClaudeCode && turn.id.is_some() { "" } else { id };
-            let key = turn.id.as_deref().map_or_else(|| turn.line.to_string(), |id| cut(id, 300).to_owned());
-            rows.extend(parts(&text).enumerate().map(|(part, text)| {
+            let key = turn
+                .id
+                .as_deref()
+                .map_or_else(|| turn.line.to_string(), |id| truncate_bytes(id, 300).to_owned());
+            rows.extend(split_into_parts(&text).enumerate().map(|(part, text)| {
                 let part_name = if part == 0 { String::new() } else { format!(".{}", part + 1) };
                 json!({
-                    "key": json!([source.to_string(), within, key, part]).to_string(), "title": format!("{title} · {who} {number}{part_name} · {mark}"),
+                    "key": json!([source.to_string(), within, key, part]).to_string(), "title": format!("{title} · {who} {number}{part_name} · {short_hash}"),
                     "content": text, "kind": Kind::Conversation, "tier": tier, "priority": PRIORITY, "metadata": metadata,
                     "source_uri": provenance.uri(), "created_at": turn.said_at.or(chat.started_at),
                     "scope": (chat.is_private || !self.shared).then_some("private"),
@@ -108,13 +115,15 @@ impl Mine {
     }
 }
 
-/// Cut between lines or words, where there are any.
-pub fn parts(mut text: &str) -> impl Iterator<Item = &str> {
+/// Splits text into parts of at most `MAX_PART_BYTES`, at a paragraph, line or word boundary where possible.
+pub fn split_into_parts(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         text = text.trim_start();
-        let most = cut(text, PART_BYTES);
-        let gap =
-            ["\n\n", "\n", " "].into_iter().filter_map(|gap| most.rfind(gap)).find(|at| *at > PART_BYTES / 2);
+        let most = truncate_bytes(text, MAX_PART_BYTES);
+        let gap = ["\n\n", "\n", " "]
+            .into_iter()
+            .filter_map(|gap| most.rfind(gap))
+            .find(|at| *at > MAX_PART_BYTES / 2);
         let part;
         (part, text) = text.split_at(gap.filter(|_| most.len() < text.len()).unwrap_or(most.len()));
         (!part.is_empty()).then_some(part)
@@ -122,18 +131,18 @@ pub fn parts(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> Result<()> {
-    let (sources, checkout) = (flags.sources()?, here(client.config())?);
+    let (sources, checkout) = (flags.sources()?, current_checkout(client.config())?);
     let (settings, project) = (
         project::chats_in(&checkout.cwd)?,
-        InProject { project: flags.namespace.clone() }.name(client, !flags.dry_run).await?,
+        ProjectArg { project: flags.namespace.clone() }.resolve(client, !flags.dry_run).await?,
     );
     let mut redactor = Redactor::new(&settings.redact, !flags.no_redact)?;
-    let mut upload = Upload::new(client, json!({ "replace": "changed", "dry_run": flags.dry_run }));
-    let (progress, mut passed_over) = (sources::progress(), 0);
+    let mut upload = BatchUploader::new(client, json!({ "replace": "changed", "dry_run": flags.dry_run }));
+    let (progress, mut passed_over) = (sources::progress_bar(), 0);
     let unreadable = sources
-        .each(&settings, async |source, chat| {
+        .for_each_chat(&settings, async |source, chat| {
             let is_an_editor = Source::EDITORS.contains(&source);
-            if sources.path.is_empty() && !flags.all_projects && !chat.was_held_in(&checkout.root) {
+            if sources.path.is_empty() && !flags.all_projects && !chat.is_in_folder(&checkout.root) {
                 return Ok(());
             }
             let min_turns = flags.min_messages.or(settings.min_turns).unwrap_or(1);
@@ -144,12 +153,12 @@ pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> R
                 passed_over += 1;
                 return Ok(());
             }
-            let usual = if is_an_editor {
+            let default_project = if is_an_editor {
                 project.clone()
             } else {
                 format!("{}-export", source.to_string().trim_end_matches("-ai"))
             };
-            upload.aim_at(flags.namespace.as_ref().unwrap_or(&usual)).await?;
+            upload.set_project(flags.namespace.as_ref().unwrap_or(&default_project)).await?;
             for row in flags.rows(source, &chat, &mut redactor) {
                 upload.add(row).await?;
             }

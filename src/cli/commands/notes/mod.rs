@@ -1,4 +1,4 @@
-//! The commands that bring chats in, and put notes out.
+//! The commands that import chats, extract notes from them, and export those notes.
 
 mod chats;
 mod commits;
@@ -13,7 +13,7 @@ mod reindex;
 mod sources;
 mod wiki;
 
-use ai_memory_agents::notes::selection::{MAX_LISTED, NoteView, Notes};
+use ai_memory_agents::notes::selection::{MAX_LISTED, NoteListResponse, NoteView};
 use ai_memory_client::Client;
 use ai_memory_client::workstation::checkout::Checkout;
 use ai_memory_core::config::Config;
@@ -23,12 +23,12 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use crate::output::render;
-use crate::settings::Invocation;
+use crate::shared_flags::Invocation;
 use crate::with_client;
 
-pub use init::add_checks;
+pub use init::add_doctor_checks;
 
-/// `rules --target` stands for this.
+/// The name of the command for which `rules --target` is an alias.
 pub const WRITE_RULES: &str = "write-rules";
 
 #[derive(Subcommand)]
@@ -63,21 +63,21 @@ pub enum NoteAction {
 pub async fn run(action: NoteAction, invocation: &Invocation<'_>) -> Result<()> {
     match action {
         NoteAction::Try(flags) => demo::run(flags),
-        NoteAction::Init(flags) => on_the_store(init::run, flags, invocation).await,
+        NoteAction::Init(flags) => run_with_client(init::run, flags, invocation).await,
         NoteAction::Chats(flags) => chats::run(flags, invocation).await,
         NoteAction::Watch(flags) => extract::watch(flags, invocation).await,
-        NoteAction::Mine(flags) => on_the_store(mine::run, flags, invocation).await,
-        NoteAction::Extract(flags) => on_the_store(extract::run, flags, invocation).await,
-        NoteAction::Context(flags) => on_the_store(context::run, flags, invocation).await,
-        NoteAction::Summary(flags) => on_the_store(context::summary, flags, invocation).await,
-        NoteAction::WriteRules(flags) => on_the_store(instructions::run, flags, invocation).await,
-        NoteAction::Wiki(action) => on_the_store(wiki::run, action, invocation).await,
-        NoteAction::LinkCommits(flags) => on_the_store(commits::run, flags, invocation).await,
-        NoteAction::Reindex(flags) => on_the_store(reindex::run, flags, invocation).await,
+        NoteAction::Mine(flags) => run_with_client(mine::run, flags, invocation).await,
+        NoteAction::Extract(flags) => run_with_client(extract::run, flags, invocation).await,
+        NoteAction::Context(flags) => run_with_client(context::run, flags, invocation).await,
+        NoteAction::Summary(flags) => run_with_client(context::summary, flags, invocation).await,
+        NoteAction::WriteRules(flags) => run_with_client(instructions::run, flags, invocation).await,
+        NoteAction::Wiki(action) => run_with_client(wiki::run, action, invocation).await,
+        NoteAction::LinkCommits(flags) => run_with_client(commits::run, flags, invocation).await,
+        NoteAction::Reindex(flags) => run_with_client(reindex::run, flags, invocation).await,
     }
 }
 
-async fn on_the_store<F>(
+async fn run_with_client<F>(
     command: impl AsyncFnOnce(&Client, F, &Invocation<'_>) -> Result<()>,
     flags: F,
     invocation: &Invocation<'_>,
@@ -85,23 +85,24 @@ async fn on_the_store<F>(
     with_client(invocation.config()?, false, async |client| command(client, flags, invocation).await).await
 }
 
-fn here(config: &Config) -> Result<Checkout> {
-    Checkout::at(&std::env::current_dir()?, config)
+fn current_checkout(config: &Config) -> Result<Checkout> {
+    Checkout::discover(&std::env::current_dir()?, config)
 }
 
 #[derive(Args, Clone, Default)]
-pub struct InProject {
+pub struct ProjectArg {
     /// By default, this checkout's
     #[arg(long, short = 'n', visible_alias = "namespace", value_name = "NAMESPACE")]
     pub project: Option<String>,
 }
 
-impl InProject {
-    /// `claims` is for a command that writes to the project.
-    async fn name(&self, client: &Client, claims: bool) -> Result<String> {
+impl ProjectArg {
+    /// Returns the project named by `--project`, or else the current checkout's. A command that writes to the
+    /// project sets `claims`, so that the repository claims the project's name.
+    async fn resolve(&self, client: &Client, claims: bool) -> Result<String> {
         match &self.project {
             Some(project) => Ok(project.clone()),
-            None => Ok(client.project_of(&here(client.config())?, claims).await?),
+            None => Ok(client.project_of(&current_checkout(client.config())?, claims).await?),
         }
     }
 }
@@ -109,7 +110,7 @@ impl InProject {
 #[derive(Args, Default, PartialEq)]
 pub struct NoteFilter {
     /// decision, architecture, convention, todo or issue
-    #[arg(long, value_delimiter = ',', value_parser = note_type)]
+    #[arg(long, value_delimiter = ',', value_parser = parse_note_type)]
     r#type: Vec<NoteType>,
     /// Only this author's
     #[arg(long, value_name = "NAME")]
@@ -121,7 +122,7 @@ pub struct NoteFilter {
     #[arg(long)]
     include_resolved: bool,
     /// A date, or an age such as `3 days` or `2w`
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
     /// Only from the conversation whose id starts so
     #[arg(long, value_name = "ID")]
@@ -132,18 +133,18 @@ pub struct NoteFilter {
 }
 
 impl NoteFilter {
-    fn input(&self, place: &InProject) -> Value {
+    fn to_input(&self, place: &ProjectArg) -> Value {
         json!({
             "project": place.project, "type": self.r#type, "author": self.author, "include_resolved": self.include_resolved,
             "since": self.since, "source_id": self.source_id, "conversation": self.convo,
         })
     }
 
-    /// The newest first.
-    async fn notes(&self, client: &Client, place: &InProject) -> Result<Vec<NoteView>> {
-        let mut input = self.input(place);
+    /// Fetches the notes that match the filter, newest first. Warns if there are more than `MAX_LISTED`.
+    async fn fetch_notes(&self, client: &Client, place: &ProjectArg) -> Result<Vec<NoteView>> {
+        let mut input = self.to_input(place);
         input["limit"] = MAX_LISTED.into();
-        let Notes { notes, total, .. } =
+        let NoteListResponse { notes, total, .. } =
             serde_json::from_value(client.ask("note_search_memories", input).await?)?;
         if total > notes.len() {
             render::print_warning(&format!("of {total} notes, only the newest {MAX_LISTED} are taken"));
@@ -152,12 +153,12 @@ impl NoteFilter {
     }
 }
 
-fn note_type(word: &str) -> Result<NoteType, &'static str> {
-    let known = word.trim().to_lowercase().parse().ok().or(NoteType::in_folder(word.trim()));
+fn parse_note_type(word: &str) -> Result<NoteType, &'static str> {
+    let known = word.trim().to_lowercase().parse().ok().or(NoteType::from_folder(word.trim()));
     known.ok_or("expected decision, architecture, convention, todo or issue")
 }
 
-fn moment(text: &str) -> Result<Time, &'static str> {
+fn parse_date_or_age(text: &str) -> Result<Time, &'static str> {
     let ago = || {
         let (count, unit) = text.trim().split_at(text.trim().find(|c: char| !c.is_ascii_digit())?);
         let hours = match unit.trim_end_matches("ago").trim().trim_end_matches('s') {
@@ -174,14 +175,15 @@ fn moment(text: &str) -> Result<Time, &'static str> {
                 .max(Time::default()),
         )
     };
-    let day = ai_memory_core::model::Zone::of_this_machine().day(text).map(|(first, _)| first);
+    let day = ai_memory_core::model::Zone::system().day(text).map(|(first, _)| first);
     day.or(text.parse().ok())
         .or_else(ago)
         .ok_or("expected a date such as 2026-03-02, or an age such as `3 days`")
 }
 
-/// Fails with them, once the rest is done and reported.
-fn refuse_if_any(problems: &[String]) -> Result<()> {
+/// Returns a validation error that lists `problems`, if there are any. Call it after the rest of the work is
+/// done and reported.
+fn fail_on_problems(problems: &[String]) -> Result<()> {
     let some = problems[..problems.len().min(ai_memory_core::model::MAX_LISTED)].join("\n  ");
     let message = format!("{} could not be taken, and the rest is done:\n  {some}", problems.len());
     if problems.is_empty() {

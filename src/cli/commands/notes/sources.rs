@@ -1,8 +1,9 @@
-//! Which histories a command reads, and the reading of them beside its work.
+//! Selects the chat histories that a command reads, and reads them on a separate thread while the command
+//! works.
 
 use std::path::PathBuf;
 
-use ai_memory_client::workstation::chats::{Chat, Reading, Source, USER};
+use ai_memory_client::workstation::chats::{Chat, ChatReader, Source, USER};
 use ai_memory_core::config::chats::Chats;
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
@@ -17,21 +18,23 @@ use crate::output::render;
 #[derive(Args, Clone, Default)]
 pub struct Sources {
     /// claude-code, codex, cursor, copilot, windsurf, chatgpt, claude-ai or slack
-    #[arg(long, value_delimiter = ',', value_parser = source)]
+    #[arg(long, value_delimiter = ',', value_parser = parse_source)]
     pub source: Vec<Source>,
     /// A file, folder or zip, instead of the editors' own histories
     #[arg(long)]
     pub path: Vec<PathBuf>,
 }
 
-pub fn source(name: &str) -> Result<Source, String> {
+pub fn parse_source(name: &str) -> Result<Source, String> {
     name.to_owned().try_into()
 }
 
 impl Sources {
     pub fn editors(&self, settings: &Chats) -> Result<Vec<Source>> {
-        let configured =
-            settings.sources.iter().map(|it| source(it).map_err(|why| Error::invalid("chats.sources", why)));
+        let configured = settings
+            .sources
+            .iter()
+            .map(|it| parse_source(it).map_err(|why| Error::invalid("chats.sources", why)));
         let chosen =
             if self.source.is_empty() { configured.collect::<Result<_, _>>()? } else { self.source.clone() };
         if let Some(export) = chosen.iter().find(|it| !Source::EDITORS.contains(it)) {
@@ -42,8 +45,9 @@ impl Sources {
         Ok(if chosen.is_empty() { Source::EDITORS.into() } else { chosen })
     }
 
-    /// Only a few conversations are in memory at a time. Returns how many lines and records were unreadable.
-    pub async fn each(
+    /// Calls `take` for each conversation, holding only a few in memory at a time. Returns the number of
+    /// unreadable lines and records.
+    pub async fn for_each_chat(
         &self,
         settings: &Chats,
         mut take: impl AsyncFnMut(Source, Chat) -> Result<()>,
@@ -58,11 +62,11 @@ impl Sources {
         let reader = tokio::task::spawn_blocking(move || {
             let mut send =
                 |source, chat| sender.blocking_send((source, chat)).ok().context("nobody takes them");
-            let mut reading = Reading::new(&mut send);
-            editors.into_iter().try_for_each(|editor| reading.at_home(editor))?;
+            let mut reading = ChatReader::new(&mut send);
+            editors.into_iter().try_for_each(|editor| reading.read_local_history(editor))?;
             path.iter()
-                .try_for_each(|path| reading.at(&files::expand_home(path), source.first().copied()))?;
-            anyhow::Ok(reading.tally)
+                .try_for_each(|path| reading.read_path(&files::expand_home(path), source.first().copied()))?;
+            anyhow::Ok(reading.problems)
         });
         while let Some((source, chat)) = chats.recv().await {
             take(source, chat).await?;
@@ -76,8 +80,8 @@ impl Sources {
     }
 }
 
-/// It shows only on a terminal.
-pub fn progress() -> ProgressBar {
+/// Returns a spinner that counts conversations. It is drawn only on a terminal.
+pub fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {human_pos} conversations, {elapsed} {wide_msg}");
     ProgressBar::no_length()
         .with_style(style.expect("it is valid"))
@@ -91,8 +95,9 @@ pub fn is_ignored(settings: &Chats, chat: &Chat) -> bool {
     settings.ignore.iter().any(names)
 }
 
-/// Of a conversation's first turns. A reply that was still being written changes nothing.
-pub fn digest_of(chat: &Chat, turns: usize) -> Option<String> {
+/// Hashes the first `turns` turns of a conversation, or returns `None` if it has fewer. Only the user's text
+/// is hashed, so a reply that was still being written does not change the digest.
+pub fn turns_digest(chat: &Chat, turns: usize) -> Option<String> {
     let texts = chat
         .turns
         .get(..turns)?

@@ -1,10 +1,10 @@
-//! `wiki`.
+//! The `wiki sync` command, which syncs a project's memories with a folder of Markdown files.
 
 use std::path::PathBuf;
 
 use ai_memory_client::Client;
-use ai_memory_client::wiki::Privacy;
-use ai_memory_client::workstation::markdown::folder::Folder;
+use ai_memory_client::wiki::PrivateMemories;
+use ai_memory_client::workstation::markdown::folder::WikiFolder;
 use ai_memory_client::workstation::markdown::{foreign_notes, foreign_wiki};
 use ai_memory_client::workstation::spool::Spool;
 use ai_memory_core::files;
@@ -13,8 +13,8 @@ use anyhow::Result;
 use clap::Subcommand;
 use serde_json::json;
 
-use super::exchange::Intake;
-use super::{InProject, Invocation, refuse_if_any, render};
+use super::exchange::NoteImportArgs;
+use super::{Invocation, ProjectArg, fail_on_problems, render};
 
 #[derive(Subcommand)]
 pub enum Wiki {
@@ -23,7 +23,7 @@ pub enum Wiki {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         #[command(flatten)]
-        place: InProject,
+        place: ProjectArg,
         /// Commit the folder afterwards, in a new repository if it is in none
         #[arg(long)]
         git: bool,
@@ -43,17 +43,19 @@ pub async fn run(
 ) -> Result<()> {
     let (root, config) = (files::expand_home(folder), client.config());
     rules::require(!root.is_file(), "DIR", format_args!("{} is a file", root.display()))?;
-    let marked = Folder::project_of(&root);
-    if marked.is_none() && (foreign_notes::folder_at(&root).is_some() || foreign_wiki::is_at(&root)) {
+    let marked = WikiFolder::project_of(&root);
+    if marked.is_none()
+        && (foreign_notes::find_folder(&root).is_some() || foreign_wiki::is_foreign_wiki(&root))
+    {
         let only_read = "this folder is another tool's, so it is read and not written";
         rules::require(!git, "git", only_read)?;
         rules::require(!include_private, "include_private", only_read)?;
         render::print_warning(only_read);
-        return Intake::at(place, dry_run).folder(client, &root, invocation).await;
+        return NoteImportArgs::new(place, dry_run).import_folder(client, &root, invocation).await;
     }
     let project = match marked {
         Some(project) => project,
-        None => place.name(client, !dry_run).await?,
+        None => place.resolve(client, !dry_run).await?,
     };
     rules::namespace("project", &project)?;
     let is_agreed = place.project.iter().all(|named| *named == project);
@@ -62,12 +64,12 @@ pub async fn run(
         "project",
         format_args!("this folder is of `{project}`; choose another folder"),
     )?;
-    let mut folder = Folder::open(&root, &project, &Spool::of(config)?, dry_run)?;
-    let is_shared = git || folder.is_in_a_repository() || client.local().is_none();
+    let mut folder = WikiFolder::open(&root, &project, &Spool::open(config)?, dry_run)?;
+    let is_shared = git || folder.is_in_repository() || client.local_app().is_none();
     let privacy = match (include_private, is_shared) {
-        (true, _) => Privacy::AskedFor,
-        (false, true) => Privacy::LeftOut,
-        (false, false) => Privacy::Unshared,
+        (true, _) => PrivateMemories::Requested,
+        (false, true) => PrivateMemories::Excluded,
+        (false, false) => PrivateMemories::IncludedWhileUnshared,
     };
     let report = ai_memory_client::wiki::sync(client, &project, &mut folder, privacy).await?;
     let mut shown = json!(report);
@@ -76,7 +78,7 @@ pub async fn run(
         shown["dry_run"] = true.into();
     }
     if git {
-        shown["committed"] = folder.commit(&format!("Sync the memories of {project}"))?.into();
+        shown["committed"] = folder.git_commit(&format!("Sync the memories of {project}"))?.into();
     }
     if !invocation.wants_json() {
         shown
@@ -90,5 +92,5 @@ pub async fn run(
         }
     }
     render::show(&shown, invocation)?;
-    refuse_if_any(&report.problems)
+    fail_on_problems(&report.problems)
 }

@@ -1,4 +1,4 @@
-//! From what an agent hands its hook to an observation that is safe to write down.
+//! Converts the payload that an agent passes to its hook into an observation that is safe to store.
 
 mod exclusion;
 mod tools;
@@ -16,12 +16,14 @@ use super::agent::Agent;
 use super::chats;
 use super::checkout::Checkout;
 
-/// Cursor opens this as it launches, and nobody works in it.
-const NO_SESSION: &str = "empty-state-draft";
+/// The id of a placeholder session that Cursor opens at launch. Nobody works in it, so its events are
+/// ignored.
+const CURSOR_PLACEHOLDER_SESSION: &str = "empty-state-draft";
 
 const MAX_EVENT_BYTES: usize = 64 << 20;
 
-pub struct Event {
+/// An event that a coding agent reported to its hook.
+pub struct AgentHookEvent {
     pub agent: Agent,
     pub kind: ObservationKind,
     pub session_id: String,
@@ -29,28 +31,29 @@ pub struct Event {
     payload: Value,
 }
 
-/// `None` if it is no JSON, and an error if it is past the limits.
+/// Reads a hook's payload. Returns `None` if it is not JSON, and an error if it exceeds the size limits.
 pub fn read_payload(mut input: impl Read) -> anyhow::Result<Option<Value>> {
     let mut bytes = Vec::new();
     input.by_ref().take(MAX_EVENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    // An agent that is still writing would get a broken pipe.
+    // The rest of the input is drained, so that an agent that is still writing does not get a broken pipe.
     std::io::copy(&mut input, &mut std::io::sink())?;
     anyhow::ensure!(bytes.len() <= MAX_EVENT_BYTES, "the event is larger than {} MiB", MAX_EVENT_BYTES >> 20);
     let text = files::decode_text(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
     drop(bytes);
-    json_size::check(text.as_bytes(), json_size::MAX_IN_A_REQUEST)?;
+    json_size::check(text.as_bytes(), json_size::MAX_REQUEST_PARSED_BYTES)?;
     Ok(lenient_json::parse(text.as_bytes()))
 }
 
-/// The first of these members that is text, and not empty.
+/// Returns the first of these fields that is a non-empty string.
 fn first_text<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| object[key].as_str().filter(|text| !text.is_empty()))
 }
 
-/// The texts in a value, one to a line. As JSON, an escape would run into the secret after it and hide its shape.
-fn texts_in(value: &Value) -> String {
+/// Extracts the strings in a JSON value, one per line. Serialized JSON would not do, because an escape such
+/// as `\n` directly before a secret would stop the secret's pattern from matching.
+fn flatten_text(value: &Value) -> String {
     let joined = |parts: &mut dyn Iterator<Item = &Value>| {
-        Vec::from_iter(parts.map(texts_in).filter(|text| !text.is_empty())).join("\n")
+        Vec::from_iter(parts.map(flatten_text).filter(|text| !text.is_empty())).join("\n")
     };
     match value {
         Value::String(text) => text.clone(),
@@ -61,9 +64,9 @@ fn texts_in(value: &Value) -> String {
             value["text"].as_str().unwrap_or_default().to_owned()
         }
         Value::Object(members) => {
-            // A password is known by its name.
+            // Keys are kept beside their values, because a password can only be recognised by its key.
             let named = |(key, value): (&String, &Value)| {
-                Some(texts_in(value)).filter(|text| !text.is_empty()).map(|text| format!("{key}: {text}"))
+                Some(flatten_text(value)).filter(|text| !text.is_empty()).map(|text| format!("{key}: {text}"))
             };
             Vec::from_iter(members.iter().filter_map(named)).join("\n")
         }
@@ -71,10 +74,12 @@ fn texts_in(value: &Value) -> String {
     }
 }
 
-impl Event {
-    /// `name` is for a payload that does not say which event it is. `None` for one that belongs to no session.
-    pub fn of(installed_for: Agent, payload: Value, name: Option<&str>) -> anyhow::Result<Option<Self>> {
-        // These two also run the hooks that were installed for Claude Code.
+impl AgentHookEvent {
+    /// Parses a hook's payload. `name` is the event's name, for a payload that does not include one. Returns
+    /// `None` for an event of Cursor's placeholder session.
+    pub fn parse(installed_for: Agent, payload: Value, name: Option<&str>) -> anyhow::Result<Option<Self>> {
+        // Cursor and Devin also run the hooks that were installed for Claude Code, so they are detected from
+        // the payload and the environment.
         let agent = match installed_for {
             _ if payload.get("cursor_version").is_some() => Agent::Cursor,
             Agent::ClaudeCode
@@ -107,12 +112,18 @@ impl Event {
         let session_id = first_text(&payload, &["conversation_id", "session_id", "sessionId", "sessionID"])
             .context("the event has no session_id")?
             .to_owned();
-        Ok((session_id != NO_SESSION).then_some(Self { agent, kind, session_id, name, payload }))
+        Ok((session_id != CURSOR_PLACEHOLDER_SESSION).then_some(Self {
+            agent,
+            kind,
+            session_id,
+            name,
+            payload,
+        }))
     }
 
     pub fn cwd(&self) -> PathBuf {
         let root = self.payload["workspace_roots"][0].as_str();
-        // Cursor writes `/c:/…` on Windows.
+        // On Windows, Cursor puts a slash before the drive letter, as in `/c:/…`.
         let root = root.map(|root| {
             root.strip_prefix('/').filter(|rest| cfg!(windows) && rest.get(1..2) == Some(":")).unwrap_or(root)
         });
@@ -126,30 +137,33 @@ impl Event {
         first_text(&self.payload, &["transcript_path"])
     }
 
-    pub fn follows_a_compaction(&self) -> bool {
+    pub fn follows_compaction(&self) -> bool {
         self.payload["source"] == "compact"
     }
 
-    /// Whether its agent may run two of our hooks for it.
-    pub fn may_come_twice(&self) -> bool {
+    /// Whether the agent may report this event twice, by running both its own hooks and Claude Code's.
+    pub fn may_be_duplicated(&self) -> bool {
         matches!(self.agent, Agent::Cursor | Agent::Devin)
     }
 
-    /// An agent that does not always say when a session ends has each turn's end stand for that.
-    pub fn stands_for_the_end(&self) -> bool {
+    /// Whether to treat this end of a turn as the end of the session too. Some agents do not reliably report
+    /// a session's end.
+    pub fn implies_session_end(&self) -> bool {
         self.kind == ObservationKind::Stop
             && matches!(self.agent, Agent::KimiCode | Agent::Kiro | Agent::CommandCode)
     }
 
-    /// `None` if it is excluded.
+    /// Converts the event into a redacted observation. Returns `None` if it is an excluded tool call, or a
+    /// prompt that the user did not type.
     pub fn observation(&self, checkout: &Checkout) -> Option<Observation> {
-        let said = |keys: &[&str]| first_text(&self.payload, keys).unwrap_or_default().to_owned();
+        let text_field = |keys: &[&str]| first_text(&self.payload, keys).unwrap_or_default().to_owned();
         let (text, tool) = match self.kind {
             ObservationKind::UserPrompt => {
-                // Gemini CLI hands back what a hook has injected.
+                // Gemini CLI includes the context that a hook injected in the prompt, so that context is
+                // removed.
                 (
-                    chats::typed(&fence::without_element(
-                        &texts_in(&self.payload["prompt"]),
+                    chats::user_text(&fence::without_element(
+                        &flatten_text(&self.payload["prompt"]),
                         "hook_context",
                     ))?
                     .to_owned(),
@@ -157,34 +171,35 @@ impl Event {
                 )
             }
             ObservationKind::PreToolUse | ObservationKind::PostToolUse => {
-                let call = tools::Call::of(self);
-                if exclusion::excludes(checkout, &call) {
+                let tool_call = tools::ToolCall::from_event(self);
+                if exclusion::is_excluded_call(checkout, &tool_call) {
                     return None;
                 }
-                let (text, tool) = call.observed(checkout);
+                let (text, tool) = tool_call.into_tool_use(checkout);
                 (text, Some(tool))
             }
             ObservationKind::PostCompaction if checkout.capture.assistant => {
-                (said(&["compact_summary", "summary"]), None)
+                (text_field(&["compact_summary", "summary"]), None)
             }
             ObservationKind::Stop if checkout.capture.assistant => {
-                (said(&["last_assistant_message", "prompt_response", "text"]), None)
+                (text_field(&["last_assistant_message", "prompt_response", "text"]), None)
             }
-            ObservationKind::Notification => (said(&["message"]), None),
+            ObservationKind::Notification => (text_field(&["message"]), None),
             _ => (String::new(), None),
         };
         let mut observation =
             Observation { key: String::new(), kind: self.kind, at: Some(Time::now()), text, tool }
-                .made_safe();
-        observation.key = self.key(&observation);
+                .sanitized();
+        observation.key = self.idempotency_key(&observation);
         Some(observation)
     }
 
-    /// The same prompt twice is two events, unless the agent's own ids say otherwise.
-    fn key(&self, observation: &Observation) -> String {
+    /// Returns the key by which the server deduplicates this event. The key is random unless the agent
+    /// supplied a tool call or turn id, since the same prompt sent twice is normally two events.
+    fn idempotency_key(&self, observation: &Observation) -> String {
         let call_id = first_text(&self.payload, &["tool_use_id", "tool_call_id"]);
         let turn_id =
-            first_text(&self.payload, &["generation_id", "prompt_id"]).filter(|_| self.may_come_twice());
+            first_text(&self.payload, &["generation_id", "prompt_id"]).filter(|_| self.may_be_duplicated());
         if call_id.or(turn_id).is_none() {
             return hex::encode(rand::random::<[u8; 16]>());
         }
@@ -192,8 +207,9 @@ impl Event {
         digest("ai-memory/observation/v1", &[facts.as_bytes()]).to_hex()[..32].to_owned()
     }
 
-    /// What the hook prints: with a text, in the form in which its agent takes that into its context.
-    pub fn answer(&self, text: &str) -> String {
+    /// Returns what the hook should print. A non-empty `text` is wrapped in the format that makes this agent
+    /// add it to its context.
+    pub fn hook_output(&self, text: &str) -> String {
         match self.agent {
             Agent::Cursor if self.kind == ObservationKind::UserPrompt => json!({ "continue": true }).to_string(),
             _ if text.is_empty() => String::new(),

@@ -1,4 +1,4 @@
-//! A use of a tool, under whichever names an agent has for its parts.
+//! Parses a tool call from a hook's payload, whose fields have different names in each agent.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -8,16 +8,18 @@ use ai_memory_agents::sessions::observation::ToolUse;
 use ai_memory_core::model::json_size;
 use serde_json::Value;
 
-use super::{Agent, Checkout, Event, first_text, texts_in};
+use super::{Agent, AgentHookEvent, Checkout, first_text, flatten_text};
 
 const PATH_KEYS: [&str; 7] =
     ["file_path", "filePath", "absolute_path", "notebook_path", "target_file", "dir_path", "path"];
-const PATCH_MARKS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
-const WRITING_WORDS: [&str; 6] = ["write", "edit", "replace", "patch", "create", "delete"];
+const PATCH_FILE_HEADERS: [&str; 4] =
+    ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+const WRITE_TOOL_KEYWORDS: [&str; 6] = ["write", "edit", "replace", "patch", "create", "delete"];
 const OUTPUT_KEYS: [&str; 7] = ["stdout", "stderr", "output", "llmContent", "content", "result", "message"];
 const TRANSCRIPT_TAIL_BYTES: u64 = 2 << 20;
 
-pub struct Call<'a> {
+/// A tool call, in one format for all agents.
+pub struct ToolCall<'a> {
     pub name: &'a str,
     pub command: Option<String>,
     pub paths: Vec<String>,
@@ -26,25 +28,29 @@ pub struct Call<'a> {
     failed: bool,
 }
 
-/// Some agents send an object as its JSON.
-fn unwrapped(value: &Value) -> Value {
+/// Parses a string that contains a JSON object, which is how some agents send objects. Any other value is
+/// returned as it is.
+fn parse_nested_json(value: &Value) -> Value {
     let inner = value
         .as_str()
         .filter(|text| {
-            text.starts_with('{') && json_size::check(text.as_bytes(), json_size::MAX_IN_A_REQUEST).is_ok()
+            text.starts_with('{')
+                && json_size::check(text.as_bytes(), json_size::MAX_REQUEST_PARSED_BYTES).is_ok()
         })
         .and_then(|text| serde_json::from_str(text).ok());
     inner.unwrap_or_else(|| value.clone())
 }
 
-impl<'a> Call<'a> {
-    pub fn of(event: &'a Event) -> Self {
+impl<'a> ToolCall<'a> {
+    pub fn from_event(event: &'a AgentHookEvent) -> Self {
         let payload = &event.payload;
-        let input = unwrapped(&payload["tool_input"]);
-        let response =
-            payload.get("tool_response").cloned().unwrap_or_else(|| unwrapped(&payload["tool_output"]));
+        let input = parse_nested_json(&payload["tool_input"]);
+        let response = payload
+            .get("tool_response")
+            .cloned()
+            .unwrap_or_else(|| parse_nested_json(&payload["tool_output"]));
         let command =
-            ["command", "cmd", "patchText", "patch"].iter().find_map(|key| input.get(key)).map(texts_in);
+            ["command", "cmd", "patchText", "patch"].iter().find_map(|key| input.get(key)).map(flatten_text);
         let patch = command
             .as_deref()
             .or(input.as_str())
@@ -52,7 +58,7 @@ impl<'a> Call<'a> {
         let patched = patch
             .into_iter()
             .flat_map(str::lines)
-            .filter_map(|line| PATCH_MARKS.iter().find_map(|mark| line.strip_prefix(mark)));
+            .filter_map(|line| PATCH_FILE_HEADERS.iter().find_map(|mark| line.strip_prefix(mark)));
         let listed = input["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let paths = first_text(&input, &PATH_KEYS)
             .into_iter()
@@ -63,17 +69,17 @@ impl<'a> Call<'a> {
 
         let errors = [&payload["error"], &payload["error_message"], &response["error"]];
         let error = errors
-            .map(|error| texts_in(error.get("message").unwrap_or(error)))
+            .map(|error| flatten_text(error.get("message").unwrap_or(error)))
             .into_iter()
             .find(|text| !text.is_empty());
-        let parts = OUTPUT_KEYS.iter().map(|key| texts_in(&response[key])).chain(error.clone());
+        let parts = OUTPUT_KEYS.iter().map(|key| flatten_text(&response[key])).chain(error.clone());
         let output = match Vec::from_iter(parts.filter(|text| !text.is_empty())).join("\n") {
-            none if none.is_empty() => texts_in(&response),
+            none if none.is_empty() => flatten_text(&response),
             known => known,
         };
         let failed = event.name.ends_with("failure")
             || error.is_some()
-            || says_it_failed(&response)
+            || reports_failure(&response)
             || exit_code(event, &output).is_some_and(|code| code != 0);
         let (name, is_a_patch) = (first_text(payload, &["tool_name"]).unwrap_or("tool"), patch.is_some());
         Self {
@@ -86,11 +92,12 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// With its text. What a file holds is in the file, so it is left out.
-    pub fn observed(self, checkout: &Checkout) -> (String, ToolUse) {
+    /// Returns the output to store, and the description of the tool call. The output of a successful file
+    /// read, file write or plan update is omitted, since the file or the plan already holds it.
+    pub fn into_tool_use(self, checkout: &Checkout) -> (String, ToolUse) {
         let name = self.name.to_lowercase();
-        let paths = Vec::from_iter(self.paths.iter().map(|path| checkout.relative(Path::new(path))));
-        let writes = WRITING_WORDS.iter().any(|word| name.contains(word)) && !paths.is_empty();
+        let paths = Vec::from_iter(self.paths.iter().map(|path| checkout.relative_path(Path::new(path))));
+        let writes = WRITE_TOOL_KEYWORDS.iter().any(|word| name.contains(word)) && !paths.is_empty();
         let plan = ["todos", "plan"].iter().find_map(|key| self.input[key].as_array()).map(|steps| {
             let is_left =
                 |step: &&Value| !["completed", "cancelled", "done"].iter().any(|end| step["status"] == *end);
@@ -106,7 +113,7 @@ impl<'a> Call<'a> {
         let input = match self.command {
             _ if is_of_files => paths.join(", "),
             Some(command) => command,
-            None => texts_in(&self.input),
+            None => flatten_text(&self.input),
         };
         let text = if self.failed || !(is_of_files || plan.is_some()) { self.output } else { String::new() };
         (
@@ -122,7 +129,7 @@ impl<'a> Call<'a> {
     }
 }
 
-fn says_it_failed(response: &Value) -> bool {
+fn reports_failure(response: &Value) -> bool {
     let codes = ["exit_code", "exitCode"].map(|key| response[key].as_i64());
     response["success"] == false
         || response["is_error"] == true
@@ -130,8 +137,8 @@ fn says_it_failed(response: &Value) -> bool {
         || codes.iter().flatten().any(|code| *code != 0)
 }
 
-/// For the agents that tell of it in no member of their own.
-fn exit_code(event: &Event, output: &str) -> Option<i64> {
+/// Finds a command's exit code for agents whose payload has no field for it.
+fn exit_code(event: &AgentHookEvent, output: &str) -> Option<i64> {
     let after = |line: &str, label: &str| line.strip_prefix(label)?.trim().parse().ok();
     match event.agent {
         Agent::GeminiCli => output.lines().rev().take(6).find_map(|line| after(line, "Exit Code:")),
@@ -141,8 +148,9 @@ fn exit_code(event: &Event, output: &str) -> Option<i64> {
     }
 }
 
-/// Codex has written the command's end to its transcript by the time that it runs the hook.
-fn exit_code_in_rollout(event: &Event) -> Option<i64> {
+/// Looks up a command's exit code at the end of Codex's transcript. Codex records the command's result there
+/// before it runs the hook.
+fn exit_code_in_rollout(event: &AgentHookEvent) -> Option<i64> {
     let (id, path) = (first_text(&event.payload, &["tool_use_id"])?, Path::new(event.transcript()?));
     let (mut file, mut tail) = (path.is_file().then(|| File::open(path).ok())??, Vec::new());
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TRANSCRIPT_TAIL_BYTES))).ok()?;

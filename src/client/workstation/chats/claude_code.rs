@@ -1,18 +1,19 @@
-//! Claude Code's sessions: a tree of lines, each of which names its parent.
+//! Parses Claude Code's session files. Each line is a JSON record that names its parent, so the lines form a
+//! tree.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use serde_json::Value;
 
+use super::file_tree::{FileTree, stem};
 use super::records::{self, Record};
-use super::tree::{Tree, stem};
-use super::{ASSISTANT, Chat, Reading, Turn, USER, has_block, texts_in};
+use super::{ASSISTANT, Chat, ChatReader, Turn, USER, content_texts, has_block};
 
-const NO_TURN: [&str; 4] = ["isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage"];
-/// The host puts these before what the user typed.
-const WRAPPERS: [&str; 3] = ["system-reminder", "ide_opened_file", "ide_selection"];
-const NOT_TYPED: [&str; 6] = [
+const SKIP_FLAGS: [&str; 4] = ["isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage"];
+/// Elements that Claude Code inserts before the text that the user typed.
+const INJECTED_ELEMENTS: [&str; 3] = ["system-reminder", "ide_opened_file", "ide_selection"];
+const INJECTED_PREFIXES: [&str; 6] = [
     "<command-",
     "<local-command-",
     "<bash-",
@@ -22,115 +23,121 @@ const NOT_TYPED: [&str; 6] = [
 ];
 
 #[derive(Default)]
-struct Lines {
-    has_a_chosen_title: bool,
-    /// The number, id and parent of each line.
+struct SessionParser {
+    has_custom_title: bool,
+    /// The line number, id and parent id of each record.
     nodes: Vec<(usize, String, Option<String>)>,
-    /// By its parent, the place in `nodes` of the latest prompt.
+    /// For each parent id, the index in `nodes` of the latest prompt with that parent.
     prompts: HashMap<Option<String>, usize>,
 }
 
-/// What the user typed, of what the host sends as a prompt.
-pub fn typed(text: &str) -> Option<&str> {
+/// Strips the injected elements from a prompt, leaving what the user typed. Returns `None` if Claude Code
+/// generated the whole prompt.
+pub fn user_text(text: &str) -> Option<&str> {
     let mut text = text.trim_start();
-    while let Some(rest) = WRAPPERS.iter().find_map(|name| unwrapped(text, name)) {
+    while let Some(rest) = INJECTED_ELEMENTS.iter().find_map(|name| strip_leading_element(text, name)) {
         text = rest.trim_start();
     }
-    (!NOT_TYPED.iter().any(|start| text.starts_with(start))).then_some(text)
+    (!INJECTED_PREFIXES.iter().any(|start| text.starts_with(start))).then_some(text)
 }
 
-fn unwrapped<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+fn strip_leading_element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(text.strip_prefix(&format!("<{name}>"))?.split_once(&format!("</{name}>"))?.1)
 }
 
-/// A fork starts with a copy of its parent's lines, which count for the parent alone.
-pub(super) fn read(reading: &mut Reading, tree: &mut Tree, names: &[String]) -> Result<()> {
-    let mut families = BTreeMap::<String, Vec<&String>>::new();
+/// Reads session files. A forked session starts with a copy of its parent's lines, so the shared turns are
+/// kept only in the parent.
+pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, names: &[String]) -> Result<()> {
+    let mut fork_groups = BTreeMap::<String, Vec<&String>>::new();
     for name in names {
         let first_id =
             |input| records::lines(input).flatten().find_map(|line| line["uuid"].as_str().map(String::from));
-        families
+        fork_groups
             .entry(tree.open(name).ok().and_then(first_id).unwrap_or(name.clone()))
             .or_default()
             .push(name);
     }
-    let (mut families, mut met) = (Vec::from_iter(families.into_values()), HashSet::new());
-    families.sort();
-    for family in families {
-        let read =
-            |name| Some((name, reading.or_warn(tree.open(name).map(|it| session(records::lines(it))))?));
-        let mut chats: Vec<(&str, Chat)> = family.into_iter().map(String::as_str).filter_map(read).collect();
+    let (mut fork_groups, mut seen_ids) = (Vec::from_iter(fork_groups.into_values()), HashSet::new());
+    fork_groups.sort();
+    for fork_group in fork_groups {
+        let read = |name| {
+            Some((name, reader.ok_or_warn(tree.open(name).map(|it| parse_session(records::lines(it))))?))
+        };
+        let mut chats: Vec<(&str, Chat)> =
+            fork_group.into_iter().map(String::as_str).filter_map(read).collect();
         let mut copies = HashMap::<Option<String>, usize>::new();
         chats
             .iter()
             .flat_map(|(_, chat)| &chat.turns)
             .for_each(|turn| *copies.entry(turn.id.clone()).or_default() += 1);
-        // The parent went its own way first, if at all.
+        // The parent is sorted first. It is the session that has no turns of its own, or whose own turns
+        // start earliest.
         chats.sort_by_key(|(_, chat)| {
             chat.turns.iter().find(|turn| copies[&turn.id] == 1).map(|turn| turn.said_at)
         });
         let has_forks = chats.len() > 1;
         for (name, mut chat) in chats {
-            chat.turns.retain(|turn| turn.id.as_ref().is_none_or(|id| met.insert(id.clone())));
+            chat.turns.retain(|turn| turn.id.as_ref().is_none_or(|id| seen_ids.insert(id.clone())));
             if has_forks {
                 stem(name).clone_into(&mut chat.id);
             }
-            reading.hand_over_file(chat, tree, name)?;
+            reader.emit_file(chat, tree, name)?;
         }
     }
     Ok(())
 }
 
-pub(super) fn session(records: impl Iterator<Item = Record>) -> Chat {
-    let (mut chat, mut lines) = (Chat::default(), Lines::default());
+pub(super) fn parse_session(records: impl Iterator<Item = Record>) -> Chat {
+    let (mut chat, mut lines) = (Chat::default(), SessionParser::default());
     for (number, line) in records.enumerate() {
         match line {
-            Some(line) => lines.read(&mut chat, number, &line),
+            Some(line) => lines.read_line(&mut chat, number, &line),
             None => chat.unreadable_lines += 1,
         }
     }
     chat
 }
 
-impl Lines {
-    fn read(&mut self, chat: &mut Chat, number: usize, line: &Value) {
+impl SessionParser {
+    fn read_line(&mut self, chat: &mut Chat, number: usize, line: &Value) {
         let text = |key: &str| line[key].as_str().map(String::from);
-        // A fork starts with its parent's lines.
+        // The last session id in the file wins, because a fork starts with its parent's lines.
         text("sessionId").into_iter().for_each(|id| chat.id = id);
         chat.cwd = chat.cwd.take().or(text("cwd").map(Into::into));
         let parent = text("parentUuid").or(text("logicalParentUuid"));
         self.nodes.extend(text("uuid").map(|id| (number, id, parent)));
-        if NO_TURN.iter().any(|flag| line[flag] == true) || line["message"]["model"] == "<synthetic>" {
+        if SKIP_FLAGS.iter().any(|flag| line[flag] == true) || line["message"]["model"] == "<synthetic>" {
             return;
         }
-        let said = |content| texts_in(content, &["text"]);
+        let said = |content| content_texts(content, &["text"]);
         let turn = |role| Turn::new(number, role, &line["uuid"], &line["timestamp"]);
         match line["type"].as_str() {
             Some("custom-title") => {
-                (chat.title, self.has_a_chosen_title) = (text("customTitle").unwrap_or_default(), true)
+                (chat.title, self.has_custom_title) = (text("customTitle").unwrap_or_default(), true)
             }
-            Some("ai-title") if !self.has_a_chosen_title => chat.title = text("aiTitle").unwrap_or_default(),
-            Some("assistant") => _ = chat.add(turn(ASSISTANT), said(&line["message"]["content"])),
+            Some("ai-title") if !self.has_custom_title => chat.title = text("aiTitle").unwrap_or_default(),
+            Some("assistant") => _ = chat.add_turn(turn(ASSISTANT), said(&line["message"]["content"])),
             Some("attachment") if line["attachment"]["type"] == "queued_command" => {
-                chat.add(turn(USER), said(&line["attachment"]["prompt"]).filter_map(typed));
+                chat.add_turn(turn(USER), said(&line["attachment"]["prompt"]).filter_map(user_text));
             }
             Some("user") => {
                 let content = &line["message"]["content"];
-                let is_a_prompt = chat.add(turn(USER), said(content).filter_map(typed))
+                let is_a_prompt = chat.add_turn(turn(USER), said(content).filter_map(user_text))
                     || (has_block(content, "image") && !has_block(content, "tool_result"));
                 if is_a_prompt
                     && line["uuid"].is_string()
                     && let Some(rewound) = self.prompts.insert(text("parentUuid"), self.nodes.len() - 1)
                 {
-                    self.take_back(chat, rewound);
+                    self.rewind(chat, rewound);
                 }
             }
             _ => {}
         }
     }
 
-    /// A second prompt at one point means that the user went back there.
-    fn take_back(&self, chat: &mut Chat, prompt: usize) {
+    /// Removes a prompt and its descendants from the chat. A second prompt with the same parent means that
+    /// the user rewound to that point.
+    fn rewind(&self, chat: &mut Chat, prompt: usize) {
         let (first, id, _) = &self.nodes[prompt];
         let (mut ids, mut lines) = (HashSet::from([id]), HashSet::from([*first]));
         for (number, id, parent) in &self.nodes[prompt + 1..] {

@@ -1,45 +1,46 @@
-//! VS Code's chat sessions: a snapshot, or a log of the changes to one.
+//! Parses VS Code's Copilot chat sessions. A file is either a JSON snapshot of a session or a log of changes
+//! that builds one.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::tree::{Tree, ends_in, file_name};
-use super::{ASSISTANT, Chat, Reading, Turn, USER, first_text, items, records};
+use super::file_tree::{FileTree, file_name, has_suffix};
+use super::{ASSISTANT, Chat, ChatReader, Turn, USER, first_text, items, records};
 
-pub(super) fn read(reading: &mut Reading, tree: &mut Tree, names: &[String]) -> Result<()> {
+pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, names: &[String]) -> Result<()> {
     for name in names {
-        if tree.has(&format!("{name}l")) {
+        if tree.contains(&format!("{name}l")) {
             continue;
         }
-        let read = match ends_in(name, ".jsonl") {
-            true => tree.open(name).map(|input| replayed(records::lines(input))),
-            false => Ok(tree.record(name).map_or((Value::Null, 1), |session| (session, 0))),
+        let read = match has_suffix(name, ".jsonl") {
+            true => tree.open(name).map(|input| replay_log(records::lines(input))),
+            false => Ok(tree.read_record(name).map_or((Value::Null, 1), |session| (session, 0))),
         };
-        let Some((session, unreadable_lines)) = reading.or_warn(read) else { continue };
-        let cwd = name.rsplit_once("chatSessions/").and_then(|(storage, _)| workspace(tree, storage));
-        reading.hand_over_file(Chat { unreadable_lines, cwd, ..conversation(&session) }, tree, name)?;
+        let Some((session, unreadable_lines)) = reader.ok_or_warn(read) else { continue };
+        let cwd = name.rsplit_once("chatSessions/").and_then(|(storage, _)| workspace_folder(tree, storage));
+        reader.emit_file(Chat { unreadable_lines, cwd, ..parse_conversation(&session) }, tree, name)?;
     }
     Ok(())
 }
 
-/// Of the editor's storage for one folder.
-pub(super) fn workspace(tree: &mut Tree, storage: &str) -> Option<PathBuf> {
-    let record = tree.record(&format!("{storage}workspace.json"))?;
+/// Returns the folder that one of the editor's workspace storage directories belongs to.
+pub(super) fn workspace_folder(tree: &mut FileTree, storage: &str) -> Option<PathBuf> {
+    let record = tree.read_record(&format!("{storage}workspace.json"))?;
     url::Url::parse(record["folder"].as_str()?).ok()?.to_file_path().ok()
 }
 
-/// With the number of lines that could not be applied.
-fn replayed(log: impl Iterator<Item = records::Record>) -> (Value, usize) {
+/// Rebuilds a session from its change log. Also returns the number of lines that could not be applied.
+fn replay_log(log: impl Iterator<Item = records::Record>) -> (Value, usize) {
     let mut session = Value::Null;
     let failed = log
-        .filter_map(|line| line.and_then(|line| apply(&mut session, line)).is_none().then_some(()))
+        .filter_map(|line| line.and_then(|line| apply_change(&mut session, line)).is_none().then_some(()))
         .count();
     (session, failed)
 }
 
-fn apply(session: &mut Value, mut change: Value) -> Option<()> {
+fn apply_change(session: &mut Value, mut change: Value) -> Option<()> {
     let Some(kind @ 0..=3) = change["kind"].as_u64() else { return Some(()) };
     let (value, path) = (change["v"].take(), Vec::from_iter(items(&change["k"]).filter(|_| kind != 0)));
     let target = path.into_iter().try_fold(session, |within, step| match (within, step) {
@@ -63,20 +64,20 @@ fn apply(session: &mut Value, mut change: Value) -> Option<()> {
     Some(())
 }
 
-fn conversation(session: &Value) -> Chat {
-    let mut chat = Chat::named(&session["sessionId"], &session["customTitle"], &session["creationDate"]);
+fn parse_conversation(session: &Value) -> Chat {
+    let mut chat = Chat::new(&session["sessionId"], &session["customTitle"], &session["creationDate"]);
     for (number, request) in items(&session["requests"]).enumerate() {
         let turn = |line, role| Turn::new(line, role, &Value::Null, &request["timestamp"]);
-        chat.add(turn(2 * number, USER), first_text([&request["message"]["text"], &request["message"]]));
-        chat.add(
+        chat.add_turn(turn(2 * number, USER), first_text([&request["message"]["text"], &request["message"]]));
+        chat.add_turn(
             turn(2 * number + 1, ASSISTANT),
-            [String::from_iter(items(&request["response"]).filter_map(prose))],
+            [String::from_iter(items(&request["response"]).filter_map(part_text))],
         );
     }
     chat
 }
 
-fn prose(part: &Value) -> Option<&str> {
+fn part_text(part: &Value) -> Option<&str> {
     let reference = &part["inlineReference"];
     match part["kind"].as_str() {
         None => part["value"].as_str(),

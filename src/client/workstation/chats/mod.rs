@@ -1,4 +1,5 @@
-//! The histories that editors keep and the exports of chat services, as what people and models said in them.
+//! Reads editors' chat histories and chat services' exports, and converts them into conversations of user and
+//! assistant turns.
 
 mod chatgpt;
 mod claude_ai;
@@ -6,12 +7,12 @@ mod claude_code;
 mod codex;
 mod copilot;
 mod cursor;
-mod reading;
+mod file_tree;
+mod reader;
 mod records;
 pub mod redaction;
 mod slack;
 mod source;
-mod tree;
 mod windsurf;
 
 use std::collections::HashSet;
@@ -20,19 +21,21 @@ use std::path::{Path, PathBuf};
 use ai_memory_core::model::{Time, fence, one_line};
 use serde_json::Value;
 
-pub use claude_code::typed;
-pub use reading::Reading;
+pub use claude_code::user_text;
+pub use reader::ChatReader;
 pub use source::Source;
 
 pub const USER: &str = "user";
 const ASSISTANT: &str = "assistant";
 const TITLE_BYTES: usize = 80;
 
+/// One message of a conversation.
 #[derive(Default)]
 pub struct Turn {
-    /// Files only grow, so this stays the same when earlier turns are taken back.
+    /// The turn's position in its file. Files are append-only, so it stays the same when earlier turns are
+    /// rewound.
     pub line: usize,
-    /// Where the source has one. A fork's copy has the same.
+    /// The source's id for the turn, if it has one. A copy of the turn in a forked session has the same id.
     pub id: Option<String>,
     pub role: &'static str,
     pub speaker: Option<String>,
@@ -40,30 +43,33 @@ pub struct Turn {
     pub said_at: Option<Time>,
 }
 
+/// A conversation, in one format for all sources.
 #[derive(Default)]
 pub struct Chat {
-    /// Empty if its records do not say.
+    /// The source's id for the conversation. It is empty if the records have none.
     pub id: String,
     pub title: String,
     /// The folder that the agent worked in.
     pub cwd: Option<PathBuf>,
-    /// The same, where only a lossy form of it is kept.
-    slug: Option<String>,
+    /// The working folder, for a source that keeps only a lossy encoding of its path.
+    cwd_slug: Option<String>,
     pub started_at: Option<Time>,
-    /// As a closed channel is, whatever its reader would share.
+    /// Whether the source marks the chat as private, as with a closed Slack channel. This overrides the
+    /// importing user's choice to share.
     pub is_private: bool,
     pub turns: Vec<Turn>,
-    /// Such as the last one of a file that is still being written.
+    /// How many lines could not be parsed, such as the last line of a file that is still being written.
     pub unreadable_lines: usize,
 }
 
 impl Chat {
-    fn named(id: &Value, title: &Value, started_at: &Value) -> Self {
-        Self { id: text_of(id), title: text_of(title), started_at: time_of(started_at), ..Self::default() }
+    fn new(id: &Value, title: &Value, started_at: &Value) -> Self {
+        Self { id: text_of(id), title: text_of(title), started_at: parse_time(started_at), ..Self::default() }
     }
 
-    /// Says whether there was any text.
-    fn add(&mut self, turn: Turn, texts: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
+    /// Adds a turn made of `texts`, without any injected context. If no text remains, this adds nothing and
+    /// returns false.
+    fn add_turn(&mut self, turn: Turn, texts: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
         let texts = texts.into_iter().map(|text| fence::without_injected(text.as_ref()).trim().to_owned());
         let text = Vec::from_iter(texts.filter(|text| !text.is_empty())).join("\n\n");
         let has_text = !text.is_empty();
@@ -71,7 +77,8 @@ impl Chat {
         has_text
     }
 
-    /// A reply that was interrupted by tools is one turn. Two bots in a channel are two.
+    /// Merges consecutive assistant turns, since a reply that tool calls interrupted is one turn. Turns with
+    /// a named speaker, such as two bots in a channel, stay separate.
     fn join_replies(&mut self) {
         self.turns.dedup_by(|next, last| {
             let is_one = last.role == ASSISTANT && next.role == ASSISTANT && next.speaker.is_none();
@@ -82,10 +89,10 @@ impl Chat {
         });
     }
 
-    fn entitle(&mut self) {
+    fn ensure_title(&mut self) {
         let first = self.turns.iter().find(|turn| turn.role == USER).or(self.turns.first());
         self.title = match first.filter(|_| self.title.trim().is_empty()) {
-            Some(turn) => opening(&turn.text),
+            Some(turn) => title_from_text(&turn.text),
             None => one_line(&self.title, 3 * TITLE_BYTES),
         };
     }
@@ -94,24 +101,26 @@ impl Chat {
         self.turns.iter().filter_map(|turn| turn.said_at).max().or(self.started_at)
     }
 
-    pub fn was_held_in(&self, root: &Path) -> bool {
+    /// Whether the chat's working folder is `root` or lies below it.
+    pub fn is_in_folder(&self, root: &Path) -> bool {
         let is_below = |cwd: &PathBuf| cwd.canonicalize().as_ref().unwrap_or(cwd).starts_with(root);
         let letters = |path: &str| path.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_lowercase();
         self.cwd.iter().any(is_below)
-            || self.slug.iter().any(|it| letters(it) == letters(&root.to_string_lossy()))
+            || self.cwd_slug.iter().any(|it| letters(it) == letters(&root.to_string_lossy()))
     }
 }
 
 impl Turn {
     fn new(line: usize, role: &'static str, id: &Value, said_at: &Value) -> Self {
-        Self { line, role, id: id.as_str().map(Into::into), said_at: time_of(said_at), ..Self::default() }
+        Self { line, role, id: id.as_str().map(Into::into), said_at: parse_time(said_at), ..Self::default() }
     }
 }
 
-/// For a title. It is never cut within a word, since half a secret has no shape to be redacted by.
-fn opening(text: &str) -> String {
+/// Makes a title from the start of a text. It never cuts within a word, because a truncated secret would no
+/// longer match a redaction pattern.
+fn title_from_text(text: &str) -> String {
     let line = one_line(
-        &ai_memory_core::model::secrets::cleaned(ai_memory_core::model::cut(text, 1 << 16)),
+        &ai_memory_core::model::secrets::sanitize(ai_memory_core::model::truncate_bytes(text, 1 << 16)),
         TITLE_BYTES,
     );
     let whole_words =
@@ -127,13 +136,14 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-/// The first that is a text, and not blank.
+/// Returns the first value that is a non-blank string.
 fn first_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<&'a str> {
     values.into_iter().filter_map(Value::as_str).find(|text| !text.trim().is_empty())
 }
 
-/// The texts of a message's content, which is one or else blocks of these types.
-fn texts_in<'a>(content: &'a Value, types: &'a [&str]) -> impl Iterator<Item = &'a str> {
+/// Returns the texts of a message's content, which is either one string or a list of blocks. Only blocks of
+/// the given types count.
+fn content_texts<'a>(content: &'a Value, types: &'a [&str]) -> impl Iterator<Item = &'a str> {
     let blocks = items(content).filter(|block| types.iter().any(|it| is_of_type(block, it)));
     content.as_str().into_iter().chain(blocks.filter_map(|block| block["text"].as_str()))
 }
@@ -146,13 +156,13 @@ fn has_block(content: &Value, r#type: &str) -> bool {
     items(content).any(|block| is_of_type(block, r#type))
 }
 
-fn number_of(value: &Value) -> Option<f64> {
+fn parse_number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
 
-/// RFC 3339, which is UTC if it has no offset, or Unix seconds or milliseconds.
-fn time_of(value: &Value) -> Option<Time> {
-    let Some(number) = number_of(value) else {
+/// Parses an RFC 3339 time (taken as UTC if it has no offset), or Unix seconds or milliseconds.
+fn parse_time(value: &Value) -> Option<Time> {
+    let Some(number) = parse_number(value) else {
         let text = value.as_str()?;
         return text.parse().or_else(|_| format!("{text}Z").parse()).ok();
     };
@@ -160,11 +170,12 @@ fn time_of(value: &Value) -> Option<Time> {
     (1.0..1e11).contains(&seconds).then(|| Time::from_micros((seconds * 1e6).round() as i64))
 }
 
-/// From the root to `leaf`. A cycle ends where it closes.
-fn branch<'a>(leaf: Option<&'a str>, parent_of: impl Fn(&'a str) -> Option<&'a str>) -> Vec<&'a str> {
-    let mut met = HashSet::new();
+/// Returns the ids on the path from a tree's root to `leaf`. If the parents form a cycle, the walk stops at
+/// the first repeated id.
+fn path_from_root<'a>(leaf: Option<&'a str>, parent_of: impl Fn(&'a str) -> Option<&'a str>) -> Vec<&'a str> {
+    let mut visited = HashSet::new();
     let mut ids =
-        Vec::from_iter(std::iter::successors(leaf, |id| parent_of(id)).take_while(|id| met.insert(*id)));
+        Vec::from_iter(std::iter::successors(leaf, |id| parent_of(id)).take_while(|id| visited.insert(*id)));
     ids.reverse();
     ids
 }

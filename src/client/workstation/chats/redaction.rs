@@ -1,14 +1,16 @@
-//! What is taken out of a chat before it is stored or shown to a model.
+//! Redacts secrets, email addresses and internal host names from a chat before it is stored or sent to an
+//! LLM.
 
 use std::collections::BTreeMap;
 
 use ai_memory_core::config::chats::{OptionalRule, Redact};
-use ai_memory_core::model::secrets::{self, MARK};
+use ai_memory_core::model::secrets::{self, REDACTION_PREFIX};
 use anyhow::{Context, Result};
 use regex::{Captures, Regex};
 
-/// A match in which a group named `not…` took part is a file's name or code, and stays.
-const USUAL: [(&str, &str); 5] = [
+/// The built-in rules, as names and patterns. If a group whose name starts with `not` takes part in a match,
+/// the match is a file name or code, and is not redacted.
+const DEFAULT_RULES: [(&str, &str); 5] = [
     ("api_key", r"\bsk-[A-Za-z_-]*[0-9][\w-]{18,}"),
     ("stripe_key", r"\bpk_(?:live|test)_[A-Za-z0-9]{16,}"),
     ("slack_token", r"\bxox[abprs]-[A-Za-z0-9-]{10,}"),
@@ -23,10 +25,12 @@ const USUAL: [(&str, &str); 5] = [
 ];
 const AWS_SECRET_KEY: (&str, &str) = ("aws_secret_key", r"[A-Za-z0-9/+]{40}(?<not>[A-Za-z0-9/+=]+)?");
 
+/// Applies the built-in and configured redaction rules, and counts their matches.
 pub struct Redactor {
-    /// Each with its name and its replacement. `None` leaves only credentials to be taken out, which no store takes.
+    /// The name, pattern and replacement of each rule. `None` means that redaction is off. Credentials are
+    /// removed even then, since the store never accepts them.
     rules: Option<Vec<(String, Regex, String)>>,
-    /// By rule.
+    /// The number of redactions, by rule name.
     pub counts: BTreeMap<String, usize>,
 }
 
@@ -34,29 +38,33 @@ impl Redactor {
     pub fn new(settings: &Redact, is_on: bool) -> Result<Self> {
         let optional =
             settings.enable_optional.contains(&OptionalRule::AwsSecretKey).then_some(AWS_SECRET_KEY);
-        let ours = USUAL.into_iter().chain(optional).map(|(name, pattern)| (name, pattern, None));
-        let theirs =
+        let built_in = DEFAULT_RULES.into_iter().chain(optional).map(|(name, pattern)| (name, pattern, None));
+        let custom =
             settings.rules.iter().map(|it| (it.name.as_str(), it.pattern.as_str(), it.replacement.clone()));
         let compile = |(name, pattern, replacement): (&str, &str, Option<String>)| {
             let pattern =
                 Regex::new(pattern).with_context(|| format!("the redaction rule `{name}` is not valid"))?;
-            Ok((name.to_owned(), pattern, replacement.unwrap_or_else(|| format!("{MARK}{name}]"))))
+            Ok((
+                name.to_owned(),
+                pattern,
+                replacement.unwrap_or_else(|| format!("{REDACTION_PREFIX}{name}]")),
+            ))
         };
-        let rules = is_on.then(|| theirs.chain(ours).map(compile).collect::<Result<_>>()).transpose()?;
+        let rules = is_on.then(|| custom.chain(built_in).map(compile).collect::<Result<_>>()).transpose()?;
         Ok(Self { rules, counts: BTreeMap::new() })
     }
 
-    /// A title repeats what was said, so nothing in it is counted.
-    pub fn clean_title(&mut self, title: &str) -> String {
-        let (counts, clean) = (self.counts.clone(), self.clean(title));
+    /// Redacts a title without adding to `counts`, since a title repeats text that is counted elsewhere.
+    pub fn redact_title(&mut self, title: &str) -> String {
+        let (counts, clean) = (self.counts.clone(), self.redact(title));
         self.counts = counts;
         clean
     }
 
-    pub fn clean(&mut self, text: &str) -> String {
-        let mut clean = secrets::cleaned(text);
-        let mut known = Vec::from_iter(marks(text));
-        for name in marks(&clean) {
+    pub fn redact(&mut self, text: &str) -> String {
+        let mut clean = secrets::sanitize(text);
+        let mut known = Vec::from_iter(redaction_names(text));
+        for name in redaction_names(&clean) {
             match known.iter().position(|it| *it == name) {
                 Some(place) => _ = known.swap_remove(place),
                 None => *self.counts.entry(name.to_owned()).or_default() += 1,
@@ -78,6 +86,6 @@ impl Redactor {
     }
 }
 
-fn marks(text: &str) -> impl Iterator<Item = &str> {
-    text.split(MARK).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0))
+fn redaction_names(text: &str) -> impl Iterator<Item = &str> {
+    text.split(REDACTION_PREFIX).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0))
 }

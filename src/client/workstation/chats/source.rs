@@ -1,4 +1,4 @@
-//! The sources: where each lives, and how to tell one from another.
+//! The supported chat sources: where each keeps its history, and how its format is detected.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 use strum::VariantArray;
 
-use super::tree::{self, Tree, file_name};
+use super::file_tree::{self, FileTree, file_name};
 use super::{Chat, claude_code, codex, records};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, strum::EnumString, strum::Display, VariantArray)]
@@ -35,21 +35,23 @@ impl TryFrom<String> for Source {
 }
 
 impl Source {
-    /// Those whose sessions can be followed file by file.
-    pub const HOSTS: [Self; 2] = [Self::ClaudeCode, Self::Codex];
+    /// The sources whose session files can be read one at a time, with [`Self::read_session`].
+    pub const TRANSCRIPT_SOURCES: [Self; 2] = [Self::ClaudeCode, Self::Codex];
     pub const EDITORS: [Self; 5] =
         [Self::ClaudeCode, Self::Codex, Self::Cursor, Self::Copilot, Self::Windsurf];
 
-    /// The folders of its history that exist on this machine.
-    pub fn homes(self) -> Vec<PathBuf> {
+    /// Returns the source's history folders that exist on this machine.
+    pub fn history_dirs(self) -> Vec<PathBuf> {
         let of_apps = |apps: [&str; 2], below: &[&str]| {
             let users = apps.map(|app| dirs::config_dir().unwrap_or_default().join(app).join("User"));
             Vec::from_iter(users.iter().flat_map(|user| below.iter().map(|below| user.join(below))))
         };
         let mut homes = match self {
-            Self::ClaudeCode => vec![files::chosen_by("CLAUDE_CONFIG_DIR", "~/.claude").join("projects")],
+            Self::ClaudeCode => {
+                vec![files::path_from_env_or("CLAUDE_CONFIG_DIR", "~/.claude").join("projects")]
+            }
             Self::Codex => ["sessions", "archived_sessions"]
-                .map(|below| files::chosen_by("CODEX_HOME", "~/.codex").join(below))
+                .map(|below| files::path_from_env_or("CODEX_HOME", "~/.codex").join(below))
                 .into(),
             Self::Cursor => vec![files::expand_home("~/.cursor/projects")],
             Self::Copilot => of_apps(
@@ -65,8 +67,8 @@ impl Source {
         homes
     }
 
-    /// Whether a file so named is one of its conversations, or lists them.
-    fn owns(self, path: &str) -> bool {
+    /// Whether a file at this path could hold the source's conversations, or a list of them.
+    fn matches_file(self, path: &str) -> bool {
         let name = file_name(path).to_lowercase();
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         let is_a_session = !path.rsplit('/').take(2).any(|folder| folder == "subagents")
@@ -78,12 +80,13 @@ impl Source {
             Self::Copilot => ends(&[".json", ".jsonl"]) && name != "workspace.json",
             Self::Windsurf => ends(&[".vscdb"]),
             Self::Chatgpt | Self::ClaudeAi => name.starts_with("conversations") && ends(&[".json", ".jsonl"]),
-            Self::Slack => super::slack::LISTS.contains(&name.as_str()),
+            Self::Slack => super::slack::CHANNEL_LISTS.contains(&name.as_str()),
         }
     }
 
-    /// An editor's own tree holds much else, so there only this folder counts.
-    fn folder(self) -> Option<&'static str> {
+    /// The part of a path that marks the source's chat folder. An editor's directory holds many other files,
+    /// which are ignored.
+    fn chat_subfolder(self) -> Option<&'static str> {
         match self {
             Self::Cursor => Some("agent-transcripts/"),
             Self::Copilot => Some("hatSessions/"),
@@ -91,27 +94,28 @@ impl Source {
         }
     }
 
-    pub(super) fn files_in(self, tree: &Tree, is_a_home: bool) -> Vec<String> {
-        let mut names = tree.names(|name| self.owns(name) || (tree.is_one_file && self != Self::Slack));
+    pub(super) fn files_in(self, tree: &FileTree, is_history_dir: bool) -> Vec<String> {
+        let mut names =
+            tree.names(|name| self.matches_file(name) || (tree.is_single_file && self != Self::Slack));
         if let Some(folder) =
-            self.folder().filter(|it| is_a_home || names.iter().any(|name| name.contains(it)))
+            self.chat_subfolder().filter(|it| is_history_dir || names.iter().any(|name| name.contains(it)))
         {
             names.retain(|name| name.contains(folder));
         }
         names
     }
 
-    /// In no order.
+    /// Lists the source's history files on this machine, in no particular order.
     pub fn files(self) -> Vec<PathBuf> {
-        let of_home = |tree: Tree| {
+        let of_home = |tree: FileTree| {
             Vec::from_iter(
-                self.files_in(&tree, true).iter().filter_map(|name| tree.on_disk(name).map(Into::into)),
+                self.files_in(&tree, true).iter().filter_map(|name| tree.disk_path(name).map(Into::into)),
             )
         };
-        self.homes().iter().flat_map(|home| Tree::at(home).map_or(Vec::new(), of_home)).collect()
+        self.history_dirs().iter().flat_map(|home| FileTree::load(home).map_or(Vec::new(), of_home)).collect()
     }
 
-    fn of_record(record: &Value) -> Option<Self> {
+    fn detect_record(record: &Value) -> Option<Self> {
         let has = |keys: &[&str]| keys.iter().all(|key| record.get(key).is_some());
         Some(match () {
             () if has(&["mapping"]) => Self::Chatgpt,
@@ -128,48 +132,57 @@ impl Source {
         })
     }
 
-    /// By its names where they tell, and else by the first records of its first files.
-    pub(super) fn of_tree(tree: &mut Tree) -> Option<Self> {
-        const LOOKS: usize = 50;
-        let any = |tree: &Tree, test: &dyn Fn(&str) -> bool| !tree.names(test).is_empty();
+    /// Detects the source of a file tree from its file names if possible, and otherwise from the first
+    /// records of its first files.
+    pub(super) fn detect_tree(tree: &mut FileTree) -> Option<Self> {
+        const MAX_PROBES: usize = 50;
+        let any = |tree: &FileTree, test: &dyn Fn(&str) -> bool| !tree.names(test).is_empty();
         let by_folder =
-            |source: &Self| source.folder().is_some_and(|it| any(tree, &|name| name.contains(it)));
-        // An export of another service may have any files beside its own.
-        let is_an_export = any(tree, &|name| Self::Chatgpt.owns(name));
+            |source: &Self| source.chat_subfolder().is_some_and(|it| any(tree, &|name| name.contains(it)));
+        // A ChatGPT or Claude.ai export may contain arbitrary other files, so their names must not make it
+        // pass for Slack or Windsurf.
+        let is_an_export = any(tree, &|name| Self::Chatgpt.matches_file(name));
         let by_name = [Self::Slack, Self::Windsurf]
             .into_iter()
-            .find(|it| !is_an_export && any(tree, &|name| it.owns(name)));
+            .find(|it| !is_an_export && any(tree, &|name| it.matches_file(name)));
         if let Some(source) = [Self::Cursor, Self::Copilot].into_iter().find(by_folder).or(by_name) {
             return Some(source);
         }
-        let mut names = tree.names(|name| tree.is_one_file || Self::VARIANTS.iter().any(|it| it.owns(name)));
-        names.sort_by_key(|name| (!Self::Chatgpt.owns(name), !Self::Codex.owns(name)));
-        names.iter().take(LOOKS).find_map(|name| {
+        let mut names =
+            tree.names(|name| tree.is_single_file || Self::VARIANTS.iter().any(|it| it.matches_file(name)));
+        names.sort_by_key(|name| (!Self::Chatgpt.matches_file(name), !Self::Codex.matches_file(name)));
+        names.iter().take(MAX_PROBES).find_map(|name| {
             let mut input = tree.open(name).ok()?;
             if input.fill_buf().ok()?.trim_ascii_start().starts_with(b"user:") {
                 return Some(Self::Cursor);
             }
-            let marks = ["mapping", "chat_messages", "payload", "sessionId", "message", "v"];
-            let records = records::objects(input, &marks).take(LOOKS).map_while(Result::ok);
-            records.flatten().find_map(|record| Self::of_record(&record))
+            let record_keys = ["mapping", "chat_messages", "payload", "sessionId", "message", "v"];
+            let records = records::objects(input, &record_keys).take(MAX_PROBES).map_while(Result::ok);
+            records.flatten().find_map(|record| Self::detect_record(&record))
         })
     }
 
-    /// By the first line that is some source's.
-    pub fn of_file(path: &Path) -> Result<Option<Self>> {
-        Ok(records::lines(tree::open(path)?).flatten().find_map(|line| Self::of_record(&line)))
+    /// Detects the source of a JSON Lines file from its first recognisable line.
+    pub fn detect_file(path: &Path) -> Result<Option<Self>> {
+        Ok(records::lines(file_tree::open(path)?).flatten().find_map(|line| Self::detect_record(&line)))
     }
 
-    /// It reads only as far as it takes to tell.
+    /// Returns the working folder that a session file records. It stops reading at the first line that has
+    /// one.
     pub fn cwd_of(path: &Path) -> Option<PathBuf> {
-        records::lines(tree::open(path).ok()?)
+        records::lines(file_tree::open(path).ok()?)
             .flatten()
             .find_map(|line| Some(line["cwd"].as_str().or(line["payload"]["cwd"].as_str())?.into()))
     }
 
-    /// One session of one of [`Self::HOSTS`], with each message as a turn of its own.
+    /// Reads one session file of a source in [`Self::TRANSCRIPT_SOURCES`]. Consecutive replies are not
+    /// merged, so each message is its own turn.
     pub fn read_session(self, path: &Path) -> Result<Chat> {
-        let lines = records::lines(tree::open(path)?);
-        Ok(if self == Self::Codex { codex::Rollout::of(lines).chat } else { claude_code::session(lines) })
+        let lines = records::lines(file_tree::open(path)?);
+        Ok(if self == Self::Codex {
+            codex::Rollout::parse(lines).chat
+        } else {
+            claude_code::parse_session(lines)
+        })
     }
 }

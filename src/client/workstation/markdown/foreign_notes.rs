@@ -1,8 +1,8 @@
-//! The notes of ai-memory-cli: the files in its `.ai-memory` folder, and its bundles.
+//! Reads the notes of ai-memory-cli from its `.ai-memory` folder, and reads and writes its JSON bundles.
 
 use std::path::{Path, PathBuf};
 
-use ai_memory_core::model::{Note, NoteText, NoteType, Provenance, Time, labelled};
+use ai_memory_core::model::{Note, NoteText, NoteType, Provenance, Time, strip_label};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 use crate::workstation::chats::Source;
 
 const FOLDER: &str = ".ai-memory";
-/// That tool refuses a bundle with any other source.
+/// The sources that ai-memory-cli knows. It rejects a bundle that names any other.
 const SOURCES: [Source; 5] = Source::EDITORS;
 
-/// The folder of notes, if `path` is one or holds one.
-pub fn folder_at(path: &Path) -> Option<PathBuf> {
-    let is_one = |file: &String| of_file(path, file, "").is_some_and(|note| note.is_ok());
-    let has_notes = || super::files_in(path).is_ok_and(|files| files.iter().take(200).any(is_one));
+/// Returns the folder of ai-memory-cli notes, if `path` is such a folder or contains one.
+pub fn find_folder(path: &Path) -> Option<PathBuf> {
+    let is_one = |file: &String| read_note(path, file, "").is_some_and(|note| note.is_ok());
+    let has_notes = || super::list_files(path).is_ok_and(|files| files.iter().take(200).any(is_one));
     let inner = path.join(FOLDER);
     if inner.is_dir() {
         Some(inner)
@@ -25,11 +25,12 @@ pub fn folder_at(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// With the commits that are linked to it. `None` for a file that is in no type's folder.
-pub fn of_file(root: &Path, path: &str, usual_author: &str) -> Option<Result<(Note, Value)>> {
+/// Reads one note, and the list of commits that are linked to it. Returns `None` if the file is not in a note
+/// type's folder.
+pub fn read_note(root: &Path, path: &str, default_author: &str) -> Option<Result<(Note, Value)>> {
     let mut parts = path.rsplit('/');
-    let (name, r#type) = (parts.next()?, NoteType::in_folder(parts.next()?)?);
-    let author = parts.next().unwrap_or(usual_author);
+    let (name, r#type) = (parts.next()?, NoteType::from_folder(parts.next()?)?);
+    let author = parts.next().unwrap_or(default_author);
     Some(
         super::read(&root.join(path))
             .and_then(|text| parse(&text.replace("\r\n", "\n"), name, r#type, author)),
@@ -52,7 +53,7 @@ fn parse(text: &str, name: &str, r#type: NoteType, author: &str) -> Result<(Note
     let length = lines.clone().take_while(|line| line.trim().is_empty() || line.starts_with('>')).count();
     let head = Vec::from_iter(lines.by_ref().take(length));
     let field = |names: [&str; 2]| {
-        let found = head.iter().find_map(|line| labelled(line.strip_prefix('>')?.trim(), &names));
+        let found = head.iter().find_map(|line| strip_label(line.strip_prefix('>')?.trim(), &names));
         found.filter(|it| !it.is_empty())
     };
     ensure!(
@@ -84,7 +85,7 @@ fn parse(text: &str, name: &str, r#type: NoteType, author: &str) -> Result<(Note
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct BundleEntry {
     r#type: NoteType,
     title: String,
     date: String,
@@ -92,7 +93,8 @@ struct Entry {
     text: NoteText,
     source_id: String,
     source_type: String,
-    /// Ours: the true source, where `source_type` cannot name it. Empty for none.
+    /// Our extension of the format: the note's real source, when `source_type` cannot express it. An empty
+    /// string means that the note has no source.
     #[serde(skip_serializing_if = "Option::is_none")]
     mined_from: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,8 +103,8 @@ struct Entry {
     status: Option<String>,
 }
 
-pub fn of_entry(entry: Value, usual_author: &str) -> Result<Note> {
-    let entry: Entry = serde_path_to_error::deserialize(entry)?;
+pub fn parse_bundle_entry(entry: Value, default_author: &str) -> Result<Note> {
+    let entry: BundleEntry = serde_path_to_error::deserialize(entry)?;
     let required = [
         ("title", &entry.title),
         ("content", &entry.text.content),
@@ -117,7 +119,7 @@ pub fn of_entry(entry: Value, usual_author: &str) -> Result<Note> {
         r#type: Some(entry.r#type),
         title: entry.title,
         text: entry.text,
-        author: entry.author.filter(|it| !it.trim().is_empty()).unwrap_or_else(|| usual_author.to_owned()),
+        author: entry.author.filter(|it| !it.trim().is_empty()).unwrap_or_else(|| default_author.to_owned()),
         date: entry.date.parse().ok().context("its `date` is not YYYY-MM-DD")?,
         provenance: Provenance {
             conversation_id: mined_from.as_ref().map(|_| entry.source_id),
@@ -131,12 +133,12 @@ pub fn of_entry(entry: Value, usual_author: &str) -> Result<Note> {
     })
 }
 
-/// Of the notes that have a type, each given with its memory's id.
-pub fn bundle(notes: impl Iterator<Item = (String, Note)>) -> Value {
+/// Builds an ai-memory-cli bundle from pairs of memory id and note. Notes without a type are left out.
+pub fn to_bundle(notes: impl Iterator<Item = (String, Note)>) -> Value {
     let entry = |(id, note): (String, Note)| {
         let (date, source) = (note.day(), note.provenance.mined_from.unwrap_or_default());
         let is_known = SOURCES.iter().any(|known| known.to_string() == source);
-        Some(Entry {
+        Some(BundleEntry {
             r#type: note.r#type?,
             title: note.title,
             date,

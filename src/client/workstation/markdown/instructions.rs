@@ -1,4 +1,5 @@
-//! The files in which coding agents look for a project's rules.
+//! Generates the files from which coding agents read a project's rules: `AGENTS.md`, Cursor rules and Claude
+//! Code skills.
 
 use std::path::{Path, PathBuf};
 
@@ -8,8 +9,8 @@ use ai_memory_core::model::{Note, NoteType, front_matter, one_line};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-const START: &str = "<!-- ai-memory:managed-section start -->";
-const END: &str = "<!-- ai-memory:managed-section end -->";
+const START_MARKER: &str = "<!-- ai-memory:managed-section start -->";
+const END_MARKER: &str = "<!-- ai-memory:managed-section end -->";
 const NOTICE: &str = "<!-- `ai-memory rules` writes this, and undoes edits to it. -->";
 const RULES: [NoteType; 2] = [NoteType::Convention, NoteType::Decision];
 const SKILLS: [(NoteType, &str, &str); 3] = [
@@ -30,21 +31,22 @@ const SKILLS: [(NoteType, &str, &str); 3] = [
     ),
 ];
 
-/// A file, and what it should hold. `None` removes it.
-pub struct Output {
+/// A generated file and its intended content. If `bytes` is `None`, the file is to be removed.
+pub struct RulesFile {
     pub file: PathBuf,
     bytes: Option<Vec<u8>>,
 }
 
-impl Output {
-    /// Whether the file now lists any note in the part that is ours to write.
+impl RulesFile {
+    /// Whether the generated section of the file on disk lists any note.
     pub fn has_rules(&self) -> bool {
         let text = files::read_text(&self.file).unwrap_or_default();
-        let ours = text.split_once(NOTICE).and_then(|(_, rest)| rest.split(END).next());
+        let ours = text.split_once(NOTICE).and_then(|(_, rest)| rest.split(END_MARKER).next());
         ours.is_some_and(|ours| ours.contains("\n### "))
     }
-    /// Says what became of it, unless it is not there and should not be.
-    pub fn write(&self, is_dry: bool) -> Result<Option<&'static str>> {
+    /// Writes or removes the file, and returns a word for what happened. Returns `None` if the file does not
+    /// exist and should not.
+    pub fn write(&self, is_dry_run: bool) -> Result<Option<&'static str>> {
         let outcome = match (std::fs::read(&self.file).ok(), &self.bytes) {
             (None, None) => return Ok(None),
             (old, new) if old == *new => return Ok(Some("unchanged")),
@@ -53,7 +55,7 @@ impl Output {
             _ => "updated",
         };
         let written = match &self.bytes {
-            _ if is_dry => Ok(()),
+            _ if is_dry_run => Ok(()),
             Some(bytes) => files::replace(&self.file, bytes, false),
             None => std::fs::remove_file(&self.file),
         };
@@ -61,7 +63,7 @@ impl Output {
     }
 }
 
-fn groups(notes: &[Note], types: &[NoteType]) -> String {
+fn render_notes(notes: &[Note], types: &[NoteType]) -> String {
     let group = |it: &NoteType| {
         let entries = Vec::from_iter(
             notes.iter().filter(|note| note.r#type == Some(*it)).map(|note| note.as_markdown(3)),
@@ -72,33 +74,34 @@ fn groups(notes: &[Note], types: &[NoteType]) -> String {
     text.replace("ai-memory:managed-section", "ai-memory managed-section")
 }
 
-pub fn cursor(root: &Path, notes: &[Note]) -> Result<Output> {
-    let about = json!({ "description": "This project's conventions and decisions", "alwaysApply": true });
-    let text = front_matter::join(&about, &format!("{NOTICE}\n{}", groups(notes, &RULES)))?;
-    Ok(Output { file: root.join(".cursor/rules/ai-memory-conventions.mdc"), bytes: Some(text.into()) })
+pub fn cursor_rules(root: &Path, notes: &[Note]) -> Result<RulesFile> {
+    let front = json!({ "description": "This project's conventions and decisions", "alwaysApply": true });
+    let text = front_matter::join(&front, &format!("{NOTICE}\n{}", render_notes(notes, &RULES)))?;
+    Ok(RulesFile { file: root.join(".cursor/rules/ai-memory-conventions.mdc"), bytes: Some(text.into()) })
 }
 
-pub fn skills(root: &Path, notes: &[Note]) -> Result<Vec<Output>> {
+pub fn skill_files(root: &Path, notes: &[Note]) -> Result<Vec<RulesFile>> {
     let skill = |(r#type, name, purpose): (NoteType, &str, &str)| {
         let titles =
             Vec::from_iter(notes.iter().filter(|it| it.r#type == Some(r#type)).map(|it| it.title.as_str()));
-        let about = json!({ "name": name, "description": one_line(&format!("{purpose} It covers: {}", titles.join("; ")), 300) });
-        let text = front_matter::join(&about, &format!("{NOTICE}\n{}", groups(notes, &[r#type])))?;
+        let front = json!({ "name": name, "description": one_line(&format!("{purpose} It covers: {}", titles.join("; ")), 300) });
+        let text = front_matter::join(&front, &format!("{NOTICE}\n{}", render_notes(notes, &[r#type])))?;
         let file = root.join(format!(".claude/skills/{name}/SKILL.md"));
-        Ok(Output { file, bytes: (!titles.is_empty()).then(|| text.into()) })
+        Ok(RulesFile { file, bytes: (!titles.is_empty()).then(|| text.into()) })
     };
     SKILLS.into_iter().map(skill).collect()
 }
 
-/// It works on bytes, so that all outside the markers stays as it is, in whatever encoding.
-pub fn agents_md(file: PathBuf, notes: &[Note]) -> Result<Output> {
+/// Updates the generated section of an `AGENTS.md` file. It works on bytes, so that everything outside the
+/// markers is preserved in any encoding.
+pub fn agents_md(file: PathBuf, notes: &[Note]) -> Result<RulesFile> {
     let old = match std::fs::read(&file) {
         Err(failure) if failure.kind() == std::io::ErrorKind::NotFound => {
             b"# Instructions for agents\n".to_vec()
         }
         read => read.with_context(|| format!("cannot read {}", file.display()))?,
     };
-    let section = format!("{START}\n{NOTICE}\n{}\n{END}", groups(notes, &RULES));
+    let section = format!("{START_MARKER}\n{NOTICE}\n{}\n{END_MARKER}", render_notes(notes, &RULES));
     let conflict = || {
         let problem = format!(
             "{} has a lone, repeated or reversed ai-memory marker, so nothing was written",
@@ -117,16 +120,20 @@ pub fn agents_md(file: PathBuf, notes: &[Note]) -> Result<Output> {
     if let Some(encode) = utf16 {
         bytes = String::from_utf8(bytes)?.encode_utf16().flat_map(encode).collect();
     }
-    Ok(Output { file, bytes: Some(bytes) })
+    Ok(RulesFile { file, bytes: Some(bytes) })
 }
 
-/// `None` if its markers are broken.
+/// Replaces the section between the markers, or appends it if there are none. Returns `None` if the markers
+/// are unpaired, repeated or reversed.
 fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
     let (mut markers, mut at) = (Vec::new(), if old.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
     let text = &old[at..];
     for line in text.split_inclusive(|byte| *byte == b'\n') {
         markers.extend(
-            [START, END].into_iter().find(|it| line.trim_ascii_end() == it.as_bytes()).map(|it| (it, at)),
+            [START_MARKER, END_MARKER]
+                .into_iter()
+                .find(|it| line.trim_ascii_end() == it.as_bytes())
+                .map(|it| (it, at)),
         );
         at += line.len();
     }
@@ -140,8 +147,8 @@ fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
     };
     match markers[..] {
         [] => Some([old, &as_saved(&format!("{gap}{section}\n"))].concat()),
-        [(START, start), (END, end)] => {
-            Some([&old[..start], &as_saved(section), &old[end + END.len()..]].concat())
+        [(START_MARKER, start), (END_MARKER, end)] => {
+            Some([&old[..start], &as_saved(section), &old[end + END_MARKER.len()..]].concat())
         }
         _ => None,
     }

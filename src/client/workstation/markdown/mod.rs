@@ -1,10 +1,11 @@
-//! Memories as Markdown files: ours, and those of the tools that we replace.
+//! Reads and writes memories as Markdown files, in our format and in those of the tools that ai-memory
+//! replaces.
 
 pub mod folder;
 pub mod foreign_notes;
 pub mod foreign_wiki;
 pub mod instructions;
-pub(crate) mod revision;
+pub(crate) mod minimal_edit;
 
 use std::path::Path;
 
@@ -12,11 +13,12 @@ use ai_memory_core::files;
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-/// Twice what a memory's text and metadata come to in UTF-16.
+/// The size limit of a Markdown file. It is twice the largest size of a memory's text and metadata in UTF-16.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// From `root` on, with `/`. Links and hidden files are passed over.
-pub fn files_in(root: &Path) -> Result<Vec<String>> {
+/// Lists the Markdown files below `root`, as relative paths with `/`. Symbolic links and hidden files are
+/// skipped.
+pub fn list_files(root: &Path) -> Result<Vec<String>> {
     let is_shown = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };

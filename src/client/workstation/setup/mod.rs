@@ -1,7 +1,7 @@
-//! Puts our MCP server and hooks into other programs' settings, and takes them out again.
+//! Installs our MCP server and agent hooks in other programs' settings files, and uninstalls them.
 
+mod agent_settings;
 mod json;
-mod places;
 mod toml;
 
 use std::fs;
@@ -11,45 +11,46 @@ use ai_memory_core::files;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-pub use places::Places;
+pub use agent_settings::AgentSettings;
 
-/// Of our server, and of the files that are ours alone.
+/// The name of our MCP server's entry, of our program, and of the files that we own entirely.
 const NAME: &str = "ai-memory";
-/// In each file that is ours alone.
-const OUR_MARK: &str = "ai-memory install";
+/// A string that appears in every file that we own entirely, and so identifies such a file.
+const OWNERSHIP_MARKER: &str = "ai-memory install";
 const BOM: &str = "\u{feff}";
 
-/// One thing of ours in a settings file.
-pub enum Piece {
-    /// In JSON, below these keys.
+/// Something that we install in a settings file: an MCP server, a set of hooks, or the whole file.
+pub enum SettingsEntry {
+    /// An MCP server in a JSON file, in the object that these nested keys lead to.
     Server(&'static [&'static str], Value),
     TomlServer(Value),
-    /// In JSON, by event, and below `hooks` unless that is the whole file.
+    /// Hooks in a JSON file, by event name. They go under the key `hooks`, or at the top level if `is_bare`
+    /// is set.
     Hooks {
         is_bare: bool,
         version: Option<u8>,
         entries: Vec<(&'static str, Value)>,
-        purpose: Purpose,
+        purpose: HookPurpose,
     },
     TomlHooks(Vec<Value>),
     WholeFile(String),
 }
 
-/// What a hook's command is for. Each is installed and removed by itself.
+/// The job of an installed hook. Hooks with different purposes are installed and removed independently.
 #[derive(Clone, Copy)]
-pub enum Purpose {
+pub enum HookPurpose {
     Capture,
     Rules,
 }
 
-impl Purpose {
-    /// Wherever the program lay, and whatever flags it was given.
-    fn is_served_by(self, command: &str) -> bool {
+impl HookPurpose {
+    /// Whether `command` is our hook for this purpose, regardless of the program's location and extra flags.
+    fn matches_command(self, command: &str) -> bool {
         let words = shlex::split(command).unwrap_or_default();
         let is_our_program = |word: &String| {
             Path::new(word).file_name().is_some_and(|name| name.to_string_lossy().starts_with(NAME))
         };
-        // A line that does more than run us is the user's.
+        // A command line that also runs something else was written by the user, and must be left alone.
         let does_more =
             |word: &String| ["&&", "||", "|", "&"].contains(&word.as_str()) || word.ends_with(';');
         words.first().is_some_and(is_our_program)
@@ -63,36 +64,39 @@ impl Purpose {
     }
 }
 
-impl Piece {
-    fn edit(&self, text: &str, is_wanted: bool) -> Result<String> {
+impl SettingsEntry {
+    fn edit(&self, text: &str, install: bool) -> Result<String> {
         match self {
-            Self::Server(keys, entry) => json::with_server(text, keys, is_wanted.then_some(entry)),
-            Self::TomlServer(entry) => toml::with_server(text, is_wanted.then_some(entry)),
+            Self::Server(keys, entry) => json::with_server(text, keys, install.then_some(entry)),
+            Self::TomlServer(entry) => toml::with_server(text, install.then_some(entry)),
             Self::Hooks { is_bare, version, entries, purpose } => {
-                json::with_hooks(text, (*is_bare, *version), if is_wanted { entries } else { &[] }, *purpose)
+                json::with_hooks(text, (*is_bare, *version), if install { entries } else { &[] }, *purpose)
             }
-            Self::TomlHooks(entries) => toml::with_hooks(text, if is_wanted { entries } else { &[] }),
-            Self::WholeFile(ours) if is_wanted => Ok(ours.clone()),
-            Self::WholeFile(_) => Ok(if text.contains(OUR_MARK) { String::new() } else { text.to_owned() }),
+            Self::TomlHooks(entries) => toml::with_hooks(text, if install { entries } else { &[] }),
+            Self::WholeFile(ours) if install => Ok(ours.clone()),
+            Self::WholeFile(_) => {
+                Ok(if text.contains(OWNERSHIP_MARKER) { String::new() } else { text.to_owned() })
+            }
         }
     }
 }
 
-/// What one file would become.
-pub struct Edit {
+/// A planned change to one settings file.
+pub struct FileEdit {
     pub file: PathBuf,
     pub before: String,
-    /// Empty if the file is to go.
+    /// The new content. An empty string means that the file is to be removed.
     pub after: String,
     has_bom: bool,
-    /// Whether this adds to a file that may hold what the user wrote.
-    deserves_backup: bool,
+    /// Whether this edit installs into a file that may contain the user's own settings.
+    needs_backup: bool,
 }
 
-/// It fails, and nothing is written, if any file cannot be read as what it should be.
-pub fn plan(pieces: &[(PathBuf, Piece)], is_wanted: bool) -> Result<Vec<Edit>> {
-    let mut edits = Vec::<Edit>::new();
-    for (file, _) in pieces {
+/// Computes the edits that install or uninstall these entries, without writing anything. It fails if any file
+/// cannot be read or parsed, so that no file is changed in that case.
+pub fn plan(settings: &[(PathBuf, SettingsEntry)], install: bool) -> Result<Vec<FileEdit>> {
+    let mut edits = Vec::<FileEdit>::new();
+    for (file, _) in settings {
         if edits.iter().any(|edit| edit.file == *file) {
             continue;
         }
@@ -103,37 +107,39 @@ pub fn plan(pieces: &[(PathBuf, Piece)], is_wanted: bool) -> Result<Vec<Edit>> {
         };
         let left_alone = || format!("{} was left as it is", file.display());
         let before = files::decode_text(&bytes).with_context(left_alone)?;
-        let edited = |is_wanted| {
-            let mut own = pieces.iter().filter(|(other, _)| other == file);
-            let edited = own.try_fold(before.clone(), |text, (_, piece)| piece.edit(&text, is_wanted));
+        let edited = |install| {
+            let mut own = settings.iter().filter(|(other, _)| other == file);
+            let edited = own.try_fold(before.clone(), |text, (_, setting)| setting.edit(&text, install));
             edited.map_err(|why| {
                 ai_memory_core::error::Error::invalid("config", format_args!("{}: {why:#}", left_alone()))
             })
         };
-        let (mut after, has_bom) = (edited(is_wanted)?, bytes.starts_with(BOM.as_bytes()));
-        let deserves_backup = is_wanted && !before.is_empty() && !before.contains(OUR_MARK);
+        let (mut after, has_bom) = (edited(install)?, bytes.starts_with(BOM.as_bytes()));
+        let needs_backup = install && !before.is_empty() && !before.contains(OWNERSHIP_MARKER);
         let bare: String = after.split_whitespace().collect();
         if after != before && ["", "{}", r#"{"version":1}"#].contains(&bare.as_str()) {
             after.clear();
         }
-        edits.push(Edit { file: file.clone(), before, after, has_bom, deserves_backup });
+        edits.push(FileEdit { file: file.clone(), before, after, has_bom, needs_backup });
     }
     Ok(edits)
 }
 
-impl Edit {
-    pub fn changes(&self) -> bool {
+impl FileEdit {
+    pub fn has_changes(&self) -> bool {
         self.before != self.after
     }
 
-    /// Returns the copy of the file as it was before our first change, if it has just made one.
+    /// Writes the edit. With `backs_up`, the user's file is copied before our first change to it, and the
+    /// copy's path is returned if it was just made.
     pub fn apply(&self, backs_up: bool) -> Result<Option<PathBuf>> {
-        let backup = files::beside(&self.file, ".before-ai-memory");
+        let backup = files::with_suffix(&self.file, ".before-ai-memory");
         let writing = || {
             let is_backed_up =
-                backs_up && self.deserves_backup && files::create_private(&backup, &fs::read(&self.file)?)?;
+                backs_up && self.needs_backup && files::create_private(&backup, &fs::read(&self.file)?)?;
             match self.after.is_empty() {
-                // A link belongs to whoever keeps their settings elsewhere.
+                // A symbolic link means that the user keeps their settings elsewhere, so the file is emptied
+                // and the link is not removed.
                 true if self.file.is_symlink() => {
                     self.replace(if self.before.trim_start().starts_with('{') { "{}\n" } else { "" })?
                 }

@@ -1,17 +1,18 @@
-//! Edits TOML, and keeps its comments and line ends.
+//! Edits TOML settings files, and preserves their comments and line endings.
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
 
-use super::json::{IS_REMOTE, REMOTE_KEYS};
-use super::{NAME, Purpose};
+use super::json::{REMOTE_KEYS, REMOTE_SERVER_ERROR};
+use super::{HookPurpose, NAME};
 
 const SERVERS: &str = "mcp_servers";
 const HOOKS: &str = "hooks";
 
-fn edited(text: &str, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<String> {
-    // The parser's own report quotes the line, which may hold a key.
+fn edit_toml(text: &str, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<String> {
+    // Only the parse error's message is reported. The full error quotes the offending line, which may contain
+    // an API key.
     let parsed = text.replace("\r\n", "\n").parse::<DocumentMut>();
     let mut document = parsed.map_err(|error| anyhow!("it is not valid TOML: {}", error.message()))?;
     let before = document.to_string();
@@ -24,33 +25,33 @@ fn edited(text: &str, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Resu
     })
 }
 
-/// Of the kinds that our entries have.
-fn value_of(value: &Value) -> toml_edit::Value {
+/// Converts JSON to TOML. It supports only the types that our entries use: arrays, integers and strings.
+fn to_toml(value: &Value) -> toml_edit::Value {
     match value {
-        Value::Array(items) => items.iter().map(value_of).collect(),
+        Value::Array(items) => items.iter().map(to_toml).collect(),
         Value::Number(number) => number.as_i64().unwrap_or_default().into(),
         other => other.as_str().unwrap_or_default().into(),
     }
 }
 
-fn fill(table: &mut dyn TableLike, entry: &Value) {
+fn fill_table(table: &mut dyn TableLike, entry: &Value) {
     let plain = |value: &toml_edit::Value| value.clone().decorated("", "").to_string();
     let mut members = Vec::from_iter(entry.as_object().into_iter().flatten());
     members.sort_by_key(|(key, _)| (*key != "event", *key != "command"));
     for (key, value) in members {
-        // The user may have chosen others.
+        // An existing `env_vars` list is kept, because the user may have changed it.
         let is_theirs = key == "env_vars" && table.contains_key(key);
-        if !is_theirs && table.get(key).and_then(Item::as_value).map(plain) != Some(plain(&value_of(value))) {
-            table.insert(key, Item::Value(value_of(value)));
+        if !is_theirs && table.get(key).and_then(Item::as_value).map(plain) != Some(plain(&to_toml(value))) {
+            table.insert(key, Item::Value(to_toml(value)));
         }
     }
 }
 
 pub fn with_server(text: &str, entry: Option<&Value>) -> Result<String> {
-    edited(text, |document| {
+    edit_toml(text, |document| {
         let own = document.get(SERVERS).and_then(|servers| servers.get(NAME));
         if own.is_some_and(|own| REMOTE_KEYS.iter().any(|key| own.get(key).is_some())) {
-            return entry.map_or(Ok(()), |_| Err(anyhow!(IS_REMOTE)));
+            return entry.map_or(Ok(()), |_| Err(anyhow!(REMOTE_SERVER_ERROR)));
         }
         let Some(entry) = entry else {
             document.get_mut(SERVERS).and_then(Item::as_table_like_mut).map(|servers| servers.remove(NAME));
@@ -66,13 +67,17 @@ pub fn with_server(text: &str, entry: Option<&Value>) -> Result<String> {
         if !servers.get(NAME).is_some_and(Item::is_table_like) {
             servers.insert(NAME, Table::new().into());
         }
-        servers.get_mut(NAME).and_then(Item::as_table_like_mut).into_iter().for_each(|own| fill(own, entry));
+        servers
+            .get_mut(NAME)
+            .and_then(Item::as_table_like_mut)
+            .into_iter()
+            .for_each(|own| fill_table(own, entry));
         Ok(())
     })
 }
 
 pub fn with_hooks(text: &str, entries: &[Value]) -> Result<String> {
-    edited(text, |document| {
+    edit_toml(text, |document| {
         if entries.is_empty() && !document.get(HOOKS).is_some_and(Item::is_array_of_tables) {
             return Ok(());
         }
@@ -82,7 +87,9 @@ pub fn with_hooks(text: &str, entries: &[Value]) -> Result<String> {
         let hooks = document.entry(HOOKS).or_insert(ArrayOfTables::new().into());
         let hooks = hooks.as_array_of_tables_mut().context("its `hooks` are not `[[hooks]]` tables")?;
         let is_ours = |hook: &Table| {
-            hook.get("command").and_then(Item::as_str).is_some_and(|it| Purpose::Capture.is_served_by(it))
+            hook.get("command")
+                .and_then(Item::as_str)
+                .is_some_and(|it| HookPurpose::Capture.matches_command(it))
         };
         let is_for = |hook: &Table, entry: &Value| {
             is_ours(hook) && hook.get("event").and_then(Item::as_str) == entry["event"].as_str()
@@ -91,10 +98,10 @@ pub fn with_hooks(text: &str, entries: &[Value]) -> Result<String> {
         for entry in entries {
             if !hooks.iter().any(|hook| is_for(hook, entry)) {
                 let mut new = Table::new();
-                fill(&mut new, entry);
+                fill_table(&mut new, entry);
                 hooks.push(new);
             }
-            hooks.iter_mut().filter(|hook| is_for(hook, entry)).for_each(|hook| fill(hook, entry));
+            hooks.iter_mut().filter(|hook| is_for(hook, entry)).for_each(|hook| fill_table(hook, entry));
         }
         Ok(())
     })

@@ -1,16 +1,19 @@
-//! Actions, signals, checkpoints and routines. Only its home changes one, so its versions are a line.
+//! Replication of actions, signals, checkpoints and routines. Only a record's home site changes it, so its
+//! versions form a linear history.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Object, rules};
 use ai_memory_store::db::Table;
-use ai_memory_store::tables::coordination::{FINAL_STATES, Happening, MAX_BODY_BYTES, REGISTER, Sort};
-use ai_memory_store::tables::sworn::{self, Sworn};
+use ai_memory_store::tables::coordination::{
+    AUDITED, CoordinationEvent, CoordinationKind, FINAL_STATES, MAX_BODY_BYTES,
+};
+use ai_memory_store::tables::signed_payload::{self, SignedPayload};
 use serde_json::Value;
 
 use super::identity::AGENT_ID;
-use super::{Belongs, Kind, REPLICATE, Write, by_rank, weighed};
-use crate::replication::columns::Column::{Bytes, Count, Integer, Moment, Optional, Stamp, Text};
-use crate::replication::columns::{MEMORY_ID, NAME, NAMESPACE, word};
+use super::{Kind, PlacementRule, REPLICATE, WriteStrategy, merge_by_rank, with_text_bytes};
+use crate::replication::columns::Column::{Bytes, Count, Integer, Optional, Stamp, Text, Timestamp};
+use crate::replication::columns::{MEMORY_ID, NAME, NAMESPACE, check_enum};
 use crate::replication::record::{number_in, text_in};
 
 pub static RECORD: Kind = Kind {
@@ -18,24 +21,24 @@ pub static RECORD: Kind = Kind {
     table: &Table {
         name: "(SELECT *, CAST(octet_length(body) AS BIGINT) AS text_bytes FROM coordination) AS weighed",
         key: &["id"],
-        columns: &weighed::<17>(REGISTER.table.columns),
+        columns: &with_text_bytes::<17>(AUDITED.table.columns),
     },
     columns: &[
         MEMORY_ID,
-        Text(word::<Sort>),
+        Text(check_enum::<CoordinationKind>),
         NAMESPACE,
         MEMORY_ID,
         AGENT_ID,
         Stamp,
         Count,
         Stamp,
-        Text(word::<Happening>),
+        Text(check_enum::<CoordinationEvent>),
         Optional(&NAME),
         Optional(&NAME),
         Integer,
         Optional(&NAME),
         Optional(&NAME),
-        Optional(&Moment),
+        Optional(&Timestamp),
         Bytes(16),
         Text(|field, body| {
             rules::require(
@@ -45,11 +48,11 @@ pub static RECORD: Kind = Kind {
             )
         }),
     ],
-    belongs: Belongs::ToNamespace,
+    placement_rule: PlacementRule::Namespace,
     merge,
-    vet: None,
-    write: Write::Register(&REGISTER, |row| {
-        text_in(row, "last_change").parse::<Happening>().map_or(REPLICATE, Into::into)
+    validator: None,
+    write: WriteStrategy::Audited(&AUDITED, |row| {
+        text_in(row, "last_change").parse::<CoordinationEvent>().map_or(REPLICATE, Into::into)
     }),
 };
 
@@ -59,27 +62,25 @@ fn body_of(row: &Object) -> Value {
 
 fn merge(own: &Object, other: &Object) -> Result<Object> {
     let [ours, theirs] = [own, other].map(|row| {
-        // Two principals can add the same edge.
-        let owner = Some(text_in(row, "owner")).filter(|_| text_in(row, "kind").parse() != Ok(Sort::Edge));
-        (text_in(row, "kind"), text_in(row, "born_in"), owner, sworn::terms_of(&body_of(row)))
+        // An edge's owner may differ between sites, since two principals can add the same edge.
+        let owner = Some(text_in(row, "owner"))
+            .filter(|_| text_in(row, "kind").parse() != Ok(CoordinationKind::Edge));
+        (text_in(row, "kind"), text_in(row, "born_in"), owner, signed_payload::terms_of(&body_of(row)))
     });
     rules::require(ours == theirs, "row", "differs from this site's in what can never change")?;
-    // What a lost site had ended stays as it ended, even if its adopter has ended it otherwise since.
-    by_rank(own, other, |row| {
+    // The earliest final state wins. So a record that a lost site had finished keeps that outcome, even if
+    // the site that took it over finished it differently.
+    merge_by_rank(own, other, |row| {
         let (is_final, version) = (FINAL_STATES.contains(&text_in(row, "state")), number_in(row, "version"));
         (is_final, version.map(|version| if is_final { -version } else { version }))
     })
 }
 
-/// `None` unless it is a record that an agent can sign.
-pub fn sworn<'a>(kind: &str, row: &'a Object) -> Option<Sworn<'a>> {
+/// Returns the signed payload of a signal, checkpoint or routine, or `None` for a record that agents cannot
+/// sign.
+pub fn signed_payload<'a>(kind: &str, row: &'a Object) -> Option<SignedPayload<'a>> {
     let sort = text_in(row, "kind").parse().ok().filter(|_| kind == RECORD.name)?;
     let [id, namespace, owner] = ["id", "born_in", "owner"].map(|column| text_in(row, column));
-    matches!(sort, Sort::Signal | Sort::Checkpoint | Sort::Routine).then(|| Sworn {
-        sort,
-        id,
-        namespace,
-        owner,
-        body: body_of(row),
-    })
+    matches!(sort, CoordinationKind::Signal | CoordinationKind::Checkpoint | CoordinationKind::Routine)
+        .then(|| SignedPayload { sort, id, namespace, owner, body: body_of(row) })
 }

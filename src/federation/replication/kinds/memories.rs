@@ -1,4 +1,5 @@
-//! The records that make up memories.
+//! Replication of the records that make up memories: revisions, tombstones, spent signatures, usage and
+//! links.
 
 use std::cmp::Reverse;
 
@@ -9,25 +10,26 @@ use ai_memory_store::db::{Arg, Table};
 use ai_memory_store::journal::{Entry, RecordKind};
 use ai_memory_store::tables::{self, links, revisions, usage};
 
-use super::{Belongs, Kind, REPLICATE, Write, by_column, by_rank};
-use crate::replication::columns::Column::{Added, Bytes, Count, Moment, Optional, Stamp, Text};
+use super::{Kind, PlacementRule, REPLICATE, WriteStrategy, merge_by_column, merge_by_rank};
+use crate::replication::columns::Column::{Added, Bytes, Count, Optional, Stamp, Text, Timestamp};
 use crate::replication::columns::{self, BORN_IN, HASH, MEMORY_ID, NAME};
-use crate::replication::record::{as_part, number_in};
+use crate::replication::record::{number_in, to_key_part};
 
-/// Read along with a revision or a pending request, and no part of the record.
+/// The name of a computed column with the size of a row's text. It is read along with the row, but is not
+/// part of the record.
 pub const TEXT_BYTES: &str = "text_bytes";
 const MAX_PARENTS: usize = 1024;
 
-/// The first column of each row.
+/// Returns the first column of each row, which is its subject in the journal.
 fn subjects(rows: &[Vec<Arg>]) -> impl Iterator<Item = String> {
-    rows.iter().map(|row| as_part(&row[0].to_json()))
+    rows.iter().map(|row| to_key_part(&row[0].to_json()))
 }
 
-fn earliest(own: &Object, other: &Object) -> Result<Object> {
-    by_rank(own, other, |row| Reverse(number_in(row, "stamp")))
+fn merge_earliest(own: &Object, other: &Object) -> Result<Object> {
+    merge_by_rank(own, other, |row| Reverse(number_in(row, "stamp")))
 }
 
-/// It beats every other record of its memory.
+/// Marks a memory as deleted. It overrides every other record of that memory.
 pub static TOMBSTONE: Kind = Kind {
     name: "tombstone",
     table: &Table {
@@ -35,11 +37,11 @@ pub static TOMBSTONE: Kind = Kind {
         key: &["id"],
         columns: &["born_in", "stamp"],
     },
-    columns: &[MEMORY_ID, BORN_IN, Moment],
-    belongs: Belongs::InMemory,
-    merge: earliest,
-    vet: None,
-    write: Write::With(|commit, actor, mut rows| {
+    columns: &[MEMORY_ID, BORN_IN, Timestamp],
+    placement_rule: PlacementRule::PartOfMemory,
+    merge: merge_earliest,
+    validator: None,
+    write: WriteStrategy::Custom(|commit, actor, mut rows| {
         commit.record(Entry::new(actor, RecordKind::Memory, tables::DELETE, subjects(&rows).collect()));
         rows.iter_mut().for_each(|row| row.insert(0, RecordKind::Memory.to_string().into()));
         commit.stage(revisions::TOMBSTONES.upsert(rows));
@@ -49,17 +51,18 @@ pub static TOMBSTONE: Kind = Kind {
 pub static SIGNATURE: Kind = Kind {
     name: "spent_signature",
     table: &SPENT,
-    columns: &[HASH, Optional(&MEMORY_ID), Optional(&BORN_IN), Moment],
-    belongs: Belongs::ToNamespace,
-    merge: earliest,
-    vet: None,
-    write: Write::With(|commit, actor, rows| {
+    columns: &[HASH, Optional(&MEMORY_ID), Optional(&BORN_IN), Timestamp],
+    placement_rule: PlacementRule::Namespace,
+    merge: merge_earliest,
+    validator: None,
+    write: WriteStrategy::Custom(|commit, actor, rows| {
         commit.record(Entry::new(actor, RecordKind::Signature, REPLICATE, subjects(&rows).collect()));
         commit.stage(SPENT.upsert(rows));
     }),
 };
 
-/// The row is only its outline. So a site that has dropped an expired text still has the record.
+/// A revision of a memory. The row holds only the outline and not the text, so a site that has dropped an
+/// expired text still has the record.
 pub static REVISION: Kind = Kind {
     name: "revision",
     table: &Table {
@@ -70,31 +73,31 @@ pub static REVISION: Kind = Kind {
         key: &["memory_id", "id"],
         columns: &["stamp", "parents", "born_in", "purged_at", TEXT_BYTES],
     },
-    columns: &[MEMORY_ID, HASH, Stamp, Text(parents), BORN_IN, Optional(&Moment)],
-    belongs: Belongs::InMemory,
-    merge: |own, other| by_column(own, other, &["purged_at"], &[]),
-    vet: None,
-    write: Write::Revisions,
+    columns: &[MEMORY_ID, HASH, Stamp, Text(check_parents), BORN_IN, Optional(&Timestamp)],
+    placement_rule: PlacementRule::PartOfMemory,
+    merge: |own, other| merge_by_column(own, other, &["purged_at"], &[]),
+    validator: None,
+    write: WriteStrategy::Revisions,
 };
 
-fn parents(field: &str, text: &str) -> Result<()> {
+fn check_parents(field: &str, text: &str) -> Result<()> {
     let ids = revisions::parents_in(text);
     rules::require(
         ids.len() <= MAX_PARENTS && ids.join(" ") == text,
         field,
         "must be ids with a space between them",
     )?;
-    ids.iter().try_for_each(|id| columns::hash(field, id))
+    ids.iter().try_for_each(|id| columns::check_hash(field, id))
 }
 
 pub static USAGE: Kind = Kind {
     name: "usage",
     table: &usage::TABLE,
-    columns: &[MEMORY_ID, NAME, Count, Stamp, Optional(&Moment)],
-    belongs: Belongs::ToMemories(&["memory_id"]),
-    merge: |own, other| by_column(own, other, &[], usage::TABLE.columns),
-    vet: None,
-    write: Write::With(|commit, actor, rows| {
+    columns: &[MEMORY_ID, NAME, Count, Stamp, Optional(&Timestamp)],
+    placement_rule: PlacementRule::ReferencedMemories(&["memory_id"]),
+    merge: |own, other| merge_by_column(own, other, &[], usage::TABLE.columns),
+    validator: None,
+    write: WriteStrategy::Custom(|commit, actor, rows| {
         let mut ids: Vec<String> = subjects(&rows).collect();
         ids.dedup();
         commit.record(Entry::new(actor, RecordKind::Usage, REPLICATE, ids));
@@ -104,29 +107,29 @@ pub static USAGE: Kind = Kind {
 
 pub static LINK: Kind = Kind {
     name: "link",
-    table: &links::REGISTER.table,
+    table: &links::AUDITED.table,
     columns: &[
         MEMORY_ID,
         MEMORY_ID,
-        Text(columns::word::<Relation>),
+        Text(columns::check_enum::<Relation>),
         Stamp,
         NAME,
         Optional(&Stamp),
-        Added(&Moment),
-        Added(&Moment),
+        Added(&Timestamp),
+        Added(&Timestamp),
         Added(&Stamp),
         Added(&Bytes(32)),
         Added(&Bytes(64)),
     ],
-    belongs: Belongs::ToMemories(&["source_id", "target_id"]),
+    placement_rule: PlacementRule::ReferencedMemories(&["source_id", "target_id"]),
     merge: |own, other| {
-        by_rank(own, other, |row| {
+        merge_by_rank(own, other, |row| {
             let stamps = ["removed_at", "invalidated_at", "created_at"].map(|column| number_in(row, column));
             (stamps.into_iter().max(), stamps)
         })
     },
-    vet: None,
-    write: Write::Register(&links::REGISTER, |row| {
+    validator: None,
+    write: WriteStrategy::Audited(&links::AUDITED, |row| {
         match (row["removed_at"].is_null(), row["invalidated_at"].is_null()) {
             (false, _) => links::UNLINK,
             (_, false) => links::INVALIDATE,

@@ -1,4 +1,5 @@
-//! The kinds of record. Each has one merge, which is commutative, associative and idempotent.
+//! The kinds of replicated record. Each kind has one merge function, which is commutative, associative and
+//! idempotent.
 
 mod coordination;
 mod governance;
@@ -8,23 +9,24 @@ mod memories;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, Time, digest, rules};
 use ai_memory_store::db::{Arg, Table};
-use ai_memory_store::journal::{Commit, Register};
+use ai_memory_store::journal::{AuditedTable, WriteTxn};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
 use super::Key;
 use super::columns::Column;
-use super::record::{as_part, number_in, text_in};
+use super::record::{number_in, text_in, to_key_part};
 
-pub use coordination::sworn;
+pub use coordination::signed_payload;
 pub use governance::PENDING;
 pub use identity::{API_KEY, HOME, LINEAGE, SIGNING_KEY};
 pub use memories::{LINK, REVISION, SIGNATURE, TEXT_BYTES, TOMBSTONE, USAGE};
 
-/// The journal's action for what came from a peer.
+/// The journal action for a record that came from a peer.
 pub const REPLICATE: &str = "replicate";
 
-/// Each comes after those that it needs, and what forbids comes before what it forbids.
+/// All kinds, in the order in which they are applied. A kind comes after the kinds that it depends on, and a
+/// kind that blocks others, such as tombstones, comes before them.
 pub static KINDS: [&Kind; 18] = [
     &identity::PRINCIPAL,
     &SIGNING_KEY,
@@ -46,41 +48,45 @@ pub static KINDS: [&Kind; 18] = [
     &coordination::RECORD,
 ];
 
+/// Describes how one kind of record is read, validated, merged and written.
 pub struct Kind {
     pub name: &'static str,
-    /// Where its rows are read from.
+    /// The table or subquery from which the rows are read.
     pub table: &'static Table,
-    /// For the table's key, and then its other columns.
+    /// The types of the table's key columns, followed by those of its other columns.
     pub columns: &'static [Column],
-    pub belongs: Belongs,
-    /// An error refuses the second row, as one that contradicts the first.
+    pub placement_rule: PlacementRule,
+    /// Merges the local row with an incoming one. An error rejects the incoming row as contradicting the
+    /// local one.
     pub merge: fn(&Object, &Object) -> Result<Object>,
-    /// Checks a row that is new here, against itself or against other rows.
-    pub vet: Option<Vet>,
-    pub write: Write,
+    /// An extra check of a row that is new to this site. It may read other rows.
+    pub validator: Option<Validator>,
+    pub write: WriteStrategy,
 }
 
-type Vet = for<'a> fn(&'a mut Commit, &'a Object) -> BoxFuture<'a, Result<()>>;
+type Validator = for<'a> fn(&'a mut WriteTxn, &'a Object) -> BoxFuture<'a, Result<()>>;
 
-/// What decides the peers that may hold a record.
-pub enum Belongs {
-    ToIdentity,
-    /// Its own column `born_in`.
-    ToNamespace,
-    /// Both of those.
-    ToIdentityAndNamespace,
-    /// The first namespaces of the memories that these columns name.
-    ToMemories(&'static [&'static str]),
-    /// As `ToNamespace`, and it is a part of the memory that its first column names.
-    InMemory,
+/// How a record's [`Placement`](super::Placement) is determined, which decides the peers that may hold the
+/// record.
+pub enum PlacementRule {
+    Identity,
+    /// The record belongs to the namespace in its `born_in` column.
+    Namespace,
+    /// The record is identity data, and also belongs to the namespace in its `born_in` column.
+    IdentityAndNamespace,
+    /// The record belongs to the original namespaces of the memories whose ids are in these columns.
+    ReferencedMemories(&'static [&'static str]),
+    /// Like `Namespace`, but the record is also a part of the memory whose id is in its first column.
+    PartOfMemory,
 }
 
-/// How rows are stored and journalled.
-pub enum Write {
-    /// With the journal's action for a row, by which followers learn what it was that a peer did.
-    Register(&'static Register, fn(&Object) -> &'static str),
-    With(fn(&mut Commit, &str, Vec<Vec<Arg>>)),
-    /// By [`super::grafting`].
+/// How the merged rows of a kind are stored and journalled.
+pub enum WriteStrategy {
+    /// Written through an audited table. The function chooses a row's journal action, which tells the
+    /// journal's followers what the peer did.
+    Audited(&'static AuditedTable, fn(&Object) -> &'static str),
+    Custom(fn(&mut WriteTxn, &str, Vec<Vec<Arg>>)),
+    /// Written by [`super::revision_merge`].
     Revisions,
 }
 
@@ -89,7 +95,7 @@ pub fn find(name: &str) -> Option<&'static Kind> {
 }
 
 impl Kind {
-    pub fn rank(&self) -> usize {
+    pub fn apply_order(&self) -> usize {
         KINDS.iter().position(|kind| self.is(kind)).unwrap_or(KINDS.len())
     }
 
@@ -102,34 +108,38 @@ impl Kind {
     }
 
     pub fn key_of(&self, row: &Object) -> Key {
-        self.key(self.table.key.iter().map(|name| row.get(*name).map(as_part).unwrap_or_default()))
+        self.key(self.table.key.iter().map(|name| row.get(*name).map(to_key_part).unwrap_or_default()))
     }
 
-    /// Within a kind, a record comes after those that it continues.
-    pub fn order_of(&self, row: &Object) -> (usize, String, Option<i64>, Key) {
-        let turn = number_in(row, "position").or(number_in(row, "stamp"));
-        (self.rank(), text_in(row, self.table.key[0]).to_owned(), turn, self.key_of(row))
+    /// Returns the key that sorts records into the order in which they are applied. Within a kind, a record
+    /// sorts after its predecessors.
+    pub fn sort_key(&self, row: &Object) -> (usize, String, Option<i64>, Key) {
+        let sequence = number_in(row, "position").or(number_in(row, "stamp"));
+        (self.apply_order(), text_in(row, self.table.key[0]).to_owned(), sequence, self.key_of(row))
     }
 
-    /// The ids of the memories without which the row makes no sense.
+    /// Returns the ids of the memories that the row depends on.
     pub fn memories_of<'a>(&self, row: &'a Object) -> impl Iterator<Item = &'a str> {
-        let columns = match self.belongs {
-            Belongs::ToIdentity | Belongs::ToNamespace | Belongs::ToIdentityAndNamespace => &[],
-            Belongs::ToMemories(columns) => columns,
-            Belongs::InMemory => &self.table.key[..1],
+        let columns = match self.placement_rule {
+            PlacementRule::Identity | PlacementRule::Namespace | PlacementRule::IdentityAndNamespace => &[],
+            PlacementRule::ReferencedMemories(columns) => columns,
+            PlacementRule::PartOfMemory => &self.table.key[..1],
         };
         columns.iter().map(|column| text_in(row, column))
     }
 
     fn cells<'a>(&self, row: &'a Object) -> impl Iterator<Item = (&'static str, &'static Column, &'a Value)> {
         let cell = |(name, column)| (name, column, row.get(name).unwrap_or(&Value::Null));
-        self.table.names().zip(self.columns).map(cell)
+        self.table.column_names().zip(self.columns).map(cell)
     }
 
-    /// Fills in the columns that an earlier build did not have.
-    pub fn complete(&self, row: &mut Object) {
-        for (name, _) in
-            self.table.names().zip(self.columns).filter(|(_, column)| matches!(column, Column::Added(_)))
+    /// Adds a null for each column that is missing because the row came from an earlier build.
+    pub fn fill_added_columns(&self, row: &mut Object) {
+        for (name, _) in self
+            .table
+            .column_names()
+            .zip(self.columns)
+            .filter(|(_, column)| matches!(column, Column::Added(_)))
         {
             row.entry(name).or_insert(Value::Null);
         }
@@ -155,7 +165,7 @@ impl Kind {
     }
 
     pub fn row_from(&self, values: impl IntoIterator<Item = Value>) -> Object {
-        self.table.names().take(self.columns.len()).map(String::from).zip(values).collect()
+        self.table.column_names().take(self.columns.len()).map(String::from).zip(values).collect()
     }
 
     pub fn fingerprint(&self, row: &Object) -> [u8; 16] {
@@ -168,16 +178,16 @@ pub fn fingerprint(kind: &str, values: &Value) -> [u8; 16] {
     std::array::from_fn(|index| hash.as_bytes()[index])
 }
 
-/// A table's columns, and then the size of its text.
-const fn weighed<const N: usize>(columns: &[&'static str]) -> [&'static str; N] {
+/// Appends the `text_bytes` column to a table's columns.
+const fn with_text_bytes<const N: usize>(columns: &[&'static str]) -> [&'static str; N] {
     let mut all = [TEXT_BYTES; N];
     all.split_at_mut(N - 1).0.copy_from_slice(columns);
     all
 }
 
-/// Takes the least of some columns and the greatest of others, where any number beats a null. The
-/// rest can never change.
-fn by_column(own: &Object, other: &Object, least: &[&str], greatest: &[&str]) -> Result<Object> {
+/// Merges two rows by taking the minimum of the `least` columns and the maximum of the `greatest` ones. Any
+/// number wins over a null. All other columns are immutable, and a difference in one is an error.
+fn merge_by_column(own: &Object, other: &Object, least: &[&str], greatest: &[&str]) -> Result<Object> {
     let merge = |(name, value): (&String, &Value)| {
         let numbers = [own, other].into_iter().filter_map(|row| number_in(row, name));
         let merged = match name.as_str() {
@@ -191,12 +201,13 @@ fn by_column(own: &Object, other: &Object, least: &[&str], greatest: &[&str]) ->
     own.iter().map(merge).collect()
 }
 
-/// The whole row that ranks higher. Their text breaks a tie.
-fn by_rank<R: Ord>(own: &Object, other: &Object, rank: impl Fn(&Object) -> R) -> Result<Object> {
-    let standing = |row: &Object| {
+/// Merges two rows by choosing the whole row with the higher `rank`. A tie is broken by comparing the rows'
+/// values as text.
+fn merge_by_rank<R: Ord>(own: &Object, other: &Object, rank: impl Fn(&Object) -> R) -> Result<Object> {
+    let sort_key = |row: &Object| {
         let cells: std::collections::BTreeMap<_, _> =
             row.iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
         (rank(row), cells)
     };
-    Ok(if standing(other) > standing(own) { other } else { own }.clone())
+    Ok(if sort_key(other) > sort_key(own) { other } else { own }.clone())
 }

@@ -1,4 +1,5 @@
-//! The console at `/ui`. Its data comes from the REST routes, under the credential of its session.
+//! The web console at `/ui`. It gets its data from the REST routes, using the credential of the signed-in
+//! session.
 
 mod session;
 
@@ -20,19 +21,20 @@ use crate::console::{self, diff, markdown};
 
 pub use session::{Sessions, ticket_for};
 
-/// Trusted Types with no policy: the browser refuses any text that a script would have parsed as HTML.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+/// The console's Content Security Policy. It requires Trusted Types and allows no policy, so the browser
+/// rejects any attempt by a script to parse a string as HTML.
+const CSP: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
-const FENCES: [(HeaderName, &str); 4] = [
-    (header::CONTENT_SECURITY_POLICY, POLICY),
+const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
+    (header::CONTENT_SECURITY_POLICY, CSP),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::REFERRER_POLICY, "no-referrer"),
     (header::CACHE_CONTROL, "no-cache"),
 ];
 
-pub fn open_routes(sessions: &Arc<Sessions>) -> Router {
+pub fn public_routes(sessions: &Arc<Sessions>) -> Router {
     Router::new()
-        // Relative, so that it holds under a proxy's prefix.
+        // The redirect is relative, so that it also works behind a proxy's path prefix.
         .route("/ui", get(Redirect::permanent("ui/")))
         .route("/ui/", get(async |headers: HeaderMap| asset("index.html", &headers)))
         .route(
@@ -42,7 +44,7 @@ pub fn open_routes(sessions: &Arc<Sessions>) -> Router {
         .merge(session::routes(sessions))
 }
 
-pub fn guarded_routes() -> Router {
+pub fn authenticated_routes() -> Router {
     Router::new().route("/ui/markdown", post(render)).route("/ui/diff", post(compare))
 }
 
@@ -50,8 +52,8 @@ fn asset(path: &str, headers: &HeaderMap) -> ApiResult<Response> {
     let asset = console::asset(path).ok_or_else(|| Error::not_found("this file of the console"))?;
     let about = [(header::CONTENT_TYPE, asset.media_type), (header::ETAG, &asset.etag)];
     Ok(match headers.get(header::IF_NONE_MATCH).is_some_and(|tag| *tag == *asset.etag) {
-        true => (StatusCode::NOT_MODIFIED, FENCES, about).into_response(),
-        false => (FENCES, about, asset.bytes).into_response(),
+        true => (StatusCode::NOT_MODIFIED, SECURITY_HEADERS, about).into_response(),
+        false => (SECURITY_HEADERS, about, asset.bytes).into_response(),
     })
 }
 
@@ -62,7 +64,7 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 async fn render(body: Bytes) -> ApiResult<Json<Vec<Vec<markdown::Node>>>> {
     let texts: Vec<String> = parse(&body)?;
     Ok(Json(
-        tokio::task::spawn_blocking(move || texts.iter().map(|text| markdown::tree(text)).collect()).await?,
+        tokio::task::spawn_blocking(move || texts.iter().map(|text| markdown::parse(text)).collect()).await?,
     ))
 }
 
@@ -72,7 +74,7 @@ struct Versions {
     new: String,
 }
 
-async fn compare(body: Bytes) -> ApiResult<Json<Vec<diff::Stretch>>> {
+async fn compare(body: Bytes) -> ApiResult<Json<Vec<diff::DiffSpan>>> {
     let Versions { old, new } = parse(&body)?;
-    Ok(Json(tokio::task::spawn_blocking(move || diff::stretches(&old, &new)).await?))
+    Ok(Json(tokio::task::spawn_blocking(move || diff::diff_words(&old, &new)).await?))
 }

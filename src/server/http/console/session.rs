@@ -1,4 +1,4 @@
-//! Signing in to the console and out again.
+//! The console's sessions: signing in and signing out.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,8 +7,8 @@ use ai_memory_core::config::{Issuer, Session};
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::digest;
 use ai_memory_engine::app::App;
+use ai_memory_store::auth::console_sessions::{ConsoleSession, LIFETIME_SECS};
 use ai_memory_store::auth::oidc::{self, Authorization, CodeFlow};
-use ai_memory_store::auth::sign_ins::{LIFETIME_SECS, SignIn};
 use ai_memory_store::auth::{Caller, Credential, Surface};
 use axum::body::Body;
 use axum::extract::State;
@@ -27,8 +27,9 @@ use crate::http::{body, credentials};
 
 const TOKEN_HEADER: &str = "x-csrf-token";
 const MAX_BODY_BYTES: usize = 32 << 10;
-/// Anyone may ask for these, so they get only so many of the database's connections, or of an issuer's.
-const AT_ONCE: usize = 4;
+/// The limit on concurrent session lookups, and on concurrent calls to identity providers. Unauthenticated
+/// clients can trigger both.
+const MAX_CONCURRENT: usize = 4;
 
 pub struct Sessions {
     app: Arc<App>,
@@ -37,14 +38,14 @@ pub struct Sessions {
     is_ticket_spent: AtomicBool,
 }
 
-/// What a session stands for.
+/// The credential that a console session stores, and uses for its requests.
 #[derive(Serialize, Deserialize)]
-enum Held {
+enum SessionCredential {
     Key(String),
     Tokens { issuer: String, session: Session },
 }
 
-impl Held {
+impl SessionCredential {
     fn secret(&self) -> &str {
         match self {
             Self::Key(key) => key,
@@ -53,46 +54,50 @@ impl Held {
     }
 }
 
-/// Signs in once in the place of `dashboard`'s token, since other users can read a browser's command line.
+/// Derives a single-use sign-in ticket from the launch token of the `dashboard` command. The browser is given
+/// the ticket and not the token, since other users can read its command line.
 pub fn ticket_for(launch_token: &str) -> String {
     digest("ai-memory/launch-ticket/v1", &[launch_token.as_bytes()]).to_string()
 }
 
 pub fn routes(sessions: &Arc<Sessions>) -> Router {
     Router::new()
-        .route("/ui/session", get(describe).post(begin).delete(end))
+        .route("/ui/session", get(session_status).post(handle_sign_in).delete(handle_sign_out))
         .route("/ui/session/authorization", post(authorize))
         .with_state(sessions.clone())
 }
 
 impl Sessions {
     pub fn new(app: &Arc<App>) -> Arc<Self> {
-        let [lookups, issuer_calls] = [(); 2].map(|()| Semaphore::new(AT_ONCE));
+        let [lookups, issuer_calls] = [(); 2].map(|()| Semaphore::new(MAX_CONCURRENT));
         Arc::new(Self { app: app.clone(), lookups, issuer_calls, is_ticket_spent: false.into() })
     }
 
-    /// The key or token of the request's session, if it claims to have one.
+    /// Returns the API key or token of the request's session, or `None` if the request presents no session.
     pub async fn secret(&self, request: &Parts) -> Result<Option<String>> {
-        let Some(sign_in) = self.presented(request) else { return Ok(None) };
+        let Some(sign_in) = self.read_sign_in(request) else { return Ok(None) };
         let ended = || Error::unauthorized("the session has ended; sign in again");
-        Ok(Some(self.held_by(&sign_in).await?.ok_or_else(ended)?.secret().to_owned()))
+        Ok(Some(self.load_credential(&sign_in).await?.ok_or_else(ended)?.secret().to_owned()))
     }
 
-    async fn held_by(&self, sign_in: &SignIn) -> Result<Option<Held>> {
-        let _turn = self.lookups.acquire().await;
+    async fn load_credential(&self, sign_in: &ConsoleSession) -> Result<Option<SessionCredential>> {
+        let _permit = self.lookups.acquire().await;
         sign_in.credential(&self.app.db).await
     }
 
-    /// Browsers share cookies among a host's ports, and so among its stores.
+    /// Returns a cookie name that is unique to this store. Browsers share cookies among a host's ports, so
+    /// two stores on one host would otherwise collide.
     fn cookie_name(&self) -> String {
         format!("ai_memory_{}", &blake3::hash(self.app.db.site().as_bytes()).to_hex()[..8])
     }
 
-    fn presented(&self, request: &Parts) -> Option<SignIn> {
+    fn read_sign_in(&self, request: &Parts) -> Option<ConsoleSession> {
         let (token, name) = (credentials::header(request, TOKEN_HEADER)?.into_owned(), self.cookie_name());
         let lines = request.headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok());
         let mut pairs = lines.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
-        pairs.find(|(known, _)| *known == name).map(|(_, cookie)| SignIn { cookie: cookie.to_owned(), token })
+        pairs
+            .find(|(known, _)| *known == name)
+            .map(|(_, cookie)| ConsoleSession { cookie: cookie.to_owned(), token })
     }
 
     fn cookie(&self, request: &Parts, value: &str, seconds: i64) -> String {
@@ -104,7 +109,8 @@ impl Sessions {
         )
     }
 
-    /// A page of another origin cannot send JSON without asking first.
+    /// Reads a JSON body. The content type is required as a defence against CSRF, since a page from another
+    /// origin cannot send it without a CORS preflight.
     async fn read<T: DeserializeOwned>(&self, request: &Parts, sent: Body) -> Result<T> {
         if credentials::header(request, CONTENT_TYPE).is_none_or(|media| media != "application/json") {
             return Err(Error::new(
@@ -112,31 +118,37 @@ impl Sessions {
                 "send the body with content-type: application/json",
             ));
         }
-        let patience = self.app.config.limits.client_timeout();
+        let timeout = self.app.config.limits.client_timeout();
         super::parse(
-            &body::read_up_to(MAX_BODY_BYTES, request, sent, |bytes| bytes.is_some(), patience).await?,
+            &body::read_up_to(MAX_BODY_BYTES, request, sent, |bytes| bytes.is_some(), timeout).await?,
         )
     }
 
-    async fn caller_with(&self, secret: Option<&str>, request: &Parts) -> Result<Caller> {
-        let pass = self.app.gate.recognise(secret).await?;
-        let _turn = self.lookups.acquire().await;
-        self.app.admit(pass, Surface::Rest, credentials::header(request, "x-agent-id").as_deref()).await
+    async fn authenticate(&self, secret: Option<&str>, request: &Parts) -> Result<Caller> {
+        let identity = self.app.authenticator.authenticate(secret).await?;
+        let _permit = self.lookups.acquire().await;
+        self.app
+            .authorize(identity, Surface::Rest, credentials::header(request, "x-agent-id").as_deref())
+            .await
     }
 
     fn issuers(&self) -> impl Iterator<Item = &Issuer> {
         self.app.config.auth.issuers.iter().filter(|issuer| issuer.console_client().is_some())
     }
 
-    async fn ask<T>(&self, name: &str, asking: impl AsyncFnOnce(CodeFlow) -> anyhow::Result<T>) -> Result<T> {
+    async fn call_issuer<T>(
+        &self,
+        name: &str,
+        asking: impl AsyncFnOnce(CodeFlow) -> anyhow::Result<T>,
+    ) -> Result<T> {
         let issuer = self.issuers().find(|issuer| issuer.issuer == name);
         let issuer =
             issuer.ok_or_else(|| Error::invalid("issuer", "is none that people sign in with here"))?;
-        let _turn = self
+        let _permit = self
             .issuer_calls
             .try_acquire()
             .map_err(|_| Error::new(Code::Overloaded, "too many are signing in; try again shortly"))?;
-        let outcome = async { asking(CodeFlow::of(issuer)?).await }.await;
+        let outcome = async { asking(CodeFlow::new(issuer)?).await }.await;
         outcome.map_err(|cause| match cause.downcast::<Error>() {
             Ok(refusal) => refusal,
             Err(cause) => {
@@ -146,15 +158,16 @@ impl Sessions {
         })
     }
 
-    /// Refreshes a token that is about to expire. Only this does, so that a page's requests do not race for it.
-    async fn renewed(&self, sign_in: &SignIn) -> Result<Option<Held>> {
-        match self.held_by(sign_in).await? {
-            Some(Held::Tokens { issuer, session }) if oidc::is_due(&session) => {
-                let session = self.ask(&issuer, async |flow| flow.refresh(&session).await).await?;
-                let held = Held::Tokens { issuer, session };
-                sign_in.replace(&self.app.db, &held).await.map(|()| Some(held))
+    /// Loads a session's credential, and refreshes a token that is about to expire. Only this function
+    /// refreshes tokens, so that a page's concurrent requests do not race to do so.
+    async fn load_and_refresh(&self, sign_in: &ConsoleSession) -> Result<Option<SessionCredential>> {
+        match self.load_credential(sign_in).await? {
+            Some(SessionCredential::Tokens { issuer, session }) if oidc::needs_refresh(&session) => {
+                let session = self.call_issuer(&issuer, async |flow| flow.refresh(&session).await).await?;
+                let credential = SessionCredential::Tokens { issuer, session };
+                sign_in.replace(&self.app.db, &credential).await.map(|()| Some(credential))
             }
-            held => Ok(held),
+            credential => Ok(credential),
         }
     }
 
@@ -166,26 +179,33 @@ impl Sessions {
     }
 }
 
-/// Being signed out is no failure, so this answers 200 and says why.
-async fn describe(State(sessions): State<Arc<Sessions>>, request: Parts) -> ApiResult<impl IntoResponse> {
-    let admitting = async {
-        let held = match sessions.presented(&request) {
-            Some(sign_in) => sessions.renewed(&sign_in).await?,
+/// Reports whether the browser is signed in. Being signed out is not an error, so the response is then a 200
+/// with the reason.
+async fn session_status(
+    State(sessions): State<Arc<Sessions>>,
+    request: Parts,
+) -> ApiResult<impl IntoResponse> {
+    let authenticating = async {
+        let credential = match sessions.read_sign_in(&request) {
+            Some(sign_in) => sessions.load_and_refresh(&sign_in).await?,
             None => None,
         };
-        if sessions.caller_with(held.as_ref().map(Held::secret), &request).await?.credential()
+        if sessions
+            .authenticate(credential.as_ref().map(SessionCredential::secret), &request)
+            .await?
+            .credential()
             == Credential::Keyless
         {
-            credentials::check_not_a_web_page(&request, &sessions.app.config.http)?;
+            credentials::check_host_and_origin(&request, &sessions.app.config.http)?;
         }
-        Ok::<_, Error>(held)
+        Ok::<_, Error>(credential)
     };
-    let mut state = match admitting.await {
-        Ok(Some(Held::Tokens { session, .. })) if session.refresh_token.is_some() => {
-            json!({ "is_signed_in": true, "renew_in_secs": oidc::seconds_until_due(&session) })
+    let mut state = match authenticating.await {
+        Ok(Some(SessionCredential::Tokens { session, .. })) if session.refresh_token.is_some() => {
+            json!({ "is_signed_in": true, "renew_in_secs": oidc::seconds_until_refresh(&session) })
         }
         Ok(_) => json!({ "is_signed_in": true }),
-        Err(failure) if failure.is_ours() => return Err(failure.into()),
+        Err(failure) if failure.is_server_error() => return Err(failure.into()),
         Err(refusal) => json!({ "is_signed_in": false, "reason": refusal.message }),
     };
     state["issuers"] = Value::from_iter(sessions.issuers().map(|issuer| issuer.issuer.clone()));
@@ -194,20 +214,21 @@ async fn describe(State(sessions): State<Arc<Sessions>>, request: Parts) -> ApiR
 }
 
 #[derive(Deserialize)]
-struct Departure {
+struct AuthorizationRequest {
     issuer: String,
     redirect_uri: String,
 }
 
-/// The page keeps the state and the verifier until the issuer sends it back.
+/// Starts an OIDC sign-in. The page keeps the returned state and PKCE verifier until the issuer redirects
+/// back to it.
 async fn authorize(
     State(sessions): State<Arc<Sessions>>,
     request: Parts,
     body: Body,
 ) -> ApiResult<Json<Authorization>> {
-    let Departure { issuer, redirect_uri } = sessions.read(&request, body).await?;
+    let AuthorizationRequest { issuer, redirect_uri } = sessions.read(&request, body).await?;
     sessions
-        .ask(&issuer, async |flow| flow.authorization(&redirect_uri).await)
+        .call_issuer(&issuer, async |flow| flow.authorization(&redirect_uri).await)
         .await
         .map(Json)
         .map_err(ApiError)
@@ -215,31 +236,32 @@ async fn authorize(
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a key, or an issuer's code")]
-enum Proof {
+enum SignInRequest {
     Key { key: String },
     Code { issuer: String, redirect_uri: String, code: String, verifier: String },
 }
 
-async fn begin(
+async fn handle_sign_in(
     State(sessions): State<Arc<Sessions>>,
     request: Parts,
     body: Body,
 ) -> ApiResult<impl IntoResponse> {
-    let held = match sessions.read(&request, body).await? {
-        Proof::Key { key } => Held::Key(sessions.redeem_ticket(key.trim().to_owned())),
-        Proof::Code { issuer, redirect_uri, code, verifier } => {
+    let credential = match sessions.read(&request, body).await? {
+        SignInRequest::Key { key } => SessionCredential::Key(sessions.redeem_ticket(key.trim().to_owned())),
+        SignInRequest::Code { issuer, redirect_uri, code, verifier } => {
             let session = sessions
-                .ask(&issuer, async |flow| flow.redeem(&redirect_uri, &code, &verifier).await)
+                .call_issuer(&issuer, async |flow| flow.redeem(&redirect_uri, &code, &verifier).await)
                 .await?;
-            Held::Tokens { issuer, session }
+            SessionCredential::Tokens { issuer, session }
         }
     };
-    let caller = sessions.caller_with(Some(held.secret()), &request).await?;
+    let caller = sessions.authenticate(Some(credential.secret()), &request).await?;
     if caller.credential() == Credential::Keyless {
         return Err(Error::invalid("key", "is not needed, since this daemon has none").into());
     }
-    let _turn = sessions.lookups.acquire().await;
-    let SignIn { cookie, token } = SignIn::begin(&sessions.app.db, &caller, &held).await?;
+    let _permit = sessions.lookups.acquire().await;
+    let ConsoleSession { cookie, token } =
+        ConsoleSession::begin(&sessions.app.db, &caller, &credential).await?;
     let headers = [
         (SET_COOKIE, sessions.cookie(&request, &cookie, LIFETIME_SECS)),
         (CACHE_CONTROL, "no-store".to_owned()),
@@ -247,10 +269,13 @@ async fn begin(
     Ok((headers, Json(json!({ "token": token }))))
 }
 
-async fn end(State(sessions): State<Arc<Sessions>>, request: Parts) -> ApiResult<impl IntoResponse> {
-    let sign_in = sessions.presented(&request);
+async fn handle_sign_out(
+    State(sessions): State<Arc<Sessions>>,
+    request: Parts,
+) -> ApiResult<impl IntoResponse> {
+    let sign_in = sessions.read_sign_in(&request);
     if let Some(sign_in) = &sign_in
-        && sessions.held_by(sign_in).await?.is_some()
+        && sessions.load_credential(sign_in).await?.is_some()
     {
         sign_in.end(&sessions.app.db).await?;
     }

@@ -1,11 +1,11 @@
-//! Checks signatures, for every surface, and makes sure that each is used once.
+//! Verifies the signatures on requests from every surface, and ensures that each is used only once.
 
 use std::collections::HashMap;
 
 use ai_memory_core::config::{self, Config};
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Envelope, Object, Proof, SignedRequest, Time, WrittenTime, digest, rules};
-use ai_memory_core::telemetry::metrics::Attested;
+use ai_memory_core::telemetry::metrics::AttestationOutcome;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::future::BoxFuture;
@@ -15,17 +15,18 @@ use super::keys::{self, BoundKey};
 use crate::args;
 use crate::auth::{Caller, Surface};
 use crate::db::{Arg, Conn, Db, Sql, Table};
-use crate::journal::{Commit, Entry, RecordKind, Rider};
+use crate::journal::{CommitHook, Entry, RecordKind, WriteTxn};
 
 pub const SPENT: Table =
     Table { name: "spent_signatures", key: &["digest"], columns: &["memory_id", "born_in", "stamp"] };
 
-/// How an operation writes content, which decides when it must be signed.
+/// The way in which an operation writes content, which decides when it must be signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Authoring {
     Creates,
     Edits,
-    /// A statement that others will rely on. Our clients sign it whenever the agent has a key.
+    /// The operation makes a statement that others will rely on. The built-in clients sign it whenever the
+    /// agent has a key.
     Attests,
 }
 
@@ -33,8 +34,8 @@ pub fn is_required(policy: &config::Attestation, authoring: Authoring, surface: 
     policy.require.unwrap_or(authoring == Authoring::Creates && surface == Surface::Rest)
 }
 
-pub fn unsigned() -> Error {
-    Attested::Missing.count();
+pub fn unsigned_error() -> Error {
+    AttestationOutcome::Missing.count();
     failed(
         "this write must be signed. After `ai-memory login`, the CLI and `ai-memory mcp` sign every write. \
          Or make and bind a key with `ai-memory identity generate --agent-id NAME --bind`, and use \
@@ -56,7 +57,7 @@ pub struct Signed {
 }
 
 /// A signature and what it claims to cover.
-pub struct Claim<'a> {
+pub struct SignatureClaim<'a> {
     pub signature: &'a str,
     pub signature_field: &'static str,
     pub signed_at: &'a WrittenTime,
@@ -65,7 +66,7 @@ pub struct Claim<'a> {
     pub envelope: Envelope,
 }
 
-/// The keys of one caller, against which to check its signatures.
+/// Verifies one caller's signatures against the keys that are bound to it.
 #[derive(Clone)]
 pub struct Verifier {
     caller: Caller,
@@ -85,26 +86,27 @@ impl Verifier {
         })
     }
 
-    /// `None` if the caller has never had a key and needs none: the write is then only claimed.
-    pub fn verify(&self, claim: Claim) -> Result<Option<Proof>> {
+    /// Verifies a signature and its timestamp. Returns `None` if the caller has never had a key and no
+    /// signature is required, in which case the write counts as `claimed`.
+    pub fn verify(&self, claim: SignatureClaim) -> Result<Option<Proof>> {
         let agent_id = &self.caller.principal;
         let signature = keys::signature_from_field(claim.signature_field, claim.signature)
-            .inspect_err(|_| Attested::Invalid.count())?;
+            .inspect_err(|_| AttestationOutcome::Invalid.count())?;
         let (now, limit) = (self.caller.asked_at(), self.max_skew_secs);
         rules::require(
             now.seconds_since(claim.signed_at.instant).abs() <= limit.into(),
             claim.time_field,
             format_args!("must be within {limit} s of the server's clock, which says {now}"),
         )
-        .inspect_err(|_| Attested::Stale.count())?;
+        .inspect_err(|_| AttestationOutcome::Stale.count())?;
         if self.keys.is_empty() {
-            Attested::Unbound.count();
+            AttestationOutcome::Unbound.count();
             let unbound = format!("`{agent_id}` has no bound key; bind one with `ai-memory agents bind-key`");
             return if self.is_required { Err(failed(unbound)) } else { Ok(None) };
         }
         match self.signer_of(&claim) {
             None => {
-                Attested::Invalid.count();
+                AttestationOutcome::Invalid.count();
                 Err(failed(format!(
                     "the signature does not match this request under any key of `{agent_id}`"
                 )))
@@ -119,7 +121,7 @@ impl Verifier {
         }
     }
 
-    pub fn signer_of(&self, claim: &Claim) -> Option<&BoundKey> {
+    pub fn signer_of(&self, claim: &SignatureClaim) -> Option<&BoundKey> {
         let signature = keys::signature_from_field(claim.signature_field, claim.signature).ok()?;
         self.keys.iter().rev().find(|bound| bound.key.verify_strict(&claim.message, &signature).is_ok())
     }
@@ -139,7 +141,7 @@ impl Verifier {
             parent,
             input,
         };
-        self.verify(Claim {
+        self.verify(SignatureClaim {
             signature: &signature,
             signature_field: "attestation.signature",
             signed_at: &signed_at,
@@ -151,38 +153,38 @@ impl Verifier {
 }
 
 fn revoked(key_id: &str) -> Error {
-    Attested::Revoked.count();
+    AttestationOutcome::Revoked.count();
     failed(format!("the key {key_id} has been revoked"))
 }
 
 pub fn replayed(memory_id: Option<&str>) -> Error {
-    Attested::Replayed.count();
+    AttestationOutcome::Replayed.count();
     let error = Error::new(Code::Replayed, "this signed request was already applied; nothing changed");
     memory_id.into_iter().fold(error, |error, id| error.with("existing_id", id))
 }
 
-/// Stands for a signature after the signature itself has been erased.
+/// Returns a hash of the signature, which detects replays even after the signature itself has been erased.
 pub fn fingerprint(proof: &Proof) -> String {
     digest("ai-memory/spent-signature/v1", &[proof.signature.as_bytes()]).to_string()
 }
 
-/// Within a commit, knows which signatures are used up and which keys are revoked.
+/// Tracks, within a write transaction, which signatures are already spent and which keys are revoked.
 #[derive(Default)]
-pub struct Spending {
-    /// By fingerprint: the memory that the signature wrote, if it wrote one.
+pub struct SpentSignatures {
+    /// The spent signatures by fingerprint, each with the id of the memory that it wrote, if any.
     spent: HashMap<String, Option<String>>,
     revoked: Vec<BoundKey>,
     rows: Vec<Vec<Arg>>,
 }
 
-impl Spending {
+impl SpentSignatures {
     pub async fn load(conn: &mut Conn, proofs: &[&Proof]) -> Result<Self> {
         if proofs.is_empty() {
             return Ok(Self::default());
         }
         let query =
             Sql::new("SELECT digest, memory_id FROM spent_signatures WHERE tenant_id = @tenant AND digest")
-                .within(proofs.iter().map(|proof| fingerprint(proof)));
+                .in_list(proofs.iter().map(|proof| fingerprint(proof)));
         let spent = conn.map(query, |row| Ok((row.get("digest")?, row.get("memory_id")?))).await?;
         let mut signers: Vec<String> = proofs.iter().map(|proof| proof.agent_id.clone()).collect();
         signers.dedup();
@@ -198,30 +200,31 @@ impl Spending {
         self.spent.get(&fingerprint(proof)).map_or(Ok(()), |memory_id| Err(replayed(memory_id.as_deref())))
     }
 
-    /// `memory` is the id and first namespace of what the signature wrote.
-    pub fn spend(&mut self, commit: &mut Commit, proof: &Proof, memory: Option<(&str, &str)>, stamp: Time) {
-        Attested::Verified.count();
+    /// Marks a signature as spent. `memory` is the id and first namespace of the memory that it wrote, if
+    /// any.
+    pub fn spend(&mut self, txn: &mut WriteTxn, proof: &Proof, memory: Option<(&str, &str)>, stamp: Time) {
+        AttestationOutcome::Verified.count();
         let (fingerprint, (memory_id, born_in)) = (fingerprint(proof), memory.unzip());
-        commit.record(Entry::new(&proof.agent_id, RecordKind::Signature, "spend", vec![fingerprint.clone()]));
+        txn.record(Entry::new(&proof.agent_id, RecordKind::Signature, "spend", vec![fingerprint.clone()]));
         self.rows.push(args![&fingerprint, memory_id, born_in, stamp]);
         self.spent.insert(fingerprint, memory_id.map(Into::into));
     }
 
-    pub fn stage(self, commit: &mut Commit) {
-        commit.stage(SPENT.insert(self.rows));
+    pub fn stage(self, txn: &mut WriteTxn) {
+        txn.stage(SPENT.insert(self.rows));
     }
 }
 
-/// For a request that leaves no revision to keep its signature in.
-impl Rider for Proof {
-    fn check<'a>(&'a self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async { Spending::load(commit.conn(), &[self]).await?.check(self) })
+/// Spends the signature of a request that creates no revision in which to store it.
+impl CommitHook for Proof {
+    fn check<'a>(&'a self, txn: &'a mut WriteTxn) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { SpentSignatures::load(txn.conn(), &[self]).await?.check(self) })
     }
 
-    fn land<'a>(&'a self, commit: &'a mut Commit) -> BoxFuture<'a, Result<()>> {
-        let (mut spending, stamp) = (Spending::default(), commit.stamp());
-        spending.spend(commit, self, None, stamp);
-        spending.stage(commit);
+    fn apply<'a>(&'a self, txn: &'a mut WriteTxn) -> BoxFuture<'a, Result<()>> {
+        let (mut signatures, stamp) = (SpentSignatures::default(), txn.stamp());
+        signatures.spend(txn, self, None, stamp);
+        signatures.stage(txn);
         Box::pin(async { Ok(()) })
     }
 }

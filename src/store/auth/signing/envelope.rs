@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 
 use super::keys::AgentKeys;
 
-/// The member of an input that carries an [`Attestation`].
+/// The name of the input field that holds an [`Attestation`].
 pub const ATTESTATION: &str = "attestation";
 
 /// An Ed25519 signature over the whole request, in RFC 8785 canonical JSON.
@@ -32,8 +32,8 @@ pub struct Attestation {
     pub parent: Option<String>,
 }
 
-/// What the envelope of ai-memory 0.10 covers.
-pub struct Write<'a> {
+/// The fields that the write envelope of ai-memory 0.10 covers.
+pub struct WriteEnvelope<'a> {
     pub agent_id: &'a str,
     pub namespace: &'a str,
     pub title: &'a str,
@@ -42,7 +42,7 @@ pub struct Write<'a> {
     pub content: &'a str,
 }
 
-impl Write<'_> {
+impl WriteEnvelope<'_> {
     pub fn message(&self) -> Result<Vec<u8>> {
         cbor_map([
             ("_dst", "ai-memory/write/v1".into()),
@@ -56,7 +56,7 @@ impl Write<'_> {
     }
 }
 
-/// The members must be in canonical order.
+/// Encodes a CBOR map. The members must already be in canonical order.
 pub fn cbor_map<const N: usize>(members: [(&str, Cbor); N]) -> Result<Vec<u8>> {
     let map = Cbor::Map(members.into_iter().map(|(key, value)| (key.into(), value)).collect());
     let mut message = Vec::new();
@@ -77,8 +77,8 @@ pub fn request_message(tenant: TenantId, agent_id: &str, request: &SignedRequest
     }))?)
 }
 
-/// Whether the proof is a request that this key signed.
-pub fn proves_request(key: &VerifyingKey, tenant: TenantId, proof: &Proof) -> bool {
+/// Whether the proof holds a request envelope with a valid signature by this key.
+pub fn verify_request_proof(key: &VerifyingKey, tenant: TenantId, proof: &Proof) -> bool {
     let Envelope::Request(request) = &proof.envelope else { return false };
     verifies(key, request_message(tenant, &proof.agent_id, request), &proof.signature)
 }
@@ -91,21 +91,26 @@ fn verifies(key: &VerifyingKey, message: Result<Vec<u8>>, signature: &str) -> bo
         .is_some_and(|(message, signature)| key.verify_strict(&message, &signature).is_ok())
 }
 
-/// Whether a revision's signature, if it has one, is by this key and over what the revision says.
+/// Whether the revision has a signature that is by this key and matches its envelope.
 fn is_signed_by(key: &VerifyingKey, tenant: TenantId, revision: &Revision) -> bool {
     let Some(Proof { agent_id, envelope, signature, .. }) = &revision.proof else { return false };
     let Fields { namespace, content, .. } = &revision.state.fields;
     let message = match envelope {
         Envelope::Request(request) => request_message(tenant, agent_id, request),
         Envelope::Write { title, kind, created_at } => {
-            Write { agent_id, namespace, title, kind: *kind, created_at: &created_at.text, content }.message()
+            WriteEnvelope { agent_id, namespace, title, kind: *kind, created_at: &created_at.text, content }
+                .message()
         }
     };
     verifies(key, message, signature)
 }
 
-/// The revision, or what is wrong with it.
-pub fn open(sealed: &SealedRevision, tenant: TenantId, keys: &AgentKeys) -> Result<Revision, String> {
+/// Decodes a stored revision and verifies its digest and any signature. The error describes what is wrong.
+pub fn verify_revision(
+    sealed: &SealedRevision,
+    tenant: TenantId,
+    keys: &AgentKeys,
+) -> Result<Revision, String> {
     let revision =
         serde_json::from_str::<Revision>(&sealed.body).ok().filter(|revision| revision.stamp == sealed.stamp);
     let revision = revision
@@ -123,7 +128,7 @@ pub fn open(sealed: &SealedRevision, tenant: TenantId, keys: &AgentKeys) -> Resu
     }
 }
 
-/// An agent that signs its requests.
+/// Signs requests with an agent's key.
 pub struct RequestSigner {
     pub tenant: TenantId,
     pub agent_id: String,
@@ -135,7 +140,7 @@ impl RequestSigner {
     pub fn sign(&self, operation: &str, input: &mut Object) -> Result<()> {
         input.remove(ATTESTATION);
         let mut covered = input.clone();
-        // What is signed is stored, and a token is a secret.
+        // Leave the capability token out, because the signed input is stored and the token is a secret.
         covered.remove(crate::auth::capability::CAPABILITY);
         let request = SignedRequest {
             operation: operation.to_owned(),

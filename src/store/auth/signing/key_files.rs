@@ -12,11 +12,13 @@ use ed25519_dalek::{SigningKey, VerifyingKey};
 
 use super::keys;
 
-/// The identity with which a site signs its journal.
+/// The id of the key with which a site signs its journal.
 pub const SITE: &str = "daemon";
-/// The identity that signs agent-action rules. No agent can have it, and so none can come by its key.
+/// The id of the key that signs action rules. It is a reserved name, so no agent can obtain the key by taking
+/// that name.
 pub const OPERATOR: &str = "governance-internal";
-/// In a file's name. On Windows it would begin the name of a stream.
+/// How a colon is written in a file name. On Windows a literal colon would start the name of an alternate
+/// data stream.
 const COLON: &str = if cfg!(windows) { "%3A" } else { ":" };
 
 pub struct KeyFiles {
@@ -43,19 +45,19 @@ impl KeyFiles {
         Ok(self.folder.join(format!("{}.{extension}", id.replace(':', COLON))))
     }
 
-    /// The site's key, if that is meant and was given as a file of its own.
-    fn given(&self, id: &str) -> Option<&Path> {
+    /// Returns the separately configured key file, if there is one and `id` is the site's.
+    fn explicit_key_file(&self, id: &str) -> Option<&Path> {
         self.site_key_file.as_deref().filter(|_| id == SITE)
     }
 
     pub fn has_private(&self, id: &str) -> bool {
-        self.given(id).is_some() || self.path(id, "priv").is_ok_and(|path| path.exists())
+        self.explicit_key_file(id).is_some() || self.path(id, "priv").is_ok_and(|path| path.exists())
     }
 
     pub fn private(&self, id: &str) -> Result<SigningKey> {
-        if let Some(file) = self.given(id) {
+        if let Some(file) = self.explicit_key_file(id) {
             let key = read_private(file).context("AI_MEMORY_SITE_KEY_FILE")?;
-            return files::refuse_permissions(file, files::BEYOND_A_SECRET).map(|()| key);
+            return files::reject_mode_bits(file, files::FORBIDDEN_SECRET_MODE_BITS).map(|()| key);
         }
         let path = self.path(id, "priv")?;
         if !path.exists() {
@@ -68,20 +70,21 @@ impl KeyFiles {
                 "`{id}` has no signing key in {folder}; make one with: ai-memory identity generate --agent-id {id} --bind"
             );
         }
-        files::refuse_permissions(&path, 0o077)?;
+        files::reject_mode_bits(&path, 0o077)?;
         read_private(&path)
     }
 
     pub fn public(&self, id: &str) -> Result<VerifyingKey> {
         let path = self.path(id, "pub")?;
-        if path.exists() && self.given(id).is_none() {
+        if path.exists() && self.explicit_key_file(id).is_none() {
             read_public(&path)
         } else {
             Ok(self.private(id)?.verifying_key())
         }
     }
 
-    /// Returns false, and changes nothing, if `id` has a key and `replace` is off.
+    /// Writes a key's files. Returns false, and changes nothing, if `id` already has a key and `replace` is
+    /// off.
     pub fn save(
         &self,
         id: &str,
@@ -119,7 +122,7 @@ impl KeyFiles {
         self.path(issuer, "caproot")
     }
 
-    /// The secret from which an issuer's capability tokens derive.
+    /// Reads the root secret from which an issuer's capability tokens are derived.
     pub fn capability_secret(&self, issuer: &str) -> Result<[u8; 32]> {
         let file = self.capability_file(issuer)?;
         let advice = || {
@@ -148,7 +151,8 @@ impl KeyFiles {
         Ok(ids)
     }
 
-    /// Made at first use. Of processes that race to make it, all end with the same one.
+    /// Returns the site's key, generating it on first use. Processes that race to generate it all end up with
+    /// the same key.
     pub fn site_key(&self) -> Result<SigningKey> {
         if !self.has_private(SITE) {
             let key = generate();
@@ -162,7 +166,7 @@ pub fn generate() -> SigningKey {
     SigningKey::from_bytes(&rand::random())
 }
 
-/// Reads a raw seed, or one in base64, hex or PKCS#8 PEM.
+/// Reads a private key: a raw seed, a seed in base64 or hex, or PKCS#8 PEM.
 pub fn read_private(path: &Path) -> Result<SigningKey> {
     let from_text = |text: &str| {
         let seed = keys::decode_base64(text).or_else(|| hex::FromHex::from_hex(text).ok());

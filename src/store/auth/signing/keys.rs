@@ -12,9 +12,9 @@ use sha2::{Digest, Sha256};
 
 use crate::args;
 use crate::db::{Conn, Row, Table};
-use crate::journal::{Commit, RecordKind, Register};
+use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::SigningKey,
     Table {
         name: "signing_keys",
@@ -22,7 +22,8 @@ pub const REGISTER: Register = Register::new(
         columns: &["public_key", "bound_at", "revoked_at"],
     },
 );
-/// A signature names no key, so each live one may have to be tried.
+/// The most unrevoked keys per principal. A signature does not name its key, so verification may try each
+/// one.
 const MAX_LIVE_KEYS: usize = 64;
 
 #[derive(Clone, Debug)]
@@ -35,23 +36,23 @@ pub struct BoundKey {
 }
 
 impl BoundKey {
-    fn put(&self, commit: &mut Commit, actor: &str, action: &'static str) {
+    fn put(&self, txn: &mut WriteTxn, actor: &str, action: &'static str) {
         let row = args![&self.principal, &self.id, &self.key.as_bytes()[..], self.bound_at, self.revoked_at];
-        REGISTER.put(commit, actor, action, row);
+        AUDITED.put(txn, actor, action, row);
     }
 }
 
-/// One principal's keys, within a commit.
+/// One principal's keys, loaded for changing within a write transaction.
 pub struct Keyring {
     principal: String,
     pub keys: Vec<BoundKey>,
 }
 
 impl Keyring {
-    pub async fn load(commit: &mut Commit, principal: &str) -> Result<Self> {
+    pub async fn load(txn: &mut WriteTxn, principal: &str) -> Result<Self> {
         Ok(Self {
             principal: principal.to_owned(),
-            keys: bound_to(commit.conn(), vec![principal.to_owned()]).await?,
+            keys: bound_to(txn.conn(), vec![principal.to_owned()]).await?,
         })
     }
 
@@ -59,7 +60,7 @@ impl Keyring {
         self.keys.iter().any(|bound| bound.key == *key && bound.revoked_at.is_none())
     }
 
-    pub fn bind(&mut self, commit: &mut Commit, actor: &str, key: VerifyingKey) -> Result<()> {
+    pub fn bind(&mut self, txn: &mut WriteTxn, actor: &str, key: VerifyingKey) -> Result<()> {
         if self.is_live(&key) {
             return Ok(());
         }
@@ -72,26 +73,31 @@ impl Keyring {
             "pubkey",
             format_args!("an agent may have {MAX_LIVE_KEYS} keys; revoke one"),
         )?;
-        let (principal, bound_at) = (self.principal.clone(), commit.stamp());
+        let (principal, bound_at) = (self.principal.clone(), txn.stamp());
         let bound = BoundKey { principal, id: key_id(&key), key, bound_at, revoked_at: None };
-        bound.put(commit, actor, "bind_key");
+        bound.put(txn, actor, "bind_key");
         self.keys.push(bound);
         Ok(())
     }
 
-    /// Says how many live keys were `doomed`.
-    pub fn revoke(&mut self, commit: &mut Commit, actor: &str, doomed: impl Fn(&BoundKey) -> bool) -> usize {
+    /// Revokes the live keys for which `should_revoke` holds, and returns how many there were.
+    pub fn revoke(
+        &mut self,
+        txn: &mut WriteTxn,
+        actor: &str,
+        should_revoke: impl Fn(&BoundKey) -> bool,
+    ) -> usize {
         let mut count = 0;
-        for bound in self.keys.iter_mut().filter(|bound| bound.revoked_at.is_none() && doomed(bound)) {
-            bound.revoked_at = Some(commit.stamp());
-            bound.put(commit, actor, "revoke_key");
+        for bound in self.keys.iter_mut().filter(|bound| bound.revoked_at.is_none() && should_revoke(bound)) {
+            bound.revoked_at = Some(txn.stamp());
+            bound.put(txn, actor, "revoke_key");
             count += 1;
         }
         count
     }
 }
 
-/// What a principal signs to show that it holds the key that it binds.
+/// Returns the message that a principal signs to prove possession of a key that it is binding.
 pub fn possession_message(tenant: TenantId, principal: &str) -> String {
     format!("ai-memory/bind/v1\n{tenant}\n{principal}")
 }
@@ -104,13 +110,14 @@ pub fn encode(key: &VerifyingKey) -> String {
     URL_SAFE_NO_PAD.encode(key.as_bytes())
 }
 
-/// Either alphabet, padded or not.
+/// Decodes exactly `N` bytes of standard or URL-safe base64, with or without padding.
 pub fn decode_base64<const N: usize>(text: &str) -> Option<[u8; N]> {
     let url_safe = text.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
     URL_SAFE_NO_PAD.decode(url_safe).ok()?.try_into().ok()
 }
 
-/// Reads base64, hex or PEM. A weak key is refused, because anyone can sign for one.
+/// Decodes a public key from base64, hex or PEM. Weak keys are rejected, because anyone can forge their
+/// signatures.
 pub fn decode(text: &str) -> Option<VerifyingKey> {
     let raw = decode_base64(text).or_else(|| hex::FromHex::from_hex(text.trim()).ok());
     let key = match raw {
@@ -120,7 +127,7 @@ pub fn decode(text: &str) -> Option<VerifyingKey> {
     key.filter(|key| !key.is_weak())
 }
 
-/// As [`decode`], for a field of an input.
+/// Like [`decode`], but returns a validation error that names the input field.
 pub fn from_field(field: &str, text: &str) -> Result<VerifyingKey> {
     decode(text)
         .ok_or_else(|| Error::invalid(field, "is no usable Ed25519 public key; it takes 32 bytes in base64"))
@@ -131,19 +138,19 @@ pub fn signature_from_field(field: &str, text: &str) -> Result<Signature> {
     Ok(Signature::from_bytes(&bytes))
 }
 
-/// The keys of these principals, revoked ones too, oldest first.
+/// Loads the keys of these principals, oldest first, including revoked ones.
 pub async fn bound_to(conn: &mut Conn, principals: Vec<String>) -> Result<Vec<BoundKey>> {
-    let query = REGISTER.table.select().push(" AND principal").within(principals);
+    let query = AUDITED.table.select().push(" AND principal").in_list(principals);
     conn.map(query.push(" ORDER BY bound_at"), decode_row).await
 }
 
-/// By principal and key id.
+/// Public keys by principal and key id.
 pub type AgentKeys = HashMap<(String, String), VerifyingKey>;
 
-/// Every key that the tenant's principals have had.
+/// Loads every key that the tenant's principals have ever had.
 pub async fn all(conn: &mut Conn) -> Result<AgentKeys> {
-    let rows = conn.all(REGISTER.table.select()).await?;
-    // A row that was tampered with is for the audit to report.
+    let rows = conn.all(AUDITED.table.select()).await?;
+    // Rows that cannot be decoded are skipped, and left for the audit to report.
     Ok(rows.iter().flat_map(decode_row).map(|bound| ((bound.principal, bound.id), bound.key)).collect())
 }
 

@@ -1,15 +1,15 @@
-//! Key succession: a chain of records in which each of a principal's keys vouches for the next.
+//! Key succession: a chain of records in which each of a principal's keys signs the next.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{SYSTEM, TenantId, Time, digest};
-use ai_memory_core::words;
+use ai_memory_core::string_enum;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
 use crate::args;
 use crate::db::{Conn, Row, Sql, Table};
-use crate::journal::{Commit, Entry, RecordKind, Register};
+use crate::journal::{AuditedTable, Entry, RecordKind, WriteTxn};
 
-pub const REGISTER: Register = Register::new(
+pub const AUDITED: AuditedTable = AuditedTable::new(
     RecordKind::Lineage,
     Table {
         name: "key_lineage",
@@ -18,14 +18,14 @@ pub const REGISTER: Register = Register::new(
     },
 );
 
-words! {
+string_enum! {
     /// A `genesis` is signed by its own key, a `succession` by the present key, and a `recovery` by
     /// the recovery key. The first `recovery_key` is signed by the present key, and each later one by
     /// the one before.
     Step { Genesis, Succession, RecoveryKey, Recovery }
 }
 
-/// The journal's action for a record that [`cut`] has removed.
+/// The journal action for a record that [`truncate`] has removed.
 pub const CUT: &str = "cut";
 
 #[derive(Clone)]
@@ -36,12 +36,12 @@ pub struct Record {
     pub stamp: Time,
 }
 
-/// Where a chain stands after the records that were added to it.
+/// The state of a succession chain after the records that have been added to it.
 pub struct Lineage {
     pub length: i64,
-    /// What the next record must sign along with itself.
+    /// The hash of the chain so far, which the next record's signature must cover.
     pub head: blake3::Hash,
-    pub present: Option<VerifyingKey>,
+    pub current: Option<VerifyingKey>,
     pub recovery: Option<VerifyingKey>,
 }
 
@@ -56,18 +56,18 @@ pub fn sign(signer: &SigningKey, head: blake3::Hash, step: Step, key: &Verifying
 impl Lineage {
     pub fn empty(tenant: TenantId, principal: &str) -> Self {
         let head = digest("ai-memory/lineage/v1", &[tenant.0.as_bytes(), principal.as_bytes()]);
-        Self { length: 0, head, present: None, recovery: None }
+        Self { length: 0, head, current: None, recovery: None }
     }
 
-    /// Checks every record.
-    pub fn of(tenant: TenantId, principal: &str, records: &[Record]) -> Result<Self> {
+    /// Replays the records in order, verifying each one.
+    pub fn from_records(tenant: TenantId, principal: &str, records: &[Record]) -> Result<Self> {
         let mut lineage = Self::empty(tenant, principal);
         records.iter().try_for_each(|record| lineage.add(record))?;
         Ok(lineage)
     }
 
     pub fn add(&mut self, Record { step, key, signature, .. }: &Record) -> Result<()> {
-        let signer = match (step, self.present, self.recovery) {
+        let signer = match (step, self.current, self.recovery) {
             (Step::Genesis, None, _) => *key,
             (Step::Genesis, Some(_), _) => return Err(Error::conflict("this lineage has begun already")),
             (_, None, _) => {
@@ -85,38 +85,39 @@ impl Lineage {
             )));
         }
         (self.length, self.head) = (self.length + 1, head);
-        *(if *step == Step::RecoveryKey { &mut self.recovery } else { &mut self.present }) = Some(*key);
+        *(if *step == Step::RecoveryKey { &mut self.recovery } else { &mut self.current }) = Some(*key);
         Ok(())
     }
 }
 
-pub fn put(commit: &mut Commit, actor: &str, principal: &str, position: i64, record: &Record) {
+pub fn put(txn: &mut WriteTxn, actor: &str, principal: &str, position: i64, record: &Record) {
     let Record { step, key, signature, stamp } = record;
     let row = args![principal, position, step.to_string(), &key.as_bytes()[..], signature.to_vec(), *stamp];
-    REGISTER.put(commit, actor, step.into(), row);
+    AUDITED.put(txn, actor, step.into(), row);
 }
 
-/// Removes the last records, which no longer continue the chain.
-pub fn cut(commit: &mut Commit, principal: &str, positions: std::ops::RangeInclusive<i64>) {
+/// Deletes the records at the end of a principal's chain that no longer continue it, and journals each
+/// deletion.
+pub fn truncate(txn: &mut WriteTxn, principal: &str, positions: std::ops::RangeInclusive<i64>) {
     let tail =
         Sql::new("DELETE FROM key_lineage WHERE tenant_id = @tenant AND principal = ? AND position >= ?");
-    commit.stage([tail.bind(principal).bind(*positions.start())]);
+    txn.stage([tail.bind(principal).bind(*positions.start())]);
     for position in positions {
-        let subject = (REGISTER.subject)(&[principal.to_owned(), position.to_string()]);
-        commit.record(Entry::new(SYSTEM, REGISTER.kind, CUT, vec![subject]));
+        let subject = (AUDITED.subject)(&[principal.to_owned(), position.to_string()]);
+        txn.record(Entry::new(SYSTEM, AUDITED.kind, CUT, vec![subject]));
     }
 }
 
-/// Oldest first.
+/// Loads a principal's succession records, oldest first.
 pub async fn records(conn: &mut Conn, principal: &str) -> Result<Vec<Record>> {
     let decode = |row: &Row| {
         Ok(Record {
-            step: row.word("step")?,
+            step: row.parse("step")?,
             key: VerifyingKey::from_bytes(&row.bytes("public_key")?).map_err(Error::internal)?,
             signature: Signature::from_bytes(&row.bytes("signature")?),
             stamp: row.time("stamp")?,
         })
     };
-    conn.map(REGISTER.table.select().push(" AND principal = ? ORDER BY position").bind(principal), decode)
+    conn.map(AUDITED.table.select().push(" AND principal = ? ORDER BY position").bind(principal), decode)
         .await
 }

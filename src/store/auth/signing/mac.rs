@@ -1,4 +1,4 @@
-//! The HMAC on webhooks and approvals, as ai-memory 0.10 makes it.
+//! The HMAC on webhooks and approvals, compatible with ai-memory 0.10.
 
 use ai_memory_core::error::{Error, Result};
 use hmac::{Hmac, KeyInit, Mac};
@@ -7,11 +7,11 @@ use sha2::{Digest, Sha256};
 pub const SIGNATURE_HEADER: &str = "x-ai-memory-signature";
 pub const TIMESTAMP_HEADER: &str = "x-ai-memory-timestamp";
 
-pub fn key_of(secret: &str) -> [u8; 32] {
+pub fn derive_key(secret: &str) -> [u8; 32] {
     Sha256::digest(secret).into()
 }
 
-/// The header's value, for a message of these parts with dots between them.
+/// Returns the signature header's value for a message of these parts joined by dots.
 pub fn sign(key: &[u8], parts: &[&[u8]]) -> Result<String> {
     let mac = Hmac::<Sha256>::new_from_slice(key).map_err(Error::internal)?;
     Ok(format!("sha256={}", hex::encode(mac.chain_update(parts.join(&b'.')).finalize().into_bytes())))
@@ -33,7 +33,7 @@ mod tests {
             let vector = &vectors[kind][0];
             let parts: Vec<_> =
                 fields.iter().map(|field| vector[field].as_str().unwrap_or(field).as_bytes()).collect();
-            let key = key_of(vector["secret"].as_str().unwrap());
+            let key = derive_key(vector["secret"].as_str().unwrap());
             assert_eq!(sign(&key, &parts).unwrap(), vector["signature_header"]);
         }
     }

@@ -1,4 +1,4 @@
-//! The keys with which this process signs the journal, and those that it accepts there.
+//! The keys with which this process signs the journal, and the keys whose signatures it trusts there.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,12 +13,12 @@ use super::key_files::{KeyFiles, OPERATOR, SITE};
 use super::keys;
 use crate::journal::Signers;
 
-/// Reads the keys that were given now, since a mistake in them should stop the start. A site's key is made
-/// only when the result is called.
+/// Returns a function that provides the journal's signing keys. Configured keys are read now, so that a
+/// mistake in them stops start-up. A missing site key is generated only when the function is called.
 pub fn signers(config: &Config) -> Result<impl FnOnce() -> Signers + use<>> {
     operator_key(config)?;
     let duties = duty_keys(config)?;
-    let pinned = Trust::load(config)?;
+    let pinned = TrustedKeys::load(config)?;
     for (duty, key) in &duties {
         ensure!(pinned.duties[duty] == key.verifying_key(), "the {duty}'s key is not the one that is pinned");
     }
@@ -51,7 +51,7 @@ fn duty_keys(config: &Config) -> Result<HashMap<Duty, SigningKey>> {
         .collect()
 }
 
-/// The key that signs agent-action rules, if this machine knows of one.
+/// Returns the public key that signs action rules, if this machine knows of one.
 pub fn operator_key(config: &Config) -> Result<Option<VerifyingKey>> {
     match &config.permissions.operator_pubkey {
         Some(text) => {
@@ -61,18 +61,20 @@ pub fn operator_key(config: &Config) -> Result<Option<VerifyingKey>> {
     }
 }
 
-/// None of it comes from the database, which is what it is there to check.
-pub struct Trust {
-    /// It is among `sites` too.
+/// The public keys that an audit trusts. They come from settings and key files, never from the database that
+/// is being checked.
+pub struct TrustedKeys {
+    /// This site's own key, which is also in `sites`.
     pub own: Option<VerifyingKey>,
     pub sites: HashSet<VerifyingKey>,
     pub duties: HashMap<Duty, VerifyingKey>,
-    pub demands_duties: bool,
+    pub requires_role_separation: bool,
 }
 
-impl Trust {
-    /// Within a request. The settings were sound when the process started.
-    pub fn of(config: &Config) -> ai_memory_core::error::Result<Self> {
+impl TrustedKeys {
+    /// Like [`Self::load`], for use within a request. A failure is an internal error, since the settings were
+    /// valid at start-up.
+    pub fn load_for_request(config: &Config) -> ai_memory_core::error::Result<Self> {
         Self::load(config).map_err(|cause| Error::internal(format_args!("{cause:#}")))
     }
 
@@ -90,6 +92,6 @@ impl Trust {
                 role.pubkey.as_ref().map(decode).or_else(from_folder).transpose()?.map(|key| (duty, key)),
             );
         }
-        Ok(Self { own, sites, duties, demands_duties: config.audit.require_role_separation })
+        Ok(Self { own, sites, duties, requires_role_separation: config.audit.require_role_separation })
     }
 }

@@ -1,0 +1,158 @@
+//! Operations that create a note, and resolve or reopen notes.
+
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Family, Memory, Note, NoteText, NoteType, Provenance, Time, rules};
+use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::lookup::find_live;
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::change::{Alteration, MemoryChange};
+use ai_memory_engine::write::{self, same_title};
+use ai_memory_store::auth::Access;
+use ai_memory_store::auth::signing::attestation::Authoring;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::keyed::{self, ImportKeyedRequest, KeyedRow, Status};
+use super::selection::{NoteListResponse, NoteSearchRequest, NoteView};
+use crate::sessions::{EXAMPLE_PROJECT, ProjectRef, with_project_options};
+
+/// The minimum length of a pattern that is matched as an id prefix. A shorter one could be an ordinary word.
+const MIN_ID_CHARS: usize = 8;
+const MAX_RESOLVED: usize = 1000;
+
+pub fn ops() -> Vec<Op> {
+    let note = json!({ "project": EXAMPLE_PROJECT, "type": "decision", "title": "Keep prices in cents", "content": "Store integer cents." });
+    vec![
+        with_project_options(Op::new(
+            "note_remember",
+            Access::Write,
+            "Note a decision, architecture, convention, todo or issue",
+            remember,
+        ))
+        .route(Method::Post, "/notes")
+        .authoring(Authoring::Edits)
+        .holdable()
+        .tool(Family::Project)
+        .command("notes add", &["title"])
+        .prints("{status} {id}")
+        .example(note),
+        with_project_options(Op::new(
+            "note_resolve",
+            Access::Write,
+            "Archive the notes that are done with, or bring them back",
+            resolve,
+        ))
+        .route(Method::Post, "/notes/resolve")
+        .holdable()
+        .command("notes resolve", &["pattern"])
+        .example(json!({ "project": EXAMPLE_PROJECT, "pattern": "Invoices" })),
+    ]
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NoteRememberRequest {
+    r#type: NoteType,
+    /// By default, the start of the text.
+    title: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct NoteRememberResponse {
+    id: String,
+    status: Status,
+    /// Other memories of this title, the newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    same_title: Vec<String>,
+}
+
+async fn remember(
+    ctx: RequestContext,
+    With(project_ref, With(head, text)): With<ProjectRef, With<NoteRememberRequest, NoteText>>,
+) -> Result<NoteRememberResponse> {
+    rules::content(&text.content)?;
+    let title = head.title.unwrap_or_else(|| ai_memory_core::model::title_for(&text.content));
+    rules::title(&title)?;
+    let (project, authorship) =
+        (project_ref.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "note_remember").await?);
+    let (author, provenance) = (ctx.caller.principal.clone(), Provenance::default());
+    let note = Note {
+        r#type: Some(head.r#type),
+        title,
+        superseded_by: Vec::new(),
+        in_conflict: false,
+        has_newer_namesake: false,
+        text,
+        author,
+        date: Time::now(),
+        provenance,
+        resolved: false,
+    };
+    let mut row = note.as_row();
+    row["key"] = note.key_with_text().into();
+    let batch = ImportKeyedRequest { rows: vec![KeyedRow::from_json(row)?], ..ImportKeyedRequest::default() };
+    let (id, status) = keyed::store_batch(&ctx, &project, batch, &authorship).await?.remove(0);
+    let status = status?;
+    if status == Status::Known && find_live(&ctx, "id", &id).await.is_err() {
+        let problem = "this note was resolved or deleted today; choose another title";
+        return Err(Error::in_field(Code::Conflict, "title", problem));
+    }
+    let all = same_title::find_by_title(&ctx, &project.0, &note.title).await?;
+    // Repeating a note after a newer one with the same title makes the repeated note the current one again.
+    if let Some(own) = all.iter().skip(1).find(|memory| memory.id == id && status == Status::Known) {
+        let change =
+            MemoryChange::amend(&ctx.caller, own, ("merge", authorship), |it| it.restate(Time::now()));
+        write::commit(&ctx, change).await?;
+    }
+    let same_title = all.into_iter().map(|memory| memory.id).filter(|other| *other != id).take(5).collect();
+    Ok(NoteRememberResponse { id, status, same_title })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NoteResolveRequest {
+    /// A part of the title, or the start of the id.
+    pattern: String,
+    /// Bring resolved ones back.
+    #[serde(default)]
+    undo: bool,
+    /// Take all that match, if several do.
+    #[serde(default)]
+    all: bool,
+}
+
+async fn resolve(
+    ctx: RequestContext,
+    With(project_ref, request): With<ProjectRef, NoteResolveRequest>,
+) -> Result<NoteListResponse> {
+    rules::text("pattern", &request.pattern, 2048)?;
+    let (project, pattern) = (project_ref.resolve(&ctx)?, request.pattern.trim().to_lowercase());
+    let title_of = |it: &Memory| it.fields().title.to_lowercase();
+    let matches = |it: &Memory| {
+        (title_of(it).contains(&pattern) || (pattern.len() >= MIN_ID_CHARS && it.id.starts_with(&pattern)))
+            && it.is_live(Time::now()) != request.undo
+            && ctx.caller.may_change(it)
+    };
+    let selection = NoteSearchRequest { include_resolved: true, ..NoteSearchRequest::default() };
+    let (mut found, _) = selection.scan(&ctx, &project, MAX_RESOLVED, matches).await?;
+    if !request.all && found.iter().any(|it| title_of(it) == pattern) {
+        found.retain(|it| title_of(it) == pattern);
+    }
+    if found.is_empty() {
+        let state = if request.undo { "a resolved" } else { "an open" };
+        return Err(Error::not_found(format_args!("{state} note that you may change and that matches")));
+    }
+    if found.len() > 1 && !request.all {
+        let some = found.iter().take(10).map(|it| format!("\n  {:.8} {}", it.id, it.fields().title));
+        let problem =
+            format_args!("{} notes match; name one, or give --all:{}", found.len(), String::from_iter(some));
+        return Err(Error::in_field(Code::Conflict, "pattern", problem));
+    }
+    let change = |it: &Memory| match request.undo {
+        true => MemoryChange::alter(&ctx.caller, &it.id, Alteration::Restore),
+        false => keyed::archive_as_resolved(&ctx, &it.id),
+    };
+    let done = write::commit_all(&ctx, found.iter().map(change).collect()).await?;
+    let notes: Vec<NoteView> = done.into_iter().map(|it| Ok((&it?.memory).into())).collect::<Result<_>>()?;
+    Ok(NoteListResponse { project: project.0, total: notes.len(), notes })
+}

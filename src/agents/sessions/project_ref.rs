@@ -1,0 +1,120 @@
+//! Input fields that say which project a request is about, and which folder an agent works in.
+
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{
+    SESSION_NAMESPACE_SUFFIX, Scope, is_session_namespace, levels_below, rules, secrets,
+};
+use ai_memory_engine::app::RequestContext;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// The input field in which our clients send their folder's path within the project.
+pub const FOLDER_FIELD: &str = "folder";
+const MAX_PATH_BYTES: usize = 4096;
+
+#[derive(Deserialize, ToSchema)]
+pub struct ProjectRef {
+    /// Its namespace. By default, this checkout's.
+    project: Option<String>,
+    /// A namespace above the project.
+    workspace: Option<String>,
+    #[schema(ignore)]
+    checkout: Option<String>,
+}
+
+impl ProjectRef {
+    /// Returns the named project, or else the checkout's, or else the configured default. A `workspace` is
+    /// put before its name.
+    pub fn resolve(&self, ctx: &RequestContext) -> Result<Project> {
+        let [project, workspace, checkout] = [&self.project, &self.workspace, &self.checkout]
+            .map(|name| name.as_deref().filter(|name| !name.is_empty()));
+        let name = project.or(checkout).unwrap_or(ctx.app.config.storage.namespace());
+        Project::parse(
+            "project",
+            workspace.map_or_else(|| name.to_owned(), |workspace| format!("{workspace}/{name}")),
+        )
+    }
+}
+
+/// A project, identified by its namespace.
+#[derive(Clone)]
+pub struct Project(pub String);
+
+impl Project {
+    pub fn parse(field: &str, name: String) -> Result<Self> {
+        rules::require(
+            !is_session_namespace(&name),
+            field,
+            format_args!("must not end in `{SESSION_NAMESPACE_SUFFIX}`"),
+        )?;
+        let project = Self(name);
+        rules::namespace(field, &project.session_namespace()).map(|()| project)
+    }
+
+    /// Returns the project of a namespace, by removing any `/_sessions` suffix.
+    pub fn from_namespace(namespace: &str) -> Self {
+        Self(namespace.strip_suffix(SESSION_NAMESPACE_SUFFIX).unwrap_or(namespace).to_owned())
+    }
+
+    /// The namespace that holds the project's session records.
+    pub fn session_namespace(&self) -> String {
+        format!("{}{SESSION_NAMESPACE_SUFFIX}", self.0)
+    }
+
+    /// Returns the scope for a new page or record. It is the project's default scope, unless `is_private` is
+    /// set or the caller may not share in the project.
+    pub fn scope(&self, ctx: &RequestContext, is_private: bool) -> Scope {
+        let project = ctx.caller.acl.projects_containing(&self.0).next();
+        let is_shared = !is_private && ctx.caller.require_can_contribute(&self.0).is_ok();
+        project.filter(|_| is_shared).map_or(Scope::Private, |project| project.settings.default_scope)
+    }
+}
+
+/// Who reads what is captured of a session or a workstream.
+#[derive(Deserialize, ToSchema)]
+pub struct Sharing {
+    /// Shows it, with its prompts and tool output, to the project's other members.
+    #[serde(default)]
+    shared: bool,
+    /// Overrules `shared`.
+    #[serde(default)]
+    private: bool,
+}
+
+impl Sharing {
+    pub fn is_private(&self) -> bool {
+        self.private || !self.shared
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Whereabouts {
+    /// The folder that the work is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// The same from the repository's name on, and so alike on every machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub folder: Option<String>,
+}
+
+impl Whereabouts {
+    pub fn validated(self) -> Result<Self> {
+        let check = |field, path: Option<String>| {
+            let path = path.filter(|path| !path.is_empty());
+            path.iter().try_for_each(|path| rules::text(field, path, MAX_PATH_BYTES))?;
+            Ok::<_, ai_memory_core::error::Error>(path.map(|path| secrets::sanitize(&path)))
+        };
+        Ok(Self { cwd: check("cwd", self.cwd)?, folder: check(FOLDER_FIELD, self.folder)? })
+    }
+
+    /// Whether `other` is this folder or lies below it. If the two have no path that can be compared, they
+    /// are taken to match.
+    pub fn contains(&self, other: &Self) -> bool {
+        let plain = |path: &String| path.replace('\\', "/").trim_end_matches('/').to_owned();
+        let pairs = [(&self.cwd, &other.cwd), (&self.folder, &other.folder)];
+        let mut known =
+            pairs.into_iter().filter_map(|(own, other)| own.as_ref().zip(other.as_ref())).peekable();
+        known.peek().is_none() || known.any(|(own, other)| levels_below(&plain(other), &plain(own)).is_some())
+    }
+}

@@ -1,0 +1,153 @@
+//! Extracts facts from a text with the LLM, and turns each into a memory of its own.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use ai_memory_core::config::FeatureTier;
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{AttachmentKind, ConfidenceSource, Kind, Memory, Relation, Span, truncate_bytes};
+use ai_memory_engine::app::RequestContext;
+use ai_memory_engine::assistant::{self, Assistant, Prompt};
+use ai_memory_engine::write::authorship::Authorship;
+use ai_memory_engine::write::confidence;
+use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::draft::Draft;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+const MAX_FACTS: usize = 10;
+const MAX_SEARCHED_BYTES: usize = 1 << 20;
+pub const SOURCE_KEY: &str = ai_memory_core::model::PIECE_SOURCE_KEY;
+/// The archive reason of a memory that was replaced by its facts.
+pub const ATOMISED: &str = "atomised";
+pub const EXTRACTION_ROLE: &str = "You turn text into notes. Each note states one fact, and can be understood alone: it \
+                           names things instead of saying \"it\". Add nothing that the text does not say.";
+
+/// Asks the LLM for the distinct facts in the `content` member of `data`.
+pub async fn extract(assistant: &Assistant<'_>, task: &'static str, data: Value) -> Result<Vec<String>> {
+    #[derive(Deserialize, ToSchema)]
+    struct Reply {
+        facts: Vec<String>,
+    }
+    let request = r#"Split "content" into a list of up to 10 separate facts, each a single sentence. Reply as {"facts": [first fact, second fact, and so on]}."#;
+    let facts = assistant::clean_list(
+        assistant.ask::<Reply>(Prompt { task, role: EXTRACTION_ROLE, data, request }).await?.facts,
+    );
+    if facts.len() > MAX_FACTS {
+        return Err(assistant::llm_error(format!(
+            "it wrote {} notes, and may write {MAX_FACTS}",
+            facts.len()
+        )));
+    }
+    facts.iter().map(|fact| assistant::validate_content(fact)).collect()
+}
+
+/// Finds the span of a source text that a fact came from.
+pub struct SpanLocator<'a> {
+    text: &'a str,
+    /// The sentences in the first `MAX_SEARCHED_BYTES` of the text, each with its terms. They are computed on
+    /// first use.
+    sentences: OnceLock<Vec<(Range<usize>, BTreeSet<String>)>>,
+}
+
+impl<'a> SpanLocator<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, sentences: OnceLock::new() }
+    }
+
+    /// Returns the span where `fact` occurs verbatim. Failing that, returns the sentence that shares the most
+    /// terms with it, or else the whole text.
+    pub fn find(&self, fact: &str) -> Span {
+        let with_terms =
+            |range: Range<usize>| (range.clone(), ai_memory_search::content_terms(&self.text[range]));
+        let split = || {
+            ai_memory_search::sentences(truncate_bytes(self.text, MAX_SEARCHED_BYTES))
+                .into_iter()
+                .map(with_terms)
+                .collect()
+        };
+        let closest = || {
+            let (wanted, sentences) =
+                (ai_memory_search::content_terms(fact), self.sentences.get_or_init(split));
+            let scored =
+                sentences.iter().rev().map(|(range, terms)| (terms.intersection(&wanted).count(), range));
+            let best = scored.filter(|(shared, _)| *shared > 0).max_by_key(|(shared, _)| *shared);
+            best.map_or(0..self.text.len(), |(_, range)| range.clone())
+        };
+        let range = self.text.find(fact).map_or_else(closest, |start| start..start + fact.len());
+        Span { start: range.start as u64, end: range.end as u64 }
+    }
+}
+
+/// Drafts a memory for one fact. It inherits the readers, tier, priority, metadata and citations of `source`.
+/// `text` is the text that the fact was extracted from.
+pub async fn draft(
+    ctx: &RequestContext,
+    (source, text): (&Memory, &SpanLocator<'_>),
+    fact: &str,
+    authorship: Authorship,
+) -> Result<Draft> {
+    let (fields, mut metadata) = (source.fields(), source.fields().metadata.clone());
+    metadata.retain(|key, _| !matches!(&**key, "scope" | AttachmentKind::LABEL));
+    metadata.insert(SOURCE_KEY.to_owned(), source.id.clone().into());
+    let write = json!({
+         "content": fact, "namespace": fields.namespace, "tier": fields.tier, "tags": fields.tags,
+        "priority": fields.priority, "citations": fields.citations, "entity_id": fields.entity_id, "kind": Kind::Observation,
+        "source_uri": format!("doc:{}", source.id), "source_span": text.find(fact), "metadata": metadata,
+    });
+    let mut draft = derivation::derived_draft(ctx, std::slice::from_ref(source), write, authorship)?;
+    // A fact inherits its source's confidence, unless that was derived automatically, in which case it is
+    // derived again for the fact.
+    if !(ctx.app.config.confidence.auto && fields.confidence_source == ConfidenceSource::AutoDerived) {
+        (draft.fields.confidence, draft.fields.confidence_source) =
+            (fields.confidence, fields.confidence_source);
+    }
+    if fields.attachment_kind().is_none() {
+        draft.fields.source.clone_from(&fields.source);
+        (draft.fields.expires_at, draft.fields.expiry_source) = (fields.expires_at, fields.expiry_source);
+    }
+    confidence::assess(ctx, &mut draft.fields).await.map(|()| draft)
+}
+
+/// Prepares the changes that archive `source` and store `facts` in its place. Also returns the ids of the new
+/// memories.
+pub async fn replace_source(
+    ctx: &RequestContext,
+    source: &Memory,
+    facts: &[String],
+    mut authorship: Authorship,
+    describe: impl Fn(&mut Draft),
+) -> Result<(Bundle, Vec<String>)> {
+    let (mut bundle, mut ids) = (Bundle::from_sources(std::slice::from_ref(source)), Vec::new());
+    if source.state.archived.is_none() {
+        bundle.archive(&ctx.caller, source, ATOMISED);
+    }
+    let text = SpanLocator::new(&source.fields().content);
+    for fact in facts {
+        let mut draft = draft(ctx, (source, &text), fact, authorship).await?;
+        authorship = draft.authorship.for_same_request();
+        describe(&mut draft);
+        let id = bundle.create(&ctx.caller, draft);
+        bundle.link(&id, Relation::DerivesFrom, &source.id);
+        ids.push(id);
+    }
+    Ok((bundle, ids))
+}
+
+/// The answer of ai-memory 0.10 when there is no LLM. Nothing was done.
+#[derive(Serialize, ToSchema)]
+pub struct TierLocked {
+    #[serde(rename = "tier-locked")]
+    tier_locked: String,
+    current_tier: FeatureTier,
+    required_tier: FeatureTier,
+}
+
+impl TierLocked {
+    pub fn new(ctx: &RequestContext) -> Self {
+        let (current_tier, required_tier) = (ctx.app.config.tier, FeatureTier::Smart);
+        Self { tier_locked: assistant::no_llm_error().message, current_tier, required_tier }
+    }
+}
