@@ -74,7 +74,8 @@ struct Layer {
 
 impl Encoder {
     pub fn load(weights: Weights, architecture: Architecture) -> Result<Self> {
-        let (width, inner) = (architecture.hidden_size, architecture.intermediate_size);
+        let width = architecture.hidden_size;
+        let inner = architecture.intermediate_size;
         let layer = |index: usize| {
             let name = |part: &str| format!("encoder.layer.{index}.{part}");
             let attention = ["query", "key", "value"].map(|part| name(&format!("attention.self.{part}")));
@@ -119,7 +120,8 @@ impl Encoder {
     }
 
     fn embed(&self, batch: &[Tokens]) -> Result<Vec<f32>> {
-        let (mut words, mut places) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
+        let mut places = Vec::new();
         for tokens in batch {
             let positions = self.positions.chunks_exact(self.width());
             for ((id, segment), position) in tokens.ids.iter().zip(&tokens.segments).zip(positions) {
@@ -143,7 +145,8 @@ impl Encoder {
             let own;
             (own, projected) = projected.split_at(count * 3 * width);
             let mut rows: Vec<&mut [f32]> = outputs.by_ref().take(count).collect();
-            let (mut scores, mut mixed) = (vec![0.0; count * count], vec![0.0; count * head_width]);
+            let mut scores = vec![0.0; count * count];
+            let mut mixed = vec![0.0; count * head_width];
             for head in (0..width).step_by(head_width) {
                 let part = |index: usize| {
                     Matrix::from_slice_with_strides(
@@ -170,7 +173,8 @@ fn multiply(product: &mut [f32], left: Matrix, right: Matrix, alpha: f32) -> Res
     thread_local! {
         static MULTIPLIER: GemmExecutor = GemmExecutor::new();
     }
-    let (left, right) = (GemmInputA::Unpacked(left), GemmInputB::Unpacked(right));
+    let left = GemmInputA::Unpacked(left);
+    let right = GemmInputB::Unpacked(right);
     Ok(MULTIPLIER.with(|multiplier| {
         multiplier.gemm(product, left, right, GemmOptions { alpha, ..Default::default() })
     })?)
@@ -190,7 +194,9 @@ impl Norm {
 
     /// Adds `update` to `states`, and normalises each token.
     fn add(&self, states: &mut [f32], update: &[f32]) {
-        states.iter_mut().zip(update).for_each(|(state, update)| *state += update);
+        for (state, update) in states.iter_mut().zip(update) {
+            *state += update;
+        }
         let width = self.scale.len();
         for token in states.chunks_exact_mut(width) {
             let mean = Sum::new(token).dispatch() / width as f32;

@@ -116,7 +116,8 @@ impl Model {
     /// One result for each input, which does not depend on what else is in the batch. A text that
     /// the model cannot read gets a vector of zeros, or else all such texts would be alike.
     pub fn run(&self, batch: &[Tokens]) -> Result<Vec<Vec<f32>>> {
-        let (states, width) = (self.encoder.encode(batch)?, self.encoder.width());
+        let states = self.encoder.encode(batch)?;
+        let width = self.encoder.width();
         let mut rest = states.as_slice();
         let finish = |tokens: &Tokens| {
             let own;
@@ -151,7 +152,9 @@ impl Head {
                 let mut mean = vec![0.0; width];
                 let share = width as f32 / states.len() as f32;
                 for state in states.chunks_exact(width) {
-                    mean.iter_mut().zip(state).for_each(|(sum, value)| *sum += share * value);
+                    for (sum, value) in mean.iter_mut().zip(state) {
+                        *sum += share * value;
+                    }
                 }
                 mean
             }

@@ -29,7 +29,9 @@ impl Linear {
     pub fn load(weights: &Weights, names: &[impl AsRef<str>], inputs: usize, outputs: usize) -> Result<Self> {
         // Without VNNI, x86 adds pairs of products in 16 bits, which only 7-bit weights cannot overflow.
         let limit = if MULTIPLIER.with(GemmExecutor::may_saturate) { 63.0 } else { 127.0 };
-        let (mut quantized, mut scales, mut bias) = (Vec::new(), Vec::new(), Vec::new());
+        let mut quantized = Vec::new();
+        let mut scales = Vec::new();
+        let mut bias = Vec::new();
         for name in names.iter().map(AsRef::as_ref) {
             for row in weights.whole(&format!("{name}.weight"), &[outputs, inputs])?.chunks_exact(inputs) {
                 let (least, most) = MinMax::new(row).dispatch();
@@ -45,9 +47,11 @@ impl Linear {
     }
 
     pub fn apply(&self, tokens: &[f32]) -> Result<Vec<f32>> {
-        let (count, outputs) = (tokens.len() / self.inputs, self.scales.len());
-        let (mut quantized, mut steps, mut zeros) =
-            (Vec::with_capacity(tokens.len()), Vec::new(), Vec::new());
+        let count = tokens.len() / self.inputs;
+        let outputs = self.scales.len();
+        let mut quantized = Vec::with_capacity(tokens.len());
+        let mut steps = Vec::new();
+        let mut zeros = Vec::new();
         let mut scratch = vec![MaybeUninit::uninit(); self.inputs];
         for token in tokens.chunks_exact(self.inputs) {
             let (least, most) = MinMax::new(token).dispatch();

@@ -74,8 +74,8 @@ async fn projects(ctx: RequestContext, _: NoInput) -> Result<ProjectActivityResp
     let query = ctx.caller.viewer().restrict(memories::live(query, Time::now())).push(" GROUP BY 1, 2");
     let mut projects = BTreeMap::<String, ProjectActivity>::new();
     for row in ctx.read().await?.all(query).await? {
-        let (Project(name), family) =
-            (Project::from_namespace(row.get("namespace")?), row.get::<&str>("family")?);
+        let Project(name) = Project::from_namespace(row.get("namespace")?);
+        let family = row.get::<&str>("family")?;
         let project = projects.entry(name.clone()).or_default();
         (project.project, project.changed_at) = (name, project.changed_at.max(row.time("changed_at")?));
         *match families.iter().position(|known| known == family) {
@@ -134,7 +134,8 @@ async fn list(ctx: RequestContext, project_ref: ProjectRef) -> Result<Conversati
         all.push(" AND COALESCE(family, '') <> ?").bind(MINED_FAMILY),
         r#""conversation_id":"#,
     );
-    let (mut conn, mut by_id) = (ctx.read().await?, BTreeMap::new());
+    let mut conn = ctx.read().await?;
+    let mut by_id = BTreeMap::new();
     for query in [openings, notes] {
         let found = conn
             .map(query.push(" ORDER BY created_at DESC LIMIT ?").bind(MAX_READ), memories::decode)
@@ -148,7 +149,8 @@ async fn list(ctx: RequestContext, project_ref: ProjectRef) -> Result<Conversati
             else {
                 continue;
             };
-            let (started_at, is_mined) = (memory.fields().created_at.instant, turn_number(memory).is_some());
+            let started_at = memory.fields().created_at.instant;
+            let is_mined = turn_number(memory).is_some();
             let known = by_id.entry(conversation_id.clone());
             let known = known.or_insert(Conversation {
                 conversation_id,
@@ -158,8 +160,8 @@ async fn list(ctx: RequestContext, project_ref: ProjectRef) -> Result<Conversati
                 is_mined,
                 notes: 0,
             });
-            (known.started_at, known.notes) =
-                (known.started_at.min(started_at), known.notes + usize::from(!is_mined));
+            known.started_at = known.started_at.min(started_at);
+            known.notes += usize::from(!is_mined);
         }
     }
     let mut conversations = Vec::from_iter(by_id.into_values());

@@ -46,7 +46,8 @@ struct MemoryCard {
 
 impl MemoryCard {
     fn new(ctx: &RequestContext, memory: &Memory) -> Self {
-        let (fields, writes) = (memory.fields(), ctx.caller.require(Access::Write).is_ok());
+        let fields = memory.fields();
+        let writes = ctx.caller.require(Access::Write).is_ok();
         Self {
             id: memory.id.clone(),
             title: fields.title.clone(),
@@ -128,7 +129,9 @@ async fn list_newest(
     cursor: Option<&str>,
     limit: usize,
 ) -> Result<(Vec<Memory>, Option<String>)> {
-    let (cursor, mut conn, mut heads) = (RecencyCursor::parse(cursor)?, ctx.read().await?, Vec::new());
+    let cursor = RecencyCursor::parse(cursor)?;
+    let mut conn = ctx.read().await?;
+    let mut heads = Vec::new();
     let began_at = match &cursor {
         Some(cursor) => cursor.began_at,
         None => tenant_clock(&mut conn).await?,
@@ -157,8 +160,8 @@ async fn list_newest(
         .filter(|_| has_more)
         .map(|(time, id)| format!("{}_{}_{id}", began_at.micros(), time.micros()));
     let ids = Vec::from_iter(heads.into_iter().map(|(_, id)| id));
-    let (mut page, viewer) =
-        (ai_memory_store::tables::memories::load(&mut conn, &ids).await?, ctx.caller.viewer());
+    let mut page = ai_memory_store::tables::memories::load(&mut conn, &ids).await?;
+    let viewer = ctx.caller.viewer();
     page.retain(|memory| viewer.sees(memory));
     page.sort_by_cached_key(|memory| ids.iter().position(|id| *id == memory.id));
     Ok((page, next))

@@ -143,8 +143,8 @@ async fn rank(
         since: input.since,
         ..Filter::new(ctx.caller.viewer())
     };
-    let (text, limit) =
-        (rules::query("query", &hook_query.query)?, hook_query.limit.unwrap_or(30).min(MAX_HITS));
+    let text = rules::query("query", &hook_query.query)?;
+    let limit = hook_query.limit.unwrap_or(30).min(MAX_HITS);
     let is_unfinished = !hook_query.query.ends_with(char::is_whitespace);
     let question = RetrievalRequest { is_unfinished, ..RetrievalRequest::new(text, limit) };
     let retrieved = retrieve(ctx, question, &filter).await?;

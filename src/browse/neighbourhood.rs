@@ -94,7 +94,8 @@ async fn neighbourhood(
     ctx: RequestContext,
     With(subtree, request): With<NamespaceFilter, NeighbourhoodRequest>,
 ) -> Result<NeighbourhoodResponse> {
-    let (depth, max_nodes) = (request.depth.unwrap_or(1), request.limit.unwrap_or(150).clamp(2, MAX_NODES));
+    let depth = request.depth.unwrap_or(1);
+    let max_nodes = request.limit.unwrap_or(150).clamp(2, MAX_NODES);
     rules::require((1..=MAX_DEPTH).contains(&depth), "depth", format_args!("must be from 1 to {MAX_DEPTH}"))?;
     let mut builder =
         NeighbourhoodBuilder { max_nodes, ids: BTreeSet::new(), links: Vec::new(), truncated: false };
@@ -102,7 +103,8 @@ async fn neighbourhood(
         let centre = ai_memory_engine::lookup::find(&ctx, "id", &id).await?;
         let mut frontier = Vec::from_iter(centre.is_live(Time::now()).then_some(centre.id));
         builder.ids.extend(frontier.iter().cloned());
-        let (traversal, mut conn) = (Traversal::new(ctx.caller.viewer()), ctx.read().await?);
+        let traversal = Traversal::new(ctx.caller.viewer());
+        let mut conn = ctx.read().await?;
         for _ in 0..depth {
             let from = std::mem::take(&mut frontier);
             for heading in [LinkDirection::Out, LinkDirection::In].into_iter().filter(|_| !from.is_empty()) {
@@ -132,7 +134,8 @@ async fn newest_links(
     subtree: &NamespaceFilter,
     builder: &NeighbourhoodBuilder,
 ) -> Result<Vec<Link>> {
-    let (all, mut conn) = (select_visible_links(ctx, subtree)?, ctx.read().await?);
+    let all = select_visible_links(ctx, subtree)?;
+    let mut conn = ctx.read().await?;
     let recent = all.clone().push(
         " AND created_at >= (SELECT created_at FROM links WHERE tenant_id = @tenant \
          ORDER BY created_at DESC LIMIT 1 OFFSET ?)",

@@ -134,7 +134,8 @@ fn find_similar_pairs(notes: &[Memory]) -> Vec<Pair> {
     let sketch = |note: &Memory, bytes| {
         TextSketch::new(audience_hash(note), truncate_bytes(&note.fields().content, bytes))
     };
-    let (starts, mut pairs) = (Vec::from_iter(notes.iter().map(|it| sketch(it, COMPARED_BYTES))), Vec::new());
+    let starts = Vec::from_iter(notes.iter().map(|it| sketch(it, COMPARED_BYTES)));
+    let mut pairs = Vec::new();
     let long_ones = Vec::from_iter(notes.iter().map(|_| OnceCell::new()));
     let whole = |index: usize| match notes[index].fields().content.len() {
         ..=COMPARED_BYTES => &starts[index],
@@ -144,8 +145,8 @@ fn find_similar_pairs(notes: &[Memory]) -> Vec<Pair> {
         for (other, _) in
             near.into_iter().filter(|(other, overlap)| *other > one && *overlap >= CONTRADICTION_THRESHOLD)
         {
-            let (overlap, disagree) =
-                (whole(one).overlap(whole(other)), whole(one).disagrees_with(whole(other)));
+            let overlap = whole(one).overlap(whole(other));
+            let disagree = whole(one).disagrees_with(whole(other));
             if overlap >= if disagree { CONTRADICTION_THRESHOLD } else { DUPLICATE_THRESHOLD } {
                 let but = if disagree { ", but differ in a number, a name or a negation" } else { "" };
                 let reason = format!("Their texts share {:.0}% of their words{but}", overlap * 100.0);
@@ -183,7 +184,8 @@ async fn marked_contradictions(
 /// someone has already looked at both memories.
 async fn drop_linked_pairs(ctx: &RequestContext, mut pairs: Vec<Pair>) -> Result<Vec<Pair>> {
     let ids = Vec::from_iter(HashSet::<String>::from_iter(pairs.iter().flat_map(|pair| pair.ids.clone())));
-    let (mut conn, mut settled) = (ctx.read().await?, HashSet::new());
+    let mut conn = ctx.read().await?;
+    let mut settled = HashSet::new();
     for ids in ids.chunks(IDS_PER_QUERY) {
         let mut links = links::incident_to(&mut conn, ids).await?;
         links.retain(|(_, link)| link.relation != Relation::Contradicts && link.valid_until.is_none());

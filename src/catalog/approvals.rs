@@ -102,8 +102,8 @@ async fn decide(
     ctx: RequestContext,
     With(verdict, DecisionInput { decision }): With<VerdictInput, DecisionInput>,
 ) -> Result<Decided> {
-    let (With(PendingId { id }, RememberInput { remember }), RequestContext { app, caller, .. }) =
-        (verdict, &ctx);
+    let With(PendingId { id }, RememberInput { remember }) = verdict;
+    let RequestContext { app, caller, .. } = &ctx;
     let vote = Vote { id, voter: caller.clone(), approves: decision == ApprovalDecision::Approve, remember };
     let describe = |pending: &Pending| {
         let Pending { id, requested_by, approval, status, .. } = pending;

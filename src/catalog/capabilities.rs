@@ -142,9 +142,12 @@ async fn capabilities(
     let Some(family) = input.family else {
         return Ok(Capabilities::Overview(overview(&ctx, &profile, Readiness::check(&ctx).await?).into()));
     };
-    let describe = |op: &Op| match input.include_schema {
-        true => NameOrDefinition::Definition(ToolDefinition::of(op)),
-        false => NameOrDefinition::Name(op.tool_name()),
+    let describe = |op: &Op| {
+        if input.include_schema {
+            NameOrDefinition::Definition(ToolDefinition::of(op))
+        } else {
+            NameOrDefinition::Name(op.tool_name())
+        }
     };
     let tools = tools_of(family).map(describe).collect();
     Ok(Capabilities::OneFamily(FamilyTools {

@@ -69,7 +69,8 @@ impl Attempt {
             IDEMPOTENCY_KEY,
             format_args!("must be 1 to {MAX_KEY_BYTES} visible ASCII characters"),
         )?;
-        let (tenant, now) = (ctx.caller.tenant, Time::now());
+        let tenant = ctx.caller.tenant;
+        let now = Time::now();
         let secrets = [tenant.0.as_bytes(), ctx.caller.principal.as_bytes(), key.as_bytes()];
         let locker = SecretBox::derive("ai-memory/idempotency/v1", &secrets)?;
         let asked = serde_json_canonicalizer::to_vec(&strip_credentials(op, input.clone()))?;
@@ -133,7 +134,9 @@ impl Attempt {
         };
         let answer_by = if outcome.is_ok() { FINISHED } else { Time::now() };
         let receipt = Receipt { sealed, answer_by, ..self.receipt.clone() };
-        let (writer, tenant, quoted) = (ctx.app.writer.clone(), self.tenant, Vec::from_iter(quoted));
+        let writer = ctx.app.writer.clone();
+        let tenant = self.tenant;
+        let quoted = Vec::from_iter(quoted);
         // If this background write fails, retries are told that the request was interrupted.
         tokio::spawn(
             async move { writer.commit_unless_erased(tenant, CompleteReceipt { receipt, quoted }).await }
@@ -180,7 +183,9 @@ fn collect_quoted_ids(value: &Value, ids: &mut BTreeSet<String>) {
                 let named = ["id", "memory_id"].into_iter().filter_map(|name| members.get(name)?.as_str());
                 ids.extend(named.filter(|id| id.len() <= MAX_KEY_BYTES).map(Into::into));
             }
-            members.values().for_each(|member| collect_quoted_ids(member, ids));
+            for member in members.values() {
+                collect_quoted_ids(member, ids);
+            }
         }
         _ => {}
     }

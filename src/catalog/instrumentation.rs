@@ -11,10 +11,12 @@ use tracing::field::Empty;
 
 pub async fn with_telemetry<T>(
     op: &Op,
-    (surface, tenant): (Surface, TenantId),
+    surface: Surface,
+    tenant: TenantId,
     running: impl Future<Output = Result<T>>,
 ) -> Result<T> {
-    let (operation, via) = (op.name, <&str>::from(surface));
+    let operation = op.name;
+    let via = <&str>::from(surface);
     let span = step!("operation", otel.name = operation, otel.status_code = Empty, operation, surface = via, %tenant, code = Empty);
     let _timer = METRICS.request_seconds.with_label_values(&[operation, via]).start_timer();
     let outcome = running.instrument(span.clone()).await;

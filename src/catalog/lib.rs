@@ -176,7 +176,8 @@ pub fn op(name: &str) -> &'static Op {
 pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, input: Object) -> Result<Value> {
     instrumentation::with_telemetry(
         op,
-        (caller.surface, caller.tenant),
+        caller.surface,
+        caller.tenant,
         Box::pin(validate_and_route(app, caller, op, input)),
     )
     .await
@@ -244,14 +245,16 @@ async fn prepare_and_call_handler(
     SentInput { mut input, defaults }: SentInput,
 ) -> Result<Value> {
     // Use a forked context, so that the signature stays unspent if the request is held for approval.
-    let (app, mut ctx) =
-        (&parent_ctx.app, parent_ctx.fork(parent_ctx.caller.clone(), take_signed(&mut input)?));
+    let app = &parent_ctx.app;
+    let mut ctx = parent_ctx.fork(parent_ctx.caller.clone(), take_signed(&mut input)?);
     if op.authoring.is_none()
         && let Some(signed) = ctx.signed.take()
     {
         rules::require(op.writes(), "attestation", "only a write can be signed")?;
         let verifier = Verifier::load(&app.db, &app.config, &ctx.caller, false).await?;
-        verifier.verify_request(op.name, signed)?.into_iter().for_each(|proof| ctx.add_commit_hook(proof));
+        if let Some(proof) = verifier.verify_request(op.name, signed)? {
+            ctx.add_commit_hook(proof);
+        }
     }
     apply_defaults(&mut input, defaults);
     op.apply_aliases_and_defaults(&mut input, ctx.caller.surface);
@@ -260,7 +263,8 @@ async fn prepare_and_call_handler(
     let permit = if op.scans { Some(app.scan_permits.acquire(Some(ctx.caller.tenant)).await) } else { None };
     let answer = op.call_handler(ctx.clone(), input).await?;
     drop(permit);
-    ctx.flush_commit_hooks().await.map(|()| answer)
+    ctx.flush_commit_hooks().await?;
+    Ok(answer)
 }
 
 /// Adds the grant of a capability token to the caller. For a write, the token's use is journalled first.
@@ -279,7 +283,7 @@ async fn apply_capability_token(
         return Ok(caller);
     };
     let token = Token::decode(text)?;
-    let Some(grant) = token.grant_for(&app.config, &caller, (op.name, op.access))? else { return Ok(caller) };
+    let Some(grant) = token.grant_for(&app.config, &caller, op.name, op.access)? else { return Ok(caller) };
     if op.writes() {
         let subjects = vec![format!("{}#{}", token.issuer, token.id), op.name.to_owned()];
         app.writer

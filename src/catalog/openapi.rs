@@ -15,7 +15,8 @@ use crate::idempotency::MAX_KEY_BYTES;
 use crate::{API, FORMAT, Format, IDEMPOTENCY_KEY, TENANT};
 
 pub fn openapi() -> Value {
-    let (mut paths, mut schemas) = (Object::new(), Object::new());
+    let mut paths = Object::new();
+    let mut schemas = Object::new();
     for (name, type_schema) in [
         ("Error", TypeSchema::of::<Error>()),
         ("Attestation", TypeSchema::of::<Attestation>()),
@@ -96,8 +97,9 @@ fn streaming_paths() -> impl Iterator<Item = (String, Value)> {
     streams.into_iter().map(|(id, path, paged, summary, content)| {
         let op = crate::op(paged);
         let mut stream = operation(id, op, &op.routes[0], &Value::Null);
-        (stream["summary"], stream["x-tool"], stream["x-stream"]) =
-            (summary.into(), Value::Null, true.into());
+        stream["summary"] = summary.into();
+        stream["x-tool"] = Value::Null;
+        stream["x-stream"] = true.into();
         stream["responses"]["200"]["content"] = content;
         (format!("{API}{path}"), json!({ "get": stream }))
     })

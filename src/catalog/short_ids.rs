@@ -45,7 +45,8 @@ pub(crate) async fn expand(app: &App, caller: &Caller, op: &Op, input: &mut Obje
     });
     let short = Vec::from_iter(given.filter(|id| op.access < Access::Operator && is_short(id)).take(MAX_IDS));
     for id in short {
-        let (start, mut conn) = (id.as_str().unwrap_or_default(), app.db.read(caller.tenant).await?);
+        let start = id.as_str().unwrap_or_default();
+        let mut conn = app.db.read(caller.tenant).await?;
         if let Some(whole) = ids::expand_prefix(&mut conn, &caller.viewer(), start).await? {
             *id = whole.into();
         }

@@ -78,9 +78,13 @@ pub fn has_many_tools(profile: &Profile) -> bool {
 fn shorten_schema(schema: &mut Value, keeps_descriptions: bool) {
     let Some(members) = schema.as_object_mut() else { return };
     members.retain(|key, _| key != "minimum" && (keeps_descriptions || key != "description"));
-    members.get_mut("items").into_iter().for_each(|items| shorten_schema(items, false));
+    if let Some(items) = members.get_mut("items") {
+        shorten_schema(items, false);
+    }
     let properties = members.get_mut("properties").and_then(Value::as_object_mut);
-    properties.into_iter().flat_map(Object::values_mut).for_each(|property| shorten_schema(property, false));
+    for property in properties.into_iter().flat_map(Object::values_mut) {
+        shorten_schema(property, false);
+    }
 }
 
 pub(crate) fn all_tools() -> impl Iterator<Item = &'static Op> {

@@ -230,9 +230,10 @@ pub fn is_set(matches: &ArgMatches, switch: &str) -> bool {
 /// Reads a secret: from a terminal, one line without echo; from a pipe, everything except the trailing line
 /// endings.
 pub fn read_secret(field: &str, prompt: &str) -> Result<String, Error> {
-    match std::io::stdin().is_terminal() {
-        true => rpassword::prompt_password(prompt).map_err(|why| Error::invalid(field, why)),
-        false => Ok(read_file_or_stdin(field, "-")?.trim_end_matches(['\r', '\n']).to_owned()),
+    if std::io::stdin().is_terminal() {
+        rpassword::prompt_password(prompt).map_err(|why| Error::invalid(field, why))
+    } else {
+        Ok(read_file_or_stdin(field, "-")?.trim_end_matches(['\r', '\n']).to_owned())
     }
 }
 

@@ -308,7 +308,8 @@ fn with_operations(mut root: Command, is_wanted: &dyn Fn(&str) -> bool) -> Comma
 
 /// Renders a single manual page, with a section for each command.
 pub fn man_page() -> std::io::Result<Vec<u8>> {
-    let (root, mut page) = (build(), Vec::new());
+    let root = build();
+    let mut page = Vec::new();
     clap_mangen::Man::new(root.clone()).render(&mut page)?;
     let mut pending: Vec<(String, &Command)> = vec![(root.get_name().to_owned(), &root)];
     while let Some((name, command)) = pending.pop() {

@@ -89,7 +89,9 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         } else if is_narrowed && answer["deleted"] == 0 && answer["dry_run"] == false {
             render::print_warning("only the project's own namespace was covered; --namespace names another");
         }
-        render::collect_warnings(&answer).iter().for_each(|caution| render::print_warning(caution));
+        for caution in render::collect_warnings(&answer).iter() {
+            render::print_warning(caution);
+        }
     }
     if let Some(why) = answer["tier-locked"].as_str() {
         return Err(Error::new(Code::Unavailable, why).into());

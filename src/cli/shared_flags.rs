@@ -90,7 +90,9 @@ pub struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     pub fn new(root: &'a ArgMatches) -> Self {
-        let (mut words, mut levels, mut level) = (Vec::new(), vec![root], root);
+        let mut words = Vec::new();
+        let mut levels = vec![root];
+        let mut level = root;
         while let Some((word, next)) = level.subcommand() {
             words.push(word);
             levels.push(next);
@@ -196,7 +198,8 @@ impl<'a> Invocation<'a> {
             config.insist_on_file(file);
         }
         if let Some(url) = self.values("store-url").last() {
-            (config.store_url, config.url) = (Some(url.clone()), None);
+            config.store_url = Some(url.clone());
+            config.url = None;
         }
         if let Some(folder) = path("key-dir") {
             config.identity.set_key_dir(folder);

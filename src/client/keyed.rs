@@ -8,7 +8,8 @@ use crate::Client;
 impl Client {
     /// Imports the rows, and returns an outcome for each. `input` is the request without its rows.
     pub async fn import_keyed(&self, mut input: Value, rows: &[Value]) -> Result<Vec<Value>> {
-        let (mut parts, mut outcomes) = (Vec::from_iter((!rows.is_empty()).then_some(rows)), Vec::new());
+        let mut parts = Vec::from_iter((!rows.is_empty()).then_some(rows));
+        let mut outcomes = Vec::new();
         while let Some(part) = parts.pop() {
             input["rows"] = part.into();
             match self.ask("import_keyed", input.clone()).await {

@@ -178,8 +178,8 @@ impl Client {
     async fn prepare_and_send(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Value> {
         // Unless a root is configured, a person may name any folder, but an MCP call is confined to the
         // working folder. A model may be following instructions injected into a text that it read.
-        let (configured, is_a_model) =
-            (self.config.folders.skills_import_root.clone(), self.surface == Surface::Mcp);
+        let configured = self.config.folders.skills_import_root.clone();
+        let is_a_model = self.surface == Surface::Mcp;
         let root = SkillsRoot(configured.or(is_a_model.then(|| ".".into())));
         if matches!(op.name, "skill_register" | "skill_export") {
             op.apply_aliases_and_defaults(&mut input, self.surface);
@@ -205,13 +205,14 @@ impl Client {
         }
         let mut answer = self.sign_and_send(op, input, mcp_client).await?;
         let root = if is_a_model { root } else { SkillsRoot(None) };
-        target.iter().try_for_each(|folder| root.write_export(folder, &mut answer)).map(|()| answer)
+        target.iter().try_for_each(|folder| root.write_export(folder, &mut answer))?;
+        Ok(answer)
     }
 
     /// Signs the input if this client has a signer, and runs the operation on the local store or the daemon.
     async fn sign_and_send(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Value> {
-        let (name, capability) =
-            (self.config.identity.agent_id.as_deref(), self.config.capabilities.token.as_deref());
+        let name = self.config.identity.agent_id.as_deref();
+        let capability = self.config.capabilities.token.as_deref();
         // The MCP host's name is ignored when it would change the identity of a signing client, because the
         // identity must match the key.
         let mcp_client = mcp_client.filter(|_| self.is_logged_in || self.signer.is_none());

@@ -79,9 +79,9 @@ impl Client {
         let checkout = self.checkout(None)?;
         if self.surface == Surface::Cli || checkout.is_in_project() || checkout.explicit_namespace.is_some() {
             let namespace = self.project_of(&checkout, should_claim).await?;
-            without_namespace
-                .into_iter()
-                .for_each(|write| drop(write.insert("namespace".to_owned(), json!(namespace))));
+            for write in without_namespace {
+                write.insert("namespace".to_owned(), json!(namespace));
+            }
         }
         Ok(())
     }

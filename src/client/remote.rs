@@ -85,9 +85,10 @@ impl RemoteClient {
         let response = request.send().await.map_err(|cause| self.connection_error(cause))?;
         let status = response.status();
         let body = response.bytes().await.map_err(|cause| self.connection_error(cause))?;
-        let answer = match status.is_success() {
-            true => serde_json::from_slice(&body).map(Ok),
-            false => serde_json::from_slice(&body).map(Err),
+        let answer = if status.is_success() {
+            serde_json::from_slice(&body).map(Ok)
+        } else {
+            serde_json::from_slice(&body).map(Err)
         };
         answer.unwrap_or_else(|_| {
             Err(Error::new(

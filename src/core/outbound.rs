@@ -68,7 +68,8 @@ pub async fn fetch_json(request: RequestBuilder) -> Result<(reqwest::StatusCode,
     let url = request.url().to_string();
     ensure!(is_safe_url(&url), "{url} is not https://");
     let fetching = async {
-        let (mut response, mut body) = (client.execute(request).await?, Vec::new());
+        let mut response = client.execute(request).await?;
+        let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             body.extend(chunk);
             ensure!(body.len() <= MAX_DOCUMENT_BYTES, "the answer is larger than {MAX_DOCUMENT_BYTES} bytes");

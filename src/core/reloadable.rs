@@ -23,7 +23,8 @@ impl<T: Send + Sync + 'static> Reloadable<T> {
     ) -> Result<Arc<Self>> {
         let first = read()?;
         let reloadable = Arc::new(Self(Mutex::new(Arc::new(build(&first)?))));
-        let (weak, mut seen) = (Arc::downgrade(&reloadable), Ok(first));
+        let weak = Arc::downgrade(&reloadable);
+        let mut seen = Ok(first);
         tokio::spawn(async move {
             let mut handled = seen.clone();
             while let Some(reloadable) = weak.upgrade() {

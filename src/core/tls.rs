@@ -100,11 +100,12 @@ pub fn parse_private_key(pem: &str, flag: &str) -> Result<PrivateKeyDer<'static>
 
 /// Explains why rustls rejected a certificate and key pair.
 pub fn key_mismatch_error(cause: rustls::Error) -> anyhow::Error {
-    match format!("{cause:?}").contains("UnsupportedCertVersion") {
-        true => anyhow!(
+    if format!("{cause:?}").contains("UnsupportedCertVersion") {
+        anyhow!(
             "the certificate is of X.509 version 1; issue it again with an extension, such as subjectAltName"
-        ),
-        false => anyhow!("the TLS key does not fit its certificate: {cause}"),
+        )
+    } else {
+        anyhow!("the TLS key does not fit its certificate: {cause}")
     }
 }
 

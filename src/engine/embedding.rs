@@ -124,10 +124,12 @@ impl<'a> TenantEmbedder<'a> {
         }
         let storing = self.embed_and_store(std::slice::from_ref(memory), JobPriority::Write);
         let (passages, timeout) = if self.embedder.is_idle() { IDLE_WRITE_BUDGET } else { WRITE_BUDGET };
-        let stored = match self.app.models.is_serving() {
-            true if passages_of(memory.fields()).len() > passages => None,
-            true => tokio::time::timeout(timeout, storing).await.unwrap_or(Ok(None))?,
-            false => storing.await?,
+        let stored = if !self.app.models.is_serving() {
+            storing.await?
+        } else if passages_of(memory.fields()).len() > passages {
+            None
+        } else {
+            tokio::time::timeout(timeout, storing).await.unwrap_or(Ok(None))?
         };
         Ok(stored.and_then(|mut vectors| vectors.pop()))
     }
@@ -143,8 +145,9 @@ impl<'a> TenantEmbedder<'a> {
         let Some(answers) = self.embed_texts(&texts, urgency).await else { return Ok(None) };
         let mut rows = Vec::new();
         for (memory, vectors) in memories.iter().zip(answers) {
-            let (memory_id, revision, version) =
-                (memory.id.clone(), memory.revision.clone(), memory.fields().version);
+            let memory_id = memory.id.clone();
+            let revision = memory.revision.clone();
+            let version = memory.fields().version;
             match vectors {
                 Some(vectors) => rows.push(Embedded { memory_id, revision, version, vectors }),
                 None => self.app.backlogs.back_off(self.tenant, &memory_id),
@@ -164,7 +167,8 @@ impl<'a> TenantEmbedder<'a> {
         let (ids, count) = similar::unembedded(
             &view,
             filter,
-            (self.space(), self.max_classification()),
+            self.space(),
+            self.max_classification(),
             MAX_MEMORIES_PER_READ,
         );
         // A one-shot command has no background job, so each of its reads embeds part of even a long backlog.
@@ -191,7 +195,7 @@ impl<'a> TenantEmbedder<'a> {
         Ok(self
             .app
             .backlogs
-            .next_batch(&self.app.db, self.tenant, (self.space(), self.max_classification()), 0)
+            .next_batch(&self.app.db, self.tenant, self.space(), self.max_classification(), 0)
             .await?
             .1)
     }
@@ -206,9 +210,10 @@ impl<'a> TenantEmbedder<'a> {
         let (ids, _) = self
             .app
             .backlogs
-            .next_batch(&self.app.db, self.tenant, (self.space(), self.max_classification()), limit)
+            .next_batch(&self.app.db, self.tenant, self.space(), self.max_classification(), limit)
             .await?;
-        let (memories, mut count) = (self.load_unclaimed(ids).await?, 0);
+        let memories = self.load_unclaimed(ids).await?;
+        let mut count = 0;
         let mut rest = &memories[..];
         for _ in 0..steps {
             let mut passages = 0;
@@ -246,9 +251,12 @@ impl<'a> TenantEmbedder<'a> {
     }
 
     fn report_failure<T>(&self, outcome: anyhow::Result<T>) -> Option<T> {
-        let report = |error: &anyhow::Error| match self.embedder.is_remote() && !error.is::<Throttled>() {
-            true => self.slot.fail(error),
-            false => tracing::warn!("could not embed with {}: {error:#}", self.embedder.name),
+        let report = |error: &anyhow::Error| {
+            if self.embedder.is_remote() && !error.is::<Throttled>() {
+                self.slot.fail(error)
+            } else {
+                tracing::warn!("could not embed with {}: {error:#}", self.embedder.name)
+            }
         };
         outcome.inspect_err(report).ok()
     }
@@ -326,13 +334,16 @@ pub async fn embed_next_batches(app: &App) -> Result<bool> {
 }
 
 pub async fn read_gauges(app: &App, readings: &mut ScrapeGauges) -> Result<()> {
-    let (mut backlog, mut lag, mut are_ready) = (0, 0, None);
+    let mut backlog = 0;
+    let mut lag = 0;
+    let mut are_ready = None;
     for (tenant, head, choice) in load_model_choices(app).await? {
         *are_ready.get_or_insert(true) &= app.models.embedder(&choice.serving).ready().is_some();
         for embedding in TenantEmbedder::all_ready(app, tenant, &choice) {
             let (position, waiting) =
                 app.backlogs.last_seen(tenant, embedding.space()).await.unwrap_or_default();
-            (backlog, lag) = (backlog + waiting, lag + (head.position - position).max(0));
+            backlog += waiting;
+            lag += (head.position - position).max(0);
         }
     }
     let reranker = app.models.reranker().map(|slot| slot.ready().is_some());
@@ -401,10 +412,11 @@ pub struct Readiness {
 impl Readiness {
     /// Reports the state of the models. A one-shot command waits for them to load, but a server does not.
     pub async fn check(ctx: &RequestContext) -> Result<Self> {
-        let (app, tenant) = (&*ctx.app, ctx.caller.tenant);
+        let app = &*ctx.app;
+        let tenant = ctx.caller.tenant;
         let model = load_model_choice(app, tenant).await?.map(|choice| choice.serving);
-        let (slot, reranker) =
-            (model.as_ref().map(|model| app.models.embedder(model)), app.models.reranker());
+        let slot = model.as_ref().map(|model| app.models.embedder(model));
+        let reranker = app.models.reranker();
         if !app.models.is_serving() {
             if let Some(slot) = &slot {
                 app.models.wait_for(slot).await;
@@ -421,7 +433,8 @@ impl Readiness {
             Some(embedding) => Some(embedding.backlog_len().await?),
             None => None,
         };
-        let (embedder, reranker) = (ModelStatus::of(slot.as_ref()), ModelStatus::of(reranker));
+        let embedder = ModelStatus::of(slot.as_ref());
+        let reranker = ModelStatus::of(reranker);
         let tier = match app.config.tier {
             _ if !embedder.is_ready() => FeatureTier::Keyword,
             FeatureTier::Autonomous if !reranker.is_ready() => FeatureTier::Semantic,

@@ -125,7 +125,8 @@ struct AgentListResponse {
 
 async fn list(ctx: RequestContext, _: NoInput) -> Result<AgentListResponse> {
     let mut conn = ctx.read().await?;
-    let (registered, mut agents) = (principals::all(&mut conn).await?, Vec::new());
+    let registered = principals::all(&mut conn).await?;
+    let mut agents = Vec::new();
     for some in registered.chunks(IDS_PER_QUERY) {
         let bound =
             keys::bound_to(&mut conn, some.iter().map(|principal| principal.id.clone()).collect()).await?;

@@ -165,9 +165,10 @@ async fn list(
     ctx: RequestContext,
     ApiKeyListRequest { principal, tenant }: ApiKeyListRequest,
 ) -> Result<ApiKeyListResponse> {
-    let tenants = match ctx.caller.is_operator() && tenant.is_none() {
-        true => tenants::all(&ctx.app.db).await?,
-        false => vec![ctx.caller.acl.tenant.clone()],
+    let tenants = if ctx.caller.is_operator() && tenant.is_none() {
+        tenants::all(&ctx.app.db).await?
+    } else {
+        vec![ctx.caller.acl.tenant.clone()]
     };
     let mut keys = Vec::new();
     for tenant in tenants {
@@ -235,7 +236,8 @@ async fn rotate(
     ctx: RequestContext,
     With(id, With(grace, lifetime)): With<ApiKeyIdRequest, With<ApiKeyRotateRequest, KeyLifetimeParams>>,
 ) -> Result<ApiKeyCreateResponse> {
-    let (ctx, expiry) = (id.enter_key_tenant(ctx).await?, lifetime.expiry()?);
+    let ctx = id.enter_key_tenant(ctx).await?;
+    let expiry = lifetime.expiry()?;
     ctx.execute(RotateKey { id, grace_secs: grace.grace_secs.unwrap_or(3600), expiry }).await
 }
 
@@ -250,7 +252,8 @@ impl Command for RotateKey {
     type Outcome = ApiKeyCreateResponse;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ApiKeyCreateResponse> {
-        let (mut old, now) = (self.id.find(caller)?, Time::now());
+        let mut old = self.id.find(caller)?;
+        let now = Time::now();
         if old.revoked_at.is_some() {
             return Err(Error::conflict("this key is revoked; issue a new one with `keys create`"));
         }

@@ -62,7 +62,8 @@ impl KeyLineageRequest {
         if self.agent_id != caller.principal {
             caller.require(Access::Admin)?;
         }
-        rules::agent_id("agent_id", &self.agent_id).map(|()| self.agent_id)
+        rules::agent_id("agent_id", &self.agent_id)?;
+        Ok(self.agent_id)
     }
 }
 
@@ -139,11 +140,13 @@ impl Command for AppendLineageRecord {
     type Outcome = KeyLineageResponse;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<KeyLineageResponse> {
-        let (Self { agent_id, record }, actor) = (self, &caller.principal);
+        let Self { agent_id, record } = self;
+        let actor = &caller.principal;
         homes::claim(txn, actor, home_subject(agent_id)).await?;
         let mut records = lineage::records(txn.conn(), agent_id).await?;
         let mut lineage = Lineage::from_records(caller.tenant, agent_id, &records)?;
-        let (old_key, recovery) = (lineage.current, lineage.recovery);
+        let old_key = lineage.current;
+        let recovery = lineage.recovery;
         lineage.add(record)?;
         rules::require(
             lineage.length <= MAX_RECORDS,

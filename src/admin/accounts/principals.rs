@@ -42,7 +42,8 @@ pub(crate) struct PrincipalIdRequest {
 
 impl PrincipalIdRequest {
     pub(crate) fn validate(self) -> Result<String> {
-        rules::agent_id("principal", &self.principal).map(|()| self.principal)
+        rules::agent_id("principal", &self.principal)?;
+        Ok(self.principal)
     }
 }
 
@@ -170,13 +171,16 @@ impl Command for DisablePrincipal {
     type Outcome = PrincipalDisableResponse;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<PrincipalDisableResponse> {
-        let (Self(id), actor) = (self, &caller.principal);
+        let Self(id) = self;
+        let actor = &caller.principal;
         let mut principal = Principal::find_or_new(txn, id).await?;
         principal.standing.disabled_at.get_or_insert(txn.stamp());
         principal.put(txn, actor, "disable").await?;
         let live = caller.acl.keys.values().filter(|key| key.principal == *id && key.revoked_at.is_none());
         let mut live: Vec<_> = live.cloned().collect();
-        live.iter_mut().for_each(|key| key.revoke(txn, actor));
+        for key in live.iter_mut() {
+            key.revoke(txn, actor);
+        }
         let signing_keys_revoked = Keyring::load(txn, id).await?.revoke(txn, actor, |_| true);
         Ok(PrincipalDisableResponse {
             settled: principal.into(),

@@ -161,7 +161,8 @@ impl Command for SaveProject {
     type Outcome = ProjectView;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ProjectView> {
-        let (Self { project, defaults, membership, is_new }, actor) = (self, &caller.principal);
+        let Self { project, defaults, membership, is_new } = self;
+        let actor = &caller.principal;
         let name = &project.name;
         let old = match (project.find(caller), is_new) {
             (Some(_), true) => {
@@ -241,7 +242,8 @@ impl Command for DeleteProject {
     type Outcome = ProjectView;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<ProjectView> {
-        let (Self(project), actor) = (self, &caller.principal);
+        let Self(project) = self;
+        let actor = &caller.principal;
         let settings = project.find(caller).ok_or_else(|| project.not_found())?;
         let members = caller.acl.members_of(&project.name);
         for member in &members {

@@ -88,7 +88,8 @@ async fn status(
     let [agent_id, namespace] = [agent_id, namespace].map(|text| text.filter(|text| !text.is_empty()));
     agent_id.iter().try_for_each(|id| rules::agent_id("agent_id", id))?;
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
-    let (caller, within) = (&ctx.caller, namespace.as_deref().unwrap_or(ALL));
+    let caller = &ctx.caller;
+    let within = namespace.as_deref().unwrap_or(ALL);
     let principal = match (agent_id, caller.require(Access::Admin)) {
         (Some(id), Ok(())) => id,
         (Some(id), Err(refusal)) if id != caller.principal && id != caller.agent => return Err(refusal),

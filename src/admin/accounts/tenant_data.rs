@@ -64,7 +64,8 @@ async fn export(
             .ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))?,
         None => (0, Vec::new()),
     };
-    let (mut conn, mut scan) = (ctx.read().await?, TABLES[table_index].scan());
+    let mut conn = ctx.read().await?;
+    let mut scan = TABLES[table_index].scan();
     scan.after = after;
     let rows = scan.next(&mut conn).await?;
     drop(conn);

@@ -101,7 +101,8 @@ impl Command for SetTenantStatus {
     type Outcome = Tenant;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Tenant> {
-        let (Self(status, action), mut tenant) = (self, caller.acl.tenant.clone());
+        let Self(status, action) = self;
+        let mut tenant = caller.acl.tenant.clone();
         tenant.status = *status;
         txn.stage([tenants::set_status(*status)]);
         txn.record(Entry::new(&caller.principal, RecordKind::Tenant, action, vec![tenant.id.to_string()]));

@@ -137,10 +137,11 @@ impl ForensicBundle {
 
     /// Reads a tar archive into memory, without unpacking anything to disk.
     pub fn read(archive: impl Read) -> anyhow::Result<Self> {
-        let (mut bundle, mut archive) =
-            (Self::default(), tar::Archive::new(archive.take(2 * MAX_BYTES as u64)));
+        let mut bundle = Self::default();
+        let mut archive = tar::Archive::new(archive.take(2 * MAX_BYTES as u64));
         for entry in archive.entries()? {
-            let (mut entry, mut bytes) = (entry?, Vec::new());
+            let mut entry = entry?;
+            let mut bytes = Vec::new();
             let path = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
             let kind = entry.header().entry_type();
             if !kind.is_dir() {
@@ -172,7 +173,8 @@ impl ForensicBundle {
         mut trust: TrustedKeys,
         require_trusted_signer: bool,
     ) -> anyhow::Result<BundleReport> {
-        let (manifest, mut findings): (Manifest, _) = (self.parse_file(MANIFEST)?, Findings::default());
+        let manifest: Manifest = self.parse_file(MANIFEST)?;
+        let mut findings = Findings::default();
         anyhow::ensure!(
             manifest.schema_version == SCHEMA_VERSION,
             "it has schema {}; upgrade ai-memory",
@@ -245,11 +247,14 @@ impl ForensicBundle {
             let JournalExcerpt { commit_start, previous_hash, entries } = self.parse_file(path)?;
             let before = entries.first().map_or(0, |first| first.position.saturating_sub(1));
             let mut chain = ChainCheck::new((before, previous_hash), commit_start, tenant, trust);
-            entries.iter().for_each(|entry| chain.add(entry, findings));
+            for entry in entries.iter() {
+                chain.add(entry, findings);
+            }
             chain.close_commit(findings);
             journalled.extend(entries.into_iter().map(|entry| (entry.digest, entry.subjects)));
         }
-        let (mut revisions, mut signed) = (0, 0);
+        let mut revisions = 0;
+        let mut signed = 0;
         for path in self.paths_under(MEMORIES) {
             for sealed in self.parse_file::<Vec<SealedRevision>>(path)? {
                 revisions += 1;

@@ -45,7 +45,8 @@ impl<'a> ChainCheck<'a> {
     }
 
     pub fn add(&mut self, entry: &StoredEntry, findings: &mut Findings) {
-        let (expected, position) = (self.end.0 + 1, entry.position);
+        let expected = self.end.0 + 1;
+        let position = entry.position;
         let is_after_unsigned = self.unsigned_commit_stamp.is_some_and(|stamp| stamp != entry.stamp);
         if is_after_unsigned || (self.unsigned_commit_stamp.is_none() && self.entries > 0) {
             self.commit_start = position;
@@ -89,7 +90,8 @@ impl<'a> ChainCheck<'a> {
         if entry.signature.is_none() {
             return;
         }
-        let (hash, start) = (hex::decode(&entry.hash).unwrap_or_default(), self.commit_start);
+        let hash = hex::decode(&entry.hash).unwrap_or_default();
+        let start = self.commit_start;
         // Entries written before schema 3 have a signature over the hash alone, so both messages are
         // accepted.
         let messages = [&commit_message(start, &hash)[..], &hash];

@@ -66,13 +66,16 @@ pub(super) fn site_key(ctx: &RequestContext) -> Result<&SigningKey> {
 
 async fn export(ctx: RequestContext, request: ForensicBundleRequest) -> Result<ForensicBundleResponse> {
     let ctx = ctx.with_admin_view();
-    let (viewer, key) = (ctx.caller.viewer(), site_key(&ctx)?);
+    let viewer = ctx.caller.viewer();
+    let key = site_key(&ctx)?;
     let mut conn = ctx.app.db.read_consistently(ctx.caller.tenant).await?;
     let root = memories::find(&mut conn, &viewer, "memory_id", &request.memory_id).await?.id;
 
-    let (mut bundle, mut ids, mut pending) =
-        (ForensicBundle::default(), BTreeSet::from([root.clone()]), vec![root.clone()]);
-    let (mut revision_ids, mut signers) = (Vec::new(), BTreeSet::new());
+    let mut bundle = ForensicBundle::default();
+    let mut ids = BTreeSet::from([root.clone()]);
+    let mut pending = vec![root.clone()];
+    let mut revision_ids = Vec::new();
+    let mut signers = BTreeSet::new();
     while let Some(id) = pending.pop() {
         let history = revisions::load_sealed_history(&mut conn, &id).await?;
         revision_ids.extend(history.iter().map(|sealed| sealed.id.clone()));
@@ -117,7 +120,8 @@ async fn export(ctx: RequestContext, request: ForensicBundleRequest) -> Result<F
         site_keys: site_keys.into_iter().collect(),
     };
     bundle.add(VERIFICATION.to_owned(), &verification)?;
-    let (bundle, memories) = (STANDARD.encode(bundle.sign_and_pack(&root, key)?), ids.len());
+    let bundle = STANDARD.encode(bundle.sign_and_pack(&root, key)?);
+    let memories = ids.len();
     ctx.commit(Entry::new(
         &ctx.caller.principal,
         RecordKind::Disclosure,

@@ -47,7 +47,8 @@ impl SignedHead {
     pub async fn check(
         &self,
         conn: &mut Conn,
-        (tenant, trust): (TenantId, &TrustedKeys),
+        tenant: TenantId,
+        trust: &TrustedKeys,
         findings: &mut Findings,
     ) -> Result<()> {
         rules::require(self.tenant == tenant.to_string(), "head", "is another tenant's")?;
@@ -60,7 +61,8 @@ impl SignedHead {
         let kept =
             Cursor { position: self.position, hash: hex::FromHex::from_hex(&self.hash).unwrap_or_default() };
         if !kept.is_valid(conn).await? {
-            let (end, Self { position, signed_at, .. }) = (journal::read_head(conn).await?.position, self);
+            let end = journal::read_head(conn).await?.position;
+            let Self { position, signed_at, .. } = self;
             let detail = format!(
                 "on {signed_at} the journal reached entry {position}, which is gone or differs; it ends at {end}"
             );

@@ -82,7 +82,9 @@ impl MemoryCheck {
         tenant: TenantId,
         findings: &mut Findings,
     ) -> Result<usize> {
-        let (agent_keys, mut scan, mut count) = (keys::all(conn).await?, memories::TABLE.scan(), 0);
+        let agent_keys = keys::all(conn).await?;
+        let mut scan = memories::TABLE.scan();
+        let mut count = 0;
         while let Some(rows) = scan.next_rows(conn).await? {
             count += rows.len();
             let ids: Vec<String> = rows.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
@@ -148,10 +150,12 @@ impl ExpectedMemory {
         tenant: TenantId,
         keys: &AgentKeys,
     ) -> Result<Option<String>> {
-        let (mut found, mut outlines, mut texts) = ([0; 32], Vec::new(), HashMap::new());
+        let mut found = [0; 32];
+        let mut outlines = Vec::new();
+        let mut texts = HashMap::new();
         for stored in history {
-            let (id, parents): (String, _) =
-                (stored.get("id")?, revisions::parents_in(stored.get("parents")?));
+            let id: String = stored.get("id")?;
+            let parents = revisions::parents_in(stored.get("parents")?);
             let has_text = stored.get::<Option<&str>>("body")?.is_some();
             found = xor_revision_id(found, &id);
             if has_text {

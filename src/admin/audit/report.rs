@@ -82,7 +82,7 @@ impl AuditVerifyResponse {
         let mut conn = ctx.app.db.read_consistently(ctx.caller.tenant).await?;
         let end = journal::read_head(&mut conn).await?.position;
         rules::require(after <= end, "since", format_args!("the journal ends at {end}"))?;
-        self.walk_journal(ctx, &mut conn, params, (after, after), |_| ()).await?;
+        self.walk_journal(ctx, &mut conn, params, after, after, |_| ()).await?;
         self.ok = self.findings.is_clean();
         Ok(())
     }
@@ -98,12 +98,13 @@ impl AuditVerifyResponse {
             Some(since) => journal::last_before(&mut conn, since).await?,
             None => 0,
         };
-        let (mut memories, mut tables) = (MemoryCheck::default(), TableCheck::default());
+        let mut memories = MemoryCheck::default();
+        let mut tables = TableCheck::default();
         let expect = |entry: &StoredEntry| {
             memories.add(entry);
             tables.add(entry);
         };
-        self.walk_journal(ctx, &mut conn, params, (0, after), expect).await?;
+        self.walk_journal(ctx, &mut conn, params, 0, after, expect).await?;
         *self.rows_checked.get_or_insert(0) += tables.check(&mut conn, &memories, &mut self.findings).await?;
         *self.memories_checked.get_or_insert(0) +=
             memories.check(&mut conn, ctx.caller.tenant, &mut self.findings).await?;
@@ -117,10 +118,12 @@ impl AuditVerifyResponse {
         ctx: &RequestContext,
         conn: &mut Conn,
         params: &AuditVerifyParams,
-        (read_after, check_after): (i64, i64),
+        read_after: i64,
+        check_after: i64,
         mut visit: impl FnMut(&StoredEntry),
     ) -> Result<()> {
-        let (tenant, findings) = (ctx.caller.tenant, &mut self.findings);
+        let tenant = ctx.caller.tenant;
+        let findings = &mut self.findings;
         self.tenants.push(ctx.caller.acl.tenant.name.clone());
         findings.tenant = self.tenants.last().cloned();
         let mut trust = TrustedKeys::load_for_request(&ctx.app.config)?;
@@ -138,9 +141,10 @@ impl AuditVerifyResponse {
             for entry in rows.iter().map(StoredEntry::decode) {
                 let entry = entry?;
                 visit(&entry);
-                match check_after > 0 && entry.position <= check_after {
-                    true => chain.end = (entry.position, entry.hash),
-                    false => chain.add(&entry, findings),
+                if check_after > 0 && entry.position <= check_after {
+                    chain.end = (entry.position, entry.hash)
+                } else {
+                    chain.add(&entry, findings)
                 }
                 tokio::task::coop::consume_budget().await;
             }
@@ -148,12 +152,13 @@ impl AuditVerifyResponse {
         chain.close_commit(findings);
         let recorded = journal::read_head(conn).await?;
         if chain.end != (recorded.position, hex::encode(recorded.hash)) {
-            let (found, due) = (chain.end.0, recorded.position);
+            let found = chain.end.0;
+            let due = recorded.position;
             let detail = format!("the journal ends at {found}, which is not the head on record, at {due}");
             findings.add_entry_problem((found + 1).min(due), "tail_cut", detail);
         }
         if let Some(head) = &params.head {
-            head.check(conn, (tenant, &trust), findings).await?;
+            head.check(conn, tenant, &trust, findings).await?;
         }
         self.entries_checked += chain.entries;
         self.signatures_checked += chain.signatures;

@@ -43,9 +43,10 @@ impl TableCheck {
         {
             let last = (entry.position, entry.digest.clone());
             let rows = self.0.entry(audited.kind).or_default();
-            match audited.kind == lineage::AUDITED.kind && entry.action == lineage::CUT {
-                true => rows.remove(&entry.subjects),
-                false => rows.insert(entry.subjects.clone(), last),
+            if audited.kind == lineage::AUDITED.kind && entry.action == lineage::CUT {
+                rows.remove(&entry.subjects)
+            } else {
+                rows.insert(entry.subjects.clone(), last)
             };
         }
     }
@@ -59,8 +60,8 @@ impl TableCheck {
     ) -> Result<usize> {
         let mut count = 0;
         for audited in AUDITED_TABLES {
-            let (mut expected, mut scan) =
-                (self.0.remove(&audited.kind).unwrap_or_default(), audited.table.scan());
+            let mut expected = self.0.remove(&audited.kind).unwrap_or_default();
+            let mut scan = audited.table.scan();
             let name = |subject: &str| format!("{} {subject}", audited.table.name);
             while let Some(rows) = scan.next(conn).await? {
                 count += rows.len();

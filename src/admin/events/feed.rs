@@ -34,7 +34,9 @@ pub async fn page(conn: &mut Conn, caller: &Caller, after: EventCursor) -> Resul
         let end = EventCursor::after(journal::read_head(conn).await?);
         return Ok(EventPage { events: Vec::new(), end, has_more: false, was_reset: true });
     }
-    let (mut changes, mut end, mut has_more) = (Vec::new(), after, entries.len() == ENTRIES_PER_PAGE);
+    let mut changes = Vec::new();
+    let mut end = after;
+    let mut has_more = entries.len() == ENTRIES_PER_PAGE;
     for (cursor, entry) in &entries {
         if changes.len() >= IDS_PER_QUERY {
             has_more = true;
@@ -96,7 +98,8 @@ struct JournalChange<'a> {
 impl JournalChange<'_> {
     fn event(&self, event: EventKind, namespace: &str, memory_id: Option<&str>, details: Object) -> Event {
         let StoredEntry { stamp, actor, .. } = self.entry;
-        let (namespace, memory_id) = (namespace.to_owned(), memory_id.map(Into::into));
+        let namespace = namespace.to_owned();
+        let memory_id = memory_id.map(Into::into);
         Event {
             id: self.id,
             event,
@@ -123,11 +126,14 @@ struct VisibleSubjects {
 
 impl VisibleSubjects {
     async fn load(conn: &mut Conn, caller: &Caller, changes: &[JournalChange<'_>]) -> Result<Self> {
-        let (viewer, mut namespaces, mut requests) = (caller.viewer(), HashMap::new(), HashMap::new());
+        let viewer = caller.viewer();
+        let mut namespaces = HashMap::new();
+        let mut requests = HashMap::new();
         let of = |kinds: &[RecordKind]| {
             Vec::from_iter(changes.iter().filter(|change| kinds.contains(&change.kind)))
         };
-        let (held, others) = (of(&[RecordKind::Pending]), of(&[RecordKind::Memory, RecordKind::Link]));
+        let held = of(&[RecordKind::Pending]);
+        let others = of(&[RecordKind::Memory, RecordKind::Link]);
         let records = load_coordination_records(
             conn,
             caller,
@@ -177,8 +183,8 @@ impl VisibleSubjects {
     }
 
     fn memory_event(&self, change: &JournalChange) -> Option<Event> {
-        let (JournalChange { entry, subject: id, .. }, namespace) =
-            (change, self.namespaces.get(change.subject)?);
+        let JournalChange { entry, subject: id, .. } = change;
+        let namespace = self.namespaces.get(change.subject)?;
         let Some(Revision { action, agent, principal, state, .. }) = self.revisions.get(&entry.digest) else {
             return Some(change.event(kind_of(&entry.action, entry)?, namespace, Some(id), Object::new()));
         };
@@ -270,9 +276,11 @@ async fn load_coordination_records(
             "SELECT id, kind, born_in, owner, parent, target FROM coordination WHERE tenant_id = @tenant AND id",
         );
         for row in conn.all(query.in_list(ids.iter().copied())).await? {
-            let (id, sort, namespace): (&str, CoordinationKind, &str) =
-                (row.get("id")?, row.parse("kind")?, row.get("born_in")?);
-            let (parent, target): (Option<&str>, Option<&str>) = (row.get("parent")?, row.get("target")?);
+            let id: &str = row.get("id")?;
+            let sort: CoordinationKind = row.parse("kind")?;
+            let namespace: &str = row.get("born_in")?;
+            let parent: Option<&str> = row.get("parent")?;
+            let target: Option<&str> = row.get("target")?;
             let details = match sort {
                 CoordinationKind::Action => json!({ "action_id": id }),
                 CoordinationKind::Edge => json!({ "action_id": parent, "other_id": target }),

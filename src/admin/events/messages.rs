@@ -208,8 +208,8 @@ async fn share(
     ctx: RequestContext,
     ShareRequest { source_memory_id, target_agent_id }: ShareRequest,
 ) -> Result<ShareResponse> {
-    let (source, from_agent_id) =
-        (find_live(&ctx, "source_memory_id", &source_memory_id).await?, ctx.caller.principal.clone());
+    let source = find_live(&ctx, "source_memory_id", &source_memory_id).await?;
+    let from_agent_id = ctx.caller.principal.clone();
     governance::require_unchanged_since_held(&ctx.caller, &source)?;
     rules::no_attachments("source_memory_id", &source)?;
     let fields = source.fields();

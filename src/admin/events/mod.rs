@@ -115,8 +115,8 @@ pub async fn list_matching(
     start: EventRange,
     is_wanted: impl Fn(&Event) -> bool,
 ) -> Result<EventsResponse> {
-    let (conn, limit) =
-        (&mut ctx.app.db.read_consistently(ctx.caller.tenant).await?, ctx.page_size(start.limit, 100).max(1));
+    let conn = &mut ctx.app.db.read_consistently(ctx.caller.tenant).await?;
+    let limit = ctx.page_size(start.limit, 100).max(1);
     let head = journal::read_head(conn).await?;
     let after = match (start.after.as_deref().filter(|after| !after.is_empty()), start.since) {
         (Some(NOW), _) => EventCursor::after(head),
@@ -137,7 +137,8 @@ pub async fn list_matching(
     let mut found = read_pages(conn, &ctx.caller, after, limit, &is_wanted).await?;
     if found.events.len() > limit {
         found.events.truncate(limit);
-        (found.next_cursor, found.has_more) = (found.events[limit - 1].id, true);
+        found.next_cursor = found.events[limit - 1].id;
+        found.has_more = true;
     }
     Ok(EventsResponse { count: found.events.len(), ..found })
 }
@@ -161,7 +162,9 @@ async fn read_pages(
     for _ in 0..PAGES_PER_CALL {
         let page = feed::page(conn, caller, found.next_cursor).await?;
         found.events.extend(page.events.into_iter().filter(&is_wanted));
-        (found.next_cursor, found.has_more, found.reset) = (page.end, page.has_more, page.was_reset);
+        found.next_cursor = page.end;
+        found.has_more = page.has_more;
+        found.reset = page.was_reset;
         if !found.has_more || found.events.len() >= enough {
             break;
         }

@@ -145,7 +145,8 @@ async fn check_clock(app: &App, tenants: &[Tenant]) -> Result<Result<String, Str
     let mut findings = Vec::new();
     for Tenant { id, name, .. } in tenants {
         let mut conn = app.db.read(*id).await?;
-        let (count, clock) = (redate::count(&mut conn).await?, cursor::tenant_clock(&mut conn).await?);
+        let count = redate::count(&mut conn).await?;
+        let clock = cursor::tenant_clock(&mut conn).await?;
         let keys = ai_memory_store::acl::api_keys::all(&mut conn).await?.into_iter();
         for key in keys.filter(|key| {
             key.created_at > Time::max_plausible()
@@ -259,11 +260,14 @@ async fn check_llm(ctx: &RequestContext) -> Option<Result<String, String>> {
 /// Checks that Postgres enforces row-level security, and gives advice if it does not. Returns `None` on
 /// SQLite.
 pub async fn check_row_level_security(app: &App) -> Result<Option<Result<String, String>>> {
-    Ok(app.db.row_security_gaps().await?.map(|gaps| match gaps.is_empty() {
-        true => Ok("it is forced on every tenant's table, and binds this role".to_owned()),
-        false => Err(format!(
-            "{}; use an ordinary role that owns the database, as tenants have one fence less",
-            gaps.join(", ")
-        )),
+    Ok(app.db.row_security_gaps().await?.map(|gaps| {
+        if gaps.is_empty() {
+            Ok("it is forced on every tenant's table, and binds this role".to_owned())
+        } else {
+            Err(format!(
+                "{}; use an ordinary role that owns the database, as tenants have one fence less",
+                gaps.join(", ")
+            ))
+        }
     }))
 }

@@ -123,7 +123,9 @@ async fn repair(ctx: RequestContext, _: NoInput) -> Result<FederationCompareResp
 }
 
 async fn compare(ctx: &RequestContext, remedy: CompareMode) -> Result<FederationCompareResponse> {
-    let (known, mut compared, mut problems) = (tenants::all(&ctx.app.db).await?, Vec::new(), Vec::new());
+    let known = tenants::all(&ctx.app.db).await?;
+    let mut compared = Vec::new();
+    let mut problems = Vec::new();
     for (peer, tenant, comparison) in ctx.app.mesh.compare(remedy).await {
         let name = known.iter().find(|known| known.id == tenant).map(|known| known.name.clone());
         match comparison {
@@ -182,7 +184,8 @@ async fn list_quarantined(
     ctx: RequestContext,
     FederationQuarantineRequest { limit }: FederationQuarantineRequest,
 ) -> Result<FederationQuarantineResponse> {
-    let (limit, mut records) = (ctx.page_size(limit, 100), Vec::new());
+    let limit = ctx.page_size(limit, 100);
+    let mut records = Vec::new();
     for tenant in tenants::all(&ctx.app.db).await? {
         let held = quarantine::list(&mut ctx.app.db.read(tenant.id).await?, limit - records.len()).await?;
         records.extend(held.into_iter().map(|held| Quarantined {
@@ -225,7 +228,8 @@ impl Command for FederationAdoptRequest {
     type Outcome = FederationAdoptResponse;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<FederationAdoptResponse> {
-        let (mut orphans, site) = (homes::homed_at(txn.conn(), &self.site).await?, txn.site().to_owned());
+        let mut orphans = homes::homed_at(txn.conn(), &self.site).await?;
+        let site = txn.site().to_owned();
         let origins = OriginHomes::load(txn.conn(), &site).await?;
         let made_there =
             Sql::new("SELECT 1 FROM coordination WHERE tenant_id = @tenant AND site = ? LIMIT 1")

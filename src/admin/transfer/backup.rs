@@ -49,11 +49,10 @@ pub async fn create(db: &Db, folder: &Path, keep: NonZeroUsize) -> Result<Backup
         .max();
     let time = Time::now()
         .max(latest.map_or_else(Time::default, |latest| Time::from_micros(latest.micros() + 1000)));
-    let (draft, file) = (
-        unfinished.path().join("backup.db"),
-        std::path::absolute(folder)?.join(backup_file_name(PREFIX, db, time)),
-    );
-    let (copy, mut summaries) = (create_empty_copy(&draft, db).await?, Vec::new());
+    let draft = unfinished.path().join("backup.db");
+    let file = std::path::absolute(folder)?.join(backup_file_name(PREFIX, db, time));
+    let copy = create_empty_copy(&draft, db).await?;
+    let mut summaries = Vec::new();
     for tenant in tenants::all_including_erased(db).await? {
         summaries.push(
             tables::copy_tenant_into(&mut db.read_consistently(tenant.id).await?, &copy, tenant.id).await?,
@@ -64,7 +63,8 @@ pub async fn create(db: &Db, folder: &Path, keep: NonZeroUsize) -> Result<Backup
     fs::rename(draft, &file).with_context(cannot)?;
     files::sync_folder(folder).with_context(cannot)?;
 
-    let (mut own, bytes) = (list_backups(folder)?, fs::metadata(&file)?.len());
+    let mut own = list_backups(folder)?;
+    let bytes = fs::metadata(&file)?.len();
     // Only this site's backups are pruned. A store that was lost and started again empty is a new site, and
     // must not remove the old site's backups.
     own.retain(|old| site_from_name(old) == site_from_name(&file));
@@ -105,7 +105,8 @@ fn time_from_name(file: &Path) -> Option<Time> {
 
 /// Counts the journal entries of all tenants in a backup.
 async fn count_journal_entries(file: &Path) -> Result<i64> {
-    let (mut backup, mut entries) = (ForeignDb::open(file).await?, 0);
+    let mut backup = ForeignDb::open(file).await?;
+    let mut entries = 0;
     let add = |row: Object| {
         entries += row["journal_position"].as_i64().unwrap_or(0);
         Ok(())
@@ -128,7 +129,8 @@ pub(super) async fn close_and_checksum(copy: Db, file: &Path, kept_as: &Path) ->
     copy.close().await;
     let log = fs::metadata(files::with_suffix(file, "-wal"));
     ensure!(!log.is_ok_and(|log| log.len() > 0), "{} could not be completed", file.display());
-    let (sha256, name) = (sha256_of(file)?, kept_as.file_name().unwrap_or_default().display());
+    let sha256 = sha256_of(file)?;
+    let name = kept_as.file_name().unwrap_or_default().display();
     files::replace_private(&checksum_file(kept_as), format!("{sha256}  {name}\n").as_bytes())?;
     Ok(sha256)
 }
@@ -163,7 +165,8 @@ pub async fn find(path: &Path) -> Result<PathBuf> {
 pub fn verify(file: &Path) -> Result<()> {
     let stated = files::read_text(&checksum_file(file))
         .context("the backup cannot be checked; --skip-verify restores it even so")?;
-    let (stated, found) = (stated.split_whitespace().next().unwrap_or_default(), sha256_of(file)?);
+    let stated = stated.split_whitespace().next().unwrap_or_default();
+    let found = sha256_of(file)?;
     ensure!(
         stated.eq_ignore_ascii_case(&found),
         "{} differs from its checksum, so it was damaged or opened as a store. Nothing was changed",
@@ -187,7 +190,9 @@ fn checksum_file(backup: &Path) -> PathBuf {
 }
 
 fn sha256_of(file: &Path) -> Result<String> {
-    let (mut file, mut hasher, mut buffer) = (File::open(file)?, Sha256::new(), vec![0; 1 << 20]);
+    let mut file = File::open(file)?;
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 20];
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(hex::encode(hasher.finalize())),

@@ -67,7 +67,9 @@ impl DocumentWriter {
     /// Appends a page to the document, with each item on its own line.
     pub fn write(&mut self, page: &ExportPart, mut output: impl Write) -> std::io::Result<()> {
         if self.open_section.is_none() {
-            let (name, id, now) = (json!(page.tenant_name), page.tenant_id, Time::now());
+            let name = json!(page.tenant_name);
+            let id = page.tenant_id;
+            let now = Time::now();
             writeln!(output, r#"{{"format":"{FORMAT}","tenant_id":"{id}","tenant_name":{name},"#)?;
             write!(output, r#""exported_at":"{now}""#)?;
         }
@@ -78,7 +80,8 @@ impl DocumentWriter {
                 if self.open_section.is_some() { "\n]" } else { "" },
                 page.section
             )?;
-            (self.open_section, self.has_items) = (Some(page.section), false);
+            self.open_section = Some(page.section);
+            self.has_items = false;
         }
         for item in &page.items {
             write!(output, "{}\n{item}", if self.has_items { "," } else { "" })?;

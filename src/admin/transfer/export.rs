@@ -75,8 +75,8 @@ async fn load_page(
         }
         None => ExportCursor::Links(Default::default()),
     };
-    let (conn, namespace) =
-        (&mut ctx.app.db.read_consistently(ctx.caller.tenant).await?, namespace.as_deref());
+    let conn = &mut ctx.app.db.read_consistently(ctx.caller.tenant).await?;
+    let namespace = namespace.as_deref();
     let (section, items, next) = match cursor {
         ExportCursor::Links(after) => {
             let (items, last) = load_links(conn, after, namespace).await?;
@@ -157,13 +157,16 @@ async fn load_memories(
     let query =
         Viewer::restrict_to_prefix(which(memories::select(), Time::now()), namespace.unwrap_or_default());
     let query = query.push(" AND id > ? ORDER BY id LIMIT ?").bind(after).bind(ROWS_PER_PAGE);
-    let (mut items, mut last, mut bytes) = (Vec::new(), None, 0);
+    let mut items = Vec::new();
+    let mut last = None;
+    let mut bytes = 0;
     for memory in conn.map(query, memories::decode).await? {
         (last, bytes) = (Some(memory.id.clone()), bytes + memory.fields().quota_bytes()?);
         let files = revisions::files_of(conn, &memory).await?;
         let mut item = json!(MemoryView::from(memory));
         if !files.is_empty() {
-            (item["files"], bytes) = (json!(files), bytes + Attachment::total_packed_bytes(&files));
+            item["files"] = json!(files);
+            bytes += Attachment::total_packed_bytes(&files);
         }
         items.push(item);
         if bytes >= BYTES_PER_PAGE {

@@ -91,7 +91,9 @@ async fn import(ctx: RequestContext, request: ImportRequest) -> Result<ImportRep
         return merge_records(&ctx, request.records, request.trust_source).await;
     }
 
-    let (mut refused, mut import_rows, mut foreign_links) = (ImportReport::default(), Vec::new(), Vec::new());
+    let mut refused = ImportReport::default();
+    let mut import_rows = Vec::new();
+    let mut foreign_links = Vec::new();
     for row in memories.iter().chain(archived) {
         let checked =
             decode::<ExportedMemory>(row).and_then(|memory| memory.validate(&ctx, request.trust_source));
@@ -104,7 +106,8 @@ async fn import(ctx: RequestContext, request: ImportRequest) -> Result<ImportRep
     }
     import_with_hooks(
         &ctx,
-        (import_rows, foreign_links),
+        import_rows,
+        foreign_links,
         request.on_conflict.unwrap_or(OnConflict::Keep),
         refused,
     )

@@ -30,7 +30,8 @@ pub async fn migrate(from: &Db, to: Option<&Db>, dry_run: bool) -> Result<Migrat
             require_journal_prefix(head, &mut from.read(source.id).await?, source).await?;
         }
     }
-    let (mut summaries, mut heads) = (Vec::new(), Vec::new());
+    let mut summaries = Vec::new();
+    let mut heads = Vec::new();
     let to = to.filter(|_| !dry_run);
     if let Some(to) = to {
         journal::set_site_id(to, &from.site()).await?;

@@ -49,8 +49,8 @@ pub async fn restore(app: &App, file: &Path, options: RestoreOptions) -> Result<
     app.db.schema().await?.require_current()?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
     let staged = stage_backup(app, file, scratch.path()).await?;
-    let (incoming, present) =
-        (tenants::all_including_erased(&staged.db).await?, tenants::all_including_erased(&app.db).await?);
+    let incoming = tenants::all_including_erased(&staged.db).await?;
+    let present = tenants::all_including_erased(&app.db).await?;
     let is_gone =
         |it: &Tenant| present.iter().any(|own| own.id == it.id && own.status == TenantStatus::Erased);
     let incoming: Vec<Tenant> = incoming.into_iter().filter(|it| options.is_exact || !is_gone(it)).collect();
@@ -109,9 +109,10 @@ pub fn move_damaged_store(store: &Path) -> Result<PathBuf> {
 /// Describes any damage that prevents restoring into a SQLite store. A write-ahead log without its database
 /// counts, because creating a new database would discard the log.
 pub async fn find_damage(store: &Path) -> Result<Option<String>> {
-    match store.exists() {
-        true => ai_memory_store::db::check_integrity(store).await,
-        false => Ok(files::with_suffix(store, "-wal").exists().then(|| "only its log is there".to_owned())),
+    if store.exists() {
+        ai_memory_store::db::check_integrity(store).await
+    } else {
+        Ok(files::with_suffix(store, "-wal").exists().then(|| "only its log is there".to_owned()))
     }
 }
 
@@ -125,7 +126,8 @@ pub async fn require_usable(file: &Path, limits: &Limits) -> Result<()> {
 }
 
 async fn open_copy(file: &Path, scratch: &Path, limits: &Limits) -> Result<Db> {
-    let (copy, unusable) = (scratch.join("staged.db"), || format!("{} cannot be restored", file.display()));
+    let copy = scratch.join("staged.db");
+    let unusable = || format!("{} cannot be restored", file.display());
     for ending in ["", "-wal"].into_iter().filter(|ending| files::with_suffix(file, ending).exists()) {
         let mut original = std::fs::File::open(files::with_suffix(file, ending)).with_context(unusable)?;
         std::io::copy(&mut original, &mut std::fs::File::create(files::with_suffix(&copy, ending))?)?;
@@ -183,7 +185,8 @@ impl Restorer<'_> {
     /// Merges the records that must survive a restore, such as deletions and revocations, from the replaced
     /// data into the staged backup.
     async fn merge_lasting_records(&mut self, tenant: &Tenant) -> Result<()> {
-        let (mut conn, mut after) = (self.previous.read(tenant.id).await?, None);
+        let mut conn = self.previous.read(tenant.id).await?;
+        let mut after = None;
         while let Some((records, position)) = Walk::KeptOnRestore.next(&mut conn, after.as_ref()).await? {
             let receipt =
                 replication::apply(self.staged, tenant.id, &Sender::trusted(SYSTEM), records).await?;
@@ -209,7 +212,9 @@ impl SingleChange for RecordRestore {
     type Outcome = ();
 
     async fn apply(&self, txn: &mut WriteTxn) -> ai_memory_core::error::Result<()> {
-        self.clocks.into_iter().for_each(|clock| txn.observe(clock));
+        for clock in self.clocks {
+            txn.observe(clock);
+        }
         txn.stage([tenants::set_status(self.status)]);
         txn.record(Entry::new(SYSTEM, RecordKind::Tenant, "restore", vec![txn.tenant().to_string()]));
         Ok(())

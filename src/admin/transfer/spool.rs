@@ -58,7 +58,8 @@ struct LimitedReader<R> {
 
 impl<R: Read> Read for LimitedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let (length, mut item) = (self.text.read(buffer)?, self.item.lock());
+        let length = self.text.read(buffer)?;
+        let mut item = self.item.lock();
         item.length += length;
         item.structure.add(&buffer[..length]);
         item.structure.check_limit(json_size::MAX_REQUEST_PARSED_BYTES).map_err(std::io::Error::other)?;
@@ -79,7 +80,8 @@ impl SpooledExport {
             }
             None => Box::new(std::io::stdin()),
         };
-        let (mut source, mut spool) = (BufReader::new(source), Self::default());
+        let mut source = BufReader::new(source);
+        let mut spool = Self::default();
         let start = source.fill_buf().map_err(|why| refuse(&format_args!("cannot be read: {why}")))?;
         if start.starts_with(ForeignDb::MAGIC) {
             let file = file.ok_or_else(|| refuse(&"is a database; name its file"))?;
@@ -147,8 +149,9 @@ pub struct Batches {
 impl Batches {
     /// Returns the next batch of items. A batch may grow past its usual limits to keep one memory's records
     /// together, so that the memory never appears with half its history.
-    pub fn next(&mut self) -> Result<Option<Vec<Value>>> {
-        let (mut batch, mut bytes) = (Vec::from_iter(self.peeked.take()), 0);
+    pub fn next_batch(&mut self) -> Result<Option<Vec<Value>>> {
+        let mut batch = Vec::from_iter(self.peeked.take());
+        let mut bytes = 0;
         while let Some(line) = self.lines.next().transpose()? {
             let item: Value = serde_json::from_str(&line)?;
             let continues = batch
@@ -216,7 +219,8 @@ impl<'de> Visitor<'de> for SectionVisitor<'_> {
         self.0.has_section = true;
         while let Some(item) = items.next_element::<Value>()? {
             let mut read = self.0.item.lock();
-            (read.length, read.structure.bytes) = (0, 0);
+            read.length = 0;
+            read.structure.bytes = 0;
             drop(read);
             self.0.add(self.1, &item).map_err(|why| de::Error::custom(format_args!("{why:#}")))?;
         }

@@ -105,7 +105,8 @@ pub async fn copy_tenant(from: &mut Conn, to: &mut Conn) -> Result<TenantSummary
 pub async fn copy_tenant_into(from: &mut Conn, db: &Db, tenant: TenantId) -> Result<TenantSummary> {
     let mut to = journal::lock_for_replacement(db, tenant).await?;
     let summary = copy_tenant(from, &mut to).await?;
-    to.commit().await.map(|()| summary)
+    to.commit().await?;
+    Ok(summary)
 }
 
 /// Fails if an incoming tenant has the name of a different tenant that will remain in the store.

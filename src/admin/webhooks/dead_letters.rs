@@ -63,8 +63,8 @@ pub fn delete_for_subscription(subscription_id: &str) -> Sql {
 }
 
 pub fn decode(row: &Row) -> Result<DeadLetter> {
-    let (subscription_id, event_id): (String, EventCursor) =
-        (row.get("subscription_id")?, row.parse("event_id")?);
+    let subscription_id: String = row.get("subscription_id")?;
+    let event_id: EventCursor = row.parse("event_id")?;
     Ok(DeadLetter {
         correlation_id: correlation_id(&subscription_id, event_id),
         subscription_id,

@@ -56,7 +56,8 @@ impl Dispatcher {
                 });
             }
         }
-        holds_lease.map(drop)
+        holds_lease?;
+        Ok(())
     }
 
     /// Reloads the subscriptions of each tenant whose journal has advanced, and returns whether this process

@@ -229,8 +229,8 @@ async fn list(
     let RequestContext { app, caller, .. } = &ctx;
     let query = select_manageable(caller)
         .and_if("owner = ?", (!all && !caller.sees_all()).then_some(&caller.principal));
-    let (found, mut subscriptions) =
-        (ctx.read().await?.map(query.push(" ORDER BY created_at"), subscriptions::decode).await?, Vec::new());
+    let found = ctx.read().await?.map(query.push(" ORDER BY created_at"), subscriptions::decode).await?;
+    let mut subscriptions = Vec::new();
     for mut subscription in found {
         if let Err(lapse) =
             subscription.delegation.resume_if_signed_in(&app.config, &app.authenticator, caller.tenant).await

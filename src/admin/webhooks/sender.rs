@@ -37,7 +37,8 @@ impl DeliveryFailure {
     }
 
     fn from_request_error(error: reqwest::Error) -> Self {
-        let (is_timeout, error) = (error.is_timeout(), anyhow::Error::from(error.without_url()));
+        let is_timeout = error.is_timeout();
+        let error = anyhow::Error::from(error.without_url());
         if error.chain().any(|cause| cause.is::<BlockedAddress>()) {
             return Self::permanent(format_args!("url: {BlockedAddress}"));
         }
@@ -57,10 +58,8 @@ pub fn correlation_id(subscription_id: &str, event_id: impl ToString) -> String 
 
 impl Sender {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let (guard, roots) = (
-            SsrfGuard::new(&config.subscriptions),
-            Remote { ca_cert: config.subscriptions.ca_cert.clone(), ..Remote::default() },
-        );
+        let guard = SsrfGuard::new(&config.subscriptions);
+        let roots = Remote { ca_cert: config.subscriptions.ca_cert.clone(), ..Remote::default() };
         let client = |scheme: &str| {
             // Use no proxy, because a proxy would resolve the host name itself and bypass the SSRF guard.
             let builder = outbound::builder(scheme, &roots, REQUEST_TIMEOUT)?
@@ -86,11 +85,14 @@ impl Sender {
             .signing_key
             .or(self.shared_key)
             .ok_or_else(|| DeliveryFailure::permanent("the server has no secret to sign with"))?;
-        let (now, correlation_id, mut body) =
-            (Time::now(), correlation_id(&subscription.id, event.id), json!(event));
-        (body["tenant"], body["delivered_at"], body["correlation_id"]) =
-            (tenant.into(), json!(now), correlation_id.as_str().into());
-        let (timestamp, body) = ((now.seconds_since(Time::default()) as i64).to_string(), body.to_string());
+        let now = Time::now();
+        let correlation_id = correlation_id(&subscription.id, event.id);
+        let mut body = json!(event);
+        body["tenant"] = tenant.into();
+        body["delivered_at"] = json!(now);
+        body["correlation_id"] = correlation_id.as_str().into();
+        let timestamp = (now.seconds_since(Time::default()) as i64).to_string();
+        let body = body.to_string();
         let signature =
             mac::sign(&key, &[timestamp.as_bytes(), body.as_bytes()]).map_err(DeliveryFailure::permanent)?;
         let mut request = if url.scheme() == "https" { &self.tls } else { &self.plain }

@@ -98,7 +98,8 @@ impl SsrfGuard {
             }
             _ => is_tls || !self.allowed.is_empty(),
         };
-        rules::require(is_allowed, "url", BlockedAddress).map(|()| url)
+        rules::require(is_allowed, "url", BlockedAddress)?;
+        Ok(url)
     }
 
     /// A DNS resolver that drops blocked addresses. The client connects to exactly what it returns, which
@@ -136,8 +137,9 @@ struct Resolver<F> {
 
 impl<F: Future<Output = io::Result<Vec<SocketAddr>>> + Send + 'static> Resolve for Resolver<F> {
     fn resolve(&self, name: Name) -> Resolving {
-        let (guard, is_tls, looking) =
-            (self.guard.clone(), self.is_tls, (self.look_up)(name.as_str().to_owned()));
+        let guard = self.guard.clone();
+        let is_tls = self.is_tls;
+        let looking = (self.look_up)(name.as_str().to_owned());
         Box::pin(async move {
             let mut addresses = looking.await?;
             addresses.retain(|address| guard.allows(address.ip(), is_tls));
@@ -189,7 +191,8 @@ mod tests {
     #[test]
     fn the_operator_opens_only_what_it_names() {
         let passes = |guard: &SsrfGuard, url| guard.check_url(url).is_ok();
-        let (cluster, laptop) = (guard(&["10.96.0.0/12", "fd00::7"], false), guard(&[], true));
+        let cluster = guard(&["10.96.0.0/12", "fd00::7"], false);
+        let laptop = guard(&[], true);
         assert!(
             ["http://10.96.0.9", "https://[::ffff:10.96.0.9]", "http://[fd00::7]", "http://hooks.svc"]
                 .iter()

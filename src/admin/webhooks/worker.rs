@@ -82,7 +82,8 @@ impl DeliveryWorker {
             }
             Work::NewEvents(page) => page,
         };
-        let (started, terms) = (Instant::now(), subscription.terms.clone());
+        let started = Instant::now();
+        let terms = subscription.terms.clone();
         for event in page.events.iter().filter(|event| terms.matches(event)) {
             let pause = self.deliver(&mut subscription, &caller, event).await?;
             if pause.is_some() || started.elapsed() > REAUTHORIZE_INTERVAL {
@@ -97,7 +98,8 @@ impl DeliveryWorker {
     }
 
     async fn fetch(&self) -> Result<Option<(Subscription, Caller, Work)>> {
-        let (app, _permit) = (&self.context.app, self.context.reads.acquire().await);
+        let app = &self.context.app;
+        let _permit = self.context.reads.acquire().await;
         let Some(subscription) = subscriptions::find(&mut app.db.read(self.tenant).await?, &self.id).await?
         else {
             return Ok(None);
@@ -159,8 +161,10 @@ impl DeliveryWorker {
             statements.extend(letter.upsert());
         }
         statements.push(self.advance(subscription.cursor, event.id));
-        (subscription.cursor, self.failed_attempts) = (event.id, 0);
-        self.save(statements).await.map(|()| None)
+        subscription.cursor = event.id;
+        self.failed_attempts = 0;
+        self.save(statements).await?;
+        Ok(None)
     }
 
     /// Makes one attempt to deliver a requeued dead letter. If the subscriber may no longer see the event,
@@ -189,7 +193,8 @@ impl DeliveryWorker {
             };
             statements.extend(failure.map(again).iter().flat_map(DeadLetter::upsert));
         }
-        self.save(statements).await.map(|()| Duration::ZERO)
+        self.save(statements).await?;
+        Ok(Duration::ZERO)
     }
 
     async fn attempt(

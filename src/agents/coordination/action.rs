@@ -158,7 +158,9 @@ impl Action {
     }
 
     pub fn reset_to_pending(&mut self) {
-        (self.state, self.lease, self.result) = (ActionState::Pending, None, None);
+        self.state = ActionState::Pending;
+        self.lease = None;
+        self.result = None;
     }
 
     /// Resets the action to pending if its lease has expired, and returns whether it did.

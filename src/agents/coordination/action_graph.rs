@@ -65,7 +65,9 @@ async fn graph(
         load_newest(&ctx, Record::<Action>::select().push(" AND born_in = ?").bind(&namespace), limit)
             .await?;
 
-    let (conn, mut edges, mut checkpoints) = (&mut ctx.read().await?, Vec::new(), Vec::new());
+    let conn = &mut ctx.read().await?;
+    let mut edges = Vec::new();
+    let mut checkpoints = Vec::new();
     for some in actions.chunks(IDS_PER_QUERY) {
         let query =
             Record::<ActionEdge>::select().push(" AND parent").in_list(some.iter().map(|action| &action.id));

@@ -87,9 +87,8 @@ impl Command for CreateAction {
         let action = Record::new(txn, &caller.principal, namespace, Action::new(task.clone(), None));
         insert_records(txn, caller, std::slice::from_ref(&action), CoordinationEvent::ActionCreate).await?;
         edges::add_for_new_record(txn, caller, &action, ("requires", EdgeType::Requires), requires).await?;
-        edges::add_for_new_record(txn, caller, &action, ("gated_by", EdgeType::GatedBy), gated_by)
-            .await
-            .map(|()| action)
+        edges::add_for_new_record(txn, caller, &action, ("gated_by", EdgeType::GatedBy), gated_by).await?;
+        Ok(action)
     }
 }
 

@@ -160,8 +160,8 @@ impl Body for Checkpoint {
     const KIND: CoordinationKind = CoordinationKind::Checkpoint;
 
     fn indexed_columns(&self) -> IndexedColumns {
-        let (Self { gate, condition, verdict, .. }, is_pending) =
-            (self, self.verdict.state == CheckpointState::Pending);
+        let Self { gate, condition, verdict, .. } = self;
+        let is_pending = self.verdict.state == CheckpointState::Pending;
         IndexedColumns {
             state: Some(verdict.state.into()),
             label: Some(gate.condition_type.into()),
@@ -201,11 +201,14 @@ pub(super) fn close_automatically(
         _ => (CheckpointState::Expired, "its deadline came", CoordinationEvent::CheckpointExpire),
     };
     let body = &mut checkpoint.body;
-    (body.verdict.state, body.verdict.resolution_note) = (state, Some(note.to_owned()));
-    (body.resolved_by, body.resolved_at) = (Some(SYSTEM.to_owned()), Some(now.into()));
+    body.verdict.state = state;
+    body.verdict.resolution_note = Some(note.to_owned());
+    body.resolved_by = Some(SYSTEM.to_owned());
+    body.resolved_at = Some(now.into());
     checkpoint.body.testimony =
         RecordSignature::sign_as_site(app, txn.tenant(), &signed_statement(checkpoint))?;
-    checkpoint.put(txn, SYSTEM, happening).map(drop)
+    checkpoint.put(txn, SYSTEM, happening)?;
+    Ok(())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -280,7 +283,8 @@ async fn create(
         CheckpointSpec,
     >,
 ) -> Result<CheckpointCreateResponse> {
-    let (mut screen, ctx) = (secret_screen(&ctx), with_agent_name(ctx, "created_by", created_by.as_deref())?);
+    let mut screen = secret_screen(&ctx);
+    let ctx = with_agent_name(ctx, "created_by", created_by.as_deref())?;
     rules::namespace("namespace", &namespace)?;
     rules::title(&gate.title)?;
 
@@ -311,9 +315,15 @@ impl Command for CreateCheckpoint {
         let made = Record::new(txn, &caller.principal, &self.0, self.1.clone()).with_id_from_terms()?;
         insert_records(txn, caller, std::slice::from_ref(&made), CoordinationEvent::CheckpointCreate).await?;
         let awaited = &self.1.condition.actions_done;
-        edges::add_for_new_record(txn, caller, &made, ("condition.actions_done", EdgeType::Requires), awaited)
-            .await
-            .map(|()| made)
+        edges::add_for_new_record(
+            txn,
+            caller,
+            &made,
+            ("condition.actions_done", EdgeType::Requires),
+            awaited,
+        )
+        .await?;
+        Ok(made)
     }
 }
 
@@ -336,8 +346,8 @@ async fn resolve(
         CheckpointResolveRequest,
     >,
 ) -> Result<CheckpointResolveResponse> {
-    let (mut screen, ctx) =
-        (secret_screen(&ctx), with_agent_name(ctx, "resolved_by", resolver.resolved_by.as_deref())?);
+    let mut screen = secret_screen(&ctx);
+    let ctx = with_agent_name(ctx, "resolved_by", resolver.resolved_by.as_deref())?;
     let is_a_verdict = matches!(verdict.state, CheckpointState::Resolved | CheckpointState::Rejected);
     rules::require(is_a_verdict, "state", "must be resolved or rejected")?;
     verdict
@@ -368,7 +378,8 @@ impl Command for ResolveCheckpoint {
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Checkpoint>> {
         let (mut record, epoch) = load_for_update::<Checkpoint>(txn, caller, "id", &self.id).await?;
-        let (Checkpoint { gate, condition, verdict, .. }, now) = (&record.body, txn.conn().now().await?);
+        let Checkpoint { gate, condition, verdict, .. } = &record.body;
+        let now = txn.conn().now().await?;
         if verdict.state != CheckpointState::Pending
             || gate.deadline_at.is_some_and(|deadline| Time::from(deadline) <= now)
         {
@@ -390,11 +401,13 @@ impl Command for ResolveCheckpoint {
             }
         }
         let body = &mut record.body;
-        (body.verdict, body.resolved_by, body.resolved_at) =
-            (self.verdict.clone(), Some(caller.principal.clone()), Some(now.into()));
+        body.verdict = self.verdict.clone();
+        body.resolved_by = Some(caller.principal.clone());
+        body.resolved_at = Some(now.into());
         record.body.testimony = RecordSignature::sign_for_caller(
             &self.app,
-            (caller, &self.authorship),
+            caller,
+            &self.authorship,
             txn.conn(),
             &record.namespace,
             &signed_statement(&record),

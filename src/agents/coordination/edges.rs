@@ -174,7 +174,8 @@ async fn add_edge(ctx: RequestContext, edge: ActionEdge) -> Result<ActionAddEdge
         "to_action",
         "an action cannot have an edge to itself",
     )?;
-    ctx.execute(edge).await.map(|()| ActionAddEdgeResponse { ok: true })
+    ctx.execute(edge).await?;
+    Ok(ActionAddEdgeResponse { ok: true })
 }
 
 impl Command for ActionEdge {
@@ -206,7 +207,8 @@ impl Command for ActionEdge {
 /// Fails if making `dependent` wait for `prerequisite` would create a cycle. The search follows the
 /// dependents of `dependent`, of which there are none when a graph is built in dependency order.
 async fn reject_cycle(conn: &mut Conn, dependent: &str, prerequisite: &String) -> Result<()> {
-    let (mut to_visit, mut seen) = (vec![dependent.to_owned()], HashSet::new());
+    let mut to_visit = vec![dependent.to_owned()];
+    let mut seen = HashSet::new();
     while !to_visit.is_empty() {
         let query = Sql::new(
             "SELECT parent FROM coordination WHERE tenant_id = @tenant AND target IS NOT NULL AND target",
@@ -248,7 +250,8 @@ struct ActionEdgesResponse {
 
 async fn list(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> Result<ActionEdgesResponse> {
     rules::memory_id("id", &id)?;
-    let (conn, mut found) = (&mut ctx.read().await?, Vec::new());
+    let conn = &mut ctx.read().await?;
+    let mut found = Vec::new();
     for end in [" AND parent = ?", " AND target = ?"] {
         found.extend(
             Record::<ActionEdge>::all(

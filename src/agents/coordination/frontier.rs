@@ -198,10 +198,12 @@ async fn claim(
         namespace.ok_or_else(|| Error::invalid("namespace", "is required, unless id is given"))?;
     rules::namespace("namespace", &namespace)?;
     let frontier_query = FrontierQuery { namespace, assignee: Some(ctx.caller.principal.clone()) };
-    let (deadline, mut permit) = (Instant::now() + Duration::from_secs(wait.into()), None);
+    let deadline = Instant::now() + Duration::from_secs(wait.into());
+    let mut permit = None;
     loop {
         ctx.caller.require_can_contribute(&frontier_query.namespace)?;
-        let (app, tenant) = (ctx.app.clone(), ctx.caller.tenant);
+        let app = ctx.app.clone();
+        let tenant = ctx.caller.tenant;
         let seen = journal::head(&app.db, tenant).await?;
         let outcome = try_claim(&ctx, &frontier_query, &update, ttl).await;
         let must_end = Instant::now() >= deadline;
@@ -230,11 +232,14 @@ async fn try_claim(
     ttl: LeaseTtlParams,
 ) -> Result<Option<ActionClaimResponse>> {
     sweep::run_now(ctx).await?;
-    let (here, mut skipped_sites, mut tried, mut outage) =
-        (ctx.app.db.site(), Vec::<String>::new(), Vec::<String>::new(), None);
+    let here = ctx.app.db.site();
+    let mut skipped_sites = Vec::<String>::new();
+    let mut tried = Vec::<String>::new();
+    let mut outage = None;
     while tried.len() < MAX_FORWARDS_PER_ATTEMPT {
         let mut conn = ctx.read().await?;
-        let (now, origins) = (conn.now().await?, OriginHomes::load(&mut conn, &here).await?);
+        let now = conn.now().await?;
+        let origins = OriginHomes::load(&mut conn, &here).await?;
         let without = |query: Sql| {
             let query =
                 skipped_sites.iter().fold(query, |query, site| query.push(" AND site <> ?").bind(site));
@@ -289,7 +294,8 @@ impl Command for ClaimNext {
     type Outcome = Option<Record<Action>>;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Self::Outcome> {
-        let (origins, now) = (load_origins(txn).await?, txn.conn().now().await?);
+        let origins = load_origins(txn).await?;
+        let now = txn.conn().now().await?;
         let mut sites = origins.origins_homed_here();
         sites.retain(|site| {
             origins.moved_at(site).is_none_or(|time| self.update.handover_deadline(time) <= now)

@@ -15,8 +15,8 @@ use super::update::{ActionUpdate, LeaseHolderParams, LeaseTtlParams, UpdateKind}
 use super::{EXAMPLE_ID, empty_object, home_subject};
 
 pub fn ops() -> Vec<Op> {
-    let (path, of_action) =
-        ("/leases/{action_id}", |op: Op| op.tool(Family::Power).example(json!({ "action_id": EXAMPLE_ID })));
+    let path = "/leases/{action_id}";
+    let of_action = |op: Op| op.tool(Family::Power).example(json!({ "action_id": EXAMPLE_ID }));
     let decided = |op: Op| of_action(op).at_home(|input| home_subject(input, "action_id"));
     vec![
         decided(Op::new(
@@ -85,7 +85,8 @@ async fn acquire(
 /// Stages an action that exists only so that its lease can lock the memory `guarded`. This does no
 /// authorization, so the enclosing write must have done it.
 pub fn stage_lock(txn: &mut WriteTxn, id: &str, guarded: &Memory) -> Result<()> {
-    let (fields, owner) = (guarded.fields(), &guarded.state.owner);
+    let fields = guarded.fields();
+    let owner = &guarded.state.owner;
     let assignee = (fields.scope() == Scope::Private).then(|| owner.clone());
     let task = Task {
         kind: "lock".to_owned(),
@@ -97,7 +98,8 @@ pub fn stage_lock(txn: &mut WriteTxn, id: &str, guarded: &Memory) -> Result<()> 
     };
     let lock =
         Record { id: id.to_owned(), ..Record::new(txn, owner, &fields.namespace, Action::new(task, None)) };
-    lock.put(txn, owner, CoordinationEvent::ActionCreate).map(drop)
+    lock.put(txn, owner, CoordinationEvent::ActionCreate)?;
+    Ok(())
 }
 
 async fn renew(ctx: RequestContext, input: LeaseRequest) -> Result<LeaseResponse> {
@@ -121,8 +123,8 @@ async fn release(
 
 async fn get(ctx: RequestContext, ActionIdRequest { action_id }: ActionIdRequest) -> Result<LeaseResponse> {
     let conn = &mut ctx.read().await?;
-    let (action, now) =
-        (Record::<Action>::find(conn, &ctx.caller, "action_id", &action_id).await?, conn.now().await?);
+    let action = Record::<Action>::find(conn, &ctx.caller, "action_id", &action_id).await?;
+    let now = conn.now().await?;
     let lease = action.and_then(|mut action| {
         action.body.expire_lease(now);
         LeaseView::from_action(&action)

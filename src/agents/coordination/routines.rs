@@ -135,12 +135,10 @@ struct RoutineView {
 
 impl From<Record<Routine>> for RoutineView {
     fn from(Record { id, namespace, owner, created_at, body, .. }: Record<Routine>) -> Self {
-        let (
-            state,
-            Routine {
-                plan: RoutineSpec { name, template, parameters, metadata }, frozen_at, testimony, ..
-            },
-        ) = (body.state(), body);
+        let state = body.state();
+        let Routine {
+            plan: RoutineSpec { name, template, parameters, metadata }, frozen_at, testimony, ..
+        } = body;
         let (signed, signer_pubkey) = testimony.into_view();
         Self {
             id,
@@ -177,7 +175,8 @@ async fn create(
     ctx: RequestContext,
     With(RoutineCreateRequest { namespace, created_by }, mut plan): With<RoutineCreateRequest, RoutineSpec>,
 ) -> Result<RoutineCreateResponse> {
-    let (mut screen, ctx) = (secret_screen(&ctx), with_agent_name(ctx, "created_by", created_by.as_deref())?);
+    let mut screen = secret_screen(&ctx);
+    let ctx = with_agent_name(ctx, "created_by", created_by.as_deref())?;
     rules::namespace("namespace", &namespace)?;
     rules::short_text("name", &plan.name)?;
     rules::require(plan.template.is_object(), "template", "must be an object")?;
@@ -209,9 +208,8 @@ impl Command for CreateRoutine {
             testimony: RecordSignature::default(),
         };
         let draft = Record::new(txn, &caller.principal, &self.0, draft).with_id_from_terms()?;
-        insert_records(txn, caller, std::slice::from_ref(&draft), CoordinationEvent::RoutineCreate)
-            .await
-            .map(|()| draft)
+        insert_records(txn, caller, std::slice::from_ref(&draft), CoordinationEvent::RoutineCreate).await?;
+        Ok(draft)
     }
 }
 
@@ -248,7 +246,8 @@ impl Command for FreezeRoutine {
             routine.body.frozen_at = Some(routine.updated_at.into());
             routine.body.testimony = RecordSignature::sign_for_caller(
                 &self.app,
-                (caller, &self.authorship),
+                caller,
+                &self.authorship,
                 txn.conn(),
                 &routine.namespace,
                 &signed_statement(&routine),

@@ -194,9 +194,8 @@ impl Command for RunRoutine {
             insert_records(txn, caller, &edges, CoordinationEvent::ActionAddEdge).await?;
             run.body.created_action_ids = ids;
         }
-        insert_records(txn, caller, std::slice::from_ref(&run), CoordinationEvent::RoutineRun)
-            .await
-            .map(|()| run)
+        insert_records(txn, caller, std::slice::from_ref(&run), CoordinationEvent::RoutineRun).await?;
+        Ok(run)
     }
 }
 

@@ -105,7 +105,8 @@ impl SignalContent {
         screen.text("subject", &mut self.subject)?;
         self.correlation_id.iter_mut().try_for_each(|id| screen.text("correlation_id", id))?;
         self.reference_ids.iter_mut().try_for_each(|id| screen.text("reference_ids", id))?;
-        check_json(&mut screen, "body", &mut self.body).map(|()| screen.redacted)
+        check_json(&mut screen, "body", &mut self.body)?;
+        Ok(screen.redacted)
     }
 }
 
@@ -268,7 +269,9 @@ async fn send(
     let sent = ctx.execute(SendSignal { app: ctx.app.clone(), content, authorship }).await?;
     let signal = load_views(&mut ctx.read().await?, &ctx.caller, vec![sent]).await?.remove(0);
     let SignalView { id, from_agent, content, created_at, signed, .. } = &signal;
-    let (id, namespace, from_agent) = (id.clone(), content.namespace.clone(), from_agent.clone());
+    let id = id.clone();
+    let namespace = content.namespace.clone();
+    let from_agent = from_agent.clone();
     Ok(SignalSendResponse {
         id,
         namespace,
@@ -308,15 +311,15 @@ impl Command for SendSignal {
         signal.body.thread = content.correlation_id.clone().or(answered).unwrap_or_else(|| signal.id.clone());
         signal.body.testimony = RecordSignature::sign_for_caller(
             app,
-            (caller, authorship),
+            caller,
+            authorship,
             txn.conn(),
             &content.namespace,
             &signed_statement(&signal),
         )
         .await?;
-        insert_records(txn, caller, std::slice::from_ref(&signal), CoordinationEvent::SignalSend)
-            .await
-            .map(|()| signal)
+        insert_records(txn, caller, std::slice::from_ref(&signal), CoordinationEvent::SignalSend).await?;
+        Ok(signal)
     }
 }
 
@@ -426,8 +429,8 @@ async fn inbox(
     >,
 ) -> Result<SignalListResponse> {
     ctx.caller = ctx.caller.reading_as(&ctx.app.config, "to_agent", to_agent.as_deref())?;
-    let (reader, sees_broadcasts) =
-        (&ctx.caller.principal, ctx.caller.can_read_namespace(&listing.namespace));
+    let reader = &ctx.caller.principal;
+    let sees_broadcasts = ctx.caller.can_read_namespace(&listing.namespace);
     let narrow = |query: Sql| {
         let query = query
             .push(if sees_broadcasts { " AND (target IS NULL OR target = ?)" } else { " AND target = ?" })
@@ -451,7 +454,8 @@ async fn thread(
     SignalThreadRequest { correlation_id }: SignalThreadRequest,
 ) -> Result<SignalListResponse> {
     rules::short_text("correlation_id", &correlation_id)?;
-    let (conn, caller) = (&mut ctx.read().await?, &ctx.caller);
+    let conn = &mut ctx.read().await?;
+    let caller = &ctx.caller;
     let in_thread = |query: Sql| query.push(" AND parent = ?").bind(&correlation_id);
     // So that signals which the caller cannot read take up none of the limit.
     let namespaces = readable_namespaces(conn, caller, in_thread).await?;

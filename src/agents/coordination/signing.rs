@@ -24,7 +24,9 @@ use utoipa::ToSchema;
 pub async fn verify_request(ctx: &RequestContext, operation: &str) -> Result<Authorship> {
     let mut verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Attests);
     let authorship = verifier.verify_stored_request(&ctx.caller, operation, ctx.signed.clone()).await?;
-    authorship.proof().cloned().into_iter().for_each(|proof| ctx.add_commit_hook(proof));
+    if let Some(proof) = authorship.proof().cloned() {
+        ctx.add_commit_hook(proof);
+    }
     Ok(authorship)
 }
 
@@ -75,7 +77,8 @@ impl RecordSignature {
     /// the caller must sign in `namespace` and did not.
     pub async fn sign_for_caller(
         app: &App,
-        (caller, authorship): (&Caller, &Authorship),
+        caller: &Caller,
+        authorship: &Authorship,
         conn: &mut Conn,
         namespace: &str,
         statement: &Value,
@@ -128,7 +131,8 @@ impl RecordSignature {
         record: SignedPayload<'_>,
         statement: &Value,
     ) -> Result<bool> {
-        let (tenant, mut signers) = (ctx.caller.tenant, AgentKeys::new());
+        let tenant = ctx.caller.tenant;
+        let mut signers = AgentKeys::new();
         let has_trusted_signer = match &self.proof {
             Some(proof) => {
                 let key = find_signing_key(&mut ctx.read().await?, proof).await?;

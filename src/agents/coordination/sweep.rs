@@ -54,7 +54,8 @@ async fn find_due(conn: &mut Conn, origins: &OriginHomes, now: Time) -> Result<V
 /// Sweeps the caller's tenant now. Operations whose result depends on the sweep call this, because a one-shot
 /// CLI command has no background jobs.
 pub(super) async fn run_now(ctx: &RequestContext) -> Result<()> {
-    sweep_tenant(&ctx.app, ctx.caller.tenant).await.map(drop)
+    sweep_tenant(&ctx.app, ctx.caller.tenant).await?;
+    Ok(())
 }
 
 /// Sweeps a tenant until nothing is due, and returns the earliest due time that it last read, if there is
@@ -66,7 +67,8 @@ async fn sweep_tenant(app: &Arc<App>, tenant: TenantId) -> Result<Option<Time>> 
             "SELECT MIN(due_at) AS due_at FROM coordination WHERE tenant_id = @tenant AND due_at IS NOT NULL",
         );
         let Some(next) = conn.one(earliest).await?.optional_time("due_at")? else { return Ok(None) };
-        let (origins, now) = (OriginHomes::load(&mut conn, &app.db.site()).await?, conn.now().await?);
+        let origins = OriginHomes::load(&mut conn, &app.db.site()).await?;
+        let now = conn.now().await?;
         if find_due(&mut conn, &origins, now).await?.is_empty() {
             return Ok(Some(next));
         }
@@ -84,7 +86,8 @@ impl SingleChange for SweepDue {
     type Outcome = usize;
 
     async fn apply(&self, txn: &mut WriteTxn) -> Result<usize> {
-        let (origins, now) = (load_origins(txn).await?, txn.conn().now().await?);
+        let origins = load_origins(txn).await?;
+        let now = txn.conn().now().await?;
         let due: HashMap<String, bool> = find_due(txn.conn(), &origins, now).await?.into_iter().collect();
         let mut actions =
             Record::<Action>::all(txn.conn(), Record::<Action>::select().push(" AND id").in_list(due.keys()))
@@ -114,7 +117,8 @@ pub struct Sweeper(HashMap<TenantId, (Cursor, Option<Time>)>);
 
 impl Sweeper {
     pub async fn sweep_all(&mut self, app: &Arc<App>) -> Result<()> {
-        let (mut known, mut outcome) = (std::mem::take(&mut self.0), Ok(()));
+        let mut known = std::mem::take(&mut self.0);
+        let mut outcome = Ok(());
         for (tenant, head) in journal::heads(&app.db).await? {
             let is_quiet = |(seen, next): &(Cursor, Option<Time>)| {
                 *seen == head && next.is_none_or(|next| next > Time::now())

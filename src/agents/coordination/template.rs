@@ -50,7 +50,8 @@ impl Template {
         }
         let mut template = Self::decode(&into_object(template.clone()))
             .map_err(|error| Error::invalid("template", error))?;
-        let (count, fail) = (template.actions.len(), |why: String| Err(Error::invalid("template", why)));
+        let count = template.actions.len();
+        let fail = |why: String| Err(Error::invalid("template", why));
         if count > MAX_ACTIONS || template.edges.len() > MAX_EDGES {
             return fail(format!("may have {MAX_ACTIONS} actions and {MAX_EDGES} edges"));
         }
@@ -65,8 +66,8 @@ impl Template {
     }
 
     fn has_cycle(&self) -> bool {
-        let (mut in_degrees, mut followers) =
-            (vec![0; self.actions.len()], vec![Vec::new(); self.actions.len()]);
+        let mut in_degrees = vec![0; self.actions.len()];
+        let mut followers = vec![Vec::new(); self.actions.len()];
         for edge in self.edges.iter().filter(|edge| edge.edge_type != EdgeType::Sibling) {
             let (dependent, prerequisite) = edge.edge_type.dependent_first(edge.from, edge.to);
             in_degrees[dependent] += 1;
@@ -114,9 +115,11 @@ impl<'a> Substituter<'a> {
     }
 
     fn fill_text(&mut self, text: &mut String) -> Result<()> {
-        let (mut filled, mut end) = (String::new(), 0);
+        let mut filled = String::new();
+        let mut end = 0;
         for found in PLACEHOLDER.captures_iter(text) {
-            let (place, argument) = (found.get_match().range(), self.resolve_argument(&found)?);
+            let place = found.get_match().range();
+            let argument = self.resolve_argument(&found)?;
             filled += &text[end..place.start];
             filled += &argument.as_str().map_or_else(|| argument.to_string(), Into::into);
             end = place.end;

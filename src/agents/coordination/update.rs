@@ -60,8 +60,8 @@ impl ActionUpdate {
         ttl: LeaseTtlParams,
     ) -> Result<(RequestContext, Self)> {
         let max_lease_secs = ctx.app.config.coordination.max_lease_secs;
-        let (LeaseTtlParams { ttl_secs }, name) =
-            (ttl, lease_holder.holder.as_deref().filter(|name| !name.is_empty()));
+        let LeaseTtlParams { ttl_secs } = ttl;
+        let name = lease_holder.holder.as_deref().filter(|name| !name.is_empty());
         let fits = ttl_secs.is_none_or(|ttl_secs| (1..=max_lease_secs).contains(&ttl_secs));
         rules::require(fits, "ttl_secs", format_args!("must be from 1 to {max_lease_secs}"))?;
         let ctx = with_agent_name(ctx, "holder", name)?;
@@ -168,8 +168,11 @@ struct UpdateContext<'a> {
 impl UpdateContext<'_> {
     /// Applies the update to the record, and returns the event to journal, or `None` if nothing changed.
     async fn apply(&mut self, txn: &mut WriteTxn) -> Result<Option<CoordinationEvent>> {
-        let (update, caller, action) = (self.update, self.caller, &self.record.body);
-        let (state, is_held) = (action.state, update.is_held_by(caller, action));
+        let update = self.update;
+        let caller = self.caller;
+        let action = &self.record.body;
+        let state = action.state;
+        let is_held = update.is_held_by(caller, action);
         let is_its_agent = action.lease.iter().any(|lease| lease.agent == caller.agent);
         let happening = match &update.kind {
             // Repeating a transition succeeds without a change, because the first response may have been
@@ -227,7 +230,9 @@ impl UpdateContext<'_> {
     }
 
     fn transition_to(&mut self, next: ActionState, result: Option<Value>) -> Result<CoordinationEvent> {
-        let (update, caller, action) = (self.update, self.caller, &self.record.body);
+        let update = self.update;
+        let caller = self.caller;
+        let action = &self.record.body;
         if next == ActionState::Abandoned
             && update.lease_holder.fence.is_none()
             && !update.is_held_by(caller, action)
@@ -244,7 +249,8 @@ impl UpdateContext<'_> {
             return Err(Error::conflict(format!("an action cannot go from {} to {next}", action.state)));
         }
         let action = &mut self.record.body;
-        (action.state, action.result) = (next, result.or(action.result.take()));
+        action.state = next;
+        action.result = result.or(action.result.take());
         Ok(match next {
             ActionState::InProgress => CoordinationEvent::ActionStart,
             ActionState::Done => CoordinationEvent::ActionDone,
@@ -260,7 +266,8 @@ impl UpdateContext<'_> {
     /// Extends the caller's lease, or grants it a new one if the action has none.
     async fn grant_or_extend_lease(&mut self, txn: &mut WriteTxn) -> Result<()> {
         let Self { update, caller, record, now } = self;
-        let (expires_at, action) = (update.expiry(*now, record.body.lease.as_ref()), &mut record.body);
+        let expires_at = update.expiry(*now, record.body.lease.as_ref());
+        let action = &mut record.body;
         if let Some(assignee) =
             action.task.assignee.as_ref().filter(|assignee| **assignee != caller.principal)
         {

@@ -60,8 +60,8 @@ async fn digest(
 ) -> Result<NoteDigestResponse> {
     request.focus.iter().try_for_each(|focus| rules::text("focus", focus, 2000))?;
     request.language.iter().try_for_each(|language| rules::short_text("language", language))?;
-    let (project, assistant) =
-        (project_ref.resolve(&ctx)?, Assistant::if_configured(&ctx).filter(|_| request.summarize));
+    let project = project_ref.resolve(&ctx)?;
+    let assistant = Assistant::if_configured(&ctx).filter(|_| request.summarize);
     // Without an LLM to apply the focus, it is used as the search query that selects the notes.
     let query = selection.query.clone().or(request.focus.clone().filter(|_| assistant.is_none()));
     let selection =
@@ -74,7 +74,8 @@ async fn digest(
     notes.retain(|note| {
         remaining_bytes.checked_sub(render_note(note).len()).map(|left| remaining_bytes = left).is_some()
     });
-    let (mut body, assistant) = (render_by_type(&notes), assistant.filter(|_| !notes.is_empty()));
+    let mut body = render_by_type(&notes);
+    let assistant = assistant.filter(|_| !notes.is_empty());
     if let Some(assistant) = &assistant {
         let prompt = Prompt {
             task: "summarise_project",

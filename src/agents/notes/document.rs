@@ -72,7 +72,8 @@ pub struct Document {
 /// Renders a memory, given as the store's JSON, as a Markdown file. `sub_namespace` is the memory's namespace
 /// relative to the folder's project.
 pub fn render(memory: &Value, sub_namespace: &str, links: &[(Relation, &str)]) -> Result<String> {
-    let (mut front, default) = (into_object(memory.clone()), default_fields());
+    let mut front = into_object(memory.clone());
+    let default = default_fields();
     let mut metadata = into_object(memory["metadata"].clone());
     metadata.remove("attest_level");
     // Default agent ids are omitted, because they contain the machine's name and these files get shared and
@@ -85,11 +86,13 @@ pub fn render(memory: &Value, sub_namespace: &str, links: &[(Relation, &str)]) -
             && keys.keys().all(|key| !is_memory_field(key) && key != WHITESPACE_KEY && key != "links")
     };
     let do_fit = metadata.get(OTHER_KEYS).and_then(Value::as_object).is_some_and(fit);
-    let (scope, others) = (metadata.remove("scope"), do_fit.then(|| metadata.remove(OTHER_KEYS)).flatten());
+    let scope = metadata.remove("scope");
+    let others = do_fit.then(|| metadata.remove(OTHER_KEYS)).flatten();
     front.extend(into_object(json!({ "metadata": metadata, "scope": scope.unwrap_or("private".into()), "folder_namespace": sub_namespace })));
     front.retain(|key, value| is_memory_field(key) && key != "content" && default.get(key) != Some(value));
     let content = memory["content"].as_str().unwrap_or_default();
-    let (start, end) = (content.len() - content.trim_start().len(), content.trim_end().len());
+    let start = content.len() - content.trim_start().len();
+    let end = content.trim_end().len();
     let lines = content.trim().split_inclusive('\n').enumerate();
     let in_crlf = Vec::from_iter(lines.filter(|(_, line)| line.ends_with("\r\n")).map(|(number, _)| number));
     if start > 0 || end < content.len() || !in_crlf.is_empty() {
@@ -141,7 +144,8 @@ pub fn text_of_properties(properties: &Object) -> String {
 
 /// Splits a file into its front matter, which is empty if there is none, and its body.
 pub fn split(text: &str) -> Result<(Object, String)> {
-    let (text, is_a_fence) = (text.replace("\r\n", "\n"), |line: &str| line.trim_end() == "---");
+    let text = text.replace("\r\n", "\n");
+    let is_a_fence = |line: &str| line.trim_end() == "---";
     let mut lines = text.trim_start().lines();
     Ok(match (lines.next().is_some_and(is_a_fence), lines.next().is_some_and(is_a_fence)) {
         (true, true) => (Object::new(), Vec::from_iter(lines).join("\n").trim().to_owned()),
@@ -224,7 +228,8 @@ impl Document {
     /// Converts a new file into a row for `import_keyed`. The memory becomes the page at the file's path, and
     /// also a note if the file is in a note type's folder.
     pub fn to_import_row(&self, path: &str, key: &str) -> Value {
-        let (mut row, kind) = (Value::from(self.fields.clone()), PageKind::from_path(path));
+        let mut row = Value::from(self.fields.clone());
+        let kind = PageKind::from_path(path);
         let r#type = path.rsplit('/').nth(1).and_then(NoteType::from_folder);
         let mut metadata = into_object(row["metadata"].take());
         metadata.retain(|key, _| key != Page::KEY && key != "family");
@@ -242,12 +247,15 @@ impl Document {
         if self.text("folder_namespace").is_some_and(|sub_namespace| !sub_namespace.is_empty()) {
             row["scope"] = "private".into();
         }
-        (row["key"], row["metadata"]) = (key.into(), metadata.into());
+        row["key"] = key.into();
+        row["metadata"] = metadata.into();
         row["kind"] = self.fields.get("memory_kind").cloned().unwrap_or(memory_kind);
         // Most read-only fields are dropped, because only a rebuilt memory may keep their original values.
         let is_kept =
             |key: &str| READ_ONLY_FIELDS.contains(&key) && !["created_at", "source_uri"].contains(&key);
-        row.as_object_mut().into_iter().for_each(|row| row.retain(|key, _| !is_kept(key)));
+        if let Some(row) = row.as_object_mut() {
+            row.retain(|key, _| !is_kept(key));
+        }
         row
     }
 }

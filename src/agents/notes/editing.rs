@@ -74,9 +74,10 @@ async fn remember(
     rules::content(&text.content)?;
     let title = head.title.unwrap_or_else(|| ai_memory_core::model::title_for(&text.content));
     rules::title(&title)?;
-    let (project, authorship) =
-        (project_ref.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "note_remember").await?);
-    let (author, provenance) = (ctx.caller.principal.clone(), Provenance::default());
+    let project = project_ref.resolve(&ctx)?;
+    let authorship = Authorship::verify_whole_request(&ctx, "note_remember").await?;
+    let author = ctx.caller.principal.clone();
+    let provenance = Provenance::default();
     let note = Note {
         r#type: Some(head.r#type),
         title,
@@ -101,8 +102,7 @@ async fn remember(
     let all = same_title::find_by_title(&ctx, &project.0, &note.title).await?;
     // Repeating a note after a newer one with the same title makes the repeated note the current one again.
     if let Some(own) = all.iter().skip(1).find(|memory| memory.id == id && status == Status::Known) {
-        let change =
-            MemoryChange::amend(&ctx.caller, own, ("merge", authorship), |it| it.restate(Time::now()));
+        let change = MemoryChange::amend(&ctx.caller, own, "merge", authorship, |it| it.restate(Time::now()));
         write::commit(&ctx, change).await?;
     }
     let same_title = all.into_iter().map(|memory| memory.id).filter(|other| *other != id).take(5).collect();
@@ -126,7 +126,8 @@ async fn resolve(
     With(project_ref, request): With<ProjectRef, NoteResolveRequest>,
 ) -> Result<NoteListResponse> {
     rules::text("pattern", &request.pattern, 2048)?;
-    let (project, pattern) = (project_ref.resolve(&ctx)?, request.pattern.trim().to_lowercase());
+    let project = project_ref.resolve(&ctx)?;
+    let pattern = request.pattern.trim().to_lowercase();
     let title_of = |it: &Memory| it.fields().title.to_lowercase();
     let matches = |it: &Memory| {
         (title_of(it).contains(&pattern) || (pattern.len() >= MIN_ID_CHARS && it.id.starts_with(&pattern)))
@@ -148,9 +149,12 @@ async fn resolve(
             format_args!("{} notes match; name one, or give --all:{}", found.len(), String::from_iter(some));
         return Err(Error::in_field(Code::Conflict, "pattern", problem));
     }
-    let change = |it: &Memory| match request.undo {
-        true => MemoryChange::alter(&ctx.caller, &it.id, Alteration::Restore),
-        false => keyed::archive_as_resolved(&ctx, &it.id),
+    let change = |it: &Memory| {
+        if request.undo {
+            MemoryChange::alter(&ctx.caller, &it.id, Alteration::Restore)
+        } else {
+            keyed::archive_as_resolved(&ctx, &it.id)
+        }
     };
     let done = write::commit_all(&ctx, found.iter().map(change).collect()).await?;
     let notes: Vec<NoteView> = done.into_iter().map(|it| Ok((&it?.memory).into())).collect::<Result<_>>()?;

@@ -81,7 +81,8 @@ async fn bookmarks(
     ctx: RequestContext,
     With(project_ref, request): With<ProjectRef, NoteBookmarksRequest>,
 ) -> Result<NoteBookmarksResponse> {
-    let (project, names) = (project_ref.resolve(&ctx)?, request.conversations);
+    let project = project_ref.resolve(&ctx)?;
+    let names = request.conversations;
     rules::at_most("conversations", names.len(), MAX_BOOKMARKS_PER_REQUEST)?;
     let mut names =
         BTreeMap::from_iter(names.into_iter().map(|name| (bookmark_id(&ctx, &project, &name), name)));
@@ -167,8 +168,8 @@ async fn extract(
     With(project_ref, request): With<ProjectRef, NoteExtractRequest>,
 ) -> Result<NoteExtractResponse> {
     request.validate()?;
-    let (project, authorship) =
-        (project_ref.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "note_extract").await?);
+    let project = project_ref.resolve(&ctx)?;
+    let authorship = Authorship::verify_whole_request(&ctx, "note_extract").await?;
     let assistant = Assistant::if_configured(&ctx).filter(|_| !request.no_llm);
     let findings = match &assistant {
         Some(assistant) => request.extract_by_llm(&ctx, &project, assistant).await?,
@@ -281,8 +282,8 @@ impl NoteExtractRequest {
             data: json!({ "title": self.conversation, "turns": turns, "already_noted": noted, "language": self.language }),
             request: r#"Reply as {"memories": [{"type": "decision", "title": "...", "content": "...", "reasoning": null, "alternatives": null}]}. The types: decision (a choice that was made), architecture (how the system is laid out), convention (a standing rule), todo (work that was put off) and issue (a fault with its cause and fix). Keep only what the user settled, and nothing that was only suggested, is still open or is already noted. One matter is one memory, with its details and follow-ups in it. Most conversations have none, one or two. Write in the given language, or else in the conversation's."#,
         };
-        let (Reply { memories }, at) =
-            (assistant.ask(prompt).await?, self.turns.iter().filter_map(|it| it.at).max());
+        let Reply { memories } = assistant.ask(prompt).await?;
+        let at = self.turns.iter().filter_map(|it| it.at).max();
         Ok(memories.into_iter().take(MAX_LLM_FINDINGS).map(|finding| (finding, at)).collect())
     }
 

@@ -128,8 +128,8 @@ async fn import(
     With(place, batch): With<ProjectRef, ImportKeyedRequest>,
 ) -> Result<ImportKeyedResponse> {
     rules::at_most("rows", batch.rows.len(), MAX_ROWS)?;
-    let (project, authorship) =
-        (place.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "import_keyed").await?);
+    let project = place.resolve(&ctx)?;
+    let authorship = Authorship::verify_whole_request(&ctx, "import_keyed").await?;
     let mut outcomes = Vec::new();
     for (id, outcome) in store_batch(&ctx, &project, batch, &authorship).await? {
         outcomes.push(match outcome {
@@ -160,9 +160,12 @@ pub(super) async fn store_batch(
         present.filter(|it| replace != Replace::Never && it.is_live(Time::now()) && caller.may_change(it));
     let present = HashMap::<String, Memory>::from_iter(present.map(|it| (it.id.clone(), it)));
 
-    let (mut outcomes, mut changes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut outcomes = Vec::new();
+    let mut changes = Vec::new();
+    let mut seen = HashSet::new();
     for (place, (row, id)) in rows.into_iter().zip(ids).enumerate() {
-        let (is_resolved, scope) = (row.resolved, project.scope(ctx, private));
+        let is_resolved = row.resolved;
+        let scope = project.scope(ctx, private);
         let outcome = row.into_draft(ctx, project, scope, authorship).map(|draft| {
             let (status, change) = match present.get(&id) {
                 _ if !seen.insert(id.clone()) => return Status::Known,
@@ -178,7 +181,8 @@ pub(super) async fn store_batch(
         outcomes.push((id, outcome));
     }
     let (places, changes): (Vec<_>, Vec<_>) = changes.into_iter().filter(|_| !dry_run).unzip();
-    let (is_alone, mut resolving) = (places.len() == 1, Vec::new());
+    let is_alone = places.len() == 1;
+    let mut resolving = Vec::new();
     for ((place, is_resolved), done) in places.into_iter().zip(write::commit_all(ctx, changes).await?) {
         match done {
             Ok(changed) if is_resolved => resolving.push(archive_as_resolved(ctx, &changed.memory.id)),
@@ -210,7 +214,8 @@ async fn choose_memory_ids(
     if rows.iter().all(|row| row.origin.is_none()) {
         return Ok(own);
     }
-    let (bare, mut conn) = (Vec::from_iter(rows.iter().map(|row| id_of(row, None))), ctx.read().await?);
+    let bare = Vec::from_iter(rows.iter().map(|row| id_of(row, None)));
+    let mut conn = ctx.read().await?;
     let known = revisions::origins(&mut conn, &own).await?;
     let family_of = |row: &KeyedRow| Some(row.metadata.get("family")?.as_str()?.to_owned());
     let query = memories::select().push(" AND family").in_list(rows.iter().filter_map(family_of));
@@ -219,7 +224,8 @@ async fn choose_memory_ids(
     let alike = conn.map(query, memories::decode).await?;
 
     let choose = |((row, own), bare): ((&KeyedRow, String), String)| {
-        let (family, text) = (family_of(row), row.text_digest());
+        let family = family_of(row);
+        let text = row.text_digest();
         let has_same_text = |it: &&Memory| {
             it.fields().family() == family && it.fields().metadata_text(IMPORTED_DIGEST_KEY) == Some(&text)
         };
@@ -249,7 +255,8 @@ pub(super) fn archive_as_resolved(ctx: &RequestContext, id: &str) -> MemoryChang
 }
 
 fn should_replace(old: &Memory, new: &Draft, replace: Replace) -> bool {
-    let (old, new) = (old.fields(), &new.fields);
+    let old = old.fields();
+    let new = &new.fields;
     !old.has_same_text(new)
         && (replace == Replace::Always
             || old.metadata.get(IMPORTED_DIGEST_KEY) != new.metadata.get(IMPORTED_DIGEST_KEY))
@@ -260,13 +267,14 @@ fn replace_text(
     old: &Memory,
     Draft { fields: mut new, authorship, .. }: Draft,
 ) -> MemoryChange {
-    MemoryChange::amend(&ctx.caller, old, ("reimport", authorship), |fields| {
+    MemoryChange::amend(&ctx.caller, old, "reimport", authorship, |fields| {
         fields.metadata.extend(
             [IMPORTED_DIGEST_KEY, IMPORTED_ORIGIN_KEY]
                 .into_iter()
                 .filter_map(|key| new.metadata.remove_entry(key)),
         );
-        (fields.title, fields.content) = (new.title, new.content);
+        fields.title = new.title;
+        fields.content = new.content;
         new.tags.retain(|tag| !fields.tags.contains(tag));
         fields.tags.extend(new.tags.into_iter().take(rules::MAX_TAGS.saturating_sub(fields.tags.len())));
     })

@@ -63,7 +63,8 @@ async fn mirror(
     ctx: RequestContext,
     With(project_ref, request): With<ProjectRef, MirrorRequest>,
 ) -> Result<MirrorResponse> {
-    let (project, mut conn) = (project_ref.resolve(&ctx)?, ctx.read().await?);
+    let project = project_ref.resolve(&ctx)?;
+    let mut conn = ctx.read().await?;
     if let Some(mut gone) = request.missed {
         rules::at_most("missed", gone.len(), MAX_MISSED_IDS)?;
         let origins = revisions::origins(&mut conn, &gone).await?;
@@ -82,7 +83,8 @@ async fn mirror(
     let mut links = links::incident_to(&mut conn, &ids).await?;
     links.retain(|(id, link)| *id == link.source_id && link.valid_until.is_none());
     let targets = Vec::from_iter(links.iter().map(|(_, link)| link.target_id.clone()));
-    let (targets, viewer) = (memories::load(&mut conn, &targets).await?, ctx.caller.viewer());
+    let targets = memories::load(&mut conn, &targets).await?;
+    let viewer = ctx.caller.viewer();
     let seen = HashSet::<String>::from_iter(targets.into_iter().filter(|it| viewer.sees(it)).map(|it| it.id));
     let links = links.into_iter().map(|(_, it)| Tie {
         source_id: it.source_id,

@@ -91,7 +91,8 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
 
 /// Splits a text into paragraphs, leaving out code blocks and quotations, which are not the user's own words.
 fn prose_paragraphs(text: &str) -> Vec<String> {
-    let (mut prose, mut is_code) = (String::new(), false);
+    let mut prose = String::new();
+    let mut is_code = false;
     for line in text.lines() {
         let is_a_fence = line.trim_start().starts_with("```");
         is_code ^= is_a_fence;
@@ -134,7 +135,9 @@ fn find_by_labels(sentences: &[&str]) -> Vec<Finding> {
         NoteType::Todo | NoteType::Issue => first.trim_end().ends_with(['?', '？']),
         _ => PATTERNS.hedge.is_match(first),
     };
-    found.iter_mut().for_each(|(_, said)| said.retain(|sentence| !sentence.trim().is_empty()));
+    for (_, said) in found.iter_mut() {
+        said.retain(|sentence| !sentence.trim().is_empty());
+    }
     found.retain(|(it, said)| said.first().is_some_and(|first| !is_open(*it, first)));
     found.into_iter().filter_map(|(it, said)| build_finding(it, &said)).collect()
 }
@@ -173,12 +176,13 @@ fn build_finding(r#type: NoteType, sentences: &[&str]) -> Option<Finding> {
 
 /// Capitalises the first letter, unless the first word may be an identifier in code.
 fn capitalise(text: &str) -> String {
-    match text
+    if text
         .split(' ')
         .next()
         .is_some_and(|word| word.len() > 1 && word.bytes().all(|it| it.is_ascii_lowercase()))
     {
-        true => text[..1].to_uppercase() + &text[1..],
-        false => text.to_owned(),
+        text[..1].to_uppercase() + &text[1..]
+    } else {
+        text.to_owned()
     }
 }

@@ -130,7 +130,8 @@ impl From<&Memory> for NoteView {
 /// Converts memories to note views, marking those that are superseded or have a newer note with the same
 /// title.
 pub(super) async fn load_views(ctx: &RequestContext, found: &[Memory]) -> Result<Vec<NoteView>> {
-    let (mut successors, mut views) = (supersession::successors_of(ctx, found).await?, Vec::new());
+    let mut successors = supersession::successors_of(ctx, found).await?;
+    let mut views = Vec::new();
     let outdated = same_title::outdated_ids(found.iter());
     for mut view in found.iter().map(NoteView::from) {
         view.note.has_newer_namesake = outdated.contains(&view.id);
@@ -206,7 +207,8 @@ impl NoteSearchRequest {
             kinds: Kind::VARIANTS.iter().copied().filter(|kind| *kind != Kind::Conversation).collect(),
             ..Filter::new(ctx.caller.viewer())
         };
-        let (text, mut found) = (rules::query("query", &asking.query)?, Vec::new());
+        let text = rules::query("query", &asking.query)?;
+        let mut found = Vec::new();
         for candidates in CANDIDATE_LIMITS {
             found = retrieve(ctx, RetrievalRequest::new(text, candidates), &filter).await?.found;
             let has_all = found.len() < candidates;
@@ -229,7 +231,9 @@ impl NoteSearchRequest {
         is_wanted: impl Fn(&Memory) -> bool,
     ) -> Result<(Vec<Memory>, usize)> {
         let all = select_in_project(ctx, project).push(" AND COALESCE(family, '') <> ?").bind(MINED_FAMILY);
-        let (mut pages, mut found, mut total) = (Pager::new(all, 1000), Vec::new(), 0);
+        let mut pages = Pager::new(all, 1000);
+        let mut found = Vec::new();
+        let mut total = 0;
         while let Some(mut page) = pages.next(ctx.read().await?).await? {
             page.retain(|memory| self.matches(ctx, memory) && is_wanted(memory));
             total += page.len();
@@ -273,7 +277,9 @@ async fn recall(
     ctx: RequestContext,
     With(project_ref, request): With<ProjectRef, NoteRecallRequest>,
 ) -> Result<NoteListResponse> {
-    let (query, r#type, limit) = (request.query, Vec::from_iter(request.r#type), request.limit.or(Some(10)));
+    let query = request.query;
+    let r#type = Vec::from_iter(request.r#type);
+    let limit = request.limit.or(Some(10));
     list(ctx, With(project_ref, NoteSearchRequest { query, r#type, limit, ..NoteSearchRequest::default() }))
         .await
 }

@@ -171,7 +171,8 @@ pub(crate) async fn consolidate_session(
 ) -> Result<SessionConsolidated> {
     let focus = options.instructions.as_deref().filter(|text| !text.is_empty());
     focus.iter().try_for_each(|text| rules::text("instructions", text, MAX_INSTRUCTION_BYTES))?;
-    let (assistant, observations) = (Assistant::required(ctx)?, session.observations(ctx).await?);
+    let assistant = Assistant::required(ctx)?;
+    let observations = session.observations(ctx).await?;
     let nothing = || {
         Error::not_found("a prompt or a use of a tool in that session")
             .with_context_note("observations are kept for sessions.keep_days")
@@ -199,14 +200,16 @@ pub(crate) async fn consolidate_session(
         plain.render_page(&session.label, session.label.ended_at.unwrap_or_else(Time::now))
     );
     let pages = retry_on_conflict(|| async {
-        let (mut pages, mut bundle) = (pages.clone(), Bundle::default());
+        let mut pages = pages.clone();
+        let mut bundle = Bundle::default();
         for page in pages.iter_mut().filter(|page| page.skipped.is_none()) {
             page.skipped = stage_lesson(ctx, session, page, authorship, &mut bundle).await?;
         }
         finalization::stage_session_page(
             ctx,
             session,
-            (title, body.trim_start().to_owned()),
+            title,
+            body.trim_start().to_owned(),
             authorship,
             &mut bundle,
         )
@@ -234,7 +237,8 @@ async fn stage_lesson(
     authorship: &Authorship,
     bundle: &mut Bundle,
 ) -> Result<Option<&'static str>> {
-    let (project, id) = (session.project(), Some(session.memory.id.clone()));
+    let project = session.project();
+    let id = Some(session.memory.id.clone());
     let existing = store::find_by_path(ctx, &project, &lesson.path).await?;
     let mut write = PageWrite {
         title: Some(lesson.title.clone()),
@@ -242,8 +246,10 @@ async fn stage_lesson(
         ..PageWrite::new(lesson.path.clone(), lesson.body.clone(), session.scope())
     };
     if let Some(existing) = &existing {
-        let (page, text) = (Page::from_fields(existing.fields()), &existing.fields().content);
-        (write.title, write.body) = (None, format!("{}\n\n{}", text.trim_end(), lesson.body));
+        let page = Page::from_fields(existing.fields());
+        let text = &existing.fields().content;
+        write.title = None;
+        write.body = format!("{}\n\n{}", text.trim_end(), lesson.body);
         let skip_reasons = [
             (page.pinned, "the page there is pinned"),
             (

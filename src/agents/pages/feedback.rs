@@ -83,7 +83,7 @@ async fn update_page_metadata(
 ) -> Result<PageView> {
     retry_on_conflict(|| async {
         let memory = page_ref.find(ctx, project_ref).await?;
-        let change = MemoryChange::amend(&ctx.caller, &memory, (action, Authorship::unsigned()), |fields| {
+        let change = MemoryChange::amend(&ctx.caller, &memory, action, Authorship::unsigned(), |fields| {
             let mut page = Page::from_fields(fields);
             let was_pinned = page.pinned;
             edit(&mut page);

@@ -117,7 +117,8 @@ pub(crate) async fn review_session(
     limits: &AutoImproveRequest,
     authorship: &Authorship,
 ) -> Result<AutoImproveResponse> {
-    let (assistant, observations) = (Assistant::required(ctx)?, session.observations(ctx).await?);
+    let assistant = Assistant::required(ctx)?;
+    let observations = session.observations(ctx).await?;
     let mut response = AutoImproveResponse {
         session_id: session.label.session_id.clone(),
         ..AutoImproveResponse::default()
@@ -129,7 +130,8 @@ pub(crate) async fn review_session(
         );
         return Ok(AutoImproveResponse { skipped: Some(skipped), ..response });
     }
-    let (log, project) = (consolidation::session_log(&observations), session.project());
+    let log = consolidation::session_log(&observations);
+    let project = session.project();
     let shown = related_pages(ctx, session, &log.to_string()).await?;
     let page = |it: &Memory| json!({ "path": Page::from_fields(it.fields()).path, "title": it.fields().title, "body": it.fields().content });
     let prompt = Prompt {
@@ -178,9 +180,10 @@ pub(crate) async fn review_session(
             continue;
         }
         let proposal = Record::<Proposal>::get(ctx, "id", &id).await?;
-        response.proposals.push(match ctx.app.config.sessions.require_approval {
-            true => proposals::claim_home(ctx, proposal).await?,
-            false => proposals::decide(ctx, proposal, ProposalState::Approved, authorship).await?,
+        response.proposals.push(if ctx.app.config.sessions.require_approval {
+            proposals::claim_home(ctx, proposal).await?
+        } else {
+            proposals::decide(ctx, proposal, ProposalState::Approved, authorship).await?
         });
     }
     Ok(response)
@@ -241,8 +244,8 @@ impl ProposalValidator<'_> {
     /// Sanitizes and validates a draft from the LLM. The inner error is the reason for rejecting the draft.
     async fn validate(&self, draft: &mut ProposalDraft) -> Result<Result<Proposal, String>> {
         let Self { call: ctx, session, .. } = self;
-        (draft.title, draft.body) =
-            (observation::sanitize_line(&draft.title), observation::sanitize_text(&draft.body));
+        draft.title = observation::sanitize_line(&draft.title);
+        draft.body = observation::sanitize_text(&draft.body);
         draft.evidence = draft
             .evidence
             .iter()

@@ -67,8 +67,8 @@ async fn lint(
     ctx: RequestContext,
     With(project_ref, DryRunOption { dry_run }): With<ProjectRef, DryRunOption>,
 ) -> Result<LintResponse> {
-    let (project, authorship) =
-        (project_ref.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "lint").await?);
+    let project = project_ref.resolve(&ctx)?;
+    let authorship = Authorship::verify_whole_request(&ctx, "lint").await?;
     let query = store::prefix_query(&ctx, &project.0, "")
         .push(" AND family NOT LIKE '_page:sessions/%' ORDER BY updated_at DESC LIMIT ?");
     let mut pages = ctx.read().await?.map(query.bind(MAX_PAGES), memories::decode).await?;
@@ -85,8 +85,8 @@ async fn lint(
             bullet_list("", &Vec::from_iter(findings.iter().map(line)))
         );
         retry_on_conflict(|| async {
-            let (existing, mut bundle) =
-                (store::find_by_path(&ctx, &project, REPORT_PATH).await?, Bundle::default());
+            let existing = store::find_by_path(&ctx, &project, REPORT_PATH).await?;
+            let mut bundle = Bundle::default();
             let write = PageWrite::new(REPORT_PATH.to_owned(), body.clone(), Scope::Private);
             write.stage(&ctx, &project, existing.as_ref(), &authorship, &mut bundle).await?;
             bundle.commit(&ctx).await
@@ -112,9 +112,12 @@ async fn find_problems(
 ) -> Result<Vec<LintFinding>> {
     let paths: HashMap<&String, String> = pages.iter().map(|page| (&page.id, path_of(page))).collect();
     let known: HashSet<&String> = paths.values().collect();
-    let (mut findings, mut first_with) = (Vec::new(), HashMap::new());
+    let mut findings = Vec::new();
+    let mut first_with = HashMap::new();
     for memory in pages {
-        let (fields, page, path) = (memory.fields(), Page::from_fields(memory.fields()), &paths[&memory.id]);
+        let fields = memory.fields();
+        let page = Page::from_fields(memory.fields());
+        let path = &paths[&memory.id];
         let mut note = |problem, detail| findings.push(LintFinding { path: path.clone(), problem, detail });
         match page.signal {
             Some(Signal::Stale) => note(LintProblem::Stale, page.reason.unwrap_or_default()),
@@ -129,11 +132,9 @@ async fn find_problems(
         let marks = [("path", path), ("title", &fields.title), ("text", &fields.content)];
         let earlier = marks
             .map(|(what, text)| *first_with.entry((what, text.trim().to_lowercase())).or_insert(&memory.id));
-        earlier
-            .into_iter()
-            .find(|id| **id != memory.id)
-            .into_iter()
-            .for_each(|id| note(LintProblem::Duplicate, paths[id].clone()));
+        if let Some(id) = earlier.into_iter().find(|id| **id != memory.id) {
+            note(LintProblem::Duplicate, paths[id].clone());
+        }
     }
     let ids = Vec::from_iter(pages.iter().map(|page| page.id.clone()));
     for (id, link) in links::incident_to(&mut ctx.read().await?, &ids).await? {

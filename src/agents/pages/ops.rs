@@ -70,7 +70,8 @@ pub(crate) struct PageView {
 
 impl From<&Memory> for PageView {
     fn from(memory: &Memory) -> Self {
-        let (fields, page) = (memory.fields(), Page::from_fields(memory.fields()));
+        let fields = memory.fields();
+        let page = Page::from_fields(memory.fields());
         Self {
             head: memory.into(),
             page_id: version_of(memory),
@@ -143,7 +144,8 @@ async fn write(
     ctx: RequestContext,
     With(place, input): With<ProjectRef, WritePageRequest>,
 ) -> Result<PageView> {
-    let (project, path) = (place.resolve(&ctx)?, normalize_path("path", &input.path)?);
+    let project = place.resolve(&ctx)?;
+    let path = normalize_path("path", &input.path)?;
     let authorship = Authorship::verify_composed(&ctx, "write_page").await?;
     let refusal = |field, problem: &str| Ok(Err(Error::in_field(Code::Conflict, field, problem)));
     // A failed precondition is returned as the inner error, so that it is not retried. The outer error may be

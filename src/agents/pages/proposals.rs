@@ -103,7 +103,8 @@ pub(crate) struct ProposalView {
 
 impl From<Record<Proposal>> for ProposalView {
     fn from(proposal: Record<Proposal>) -> Self {
-        let (project, fields) = (proposal.project().0, proposal.memory.state.fields);
+        let project = proposal.project().0;
+        let fields = proposal.memory.state.fields;
         let created_at = fields.created_at.instant;
         Self {
             id: proposal.memory.id,
@@ -193,7 +194,8 @@ async fn load_target_page(
 async fn get(ctx: RequestContext, ProposalRef { id }: ProposalRef) -> Result<ProposalGetResponse> {
     let proposal = Record::<Proposal>::get(&ctx, "id", &id).await?;
     let (existing, conflict) = load_target_page(&ctx, &proposal).await?;
-    let (current_body, path) = (existing.map(|page| page.state.fields.content), &proposal.label.path);
+    let current_body = existing.map(|page| page.state.fields.content);
+    let path = &proposal.label.path;
     let diff = ai_memory_core::model::unified_diff(
         path,
         current_body.as_deref().unwrap_or_default(),
@@ -224,14 +226,16 @@ pub(crate) async fn decide(
     state: ProposalState,
     authorship: &Authorship,
 ) -> Result<ProposalView> {
-    let ((existing, conflict), mut bundle) = (load_target_page(ctx, &proposal).await?, Bundle::default());
+    let (existing, conflict) = load_target_page(ctx, &proposal).await?;
+    let mut bundle = Bundle::default();
     if let Some(why) = conflict
         .filter(|_| state == ProposalState::Approved || proposal.label.state != ProposalState::Pending)
     {
         return Err(Error::conflict(format!("the proposal cannot be {state}: {why}")));
     }
     if state == ProposalState::Approved {
-        let (fields, path) = (proposal.memory.fields(), proposal.label.path.clone());
+        let fields = proposal.memory.fields();
+        let path = proposal.label.path.clone();
         let write = PageWrite {
             title: Some(fields.title.clone()),
             ..PageWrite::new(path, fields.content.clone(), proposal.scope())

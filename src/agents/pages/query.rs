@@ -173,8 +173,8 @@ async fn search_project(
     let asking =
         HookQuery { query: request.query.clone(), namespace: namespace.clone(), limit: request.limit };
     let asking = asking.run_pre_hooks(ctx, HookEvent::PreRecall).await?;
-    let (as_of, limit) =
-        (request.as_of.filter(|time| *time < Time::now()), asking.limit.unwrap_or(10).min(MAX_RESULTS));
+    let as_of = request.as_of.filter(|time| *time < Time::now());
+    let limit = asking.limit.unwrap_or(10).min(MAX_RESULTS);
     let is_of_the_project = request.scopes.is_empty() && asking.namespace == namespace;
     let filter = Filter {
         project: namespace.clone().filter(|_| is_of_the_project),
@@ -230,7 +230,8 @@ async fn collapse_sessions(
         |page: &Memory| filter.viewer.sees(page) && filter.as_of.is_none_or(|time| page.updated_at <= time);
     let mut pages: HashMap<String, Memory> =
         pages.filter(is_shown).map(|page| (page.id.clone(), page)).collect();
-    let (mut ids, mut seen_ids) = (group_ids.into_iter(), HashSet::new());
+    let mut ids = group_ids.into_iter();
+    let mut seen_ids = HashSet::new();
     candidates.retain_mut(|candidate| {
         let id = ids.next().unwrap_or_default();
         if let Some(page) = pages.remove(&id) {
@@ -253,7 +254,8 @@ async fn search_old_revisions(
     let request =
         Vec::from_iter(filter.namespace.iter().chain(&filter.project).chain(&filter.other_namespaces));
     let pages = if request.is_empty() { pages } else { pages.and_in_unindexed("namespace", request) };
-    let (mut conn, mut rows) = (ctx.read().await?, Vec::new());
+    let mut conn = ctx.read().await?;
+    let mut rows = Vec::new();
     for page in conn
         .map(
             pages.push(" ORDER BY updated_at DESC LIMIT ?").bind(MAX_PAGES_IN_HISTORY_SEARCH),
@@ -263,7 +265,8 @@ async fn search_old_revisions(
     {
         let mut texts = HashSet::from([page.fields().content.clone()]);
         for past in revisions::page(&mut conn, &page.id, MAX_TEXTS_PER_PAGE, 0).await? {
-            let (state, updated_at) = (past.revision.state, past.revision.stamp);
+            let state = past.revision.state;
+            let updated_at = past.revision.stamp;
             if filter.as_of.is_none_or(|time| updated_at <= time)
                 && texts.insert(state.fields.content.clone())
             {

@@ -97,10 +97,8 @@ fn sweep_action(ctx: &RequestContext, memory: &Memory, now: Time) -> Option<Alte
 async fn sweep(ctx: &RequestContext, project: Option<Project>, dry_run: bool) -> Result<ForgetSweepResponse> {
     let query = ctx.caller.viewer().restrict(memories::of_families(memories::select(), PAGE_FAMILY_PREFIX));
     let query = query.and_if("(namespace || '') = ?", project.map(|project| project.0));
-    let (mut pages, mut response) = (
-        memories::Pager::for_selective_query(query, ROWS_PER_COMMIT),
-        ForgetSweepResponse { dry_run, ..ForgetSweepResponse::default() },
-    );
+    let mut pages = memories::Pager::for_selective_query(query, ROWS_PER_COMMIT);
+    let mut response = ForgetSweepResponse { dry_run, ..ForgetSweepResponse::default() };
     while let Some(rows) = pages.next(ctx.read().await?).await? {
         let now = Time::now();
         let (mut affected, changes): (Vec<_>, Vec<_>) = rows
@@ -120,8 +118,8 @@ async fn sweep(ctx: &RequestContext, project: Option<Project>, dry_run: bool) ->
                 .collect();
         }
         let archived = affected.iter().filter(|it| it.is_live(now)).count();
-        (response.archived, response.purged) =
-            (response.archived + archived, response.purged + affected.len() - archived);
+        response.archived += archived;
+        response.purged = response.purged + affected.len() - archived;
         response.pages.extend(affected.into_iter().take(MAX_LISTED - response.pages.len()).map(Into::into));
     }
     Ok(response)

@@ -152,7 +152,8 @@ impl PageWrite {
         authorship: &Authorship,
         bundle: &mut Bundle,
     ) -> Result<usize> {
-        let (kind, old) = (PageKind::from_path(&self.path), existing.map(Memory::fields));
+        let kind = PageKind::from_path(&self.path);
+        let old = existing.map(Memory::fields);
         rules::text("body", &self.body, rules::MAX_CONTENT_BYTES)?;
         let heading =
             self.body.lines().find(|line| !line.trim().is_empty()).and_then(|line| line.strip_prefix("# "));
@@ -165,15 +166,17 @@ impl PageWrite {
         if old.is_none_or(|old| old.content != self.body) {
             // Feedback that the old text was stale or wrong does not apply to the new text.
             if page.is_stale_or_wrong() {
-                (page.salience, page.signal, page.reason) = (None, None::<Signal>, None);
+                page.salience = None;
+                page.signal = None::<Signal>;
+                page.reason = None;
             }
             page.written_at = Some(Time::now());
         }
         page.path = Some(self.path.clone());
         page.tier = self.tier.or(page.tier).or(Some(kind.default_tier()));
         page.pinned = kind == PageKind::Slot || self.pinned.unwrap_or(page.pinned);
-        (page.entities, page.session) =
-            (self.entities.unwrap_or(page.entities), self.session.or(page.session));
+        page.entities = self.entities.unwrap_or(page.entities);
+        page.session = self.session.or(page.session);
         rules::at_most("entities", page.entities.len(), rules::MAX_TAGS)?;
         page.entities.iter().try_for_each(|name| rules::short_text("entities", name))?;
         let write = json!({
@@ -196,10 +199,13 @@ impl PageWrite {
                 bundle.changes.push(MemoryChange::amend(
                     &ctx.caller,
                     existing,
-                    ("rewrite", authorship.clone()),
+                    "rewrite",
+                    authorship.clone(),
                     |fields| {
                         let Fields { title, content, tags, .. } = draft.fields;
-                        (fields.title, fields.content, fields.tags) = (title, content, tags);
+                        fields.title = title;
+                        fields.content = content;
+                        fields.tags = tags;
                         fields.expires_at = self.expires_at.or(fields.expires_at);
                         if page.pinned != Page::from_fields(fields).pinned {
                             fields.priority = priority_of(&page, fields);
@@ -283,7 +289,8 @@ pub struct PageHead {
 
 impl From<&Memory> for PageHead {
     fn from(memory: &Memory) -> Self {
-        let (fields, page) = (memory.fields(), Page::from_fields(memory.fields()));
+        let fields = memory.fields();
+        let page = Page::from_fields(memory.fields());
         Self {
             id: memory.id.clone(),
             project: Project::from_namespace(&fields.namespace).0,

@@ -105,11 +105,12 @@ async fn briefing(
     ctx: RequestContext,
     With(With(project_ref, here), limits): BriefingRequest,
 ) -> Result<BriefingResponse> {
-    let (project, here) = (project_ref.resolve(&ctx)?, here.validated()?);
+    let project = project_ref.resolve(&ctx)?;
+    let here = here.validated()?;
     let waiting = HandoffAcceptRequest::default().open_handoffs(&ctx, &project, &here).await?;
     let handoff = waiting.into_iter().next().map(Into::into);
-    let activity = RecentActivity::load(&ctx, (&project, &here), handoff, None).await?;
-    compose(&ctx, project, (&limits, usize::MAX), activity).await
+    let activity = RecentActivity::load(&ctx, &project, &here, handoff, None).await?;
+    compose(&ctx, project, &limits, usize::MAX, activity).await
 }
 
 async fn begin_session(
@@ -119,7 +120,9 @@ async fn begin_session(
         With<AgentSessionId, SessionBeginRequest>,
     >,
 ) -> Result<BriefingResponse> {
-    let (project, here, id) = (project_ref.resolve(&ctx)?, here.validated()?, name.record_id(&ctx.caller)?);
+    let project = project_ref.resolve(&ctx)?;
+    let here = here.validated()?;
+    let id = name.record_id(&ctx.caller)?;
     let has_room = limits.budget_tokens.is_none_or(|tokens| tokens >= MIN_TOKENS);
     rules::require(has_room, "budget_tokens", format_args!("must be at least {MIN_TOKENS}"))?;
     start.workstream_id.iter().try_for_each(|id| rules::memory_id("workstream_id", id))?;
@@ -129,18 +132,18 @@ async fn begin_session(
         // A refused write or an unreachable site must not cost the session its whole briefing, so failures to
         // end idle sessions or accept a handoff are only logged.
         let warn = |error: Error| tracing::warn!("a session starts without its handoff: {error}");
-        finalization::end_idle_sessions(&ctx, &project, (&here, &id), &authorship).await.unwrap_or_else(warn);
+        finalization::end_idle_sessions(&ctx, &project, &here, &id, &authorship).await.unwrap_or_else(warn);
         let handoff = HandoffAcceptRequest::from(&name)
             .accept(&ctx, &project, &here)
             .await
             .map_err(warn)
             .unwrap_or_default();
-        activity = RecentActivity::load(&ctx, (&project, &here), handoff, Some(id)).await?;
+        activity = RecentActivity::load(&ctx, &project, &here, handoff, Some(id)).await?;
         if let Some(workstream) = &start.workstream_id {
             activity.ledger = workstreams::unseen_entries(&ctx, workstream, &name).await?;
         }
     }
-    compose(&ctx, project, (&limits, MAX_HOOK_OUTPUT_BYTES), activity).await
+    compose(&ctx, project, &limits, MAX_HOOK_OUTPUT_BYTES, activity).await
 }
 
 /// The part of a briefing that covers recent work, as opposed to the project's stored knowledge.
@@ -156,7 +159,8 @@ struct RecentActivity {
 impl RecentActivity {
     async fn load(
         ctx: &RequestContext,
-        (project, here): (&Project, &Whereabouts),
+        project: &Project,
+        here: &Whereabouts,
         handoff: Option<HandoffView>,
         starting_session: Option<String>,
     ) -> Result<Self> {
@@ -175,10 +179,12 @@ impl RecentActivity {
 async fn compose(
     ctx: &RequestContext,
     project: Project,
-    (limits, max_bytes): (&BriefingLimits, usize),
+    limits: &BriefingLimits,
+    max_bytes: usize,
     RecentActivity { handoff, work_context, ledger, starting_session }: RecentActivity,
 ) -> Result<BriefingResponse> {
-    let (tokens, frame) = (limits.budget_tokens.unwrap_or(DEFAULT_TOKENS).min(MAX_TOKENS), fence::wrap(""));
+    let tokens = limits.budget_tokens.unwrap_or(DEFAULT_TOKENS).min(MAX_TOKENS);
+    let frame = fence::wrap("");
     let mut output = BudgetedText::new(
         tokens.saturating_sub(estimated_tokens(&frame)),
         max_bytes.min(8 * tokens).saturating_sub(frame.len()),
@@ -189,7 +195,7 @@ async fn compose(
     let outdated = same_title::outdated_ids(chosen.iter().map(|(memory, _)| memory));
     let is_by_outsider = outsider_check(ctx, &project);
     let title = |memory: &Memory| {
-        let source = is_an_outsiders(memory)
+        let source = is_by_outsider(memory)
             .then(|| format!(" [by {}, who is not in this project]", memory.state.owner));
         let superseded_by = successors.get(&memory.id).map_or(&[][..], Vec::as_slice);
         one_line(&memory.fields().title, EXCERPT_BYTES)
@@ -225,10 +231,12 @@ async fn compose(
         output.add(&full_entry(if page.pinned { "Pinned" } else { "Rule" }, memory), 0.4);
     }
     let excerpt = |(memory, page): &(Memory, Page)| {
-        let (fields, name) = (memory.fields(), page.path.as_deref().unwrap_or(&memory.id));
-        match fields.title == fields.content.trim() {
-            true => format!("{} ({name})", title(memory)),
-            false => format!("{} ({name}): {}", title(memory), one_line(&fields.content, EXCERPT_BYTES)),
+        let fields = memory.fields();
+        let name = page.path.as_deref().unwrap_or(&memory.id);
+        if fields.title == fields.content.trim() {
+            format!("{} ({name})", title(memory))
+        } else {
+            format!("{} ({name}): {}", title(memory), one_line(&fields.content, EXCERPT_BYTES))
         }
     };
     let mut sessions = Record::<Session>::newest(ctx, &project, Some(ENDED), 4 * RECENT_SESSIONS).await?;
@@ -240,8 +248,8 @@ async fn compose(
             !work_context.contains(&it.page_path()) && Some(&it.memory.id) != starting_session.as_ref()
         })
         .filter_map(|it| {
-            let (when, goal) =
-                (format_minute(it.label.ended_at?), one_line(it.label.goal.as_ref()?, EXCERPT_BYTES / 2));
+            let when = format_minute(it.label.ended_at?);
+            let goal = one_line(it.label.goal.as_ref()?, EXCERPT_BYTES / 2);
             Some(format!("{when}, {}: {goal} ({})", it.label.agent, it.page_path()))
         });
     for (heading, items) in [
@@ -269,8 +277,8 @@ async fn compose(
 /// Returns a test for whether a memory's author is outside the project. Anyone may write in `global`, so an
 /// outsider's rule or pinned page must count only as an ordinary memory.
 fn outsider_check(ctx: &RequestContext, project: &Project) -> impl Fn(&Memory) -> bool + use<> {
-    let (has_members, project) =
-        (ctx.caller.acl.projects_containing(&project.0).next().is_some(), project.0.clone());
+    let has_members = ctx.caller.acl.projects_containing(&project.0).next().is_some();
+    let project = project.0.clone();
     let authority = ctx.caller.viewer().authority.filter(|_| has_members);
     move |it| {
         authority.as_ref().is_some_and(|rule| !rule.is_trusted(&Audience::from_memory(it), Some(&project)))
@@ -285,14 +293,15 @@ async fn select_memories(
     limit: usize,
 ) -> Result<Vec<(Memory, Page)>> {
     let is_by_outsider = &outsider_check(ctx, project);
-    let (mut own, mut inherited) =
-        (select_memories_in(ctx, &project.0, limit, is_by_outsider).await?, Vec::new());
+    let mut own = select_memories_in(ctx, &project.0, limit, is_by_outsider).await?;
+    let mut inherited = Vec::new();
     for namespace in inherited_namespaces(&project.0) {
         inherited.extend(select_memories_in(ctx, namespace, limit, is_by_outsider).await?);
     }
-    for (memory, page) in inherited.iter_mut().filter(|(memory, _)| is_an_outsiders(memory)) {
+    for (memory, page) in inherited.iter_mut().filter(|(memory, _)| is_by_outsider(memory)) {
         let fields = &mut memory.state.fields;
-        (fields.priority, fields.memory_kind) = (fields.priority.min(DEFAULT_PRIORITY), Kind::Observation);
+        fields.priority = fields.priority.min(DEFAULT_PRIORITY);
+        fields.memory_kind = Kind::Observation;
         *page = Page::default();
     }
     inherited.sort_by_key(|(memory, _)| std::cmp::Reverse(memory.fields().priority));
@@ -315,7 +324,8 @@ async fn select_memories_in(
     let mut found = load_in_list_order(ctx, query, limit + EXTRA_CANDIDATES, 0).await?;
     found.sort_by_cached_key(comes_last);
     let is_notable = |memory: &Memory| {
-        let (fields, page) = (memory.fields(), Page::from_fields(memory.fields()));
+        let fields = memory.fields();
+        let page = Page::from_fields(memory.fields());
         let is_of_interest = match page.kind(fields) {
             PageKind::Slot => false,
             _ => page.pinned || page.authority(fields) >= 0.9,

@@ -46,8 +46,9 @@ pub(super) async fn hidden_sessions<'a>(
 ) -> Result<HashSet<String>> {
     let sessions = HashSet::<&String>::from_iter(sessions);
     let page_of = |session: &String| session::page_id(ctx.caller.tenant, session);
-    let (pages, viewer, mut conn) =
-        (Vec::from_iter(sessions.iter().copied().map(page_of)), ctx.caller.viewer(), ctx.read().await?);
+    let pages = Vec::from_iter(sessions.iter().copied().map(page_of));
+    let viewer = ctx.caller.viewer();
+    let mut conn = ctx.read().await?;
     let mut made = revisions::origins(&mut conn, &pages).await?;
     for page in memories::load(&mut conn, &pages).await? {
         if viewer.sees(&page) && page.is_live(Time::now()) {
@@ -95,14 +96,14 @@ async fn delete(
 /// session's record. That record goes last, so that an interrupted erasure can be requested again.
 pub(crate) async fn erase(ctx: &RequestContext, session: &Record<Session>) -> Result<usize> {
     let erasure = |memory: &Memory| MemoryChange::alter(&ctx.caller, &memory.id, Alteration::Delete);
-    let (id, owned) =
-        (&session.memory.id, memories::select().push(" AND owner = ?").bind(&session.memory.state.owner));
+    let id = &session.memory.id;
+    let owned = memories::select().push(" AND owner = ?").bind(&session.memory.state.owner);
     let handoffs = memories::state_contains(
         Record::<Handoff>::project_query(owned.clone(), &session.project(), None),
         &format!("\"session\":\"{id}\""),
     );
-    let (page, mut count) =
-        (memories::select().push(" AND id = ?").bind(session::page_id(ctx.caller.tenant, id)), 0);
+    let page = memories::select().push(" AND id = ?").bind(session::page_id(ctx.caller.tenant, id));
+    let mut count = 0;
     for query in [page, handoffs, Record::<ObservationLabel>::bucket_query(owned, id)] {
         let mut pages = memories::Pager::new(query, ROWS_PER_COMMIT);
         while let Some(rows) = pages.next(ctx.read().await?).await? {

@@ -61,8 +61,8 @@ async fn finalize(
     ctx: RequestContext,
     With(project_ref, With(session_ref, filter)): With<ProjectRef, With<SessionRef, AgentFilter>>,
 ) -> Result<FinalizeSessionResponse> {
-    let (project, authorship) =
-        (project_ref.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "finalize_session").await?);
+    let project = project_ref.resolve(&ctx)?;
+    let authorship = Authorship::verify_whole_request(&ctx, "finalize_session").await?;
     let fits = |session: &Record<Session>| {
         ctx.caller.counts_as_own(&session.memory)
             && filter.agent.iter().all(|agent| session::agent_matches(&session.label.agent, agent))
@@ -79,7 +79,8 @@ async fn finalize(
 pub(super) async fn end_idle_sessions(
     ctx: &RequestContext,
     project: &Project,
-    (here, starting): (&Whereabouts, &str),
+    here: &Whereabouts,
+    starting: &str,
     authorship: &Authorship,
 ) -> Result<()> {
     let mut open = Record::<Session>::newest(ctx, project, Some(OPEN), MAX_OPEN_SCANNED).await?;
@@ -88,8 +89,8 @@ pub(super) async fn end_idle_sessions(
             && ctx.caller.counts_as_own(&it.memory)
             && it.label.whereabouts.contains(here)
     });
-    let (idle_since, mut left) =
-        (Time::now().plus_seconds(-i64::from(ctx.app.config.sessions.idle_secs)), MAX_IDLE_SESSIONS_ENDED);
+    let idle_since = Time::now().plus_seconds(-i64::from(ctx.app.config.sessions.idle_secs));
+    let mut left = MAX_IDLE_SESSIONS_ENDED;
     for session in open {
         let last = Record::<ObservationLabel>::last_in_bucket(ctx, &session.memory.id, 1).await?.pop();
         let last_at = last.map_or(session.label.started_at, |observation| observation.label.at);
@@ -109,7 +110,8 @@ pub(super) async fn end_session(
     at: Time,
     authorship: &Authorship,
 ) -> Result<FinalizeSessionResponse> {
-    let (observations, mut bundle) = (session.observations(ctx).await?, Bundle::default());
+    let observations = session.observations(ctx).await?;
+    let mut bundle = Bundle::default();
     let content_ids =
         Vec::from_iter(observations.iter().filter(|it| it.has_content()).map(|it| it.memory.id.as_str()));
     let content_digest = record::derive_id(ctx.caller.tenant, "extent", &content_ids);
@@ -117,9 +119,10 @@ pub(super) async fn end_session(
     let summary = Summary::from_observations(&label, &observations)
         .filter(|_| label.summarised.as_ref() != Some(&content_digest));
     if let Some(summary) = &summary {
-        (label.summarised, label.goal) = (Some(content_digest), summary.goal.clone());
+        label.summarised = Some(content_digest);
+        label.goal = summary.goal.clone();
         let title = &summary.goal.as_deref().map_or(session.memory.fields().title.clone(), title_for);
-        stage_session_page(ctx, session, (title, summary.render_page(&label, at)), authorship, &mut bundle)
+        stage_session_page(ctx, session, title, summary.render_page(&label, at), authorship, &mut bundle)
             .await?;
         handoffs::expire_for_session(ctx, session, &mut bundle).await?;
         let handoff = Handoff {
@@ -140,7 +143,9 @@ pub(super) async fn end_session(
         let id = record::derive_id(ctx.caller.tenant, Handoff::KIND, &[&session.memory.revision]);
         handoffs::stage_handoff(
             ctx,
-            (id.clone(), &session.project(), session.scope()),
+            id.clone(),
+            &session.project(),
+            session.scope(),
             (&summary.render_handoff(), handoff),
             authorship,
             &mut bundle,
@@ -163,14 +168,15 @@ pub(super) async fn end_session(
 pub(crate) async fn stage_session_page(
     ctx: &RequestContext,
     session: &Record<Session>,
-    (title, body): (&str, String),
+    title: &str,
+    body: String,
     authorship: &Authorship,
     bundle: &mut Bundle,
 ) -> Result<()> {
     let id = [session::page_id(ctx.caller.tenant, &session.memory.id)];
     let mut conn = ctx.read().await?;
-    let (existing, was_made) =
-        (memories::load(&mut conn, &id).await?.pop(), !revisions::origins(&mut conn, &id).await?.is_empty());
+    let existing = memories::load(&mut conn, &id).await?.pop();
+    let was_made = !revisions::origins(&mut conn, &id).await?.is_empty();
     drop(conn);
     if existing.is_none() && was_made {
         return Ok(());
@@ -185,5 +191,6 @@ pub(crate) async fn stage_session_page(
             session.scope(),
         )
     };
-    write.stage(ctx, &session.project(), existing.as_ref(), authorship, bundle).await.map(drop)
+    write.stage(ctx, &session.project(), existing.as_ref(), authorship, bundle).await?;
+    Ok(())
 }

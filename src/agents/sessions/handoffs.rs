@@ -140,8 +140,9 @@ pub struct HandoffView {
 
 impl From<Record<Handoff>> for HandoffView {
     fn from(handoff: Record<Handoff>) -> Self {
-        let (project, shared, state) =
-            (handoff.project().0, handoff.scope() != Scope::Private, handoff.memory.state);
+        let project = handoff.project().0;
+        let shared = handoff.scope() != Scope::Private;
+        let state = handoff.memory.state;
         Self {
             id: handoff.memory.id,
             project,
@@ -156,7 +157,9 @@ impl From<Record<Handoff>> for HandoffView {
 
 pub(super) fn stage_handoff(
     ctx: &RequestContext,
-    (id, project, scope): (String, &Project, Scope),
+    id: String,
+    project: &Project,
+    scope: Scope,
     (content, label): (&str, Handoff),
     authorship: &Authorship,
     bundle: &mut Bundle,
@@ -182,9 +185,9 @@ pub(super) async fn expire_for_session(
     bundle: &mut Bundle,
 ) -> Result<()> {
     let left = Record::<Handoff>::load(ctx, session.label.handoff_id.as_slice()).await?;
-    left.iter()
-        .filter(|it| it.label.state == HandoffState::Open)
-        .for_each(|it| stage_expiry(ctx, it, bundle));
+    for it in left.iter().filter(|it| it.label.state == HandoffState::Open) {
+        stage_expiry(ctx, it, bundle);
+    }
     Ok(())
 }
 
@@ -236,8 +239,8 @@ async fn begin(
     }
     let to_agent = to_agent.filter(|name| !name.is_empty());
     to_agent.iter().try_for_each(|name| rules::tenant_name("to_agent", name))?;
-    let (project, authorship) =
-        (project_ref.resolve(&ctx)?, Authorship::verify_composed(&ctx, "handoff_begin").await?);
+    let project = project_ref.resolve(&ctx)?;
+    let authorship = Authorship::verify_composed(&ctx, "handoff_begin").await?;
     let handoff = Handoff {
         state: HandoffState::Open,
         from_agent: ctx.caller.agent.clone(),
@@ -253,9 +256,10 @@ async fn begin(
         written_at: Time::now(),
         accepted: None,
     };
-    let (id, scope, mut bundle) =
-        (uuid::Uuid::new_v4().to_string(), project.scope(&ctx, shared == Some(false)), Bundle::default());
-    stage_handoff(&ctx, (id, &project, scope), (&summary, handoff), &authorship, &mut bundle)?;
+    let id = uuid::Uuid::new_v4().to_string();
+    let scope = project.scope(&ctx, shared == Some(false));
+    let mut bundle = Bundle::default();
+    stage_handoff(&ctx, id, &project, scope, (&summary, handoff), &authorship, &mut bundle)?;
     commit_handoff(bundle, &ctx).await
 }
 
@@ -358,8 +362,11 @@ impl HandoffAcceptRequest {
             waiting.retain(|it| is_outdated(it) && ctx.caller.may_change(&it.memory));
             let mut bundle = Bundle::default();
             bundle.homes.push(home_key(&chosen.memory.id));
-            waiting.iter().for_each(|outdated| stage_expiry(ctx, outdated, &mut bundle));
-            let (agent, session_id) = (self.agent.clone(), self.session_id.clone());
+            for outdated in waiting.iter() {
+                stage_expiry(ctx, outdated, &mut bundle);
+            }
+            let agent = self.agent.clone();
+            let session_id = self.session_id.clone();
             let accepted =
                 Some(Acceptance { by: ctx.caller.principal.clone(), at: Time::now(), agent, session_id });
             let label = Handoff { state: HandoffState::Accepted, accepted, ..chosen.label.clone() };
@@ -407,7 +414,8 @@ async fn accept(
     ctx: RequestContext,
     With(With(project_ref, here), mut request): With<With<ProjectRef, Whereabouts>, HandoffAcceptRequest>,
 ) -> Result<HandoffAcceptResponse> {
-    let (project, here) = (project_ref.resolve(&ctx)?, here.validated()?);
+    let project = project_ref.resolve(&ctx)?;
+    let here = here.validated()?;
     request.handoff_id.take_if(|id| id.is_empty());
     for (field, name) in [("agent", &request.agent), ("session_id", &request.session_id)] {
         name.iter().try_for_each(|name| rules::short_text(field, name))?;

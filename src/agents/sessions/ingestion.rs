@@ -59,15 +59,17 @@ async fn observe(
     ctx: RequestContext,
     With(With(project_ref, whereabouts), With(name, With(batch, sharing))): ObserveRequest,
 ) -> Result<ObserveResponse> {
-    let (project, id, count) =
-        (project_ref.resolve(&ctx)?, name.record_id(&ctx.caller)?, batch.observations.len());
+    let project = project_ref.resolve(&ctx)?;
+    let id = name.record_id(&ctx.caller)?;
+    let count = batch.observations.len();
     rules::require(
         (1..=MAX_OBSERVATIONS_PER_REQUEST).contains(&count),
         "observations",
         format_args!("takes from 1 to {MAX_OBSERVATIONS_PER_REQUEST}"),
     )?;
     batch.observations.iter().try_for_each(|it| rules::short_text("observations.key", &it.key))?;
-    let (authorship, now) = (Authorship::verify_whole_request(&ctx, "observe").await?, Time::now());
+    let authorship = Authorship::verify_whole_request(&ctx, "observe").await?;
+    let now = Time::now();
     let dated = |it: Observation| (it.at.unwrap_or(now), it.sanitized());
     let observations = Vec::from_iter(batch.observations.into_iter().map(dated));
     let label = Session {
@@ -111,7 +113,7 @@ async fn observe(
             || (it.text.is_empty() && it.tool.is_none())
     };
     let draft =
-        |(at, it): &(Time, Observation)| observation_draft(&ctx, (&session, &project), *at, it, &authorship);
+        |(at, it): &(Time, Observation)| observation_draft(&ctx, &session, &project, *at, it, &authorship);
     let stored =
         store_once(&ctx, observations.iter().filter(may_store).map(draft).collect::<Result<_>>()?).await?;
     // This runs even if every observation was a duplicate, because the first delivery may have been
@@ -122,7 +124,8 @@ async fn observe(
 
 fn observation_draft(
     ctx: &RequestContext,
-    (session, project): (&Record<Session>, &Project),
+    session: &Record<Session>,
+    project: &Project,
     at: Time,
     observation: &Observation,
     authorship: &Authorship,

@@ -74,8 +74,8 @@ struct SessionView {
 
 impl From<Record<Session>> for SessionView {
     fn from(session: Record<Session>) -> Self {
-        let (project, path) =
-            (session.project().0, session.label.handoff_id.as_ref().map(|_| session.page_path()));
+        let project = session.project().0;
+        let path = session.label.handoff_id.as_ref().map(|_| session.page_path());
         let Session { session_id, agent, whereabouts, started_at, ended_at, goal, .. } = session.label;
         let owner = session.memory.state.owner;
         Self { session_id, agent, owner, project, cwd: whereabouts.cwd, started_at, ended_at, goal, path }
@@ -123,8 +123,8 @@ async fn get(
 ) -> Result<SessionGetResponse> {
     let session = session_ref.find(&ctx, &project_ref.resolve(&ctx)?, ENDED, |_| true).await?;
     let show = |observation: Record<ObservationLabel>| {
-        let (text, ObservationLabel { kind, at, tool, .. }) =
-            (observation.text().to_owned(), observation.label);
+        let text = observation.text().to_owned();
+        let ObservationLabel { kind, at, tool, .. } = observation.label;
         StoredObservation { id: observation.memory.id, kind, at, text, tool }
     };
     let observations = session.observations(&ctx).await?.into_iter().map(show).collect();

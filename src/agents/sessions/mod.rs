@@ -76,11 +76,12 @@ pub async fn review_ended_sessions(app: &Arc<App>) -> Result<()> {
 }
 
 async fn review_sessions(app: &Arc<App>, tenant: TenantId, ids: &[String]) -> Result<()> {
-    let (settings, mut outcome) = (&app.config.sessions, Ok(()));
+    let settings = &app.config.sessions;
+    let mut outcome = Ok(());
     let curator = RequestContext::for_curator(app, tenant).await?;
     for session in Record::<Session>::load(&curator, ids).await? {
-        let (mut ctx, authorship) =
-            (curator.on_behalf_of(&session.memory.state.owner), Authorship::unsigned());
+        let mut ctx = curator.on_behalf_of(&session.memory.state.owner);
+        let authorship = Authorship::unsigned();
         ctx.caller = ctx.caller.without_admin_view();
         if settings.consolidate {
             let options = consolidation::ConsolidateSessionOptions::default();

@@ -71,7 +71,8 @@ impl Observation {
             truncate_middle(&redacted(&self.text), MAX_EXCERPT_BYTES)
         };
         if let Some(ToolUse { name, input, files, plan, .. }) = &mut self.tool {
-            (*name, *input) = (one_line(&redacted(name), MAX_NAME_BYTES), sanitize_line(input));
+            *name = one_line(&redacted(name), MAX_NAME_BYTES);
+            *input = sanitize_line(input);
             for list in plan.iter_mut().chain([files]) {
                 *list = sanitize_lines(list);
             }

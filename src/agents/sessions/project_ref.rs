@@ -48,7 +48,8 @@ impl Project {
             format_args!("must not end in `{SESSION_NAMESPACE_SUFFIX}`"),
         )?;
         let project = Self(name);
-        rules::namespace(field, &project.session_namespace()).map(|()| project)
+        rules::namespace(field, &project.session_namespace())?;
+        Ok(project)
     }
 
     /// Returns the project of a namespace, by removing any `/_sessions` suffix.

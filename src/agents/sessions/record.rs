@@ -65,7 +65,8 @@ impl<L: RecordLabel> NewRecord<'_, L> {
             allows_duplicate_title: true,
             ..Draft::from_json(ctx, write, authorship.clone())?
         };
-        (draft.fields.source, draft.fields.expires_at) = (SOURCE.to_owned(), self.expires_at);
+        draft.fields.source = SOURCE.to_owned();
+        draft.fields.expires_at = self.expires_at;
         set_family(&mut draft.fields, &self.label);
         draft.fields.set_scope(self.scope);
         Ok(draft)
@@ -169,7 +170,8 @@ impl<L: RecordLabel> Record<L> {
 
     /// Loads records by id, and omits those that are not live or that the caller cannot see.
     pub async fn load(ctx: &RequestContext, ids: &[String]) -> Result<Vec<Self>> {
-        let (found, viewer) = (memories::load(&mut ctx.read().await?, ids).await?, ctx.caller.viewer());
+        let found = memories::load(&mut ctx.read().await?, ids).await?;
+        let viewer = ctx.caller.viewer();
         Ok(found
             .into_iter()
             .filter(|it| viewer.sees(it) && it.is_live(Time::now()))
@@ -188,7 +190,7 @@ impl<L: RecordLabel> Record<L> {
     /// Builds a change that replaces the record's label. The change is rejected if the record has been
     /// modified since it was read.
     pub fn label_change(&self, caller: &Caller, action: &'static str, label: &L) -> MemoryChange {
-        MemoryChange::amend(caller, &self.memory, (action, Authorship::unsigned()), |fields| {
+        MemoryChange::amend(caller, &self.memory, action, Authorship::unsigned(), |fields| {
             fields.metadata.insert(AttachmentKind::LABEL.to_owned(), json!(label));
             set_family(fields, label);
         })

@@ -103,7 +103,8 @@ impl RepositoryKeys {
     /// another principal's claim must not be able to send the caller to a project of that principal's
     /// choosing.
     fn trusts(&self, ctx: &RequestContext, claim: &Record<Claim>) -> bool {
-        let (project, caller) = (claim.project().0, &ctx.caller);
+        let project = claim.project().0;
+        let caller = &ctx.caller;
         caller.counts_as_own(&claim.memory)
             || self.names.iter().any(|name| name.eq_ignore_ascii_case(&project))
             || caller.acl.members_of(&project).iter().any(|member| **member == *caller.principal)
@@ -164,9 +165,11 @@ async fn claim(ctx: RequestContext, keys: RepositoryKeys) -> Result<RepositoryPr
         }
         ids.retain(|id| !known.contains_key(id));
 
-        let (claimed_project, mut bundle) = (Project(project.clone()), Bundle::default());
+        let claimed_project = Project(project.clone());
+        let mut bundle = Bundle::default();
         for id in ids {
-            let (title, scope) = ("repository", Scope::Private);
+            let title = "repository";
+            let scope = Scope::Private;
             let new = NewRecord {
                 id,
                 project: &claimed_project,

@@ -44,7 +44,8 @@ pub struct Summary {
 impl Summary {
     /// Builds a session's summary. Returns `None` if the session has no prompt and no tool call.
     pub fn from_observations(session: &Session, observations: &[Record<ObservationLabel>]) -> Option<Self> {
-        let (mut summary, mut files) = (Self::default(), BTreeSet::new());
+        let mut summary = Self::default();
+        let mut files = BTreeSet::new();
         for observation in observations {
             match (observation.label.kind, &observation.label.tool) {
                 (ObservationKind::UserPrompt, _) if observation.label.has_text => {
@@ -71,7 +72,8 @@ impl Summary {
 
     fn record_tool_use(&mut self, tool: &ToolUse, observation: &Record<ObservationLabel>) {
         let (calls, failed) = self.tools.entry(tool.name.clone()).or_default();
-        (*calls, *failed) = (*calls + 1, *failed + usize::from(tool.failed));
+        *calls += 1;
+        *failed += usize::from(tool.failed);
         let tool_call = &observation.memory.fields().title;
         if tool.failed {
             self.failures.retain(|earlier| earlier.tool_call != *tool_call);
@@ -79,9 +81,9 @@ impl Summary {
                 truncate_middle(&one_line(observation.text(), usize::MAX), ERROR_BYTES).replace('\n', " ");
             self.failures.push(Failure { tool_call: tool_call.clone(), error, succeeded_later: false });
         } else {
-            self.failures
-                .iter_mut()
-                .for_each(|earlier| earlier.succeeded_later |= earlier.tool_call == *tool_call);
+            for earlier in self.failures.iter_mut() {
+                earlier.succeeded_later |= earlier.tool_call == *tool_call;
+            }
             self.plan = tool.plan.clone().unwrap_or(std::mem::take(&mut self.plan));
         }
     }

@@ -16,7 +16,10 @@ pub fn estimated_tokens(text: &str) -> usize {
         Digits,
         Other,
     }
-    let (mut tokens, mut run, mut length, mut previous) = (0, Run::Other, 0, '\n');
+    let mut tokens = 0;
+    let mut run = Run::Other;
+    let mut length = 0;
+    let mut previous = '\n';
     for character in text.chars() {
         let (next, per_token) = match character {
             'a'..='z' | 'A'..='Z' => (Run::Letters, 4),
@@ -31,7 +34,8 @@ pub fn estimated_tokens(text: &str) -> usize {
             _ if character.is_ascii() => usize::from(length % per_token == 0),
             _ => character.len_utf8() - 1,
         };
-        (run, previous) = (next, character);
+        run = next;
+        previous = character;
     }
     tokens
 }
@@ -59,17 +63,19 @@ impl BudgetedText {
         let part = part(fitting);
         let cost = estimated_tokens(&part);
         if !text.is_empty() && (fitting == text.len() || cost >= MIN_SECTION_TOKENS) {
-            (self.tokens_left, self.bytes_left) =
-                (self.tokens_left.saturating_sub(cost), self.bytes_left - part.len());
+            self.tokens_left = self.tokens_left.saturating_sub(cost);
+            self.bytes_left -= part.len();
             self.text += &part;
         }
     }
 
     /// Counts how many of `texts`, from the first on, fit in the fraction `share` of the remaining budget.
     pub fn count_fitting<'a>(&self, texts: impl Iterator<Item = &'a String>, share: f64) -> usize {
-        let (mut tokens, mut bytes) = (MIN_SECTION_TOKENS, 4 * MIN_SECTION_TOKENS);
+        let mut tokens = MIN_SECTION_TOKENS;
+        let mut bytes = 4 * MIN_SECTION_TOKENS;
         let fits = |text: &&String| {
-            (tokens, bytes) = (tokens + estimated_tokens(text) + 2, bytes + text.len() + 3);
+            tokens = tokens + estimated_tokens(text) + 2;
+            bytes = bytes + text.len() + 3;
             tokens as f64 <= self.tokens_left as f64 * share && bytes as f64 <= self.bytes_left as f64 * share
         };
         texts.take_while(fits).count()

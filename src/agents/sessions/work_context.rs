@@ -40,7 +40,8 @@ pub async fn render_handoff_chain(
     heading: &str,
     handoff: &HandoffView,
 ) -> Result<String> {
-    let (mut text, mut follows) = (render_handoff(heading, handoff), handoff.terms.follows.clone());
+    let mut text = render_handoff(heading, handoff);
+    let mut follows = handoff.terms.follows.clone();
     for _ in 0..EARLIER_HANDOFFS {
         let mut earlier = Record::<Handoff>::load(ctx, follows.as_slice()).await?;
         drop_hidden(ctx, &mut earlier, |it| it.label.session.as_ref()).await?;

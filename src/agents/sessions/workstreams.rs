@@ -110,7 +110,8 @@ struct WorkstreamView {
 }
 
 fn view(ctx: &RequestContext, workstream: Record<Workstream>) -> WorkstreamView {
-    let (project, Record { memory, label }) = (workstream.project().0, workstream);
+    let project = workstream.project().0;
+    let Record { memory, label } = workstream;
     WorkstreamView {
         id: memory.id,
         created_at: memory.state.fields.created_at.instant,
@@ -162,8 +163,8 @@ async fn open(
         With<WorkstreamRef, With<WorkstreamOpenRequest, super::project_ref::Sharing>>,
     >,
 ) -> Result<WorkstreamView> {
-    let (project, authorship) =
-        (place.resolve(&ctx)?, Authorship::verify_whole_request(&ctx, "workstream_open").await?);
+    let project = place.resolve(&ctx)?;
+    let authorship = Authorship::verify_whole_request(&ctx, "workstream_open").await?;
     match (workstream_ref.find(&ctx, &project).await?, request.new) {
         (Some(_), Some(true)) => {
             return Err(Error::in_field(Code::Conflict, "name", "there is such a workstream already"));
@@ -183,11 +184,9 @@ async fn open(
             return Ok(found);
         }
         let [id, action_id] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
-        let (label, scope, mut bundle) = (
-            Workstream { action_id: action_id.clone() },
-            project.scope(&ctx, sharing.is_private()),
-            Bundle::default(),
-        );
+        let label = Workstream { action_id: action_id.clone() };
+        let scope = project.scope(&ctx, sharing.is_private());
+        let mut bundle = Bundle::default();
         let new = NewRecord {
             id: id.clone(),
             project: &project,
@@ -241,16 +240,14 @@ async fn append(
 ) -> Result<WorkstreamAppendResponse> {
     rules::at_most("entries", input.entries.len(), MAX_OBSERVATIONS_PER_REQUEST)?;
     input.entries.iter().try_for_each(|entry| rules::short_text("entries.key", &entry.key))?;
-    let (session, workstream) =
-        (name.record_id(&ctx.caller)?, Record::<Workstream>::get(&ctx, "id", &input.id).await?);
+    let session = name.record_id(&ctx.caller)?;
+    let workstream = Record::<Workstream>::get(&ctx, "id", &input.id).await?;
     if !ctx.caller.may_change(&workstream.memory) {
         return Err(Error::forbidden("you may read this workstream, but not add to it"));
     }
-    let (authorship, project, mut entries) = (
-        Authorship::verify_whole_request(&ctx, "workstream_append").await?,
-        workstream.project(),
-        Vec::new(),
-    );
+    let authorship = Authorship::verify_whole_request(&ctx, "workstream_append").await?;
+    let project = workstream.project();
+    let mut entries = Vec::new();
     let captured = Record::<Session>::load(&ctx, std::slice::from_ref(&session)).await?.pop();
     // An agent in this run may have worked in another project, or privately while the workstream is shared.
     // Then only its checkpoints go into the ledger.
@@ -275,7 +272,8 @@ async fn append(
     }
     let mut drafts = Vec::new();
     for NewLedgerEntry { key, role, text } in entries.into_iter().chain(input.entries) {
-        let (content, title) = (observation::sanitize_text(&text), format!("{}, {role}", name.agent));
+        let content = observation::sanitize_text(&text);
+        let title = format!("{}, {role}", name.agent);
         let id = record::derive_id(ctx.caller.tenant, "entry", &[&input.id, &session, &key]);
         let label = LedgerEntryLabel {
             workstream: input.id.clone(),
@@ -365,7 +363,8 @@ async fn ledger(
     let workstream =
         workstream_ref.find(&ctx, &project).await?.ok_or_else(|| workstream_ref.not_found(&project))?;
     let show = |Record { memory, label: LedgerEntryLabel { role, agent, session_id, .. } }| {
-        let (owner, fields) = (memory.state.owner, memory.state.fields);
+        let owner = memory.state.owner;
+        let fields = memory.state.fields;
         LedgerEntry {
             id: memory.id,
             role,

@@ -153,7 +153,8 @@ fn parse_long_mem_eval(sample: &Value) -> Result<History> {
 
     let sample = Sample::deserialize(sample)?;
     ensure!(sample.haystack_dates.len() == sample.haystack_sessions.len(), "each session needs its date");
-    let (mut turns, mut evidence) = (Vec::new(), BTreeSet::new());
+    let mut turns = Vec::new();
+    let mut evidence = BTreeSet::new();
     // Number the sessions instead of using the file's session ids, which reveal the ones that hold the
     // answer.
     for (session, (said, date)) in

@@ -19,7 +19,8 @@ pub struct Report {
 }
 
 pub async fn run(config: &Config, text: &str, runs: usize) -> Result<Report> {
-    let (models, model) = (Models::new(config), config.embeddings.model());
+    let models = Models::new(config);
+    let model = config.embeddings.model();
     let embedder = models.wait_for(&models.embedder(&model)).await.context("there is no model to measure")?;
     let mut times = Vec::new();
     for _ in 0..WARM_UP.saturating_add(runs) {

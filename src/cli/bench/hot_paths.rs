@@ -22,7 +22,8 @@ const SPACE: Space = Space(1);
 
 /// Fills a scratch store, then calls `time` with each hot path's name and a closure that runs it once.
 pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
-    let (runtime, mut corpus) = (tokio::runtime::Runtime::new()?, Corpus::default());
+    let runtime = tokio::runtime::Runtime::new()?;
+    let mut corpus = Corpus::default();
     let mut config = Config::default();
     config.tier = FeatureTier::Keyword;
     let scratch = runtime.block_on(ScratchStore::in_temp_file(config))?;
@@ -34,8 +35,11 @@ pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
         let scale = (3.0 / DIMENSION as f32).sqrt();
         Vectors::quantize(&[(0..DIMENSION).map(|_| rng.random_range(-scale..scale)).collect()])
     };
-    rows.iter_mut().for_each(|row| row.vectors.push((SPACE, vector().bytes)));
-    let (view, asked) = (View::from_rows(&rows), vector());
+    for row in rows.iter_mut() {
+        row.vectors.push((SPACE, vector().bytes));
+    }
+    let view = View::from_rows(&rows);
+    let asked = vector();
     let vectors: Vec<u8> = rows.iter().flat_map(|row| &row.vectors[0].1).copied().collect();
 
     time("index 1,000 memories", &mut || drop(black_box(View::from_rows(&rows[..BATCH]))));

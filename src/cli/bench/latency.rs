@@ -77,7 +77,8 @@ pub async fn run(config: Config, options: &LatencyOptions) -> Result<Report> {
 }
 
 async fn measure(scratch: &ScratchStore, options: &LatencyOptions) -> Result<Report> {
-    let (client, mut corpus) = (&scratch.client, Corpus::default());
+    let client = &scratch.client;
+    let mut corpus = Corpus::default();
     let runs = options.warmup.saturating_add(options.iterations);
     let progress =
         ProgressBar::new(runs.saturating_mul(OPERATIONS.len()).saturating_add(options.memories) as u64);
@@ -87,7 +88,8 @@ async fn measure(scratch: &ScratchStore, options: &LatencyOptions) -> Result<Rep
     for (operation, input) in OPERATIONS {
         let mut times = Vec::new();
         for id in ids.iter().cycle().take(runs) {
-            let (input, start) = (input(&mut corpus, id), Instant::now());
+            let input = input(&mut corpus, id);
+            let start = Instant::now();
             client.ask(operation, input).await?;
             times.push(start.elapsed());
             progress.inc(1);

@@ -54,7 +54,9 @@ pub async fn run(config: Config, path: &Path, limit: Option<usize>) -> Result<Re
     histories.truncate(limit.unwrap_or(usize::MAX));
     let scratch = ScratchStore::in_temp_file(config).await?;
 
-    let (mut modes, mut times, mut memories) = (BTreeSet::new(), Vec::new(), 0);
+    let mut modes = BTreeSet::new();
+    let mut times = Vec::new();
+    let mut memories = 0;
     let mut by_category: BTreeMap<String, Vec<[f64; 2]>> = BTreeMap::new();
     let progress = ProgressBar::new(histories.iter().map(|history| history.questions.len() as u64).sum());
     for (number, History { turns, questions }) in histories.iter().enumerate() {

@@ -36,8 +36,11 @@ impl ScratchStore {
     }
 
     async fn open(mut config: Config, folder: TempDir) -> Result<Self> {
-        (config.index.dir, config.attestation.require) = (Some(folder.path().join("index")), Some(false));
-        (config.tenant, config.identity.agent_id, config.limits) = (None, None, Limits::default());
+        config.index.dir = Some(folder.path().join("index"));
+        config.attestation.require = Some(false);
+        config.tenant = None;
+        config.identity.agent_id = None;
+        config.limits = Limits::default();
         // Disable federation and hooks, so that the synthetic memories reach no peer or hook.
         (config.federation, config.hooks) = Default::default();
         config.storage.secret_screen_mode = ScreenMode::Off;
@@ -50,7 +53,8 @@ impl ScratchStore {
 
     /// Stores the memories in bulk, and returns the ids of those that were accepted.
     pub async fn load(&self, memories: impl IntoIterator<Item = Value>) -> Result<Vec<Value>> {
-        let (mut memories, mut ids) = (memories.into_iter().peekable(), Vec::new());
+        let mut memories = memories.into_iter().peekable();
+        let mut ids = Vec::new();
         while memories.peek().is_some() {
             let rows: Vec<Value> = memories.by_ref().take(ROWS_PER_CALL).collect();
             let answer = self.client.ask("bulk_store", json!({ "memories": rows })).await?;

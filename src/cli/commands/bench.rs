@@ -81,7 +81,8 @@ pub async fn run(flags: Bench, invocation: &Invocation<'_>) -> Result<()> {
 }
 
 async fn time_operations(flags: Bench, invocation: &Invocation<'_>) -> Result<()> {
-    let (config, threshold) = (invocation.config()?, flags.regression_threshold);
+    let config = invocation.config()?;
+    let threshold = flags.regression_threshold;
     rules::require(threshold >= 0.0, "regression_threshold", "must be a percentage from 0")?;
     if flags.in_store && config.url.is_some() {
         return Err(

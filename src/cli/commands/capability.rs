@@ -105,18 +105,22 @@ impl CaveatArgs {
 pub fn run(action: CapabilityAction, invocation: &Invocation<'_>) -> Result<()> {
     let config = invocation.config()?;
     let secret_of = |issuer: &str| KeyFiles::new(&config)?.capability_secret(issuer);
-    let print = |token: Token| match invocation.wants_json() {
-        true => render::print_json(&json!({ "token": token.encode()? })),
-        false => render::print(&format!("{}\n", token.encode()?)),
+    let print = |token: Token| {
+        if invocation.wants_json() {
+            render::print_json(&json!({ "token": token.encode()? }))
+        } else {
+            render::print(&format!("{}\n", token.encode()?))
+        }
     };
     let describe = |token: Token| json!({ "issuer": token.issuer, "id": token.id, "caveats": token.caveats.iter().map(Caveat::describe).collect::<Vec<_>>() });
     match action {
         CapabilityAction::Keygen { issuer, force } => {
-            let (file, secret) =
-                (KeyFiles::new(&config)?.capability_file(&issuer)?, hex::encode(rand::random::<[u8; 32]>()));
-            let written = match force {
-                true => files::replace_private(&file, secret.as_bytes()).map(|()| true),
-                false => files::create_private(&file, secret.as_bytes()),
+            let file = KeyFiles::new(&config)?.capability_file(&issuer)?;
+            let secret = hex::encode(rand::random::<[u8; 32]>());
+            let written = if force {
+                files::replace_private(&file, secret.as_bytes()).map(|()| true)
+            } else {
+                files::create_private(&file, secret.as_bytes())
             };
             if !written.with_context(|| format!("cannot write {}", file.display()))? {
                 return Err(Error::conflict(format!(

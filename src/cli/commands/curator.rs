@@ -92,7 +92,9 @@ pub async fn run(flags: Curator, invocation: &Invocation<'_>) -> Result<()> {
         render::print_json(&answer)?;
     } else {
         render::print(&render::format_answer(op, &answer))?;
-        render::collect_warnings(&answer).iter().for_each(|caution| render::print_warning(caution));
+        for caution in render::collect_warnings(&answer).iter() {
+            render::print_warning(caution);
+        }
     }
     match answer["kept"].as_u64() {
         Some(kept @ 1..) => Err(Error::conflict(format!("{kept} steps could not be undone")).into()),
@@ -111,9 +113,14 @@ async fn run_as_daemon(flags: Curator, mut config: Config) -> Result<()> {
     settings.reflect |= flags.reflect;
     settings.interval_secs = flags.interval_secs.unwrap_or(settings.interval_secs);
     settings.max_ops = flags.max_ops.unwrap_or(settings.max_ops);
-    flags.include_namespace.into_iter().for_each(|these| settings.include_namespaces = these);
-    flags.exclude_namespace.into_iter().for_each(|these| settings.exclude_namespaces = these);
-    let (stop, client) = (daemon::stop_signal()?, Client::connect(config, Surface::Cli).await?);
+    if let Some(these) = flags.include_namespace {
+        settings.include_namespaces = these;
+    }
+    if let Some(these) = flags.exclude_namespace {
+        settings.exclude_namespaces = these;
+    }
+    let stop = daemon::stop_signal()?;
+    let client = Client::connect(config, Surface::Cli).await?;
     with_housekeeping(&client, async {
         stop.await;
         Ok(())

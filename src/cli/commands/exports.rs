@@ -130,7 +130,8 @@ pub async fn export_tenant(
     invocation: &Invocation<'_>,
 ) -> Result<()> {
     let fill = async |output: &mut dyn Write| {
-        let (mut page, mut count) = (client.call(op, input.clone(), None).await?, 0);
+        let mut page = client.call(op, input.clone(), None).await?;
+        let mut count = 0;
         writeln!(output, "{}", json!({ "format": "ai-memory/tenant/v1", "tenant": page["tenant"] }))?;
         loop {
             for row in page["rows"].as_array().into_iter().flatten() {

@@ -103,7 +103,8 @@ pub async fn init(
     let folder = std::path::absolute(
         dir.map_or_else(|| config.identity.key_dir(), |dir| Ok(files::expand_home(dir)))?,
     )?;
-    let (cert, key) = (folder.join("site.crt"), folder.join("site.key"));
+    let cert = folder.join("site.crt");
+    let key = folder.join("site.key");
     let written = |file: &PathBuf| format!("cannot write {}", file.display());
     if !cert.exists() {
         let fresh = rcgen::KeyPair::generate()?.serialize_pem();

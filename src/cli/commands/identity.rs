@@ -152,13 +152,15 @@ fn describe_key(files: &KeyFiles, agent_id: &str) -> Result<Value> {
 }
 
 fn saved_key_report(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<(Value, String)> {
-    let (mut answer, public) = (describe_key(files, agent_id)?, keys::encode(&files.public(agent_id)?));
+    let mut answer = describe_key(files, agent_id)?;
+    let public = keys::encode(&files.public(agent_id)?);
     answer["bound"] = is_bound.into();
-    let next = match is_bound {
-        true => format!("It is bound. Sign with: ai-memory store --agent-id {agent_id} --sign …"),
-        false => format!(
+    let next = if is_bound {
+        format!("It is bound. Sign with: ai-memory store --agent-id {agent_id} --sign …")
+    } else {
+        format!(
             "For an agent to sign with it, an admin runs: ai-memory agents bind-key --agent-id {agent_id} --pubkey {public}"
-        ),
+        )
     };
     Ok((answer, format!("The key of {agent_id} is in {}.\n{next}\n", files.folder().display())))
 }

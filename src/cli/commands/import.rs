@@ -65,7 +65,7 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
         require_no_export_flags()?;
         let mut entries = Vec::new();
         for mut batches in spool.batches(Section::Memories)? {
-            while let Some(batch) = batches.next()? {
+            while let Some(batch) = batches.next_batch()? {
                 entries.extend(batch);
             }
         }
@@ -101,7 +101,7 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
         };
         for section in &sections {
             for mut batches in spool.batches(*section)? {
-                while let Some(batch) = batches.next()? {
+                while let Some(batch) = batches.next_batch()? {
                     run.send(*section, batch).await?;
                 }
             }
@@ -206,10 +206,13 @@ impl ImportRun {
             })?;
         self.missed_quorum |= answer["quorum_met"] == false;
         let ImportReport { imported, links, deleted, merged_into, errors } = serde_json::from_value(answer)?;
-        (self.total.imported, self.total.links) = (self.total.imported + imported, self.total.links + links);
+        self.total.imported += imported;
+        self.total.links += links;
         self.total.deleted += deleted;
         self.total.merged_into.extend(merged_into);
-        errors.into_iter().for_each(|error| self.record_refusal(error));
+        for error in errors {
+            self.record_refusal(error);
+        }
         self.progress.inc(count as u64);
         Ok(())
     }
@@ -261,8 +264,8 @@ impl ImportRun {
                 "deleted": deleted, "refused": self.refused, "errors": errors,
             }))?;
         } else {
-            let (tenant, how) =
-                (tenant.as_str().unwrap_or_default(), if with_history { ", with their history" } else { "" });
+            let tenant = tenant.as_str().unwrap_or_default();
+            let how = if with_history { ", with their history" } else { "" };
             let deletes = if deleted > 0 { format!(", and {deleted} deletes") } else { String::new() };
             render::print(&format!(
                 "imported {imported} memories and {links} links into the tenant {tenant}{how}{deletes}\n"

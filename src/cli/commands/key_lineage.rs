@@ -38,7 +38,8 @@ impl<'a> KeyLineage<'a> {
     /// Generates a recovery key and adds it to the lineage. The private key is written to `output`, which
     /// should be kept apart from the key that it may have to replace.
     pub async fn register_recovery_key(&self, output: &Path, earlier: Option<&Path>) -> Result<Value> {
-        let (signer, key) = (self.signer(earlier)?, key_files::generate());
+        let signer = self.signer(earlier)?;
+        let key = key_files::generate();
         if !files::create_private(output, key.as_bytes())
             .with_context(|| format!("cannot write {}", output.display()))?
         {
@@ -58,7 +59,8 @@ impl<'a> KeyLineage<'a> {
         let fresh = key_files::generate();
         self.files.save(&waiting, &fresh.verifying_key(), Some(&fresh), false)?;
         let key = self.files.private(&waiting)?;
-        let (public, mut lineage) = (key.verifying_key(), self.fetch().await?);
+        let public = key.verifying_key();
+        let mut lineage = self.fetch().await?;
         if lineage["key_id"] != keys::key_id(&public) {
             let step = if recovery.is_some() { Step::Recovery } else { Step::Succession };
             lineage = self.append(step, &public, &self.signer(recovery)?).await?;

@@ -142,7 +142,8 @@ async fn obtain_secret(given: Credentials, daemon: &RemoteClient, tls: &config::
 /// Generates a signing key, saves it and binds it to the login's principal. Returns the key's name in the key
 /// folder.
 async fn bind_new_key(client: &Client, config: &Config, login: &Login) -> Result<String> {
-    let (key, files) = (key_files::generate(), KeyFiles::new(config)?);
+    let key = key_files::generate();
+    let files = KeyFiles::new(config)?;
     let public = key.verifying_key();
     let name = format!("login/{}", keys::key_id(&public));
     files.save(&name, &public, Some(&key), false)?;
@@ -173,7 +174,8 @@ async fn revoke_signing_key(config: &Config, login: &Login, client: Option<&Clie
 }
 
 pub async fn logout(invocation: &Invocation<'_>) -> Result<()> {
-    let (file, config) = (Login::file()?, invocation.config()?);
+    let file = Login::file()?;
+    let config = invocation.config()?;
     let was_logged_in = file.exists();
     if let Ok(Some(login)) = Login::load() {
         revoke_signing_key(&config, &login, None).await;
@@ -181,8 +183,9 @@ pub async fn logout(invocation: &Invocation<'_>) -> Result<()> {
     if was_logged_in {
         std::fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
     }
-    match invocation.wants_json() {
-        true => render::print_json(&json!({ "logged_out": was_logged_in })),
-        false => render::print(if was_logged_in { "Logged out.\n" } else { "You were not logged in.\n" }),
+    if invocation.wants_json() {
+        render::print_json(&json!({ "logged_out": was_logged_in }))
+    } else {
+        render::print(if was_logged_in { "Logged out.\n" } else { "You were not logged in.\n" })
     }
 }

@@ -11,7 +11,8 @@ use crate::output::render;
 use crate::shared_flags::Invocation;
 
 pub async fn select(invocation: &Invocation<'_>) -> Result<()> {
-    let (name, config) = (invocation.values("name").last().map_or("", String::as_str), invocation.config()?);
+    let name = invocation.values("name").last().map_or("", String::as_str);
+    let config = invocation.config()?;
     render::show(&json!({ "project": name, "file": project::select(name)? }), invocation)?;
     // Warn if the daemon does not list the project: with a misspelt name, memories would silently stay
     // private and expire.

@@ -84,7 +84,11 @@ pub async fn run(client: &Client, flags: Recovery, invocation: &Invocation<'_>) 
     let session = Some(chat.id)
         .filter(|id| !id.is_empty())
         .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
-    let (mut ids, mut known, mut held, mut shortened, mut left) = (Vec::<Value>::new(), 0, 0, 0, 0);
+    let mut ids = Vec::<Value>::new();
+    let mut known = 0;
+    let mut held = 0;
+    let mut shortened = 0;
+    let mut left = 0;
     for Turn { line, role, text, said_at, .. } in
         chat.turns.into_iter().filter(|turn| since.zip(turn.said_at).is_none_or(|(since, at)| at >= since))
     {

@@ -28,7 +28,9 @@ pub struct ExportReflections {
 }
 
 pub async fn export(client: &Client, flags: ExportReflections, invocation: &Invocation<'_>) -> Result<()> {
-    let (folder, mut written, mut cursor) = (files::expand_home(&flags.out_dir), 0, json!(""));
+    let folder = files::expand_home(&flags.out_dir);
+    let mut written = 0;
+    let mut cursor = json!("");
     while !cursor.is_null() {
         let mut page = client
             .ask(
@@ -43,7 +45,8 @@ pub async fn export(client: &Client, flags: ExportReflections, invocation: &Invo
                 .await?;
             let name = text(&file["suggested_filename"]);
             name.split('/').try_for_each(|part| validate_attachment_path("suggested_filename", part))?;
-            let (path, content) = (folder.join(name), file["content"].as_str().unwrap_or_default());
+            let path = folder.join(name);
+            let content = file["content"].as_str().unwrap_or_default();
             files::replace_private(&path, content.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))?;
             written += 1;

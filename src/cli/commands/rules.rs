@@ -95,7 +95,8 @@ pub async fn run(action: RuleAction, invocation: &Invocation<'_>) -> Result<()> 
                     .iter()
                     .find(|rule| rule.id == id)
                     .map_or(0, |rule| rule.version);
-                let (created_by, created_at) = (client.agent_id(), Time::now().into());
+                let created_by = client.agent_id();
+                let created_at = Time::now().into();
                 let rule = ActionRule {
                     id,
                     kind,
@@ -116,7 +117,8 @@ pub async fn run(action: RuleAction, invocation: &Invocation<'_>) -> Result<()> 
 }
 
 fn keygen(force: bool, invocation: &Invocation<'_>) -> Result<()> {
-    let (files, key) = (KeyFiles::new(&invocation.config()?)?, key_files::generate());
+    let files = KeyFiles::new(&invocation.config()?)?;
+    let key = key_files::generate();
     if !files.save(OPERATOR, &key.verifying_key(), Some(&key), force)? {
         let public = keys::encode(&files.public(OPERATOR)?);
         return Err(Error::conflict(format!("the operator has the key {public}; --force replaces it")).into());
@@ -139,7 +141,8 @@ pub async fn edit_rules(
     edit: fn(&mut ActionRule),
 ) -> Result<()> {
     let changing = async |client: &Client| {
-        let (known, mut changed) = (fetch_rules(client).await?, Vec::new());
+        let known = fetch_rules(client).await?;
+        let mut changed = Vec::new();
         for id in ids {
             let mut rule = known
                 .iter()

@@ -138,7 +138,9 @@ async fn restore(flags: Restore, mut config: Config, invocation: &Invocation<'_>
     daemon::flush_and_close(&app, true).await;
     let restored = restored.map_err(advise)?;
     let mut report = json!(restored);
-    set_aside.into_iter().for_each(|folder| report["set_aside"] = json!(folder));
+    if let Some(folder) = set_aside {
+        report["set_aside"] = json!(folder);
+    }
     render::show(&report, invocation)?;
     anyhow::ensure!(
         restored.not_kept.is_empty(),
@@ -155,7 +157,8 @@ async fn migrate(flags: Migrate, config: &Config, invocation: &Invocation<'_>) -
         Some(file) => Ok(StoreLocation::Sqlite(files::expand_home(file))),
         None => config.store_location(),
     };
-    let (from, to) = (locate(flags.from)?, locate(flags.to)?);
+    let from = locate(flags.from)?;
+    let to = locate(flags.to)?;
     let is_the_same = match (&from, &to) {
         (StoreLocation::Postgres(from), StoreLocation::Postgres(to)) => from == to,
         (StoreLocation::Sqlite(file), _) => to.is_the_file(file),

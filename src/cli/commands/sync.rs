@@ -45,8 +45,9 @@ pub struct SyncDaemon {
 pub async fn run_daemon(flags: SyncDaemon, invocation: &Invocation<'_>) -> Result<()> {
     let mut config = invocation.config()?;
     let settings = &mut config.federation;
-    (settings.urls, settings.catchup_interval_secs, settings.writes_flag) =
-        (federation::without_blank_urls(flags.peers), flags.interval, Some(1));
+    settings.urls = federation::without_blank_urls(flags.peers);
+    settings.catchup_interval_secs = flags.interval;
+    settings.writes_flag = Some(1);
     settings.cert = flags.client_cert.or(settings.cert.take());
     settings.key = flags.client_key.or(settings.key.take());
     settings.ca_cert = invocation.leaf().get_one("ca-cert").cloned().or(settings.ca_cert.take());
@@ -78,7 +79,8 @@ pub struct SyncFile {
 }
 
 pub async fn sync_file(flags: SyncFile, invocation: &Invocation<'_>) -> Result<()> {
-    let (mut own, file) = (invocation.config()?, files::expand_home(&flags.file));
+    let mut own = invocation.config()?;
+    let file = files::expand_home(&flags.file);
     let file =
         file.canonicalize().map_err(|_| Error::not_found(format_args!("the store {}", file.display())))?;
     rules::require(file.metadata()?.len() > 0, "file", "is empty, and so no store")?;
@@ -94,7 +96,8 @@ pub async fn sync_file(flags: SyncFile, invocation: &Invocation<'_>) -> Result<(
     // Do not give the other store the configured index folder: a copy has the same site id, so the two would
     // share one index.
     other.index.dir = None;
-    let (other, own) = (App::open(other).await?, App::open(own).await?);
+    let other = App::open(other).await?;
+    let own = App::open(own).await?;
     let outcome = merge(&own, &other, &flags, invocation).await;
     for app in [own, other] {
         daemon::flush_and_close(&app, true).await;
@@ -105,10 +108,8 @@ pub async fn sync_file(flags: SyncFile, invocation: &Invocation<'_>) -> Result<(
 async fn merge(own: &App, other: &App, flags: &SyncFile, invocation: &Invocation<'_>) -> Result<()> {
     let all = Bounds::every_namespace(flags.trust_source);
     let unless = |direction| if flags.direction == direction { Bounds::default() } else { all.clone() };
-    let (theirs, ours) = (
-        SharingTerms::both_ways(all.clone()),
-        SharingTerms { send: unless(SyncDirection::Pull), receive: unless(SyncDirection::Push) },
-    );
+    let theirs = SharingTerms::both_ways(all.clone());
+    let ours = SharingTerms { send: unless(SyncDirection::Pull), receive: unless(SyncDirection::Push) };
     let host = |app: &App, tenant: TenantId, terms: &SharingTerms| LocalEndpoint {
         store: app.mesh.store().clone(),
         tenant,
@@ -116,8 +117,10 @@ async fn merge(own: &App, other: &App, flags: &SyncFile, invocation: &Invocation
         terms: terms.clone(),
         quarantines: false,
     };
-    let (known, mut merged, mut refused, mut skipped) =
-        (tenants::all(&own.db).await?, Vec::new(), Vec::new(), Vec::new());
+    let known = tenants::all(&own.db).await?;
+    let mut merged = Vec::new();
+    let mut refused = Vec::new();
+    let mut skipped = Vec::new();
     for tenant in tenants::all(&other.db).await? {
         if known.iter().all(|known| known.id != tenant.id) {
             skipped.push(format!("{} ({})", tenant.name, tenant.id));

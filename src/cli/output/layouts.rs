@@ -217,15 +217,15 @@ fn format_transcript(transcript: &Value) -> String {
 }
 
 fn format_curator_pass(answer: &Value) -> String {
-    let mut text = match answer["dry_run"] == true {
-        true => fill_template("read {memories_scanned} memories, and would try {done} steps", answer),
-        false if answer["done"] == 0 => {
-            fill_template("read {memories_scanned} memories, and changed none", answer)
-        }
-        false => fill_template(
+    let mut text = if answer["dry_run"] == true {
+        fill_template("read {memories_scanned} memories, and would try {done} steps", answer)
+    } else if answer["done"] == 0 {
+        fill_template("read {memories_scanned} memories, and changed none", answer)
+    } else {
+        fill_template(
             "read {memories_scanned} memories, and took {done} steps; to undo them: --rollback {pass_id}",
             answer,
-        ),
+        )
     };
     text.extend(
         rows(answer, "skipped")

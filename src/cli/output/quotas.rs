@@ -14,7 +14,8 @@ pub fn describe(answer: &Value) -> String {
 }
 
 fn row(usage: &Value) -> Value {
-    let (count, bytes) = (|count| HumanCount(count).to_string(), |bytes| HumanBytes(bytes).to_string());
+    let count = |count| HumanCount(count).to_string();
+    let bytes = |bytes| HumanBytes(bytes).to_string();
     let limit = |field: &str, show: fn(u64) -> String| {
         usage[field].as_u64().filter(|max| *max > 0).map_or("no limit".to_owned(), show)
     };

@@ -36,13 +36,14 @@ pub fn show(report: &Value, invocation: &Invocation<'_>) -> Result<()> {
 }
 
 pub fn print_error(error: &Error, as_json: bool) {
-    match as_json {
-        true => eprintln!("{}", serde_json::json!(error)),
-        false => anstream::eprintln!(
+    if as_json {
+        eprintln!("{}", serde_json::json!(error))
+    } else {
+        anstream::eprintln!(
             "{} {}",
             styled(AnsiColor::Red.on_default().bold(), "error:"),
             printable(&error.message)
-        ),
+        )
     }
 }
 

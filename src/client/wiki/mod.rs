@@ -108,7 +108,8 @@ pub async fn sync(
 
 impl WikiSync<'_> {
     async fn fetch(&self) -> Result<StoreSnapshot> {
-        let (mut store, mut after) = (StoreSnapshot::default(), Value::Null);
+        let mut store = StoreSnapshot::default();
+        let mut after = Value::Null;
         loop {
             let mut page =
                 self.client.ask("mirror", json!({ "project": self.project, "after": after })).await?;
@@ -197,8 +198,8 @@ impl WikiSync<'_> {
 }
 
 fn parse(text: &str, tracked: Option<&TrackedFile>) -> Result<Document> {
-    let (document, has) =
-        (Document::parse(text), |start: &str| text.lines().any(|line| line.starts_with(start)));
+    let document = Document::parse(text);
+    let has = |start: &str| text.lines().any(|line| line.starts_with(start));
     let digests = document.as_ref().map(Document::digests).unwrap_or_default();
     let is_edited = tracked.is_some_and(|it| it.digests.get("content") != digests.get("content"));
     ensure!(!(is_edited && has("<<<<<<< ") && has(">>>>>>> ")), "it has git's conflict markers");

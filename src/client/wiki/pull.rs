@@ -18,7 +18,8 @@ impl WikiSync<'_> {
             std::mem::take(&mut self.files).into_iter().filter_map(|it| Some((it.id.clone()?, it))),
         );
         let assigned = self.assign_paths(store, &files, privacy)?;
-        let (mut paths, mut targets) = (HashMap::new(), LinkTargets::default());
+        let mut paths = HashMap::new();
+        let mut targets = LinkTargets::default();
         let skipped = self.folder.tracked.iter().filter(|(id, _)| self.skipped.contains(*id));
         for (id, path) in
             skipped.map(|(id, it)| (id, &it.path)).chain(assigned.iter().map(|(id, it)| (id, &it.0)))
@@ -30,14 +31,15 @@ impl WikiSync<'_> {
             let links = store.links.get(&id).into_iter().flatten();
             let links =
                 Vec::from_iter(links.filter_map(|(relation, to)| Some((*relation, paths.get(to)?.as_str()))));
-            match self.write_file(&store.memories[&id], &links, (&path, is_private), files.get(&id)) {
+            match self.write_file(&store.memories[&id], &links, &path, is_private, files.get(&id)) {
                 Ok(document) => {
                     let links = links_of(&document, &path, &targets).into_iter().flatten().collect();
                     let is_wanted = is_private
                         && (privacy == PrivateMemories::Requested
                             || (files.contains_key(&id) && self.is_wanted(&id)));
                     let revision = store.memories[&id]["revision"].as_str().unwrap_or_default().to_owned();
-                    let (digests, named_revision) = (document.digests(), document.revision);
+                    let digests = document.digests();
+                    let named_revision = document.revision;
                     self.folder.tracked.insert(
                         id,
                         TrackedFile { path, digests, links, revision, named_revision, is_wanted },
@@ -84,7 +86,8 @@ impl WikiSync<'_> {
             if self.skipped.contains(id) {
                 continue;
             }
-            let (fields, file) = (Fields::deserialize(memory)?, files.get(id));
+            let fields = Fields::deserialize(memory)?;
+            let file = files.get(id);
             let may_be_private =
                 privacy != PrivateMemories::Excluded || (file.is_some() && self.is_wanted(id));
             if fields.is_restricted() && !may_be_private {
@@ -115,7 +118,8 @@ impl WikiSync<'_> {
         &mut self,
         memory: &Value,
         links: &[(ai_memory_core::model::Relation, &str)],
-        (path, is_private): (&str, bool),
+        path: &str,
+        is_private: bool,
         old: Option<&WikiFile>,
     ) -> Result<Document> {
         let mut memory = memory.clone();
@@ -126,7 +130,8 @@ impl WikiSync<'_> {
             let rendered = document::render(memory, self.sub_namespace(memory), links)?;
             old.map_or(Ok(rendered.clone()), |old| minimal_edit::apply(&old.text, &rendered, path))
         };
-        let (stored, mut text) = (Document::parse(&document::render(&memory, "", &[])?)?, render(&memory)?);
+        let stored = Document::parse(&document::render(&memory, "", &[])?)?;
+        let mut text = render(&memory)?;
         if let Some(old) = old.filter(|_| !is_revised) {
             memory["revision"] = serde_json::json!(old.document.revision);
             let same = Document::parse(&render(&memory)?)?;

@@ -33,7 +33,9 @@ fn with_id(revision: &Value, id: &str) -> Value {
 
 impl WikiSync<'_> {
     pub(super) async fn push_files(&mut self, store: &StoreSnapshot) -> Result<()> {
-        let (gone, mut unknown, mut new) = (self.find_deleted(store).await?, Vec::new(), Vec::new());
+        let gone = self.find_deleted(store).await?;
+        let mut unknown = Vec::new();
+        let mut new = Vec::new();
         self.archive_missing(store).await?;
         self.match_imported_files(store)?;
         for file in std::mem::take(&mut self.files) {
@@ -85,7 +87,8 @@ impl WikiSync<'_> {
             // If the texts differ and the memory has changed since its import, there is no telling which text
             // is newer. No merge base is then recorded.
             if has_its_text(memory) || memory["version"] == 1 {
-                let (digests, revision) = (digests_of(memory)?, String::deserialize(&memory["revision"])?);
+                let digests = digests_of(memory)?;
+                let revision = String::deserialize(&memory["revision"])?;
                 let tracked = TrackedFile {
                     path: file.path.clone(),
                     digests,
@@ -147,7 +150,8 @@ impl WikiSync<'_> {
         file: &WikiFile,
         memory: Option<&Value>,
     ) -> Result<Option<Digests>> {
-        let (tracked, named) = (self.folder.tracked.get(id), &file.document.revision);
+        let tracked = self.folder.tracked.get(id);
+        let named = &file.document.revision;
         let is_as_tracked = |it: &&TrackedFile| it.named_revision == *named;
         let Some(memory) = memory.filter(|memory| {
             !tracked.filter(is_as_tracked).is_some_and(|it| memory["revision"] == it.revision)
@@ -161,8 +165,8 @@ impl WikiSync<'_> {
         let past = |revision: &String| {
             history["revisions"].as_array()?.iter().find(|it| it["revision"] == *revision)
         };
-        let (tracked, written_from) =
-            (tracked.filter(|it| past(&it.revision).is_some()), named.as_ref().and_then(past));
+        let tracked = tracked.filter(|it| past(&it.revision).is_some());
+        let written_from = named.as_ref().and_then(past);
         self.revised.extend(written_from.map(|_| id.to_owned()));
         // The tracked digests are preferred where they apply, because they include the changes that recalls
         // made to the priority and expiry, which no revision records.
@@ -181,7 +185,8 @@ impl WikiSync<'_> {
         memory: Option<&Value>,
         new: &mut Vec<WikiFile>,
     ) -> Result<bool> {
-        let (base, own) = (self.merge_base(id, file, memory).await?, file.document.digests());
+        let base = self.merge_base(id, file, memory).await?;
+        let own = file.document.digests();
         let is_edited = |field: &String| base.as_ref().is_none_or(|base| base.get(field) != own.get(field));
         let mut memory = match memory {
             Some(memory) if is_live(memory) => memory.clone(),
@@ -265,7 +270,8 @@ impl WikiSync<'_> {
     fn write_conflict_copy(&mut self, file: &WikiFile) -> Result<WikiFile> {
         let mark = &digest("ai-memory/wiki-conflict/v1", &[file.text.as_bytes()]).to_hex()[..8];
         let path = format!("{}.conflict-{mark}.md", file.path.trim_end_matches(".md"));
-        let (fields, content) = (&file.document.fields, file.document.text("content").unwrap_or_default());
+        let fields = &file.document.fields;
+        let content = file.document.text("content").unwrap_or_default();
         let title = document::title_of(fields.get("title").unwrap_or_default(), content, &file.path);
         let mut front = json!({ "title": format!("{title:.480} (conflict {mark})") });
         for (key, value) in ["tags", "scope", "classification", "folder_namespace"]
@@ -393,9 +399,14 @@ impl WikiSync<'_> {
     pub(super) async fn push_links(&mut self, store: &StoreSnapshot) -> Result<bool> {
         let mut targets = LinkTargets::default();
         // Tracked paths are added too, because a link may still use the old name of a renamed file.
-        self.folder.tracked.iter().for_each(|(id, it)| targets.add(&it.path, id));
-        self.files.iter().for_each(|file| targets.add(&file.path, file.id.as_deref().unwrap_or_default()));
-        let (mut steps, none) = (Vec::new(), BTreeSet::new());
+        for (id, it) in self.folder.tracked.iter() {
+            targets.add(&it.path, id);
+        }
+        for file in self.files.iter() {
+            targets.add(&file.path, file.id.as_deref().unwrap_or_default());
+        }
+        let mut steps = Vec::new();
+        let none = BTreeSet::new();
         for file in &self.files {
             let Some((id, base)) = file.id.as_ref().and_then(|id| self.folder.tracked.get_key_value(id))
             else {

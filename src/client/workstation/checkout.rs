@@ -29,8 +29,8 @@ impl Checkout {
         // paths.
         let cwd = if cfg!(unix) { cwd.canonicalize().ok() } else { None }.unwrap_or_else(|| cwd.to_owned());
         let (selected_project, file) = project::selected_in(&cwd)?.unzip();
-        let (selected_in, capture) =
-            (file.and_then(|file| file.parent().map(Path::to_owned)), config.capture.clone());
+        let selected_in = file.and_then(|file| file.parent().map(Path::to_owned));
+        let capture = config.capture.clone();
         let repository = project::repository_of(&cwd).map(|root| Repository::open(root, config));
         let root =
             repository.as_ref().map(|it| it.root.clone()).or(selected_in).unwrap_or_else(|| cwd.clone());
@@ -42,7 +42,9 @@ impl Checkout {
 
     /// Restricts `capture` further by the settings files in this folder and the folders above it.
     pub fn with_capture_overrides(mut self) -> Result<Self> {
-        project::narrowings_in(&self.cwd)?.into_iter().for_each(|narrowing| self.capture.narrow(narrowing));
+        for narrowing in project::narrowings_in(&self.cwd)? {
+            self.capture.narrow(narrowing);
+        }
         Ok(self)
     }
 

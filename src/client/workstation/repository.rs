@@ -78,19 +78,20 @@ impl Repository {
     /// Caches the repository's project. Errors are ignored, since without the cache the store is simply asked
     /// again.
     pub fn cache_project(&self, project: &str, keys: &RepositoryKeys) {
-        let (project, root_commit) = (project.to_owned(), keys.root_commit.clone());
+        let project = project.to_owned();
+        let root_commit = keys.root_commit.clone();
         let cached =
             serde_json::to_vec(&CachedProject { project, configured_at: self.config_mtime(), root_commit });
-        self.cache_file
-            .iter()
-            .zip(cached)
-            .for_each(|(file, cached)| drop(files::replace_private(file, &cached)));
+        for (file, cached) in self.cache_file.iter().zip(cached) {
+            files::replace_private(file, &cached).ok();
+        }
     }
 
     /// Returns the digests and candidate names with which the store finds or claims this repository's
     /// project.
     pub fn keys(&self) -> RepositoryKeys {
-        let (address, root_commit) = (self.remote_address(), self.root_commit().map(|id| hash_key(&id)));
+        let address = self.remote_address();
+        let root_commit = self.root_commit().map(|id| hash_key(&id));
         let remote = (!address.is_empty()).then(|| hash_key(&address.join("/").to_lowercase()));
         let name = self.name_from(&address);
         let owner = address.iter().rev().nth(1).and_then(|owner| as_namespace(&format!("{owner}-{name}")));

@@ -53,7 +53,9 @@ impl SkillsRoot {
             .any(|entry| is_the_manifest(&entry.file_name().to_string_lossy()));
         ensure!(has_one, "it has no {MANIFEST}");
 
-        let (mut text, mut resources, mut room) = (String::new(), Vec::new(), MAX_FILE_BYTES);
+        let mut text = String::new();
+        let mut resources = Vec::new();
+        let mut room = MAX_FILE_BYTES;
         // The trailing `/` is removed, because it would cause a symbolic link to be followed.
         let walk = WalkDir::new(folder.components().as_path())
             .follow_root_links(false)
@@ -72,16 +74,16 @@ impl SkillsRoot {
                 .strip_prefix(folder)?
                 .iter()
                 .map(|name| name.to_str().context("a file's name is not UTF-8"));
-            let (path, mut bytes) = (names.collect::<Result<Vec<_>>>()?.join("/"), Vec::new());
+            let path = names.collect::<Result<Vec<_>>>()?.join("/");
+            let mut bytes = Vec::new();
             fs::File::open(entry.path())?.take(room as u64 + 1).read_to_end(&mut bytes)?;
             room = room
                 .checked_sub(bytes.len())
                 .with_context(|| format!("its files have more than {MAX_FILE_BYTES} bytes"))?;
-            match is_the_manifest(&path) {
-                true => text = files::decode_text(&bytes)?,
-                false => {
-                    resources.push(SkillFile::new(path, bytes, is_executable(&fs::metadata(entry.path())?)))
-                }
+            if is_the_manifest(&path) {
+                text = files::decode_text(&bytes)?
+            } else {
+                resources.push(SkillFile::new(path, bytes, is_executable(&fs::metadata(entry.path())?)))
             }
         }
         Ok((text, resources))

@@ -129,7 +129,8 @@ impl Spool {
     /// Returns the events left by an interrupted delivery, or else the waiting events, or `None` if there are
     /// neither. The caller must hold the delivery lock.
     pub fn next_batch(&self) -> Result<Option<Vec<SpooledEvent>>> {
-        let (waiting, sending) = (self.folder.join(WAITING_FILE), self.folder.join(SENDING_FILE));
+        let waiting = self.folder.join(WAITING_FILE);
+        let sending = self.folder.join(SENDING_FILE);
         if !sending.exists() {
             let _lock = self.lock_for_writing()?.context("a hook is holding the spool")?;
             if !waiting.exists() {
@@ -151,7 +152,8 @@ impl Spool {
     }
 
     pub fn record_refused(&self, events: &[SpooledEvent]) -> Result<()> {
-        append(&self.folder.join(REFUSED_FILE), events).map(drop)
+        append(&self.folder.join(REFUSED_FILE), events)?;
+        Ok(())
     }
 
     /// Queues the refused events for delivery again. The caller must hold the delivery lock.
@@ -213,9 +215,9 @@ impl Spool {
             .flatten()
             .flatten()
             .map(|entry| entry.path());
-        marks
-            .filter(|mark| age_of(mark).is_some_and(|age| age > MARKER_TTL))
-            .for_each(|mark| drop(fs::remove_file(mark)));
+        for mark in marks.filter(|mark| age_of(mark).is_some_and(|age| age > MARKER_TTL)) {
+            fs::remove_file(mark).ok();
+        }
     }
 }
 
@@ -242,7 +244,8 @@ fn to_json_lines(rows: &[impl Serialize]) -> Result<Vec<u8>> {
 
 /// Appends rows to a file, unless it has reached the size limit. Returns the file's length before and after.
 pub fn append(path: &Path, rows: &[impl Serialize]) -> Result<(u64, u64)> {
-    let (mut file, lines) = (open_to_append(path)?, to_json_lines(rows)?);
+    let mut file = open_to_append(path)?;
+    let lines = to_json_lines(rows)?;
     let before = file.metadata()?.len();
     ensure!(
         before < MAX_BYTES,

@@ -91,9 +91,10 @@ impl Limits {
         } = *self;
         let principal =
             Quota { max_memories_per_day, max_links_per_day, max_storage_bytes, max_requests_per_second };
-        match is_shared {
-            true => Quotas { principal: principal.or(FOR_A_PRINCIPAL), tenant: tenant.or(FOR_A_TENANT) },
-            false => Quotas { principal, tenant },
+        if is_shared {
+            Quotas { principal: principal.or(FOR_A_PRINCIPAL), tenant: tenant.or(FOR_A_TENANT) }
+        } else {
+            Quotas { principal, tenant }
         }
     }
 }

@@ -36,7 +36,9 @@ pub fn store_url_in_its_file() -> Option<String> {
 impl Config {
     /// Chooses a SQLite file over whatever store or daemon the config file names.
     pub fn use_file(&mut self, file: PathBuf) {
-        (self.db, self.store_url, self.url) = (Some(file), None, None);
+        self.db = Some(file);
+        self.store_url = None;
+        self.url = None;
     }
 
     /// As [`Self::use_file`], and over the variables too.

@@ -63,7 +63,8 @@ impl SourceChange {
     /// surviving memory already had the same text.
     pub fn for_erasure(source: &Memory) -> Option<Self> {
         let is_a_duplicate = source.state.archived.as_ref().is_some_and(|it| it.reason == DUPLICATE);
-        let (owner, created_at) = (source.state.owner.clone(), source.fields().created_at.instant);
+        let owner = source.state.owner.clone();
+        let created_at = source.fields().created_at.instant;
         (!is_a_duplicate).then_some(Self::Erased { id: source.id.clone(), owner, created_at })
     }
 

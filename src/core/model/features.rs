@@ -81,7 +81,8 @@ impl Policy {
     }
 
     pub fn features(&self) -> Features {
-        let (mut keys, ignored) = (self.other_keys.clone(), self.ignored_keys());
+        let mut keys = self.other_keys.clone();
+        let ignored = self.ignored_keys();
         keys.retain(|key, _| !ignored.contains(key));
         Features::read(keys).unwrap_or_default()
     }

@@ -28,8 +28,11 @@ pub fn without_injected(text: &str) -> Cow<'_, str> {
 /// Removes every `<name>` element from `text`, in any letter case. An unclosed element runs to the end of the
 /// text.
 pub fn without_element<'a>(text: &'a str, name: &str) -> Cow<'a, str> {
-    let (start, end, lower) = (format!("<{name}>"), format!("</{name}>"), text.to_ascii_lowercase());
-    let (mut kept, mut from) = (String::new(), 0);
+    let start = format!("<{name}>");
+    let end = format!("</{name}>");
+    let lower = text.to_ascii_lowercase();
+    let mut kept = String::new();
+    let mut from = 0;
     while let Some(opens) = lower[from..].find(&start).map(|found| from + found) {
         kept += &text[from..opens];
         from = lower[opens..].find(&end).map_or(text.len(), |found| opens + found + end.len());

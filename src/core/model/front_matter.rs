@@ -18,7 +18,8 @@ pub fn join(about: &Value, body: &str) -> Result<String> {
 /// Splits a document into its front matter and its body. CRLF line endings become LF.
 pub fn split(field: &str, text: &str) -> Result<(Object, String)> {
     let text = text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n");
-    let (mut lines, is_a_fence) = (text.split_inclusive('\n'), |line: &str| line.trim_end() == "---");
+    let mut lines = text.split_inclusive('\n');
+    let is_a_fence = |line: &str| line.trim_end() == "---";
     let is_opened = lines.next().is_some_and(is_a_fence);
     let closed_at = lines.clone().position(is_a_fence).filter(|_| is_opened);
     let missing = || Error::invalid(field, "must start with YAML front matter between two lines of `---`");

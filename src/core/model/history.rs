@@ -53,7 +53,9 @@ pub fn resolve_memory(
     let rivals = collect_rivals(&others, texts).filter(|_| is_open);
     let merged = if is_open { Vec::new() } else { others.into_iter().cloned().collect() };
 
-    let (id, updated_at, revision) = (id.to_owned(), texts[revision].date(), revision.clone());
+    let id = id.to_owned();
+    let updated_at = texts[revision].date();
+    let revision = revision.clone();
     let mut memory = Memory { id, revision, updated_at, state, usage: Usage::default(), rivals, merged };
     memory.apply_usage(usage);
     Some(memory)

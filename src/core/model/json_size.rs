@@ -37,11 +37,10 @@ impl SizeEstimator {
         for byte in json {
             if let Some(opening) = self.key_prefix.as_mut().filter(|_| self.is_in_a_string) {
                 // Each character of the key may be written as a six-byte `\u` escape.
-                match opening.len() <= 6 * RESERVED_KEY.len()
-                    && (!opening.is_empty() || b"$\\".contains(byte))
-                {
-                    true => opening.push(*byte),
-                    false => self.key_prefix = None,
+                if opening.len() <= 6 * RESERVED_KEY.len() && (!opening.is_empty() || b"$\\".contains(byte)) {
+                    opening.push(*byte)
+                } else {
+                    self.key_prefix = None
                 }
             }
             match byte {

@@ -95,12 +95,14 @@ impl Fields {
     }
 
     pub fn set_deadline(&mut self, deadline: Time) {
-        (self.expires_at, self.expiry_source) = (Some(deadline), Some(ExpirySource::Caller));
+        self.expires_at = Some(deadline);
+        self.expiry_source = Some(ExpirySource::Caller);
     }
 
     /// Sets an expiry that comes from the tier. With `None`, the memory does not expire.
     pub fn expire_by_tier(&mut self, expiry: Option<Time>) {
-        (self.expires_at, self.expiry_source) = (expiry, expiry.map(|_| ExpirySource::Tier));
+        self.expires_at = expiry;
+        self.expiry_source = expiry.map(|_| ExpirySource::Tier);
     }
 
     pub fn restated_at(&self) -> Option<Time> {
@@ -350,7 +352,8 @@ impl Memory {
         &self,
         mut state: State,
         action: &str,
-        (site, dated): (String, Time),
+        site: String,
+        dated: Time,
     ) -> super::Revision {
         let stamp = self.next_stamp(&mut state, dated);
         super::Revision {

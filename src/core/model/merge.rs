@@ -137,7 +137,8 @@ impl<'a> Merger<'a> {
         let chosen = self.pick(choice);
         let alike = self.versions.iter().filter(|it| choice(it) == choice(chosen));
         state.fields.expires_at = alike.filter_map(|it| it.fields.expires_at).max();
-        (state.fields.tier, state.fields.expiry_source) = (chosen.fields.tier, chosen.fields.expiry_source);
+        state.fields.tier = chosen.fields.tier;
+        state.fields.expiry_source = chosen.fields.expiry_source;
     }
 
     fn merge_tags(&mut self, state: &mut State) {
@@ -153,7 +154,9 @@ impl<'a> Merger<'a> {
     fn merge_metadata(&mut self, state: &mut State) {
         let keys = BTreeSet::from_iter(self.versions.iter().flat_map(|it| it.fields.metadata.keys()));
         let restated = self.versions.iter().filter_map(|it| it.fields.restated_at()).max();
-        restated.into_iter().for_each(|time| state.fields.restate(time));
+        if let Some(time) = restated {
+            state.fields.restate(time);
+        }
         for key in keys.into_iter().filter(|key| !READER_KEYS.contains(&key.as_str()) && *key != RESTATED_AT)
         {
             let group = if LABEL_KEYS.contains(&key.as_str()) { LABEL_KEYS } else { [key.as_str(); 2] };

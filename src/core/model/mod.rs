@@ -126,9 +126,10 @@ pub fn one_line(text: &str, max_bytes: usize) -> String {
 }
 
 pub fn truncate_with_ellipsis(text: &str, max_bytes: usize) -> String {
-    match text.len() <= max_bytes {
-        true => text.to_owned(),
-        false => format!("{}…", truncate_bytes(text, max_bytes.saturating_sub('…'.len_utf8())).trim_end()),
+    if text.len() <= max_bytes {
+        text.to_owned()
+    } else {
+        format!("{}…", truncate_bytes(text, max_bytes.saturating_sub('…'.len_utf8())).trim_end())
     }
 }
 

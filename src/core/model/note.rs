@@ -99,7 +99,9 @@ impl NoteText {
     /// Splits a note's text into its sections. A section starts at a label on the first line or after a blank
     /// line.
     pub fn split(text: &str) -> Self {
-        let (mut parts, mut current, mut may_start) = (<[String; 5]>::default(), 0, true);
+        let mut parts = <[String; 5]>::default();
+        let mut current = 0;
+        let mut may_start = true;
         for line in text.lines() {
             let mut labels = LABELS.iter().enumerate().filter(|_| may_start);
             let started = labels.find_map(|(part, names)| Some((part, strip_label(line, names)?)));
@@ -208,7 +210,8 @@ impl Note {
     pub fn as_row(&self) -> Value {
         let title = one_line(&self.title, usize::MAX);
         let mut metadata = json!(self.provenance);
-        (metadata["type"], metadata["author"]) = (json!(self.r#type), json!(self.author));
+        metadata["type"] = json!(self.r#type);
+        metadata["author"] = json!(self.author);
         json!({
             "key": self.key(),
             "title": title, "content": self.text.joined(), "kind": self.r#type.map(NoteType::as_memory_kind),
@@ -228,7 +231,8 @@ impl Note {
         let content = content.strip_prefix(&format!("# {}\n", self.title)).unwrap_or(content).trim_start();
         let title = one_line(&self.title, 400)
             + &status_suffix(&self.superseded_by, self.has_newer_namesake, self.in_conflict);
-        let (mut text, mut is_code) = (format!("{} {title}\n\n", "#".repeat(level)), false);
+        let mut text = format!("{} {title}\n\n", "#".repeat(level));
+        let mut is_code = false;
         for line in (content.to_owned() + &String::from_iter(more)).lines() {
             is_code ^= line.trim_start().starts_with("```");
             text.extend([if !is_code && line.starts_with('#') { "\\" } else { "" }, line, "\n"]);

@@ -156,7 +156,8 @@ impl Page {
         // `not_helpful` must not clear an earlier `stale` or `wrong`, since it does not say that the page is
         // true again.
         if signal != Signal::NotHelpful || !self.is_stale_or_wrong() {
-            (self.signal, self.reason) = (Some(signal), reason);
+            self.signal = Some(signal);
+            self.reason = reason;
         }
     }
 

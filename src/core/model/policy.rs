@@ -74,7 +74,8 @@ impl Policy {
 
     pub fn validate(&self) -> Result<()> {
         const FIELD: &str = "governance.approver";
-        let (named, quorum) = (self.approver.named(), self.approver.quorum());
+        let named = self.approver.named();
+        let quorum = self.approver.quorum();
         named.iter().try_for_each(|name| rules::identity(FIELD, name))?;
         let fits = (1..=MAX_APPROVERS).contains(&quorum) && named.len() <= MAX_APPROVERS;
         rules::require(fits, FIELD, format_args!("takes from 1 to {MAX_APPROVERS} approvers"))?;

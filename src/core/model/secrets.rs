@@ -59,8 +59,8 @@ fn find(text: &str) -> Vec<SecretMatch> {
     all.dedup_by(|next, last| {
         let overlaps = next.range.start < last.range.end;
         if overlaps {
-            (last.range.end, last.is_certain) =
-                (last.range.end.max(next.range.end), last.is_certain || next.is_certain);
+            last.range.end = last.range.end.max(next.range.end);
+            last.is_certain = last.is_certain || next.is_certain;
         }
         overlaps
     });
@@ -83,7 +83,8 @@ fn strip_control_chars(text: &str) -> String {
 }
 
 fn redact_matches(text: &str, hits: impl IntoIterator<Item = SecretMatch>) -> Option<String> {
-    let (mut cleaned, mut from) = (String::new(), 0);
+    let mut cleaned = String::new();
+    let mut from = 0;
     for SecretMatch { range, kind, .. } in hits {
         cleaned.extend([
             &text[from..text.floor_char_boundary(range.start).max(from)],
@@ -124,10 +125,8 @@ impl SecretScreen {
             ScreenMode::Off => {}
             ScreenMode::Refuse => {
                 if let Some(SecretMatch { kind, range, .. }) = find(text).iter().find(|hit| hit.is_certain) {
-                    let (shape, line) = (
-                        kind.replace('_', " "),
-                        1 + text.bytes().take(range.start).filter(|it| *it == b'\n').count(),
-                    );
+                    let shape = kind.replace('_', " ");
+                    let line = 1 + text.bytes().take(range.start).filter(|it| *it == b'\n').count();
                     let problem = format!(
                         "looks like it holds a secret ({shape}) in line {line}; remove it, or have the operator \
                          set AI_MEMORY_SECRET_SCREEN_MODE=redact"
@@ -137,7 +136,8 @@ impl SecretScreen {
             }
             ScreenMode::Redact => {
                 if let Some(cleaned) = redacted(text) {
-                    (*text, self.redacted) = (cleaned, true);
+                    *text = cleaned;
+                    self.redacted = true;
                 }
             }
         }

@@ -68,7 +68,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Json
         mut output: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        let (mut line, mut own) = (Map::new(), String::new());
+        let mut line = Map::new();
+        let mut own = String::new();
         let mut add =
             |fields: &str| line.extend(serde_json::from_str::<Map<_, _>>(fields).unwrap_or_default());
         for span in context.event_scope().into_iter().flat_map(|scope| scope.from_root()) {

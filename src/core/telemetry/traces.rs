@@ -69,7 +69,8 @@ fn exporter(runtime: &tokio::runtime::Runtime) -> Result<SpanExporter> {
         Some("grpc") => {
             let _within = runtime.enter();
             let is_secure = otlp_env("ENDPOINT").is_some_and(|endpoint| !endpoint.starts_with("http://"));
-            let (exporter, tls) = (SpanExporter::builder().with_tonic(), ClientTlsConfig::new());
+            let exporter = SpanExporter::builder().with_tonic();
+            let tls = ClientTlsConfig::new();
             exporter.with_tls_config(if is_secure { tls.with_enabled_roots() } else { tls }).build()
         }
         Some(other) => {
@@ -126,5 +127,7 @@ pub fn continue_from<'a>(span: &Span, origins: impl Iterator<Item = &'a TraceOri
     origins.sort_by_key(|origin| !origin.is_sampled());
     let mut origins = origins.into_iter();
     origins.next().map(|first| span.set_parent(Context::new().with_remote_span_context(first)));
-    origins.filter(|origin| origin.is_sampled()).for_each(|origin| span.add_link(origin));
+    for origin in origins.filter(|origin| origin.is_sampled()) {
+        span.add_link(origin);
+    }
 }

@@ -108,7 +108,7 @@ impl App {
         surface: Surface,
         name: Option<&str>,
     ) -> Result<Caller> {
-        self.authenticator.authorize((&self.config, &self.writer), identity, surface, name).await
+        self.authenticator.authorize(&self.config, &self.writer, identity, surface, name).await
     }
 
     /// Returns the caller in the tenant with this name or id. Only an operator may switch to a tenant other

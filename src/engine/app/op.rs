@@ -193,7 +193,8 @@ impl Op {
     }
 
     pub fn command(mut self, words: &'static str, positionals: &'static [&'static str]) -> Self {
-        (self.cli.words, self.cli.positionals) = (words, positionals);
+        self.cli.words = words;
+        self.cli.positionals = positionals;
         self
     }
 

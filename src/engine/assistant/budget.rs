@@ -47,7 +47,8 @@ pub(super) struct TokenReservation {
 pub(super) async fn reserve(ctx: &RequestContext, tokens: u64) -> Result<TokenReservation> {
     let budget = ctx.app.config.llm.budget_of(&ctx.caller.acl.tenant.name);
     let reservation = TokenReservation { made_at: Time::now(), requests: 1, tokens: tokens as i64, budget };
-    ctx.app.writer.commit(ctx.caller.tenant, reservation).await.map(|()| reservation)
+    ctx.app.writer.commit(ctx.caller.tenant, reservation).await?;
+    Ok(reservation)
 }
 
 impl TokenReservation {

@@ -69,8 +69,8 @@ impl<'a> Assistant<'a> {
         if !self.ctx.app.config.llm.send_secret && prompt::has_a_secret_memory(&prompt.data) {
             return Err(secret_withheld_error());
         }
-        let (client, chat) =
-            (self.client()?, prompt.into_chat(to_strict_schema(TypeSchema::of::<T>().flat().into())));
+        let client = self.client()?;
+        let chat = prompt.into_chat(to_strict_schema(TypeSchema::of::<T>().flat().into()));
         if Instant::now() >= self.deadline {
             return Err(llm_error("the request's time for it is used up".to_owned()));
         }
@@ -127,9 +127,8 @@ pub fn clean_list(texts: Vec<String>) -> Vec<String> {
 
 /// Checks that a text from the LLM is valid as a memory's content, and trims it.
 pub fn validate_content(text: &str) -> Result<String> {
-    rules::content(text)
-        .map_err(|why| llm_error(format!("its {}", why.message)))
-        .map(|()| text.trim().to_owned())
+    rules::content(text).map_err(|why| llm_error(format!("its {}", why.message)))?;
+    Ok(text.trim().to_owned())
 }
 
 fn secret_withheld_error() -> Error {
@@ -155,7 +154,9 @@ fn to_strict_schema(mut schema: Value) -> Value {
         *items = to_strict_schema(items.take());
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties.values_mut().for_each(|property| *property = to_strict_schema(property.take()));
+        for property in properties.values_mut() {
+            *property = to_strict_schema(property.take());
+        }
         schema["required"] = properties.keys().cloned().collect();
         schema["additionalProperties"] = false.into();
     }

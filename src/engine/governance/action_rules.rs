@@ -85,14 +85,14 @@ fn evaluate(
         Severity::Log => ActionDecision::Allow,
     };
     let matching = || matching.iter().map(|signed| &signed.rule);
-    matching().for_each(|rule| {
+    for rule in matching() {
         tracing::info!(
             "a {kind} action of `{}` meets the rule {} ({})",
             caller.principal,
             rule.id,
             rule.severity
-        )
-    });
+        );
+    }
     let from = |least| matching().find(|rule| decision_of(rule) >= least);
     let decisive = from(ActionDecision::Refuse).or_else(|| from(ActionDecision::Warn));
     Ok(ActionVerdict {
@@ -179,7 +179,8 @@ struct Rules {
 }
 
 async fn list(RequestContext { app, caller, .. }: RequestContext, wanted: RuleSelection) -> Result<Rules> {
-    let (key, stored) = (operator_key(&app.config)?, &caller.acl.action_rules);
+    let key = operator_key(&app.config)?;
+    let stored = &caller.acl.action_rules;
     let listed = |signed: &SignedRule| ListedRule {
         rule: signed.rule.clone(),
         signature_b64: Some(STANDARD.encode(signed.signature.to_bytes())),
@@ -247,6 +248,7 @@ impl Command for SignedRule {
                 format_args!("a tenant may have {MAX_RULES} rules"),
             )?,
         }
-        self.put(txn, &caller.principal).map(|()| self.rule.clone())
+        self.put(txn, &caller.principal)?;
+        Ok(self.rule.clone())
     }
 }

@@ -62,12 +62,10 @@ pub(super) fn require_approval(caller: &Caller, hold: Hold, reason: String) -> R
 /// Fails if `source` has changed since the request was held. A request that refers to a memory's text only by
 /// id was approved for the text as it was then.
 pub fn require_unchanged_since_held(caller: &Caller, source: &Memory) -> Result<()> {
-    match caller.approval.iter().all(|approval| source.updated_at < approval.held_at) {
-        true => Ok(()),
-        false => Err(Error::conflict(format!(
-            "memory `{}` has changed since this was asked; ask again",
-            source.id
-        ))),
+    if caller.approval.iter().all(|approval| source.updated_at < approval.held_at) {
+        Ok(())
+    } else {
+        Err(Error::conflict(format!("memory `{}` has changed since this was asked; ask again", source.id)))
     }
 }
 
@@ -81,8 +79,8 @@ pub async fn hold_for_approval(
     let Some(hold) = error.details.remove(HOLD) else { return Err(error) };
     // Take the requester from the error and not from the caller, since the input may have named the principal
     // that the policy was evaluated for.
-    let ((hold, requested_by), RequestContext { app, caller, .. }): ((Hold, String), _) =
-        (serde_json::from_value(hold)?, ctx);
+    let (hold, requested_by): (Hold, String) = serde_json::from_value(hold)?;
+    let RequestContext { app, caller, .. } = ctx;
     // The input is stored exactly as it was signed, so a secret in it must be refused and cannot be redacted.
     if app.config.storage.secret_screen_mode != ScreenMode::Off {
         SecretScreen::new(ScreenMode::Refuse).input(&sent.input)?;
@@ -112,7 +110,8 @@ pub async fn hold_for_approval(
         decided_by: None,
         failure: None,
     };
-    let (reason, ttl_secs) = (request.reason.clone(), app.config.permissions.approval_ttl_secs);
+    let reason = request.reason.clone();
+    let ttl_secs = app.config.permissions.approval_ttl_secs;
     let pending_id = ctx.execute(CreatePending { requested_by, approval_state, request, ttl_secs }).await?;
     Ok(Held { status: PendingStatus::Pending, pending_id, reason, action, namespace, memory_id })
 }
@@ -146,7 +145,8 @@ impl Command for CreatePending {
             );
             return Err(Error::new(Code::QuotaExceeded, message).with("limit", "pending_requests"));
         }
-        let (id, now) = (uuid::Uuid::new_v4().to_string(), txn.stamp());
+        let id = uuid::Uuid::new_v4().to_string();
+        let now = txn.stamp();
         homes::claim(txn, &caller.principal, pending::home_subject(&id)).await?;
         let pending = Pending {
             id,
@@ -158,6 +158,7 @@ impl Command for CreatePending {
             approval: self.approval_state.clone(),
             request: Some(self.request.clone()),
         };
-        pending.put(txn, &caller.principal).map(|()| pending.id)
+        pending.put(txn, &caller.principal)?;
+        Ok(pending.id)
     }
 }

@@ -85,14 +85,15 @@ struct PendingApproval {
 
 impl From<Pending> for PendingRequest {
     fn from(pending: Pending) -> Self {
-        let (status, is_open) = (pending.effective_status(), pending.is_open());
+        let status = pending.effective_status();
+        let is_open = pending.is_open();
         let ApprovalState { operation, hold, votes, decided_by, failure } = pending.approval;
         let (mut payload, reason) =
             pending.request.filter(|_| is_open).map(|it| (it.sent.input, it.reason)).unzip();
         // Remove the signature, or a reader could replay the request in its requester's name.
-        payload
-            .iter_mut()
-            .for_each(|input| input.retain(|field, _| field != ATTESTATION && field != "signature"));
+        for input in payload.iter_mut() {
+            input.retain(|field, _| field != ATTESTATION && field != "signature");
+        }
         Self {
             id: pending.id,
             action_type: hold.action,
@@ -152,7 +153,8 @@ async fn list(
         .push(" ORDER BY requested_at DESC, id LIMIT ? OFFSET ?")
         .bind(ctx.page_size(limit, 100))
         .bind(offset.unwrap_or(0));
-    let (mut conn, mut pending) = (ctx.read().await?, Vec::new());
+    let mut conn = ctx.read().await?;
+    let mut pending = Vec::new();
     for held in conn.map(query, pending::decode).await? {
         let is_approver = held.is_open() && vote::is_approver(&mut conn, &ctx.caller, &held).await?;
         pending.push(redact_for(&ctx.caller, (held, is_approver)));
@@ -215,7 +217,7 @@ impl Command for WithdrawPrecedent {
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<bool> {
         let mut exists = false;
         for it in caller.acl.precedents.iter().filter(|it| it.case == self.0 && may_withdraw(caller, it)) {
-            precedents::put(txn, &caller.principal, (&it.case, &it.held_by), None)?;
+            precedents::put(txn, &caller.principal, &it.case, &it.held_by, None)?;
             exists = true;
         }
         Ok(exists)
@@ -229,7 +231,8 @@ pub async fn reject_matching(
     is_in: impl Fn(&str) -> bool,
     dry_run: bool,
 ) -> Result<usize> {
-    let (mut scan, mut count) = (pending::AUDITED.table.scan(), 0);
+    let mut scan = pending::AUDITED.table.scan();
+    let mut count = 0;
     loop {
         let Some(rows) = scan.next_rows(&mut ctx.read().await?).await? else { return Ok(count) };
         for row in rows {
@@ -251,7 +254,9 @@ impl Command for RejectPending {
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<()> {
         let found = pending::find(txn.conn(), &self.0).await?;
         let Some(mut pending) = found.filter(|it| it.request.is_some()) else { return Ok(()) };
-        (pending.status, pending.stamp, pending.request) = (PendingStatus::Rejected, txn.stamp(), None);
+        pending.status = PendingStatus::Rejected;
+        pending.stamp = txn.stamp();
+        pending.request = None;
         pending.approval.decided_by = Some(caller.principal.clone());
         pending.put(txn, &caller.principal)
     }

@@ -91,7 +91,8 @@ async fn check_policy(
     (policy_namespace, standard, policy): (&str, &Standard, &Policy),
     PolicyRequest { act, fields, memory }: PolicyRequest<'_>,
 ) -> Result<()> {
-    let (namespace, principal) = (&fields.namespace, &caller.principal);
+    let namespace = &fields.namespace;
+    let principal = &caller.principal;
     let refuse =
         |demand: String| Err(governance_error(format!("the policy of `{policy_namespace}` {demand}")));
     if let Some(scope) = policy.required_scope.filter(|scope| act == Act::Store && *scope != fields.scope()) {

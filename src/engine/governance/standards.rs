@@ -20,7 +20,8 @@ const MAX_STANDARDS: usize = 10_000;
 const MAX_POLICY_BYTES: usize = 16_384;
 
 pub fn ops() -> Vec<Op> {
-    let (path, place) = ("/namespaces/{namespace}/standard", json!({ "namespace": "shop/billing" }));
+    let path = "/namespaces/{namespace}/standard";
+    let place = json!({ "namespace": "shop/billing" });
     vec![
         Op::new(
             "namespace_set_standard",
@@ -130,7 +131,8 @@ async fn set(
     let mut placed = memory.fields().clone();
     placed.namespace.clone_from(&namespace);
     ctx.caller.with_admin_view().require_can_store(&placed)?;
-    let (standard_id, governance) = (memory.id.clone(), policy.clone());
+    let standard_id = memory.id.clone();
+    let governance = policy.clone();
     let standard = Standard {
         memory_id: memory.id,
         owner: memory.state.owner,
@@ -209,10 +211,11 @@ impl Command for SetStandard {
         if let Some(old) = old_policy.filter(|old| Some(*old) != self.policy()) {
             let held_by = old.fingerprint(&self.namespace)?;
             for obsolete in caller.acl.precedents.iter().filter(|it| it.held_by == held_by) {
-                precedents::put(txn, &caller.principal, (&obsolete.case, &held_by), None)?;
+                precedents::put(txn, &caller.principal, &obsolete.case, &held_by, None)?;
             }
         }
-        standards::put(txn, &caller.principal, &self.namespace, self.standard.as_ref()).map(|()| existed)
+        standards::put(txn, &caller.principal, &self.namespace, self.standard.as_ref())?;
+        Ok(existed)
     }
 }
 
@@ -224,7 +227,8 @@ impl SetStandard {
     /// Whether a caller who is not an admin may make this change. It must neither escape another principal's
     /// policy, nor impose a new policy on other principals' memories.
     async fn affects_only_caller(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<bool> {
-        let (standards, namespace) = (&caller.acl.standards, self.namespace.as_str());
+        let standards = &caller.acl.standards;
+        let namespace = self.namespace.as_str();
         let chain = standards.chain(namespace);
         let conflicts = |(place, standard): (&String, &Standard)| {
             let is_above = chain.contains(&place.as_str()) && standard.policy.is_some();
@@ -329,8 +333,8 @@ async fn get(
     With(NamespaceInput { namespace }, InheritInput { inherit }): With<NamespaceInput, InheritInput>,
 ) -> Result<StandardShown> {
     rules::namespace("namespace", &namespace)?;
-    let (all, found) =
-        (&ctx.caller.acl.standards, applying_to(&ctx, &ctx.caller.viewer(), &namespace).await?);
+    let all = &ctx.caller.acl.standards;
+    let found = applying_to(&ctx, &ctx.caller.viewer(), &namespace).await?;
     let own = found.iter().find(|standard| standard.namespace == namespace).cloned();
     Ok(StandardShown {
         governed_by: all.governing_policies(&namespace).first().map(|(place, ..)| (*place).to_owned()),

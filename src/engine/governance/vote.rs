@@ -127,7 +127,8 @@ impl Vote {
     }
 
     fn close(&self, txn: &mut WriteTxn, pending: &mut Pending, status: PendingStatus) -> Result<()> {
-        let (actor, ApprovalState { hold, votes, .. }) = (&self.voter.principal, &pending.approval);
+        let actor = &self.voter.principal;
+        let ApprovalState { hold, votes, .. } = &pending.approval;
         let remember = match status {
             // Use the shortest duration that any approver chose, so that one vote for "once" prevents a
             // precedent.
@@ -143,9 +144,11 @@ impl Vote {
             };
             let until = (remember == Remember::Session).then(|| Time::now().plus_seconds(SESSION_SECS));
             let terms = Terms { allows: self.approves, decided_by: actor.clone(), until };
-            precedents::put(txn, actor, (&case, &hold.held_by), Some(&terms))?;
+            precedents::put(txn, actor, &case, &hold.held_by, Some(&terms))?;
         }
-        (pending.status, pending.stamp, pending.request) = (status, txn.stamp(), None);
+        pending.status = status;
+        pending.stamp = txn.stamp();
+        pending.request = None;
         pending.approval.decided_by = Some(actor.clone());
         pending.put(txn, actor)
     }

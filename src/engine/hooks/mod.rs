@@ -94,8 +94,10 @@ impl OperatorHooks {
     /// Runs the hooks for an event in order of priority, and fails if one denies it. A hook may modify only
     /// the `editable` members of the payload.
     pub async fn run(&self, event: HookEvent, mut payload: Object, editable: &[&str]) -> Result<HookOutcome> {
-        let (original, deadline) = (payload.clone(), Instant::now() + event.deadline());
-        let (mut outcome, mut waiting) = (HookOutcome::default(), Vec::from_iter(self.programs_for(event)));
+        let original = payload.clone();
+        let deadline = Instant::now() + event.deadline();
+        let mut outcome = HookOutcome::default();
+        let mut waiting = Vec::from_iter(self.programs_for(event));
         let covers = |program: &Program, payload: &Object| {
             program.hook.covers(payload.get("namespace").and_then(Value::as_str))
         };
@@ -142,9 +144,10 @@ impl OperatorHooks {
         tracing::warn!("the {event} hook {} failed: {cause}", program.hook.command.display());
         let is_closed = program.hook.fail_mode == FailMode::Closed
             || (self.is_enforced && self.required.contains(&event));
-        match is_closed && event.decides() {
-            true => Err(Error::new(Code::Unavailable, format!("a {event} hook failed, so nothing was done"))),
-            false => Ok(()),
+        if is_closed && event.decides() {
+            Err(Error::new(Code::Unavailable, format!("a {event} hook failed, so nothing was done")))
+        } else {
+            Ok(())
         }
     }
 }

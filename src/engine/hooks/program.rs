@@ -62,7 +62,8 @@ impl Program {
             let _permit = self.processes.acquire().await;
             return run_once(&self.hook.command, &self.hook.args, &line).await;
         }
-        let (mut daemon, program) = (self.daemon.clone().lock_owned().await, self.clone());
+        let mut daemon = self.daemon.clone().lock_owned().await;
+        let program = self.clone();
         if let Some((_, end)) = daemon.backoff {
             tokio::time::sleep_until(end).await;
         }
@@ -127,7 +128,8 @@ impl Process {
     }
 
     async fn run_to_completion(self, line: &str) -> Result<Vec<u8>> {
-        let (Self { mut child, mut input, output }, mut answer) = (self, Vec::new());
+        let Self { mut child, mut input, output } = self;
+        let mut answer = Vec::new();
         // Write errors are ignored, because a hook need not read its input.
         let writing = async move { input.write_all(line.as_bytes()).await.or(Ok(())) };
         let reading = async {

@@ -18,11 +18,13 @@ use crate::write::change_hooks;
 /// that were refused earlier, which are included in the result.
 pub async fn import_with_hooks(
     ctx: &RequestContext,
-    (rows, exported_links): (Vec<ImportRow>, Vec<ExportedLink>),
+    rows: Vec<ImportRow>,
+    exported_links: Vec<ExportedLink>,
     on_conflict: OnConflict,
     mut report: ImportReport,
 ) -> Result<ImportReport> {
-    let (mut memories, mut post_events) = (Vec::new(), HashMap::new());
+    let mut memories = Vec::new();
+    let mut post_events = HashMap::new();
     for mut row in rows {
         let ImportRow { id, state, .. } = &mut row;
         let hook_outcome =

@@ -118,7 +118,8 @@ struct Importer<'a> {
 
 impl Importer<'_> {
     async fn load(&mut self) -> Result<()> {
-        let (Import { memories, links, .. }, conn) = (self.import, self.txn.conn());
+        let Import { memories, links, .. } = self.import;
+        let conn = self.txn.conn();
         let ends = links.iter().flat_map(|link| [&link.source_id, &link.target_id]);
         let ids: Vec<String> = memories.iter().map(|row| &row.id).chain(ends).cloned().collect();
         let markers = memories.iter().map(merge_marker_id);
@@ -138,7 +139,8 @@ impl Importer<'_> {
         if self.write_set.is_taken(id) {
             return Ok(false);
         }
-        let (holder, mut state) = (self.find_title_conflict(id, state).await?, state.clone());
+        let holder = self.find_title_conflict(id, state).await?;
+        let mut state = state.clone();
         let marker = merge_marker_id(row);
         if self.write_set.is_taken(&marker) {
             // If the merge target is gone, map the id to the marker's tombstone, so that the row's links are
@@ -146,7 +148,8 @@ impl Importer<'_> {
             self.report.merged_into.insert(id.clone(), holder.map_or(marker, |holder| holder.id));
             return Ok(false);
         }
-        let (namespace, title) = (&state.fields.namespace, &state.fields.title);
+        let namespace = &state.fields.namespace;
+        let title = &state.fields.title;
         match (holder, self.import.on_conflict) {
             (None, _) | (_, OnConflict::Keep) => {}
             (Some(_), OnConflict::Version) => {
@@ -211,15 +214,18 @@ impl Importer<'_> {
     }
 
     async fn merge(&mut self, holder: Memory, row: &ImportRow) -> Result<bool> {
-        let (Memory { id, mut state, .. }, fields) = (holder, row.state.fields.clone());
-        let (is_changed, born_in) = (state.fields.content != fields.content, state.born_in.clone());
+        let Memory { id, mut state, .. } = holder;
+        let fields = row.state.fields.clone();
+        let is_changed = state.fields.content != fields.content;
+        let born_in = state.born_in.clone();
         if is_changed {
             let draft = Draft {
                 on_conflict: OnConflict::Merge,
                 ..Draft::new(fields, Authorship::unsigned(), self.import.app.config.ttl)
             };
             draft.merge_into(&mut state.fields, Time::now());
-            (state.signed_by, state.fields.version) = (None, state.fields.version + 1);
+            state.signed_by = None;
+            state.fields.version += 1;
             self.revise(&id, state, None, &row.files).await?;
         }
         self.write_set.add_tombstone(self.txn, self.caller, &merge_marker_id(row), &born_in);
@@ -280,8 +286,8 @@ impl Importer<'_> {
             links.extend(self.report.record_refusal(&name, checked)?.flatten().map(|link| (name, link)));
         }
         let sources: Vec<&String> = links.iter().map(|(_, (link, _))| &link.source_id).collect();
-        let (mut known, mut meter) =
-            (links::outgoing_including_removed(self.txn.conn(), &sources).await?, QuotaMeter::default());
+        let mut known = links::outgoing_including_removed(self.txn.conn(), &sources).await?;
+        let mut meter = QuotaMeter::default();
         for (name, (link, source)) in links {
             let key = (link.source_id.clone(), link.target_id.clone(), link.relation);
             // The only change that a later export can make to an existing link is to end it.
@@ -344,8 +350,9 @@ impl Importer<'_> {
             .into_iter()
             .try_for_each(|time| rules::timestamp("valid_from", time))?;
         let created_at = if_past(foreign.created_at).unwrap_or_else(|| self.txn.stamp());
-        let mut link = Link::new((&source.id, foreign.relation, &target.id), &observed_by, created_at);
-        (link.valid_from, link.valid_until) = (foreign.valid_from.unwrap_or(created_at), foreign.valid_until);
+        let mut link = Link::new(&source.id, foreign.relation, &target.id, &observed_by, created_at);
+        link.valid_from = foreign.valid_from.unwrap_or(created_at);
+        link.valid_until = foreign.valid_until;
         let signature = foreign.signature.as_deref().and_then(|bytes| bytes.try_into().ok());
         let mut seals = self
             .import

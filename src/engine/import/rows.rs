@@ -108,7 +108,8 @@ impl ExportedMemory {
     /// exports values that it would not accept.
     pub fn validate(mut self, ctx: &RequestContext, keeps_authors: bool) -> Result<ImportRow> {
         rules::memory_id("id", &self.id)?;
-        let (now, updated_at) = (Time::now(), if_past(self.updated_at));
+        let now = Time::now();
+        let updated_at = if_past(self.updated_at);
         let hidden = self.lifecycle_state.take_if(|state| HIDDEN_STATES.contains(&state.as_str()));
         let archived =
             (self.archived_at.or(hidden.as_ref().map(|_| updated_at.unwrap_or(now)))).map(|at| Archival {
@@ -130,7 +131,8 @@ impl ExportedMemory {
         if fields.cid.is_empty() {
             fields.cid = fields.content_id();
         }
-        let (born_in, accesses_seen) = (fields.namespace.clone(), usage.access_count);
+        let born_in = fields.namespace.clone();
+        let accesses_seen = usage.access_count;
         let state = State {
             fields,
             owner,
@@ -179,8 +181,8 @@ impl ExportedMemory {
             metadata.insert("imported_scope".to_owned(), unknown);
         }
         rules::metadata(&metadata)?;
-        let (source, cid) =
-            (self.source.unwrap_or_else(|| Source::Import.to_string()), self.cid.unwrap_or_default());
+        let source = self.source.unwrap_or_else(|| Source::Import.to_string());
+        let cid = self.cid.unwrap_or_default();
         rules::short_text("source", &source)?;
         rules::require(cid.len() <= 128, "cid", "is too long")?;
         let lifecycle_state = self.lifecycle_state.map_or(Ok(LifecycleState::Open), |state| state.parse());

@@ -82,7 +82,8 @@ async fn archive(
     let mut reason = reason.unwrap_or_else(|| "archive".to_owned());
     rules::short_text("reason", &reason)?;
     SecretScreen::new(ctx.app.config.storage.secret_screen_mode).text("reason", &mut reason)?;
-    let (mut conn, mut changes) = (ctx.read().await?, Vec::new());
+    let mut conn = ctx.read().await?;
+    let mut changes = Vec::new();
     for id in &ids {
         let full_id = match memories::find(&mut conn, &ctx.caller.viewer(), "ids", id).await {
             Err(error) if error.code == Code::NotFound => id.clone(),
@@ -95,8 +96,10 @@ async fn archive(
         ));
     }
     drop(conn);
-    let (mut archived, mut missing) = (Vec::new(), Vec::new());
-    let (outcomes, mut refusals) = (write::commit_all(&ctx, changes).await?, Refusals::default());
+    let mut archived = Vec::new();
+    let mut missing = Vec::new();
+    let outcomes = write::commit_all(&ctx, changes).await?;
+    let mut refusals = Refusals::default();
     // The whole request can be held for approval only if none of its changes was committed.
     if outcomes.iter().all(Result::is_err)
         && let Some(hold) =
@@ -210,14 +213,18 @@ async fn purge(ctx: RequestContext, input: ArchivePurgeRequest) -> Result<Archiv
     )?;
     // Save buffered accesses first, because a recent recall may have extended a memory's expiry.
     ctx.app.flush_accesses(ctx.caller.tenant).await?;
-    let (caller, now) = (ctx.caller.with_admin_view(), Time::now());
+    let caller = ctx.caller.with_admin_view();
+    let now = Time::now();
     let due = caller.owned_viewer().restrict(memories::archived(memories::select(), now));
     let due = due.and_if("namespace = ?", input.namespace).and_if(
         "COALESCE(archived_at, expires_at) <= ?",
         input.older_than_days.map(|days| now.minus_days(days)),
     );
-    let (mut pages, mut found, mut purged) = (memories::Pager::new(due, ROWS_PER_COMMIT), 0, 0);
-    let (mut refusals, mut in_conflict) = (Refusals::default(), 0);
+    let mut pages = memories::Pager::new(due, ROWS_PER_COMMIT);
+    let mut found = 0;
+    let mut purged = 0;
+    let mut refusals = Refusals::default();
+    let mut in_conflict = 0;
     while let Some(mut page) = pages.next(ctx.read().await?).await? {
         in_conflict += page.extract_if(.., |memory| memory.rivals.is_some()).count();
         found += page.len();

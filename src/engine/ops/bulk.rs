@@ -105,7 +105,9 @@ async fn bulk_store(
     rules::require(count <= MAX_ROWS, "memories", format_args!("has {count} rows; the limit is {MAX_ROWS}"))?;
 
     let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Creates);
-    let (mut changes, mut indexes, mut results) = (Vec::new(), Vec::new(), Vec::new());
+    let mut changes = Vec::new();
+    let mut indexes = Vec::new();
+    let mut results = Vec::new();
     for (index, row) in memories.iter().enumerate() {
         match prepare_row(&ctx, &mut signature_verifier, row).await {
             Ok(change) => {

@@ -83,7 +83,9 @@ async fn list(
     ConflictListRequest { namespace, limit }: ConflictListRequest,
 ) -> Result<ConflictListResponse> {
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
-    let (viewer, limit, mut conn) = (ctx.caller.viewer(), ctx.page_size(limit, 50), ctx.read().await?);
+    let viewer = ctx.caller.viewer();
+    let limit = ctx.page_size(limit, 50);
+    let mut conn = ctx.read().await?;
     let restrict = |query: Sql| {
         Viewer::restrict_to_prefix(viewer.restrict(query), namespace.as_deref().unwrap_or_default())
     };
@@ -98,7 +100,9 @@ async fn list(
         let mut shown = revisions::load_decoded(&mut conn, &leaves).await?;
         // Show the first version as readers get it: the head, merged with the other versions' non-conflicting
         // edits.
-        shown.iter_mut().take(1).for_each(|head| head.revision.state = memory.state.clone());
+        for head in shown.iter_mut().take(1) {
+            head.revision.state = memory.state.clone();
+        }
         conflicts.push(Conflict {
             kind: ConflictKind::Edits,
             versions: shown.into_iter().map(to_conflict_version).collect(),

@@ -107,7 +107,8 @@ async fn forget(
         Some(pattern) => Query::all_words_literal(rules::query("pattern", pattern)?),
         None => Query::everything(),
     };
-    let (caller, namespace) = (ctx.caller.with_admin_view(), namespace.or(ctx.project.clone()));
+    let caller = ctx.caller.with_admin_view();
+    let namespace = namespace.or(ctx.project.clone());
     let viewer =
         if caller.sees_all() { include_private.viewer(&ctx, "forget").await? } else { caller.owned_viewer() };
     let filter = Filter { namespace, tier, ..Filter::new(viewer) };

@@ -96,7 +96,9 @@ async fn check_duplicate(
     let threshold = threshold.max(LOWEST_THRESHOLD);
     let filter = FilterParams::in_namespace(input.namespace).into_index_filter(&ctx)?;
 
-    let (mut candidates, mut scanned, mut mode) = (Vec::new(), 0, RecallMode::Keyword);
+    let mut candidates = Vec::new();
+    let mut scanned = 0;
+    let mut mode = RecallMode::Keyword;
 
     if let Some(embedding) = TenantEmbedder::serving(&ctx).await?
         && let Some(meaning) = embedding.embed_text(&title, &input.content).await
@@ -104,8 +106,9 @@ async fn check_duplicate(
         let (view, _) = embedding.current_view(&filter).await?;
         prepare_scan(&view, &filter, Some(&meaning)).await?;
         let (closest, compared) = similar::by_meaning(&view, &filter, &meaning, 1);
-        (candidates, scanned, mode) =
-            (load_summaries(&ctx, &filter, closest).await?, compared, RecallMode::Hybrid);
+        candidates = load_summaries(&ctx, &filter, closest).await?;
+        scanned = compared;
+        mode = RecallMode::Hybrid;
     }
     // Also compare by keywords, which finds a copy that has no vector or that the model may not read.
     let text = format!("{title}\n{}", input.content);

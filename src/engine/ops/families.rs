@@ -91,8 +91,8 @@ const EXTRA_CANDIDATES: usize = 100;
 async fn session_start(ctx: RequestContext, input: SessionStartRequest) -> Result<SessionStartResponse> {
     let query = FilterParams::in_namespace(input.namespace.clone()).into_sql(&ctx)?;
     let limit = input.limit.unwrap_or(10).min(50);
-    let (authority, asked) =
-        (ctx.caller.viewer().authority, input.namespace.as_deref().or(ctx.project.as_deref()));
+    let authority = ctx.caller.viewer().authority;
+    let asked = input.namespace.as_deref().or(ctx.project.as_deref());
     let mut memories =
         load_in_list_order(&ctx, query, limit + authority.as_ref().map_or(0, |_| EXTRA_CANDIDATES), 0)
             .await?;
@@ -107,7 +107,8 @@ async fn session_start(ctx: RequestContext, input: SessionStartRequest) -> Resul
     memories.truncate(limit);
     let mut memories = crate::write::same_title::newest_first(&ctx, memories, |_| true).await?;
     memories.truncate(limit);
-    let (mut summary, mut setback) = (None, Setback::default());
+    let mut summary = None;
+    let mut setback = Setback::default();
     if let Some(assistant) =
         Assistant::if_configured(&ctx).filter(|_| !memories.is_empty() && input.summarise != Some(false))
     {

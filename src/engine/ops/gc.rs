@@ -56,7 +56,9 @@ async fn gc(ctx: RequestContext, GcRequest { dry_run }: GcRequest) -> Result<GcR
 pub async fn collect(app: &App, tenant: TenantId) -> Result<usize> {
     // Save buffered accesses first, because a recent recall may have extended a memory's expiry.
     app.flush_accesses(tenant).await?;
-    let (storage, now, confirmed) = (&app.config.storage, Time::now(), confirmed_time(app, tenant).await?);
+    let storage = &app.config.storage;
+    let now = Time::now();
+    let confirmed = confirmed_time(app, tenant).await?;
     if confirmed >= now {
         app.writer.commit(tenant, recalls::PruneRecalls).await?;
         app.writer.commit(tenant, PruneDepartures).await?;
@@ -74,13 +76,15 @@ pub async fn collect(app: &App, tenant: TenantId) -> Result<usize> {
         sweep(app, tenant, erasing(SweepTarget::ArchivedFor { days })).await?;
     }
     sweep(app, tenant, erasing(SweepTarget::ExpiredSessionRecords)).await?;
-    erase_expired_files(app, tenant, confirmed).await.map(|()| expired)
+    erase_expired_files(app, tenant, confirmed).await?;
+    Ok(expired)
 }
 
 /// The cutoff time for erasing data. It is normally now, but lags for an hour after an idle period or a clock
 /// jump, so that a wrong clock erases nothing.
 pub async fn confirmed_time(app: &App, tenant: TenantId) -> Result<Time> {
-    let (now, mut conn) = (Time::now(), app.db.read(tenant).await?);
+    let now = Time::now();
+    let mut conn = app.db.read(tenant).await?;
     let confirmed = journal::confirmed_time(&mut conn).await?;
     if confirmed < now && !journal::has_recent_entry(&mut conn).await? {
         drop(conn);
@@ -98,7 +102,8 @@ async fn erase_expired_files(app: &App, tenant: TenantId, cutoff: Time) -> Resul
         let mut pages = memories::Pager::for_selective_query(query, ROWS_PER_COMMIT);
         while let Some(page) = pages.next(app.db.read(tenant).await?).await? {
             let is_past_grace = |memory: &Memory| {
-                let (fields, transcripts) = (memory.fields(), &app.config.transcripts);
+                let fields = memory.fields();
+                let transcripts = &app.config.transcripts;
                 let grace = if carrier == AttachmentKind::Offload {
                     0
                 } else {
@@ -203,7 +208,9 @@ impl SingleChange for Sweep {
                 let mut meter = QuotaMeter::default();
                 let query = memories::select().push(" AND id").in_list(&ids);
                 let (_, dropped) = memories::load_skipping_corrupt(txn.conn(), query).await?;
-                dropped.iter().for_each(|memory| meter.release(&memory.state));
+                for memory in dropped.iter() {
+                    meter.release(&memory.state);
+                }
                 meter.stage(txn);
                 let changes = dropped
                     .iter()

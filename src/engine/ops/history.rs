@@ -63,14 +63,18 @@ async fn history(
     ctx: RequestContext,
     With(target, paging): With<MemoryIdParams, HistoryRequest>,
 ) -> Result<HistoryResponse> {
-    let (head, viewer) = (target.find(&ctx).await?, ctx.caller.viewer());
-    let (limit, offset) = (ctx.page_size(paging.limit, 50), paging.offset.unwrap_or(0));
+    let head = target.find(&ctx).await?;
+    let viewer = ctx.caller.viewer();
+    let limit = ctx.page_size(paging.limit, 50);
+    let offset = paging.offset.unwrap_or(0);
     // Sharing a memory does not reveal the revisions from when it was private. Only its owner sees all of
     // them, including after a change of owner.
     let is_owner = head.state.owner == ctx.caller.principal;
     let is_visible =
         |past: &Revision| is_owner || viewer.sees(&Memory { state: past.state.clone(), ..head.clone() });
-    let (mut conn, mut revisions, mut to_skip) = (ctx.read().await?, Vec::new(), offset);
+    let mut conn = ctx.read().await?;
+    let mut revisions = Vec::new();
+    let mut to_skip = offset;
     for start in (0..).step_by(ROWS_PER_QUERY) {
         let mut page = revisions::page(&mut conn, &head.id, ROWS_PER_QUERY, start).await?;
         let is_last = page.len() < ROWS_PER_QUERY;

@@ -82,8 +82,8 @@ impl LinkKey {
     /// journal.
     pub async fn check(self, ctx: &RequestContext, change: &str) -> Result<CheckedLink> {
         let source = find_live(ctx, "source_id", &self.source_id).await?;
-        let (target_id, namespace) =
-            (find_live(ctx, "target_id", &self.target_id).await?.id, source.state.fields.namespace);
+        let target_id = find_live(ctx, "target_id", &self.target_id).await?.id;
+        let namespace = source.state.fields.namespace;
         rules::require(
             source.id != target_id || change != LINK,
             "target_id",
@@ -134,7 +134,8 @@ impl CheckedLink {
     /// Creating a link requires permission to change its source. Ending or removing one requires that for
     /// either end.
     pub async fn authorize(&self, caller: &Caller, txn: &mut WriteTxn, is_new: bool) -> Result<Vec<Link>> {
-        let (LinkKey { source_id, target_id, .. }, viewer) = (&self.edge, caller.viewer());
+        let LinkKey { source_id, target_id, .. } = &self.edge;
+        let viewer = caller.viewer();
         let source = memories::find_live(txn.conn(), &viewer, "source_id", source_id).await?;
         let target = memories::find_live(txn.conn(), &viewer, "target_id", target_id).await?;
         let held_end = match (caller.may_change(&source), caller.may_change(&target)) {
@@ -255,7 +256,7 @@ impl Command for CreateLink {
         if edge.relation == Relation::ReflectsOn {
             refuse_cycle(txn.conn(), caller, edge).await?;
         }
-        let link = Link::new((&edge.source_id, edge.relation, &edge.target_id), &caller.agent, txn.stamp());
+        let link = Link::new(&edge.source_id, edge.relation, &edge.target_id, &caller.agent, txn.stamp());
         let earlier = links::last_stamp(txn.conn(), &link).await?;
         let link = Link {
             valid_from: valid_from.unwrap_or(link.created_at),
@@ -274,8 +275,9 @@ async fn refuse_cycle(conn: &mut Conn, caller: &Caller, edge: &LinkKey) -> Resul
         include_archived: true,
         ..Traversal::new(caller.viewer())
     };
-    let (mut frontier, mut seen, mut remaining) =
-        (vec![edge.target_id.clone()], HashSet::new(), MAX_REFLECTION_LINKS);
+    let mut frontier = vec![edge.target_id.clone()];
+    let mut seen = HashSet::new();
+    let mut remaining = MAX_REFLECTION_LINKS;
     while !frontier.is_empty() {
         let nodes = frontier.split_off(frontier.len().saturating_sub(NODES_PER_STEP));
         let query = traversal.ends(LinkDirection::Out, &nodes).push(" LIMIT ?").bind(remaining + 1);
@@ -329,8 +331,9 @@ pub async fn stage_unchecked(
     let now = txn.stamp();
     let links = edges
         .iter()
-        .map(|edge| Link::new((&edge.source_id, edge.relation, &edge.target_id), &caller.agent, now));
-    stage(app, txn, caller, namespace, links.collect()).await.map(drop)
+        .map(|edge| Link::new(&edge.source_id, edge.relation, &edge.target_id, &caller.agent, now));
+    stage(app, txn, caller, namespace, links.collect()).await?;
+    Ok(())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -403,7 +406,8 @@ pub async fn neighbours(
     heading: LinkDirection,
     id: &str,
 ) -> Result<Vec<Memory>> {
-    let (mut conn, (_, far)) = (ctx.read().await?, heading.ends());
+    let mut conn = ctx.read().await?;
+    let (_, far) = heading.ends();
     let query =
         traversal.ends(heading, &[id.to_owned()]).push(" LIMIT ?").bind(ctx.app.config.limits.max_page_size);
     let ids: Vec<String> = conn.map(query, |row| row.get(far)).await?;

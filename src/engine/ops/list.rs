@@ -78,7 +78,8 @@ async fn list(
         ListCursor::parse(&text).ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))
     };
     let cursor = paging.cursor.filter(|cursor| !cursor.is_empty()).map(parse).transpose()?;
-    let (limit, offset) = (ctx.page_size(paging.limit, 20), paging.offset.unwrap_or(0));
+    let limit = ctx.page_size(paging.limit, 20);
+    let offset = paging.offset.unwrap_or(0);
 
     let mut conn = ctx.app.db.read_consistently(ctx.caller.tenant).await?;
     let mut page = match &cursor {

@@ -43,7 +43,8 @@ pub async fn count(conn: &mut Conn) -> Result<(i64, i64)> {
          FROM memories WHERE tenant_id = @tenant",
     );
     let row = conn.one(expiring_by_default(query.bind(Time::now()))).await?;
-    let (total, expired): (i64, i64) = (row.get("total")?, row.get("expired")?);
+    let total: i64 = row.get("total")?;
+    let expired: i64 = row.get("expired")?;
     Ok((total - expired, expired))
 }
 
@@ -82,14 +83,15 @@ async fn make_lasting(
     MakeLastingRequest { namespace, dry_run }: MakeLastingRequest,
 ) -> Result<MakeLastingResponse> {
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
-    let (caller, now) = (ctx.caller.with_admin_view(), Time::now());
+    let caller = ctx.caller.with_admin_view();
+    let now = Time::now();
     let query = expiring_by_default(caller.owned_viewer().restrict(memories::select()));
     let mut pages = memories::Pager::new(query.and_if("namespace = ?", namespace), ROWS_PER_COMMIT);
     let mut answer = MakeLastingResponse { dry_run, ..MakeLastingResponse::default() };
     while let Some(mut page) = pages.next(ctx.read().await?).await? {
         if !dry_run {
             let keep = |memory: &Memory| {
-                MemoryChange::amend(&caller, memory, ("promote", Authorship::unsigned()), |fields| {
+                MemoryChange::amend(&caller, memory, "promote", Authorship::unsigned(), |fields| {
                     fields.tier = Tier::Long;
                     fields.expire_by_tier(None);
                 })

@@ -105,7 +105,8 @@ async fn purge(
     // Even a dry run with no match reveals something about others' private memories, so always journal the
     // search.
     super::private_access::journal_disclosure(&ctx, "search_for_purge").await?;
-    let (ctx, redaction) = (ctx.with_admin_view(), Redaction::new(&text)?);
+    let ctx = ctx.with_admin_view();
+    let redaction = Redaction::new(&text)?;
     let (found, is_in_a_name) = scan_revisions(&ctx, &redaction).await?;
     let ids: Vec<String> = found.keys().cloned().collect();
 
@@ -145,7 +146,9 @@ async fn scan_revisions(
     ctx: &RequestContext,
     redaction: &Redaction,
 ) -> Result<(BTreeMap<String, usize>, bool)> {
-    let (mut found, mut remains, mut last) = (BTreeMap::new(), false, None);
+    let mut found = BTreeMap::new();
+    let mut remains = false;
+    let mut last = None;
     loop {
         let mut page = revisions::scan(&mut ctx.read().await?, last.as_ref()).await?;
         for sealed in &page {
@@ -163,7 +166,8 @@ async fn scan_revisions(
 }
 
 async fn tables_containing(ctx: &RequestContext, redaction: &Redaction) -> Result<Vec<&'static str>> {
-    let (mut conn, mut holding) = (ctx.read().await?, Vec::new());
+    let mut conn = ctx.read().await?;
+    let mut holding = Vec::new();
     for table in TABLES_WITH_NAMES {
         let mut scan = table.scan();
         while let Some(rows) = scan.next(&mut conn).await? {

@@ -187,8 +187,8 @@ async fn recall(
     if !context.is_empty() {
         rules::query("context_tokens", context)?;
     }
-    let (text, limit) =
-        (rules::query("context", &hook_query.query)?, hook_query.limit.unwrap_or(10).min(MAX_RESULTS));
+    let text = rules::query("context", &hook_query.query)?;
+    let limit = hook_query.limit.unwrap_or(10).min(MAX_RESULTS);
     // An `as_of` in the future is the same as none.
     let as_of = input.as_of.filter(|time| *time < Time::now());
     let filter = Filter {
@@ -215,7 +215,8 @@ async fn recall(
     let Retrieved { mut found, query, mode, unembedded } = retrieve(&ctx, question, &filter).await?;
     llm_recall.reorder(text, &query, &mut found).await;
     found.truncate(limit);
-    let (mut meta, mut passages) = (None, Vec::new());
+    let mut meta = None;
+    let mut passages = Vec::new();
     if let Some(budget) = input.budget_tokens {
         let query = query.clone();
         let fitting = move || (fit_to_budget(&mut found, &query, budget), found);
@@ -244,7 +245,9 @@ async fn recall(
     };
     let mut memories: Vec<RecalledMemory> = found.into_iter().map(present).collect();
     for (row, passage) in memories.iter_mut().zip(passages).filter_map(|(row, cut)| Some((row, cut?))) {
-        (row.scored.memory.fields.content, row.scored.passage, row.truncated) = (passage, None, Some(true));
+        row.scored.memory.fields.content = passage;
+        row.scored.passage = None;
+        row.truncated = Some(true);
     }
     Ok(RecallResponse {
         count: memories.len(),
@@ -291,7 +294,9 @@ pub async fn count_accesses<'a>(
             .is_none_or(|reader| reader == ctx.caller.principal)
     });
     ctx.app.accesses.record(ctx.caller.tenant, live.iter().map(|memory| memory.id.clone()));
-    live.iter().for_each(|memory| confidence::queue_decay(ctx, memory));
+    for memory in live.iter() {
+        confidence::queue_decay(ctx, memory);
+    }
     // Accesses are buffered. Save them now if a memory would otherwise expire before the next periodic save.
     let next_fold =
         now.plus_seconds(ctx.app.config.ttl.access_fold_interval_secs.min(MAX_FOLD_AHEAD_SECS) as i64 + 1);
@@ -308,10 +313,12 @@ fn fit_to_budget(
     query: &Query,
     budget: usize,
 ) -> (BudgetReport, Vec<Option<String>>) {
-    let (mut passages, mut remaining) = (Vec::new(), budget);
+    let mut passages = Vec::new();
+    let mut remaining = budget;
     for LoadedHit { memory, hit } in found.iter() {
         let content = &memory.fields().content;
-        let (mut tokens, mut passage) = (count_tokens(content), None);
+        let mut tokens = count_tokens(content);
+        let mut passage = None;
         if tokens > remaining {
             let mut text = ai_memory_search::best_passage(content, query, &hit.sentence_similarities)
                 .unwrap_or_else(|| content.clone());

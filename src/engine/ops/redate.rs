@@ -79,7 +79,9 @@ async fn redate(ctx: RequestContext, RedateRequest { dry_run }: RedateRequest) -
 /// Estimates when each memory was really created: just after the last plausible stamp before its first
 /// journal entry. This keeps the memories in their original order.
 async fn estimate_dates(ctx: &RequestContext, ids: HashSet<&String>) -> Result<HashMap<String, Time>> {
-    let (mut dates, mut cursor, mut latest) = (HashMap::new(), Cursor::default(), None::<Time>);
+    let mut dates = HashMap::new();
+    let mut cursor = Cursor::default();
+    let mut latest = None::<Time>;
     while dates.len() < ids.len() {
         let entries = journal::page(&mut ctx.read().await?, cursor, ENTRIES_PER_PAGE).await?;
         let Some((last, _)) = entries.last() else { break };
@@ -98,7 +100,8 @@ async fn estimate_dates(ctx: &RequestContext, ids: HashSet<&String>) -> Result<H
 /// Replaces the future dates in `fields` with `date`. An expiry that the fast clock set keeps its full
 /// duration, counted from now.
 pub(crate) fn fix_future_dates(fields: &mut Fields, date: Time) {
-    let (created_at, horizon) = (fields.created_at.instant, Time::max_plausible());
+    let created_at = fields.created_at.instant;
+    let horizon = Time::max_plausible();
     if created_at > horizon {
         fields.created_at = date.into();
         if let Some(end) = fields.expires_at.as_mut().filter(|end| **end > created_at) {

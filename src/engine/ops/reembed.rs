@@ -61,15 +61,18 @@ struct ReembedResponse {
 }
 
 async fn reembed(ctx: RequestContext, input: ReembedRequest) -> Result<ReembedResponse> {
-    let (app, tenant, dry_run) = (&*ctx.app, ctx.caller.tenant, input.dry_run);
+    let app = &*ctx.app;
+    let tenant = ctx.caller.tenant;
+    let dry_run = input.dry_run;
     let batch = input.batch.unwrap_or(DEFAULT_BATCH);
     rules::require((1..=MAX_BATCH).contains(&batch), "batch", format_args!("must be from 1 to {MAX_BATCH}"))?;
     let asked = input.model.filter(|model| !model.trim().is_empty());
     asked.iter().try_for_each(|model| rules::text("model", model, 1024))?;
     let Some(mut choice) = embedding::load_model_choice(app, tenant).await? else {
-        return match dry_run {
-            true => Ok(ReembedResponse { done: true, dry_run, ..ReembedResponse::default() }),
-            false => Err(Error::conflict("the keyword tier has no embedder; use the semantic tier")),
+        return if dry_run {
+            Ok(ReembedResponse { done: true, dry_run, ..ReembedResponse::default() })
+        } else {
+            Err(Error::conflict("the keyword tier has no embedder; use the semantic tier"))
         };
     };
     let model =
@@ -113,7 +116,9 @@ async fn reembed(ctx: RequestContext, input: ReembedRequest) -> Result<ReembedRe
     // background job will embed it.
     if answer.embedded < batch && remaining < batch {
         let from = choice.clone();
-        (choice.serving, choice.next, answer.serving) = (model.clone(), None, Some(model));
+        choice.serving = model.clone();
+        choice.next = None;
+        answer.serving = Some(model);
         ctx.commit(SetEmbedderChoice { from, to: choice.clone() }).await?;
         let dropped =
             ctx.commit(DropOtherSpaces { choice, space: embedding.space(), limit: DROPPED_PER_STEP }).await?;

@@ -80,8 +80,8 @@ async fn share(
     permission: Option<Permission>,
 ) -> Result<GrantResponse> {
     rules::agent_id("agent_id", &grantee.agent_id)?;
-    let (id, how) =
-        (target.find(&ctx).await?.id, Alteration::Share { principal: grantee.agent_id, permission });
+    let id = target.find(&ctx).await?.id;
+    let how = Alteration::Share { principal: grantee.agent_id, permission };
     let grants = write::commit(&ctx, MemoryChange::alter(&ctx.caller, &id, how)).await?.memory.state.grants;
     Ok(GrantResponse { id, grants })
 }
@@ -138,14 +138,17 @@ async fn reown(
     let count = restrict(Sql::new("SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant"));
     let all: i64 = ctx.read().await?.one(count).await?.get("count")?;
     // An admin may transfer a project's shared memories without being a member of the project.
-    let due = match include_private.include_private {
-        true => include_private.viewer(&ctx, "reown").await?.restrict(restrict(memories::select())),
-        false => restrict(memories::select())
+    let due = if include_private.include_private {
+        include_private.viewer(&ctx, "reown").await?.restrict(restrict(memories::select()))
+    } else {
+        restrict(memories::select())
             .push(" AND scope <> 'private' AND classification <= ?")
-            .bind(ctx.caller.viewer().clearance() as u8),
+            .bind(ctx.caller.viewer().clearance() as u8)
     };
     let ctx = ctx.with_admin_view();
-    let (mut pages, mut matched, mut reowned) = (memories::Pager::new(due, ROWS_PER_COMMIT), 0, 0);
+    let mut pages = memories::Pager::new(due, ROWS_PER_COMMIT);
+    let mut matched = 0;
+    let mut reowned = 0;
     while let Some(page) = pages.next(ctx.read().await?).await? {
         matched += page.len();
         let changes = page

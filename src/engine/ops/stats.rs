@@ -52,7 +52,8 @@ struct StatsResponse {
 }
 
 async fn stats(ctx: RequestContext, _: NoInput) -> Result<StatsResponse> {
-    let (viewer, now) = (ctx.caller.with_admin_view().viewer(), Time::now());
+    let viewer = ctx.caller.with_admin_view().viewer();
+    let now = Time::now();
     let of_visible =
         |start| viewer.restrict(memories::exclude_session_namespaces(memories::live(Sql::new(start), now)));
     let tiers = of_visible("SELECT tier, COUNT(*) AS count FROM memories WHERE tenant_id = @tenant");
@@ -64,9 +65,10 @@ async fn stats(ctx: RequestContext, _: NoInput) -> Result<StatsResponse> {
     );
 
     let by_namespace = count_by_namespace(&ctx, memories::live).await?;
-    let db_size_bytes = match ctx.caller.is_operator() {
-        true => ctx.app.db.size_in_bytes().await?,
-        false => quotas::usage_of(&mut ctx.read().await?, ALL, ALL).await?.bytes,
+    let db_size_bytes = if ctx.caller.is_operator() {
+        ctx.app.db.size_in_bytes().await?
+    } else {
+        quotas::usage_of(&mut ctx.read().await?, ALL, ALL).await?.bytes
     };
     let mut conn = ctx.read().await?;
     let tiers = tiers.push(" GROUP BY tier ORDER BY count DESC, tier");

@@ -90,7 +90,8 @@ struct StoreResponse {
 
 impl From<ChangeOutcome> for Stored {
     fn from(ChangeOutcome { memory, action, same_title, .. }: ChangeOutcome) -> Self {
-        let (attest_level, fields) = (memory.state.attest_level(), memory.state.fields);
+        let attest_level = memory.state.attest_level();
+        let fields = memory.state.fields;
         Self {
             id: memory.id,
             agent_id: fields.agent_id().to_owned(),
@@ -112,7 +113,8 @@ async fn store<E: Enricher>(
     input: With<StoreRequest, With<ForceParams, CitationParams>>,
 ) -> Result<StoreResponse> {
     let With(input, With(ForceParams { force }, citations)) = input;
-    let (signed, cite) = (ctx.signed.take(), citations.validate(&ctx)?);
+    let signed = ctx.signed.take();
+    let cite = citations.validate(&ctx)?;
     let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Creates);
     let (writer, draft) = input.prepare(&ctx, &mut signature_verifier, signed).await?;
     let enricher = E::prepare(&ctx.fork(writer.clone(), None), &draft, force).await?;

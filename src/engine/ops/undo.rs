@@ -100,8 +100,8 @@ async fn undo(
             write::commit(&ctx, MemoryChange::alter_if_unchanged(&ctx.caller, &memory, edit)).await?.memory;
         embedding::embed_after_write(&ctx, &memory).await;
     }
-    let (version, restored_version) =
-        (memory.fields().version, earlier.as_ref().map(|fields| fields.version));
+    let version = memory.fields().version;
+    let restored_version = earlier.as_ref().map(|fields| fields.version);
     let Fields { title, content, .. } = earlier.filter(|_| dry_run).unwrap_or(memory.state.fields);
     Ok(UndoEditResponse {
         id: memory.id,

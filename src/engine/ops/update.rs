@@ -42,7 +42,8 @@ async fn update(
     input: With<MemoryIdParams, With<MemoryPatch, UpdatePrecondition>>,
 ) -> Result<MemoryView> {
     let With(target, With(mut patch, UpdatePrecondition { expected_version })) = input;
-    let (config, signed) = (&ctx.app.config, ctx.signed.take());
+    let config = &ctx.app.config;
+    let signed = ctx.signed.take();
     let authorship = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Edits)
         .verify_stored_request(&ctx.caller, "update", signed)
         .await?;

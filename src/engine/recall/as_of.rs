@@ -79,7 +79,9 @@ async fn embed_missing(embedding: &TenantEmbedder<'_>, rows: &mut [Indexable]) -
     let mut unembedded: Vec<&mut Indexable> =
         rows.iter_mut().filter(|row| row.vectors.iter().all(|(other, _)| *other != space)).collect();
     unembedded.sort_unstable_by_key(|row| std::cmp::Reverse(row.memory.updated_at));
-    let (count, mut remaining, mut texts) = (unembedded.len(), MAX_PASSAGES, Vec::new());
+    let count = unembedded.len();
+    let mut remaining = MAX_PASSAGES;
+    let mut texts = Vec::new();
     unembedded.retain(|row| {
         let own = passages_of(row.memory.fields());
         let Some(left) = remaining.checked_sub(own.len()).filter(|_| embedding.may_read(&row.memory)) else {
@@ -91,9 +93,8 @@ async fn embed_missing(embedding: &TenantEmbedder<'_>, rows: &mut [Indexable]) -
     });
     let vectors = embedding.embed_texts(&texts, JobPriority::Write).await.unwrap_or_default();
     let left = count - vectors.iter().flatten().count();
-    unembedded
-        .into_iter()
-        .zip(vectors)
-        .for_each(|(row, vectors)| row.vectors.extend(vectors.map(|it| (space, it.bytes))));
+    for (row, vectors) in unembedded.into_iter().zip(vectors) {
+        row.vectors.extend(vectors.map(|it| (space, it.bytes)));
+    }
     left
 }

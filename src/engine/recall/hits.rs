@@ -44,7 +44,9 @@ pub(crate) async fn load_hits(
     let doubtful = hits.iter().filter(|hit| hit.may_be_superseded && hit.superseded_by.is_empty());
     let doubtful = Vec::from_iter(doubtful.filter(|_| filter.as_of.is_none()).map(|hit| hit.id.clone()));
     let mut successors = super::supersession::successors(ctx, &filter.viewer, &doubtful).await?;
-    hits.iter_mut().for_each(|hit| hit.superseded_by.extend(successors.remove(&hit.id).unwrap_or_default()));
+    for hit in hits.iter_mut() {
+        hit.superseded_by.extend(successors.remove(&hit.id).unwrap_or_default());
+    }
     let ids: Vec<String> = hits.iter().map(|hit| hit.id.clone()).collect();
     let visible = load_visible(ctx, filter, &ids).await?.into_iter().filter_map(state_of);
     let admitted = visible.filter(|memory| filter.lifetime.allows(memory.is_live(filter.now)));

@@ -109,7 +109,8 @@ pub(crate) struct LlmRecall<'a> {
 
 impl<'a> LlmRecall<'a> {
     pub fn new(ctx: &'a RequestContext, params: LlmRecallParams) -> Self {
-        let (settings, has_llm) = (&ctx.app.config.llm, ctx.app.llm.is_some());
+        let settings = &ctx.app.config.llm;
+        let has_llm = ctx.app.llm.is_some();
         Self {
             assistant: Assistant::if_configured(ctx),
             expands: params.expand.unwrap_or(has_llm && settings.expand_queries),

@@ -66,7 +66,7 @@ pub async fn retrieve(
 ) -> Result<Retrieved> {
     let embedding =
         if question.match_by == MatchBy::Words { None } else { TenantEmbedder::serving(ctx).await? };
-    let mut query = build_query(&question, (filter.now, &ctx.zone), embedding.as_ref()).await;
+    let mut query = build_query(&question, filter.now, &ctx.zone, embedding.as_ref()).await;
     let embedding = embedding.filter(|_| query.embedding.is_some());
     let (view, mut unembedded) = match &embedding {
         Some(embedding) => embedding.current_view(filter).await?,
@@ -107,15 +107,14 @@ pub async fn retrieve(
 
 async fn build_query(
     question: &RetrievalRequest<'_>,
-    (now, zone): (Time, &Zone),
+    now: Time,
+    zone: &Zone,
     embedding: Option<&TenantEmbedder<'_>>,
 ) -> Query {
     let gist = ai_memory_search::gist_of_question(question.text);
     let meaning_of = async |text: &str| embedding.filter(|_| !text.is_empty())?.embed_query(text).await;
-    let (mut query, mut context) = (
-        Query::question(question.text, now, zone).or_any_word(question.extra_terms),
-        Query::any_word(question.context),
-    );
+    let mut query = Query::question(question.text, now, zone).or_any_word(question.extra_terms);
+    let mut context = Query::any_word(question.context);
     (query.embedding, context.embedding) = tokio::join!(meaning_of(&gist), meaning_of(question.context));
     query.context = (!question.context.is_empty()).then(|| Box::new(context));
     if question.match_by == MatchBy::Meaning && query.embedding.is_some() {

@@ -15,7 +15,8 @@ pub type Successors = HashMap<String, Vec<String>>;
 
 /// Finds the successors of the memories with these ids. Only live successors that `viewer` can see count.
 pub async fn successors(ctx: &RequestContext, viewer: &Viewer, ids: &[String]) -> Result<Successors> {
-    let (now, mut found) = (Time::now(), Successors::new());
+    let now = Time::now();
+    let mut found = Successors::new();
     for ids in ids.chunks(IDS_PER_QUERY) {
         let query = links::valid_now(Sql::new(links::SELECT).push(" AND target_id").in_list(ids), now).push(
             " AND relation = 'supersedes' \
@@ -45,7 +46,9 @@ pub async fn successors(ctx: &RequestContext, viewer: &Viewer, ids: &[String]) -
             found.entry(link.target_id).or_default().push(link.source_id);
         }
     }
-    found.values_mut().for_each(|ids| ids.sort());
+    for ids in found.values_mut() {
+        ids.sort();
+    }
     Ok(found)
 }
 

@@ -71,17 +71,16 @@ impl ChangeApplier<'_> {
         change: Option<SourceChange>,
     ) -> Result<ChangeOutcome> {
         if let Some(change) = change {
-            let (withdrawn, viewer) = (
-                self.write_set.propagate_to_derived(self.txn, &changed.memory.id, change).await?,
-                self.caller.viewer(),
-            );
+            let withdrawn = self.write_set.propagate_to_derived(self.txn, &changed.memory.id, change).await?;
+            let viewer = self.caller.viewer();
             changed.withdrawn.extend(withdrawn.into_iter().filter(|it| viewer.sees(it)).map(|it| it.id));
         }
         Ok(changed)
     }
 
     async fn create(&mut self, draft: &Draft) -> Result<ChangeOutcome> {
-        let (caller, mut fields) = (self.caller, draft.fields.clone());
+        let caller = self.caller;
+        let mut fields = draft.fields.clone();
         let fixed_id = draft.fixed_id(caller.tenant);
         if let Some(id) = fixed_id.as_deref().filter(|id| self.write_set.is_taken(id)) {
             let made = || Error::conflict("this was stored before").with("existing_id", id);
@@ -129,7 +128,8 @@ impl ChangeApplier<'_> {
 
         self.require_writable_scope(&fields)?;
         self.require_signature(&fields, &draft.authorship)?;
-        let (proof, stamp) = (draft.authorship.proof_to_store(), self.txn.stamp());
+        let proof = draft.authorship.proof_to_store();
+        let stamp = self.txn.stamp();
         fields.created_at = match proof.map(|proof| &proof.envelope) {
             Some(Envelope::Write { title, .. }) if *title != fields.title => {
                 let stored = &fields.title;
@@ -175,7 +175,8 @@ impl ChangeApplier<'_> {
     }
 
     async fn merge(&mut self, draft: &Draft, holder: Memory) -> Result<ChangeOutcome> {
-        let (proof, mut merged) = (draft.authorship.proof_to_store(), holder.clone());
+        let proof = draft.authorship.proof_to_store();
+        let mut merged = holder.clone();
         draft.merge_into(&mut merged.state.fields, Time::now());
         let action =
             if draft.on_conflict == OnConflict::Keep { StoreAction::Known } else { StoreAction::Merged };
@@ -274,7 +275,8 @@ impl ChangeApplier<'_> {
     fn require_signature(&self, fields: &Fields, authorship: &Authorship) -> Result<()> {
         if !authorship.is_signed() && self.caller.requires_signature_in(&fields.namespace) {
             AttestationOutcome::Missing.count();
-            let (principal, namespace) = (&self.caller.principal, &fields.namespace);
+            let principal = &self.caller.principal;
+            let namespace = &fields.namespace;
             return Err(attestation::failed(format!(
                 "what `{principal}` writes in `{namespace}` must be signed with a bound key; `ai-memory login` sees to that"
             )));
@@ -293,7 +295,8 @@ impl ChangeApplier<'_> {
         let state = &mut memory.state;
         match how {
             Alteration::Edit { patch, amendments, authorship, ttl } => {
-                let (proof, old) = (authorship.proof_to_store(), before.fields());
+                let proof = authorship.proof_to_store();
+                let old = before.fields();
                 patch.require_no_lower_tier(old)?;
                 [&**patch]
                     .into_iter()
@@ -356,9 +359,10 @@ impl ChangeApplier<'_> {
                 let too_many = format!("a memory may be shared with {MAX_GRANTS} principals; use a project");
                 rules::require(state.grants.len() <= MAX_GRANTS, "agent_id", too_many)?;
                 derivation::require_no_new_readers(self.txn.conn(), self.caller, &before, state).await?;
-                match permission.is_none() && state.grants != before.state.grants {
-                    true => self.revise(memory, "revoke", None),
-                    false => self.revise_within_quota(&before, memory, "grant").await,
+                if permission.is_none() && state.grants != before.state.grants {
+                    self.revise(memory, "revoke", None)
+                } else {
+                    self.revise_within_quota(&before, memory, "grant").await
                 }
             }
             Alteration::Reown { to } => {
@@ -383,7 +387,8 @@ impl ChangeApplier<'_> {
     ) -> Result<Memory> {
         let mut memory = Memory { state: state.clone(), ..before.clone() };
         memory.apply_usage(before.usage);
-        let (old, new) = (before.fields(), memory.fields());
+        let old = before.fields();
+        let new = memory.fields();
         // Text that is restored together with its original signature needs no new one.
         if !old.has_same_text(new) && state.signed_by.is_none() {
             self.require_signature(new, authorship)?;
@@ -412,7 +417,9 @@ impl ChangeApplier<'_> {
         if let Some(rivals) = memory.rivals.take() {
             let downgraded =
                 memory.state.grants.iter_mut().filter(|(grantee, _)| !rivals.writers.contains(grantee));
-            downgraded.for_each(|(_, permission)| *permission = Permission::Read);
+            for (_, permission) in downgraded {
+                *permission = Permission::Read;
+            }
             readers.restrict_state(&mut memory.state);
         }
         self.revise_with_files(memory, tables::PURGE, None, files)
@@ -576,7 +583,8 @@ impl ChangeApplier<'_> {
     ) -> Result<Memory> {
         let Memory { id, mut state, rivals, .. } = memory;
         state.fields.version += 1;
-        let (stamp, resolves_conflict) = (self.txn.stamp(), rivals.is_none());
+        let stamp = self.txn.stamp();
+        let resolves_conflict = rivals.is_none();
         self.write_set.revise(
             self.txn,
             self.caller,

@@ -73,7 +73,9 @@ impl Authorship {
     /// first commit spends the signature.
     pub async fn verify_whole_request(ctx: &RequestContext, operation: &str) -> Result<Self> {
         let authorship = Self::verify_composed(ctx, operation).await?;
-        authorship.proof().into_iter().for_each(|proof| ctx.add_commit_hook(proof.clone()));
+        if let Some(proof) = authorship.proof() {
+            ctx.add_commit_hook(proof.clone());
+        }
         Ok(authorship.for_same_request())
     }
 

@@ -155,7 +155,8 @@ impl MemoryChange {
     pub fn amend(
         caller: &Caller,
         memory: &Memory,
-        (action, authorship): (&'static str, Authorship),
+        action: &'static str,
+        authorship: Authorship,
         edit: impl FnOnce(&mut Fields),
     ) -> Self {
         let mut state = Box::new(memory.state.clone());

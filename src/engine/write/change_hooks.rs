@@ -64,7 +64,8 @@ pub(crate) async fn run_pre_hooks(
     ctx: &RequestContext,
     MemoryChange { caller, kind }: &mut MemoryChange,
 ) -> Result<PostHooks> {
-    let (app, mut post_events) = (&*ctx.app, Vec::new());
+    let app = &*ctx.app;
+    let mut post_events = Vec::new();
     match kind {
         ChangeKind::Create(draft) => {
             let Draft { fields, authorship, .. } = &mut **draft;
@@ -78,7 +79,9 @@ pub(crate) async fn run_pre_hooks(
         ChangeKind::Alter { id, expected, how } => {
             let Some(act) = how.policy_act() else { return Ok(PostHooks::default()) };
             let memory = memories::find(&mut ctx.read().await?, &caller.viewer(), "id", id).await?;
-            let (id, mut next, mut acts) = (Some(&*memory.id), memory.fields().clone(), vec![act]);
+            let id = Some(&*memory.id);
+            let mut next = memory.fields().clone();
+            let mut acts = vec![act];
             if let Alteration::Edit { patch, amendments, authorship, ttl } = how {
                 patch.apply(&mut next, ttl, Time::now())?;
                 // Hooks may not edit `namespace` (the first editable field) here, because the destination of
@@ -183,7 +186,8 @@ pub(crate) async fn run_pre_hooks_for_new(
         Kind::Conversation => Some((PreTranscriptStore, PostTranscriptStore)),
         _ => None,
     };
-    let (mut is_amended, mut post_events) = (false, Vec::new());
+    let mut is_amended = false;
+    let mut post_events = Vec::new();
     for (before, after) in of_its_kind.into_iter().chain([(PreStore, PostStore)]) {
         if let Some(patch) = run_amending_hooks(app, caller, before, &EDITABLE_FIELDS, id, fields).await? {
             patch.apply_to_new(fields, &app.config.ttl, Time::now())?;

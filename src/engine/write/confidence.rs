@@ -115,7 +115,8 @@ pub async fn assess(ctx: &RequestContext, fields: &mut Fields) -> Result<()> {
     noted.extend(samples.then(|| (SHADOW_KEY.to_owned(), json!(sample))));
     if derives {
         noted.extend(ai_memory_core::model::into_object(json!(signals)));
-        (fields.confidence, fields.confidence_source) = (sample.derived, ConfidenceSource::AutoDerived);
+        fields.confidence = sample.derived;
+        fields.confidence_source = ConfidenceSource::AutoDerived;
     }
     Ok(())
 }
@@ -144,7 +145,8 @@ pub async fn decay_queued(app: &Arc<App>) -> Result<()> {
 }
 
 async fn decay(app: &Arc<App>, tenant: TenantId, ids: &[String]) -> Result<()> {
-    let (ctx, now) = (RequestContext::for_curator(app, tenant).await?, Time::now());
+    let ctx = RequestContext::for_curator(app, tenant).await?;
+    let now = Time::now();
     let mut recalled = memories::load(&mut ctx.read().await?, ids).await?;
     if app.mesh.is_enabled() {
         // Only the site that wrote a memory's head decays it. If two sites did, the owner would get a
@@ -155,12 +157,15 @@ async fn decay(app: &Arc<App>, tenant: TenantId, ids: &[String]) -> Result<()> {
         recalled.retain(|memory| heads.iter().any(|head| head.memory_id == memory.id));
     }
     let fade = |memory: &Memory| {
-        let (days, owner) = (days_to_decay(memory, now)?, ctx.caller.on_behalf_of(&memory.state.owner));
-        Some(MemoryChange::amend(&owner, memory, ("decay", Authorship::unsigned()), |fields| {
+        let days = days_to_decay(memory, now)?;
+        let owner = ctx.caller.on_behalf_of(&memory.state.owner);
+        Some(MemoryChange::amend(&owner, memory, "decay", Authorship::unsigned(), |fields| {
             fields.confidence = round_confidence(fields.confidence * decay_factor(days));
-            (fields.confidence_source, fields.confidence_decayed_at) = (ConfidenceSource::Decayed, Some(now));
+            fields.confidence_source = ConfidenceSource::Decayed;
+            fields.confidence_decayed_at = Some(now);
         }))
     };
     // Refusals are ignored: a memory whose change a policy refuses keeps its confidence.
-    write::commit_all(&ctx, recalled.iter().filter_map(fade).collect()).await.map(drop)
+    write::commit_all(&ctx, recalled.iter().filter_map(fade).collect()).await?;
+    Ok(())
 }

@@ -50,7 +50,8 @@ pub fn derived_draft(
     mut write: Value,
     authorship: Authorship,
 ) -> Result<Draft> {
-    let (readers, caller) = (Audience::intersect_all(sources), &ctx.caller);
+    let readers = Audience::intersect_all(sources);
+    let caller = &ctx.caller;
     let asked =
         [&write["scope"], &write["metadata"]["scope"]].into_iter().find_map(|it| it.as_str()?.parse().ok());
     write["scope"] = "private".into();
@@ -90,7 +91,8 @@ pub(crate) async fn require_no_new_readers(
     derived: &Memory,
     next: &State,
 ) -> Result<()> {
-    let (before, after) = (Audience::from_state(&derived.state), Audience::from_state(next));
+    let before = Audience::from_state(&derived.state);
+    let after = Audience::from_state(next);
     let named = |it: &Audience| Vec::from_iter(it.grantees.iter().chain(&it.target).cloned());
     let new_readers = Vec::from_iter(named(&after).into_iter().filter(|name| !named(&before).contains(name)));
     let has_another_scope =
@@ -168,7 +170,8 @@ impl Bundle {
 
     /// Runs the hooks, commits the bundle, and returns the resulting memory of each change, in order.
     pub async fn commit(mut self, ctx: &RequestContext) -> Result<Vec<Memory>> {
-        let (mut changes, mut pending_hooks) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut pending_hooks = Vec::new();
         for change in std::mem::take(&mut self.changes) {
             let changes_text = change.changes_text(&self.sources);
             let checked = write::check(ctx, change).await?;
@@ -225,6 +228,7 @@ impl Command for CommitBundle {
         if let Some(last) = made.last().filter(|_| !edges.is_empty()) {
             links::stage_unchecked(&self.app, txn, caller, &last.fields().namespace, edges).await?;
         }
-        stage_extra.iter().try_for_each(|stage_extra| sequel(txn, &made)).map(|()| made)
+        stage_extra.iter().try_for_each(|stage| stage(txn, &made))?;
+        Ok(made)
     }
 }

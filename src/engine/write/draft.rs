@@ -142,7 +142,8 @@ impl StoreRequest {
         rules::require(is_signable, "title", "is required with `signature`, which covers it")?;
         let overrides_priority =
             self.priority.is_some() && (caller.surface == Surface::Mcp || on_conflict == OnConflict::Keep);
-        let (signature, created_at) = (self.signature.take(), self.created_at.take());
+        let signature = self.signature.take();
+        let created_at = self.created_at.take();
         let backdated_to = created_at
             .as_ref()
             .filter(|_| signature.is_none())
@@ -181,7 +182,8 @@ impl StoreRequest {
     }
 
     fn into_fields(self, ctx: &RequestContext, caller: &Caller) -> Result<Fields> {
-        let (config, now) = (&ctx.app.config, Time::now());
+        let config = &ctx.app.config;
+        let now = Time::now();
         self.ttl_secs.map(rules::ttl_secs).transpose()?;
         rules::expires_at(self.expires_at, now)?;
 
@@ -244,7 +246,8 @@ impl StoreRequest {
 /// Validates a creation time that the caller gave. The caller's clock may be slightly ahead, so a time within
 /// the allowed skew is clamped to now.
 fn validate_created_at(ctx: &RequestContext, time: Time) -> Result<Time> {
-    let (now, skew) = (Time::now(), ctx.app.config.attestation.max_clock_skew_secs);
+    let now = Time::now();
+    let skew = ctx.app.config.attestation.max_clock_skew_secs;
     rules::timestamp("created_at", Some(time))?;
     rules::require(time <= now.plus_seconds(skew.into()), "created_at", "must not be in the future")?;
     Ok(time.min(now))
@@ -336,7 +339,8 @@ impl Draft {
         mut write: serde_json::Value,
         authorship: Authorship,
     ) -> Result<Self> {
-        (write["scope"], write["metadata"]["target_agent_id"]) = ("private".into(), to.into());
+        write["scope"] = "private".into();
+        write["metadata"]["target_agent_id"] = to.into();
         Ok(Self { allows_duplicate_title: true, ..Self::from_json(ctx, write, authorship)? })
     }
 
@@ -352,7 +356,8 @@ impl Draft {
         fn agree<T: PartialEq>(new: Option<T>, old: Option<T>) -> bool {
             new.zip(old).is_none_or(|(new, old)| new == old)
         }
-        let (new, old) = (&self.fields, memory.fields());
+        let new = &self.fields;
+        let old = memory.fields();
         let is_incidental = |key: &str| SERVER_KEYS.contains(&key) || key == "scope";
         new.has_same_text(old)
             && caller.counts_as_own(memory)
@@ -370,7 +375,8 @@ impl Draft {
     /// Merges the draft into `old`, the existing memory with the same title. A repeat (`on_conflict=keep`)
     /// only adds to `old`, whereas a merge replaces its content.
     pub fn merge_into(&self, old: &mut Fields, now: Time) {
-        let (new, was_private) = (&self.fields, old.scope() == Scope::Private);
+        let new = &self.fields;
+        let was_private = old.scope() == Scope::Private;
         let is_a_repeat = self.on_conflict == OnConflict::Keep;
         if is_a_repeat {
             let more = Vec::from_iter(new.tags.iter().filter(|tag| !old.tags.contains(tag)).cloned());
@@ -421,7 +427,8 @@ impl Draft {
         let is_given = new.confidence_source == ConfidenceSource::CallerProvided;
         let takes_confidence = if is_a_repeat { is_given } else { new.confidence > old.confidence };
         if takes_confidence {
-            (old.confidence, old.confidence_source) = (new.confidence, new.confidence_source);
+            old.confidence = new.confidence;
+            old.confidence_source = new.confidence_source;
         }
         if !new.citations.is_empty() {
             old.citations.clone_from(&new.citations);
@@ -452,7 +459,8 @@ impl LegacySignedWrite<'_> {
         // The 0.10 envelope signs the title as it will be stored, including a suffix such as " (2)".
         let mut as_stored = None;
         if on_conflict == OnConflict::Version {
-            let (namespace, title) = (&self.fields.namespace, &self.fields.title);
+            let namespace = &self.fields.namespace;
+            let title = &self.fields.title;
             let title =
                 WriteSet::default().next_free_title(&mut ctx.read().await?, caller, namespace, title).await?;
             as_stored = Some(self.claim(caller, title)?).filter(|claim| claim.message != as_sent.message);
@@ -464,7 +472,8 @@ impl LegacySignedWrite<'_> {
     }
 
     fn claim(&self, caller: &Caller, title: String) -> Result<SignatureClaim<'_>> {
-        let (fields, kind) = (self.fields, self.fields.memory_kind);
+        let fields = self.fields;
+        let kind = self.fields.memory_kind;
         let write = envelope::WriteEnvelope {
             agent_id: &caller.principal,
             namespace: &fields.namespace,

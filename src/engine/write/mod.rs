@@ -62,7 +62,8 @@ pub async fn commit_all(
     ctx: &RequestContext,
     changes: Vec<MemoryChange>,
 ) -> Result<Vec<Result<ChangeOutcome>>> {
-    let (mut checked, mut hook_outcomes) = (Vec::new(), Vec::new());
+    let mut checked = Vec::new();
+    let mut hook_outcomes = Vec::new();
     for change in changes {
         match check(ctx, change).await {
             Ok(change) => {
@@ -101,7 +102,9 @@ impl Change for CheckedChange {
     type Outcome = ChangeOutcome;
 
     async fn apply_all(changes: &[Self], txn: &mut WriteTxn) -> Result<Vec<Result<ChangeOutcome>>> {
-        let (mut ids, mut titles, mut fixed_ids) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut titles = Vec::new();
+        let mut fixed_ids = Vec::new();
         for Self { change, .. } in changes {
             match &change.kind {
                 ChangeKind::Create(draft) => {

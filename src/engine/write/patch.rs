@@ -92,10 +92,12 @@ impl MemoryPatch {
 
     pub fn apply(&self, fields: &mut Fields, ttl: &Ttl, now: Time) -> Result<()> {
         fn set<T: Clone>(field: &mut T, value: &Option<T>) {
-            value.iter().for_each(|value| field.clone_from(value));
+            for value in value.iter() {
+                field.clone_from(value);
+            }
         }
-        let (current, next) =
-            (fields.lifecycle_state, self.lifecycle_state.unwrap_or(fields.lifecycle_state));
+        let current = fields.lifecycle_state;
+        let next = self.lifecycle_state.unwrap_or(fields.lifecycle_state);
         if !current.may_become(next) {
             return Err(Error::conflict(format!("lifecycle_state cannot go from {current} to {next}")));
         }

@@ -24,10 +24,13 @@ fn build_pattern(text: &str, escape: fn(&str) -> String) -> String {
     let encoded =
         |c: char| String::from_iter(c.to_string().bytes().map(|byte| format!("%(?:25)?{byte:02X}")));
     let word = |word: &str| {
-        let letters = word.chars().map(|c| match c.is_ascii_alphanumeric() {
-            true => c.to_string(),
-            // JSON and shells escape some punctuation with a backslash.
-            false => format!("(?:(?:{backslash})?{}|{})", escape(&c.to_string()), encoded(c)),
+        let letters = word.chars().map(|c| {
+            if c.is_ascii_alphanumeric() {
+                c.to_string()
+            } else {
+                // JSON and shells escape some punctuation with a backslash.
+                format!("(?:(?:{backslash})?{}|{})", escape(&c.to_string()), encoded(c))
+            }
         });
         Vec::from_iter(letters).join(&format!("{wrap}?"))
     };
@@ -130,7 +133,8 @@ impl Redaction {
         // against which guesses of the text could be tested.
         if to_erase.first() == history.first().map(|first| &first.id) {
             to_erase = history.iter().map(|sealed| sealed.id.clone()).collect();
-            (state.fields.cid, state.stored_bytes) = (state.fields.content_id(), 0);
+            state.fields.cid = state.fields.content_id();
+            state.stored_bytes = 0;
         }
         let kept = history.iter().filter(|sealed| !to_erase.contains(&sealed.id));
         let kept: Vec<Revision> =
@@ -171,7 +175,8 @@ impl Redaction {
 
     pub fn redact_files(&self, files: &mut [Attachment]) -> bool {
         files.iter_mut().fold(false, |found, file| {
-            let (bytes, mut path) = (file.unpack().unwrap_or_default(), file.path.clone());
+            let bytes = file.unpack().unwrap_or_default();
+            let mut path = file.path.clone();
             let holds_it = self.redact_string(&mut path) | self.in_bytes.is_match(&bytes);
             let cleaned = holds_it
                 .then(|| Attachment::pack(&path, &self.in_bytes.replace_all(&bytes, PLACEHOLDER.as_bytes())));

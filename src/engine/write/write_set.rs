@@ -162,7 +162,8 @@ impl WriteSet {
         for (head, mut state) in consequences {
             withdrawn.extend((head.state.archived != state.archived).then(|| head.clone()));
             state.fields.version += 1;
-            let (id, stamp) = (head.id.clone(), txn.stamp());
+            let id = head.id.clone();
+            let stamp = txn.stamp();
             self.cache(head);
             let next = NewRevision {
                 id: &id,
@@ -173,7 +174,7 @@ impl WriteSet {
                 resolves_conflict: false,
                 files: Vec::new(),
             };
-            self.revise_as(txn, (SYSTEM, SYSTEM), next)?;
+            self.revise_as(txn, SYSTEM, SYSTEM, next)?;
         }
         Ok(withdrawn)
     }
@@ -187,7 +188,9 @@ impl WriteSet {
         namespace: &str,
         title: &str,
     ) -> Result<Vec<&Memory>> {
-        let (key, viewer, now) = (title_key(namespace, title), caller.viewer(), Time::now());
+        let key = title_key(namespace, title);
+        let viewer = caller.viewer();
+        let now = Time::now();
         if !self.loaded_titles.contains(&key) && self.sampled_titles.insert((key, caller.principal.clone())) {
             let query = viewer.restrict(memories::live(memories::select(), now));
             let query = query.push(" AND title_key = ? ORDER BY updated_at DESC LIMIT ?").bind(key);
@@ -226,7 +229,8 @@ impl WriteSet {
         caller: &Caller,
         draft: &Draft,
     ) -> Result<Option<Memory>> {
-        let (namespace, title) = (&draft.fields.namespace, &draft.fields.title);
+        let namespace = &draft.fields.namespace;
+        let title = &draft.fields.title;
         let met = match draft.on_conflict {
             _ if draft.allows_duplicate_title => None,
             OnConflict::Keep => {
@@ -282,13 +286,14 @@ impl WriteSet {
 
     /// Adds a revision on top of the memory's head, if it has one, and makes that revision the new head.
     pub fn revise(&mut self, txn: &mut WriteTxn, caller: &Caller, next: NewRevision) -> Result<Memory> {
-        self.revise_as(txn, (caller.actor(), &caller.agent), next)
+        self.revise_as(txn, caller.actor(), &caller.agent, next)
     }
 
     fn revise_as(
         &mut self,
         txn: &mut WriteTxn,
-        (actor, agent): (&str, &str),
+        actor: &str,
+        agent: &str,
         next: NewRevision,
     ) -> Result<Memory> {
         let NewRevision { id, mut state, action, proof, stamp, resolves_conflict, files } = next;
@@ -341,8 +346,8 @@ impl WriteSet {
     /// This transaction must already have revised the memory.
     pub fn inherit_usage(&mut self, txn: &mut WriteTxn, caller: &Caller, id: &str, past: Usage) {
         let Some(Some(Memory { usage: had, .. })) = self.memories.get_mut(id) else { return };
-        let (more, last_accessed_at) =
-            (past.access_count - had.access_count, past.last_accessed_at.max(had.last_accessed_at));
+        let more = past.access_count - had.access_count;
+        let last_accessed_at = past.last_accessed_at.max(had.last_accessed_at);
         if more > 0 {
             let add = "access_count = usage.access_count + excluded.access_count, \
                    last_accessed_at = excluded.last_accessed_at";
@@ -367,7 +372,8 @@ impl WriteSet {
         revisions: Vec<String>,
     ) {
         self.revision_erasures.extend(revisions::erase_text(
-            (&memory.id, &memory.state.born_in),
+            &memory.id,
+            &memory.state.born_in,
             &revisions,
             txn.stamp(),
         ));

@@ -65,7 +65,8 @@ impl Mesh {
 
     async fn sync_loop(self: Arc<Self>, name: String, options: SyncOptions) {
         let interval = self.interval();
-        let (mut failures, mut last_problem) = (0, Some(String::new()));
+        let mut failures = 0;
+        let mut last_problem = Some(String::new());
         loop {
             let Some(peer) = self.peers().dialable().find(|peer| peer.name == name).cloned() else {
                 tokio::time::sleep(PEER_LIST_POLL_INTERVAL).await;
@@ -86,7 +87,8 @@ impl Mesh {
                 interval
             })
             .await;
-            (failures, last_problem) = (if is_failing { failures + 1 } else { 0 }, problem);
+            failures = if is_failing { failures + 1 } else { 0 };
+            last_problem = problem;
         }
     }
 
@@ -98,7 +100,9 @@ impl Mesh {
         let job = format!("{} {}", if options.sends { "sync with" } else { "catch up with" }, peer.name);
         let holds_lease = self.store.db.acquire_job_lease(&job, self.interval().saturating_mul(3)).await?;
         if !holds_lease && self.peer_state(peer).lock().caught_up_at.is_some() {
-            self.peer_state(peer).lock().lags.values_mut().for_each(|lag| *lag = 0);
+            for lag in self.peer_state(peer).lock().lags.values_mut() {
+                *lag = 0;
+            }
             return Ok(());
         }
         let (links, mut outcome) = self.catch_up(peer, &handshake, options).await;
@@ -120,7 +124,8 @@ impl Mesh {
         handshake: &Handshake,
         options: SyncOptions,
     ) -> (Vec<PeerLink>, Result<()>) {
-        let (mut links, mut outcome) = (Vec::new(), self.create_offered_tenants(peer, handshake).await);
+        let mut links = Vec::new();
+        let mut outcome = self.create_offered_tenants(peer, handshake).await;
         let shared = self.shared_tenants(peer).await.inspect_err(|error| outcome = Err(error.clone()));
         for tenant in &shared.unwrap_or_default() {
             let catching_up = async {
@@ -154,7 +159,9 @@ impl Mesh {
 
     /// Returns a progress callback that updates the peer's lag, and logs the progress of a long catch-up.
     fn progress_reporter(&self, peer: &Peer, tenant: TenantId, direction: Direction) -> impl FnMut(i64, i64) {
-        let (state, mut logged_at, mut has_logged) = (self.peer_state(peer), Instant::now(), false);
+        let state = self.peer_state(peer);
+        let mut logged_at = Instant::now();
+        let mut has_logged = false;
         let doing = match direction {
             Direction::In => format!("catching up with {}", peer.name),
             Direction::Out => format!("sending to {}", peer.name),
@@ -166,7 +173,8 @@ impl Mesh {
             if logged_at.elapsed() > REPORT_INTERVAL || (has_logged && position >= head) {
                 let percent = position.saturating_mul(100) / head.max(1);
                 tracing::info!(%tenant, "{doing}: {position} of {head} entries ({percent}%)");
-                (logged_at, has_logged) = (Instant::now(), true);
+                logged_at = Instant::now();
+                has_logged = true;
             }
         }
     }
@@ -187,7 +195,8 @@ impl Mesh {
     /// `mode` says so.
     pub async fn compare(&self, mode: CompareMode) -> Vec<(String, TenantId, Result<Comparison>)> {
         let with = async |peer: Arc<Peer>| {
-            let (handshake, mut compared) = (self.handshake(&peer).await, Vec::new());
+            let handshake = self.handshake(&peer).await;
+            let mut compared = Vec::new();
             let shared = match self.shared_tenants(&peer).await {
                 Ok(shared) if !self.is_own_entry(&peer) => shared,
                 Ok(_) => return compared,
@@ -255,6 +264,7 @@ impl Mesh {
         }
         let mut awaited = self.startup_peers.subscribe();
         tokio::time::timeout(START_WAIT, awaited.wait_for(|awaited| awaited.is_empty())).await.ok();
-        self.require_caught_up().map(|()| true)
+        self.require_caught_up()?;
+        Ok(true)
     }
 }

@@ -37,7 +37,8 @@ pub struct TenantOffer {
 
 impl Mesh {
     pub async fn handshake_for(&self, peer: &Peer) -> Result<Handshake> {
-        let (known, mut tenants) = (ai_memory_store::acl::tenants::all(&self.store.db).await?, Vec::new());
+        let known = ai_memory_store::acl::tenants::all(&self.store.db).await?;
+        let mut tenants = Vec::new();
         for (id, head) in journal::heads(&self.store.db).await? {
             let Some(terms) = peer.terms(id).cloned() else { continue };
             let progress =

@@ -75,7 +75,8 @@ impl PeerLink {
         limit: usize,
         mut report: impl FnMut(i64, i64),
     ) -> Result<()> {
-        let (syncer, LocalEndpoint { store, tenant, peer, .. }) = (self.syncer(direction), &self.local);
+        let syncer = self.syncer(direction);
+        let LocalEndpoint { store, tenant, peer, .. } = &self.local;
         let mut goal = None;
         loop {
             // Reload the bookmark for each page, since another replica may have advanced it.
@@ -90,7 +91,8 @@ impl PeerLink {
                 );
                 store.writer.commit(*tenant, SetRepairTime(peer.clone(), None)).await?;
             }
-            let (position, goal) = (page.bookmark.cursor.position, *goal.get_or_insert(page.head));
+            let position = page.bookmark.cursor.position;
+            let goal = *goal.get_or_insert(page.head);
             let has_moved = after.as_ref() != Some(&page.bookmark);
             if has_moved {
                 let tried = page.summaries.iter().map(|summary| summary.key.clone()).collect();
@@ -114,7 +116,8 @@ impl PeerLink {
     /// Retries the quarantined records. A record that the sender no longer has is released from the
     /// quarantine.
     pub async fn retry_quarantined(&self, direction: Direction) -> Result<()> {
-        let (syncer, LocalEndpoint { store, tenant, peer, .. }) = (self.syncer(direction), &self.local);
+        let syncer = self.syncer(direction);
+        let LocalEndpoint { store, tenant, peer, .. } = &self.local;
         let due = quarantine::next_to_retry(&mut store.db.read(*tenant).await?, (peer, direction), MAX_ITEMS)
             .await?;
         let outcome = syncer.send_lacking(syncer.describe(&due).await?).await?;
@@ -155,9 +158,10 @@ impl PeerLink {
     async fn compare_once(&self, mode: CompareMode) -> Result<Comparison> {
         let (there, here) = self.inbound.digests().await?;
         let inbound_buckets = there.differing_buckets(&here);
-        let (own, theirs) = match self.inbound.bounds == self.outbound.bounds {
-            true => (here.clone(), there.clone()),
-            false => self.outbound.digests().await?,
+        let (own, theirs) = if self.inbound.bounds == self.outbound.bounds {
+            (here.clone(), there.clone())
+        } else {
+            self.outbound.digests().await?
         };
         let outbound_buckets = own.differing_buckets(&theirs);
         let equal = inbound_buckets.is_empty() && outbound_buckets.is_empty();

@@ -21,7 +21,8 @@ impl Mesh {
         let peers = self.peers();
         let others: Vec<_> = peers.all.iter().filter(|peer| !self.is_own_entry(peer)).collect();
         for peer in &others {
-            let (state, is_dialable) = (self.peer_state(peer).lock().clone(), peer.address.is_some());
+            let state = self.peer_state(peer).lock().clone();
+            let is_dialable = peer.address.is_some();
             let in_seconds = |time: Option<Time>| Some(time.unwrap_or_default().micros() / 1_000_000);
             let values = [
                 is_dialable.then_some((state.heard_at.is_some() && state.last_error.is_none()).into()),

@@ -70,8 +70,8 @@ impl Mesh {
         let peers = settings.is_enabled().then(|| Peers::watch(config)).transpose()?;
         // The quorum is checked only at startup. A reload that removes a peer must take effect even if the
         // quorum can then not be met.
-        let (writes, sites) =
-            (settings.writes().unwrap_or(1), 1 + peers.as_ref().map_or(0, |it| it.get().dialable().count()));
+        let writes = settings.writes().unwrap_or(1);
+        let sites = 1 + peers.as_ref().map_or(0, |it| it.get().dialable().count());
         anyhow::ensure!(
             writes <= sites,
             "a quorum of {writes} can never be met, as the number of sites is {sites}"
@@ -271,15 +271,16 @@ impl Mesh {
                 .iter()
                 .any(|bounds| bounds.covers(born_in) != bounds.covers(namespace))
         };
-        match self.peers().all.iter().any(|peer| peer.terms(tenant).is_some_and(separates_them)) {
-            true => Err(Error::in_field(
+        if self.peers().all.iter().any(|peer| peer.terms(tenant).is_some_and(separates_them)) {
+            Err(Error::in_field(
                 Code::Conflict,
                 "namespace",
                 format_args!(
                     "`{born_in}` and `{namespace}` are shared with different sites; store a copy there instead"
                 ),
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 }

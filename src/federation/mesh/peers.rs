@@ -66,7 +66,8 @@ pub struct Peers {
 
 impl Peers {
     pub fn watch(config: &Config) -> Result<Arc<Reloadable<Self>>> {
-        let (settings, tls) = (config.federation.clone(), config.tls.clone());
+        let settings = config.federation.clone();
+        let tls = config.tls.clone();
         Reloadable::start("the peers", move || PeerSources::read(&settings, &tls), PeerSources::build)
     }
 
@@ -122,7 +123,8 @@ impl PeerSources {
     fn configured_peer(&self, PeerSettings { name, url, pins, share }: &PeerSettings) -> Result<Peer> {
         rules::identity("name", name)?;
         ensure!(!pins.is_empty(), "it has no pins; `ai-memory federation init` prints a site's");
-        let (pins, mut terms) = (pins.iter().copied().collect(), BTreeMap::<_, SharingTerms>::new());
+        let pins = pins.iter().copied().collect();
+        let mut terms = BTreeMap::<_, SharingTerms>::new();
         for share in share {
             let (tenant, bounds) = read_share(share)?;
             let SharingTerms { send, receive } = terms.entry(tenant).or_default();

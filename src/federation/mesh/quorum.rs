@@ -79,7 +79,8 @@ impl Mesh {
     /// Pushes the records that these journal entries changed, and waits for the quorum. Returns `None` if no
     /// peer needs to acknowledge any of them.
     pub async fn replicate(self: &Arc<Self>, tenant: TenantId, entries: &[Entry]) -> Option<QuorumOutcome> {
-        let (peers, deadline) = (self.dialable_peers(), Instant::now() + self.settings.timeout());
+        let peers = self.dialable_peers();
+        let deadline = Instant::now() + self.settings.timeout();
         let peers: Vec<_> = peers.into_iter().filter(|peer| peer.terms(tenant).is_some()).collect();
         let keys: Vec<Key> = entries.iter().flat_map(feed::keys_of).collect();
         if peers.is_empty() || keys.is_empty() {
@@ -158,7 +159,8 @@ impl Mesh {
                 continue;
             }
             outbox.queued.fetch_add(summaries.len(), Ordering::Relaxed);
-            let (summaries, ack_sender) = (summaries.clone(), ack_sender.clone());
+            let summaries = summaries.clone();
+            let ack_sender = ack_sender.clone();
             outbox
                 .batches
                 .send(PushBatch { summaries, deadline, ack_sender, origin: TraceOrigin::current() })
@@ -170,10 +172,13 @@ impl Mesh {
     fn open_outbox(self: &Arc<Self>, peer: &Peer, tenant: TenantId) -> Outbox {
         let (batches, mut waiting) = mpsc::unbounded_channel::<PushBatch>();
         let outbox = Outbox { batches, queued: Arc::default() };
-        let (mesh, name, queued) = (Arc::downgrade(self), peer.name.clone(), outbox.queued.clone());
+        let mesh = Arc::downgrade(self);
+        let name = peer.name.clone();
+        let queued = outbox.queued.clone();
         tokio::spawn(async move {
             while let Some(first) = waiting.recv().await {
-                let (mut size, mut batch) = (first.summaries.len(), vec![first]);
+                let mut size = first.summaries.len();
+                let mut batch = vec![first];
                 while size < RECORDS_PER_PUSH
                     && let Ok(next) = waiting.try_recv()
                 {
@@ -277,7 +282,8 @@ async fn await_quorum(
     needed: usize,
     deadline: Instant,
 ) -> QuorumOutcome {
-    let (mut sites, mut reason) = (HashSet::new(), MissReason::IdDrift);
+    let mut sites = HashSet::new();
+    let mut reason = MissReason::IdDrift;
     for _ in 0..recipients {
         if 1 + sites.len() >= needed {
             break;

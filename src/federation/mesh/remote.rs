@@ -91,12 +91,14 @@ impl PeerClient {
         let request = request.json(message).timeout(self.timeout);
         let mut response = request.send().await.map_err(|cause| self.transport_error(cause))?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let (site, client_pin) =
-            (header(SITE_HEADER).map(String::from), header(PIN_HEADER).and_then(|pin| pin.parse().ok()));
-        let (status, is_a_site) = (response.status(), site.is_some());
+        let site = header(SITE_HEADER).map(String::from);
+        let client_pin = header(PIN_HEADER).and_then(|pin| pin.parse().ok());
+        let status = response.status();
+        let is_a_site = site.is_some();
         {
             let mut state = self.state.lock();
-            (state.site, state.client_pin) = (site.or(state.site.take()), client_pin.or(state.client_pin));
+            state.site = site.or(state.site.take());
+            state.client_pin = client_pin.or(state.client_pin);
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|cause| self.transport_error(cause))? {

@@ -51,7 +51,9 @@ impl Mesh {
     }
 
     async fn status_of(&self, peer: &Arc<Peer>) -> Result<PeerStatus> {
-        let (mut reachable, mut lags, mut problem) = (None, None, None);
+        let mut reachable = None;
+        let mut lags = None;
+        let mut problem = None;
         if peer.address.is_some() {
             let handshake = self.handshake(peer).await;
             reachable = Some(handshake.is_ok());
@@ -76,7 +78,8 @@ impl Mesh {
                                 .await
                                 .map(|it| it.map_or(0, |it| it.bookmark.cursor.position))
                         };
-                        let (read, sent) = (position(Direction::In).await?, position(Direction::Out).await?);
+                        let read = position(Direction::In).await?;
+                        let sent = position(Direction::Out).await?;
                         let (here, there): &mut (i64, i64) = lags.get_or_insert_default();
                         *here = here.saturating_add(unread_entries(offer.head, read));
                         *there = there.saturating_add(unread_entries(own_head, offer.read.max(sent)));

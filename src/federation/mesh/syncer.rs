@@ -64,7 +64,8 @@ impl Syncer {
     /// Sends these records without asking whether they are needed, and then any dependencies that the
     /// receiver reports as missing.
     pub async fn send_with_dependencies(&self, mut summaries: Vec<Summary>) -> Result<ApplyOutcome> {
-        let (mut changed, mut asked_for) = (0, BTreeSet::new());
+        let mut changed = 0;
+        let mut asked_for = BTreeSet::new();
         let mut outcome = self.push(&summaries).await?;
         for _ in 0..MAX_ROUNDS {
             let wants: Vec<Key> =
@@ -127,7 +128,8 @@ impl Syncer {
     /// Finds the sender's records in these digest buckets that the receiver lacks. In repair mode, it also
     /// sends them.
     pub async fn compare(&self, buckets: Vec<u8>, mode: CompareMode) -> Result<Difference> {
-        let (mut difference, mut after) = (Difference::default(), None);
+        let mut difference = Difference::default();
+        let mut after = None;
         while !buckets.is_empty() {
             let listing = self
                 .from
@@ -150,7 +152,8 @@ impl Syncer {
 /// Splits records into batches that each fit one push. A memory's revisions stay in one batch if they fit, so
 /// that a purge is applied atomically.
 fn split_into_batches(summaries: &[Summary]) -> Vec<Vec<Key>> {
-    let (mut batches, mut bytes) = (Vec::<Vec<Key>>::new(), 0);
+    let mut batches = Vec::<Vec<Key>>::new();
+    let mut bytes = 0;
     for related in summaries.chunk_by(|one, next| one.key.subject() == next.key.subject()) {
         let mut upcoming =
             (related.len(), related.iter().fold(0usize, |sum, it| sum.saturating_add(it.text_bytes)));

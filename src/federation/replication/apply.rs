@@ -158,7 +158,8 @@ impl SingleChange for Merge {
     type Outcome = ApplyOutcome;
 
     async fn apply(&self, txn: &mut WriteTxn) -> Result<ApplyOutcome> {
-        let (mut outcome, mut touched) = (self.invalid.clone(), BTreeSet::new());
+        let mut outcome = self.invalid.clone();
+        let mut touched = BTreeSet::new();
         for incoming_records in self.incoming.chunk_by(|one, next| one.kind.is(next.kind)) {
             self.merge_all(txn, incoming_records, &mut outcome, &mut touched).await?;
         }
@@ -302,7 +303,8 @@ impl Merge {
     }
 
     async fn write(&self, txn: &mut WriteTxn, kind: &Kind, batch: &mut Batch<'_>) -> Result<()> {
-        let (updates, actor) = (std::mem::take(&mut batch.updates), &self.sender.actor);
+        let updates = std::mem::take(&mut batch.updates);
+        let actor = &self.sender.actor;
         let rows = |updates: &[Update]| updates.iter().map(|update| kind.encode(&update.row)).collect();
         match kind.write {
             _ if updates.is_empty() => {}

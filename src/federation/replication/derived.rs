@@ -66,7 +66,8 @@ pub async fn propagate_changes(
     mut changes: Vec<(String, SourceChange)>,
     staged: impl Fn(&str) -> Option<Option<Memory>>,
 ) -> Result<Vec<(Memory, State)>> {
-    let (mut found, mut acl) = (BTreeMap::<String, (Memory, State)>::new(), None);
+    let mut found = BTreeMap::<String, (Memory, State)>::new();
+    let mut acl = None;
     // Each step can only remove readers from a memory, so the loop ends even if the links form a cycle.
     while let Some((source, change)) = changes.pop() {
         let ends = lineage_neighbours(conn, &source, LinkDirection::In).await?;
@@ -105,8 +106,9 @@ pub fn stage(txn: &mut WriteTxn, consequences: Vec<(Memory, State)>) -> Result<(
     for (head, mut state) in consequences {
         let bytes = state.fields.quota_bytes()?;
         meter.add(&state.owner, &state.fields.namespace, UsageCounts { bytes, ..UsageCounts::default() });
-        (state.stored_bytes, state.fields.version) = (state.stored_bytes + bytes, state.fields.version + 1);
-        let revision = head.next_revision(state, FOLLOW, (txn.site().to_owned(), txn.stamp()));
+        state.stored_bytes += bytes;
+        state.fields.version += 1;
+        let revision = head.next_revision(state, FOLLOW, txn.site().to_owned(), txn.stamp());
         let sealed = revision.seal(&head.id)?;
         txn.stage(revisions::TABLE.insert(vec![revisions::encode(&sealed, &revision)]));
         txn.record(

@@ -47,7 +47,8 @@ impl Digest {
     pub async fn compute(store: &Store, tenant: TenantId, bounds: &Bounds, now: Time) -> Result<Self> {
         let _permit = store.scans.acquire().await;
         let mut conn = store.db.read_consistently(tenant).await?;
-        let (mut sums, mut records) = ([0u128; BUCKETS], 0);
+        let mut sums = [0u128; BUCKETS];
+        let mut records = 0;
         for kind in KINDS {
             let mut scan = kind.table.scan();
             while let Some(summaries) = next_page(&mut conn, kind, &mut scan, bounds).await? {
@@ -92,7 +93,8 @@ async fn heads_in_use(
 ) -> Result<Vec<(String, String)>> {
     let mut heads: Vec<(String, String)> = Vec::new();
     for row in rows {
-        let (expiry, archived_at) = (row.optional_time("expires_at")?, row.optional_time("archived_at")?);
+        let expiry = row.optional_time("expires_at")?;
+        let archived_at = row.optional_time("archived_at")?;
         // GC archives an expired row by this site's clock, and sets `archived_at` to the expiry. Such a row
         // is judged by `now` alone.
         let is_live =
@@ -128,7 +130,8 @@ async fn next_page(
 /// Lists one page of the records in `buckets` that come after the key `after`.
 pub async fn list(conn: &mut Conn, buckets: &[u8], after: Option<Key>, bounds: &Bounds) -> Result<Listing> {
     let (first, mut start) = after.as_ref().map(scan_start_after).transpose()?.unwrap_or_default();
-    let (mut summaries, mut pages) = (Vec::new(), 0);
+    let mut summaries = Vec::new();
+    let mut pages = 0;
     for kind in &KINDS[first..] {
         let mut scan = kind.table.scan();
         scan.after = std::mem::take(&mut start);

@@ -63,15 +63,16 @@ fn keys<'a>(
 /// Returns summaries of the current state of the records that changed after the bookmark `after`. `conn` must
 /// read from one consistent snapshot.
 pub async fn page(conn: &mut Conn, after: Option<Bookmark>, bounds: Bounds, limit: usize) -> Result<Page> {
-    let (head, limit) = (journal::read_head(conn).await?, limit.clamp(1, MAX_ENTRIES));
+    let head = journal::read_head(conn).await?;
+    let limit = limit.clamp(1, MAX_ENTRIES);
     let start = match after {
         Some(after) if after.bounds.includes(&bounds) && after.cursor.is_valid(conn).await? => {
             Some(after.cursor)
         }
         _ => None,
     };
-    let (mut cursor, mut changed) =
-        (if bounds.is_empty() { head } else { start.unwrap_or_default() }, Vec::new());
+    let mut cursor = if bounds.is_empty() { head } else { start.unwrap_or_default() };
+    let mut changed = Vec::new();
     let mut whole_histories = 0;
     for (place, entry) in journal::page(conn, cursor, limit).await? {
         let of_kind = |kind| keys(kind, &entry.action, entry.subjects.split(' '), &entry.digest);

@@ -23,18 +23,24 @@ pub(super) async fn refresh(txn: &mut WriteTxn, storage: &Storage, ids: &[String
             memories::load_skipping_corrupt(conn, memories::select().push(" AND id").in_list(ids)).await?.1;
         let mut cached: HashMap<_, _> =
             cached.into_iter().map(|memory| (memory.id.clone(), memory)).collect();
-        let (origins, mut histories) =
-            (revisions::origins(conn, ids).await?, revisions::load_nodes(conn, ids).await?);
+        let origins = revisions::origins(conn, ids).await?;
+        let mut histories = revisions::load_nodes(conn, ids).await?;
         let is_deleted = |id: &String| origins.get(id).is_some_and(|origin| origin.is_deleted);
         histories.retain(|id, _| !is_deleted(id));
         let mut settled = histories::resolve(conn, &histories).await?;
 
-        let (mut meter, now) = (QuotaMeter::default(), Time::now());
-        let (mut rows, mut reworded, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut sources, mut staged) = (Vec::new(), HashMap::new());
+        let mut meter = QuotaMeter::default();
+        let now = Time::now();
+        let mut rows = Vec::new();
+        let mut reworded = Vec::new();
+        let mut dropped = Vec::new();
+        let mut sources = Vec::new();
+        let mut staged = HashMap::new();
         for id in ids {
             let before = cached.remove(id);
-            before.iter().for_each(|before| meter.release(&before.state));
+            for before in before.iter() {
+                meter.release(&before.state);
+            }
             if histories.get(id).is_some_and(|history| lacks_text(history, before.is_none())) {
                 incomplete.push(id.clone());
             }
@@ -48,7 +54,8 @@ pub(super) async fn refresh(txn: &mut WriteTxn, storage: &Storage, ids: &[String
             sources.extend(change.map(|change| (id.clone(), change)));
             match &after {
                 Some(memory) => {
-                    let (state, bytes) = (&memory.state, memory.state.stored_bytes);
+                    let state = &memory.state;
+                    let bytes = memory.state.stored_bytes;
                     meter.add(
                         &state.owner,
                         &state.fields.namespace,

@@ -69,11 +69,10 @@ pub async fn update(
             .push(" AND id");
     txn.stage(released.chunks(IDS_PER_QUERY).map(|ids| release.clone().in_list(ids)));
 
-    let ((peer, direction), now) = (peer_direction, Time::now());
-    let (mut room, mut rows) = (
-        MAX_QUARANTINED.saturating_sub(quarantined.len() - released.len().min(quarantined.len())),
-        Vec::new(),
-    );
+    let (peer, direction) = peer_direction;
+    let now = Time::now();
+    let mut room = MAX_QUARANTINED.saturating_sub(quarantined.len() - released.len().min(quarantined.len()));
+    let mut rows = Vec::new();
     for (id, Refusal { key, reason }) in refused {
         let reason = truncate_bytes(reason, MAX_REASON_BYTES).replace(char::is_control, " ");
         if !quarantined.contains(&id) {

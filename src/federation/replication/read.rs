@@ -89,7 +89,8 @@ pub(super) async fn filter_by_bounds(
 /// Loads the records with these keys, regardless of any bounds, in the order in which they can be applied.
 pub(super) async fn load_local(conn: &mut Conn, keys: &[Key]) -> Result<Vec<LocalRecord>> {
     keys.iter().try_for_each(Key::check)?;
-    let (wanted, mut found): (HashSet<&Key>, _) = (keys.iter().collect(), HashMap::new());
+    let wanted: HashSet<&Key> = keys.iter().collect();
+    let mut found = HashMap::new();
     for kind in KINDS {
         let mut own: Vec<&Key> = keys.iter().filter(|key| key.kind == kind.name).collect();
         own.sort_unstable();

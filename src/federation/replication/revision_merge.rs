@@ -74,7 +74,8 @@ async fn is_signer_backed(
 }
 
 pub(super) fn write(txn: &mut WriteTxn, actor: &str, updates: &[Update]) {
-    let (mut rows, mut blanking) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut blanking = Vec::new();
     for Update { incoming, before, row } in updates {
         let [memory_id, id, parents, born_in] =
             ["memory_id", "id", "parents", "born_in"].map(|name| text_in(row, name));
@@ -93,7 +94,7 @@ pub(super) fn write(txn: &mut WriteTxn, actor: &str, updates: &[Update]) {
             txn.record(addition);
         }
         if let Some(purged_at) = purged_at {
-            blanking.extend(revisions::erase_text((memory_id, born_in), &[id.to_owned()], purged_at));
+            blanking.extend(revisions::erase_text(memory_id, born_in, &[id.to_owned()], purged_at));
             txn.record(Entry::new(actor, RecordKind::Revision, tables::BLANK, vec![id.to_owned()]));
             txn.record(entry(tables::PURGE));
         }

@@ -38,7 +38,8 @@ pub async fn rebuild_stale_heads(store: &Store) -> Result<()> {
     for tenant in tenants::all(&store.db).await? {
         rebuild(store, tenant.id).await?;
     }
-    store.db.global().await?.all(Sql::new("UPDATE site SET has_stale_heads = 0")).await.map(drop)
+    store.db.global().await?.all(Sql::new("UPDATE site SET has_stale_heads = 0")).await?;
+    Ok(())
 }
 
 async fn rebuild(store: &Store, tenant: TenantId) -> Result<()> {

@@ -106,7 +106,8 @@ fn open_revision(
         "text",
         format_args!("is over {MAX_REVISION_BYTES} bytes"),
     )?;
-    let (memory_id, id) = (text_in(row, "memory_id").to_owned(), text_in(row, "id").to_owned());
+    let memory_id = text_in(row, "memory_id").to_owned();
+    let id = text_in(row, "id").to_owned();
     let stamp = Time::from_micros(number_in(row, "stamp").unwrap_or_default());
     let sealed = SealedRevision { memory_id, id, stamp, salt, body };
     let revision = envelope::verify_revision(&sealed, tenant, keys).map_err(|fault| {

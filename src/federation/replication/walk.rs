@@ -78,7 +78,8 @@ impl Walk {
         after: Option<&Position>,
     ) -> Result<Vec<LocalRecord>> {
         after.map(|after| after.key.check()).transpose()?;
-        let (subject, start) = (kind.table.key[0], after.map_or("", |after| after.key.subject()));
+        let subject = kind.table.key[0];
+        let start = after.map_or("", |after| after.key.subject());
         let is_for_purges = matches!(self, Self::KeptOnRestore) && kind.is(&REVISION);
         let query = Sql::new("SELECT DISTINCT ").push(subject).push(" FROM ").push(kind.table.name);
         let query = query.push(" WHERE tenant_id = @tenant AND ").push(subject).push(" >= ?").bind(start);
@@ -88,7 +89,8 @@ impl Walk {
 
         let passed = after.map(|after| (kind.apply_order(), start.to_owned(), after.turn, after.key.clone()));
         let local = read::load_local(conn, &subjects).await?.into_iter();
-        let (unread, mut bytes) = (local.filter(|local| Some(kind.sort_key(&local.row)) > passed), 0);
+        let unread = local.filter(|local| Some(kind.sort_key(&local.row)) > passed);
+        let mut bytes = 0;
         let has_room = |local: &LocalRecord| {
             let before = bytes;
             bytes += local.text_bytes;

@@ -23,7 +23,8 @@ pub fn attach(
     files: Vec<Attachment>,
 ) -> Result<()> {
     draft.fields.metadata.insert(AttachmentKind::LABEL.to_owned(), json!(label));
-    (draft.fields.source, draft.files) = (carrier.to_string(), files);
+    draft.fields.source = carrier.to_string();
+    draft.files = files;
     rules::metadata(&draft.fields.metadata)
 }
 
@@ -70,7 +71,8 @@ pub fn pack_text(ctx: &RequestContext, text: &mut String, max_bytes: usize) -> R
     )?;
     SecretScreen::new(ctx.app.config.storage.secret_screen_mode).text("content", text)?;
     let file = Attachment::pack(TEXT_FILE, text.as_bytes())?;
-    Attachment::validate_all("content", std::slice::from_ref(&file)).map(|()| file)
+    Attachment::validate_all("content", std::slice::from_ref(&file))?;
+    Ok(file)
 }
 
 pub async fn load_text_file(ctx: &RequestContext, memory: &Memory) -> Result<Attachment> {

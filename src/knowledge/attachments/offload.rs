@@ -101,12 +101,10 @@ async fn offload(
         .transpose()
         .map_err(|_| Error::invalid("ttl_seconds", "must be from 1 second to a year"))?;
     let authorship = Authorship::verify_composed(&ctx, "offload").await?;
-    let (file, namespace) =
-        (common::pack_text(&ctx, &mut content, MAX_BYTES)?, namespace.unwrap_or("auto".into()));
-    let (label, expires_at) = (
-        OffloadLabel { ref_id: ref_id_for(&content), sha256: file.sha256.clone() },
-        ttl_seconds.map(|it| Time::now().plus_seconds(it)),
-    );
+    let file = common::pack_text(&ctx, &mut content, MAX_BYTES)?;
+    let namespace = namespace.unwrap_or("auto".into());
+    let label = OffloadLabel { ref_id: ref_id_for(&content), sha256: file.sha256.clone() };
+    let expires_at = ttl_seconds.map(|it| Time::now().plus_seconds(it));
     let is_duplicate = |(memory, other): &(Memory, OffloadLabel)| {
         memory.state.owner == ctx.caller.principal && *other == label
     };
@@ -117,7 +115,8 @@ async fn offload(
         Some((existing, _)) => bundle.changes.push(MemoryChange::amend(
             &ctx.caller,
             &existing,
-            ("offload", authorship.for_same_request()),
+            "offload",
+            authorship.for_same_request(),
             |it| {
                 it.expires_at = it.expires_at.zip(expires_at).map(|(old, new)| old.max(new));
             },

@@ -79,9 +79,11 @@ impl Transcript {
     }
 
     fn from_turns(turns: &[Memory], source: &Memory) -> Option<Self> {
-        let (mut text, mut span) = (String::new(), None);
+        let mut text = String::new();
+        let mut span = None;
         for turn in turns {
-            let (start, fields) = (text.len() as u64, turn.fields());
+            let start = text.len() as u64;
+            let fields = turn.fields();
             text += &format!("{}: {}\n\n", fields.metadata_text("role").unwrap_or_default(), fields.content);
             span = span.or((turn.id == source.id).then_some(Span { start, end: text.len() as u64 }));
         }
@@ -101,11 +103,13 @@ struct ReplayResponse {
 
 /// Returns `root` and the memories that it reflects on, up to `depth` links away, in breadth-first order.
 async fn collect_with_sources(ctx: &RequestContext, root: Memory, depth: usize) -> Result<Vec<Memory>> {
-    let (mut reached, mut next) = (vec![(root, 0)], 0);
+    let mut reached = vec![(root, 0)];
+    let mut next = 0;
     while let Some((memory, hops)) =
         reached.get(next).filter(|(_, hops)| *hops < depth && reached.len() <= MAX_MEMORIES)
     {
-        let (hops, mut sources) = (hops + 1, reflection::load_sources(ctx, &memory.id).await?);
+        let hops = hops + 1;
+        let mut sources = reflection::load_sources(ctx, &memory.id).await?;
         sources.retain(|source| reached.iter().all(|(known, _)| known.id != source.id));
         reached.extend(sources.into_iter().map(|source| (source, hops)));
         next += 1;
@@ -144,7 +148,8 @@ impl TranscriptCollector<'_> {
     }
 
     async fn collect_for(&mut self, memory: &Memory) -> Result<()> {
-        let (ctx, fields) = (self.call, memory.fields());
+        let ctx = self.call;
+        let fields = memory.fields();
         let traversal = Traversal {
             relations: &[Relation::DecomposesInto],
             include_archived: true,
@@ -175,7 +180,9 @@ impl TranscriptCollector<'_> {
         {
             let mut session = turns::load_session_turns(ctx, memory).await?;
             session.retain(|turn| self.authorize_replay(turn).is_ok());
-            Transcript::from_turns(&session, memory).into_iter().for_each(|transcript| self.add(transcript));
+            if let Some(transcript) = Transcript::from_turns(&session, memory) {
+                self.add(transcript);
+            }
         }
         Ok(())
     }
@@ -195,8 +202,8 @@ async fn replay(
         transcripts: Vec::new(),
     };
     collector.authorize_replay(&root)?;
-    let (memory_id, memories) =
-        (root.id.clone(), collect_with_sources(&ctx, root, input.depth.unwrap_or(usize::MAX)).await?);
+    let memory_id = root.id.clone();
+    let memories = collect_with_sources(&ctx, root, input.depth.unwrap_or(usize::MAX)).await?;
     for memory in memories.iter().take(MAX_MEMORIES) {
         collector.collect_for(memory).await?;
     }

@@ -83,8 +83,8 @@ async fn store(
     TranscriptStoreRequest { mut content, title, namespace, memory_ids, spans }: TranscriptStoreRequest,
 ) -> Result<TranscriptStoreResponse> {
     rules::require(memory_ids.len() <= MAX_LINKED, "memory_ids", format_args!("takes at most {MAX_LINKED}"))?;
-    let (authorship, sent_bytes) =
-        (Authorship::verify_composed(&ctx, "transcript_store").await?, content.len());
+    let authorship = Authorship::verify_composed(&ctx, "transcript_store").await?;
+    let sent_bytes = content.len();
     let file = common::pack_text(&ctx, &mut content, MAX_BYTES)?;
     for (id, Span { start, end }) in &spans {
         rules::require(
@@ -121,16 +121,21 @@ async fn store(
         "tier": Tier::Long, "kind": Kind::Conversation, "priority": 1,
     });
     let mut draft = Draft { allows_duplicate_title: true, ..Draft::from_json(&ctx, write, authorship)? };
-    let (authorship, settings) = (draft.authorship.for_same_request(), &ctx.app.config.transcripts);
-    let (original_size, compressed_size) = (file.size, file.packed_bytes());
+    let authorship = draft.authorship.for_same_request();
+    let settings = &ctx.app.config.transcripts;
+    let original_size = file.size;
+    let compressed_size = file.packed_bytes();
     draft.fields.expires_at = settings.expiry(&draft.fields.namespace, Time::now());
     common::attach(&mut draft, AttachmentKind::Transcript, &label, vec![file])?;
     let mut bundle = Bundle::default();
     let id = bundle.create(&ctx.caller, draft);
-    label.spans.keys().for_each(|memory_id| bundle.link(&id, Relation::DecomposesInto, memory_id));
+    for memory_id in label.spans.keys() {
+        bundle.link(&id, Relation::DecomposesInto, memory_id);
+    }
     let transcript = bundle.commit(&ctx).await?.remove(0);
 
-    let (mut extracted_memory_ids, mut setback) = (Vec::new(), Setback::default());
+    let mut extracted_memory_ids = Vec::new();
+    let mut setback = Setback::default();
     if settings.extracts_in(&transcript.fields().namespace) {
         extracted_memory_ids = setback
             .ok_or_record(extract_facts(&ctx, &transcript, &content, authorship).await)
@@ -155,10 +160,11 @@ async fn extract_facts(
     authorship: Authorship,
 ) -> Result<Vec<String>> {
     let data = json!({ "content": excerpt(text, MAX_CONTENT_BYTES) });
-    let (mut bundle, mut ids) = (Bundle::from_sources(std::slice::from_ref(transcript)), Vec::new());
+    let mut bundle = Bundle::from_sources(std::slice::from_ref(transcript));
+    let mut ids = Vec::new();
     let text = SpanLocator::new(truncate_bytes(text, MAX_CONTENT_BYTES));
     for fact in facts::extract(&Assistant::required(ctx)?, "extract", data).await? {
-        let mut draft = facts::draft(ctx, (transcript, &text), &fact, authorship.for_same_request()).await?;
+        let mut draft = facts::draft(ctx, transcript, &text, &fact, authorship.for_same_request()).await?;
         draft.fields.priority = DEFAULT_PRIORITY;
         let id = bundle.create(&ctx.caller, draft);
         bundle.link(&transcript.id, Relation::DecomposesInto, &id);

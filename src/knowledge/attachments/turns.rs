@@ -109,14 +109,16 @@ impl CaptureTurnRequest {
     /// stored turns may have. The ids are the same at every site, and differ by principal so that no
     /// principal can take the id of another's turn.
     fn memory_ids(&self, TenantId(tenant): TenantId, principal: &str, namespace: &str) -> [String; 2] {
-        let (session, index) = (self.host_session_id.as_bytes(), self.host_turn_index.to_be_bytes());
+        let session = self.host_session_id.as_bytes();
+        let index = self.host_turn_index.to_be_bytes();
         let parts = [tenant.as_bytes(), principal.as_bytes(), session, &index, namespace.as_bytes()];
         [&parts[..], &parts[..4]].map(|parts| uuid_from(digest("ai-memory/turn/v1", parts)))
     }
 
     fn into_store_input(mut self) -> Value {
-        let (session, index, host) =
-            (&self.host_session_id, self.host_turn_index, self.host_kind.as_deref().unwrap_or("unknown"));
+        let session = &self.host_session_id;
+        let index = self.host_turn_index;
+        let host = self.host_kind.as_deref().unwrap_or("unknown");
         let mut own = into_object(
             json!({ "host_turn_index": index, "role": self.role, "host_kind": host, "host_version": self.host_version,
                 "tool_calls": self.tool_calls, "timestamp_iso": self.timestamp_iso,
@@ -142,7 +144,8 @@ async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<Captur
     rules::short_text("host_session_id", &turn.host_session_id)?;
     rules::text("role", &turn.role, 64)?;
     turn.host_kind.iter().try_for_each(|kind| rules::text("host_kind", kind, 64))?;
-    let (attest_level, dry_run) = (turn.verify_host_signature(&ctx)?, turn.dry_run);
+    let attest_level = turn.verify_host_signature(&ctx)?;
+    let dry_run = turn.dry_run;
     let authorship = Authorship::verify_composed(&ctx, "capture_turn").await?;
     let namespace = turn.namespace.clone().unwrap_or_else(|| ctx.app.config.storage.namespace().to_owned());
     let ids = turn.memory_ids(ctx.caller.tenant, &ctx.caller.principal, &namespace);
@@ -159,7 +162,8 @@ async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<Captur
     let stored = known
         .get_key_value(&ids[0])
         .or(known.get_key_value(&ids[1]).filter(|(_, it)| it.born_in == namespace));
-    let (mut dedup_hit, mut memory_id) = (stored.is_some(), stored.map_or(&ids[0], |(id, _)| id).clone());
+    let mut dedup_hit = stored.is_some();
+    let mut memory_id = stored.map_or(&ids[0], |(id, _)| id).clone();
     if dedup_hit && was_captured_with_other_text(&ctx, &memory_id, &draft).await? {
         // A host sends different text for the same turn when an answer is regenerated or a prompt is edited.
         // That text is stored under an id of its own.

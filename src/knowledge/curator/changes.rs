@@ -49,7 +49,8 @@ pub struct StepContext<'a> {
 impl StepContext<'_> {
     /// Computes the changes for a step of this kind. The result has no changes if there is nothing to do.
     pub async fn prepare(&self, kind: StepKind) -> Result<Bundle> {
-        let (mut bundle, first) = (Bundle::from_sources(self.memories), &self.memories[0]);
+        let mut bundle = Bundle::from_sources(self.memories);
+        let first = &self.memories[0];
         let assistant = || self.assistant.as_ref().ok_or_else(assistant::no_llm_error);
         match kind {
             StepKind::Merge => self.merge(&mut bundle).await?,
@@ -81,7 +82,8 @@ impl StepContext<'_> {
             bundle.changes.push(MemoryChange::amend(
                 &self.call.caller,
                 memory,
-                ("curate", Authorship::unsigned()),
+                "curate",
+                Authorship::unsigned(),
                 |old| *old = fields,
             ));
         }
@@ -169,7 +171,9 @@ impl StepContext<'_> {
             &self.call.caller,
             reflection::draft(self.call, self.memories, write, Authorship::unsigned()).await?,
         );
-        self.memories.iter().for_each(|source| bundle.link(&id, Relation::ReflectsOn, &source.id));
+        for source in self.memories.iter() {
+            bundle.link(&id, Relation::ReflectsOn, &source.id);
+        }
         Ok(())
     }
 }

@@ -62,7 +62,8 @@ impl Merger {
     /// Returns the fields that result from merging `other` in, or `None` if `other` is not a duplicate or the
     /// result would not be a valid memory.
     pub async fn try_merge(&self, ctx: &RequestContext, other: &Memory) -> Result<Option<Fields>> {
-        let (own, theirs) = (&self.fields, other.fields());
+        let own = &self.fields;
+        let theirs = other.fields();
         let clash = |own: &Object, theirs: &Object| {
             theirs.iter().any(|(key, value)| {
                 !IGNORED_METADATA_KEYS.contains(&&**key) && own.get(key).is_some_and(|it| it != value)
@@ -125,7 +126,8 @@ fn merge_fields(mut own: Fields, theirs: &Fields) -> Fields {
         .extend(Vec::from_iter(theirs.citations.iter().filter(|it| !own.citations.contains(it)).cloned()));
     own.metadata = theirs.metadata.clone().into_iter().chain(own.metadata).collect();
     own.source_uri = own.source_uri.or(theirs.source_uri.clone());
-    (own.tier, own.priority) = (own.tier.max(theirs.tier), own.priority.max(theirs.priority));
+    own.tier = own.tier.max(theirs.tier);
+    own.priority = own.priority.max(theirs.priority);
     own.expires_at = own.expires_at.zip(theirs.expires_at).map(|(a, b)| a.max(b));
     own.expiry_source = own.expires_at.and(own.expiry_source);
     own

@@ -81,7 +81,8 @@ async fn curate(admin: RequestContext, input: CurateRequest) -> Result<CurateRes
         "take_over",
         "changes something, and so is no dry run",
     )?;
-    let (ctx, settings) = (curator_context(&admin).await?, admin.app.config.curator.clone());
+    let ctx = curator_context(&admin).await?;
+    let settings = admin.app.config.curator.clone();
     if input.take_over {
         ctx.commit(schedule::TakeOver).await?;
     }

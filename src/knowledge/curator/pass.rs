@@ -74,17 +74,20 @@ pub struct CurateResponse {
 }
 
 pub async fn run(ctx: &RequestContext, options: &PassOptions) -> Result<CurateResponse> {
-    let (started, mut options) = (Instant::now(), options.clone());
+    let started = Instant::now();
+    let mut options = options.clone();
     let skipped = options.kinds.extract_if(.., |kind| kind.needs_llm() && ctx.app.llm.is_none()).collect();
     ctx.app.flush_accesses(ctx.caller.tenant).await?;
     if !options.dry_run {
         ctx.commit(PruneSteps).await?;
     }
     let (memories_scanned, tasks) = planning::plan_steps(ctx, &options).await?;
-    let (pass_id, dry_run) = (uuid::Uuid::new_v4().to_string(), options.dry_run);
+    let pass_id = uuid::Uuid::new_v4().to_string();
+    let dry_run = options.dry_run;
     let mut report =
         CurateResponse { pass_id, dry_run, memories_scanned, skipped, ..CurateResponse::default() };
-    let (mut tried, mut llm_failures) = (0, 0);
+    let mut tried = 0;
+    let mut llm_failures = 0;
     for task in tasks {
         let is_out_of_time =
             tried > 0 && options.time_limit_secs.is_some_and(|most| started.elapsed().as_secs() >= most);
@@ -101,7 +104,8 @@ pub async fn run(ctx: &RequestContext, options: &PassOptions) -> Result<CurateRe
         if task.kind.needs_llm() && Assistant::if_configured(ctx).is_some_and(|it| !may_read(&it)) {
             continue;
         }
-        let (ctx, mut step) = (&ctx.on_behalf_of(&memories[0].state.owner), report.new_step(task));
+        let ctx = &ctx.on_behalf_of(&memories[0].state.owner);
+        let mut step = report.new_step(task);
         let work = StepContext {
             call: ctx,
             assistant: Assistant::if_configured(ctx).filter(|it| has_llm && may_read(it)),
@@ -146,7 +150,8 @@ impl CurateResponse {
             memory_ids: memories.into_iter().map(|(id, _)| id).collect(),
             ..StepEffects::default()
         };
-        let (id, pass) = (uuid::Uuid::new_v4().to_string(), self.pass_id.clone());
+        let id = uuid::Uuid::new_v4().to_string();
+        let pass = self.pass_id.clone();
         StepRecord { id, pass, kind, subject, status: StepStatus::Planned, stamp: Time::now(), effects }
     }
 }
@@ -164,7 +169,8 @@ async fn load_if_unchanged(ctx: &RequestContext, task: &PlannedStep) -> Result<O
 }
 
 async fn run_step(work: &StepContext<'_>, step: &mut StepRecord, dry_run: bool) -> Result<StepStatus> {
-    let (RequestContext { app, caller, .. }, first) = (work.call, &work.memories[0]);
+    let RequestContext { app, caller, .. } = work.call;
+    let first = &work.memories[0];
     // The write transaction evaluates the policy again. This early check avoids an LLM request whose result
     // would be rejected.
     for act in [&Act::Store].into_iter().chain(step.kind.required_acts()) {
@@ -209,7 +215,8 @@ async fn commit_step(
 ) -> Result<Vec<Memory>> {
     let before: HashMap<String, String> =
         work.memories.iter().map(|it| (it.id.clone(), it.revision.clone())).collect();
-    let (draft, edges) = (step.clone(), bundle.edges.clone());
+    let draft = step.clone();
+    let edges = bundle.edges.clone();
     let done = move |made: &[Memory]| {
         let revised = |it: &Memory| RevisedMemory {
             id: it.id.clone(),

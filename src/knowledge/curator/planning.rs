@@ -33,8 +33,8 @@ pub type Fingerprint = [u8; 16];
 
 /// Hashes a memory's title, content and readers, to detect later changes to them.
 pub fn fingerprint(memory: &Memory) -> Fingerprint {
-    let (fields, readers) =
-        (memory.fields(), borsh::to_vec(&Audience::from_memory(memory)).unwrap_or_default());
+    let fields = memory.fields();
+    let readers = borsh::to_vec(&Audience::from_memory(memory)).unwrap_or_default();
     let hash =
         digest("ai-memory/curated/v1", &[fields.title.as_bytes(), fields.content.as_bytes(), &readers]);
     std::array::from_fn(|index| hash.as_bytes()[index])
@@ -43,7 +43,8 @@ pub fn fingerprint(memory: &Memory) -> Fingerprint {
 /// Returns the change that a memory's priority is due for (+1 or -1), if any, and a generation number that
 /// changes when the next adjustment is due.
 pub fn priority_adjustment(memory: &Memory, now: Time) -> Option<(i8, i64)> {
-    let (fields, usage) = (memory.fields(), memory.usage);
+    let fields = memory.fields();
+    let usage = memory.usage;
     let is_in_use = usage.last_accessed_at.is_some_and(|last| now.days_since(last) <= RECENT_DAYS);
     let months = (now.days_since(fields.created_at.instant) / IDLE_DAYS_PER_DROP) as i64;
     match usage.access_count {
@@ -87,7 +88,8 @@ pub async fn plan_steps(ctx: &RequestContext, options: &PassOptions) -> Result<(
         })
         .await?;
     }
-    let (count, min_overlap) = (planner.summaries.len(), merging::min_overlap(ctx.app.models.are_enabled()));
+    let count = planner.summaries.len();
+    let min_overlap = merging::min_overlap(ctx.app.models.are_enabled());
     let tasks = tokio::task::spawn_blocking(move || planner.plan_group_tasks(min_overlap, &unmerged)).await?;
     let mut interleaved = Vec::from_iter(tasks.into_values().flat_map(|tasks| tasks.into_iter().enumerate()));
     interleaved.sort_by_key(|(turn, _)| *turn);
@@ -115,8 +117,8 @@ impl Planner {
         let subject =
             digest("ai-memory/step/v1", &Vec::from_iter(named.chain([name.as_bytes(), &generation])))
                 .to_string();
-        let (is_open, tasks) =
-            (!self.subjects_to_skip.contains(&subject), self.tasks.entry(kind).or_default());
+        let is_open = !self.subjects_to_skip.contains(&subject);
+        let tasks = self.tasks.entry(kind).or_default();
         if is_open && tasks.len() <= self.options.settings.max_ops {
             tasks.push(PlannedStep { kind, subject, memories });
         }
@@ -124,7 +126,8 @@ impl Planner {
     }
 
     fn is_eligible(&self, caller: &Caller, memory: &Memory) -> bool {
-        let (settings, namespace) = (&self.options.settings, &memory.fields().namespace);
+        let settings = &self.options.settings;
+        let namespace = &memory.fields().namespace;
         let lies_in = |prefixes: &[String]| prefixes.iter().any(|prefix| covers(prefix, namespace));
         is_plain_note(caller, memory)
             && (settings.include_namespaces.is_empty() || lies_in(&settings.include_namespaces))
@@ -135,7 +138,8 @@ impl Planner {
         if !self.is_eligible(&ctx.caller, memory) {
             return self;
         }
-        let (fields, named) = (memory.fields(), (memory.id.clone(), fingerprint(memory)));
+        let fields = memory.fields();
+        let named = (memory.id.clone(), fingerprint(memory));
         if self.options.kinds.contains(&StepKind::Atomise) && atoms::should_split(ctx, memory) {
             self.add_task(StepKind::Atomise, 0, vec![named.clone()]);
         }
@@ -232,7 +236,8 @@ impl SimilarityGraph<'_> {
             if self.is_grouped[first] {
                 continue;
             }
-            let (mut indices, mut group) = (vec![first], vec![&self.summaries[first]]);
+            let mut indices = vec![first];
+            let mut group = vec![&self.summaries[first]];
             for &(other, _) in near {
                 if group.len() < *sizes.end()
                     && !self.is_grouped[other]
@@ -244,7 +249,9 @@ impl SimilarityGraph<'_> {
             }
             let is_open = sizes.contains(&group.len())
                 && planner.add_task(kind, 0, group.iter().map(|summary| summary.memory.clone()).collect());
-            indices.into_iter().for_each(|index| self.is_grouped[index] = is_open);
+            for index in indices {
+                self.is_grouped[index] = is_open;
+            }
         }
     }
 }

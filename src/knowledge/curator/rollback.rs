@@ -54,7 +54,9 @@ pub(super) async fn roll_back(
     if let Some(id) = id.filter(|_| to_undo.is_empty()) {
         return Err(Error::not_found(format_args!("a step `{id}` that still stands")));
     }
-    let (ctx, mut kept, mut undone) = (curator_context(&admin).await?, Vec::new(), Vec::new());
+    let ctx = curator_context(&admin).await?;
+    let mut kept = Vec::new();
+    let mut undone = Vec::new();
     for step in to_undo {
         match undo(&ctx, &step).await {
             Ok(step) => undone.push(CuratorStep::new(step, None)),
@@ -70,7 +72,8 @@ pub(super) async fn roll_back(
 }
 
 async fn undo(ctx: &RequestContext, step: &StepRecord) -> Result<StepRecord> {
-    let (mut bundle, mut linked) = (Bundle::default(), Vec::new());
+    let mut bundle = Bundle::default();
+    let mut linked = Vec::new();
     // The changes are undone in reverse order, because a memory that the step created may hold the title of
     // one that is restored.
     for revised in step.effects.revised.iter().rev() {
@@ -122,7 +125,9 @@ async fn build_undo_change(
         memory.apply_usage(current.usage);
         // These counters differ in every revision and must not be reverted, so they are left out of the
         // comparison.
-        (memory.state.fields.version, memory.state.stored_bytes, memory.state.accesses_seen) = (0, 0, 0);
+        memory.state.fields.version = 0;
+        memory.state.stored_bytes = 0;
+        memory.state.accesses_seen = 0;
         memory.state
     };
     let states =

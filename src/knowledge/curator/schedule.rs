@@ -60,10 +60,8 @@ impl ClaimPass {
         if self.is_federated && homes::find(conn, HOME_SUBJECT).await?.is_some_and(|home| home.site != site) {
             return Ok(false);
         }
-        let (last, now) = (
-            conn.optional(steps::TABLE.select().push(" AND id = ?").bind(SCHEDULE_ROW)).await?,
-            conn.now().await?,
-        );
+        let last = conn.optional(steps::TABLE.select().push(" AND id = ?").bind(SCHEDULE_ROW)).await?;
+        let now = conn.now().await?;
         Ok(last
             .map(|row| row.time("stamp"))
             .transpose()?

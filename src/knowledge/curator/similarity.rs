@@ -84,8 +84,10 @@ pub struct TextSketch {
 
 impl TextSketch {
     pub fn new(group: u64, text: &str) -> Self {
-        let (mut names_and_numbers, mut negations) = (BTreeSet::new(), 0);
-        let (mut words, mut negated) = (Vec::new(), Vec::new());
+        let mut names_and_numbers = BTreeSet::new();
+        let mut negations = 0;
+        let mut words = Vec::new();
+        let mut negated = Vec::new();
         for word in text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())) {
             let plain = word.to_lowercase().replace('’', "'");
             negations += usize::from(NEGATIONS.contains(&&*plain) || plain.ends_with("n't"));
@@ -146,11 +148,13 @@ impl TextSketch {
     /// Whether the texts differ only by a short substitution (`primary` for `replica`) or by two words (`app
     /// before db` for `db before app`).
     fn swaps_words_of(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.words, &other.words);
+        let own = &self.words;
+        let theirs = &other.words;
         let start = own.iter().zip(theirs).take_while(|(a, b)| a == b).count();
         let end =
             own[start..].iter().rev().zip(theirs[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-        let (own, theirs) = (&own[start..own.len() - end], &theirs[start..theirs.len() - end]);
+        let own = &own[start..own.len() - end];
+        let theirs = &theirs[start..theirs.len() - end];
         let are_few = |words: &[u32]| (1..=MAX_SWAPPED_WORDS).contains(&words.len());
         let differences = own.iter().zip(theirs).filter(|(a, b)| a != b).count();
         (are_few(own) && are_few(theirs)) || (own.len() == theirs.len() && differences == 2)
@@ -173,8 +177,8 @@ fn mix_bits(mut bits: u64) -> u32 {
 /// For each sketch, returns the indices of the most similar sketches with their overlap, most similar first.
 pub fn find_neighbours(sketches: &[&TextSketch]) -> Vec<Vec<(usize, f32)>> {
     let minima = Vec::from_iter(sketches.iter().map(|sketch| sketch.min_hashes()));
-    let (mut found, mut order) =
-        (vec![Vec::<(usize, f32)>::new(); sketches.len()], Vec::from_iter(0..sketches.len()));
+    let mut found = vec![Vec::<(usize, f32)>::new(); sketches.len()];
+    let mut order = Vec::from_iter(0..sketches.len());
     for round in 0..ROUNDS {
         let key = |index: usize| -> [u32; HASHES_PER_KEY] {
             std::array::from_fn(|next| minima[index][(round + next) % ROUNDS])

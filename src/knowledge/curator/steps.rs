@@ -65,8 +65,9 @@ pub(super) struct StepRecord {
 
 impl StepRecord {
     pub fn stage(&self, txn: &mut WriteTxn) -> Result<()> {
-        let (kind, status, effects) =
-            (self.kind.to_string(), self.status.to_string(), serde_json::to_string(&self.effects)?);
+        let kind = self.kind.to_string();
+        let status = self.status.to_string();
+        let effects = serde_json::to_string(&self.effects)?;
         txn.stage(TABLE.upsert(vec![args![
             &self.id,
             &self.pass,

@@ -148,7 +148,8 @@ async fn atomise(
     rules::require(ATOM_TOKENS.contains(&max_tokens), "max_atom_tokens", "must be from 50 to 1000")?;
     let authorship = Authorship::verify_composed(&ctx, "atomise").await?;
     let source = find(&ctx, "memory_id", &memory_id).await?;
-    let (source_id, archival) = (source.id.clone(), source.archival(Time::now()));
+    let source_id = source.id.clone();
+    let archival = source.archival(Time::now());
     if archival.as_ref().is_some_and(|archival| archival.reason != ATOMISED) {
         return Err(memories::not_found(&memory_id));
     }
@@ -183,7 +184,9 @@ async fn atomise(
         return Ok(AtomiseResponse::TooSmall { source_id, source_too_small: true });
     }
     let (mut bundle, atom_ids) = split(&ctx, &assistant, &source, max_tokens, authorship).await?;
-    existing_atoms.iter().for_each(|atom| bundle.archive(&ctx.caller, atom, "superseded"));
+    for atom in existing_atoms.iter() {
+        bundle.archive(&ctx.caller, atom, "superseded");
+    }
     // The old atoms are archived first, which frees their titles for the new atoms.
     bundle.changes.rotate_right(existing_atoms.len());
     let made = bundle.commit(&ctx).await?;

@@ -71,10 +71,11 @@ struct CalibrateConfidenceResponse {
 
 fn compute_baseline(((namespace, source), mut samples): ((String, String), Vec<ShadowSample>)) -> Baseline {
     samples.sort_by(|a, b| a.derived.total_cmp(&b.derived));
-    let (count, mut buckets) = (samples.len(), vec![0; BUCKETS]);
-    samples
-        .iter()
-        .for_each(|sample| buckets[((sample.derived * BUCKETS as f64) as usize).min(BUCKETS - 1)] += 1);
+    let count = samples.len();
+    let mut buckets = vec![0; BUCKETS];
+    for sample in samples.iter() {
+        buckets[((sample.derived * BUCKETS as f64) as usize).min(BUCKETS - 1)] += 1;
+    }
     let mean = |value: fn(&ShadowSample) -> f64| {
         round_confidence(samples.iter().map(value).sum::<f64>() / count as f64)
     };

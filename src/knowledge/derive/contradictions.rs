@@ -83,7 +83,8 @@ async fn detect(
     ctx: RequestContext,
     DetectContradictionRequest { id_a, id_b }: DetectContradictionRequest,
 ) -> Result<Compared> {
-    let (a, b) = (find_live(&ctx, "id_a", &id_a).await?, find_live(&ctx, "id_b", &id_b).await?);
+    let a = find_live(&ctx, "id_a", &id_a).await?;
+    let b = find_live(&ctx, "id_b", &id_b).await?;
     let contradicts = check_contradiction(&Assistant::required(&ctx)?, gist(&a), gist(&b)).await?;
     let named = |memory: Memory| TitledMemory { id: memory.id, title: memory.state.fields.title };
     Ok(Compared { contradicts, memory_a: named(a), memory_b: named(b) })
@@ -117,10 +118,8 @@ async fn list(
     ctx: RequestContext,
     ContradictionsRequest { topic, namespace, limit }: ContradictionsRequest,
 ) -> Result<ContradictionsResponse> {
-    let (topic, filter) = (
-        topic.filter(|topic| !topic.is_empty()),
-        FilterParams::in_namespace(namespace).into_index_filter(&ctx)?,
-    );
+    let topic = topic.filter(|topic| !topic.is_empty());
+    let filter = FilterParams::in_namespace(namespace).into_index_filter(&ctx)?;
     rules::require(
         topic.is_some() || filter.namespace.is_some(),
         "topic",

@@ -116,8 +116,10 @@ impl LlmEnricher {
         memory: &mut Memory,
         report: &mut Enriched,
     ) -> Result<()> {
-        let (mut fields, setback) = (memory.fields().clone(), &mut report.setback);
-        let (mut tags, mut contradicted) = (Vec::new(), Vec::new());
+        let mut fields = memory.fields().clone();
+        let setback = &mut report.setback;
+        let mut tags = Vec::new();
+        let mut contradicted = Vec::new();
         if should_enrich(ctx, &fields) && fields.tags.is_empty() {
             let suggested =
                 setback.ok_or_record(tagging::suggest(assistant, TAGGING_ROLE, gist(memory)).await);
@@ -131,21 +133,22 @@ impl LlmEnricher {
             contradicted = setback
                 .ok_or_record(synthesis::find_contradicted(ctx, assistant, memory).await)
                 .unwrap_or_default();
-            contradicted
-                .iter()
-                .for_each(|id| add_to_metadata_list(&mut fields, contradictions::CONFIRMED_KEY, id));
+            for id in contradicted.iter() {
+                add_to_metadata_list(&mut fields, contradictions::CONFIRMED_KEY, id);
+            }
         }
         if fields != *memory.fields() {
             let kind = Some(fields.memory_kind).filter(|kind| *kind != memory.fields().memory_kind);
             let change =
-                MemoryChange::amend(&ctx.caller, memory, ("describe", Authorship::unsigned()), |old| {
+                MemoryChange::amend(&ctx.caller, memory, "describe", Authorship::unsigned(), |old| {
                     *old = fields
                 });
             *memory = write::commit(ctx, change).await?.memory;
             let [tags, contradicted] =
                 [tags, contradicted].map(|list| Some(list).filter(|list| !list.is_empty()));
-            (report.auto_tags, report.classified_as, report.confirmed_contradictions) =
-                (tags, kind, contradicted);
+            report.auto_tags = tags;
+            report.classified_as = kind;
+            report.confirmed_contradictions = contradicted;
         }
         Ok(())
     }

@@ -69,8 +69,8 @@ impl<'a> SpanLocator<'a> {
                 .collect()
         };
         let closest = || {
-            let (wanted, sentences) =
-                (ai_memory_search::content_terms(fact), self.sentences.get_or_init(split));
+            let wanted = ai_memory_search::content_terms(fact);
+            let sentences = self.sentences.get_or_init(split);
             let scored =
                 sentences.iter().rev().map(|(range, terms)| (terms.intersection(&wanted).count(), range));
             let best = scored.filter(|(shared, _)| *shared > 0).max_by_key(|(shared, _)| *shared);
@@ -85,11 +85,13 @@ impl<'a> SpanLocator<'a> {
 /// `text` is the text that the fact was extracted from.
 pub async fn draft(
     ctx: &RequestContext,
-    (source, text): (&Memory, &SpanLocator<'_>),
+    source: &Memory,
+    text: &SpanLocator<'_>,
     fact: &str,
     authorship: Authorship,
 ) -> Result<Draft> {
-    let (fields, mut metadata) = (source.fields(), source.fields().metadata.clone());
+    let fields = source.fields();
+    let mut metadata = source.fields().metadata.clone();
     metadata.retain(|key, _| !matches!(&**key, "scope" | AttachmentKind::LABEL));
     metadata.insert(SOURCE_KEY.to_owned(), source.id.clone().into());
     let write = json!({
@@ -101,14 +103,16 @@ pub async fn draft(
     // A fact inherits its source's confidence, unless that was derived automatically, in which case it is
     // derived again for the fact.
     if !(ctx.app.config.confidence.auto && fields.confidence_source == ConfidenceSource::AutoDerived) {
-        (draft.fields.confidence, draft.fields.confidence_source) =
-            (fields.confidence, fields.confidence_source);
+        draft.fields.confidence = fields.confidence;
+        draft.fields.confidence_source = fields.confidence_source;
     }
     if fields.attachment_kind().is_none() {
         draft.fields.source.clone_from(&fields.source);
-        (draft.fields.expires_at, draft.fields.expiry_source) = (fields.expires_at, fields.expiry_source);
+        draft.fields.expires_at = fields.expires_at;
+        draft.fields.expiry_source = fields.expiry_source;
     }
-    confidence::assess(ctx, &mut draft.fields).await.map(|()| draft)
+    confidence::assess(ctx, &mut draft.fields).await?;
+    Ok(draft)
 }
 
 /// Prepares the changes that archive `source` and store `facts` in its place. Also returns the ids of the new
@@ -120,13 +124,14 @@ pub async fn replace_source(
     mut authorship: Authorship,
     describe: impl Fn(&mut Draft),
 ) -> Result<(Bundle, Vec<String>)> {
-    let (mut bundle, mut ids) = (Bundle::from_sources(std::slice::from_ref(source)), Vec::new());
+    let mut bundle = Bundle::from_sources(std::slice::from_ref(source));
+    let mut ids = Vec::new();
     if source.state.archived.is_none() {
         bundle.archive(&ctx.caller, source, ATOMISED);
     }
     let text = SpanLocator::new(&source.fields().content);
     for fact in facts {
-        let mut draft = draft(ctx, (source, &text), fact, authorship).await?;
+        let mut draft = draft(ctx, source, &text, fact, authorship).await?;
         authorship = draft.authorship.for_same_request();
         describe(&mut draft);
         let id = bundle.create(&ctx.caller, draft);
@@ -147,7 +152,8 @@ pub struct TierLocked {
 
 impl TierLocked {
     pub fn new(ctx: &RequestContext) -> Self {
-        let (current_tier, required_tier) = (ctx.app.config.tier, FeatureTier::Smart);
+        let current_tier = ctx.app.config.tier;
+        let required_tier = FeatureTier::Smart;
         Self { tier_locked: assistant::no_llm_error().message, current_tier, required_tier }
     }
 }

@@ -150,7 +150,8 @@ async fn ingest(ctx: RequestContext, input: IngestMultistepRequest) -> Result<In
 /// Finds related memories to give the LLM as context. Their words may end up in the extracted facts, so only
 /// those that every reader of `source` may read are returned.
 async fn find_related(ctx: &RequestContext, source: &Memory) -> Result<Vec<Memory>> {
-    let (fields, readers) = (source.fields(), Audience::from_memory(source));
+    let fields = source.fields();
+    let readers = Audience::from_memory(source);
     // The operator may read everything, but has not asked to here, so the search uses ordinary permissions.
     let filter = Filter {
         viewer: ctx.caller.without_admin_view().viewer(),
@@ -177,7 +178,9 @@ impl Ingested {
         source: &Memory,
         stages: Vec<Stage>,
     ) -> Result<()> {
-        let (content, drawn, mut related) = (&source.fields().content, &mut self.final_output, Vec::new());
+        let content = &source.fields().content;
+        let drawn = &mut self.final_output;
+        let mut related = Vec::new();
         for stage in stages {
             let data =
                 json!({ "content": content, "already_known": Value::from_iter(related.iter().map(gist)) });
@@ -191,13 +194,14 @@ impl Ingested {
                 Stage::Enrich => drawn.tags = tagging::suggest(assistant, EXTRACTION_ROLE, data).await?,
                 Stage::Emit => drawn.facts = facts::extract(assistant, prefix.task, data).await?,
             }
-            self.stages.push(match stage < Stage::Classify {
-                true => Staged {
+            self.stages.push(if stage < Stage::Classify {
+                Staged {
                     stage,
                     cache_key: None,
                     output: json!({ "related": Vec::from_iter(related.iter().map(|it| &it.id)) }),
-                },
-                false => Staged { stage, cache_key: Some(prefix.cache_key()), output: json!(drawn) },
+                }
+            } else {
+                Staged { stage, cache_key: Some(prefix.cache_key()), output: json!(drawn) }
             });
         }
         Ok(())

@@ -88,7 +88,8 @@ impl PersonaRequest {
     }
 
     async fn generate(&self, ctx: &RequestContext, authorship: Authorship) -> Result<Memory> {
-        let (entity_id, mut sources) = (&self.entity_id, self.find_reflections(ctx).await?);
+        let entity_id = &self.entity_id;
+        let mut sources = self.find_reflections(ctx).await?;
         sources.retain(|source| Assistant::if_configured(ctx).is_none_or(|it| it.may_read(source.fields())));
         sources.truncate(MAX_SOURCES);
         if sources.is_empty() {
@@ -111,8 +112,8 @@ impl PersonaRequest {
             "title": format!("__persona_{entity_id}_v{version}"), "content": body, "namespace": namespace, "tier": Tier::Long,
             "kind": Kind::Persona, "entity_id": entity_id, "metadata": { "family": FAMILY },
         });
-        let (mut draft, mut bundle) =
-            (derivation::derived_draft(ctx, &sources, write, authorship)?, Bundle::from_sources(&sources));
+        let mut draft = derivation::derived_draft(ctx, &sources, write, authorship)?;
+        let mut bundle = Bundle::from_sources(&sources);
         draft.fields.persona_version = Some(version);
         if let Some(own) = earlier.filter(|it| it.state.owner == ctx.caller.principal) {
             bundle.archive(&ctx.caller, &own, "superseded");

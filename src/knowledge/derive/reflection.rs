@@ -94,12 +94,10 @@ pub(crate) async fn draft(
 ) -> Result<Draft> {
     write["kind"] = json!(Kind::Reflection);
     let mut draft = derivation::derived_draft(ctx, sources, write, authorship)?;
-    let (deepest, namespace) =
-        (sources.iter().map(|it| it.fields().reflection_depth).max(), &draft.fields.namespace);
-    let (depth, cap) = (
-        deepest.unwrap_or(0).saturating_add(1),
-        ctx.caller.acl.standards.features(namespace).max_reflection_depth,
-    );
+    let deepest = sources.iter().map(|it| it.fields().reflection_depth).max();
+    let namespace = &draft.fields.namespace;
+    let depth = deepest.unwrap_or(0).saturating_add(1);
+    let cap = ctx.caller.acl.standards.features(namespace).max_reflection_depth;
     if depth > cap {
         let message = format!("this reflection would have the depth {depth}, and `{namespace}` allows {cap}");
         return Err(Error::new(Code::ReflectionDepthExceeded, message)
@@ -107,7 +105,8 @@ pub(crate) async fn draft(
             .with("cap", cap));
     }
     draft.fields.reflection_depth = depth;
-    confidence::assess(ctx, &mut draft.fields).await.map(|()| draft)
+    confidence::assess(ctx, &mut draft.fields).await?;
+    Ok(draft)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -169,10 +168,8 @@ async fn reflect(
     let fits = (1..=MAX_SOURCES).contains(&params.source_ids.len());
     rules::require(fits, "source_ids", format_args!("takes from 1 to {MAX_SOURCES} memories"))?;
     let authorship = Authorship::verify_composed(&ctx, "reflect").await?;
-    let (alongside, sources) = (
-        authorship.for_same_request(),
-        derivation::load_sources(&ctx, "source_ids", &params.source_ids).await?,
-    );
+    let alongside = authorship.for_same_request();
+    let sources = derivation::load_sources(&ctx, "source_ids", &params.source_ids).await?;
     // A reflection is the caller's own text, so it does not inherit its sources' scope. By default it has the
     // project's scope, or else is private.
     let namespace = insight.namespace.get_or_insert_with(|| sources[0].fields().namespace.clone());

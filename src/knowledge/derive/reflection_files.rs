@@ -60,7 +60,8 @@ async fn render(
     memory: &Memory,
     format: FileFormat,
 ) -> Result<ExportReflectionResponse> {
-    let (fields, sources) = (memory.fields(), reflection::load_sources(ctx, &memory.id).await?);
+    let fields = memory.fields();
+    let sources = reflection::load_sources(ctx, &memory.id).await?;
     let mut about = json!({
         "memory_id": memory.id, "title": fields.title, "namespace": fields.namespace, "reflection_depth": fields.reflection_depth,
         "attest_level": memory.state.attest_level(), "created_at": fields.created_at, "agent_id": fields.agent_id(),

@@ -105,7 +105,8 @@ pub async fn plan(
         })
         .await?;
 
-    let (mut plan, refuse) = (SynthesisPlan::default(), |why: &str| assistant::llm_error(why.to_owned()));
+    let mut plan = SynthesisPlan::default();
+    let refuse = |why: &str| assistant::llm_error(why.to_owned());
     for Verdict { candidate_id, verb, merged_content } in verdicts {
         let index = shown.iter().position(|(key, _)| *key == candidate_id);
         let (_, old) = shown
@@ -135,8 +136,8 @@ impl SynthesisPlan {
         new: &Memory,
         authorship: &Authorship,
     ) -> Result<Option<Synthesised>> {
-        let (mut bundle, mut done) =
-            (Bundle::from_sources(std::slice::from_ref(new)), Synthesised::default());
+        let mut bundle = Bundle::from_sources(std::slice::from_ref(new));
+        let mut done = Synthesised::default();
         // The store may have merged into an existing memory, whose readers a plan made before the write did
         // not know. So the readers are checked again.
         let is_a_sibling =
@@ -146,7 +147,8 @@ impl SynthesisPlan {
             bundle.changes.push(MemoryChange::amend(
                 &ctx.caller,
                 &old,
-                ("synthesis", authorship.for_same_request()),
+                "synthesis",
+                authorship.for_same_request(),
                 reword,
             ));
             bundle.link(&old.id, Relation::DerivedFrom, &new.id);

@@ -76,7 +76,9 @@ pub(crate) fn add_tags(fields: &mut Fields, mut tags: Vec<String>) -> Vec<String
     tags.retain(|tag| !fields.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
     tags.truncate(MAX_TAGS.saturating_sub(fields.tags.len()));
     fields.tags.extend(tags.clone());
-    tags.iter().for_each(|tag| crate::add_to_metadata_list(fields, AUTO_TAGS, tag));
+    for tag in tags.iter() {
+        crate::add_to_metadata_list(fields, AUTO_TAGS, tag);
+    }
     tags
 }
 
@@ -92,10 +94,10 @@ async fn auto_tag(ctx: RequestContext, target: MemoryIdParams) -> Result<AutoTag
     if !ctx.caller.may_change(&memory) {
         return Err(Error::forbidden(format!("you may read memory `{}`, but not tag it", memory.id)));
     }
-    let (tags, mut new_tags) =
-        (suggest(&Assistant::required(&ctx)?, TAGGING_ROLE, gist(&memory)).await?, Vec::new());
+    let tags = suggest(&Assistant::required(&ctx)?, TAGGING_ROLE, gist(&memory)).await?;
+    let mut new_tags = Vec::new();
     let tag = |fields: &mut Fields| new_tags = add_tags(fields, tags);
-    let change = MemoryChange::amend(&ctx.caller, &memory, (AUTO_TAGS, Authorship::unsigned()), tag);
+    let change = MemoryChange::amend(&ctx.caller, &memory, AUTO_TAGS, Authorship::unsigned(), tag);
     let all_tags = write::commit(&ctx, change).await?.memory.state.fields.tags;
     Ok(AutoTagResponse { id: memory.id, new_tags, all_tags })
 }

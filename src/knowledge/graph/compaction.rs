@@ -132,11 +132,12 @@ fn group_by_tag(caller: &Caller, candidates: &[Memory], min_count: usize) -> Vec
     };
     for memory in candidates.iter().filter(|it| caller.may_merge_into(it, it.fields()) && !is_excluded(it)) {
         let Audience { namespace, scope, classification, .. } = Audience::from_memory(memory);
-        memory.fields().tags.iter().for_each(|tag| {
-            by_tag.entry((namespace.clone(), tag, scope, classification)).or_default().push(memory)
-        });
+        for tag in memory.fields().tags.iter() {
+            by_tag.entry((namespace.clone(), tag, scope, classification)).or_default().push(memory);
+        }
     }
-    let (mut used, mut groups) = (HashSet::new(), Vec::new());
+    let mut used = HashSet::new();
+    let mut groups = Vec::new();
     for ((_, tag, ..), mut members) in by_tag {
         members.dedup_by_key(|memory| &memory.id);
         members.retain(|memory| !used.contains(&memory.id));
@@ -158,7 +159,8 @@ async fn consolidate_group(
 ) -> Result<Consolidated> {
     let mut payload = json!({ "namespace": namespace, "tag": tag, "source_ids": Vec::from_iter(sources.iter().map(|it| &it.id)) });
     hooks::run_pre_hooks(&ctx.app, &ctx.caller, HookEvent::PreCompaction, &[], || payload.clone()).await?;
-    let (title, content) = (format!("Consolidated: {tag}"), join_sections(&sources)?);
+    let title = format!("Consolidated: {tag}");
+    let content = join_sections(&sources)?;
     let plan = ConsolidationPlan {
         sources,
         title,

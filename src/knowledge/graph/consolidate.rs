@@ -92,8 +92,8 @@ pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> 
     let are_together = sources.iter().all(|source| source.fields().namespace == first.namespace);
     let namespace = input.namespace.or(are_together.then(|| first.namespace.clone()));
     let namespace = namespace.unwrap_or_else(|| ctx.app.config.storage.namespace().to_owned());
-    let (assistant, mut setback) =
-        (Assistant::if_configured(&ctx).filter(|_| input.summary.is_none()), Setback::default());
+    let assistant = Assistant::if_configured(&ctx).filter(|_| input.summary.is_none());
+    let mut setback = Setback::default();
     let mut content = input.summary.map_or_else(|| join_sections(&sources), Ok)?;
     if let Some(assistant) = assistant {
         rules::title(&title)?;
@@ -128,8 +128,8 @@ pub(super) fn join_sections(sources: &[Memory]) -> Result<String> {
         fits,
         "summary",
         format_args!("is required, since their texts come to more than {MAX_CONTENT_BYTES} bytes"),
-    )
-    .map(|()| text)
+    )?;
+    Ok(text)
 }
 
 async fn summarise(assistant: &Assistant<'_>, title: &str, sources: &[Memory]) -> Result<String> {
@@ -158,7 +158,8 @@ pub(super) struct ConsolidationPlan {
 
 impl ConsolidationPlan {
     pub async fn run(self, ctx: &RequestContext, authorship: Authorship) -> Result<Consolidated> {
-        let (RequestContext { app, caller, .. }, Self { sources, namespace, .. }) = (ctx, &self);
+        let RequestContext { app, caller, .. } = ctx;
+        let Self { sources, namespace, .. } = &self;
         rules::namespace("namespace", namespace)?;
         for namespace in
             BTreeSet::from_iter(sources.iter().map(|source| &source.fields().namespace).chain([namespace]))
@@ -181,9 +182,12 @@ impl ConsolidationPlan {
         };
         // Archive the sources first, so that the new memory may reuse the title of one.
         let mut bundle = Bundle::from_sources(sources);
-        sources.iter().for_each(|source| bundle.archive(caller, source, "consolidated"));
+        for source in sources.iter() {
+            bundle.archive(caller, source, "consolidated");
+        }
         let memory = bundle.derive(ctx, draft, Relation::DerivedFrom).await?;
-        let (scope, fields) = (memory.fields().scope(), memory.fields().clone());
+        let scope = memory.fields().scope();
+        let fields = memory.fields().clone();
         let payload = || json!({ "id": memory.id, "source_ids": source_ids, "title": fields.title, "namespace": fields.namespace });
         hooks::run_post_hooks(app, caller, HookEvent::PostConsolidate, payload).await;
         Ok(Consolidated {

@@ -94,7 +94,8 @@ async fn register(mut ctx: RequestContext, entity: EntityRegisterRequest) -> Res
     rules::text("canonical_name", &entity.canonical_name, MAX_ALIAS_BYTES)?;
     rules::at_most("aliases", entity.aliases.len(), MAX_ALIASES)?;
     entity.aliases.iter().try_for_each(|alias| rules::text("aliases", alias, MAX_ALIAS_BYTES))?;
-    let (authorship, mut attempts) = (Authorship::verify_composed(&ctx, "entity_register").await?, 1);
+    let authorship = Authorship::verify_composed(&ctx, "entity_register").await?;
+    let mut attempts = 1;
     loop {
         match entity.upsert(&ctx, authorship.clone()).await {
             Err(error) if error.code == Code::VersionConflict && attempts < MAX_ATTEMPTS => attempts += 1,
@@ -107,7 +108,8 @@ impl EntityRegisterRequest {
     /// Creates the entity, or adds the aliases and metadata to the existing one. Fails with a version
     /// conflict if a concurrent request wrote it first.
     async fn upsert(&self, ctx: &RequestContext, authorship: Authorship) -> Result<EntityRegisterResponse> {
-        let (name, caller) = (self.canonical_name.trim(), &ctx.caller);
+        let name = self.canonical_name.trim();
+        let caller = &ctx.caller;
         let query = caller.viewer().restrict(memories::live(memories::select(), Time::now()));
         let query = query.push(" AND title_key = ?").bind(title_key(&self.namespace, name));
         let holders = ctx.read().await?.map(query, memories::decode).await?;

@@ -77,8 +77,8 @@ async fn lineage(
     ctx: RequestContext,
     With(target, request): With<MemoryIdParams, LineageRequest>,
 ) -> Result<LineageResponse> {
-    let (max_depth, id) =
-        (validate_depth(request.max_depth, MAX_DEPTH, MAX_DEPTH)?, target.find(&ctx).await?.id);
+    let max_depth = validate_depth(request.max_depth, MAX_DEPTH, MAX_DEPTH)?;
+    let id = target.find(&ctx).await?.id;
     let direction = if request.descendants { LineageDirection::Descendants } else { request.direction };
     let heading =
         if direction == LineageDirection::Ancestors { LinkDirection::Out } else { LinkDirection::In };
@@ -88,8 +88,10 @@ async fn lineage(
         ..Traversal::new(ctx.caller.viewer())
     };
     let conn = &mut ctx.app.db.read_consistently(ctx.caller.tenant).await?;
-    let (mut reached, mut seen, mut frontier, mut truncated) =
-        (HashMap::new(), HashSet::from([id.clone()]), vec![id.clone()], false);
+    let mut reached = HashMap::new();
+    let mut seen = HashSet::from([id.clone()]);
+    let mut frontier = vec![id.clone()];
+    let mut truncated = false;
     for depth in 1..=max_depth {
         let query = traversal
             .links(heading, &std::mem::take(&mut frontier))
@@ -116,7 +118,8 @@ async fn lineage(
     relatives
         .sort_by_key(|memory| (reached[&memory.id].1, memory.fields().created_at.instant, memory.id.clone()));
     let describe = |memory: Memory| {
-        let ((relation, depth), archived) = (reached[&memory.id], !memory.is_live(Time::now()));
+        let (relation, depth) = reached[&memory.id];
+        let archived = !memory.is_live(Time::now());
         Relative {
             id: memory.id,
             cid: memory.state.fields.cid,

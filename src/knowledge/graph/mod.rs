@@ -18,6 +18,6 @@ const MAX_ROWS: usize = 1000;
 
 fn validate_depth(asked: Option<usize>, default: usize, max: usize) -> Result<usize> {
     let depth = asked.unwrap_or(default);
-    rules::require((1..=max).contains(&depth), "max_depth", format_args!("must be from 1 to {max}"))
-        .map(|()| depth)
+    rules::require((1..=max).contains(&depth), "max_depth", format_args!("must be from 1 to {max}"))?;
+    Ok(depth)
 }

@@ -71,10 +71,8 @@ struct FindPathsResponse {
 }
 
 async fn find_paths(ctx: RequestContext, request: FindPathsRequest) -> Result<FindPathsResponse> {
-    let (max_depth, wanted) = (
-        validate_depth(request.max_depth, 4, MAX_DEPTH)?,
-        request.max_results.unwrap_or(10).min(MAX_RESULTS),
-    );
+    let max_depth = validate_depth(request.max_depth, 4, MAX_DEPTH)?;
+    let wanted = request.max_results.unwrap_or(10).min(MAX_RESULTS);
     let validity = if request.include_invalidated { Validity::Ever } else { Validity::Now };
     let traversal = Traversal { validity, ..Traversal::new(ctx.caller.viewer()) };
     let mut conn = ctx.app.db.read_consistently(ctx.caller.tenant).await?;
@@ -182,8 +180,8 @@ impl BidirectionalSearch {
     async fn probe_hubs(&mut self) -> Result<()> {
         for index in 0..self.hubs.len().min(MAX_HUBS) {
             let Hub { node, heading, probed_up_to } = self.hubs[index];
-            let (hub, others) =
-                ([self.subgraph.ids[node].clone()], self.subgraph.ids[probed_up_to..].to_vec());
+            let hub = [self.subgraph.ids[node].clone()];
+            let others = self.subgraph.ids[probed_up_to..].to_vec();
             self.hubs[index].probed_up_to = self.subgraph.ids.len();
             for others in others.chunks(IDS_PER_QUERY) {
                 let query =
@@ -208,7 +206,8 @@ impl BidirectionalSearch {
     /// Adds the links to the subgraph, and returns their far ends.
     fn add_links(&mut self, links: Vec<(String, String)>) -> Vec<Node> {
         let learn = |(near, far): (String, String)| {
-            let (near, far) = (self.subgraph.intern(&near), self.subgraph.intern(&far));
+            let near = self.subgraph.intern(&near);
+            let far = self.subgraph.intern(&far);
             self.subgraph.connect(near, far);
             far
         };

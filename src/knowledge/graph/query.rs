@@ -110,19 +110,18 @@ struct KgQueryResponse {
 }
 
 async fn query(ctx: RequestContext, request: KgQueryRequest) -> Result<KgQueryResponse> {
-    let (max_depth, limit) = (
-        validate_depth(request.max_depth, 1, MAX_DEPTH)?,
-        request.limit.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS),
-    );
-    let (viewer, namespace) =
-        (ctx.caller.viewer(), request.namespace.filter(|namespace| !namespace.is_empty()));
+    let max_depth = validate_depth(request.max_depth, 1, MAX_DEPTH)?;
+    let limit = request.limit.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS);
+    let viewer = ctx.caller.viewer();
+    let namespace = request.namespace.filter(|namespace| !namespace.is_empty());
     namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     if let Some(source_uri) = request.by_source_uri.filter(|uri| !uri.is_empty()) {
         let filter = Filter { namespace, source_uri: Some(source_uri), ..Filter::new(viewer) };
         let found = hits::top_hits(&ctx, &Query::everything(), &filter, limit + 1).await?;
         let memories: Vec<_> =
             found.iter().take(limit).map(|found| Reached::from_memory(&found.memory)).collect();
-        let (count, truncated) = (memories.len(), found.len() > limit);
+        let count = memories.len();
+        let truncated = found.len() > limit;
         return Ok(KgQueryResponse {
             source_id: None,
             max_depth,
@@ -149,7 +148,8 @@ async fn query(ctx: RequestContext, request: KgQueryRequest) -> Result<KgQueryRe
     let (links, paths): (Vec<Link>, Vec<Vec<String>>) = steps.into_iter().unzip();
     let mut memories = load_targets(conn, links).await?;
     for (row, path) in memories.iter_mut().zip(&paths) {
-        (row.depth, row.path) = (Some(path.len() - 1), Some(path.join("->")));
+        row.depth = Some(path.len() - 1);
+        row.path = Some(path.join("->"));
     }
     let paths = memories.iter().filter_map(|row| row.path.clone()).collect();
     Ok(KgQueryResponse {
@@ -171,7 +171,9 @@ async fn paths_from(
     max_depth: usize,
     limit: usize,
 ) -> Result<(Vec<(Link, Vec<String>)>, bool)> {
-    let (mut found, mut frontier, mut is_truncated) = (Vec::new(), vec![vec![start.to_owned()]], false);
+    let mut found = Vec::new();
+    let mut frontier = vec![vec![start.to_owned()]];
+    let mut is_truncated = false;
     for depth in 1..=max_depth {
         let tips: BTreeSet<String> = frontier.iter().filter_map(|path| path.last().cloned()).collect();
         // Read enough links to reach the limit even after dropping those that lead back into their own path.
@@ -187,7 +189,9 @@ async fn paths_from(
             ))
         });
         let mut by_tip: HashMap<&String, Vec<&Link>> = HashMap::new();
-        links.iter().for_each(|link| by_tip.entry(&link.source_id).or_default().push(link));
+        for link in links.iter() {
+            by_tip.entry(&link.source_id).or_default().push(link);
+        }
         let level = found.len();
         for path in &frontier {
             for link in by_tip

@@ -62,7 +62,8 @@ async fn resolve(ctx: RequestContext, request: ResolveRequest) -> Result<Resolve
         ctx.app.config.ttl,
     );
     let demotion = write::check(&ctx, MemoryChange::alter(&ctx.caller, &loser, demotion)).await?;
-    let (namespace, post_hooks) = (edge.namespace.clone(), demotion.post_hooks.clone());
+    let namespace = edge.namespace.clone();
+    let post_hooks = demotion.post_hooks.clone();
     let (link, demoted) =
         ctx.execute(ResolveContradiction(CreateLink(edge, LinkPeriod::default()), demotion)).await?;
     ctx.app.accesses.record(ctx.caller.tenant, [winner.clone()].into_iter());

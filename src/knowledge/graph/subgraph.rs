@@ -52,7 +52,8 @@ impl Subgraph {
     /// Computes each node's distance to `to`. Routes through `start` do not count, because a path never
     /// returns to its start.
     fn distances_to(&self, to: Node, start: Node) -> Vec<usize> {
-        let (mut distances, mut queue) = (vec![usize::MAX; self.ids.len()], VecDeque::from([to]));
+        let mut distances = vec![usize::MAX; self.ids.len()];
+        let mut queue = VecDeque::from([to]);
         distances[to] = 0;
         while let Some(node) = queue.pop_front() {
             for &next in self.neighbours[node].iter().filter(|_| node != start) {

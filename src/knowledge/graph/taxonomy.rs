@@ -64,13 +64,15 @@ async fn taxonomy(ctx: RequestContext, request: TaxonomyRequest) -> Result<Taxon
     }
     let mut counts = count_by_namespace(&ctx, memories::live).await?;
     counts.retain(|counted| covers(prefix, &counted.namespace));
-    let (total_count, limit) =
-        (counts.iter().map(|counted| counted.count).sum(), request.limit.unwrap_or(1000).min(MAX_NAMESPACES));
+    let total_count = counts.iter().map(|counted| counted.count).sum();
+    let limit = request.limit.unwrap_or(1000).min(MAX_NAMESPACES);
     let truncated = counts.len() > limit;
     counts.truncate(limit);
     counts.sort_by(|one, other| one.namespace.split('/').cmp(other.namespace.split('/')));
     let mut tree = TaxonomyNode::new(prefix);
-    counts.iter().for_each(|counted| tree.add(counted, request.depth.unwrap_or(MAX_DEPTH)));
+    for counted in counts.iter() {
+        tree.add(counted, request.depth.unwrap_or(MAX_DEPTH));
+    }
     Ok(TaxonomyResponse { tree, total_count, truncated })
 }
 
@@ -96,7 +98,9 @@ impl TaxonomyNode {
             if self.children.last().is_none_or(|last| last.namespace != child) {
                 self.children.push(Self::new(child));
             }
-            self.children.last_mut().into_iter().for_each(|child| child.add(counted, levels - 1));
+            if let Some(child) = self.children.last_mut() {
+                child.add(counted, levels - 1);
+            }
         }
     }
 }

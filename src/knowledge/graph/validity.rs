@@ -60,14 +60,15 @@ async fn invalidate(
 ) -> Result<KgInvalidateResponse> {
     rules::timestamp("valid_until", valid_until)?;
     let checked = edge.check(&ctx, INVALIDATE).await?;
-    let (LinkKey { source_id, target_id, relation }, namespace) =
-        (checked.edge.clone(), checked.namespace.clone());
+    let LinkKey { source_id, target_id, relation } = checked.edge.clone();
+    let namespace = checked.namespace.clone();
     let (link, previous) =
         ctx.execute(InvalidateLink { app: ctx.app.clone(), checked, valid_until }).await?.unzip();
     if let Some(link) = &link {
         run_post_hooks(&ctx, INVALIDATE, link, &namespace).await;
     }
-    let (found, valid_until) = (link.is_some(), link.and_then(|link| link.valid_until));
+    let found = link.is_some();
+    let valid_until = link.and_then(|link| link.valid_until);
     Ok(KgInvalidateResponse {
         found,
         source_id,
@@ -95,7 +96,8 @@ impl Command for InvalidateLink {
         };
         // By default the link ends now. An end that has already passed is kept, so that a retry does not move
         // it.
-        let (previous, now) = (link.valid_until, Time::now());
+        let previous = link.valid_until;
+        let now = Time::now();
         let valid_until = self.valid_until.or(previous.filter(|end| *end <= now)).or(Some(now));
         if valid_until == previous {
             return Ok(Some((link, previous)));
@@ -164,8 +166,9 @@ struct VerifyLinkResponse {
 }
 
 async fn verify(ctx: RequestContext, request: VerifyLinkRequest) -> Result<VerifyLinkResponse> {
-    let ((source_id, relation, target_id), viewer, conn) =
-        (request.parts()?, ctx.caller.viewer(), &mut ctx.read().await?);
+    let (source_id, relation, target_id) = request.parts()?;
+    let viewer = ctx.caller.viewer();
+    let conn = &mut ctx.read().await?;
     let source_id = memories::find(conn, &viewer, "source_id", &source_id).await?.id;
     let target_id = memories::find(conn, &viewer, "target_id", &target_id).await?.id;
     let between = links::between(conn, &source_id, &target_id).await?.into_iter();

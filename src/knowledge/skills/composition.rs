@@ -64,9 +64,10 @@ pub(super) async fn compose(
     ctx: RequestContext,
     With(target, request): With<SkillIdRequest, SkillComposeRequest>,
 ) -> Result<SkillComposeResponse> {
-    let (skill, budget_tokens) =
-        (target.load(&ctx).await?, request.budget_tokens.unwrap_or(4000).min(MAX_TOKENS));
-    let (composed, mut found) = (skill.document.known.composes_with_reflections, Vec::new());
+    let skill = target.load(&ctx).await?;
+    let budget_tokens = request.budget_tokens.unwrap_or(4000).min(MAX_TOKENS);
+    let composed = skill.document.known.composes_with_reflections;
+    let mut found = Vec::new();
     for selector in &composed {
         let there =
             reflection::search_reflections(&ctx, &Query::everything(), Some(selector.namespace.clone()))
@@ -77,12 +78,14 @@ pub(super) async fn compose(
     found.dedup_by(|a, b| a.id == b.id);
     let mut reflections = Vec::from_iter(found.into_iter().map(Companion::from));
     reflections.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let (mut kept, mut tokens_used) = (0, 0);
+    let mut kept = 0;
+    let mut tokens_used = 0;
     for tokens in reflections.iter().map(|reflection| count_tokens(&reflection.content)) {
         if tokens_used + tokens > budget_tokens {
             break;
         }
-        (kept, tokens_used) = (kept + 1, tokens_used + tokens);
+        kept += 1;
+        tokens_used += tokens;
     }
     Ok(SkillComposeResponse {
         skill_id: skill.memory.id,

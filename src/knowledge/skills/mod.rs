@@ -23,7 +23,8 @@ use document::SkillDocument;
 pub use document::{MANIFEST, SkillFile};
 
 pub fn ops() -> Vec<Op> {
-    let (by_id, old_id) = (json!({ "skill_id": EXAMPLE_ID }), &[("id", "skill_id")]);
+    let by_id = json!({ "skill_id": EXAMPLE_ID });
+    let old_id = &[("id", "skill_id")];
     let skill = "---\nname: round-prices\ndescription: Round an invoice\n---\nRound once, at the end.";
     vec![
         Op::new("skill_register", Access::Write, "Add a skill, or a version of one", registration::register)
@@ -103,9 +104,8 @@ struct Skill {
 
 impl SkillIdRequest {
     async fn load(&self, ctx: &RequestContext) -> Result<Skill> {
-        let (memory, missing) = (find(ctx, "skill_id", &self.skill_id).await?, || {
-            Error::not_found(format_args!("skill `{}`", self.skill_id))
-        });
+        let memory = find(ctx, "skill_id", &self.skill_id).await?;
+        let missing = || Error::not_found(format_args!("skill `{}`", self.skill_id));
         let mut label: Label = common::read_label(&memory, AttachmentKind::Skill).ok_or_else(missing)?;
         let files = revisions::files_of(&mut ctx.read().await?, &memory).await?;
         let document = SkillDocument::parse(

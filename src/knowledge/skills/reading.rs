@@ -49,17 +49,16 @@ pub(super) async fn list(
     ctx: RequestContext,
     SkillListRequest { namespace, filter }: SkillListRequest,
 ) -> Result<SkillListResponse> {
-    let (wanted, limit) = (filter.unwrap_or_default().to_lowercase(), ctx.app.config.limits.max_page_size);
+    let wanted = filter.unwrap_or_default().to_lowercase();
+    let limit = ctx.app.config.limits.max_page_size;
     let fits = |label: &Label| {
         [&label.name, &label.description].iter().any(|text| text.to_lowercase().contains(&wanted))
     };
-    let (mut pages, mut skills) = (
-        Pager::for_selective_query(
-            common::select_visible(&ctx, AttachmentKind::Skill, namespace)?,
-            ROWS_PER_PAGE,
-        ),
-        Vec::new(),
+    let mut pages = Pager::for_selective_query(
+        common::select_visible(&ctx, AttachmentKind::Skill, namespace)?,
+        ROWS_PER_PAGE,
     );
+    let mut skills = Vec::new();
     while skills.len() <= limit
         && let Some(page) = pages.next(ctx.read().await?).await?
     {
@@ -123,7 +122,8 @@ pub(super) struct SkillGetResponse {
 }
 
 pub(super) async fn get(ctx: RequestContext, target: SkillIdRequest) -> Result<SkillGetResponse> {
-    let (skill, tenant) = (target.load(&ctx).await?, ctx.caller.tenant);
+    let skill = target.load(&ctx).await?;
+    let tenant = ctx.caller.tenant;
     let invocation_record =
         Invocation { event_id: uuid::Uuid::new_v4().to_string(), recorded_at: Time::now() };
     ctx.app.recalls.record(

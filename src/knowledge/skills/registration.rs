@@ -63,7 +63,8 @@ impl NewSkill {
         )?);
         Attachment::validate_all("resources", &files)?;
 
-        let (known, default) = (&document.known, ctx.app.config.storage.namespace());
+        let known = &document.known;
+        let default = ctx.app.config.storage.namespace();
         let namespace = self.namespace.or(known.namespace.clone()).unwrap_or_else(|| default.to_owned());
         let previous = find_current_version(ctx, &namespace, &known.name).await?;
         let version = previous.as_ref().map_or(1, |(_, label)| label.version.saturating_add(1));
@@ -93,13 +94,16 @@ impl NewSkill {
         common::attach(&mut draft, AttachmentKind::Skill, &label, files)?;
 
         let mut bundle = Bundle::from_sources(&self.sources);
-        previous.iter().for_each(|old| bundle.archive(&ctx.caller, old, "superseded"));
+        for old in previous.iter() {
+            bundle.archive(&ctx.caller, old, "superseded");
+        }
         let id = bundle.create(&ctx.caller, draft);
-        previous.iter().for_each(|old| bundle.link(&id, Relation::Supersedes, &old.id));
-        self.sources
-            .iter()
-            .take(1)
-            .for_each(|reflection| bundle.link(&id, Relation::DerivedFrom, &reflection.id));
+        for old in previous.iter() {
+            bundle.link(&id, Relation::Supersedes, &old.id);
+        }
+        for reflection in self.sources.iter().take(1) {
+            bundle.link(&id, Relation::DerivedFrom, &reflection.id);
+        }
         bundle.commit(ctx).await?;
         Ok((id, Version { namespace, label, signed, superseded_id: previous.map(|old| old.id) }))
     }
@@ -112,7 +116,8 @@ async fn find_current_version(
     namespace: &str,
     name: &str,
 ) -> Result<Option<(Memory, Label)>> {
-    let (namespace_only, named) = (Some(namespace.to_owned()), format!(r#""name":"{name}""#));
+    let namespace_only = Some(namespace.to_owned());
+    let named = format!(r#""name":"{name}""#);
     let found = common::find_containing::<Label>(ctx, AttachmentKind::Skill, namespace_only, &named).await?;
     let current = found
         .into_iter()
@@ -207,11 +212,10 @@ pub(super) async fn promote(ctx: RequestContext, input: SkillPromoteRequest) -> 
     let authorship = Authorship::verify_composed(&ctx, "skill_promote_from_reflection").await?;
     let reflection = derivation::load_sources(&ctx, field, &[input.reflection_id]).await?.remove(0);
     reflection::require_reflection(field, &reflection)?;
-    let (fields, derived_from_reflection_id) = (reflection.fields(), reflection.id.clone());
-    let (depth, least) = (
-        fields.reflection_depth,
-        ctx.caller.acl.standards.features(&fields.namespace).skill_promotion_min_depth,
-    );
+    let fields = reflection.fields();
+    let derived_from_reflection_id = reflection.id.clone();
+    let depth = fields.reflection_depth;
+    let least = ctx.caller.acl.standards.features(&fields.namespace).skill_promotion_min_depth;
     rules::require(depth >= least, field, format_args!("has the depth {depth}, and a skill needs {least}"))?;
 
     let sources = reflection::load_sources(&ctx, &reflection.id).await?;
@@ -227,7 +231,8 @@ pub(super) async fn promote(ctx: RequestContext, input: SkillPromoteRequest) -> 
         document::check_parameters(&schema)?;
         about[PARAMETERS] = schema;
     }
-    let (text, sources_attached) = (front_matter::join(&about, &fields.content)?, sources.len());
+    let text = front_matter::join(&about, &fields.content)?;
+    let sources_attached = sources.len();
     let resources = sources.iter().enumerate().map(reference).collect();
     let skill = NewSkill {
         field,

@@ -192,11 +192,15 @@ fn dot(left: &[f32], right: &[f32]) -> f32 {
 }
 
 fn add(vector: &mut [f32], share: f32, other: &[f32]) {
-    vector.iter_mut().zip(other).for_each(|(value, other)| *value += share * other);
+    for (value, other) in vector.iter_mut().zip(other) {
+        *value += share * other;
+    }
 }
 
 fn divide(vector: &mut [f32], length: f32) {
-    vector.iter_mut().for_each(|value| *value /= length.max(f32::EPSILON.sqrt()));
+    for value in vector.iter_mut() {
+        *value /= length.max(f32::EPSILON.sqrt());
+    }
 }
 
 fn normalise(vector: &mut [f32]) {
@@ -205,13 +209,17 @@ fn normalise(vector: &mut [f32]) {
 
 fn mean_direction(vectors: &[Vec<f32>]) -> Vec<f32> {
     let mut sum = vec![0.0; vectors[0].len()];
-    vectors.iter().for_each(|vector| add(&mut sum, 1.0, vector));
+    for vector in vectors.iter() {
+        add(&mut sum, 1.0, vector);
+    }
     normalise(&mut sum);
     sum
 }
 
 /// Removes the components of `vector` along `directions`, and returns the length of the remainder.
 fn project_out(directions: &[Vec<f32>], vector: &mut [f32]) -> f32 {
-    directions.iter().for_each(|direction| add(vector, -dot(vector, direction), direction));
+    for direction in directions.iter() {
+        add(vector, -dot(vector, direction), direction);
+    }
     dot(vector, vector).sqrt()
 }

@@ -62,7 +62,8 @@ impl Queue {
         loop {
             let (tenant, mut jobs) =
                 self.0.remove(self.0.iter().position(|(tenant, _)| may_run(*tenant))?)?;
-            let (mut batch, mut bytes) = (Vec::<Job>::new(), 0);
+            let mut batch = Vec::<Job>::new();
+            let mut bytes = 0;
             while let Some(job) = jobs.pop_front_if(|next| {
                 let fits = |first: &Job| {
                     Arc::ptr_eq(&first.model, &next.model) && bytes + next.bytes() <= BATCH_BYTES

@@ -80,7 +80,8 @@ impl RemoteEmbedder {
     /// Embeds the texts. A text that the server rejects permanently gets a vector of zeros, and one that
     /// fails for now gets an empty vector, so that neither blocks the others.
     pub async fn embed(&self, texts: &[String], priority: JobPriority) -> Result<Vec<Vec<f32>>> {
-        let (mut vectors, mut size) = (Vec::with_capacity(texts.len()), TEXTS_PER_REQUEST);
+        let mut vectors = Vec::with_capacity(texts.len());
+        let mut size = TEXTS_PER_REQUEST;
         let mut waited = Duration::ZERO;
         while vectors.len() < texts.len() {
             let batch = &texts[vectors.len()..texts.len().min(vectors.len() + size)];

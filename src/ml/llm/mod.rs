@@ -73,7 +73,8 @@ impl Client {
     }
 
     async fn complete_with_retries(&self, chat: &Chat, deadline: Instant) -> Result<Completion, Failure> {
-        let (mut is_plain, mut retries) = (self.wants_plain.load(Ordering::Relaxed), 0);
+        let mut is_plain = self.wants_plain.load(Ordering::Relaxed);
+        let mut retries = 0;
         loop {
             match self.attempt(chat, is_plain).await {
                 Ok(completion) => {
@@ -106,9 +107,12 @@ impl Client {
         let Endpoint { url, key, .. } = &self.endpoint;
         let body = chat.encode(&self.endpoint, self.max_output_tokens, is_plain);
         let request = key.iter().fold(self.http.post(url.clone()).json(&body), |it, key| it.bearer_auth(key));
-        let response = request.send().await.map_err(|error| match error.is_connect() {
-            true => LlmFailure::Permanent(format!("{} cannot be reached", self.endpoint.provider.name)),
-            false => connection_failure(error),
+        let response = request.send().await.map_err(|error| {
+            if error.is_connect() {
+                LlmFailure::Permanent(format!("{} cannot be reached", self.endpoint.provider.name))
+            } else {
+                connection_failure(error)
+            }
         })?;
         let status = response.status();
         let answered = |advice: &str| format!("it answered {status}{advice}");

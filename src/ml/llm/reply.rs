@@ -61,7 +61,9 @@ fn without_reasoning(text: &str) -> Option<&str> {
 /// Returns the outermost JSON objects and arrays in the text, those in code fences first, and whether the
 /// text ends inside one.
 fn find_json_values(text: &str) -> (Vec<Value>, bool) {
-    let (mut found, mut rest, mut ends_early) = (Vec::new(), text, false);
+    let mut found = Vec::new();
+    let mut rest = text;
+    let mut ends_early = false;
     for _ in 0..MAX_STARTS {
         let Some(start) = rest.find(['{', '[']) else { break };
         let is_fenced = rest[..start].trim_end().rsplit('\n').next().is_some_and(|line| line.contains("```"));

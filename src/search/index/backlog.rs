@@ -51,7 +51,8 @@ impl Backlogs {
 
     /// Delays the next attempt to embed a memory, with exponential backoff.
     pub fn back_off(&self, tenant: TenantId, id: &str) {
-        let (mut backoffs, now) = (self.backoffs.lock(), Instant::now());
+        let mut backoffs = self.backoffs.lock();
+        let now = Instant::now();
         backoffs.retain(|_, (until, _)| now < *until + MAX_BACKOFF);
         let pause = backoffs
             .get(&(tenant, id.to_owned()))
@@ -72,7 +73,8 @@ impl Backlogs {
         &self,
         db: &Db,
         tenant: TenantId,
-        (space, max_classification): (Space, Classification),
+        space: Space,
+        max_classification: Classification,
         limit: usize,
     ) -> Result<(Vec<String>, usize)> {
         let shared = self.by_space.lock().entry((tenant, space)).or_default().clone();

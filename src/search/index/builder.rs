@@ -13,7 +13,9 @@ use crate::text::{analyser, dates};
 impl Segment {
     pub fn build(memories: &[Indexable]) -> Self {
         let mut builder = Builder::default();
-        memories.iter().for_each(|memory| builder.add(memory));
+        for memory in memories.iter() {
+            builder.add(memory);
+        }
         builder.finish()
     }
 
@@ -75,7 +77,9 @@ impl Token {
     /// Adds the token's terms to a document's postings, and returns how much the token adds to the document's
     /// length.
     fn add_to_doc(&self, terms: &mut TermDictionary, doc: usize, is_in_title: bool) -> u32 {
-        self.terms.iter().for_each(|term| terms.add_occurrence(*term, doc, is_in_title));
+        for term in self.terms.iter() {
+            terms.add_occurrence(*term, doc, is_in_title);
+        }
         self.length
     }
 }
@@ -92,8 +96,10 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn add(&mut self, Indexable { memory, vectors, links }: &'a Indexable) {
-        let (fields, doc) = (memory.fields(), self.segment.docs.len());
-        let (page, mut length) = (Page::from_fields(fields), 0);
+        let fields = memory.fields();
+        let doc = self.segment.docs.len();
+        let page = Page::from_fields(fields);
+        let mut length = 0;
         for (field_index, text) in
             [&fields.title, &fields.content].into_iter().chain(&fields.tags).enumerate()
         {
@@ -155,7 +161,9 @@ impl<'a> Builder<'a> {
             }
         });
         self.segment.edges.put(doc, &edges.collect::<Vec<_>>());
-        vectors.iter().for_each(|(space, vectors)| self.put_vectors(*space, doc, vectors));
+        for (space, vectors) in vectors.iter() {
+            self.put_vectors(*space, doc, vectors);
+        }
     }
 
     fn put_vectors(&mut self, space: Space, doc: usize, vectors: &[u8]) {

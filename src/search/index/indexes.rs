@@ -158,7 +158,8 @@ impl Indexes {
             })
             .collect();
         by_recency.sort_unstable_by_key(|(last_used, ..)| std::cmp::Reverse(*last_used));
-        let (mut total, mut unloaded) = (0, Vec::new());
+        let mut total = 0;
+        let mut unloaded = Vec::new();
         for (rank, (_, tenant, bytes)) in by_recency.into_iter().enumerate() {
             total += bytes;
             if rank > 0 && total >> 20 >= self.settings.memory_budget_mb {
@@ -198,7 +199,8 @@ impl Index {
     }
 
     async fn load_snapshot(&self) -> Result<Option<View>> {
-        let (snapshot, known) = (self.snapshot.clone(), self.view().unwrap_or_default());
+        let snapshot = self.snapshot.clone();
+        let known = self.view().unwrap_or_default();
         Ok(spawn_blocking(move || snapshot?.load(&known.parts)).await?)
     }
 

@@ -107,7 +107,8 @@ impl Strings {
     }
 
     fn search(&self, wanted: &str) -> Result<usize, usize> {
-        let (mut low, mut high) = (0, self.ends.len());
+        let mut low = 0;
+        let mut high = self.ends.len();
         while low < high {
             let middle = low.midpoint(high);
             match self.get(middle).cmp(wanted) {

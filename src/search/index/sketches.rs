@@ -21,12 +21,17 @@ impl Sketches {
     pub fn build(bytes: &[u8], like: &Vectors) -> Self {
         let vectors = bytes.chunks_exact(like.stride());
         let sample = vectors.clone().step_by(vectors.len().div_ceil(SAMPLE_SIZE).max(1));
-        let (share, mut centre) = (1.0 / sample.len() as f32, vec![0.0; like.dimension]);
+        let share = 1.0 / sample.len() as f32;
+        let mut centre = vec![0.0; like.dimension];
         for vector in sample {
-            centre.iter_mut().zip(like.coordinates(vector)).for_each(|(mean, value)| *mean += share * value);
+            for (mean, value) in centre.iter_mut().zip(like.coordinates(vector)) {
+                *mean += share * value;
+            }
         }
         let mut bits = Vec::with_capacity(vectors.len() * like.dimension.div_ceil(8));
-        vectors.for_each(|vector| sketch(like.coordinates(vector), &centre, &mut bits));
+        for vector in vectors {
+            sketch(like.coordinates(vector), &centre, &mut bits);
+        }
         Self { centre, bits }
     }
 
@@ -36,7 +41,9 @@ impl Sketches {
         let distance = |other| u1x8::hamming(&own, other).unwrap_or(0) as u16;
         let each: Vec<u16> = self.bits.chunks_exact(own.len()).map(distance).collect();
         let mut histogram = vec![0; query.dimension + 1];
-        each.iter().for_each(|distance| histogram[usize::from(*distance)] += 1);
+        for distance in each.iter() {
+            histogram[usize::from(*distance)] += 1;
+        }
         Distances { each, histogram }
     }
 

@@ -70,7 +70,9 @@ impl Snapshot {
                 None => self.read_segment(&file)?.into(),
             };
             let mut part = Part::new(segment);
-            dead.into_iter().for_each(|doc| part.mark_deleted(doc as usize));
+            for doc in dead {
+                part.mark_deleted(doc as usize);
+            }
             parts.push(Part { file: Some(file), ..part });
         }
         Some(View { parts, cursor, saved_at: Some(cursor), ..View::default() })

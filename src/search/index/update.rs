@@ -22,7 +22,9 @@ pub async fn apply_journal(conn: &mut Conn, mut view: View) -> Result<View> {
     let changed: BTreeSet<&str> =
         changes.iter().flat_map(|(_, subject)| links::memory_ids_in_subject(subject)).collect();
     let changed: Vec<String> = changed.into_iter().map(Into::into).collect();
-    changes.iter().filter(|(action, _)| action == tables::PURGE).for_each(|(_, id)| view.mark_purged(id));
+    for (_, id) in changes.iter().filter(|(action, _)| action == tables::PURGE) {
+        view.mark_purged(id);
+    }
     let mut pending = PendingView::from(view);
     for ids in changed.chunks(ROWS_PER_BATCH) {
         let (_, current) =
@@ -34,7 +36,8 @@ pub async fn apply_journal(conn: &mut Conn, mut view: View) -> Result<View> {
 
 /// Builds a view from all of the tenant's memories.
 pub async fn rebuild(conn: &mut Conn) -> Result<View> {
-    let (mut pending, mut after) = (PendingView::from(View::default()), String::new());
+    let mut pending = PendingView::from(View::default());
+    let mut after = String::new();
     loop {
         let query =
             memories::select().push(" AND id > ? ORDER BY id LIMIT ?").bind(after).bind(ROWS_PER_BATCH);

@@ -61,7 +61,8 @@ impl Part {
 
     pub fn mark_deleted(&mut self, doc: usize) {
         if self.mask.is_live(doc) {
-            let (mask, hidden) = (Arc::make_mut(&mut self.mask), self.segment.docs[doc]);
+            let mask = Arc::make_mut(&mut self.mask);
+            let hidden = self.segment.docs[doc];
             mask.dead[doc / 64] |= 1 << (doc % 64);
             mask.dead_count += 1;
             mask.group_totals[hidden.group as usize].docs -= 1;
@@ -133,7 +134,9 @@ impl View {
             let segment = part.segment.clone();
             let later = (0..segment.docs.len()).filter(|doc| segment.doc_values[*doc].updated_at > time);
             let replaced = past.iter().filter_map(|row| segment.doc_with_id(&row.memory.id));
-            later.chain(replaced).for_each(|doc| part.mark_deleted(doc));
+            for doc in later.chain(replaced) {
+                part.mark_deleted(doc);
+            }
         }
         view.parts.push(Part::new(Segment::build(past)));
         view
@@ -157,14 +160,16 @@ impl View {
     fn merge_from(&mut self, first: usize) {
         let mut groups: Vec<(Vec<Part>, usize)> = Vec::new();
         for part in self.parts.split_off(first) {
-            let (mut size, mut group) = (part.live_count(), vec![part]);
+            let mut size = part.live_count();
+            let mut group = vec![part];
             while let Some((mut earlier, earlier_size)) = groups.pop_if(|(earlier, earlier_size)| {
                 *earlier_size < 2 * size
                     && *earlier_size + size <= MAX_DOCS
                     && bytes_of(earlier) + bytes_of(&group) <= MAX_BYTES
             }) {
                 earlier.append(&mut group);
-                (group, size) = (earlier, earlier_size + size);
+                group = earlier;
+                size += earlier_size;
             }
             groups.push((group, size));
         }

@@ -63,7 +63,8 @@ impl<'a> Bm25<'a> {
 
     pub fn scores(&self, part: usize) -> WordScores {
         let docs = &self.searcher.parts[part].segment.docs;
-        let (mut sums, mut are_in_title) = (vec![0.0; docs.len()], vec![false; docs.len()]);
+        let mut sums = vec![0.0; docs.len()];
+        let mut are_in_title = vec![false; docs.len()];
         for (postings, &idf) in self.postings[part].iter().zip(&self.idfs) {
             for posting in *postings {
                 sums[posting.doc()] += idf * self.saturation(*posting, docs[posting.doc()].length);

@@ -65,7 +65,9 @@ impl Explanation {
     }
 
     pub fn map(mut self, change: impl Fn(f32) -> f32) -> Self {
-        self.parts().into_iter().for_each(|part| *part = change(*part));
+        for part in self.parts() {
+            *part = change(*part);
+        }
         self
     }
 }

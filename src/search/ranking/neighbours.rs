@@ -45,7 +45,8 @@ pub fn compute_boosts(
         seeds.iter().map(|address| (*address, Boosts::default())).collect();
     let mut best_in_session: HashMap<&str, f32> = HashMap::new();
     for &seed in seeds {
-        let (segment, strength) = (searcher.segment(seed), scorer.strength(seed));
+        let segment = searcher.segment(seed);
+        let strength = scorer.strength(seed);
         let in_session = searcher.session(seed);
         let share =
             |share: f32| share * strength * if in_session.is_some() { 1.0 } else { NO_SESSION_FACTOR };
@@ -129,7 +130,8 @@ fn newest_about_entity(searcher: &Searcher, entity: &str) -> impl Iterator<Item 
 fn turns_around(searcher: &Searcher, session: &str, turn: DocAddress) -> (Vec<DocAddress>, usize) {
     const SPAN: usize = 2 * MAX_TURN_DISTANCE;
     let moment = |address: &DocAddress| searcher.doc_values(*address).time_order_key();
-    let (mut before, mut onward) = (Vec::new(), Vec::new());
+    let mut before = Vec::new();
+    let mut onward = Vec::new();
     for (number, part) in searcher.parts.iter().enumerate() {
         let postings = part.segment.postings(session);
         let cut = postings.partition_point(|posting| {
@@ -153,7 +155,8 @@ fn boost_from_turns(
     terms: &[Vec<f32>],
     at: usize,
 ) -> f32 {
-    let (mut boost, mut completed) = (0.0, vec![0.0; terms[at].len()]);
+    let mut boost = 0.0;
+    let mut completed = vec![0.0; terms[at].len()];
     for (offset, share, word_share) in TURN_SHARES {
         let Some(other) = at.checked_add_signed(offset).filter(|other| *other < turns.len()) else {
             continue;

@@ -87,7 +87,9 @@ impl Query {
     /// Builds a query that requires every word of `text`. `OR` separates alternatives, and `NOT` between two
     /// words excludes the second.
     pub fn all_words(text: &str) -> Self {
-        let (mut alternatives, mut current, mut negates) = (Vec::new(), Conjunction::default(), false);
+        let mut alternatives = Vec::new();
+        let mut current = Conjunction::default();
+        let mut negates = false;
         for token in text.split_whitespace() {
             match token {
                 "OR" => alternatives.push(std::mem::take(&mut current)),

@@ -80,7 +80,9 @@ impl Ranker<'_> {
     /// there is none).
     fn best_and_cutoff(&self, upper_bounds: &[Vec<f32>], count: usize) -> (f32, f32) {
         // The heap stores the floats' bits, which sort in the same order as positive floats.
-        let (mut kept, mut best, mut cutoff) = (BinaryHeap::new(), 0.0_f32, 0.0);
+        let mut kept = BinaryHeap::new();
+        let mut best = 0.0_f32;
+        let mut cutoff = 0.0;
         for_each_at_least(upper_bounds, f32::MIN_POSITIVE, |address, _| {
             let relevance = self.own_relevance(address).filter(|relevance| *relevance > cutoff)?;
             best = best.max(relevance);
@@ -120,7 +122,9 @@ impl Ranker<'_> {
             standing: self.prior(address) / TOTAL_POINTS,
             ..relevance.map(|part| part / best * RELEVANCE_POINTS / TOTAL_POINTS)
         };
-        scored.iter_mut().for_each(|(address, parts)| *parts = finish(*address, *parts));
+        for (address, parts) in scored.iter_mut() {
+            *parts = finish(*address, *parts);
+        }
         scored.sort_unstable_by(|a, b| self.best_first((a.1.total(), a.0), (b.1.total(), b.0)));
         let best_few = scored.iter().take(SEED_COUNT).map(|(address, _)| *address);
         let mut same_title = same_title::find_newer(self.searcher, &self.scorer, best_few);
@@ -128,7 +132,8 @@ impl Ranker<'_> {
 
         // Add the successors of each hit, transitively, even if they do not match the query.
         let mut included: HashSet<DocAddress> = scored.iter().map(|(address, _)| *address).collect();
-        let (mut hits, most) = (Vec::new(), scored.len() + MAX_SUCCESSORS);
+        let mut hits = Vec::new();
+        let most = scored.len() + MAX_SUCCESSORS;
         while let Some(&(address, parts)) = scored.get(hits.len()) {
             let may_go_first =
                 |other: &DocAddress| self.searcher.is_trusted(*other) || !self.searcher.is_trusted(address);
@@ -228,7 +233,8 @@ impl Ranker<'_> {
         if !self.searcher.is_trusted(address) {
             // An untrusted writer could inflate both its memory's priority and, by recalling it, its access
             // count.
-            (doc_values.priority, doc_values.accesses) = (doc_values.priority.min(DEFAULT_PRIORITY), 0);
+            doc_values.priority = doc_values.priority.min(DEFAULT_PRIORITY);
+            doc_values.accesses = 0;
         }
         prior(&doc_values, self.query.is_recall, self.searcher.filter.now)
     }

@@ -31,11 +31,9 @@ pub fn find_newer(
 ) -> HashMap<DocAddress, Vec<DocAddress>> {
     let mut by_title = HashMap::<_, Vec<DocAddress>>::new();
     for address in matches {
-        searcher
-            .doc_values(address)
-            .title_hash
-            .into_iter()
-            .for_each(|title| by_title.entry(title).or_default().push(address));
+        if let Some(title) = searcher.doc_values(address).title_hash {
+            by_title.entry(title).or_default().push(address);
+        }
     }
     let mut found = HashMap::new();
     for mut group in by_title.into_values().filter(|group| group.len() > 1) {

@@ -69,7 +69,9 @@ impl<'a> Scorer<'a> {
         let bm25 = Bm25::new(searcher, query);
         let mut words: Vec<WordScores> = (0..searcher.parts.len()).map(|part| bm25.scores(part)).collect();
         if query.matches_all {
-            words.iter_mut().for_each(|scores| scores.sums.fill(1.0));
+            for scores in words.iter_mut() {
+                scores.sums.fill(1.0);
+            }
         }
         let has_required = searcher
             .parts
@@ -117,7 +119,8 @@ impl<'a> Scorer<'a> {
         if !(self.searcher.parts[part].allows(doc) && self.has_required[part](doc)) {
             return None;
         }
-        let (words, period) = (self.words[part].sums[doc], &self.query.period);
+        let words = self.words[part].sums[doc];
+        let period = &self.query.period;
         let meaning = self.similarities.as_ref().map_or(0.0, |similarities| similarities.get(address));
         let date = period.closeness_of(self.searcher.doc_values(address));
         (words > 0.0 || meaning >= MIN_SIMILARITY || (date == 1.0 && period.is_short())).then(|| Match {
@@ -131,7 +134,8 @@ impl<'a> Scorer<'a> {
     /// Returns a document's normalized scores, or `None` if it does not match or the filter excludes it.
     pub fn score(&self, address: DocAddress) -> Option<Match> {
         let Match { words, meaning, date, is_in_title } = self.unscaled_score(address)?;
-        let (words, meaning) = (words * self.scale.words, self.scale.scale_similarity(meaning));
+        let words = words * self.scale.words;
+        let meaning = self.scale.scale_similarity(meaning);
         Some(Match { words, meaning, date: date * DATE_WEIGHT, is_in_title })
             .filter(|found| found.strength() > 0.0)
     }
@@ -144,7 +148,8 @@ impl<'a> Scorer<'a> {
     /// be. This reads no doc values, so it is much faster than [`Self::score`]. For a document that missed
     /// the vector shortlist, the similarity is an estimate.
     pub fn upper_bounds(&self, part: usize, relevance_of: impl Fn(Match) -> f32) -> Vec<f32> {
-        let (scale, WordScores { sums, are_in_title }) = (self.scale, &self.words[part]);
+        let scale = self.scale;
+        let WordScores { sums, are_in_title } = &self.words[part];
         let days = self.searcher.parts[part].segment.days.iter().copied();
         let date = DATE_WEIGHT * self.query.period.closeness_upper_bound(days);
         let upper_bound = move |(sum, is_in_title): (&f32, &bool), meaning: f32| {

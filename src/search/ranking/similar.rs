@@ -20,7 +20,8 @@ pub fn by_meaning(
     limit: usize,
 ) -> (Vec<SimilarityHit>, usize) {
     let searcher = Searcher::new(view, filter);
-    let (scan, mut compared) = (Scan::new(&searcher, embedding), Vec::new());
+    let scan = Scan::new(&searcher, embedding);
+    let mut compared = Vec::new();
     for (number, part) in searcher.parts.iter().enumerate() {
         let vectors = part.segment.vectors(embedding.space);
         let docs = scan.shortlist(part).unwrap_or_else(|| part.allowed_docs().collect());
@@ -42,12 +43,15 @@ pub fn by_title(
     min_overlap: f32,
     limit: usize,
 ) -> Vec<SimilarityHit> {
-    let (searcher, terms) = (Searcher::new(view, filter), analyser::content_terms(title));
+    let searcher = Searcher::new(view, filter);
+    let terms = analyser::content_terms(title);
     let mut similar = Vec::new();
     for (number, part) in searcher.parts.iter().enumerate() {
         let mut shared = vec![0u16; part.segment.docs.len()];
         let postings = terms.iter().flat_map(|term| part.segment.postings(term));
-        postings.filter(|posting| posting.is_in_title()).for_each(|posting| shared[posting.doc()] += 1);
+        for posting in postings.filter(|posting| posting.is_in_title()) {
+            shared[posting.doc()] += 1;
+        }
         for (doc, shared) in shared.into_iter().enumerate().filter(|(_, shared)| *shared > 0) {
             let overlap =
                 jaccard(shared.into(), terms.len(), part.segment.doc_values[doc].title_terms.into());
@@ -61,7 +65,8 @@ pub fn by_title(
 
 /// Returns the Jaccard similarity of the terms of two texts.
 pub fn overlap(left: &str, right: &str) -> f32 {
-    let (left, right) = (analyser::content_terms(left), analyser::content_terms(right));
+    let left = analyser::content_terms(left);
+    let right = analyser::content_terms(right);
     jaccard(left.intersection(&right).count(), left.len(), right.len())
 }
 
@@ -70,7 +75,8 @@ pub fn overlap(left: &str, right: &str) -> f32 {
 pub fn unembedded(
     view: &View,
     filter: &Filter,
-    (space, max_classification): (Space, ai_memory_core::model::Classification),
+    space: Space,
+    max_classification: ai_memory_core::model::Classification,
     limit: usize,
 ) -> (Vec<String>, usize) {
     let searcher = Searcher::new(view, filter);

@@ -40,7 +40,8 @@ pub async fn prepare_scan(
     if !view.parts.iter().any(needs_sketches) || Scan::new(&Searcher::new(view, filter), embedding).is_exact {
         return Ok(());
     }
-    let (view, embedding) = (view.clone(), embedding.clone());
+    let view = view.clone();
+    let embedding = embedding.clone();
     let sketch_all = move || {
         for column in view.parts.iter().filter_map(|part| part.segment.columns.get(&embedding.space)) {
             column.sketches(&embedding.vector);
@@ -92,7 +93,8 @@ impl<'a> Similarities<'a> {
             fixed_point_sum: 0,
         };
         for part in &searcher.parts {
-            let (mut measured, mut estimate) = (vec![0.0; part.segment.docs.len()], 0.0);
+            let mut measured = vec![0.0; part.segment.docs.len()];
+            let mut estimate = 0.0;
             let vectors = part.segment.vectors(embedding.space);
             let mut compare = |doc: usize| {
                 similarity(embedding, vectors(doc)).inspect(|similarity| measured[doc] = *similarity)
@@ -101,9 +103,13 @@ impl<'a> Similarities<'a> {
                 estimate = docs.iter().filter_map(|doc| compare(*doc)).sum::<f32>() / docs.len() as f32;
                 let sample =
                     (0..part.segment.docs.len()).step_by(SAMPLE_STEP).filter(|doc| part.allows(*doc));
-                sample.filter_map(compare).for_each(|similarity| all.add_sample(similarity, SAMPLE_STEP));
+                for similarity in sample.filter_map(compare) {
+                    all.add_sample(similarity, SAMPLE_STEP);
+                }
             } else {
-                part.allowed_docs().filter_map(compare).for_each(|similarity| all.add_sample(similarity, 1));
+                for similarity in part.allowed_docs().filter_map(compare) {
+                    all.add_sample(similarity, 1);
+                }
             }
             all.measured.push(measured);
             all.estimates.push(estimate);

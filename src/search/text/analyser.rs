@@ -147,7 +147,8 @@ fn read_bigrams(text: &str) -> (Word, usize) {
 /// `text`, and returns it with its length in bytes.
 fn read_compound(text: &str) -> (Word, usize) {
     let mut word = Word::default();
-    let (mut whole, mut rest) = (String::new(), text);
+    let mut whole = String::new();
+    let mut rest = text;
     loop {
         let (chunk, after) = read_chunk(rest);
         let pieces = split_camel_case(&chunk);
@@ -209,9 +210,11 @@ fn split_camel_case(chunk: &str) -> Vec<&str> {
     if characters.windows(2).filter(|pair| meets_digit(pair)).count() > 1 {
         return vec![chunk];
     }
-    let (mut pieces, mut start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
     for (index, pair) in characters.windows(2).enumerate() {
-        let ((_, before), (at, here)) = (pair[0], pair[1]);
+        let (_, before) = pair[0];
+        let (at, here) = pair[1];
         // A capital within an acronym starts a word only if two lower-case letters follow. Otherwise `APIs`
         // would be split into `AP` and `Is`.
         let starts_word =

@@ -37,7 +37,8 @@ const NEAR_MISS_CLOSENESS: f32 = 0.7;
 static ABSOLUTE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let month = "(?<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|\
                  sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
-    let (day, year) = (r"(?<day>\d\d?)(?:st|nd|rd|th)?", r"(?<year>(?:19|20)\d\d)");
+    let day = r"(?<day>\d\d?)(?:st|nd|rd|th)?";
+    let year = r"(?<year>(?:19|20)\d\d)";
     let within = "(?:in|during|of|early|late|mid)[ -]";
     // A bare `of` does not introduce a year, since it can precede any number, as in `a limit of 2000`.
     let within_year = "(?:in|during|early|late|mid|(?:as|spring|summer|autumn|fall|winter|start|beginning|middle|\
@@ -58,7 +59,8 @@ static ABSOLUTE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 const DAY_FORMS: usize = 3;
 
 static RELATIVE: LazyLock<Regex> = LazyLock::new(|| {
-    let (numbers, weekdays) = (NUMBERS.join("|"), WEEKDAYS.join("|"));
+    let numbers = NUMBERS.join("|");
+    let weekdays = WEEKDAYS.join("|");
     whole_words(&format!(
         r"(?<near>today|day before yesterday|yesterday)|(?:last|past) (?<span>\d{{1,3}}|{numbers}) (?<units>day|week|month|year)s|(?<which>this|last|past) (?<period>week|month|year)|(?:last|on) (?<weekday>{weekdays})|(?<count>\d{{1,3}}|a|{numbers}) (?<unit>day|week|month|year)s? ago"
     ))

@@ -61,7 +61,8 @@ fn excerpt(content: &str, range: Range<usize>) -> String {
 /// Splits `content` into sentence ranges that cover it without gaps. An overlong sentence is split at a
 /// space.
 pub fn sentences(content: &str) -> Vec<Range<usize>> {
-    let (mut sentences, mut start) = (Vec::new(), 0);
+    let mut sentences = Vec::new();
+    let mut start = 0;
     let shortest = MIN_SENTENCE_BYTES.max(content.len() / MAX_SENTENCES);
     while start < content.len() {
         let rest = &content[start..];

@@ -86,8 +86,10 @@ pub fn parse(text: &str) -> Vec<Node> {
         | Options::ENABLE_STRIKETHROUGH
         | Options::ENABLE_TASKLISTS
         | Options::ENABLE_WIKILINKS;
-    let (mut top, mut open) = (Vec::new(), Vec::<(Element, Option<String>)>::new());
-    let (mut flattened, mut is_in_a_head) = (0, false);
+    let mut top = Vec::new();
+    let mut open = Vec::<(Element, Option<String>)>::new();
+    let mut flattened = 0;
+    let mut is_in_a_head = false;
     for event in Parser::new_ext(text, options) {
         let node = match event {
             Event::Start(_) if open.len() == MAX_DEPTH => {

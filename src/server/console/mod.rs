@@ -21,7 +21,8 @@ pub struct Asset {
 
 pub fn asset(path: &str) -> Option<&'static Asset> {
     static ASSETS: LazyLock<HashMap<String, Asset>> = LazyLock::new(|| {
-        let (mut assets, mut entries) = (HashMap::new(), Vec::from_iter(WEB.entries()));
+        let mut assets = HashMap::new();
+        let mut entries = Vec::from_iter(WEB.entries());
         while let Some(entry) = entries.pop() {
             let path = entry.path().to_string_lossy().replace('\\', "/");
             let media_type = match path.rsplit('.').next() {

@@ -67,7 +67,8 @@ impl Server {
         limits: &Limits,
         shutdown: &Shutdown,
     ) -> Arc<Self> {
-        let (mut http, client_timeout) = (auto::Builder::new(TokioExecutor::new()), limits.client_timeout());
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        let client_timeout = limits.client_timeout();
         http.http1()
             .timer(TokioTimer::new())
             .header_read_timeout(client_timeout)
@@ -90,7 +91,8 @@ impl Server {
 
     /// Accepts connections until shutdown, and returns once they have all closed.
     pub async fn accept_from(self: Arc<Self>, listener: TcpListener) {
-        let (permits, open) = (Arc::new(Semaphore::new(self.max_connections)), TaskTracker::new());
+        let permits = Arc::new(Semaphore::new(self.max_connections));
+        let open = TaskTracker::new();
         let accept = async || (permits.clone().acquire_owned().await, listener.accept().await);
         // When stopping, still take the connections in the kernel's accept queue. Closing the listener would
         // reset them after their clients had sent requests.
@@ -143,12 +145,14 @@ impl Server {
         certified: Option<ClientCertificate>,
     ) {
         let was_used = Arc::new(AtomicBool::new(false));
-        let (router, used, draining) =
-            (self.router.clone(), was_used.clone(), self.shutdown.draining.clone());
+        let router = self.router.clone();
+        let used = was_used.clone();
+        let draining = self.shutdown.draining.clone();
         let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
             certified.inspect(|certified| _ = request.extensions_mut().insert(*certified));
             used.store(true, Ordering::Relaxed);
-            let (draining, is_http1) = (draining.clone(), request.version() < Version::HTTP_2);
+            let draining = draining.clone();
+            let is_http1 = request.version() < Version::HTTP_2;
             router.clone().oneshot(request).map_ok(move |mut response| {
                 if is_http1 && draining.is_cancelled() {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

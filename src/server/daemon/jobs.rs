@@ -98,7 +98,9 @@ impl BackgroundJobs {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let (app, stopping, mut status) = (self.app.clone(), self.stopping.clone(), JobStatus::new(name));
+        let app = self.app.clone();
+        let stopping = self.stopping.clone();
+        let mut status = JobStatus::new(name);
         self.tasks.spawn(async move {
             while !stopping.is_cancelled() {
                 status.record(job(app.clone()).await);
@@ -113,7 +115,8 @@ impl BackgroundJobs {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let (app, mut status) = (self.app.clone(), JobStatus::new(name));
+        let app = self.app.clone();
+        let mut status = JobStatus::new(name);
         self.spawn_cancellable(async move {
             loop {
                 status.record(job(app.clone()).await);
@@ -206,7 +209,8 @@ async fn collect_garbage(app: &Arc<App>) -> Result<()> {
     let mut outcome = Ok(());
     if app.db.acquire_job_lease("gc", lease).await? {
         for (tenant, _) in journal::heads(&app.db).await? {
-            let (now, mut collected) = (Time::now(), gc::collect(app, tenant).await.map(drop));
+            let now = Time::now();
+            let mut collected = gc::collect(app, tenant).await.map(drop);
             if gc::confirmed_time(app, tenant).await.is_ok_and(|confirmed| confirmed >= now) {
                 collected = collected.and(retention::sweep_in_background(app, tenant).await);
             }
@@ -231,7 +235,8 @@ impl JobStatus {
     }
 
     fn record(&mut self, outcome: Result<()>) {
-        let (job, problem) = (self.job, outcome.err().map(|error| error.message));
+        let job = self.job;
+        let problem = outcome.err().map(|error| error.message);
         METRICS.job_runs.with_label_values(&[job, if problem.is_some() { "failed" } else { "ok" }]).inc();
         match &problem {
             _ if problem == self.problem => {}

@@ -45,14 +45,16 @@ pub async fn serve(
     port: u16,
     ShutdownTimeouts { drain, grace }: ShutdownTimeouts,
 ) -> Result<()> {
-    let (monitor, mut stop) = (Arc::new(Monitor::default()), pin!(stop_signal()?));
+    let monitor = Arc::new(Monitor::default());
+    let mut stop = pin!(stop_signal()?);
     // Serve probes before opening the database, so that a long migration does not look like a hung process.
     let _monitoring = listen_for_metrics(&config, host, &monitor).await?;
     let app = tokio::select! {
         app = App::open(config) => app?,
         () = &mut stop => return Ok(()),
     };
-    let (mesh, has_peer_port) = (app.mesh.clone(), app.config.federation.port.is_some());
+    let mesh = app.mesh.clone();
+    let has_peer_port = app.config.federation.port.is_some();
     let serves_peers = mesh.is_enabled() && !has_peer_port;
     let callers = move || {
         if serves_peers {
@@ -113,9 +115,11 @@ pub async fn serve_console(
     announce: impl FnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
     config.tls = Tls::default();
-    let (stop, app) = (stop_signal()?, App::open(config).await?);
-    let (listener, shutdown, monitor) =
-        (listen(&app, "127.0.0.1", port).await?, Shutdown::default(), Arc::<Monitor>::default());
+    let stop = stop_signal()?;
+    let app = App::open(config).await?;
+    let listener = listen(&app, "127.0.0.1", port).await?;
+    let shutdown = Shutdown::default();
+    let monitor = Arc::<Monitor>::default();
     monitor.app.get_or_init(|| app.clone());
     let server = connections::Server::new(
         http::router(&app, &monitor, &shutdown.stopping)?,
@@ -124,7 +128,8 @@ pub async fn serve_console(
         &shutdown,
     );
     announce(listener.local_addr()?)?;
-    let (jobs, serving) = (BackgroundJobs::start(&app), tokio::spawn(server.accept_from(listener)));
+    let jobs = BackgroundJobs::start(&app);
+    let serving = tokio::spawn(server.accept_from(listener));
     stop.await;
     shutdown.stopping.cancel();
     tokio::time::timeout(CONSOLE_GRACE, serving).await.ok();
@@ -171,15 +176,14 @@ async fn listen_for_peers(app: &Arc<App>, host: &str, shutdown: &Shutdown) -> Re
 /// Runs `sync-daemon`, for a site that peers cannot connect to. It pushes its own journal as well as pulling
 /// theirs, and listens on no port.
 pub async fn run_sync_daemon(config: Config, entries_per_page: usize) -> Result<()> {
-    let (app, stop) = (App::open(config).await?, stop_signal()?);
+    let app = App::open(config).await?;
+    let stop = stop_signal()?;
     ensure!(
         app.mesh.can_dial(),
         "there is no peer to dial; give --peers, or a peer with a `url` in the config file"
     );
-    let (jobs, catch_up) = (
-        BackgroundJobs::start_without_models(&app),
-        app.mesh.spawn_sync(SyncOptions { sends: true, entries_per_page }),
-    );
+    let jobs = BackgroundJobs::start_without_models(&app);
+    let catch_up = app.mesh.spawn_sync(SyncOptions { sends: true, entries_per_page });
     tracing::info!("syncing every {} s", app.config.federation.catchup_interval_secs.max(1));
     stop.await;
     drop(catch_up);
@@ -206,7 +210,8 @@ async fn listen(app: &App, host: &str, port: u16) -> Result<TcpListener> {
 #[cfg(unix)]
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

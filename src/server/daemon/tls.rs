@@ -168,9 +168,10 @@ impl ClientCertVerifier for PinnedClientVerifier {
         chain: &[CertificateDer],
         now: UnixTime,
     ) -> TlsResult<ClientCertVerified> {
-        match self.peers.as_ref().is_some_and(|pins| pins.contains(&Pin::from_certificate(end_entity))) {
-            true => Ok(ClientCertVerified::assertion()),
-            false => self.verify_as_a_client(end_entity, chain, now),
+        if self.peers.as_ref().is_some_and(|pins| pins.contains(&Pin::from_certificate(end_entity))) {
+            Ok(ClientCertVerified::assertion())
+        } else {
+            self.verify_as_a_client(end_entity, chain, now)
         }
     }
 

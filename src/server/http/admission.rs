@@ -95,7 +95,7 @@ pub async fn admit(State(admission): State<Arc<Admission>>, request: Request, ne
     let serving = async move {
         let late =
             |_| Error::new(Code::Timeout, "the request took over a minute; a write may still have landed");
-        tokio::time::timeout(TIME_LIMIT, Box::pin(admission.serve((request, body), caller, slot, next)))
+        tokio::time::timeout(TIME_LIMIT, Box::pin(admission.serve(request, body, caller, slot, next)))
             .await
             .map_err(late)?
     };
@@ -178,14 +178,16 @@ impl Admission {
 
     async fn serve(
         &self,
-        (mut request, body): (Parts, Body),
+        mut request: Parts,
+        body: Body,
         caller: Caller,
         slot: Reservation,
         next: Next,
     ) -> Result<Response> {
-        let (holder, admitted) = (share_holder(&caller.identity), Instant::now());
-        let (mut body_reservation, is_a_read) =
-            (self.body_bytes.empty_reservation(holder), request.method == Method::GET);
+        let holder = share_holder(&caller.identity);
+        let admitted = Instant::now();
+        let mut body_reservation = self.body_bytes.empty_reservation(holder);
+        let is_a_read = request.method == Method::GET;
         let body = body::read(&request, body, &mut body_reservation, self.app.config.limits.client_timeout())
             .await?;
         let permit = Permit::new(slot, body_reservation);
@@ -225,8 +227,8 @@ impl Admission {
             Error::new(Code::Overloaded, "too many streams are open; use /mcp instead")
                 .with("max_streams", self.streams.capacity)
         };
-        let (slot, app) =
-            (self.streams.reserve_one(share_holder(&caller.identity)).ok_or_else(full)?, self.app.clone());
+        let slot = self.streams.reserve_one(share_holder(&caller.identity)).ok_or_else(full)?;
+        let app = self.app.clone();
         // The stream also ends if the check fails on a database error, so that it cannot outlive a revocation
         // unnoticed.
         let until_revoked = async move {

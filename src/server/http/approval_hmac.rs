@@ -33,10 +33,11 @@ pub fn verified_mac(
     }
     let age =
         timestamp.parse().map(|seconds| Time::now().seconds_since(Time::default().plus_seconds(seconds)));
-    match age.is_ok_and(|age| (-MAX_SECS_AHEAD..=MAX_AGE_SECS).contains(&age)) {
-        true => Ok(Some(expected)),
-        false => Err(Error::unauthorized(format!(
+    if age.is_ok_and(|age| (-MAX_SECS_AHEAD..=MAX_AGE_SECS).contains(&age)) {
+        Ok(Some(expected))
+    } else {
+        Err(Error::unauthorized(format!(
             "{TIMESTAMP_HEADER} must be the Unix time, and at most {MAX_AGE_SECS} s old"
-        ))),
+        )))
     }
 }

@@ -92,7 +92,8 @@ pub async fn read_up_to(
     }
     let stalled =
         |_| Error::new(Code::RequestTimeout, format!("the body stalled for {} s", timeout.as_secs()));
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
     while let Some(chunk) = tokio::time::timeout(timeout, chunks.next()).await.map_err(stalled)? {
         let chunk = chunk.map_err(|_| Error::invalid("body", "ended early"))?;
         let fits = bytes.len() + chunk.len() <= limit;
@@ -123,7 +124,8 @@ pub async fn discard(headers: &HeaderMap, body: Body) {
     {
         return;
     }
-    let (mut chunks, mut seen) = (body.into_data_stream(), 0);
+    let mut chunks = body.into_data_stream();
+    let mut seen = 0;
     let reading = async {
         while seen <= DISCARD_BYTES
             && let Some(Ok(chunk)) = chunks.next().await

@@ -69,10 +69,12 @@ async fn open(streams: Streams, mut caller: Caller, mut request: Parts, only: Ob
     if let Some(Value::String(tenant)) = input.get(TENANT) {
         caller = streams.app.switch_tenant(caller, TENANT, tenant).await?;
     }
-    let (stopping, follower) = (streams.stopping.clone(), Follower { streams, caller, input });
+    let stopping = streams.stopping.clone();
+    let follower = Follower { streams, caller, input };
     // Fetch the first page now, while an error can still be sent as an HTTP status. A later failure ends the
     // stream, and the client resumes it.
-    let (first, (sender, events)) = (follower.page().await?, mpsc::channel(CHANNEL_CAPACITY));
+    let first = follower.page().await?;
+    let (sender, events) = mpsc::channel(CHANNEL_CAPACITY);
     // Fetch pages in a separate task, so that a client that stops reading cannot hold a database connection.
     let following = AbortOnDropHandle::new(tokio::spawn(follower.follow(first, sender)));
     let events = events.map(move |event| {
@@ -125,7 +127,8 @@ impl Follower {
                 send("ready", &cursor, &json!({})).await?;
             }
             if !page.has_more {
-                let (App { heads, db, .. }, seen) = (&*self.streams.app, page.next_cursor);
+                let App { heads, db, .. } = &*self.streams.app;
+                let seen = page.next_cursor;
                 heads.wait_until(db, self.caller.tenant, |head| EventCursor::after(head) != seen).await?;
             }
             self.input.insert("after".to_owned(), cursor.into());

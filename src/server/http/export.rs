@@ -33,8 +33,8 @@ async fn export(
     Extension(caller): Extension<Caller>,
     request: Request,
 ) -> ApiResult<impl IntoResponse> {
-    let (mut pages, mut document) =
-        (Pages::from_request(app, caller, request).await?, DocumentWriter::default());
+    let mut pages = Pages::from_request(app, caller, request).await?;
+    let mut document = DocumentWriter::default();
     // Fetch the first page now, while an error can still be sent as an HTTP status. A later failure aborts
     // the connection.
     let first = stream::iter(pages.next().await?.map(Ok));
@@ -54,7 +54,8 @@ async fn vault(
     request: Request,
 ) -> ApiResult<impl IntoResponse> {
     let mut planning = Pages::from_request(app, caller, request).await?;
-    let (writing, mut vault) = (planning.clone(), VaultWriter::new());
+    let writing = planning.clone();
+    let mut vault = VaultWriter::new();
     let first = planning.next_live().await?;
     // Plan the remaining pages inside the response stream, where the request's time limit does not apply.
     let planned = async move {
@@ -98,7 +99,9 @@ impl Pages {
 
     async fn next(&mut self) -> Result<Option<ExportPart>> {
         let Some(mut input) = self.input.take() else { return Ok(None) };
-        let (app, caller, asked) = (self.app.clone(), self.caller.clone(), input.clone());
+        let app = self.app.clone();
+        let caller = self.caller.clone();
+        let asked = input.clone();
         // Fetch the page in a separate task, so that a client that stops reading cannot hold a database
         // connection.
         let reading = tokio::spawn(async move {

@@ -67,10 +67,13 @@ impl Reservation {
 
     fn take(&mut self, more: usize, force: bool) -> bool {
         let (total, parts) = &mut *self.pool.held.lock();
-        let (free, own) = (self.pool.capacity.saturating_sub(*total), parts.entry(self.holder).or_default());
+        let free = self.pool.capacity.saturating_sub(*total);
+        let own = parts.entry(self.holder).or_default();
         let is_taken = force || (more <= free && *own < free.saturating_mul(MAX_HELD_TO_FREE_RATIO));
         if is_taken {
-            (*total, *own, self.amount) = (*total + more, *own + more, self.amount + more);
+            *total += more;
+            *own += more;
+            self.amount += more;
         }
         is_taken
     }

@@ -70,7 +70,8 @@ fn request_span(request: &Request) -> Span {
     if monitor::is_untraced(route) {
         return Span::none();
     }
-    let (request_id, method) = (&id[..id.len().min(MAX_REQUEST_ID_BYTES)], request.method().as_str());
+    let request_id = &id[..id.len().min(MAX_REQUEST_ID_BYTES)];
+    let method = request.method().as_str();
     let name = format!("{method} {route}");
     let span = tracing::info_span!(
         "request",
@@ -88,7 +89,8 @@ fn request_span(request: &Request) -> Span {
 }
 
 fn log_response(response: &Response<impl Sized>, time: Duration, span: &Span) {
-    let (status, milliseconds) = (response.status().as_u16(), time.as_micros() as f64 / 1000.0);
+    let status = response.status().as_u16();
+    let milliseconds = time.as_micros() as f64 / 1000.0;
     span.set_attribute("http.response.status_code", i64::from(status));
     if status >= 500 {
         span.set_status(Status::error(""));
@@ -108,6 +110,7 @@ pub fn with_admission(app: &Arc<App>, sessions: Arc<Sessions>, routes: Router) -
 /// Gives public routes an anonymous caller. They skip admission control, so probes need no key and are never
 /// shed under load.
 pub fn with_anonymous_caller(app: &App, routes: Router) -> anyhow::Result<Router> {
-    let (acl, identity) = (TenantAcl::empty(Tenant::offline_default()), Identity::shared(Credential::None));
+    let acl = TenantAcl::empty(Tenant::offline_default());
+    let identity = Identity::shared(Credential::None);
     Ok(routes.layer(Extension(Caller::new(&app.config, acl.into(), identity, Surface::Rest, None)?)))
 }

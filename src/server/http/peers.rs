@@ -46,7 +46,8 @@ pub fn routes(app: &Arc<App>) -> Router {
 }
 
 async fn handle(State(server): State<Arc<PeerServer>>, request: Request) -> Response {
-    let ((request, body), app) = (request.into_parts(), server.app.clone());
+    let (request, body) = request.into_parts();
+    let app = server.app.clone();
     let Some(ClientCertificate { pin, .. }) = request.extensions.get().copied() else {
         body::discard(&request.headers, body).await;
         return ApiError(Error::forbidden("this route is for peers, and needs a pinned client certificate"))
@@ -76,7 +77,8 @@ async fn handle(State(server): State<Arc<PeerServer>>, request: Request) -> Resp
 
 impl PeerServer {
     async fn serve(self: Arc<Self>, peer: Arc<Peer>, request: Parts, body: Body) -> Result<Vec<u8>> {
-        let (app, timeout) = (&self.app, self.app.config.limits.client_timeout());
+        let app = &self.app;
+        let timeout = self.app.config.limits.client_timeout();
         let semaphore = self
             .semaphores
             .lock()

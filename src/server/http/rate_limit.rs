@@ -24,7 +24,9 @@ impl RateLimiter {
     pub fn check(&self, caller: &Caller) -> Result<()> {
         let limit_of =
             |whose| Some((whose, effective_limit(caller.quota_of(whose).max_requests_per_second)?));
-        let (now, mut due, mut next) = (Instant::now(), self.0.lock(), Vec::new());
+        let now = Instant::now();
+        let mut due = self.0.lock();
+        let mut next = Vec::new();
         for (whose, max) in [caller.principal.as_str(), ALL].into_iter().filter_map(limit_of) {
             let key = (caller.tenant, whose.to_owned());
             let later = due.get(&key).map_or(now, |due| now.max(*due))

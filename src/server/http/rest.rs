@@ -82,11 +82,9 @@ async fn read_input(app: &App, op: &Op, request: &mut Parts, body: Body) -> Resu
             input.get("id").and_then(Value::as_str).unwrap_or_default(),
             &body,
         )?;
-        request
-            .extensions
-            .get_mut::<Caller>()
-            .into_iter()
-            .for_each(|caller| caller.verdict_mac.clone_from(&mac));
+        if let Some(caller) = request.extensions.get_mut::<Caller>() {
+            caller.verdict_mac.clone_from(&mac);
+        }
     }
     if op
         .authoring

@@ -118,7 +118,7 @@ impl Server {
             None => format!("{:#}", (op.tool_response)(answer, &input)),
         };
         if let Some(Backpressure(reserve)) = from_request(context) {
-            make_room(text.len(), !op.writes())?;
+            reserve(text.len(), !op.writes())?;
         }
         Ok(text)
     }
@@ -133,9 +133,9 @@ fn drop_empty_strings(schema: &Object, input: &mut Object) {
         let row_schema =
             schema["properties"][field]["items"].as_object().filter(|it| it.contains_key("properties"));
         if let Some((row_schema, rows)) = row_schema.zip(value.as_array_mut()) {
-            rows.iter_mut()
-                .filter_map(Value::as_object_mut)
-                .for_each(|row| drop_empty_strings(row_schema, row));
+            for row in rows.iter_mut().filter_map(Value::as_object_mut) {
+                drop_empty_strings(row_schema, row);
+            }
         }
     }
 }
@@ -186,7 +186,8 @@ impl ServerHandler for Server {
             let ToolDefinition { name, description, input_schema } = tool;
             // `skill_export` only reads the store, but it may write to a folder.
             let is_read_only = !op.writes() && op.name != "skill_export";
-            let (tool, hints) = (Tool::new(name, description, input_schema), ToolAnnotations::new());
+            let tool = Tool::new(name, description, input_schema);
+            let hints = ToolAnnotations::new();
             match (has_many, is_read_only) {
                 // Mark `memory_store` as non-destructive. Codex asks for approval of each call that may be
                 // destructive, and cancels the call if it cannot ask.

@@ -22,8 +22,8 @@ impl Session {
     /// Starts a session. The `initialize` handshake is optional, since scripts written for ai-memory 0.10
     /// often skip it.
     pub fn start(server: Server) -> Self {
-        let ((requests, incoming), (outgoing, replies)) =
-            (mpsc::channel(CHANNEL_CAPACITY), mpsc::channel(CHANNEL_CAPACITY));
+        let (requests, incoming) = mpsc::channel(CHANNEL_CAPACITY);
+        let (outgoing, replies) = mpsc::channel(CHANNEL_CAPACITY);
         tokio::spawn(
             rmcp::service::serve_directly(server, SinkStreamTransport::new(outgoing, incoming), None)
                 .waiting(),
@@ -53,7 +53,8 @@ pub fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
     }
     if matches!(message["method"].as_str(), Some("tools/call" | "prompts/get")) && message["jsonrpc"] == "2.0"
     {
-        let (name, arguments) = (&message["params"]["name"], &message["params"]["arguments"]);
+        let name = &message["params"]["name"];
+        let arguments = &message["params"]["arguments"];
         if !name.is_string() || !(arguments.is_object() || arguments.is_null()) {
             return Err(refusal(
                 &id,
@@ -72,9 +73,9 @@ fn fill_initialize_defaults(message: &mut Value) {
         match (value, defaults) {
             (value @ Value::Null, defaults) => *value = defaults,
             (Value::Object(members), Value::Object(defaults)) => {
-                defaults
-                    .into_iter()
-                    .for_each(|(key, default)| fill(members.entry(key).or_insert(Value::Null), default));
+                for (key, default) in defaults {
+                    fill(members.entry(key).or_insert(Value::Null), default);
+                }
             }
             _ => {}
         }

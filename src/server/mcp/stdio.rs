@@ -12,7 +12,8 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 /// Serves MCP until stdin closes. Requests run one at a time in order, so a script that pipes in a store and
 /// then a recall finds what it stored.
 pub async fn serve_stdio(server: Server) -> anyhow::Result<()> {
-    let (mut input, mut session) = (BufReader::new(tokio::io::stdin()), Session::start(server));
+    let mut input = BufReader::new(tokio::io::stdin());
+    let mut session = Session::start(server);
     while let Some(line) = read_line(&mut input).await? {
         let message = match line {
             Line::Whole(line) if line.trim_ascii().is_empty() => continue,
@@ -43,7 +44,8 @@ enum Line {
 }
 
 async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> std::io::Result<Option<Line>> {
-    let (mut line, mut is_too_long) = (Vec::new(), false);
+    let mut line = Vec::new();
+    let mut is_too_long = false;
     while input.take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await? as u64 == MAX_LINE_BYTES
         && !line.ends_with(b"\n")
     {

@@ -47,7 +47,8 @@ impl ApiKey {
     ) -> (Self, String) {
         let id = hex::encode(rand::random::<[u8; ID_CHARS / 2]>());
         let key = format!("{PREFIX}{id}_{}", hex::encode(rand::random::<[u8; 32]>()));
-        let (principal, created_at) = (principal.to_owned(), Time::now());
+        let principal = principal.to_owned();
+        let created_at = Time::now();
         (Self { id, principal, role, name, hash: hash(&key), created_at, expires_at, revoked_at: None }, key)
     }
 

@@ -48,7 +48,8 @@ impl AclCache {
         let row = self.db.global().await?.optional(query.bind(tenant.to_string())).await?;
         let row = row.ok_or_else(|| Error::not_found("tenant"))?;
         self.has_keys.fetch_or(row.get("has_keys")?, Ordering::Relaxed);
-        let (slot, epoch) = (self.slot(tenant), row.time("access_epoch")?);
+        let slot = self.slot(tenant);
+        let epoch = row.time("access_epoch")?;
         let confirm = || {
             let mut known = slot.acl.lock();
             let (acl, checked) = known.as_mut().filter(|(acl, _)| acl.tenant.access_epoch == epoch)?;

@@ -69,12 +69,7 @@ pub(super) async fn all(conn: &mut Conn) -> Result<Vec<Precedent>> {
 }
 
 /// Sets a precedent, or withdraws it if `terms` is `None`.
-pub fn put(
-    txn: &mut WriteTxn,
-    actor: &str,
-    (case, held_by): (&Case, &str),
-    terms: Option<&Terms>,
-) -> Result<()> {
+pub fn put(txn: &mut WriteTxn, actor: &str, case: &Case, held_by: &str, terms: Option<&Terms>) -> Result<()> {
     let text = terms.map(serde_json::to_string).transpose()?;
     let row =
         args![&case.principal, case.action.to_string(), &case.namespace, held_by, text, txn.acl_stamp()];

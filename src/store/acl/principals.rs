@@ -92,9 +92,11 @@ impl Principal {
     /// Merges two sites' copies, taking each attribute from the copy that changed it last. So an agent that
     /// registers at one site cannot undo being disabled at another.
     pub fn merge(&self, other: &Self) -> Result<Self> {
-        let (own, others, unset) =
-            (self.attributes()?, other.attributes()?, Self::new(&self.id, self.stamp).attributes()?);
-        let (mut attributes, mut changed_at) = (Object::new(), BTreeMap::new());
+        let own = self.attributes()?;
+        let others = other.attributes()?;
+        let unset = Self::new(&self.id, self.stamp).attributes()?;
+        let mut attributes = Object::new();
+        let mut changed_at = BTreeMap::new();
         for (attribute, unset) in unset {
             let version = |side: &Self, attributes: &Object| {
                 (

@@ -160,7 +160,8 @@ impl Authenticator {
     /// tenant.
     pub async fn authorize(
         &self,
-        (config, writer): (&Config, &Writer),
+        config: &Config,
+        writer: &Writer,
         mut identity: Identity,
         surface: Surface,
         name: Option<&str>,

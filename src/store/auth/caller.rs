@@ -98,7 +98,7 @@ impl Caller {
             (None, _) => (ANONYMOUS.to_owned(), Role::Writer),
         };
         let field = if identity.credential == Credential::Local { "agent_id" } else { "x-agent-id" };
-        let unnamed = Self::base(config, acl, identity, surface, (principal, role));
+        let unnamed = Self::base(config, acl, identity, surface, principal, role);
         match name {
             Some(name) if unnamed.is_named => unnamed.with_agent_name(field, name)?.validated(),
             Some(name) => unnamed.with_principal_name(config, field, name),
@@ -112,7 +112,8 @@ impl Caller {
         acl: Arc<TenantAcl>,
         identity: Identity,
         surface: Surface,
-        (principal, role): (String, Role),
+        principal: String,
+        role: Role,
     ) -> Self {
         Self {
             tenant: acl.tenant.id,
@@ -144,13 +145,10 @@ impl Caller {
     /// Lets a caller who sees all memories write on behalf of `owner`. What it creates belongs to `owner`,
     /// and the history names the real actor. Any other caller is returned unchanged.
     pub fn on_behalf_of(&self, owner: &str) -> Self {
-        match self.sees_all {
-            true => Self {
-                principal: owner.to_owned(),
-                real_actor: Some(self.actor().to_owned()),
-                ..self.clone()
-            },
-            false => self.clone(),
+        if self.sees_all {
+            Self { principal: owner.to_owned(), real_actor: Some(self.actor().to_owned()), ..self.clone() }
+        } else {
+            self.clone()
         }
     }
 
@@ -171,7 +169,8 @@ impl Caller {
         {
             self.role = self.role.min(latest);
         }
-        self.identity.check(&self.acl, &self.principal).map(|()| self)
+        self.identity.check(&self.acl, &self.principal)?;
+        Ok(self)
     }
 
     fn with_principal_name(self, config: &Config, field: &str, name: &str) -> Result<Self> {
@@ -242,9 +241,10 @@ impl Caller {
     /// Returns the ACL in force within a write transaction, which may be newer than the one that authorized
     /// the caller.
     pub async fn acl_in_txn(&self, txn: &mut WriteTxn) -> Result<Arc<TenantAcl>> {
-        match txn.access_epoch() == self.acl.tenant.access_epoch {
-            true => Ok(self.acl.clone()),
-            false => TenantAcl::load(txn.conn()).await.map(Arc::new),
+        if txn.access_epoch() == self.acl.tenant.access_epoch {
+            Ok(self.acl.clone())
+        } else {
+            TenantAcl::load(txn.conn()).await.map(Arc::new)
         }
     }
 

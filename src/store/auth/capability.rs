@@ -118,7 +118,8 @@ impl Token {
         &self,
         config: &Config,
         caller: &Caller,
-        (action, access): (&str, Access),
+        action: &str,
+        access: Access,
     ) -> Result<Option<Grant>> {
         let issuer = config.capabilities.issuers.get(&self.issuer);
         let issuer = issuer.filter(|issuer| {
@@ -128,7 +129,8 @@ impl Token {
         let secret = KeyFiles::new(config).and_then(|files| files.capability_secret(&self.issuer));
         self.verify(&secret.map_err(|cause| Error::internal(format_args!("{cause:#}")))?)?;
 
-        let (mut namespace, mut ceiling) = (issuer.namespace_prefix.as_str(), issuer.max_op);
+        let mut namespace = issuer.namespace_prefix.as_str();
+        let mut ceiling = issuer.max_op;
         for caveat in &self.caveats {
             match caveat {
                 Caveat::NamespacePrefix(prefix) if covers(namespace, prefix) => namespace = prefix,

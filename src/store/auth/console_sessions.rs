@@ -25,11 +25,13 @@ pub struct ConsoleSession {
 impl ConsoleSession {
     pub async fn begin(db: &Db, caller: &Caller, credential: &impl Serialize) -> Result<Self> {
         let [cookie, token] = [(); 2].map(|()| hex::encode(rand::random::<[u8; 32]>()));
-        let (session, now) = (Self { cookie, token }, Time::now());
+        let session = Self { cookie, token };
+        let now = Time::now();
         let holder =
             digest("ai-memory/sign-in-holder/v1", &[caller.tenant.0.as_bytes(), caller.principal.as_bytes()])
                 .to_string();
-        let (secret_box, mut conn) = (session.secret_box()?, db.global_writer().await?);
+        let secret_box = session.secret_box()?;
+        let mut conn = db.global_writer().await?;
         let make_room = Sql::new(
             "DELETE FROM sign_ins WHERE expires_at <= ? OR (holder = ? AND id NOT IN \
              (SELECT id FROM sign_ins WHERE holder = ? ORDER BY expires_at DESC LIMIT ?))",
@@ -66,14 +68,15 @@ impl ConsoleSession {
         let update = Sql::new("UPDATE sign_ins SET sealed = ? WHERE id = ?")
             .bind(secret_box.seal(credential)?)
             .bind(secret_box.id);
-        db.global_writer().await?.all(update).await.map(drop)
+        db.global_writer().await?.all(update).await?;
+        Ok(())
     }
 
     pub async fn end(&self, db: &Db) -> Result<()> {
         db.global_writer()
             .await?
             .all(Sql::new("DELETE FROM sign_ins WHERE id = ?").bind(self.secret_box()?.id))
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 }

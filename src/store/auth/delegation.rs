@@ -59,19 +59,15 @@ impl Delegation {
         {
             *expires_at = Time::now().plus_seconds(AN_HOUR);
             if let Some(latest) = &acl.rights_of(&principal).standing.sign_in {
-                (role, *is_confined) =
-                    (latest.role.ok_or_else(super::identity::no_role)?.min(role), latest.confined);
-                (identity.grants, identity.projects) = (latest.grants.clone(), latest.projects.clone());
+                role = latest.role.ok_or_else(super::identity::no_role)?.min(role);
+                *is_confined = latest.confined;
+                identity.grants = latest.grants.clone();
+                identity.projects = latest.projects.clone();
                 identity.sign_in = Some(latest.clone().into());
             }
         }
         authenticator.refuse_if_keyless(&identity)?;
-        Caller {
-            agent,
-            is_named,
-            sees_all,
-            ..Caller::base(config, acl, identity, surface, (principal, role))
-        }
-        .validated()
+        Caller { agent, is_named, sees_all, ..Caller::base(config, acl, identity, surface, principal, role) }
+            .validated()
     }
 }

@@ -31,7 +31,9 @@ impl Enrolment {
                 subject.is_some() && known.is_some_and(|known| known.subject.as_deref() == subject)
             };
             let earlier = acl.linked_principals(principal, issuer, subject).find(is_theirs).cloned();
-            earlier.into_iter().for_each(|earlier| *principal = earlier);
+            if let Some(earlier) = earlier {
+                *principal = earlier;
+            }
         }
         let is_barred = acl.disabled_linked_principal(principal, issuer, subject).is_some();
         let standing = &acl.rights_of(principal).standing;
@@ -74,8 +76,8 @@ impl SingleChange for Enrolment {
             return Ok(());
         }
         let action = if principal.standing.issuer.is_some() { "sign_in" } else { "enrol" };
-        (principal.standing.issuer, principal.standing.sign_in) =
-            (Some(self.issuer.clone()), Some(self.sign_in.clone()));
+        principal.standing.issuer = Some(self.issuer.clone());
+        principal.standing.sign_in = Some(self.sign_in.clone());
         principal.put(txn, &self.principal, action).await
     }
 }

@@ -61,7 +61,8 @@ impl KeySet {
     }
 
     fn matching_keys(&self, header: &Header) -> Option<(Vec<Arc<DecodingKey>>, Duration)> {
-        let (known, algorithm) = (self.keys.lock(), format!("{:?}", header.alg));
+        let known = self.keys.lock();
+        let algorithm = format!("{:?}", header.alg);
         let (keys, fetched) = known.as_ref()?;
         let fitting = keys.iter().filter(|known| {
             (header.kid.is_none() || header.kid == known.id)

@@ -57,8 +57,8 @@ pub async fn device_flow(provider: Provider, tls: &Remote, show: impl FnOnce(&st
     let seconds = |name: &str, default: u64| {
         Duration::from_secs(device[name].as_u64().unwrap_or(default).clamp(1, MAX_WAIT_SECS))
     };
-    let (mut interval, deadline) =
-        (seconds("interval", DEFAULT_INTERVAL_SECS), Instant::now() + seconds("expires_in", MAX_WAIT_SECS));
+    let mut interval = seconds("interval", DEFAULT_INTERVAL_SECS);
+    let deadline = Instant::now() + seconds("expires_in", MAX_WAIT_SECS);
     let polling =
         [("grant_type", "urn:ietf:params:oauth:grant-type:device_code"), ("device_code", device_code)];
     while Instant::now() < deadline {

@@ -45,15 +45,16 @@ impl Caller {
     pub fn viewer(&self) -> Viewer {
         let standing = &self.rights().standing;
         let namespaces = || self.grants().map(|grant| &grant.namespace).chain(self.projects());
-        let mut viewer = match self.sees_all {
-            true => Viewer::everything(),
-            false => Viewer::from_reader(Reader {
+        let mut viewer = if self.sees_all {
+            Viewer::everything()
+        } else {
+            Viewer::from_reader(Reader {
                 principal: &self.principal,
                 position: Some(standing.position.as_deref().unwrap_or(&self.principal))
                     .filter(|_| !self.is_confined()),
                 clearance: standing.clearance,
                 namespaces: namespaces().collect(),
-            }),
+            })
         };
         viewer.authority = (!self.acl.projects.is_empty()).then(|| super::Authority {
             acl: self.acl.clone(),
@@ -89,7 +90,8 @@ impl Caller {
         } else {
             Scope::Collective
         };
-        let (namespace, classification) = (namespace.to_owned(), Classification::Internal);
+        let namespace = namespace.to_owned();
+        let classification = Classification::Internal;
         self.viewer().is_in_audience(&Audience {
             namespace,
             owner: String::new(),

@@ -23,7 +23,8 @@ impl SecretBox {
     }
 
     pub fn seal(&self, contents: &impl Serialize) -> Result<Vec<u8>> {
-        let (nonce, mut bytes) = (rand::random::<[u8; NONCE_LEN]>(), serde_json::to_vec(contents)?);
+        let nonce = rand::random::<[u8; NONCE_LEN]>();
+        let mut bytes = serde_json::to_vec(contents)?;
         let sealing =
             self.key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes);
         sealing.map(|()| [&nonce, &*bytes].concat()).map_err(Error::internal)

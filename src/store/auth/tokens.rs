@@ -47,7 +47,8 @@ impl Issuers {
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.set_issuer(&[&set.issuer.issuer]);
         validation.set_audience(&[&set.issuer.audience]);
-        (validation.validate_nbf, validation.leeway) = (true, NOT_BEFORE_LEEWAY_SECS);
+        validation.validate_nbf = true;
+        validation.leeway = NOT_BEFORE_LEEWAY_SECS;
         // The library would apply the leeway to `exp` too, so `map_claims` checks the expiry instead.
         validation.validate_exp = false;
         for key in set.candidates(&unverified.header).await? {
@@ -136,7 +137,8 @@ fn map_claims(issuer: &Issuer, claims: &Value) -> Result<(String, Identity)> {
 
     // A group's role applies only to that group's projects and grants, so a readers' group never gives write
     // access.
-    let (mut grants, mut projects) = (Vec::new(), Vec::new());
+    let mut grants = Vec::new();
+    let mut projects = Vec::new();
     for group in &groups {
         if role_of(group) == Role::Reader {
             let namespaces = group.grants.iter().map(|grant| &grant.namespace).chain(&group.projects);

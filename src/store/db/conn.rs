@@ -66,7 +66,8 @@ pub(super) async fn run_on_postgres(
     tenant: Option<TenantId>,
 ) -> Result<Vec<Row>> {
     fn bind_array(query: Query<Postgres, PgArguments>, values: Vec<Arg>) -> Query<Postgres, PgArguments> {
-        let (mut integers, mut texts) = (Vec::new(), Vec::new());
+        let mut integers = Vec::new();
+        let mut texts = Vec::new();
         for value in values {
             match value {
                 Arg::Integer(integer) => integers.push(integer),

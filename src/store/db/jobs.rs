@@ -27,8 +27,9 @@ impl Db {
     /// Acquires or renews a job's lease, and returns whether this process holds it for at least two thirds of
     /// `term`. A stalled holder is replaced without being stopped, so a job must still be safe to run twice.
     pub async fn acquire_job_lease(&self, job: &str, term: Duration) -> Result<bool> {
-        let (JobLeases { holder, held }, asked, term) =
-            (&self.shared.jobs, Instant::now(), term.min(MAX_LEASE_TERM));
+        let JobLeases { holder, held } = &self.shared.jobs;
+        let asked = Instant::now();
+        let term = term.min(MAX_LEASE_TERM);
         if held.lock().get(job).is_some_and(|renewal| asked < *renewal) {
             return Ok(true);
         }

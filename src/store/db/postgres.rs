@@ -82,7 +82,8 @@ struct ActivePool {
 
 pub async fn connect(url: &str, limits: &Limits) -> anyhow::Result<Pools> {
     let options = super::postgres_url::options(url)?;
-    let (time_limit, recycled_at) = (limits.db_timeout(), Arc::new(Mutex::new(Instant::now())));
+    let time_limit = limits.db_timeout();
+    let recycled_at = Arc::new(Mutex::new(Instant::now()));
     let mut first = connect_once(&options).await?;
     let allowed: i32 = with_timeout(time_limit, sqlx::raw_sql(CONNECTION_LIMIT_QUERY).fetch_one(&mut first))
         .await?

@@ -28,7 +28,8 @@ static FOR_POSTGRES: LazyLock<Vec<Migration>> =
 fn migrations_in(folder: &'static Dir<'static>) -> Vec<Migration> {
     let read = |file: &'static include_dir::File<'static>| {
         let (version, description) = file.path().file_stem()?.to_str()?.split_once('_')?;
-        let (description, sql) = (description.replace('_', " ").into(), file.contents_utf8()?.into_sql_str());
+        let description = description.replace('_', " ").into();
+        let sql = file.contents_utf8()?.into_sql_str();
         Some(Migration::new(version.parse().ok()?, description, MigrationType::Simple, sql, false))
     };
     folder.files().filter_map(read).collect()
@@ -46,7 +47,8 @@ pub struct Schema {
 
 impl Schema {
     pub fn require_current(self) -> Result<Self> {
-        let (version, known) = (self.version, latest_version());
+        let version = self.version;
+        let known = latest_version();
         let advice = if version < known { "the build that it was last used with" } else { "the newer build" };
         ensure!(version == known, "the database has schema {version}, and this build {known}; use {advice}");
         Ok(self)
@@ -86,14 +88,16 @@ pub async fn require_no_migration(pools: &Pools) -> Result<()> {
 
 /// Migrates the database if needed, checks that this build can use it, and returns the site's id.
 pub async fn prepare(pools: &Pools) -> Result<String> {
-    let (mut found, known) = (inspect(pools).await?, latest_version());
+    let mut found = inspect(pools).await?;
+    let known = latest_version();
     if found.as_ref().is_none_or(|found| found.version < known) {
         tracing::info!("migrating the database to schema {known}");
         migrate(pools).await.context("migration failed, and the database is as it was")?;
         found = inspect(pools).await?;
     }
     let found = found.context("the database has no schema after migration")?;
-    require_usable(found.oldest_usable).map(|()| found.site)
+    require_usable(found.oldest_usable)?;
+    Ok(found.site)
 }
 
 async fn inspect(pools: &Pools) -> Result<Option<Schema>> {

@@ -161,7 +161,8 @@ impl Sql {
         }
         let tenant = Arg::from(tenant.map(|tenant| tenant.to_string()));
         let mut given = self.args.into_iter();
-        let (mut text, mut args) = (String::with_capacity(self.text.len() * 2), Vec::new());
+        let mut text = String::with_capacity(self.text.len() * 2);
+        let mut args = Vec::new();
         let mut rest = self.text.as_str();
         while let Some(at) = rest.find(['?', '@']) {
             text.push_str(&rest[..at]);
@@ -234,7 +235,8 @@ impl Table {
 
     /// Selects up to `limit` rows in key order, starting after the key in `after` if that is not empty.
     pub(super) fn page(&self, after: &[Value], limit: usize) -> Sql {
-        let (mut query, key) = (self.select(), self.key.join(", "));
+        let mut query = self.select();
+        let key = self.key.join(", ");
         if !after.is_empty() {
             query.text += &format!(" AND ({key}) > (?{})", ", ?".repeat(self.key.len() - 1));
             let as_arg = |value: &Value| value.as_i64().map_or_else(|| value.as_str().into(), Arg::from);

@@ -70,7 +70,9 @@ impl StoredEntry {
         let countersigner =
             countersigning_duty(entry.kind, entry.action).and_then(|duty| signers.duties.get(&duty));
         let Entry { actor, kind, action, subjects, digest } = entry;
-        let (position, kind, subjects) = (head.position + 1, kind.to_string(), subjects.join(" "));
+        let position = head.position + 1;
+        let kind = kind.to_string();
+        let subjects = subjects.join(" ");
         let hash =
             entry_hash(&head.hash, tenant, position, stamp, [&actor, &kind, action, &subjects, &digest]);
         *head = Cursor { position, hash };
@@ -133,7 +135,8 @@ pub fn commit_message(first_position: i64, last_hash: &[u8]) -> [u8; 32] {
 }
 
 fn entry_hash(previous: &[u8], tenant: TenantId, position: i64, stamp: Time, texts: [&str; 5]) -> [u8; 32] {
-    let (position, stamp) = (position.to_be_bytes(), stamp.micros().to_be_bytes());
+    let position = position.to_be_bytes();
+    let stamp = stamp.micros().to_be_bytes();
     let place: [&[u8]; 4] = [previous, tenant.0.as_bytes(), &position, &stamp];
     digest("ai-memory/journal/v1", &[&place[..], &texts.map(str::as_bytes)].concat()).into()
 }

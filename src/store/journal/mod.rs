@@ -175,7 +175,8 @@ pub async fn start_of_commit(conn: &mut Conn, position: i64) -> Result<i64> {
 /// Returns the position of the last entry before `time`, or 0. Stamps have no index but they increase, so
 /// this is a binary search. It skips stamps from a clock that ran fast.
 pub async fn last_before(conn: &mut Conn, time: Time) -> Result<i64> {
-    let (mut before, mut not_before) = (0, read_head(conn).await?.position + 1);
+    let mut before = 0;
+    let mut not_before = read_head(conn).await?.position + 1;
     while before + 1 < not_before {
         let middle = before.midpoint(not_before);
         let query = Sql::new(

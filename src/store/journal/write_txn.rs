@@ -33,7 +33,8 @@ pub async fn lock_for_replacement(db: &Db, tenant: TenantId) -> Result<Conn> {
 
 /// Changes the site's id. Processes that have the database open notice within a second.
 pub async fn set_site_id(db: &Db, id: &str) -> Result<()> {
-    db.global().await?.all(Sql::new("UPDATE site SET id = ?").bind(id)).await.map(drop)
+    db.global().await?.all(Sql::new("UPDATE site SET id = ?").bind(id)).await?;
+    Ok(())
 }
 
 /// A write transaction. It holds its tenant's lock, so nothing that it has read can change.
@@ -202,8 +203,8 @@ impl WriteTxn {
         if entries.is_empty() {
             return self.write_staged().await;
         }
-        let (place, own) =
-            ((self.tenant, self.stamp()), self.head.position + 1..=self.head.position + entries.len() as i64);
+        let place = (self.tenant, self.stamp());
+        let own = self.head.position + 1..=self.head.position + entries.len() as i64;
         let rows = entries
             .into_iter()
             .map(|entry| StoredEntry::append(entry, &mut self.head, place, signers, &own))

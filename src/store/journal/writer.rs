@@ -211,7 +211,9 @@ impl Committer {
         if committed.as_ref().is_err_and(|error| error.code == Code::Unavailable) {
             self.db.request_write_probe();
         }
-        batch.into_iter().for_each(|group| group.reply(&committed));
+        for group in batch {
+            group.reply(&committed);
+        }
     }
 }
 

@@ -91,7 +91,9 @@ pub struct Record<B> {
 
 impl<B: Body> Record<B> {
     pub fn new(txn: &mut WriteTxn, owner: &str, namespace: &str, body: B) -> Self {
-        let (id, site, now) = (uuid::Uuid::new_v4().to_string(), txn.site().to_owned(), txn.stamp());
+        let id = uuid::Uuid::new_v4().to_string();
+        let site = txn.site().to_owned();
+        let now = txn.stamp();
         Self {
             id,
             namespace: namespace.to_owned(),
@@ -106,7 +108,8 @@ impl<B: Body> Record<B> {
 
     /// Increments the record's version within the home site's `epoch`, and updates its stamp.
     pub fn advance(&mut self, txn: &mut WriteTxn, epoch: i64) {
-        (self.version, self.updated_at) = (self.version.max(epoch * VERSIONS_PER_EPOCH) + 1, txn.stamp());
+        self.version = self.version.max(epoch * VERSIONS_PER_EPOCH) + 1;
+        self.updated_at = txn.stamp();
     }
 
     /// Stages the records and their journal entries, and returns the bytes that they count against a quota.
@@ -135,12 +138,11 @@ impl<B: Body> Record<B> {
     }
 
     fn encode(&self, event: CoordinationEvent, body: String) -> Vec<Arg> {
-        let (
-            IndexedColumns { state, label, priority, parent, target, due_at },
-            Self { id, namespace, site, owner, .. },
-        ) = (self.body.indexed_columns(), self);
+        let IndexedColumns { state, label, priority, parent, target, due_at } = self.body.indexed_columns();
+        let Self { id, namespace, site, owner, .. } = self;
         // The salt prevents guessing the row's text from its digest in the journal.
-        let (sort, salt): (&str, _) = (B::KIND.into(), rand::random::<[u8; 16]>().to_vec());
+        let sort: &str = B::KIND.into();
+        let salt = rand::random::<[u8; 16]>().to_vec();
         args![
             id,
             sort,

@@ -59,11 +59,7 @@ pub struct Link {
 
 impl Link {
     /// Creates an unsigned link that is valid from `now` on.
-    pub fn new(
-        (source_id, relation, target_id): (&str, Relation, &str),
-        observed_by: &str,
-        now: Time,
-    ) -> Self {
+    pub fn new(source_id: &str, relation: Relation, target_id: &str, observed_by: &str, now: Time) -> Self {
         Self {
             source_id: source_id.to_owned(),
             target_id: target_id.to_owned(),

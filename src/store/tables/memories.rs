@@ -42,7 +42,8 @@ pub const TABLE: Table = Table {
 };
 
 pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
-    let (fields, audience) = (memory.fields(), Audience::from_memory(memory));
+    let fields = memory.fields();
+    let audience = Audience::from_memory(memory);
     Ok(args![
         &memory.id,
         &memory.revision,
@@ -210,7 +211,8 @@ impl Pager {
 /// Runs a query, and returns the last row's id and the memories that could be decoded. Corrupt rows are
 /// logged and skipped, so that one cannot break a tenant's recall.
 pub async fn load_skipping_corrupt(conn: &mut Conn, query: Sql) -> Result<(Option<String>, Vec<Memory>)> {
-    let (mut last_id, mut found) = (None, Vec::new());
+    let mut last_id = None;
+    let mut found = Vec::new();
     for row in conn.all(query).await? {
         let id: &String = last_id.insert(row.get("id")?);
         let warn = |_: &_| tracing::warn!("memory {id} cannot be read, and is passed over");

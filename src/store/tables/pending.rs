@@ -138,7 +138,8 @@ impl Pending {
     }
 
     pub fn put(&self, txn: &mut WriteTxn, actor: &str) -> Result<()> {
-        let (ApprovalState { hold, votes, .. }, request) = (&self.approval, self.request.as_ref());
+        let ApprovalState { hold, votes, .. } = &self.approval;
+        let request = self.request.as_ref();
         let named = hold.approver.named();
         let row = args![
             &self.id,

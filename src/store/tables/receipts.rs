@@ -73,13 +73,15 @@ impl Change for CompleteReceipt {
     type Outcome = ();
 
     async fn apply_all(changes: &[Self], txn: &mut WriteTxn) -> Result<Vec<Result<()>>> {
-        let (quoted, mut erased) =
-            (Vec::from_iter(changes.iter().flat_map(|it| &it.quoted)), HashSet::<String>::new());
+        let quoted = Vec::from_iter(changes.iter().flat_map(|it| &it.quoted));
+        let mut erased = HashSet::<String>::new();
         for ids in quoted.chunks(IDS_PER_QUERY) {
             let query = TOMBSTONES.select().push(" AND kind = 'memory' AND id").in_list(ids.iter().copied());
             erased.extend(txn.conn().map(query, |row| row.get::<String>("id")).await?);
         }
-        let (mut seen, mut receipts, mut quotes) = (HashSet::new(), Vec::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut receipts = Vec::new();
+        let mut quotes = Vec::new();
         for Self { receipt, quoted } in changes.iter().filter(|it| seen.insert(&it.receipt.id)) {
             quotes.extend(quoted.iter().map(|id| args![id, &receipt.id, receipt.expires_at]));
             let sealed = receipt.sealed.clone().filter(|_| !quoted.iter().any(|id| erased.contains(id)));

@@ -33,7 +33,7 @@ pub fn tombstone(id: &str, born_in: &str, stamp: Time) -> Vec<Arg> {
 
 /// Returns statements that erase the text of some of a memory's revisions. Their ids stay, and tombstones
 /// keep another site from restoring the text.
-pub fn erase_text((memory_id, born_in): (&str, &str), ids: &[String], stamp: Time) -> Vec<Sql> {
+pub fn erase_text(memory_id: &str, born_in: &str, ids: &[String], stamp: Time) -> Vec<Sql> {
     let blank = |ids: &[String]| {
         Sql::new("UPDATE revisions SET salt = NULL, body = NULL WHERE tenant_id = @tenant AND memory_id = ? AND id")
             .bind(memory_id)
@@ -148,7 +148,8 @@ pub async fn load_nodes_until(
              WHERE tenant_id = @tenant AND stamp <= ? AND memory_id",
         );
         for row in conn.all(query.bind(time).in_list(ids)).await? {
-            let (id, parents) = (row.get("id")?, parents_in(row.get("parents")?));
+            let id = row.get("id")?;
+            let parents = parents_in(row.get("parents")?);
             let outline = RevisionNode { id, parents, has_text: row.get("has_text")? };
             histories.entry(row.get("memory_id")?).or_default().push(outline);
         }

@@ -88,7 +88,8 @@ impl SignedPayload<'_> {
 
     fn matches_signed_request(&self, tenant: TenantId, proof: &Proof) -> bool {
         let (Envelope::Request(request), body) = (&proof.envelope, &self.body) else { return false };
-        let (input, content) = (&request.input, &body["content"]);
+        let input = &request.input;
+        let content = &body["content"];
         let names_it = input.get("id").is_some_and(|id| id == self.id);
         match (self.sort, request.operation.as_str()) {
             (CoordinationKind::Signal, SEND) => {

@@ -71,7 +71,8 @@ impl Traversal {
     }
 
     fn restrict(&self, query: Sql, direction: LinkDirection, from: &[String]) -> Sql {
-        let ((near, far), now) = (direction.ends(), Time::now());
+        let (near, far) = direction.ends();
+        let now = Time::now();
         let mut query = query.push(" AND ").push(near).in_list(from);
         query = match self.validity {
             Validity::Now => links::valid_now(query, now),

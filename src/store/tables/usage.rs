@@ -66,8 +66,8 @@ impl AccessBuffer {
     /// Writes a tenant's buffered accesses to the database. Those that could not be written stay in the
     /// buffer for the next flush.
     pub async fn flush(&self, tenant: TenantId, writer: &Writer, ttl: Ttl) -> Result<()> {
-        let (pending, mut outcome) =
-            (Vec::from_iter(self.0.lock().remove(&tenant).unwrap_or_default()), Ok(()));
+        let pending = Vec::from_iter(self.0.lock().remove(&tenant).unwrap_or_default());
+        let mut outcome = Ok(());
         for hits in pending.chunks(MEMORIES_PER_FLUSH) {
             if outcome.is_ok() {
                 outcome = writer

@@ -55,7 +55,9 @@ pub async fn run(flags: Hook, invocation: &Invocation<'_>) -> Result<()> {
     };
     let note = |cause: &anyhow::Error| {
         let spool = invocation.config().and_then(|config| Spool::open(&config));
-        spool.into_iter().for_each(|spool| spool.record_dropped(&format!("{cause:#}")));
+        if let Ok(spool) = spool {
+            spool.record_dropped(&format!("{cause:#}"));
+        }
     };
     let Some(event) = reading().inspect_err(note)? else { return Ok(()) };
     let mut briefing = String::new();
@@ -100,11 +102,10 @@ async fn capture_into(
     let mut background = spool::DeliveryWorker::default();
     // Fetching the briefing delivers the spooled events. Do that before spooling this event, so that a
     // session start waits for one commit fewer.
-    let briefed = match claim_briefing(spool, event)? {
-        true => fetch_briefing(spool, (event, &origin), config, &mut background)
-            .await
-            .map(|text| *briefing = text),
-        false => Ok(()),
+    let briefed = if claim_briefing(spool, event)? {
+        fetch_briefing(spool, event, &origin, config, &mut background).await.map(|text| *briefing = text)
+    } else {
+        Ok(())
     };
     if origin.project.is_none() {
         // Fetching the briefing may have just assigned the repository its project.
@@ -174,7 +175,8 @@ fn claim_briefing(spool: &Spool, event: &AgentHookEvent) -> Result<bool> {
 /// Delivers the spool, begins the session and returns its briefing, all within `capture.start_timeout_ms`.
 async fn fetch_briefing(
     spool: &Spool,
-    (event, origin): (&AgentHookEvent, &EventOrigin),
+    event: &AgentHookEvent,
+    origin: &EventOrigin,
     mut config: Config,
     background: &mut spool::DeliveryWorker,
 ) -> Result<String> {
@@ -187,10 +189,9 @@ async fn fetch_briefing(
         "agent": origin.agent, "session_id": origin.session_id,
         "compacted": event.follows_compaction(), "workstream_id": config::variable(WORKSTREAM_ID),
     });
-    request
-        .as_object_mut()
-        .into_iter()
-        .for_each(|it| it.extend(ai_memory_core::model::into_object(briefing.clone())));
+    if let Some(it) = request.as_object_mut() {
+        it.extend(ai_memory_core::model::into_object(briefing.clone()));
+    }
     let has_llm = config.has_llm();
     // Do not load a model while the agent is waiting.
     config.tier = FeatureTier::Keyword;
@@ -204,7 +205,9 @@ async fn fetch_briefing(
             Err(error) if error.code == Code::Forbidden => client.ask("briefing", briefing).await,
             answer => answer,
         };
-        client.local_app().filter(|_| has_llm).into_iter().for_each(|app| background.take_over_reviews(app));
+        if let Some(app) = client.local_app().filter(|_| has_llm) {
+            background.take_over_reviews(app);
+        }
         anyhow::Ok(answer?["text"].as_str().unwrap_or_default().to_owned())
     };
     timeout(start_timeout, fetching)

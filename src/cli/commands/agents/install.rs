@@ -62,7 +62,8 @@ pub fn executable_path() -> Result<String> {
 
 impl Install {
     fn config_entries(&self, invocation: &Invocation<'_>) -> Result<Vec<(PathBuf, SettingsEntry)>> {
-        let (agent, here) = (self.agent, std::env::current_dir()?);
+        let agent = self.agent;
+        let here = std::env::current_dir()?;
         let has_password = invocation.values("store-url").next().is_some();
         rules::require(
             !has_password,
@@ -87,7 +88,8 @@ impl Install {
             program,
             project: self.project.then(|| project::repository_of(&here).unwrap_or(&here).to_owned()),
         };
-        let (mut server, mut hooks) = (agent_settings.server_file(), agent_settings.hooks_file());
+        let mut server = agent_settings.server_file();
+        let mut hooks = agent_settings.hooks_file();
         server.take_if(|_| self.uninstall && agent_settings.is_server_used_by_another());
         // If `--config` names a file, no other file is changed.
         match self.config.as_ref().map(files::expand_home) {
@@ -115,13 +117,14 @@ impl Install {
                 entries.push((file, agent_settings.rules_hook_entry()?));
             }
         }
-        match entries.is_empty() {
-            true => Err(Error::invalid(
+        if entries.is_empty() {
+            Err(Error::invalid(
                 "agent",
                 format_args!("{agent} has no such settings; leave out --project or --no-mcp"),
             )
-            .into()),
-            false => Ok(entries),
+            .into())
+        } else {
+            Ok(entries)
         }
     }
 

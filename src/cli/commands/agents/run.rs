@@ -61,13 +61,15 @@ pub struct RunSession {
 
 impl RunSession {
     pub fn record(self, spool: &Spool, run: &str) -> Result<()> {
-        spool::append(&spool.marker_path(&["run", run])?, &[self]).map(drop)
+        spool::append(&spool.marker_path(&["run", run])?, &[self])?;
+        Ok(())
     }
 
     /// Reads and deletes the sessions recorded for a run. Returns each session once, with the most recently
     /// recorded one last.
     fn take_all(spool: &Spool, run: &str) -> Result<Vec<Self>> {
-        let (file, mut all) = (spool.marker_path(&["run", run])?, Vec::<Self>::new());
+        let file = spool.marker_path(&["run", run])?;
+        let mut all = Vec::<Self>::new();
         for mut latest in spool::read_lines::<Self>(&file)? {
             let earlier = all.extract_if(.., |it| it.origin.session_id == latest.origin.session_id).last();
             latest.origin.shared &= earlier.iter().all(|it| it.origin.shared);
@@ -104,11 +106,10 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
     let launcher = agent.launcher().ok_or_else(|| {
         Error::invalid("agent", format_args!("{agent} has no hooks; `wrap` starts any program"))
     })?;
-    let (mut command, config) = (Command::new(child::find_program(launcher.program)?), invocation.config()?);
-    let (spool, checkout) = (
-        Spool::open(&config)?,
-        Checkout::discover(&std::env::current_dir()?, &config)?.with_capture_overrides()?,
-    );
+    let mut command = Command::new(child::find_program(launcher.program)?);
+    let config = invocation.config()?;
+    let spool = Spool::open(&config)?;
+    let checkout = Checkout::discover(&std::env::current_dir()?, &config)?.with_capture_overrides()?;
     if !checkout.capture.enabled {
         return Err(Error::forbidden("capture is off here, so no workstream can be kept").into());
     }

@@ -73,7 +73,9 @@ impl DeliveryWorker {
     pub async fn run(self, mut config: Config) -> Result<()> {
         #[cfg(unix)]
         rustix::process::nice(10).ok();
-        let (spool, started, mut pause) = (Spool::open(&config)?, Instant::now(), INITIAL_DELAY);
+        let spool = Spool::open(&config)?;
+        let started = Instant::now();
+        let mut pause = INITIAL_DELAY;
         if !config.has_llm() {
             // Without an LLM, load no model: the next recall will embed the new pages.
             config.tier = FeatureTier::Keyword;
@@ -91,11 +93,9 @@ impl DeliveryWorker {
             let delivering = async |client: &Client| {
                 let delivery_lock = delivery_lock;
                 for (tenant, id) in self.review.iter().filter_map(|it| it.split_once('/')) {
-                    client
-                        .local_app()
-                        .zip(tenant.parse().ok())
-                        .into_iter()
-                        .for_each(|(app, tenant)| app.review_queue.push(TenantId(tenant), id));
+                    if let Some((app, tenant)) = client.local_app().zip(tenant.parse().ok()) {
+                        app.review_queue.push(TenantId(tenant), id);
+                    }
                 }
                 let ends = delivery::deliver(client, &spool, &delivery_lock).await?;
                 drop(delivery_lock);

@@ -55,7 +55,9 @@ pub struct ChatSummary {
 
 /// Lists the conversations in `sources`, numbered from the most recently active.
 pub async fn list_chats(sources: &Sources, config: &config::Config) -> Result<Vec<ChatSummary>> {
-    let (checkout, mut all, progress) = (current_checkout(config)?, Vec::new(), sources::progress_bar());
+    let checkout = current_checkout(config)?;
+    let mut all = Vec::new();
+    let progress = sources::progress_bar();
     let settings = project::chats_in(&checkout.cwd)?;
     sources
         .for_each_chat(&settings, async |source, chat| {
@@ -76,7 +78,9 @@ pub async fn list_chats(sources: &Sources, config: &config::Config) -> Result<Ve
         })
         .await?;
     all.sort_by_key(|it| Reverse(it.last_active));
-    all.iter_mut().zip(1..).for_each(|(it, number)| it.number = number);
+    for (it, number) in all.iter_mut().zip(1..) {
+        it.number = number;
+    }
     Ok(all)
 }
 
@@ -142,7 +146,8 @@ pub async fn run(flags: Chats, invocation: &Invocation<'_>) -> Result<()> {
 }
 
 async fn print_turns(flags: &Chats, as_json: bool) -> Result<()> {
-    let (mut output, mut before) = (BufWriter::new(std::io::stdout()), "[\n");
+    let mut output = BufWriter::new(std::io::stdout());
+    let mut before = "[\n";
     flags
         .sources
         .for_each_chat(&project::chats_in(&std::env::current_dir()?)?, async |_, chat| {

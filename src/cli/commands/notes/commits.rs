@@ -48,12 +48,14 @@ impl TermVector {
     fn from_weighted_texts(texts: &[(f64, &str)]) -> Self {
         let mut terms = BTreeMap::<String, f64>::new();
         for (weight, text) in texts {
-            content_terms(truncate_bytes(text, TEXT_BYTES))
-                .into_iter()
-                .for_each(|term| *terms.entry(term).or_default() += weight);
+            for term in content_terms(truncate_bytes(text, TEXT_BYTES)) {
+                *terms.entry(term).or_default() += weight;
+            }
         }
         let length = terms.values().map(|weight| weight * weight).sum::<f64>().sqrt();
-        terms.values_mut().for_each(|weight| *weight /= length);
+        for weight in terms.values_mut() {
+            *weight /= length;
+        }
         Self(terms)
     }
 
@@ -84,7 +86,8 @@ impl LinkCommits {
         let commit = |record: &str| {
             let [sha, author, date, subject, body, paths] =
                 Vec::from_iter(record.split('\x1f')).try_into().ok()?;
-            let (subject, paths) = (one_line(&secrets::sanitize(subject), 200), paths.trim());
+            let subject = one_line(&secrets::sanitize(subject), 200);
+            let paths = paths.trim();
             let about = json!({
                 "sha": sha, "short": sha.get(..7)?, "subject": subject, "author": author, "date": date, "method": "cosine",
                 "paths": Vec::from_iter(paths.lines().take(MAX_PATHS)), "confirmed_by": "auto", "first_linked": Time::now(),
@@ -101,12 +104,15 @@ pub async fn run(client: &Client, flags: LinkCommits, invocation: &Invocation<'_
     } else {
         flags.read_commits(&current_checkout(client.config())?)?
     };
-    let (mut linked, mut suggested, mut cleared, mut problems) = (Vec::new(), Vec::new(), 0, Vec::new());
+    let mut linked = Vec::new();
+    let mut suggested = Vec::new();
+    let mut cleared = 0;
+    let mut problems = Vec::new();
     for NoteView { id, note: Note { title, text, .. }, implementations: before, .. } in
         NoteFilter::default().fetch_notes(client, &flags.place).await?
     {
-        let (terms, mut after) =
-            (TermVector::from_weighted_texts(&[(3.0, &title), (1.0, &text.content)]), before.clone());
+        let terms = TermVector::from_weighted_texts(&[(3.0, &title), (1.0, &text.content)]);
+        let mut after = before.clone();
         cleared += after.extract_if(.., |link| flags.clear_auto && link["confirmed_by"] != "manual").count();
         for (other, commit) in
             commits.iter().filter(|(_, commit)| before.iter().all(|link| link["sha"] != commit["sha"]))

@@ -89,7 +89,8 @@ impl DigestArgs {
         let mut by_id = BTreeMap::<String, Value>::new();
         for note in self.filter.fetch_notes(client, &self.place).await?.into_iter().map(|it| it.note) {
             let Some(id) = &note.provenance.conversation_id else { continue };
-            let (source, title) = (&note.provenance.mined_from, &note.provenance.conversation);
+            let source = &note.provenance.mined_from;
+            let title = &note.provenance.conversation;
             let row = by_id
                 .entry(id.clone())
                 .or_insert(json!({ "source_id": id, "source": source, "title": title, "latest": note.date }));
@@ -133,10 +134,9 @@ impl DigestArgs {
                 format!("{} notes did not fit; --type or --since chooses fewer", digest["left_out"]),
             ),
         ];
-        warnings
-            .iter()
-            .filter(|(applies, _)| *applies)
-            .for_each(|(_, warning)| render::print_warning(warning));
+        for (_, warning) in warnings.iter().filter(|(applies, _)| *applies) {
+            render::print_warning(warning);
+        }
         if let Some(file) = self.output.as_ref().map(files::expand_home) {
             files::replace(&file, text.as_bytes(), false)
                 .with_context(|| format!("cannot write {}", file.display()))?;

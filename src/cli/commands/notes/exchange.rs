@@ -140,9 +140,10 @@ impl NoteImportArgs {
             if !taken.insert(note.key()) {
                 row["key"] = note.key_with_text().into();
             }
-            match known.contains(&note.key_with_text()) {
-                true => *upload.counts.entry("known".to_owned()).or_default() += 1,
-                false => drop(upload.add(row).await?),
+            if known.contains(&note.key_with_text()) {
+                *upload.counts.entry("known".to_owned()).or_default() += 1
+            } else {
+                drop(upload.add(row).await?)
             }
         }
         Ok(())
@@ -161,7 +162,8 @@ impl NoteImportArgs {
             "file",
             "is a bundle of another version than 1",
         )?;
-        let (project, author) = (self.place.resolve(client, !self.dry_run).await?, client.agent_id());
+        let project = self.place.resolve(client, !self.dry_run).await?;
+        let author = client.agent_id();
         let checked = |(entry, number): (Value, usize)| {
             let refusal = |why| {
                 Error::invalid(
@@ -207,14 +209,15 @@ impl NoteImportArgs {
         path: &Path,
         invocation: &Invocation<'_>,
     ) -> Result<()> {
-        let (projects, default_project) =
-            (foreign_wiki::projects_in(path)?, render::text(&upload.settings["project"]));
+        let projects = foreign_wiki::projects_in(path)?;
+        let default_project = render::text(&upload.settings["project"]);
         rules::require(
             !projects.is_empty(),
             "file",
             format_args!("{} has no Markdown files", path.display()),
         )?;
-        let (is_alone, mut names) = (projects.len() == 1, Vec::new());
+        let is_alone = projects.len() == 1;
+        let mut names = Vec::new();
         for foreign_wiki::WikiProject { folder, name, pages } in projects {
             let name = match (name, &self.place.project) {
                 (Some(name), None) => name,
@@ -222,7 +225,9 @@ impl NoteImportArgs {
                 _ => default_project.clone(),
             };
             upload.set_project(&name).await?;
-            let (mut sent, mut outcomes, mut targets) = (Vec::new(), Vec::new(), LinkTargets::default());
+            let mut sent = Vec::new();
+            let mut outcomes = Vec::new();
+            let mut targets = LinkTargets::default();
             for page in pages {
                 match foreign_wiki::read_page(&folder, &page) {
                     Ok((row, _)) if row["content"] == "" => {
@@ -239,7 +244,9 @@ impl NoteImportArgs {
             let done = Vec::from_iter(
                 sent.into_iter().zip(outcomes).filter(|(_, it)| it["error"].is_null() && !self.dry_run),
             );
-            done.iter().for_each(|((page, _), outcome)| targets.add(page, &render::text(&outcome["id"])));
+            for ((page, _), outcome) in done.iter() {
+                targets.add(page, &render::text(&outcome["id"]));
+            }
             for ((page, links), outcome) in done.iter().filter(|(_, outcome)| outcome["status"] != "known") {
                 for (relation, to) in links
                     .iter()

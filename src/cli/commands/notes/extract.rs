@@ -126,7 +126,8 @@ struct ExtractionRun<'a> {
 
 impl ExtractionRun<'_> {
     async fn extract_chat(&mut self, source: Source, chat: &Chat) -> Result<(), Error> {
-        let (id, project) = (truncate_bytes(&chat.id, 300), &self.request["project"]);
+        let id = truncate_bytes(&chat.id, 300);
+        let project = &self.request["project"];
         let name = format!("{source}:{id}");
         let known =
             self.client.ask("note_bookmarks", json!({ "project": project, "conversations": [name] })).await?;
@@ -139,10 +140,11 @@ impl ExtractionRun<'_> {
             return Ok(());
         }
         let mut request = into_object(self.request.clone());
-        let (title, is_private) =
-            (self.redactor.redact_title(&chat.title), chat.is_private || request["private"] == true);
+        let title = self.redactor.redact_title(&chat.title);
+        let is_private = chat.is_private || request["private"] == true;
         request.extend(into_object(json!({ "source": source.to_string(), "conversation_id": id, "conversation": (!title.trim().is_empty()).then_some(title), "private": is_private })));
-        let (mut turns, mut bytes) = (Vec::new(), 0);
+        let mut turns = Vec::new();
+        let mut bytes = 0;
         // Resend the last reply that was already read, since a turn such as "Do that" means nothing without
         // it.
         let from = done - usize::from(done > 0 && chat.turns[done - 1].role != USER);
@@ -179,7 +181,8 @@ impl ExtractionRun<'_> {
             .filter(|_| self.selection.r#type.is_empty())
             .map(|digest| Bookmark { turns: done, digest });
         let mut input = Value::from(request.clone());
-        (input["turns"], input["bookmark"]) = (turns.into(), json!(bookmark));
+        input["turns"] = turns.into();
+        input["bookmark"] = json!(bookmark);
         let mut answer = self.client.ask("note_extract", input).await?;
         self.report.extractor = answer["extractor"].take();
         for note in serde_json::from_value::<Vec<Value>>(answer["notes"].take())? {
@@ -241,7 +244,9 @@ async fn extract(client: &Client, how: &ExtractionArgs, selection: &SelectionArg
         redactor,
         report: Report { dry_run: selection.dry_run, ..Report::default() },
     };
-    let (progress, mut failures_in_a_row, mut is_any_wanted) = (sources::progress_bar(), 0, false);
+    let progress = sources::progress_bar();
+    let mut failures_in_a_row = 0;
+    let mut is_any_wanted = false;
     let unreadable = how
         .sources
         .for_each_chat(&settings, async |source, chat| {
@@ -327,11 +332,12 @@ pub async fn run(client: &Client, flags: Extract, invocation: &Invocation<'_>) -
 /// many ways for file system notifications to be reliable.
 pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) -> Result<()> {
     let client = Client::connect(invocation.config()?, Surface::Cli).await?;
-    let (settings, stop) =
-        (project::chats_in(&std::env::current_dir()?)?, ai_memory_server::daemon::stop_signal()?);
-    let roots = match how.sources.path.is_empty() {
-        true => None,
-        false => Some(Vec::from_iter(how.sources.path.iter().map(ai_memory_core::files::expand_home))),
+    let settings = project::chats_in(&std::env::current_dir()?)?;
+    let stop = ai_memory_server::daemon::stop_signal()?;
+    let roots = if how.sources.path.is_empty() {
+        None
+    } else {
+        Some(Vec::from_iter(how.sources.path.iter().map(ai_memory_core::files::expand_home)))
     };
     let watching = async {
         let mut seen = None;
@@ -349,10 +355,9 @@ pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) 
             if now != seen {
                 match extract(&client, &how, &SelectionArgs::default()).await {
                     Ok(report) => {
-                        report
-                            .failures
-                            .iter()
-                            .for_each(|failure| render::print_warning(&render::printable(failure)));
+                        for failure in report.failures.iter() {
+                            render::print_warning(&render::printable(failure));
+                        }
                         let shown = if invocation.wants_json() {
                             format!("{}\n", json!(report))
                         } else {

@@ -62,7 +62,8 @@ pub async fn run(client: &Client, flags: Init, invocation: &Invocation<'_>) -> R
     if flags.unschedule {
         return render::show(&json!({ "unscheduled": schedule(&root, None)? }), invocation);
     }
-    let (file, name) = (root.join(project::FILE), flags.place.resolve(client, true).await?);
+    let file = root.join(project::FILE);
+    let name = flags.place.resolve(client, true).await?;
     rules::namespace("project", &name)?;
     let before = if file.exists() { files::read_text(&file)? } else { String::new() };
     let mut settings: toml_edit::DocumentMut =

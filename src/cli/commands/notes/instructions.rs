@@ -56,8 +56,8 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
         "include_resolved",
         "agents are given only the rules that hold",
     )?;
-    let (root, mut found) =
-        (current_checkout(client.config())?.root, flags.filter.fetch_notes(client, &flags.place).await?);
+    let root = current_checkout(client.config())?.root;
+    let mut found = flags.filter.fetch_notes(client, &flags.place).await?;
     found.retain(|it| it.note.r#type.is_some());
     let superseded = found.extract_if(.., |it| !it.note.superseded_by.is_empty()).count();
     if superseded > 0 {
@@ -76,7 +76,8 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
         ));
     }
     // Put the oldest note first, so that a new note only adds lines at the end of a file.
-    let (notes, mut outputs) = (Vec::from_iter(found.into_iter().rev().map(|it| it.note)), Vec::new());
+    let notes = Vec::from_iter(found.into_iter().rev().map(|it| it.note));
+    let mut outputs = Vec::new();
     if notes.is_empty() {
         render::print_warning("this project has no notes yet; `extract` finds some in your chats");
     }
@@ -108,7 +109,8 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
             ai_memory_core::error::Error::conflict(problem)
         );
     }
-    let (mut files, mut text) = (Vec::new(), String::new());
+    let mut files = Vec::new();
+    let mut text = String::new();
     for output in outputs {
         if let Some(outcome) = output.write(flags.dry_run)? {
             let file = output.file.strip_prefix(&root).unwrap_or(&output.file);

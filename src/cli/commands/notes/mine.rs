@@ -58,7 +58,8 @@ pub struct Mine {
 
 impl Mine {
     fn sources(&self) -> Result<Sources> {
-        let (mut chosen, mut what) = (self.sources.clone(), self.what.iter().peekable());
+        let mut chosen = self.sources.clone();
+        let mut what = self.what.iter().peekable();
         let is_a_format = |word: &PathBuf| self.what.len() > 1 || !word.exists();
         let named = what
             .peek()
@@ -72,26 +73,32 @@ impl Mine {
     }
 
     fn rows(&self, source: Source, chat: &Chat, redactor: &mut Redactor) -> Vec<Value> {
-        let (title, id) = (redactor.redact_title(&chat.title), truncate_bytes(&chat.id, 300));
+        let title = redactor.redact_title(&chat.title);
+        let id = truncate_bytes(&chat.id, 300);
         let provenance = Provenance {
             mined_from: Some(source.to_string()),
             conversation_id: Some(id.into()),
             conversation: Some(title.clone()),
         };
-        let (tier, mut rows) =
-            (self.tier.iter().rfind(|it| it.parse::<ai_memory_core::model::Tier>().is_ok()), Vec::new());
+        let tier = self.tier.iter().rfind(|it| it.parse::<ai_memory_core::model::Tier>().is_ok());
+        let mut rows = Vec::new();
         // Add a hash of the conversation's id to each title, because titles repeat and some ids share a
         // prefix.
         let short_hash = &digest("ai-memory/chat/v1", &[id.as_bytes()]).to_hex()[..6];
         for (turn, number) in chat.turns.iter().zip(1..) {
-            let (text, speaker) =
-                (redactor.redact(&turn.text), turn.speaker.as_ref().map(|it| redactor.redact(it)));
+            let text = redactor.redact(&turn.text);
+            let speaker = turn.speaker.as_ref().map(|it| redactor.redact(it));
             let mut metadata = json!(provenance);
-            (metadata["family"], metadata["role"]) = (MINED_FAMILY.into(), turn.role.into());
+            metadata["family"] = MINED_FAMILY.into();
+            metadata["role"] = turn.role.into();
             let turn_address =
                 ai_memory_core::model::Turn { conversation: id.to_owned(), position: Some(number) };
-            turn_address.as_metadata().into_iter().for_each(|(key, value)| metadata[key] = value);
-            speaker.iter().for_each(|name| metadata["speaker"] = name.as_str().into());
+            for (key, value) in turn_address.as_metadata() {
+                metadata[key] = value;
+            }
+            for name in speaker.iter() {
+                metadata["speaker"] = name.as_str().into();
+            }
             let who = one_line(speaker.as_deref().unwrap_or(turn.role), 80);
             // A turn's key includes the conversation's id, since turn ids need not be unique across
             // conversations. Claude Code is the exception: its forked sessions share turns, which should be
@@ -131,14 +138,14 @@ pub fn split_into_parts(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> Result<()> {
-    let (sources, checkout) = (flags.sources()?, current_checkout(client.config())?);
-    let (settings, project) = (
-        project::chats_in(&checkout.cwd)?,
-        ProjectArg { project: flags.namespace.clone() }.resolve(client, !flags.dry_run).await?,
-    );
+    let sources = flags.sources()?;
+    let checkout = current_checkout(client.config())?;
+    let settings = project::chats_in(&checkout.cwd)?;
+    let project = ProjectArg { project: flags.namespace.clone() }.resolve(client, !flags.dry_run).await?;
     let mut redactor = Redactor::new(&settings.redact, !flags.no_redact)?;
     let mut upload = BatchUploader::new(client, json!({ "replace": "changed", "dry_run": flags.dry_run }));
-    let (progress, mut passed_over) = (sources::progress_bar(), 0);
+    let progress = sources::progress_bar();
+    let mut passed_over = 0;
     let unreadable = sources
         .for_each_chat(&settings, async |source, chat| {
             let is_an_editor = Source::EDITORS.contains(&source);

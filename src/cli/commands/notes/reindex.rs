@@ -35,7 +35,8 @@ fn normalized_words(note: &Note) -> Vec<String> {
 
 /// Returns each duplicate note, paired with the older note that is kept.
 fn find_duplicates(notes: &[NoteView]) -> Vec<(&NoteView, &NoteView)> {
-    let (mut kept, mut duplicates) = (HashMap::<_, Vec<&NoteView>>::new(), Vec::new());
+    let mut kept = HashMap::<_, Vec<&NoteView>>::new();
+    let mut duplicates = Vec::new();
     for view in notes.iter().rev().filter(|it| it.note.r#type.is_some()) {
         let alike = kept
             .entry((view.note.r#type, view.scope, view.classification, normalized_words(&view.note)))
@@ -61,8 +62,8 @@ pub async fn run(client: &Client, flags: Reindex, invocation: &Invocation<'_>) -
     )?;
     let mut report = json!({ "dry_run": flags.dry_run });
     if flags.dedup {
-        let (notes, mut archived) =
-            (NoteFilter::default().fetch_notes(client, &flags.place).await?, Vec::new());
+        let notes = NoteFilter::default().fetch_notes(client, &flags.place).await?;
+        let mut archived = Vec::new();
         for (duplicate, kept) in find_duplicates(&notes) {
             let input = json!({ "ids": [duplicate.id], "reason": format!("repeats {:.100}", kept.id) });
             if flags.dry_run || client.ask("archive", input).await?["count"] == 1 {
@@ -76,8 +77,8 @@ pub async fn run(client: &Client, flags: Reindex, invocation: &Invocation<'_>) -
     // Only a local store with an embedding model needs this step: the keyword index updates itself, and a
     // daemon embeds in the background.
     if client.local_app().is_some() && client.config().tier != ai_memory_core::config::FeatureTier::Keyword {
-        let (op, input) =
-            (ai_memory_catalog::op("reembed"), into_object(json!({ "dry_run": flags.dry_run })));
+        let op = ai_memory_catalog::op("reembed");
+        let input = into_object(json!({ "dry_run": flags.dry_run }));
         report["embedding"] = crate::commands::models::reembed(client, op, input).await?;
     } else {
         report["embedding"] = Value::from("there is nothing to do here");

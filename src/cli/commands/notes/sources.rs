@@ -58,7 +58,8 @@ impl Sources {
             "source",
             "takes one name with --path",
         )?;
-        let ((sender, mut chats), Self { source, path }) = (mpsc::channel(2), self.clone());
+        let (sender, mut chats) = mpsc::channel(2);
+        let Self { source, path } = self.clone();
         let reader = tokio::task::spawn_blocking(move || {
             let mut send =
                 |source, chat| sender.blocking_send((source, chat)).ok().context("nobody takes them");
@@ -72,7 +73,9 @@ impl Sources {
             take(source, chat).await?;
         }
         let tally = reader.await??;
-        tally.warnings.iter().for_each(|warning| render::print_warning(&render::printable(warning)));
+        for warning in tally.warnings.iter() {
+            render::print_warning(&render::printable(warning));
+        }
         if tally.unreadable > 0 {
             render::print_warning(&format!("skipped {} unreadable lines or records", tally.unreadable));
         }

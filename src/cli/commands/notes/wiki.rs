@@ -41,7 +41,8 @@ pub async fn run(
     Wiki::Sync { folder, place, git, include_private, dry_run }: Wiki,
     invocation: &Invocation<'_>,
 ) -> Result<()> {
-    let (root, config) = (files::expand_home(folder), client.config());
+    let root = files::expand_home(folder);
+    let config = client.config();
     rules::require(!root.is_file(), "DIR", format_args!("{} is a file", root.display()))?;
     let marked = WikiFolder::project_of(&root);
     if marked.is_none()
@@ -81,10 +82,9 @@ pub async fn run(
         shown["committed"] = folder.git_commit(&format!("Sync the memories of {project}"))?.into();
     }
     if !invocation.wants_json() {
-        shown
-            .as_object_mut()
-            .into_iter()
-            .for_each(|it| it.retain(|key, value| key != "problems" && *value != 0 && *value != json!([])));
+        if let Some(it) = shown.as_object_mut() {
+            it.retain(|key, value| key != "problems" && *value != 0 && *value != json!([]));
+        }
         if report.private_left_out > 0 {
             render::print_warning(
                 "others may read this folder, so private memories are left out; --include-private writes them",

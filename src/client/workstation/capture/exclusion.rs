@@ -78,16 +78,15 @@ fn is_secret_file_name(name: &str, is_a_file: bool) -> bool {
 /// Whether a path, or a folder above it, has a secret file's name or matches `exclude_paths`. As in
 /// `.gitignore`, a pattern may give a bare name or a path from the checkout's root.
 fn is_excluded_path(checkout: &Checkout, path: &Path, is_a_file: bool) -> bool {
-    let (patterns, home) = (&checkout.capture.exclude_paths, dirs::home_dir().unwrap_or_default());
+    let patterns = &checkout.capture.exclude_paths;
+    let home = dirs::home_dir().unwrap_or_default();
     let is_named = |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if is_secret_file_name(&name, is_a_file) {
             return true;
         }
-        let (relative, at_home) = (
-            checkout.relative_path(path),
-            path.strip_prefix(&home).map(|rest| format!("~/{}", rest.display())),
-        );
+        let relative = checkout.relative_path(path);
+        let at_home = path.strip_prefix(&home).map(|rest| format!("~/{}", rest.display()));
         let spellings = [
             name.into_owned(),
             format!("/{relative}"),

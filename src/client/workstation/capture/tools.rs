@@ -81,7 +81,8 @@ impl<'a> ToolCall<'a> {
             || error.is_some()
             || reports_failure(&response)
             || exit_code(event, &output).is_some_and(|code| code != 0);
-        let (name, is_a_patch) = (first_text(payload, &["tool_name"]).unwrap_or("tool"), patch.is_some());
+        let name = first_text(payload, &["tool_name"]).unwrap_or("tool");
+        let is_a_patch = patch.is_some();
         Self {
             name,
             command: command.filter(|_| !is_a_patch),
@@ -151,8 +152,10 @@ fn exit_code(event: &AgentHookEvent, output: &str) -> Option<i64> {
 /// Looks up a command's exit code at the end of Codex's transcript. Codex records the command's result there
 /// before it runs the hook.
 fn exit_code_in_rollout(event: &AgentHookEvent) -> Option<i64> {
-    let (id, path) = (first_text(&event.payload, &["tool_use_id"])?, Path::new(event.transcript()?));
-    let (mut file, mut tail) = (path.is_file().then(|| File::open(path).ok())??, Vec::new());
+    let id = first_text(&event.payload, &["tool_use_id"])?;
+    let path = Path::new(event.transcript()?);
+    let mut file = path.is_file().then(|| File::open(path).ok())??;
+    let mut tail = Vec::new();
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TRANSCRIPT_TAIL_BYTES))).ok()?;
     file.read_to_end(&mut tail).ok()?;
     let lines = tail.rsplit(|byte| *byte == b'\n').take(50).filter_map(|line| str::from_utf8(line).ok());

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{ASSISTANT, Chat, Turn, USER, first_text, items, parse_time, path_from_root};
 
 pub(super) fn parse_conversation(record: &Value) -> Option<Chat> {
-    let (mapping, id) = (record.get("mapping")?, first_text([&record["conversation_id"], &record["id"]]));
+    let mapping = record.get("mapping")?;
+    let id = first_text([&record["conversation_id"], &record["id"]]);
     let mut chat = Chat::new(&id.into(), &record["title"], &record["create_time"]);
     let Some(nodes) = mapping.as_object() else { return mapping.is_null().then_some(chat) };
     let parent_of = |id: &str| mapping[id]["parent"].as_str();

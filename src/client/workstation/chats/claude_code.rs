@@ -57,7 +57,8 @@ pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, names: &[String
             .or_default()
             .push(name);
     }
-    let (mut fork_groups, mut seen_ids) = (Vec::from_iter(fork_groups.into_values()), HashSet::new());
+    let mut fork_groups = Vec::from_iter(fork_groups.into_values());
+    let mut seen_ids = HashSet::new();
     fork_groups.sort();
     for fork_group in fork_groups {
         let read = |name| {
@@ -66,10 +67,9 @@ pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, names: &[String
         let mut chats: Vec<(&str, Chat)> =
             fork_group.into_iter().map(String::as_str).filter_map(read).collect();
         let mut copies = HashMap::<Option<String>, usize>::new();
-        chats
-            .iter()
-            .flat_map(|(_, chat)| &chat.turns)
-            .for_each(|turn| *copies.entry(turn.id.clone()).or_default() += 1);
+        for turn in chats.iter().flat_map(|(_, chat)| &chat.turns) {
+            *copies.entry(turn.id.clone()).or_default() += 1;
+        }
         // The parent is sorted first. It is the session that has no turns of its own, or whose own turns
         // start earliest.
         chats.sort_by_key(|(_, chat)| {
@@ -88,7 +88,8 @@ pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, names: &[String
 }
 
 pub(super) fn parse_session(records: impl Iterator<Item = Record>) -> Chat {
-    let (mut chat, mut lines) = (Chat::default(), SessionParser::default());
+    let mut chat = Chat::default();
+    let mut lines = SessionParser::default();
     for (number, line) in records.enumerate() {
         match line {
             Some(line) => lines.read_line(&mut chat, number, &line),
@@ -102,7 +103,9 @@ impl SessionParser {
     fn read_line(&mut self, chat: &mut Chat, number: usize, line: &Value) {
         let text = |key: &str| line[key].as_str().map(String::from);
         // The last session id in the file wins, because a fork starts with its parent's lines.
-        text("sessionId").into_iter().for_each(|id| chat.id = id);
+        if let Some(id) = text("sessionId") {
+            chat.id = id;
+        }
         chat.cwd = chat.cwd.take().or(text("cwd").map(Into::into));
         let parent = text("parentUuid").or(text("logicalParentUuid"));
         self.nodes.extend(text("uuid").map(|id| (number, id, parent)));
@@ -139,7 +142,8 @@ impl SessionParser {
     /// the user rewound to that point.
     fn rewind(&self, chat: &mut Chat, prompt: usize) {
         let (first, id, _) = &self.nodes[prompt];
-        let (mut ids, mut lines) = (HashSet::from([id]), HashSet::from([*first]));
+        let mut ids = HashSet::from([id]);
+        let mut lines = HashSet::from([*first]);
         for (number, id, parent) in &self.nodes[prompt + 1..] {
             if parent.as_ref().is_some_and(|parent| ids.contains(parent)) {
                 ids.insert(id);

@@ -86,13 +86,14 @@ impl Rollout {
             None if line.get("type").is_none() && line["id"].is_string() => (Some("session_meta"), line),
             None => (Some("response_item"), line),
         };
-        let (chat, said) =
-            (&mut self.chat, content_texts(&payload["content"], &["input_text", "output_text"]));
+        let chat = &mut self.chat;
+        let said = content_texts(&payload["content"], &["input_text", "output_text"]);
         let turn = |role| Turn::new(number, role, &Value::Null, &line["timestamp"]);
         match [kind, payload["type"].as_str(), payload["role"].as_str()].map(Option::unwrap_or_default) {
             _ if self.is_subagent => {}
             ["session_meta", ..] if chat.id.is_empty() => {
-                (chat.id, chat.cwd) = (text_of(&payload["id"]), payload["cwd"].as_str().map(Into::into));
+                chat.id = text_of(&payload["id"]);
+                chat.cwd = payload["cwd"].as_str().map(Into::into);
                 chat.started_at = parse_time(&payload["timestamp"]);
                 self.forked_from = payload["forked_from_id"].as_str().map(Into::into);
                 self.is_subagent = payload["source"].get("subagent").is_some();

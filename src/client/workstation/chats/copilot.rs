@@ -14,9 +14,10 @@ pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, names: &[String
         if tree.contains(&format!("{name}l")) {
             continue;
         }
-        let read = match has_suffix(name, ".jsonl") {
-            true => tree.open(name).map(|input| replay_log(records::lines(input))),
-            false => Ok(tree.read_record(name).map_or((Value::Null, 1), |session| (session, 0))),
+        let read = if has_suffix(name, ".jsonl") {
+            tree.open(name).map(|input| replay_log(records::lines(input)))
+        } else {
+            Ok(tree.read_record(name).map_or((Value::Null, 1), |session| (session, 0)))
         };
         let Some((session, unreadable_lines)) = reader.ok_or_warn(read) else { continue };
         let cwd = name.rsplit_once("chatSessions/").and_then(|(storage, _)| workspace_folder(tree, storage));
@@ -42,7 +43,8 @@ fn replay_log(log: impl Iterator<Item = records::Record>) -> (Value, usize) {
 
 fn apply_change(session: &mut Value, mut change: Value) -> Option<()> {
     let Some(kind @ 0..=3) = change["kind"].as_u64() else { return Some(()) };
-    let (value, path) = (change["v"].take(), Vec::from_iter(items(&change["k"]).filter(|_| kind != 0)));
+    let value = change["v"].take();
+    let path = Vec::from_iter(items(&change["k"]).filter(|_| kind != 0));
     let target = path.into_iter().try_fold(session, |within, step| match (within, step) {
         (Value::Array(items), Value::Number(index)) => {
             let index = usize::try_from(index.as_u64()?).ok()?;

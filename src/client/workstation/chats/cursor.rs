@@ -12,16 +12,16 @@ use super::{ASSISTANT, Chat, ChatReader, Turn, USER, content_texts, items, recor
 const SKIPPED_BLOCKS: [&str; 3] = ["[Thinking]", "[Tool call]", "[Tool result]"];
 
 pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, names: &[String]) -> Result<()> {
-    let (mut names, titles) = (Vec::from_iter(names), load_titles());
+    let mut names = Vec::from_iter(names);
+    let titles = load_titles();
     // When two files have the same id, only the first is used, so the JSON files are sorted before the text
     // files.
     names.sort_by_key(|name| has_suffix(name, ".txt"));
     for name in names {
-        let read = match has_suffix(name, ".txt") {
-            true => tree
-                .read_all(name)
-                .and_then(|bytes| Ok(parse_text(&ai_memory_core::files::decode_text(&bytes)?))),
-            false => tree.open(name).map(|input| parse_json_lines(records::lines(input))),
+        let read = if has_suffix(name, ".txt") {
+            tree.read_all(name).and_then(|bytes| Ok(parse_text(&ai_memory_core::files::decode_text(&bytes)?)))
+        } else {
+            tree.open(name).map(|input| parse_json_lines(records::lines(input)))
         };
         let Some(mut chat) = reader.ok_or_warn(read) else { continue };
         chat.title = titles.get(stem(name)).cloned().unwrap_or_default();
@@ -57,7 +57,8 @@ fn parse_json_lines(lines: impl Iterator<Item = records::Record>) -> Chat {
 }
 
 fn parse_text(text: &str) -> Chat {
-    let (mut messages, mut is_skipping) = (Vec::<(usize, &str, String)>::new(), false);
+    let mut messages = Vec::<(usize, &str, String)>::new();
+    let mut is_skipping = false;
     for (number, line) in text.lines().enumerate() {
         let opened =
             [USER, ASSISTANT].into_iter().find(|role| line.trim_end().strip_suffix(':') == Some(role));
@@ -70,7 +71,9 @@ fn parse_text(text: &str) -> Chat {
         }
     }
     let mut chat = Chat::default();
-    messages.into_iter().for_each(|(number, role, said)| add_message(&mut chat, number, role, vec![&said]));
+    for (number, role, said) in messages {
+        add_message(&mut chat, number, role, vec![&said]);
+    }
     chat
 }
 

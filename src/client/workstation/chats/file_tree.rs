@@ -68,7 +68,8 @@ impl FileTree {
     }
 
     fn list_zip(&mut self, file: File) -> Result<()> {
-        let (limit, mut total) = (inflated_limit(&file)?, 0_u64);
+        let limit = inflated_limit(&file)?;
+        let mut total = 0_u64;
         let mut zip = ZipArchive::new(BufReader::new(file)).context("the zip is damaged or incomplete")?;
         for index in 0..zip.len() {
             let entry = zip.by_index_raw(index).context("the zip is damaged")?;
@@ -84,7 +85,8 @@ impl FileTree {
             );
             self.entries.extend((!entry.is_dir()).then_some((name, Entry::Zipped(index))));
         }
-        (self.zip, self.inner_limit) = (Some(zip), limit);
+        self.zip = Some(zip);
+        self.inner_limit = limit;
         Ok(())
     }
 
@@ -151,9 +153,10 @@ fn decoding_reader<'a>(
     name: &str,
     inflated_limit: u64,
 ) -> Result<Box<dyn BufRead + 'a>> {
-    let bytes: Box<dyn Read> = match has_suffix(name, ".zst") {
-        true => Box::new(LimitedReader { inner: zstd::Decoder::new(bytes)?, left: inflated_limit }),
-        false => Box::new(bytes),
+    let bytes: Box<dyn Read> = if has_suffix(name, ".zst") {
+        Box::new(LimitedReader { inner: zstd::Decoder::new(bytes)?, left: inflated_limit })
+    } else {
+        Box::new(bytes)
     };
     let text =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);

@@ -51,7 +51,9 @@ impl<'a> ChatReader<'a> {
             .into_iter();
         // The folders are merged into one tree, because a fork and its parent may be in different folders.
         if let Some(mut tree) = trees.next() {
-            trees.for_each(|other| tree.merge(other));
+            for other in trees {
+                tree.merge(other);
+            }
             let names = source.files_in(&tree, true);
             self.read(source, &mut tree, &names)?;
         }
@@ -89,8 +91,10 @@ impl<'a> ChatReader<'a> {
 
     fn read_as(&mut self, named: Option<Source>, found: Option<Source>, tree: &mut FileTree) -> Result<()> {
         let source = named.or(found).context("it is no chat history or export that can be recognised")?;
-        let (names, before) = (source.files_in(tree, false), (self.seen_ids.len(), self.problems.unreadable));
-        let (outcome, is_one_file) = (self.read(source, tree, &names), tree.is_single_file);
+        let names = source.files_in(tree, false);
+        let before = (self.seen_ids.len(), self.problems.unreadable);
+        let outcome = self.read(source, tree, &names);
+        let is_one_file = tree.is_single_file;
         let is_blank =
             |name: &String| tree.read_all(name).is_ok_and(|it| [&b"[]"[..], b""].contains(&it.trim_ascii()));
         match found {
@@ -177,7 +181,8 @@ impl<'a> ChatReader<'a> {
         if let Some(first) = chat.turns.first().filter(|_| chat.id.is_empty()) {
             // Editors name their files by session id, but every export is called `chat.json`. A name that is
             // not an id therefore gets a digest of the conversation's start.
-            let (stem, began) = (file_tree::stem(name), chat.started_at.or(first.said_at));
+            let stem = file_tree::stem(name);
+            let began = chat.started_at.or(first.said_at);
             let is_an_id =
                 stem.rsplit(|c: char| !c.is_ascii_hexdigit() && c != '-').any(|run| run.len() >= 32);
             let when = began.map_or_else(|| name.to_owned(), |time| time.to_string());

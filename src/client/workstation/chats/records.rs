@@ -38,7 +38,9 @@ pub fn lines(mut input: impl BufRead) -> impl Iterator<Item = Record> {
 /// A damaged object may have swallowed the ones after it, so its bytes are scanned again for the next object
 /// that has one of `record_keys`.
 pub fn objects(mut input: impl BufRead, record_keys: &[&str]) -> impl Iterator<Item = io::Result<Record>> {
-    let (mut splitter, mut rescan, mut failures) = (Splitter::default(), io::Cursor::new(Vec::new()), 0);
+    let mut splitter = Splitter::default();
+    let mut rescan = io::Cursor::new(Vec::new());
+    let mut failures = 0;
     std::iter::from_fn(move || {
         loop {
             let is_rescan = rescan.position() < rescan.get_ref().len() as u64;

@@ -56,7 +56,8 @@ impl Redactor {
 
     /// Redacts a title without adding to `counts`, since a title repeats text that is counted elsewhere.
     pub fn redact_title(&mut self, title: &str) -> String {
-        let (counts, clean) = (self.counts.clone(), self.redact(title));
+        let counts = self.counts.clone();
+        let clean = self.redact(title);
         self.counts = counts;
         clean
     }

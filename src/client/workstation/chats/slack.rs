@@ -23,14 +23,15 @@ const MESSAGE_SUBTYPES: [&str; 4] = ["bot_message", "thread_broadcast", "me_mess
 struct Names(HashMap<String, String>);
 
 pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, lists: &[String]) -> Result<()> {
-    let (mut names, mut channels) = (Names::default(), Vec::new());
+    let mut names = Names::default();
+    let mut channels = Vec::new();
     for list in tree.names(|name| matches!(file_name(name), "users.json" | "org_users.json")) {
-        for_each_record(reader, tree, (&list, "id"), |user| {
+        for_each_record(reader, tree, &list, "id", |user| {
             names.0.extend(name_of(&user).map(|it| (text_of(&user["id"]), it.into())))
         })?;
     }
     for list in lists {
-        for_each_record(reader, tree, (list, "id"), |channel| {
+        for_each_record(reader, tree, list, "id", |channel| {
             let (id, name) = (text_of(&channel["id"]), first_text([&channel["name"], &channel["id"]]));
             let name = String::from_iter(name.unwrap_or_default().nfc());
             let folder = format!("{}{name}/", &list[..list.len() - file_name(list).len()]);
@@ -51,7 +52,7 @@ pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, lists: &[String
             .names(|it| it.strip_prefix(&folder).is_some_and(|it| it.ends_with(".json") && !it.contains('/')))
         {
             let mut without_time = 0;
-            for_each_record(reader, tree, (&day, "ts"), |message| {
+            for_each_record(reader, tree, &day, "ts", |message| {
                 let Some(turn) = names.parse_turn(&channel, &message) else { return without_time += 1 };
                 let group = first_text([&message["thread_ts"]]).unwrap_or(stem(&day));
                 if message["subtype"].as_str().is_none_or(|it| MESSAGE_SUBTYPES.contains(&it))
@@ -66,7 +67,8 @@ pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, lists: &[String
             let turns = Vec::from_iter(turns.into_values());
             let is_a_thread = group.parse::<f64>().is_ok();
             let about = if is_a_thread { &title_from_text(&turns[0].text) } else { &group };
-            let (id, title) = (format!("{channel}-{group}"), format!("#{name}: {about}"));
+            let id = format!("{channel}-{group}");
+            let title = format!("#{name}: {about}");
             reader.emit(Chat { id, title, is_private, turns, ..Chat::default() })?;
         }
     }
@@ -78,7 +80,8 @@ pub(super) fn read(reader: &mut ChatReader, tree: &mut FileTree, lists: &[String
 fn for_each_record(
     reader: &mut ChatReader,
     tree: &mut FileTree,
-    (name, key): (&str, &str),
+    name: &str,
+    key: &str,
     mut take: impl FnMut(Value),
 ) -> Result<()> {
     reader.for_each_object(tree, name, &[key], |_, record| {
@@ -95,8 +98,8 @@ fn name_of(user: &Value) -> Option<&str> {
 impl Names {
     /// Converts a message into a turn. Returns `None` if it has no valid timestamp.
     fn parse_turn(&self, channel: &str, message: &Value) -> Option<Turn> {
-        let (ts, user) =
-            (message["ts"].as_str().filter(|ts| ts.parse::<f64>().is_ok())?, text_of(&message["user"]));
+        let ts = message["ts"].as_str().filter(|ts| ts.parse::<f64>().is_ok())?;
+        let user = text_of(&message["user"]);
         let listed = self.0.get(&user).map(String::as_str).or(name_of(&message["user_profile"]));
         let of_a_bot = first_text([
             &message["username"],
@@ -122,7 +125,8 @@ impl Names {
         static MARKUP: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"<([@#!]?)([^<>|\s]+)(?:\|([^<>]*))?>").expect("it is valid"));
         let rewrite = |found: &Captures| {
-            let (target, label) = (&found[2], found.get(3).map(|it| it.as_str()).filter(|it| !it.is_empty()));
+            let target = &found[2];
+            let label = found.get(3).map(|it| it.as_str()).filter(|it| !it.is_empty());
             // A file's URL may have a Slack token in its query string, which is then dropped.
             let address =
                 target.split_once('?').filter(|(_, query)| query.contains("xox")).map_or(target, |it| it.0);

@@ -29,7 +29,8 @@ pub fn find_folder(path: &Path) -> Option<PathBuf> {
 /// type's folder.
 pub fn read_note(root: &Path, path: &str, default_author: &str) -> Option<Result<(Note, Value)>> {
     let mut parts = path.rsplit('/');
-    let (name, r#type) = (parts.next()?, NoteType::from_folder(parts.next()?)?);
+    let name = parts.next()?;
+    let r#type = NoteType::from_folder(parts.next()?)?;
     let author = parts.next().unwrap_or(default_author);
     Some(
         super::read(&root.join(path))
@@ -136,7 +137,8 @@ pub fn parse_bundle_entry(entry: Value, default_author: &str) -> Result<Note> {
 /// Builds an ai-memory-cli bundle from pairs of memory id and note. Notes without a type are left out.
 pub fn to_bundle(notes: impl Iterator<Item = (String, Note)>) -> Value {
     let entry = |(id, note): (String, Note)| {
-        let (date, source) = (note.day(), note.provenance.mined_from.unwrap_or_default());
+        let date = note.day();
+        let source = note.provenance.mined_from.unwrap_or_default();
         let is_known = SOURCES.iter().any(|known| known.to_string() == source);
         Some(BundleEntry {
             r#type: note.r#type?,

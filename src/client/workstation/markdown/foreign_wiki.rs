@@ -25,7 +25,8 @@ pub fn projects_in(root: &Path) -> Result<Vec<WikiProject>> {
         let parts = Vec::from_iter(path.split('/'));
         let mut ids = parts.iter().enumerate().take(3).filter(|(_, part)| part.parse::<uuid::Uuid>().is_ok());
         let depth = ids.next_back().map_or(0, |(place, _)| place + 1);
-        let (page, name) = (parts[depth..].join("/"), parts[parts.len() - 1]);
+        let page = parts[depth..].join("/");
+        let name = parts[parts.len() - 1];
         let is_a_log = parts.len() == depth + 1 && (name == "log.md" || name.starts_with("log-2"));
         // akitaonrails/ai-memory generates these files, so they are skipped in its wikis. In any other
         // folder, files with these names are the user's notes.

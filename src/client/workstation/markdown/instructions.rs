@@ -59,7 +59,8 @@ impl RulesFile {
             Some(bytes) => files::replace(&self.file, bytes, false),
             None => std::fs::remove_file(&self.file),
         };
-        written.with_context(|| format!("cannot write {}", self.file.display())).map(|()| Some(outcome))
+        written.with_context(|| format!("cannot write {}", self.file.display()))?;
+        Ok(Some(outcome))
     }
 }
 
@@ -126,7 +127,8 @@ pub fn agents_md(file: PathBuf, notes: &[Note]) -> Result<RulesFile> {
 /// Replaces the section between the markers, or appends it if there are none. Returns `None` if the markers
 /// are unpaired, repeated or reversed.
 fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
-    let (mut markers, mut at) = (Vec::new(), if old.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
+    let mut markers = Vec::new();
+    let mut at = if old.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let text = &old[at..];
     for line in text.split_inclusive(|byte| *byte == b'\n') {
         markers.extend(

@@ -11,8 +11,10 @@ const DEFAULTED_FIELDS: [&str; 4] = ["scope", "memory_kind", "created_at", "sour
 /// Returns `old`, updated wherever it differs in meaning from `rendered`. Comments, key order, quoting and
 /// line endings are preserved.
 pub fn apply(old: &str, rendered: &str, path: &str) -> Result<String> {
-    let (before, after) = (Document::parse(old)?, Document::parse(rendered)?);
-    let ((old_keys, _), (new_keys, new_body)) = (document::split(old)?, document::split(rendered)?);
+    let before = Document::parse(old)?;
+    let after = Document::parse(rendered)?;
+    let (old_keys, _) = document::split(old)?;
+    let (new_keys, new_body) = document::split(rendered)?;
     let is_the_same = |key: &str| match key {
         "links" if before.links != after.links => false,
         "links" if !before.links.is_empty() => true,
@@ -38,7 +40,8 @@ pub fn apply(old: &str, rendered: &str, path: &str) -> Result<String> {
 
     let plain = old.replace("\r\n", "\n");
     let (yaml, old_body) = split_raw(&plain);
-    let (mut text, mut written) = ("---\n".to_owned(), Object::new());
+    let mut text = "---\n".to_owned();
+    let mut written = Object::new();
     for (key, lines) in yaml_entries(yaml) {
         match key.filter(|key| changed.contains(&key)) {
             None => text += &lines,
@@ -108,9 +111,11 @@ fn yaml_entries(yaml: &str) -> Vec<(Option<String>, String)> {
 /// Restyles a changed YAML entry to match the old one. It keeps the old comments and indentation, and the
 /// original lines of unchanged list items.
 fn preserve_style(old: &str, new: String) -> String {
-    let (mut old_lines, mut new_lines) = (old.split_inclusive('\n'), new.split_inclusive('\n'));
+    let mut old_lines = old.split_inclusive('\n');
+    let mut new_lines = new.split_inclusive('\n');
     let (Some(old_head), Some(new_head)) = (old_lines.next(), new_lines.next()) else { return new };
-    let (old_lines, new_lines) = (Vec::from_iter(old_lines), Vec::from_iter(new_lines));
+    let old_lines = Vec::from_iter(old_lines);
+    let new_lines = Vec::from_iter(new_lines);
     let is_an_item = |line: &&str| line.trim_start().starts_with("- ");
     let indent =
         old_lines.iter().copied().find(is_an_item).and_then(|line| line.split_once('-')).map(|it| it.0);

@@ -107,7 +107,8 @@ fn remove_server(parent: &CstObject, keys: &[&str]) -> bool {
 
 pub fn with_hooks(
     text: &str,
-    (is_bare, version): (bool, Option<u8>),
+    is_bare: bool,
+    version: Option<u8>,
     entries: &[(&str, Value)],
     purpose: HookPurpose,
 ) -> Result<String> {
@@ -166,6 +167,8 @@ fn replace_hook(list: &CstArray, mut wanted: Option<&Value>, purpose: HookPurpos
             _ => ours.into_iter().for_each(CstNode::remove),
         }
     }
-    wanted.into_iter().for_each(|wanted| drop(list.append(to_cst(wanted))));
+    if let Some(wanted) = wanted {
+        list.append(to_cst(wanted));
+    }
     was_there
 }

@@ -70,7 +70,7 @@ impl SettingsEntry {
             Self::Server(keys, entry) => json::with_server(text, keys, install.then_some(entry)),
             Self::TomlServer(entry) => toml::with_server(text, install.then_some(entry)),
             Self::Hooks { is_bare, version, entries, purpose } => {
-                json::with_hooks(text, (*is_bare, *version), if install { entries } else { &[] }, *purpose)
+                json::with_hooks(text, *is_bare, *version, if install { entries } else { &[] }, *purpose)
             }
             Self::TomlHooks(entries) => toml::with_hooks(text, if install { entries } else { &[] }),
             Self::WholeFile(ours) if install => Ok(ours.clone()),
@@ -114,7 +114,8 @@ pub fn plan(settings: &[(PathBuf, SettingsEntry)], install: bool) -> Result<Vec<
                 ai_memory_core::error::Error::invalid("config", format_args!("{}: {why:#}", left_alone()))
             })
         };
-        let (mut after, has_bom) = (edited(install)?, bytes.starts_with(BOM.as_bytes()));
+        let mut after = edited(install)?;
+        let has_bom = bytes.starts_with(BOM.as_bytes());
         let needs_backup = install && !before.is_empty() && !before.contains(OWNERSHIP_MARKER);
         let bare: String = after.split_whitespace().collect();
         if after != before && ["", "{}", r#"{"version":1}"#].contains(&bare.as_str()) {
@@ -137,14 +138,15 @@ impl FileEdit {
         let writing = || {
             let is_backed_up =
                 backs_up && self.needs_backup && files::create_private(&backup, &fs::read(&self.file)?)?;
-            match self.after.is_empty() {
+            if !self.after.is_empty() {
+                self.replace(&self.after)?
+            } else if self.file.is_symlink() {
                 // A symbolic link means that the user keeps their settings elsewhere, so the file is emptied
                 // and the link is not removed.
-                true if self.file.is_symlink() => {
-                    self.replace(if self.before.trim_start().starts_with('{') { "{}\n" } else { "" })?
-                }
-                true => fs::remove_file(&self.file)?,
-                false => self.replace(&self.after)?,
+
+                self.replace(if self.before.trim_start().starts_with('{') { "{}\n" } else { "" })?
+            } else {
+                fs::remove_file(&self.file)?
             }
             anyhow::Ok(is_backed_up.then(|| backup.clone()))
         };

@@ -18,10 +18,12 @@ fn edit_toml(text: &str, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> R
     let before = document.to_string();
     edit(&mut document)?;
     let after = document.to_string();
-    Ok(match after == before {
-        true => text.to_owned(),
-        false if text.contains("\r\n") => after.replace('\n', "\r\n"),
-        false => after,
+    Ok(if after == before {
+        text.to_owned()
+    } else if text.contains("\r\n") {
+        after.replace('\n', "\r\n")
+    } else {
+        after
     })
 }
 
@@ -67,11 +69,9 @@ pub fn with_server(text: &str, entry: Option<&Value>) -> Result<String> {
         if !servers.get(NAME).is_some_and(Item::is_table_like) {
             servers.insert(NAME, Table::new().into());
         }
-        servers
-            .get_mut(NAME)
-            .and_then(Item::as_table_like_mut)
-            .into_iter()
-            .for_each(|own| fill_table(own, entry));
+        if let Some(own) = servers.get_mut(NAME).and_then(Item::as_table_like_mut) {
+            fill_table(own, entry);
+        }
         Ok(())
     })
 }
@@ -101,7 +101,9 @@ pub fn with_hooks(text: &str, entries: &[Value]) -> Result<String> {
                 fill_table(&mut new, entry);
                 hooks.push(new);
             }
-            hooks.iter_mut().filter(|hook| is_for(hook, entry)).for_each(|hook| fill_table(hook, entry));
+            for hook in hooks.iter_mut().filter(|hook| is_for(hook, entry)) {
+                fill_table(hook, entry);
+            }
         }
         Ok(())
     })

@@ -71,7 +71,8 @@ fn merge(own: &Object, other: &Object) -> Result<Object> {
     // The earliest final state wins. So a record that a lost site had finished keeps that outcome, even if
     // the site that took it over finished it differently.
     merge_by_rank(own, other, |row| {
-        let (is_final, version) = (FINAL_STATES.contains(&text_in(row, "state")), number_in(row, "version"));
+        let is_final = FINAL_STATES.contains(&text_in(row, "state"));
+        let version = number_in(row, "version");
         (is_final, version.map(|version| if is_final { -version } else { version }))
     })
 }

@@ -29,7 +29,8 @@ pub(super) const fn identity_kind(
     columns: &'static [Column],
     merge: fn(&Object, &Object) -> Result<Object>,
 ) -> Kind {
-    let (table, write) = (&audited_table.table, WriteStrategy::Audited(audited_table, |_| REPLICATE));
+    let table = &audited_table.table;
+    let write = WriteStrategy::Audited(audited_table, |_| REPLICATE);
     Kind { name, table, columns, placement_rule: PlacementRule::Identity, merge, validator: None, write }
 }
 
@@ -108,9 +109,12 @@ pub static LINEAGE: Kind = Kind {
         "lineage",
         &lineage::AUDITED,
         &[AGENT_ID, Count, Text(check_enum::<Step>), Bytes(32), Bytes(64), Stamp],
-        |own, other| match own["stamp"] == other["stamp"] {
-            true => merge_by_column(own, other, &[], &[]),
-            false => merge_by_rank(own, other, |row| Reverse(number_in(row, "stamp"))),
+        |own, other| {
+            if own["stamp"] == other["stamp"] {
+                merge_by_column(own, other, &[], &[])
+            } else {
+                merge_by_rank(own, other, |row| Reverse(number_in(row, "stamp")))
+            }
         },
     )
 };
@@ -118,7 +122,8 @@ pub static LINEAGE: Kind = Kind {
 /// Checks that a lineage record continues its chain. If it replaces a different local record, the records
 /// after that one are removed.
 async fn validate_lineage_record(txn: &mut WriteTxn, row: &Object) -> Result<()> {
-    let (principal, position) = (text_in(row, "principal"), number_in(row, "position").unwrap_or_default());
+    let principal = text_in(row, "principal");
+    let position = number_in(row, "position").unwrap_or_default();
     let records = lineage::records(txn.conn(), principal).await?;
     let earlier = usize::try_from(position - 1).ok().and_then(|length| records.split_at_checked(length));
     let (earlier, replaced) =

@@ -43,7 +43,9 @@ pub static TOMBSTONE: Kind = Kind {
     validator: None,
     write: WriteStrategy::Custom(|commit, actor, mut rows| {
         commit.record(Entry::new(actor, RecordKind::Memory, tables::DELETE, subjects(&rows).collect()));
-        rows.iter_mut().for_each(|row| row.insert(0, RecordKind::Memory.to_string().into()));
+        for row in rows.iter_mut() {
+            row.insert(0, RecordKind::Memory.to_string().into());
+        }
         commit.stage(revisions::TOMBSTONES.upsert(rows));
     }),
 };

@@ -51,9 +51,10 @@ pub fn authenticated_routes() -> Router {
 fn asset(path: &str, headers: &HeaderMap) -> ApiResult<Response> {
     let asset = console::asset(path).ok_or_else(|| Error::not_found("this file of the console"))?;
     let about = [(header::CONTENT_TYPE, asset.media_type), (header::ETAG, &asset.etag)];
-    Ok(match headers.get(header::IF_NONE_MATCH).is_some_and(|tag| *tag == *asset.etag) {
-        true => (StatusCode::NOT_MODIFIED, SECURITY_HEADERS, about).into_response(),
-        false => (SECURITY_HEADERS, about, asset.bytes).into_response(),
+    Ok(if headers.get(header::IF_NONE_MATCH).is_some_and(|tag| *tag == *asset.etag) {
+        (StatusCode::NOT_MODIFIED, SECURITY_HEADERS, about).into_response()
+    } else {
+        (SECURITY_HEADERS, about, asset.bytes).into_response()
     })
 }
 

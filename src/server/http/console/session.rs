@@ -92,7 +92,8 @@ impl Sessions {
     }
 
     fn read_sign_in(&self, request: &Parts) -> Option<ConsoleSession> {
-        let (token, name) = (credentials::header(request, TOKEN_HEADER)?.into_owned(), self.cookie_name());
+        let token = credentials::header(request, TOKEN_HEADER)?.into_owned();
+        let name = self.cookie_name();
         let lines = request.headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok());
         let mut pairs = lines.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
         pairs

@@ -92,7 +92,8 @@ impl Verifier {
         let agent_id = &self.caller.principal;
         let signature = keys::signature_from_field(claim.signature_field, claim.signature)
             .inspect_err(|_| AttestationOutcome::Invalid.count())?;
-        let (now, limit) = (self.caller.asked_at(), self.max_skew_secs);
+        let now = self.caller.asked_at();
+        let limit = self.max_skew_secs;
         rules::require(
             now.seconds_since(claim.signed_at.instant).abs() <= limit.into(),
             claim.time_field,
@@ -204,7 +205,8 @@ impl SpentSignatures {
     /// any.
     pub fn spend(&mut self, txn: &mut WriteTxn, proof: &Proof, memory: Option<(&str, &str)>, stamp: Time) {
         AttestationOutcome::Verified.count();
-        let (fingerprint, (memory_id, born_in)) = (fingerprint(proof), memory.unzip());
+        let fingerprint = fingerprint(proof);
+        let (memory_id, born_in) = memory.unzip();
         txn.record(Entry::new(&proof.agent_id, RecordKind::Signature, "spend", vec![fingerprint.clone()]));
         self.rows.push(args![&fingerprint, memory_id, born_in, stamp]);
         self.spent.insert(fingerprint, memory_id.map(Into::into));
@@ -222,7 +224,8 @@ impl CommitHook for Proof {
     }
 
     fn apply<'a>(&'a self, txn: &'a mut WriteTxn) -> BoxFuture<'a, Result<()>> {
-        let (mut signatures, stamp) = (SpentSignatures::default(), txn.stamp());
+        let mut signatures = SpentSignatures::default();
+        let stamp = txn.stamp();
         signatures.spend(txn, self, None, stamp);
         signatures.stage(txn);
         Box::pin(async { Ok(()) })

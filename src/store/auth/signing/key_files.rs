@@ -92,7 +92,8 @@ impl KeyFiles {
         private: Option<&SigningKey>,
         replace: bool,
     ) -> Result<bool> {
-        let (public_path, private_path) = (self.path(id, "pub")?, self.path(id, "priv")?);
+        let public_path = self.path(id, "pub")?;
+        let private_path = self.path(id, "priv")?;
         let write = || -> std::io::Result<bool> {
             if replace && private_path.exists() {
                 fs::remove_file(&private_path)?;
@@ -135,7 +136,8 @@ impl KeyFiles {
 
     /// The ids that have a public key, sorted.
     pub fn ids(&self) -> Result<Vec<String>> {
-        let (mut ids, mut folders) = (Vec::new(), vec![(self.folder.clone(), String::new())]);
+        let mut ids = Vec::new();
+        let mut folders = vec![(self.folder.clone(), String::new())];
         while let Some((folder, prefix)) = folders.pop().filter(|_| self.folder.exists()) {
             for entry in fs::read_dir(folder)? {
                 let entry = entry?;

@@ -73,7 +73,8 @@ impl Keyring {
             "pubkey",
             format_args!("an agent may have {MAX_LIVE_KEYS} keys; revoke one"),
         )?;
-        let (principal, bound_at) = (self.principal.clone(), txn.stamp());
+        let principal = self.principal.clone();
+        let bound_at = txn.stamp();
         let bound = BoundKey { principal, id: key_id(&key), key, bound_at, revoked_at: None };
         bound.put(txn, actor, "bind_key");
         self.keys.push(bound);

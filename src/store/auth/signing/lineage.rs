@@ -79,12 +79,14 @@ impl Lineage {
         };
         let head = next_head(self.head, *step, key);
         if signer.verify_strict(head.as_bytes(), signature).is_err() {
-            let (position, id) = (self.length + 1, super::keys::key_id(&signer));
+            let position = self.length + 1;
+            let id = super::keys::key_id(&signer);
             return Err(super::attestation::failed(format!(
                 "record {position} of the lineage must be signed by the key {id}; if that is lost, use the recovery key"
             )));
         }
-        (self.length, self.head) = (self.length + 1, head);
+        self.length += 1;
+        self.head = head;
         *(if *step == Step::RecoveryKey { &mut self.recovery } else { &mut self.current }) = Some(*key);
         Ok(())
     }
