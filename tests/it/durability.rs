@@ -168,10 +168,7 @@ fn the_journal_is_a_signed_chain_with_no_content(site: Site) {
 fn a_write_that_the_database_rejects_leaves_nothing_and_spares_its_batch(site: Site) {
     let daemon = site.serve_unsigned();
     // The row in `memories` is written first, so there is something to roll back.
-    site.sql(match site.is_postgres() {
-        true => "ALTER TABLE revisions ADD CHECK (body NOT LIKE '%poison%')",
-        false => "CREATE TRIGGER t BEFORE INSERT ON revisions WHEN NEW.body LIKE '%poison%' BEGIN SELECT RAISE(ABORT, 'no'); END",
-    });
+    site.sql(if site.is_postgres() { "ALTER TABLE revisions ADD CHECK (body NOT LIKE '%poison%')" } else { "CREATE TRIGGER t BEFORE INSERT ON revisions WHEN NEW.body LIKE '%poison%' BEGIN SELECT RAISE(ABORT, 'no'); END" });
     thread::scope(|scope| {
         for client in 0..8 {
             let (api, content) = (daemon.clone(), if client % 4 == 0 { "poison" } else { "fine" });

@@ -24,9 +24,10 @@ fn prepared(site: Site) -> Site {
 
 fn a_store_opens_whole(site: Site) {
     let site = prepared(site);
-    match site.is_postgres() {
-        true => drop(run_sql(&site.store_url(), include_str!("../fixtures/schema-11.sql")).unwrap()),
-        false => drop(site.write("data/ai-memory/memory.db", include_bytes!("../fixtures/schema-11.db"))),
+    if site.is_postgres() {
+        drop(run_sql(&site.store_url(), include_str!("../fixtures/schema-11.sql")).unwrap())
+    } else {
+        drop(site.write("data/ai-memory/memory.db", include_bytes!("../fixtures/schema-11.db")))
     }
     assert_has_the_second_tenant(&site);
     assert_is_the_fixture(&site);

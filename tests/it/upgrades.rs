@@ -235,9 +235,10 @@ fn assert_is_the_fixture(site: &Site) {
 
 fn a_store_of_schema_5_opens_whole(site: Site) {
     let site = site.set("AUDIT_TRUSTED_KEYS", "6nkMbgQgPKNejPBEdok_e9DHx0tcuuPu_M2drBk-Ew8");
-    match site.is_postgres() {
-        true => drop(run_sql(&site.store_url(), include_str!("../fixtures/schema-5.sql")).unwrap()),
-        false => drop(site.write("data/ai-memory/memory.db", include_bytes!("../fixtures/schema-5.db"))),
+    if site.is_postgres() {
+        drop(run_sql(&site.store_url(), include_str!("../fixtures/schema-5.sql")).unwrap())
+    } else {
+        drop(site.write("data/ai-memory/memory.db", include_bytes!("../fixtures/schema-5.db")))
     }
     assert_eq!(site.json(&["quota-status", "--tenant", "acme"])["tenant"]["max_links_per_day"], 50);
     let keys = site.json(&["keys", "list", "--tenant", "acme"])["keys"].take();

@@ -7,9 +7,10 @@ use super::{Site, Tenant, sorted, text};
 
 /// From the schema, so that a table which export, erasure or a backup has not heard of fails a test.
 pub fn tenant_tables(site: &Site) -> Vec<String> {
-    site.sql(match site.is_postgres() {
-        true => "SELECT table_name::text FROM information_schema.columns WHERE column_name = 'tenant_id' ORDER BY 1",
-        false => "SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%tenant_id%' ORDER BY 1",
+    site.sql(if site.is_postgres() {
+        "SELECT table_name::text FROM information_schema.columns WHERE column_name = 'tenant_id' ORDER BY 1"
+    } else {
+        "SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%tenant_id%' ORDER BY 1"
     })
 }
 
@@ -70,16 +71,13 @@ pub fn fill(site: &Site, tenant: &Tenant, word: &str) {
 /// Every row of every tenant, and the site's id, in words that are the same on both databases.
 pub fn dump(site: &Site) -> Vec<String> {
     let rows_of = |table: String| {
-        let cells = site.sql(&match site.is_postgres() {
-            true => format!(
-                "SELECT CASE data_type WHEN 'bytea' THEN 'upper(encode(' || column_name || ', ''hex''))' \
-                 ELSE column_name || '::text' END FROM information_schema.columns WHERE table_name = '{table}' ORDER BY column_name"
-            ),
-            false => format!(
-                "SELECT CASE type WHEN 'BLOB' THEN 'nullif(hex(' || name || '), '''')' ELSE name END \
-                 FROM pragma_table_info('{table}') ORDER BY name"
-            ),
-        });
+        let cells = site.sql(&if site.is_postgres() { format!(
+            "SELECT CASE data_type WHEN 'bytea' THEN 'upper(encode(' || column_name || ', ''hex''))' \
+             ELSE column_name || '::text' END FROM information_schema.columns WHERE table_name = '{table}' ORDER BY column_name"
+        ) } else { format!(
+            "SELECT CASE type WHEN 'BLOB' THEN 'nullif(hex(' || name || '), '''')' ELSE name END \
+             FROM pragma_table_info('{table}') ORDER BY name"
+        ) });
         let cells: String = cells.iter().map(|cell| format!(" || '|' || coalesce({cell}, 'NULL')")).collect();
         sorted(site.sql(&format!("SELECT '{table}'{cells} FROM {table}")))
     };
