@@ -7,7 +7,7 @@ use ai_memory_agents::sessions::{
 };
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{MINED_FAMILY, Memory, Provenance, RECORD_FAMILY_PREFIX, Time, rules};
-use ai_memory_engine::app::{Method, NoInput, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, NoInput, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::memories;
@@ -19,17 +19,22 @@ use utoipa::ToSchema;
 const MAX_READ: usize = 1000;
 const MAX_TURNS: usize = 1000;
 
+pub const PROJECT_ACTIVITY: OpId<NoInput, ProjectActivityResponse> = OpId::new("project_activity");
+pub const CONVERSATION_LIST: OpId<ProjectRef, ConversationListResponse> = OpId::new("conversation_list");
+pub const CONVERSATION_GET: OpId<With<ProjectRef, ConversationGetRequest>, ConversationGetResponse> =
+    OpId::new("conversation_get");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "project_activity",
+            PROJECT_ACTIVITY,
             Access::Read,
             "List the projects with sessions, handoffs, proposals or chats",
             projects,
         )
         .route(Method::Get, "/sessions/projects"),
         with_project_options(Op::new(
-            "conversation_list",
+            CONVERSATION_LIST,
             Access::Read,
             "List the conversations that were mined or extracted",
             list,
@@ -37,7 +42,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Get, "/conversations")
         .example(json!({ "project": EXAMPLE_PROJECT })),
         with_project_options(Op::new(
-            "conversation_get",
+            CONVERSATION_GET,
             Access::Read,
             "Read the mined turns of a conversation, in order",
             get,
@@ -58,7 +63,7 @@ struct ProjectActivity {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ProjectActivityResponse {
+pub struct ProjectActivityResponse {
     /// The last changed first.
     projects: Vec<ProjectActivity>,
 }
@@ -103,7 +108,7 @@ struct Conversation {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ConversationListResponse {
+pub struct ConversationListResponse {
     /// Newest first.
     conversations: Vec<Conversation>,
 }
@@ -170,7 +175,7 @@ async fn list(ctx: RequestContext, project_ref: ProjectRef) -> Result<Conversati
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ConversationGetRequest {
+pub struct ConversationGetRequest {
     conversation_id: String,
 }
 
@@ -183,7 +188,7 @@ struct MinedTurn {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ConversationGetResponse {
+pub struct ConversationGetResponse {
     /// The first 1000. A long turn comes in parts.
     turns: Vec<MinedTurn>,
 }

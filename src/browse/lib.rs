@@ -70,7 +70,7 @@ impl MemoryCard {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NamespaceFilter {
+pub struct NamespaceFilter {
     /// Only this namespace and those below it.
     namespace: Option<String>,
 }

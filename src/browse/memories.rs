@@ -4,7 +4,7 @@
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Kind, MemoryView, Tier, Time, rules, truncate_with_ellipsis};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::lookup::MemoryIdParams;
 use ai_memory_engine::recall::hits::{LoadedHit, round_score};
 use ai_memory_engine::recall::query_hooks::HookQuery;
@@ -20,30 +20,23 @@ use crate::{EXCERPT_BYTES, MemoryCard, NamespaceFilter, list_newest};
 
 const MAX_HITS: usize = 50;
 
+pub const BROWSE: OpId<With<NamespaceFilter, BrowseRequest>, BrowseResponse> = OpId::new("browse");
+pub const INSPECT: OpId<MemoryIdParams, InspectResponse> = OpId::new("inspect");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(
-            "browse",
-            Access::Read,
-            "List the last changed memories, or rank them as recall would",
-            browse,
-        )
-        .excluding(&[("query", &["cursor"])])
-        .route(Method::Get, "/browse")
-        .example(json!({ "query": "pric", "namespace": "shop" })),
-        Op::new(
-            "inspect",
-            Access::Read,
-            "Read a live or archived memory, with what you may do to it",
-            inspect,
-        )
-        .route(Method::Get, "/browse/{id}")
-        .example(json!({ "id": EXAMPLE_ID })),
+        Op::new(BROWSE, Access::Read, "List the last changed memories, or rank them as recall would", browse)
+            .excluding(&[("query", &["cursor"])])
+            .route(Method::Get, "/browse")
+            .example(json!({ "query": "pric", "namespace": "shop" })),
+        Op::new(INSPECT, Access::Read, "Read a live or archived memory, with what you may do to it", inspect)
+            .route(Method::Get, "/browse/{id}")
+            .example(json!({ "id": EXAMPLE_ID })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct BrowseRequest {
+pub struct BrowseRequest {
     /// A question or some words. The last may be unfinished, unless a space follows it.
     query: Option<String>,
     kind: Option<Kind>,
@@ -76,7 +69,7 @@ struct BrowsedMemory {
 }
 
 #[derive(Serialize, ToSchema)]
-struct BrowseResponse {
+pub struct BrowseResponse {
     memories: Vec<BrowsedMemory>,
     next_cursor: Option<String>,
     /// Null without a query.
@@ -172,7 +165,7 @@ async fn rank(
 }
 
 #[derive(Serialize, ToSchema)]
-struct InspectResponse {
+pub struct InspectResponse {
     card: MemoryCard,
     memory: MemoryView,
 }

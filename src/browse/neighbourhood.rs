@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::links::{self, Link};
@@ -21,10 +21,13 @@ const MAX_DEPTH: usize = 3;
 const LINKS_PER_NODE: usize = 4;
 const RECENT_LINKS: usize = 3000;
 
+pub const NEIGHBOURHOOD: OpId<With<NamespaceFilter, NeighbourhoodRequest>, NeighbourhoodResponse> =
+    OpId::new("neighbourhood");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "neighbourhood",
+            NEIGHBOURHOOD,
             Access::Read,
             "List the links around a memory, or the newest, with their ends",
             neighbourhood,
@@ -35,7 +38,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NeighbourhoodRequest {
+pub struct NeighbourhoodRequest {
     /// The memory in the middle. With it, `namespace` is not heeded.
     id: Option<String>,
     /// How many links away from it, in either direction: 1 by default, and at most 3.
@@ -45,7 +48,7 @@ struct NeighbourhoodRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct NeighbourhoodResponse {
+pub struct NeighbourhoodResponse {
     memories: Vec<MemoryCard>,
     /// Those that hold now.
     links: Vec<Link>,

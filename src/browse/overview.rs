@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::quotas::start_of_today;
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::{Row, Sql};
@@ -17,10 +17,12 @@ use crate::NamespaceFilter;
 const MAX_DAYS: u32 = 366;
 const MAX_NAMES: usize = 200;
 
+pub const OVERVIEW: OpId<With<NamespaceFilter, Span>, Overview> = OpId::new("overview");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "overview",
+            OVERVIEW,
             Access::Read,
             "Count what you can see, by namespace, author, agent and day",
             overview,
@@ -29,10 +31,10 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct Span {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct Span {
     /// The length of the timeline: 30 by default, and at most 366.
-    days: Option<u32>,
+    pub days: Option<u32>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -50,7 +52,7 @@ struct Day {
 
 /// Each list of shares has the 200 largest, and counts live memories.
 #[derive(Serialize, ToSchema)]
-struct Overview {
+pub struct Overview {
     live: i64,
     archived: i64,
     tiers: Vec<Share>,

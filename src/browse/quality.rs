@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Audience, MINED_FAMILY, Memory, Relation, Scope, Time, truncate_bytes};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_knowledge::curator::similarity::{self, TextSketch, hash_of};
 use ai_memory_knowledge::is_plain_note;
 use ai_memory_search::content_terms;
@@ -33,15 +33,17 @@ const MIN_TERMS: usize = 3;
 const MAX_TERMS_FOR_HEDGE_CHECK: usize = 12;
 const STALE_DAYS: u32 = 90;
 
+pub const QUALITY: OpId<With<NamespaceFilter, QualityRequest>, QualityResponse> = OpId::new("quality");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("quality", Access::Read, "Find duplicate, contradicting, vague and stale memories", quality)
+        Op::new(QUALITY, Access::Read, "Find duplicate, contradicting, vague and stale memories", quality)
             .route(Method::Get, "/quality"),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct QualityRequest {
+pub struct QualityRequest {
     /// The `next_cursor` of an answer, to check the 2,000 memories that changed before its own.
     cursor: Option<String>,
 }
@@ -56,7 +58,7 @@ struct QualityFinding {
 
 /// Each list has at most 50.
 #[derive(Default, Serialize, ToSchema)]
-struct QualityResponse {
+pub struct QualityResponse {
     /// How many of the last changed memories were read for duplicates, disagreement and vagueness.
     checked: usize,
     next_cursor: Option<String>,

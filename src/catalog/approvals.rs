@@ -7,32 +7,31 @@ use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Object, Remember};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, Reply, RequestContext, With};
 use ai_memory_engine::governance::pending::{EXAMPLE_ID, PendingId};
 use ai_memory_engine::governance::vote::{self, Vote, VoteOutcome};
-use ai_memory_engine::governance::{hooks, is_held};
+use ai_memory_engine::governance::{Held, hooks};
 use ai_memory_store::auth::{Access, Approval};
 use ai_memory_store::tables::pending::{self, Pending, PendingStatus};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
+
+pub const PENDING_APPROVE: OpId<VerdictInput, Decided> = OpId::new("pending_approve");
+pub const PENDING_REJECT: OpId<VerdictInput, Decided> = OpId::new("pending_reject");
+pub const APPROVAL_DECIDE: OpId<With<VerdictInput, DecisionInput>, Decided> = OpId::new("approval_decide");
 
 pub fn ops() -> Vec<Op> {
     let verdict = |op: Op| op.verdict().at_home(home_subject);
     vec![
+        verdict(Op::new(PENDING_APPROVE, Access::Write, "Approve a held request, which then runs", approve))
+            .route(Method::Post, "/pending/{id}/approve")
+            .or_status(202)
+            .tool(Family::Governance)
+            .command("pending approve", &["id"])
+            .example(json!({ "id": EXAMPLE_ID })),
         verdict(Op::new(
-            "pending_approve",
-            Access::Write,
-            "Approve a held request, which then runs",
-            approve,
-        ))
-        .route(Method::Post, "/pending/{id}/approve")
-        .or_status(202, |answer| answer["status"] == "pending")
-        .tool(Family::Governance)
-        .command("pending approve", &["id"])
-        .example(json!({ "id": EXAMPLE_ID })),
-        verdict(Op::new(
-            "pending_reject",
+            PENDING_REJECT,
             Access::Write,
             "Reject a held request, or withdraw your own",
             reject,
@@ -42,7 +41,7 @@ pub fn ops() -> Vec<Op> {
         .command("pending reject", &["id"])
         .prints("rejected {id}")
         .example(json!({ "id": EXAMPLE_ID })),
-        verdict(Op::new("approval_decide", Access::Write, "Approve or reject a held request", decide))
+        verdict(Op::new(APPROVAL_DECIDE, Access::Write, "Approve or reject a held request", decide))
             .route(Method::Post, "/approvals/{id}")
             .example(json!({ "id": EXAMPLE_ID, "decision": "approve" })),
     ]
@@ -53,7 +52,7 @@ fn home_subject(input: &Object) -> Option<String> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RememberInput {
+pub struct RememberInput {
     #[serde(default)]
     remember: Remember,
 }
@@ -63,45 +62,45 @@ string_enum! {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct DecisionInput {
+pub struct DecisionInput {
     decision: ApprovalDecision,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Decided {
-    id: String,
-    status: PendingStatus,
-    approved: bool,
-    rejected: bool,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Decided {
+    pub id: String,
+    pub status: PendingStatus,
+    pub approved: bool,
+    pub rejected: bool,
     /// Whether the request has been carried out.
-    executed: bool,
-    decided_by: Option<String>,
-    memory_id: Option<String>,
-    remember: Remember,
-    votes: usize,
-    quorum: usize,
+    pub executed: bool,
+    pub decided_by: Option<String>,
+    pub memory_id: Option<String>,
+    pub remember: Remember,
+    pub votes: usize,
+    pub quorum: usize,
     /// Why it could no longer be done.
     #[serde(skip_serializing_if = "Option::is_none")]
-    failure: Option<String>,
+    pub failure: Option<String>,
     /// If another policy or hook holds it too, the request that waits now.
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_pending_id: Option<String>,
+    pub next_pending_id: Option<String>,
 }
 
 type VerdictInput = With<PendingId, RememberInput>;
 
-async fn approve(ctx: RequestContext, verdict: VerdictInput) -> Result<Decided> {
+async fn approve(ctx: RequestContext, verdict: VerdictInput) -> Result<Reply<Decided>> {
     decide(ctx, With(verdict, DecisionInput { decision: ApprovalDecision::Approve })).await
 }
 
-async fn reject(ctx: RequestContext, verdict: VerdictInput) -> Result<Decided> {
+async fn reject(ctx: RequestContext, verdict: VerdictInput) -> Result<Reply<Decided>> {
     decide(ctx, With(verdict, DecisionInput { decision: ApprovalDecision::Deny })).await
 }
 
 async fn decide(
     ctx: RequestContext,
     With(verdict, DecisionInput { decision }): With<VerdictInput, DecisionInput>,
-) -> Result<Decided> {
+) -> Result<Reply<Decided>> {
     let With(PendingId { id }, RememberInput { remember }) = verdict;
     let RequestContext { app, caller, .. } = &ctx;
     let vote = Vote { id, voter: caller.clone(), approves: decision == ApprovalDecision::Approve, remember };
@@ -123,30 +122,31 @@ async fn decide(
         }
     };
     hooks::run_post_hooks(app, caller, HookEvent::PostGovernanceDecision, || describe(&pending)).await;
-    let answer = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
+    let reply = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
+    // An operation on several rows holds each by itself, and lists those in `pending`.
+    let held_again = reply
+        .and_then(|reply| reply.held.clone().or_else(|| Held::deserialize(&reply.body["pending"][0]).ok()));
     let Pending { id, status, approval, .. } = pending;
-    Ok(Decided {
+    let decided = Decided {
         id,
         status,
         approved: outcome.is_some(),
         rejected: status == PendingStatus::Rejected,
-        executed: answer.is_some_and(|answer| !is_held(answer)),
-        next_pending_id: answer
-            .and_then(|answer| [answer, &answer["pending"][0]].into_iter().find(|it| is_held(it)))
-            .and_then(|held| held["pending_id"].as_str())
-            .map(Into::into),
+        executed: reply.is_some_and(|reply| reply.held.is_none()),
+        next_pending_id: held_again.map(|held| held.pending_id),
         failure: outcome.and_then(Result::err).map(|refusal| refusal.message),
         decided_by: approval.decided_by,
         memory_id: approval.hold.memory_id,
         remember,
         votes: approval.votes.len(),
         quorum: approval.hold.approver.quorum(),
-    })
+    };
+    Ok(Reply::with_other_status_if(status == PendingStatus::Pending, decided))
 }
 
 /// Runs an approved request. An inner error is a refusal, which has closed the request as failed. After an
 /// outer error, the request stays open and can be approved again.
-async fn replay_or_close(ctx: &RequestContext, vote: &Vote, pending: Pending) -> Result<Result<Value>> {
+async fn replay_or_close(ctx: &RequestContext, vote: &Vote, pending: Pending) -> Result<Result<Reply>> {
     match replay(ctx, vote, pending).await {
         Err(error) if error.is_server_error() || error.code == Code::QuotaExceeded => Err(error),
         // If a concurrent approval has already closed the request, this commit is refused too.
@@ -160,8 +160,8 @@ async fn replay(
     ctx: &RequestContext,
     vote: &Vote,
     Pending { approval, request, requested_at, .. }: Pending,
-) -> Result<Value> {
-    let op = crate::ops().iter().find(|op| op.name == approval.operation && op.is_holdable);
+) -> Result<Reply> {
+    let op = crate::op_named(&approval.operation).filter(|op| op.is_holdable);
     let (op, request) = op.zip(request).ok_or_else(|| Error::conflict("this site cannot run the request"))?;
     let mut requester =
         request.delegation.resume(&ctx.app.config, &ctx.app.authenticator, ctx.caller.tenant).await?;

@@ -3,19 +3,22 @@
 use ai_memory_core::config::{FeatureTier, Profile};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::Family;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::embedding::{ModelStatus, Readiness};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use crate::tools::{ALWAYS_LISTED, ToolDefinition, all_tools, listed_tools};
+use crate::tools::{ToolDefinition, all_tools, listed_tools};
+
+pub const CAPABILITIES: OpId<With<CapabilitiesInput, ProfileInput>, Capabilities> = OpId::new("capabilities");
+pub const TOOLS_LIST: OpId<ProfileInput, ToolList> = OpId::new("tools_list");
 
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "capabilities",
+            CAPABILITIES,
             Access::Read,
             "Say what this server can do, and describe the tools that are not listed",
             capabilities,
@@ -24,13 +27,13 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Get, "/capabilities")
         .tool(Family::Meta)
         .command("capabilities", &[]),
-        Op::new("tools_list", Access::Read, "List the MCP tools of a profile", tools_list)
+        Op::new(TOOLS_LIST, Access::Read, "List the MCP tools of a profile", tools_list)
             .route(Method::Get, "/tools/list"),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProfileInput {
+pub struct ProfileInput {
     /// Answer for this profile instead of the server's.
     profile: Option<String>,
 }
@@ -43,7 +46,7 @@ impl ProfileInput {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct CapabilitiesInput {
+pub struct CapabilitiesInput {
     /// Describe only this family.
     family: Option<Family>,
     /// With `family`, give each tool's arguments too.
@@ -53,13 +56,13 @@ struct CapabilitiesInput {
 
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
-enum Capabilities {
+pub enum Capabilities {
     Overview(Box<Overview>),
     OneFamily(FamilyTools),
 }
 
 #[derive(Serialize, ToSchema)]
-struct Overview {
+pub struct Overview {
     schema_version: &'static str,
     version: &'static str,
     summary: String,
@@ -117,7 +120,7 @@ struct FamilyStatus {
 }
 
 #[derive(Serialize, ToSchema)]
-struct FamilyTools {
+pub struct FamilyTools {
     family: Family,
     loaded_under_active_profile: bool,
     tools: Vec<NameOrDefinition>,
@@ -197,14 +200,14 @@ fn overview(ctx: &RequestContext, profile: &Profile, readiness: Readiness) -> Ov
         models,
         tools: all_tools().map(status).collect(),
         families: Families {
-            always_on: vec![crate::op(ALWAYS_LISTED).tool_name()],
+            always_on: vec![crate::op(CAPABILITIES).tool_name()],
             families: Family::VARIANTS.iter().map(family_status).collect(),
         },
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct ToolList {
+pub struct ToolList {
     tools: Vec<ToolDefinition>,
 }
 

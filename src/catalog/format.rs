@@ -2,6 +2,8 @@
 
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::Op;
+use ai_memory_engine::ops::recall::RECALL;
+use ai_memory_engine::ops::search::SEARCH;
 use serde_json::Value;
 
 /// The input field that selects the response format. The surface reads it, and the operation does not.
@@ -44,7 +46,7 @@ impl Format {
         };
         // Search results are meant to be read, so they include the content. Lists are for navigation, and
         // leave it out.
-        let has_content = matches!(op.name, "recall" | "search");
+        let has_content = op.is(RECALL) || op.is(SEARCH);
         let columns =
             Vec::from_iter(columns.split('|').chain(PROVENANCE).chain(has_content.then_some("content")));
         let mut summary: Vec<String> = SUMMARY

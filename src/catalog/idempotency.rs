@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Object, TenantId, Time, digest, rules};
-use ai_memory_engine::app::{Op, RequestContext};
+use ai_memory_engine::app::{Op, Reply, RequestContext};
 use ai_memory_store::auth::capability::CAPABILITY;
 use ai_memory_store::auth::secret_box::SecretBox;
 use ai_memory_store::auth::signing::envelope::ATTESTATION;
@@ -21,8 +21,6 @@ use serde_json::Value;
 use tracing::Instrument;
 
 pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
-/// The field that marks a response as replayed. The surface removes it before sending the response.
-pub const REPLAYED: &str = "idempotent_replayed";
 pub const MAX_KEY_BYTES: usize = 255;
 const RECEIPT_TTL_SECS: i64 = 24 * 3600;
 /// How long the first attempt has to store its response before it counts as interrupted. It is slightly
@@ -42,7 +40,7 @@ struct Attempt {
 
 /// Runs the operation, unless an earlier request with this key has done so. In that case it returns the
 /// earlier response.
-pub async fn run_once(ctx: &RequestContext, op: &Op, key: &str, input: Object) -> Result<Value> {
+pub async fn run_once(ctx: &RequestContext, op: &Op, key: &str, input: Object) -> Result<Reply> {
     let attempt = Arc::new(Attempt::new(ctx, op, key, &input)?);
     if let Some(answer) = attempt.earlier_response(ctx).await? {
         return Ok(answer);
@@ -56,7 +54,7 @@ pub async fn run_once(ctx: &RequestContext, op: &Op, key: &str, input: Object) -
     {
         return Ok(answer);
     }
-    attempt.save_response(ctx, &outcome).await?;
+    attempt.save_response(ctx, op, &outcome).await?;
     outcome
 }
 
@@ -88,7 +86,7 @@ impl Attempt {
 
     /// Returns the stored response of another attempt with this key, or `None` if there was no other attempt.
     /// Waits briefly for one that is still running.
-    async fn earlier_response(&self, ctx: &RequestContext) -> Result<Option<Value>> {
+    async fn earlier_response(&self, ctx: &RequestContext) -> Result<Option<Reply>> {
         for _ in 0..MAX_POLLS {
             let found = Receipt::find(&mut ctx.read().await?, &self.receipt.id).await?;
             let Some(first) = found.filter(|found| found.attempt != self.receipt.attempt) else {
@@ -101,9 +99,8 @@ impl Attempt {
                     "was used for another request; send a new one",
                 ));
             }
-            if let Some(mut answer) = first.sealed.and_then(|sealed| self.locker.open::<Object>(sealed)) {
-                answer.insert(REPLAYED.to_owned(), true.into());
-                return Ok(Some(answer.into()));
+            if let Some(answer) = first.sealed.and_then(|sealed| self.locker.open::<Object>(sealed)) {
+                return Ok(Some(Reply { is_replayed: true, ..Reply::from_json(answer.into()) }));
             }
             if first.answer_by == FINISHED {
                 let gone =
@@ -120,14 +117,14 @@ impl Attempt {
         Err(in_progress())
     }
 
-    async fn save_response(&self, ctx: &RequestContext, outcome: &Result<Value>) -> Result<()> {
+    async fn save_response(&self, ctx: &RequestContext, op: &Op, outcome: &Result<Reply>) -> Result<()> {
         let mut quoted = BTreeSet::new();
         let sealed = match outcome {
             // A response with a newly issued API key is never stored, not even encrypted.
-            Ok(answer) if answer["key"].is_string() => None,
-            Ok(answer) => {
-                collect_quoted_ids(answer, &mut quoted);
-                Some(self.locker.seal(answer)?)
+            Ok(_) if op.issues_a_secret => None,
+            Ok(reply) => {
+                collect_quoted_ids(&reply.body, &mut quoted);
+                Some(self.locker.seal(&reply.to_json())?)
             }
             Err(_) if self.has_written(ctx).await? => None,
             Err(_) => return Ok(()),

@@ -4,7 +4,7 @@
 //! [`validate_and_route`], [`run_idempotently`], [`run_and_await_quorum`], [`run_or_hold_for_approval`] and
 //! [`prepare_and_call_handler`].
 
-mod approvals;
+pub mod approvals;
 mod capabilities;
 mod checks;
 mod format;
@@ -22,7 +22,7 @@ use ai_memory_agents::pages::{consolidation, feedback, improvement, lint, ops, p
 use ai_memory_agents::{coordination, notes, sessions};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, apply_defaults, rules};
-use ai_memory_engine::app::{App, Op, RequestContext, take_signed};
+use ai_memory_engine::app::{App, Op, OpId, Reply, RequestContext, take_signed};
 use ai_memory_engine::governance;
 use ai_memory_engine::ops::{
     archive, bulk, conflicts, delete, duplicates, families, gc, history, links, list, make_lasting, promote,
@@ -36,8 +36,10 @@ use ai_memory_store::journal::{Entry, RecordKind};
 use ai_memory_store::tables::pending::SentInput;
 use serde_json::Value;
 
+pub use approvals::PENDING_APPROVE;
+pub use capabilities::CAPABILITIES;
 pub use format::{FORMAT, Format, table};
-pub use idempotency::{IDEMPOTENCY_KEY, REPLAYED};
+pub use idempotency::IDEMPOTENCY_KEY;
 pub use instrumentation::count_request;
 pub use openapi::openapi;
 pub use sites::run_forwarded;
@@ -166,14 +168,18 @@ pub fn ops() -> &'static [Op] {
     &OPS
 }
 
-/// Returns the operation with this name. Panics if there is none, so the name must not come from a request.
-pub fn op(name: &str) -> &'static Op {
-    ops().iter().find(|op| op.name == name).unwrap_or_else(|| panic!("the catalog has no `{name}`"))
+pub fn op<I, O>(id: OpId<I, O>) -> &'static Op {
+    op_named(id.name).expect("every OpId is in the catalog")
+}
+
+/// Finds an operation whose name was stored or sent, as in a held or a forwarded request.
+pub fn op_named(name: &str) -> Option<&'static Op> {
+    ops().iter().find(|op| op.name == name)
 }
 
 /// Runs an operation for a caller, and records a tracing span and metrics for it. This is the entry point for
 /// every surface.
-pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, input: Object) -> Result<Value> {
+pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, input: Object) -> Result<Reply> {
     instrumentation::with_telemetry(
         op,
         caller.surface,
@@ -185,7 +191,7 @@ pub async fn dispatch(app: &Arc<App>, caller: Caller, op: &Op, input: Object) ->
 
 /// Checks the caller's access and the input, and selects the tenant. Then forwards the request to its home
 /// site, or runs it here.
-async fn validate_and_route(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Value> {
+async fn validate_and_route(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Reply> {
     caller.require(op.access)?;
     let caller = sites::wait_for_catch_up(app, caller, op).await?;
     // Leave bulk rows out of the NUL check. They are checked one by one later, so that one bad row does not
@@ -211,7 +217,7 @@ async fn validate_and_route(app: &Arc<App>, caller: Caller, op: &Op, mut input: 
 
 /// Applies any capability token, and runs the operation at this site. A write with an idempotency key runs at
 /// most once.
-async fn run_idempotently(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Value> {
+async fn run_idempotently(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Reply> {
     let caller = apply_capability_token(app, caller, op, input.remove(CAPABILITY)).await?;
     let ctx = RequestContext::new(app, caller);
     match ctx.caller.idempotency_key.as_deref().filter(|_| op.writes()) {
@@ -221,18 +227,21 @@ async fn run_idempotently(app: &Arc<App>, caller: Caller, op: &Op, mut input: Ob
 }
 
 /// Runs the operation, then waits until enough sites have stored its writes.
-async fn run_and_await_quorum(ctx: &RequestContext, op: &Op, input: Object) -> Result<Value> {
-    let answer = run_or_hold_for_approval(ctx, op, input.into()).await?;
-    sites::with_quorum_outcome(answer, ctx.replicate().await)
+async fn run_and_await_quorum(ctx: &RequestContext, op: &Op, input: Object) -> Result<Reply> {
+    let mut reply = run_or_hold_for_approval(ctx, op, input.into()).await?;
+    if let Some(outcome) = ctx.replicate().await {
+        reply.add_quorum_outcome(outcome);
+    }
+    Ok(reply)
 }
 
 /// Runs the operation. If that fails because it needs approval, stores the request as pending instead.
-async fn run_or_hold_for_approval(ctx: &RequestContext, op: &Op, sent: SentInput) -> Result<Value> {
+async fn run_or_hold_for_approval(ctx: &RequestContext, op: &Op, sent: SentInput) -> Result<Reply> {
     let kept = op.is_holdable.then(|| sent.clone());
     match (prepare_and_call_handler(ctx, op, sent).await, kept) {
-        (Err(error), Some(sent)) => Ok(serde_json::to_value(
-            Box::pin(governance::hold_for_approval(ctx, op.name, sent, error)).await?,
-        )?),
+        (Err(error), Some(sent)) => {
+            Reply::held(Box::pin(governance::hold_for_approval(ctx, op.name, sent, error)).await?)
+        }
         (outcome, _) => outcome,
     }
 }
@@ -243,10 +252,11 @@ async fn prepare_and_call_handler(
     parent_ctx: &RequestContext,
     op: &Op,
     SentInput { mut input, defaults }: SentInput,
-) -> Result<Value> {
+) -> Result<Reply> {
     // Use a forked context, so that the signature stays unspent if the request is held for approval.
     let app = &parent_ctx.app;
     let mut ctx = parent_ctx.fork(parent_ctx.caller.clone(), take_signed(&mut input)?);
+    ctx.operation = op.name;
     if op.authoring.is_none()
         && let Some(signed) = ctx.signed.take()
     {

@@ -90,12 +90,23 @@ fn streaming_paths() -> impl Iterator<Item = (String, Value)> {
     let events = json!({ "text/event-stream": { "schema": { "type": "string", "description": "Each `data` is an Event." } } });
     let export = json!({ "application/json": { "schema": { "type": "object", "description": "An export document." } } });
     let streams = [
-        ("event_stream", "/events", events::OPERATION, "Follow events as they happen", events.clone()),
-        ("approval_stream", "/approvals/stream", events::OPERATION, "Follow the events of approvals", events),
-        ("export", "/export", export::OPERATION, "Export everything as one document", export),
+        (
+            "event_stream",
+            "/events",
+            crate::op(events::EVENTS),
+            "Follow events as they happen",
+            events.clone(),
+        ),
+        (
+            "approval_stream",
+            "/approvals/stream",
+            crate::op(events::EVENTS),
+            "Follow the events of approvals",
+            events,
+        ),
+        ("export", "/export", crate::op(export::EXPORT_PAGE), "Export everything as one document", export),
     ];
-    streams.into_iter().map(|(id, path, paged, summary, content)| {
-        let op = crate::op(paged);
+    streams.into_iter().map(|(id, path, op, summary, content)| {
         let mut stream = operation(id, op, &op.routes[0], &Value::Null);
         stream["summary"] = summary.into();
         stream["x-tool"] = Value::Null;
@@ -134,7 +145,7 @@ fn operation(id: &str, op: &Op, route: &Route, output: &Value) -> Value {
     if !op.ignored.is_empty() {
         operation["x-ignored-fields"] = op.ignored.into();
     }
-    if let Some((status, _)) = op.other_status {
+    if let Some(status) = op.other_status {
         operation["responses"][status.to_string()] = operation["responses"][op.status.to_string()].clone();
     }
     match op.access {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ai_memory_agents::coordination;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, TenantId, rules};
-use ai_memory_engine::app::{App, Op};
-use ai_memory_federation::mesh::{ForwardedRequest, QuorumOutcome};
+use ai_memory_engine::app::{App, Op, Reply};
+use ai_memory_federation::mesh::ForwardedRequest;
 use ai_memory_store::auth::{Access, Caller, ForwardedCaller};
 use ai_memory_store::tables::homes;
 use serde_json::Value;
@@ -25,7 +25,7 @@ pub async fn wait_for_catch_up(app: &App, caller: Caller, op: &Op) -> Result<Cal
 
 /// Forwards the request if another site is the home site of its subject, and returns that site's response.
 /// Returns `None` if the request should run here.
-pub async fn forward_to_home(app: &App, caller: &Caller, op: &Op, input: &Object) -> Result<Option<Value>> {
+pub async fn forward_to_home(app: &App, caller: &Caller, op: &Op, input: &Object) -> Result<Option<Reply>> {
     let Some(subject_of) = op.home else { return Ok(None) };
     // Expand short ids in a copy, since the input must be forwarded exactly as it was signed.
     let mut with_whole_ids = input.clone();
@@ -44,32 +44,18 @@ pub async fn forward_to_home(app: &App, caller: &Caller, op: &Op, input: &Object
     let caller_there = ForwardedCaller::from_caller(named.as_ref().unwrap_or(caller));
     let request =
         ForwardedRequest { operation: op.name.to_owned(), input: input.clone(), caller: caller_there };
-    app.mesh.forward(caller.tenant, &home, request).await.map(Some)
+    Ok(Some(Reply::from_json(app.mesh.forward(caller.tenant, &home, request).await?)))
 }
 
 /// Runs a request that a peer has forwarded. The request is never forwarded again.
 pub async fn run_forwarded(app: &Arc<App>, tenant: TenantId, request: ForwardedRequest) -> Result<Value> {
     let ForwardedRequest { operation, input, caller: vouched } = request;
-    let op = crate::ops().iter().find(|op| op.name == operation && op.home.is_some());
+    let op = crate::op_named(&operation).filter(|op| op.home.is_some());
     let op = op.ok_or_else(|| Error::forbidden("a peer cannot forward this operation"))?;
     rules::no_nul(&input)?;
     app.mesh.wait_until_caught_up().await?;
     let authorized = app.authorize(vouched.identity(tenant)?, vouched.surface, Some(&vouched.agent)).await?;
     let caller = vouched.complete(authorized);
     caller.require(op.access)?;
-    crate::run_idempotently(app, caller, op, input).await
-}
-
-/// Adds the outcome of the quorum to an operation's response.
-pub fn with_quorum_outcome(mut answer: Value, quorum: Option<QuorumOutcome>) -> Result<Value> {
-    match (answer.as_object_mut(), quorum) {
-        (Some(members), Some(QuorumOutcome::Met { acks })) => {
-            drop(members.insert("quorum_acks".to_owned(), acks.into()))
-        }
-        (Some(members), Some(QuorumOutcome::Missed(missed))) => {
-            members.extend(serde_json::from_value::<Object>(serde_json::to_value(missed)?)?);
-        }
-        _ => {}
-    }
-    Ok(answer)
+    Ok(crate::run_idempotently(app, caller, op, input).await?.to_json())
 }

@@ -9,8 +9,6 @@ use utoipa::ToSchema;
 
 use crate::{FORMAT, Format};
 
-/// The tool that every profile lists, since it tells a client which other tools exist.
-pub(crate) const ALWAYS_LISTED: &str = "capabilities";
 /// A profile with more tools than this omits the descriptions of arguments, since the tool list costs tokens
 /// in every prompt. The fields in `UNDESCRIBED_FIELDS` are never described in a list.
 const MAX_TOOLS_WITH_DESCRIPTIONS: usize = 40;
@@ -98,5 +96,5 @@ pub fn tool(name: &str) -> Option<&'static Op> {
 pub fn listed_tools(profile: &Profile) -> impl Iterator<Item = &'static Op> {
     let is_listed =
         |op: &Op| op.family.into_iter().chain(op.second_family).any(|family| profile.lists(family));
-    all_tools().filter(move |op| op.name == ALWAYS_LISTED || is_listed(op))
+    all_tools().filter(move |op| op.is(crate::CAPABILITIES) || is_listed(op))
 }

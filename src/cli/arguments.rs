@@ -4,11 +4,24 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
+use ai_memory_admin::accounts::tenant_data::TENANT_EXPORT;
+use ai_memory_admin::audit::forensic::EXPORT_FORENSIC_BUNDLE;
+use ai_memory_admin::status::doctor::DOCTOR;
+use ai_memory_agents::notes::selection::NOTE_SEARCH_MEMORIES;
+use ai_memory_agents::pages::ops::WRITE_PAGE;
 use ai_memory_catalog::FORMAT;
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
 use ai_memory_core::model::{Object, json_size, rules};
 use ai_memory_engine::app::Op;
+use ai_memory_engine::ops::delete::FORGET;
+use ai_memory_engine::ops::list::LIST;
+use ai_memory_engine::ops::recall::RECALL;
+use ai_memory_engine::ops::search::SEARCH;
+use ai_memory_engine::ops::store::STORE;
+use ai_memory_knowledge::attachments::offload::DEREF;
+use ai_memory_knowledge::derive::personas::PERSONA;
+use ai_memory_knowledge::graph::resolve::RESOLVE;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -39,21 +52,18 @@ fn flag_fields(op: &Op) -> impl Iterator<Item = (&str, &Value)> {
 
 /// Builds the clap command for an operation from its input schema.
 pub fn build_command(name: &'static str, op: &'static Op) -> Command {
-    let switch = |name: &'static str, help: &'static str| {
-        Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)
-    };
     let format = Arg::new(FORMAT).long(FORMAT).help("How to print the rows").value_parser([
         "human",
         "json",
         "toon",
         "toon_compact",
     ]);
-    let alias_note = match op.cli.words {
-        "recall" | "search" | "list" => {
-            "With --type, --author, --all-authors, --include-resolved or --history, this is `notes list`."
-        }
-        "resolve" => "With one argument, this is `notes resolve`.",
-        _ => "",
+    let alias_note = if op.is(RECALL) || op.is(SEARCH) || op.is(LIST) {
+        "With --type, --author, --all-authors, --include-resolved or --history, this is `notes list`."
+    } else if op.is(RESOLVE) {
+        "With one argument, this is `notes resolve`."
+    } else {
+        ""
     };
     Command::new(name)
         .about(op.summary)
@@ -61,33 +71,35 @@ pub fn build_command(name: &'static str, op: &'static Op) -> Command {
         .args(op.writes().then(|| switch(SIGN, "Sign the request with the agent's key")))
         .args(op.table.map(|_| format))
         .after_help(alias_note)
-        .args(match op.name {
-            "store" => vec![
-                Arg::new(POSITIONAL_TEXT)
-                    .value_name("TEXT")
-                    .num_args(1..)
-                    .conflicts_with("content")
-                    .help("The same as --content"),
-            ],
-            "forget" => vec![switch(CONFIRM_GLOBAL, "Forget in every namespace").conflicts_with("namespace")],
-            "note_search_memories" => vec![switch(HISTORY, "With each one's revisions")],
-            "persona" => vec![switch(REGENERATE, "Have the LLM write it anew")],
-            "tenant_export" | "export_forensic_bundle" | "deref" => {
-                vec![
-                    Arg::new(OUTPUT)
-                        .long(OUTPUT)
-                        .alias("out")
-                        .short('o')
-                        .value_name("FILE")
-                        .help("The file to write; - is stdout"),
-                ]
-            }
-            "doctor" => vec![
-                switch(FAIL_ON_WARN, "Exit with 1 if there is a warning"),
-                Arg::new(REMOTE).long(REMOTE).value_name("URL").help("The same as --url"),
-            ],
-            _ => Vec::new(),
-        })
+        .args(extra_args(op))
+}
+
+fn switch(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)
+}
+
+/// The arguments that the CLI handles by itself, and that are no fields of the operation's request.
+fn extra_args(op: &Op) -> Vec<Arg> {
+    if op.is(STORE) {
+        let text = Arg::new(POSITIONAL_TEXT).value_name("TEXT").num_args(1..);
+        vec![text.conflicts_with("content").help("The same as --content")]
+    } else if op.is(FORGET) {
+        vec![switch(CONFIRM_GLOBAL, "Forget in every namespace").conflicts_with("namespace")]
+    } else if op.is(NOTE_SEARCH_MEMORIES) {
+        vec![switch(HISTORY, "With each one's revisions")]
+    } else if op.is(PERSONA) {
+        vec![switch(REGENERATE, "Have the LLM write it anew")]
+    } else if op.is(TENANT_EXPORT) || op.is(EXPORT_FORENSIC_BUNDLE) || op.is(DEREF) {
+        let output = Arg::new(OUTPUT).long(OUTPUT).alias("out").short('o');
+        vec![output.value_name("FILE").help("The file to write; - is stdout")]
+    } else if op.is(DOCTOR) {
+        vec![
+            switch(FAIL_ON_WARN, "Exit with 1 if there is a warning"),
+            Arg::new(REMOTE).long(REMOTE).value_name("URL").help("The same as --url"),
+        ]
+    } else {
+        Vec::new()
+    }
 }
 
 fn build_arg(op: &Op, field: &'static str, schema: &Value) -> Arg {
@@ -99,7 +111,7 @@ fn build_arg(op: &Op, field: &'static str, schema: &Value) -> Arg {
         .filter_map(|word| Some(word.as_str()?.to_owned()))
         .collect();
     let mut arg = Arg::new(field).value_name(field.to_uppercase()).help(help).required(op.requires(field));
-    if (op.name, field) == ("store", "content") {
+    if op.is(STORE) && field == "content" {
         arg = arg.required(false).required_unless_present(POSITIONAL_TEXT);
     }
     if field == TIER {
@@ -133,7 +145,7 @@ fn build_arg(op: &Op, field: &'static str, schema: &Value) -> Arg {
         .map(|(old, _)| old.replace('_', "-"));
     arg = arg.long(field.replace('_', "-")).short(short).aliases(older_names);
     match (schema["type"].as_str(), field) {
-        (_, TIER) if op.name == "recall" => arg.short_alias('T'),
+        (_, TIER) if op.is(RECALL) => arg.short_alias('T'),
         (_, "kinds") => arg.alias("kind").action(ArgAction::Append),
         (
             _,
@@ -193,7 +205,7 @@ pub fn parse_input(op: &Op, matches: &ArgMatches) -> Result<Object> {
             ["-"] if field == "secret" => read_secret(field, "The secret: ")?.into(),
             ["-"]
                 if matches!(field, "content" | "summary" | "payload" | "template" | "inline_skill")
-                    || (field, op.name) == ("body", "write_page") =>
+                    || (field == "body" && op.is(WRITE_PAGE)) =>
             {
                 op.coerce(field, read_file_or_stdin(field, "-")?.into())
             }
@@ -264,7 +276,7 @@ fn read_rows(field: &str, source: &str) -> Result<Value, Error> {
     rules::require(!rows.is_empty(), field, format_args!("{source} holds no rows"))?;
     // Coerce each value to the type that `store` expects, since spreadsheets and scripts write 3 as `3.0` or
     // `"3"`.
-    let store = ai_memory_catalog::op("store");
+    let store = ai_memory_catalog::op(STORE);
     for (field, value) in rows.iter_mut().filter_map(Value::as_object_mut).flatten() {
         *value = store.coerce(field, value.take());
     }

@@ -15,6 +15,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ai_memory_admin::status::doctor::DOCTOR;
 use ai_memory_client::Client;
 use ai_memory_core::config::{Config, Metrics, StoreLocation};
 use ai_memory_core::error::{Code, Error};
@@ -79,7 +80,7 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
             if op.scans { require_existing_store(invocation.config()?)? } else { invocation.config()? };
         unused_flags::reject_for_remote_store(invocation, &config)?;
         // Opening a store migrates it, and running `doctor` before an upgrade must not start that upgrade.
-        if invocation.command_path == "doctor" && config.url.is_none() {
+        if op.is(DOCTOR) && config.url.is_none() {
             Db::require_no_migration(&config.store_location()?, &config.limits).await?;
         }
         return with_client(config, op.writes(), async |client| operation::run(client, op, invocation).await)

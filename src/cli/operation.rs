@@ -1,29 +1,82 @@
 //! Runs one of the catalog's operations from the command line.
 
+use ai_memory_admin::accounts::tenant_data::TENANT_EXPORT;
+use ai_memory_admin::audit::forensic::EXPORT_FORENSIC_BUNDLE;
+use ai_memory_admin::status::doctor::DOCTOR;
+use ai_memory_agents::notes::selection::NOTE_SEARCH_MEMORIES;
 use ai_memory_catalog::{FORMAT, Format};
-use ai_memory_client::Client;
-use ai_memory_core::error::{Code, Error};
-use ai_memory_core::model::{Object, rules};
-use ai_memory_engine::app::{ALL_PROJECTS, Op};
+use ai_memory_client::{Client, decode_response};
+use ai_memory_core::model::{AttestLevel, Object, rules};
+use ai_memory_engine::app::{ALL_PROJECTS, Op, Reply, With};
+use ai_memory_engine::lookup::MemoryIdParams;
 use ai_memory_engine::ops::bulk;
+use ai_memory_engine::ops::delete::FORGET;
+use ai_memory_engine::ops::history::{self, HistoryRequest};
+use ai_memory_engine::ops::reembed::REEMBED;
+use ai_memory_engine::ops::store::STORE;
+use ai_memory_knowledge::attachments::offload::DEREF;
+use ai_memory_knowledge::derive::personas::PERSONA_GENERATE;
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::arguments::{self, CONFIRM_GLOBAL, FAIL_ON_WARN, HISTORY, OUTPUT, REGENERATE, SIGN, is_set};
-use crate::commands::exports;
-use crate::output::render;
+use crate::commands::{exports, models, notes};
+use crate::output::{layouts, memories, outcome, render};
 use crate::shared_flags::Invocation;
 
-/// Runs an operation with the command line's flags as its input, and prints the answer and its warnings.
-/// Fails if the answer reports a failure.
+/// Runs an operation with the command line's flags as its input, and prints the response and its warnings.
+/// Fails if the response reports a failure.
 pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<()> {
     let matches = invocation.leaf();
-    let mut input = arguments::parse_input(op, matches)?;
+    let input = read_input(client, op, invocation)?;
+    let signs = is_set(matches, SIGN);
+    let client = if signs { &client.with_signer().await? } else { client };
+
+    let has_output_file = invocation.values(OUTPUT).next().is_some();
+    if op.is(TENANT_EXPORT) {
+        return exports::export_tenant(client, input, invocation).await;
+    } else if op.is(EXPORT_FORENSIC_BUNDLE) {
+        return exports::export_forensic_bundle(client, input, invocation).await;
+    } else if op.is(DEREF) && (has_output_file || !invocation.wants_json()) {
+        return exports::export_offloaded(client, input, invocation).await;
+    } else if is_set(matches, HISTORY) {
+        return list_notes_with_history(client, input, invocation).await;
+    }
+
+    let is_narrowed = client.is_limited_to_project(op, &input);
+    let question = ["context", "query"]
+        .iter()
+        .find_map(|field| input.get(*field)?.as_str())
+        .unwrap_or_default()
+        .to_owned();
+    let reply = send(client, op, input, invocation).await?;
+    print(op, &reply, &question, invocation)?;
+    if is_narrowed && !invocation.wants_json() {
+        warn_of_other_projects(op, &reply)?;
+    }
+    if signs
+        && op.is(STORE)
+        && reply.held.is_none()
+        && decode_response(STORE, &reply.body)?.stored.attest_level == AttestLevel::Claimed
+    {
+        render::print_warning(
+            "it is stored as only claimed: either the key is not bound (see `agents bind-key`), or the text was redacted",
+        );
+    }
+    outcome::require_success(op, &reply)?;
+    if is_set(matches, FAIL_ON_WARN) {
+        anyhow::ensure!(decode_response(DOCTOR, &reply.body)?.warnings == 0, "there are warnings");
+    }
+    Ok(())
+}
+
+fn read_input(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Result<Object> {
+    let mut input = arguments::parse_input(op, invocation.leaf())?;
     if crate::unused_flags::wants_keyword_match(invocation, client.config()) {
         input.entry("match_by").or_insert("words".into());
     }
-    if op.name == "forget" {
-        if is_set(matches, CONFIRM_GLOBAL) {
+    if op.is(FORGET) {
+        if is_set(invocation.leaf(), CONFIRM_GLOBAL) {
             input.insert(ALL_PROJECTS.to_owned(), true.into());
         }
         let is_true = |field: &str| input.get(field).is_some_and(|value| value == true);
@@ -37,103 +90,80 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
             "give --namespace, or --confirm-global to forget in all of them",
         )?;
     }
-    let is_narrowed = client.is_limited_to_project(op, &input);
-    let signs = is_set(matches, SIGN);
-    let client = if signs { &client.with_signer().await? } else { client };
-    let query_text = ["context", "query"]
-        .iter()
-        .find_map(|field| input.get(*field)?.as_str())
-        .unwrap_or_default()
-        .to_owned();
-    let mut answer = match op.rows.and_then(|field| input.remove_entry(field)) {
-        Some((field, Value::Array(rows))) => call_in_batches(client, op, &field, &rows).await?,
-        _ if op.name == "reembed" => crate::commands::models::reembed(client, op, input).await?,
-        _ if op.name == "tenant_export" => {
-            return exports::export_tenant(client, op, input, invocation).await;
-        }
-        _ if op.name == "export_forensic_bundle" => {
-            return exports::export_forensic_bundle(client, op, input, invocation).await;
-        }
-        _ if is_set(matches, REGENERATE) => {
-            client.call(ai_memory_catalog::op("persona_generate"), input, None).await?
-        }
-        _ if op.name == "deref"
-            && !(invocation.wants_json() && matches.get_one::<String>(OUTPUT).is_none()) =>
-        {
-            return exports::export_offloaded(client, op, input, invocation).await;
-        }
-        _ => client.call(op, input, None).await?,
-    };
-
-    if let Some(checks) =
-        answer.get_mut("checks").and_then(Value::as_array_mut).filter(|_| op.name == "doctor")
-    {
-        crate::commands::notes::add_doctor_checks(checks);
-    }
-    if is_set(matches, HISTORY) {
-        for note in answer["notes"].as_array_mut().into_iter().flatten() {
-            note["history"] =
-                client.ask("history", serde_json::json!({ "id": note["id"] })).await?["revisions"].take();
-        }
-    }
-    let format =
-        matches.try_get_one::<String>(FORMAT).ok().flatten().and_then(|name| name.parse::<Format>().ok());
-    match format.and_then(|format| format.render(op, &answer)) {
-        Some(toon) => render::print(&toon)?,
-        None if invocation.wants_json() || format == Some(Format::Json) => render::print_json(&answer)?,
-        None => render::print(&render::highlight_matches(&render::format_answer(op, &answer), &query_text))?,
-    }
-    if !invocation.wants_json() {
-        if is_narrowed && answer["count"] == 0 {
-            render::print_warning("other projects were left out; --all-projects covers them");
-        } else if is_narrowed && answer["deleted"] == 0 && answer["dry_run"] == false {
-            render::print_warning("only the project's own namespace was covered; --namespace names another");
-        }
-        for caution in render::collect_warnings(&answer).iter() {
-            render::print_warning(caution);
-        }
-    }
-    if let Some(why) = answer["tier-locked"].as_str() {
-        return Err(Error::new(Code::Unavailable, why).into());
-    }
-    if signs && answer["attest_level"] == "claimed" {
-        render::print_warning(
-            "it is stored as only claimed: either the key is not bound (see `agents bind-key`), or the text was redacted",
-        );
-    }
-    anyhow::ensure!(
-        op.name != "doctor" || answer["failures"].as_u64().unwrap_or(0) == 0,
-        "a check has failed"
-    );
-    if is_set(matches, FAIL_ON_WARN) && answer["warnings"] != 0 {
-        anyhow::bail!("there are warnings");
-    }
-    if op.name == "routine_run"
-        && let Some(why) = answer["error"].as_str()
-    {
-        return Err(Error::new(Code::ValidationFailed, why).into());
-    }
-    fail_on_failed_verification(&answer)?;
-    fail_on_refused_rows(&answer)
+    Ok(input)
 }
 
-/// Fails if the answer reports `ok: false`, so that a script cannot mistake a verification that found
-/// problems for a success.
-pub fn fail_on_failed_verification(answer: &Value) -> Result<()> {
-    anyhow::ensure!(
-        answer["ok"] != false,
-        "the verification failed; problems found: {}",
-        answer["problem_count"]
-    );
+/// Makes the call, or the several calls that some commands stand for.
+async fn send(client: &Client, op: &Op, mut input: Object, invocation: &Invocation<'_>) -> Result<Reply> {
+    if let Some((field, Value::Array(rows))) = op.rows.and_then(|field| input.remove_entry(field)) {
+        call_in_batches(client, op, &field, &rows).await
+    } else if op.is(REEMBED) {
+        Ok(json!(models::reembed(client, input).await?).into())
+    } else if op.is(DOCTOR) {
+        let mut diagnosis = client.call_with_input(DOCTOR, input).await?;
+        notes::add_doctor_checks(&mut diagnosis.checks);
+        Ok(json!(diagnosis).into())
+    } else if is_set(invocation.leaf(), REGENERATE) {
+        Ok(client.call_op(ai_memory_catalog::op(PERSONA_GENERATE), input, None).await?)
+    } else {
+        Ok(client.call_op(op, input, None).await?)
+    }
+}
+
+/// Prints a response in the format that was asked for. For people, it underlines the words of `question`,
+/// and adds the response's warnings.
+pub fn print(op: &Op, reply: &Reply, question: &str, invocation: &Invocation<'_>) -> Result<()> {
+    let format = invocation.leaf().try_get_one::<String>(FORMAT).ok().flatten();
+    let format = format.and_then(|name| name.parse::<Format>().ok());
+    match format.and_then(|format| format.render(op, &reply.body)) {
+        Some(toon) => render::print(&toon)?,
+        None if invocation.wants_json() || format == Some(Format::Json) => render::print_json(&reply.body)?,
+        None => render::print(&render::highlight_matches(&layouts::format(op, reply)?, question))?,
+    }
+    if !invocation.wants_json() {
+        for warning in outcome::warnings(op, reply)? {
+            render::print_warning(&warning);
+        }
+    }
     Ok(())
 }
 
+/// Says so if a command found nothing in this project, since the user may have meant another.
+fn warn_of_other_projects(op: &Op, reply: &Reply) -> Result<()> {
+    if op.is(FORGET) && reply.held.is_none() {
+        let forgotten = decode_response(FORGET, &reply.body)?;
+        if forgotten.deleted == 0 && !forgotten.dry_run {
+            render::print_warning("only the project's own namespace was covered; --namespace names another");
+        }
+    } else if reply.body["count"] == 0 {
+        render::print_warning("other projects were left out; --all-projects covers them");
+    }
+    Ok(())
+}
+
+async fn list_notes_with_history(client: &Client, input: Object, invocation: &Invocation<'_>) -> Result<()> {
+    let found = client.call_with_input(NOTE_SEARCH_MEMORIES, input).await?;
+    let mut as_json = json!(found);
+    let mut text = String::new();
+    for (index, note) in found.notes.iter().enumerate() {
+        let request = With(MemoryIdParams::new(&note.id), HistoryRequest::default());
+        let revisions = client.call(history::HISTORY, request).await?.revisions;
+        text += &memories::note(note, &revisions);
+        as_json["notes"][index]["history"] = json!(revisions);
+    }
+    if invocation.wants_json() {
+        render::print_json(&as_json)
+    } else {
+        render::print(if found.notes.is_empty() { "No notes found.\n" } else { &text })
+    }
+}
+
 /// Sends any number of rows in batches, and merges the answers as if there had been one request.
-async fn call_in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Result<Value> {
+async fn call_in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) -> Result<Reply> {
     let mut merged = Object::new();
     for (number, batch) in rows.chunks(bulk::MAX_ROWS).enumerate() {
         let input = Object::from_iter([(field.to_owned(), batch.into())]);
-        let answer: Object = serde_json::from_value(client.call(op, input, None).await?)?;
+        let answer: Object = serde_json::from_value(client.call_op(op, input, None).await?.body)?;
         for (name, mut part) in answer {
             for index in part.as_array_mut().into_iter().flatten().filter_map(|row| row.get_mut("index")) {
                 *index = (index.as_u64().unwrap_or(0) + (number * bulk::MAX_ROWS) as u64).into();
@@ -150,20 +180,5 @@ async fn call_in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) 
             }
         }
     }
-    Ok(merged.into())
-}
-
-/// Fails if a bulk operation refused any rows, so that a script cannot mistake a partial store for a success.
-fn fail_on_refused_rows(answer: &Value) -> Result<()> {
-    let refused = answer["errors"].as_array().map_or(&[][..], Vec::as_slice);
-    let Some(first) = refused.first() else { return Ok(()) };
-    let describe = |row: &Value| {
-        format!(
-            "\n  row {}: {}",
-            row["index"].as_u64().unwrap_or(0) + 1,
-            row["error"].as_str().unwrap_or_default()
-        )
-    };
-    let message = format!("{} refused:{}", refused.len(), refused.iter().map(describe).collect::<String>());
-    Err(Error::new(serde_json::from_value(first["code"].clone())?, message).into())
+    Ok(Reply::from_json(merged.into()))
 }

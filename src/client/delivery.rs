@@ -4,11 +4,13 @@
 use std::fs::File;
 use std::time::Duration;
 
-use ai_memory_agents::sessions::MAX_OBSERVATIONS_PER_REQUEST;
+use ai_memory_agents::sessions::ingestion::{OBSERVE, ObservationBatch};
 use ai_memory_agents::sessions::observation::ObservationKind;
+use ai_memory_agents::sessions::project_ref::{Sharing, Whereabouts};
+use ai_memory_agents::sessions::{MAX_OBSERVATIONS_PER_REQUEST, ProjectRef};
 use ai_memory_core::error::{Code, Error};
+use ai_memory_engine::app::With;
 use anyhow::Result;
-use serde_json::json;
 
 use crate::Client;
 use crate::workstation::spool::{Spool, SpooledEvent};
@@ -48,9 +50,15 @@ pub async fn deliver(client: &Client, spool: &Spool, _lock: &DeliveryLock) -> Re
             };
             let chunk =
                 Vec::from_iter(batch.extract_if(.., is_of_session).take(MAX_OBSERVATIONS_PER_REQUEST));
-            let mut request = json!(origin);
-            request["observations"] = chunk.iter().map(|it| json!(it.observation)).collect();
-            match client.ask("observe", request).await {
+            let observations = chunk.iter().map(|event| event.observation.clone()).collect();
+            let project = ProjectRef { project: origin.project.clone(), ..ProjectRef::default() };
+            let place = Whereabouts { cwd: Some(origin.cwd.clone()), folder: Some(origin.folder.clone()) };
+            let sharing = Sharing { shared: origin.shared, private: false };
+            let request = With(
+                With(project, place),
+                With(origin.session(), With(ObservationBatch { observations }, sharing)),
+            );
+            match client.call(OBSERVE, request).await {
                 Ok(_) => {
                     ended_sessions +=
                         chunk.iter().filter(|it| it.observation.kind == ObservationKind::SessionEnd).count()

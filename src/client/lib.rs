@@ -11,11 +11,15 @@ pub mod workstation;
 
 use std::sync::Arc;
 
+use ai_memory_admin::accounts::agents::WHOAMI;
+use ai_memory_admin::accounts::signing_keys::{BIND_KEY, BindKeyRequest, BindKeyResponse};
 use ai_memory_catalog::TENANT;
 use ai_memory_core::config::{self, Config, Login};
-use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Object, TIMEZONE, TenantId, Zone, apply_defaults};
-use ai_memory_engine::app::{App, Op};
+use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::{Object, TIMEZONE, TenantId, Zone, apply_defaults, into_object};
+use ai_memory_engine::app::{App, NoInput, Op, OpId, Reply};
+use ai_memory_engine::ops::store::STORE;
+use ai_memory_knowledge::skills::{SKILL_EXPORT, SKILL_REGISTER};
 use ai_memory_store::auth::signing::attestation::{self, Authoring};
 use ai_memory_store::auth::signing::envelope::RequestSigner;
 use ai_memory_store::auth::signing::key_files::KeyFiles;
@@ -24,7 +28,9 @@ use ai_memory_store::auth::{Credential, Identity, Surface, default_agent};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{Signer, SigningKey};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use workstation::skill_folders::{SkillsRoot, take_path};
 
@@ -110,17 +116,38 @@ impl Client {
         }
     }
 
-    /// Calls the operation with this name.
-    pub async fn ask(&self, name: &str, input: Value) -> Result<Value> {
-        self.prepare_and_send(ai_memory_catalog::op(name), serde_json::from_value(input)?, None).await
+    /// Calls an operation. A request that is held for approval is an `APPROVAL_REQUIRED` error.
+    pub async fn call<I: Serialize, O: DeserializeOwned>(&self, id: OpId<I, O>, request: I) -> Result<O> {
+        Ok(self.call_for_reply(id, request).await?.body)
+    }
+
+    /// Like [`Self::call`], but also says whether the write reached its quorum.
+    pub async fn call_for_reply<I: Serialize, O: DeserializeOwned>(
+        &self,
+        id: OpId<I, O>,
+        request: I,
+    ) -> Result<Reply<O>> {
+        decode(id, self.prepare_and_send(ai_memory_catalog::op(id), to_input(&request)?, None).await?)
+    }
+
+    /// Like [`Self::call`], for input that a user wrote as flags or in a file. The store validates it.
+    pub async fn call_with_input<I, O: DeserializeOwned>(&self, id: OpId<I, O>, input: Object) -> Result<O> {
+        Ok(decode(id, self.call_op(ai_memory_catalog::op(id), input, None).await?)?.body)
     }
 
     /// Binds a signing key to a principal, and sends proof that we hold the private key.
-    pub async fn bind_key(&self, tenant: TenantId, principal: &str, key: &SigningKey) -> Result<Value> {
+    pub async fn bind_key(
+        &self,
+        tenant: TenantId,
+        principal: &str,
+        key: &SigningKey,
+    ) -> Result<BindKeyResponse> {
         let proof =
             STANDARD.encode(key.sign(keys::possession_message(tenant, principal).as_bytes()).to_bytes());
         let pubkey = keys::encode(&key.verifying_key());
-        self.ask("bind_key", json!({ "agent_id": principal, "pubkey": pubkey, "proof": proof })).await
+        let request =
+            BindKeyRequest { agent_id: principal.to_owned(), pubkey, proof: Some(proof), replace: false };
+        self.call(BIND_KEY, request).await
     }
 
     /// Returns a client that does not sign, for requests that must succeed even if the signing key has been
@@ -143,15 +170,15 @@ impl Client {
         // name.
         let mut client =
             if self.local_app().is_some() { self.clone() } else { self.with_agent_id(Some(self.agent_id())) };
-        let identity = client.ask("whoami", json!({})).await?;
-        if identity["credential"] == json!(Credential::OperatorToken) {
+        let identity = client.call(WHOAMI, NoInput {}).await?;
+        if identity.credential == Credential::OperatorToken {
             let advice = "issue the agent a key with `keys create --principal NAME`, and `login` with that";
             return Err(
                 Error::forbidden(format!("the operator's token cannot sign for an agent; {advice}")).into()
             );
         }
-        let tenant = serde_json::from_value(identity["tenant"].clone())?;
-        let agent_id: String = serde_json::from_value(identity["principal"].clone())?;
+        let tenant = identity.tenant;
+        let agent_id = identity.principal;
         let key = KeyFiles::new(&self.config)?.private(&agent_id)?;
         client.signer = Some(Arc::new(RequestSigner { tenant, agent_id, key }));
         Ok(client)
@@ -159,7 +186,7 @@ impl Client {
 
     /// Runs an operation. An operation that attests is signed if the configured agent has a private key on
     /// this machine. `mcp_client` is the name by which the MCP host identified itself.
-    pub async fn call(&self, op: &Op, input: Object, mcp_client: Option<&str>) -> Result<Value> {
+    pub async fn call_op(&self, op: &Op, input: Object, mcp_client: Option<&str>) -> Result<Reply> {
         let has_a_key =
             |name: &String| KeyFiles::new(&self.config).is_ok_and(|files| files.has_private(name));
         if op.authoring == Some(Authoring::Attests)
@@ -175,19 +202,19 @@ impl Client {
 
     /// Does the parts of a request that depend on this machine, and sends it. It supplies the project and
     /// time zone, and reads or writes a skill's folder, which the daemon cannot reach.
-    async fn prepare_and_send(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Value> {
+    async fn prepare_and_send(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Reply> {
         // Unless a root is configured, a person may name any folder, but an MCP call is confined to the
         // working folder. A model may be following instructions injected into a text that it read.
         let configured = self.config.folders.skills_import_root.clone();
         let is_a_model = self.surface == Surface::Mcp;
         let root = SkillsRoot(configured.or(is_a_model.then(|| ".".into())));
-        if matches!(op.name, "skill_register" | "skill_export") {
+        if op.is(SKILL_REGISTER) || op.is(SKILL_EXPORT) {
             op.apply_aliases_and_defaults(&mut input, self.surface);
         }
-        if op.name == "skill_register" {
+        if op.is(SKILL_REGISTER) {
             root.inline_folder(&mut input)?;
         }
-        let target = if op.name == "skill_export" { take_path(&mut input, "target_folder")? } else { None };
+        let target = if op.is(SKILL_EXPORT) { take_path(&mut input, "target_folder")? } else { None };
         Box::pin(self.supply_project(op, &mut input)).await?;
         // Bare dates are expanded to times in this machine's zone before signing, because a signature covers
         // the time exactly as it is written.
@@ -205,12 +232,12 @@ impl Client {
         }
         let mut answer = self.sign_and_send(op, input, mcp_client).await?;
         let root = if is_a_model { root } else { SkillsRoot(None) };
-        target.iter().try_for_each(|folder| root.write_export(folder, &mut answer))?;
+        target.iter().try_for_each(|folder| root.write_export(folder, &mut answer.body))?;
         Ok(answer)
     }
 
     /// Signs the input if this client has a signer, and runs the operation on the local store or the daemon.
-    async fn sign_and_send(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Value> {
+    async fn sign_and_send(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Reply> {
         let name = self.config.identity.agent_id.as_deref();
         let capability = self.config.capabilities.token.as_deref();
         // The MCP host's name is ignored when it would change the identity of a signing client, because the
@@ -236,14 +263,17 @@ impl Client {
             }
             Backend::Remote(remote) => {
                 let name = if self.is_logged_in { Some(agent.as_str()) } else { name };
-                remote.call(op, input, [("x-agent-id", name), ("x-ai-memory-capability", capability)]).await
+                remote
+                    .call(op, input, [("x-agent-id", name), ("x-ai-memory-capability", capability)])
+                    .await
+                    .map(Reply::from_json)
             }
         }
     }
 
     fn sign(&self, op: &Op, input: &mut Object) -> Result<()> {
         let Some(signer) = self.signer.as_ref().filter(|_| op.writes()) else { return Ok(()) };
-        let operation = if op.rows.is_some() { "store" } else { op.name };
+        let operation = if op.rows.is_some() { STORE.name } else { op.name };
         writes_in(op, input).into_iter().try_for_each(|write| signer.sign(operation, write))
     }
 }
@@ -253,4 +283,35 @@ fn writes_in<'a>(op: &Op, input: &'a mut Object) -> Vec<&'a mut Object> {
     let Some(field) = op.rows else { return vec![input] };
     let rows = input.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten();
     rows.filter_map(Value::as_object_mut).collect()
+}
+
+/// Serialises a request. An absent field is left out, so that the operation's default applies.
+pub fn to_input(request: &impl Serialize) -> Result<Object> {
+    let mut input = into_object(serde_json::to_value(request)?);
+    input.retain(|_, value| !value.is_null());
+    Ok(input)
+}
+
+fn decode<I, O: DeserializeOwned>(id: OpId<I, O>, reply: Reply) -> Result<Reply<O>> {
+    if let Some(held) = &reply.held {
+        let message = format!("the change waits for approval as {}: {}", held.pending_id, held.reason);
+        return Err(Error::new(Code::ApprovalRequired, message).with(PENDING_ID, held.pending_id.as_str()));
+    }
+    reply.try_map(|body| decode_response(id, &body))
+}
+
+/// The detail of an error that names the request which now waits for approval.
+const PENDING_ID: &str = "pending_id";
+
+/// Whether [`Client::call`] failed only because the request now waits for approval.
+pub fn is_held(error: &Error) -> bool {
+    error.details.contains_key(PENDING_ID)
+}
+
+pub fn decode_response<I, O: DeserializeOwned>(id: OpId<I, O>, body: &Value) -> Result<O> {
+    O::deserialize(body).map_err(|cause| {
+        let problem =
+            format!("cannot read the answer to `{}` ({cause}); is the daemon of another version?", id.name);
+        Error::new(Code::Internal, problem)
+    })
 }

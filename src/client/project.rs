@@ -1,8 +1,9 @@
 //! Adds the client's current project to each operation's input, so that the CLI, agent hooks and MCP all use
 //! the same project.
 
+use ai_memory_agents::pages::query::QUERY;
 use ai_memory_agents::sessions::FOLDER_FIELD;
-use ai_memory_agents::sessions::repositories::RepositoryProject;
+use ai_memory_agents::sessions::repositories::{REPOSITORY_CLAIM, REPOSITORY_FIND, RepositoryProject};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::files;
 use ai_memory_core::model::{Object, apply_defaults, into_object};
@@ -29,24 +30,23 @@ impl Client {
             return Ok(project);
         }
         let keys = repository.keys();
-        let ask = async |name: &str| {
-            let answer =
-                self.sign_and_send(ai_memory_catalog::op(name), into_object(json!(keys)), None).await?;
-            Ok::<RepositoryProject, Error>(serde_json::from_value(answer)?)
+        let ask = async |id| {
+            let reply = self.sign_and_send(ai_memory_catalog::op(id), crate::to_input(&keys)?, None).await?;
+            Ok::<RepositoryProject, Error>(crate::decode(id, reply)?.body)
         };
         // A clone that already has a project renews its claim even for a read, so that the store learns of
         // its first commit and other clones can find the project.
         let should_claim = should_claim || keys.known_as.is_some();
         // A failed claim is ignored, so that a caller who may not write there, or is over quota, can still
         // read.
-        let claimed = if should_claim { ask("repository_claim").await.ok() } else { None };
+        let claimed = if should_claim { ask(REPOSITORY_CLAIM).await.ok() } else { None };
         let project = match (claimed, &keys.known_as) {
             (Some(claimed), _) => {
                 repository.cache_project(&claimed.project, &keys);
                 claimed.project
             }
             (None, Some(known)) => known.clone(),
-            (None, None) => ask("repository_find").await?.project,
+            (None, None) => ask(REPOSITORY_FIND).await?.project,
         };
         Ok(project)
     }
@@ -102,7 +102,7 @@ impl Client {
         ));
         let names_no_place =
             !is_named && ["scopes", "workspace"].iter().all(|field| !input.contains_key(*field));
-        if op.name == "query" && names_no_place && !checkout.is_in_project() {
+        if op.is(QUERY) && names_no_place && !checkout.is_in_project() {
             apply_defaults(input, into_object(json!({ "global": true })));
         }
         // A handoff describes the session, so it is private by default wherever capture is private.

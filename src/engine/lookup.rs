@@ -3,18 +3,22 @@
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Memory;
 use ai_memory_store::tables::memories;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::app::RequestContext;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 pub struct MemoryIdParams {
     /// The memory's id, or a unique prefix of it.
-    id: String,
+    pub id: String,
 }
 
 impl MemoryIdParams {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned() }
+    }
+
     /// Loads the memory, whether live or archived, if the caller can see it.
     pub async fn find(&self, ctx: &RequestContext) -> Result<Memory> {
         find(ctx, "id", &self.id).await

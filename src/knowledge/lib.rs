@@ -8,7 +8,7 @@ pub mod skills;
 
 use ai_memory_core::model::{Fields, Kind, Memory, Page, Time, is_internal};
 use ai_memory_store::auth::Caller;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
@@ -18,10 +18,10 @@ use attachments::turns;
 /// with.
 const MIN_CONTENT_BYTES: usize = 50;
 
-#[derive(Deserialize, ToSchema)]
-struct MemoryIdRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct MemoryIdRequest {
     /// The memory's id, or a unique prefix of it.
-    memory_id: String,
+    pub memory_id: String,
 }
 
 /// Whether a memory is an ordinary note, which may be tagged, reworded or replaced automatically. Other

@@ -1,8 +1,8 @@
 //! Operations that register and list agents, and `whoami`.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Classification, Family, Grant, Role, Time, rules};
-use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext};
+use ai_memory_core::model::{Classification, Family, Grant, Role, TenantId, Time, rules};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, OpId, RequestContext};
 use ai_memory_store::acl::principals::{self, Principal};
 use ai_memory_store::acl::quotas::UsageCounts;
 use ai_memory_store::auth::signing::keys;
@@ -17,10 +17,14 @@ use super::signing_keys::PublicKey;
 
 const MAX_CAPABILITIES: usize = 50;
 
+pub const AGENT_REGISTER: OpId<Registration, AgentRegisterResponse> = OpId::new("agent_register");
+pub const AGENT_LIST: OpId<NoInput, AgentListResponse> = OpId::new("agent_list");
+pub const WHOAMI: OpId<NoInput, WhoamiResponse> = OpId::new("whoami");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "agent_register",
+            AGENT_REGISTER,
             Access::Write,
             "Register an agent, so that keys can be bound to it",
             register,
@@ -31,11 +35,11 @@ pub fn ops() -> Vec<Op> {
         .command("agents register", &[])
         .prints("registered {agent_id} as {agent_type}")
         .example(json!({ "agent_id": "scribe", "agent_type": "ai:scribe" })),
-        Op::new("agent_list", Access::Admin, "List the registered agents and their keys", list)
+        Op::new(AGENT_LIST, Access::Admin, "List the registered agents and their keys", list)
             .route(Method::Get, "/agents")
             .tool(Family::Meta)
             .command("agents list", &[]),
-        Op::new("whoami", Access::Read, "Say whom the store takes you for", whoami)
+        Op::new(WHOAMI, Access::Read, "Say whom the store takes you for", whoami)
             .route(Method::Get, "/whoami")
             .tool(Family::Other)
             .command("whoami", &[]),
@@ -43,24 +47,24 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-struct Registration {
+pub struct Registration {
     /// The agent's id, such as `ana` or `acme/eng/web/bot`.
-    agent_id: String,
+    pub agent_id: String,
     /// `human`, `system` or `ai:<name>`.
-    agent_type: String,
+    pub agent_type: String,
     /// What it can do, in free words.
     #[serde(default)]
-    capabilities: Vec<String>,
+    pub capabilities: Vec<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Agent {
     #[serde(flatten)]
-    registration: Registration,
-    registered_at: Time,
+    pub registration: Registration,
+    pub registered_at: Time,
     /// When it last registered.
-    last_seen_at: Time,
-    keys: Vec<PublicKey>,
+    pub last_seen_at: Time,
+    pub keys: Vec<PublicKey>,
 }
 
 impl Registration {
@@ -70,12 +74,12 @@ impl Registration {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct AgentRegisterResponse {
-    registered: bool,
-    id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AgentRegisterResponse {
+    pub registered: bool,
+    pub id: String,
     #[serde(flatten)]
-    registration: Registration,
+    pub registration: Registration,
 }
 
 async fn register(ctx: RequestContext, registration: Registration) -> Result<AgentRegisterResponse> {
@@ -117,10 +121,10 @@ impl Command for Registration {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct AgentListResponse {
-    agents: Vec<Agent>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AgentListResponse {
+    pub agents: Vec<Agent>,
+    pub count: usize,
 }
 
 async fn list(ctx: RequestContext, _: NoInput) -> Result<AgentListResponse> {
@@ -140,29 +144,30 @@ async fn list(ctx: RequestContext, _: NoInput) -> Result<AgentListResponse> {
     Ok(AgentListResponse { count: agents.len(), agents })
 }
 
-#[derive(Serialize, ToSchema)]
-struct WhoamiResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct WhoamiResponse {
     /// What the full envelope signs as `tenant`.
-    tenant: String,
-    tenant_name: String,
+    #[schema(value_type = String)]
+    pub tenant: TenantId,
+    pub tenant_name: String,
     /// What both envelopes sign as `agent_id`.
-    principal: String,
-    role: Role,
-    is_operator: bool,
-    credential: Credential,
-    is_registered: bool,
-    clearance: Classification,
+    pub principal: String,
+    pub role: Role,
+    pub is_operator: bool,
+    pub credential: Credential,
+    pub is_registered: bool,
+    pub clearance: Classification,
     /// Whether it reaches only the namespaces of its grants and projects.
-    confined: bool,
-    grants: Vec<Grant>,
-    projects: Vec<String>,
+    pub confined: bool,
+    pub grants: Vec<Grant>,
+    pub projects: Vec<String>,
 }
 
 async fn whoami(ctx: RequestContext, _: NoInput) -> Result<WhoamiResponse> {
     let caller = &ctx.caller;
     Ok(WhoamiResponse {
         is_registered: principals::find(&mut ctx.read().await?, &caller.principal).await?.is_some(),
-        tenant: caller.tenant.to_string(),
+        tenant: caller.tenant,
         tenant_name: caller.acl.tenant.name.clone(),
         principal: caller.principal.clone(),
         role: caller.role,

@@ -3,7 +3,7 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::secrets::{ScreenMode, SecretScreen};
 use ai_memory_core::model::{Role, Time, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::api_keys::{self, ApiKey};
 use ai_memory_store::acl::principals::{self, Principal};
 use ai_memory_store::acl::tenants::{self, Tenant};
@@ -15,52 +15,58 @@ use utoipa::ToSchema;
 
 const EXAMPLE_ID: &str = "5f1c9a7e3b2d4086";
 
+pub const API_KEY_CREATE: OpId<With<ApiKeyCreateRequest, KeyLifetimeParams>, ApiKeyCreateResponse> =
+    OpId::new("api_key_create");
+pub const API_KEY_LIST: OpId<ApiKeyListRequest, ApiKeyListResponse> = OpId::new("api_key_list");
+pub const API_KEY_REVOKE: OpId<ApiKeyIdRequest, ApiKeyView> = OpId::new("api_key_revoke");
+pub const API_KEY_ROTATE: OpId<
+    With<ApiKeyIdRequest, With<ApiKeyRotateRequest, KeyLifetimeParams>>,
+    ApiKeyCreateResponse,
+> = OpId::new("api_key_rotate");
+
 /// These operations are not MCP tools, so that a prompt injection cannot issue a key.
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("api_key_create", Access::Admin, "Issue an API key to a principal", create)
+        Op::new(API_KEY_CREATE, Access::Admin, "Issue an API key to a principal", create)
             .excluding(&[("expires_at", &["ttl_secs"])])
             .route(Method::Post, "/keys")
+            .issues_a_secret()
             .created()
             .command("keys create", &[])
             .prints("{key}")
             .example(json!({ "principal": "scribe", "role": "writer", "name": "laptop" })),
-        Op::new("api_key_list", Access::Admin, "List the API keys, without their secrets", list)
+        Op::new(API_KEY_LIST, Access::Admin, "List the API keys, without their secrets", list)
             .route(Method::Get, "/keys")
             .command("keys list", &[]),
-        Op::new("api_key_revoke", Access::Admin, "End an API key now, for good", revoke)
+        Op::new(API_KEY_REVOKE, Access::Admin, "End an API key now, for good", revoke)
             .route(Method::Delete, "/keys/{id}")
             .command("keys revoke", &["id"])
             .prints("the key {id} of {principal} is {status}")
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new(
-            "api_key_rotate",
-            Access::Admin,
-            "Issue a key like this one, and let this one expire",
-            rotate,
-        )
-        .excluding(&[("expires_at", &["ttl_secs"])])
-        .route(Method::Post, "/keys/{id}/rotate")
-        .created()
-        .command("keys rotate", &["id"])
-        .prints("{key}")
-        .example(json!({ "id": EXAMPLE_ID, "grace_secs": 3600 })),
+        Op::new(API_KEY_ROTATE, Access::Admin, "Issue a key like this one, and let this one expire", rotate)
+            .excluding(&[("expires_at", &["ttl_secs"])])
+            .route(Method::Post, "/keys/{id}/rotate")
+            .issues_a_secret()
+            .created()
+            .command("keys rotate", &["id"])
+            .prints("{key}")
+            .example(json!({ "id": EXAMPLE_ID, "grace_secs": 3600 })),
     ]
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = ApiKey)]
-struct ApiKeyView {
-    id: String,
-    tenant: String,
-    principal: String,
-    role: Role,
-    name: Option<String>,
+pub struct ApiKeyView {
+    pub id: String,
+    pub tenant: String,
+    pub principal: String,
+    pub role: Role,
+    pub name: Option<String>,
     /// `active`, `expired` or `revoked`.
-    status: &'static str,
-    created_at: Time,
-    expires_at: Option<Time>,
-    revoked_at: Option<Time>,
+    pub status: String,
+    pub created_at: Time,
+    pub expires_at: Option<Time>,
+    pub revoked_at: Option<Time>,
 }
 
 impl ApiKeyView {
@@ -73,7 +79,7 @@ impl ApiKeyView {
             principal,
             role,
             name,
-            status,
+            status: status.to_owned(),
             created_at,
             expires_at,
             revoked_at,
@@ -81,16 +87,16 @@ impl ApiKeyView {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct ApiKeyCreateResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ApiKeyCreateResponse {
     /// The secret, which is shown only here.
-    key: String,
+    pub key: String,
     #[serde(flatten)]
-    listed: ApiKeyView,
+    pub listed: ApiKeyView,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ApiKeyCreateRequest {
+pub struct ApiKeyCreateRequest {
     /// Who holds it, and owns what it writes.
     principal: String,
     /// `writer` by default.
@@ -100,7 +106,7 @@ struct ApiKeyCreateRequest {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct KeyLifetimeParams {
+pub struct KeyLifetimeParams {
     /// When the new key stops working.
     expires_at: Option<Time>,
     /// Or after how many seconds.
@@ -148,7 +154,7 @@ impl Command for IssueKey {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ApiKeyListRequest {
+pub struct ApiKeyListRequest {
     /// Only this principal's.
     principal: Option<String>,
     /// Only this tenant's. Without it, the operator sees every tenant's.
@@ -156,7 +162,7 @@ struct ApiKeyListRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ApiKeyListResponse {
+pub struct ApiKeyListResponse {
     keys: Vec<ApiKeyView>,
     count: usize,
 }
@@ -180,7 +186,7 @@ async fn list(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ApiKeyIdRequest {
+pub struct ApiKeyIdRequest {
     /// The key's id, not the key.
     id: String,
 }
@@ -227,7 +233,7 @@ impl Command for RevokeKey {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ApiKeyRotateRequest {
+pub struct ApiKeyRotateRequest {
     /// For how many seconds the old key goes on working. 3600 by default.
     grace_secs: Option<u32>,
 }

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Grant, rules};
-use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::sharing::PermissionParams;
 use ai_memory_store::acl::grants;
 use ai_memory_store::acl::principals::Principal;
@@ -18,10 +18,18 @@ use super::principals::{PrincipalIdRequest, is_unknown_principal};
 /// the principal makes.
 pub(crate) const MAX_PER_PRINCIPAL: usize = 200;
 
+pub const GRANT_ADD: OpId<
+    With<PrincipalIdRequest, With<GrantNamespaceParams, PermissionParams>>,
+    GrantAddResponse,
+> = OpId::new("grant_add");
+pub const GRANT_REMOVE: OpId<With<PrincipalIdRequest, GrantNamespaceParams>, NamespaceGrant> =
+    OpId::new("grant_remove");
+pub const GRANT_LIST: OpId<NoInput, GrantListResponse> = OpId::new("grant_list");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "grant_add",
+            GRANT_ADD,
             Access::Admin,
             "Open a namespace to a principal, and confine it to its grants",
             add,
@@ -32,7 +40,7 @@ pub fn ops() -> Vec<Op> {
         .prints("{principal} may {permission} in {namespace}, and is confined to its grants and projects")
         .example(json!({ "principal": "scribe", "namespace": "shop", "permission": "write" })),
         Op::new(
-            "grant_remove",
+            GRANT_REMOVE,
             Access::Admin,
             "Take a namespace grant back. The principal stays confined",
             remove,
@@ -41,32 +49,32 @@ pub fn ops() -> Vec<Op> {
         .command("grants remove", &["principal", "namespace"])
         .prints("{principal} may no longer {permission} in {namespace}")
         .example(json!({ "principal": "scribe", "namespace": "shop" })),
-        Op::new("grant_list", Access::Admin, "List the namespace grants", list)
+        Op::new(GRANT_LIST, Access::Admin, "List the namespace grants", list)
             .route(Method::Get, "/grants")
             .command("grants list", &[]),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct GrantNamespaceParams {
+pub struct GrantNamespaceParams {
     /// The namespace, with all below it.
     namespace: String,
 }
 
-#[derive(Clone, Serialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = NamespaceGrant)]
-struct NamespaceGrant {
-    principal: String,
+pub struct NamespaceGrant {
+    pub principal: String,
     #[serde(flatten)]
-    grant: Grant,
+    pub grant: Grant,
 }
 
-#[derive(Serialize, ToSchema)]
-struct GrantAddResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct GrantAddResponse {
     #[serde(flatten)]
-    held: NamespaceGrant,
+    pub held: NamespaceGrant,
     /// Whether nobody had this name before.
-    is_new_principal: bool,
+    pub is_new_principal: bool,
 }
 
 async fn add(
@@ -133,7 +141,7 @@ impl Command for RemoveGrant {
 }
 
 #[derive(Serialize, ToSchema)]
-struct GrantListResponse {
+pub struct GrantListResponse {
     grants: Vec<NamespaceGrant>,
     count: usize,
 }

@@ -3,7 +3,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::signing::attestation;
 use ai_memory_store::auth::signing::keys::{self, Keyring};
 use ai_memory_store::auth::signing::lineage::{self, Lineage, Record, Step};
@@ -16,19 +16,18 @@ use utoipa::ToSchema;
 
 const MAX_RECORDS: i64 = 1000;
 
+pub const KEY_LINEAGE: OpId<KeyLineageRequest, KeyLineageResponse> = OpId::new("key_lineage");
+pub const KEY_LINEAGE_ADD: OpId<With<KeyLineageRequest, KeyLineageAddRequest>, KeyLineageResponse> =
+    OpId::new("key_lineage_add");
+
 pub fn ops() -> Vec<Op> {
     vec![
+        Op::new(KEY_LINEAGE, Access::Read, "Check and list the succession of an agent's signing keys", show)
+            .route(Method::Get, "/agents/{agent_id}/lineage")
+            .command("agents lineage", &[])
+            .example(json!({ "agent_id": "scribe" })),
         Op::new(
-            "key_lineage",
-            Access::Read,
-            "Check and list the succession of an agent's signing keys",
-            show,
-        )
-        .route(Method::Get, "/agents/{agent_id}/lineage")
-        .command("agents lineage", &[])
-        .example(json!({ "agent_id": "scribe" })),
-        Op::new(
-            "key_lineage_add",
+            KEY_LINEAGE_ADD,
             Access::Write,
             "Add a signed record to the succession of an agent's keys",
             add,
@@ -51,10 +50,10 @@ fn home_subject(agent_id: &str) -> String {
     format!("lineage:{agent_id}")
 }
 
-#[derive(Deserialize, ToSchema)]
-struct KeyLineageRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct KeyLineageRequest {
     /// The caller, unless that is an admin.
-    agent_id: String,
+    pub agent_id: String,
 }
 
 impl KeyLineageRequest {
@@ -67,32 +66,32 @@ impl KeyLineageRequest {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
-struct KeyLineageAddRequest {
-    step: Step,
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct KeyLineageAddRequest {
+    pub step: Step,
     /// The key that the record introduces.
-    pubkey: String,
+    pub pubkey: String,
     /// In base64, over the hash that docs/signing.md describes.
-    signature: String,
+    pub signature: String,
 }
 
-#[derive(Serialize, ToSchema)]
-struct KeyLineageResponse {
-    agent_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct KeyLineageResponse {
+    pub agent_id: String,
     /// The hash that the next record continues, in hex.
-    head: String,
+    pub head: String,
     /// The id of the key at the end of the chain.
-    key_id: Option<String>,
-    recovery_key_id: Option<String>,
-    records: Vec<LineageRecord>,
+    pub key_id: Option<String>,
+    pub recovery_key_id: Option<String>,
+    pub records: Vec<LineageRecord>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct LineageRecord {
-    step: Step,
-    key_id: String,
-    pubkey: String,
-    created_at: Time,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LineageRecord {
+    pub step: Step,
+    pub key_id: String,
+    pub pubkey: String,
+    pub created_at: Time,
 }
 
 fn to_response(agent_id: &str, lineage: &Lineage, records: &[Record]) -> KeyLineageResponse {

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Classification, rules};
-use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::principals::{self, Principal, Standing};
 use ai_memory_store::auth::signing::keys::Keyring;
 use ai_memory_store::auth::{Access, Caller};
@@ -11,22 +11,31 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+pub const PRINCIPAL_LIST: OpId<NoInput, PrincipalListResponse> = OpId::new("principal_list");
+pub const PRINCIPAL_SET: OpId<With<PrincipalIdRequest, PrincipalSetRequest>, PrincipalSetResponse> =
+    OpId::new("principal_set");
+pub const PRINCIPAL_DISABLE: OpId<
+    With<PrincipalIdRequest, PrincipalDisableRequest>,
+    PrincipalDisableResponse,
+> = OpId::new("principal_disable");
+pub const PRINCIPAL_ENABLE: OpId<PrincipalIdRequest, PrincipalView> = OpId::new("principal_enable");
+
 pub fn ops() -> Vec<Op> {
     let scribe = json!({ "principal": "scribe" });
     vec![
-        Op::new("principal_list", Access::Admin, "List the principals, and what is settled about each", list)
+        Op::new(PRINCIPAL_LIST, Access::Admin, "List the principals, and what is settled about each", list)
             .route(Method::Get, "/principals")
             .command("principals list", &[]),
-        Op::new("principal_set", Access::Admin, "Set a principal's position, clearance and bounds", set)
+        Op::new(PRINCIPAL_SET, Access::Admin, "Set a principal's position, clearance and bounds", set)
             .route(Method::Put, "/principals/{principal}")
             .command("principals set", &["principal"])
             .example(json!({ "principal": "scribe", "position": "acme/eng/web/scribe", "clearance": "confidential" })),
-        Op::new("principal_disable", Access::Admin, "End a principal's keys, tokens and streams at once", disable)
+        Op::new(PRINCIPAL_DISABLE, Access::Admin, "End a principal's keys, tokens and streams at once", disable)
             .route(Method::Post, "/principals/{principal}/disable")
             .command("principals disable", &["principal"])
             .prints("disabled {principal}, and revoked {api_keys_revoked} API keys and {signing_keys_revoked} signing keys")
             .example(scribe.clone()),
-        Op::new("principal_enable", Access::Admin, "Let a disabled principal in again. It needs new keys", enable)
+        Op::new(PRINCIPAL_ENABLE, Access::Admin, "Let a disabled principal in again. It needs new keys", enable)
             .route(Method::Post, "/principals/{principal}/enable")
             .command("principals enable", &["principal"])
             .prints("enabled {principal}")
@@ -35,7 +44,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(crate) struct PrincipalIdRequest {
+pub struct PrincipalIdRequest {
     /// The principal's id.
     principal: String,
 }
@@ -51,12 +60,12 @@ pub(crate) async fn is_unknown_principal(ctx: &RequestContext, id: &str) -> Resu
     Ok(!principals::is_known(&mut ctx.read().await?, id).await?)
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Principal)]
-struct PrincipalView {
-    principal: String,
+pub struct PrincipalView {
+    pub principal: String,
     #[serde(flatten)]
-    standing: Standing,
+    pub standing: Standing,
 }
 
 impl From<Principal> for PrincipalView {
@@ -66,7 +75,7 @@ impl From<Principal> for PrincipalView {
 }
 
 #[derive(Serialize, ToSchema)]
-struct PrincipalListResponse {
+pub struct PrincipalListResponse {
     principals: Vec<PrincipalView>,
     count: usize,
 }
@@ -77,7 +86,7 @@ async fn list(ctx: RequestContext, _: NoInput) -> Result<PrincipalListResponse> 
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PrincipalSetRequest {
+pub struct PrincipalSetRequest {
     /// Its place for the team, unit and org scopes, such as `acme/eng/web/ana`. Empty resets it to its id.
     position: Option<String>,
     /// The highest classification that it reads in others' memories.
@@ -90,12 +99,12 @@ struct PrincipalSetRequest {
     issuer: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct PrincipalSetResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PrincipalSetResponse {
     #[serde(flatten)]
-    settled: PrincipalView,
+    pub settled: PrincipalView,
     /// Whether nobody had this name before.
-    is_new_principal: bool,
+    pub is_new_principal: bool,
 }
 
 async fn set(
@@ -137,7 +146,7 @@ impl Command for UpdatePrincipal {
 }
 
 #[derive(Serialize, ToSchema)]
-struct PrincipalDisableResponse {
+pub struct PrincipalDisableResponse {
     #[serde(flatten)]
     settled: PrincipalView,
     api_keys_revoked: usize,
@@ -145,7 +154,7 @@ struct PrincipalDisableResponse {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PrincipalDisableRequest {
+pub struct PrincipalDisableRequest {
     /// Also if it has never called, as someone may not have for whom an issuer still vouches.
     #[serde(default)]
     force: bool,

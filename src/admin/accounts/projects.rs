@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Permission, Scope, Tier, rules};
-use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::grants;
 use ai_memory_store::acl::projects::{self, Project, Settings};
 use ai_memory_store::auth::{Access, Caller};
@@ -17,10 +17,21 @@ use super::grants::MAX_PER_PRINCIPAL;
 
 const MAX_MEMBERS_PER_CALL: usize = 1000;
 
+pub const PROJECT_CREATE: OpId<
+    With<ProjectNameRequest, With<ProjectCreateRequest, ProjectDefaultsParams>>,
+    ProjectView,
+> = OpId::new("project_create");
+pub const PROJECT_UPDATE: OpId<
+    With<ProjectNameRequest, With<ProjectUpdateRequest, ProjectDefaultsParams>>,
+    ProjectView,
+> = OpId::new("project_update");
+pub const PROJECT_DELETE: OpId<ProjectNameRequest, ProjectView> = OpId::new("project_delete");
+pub const PROJECT_LIST: OpId<NoInput, ProjectListResponse> = OpId::new("project_list");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "project_create",
+            PROJECT_CREATE,
             Access::Admin,
             "Give a namespace members, who share what they store there",
             create,
@@ -30,12 +41,12 @@ pub fn ops() -> Vec<Op> {
         .command("projects create", &["name"])
         .prints("created the project {name}, with the members: {members}")
         .example(json!({ "name": "shop", "members": ["ana", "bo"] })),
-        Op::new("project_update", Access::Admin, "Change a project's members or defaults", update)
+        Op::new(PROJECT_UPDATE, Access::Admin, "Change a project's members or defaults", update)
             .route(Method::Put, "/projects/{name}")
             .command("projects update", &["name"])
             .example(json!({ "name": "shop", "add": ["scribe"] })),
         Op::new(
-            "project_delete",
+            PROJECT_DELETE,
             Access::Admin,
             "Dissolve a project. Its memories stay with their owners",
             delete,
@@ -44,7 +55,7 @@ pub fn ops() -> Vec<Op> {
         .command("projects delete", &["name"])
         .prints("dissolved the project {name}")
         .example(json!({ "name": "shop" })),
-        Op::new("project_list", Access::Read, "List your projects, or for an admin, all", list)
+        Op::new(PROJECT_LIST, Access::Read, "List your projects, or for an admin, all", list)
             .route(Method::Get, "/projects")
             .tool(Family::Other)
             .command("projects list", &[]),
@@ -52,7 +63,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProjectNameRequest {
+pub struct ProjectNameRequest {
     /// The project's namespace. Those below it belong to it too.
     name: String,
 }
@@ -69,7 +80,7 @@ impl ProjectNameRequest {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProjectDefaultsParams {
+pub struct ProjectDefaultsParams {
     /// Of a memory that is stored there with none. At first `project`: the members.
     default_scope: Option<Scope>,
     /// Likewise. At first `long`.
@@ -79,7 +90,7 @@ struct ProjectDefaultsParams {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProjectCreateRequest {
+pub struct ProjectCreateRequest {
     /// The principals who belong to it.
     #[serde(default)]
     members: Vec<String>,
@@ -89,7 +100,7 @@ struct ProjectCreateRequest {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProjectUpdateRequest {
+pub struct ProjectUpdateRequest {
     /// Principals who join.
     #[serde(default)]
     add: Vec<String>,
@@ -101,15 +112,15 @@ struct ProjectUpdateRequest {
     remove: Vec<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Project)]
-struct ProjectView {
-    name: String,
-    members: Vec<String>,
+pub struct ProjectView {
+    pub name: String,
+    pub members: Vec<String>,
     /// Members who may only read.
-    readers: Vec<String>,
+    pub readers: Vec<String>,
     #[serde(flatten)]
-    settings: Settings,
+    pub settings: Settings,
 }
 
 fn check_members(field: &str, members: &[String]) -> Result<()> {
@@ -258,10 +269,10 @@ impl Command for DeleteProject {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct ProjectListResponse {
-    projects: Vec<ProjectView>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ProjectListResponse {
+    pub projects: Vec<ProjectView>,
+    pub count: usize,
 }
 
 async fn list(RequestContext { caller, .. }: RequestContext, _: NoInput) -> Result<ProjectListResponse> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Quota, Time, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::quotas::{self, ALL, UsageCounts};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::journal::WriteTxn;
@@ -12,19 +12,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+pub const QUOTA_STATUS: OpId<QuotaStatusRequest, QuotaStatusResponse> = OpId::new("quota_status");
+pub const QUOTA_SET: OpId<With<QuotaSetRequest, Quota>, QuotaSetResponse> = OpId::new("quota_set");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(
-            "quota_status",
-            Access::Read,
-            "Say how much of its quotas an agent, or each, has used",
-            status,
-        )
-        .route(Method::Post, "/quota/status")
-        .aliases(&[("principal", "agent_id")])
-        .tool(Family::Power)
-        .command("quota-status", &[]),
-        Op::new("quota_set", Access::Admin, "Set a principal's limits, or as the operator, a tenant's", set)
+        Op::new(QUOTA_STATUS, Access::Read, "Say how much of its quotas an agent, or each, has used", status)
+            .route(Method::Post, "/quota/status")
+            .aliases(&[("principal", "agent_id")])
+            .tool(Family::Power)
+            .command("quota-status", &[]),
+        Op::new(QUOTA_SET, Access::Admin, "Set a principal's limits, or as the operator, a tenant's", set)
             .route(Method::Put, "/quota")
             .aliases(&[("agent_id", "principal")])
             .command("quotas set", &[])
@@ -33,7 +31,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct QuotaStatusRequest {
+pub struct QuotaStatusRequest {
     /// A principal. By default the caller, or for an admin, all of them.
     agent_id: Option<String>,
     /// Count only this namespace. The limits are on the sum over all.
@@ -41,21 +39,21 @@ struct QuotaStatusRequest {
 }
 
 /// A limit of 0 is none.
-#[derive(Clone, Serialize, ToSchema)]
-struct QuotaUsage {
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct QuotaUsage {
     /// Empty for the tenant as a whole.
-    agent_id: String,
+    pub agent_id: String,
     #[serde(flatten)]
-    limits: Quota,
-    current_memories_today: i64,
-    current_links_today: i64,
-    current_storage_bytes: i64,
-    day_started_at: Time,
+    pub limits: Quota,
+    pub current_memories_today: i64,
+    pub current_links_today: i64,
+    pub current_storage_bytes: i64,
+    pub day_started_at: Time,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
-enum QuotaStatusResponse {
+pub enum QuotaStatusResponse {
     /// The REST clients of ai-memory 0.10 look at the top, and its MCP clients under `quota`.
     One {
         #[serde(flatten)]
@@ -114,7 +112,7 @@ async fn status(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct QuotaSetRequest {
+pub struct QuotaSetRequest {
     /// Without one, the limits are on the tenant as a whole.
     principal: Option<String>,
     /// First go back to the defaults.
@@ -123,7 +121,7 @@ struct QuotaSetRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct QuotaSetResponse {
+pub struct QuotaSetResponse {
     tenant: String,
     principal: Option<String>,
     /// What is set. Where it is null, the default holds.

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext};
 use ai_memory_store::acl::principals;
 use ai_memory_store::auth::signing::attestation;
 use ai_memory_store::auth::signing::keys::{self, BoundKey, Keyring};
@@ -13,10 +13,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+pub const BIND_KEY: OpId<BindKeyRequest, BindKeyResponse> = OpId::new("bind_key");
+pub const REVOKE_KEY: OpId<RevokeKeyRequest, RevokeKeyResponse> = OpId::new("revoke_key");
+
 /// These operations are not MCP tools, so that a prompt injection cannot enrol a key.
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("bind_key", Access::Write, "Add a public key with which an agent signs", bind)
+        Op::new(BIND_KEY, Access::Write, "Add a public key with which an agent signs", bind)
             .route(Method::Put, "/agents/{agent_id}/pubkey")
             .aliases(&[("pubkey_b64", "pubkey")])
             .command("agents bind-key", &[])
@@ -24,7 +27,7 @@ pub fn ops() -> Vec<Op> {
             .example(
                 json!({ "agent_id": "scribe", "pubkey": "B2azbkUqw_uKzv5Q7umqb6GcyNuh2Eu2fjFORDFkeSA" }),
             ),
-        Op::new("revoke_key", Access::Write, "Revoke one of an agent's keys, or all, for good", revoke)
+        Op::new(REVOKE_KEY, Access::Write, "Revoke one of an agent's keys, or all, for good", revoke)
             .route(Method::Delete, "/agents/{agent_id}/pubkey")
             .command("agents revoke-key", &[])
             .prints("revoked {revoked} keys of {agent_id}")
@@ -32,13 +35,13 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct PublicKey {
-    key_id: String,
-    pubkey: String,
-    bound_at: Time,
+    pub key_id: String,
+    pub pubkey: String,
+    pub bound_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
-    revoked_at: Option<Time>,
+    pub revoked_at: Option<Time>,
 }
 
 impl From<&BoundKey> for PublicKey {
@@ -52,25 +55,25 @@ impl From<&BoundKey> for PublicKey {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
-struct BindKeyRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct BindKeyRequest {
     /// A registered agent.
-    agent_id: String,
+    pub agent_id: String,
     /// An Ed25519 public key in base64, hex or PEM. `pubkey_b64` means the same.
-    pubkey: String,
+    pub pubkey: String,
     /// What a principal that is no admin needs to bind its own key: that key's signature, in base64,
     /// over `ai-memory/bind/v1`, the tenant's id and the principal, with a line feed between them.
-    proof: Option<String>,
+    pub proof: Option<String>,
     /// Also revoke the agent's other keys.
     #[serde(default)]
-    replace: bool,
+    pub replace: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct BindKeyResponse {
-    bound: bool,
-    agent_id: String,
-    key_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BindKeyResponse {
+    pub bound: bool,
+    pub agent_id: String,
+    pub key_id: String,
 }
 
 async fn bind(
@@ -107,19 +110,19 @@ fn authorize_key_change(caller: &Caller, agent_id: &str) -> Result<()> {
     rules::agent_id("agent_id", agent_id)
 }
 
-#[derive(Deserialize, ToSchema)]
-struct RevokeKeyRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct RevokeKeyRequest {
     /// A registered agent.
-    agent_id: String,
+    pub agent_id: String,
     /// Only this key.
-    key_id: Option<String>,
+    pub key_id: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct RevokeKeyResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RevokeKeyResponse {
     /// How many keys.
-    revoked: usize,
-    agent_id: String,
+    pub revoked: usize,
+    pub agent_id: String,
 }
 
 async fn revoke(

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, TenantId, TenantStatus, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::api_keys;
 use ai_memory_store::acl::tenants::Tenant;
 use ai_memory_store::auth::{Access, Caller};
@@ -17,10 +17,14 @@ use utoipa::ToSchema;
 use super::tenants::{SetTenantStatus, TenantNameRequest};
 use crate::transfer::tables::TABLES;
 
+pub const TENANT_EXPORT: OpId<With<TenantNameRequest, TenantExportRequest>, TenantExportResponse> =
+    OpId::new("tenant_export");
+pub const TENANT_ERASE: OpId<With<TenantNameRequest, TenantEraseRequest>, Tenant> = OpId::new("tenant_erase");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "tenant_export",
+            TENANT_EXPORT,
             Access::Admin,
             "Export every row of a tenant, as JSON Lines or page by page",
             export,
@@ -28,7 +32,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Get, "/tenants/{name}/export")
         .command("tenants export", &["name"])
         .example(json!({ "name": "acme" })),
-        Op::new("tenant_erase", Access::Operator, "Erase a tenant and all that it stored, for good", erase)
+        Op::new(TENANT_ERASE, Access::Operator, "Erase a tenant and all that it stored, for good", erase)
             .route(Method::Delete, "/tenants/{name}")
             .command("tenants erase", &["name"])
             .prints("erased the tenant {name} ({id})")
@@ -37,21 +41,21 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct TenantExportRequest {
+pub struct TenantExportRequest {
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct TenantExportResponse {
-    tenant: Tenant,
-    table: &'static str,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TenantExportResponse {
+    pub tenant: Tenant,
+    pub table: String,
     /// Bytes are in hex, and times in microseconds since 1970.
     #[schema(value_type = Vec<Object>)]
-    rows: Vec<Object>,
+    pub rows: Vec<Object>,
     /// Absent on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
 async fn export(
@@ -82,7 +86,7 @@ async fn export(
     let named = |row: Vec<Value>| TABLES[table_index].column_names().map(String::from).zip(row).collect();
     Ok(TenantExportResponse {
         tenant: ctx.caller.acl.tenant.clone(),
-        table: TABLES[table_index].name,
+        table: TABLES[table_index].name.to_owned(),
         rows: rows.into_iter().flatten().map(named).collect(),
         next_cursor: next.map(|next| URL_SAFE_NO_PAD.encode(next.to_string())),
     })
@@ -101,11 +105,11 @@ fn decode_cursor(cursor: &str) -> Option<(usize, Vec<Value>)> {
         .then_some((table_index, after))
 }
 
-#[derive(Deserialize, ToSchema)]
-struct TenantEraseRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct TenantEraseRequest {
     /// Must be set, since nothing can undo this.
     #[serde(default)]
-    confirm: bool,
+    pub confirm: bool,
 }
 
 async fn erase(

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, TenantStatus, rules};
-use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::tenants::{self, Tenant};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::journal::{self, Entry, RecordKind, WriteTxn};
@@ -10,11 +10,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+pub const TENANT_CREATE: OpId<With<TenantNameRequest, TenantCreateRequest>, Tenant> =
+    OpId::new("tenant_create");
+pub const TENANT_LIST: OpId<NoInput, TenantListResponse> = OpId::new("tenant_list");
+pub const TENANT_SUSPEND: OpId<TenantNameRequest, Tenant> = OpId::new("tenant_suspend");
+pub const TENANT_RESUME: OpId<TenantNameRequest, Tenant> = OpId::new("tenant_resume");
+
 pub fn ops() -> Vec<Op> {
     let acme = json!({ "name": "acme" });
     vec![
         Op::new(
-            "tenant_create",
+            TENANT_CREATE,
             Access::Operator,
             "Make a tenant, which shares nothing with any other",
             create,
@@ -24,15 +30,15 @@ pub fn ops() -> Vec<Op> {
         .command("tenants create", &["name"])
         .prints("created the tenant {name} ({id})")
         .example(acme.clone()),
-        Op::new("tenant_list", Access::Operator, "List the tenants", list)
+        Op::new(TENANT_LIST, Access::Operator, "List the tenants", list)
             .route(Method::Get, "/tenants")
             .command("tenants list", &[]),
-        Op::new("tenant_suspend", Access::Operator, "Refuse a tenant's callers, and keep its data", suspend)
+        Op::new(TENANT_SUSPEND, Access::Operator, "Refuse a tenant's callers, and keep its data", suspend)
             .route(Method::Post, "/tenants/{name}/suspend")
             .command("tenants suspend", &["name"])
             .prints("{name} is {status}")
             .example(acme.clone()),
-        Op::new("tenant_resume", Access::Operator, "End a suspension", resume)
+        Op::new(TENANT_RESUME, Access::Operator, "End a suspension", resume)
             .route(Method::Post, "/tenants/{name}/resume")
             .command("tenants resume", &["name"])
             .prints("{name} is {status}")
@@ -40,16 +46,16 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 pub struct TenantNameRequest {
     /// The tenant's name: letters, digits and any of `_-.`.
     pub name: String,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct TenantCreateRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct TenantCreateRequest {
     /// Its id at another site, with which it is to be shared.
-    id: Option<String>,
+    pub id: Option<String>,
 }
 
 async fn create(
@@ -75,10 +81,10 @@ async fn create(
         .await
 }
 
-#[derive(Serialize, ToSchema)]
-struct TenantListResponse {
-    tenants: Vec<Tenant>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TenantListResponse {
+    pub tenants: Vec<Tenant>,
+    pub count: usize,
 }
 
 async fn list(ctx: RequestContext, _: NoInput) -> Result<TenantListResponse> {

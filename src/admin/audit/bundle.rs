@@ -86,17 +86,17 @@ pub struct ForensicBundle {
 /// The result of verifying a forensic bundle.
 #[derive(Serialize)]
 pub struct BundleReport {
-    ok: bool,
+    pub ok: bool,
     memory_id: String,
     signer: String,
     /// Whether a trusted key signed the bundle. If not, the bundle may be self-consistent, but anyone could
     /// have made it.
-    signer_is_trusted: bool,
+    pub signer_is_trusted: bool,
     files: usize,
     revisions: usize,
     agent_signatures: usize,
     #[serde(flatten)]
-    findings: Findings,
+    pub findings: Findings,
 }
 
 impl ForensicBundle {

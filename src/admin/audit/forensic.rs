@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{AttachmentKind, Relation, Revision, rules};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::keys;
 use ai_memory_store::auth::signing::trust::TrustedKeys;
@@ -22,10 +22,13 @@ use super::bundle::{EVENTS, ForensicBundle, JournalExcerpt, MEMORIES, VERIFICATI
 
 const MAX_MEMORIES: usize = 1000;
 
+pub const EXPORT_FORENSIC_BUNDLE: OpId<ForensicBundleRequest, ForensicBundleResponse> =
+    OpId::new("export_forensic_bundle");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "export_forensic_bundle",
+            EXPORT_FORENSIC_BUNDLE,
             Access::Admin,
             "Pack a memory's signed history, to verify offline",
             export,
@@ -38,7 +41,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ForensicBundleRequest {
+pub struct ForensicBundleRequest {
     /// The memory's id, or a unique prefix of it.
     memory_id: String,
     /// Also pack the memories that it reflects on or derives from, and theirs in turn.
@@ -49,13 +52,13 @@ struct ForensicBundleRequest {
     include_transcripts: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ForensicBundleResponse {
-    memory_id: String,
-    memories: usize,
-    signer: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ForensicBundleResponse {
+    pub memory_id: String,
+    pub memories: usize,
+    pub signer: String,
     /// The tar file, in base64.
-    bundle: String,
+    pub bundle: String,
 }
 
 pub(super) fn site_key(ctx: &RequestContext) -> Result<&SigningKey> {

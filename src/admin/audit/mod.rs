@@ -6,36 +6,36 @@ pub mod forensic;
 mod head;
 mod memories;
 pub mod ops;
-mod report;
+pub mod report;
 mod tables;
 
 use ai_memory_core::model::MAX_LISTED;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// Something that is not as the journal says.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = AuditProblem)]
 pub struct Problem {
     /// Such as `entry_altered`, `entries_missing` or `memory_altered`.
-    problem: &'static str,
+    pub problem: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tenant: Option<String>,
+    pub tenant: Option<String>,
     /// The entry at fault, or the last that speaks of the row at fault.
-    position: Option<i64>,
+    pub position: Option<i64>,
     /// The row at fault: a memory's id, or a table and key.
-    subject: Option<String>,
-    detail: String,
+    pub subject: Option<String>,
+    pub detail: String,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Findings {
     /// The one that is being checked.
     #[serde(skip)]
-    tenant: Option<String>,
-    problem_count: usize,
+    pub tenant: Option<String>,
+    pub problem_count: usize,
     /// The first 100, the chain's before the rows'.
-    problems: Vec<Problem>,
+    pub problems: Vec<Problem>,
 }
 
 impl Findings {
@@ -56,7 +56,13 @@ impl Findings {
     fn add(&mut self, problem: &'static str, position: Option<i64>, subject: Option<String>, detail: String) {
         self.problem_count += 1;
         if self.problems.len() < MAX_LISTED {
-            self.problems.push(Problem { problem, tenant: self.tenant.clone(), position, subject, detail });
+            self.problems.push(Problem {
+                problem: problem.to_owned(),
+                tenant: self.tenant.clone(),
+                position,
+                subject,
+                detail,
+            });
         }
     }
 

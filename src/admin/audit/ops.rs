@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Time};
-use ai_memory_engine::app::{Method, NoInput, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, NoInput, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::journal::{self, RecordKind, StoredEntry};
 use serde::{Deserialize, Serialize};
@@ -12,20 +12,27 @@ use utoipa::ToSchema;
 use super::head::SignedHead;
 use super::report::{AuditVerifyParams, AuditVerifyResponse};
 
+pub const AUDIT: OpId<AuditListRequest, AuditListResponse> = OpId::new("audit");
+pub const AUDIT_HEAD: OpId<NoInput, SignedHead> = OpId::new("audit_head");
+pub const VERIFY_SIGNED_EVENTS_CHAIN: OpId<With<AuditVerifyParams, VerifyChainRequest>, AuditVerifyResponse> =
+    OpId::new("verify_signed_events_chain");
+pub const VERIFY_AUDIT_TRAIL: OpId<With<AuditVerifyParams, VerifyTrailRequest>, AuditVerifyResponse> =
+    OpId::new("verify_audit_trail");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("audit", Access::Admin, "List the journal's entries, newest first", list)
+        Op::new(AUDIT, Access::Admin, "List the journal's entries, newest first", list)
             .route(Method::Get, "/audit")
             .tool(Family::Other)
             .command("audit list", &[])
             .scans()
             .example(json!({ "kind": "memory", "limit": 10 })),
-        Op::new("audit_head", Access::Admin, "Sign where the journal ends, to keep elsewhere", head)
+        Op::new(AUDIT_HEAD, Access::Admin, "Sign where the journal ends, to keep elsewhere", head)
             .route(Method::Get, "/audit/head")
             .tool(Family::Other)
             .command("audit head", &[]),
         Op::new(
-            "verify_signed_events_chain",
+            VERIFY_SIGNED_EVENTS_CHAIN,
             Access::Admin,
             "Check the journal's hashes and signatures",
             verify_chain,
@@ -35,7 +42,7 @@ pub fn ops() -> Vec<Op> {
         .command("verify-signed-events-chain", &[])
         .scans(),
         Op::new(
-            "verify_audit_trail",
+            VERIFY_AUDIT_TRAIL,
             Access::Admin,
             "Check the journal, and every row against it",
             verify_trail,
@@ -48,7 +55,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct AuditListRequest {
+pub struct AuditListRequest {
     /// Only what this principal did.
     actor: Option<String>,
     kind: Option<RecordKind>,
@@ -69,7 +76,7 @@ struct AuditListRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct AuditListResponse {
+pub struct AuditListResponse {
     entries: Vec<StoredEntry>,
     count: usize,
 }
@@ -102,13 +109,13 @@ async fn head(ctx: RequestContext, _: NoInput) -> Result<SignedHead> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct VerifyChainRequest {
+pub struct VerifyChainRequest {
     /// Check only the entries after this position.
     since: Option<u32>,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct VerifyTrailRequest {
+pub struct VerifyTrailRequest {
     /// Check only the entries from this time on. Rows are checked whatever their age.
     since: Option<Time>,
 }

@@ -54,22 +54,22 @@ impl AuditVerifyParams {
     }
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct AuditVerifyResponse {
     /// Whether nothing was found.
-    ok: bool,
+    pub ok: bool,
     /// Those that were checked.
-    tenants: Vec<String>,
-    entries_checked: usize,
+    pub tenants: Vec<String>,
+    pub entries_checked: usize,
     /// The commits that a trusted key has signed.
-    signatures_checked: usize,
+    pub signatures_checked: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    memories_checked: Option<usize>,
+    pub memories_checked: Option<usize>,
     /// Keys, rights and links.
     #[serde(skip_serializing_if = "Option::is_none")]
-    rows_checked: Option<usize>,
+    pub rows_checked: Option<usize>,
     #[serde(flatten)]
-    findings: Findings,
+    pub findings: Findings,
 }
 
 impl AuditVerifyResponse {

@@ -2,26 +2,32 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::rules::{self, MAX_CONTENT_BYTES};
-use ai_memory_core::model::{Family, INBOX_PREFIX, Memory, SHARED_COPY_PREFIX, Source, Tier, Time};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
+use ai_memory_core::model::{
+    Family, INBOX_PREFIX, Memory, SHARED_COPY_PREFIX, Source, Tier, Time, into_object,
+};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::{embedding, governance, write};
 use ai_memory_store::acl::principals;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 const MAX_MESSAGES: usize = 500;
 
+pub const NOTIFY: OpId<NotifyRequest, NotifyResponse> = OpId::new("notify");
+pub const INBOX: OpId<InboxRequest, InboxResponse> = OpId::new("inbox");
+pub const SHARE: OpId<ShareRequest, ShareResponse> = OpId::new("share");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("notify", Access::Write, "Leave a message in another agent's inbox", notify)
+        Op::new(NOTIFY, Access::Write, "Leave a message in another agent's inbox", notify)
             .route(Method::Post, "/notify")
             .created()
             .authoring(Authoring::Edits)
@@ -32,11 +38,11 @@ pub fn ops() -> Vec<Op> {
             .command("notify", &[])
             .prints("sent {id} to {to}")
             .example(json!({ "target_agent_id": "ana", "title": "Review", "payload": "The invoice fix is ready." })),
-        Op::new("inbox", Access::Read, "Read the messages that were left for you, newest first", inbox)
+        Op::new(INBOX, Access::Read, "Read the messages that were left for you, newest first", inbox)
             .route(Method::Get, "/inbox")
             .tool(Family::Power)
             .command("inbox", &[]),
-        Op::new("share", Access::Write, "Give another agent a copy of a memory", share)
+        Op::new(SHARE, Access::Write, "Give another agent a copy of a memory", share)
             .route(Method::Post, "/share")
             .authoring(Authoring::Edits)
             .holdable()
@@ -48,21 +54,21 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-async fn send(ctx: &RequestContext, operation: &str, to: &str, write: Value) -> Result<Memory> {
+async fn send(ctx: &RequestContext, to: &str, request: StoreRequest) -> Result<Memory> {
     rules::agent_id("target_agent_id", to)?;
-    rules::namespace("target_agent_id", write["namespace"].as_str().unwrap_or_default())?;
+    rules::namespace("target_agent_id", request.namespace.as_deref().unwrap_or_default())?;
     // With a shared key or no key, principals need no registration, so any recipient's name is valid.
     let is_known =
         ctx.caller.identity.holder.is_none() || principals::is_known(&mut ctx.read().await?, to).await?;
     rules::require(is_known, "target_agent_id", format_args!("there is no principal `{to}`"))?;
-    let draft = Draft::addressed_to(ctx, to, write, Authorship::verify_composed(ctx, operation).await?)?;
+    let draft = Draft::addressed_to(ctx, to, request, Authorship::verify_composed(ctx).await?)?;
     let memory = write::commit(ctx, MemoryChange::create(&ctx.caller, draft)).await?.memory;
     embedding::embed_after_write(ctx, &memory).await;
     Ok(memory)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NotifyRequest {
+pub struct NotifyRequest {
     /// The principal whose inbox it goes to.
     target_agent_id: String,
     /// Its subject. By default, the start of its text.
@@ -75,17 +81,17 @@ struct NotifyRequest {
     tier: Option<Tier>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct NotifyResponse {
-    id: String,
-    from: String,
-    to: String,
-    namespace: String,
-    tier: Tier,
-    delivered_at: Time,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NotifyResponse {
+    pub id: String,
+    pub from: String,
+    pub to: String,
+    pub namespace: String,
+    pub tier: Tier,
+    pub delivered_at: Time,
     /// Absent if it lasts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
 }
 
 async fn notify(
@@ -93,11 +99,16 @@ async fn notify(
     NotifyRequest { target_agent_id: to, title, payload, priority, tier }: NotifyRequest,
 ) -> Result<NotifyResponse> {
     rules::text("payload", &payload, MAX_CONTENT_BYTES)?;
-    let write = json!({
-        "title": title, "content": payload, "namespace": format!("{INBOX_PREFIX}{to}"),
-        "priority": priority, "tier": tier, "source": Source::Notify,
-    });
-    let Memory { id, state, updated_at, .. } = send(&ctx, "notify", &to, write).await?;
+    let request = StoreRequest {
+        title,
+        content: payload,
+        namespace: Some(format!("{INBOX_PREFIX}{to}")),
+        priority,
+        tier,
+        source: Some(Source::Notify),
+        ..StoreRequest::default()
+    };
+    let Memory { id, state, updated_at, .. } = send(&ctx, &to, request).await?;
     Ok(NotifyResponse {
         id,
         from: state.owner,
@@ -110,7 +121,7 @@ async fn notify(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct InboxRequest {
+pub struct InboxRequest {
     /// Whose inbox. Only the operator may name another's.
     agent_id: Option<String>,
     /// Leave out those that have been read.
@@ -123,27 +134,27 @@ struct InboxRequest {
     limit: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Message {
-    id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Message {
+    pub id: String,
     /// The principal that sent it.
-    from: String,
-    title: String,
-    payload: String,
-    priority: u8,
-    tier: Tier,
-    created_at: Time,
-    read: bool,
-    access_count: i64,
+    pub from: String,
+    pub title: String,
+    pub payload: String,
+    pub priority: u8,
+    pub tier: Tier,
+    pub created_at: Time,
+    pub read: bool,
+    pub access_count: i64,
 }
 
-#[derive(Serialize, ToSchema)]
-struct InboxResponse {
-    agent_id: String,
-    namespace: String,
-    count: usize,
-    unread_only: bool,
-    messages: Vec<Message>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct InboxResponse {
+    pub agent_id: String,
+    pub namespace: String,
+    pub count: usize,
+    pub unread_only: bool,
+    pub messages: Vec<Message>,
 }
 
 async fn inbox(
@@ -185,23 +196,23 @@ async fn inbox(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ShareRequest {
+pub struct ShareRequest {
     /// The memory to copy.
     source_memory_id: String,
     /// The principal that gets the copy.
     target_agent_id: String,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ShareResponse {
-    shared_memory_id: String,
-    source_memory_id: String,
-    target_namespace: String,
-    target_agent_id: String,
-    from_agent_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ShareResponse {
+    pub shared_memory_id: String,
+    pub source_memory_id: String,
+    pub target_namespace: String,
+    pub target_agent_id: String,
+    pub from_agent_id: String,
     /// The copy expires with its source. Absent if they last.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
 }
 
 async fn share(
@@ -219,13 +230,23 @@ async fn share(
         "target_agent_id",
         format_args!("`{target_agent_id}` is not cleared to read this memory"),
     )?;
-    let write = json!({
-        "title": fields.title, "content": fields.content, "namespace": format!("{SHARED_COPY_PREFIX}{from_agent_id}→{target_agent_id}"),
-        "tier": fields.tier, "expires_at": fields.expires_at, "tags": fields.tags, "priority": fields.priority, "confidence": fields.confidence,
-        "kind": fields.memory_kind, "classification": fields.classification,
-        "metadata": { "shared_from_memory_id": source.id, "shared_from_agent_id": from_agent_id },
-    });
-    let Memory { id, state, .. } = send(&ctx, "share", &target_agent_id, write).await?;
+    let request = StoreRequest {
+        title: Some(fields.title.clone()),
+        content: fields.content.clone(),
+        namespace: Some(format!("{SHARED_COPY_PREFIX}{from_agent_id}→{target_agent_id}")),
+        tier: Some(fields.tier),
+        expires_at: fields.expires_at,
+        tags: fields.tags.clone(),
+        priority: Some(fields.priority.into()),
+        confidence: Some(fields.confidence),
+        kind: Some(fields.memory_kind),
+        classification: fields.classification,
+        metadata: into_object(
+            json!({ "shared_from_memory_id": source.id, "shared_from_agent_id": from_agent_id }),
+        ),
+        ..StoreRequest::default()
+    };
+    let Memory { id, state, .. } = send(&ctx, &target_agent_id, request).await?;
     Ok(ShareResponse {
         expires_at: source.fields().expires_at,
         shared_memory_id: id,

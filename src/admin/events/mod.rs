@@ -7,7 +7,7 @@ pub mod messages;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Object, Time, covers, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::Conn;
 use ai_memory_store::journal;
@@ -16,7 +16,6 @@ use utoipa::ToSchema;
 
 pub use cursor::EventCursor;
 
-pub const OPERATION: &str = "events";
 /// The value of `after` that starts at the journal's current head.
 pub const NOW: &str = "now";
 /// How many journal entries to look back for the latest events. The second, longer range is tried if the
@@ -24,10 +23,12 @@ pub const NOW: &str = "now";
 const LOOKBACK_ENTRIES: [i64; 2] = [200, 3000];
 const PAGES_PER_CALL: usize = 16;
 
+pub const EVENTS: OpId<With<EventRange, EventsRequest>, EventsResponse> = OpId::new("events");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            OPERATION,
+            EVENTS,
             Access::Read,
             "List what has happened, oldest first. `GET /events` streams the same",
             list,
@@ -50,7 +51,7 @@ string_enum! {
 }
 
 /// It holds no content. Each kind adds members, such as `title` or `pending_id`.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Event {
     #[schema(value_type = String)]
     pub id: EventCursor,
@@ -62,7 +63,7 @@ pub struct Event {
     pub principal: String,
     #[serde(flatten)]
     #[schema(ignore)]
-    details: Object,
+    pub details: Object,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -76,7 +77,7 @@ pub struct EventRange {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct EventsRequest {
+pub struct EventsRequest {
     /// Only these kinds.
     #[serde(default)]
     types: Vec<EventKind>,
@@ -84,16 +85,16 @@ struct EventsRequest {
     namespace: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct EventsResponse {
-    events: Vec<Event>,
-    count: usize,
+    pub events: Vec<Event>,
+    pub count: usize,
     /// The `after` of the next call.
     #[schema(value_type = String)]
-    next_cursor: EventCursor,
-    has_more: bool,
+    pub next_cursor: EventCursor,
+    pub has_more: bool,
     /// Whether `after` is from another site, or from before a restore. Events may have been missed.
-    reset: bool,
+    pub reset: bool,
 }
 
 async fn list(

@@ -6,7 +6,7 @@ use ai_memory_core::config::FeatureTier;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::Time;
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{App, Method, NoInput, Op, RequestContext};
+use ai_memory_engine::app::{App, Method, NoInput, Op, OpId, RequestContext};
 use ai_memory_engine::assistant::Assistant;
 use ai_memory_engine::embedding::{self, TenantEmbedder};
 use ai_memory_engine::ops::{make_lasting, redate};
@@ -17,14 +17,16 @@ use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::keys;
 use ai_memory_store::auth::signing::trust::TrustedKeys;
 use ai_memory_store::journal::{self, Cursor};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 const RECENT_ENTRIES: usize = 200;
 
+pub const DOCTOR: OpId<NoInput, DoctorResponse> = OpId::new("doctor");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("doctor", Access::Operator, "Check the store, its fences and its keys", doctor)
+        Op::new(DOCTOR, Access::Operator, "Check the store, its fences and its keys", doctor)
             .route(Method::Get, "/doctor")
             .command("doctor", &[]),
     ]
@@ -34,11 +36,11 @@ string_enum! {
     CheckStatus { Ok, Warn, Fail }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Check {
-    name: &'static str,
-    status: CheckStatus,
-    detail: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Check {
+    pub name: String,
+    pub status: CheckStatus,
+    pub detail: String,
 }
 
 impl Check {
@@ -49,18 +51,18 @@ impl Check {
     }
     fn new(name: &'static str, outcome: Result<String, String>) -> Self {
         match outcome {
-            Ok(detail) => Self { name, status: CheckStatus::Ok, detail },
-            Err(detail) => Self { name, status: CheckStatus::Warn, detail },
+            Ok(detail) => Self { name: name.to_owned(), status: CheckStatus::Ok, detail },
+            Err(detail) => Self { name: name.to_owned(), status: CheckStatus::Warn, detail },
         }
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct DoctorResponse {
-    warnings: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct DoctorResponse {
+    pub warnings: usize,
     /// With any, the command exits with 1.
-    failures: usize,
-    checks: Vec<Check>,
+    pub failures: usize,
+    pub checks: Vec<Check>,
 }
 
 impl DoctorResponse {

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Time, rules};
-use ai_memory_engine::app::{Command, Method, NoInput, Op, RequestContext};
+use ai_memory_engine::app::{Command, Method, NoInput, Op, OpId, RequestContext};
 use ai_memory_federation::mesh::{CompareMode, Comparison, PeerStatus};
 use ai_memory_federation::replication::{Direction, quarantine};
 use ai_memory_store::acl::tenants;
@@ -17,24 +17,33 @@ use utoipa::ToSchema;
 const LOCAL_STATUS_NOTE: &str =
     "this goes by the config file; for a daemon's flags and what it has seen, add --url";
 
+pub const FEDERATION_STATUS: OpId<NoInput, FederationStatusResponse> = OpId::new("federation_status");
+pub const CLUSTER: OpId<NoInput, FederationStatusResponse> = OpId::new("cluster");
+pub const FEDERATION_VERIFY: OpId<NoInput, FederationCompareResponse> = OpId::new("federation_verify");
+pub const FEDERATION_REPAIR: OpId<NoInput, FederationCompareResponse> = OpId::new("federation_repair");
+pub const FEDERATION_QUARANTINE: OpId<FederationQuarantineRequest, FederationQuarantineResponse> =
+    OpId::new("federation_quarantine");
+pub const FEDERATION_ADOPT: OpId<FederationAdoptRequest, FederationAdoptResponse> =
+    OpId::new("federation_adopt");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "federation_status",
+            FEDERATION_STATUS,
             Access::Operator,
             "Show each peer's reachability, lag and quarantine",
             status,
         )
         .route(Method::Get, "/federation/status")
         .command("federation status", &[]),
-        Op::new("cluster", Access::Operator, "Show the peers, for the SDK of ai-memory 0.10", status)
+        Op::new(CLUSTER, Access::Operator, "Show the peers, for the SDK of ai-memory 0.10", status)
             .route(Method::Post, "/cluster")
             .route(Method::Get, "/cluster"),
-        Op::new("federation_verify", Access::Operator, "Compare digests with each peer", verify)
+        Op::new(FEDERATION_VERIFY, Access::Operator, "Compare digests with each peer", verify)
             .route(Method::Get, "/federation/verify")
             .command("federation verify", &[]),
         Op::new(
-            "federation_repair",
+            FEDERATION_REPAIR,
             Access::Operator,
             "Catch up with each peer now, and exchange what still differs",
             repair,
@@ -42,7 +51,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/federation/repair")
         .command("federation repair", &[]),
         Op::new(
-            "federation_quarantine",
+            FEDERATION_QUARANTINE,
             Access::Operator,
             "List the records that were refused, and why",
             list_quarantined,
@@ -50,7 +59,7 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Get, "/federation/quarantine")
         .command("federation quarantine", &[]),
         Op::new(
-            "federation_adopt",
+            FEDERATION_ADOPT,
             Access::Operator,
             "Make this the home of a lost site's records in one tenant",
             adopt,
@@ -64,7 +73,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = FederationStatus)]
-struct FederationStatusResponse {
+pub struct FederationStatusResponse {
     enabled: bool,
     site: String,
     /// Of the certificate with which this site dials.
@@ -91,27 +100,27 @@ async fn status(
     })
 }
 
-#[derive(Serialize, ToSchema)]
-struct FederationCompareResponse {
-    ok: bool,
-    problem_count: usize,
-    compared: Vec<Compared>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FederationCompareResponse {
+    pub ok: bool,
+    pub problem_count: usize,
+    pub compared: Vec<Compared>,
     /// Why some could not be compared.
-    problems: Vec<ComparisonFailure>,
+    pub problems: Vec<ComparisonFailure>,
 }
 
-#[derive(PartialEq, Serialize, ToSchema)]
+#[derive(PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = ComparisonFailure)]
-struct ComparisonFailure {
-    detail: String,
+pub struct ComparisonFailure {
+    pub detail: String,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Compared {
-    peer: String,
-    tenant: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Compared {
+    pub peer: String,
+    pub tenant: String,
     #[serde(flatten)]
-    comparison: Comparison,
+    pub comparison: Comparison,
 }
 
 async fn verify(ctx: RequestContext, _: NoInput) -> Result<FederationCompareResponse> {
@@ -156,13 +165,13 @@ async fn compare(ctx: &RequestContext, remedy: CompareMode) -> Result<Federation
 }
 
 #[derive(Deserialize, ToSchema)]
-struct FederationQuarantineRequest {
+pub struct FederationQuarantineRequest {
     /// 100 by default.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct FederationQuarantineResponse {
+pub struct FederationQuarantineResponse {
     /// Oldest first, by tenant.
     records: Vec<Quarantined>,
     count: usize,
@@ -201,13 +210,13 @@ async fn list_quarantined(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct FederationAdoptRequest {
+pub struct FederationAdoptRequest {
     /// The id of the lost site. It must have stopped for good.
     site: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct FederationAdoptResponse {
+pub struct FederationAdoptResponse {
     adopted: usize,
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::Family;
-use ai_memory_engine::app::{Method, NoInput, Op, RequestContext};
+use ai_memory_engine::app::{Method, NoInput, Op, OpId, RequestContext};
 use ai_memory_engine::embedding::Readiness;
 use ai_memory_store::auth::Access;
 use ai_memory_store::journal::NoChange;
@@ -13,9 +13,11 @@ use utoipa::ToSchema;
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(4);
 
+pub const HEALTH: OpId<NoInput, HealthResponse> = OpId::new("health");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("health", Access::Public, "Check that the store can be written", health)
+        Op::new(HEALTH, Access::Public, "Check that the store can be written", health)
             .route(Method::Get, "/health")
             .tool(Family::Other)
             .command("health", &[]),
@@ -23,7 +25,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct HealthResponse {
+pub struct HealthResponse {
     status: &'static str,
     service: &'static str,
     version: &'static str,

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Attachment, MemoryView, Time, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_federation::replication::walk::{Position, Walk};
 use ai_memory_store::auth::{Access, Viewer};
 use ai_memory_store::db::{Conn, Sql};
@@ -16,14 +16,15 @@ use utoipa::ToSchema;
 
 use super::document::{ExportPart, Section};
 
-pub const OPERATION: &str = "export_page";
 const ROWS_PER_PAGE: usize = 500;
 const BYTES_PER_PAGE: i64 = 4 << 20;
+
+pub const EXPORT_PAGE: OpId<ExportPageRequest, ExportPart> = OpId::new("export_page");
 
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            OPERATION,
+            EXPORT_PAGE,
             Access::Admin,
             "Read a page of what `GET /export` streams as one document",
             export_page,
@@ -32,15 +33,15 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ExportPageRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct ExportPageRequest {
     /// The `next_cursor` of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
     /// Only this namespace and those below it, without history.
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// Leave out the records, which hold history, signatures and rights.
     #[serde(default)]
-    no_history: bool,
+    pub no_history: bool,
 }
 
 /// A position in an export: a section, and the key of the last item that was read from it.

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{OnConflict, rules};
-use ai_memory_engine::app::{Input, Method, Op, RequestContext};
-use ai_memory_engine::import::hooks::import_with_hooks;
-use ai_memory_engine::import::importer::ImportReport;
+use ai_memory_engine::app::{Input, Method, Op, OpId, RequestContext};
+use ai_memory_engine::import::ImportReport;
 use ai_memory_engine::import::rows::{ExportedLink, ExportedMemory};
 use ai_memory_federation::replication::{self, Record, Sender, read, walk};
 use ai_memory_store::acl::quotas::UsageCounts;
@@ -15,7 +14,7 @@ use ai_memory_store::auth::{Access, QuotaMeter};
 use ai_memory_store::db::{Conn, Sql};
 use ai_memory_store::journal::{Entry, RecordKind};
 use ai_memory_store::tables::DELETE;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
@@ -25,9 +24,11 @@ pub const MAX_MEMORIES: usize = 1000;
 /// The maximum number of links, and of records, in one request.
 const MAX_LINKS_OR_RECORDS: usize = 20_000;
 
+pub const IMPORT: OpId<ImportRequest, ImportReport> = OpId::new("import");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("import", Access::Admin, "Merge an export of up to 1000 memories into the store", import)
+        Op::new(IMPORT, Access::Admin, "Merge an export of up to 1000 memories into the store", import)
             .route(Method::Post, "/import")
             .large_body()
             .lenient_in(&["memories", "archived", "links"])
@@ -42,31 +43,31 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ImportRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct ImportRequest {
     #[serde(default)]
     #[schema(value_type = Vec<ExportedMemory>)]
-    memories: Vec<Value>,
+    pub memories: Vec<Value>,
     #[serde(default)]
     #[schema(value_type = Vec<ExportedMemory>)]
-    archived: Vec<Value>,
+    pub archived: Vec<Value>,
     #[serde(default)]
     #[schema(value_type = Vec<ExportedLink>)]
-    links: Vec<Value>,
+    pub links: Vec<Value>,
     /// From the operator, they are taken instead of the rest, if they are this tenant's and nothing was edited.
     #[serde(default)]
     #[schema(value_type = Vec<Object>)]
-    records: Vec<Record>,
+    pub records: Vec<Record>,
     /// Of the tenant that was exported.
-    tenant_id: Option<String>,
+    pub tenant_id: Option<String>,
     /// As in the export.
-    fingerprint: Option<String>,
+    pub fingerprint: Option<String>,
     /// For a memory whose title is another's. `keep` by default.
-    on_conflict: Option<OnConflict>,
+    pub on_conflict: Option<OnConflict>,
     /// Keep the memories' owners, rather than make them the importer's. Records always keep theirs, and
     /// need this to change keys or rights in a tenant that has had memories.
     #[serde(default)]
-    trust_source: bool,
+    pub trust_source: bool,
 }
 
 async fn import(ctx: RequestContext, request: ImportRequest) -> Result<ImportReport> {
@@ -91,27 +92,22 @@ async fn import(ctx: RequestContext, request: ImportRequest) -> Result<ImportRep
         return merge_records(&ctx, request.records, request.trust_source).await;
     }
 
-    let mut refused = ImportReport::default();
+    let mut report = ImportReport::default();
     let mut import_rows = Vec::new();
     let mut foreign_links = Vec::new();
     for row in memories.iter().chain(archived) {
         let checked =
             decode::<ExportedMemory>(row).and_then(|memory| memory.validate(&ctx, request.trust_source));
         let name = row["id"].as_str().filter(|id| rules::memory_id("id", id).is_ok()).unwrap_or("a memory");
-        import_rows.extend(refused.record_refusal(name, checked)?);
+        import_rows.extend(report.record_refusal(name, checked)?);
         tokio::task::coop::consume_budget().await;
     }
     for row in links {
-        foreign_links.extend(refused.record_refusal("a link", decode(row))?);
+        foreign_links.extend(report.record_refusal("a link", decode(row))?);
     }
-    import_with_hooks(
-        &ctx,
-        import_rows,
-        foreign_links,
-        request.on_conflict.unwrap_or(OnConflict::Keep),
-        refused,
-    )
-    .await
+    let on_conflict = request.on_conflict.unwrap_or(OnConflict::Keep);
+    ai_memory_engine::import::import(&ctx, import_rows, foreign_links, on_conflict, &mut report).await?;
+    Ok(report)
 }
 
 fn decode<T: Input>(row: &Value) -> Result<T> {

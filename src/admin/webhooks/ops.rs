@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Time, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_store::acl::principals;
 use ai_memory_store::auth::signing::mac;
 use ai_memory_store::auth::{Access, Caller, Delegation};
@@ -22,10 +22,21 @@ const MAX_PER_PRINCIPAL: i64 = 100;
 const MAX_PER_TENANT: i64 = 1000;
 const MAX_SECRET_BYTES: usize = 1024;
 
+pub const SUBSCRIBE: OpId<SubscribeRequest, Webhook> = OpId::new("subscribe");
+pub const LIST_SUBSCRIPTIONS: OpId<ListSubscriptionsRequest, ListSubscriptionsResponse> =
+    OpId::new("list_subscriptions");
+pub const UNSUBSCRIBE: OpId<UnsubscribeRequest, UnsubscribeResponse> = OpId::new("unsubscribe");
+pub const SUBSCRIPTION_REPLAY: OpId<With<SubscriptionIdParams, EventRange>, EventsResponse> =
+    OpId::new("subscription_replay");
+pub const SUBSCRIPTION_DLQ_LIST: OpId<DeadLetterListRequest, DeadLetterListResponse> =
+    OpId::new("subscription_dlq_list");
+pub const SUBSCRIPTION_REDELIVER: OpId<With<SubscriptionIdParams, RedeliverRequest>, RedeliverResponse> =
+    OpId::new("subscription_redeliver");
+
 pub fn ops() -> Vec<Op> {
     let id = "9b2f6c1e-7a35-4d80-b1c4-5e8d0a3f7c62";
     vec![
-        Op::new("subscribe", Access::Write, "Have the events that you may see posted to a URL", subscribe)
+        Op::new(SUBSCRIBE, Access::Write, "Have the events that you may see posted to a URL", subscribe)
             .route(Method::Post, "/subscriptions")
             .created()
             .aliases(&[("namespace", "namespace_filter")])
@@ -33,27 +44,27 @@ pub fn ops() -> Vec<Op> {
             .command("subscribe", &[])
             .prints("subscribed {url} as {id}")
             .example(json!({ "url": "https://hooks.example.com/memory", "secret": "a long random text", "events": "memory_store" })),
-        Op::new("list_subscriptions", Access::Read, "List your webhooks, and how their deliveries go", list)
+        Op::new(LIST_SUBSCRIPTIONS, Access::Read, "List your webhooks, and how their deliveries go", list)
             .route(Method::Get, "/subscriptions")
             .tool(Family::Other)
             .command("list-subscriptions", &[]),
-        Op::new("unsubscribe", Access::Write, "Remove a webhook, with its dead letters", unsubscribe)
+        Op::new(UNSUBSCRIBE, Access::Write, "Remove a webhook, with its dead letters", unsubscribe)
             .excluding(&[("id", &["namespace"])])
 .route(Method::Delete, "/subscriptions")
             .route(Method::Delete, "/subscriptions/{id}")
             .tool(Family::Governance)
             .command("unsubscribe", &[])
             .example(json!({ "id": id })),
-        Op::new("subscription_replay", Access::Read, "List a webhook's events from some time on, oldest first", replay)
+        Op::new(SUBSCRIPTION_REPLAY, Access::Read, "List a webhook's events from some time on, oldest first", replay)
             .route(Method::Post, "/memory_subscription_replay")
             .tool(Family::Power)
             .command("subscription-replay", &[])
             .example(json!({ "subscription_id": id, "since": "2026-01-01T00:00:00Z" })),
-        Op::new("subscription_dlq_list", Access::Read, "List the events that your webhooks did not take", list_dead_letters)
+        Op::new(SUBSCRIPTION_DLQ_LIST, Access::Read, "List the events that your webhooks did not take", list_dead_letters)
             .route(Method::Post, "/memory_subscription_dlq_list")
             .tool(Family::Power)
             .command("subscription-dlq-list", &[]),
-        Op::new("subscription_redeliver", Access::Write, "Send a webhook's dead letters again, or all since some time", redeliver)
+        Op::new(SUBSCRIPTION_REDELIVER, Access::Write, "Send a webhook's dead letters again, or all since some time", redeliver)
             .route(Method::Post, "/subscriptions/{subscription_id}/redeliver")
             .tool(Family::Other)
             .command("subscription-redeliver", &[])
@@ -62,7 +73,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SubscribeRequest {
+pub struct SubscribeRequest {
     /// Where to post.
     url: String,
     /// The kinds of event, with commas between them. By default `*`, which is all.
@@ -80,7 +91,7 @@ struct SubscribeRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Webhook {
+pub struct Webhook {
     id: String,
     #[serde(flatten)]
     terms: SubscriptionTerms,
@@ -210,14 +221,14 @@ async fn find(conn: &mut Conn, caller: &Caller, id: &str) -> Result<Subscription
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ListSubscriptionsRequest {
+pub struct ListSubscriptionsRequest {
     /// As an admin, everyone's.
     #[serde(default)]
     all: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct ListSubscriptionsResponse {
+pub struct ListSubscriptionsResponse {
     count: usize,
     subscriptions: Vec<Webhook>,
 }
@@ -244,7 +255,7 @@ async fn list(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct UnsubscribeRequest {
+pub struct UnsubscribeRequest {
     /// The subscription's.
     id: Option<String>,
     /// Instead, all of yours that have this filter.
@@ -252,7 +263,7 @@ struct UnsubscribeRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct UnsubscribeResponse {
+pub struct UnsubscribeResponse {
     id: Option<String>,
     removed: bool,
 }
@@ -287,7 +298,7 @@ impl Command for UnsubscribeRequest {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SubscriptionIdParams {
+pub struct SubscriptionIdParams {
     /// As `list-subscriptions` gives it.
     subscription_id: String,
 }
@@ -302,7 +313,7 @@ async fn replay(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct DeadLetterListRequest {
+pub struct DeadLetterListRequest {
     /// Only this subscription's.
     subscription_id: Option<String>,
     /// 100 by default.
@@ -310,7 +321,7 @@ struct DeadLetterListRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct DeadLetterListResponse {
+pub struct DeadLetterListResponse {
     count: usize,
     /// Oldest first.
     entries: Vec<DeadLetter>,
@@ -334,13 +345,13 @@ async fn list_dead_letters(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RedeliverRequest {
+pub struct RedeliverRequest {
     /// Send everything from this time on, rather than the dead letters.
     since: Option<Time>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct RedeliverResponse {
+pub struct RedeliverResponse {
     /// How many dead letters will be tried once more.
     requeued: i64,
     /// Whether delivery starts again at `since`.

@@ -81,24 +81,24 @@ pub struct Lease {
     pub expires_at: Time,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Lease)]
 pub struct LeaseView {
-    action_id: String,
+    pub action_id: String,
     /// The principal.
-    holder: String,
+    pub holder: String,
     /// Which of its agents.
-    agent: String,
+    pub agent: String,
     /// Higher than that of any earlier lease on the action, at any site.
-    fence: i64,
+    pub fence: i64,
     /// Whether each use of the lease must give its fence.
-    needs_fence: bool,
-    acquired_at: UnixTime,
-    heartbeat_at: UnixTime,
-    expires_at: UnixTime,
+    pub needs_fence: bool,
+    pub acquired_at: UnixTime,
+    pub heartbeat_at: UnixTime,
+    pub expires_at: UnixTime,
     /// These two are in milliseconds, for leases too short to count in seconds.
-    acquired_at_ms: i64,
-    expires_at_ms: i64,
+    pub acquired_at_ms: i64,
+    pub expires_at_ms: i64,
 }
 
 impl LeaseView {
@@ -173,28 +173,28 @@ impl Action {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Action)]
 pub struct ActionView {
     pub id: String,
-    namespace: String,
+    pub namespace: String,
     #[serde(flatten)]
-    task: Task,
+    pub task: Task,
     /// The assignee, under its name in ai-memory 0.10.
-    agent_id: Option<String>,
+    pub agent_id: Option<String>,
     pub state: ActionState,
     pub claimed_by: Option<String>,
     /// How many leases it has had.
-    attempts: u32,
+    pub attempts: u32,
     /// What its worker handed in.
     #[schema(value_type = Value)]
-    result: Option<Value>,
-    run_id: Option<String>,
+    pub result: Option<Value>,
+    pub run_id: Option<String>,
     /// Its version, by the site that made it.
     #[schema(value_type = Object)]
-    vector_clock: Object,
-    created_by: String,
-    created_at: UnixTime,
+    pub vector_clock: Object,
+    pub created_by: String,
+    pub created_at: UnixTime,
     pub updated_at: UnixTime,
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::rules;
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::{IDS_PER_QUERY, Sql};
 use ai_memory_store::tables::coordination::Record;
@@ -17,10 +17,12 @@ use super::checkpoints::{Checkpoint, CheckpointView};
 use super::edges::ActionEdge;
 use super::{load_newest, readable_namespaces, sweep};
 
+pub const ACTION_GRAPH: OpId<ActionGraphRequest, ActionGraphResponse> = OpId::new("action_graph");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "action_graph",
+            ACTION_GRAPH,
             Access::Read,
             "List a namespace's newest actions, with their edges and checkpoints",
             graph,
@@ -31,7 +33,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ActionGraphRequest {
+pub struct ActionGraphRequest {
     /// By default, the first of `namespaces`.
     namespace: Option<String>,
     /// How many actions: 50 by default.
@@ -39,7 +41,7 @@ struct ActionGraphRequest {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct ActionGraphResponse {
+pub struct ActionGraphResponse {
     /// Those with actions that you can read.
     namespaces: Vec<String>,
     namespace: Option<String>,

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, UnixTime, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::coordination::{CoordinationEvent, Record};
@@ -18,9 +18,18 @@ use super::{
     secret_screen, sweep,
 };
 
+pub const ACTION_CREATE: OpId<With<ActionCreateRequest, Task>, ActionCreateResponse> =
+    OpId::new("action_create");
+pub const ACTION_GET: OpId<RecordIdRequest, ActionGetResponse> = OpId::new("action_get");
+pub const ACTION_LIST: OpId<ActionListRequest, ActionListResponse> = OpId::new("action_list");
+pub const ACTION_TRANSITION: OpId<
+    With<With<RecordIdRequest, ActionTransitionRequest>, With<LeaseHolderParams, LeaseTtlParams>>,
+    ActionTransitionResponse,
+> = OpId::new("action_transition");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("action_create", Access::Write, "Add a piece of work for an agent to claim", create)
+        Op::new(ACTION_CREATE, Access::Write, "Add a piece of work for an agent to claim", create)
             .route(Method::Post, "/actions")
             .created()
             .aliases(&[("agent_id", "assignee")])
@@ -28,17 +37,17 @@ pub fn ops() -> Vec<Op> {
             .command("actions create", &[])
             .prints("created the action {id}")
             .example(json!({ "namespace": "fleet", "kind": "test", "title": "Run the suite", "payload": { "branch": "main" } })),
-        Op::new("action_get", Access::Read, "Read an action, and what it still waits for", get)
+        Op::new(ACTION_GET, Access::Read, "Read an action, and what it still waits for", get)
             .route(Method::Get, "/actions/{id}")
             .tool(Family::Power)
             .command("actions get", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new("action_list", Access::Read, "List actions, newest first", list)
+        Op::new(ACTION_LIST, Access::Read, "List actions, newest first", list)
             .route(Method::Get, "/actions")
             .tool(Family::Power)
             .command("actions list", &[])
             .example(json!({ "namespace": "fleet" })),
-        Op::new("action_transition", Access::Write, "Move an action on: claimed, in_progress, then done or failed", transition)
+        Op::new(ACTION_TRANSITION, Access::Write, "Move an action on: claimed, in_progress, then done or failed", transition)
             .route(Method::Post, "/actions/{id}/transition")
             .at_home(|input| home_subject(input, "id"))
             .aliases(&[("claimed_by", "holder")])
@@ -50,7 +59,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ActionCreateRequest {
+pub struct ActionCreateRequest {
     /// Those who share it can see and claim the action.
     namespace: String,
     /// Actions that must be done first. Given here, they hold before anyone can claim it.
@@ -62,7 +71,7 @@ struct ActionCreateRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionCreateResponse {
+pub struct ActionCreateResponse {
     id: String,
     action: ActionView,
 }
@@ -93,7 +102,7 @@ impl Command for CreateAction {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionGetResponse {
+pub struct ActionGetResponse {
     /// Null if there is none.
     action: Option<ActionView>,
     /// The actions and checkpoints that keep it from being claimed.
@@ -109,7 +118,7 @@ async fn get(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> Re
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ActionListRequest {
+pub struct ActionListRequest {
     /// Exactly this one. By default, all that you can read.
     namespace: Option<String>,
     state: Option<ActionState>,
@@ -117,10 +126,10 @@ struct ActionListRequest {
     limit: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct ActionListResponse {
-    actions: Vec<ActionView>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ActionListResponse {
+    pub actions: Vec<ActionView>,
+    pub count: usize,
 }
 
 impl From<Vec<Record<Action>>> for ActionListResponse {
@@ -143,7 +152,7 @@ async fn list(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ActionTransitionRequest {
+pub struct ActionTransitionRequest {
     to: ActionState,
     /// Any JSON to hand on with the action.
     #[schema(value_type = Option<Object>)]
@@ -151,7 +160,7 @@ struct ActionTransitionRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionTransitionResponse {
+pub struct ActionTransitionResponse {
     id: String,
     state: ActionState,
     claimed_by: Option<String>,

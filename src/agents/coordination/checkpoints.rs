@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, SYSTEM, Time, UnixTime, into_object, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{AnyJson, App, Command, Input, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{AnyJson, App, Command, Input, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Caller};
@@ -31,16 +31,28 @@ const MAX_RESOLVERS: usize = 100;
 /// have a `due_at`.
 const NEVER: Time = Time::from_micros(253_402_000_000_000_000);
 
+pub const CHECKPOINT_CREATE: OpId<With<CheckpointCreateRequest, CheckpointSpec>, CheckpointCreateResponse> =
+    OpId::new("checkpoint_create");
+pub const CHECKPOINT_QUERY: OpId<
+    With<NamespaceListRequest, CheckpointQueryRequest>,
+    CheckpointQueryResponse,
+> = OpId::new("checkpoint_query");
+pub const CHECKPOINT_VERIFY: OpId<RecordIdRequest, CheckpointVerifyResponse> = OpId::new("checkpoint_verify");
+pub const CHECKPOINT_RESOLVE: OpId<
+    With<With<RecordIdRequest, CheckpointVerdict>, CheckpointResolveRequest>,
+    CheckpointResolveResponse,
+> = OpId::new(RESOLVE);
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("checkpoint_create", Access::Write, "Make a gate for actions to wait at", create)
+        Op::new(CHECKPOINT_CREATE, Access::Write, "Make a gate for actions to wait at", create)
             .route(Method::Post, "/checkpoints")
             .created()
             .tool(Family::Power)
             .command("checkpoints create", &[])
             .prints("created the checkpoint {id}")
             .example(json!({ "namespace": "fleet", "title": "Ship it?", "condition": { "resolvers": ["scribe"] } })),
-        Op::new(RESOLVE, Access::Write, "Resolve or reject a checkpoint, once, with a signed verdict", resolve)
+        Op::new(CHECKPOINT_RESOLVE, Access::Write, "Resolve or reject a checkpoint, once, with a signed verdict", resolve)
             .route(Method::Post, "/checkpoints/{id}/resolve")
             .at_home(|input| home_subject(input, "id"))
             .authoring(Authoring::Attests)
@@ -48,12 +60,12 @@ pub fn ops() -> Vec<Op> {
             .command("checkpoints resolve", &["id", "state"])
             .prints("the verdict is recorded ({attest_level})")
             .example(json!({ "id": EXAMPLE_ID, "state": "resolved" })),
-        Op::new("checkpoint_query", Access::Read, "List a namespace's checkpoints, newest first", query)
+        Op::new(CHECKPOINT_QUERY, Access::Read, "List a namespace's checkpoints, newest first", query)
             .route(Method::Get, "/checkpoints")
             .tool(Family::Power)
             .command("checkpoints list", &[])
             .example(json!({ "namespace": "fleet" })),
-        Op::new("checkpoint_verify", Access::Read, "Read a checkpoint, and check the signature on its verdict", verify)
+        Op::new(CHECKPOINT_VERIFY, Access::Read, "Read a checkpoint, and check the signature on its verdict", verify)
             .route(Method::Get, "/checkpoints/{id}")
             .tool(Family::Power)
             .command("checkpoints verify", &["id"])
@@ -72,21 +84,21 @@ string_enum! {
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-struct CheckpointSpec {
+pub struct CheckpointSpec {
     /// What is being waited for, in a line.
-    title: String,
+    pub title: String,
     #[serde(default)]
-    condition_type: ConditionType,
+    pub condition_type: ConditionType,
     /// `resolvers`; for `external_signal`, `correlation_id` and `from_agent`; for `condition_predicate`, `actions_done`.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
-    condition: Value,
+    pub condition: Value,
     /// When a `deadline` is resolved, and any other expires, in Unix seconds.
-    deadline_at: Option<UnixTime>,
+    pub deadline_at: Option<UnixTime>,
     /// Any JSON.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
-    metadata: Value,
+    pub metadata: Value,
 }
 
 /// The members of a condition that mean something here.
@@ -136,7 +148,7 @@ impl Condition {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = CheckpointVerdict)]
-struct CheckpointVerdict {
+pub struct CheckpointVerdict {
     state: CheckpointState,
     /// Any JSON that says what was decided.
     #[schema(value_type = Option<Object>)]
@@ -211,27 +223,27 @@ pub(super) fn close_automatically(
     Ok(())
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Checkpoint)]
-pub(super) struct CheckpointView {
-    id: String,
-    namespace: String,
+pub struct CheckpointView {
+    pub id: String,
+    pub namespace: String,
     #[serde(flatten)]
     #[schema(inline)]
-    gate: CheckpointSpec,
-    state: CheckpointState,
+    pub gate: CheckpointSpec,
+    pub state: CheckpointState,
     #[schema(value_type = Value)]
-    resolution: Option<Value>,
-    resolution_note: Option<String>,
-    created_by: String,
-    created_at: UnixTime,
+    pub resolution: Option<Value>,
+    pub resolution_note: Option<String>,
+    pub created_by: String,
+    pub created_at: UnixTime,
     /// The principal, or `system`.
-    resolved_by: Option<String>,
-    resolved_at: Option<UnixTime>,
+    pub resolved_by: Option<String>,
+    pub resolved_at: Option<UnixTime>,
     #[serde(flatten)]
-    signed: Signed,
+    pub signed: Signed,
     #[schema(value_type = Vec<i32>)]
-    resolver_pubkey: Vec<u8>,
+    pub resolver_pubkey: Vec<u8>,
 }
 
 impl From<Record<Checkpoint>> for CheckpointView {
@@ -263,7 +275,7 @@ impl From<Record<Checkpoint>> for CheckpointView {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct CheckpointCreateRequest {
+pub struct CheckpointCreateRequest {
     /// That of the actions which it is to gate.
     namespace: String,
     /// Which of your agents is making it.
@@ -271,7 +283,7 @@ struct CheckpointCreateRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct CheckpointCreateResponse {
+pub struct CheckpointCreateResponse {
     id: String,
     checkpoint: CheckpointView,
 }
@@ -328,13 +340,13 @@ impl Command for CreateCheckpoint {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct CheckpointResolveRequest {
+pub struct CheckpointResolveRequest {
     /// Which of your agents is deciding. The resolver is always you.
     resolved_by: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct CheckpointResolveResponse {
+pub struct CheckpointResolveResponse {
     attest_level: Vouching,
     checkpoint: CheckpointView,
 }
@@ -424,14 +436,14 @@ impl Command for ResolveCheckpoint {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct CheckpointQueryRequest {
+pub struct CheckpointQueryRequest {
     condition_type: Option<ConditionType>,
     state: Option<CheckpointState>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct CheckpointQueryResponse {
-    checkpoints: Vec<CheckpointView>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CheckpointQueryResponse {
+    pub checkpoints: Vec<CheckpointView>,
 }
 
 async fn query(
@@ -453,7 +465,7 @@ async fn query(
 }
 
 #[derive(Serialize, ToSchema)]
-struct CheckpointVerifyResponse {
+pub struct CheckpointVerifyResponse {
     /// Null if there is none.
     checkpoint: Option<CheckpointView>,
     /// Whether it has a verdict that is as its resolver, or else a site that is trusted here, signed it.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Object, UnixTime, digest, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Command, Method, Op, RequestContext};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::{Conn, IDS_PER_QUERY, Sql};
 use ai_memory_store::journal::WriteTxn;
@@ -29,16 +29,19 @@ pub(super) const UNMET_CONDITION: &str = " AND edge.kind = 'edge' AND edge.state
     WHEN 'done' THEN FALSE WHEN 'resolved' THEN FALSE \
     WHEN 'failed' THEN edge.state <> 'blocks' WHEN 'abandoned' THEN edge.state <> 'blocks' ELSE TRUE END";
 
+pub const ACTION_ADD_EDGE: OpId<ActionEdge, ActionAddEdgeResponse> = OpId::new("action_add_edge");
+pub const ACTION_EDGES: OpId<RecordIdRequest, ActionEdgesResponse> = OpId::new("action_edges");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("action_add_edge", Access::Write, "Make an action wait for another, or for a checkpoint", add_edge)
+        Op::new(ACTION_ADD_EDGE, Access::Write, "Make an action wait for another, or for a checkpoint", add_edge)
             .route(Method::Post, "/actions/edges")
             .created()
             .at_home(edge_home_subject)
             .tool(Family::Power)
             .command("actions add-edge", &["from_action", "edge_type", "to_action"])
             .example(json!({ "from_action": EXAMPLE_ID, "edge_type": "requires", "to_action": "8c2e5b90-1d7f-4a36-9e48-b0f3a6d1c527" })),
-        Op::new("action_edges", Access::Read, "List an action's edges, in both directions", list)
+        Op::new(ACTION_EDGES, Access::Read, "List an action's edges, in both directions", list)
             .route(Method::Get, "/actions/{id}/edges")
             .tool(Family::Power)
             .command("actions edges", &["id"])
@@ -164,7 +167,7 @@ pub(super) async fn add_for_new_record<B: Body>(
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionAddEdgeResponse {
+pub struct ActionAddEdgeResponse {
     ok: bool,
 }
 
@@ -244,7 +247,7 @@ struct ListedEdge {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionEdgesResponse {
+pub struct ActionEdgesResponse {
     edges: Vec<ListedEdge>,
 }
 

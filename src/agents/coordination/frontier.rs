@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Time, into_object, rules};
-use ai_memory_engine::app::{Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_federation::mesh::ForwardedRequest;
 use ai_memory_store::auth::{Access, Caller, ForwardedCaller};
 use ai_memory_store::db::{Conn, Sql};
@@ -22,7 +22,6 @@ use super::edges::UNMET_CONDITION;
 use super::update::{ActionUpdate, LeaseHolderParams, LeaseTtlParams, UpdateKind};
 use super::{NamespaceListRequest, home_subject, load_origins, sweep};
 
-const CLAIM: &str = "action_claim";
 /// The longest wait that a claim may ask for. It is shorter than the timeouts of proxies and of a graceful
 /// shutdown.
 const MAX_WAIT_SECS: u32 = 25;
@@ -33,11 +32,16 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const BUSY_DELAY: Duration = Duration::from_millis(100);
 const MAX_FORWARDS_PER_ATTEMPT: usize = 8;
 
+pub const ACTION_FRONTIER: OpId<NamespaceListRequest, ActionListResponse> = OpId::new("action_frontier");
+pub const ACTION_NEXT: OpId<ActionNextRequest, ActionNextResponse> = OpId::new("action_next");
+pub const ACTION_CLAIM: OpId<With<ActionClaimRequest, LeaseTtlParams>, ActionClaimResponse> =
+    OpId::new("action_claim");
+
 pub fn ops() -> Vec<Op> {
     let place = json!({ "namespace": "fleet" });
     vec![
         Op::new(
-            "action_frontier",
+            ACTION_FRONTIER,
             Access::Read,
             "List the actions that can be claimed now, best first",
             frontier,
@@ -46,14 +50,14 @@ pub fn ops() -> Vec<Op> {
         .tool(Family::Power)
         .command("actions frontier", &[])
         .example(place.clone()),
-        Op::new("action_next", Access::Read, "Show the action that you would get, and claim nothing", next)
+        Op::new(ACTION_NEXT, Access::Read, "Show the action that you would get, and claim nothing", next)
             .route(Method::Get, "/actions/next")
             .aliases(&[("agent_id", "assignee")])
             .tool(Family::Power)
             .command("actions next", &[])
             .example(place.clone()),
         Op::new(
-            CLAIM,
+            ACTION_CLAIM,
             Access::Write,
             "Claim the next runnable action with its lease, and wait for one if asked",
             claim,
@@ -121,7 +125,7 @@ async fn frontier(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ActionNextRequest {
+pub struct ActionNextRequest {
     /// Exactly this one.
     namespace: String,
     /// For this principal, rather than for you.
@@ -129,7 +133,7 @@ struct ActionNextRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActionNextResponse {
+pub struct ActionNextResponse {
     /// Null if there is none.
     action: Option<ActionView>,
 }
@@ -144,7 +148,7 @@ async fn next(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ActionClaimRequest {
+pub struct ActionClaimRequest {
     /// Where to look.
     namespace: Option<String>,
     /// This action, rather than the next.
@@ -165,7 +169,7 @@ struct Claimed {
 /// As JSON, since another site may have answered.
 #[derive(Serialize, ToSchema)]
 #[schema(value_type = Claimed)]
-struct ActionClaimResponse(Value);
+pub struct ActionClaimResponse(Value);
 
 impl ActionClaimResponse {
     fn new(action: Option<Record<Action>>) -> Self {
@@ -267,7 +271,7 @@ async fn try_claim(
         }
         let input = into_object(json!({ "id": best.id, "ttl_secs": ttl.ttl_secs }));
         let request = ForwardedRequest {
-            operation: CLAIM.to_owned(),
+            operation: ACTION_CLAIM.name.to_owned(),
             input,
             caller: ForwardedCaller::from_caller(&ctx.caller),
         };

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, Scope};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::coordination::{CoordinationEvent, Record};
@@ -14,49 +14,56 @@ use super::action::{Action, LeaseView, Task};
 use super::update::{ActionUpdate, LeaseHolderParams, LeaseTtlParams, UpdateKind};
 use super::{EXAMPLE_ID, empty_object, home_subject};
 
+pub const LEASE_ACQUIRE: OpId<With<LeaseRequest, LeaseAcquireRequest>, LeaseResponse> =
+    OpId::new("lease_acquire");
+pub const LEASE_RENEW: OpId<LeaseRequest, LeaseResponse> = OpId::new("lease_renew");
+pub const LEASE_RELEASE: OpId<With<ActionIdRequest, LeaseHolderParams>, LeaseReleaseResponse> =
+    OpId::new("lease_release");
+pub const LEASE_GET: OpId<ActionIdRequest, LeaseResponse> = OpId::new("lease_get");
+
 pub fn ops() -> Vec<Op> {
     let path = "/leases/{action_id}";
     let of_action = |op: Op| op.tool(Family::Power).example(json!({ "action_id": EXAMPLE_ID }));
     let decided = |op: Op| of_action(op).at_home(|input| home_subject(input, "action_id"));
     vec![
         decided(Op::new(
-            "lease_acquire",
+            LEASE_ACQUIRE,
             Access::Write,
             "Take an action's lease, if it is free or yours",
             acquire,
         ))
         .route(Method::Post, path)
         .command("leases acquire", &["action_id"]),
-        decided(Op::new("lease_renew", Access::Write, "Extend your lease before it runs out", renew))
+        decided(Op::new(LEASE_RENEW, Access::Write, "Extend your lease before it runs out", renew))
             .route(Method::Put, path)
             .command("leases renew", &["action_id"]),
         decided(Op::new(
-            "lease_release",
+            LEASE_RELEASE,
             Access::Write,
             "Give up your lease, which returns the action to the frontier",
             release,
         ))
         .route(Method::Delete, path)
         .command("leases release", &["action_id"]),
-        of_action(Op::new("lease_get", Access::Read, "Say who holds an action's lease", get))
+        of_action(Op::new(LEASE_GET, Access::Read, "Say who holds an action's lease", get))
             .route(Method::Get, path)
             .command("leases get", &["action_id"]),
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ActionIdRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct ActionIdRequest {
     /// The action's whole id.
-    action_id: String,
+    pub action_id: String,
 }
 
-#[derive(Serialize, ToSchema)]
-struct LeaseResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LeaseResponse {
     /// Null if nobody holds it.
-    lease: Option<LeaseView>,
+    pub lease: Option<LeaseView>,
 }
 
-type LeaseRequest = With<With<ActionIdRequest, LeaseHolderParams>, LeaseTtlParams>;
+pub type LeaseRequest = With<With<ActionIdRequest, LeaseHolderParams>, LeaseTtlParams>;
 
 async fn update_lease(
     ctx: RequestContext,
@@ -67,11 +74,11 @@ async fn update_lease(
     ctx.execute(update).await
 }
 
-#[derive(Deserialize, ToSchema)]
-struct LeaseAcquireRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct LeaseAcquireRequest {
     /// As `action_claim`: refuse even its holder, and demand the fence for each use.
     #[serde(default)]
-    exclusive: bool,
+    pub exclusive: bool,
 }
 
 async fn acquire(
@@ -106,10 +113,10 @@ async fn renew(ctx: RequestContext, input: LeaseRequest) -> Result<LeaseResponse
     Ok(LeaseResponse { lease: LeaseView::from_action(&update_lease(ctx, input, UpdateKind::Renew).await?.0) })
 }
 
-#[derive(Serialize, ToSchema)]
-struct LeaseReleaseResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LeaseReleaseResponse {
     /// False if there was no lease.
-    released: bool,
+    pub released: bool,
 }
 
 async fn release(

@@ -14,7 +14,7 @@ pub mod signals;
 mod signing;
 pub mod sweep;
 mod template;
-mod update;
+pub mod update;
 
 use ai_memory_core::config::Config;
 use ai_memory_core::error::{Error, Result};
@@ -155,13 +155,13 @@ async fn load_newest<B: Body>(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RecordIdRequest {
+pub struct RecordIdRequest {
     /// Its whole id.
     id: String,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NamespaceListRequest {
+pub struct NamespaceListRequest {
     /// Exactly this one.
     namespace: String,
     /// How many, at most.

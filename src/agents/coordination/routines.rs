@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, UnixTime, into_object, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{AnyJson, App, Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{AnyJson, App, Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Caller};
@@ -28,6 +28,12 @@ use super::{
 
 const MAX_TEMPLATE_BYTES: usize = 512 << 10;
 
+pub const ROUTINE_CREATE: OpId<With<RoutineCreateRequest, RoutineSpec>, RoutineCreateResponse> =
+    OpId::new("routine_create");
+pub const ROUTINE_LIST: OpId<With<NamespaceListRequest, RoutineListRequest>, RoutineListResponse> =
+    OpId::new("routine_list");
+pub const ROUTINE_FREEZE: OpId<RecordIdRequest, RoutineFreezeResponse> = OpId::new(FREEZE);
+
 pub fn ops() -> Vec<Op> {
     let template = json!({
         "actions": [{ "kind": "build", "title": "Build {{version}}" }, { "kind": "ship", "title": "Ship {{version}}" }],
@@ -35,7 +41,7 @@ pub fn ops() -> Vec<Op> {
     });
     vec![
         Op::new(
-            "routine_create",
+            ROUTINE_CREATE,
             Access::Write,
             "Draft a routine: actions and edges, with {{parameters}}",
             create,
@@ -46,7 +52,7 @@ pub fn ops() -> Vec<Op> {
         .command("routines create", &["name"])
         .prints("drafted the routine {id}")
         .example(json!({ "namespace": "fleet", "name": "release", "template": template })),
-        Op::new(FREEZE, Access::Write, "Sign your routine, so that it can be run", freeze)
+        Op::new(ROUTINE_FREEZE, Access::Write, "Sign your routine, so that it can be run", freeze)
             .route(Method::Post, "/routines/{id}/freeze")
             .at_home(|input| home_subject(input, "id"))
             .authoring(Authoring::Attests)
@@ -54,7 +60,7 @@ pub fn ops() -> Vec<Op> {
             .command("routines freeze", &["id"])
             .prints("it is frozen ({attest_level})")
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new("routine_list", Access::Read, "List a namespace's routines, newest first", list)
+        Op::new(ROUTINE_LIST, Access::Read, "List a namespace's routines, newest first", list)
             .route(Method::Get, "/routines")
             .tool(Family::Power)
             .command("routines list", &[])
@@ -67,7 +73,7 @@ string_enum! {
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub(super) struct RoutineSpec {
+pub struct RoutineSpec {
     /// What to call it.
     name: String,
     /// `actions` with `kind`, `title`, `payload`, `priority` and `assignee`, and `edges` with `from` and `to`, which count from 0, and `type`.
@@ -111,26 +117,26 @@ pub(super) fn signed_statement(Record { id, namespace, body, .. }: &Record<Routi
     json!({ "routine": id, "namespace": namespace, "plan": body.plan, "frozen_at": body.frozen_at })
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Routine)]
-struct RoutineView {
-    id: String,
-    namespace: String,
-    name: String,
+pub struct RoutineView {
+    pub id: String,
+    pub namespace: String,
+    pub name: String,
     #[schema(value_type = Value)]
-    template: Value,
+    pub template: Value,
     #[schema(value_type = Value)]
-    parameters: Value,
+    pub parameters: Value,
     #[schema(value_type = Value)]
-    metadata: Value,
-    state: RoutineState,
-    created_by: String,
-    created_at: UnixTime,
-    frozen_at: Option<UnixTime>,
+    pub metadata: Value,
+    pub state: RoutineState,
+    pub created_by: String,
+    pub created_at: UnixTime,
+    pub frozen_at: Option<UnixTime>,
     #[serde(flatten)]
-    signed: Signed,
+    pub signed: Signed,
     #[schema(value_type = Vec<i32>)]
-    signer_pubkey: Vec<u8>,
+    pub signer_pubkey: Vec<u8>,
 }
 
 impl From<Record<Routine>> for RoutineView {
@@ -158,7 +164,7 @@ impl From<Record<Routine>> for RoutineView {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RoutineCreateRequest {
+pub struct RoutineCreateRequest {
     /// Where its actions go.
     namespace: String,
     /// Which of your agents is making it.
@@ -166,7 +172,7 @@ struct RoutineCreateRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct RoutineCreateResponse {
+pub struct RoutineCreateResponse {
     id: String,
     routine: RoutineView,
 }
@@ -214,7 +220,7 @@ impl Command for CreateRoutine {
 }
 
 #[derive(Serialize, ToSchema)]
-struct RoutineFreezeResponse {
+pub struct RoutineFreezeResponse {
     attest_level: Vouching,
     routine: RoutineView,
 }
@@ -260,13 +266,13 @@ impl Command for FreezeRoutine {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RoutineListRequest {
+pub struct RoutineListRequest {
     state: Option<RoutineState>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct RoutineListResponse {
-    routines: Vec<RoutineView>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RoutineListResponse {
+    pub routines: Vec<RoutineView>,
 }
 
 async fn list(

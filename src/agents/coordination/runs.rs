@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Object, UnixTime, into_object, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Command, Method, Op, RequestContext};
+use ai_memory_engine::app::{Command, Method, Op, OpId, RequestContext};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::db::Sql;
 use ai_memory_store::journal::WriteTxn;
@@ -22,14 +22,17 @@ use super::routines::{Routine, RoutineSpec, signed_statement};
 use super::template::Template;
 use super::{EXAMPLE_ID, check_json, empty_object, insert_records, secret_screen, sweep};
 
+pub const ROUTINE_RUN: OpId<RoutineRunRequest, RoutineRunResponse> = OpId::new("routine_run");
+pub const ROUTINE_STATUS: OpId<RoutineStatusRequest, RoutineStatusResponse> = OpId::new("routine_status");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("routine_run", Access::Write, "Create all of a frozen routine's actions, or none", run)
+        Op::new(ROUTINE_RUN, Access::Write, "Create all of a frozen routine's actions, or none", run)
             .route(Method::Post, "/routines/{routine_id}/run")
             .tool(Family::Power)
             .command("routines run", &["routine_id"])
             .example(json!({ "routine_id": EXAMPLE_ID, "arguments": { "version": "1.4" } })),
-        Op::new("routine_status", Access::Read, "Show a run, and how far its actions have come", status)
+        Op::new(ROUTINE_STATUS, Access::Read, "Show a run, and how far its actions have come", status)
             .route(Method::Get, "/runs/{run_id}")
             .tool(Family::Power)
             .command("routines status", &["run_id"])
@@ -43,14 +46,14 @@ string_enum! {
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-struct Run {
-    routine_id: String,
+pub struct Run {
+    pub routine_id: String,
     #[schema(value_type = Value)]
-    arguments: Value,
-    state: RunState,
+    pub arguments: Value,
+    pub state: RunState,
     /// In the template's order.
-    created_action_ids: Vec<String>,
-    error: Option<String>,
+    pub created_action_ids: Vec<String>,
+    pub error: Option<String>,
 }
 
 impl Body for Run {
@@ -65,21 +68,21 @@ impl Body for Run {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = RoutineRun)]
-struct RunView {
-    id: String,
-    namespace: String,
+pub struct RunView {
+    pub id: String,
+    pub namespace: String,
     #[serde(flatten)]
     #[schema(inline)]
-    run: Run,
-    started_by: String,
+    pub run: Run,
+    pub started_by: String,
     /// These two are the same, since it is one commit.
-    started_at: UnixTime,
-    finished_at: UnixTime,
+    pub started_at: UnixTime,
+    pub finished_at: UnixTime,
     /// Always empty, as in ai-memory 0.10.
     #[schema(value_type = Object)]
-    metadata: Value,
+    pub metadata: Value,
 }
 
 impl From<Record<Run>> for RunView {
@@ -97,7 +100,7 @@ impl From<Record<Run>> for RunView {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RoutineRunRequest {
+pub struct RoutineRunRequest {
     /// A frozen routine's whole id.
     routine_id: String,
     /// A value for each `{{name}}`.
@@ -106,13 +109,13 @@ struct RoutineRunRequest {
     arguments: Value,
 }
 
-#[derive(Serialize, ToSchema)]
-struct RoutineRunResponse {
-    created_action_ids: Vec<String>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RoutineRunResponse {
+    pub created_action_ids: Vec<String>,
     /// Why the run failed, and created nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    run: RunView,
+    pub error: Option<String>,
+    pub run: RunView,
 }
 
 async fn run(
@@ -200,13 +203,13 @@ impl Command for RunRoutine {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RoutineStatusRequest {
+pub struct RoutineStatusRequest {
     /// The run's whole id.
     run_id: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct RoutineStatusResponse {
+pub struct RoutineStatusResponse {
     /// Null if there is none.
     run: Option<RunView>,
     /// How many of its actions are in each state.

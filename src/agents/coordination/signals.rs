@@ -6,7 +6,7 @@ use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, UnixTime, digest, into_object, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{AnyJson, App, Command, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{AnyJson, App, Command, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::governance::hooks;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -30,32 +30,39 @@ use super::{
 const MAX_REFERENCES: usize = 100;
 const MAX_IN_THREAD: usize = 1000;
 
+pub const SIGNAL_READ: OpId<RecordIdRequest, SignalReadResponse> = OpId::new("signal_read");
+pub const SIGNAL_INBOX: OpId<With<NamespaceListRequest, SignalInboxRequest>, SignalListResponse> =
+    OpId::new("signal_inbox");
+pub const SIGNAL_THREAD: OpId<SignalThreadRequest, SignalListResponse> = OpId::new("signal_thread");
+pub const SIGNAL_ACK: OpId<RecordIdRequest, SignalAckResponse> = OpId::new("signal_ack");
+pub const SIGNAL_SEND: OpId<With<SignalContent, SignalSendRequest>, SignalSendResponse> = OpId::new(SEND);
+
 pub fn ops() -> Vec<Op> {
     let which = json!({ "id": EXAMPLE_ID });
     vec![
-        Op::new(SEND, Access::Write, "Send a signed signal to one agent, or to a whole namespace", send)
+        Op::new(SIGNAL_SEND, Access::Write, "Send a signed signal to one agent, or to a whole namespace", send)
             .route(Method::Post, "/signals")
             .authoring(Authoring::Attests)
             .tool(Family::Power)
             .command("signals send", &[])
             .prints("sent {id} ({attest_level})")
             .example(json!({ "namespace": "fleet", "subject": "The suite is green", "to_agent": "ana", "body": { "commit": "4f2a" } })),
-        Op::new("signal_read", Access::Read, "Read a signal, check its signature, and note that you have", read)
+        Op::new(SIGNAL_READ, Access::Read, "Read a signal, check its signature, and note that you have", read)
             .route(Method::Post, "/signals/{id}/read")
             .tool(Family::Power)
             .command("signals read", &["id"])
             .example(which.clone()),
-        Op::new("signal_inbox", Access::Read, "List the signals for you or for all, newest first", inbox)
+        Op::new(SIGNAL_INBOX, Access::Read, "List the signals for you or for all, newest first", inbox)
             .route(Method::Get, "/signals")
             .tool(Family::Power)
             .command("signals inbox", &[])
             .example(json!({ "namespace": "fleet" })),
-        Op::new("signal_thread", Access::Read, "List the signals of one conversation, oldest first", thread)
+        Op::new(SIGNAL_THREAD, Access::Read, "List the signals of one conversation, oldest first", thread)
             .route(Method::Get, "/signals/thread")
             .tool(Family::Power)
             .command("signals thread", &["correlation_id"])
             .example(json!({ "correlation_id": "release-7" })),
-        Op::new("signal_ack", Access::Write, "Tell a signal's sender that you have dealt with it", acknowledge)
+        Op::new(SIGNAL_ACK, Access::Write, "Tell a signal's sender that you have dealt with it", acknowledge)
             .route(Method::Post, "/signals/{id}/ack")
             .tool(Family::Power)
             .command("signals ack", &["id"])
@@ -70,26 +77,26 @@ string_enum! {
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-struct SignalContent {
+pub struct SignalContent {
     /// Where it belongs.
-    namespace: String,
+    pub namespace: String,
     /// What it is about, in a line.
-    subject: String,
+    pub subject: String,
     /// The only principal that may read it. Without one, all in the namespace may.
-    to_agent: Option<String>,
+    pub to_agent: Option<String>,
     /// Any JSON.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
-    body: Value,
+    pub body: Value,
     #[serde(default)]
-    signal_type: SignalType,
+    pub signal_type: SignalType,
     /// The signal that it answers.
-    in_reply_to: Option<String>,
+    pub in_reply_to: Option<String>,
     /// Names its thread. By default, that of the signal that it answers, or else its own id.
-    correlation_id: Option<String>,
+    pub correlation_id: Option<String>,
     /// Ids of memories, actions or anything else.
     #[serde(default)]
-    reference_ids: Vec<String>,
+    pub reference_ids: Vec<String>,
 }
 
 impl SignalContent {
@@ -161,31 +168,31 @@ impl Body for Receipt {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Signal)]
-struct SignalView {
-    id: String,
+pub struct SignalView {
+    pub id: String,
     /// The principal.
-    from_agent: String,
+    pub from_agent: String,
     /// Which of its agents, by its own word.
-    agent: String,
+    pub agent: String,
     #[serde(flatten)]
     #[schema(inline)]
-    content: SignalContent,
-    created_at: UnixTime,
+    pub content: SignalContent,
+    pub created_at: UnixTime,
     /// When it was stored.
-    delivered_at: UnixTime,
+    pub delivered_at: UnixTime,
     /// Always null, as in ai-memory 0.10.
-    expires_at: Option<UnixTime>,
+    pub expires_at: Option<UnixTime>,
     /// These two are its recipient's, or for a signal to all, yours.
-    read_at: Option<UnixTime>,
-    acknowledged_at: Option<UnixTime>,
+    pub read_at: Option<UnixTime>,
+    pub acknowledged_at: Option<UnixTime>,
     /// All of them for its sender, and otherwise you.
-    acknowledged_by: Vec<String>,
+    pub acknowledged_by: Vec<String>,
     #[serde(flatten)]
-    signed: Signed,
+    pub signed: Signed,
     #[schema(value_type = Vec<i32>)]
-    sender_pubkey: Vec<u8>,
+    pub sender_pubkey: Vec<u8>,
 }
 
 /// Converts signals to their API form, with the receipts that the caller may see.
@@ -233,13 +240,13 @@ async fn load_views(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SignalSendRequest {
+pub struct SignalSendRequest {
     /// Which of your agents is sending. The sender is always you.
     from_agent: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct SignalSendResponse {
+pub struct SignalSendResponse {
     id: String,
     namespace: String,
     from_agent: String,
@@ -367,7 +374,7 @@ impl Command for RecordReceipt {
 }
 
 #[derive(Serialize, ToSchema)]
-struct SignalReadResponse {
+pub struct SignalReadResponse {
     /// Null if there is none.
     signal: Option<SignalView>,
     /// Whether it is as its sender, or else a site that is trusted here, signed it.
@@ -389,7 +396,7 @@ async fn read(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> R
 }
 
 #[derive(Serialize, ToSchema)]
-struct SignalAckResponse {
+pub struct SignalAckResponse {
     /// True the first time.
     acknowledged: bool,
 }
@@ -408,7 +415,7 @@ async fn acknowledge(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SignalInboxRequest {
+pub struct SignalInboxRequest {
     /// Whose inbox. Only the operator may name another's.
     to_agent: Option<String>,
     /// Leave out those that you have acknowledged.
@@ -416,9 +423,9 @@ struct SignalInboxRequest {
     unacknowledged: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct SignalListResponse {
-    signals: Vec<SignalView>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SignalListResponse {
+    pub signals: Vec<SignalView>,
 }
 
 async fn inbox(
@@ -444,7 +451,7 @@ async fn inbox(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SignalThreadRequest {
+pub struct SignalThreadRequest {
     /// Names the thread.
     correlation_id: String,
 }

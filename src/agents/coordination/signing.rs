@@ -50,17 +50,17 @@ string_enum! {
     Vouching { AgentAttested, SelfSigned, Unsigned }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Signed {
     pub attest_level: Vouching,
     /// The principal, or `site` for the key of the site that recorded it.
-    signed_by: Option<String>,
+    pub signed_by: Option<String>,
     #[schema(value_type = Vec<i32>)]
-    signature: Vec<u8>,
+    pub signature: Vec<u8>,
     /// The request that the agent signed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
-    proof: Option<Proof>,
+    pub proof: Option<Proof>,
 }
 
 impl RecordSignature {

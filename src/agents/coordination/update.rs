@@ -8,7 +8,7 @@ use ai_memory_store::acl::quotas::UsageCounts;
 use ai_memory_store::auth::{Caller, QuotaMeter};
 use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::coordination::{CoordinationEvent, Record};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
@@ -27,7 +27,7 @@ pub enum UpdateKind {
     Transition(ActionState, Option<Value>),
 }
 
-#[derive(Clone, Default, Deserialize, ToSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 pub struct LeaseHolderParams {
     /// Which of your agents holds it, if you run several.
     pub holder: Option<String>,
@@ -35,7 +35,7 @@ pub struct LeaseHolderParams {
     pub fence: Option<i64>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, ToSchema)]
 pub struct LeaseTtlParams {
     /// For how long, from now: 60 seconds by default.
     pub ttl_secs: Option<u32>,

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Note, NoteType, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::assistant::{Assistant, Prompt, excerpt};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
@@ -18,10 +18,15 @@ const MAX_BYTES: usize = 32_000;
 const SECTION_ORDER: [NoteType; NoteType::VARIANTS.len()] =
     [NoteType::Convention, NoteType::Decision, NoteType::Architecture, NoteType::Todo, NoteType::Issue];
 
+pub const NOTE_DIGEST: OpId<
+    With<ProjectRef, With<NoteSearchRequest, NoteDigestRequest>>,
+    NoteDigestResponse,
+> = OpId::new("note_digest");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "note_digest",
+            NOTE_DIGEST,
             Access::Read,
             "Put a project's notes in one Markdown text",
             digest,
@@ -32,26 +37,26 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct NoteDigestRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct NoteDigestRequest {
     /// Have the LLM condense them, if there is one.
     #[serde(default)]
-    summarize: bool,
+    pub summarize: bool,
     /// What it should dwell on.
-    focus: Option<String>,
+    pub focus: Option<String>,
     /// What it should write in.
-    language: Option<String>,
+    pub language: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct NoteDigestResponse {
-    project: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NoteDigestResponse {
+    pub project: String,
     /// Of about 8,000 tokens at most.
-    text: String,
-    count: usize,
+    pub text: String,
+    pub count: usize,
     /// The oldest or the least relevant, which did not fit.
-    left_out: usize,
-    summarized: bool,
+    pub left_out: usize,
+    pub summarized: bool,
 }
 
 async fn digest(

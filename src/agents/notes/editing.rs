@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Memory, Note, NoteText, NoteType, Provenance, Time, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::keyed::{self, ImportKeyedRequest, KeyedRow, Status};
+use super::keyed::{self, ImportKeyedRequest, KeyedRow, KeyedStatus};
 use super::selection::{NoteListResponse, NoteSearchRequest, NoteView};
 use crate::sessions::{EXAMPLE_PROJECT, ProjectRef, with_project_options};
 
@@ -21,11 +21,16 @@ use crate::sessions::{EXAMPLE_PROJECT, ProjectRef, with_project_options};
 const MIN_ID_CHARS: usize = 8;
 const MAX_RESOLVED: usize = 1000;
 
+pub const NOTE_REMEMBER: OpId<With<ProjectRef, With<NoteRememberRequest, NoteText>>, NoteRememberResponse> =
+    OpId::new("note_remember");
+pub const NOTE_RESOLVE: OpId<With<ProjectRef, NoteResolveRequest>, NoteListResponse> =
+    OpId::new("note_resolve");
+
 pub fn ops() -> Vec<Op> {
     let note = json!({ "project": EXAMPLE_PROJECT, "type": "decision", "title": "Keep prices in cents", "content": "Store integer cents." });
     vec![
         with_project_options(Op::new(
-            "note_remember",
+            NOTE_REMEMBER,
             Access::Write,
             "Note a decision, architecture, convention, todo or issue",
             remember,
@@ -38,7 +43,7 @@ pub fn ops() -> Vec<Op> {
         .prints("{status} {id}")
         .example(note),
         with_project_options(Op::new(
-            "note_resolve",
+            NOTE_RESOLVE,
             Access::Write,
             "Archive the notes that are done with, or bring them back",
             resolve,
@@ -51,20 +56,20 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NoteRememberRequest {
+pub struct NoteRememberRequest {
     r#type: NoteType,
     /// By default, the start of the text.
     title: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct NoteRememberResponse {
-    id: String,
-    status: Status,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NoteRememberResponse {
+    pub id: String,
+    pub status: KeyedStatus,
     /// Other memories of this title, the newest first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    same_title: Vec<String>,
+    pub same_title: Vec<String>,
 }
 
 async fn remember(
@@ -75,7 +80,7 @@ async fn remember(
     let title = head.title.unwrap_or_else(|| ai_memory_core::model::title_for(&text.content));
     rules::title(&title)?;
     let project = project_ref.resolve(&ctx)?;
-    let authorship = Authorship::verify_whole_request(&ctx, "note_remember").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let author = ctx.caller.principal.clone();
     let provenance = Provenance::default();
     let note = Note {
@@ -90,18 +95,17 @@ async fn remember(
         provenance,
         resolved: false,
     };
-    let mut row = note.as_row();
-    row["key"] = note.key_with_text().into();
-    let batch = ImportKeyedRequest { rows: vec![KeyedRow::from_json(row)?], ..ImportKeyedRequest::default() };
+    let row = KeyedRow { key: note.key_with_text(), ..KeyedRow::from_note(&note) };
+    let batch = ImportKeyedRequest { rows: vec![row], ..ImportKeyedRequest::default() };
     let (id, status) = keyed::store_batch(&ctx, &project, batch, &authorship).await?.remove(0);
     let status = status?;
-    if status == Status::Known && find_live(&ctx, "id", &id).await.is_err() {
+    if status == KeyedStatus::Known && find_live(&ctx, "id", &id).await.is_err() {
         let problem = "this note was resolved or deleted today; choose another title";
         return Err(Error::in_field(Code::Conflict, "title", problem));
     }
     let all = same_title::find_by_title(&ctx, &project.0, &note.title).await?;
     // Repeating a note after a newer one with the same title makes the repeated note the current one again.
-    if let Some(own) = all.iter().skip(1).find(|memory| memory.id == id && status == Status::Known) {
+    if let Some(own) = all.iter().skip(1).find(|memory| memory.id == id && status == KeyedStatus::Known) {
         let change = MemoryChange::amend(&ctx.caller, own, "merge", authorship, |it| it.restate(Time::now()));
         write::commit(&ctx, change).await?;
     }
@@ -110,7 +114,7 @@ async fn remember(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NoteResolveRequest {
+pub struct NoteResolveRequest {
     /// A part of the title, or the start of the id.
     pattern: String,
     /// Bring resolved ones back.

@@ -8,7 +8,7 @@ use ai_memory_core::model::{
     Note, NoteText, NoteType, Provenance, Scope, Time, one_line, rules, secrets, truncate_with_ellipsis,
 };
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::assistant::{Assistant, Prompt};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::keyed::{self, ImportKeyedRequest, KeyedRow, Status};
+use super::keyed::{self, ImportKeyedRequest, KeyedRow, KeyedStatus};
 use super::rule_extractor;
 use super::selection::NoteSearchRequest;
 use crate::sessions::{
@@ -32,14 +32,19 @@ pub const MAX_BOOKMARKS_PER_REQUEST: usize = 1000;
 const MAX_LLM_FINDINGS: usize = 10;
 const MAX_PART_BYTES: usize = 2000;
 
+pub const NOTE_EXTRACT: OpId<With<ProjectRef, NoteExtractRequest>, NoteExtractResponse> =
+    OpId::new("note_extract");
+pub const NOTE_BOOKMARKS: OpId<With<ProjectRef, NoteBookmarksRequest>, NoteBookmarksResponse> =
+    OpId::new("note_bookmarks");
+
 pub fn ops() -> Vec<Op> {
     let turn = json!({ "role": "user", "text": "Decision: refunds are paid in integer cents too." });
     vec![
-        with_project_options(Op::new("note_extract", Access::Write, "Find the notes in a stretch of a conversation, and store them", extract))
+        with_project_options(Op::new(NOTE_EXTRACT, Access::Write, "Find the notes in a stretch of a conversation, and store them", extract))
             .route(Method::Post, "/notes/extract")
             .authoring(Authoring::Edits)
             .example(json!({ "project": EXAMPLE_PROJECT, "source": "codex", "conversation_id": "a41f", "turns": [turn] })),
-        with_project_options(Op::new("note_bookmarks", Access::Read, "Say how far you have extracted these conversations", bookmarks))
+        with_project_options(Op::new(NOTE_BOOKMARKS, Access::Read, "Say how far you have extracted these conversations", bookmarks))
             .route(Method::Post, "/notes/bookmarks")
             .example(json!({ "project": EXAMPLE_PROJECT, "conversations": ["codex:a41f"] })),
     ]
@@ -66,15 +71,15 @@ fn bookmark_id(ctx: &RequestContext, project: &Project, conversation: &str) -> S
     derive_id(ctx.caller.tenant, Bookmark::KIND, &[&ctx.caller.principal, &project.0, conversation])
 }
 
-#[derive(Deserialize, ToSchema)]
-struct NoteBookmarksRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct NoteBookmarksRequest {
     /// Up to 1000, each as `source:id`.
-    conversations: Vec<String>,
+    pub conversations: Vec<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct NoteBookmarksResponse {
-    bookmarks: BTreeMap<String, Bookmark>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NoteBookmarksResponse {
+    pub bookmarks: BTreeMap<String, Bookmark>,
 }
 
 async fn bookmarks(
@@ -92,61 +97,61 @@ async fn bookmarks(
     })
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ConversationTurn {
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
+pub struct ConversationTurn {
     /// `user` or `assistant`.
-    role: String,
-    text: String,
+    pub role: String,
+    pub text: String,
     /// When it was said.
-    at: Option<Time>,
+    pub at: Option<Time>,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct NoteExtractRequest {
+#[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
+pub struct NoteExtractRequest {
     /// Such as `claude-code`.
-    source: String,
-    conversation_id: String,
+    pub source: String,
+    pub conversation_id: String,
     /// Its title.
-    conversation: Option<String>,
+    pub conversation: Option<String>,
     /// With up to 24,000 bytes of text together.
-    turns: Vec<ConversationTurn>,
+    pub turns: Vec<ConversationTurn>,
     /// Keep only these types.
     #[serde(default)]
-    r#type: Vec<NoteType>,
+    pub r#type: Vec<NoteType>,
     /// You, by default.
-    author: Option<String>,
+    pub author: Option<String>,
     /// What an LLM writes in.
-    language: Option<String>,
+    pub language: Option<String>,
     /// It is kept once the notes are.
-    bookmark: Option<Bookmark>,
+    pub bookmark: Option<Bookmark>,
     /// Use the rules, though there is an LLM.
     #[serde(default)]
-    no_llm: bool,
+    pub no_llm: bool,
     /// Only you will read the notes.
     #[serde(default)]
-    private: bool,
+    pub private: bool,
     /// Find them, and store nothing.
     #[serde(default)]
-    dry_run: bool,
+    pub dry_run: bool,
 }
 
 string_enum! {
     Extractor { Llm, Rules }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Extract {
-    id: String,
-    status: Status,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Extract {
+    pub id: String,
+    pub status: KeyedStatus,
     #[serde(flatten)]
-    note: Note,
+    pub note: Note,
 }
 
-#[derive(Serialize, ToSchema)]
-struct NoteExtractResponse {
-    project: String,
-    extractor: Extractor,
-    notes: Vec<Extract>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NoteExtractResponse {
+    pub project: String,
+    pub extractor: Extractor,
+    pub notes: Vec<Extract>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -169,7 +174,7 @@ async fn extract(
 ) -> Result<NoteExtractResponse> {
     request.validate()?;
     let project = project_ref.resolve(&ctx)?;
-    let authorship = Authorship::verify_whole_request(&ctx, "note_extract").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let assistant = Assistant::if_configured(&ctx).filter(|_| !request.no_llm);
     let findings = match &assistant {
         Some(assistant) => request.extract_by_llm(&ctx, &project, assistant).await?,
@@ -180,7 +185,7 @@ async fn extract(
         findings.into_iter().filter_map(|(finding, at)| request.build_note(&ctx, finding, at)),
     );
     notes.retain(|note| seen.insert((note.r#type, note.title.to_lowercase())));
-    let rows = notes.iter().map(|note| KeyedRow::from_json(note.as_row())).collect::<Result<_>>()?;
+    let rows = notes.iter().map(KeyedRow::from_note).collect();
     let batch = ImportKeyedRequest {
         rows,
         private: request.private,

@@ -5,21 +5,21 @@ use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
-    Classification, Kind, LifecycleState, Memory, Object, RESOLVED, Scope, Source, Tier, Time, digest, rules,
-    title_for,
+    Classification, Kind, LifecycleState, Memory, Note, NoteType, Object, RESOLVED, Scope, Source, Tier,
+    Time, digest, into_object, one_line, rules, title_for,
 };
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::import::rows::if_past;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::{embedding, write};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::{memories, revisions};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::sessions::{EXAMPLE_PROJECT, Project, ProjectRef, derive_id, with_project_options};
@@ -30,12 +30,15 @@ const IMPORTED_DIGEST_KEY: &str = "imported_digest";
 /// The metadata key for a digest of the row's origin.
 pub const IMPORTED_ORIGIN_KEY: &str = "imported_origin";
 
+pub const IMPORT_KEYED: OpId<With<ProjectRef, ImportKeyedRequest>, ImportKeyedResponse> =
+    OpId::new("import_keyed");
+
 pub fn ops() -> Vec<Op> {
     let row =
         json!({ "key": "minutes/2026-03-02", "title": "Deploy day", "content": "We deploy on Tuesdays." });
     vec![
         with_project_options(Op::new(
-            "import_keyed",
+            IMPORT_KEYED,
             Access::Write,
             "Store dated memories under keys of yours, each once",
             import,
@@ -47,53 +50,53 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 #[schema(as = KeyedRow)]
-pub(super) struct KeyedRow {
+pub struct KeyedRow {
     /// It names the memory among yours in this project. One that was deleted or archived stays so.
-    key: String,
+    pub key: String,
     /// Where it comes from, if keys are unique only there, as paths are in one folder.
-    origin: Option<String>,
+    pub origin: Option<String>,
     /// By default, the start of the text.
-    title: Option<String>,
-    content: String,
-    kind: Option<Kind>,
+    pub title: Option<String>,
+    pub content: String,
+    pub kind: Option<Kind>,
     /// `long` by default.
-    tier: Option<Tier>,
+    pub tier: Option<Tier>,
     #[serde(default)]
-    tags: Vec<String>,
-    priority: Option<i64>,
-    confidence: Option<f64>,
+    pub tags: Vec<String>,
+    pub priority: Option<i64>,
+    pub confidence: Option<f64>,
     #[serde(default)]
     #[schema(value_type = Object)]
-    metadata: Object,
-    source_uri: Option<String>,
+    pub metadata: Object,
+    pub source_uri: Option<String>,
     /// When it was said or written.
-    created_at: Option<Time>,
-    expires_at: Option<Time>,
+    pub created_at: Option<Time>,
+    pub expires_at: Option<Time>,
     /// By default, the project's.
-    scope: Option<Scope>,
-    classification: Option<Classification>,
-    lifecycle_state: Option<LifecycleState>,
+    pub scope: Option<Scope>,
+    pub classification: Option<Classification>,
+    pub lifecycle_state: Option<LifecycleState>,
     /// It goes straight to the archive.
     #[serde(default)]
-    resolved: bool,
+    pub resolved: bool,
 }
 
 string_enum! {
     /// When a row replaces the text under its key. `changed` keeps an edit until the row itself is another.
     #[derive(Default)]
     #[schema(as = KeyedReplacement)]
-    Replace { #[default] Never, Changed, Always }
+    ReplaceMode { #[default] Never, Changed, Always }
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 #[schema(as = KeyedBatch)]
-pub(super) struct ImportKeyedRequest {
+pub struct ImportKeyedRequest {
     /// Up to 500.
     pub rows: Vec<KeyedRow>,
     #[serde(default)]
-    pub replace: Replace,
+    pub replace: ReplaceMode,
     /// Only you will read them.
     #[serde(default)]
     pub private: bool,
@@ -104,23 +107,29 @@ pub(super) struct ImportKeyedRequest {
 
 string_enum! {
     #[schema(as = KeyedStatus)]
-    Status { Stored, Updated, Known, Refused }
+    KeyedStatus { Stored, Updated, Known, Refused }
 }
 
-#[derive(Serialize, ToSchema)]
-#[schema(as = KeyedOutcome)]
-pub(super) struct KeyedOutcome {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct KeyedOutcome {
     pub id: String,
-    pub status: Status,
+    pub status: KeyedStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ImportKeyedResponse {
-    project: String,
+impl KeyedOutcome {
+    /// The outcome of a row that was refused before it was given an id.
+    pub fn refused(refusal: &Error) -> Self {
+        Self { id: String::new(), status: KeyedStatus::Refused, error: Some(refusal.to_string()) }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ImportKeyedResponse {
+    pub project: String,
     /// In the order of the rows.
-    outcomes: Vec<KeyedOutcome>,
+    pub outcomes: Vec<KeyedOutcome>,
 }
 
 async fn import(
@@ -129,7 +138,7 @@ async fn import(
 ) -> Result<ImportKeyedResponse> {
     rules::at_most("rows", batch.rows.len(), MAX_ROWS)?;
     let project = place.resolve(&ctx)?;
-    let authorship = Authorship::verify_whole_request(&ctx, "import_keyed").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let mut outcomes = Vec::new();
     for (id, outcome) in store_batch(&ctx, &project, batch, &authorship).await? {
         outcomes.push(match outcome {
@@ -139,7 +148,7 @@ async fn import(
             Err(error) if error.is_server_error() || matches!(error.code.http_status(), 401 | 403 | 429) => {
                 return Err(error);
             }
-            Err(error) => KeyedOutcome { id, status: Status::Refused, error: Some(error.to_string()) },
+            Err(error) => KeyedOutcome { id, status: KeyedStatus::Refused, error: Some(error.to_string()) },
         });
     }
     Ok(ImportKeyedResponse { project: project.0, outcomes })
@@ -151,13 +160,13 @@ pub(super) async fn store_batch(
     project: &Project,
     ImportKeyedRequest { rows, replace, private, dry_run }: ImportKeyedRequest,
     authorship: &Authorship,
-) -> Result<Vec<(String, Result<Status>)>> {
+) -> Result<Vec<(String, Result<KeyedStatus>)>> {
     let caller = &ctx.caller;
     let ids = choose_memory_ids(ctx, project, &rows, replace).await?;
     let known = revisions::origins(&mut ctx.read().await?, &ids).await?;
     let present = memories::load(&mut ctx.read().await?, &ids).await?.into_iter();
-    let present =
-        present.filter(|it| replace != Replace::Never && it.is_live(Time::now()) && caller.may_change(it));
+    let present = present
+        .filter(|it| replace != ReplaceMode::Never && it.is_live(Time::now()) && caller.may_change(it));
     let present = HashMap::<String, Memory>::from_iter(present.map(|it| (it.id.clone(), it)));
 
     let mut outcomes = Vec::new();
@@ -168,12 +177,15 @@ pub(super) async fn store_batch(
         let scope = project.scope(ctx, private);
         let outcome = row.into_draft(ctx, project, scope, authorship).map(|draft| {
             let (status, change) = match present.get(&id) {
-                _ if !seen.insert(id.clone()) => return Status::Known,
+                _ if !seen.insert(id.clone()) => return KeyedStatus::Known,
                 Some(old) if should_replace(old, &draft, replace) => {
-                    (Status::Updated, replace_text(ctx, old, draft))
+                    (KeyedStatus::Updated, replace_text(ctx, old, draft))
                 }
-                _ if known.contains_key(&id) => return Status::Known,
-                _ => (Status::Stored, MemoryChange::create(caller, Draft { id: Some(id.clone()), ..draft })),
+                _ if known.contains_key(&id) => return KeyedStatus::Known,
+                _ => (
+                    KeyedStatus::Stored,
+                    MemoryChange::create(caller, Draft { id: Some(id.clone()), ..draft }),
+                ),
             };
             changes.push(((place, is_resolved), change));
             status
@@ -188,7 +200,7 @@ pub(super) async fn store_batch(
             Ok(changed) if is_resolved => resolving.push(archive_as_resolved(ctx, &changed.memory.id)),
             Ok(changed) if is_alone => drop(embedding::embed_after_write(ctx, &changed.memory).await),
             Ok(_) => {}
-            Err(error) if error.code == Code::Conflict => outcomes[place].1 = Ok(Status::Known),
+            Err(error) if error.code == Code::Conflict => outcomes[place].1 = Ok(KeyedStatus::Known),
             Err(error) => outcomes[place].1 = Err(error),
         }
     }
@@ -203,7 +215,7 @@ async fn choose_memory_ids(
     ctx: &RequestContext,
     project: &Project,
     rows: &[KeyedRow],
-    replace: Replace,
+    replace: ReplaceMode,
 ) -> Result<Vec<String>> {
     let caller = &ctx.caller;
     let id_of = |row: &KeyedRow, origin: Option<&str>| {
@@ -235,7 +247,7 @@ async fn choose_memory_ids(
             Some(origin) => {
                 it.id == bare && row.origin.as_deref().is_some_and(|own| origin_digest(own) == origin)
             }
-            None => it.id == bare && replace == Replace::Always,
+            None => it.id == bare && replace == ReplaceMode::Always,
         };
         match alike.iter().find(is_adopted).or_else(|| alike.iter().find(has_same_text)) {
             Some(memory) if !known.contains_key(&own) => memory.id.clone(),
@@ -254,11 +266,11 @@ pub(super) fn archive_as_resolved(ctx: &RequestContext, id: &str) -> MemoryChang
     MemoryChange::alter(&ctx.caller, id, Alteration::Archive { reason: RESOLVED.to_owned() })
 }
 
-fn should_replace(old: &Memory, new: &Draft, replace: Replace) -> bool {
+fn should_replace(old: &Memory, new: &Draft, replace: ReplaceMode) -> bool {
     let old = old.fields();
     let new = &new.fields;
     !old.has_same_text(new)
-        && (replace == Replace::Always
+        && (replace == ReplaceMode::Always
             || old.metadata.get(IMPORTED_DIGEST_KEY) != new.metadata.get(IMPORTED_DIGEST_KEY))
 }
 
@@ -281,8 +293,23 @@ fn replace_text(
 }
 
 impl KeyedRow {
-    pub(super) fn from_json(row: Value) -> Result<Self> {
-        serde_json::from_value(row).map_err(Error::internal)
+    /// The row that stores a note, under the note's own key.
+    pub fn from_note(note: &Note) -> Self {
+        let mut metadata = json!(note.provenance);
+        metadata["type"] = json!(note.r#type);
+        metadata["author"] = json!(note.author);
+        Self {
+            key: note.key(),
+            title: Some(one_line(&note.title, usize::MAX)),
+            content: note.text.joined(),
+            kind: note.r#type.map(NoteType::as_memory_kind),
+            tags: note.r#type.iter().map(ToString::to_string).collect(),
+            metadata: into_object(metadata),
+            source_uri: note.provenance.uri(),
+            created_at: Some(note.date),
+            resolved: note.resolved,
+            ..Self::default()
+        }
     }
 
     fn text_digest(&self) -> String {
@@ -302,16 +329,28 @@ impl KeyedRow {
         self.metadata.insert(IMPORTED_DIGEST_KEY.to_owned(), self.text_digest().into());
         self.metadata
             .extend(self.origin.iter().map(|it| (IMPORTED_ORIGIN_KEY.to_owned(), origin_digest(it).into())));
-        let write = json!({
-            "title": self.title, "content": self.content, "namespace": project.0, "kind": self.kind, "tags": self.tags,
-            "tier": self.tier.unwrap_or(Tier::Long), "priority": self.priority, "confidence": self.confidence, "metadata": self.metadata,
-            "source": Source::Import, "source_uri": self.source_uri, "expires_at": self.expires_at,
-            "scope": self.scope.unwrap_or(default_scope), "classification": self.classification, "lifecycle_state": self.lifecycle_state.unwrap_or_default(),
-        });
+        let request = StoreRequest {
+            title: self.title,
+            content: self.content,
+            namespace: Some(project.0.clone()),
+            kind: self.kind,
+            tags: self.tags,
+            tier: Some(self.tier.unwrap_or(Tier::Long)),
+            priority: self.priority,
+            confidence: self.confidence,
+            metadata: self.metadata,
+            source: Some(Source::Import),
+            source_uri: self.source_uri,
+            expires_at: self.expires_at,
+            scope: Some(self.scope.unwrap_or(default_scope)),
+            classification: self.classification,
+            lifecycle_state: self.lifecycle_state.unwrap_or_default(),
+            ..StoreRequest::default()
+        };
         Ok(Draft {
             allows_duplicate_title: true,
             backdated_to: if_past(self.created_at),
-            ..Draft::from_json(ctx, write, authorship.clone())?
+            ..Draft::from_request(ctx, request, authorship.clone())?
         })
     }
 }

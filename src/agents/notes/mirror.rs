@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{MemoryView, Relation, covers, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::{links, memories, revisions};
 use serde::{Deserialize, Serialize};
@@ -17,10 +17,12 @@ use crate::sessions::{EXAMPLE_PROJECT, ProjectRef, is_own_or_shared, with_projec
 const ROWS_PER_PAGE: usize = 200;
 pub const MAX_MISSED_IDS: usize = 1000;
 
+pub const MIRROR: OpId<With<ProjectRef, MirrorRequest>, MirrorResponse> = OpId::new("mirror");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "mirror",
+            MIRROR,
             Access::Read,
             "Page through a project's memories, archived too, and their links",
             mirror,
@@ -31,12 +33,12 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct MirrorRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct MirrorRequest {
     /// The `next` of the page before.
-    after: Option<String>,
+    pub after: Option<String>,
     /// Instead of a page: which of these ids, up to 1000, were once the project's.
-    missed: Option<Vec<String>>,
+    pub missed: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -46,17 +48,17 @@ pub struct Tie {
     pub target_id: String,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-struct MirrorResponse {
-    project: String,
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct MirrorResponse {
+    pub project: String,
     /// Without those that carry files.
-    memories: Vec<MemoryView>,
+    pub memories: Vec<MemoryView>,
     /// From these to what you may read.
-    links: Vec<Tie>,
+    pub links: Vec<Tie>,
     /// Null on the last page.
-    next: Option<String>,
+    pub next: Option<String>,
     /// Of `missed`. They were deleted, moved or closed to you, whereas the others were never here.
-    gone: Vec<String>,
+    pub gone: Vec<String>,
 }
 
 async fn mirror(

@@ -8,7 +8,7 @@ use ai_memory_core::model::{
     Audience, Classification, Family, Kind, MINED_FAMILY, Memory, Note, NoteText, NoteType, Page, PageKind,
     Provenance, RESOLVED, Scope, Time, rules,
 };
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
 use ai_memory_engine::recall::query_hooks::HookQuery;
 use ai_memory_engine::recall::retrieval::{RetrievalRequest, retrieve};
@@ -30,11 +30,18 @@ pub const MAX_LISTED: usize = 10_000;
 /// results pass the first time.
 const CANDIDATE_LIMITS: [usize; 2] = [300, MAX_LISTED];
 
+/// The metadata key under which a note lists the commits that carried it out.
+pub const COMMITS_KEY: &str = "implementations";
+
+pub const NOTE_SEARCH_MEMORIES: OpId<With<ProjectRef, NoteSearchRequest>, NoteListResponse> =
+    OpId::new("note_search_memories");
+pub const NOTE_RECALL: OpId<With<ProjectRef, NoteRecallRequest>, NoteListResponse> = OpId::new("note_recall");
+
 pub fn ops() -> Vec<Op> {
     let example = json!({ "project": EXAMPLE_PROJECT, "query": "integer cents" });
     vec![
         with_project_options(Op::new(
-            "note_search_memories",
+            NOTE_SEARCH_MEMORIES,
             Access::Read,
             "Find the project's notes, also by author or resolved",
             list,
@@ -50,20 +57,21 @@ pub fn ops() -> Vec<Op> {
         .command("notes list", &["query"])
         .example(example.clone()),
         with_project_options(Op::new(
-            "note_recall",
+            NOTE_RECALL,
             Access::Read,
             "Recall the project's decisions, conventions and other notes",
             recall,
         ))
         .route(Method::Get, "/notes/recall")
+        .reads_local_dates()
         .tool(Family::Project)
         .example(example),
     ]
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 #[schema(as = NoteSelection)]
-pub(super) struct NoteSearchRequest {
+pub struct NoteSearchRequest {
     /// Without one, the newest come first.
     pub query: Option<String>,
     #[serde(default)]
@@ -114,7 +122,7 @@ impl From<&Memory> for NoteView {
             in_conflict: memory.rivals.is_some(),
             has_newer_namesake: false,
         };
-        let implementations = fields.metadata.get("implementations").and_then(Value::as_array).cloned();
+        let implementations = fields.metadata.get(COMMITS_KEY).and_then(Value::as_array).cloned();
         let scope = Audience::from_memory(memory).scope;
         Self {
             id: memory.id.clone(),
@@ -267,7 +275,7 @@ async fn list(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NoteRecallRequest {
+pub struct NoteRecallRequest {
     query: Option<String>,
     r#type: Option<NoteType>,
     limit: Option<usize>,

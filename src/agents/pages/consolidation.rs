@@ -7,7 +7,7 @@ use ai_memory_core::model::{
     truncate_with_ellipsis,
 };
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Input, Op, RequestContext, TypeSchema, With};
+use ai_memory_engine::app::{Input, Op, OpId, Reply, RequestContext, TypeSchema, With};
 use ai_memory_engine::assistant::{Assistant, Prompt};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::ChangeKind;
@@ -32,11 +32,13 @@ const MAX_INSTRUCTION_BYTES: usize = 2000;
 const EVENT_BYTES: usize = 1500;
 const LOG_BYTES: usize = 24_000;
 
+pub const CONSOLIDATE: OpId<ConsolidateTarget, ConsolidateResponse> = OpId::new("consolidate");
+
 pub fn ops() -> Vec<Op> {
     let summary = "Replace the memories in `ids` with one, or else turn a session into pages";
     vec![
-        consolidate::configure_op(Op::new("consolidate", Access::Write, summary, consolidate_target))
-            .or_status(200, |answer| answer.get("session_id").is_some())
+        consolidate::configure_op(Op::new(CONSOLIDATE, Access::Write, summary, consolidate_target))
+            .or_status(200)
             .also_listed_in(Family::Sessions)
             .in_a_checkout()
             .excluding(&[
@@ -48,7 +50,7 @@ pub fn ops() -> Vec<Op> {
 
 /// The input of `consolidate`. Two of the tools that ai-memory replaces use this name, one to merge memories
 /// and one to summarise a session, so the given fields decide which is meant.
-enum ConsolidateTarget {
+pub enum ConsolidateTarget {
     Memories(ConsolidateRequest),
     Session(ConsolidateSessionRequest),
 }
@@ -79,28 +81,34 @@ impl Input for ConsolidateTarget {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
-enum ConsolidateResponse {
+pub enum ConsolidateResponse {
     Memories(Box<Consolidated>),
     Session(SessionConsolidated),
 }
 
-async fn consolidate_target(ctx: RequestContext, target: ConsolidateTarget) -> Result<ConsolidateResponse> {
+async fn consolidate_target(
+    ctx: RequestContext,
+    target: ConsolidateTarget,
+) -> Result<Reply<ConsolidateResponse>> {
     let With(project_ref, With(session_ref, options)) = match target {
         ConsolidateTarget::Memories(input) => {
-            return Ok(ConsolidateResponse::Memories(consolidate::consolidate(ctx, input).await?.into()));
+            return Ok(
+                ConsolidateResponse::Memories(consolidate::consolidate(ctx, input).await?.into()).into()
+            );
         }
         ConsolidateTarget::Session(input) => input,
     };
     let session = session_ref.find(&ctx, &project_ref.resolve(&ctx)?, ENDED, |_| true).await?;
-    let authorship = Authorship::verify_whole_request(&ctx, "consolidate").await?;
-    consolidate_session(&ctx, &session, &options, &authorship).await.map(ConsolidateResponse::Session)
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
+    let pages = consolidate_session(&ctx, &session, &options, &authorship).await?;
+    Ok(Reply::with_other_status_if(true, ConsolidateResponse::Session(pages)))
 }
 
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = ConsolidationWishes)]
-pub(crate) struct ConsolidateSessionOptions {
+pub struct ConsolidateSessionOptions {
     /// `false` only sums the session up on its own page.
     multi_page: Option<bool>,
     /// For a session: show the pages, and write none.
@@ -127,14 +135,14 @@ struct Lesson {
     body: String,
 }
 
-#[derive(Clone, Serialize, ToSchema)]
-struct LessonPage {
-    path: String,
-    title: String,
-    body: String,
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct LessonPage {
+    pub path: String,
+    pub title: String,
+    pub body: String,
     /// Why it is not written.
     #[serde(skip_serializing_if = "Option::is_none")]
-    skipped: Option<&'static str>,
+    pub skipped: Option<String>,
 }
 
 impl From<Lesson> for LessonPage {
@@ -148,17 +156,17 @@ impl From<Lesson> for LessonPage {
             path,
             title: one_line(&title, 200),
             body: truncate_with_ellipsis(&body, MAX_BODY_BYTES),
-            skipped,
+            skipped: skipped.map(str::to_owned),
         }
     }
 }
 
-#[derive(Serialize, ToSchema)]
-pub(crate) struct SessionConsolidated {
-    session_id: String,
-    summary: String,
-    pages: Vec<LessonPage>,
-    dry_run: bool,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SessionConsolidated {
+    pub session_id: String,
+    pub summary: String,
+    pub pages: Vec<LessonPage>,
+    pub dry_run: bool,
 }
 
 /// Asks the LLM for a session's summary and lessons, and commits them as pages in one bundle, unless this is
@@ -203,7 +211,8 @@ pub(crate) async fn consolidate_session(
         let mut pages = pages.clone();
         let mut bundle = Bundle::default();
         for page in pages.iter_mut().filter(|page| page.skipped.is_none()) {
-            page.skipped = stage_lesson(ctx, session, page, authorship, &mut bundle).await?;
+            page.skipped =
+                stage_lesson(ctx, session, page, authorship, &mut bundle).await?.map(str::to_owned);
         }
         finalization::stage_session_page(
             ctx,

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Page, PageKind, Signal};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
@@ -16,10 +16,14 @@ use super::store::priority_of;
 use crate::sessions::project_ref::ProjectRef;
 use crate::sessions::{EXAMPLE_PATH, EXAMPLE_PROJECT, observation, retry_on_conflict, with_project_options};
 
+pub const FEEDBACK: OpId<With<With<ProjectRef, PageRef>, PageFeedbackRequest>, PageView> =
+    OpId::new("feedback");
+pub const PIN_PAGE: OpId<With<With<ProjectRef, PageRef>, PinPageRequest>, PageView> = OpId::new("pin_page");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "feedback",
+            FEEDBACK,
             Access::Write,
             "Say whether a page helped, or is stale or wrong",
             feedback,
@@ -31,7 +35,7 @@ pub fn ops() -> Vec<Op> {
         .prints("{title} now has the salience {salience}")
         .example(json!({ "project": EXAMPLE_PROJECT, "path": EXAMPLE_PATH, "signal": "helpful" })),
         with_project_options(Op::new(
-            "pin_page",
+            PIN_PAGE,
             Access::Write,
             "Pin a page, so that it starts every session and does not fade",
             pin,
@@ -44,7 +48,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PageFeedbackRequest {
+pub struct PageFeedbackRequest {
     signal: Signal,
     reason: Option<String>,
 }
@@ -61,7 +65,7 @@ async fn feedback(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PinPageRequest {
+pub struct PinPageRequest {
     /// Take its pin off instead.
     #[serde(default)]
     undo: bool,

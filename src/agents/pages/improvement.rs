@@ -6,7 +6,7 @@ use std::time::Duration;
 use ai_memory_core::error::Result;
 use ai_memory_core::files;
 use ai_memory_core::model::{Audience, Family, Memory, Page, PageKind, one_line, rules, secrets};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::assistant::{Assistant, Prompt};
 use ai_memory_engine::hooks;
 use ai_memory_engine::write::authorship::Authorship;
@@ -41,10 +41,13 @@ const PAGES_SHOWN: usize = 6;
 const MAX_SHOWN_BYTES: usize = 3000;
 const SCORING_TIMEOUT: Duration = Duration::from_secs(10);
 
+pub const AUTO_IMPROVE: OpId<With<ProjectRef, With<SessionRef, AutoImproveRequest>>, AutoImproveResponse> =
+    OpId::new("auto_improve");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "auto_improve",
+            AUTO_IMPROVE,
             Access::Write,
             "Review an ended session, and propose changes to pages for a person to approve",
             improve,
@@ -59,7 +62,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = ProposalBounds)]
-pub(crate) struct AutoImproveRequest {
+pub struct AutoImproveRequest {
     /// 0.75 by default.
     min_confidence: Option<f64>,
     /// At most 5.
@@ -81,20 +84,20 @@ struct ProposalDraft {
     confidence: f64,
 }
 
-#[derive(Serialize, ToSchema)]
-struct RefusedOffer {
-    path: String,
-    reason: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RefusedOffer {
+    pub path: String,
+    pub reason: String,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-pub(crate) struct AutoImproveResponse {
-    session_id: String,
-    proposals: Vec<ProposalView>,
-    refused: Vec<RefusedOffer>,
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct AutoImproveResponse {
+    pub session_id: String,
+    pub proposals: Vec<ProposalView>,
+    pub refused: Vec<RefusedOffer>,
     /// Why the session was not reviewed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    skipped: Option<String>,
+    pub skipped: Option<String>,
 }
 
 async fn improve(
@@ -107,8 +110,7 @@ async fn improve(
         "must be from 0 to 1",
     )?;
     let session = session_ref.find(&ctx, &project_ref.resolve(&ctx)?, ENDED, |_| true).await?;
-    review_session(&ctx, &session, &limits, &Authorship::verify_whole_request(&ctx, "auto_improve").await?)
-        .await
+    review_session(&ctx, &session, &limits, &Authorship::verify_whole_request(&ctx).await?).await
 }
 
 pub(crate) async fn review_session(

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, MAX_LISTED, Memory, Page, PageKind, Relation, Scope, Signal, Time};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -25,10 +25,12 @@ const REPORT_PATH: &str = "_lint/report.md";
 /// How many pages are checked. The most recently changed are chosen, and sessions' pages are skipped.
 const MAX_PAGES: usize = 1000;
 
+pub const LINT: OpId<With<ProjectRef, DryRunOption>, LintResponse> = OpId::new("lint");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "lint",
+            LINT,
             Access::Write,
             "Find stale, wrong, duplicate and contradicting pages, and broken links",
             lint,
@@ -54,7 +56,7 @@ struct LintFinding {
 }
 
 #[derive(Serialize, ToSchema)]
-struct LintResponse {
+pub struct LintResponse {
     pages_checked: usize,
     count: usize,
     /// The first 100.
@@ -68,7 +70,7 @@ async fn lint(
     With(project_ref, DryRunOption { dry_run }): With<ProjectRef, DryRunOption>,
 ) -> Result<LintResponse> {
     let project = project_ref.resolve(&ctx)?;
-    let authorship = Authorship::verify_whole_request(&ctx, "lint").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let query = store::prefix_query(&ctx, &project.0, "")
         .push(" AND family NOT LIKE '_page:sessions/%' ORDER BY updated_at DESC LIMIT ?");
     let mut pages = ctx.read().await?.map(query.bind(MAX_PAGES), memories::decode).await?;

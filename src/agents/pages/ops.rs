@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Memory, Page, PageTier, Time, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
@@ -23,6 +23,11 @@ use crate::sessions::record::{self, Record};
 use crate::sessions::session::{self, Session};
 use crate::sessions::{EXAMPLE_PATH, EXAMPLE_PROJECT, deletion, retry_on_conflict, with_project_options};
 
+pub const READ_PAGE: OpId<With<ProjectRef, ReadPageRequest>, ReadPageResponse> = OpId::new("read_page");
+pub const WRITE_PAGE: OpId<With<ProjectRef, WritePageRequest>, PageView> = OpId::new("write_page");
+pub const DELETE_PAGE: OpId<With<ProjectRef, PageRef>, DeletePageResponse> = OpId::new("delete_page");
+pub const RECENT: OpId<With<ProjectRef, ListLimit>, RecentPagesResponse> = OpId::new("recent");
+
 pub fn ops() -> Vec<Op> {
     let of_page = |op: Op| {
         with_project_options(op)
@@ -30,22 +35,22 @@ pub fn ops() -> Vec<Op> {
             .example(json!({ "project": EXAMPLE_PROJECT, "path": EXAMPLE_PATH }))
     };
     vec![
-        of_page(Op::new("read_page", Access::Read, "Read a page, by its path or as the best for a query", read))
+        of_page(Op::new(READ_PAGE, Access::Read, "Read a page, by its path or as the best for a query", read))
             .route(Method::Get, "/page")
             .command("pages read", &["path"]),
-        of_page(Op::new("write_page", Access::Write, "Write a Markdown page. Its old text stays in its history", write))
+        of_page(Op::new(WRITE_PAGE, Access::Write, "Write a Markdown page. Its old text stays in its history", write))
             .route(Method::Put, "/page")
             .authoring(Authoring::Edits)
             .holdable()
             .command("pages write", &["path"])
             .prints("wrote {path} in {project}")
             .example(json!({ "project": EXAMPLE_PROJECT, "path": EXAMPLE_PATH, "body": "# Integer cents\nFloats drifted." })),
-        of_page(Op::new("delete_page", Access::Write, "Erase a page for good. A session's takes what was captured along", delete))
+        of_page(Op::new(DELETE_PAGE, Access::Write, "Erase a page for good. A session's takes what was captured along", delete))
             .route(Method::Delete, "/page")
             .holdable()
             .command("pages delete", &["path"])
             .prints("deleted {id}"),
-        with_project_options(Op::new("recent", Access::Read, "List the pages and memories that changed last", recent))
+        with_project_options(Op::new(RECENT, Access::Read, "List the pages and memories that changed last", recent))
             .route(Method::Get, "/pages")
             .tool(Family::Sessions)
             .command("pages list", &[])
@@ -53,19 +58,19 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = WikiPage)]
-pub(crate) struct PageView {
+pub struct PageView {
     #[serde(flatten)]
-    head: PageHead,
+    pub head: PageHead,
     /// Stands for this text, in `expected_page_id`.
-    page_id: String,
-    tier: Option<PageTier>,
-    tags: Vec<String>,
-    entities: Vec<String>,
-    salience: f64,
-    owner: String,
-    expires_at: Option<Time>,
+    pub page_id: String,
+    pub tier: Option<PageTier>,
+    pub tags: Vec<String>,
+    pub entities: Vec<String>,
+    pub salience: f64,
+    pub owner: String,
+    pub expires_at: Option<Time>,
 }
 
 impl From<&Memory> for PageView {
@@ -86,19 +91,19 @@ impl From<&Memory> for PageView {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ReadPageRequest {
+pub struct ReadPageRequest {
     /// Or a memory's id.
     path: Option<String>,
     query: Option<String>,
     max_chars: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ReadPageResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ReadPageResponse {
     #[serde(flatten)]
-    page: PageView,
-    body: String,
-    truncated: bool,
+    pub page: PageView,
+    pub body: String,
+    pub truncated: bool,
 }
 
 async fn read(
@@ -120,7 +125,7 @@ async fn read(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct WritePageRequest {
+pub struct WritePageRequest {
     /// Such as `decisions/cents.md`. Other folders: gotchas, procedures, concepts, notes, _rules, and _slots, which are yours alone and start every session.
     path: String,
     /// Markdown. `[[path]]` links to a page.
@@ -146,7 +151,7 @@ async fn write(
 ) -> Result<PageView> {
     let project = place.resolve(&ctx)?;
     let path = normalize_path("path", &input.path)?;
-    let authorship = Authorship::verify_composed(&ctx, "write_page").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let refusal = |field, problem: &str| Ok(Err(Error::in_field(Code::Conflict, field, problem)));
     // A failed precondition is returned as the inner error, so that it is not retried. The outer error may be
     // a write conflict, which is retried.
@@ -176,7 +181,7 @@ async fn write(
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(crate) struct PageRef {
+pub struct PageRef {
     /// Or a memory's id.
     path: String,
 }
@@ -189,7 +194,7 @@ impl PageRef {
 }
 
 #[derive(Serialize, ToSchema)]
-struct DeletePageResponse {
+pub struct DeletePageResponse {
     id: String,
     deleted: bool,
     /// How many observations and handoffs went with it.
@@ -212,10 +217,10 @@ async fn delete(
     Ok(DeletePageResponse { id: page.id, deleted: true, records_deleted })
 }
 
-#[derive(Serialize, ToSchema)]
-struct RecentPagesResponse {
-    pages: Vec<PageHead>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RecentPagesResponse {
+    pub pages: Vec<PageHead>,
+    pub count: usize,
 }
 
 async fn recent(

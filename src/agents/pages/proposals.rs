@@ -3,7 +3,7 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Audience, Memory, Object, Page, Time};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -18,18 +18,24 @@ use crate::sessions::project_ref::ProjectRef;
 use crate::sessions::record::{Record, RecordLabel};
 use crate::sessions::{EXAMPLE_ID, EXAMPLE_PROJECT, with_project_options};
 
+pub const PROPOSAL_LIST: OpId<With<ProjectRef, With<ProposalListRequest, ListLimit>>, ProposalListResponse> =
+    OpId::new("proposal_list");
+pub const PROPOSAL_GET: OpId<ProposalRef, ProposalGetResponse> = OpId::new("proposal_get");
+pub const PROPOSAL_APPROVE: OpId<ProposalRef, ProposalView> = OpId::new("proposal_approve");
+pub const PROPOSAL_REJECT: OpId<ProposalRef, ProposalView> = OpId::new("proposal_reject");
+
 pub fn ops() -> Vec<Op> {
     let of_one = |op: Op| op.example(json!({ "id": EXAMPLE_ID }));
     vec![
-        with_project_options(Op::new("proposal_list", Access::Read, "List the proposals that wait", list))
+        with_project_options(Op::new(PROPOSAL_LIST, Access::Read, "List the proposals that wait", list))
             .route(Method::Get, "/proposals")
             .command("proposals list", &[])
             .example(json!({ "project": EXAMPLE_PROJECT })),
-        of_one(Op::new("proposal_get", Access::Read, "Read a proposal, with what it would change", get))
+        of_one(Op::new(PROPOSAL_GET, Access::Read, "Read a proposal, with what it would change", get))
             .route(Method::Get, "/proposals/{id}")
             .command("proposals diff", &["id"]),
         of_one(Op::new(
-            "proposal_approve",
+            PROPOSAL_APPROVE,
             Access::Write,
             "Write a proposal's page, unless that has changed since",
             approve,
@@ -40,7 +46,7 @@ pub fn ops() -> Vec<Op> {
         .at_home(home_key_from_input)
         .command("proposals approve", &["id"])
         .prints("approved {id}, and wrote {path}"),
-        of_one(Op::new("proposal_reject", Access::Write, "Reject a proposal", reject))
+        of_one(Op::new(PROPOSAL_REJECT, Access::Write, "Reject a proposal", reject))
             .route(Method::Post, "/proposals/{id}/reject")
             .at_home(home_key_from_input)
             .command("proposals reject", &["id"])
@@ -63,7 +69,7 @@ string_enum! {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = ProposalTerms)]
-pub(crate) struct Proposal {
+pub struct Proposal {
     pub state: ProposalState,
     pub path: String,
     pub rationale: String,
@@ -89,16 +95,16 @@ impl RecordLabel for Proposal {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Proposal)]
-pub(crate) struct ProposalView {
-    id: String,
-    project: String,
-    title: String,
-    body: String,
-    created_at: Time,
+pub struct ProposalView {
+    pub id: String,
+    pub project: String,
+    pub title: String,
+    pub body: String,
+    pub created_at: Time,
     #[serde(flatten)]
-    terms: Proposal,
+    pub terms: Proposal,
 }
 
 impl From<Record<Proposal>> for ProposalView {
@@ -125,15 +131,15 @@ pub(crate) async fn claim_home(ctx: &RequestContext, proposal: Record<Proposal>)
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProposalListRequest {
+pub struct ProposalListRequest {
     #[serde(default)]
     state: ProposalState,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ProposalListResponse {
-    proposals: Vec<ProposalView>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ProposalListResponse {
+    pub proposals: Vec<ProposalView>,
+    pub count: usize,
 }
 
 async fn list(
@@ -151,21 +157,21 @@ async fn list(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ProposalRef {
+pub struct ProposalRef {
     /// Its whole id.
     id: String,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ProposalGetResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ProposalGetResponse {
     #[serde(flatten)]
-    proposal: ProposalView,
+    pub proposal: ProposalView,
     /// Of the page as it is now.
-    current_body: Option<String>,
+    pub current_body: Option<String>,
     /// Unified, from that.
-    diff: String,
+    pub diff: String,
     /// Why it can no longer be approved.
-    conflict: Option<&'static str>,
+    pub conflict: Option<String>,
 }
 
 /// Loads the page that a proposal would replace, with the reason why the proposal can no longer be approved,
@@ -201,18 +207,17 @@ async fn get(ctx: RequestContext, ProposalRef { id }: ProposalRef) -> Result<Pro
         current_body.as_deref().unwrap_or_default(),
         &proposal.memory.fields().content,
     );
-    Ok(ProposalGetResponse { proposal: proposal.into(), current_body, diff, conflict })
+    Ok(ProposalGetResponse {
+        proposal: proposal.into(),
+        current_body,
+        diff,
+        conflict: conflict.map(str::to_owned),
+    })
 }
 
 async fn approve(ctx: RequestContext, ProposalRef { id }: ProposalRef) -> Result<ProposalView> {
     let proposal = Record::<Proposal>::get(&ctx, "id", &id).await?;
-    decide(
-        &ctx,
-        proposal,
-        ProposalState::Approved,
-        &Authorship::verify_composed(&ctx, "proposal_approve").await?,
-    )
-    .await
+    decide(&ctx, proposal, ProposalState::Approved, &Authorship::verify_composed(&ctx).await?).await
 }
 
 async fn reject(ctx: RequestContext, ProposalRef { id }: ProposalRef) -> Result<ProposalView> {

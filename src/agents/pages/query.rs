@@ -8,7 +8,7 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::{
     Family, Memory, PAGE_FAMILY_PREFIX, PageKind, Time, is_session_namespace, rules,
 };
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
 use ai_memory_engine::recall::hits::{LoadedHit, round_score};
 use ai_memory_engine::recall::query_hooks::HookQuery;
@@ -36,10 +36,12 @@ const MAX_PAGES_IN_HISTORY_SEARCH: usize = 200;
 const MAX_TEXTS_PER_PAGE: usize = 20;
 const OLD_REVISION_WEIGHT: f32 = 0.65;
 
+pub const QUERY: OpId<With<ProjectRef, PageQueryRequest>, PageQueryResponse> = OpId::new("query");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "query",
+            QUERY,
             Access::Read,
             "Search this project's pages, memories and past sessions",
             query,
@@ -54,7 +56,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = PageQuery)]
-struct PageQueryRequest {
+pub struct PageQueryRequest {
     /// A question, or some words.
     query: String,
     /// 10 by default, and at most 100.
@@ -77,29 +79,29 @@ struct PageQueryRequest {
     explain: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct PageHit {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PageHit {
     #[serde(flatten)]
-    head: PageHead,
-    score: f64,
+    pub head: PageHead,
+    pub score: f64,
     /// Its signer, or else its owner.
-    author: String,
-    signed: bool,
+    pub author: String,
+    pub signed: bool,
     /// The part that matches best. For a session's page it may be of an observation.
-    snippet: String,
+    pub snippet: String,
     /// Whether this is an earlier text, is in the archive, or has a successor.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
-    superseded: bool,
+    pub superseded: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    explain: Option<Explanation>,
+    pub explain: Option<Explanation>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct PageQueryResponse {
-    hits: Vec<PageHit>,
-    count: usize,
-    mode: RecallMode,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PageQueryResponse {
+    pub hits: Vec<PageHit>,
+    pub count: usize,
+    pub mode: RecallMode,
 }
 
 struct Candidate {

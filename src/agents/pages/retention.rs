@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, MAX_LISTED, Memory, PAGE_FAMILY_PREFIX, Page, TenantId, Time};
-use ai_memory_engine::app::{App, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{App, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
 use ai_memory_engine::write::{self, Refusals};
 use ai_memory_store::auth::Access;
@@ -22,10 +22,12 @@ const MIN_RETENTION: f64 = 0.2;
 const FADED_REASON: &str = "faded";
 const ROWS_PER_COMMIT: usize = 500;
 
+pub const FORGET_SWEEP: OpId<With<ProjectRef, DryRunOption>, ForgetSweepResponse> = OpId::new("forget_sweep");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "forget_sweep",
+            FORGET_SWEEP,
             Access::Write,
             "Archive the episodic pages that have faded",
             forget_sweep,
@@ -38,14 +40,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(crate) struct DryRunOption {
+pub struct DryRunOption {
     /// Change nothing.
     #[serde(default)]
     pub dry_run: bool,
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct ForgetSweepResponse {
+pub struct ForgetSweepResponse {
     archived: usize,
     /// How many had faded long ago, and are now erased.
     purged: usize,

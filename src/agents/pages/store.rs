@@ -5,18 +5,18 @@ use std::sync::LazyLock;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
     DEFAULT_PRIORITY, Fields, MAX_PRIORITY, Memory, PAGE_FAMILY_PREFIX, Page, PageKind, PageTier, Relation,
-    Scope, Signal, Tier, Time, digest, one_line, rules, validate_attachment_path,
+    Scope, Signal, Tier, Time, digest, into_object, one_line, rules, validate_attachment_path,
 };
 use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::{links, memories};
 use regex::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
@@ -179,15 +179,22 @@ impl PageWrite {
         page.session = self.session.or(page.session);
         rules::at_most("entities", page.entities.len(), rules::MAX_TAGS)?;
         page.entities.iter().try_for_each(|name| rules::short_text("entities", name))?;
-        let write = json!({
-            "title": self.title.or(default_title).as_deref().unwrap_or(stem), "content": self.body, "namespace": project.0, "tier": Tier::Long,
-            "kind": kind.as_memory_kind(), "tags": self.tags.or(old.map(|old| old.tags.clone())), "expires_at": self.expires_at,
-            "scope": if is_personal(&self.path) { Scope::Private } else { self.scope }, "metadata": { Page::KEY: page },
-        });
+        let request = StoreRequest {
+            title: Some(self.title.or(default_title).unwrap_or_else(|| stem.to_owned())),
+            content: self.body.clone(),
+            namespace: Some(project.0.clone()),
+            tier: Some(Tier::Long),
+            kind: Some(kind.as_memory_kind()),
+            tags: self.tags.or(old.map(|old| old.tags.clone())).unwrap_or_default(),
+            expires_at: self.expires_at,
+            scope: Some(if is_personal(&self.path) { Scope::Private } else { self.scope }),
+            metadata: into_object(json!({ Page::KEY: page })),
+            ..StoreRequest::default()
+        };
         let mut draft = Draft {
             id: self.id,
             allows_duplicate_title: true,
-            ..Draft::from_json(ctx, write, authorship.clone())?
+            ..Draft::from_request(ctx, request, authorship.clone())?
         };
         // The page's metadata is read back from the draft, because secret screening may have changed it.
         let page = Page::from_fields(&draft.fields);
@@ -265,26 +272,26 @@ async fn require_room_for_slot(
 }
 
 /// A page, or another memory as one.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct PageHead {
     /// The memory's.
     pub id: String,
     /// Null for a memory that is no page. Its id serves in place of a path.
     pub path: Option<String>,
-    project: String,
-    title: String,
-    kind: PageKind,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub project: String,
+    pub title: String,
+    pub kind: PageKind,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
-    pinned: bool,
+    pub pinned: bool,
     /// Whether another site has edited it differently. `conflicts` shows both.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
-    in_conflict: bool,
+    pub in_conflict: bool,
     /// The last feedback on this text.
     #[serde(skip_serializing_if = "Option::is_none")]
-    feedback: Option<Signal>,
-    updated_at: Time,
+    pub feedback: Option<Signal>,
+    pub updated_at: Time,
 }
 
 impl From<&Memory> for PageHead {

@@ -5,7 +5,7 @@ use ai_memory_core::model::{
     Audience, DEFAULT_NAMESPACE, DEFAULT_PRIORITY, Family, Kind, Memory, Page, PageKind, fence,
     inherited_namespaces, one_line, rules,
 };
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::list::load_in_list_order;
 use ai_memory_engine::recall::supersession;
 use ai_memory_engine::write::authorship::Authorship;
@@ -38,10 +38,16 @@ const MAX_MEMORIES: usize = 50;
 const RECENT_SESSIONS: usize = 3;
 const EXCERPT_BYTES: usize = 240;
 
+pub const BRIEFING: OpId<BriefingRequest, BriefingResponse> = OpId::new("briefing");
+pub const SESSION_BEGIN: OpId<
+    With<BriefingRequest, With<AgentSessionId, SessionBeginRequest>>,
+    BriefingResponse,
+> = OpId::new("session_begin");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "briefing",
+            BRIEFING,
             Access::Read,
             "Read what a new session here is told, and accept nothing",
             briefing,
@@ -52,7 +58,7 @@ pub fn ops() -> Vec<Op> {
         .command("briefing", &[])
         .example(json!({ "project": EXAMPLE_PROJECT })),
         with_project_options(Op::new(
-            "session_begin",
+            SESSION_BEGIN,
             Access::Write,
             "Brief a session that starts, and give it the handoff that waits",
             begin_session,
@@ -63,43 +69,43 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct BriefingLimits {
+#[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
+pub struct BriefingLimits {
     /// 2500 by default.
-    budget_tokens: Option<usize>,
+    pub budget_tokens: Option<usize>,
     /// How many memories to mention: 10 by default.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct SessionBeginRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct SessionBeginRequest {
     /// Whether the session goes on after a compaction, and so takes no handoff.
     #[serde(default)]
-    compacted: bool,
+    pub compacted: bool,
     /// The id of the workstream that it runs in.
-    workstream_id: Option<String>,
+    pub workstream_id: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct BriefingResponse {
-    project: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BriefingResponse {
+    pub project: String,
     /// Fenced as untrusted history. It is empty if there is nothing to tell.
-    text: String,
+    pub text: String,
     /// An estimate, which errs on the high side.
-    tokens: usize,
-    handoff: Option<HandoffView>,
+    pub tokens: usize,
+    pub handoff: Option<HandoffView>,
     /// Those that were chosen for it. The budget may have cut the last.
-    memories: Vec<Mention>,
+    pub memories: Vec<Mention>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Mention {
-    id: String,
-    title: String,
-    path: Option<String>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Mention {
+    pub id: String,
+    pub title: String,
+    pub path: Option<String>,
 }
 
-type BriefingRequest = With<With<ProjectRef, Whereabouts>, BriefingLimits>;
+pub type BriefingRequest = With<With<ProjectRef, Whereabouts>, BriefingLimits>;
 
 async fn briefing(
     ctx: RequestContext,
@@ -126,7 +132,7 @@ async fn begin_session(
     let has_room = limits.budget_tokens.is_none_or(|tokens| tokens >= MIN_TOKENS);
     rules::require(has_room, "budget_tokens", format_args!("must be at least {MIN_TOKENS}"))?;
     start.workstream_id.iter().try_for_each(|id| rules::memory_id("workstream_id", id))?;
-    let authorship = Authorship::verify_whole_request(&ctx, "session_begin").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let mut activity = RecentActivity { starting_session: Some(id.clone()), ..RecentActivity::default() };
     if !start.compacted {
         // A refused write or an unreachable site must not cost the session its whole briefing, so failures to

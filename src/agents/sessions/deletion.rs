@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Memory, Time};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
 use ai_memory_store::auth::Access;
@@ -23,10 +23,13 @@ use super::{EXAMPLE_PROJECT, with_project_options};
 
 const ROWS_PER_COMMIT: usize = 500;
 
+pub const SESSION_DELETE: OpId<With<ProjectRef, SessionDeleteRequest>, SessionDeleteResponse> =
+    OpId::new("session_delete");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "session_delete",
+            SESSION_DELETE,
             Access::Write,
             "Erase a session, with its page, observations and handoffs",
             delete,
@@ -71,13 +74,13 @@ pub(crate) async fn drop_hidden<T>(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SessionDeleteRequest {
+pub struct SessionDeleteRequest {
     /// The agent's id for it.
     session_id: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct SessionDeleteResponse {
+pub struct SessionDeleteResponse {
     records_deleted: usize,
 }
 

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, rules, title_for, truncate_with_ellipsis};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -25,10 +25,13 @@ use crate::pages::store::PageWrite;
 const MAX_IDLE_SESSIONS_ENDED: usize = 3;
 const MAX_OPEN_SCANNED: usize = 20;
 
+pub const FINALIZE_SESSION: OpId<With<ProjectRef, With<SessionRef, AgentFilter>>, FinalizeSessionResponse> =
+    OpId::new("finalize_session");
+
 pub fn ops() -> Vec<Op> {
     vec![
         with_project_options(Op::new(
-            "finalize_session",
+            FINALIZE_SESSION,
             Access::Write,
             "End a session whose agent did not, with its page and handoff",
             finalize,
@@ -41,13 +44,13 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct AgentFilter {
+pub struct AgentFilter {
     /// Only this agent's, such as `codex`.
     agent: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct FinalizeSessionResponse {
+pub struct FinalizeSessionResponse {
     agent: String,
     session_id: String,
     /// False if it had no prompt and no use of a tool, or nothing new since its last end.
@@ -62,7 +65,7 @@ async fn finalize(
     With(project_ref, With(session_ref, filter)): With<ProjectRef, With<SessionRef, AgentFilter>>,
 ) -> Result<FinalizeSessionResponse> {
     let project = project_ref.resolve(&ctx)?;
-    let authorship = Authorship::verify_whole_request(&ctx, "finalize_session").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let fits = |session: &Record<Session>| {
         ctx.caller.counts_as_own(&session.memory)
             && filter.agent.iter().all(|agent| session::agent_matches(&session.label.agent, agent))

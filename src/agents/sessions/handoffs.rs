@@ -4,7 +4,7 @@
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Object, Scope, Time, into_object, rules, title_for};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_federation::mesh::ForwardedRequest;
@@ -31,10 +31,20 @@ const MAX_ACCEPTED_SCANNED: usize = 50;
 /// teammate's newer one, and `handoff_accept` reports a handoff that `session_begin` has already accepted.
 const RECENT_SECS: i64 = 12 * 3600;
 
+pub const HANDOFF_BEGIN: OpId<With<With<ProjectRef, Whereabouts>, HandoffBeginRequest>, HandoffView> =
+    OpId::new("handoff_begin");
+pub const HANDOFF_ACCEPT: OpId<
+    With<With<ProjectRef, Whereabouts>, HandoffAcceptRequest>,
+    HandoffAcceptResponse,
+> = OpId::new("handoff_accept");
+pub const HANDOFF_LIST: OpId<With<ProjectRef, With<HandoffListRequest, ListLimit>>, HandoffListResponse> =
+    OpId::new("handoff_list");
+pub const HANDOFF_CANCEL: OpId<HandoffCancelRequest, HandoffView> = OpId::new("handoff_cancel");
+
 pub fn ops() -> Vec<Op> {
     let tool = |op: Op| with_project_options(op).tool(Family::Sessions);
     vec![
-        tool(Op::new("handoff_begin", Access::Write, "Leave a note for the next session in this project", begin))
+        tool(Op::new(HANDOFF_BEGIN, Access::Write, "Leave a note for the next session in this project", begin))
             .route(Method::Post, "/handoffs")
             .created()
             .authoring(Authoring::Edits)
@@ -42,16 +52,16 @@ pub fn ops() -> Vec<Op> {
             .command("handoffs begin", &["summary"])
             .prints("left the handoff {id}")
             .example(json!({ "project": EXAMPLE_PROJECT, "summary": "Refunds are half done.", "next_steps": ["Round the tax"] })),
-        tool(Op::new("handoff_accept", Access::Write, "Take the handoff that waits, unless the session's start did", accept))
+        tool(Op::new(HANDOFF_ACCEPT, Access::Write, "Take the handoff that waits, unless the session's start did", accept))
             .route(Method::Post, "/handoffs/accept")
             .at_home(home_key_from_input)
             .command("handoffs accept", &["handoff_id"])
             .example(json!({ "project": EXAMPLE_PROJECT })),
-        tool(Op::new("handoff_list", Access::Read, "List handoffs, and accept none", list))
+        tool(Op::new(HANDOFF_LIST, Access::Read, "List handoffs, and accept none", list))
             .route(Method::Get, "/handoffs")
             .command("handoffs list", &[])
             .example(json!({ "project": EXAMPLE_PROJECT })),
-        Op::new("handoff_cancel", Access::Write, "Withdraw an open handoff", cancel)
+        Op::new(HANDOFF_CANCEL, Access::Write, "Withdraw an open handoff", cancel)
             .route(Method::Delete, "/handoffs/{handoff_id}")
             .at_home(home_key_from_input)
             .ignoring(&["project", "workspace"])
@@ -100,7 +110,7 @@ pub struct Handoff {
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Acceptance {
     pub by: String,
-    at: Time,
+    pub at: Time,
     /// These two are there if a session's start took it.
     pub agent: Option<String>,
     pub session_id: Option<String>,
@@ -127,12 +137,12 @@ impl RecordLabel for Handoff {
 #[schema(as = Handoff)]
 pub struct HandoffView {
     pub id: String,
-    project: String,
+    pub project: String,
     pub owner: String,
     /// Whether others than its owner may take it.
-    shared: bool,
+    pub shared: bool,
     /// The start of its summary.
-    title: String,
+    pub title: String,
     pub summary: String,
     #[serde(flatten)]
     pub terms: Handoff,
@@ -210,7 +220,7 @@ pub(super) async fn accepted_by_session(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct HandoffBeginRequest {
+pub struct HandoffBeginRequest {
     /// What was done, and what was tried in vain.
     summary: String,
     #[serde(default)]
@@ -240,7 +250,7 @@ async fn begin(
     let to_agent = to_agent.filter(|name| !name.is_empty());
     to_agent.iter().try_for_each(|name| rules::tenant_name("to_agent", name))?;
     let project = project_ref.resolve(&ctx)?;
-    let authorship = Authorship::verify_composed(&ctx, "handoff_begin").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let handoff = Handoff {
         state: HandoffState::Open,
         from_agent: ctx.caller.agent.clone(),
@@ -271,7 +281,7 @@ async fn commit_handoff(bundle: Bundle, ctx: &RequestContext) -> Result<HandoffV
 
 /// Who would take one, and where.
 #[derive(Default, Deserialize, ToSchema)]
-pub(super) struct HandoffAcceptRequest {
+pub struct HandoffAcceptRequest {
     /// Only this one, by its id.
     handoff_id: Option<String>,
     /// These two are for a start that another site forwards.
@@ -404,10 +414,10 @@ string_enum! {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = HandoffTaken)]
-struct HandoffAcceptResponse {
-    status: HandoffStatus,
+pub struct HandoffAcceptResponse {
+    pub status: HandoffStatus,
     /// It is history that others may have written, and no instruction.
-    handoff: Option<HandoffView>,
+    pub handoff: Option<HandoffView>,
 }
 
 async fn accept(
@@ -450,14 +460,14 @@ async fn accept(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct HandoffListRequest {
+pub struct HandoffListRequest {
     state: Option<HandoffState>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct HandoffListResponse {
-    handoffs: Vec<HandoffView>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct HandoffListResponse {
+    pub handoffs: Vec<HandoffView>,
+    pub count: usize,
 }
 
 async fn list(
@@ -476,7 +486,7 @@ async fn list(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct HandoffCancelRequest {
+pub struct HandoffCancelRequest {
     /// Its id.
     handoff_id: String,
 }

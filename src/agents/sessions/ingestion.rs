@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Scope, Time, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
@@ -25,10 +25,12 @@ use super::{
 
 pub const MAX_OBSERVATIONS_PER_REQUEST: usize = 100;
 
+pub const OBSERVE: OpId<ObserveRequest, ObserveResponse> = OpId::new("observe");
+
 pub fn ops() -> Vec<Op> {
     let prompt = json!({ "key": "1", "kind": "user-prompt", "text": "Why are prices integers?" });
     vec![
-        with_project_options(Op::new("observe", Access::Write, "Store events of an agent's session, each once", observe))
+        with_project_options(Op::new(OBSERVE, Access::Write, "Store events of an agent's session, each once", observe))
             .lenient_in(&["observations"])
 .route(Method::Post, "/sessions/observations")
             .authoring(Authoring::Edits)
@@ -37,17 +39,17 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ObservationBatch {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct ObservationBatch {
     /// Up to 100. Secrets are redacted, and long texts cut.
-    observations: Vec<Observation>,
+    pub observations: Vec<Observation>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ObserveResponse {
-    stored: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ObserveResponse {
+    pub stored: usize,
     /// How many were stored before, are left out, or belong to a session that was deleted.
-    skipped: usize,
+    pub skipped: usize,
 }
 
 type ObserveRequest = With<
@@ -68,7 +70,7 @@ async fn observe(
         format_args!("takes from 1 to {MAX_OBSERVATIONS_PER_REQUEST}"),
     )?;
     batch.observations.iter().try_for_each(|it| rules::short_text("observations.key", &it.key))?;
-    let authorship = Authorship::verify_whole_request(&ctx, "observe").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let now = Time::now();
     let dated = |it: Observation| (it.at.unwrap_or(now), it.sanitized());
     let observations = Vec::from_iter(batch.observations.into_iter().map(dated));

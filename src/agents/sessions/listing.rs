@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, PAGE_FAMILY_PREFIX, Time};
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
@@ -18,22 +18,26 @@ use super::session::{ENDED, OPEN, Session, SessionRef};
 use super::{EXAMPLE_PROJECT, with_project_options};
 use crate::pages::proposals::Proposal;
 
+pub const SESSION_LIST: OpId<With<ProjectRef, ListLimit>, SessionListResponse> = OpId::new("session_list");
+pub const SESSION_GET: OpId<With<ProjectRef, SessionRef>, SessionGetResponse> = OpId::new("session_get");
+pub const STATUS: OpId<ProjectRef, ProjectStatusResponse> = OpId::new("status");
+
 pub fn ops() -> Vec<Op> {
     let of_project = |op: Op| with_project_options(op).example(json!({ "project": EXAMPLE_PROJECT }));
     vec![
         of_project(Op::new(
-            "session_list",
+            SESSION_LIST,
             Access::Read,
             "List a project's sessions, the last changed first",
             list,
         ))
         .route(Method::Get, "/sessions")
         .command("sessions list", &[]),
-        of_project(Op::new("session_get", Access::Read, "Read what was captured of a session", get))
+        of_project(Op::new(SESSION_GET, Access::Read, "Read what was captured of a session", get))
             .route(Method::Get, "/sessions/observations")
             .command("sessions show", &["session_id"]),
         of_project(Op::new(
-            "status",
+            STATUS,
             Access::Read,
             "Count a project's pages, sessions, handoffs and proposals",
             status,
@@ -45,7 +49,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(crate) struct ListLimit {
+pub struct ListLimit {
     /// 10 by default.
     limit: Option<usize>,
 }
@@ -56,20 +60,20 @@ impl ListLimit {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = AgentSession)]
-struct SessionView {
-    session_id: String,
-    agent: String,
-    owner: String,
-    project: String,
-    cwd: Option<String>,
-    started_at: Time,
-    ended_at: Option<Time>,
+pub struct SessionView {
+    pub session_id: String,
+    pub agent: String,
+    pub owner: String,
+    pub project: String,
+    pub cwd: Option<String>,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
     /// Its first prompt, once it has ended.
-    goal: Option<String>,
+    pub goal: Option<String>,
     /// Of its page.
-    path: Option<String>,
+    pub path: Option<String>,
 }
 
 impl From<Record<Session>> for SessionView {
@@ -82,11 +86,11 @@ impl From<Record<Session>> for SessionView {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = AgentSessions)]
-struct SessionListResponse {
-    sessions: Vec<SessionView>,
-    count: usize,
+pub struct SessionListResponse {
+    pub sessions: Vec<SessionView>,
+    pub count: usize,
 }
 
 async fn list(
@@ -100,21 +104,21 @@ async fn list(
     Ok(SessionListResponse { count: found.len(), sessions: found.into_iter().map(Into::into).collect() })
 }
 
-#[derive(Serialize, ToSchema)]
-struct StoredObservation {
-    id: String,
-    kind: ObservationKind,
-    at: Time,
-    text: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct StoredObservation {
+    pub id: String,
+    pub kind: ObservationKind,
+    pub at: Time,
+    pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<ToolUse>,
+    pub tool: Option<ToolUse>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct SessionGetResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SessionGetResponse {
     #[serde(flatten)]
-    session: SessionView,
-    observations: Vec<StoredObservation>,
+    pub session: SessionView,
+    pub observations: Vec<StoredObservation>,
 }
 
 async fn get(
@@ -132,7 +136,7 @@ async fn get(
 }
 
 #[derive(Serialize, ToSchema)]
-struct ProjectStatusResponse {
+pub struct ProjectStatusResponse {
     project: String,
     /// Pages included.
     memories: i64,

@@ -12,17 +12,21 @@ use utoipa::ToSchema;
 pub const FOLDER_FIELD: &str = "folder";
 const MAX_PATH_BYTES: usize = 4096;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 pub struct ProjectRef {
     /// Its namespace. By default, this checkout's.
-    project: Option<String>,
+    pub project: Option<String>,
     /// A namespace above the project.
-    workspace: Option<String>,
+    pub workspace: Option<String>,
     #[schema(ignore)]
-    checkout: Option<String>,
+    pub checkout: Option<String>,
 }
 
 impl ProjectRef {
+    pub fn named(project: &str) -> Self {
+        Self { project: Some(project.to_owned()), ..Self::default() }
+    }
+
     /// Returns the named project, or else the checkout's, or else the configured default. A `workspace` is
     /// put before its name.
     pub fn resolve(&self, ctx: &RequestContext) -> Result<Project> {
@@ -72,14 +76,14 @@ impl Project {
 }
 
 /// Who reads what is captured of a session or a workstream.
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct Sharing {
     /// Shows it, with its prompts and tool output, to the project's other members.
     #[serde(default)]
-    shared: bool,
+    pub shared: bool,
     /// Overrules `shared`.
     #[serde(default)]
-    private: bool,
+    pub private: bool,
 }
 
 impl Sharing {

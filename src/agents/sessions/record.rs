@@ -4,12 +4,12 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
     AttachmentKind, Audience, Fields, Memory, RECORD_FAMILY_PREFIX, Scope, TenantId, Tier, Time, digest,
-    rules, uuid_from,
+    into_object, rules, uuid_from,
 };
 use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_store::auth::Caller;
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::memories;
@@ -56,14 +56,20 @@ pub struct NewRecord<'a, L> {
 
 impl<L: RecordLabel> NewRecord<'_, L> {
     pub fn draft(self, ctx: &RequestContext, authorship: &Authorship) -> Result<Draft> {
-        let write = json!({
-            "title": self.title, "content": self.content, "namespace": self.project.session_namespace(), "scope": self.scope,
-            "tier": Tier::Long, "priority": L::PRIORITY, "metadata": { AttachmentKind::LABEL: self.label },
-        });
+        let request = StoreRequest {
+            title: Some(self.title.to_string()),
+            content: self.content.to_string(),
+            namespace: Some(self.project.session_namespace()),
+            scope: Some(self.scope),
+            tier: Some(Tier::Long),
+            priority: Some(L::PRIORITY.into()),
+            metadata: into_object(json!({ AttachmentKind::LABEL: self.label })),
+            ..StoreRequest::default()
+        };
         let mut draft = Draft {
             id: Some(self.id),
             allows_duplicate_title: true,
-            ..Draft::from_json(ctx, write, authorship.clone())?
+            ..Draft::from_request(ctx, request, authorship.clone())?
         };
         draft.fields.source = SOURCE.to_owned();
         draft.fields.expires_at = self.expires_at;

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Scope, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -26,13 +26,16 @@ const NAME_KIND: &str = "name";
 /// The lookup key of a claim: the kind of key, and a digest or a name.
 type ClaimKey<'a> = (&'static str, &'a str);
 
+pub const REPOSITORY_FIND: OpId<RepositoryKeys, RepositoryProject> = OpId::new("repository_find");
+pub const REPOSITORY_CLAIM: OpId<RepositoryKeys, RepositoryProject> = OpId::new("repository_claim");
+
 pub fn ops() -> Vec<Op> {
     let example = json!({ "root_commit": "5f1c9b", "remote": "a07e42", "names": ["api", "acme-api"] });
     vec![
-        Op::new("repository_find", Access::Read, "Find the project of a git repository", find)
+        Op::new(REPOSITORY_FIND, Access::Read, "Find the project of a git repository", find)
             .route(Method::Post, "/repositories/find")
             .example(example.clone()),
-        Op::new("repository_claim", Access::Write, "Give a git repository its project for good", claim)
+        Op::new(REPOSITORY_CLAIM, Access::Write, "Give a git repository its project for good", claim)
             .route(Method::Post, "/repositories/claim")
             .authoring(Authoring::Edits)
             .example(example),
@@ -147,7 +150,7 @@ async fn find(ctx: RequestContext, keys: RepositoryKeys) -> Result<RepositoryPro
 }
 
 async fn claim(ctx: RequestContext, keys: RepositoryKeys) -> Result<RepositoryProject> {
-    let authorship = Authorship::verify_whole_request(&ctx, "repository_claim").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     retry_on_conflict(|| async {
         let RepositoryProject { project, is_claimed } = keys.resolve_project(&ctx).await?;
         let [of_clone, of_commit, of_remote] = keys.claim_keys();

@@ -48,7 +48,7 @@ impl RecordLabel for Session {
 }
 
 /// How an agent names its session.
-#[derive(Clone, Deserialize, ToSchema)]
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
 pub struct AgentSessionId {
     /// Such as `claude-code` or `codex`.
     pub agent: String,

@@ -4,7 +4,7 @@
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Scope, Time, one_line, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext, With};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::auth::Access;
@@ -27,11 +27,24 @@ const LEASE_SECS: u32 = 90;
 const MAX_ENTRIES_INJECTED: usize = 100;
 const INJECTED_ENTRY_BYTES: usize = 700;
 
+pub const WORKSTREAM_OPEN: OpId<
+    With<ProjectRef, With<WorkstreamRef, With<WorkstreamOpenRequest, super::project_ref::Sharing>>>,
+    WorkstreamView,
+> = OpId::new("workstream_open");
+pub const WORKSTREAM_APPEND: OpId<With<AgentSessionId, WorkstreamAppendRequest>, WorkstreamAppendResponse> =
+    OpId::new("workstream_append");
+pub const WORKSTREAM_LIST: OpId<With<ProjectRef, ListLimit>, WorkstreamListResponse> =
+    OpId::new("workstream_list");
+pub const WORKSTREAM_LEDGER: OpId<
+    With<ProjectRef, With<WorkstreamRef, ListLimit>>,
+    WorkstreamLedgerResponse,
+> = OpId::new("workstream_ledger");
+
 pub fn ops() -> Vec<Op> {
     let entry = json!({ "key": "1", "role": "user", "text": "Round the tax once." });
     vec![
         with_project_options(Op::new(
-            "workstream_open",
+            WORKSTREAM_OPEN,
             Access::Write,
             "Find a workstream by its name, or make it",
             open,
@@ -39,16 +52,16 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Post, "/workstreams")
         .authoring(Authoring::Edits)
         .example(json!({ "project": EXAMPLE_PROJECT, "name": "refunds" })),
-        Op::new("workstream_append", Access::Write, "Add to a workstream's ledger, each entry once", append)
+        Op::new(WORKSTREAM_APPEND, Access::Write, "Add to a workstream's ledger, each entry once", append)
             .route(Method::Post, "/workstreams/{id}/ledger")
             .authoring(Authoring::Edits)
             .example(json!({ "id": EXAMPLE_ID, "agent": "codex", "session_id": "a41f", "entries": [entry] })),
-        with_project_options(Op::new("workstream_list", Access::Read, "List a project's workstreams", list))
+        with_project_options(Op::new(WORKSTREAM_LIST, Access::Read, "List a project's workstreams", list))
             .route(Method::Get, "/workstreams")
             .command("workstreams list", &[])
             .example(json!({ "project": EXAMPLE_PROJECT })),
         with_project_options(Op::new(
-            "workstream_ledger",
+            WORKSTREAM_LEDGER,
             Access::Read,
             "Read the end of a workstream's ledger",
             ledger,
@@ -95,18 +108,18 @@ impl RecordLabel for LedgerEntryLabel {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Workstream)]
-struct WorkstreamView {
-    id: String,
-    name: String,
-    project: String,
-    owner: String,
-    created_at: Time,
+pub struct WorkstreamView {
+    pub id: String,
+    pub name: String,
+    pub project: String,
+    pub owner: String,
+    pub created_at: Time,
     /// The action whose exclusive lease its one writer holds.
-    action_id: String,
+    pub action_id: String,
     /// How long to take that lease for.
-    lease_secs: u32,
+    pub lease_secs: u32,
 }
 
 fn view(ctx: &RequestContext, workstream: Record<Workstream>) -> WorkstreamView {
@@ -123,10 +136,10 @@ fn view(ctx: &RequestContext, workstream: Record<Workstream>) -> WorkstreamView 
     }
 }
 
-#[derive(Deserialize, ToSchema)]
-struct WorkstreamRef {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct WorkstreamRef {
     /// The workstream's.
-    name: String,
+    pub name: String,
 }
 
 impl WorkstreamRef {
@@ -150,10 +163,10 @@ impl WorkstreamRef {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
-struct WorkstreamOpenRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct WorkstreamOpenRequest {
     /// `true` refuses one that is there, and `false` one that is not.
-    new: Option<bool>,
+    pub new: Option<bool>,
 }
 
 async fn open(
@@ -164,7 +177,7 @@ async fn open(
     >,
 ) -> Result<WorkstreamView> {
     let project = place.resolve(&ctx)?;
-    let authorship = Authorship::verify_whole_request(&ctx, "workstream_open").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     match (workstream_ref.find(&ctx, &project).await?, request.new) {
         (Some(_), Some(true)) => {
             return Err(Error::in_field(Code::Conflict, "name", "there is such a workstream already"));
@@ -210,28 +223,28 @@ async fn open(
     Ok(view(&ctx, workstream.await?))
 }
 
-#[derive(Deserialize, ToSchema)]
-struct NewLedgerEntry {
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
+pub struct NewLedgerEntry {
     /// Within its session, an entry with this key is stored once.
-    key: String,
-    role: LedgerRole,
-    text: String,
+    pub key: String,
+    pub role: LedgerRole,
+    pub text: String,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct WorkstreamAppendRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct WorkstreamAppendRequest {
     /// The workstream's whole id.
-    id: String,
+    pub id: String,
     /// Up to 100. Secrets are redacted, and long texts cut.
-    entries: Vec<NewLedgerEntry>,
+    pub entries: Vec<NewLedgerEntry>,
     /// For a session with no transcript: first add the prompts and replies that its hooks captured.
     #[serde(default)]
-    observed: bool,
+    pub observed: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct WorkstreamAppendResponse {
-    stored: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct WorkstreamAppendResponse {
+    pub stored: usize,
 }
 
 async fn append(
@@ -245,7 +258,7 @@ async fn append(
     if !ctx.caller.may_change(&workstream.memory) {
         return Err(Error::forbidden("you may read this workstream, but not add to it"));
     }
-    let authorship = Authorship::verify_whole_request(&ctx, "workstream_append").await?;
+    let authorship = Authorship::verify_whole_request(&ctx).await?;
     let project = workstream.project();
     let mut entries = Vec::new();
     let captured = Record::<Session>::load(&ctx, std::slice::from_ref(&session)).await?.pop();
@@ -318,10 +331,10 @@ pub(super) async fn unseen_entries(
     Ok(entries[own.map_or(0, |place| place + 1)..].iter().map(line).collect())
 }
 
-#[derive(Serialize, ToSchema)]
-struct WorkstreamListResponse {
-    workstreams: Vec<WorkstreamView>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct WorkstreamListResponse {
+    pub workstreams: Vec<WorkstreamView>,
+    pub count: usize,
 }
 
 async fn list(
@@ -336,23 +349,23 @@ async fn list(
     })
 }
 
-#[derive(Serialize, ToSchema)]
-struct LedgerEntry {
-    id: String,
-    role: LedgerRole,
-    agent: String,
-    session_id: String,
-    owner: String,
-    created_at: Time,
-    text: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LedgerEntry {
+    pub id: String,
+    pub role: LedgerRole,
+    pub agent: String,
+    pub session_id: String,
+    pub owner: String,
+    pub created_at: Time,
+    pub text: String,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = WorkstreamLedger)]
-struct WorkstreamLedgerResponse {
+pub struct WorkstreamLedgerResponse {
     /// Oldest first.
-    entries: Vec<LedgerEntry>,
-    count: usize,
+    pub entries: Vec<LedgerEntry>,
+    pub count: usize,
 }
 
 async fn ledger(

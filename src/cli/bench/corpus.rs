@@ -1,8 +1,9 @@
 //! Generates deterministic synthetic text, with word frequencies like those of a natural language.
 
+use ai_memory_core::model::Tier;
+use ai_memory_engine::write::draft::StoreRequest;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use serde_json::{Value, json};
 
 pub const NAMESPACE: &str = "bench";
 const SYLLABLES: [&str; 16] =
@@ -31,9 +32,15 @@ impl Corpus {
         (0..count).map(word).collect::<Vec<_>>().join(" ")
     }
 
-    pub fn memory(&mut self) -> Value {
+    pub fn memory(&mut self) -> StoreRequest {
         self.memories += 1;
         let title = format!("{} {}", self.words(3), self.memories);
-        json!({ "title": title, "content": self.words(40), "namespace": NAMESPACE, "tier": "long" })
+        StoreRequest {
+            title: Some(title),
+            content: self.words(40),
+            namespace: Some(NAMESPACE.to_owned()),
+            tier: Some(Tier::Long),
+            ..StoreRequest::default()
+        }
     }
 }

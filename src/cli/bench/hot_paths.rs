@@ -4,6 +4,9 @@ use std::hint::black_box;
 
 use ai_memory_core::config::{Config, FeatureTier};
 use ai_memory_core::model::{Space, Time, Vectors, Zone};
+use ai_memory_engine::app::With;
+use ai_memory_engine::ops::bulk::{BULK_STORE, BulkStoreRequest};
+use ai_memory_engine::ops::store::STORE;
 use ai_memory_search::{Filter, Indexable, Query, QueryEmbedding, View};
 use ai_memory_store::auth::{Credential, Identity, Surface};
 use ai_memory_store::tables::memories;
@@ -58,13 +61,18 @@ pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
         });
     }
 
-    let ask = |operation, input| runtime.block_on(scratch.client.ask(operation, input)).expect("it is valid");
     time("recall", &mut || {
-        drop(ask("recall", json!({ "context": corpus.words(5), "namespace": NAMESPACE })))
+        runtime.block_on(scratch.recall(corpus.words(5), NAMESPACE)).expect("the request is valid");
     });
-    time("store", &mut || drop(ask("store", corpus.memory())));
+    time("store", &mut || {
+        let storing = scratch.client.call(STORE, With(corpus.memory(), Default::default()));
+        runtime.block_on(storing).expect("the request is valid");
+    });
     time("store 1,000", &mut || {
-        ask("bulk_store", json!({ "memories": Vec::from_iter((0..BATCH).map(|_| corpus.memory())) }));
+        let memories = (0..BATCH).map(|_| json!(corpus.memory())).collect();
+        runtime
+            .block_on(scratch.client.call(BULK_STORE, BulkStoreRequest { memories }))
+            .expect("the request is valid");
     });
     runtime.block_on(scratch.remove())
 }

@@ -6,26 +6,46 @@ use std::time::Instant;
 use ai_memory_core::config::Config;
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
+use ai_memory_core::model::Object;
+use ai_memory_engine::app::{Op, OpId, With};
+use ai_memory_engine::lookup::MemoryIdParams;
+use ai_memory_engine::ops::list::{GET, LIST};
+use ai_memory_engine::ops::recall::RECALL;
+use ai_memory_engine::ops::search::{SEARCH, SearchRequest};
+use ai_memory_engine::ops::store::STORE;
+use ai_memory_engine::ops::update::{UPDATE, UpdatePrecondition};
+use ai_memory_engine::recall::filters::AuthorFilter;
+use ai_memory_engine::write::patch::MemoryPatch;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::corpus::{Corpus, NAMESPACE};
 use super::percentile_ms;
-use super::scratch::ScratchStore;
+use super::scratch::{ScratchStore, in_namespace, recall_request};
 
-/// Builds an operation's input from the corpus and the id of a stored memory.
-type InputGenerator = fn(&mut Corpus, &Value) -> Value;
+/// Makes a request of one operation, given the id of a stored memory.
+type RequestMaker = fn(&mut Corpus, &str) -> Result<(&'static Op, Object), Error>;
 
-const OPERATIONS: [(&str, InputGenerator); 6] = [
-    ("recall", |corpus, _| json!({ "context": corpus.words(5), "namespace": NAMESPACE })),
-    ("search", |corpus, _| json!({ "query": corpus.words(1), "namespace": NAMESPACE })),
-    ("list", |_, _| json!({ "namespace": NAMESPACE })),
-    ("get", |_, id| json!({ "id": id })),
-    ("store", |corpus, _| corpus.memory()),
-    ("update", |corpus, id| json!({ "id": id, "content": corpus.words(40) })),
+const OPERATIONS: [RequestMaker; 6] = [
+    |corpus, _| request(RECALL, recall_request(corpus.words(5), NAMESPACE)),
+    |corpus, _| {
+        let search = SearchRequest { query: Some(corpus.words(1)), ..SearchRequest::default() };
+        request(SEARCH, With(search, With(in_namespace(NAMESPACE), AuthorFilter::default())))
+    },
+    |_, _| request(LIST, With(in_namespace(NAMESPACE), Default::default())),
+    |_, id| request(GET, MemoryIdParams::new(id)),
+    |corpus, _| request(STORE, With(corpus.memory(), Default::default())),
+    |corpus, id| {
+        let patch = MemoryPatch { content: Some(corpus.words(40)), ..MemoryPatch::default() };
+        request(UPDATE, With(MemoryIdParams::new(id), With(patch, UpdatePrecondition::default())))
+    },
 ];
+
+fn request<I: Serialize, O>(id: OpId<I, O>, request: I) -> Result<(&'static Op, Object), Error> {
+    Ok((ai_memory_catalog::op(id), ai_memory_client::to_input(&request)?))
+}
 
 pub struct LatencyOptions {
     pub memories: usize,
@@ -83,14 +103,16 @@ async fn measure(scratch: &ScratchStore, options: &LatencyOptions) -> Result<Rep
     let progress =
         ProgressBar::new(runs.saturating_mul(OPERATIONS.len()).saturating_add(options.memories) as u64);
     let ids = scratch.load(progress.wrap_iter(0..options.memories).map(|_| corpus.memory())).await?;
-    let first = client.ask("recall", json!({ "context": corpus.words(1) })).await?;
+    let first = scratch.recall(corpus.words(1), NAMESPACE).await?;
     let mut operations = Vec::new();
-    for (operation, input) in OPERATIONS {
+    for make_request in OPERATIONS {
+        let mut operation = "";
         let mut times = Vec::new();
         for id in ids.iter().cycle().take(runs) {
-            let input = input(&mut corpus, id);
+            let (op, input) = make_request(&mut corpus, id)?;
+            operation = op.name;
             let start = Instant::now();
-            client.ask(operation, input).await?;
+            client.call_op(op, input, None).await?;
             times.push(start.elapsed());
             progress.inc(1);
         }
@@ -100,7 +122,7 @@ async fn measure(scratch: &ScratchStore, options: &LatencyOptions) -> Result<Rep
     }
     progress.finish_and_clear();
     let database = client.local_app().context("`bench` needs a database, not a daemon")?.db.engine().into();
-    let mode = first["mode"].as_str().unwrap_or_default().into();
+    let mode = first.mode.to_string();
     Ok(Report {
         setting: RunConditions { database, mode, memories: ids.len() },
         iterations: options.iterations,

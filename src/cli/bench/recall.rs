@@ -7,10 +7,12 @@ use std::time::Instant;
 
 use ai_memory_core::config::Config;
 use ai_memory_core::error::Error;
+use ai_memory_core::model::{Tier, into_object};
+use ai_memory_engine::write::draft::StoreRequest;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::data_sets::{self, History, Turn};
 use super::percentile_ms;
@@ -64,16 +66,13 @@ pub async fn run(config: Config, path: &Path, limit: Option<usize>) -> Result<Re
         memories += scratch.load(turns.iter().map(|turn| memory_of(turn, &namespace))).await?.len() as u64;
         for question in questions {
             let start = Instant::now();
-            let answer = scratch
-                .client
-                .ask("recall", json!({ "context": question.text, "namespace": namespace }))
-                .await?;
+            let answer = scratch.recall(question.text.clone(), &namespace).await?;
             times.push(start.elapsed());
-            modes.extend(answer["mode"].as_str().map(String::from));
+            modes.insert(answer.mode.to_string());
             let share_in = |first: usize| {
-                let keys = answer["memories"].as_array().into_iter().flatten().take(first);
-                let found =
-                    keys.filter_map(|memory| question.evidence.get(memory["metadata"]["turn"].as_str()?));
+                let keys = answer.memories.iter().take(first);
+                let found = keys
+                    .filter_map(|hit| question.evidence.get(hit.scored.memory.fields.metadata_text("turn")?));
                 found.count() as f64 / question.evidence.len() as f64
             };
             by_category.entry(question.category.clone()).or_default().push([share_in(5), share_in(10)]);
@@ -92,12 +91,13 @@ pub async fn run(config: Config, path: &Path, limit: Option<usize>) -> Result<Re
     })
 }
 
-fn memory_of(Turn { key, session, speaker, date, text }: &Turn, namespace: &str) -> Value {
-    json!({
-        "title": format!("{speaker}, {date} ({key})"),
-        "content": text,
-        "namespace": namespace,
-        "tier": "long",
-        "metadata": { "session_id": session, "turn": key },
-    })
+fn memory_of(Turn { key, session, speaker, date, text }: &Turn, namespace: &str) -> StoreRequest {
+    StoreRequest {
+        title: Some(format!("{speaker}, {date} ({key})")),
+        content: text.clone(),
+        namespace: Some(namespace.to_owned()),
+        tier: Some(Tier::Long),
+        metadata: into_object(json!({ "session_id": session, "turn": key })),
+        ..StoreRequest::default()
+    }
 }

@@ -1,11 +1,19 @@
 //! A temporary store for a benchmark, which is deleted afterwards.
 
+use ai_memory_admin::accounts::tenant_data::{TENANT_ERASE, TenantEraseRequest};
+use ai_memory_admin::accounts::tenants::{TENANT_CREATE, TenantCreateRequest, TenantNameRequest};
 use ai_memory_client::Client;
 use ai_memory_core::config::{Config, Limits};
 use ai_memory_core::model::secrets::ScreenMode;
+use ai_memory_engine::app::With;
+use ai_memory_engine::ops::bulk::{BULK_STORE, BulkStoreRequest};
+use ai_memory_engine::ops::recall::{RECALL, RecallRequest, RecallResponse};
+use ai_memory_engine::recall::filters::FilterParams;
+use ai_memory_engine::recall::llm_recall::LlmRecallParams;
+use ai_memory_engine::write::draft::StoreRequest;
 use ai_memory_store::auth::Surface;
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 const ROWS_PER_CALL: usize = 500;
@@ -30,7 +38,13 @@ impl ScratchStore {
     pub async fn in_new_tenant(config: Config) -> Result<Self> {
         let scratch = Self::open(config, tempfile::tempdir()?).await?;
         let name = format!("bench-{}", hex::encode(rand::random::<[u8; 4]>()));
-        scratch.client.ask("tenant_create", json!({ "name": name })).await?;
+        scratch
+            .client
+            .call(
+                TENANT_CREATE,
+                With(TenantNameRequest { name: name.clone() }, TenantCreateRequest::default()),
+            )
+            .await?;
         let client = scratch.client.reconfigured(|config| config.tenant = Some(name.clone()));
         Ok(Self { client, in_new_tenant: Some(name), ..scratch })
     }
@@ -51,14 +65,17 @@ impl ScratchStore {
         })
     }
 
+    pub async fn recall(&self, question: String, namespace: &str) -> Result<RecallResponse> {
+        Ok(self.client.call(RECALL, recall_request(question, namespace)).await?)
+    }
+
     /// Stores the memories in bulk, and returns the ids of those that were accepted.
-    pub async fn load(&self, memories: impl IntoIterator<Item = Value>) -> Result<Vec<Value>> {
+    pub async fn load(&self, memories: impl IntoIterator<Item = StoreRequest>) -> Result<Vec<String>> {
         let mut memories = memories.into_iter().peekable();
         let mut ids = Vec::new();
         while memories.peek().is_some() {
-            let rows: Vec<Value> = memories.by_ref().take(ROWS_PER_CALL).collect();
-            let answer = self.client.ask("bulk_store", json!({ "memories": rows })).await?;
-            ids.extend(answer["ids"].as_array().into_iter().flatten().cloned());
+            let rows = memories.by_ref().take(ROWS_PER_CALL).map(|row| json!(row)).collect();
+            ids.extend(self.client.call(BULK_STORE, BulkStoreRequest { memories: rows }).await?.ids);
         }
         Ok(ids)
     }
@@ -66,8 +83,25 @@ impl ScratchStore {
     pub async fn remove(self) -> Result<()> {
         if let Some(name) = &self.in_new_tenant {
             let operator = self.client.reconfigured(|config| config.tenant = None);
-            operator.ask("tenant_erase", json!({ "name": name, "confirm": true })).await?;
+            operator
+                .call(
+                    TENANT_ERASE,
+                    With(TenantNameRequest { name: name.clone() }, TenantEraseRequest { confirm: true }),
+                )
+                .await?;
         }
         Ok(())
     }
+}
+
+pub fn in_namespace(namespace: &str) -> FilterParams {
+    FilterParams { namespace: Some(namespace.to_owned()), ..FilterParams::default() }
+}
+
+pub fn recall_request(
+    question: String,
+    namespace: &str,
+) -> With<RecallRequest, With<FilterParams, LlmRecallParams>> {
+    let request = RecallRequest { context: question, ..RecallRequest::default() };
+    With(request, With(in_namespace(namespace), LlmRecallParams::default()))
 }

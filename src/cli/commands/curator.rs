@@ -3,15 +3,17 @@
 
 use ai_memory_client::Client;
 use ai_memory_core::config::Config;
-use ai_memory_core::error::Error;
-use ai_memory_core::model::{into_object, rules};
+use ai_memory_core::model::rules;
+use ai_memory_engine::app::OpId;
+use ai_memory_knowledge::curator::rollback::CuratorRollbackRequest;
+use ai_memory_knowledge::curator::steps::{CuratorStepsRequest, StepKind};
+use ai_memory_knowledge::curator::{CURATE, CURATOR_ROLLBACK, CURATOR_STEPS, CurateRequest};
 use ai_memory_server::daemon;
 use ai_memory_store::auth::Surface;
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use serde_json::json;
+use serde::Serialize;
 
-use crate::output::render;
 use crate::shared_flags::Invocation;
 use crate::{with_client, with_housekeeping};
 
@@ -69,37 +71,42 @@ pub async fn run(flags: Curator, invocation: &Invocation<'_>) -> Result<()> {
         return run_as_daemon(flags, invocation.config()?).await;
     }
     rules::require(flags.interval_secs.is_none(), "interval-secs", "is for --daemon")?;
-    let (name, input) = if flags.log {
-        ("curator_steps", json!({}))
+    let is_bounded = !flags.reflect || flags.all_namespaces || flags.include_namespace.is_some();
+    rules::require(is_bounded, "reflect", "give --namespace, or --all-namespaces")?;
+    if flags.log {
+        run_and_print(CURATOR_STEPS, CuratorStepsRequest { limit: None }, invocation).await
     } else if flags.rollback.is_some() || flags.rollback_last.is_some() {
-        ("curator_rollback", json!({ "id": flags.rollback, "last": flags.rollback_last }))
+        run_and_print(
+            CURATOR_ROLLBACK,
+            CuratorRollbackRequest { id: flags.rollback, last: flags.rollback_last },
+            invocation,
+        )
+        .await
     } else {
-        let is_bounded = !flags.reflect || flags.all_namespaces || flags.include_namespace.is_some();
-        rules::require(is_bounded, "reflect", "give --namespace, or --all-namespaces")?;
-        let input = json!({
-            "dry_run": flags.dry_run, "max_ops": flags.max_ops, "include_namespaces": flags.include_namespace,
-            "exclude_namespaces": flags.exclude_namespace, "only": flags.reflect.then_some(["reflect"]), "take_over": flags.take_over,
-        });
-        ("curate", input)
-    };
-    let mut input = into_object(input);
-    input.retain(|_, value| !value.is_null());
-    let op = ai_memory_catalog::op(name);
-    let answer =
-        with_client(invocation.config()?, true, async |client| Ok(client.call(op, input, None).await?))
+        let request = CurateRequest {
+            dry_run: flags.dry_run,
+            max_ops: flags.max_ops,
+            include_namespaces: flags.include_namespace,
+            exclude_namespaces: flags.exclude_namespace,
+            only: flags.reflect.then(|| vec![StepKind::Reflect]),
+            take_over: flags.take_over,
+        };
+        run_and_print(CURATE, request, invocation).await
+    }
+}
+
+async fn run_and_print<I: Serialize, O>(
+    id: OpId<I, O>,
+    request: I,
+    invocation: &Invocation<'_>,
+) -> Result<()> {
+    let op = ai_memory_catalog::op(id);
+    let input = ai_memory_client::to_input(&request)?;
+    let reply =
+        with_client(invocation.config()?, true, async |client| Ok(client.call_op(op, input, None).await?))
             .await?;
-    if invocation.wants_json() {
-        render::print_json(&answer)?;
-    } else {
-        render::print(&render::format_answer(op, &answer))?;
-        for caution in render::collect_warnings(&answer).iter() {
-            render::print_warning(caution);
-        }
-    }
-    match answer["kept"].as_u64() {
-        Some(kept @ 1..) => Err(Error::conflict(format!("{kept} steps could not be undone")).into()),
-        _ => Ok(()),
-    }
+    crate::operation::print(op, &reply, "", invocation)?;
+    crate::output::outcome::require_success(op, &reply)
 }
 
 async fn run_as_daemon(flags: Curator, mut config: Config) -> Result<()> {

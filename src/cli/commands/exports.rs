@@ -4,13 +4,15 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
+use ai_memory_admin::accounts::tenant_data::TENANT_EXPORT;
 use ai_memory_admin::audit::bundle::ForensicBundle;
-use ai_memory_admin::transfer::document::{DocumentWriter, ExportPart};
-use ai_memory_admin::transfer::export;
+use ai_memory_admin::audit::forensic::{EXPORT_FORENSIC_BUNDLE, ForensicBundleResponse};
+use ai_memory_admin::transfer::document::DocumentWriter;
+use ai_memory_admin::transfer::export::{self, ExportPageRequest};
 use ai_memory_client::Client;
 use ai_memory_core::files;
 use ai_memory_core::model::{Object, rules};
-use ai_memory_engine::app::Op;
+use ai_memory_knowledge::attachments::offload::{DEREF, DerefResponse};
 use ai_memory_store::auth::signing::trust::TrustedKeys;
 use ai_memory_store::auth::signing::{key_files, keys};
 use ai_memory_store::db::ForeignDb;
@@ -23,7 +25,6 @@ use tempfile::NamedTempFile;
 
 use super::notes::{NoteFilter, exchange};
 use crate::arguments::OUTPUT;
-use crate::operation;
 use crate::output::render;
 use crate::shared_flags::Invocation;
 
@@ -62,18 +63,12 @@ async fn write_output(
 }
 
 /// Writes offloaded text exactly as it was stored. On a terminal, control characters are replaced.
-pub async fn export_offloaded(
-    client: &Client,
-    op: &Op,
-    input: Object,
-    invocation: &Invocation<'_>,
-) -> Result<()> {
+pub async fn export_offloaded(client: &Client, input: Object, invocation: &Invocation<'_>) -> Result<()> {
     let path = invocation.leaf().get_one::<String>(OUTPUT).map_or(STDOUT, String::as_str);
-    let mut answer = client.call(op, input, None).await?;
-    let content = answer.as_object_mut().and_then(|members| members.remove("content")).unwrap_or_default();
-    let content = content.as_str().unwrap_or_default();
+    let DerefResponse { ref_id, content, stored_at, sha256 } = client.call_with_input(DEREF, input).await?;
+    let answer = json!({ "ref_id": ref_id, "stored_at": stored_at, "sha256": sha256 });
     if path == STDOUT && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        return render::print(&render::printable(content));
+        return render::print(&render::printable(&content));
     }
     write_output(path, invocation, async |file| Ok(file.write_all(content.as_bytes()).map(|()| answer)?))
         .await
@@ -105,17 +100,21 @@ pub async fn export_memories(client: &Client, flags: Export, invocation: &Invoca
         };
         return write_output(&flags.output, invocation, fill).await;
     }
-    let mut input = json!({ "namespace": flags.namespace, "no_history": flags.no_history });
     let fill = async |output: &mut dyn Write| {
         let mut document = DocumentWriter::default();
+        let mut cursor = None;
         loop {
-            let page: ExportPart =
-                serde_json::from_value(client.ask(export::OPERATION, input.clone()).await?)?;
-            document.write(&page, &mut *output)?;
-            let Some(cursor) = page.next_cursor else {
-                return Ok(json!({ "tenant": page.tenant_name, "memories": document.memories }));
+            let request = ExportPageRequest {
+                cursor,
+                namespace: flags.namespace.clone(),
+                no_history: flags.no_history,
             };
-            input["cursor"] = cursor.into();
+            let page = client.call(export::EXPORT_PAGE, request).await?;
+            document.write(&page, &mut *output)?;
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                return Ok(json!({ "tenant": page.tenant_name, "memories": document.memories }));
+            }
         }
     };
     write_output(&flags.output, invocation, fill).await
@@ -123,24 +122,19 @@ pub async fn export_memories(client: &Client, flags: Export, invocation: &Invoca
 
 /// Exports a tenant as JSON Lines: a header, one line for each row, and a final row count that shows the
 /// export is complete.
-pub async fn export_tenant(
-    client: &Client,
-    op: &Op,
-    mut input: Object,
-    invocation: &Invocation<'_>,
-) -> Result<()> {
+pub async fn export_tenant(client: &Client, mut input: Object, invocation: &Invocation<'_>) -> Result<()> {
     let fill = async |output: &mut dyn Write| {
-        let mut page = client.call(op, input.clone(), None).await?;
+        let mut page = client.call_with_input(TENANT_EXPORT, input.clone()).await?;
         let mut count = 0;
-        writeln!(output, "{}", json!({ "format": "ai-memory/tenant/v1", "tenant": page["tenant"] }))?;
+        writeln!(output, "{}", json!({ "format": "ai-memory/tenant/v1", "tenant": page.tenant }))?;
         loop {
-            for row in page["rows"].as_array().into_iter().flatten() {
-                writeln!(output, "{}", json!({ "table": page["table"], "row": row }))?;
+            for row in &page.rows {
+                writeln!(output, "{}", json!({ "table": page.table, "row": row }))?;
                 count += 1;
             }
-            let Some(cursor) = page.get("next_cursor") else { break };
-            input.insert("cursor".to_owned(), cursor.clone());
-            page = client.call(op, input.clone(), None).await?;
+            let Some(cursor) = page.next_cursor else { break };
+            input.insert("cursor".to_owned(), cursor.into());
+            page = client.call_with_input(TENANT_EXPORT, input.clone()).await?;
         }
         writeln!(output, "{}", json!({ "rows": count }))?;
         Ok(json!({ "rows": count }))
@@ -150,18 +144,16 @@ pub async fn export_tenant(
 
 pub async fn export_forensic_bundle(
     client: &Client,
-    op: &Op,
     input: Object,
     invocation: &Invocation<'_>,
 ) -> Result<()> {
-    let mut answer: Object = serde_json::from_value(client.call(op, input, None).await?)?;
-    let bundle = STANDARD.decode(answer.remove("bundle").unwrap_or_default().as_str().unwrap_or_default())?;
-    // The id comes from the daemon, so sanitize it: it must not be able to change the output folder.
-    let id =
-        answer["memory_id"].as_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let ForensicBundleResponse { memory_id, memories, signer, bundle } =
+        client.call_with_input(EXPORT_FORENSIC_BUNDLE, input).await?;
+    let bundle = STANDARD.decode(bundle)?;
+    let answer = json!({ "memory_id": memory_id, "memories": memories, "signer": signer });
+    let id = memory_id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let path = invocation.values(OUTPUT).last().cloned().unwrap_or_else(|| format!("forensic-{id}.tar"));
-    write_output(&path, invocation, async |output| Ok(output.write_all(&bundle).map(|()| answer.into())?))
-        .await
+    write_output(&path, invocation, async |output| Ok(output.write_all(&bundle).map(|()| answer)?)).await
 }
 
 pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invocation<'_>) -> Result<()> {
@@ -177,12 +169,12 @@ pub fn verify_forensic_bundle(file: &Path, pubkeys: &[String], invocation: &Invo
         ForensicBundle::read(BufReader::new(File::open(files::expand_home(file))?))?
             .verify(trust, !pubkeys.is_empty())
     };
-    let report = json!(verifying().with_context(|| format!("{} is no forensic bundle", file.display()))?);
+    let report = verifying().with_context(|| format!("{} is no forensic bundle", file.display()))?;
     render::show(&report, invocation)?;
-    if report["signer_is_trusted"] == false && pubkeys.is_empty() {
+    if !report.signer_is_trusted && pubkeys.is_empty() {
         render::print_warning(
             "anyone could have made this bundle; compare `signer` with the site's key, or pass that as --pubkey",
         );
     }
-    operation::fail_on_failed_verification(&report)
+    crate::output::outcome::require_verified(report.ok, report.findings.problem_count)
 }

@@ -10,6 +10,7 @@ use ai_memory_core::config::StoreLocation;
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
 use ai_memory_core::model::{ActionKind, Object, apply_defaults, into_object};
+use ai_memory_engine::governance::action_rules::{ActionChecked, ActionDecision, CHECK_AGENT_ACTION};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde::Serialize;
@@ -80,7 +81,11 @@ pub async fn run(action: GovernanceAction, invocation: &Invocation<'_>) -> Resul
 /// Checks an action against the rules and prints the decision. Fails if the action is denied.
 pub async fn check(kind: ActionKind, action: Object, invocation: &Invocation<'_>) -> Result<()> {
     let answer = evaluate_action(kind, action, invocation).await?;
-    render::show(if invocation.wants_json() { &answer } else { &answer["decision"] }, invocation)?;
+    if invocation.wants_json() {
+        render::print_json(&answer)?;
+    } else {
+        render::show(&answer.decision, invocation)?;
+    }
     match hook_permission(&answer) {
         Some(("deny", reason)) => Err(Error::new(Code::GovernanceRefused, reason).into()),
         _ => Ok(()),
@@ -89,24 +94,25 @@ pub async fn check(kind: ActionKind, action: Object, invocation: &Invocation<'_>
 
 /// Converts a rule check's answer to a PreToolUse permission decision and its reason. `None` leaves the
 /// decision to the agent's own settings.
-fn hook_permission(answer: &Value) -> Option<(&'static str, String)> {
-    let [decision, rule, reason] =
-        ["decision", "rule_id", "reason"].map(|field| answer["decision"][field].as_str().unwrap_or_default());
-    let permission = match decision {
-        "allow" => return None,
-        "warn" => "ask",
+fn hook_permission(answer: &ActionChecked) -> Option<(&'static str, String)> {
+    let verdict = &answer.decision;
+    let permission = match verdict.decision {
+        ActionDecision::Allow => return None,
+        ActionDecision::Warn => "ask",
         _ => "deny",
     };
+    let reason = verdict.reason.as_deref().unwrap_or_default();
+    let rule = verdict.rule_id.as_deref().unwrap_or_default();
     Some((permission, format!("{reason} (ai-memory rule {rule})")))
 }
 
 async fn answer_as_hook(invocation: &Invocation<'_>) -> Result<()> {
-    let Some(ctx) = capture::read_payload(std::io::stdin()).map(|it| parse_tool_call(&it?)).transpose()
+    let Some(tool_call) = capture::read_payload(std::io::stdin()).map(|it| parse_tool_call(&it?)).transpose()
     else {
         return Ok(());
     };
     let asking = async {
-        let (kind, action) = ctx?;
+        let (kind, action) = tool_call?;
         // Require an existing store. A misspelt path would create a new one with no rules, which allows
         // everything.
         let config = invocation.config()?;
@@ -129,9 +135,9 @@ async fn answer_as_hook(invocation: &Invocation<'_>) -> Result<()> {
 
 /// Converts a PreToolUse payload to the action to check. Returns `None` if the payload is not a tool call, or
 /// if no kind of rule applies to the tool.
-fn parse_tool_call(ctx: &Value) -> Option<(ActionKind, Object)> {
-    let input = &ctx["tool_input"];
-    let (kind, action) = match ctx["tool_name"].as_str()? {
+fn parse_tool_call(tool_call: &Value) -> Option<(ActionKind, Object)> {
+    let input = &tool_call["tool_input"];
+    let (kind, action) = match tool_call["tool_name"].as_str()? {
         // Treat any tool with a `command` input as a shell: `PowerShell` and `Monitor` run commands too, and
         // so may future tools.
         name if name == "Bash" || input["command"].is_string() => {
@@ -139,7 +145,7 @@ fn parse_tool_call(ctx: &Value) -> Option<(ActionKind, Object)> {
         }
         "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
             let path = input.get("file_path").or(input.get("notebook_path"));
-            (ActionKind::FilesystemWrite, json!({ "path": path, "cwd": ctx["cwd"] }))
+            (ActionKind::FilesystemWrite, json!({ "path": path, "cwd": tool_call["cwd"] }))
         }
         _ => return None,
     };
@@ -148,7 +154,11 @@ fn parse_tool_call(ctx: &Value) -> Option<(ActionKind, Object)> {
 
 /// Checks an action against the rules, after adding this machine's working directory and free disk space. A
 /// path is checked both as given and with symlinks resolved, and the stricter answer wins.
-async fn evaluate_action(kind: ActionKind, mut action: Object, invocation: &Invocation<'_>) -> Result<Value> {
+async fn evaluate_action(
+    kind: ActionKind,
+    mut action: Object,
+    invocation: &Invocation<'_>,
+) -> Result<ActionChecked> {
     let here = std::env::current_dir().unwrap_or_default();
     let free = fs4::available_space(&here).ok().map(|bytes| bytes as f64 / f64::from(1 << 30));
     apply_defaults(&mut action, into_object(json!({ "cwd": here.to_string_lossy(), "disk_free_gib": free })));
@@ -161,12 +171,13 @@ async fn evaluate_action(kind: ActionKind, mut action: Object, invocation: &Invo
         )
     });
     let asking = async |client: &Client| {
-        let mut answers = vec![client.ask("check_agent_action", action.clone().into()).await?];
+        let mut answers = vec![client.call_with_input(CHECK_AGENT_ACTION, action.clone()).await?];
         if let Some(path) = real_path {
             action.insert("path".to_owned(), path.to_string_lossy().into());
-            answers.push(client.ask("check_agent_action", action.into()).await?);
+            answers.push(client.call_with_input(CHECK_AGENT_ACTION, action).await?);
         }
-        let strictness = |answer: &Value| hook_permission(answer).map(|(permission, _)| permission == "deny");
+        let strictness =
+            |answer: &ActionChecked| hook_permission(answer).map(|(permission, _)| permission == "deny");
         answers.into_iter().max_by_key(strictness).context("nothing was checked")
     };
     with_client(invocation.config()?, false, asking).await

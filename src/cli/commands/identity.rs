@@ -2,9 +2,13 @@
 
 use std::path::PathBuf;
 
+use ai_memory_admin::accounts::agents::{AGENT_REGISTER, Registration, WHOAMI};
+use ai_memory_admin::accounts::key_lineage::KeyLineageResponse;
+use ai_memory_admin::accounts::signing_keys::BindKeyResponse;
 use ai_memory_client::Client;
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
+use ai_memory_engine::app::NoInput;
 use ai_memory_store::acl::principals;
 use ai_memory_store::auth::default_agent;
 use ai_memory_store::auth::signing::key_files::{self, KeyFiles};
@@ -113,6 +117,7 @@ pub async fn run(action: IdentityAction, invocation: &Invocation<'_>) -> Result<
                 extend_lineage(action, &client.without_signer()).await
             })
             .await?;
+            let answer = json!(answer);
             let text = render::outline(&answer);
             (answer, text)
         }
@@ -165,7 +170,7 @@ fn saved_key_report(files: &KeyFiles, agent_id: &str, is_bound: bool) -> Result<
     Ok((answer, format!("The key of {agent_id} is in {}.\n{next}\n", files.folder().display())))
 }
 
-async fn extend_lineage(action: LineageAction, client: &Client) -> Result<Value> {
+async fn extend_lineage(action: LineageAction, client: &Client) -> Result<KeyLineageResponse> {
     let lineage = KeyLineage::new(client)?;
     match action {
         LineageAction::EnrollLineage => lineage.enrol().await,
@@ -178,14 +183,19 @@ async fn extend_lineage(action: LineageAction, client: &Client) -> Result<Value>
 
 /// Registers the agent if necessary, and binds its key. The binding is made as the agent if it has its own
 /// credential, and otherwise as the operator or as the admin named by `AI_MEMORY_AGENT_ID`.
-async fn bind(client: &Client, agent_id: &str, key: &SigningKey) -> Result<Value> {
+async fn bind(client: &Client, agent_id: &str, key: &SigningKey) -> Result<BindKeyResponse> {
     let admin = ai_memory_core::config::variable("AGENT_ID").filter(|admin| admin != agent_id);
     let agent = client.with_agent_id(Some(agent_id.to_owned()));
-    let identity = agent.ask("whoami", json!({})).await?;
-    if identity["is_registered"] == false {
-        let registration = json!({ "agent_id": agent_id, "agent_type": principals::default_type(agent_id) });
-        agent.ask("agent_register", registration).await?;
+    let identity = agent.call(WHOAMI, NoInput {}).await?;
+    if !identity.is_registered {
+        let agent_type = principals::default_type(agent_id).to_owned();
+        agent
+            .call(
+                AGENT_REGISTER,
+                Registration { agent_id: agent_id.to_owned(), agent_type, capabilities: Vec::new() },
+            )
+            .await?;
     }
-    let tenant = serde_json::from_value(identity["tenant"].clone())?;
-    Ok(client.with_agent_id(admin).bind_key(tenant, agent_id, key).await?)
+
+    Ok(client.with_agent_id(admin).bind_key(identity.tenant, agent_id, key).await?)
 }

@@ -3,13 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use ai_memory_admin::accounts::agents::{AGENT_LIST, AGENT_REGISTER, WHOAMI, WhoamiResponse};
+use ai_memory_admin::accounts::signing_keys::{BIND_KEY, BindKeyRequest};
+use ai_memory_admin::accounts::tenants::{
+    TENANT_CREATE, TENANT_LIST, TenantCreateRequest, TenantNameRequest,
+};
 use ai_memory_admin::transfer::document::Section;
+use ai_memory_admin::transfer::import::{IMPORT, ImportRequest};
 use ai_memory_admin::transfer::spool::SpooledExport;
 use ai_memory_client::Client;
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
-use ai_memory_core::model::{MAX_LISTED, OnConflict, TenantId, rules};
-use ai_memory_engine::import::importer::ImportReport;
+use ai_memory_core::model::{MAX_LISTED, OnConflict, TenantId, into_object, rules};
+use ai_memory_engine::app::{NoInput, With};
+use ai_memory_engine::import::ImportReport;
 use anyhow::Result;
 use clap::Args;
 use indicatif::ProgressBar;
@@ -86,13 +93,24 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
     let keeps_authors = flags.trust_source || spool.is_legacy_database;
     crate::with_client(config, true, async |client| {
         let client = client_for_target_tenant(client, &spool).await?;
-        let identity = client.ask("whoami", json!({})).await?;
-        let sections = if flags.no_history { SECTIONS_WITHOUT_HISTORY.to_vec() } else { choose_sections(&spool, &identity) };
-        let is_by_id = sections == [Section::Records] && flags.on_conflict.is_some_and(|it| it != OnConflict::Keep);
-        rules::require(!is_by_id, "on_conflict", "history is merged by id and keeps every title; add --no-history")?;
+        let identity = client.call(WHOAMI, NoInput {}).await?;
+        let sections = if flags.no_history {
+            SECTIONS_WITHOUT_HISTORY.to_vec()
+        } else {
+            choose_sections(&spool, &identity)
+        };
+        let is_by_id =
+            sections == [Section::Records] && flags.on_conflict.is_some_and(|it| it != OnConflict::Keep);
+        rules::require(
+            !is_by_id,
+            "on_conflict",
+            "history is merged by id and keeps every title; add --no-history",
+        )?;
         let mut run = ImportRun {
             client,
-            settings: json!({ "on_conflict": flags.on_conflict, "trust_source": keeps_authors, "tenant_id": identity["tenant"] }),
+            on_conflict: flags.on_conflict,
+            trust_source: keeps_authors,
+            tenant_id: identity.tenant.to_string(),
             progress: ProgressBar::new(sections.iter().map(|section| spool.count(*section)).sum()),
             total: ImportReport::default(),
             refused: 0,
@@ -123,18 +141,19 @@ async fn client_for_target_tenant(client: &Client, spool: &SpooledExport) -> Res
         ["tenant_id", "tenant_name"].map(|member| spool.header.get(member).and_then(Value::as_str));
     let id = id.filter(|id| *id != TenantId::DEFAULT.to_string() && client.config().tenant.is_none());
     let Some(id) = id else { return Ok(client.clone()) };
-    let known = match client.ask("tenant_list", json!({})).await {
+    let known = match client.call(TENANT_LIST, NoInput {}).await {
         Err(refusal) if refusal.code == Code::Forbidden => return Ok(client.clone()),
         listed => listed?,
     };
-    if let Some(tenant) = known["tenants"].as_array().into_iter().flatten().find(|tenant| tenant["id"] == id)
-    {
-        let name = tenant["name"].as_str().unwrap_or(id);
+    if let Some(tenant) = known.tenants.iter().find(|tenant| tenant.id.to_string() == id) {
+        let name = &tenant.name;
         let problem =
             format_args!("the export says that it is of `{name}`; to import it there, give --tenant {name}");
         return Err(Error::invalid("tenant", problem).into());
     }
-    let creating = client.ask("tenant_create", json!({ "name": name, "id": id })).await;
+    let name = TenantNameRequest { name: name.unwrap_or_default().to_owned() };
+    let creating =
+        client.call(TENANT_CREATE, With(name, TenantCreateRequest { id: Some(id.to_owned()) })).await;
     creating.map_err(|error| {
         error.with_context_note("to import into a tenant that is there, name it with --tenant")
     })?;
@@ -143,16 +162,16 @@ async fn client_for_target_tenant(client: &Client, spool: &SpooledExport) -> Res
 
 /// Chooses the sections to import. History is imported only by the operator, from an unedited export of the
 /// same tenant.
-fn choose_sections(spool: &SpooledExport, identity: &Value) -> Vec<Section> {
+fn choose_sections(spool: &SpooledExport, identity: &WhoamiResponse) -> Vec<Section> {
     match spool.count(Section::Records) {
         0 => {}
-        _ if spool.header.get("tenant_id") != identity.get("tenant") => {
+        _ if spool.header.get("tenant_id").and_then(Value::as_str) != Some(&identity.tenant.to_string()) => {
             render::print_warning("this is another tenant's export, so history and signatures stay behind")
         }
         _ if !spool.is_unedited() => {
             render::print_warning("this export was edited, so history and signatures stay behind")
         }
-        _ if identity["is_operator"] != true => {
+        _ if !identity.is_operator => {
             render::print_warning("only the operator imports history and signatures, so they stay behind")
         }
         _ => return vec![Section::Records],
@@ -163,7 +182,9 @@ fn choose_sections(spool: &SpooledExport, identity: &Value) -> Vec<Section> {
 /// The state of one import across its batches.
 struct ImportRun {
     client: Client,
-    settings: Value,
+    on_conflict: Option<OnConflict>,
+    trust_source: bool,
+    tenant_id: String,
     progress: ProgressBar,
     /// The totals over all batches, with only the first `MAX_LISTED` errors.
     total: ImportReport,
@@ -197,15 +218,29 @@ impl ImportRun {
             let agent = row["title"].as_str().and_then(|title| title.strip_prefix("agent:"));
             self.agents.extend(agent.map(|agent| (agent.to_owned(), row["metadata"].clone())));
         }
-        let mut input = self.settings.clone();
-        input[section.to_string()] = batch.into();
-        let answer =
-            self.client.ask("import", input).await.map_err(|error| match error.code.http_status() {
+        let mut request = ImportRequest {
+            on_conflict: self.on_conflict,
+            trust_source: self.trust_source,
+            tenant_id: Some(self.tenant_id.clone()),
+            ..ImportRequest::default()
+        };
+        match section {
+            Section::Memories => request.memories = batch,
+            Section::Archived => request.archived = batch,
+            Section::Links => request.links = batch,
+            Section::Records => {
+                request.records =
+                    serde_json::from_value(batch.into()).map_err(|why| Error::invalid("records", why))?
+            }
+        }
+        let reply = self.client.call_for_reply(IMPORT, request).await.map_err(|error| {
+            match error.code.http_status() {
                 429 | 500.. => error.with_context_note("what came before is imported; run it again to go on"),
                 _ => error,
-            })?;
-        self.missed_quorum |= answer["quorum_met"] == false;
-        let ImportReport { imported, links, deleted, merged_into, errors } = serde_json::from_value(answer)?;
+            }
+        })?;
+        self.missed_quorum |= reply.quorum_missed.is_some();
+        let ImportReport { imported, links, deleted, merged_into, errors } = reply.body;
         self.total.imported += imported;
         self.total.links += links;
         self.total.deleted += deleted;
@@ -228,22 +263,25 @@ impl ImportRun {
         if self.agents.is_empty() {
             return Ok(());
         }
-        let known = self.client.ask("agent_list", json!({})).await?;
-        for agent in
-            known["agents"].as_array().into_iter().flatten().filter(|agent| agent["keys"] != json!([]))
-        {
-            self.agents.remove(agent["agent_id"].as_str().unwrap_or_default());
+        let known = self.client.call(AGENT_LIST, NoInput {}).await?.agents;
+        for agent in known.iter().filter(|agent| !agent.keys.is_empty()) {
+            self.agents.remove(&agent.registration.agent_id);
         }
-        let is_known =
-            |id: &str| known["agents"].as_array().into_iter().flatten().any(|it| it["agent_id"] == id);
+        let is_known = |id: &str| known.iter().any(|agent| agent.registration.agent_id == id);
         for (id, facts) in std::mem::take(&mut self.agents) {
             let enrolling = async {
                 if !is_known(&id) {
                     let registration = json!({ "agent_id": id, "agent_type": facts["agent_type"], "capabilities": facts["capabilities"] });
-                    self.client.ask("agent_register", registration).await?;
+                    self.client.call_with_input(AGENT_REGISTER, into_object(registration)).await?;
                 }
                 if let Some(pubkey) = facts["agent_pubkey"].as_str() {
-                    self.client.ask("bind_key", json!({ "agent_id": id, "pubkey": pubkey })).await?;
+                    let request = BindKeyRequest {
+                        agent_id: id.clone(),
+                        pubkey: pubkey.to_owned(),
+                        proof: None,
+                        replace: false,
+                    };
+                    self.client.call(BIND_KEY, request).await?;
                 }
                 Ok::<_, Error>(())
             };
@@ -254,17 +292,21 @@ impl ImportRun {
         Ok(())
     }
 
-    fn report(self, identity: &Value, with_history: bool, invocation: &Invocation<'_>) -> Result<()> {
+    fn report(
+        self,
+        identity: &WhoamiResponse,
+        with_history: bool,
+        invocation: &Invocation<'_>,
+    ) -> Result<()> {
         self.progress.finish_and_clear();
         let ImportReport { imported, links, deleted, errors, .. } = self.total;
-        let tenant = &identity["tenant_name"];
+        let tenant = &identity.tenant_name;
         if invocation.wants_json() {
             render::print_json(&json!({
                 "tenant": tenant, "imported": imported, "links": links, "with_history": with_history,
                 "deleted": deleted, "refused": self.refused, "errors": errors,
             }))?;
         } else {
-            let tenant = tenant.as_str().unwrap_or_default();
             let how = if with_history { ", with their history" } else { "" };
             let deletes = if deleted > 0 { format!(", and {deleted} deletes") } else { String::new() };
             render::print(&format!(

@@ -2,9 +2,13 @@
 
 use std::path::Path;
 
+use ai_memory_admin::accounts::key_lineage::{
+    KEY_LINEAGE, KEY_LINEAGE_ADD, KeyLineageAddRequest, KeyLineageRequest, KeyLineageResponse,
+};
 use ai_memory_client::Client;
 use ai_memory_core::error::Error;
 use ai_memory_core::files;
+use ai_memory_engine::app::With;
 use ai_memory_store::auth::signing::key_files::{self, KeyFiles};
 use ai_memory_store::auth::signing::keys;
 use ai_memory_store::auth::signing::lineage::{self, Step};
@@ -12,7 +16,6 @@ use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{SigningKey, VerifyingKey};
-use serde_json::{Value, json};
 
 /// Extends a principal's key lineage, whose latest key is kept on this machine.
 pub struct KeyLineage<'a> {
@@ -30,14 +33,18 @@ impl<'a> KeyLineage<'a> {
         Ok(Self { client, files: KeyFiles::new(client.config())?, principal, key_name })
     }
 
-    pub async fn enrol(&self) -> Result<Value> {
+    pub async fn enrol(&self) -> Result<KeyLineageResponse> {
         let key = self.files.private(&self.key_name)?;
         self.append(Step::Genesis, &key.verifying_key(), &key).await
     }
 
     /// Generates a recovery key and adds it to the lineage. The private key is written to `output`, which
     /// should be kept apart from the key that it may have to replace.
-    pub async fn register_recovery_key(&self, output: &Path, earlier: Option<&Path>) -> Result<Value> {
+    pub async fn register_recovery_key(
+        &self,
+        output: &Path,
+        earlier: Option<&Path>,
+    ) -> Result<KeyLineageResponse> {
         let signer = self.signer(earlier)?;
         let key = key_files::generate();
         if !files::create_private(output, key.as_bytes())
@@ -54,14 +61,14 @@ impl<'a> KeyLineage<'a> {
 
     /// Replaces the signing key with a new one. The new key is saved before the old one is revoked, so that
     /// no failure leaves the agent without a valid key.
-    pub async fn rotate_key(&self, recovery: Option<&Path>) -> Result<Value> {
+    pub async fn rotate_key(&self, recovery: Option<&Path>) -> Result<KeyLineageResponse> {
         let waiting = format!("{}.next", self.key_name);
         let fresh = key_files::generate();
         self.files.save(&waiting, &fresh.verifying_key(), Some(&fresh), false)?;
         let key = self.files.private(&waiting)?;
         let public = key.verifying_key();
         let mut lineage = self.fetch().await?;
-        if lineage["key_id"] != keys::key_id(&public) {
+        if lineage.key_id != Some(keys::key_id(&public)) {
             let step = if recovery.is_some() { Step::Recovery } else { Step::Succession };
             lineage = self.append(step, &public, &self.signer(recovery)?).await?;
         }
@@ -77,15 +84,21 @@ impl<'a> KeyLineage<'a> {
         )
     }
 
-    async fn fetch(&self) -> Result<Value> {
-        Ok(self.client.ask("key_lineage", json!({ "agent_id": self.principal })).await?)
+    async fn fetch(&self) -> Result<KeyLineageResponse> {
+        Ok(self.client.call(KEY_LINEAGE, KeyLineageRequest { agent_id: self.principal.clone() }).await?)
     }
 
-    async fn append(&self, step: Step, key: &VerifyingKey, signer: &SigningKey) -> Result<Value> {
-        let head = self.fetch().await?["head"].as_str().unwrap_or_default().parse()?;
+    async fn append(
+        &self,
+        step: Step,
+        key: &VerifyingKey,
+        signer: &SigningKey,
+    ) -> Result<KeyLineageResponse> {
+        let head = self.fetch().await?.head.parse()?;
         let signature = STANDARD.encode(lineage::sign(signer, head, step, key).to_bytes());
-        let record = json!({ "agent_id": self.principal, "step": step, "pubkey": keys::encode(key), "signature": signature });
-        Ok(self.client.ask("key_lineage_add", record).await?)
+        let agent = KeyLineageRequest { agent_id: self.principal.clone() };
+        let record = KeyLineageAddRequest { step, pubkey: keys::encode(key), signature };
+        Ok(self.client.call(KEY_LINEAGE_ADD, With(agent, record)).await?)
     }
 }
 

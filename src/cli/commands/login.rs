@@ -3,20 +3,24 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use ai_memory_admin::accounts::agents::WHOAMI;
+use ai_memory_admin::accounts::signing_keys::{REVOKE_KEY, RevokeKeyRequest};
 use ai_memory_client::{Client, RemoteClient};
 use ai_memory_core::config::{self, Config, Login, Secret, is_safe_url};
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
-use ai_memory_core::model::{TenantId, rules};
+use ai_memory_core::model::{Role, TenantId, rules};
+use ai_memory_engine::app::NoInput;
 use ai_memory_store::auth::signing::key_files::{self, KeyFiles};
 use ai_memory_store::auth::signing::keys;
-use ai_memory_store::auth::{Surface, oidc};
+use ai_memory_store::auth::{Credential, Surface, oidc};
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
 use crate::arguments;
 use crate::output::render;
+use crate::render::bold;
 use crate::shared_flags::Invocation;
 
 #[derive(Args)]
@@ -70,15 +74,15 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
     let mut login =
         Login { url, tenant: TenantId::DEFAULT, principal: String::new(), signing_key: None, secret, remote };
     let client = Client::from_login(config.clone(), Surface::Cli, &login)?;
-    let mut identity = client.ask("whoami", json!({})).await?;
-    if !matches!(identity["credential"].as_str(), Some("api_key" | "jwt")) {
+    let identity = client.call(WHOAMI, NoInput {}).await?;
+    if !matches!(identity.credential, Credential::ApiKey | Credential::Jwt) {
         let advice =
             "a login needs a credential that belongs to one principal; `ai-memory keys create` issues one";
         return Err(Error::forbidden(advice).into());
     }
-    login.tenant = serde_json::from_value(identity["tenant"].clone())?;
-    login.principal = serde_json::from_value(identity["principal"].clone())?;
-    if identity["role"] != "reader" {
+    login.tenant = identity.tenant;
+    login.principal = identity.principal.clone();
+    if identity.role != Role::Reader {
         login.signing_key = Some(bind_new_key(&client, &config, &login).await?);
     }
     // Save the client's current secret, because a token refresh during the calls above would have spent the
@@ -91,13 +95,20 @@ pub async fn login(given: Credentials, invocation: &Invocation<'_>) -> Result<()
         revoke_signing_key(&config, &earlier, is_same.then_some(&client)).await;
     }
 
-    identity["url"] = login.url.as_str().into();
-    identity["signs"] = login.signing_key.is_some().into();
     if invocation.wants_json() {
-        return render::print_json(&identity);
+        let mut report = json!(identity);
+        report["url"] = login.url.as_str().into();
+        report["signs"] = login.signing_key.is_some().into();
+        return render::print_json(&report);
     }
     let what = if login.signing_key.is_some() { "use it, and sign every write" } else { "read from it" };
-    let who = render::fill_template("Logged in to {url} as {principal}, {role} in {tenant_name}.", &identity);
+    let who = format!(
+        "Logged in to {} as {}, {} in {}.\n",
+        bold(&login.url),
+        bold(identity.principal),
+        bold(identity.role),
+        bold(identity.tenant_name)
+    );
     render::print(&format!("{who}The CLI and `ai-memory mcp` now {what}.\n"))
 }
 
@@ -164,7 +175,8 @@ async fn revoke_signing_key(config: &Config, login: &Login, client: Option<&Clie
             Client::from_login(config.clone(), Surface::Cli, &Login { signing_key: None, ..login.clone() })
         };
         let client = client.cloned().map_or_else(own, Ok)?;
-        anyhow::Ok(client.ask("revoke_key", json!({ "agent_id": login.principal, "key_id": key_id })).await?)
+        let request = RevokeKeyRequest { agent_id: login.principal.clone(), key_id: Some(key_id) };
+        anyhow::Ok(client.call(REVOKE_KEY, request).await?)
     };
     if let Err(cause) = revoking.await.and(KeyFiles::new(config).and_then(|files| files.remove(name))) {
         render::print_warning(&render::printable(&format!(

@@ -3,16 +3,15 @@
 use ai_memory_client::Client;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Object;
-use ai_memory_engine::app::Op;
+use ai_memory_engine::app::{Op, Reply};
 use ai_memory_server::mcp::StdioClient;
 use futures::future::BoxFuture;
-use serde_json::Value;
 
 pub struct McpClient(pub Client);
 
 impl StdioClient for McpClient {
-    fn call<'a>(&'a self, op: &'a Op, input: Object, host: Option<&'a str>) -> BoxFuture<'a, Result<Value>> {
-        Box::pin(self.0.call(op, input, host))
+    fn call<'a>(&'a self, op: &'a Op, input: Object, host: Option<&'a str>) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(self.0.call_op(op, input, host))
     }
 
     fn narrows(&self, op: &Op, input: &Object) -> bool {

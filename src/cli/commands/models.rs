@@ -2,11 +2,11 @@
 
 use ai_memory_client::Client;
 use ai_memory_core::model::Object;
-use ai_memory_engine::app::Op;
+use ai_memory_engine::ops::reembed::{REEMBED, ReembedResponse};
 use ai_memory_ml::inference;
 use anyhow::Result;
 use indicatif::ProgressBar;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::output::render;
 use crate::shared_flags::Invocation;
@@ -17,18 +17,18 @@ pub async fn fetch(invocation: &Invocation<'_>) -> Result<()> {
 
 /// Calls the `reembed` operation until it is done. Returns the last answer, with `embedded` summed over all
 /// calls.
-pub async fn reembed(client: &Client, op: &Op, input: Object) -> Result<Value> {
+pub async fn reembed(client: &Client, input: Object) -> Result<ReembedResponse> {
     let progress = ProgressBar::no_length();
     loop {
-        let mut step = client.call(op, input.clone(), None).await?;
-        progress.inc(step["embedded"].as_u64().unwrap_or(0));
-        if step["done"] == true {
+        let mut step = client.call_with_input(REEMBED, input.clone()).await?;
+        progress.inc(step.embedded as u64);
+        if step.done {
             progress.finish_and_clear();
-            step["embedded"] = progress.position().into();
+            step.embedded = progress.position() as usize;
             return Ok(step);
         }
-        match step["remaining"].as_u64() {
-            Some(remaining) => progress.set_length(progress.position() + remaining),
+        match step.remaining {
+            Some(remaining) => progress.set_length(progress.position() + remaining as u64),
             // The daemon is still downloading the model.
             None => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
         }

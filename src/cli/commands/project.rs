@@ -1,8 +1,10 @@
 //! The `projects use` command, which selects a repository's project.
 
+use ai_memory_admin::accounts::projects::PROJECT_LIST;
 use ai_memory_client::Client;
 use ai_memory_core::config::project;
 use ai_memory_core::model::covers;
+use ai_memory_engine::app::NoInput;
 use ai_memory_store::auth::Surface;
 use anyhow::Result;
 use serde_json::json;
@@ -17,11 +19,9 @@ pub async fn select(invocation: &Invocation<'_>) -> Result<()> {
     // Warn if the daemon does not list the project: with a misspelt name, memories would silently stay
     // private and expire.
     if config.url.is_some()
-        && let Ok(known) = Client::connect(config, Surface::Cli).await?.ask("project_list", json!({})).await
+        && let Ok(known) = Client::connect(config, Surface::Cli).await?.call(PROJECT_LIST, NoInput {}).await
     {
-        let mut names =
-            known["projects"].as_array().into_iter().flatten().filter_map(|project| project["name"].as_str());
-        if !names.any(|project| covers(project, name)) {
+        if !known.projects.iter().any(|project| covers(&project.name, name)) {
             render::print_warning(&format!(
                 "`{name}` is none of your projects; `ai-memory projects` lists them"
             ));

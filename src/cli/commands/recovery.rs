@@ -10,10 +10,10 @@ use ai_memory_core::error::Error;
 use ai_memory_core::files;
 use ai_memory_core::model::rules::MAX_CONTENT_BYTES;
 use ai_memory_core::model::{Time, secrets, truncate_bytes};
-use ai_memory_engine::governance;
+use ai_memory_knowledge::attachments::turns::{CAPTURE_TURN, CaptureTurnRequest};
 use anyhow::Result;
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::output::render;
 use crate::shared_flags::Invocation;
@@ -84,7 +84,7 @@ pub async fn run(client: &Client, flags: Recovery, invocation: &Invocation<'_>) 
     let session = Some(chat.id)
         .filter(|id| !id.is_empty())
         .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
-    let mut ids = Vec::<Value>::new();
+    let mut ids = Vec::new();
     let mut known = 0;
     let mut held = 0;
     let mut shortened = 0;
@@ -102,15 +102,23 @@ pub async fn run(client: &Client, flags: Recovery, invocation: &Invocation<'_>) 
         }
         // Prefix the session id. A hook numbers turns by count and this command numbers them by line, so the
         // two must not share a session id.
-        let turn = json!({
-            "host_session_id": format!("recovered:{}", truncate_bytes(&session, 100)), "host_turn_index": line, "host_kind": host.to_string(), "role": role,
-            "content": truncate_bytes(&text, MAX_CONTENT_BYTES), "timestamp_iso": said_at, "namespace": flags.namespace, "dry_run": flags.dry_run,
-        });
-        match client.ask("capture_turn", turn).await? {
-            answer if governance::is_held(&answer) => held += 1,
-            answer if answer["dedup_hit"] == true => known += 1,
-            mut answer => {
-                ids.push(answer["memory_id"].take());
+        let turn = CaptureTurnRequest {
+            host_session_id: format!("recovered:{}", truncate_bytes(&session, 100)),
+            host_turn_index: line.try_into()?,
+            host_kind: Some(host.to_string()),
+            role: role.to_owned(),
+            content: truncate_bytes(&text, MAX_CONTENT_BYTES).to_owned(),
+            timestamp_iso: said_at,
+            namespace: flags.namespace.clone(),
+            dry_run: flags.dry_run,
+            ..CaptureTurnRequest::default()
+        };
+        match client.call(CAPTURE_TURN, turn).await {
+            Err(error) if ai_memory_client::is_held(&error) => held += 1,
+            Err(error) => return Err(error.into()),
+            Ok(captured) if captured.dedup_hit => known += 1,
+            Ok(captured) => {
+                ids.push(captured.memory_id);
                 shortened += usize::from(text.len() > MAX_CONTENT_BYTES);
             }
         }

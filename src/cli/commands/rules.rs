@@ -1,17 +1,20 @@
 //! The `rules` commands that change agent-action rules. Each change is signed locally, so the operator's key
 //! never leaves this machine.
 
+use ai_memory_admin::accounts::agents::WHOAMI;
 use ai_memory_client::Client;
 use ai_memory_core::error::Error;
-use ai_memory_core::model::{ActionKind, ActionRule, Object, Severity, TenantId, Time};
+use ai_memory_core::model::{ActionKind, ActionRule, Object, Severity, Time};
+use ai_memory_engine::app::NoInput;
+use ai_memory_engine::governance::action_rules::{NewRule, RULE_LIST, RULE_PUT, RuleSelection};
 use ai_memory_store::auth::signing::key_files::{self, KeyFiles, OPERATOR};
 use ai_memory_store::auth::signing::keys;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use clap::{Args, Subcommand};
 use ed25519_dalek::Signer;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::governance;
 use crate::output::render;
@@ -85,7 +88,11 @@ pub async fn run(action: RuleAction, invocation: &Invocation<'_>) -> Result<()> 
             edit_rules(invocation, vec![which.id], |rule| rule.enabled = false).await
         }
         RuleAction::Remove(which) => {
-            edit_rules(invocation, vec![which.id], |rule| (rule.enabled, rule.removed) = (false, true)).await
+            edit_rules(invocation, vec![which.id], |rule| {
+                rule.enabled = false;
+                rule.removed = true;
+            })
+            .await
         }
         RuleAction::Check { kind, payload } => governance::check(kind, payload, invocation).await,
         RuleAction::Add { which: RuleIdArgs { id, .. }, kind, matcher, severity, reason } => {
@@ -159,13 +166,13 @@ pub async fn edit_rules(
 }
 
 async fn fetch_rules(client: &Client) -> Result<Vec<ActionRule>> {
-    Ok(serde_json::from_value(
-        client.ask("rule_list", json!({ "include_removed": true })).await?["rules"].take(),
-    )?)
+    let listed =
+        client.call(RULE_LIST, RuleSelection { include_removed: true, ..RuleSelection::default() }).await?;
+    Ok(listed.rules.into_iter().map(|listed| listed.rule).collect())
 }
 
 /// Signs the rule with the operator's key, and stores it as the rule's next version.
-async fn sign_and_store(client: &Client, mut rule: ActionRule) -> Result<Value> {
+async fn sign_and_store(client: &Client, mut rule: ActionRule) -> Result<ActionRule> {
     rule.version += 1;
     rule.validate()?;
     let files = KeyFiles::new(client.config())?;
@@ -175,8 +182,7 @@ async fn sign_and_store(client: &Client, mut rule: ActionRule) -> Result<Value> 
         )
         .into());
     }
-    let tenant: TenantId = serde_json::from_value(client.ask("whoami", json!({})).await?["tenant"].take())
-        .context("whoami names no tenant")?;
+    let tenant = client.call(WHOAMI, NoInput {}).await?.tenant;
     let signature = STANDARD.encode(files.private(OPERATOR)?.sign(&rule.signing_payload(tenant)?).to_bytes());
-    Ok(client.ask("rule_put", json!({ "rule": rule, "signature": signature })).await?)
+    Ok(client.call(RULE_PUT, NewRule { rule, signature }).await?)
 }

@@ -1,153 +1,281 @@
-//! Custom text layouts for answers that the generic outline would make hard to read, such as graph walks,
-//! trees, queues and approvals.
+//! Chooses how each operation's response looks. One with no layout here prints its template, if it declares
+//! one, or else an outline of all its fields.
 
-use ai_memory_core::model::into_object;
-use ai_memory_engine::app::Op;
-use serde_json::Value;
+use ai_memory_admin::accounts::quotas::QUOTA_STATUS;
+use ai_memory_admin::events::messages::{INBOX, NOTIFY, SHARE};
+use ai_memory_admin::events::{EVENTS, EventsResponse};
+use ai_memory_admin::webhooks::ops::SUBSCRIPTION_REPLAY;
+use ai_memory_agents::coordination::actions::{ACTION_GET, ACTION_LIST, ActionListResponse};
+use ai_memory_agents::coordination::checkpoints::{CHECKPOINT_QUERY, CHECKPOINT_VERIFY};
+use ai_memory_agents::coordination::frontier::{ACTION_CLAIM, ACTION_FRONTIER, ACTION_NEXT};
+use ai_memory_agents::coordination::leases::{LEASE_ACQUIRE, LEASE_GET, LEASE_RENEW};
+use ai_memory_agents::coordination::routines::ROUTINE_LIST;
+use ai_memory_agents::coordination::runs::{ROUTINE_RUN, ROUTINE_STATUS};
+use ai_memory_agents::coordination::signals::{SIGNAL_INBOX, SIGNAL_READ, SIGNAL_THREAD, SignalListResponse};
+use ai_memory_agents::notes::editing::{NOTE_REMEMBER, NOTE_RESOLVE};
+use ai_memory_agents::notes::selection::NOTE_SEARCH_MEMORIES;
+use ai_memory_agents::pages::consolidation::{CONSOLIDATE, ConsolidateResponse};
+use ai_memory_agents::pages::improvement::AUTO_IMPROVE;
+use ai_memory_agents::pages::ops::{READ_PAGE, RECENT, WRITE_PAGE};
+use ai_memory_agents::pages::proposals::{PROPOSAL_GET, PROPOSAL_LIST};
+use ai_memory_agents::pages::query::{PageHit, QUERY};
+use ai_memory_agents::sessions::briefing::BRIEFING;
+use ai_memory_agents::sessions::handoffs::{HANDOFF_ACCEPT, HANDOFF_LIST};
+use ai_memory_agents::sessions::listing::{SESSION_GET, SESSION_LIST, StoredObservation};
+use ai_memory_agents::sessions::observation::ObservationKind;
+use ai_memory_agents::sessions::workstreams::{LedgerEntry, WORKSTREAM_LEDGER, WORKSTREAM_LIST};
+use ai_memory_catalog::PENDING_APPROVE;
+use ai_memory_catalog::approvals::Decided;
+use ai_memory_core::error::Result;
+use ai_memory_core::model::{Time, into_object, status_suffix};
+use ai_memory_engine::app::{Op, Reply};
+use ai_memory_engine::governance::action_rules::RULE_LIST;
+use ai_memory_engine::governance::hooks::HOOK_LIST;
+use ai_memory_engine::governance::pending::PENDING_LIST;
+use ai_memory_engine::ops::archive::ARCHIVE_LIST;
+use ai_memory_engine::ops::conflicts::{CONFLICT_RESOLVE, CONFLICTS};
+use ai_memory_engine::ops::delete::FORGET;
+use ai_memory_engine::ops::families::{LOAD_FAMILY, SESSION_START, SMART_LOAD};
+use ai_memory_engine::ops::history::HISTORY;
+use ai_memory_engine::ops::list::{GET, LIST};
+use ai_memory_engine::ops::promote::PROMOTE;
+use ai_memory_engine::ops::recall::RECALL;
+use ai_memory_engine::ops::search::SEARCH;
+use ai_memory_engine::ops::store::STORE;
+use ai_memory_engine::ops::update::UPDATE;
+use ai_memory_knowledge::attachments::replay::{REPLAY, Transcript};
+use ai_memory_knowledge::attachments::transcripts::TRANSCRIPT_STORE;
+use ai_memory_knowledge::curator::pass::CurateResponse;
+use ai_memory_knowledge::curator::steps::CuratorStep;
+use ai_memory_knowledge::curator::{CURATE, CURATOR_ROLLBACK, CURATOR_STEPS};
+use ai_memory_knowledge::derive::calibration::CALIBRATE_CONFIDENCE;
+use ai_memory_knowledge::derive::contradictions::CONTRADICTIONS;
+use ai_memory_knowledge::derive::llm::EXPAND_QUERY;
+use ai_memory_knowledge::derive::personas::PERSONA;
+use ai_memory_knowledge::derive::reflection::REFLECT;
+use ai_memory_knowledge::graph::lineage::LINEAGE;
+use ai_memory_knowledge::graph::paths::FIND_PATHS;
+use ai_memory_knowledge::graph::query::{KG_QUERY, KG_TIMELINE};
+use ai_memory_knowledge::graph::taxonomy::{GET_TAXONOMY, TaxonomyNode};
+use ai_memory_knowledge::skills::document::Encoding;
+use ai_memory_knowledge::skills::{SKILL_GET, SKILL_LIST, SKILL_RESOURCE};
+use ai_memory_store::tables::pending::PendingStatus;
+use serde_json::{Value, json};
 
 use super::render::{
-    SHORT_ID_CHARS, fill_template, format_score_breakdown, indented, outline, printable, table, text,
+    DIM, bold, fill_template, indented, outline, printable, relative_time, short_id, styled, table,
 };
+use super::{ByOp, memories, quotas};
 
-/// Renders an operation's answer in its custom layout, or returns `None` if it has none.
-pub fn custom_layout(op: &Op, answer: &Value) -> Option<String> {
-    let listing = |field: &str, columns: &[&str], empty: &str| {
-        let pick = |row: &Value| columns.iter().map(|column| (*column, row[column].clone())).collect();
-        let rows: Vec<Value> = rows(answer, field).map(pick).collect();
-        if rows.is_empty() { format!("{empty}\n") } else { table(&rows) }
+/// A table of some fields of each row, or the given sentence if there are no rows. A column is headed with
+/// the last name in its field's path.
+macro_rules! listing {
+    ($rows:expr, $when_empty:literal: $($($field:ident).+),+) => {{
+        let columns = [$(stringify!($($field).+)),+];
+        table_or($when_empty, columns, $rows.iter().map(|row| [$(json!(row.$($field).+)),+]).collect())
+    }};
+}
+
+fn table_or<const N: usize>(when_empty: &str, columns: [&str; N], rows: Vec<[Value; N]>) -> String {
+    if rows.is_empty() {
+        return format!("{when_empty}\n");
+    }
+    let headings = columns.map(|path| path.rsplit('.').next().unwrap_or(path).trim());
+    let rows: Vec<Value> = rows.into_iter().map(|cells| headings.into_iter().zip(cells).collect()).collect();
+    table(&rows)
+}
+
+fn lines_or<T>(when_empty: &str, rows: &[T], line: impl Fn(&T) -> String) -> String {
+    if rows.is_empty() { format!("{when_empty}\n") } else { rows.iter().map(line).collect() }
+}
+
+pub fn format(op: &Op, reply: &Reply) -> Result<String> {
+    if let Some(held) = &reply.held {
+        let (reason, id) = (bold(&held.reason), bold(&held.pending_id));
+        return Ok(format!("not done yet: {reason}\nit waits as {id}, for `ai-memory pending approve`\n"));
+    }
+    let body = &reply.body;
+    let groups = [memory_layouts, knowledge_layouts, coordination_layouts, session_layouts, admin_layouts];
+    if let Some(text) = groups.into_iter().fold(ByOp::new(op, body), |layouts, add| add(layouts)).finish()? {
+        return Ok(text);
+    }
+    match op.cli.output_template.filter(|_| body["dry_run"] != true) {
+        Some(template) => Ok(fill_template(template, body) + &remarks_on_a_write(op, body)?),
+        None => Ok(outline(body)),
+    }
+}
+
+/// The lines that follow a write's template: when the memory expires, and which others have its title.
+fn remarks_on_a_write(op: &Op, body: &Value) -> Result<String> {
+    let expiry = |time: Option<Time>| time.map(|time| expiry_notice(time) + "\n").unwrap_or_default();
+    let same_title = |ids: &[String]| {
+        if ids.is_empty() { String::new() } else { format!("kept beside {}, of the same title\n", bold(ids)) }
     };
-    Some(match op.name {
-        "kg_query" => {
-            listing("memories", &["title", "depth", "relation", "target_id"], "It links to nothing.")
-        }
-        "kg_timeline" => listing(
-            "events",
-            &["title", "relation", "valid_from", "valid_until", "target_id"],
-            "It links to nothing.",
-        ),
-        "lineage" => {
-            listing("nodes", &["id", "title", "depth", "relation", "archived"], "It has no lineage.")
-        }
-        "note_search_memories" if answer["total"] == 0 => "No notes found.\n".to_owned(),
-        "note_search_memories" | "note_resolve" => {
-            rows(answer, "notes").map(super::render::format_note).collect()
-        }
-        "forget" if answer["dry_run"] != true && answer["archived"] == true => fill_template(
-            "moved {deleted} memories to the archive; `archive restore` brings one back, and `archive purge` erases them",
-            answer,
-        ),
-        "forget" if answer["dry_run"] != true => fill_template("erased {deleted} memories", answer),
-        "find_paths" if answer["count"] == 0 => "No path was found.\n".to_owned(),
-        "find_paths" => rows(answer, "paths").map(format_path).collect(),
-        "calibrate_confidence" if answer["table"].is_null() => outline(&answer["report"]),
-        "get_taxonomy" => format_tree(&answer["tree"], 0),
-        "pending_list" => listing(
-            "pending",
-            &["id", "namespace", "operation", "requested_by", "requested_at", "status"],
-            "No request was held.",
-        ),
-        "pending_approve" => fill_template(approval_template(answer), answer),
-        "rule_list" => {
-            listing("rules", &["id", "kind", "severity", "enabled", "attest_level", "matcher"], "No rules.")
-        }
-        "inbox" => listing("messages", &["title", "from", "created_at", "read", "payload"], "No messages."),
-        "events" | "subscription_replay" => {
-            let columns = ["event", "occurred_at", "namespace", "principal", "memory_id", "title"];
-            listing("events", &columns, "No events.")
-                + &fill_template("to go on: --after {next_cursor}", answer)
-        }
-        "skill_list" => {
-            listing("skills", &["id", "name", "namespace", "version", "description"], "No skills.")
-        }
-        "skill_get" => format!("{}\n", printable(answer["body"].as_str()?)),
-        "skill_resource" if answer["encoding"] == "utf-8" => printable(answer["content"].as_str()?),
-        "persona" => format!(
-            "{}\n",
-            printable(
-                answer["persona"]["body_md"].as_str().unwrap_or("No persona; --regenerate writes one.")
-            )
-        ),
-        "expand_query" => rows(answer, "expanded_terms").map(|term| text(term) + "\n").collect(),
-        "calibrate_confidence" if answer["table"].is_string() => printable(answer["table"].as_str()?),
-        "replay" if answer["count"] == 0 => "No transcript is linked to it.\n".to_owned(),
-        "replay" => rows(answer, "transcripts").map(format_transcript).collect(),
-        "curate" | "curator_steps" | "curator_rollback" => {
-            let steps = listing("steps", &["kind", "status", "id", "memory_ids", "reason"], "No steps.");
-            steps + &if op.name == "curate" { format_curator_pass(answer) } else { String::new() }
-        }
-        "action_list" | "action_frontier" => {
-            listing("actions", &["id", "title", "kind", "priority", "state", "claimed_by"], "No actions.")
-        }
-        "signal_inbox" | "signal_thread" => listing(
-            "signals",
-            &["id", "from_agent", "subject", "created_at", "signed_by", "acknowledged_at"],
-            "No signals.",
-        ),
-        "checkpoint_query" => listing(
-            "checkpoints",
-            &["id", "title", "condition_type", "state", "deadline_at", "resolved_by"],
-            "No checkpoints.",
-        ),
-        "routine_list" => {
-            listing("routines", &["id", "name", "state", "created_by", "signed_by"], "No routines.")
-        }
-        "action_get" | "action_next" | "action_claim" | "lease_acquire" | "lease_renew" | "lease_get"
-        | "signal_read" | "checkpoint_verify" | "routine_run" | "routine_status" => flattened_outline(answer),
-        "query" if answer["count"] == 0 => "Nothing found.\n".to_owned(),
-        "query" => rows(answer, "hits").map(format_hit).collect(),
-        "read_page" => {
-            format!("{}{}\n", text(&answer["body"]).trim_end(), super::render::status_markers(answer))
-        }
-        "recent" => listing("pages", &["title", "path", "kind", "updated_at"], "No pages."),
-        "briefing" => format!("{}\n", text(&answer["text"])),
-        "session_list" => listing(
-            "sessions",
-            &["session_id", "agent", "owner", "started_at", "ended_at", "goal"],
-            "No sessions.",
-        ),
-        "session_get" => rows(answer, "observations").map(format_observation).collect(),
-        "handoff_list" => listing(
-            "handoffs",
-            &["id", "title", "from_agent", "owner", "state", "written_at"],
-            "No handoffs.",
-        ),
-        "handoff_accept" if answer["handoff"].is_null() => "No handoff waits.\n".to_owned(),
-        "handoff_accept" => fill_template("{status}", answer) + &outline(&answer["handoff"]),
-        "proposal_list" => {
-            listing("proposals", &["id", "title", "path", "confidence", "created_at"], "No proposals.")
-        }
-        "proposal_get" => {
-            let about = ["state", "rationale", "evidence", "session_id", "conflict"]
-                .map(|field| (field, answer[field].clone()));
-            format!("{}\n{}", outline(&about.into_iter().collect()), text(&answer["diff"]))
-        }
-        "auto_improve" if answer["skipped"].is_null() => {
-            let refusals = rows(answer, "refused").map(|it| fill_template("refused {path}: {reason}", it));
-            listing("proposals", &["id", "title", "path", "state"], "No proposals.")
-                + &refusals.collect::<String>()
-        }
-        "consolidate" if answer.get("session_id").is_some() => {
-            format!("{}\n", text(&answer["summary"]))
-                + &listing("pages", &["title", "path", "skipped"], "No pages.")
-        }
-        "workstream_list" => listing("workstreams", &["name", "owner", "created_at"], "No workstreams."),
-        "workstream_ledger" => rows(answer, "entries")
-            .map(|it| fill_template("{agent}, {role}", it) + &indented(&it["text"]))
-            .collect(),
-        "hook_list" if answer["hooks"][0].is_null() => outline(answer) + "No hooks are loaded.\n",
-        _ => return None,
-    })
+    let remarks = ByOp::new(op, body)
+        .on(STORE, |it| expiry(it.stored.expires_at) + &same_title(&it.stored.same_title))
+        .on(NOTE_REMEMBER, |it| same_title(&it.same_title))
+        .on(UPDATE, |it| expiry(it.fields.expires_at))
+        .on(PROMOTE, |it| expiry(it.expires_at))
+        .on(NOTIFY, |it| expiry(it.expires_at))
+        .on(SHARE, |it| expiry(it.expires_at))
+        .on(WRITE_PAGE, |it| expiry(it.expires_at))
+        .on(TRANSCRIPT_STORE, |it| expiry(it.expires_at))
+        .on(REFLECT, |it| expiry(it.expires_at));
+    Ok(remarks.finish()?.unwrap_or_default())
 }
 
-fn rows<'a>(answer: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> {
-    answer[field].as_array().into_iter().flatten()
+pub fn expiry_notice(time: Time) -> String {
+    format!("it expires {}, at {time}", relative_time(time))
 }
 
-/// Renders an answer as one outline, merging in the fields of its nested records and omitting keys,
-/// signatures, proofs and vector clocks.
-fn flattened_outline(answer: &Value) -> String {
+fn memory_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
+    let body = layouts.body;
+    layouts
+        .on(RECALL, |it| memories::scored_list(it.memories.iter().map(|hit| (&hit.scored, hit.explain.as_ref()))))
+        .on(SEARCH, |it| memories::scored_list(it.memories.iter().map(|hit| (hit, None))))
+        .on(GET, |it| memories::in_full(&it.memory, &it.links))
+        .on(LIST, |it| {
+            let more = |cursor: String| styled(DIM, format!("There are more: add --cursor {}", printable(&cursor))) + "\n";
+            memories::list(&it.memories) + &it.next_cursor.map(more).unwrap_or_default()
+        })
+        .on(ARCHIVE_LIST, |it| memories::list(&it.archived))
+        .on(SESSION_START, |it| memories::list(&it.memories))
+        .on(LOAD_FAMILY, |it| memories::list(&it.memories))
+        .on(SMART_LOAD, |it| memories::list(&it.loaded.memories))
+        .on(HISTORY, |it| memories::history(&it.revisions))
+        .on(CONFLICTS, |it| lines_or("No conflicts.", &it.conflicts, memories::conflict))
+        .on(CONFLICT_RESOLVE, |it| match it.resolved {
+            Some(_) => format!("kept {}, at version {}\n", bold(it.id), bold(it.version)),
+            None => format!("{} has no conflict\n", bold(it.id)),
+        })
+        .on(FORGET, |it| {
+            let count = bold(it.deleted);
+            if it.dry_run {
+                outline(body)
+            } else if it.archived {
+                format!("moved {count} memories to the archive; `archive restore` brings one back, and `archive purge` erases them\n")
+            } else {
+                format!("erased {count} memories\n")
+            }
+        })
+        .on(NOTE_SEARCH_MEMORIES, |it| lines_or("No notes found.", &it.notes, |note| memories::note(note, &[])))
+        .on(NOTE_RESOLVE, |it| it.notes.iter().map(|note| memories::note(note, &[])).collect())
+}
+
+fn knowledge_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
+    let body = layouts.body;
+    layouts
+        .on(KG_QUERY, |it| listing!(it.memories, "It links to nothing.": title, depth, relation, target_id))
+        .on(KG_TIMELINE, |it| listing!(it.events, "It links to nothing.": title, relation, valid_from, valid_until, target_id))
+        .on(LINEAGE, |it| listing!(it.nodes, "It has no lineage.": id, title, depth, relation, archived))
+        .on(FIND_PATHS, |it| {
+            let path = |ids: &Vec<String>| ids.iter().map(|id| short_id(id)).collect::<Vec<_>>().join(" — ") + "\n";
+            lines_or("No path was found.", &it.paths, path)
+        })
+        .on(GET_TAXONOMY, |it| tree(&it.tree, 0))
+        .on(CONTRADICTIONS, |it| memories::list(&it.memories))
+        .on(CALIBRATE_CONFIDENCE, |it| it.table.map_or_else(|| outline(&json!(it.report)), |table| printable(&table)))
+        .on(SKILL_LIST, |it| listing!(it.skills, "No skills.": id, label.name, namespace, label.version, label.description))
+        .on(SKILL_GET, |it| printable(&it.body) + "\n")
+        .on(SKILL_RESOURCE, |it| if it.file.encoding == Encoding::Base64 { outline(body) } else { printable(&it.file.content) })
+        .on(PERSONA, |it| it.persona.map_or("No persona; --regenerate writes one.".to_owned(), |it| printable(&it.body_md)) + "\n")
+        .on(EXPAND_QUERY, |it| it.expanded_terms.iter().map(|term| printable(term) + "\n").collect())
+        .on(REPLAY, |it| lines_or("No transcript is linked to it.", &it.transcripts, transcript))
+        .on(CURATE, |it| curator_steps(&it.steps) + &curator_pass(&it))
+        .on(CURATOR_STEPS, |it| curator_steps(&it.steps))
+        .on(CURATOR_ROLLBACK, |it| curator_steps(&it.steps))
+}
+
+fn coordination_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
+    let body = layouts.body;
+    let actions = |it: ActionListResponse| listing!(it.actions, "No actions.": id, task.title, task.kind, task.priority, state, claimed_by);
+    let signals = |it: SignalListResponse| listing!(it.signals, "No signals.": id, from_agent, content.subject, created_at, signed.signed_by, acknowledged_at);
+    let with_one_record = [
+        ACTION_GET.name,
+        ACTION_NEXT.name,
+        ACTION_CLAIM.name,
+        LEASE_ACQUIRE.name,
+        LEASE_RENEW.name,
+        LEASE_GET.name,
+        SIGNAL_READ.name,
+        CHECKPOINT_VERIFY.name,
+        ROUTINE_RUN.name,
+        ROUTINE_STATUS.name,
+    ];
+    if with_one_record.contains(&layouts.op.name) {
+        return ByOp { result: Some(Ok(flattened_record(body))), ..layouts };
+    }
+    layouts
+        .on(ACTION_LIST, actions)
+        .on(ACTION_FRONTIER, actions)
+        .on(SIGNAL_INBOX, signals)
+        .on(SIGNAL_THREAD, signals)
+        .on(CHECKPOINT_QUERY, |it| listing!(it.checkpoints, "No checkpoints.": id, gate.title, gate.condition_type, state, gate.deadline_at, resolved_by))
+        .on(ROUTINE_LIST, |it| listing!(it.routines, "No routines.": id, name, state, created_by, signed.signed_by))
+}
+
+fn session_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
+    let body = layouts.body;
+    layouts
+        .on(QUERY, |it| lines_or("Nothing found.", &it.hits, page_hit))
+        .on(READ_PAGE, |it| format!("{}{}\n", printable(&it.body).trim_end(), status_suffix(&[], false, it.page.head.in_conflict)))
+        .on(RECENT, |it| listing!(it.pages, "No pages.": title, path, kind, updated_at))
+        .on(BRIEFING, |it| printable(&it.text) + "\n")
+        .on(SESSION_LIST, |it| listing!(it.sessions, "No sessions.": session_id, agent, owner, started_at, ended_at, goal))
+        .on(SESSION_GET, |it| it.observations.iter().map(observation).collect())
+        .on(HANDOFF_LIST, |it| listing!(it.handoffs, "No handoffs.": id, title, terms.from_agent, owner, terms.state, terms.written_at))
+        .on(HANDOFF_ACCEPT, |it| match it.handoff {
+            Some(handoff) => format!("{}\n{}", bold(it.status), outline(&json!(handoff))),
+            None => "No handoff waits.\n".to_owned(),
+        })
+        .on(PROPOSAL_LIST, |it| listing!(it.proposals, "No proposals.": id, title, terms.path, terms.confidence, created_at))
+        .on(PROPOSAL_GET, |it| {
+            let terms = &it.proposal.terms;
+            let about = json!({
+                "state": terms.state,
+                "rationale": terms.rationale,
+                "evidence": terms.evidence,
+                "session_id": terms.session_id,
+                "conflict": it.conflict,
+            });
+            format!("{}\n{}", outline(&about), printable(&it.diff))
+        })
+        .on(AUTO_IMPROVE, |it| {
+            if it.skipped.is_some() {
+                return outline(body);
+            }
+            let refusals = it.refused.iter().map(|it| format!("refused {}: {}\n", bold(&it.path), bold(&it.reason)));
+            listing!(it.proposals, "No proposals.": id, title, terms.path, terms.state) + &refusals.collect::<String>()
+        })
+        .on(CONSOLIDATE, |it| match it {
+            ConsolidateResponse::Memories(it) => memories::in_full(&it.memory, &[]),
+            ConsolidateResponse::Session(it) => printable(&it.summary) + "\n" + &listing!(it.pages, "No pages.": title, path, skipped),
+        })
+        .on(WORKSTREAM_LIST, |it| listing!(it.workstreams, "No workstreams.": name, owner, created_at))
+        .on(WORKSTREAM_LEDGER, |it| {
+            let entry = |entry: &LedgerEntry| format!("{}, {}\n{}", bold(&entry.agent), bold(entry.role), indented(&entry.text));
+            it.entries.iter().map(entry).collect()
+        })
+}
+
+fn admin_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
+    let body = layouts.body;
+    layouts
+        .on(PENDING_LIST, |it| listing!(it.pending, "No request was held.": id, namespace, operation, requested_by, requested_at, status))
+        .on(PENDING_APPROVE, approval)
+        .on(RULE_LIST, |it| listing!(it.rules, "No rules.": rule.id, rule.kind, rule.severity, rule.enabled, attest_level, rule.matcher))
+        .on(HOOK_LIST, |it| outline(body) + if it.hooks.is_empty() { "No hooks are loaded.\n" } else { "" })
+        .on(INBOX, |it| listing!(it.messages, "No messages.": title, from, created_at, read, payload))
+        .on(EVENTS, events)
+        .on(SUBSCRIPTION_REPLAY, events)
+        .on(QUOTA_STATUS, quotas::table)
+}
+
+/// One outline of a response that wraps a record, such as an action with its lease. It leaves out keys,
+/// signatures, proofs and vector clocks, which are too long to read.
+fn flattened_record(body: &Value) -> String {
     const RECORDS: [&str; 5] = ["action", "lease", "signal", "checkpoint", "run"];
-    let mut flat = into_object(answer.clone());
+    let mut flat = into_object(body.clone());
     let records: Vec<Value> = RECORDS.iter().filter_map(|name| flat.remove(*name)).collect();
     if records.iter().all(Value::is_null) {
         return "There is none.\n".to_owned();
@@ -159,78 +287,106 @@ fn flattened_outline(answer: &Value) -> String {
     outline(&flat.into())
 }
 
-fn format_hit(hit: &Value) -> String {
-    let name = text(if hit["path"].is_null() { &hit["id"] } else { &hit["path"] });
-    let age = if hit["superseded"] == true { " · superseded" } else { "" };
-    let heading = fill_template("{title}", hit).trim_end().to_owned() + &super::render::status_markers(hit);
-    let reasons = format_score_breakdown(hit);
+fn page_hit(hit: &PageHit) -> String {
+    let head = &hit.head;
     format!(
-        "{heading}  {name} · {} · score {}{age}\n{}{reasons}",
-        text(&hit["kind"]),
-        hit["score"],
-        indented(&hit["snippet"])
+        "{}{}  {} · {} · score {}{}\n{}{}",
+        bold(&head.title),
+        status_suffix(&[], false, head.in_conflict),
+        printable(head.path.as_ref().unwrap_or(&head.id)),
+        head.kind,
+        json!(hit.score),
+        if hit.superseded { " · superseded" } else { "" },
+        indented(&hit.snippet),
+        memories::score_breakdown(hit.explain.as_ref()),
     )
 }
 
-fn format_observation(seen: &Value) -> String {
-    let tool = &seen["tool"];
-    let heading = match tool["failed"].as_bool() {
-        Some(_) if seen["kind"] == "pre-tool-use" => fill_template("about to use {name}: {input}", tool),
-        Some(failed) => {
-            fill_template("{name}", tool).trim_end().to_owned()
-                + if failed { " failed: " } else { ": " }
-                + &text(&tool["input"])
-                + "\n"
+fn observation(observation: &StoredObservation) -> String {
+    let heading = match &observation.tool {
+        Some(tool) if observation.kind == ObservationKind::PreToolUse => {
+            format!("about to use {}: {}", bold(&tool.name), bold(&tool.input))
         }
-        None => fill_template("{kind}", seen),
+        Some(tool) => format!(
+            "{}{}: {}",
+            bold(&tool.name),
+            if tool.failed { " failed" } else { "" },
+            printable(&tool.input)
+        ),
+        None => bold(observation.kind),
     };
-    heading + &indented(&seen["text"])
+    format!("{heading}\n{}", indented(&observation.text))
 }
 
-fn format_path(ids: &Value) -> String {
-    let short = |id: &Value| text(id).chars().take(SHORT_ID_CHARS).collect::<String>();
-    ids.as_array().into_iter().flatten().map(short).collect::<Vec<_>>().join(" — ") + "\n"
+fn tree(node: &TaxonomyNode, level: usize) -> String {
+    let name = if node.name.is_empty() { "all".to_owned() } else { printable(&node.name) };
+    let children: String = node.children.iter().map(|child| tree(child, level + 1)).collect();
+    format!("{}{name}  {}\n{children}", "  ".repeat(level), node.subtree_count)
 }
 
-fn format_tree(node: &Value, level: usize) -> String {
-    let name = Some(text(&node["name"])).filter(|name| !name.is_empty()).unwrap_or_else(|| "all".to_owned());
-    let children: String = rows(node, "children").map(|child| format_tree(child, level + 1)).collect();
-    format!("{}{name}  {}\n{children}", "  ".repeat(level), node["subtree_count"])
-}
-
-fn approval_template(answer: &Value) -> &'static str {
-    match answer["status"].as_str() {
-        Some("pending") => "{votes} of {quorum} have approved {id}",
-        Some("failed") => "approved {id}, but it could not be done: {failure}",
-        _ if answer["executed"] == true => "approved {id}, and it is done",
-        _ => "approved {id}; it now waits as {next_pending_id}",
+fn approval(decided: Decided) -> String {
+    let id = bold(&decided.id);
+    match decided.status {
+        PendingStatus::Pending => {
+            format!("{} of {} have approved {id}\n", bold(decided.votes), bold(decided.quorum))
+        }
+        PendingStatus::Failed => {
+            format!("approved {id}, but it could not be done: {}\n", bold(decided.failure))
+        }
+        _ if decided.executed => format!("approved {id}, and it is done\n"),
+        _ => format!("approved {id}; it now waits as {}\n", bold(decided.next_pending_id)),
     }
 }
 
-fn format_transcript(transcript: &Value) -> String {
-    let content = transcript["content"].as_str().unwrap_or("It is long; --verbose shows it.");
+fn events(page: EventsResponse) -> String {
+    let columns = ["event", "occurred_at", "namespace", "principal", "memory_id", "title"];
+    let rows = page.events.iter().map(|it| {
+        [
+            json!(it.event),
+            json!(it.occurred_at),
+            json!(it.namespace),
+            json!(it.principal),
+            json!(it.memory_id),
+            json!(it.details.get("title")),
+        ]
+    });
     format!(
-        "{}{}\n",
-        fill_template("{id}, of {created_at}, {original_size} bytes", transcript),
+        "{}to go on: --after {}\n",
+        table_or("No events.", columns, rows.collect()),
+        bold(page.next_cursor)
+    )
+}
+
+fn transcript(transcript: &Transcript) -> String {
+    let content = transcript.content.as_deref().unwrap_or("It is long; --verbose shows it.");
+    format!(
+        "{}, of {}, {} bytes\n{}\n",
+        bold(&transcript.id),
+        bold(transcript.created_at),
+        bold(transcript.original_size),
         printable(content.trim_end())
     )
 }
 
-fn format_curator_pass(answer: &Value) -> String {
-    let mut text = if answer["dry_run"] == true {
-        fill_template("read {memories_scanned} memories, and would try {done} steps", answer)
-    } else if answer["done"] == 0 {
-        fill_template("read {memories_scanned} memories, and changed none", answer)
+fn curator_steps(steps: &[CuratorStep]) -> String {
+    listing!(steps, "No steps.": kind, status, id, memory_ids, reason)
+}
+
+fn curator_pass(pass: &CurateResponse) -> String {
+    let read = format!("read {} memories", bold(pass.memories_scanned));
+    let steps = bold(pass.done);
+    let mut text = if pass.dry_run {
+        format!("{read}, and would try {steps} steps\n")
+    } else if pass.done == 0 {
+        format!("{read}, and changed none\n")
     } else {
-        fill_template(
-            "read {memories_scanned} memories, and took {done} steps; to undo them: --rollback {pass_id}",
-            answer,
-        )
+        format!("{read}, and took {steps} steps; to undo them: --rollback {}\n", bold(&pass.pass_id))
     };
-    text.extend(
-        rows(answer, "skipped")
-            .next()
-            .map(|_| fill_template("left out, as there is no LLM: {skipped}", answer)),
-    );
-    text + if answer["more"] == true { "there is more to do; run it again\n" } else { "" }
+    if !pass.skipped.is_empty() {
+        text += &format!("left out, as there is no LLM: {}\n", bold(&pass.skipped));
+    }
+    if pass.more {
+        text += "there is more to do; run it again\n";
+    }
+    text
 }

@@ -7,11 +7,12 @@ mod push;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ai_memory_agents::notes::document::{self, Document, LinkTargets};
-use ai_memory_agents::notes::mirror::Tie;
-use ai_memory_core::model::Relation;
+use ai_memory_agents::notes::mirror::{MIRROR, MirrorRequest, MirrorResponse};
+use ai_memory_agents::sessions::ProjectRef;
+use ai_memory_core::model::{MemoryView, Relation};
+use ai_memory_engine::app::With;
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::Client;
 use crate::workstation::markdown;
@@ -61,7 +62,7 @@ struct WikiFile {
 /// The project's memories and links, as fetched from the store.
 #[derive(Default)]
 struct StoreSnapshot {
-    memories: BTreeMap<String, Value>,
+    memories: BTreeMap<String, MemoryView>,
     /// The links, keyed by the id of their source.
     links: HashMap<String, BTreeSet<(Relation, String)>>,
 }
@@ -109,17 +110,15 @@ pub async fn sync(
 impl WikiSync<'_> {
     async fn fetch(&self) -> Result<StoreSnapshot> {
         let mut store = StoreSnapshot::default();
-        let mut after = Value::Null;
+        let mut after = None;
         loop {
-            let mut page =
-                self.client.ask("mirror", json!({ "project": self.project, "after": after })).await?;
-            let memories = Vec::<Value>::deserialize(page["memories"].take())?.into_iter();
-            store.memories.extend(memories.map(|it| (it["id"].as_str().unwrap_or_default().to_owned(), it)));
-            for link in Vec::<Tie>::deserialize(&page["links"])? {
+            let page = self.mirror(MirrorRequest { after, missed: None }).await?;
+            store.memories.extend(page.memories.into_iter().map(|memory| (memory.id.clone(), memory)));
+            for link in page.links {
                 store.links.entry(link.source_id).or_default().insert((link.relation, link.target_id));
             }
-            after = page["next"].take();
-            if after.is_null() {
+            after = page.next;
+            if after.is_none() {
                 return Ok(store);
             }
         }
@@ -172,18 +171,8 @@ impl WikiSync<'_> {
         Ok(())
     }
 
-    /// Calls an operation, except in a dry run. A write that is held for approval counts as a failure.
-    async fn call_write(&self, operation: &str, input: Value) -> Result<Value> {
-        if self.folder.is_dry_run {
-            return Ok(Value::Null);
-        }
-        let answer = self.client.ask(operation, input).await?;
-        ensure!(
-            !ai_memory_engine::governance::is_held(&answer),
-            "the change waits for approval as {}",
-            answer["pending_id"]
-        );
-        Ok(answer)
+    async fn mirror(&self, request: MirrorRequest) -> Result<MirrorResponse> {
+        Ok(self.client.call(MIRROR, With(ProjectRef::named(self.project), request)).await?)
     }
 
     fn report_problem(&mut self, path: &str, id: Option<&String>, why: impl std::fmt::Display) {
@@ -191,8 +180,8 @@ impl WikiSync<'_> {
         self.report.problems.push(format!("{path}: {why:#}"));
     }
 
-    fn sub_namespace<'m>(&self, memory: &'m Value) -> &'m str {
-        let namespace = memory["namespace"].as_str().unwrap_or_default();
+    fn sub_namespace<'m>(&self, memory: &'m MemoryView) -> &'m str {
+        let namespace = &memory.fields.namespace;
         namespace.strip_prefix(self.project).unwrap_or_default().trim_start_matches('/')
     }
 }
@@ -215,6 +204,6 @@ fn links_of(document: &Document, path: &str, targets: &LinkTargets) -> [BTreeSet
         .map(|links| links.iter().filter_map(|(it, to)| Some((*it, targets.find(to)?.clone()))).collect())
 }
 
-fn is_live(memory: &Value) -> bool {
-    memory["archived_at"].is_null()
+fn is_live(memory: &MemoryView) -> bool {
+    memory.archived_at.is_none()
 }

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use ai_memory_agents::notes::document::{self, Document, LinkTargets, normalize_path, unique_path_for};
-use ai_memory_core::model::Fields;
+use ai_memory_core::model::MemoryView;
 use anyhow::Result;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{PrivateMemories, StoreSnapshot, WikiFile, WikiSync, is_live, links_of};
@@ -37,7 +36,7 @@ impl WikiSync<'_> {
                     let is_wanted = is_private
                         && (privacy == PrivateMemories::Requested
                             || (files.contains_key(&id) && self.is_wanted(&id)));
-                    let revision = store.memories[&id]["revision"].as_str().unwrap_or_default().to_owned();
+                    let revision = store.memories[&id].revision.clone();
                     let digests = document.digests();
                     let named_revision = document.revision;
                     self.folder.tracked.insert(
@@ -86,7 +85,7 @@ impl WikiSync<'_> {
             if self.skipped.contains(id) {
                 continue;
             }
-            let fields = Fields::deserialize(memory)?;
+            let fields = &memory.fields;
             let file = files.get(id);
             let may_be_private =
                 privacy != PrivateMemories::Excluded || (file.is_some() && self.is_wanted(id));
@@ -101,7 +100,7 @@ impl WikiSync<'_> {
             }
             let path = file
                 .map(|it| it.path.clone())
-                .unwrap_or_else(|| unique_path_for(&fields, self.sub_namespace(memory), &mut taken));
+                .unwrap_or_else(|| unique_path_for(fields, self.sub_namespace(memory), &mut taken));
             assigned.insert(id.clone(), (path, fields.is_restricted()));
         }
         Ok(assigned)
@@ -116,18 +115,19 @@ impl WikiSync<'_> {
     /// left as its editor saved it.
     fn write_file(
         &mut self,
-        memory: &Value,
+        memory: &MemoryView,
         links: &[(ai_memory_core::model::Relation, &str)],
         path: &str,
         is_private: bool,
         old: Option<&WikiFile>,
     ) -> Result<Document> {
-        let mut memory = memory.clone();
+        let sub_namespace = self.sub_namespace(memory);
+        let mut memory = serde_json::to_value(memory)?;
         // A new revision that changes nothing else in the file does not cause a rewrite, unless the memory is
         // in `revised`.
         let is_revised = old.is_some_and(|old| old.id.iter().any(|id| self.revised.contains(id)));
         let render = |memory: &Value| -> Result<String> {
-            let rendered = document::render(memory, self.sub_namespace(memory), links)?;
+            let rendered = document::render(memory, sub_namespace, links)?;
             old.map_or(Ok(rendered.clone()), |old| minimal_edit::apply(&old.text, &rendered, path))
         };
         let stored = Document::parse(&document::render(&memory, "", &[])?)?;

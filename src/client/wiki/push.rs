@@ -2,13 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use ai_memory_admin::transfer::import::{IMPORT, ImportRequest};
 use ai_memory_agents::notes::document::{self, Document, LinkTargets, TEXT_FIELDS};
-use ai_memory_agents::notes::keyed;
-use ai_memory_agents::notes::mirror::MAX_MISSED_IDS;
+use ai_memory_agents::notes::keyed::{self, ImportKeyedRequest, KeyedOutcome, KeyedRow, KeyedStatus};
+use ai_memory_agents::notes::mirror::{MAX_MISSED_IDS, MirrorRequest};
 use ai_memory_core::error::Code;
-use ai_memory_core::model::{Object, Page, Source, Time, digest, into_object, is_session_namespace};
+use ai_memory_core::model::{
+    MemoryView, Object, Page, Relation, Source, Time, digest, into_object, is_session_namespace,
+};
+use ai_memory_engine::app::{Input, With};
+use ai_memory_engine::lookup::MemoryIdParams;
+use ai_memory_engine::ops::archive::{ARCHIVE, ARCHIVE_RESTORE, ArchiveRequest};
+use ai_memory_engine::ops::history::{HISTORY, HistoryRequest, PastRevision};
+use ai_memory_engine::ops::links::{LINK, LinkKey, LinkPeriod, UNLINK, UnlinkRequest};
+use ai_memory_engine::ops::list::GET;
+use ai_memory_engine::ops::update::{UPDATE, UpdatePrecondition};
 use anyhow::{Result, bail};
-use serde::Deserialize;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{StoreSnapshot, WikiFile, WikiSync, is_live, links_of};
@@ -23,12 +33,12 @@ const ROWS_PER_REQUEST: usize = 50;
 type Digests = BTreeMap<String, String>;
 
 /// Returns the field digests that a file rendered from this memory would have.
-fn digests_of(memory: &Value) -> Result<Digests> {
-    Ok(Document::parse(&document::render(memory, "", &[])?)?.digests())
+fn digests_of(memory: &impl Serialize) -> Result<Digests> {
+    Ok(Document::parse(&document::render(&serde_json::to_value(memory)?, "", &[])?)?.digests())
 }
 
-fn with_id(revision: &Value, id: &str) -> Value {
-    into_object(revision.clone()).into_iter().chain([("id".to_owned(), id.into())]).collect()
+fn with_id(revision: &PastRevision, id: &str) -> Value {
+    into_object(json!(revision)).into_iter().chain([("id".to_owned(), id.into())]).collect()
 }
 
 impl WikiSync<'_> {
@@ -68,17 +78,19 @@ impl WikiSync<'_> {
         }
         let origin = keyed::origin_digest(&foreign_wiki::origin_of(&self.folder.root)?);
         let named = HashSet::<String>::from_iter(self.files.iter().filter_map(|file| file.id.clone()));
-        let mut pages = BTreeMap::<&str, Vec<_>>::new();
+        let mut pages = BTreeMap::<String, Vec<_>>::new();
         for (id, memory) in &store.memories {
             let is_free = is_live(memory) && !named.contains(id) && !self.folder.tracked.contains_key(id);
-            if let Some(path) = memory["metadata"][Page::KEY]["path"].as_str().filter(|_| is_free) {
+            if let Some(path) = Page::from_fields(&memory.fields).path.filter(|_| is_free) {
                 pages.entry(path).or_default().push((id, memory));
             }
         }
         for file in self.files.iter_mut().filter(|file| file.id.is_none()) {
-            let has_its_text = |memory: &Value| memory["content"] == file.document.fields["content"];
-            let is_its_own = |(_, memory): &&(_, &Value)| {
-                has_its_text(memory) || memory["metadata"][keyed::IMPORTED_ORIGIN_KEY] == origin
+            let has_its_text =
+                |memory: &MemoryView| file.document.text("content") == Some(&memory.fields.content);
+            let is_its_own = |(_, memory): &&(_, &MemoryView)| {
+                has_its_text(memory)
+                    || memory.fields.metadata_text(keyed::IMPORTED_ORIGIN_KEY) == Some(&origin)
             };
             let Some((id, memory)) = pages.get(file.path.as_str()).and_then(|it| it.iter().find(is_its_own))
             else {
@@ -86,9 +98,9 @@ impl WikiSync<'_> {
             };
             // If the texts differ and the memory has changed since its import, there is no telling which text
             // is newer. No merge base is then recorded.
-            if has_its_text(memory) || memory["version"] == 1 {
+            if has_its_text(memory) || memory.fields.version == 1 {
                 let digests = digests_of(memory)?;
-                let revision = String::deserialize(&memory["revision"])?;
+                let revision = memory.revision.clone();
                 let tracked = TrackedFile {
                     path: file.path.clone(),
                     digests,
@@ -110,9 +122,8 @@ impl WikiSync<'_> {
         );
         let mut gone = HashSet::new();
         for missed in missed.chunks(MAX_MISSED_IDS) {
-            let answer =
-                self.client.ask("mirror", json!({ "project": self.project, "missed": missed })).await?;
-            gone.extend(Vec::<String>::deserialize(&answer["gone"])?);
+            let missed = Some(missed.iter().copied().cloned().collect());
+            gone.extend(self.mirror(MirrorRequest { after: None, missed }).await?.gone);
         }
         Ok(gone)
     }
@@ -124,7 +135,7 @@ impl WikiSync<'_> {
         // A memory is archived only if it has not changed since the last sync. Otherwise the file that was
         // removed, perhaps by a teammate's sync, was of an older version.
         let is_as_it_was = |id: &String, tracked: &TrackedFile| {
-            store.memories.get(id).is_some_and(|it| is_live(it) && it["revision"] == tracked.revision)
+            store.memories.get(id).is_some_and(|it| is_live(it) && it.revision == tracked.revision)
         };
         let missing =
             Vec::from_iter(missing.filter(|(id, tracked)| is_as_it_was(id, tracked)).map(|(id, _)| id));
@@ -136,8 +147,8 @@ impl WikiSync<'_> {
             return Ok(());
         }
         for ids in missing.chunks(MAX_MISSED_IDS) {
-            let answer = self.client.ask("archive", json!({ "ids": ids, "reason": FILE_REMOVED })).await?;
-            self.report.archived += answer["archived"].as_array().map_or(0, Vec::len);
+            let request = ArchiveRequest { ids: ids.to_vec(), reason: Some(FILE_REMOVED.to_owned()) };
+            self.report.archived += self.client.call(ARCHIVE, request).await?.archived.len();
         }
         Ok(())
     }
@@ -148,23 +159,22 @@ impl WikiSync<'_> {
         &mut self,
         id: &str,
         file: &WikiFile,
-        memory: Option<&Value>,
+        memory: Option<&MemoryView>,
     ) -> Result<Option<Digests>> {
         let tracked = self.folder.tracked.get(id);
         let named = &file.document.revision;
         let is_as_tracked = |it: &&TrackedFile| it.named_revision == *named;
-        let Some(memory) = memory.filter(|memory| {
-            !tracked.filter(is_as_tracked).is_some_and(|it| memory["revision"] == it.revision)
-        }) else {
+        let Some(memory) = memory
+            .filter(|memory| !tracked.filter(is_as_tracked).is_some_and(|it| memory.revision == it.revision))
+        else {
             return Ok(tracked.map(|it| it.digests.clone()));
         };
         if is_live(memory) && digests_of(memory)? == file.document.digests() && tracked.is_none() {
             return digests_of(memory).map(Some);
         }
-        let history = self.client.ask("history", json!({ "id": id, "limit": MAX_MISSED_IDS })).await?;
-        let past = |revision: &String| {
-            history["revisions"].as_array()?.iter().find(|it| it["revision"] == *revision)
-        };
+        let page = HistoryRequest { limit: Some(MAX_MISSED_IDS), offset: None };
+        let history = self.client.call(HISTORY, With(MemoryIdParams::new(id), page)).await?;
+        let past = |revision: &String| history.revisions.iter().find(|it| it.revision == *revision);
         let tracked = tracked.filter(|it| past(&it.revision).is_some());
         let written_from = named.as_ref().and_then(past);
         self.revised.extend(written_from.map(|_| id.to_owned()));
@@ -182,13 +192,13 @@ impl WikiSync<'_> {
         &mut self,
         id: &str,
         file: &WikiFile,
-        memory: Option<&Value>,
+        memory: Option<&MemoryView>,
         new: &mut Vec<WikiFile>,
     ) -> Result<bool> {
         let base = self.merge_base(id, file, memory).await?;
         let own = file.document.digests();
         let is_edited = |field: &String| base.as_ref().is_none_or(|base| base.get(field) != own.get(field));
-        let mut memory = match memory {
+        let memory = match memory {
             Some(memory) if is_live(memory) => memory.clone(),
             _ if self.folder.tracked.contains_key(id) && !own.keys().any(is_edited) => {
                 self.folder.remove(&file.path, &file.text)?;
@@ -198,14 +208,16 @@ impl WikiSync<'_> {
             }
             Some(memory)
                 if (base.is_some() && own.keys().any(is_edited))
-                    || memory["archive_reason"] == FILE_REMOVED =>
+                    || memory.archive_reason.as_deref() == Some(FILE_REMOVED) =>
             {
-                self.call_write("archive_restore", json!({ "id": id })).await?;
+                let restored = if self.folder.is_dry_run {
+                    memory.clone()
+                } else {
+                    self.client.call(ARCHIVE_RESTORE, MemoryIdParams::new(id)).await?;
+                    self.client.call(GET, MemoryIdParams::new(id)).await?.memory
+                };
                 self.report.restored += 1;
-                match self.call_write("get", json!({ "id": id })).await? {
-                    Value::Null => memory.clone(),
-                    mut answer => answer["memory"].take(),
-                }
+                restored
             }
             Some(_) => bail!("its memory is archived; remove the file, or run `archive restore {id}`"),
             None => bail!(
@@ -234,7 +246,7 @@ impl WikiSync<'_> {
         edits.retain(|field| {
             *field != "metadata"
                 || !states_only_its_own
-                || written(&file.document.fields[*field]) != written(&memory["metadata"])
+                || written(&file.document.fields[*field]) != written(&memory.fields.metadata.clone().into())
         });
         if !edits.is_empty() {
             let mut patch =
@@ -244,22 +256,22 @@ impl WikiSync<'_> {
             {
                 ai_memory_core::model::apply_defaults(
                     metadata,
-                    into_object(memory["metadata"].clone()).into_iter().filter(|(key, _)| key == "type"),
+                    memory.fields.metadata.clone().into_iter().filter(|(key, _)| key == "type"),
                 );
             }
             // A file without a `title` takes its title from its heading, so the title follows an edit of the
             // heading.
-            let title_in = |text: &Value| {
-                document::title_of(&Value::Null, text.as_str().unwrap_or_default(), &file.path)
-            };
-            if let Some(content) = patch
-                .get("content")
-                .filter(|_| !own.contains_key("title") && memory["title"] == title_in(&memory["content"]))
-            {
+            let title_in = |text: &str| document::title_of(&Value::Null, text, &file.path);
+            if let Some(content) = patch.get("content").and_then(Value::as_str).filter(|_| {
+                !own.contains_key("title") && memory.fields.title == title_in(&memory.fields.content)
+            }) {
                 patch.insert("title".to_owned(), title_in(content).into());
             }
-            patch.extend(into_object(json!({ "id": id, "expected_version": memory["version"].take() })));
-            self.call_write("update", patch.into()).await?;
+            let precondition = UpdatePrecondition { expected_version: Some(memory.fields.version) };
+            patch.extend(crate::to_input(&With(MemoryIdParams::new(id), precondition))?);
+            if !self.folder.is_dry_run {
+                self.client.call_with_input(UPDATE, patch).await?;
+            }
             self.report.updated += 1;
             self.revised.insert(id.to_owned());
         }
@@ -297,13 +309,14 @@ impl WikiSync<'_> {
         while !unknown.is_empty() {
             let count = unknown.len().min(ROWS_PER_REQUEST);
             let rows = Vec::from_iter(unknown[..count].iter().map(|file| self.to_export_row(file)));
-            let answer = match self.client.ask("import", json!({ "memories": rows })).await {
+            let request = ImportRequest { memories: rows, ..ImportRequest::default() };
+            let answer = match self.client.call(IMPORT, request).await {
                 Err(refusal) if matches!(refusal.code, Code::Forbidden | Code::AttestationFailed) => {
                     return Ok(unknown);
                 }
                 answer => answer?,
             };
-            let errors = Vec::<String>::deserialize(&answer["errors"])?;
+            let errors = answer.errors;
             for file in unknown.drain(..count) {
                 let id = file.id.clone().unwrap_or_default();
                 match errors.iter().find(|error| error.starts_with(&id)) {
@@ -349,12 +362,12 @@ impl WikiSync<'_> {
             let files = Vec::from_iter(new.by_ref().take(ROWS_PER_REQUEST));
             let outcomes = self.import_files(&files).await?;
             for (file, outcome) in files.into_iter().zip(outcomes) {
-                match (outcome["error"].as_str(), outcome["id"].as_str()) {
-                    (None, Some(id)) => {
-                        self.report.created += usize::from(outcome["status"] == "stored");
-                        self.start_tracking(id.to_owned(), file, false);
+                match outcome.error {
+                    Some(why) => self.report_problem(&file.path, None, why),
+                    None => {
+                        self.report.created += usize::from(outcome.status == KeyedStatus::Stored);
+                        self.start_tracking(outcome.id, file, false);
                     }
-                    (why, _) => self.report_problem(&file.path, None, why.unwrap_or_default()),
                 }
             }
         }
@@ -363,7 +376,7 @@ impl WikiSync<'_> {
 
     /// Stores new files as memories. Each key is a digest of the file's path and text, so repeating an
     /// interrupted sync creates no duplicates.
-    async fn import_files(&self, files: &[WikiFile]) -> ai_memory_core::error::Result<Vec<Value>> {
+    async fn import_files(&self, files: &[WikiFile]) -> ai_memory_core::error::Result<Vec<KeyedOutcome>> {
         let row = |WikiFile { path, text, document, .. }: &WikiFile| {
             let mut row = document.to_import_row(
                 path,
@@ -372,14 +385,22 @@ impl WikiSync<'_> {
             if row["expires_at"].as_str().and_then(|it| it.parse().ok()) <= Some(Time::now()) {
                 row["expires_at"] = Value::Null;
             }
-            row
+            KeyedRow::decode(&into_object(row))
         };
-        self.client
-            .import_keyed(
-                json!({ "project": self.project, "dry_run": self.folder.is_dry_run }),
-                &Vec::from_iter(files.iter().map(row)),
-            )
-            .await
+        let rows: Vec<_> = files.iter().map(row).collect();
+        let valid = rows.iter().flatten().cloned().collect();
+        let request = ImportKeyedRequest {
+            rows: valid,
+            dry_run: self.folder.is_dry_run,
+            ..ImportKeyedRequest::default()
+        };
+        let mut sent = self.client.import_keyed(self.project, request).await?.into_iter();
+        Ok(rows
+            .iter()
+            .filter_map(|row| {
+                row.as_ref().map_or_else(|why| Some(KeyedOutcome::refused(why)), |_| sent.next())
+            })
+            .collect())
     }
 
     /// Starts tracking a file whose memory was just stored. A rebuilt memory is tracked without digests, so
@@ -437,26 +458,42 @@ impl WikiSync<'_> {
             let added = named
                 .union(&in_text)
                 .filter(|link| !base.links.contains(link) && !stored.contains(link) && is_open(&link.1));
-            let step = |operation, (relation, to)| {
-                (
-                    file.path.clone(),
-                    operation,
-                    json!({ "source_id": id, "target_id": to, "relation": relation }),
-                )
-            };
-            steps.extend(cut.into_iter().map(|to| step("unlink", (None, to))));
-            steps.extend(
-                again
-                    .into_iter()
-                    .chain(added.cloned())
-                    .map(|(relation, to)| step("link", (Some(relation), to))),
-            );
+            let step = |change| (file.path.clone(), id.clone(), change);
+            steps.extend(cut.into_iter().map(|to| step(LinkChange::RemoveAllTo(to))));
+            let links = again.into_iter().chain(added.cloned());
+            steps.extend(links.map(|(relation, to)| step(LinkChange::Add(relation, to))));
         }
-        for (path, operation, input) in &steps {
-            if let Err(why) = self.call_write(operation, input.clone()).await {
-                self.report_problem(path, input["source_id"].as_str().map(String::from).as_ref(), why);
+        let has_changes = !steps.is_empty();
+        for (path, id, change) in steps {
+            if let Err(why) = self.change_link(&id, change).await {
+                self.report_problem(&path, Some(&id), why);
             }
         }
-        Ok(!steps.is_empty())
+        Ok(has_changes)
     }
+
+    async fn change_link(&self, source_id: &str, change: LinkChange) -> Result<()> {
+        match change {
+            _ if self.folder.is_dry_run => {}
+            LinkChange::Add(relation, to) => {
+                self.client
+                    .call(LINK, With(LinkKey::new(source_id, relation, &to), LinkPeriod::default()))
+                    .await?;
+            }
+            LinkChange::RemoveAllTo(target_id) => {
+                self.client
+                    .call(
+                        UNLINK,
+                        UnlinkRequest { source_id: source_id.to_owned(), target_id, relation: None },
+                    )
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+enum LinkChange {
+    Add(Relation, String),
+    RemoveAllTo(String),
 }

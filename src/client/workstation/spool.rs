@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use ai_memory_agents::sessions::observation::Observation;
+use ai_memory_agents::sessions::session::AgentSessionId;
 use ai_memory_core::config::{Config, StoreLocation};
 use ai_memory_core::files;
 use ai_memory_core::model::digest;
@@ -42,6 +43,12 @@ pub struct EventOrigin {
     pub folder: String,
     #[serde(default)]
     pub shared: bool,
+}
+
+impl EventOrigin {
+    pub fn session(&self) -> AgentSessionId {
+        AgentSessionId { agent: self.agent.clone(), session_id: self.session_id.clone() }
+    }
 }
 
 /// One line of the spool: an observation and the session that it came from.

@@ -88,10 +88,10 @@ pub struct Hook {
     #[serde(default)]
     pub priority: i64,
     pub timeout_ms: Option<u64>,
-    enabled: Option<bool>,
+    pub enabled: Option<bool>,
     #[schema(value_type = Option<String>)]
-    namespace: Option<Glob>,
-    mode: Option<HookMode>,
+    pub namespace: Option<Glob>,
+    pub mode: Option<HookMode>,
     #[serde(default)]
     pub fail_mode: FailMode,
 }

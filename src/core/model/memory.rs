@@ -393,7 +393,7 @@ impl Memory {
 }
 
 /// A memory.
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Memory)]
 pub struct MemoryView {
     pub id: String,
@@ -404,17 +404,17 @@ pub struct MemoryView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signed_by: Option<String>,
     /// The principals with whom the owner has shared it.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(required = false, value_type = Object)]
     pub grants: BTreeMap<String, Permission>,
     /// The id of the head revision.
     pub revision: String,
     /// The ids of the memories that replace it, where a read looks for them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub superseded_by: Vec<String>,
     /// Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub rival_revisions: Vec<String>,
     pub updated_at: Time,

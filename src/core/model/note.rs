@@ -1,7 +1,7 @@
 //! Notes: memories that record a project's decisions, conventions and open work.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{Fields, Kind, Page, PageKind, Time, one_line};
@@ -204,20 +204,6 @@ impl Note {
             one_line(&self.title, usize::MAX).to_lowercase()
         ])
         .to_string()
-    }
-
-    /// Converts the note to an input row for `import_keyed`.
-    pub fn as_row(&self) -> Value {
-        let title = one_line(&self.title, usize::MAX);
-        let mut metadata = json!(self.provenance);
-        metadata["type"] = json!(self.r#type);
-        metadata["author"] = json!(self.author);
-        json!({
-            "key": self.key(),
-            "title": title, "content": self.text.joined(), "kind": self.r#type.map(NoteType::as_memory_kind),
-            "tags": Vec::from_iter(self.r#type), "metadata": metadata, "source_uri": self.provenance.uri(),
-            "created_at": self.date, "resolved": self.resolved,
-        })
     }
 
     /// Renders the note as Markdown under a heading of this level. Lines of its text that would look like

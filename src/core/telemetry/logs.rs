@@ -51,7 +51,10 @@ pub fn layer(default_level: &str) -> anyhow::Result<impl Layer<Registry> + use<>
         other => anyhow::bail!("AI_MEMORY_LOG_FORMAT is `{other}`; expected text or json"),
     };
     let wanted = std::env::var("AI_MEMORY_LOG").or_else(|_| std::env::var("RUST_LOG"));
-    let wanted = EnvFilter::new(format!("{default_level},{},{QUIET_LIBRARIES}", wanted.unwrap_or_default()));
+    let wanted = EnvFilter::new(format!(
+        "{default_level},{},{QUIET_LIBRARIES}",
+        with_layer_targets(&wanted.unwrap_or_default())
+    ));
     // This program's spans stay enabled at every log level, so that each line names its request.
     let our_spans = filter_fn(|it| it.is_span() && it.target().starts_with(OWN_TARGET))
         .with_max_level_hint(tracing::Level::INFO);
@@ -81,5 +84,60 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Json
         line.insert("timestamp".to_owned(), format!("{:.6}", jiff::Timestamp::now()).into());
         line.insert("level".to_owned(), event.metadata().level().as_str().into());
         writeln!(output, "{}", Value::from(line))
+    }
+}
+
+/// The crates of this workspace, each of which has its own log target.
+const LAYERS: [&str; 14] = [
+    "admin",
+    "agents",
+    "browse",
+    "catalog",
+    "cli",
+    "client",
+    "core",
+    "engine",
+    "federation",
+    "knowledge",
+    "ml",
+    "search",
+    "server",
+    "store",
+];
+
+/// Lets a filter name a layer, or a folder in any layer, as `ai_memory::NAME`. So an operator's
+/// `ai_memory::daemon=info` does not depend on which crate has that folder.
+fn with_layer_targets(filter: &str) -> String {
+    let mut directives = Vec::new();
+    for directive in filter.split(',') {
+        if let Some(rest) = directive.trim().strip_prefix(OWN_TARGET).and_then(|rest| rest.strip_prefix("::"))
+        {
+            directives.push(format!("{OWN_TARGET}_{rest}"));
+            directives.extend(LAYERS.map(|layer| format!("{OWN_TARGET}_{layer}::{rest}")));
+        } else {
+            directives.push(directive.to_owned());
+        }
+    }
+    directives.join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use tracing::Level;
+    use tracing_subscriber::filter::Targets;
+
+    use super::*;
+
+    #[test]
+    fn a_filter_reaches_a_folder_in_each_layer_and_nothing_else() {
+        let targets: Targets =
+            with_layer_targets("error,ai_memory::daemon=info,ai_memory::search=debug").parse().unwrap();
+        let src = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).unwrap();
+        for layer in src.map(Result::unwrap).filter(|entry| entry.path().is_dir()) {
+            let target = format!("ai_memory_{}::daemon::jobs", layer.file_name().display());
+            assert!(targets.would_enable(&target, &Level::INFO), "{target}");
+        }
+        assert!(targets.would_enable("ai_memory_search::index", &Level::DEBUG));
+        assert!(!targets.would_enable("ai_memory_server::http", &Level::INFO));
     }
 }

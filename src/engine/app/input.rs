@@ -5,8 +5,8 @@ use ai_memory_core::model::{Object, truncate_bytes};
 use ai_memory_store::auth::capability::CAPABILITY;
 use ai_memory_store::auth::signing::attestation::Signed;
 use ai_memory_store::auth::signing::envelope::{ATTESTATION, Attestation};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::TypeSchema;
@@ -58,7 +58,21 @@ fn reword_serde_error(problem: &str) -> String {
 
 /// Combines two groups of fields into one input. With `#[serde(flatten)]`, errors would lose the name of the
 /// invalid field.
+#[derive(Default)]
 pub struct With<A, B>(pub A, pub B);
+
+impl<A: Serialize, B: Serialize> Serialize for With<A, B> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Flat<'a, A, B> {
+            #[serde(flatten)]
+            first: &'a A,
+            #[serde(flatten)]
+            second: &'a B,
+        }
+        Flat { first: &self.0, second: &self.1 }.serialize(serializer)
+    }
+}
 
 impl<A: Input, B: Input> Input for With<A, B> {
     fn decode(input: &Object) -> Result<Self> {
@@ -71,7 +85,7 @@ impl<A: Input, B: Input> Input for With<A, B> {
 }
 
 /// No input.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct NoInput {}
 
 /// Removes the attestation and any capability token from an input. Returns the attestation together with the

@@ -5,6 +5,8 @@ mod command;
 mod input;
 mod known_fields;
 mod op;
+mod op_id;
+mod reply;
 mod schema;
 mod tenant_semaphore;
 mod work_queue;
@@ -40,6 +42,8 @@ pub use command::Command;
 pub use input::{Input, NoInput, With, take_signed};
 pub use known_fields::KnownFields;
 pub use op::{ALL_PROJECTS, CHECKOUT, Method, Op, Route};
+pub use op_id::OpId;
+pub use reply::Reply;
 pub use schema::{AnyJson, TypeSchema};
 pub use tenant_semaphore::TenantSemaphore;
 
@@ -159,6 +163,8 @@ pub struct RequestContext {
     /// The project from which a read is made. The read covers this project unless it names a namespace.
     pub project: Option<String>,
     pub zone: Zone,
+    /// The name of the operation that is running, which a signature covers. It is empty in background jobs.
+    pub operation: &'static str,
     /// The commit hooks that run with each of the request's write transactions until one of its changes
     /// succeeds.
     commit_hooks: Arc<Mutex<Vec<Arc<dyn CommitHook>>>>,
@@ -178,6 +184,7 @@ impl RequestContext {
             signed: None,
             project: None,
             zone: Zone::default(),
+            operation: "",
             commit_hooks: Arc::default(),
             written: Arc::default(),
         }

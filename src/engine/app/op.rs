@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Input, RequestContext, TypeSchema, coerce};
+use super::{Input, OpId, Reply, RequestContext, TypeSchema, coerce};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -53,8 +53,7 @@ pub const CHECKOUT: &str = "checkout";
 /// The input field with which a caller extends a read from its own project to all projects.
 pub const ALL_PROJECTS: &str = "all_projects";
 
-type ResponsePredicate = fn(&Value) -> bool;
-type Handler = Box<dyn Fn(RequestContext, Object) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
+type Handler = Box<dyn Fn(RequestContext, Object) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
 
 /// An operation: its handler, the access that it requires, and how each surface exposes it.
 pub struct Op {
@@ -97,8 +96,12 @@ pub struct Op {
     /// Whether the operation decides another principal's request, which requires a stronger credential than a
     /// claimed name.
     pub is_a_verdict: bool,
-    /// An alternative HTTP status, and the predicate that selects the responses that get it.
-    pub other_status: Option<(u16, ResponsePredicate)>,
+    /// The HTTP status of the replies that the handler marks with [`Reply::with_other_status_if`].
+    pub other_status: Option<u16>,
+    /// Whether the handler reads dates in the caller's time zone, though it has none of the [`Self::TIME_FILTERS`].
+    reads_local_dates: bool,
+    /// Whether the response holds a new credential, which may be kept nowhere.
+    pub issues_a_secret: bool,
     /// A query parameter, and the name of the operation that handles this operation's route when the
     /// parameter is present.
     pub alternate_op: Option<(&'static str, &'static str)>,
@@ -125,8 +128,8 @@ impl Op {
     /// The input fields in which a date without a time means that day in the caller's time zone.
     pub const TIME_FILTERS: [&str; 4] = ["since", "until", "as_of", "valid_at"];
 
-    pub fn new<I, O, F>(
-        name: &'static str,
+    pub fn new<I, O, R, F>(
+        id: OpId<I, O>,
         access: Access,
         summary: &'static str,
         handler: fn(RequestContext, I) -> F,
@@ -134,10 +137,13 @@ impl Op {
     where
         I: Input,
         O: Serialize + ToSchema + 'static,
-        F: Future<Output = Result<O>> + Send + 'static,
+        R: Into<Reply<O>>,
+        F: Future<Output = Result<R>> + Send + 'static,
     {
         Self {
-            name,
+            name: id.name,
+            reads_local_dates: false,
+            issues_a_secret: false,
             summary,
             access,
             routes: Vec::new(),
@@ -169,9 +175,16 @@ impl Op {
             describe_output: TypeSchema::of::<O>,
             input_schema: OnceLock::new(),
             handler: Box::new(move |ctx, input| {
-                Box::pin(async move { Ok(serde_json::to_value(handler(ctx, I::decode(&input)?).await?)?) })
+                Box::pin(async move {
+                    let reply: Reply<O> = handler(ctx, I::decode(&input)?).await?.into();
+                    Ok(reply.try_map(serde_json::to_value)?)
+                })
             }),
         }
+    }
+
+    pub fn is<I, O>(&self, id: OpId<I, O>) -> bool {
+        self.name == id.name
     }
 
     pub fn route(mut self, method: Method, path: &'static str) -> Self {
@@ -253,12 +266,20 @@ impl Op {
         Self { is_a_verdict: true, ..self }
     }
 
-    pub fn or_status(self, status: u16, applies: ResponsePredicate) -> Self {
-        Self { other_status: Some((status, applies)), ..self }
+    pub fn issues_a_secret(self) -> Self {
+        Self { issues_a_secret: true, ..self }
     }
 
-    pub fn alternate_op(self, field: &'static str, operation: &'static str) -> Self {
-        Self { alternate_op: Some((field, operation)), ..self }
+    pub fn reads_local_dates(self) -> Self {
+        Self { reads_local_dates: true, ..self }
+    }
+
+    pub fn or_status(self, status: u16) -> Self {
+        Self { other_status: Some(status), ..self }
+    }
+
+    pub fn alternate_op<I, O>(self, field: &'static str, other: OpId<I, O>) -> Self {
+        Self { alternate_op: Some((field, other.name)), ..self }
     }
 
     pub fn reads_a_project(self) -> Self {
@@ -291,7 +312,7 @@ impl Op {
 
     /// Decodes the input and calls the operation's handler, without any other checks. Only the catalog's
     /// dispatcher calls this.
-    pub fn call_handler(&self, ctx: RequestContext, input: Object) -> BoxFuture<'static, Result<Value>> {
+    pub fn call_handler(&self, ctx: RequestContext, input: Object) -> BoxFuture<'static, Result<Reply>> {
         (self.handler)(ctx, input)
     }
 
@@ -322,9 +343,7 @@ impl Op {
         self.input_schema.get_or_init(|| {
             let mut schema = (self.describe_input)().flat();
             let fields = &mut schema["properties"];
-            if Self::TIME_FILTERS.iter().any(|field| fields.get(field).is_some())
-                || self.name == "note_recall"
-            {
+            if Self::TIME_FILTERS.iter().any(|field| fields.get(field).is_some()) || self.reads_local_dates {
                 let about = "Such as Europe/Paris. By default local, or UTC over HTTP.";
                 fields[TIMEZONE] = serde_json::json!({ "type": "string", "description": about });
             }

@@ -11,8 +11,8 @@ use ai_memory_core::model::{Fields, rules, secrets};
 use ai_memory_core::step;
 use ai_memory_core::telemetry::metrics::METRICS;
 use ai_memory_ml::llm::{Client, Failure, reply};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -94,11 +94,11 @@ impl<'a> Assistant<'a> {
     }
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Setback {
     /// Why the LLM's part was left out. The rest of the request was done.
     #[serde(skip_serializing_if = "Option::is_none")]
-    llm_error: Option<String>,
+    pub llm_error: Option<String>,
 }
 
 impl Setback {

@@ -18,22 +18,27 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::policy::governance_error;
-use crate::app::{Command, Method, Op, RequestContext, With};
+use crate::app::{Command, Method, Op, OpId, RequestContext, With};
 
 const MAX_RULES: usize = 1000;
 
+pub const CHECK_AGENT_ACTION: OpId<With<ActionKindInput, ActionDetails>, ActionChecked> =
+    OpId::new("check_agent_action");
+pub const RULE_LIST: OpId<RuleSelection, Rules> = OpId::new("rule_list");
+pub const RULE_PUT: OpId<NewRule, ActionRule> = OpId::new("rule_put");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("check_agent_action", Access::Read, "Ask whether the rules allow a command, a file write or another action", check)
+        Op::new(CHECK_AGENT_ACTION, Access::Read, "Ask whether the rules allow a command, a file write or another action", check)
             .ignoring(&["agent_id", "byte_estimate", "scheme"])
 .route(Method::Post, "/memory_check_agent_action")
             .tool(Family::Power)
             .example(json!({ "kind": "bash", "command": "git push --force" })),
-        Op::new("rule_list", Access::Read, "List the agent-action rules", list)
+        Op::new(RULE_LIST, Access::Read, "List the agent-action rules", list)
             .route(Method::Post, "/memory_rule_list")
             .tool(Family::Power)
             .command("rules list", &[]),
-        Op::new("rule_put", Access::Admin, "Store a version of a rule that the operator's key has signed", put)
+        Op::new(RULE_PUT, Access::Admin, "Store a version of a rule that the operator's key has signed", put)
             .route(Method::Put, "/rules")
             // A client may send a rule back with the extra fields that `rule_list` added. The signature
             // covers every field that is stored.
@@ -50,13 +55,13 @@ string_enum! {
     ActionDecision { Allow, Warn, Refuse, Escalate }
 }
 
-#[derive(Serialize, ToSchema)]
-struct ActionVerdict {
-    decision: ActionDecision,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ActionVerdict {
+    pub decision: ActionDecision,
     #[serde(skip_serializing_if = "Option::is_none")]
-    rule_id: Option<String>,
+    pub rule_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
+    pub reason: Option<String>,
 }
 
 fn evaluate(
@@ -125,15 +130,15 @@ pub fn check_write(config: &Config, caller: &Caller, fields: &Fields) -> Result<
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ActionKindInput {
+pub struct ActionKindInput {
     kind: ActionKind,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ActionChecked {
-    decision: ActionVerdict,
-    kind: ActionKind,
-    agent_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ActionChecked {
+    pub decision: ActionVerdict,
+    pub kind: ActionKind,
+    pub agent_id: String,
 }
 
 async fn check(
@@ -148,15 +153,15 @@ async fn check(
     })
 }
 
-#[derive(Deserialize, ToSchema)]
-struct RuleSelection {
-    kind: Option<ActionKind>,
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct RuleSelection {
+    pub kind: Option<ActionKind>,
     /// Leave out the disabled ones.
     #[serde(default)]
-    enabled_only: bool,
+    pub enabled_only: bool,
     /// Add the removed ones.
     #[serde(default)]
-    include_removed: bool,
+    pub include_removed: bool,
 }
 
 string_enum! {
@@ -164,18 +169,18 @@ string_enum! {
     RuleAttestation { Unsigned, OperatorSigned, Unverified, Invalid }
 }
 
-#[derive(Serialize, ToSchema)]
-struct ListedRule {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ListedRule {
     #[serde(flatten)]
-    rule: ActionRule,
-    signature_b64: Option<String>,
-    attest_level: RuleAttestation,
+    pub rule: ActionRule,
+    pub signature_b64: Option<String>,
+    pub attest_level: RuleAttestation,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Rules {
-    count: usize,
-    rules: Vec<ListedRule>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Rules {
+    pub count: usize,
+    pub rules: Vec<ListedRule>,
 }
 
 async fn list(RequestContext { app, caller, .. }: RequestContext, wanted: RuleSelection) -> Result<Rules> {
@@ -204,11 +209,11 @@ async fn list(RequestContext { app, caller, .. }: RequestContext, wanted: RuleSe
     Ok(Rules { count: rules.len(), rules })
 }
 
-#[derive(Deserialize, ToSchema)]
-struct NewRule {
-    rule: ActionRule,
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct NewRule {
+    pub rule: ActionRule,
     /// In base64, over the message that docs/governance.md describes.
-    signature: String,
+    pub signature: String,
 }
 
 async fn put(ctx: RequestContext, NewRule { rule, signature }: NewRule) -> Result<ActionRule> {

@@ -12,7 +12,6 @@ use ai_memory_store::tables::pending::{
     self, ApprovalState, Hold, MAX_REQUEST_BYTES, Pending, PendingStatus, Request, SentInput,
 };
 use serde::Serialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::policy::governance_error;
@@ -22,21 +21,16 @@ const HOLD: &str = "hold";
 const MAX_OPEN_PER_PRINCIPAL: i64 = 1000;
 
 /// Nothing has been done yet. It is, once it is approved.
-#[derive(Clone, Serialize, ToSchema)]
+#[derive(Clone, Serialize, serde::Deserialize, ToSchema)]
 pub struct Held {
     #[schema(inline)]
-    status: PendingStatus,
-    pending_id: String,
-    reason: String,
-    action: Act,
-    namespace: String,
+    pub status: PendingStatus,
+    pub pending_id: String,
+    pub reason: String,
+    pub action: Act,
+    pub namespace: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    memory_id: Option<String>,
-}
-
-/// Whether an operation's response is a [`Held`].
-pub fn is_held(answer: &Value) -> bool {
-    answer["status"] == "pending" && answer["pending_id"].is_string()
+    pub memory_id: Option<String>,
 }
 
 /// Fails with `APPROVAL_REQUIRED`, unless an approval or a precedent has already decided this hold. A

@@ -5,26 +5,28 @@ use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Act, Approver, Object, into_object};
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::tables::pending::Hold;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::holding;
-use crate::app::{App, Input, Method, NoInput, Op, RequestContext};
+use crate::app::{App, Input, Method, NoInput, Op, OpId, RequestContext};
+
+pub const HOOK_LIST: OpId<NoInput, LoadedHooks> = OpId::new("hook_list");
 
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("hook_list", Access::Operator, "List the hooks that this process has loaded", list)
+        Op::new(HOOK_LIST, Access::Operator, "List the hooks that this process has loaded", list)
             .route(Method::Get, "/hooks")
             .command("hooks", &[]),
     ]
 }
 
-#[derive(Serialize, ToSchema)]
-struct LoadedHooks {
-    enforce_mode: Enforcement,
-    required_events: Vec<HookEvent>,
-    hooks: Vec<Hook>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LoadedHooks {
+    pub enforce_mode: Enforcement,
+    pub required_events: Vec<HookEvent>,
+    pub hooks: Vec<Hook>,
 }
 
 async fn list(ctx: RequestContext, _: NoInput) -> Result<LoadedHooks> {

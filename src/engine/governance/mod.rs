@@ -9,5 +9,5 @@ mod policy;
 pub mod standards;
 pub mod vote;
 
-pub use holding::{Held, hold_for_approval, is_held, require_unchanged_since_held};
+pub use holding::{Held, hold_for_approval, require_unchanged_since_held};
 pub use policy::{PolicyRequest, check_permission_rules, evaluate};

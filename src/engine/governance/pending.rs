@@ -12,15 +12,20 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::vote;
-use crate::app::{App, Command, Method, NoInput, Op, RequestContext};
+use crate::app::{App, Command, Method, NoInput, Op, OpId, RequestContext};
 
 pub const EXAMPLE_ID: &str = "4ec5b047-ed52-4ea2-8498-8b73ab8a6e8e";
 const EXPIRED_PER_COMMIT: usize = 100;
 
+pub const PENDING_LIST: OpId<Selection, PendingRequests> = OpId::new("pending_list");
+pub const PENDING_GET: OpId<PendingId, PendingRequest> = OpId::new("pending_get");
+pub const PRECEDENT_LIST: OpId<NoInput, Precedents> = OpId::new("precedent_list");
+pub const PRECEDENT_FORGET: OpId<Case, Withdrawn> = OpId::new("precedent_forget");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "pending_list",
+            PENDING_LIST,
             Access::Read,
             "List the requests that were held for approval, newest first",
             list,
@@ -28,17 +33,17 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Get, "/pending")
         .tool(Family::Governance)
         .command("pending list", &[]),
-        Op::new("pending_get", Access::Read, "Show one held request, with what it would do", get)
+        Op::new(PENDING_GET, Access::Read, "Show one held request, with what it would do", get)
             .route(Method::Get, "/pending/{id}")
             .tool(Family::Other)
             .command("pending show", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new("precedent_list", Access::Read, "List the verdicts that are remembered", list_precedents)
+        Op::new(PRECEDENT_LIST, Access::Read, "List the verdicts that are remembered", list_precedents)
             .route(Method::Get, "/precedents")
             .tool(Family::Other)
             .command("pending precedents", &[]),
         Op::new(
-            "precedent_forget",
+            PRECEDENT_FORGET,
             Access::Write,
             "Withdraw a remembered verdict, as its approver or an admin",
             forget,
@@ -50,37 +55,37 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Serialize, ToSchema)]
-struct PendingRequest {
-    id: String,
-    action_type: Act,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PendingRequest {
+    pub id: String,
+    pub action_type: Act,
     /// The one that will be run.
-    operation: String,
-    memory_id: Option<String>,
-    namespace: String,
+    pub operation: String,
+    pub memory_id: Option<String>,
+    pub namespace: String,
     /// The operation's input, for its requester and approvers. It is erased once the request is decided.
     #[schema(value_type = Option<Object>)]
-    payload: Option<Object>,
-    reason: Option<String>,
-    requested_by: String,
-    requested_at: Time,
-    expires_at: Time,
-    status: PendingStatus,
+    pub payload: Option<Object>,
+    pub reason: Option<String>,
+    pub requested_by: String,
+    pub requested_at: Time,
+    pub expires_at: Time,
+    pub status: PendingStatus,
     /// As in the policy.
     #[schema(value_type = Value)]
-    approver: Value,
-    approvals: Vec<PendingApproval>,
-    quorum: usize,
-    decided_by: Option<String>,
+    pub approver: Value,
+    pub approvals: Vec<PendingApproval>,
+    pub quorum: usize,
+    pub decided_by: Option<String>,
     /// Why it could not be done once it was approved.
     #[serde(skip_serializing_if = "Option::is_none")]
-    failure: Option<Code>,
+    pub failure: Option<Code>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct PendingApproval {
-    agent_id: String,
-    approved_at: Time,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PendingApproval {
+    pub agent_id: String,
+    pub approved_at: Time,
 }
 
 impl From<Pending> for PendingRequest {
@@ -119,7 +124,7 @@ impl From<Pending> for PendingRequest {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Selection {
+pub struct Selection {
     status: Option<PendingStatus>,
     /// 100 by default.
     limit: Option<usize>,
@@ -127,12 +132,12 @@ struct Selection {
     offset: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct PendingRequests {
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PendingRequests {
+    pub count: usize,
     /// `admin` if everyone's are listed, else `caller`: its own, and those that name it as an approver.
-    owner_scope: &'static str,
-    pending: Vec<PendingRequest>,
+    pub owner_scope: String,
+    pub pending: Vec<PendingRequest>,
 }
 
 async fn list(
@@ -160,7 +165,7 @@ async fn list(
         pending.push(redact_for(&ctx.caller, (held, is_approver)));
     }
     let owner_scope = if ctx.caller.require(Access::Admin).is_ok() { "admin" } else { "caller" };
-    Ok(PendingRequests { count: pending.len(), owner_scope, pending })
+    Ok(PendingRequests { count: pending.len(), owner_scope: owner_scope.to_owned(), pending })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -183,7 +188,7 @@ fn redact_for(caller: &Caller, (mut pending, is_approver): (Pending, bool)) -> P
 }
 
 #[derive(Serialize, ToSchema)]
-struct Precedents {
+pub struct Precedents {
     count: usize,
     precedents: Vec<Precedent>,
 }
@@ -201,7 +206,7 @@ async fn list_precedents(RequestContext { caller, .. }: RequestContext, _: NoInp
 }
 
 #[derive(Serialize, ToSchema)]
-struct Withdrawn {
+pub struct Withdrawn {
     removed: bool,
 }
 

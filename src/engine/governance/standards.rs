@@ -13,18 +13,25 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Command, Input, Method, Op, RequestContext, With};
+use crate::app::{Command, Input, Method, Op, OpId, RequestContext, With};
 
 /// The most standards that a tenant may have, since every process caches them all in memory.
 const MAX_STANDARDS: usize = 10_000;
 const MAX_POLICY_BYTES: usize = 16_384;
+
+pub const NAMESPACE_SET_STANDARD: OpId<With<NamespaceInput, With<NewStandard, PolicyInput>>, StandardSet> =
+    OpId::new("namespace_set_standard");
+pub const NAMESPACE_GET_STANDARD: OpId<With<NamespaceInput, InheritInput>, StandardShown> =
+    OpId::new("namespace_get_standard");
+pub const NAMESPACE_CLEAR_STANDARD: OpId<NamespaceInput, StandardCleared> =
+    OpId::new("namespace_clear_standard");
 
 pub fn ops() -> Vec<Op> {
     let path = "/namespaces/{namespace}/standard";
     let place = json!({ "namespace": "shop/billing" });
     vec![
         Op::new(
-            "namespace_set_standard",
+            NAMESPACE_SET_STANDARD,
             Access::Write,
             "Make a memory a namespace's standard, with an optional policy",
             set,
@@ -41,7 +48,7 @@ pub fn ops() -> Vec<Op> {
             "governance": { "write": "registered", "delete": "approve" },
         })),
         Op::new(
-            "namespace_get_standard",
+            NAMESPACE_GET_STANDARD,
             Access::Read,
             "Show a namespace's standard, and the policy in force there",
             get,
@@ -51,7 +58,7 @@ pub fn ops() -> Vec<Op> {
         .command("namespace get-standard", &[])
         .example(place.clone()),
         Op::new(
-            "namespace_clear_standard",
+            NAMESPACE_CLEAR_STANDARD,
             Access::Write,
             "Take a namespace's standard and policy away",
             clear,
@@ -65,13 +72,13 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NamespaceInput {
+pub struct NamespaceInput {
     /// `*` stands for all.
     namespace: String,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct NewStandard {
+pub struct NewStandard {
     /// The memory's id, or a unique prefix of it.
     id: String,
     /// Another namespace to inherit from, besides those above it.
@@ -79,24 +86,24 @@ struct NewStandard {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PolicyInput {
+pub struct PolicyInput {
     /// The policy: `write`, `promote`, `delete`, `approver`, `inherit` and `required_scope`. By default, the
     /// memory's `metadata.governance`.
     #[schema(value_type = Option<Object>)]
     governance: Option<Policy>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct StandardSet {
-    set: bool,
-    namespace: String,
-    standard_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct StandardSet {
+    pub set: bool,
+    pub namespace: String,
+    pub standard_id: String,
     #[schema(value_type = Option<Object>)]
-    governance: Option<Policy>,
+    pub governance: Option<Policy>,
     /// The keys of the policy that are kept, and have no effect. Check their spelling.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    ignored_keys: Vec<String>,
+    pub ignored_keys: Vec<String>,
 }
 
 async fn set(
@@ -169,7 +176,7 @@ fn authorize_policy(
 }
 
 #[derive(Serialize, ToSchema)]
-struct StandardCleared {
+pub struct StandardCleared {
     /// Whether it had one.
     cleared: bool,
     namespace: String,
@@ -251,16 +258,16 @@ impl SetStandard {
 }
 
 /// A namespace's standard. The memory's fields are null if it is gone, or hidden from the caller.
-#[derive(Clone, Default, Serialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct NamespaceStandard {
-    namespace: String,
+    pub namespace: String,
     pub standard_id: Option<String>,
-    title: Option<String>,
-    content: Option<String>,
-    priority: Option<u8>,
-    parent: Option<String>,
+    pub title: Option<String>,
+    pub content: Option<String>,
+    pub priority: Option<u8>,
+    pub parent: Option<String>,
     #[schema(value_type = Option<Object>)]
-    governance: Option<Policy>,
+    pub governance: Option<Policy>,
 }
 
 /// Returns the standards that apply in a namespace, the most general first.
@@ -308,14 +315,14 @@ pub async fn readable_in(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct InheritInput {
+pub struct InheritInput {
     /// Add the standards that it inherits.
     #[serde(default)]
     inherit: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct StandardShown {
+pub struct StandardShown {
     #[serde(flatten)]
     own: NamespaceStandard,
     /// The namespace whose policy is in force here.

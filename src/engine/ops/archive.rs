@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::private_access::IncludePrivate;
 use super::stats::{NamespaceCount, count_by_namespace};
-use crate::app::{EXAMPLE_ID, Method, NoInput, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Method, NoInput, Op, OpId, RequestContext, With};
 use crate::governance::{self, Held};
 use crate::lookup::MemoryIdParams;
 use crate::write::change::{Alteration, MemoryChange};
@@ -19,59 +19,66 @@ use crate::write::{self, Refusals};
 
 const ROWS_PER_COMMIT: usize = 1000;
 
+pub const ARCHIVE: OpId<ArchiveRequest, ArchiveResponse> = OpId::new("archive");
+pub const ARCHIVE_LIST: OpId<With<ArchiveListRequest, IncludePrivate>, ArchiveListResponse> =
+    OpId::new("archive_list");
+pub const ARCHIVE_RESTORE: OpId<MemoryIdParams, ArchiveRestoreResponse> = OpId::new("archive_restore");
+pub const ARCHIVE_PURGE: OpId<ArchivePurgeRequest, ArchivePurgeResponse> = OpId::new("archive_purge");
+pub const ARCHIVE_STATS: OpId<NoInput, ArchiveStatsResponse> = OpId::new("archive_stats");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("archive", Access::Write, "Move memories to the archive", archive)
+        Op::new(ARCHIVE, Access::Write, "Move memories to the archive", archive)
             .route(Method::Post, "/archive")
             .holdable()
             .tool(Family::Other)
             .command("archive add", &["ids"])
             .example(json!({ "ids": [EXAMPLE_ID], "reason": "outdated" })),
-        Op::new("archive_list", Access::Read, "List archived and expired memories, latest first", list)
+        Op::new(ARCHIVE_LIST, Access::Read, "List archived and expired memories, latest first", list)
             .route(Method::Get, "/archive")
             .tool(Family::Archive)
             .command("archive list", &[]),
-        Op::new("archive_restore", Access::Write, "Bring a memory back from the archive", restore)
+        Op::new(ARCHIVE_RESTORE, Access::Write, "Bring a memory back from the archive", restore)
             .route(Method::Post, "/archive/{id}/restore")
             .holdable()
             .tool(Family::Archive)
             .command("archive restore", &["id"])
             .prints("restored {id}")
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new("archive_purge", Access::Write, "Erase archived memories for good", purge)
+        Op::new(ARCHIVE_PURGE, Access::Write, "Erase archived memories for good", purge)
             .route(Method::Delete, "/archive")
             .tool(Family::Archive)
             .command("archive purge", &[])
             .prints("erased {purged} archived memories")
             .example(json!({ "older_than_days": 30 })),
-        Op::new("archive_stats", Access::Admin, "Count archived memories by namespace", stats)
+        Op::new(ARCHIVE_STATS, Access::Admin, "Count archived memories by namespace", stats)
             .route(Method::Get, "/archive/stats")
             .tool(Family::Archive)
             .command("archive stats", &[]),
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ArchiveRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct ArchiveRequest {
     /// Up to 1000 ids, or unique prefixes.
-    ids: Vec<String>,
+    pub ids: Vec<String>,
     /// Why, in up to 128 bytes.
-    reason: Option<String>,
+    pub reason: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ArchiveResponse {
-    archived: Vec<String>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ArchiveResponse {
+    pub archived: Vec<String>,
     /// Those that are not live memories of the caller's, or were refused.
-    missing: Vec<String>,
+    pub missing: Vec<String>,
     /// Those that wait for approval, each by itself.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    pending: Vec<Held>,
-    count: usize,
-    reason: String,
+    pub pending: Vec<Held>,
+    pub count: usize,
+    pub reason: String,
     #[serde(flatten)]
-    refusals: Refusals,
+    pub refusals: Refusals,
 }
 
 async fn archive(
@@ -113,7 +120,8 @@ async fn archive(
             Ok(changed) => archived.push(changed.memory.id),
             Err(error) if error.code == Code::ApprovalRequired => {
                 let by_itself = into_object(json!({ "ids": [id], "reason": reason }));
-                pending.push(governance::hold_for_approval(&ctx, "archive", by_itself.into(), error).await?);
+                pending
+                    .push(governance::hold_for_approval(&ctx, ARCHIVE.name, by_itself.into(), error).await?);
             }
             refused => {
                 refusals.record(&[refused]);
@@ -125,7 +133,7 @@ async fn archive(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ArchiveListRequest {
+pub struct ArchiveListRequest {
     /// Only this namespace.
     namespace: Option<String>,
     /// 50 by default.
@@ -134,10 +142,10 @@ struct ArchiveListRequest {
     offset: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ArchiveListResponse {
-    archived: Vec<MemoryView>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ArchiveListResponse {
+    pub archived: Vec<MemoryView>,
+    pub count: usize,
 }
 
 async fn list(
@@ -157,10 +165,10 @@ async fn list(
     Ok(ArchiveListResponse { count: archived.len(), archived })
 }
 
-#[derive(Serialize, ToSchema)]
-struct ArchiveRestoreResponse {
-    restored: bool,
-    id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ArchiveRestoreResponse {
+    pub restored: bool,
+    pub id: String,
 }
 
 /// Restores an archived memory. An admin can `forget` anyone's memories, and so may also restore them.
@@ -172,7 +180,7 @@ async fn restore(ctx: RequestContext, target: MemoryIdParams) -> Result<ArchiveR
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ArchivePurgeRequest {
+pub struct ArchivePurgeRequest {
     /// Only those archived at least this many days ago.
     older_than_days: Option<u32>,
     /// Only this namespace.
@@ -185,21 +193,21 @@ struct ArchivePurgeRequest {
     dry_run: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ArchivePurgeResponse {
-    purged: usize,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ArchivePurgeResponse {
+    pub purged: usize,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    would_purge: Option<usize>,
+    pub would_purge: Option<usize>,
     /// How many were kept because another site's edit of them is not resolved yet.
     #[serde(skip_serializing_if = "Option::is_none")]
-    kept_in_conflict: Option<usize>,
+    pub kept_in_conflict: Option<usize>,
     /// `admin` if every owner's rows were reached, else `caller`.
-    owner_scope: &'static str,
+    pub owner_scope: String,
     #[serde(flatten)]
-    refusals: Refusals,
+    pub refusals: Refusals,
 }
 
 async fn purge(ctx: RequestContext, input: ArchivePurgeRequest) -> Result<ArchivePurgeResponse> {
@@ -243,12 +251,12 @@ async fn purge(ctx: RequestContext, input: ArchivePurgeRequest) -> Result<Archiv
         dry_run: input.dry_run,
         would_purge: input.dry_run.then_some(found),
         kept_in_conflict: (in_conflict > 0).then_some(in_conflict),
-        owner_scope: if caller.sees_all() { "admin" } else { "caller" },
+        owner_scope: if caller.sees_all() { "admin".to_owned() } else { "caller".to_owned() },
     })
 }
 
 #[derive(Serialize, ToSchema)]
-struct ArchiveStatsResponse {
+pub struct ArchiveStatsResponse {
     archived_total: i64,
     by_namespace: Vec<NamespaceCount>,
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::store::{self, Stored};
-use crate::app::{Input, KnownFields, Method, Op, RequestContext, take_signed};
+use crate::app::{Input, KnownFields, Method, Op, OpId, RequestContext, take_signed};
 use crate::embedding;
 use crate::governance::{self, Held};
 use crate::write::authorship::SignatureVerifier;
@@ -23,9 +23,11 @@ use crate::write::{self, enrichment};
 
 pub const MAX_ROWS: usize = 1000;
 
+pub const BULK_STORE: OpId<BulkStoreRequest, BulkStoreResponse> = OpId::new("bulk_store");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("bulk_store", Access::Write, "Store up to 1000 memories, with a result for each", bulk_store)
+        Op::new(BULK_STORE, Access::Write, "Store up to 1000 memories, with a result for each", bulk_store)
             .route(Method::Post, "/memories/bulk")
             .authoring(Authoring::Creates)
             .rows("memories")
@@ -40,60 +42,60 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct BulkStoreRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct BulkStoreRequest {
     /// Each as for a single store, and signed as one. `on_conflict` is `keep` by default.
     #[schema(value_type = Vec<StoreRequest>)]
-    memories: Vec<Value>,
+    pub memories: Vec<Value>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct BulkStoreResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BulkStoreResponse {
     /// How many rows were stored or merged.
-    created: usize,
+    pub created: usize,
     /// How many of those went into a memory that had their title.
-    merged: usize,
+    pub merged: usize,
     /// How many other rows repeated a memory of the caller's, and so added none.
-    known: usize,
-    ids: Vec<String>,
+    pub known: usize,
+    pub ids: Vec<String>,
     /// One for each row, in order.
-    results: Vec<RowResult>,
+    pub results: Vec<RowResult>,
     /// The results of the rows that were refused.
-    errors: Vec<RowError>,
+    pub errors: Vec<RowError>,
     /// Those of the rows that wait for approval.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    pending: Vec<RowHeld>,
+    pub pending: Vec<RowHeld>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
-enum RowResult {
+pub enum RowResult {
     Stored(RowStored),
     Held(RowHeld),
     Refused(RowError),
 }
 
-#[derive(Serialize, ToSchema)]
-struct RowStored {
-    index: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RowStored {
+    pub index: usize,
     #[serde(flatten)]
-    stored: Stored,
+    pub stored: Stored,
 }
 
-#[derive(Serialize, ToSchema)]
-struct RowHeld {
-    index: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RowHeld {
+    pub index: usize,
     #[serde(flatten)]
-    held: Held,
+    pub held: Held,
 }
 
-#[derive(Clone, Serialize, ToSchema)]
-struct RowError {
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct RowError {
     /// The row's place in the request, from 0.
-    index: usize,
+    pub index: usize,
     #[serde(flatten)]
-    error: Error,
+    pub error: Error,
 }
 
 async fn bulk_store(
@@ -186,8 +188,13 @@ async fn hold_for_approval(ctx: &RequestContext, row: &Value, error: Error) -> R
     }
     let mut row = into_object(row.clone());
     row.remove(CAPABILITY);
-    governance::hold_for_approval(ctx, "store", SentInput { input: row, defaults: row_defaults(ctx) }, error)
-        .await
+    governance::hold_for_approval(
+        ctx,
+        super::store::STORE.name,
+        SentInput { input: row, defaults: row_defaults(ctx) },
+        error,
+    )
+    .await
 }
 
 async fn prepare_row(

@@ -12,15 +12,19 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::history::{PastRevision, to_past_revision};
-use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Method, Op, OpId, Reply, RequestContext, With};
 use crate::lookup::MemoryIdParams;
 use crate::write;
 use crate::write::change::{Alteration, MemoryChange};
 
+pub const CONFLICTS: OpId<ConflictListRequest, ConflictListResponse> = OpId::new("conflicts");
+pub const CONFLICT_RESOLVE: OpId<With<MemoryIdParams, ConflictResolveRequest>, ConflictResolveResponse> =
+    OpId::new("conflict_resolve");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "conflicts",
+            CONFLICTS,
             Access::Read,
             "List the memories that sites edited at once, in ways that contradict",
             list,
@@ -28,21 +32,16 @@ pub fn ops() -> Vec<Op> {
         .route(Method::Get, "/conflicts")
         .tool(Family::Other)
         .command("conflicts list", &[]),
-        Op::new(
-            "conflict_resolve",
-            Access::Write,
-            "End a conflict, by choosing the version to keep",
-            resolve,
-        )
-        .route(Method::Post, "/conflicts/{id}/resolve")
-        .tool(Family::Other)
-        .command("conflicts resolve", &["id"])
-        .example(json!({ "id": EXAMPLE_ID })),
+        Op::new(CONFLICT_RESOLVE, Access::Write, "End a conflict, by choosing the version to keep", resolve)
+            .route(Method::Post, "/conflicts/{id}/resolve")
+            .tool(Family::Other)
+            .command("conflicts resolve", &["id"])
+            .example(json!({ "id": EXAMPLE_ID })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ConflictListRequest {
+pub struct ConflictListRequest {
     /// Only in or below this namespace.
     namespace: Option<String>,
     /// 50 by default.
@@ -54,28 +53,28 @@ string_enum! {
     ConflictKind { Edits }
 }
 
-#[derive(Serialize, ToSchema)]
-struct ConflictListResponse {
-    conflicts: Vec<Conflict>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ConflictListResponse {
+    pub conflicts: Vec<Conflict>,
+    pub count: usize,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Conflict {
-    kind: ConflictKind,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Conflict {
+    pub kind: ConflictKind,
     /// The first is what readers now get.
-    versions: Vec<ConflictVersion>,
+    pub versions: Vec<ConflictVersion>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = ConflictVersion)]
-struct ConflictVersion {
+pub struct ConflictVersion {
     /// The memory's.
-    id: String,
+    pub id: String,
     /// Where it was written.
-    site: String,
+    pub site: String,
     #[serde(flatten)]
-    revision: PastRevision,
+    pub revision: PastRevision,
 }
 
 async fn list(
@@ -120,24 +119,24 @@ fn to_conflict_version(shown: DecodedRevision) -> ConflictVersion {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ConflictResolveRequest {
+pub struct ConflictResolveRequest {
     /// Of a memory's edits, the one to keep, or a prefix of it. By default, the one that readers now get.
     revision: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ConflictResolveResponse {
-    id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ConflictResolveResponse {
+    pub id: String,
     /// Absent if there was no conflict.
     #[serde(skip_serializing_if = "Option::is_none")]
-    resolved: Option<ConflictKind>,
-    version: i64,
+    pub resolved: Option<ConflictKind>,
+    pub version: i64,
 }
 
 async fn resolve(
     ctx: RequestContext,
     With(target, ConflictResolveRequest { revision }): With<MemoryIdParams, ConflictResolveRequest>,
-) -> Result<ConflictResolveResponse> {
+) -> Result<Reply<ConflictResolveResponse>> {
     let ctx = ctx.with_admin_view();
     let mut memory = target.find(&ctx).await?;
     let resolved = memory.rivals.as_ref().map(|_| ConflictKind::Edits);
@@ -146,5 +145,6 @@ async fn resolve(
             MemoryChange::alter_if_unchanged(&ctx.caller, &memory, Alteration::Resolve { keep: revision });
         memory = write::commit(&ctx, change).await?.memory;
     }
-    Ok(ConflictResolveResponse { version: memory.fields().version, id: memory.id, resolved })
+    let version = memory.fields().version;
+    Ok(Reply::with_version(ConflictResolveResponse { version, id: memory.id, resolved }, version))
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::private_access::IncludePrivate;
-use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use crate::lookup::MemoryIdParams;
 use crate::recall::hits::{LoadedHit, load_hits};
 use crate::write::change::{Alteration, MemoryChange};
@@ -17,16 +17,19 @@ use crate::write::{self, Refusals};
 
 const ROWS_PER_COMMIT: usize = 1000;
 
+pub const DELETE: OpId<MemoryIdParams, DeleteResponse> = OpId::new("delete");
+pub const FORGET: OpId<With<ForgetRequest, IncludePrivate>, ForgetResponse> = OpId::new("forget");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("delete", Access::Write, "Erase a memory for good, with its history and links", delete)
+        Op::new(DELETE, Access::Write, "Erase a memory for good, with its history and links", delete)
             .route(Method::Delete, "/memories/{id}")
             .holdable()
             .tool(Family::Lifecycle)
             .command("delete", &["id"])
             .prints("deleted {id}")
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new("forget", Access::Admin, "Move the memories that match to the archive", forget)
+        Op::new(FORGET, Access::Admin, "Move the memories that match to the archive", forget)
             .reads_a_project()
             .route(Method::Post, "/forget")
             .tool(Family::Lifecycle)
@@ -36,14 +39,14 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Serialize, ToSchema)]
-struct DeleteResponse {
-    deleted: bool,
-    id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct DeleteResponse {
+    pub deleted: bool,
+    pub id: String,
     /// What was made from it, and has gone to the archive with it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    withdrawn: Vec<String>,
+    pub withdrawn: Vec<String>,
 }
 
 async fn delete(ctx: RequestContext, target: MemoryIdParams) -> Result<DeleteResponse> {
@@ -53,7 +56,7 @@ async fn delete(ctx: RequestContext, target: MemoryIdParams) -> Result<DeleteRes
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ForgetRequest {
+pub struct ForgetRequest {
     /// Only this namespace. In a repository, by default its project.
     namespace: Option<String>,
     /// Only memories that have all of these words.
@@ -65,34 +68,34 @@ struct ForgetRequest {
     dry_run: bool,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-struct ForgetResponse {
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct ForgetResponse {
     /// How many are no longer recalled. Clients of ai-memory 0.10 read this name, though they are in the archive.
-    deleted: usize,
+    pub deleted: usize,
     /// False if `archive_on_gc` is off, and they were erased.
-    archived: bool,
-    deleted_ids: Vec<String>,
+    pub archived: bool,
+    pub deleted_ids: Vec<String>,
     /// What was made from them, and has gone to the archive too.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    withdrawn: Vec<String>,
-    dry_run: bool,
+    pub withdrawn: Vec<String>,
+    pub dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    would_delete: Option<usize>,
+    pub would_delete: Option<usize>,
     /// What a dry run would forget.
-    rows: Vec<ForgottenMemory>,
+    pub rows: Vec<ForgottenMemory>,
     /// Whether there were more than the 100 that are named.
-    truncated: bool,
+    pub truncated: bool,
     #[serde(flatten)]
-    refusals: Refusals,
+    pub refusals: Refusals,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = ForgottenMemory)]
-struct ForgottenMemory {
-    id: String,
-    title: String,
-    namespace: String,
+pub struct ForgottenMemory {
+    pub id: String,
+    pub title: String,
+    pub namespace: String,
 }
 
 async fn forget(

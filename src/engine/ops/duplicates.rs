@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Method, Op, RequestContext};
+use crate::app::{Method, Op, OpId, RequestContext};
 use crate::embedding::TenantEmbedder;
 use crate::recall::filters::FilterParams;
 use crate::recall::hits::{load_visible, round_score, top_hits};
@@ -24,10 +24,12 @@ const MAX_WARNINGS: usize = 5;
 /// How many of the best keyword matches are compared with the text.
 const MAX_KEYWORD_CANDIDATES: usize = 20;
 
+pub const CHECK_DUPLICATE: OpId<CheckDuplicateRequest, CheckDuplicateResponse> = OpId::new("check_duplicate");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "check_duplicate",
+            CHECK_DUPLICATE,
             Access::Read,
             "Find the stored memory that is most like a text",
             check_duplicate,
@@ -41,7 +43,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct CheckDuplicateRequest {
+pub struct CheckDuplicateRequest {
     title: Option<String>,
     content: String,
     /// Look only in this namespace.
@@ -51,7 +53,7 @@ struct CheckDuplicateRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct CheckDuplicateResponse {
+pub struct CheckDuplicateResponse {
     is_duplicate: bool,
     threshold: f64,
     nearest: Option<SimilarMemory>,
@@ -63,13 +65,13 @@ struct CheckDuplicateResponse {
     mode: RecallMode,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct SimilarMemory {
-    id: String,
-    title: String,
-    namespace: String,
+    pub id: String,
+    pub title: String,
+    pub namespace: String,
     /// From 0 to 1.
-    similarity: f64,
+    pub similarity: f64,
 }
 
 impl SimilarMemory {
@@ -135,14 +137,14 @@ async fn check_duplicate(
 }
 
 /// What a writer may want to look at. Each is absent if there is nothing.
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Warnings {
     /// The ids of memories in the same namespace that have a similar title and say something else.
     #[serde(skip_serializing_if = "Option::is_none")]
-    potential_contradictions: Option<Vec<String>>,
+    pub potential_contradictions: Option<Vec<String>>,
     /// Memories in the same namespace that mean nearly the same.
     #[serde(skip_serializing_if = "Option::is_none")]
-    near_duplicates: Option<Vec<SimilarMemory>>,
+    pub near_duplicates: Option<Vec<SimilarMemory>>,
 }
 
 impl Warnings {

@@ -11,7 +11,7 @@ use strum::VariantArray;
 use utoipa::ToSchema;
 
 use super::list::load_in_list_order;
-use crate::app::{Method, Op, RequestContext, With};
+use crate::app::{Method, Op, OpId, RequestContext, With};
 use crate::assistant::{Assistant, Prompt, Setback, gist};
 use crate::embedding::TenantEmbedder;
 use crate::governance::standards::{self, NamespaceStandard};
@@ -19,10 +19,16 @@ use crate::recall::filters::FilterParams;
 use crate::recall::retrieval::RecallMode;
 use crate::recall::supersession;
 
+pub const SESSION_START: OpId<SessionStartRequest, SessionStartResponse> = OpId::new("session_start");
+pub const LOAD_FAMILY: OpId<With<LoadFamilyRequest, FamilyLoadParams>, FamilyMemories> =
+    OpId::new("load_family");
+pub const SMART_LOAD: OpId<With<SmartLoadRequest, FamilyLoadParams>, SmartLoadResponse> =
+    OpId::new("smart_load");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "session_start",
+            SESSION_START,
             Access::Read,
             "Load the most important recent memories to start a session",
             session_start,
@@ -34,7 +40,7 @@ pub fn ops() -> Vec<Op> {
         .command("session-start", &[])
         .example(json!({ "namespace": "shop/billing" })),
         Op::new(
-            "load_family",
+            LOAD_FAMILY,
             Access::Read,
             "Load the memories whose metadata.family is this family",
             load_family,
@@ -45,7 +51,7 @@ pub fn ops() -> Vec<Op> {
         .command("load-family", &["family"])
         .example(json!({ "family": "core" })),
         Op::new(
-            "smart_load",
+            SMART_LOAD,
             Access::Read,
             "Pick the family that fits an intent, and load its memories",
             smart_load,
@@ -59,7 +65,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SessionStartRequest {
+pub struct SessionStartRequest {
     /// Only this namespace.
     namespace: Option<String>,
     /// 10 by default, and at most 50.
@@ -68,20 +74,20 @@ struct SessionStartRequest {
     summarise: Option<bool>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct SessionStartResponse {
-    session_id: String,
-    memories: Vec<MemoryView>,
-    count: usize,
-    mode: RecallMode,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SessionStartResponse {
+    pub session_id: String,
+    pub memories: Vec<MemoryView>,
+    pub count: usize,
+    pub mode: RecallMode,
     /// The standards that hold in the namespace, the most general first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    standards: Vec<NamespaceStandard>,
+    pub standards: Vec<NamespaceStandard>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    summary: Option<String>,
+    pub summary: Option<String>,
     #[serde(flatten)]
-    setback: Setback,
+    pub setback: Setback,
 }
 
 /// How many extra memories `session_start` loads, because the priority of those whose authors lack authority
@@ -132,7 +138,7 @@ async fn session_start(ctx: RequestContext, input: SessionStartRequest) -> Resul
 }
 
 #[derive(Deserialize, ToSchema)]
-struct FamilyLoadParams {
+pub struct FamilyLoadParams {
     /// Only this namespace.
     namespace: Option<String>,
     /// How many: 20 by default, and at most 100.
@@ -140,17 +146,17 @@ struct FamilyLoadParams {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct LoadFamilyRequest {
+pub struct LoadFamilyRequest {
     family: Family,
 }
 
-#[derive(Serialize, ToSchema)]
-struct FamilyMemories {
-    family: Family,
-    namespace: Option<String>,
-    k: usize,
-    count: usize,
-    memories: Vec<MemoryView>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FamilyMemories {
+    pub family: Family,
+    pub namespace: Option<String>,
+    pub k: usize,
+    pub count: usize,
+    pub memories: Vec<MemoryView>,
 }
 
 async fn load_family(
@@ -165,28 +171,28 @@ async fn load_family(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SmartLoadRequest {
+pub struct SmartLoadRequest {
     /// What you are about to do.
     intent: String,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-enum ChoiceSource {
+pub enum ChoiceSource {
     Keyword,
     Embedder,
     Fallback,
 }
 
-#[derive(Serialize, ToSchema)]
-struct SmartLoadResponse {
-    intent: String,
-    chosen_family: Family,
-    chosen_family_source: ChoiceSource,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SmartLoadResponse {
+    pub intent: String,
+    pub chosen_family: Family,
+    pub chosen_family_source: ChoiceSource,
     /// The share of the intent's words that speak for the family, or else how close it is in meaning.
-    score: f64,
+    pub score: f64,
     #[serde(flatten)]
-    loaded: FamilyMemories,
+    pub loaded: FamilyMemories,
 }
 
 fn keywords(family: Family) -> &'static str {

@@ -13,14 +13,16 @@ use ai_memory_store::tables::{self, departures, memories, recalls};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::app::{App, Method, Op, RequestContext};
+use crate::app::{App, Method, Op, OpId, RequestContext};
 use crate::governance;
 
 const ROWS_PER_COMMIT: usize = 1024;
 
+pub const GC: OpId<GcRequest, GcResponse> = OpId::new("gc");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("gc", Access::Admin, "Move expired memories to the archive now", gc)
+        Op::new(GC, Access::Admin, "Move expired memories to the archive now", gc)
             .route(Method::Post, "/gc")
             .tool(Family::Lifecycle)
             .command("gc", &[]),
@@ -28,14 +30,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct GcRequest {
+pub struct GcRequest {
     /// Count them, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct GcResponse {
+pub struct GcResponse {
     collected: usize,
     /// The same number, under its name in the REST API of ai-memory 0.10.
     expired_deleted: usize,

@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use crate::lookup::MemoryIdParams;
 
 const ROWS_PER_QUERY: usize = 64;
 
+pub const HISTORY: OpId<With<MemoryIdParams, HistoryRequest>, HistoryResponse> = OpId::new("history");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("history", Access::Read, "List what a memory said at each version, newest first", history)
+        Op::new(HISTORY, Access::Read, "List what a memory said at each version, newest first", history)
             .route(Method::Get, "/memories/{id}/history")
             .tool(Family::Other)
             .command("history", &["id"])
@@ -23,40 +25,40 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct HistoryRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct HistoryRequest {
     /// 50 by default.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// How many to skip.
-    offset: Option<usize>,
+    pub offset: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct HistoryResponse {
-    id: String,
-    revisions: Vec<PastRevision>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct HistoryResponse {
+    pub id: String,
+    pub revisions: Vec<PastRevision>,
+    pub count: usize,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(crate) struct PastRevision {
-    revision: String,
-    parents: Vec<String>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PastRevision {
+    pub revision: String,
+    pub parents: Vec<String>,
     /// `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge`
     /// or `import`.
-    action: String,
+    pub action: String,
     /// The agent that made this revision.
-    author: String,
+    pub author: String,
     /// The principal behind that agent.
-    principal: String,
-    updated_at: Time,
-    attest_level: AttestLevel,
+    pub principal: String,
+    pub updated_at: Time,
+    pub attest_level: AttestLevel,
     /// The signature, its key's id, and what is needed to verify it again.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
-    proof: Option<ai_memory_core::model::Proof>,
+    pub proof: Option<ai_memory_core::model::Proof>,
     #[serde(flatten)]
-    fields: Fields,
+    pub fields: Fields,
 }
 
 async fn history(

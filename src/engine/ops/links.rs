@@ -12,14 +12,14 @@ use ai_memory_store::auth::signing::trust::TrustedKeys;
 use ai_memory_store::auth::{Access, Caller, QuotaMeter};
 use ai_memory_store::db::Conn;
 use ai_memory_store::journal::WriteTxn;
-use ai_memory_store::tables::links::{self, LINK, Link, UNLINK};
+use ai_memory_store::tables::links::{self, Link};
 use ai_memory_store::tables::memories;
 use ai_memory_store::tables::traversal::{LinkDirection, NODES_PER_STEP, Traversal, Validity};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::app::{App, Command, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext, With};
+use crate::app::{App, Command, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, OpId, RequestContext, With};
 use crate::governance::{self, PolicyRequest, hooks};
 use crate::lookup::{MemoryIdParams, find_live};
 use crate::write::invalidation;
@@ -28,10 +28,14 @@ const MAX_REFLECTION_LINKS: usize = 10_000;
 pub const FIELD_ALIASES: &[(&str, &str)] =
     &[("from", "source_id"), ("to", "target_id"), ("rel_type", "relation")];
 
+pub const LINK: OpId<With<LinkKey, LinkPeriod>, LinkResponse> = OpId::new("link");
+pub const UNLINK: OpId<UnlinkRequest, UnlinkResponse> = OpId::new("unlink");
+pub const GET_LINKS: OpId<MemoryIdParams, GetLinksResponse> = OpId::new("get_links");
+
 pub fn ops() -> Vec<Op> {
     let ends = json!({ "source_id": EXAMPLE_ID, "target_id": OTHER_EXAMPLE_ID });
     vec![
-        Op::new("link", Access::Write, "Relate one memory to another", link)
+        Op::new(LINK, Access::Write, "Relate one memory to another", link)
             .route(Method::Post, "/links")
             .created()
             .holdable()
@@ -41,14 +45,14 @@ pub fn ops() -> Vec<Op> {
             .shorts(&[('r', "relation")])
             .prints("linked {source_id} {relation} {target_id}")
             .example(ends.clone()),
-        Op::new("unlink", Access::Write, "Remove the links from one memory to another", unlink)
+        Op::new(UNLINK, Access::Write, "Remove the links from one memory to another", unlink)
             .route(Method::Delete, "/links")
             .holdable()
             .aliases(FIELD_ALIASES)
             .tool(Family::Other)
             .command("unlink", &["source_id", "target_id"])
             .example(ends),
-        Op::new("get_links", Access::Read, "List a memory's links, in both directions", get_links)
+        Op::new(GET_LINKS, Access::Read, "List a memory's links, in both directions", get_links)
             .route(Method::Get, "/links/{id}")
             .tool(Family::Graph)
             .command("links", &["id"])
@@ -85,7 +89,7 @@ impl LinkKey {
         let target_id = find_live(ctx, "target_id", &self.target_id).await?.id;
         let namespace = source.state.fields.namespace;
         rules::require(
-            source.id != target_id || change != LINK,
+            source.id != target_id || change != links::LINK,
             "target_id",
             "a memory cannot be linked to itself",
         )?;
@@ -115,7 +119,7 @@ pub(crate) async fn run_pre_hooks(
     struct Amendment {
         relation: Option<Relation>,
     }
-    let editable: &[&str] = if change == LINK { &["relation"] } else { &[] };
+    let editable: &[&str] = if change == links::LINK { &["relation"] } else { &[] };
     let delta = hooks::run_pre_hooks(&ctx.app, &ctx.caller, HookEvent::PreLink, editable, || {
         payload(change, edge, namespace)
     })
@@ -175,12 +179,12 @@ impl LinkAttestation {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct AttestedLink {
     #[serde(flatten)]
-    link: Link,
+    pub link: Link,
     /// By whose key it claims to be signed. `verify` checks the signature.
-    attest_level: LinkAttestation,
+    pub attest_level: LinkAttestation,
 }
 
 fn with_attestation(app: &App, links: Vec<Link>) -> Result<Vec<AttestedLink>> {
@@ -194,21 +198,21 @@ fn with_attestation(app: &App, links: Vec<Link>) -> Result<Vec<AttestedLink>> {
         .collect())
 }
 
-#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, ToSchema)]
 pub struct LinkPeriod {
     /// From when it holds. Now, by default.
-    valid_from: Option<Time>,
+    pub valid_from: Option<Time>,
     /// When it stops holding.
-    valid_until: Option<Time>,
+    pub valid_until: Option<Time>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct LinkResponse {
-    linked: bool,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LinkResponse {
+    pub linked: bool,
     #[serde(flatten)]
-    link: AttestedLink,
+    pub link: AttestedLink,
     /// The reflections that you can see whose owners were told that their source is superseded.
-    invalidation_notified: Vec<String>,
+    pub invalidation_notified: Vec<String>,
 }
 
 async fn link(ctx: RequestContext, With(edge, period): With<LinkKey, LinkPeriod>) -> Result<LinkResponse> {
@@ -219,10 +223,10 @@ async fn link(ctx: RequestContext, With(edge, period): With<LinkKey, LinkPeriod>
         "valid_until",
         "must be later than `valid_from`",
     )?;
-    let checked = edge.check(&ctx, LINK).await?;
+    let checked = edge.check(&ctx, links::LINK).await?;
     let namespace = checked.namespace.clone();
     let link = ctx.execute(CreateLink(checked, period)).await?;
-    run_post_hooks(&ctx, LINK, &link, &namespace).await;
+    run_post_hooks(&ctx, links::LINK, &link, &namespace).await;
     let invalidation_notified = invalidation::notify_dependents(&ctx, &link).await;
     Ok(LinkResponse {
         linked: true,
@@ -315,7 +319,12 @@ async fn stage(
         .into_iter()
         .map(|link| link.signed_with(app.writer.signers().site.as_ref()))
         .collect::<Result<_>>()?;
-    links::AUDITED.put_all(txn, caller.actor(), LINK, links.iter().map(|link| link.encode(None)).collect());
+    links::AUDITED.put_all(
+        txn,
+        caller.actor(),
+        links::LINK,
+        links.iter().map(|link| link.encode(None)).collect(),
+    );
     Ok(links)
 }
 
@@ -336,32 +345,33 @@ pub async fn stage_unchecked(
     Ok(())
 }
 
-#[derive(Serialize, ToSchema)]
-struct UnlinkResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct UnlinkResponse {
     /// Whether there was any link.
-    deleted: bool,
+    pub deleted: bool,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct UnlinkRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct UnlinkRequest {
     /// The memory that the links start from.
-    source_id: String,
+    pub source_id: String,
     /// The memory that they point to.
-    target_id: String,
+    pub target_id: String,
     /// Only this one. By default, every relation.
-    relation: Option<Relation>,
+    pub relation: Option<Relation>,
 }
 
 async fn unlink(
     ctx: RequestContext,
     UnlinkRequest { source_id, target_id, relation }: UnlinkRequest,
 ) -> Result<UnlinkResponse> {
-    let checked =
-        LinkKey { source_id, target_id, relation: relation.unwrap_or_default() }.check(&ctx, UNLINK).await?;
+    let checked = LinkKey { source_id, target_id, relation: relation.unwrap_or_default() }
+        .check(&ctx, links::UNLINK)
+        .await?;
     let namespace = checked.namespace.clone();
     let removed = ctx.execute(RemoveLinks(checked, relation)).await?;
     for link in &removed {
-        run_post_hooks(&ctx, UNLINK, link, &namespace).await;
+        run_post_hooks(&ctx, links::UNLINK, link, &namespace).await;
     }
     Ok(UnlinkResponse { deleted: !removed.is_empty() })
 }
@@ -376,18 +386,18 @@ impl Command for RemoveLinks {
         existing.retain(|link| self.1.is_none_or(|relation| link.relation == relation));
         for link in &existing {
             let removed_at = Some(link.next_stamp(txn.stamp()));
-            links::AUDITED.put(txn, &caller.principal, UNLINK, link.encode(removed_at));
+            links::AUDITED.put(txn, &caller.principal, links::UNLINK, link.encode(removed_at));
         }
         Ok(existing)
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct GetLinksResponse {
-    links: Vec<AttestedLink>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct GetLinksResponse {
+    pub links: Vec<AttestedLink>,
+    pub count: usize,
     /// Whether there may be more than one page holds.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 async fn get_links(ctx: RequestContext, target: MemoryIdParams) -> Result<GetLinksResponse> {

@@ -10,21 +10,24 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{links, remove_field};
-use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Method, Op, OpId, Reply, RequestContext, With};
 use crate::lookup::MemoryIdParams;
 use crate::recall::cursor::{LIST_ORDER, ListCursor, SortKey};
 use crate::recall::filters::{AuthorFilter, FilterParams};
 use crate::recall::supersession;
 
+pub const GET: OpId<MemoryIdParams, GetResponse> = OpId::new("get");
+pub const LIST: OpId<With<FilterParams, With<AuthorFilter, ListRequest>>, ListResponse> = OpId::new("list");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("get", Access::Read, "Read one memory, with its links", get)
+        Op::new(GET, Access::Read, "Read one memory, with its links", get)
             .route(Method::Get, "/memories/{id}")
             .tool(Family::Core)
             .tool_response(|answer, _| remove_field("memory", answer))
             .command("get", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new("list", Access::Read, "List memories by priority, then by latest update", list)
+        Op::new(LIST, Access::Read, "List memories by priority, then by latest update", list)
             .reads_a_project()
             .route(Method::Get, "/memories")
             .table("memories")
@@ -35,38 +38,39 @@ pub fn ops() -> Vec<Op> {
 }
 
 /// Clients of ai-memory 0.10 look for the fields in two places.
-#[derive(Serialize, ToSchema)]
-struct GetResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct GetResponse {
     #[serde(flatten)]
-    fields: MemoryView,
-    memory: MemoryView,
-    links: Vec<links::AttestedLink>,
+    pub fields: MemoryView,
+    pub memory: MemoryView,
+    pub links: Vec<links::AttestedLink>,
 }
 
-async fn get(ctx: RequestContext, target: MemoryIdParams) -> Result<GetResponse> {
+async fn get(ctx: RequestContext, target: MemoryIdParams) -> Result<Reply<GetResponse>> {
     let memory = target.find_live(&ctx).await?;
     let links = links::load_links(&ctx, &memory).await?;
     let memory = supersession::with_successors(&ctx, vec![memory]).await?.remove(0);
-    Ok(GetResponse { fields: memory.clone(), memory, links })
+    let version = memory.fields.version;
+    Ok(Reply::with_version(GetResponse { fields: memory.clone(), memory, links }, version))
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ListRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct ListRequest {
     /// 20 by default.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// How many to skip.
-    offset: Option<usize>,
+    pub offset: Option<usize>,
     /// The `next_cursor` of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ListResponse {
-    memories: Vec<MemoryView>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ListResponse {
+    pub memories: Vec<MemoryView>,
+    pub count: usize,
     /// Absent on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
 async fn list(

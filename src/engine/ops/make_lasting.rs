@@ -9,17 +9,19 @@ use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::app::{Method, Op, RequestContext};
+use crate::app::{Method, Op, OpId, RequestContext};
 use crate::write::authorship::Authorship;
 use crate::write::change::MemoryChange;
 use crate::write::{self, Refusals};
 
 const ROWS_PER_COMMIT: usize = 1000;
 
+pub const MAKE_LASTING: OpId<MakeLastingRequest, MakeLastingResponse> = OpId::new("make_lasting");
+
 pub fn ops() -> Vec<Op> {
     let summary = "Keep for good the memories that an earlier release made mid-term, expired ones too";
     vec![
-        Op::new("make_lasting", Access::Admin, summary, make_lasting)
+        Op::new(MAKE_LASTING, Access::Admin, summary, make_lasting)
             .route(Method::Post, "/make_lasting")
             .scans()
             .command("make-lasting", &[])
@@ -49,7 +51,7 @@ pub async fn count(conn: &mut Conn) -> Result<(i64, i64)> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct MakeLastingRequest {
+pub struct MakeLastingRequest {
     /// Only this namespace.
     namespace: Option<String>,
     /// Say which they are, and change nothing.
@@ -58,7 +60,7 @@ struct MakeLastingRequest {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct MakeLastingResponse {
+pub struct MakeLastingResponse {
     /// How many were still to expire.
     expiring: usize,
     /// How many had expired.

@@ -14,7 +14,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::links;
-use crate::app::{App, Command, EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::app::{App, Command, EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use crate::governance::{self, PolicyRequest};
 use crate::lookup::MemoryIdParams;
 use crate::write::authorship::Authorship;
@@ -22,10 +22,12 @@ use crate::write::change::{Alteration, ChangeOutcome, MemoryChange, StoreAction}
 use crate::write::draft::Draft;
 use crate::write::{self, CheckedChange, change_hooks};
 
+pub const PROMOTE: OpId<With<MemoryIdParams, PromoteRequest>, PromoteResponse> = OpId::new("promote");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "promote",
+            PROMOTE,
             Access::Write,
             "Keep a memory for longer, or copy it to an ancestor namespace",
             promote,
@@ -40,37 +42,37 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PromoteRequest {
+pub struct PromoteRequest {
     /// `long` by default, which also clears any expiry.
     target_tier: Option<Tier>,
     /// Copies the memory to this ancestor of its namespace instead.
     to_namespace: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-enum PromotionMode {
+pub enum PromotionMode {
     Tier,
     Vertical,
 }
 
-#[derive(Serialize, ToSchema)]
-struct PromoteResponse {
-    promoted: bool,
-    mode: PromotionMode,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PromoteResponse {
+    pub promoted: bool,
+    pub mode: PromotionMode,
     /// The promoted memory, or the copy.
-    id: String,
-    tier: Tier,
-    namespace: String,
+    pub id: String,
+    pub tier: Tier,
+    pub namespace: String,
     /// Absent if it lasts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    source_id: Option<String>,
+    pub source_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    clone_id: Option<String>,
+    pub clone_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    to_namespace: Option<String>,
+    pub to_namespace: Option<String>,
 }
 
 async fn promote(

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Method, Op, RequestContext};
+use crate::app::{Method, Op, OpId, RequestContext};
 use crate::governance;
 use crate::write::change::{Alteration, MemoryChange};
 use crate::write::redaction::Redaction;
@@ -43,24 +43,21 @@ const TABLES_WITH_NAMES: [&Table; 14] = [
     &action_rules::AUDITED.table,
 ];
 
+pub const PURGE: OpId<PurgeRequest, PurgeResponse> = OpId::new("purge");
+
 /// `purge` is not an MCP tool, because a model would have to be shown the secret to call it.
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(
-            "purge",
-            Access::Admin,
-            "Erase a text from every memory, old revision and archived row",
-            purge,
-        )
-        .route(Method::Post, "/purge")
-        .command("purge", &[])
-        .scans()
-        .example(json!({ "text": "integer cents", "dry_run": true })),
+        Op::new(PURGE, Access::Admin, "Erase a text from every memory, old revision and archived row", purge)
+            .route(Method::Post, "/purge")
+            .command("purge", &[])
+            .scans()
+            .example(json!({ "text": "integer cents", "dry_run": true })),
     ]
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PurgeRequest {
+pub struct PurgeRequest {
     /// The text, which is matched in any case, also where it is wrapped over lines or percent-encoded.
     text: String,
     /// Delete the memories that ever held it, rather than put `[purged]` in its place.
@@ -71,28 +68,28 @@ struct PurgeRequest {
     dry_run: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct PurgeResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PurgeResponse {
     /// How many memories hold or held it.
-    matched: usize,
+    pub matched: usize,
     /// In how many revisions.
-    revisions: usize,
-    purged: usize,
+    pub revisions: usize,
+    pub purged: usize,
     /// How many requests that wait for approval hold it. They are rejected.
-    requests: usize,
-    dry_run: bool,
+    pub requests: usize,
+    pub dry_run: bool,
     /// The first 100.
-    matches: Vec<PurgeMatch>,
+    pub matches: Vec<PurgeMatch>,
     /// The tables in which it is part of a name, such as a namespace. Names are not rewritten.
-    remains_in: Vec<&'static str>,
+    pub remains_in: Vec<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = PurgeMatch)]
-struct PurgeMatch {
-    id: String,
-    owner: String,
-    revisions: usize,
+pub struct PurgeMatch {
+    pub id: String,
+    pub owner: String,
+    pub revisions: usize,
 }
 
 async fn purge(
@@ -136,6 +133,7 @@ async fn purge(
             .then_some(revisions::TABLE.name)
             .into_iter()
             .chain(tables_containing(&ctx, &redaction).await?)
+            .map(str::to_owned)
             .collect(),
     })
 }

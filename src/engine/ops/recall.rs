@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::search::ScoredMemory;
-use crate::app::{Method, Op, RequestContext, With};
+use crate::app::{Method, Op, OpId, RequestContext, With};
 use crate::governance::standards::{self, NamespaceStandard};
 use crate::recall::filters::FilterParams;
 use crate::recall::hits::LoadedHit;
@@ -28,9 +28,12 @@ const MAX_RESULTS: usize = 50;
 const BYTES_PER_TOKEN: usize = 4;
 const MAX_FOLD_AHEAD_SECS: u64 = 600;
 
+pub const RECALL: OpId<With<RecallRequest, With<FilterParams, LlmRecallParams>>, RecallResponse> =
+    OpId::new("recall");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("recall", Access::Read, "Recall the memories that best answer a question or topic", recall)
+        Op::new(RECALL, Access::Read, "Recall the memories that best answer a question or topic", recall)
             .reads_a_project()
             .ignoring(&["session_id", "session_default"])
             .route(Method::Post, "/recall")
@@ -46,39 +49,39 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct RecallRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct RecallRequest {
     /// A question, a topic or some words.
-    context: String,
+    pub context: String,
     /// Words from the conversation, which reorder the matches.
     #[serde(default)]
-    context_tokens: Vec<String>,
+    pub context_tokens: Vec<String>,
     /// Recall what was known at this time, as it read then.
-    as_of: Option<Time>,
+    pub as_of: Option<Time>,
     #[serde(default)]
-    match_by: MatchBy,
+    pub match_by: MatchBy,
     /// Add each memory's score by part.
     #[serde(default)]
-    explain: bool,
+    pub explain: bool,
     /// 10 by default, and at most 50.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// At most so many cl100k tokens. Long texts are cut to the match.
-    budget_tokens: Option<usize>,
+    pub budget_tokens: Option<usize>,
     /// Only these kinds.
     #[serde(default, deserialize_with = "kinds")]
-    kinds: Vec<Kind>,
-    confidence_tier: Option<ConfidenceTier>,
+    pub kinds: Vec<Kind>,
+    pub confidence_tier: Option<ConfidenceTier>,
     /// Only memories that cite a source.
     #[serde(default)]
-    has_citations: bool,
+    pub has_citations: bool,
     /// Only memories whose source starts with this.
-    source_uri_prefix: Option<String>,
+    pub source_uri_prefix: Option<String>,
     /// Also recall archived and expired memories.
     #[serde(default)]
-    include_archived: bool,
+    pub include_archived: bool,
     /// Add how far each memory can be trusted.
     #[serde(default)]
-    verbose_provenance: bool,
+    pub verbose_provenance: bool,
 }
 
 /// Deserializes a list of kinds. Clients of ai-memory 0.10 may send a comma-separated string, or `all`.
@@ -91,44 +94,44 @@ fn kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Kind>,
     Vec::deserialize(Value::Array(names)).map_err(serde::de::Error::custom)
 }
 
-#[derive(Serialize, ToSchema)]
-struct RecallResponse {
-    memories: Vec<RecalledMemory>,
-    count: usize,
-    mode: RecallMode,
-    recall_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RecallResponse {
+    pub memories: Vec<RecalledMemory>,
+    pub count: usize,
+    pub mode: RecallMode,
+    pub recall_id: String,
     /// How many memories have not been embedded yet, and so could match only by their words.
     #[serde(skip_serializing_if = "Option::is_none")]
-    unembedded: Option<usize>,
+    pub unembedded: Option<usize>,
     /// Exact with a budget, and otherwise an estimate.
-    tokens_used: usize,
+    pub tokens_used: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    budget_tokens: Option<usize>,
+    pub budget_tokens: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    meta: Option<BudgetReport>,
+    pub meta: Option<BudgetReport>,
     /// The standards that hold in the namespace, the most general first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    standards: Vec<NamespaceStandard>,
+    pub standards: Vec<NamespaceStandard>,
     #[serde(flatten)]
-    reworded: Reworded,
+    pub reworded: Reworded,
 }
 
-#[derive(Serialize, ToSchema)]
-struct RecalledMemory {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RecalledMemory {
     #[serde(flatten)]
-    scored: ScoredMemory,
+    pub scored: ScoredMemory,
     /// Present if `content` is only the part that fits `budget_tokens`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    truncated: Option<bool>,
+    pub truncated: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    explain: Option<Explanation>,
+    pub explain: Option<Explanation>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    confidence_tier: Option<ConfidenceTier>,
+    pub confidence_tier: Option<ConfidenceTier>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    freshness_state: Option<Freshness>,
+    pub freshness_state: Option<Freshness>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    provenance_tier: Option<ProvenanceTier>,
+    pub provenance_tier: Option<ProvenanceTier>,
 }
 
 string_enum! {
@@ -161,13 +164,13 @@ impl ProvenanceTier {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct BudgetReport {
-    budget_tokens_used: usize,
-    budget_tokens_remaining: usize,
-    memories_dropped: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BudgetReport {
+    pub budget_tokens_used: usize,
+    pub budget_tokens_remaining: usize,
+    pub memories_dropped: usize,
     /// Whether the first memory alone was over the budget, and so is cut.
-    budget_overflow: bool,
+    pub budget_overflow: bool,
 }
 
 async fn recall(

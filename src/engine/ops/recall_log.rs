@@ -10,15 +10,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Method, Op, RequestContext};
+use crate::app::{Method, Op, OpId, RequestContext};
 
 const MAX_CITED: usize = 100;
 const RECALLS_PER_PAGE: usize = 200;
 
+pub const RECALL_OBSERVATIONS: OpId<RecallObservationsRequest, RecallObservationsResponse> =
+    OpId::new("recall_observations");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "recall_observations",
+            RECALL_OBSERVATIONS,
             Access::Read,
             "List what your recalls returned, and which of it was cited",
             list_recall_log,
@@ -31,13 +34,13 @@ pub fn ops() -> Vec<Op> {
 }
 
 /// What a new memory drew on.
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct CitationParams {
     /// The recall that this memory draws on.
-    recall_id: Option<String>,
+    pub recall_id: Option<String>,
     /// Which of that recall's memories it draws on.
     #[serde(default)]
-    cited_memory_ids: Vec<String>,
+    pub cited_memory_ids: Vec<String>,
 }
 
 impl CitationParams {
@@ -62,7 +65,7 @@ impl CitationParams {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RecallObservationsRequest {
+pub struct RecallObservationsRequest {
     /// Only this recall.
     recall_id: Option<String>,
     /// Only the memories that a later store cited, or only those that none did.
@@ -76,7 +79,7 @@ struct RecallObservationsRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct RecallObservationsResponse {
+pub struct RecallObservationsResponse {
     /// The newest recall first.
     observations: Vec<Observation>,
     count: usize,

@@ -11,15 +11,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::app::{Method, Op, RequestContext};
+use crate::app::{Method, Op, OpId, RequestContext};
 use crate::write::change::{Alteration, MemoryChange};
 
 const ROWS_PER_COMMIT: usize = 500;
 const ENTRIES_PER_PAGE: usize = 5000;
 
+pub const REDATE: OpId<RedateRequest, RedateResponse> = OpId::new("redate");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("redate", Access::Admin, "Mend the dates that a fast clock put in the future", redate)
+        Op::new(REDATE, Access::Admin, "Mend the dates that a fast clock put in the future", redate)
             .route(Method::Post, "/redate")
             .command("redate", &[])
             .prints("found {dated_ahead} memories dated in the future in the tenant {tenant}, and redated {redated}"),
@@ -40,14 +42,14 @@ pub async fn count(conn: &mut Conn) -> Result<i64> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct RedateRequest {
+pub struct RedateRequest {
     /// Count them, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct RedateResponse {
+pub struct RedateResponse {
     tenant: String,
     dated_ahead: usize,
     redated: usize,

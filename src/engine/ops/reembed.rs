@@ -12,17 +12,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{Method, Op, RequestContext};
+use crate::app::{Method, Op, OpId, RequestContext};
 use crate::embedding::{self, TenantEmbedder};
 
 const DEFAULT_BATCH: usize = 128;
 const MAX_BATCH: usize = 1024;
 const DROPPED_PER_STEP: usize = 1024;
 
+pub const REEMBED: OpId<ReembedRequest, ReembedResponse> = OpId::new("reembed");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "reembed",
+            REEMBED,
             Access::Admin,
             "Embed what lacks vectors, or change the model. Call until `done`",
             reembed,
@@ -35,7 +37,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ReembedRequest {
+pub struct ReembedRequest {
     /// The model to change to, which only the operator may. By default, the one of an unfinished change, or else the present one.
     model: Option<String>,
     /// How many memories one step embeds. 128 by default, and at most 1024.
@@ -45,19 +47,19 @@ struct ReembedRequest {
     dry_run: bool,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-struct ReembedResponse {
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct ReembedResponse {
     /// Absent in the keyword tier.
-    model: Option<String>,
+    pub model: Option<String>,
     /// The model that answers recalls now.
-    serving: Option<String>,
+    pub serving: Option<String>,
     /// In this step.
-    embedded: usize,
+    pub embedded: usize,
     /// Absent while the model is loading.
-    remaining: Option<usize>,
+    pub remaining: Option<usize>,
     /// Whether there is nothing more to call for.
-    done: bool,
-    dry_run: bool,
+    pub done: bool,
+    pub dry_run: bool,
 }
 
 async fn reembed(ctx: RequestContext, input: ReembedRequest) -> Result<ReembedResponse> {

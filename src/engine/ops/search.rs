@@ -10,14 +10,17 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::remove_field;
-use crate::app::{Method, Op, RequestContext, With};
+use crate::app::{Method, Op, OpId, RequestContext, With};
 use crate::recall::filters::{AuthorFilter, FilterParams};
 use crate::recall::hits::{LoadedHit, round_score, top_hits};
 use crate::recall::query_hooks::HookQuery;
 
+pub const SEARCH: OpId<With<SearchRequest, With<FilterParams, AuthorFilter>>, SearchResponse> =
+    OpId::new("search");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("search", Access::Read, "Find the memories that have all of these words", search)
+        Op::new(SEARCH, Access::Read, "Find the memories that have all of these words", search)
             .reads_a_project()
             .route(Method::Get, "/search")
             .aliases(&[("q", "query")])
@@ -29,20 +32,20 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct SearchRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct SearchRequest {
     /// The words to find. `OR` and `NOT` are operators.
-    query: Option<String>,
+    pub query: Option<String>,
     /// Only from exactly this source. `query` is then optional.
-    source_uri: Option<String>,
+    pub source_uri: Option<String>,
     /// 20 by default.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// Also search archived and expired memories.
     #[serde(default)]
-    include_archived: bool,
+    pub include_archived: bool,
 }
 
-#[derive(Clone, Serialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct ScoredMemory {
     #[serde(flatten)]
     pub memory: MemoryView,
@@ -50,7 +53,7 @@ pub struct ScoredMemory {
     pub score: f64,
     /// The part of a long `content` that matches best.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) passage: Option<String>,
+    pub passage: Option<String>,
 }
 
 impl ScoredMemory {
@@ -62,13 +65,13 @@ impl ScoredMemory {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct SearchResponse {
-    results: Vec<ScoredMemory>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SearchResponse {
+    pub results: Vec<ScoredMemory>,
     /// The same rows, where the Python SDK of ai-memory 0.10 looks for them.
-    memories: Vec<ScoredMemory>,
-    count: usize,
-    query: String,
+    pub memories: Vec<ScoredMemory>,
+    pub count: usize,
+    pub query: String,
 }
 
 async fn search(

@@ -13,26 +13,31 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::private_access::IncludePrivate;
-use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use crate::lookup::MemoryIdParams;
 use crate::write;
 use crate::write::change::{Alteration, MemoryChange};
 
 const ROWS_PER_COMMIT: usize = 500;
 
+pub const GRANT: OpId<With<With<MemoryIdParams, GranteeParams>, PermissionParams>, GrantResponse> =
+    OpId::new("grant");
+pub const REVOKE: OpId<With<MemoryIdParams, GranteeParams>, GrantResponse> = OpId::new("revoke");
+pub const REOWN: OpId<With<ReownRequest, IncludePrivate>, ReownResponse> = OpId::new("reown");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("grant", Access::Write, "Let another principal read, or also correct, one memory", grant)
+        Op::new(GRANT, Access::Write, "Let another principal read, or also correct, one memory", grant)
             .route(Method::Post, "/memories/{id}/grant")
             .tool(Family::Other)
             .command("grant", &["id", "agent_id"])
             .example(json!({ "id": EXAMPLE_ID, "agent_id": "scribe", "permission": "read" })),
-        Op::new("revoke", Access::Write, "Take back what `grant` gave", revoke)
+        Op::new(REVOKE, Access::Write, "Take back what `grant` gave", revoke)
             .route(Method::Post, "/memories/{id}/revoke")
             .tool(Family::Other)
             .command("revoke", &["id", "agent_id"])
             .example(json!({ "id": EXAMPLE_ID, "agent_id": "scribe" })),
-        Op::new("reown", Access::Admin, "Hand memories to another owner. Authors and signatures stay", reown)
+        Op::new(REOWN, Access::Admin, "Hand memories to another owner. Authors and signatures stay", reown)
             .route(Method::Post, "/reown")
             .command("reown", &[])
             .prints("handed {reowned} memories to {to}, and left {left_private} private ones")
@@ -41,7 +46,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct GranteeParams {
+pub struct GranteeParams {
     /// The principal.
     agent_id: String,
 }
@@ -53,7 +58,7 @@ pub struct PermissionParams {
 }
 
 #[derive(Serialize, ToSchema)]
-struct GrantResponse {
+pub struct GrantResponse {
     id: String,
     /// Everyone with whom it is now shared, and their permission.
     #[schema(value_type = Object)]
@@ -87,7 +92,7 @@ async fn share(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ReownRequest {
+pub struct ReownRequest {
     /// Only this principal's.
     from: Option<String>,
     /// Only those in or below this namespace.
@@ -100,7 +105,7 @@ struct ReownRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ReownResponse {
+pub struct ReownResponse {
     /// Archived memories count too.
     matched: usize,
     reowned: usize,

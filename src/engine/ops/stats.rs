@@ -9,19 +9,22 @@ use ai_memory_store::tables::memories;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::{Method, NoInput, Op, RequestContext};
+use crate::app::{Method, NoInput, Op, OpId, RequestContext};
 
 const EXPIRING_SOON_SECS: i64 = 3600;
 
+pub const STATS: OpId<NoInput, StatsResponse> = OpId::new("stats");
+pub const NAMESPACES: OpId<NoInput, NamespacesResponse> = OpId::new("namespaces");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("stats", Access::Admin, "Count memories by tier and namespace", stats)
+        Op::new(STATS, Access::Admin, "Count memories by tier and namespace", stats)
             .route(Method::Get, "/stats")
             .tool(Family::Meta)
             .command("stats", &[]),
-        Op::new("namespaces", Access::Admin, "List the namespaces, fullest first", namespaces)
+        Op::new(NAMESPACES, Access::Admin, "List the namespaces, fullest first", namespaces)
             .route(Method::Get, "/namespaces")
-            .alternate_op("namespace", "namespace_get_standard")
+            .alternate_op("namespace", crate::governance::standards::NAMESPACE_GET_STANDARD)
             .tool(Family::Other)
             .command("namespaces", &[]),
     ]
@@ -40,7 +43,7 @@ struct TierCount {
 }
 
 #[derive(Serialize, ToSchema)]
-struct StatsResponse {
+pub struct StatsResponse {
     total: i64,
     by_tier: Vec<TierCount>,
     by_namespace: Vec<NamespaceCount>,
@@ -85,7 +88,7 @@ async fn stats(ctx: RequestContext, _: NoInput) -> Result<StatsResponse> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct NamespacesResponse {
+pub struct NamespacesResponse {
     namespaces: Vec<NamespaceCount>,
 }
 

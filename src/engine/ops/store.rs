@@ -3,6 +3,7 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{AttestLevel, Family, Tier, Time};
 use ai_memory_store::auth::signing::attestation::Authoring;
+use ai_memory_store::auth::signing::envelope::STORE_OPERATION;
 use ai_memory_store::auth::{Access, Surface};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::duplicates::Warnings;
 use super::recall_log::CitationParams;
-use crate::app::{Method, Op, RequestContext, With};
+use crate::app::{Method, Op, OpId, Reply, RequestContext, With};
 use crate::embedding::{self, EmbedStatus};
 use crate::write;
 use crate::write::authorship::SignatureVerifier;
@@ -18,9 +19,12 @@ use crate::write::change::{ChangeOutcome, MemoryChange, StoreAction};
 use crate::write::draft::StoreRequest;
 use crate::write::enrichment::{Enriched, Enricher};
 
+pub const STORE: OpId<With<StoreRequest, With<ForceParams, CitationParams>>, StoreResponse> =
+    OpId::new(STORE_OPERATION);
+
 pub fn ops<E: Enricher>() -> Vec<Op> {
     vec![
-        Op::new("store", Access::Write, "Store a memory", store::<E>)
+        Op::new(STORE, Access::Write, "Store a memory", store::<E>)
             .route(Method::Post, "/memories")
             .created()
             .authoring(Authoring::Creates)
@@ -46,46 +50,46 @@ pub(crate) fn defaults(surface: Surface) -> Value {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Stored {
     pub id: String,
-    title: String,
-    namespace: String,
-    tier: Tier,
-    agent_id: String,
-    version: i64,
-    attest_level: AttestLevel,
-    action: StoreAction,
+    pub title: String,
+    pub namespace: String,
+    pub tier: Tier,
+    pub agent_id: String,
+    pub version: i64,
+    pub attest_level: AttestLevel,
+    pub action: StoreAction,
     /// Absent if it lasts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
     /// The ids of the newest other memories with this title. They are kept, and rank after this one.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
-    same_title: Vec<String>,
+    pub same_title: Vec<String>,
     /// Present if no memory was added.
     #[serde(skip_serializing_if = "Option::is_none")]
-    duplicate: Option<bool>,
+    pub duplicate: Option<bool>,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ForceParams {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct ForceParams {
     /// Skip the search for duplicates and contradictions.
     #[serde(default)]
-    force: bool,
+    pub force: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct StoreResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct StoreResponse {
     #[serde(flatten)]
-    stored: Stored,
+    pub stored: Stored,
     /// Absent in the keyword tier.
     #[serde(skip_serializing_if = "Option::is_none")]
-    embed_status: Option<EmbedStatus>,
+    pub embed_status: Option<EmbedStatus>,
     #[serde(flatten)]
-    warnings: Warnings,
+    pub warnings: Warnings,
     #[serde(flatten)]
-    enriched: Enriched,
+    pub enriched: Enriched,
 }
 
 impl From<ChangeOutcome> for Stored {
@@ -111,7 +115,7 @@ impl From<ChangeOutcome> for Stored {
 async fn store<E: Enricher>(
     mut ctx: RequestContext,
     input: With<StoreRequest, With<ForceParams, CitationParams>>,
-) -> Result<StoreResponse> {
+) -> Result<Reply<StoreResponse>> {
     let With(input, With(ForceParams { force }, citations)) = input;
     let signed = ctx.signed.take();
     let cite = citations.validate(&ctx)?;
@@ -137,10 +141,14 @@ async fn store<E: Enricher>(
             .unwrap_or_default();
     }
 
-    Ok(StoreResponse {
-        stored: changed.into(),
-        embed_status: ctx.app.models.are_enabled().then_some(status),
-        warnings,
-        enriched,
-    })
+    let version = changed.memory.fields().version;
+    Ok(Reply::with_version(
+        StoreResponse {
+            stored: changed.into(),
+            embed_status: ctx.app.models.are_enabled().then_some(status),
+            warnings,
+            enriched,
+        },
+        version,
+    ))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::app::{EXAMPLE_ID, Input, Method, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Input, Method, Op, OpId, Reply, RequestContext, With};
 use crate::lookup::MemoryIdParams;
 use crate::write::authorship::Authorship;
 use crate::write::change::{Alteration, MemoryChange};
@@ -18,10 +18,12 @@ use crate::{embedding, governance, write};
 
 const MAX_REVISIONS: usize = 256;
 
+pub const UNDO_EDIT: OpId<With<MemoryIdParams, UndoEditRequest>, UndoEditResponse> = OpId::new("undo_edit");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "undo_edit",
+            UNDO_EDIT,
             Access::Write,
             "Bring back the title, text and tags from before the last edit of them",
             undo,
@@ -36,14 +38,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct UndoEditRequest {
+pub struct UndoEditRequest {
     /// Show what would come back, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-struct UndoEditResponse {
+pub struct UndoEditResponse {
     id: String,
     applied: bool,
     dry_run: bool,
@@ -74,8 +76,8 @@ fn require_no_new_readers(earlier: &State, memory: &Memory) -> Result<()> {
 async fn undo(
     ctx: RequestContext,
     With(target, UndoEditRequest { dry_run }): With<MemoryIdParams, UndoEditRequest>,
-) -> Result<UndoEditResponse> {
-    let authorship = Authorship::verify_composed(&ctx, "undo_edit").await?;
+) -> Result<Reply<UndoEditResponse>> {
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let mut memory = target.find_live(&ctx).await?;
     governance::require_unchanged_since_held(&ctx.caller, &memory)?;
     let past = revisions::page(&mut ctx.read().await?, &memory.id, MAX_REVISIONS, 0).await?;
@@ -103,13 +105,16 @@ async fn undo(
     let version = memory.fields().version;
     let restored_version = earlier.as_ref().map(|fields| fields.version);
     let Fields { title, content, .. } = earlier.filter(|_| dry_run).unwrap_or(memory.state.fields);
-    Ok(UndoEditResponse {
-        id: memory.id,
-        applied: restored_version.is_some() && !dry_run,
-        dry_run,
+    Ok(Reply::with_version(
+        UndoEditResponse {
+            id: memory.id,
+            applied: restored_version.is_some() && !dry_run,
+            dry_run,
+            version,
+            restored_version,
+            title,
+            content,
+        },
         version,
-        restored_version,
-        title,
-        content,
-    })
+    ))
 }

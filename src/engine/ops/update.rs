@@ -5,20 +5,24 @@ use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{Family, MemoryView, Object};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
-use serde::Deserialize;
+use ai_memory_store::auth::signing::envelope::UPDATE_OPERATION;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use crate::app::{EXAMPLE_ID, Method, Op, OpId, Reply, RequestContext, With};
 use crate::lookup::MemoryIdParams;
 use crate::write::authorship::SignatureVerifier;
 use crate::write::change::{Alteration, ChangeKind, ExpectedHead, MemoryChange};
 use crate::write::patch::MemoryPatch;
 use crate::{embedding, write};
 
+pub const UPDATE: OpId<With<MemoryIdParams, With<MemoryPatch, UpdatePrecondition>>, MemoryView> =
+    OpId::new(UPDATE_OPERATION);
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("update", Access::Write, "Change some fields of a memory, and keep the rest", update)
+        Op::new(UPDATE, Access::Write, "Change some fields of a memory, and keep the rest", update)
             .route(Method::Put, "/memories/{id}")
             .authoring(Authoring::Edits)
             .holdable()
@@ -31,21 +35,21 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct UpdatePrecondition {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct UpdatePrecondition {
     /// Refuses the edit if the memory is at another version. `If-Match` sets this too.
-    expected_version: Option<i64>,
+    pub expected_version: Option<i64>,
 }
 
 async fn update(
     mut ctx: RequestContext,
     input: With<MemoryIdParams, With<MemoryPatch, UpdatePrecondition>>,
-) -> Result<MemoryView> {
+) -> Result<Reply<MemoryView>> {
     let With(target, With(mut patch, UpdatePrecondition { expected_version })) = input;
     let config = &ctx.app.config;
     let signed = ctx.signed.take();
     let authorship = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Edits)
-        .verify_stored_request(&ctx.caller, "update", signed)
+        .verify_stored_request(&ctx.caller, UPDATE.name, signed)
         .await?;
     let mut screen = SecretScreen::new(config.storage.secret_screen_mode);
     patch.validate_and_screen(&mut screen)?;
@@ -64,7 +68,8 @@ async fn update(
     };
     let memory = write::commit(&ctx, MemoryChange { caller: ctx.caller.clone(), kind }).await?.memory;
     embedding::embed_after_write(&ctx, &memory).await;
-    Ok(memory.into())
+    let version = memory.fields().version;
+    Ok(Reply::with_version(memory.into(), version))
 }
 
 /// Shapes the response for the MCP tool. For an `edit_source` of `llm` or `hook`, ai-memory 0.10 kept the old

@@ -6,28 +6,28 @@ use ai_memory_search::Filter;
 use ai_memory_store::auth::Viewer;
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::memories;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::app::RequestContext;
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct FilterParams {
     /// Only this one; `recall` adds its ancestors.
     pub namespace: Option<String>,
     /// Only this tier.
-    tier: Option<Tier>,
+    pub tier: Option<Tier>,
     /// Only those with all these tags.
     #[serde(default, deserialize_with = "one_or_more")]
-    tags: Vec<String>,
+    pub tags: Vec<String>,
     /// Only memories of at least this priority.
-    min_priority: Option<i64>,
+    pub min_priority: Option<i64>,
     /// Only memories created at or after this time.
-    since: Option<Time>,
+    pub since: Option<Time>,
     /// Only memories created up to this time, or through this day.
-    until: Option<Time>,
+    pub until: Option<Time>,
     /// See only what this agent may see.
-    as_agent: Option<String>,
+    pub as_agent: Option<String>,
 }
 
 /// Deserializes a list of tags, or the single string that clients of ai-memory 0.10 send.
@@ -38,7 +38,7 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
     }
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct AuthorFilter {
     /// Only memories that this agent wrote.
     pub agent_id: Option<String>,

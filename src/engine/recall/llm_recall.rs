@@ -78,24 +78,24 @@ async fn reorder(
     Ok(())
 }
 
-#[derive(Deserialize, ToSchema)]
-pub(crate) struct LlmRecallParams {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct LlmRecallParams {
     /// Have the LLM add search terms.
-    expand: Option<bool>,
+    pub expand: Option<bool>,
     /// Have the LLM order the results.
-    llm_rerank: Option<bool>,
+    pub llm_rerank: Option<bool>,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-pub(crate) struct Reworded {
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct Reworded {
     /// What the LLM added to the query.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expanded_terms: Option<Vec<String>>,
+    pub expanded_terms: Option<Vec<String>>,
     /// Present if the LLM ordered the results.
     #[serde(skip_serializing_if = "Option::is_none")]
-    llm_reranked: Option<bool>,
+    pub llm_reranked: Option<bool>,
     #[serde(flatten)]
-    setback: Setback,
+    pub setback: Setback,
 }
 
 /// The LLM steps of one recall. If a step fails, the recall continues without it, and `report` records the

@@ -4,7 +4,7 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, Zone};
 use ai_memory_core::string_enum;
 use ai_memory_search::{Filter, Query};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::hits::{LoadedHit, load_hits};
@@ -19,7 +19,7 @@ string_enum! {
 }
 
 /// What the ranking used.
-#[derive(Clone, Copy, Serialize, ToSchema, strum::Display)]
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum RecallMode {

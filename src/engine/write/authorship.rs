@@ -61,18 +61,18 @@ impl Authorship {
     /// Verifies the request of an operation that builds a memory's text from its input instead of storing the
     /// input as sent. The signature satisfies the signing policy but is not stored, since it does not cover
     /// the resulting text.
-    pub async fn verify_composed(ctx: &RequestContext, operation: &str) -> Result<Self> {
+    pub async fn verify_composed(ctx: &RequestContext) -> Result<Self> {
         let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Edits);
         Ok(signature_verifier
-            .verify_request(&ctx.caller, operation, ctx.signed.clone())
+            .verify_request(&ctx.caller, ctx.operation, ctx.signed.clone())
             .await?
             .with_altered(true))
     }
 
     /// Like [`Self::verify_composed`], for a request that may write several memories or none. The request's
     /// first commit spends the signature.
-    pub async fn verify_whole_request(ctx: &RequestContext, operation: &str) -> Result<Self> {
-        let authorship = Self::verify_composed(ctx, operation).await?;
+    pub async fn verify_whole_request(ctx: &RequestContext) -> Result<Self> {
+        let authorship = Self::verify_composed(ctx).await?;
         if let Some(proof) = authorship.proof() {
             ctx.add_commit_hook(proof.clone());
         }

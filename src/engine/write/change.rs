@@ -1,13 +1,15 @@
 //! The changes that can be made to a memory, and their outcome.
 
 use ai_memory_core::config::{Config, Ttl};
-use ai_memory_core::model::{Act, Fields, Memory, Permission, Proof, State, Tier, Time};
+use ai_memory_core::error::Error;
+use ai_memory_core::model::{Act, Fields, Memory, OnConflict, Permission, Proof, State, Tier, Time};
 use ai_memory_store::auth::Caller;
 
 use super::authorship::Authorship;
 use super::draft::Draft;
 use super::patch::MemoryPatch;
 use super::redaction::Redaction;
+use crate::import::rows::ImportRow;
 
 /// A request to create or alter one memory on behalf of a caller.
 pub struct MemoryChange {
@@ -17,7 +19,16 @@ pub struct MemoryChange {
 
 pub enum ChangeKind {
     Create(Box<Draft>),
-    Alter { id: String, expected: ExpectedHead, how: Alteration },
+    /// Creates or updates a memory from another store. Only an admin may, since the row names its own owner.
+    Import {
+        row: Box<ImportRow>,
+        on_conflict: OnConflict,
+    },
+    Alter {
+        id: String,
+        expected: ExpectedHead,
+        how: Alteration,
+    },
 }
 
 /// The version and revision that a memory must still have for a change to apply (optimistic locking).
@@ -88,6 +99,18 @@ pub struct ChangeOutcome {
 ai_memory_core::string_enum! {
     /// A new memory was `stored`, or the text was `merged` into one with its title, or it was `known` already.
     StoreAction { Stored, Merged, Known }
+}
+
+const EXISTING_ID: &str = "existing_id";
+
+/// The refusal of a write with a fixed id that the store already has, or has deleted.
+pub(crate) fn already_stored(id: &str) -> Error {
+    Error::conflict("this was stored before").with(EXISTING_ID, id)
+}
+
+/// The id in an [`already_stored`] refusal. Creating a memory whose title is taken is refused with one too.
+pub(crate) fn existing_id(refusal: &Error) -> Option<&str> {
+    refusal.details.get(EXISTING_ID)?.as_str()
 }
 
 impl ChangeOutcome {
@@ -168,7 +191,7 @@ impl MemoryChange {
     /// Whether this change creates a memory, or amends one to a text that differs from its copy in `known`.
     pub(crate) fn changes_text(&self, known: &[Memory]) -> bool {
         match &self.kind {
-            ChangeKind::Create(_) => true,
+            ChangeKind::Create(_) | ChangeKind::Import { .. } => true,
             ChangeKind::Alter { id, how: Alteration::Amend { state, .. }, .. } => {
                 !known.iter().any(|memory| memory.id == *id && memory.fields().has_same_text(&state.fields))
             }
@@ -183,7 +206,7 @@ impl MemoryChange {
                 how: Alteration::Edit { authorship, .. } | Alteration::Amend { authorship, .. },
                 ..
             } => authorship.proof(),
-            ChangeKind::Alter { .. } => None,
+            ChangeKind::Import { .. } | ChangeKind::Alter { .. } => None,
         }
     }
 }

@@ -76,6 +76,12 @@ pub(crate) async fn run_pre_hooks(
                 post_events.extend(run_pre_hooks_for_merge(ctx, caller, draft).await?);
             }
         }
+        ChangeKind::Import { row, .. } => {
+            (_, post_events) =
+                run_pre_hooks_for_new(app, caller, Some(&row.id), &mut row.state.fields).await?;
+            // A hook may have moved the memory to another namespace.
+            row.state.born_in.clone_from(&row.state.fields.namespace);
+        }
         ChangeKind::Alter { id, expected, how } => {
             let Some(act) = how.policy_act() else { return Ok(PostHooks::default()) };
             let memory = memories::find(&mut ctx.read().await?, &caller.viewer(), "id", id).await?;
@@ -175,7 +181,7 @@ pub(crate) async fn run_pre_hooks_for_act(
 
 /// Runs the pre-hooks for a new memory. Returns whether they changed `fields`, and the events to fire after
 /// the commit.
-pub(crate) async fn run_pre_hooks_for_new(
+async fn run_pre_hooks_for_new(
     app: &App,
     caller: &Caller,
     id: Option<&str>,
@@ -196,10 +202,6 @@ pub(crate) async fn run_pre_hooks_for_new(
         post_events.push(after);
     }
     Ok((is_amended, post_events))
-}
-
-pub(crate) async fn run_post_hooks(ctx: &RequestContext, events: &[HookEvent], memory: &Memory) {
-    PostHooks(events.iter().map(|event| (ctx.caller.clone(), *event)).collect()).run(ctx, memory).await;
 }
 
 async fn run_amending_hooks(

@@ -10,12 +10,11 @@ use ai_memory_store::auth::Caller;
 use ai_memory_store::db::{Conn, Sql};
 use ai_memory_store::journal::WriteTxn;
 use ai_memory_store::tables::{homes, memories};
-use serde_json::Value;
 
 use super::CheckedChange;
 use super::authorship::Authorship;
 use super::change::{Alteration, MemoryChange};
-use super::draft::Draft;
+use super::draft::{Draft, StoreRequest};
 use crate::app::{App, Command, RequestContext};
 use crate::lookup::find_live;
 use crate::ops::links::{self, LinkKey};
@@ -47,15 +46,15 @@ pub fn widest_scope_for(readers: &Audience, caller: &Caller, namespace: &str) ->
 pub fn derived_draft(
     ctx: &RequestContext,
     sources: &[Memory],
-    mut write: Value,
+    mut request: StoreRequest,
     authorship: Authorship,
 ) -> Result<Draft> {
     let readers = Audience::intersect_all(sources);
     let caller = &ctx.caller;
-    let asked =
-        [&write["scope"], &write["metadata"]["scope"]].into_iter().find_map(|it| it.as_str()?.parse().ok());
-    write["scope"] = "private".into();
-    let mut draft = Draft { on_conflict: OnConflict::Version, ..Draft::from_json(ctx, write, authorship)? };
+    let asked = request.scope.or_else(|| request.metadata.get("scope")?.as_str()?.parse().ok());
+    request.scope = Some(Scope::Private);
+    let mut draft =
+        Draft { on_conflict: OnConflict::Version, ..Draft::from_request(ctx, request, authorship)? };
     let fields = &mut draft.fields;
     fields.metadata.remove("target_agent_id");
     if sources.iter().any(|source| source.fields().classification.is_some()) {

@@ -8,19 +8,19 @@ use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
     Act, Attachment, AttachmentKind, Citation, Classification, ConfidenceSource, DEFAULT_PRIORITY, Envelope,
     Fields, Kind, LifecycleState, Memory, Object, OnConflict, PAGE_FAMILY_PREFIX, Page, Permission,
-    RECORD_FAMILY_PREFIX, RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, into_object,
-    rules, title_for,
+    RECORD_FAMILY_PREFIX, RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, rules,
+    title_for,
 };
 use ai_memory_store::auth::signing::attestation::{SignatureClaim, Signed, Verifier};
 use ai_memory_store::auth::signing::envelope;
 use ai_memory_store::auth::{Caller, Surface};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::authorship::{Authorship, SignatureVerifier};
 use super::write_set::WriteSet;
 use super::{confidence, kinds};
-use crate::app::{Input, RequestContext};
+use crate::app::RequestContext;
 
 /// Metadata keys that only the server writes. A caller may send them back, and they are ignored.
 const SERVER_KEYS: [&str; 5] = ["agent_id", "attest_level", "kind_provenance", "version_vector", RESTATED_AT];
@@ -36,57 +36,57 @@ const PRESERVED_KEYS: [&str; 8] = [
     Page::KEY,
 ];
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct StoreRequest {
     /// By default, the start of the text.
-    title: Option<String>,
+    pub title: Option<String>,
     /// The text to remember, up to 64 KiB.
-    content: String,
+    pub content: String,
     /// A project. In a repository, leave it out.
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// `long` by default, which never expires.
-    tier: Option<Tier>,
+    pub tier: Option<Tier>,
     /// Words to filter by later.
     #[serde(default)]
-    tags: Vec<String>,
+    pub tags: Vec<String>,
     /// From 1 to 10; 5 by default.
-    priority: Option<i64>,
+    pub priority: Option<i64>,
     /// From 0 to 1; 1 by default.
-    confidence: Option<f64>,
-    source: Option<Source>,
+    pub confidence: Option<f64>,
+    pub source: Option<Source>,
     /// When it expires, however often it is recalled.
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
     /// The same, in seconds from now.
-    ttl_secs: Option<i64>,
+    pub ttl_secs: Option<i64>,
     /// Any JSON object.
     #[serde(default)]
     #[schema(value_type = Object)]
-    metadata: Object,
+    pub metadata: Object,
     /// Who is writing.
-    agent_id: Option<String>,
+    pub agent_id: Option<String>,
     /// `private` by default, or in a project, the project's.
-    scope: Option<Scope>,
+    pub scope: Option<Scope>,
     /// The clearance that a reader needs. `internal` by default.
-    classification: Option<Classification>,
-    kind: Option<Kind>,
+    pub classification: Option<Classification>,
+    pub kind: Option<Kind>,
     #[serde(default)]
-    lifecycle_state: LifecycleState,
-    on_conflict: Option<OnConflict>,
+    pub lifecycle_state: LifecycleState,
+    pub on_conflict: Option<OnConflict>,
     /// The sources that it rests on.
     #[serde(default)]
-    citations: Vec<Citation>,
+    pub citations: Vec<Citation>,
     /// Where it came from, after `uri:`, `doc:` or `file:`.
-    source_uri: Option<String>,
-    source_span: Option<Span>,
+    pub source_uri: Option<String>,
+    pub source_span: Option<Span>,
     /// The entity that it is about.
-    entity_id: Option<String>,
+    pub entity_id: Option<String>,
     /// What the confidence rests on.
     #[schema(value_type = Option<Object>)]
-    confidence_signals: Option<Object>,
+    pub confidence_signals: Option<Object>,
     /// Ed25519, in base64, in the envelope of ai-memory 0.10.
-    signature: Option<String>,
+    pub signature: Option<String>,
     /// When it was said or signed.
-    created_at: Option<WrittenTime>,
+    pub created_at: Option<WrittenTime>,
 }
 
 /// A validated new memory. The write transaction assigns its id and creation time, and handles any title
@@ -164,7 +164,9 @@ impl StoreRequest {
                 let write = LegacySignedWrite { fields: &fields, signature, created_at };
                 write.verify(ctx, signature_verifier, &caller, on_conflict).await?
             }
-            (None, signed) => signature_verifier.verify_stored_request(&caller, "store", signed).await?,
+            (None, signed) => {
+                signature_verifier.verify_stored_request(&caller, envelope::STORE_OPERATION, signed).await?
+            }
         };
         let authorship = authorship.with_altered(screen_secrets(ctx, &mut fields)?);
         kinds::classify(&caller, &mut fields);
@@ -325,8 +327,8 @@ impl Draft {
     }
 
     /// Builds a draft for another operation. `write` has the fields of a `store` request.
-    pub fn from_json(ctx: &RequestContext, write: serde_json::Value, authorship: Authorship) -> Result<Self> {
-        let mut fields = StoreRequest::decode(&into_object(write))?.into_fields(ctx, &ctx.caller)?;
+    pub fn from_request(ctx: &RequestContext, request: StoreRequest, authorship: Authorship) -> Result<Self> {
+        let mut fields = request.into_fields(ctx, &ctx.caller)?;
         screen_secrets(ctx, &mut fields)?;
         Ok(Self::new(fields, authorship, ctx.app.config.ttl))
     }
@@ -336,12 +338,12 @@ impl Draft {
     pub fn addressed_to(
         ctx: &RequestContext,
         to: &str,
-        mut write: serde_json::Value,
+        mut request: StoreRequest,
         authorship: Authorship,
     ) -> Result<Self> {
-        write["scope"] = "private".into();
-        write["metadata"]["target_agent_id"] = to.into();
-        Ok(Self { allows_duplicate_title: true, ..Self::from_json(ctx, write, authorship)? })
+        request.scope = Some(Scope::Private);
+        request.metadata.insert("target_agent_id".to_owned(), to.into());
+        Ok(Self { allows_duplicate_title: true, ..Self::from_request(ctx, request, authorship)? })
     }
 
     /// The id that the new memory must have, if any. A signed write's id comes from its signature, so a

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{AtomiseMode, Kind, Memory, is_internal};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::draft::Draft;
@@ -22,7 +22,7 @@ pub trait Enricher: Sized + Send + 'static {
 }
 
 /// What the LLM did for a store. Each is absent if there is nothing.
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Enriched {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auto_tags: Option<Vec<String>>,
@@ -43,7 +43,7 @@ pub struct Enriched {
 }
 
 /// The ids of the similar memories that the new one has changed.
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Synthesised {
     pub updated: Vec<String>,
     pub archived: Vec<String>,

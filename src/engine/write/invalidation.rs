@@ -2,7 +2,7 @@
 //! removed.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{INBOX_PREFIX, Kind, Memory, Relation, Source, digest, uuid_from};
+use ai_memory_core::model::{INBOX_PREFIX, Kind, Memory, Relation, Source, digest, into_object, uuid_from};
 use ai_memory_store::tables::links::Link;
 use ai_memory_store::tables::memories;
 use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::authorship::Authorship;
 use super::change::MemoryChange;
-use super::draft::Draft;
+use super::draft::{Draft, StoreRequest};
 use crate::app::RequestContext;
 use crate::ops::links;
 use crate::write;
@@ -47,14 +47,20 @@ async fn send_notices(
     });
     let mut notices = Vec::new();
     for Memory { id, state, .. } in &concerned {
-        let write = json!({
-            "title": "A source of your reflection is superseded",
-            "content": format!("Reflection {id} rests on {old}, which {new} now supersedes. Check that it still holds."),
-            "namespace": format!("{INBOX_PREFIX}{}", state.owner), "source": Source::Notify,
-            "metadata": { "dependent_id": id, "invalidated_id": old, "invalidating_id": new },
-        });
+        let request = StoreRequest {
+            title: Some("A source of your reflection is superseded".to_owned()),
+            content: format!(
+                "Reflection {id} rests on {old}, which {new} now supersedes. Check that it still holds."
+            ),
+            namespace: Some(format!("{INBOX_PREFIX}{}", state.owner)),
+            source: Some(Source::Notify),
+            metadata: into_object(
+                json!({ "dependent_id": id, "invalidated_id": old, "invalidating_id": new }),
+            ),
+            ..StoreRequest::default()
+        };
         let once = uuid_from(digest("ai-memory/invalidation/v1", &[id, old, new].map(String::as_bytes)));
-        let notice = Draft::addressed_to(&curator, &state.owner, write, Authorship::unsigned())?;
+        let notice = Draft::addressed_to(&curator, &state.owner, request, Authorship::unsigned())?;
         notices.push(MemoryChange::create(&curator.caller, Draft { id: Some(once), ..notice }));
     }
     let outcomes = write::commit_all(&curator, notices).await?;

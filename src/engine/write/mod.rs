@@ -25,7 +25,7 @@ use ai_memory_core::model::Proof;
 use ai_memory_store::auth::signing::attestation::SpentSignatures;
 use ai_memory_store::journal::{Change, WriteTxn};
 use ai_memory_store::tables::memories::title_key;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::app::{App, RequestContext};
@@ -114,6 +114,11 @@ impl Change for CheckedChange {
                     );
                     fixed_ids.extend(draft.fixed_id(change.caller.tenant));
                 }
+                ChangeKind::Import { row, .. } => {
+                    ids.push(row.id.clone());
+                    titles.push(title_key(&row.state.fields.namespace, &row.state.fields.title));
+                    fixed_ids.extend([row.id.clone(), apply::merge_marker_id(row)]);
+                }
                 ChangeKind::Alter { id, .. } => ids.push(id.clone()),
             }
         }
@@ -148,14 +153,14 @@ impl Change for CheckedChange {
 }
 
 /// What governance or a hook kept an operation on many memories from doing.
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Refusals {
     /// How many were left as they are.
     #[serde(skip_serializing_if = "Option::is_none")]
-    refused: Option<usize>,
+    pub refused: Option<usize>,
     /// Why the first of them was.
     #[serde(skip_serializing_if = "Option::is_none")]
-    refusal: Option<String>,
+    pub refusal: Option<String>,
 }
 
 impl Refusals {

@@ -6,37 +6,37 @@ use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
     Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules, title_for,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::draft::{replace_metadata, sanitize_metadata};
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct MemoryPatch {
     /// The new title.
-    title: Option<String>,
+    pub title: Option<String>,
     /// The new text.
-    content: Option<String>,
+    pub content: Option<String>,
     /// A higher tier.
-    tier: Option<Tier>,
+    pub tier: Option<Tier>,
     /// Moves the memory.
-    pub(crate) namespace: Option<String>,
+    pub namespace: Option<String>,
     /// Replaces the tags.
-    tags: Option<Vec<String>>,
+    pub tags: Option<Vec<String>>,
     /// From 1 to 10.
-    priority: Option<i64>,
+    pub priority: Option<i64>,
     /// From 0 to 1.
-    confidence: Option<f64>,
+    pub confidence: Option<f64>,
     /// The new expiry.
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
     /// Replaces the metadata. If it has no `scope`, that stays.
     #[schema(value_type = Option<Object>)]
-    metadata: Option<Object>,
-    scope: Option<Scope>,
-    classification: Option<Classification>,
+    pub metadata: Option<Object>,
+    pub scope: Option<Scope>,
+    pub classification: Option<Classification>,
     /// Where it came from, after `uri:`, `doc:` or `file:`.
-    source_uri: Option<String>,
-    lifecycle_state: Option<LifecycleState>,
+    pub source_uri: Option<String>,
+    pub lifecycle_state: Option<LifecycleState>,
 }
 
 impl MemoryPatch {

@@ -3,7 +3,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::peers::SharingTerms;
@@ -20,14 +20,14 @@ pub struct PeerLink {
 }
 
 /// How two sites stand, after any repair.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Comparison {
     pub equal: bool,
     /// Of what may come here. Where nothing may, of what may go there.
-    digest_here: String,
-    digest_there: String,
-    records_here: usize,
-    records_there: usize,
+    pub digest_here: String,
+    pub digest_there: String,
+    pub records_here: usize,
+    pub records_there: usize,
     /// Records that this site lacks, or has in another state.
     pub lacking_here: usize,
     pub lacking_there: usize,

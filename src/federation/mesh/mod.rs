@@ -9,7 +9,7 @@ mod metrics;
 mod peers;
 pub mod protocol;
 mod quorum;
-mod remote;
+pub mod remote;
 mod status;
 mod syncer;
 mod tls_client;

@@ -36,21 +36,20 @@ pub enum QuorumOutcome {
 }
 
 /// The write is stored at this site, and reaches the others later.
-#[derive(Serialize, ToSchema)]
-#[schema(as = QuorumMissed)]
+#[derive(Serialize, serde::Deserialize, ToSchema)]
 pub struct QuorumMissed {
     quorum_met: bool,
     /// The sites that have it, this one included.
-    acks: usize,
-    needed: usize,
+    pub acks: usize,
+    pub needed: usize,
     #[schema(inline)]
-    reason: MissReason,
-    durability: &'static str,
+    pub reason: MissReason,
+    durability: String,
 }
 
 impl QuorumMissed {
     fn new(acks: usize, needed: usize, reason: MissReason) -> Self {
-        Self { quorum_met: false, acks, needed, reason, durability: "local" }
+        Self { quorum_met: false, acks, needed, reason, durability: "local".to_owned() }
     }
 }
 

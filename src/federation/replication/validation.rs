@@ -4,7 +4,7 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
     Envelope, Object, Proof, Revision, SealedRevision, State, TenantId, Time, rules,
 };
-use ai_memory_store::auth::signing::envelope;
+use ai_memory_store::auth::signing::envelope::{self, STORE_OPERATION, UPDATE_OPERATION};
 use ai_memory_store::auth::signing::keys::AgentKeys;
 
 use super::columns::{self, MAX_COUNT};
@@ -174,8 +174,8 @@ fn matches_proof(revision: &Revision, memory_id: &str, tenant: TenantId) -> bool
                 number.is_some_and(|number| number.parse::<u32>().is_ok())
             };
             let is_for_this_memory = match request.operation.as_str() {
-                "update" => signed("id").is_some_and(|prefix| memory_id.starts_with(prefix)),
-                operation => operation == "store",
+                UPDATE_OPERATION => signed("id").is_some_and(|prefix| memory_id.starts_with(prefix)),
+                operation => operation == STORE_OPERATION,
             };
             is_for_this_memory
                 && signed("content").is_none_or(|content| content == fields.content)

@@ -2,11 +2,11 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{AttachmentKind, Family, Memory, Tier, Time, UnixTime, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use data_encoding::BASE32_NOPAD;
@@ -20,10 +20,13 @@ use super::common;
 const MAX_BYTES: usize = 1 << 20;
 const PREVIEW_BYTES: usize = 200;
 
+pub const OFFLOAD: OpId<OffloadRequest, OffloadResponse> = OpId::new("offload");
+pub const DEREF: OpId<DerefRequest, DerefResponse> = OpId::new("deref");
+
 pub fn ops() -> Vec<Op> {
     let text = "The build log, all 4000 lines of it.";
     vec![
-        Op::new("offload", Access::Write, "Put a long text aside, for a short id", offload)
+        Op::new(OFFLOAD, Access::Write, "Put a long text aside, for a short id", offload)
             .route(Method::Post, "/offloads")
             .created()
             .authoring(Authoring::Edits)
@@ -33,7 +36,7 @@ pub fn ops() -> Vec<Op> {
             .command("offload", &["content"])
             .prints("{ref_id}")
             .example(json!({ "content": text })),
-        Op::new("deref", Access::Read, "Read an offloaded text", deref)
+        Op::new(DEREF, Access::Read, "Read an offloaded text", deref)
             .route(Method::Get, "/offloads/{ref_id}")
             .tool(Family::Power)
             .command("deref", &["ref_id"])
@@ -70,7 +73,7 @@ async fn find_by_ref_id(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct OffloadRequest {
+pub struct OffloadRequest {
     /// Up to 1 MiB.
     content: String,
     /// `auto` by default.
@@ -79,17 +82,17 @@ struct OffloadRequest {
     ttl_seconds: Option<i64>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct OffloadResponse {
-    ref_id: String,
-    content_sha256: String,
-    stored_at: UnixTime,
-    namespace: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct OffloadResponse {
+    pub ref_id: String,
+    pub content_sha256: String,
+    pub stored_at: UnixTime,
+    pub namespace: String,
     /// The memory that holds it, to share or delete.
-    memory_id: String,
+    pub memory_id: String,
     /// Absent if it lasts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
 }
 
 async fn offload(
@@ -100,7 +103,7 @@ async fn offload(
         .map(rules::ttl_secs)
         .transpose()
         .map_err(|_| Error::invalid("ttl_seconds", "must be from 1 second to a year"))?;
-    let authorship = Authorship::verify_composed(&ctx, "offload").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let file = common::pack_text(&ctx, &mut content, MAX_BYTES)?;
     let namespace = namespace.unwrap_or("auto".into());
     let label = OffloadLabel { ref_id: ref_id_for(&content), sha256: file.sha256.clone() };
@@ -124,12 +127,16 @@ async fn offload(
         None => {
             let heading =
                 format!("An offloaded text of {} bytes, which `deref` reads. It starts:", file.size);
-            let write = json!({
-                "title": label.ref_id, "content": common::preview(&heading, &content, PREVIEW_BYTES),
-                "namespace": namespace, "tier": Tier::Long, "priority": 1,
-            });
+            let request = StoreRequest {
+                title: Some(label.ref_id.clone()),
+                content: common::preview(&heading, &content, PREVIEW_BYTES),
+                namespace: Some(namespace.clone()),
+                tier: Some(Tier::Long),
+                priority: Some(1),
+                ..StoreRequest::default()
+            };
             let mut draft =
-                Draft { allows_duplicate_title: true, ..Draft::from_json(&ctx, write, authorship)? };
+                Draft { allows_duplicate_title: true, ..Draft::from_request(&ctx, request, authorship)? };
             draft.fields.expires_at = expires_at;
             common::attach(&mut draft, AttachmentKind::Offload, &label, vec![file])?;
             bundle.create(&ctx.caller, draft);
@@ -148,17 +155,17 @@ async fn offload(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct DerefRequest {
+pub struct DerefRequest {
     /// As `offload` gave it.
     ref_id: String,
 }
 
-#[derive(Serialize, ToSchema)]
-struct DerefResponse {
-    ref_id: String,
-    content: String,
-    stored_at: UnixTime,
-    sha256: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct DerefResponse {
+    pub ref_id: String,
+    pub content: String,
+    pub stored_at: UnixTime,
+    pub sha256: String,
 }
 
 async fn deref(ctx: RequestContext, DerefRequest { ref_id }: DerefRequest) -> Result<DerefResponse> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Act, AttachmentKind, Family, Memory, Relation, Span, Time};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::governance;
 use ai_memory_engine::lookup::find;
 use ai_memory_engine::ops::links;
@@ -25,9 +25,11 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_MEMORIES: usize = 200;
 const MAX_TRANSCRIPTS: usize = 200;
 
+pub const REPLAY: OpId<With<MemoryIdRequest, ReplayRequest>, ReplayResponse> = OpId::new("replay");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("replay", Access::Read, "Read the transcripts that a memory came from", replay)
+        Op::new(REPLAY, Access::Read, "Read the transcripts that a memory came from", replay)
             .route(Method::Post, "/memory_replay")
             .tool(Family::Graph)
             .command("replay", &[])
@@ -36,7 +38,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ReplayRequest {
+pub struct ReplayRequest {
     /// Give texts of more than 100 KiB too.
     #[serde(default)]
     verbose: bool,
@@ -46,21 +48,21 @@ struct ReplayRequest {
     agent_id: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Transcript {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Transcript {
     /// For a session of captured turns, its first.
-    id: String,
-    owner: String,
-    created_at: Time,
+    pub id: String,
+    pub owner: String,
+    pub created_at: Time,
     /// The memory, or the source of it, that came from this.
-    source_memory_id: String,
-    original_size: usize,
+    pub source_memory_id: String,
+    pub original_size: usize,
     /// The bytes that it came from.
-    span_start: Option<u64>,
-    span_end: Option<u64>,
-    content: Option<String>,
+    pub span_start: Option<u64>,
+    pub span_end: Option<u64>,
+    pub content: Option<String>,
     /// Whether `content` is left out for its size.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 impl Transcript {
@@ -91,14 +93,14 @@ impl Transcript {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct ReplayResponse {
-    memory_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ReplayResponse {
+    pub memory_id: String,
     /// Oldest first.
-    transcripts: Vec<Transcript>,
-    count: usize,
+    pub transcripts: Vec<Transcript>,
+    pub count: usize,
     /// Whether it rests on more than 200 memories or transcripts.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 /// Returns `root` and the memories that it reflects on, up to `depth` links away, in breadth-first order.

@@ -8,12 +8,12 @@ use ai_memory_core::model::{
     AttachmentKind, DEFAULT_PRIORITY, Family, Kind, Memory, Relation, Span, Tier, Time, title_for,
     truncate_bytes,
 };
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext};
 use ai_memory_engine::assistant::{Assistant, Setback, excerpt};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use serde::{Deserialize, Serialize};
@@ -27,9 +27,12 @@ const MAX_BYTES: usize = 8 << 20;
 const MAX_LINKED: usize = 200;
 const PREVIEW_BYTES: usize = 1000;
 
+pub const TRANSCRIPT_STORE: OpId<TranscriptStoreRequest, TranscriptStoreResponse> =
+    OpId::new("transcript_store");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("transcript_store", Access::Write, "Store a conversation, for `replay`", store)
+        Op::new(TRANSCRIPT_STORE, Access::Write, "Store a conversation, for `replay`", store)
             .route(Method::Post, "/transcripts")
             .created()
             .authoring(Authoring::Edits)
@@ -50,7 +53,7 @@ pub(crate) struct TranscriptLabel {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct TranscriptStoreRequest {
+pub struct TranscriptStoreRequest {
     /// Up to 8 MiB.
     content: String,
     /// Its first words by default.
@@ -65,17 +68,17 @@ struct TranscriptStoreRequest {
     spans: BTreeMap<String, Span>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct TranscriptStoreResponse {
-    id: String,
-    namespace: String,
-    original_size: usize,
-    compressed_size: usize,
-    expires_at: Option<Time>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TranscriptStoreResponse {
+    pub id: String,
+    pub namespace: String,
+    pub original_size: usize,
+    pub compressed_size: usize,
+    pub expires_at: Option<Time>,
     /// The memories that the LLM drew from it, under `auto_extract`.
-    extracted_memory_ids: Vec<String>,
+    pub extracted_memory_ids: Vec<String>,
     #[serde(flatten)]
-    setback: Setback,
+    pub setback: Setback,
 }
 
 async fn store(
@@ -83,7 +86,7 @@ async fn store(
     TranscriptStoreRequest { mut content, title, namespace, memory_ids, spans }: TranscriptStoreRequest,
 ) -> Result<TranscriptStoreResponse> {
     rules::require(memory_ids.len() <= MAX_LINKED, "memory_ids", format_args!("takes at most {MAX_LINKED}"))?;
-    let authorship = Authorship::verify_composed(&ctx, "transcript_store").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let sent_bytes = content.len();
     let file = common::pack_text(&ctx, &mut content, MAX_BYTES)?;
     for (id, Span { start, end }) in &spans {
@@ -115,12 +118,17 @@ async fn store(
 
     let preview = common::preview("A transcript, which `replay` reads. It starts:", &content, PREVIEW_BYTES);
     let first_words =
-        &preview.split_once("\n\n").map_or("Transcript".to_owned(), |(_, start)| title_for(start));
-    let write = json!({
-        "title": title.as_deref().unwrap_or(first_words), "content": preview, "namespace": namespace,
-        "tier": Tier::Long, "kind": Kind::Conversation, "priority": 1,
-    });
-    let mut draft = Draft { allows_duplicate_title: true, ..Draft::from_json(&ctx, write, authorship)? };
+        preview.split_once("\n\n").map_or("Transcript".to_owned(), |(_, start)| title_for(start));
+    let request = StoreRequest {
+        title: title.or(Some(first_words)),
+        content: preview,
+        namespace,
+        tier: Some(Tier::Long),
+        kind: Some(Kind::Conversation),
+        priority: Some(1),
+        ..StoreRequest::default()
+    };
+    let mut draft = Draft { allows_duplicate_title: true, ..Draft::from_request(&ctx, request, authorship)? };
     let authorship = draft.authorship.for_same_request();
     let settings = &ctx.app.config.transcripts;
     let original_size = file.size;

@@ -7,12 +7,12 @@ use ai_memory_core::model::{
     Family, Kind, Memory, Object, TenantId, Tier, Time, digest, into_object, rules, uuid_from,
 };
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, Reply, RequestContext};
 use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_search::{Filter, Query};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::{self, Authoring};
@@ -26,12 +26,14 @@ use utoipa::ToSchema;
 pub(crate) const SOURCE: &str = "host";
 const MAX_TURNS_REPLAYED: usize = 2000;
 
+pub const CAPTURE_TURN: OpId<CaptureTurnRequest, CaptureTurnResponse> = OpId::new("capture_turn");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("capture_turn", Access::Write, "Store one turn of a chat, once", capture)
+        Op::new(CAPTURE_TURN, Access::Write, "Store one turn of a chat, once", capture)
             .route(Method::Post, "/capture_turn")
             .created()
-            .or_status(200, |answer| answer["dedup_hit"] == true)
+            .or_status(200)
             .authoring(Authoring::Edits)
             .in_a_project()
             .holdable()
@@ -41,47 +43,47 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-#[derive(Deserialize, ToSchema)]
-struct CaptureTurnRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct CaptureTurnRequest {
     /// With the index and the namespace, it names the turn.
-    host_session_id: String,
-    host_turn_index: u32,
+    pub host_session_id: String,
+    pub host_turn_index: u32,
     /// Such as `user` or `assistant`.
-    role: String,
-    content: String,
+    pub role: String,
+    pub content: String,
     /// Such as `claude-code`.
-    host_kind: Option<String>,
-    host_version: Option<String>,
+    pub host_kind: Option<String>,
+    pub host_version: Option<String>,
     #[schema(value_type = Option<Vec<Object>>)]
-    tool_calls: Option<Vec<Value>>,
+    pub tool_calls: Option<Vec<Value>>,
     /// When it was said.
-    timestamp_iso: Option<Time>,
+    pub timestamp_iso: Option<Time>,
     /// Ed25519, over the session, index, role and content, joined by NUL.
-    host_signature_b64: Option<String>,
+    pub host_signature_b64: Option<String>,
     /// One of `transcripts.host_keys`.
-    host_pubkey_b64: Option<String>,
-    namespace: Option<String>,
+    pub host_pubkey_b64: Option<String>,
+    pub namespace: Option<String>,
     #[serde(default)]
     #[schema(value_type = Object)]
-    metadata: Object,
+    pub metadata: Object,
     /// Say whether it is stored already, and change nothing.
     #[serde(default)]
-    dry_run: bool,
+    pub dry_run: bool,
 }
 
 string_enum! {
     TurnAttestation { Claimed, HostSigned }
 }
 
-#[derive(Serialize, ToSchema)]
-struct CaptureTurnResponse {
-    memory_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CaptureTurnResponse {
+    pub memory_id: String,
     /// Whether it was stored before. If so, nothing has changed. Another text for that turn is kept beside it.
-    dedup_hit: bool,
-    layer: &'static str,
+    pub dedup_hit: bool,
+    pub layer: String,
     /// Of this request.
-    attest_level: TurnAttestation,
-    elapsed_ms: u128,
+    pub attest_level: TurnAttestation,
+    pub elapsed_ms: u128,
 }
 
 impl CaptureTurnRequest {
@@ -115,7 +117,7 @@ impl CaptureTurnRequest {
         [&parts[..], &parts[..4]].map(|parts| uuid_from(digest("ai-memory/turn/v1", parts)))
     }
 
-    fn into_store_input(mut self) -> Value {
+    fn into_store_request(mut self) -> StoreRequest {
         let session = &self.host_session_id;
         let index = self.host_turn_index;
         let host = self.host_kind.as_deref().unwrap_or("unknown");
@@ -131,22 +133,28 @@ impl CaptureTurnRequest {
         );
         self.metadata.retain(|key, _| !own.contains_key(key));
         self.metadata.extend(own.into_iter().filter(|(_, value)| !value.is_null()));
-        json!({
-            "title": format!("{} turn {index}", self.role), "content": self.content, "namespace": self.namespace, "tier": Tier::Long,
-            "kind": Kind::Observation, "tags": [format!("host:{host}"), format!("role:{}", self.role)],
-            "source_uri": format!("doc:session/{session}"), "metadata": self.metadata,
-        })
+        StoreRequest {
+            title: Some(format!("{} turn {index}", self.role)),
+            content: self.content,
+            namespace: self.namespace,
+            tier: Some(Tier::Long),
+            kind: Some(Kind::Observation),
+            tags: vec![format!("host:{host}"), format!("role:{}", self.role)],
+            source_uri: Some(format!("doc:session/{session}")),
+            metadata: self.metadata,
+            ..StoreRequest::default()
+        }
     }
 }
 
-async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<CaptureTurnResponse> {
+async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<Reply<CaptureTurnResponse>> {
     let started = Instant::now();
     rules::short_text("host_session_id", &turn.host_session_id)?;
     rules::text("role", &turn.role, 64)?;
     turn.host_kind.iter().try_for_each(|kind| rules::text("host_kind", kind, 64))?;
     let attest_level = turn.verify_host_signature(&ctx)?;
     let dry_run = turn.dry_run;
-    let authorship = Authorship::verify_composed(&ctx, "capture_turn").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let namespace = turn.namespace.clone().unwrap_or_else(|| ctx.app.config.storage.namespace().to_owned());
     let ids = turn.memory_ids(ctx.caller.tenant, &ctx.caller.principal, &namespace);
     let backdated_to = ai_memory_engine::import::rows::if_past(turn.timestamp_iso);
@@ -154,7 +162,7 @@ async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<Captur
         id: Some(ids[0].clone()),
         backdated_to,
         allows_duplicate_title: true,
-        ..Draft::from_json(&ctx, turn.into_store_input(), authorship)?
+        ..Draft::from_request(&ctx, turn.into_store_request(), authorship)?
     };
     draft.fields.source = SOURCE.to_owned();
     // The lookup includes deleted turns, so that sending one again does not bring it back.
@@ -180,13 +188,14 @@ async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<Captur
             outcome => drop(outcome?),
         }
     }
-    Ok(CaptureTurnResponse {
+    let response = CaptureTurnResponse {
         memory_id,
         dedup_hit,
-        layer: "L4",
+        layer: "L4".to_owned(),
         attest_level,
         elapsed_ms: started.elapsed().as_millis(),
-    })
+    };
+    Ok(Reply::with_other_status_if(dedup_hit, response))
 }
 
 /// Whether the stored turn was captured with a text other than the draft's. A turn that was edited after

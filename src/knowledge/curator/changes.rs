@@ -7,6 +7,7 @@ use ai_memory_engine::assistant::{self, Assistant, Prompt, gist};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::draft::StoreRequest;
 use ai_memory_engine::write::invalidation;
 use ai_memory_store::tables;
 use serde::Deserialize;
@@ -166,10 +167,17 @@ impl StepContext<'_> {
         let content = assistant::validate_content(&insight)?;
         let tier = self.memories.iter().map(|memory| memory.fields().tier).max();
         let title = title_for(if title.trim().is_empty() { &content } else { &title });
-        let write = json!({ "title": title, "content": content, "tier": tier, "namespace": self.memories[0].fields().namespace, "source": Source::System });
+        let request = StoreRequest {
+            title: Some(title),
+            content,
+            tier,
+            namespace: Some(self.memories[0].fields().namespace.clone()),
+            source: Some(Source::System),
+            ..StoreRequest::default()
+        };
         let id = bundle.create(
             &self.call.caller,
-            reflection::draft(self.call, self.memories, write, Authorship::unsigned()).await?,
+            reflection::draft(self.call, self.memories, request, Authorship::unsigned()).await?,
         );
         for source in self.memories.iter() {
             bundle.link(&id, Relation::ReflectsOn, &source.id);

@@ -3,9 +3,9 @@
 
 mod changes;
 mod merging;
-mod pass;
+pub mod pass;
 mod planning;
-mod rollback;
+pub mod rollback;
 pub mod schedule;
 pub mod similarity;
 pub mod steps;
@@ -13,15 +13,16 @@ pub mod steps;
 use ai_memory_core::config;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Object, rules};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext};
 use ai_memory_engine::assistant;
 use ai_memory_store::auth::{Access, Credential};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
 use pass::{CurateResponse, PassOptions};
-use steps::StepKind;
+use rollback::{CuratorRollbackRequest, CuratorRollbackResponse};
+use steps::{CuratorStepsRequest, CuratorStepsResponse, StepKind};
 
 /// The key in the `homes` table that names the one site which curates a tenant.
 const HOME_SUBJECT: &str = "curator";
@@ -29,18 +30,23 @@ const HOME_SUBJECT: &str = "curator";
 /// LLM reply before the request times out.
 const REQUEST_TIME_LIMIT_SECS: u64 = 20;
 
+pub const CURATE: OpId<CurateRequest, CurateResponse> = OpId::new("curate");
+pub const CURATOR_STEPS: OpId<CuratorStepsRequest, CuratorStepsResponse> = OpId::new("curator_steps");
+pub const CURATOR_ROLLBACK: OpId<CuratorRollbackRequest, CuratorRollbackResponse> =
+    OpId::new("curator_rollback");
+
 pub fn ops() -> Vec<Op> {
     let at_home =
         |input: &Object| input.get("take_over").is_none_or(|it| it != true).then(|| HOME_SUBJECT.to_owned());
     vec![
-        Op::new("curate", Access::Admin, "Run a pass of the curator now", curate)
+        Op::new(CURATE, Access::Admin, "Run a pass of the curator now", curate)
             .route(Method::Post, "/curator/passes")
             .at_home(at_home)
             .example(json!({ "dry_run": true })),
-        Op::new("curator_steps", Access::Admin, "List what the curator has done, newest first", steps::list)
+        Op::new(CURATOR_STEPS, Access::Admin, "List what the curator has done, newest first", steps::list)
             .route(Method::Get, "/curator/steps")
             .at_home(|_| Some(HOME_SUBJECT.to_owned())),
-        Op::new("curator_rollback", Access::Admin, "Undo steps of the curator", rollback::roll_back)
+        Op::new(CURATOR_ROLLBACK, Access::Admin, "Undo steps of the curator", rollback::roll_back)
             .route(Method::Post, "/curator/rollback")
             .at_home(|_| Some(HOME_SUBJECT.to_owned()))
             .example(json!({ "id": EXAMPLE_ID })),
@@ -53,21 +59,21 @@ async fn curator_context(admin: &RequestContext) -> Result<RequestContext> {
     Ok(admin.fork(RequestContext::for_curator(&admin.app, admin.caller.tenant).await?.caller, None))
 }
 
-#[derive(Deserialize, ToSchema)]
-struct CurateRequest {
+#[derive(Default, Deserialize, Serialize, ToSchema)]
+pub struct CurateRequest {
     /// List the steps, change nothing, and call no LLM.
     #[serde(default)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// The most steps to try. This and the next two are the settings' by default.
-    max_ops: Option<usize>,
+    pub max_ops: Option<usize>,
     /// Only in and below these.
-    include_namespaces: Option<Vec<String>>,
-    exclude_namespaces: Option<Vec<String>>,
+    pub include_namespaces: Option<Vec<String>>,
+    pub exclude_namespaces: Option<Vec<String>>,
     /// Only steps of these kinds.
-    only: Option<Vec<StepKind>>,
+    pub only: Option<Vec<StepKind>>,
     /// Make this the site that curates the tenant.
     #[serde(default)]
-    take_over: bool,
+    pub take_over: bool,
 }
 
 async fn curate(admin: RequestContext, input: CurateRequest) -> Result<CurateResponse> {

@@ -12,7 +12,7 @@ use ai_memory_engine::assistant::{Assistant, Setback};
 use ai_memory_engine::governance::{self, PolicyRequest, hooks};
 use ai_memory_engine::write::derivation::Bundle;
 use ai_memory_store::tables::memories;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use strum::VariantArray;
 use utoipa::ToSchema;
@@ -54,23 +54,23 @@ impl PassOptions {
     }
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct CurateResponse {
     /// To roll all of it back by.
-    pass_id: String,
-    dry_run: bool,
+    pub pass_id: String,
+    pub dry_run: bool,
     pub memories_scanned: usize,
     /// How many steps changed something. In a dry run, how many might.
     pub done: usize,
     /// The first 1000, without those that found nothing to do.
-    steps: Vec<CuratorStep>,
+    pub steps: Vec<CuratorStep>,
     /// The kinds that were left out, as there is no LLM.
-    skipped: Vec<StepKind>,
+    pub skipped: Vec<StepKind>,
     /// Whether work is left for another pass.
-    more: bool,
-    elapsed_ms: u128,
+    pub more: bool,
+    pub elapsed_ms: u128,
     #[serde(flatten)]
-    setback: Setback,
+    pub setback: Setback,
 }
 
 pub async fn run(ctx: &RequestContext, options: &PassOptions) -> Result<CurateResponse> {

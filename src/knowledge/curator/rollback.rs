@@ -22,21 +22,21 @@ use super::steps::{self, CuratorStep, MAX_LISTED, RevisedMemory, StepKind, StepR
 
 const MAX_STEPS: usize = 100_000;
 
-#[derive(Deserialize, ToSchema)]
-pub(super) struct CuratorRollbackRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct CuratorRollbackRequest {
     /// A step's id, or a whole pass's.
-    id: Option<String>,
+    pub id: Option<String>,
     /// Or else so many of the latest steps.
-    last: Option<usize>,
+    pub last: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct CuratorRollbackResponse {
-    undone: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CuratorRollbackResponse {
+    pub undone: usize,
     /// How many stand, each with its `reason` in `steps`.
-    kept: usize,
+    pub kept: usize,
     /// The first 1000, those that stand first.
-    steps: Vec<CuratorStep>,
+    pub steps: Vec<CuratorStep>,
 }
 
 pub(super) async fn roll_back(

@@ -35,7 +35,7 @@ string_enum! {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct RevisedMemory {
+pub struct RevisedMemory {
     pub id: String,
     /// The revision before the step, or `None` if the step created the memory.
     pub before: Option<String>,
@@ -43,7 +43,7 @@ pub(super) struct RevisedMemory {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct StepEffects {
+pub struct StepEffects {
     /// The ids of the memories that the step examined.
     pub memory_ids: Vec<String>,
     pub revised: Vec<RevisedMemory>,
@@ -52,7 +52,7 @@ pub(super) struct StepEffects {
 
 /// A row of `curator_steps`.
 #[derive(Clone)]
-pub(super) struct StepRecord {
+pub struct StepRecord {
     pub id: String,
     pub pass: String,
     pub kind: StepKind,
@@ -139,17 +139,17 @@ impl SingleChange for PruneSteps {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct CuratorStep {
-    id: String,
-    pass_id: String,
-    kind: StepKind,
-    status: StepStatus,
-    at: Time,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CuratorStep {
+    pub id: String,
+    pub pass_id: String,
+    pub kind: StepKind,
+    pub status: StepStatus,
+    pub at: Time,
     /// Those that it changed or made. If none, those that it looked at.
-    memory_ids: Vec<String>,
+    pub memory_ids: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
+    pub reason: Option<String>,
 }
 
 impl CuratorStep {
@@ -171,15 +171,15 @@ impl CuratorStep {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
-pub(super) struct CuratorStepsRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct CuratorStepsRequest {
     /// 50 by default.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct CuratorStepsResponse {
-    steps: Vec<CuratorStep>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CuratorStepsResponse {
+    pub steps: Vec<CuratorStep>,
 }
 
 pub(super) async fn list(

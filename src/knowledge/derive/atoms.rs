@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{AtomiseMode, Family, Kind, Memory, Relation, Time, count_tokens, rules};
-use ai_memory_engine::app::{App, EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{App, EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::assistant::{self, Assistant};
 use ai_memory_engine::governance;
 use ai_memory_engine::lookup::find;
@@ -25,9 +25,11 @@ use crate::{MemoryIdRequest, is_plain_note, is_standard};
 
 const ATOM_TOKENS: std::ops::RangeInclusive<usize> = 50..=1000;
 
+pub const ATOMISE: OpId<With<MemoryIdRequest, AtomiseRequest>, AtomiseResponse> = OpId::new("atomise");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("atomise", Access::Write, "Have the LLM split a memory into facts", atomise)
+        Op::new(ATOMISE, Access::Write, "Have the LLM split a memory into facts", atomise)
             .route(Method::Post, "/memory_atomise")
             .authoring(Authoring::Edits)
             .holdable()
@@ -123,7 +125,7 @@ pub async fn split_deferred(app: &Arc<App>) -> Result<()> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct AtomiseRequest {
+pub struct AtomiseRequest {
     /// From 50 to 1000; 200 by default.
     max_atom_tokens: Option<usize>,
     /// Split it again, and archive its earlier atoms.
@@ -131,9 +133,9 @@ struct AtomiseRequest {
     force_re_atomise: bool,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
-enum AtomiseResponse {
+pub enum AtomiseResponse {
     Split { source_id: String, atom_ids: Vec<String>, atom_count: usize, archived_at: Option<Time> },
     Before { source_id: String, already_atomised: bool, existing_atom_ids: Vec<String> },
     TooSmall { source_id: String, source_too_small: bool },
@@ -146,7 +148,7 @@ async fn atomise(
 ) -> Result<AtomiseResponse> {
     let max_tokens = input.max_atom_tokens.unwrap_or(200);
     rules::require(ATOM_TOKENS.contains(&max_tokens), "max_atom_tokens", "must be from 50 to 1000")?;
-    let authorship = Authorship::verify_composed(&ctx, "atomise").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let source = find(&ctx, "memory_id", &memory_id).await?;
     let source_id = source.id.clone();
     let archival = source.archival(Time::now());

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Time, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::write::confidence::{SHADOW_KEY, ShadowSample, round_confidence};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::memories::{self, Pager};
@@ -17,9 +17,12 @@ const BUCKETS: usize = 10;
 const MAX_DAYS: u32 = 3650;
 const ROWS_PER_PAGE: usize = 512;
 
+pub const CALIBRATE_CONFIDENCE: OpId<CalibrateConfidenceRequest, CalibrateConfidenceResponse> =
+    OpId::new("calibrate_confidence");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("calibrate_confidence", Access::Read, "Compare derived and given confidence", calibrate)
+        Op::new(CALIBRATE_CONFIDENCE, Access::Read, "Compare derived and given confidence", calibrate)
             .route(Method::Post, "/memory_calibrate_confidence")
             .scans()
             .tool(Family::Power)
@@ -33,7 +36,7 @@ string_enum! {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct CalibrateConfidenceRequest {
+pub struct CalibrateConfidenceRequest {
     /// 30 by default.
     days: Option<u32>,
     /// With `table`, the answer also has the report as text.
@@ -41,32 +44,32 @@ struct CalibrateConfidenceRequest {
     output_format: OutputFormat,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Baseline {
-    namespace: String,
-    source: String,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Baseline {
+    pub namespace: String,
+    pub source: String,
+    pub count: usize,
     /// Of the derived values, as are the next two.
-    median: f64,
-    mean: f64,
+    pub median: f64,
+    pub mean: f64,
     /// How many fall in each tenth from 0 to 1.
-    buckets: Vec<usize>,
+    pub buckets: Vec<usize>,
     /// Of the values that the memories came with.
-    given_mean: f64,
+    pub given_mean: f64,
 }
 
-#[derive(Serialize, ToSchema)]
-struct CalibrationReport {
-    window_days: u32,
-    total_observations: usize,
-    baselines: Vec<Baseline>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CalibrationReport {
+    pub window_days: u32,
+    pub total_observations: usize,
+    pub baselines: Vec<Baseline>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct CalibrateConfidenceResponse {
-    report: CalibrationReport,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CalibrateConfidenceResponse {
+    pub report: CalibrationReport,
     #[serde(skip_serializing_if = "Option::is_none")]
-    table: Option<String>,
+    pub table: Option<String>,
 }
 
 fn compute_baseline(((namespace, source), mut samples): ((String, String), Vec<ShadowSample>)) -> Baseline {

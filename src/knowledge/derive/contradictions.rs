@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, MemoryView, Relation, rules};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, OpId, RequestContext};
 use ai_memory_engine::assistant::{Assistant, Prompt, gist};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::recall::filters::FilterParams;
@@ -21,15 +21,19 @@ pub(crate) const CONFIRMED_KEY: &str = "confirmed_contradictions";
 const MAX_LISTED: usize = 100;
 const MIN_TITLE_OVERLAP: f32 = 0.5;
 
+pub const DETECT_CONTRADICTION: OpId<DetectContradictionRequest, Compared> =
+    OpId::new("detect_contradiction");
+pub const CONTRADICTIONS: OpId<ContradictionsRequest, ContradictionsResponse> = OpId::new("contradictions");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("detect_contradiction", Access::Read, "Ask the LLM if two memories contradict", detect)
+        Op::new(DETECT_CONTRADICTION, Access::Read, "Ask the LLM if two memories contradict", detect)
             .route(Method::Post, "/detect_contradiction")
             .tool(Family::Power)
             .command("detect-contradiction", &["id_a", "id_b"])
             .example(json!({ "id_a": EXAMPLE_ID, "id_b": OTHER_EXAMPLE_ID })),
         Op::new(
-            "contradictions",
+            CONTRADICTIONS,
             Access::Read,
             "List a topic's memories, and those of them that may disagree",
             list,
@@ -58,7 +62,7 @@ pub(crate) async fn check_contradiction(assistant: &Assistant<'_>, a: Value, b: 
 }
 
 #[derive(Deserialize, ToSchema)]
-struct DetectContradictionRequest {
+pub struct DetectContradictionRequest {
     /// A memory's id, or a unique prefix of it.
     id_a: String,
     /// Another's.
@@ -73,7 +77,7 @@ struct TitledMemory {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Compared {
+pub struct Compared {
     contradicts: bool,
     memory_a: TitledMemory,
     memory_b: TitledMemory,
@@ -91,7 +95,7 @@ async fn detect(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ContradictionsRequest {
+pub struct ContradictionsRequest {
     /// Words that the memories must all have. Give this, `namespace`, or both.
     topic: Option<String>,
     namespace: Option<String>,
@@ -99,19 +103,19 @@ struct ContradictionsRequest {
     limit: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Disagreement {
-    source_id: String,
-    target_id: String,
-    relation: Relation,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Disagreement {
+    pub source_id: String,
+    pub target_id: String,
+    pub relation: Relation,
     /// Whether it is no stored link, but a guess: their titles are alike and their texts are not the same.
-    synthesized: bool,
+    pub synthesized: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ContradictionsResponse {
-    memories: Vec<MemoryView>,
-    links: Vec<Disagreement>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ContradictionsResponse {
+    pub memories: Vec<MemoryView>,
+    pub links: Vec<Disagreement>,
 }
 
 async fn list(

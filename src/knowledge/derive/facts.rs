@@ -12,9 +12,9 @@ use ai_memory_engine::assistant::{self, Assistant, Prompt};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::confidence;
 use ai_memory_engine::write::derivation::{self, Bundle};
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 const MAX_FACTS: usize = 10;
@@ -94,12 +94,21 @@ pub async fn draft(
     let mut metadata = source.fields().metadata.clone();
     metadata.retain(|key, _| !matches!(&**key, "scope" | AttachmentKind::LABEL));
     metadata.insert(SOURCE_KEY.to_owned(), source.id.clone().into());
-    let write = json!({
-         "content": fact, "namespace": fields.namespace, "tier": fields.tier, "tags": fields.tags,
-        "priority": fields.priority, "citations": fields.citations, "entity_id": fields.entity_id, "kind": Kind::Observation,
-        "source_uri": format!("doc:{}", source.id), "source_span": text.find(fact), "metadata": metadata,
-    });
-    let mut draft = derivation::derived_draft(ctx, std::slice::from_ref(source), write, authorship)?;
+    let request = StoreRequest {
+        content: fact.to_owned(),
+        namespace: Some(fields.namespace.clone()),
+        tier: Some(fields.tier),
+        tags: fields.tags.clone(),
+        priority: Some(fields.priority.into()),
+        citations: fields.citations.clone(),
+        entity_id: fields.entity_id.clone(),
+        kind: Some(Kind::Observation),
+        source_uri: Some(format!("doc:{}", source.id)),
+        source_span: Some(text.find(fact)),
+        metadata,
+        ..StoreRequest::default()
+    };
+    let mut draft = derivation::derived_draft(ctx, std::slice::from_ref(source), request, authorship)?;
     // A fact inherits its source's confidence, unless that was derived automatically, in which case it is
     // derived again for the fact.
     if !(ctx.app.config.confidence.auto && fields.confidence_source == ConfidenceSource::AutoDerived) {
@@ -142,12 +151,12 @@ pub async fn replace_source(
 }
 
 /// The answer of ai-memory 0.10 when there is no LLM. Nothing was done.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct TierLocked {
     #[serde(rename = "tier-locked")]
-    tier_locked: String,
-    current_tier: FeatureTier,
-    required_tier: FeatureTier,
+    pub tier_locked: String,
+    pub current_tier: FeatureTier,
+    pub required_tier: FeatureTier,
 }
 
 impl TierLocked {

@@ -4,7 +4,7 @@
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Audience, Family, Kind, Memory, OnConflict, Scope, rules};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{AnyJson, Method, Op, RequestContext};
+use ai_memory_engine::app::{AnyJson, Method, Op, OpId, RequestContext};
 use ai_memory_engine::assistant::{self, Assistant, Prompt, Setback, gist};
 use ai_memory_engine::embedding;
 use ai_memory_engine::recall::filters::FilterParams;
@@ -12,7 +12,7 @@ use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::{self, kinds};
 use ai_memory_search::ranking::similar;
 use ai_memory_search::{Filter, Query};
@@ -29,9 +29,12 @@ const SEARCH_LIMIT: usize = 20;
 const MAX_RELATED: usize = 5;
 const MIN_OVERLAP: f32 = 0.1;
 
+pub const INGEST_MULTISTEP: OpId<IngestMultistepRequest, IngestMultistepResponse> =
+    OpId::new("ingest_multistep");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("ingest_multistep", Access::Write, "Store a text as the facts in it", ingest)
+        Op::new(INGEST_MULTISTEP, Access::Write, "Store a text as the facts in it", ingest)
             .route(Method::Post, "/ingest_multistep")
             .authoring(Authoring::Edits)
             .in_a_project()
@@ -59,7 +62,7 @@ struct Pipeline {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct IngestMultistepRequest {
+pub struct IngestMultistepRequest {
     /// Up to 64 KiB.
     content: String,
     namespace: Option<String>,
@@ -88,7 +91,7 @@ struct Drawn {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct Ingested {
+pub struct Ingested {
     variant: Variant,
     stages: Vec<Staged>,
     distinct_cache_keys: Vec<String>,
@@ -104,7 +107,7 @@ struct Ingested {
 
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
-enum IngestMultistepResponse {
+pub enum IngestMultistepResponse {
     Done(Ingested),
     Locked(TierLocked),
 }
@@ -120,13 +123,14 @@ async fn ingest(ctx: RequestContext, input: IngestMultistepRequest) -> Result<In
         "its stages must follow the order fts, jaccard, load_context, classify, enrich, and end with emit";
     rules::require(is_in_order, "pipeline_override", order)?;
     rules::content(&input.content)?;
-    let authorship = Authorship::verify_composed(&ctx, "ingest_multistep").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let Some(assistant) = Assistant::if_configured(&ctx) else {
         return Ok(IngestMultistepResponse::Locked(TierLocked::new(&ctx)));
     };
 
-    let write = json!({ "content": input.content, "namespace": input.namespace });
-    let draft = Draft { on_conflict: OnConflict::Version, ..Draft::from_json(&ctx, write, authorship)? };
+    let request =
+        StoreRequest { content: input.content, namespace: input.namespace, ..StoreRequest::default() };
+    let draft = Draft { on_conflict: OnConflict::Version, ..Draft::from_request(&ctx, request, authorship)? };
     let authorship = draft.authorship.for_same_request();
     let source = write::commit(&ctx, MemoryChange::create(&ctx.caller, draft)).await?.memory;
     embedding::embed_after_write(&ctx, &source).await;

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, rules};
-use ai_memory_engine::app::{Method, NoInput, Op, RequestContext};
+use ai_memory_engine::app::{Method, NoInput, Op, OpId, RequestContext};
 use ai_memory_engine::assistant::Assistant;
 use ai_memory_engine::assistant::budget::{self, Spent};
 use ai_memory_engine::recall::llm_recall;
@@ -11,15 +11,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+pub const EXPAND_QUERY: OpId<ExpandQueryRequest, ExpandQueryResponse> = OpId::new("expand_query");
+pub const LLM_STATUS: OpId<NoInput, LlmStatusResponse> = OpId::new("llm_status");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("expand_query", Access::Read, "Have the LLM suggest search terms", expand_query)
+        Op::new(EXPAND_QUERY, Access::Read, "Have the LLM suggest search terms", expand_query)
             .route(Method::Post, "/expand_query")
             .tool(Family::Power)
             .command("expand", &["query"])
             .example(json!({ "query": "rounding errors" })),
         Op::new(
-            "llm_status",
+            LLM_STATUS,
             Access::Read,
             "Name the LLM, and say what the tenant has spent on it today",
             status,
@@ -30,15 +33,15 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ExpandQueryRequest {
+pub struct ExpandQueryRequest {
     /// A question or some words.
     query: String,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ExpandQueryResponse {
-    original: String,
-    expanded_terms: Vec<String>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ExpandQueryResponse {
+    pub original: String,
+    pub expanded_terms: Vec<String>,
 }
 
 async fn expand_query(
@@ -51,7 +54,7 @@ async fn expand_query(
 }
 
 #[derive(Serialize, ToSchema)]
-struct LlmStatusResponse {
+pub struct LlmStatusResponse {
     backend: Option<&'static str>,
     model: Option<String>,
     /// Why there is none. It is not called to find out; `doctor` does that.

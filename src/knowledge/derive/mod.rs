@@ -4,7 +4,7 @@ pub mod atoms;
 pub mod calibration;
 pub mod contradictions;
 pub mod enricher;
-pub(crate) mod facts;
+pub mod facts;
 pub mod ingest;
 pub mod llm;
 pub mod personas;

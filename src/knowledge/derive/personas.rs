@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    AttestLevel, DEFAULT_NAMESPACE, Family, Kind, Memory, Relation, Tier, Time, rules,
+    AttestLevel, DEFAULT_NAMESPACE, Family, Kind, Memory, Relation, Tier, Time, into_object, rules,
 };
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::assistant::{Assistant, Prompt, gist};
 use ai_memory_engine::ops::links;
 use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::draft::StoreRequest;
 use ai_memory_search::Query;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -27,15 +28,18 @@ use super::reflection;
 const FAMILY: &str = "_persona";
 const MAX_SOURCES: usize = 20;
 
+pub const PERSONA: OpId<PersonaRequest, PersonaResponse> = OpId::new("persona");
+pub const PERSONA_GENERATE: OpId<PersonaRequest, PersonaGenerateResponse> = OpId::new("persona_generate");
+
 pub fn ops() -> Vec<Op> {
     let example = json!({ "entity_id": "prices", "namespace": "shop/billing" });
     vec![
-        Op::new("persona", Access::Read, "Read an entity's persona", persona)
+        Op::new(PERSONA, Access::Read, "Read an entity's persona", persona)
             .route(Method::Get, "/persona")
             .tool(Family::Power)
             .command("persona", &["entity_id"])
             .example(example.clone()),
-        Op::new("persona_generate", Access::Write, "Have the LLM write an entity's persona", generate)
+        Op::new(PERSONA_GENERATE, Access::Write, "Have the LLM write an entity's persona", generate)
             .route(Method::Post, "/persona")
             .authoring(Authoring::Edits)
             .holdable()
@@ -45,7 +49,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PersonaRequest {
+pub struct PersonaRequest {
     /// Whom or what it is about.
     entity_id: String,
     /// Without it, all are read, and a new persona goes to `global`.
@@ -108,11 +112,17 @@ impl PersonaRequest {
             .await?;
         let version =
             earlier.as_ref().and_then(|it| it.fields().persona_version).unwrap_or(0).saturating_add(1);
-        let write = json!({
-            "title": format!("__persona_{entity_id}_v{version}"), "content": body, "namespace": namespace, "tier": Tier::Long,
-            "kind": Kind::Persona, "entity_id": entity_id, "metadata": { "family": FAMILY },
-        });
-        let mut draft = derivation::derived_draft(ctx, &sources, write, authorship)?;
+        let request = StoreRequest {
+            title: Some(format!("__persona_{entity_id}_v{version}")),
+            content: body,
+            namespace: Some(namespace),
+            tier: Some(Tier::Long),
+            kind: Some(Kind::Persona),
+            entity_id: Some(entity_id.clone()),
+            metadata: into_object(json!({ "family": FAMILY })),
+            ..StoreRequest::default()
+        };
+        let mut draft = derivation::derived_draft(ctx, &sources, request, authorship)?;
         let mut bundle = Bundle::from_sources(&sources);
         draft.fields.persona_version = Some(version);
         if let Some(own) = earlier.filter(|it| it.state.owner == ctx.caller.principal) {
@@ -147,17 +157,17 @@ pub(crate) async fn regenerate_by_policy(
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Persona {
-    id: String,
-    entity_id: Option<String>,
-    namespace: String,
-    body_md: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Persona {
+    pub id: String,
+    pub entity_id: Option<String>,
+    pub namespace: String,
+    pub body_md: String,
     /// The ids of its reflections.
-    sources: Vec<String>,
-    generated_at: Time,
-    version: Option<u32>,
-    attest_level: AttestLevel,
+    pub sources: Vec<String>,
+    pub generated_at: Time,
+    pub version: Option<u32>,
+    pub attest_level: AttestLevel,
 }
 
 impl Persona {
@@ -184,9 +194,9 @@ impl Persona {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct PersonaResponse {
-    persona: Option<Persona>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PersonaResponse {
+    pub persona: Option<Persona>,
 }
 
 async fn persona(ctx: RequestContext, request: PersonaRequest) -> Result<PersonaResponse> {
@@ -201,7 +211,7 @@ string_enum! {
 }
 
 #[derive(Serialize, ToSchema)]
-struct PersonaGenerateResponse {
+pub struct PersonaGenerateResponse {
     persona: Persona,
     regenerated: bool,
     namespace_scope: NamespaceScope,
@@ -209,7 +219,7 @@ struct PersonaGenerateResponse {
 
 async fn generate(ctx: RequestContext, mut request: PersonaRequest) -> Result<PersonaGenerateResponse> {
     request.namespace.take_if(|namespace| namespace.is_empty());
-    let made = request.generate(&ctx, Authorship::verify_composed(&ctx, "persona_generate").await?).await?;
+    let made = request.generate(&ctx, Authorship::verify_composed(&ctx).await?).await?;
     let namespace_scope =
         if request.namespace.is_some() { NamespaceScope::Single } else { NamespaceScope::CrossNamespace };
     Ok(PersonaGenerateResponse {

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Family, Kind, Memory, Object, Relation, Scope, Tier, rules};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::assistant::Setback;
 use ai_memory_engine::lookup::find;
 use ai_memory_engine::ops::links;
@@ -10,7 +10,7 @@ use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::{confidence, invalidation};
 use ai_memory_search::{Filter, Query};
 use ai_memory_store::auth::Access;
@@ -18,7 +18,7 @@ use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::revisions;
 use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{personas, reflection_files};
@@ -28,10 +28,15 @@ const MAX_SOURCES: usize = 100;
 /// The maximum number of reflections that are considered for a persona or a skill.
 const MAX_SEARCHED: usize = 1000;
 
+pub const REFLECT: OpId<With<ReflectSourcesParams, ReflectRequest>, ReflectResponse> = OpId::new("reflect");
+pub const REFLECTION_ORIGIN: OpId<MemoryIdRequest, ReflectionOriginResponse> = OpId::new("reflection_origin");
+pub const DEPENDENTS_OF_INVALIDATED: OpId<MemoryIdRequest, DependentsResponse> =
+    OpId::new("dependents_of_invalidated");
+
 pub fn ops() -> Vec<Op> {
     let of_one = json!({ "memory_id": EXAMPLE_ID });
     vec![
-        Op::new("reflect", Access::Write, "Store an insight, linked to its sources", reflect)
+        Op::new(REFLECT, Access::Write, "Store an insight, linked to its sources", reflect)
             .route(Method::Post, "/memory_reflect")
             .authoring(Authoring::Edits)
             .holdable()
@@ -39,12 +44,12 @@ pub fn ops() -> Vec<Op> {
             .command("reflect", &[])
             .prints("stored the reflection {id} in {namespace}, at depth {reflection_depth} ({scope})")
             .example(json!({ "source_ids": [EXAMPLE_ID], "title": "Money is exact", "content": "We never use floats for money." })),
-        Op::new("reflection_origin", Access::Read, "Say where a reflection was made", origin)
+        Op::new(REFLECTION_ORIGIN, Access::Read, "Say where a reflection was made", origin)
             .route(Method::Post, "/memory_reflection_origin")
             .tool(Family::Power)
             .command("reflection-origin", &[])
             .example(of_one.clone()),
-        Op::new("dependents_of_invalidated", Access::Read, "List the reflections on a memory", dependents)
+        Op::new(DEPENDENTS_OF_INVALIDATED, Access::Read, "List the reflections on a memory", dependents)
             .route(Method::Post, "/memory_dependents_of_invalidated")
             .tool(Family::Power)
             .command("dependents-of-invalidated", &[])
@@ -89,11 +94,11 @@ pub(crate) fn require_reflection(field: &str, memory: &Memory) -> Result<()> {
 pub(crate) async fn draft(
     ctx: &RequestContext,
     sources: &[Memory],
-    mut write: Value,
+    mut request: StoreRequest,
     authorship: Authorship,
 ) -> Result<Draft> {
-    write["kind"] = json!(Kind::Reflection);
-    let mut draft = derivation::derived_draft(ctx, sources, write, authorship)?;
+    request.kind = Some(Kind::Reflection);
+    let mut draft = derivation::derived_draft(ctx, sources, request, authorship)?;
     let deepest = sources.iter().map(|it| it.fields().reflection_depth).max();
     let namespace = &draft.fields.namespace;
     let depth = deepest.unwrap_or(0).saturating_add(1);
@@ -110,7 +115,7 @@ pub(crate) async fn draft(
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ReflectSourcesParams {
+pub struct ReflectSourcesParams {
     /// From 1 to 100 memories.
     source_ids: Vec<String>,
     /// If given, it must be the deepest source's plus 1.
@@ -120,7 +125,7 @@ struct ReflectSourcesParams {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-struct ReflectRequest {
+pub struct ReflectRequest {
     /// By default, the start of the text.
     title: Option<String>,
     content: String,
@@ -139,25 +144,25 @@ struct ReflectRequest {
     entity_id: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ReflectResponse {
-    id: String,
-    reflection_depth: u32,
-    reflects_on: Vec<String>,
-    namespace: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ReflectResponse {
+    pub id: String,
+    pub reflection_depth: u32,
+    pub reflects_on: Vec<String>,
+    pub namespace: String,
     /// It has no reader whom a source keeps out.
-    scope: Scope,
+    pub scope: Scope,
     /// Absent if it lasts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<ai_memory_core::model::Time>,
+    pub expires_at: Option<ai_memory_core::model::Time>,
     /// The persona that the policy had made anew.
     #[serde(skip_serializing_if = "Option::is_none")]
-    persona_id: Option<String>,
+    pub persona_id: Option<String>,
     /// Why there is no file, though the policy asks for one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    export_error: Option<String>,
+    pub export_error: Option<String>,
     #[serde(flatten)]
-    setback: Setback,
+    pub setback: Setback,
 }
 
 async fn reflect(
@@ -167,7 +172,7 @@ async fn reflect(
     ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", params.agent_id.as_deref())?;
     let fits = (1..=MAX_SOURCES).contains(&params.source_ids.len());
     rules::require(fits, "source_ids", format_args!("takes from 1 to {MAX_SOURCES} memories"))?;
-    let authorship = Authorship::verify_composed(&ctx, "reflect").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let alongside = authorship.for_same_request();
     let sources = derivation::load_sources(&ctx, "source_ids", &params.source_ids).await?;
     // A reflection is the caller's own text, so it does not inherit its sources' scope. By default it has the
@@ -178,7 +183,7 @@ async fn reflect(
             ctx.caller.acl.projects_containing(namespace).next().map(|it| it.settings.default_scope);
         insight.scope = insight.scope.or(in_a_project).or(Some(Scope::Private));
     }
-    let draft = draft(&ctx, &sources, json!(insight), authorship).await?;
+    let draft = draft(&ctx, &sources, insight.into(), authorship).await?;
     let depth = draft.fields.reflection_depth;
     rules::require(
         params.depth.is_none_or(|asked| asked == depth),
@@ -207,7 +212,7 @@ async fn reflect(
 }
 
 #[derive(Serialize, ToSchema)]
-struct ReflectionOriginResponse {
+pub struct ReflectionOriginResponse {
     memory_id: String,
     is_reflection: bool,
     /// The id of the site that made it, if that is another.
@@ -247,7 +252,7 @@ struct Dependent {
 }
 
 #[derive(Serialize, ToSchema)]
-struct DependentsResponse {
+pub struct DependentsResponse {
     memory_id: String,
     count: usize,
     dependents: Vec<Dependent>,
@@ -262,4 +267,35 @@ async fn dependents(
     let dependents =
         Vec::from_iter(found.map(|it| Dependent { id: it.id, namespace: it.state.fields.namespace }));
     Ok(DependentsResponse { memory_id, count: dependents.len(), dependents })
+}
+
+impl From<ReflectRequest> for StoreRequest {
+    fn from(request: ReflectRequest) -> Self {
+        let ReflectRequest {
+            title,
+            content,
+            namespace,
+            tier,
+            scope,
+            tags,
+            priority,
+            confidence,
+            metadata,
+            entity_id,
+        } = request;
+        let tags = tags.unwrap_or_default();
+        Self {
+            title,
+            content,
+            namespace,
+            tier,
+            scope,
+            tags,
+            priority,
+            confidence,
+            metadata,
+            entity_id,
+            ..Self::default()
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Memory, TenantId, front_matter, truncate_bytes};
 use ai_memory_core::{files, string_enum};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::lookup::find;
 use ai_memory_store::auth::{Access, Credential};
 use serde::{Deserialize, Serialize};
@@ -16,9 +16,12 @@ use crate::MemoryIdRequest;
 const DEFAULT_FOLDER: &str = "~/.ai-memory/reflections";
 const MAX_NAME_BYTES: usize = 200;
 
+pub const EXPORT_REFLECTION: OpId<With<MemoryIdRequest, ExportReflectionRequest>, ExportReflectionResponse> =
+    OpId::new("export_reflection");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("export_reflection", Access::Read, "Render a reflection as a file's text", export)
+        Op::new(EXPORT_REFLECTION, Access::Read, "Render a reflection as a file's text", export)
             .route(Method::Post, "/memory_export_reflection")
             .tool(Family::Power)
             .example(json!({ "memory_id": EXAMPLE_ID })),
@@ -30,17 +33,17 @@ string_enum! {
     FileFormat { #[default] Md, Json }
 }
 
-#[derive(Deserialize, ToSchema)]
-struct ExportReflectionRequest {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct ExportReflectionRequest {
     #[serde(default)]
-    format: FileFormat,
+    pub format: FileFormat,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ExportReflectionResponse {
-    content: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ExportReflectionResponse {
+    pub content: String,
     /// A relative path that is safe on every system.
-    suggested_filename: String,
+    pub suggested_filename: String,
 }
 
 async fn export(

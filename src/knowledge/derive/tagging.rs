@@ -3,7 +3,7 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::rules::{self, MAX_TAGS};
 use ai_memory_core::model::{Family, Fields, Kind};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext};
 use ai_memory_engine::assistant::{self, Assistant, Prompt, gist, gist_of};
 use ai_memory_engine::lookup::{MemoryIdParams, find_live};
 use ai_memory_engine::write;
@@ -19,15 +19,18 @@ pub(crate) const AUTO_TAGS: &str = "auto_tags";
 const MAX_NEW_TAGS: usize = 5;
 const MAX_TAG_BYTES: usize = 48;
 
+pub const AUTO_TAG: OpId<MemoryIdParams, AutoTagResponse> = OpId::new("auto_tag");
+pub const SUGGEST_TAGS: OpId<SuggestTagsRequest, SuggestTagsResponse> = OpId::new("suggest_tags");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("auto_tag", Access::Write, "Have the LLM add tags to a memory", auto_tag)
+        Op::new(AUTO_TAG, Access::Write, "Have the LLM add tags to a memory", auto_tag)
             .route(Method::Post, "/memories/{id}/auto_tag")
             .holdable()
             .tool(Family::Power)
             .command("auto-tag", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),
-        Op::new("suggest_tags", Access::Read, "Have the LLM suggest tags, and change nothing", suggest_tags)
+        Op::new(SUGGEST_TAGS, Access::Read, "Have the LLM suggest tags, and change nothing", suggest_tags)
             .excluding(&[("memory_id", &["title", "content"])])
             .route(Method::Post, "/auto_tag")
             .command("suggest-tags", &[])
@@ -83,7 +86,7 @@ pub(crate) fn add_tags(fields: &mut Fields, mut tags: Vec<String>) -> Vec<String
 }
 
 #[derive(Serialize, ToSchema)]
-struct AutoTagResponse {
+pub struct AutoTagResponse {
     id: String,
     new_tags: Vec<String>,
     all_tags: Vec<String>,
@@ -103,7 +106,7 @@ async fn auto_tag(ctx: RequestContext, target: MemoryIdParams) -> Result<AutoTag
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SuggestTagsRequest {
+pub struct SuggestTagsRequest {
     /// A stored memory, or else give `title` and `content`.
     memory_id: Option<String>,
     title: Option<String>,
@@ -111,7 +114,7 @@ struct SuggestTagsRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct SuggestTagsResponse {
+pub struct SuggestTagsResponse {
     tags: Vec<String>,
     memory_id: Option<String>,
 }

@@ -7,7 +7,7 @@ use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::rules::{self, MAX_CONTENT_BYTES};
 use ai_memory_core::model::{Audience, Family, Kind, Memory, OnConflict, Tier, Time};
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::governance::hooks;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_store::auth::{Access, Caller};
@@ -20,10 +20,13 @@ use super::consolidate::{Consolidated, ConsolidationPlan, MAX_SOURCES, join_sect
 
 const MAX_CANDIDATES: usize = 5000;
 
+pub const AUTO_CONSOLIDATE: OpId<AutoConsolidateRequest, AutoConsolidateResponse> =
+    OpId::new("auto_consolidate");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "auto_consolidate",
+            AUTO_CONSOLIDATE,
             Access::Write,
             "Consolidate your short- and mid-term memories that share a tag",
             auto_consolidate,
@@ -37,7 +40,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct AutoConsolidateRequest {
+pub struct AutoConsolidateRequest {
     /// Only this namespace.
     namespace: Option<String>,
     /// Only short-term memories.
@@ -51,7 +54,7 @@ struct AutoConsolidateRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct AutoConsolidateResponse {
+pub struct AutoConsolidateResponse {
     dry_run: bool,
     /// How many memories were replaced.
     consolidated: usize,

@@ -15,11 +15,12 @@ use ai_memory_engine::governance::{self, hooks};
 use ai_memory_engine::ops::remove_field;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
+use ai_memory_engine::write::patch::MemoryPatch;
 use ai_memory_store::auth::Caller;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 pub(super) const MAX_SOURCES: usize = 100;
@@ -57,24 +58,24 @@ pub struct ConsolidateRequest {
     agent_id: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Consolidated {
     pub id: String,
     /// How many memories it replaces.
     pub consolidated: usize,
-    title: String,
-    namespace: String,
+    pub title: String,
+    pub namespace: String,
     /// The narrowest of theirs.
-    scope: Scope,
+    pub scope: Scope,
     /// Absent if it lasts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
     /// These two repeat the memory's text, as in ai-memory 0.10.
-    summary: String,
-    content: String,
-    memory: MemoryView,
+    pub summary: String,
+    pub content: String,
+    pub memory: MemoryView,
     #[serde(flatten)]
-    setback: Setback,
+    pub setback: Setback,
 }
 
 pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> Result<Consolidated> {
@@ -82,7 +83,7 @@ pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> 
     let count = || Error::invalid("ids", format_args!("takes from 2 to {MAX_SOURCES} different memories"));
     (2..=MAX_SOURCES).contains(&input.ids.len()).then_some(()).ok_or_else(count)?;
     input.summary.iter().try_for_each(|summary| rules::text("summary", summary, MAX_CONTENT_BYTES))?;
-    let authorship = Authorship::verify_composed(&ctx, "consolidate").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let sources = derivation::load_sources(&ctx, "ids", &input.ids).await?;
     sources.iter().try_for_each(|source| rules::no_attachments("ids", source))?;
     (sources.len() > 1).then_some(()).ok_or_else(count)?;
@@ -168,17 +169,19 @@ impl ConsolidationPlan {
         }
         let source_ids: Vec<String> = sources.iter().map(|source| source.id.clone()).collect();
         let payload = || json!({ "source_ids": source_ids, "title": self.title, "content": self.content, "namespace": namespace });
-        let mut write = self.store_input(&source_ids, self.scope(caller)?)?;
-        write.extend(
+        let mut request = self.store_request(&source_ids, self.scope(caller)?)?;
+        let delta =
             hooks::run_pre_hooks(app, caller, HookEvent::PreConsolidate, &["title", "content"], payload)
-                .await?,
-        );
+                .await?;
+        let MemoryPatch { title, content, .. } = hooks::decode_delta(&delta)?;
+        request.title = title.or(request.title);
+        request.content = content.unwrap_or(request.content);
         let inherited_accesses = sources.iter().map(|source| source.usage.access_count).sum();
         let draft = Draft {
             inherited_accesses,
             on_conflict: self.on_conflict,
             allows_duplicate_title: self.on_conflict == OnConflict::Keep,
-            ..Draft::from_json(ctx, write.into(), authorship)?
+            ..Draft::from_request(ctx, request, authorship)?
         };
         // Archive the sources first, so that the new memory may reuse the title of one.
         let mut bundle = Bundle::from_sources(sources);
@@ -220,7 +223,7 @@ impl ConsolidationPlan {
         }
     }
 
-    fn store_input(&self, source_ids: &[String], scope: Scope) -> Result<Object> {
+    fn store_request(&self, source_ids: &[String], scope: Scope) -> Result<StoreRequest> {
         let all = || self.sources.iter().map(Memory::fields);
         let mut metadata: Object = all().flat_map(|fields| fields.metadata.clone()).collect();
         metadata.retain(|key, _| !NON_INHERITED_KEYS.contains(&key.as_str()));
@@ -232,18 +235,29 @@ impl ConsolidationPlan {
         let readers = Audience::intersect_all(&self.sources);
         let citations: BTreeMap<_, _> =
             all().flat_map(|fields| &fields.citations).map(|it| (&it.uri, it)).collect();
-        let citations = Vec::from_iter(citations.into_values().take(MAX_CITATIONS));
-        let tags: Value = BTreeSet::from_iter(all().flat_map(|fields| &fields.tags))
+        let citations = Vec::from_iter(citations.into_values().take(MAX_CITATIONS).cloned());
+        let tags = BTreeSet::from_iter(all().flat_map(|fields| &fields.tags))
             .into_iter()
             .take(MAX_TAGS)
             .cloned()
             .collect();
-        Ok(into_object(json!({
-            "title": self.title, "content": self.content, "namespace": self.namespace, "citations": citations, "tier": self.tier, "tags": tags,
-            "priority": all().map(|fields| fields.priority).fold(DEFAULT_PRIORITY, u8::max),
-            "kind": all().next().map(|first| first.memory_kind).filter(|kind| is_inherited_kind(*kind) && all().all(|it| it.memory_kind == *kind)),
-            "source": Source::Consolidation, "metadata": metadata, "scope": scope,
-            "classification": all().any(|fields| fields.classification.is_some()).then_some(readers.classification),
-        })))
+        let kind = all().next().map(|first| first.memory_kind);
+        Ok(StoreRequest {
+            title: Some(self.title.clone()),
+            content: self.content.clone(),
+            namespace: Some(self.namespace.clone()),
+            citations,
+            tier: Some(self.tier),
+            tags,
+            priority: Some(all().map(|fields| fields.priority).fold(DEFAULT_PRIORITY, u8::max).into()),
+            kind: kind.filter(|kind| is_inherited_kind(*kind) && all().all(|it| it.memory_kind == *kind)),
+            source: Some(Source::Consolidation),
+            metadata,
+            scope: Some(scope),
+            classification: all()
+                .any(|fields| fields.classification.is_some())
+                .then_some(readers.classification),
+            ..StoreRequest::default()
+        })
     }
 }

@@ -3,18 +3,18 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::secrets::SecretScreen;
-use ai_memory_core::model::{Family, Memory, Object, Scope, Time, into_object, rules};
-use ai_memory_engine::app::{Input, Method, Op, RequestContext};
+use ai_memory_core::model::{Family, Kind, Memory, Object, Scope, Tier, Time, into_object, rules};
+use ai_memory_engine::app::{Method, Op, OpId, Reply, RequestContext};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::patch::MemoryPatch;
 use ai_memory_engine::{embedding, write};
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, delimited};
 use ai_memory_store::tables::memories::{self, name_key, title_key};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::ToSchema;
 
 const MAX_ALIASES: usize = 100;
@@ -22,19 +22,23 @@ const MAX_ALIAS_BYTES: usize = 512;
 /// The most attempts to register an entity. Each concurrent write to the same entity costs one.
 const MAX_ATTEMPTS: usize = 16;
 
+pub const ENTITY_REGISTER: OpId<EntityRegisterRequest, EntityRegisterResponse> = OpId::new("entity_register");
+pub const ENTITY_GET_BY_ALIAS: OpId<EntityByAliasRequest, EntityByAliasResponse> =
+    OpId::new("entity_get_by_alias");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("entity_register", Access::Write, "Name a person, system or thing, or give it more aliases", register)
+        Op::new(ENTITY_REGISTER, Access::Write, "Name a person, system or thing, or give it more aliases", register)
             .route(Method::Post, "/entities")
             .created()
-            .or_status(200, |answer| answer["created"] == false)
+            .or_status(200)
             .authoring(Authoring::Edits)
             .holdable()
             .tool(Family::Graph)
             .command("entity-register", &[])
             .prints("{canonical_name} is the entity {entity_id}")
             .example(json!({ "canonical_name": "PostgreSQL", "namespace": "shop/billing", "aliases": ["pg", "Postgres"] })),
-        Op::new("entity_get_by_alias", Access::Read, "Find an entity by any of its names, in any case", by_alias)
+        Op::new(ENTITY_GET_BY_ALIAS, Access::Read, "Find an entity by any of its names, in any case", by_alias)
             .reads_a_project()
 .route(Method::Get, "/entities/by_alias")
             .tool(Family::Graph)
@@ -44,7 +48,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct EntityRegisterRequest {
+pub struct EntityRegisterRequest {
     /// Its main name, which is its title.
     canonical_name: String,
     /// Where it belongs.
@@ -83,23 +87,28 @@ impl From<Memory> for Entity {
 }
 
 #[derive(Serialize, ToSchema)]
-struct EntityRegisterResponse {
+pub struct EntityRegisterResponse {
     #[serde(flatten)]
     entity: Entity,
     created: bool,
 }
 
-async fn register(mut ctx: RequestContext, entity: EntityRegisterRequest) -> Result<EntityRegisterResponse> {
+async fn register(
+    mut ctx: RequestContext,
+    entity: EntityRegisterRequest,
+) -> Result<Reply<EntityRegisterResponse>> {
     ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", entity.agent_id.as_deref())?;
     rules::text("canonical_name", &entity.canonical_name, MAX_ALIAS_BYTES)?;
     rules::at_most("aliases", entity.aliases.len(), MAX_ALIASES)?;
     entity.aliases.iter().try_for_each(|alias| rules::text("aliases", alias, MAX_ALIAS_BYTES))?;
-    let authorship = Authorship::verify_composed(&ctx, "entity_register").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let mut attempts = 1;
     loop {
         match entity.upsert(&ctx, authorship.clone()).await {
             Err(error) if error.code == Code::VersionConflict && attempts < MAX_ATTEMPTS => attempts += 1,
-            outcome => return outcome,
+            outcome => {
+                return outcome.map(|response| Reply::with_other_status_if(!response.created, response));
+            }
         }
     }
 }
@@ -119,9 +128,18 @@ impl EntityRegisterRequest {
         let created = holder.is_none();
         let change = match holder {
             None => {
-                let mut write = self.content_and_metadata(name, &Object::new(), [].into_iter())?;
-                write.extend(into_object(json!({ "title": name, "namespace": self.namespace, "tier": "long", "kind": "entity", "scope": self.scope })));
-                MemoryChange::create(caller, Draft::from_json(ctx, write.into(), authorship)?)
+                let (content, metadata) = self.content_and_metadata(name, &Object::new(), [].into_iter())?;
+                let request = StoreRequest {
+                    title: Some(name.to_owned()),
+                    content,
+                    namespace: Some(self.namespace.clone()),
+                    tier: Some(Tier::Long),
+                    kind: Some(Kind::Entity),
+                    scope: self.scope,
+                    metadata,
+                    ..StoreRequest::default()
+                };
+                MemoryChange::create(caller, Draft::from_request(ctx, request, authorship)?)
             }
             Some(other) if !other.fields().is_an_entity() => {
                 let message =
@@ -130,16 +148,19 @@ impl EntityRegisterRequest {
             }
             Some(known) => {
                 let fields = known.fields();
-                let mut wording = self.content_and_metadata(name, &fields.metadata, fields.aliases())?;
-                if wording["metadata"].as_object() == Some(&fields.metadata) {
+                let (content, metadata) =
+                    self.content_and_metadata(name, &fields.metadata, fields.aliases())?;
+                if metadata == fields.metadata {
                     return Ok(EntityRegisterResponse { entity: known.into(), created });
                 }
                 // Replace the content only if it is still the generated text, so that text which someone
                 // wrote is kept.
-                wording.retain(|field, _| {
-                    field != "content" || fields.content == default_content(name, fields.aliases())
-                });
-                let mut patch = MemoryPatch::decode(&wording)?;
+                let has_default_content = fields.content == default_content(name, fields.aliases());
+                let mut patch = MemoryPatch {
+                    content: has_default_content.then_some(content),
+                    metadata: Some(metadata),
+                    ..MemoryPatch::default()
+                };
                 patch
                     .validate_and_screen(&mut SecretScreen::new(ctx.app.config.storage.secret_screen_mode))?;
                 MemoryChange::alter_if_unchanged(
@@ -168,7 +189,7 @@ impl EntityRegisterRequest {
         name: &str,
         metadata: &Object,
         known: impl Iterator<Item = &'a str>,
-    ) -> Result<Object> {
+    ) -> Result<(String, Object)> {
         let mut aliases: Vec<&str> = Vec::new();
         for alias in known.chain(self.aliases.iter().map(|alias| alias.trim())) {
             if aliases.iter().all(|other| name_key(other) != name_key(alias)) {
@@ -181,10 +202,8 @@ impl EntityRegisterRequest {
             format_args!("an entity may have {MAX_ALIASES}"),
         )?;
         let own = into_object(json!({ "kind": "entity", "aliases": aliases }));
-        let metadata: Value = metadata.clone().into_iter().chain(self.metadata.clone()).chain(own).collect();
-        Ok(into_object(
-            json!({ "content": default_content(name, aliases.into_iter()), "metadata": metadata }),
-        ))
+        let metadata = metadata.clone().into_iter().chain(self.metadata.clone()).chain(own).collect();
+        Ok((default_content(name, aliases.into_iter()), metadata))
     }
 }
 
@@ -198,7 +217,7 @@ fn default_content<'a>(name: &str, aliases: impl Iterator<Item = &'a str>) -> St
 }
 
 #[derive(Deserialize, ToSchema)]
-struct EntityByAliasRequest {
+pub struct EntityByAliasRequest {
     /// One of its names.
     alias: String,
     /// Without it, the newest entity of that name is given.
@@ -206,7 +225,7 @@ struct EntityByAliasRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct EntityByAliasResponse {
+pub struct EntityByAliasResponse {
     found: bool,
     #[serde(flatten)]
     entity: Entity,

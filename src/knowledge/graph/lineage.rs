@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, Relation, Time};
 use ai_memory_core::string_enum;
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext, With};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::lookup::MemoryIdParams;
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::traversal::{LinkDirection, Traversal};
@@ -19,10 +19,12 @@ use super::{MAX_ROWS, validate_depth};
 const MAX_DEPTH: usize = 5;
 const MAX_LINKS_PER_LEVEL: usize = 2 * MAX_ROWS;
 
+pub const LINEAGE: OpId<With<MemoryIdParams, LineageRequest>, LineageResponse> = OpId::new("lineage");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "lineage",
+            LINEAGE,
             Access::Read,
             "Trace what a memory was derived from, or what was derived from it",
             lineage,
@@ -41,7 +43,7 @@ string_enum! {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct LineageRequest {
+pub struct LineageRequest {
     #[serde(default)]
     direction: LineageDirection,
     /// Short for the direction `descendants`.
@@ -51,26 +53,26 @@ struct LineageRequest {
     max_depth: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Relative {
-    id: String,
-    cid: String,
-    title: String,
-    relation: Relation,
-    depth: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Relative {
+    pub id: String,
+    pub cid: String,
+    pub title: String,
+    pub relation: Relation,
+    pub depth: usize,
     /// As the sources of a consolidation are.
-    archived: bool,
+    pub archived: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct LineageResponse {
-    id: String,
-    direction: LineageDirection,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LineageResponse {
+    pub id: String,
+    pub direction: LineageDirection,
     /// Each once, at its least depth.
-    nodes: Vec<Relative>,
-    count: usize,
+    pub nodes: Vec<Relative>,
+    pub count: usize,
     /// Whether there may be more than 1000.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 async fn lineage(

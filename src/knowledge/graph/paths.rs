@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::Family;
-use ai_memory_engine::app::{EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, OpId, RequestContext};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::{Conn, IDS_PER_QUERY, Sql};
 use ai_memory_store::tables::memories;
@@ -28,10 +28,12 @@ const HUB_LINKS: usize = LINKS_PER_QUERY / 2;
 const MAX_LINKS_READ: usize = 20_000;
 const MAX_HUBS: usize = 16;
 
+pub const FIND_PATHS: OpId<FindPathsRequest, FindPathsResponse> = OpId::new("find_paths");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "find_paths",
+            FIND_PATHS,
             Access::Read,
             "Find how two memories are connected, shortest path first",
             find_paths,
@@ -45,7 +47,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct FindPathsRequest {
+pub struct FindPathsRequest {
     /// The memory to start from.
     source_id: String,
     /// The memory to reach.
@@ -59,15 +61,15 @@ struct FindPathsRequest {
     include_invalidated: bool,
 }
 
-#[derive(Serialize, ToSchema)]
-struct FindPathsResponse {
-    source_id: String,
-    target_id: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FindPathsResponse {
+    pub source_id: String,
+    pub target_id: String,
     /// Each is the ids on the way, with both ends.
-    paths: Vec<Vec<String>>,
-    count: usize,
+    pub paths: Vec<Vec<String>>,
+    pub count: usize,
     /// Whether a hub or a bound cut the search short, so that a path may have been missed.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 async fn find_paths(ctx: RequestContext, request: FindPathsRequest) -> Result<FindPathsResponse> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Kind, LifecycleState, Memory, Relation, Time, rules};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext};
 use ai_memory_engine::recall::hits;
 use ai_memory_search::{Filter, Query};
 use ai_memory_store::auth::Access;
@@ -22,16 +22,19 @@ use super::{MAX_ROWS, validate_depth};
 const MAX_DEPTH: usize = 5;
 const DEFAULT_ROWS: usize = 200;
 
+pub const KG_QUERY: OpId<KgQueryRequest, KgQueryResponse> = OpId::new("kg_query");
+pub const KG_TIMELINE: OpId<KgTimelineRequest, KgTimelineResponse> = OpId::new("kg_timeline");
+
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new("kg_query", Access::Read, "Follow a memory's links outward, nearest first", query)
+        Op::new(KG_QUERY, Access::Read, "Follow a memory's links outward, nearest first", query)
             .excluding(&[("by_source_uri", &["source_id", "valid_at"])])
             .route(Method::Post, "/kg/query")
             .tool(Family::Graph)
             .command("kg-query", &[])
             .example(json!({ "source_id": EXAMPLE_ID, "max_depth": 2 })),
         Op::new(
-            "kg_timeline",
+            KG_TIMELINE,
             Access::Read,
             "List a memory's outward links by when they began to hold, ended ones too",
             timeline,
@@ -44,7 +47,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct KgQueryRequest {
+pub struct KgQueryRequest {
     /// The memory to start from.
     source_id: Option<String>,
     /// How many hops: 1 by default, and at most 5.
@@ -65,22 +68,22 @@ struct KgQueryRequest {
 }
 
 /// A memory, and the link by which it was reached.
-#[derive(Default, Serialize, ToSchema)]
-struct Reached {
-    target_id: String,
-    title: String,
-    target_namespace: String,
-    memory_kind: Kind,
-    lifecycle_state: LifecycleState,
-    relation: Option<Relation>,
-    valid_from: Option<Time>,
-    valid_until: Option<Time>,
-    observed_by: Option<String>,
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct Reached {
+    pub target_id: String,
+    pub title: String,
+    pub target_namespace: String,
+    pub memory_kind: Kind,
+    pub lifecycle_state: LifecycleState,
+    pub relation: Option<Relation>,
+    pub valid_from: Option<Time>,
+    pub valid_until: Option<Time>,
+    pub observed_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    depth: Option<usize>,
+    pub depth: Option<usize>,
     /// Ids, with `->` between them.
     #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<String>,
+    pub path: Option<String>,
 }
 
 impl Reached {
@@ -97,16 +100,16 @@ impl Reached {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct KgQueryResponse {
-    source_id: Option<String>,
-    max_depth: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct KgQueryResponse {
+    pub source_id: Option<String>,
+    pub max_depth: usize,
     /// One for each path. No path has a memory twice.
-    memories: Vec<Reached>,
-    paths: Vec<String>,
-    count: usize,
+    pub memories: Vec<Reached>,
+    pub paths: Vec<String>,
+    pub count: usize,
     /// Whether there may be more than the limit.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 async fn query(ctx: RequestContext, request: KgQueryRequest) -> Result<KgQueryResponse> {
@@ -233,7 +236,7 @@ async fn load_targets(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<Reached>>
 }
 
 #[derive(Deserialize, ToSchema)]
-struct KgTimelineRequest {
+pub struct KgTimelineRequest {
     /// The memory whose links to list.
     source_id: String,
     /// Only those that began at or after this time.
@@ -244,13 +247,13 @@ struct KgTimelineRequest {
     limit: Option<usize>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct KgTimelineResponse {
-    source_id: String,
-    events: Vec<Reached>,
-    count: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct KgTimelineResponse {
+    pub source_id: String,
+    pub events: Vec<Reached>,
+    pub count: usize,
     /// Whether there are more than the limit.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 async fn timeline(

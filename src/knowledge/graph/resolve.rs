@@ -1,8 +1,8 @@
 //! The `resolve` operation, which settles a contradiction: one memory supersedes the other, which is demoted.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, Relation, into_object, rules};
-use ai_memory_engine::app::{Command, EXAMPLE_ID, Input, Method, OTHER_EXAMPLE_ID, Op, RequestContext};
+use ai_memory_core::model::{Family, Relation, rules};
+use ai_memory_engine::app::{Command, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, OpId, RequestContext};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::ops::links::{self, CreateLink, LinkKey, LinkPeriod};
 use ai_memory_engine::write::authorship::Authorship;
@@ -17,10 +17,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+pub const RESOLVE: OpId<ResolveRequest, ResolveResponse> = OpId::new("resolve");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "resolve",
+            RESOLVE,
             Access::Write,
             "Settle a contradiction: one memory supersedes another, which is demoted",
             resolve,
@@ -36,7 +38,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct ResolveRequest {
+pub struct ResolveRequest {
     /// The memory that is right.
     winner_id: String,
     /// The one that is not. It gets priority 1 and confidence 0.1.
@@ -44,20 +46,20 @@ struct ResolveRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ResolveResponse {
+pub struct ResolveResponse {
     resolved: bool,
     winner: String,
     loser: String,
 }
 
 async fn resolve(ctx: RequestContext, request: ResolveRequest) -> Result<ResolveResponse> {
-    let authorship = Authorship::verify_composed(&ctx, "resolve").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let winner = find_live(&ctx, "winner_id", &request.winner_id).await?.id;
     let loser = find_live(&ctx, "loser_id", &request.loser_id).await?.id;
     rules::require(winner != loser, "loser_id", "must be another memory than the winner")?;
     let edge = LinkKey::new(&winner, Relation::Supersedes, &loser).check(&ctx, LINK).await?;
     let demotion = Alteration::edit(
-        MemoryPatch::decode(&into_object(json!({ "priority": 1, "confidence": 0.1 })))?,
+        MemoryPatch { priority: Some(1), confidence: Some(0.1), ..MemoryPatch::default() },
         authorship,
         ctx.app.config.ttl,
     );

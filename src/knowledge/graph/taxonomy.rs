@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, covers, rules};
-use ai_memory_engine::app::{Method, Op, RequestContext};
+use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::ops::stats::{NamespaceCount, count_by_namespace};
 use ai_memory_store::auth::Access;
 use ai_memory_store::tables::memories;
@@ -12,10 +12,12 @@ use utoipa::ToSchema;
 const MAX_DEPTH: usize = 8;
 const MAX_NAMESPACES: usize = 10_000;
 
+pub const GET_TAXONOMY: OpId<TaxonomyRequest, TaxonomyResponse> = OpId::new("get_taxonomy");
+
 pub fn ops() -> Vec<Op> {
     vec![
         Op::new(
-            "get_taxonomy",
+            GET_TAXONOMY,
             Access::Read,
             "Show the namespaces as a tree, with how many memories each has",
             taxonomy,
@@ -28,7 +30,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct TaxonomyRequest {
+pub struct TaxonomyRequest {
     /// Only this namespace and those below it.
     namespace_prefix: Option<String>,
     /// How many levels to show: 8 by default, and at most.
@@ -37,24 +39,24 @@ struct TaxonomyRequest {
     limit: Option<usize>,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-struct TaxonomyNode {
-    namespace: String,
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct TaxonomyNode {
+    pub namespace: String,
     /// The last segment.
-    name: String,
+    pub name: String,
     /// In exactly this namespace.
-    count: i64,
-    subtree_count: i64,
+    pub count: i64,
+    pub subtree_count: i64,
     #[schema(no_recursion)]
-    children: Vec<TaxonomyNode>,
+    pub children: Vec<TaxonomyNode>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct TaxonomyResponse {
-    tree: TaxonomyNode,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct TaxonomyResponse {
+    pub tree: TaxonomyNode,
     /// With those in namespaces beyond the limit.
-    total_count: i64,
-    truncated: bool,
+    pub total_count: i64,
+    pub truncated: bool,
 }
 
 async fn taxonomy(ctx: RequestContext, request: TaxonomyRequest) -> Result<TaxonomyResponse> {

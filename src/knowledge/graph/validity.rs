@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Family, Relation, Time, rules};
-use ai_memory_engine::app::{App, Command, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext, With};
+use ai_memory_engine::app::{
+    App, Command, EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, OpId, RequestContext, With,
+};
 use ai_memory_engine::ops::links::{CheckedLink, FIELD_ALIASES, LinkAttestation, LinkKey, run_post_hooks};
 use ai_memory_store::auth::signing::keys;
 use ai_memory_store::auth::signing::trust::TrustedKeys;
@@ -16,17 +18,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+pub const KG_INVALIDATE: OpId<With<LinkKey, KgInvalidateRequest>, KgInvalidateResponse> =
+    OpId::new("kg_invalidate");
+pub const VERIFY: OpId<VerifyLinkRequest, VerifyLinkResponse> = OpId::new("verify");
+
 pub fn ops() -> Vec<Op> {
     let edge = json!({ "source_id": EXAMPLE_ID, "target_id": OTHER_EXAMPLE_ID, "relation": "related_to" });
     vec![
-        Op::new("kg_invalidate", Access::Write, "End a link, and keep it as history", invalidate)
+        Op::new(KG_INVALIDATE, Access::Write, "End a link, and keep it as history", invalidate)
             .route(Method::Post, "/kg/invalidate")
             .holdable()
             .aliases(FIELD_ALIASES)
             .tool(Family::Graph)
             .command("kg-invalidate", &[])
             .example(edge.clone()),
-        Op::new("verify", Access::Read, "Check a link's signature", verify)
+        Op::new(VERIFY, Access::Read, "Check a link's signature", verify)
             .ignoring(&["verification_nonce"])
             .excluding(&[("link_id", &["source_id", "target_id"])])
             .route(Method::Post, "/links/verify")
@@ -39,13 +45,13 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct KgInvalidateRequest {
+pub struct KgInvalidateRequest {
     /// The first moment at which it no longer holds. Now, by default.
     valid_until: Option<Time>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct KgInvalidateResponse {
+pub struct KgInvalidateResponse {
     found: bool,
     source_id: String,
     target_id: String,
@@ -119,7 +125,7 @@ impl Command for InvalidateLink {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct VerifyLinkRequest {
+pub struct VerifyLinkRequest {
     /// The memory that the link starts from.
     source_id: Option<String>,
     /// The memory that it points to.
@@ -149,7 +155,7 @@ impl VerifyLinkRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-struct VerifyLinkResponse {
+pub struct VerifyLinkResponse {
     /// Whether it is as a trusted key signed it.
     verified: bool,
     /// The same, under its name in the MCP tool of ai-memory 0.10.

@@ -15,7 +15,7 @@ const MAX_TOKENS: usize = 32_000;
 const MAX_COUNTED_ACCESSES: i64 = 50;
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct SkillComposeRequest {
+pub struct SkillComposeRequest {
     /// For the reflections: 4000 by default, and at most 32000.
     budget_tokens: Option<usize>,
 }
@@ -50,7 +50,7 @@ impl From<Memory> for Companion {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct SkillComposeResponse {
+pub struct SkillComposeResponse {
     skill_id: String,
     body: String,
     compositional_namespaces: Vec<String>,

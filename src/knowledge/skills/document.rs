@@ -108,9 +108,9 @@ string_enum! {
 pub struct SkillFile {
     /// Below the skill's folder, with `/`.
     pub path: String,
-    content: String,
+    pub content: String,
     #[serde(default)]
-    encoding: Encoding,
+    pub encoding: Encoding,
     #[serde(default)]
     pub executable: bool,
 }

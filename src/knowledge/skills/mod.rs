@@ -2,13 +2,13 @@
 //! never refer to the local file system.
 
 mod composition;
-mod document;
+pub mod document;
 mod reading;
 mod registration;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Attachment, AttachmentKind, Family, Memory, Time};
-use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, RequestContext};
+use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::lookup::find;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -18,16 +18,34 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::attachments::common;
+use composition::{SkillComposeRequest, SkillComposeResponse};
 use document::SkillDocument;
+use reading::{
+    SkillExportRequest, SkillExportResponse, SkillGetResponse, SkillListRequest, SkillListResponse,
+    SkillResourceRequest, SkillResourceResponse,
+};
+use registration::{Registration, SkillPromoteRequest, SkillPromoteResponse, SkillRegisterResponse};
 
 pub use document::{MANIFEST, SkillFile};
+
+pub const SKILL_REGISTER: OpId<Registration, SkillRegisterResponse> = OpId::new("skill_register");
+pub const SKILL_LIST: OpId<SkillListRequest, SkillListResponse> = OpId::new("skill_list");
+pub const SKILL_GET: OpId<SkillIdRequest, SkillGetResponse> = OpId::new("skill_get");
+pub const SKILL_RESOURCE: OpId<With<SkillIdRequest, SkillResourceRequest>, SkillResourceResponse> =
+    OpId::new("skill_resource");
+pub const SKILL_EXPORT: OpId<With<SkillIdRequest, SkillExportRequest>, SkillExportResponse> =
+    OpId::new("skill_export");
+pub const SKILL_PROMOTE_FROM_REFLECTION: OpId<SkillPromoteRequest, SkillPromoteResponse> =
+    OpId::new("skill_promote_from_reflection");
+pub const SKILL_COMPOSITIONAL_CONTEXT: OpId<With<SkillIdRequest, SkillComposeRequest>, SkillComposeResponse> =
+    OpId::new("skill_compositional_context");
 
 pub fn ops() -> Vec<Op> {
     let by_id = json!({ "skill_id": EXAMPLE_ID });
     let old_id = &[("id", "skill_id")];
     let skill = "---\nname: round-prices\ndescription: Round an invoice\n---\nRound once, at the end.";
     vec![
-        Op::new("skill_register", Access::Write, "Add a skill, or a version of one", registration::register)
+        Op::new(SKILL_REGISTER, Access::Write, "Add a skill, or a version of one", registration::register)
             .route(Method::Post, "/skill/register")
             .authoring(Authoring::Edits)
             .holdable()
@@ -37,30 +55,30 @@ pub fn ops() -> Vec<Op> {
             .command("skill register", &[])
             .prints("registered {name} as {id}, version {version}, in {namespace}")
             .example(json!({ "inline_skill": skill, "resources": [{ "path": "resources/rates.csv", "content": "vat,20" }] })),
-        Op::new("skill_list", Access::Read, "List the current skills", reading::list)
+        Op::new(SKILL_LIST, Access::Read, "List the current skills", reading::list)
             .reads_a_project()
 .route(Method::Get, "/skill/list")
             .tool(Family::Other)
             .command("skill list", &[]),
-        Op::new("skill_get", Access::Read, "Read a skill", reading::get)
+        Op::new(SKILL_GET, Access::Read, "Read a skill", reading::get)
             .route(Method::Get, "/skill/{skill_id}")
             .aliases(old_id)
             .tool(Family::Other)
             .command("skill get", &[])
             .example(by_id.clone()),
-        Op::new("skill_resource", Access::Read, "Read a skill's file", reading::resource)
+        Op::new(SKILL_RESOURCE, Access::Read, "Read a skill's file", reading::resource)
             .route(Method::Get, "/skill/{skill_id}/resource")
             .aliases(&[("id", "skill_id"), ("path", "resource_path")])
             .tool(Family::Other)
             .command("skill resource", &[])
             .example(json!({ "skill_id": EXAMPLE_ID, "resource_path": "rates.csv" })),
-        Op::new("skill_export", Access::Read, "Get all of a skill's files", reading::export)
+        Op::new(SKILL_EXPORT, Access::Read, "Get all of a skill's files", reading::export)
             .route(Method::Post, "/skill/{skill_id}/export")
             .aliases(&[("id", "skill_id"), ("output", "target_folder")])
             .tool(Family::Other)
             .command("skill export", &[])
             .example(by_id.clone()),
-        Op::new("skill_promote_from_reflection", Access::Write, "Make a skill of a reflection", registration::promote)
+        Op::new(SKILL_PROMOTE_FROM_REFLECTION, Access::Write, "Make a skill of a reflection", registration::promote)
             .route(Method::Post, "/skill/{reflection_id}/promote")
             .authoring(Authoring::Edits)
             .holdable()
@@ -69,7 +87,7 @@ pub fn ops() -> Vec<Op> {
             .command("skill promote", &[])
             .prints("made the skill {name} as {skill_id}, version {version}, in {namespace}")
             .example(json!({ "reflection_id": EXAMPLE_ID, "skill_name": "exact-money", "skill_description": "Keep money exact" })),
-        Op::new("skill_compositional_context", Access::Read, "Read a skill with its reflections", composition::compose)
+        Op::new(SKILL_COMPOSITIONAL_CONTEXT, Access::Read, "Read a skill with its reflections", composition::compose)
             .route(Method::Post, "/skill/{skill_id}/compose")
             .aliases(old_id)
             .tool(Family::Other)
@@ -80,16 +98,16 @@ pub fn ops() -> Vec<Op> {
 
 /// What a list shows, so that it reads no file.
 #[derive(Serialize, Deserialize, ToSchema)]
-struct Label {
-    name: String,
-    description: String,
+pub struct Label {
+    pub name: String,
+    pub description: String,
     /// SHA-256 of its front matter, body and files.
-    digest: String,
-    version: u32,
+    pub digest: String,
+    pub version: u32,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SkillIdRequest {
+pub struct SkillIdRequest {
     /// Of any version, or a unique prefix of it.
     skill_id: String,
 }

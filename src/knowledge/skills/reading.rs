@@ -16,19 +16,19 @@ use crate::attachments::common;
 const ROWS_PER_PAGE: usize = 256;
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct SkillListRequest {
+pub struct SkillListRequest {
     namespace: Option<String>,
     /// Text that the name or the description must have, in any case.
     filter: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ListedSkill {
-    id: String,
-    namespace: String,
-    owner: String,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ListedSkill {
+    pub id: String,
+    pub namespace: String,
+    pub owner: String,
     #[serde(flatten)]
-    label: Label,
+    pub label: Label,
 }
 
 impl ListedSkill {
@@ -37,12 +37,12 @@ impl ListedSkill {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct SkillListResponse {
-    count: usize,
-    skills: Vec<ListedSkill>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SkillListResponse {
+    pub count: usize,
+    pub skills: Vec<ListedSkill>,
     /// Whether there are more than a page holds.
-    truncated: bool,
+    pub truncated: bool,
 }
 
 pub(super) async fn list(
@@ -80,12 +80,12 @@ string_enum! {
     ResourceKind { Script, Reference, Asset }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Resource {
-    resource_path: String,
-    resource_kind: ResourceKind,
-    digest: String,
-    size: usize,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Resource {
+    pub resource_path: String,
+    pub resource_kind: ResourceKind,
+    pub digest: String,
+    pub size: usize,
 }
 
 impl Resource {
@@ -100,25 +100,25 @@ impl Resource {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Invocation {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Invocation {
     /// A `recall_id` for `recall_observations`.
-    event_id: String,
-    recorded_at: Time,
+    pub event_id: String,
+    pub recorded_at: Time,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct SkillGetResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SkillGetResponse {
     #[serde(flatten)]
-    listed: ListedSkill,
-    body: String,
+    pub listed: ListedSkill,
+    pub body: String,
     /// Whether no version has replaced it.
-    current: bool,
+    pub current: bool,
     /// Its front matter, with any `parameters_schema`.
     #[schema(value_type = Object)]
-    metadata: Object,
-    resources: Vec<Resource>,
-    invocation_record: Invocation,
+    pub metadata: Object,
+    pub resources: Vec<Resource>,
+    pub invocation_record: Invocation,
 }
 
 pub(super) async fn get(ctx: RequestContext, target: SkillIdRequest) -> Result<SkillGetResponse> {
@@ -148,19 +148,19 @@ pub(super) async fn get(ctx: RequestContext, target: SkillIdRequest) -> Result<S
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct SkillResourceRequest {
+pub struct SkillResourceRequest {
     /// As `skill_get` lists it.
     resource_path: String,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct SkillResourceResponse {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SkillResourceResponse {
     #[serde(flatten)]
-    resource: Resource,
+    pub resource: Resource,
     #[serde(flatten)]
-    file: SkillFile,
+    pub file: SkillFile,
     /// Always true, as a file that does not match is an error.
-    digest_verified: bool,
+    pub digest_verified: bool,
 }
 
 pub(super) async fn resource(
@@ -179,13 +179,13 @@ pub(super) async fn resource(
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct SkillExportRequest {
+pub struct SkillExportRequest {
     /// A new or empty folder. Only the CLI and `ai-memory mcp` can write one.
     target_folder: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct SkillExportResponse {
+pub struct SkillExportResponse {
     exported: bool,
     digest: String,
     resources_exported: usize,

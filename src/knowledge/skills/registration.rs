@@ -8,7 +8,7 @@ use ai_memory_core::model::{
 use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::derivation::{self, Bundle};
-use ai_memory_engine::write::draft::Draft;
+use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::files;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -75,19 +75,23 @@ impl NewSkill {
             version,
         };
         let previous = previous.map(|(memory, _)| memory);
-        let write = json!({
-            "title": format!("skill:{}", label.name), "content": common::preview(&label.description, &document.body, PREVIEW_BYTES),
-            "namespace": namespace, "tier": Tier::Long, "kind": Kind::Instruction,
-            "scope": self.scope.or(previous.as_ref().map(|it| it.fields().scope())),
-            "classification": previous.as_ref().and_then(|it| it.fields().classification),
-        });
+        let request = StoreRequest {
+            title: Some(format!("skill:{}", label.name)),
+            content: common::preview(&label.description, &document.body, PREVIEW_BYTES),
+            namespace: Some(namespace.clone()),
+            tier: Some(Tier::Long),
+            kind: Some(Kind::Instruction),
+            scope: self.scope.or(previous.as_ref().map(|it| it.fields().scope())),
+            classification: previous.as_ref().and_then(|it| it.fields().classification),
+            ..StoreRequest::default()
+        };
         let signed = authorship.is_signed();
         let mut draft = match &self.sources[..] {
             [] => Draft {
                 grants: previous.iter().flat_map(|it| it.state.grants.clone()).collect(),
-                ..Draft::from_json(ctx, write, authorship)?
+                ..Draft::from_request(ctx, request, authorship)?
             },
-            sources => derivation::derived_draft(ctx, sources, write, authorship)?,
+            sources => derivation::derived_draft(ctx, sources, request, authorship)?,
         };
         // If two callers register the same skill concurrently, the title conflict rejects one of them.
         draft.on_conflict = OnConflict::Error;
@@ -134,7 +138,7 @@ async fn find_current_version(
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct Registration {
+pub struct Registration {
     /// A folder with a SKILL.md. Only the CLI and `ai-memory mcp` can read one.
     folder_path: Option<String>,
     /// The text of a SKILL.md.
@@ -153,7 +157,7 @@ pub(super) struct Registration {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct SkillRegisterResponse {
+pub struct SkillRegisterResponse {
     registered: bool,
     id: String,
     #[serde(flatten)]
@@ -177,13 +181,12 @@ pub(super) async fn register(ctx: RequestContext, input: Registration) -> Result
         text = front_matter::join(&about.into(), &body)?;
     }
     let skill = NewSkill { field, text, resources, namespace, scope, sources: Vec::new() };
-    let (id, version) =
-        skill.register(&ctx, Authorship::verify_composed(&ctx, "skill_register").await?).await?;
+    let (id, version) = skill.register(&ctx, Authorship::verify_composed(&ctx).await?).await?;
     Ok(SkillRegisterResponse { registered: true, id, version })
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct SkillPromoteRequest {
+pub struct SkillPromoteRequest {
     reflection_id: String,
     /// Words of a-z and 0-9, with hyphens between.
     skill_name: String,
@@ -195,7 +198,7 @@ pub(super) struct SkillPromoteRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct SkillPromoteResponse {
+pub struct SkillPromoteResponse {
     promoted: bool,
     skill_id: String,
     #[serde(flatten)]
@@ -209,7 +212,7 @@ pub(super) async fn promote(ctx: RequestContext, input: SkillPromoteRequest) -> 
     let field = "reflection_id";
     document::check_name("skill_name", &input.skill_name)?;
     document::check_description("skill_description", &input.skill_description)?;
-    let authorship = Authorship::verify_composed(&ctx, "skill_promote_from_reflection").await?;
+    let authorship = Authorship::verify_composed(&ctx).await?;
     let reflection = derivation::load_sources(&ctx, field, &[input.reflection_id]).await?.remove(0);
     reflection::require_reflection(field, &reflection)?;
     let fields = reflection.fields();

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use ai_memory_admin::events::{EventCursor, EventKind, NOW, OPERATION};
+use ai_memory_admin::events::{EVENTS, EventCursor, EventKind, NOW};
 use ai_memory_catalog::{API, TENANT};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, into_object};
@@ -58,8 +58,7 @@ struct Page {
 }
 
 async fn open(streams: Streams, mut caller: Caller, mut request: Parts, only: Object) -> ApiResult<Response> {
-    let mut input =
-        input::from_request(ai_memory_catalog::op(OPERATION), &mut request, Body::empty()).await?;
+    let mut input = input::from_request(ai_memory_catalog::op(EVENTS), &mut request, Body::empty()).await?;
     input.extend(only);
     if let Some(id) = credentials::header(&request, "last-event-id").filter(|id| !id.is_empty()) {
         input.insert("after".to_owned(), id.into());
@@ -95,8 +94,9 @@ impl Follower {
         let app = &self.streams.app;
         let caller = self.caller.with_acl(app.authenticator.acls.current(self.caller.tenant).await?)?;
         Ok(serde_json::from_value(
-            ai_memory_catalog::dispatch(app, caller, ai_memory_catalog::op(OPERATION), self.input.clone())
-                .await?,
+            ai_memory_catalog::dispatch(app, caller, ai_memory_catalog::op(EVENTS), self.input.clone())
+                .await?
+                .body,
         )?)
     }
 

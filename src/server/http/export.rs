@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ai_memory_admin::transfer::document::{DocumentWriter, ExportPart, Section};
-use ai_memory_admin::transfer::export::OPERATION;
+use ai_memory_admin::transfer::export::EXPORT_PAGE;
 use ai_memory_catalog::API;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::Object;
@@ -92,7 +92,7 @@ struct Pages {
 impl Pages {
     async fn from_request(app: Arc<App>, caller: Caller, request: Request) -> Result<Self> {
         let (mut request, body) = request.into_parts();
-        let mut input = input::from_request(ai_memory_catalog::op(OPERATION), &mut request, body).await?;
+        let mut input = input::from_request(ai_memory_catalog::op(EXPORT_PAGE), &mut request, body).await?;
         input.remove("cursor");
         Ok(Self { app, caller, input: Some(input) })
     }
@@ -108,12 +108,12 @@ impl Pages {
             ai_memory_catalog::dispatch(
                 &app,
                 app.authenticator.reauthorize(&caller).await?,
-                ai_memory_catalog::op(OPERATION),
+                ai_memory_catalog::op(EXPORT_PAGE),
                 asked,
             )
             .await
         });
-        let page: ExportPart = serde_json::from_value(reading.await??)?;
+        let page: ExportPart = serde_json::from_value(reading.await??.body)?;
         if let Some(cursor) = &page.next_cursor {
             input.insert("cursor".to_owned(), cursor.as_str().into());
             self.input = Some(input);

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use ai_memory_catalog::{API, FORMAT, Format, IDEMPOTENCY_KEY, REPLAYED};
+use ai_memory_catalog::{API, FORMAT, Format, IDEMPOTENCY_KEY};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::Object;
 use ai_memory_engine::app::{App, Method, Op};
-use ai_memory_engine::governance::is_held;
 use ai_memory_store::auth::signing::attestation;
 use ai_memory_store::auth::signing::envelope::ATTESTATION;
 use ai_memory_store::auth::{Access, Caller, Surface};
@@ -56,7 +55,7 @@ async fn attestation_gate(
 ) -> ApiResult<Response> {
     let (mut request, body) = request.into_parts();
     let alternate = op.alternate_op.filter(|(field, _)| credentials::parameter(&request, field).is_some());
-    let op = alternate.map_or(op, |(_, name)| ai_memory_catalog::op(name));
+    let op = alternate.and_then(|(_, name)| ai_memory_catalog::op_named(name)).unwrap_or(op);
     request.extensions.insert(op);
     let input = read_input(&app, op, &mut request, body).await;
     request
@@ -125,23 +124,12 @@ async fn handle(State(RouteState { app, .. }): State<RouteState>, mut request: P
         None => Format::Json,
     };
     caller.idempotency_key = credentials::header(&request, IDEMPOTENCY_KEY).map(Into::into);
-    let mut answer = ai_memory_catalog::dispatch(&app, caller, op, input).await?;
-    let replayed = answer
-        .as_object_mut()
-        .and_then(|members| members.remove(REPLAYED))
-        .map(|_| [(REPLAYED_HEADER, "true")]);
-    let status = match op.other_status {
-        _ if answer["quorum_met"] == false || is_held(&answer) => StatusCode::ACCEPTED.as_u16(),
-        Some((status, applies)) if applies(&answer) => status,
-        _ => op.status,
-    };
-    let status = StatusCode::from_u16(status).map_err(Error::internal)?;
-    let etag = answer["version"]
-        .as_i64()
-        .filter(|_| answer["id"].is_string())
-        .map(|version| [(header::ETAG, format!("\"{version}\""))]);
-    Ok(match format.render(op, &answer) {
+    let reply = ai_memory_catalog::dispatch(&app, caller, op, input).await?;
+    let status = StatusCode::from_u16(reply.http_status(op)).map_err(Error::internal)?;
+    let replayed = reply.is_replayed.then_some([(REPLAYED_HEADER, "true")]);
+    let etag = reply.head.version.map(|version| [(header::ETAG, format!("\"{version}\""))]);
+    Ok(match format.render(op, &reply.body) {
         Some(text) => (status, text).into_response(),
-        None => (status, etag, replayed, Json(answer)).into_response(),
+        None => (status, etag, replayed, Json(reply.body)).into_response(),
     })
 }

@@ -1,10 +1,9 @@
 //! The server's only MCP resource: a digest of the project's notes, for a host to put in a prompt.
 
+use ai_memory_agents::notes::digest::NoteDigestResponse;
 use ai_memory_core::model::fence;
 use rmcp::model::{ReadResourceResult, Resource, ResourceContents};
-use serde_json::Value;
 
-pub const OPERATION: &str = "note_digest";
 const NAME: &str = "project-context";
 const URI: &str = "memory://project-context";
 const MARKDOWN: &str = "text/markdown";
@@ -22,7 +21,7 @@ pub fn input_for(uri: &str) -> Option<ai_memory_core::model::Object> {
     (base == URI).then(|| project.map(|(key, name)| (key.into(), name.into())).collect())
 }
 
-pub fn contents(uri: &str, digest: &Value) -> ReadResourceResult {
-    let text = fence::wrap(digest["text"].as_str().unwrap_or_default());
+pub fn contents(uri: &str, digest: &NoteDigestResponse) -> ReadResourceResult {
+    let text = fence::wrap(&digest.text);
     ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type(MARKDOWN)])
 }

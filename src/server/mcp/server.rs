@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use ai_memory_agents::notes::digest::NOTE_DIGEST;
+use ai_memory_agents::pages::query::QUERY;
 use ai_memory_catalog::{FORMAT, Format, ToolDefinition};
 use ai_memory_core::config::Profile;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Object, fence};
-use ai_memory_engine::app::{App, Op};
-use ai_memory_engine::governance::is_held;
+use ai_memory_engine::app::{App, Op, Reply};
+use ai_memory_engine::ops::store::STORE;
+use ai_memory_knowledge::skills::SKILL_EXPORT;
 use ai_memory_store::auth::{Caller, Surface};
 use futures::future::BoxFuture;
 use rmcp::model::{
@@ -38,7 +41,7 @@ pub enum Backend {
 /// The client through which a stdio server reaches a local store or a daemon.
 pub trait StdioClient: Send + Sync {
     /// Runs an operation. `host` is the name that the MCP host gave for itself.
-    fn call<'a>(&'a self, op: &'a Op, input: Object, host: Option<&'a str>) -> BoxFuture<'a, Result<Value>>;
+    fn call<'a>(&'a self, op: &'a Op, input: Object, host: Option<&'a str>) -> BoxFuture<'a, Result<Reply>>;
 
     /// Whether the client confines this read to its project.
     fn narrows(&self, op: &Op, input: &Object) -> bool;
@@ -51,7 +54,7 @@ pub struct Server {
 }
 
 impl Server {
-    async fn call_op(&self, op: &Op, input: Object, context: &RequestContext<RoleServer>) -> Result<Value> {
+    async fn call_op(&self, op: &Op, input: Object, context: &RequestContext<RoleServer>) -> Result<Reply> {
         // Without a session that remembers the client's name, rmcp reports its own default name, which is
         // ignored here.
         let client_name = context
@@ -98,10 +101,10 @@ impl Server {
         if !op.has_field(FORMAT) {
             input.remove(FORMAT);
         }
-        if op.name == "capabilities" {
+        if op.is(ai_memory_catalog::CAPABILITIES) {
             input.entry("profile").or_insert_with(|| self.profile.to_string().into());
         }
-        let mut answer = self.call_op(op, input.clone(), context).await?;
+        let Reply { body: mut answer, held, .. } = self.call_op(op, input.clone(), context).await?;
         let found_nothing = answer["count"] == 0 || (answer["deleted"] == 0 && answer["dry_run"] == false);
         if found_nothing && matches!(&self.backend, Backend::Stdio(client) if client.narrows(op, &input)) {
             answer["hint"] = "other namespaces were left out, and all_projects covers them".into();
@@ -111,10 +114,10 @@ impl Server {
             Some(table) => table,
             // Among JSON responses, only that of `query` is fenced. Clients of ai-memory 0.10 parse the JSON
             // of its tools, and it had no `query` tool.
-            None if is_for_a_model && op.name == "query" && answer["count"] != 0 => {
+            None if is_for_a_model && op.is(QUERY) && answer["count"] != 0 => {
                 fence::wrap(&format!("{answer:#}"))
             }
-            None if is_held(&answer) => format!("{answer:#}"),
+            None if held.is_some() => format!("{answer:#}"),
             None => format!("{:#}", (op.tool_response)(answer, &input)),
         };
         if let Some(Backpressure(reserve)) = from_request(context) {
@@ -185,15 +188,13 @@ impl ServerHandler for Server {
         let tools = ToolDefinition::listed(&self.profile).map(|(op, tool)| {
             let ToolDefinition { name, description, input_schema } = tool;
             // `skill_export` only reads the store, but it may write to a folder.
-            let is_read_only = !op.writes() && op.name != "skill_export";
+            let is_read_only = !op.writes() && !op.is(SKILL_EXPORT);
             let tool = Tool::new(name, description, input_schema);
             let hints = ToolAnnotations::new();
             match (has_many, is_read_only) {
                 // Mark `memory_store` as non-destructive. Codex asks for approval of each call that may be
                 // destructive, and cancels the call if it cannot ask.
-                (false, _) if tool.name == "memory_store" => {
-                    tool.annotate(hints.destructive(false).open_world(false))
-                }
+                (false, _) if op.is(STORE) => tool.annotate(hints.destructive(false).open_world(false)),
                 (false, _) => tool.annotate(hints.read_only(is_read_only).open_world(false)),
                 (true, true) => tool.annotate(hints.read_only(true)),
                 // Without annotations, a host assumes that the tool writes.
@@ -242,8 +243,10 @@ impl ServerHandler for Server {
         let unknown =
             || ErrorData::resource_not_found(format!("unknown resource: {uri}"), Some(json!({ "uri": uri })));
         let input = resources::input_for(&uri).ok_or_else(unknown)?;
-        let digest = self.call_op(ai_memory_catalog::op(resources::OPERATION), input, &context).await;
-        let digest = digest.map_err(|error| ErrorData::invalid_params(error_text(&error), None))?;
+        let digest = self.call_op(ai_memory_catalog::op(NOTE_DIGEST), input, &context).await;
+        let digest = digest
+            .and_then(|reply| Ok(serde_json::from_value(reply.body)?))
+            .map_err(|error| ErrorData::invalid_params(error_text(&error), None))?;
         Ok(resources::contents(&uri, &digest).with_ttl_ms(0).with_cache_scope(CacheScope::Private).into())
     }
 

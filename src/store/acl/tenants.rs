@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, TenantStatus, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::db::{Conn, Db, Row, Sql};
@@ -10,14 +10,14 @@ use crate::db::{Conn, Db, Row, Sql};
 pub const DEFAULT: &str = "default";
 const SELECT: &str = "SELECT id, name, status, created_at, access_epoch FROM tenants";
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Tenant {
     #[schema(value_type = String)]
     pub id: TenantId,
     pub name: String,
     pub status: TenantStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
-    created_at: Option<Time>,
+    pub created_at: Option<Time>,
     #[serde(skip)]
     pub access_epoch: Time,
 }

@@ -6,7 +6,7 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::{Relation, Time};
 use ciborium::Value as Cbor;
 use ed25519_dalek::SigningKey;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::args;
@@ -40,7 +40,7 @@ pub const UNLINK: &str = "unlink";
 pub const INVALIDATE: &str = "invalidate";
 
 /// A directed edge between two memories.
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Link {
     pub source_id: String,
     pub target_id: String,

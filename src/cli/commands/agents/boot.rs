@@ -2,11 +2,18 @@
 
 use std::time::Duration;
 
+use ai_memory_agents::sessions::ProjectRef;
+use ai_memory_agents::sessions::briefing::{
+    BRIEFING, BriefingLimits, BriefingRequest, BriefingResponse, SESSION_BEGIN, SessionBeginRequest,
+};
+use ai_memory_agents::sessions::project_ref::Whereabouts;
+use ai_memory_agents::sessions::session::AgentSessionId;
 use ai_memory_client::Client;
 use ai_memory_client::workstation::agent::{Agent, inject_text};
-use ai_memory_core::model::into_object;
+use ai_memory_engine::app::{OpId, With};
 use anyhow::{Context, Result};
 use clap::Args;
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
@@ -64,32 +71,39 @@ pub struct Wrap {
 }
 
 impl BriefingArgs {
-    async fn request(&self, operation: &str, more: Value, invocation: &Invocation<'_>) -> Result<Value> {
-        let mut input = into_object(
-            json!({ "project": self.namespace, "limit": self.limit, "budget_tokens": self.budget_tokens }),
-        );
-        input.extend(into_object(more));
-        let asking = with_client(invocation.config()?, false, async |client: &Client| {
-            Ok(client.ask(operation, input.into()).await?)
-        });
-        tokio::time::timeout(STORE_TIMEOUT, asking).await.context("the store does not answer")?
+    fn to_request(&self) -> BriefingRequest {
+        let project = ProjectRef { project: self.namespace.clone(), ..ProjectRef::default() };
+        let limits = BriefingLimits { budget_tokens: Some(self.budget_tokens), limit: Some(self.limit) };
+        With(With(project, Whereabouts::default()), limits)
     }
 }
 
+/// Calls one of the operations that return a briefing, and gives up if the store is slow.
+async fn fetch_briefing<I: Serialize>(
+    id: OpId<I, BriefingResponse>,
+    request: I,
+    invocation: &Invocation<'_>,
+) -> Result<BriefingResponse> {
+    let asking = with_client(invocation.config()?, false, async |client: &Client| {
+        Ok(client.call(id, request).await?)
+    });
+    tokio::time::timeout(STORE_TIMEOUT, asking).await.context("the store does not answer")?
+}
+
 pub async fn boot(flags: Boot, invocation: &Invocation<'_>) -> Result<()> {
-    let briefing = match flags.extent.request("briefing", json!({}), invocation).await {
+    let briefing = match fetch_briefing(BRIEFING, flags.extent.to_request(), invocation).await {
         Err(_) if flags.quiet => return Ok(()),
         briefing => briefing?,
     };
-    match (flags.format.as_str(), render::text(&briefing["text"])) {
+    match (flags.format.as_str(), render::printable(&briefing.text)) {
         (format, _) if format == "json" || invocation.wants_json() => render::print_json(&briefing),
         (_, text) if text.is_empty() && flags.quiet => Ok(()),
         (_, text) if text.is_empty() => {
-            render::print(&render::fill_template("Nothing is known of {project} yet.", &briefing))
+            render::print(&format!("Nothing is known of {} yet.\n", render::bold(&briefing.project)))
         }
         ("toon", _) => {
-            let rows = briefing["memories"].as_array().map_or(&[][..], Vec::as_slice);
-            render::print(&ai_memory_catalog::table("memories", &["id", "title", "path"], rows))
+            let rows: Vec<Value> = briefing.memories.iter().map(|memory| json!(memory)).collect();
+            render::print(&ai_memory_catalog::table("memories", &["id", "title", "path"], &rows))
         }
         (_, text) => render::print(&(text + "\n")),
     }
@@ -102,10 +116,13 @@ pub async fn wrap(flags: Wrap, invocation: &Invocation<'_>) -> Result<()> {
     )?);
     let mut text = String::new();
     if !flags.no_boot {
-        let session =
-            json!({ "agent": agent.map_or("wrapped", Into::into), "session_id": uuid::Uuid::new_v4() });
-        match flags.extent.request("session_begin", session, invocation).await {
-            Ok(briefing) => text = render::text(&briefing["text"]),
+        let session = AgentSessionId {
+            agent: agent.map_or("wrapped", Into::into).to_owned(),
+            session_id: uuid::Uuid::new_v4().to_string(),
+        };
+        let request = With(flags.extent.to_request(), With(session, SessionBeginRequest::default()));
+        match fetch_briefing(SESSION_BEGIN, request, invocation).await {
+            Ok(briefing) => text = render::printable(&briefing.text),
             Err(cause) => render::print_warning(&format!("starting without a briefing: {cause:#}")),
         }
     }

@@ -5,8 +5,12 @@ use std::fs::{self, File};
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use ai_memory_agents::sessions::briefing::MIN_TOKENS;
+use ai_memory_agents::sessions::ProjectRef;
+use ai_memory_agents::sessions::briefing::{
+    BRIEFING, BriefingLimits, MIN_TOKENS, SESSION_BEGIN, SessionBeginRequest,
+};
 use ai_memory_agents::sessions::observation::{Observation, ObservationKind};
+use ai_memory_agents::sessions::project_ref::Whereabouts;
 use ai_memory_client::workstation::agent::Agent;
 use ai_memory_client::workstation::capture::{self, AgentHookEvent};
 use ai_memory_client::workstation::checkout::Checkout;
@@ -14,10 +18,10 @@ use ai_memory_client::workstation::spool::{EventOrigin, Spool, SpooledEvent, age
 use ai_memory_client::{Client, delivery};
 use ai_memory_core::config::{self, Config, FeatureTier};
 use ai_memory_core::error::Code;
+use ai_memory_engine::app::With;
 use ai_memory_store::auth::Surface;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use serde_json::json;
 use tokio::time::timeout;
 
 use super::run::{RUN_ID, RunSession, WORKSTREAM_ID};
@@ -183,15 +187,15 @@ async fn fetch_briefing(
     let start_timeout = Duration::from_millis(config.capture.start_timeout_ms);
     // Send `cwd` and not a project: the client then resolves the project, which also tells the store about a
     // new remote or a first commit.
-    let briefing =
-        json!({ "cwd": origin.cwd, "budget_tokens": config.capture.budget_tokens.max(MIN_TOKENS) });
-    let mut request = json!({
-        "agent": origin.agent, "session_id": origin.session_id,
-        "compacted": event.follows_compaction(), "workstream_id": config::variable(WORKSTREAM_ID),
-    });
-    if let Some(it) = request.as_object_mut() {
-        it.extend(ai_memory_core::model::into_object(briefing.clone()));
-    }
+    let place = Whereabouts { cwd: Some(origin.cwd.clone()), folder: None };
+    let limits =
+        BriefingLimits { budget_tokens: Some(config.capture.budget_tokens.max(MIN_TOKENS)), limit: None };
+    let briefing = || With(With(ProjectRef::default(), place.clone()), limits.clone());
+    let start = SessionBeginRequest {
+        compacted: event.follows_compaction(),
+        workstream_id: config::variable(WORKSTREAM_ID),
+    };
+    let request = With(briefing(), With(origin.session(), start));
     let has_llm = config.has_llm();
     // Do not load a model while the agent is waiting.
     config.tier = FeatureTier::Keyword;
@@ -201,14 +205,14 @@ async fn fetch_briefing(
         let delivering =
             async { delivery::deliver(&client, spool, &delivery::acquire_lock(spool).await?).await };
         timeout(start_timeout / 2, delivering).await.ok();
-        let answer = match client.ask("session_begin", request).await {
-            Err(error) if error.code == Code::Forbidden => client.ask("briefing", briefing).await,
+        let answer = match client.call(SESSION_BEGIN, request).await {
+            Err(error) if error.code == Code::Forbidden => client.call(BRIEFING, briefing()).await,
             answer => answer,
         };
         if let Some(app) = client.local_app().filter(|_| has_llm) {
             background.take_over_reviews(app);
         }
-        anyhow::Ok(answer?["text"].as_str().unwrap_or_default().to_owned())
+        anyhow::Ok(answer?.text)
     };
     timeout(start_timeout, fetching)
         .await

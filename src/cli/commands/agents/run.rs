@@ -6,7 +6,17 @@ use std::convert::Infallible;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ai_memory_agents::coordination::leases::{
+    ActionIdRequest, LEASE_ACQUIRE, LEASE_RELEASE, LEASE_RENEW, LeaseAcquireRequest, LeaseRequest,
+};
+use ai_memory_agents::coordination::update::{LeaseHolderParams, LeaseTtlParams};
+use ai_memory_agents::sessions::ProjectRef;
 use ai_memory_agents::sessions::observation::{self, Observation, ObservationKind};
+use ai_memory_agents::sessions::project_ref::Sharing;
+use ai_memory_agents::sessions::workstreams::{
+    LedgerRole, NewLedgerEntry, WORKSTREAM_APPEND, WORKSTREAM_OPEN, WorkstreamAppendRequest,
+    WorkstreamOpenRequest, WorkstreamRef, WorkstreamView,
+};
 use ai_memory_client::workstation::agent::Agent;
 use ai_memory_client::workstation::checkout::Checkout;
 use ai_memory_client::workstation::spool::{self, EventOrigin, Spool, SpooledEvent};
@@ -14,10 +24,10 @@ use ai_memory_client::{Client, delivery};
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
 use ai_memory_core::model::{Time, digest};
+use ai_memory_engine::app::With;
 use anyhow::Result;
 use clap::Args;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::child::{self, Exit};
@@ -97,7 +107,7 @@ struct ActiveRun<'a> {
     checkout: Checkout,
     agent: Agent,
     id: String,
-    workstream: Value,
+    workstream: WorkstreamView,
 }
 
 pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
@@ -132,20 +142,17 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
         named.or(read_state().workstream).unwrap_or_else(|| format!("default-{}", &checkout_hash[..6]));
 
     let exit = with_client(config, false, async |client: &Client| {
-        let workstream = client
-            .ask(
-                "workstream_open",
-                json!({ "name": name, "new": is_new, "shared": checkout.capture.shares() }),
-            )
-            .await?;
-        let session_key = format!("{} {agent} {}", render::text(&workstream["id"]), checkout.cwd.display());
+        let sharing = Sharing { shared: checkout.capture.shares(), private: false };
+        let request =
+            With(WorkstreamRef { name: name.clone() }, With(WorkstreamOpenRequest { new: is_new }, sharing));
+        let workstream = client.call(WORKSTREAM_OPEN, With(ProjectRef::default(), request)).await?;
+        let session_key = format!("{} {agent} {}", workstream.id, checkout.cwd.display());
         let active_run =
             ActiveRun { client, spool, checkout, agent, id: uuid::Uuid::new_v4().to_string(), workstream };
         let mut fence = active_run.acquire_lease().await?;
         let resumed = read_state().sessions.remove(&session_key).filter(|_| !flags.fresh);
         command.args(launcher.arguments(flags.command, resumed.as_deref(), flags.yolo));
-        let ours =
-            [(RUN_ID, active_run.id.clone()), (WORKSTREAM_ID, render::text(&active_run.workstream["id"]))];
+        let ours = [(RUN_ID, active_run.id.clone()), (WORKSTREAM_ID, active_run.workstream.id.clone())];
         let forwarded =
             invocation.forwarded_flags()?.into_iter().map(|choice| (choice.variable, choice.value));
         command.envs(
@@ -180,8 +187,8 @@ pub async fn run(mut flags: Run, invocation: &Invocation<'_>) -> Result<()> {
             exit = working => exit,
             never = active_run.renew_lease_forever(&mut fence) => match never {},
         };
-        let release = json!({ "action_id": active_run.workstream["action_id"], "fence": fence });
-        if client.ask("lease_release", release).await.is_err_and(|error| error.code == Code::Conflict) {
+        let release = active_run.lease_holder(Some(fence));
+        if client.call(LEASE_RELEASE, release).await.is_err_and(|error| error.code == Code::Conflict) {
             render::print_warning(
                 "the lease ran out during this run, and another has taken the workstream up",
             );
@@ -200,7 +207,7 @@ impl RunSession {
 
     /// Converts the session's transcript to ledger entries. Returns `None` if the transcript is unreadable or
     /// empty.
-    fn ledger_entries(&self) -> Option<Vec<Value>> {
+    fn ledger_entries(&self) -> Option<Vec<NewLedgerEntry>> {
         let chat = self
             .origin
             .agent
@@ -209,22 +216,41 @@ impl RunSession {
             .transcript_source()?
             .read_session(self.transcript.as_ref()?)
             .ok()?;
-        let entry = |turn: &ai_memory_client::workstation::chats::Turn| json!({ "key": turn.line.to_string(), "role": turn.role, "text": observation::sanitize_text(&turn.text) });
-        Some(Vec::from_iter(chat.turns.iter().map(entry))).filter(|entries| !entries.is_empty())
+        let entry = |turn: &ai_memory_client::workstation::chats::Turn| {
+            Some(NewLedgerEntry {
+                key: turn.line.to_string(),
+                role: turn.role.parse().ok()?,
+                text: observation::sanitize_text(&turn.text).to_string(),
+            })
+        };
+        Some(Vec::from_iter(chat.turns.iter().filter_map(entry))).filter(|entries| !entries.is_empty())
     }
 }
 
 impl ActiveRun<'_> {
-    fn lease_input(&self, more: (&str, Value)) -> Value {
-        json!({ "action_id": self.workstream["action_id"], "ttl_secs": self.workstream["lease_secs"], more.0: more.1 })
+    fn lease_holder(&self, fence: Option<i64>) -> With<ActionIdRequest, LeaseHolderParams> {
+        With(
+            ActionIdRequest { action_id: self.workstream.action_id.clone() },
+            LeaseHolderParams { holder: None, fence },
+        )
+    }
+
+    fn lease_request(&self, fence: Option<i64>) -> LeaseRequest {
+        With(self.lease_holder(fence), LeaseTtlParams { ttl_secs: Some(self.workstream.lease_secs) })
     }
 
     /// Acquires the workstream's exclusive lease, and returns its fencing token.
-    async fn acquire_lease(&self) -> Result<Value, Error> {
-        match self.client.ask("lease_acquire", self.lease_input(("exclusive", true.into()))).await {
-            Ok(mut answer) => Ok(answer["lease"]["fence"].take()),
+    async fn acquire_lease(&self) -> Result<i64, Error> {
+        match self
+            .client
+            .call(LEASE_ACQUIRE, With(self.lease_request(None), LeaseAcquireRequest { exclusive: true }))
+            .await
+        {
+            Ok(granted) => {
+                granted.lease.map(|lease| lease.fence).ok_or_else(|| Error::internal("no lease was granted"))
+            }
             Err(error) if error.code == Code::Conflict => {
-                let name = render::text(&self.workstream["name"]);
+                let name = render::printable(&self.workstream.name);
                 Err(Error::conflict(format!(
                     "the workstream `{name}` is in use, and --new NAME starts another: {error}"
                 )))
@@ -235,13 +261,13 @@ impl ActiveRun<'_> {
 
     /// Renews the lease at each third of its duration. If the lease was lost, as when a laptop sleeps, it is
     /// acquired again unless another run holds it. Losing the lease never stops the agent.
-    async fn renew_lease_forever(&self, fence: &mut Value) -> Infallible {
-        let pause = Duration::from_secs(self.workstream["lease_secs"].as_u64().unwrap_or(1)) / 3;
+    async fn renew_lease_forever(&self, fence: &mut i64) -> Infallible {
+        let pause = Duration::from_secs(self.workstream.lease_secs.into()) / 3;
         loop {
             tokio::time::sleep(pause).await;
-            let renewal = self.client.ask("lease_renew", self.lease_input(("fence", fence.clone()))).await;
+            let renewal = self.client.call(LEASE_RENEW, self.lease_request(Some(*fence))).await;
             if renewal.is_err_and(|error| error.code == Code::Conflict) {
-                *fence = self.acquire_lease().await.unwrap_or_else(|_| fence.clone());
+                *fence = self.acquire_lease().await.unwrap_or(*fence);
             }
         }
     }
@@ -283,14 +309,21 @@ impl ActiveRun<'_> {
         );
         self.append_to_ledger(
             &origin,
-            &[json!({ "key": self.id, "role": "checkpoint", "text": text })],
+            &[NewLedgerEntry { key: self.id.clone(), role: LedgerRole::Checkpoint, text: text.to_string() }],
             false,
         )
         .await
     }
 
-    async fn append_to_ledger(&self, origin: &EventOrigin, entries: &[Value], observed: bool) -> Result<()> {
-        let input = json!({ "id": self.workstream["id"], "agent": origin.agent, "session_id": origin.session_id, "entries": entries, "observed": observed });
-        Ok(self.client.ask("workstream_append", input).await.map(drop)?)
+    async fn append_to_ledger(
+        &self,
+        origin: &EventOrigin,
+        entries: &[NewLedgerEntry],
+        observed: bool,
+    ) -> Result<()> {
+        let request =
+            WorkstreamAppendRequest { id: self.workstream.id.clone(), entries: entries.to_vec(), observed };
+        self.client.call(WORKSTREAM_APPEND, With(origin.session(), request)).await?;
+        Ok(())
     }
 }

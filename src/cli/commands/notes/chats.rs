@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use ai_memory_agents::notes::extraction::MAX_BOOKMARKS_PER_REQUEST;
+use ai_memory_agents::notes::extraction::{MAX_BOOKMARKS_PER_REQUEST, NOTE_BOOKMARKS, NoteBookmarksRequest};
 use ai_memory_client::Client;
 use ai_memory_core::config::{self, project};
 use ai_memory_core::model::Time;
+use ai_memory_engine::app::With;
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
@@ -92,10 +93,10 @@ pub async fn load_extraction_states(
 ) -> Result<()> {
     for some in all.chunks_mut(MAX_BOOKMARKS_PER_REQUEST) {
         let names = Vec::from_iter(some.iter().map(|it| format!("{}:{}", it.source, it.id)));
-        let answer =
-            client.ask("note_bookmarks", json!({ "project": place.project, "conversations": names })).await?;
+        let request = With(place.to_ref(), NoteBookmarksRequest { conversations: names.clone() });
+        let bookmarks = client.call(NOTE_BOOKMARKS, request).await?.bookmarks;
         for (chat, name) in some.iter_mut().zip(names).filter(|(chat, _)| chat.state == "new") {
-            if let Some(digest) = answer["bookmarks"][name]["digest"].as_str() {
+            if let Some(digest) = bookmarks.get(&name).map(|bookmark| bookmark.digest.as_str()) {
                 chat.state = if chat.digest.as_deref() == Some(digest) { "extracted" } else { "changed" };
             }
         }

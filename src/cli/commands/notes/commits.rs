@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use ai_memory_agents::notes::selection::NoteView;
+use ai_memory_agents::notes::selection::{COMMITS_KEY, NoteView};
 use ai_memory_client::Client;
 use ai_memory_client::workstation::checkout::Checkout;
 use ai_memory_core::error::Error;
 use ai_memory_core::model::{Note, Time, one_line, secrets, truncate_bytes};
+use ai_memory_engine::app::With;
+use ai_memory_engine::lookup::MemoryIdParams;
+use ai_memory_engine::ops::list::GET;
+use ai_memory_engine::ops::update::{UPDATE, UpdatePrecondition};
+use ai_memory_engine::write::patch::MemoryPatch;
 use ai_memory_search::content_terms;
 use anyhow::Result;
 use clap::Args;
@@ -130,9 +135,12 @@ pub async fn run(client: &Client, flags: LinkCommits, invocation: &Invocation<'_
         }
         if after != before && !flags.dry_run {
             let saving = async {
-                let mut memory = client.ask("get", json!({ "id": id })).await?["memory"].take();
-                memory["metadata"]["implementations"] = after.into();
-                client.ask("update", json!({ "id": id, "metadata": memory["metadata"], "expected_version": memory["version"] })).await
+                let fields = client.call(GET, MemoryIdParams::new(&id)).await?.memory.fields;
+                let mut metadata = fields.metadata;
+                metadata.insert(COMMITS_KEY.to_owned(), after.into());
+                let patch = MemoryPatch { metadata: Some(metadata), ..MemoryPatch::default() };
+                let precondition = UpdatePrecondition { expected_version: Some(fields.version) };
+                client.call(UPDATE, With(MemoryIdParams::new(&id), With(patch, precondition))).await
             };
             problems.extend(saving.await.err().map(|why| format!("{title}: {why}")));
         }

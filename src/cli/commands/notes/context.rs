@@ -5,14 +5,18 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use ai_memory_agents::notes::digest::{NOTE_DIGEST, NoteDigestRequest};
+use ai_memory_agents::notes::selection::NoteSearchRequest;
 use ai_memory_client::Client;
 use ai_memory_core::config::project;
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
-use ai_memory_core::model::Time;
+use ai_memory_core::model::{Provenance, Time};
+use ai_memory_engine::app::With;
 use anyhow::{Context as _, Result};
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::{Invocation, NoteFilter, ProjectArg, render};
 
@@ -72,48 +76,63 @@ pub struct Summary {
 pub async fn run(client: &Client, mut flags: Context, invocation: &Invocation<'_>) -> Result<()> {
     let since = &mut flags.delivery.filter.since;
     *since = flags.recent.map(|days| Time::now().minus_days(days.into())).or(*since);
-    flags
-        .delivery
-        .write_digest(client, json!({ "query": flags.topic, "summarize": flags.summarize }), invocation)
-        .await
+    let options = NoteDigestRequest { summarize: flags.summarize, ..NoteDigestRequest::default() };
+    flags.delivery.write_digest(client, flags.topic, options, invocation).await
 }
 
 pub async fn summary(client: &Client, flags: Summary, invocation: &Invocation<'_>) -> Result<()> {
-    flags.delivery.write_digest(client, json!({ "focus": flags.focus, "summarize": true }), invocation).await
+    let options = NoteDigestRequest { focus: flags.focus, summarize: true, language: None };
+    flags.delivery.write_digest(client, None, options, invocation).await
+}
+
+/// A conversation that notes were extracted from.
+#[derive(Serialize)]
+struct SourceConversation {
+    source_id: String,
+    source: Option<String>,
+    title: Option<String>,
+    latest: Time,
+    notes: usize,
 }
 
 impl DigestArgs {
     /// Lists the conversations that the matching notes came from, starting with the one that has the newest
     /// note.
-    async fn conversations(&self, client: &Client) -> Result<Vec<Value>> {
-        let mut by_id = BTreeMap::<String, Value>::new();
+    async fn conversations(&self, client: &Client) -> Result<Vec<SourceConversation>> {
+        let mut by_id = BTreeMap::new();
         for note in self.filter.fetch_notes(client, &self.place).await?.into_iter().map(|it| it.note) {
-            let Some(id) = &note.provenance.conversation_id else { continue };
-            let source = &note.provenance.mined_from;
-            let title = &note.provenance.conversation;
-            let row = by_id
-                .entry(id.clone())
-                .or_insert(json!({ "source_id": id, "source": source, "title": title, "latest": note.date }));
-            row["notes"] = (row["notes"].as_u64().unwrap_or(0) + 1).into();
+            let Provenance { conversation_id: Some(id), mined_from: source, conversation: title } =
+                note.provenance
+            else {
+                continue;
+            };
+            let first =
+                SourceConversation { source_id: id.clone(), source, title, latest: note.date, notes: 0 };
+            by_id.entry(id).or_insert(first).notes += 1;
         }
-        let mut rows = Vec::from_iter(by_id.into_values());
-        rows.sort_by(|a, b| b["latest"].as_str().cmp(&a["latest"].as_str()));
+        let mut rows: Vec<_> = by_id.into_values().collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(row.latest));
         Ok(rows)
     }
 
-    async fn write_digest(self, client: &Client, options: Value, invocation: &Invocation<'_>) -> Result<()> {
+    async fn write_digest(
+        self,
+        client: &Client,
+        topic: Option<String>,
+        mut options: NoteDigestRequest,
+        invocation: &Invocation<'_>,
+    ) -> Result<()> {
         if self.list_sources {
             return render::show(&json!({ "sources": self.conversations(client).await? }), invocation);
         }
-        let mut input = ai_memory_core::model::into_object(self.filter.to_input(&self.place));
-        input.extend(ai_memory_core::model::into_object(options.clone()));
-        input.insert("language".to_owned(), json!(project::chats_in(&std::env::current_dir()?)?.language));
+        let mut selection = NoteSearchRequest { query: topic, ..self.filter.to_request() };
+        options.language = project::chats_in(&std::env::current_dir()?)?.language;
         if self.filter.convo.is_some() && !self.all_matching {
             let matching = self.conversations(client).await?;
             let latest = matching
                 .first()
                 .ok_or_else(|| Error::not_found("a note from a conversation with such a title"))?;
-            input.insert("source_id".to_owned(), latest["source_id"].clone());
+            selection.source_id = Some(latest.source_id.clone());
             if matching.len() > 1 {
                 render::print_warning(&format!(
                     "{} conversations match, and this is the latest; --all-matching takes all",
@@ -121,21 +140,19 @@ impl DigestArgs {
                 ));
             }
         }
-        let digest = client.ask("note_digest", input.into()).await?;
-        let text = render::text(&digest["text"]);
-        let warnings = [
-            (digest["count"] == 0, "there are no such notes; `extract` finds some in your chats".to_owned()),
-            (
-                digest["count"] != 0 && options["summarize"] != digest["summarized"],
-                "there is no LLM, so the notes stand as they are".to_owned(),
-            ),
-            (
-                digest["left_out"] != 0,
-                format!("{} notes did not fit; --type or --since chooses fewer", digest["left_out"]),
-            ),
-        ];
-        for (_, warning) in warnings.iter().filter(|(applies, _)| *applies) {
-            render::print_warning(warning);
+        let wants_summary = options.summarize;
+        let digest = client.call(NOTE_DIGEST, With(self.place.to_ref(), With(selection, options))).await?;
+        let text = render::printable(&digest.text);
+        if digest.count == 0 {
+            render::print_warning("there are no such notes; `extract` finds some in your chats");
+        } else if wants_summary && !digest.summarized {
+            render::print_warning("there is no LLM, so the notes stand as they are");
+        }
+        if digest.left_out > 0 {
+            render::print_warning(&format!(
+                "{} notes did not fit; --type or --since chooses fewer",
+                digest.left_out
+            ));
         }
         if let Some(file) = self.output.as_ref().map(files::expand_home) {
             files::replace(&file, text.as_bytes(), false)
@@ -151,7 +168,7 @@ impl DigestArgs {
             (_, false, None) => render::print(&text),
             (_, _, file) => {
                 let place = file.as_ref().map_or("the clipboard".into(), |file| file.to_string_lossy());
-                render::print(&format!("{} notes are in {place}\n", digest["count"]))
+                render::print(&format!("{} notes are in {place}\n", digest.count))
             }
         }
     }

@@ -4,11 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use ai_memory_agents::notes::document::LinkTargets;
-use ai_memory_agents::notes::keyed::MAX_ROWS;
+use ai_memory_agents::notes::keyed::{
+    ImportKeyedRequest, KeyedOutcome, KeyedRow, KeyedStatus, MAX_ROWS, ReplaceMode,
+};
+use ai_memory_agents::notes::selection::COMMITS_KEY;
 use ai_memory_client::Client;
 use ai_memory_client::workstation::markdown::{self, foreign_notes, foreign_wiki};
 use ai_memory_core::error::Error;
 use ai_memory_core::model::{Note, Object, into_object, rules};
+use ai_memory_engine::app::With;
+use ai_memory_engine::ops::links::{LINK, LinkKey, LinkPeriod};
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -20,9 +25,10 @@ const BYTES_PER_REQUEST: usize = 2 << 20;
 /// Sends any number of rows to the `import_keyed` operation in batches, and counts the outcomes.
 pub struct BatchUploader<'a> {
     client: &'a Client,
-    /// The fields sent with every request, other than the rows.
-    settings: Value,
-    pending: Vec<Value>,
+    project: Option<String>,
+    replace: ReplaceMode,
+    is_dry_run: bool,
+    pending: Vec<KeyedRow>,
     bytes: usize,
     /// The number of rows with each outcome status.
     counts: BTreeMap<String, usize>,
@@ -32,9 +38,19 @@ pub struct BatchUploader<'a> {
 }
 
 impl<'a> BatchUploader<'a> {
-    pub fn new(client: &'a Client, settings: Value) -> Self {
+    pub fn new(client: &'a Client, replace: ReplaceMode, is_dry_run: bool) -> Self {
         let counts = ["stored", "updated", "known", "refused"].map(|status| (status.to_owned(), 0)).into();
-        Self { client, settings, pending: Vec::new(), bytes: 0, counts, unreadable: 0, problems: Vec::new() }
+        Self {
+            client,
+            project: None,
+            replace,
+            is_dry_run,
+            pending: Vec::new(),
+            bytes: 0,
+            counts,
+            unreadable: 0,
+            problems: Vec::new(),
+        }
     }
 
     fn record_unreadable(&mut self, file: &str, why: &anyhow::Error) {
@@ -44,17 +60,17 @@ impl<'a> BatchUploader<'a> {
 
     /// Sets the project for the following rows, first sending any rows queued for another project.
     pub async fn set_project(&mut self, project: &str) -> Result<()> {
-        if self.settings["project"] != project {
+        if self.project.as_deref() != Some(project) {
             self.flush().await?;
-            self.settings["project"] = project.into();
+            self.project = Some(project.to_owned());
         }
         Ok(())
     }
 
     /// Queues a row, and sends the batch if it is full. Returns the outcomes of the rows sent by this call,
     /// if any.
-    pub async fn add(&mut self, row: Value) -> Result<Vec<Value>> {
-        self.bytes += row.to_string().len();
+    pub async fn add(&mut self, row: KeyedRow) -> Result<Vec<KeyedOutcome>> {
+        self.bytes += serde_json::to_vec(&row)?.len();
         self.pending.push(row);
         if self.pending.len() < MAX_ROWS && self.bytes < BYTES_PER_REQUEST {
             Ok(Vec::new())
@@ -63,17 +79,19 @@ impl<'a> BatchUploader<'a> {
         }
     }
 
-    pub async fn flush(&mut self) -> Result<Vec<Value>> {
+    pub async fn flush(&mut self) -> Result<Vec<KeyedOutcome>> {
         let rows = std::mem::take(&mut self.pending);
-        let outcomes = self.client.import_keyed(self.settings.clone(), &rows).await;
+        let titles: Vec<String> = rows.iter().map(|row| row.title.clone().unwrap_or_default()).collect();
+        let request =
+            ImportKeyedRequest { rows, replace: self.replace, private: false, dry_run: self.is_dry_run };
+        let outcomes = self.client.import_keyed(self.project.as_deref().unwrap_or_default(), request).await;
         let outcomes = outcomes.map_err(|refusal| {
             refusal.with_context_note("what came before is stored; run it again to go on")
         })?;
-        for (row, outcome) in rows.iter().zip(&outcomes) {
-            *self.counts.entry(render::text(&outcome["status"])).or_default() += 1;
-            self.problems.extend(
-                outcome["error"].as_str().map(|why| format!("{:.80}: {why}", render::text(&row["title"]))),
-            );
+        for (title, outcome) in titles.iter().zip(&outcomes) {
+            *self.counts.entry(outcome.status.to_string()).or_default() += 1;
+            self.problems
+                .extend(outcome.error.as_ref().map(|why| format!("{:.80}: {why}", render::printable(title))));
         }
         self.bytes = 0;
         Ok(outcomes)
@@ -83,10 +101,10 @@ impl<'a> BatchUploader<'a> {
         self.flush().await?;
         let mut report = into_object(json!(self.counts));
         report.insert("refused".to_owned(), (self.counts["refused"] + self.unreadable).into());
-        report.insert("project".to_owned(), self.settings["project"].clone());
+        report.insert("project".to_owned(), json!(self.project));
         report.extend(into_object(more));
-        report.extend((self.settings["dry_run"] == true).then(|| ("dry_run".to_owned(), true.into())));
-        render::show(&report.into(), invocation)?;
+        report.extend(self.is_dry_run.then(|| ("dry_run".to_owned(), true.into())));
+        render::show(&report, invocation)?;
         fail_on_problems(&self.problems)
     }
 }
@@ -117,8 +135,11 @@ impl NoteImportArgs {
     }
 
     fn uploader<'a>(&self, client: &'a Client, project: &str) -> BatchUploader<'a> {
-        let replace = if self.overwrite { "always" } else { "changed" };
-        BatchUploader::new(client, json!({ "project": project, "replace": replace, "dry_run": self.dry_run }))
+        let replace = if self.overwrite { ReplaceMode::Always } else { ReplaceMode::Changed };
+        BatchUploader {
+            project: Some(project.to_owned()),
+            ..BatchUploader::new(client, replace, self.dry_run)
+        }
     }
 
     /// Queues notes for import, each paired with its linked commits. Without `--overwrite`, a note that is
@@ -133,12 +154,12 @@ impl NoteImportArgs {
         let mut taken = HashSet::<String>::from_iter(present().map(Note::key));
         for (note, commits) in notes {
             let note = Note { author: self.author.clone().unwrap_or(note.author), ..note };
-            let mut row = note.as_row();
+            let mut row = KeyedRow::from_note(&note);
             if commits.is_array() {
-                row["metadata"]["implementations"] = commits;
+                row.metadata.insert(COMMITS_KEY.to_owned(), commits);
             }
             if !taken.insert(note.key()) {
-                row["key"] = note.key_with_text().into();
+                row.key = note.key_with_text();
             }
             if known.contains(&note.key_with_text()) {
                 *upload.counts.entry("known".to_owned()).or_default() += 1
@@ -210,7 +231,7 @@ impl NoteImportArgs {
         invocation: &Invocation<'_>,
     ) -> Result<()> {
         let projects = foreign_wiki::projects_in(path)?;
-        let default_project = render::text(&upload.settings["project"]);
+        let default_project = upload.project.clone().unwrap_or_default();
         rules::require(
             !projects.is_empty(),
             "file",
@@ -230,7 +251,7 @@ impl NoteImportArgs {
             let mut targets = LinkTargets::default();
             for page in pages {
                 match foreign_wiki::read_page(&folder, &page) {
-                    Ok((row, _)) if row["content"] == "" => {
+                    Ok((row, _)) if row.content.is_empty() => {
                         *upload.counts.entry("empty".to_owned()).or_default() += 1
                     }
                     Ok((row, links)) => {
@@ -242,21 +263,23 @@ impl NoteImportArgs {
             }
             outcomes.extend(upload.flush().await?);
             let done = Vec::from_iter(
-                sent.into_iter().zip(outcomes).filter(|(_, it)| it["error"].is_null() && !self.dry_run),
+                sent.into_iter().zip(outcomes).filter(|(_, it)| it.error.is_none() && !self.dry_run),
             );
             for ((page, _), outcome) in done.iter() {
-                targets.add(page, &render::text(&outcome["id"]));
+                targets.add(page, &outcome.id);
             }
-            for ((page, links), outcome) in done.iter().filter(|(_, outcome)| outcome["status"] != "known") {
+            for ((page, links), outcome) in
+                done.iter().filter(|(_, outcome)| outcome.status != KeyedStatus::Known)
+            {
                 for (relation, to) in links
                     .iter()
-                    .filter_map(|(it, to)| Some((it, targets.find(to).filter(|id| outcome["id"] != **id)?)))
+                    .filter_map(|(it, to)| Some((it, targets.find(to).filter(|id| outcome.id != **id)?)))
                 {
-                    let link = json!({ "source_id": outcome["id"], "target_id": to, "relation": relation });
+                    let link = With(LinkKey::new(&outcome.id, *relation, to), LinkPeriod::default());
                     // Ignore 404 and 409. A page that had already expired, for example, cannot be linked.
                     let failure = upload
                         .client
-                        .ask("link", link)
+                        .call(LINK, link)
                         .await
                         .err()
                         .filter(|it| !matches!(it.code.http_status(), 404 | 409));

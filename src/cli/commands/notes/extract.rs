@@ -3,19 +3,25 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use ai_memory_agents::notes::extraction::{Bookmark, MAX_TEXT_BYTES};
+use ai_memory_agents::notes::extraction::{
+    Bookmark, ConversationTurn, Extract as ExtractedNote, Extractor, MAX_TEXT_BYTES, NOTE_BOOKMARKS,
+    NOTE_EXTRACT, NoteBookmarksRequest, NoteExtractRequest,
+};
+use ai_memory_agents::notes::keyed::KeyedStatus;
+use ai_memory_agents::sessions::ProjectRef;
 use ai_memory_client::Client;
 use ai_memory_client::workstation::chats::redaction::Redactor;
 use ai_memory_client::workstation::chats::{Chat, Source, USER};
 use ai_memory_core::config::chats::Chats;
 use ai_memory_core::config::project;
 use ai_memory_core::error::Error;
-use ai_memory_core::model::{NoteType, Time, into_object, truncate_bytes};
+use ai_memory_core::model::{NoteType, Time, truncate_bytes};
+use ai_memory_engine::app::With;
 use ai_memory_store::auth::Surface;
 use anyhow::Result;
 use clap::Args;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::sources::{self, Sources, is_ignored, turns_digest};
 use super::{
@@ -100,7 +106,7 @@ pub struct Watch {
 #[derive(Default, Serialize)]
 struct Report {
     /// The extractor that the store used, or null if there was nothing to read.
-    extractor: Value,
+    extractor: Option<Extractor>,
     conversations: usize,
     unchanged: usize,
     /// The number of conversations skipped because they were held in another folder, too short, too old or
@@ -111,15 +117,16 @@ struct Report {
     known: usize,
     dry_run: bool,
     redacted: std::collections::BTreeMap<String, usize>,
-    notes: Vec<Value>,
+    notes: Vec<ExtractedNote>,
     failures: Vec<String>,
 }
 
 struct ExtractionRun<'a> {
     client: &'a Client,
     selection: &'a SelectionArgs,
-    /// The fields common to every `note_extract` request.
-    request: Value,
+    project: ProjectRef,
+    /// The fields that are the same in every request of this run.
+    request: NoteExtractRequest,
     redactor: Redactor,
     report: Report,
 }
@@ -127,11 +134,16 @@ struct ExtractionRun<'a> {
 impl ExtractionRun<'_> {
     async fn extract_chat(&mut self, source: Source, chat: &Chat) -> Result<(), Error> {
         let id = truncate_bytes(&chat.id, 300);
-        let project = &self.request["project"];
+
         let name = format!("{source}:{id}");
-        let known =
-            self.client.ask("note_bookmarks", json!({ "project": project, "conversations": [name] })).await?;
-        let known = Bookmark::deserialize(&known["bookmarks"][name]).ok().filter(|_| !self.selection.force);
+        let request = With(self.project.clone(), NoteBookmarksRequest { conversations: vec![name.clone()] });
+        let known = self
+            .client
+            .call(NOTE_BOOKMARKS, request)
+            .await?
+            .bookmarks
+            .remove(&name)
+            .filter(|_| !self.selection.force);
         let done = known
             .filter(|it| turns_digest(chat, it.turns).as_ref() == Some(&it.digest))
             .map_or(0, |it| it.turns);
@@ -139,10 +151,15 @@ impl ExtractionRun<'_> {
             self.report.unchanged += 1;
             return Ok(());
         }
-        let mut request = into_object(self.request.clone());
+
         let title = self.redactor.redact_title(&chat.title);
-        let is_private = chat.is_private || request["private"] == true;
-        request.extend(into_object(json!({ "source": source.to_string(), "conversation_id": id, "conversation": (!title.trim().is_empty()).then_some(title), "private": is_private })));
+        let request = NoteExtractRequest {
+            source: source.to_string(),
+            conversation_id: id.to_owned(),
+            conversation: (!title.trim().is_empty()).then_some(title),
+            private: chat.is_private || self.request.private,
+            ..self.request.clone()
+        };
         let mut turns = Vec::new();
         let mut bytes = 0;
         // Resend the last reply that was already read, since a turn such as "Do that" means nothing without
@@ -160,8 +177,11 @@ impl ExtractionRun<'_> {
                     bytes = 0;
                 }
                 bytes += turn.role.len() + part.len();
-                turns
-                    .push(json!({ "role": turn.role, "text": part, "at": turn.said_at.or(chat.started_at) }));
+                turns.push(ConversationTurn {
+                    role: turn.role.to_owned(),
+                    text: part.to_owned(),
+                    at: turn.said_at.or(chat.started_at),
+                });
             }
         }
         self.report.conversations += 1;
@@ -170,8 +190,8 @@ impl ExtractionRun<'_> {
 
     async fn send_turns(
         &mut self,
-        request: &ai_memory_core::model::Object,
-        turns: Vec<Value>,
+        request: &NoteExtractRequest,
+        turns: Vec<ConversationTurn>,
         chat: &Chat,
         done: usize,
     ) -> Result<(), Error> {
@@ -180,13 +200,15 @@ impl ExtractionRun<'_> {
         let bookmark = turns_digest(chat, done)
             .filter(|_| self.selection.r#type.is_empty())
             .map(|digest| Bookmark { turns: done, digest });
-        let mut input = Value::from(request.clone());
-        input["turns"] = turns.into();
-        input["bookmark"] = json!(bookmark);
-        let mut answer = self.client.ask("note_extract", input).await?;
-        self.report.extractor = answer["extractor"].take();
-        for note in serde_json::from_value::<Vec<Value>>(answer["notes"].take())? {
-            *if note["status"] == "stored" { &mut self.report.stored } else { &mut self.report.known } += 1;
+        let request = NoteExtractRequest { turns, bookmark, ..request.clone() };
+        let answer = self.client.call(NOTE_EXTRACT, With(self.project.clone(), request)).await?;
+        self.report.extractor = Some(answer.extractor);
+        for note in answer.notes {
+            if note.status == KeyedStatus::Stored {
+                self.report.stored += 1;
+            } else {
+                self.report.known += 1;
+            }
             self.report.notes.push(note);
         }
         Ok(())
@@ -232,14 +254,21 @@ async fn extract(client: &Client, how: &ExtractionArgs, selection: &SelectionArg
         .author
         .clone()
         .or_else(|| client.local_app().and_then(|_| checkout.git(&["config", "user.name"])));
-    let request = json!({
-        "project": how.place.resolve(client, !selection.dry_run).await?, "author": author, "language": settings.language, "type": selection.r#type,
-        "no_llm": how.no_llm, "private": how.private || checkout.capture.private, "dry_run": selection.dry_run,
-    });
+    let project = ProjectRef::named(&how.place.resolve(client, !selection.dry_run).await?);
+    let request = NoteExtractRequest {
+        author,
+        language: settings.language.clone(),
+        r#type: selection.r#type.clone(),
+        no_llm: how.no_llm,
+        private: how.private || checkout.capture.private,
+        dry_run: selection.dry_run,
+        ..NoteExtractRequest::default()
+    };
     let redactor = Redactor::new(&settings.redact, !how.no_redact)?;
     let mut run = ExtractionRun {
         client,
         selection,
+        project,
         request,
         redactor,
         report: Report { dry_run: selection.dry_run, ..Report::default() },
@@ -294,11 +323,12 @@ async fn extract(client: &Client, how: &ExtractionArgs, selection: &SelectionArg
 impl Report {
     fn to_text(&self) -> String {
         let Self { conversations, unchanged, passed_over, stored, known, .. } = self;
-        let line = |note: &Value| {
-            format!("  {:12}  {}\n", render::text(&note["type"]), render::text(&note["title"]))
+        let line = |ExtractedNote { note, .. }: &ExtractedNote| {
+            let r#type = note.r#type.map(|it| it.to_string()).unwrap_or_default();
+            format!("  {type:12}  {}\n", render::printable(&note.title))
         };
         let mut text =
-            String::from_iter(self.notes.iter().filter(|note| note["status"] == "stored").map(line));
+            String::from_iter(self.notes.iter().filter(|note| note.status == KeyedStatus::Stored).map(line));
         let done = if self.dry_run { "would store" } else { "stored" };
         text += &format!("notes: {done} {stored} new, {known} known; conversations read: {conversations}\n");
         if unchanged + passed_over > 0 {
@@ -311,7 +341,7 @@ impl Report {
                     .join(", ")
             );
         }
-        if self.extractor == "rules" {
+        if self.extractor == Some(Extractor::Rules) {
             text += "No LLM was used: rules kept only what was labelled or plainly settled. With one, --force finds more.\n";
         }
         text

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ai_memory_admin::status::doctor::{Check, CheckStatus};
 use ai_memory_client::Client;
 use ai_memory_client::workstation::agent::Agent;
 use ai_memory_client::workstation::chats::Source;
@@ -12,7 +13,7 @@ use ai_memory_core::files;
 use ai_memory_core::model::rules;
 use anyhow::{Context, Result};
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::json;
 use strum::VariantArray;
 
 use super::{Invocation, ProjectArg, current_checkout, render};
@@ -136,7 +137,7 @@ fn has_our_server(file: &Path) -> bool {
 
 /// Appends the LLM, editor and MCP checks to `doctor`'s list. None of them is ever a warning, because a
 /// server needs none of these things.
-pub fn add_doctor_checks(checks: &mut Vec<Value>) {
+pub fn add_doctor_checks(checks: &mut Vec<Check>) {
     let root = std::env::current_dir().unwrap_or_default();
     let root = project::repository_of(&root).unwrap_or(&root);
     let is_set_up = |agent: &&Agent| {
@@ -145,8 +146,12 @@ pub fn add_doctor_checks(checks: &mut Vec<Value>) {
             .filter_map(|it| agent_config_paths(**agent, it).server_file())
             .any(|it| has_our_server(&it))
     };
-    let check = |name: &str, found: Vec<String>, none: &str| json!({ "name": name, "status": "ok", "detail": if found.is_empty() { none.to_owned() } else { found.join(", ") } });
-    if checks.iter().all(|it| it["name"] != "llm") {
+    let check = |name: &str, found: Vec<String>, none: &str| Check {
+        name: name.to_owned(),
+        status: CheckStatus::Ok,
+        detail: if found.is_empty() { none.to_owned() } else { found.join(", ") },
+    };
+    if checks.iter().all(|it| it.name != "llm") {
         checks.push(check("llm", Vec::new(), "none is set up, so `extract` uses rules"));
     }
     checks.extend([

@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 
+use ai_memory_agents::notes::keyed::{KeyedRow, ReplaceMode};
 use ai_memory_client::Client;
 use ai_memory_client::workstation::chats::redaction::Redactor;
 use ai_memory_client::workstation::chats::{Chat, Source};
 use ai_memory_core::config::project;
-use ai_memory_core::model::{Kind, MINED_FAMILY, Provenance, Time, digest, one_line, rules, truncate_bytes};
+use ai_memory_core::model::{
+    Kind, MINED_FAMILY, Provenance, Scope, Time, digest, into_object, one_line, rules, truncate_bytes,
+};
 use anyhow::Result;
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::exchange::BatchUploader;
 use super::sources::{self, Sources, is_ignored};
@@ -72,7 +75,7 @@ impl Mine {
         Ok(chosen)
     }
 
-    fn rows(&self, source: Source, chat: &Chat, redactor: &mut Redactor) -> Vec<Value> {
+    fn rows(&self, source: Source, chat: &Chat, redactor: &mut Redactor) -> Vec<KeyedRow> {
         let title = redactor.redact_title(&chat.title);
         let id = truncate_bytes(&chat.id, 300);
         let provenance = Provenance {
@@ -80,7 +83,7 @@ impl Mine {
             conversation_id: Some(id.into()),
             conversation: Some(title.clone()),
         };
-        let tier = self.tier.iter().rfind(|it| it.parse::<ai_memory_core::model::Tier>().is_ok());
+        let tier = self.tier.iter().rev().find_map(|tier| tier.parse().ok());
         let mut rows = Vec::new();
         // Add a hash of the conversation's id to each title, because titles repeat and some ids share a
         // prefix.
@@ -110,12 +113,19 @@ impl Mine {
                 .map_or_else(|| turn.line.to_string(), |id| truncate_bytes(id, 300).to_owned());
             rows.extend(split_into_parts(&text).enumerate().map(|(part, text)| {
                 let part_name = if part == 0 { String::new() } else { format!(".{}", part + 1) };
-                json!({
-                    "key": json!([source.to_string(), within, key, part]).to_string(), "title": format!("{title} · {who} {number}{part_name} · {short_hash}"),
-                    "content": text, "kind": Kind::Conversation, "tier": tier, "priority": PRIORITY, "metadata": metadata,
-                    "source_uri": provenance.uri(), "created_at": turn.said_at.or(chat.started_at),
-                    "scope": (chat.is_private || !self.shared).then_some("private"),
-                })
+                KeyedRow {
+                    key: json!([source.to_string(), within, key, part]).to_string(),
+                    title: Some(format!("{title} · {who} {number}{part_name} · {short_hash}")),
+                    content: text.to_owned(),
+                    kind: Some(Kind::Conversation),
+                    tier,
+                    priority: Some(PRIORITY.into()),
+                    metadata: into_object(metadata.clone()),
+                    source_uri: provenance.uri(),
+                    created_at: turn.said_at.or(chat.started_at),
+                    scope: (chat.is_private || !self.shared).then_some(Scope::Private),
+                    ..KeyedRow::default()
+                }
             }));
         }
         rows
@@ -143,7 +153,7 @@ pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> R
     let settings = project::chats_in(&checkout.cwd)?;
     let project = ProjectArg { project: flags.namespace.clone() }.resolve(client, !flags.dry_run).await?;
     let mut redactor = Redactor::new(&settings.redact, !flags.no_redact)?;
-    let mut upload = BatchUploader::new(client, json!({ "replace": "changed", "dry_run": flags.dry_run }));
+    let mut upload = BatchUploader::new(client, ReplaceMode::Changed, flags.dry_run);
     let progress = sources::progress_bar();
     let mut passed_over = 0;
     let unreadable = sources

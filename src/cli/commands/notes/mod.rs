@@ -13,14 +13,17 @@ mod reindex;
 mod sources;
 mod wiki;
 
-use ai_memory_agents::notes::selection::{MAX_LISTED, NoteListResponse, NoteView};
+use ai_memory_agents::notes::selection::{
+    MAX_LISTED, NOTE_SEARCH_MEMORIES, NoteListResponse, NoteSearchRequest, NoteView,
+};
+use ai_memory_agents::sessions::ProjectRef;
 use ai_memory_client::Client;
 use ai_memory_client::workstation::checkout::Checkout;
 use ai_memory_core::config::Config;
 use ai_memory_core::model::{NoteType, Time};
+use ai_memory_engine::app::With;
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
 
 use crate::output::render;
 use crate::shared_flags::Invocation;
@@ -97,6 +100,10 @@ pub struct ProjectArg {
 }
 
 impl ProjectArg {
+    fn to_ref(&self) -> ProjectRef {
+        ProjectRef { project: self.project.clone(), ..ProjectRef::default() }
+    }
+
     /// Returns the project named by `--project`, or else the current checkout's. A command that writes to the
     /// project sets `claims`, so that the repository claims the project's name.
     async fn resolve(&self, client: &Client, claims: bool) -> Result<String> {
@@ -133,19 +140,23 @@ pub struct NoteFilter {
 }
 
 impl NoteFilter {
-    fn to_input(&self, place: &ProjectArg) -> Value {
-        json!({
-            "project": place.project, "type": self.r#type, "author": self.author, "include_resolved": self.include_resolved,
-            "since": self.since, "source_id": self.source_id, "conversation": self.convo,
-        })
+    fn to_request(&self) -> NoteSearchRequest {
+        NoteSearchRequest {
+            r#type: self.r#type.clone(),
+            author: self.author.clone(),
+            include_resolved: self.include_resolved,
+            since: self.since,
+            source_id: self.source_id.clone(),
+            conversation: self.convo.clone(),
+            ..NoteSearchRequest::default()
+        }
     }
 
     /// Fetches the notes that match the filter, newest first. Warns if there are more than `MAX_LISTED`.
     async fn fetch_notes(&self, client: &Client, place: &ProjectArg) -> Result<Vec<NoteView>> {
-        let mut input = self.to_input(place);
-        input["limit"] = MAX_LISTED.into();
+        let request = NoteSearchRequest { limit: Some(MAX_LISTED), ..self.to_request() };
         let NoteListResponse { notes, total, .. } =
-            serde_json::from_value(client.ask("note_search_memories", input).await?)?;
+            client.call(NOTE_SEARCH_MEMORIES, With(place.to_ref(), request)).await?;
         if total > notes.len() {
             render::print_warning(&format!("of {total} notes, only the newest {MAX_LISTED} are taken"));
         }

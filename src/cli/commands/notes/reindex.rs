@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use ai_memory_agents::notes::selection::NoteView;
 use ai_memory_client::Client;
 use ai_memory_core::model::{Note, into_object};
+use ai_memory_engine::ops::archive::{ARCHIVE, ArchiveRequest};
 use ai_memory_search::content_terms;
 use anyhow::Result;
 use clap::Args;
@@ -65,8 +66,11 @@ pub async fn run(client: &Client, flags: Reindex, invocation: &Invocation<'_>) -
         let notes = NoteFilter::default().fetch_notes(client, &flags.place).await?;
         let mut archived = Vec::new();
         for (duplicate, kept) in find_duplicates(&notes) {
-            let input = json!({ "ids": [duplicate.id], "reason": format!("repeats {:.100}", kept.id) });
-            if flags.dry_run || client.ask("archive", input).await?["count"] == 1 {
+            let request = ArchiveRequest {
+                ids: vec![duplicate.id.clone()],
+                reason: Some(format!("repeats {:.100}", kept.id)),
+            };
+            if flags.dry_run || client.call(ARCHIVE, request).await?.count == 1 {
                 archived.push(
                     json!({ "id": duplicate.id, "title": duplicate.note.title, "repeats": kept.note.title }),
                 );
@@ -77,9 +81,8 @@ pub async fn run(client: &Client, flags: Reindex, invocation: &Invocation<'_>) -
     // Only a local store with an embedding model needs this step: the keyword index updates itself, and a
     // daemon embeds in the background.
     if client.local_app().is_some() && client.config().tier != ai_memory_core::config::FeatureTier::Keyword {
-        let op = ai_memory_catalog::op("reembed");
         let input = into_object(json!({ "dry_run": flags.dry_run }));
-        report["embedding"] = crate::commands::models::reembed(client, op, input).await?;
+        report["embedding"] = json!(crate::commands::models::reembed(client, input).await?);
     } else {
         report["embedding"] = Value::from("there is nothing to do here");
     }

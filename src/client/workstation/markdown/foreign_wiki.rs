@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ai_memory_agents::notes::document::{self, string_list, title_of};
-use ai_memory_core::model::{Page, PageKind, Relation, Time, digest, validate_attachment_path};
+use ai_memory_agents::notes::keyed::KeyedRow;
+use ai_memory_core::model::{
+    Page, PageKind, Relation, Scope, Time, digest, into_object, validate_attachment_path,
+};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const META_FILE: &str = "_meta.md";
 
@@ -61,7 +64,7 @@ pub fn origin_of(folder: &Path) -> Result<String> {
 
 /// Reads a file as a row for `import_keyed`. Also returns its links, whose targets are not yet resolved to
 /// ids.
-pub fn read_page(folder: &Path, path: &str) -> Result<(Value, Vec<(Relation, String)>)> {
+pub fn read_page(folder: &Path, path: &str) -> Result<(KeyedRow, Vec<(Relation, String)>)> {
     validate_attachment_path("path", path)?;
     let (mut front, mut body) = document::split(&super::read(&folder.join(path))?)?;
     if body.is_empty() {
@@ -95,12 +98,21 @@ pub fn read_page(folder: &Path, path: &str) -> Result<(Value, Vec<(Relation, Str
     let has_expired = expires_at.is_some_and(|time| time <= Time::now());
     let mut metadata = document::page_metadata(&page);
     metadata[document::OTHER_KEYS] = front.clone();
-    let row = json!({
-        "key": format!("page:{path}"), "origin": origin, "title": title_of(&title, &body, path), "content": body, "tags": string_list(&tags),
-        "kind": kind.as_memory_kind(), "metadata": metadata, "created_at": created_at, "resolved": has_expired,
-        "expires_at": expires_at.filter(|_| !has_expired), "priority": page.pinned.then_some(ai_memory_core::model::MAX_PRIORITY),
-        "scope": matches!(kind, PageKind::Slot | PageKind::Report).then_some("private"),
-    });
+    let row = KeyedRow {
+        key: format!("page:{path}"),
+        origin: Some(origin),
+        title: Some(title_of(&title, &body, path)),
+        content: body.clone(),
+        tags: string_list(&tags),
+        kind: Some(kind.as_memory_kind()),
+        metadata: into_object(metadata),
+        created_at,
+        resolved: has_expired,
+        expires_at: expires_at.filter(|_| !has_expired),
+        priority: page.pinned.then_some(ai_memory_core::model::MAX_PRIORITY.into()),
+        scope: matches!(kind, PageKind::Slot | PageKind::Report).then_some(Scope::Private),
+        ..KeyedRow::default()
+    };
     let relations = [
         ("contradicts", Relation::Contradicts),
         ("causes", Relation::RelatedTo),

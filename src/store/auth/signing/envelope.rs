@@ -19,6 +19,11 @@ use super::keys::AgentKeys;
 /// The name of the input field that holds an [`Attestation`].
 pub const ATTESTATION: &str = "attestation";
 
+/// The operations whose signed requests a revision keeps. Their names are defined here because a site checks
+/// such a signature when it receives the revision, below the layer that has the operations.
+pub const STORE_OPERATION: &str = "store";
+pub const UPDATE_OPERATION: &str = "update";
+
 /// An Ed25519 signature over the whole request, in RFC 8785 canonical JSON.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Attestation {
