@@ -303,3 +303,25 @@ async fn apply_capability_token(
     caller.capability_grant = Some(grant);
     Ok(caller)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A template names fields as text, so the compiler cannot check it.
+    #[test]
+    fn output_templates_name_fields_of_their_responses() {
+        for op in ops() {
+            let schema = (op.describe_output)().flat();
+            for field in op.cli.output_template.unwrap_or_default().split(['{', '}']).skip(1).step_by(2) {
+                assert!(schema["properties"].get(field).is_some(), "`{}` returns no `{field}`", op.name);
+            }
+        }
+    }
+
+    #[test]
+    fn no_two_operations_have_one_name() {
+        let names: std::collections::HashSet<&str> = ops().iter().map(|op| op.name).collect();
+        assert_eq!(names.len(), ops().len());
+    }
+}

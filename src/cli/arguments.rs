@@ -1,6 +1,7 @@
 //! Builds command-line flags from an operation's input schema, and converts the parsed flags back to its
 //! input.
 
+use clap::builder::PossibleValue;
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -118,7 +119,12 @@ fn build_arg(op: &Op, field: &'static str, schema: &Value) -> Arg {
         // `--tier` takes both a memory tier (`long`) and a feature tier (`keyword`). The value shows which is
         // meant.
         arg = arg.action(ArgAction::Append).value_parser(PossibleValuesParser::new(
-            choices.into_iter().chain(feature_tiers().filter(|word| !is_own_tier(op, word)).map(Into::into)),
+            choices.into_iter().map(PossibleValue::new).chain(
+                // The shared flag `--tier` takes these words here too, but the help is about this command's own flag.
+                feature_tiers()
+                    .filter(|word| !is_own_tier(op, word))
+                    .map(|word| PossibleValue::new(word).hide(true)),
+            ),
         ));
     } else if !choices.is_empty() {
         arg = arg.value_parser(PossibleValuesParser::new(choices));

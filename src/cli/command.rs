@@ -1,5 +1,6 @@
 //! Builds the clap command tree, and parses the command line with it.
 
+use crate::commands::reference::ReferencePage;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,8 +46,11 @@ const GROUPS: [(&str, &str); 27] = [
     ("routines", "Plans that create actions"),
     ("sessions", "What coding agents' hooks have captured"),
     ("handoffs", "What one session leaves for the next"),
-    ("pages", "Memories with a path, in Markdown"),
-    ("notes", "A project's decisions, architecture, conventions, todos and issues"),
+    ("pages", "Memories that are keyed by a path. `recall` finds them too"),
+    (
+        "notes",
+        "Memories by type: decisions, architecture, conventions, todos and issues. `recall` finds them too",
+    ),
     ("proposals", "Changes to pages that wait for your approval"),
     ("workstreams", "Work that outlives any one agent's session"),
     ("skill", "Instructions with files, in versions"),
@@ -199,11 +203,17 @@ pub enum LocalCommand {
     Man,
     /// Print the OpenAPI document
     Openapi,
+    /// Print a page of the reference manual, in Markdown
+    Reference { page: ReferencePage },
 }
 
 /// Parses the command line. On a usage error or a request for help, prints the message and returns the exit
 /// code.
 pub fn parse(arguments: &[OsString]) -> Result<ArgMatches, ExitCode> {
+    if matches!(arguments, [_, help, all] if (help == "help" || help == "--help") && all == "--all") {
+        crate::output::render::print(&crate::help::all(build())).ok();
+        return Err(ExitCode::SUCCESS);
+    }
     // Building the flags of every operation is too slow for a hook, so first try only the commands named in
     // the arguments. Only help and error messages need the full tree.
     let is_named = |word: &str| arguments.iter().any(|argument| argument == word);
@@ -250,7 +260,7 @@ fn parse_as_compat_alias(arguments: &[OsString], error: clap::Error) -> Result<A
 }
 
 pub fn build() -> Command {
-    build_filtered(&|_| true)
+    crate::help::shorten(build_filtered(&|_| true))
 }
 
 /// Builds the command tree with only those operations whose first command word satisfies `is_wanted`.

@@ -5,6 +5,7 @@ mod arguments;
 mod bench;
 mod command;
 mod commands;
+mod help;
 mod operation;
 mod output;
 mod shared_flags;
@@ -180,6 +181,7 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
             Ok(std::io::stdout().write_all(&script)?)
         }
         LocalCommand::Man => Ok(std::io::stdout().write_all(&command::man_page()?)?),
+        LocalCommand::Reference { page } => render::print(&commands::reference::render(page)),
         LocalCommand::Openapi => render::print_json(&ai_memory_catalog::openapi()),
     }
 }

@@ -44,11 +44,7 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
     }
 
     let is_narrowed = client.is_limited_to_project(op, &input);
-    let question = ["context", "query"]
-        .iter()
-        .find_map(|field| input.get(*field)?.as_str())
-        .unwrap_or_default()
-        .to_owned();
+    let question = question_in(&input);
     let reply = send(client, op, input, invocation).await?;
     print(op, &reply, &question, invocation)?;
     if is_narrowed && !invocation.wants_json() {
@@ -142,6 +138,7 @@ fn warn_of_other_projects(op: &Op, reply: &Reply) -> Result<()> {
 }
 
 async fn list_notes_with_history(client: &Client, input: Object, invocation: &Invocation<'_>) -> Result<()> {
+    let question = question_in(&input);
     let found = client.call_with_input(NOTE_SEARCH_MEMORIES, input).await?;
     let mut as_json = json!(found);
     let mut text = String::new();
@@ -154,7 +151,8 @@ async fn list_notes_with_history(client: &Client, input: Object, invocation: &In
     if invocation.wants_json() {
         render::print_json(&as_json)
     } else {
-        render::print(if found.notes.is_empty() { "No notes found.\n" } else { &text })
+        let text = if found.notes.is_empty() { "No notes found.\n" } else { &text };
+        render::print(&render::highlight_matches(text, &question))
     }
 }
 
@@ -181,4 +179,9 @@ async fn call_in_batches(client: &Client, op: &Op, field: &str, rows: &[Value]) 
         }
     }
     Ok(Reply::from_json(merged.into()))
+}
+
+/// The words that a command searches for, or nothing if it is no search.
+fn question_in(input: &Object) -> String {
+    ["context", "query"].iter().find_map(|field| input.get(*field)?.as_str()).unwrap_or_default().to_owned()
 }

@@ -15,7 +15,7 @@ pub const TIER: &str = "tier";
 const AGENT: &str = "caller";
 const DAEMON: &str = "daemon";
 pub const REMOTE: &str = "remote";
-const HEADING: &str = "Store and identity";
+pub(crate) const HEADING: &str = "Store and identity";
 
 pub fn feature_tiers() -> impl Iterator<Item = &'static str> {
     FeatureTier::VARIANTS.iter().map(Into::into)

@@ -1,12 +1,21 @@
 //! Adds the client's current project to each operation's input, so that the CLI, agent hooks and MCP all use
 //! the same project.
 
+use ai_memory_agents::notes::editing::NOTE_REMEMBER;
+use ai_memory_agents::pages::feedback::FEEDBACK;
+use ai_memory_agents::pages::ops::DELETE_PAGE;
+use ai_memory_agents::pages::ops::READ_PAGE;
+use ai_memory_agents::pages::ops::ReadPageRequest;
+use ai_memory_agents::pages::ops::WRITE_PAGE;
 use ai_memory_agents::pages::query::QUERY;
 use ai_memory_agents::sessions::FOLDER_FIELD;
+use ai_memory_agents::sessions::ProjectRef;
 use ai_memory_agents::sessions::repositories::{REPOSITORY_CLAIM, REPOSITORY_FIND, RepositoryProject};
+use ai_memory_core::error::Code;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::files;
 use ai_memory_core::model::{Object, apply_defaults, into_object};
+use ai_memory_engine::app::With;
 use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, Op};
 use ai_memory_store::auth::Surface;
 use serde_json::{Value, json};
@@ -95,7 +104,10 @@ impl Client {
         }
         let checkout = self.checkout(input.get("cwd").and_then(Value::as_str))?;
         if !is_named {
-            input.insert(CHECKOUT.to_owned(), self.project_of(&checkout, should_claim).await?.into());
+            let project = self.project_of(&checkout, should_claim).await?;
+            if !self.belongs_in_default_namespace(op, input, &checkout, &project).await? {
+                input.insert(CHECKOUT.to_owned(), project.into());
+            }
         }
         input.extend(into_object(
             json!({ FOLDER_FIELD: checkout.portable_path(), "cwd": checkout.cwd.to_string_lossy() }),
@@ -110,6 +122,30 @@ impl Client {
             apply_defaults(input, into_object(json!({ "shared": false })));
         }
         Ok(())
+    }
+
+    /// Outside a project, MCP's `memory_store` writes to the default namespace, and so do notes and pages. Only
+    /// a page that the folder's own project already has, such as that of a session there, stays in it.
+    async fn belongs_in_default_namespace(
+        &self,
+        op: &Op,
+        input: &Object,
+        checkout: &Checkout,
+        project: &str,
+    ) -> Result<bool> {
+        if self.surface != Surface::Mcp || checkout.is_in_project() || checkout.explicit_namespace.is_some() {
+            return Ok(false);
+        }
+        let is_about_a_page = op.is(WRITE_PAGE) || op.is(READ_PAGE) || op.is(DELETE_PAGE) || op.is(FEEDBACK);
+        let Some(path) = input.get("path").and_then(Value::as_str).filter(|_| is_about_a_page) else {
+            return Ok(op.is(NOTE_REMEMBER));
+        };
+        let probe = ReadPageRequest { path: Some(path.to_owned()), query: None, max_chars: Some(0) };
+        let probe = crate::to_input(&With(ProjectRef::named(project), probe))?;
+        match self.sign_and_send(ai_memory_catalog::op(READ_PAGE), probe, None).await {
+            Err(error) if error.is_server_error() => Err(error),
+            found => Ok(found.is_err_and(|error| error.code == Code::NotFound)),
+        }
     }
 
     fn checkout(&self, cwd: Option<&str>) -> Result<Checkout> {

@@ -1,6 +1,7 @@
 //! File helpers: reading text in the encodings that editors save, and writing files atomically or with
 //! private permissions.
 
+use encoding_rs::{Encoding, UTF_8};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -9,17 +10,19 @@ use anyhow::{Context, bail};
 
 /// Decodes UTF-8 or, given its byte order mark, the UTF-16 that PowerShell writes.
 pub fn decode_text(bytes: &[u8]) -> anyhow::Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).context("the text is not valid UTF-16")
+    let (encoding, bom_len) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[bom_len..]);
+    let problem = if encoding == UTF_8 {
+        "the text is not UTF-8; save it as UTF-8"
+    } else {
+        "the text is not valid UTF-16"
     };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => {
-            String::from_utf8(rest.to_vec()).context("the text is not UTF-8; save it as UTF-8")
-        }
-    }
+    Ok(text.context(problem)?.into_owned())
+}
+
+/// The length of the byte order mark that `bytes` start with, or 0.
+pub fn bom_len(bytes: &[u8]) -> usize {
+    Encoding::for_bom(bytes).map_or(0, |(_, length)| length)
 }
 
 /// The size limit for configuration, key and certificate files. Parsing one may take a hundred times as much

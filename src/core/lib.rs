@@ -1,5 +1,6 @@
 //! The bottom layer: the data model and its rules, errors, settings, telemetry, TLS and file helpers.
 
+pub mod backoff;
 pub mod config;
 pub mod error;
 pub mod files;

@@ -48,3 +48,24 @@ fn the_check_catches_code_that_is_out_of_place() {
     assert_eq!(misplaced(Path::new("server/http/rest.rs"), "Sql::new(\"SELECT 1\")"), ["Sql::"]);
     assert_eq!(misplaced(Path::new("store/auth/caller.rs"), "sqlx::query"), ["sqlx::"]);
 }
+
+/// The lines that compare an operation's name with text, or ask the catalog for one by a literal name.
+fn names_matched_as_text(source: &str) -> Vec<&str> {
+    let matching = regex::Regex::new(r#"\bop\.name\b[^;{]*(==|!=)\s*\(?"|"\s*(==|!=) op\.name|match op\.name|matches!\(op\.name|op_named\(""#).unwrap();
+    source.lines().filter(|line| matching.is_match(line)).collect()
+}
+
+#[test]
+fn operations_are_told_apart_by_their_ids() {
+    for line in [
+        r#"if op.name == "store" {"#,
+        "match op.name {",
+        r#"op_named("recall")"#,
+        r#"(op.name, field) == ("store", "content")"#,
+    ] {
+        assert_eq!(names_matched_as_text(line), [line]);
+    }
+    for (file, source) in sources() {
+        assert_eq!(names_matched_as_text(&source), Vec::<&str>::new(), "in {}", file.display());
+    }
+}

@@ -53,6 +53,7 @@ mod knowledge;
 mod last_release;
 mod lifecycle;
 mod login;
+mod manual;
 mod mcp;
 mod mcp_transports;
 mod memories;

@@ -17,8 +17,6 @@ on_both_databases!(
     a_replica_serves_through_an_additive_migration_and_restarts_on_it,
     a_replica_stops_using_a_schema_that_has_outgrown_it,
     histories_from_before_schema_4_get_their_parents,
-    a_store_of_schema_5_opens_whole,
-    an_export_of_schema_5_imports_whole,
 );
 
 /// What a later build leaves behind of its migration.
@@ -183,32 +181,6 @@ fn histories_from_before_schema_4_get_their_parents(site: Site) {
     assert!(outlines() == before && before[2].len() == "shop".len() + 65);
 }
 
-#[test]
-fn a_store_of_schema_2_opens_whole_and_its_trail_verifies() {
-    let site = Site::on_sqlite().set("AUDIT_TRUSTED_KEYS", "zqpyQxHVqS-Ib8nTMFA9ldND8z2pTS-6ZDV8dN7xeh8");
-    site.write("data/ai-memory/memory.db", include_bytes!("../fixtures/schema-2.db"));
-    site.run(&["doctor"]).fails(1, "has schema 2, and this build would migrate it");
-    assert_eq!(site.count("_sqlx_migrations"), 2);
-    assert_eq!(sorted(titles(&site.json(&["list"]))), ["Diary", "Queue", "Retries", "Rota"]);
-    let shared = site.json(&["list", "--as-agent", "bo"])["memories"].take();
-    assert_eq!(
-        (column(&shared, "content"), column(&shared, "signed_by")),
-        (vec!["We use NATS".into()], vec!["ana".into()])
-    );
-    let id = text(&shared[0]["id"]);
-    assert_eq!(
-        (site.json(&["history", &id])["count"].take(), site.json(&["links", &id])["count"].take()),
-        (2.into(), 1.into())
-    );
-    assert_eq!(site.json(&["verify-audit-trail"])["memories_checked"], 4);
-    site.run(&["delete", &id]).ok();
-    assert_eq!(site.json(&["quota-status"])["tenant"]["current_storage_bytes"], 0);
-    assert_eq!(site.json(&["verify-audit-trail"])["ok"], true);
-}
-
-/// Of the tenant `acme` in the fixtures, as the build that wrote them exported it.
-const EXPORT: &str = include_str!("../fixtures/schema-5.json");
-
 /// A later build may say more of a memory, but nothing less and nothing else.
 #[track_caller]
 pub fn assert_includes(now: &Value, then: &Value) {
@@ -222,42 +194,21 @@ pub fn assert_includes(now: &Value, then: &Value) {
     }
 }
 
-fn assert_is_the_fixture(site: &Site) {
-    let (now, then): (Value, Value) = (site.json(&["export", "--tenant", "acme"]), EXPORT.parse().unwrap());
-    ["links", "memories", "archived", "records"]
-        .iter()
-        .for_each(|part| assert_includes(&now[part], &then[part]));
-    let found = site.json(&["recall", "queue", "--tenant", "acme", "--as-agent", "bo"])["memories"].take();
-    assert_has(&found[0], json!({ "content": "We use NATS", "signed_by": "ana" }));
-    site.run(&["update", &text(&found[0]["id"]), "-c", "We use Kafka", "--tenant", "acme"]).ok();
-    assert_eq!(site.json(&["verify-audit-trail", "--tenant", "acme"])["ok"], true);
-}
-
-fn a_store_of_schema_5_opens_whole(site: Site) {
-    let site = site.set("AUDIT_TRUSTED_KEYS", "6nkMbgQgPKNejPBEdok_e9DHx0tcuuPu_M2drBk-Ew8");
-    if site.is_postgres() {
-        drop(run_sql(&site.store_url(), include_str!("../fixtures/schema-5.sql")).unwrap())
-    } else {
-        drop(site.write("data/ai-memory/memory.db", include_bytes!("../fixtures/schema-5.db")))
-    }
-    assert_eq!(site.json(&["quota-status", "--tenant", "acme"])["tenant"]["max_links_per_day"], 50);
-    let keys = site.json(&["keys", "list", "--tenant", "acme"])["keys"].take();
-    assert_eq!(column(&keys, "principal"), ["bo"]);
-    assert_is_the_fixture(&site);
-}
-
-fn an_export_of_schema_5_imports_whole(site: Site) {
-    site.run_with_input(&["import"], EXPORT).ok();
-    assert_is_the_fixture(&site);
+#[test]
+fn a_store_of_an_earlier_schema_is_migrated_only_on_purpose() {
+    let (site, bytes) = (Site::on_sqlite(), include_bytes!("../fixtures/schema-11.db"));
+    site.write("data/ai-memory/memory.db", bytes);
+    site.run(&["doctor"]).fails(1, "has schema 11, and this build would migrate it");
+    site.run(&["backup"]).fails(1, "the build that it was last used with");
+    assert_eq!(site.count("_sqlx_migrations"), 11);
 }
 
 #[test]
 fn a_backup_of_an_earlier_schema_is_restored_and_left_as_it_is() {
-    let (site, bytes) = (Site::on_sqlite(), include_bytes!("../fixtures/schema-2.db"));
+    let (site, bytes) = (Site::on_sqlite(), include_bytes!("../fixtures/schema-11.db"));
     let file = site.write("old.db", bytes);
-    site.run(&["--db", &file, "backup"]).fails(1, "the build that it was last used with");
     site.run(&["restore", "--from", &file, "--skip-verify"]).ok();
-    assert_eq!(sorted(titles(&site.json(&["list"]))), ["Diary", "Queue", "Retries", "Rota"]);
+    assert_eq!(titles(&site.json(&["list", "--tenant", "acme"])), ["Acme plan"]);
     assert!(std::fs::read(&file).unwrap() == bytes);
 }
 

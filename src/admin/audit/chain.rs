@@ -92,13 +92,9 @@ impl<'a> ChainCheck<'a> {
         }
         let hash = hex::decode(&entry.hash).unwrap_or_default();
         let start = self.commit_start;
-        // Entries written before schema 3 have a signature over the hash alone, so both messages are
-        // accepted.
-        let messages = [&commit_message(start, &hash)[..], &hash];
+        let message = commit_message(start, &hash);
         let signer = entry.signer.as_deref().and_then(keys::decode);
-        match signer.filter(|key| {
-            messages.iter().any(|message| is_valid_signature(key, message, entry.signature.as_ref()))
-        }) {
+        match signer.filter(|key| is_valid_signature(key, &message, entry.signature.as_ref())) {
             None => {
                 let detail = format!("its signature is not over the entries from {start} to here");
                 findings.add_entry_problem(entry.position, "signature_invalid", detail);

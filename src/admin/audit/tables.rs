@@ -73,8 +73,7 @@ impl TableCheck {
                             "row_added",
                             "no entry made this row",
                         ),
-                        // Journal entries written before schema 3 have no digest for these rows.
-                        Some((_, known)) if known == digest || known.is_empty() => {}
+                        Some((_, known)) if known == digest => {}
                         Some((position, _)) => {
                             findings.add_row_problem(
                                 &name(&subject),

@@ -95,7 +95,11 @@ async fn remember(
         provenance,
         resolved: false,
     };
-    let row = KeyedRow { key: note.key_with_text(), ..KeyedRow::from_note(&note) };
+    let row = KeyedRow {
+        key: note.key_with_text(),
+        tier: Some(project.default_tier(&ctx)),
+        ..KeyedRow::from_note(&note)
+    };
     let batch = ImportKeyedRequest { rows: vec![row], ..ImportKeyedRequest::default() };
     let (id, status) = keyed::store_batch(&ctx, &project, batch, &authorship).await?.remove(0);
     let status = status?;

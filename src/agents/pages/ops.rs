@@ -90,12 +90,12 @@ impl From<&Memory> for PageView {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 pub struct ReadPageRequest {
     /// Or a memory's id.
-    path: Option<String>,
-    query: Option<String>,
-    max_chars: Option<usize>,
+    pub path: Option<String>,
+    pub query: Option<String>,
+    pub max_chars: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -171,6 +171,7 @@ async fn write(
             entities: input.entities.clone(),
             pinned: input.pinned,
             expires_at: input.expires_at,
+            lifetime: project.default_tier(&ctx),
             ..PageWrite::new(path.clone(), input.body.clone(), project.scope(&ctx, false))
         };
         let mut bundle = Bundle::default();

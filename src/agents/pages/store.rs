@@ -133,13 +133,27 @@ pub struct PageWrite {
     pub entities: Option<Vec<String>>,
     pub pinned: Option<bool>,
     pub expires_at: Option<Time>,
+    /// The memory tier of a new page, which decides how long it lives. `tier` is how it fades.
+    pub lifetime: Tier,
     pub session: Option<String>,
 }
 
 impl PageWrite {
     pub fn new(path: String, body: String, scope: Scope) -> Self {
-        let (id, title, tier, tags, entities, pinned, expires_at, session) = Default::default();
-        Self { path, body, scope, id, title, tier, tags, entities, pinned, expires_at, session }
+        Self {
+            path,
+            body,
+            scope,
+            id: None,
+            title: None,
+            tier: None,
+            tags: None,
+            entities: None,
+            pinned: None,
+            expires_at: None,
+            lifetime: Tier::Long,
+            session: None,
+        }
     }
 
     /// Adds this write to the bundle, and returns the index of its change. `existing` is the page that it
@@ -183,7 +197,7 @@ impl PageWrite {
             title: Some(self.title.or(default_title).unwrap_or_else(|| stem.to_owned())),
             content: self.body.clone(),
             namespace: Some(project.0.clone()),
-            tier: Some(Tier::Long),
+            tier: Some(self.lifetime),
             kind: Some(kind.as_memory_kind()),
             tags: self.tags.or(old.map(|old| old.tags.clone())).unwrap_or_default(),
             expires_at: self.expires_at,

@@ -1,6 +1,7 @@
 //! Builds the briefing, the text that is put into an agent's context when its session starts.
 
 use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::estimate_tokens;
 use ai_memory_core::model::{
     Audience, DEFAULT_NAMESPACE, DEFAULT_PRIORITY, Family, Kind, Memory, Page, PageKind, fence,
     inherited_namespaces, one_line, rules,
@@ -23,7 +24,7 @@ use super::project_ref::{Project, ProjectRef, Whereabouts};
 use super::record::{self, Record};
 use super::session::{AgentSessionId, ENDED, Session};
 use super::summary::{bullet_list, format_minute};
-use super::text_budget::{BudgetedText, estimated_tokens};
+use super::text_budget::BudgetedText;
 use super::{EXAMPLE_PROJECT, finalization, with_project_options, work_context, workstreams};
 use crate::pages::store;
 
@@ -192,7 +193,7 @@ async fn compose(
     let tokens = limits.budget_tokens.unwrap_or(DEFAULT_TOKENS).min(MAX_TOKENS);
     let frame = fence::wrap("");
     let mut output = BudgetedText::new(
-        tokens.saturating_sub(estimated_tokens(&frame)),
+        tokens.saturating_sub(estimate_tokens(&frame)),
         max_bytes.min(8 * tokens).saturating_sub(frame.len()),
     );
     let mut chosen = select_memories(ctx, &project, limits.limit.unwrap_or(10).min(MAX_MEMORIES)).await?;
@@ -273,7 +274,7 @@ async fn compose(
     };
     Ok(BriefingResponse {
         project: project.0,
-        tokens: estimated_tokens(&text),
+        tokens: estimate_tokens(&text),
         text,
         handoff,
         memories: chosen.into_iter().map(mention).collect(),

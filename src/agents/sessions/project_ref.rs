@@ -1,6 +1,7 @@
 //! Input fields that say which project a request is about, and which folder an agent works in.
 
 use ai_memory_core::error::Result;
+use ai_memory_core::model::Tier;
 use ai_memory_core::model::{
     SESSION_NAMESPACE_SUFFIX, Scope, is_session_namespace, levels_below, rules, secrets,
 };
@@ -64,6 +65,11 @@ impl Project {
     /// The namespace that holds the project's session records.
     pub fn session_namespace(&self) -> String {
         format!("{}{SESSION_NAMESPACE_SUFFIX}", self.0)
+    }
+
+    /// The tier that `store` would give a memory here.
+    pub fn default_tier(&self, ctx: &RequestContext) -> Tier {
+        ctx.caller.acl.default_tier(&self.0)
     }
 
     /// Returns the scope for a new page or record. It is the project's default scope, unless `is_private` is

@@ -1,44 +1,12 @@
-//! Builds a text within a token budget. Tokens are estimated, because loading a tokeniser would take too
-//! long.
+//! Builds a text within a token budget. Tokens are estimated, because a briefing cannot wait for a
+//! tokeniser to load.
 
+use ai_memory_core::model::estimate_tokens;
 use ai_memory_core::model::truncate_with_ellipsis;
 
 /// A truncated section with fewer tokens than this is omitted, since it would be little more than its
 /// heading.
 const MIN_SECTION_TOKENS: usize = 12;
-
-/// Estimates a text's token count. It errs on the high side of the cl100k tokeniser, for prose, code, hashes
-/// and non-Latin scripts.
-pub fn estimated_tokens(text: &str) -> usize {
-    #[derive(Clone, Copy, PartialEq)]
-    enum Run {
-        Letters,
-        Digits,
-        Other,
-    }
-    let mut tokens = 0;
-    let mut run = Run::Other;
-    let mut length = 0;
-    let mut previous = '\n';
-    for character in text.chars() {
-        let (next, per_token) = match character {
-            'a'..='z' | 'A'..='Z' => (Run::Letters, 4),
-            '0'..='9' => (Run::Digits, 3),
-            _ => (Run::Other, 1),
-        };
-        length = if next == run && !character.is_ascii_uppercase() { length + 1 } else { 0 };
-        tokens += match character {
-            ' ' => usize::from(previous == ' '),
-            // The tokeniser merges a space into the word that follows it, but not into a number.
-            '0'..='9' if previous == ' ' => 2,
-            _ if character.is_ascii() => usize::from(length % per_token == 0),
-            _ => character.len_utf8() - 1,
-        };
-        run = next;
-        previous = character;
-    }
-    tokens
-}
 
 /// A text that is built up section by section, within limits on its tokens and bytes.
 pub struct BudgetedText {
@@ -59,9 +27,9 @@ impl BudgetedText {
         let part = |bytes: usize| truncate_with_ellipsis(text, bytes) + "\n\n";
         let lengths = Vec::from_iter(0..=text.len().min(bytes.saturating_sub(2)));
         let fitting =
-            lengths.partition_point(|length| estimated_tokens(&part(*length)) <= tokens).saturating_sub(1);
+            lengths.partition_point(|length| estimate_tokens(&part(*length)) <= tokens).saturating_sub(1);
         let part = part(fitting);
-        let cost = estimated_tokens(&part);
+        let cost = estimate_tokens(&part);
         if !text.is_empty() && (fitting == text.len() || cost >= MIN_SECTION_TOKENS) {
             self.tokens_left = self.tokens_left.saturating_sub(cost);
             self.bytes_left -= part.len();
@@ -74,7 +42,7 @@ impl BudgetedText {
         let mut tokens = MIN_SECTION_TOKENS;
         let mut bytes = 4 * MIN_SECTION_TOKENS;
         let fits = |text: &&String| {
-            tokens = tokens + estimated_tokens(text) + 2;
+            tokens = tokens + estimate_tokens(text) + 2;
             bytes = bytes + text.len() + 3;
             tokens as f64 <= self.tokens_left as f64 * share && bytes as f64 <= self.bytes_left as f64 * share
         };

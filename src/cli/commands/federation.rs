@@ -1,6 +1,8 @@
 //! The federation flags of `serve`, and the `federation init` command.
 
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
+use url::Host;
 
 use ai_memory_core::config::Federation;
 use ai_memory_core::error::Error;
@@ -141,7 +143,12 @@ pub async fn init(
     let mut for_peers = format!("[[federation.peers]]\nname = {}\n", quoted(&name));
     match &peer_url {
         Some(url) => {
-            let host = if is_loopback(url) { "" } else { "host = \"0.0.0.0\"\n" };
+            let host = match url.host() {
+                Some(Host::Domain("localhost") | Host::Ipv4(Ipv4Addr::LOCALHOST)) => "",
+                Some(Host::Ipv6(Ipv6Addr::LOCALHOST)) => "host = \"::1\"\n",
+                Some(Host::Ipv6(_)) => "host = \"::\"\n",
+                _ => "host = \"0.0.0.0\"\n",
+            };
             own += &format!("{host}port = {}\n", url.port().unwrap_or(DEFAULT_PEER_PORT));
             for_peers += &format!("url = {}\n", quoted(url.as_str().trim_end_matches('/')));
         }
@@ -175,8 +182,4 @@ fn parse_peer_url(text: &str) -> Result<url::Url, Error> {
         url.set_port(Some(DEFAULT_PEER_PORT)).ok();
     }
     Ok(url)
-}
-
-fn is_loopback(url: &url::Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1"))
 }

@@ -18,6 +18,7 @@ pub(crate) mod models;
 pub(crate) mod notes;
 pub(crate) mod project;
 pub(crate) mod recovery;
+pub(crate) mod reference;
 pub(crate) mod reflections;
 pub(crate) mod rules;
 pub(crate) mod shell;

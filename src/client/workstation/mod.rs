@@ -8,5 +8,5 @@ pub mod cron;
 pub mod markdown;
 mod repository;
 pub mod setup;
-pub(crate) mod skill_folders;
+pub mod skill_folders;
 pub mod spool;

@@ -1,12 +1,14 @@
 //! Whose signatures the journal should carry.
 
+use serde::Serialize;
 use std::path::PathBuf;
+use utoipa::ToSchema;
 
 use serde::Deserialize;
 
 use crate::model::Duty;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Audit {
     /// Public keys that may have signed the journal, besides this process's own.
@@ -17,10 +19,11 @@ pub struct Audit {
     stopper: RoleKey,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct RoleKey {
     /// The folder with `<role>.priv`.
+    #[schema(value_type = Option<String>)]
     pub key_dir: Option<PathBuf>,
     /// The key to check against. By default, the one in `key_dir`.
     pub pubkey: Option<String>,

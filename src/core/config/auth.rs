@@ -1,7 +1,9 @@
 //! Whose word the daemon takes: the operator's, token issuers' and capability issuers'.
 
+use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use utoipa::ToSchema;
 
 use serde::Deserialize;
 use url::{Host, Url};
@@ -13,7 +15,7 @@ use crate::string_enum;
 /// Shorter ones could be guessed over the network.
 const MIN_OPERATOR_TOKEN_CHARS: usize = 16;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Auth {
     /// From a variable or its file only, so that `config.toml` can be shared.
@@ -26,17 +28,20 @@ pub struct Auth {
 }
 
 /// An issuer of JWTs, and what its claims mean here. A misspelt key could widen rights, so none is ignored.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Issuer {
     pub issuer: String,
     pub audience: String,
     /// With neither, the keys are found by OpenID discovery.
     pub jwks_url: Option<String>,
+    #[schema(value_type = Option<String>)]
     pub jwks_file: Option<PathBuf>,
     pub jwks_refresh_secs: u64,
+    #[schema(value_type = Option<String>)]
     pub ca_cert: Option<PathBuf>,
     /// A token to fetch the keys with, as Kubernetes wants.
+    #[schema(value_type = Option<String>)]
     pub bearer_file: Option<PathBuf>,
     pub tenant: Option<String>,
     pub tenant_claim: Option<String>,
@@ -55,6 +60,7 @@ pub struct Issuer {
     /// The client with which the console runs the code flow, if that is another.
     pub console_client_id: Option<String>,
     /// Its secret, if it is no public client.
+    #[schema(value_type = Option<String>)]
     pub console_client_secret_file: Option<PathBuf>,
     pub scope: String,
 }
@@ -94,7 +100,7 @@ impl Default for Issuer {
 }
 
 /// What the holder of a token gets for being in a group.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Group {
     pub name: String,
@@ -156,7 +162,7 @@ string_enum! {
     Ceiling { None, #[default] Read, Write, Admin }
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Capabilities {
     pub enabled: bool,
@@ -166,7 +172,7 @@ pub struct Capabilities {
     pub token: Option<String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CapabilityIssuer {
     pub max_op: Ceiling,

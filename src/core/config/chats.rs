@@ -1,8 +1,10 @@
 //! A repository's `[chats]`. Anyone can write one, so it can add to redaction, and cannot turn it off.
 
 use serde::Deserialize;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Chats {
     /// Empty for every editor.
@@ -15,14 +17,14 @@ pub struct Chats {
     pub redact: Redact,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redact {
     pub enable_optional: Vec<OptionalRule>,
     pub rules: Vec<Rule>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OptionalRule {
     #[serde(alias = "aws_secret_key")]
@@ -31,7 +33,7 @@ pub enum OptionalRule {
     Jwt,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub name: String,

@@ -1,6 +1,8 @@
 use serde::Deserialize;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Coordination {
     /// Also how long a site that adopts another's records grants no lease on them.

@@ -1,7 +1,9 @@
 //! This site's peers, and what it shares with each.
 
+use serde::Serialize;
 use std::path::PathBuf;
 use std::time::Duration;
+use utoipa::ToSchema;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -9,7 +11,7 @@ use serde::Deserialize;
 use super::Config;
 use crate::tls::Pin;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Federation {
     /// How many sites must have a write, this one included. Unset is a majority, and 0 turns federation off.
@@ -21,9 +23,12 @@ pub struct Federation {
     pub catchup_interval_secs: u64,
     pub repair_interval_secs: u32,
     /// What this site shows when it dials, and on its own port for peers. By default, `[tls]`'s.
+    #[schema(value_type = Option<String>)]
     pub cert: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub key: Option<PathBuf>,
     /// If set, it must vouch for the peers' servers, besides their pins.
+    #[schema(value_type = Option<String>)]
     pub ca_cert: Option<PathBuf>,
     pub host: Option<String>,
     pub port: Option<u16>,
@@ -35,8 +40,10 @@ pub struct Federation {
     pub urls: Vec<String>,
     /// Their pins, as `host fingerprint` lines.
     #[serde(skip)]
+    #[schema(value_type = Option<String>)]
     pub fingerprints: Option<PathBuf>,
     #[serde(skip)]
+    #[schema(value_type = Option<String>)]
     pub(super) file: Option<PathBuf>,
 }
 
@@ -84,17 +91,18 @@ impl Federation {
 }
 
 /// A misspelt key could share what was meant to stay at home, so none is ignored.
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PeerSettings {
     pub name: String,
     /// Absent for one that can only dial out.
     pub url: Option<String>,
+    #[schema(value_type = Vec<String>)]
     pub pins: Vec<Pin>,
     pub share: Vec<Share>,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { tenant = \"default\" }")]
 pub struct Share {
     /// `default`, or a UUID.
@@ -107,7 +115,7 @@ pub struct Share {
     pub identity: Option<bool>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Flow {
     #[default]

@@ -52,7 +52,7 @@ string_enum! {
     FailMode { #[default] Open, Closed }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Hooks {
     pub enforce_mode: Enforcement,
@@ -70,7 +70,7 @@ impl Default for Hooks {
 }
 
 /// Signs approvals, and the webhooks that have no secret of their own.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct SharedSecret {
     pub hmac_secret: Option<String>,

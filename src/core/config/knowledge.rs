@@ -1,14 +1,16 @@
 //! The curator, confidence, transcripts and the folders that derived knowledge may touch.
 
+use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
+use utoipa::ToSchema;
 
 use serde::Deserialize;
 
 use crate::model::{Glob, Time};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Curator {
     /// Whether a process that stays runs it by itself.
@@ -41,7 +43,7 @@ impl Curator {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Confidence {
     pub auto: bool,
@@ -56,14 +58,16 @@ impl Default for Confidence {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Folders {
+    #[schema(value_type = Option<String>)]
     pub skills_import_root: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub reflections_dir: Option<PathBuf>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Transcripts {
     default_ttl_secs: Option<u32>,
@@ -74,7 +78,7 @@ pub struct Transcripts {
     namespaces: BTreeMap<String, Keeping>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 struct Keeping {
     default_ttl_secs: Option<u32>,

@@ -1,6 +1,8 @@
 //! Bounds on what callers may ask of a store.
 
+use serde::Serialize;
 use std::time::Duration;
+use utoipa::ToSchema;
 
 use serde::Deserialize;
 
@@ -20,7 +22,7 @@ const FOR_A_TENANT: Quota = Quota {
     max_requests_per_second: Some(50_000),
 };
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Limits {
     pub max_page_size: usize,

@@ -1,8 +1,10 @@
 //! Which language model to ask, and how much may be asked of it.
 
+use serde::Serialize;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
+use utoipa::ToSchema;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -12,7 +14,7 @@ use super::environment::foreign;
 use super::models::key_from;
 use super::providers::{self, Api, Provider};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Llm {
     /// Checked when the model is first needed, so that a slip here keeps nobody from their memories.
@@ -27,6 +29,7 @@ pub struct Llm {
     #[serde(rename = "api_key")]
     inline_key: Option<String>,
     api_key_env: Option<String>,
+    #[schema(value_type = Option<String>)]
     api_key_file: Option<PathBuf>,
     pub(super) timeout_secs: u64,
     pub max_retries: u32,

@@ -17,12 +17,15 @@ mod permissions;
 mod profile;
 pub mod project;
 mod providers;
+pub mod reference;
 mod sessions;
 mod store;
 pub mod upgrade;
 mod webhooks;
 
+use serde::Serialize;
 use std::path::{Path, PathBuf};
+use utoipa::ToSchema;
 
 use anyhow::Context;
 use serde::Deserialize;
@@ -62,10 +65,11 @@ const INERT: [&str; 8] = [
     "mcp.allowlist",
 ];
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Config {
     pub tier: FeatureTier,
+    #[schema(value_type = Option<String>)]
     pub db: Option<PathBuf>,
     pub store_url: Option<String>,
     /// A daemon for the CLI and the stdio MCP server to use instead of a local store.
@@ -120,7 +124,7 @@ pub struct Config {
     archive_max_days: Option<u32>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Storage {
     pub default_namespace: Option<String>,
@@ -145,7 +149,7 @@ impl Storage {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Ttl {
     short_ttl_secs: u32,
@@ -192,9 +196,10 @@ impl Ttl {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Index {
+    #[schema(value_type = Option<String>)]
     pub dir: Option<PathBuf>,
     /// The number of changed rows at which the snapshot is advanced.
     pub max_tail: usize,
@@ -209,18 +214,21 @@ impl Default for Index {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Mcp {
+    #[schema(value_type = String)]
     pub profile: Profile,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Identity {
     pub agent_id: Option<String>,
+    #[schema(value_type = Option<String>)]
     key_dir: Option<PathBuf>,
     /// Instead of the site's key in the folder. Replicas share it.
+    #[schema(value_type = Option<String>)]
     pub site_key_file: Option<PathBuf>,
     /// Keeps this machine's name out of default agent ids.
     pub anonymize_default: bool,
@@ -238,7 +246,7 @@ impl Identity {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Attestation {
     /// Unset, only REST create and bulk need a signature.
@@ -252,7 +260,7 @@ impl Default for Attestation {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Admin {
     pub agent_ids: Vec<String>,

@@ -1,6 +1,8 @@
 //! Which models to use, and where they come from.
 
+use serde::Serialize;
 use std::path::PathBuf;
+use utoipa::ToSchema;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -22,7 +24,9 @@ string_enum! {
     Copy,
     Default,
     PartialEq,
+    Serialize,
     Deserialize,
+    ToSchema,
     strum::Display,
     strum::EnumString,
     strum::VariantArray
@@ -39,7 +43,7 @@ pub enum Backend {
     OpenaiCompatible,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Embeddings {
     pub backend: Backend,
@@ -49,9 +53,11 @@ pub struct Embeddings {
     #[serde(skip)]
     pub(super) api_key: Option<String>,
     api_key_env: Option<String>,
+    #[schema(value_type = Option<String>)]
     api_key_file: Option<PathBuf>,
     /// Asks a remote model that can shorten its vectors to do so.
     pub dim: Option<usize>,
+    #[schema(value_type = Option<String>)]
     pub(super) models_dir: Option<PathBuf>,
     pub offline: bool,
     pub threads: Option<usize>,
@@ -125,7 +131,7 @@ pub(super) fn key_from(
     })
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Reranker {
     /// Unset, the autonomous tier reranks and the others do not.

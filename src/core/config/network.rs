@@ -1,10 +1,11 @@
 //! Settings of the listener, and of calls to a daemon.
 
 use std::path::PathBuf;
+use utoipa::ToSchema;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Http {
     pub require_api_key: bool,
@@ -16,7 +17,7 @@ pub struct Http {
 }
 
 /// A listener for Prometheus and for probes, which need no credential there.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Metrics {
     pub host: Option<String>,
@@ -24,21 +25,28 @@ pub struct Metrics {
 }
 
 /// The daemon's certificate, and whose certificates it demands.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Tls {
+    #[schema(value_type = Option<String>)]
     pub cert: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub key: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub client_ca: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub mtls_allowlist: Option<PathBuf>,
 }
 
 /// What a client needs, besides its credential, to reach a daemon over TLS.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Remote {
+    #[schema(value_type = Option<String>)]
     pub ca_cert: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub client_cert: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub client_key: Option<PathBuf>,
 }
 

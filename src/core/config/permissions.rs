@@ -1,6 +1,8 @@
 //! The operator's rules about who may do what, in every tenant.
 
+use serde::Serialize;
 use serde::{Deserialize, Deserializer};
+use utoipa::ToSchema;
 
 use crate::model::{Act, Glob};
 use crate::string_enum;
@@ -15,7 +17,7 @@ string_enum! {
     RuleDecision { Deny, Allow, Ask }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Permissions {
     pub mode: Enforcement,
@@ -37,13 +39,15 @@ impl Default for Permissions {
 }
 
 /// A misspelt key would widen a rule.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PermissionRule {
+    #[schema(value_type = String)]
     pub namespace_pattern: Glob,
     /// `None` for `*`.
     #[serde(deserialize_with = "act")]
     pub op: Option<Act>,
+    #[schema(value_type = Option<String>)]
     pub agent_pattern: Option<Glob>,
     pub decision: RuleDecision,
     pub reason: Option<String>,

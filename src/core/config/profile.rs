@@ -1,3 +1,4 @@
+use serde::Serialize;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -8,8 +9,8 @@ use strum::VariantArray;
 use crate::model::Family;
 
 /// The families of tools that `tools/list` shows. Every tool stays callable.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Profile {
     name: String,
     families: BTreeSet<Family>,
@@ -63,5 +64,11 @@ impl TryFrom<String> for Profile {
 impl Display for Profile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.name)
+    }
+}
+
+impl From<Profile> for String {
+    fn from(profile: Profile) -> Self {
+        profile.name
     }
 }

@@ -1,13 +1,15 @@
 //! What is captured of coding agents' sessions, and what becomes of it.
 
+use serde::Serialize;
 use std::path::PathBuf;
+use utoipa::ToSchema;
 
 use serde::Deserialize;
 
 use crate::model::Glob;
 
 /// For the process that has the store.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Sessions {
     /// How long observations and handoffs are kept. 0 keeps them for good.
@@ -19,6 +21,7 @@ pub struct Sessions {
     pub auto_improve: bool,
     pub require_approval: bool,
     /// A program that scores each proposal.
+    #[schema(value_type = Option<String>)]
     pub score_command: Option<PathBuf>,
     pub score_args: Vec<String>,
     pub min_score: f64,
@@ -46,7 +49,7 @@ impl Default for Sessions {
 }
 
 /// For the machine on which the agents run.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Capture {
     pub enabled: bool,
@@ -56,7 +59,9 @@ pub struct Capture {
     pub share: bool,
     /// Overrules `share`, and keeps handoffs that are left by hand from those members too.
     pub private: bool,
+    #[schema(value_type = Vec<String>)]
     pub exclude_paths: Vec<Glob>,
+    #[schema(value_type = Vec<String>)]
     pub exclude_tools: Vec<Glob>,
     /// For what a session starts with.
     pub budget_tokens: usize,
@@ -83,12 +88,14 @@ impl Default for Capture {
 }
 
 /// A repository's `[capture]`. Anyone can write one, so it can only keep more out.
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Narrowing {
     enabled: Option<bool>,
     private: bool,
+    #[schema(value_type = Vec<String>)]
     exclude_paths: Vec<Glob>,
+    #[schema(value_type = Vec<String>)]
     exclude_tools: Vec<Glob>,
 }
 

@@ -1,18 +1,22 @@
 //! Where webhooks may be sent, and how long they are tried.
 
+use serde::Serialize;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
+use utoipa::ToSchema;
 
 use ipnet::IpNet;
 use serde::Deserialize;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Subscriptions {
     pub allow_loopback_webhooks: bool,
+    #[schema(value_type = Vec<String>)]
     pub allowed_networks: Vec<Network>,
     /// A private CA to trust for receivers.
+    #[schema(value_type = Option<String>)]
     pub ca_cert: Option<PathBuf>,
     /// For how long a receiver that is down is waited for, before its events become dead letters.
     pub outage_secs: u32,
@@ -30,9 +34,15 @@ impl Default for Subscriptions {
 }
 
 /// A range such as `10.0.0.0/8`, or one address.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Network(pub IpNet);
+
+impl From<Network> for String {
+    fn from(network: Network) -> Self {
+        network.0.to_string()
+    }
+}
 
 impl FromStr for Network {
     type Err = String;

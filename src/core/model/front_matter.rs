@@ -1,5 +1,6 @@
 //! Markdown that starts with YAML between two lines of `---`.
 
+use crate::files::bom_len;
 use serde_json::Value;
 
 use super::Object;
@@ -17,7 +18,7 @@ pub fn join(about: &Value, body: &str) -> Result<String> {
 
 /// Splits a document into its front matter and its body. CRLF line endings become LF.
 pub fn split(field: &str, text: &str) -> Result<(Object, String)> {
-    let text = text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n");
+    let text = text[bom_len(text.as_bytes())..].trim_start().replace("\r\n", "\n");
     let mut lines = text.split_inclusive('\n');
     let is_a_fence = |line: &str| line.trim_end() == "---";
     let is_opened = lines.next().is_some_and(is_a_fence);

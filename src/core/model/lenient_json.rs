@@ -1,5 +1,6 @@
 //! Parses the slightly invalid JSON that agents and editors write.
 
+use crate::files::bom_len;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -20,7 +21,7 @@ pub fn replace_lone_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
 pub fn parse(bytes: &[u8]) -> Option<Value> {
     super::json_size::check(bytes, super::json_size::MAX_FILE_PARSED_BYTES).ok()?;
     // In concatenated files, a record in the middle may start with a byte order mark.
-    let text = std::str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
+    let text = std::str::from_utf8(&bytes[bom_len(bytes)..]).ok()?;
     serde_json::from_str(text)
         .or_else(|_| serde_json::from_slice(&replace_lone_surrogates(text.as_bytes())))
         .ok()

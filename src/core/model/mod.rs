@@ -12,6 +12,8 @@ pub mod fence;
 pub mod front_matter;
 mod glob;
 mod history;
+#[cfg(test)]
+mod history_tests;
 pub mod json_size;
 pub mod lenient_json;
 mod memory;
@@ -25,6 +27,7 @@ mod rights;
 pub mod rules;
 pub mod secrets;
 mod time;
+mod tokens;
 mod turn;
 mod vectors;
 mod vocabulary;
@@ -45,6 +48,7 @@ pub use projects::*;
 pub use revision::*;
 pub use rights::*;
 pub use time::*;
+pub use tokens::*;
 pub use turn::Turn;
 pub use vectors::{Space, Vectors};
 pub use vocabulary::*;
@@ -151,19 +155,6 @@ pub fn slug(title: &str) -> String {
 pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
     let diff = similar::TextDiff::from_lines(old, new);
     diff.unified_diff().context_radius(2).missing_newline_hint(false).header(name, name).to_string()
-}
-
-/// Counts tokens with OpenAI's `cl100k_base` encoding, which is close enough for other models.
-pub fn count_tokens(text: &str) -> usize {
-    tiktoken_rs::cl100k_base_singleton().encode_ordinary(text).len()
-}
-
-/// Returns the start of `text` followed by `…`, in at most `max_tokens` tokens.
-pub fn truncate_tokens(text: &str, max_tokens: usize) -> String {
-    let lengths = Vec::from_iter(text.char_indices().map(|(at, _)| at));
-    let start = |length: usize| format!("{}…", text[..length].trim_end());
-    let fitting = lengths.partition_point(|length| count_tokens(&start(*length)) <= max_tokens);
-    fitting.checked_sub(1).map_or_else(String::new, |last| start(lengths[last]))
 }
 
 /// Hashes `parts` with BLAKE3. Each part is length-prefixed and `purpose` separates domains, so different

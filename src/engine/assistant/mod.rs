@@ -4,6 +4,7 @@
 pub mod budget;
 mod prompt;
 
+use ai_memory_core::model::estimate_tokens;
 use std::collections::HashSet;
 
 use ai_memory_core::error::{Code, Error, Result};
@@ -21,8 +22,6 @@ use utoipa::ToSchema;
 use crate::app::{RequestContext, TypeSchema};
 
 pub use prompt::{Prompt, excerpt, gist, gist_of};
-
-const BYTES_PER_TOKEN: usize = 4;
 
 /// One request's handle on the LLM. All calls through it share one deadline.
 pub struct Assistant<'a> {
@@ -74,11 +73,11 @@ impl<'a> Assistant<'a> {
         if Instant::now() >= self.deadline {
             return Err(llm_error("the request's time for it is used up".to_owned()));
         }
-        let estimate = chat.bytes().div_ceil(BYTES_PER_TOKEN) as u64;
+        let estimate = (estimate_tokens(&chat.system) + estimate_tokens(&chat.user)) as u64;
         let reservation = budget::reserve(self.ctx, estimate).await?;
         let completion = client.complete(&chat, self.deadline).instrument(step!("llm")).await;
         let spent = completion.as_ref().map_or(0, |completion| {
-            completion.tokens.unwrap_or(estimate + (completion.text.len() / BYTES_PER_TOKEN) as u64)
+            completion.tokens.unwrap_or(estimate + estimate_tokens(&completion.text) as u64)
         });
         reservation.settle(self.ctx, spent).await;
 

@@ -1,5 +1,6 @@
 //! Runs the process behind one of the operator's hooks, either once per event or as a long-lived daemon.
 
+use ai_memory_core::backoff::Backoff;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -18,8 +19,7 @@ const MAX_PROCESSES: usize = 32;
 /// How long a hook daemon has to answer before it is killed. One that misses an event's deadline, perhaps
 /// while starting, is kept if it answers within this time.
 const GRACE: Duration = Duration::from_secs(5);
-const INITIAL_BACKOFF: Duration = Duration::from_millis(100);
-const MAX_BACKOFF: Duration = Duration::from_secs(5);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(5) };
 
 pub struct Program {
     pub hook: Hook,
@@ -30,8 +30,8 @@ pub struct Program {
 #[derive(Default)]
 struct Daemon {
     process: Option<Process>,
-    /// After consecutive failures, the length of the latest backoff and when it ends.
-    backoff: Option<(Duration, Instant)>,
+    /// After consecutive failures, how many there were and when the backoff ends.
+    backoff: Option<(u32, Instant)>,
 }
 
 /// A hook's child process, which is killed when this is dropped.
@@ -93,8 +93,9 @@ impl Daemon {
             Ok(answer)
         };
         let answer = conversing.await;
-        let pause = self.backoff.map_or(INITIAL_BACKOFF, |(last, _)| MAX_BACKOFF.min(last * 2));
-        self.backoff = answer.is_err().then(|| (pause, Instant::now() + pause));
+        let earlier = self.backoff.map_or(0, |(failures, _)| failures);
+        self.backoff =
+            answer.is_err().then(|| (earlier.saturating_add(1), Instant::now() + BACKOFF.delay(earlier)));
         answer
     }
 }

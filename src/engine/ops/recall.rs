@@ -2,6 +2,7 @@
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
+use ai_memory_core::model::estimate_tokens;
 use ai_memory_core::model::{
     AttestLevel, ConfidenceTier, Family, INBOX_PREFIX, Kind, Memory, Time, count_tokens, rules,
     truncate_tokens,
@@ -25,7 +26,6 @@ use crate::recall::retrieval::{MatchBy, RecallMode, RetrievalRequest, Retrieved,
 use crate::write::confidence;
 
 const MAX_RESULTS: usize = 50;
-const BYTES_PER_TOKEN: usize = 4;
 const MAX_FOLD_AHEAD_SECS: u64 = 600;
 
 pub const RECALL: OpId<With<RecallRequest, With<FilterParams, LlmRecallParams>>, RecallResponse> =
@@ -227,7 +227,7 @@ async fn recall(
         ((report, passages), found) = tokio::task::spawn_blocking(fitting).await?;
         meta = Some(report);
     }
-    let estimate = || found.iter().map(|found| found.memory.fields().content.len() / BYTES_PER_TOKEN).sum();
+    let estimate = || found.iter().map(|found| estimate_tokens(&found.memory.fields().content)).sum();
     let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
 
     // A recall of the past does not count as an access, so it extends no memory's expiry.

@@ -193,7 +193,7 @@ impl StoreRequest {
         let deadline = self.expires_at.or(by_ttl);
         let namespace = self.namespace.unwrap_or_else(|| config.storage.namespace().to_owned());
         let project = caller.acl.projects_containing(&namespace).next().map(|project| project.settings);
-        let tier = self.tier.or(project.map(|project| project.default_tier)).unwrap_or_default();
+        let tier = self.tier.unwrap_or_else(|| caller.acl.default_tier(&namespace));
         let default_scope =
             project.map(|project| project.default_scope).filter(|_| !self.metadata.contains_key("scope"));
 

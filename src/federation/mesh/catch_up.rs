@@ -1,5 +1,6 @@
 //! Background sync. Each site reads its peers' journals, so any record that a push missed arrives later.
 
+use ai_memory_core::backoff::Backoff;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -82,7 +83,7 @@ impl Mesh {
             }
             let is_failing = problem.is_some() && !is_itself;
             tokio::time::sleep(if is_failing {
-                interval.min(FIRST_RETRY * (1 << failures.min(16)))
+                Backoff { first: FIRST_RETRY, max: interval }.delay(failures)
             } else {
                 interval
             })

@@ -23,9 +23,7 @@ pub struct Handshake {
 #[derive(Serialize, Deserialize)]
 pub struct TenantOffer {
     pub id: TenantId,
-    /// The tenant's name, with which a site that lacks the tenant can create it. Earlier builds do not send
-    /// it.
-    #[serde(default)]
+    /// The tenant's name, with which a site that lacks the tenant can create it.
     pub name: Option<String>,
     #[serde(flatten)]
     pub terms: SharingTerms,

@@ -30,24 +30,19 @@ pub enum Column {
     Timestamp,
     Bytes(usize),
     Optional(&'static Column),
-    /// A nullable column that records from earlier builds leave out.
-    Added(&'static Column),
 }
 
 pub const NAME: Column = Column::Text(check_name);
 pub const MEMORY_ID: Column = Column::Text(rules::memory_id);
 pub const NAMESPACE: Column = Column::Text(rules::namespace);
 pub const HASH: Column = Column::Text(check_hash);
-/// A memory's original namespace. It is empty (unknown) for a memory whose text was dropped before schema 4.
-pub const BORN_IN: Column =
-    Column::Text(|field, text| if text.is_empty() { Ok(()) } else { rules::namespace(field, text) });
 
 impl Column {
     pub fn check(&self, name: &str, value: &Value) -> Result<()> {
         let is_up_to = |max| value.as_i64().is_some_and(|number| (0..=max).contains(&number));
         match (self, value) {
-            (Self::Optional(_) | Self::Added(_), Value::Null) => Ok(()),
-            (Self::Optional(column) | Self::Added(column), _) => column.check(name, value),
+            (Self::Optional(_), Value::Null) => Ok(()),
+            (Self::Optional(column), _) => column.check(name, value),
             (Self::Text(check), Value::String(text)) => check(name, text),
             (Self::Text(_), _) => rules::require(false, name, "must be text"),
             (Self::Count, _) => rules::require(is_up_to(MAX_COUNT), name, "must be a count"),
@@ -68,7 +63,7 @@ impl Column {
 
     pub fn stamp_in(&self, value: &Value) -> Option<Time> {
         match self {
-            Self::Optional(column) | Self::Added(column) => column.stamp_in(value),
+            Self::Optional(column) => column.stamp_in(value),
             Self::Stamp => value.as_i64().map(Time::from_micros),
             _ => None,
         }
@@ -76,7 +71,7 @@ impl Column {
 
     pub fn to_arg(&self, value: &Value) -> Arg {
         match self {
-            Self::Optional(column) | Self::Added(column) => column.to_arg(value),
+            Self::Optional(column) => column.to_arg(value),
             Self::Text(_) => value.as_str().into(),
             Self::Count | Self::Integer | Self::Stamp | Self::Timestamp => value.as_i64().into(),
             Self::Bytes(_) => value.as_str().and_then(|text| hex::decode(text).ok()).into(),

@@ -54,7 +54,6 @@ pub(super) fn validate(
     let Record { kind, mut row, text, .. } = record;
     let kind =
         kinds::find(&kind).ok_or_else(|| Error::invalid("kind", "is unknown here; upgrade this site"))?;
-    kind.fill_added_columns(&mut row);
     kind.check(&row)?;
     if let Some(record) =
         kinds::signed_payload(kind.name, &row).filter(|record| !record.matches_signature(tenant, keys))

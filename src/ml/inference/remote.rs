@@ -1,5 +1,6 @@
 //! A client for embedding servers with the Ollama or OpenAI API.
 
+use ai_memory_core::backoff::Backoff;
 use std::time::Duration;
 
 use ai_memory_core::config::{Backend, Embeddings};
@@ -18,7 +19,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
 /// The timeout for background requests, which is long enough for a server to load its model.
 const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(60);
 
-const INITIAL_BACKOFF: Duration = Duration::from_millis(250);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(250), max: Duration::from_secs(64) };
 /// The longest that a caller's request waits for a rate limit to pass.
 const MAX_WAIT_IN_A_REQUEST: Duration = Duration::from_millis(1500);
 
@@ -82,20 +83,20 @@ impl RemoteEmbedder {
     pub async fn embed(&self, texts: &[String], priority: JobPriority) -> Result<Vec<Vec<f32>>> {
         let mut vectors = Vec::with_capacity(texts.len());
         let mut size = TEXTS_PER_REQUEST;
-        let mut waited = Duration::ZERO;
+        let mut retries = Retries::default();
         while vectors.len() < texts.len() {
             let batch = &texts[vectors.len()..texts.len().min(vectors.len() + size)];
             match self.request_batch(batch, priority).await? {
                 Ok(answered) => {
                     vectors.extend(answered);
-                    waited = Duration::ZERO;
+                    retries = Retries::default();
                 }
                 Err(Rejection::Throttled(asked)) => {
                     // Halve the batch if it is throttled again, since the limit may be on tokens and smaller
                     // than this batch.
-                    size = if waited.is_zero() { size } else { batch.len().div_ceil(2) };
-                    match self.wait(asked.unwrap_or(waited.max(INITIAL_BACKOFF)), waited, priority).await {
-                        Ok(pause) => waited += pause,
+                    size = if retries.count == 0 { size } else { batch.len().div_ceil(2) };
+                    match retries.wait(asked, priority).await {
+                        Ok(()) => {}
                         // Keep the vectors that were already paid for, and mark the rest as failed for now.
                         Err(_) if !vectors.is_empty() => vectors.resize(texts.len(), Vec::new()),
                         Err(throttled) => return Err(throttled),
@@ -105,18 +106,6 @@ impl RemoteEmbedder {
             }
         }
         Ok(vectors)
-    }
-
-    /// Sleeps before a retry and returns for how long, or fails if the total wait would be too long.
-    /// Background work waits a little longer than asked, so that queries get the renewed allowance first.
-    async fn wait(&self, pause: Duration, waited: Duration, priority: JobPriority) -> Result<Duration> {
-        let (pause, max_wait) = match priority {
-            JobPriority::Background => (pause + INITIAL_BACKOFF, BACKGROUND_TIMEOUT * 2),
-            _ => (pause.max(INITIAL_BACKOFF / 4), MAX_WAIT_IN_A_REQUEST),
-        };
-        ensure!(waited + pause <= max_wait, Throttled);
-        tokio::time::sleep(pause).await;
-        Ok(pause)
     }
 
     /// Embeds the texts of a rejected batch one at a time. A probe first checks that the server does not
@@ -137,15 +126,12 @@ impl RemoteEmbedder {
     }
 
     async fn request_one(&self, text: &str, priority: JobPriority) -> Result<Result<Vec<f32>, StatusCode>> {
-        let mut waited = Duration::ZERO;
+        let mut retries = Retries::default();
         loop {
             match self.request_batch(&[text.to_owned()], priority).await? {
                 Ok(mut vectors) => return Ok(Ok(vectors.remove(0))),
                 Err(Rejection::Status(status)) => return Ok(Err(status)),
-                Err(Rejection::Throttled(asked)) => {
-                    waited +=
-                        self.wait(asked.unwrap_or(waited.max(INITIAL_BACKOFF)), waited, priority).await?
-                }
+                Err(Rejection::Throttled(asked)) => retries.wait(asked, priority).await?,
             }
         }
     }
@@ -188,5 +174,29 @@ impl RemoteEmbedder {
         };
         ensure!(vectors.len() == texts.len(), "it sent {} vectors for {} texts", vectors.len(), texts.len());
         Ok(Ok(vectors))
+    }
+}
+
+/// The retries of one request that the server has throttled.
+#[derive(Default)]
+struct Retries {
+    count: u32,
+    waited: Duration,
+}
+
+impl Retries {
+    /// Sleeps for as long as the server `asked`, or else with backoff. Fails if the total wait would be too long.
+    /// Background work waits a little longer, so that queries get the renewed allowance first.
+    async fn wait(&mut self, asked: Option<Duration>, priority: JobPriority) -> Result<()> {
+        let pause = asked.unwrap_or(BACKOFF.delay(self.count));
+        let (pause, max_wait) = match priority {
+            JobPriority::Background => (pause + BACKOFF.first, BACKGROUND_TIMEOUT * 2),
+            _ => (pause.max(BACKOFF.first / 4), MAX_WAIT_IN_A_REQUEST),
+        };
+        ensure!(self.waited + pause <= max_wait, Throttled);
+        tokio::time::sleep(pause).await;
+        self.count += 1;
+        self.waited += pause;
+        Ok(())
     }
 }

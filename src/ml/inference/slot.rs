@@ -1,5 +1,6 @@
 //! Holds a lazily loaded model, and retries with backoff if it fails.
 
+use ai_memory_core::backoff::Backoff;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +11,7 @@ use futures::future::BoxFuture;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
-const MAX_BACKOFF: Duration = Duration::from_secs(300);
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), max: Duration::from_secs(300) };
 
 string_enum! {
     /// `off` is by choice. An `unavailable` model is tried again by itself, and the log says why.
@@ -27,7 +27,8 @@ enum State<T> {
     /// The model is unavailable. `retry_at` is `None` while a retry runs, and requests do not wait for a
     /// retry.
     Failed {
-        pause: Duration,
+        /// How many attempts in a row have failed.
+        failures: u32,
         retry_at: Option<Instant>,
         problem: String,
     },
@@ -100,18 +101,20 @@ impl<T: Send + Sync + 'static> ModelSlot<T> {
     pub fn fail(&self, error: &anyhow::Error) {
         let problem = format!("{error:#}");
         self.state.send_modify(|state| {
-            let (pause, is_news) = match state {
+            let (earlier, is_news) = match state {
                 // The failure is already recorded: other requests that were in flight report the same outage.
                 State::Failed { retry_at: Some(_), .. } => return,
-                State::Failed { pause, problem: before, .. } => {
-                    ((*pause * 2).min(MAX_BACKOFF), *before != problem)
-                }
-                _ => (INITIAL_BACKOFF, true),
+                State::Failed { failures, problem: before, .. } => (*failures, *before != problem),
+                _ => (0, true),
             };
             if is_news {
                 tracing::warn!("going on without the model {}, which is unavailable: {problem}", self.name);
             }
-            *state = State::Failed { pause, retry_at: Some(Instant::now() + pause), problem };
+            *state = State::Failed {
+                failures: earlier.saturating_add(1),
+                retry_at: Some(Instant::now() + BACKOFF.delay(earlier)),
+                problem,
+            };
         });
     }
 

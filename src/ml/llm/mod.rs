@@ -3,6 +3,7 @@
 pub mod reply;
 mod wire;
 
+use ai_memory_core::backoff::Backoff;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -15,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 pub use wire::{Chat, Completion};
 
-const INITIAL_BACKOFF: Duration = Duration::from_millis(250);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(250), max: Duration::from_secs(64) };
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
 
 /// The reason why an LLM request failed. It never contains the URL or the server's response, which may repeat
@@ -83,8 +84,7 @@ impl Client {
                 }
                 Err(LlmFailure::Rejected(_)) if !is_plain => is_plain = true,
                 Err(LlmFailure::Transient(failure, asked)) if retries < self.max_retries => {
-                    let backoff =
-                        (INITIAL_BACKOFF * (1 << retries.min(8))).mul_f64(rand::random_range(1.0..1.5));
+                    let backoff = BACKOFF.delay(retries).mul_f64(rand::random_range(1.0..1.5));
                     let pause = asked.unwrap_or(backoff);
                     if pause >= deadline.saturating_duration_since(Instant::now()) {
                         return Err(format!("{failure}, and a retry must wait {} s", pause.as_secs()));

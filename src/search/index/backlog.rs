@@ -1,6 +1,7 @@
 //! Tracks which memories still need embeddings. The backlog is updated from the journal, so it reflects the
 //! work of every process and does not need the search index to be loaded.
 
+use ai_memory_core::backoff::Backoff;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,8 +13,7 @@ use ai_memory_store::journal::{self, Cursor, RecordKind};
 use ai_memory_store::tables::vectors;
 use parking_lot::Mutex;
 
-const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
-const MAX_BACKOFF: Duration = Duration::from_secs(3600);
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), max: Duration::from_secs(3600) };
 
 #[derive(Default)]
 struct Backlog {
@@ -30,7 +30,7 @@ pub struct Backlogs {
     claimed: Mutex<HashSet<(TenantId, String)>>,
     /// The memories that the model failed to embed, each with the time of its next attempt and its current
     /// backoff.
-    backoffs: Mutex<HashMap<(TenantId, String), (Instant, Duration)>>,
+    backoffs: Mutex<HashMap<(TenantId, String), (Instant, u32)>>,
 }
 
 /// A guard that reserves a memory for its holder to embed. Other tasks in this process skip the memory until
@@ -53,11 +53,10 @@ impl Backlogs {
     pub fn back_off(&self, tenant: TenantId, id: &str) {
         let mut backoffs = self.backoffs.lock();
         let now = Instant::now();
-        backoffs.retain(|_, (until, _)| now < *until + MAX_BACKOFF);
-        let pause = backoffs
-            .get(&(tenant, id.to_owned()))
-            .map_or(INITIAL_BACKOFF, |(_, last)| (*last * 2).min(MAX_BACKOFF));
-        backoffs.insert((tenant, id.to_owned()), (now + pause, pause));
+        backoffs.retain(|_, (until, _)| now < *until + BACKOFF.max);
+        let key = (tenant, id.to_owned());
+        let earlier = backoffs.get(&key).map_or(0, |(_, failures)| *failures);
+        backoffs.insert(key, (now + BACKOFF.delay(earlier), earlier.saturating_add(1)));
     }
 
     /// Whether a memory may be embedded now: it is neither claimed nor in backoff.

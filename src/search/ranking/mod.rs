@@ -12,3 +12,6 @@ mod scorer;
 mod searcher;
 pub mod similar;
 pub(crate) mod similarity;
+
+#[cfg(test)]
+mod tests;

@@ -243,3 +243,62 @@ fn normalize_term(word: &str) -> Term {
     }
     Term { text, is_stop_word }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a memory with this text has every term that the query requires.
+    fn finds(query: &str, text: &str) -> bool {
+        let indexed: BTreeSet<String> =
+            tokenize(text).iter().flat_map(Word::terms).map(|term| term.text.clone()).collect();
+        let wanted = content_terms(query);
+        !wanted.is_empty() && wanted.is_subset(&indexed)
+    }
+
+    #[test]
+    fn a_query_finds_other_forms_of_its_words() {
+        let cases = [
+            ("deploying", "We deployed twice"),
+            ("buy", "She bought a van"),
+            ("get_user", "call getUser first"),
+            ("http", "getHTTPUser"),
+            ("postgresql", "We run PostgreSQL15"),
+            ("7731", "ORD-7731"),
+            ("cafe strasse", "Café an der Straße"),
+            ("Ana", "Ana’s laptop"),
+            ("pnpm", "ｐｎｐｍ"),
+            ("東京", "私は東京に住む"),
+            ("京", "東京"),
+            ("🚀", "shipped🚀today"),
+        ];
+        for (query, text) in cases {
+            assert!(finds(query, text), "`{query}` does not find `{text}`");
+        }
+    }
+
+    #[test]
+    fn a_query_does_not_find_words_that_only_look_alike() {
+        let cases = [
+            ("C++", "written in C#"),
+            ("123", "version 1.23"),
+            ("fa", "commit 3fa9c1"),
+            ("東京", "京東"),
+            ("がき", "かき"),
+        ];
+        for (query, text) in cases {
+            assert!(!finds(query, text), "`{query}` finds `{text}`");
+        }
+    }
+
+    #[test]
+    fn stop_words_are_no_content() {
+        assert_eq!(content_terms("What is the plan for it?"), content_terms("plans"));
+    }
+
+    #[test]
+    fn a_long_word_is_cut_between_characters() {
+        let words = tokenize(&"я".repeat(500));
+        assert_eq!(words[0].parts[0].text, "я".repeat(MAX_TERM_BYTES / 2));
+    }
+}

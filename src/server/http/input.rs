@@ -1,6 +1,7 @@
 //! Builds an operation's input from a request's path, query, headers and body.
 
 use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::files::bom_len;
 use ai_memory_core::model::Object;
 use ai_memory_engine::app::Op;
 use axum::body::Body;
@@ -63,7 +64,7 @@ fn insert_once(input: &mut Object, field: String, value: Value) -> Result<()> {
 }
 
 fn parse_body(op: &Op, headers: &HeaderMap, bytes: &[u8]) -> Result<Object> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = &bytes[bom_len(bytes)..];
     if bytes.trim_ascii().is_empty() {
         return Ok(Object::new());
     }

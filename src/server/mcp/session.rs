@@ -1,6 +1,7 @@
 //! An MCP session over a pair of channels, for the transports whose framing we implement ourselves (stdio and
 //! SSE).
 
+use ai_memory_core::files::bom_len;
 use ai_memory_core::model::json_size;
 use futures::channel::mpsc;
 use rmcp::model::{ClientJsonRpcMessage, ErrorCode, ServerJsonRpcMessage};
@@ -35,7 +36,7 @@ impl Session {
 /// Parses a client's JSON-RPC message. On failure, returns the JSON-RPC error response to send back.
 pub fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
     let refusal = |id: &Value, code: ErrorCode, message: String| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } });
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = &bytes[bom_len(bytes)..];
     if let Err(too_large) = json_size::check(bytes, json_size::MAX_REQUEST_PARSED_BYTES) {
         #[derive(serde::Deserialize)]
         struct Envelope {

@@ -13,6 +13,7 @@ mod sign_in;
 pub mod standards;
 pub mod tenants;
 
+use ai_memory_core::model::Tier;
 use std::collections::HashMap;
 
 use ai_memory_core::error::Result;
@@ -177,6 +178,14 @@ impl TenantAcl {
         std::collections::BTreeSet::from_iter(readers.map(|(principal, _)| principal.clone()))
             .into_iter()
             .collect()
+    }
+
+    /// The tier of a new memory in this namespace whose writer names none.
+    pub fn default_tier(&self, namespace: &str) -> Tier {
+        self.projects_containing(namespace)
+            .next()
+            .map(|project| project.settings.default_tier)
+            .unwrap_or_default()
     }
 
     /// Returns the projects that contain this namespace, innermost first.

@@ -12,6 +12,7 @@ mod identity;
 mod jwks;
 mod meter;
 mod names;
+mod oauth;
 pub mod oidc;
 mod permissions;
 pub mod secret_box;

@@ -1,24 +1,28 @@
 //! OAuth's device flow (RFC 8628), the authorization code flow with PKCE (RFC 7636), and token refresh.
 
-use std::time::{Duration, Instant};
+use super::oauth::{OAuthClient, Tokens, explain, oauth_client, send};
+use anyhow::anyhow;
+use oauth2::{
+    AuthUrl, AuthorizationCode, CsrfToken, DeviceAuthorizationUrl, PkceCodeChallenge, PkceCodeVerifier,
+    RedirectUrl, RefreshToken, Scope, StandardDeviceAuthorizationResponse, TokenUrl,
+};
+use std::borrow::Cow;
+use std::time::Duration;
 
 use ai_memory_core::config::{Issuer, Remote, Session, is_safe_url};
 use ai_memory_core::error::Error;
 use ai_memory_core::model::Time;
 use ai_memory_core::{files, outbound};
-use anyhow::{Context, Result, bail, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
-use url::Url;
+use sha2::Digest;
 
 use super::tokens;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-const DEFAULT_INTERVAL_SECS: u64 = 5;
-const MAX_WAIT_SECS: u64 = 1800;
+const MAX_LOGIN_WAIT: Duration = Duration::from_secs(1800);
+const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How long before its expiry a token is refreshed.
 const REFRESH_MARGIN_SECS: f64 = 30.0;
 
@@ -38,40 +42,34 @@ pub async fn device_flow(provider: Provider, tls: &Remote, show: impl FnOnce(&st
     let Provider { issuer, client_id, audience, scope } = provider;
     let http = http_client(&issuer, tls)?;
     let configuration = outbound::discover(&issuer, |url| http.get(url)).await?;
-    let endpoint =
-        |name: &str| configuration[name].as_str().with_context(|| format!("{issuer} has no {name}"));
-    let params = [("client_id", &client_id), ("scope", &scope), ("audience", &audience)];
-    let (_, device) =
-        outbound::fetch_json(http.post(endpoint("device_authorization_endpoint")?).form(&params)).await?;
-    let page = ["verification_uri_complete", "verification_uri", "verification_url"]
-        .iter()
-        .find_map(|name| device[name].as_str());
-    let (Some(page), Some(user_code), Some(device_code)) =
-        (page, device["user_code"].as_str(), device["device_code"].as_str())
-    else {
-        bail!("{issuer} refused to start a login: {}", error_reason(&device));
-    };
-    show(page, user_code);
+    let device_url = endpoint(&issuer, &configuration, "device_authorization_endpoint")?;
+    let session = empty_session(&endpoint(&issuer, &configuration, "token_endpoint")?, client_id, audience);
+    let client = oauth_client(&session.client_id, None)
+        .set_device_authorization_url(DeviceAuthorizationUrl::new(device_url)?)
+        .set_token_uri(TokenUrl::new(session.token_endpoint.clone())?);
+    let send = |request| send(http.clone(), request);
 
-    let session = empty_session(endpoint("token_endpoint")?, client_id, audience);
-    let seconds = |name: &str, default: u64| {
-        Duration::from_secs(device[name].as_u64().unwrap_or(default).clamp(1, MAX_WAIT_SECS))
-    };
-    let mut interval = seconds("interval", DEFAULT_INTERVAL_SECS);
-    let deadline = Instant::now() + seconds("expires_in", MAX_WAIT_SECS);
-    let polling =
-        [("grant_type", "urn:ietf:params:oauth:grant-type:device_code"), ("device_code", device_code)];
-    while Instant::now() < deadline {
-        tokio::time::sleep(interval).await;
-        let answer = request_tokens(&http, &session, &polling).await?;
-        match answer["error"].as_str() {
-            Some("authorization_pending") => {}
-            Some("slow_down") => interval += Duration::from_secs(DEFAULT_INTERVAL_SECS),
-            Some(_) => bail!("{issuer} refused the login: {}", error_reason(&answer)),
-            None => return with_tokens(&session, &answer),
-        }
-    }
-    bail!("the code expired before it was confirmed")
+    let starting = client
+        .exchange_device_code()
+        .add_scope(Scope::new(scope))
+        .add_extra_param("audience", &session.audience);
+    let device: StandardDeviceAuthorizationResponse =
+        starting.request_async(&send).await.map_err(|failure| {
+            explain(failure, |reason| anyhow!("{issuer} refused to start a login: {reason}"))
+        })?;
+    let page =
+        device.verification_uri_complete().map_or(device.verification_uri().as_str(), |page| page.secret());
+    show(page, device.user_code().secret());
+
+    let pause = |interval: Duration| tokio::time::sleep(interval.max(MIN_POLL_INTERVAL));
+    let patience = device.expires_in().min(MAX_LOGIN_WAIT);
+    let tokens =
+        client.exchange_device_access_token(&device).request_async(&send, pause, Some(patience)).await;
+    with_tokens(
+        &session,
+        tokens
+            .map_err(|failure| explain(failure, |reason| anyhow!("{issuer} refused the login: {reason}")))?,
+    )
 }
 
 fn empty_session(token_endpoint: &str, client_id: String, audience: String) -> Session {
@@ -120,52 +118,41 @@ impl CodeFlow {
 
     async fn endpoint(&self, name: &str) -> Result<String> {
         let configuration = outbound::discover(&self.issuer.issuer, |url| self.http.get(url)).await?;
-        let url =
-            configuration[name].as_str().with_context(|| format!("{} has no {name}", self.issuer.issuer))?;
-        ensure!(is_safe_url(url), "{url} is not https://");
-        Ok(url.to_owned())
+        endpoint(&self.issuer.issuer, &configuration, name)
     }
 
     pub async fn authorization(&self, redirect_uri: &str) -> Result<Authorization> {
-        let [state, verifier] = [(); 2].map(|()| URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()));
-        let params = [
-            ("response_type", "code"),
-            ("client_id", &self.client_id),
-            ("redirect_uri", redirect_uri),
-            ("scope", &self.issuer.scope),
-            ("audience", &self.issuer.audience),
-            ("state", &state),
-            ("code_challenge", &URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier))),
-            ("code_challenge_method", "S256"),
-        ];
-        let url = Url::parse_with_params(&self.endpoint("authorization_endpoint").await?, params)?.into();
-        Ok(Authorization { url, state, verifier })
+        let client =
+            self.client().set_auth_uri(AuthUrl::new(self.endpoint("authorization_endpoint").await?)?);
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let (url, state) = client
+            .authorize_url(|| CsrfToken::new_random_len(32))
+            .set_redirect_uri(Cow::Owned(RedirectUrl::new(redirect_uri.to_owned())?))
+            .add_scope(Scope::new(self.issuer.scope.clone()))
+            .add_extra_param("audience", &self.issuer.audience)
+            .set_pkce_challenge(challenge)
+            .url();
+        Ok(Authorization { url: url.into(), state: state.into_secret(), verifier: verifier.into_secret() })
     }
 
     pub async fn redeem(&self, redirect_uri: &str, code: &str, verifier: &str) -> Result<Session> {
         let endpoint = self.endpoint("token_endpoint").await?;
         let session = empty_session(&endpoint, self.client_id.clone(), self.issuer.audience.clone());
-        let grant = [
-            ("grant_type", "authorization_code"),
-            ("code", code),
-            ("redirect_uri", redirect_uri),
-            ("code_verifier", verifier),
-        ];
-        self.exchange_grant(&session, &grant).await
+        let client = self.client().set_token_uri(TokenUrl::new(endpoint)?);
+        let request = client
+            .exchange_code(AuthorizationCode::new(code.to_owned()))
+            .set_redirect_uri(Cow::Owned(RedirectUrl::new(redirect_uri.to_owned())?))
+            .set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned()));
+        let tokens = request.request_async(&|request| send(self.http.clone(), request)).await;
+        with_tokens(&session, tokens.map_err(|failure| explain(failure, refused_sign_in))?)
     }
 
     pub async fn refresh(&self, session: &Session) -> Result<Session> {
-        self.exchange_grant(session, &refresh_grant(session)).await
+        refresh_with(self.client(), &self.http, session, refused_sign_in).await
     }
 
-    async fn exchange_grant(&self, session: &Session, grant: &[(&str, &str)]) -> Result<Session> {
-        let secret = self.client_secret.as_deref().map(|secret| ("client_secret", secret));
-        let answer =
-            request_tokens(&self.http, session, &Vec::from_iter(grant.iter().copied().chain(secret))).await?;
-        let refused =
-            || Error::unauthorized(format!("the identity provider refused: {}", error_reason(&answer)));
-        ensure!(!answer["error"].is_string(), refused());
-        with_tokens(session, &answer)
+    fn client(&self) -> OAuthClient {
+        oauth_client(&self.client_id, self.client_secret.clone())
     }
 }
 
@@ -177,22 +164,15 @@ pub fn needs_refresh(session: &Session) -> bool {
     session.refresh_token.is_some() && seconds_until_refresh(session) <= 0.0
 }
 
-fn refresh_grant(session: &Session) -> [(&str, &str); 2] {
-    [("grant_type", "refresh_token"), ("refresh_token", session.refresh_token.as_deref().unwrap_or_default())]
-}
-
-async fn request_tokens(http: &reqwest::Client, session: &Session, grant: &[(&str, &str)]) -> Result<Value> {
-    let form = [grant, &[("client_id", &session.client_id)]].concat();
-    Ok(outbound::fetch_json(http.post(&session.token_endpoint).form(&form)).await?.1)
-}
-
 pub async fn refresh(session: &Session, tls: &Remote) -> Result<Session> {
-    let answer =
-        request_tokens(&http_client(&session.token_endpoint, tls)?, session, &refresh_grant(session)).await?;
-    if answer["error"].is_string() {
-        bail!("the login has ended ({}); run `ai-memory login` again", error_reason(&answer));
-    }
-    with_tokens(session, &answer)
+    let ended = |reason: &str| anyhow!("the login has ended ({reason}); run `ai-memory login` again");
+    refresh_with(
+        oauth_client(&session.client_id, None),
+        &http_client(&session.token_endpoint, tls)?,
+        session,
+        ended,
+    )
+    .await
 }
 
 /// Builds an HTTP client for the issuer. It trusts the configured private CA, which may be the issuer's too,
@@ -201,26 +181,49 @@ fn http_client(url: &str, tls: &Remote) -> Result<reqwest::Client> {
     outbound::client(url, &Remote { ca_cert: tls.ca_cert.clone(), ..Remote::default() }, REQUEST_TIMEOUT)
 }
 
-fn error_reason(answer: &Value) -> &str {
-    answer["error_description"].as_str().or(answer["error"].as_str()).unwrap_or("it gave no reason")
-}
-
 /// Updates a session from a token response. It accepts only a JWT for the daemon's audience: the access token
 /// if that is one, and otherwise the ID token.
-fn with_tokens(session: &Session, answer: &Value) -> Result<Session> {
-    let fitting = |name: &str| {
-        let token = answer[name].as_str()?;
+fn with_tokens(session: &Session, granted: Tokens) -> Result<Session> {
+    let fitting = |token: &str| {
         let claims: Value = jsonwebtoken::dangerous::insecure_decode_claims(token).ok()?;
         let audiences = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
         let is_ours = audiences.iter().any(|audience| *audience == *session.audience);
         Some((token.to_owned(), tokens::expiry(&claims).filter(|_| is_ours)?))
     };
     let none_fits = || format!("the issuer gave no JWT for the audience `{}`", session.audience);
-    let (token, expires_at) =
-        fitting("access_token").or_else(|| fitting("id_token")).with_context(none_fits)?;
-    let refresh_token = answer["refresh_token"].as_str().map(Into::into).or(session.refresh_token.clone());
+    let (token, expires_at) = fitting(granted.access_token.secret())
+        .or_else(|| fitting(granted.id_token.as_deref()?))
+        .with_context(none_fits)?;
+    let refresh_token =
+        granted.refresh_token.map(RefreshToken::into_secret).or(session.refresh_token.clone());
     Ok(Session { token, expires_at, refresh_token, ..session.clone() })
 }
 
 /// The path at which a daemon publishes its OAuth resource metadata, which names the issuers that it trusts.
 pub const RESOURCE_METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+
+async fn refresh_with(
+    client: OAuthClient,
+    http: &reqwest::Client,
+    session: &Session,
+    refused: impl FnOnce(&str) -> anyhow::Error,
+) -> Result<Session> {
+    let client = client.set_token_uri(TokenUrl::new(session.token_endpoint.clone())?);
+    let refresh_token = RefreshToken::new(session.refresh_token.clone().unwrap_or_default());
+    let tokens = client
+        .exchange_refresh_token(&refresh_token)
+        .request_async(&|request| send(http.clone(), request))
+        .await;
+    with_tokens(session, tokens.map_err(|failure| explain(failure, refused))?)
+}
+
+fn refused_sign_in(reason: &str) -> anyhow::Error {
+    Error::unauthorized(format!("the identity provider refused: {reason}")).into()
+}
+
+/// Reads an endpoint from an issuer's discovery document.
+fn endpoint(issuer: &str, configuration: &Value, name: &str) -> Result<String> {
+    let url = configuration[name].as_str().with_context(|| format!("{issuer} has no {name}"))?;
+    ensure!(is_safe_url(url), "{url} is not https://");
+    Ok(url.to_owned())
+}

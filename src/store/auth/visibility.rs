@@ -60,7 +60,7 @@ impl Viewer {
         }
     }
 
-    pub(super) fn owned_by(principal: &str) -> Self {
+    pub fn owned_by(principal: &str) -> Self {
         Self {
             owner: Some(principal.to_owned()),
             clearance: Classification::Public,

@@ -46,14 +46,16 @@ struct Help {
 
 impl Help {
     fn of_every_command(site: &Site, words: &[String]) -> Vec<Self> {
-        let arguments = Vec::from_iter(words.iter().map(String::as_str).chain(["-h"]));
+        let asking: &[&str] = if words.is_empty() { &["help", "--all"] } else { &["-h"] };
+        let arguments = Vec::from_iter(words.iter().map(String::as_str).chain(asking.iter().copied()));
         let text = site.env("COLUMNS", "2000").run(&arguments).ok();
         let section = |heading: &str| {
             let rest = text.split_once(&format!("\n{heading}:\n")).map_or("", |(_, rest)| rest);
             rest.split("\n\n").next().unwrap().to_owned()
         };
         let inner = Regex::new(r"(?m)^  ([a-z][\w-]*)").unwrap();
-        let names = Vec::from_iter(inner.captures_iter(&section("Commands")).map(|it| it[1].to_owned()));
+        let commands = if words.is_empty() { text.clone() } else { section("Commands") };
+        let names = Vec::from_iter(inner.captures_iter(&commands).map(|it| it[1].to_owned()));
         let mut all: Vec<Self> = (names.par_iter().filter(|name| *name != "help"))
             .flat_map(|name| Self::of_every_command(site, &[words, std::slice::from_ref(name)].concat()))
             .collect();

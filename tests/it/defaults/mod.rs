@@ -8,6 +8,7 @@ mod input;
 mod lifetimes;
 mod repositories;
 mod titles;
+mod views;
 
 use serde_json::Value;
 

@@ -229,12 +229,14 @@ fn sync_merges_a_file(site: Site) {
 fn two_copies_of_an_older_store_merge() {
     let [one, other] = [(); 2].map(|()| Site::on_sqlite());
     let file = [&one, &other]
-        .map(|site| site.write("data/ai-memory/memory.db", include_bytes!("../../fixtures/schema-2.db")));
-    let id = text(&one.json(&["list", "--as-agent", "bo"])["memories"][0]["id"]);
+        .map(|site| site.write("data/ai-memory/memory.db", include_bytes!("../../fixtures/schema-11.db")));
+    let id = text(&one.json(&["recall", "drip lines in July"])["memories"][0]["id"]);
     one.run(&["update", &id, "-c", "Here"]).ok();
     other.run(&["update", &id, "-c", "There"]).ok();
     one.run(&["sync", &file[1]]).ok();
-    assert_eq!(column(&other.json(&["conflicts"])["conflicts"][0]["versions"], "content"), ["There", "Here"]);
+    let conflicts = other.json(&["conflicts"])["conflicts"].take();
+    let ours = conflicts.as_array().unwrap().iter().find(|it| it["versions"][0]["id"] == id).unwrap();
+    assert_eq!(column(&ours["versions"], "content"), ["There", "Here"]);
     let empty = Site::on_sqlite();
     empty.run(&["sync", &file[0], "--trust-source"]).ok();
     assert_eq!(empty.json(&["list"])["memories"], one.json(&["list"])["memories"]);

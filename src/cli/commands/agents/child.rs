@@ -1,5 +1,6 @@
 //! Runs an agent as a foreground child process that shares this process's terminal.
 
+use ai_memory_client::workstation::skill_folders::is_executable;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
@@ -45,7 +46,9 @@ pub fn find_program(program: &str) -> Result<PathBuf, Error> {
     let mut files = folders
         .iter()
         .flat_map(|folder| endings.iter().map(move |ending| folder.join(format!("{program}{ending}"))));
-    files.find(|file| file.is_file()).ok_or_else(|| Error::not_found(format_args!("the program `{program}`")))
+    files
+        .find(|file| is_a_program(file))
+        .ok_or_else(|| Error::not_found(format_args!("the program `{program}`")))
 }
 
 /// Spawns the command and waits for it to exit, forwarding termination signals to it.
@@ -101,4 +104,9 @@ impl Signals {
     async fn forward_until_exit(self, child: &mut Child) -> std::io::Result<ExitStatus> {
         child.wait().await
     }
+}
+
+/// A file that cannot be run must not hide a program of the same name later on the `PATH`.
+fn is_a_program(file: &Path) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.is_file() && (cfg!(windows) || is_executable(&metadata)))
 }

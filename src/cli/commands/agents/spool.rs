@@ -1,6 +1,7 @@
 //! Delivers the events that agent hooks have spooled, either in a background process that outlives the hook
 //! or on `spool --flush`.
 
+use ai_memory_core::backoff::Backoff;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -19,8 +20,7 @@ use crate::with_client;
 
 /// The name of the lock held by the worker process that is next in line to deliver.
 const NEXT_WORKER_LOCK: &str = "next";
-const MIN_BACKOFF: Duration = Duration::from_millis(500);
-const MAX_BACKOFF: Duration = Duration::from_secs(15);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(15) };
 /// The delay before a worker's first delivery. It lets the agent continue first, and batches events that
 /// arrive close together.
 const INITIAL_DELAY: Duration = Duration::from_millis(50);
@@ -76,6 +76,7 @@ impl DeliveryWorker {
         let spool = Spool::open(&config)?;
         let started = Instant::now();
         let mut pause = INITIAL_DELAY;
+        let mut failures = 0;
         if !config.has_llm() {
             // Without an LLM, load no model: the next recall will embed the new pages.
             config.tier = FeatureTier::Keyword;
@@ -113,7 +114,8 @@ impl DeliveryWorker {
                     return outcome.inspect_err(|cause| spool.set_last_error(Some(format!("{cause:#}"))));
                 }
             }
-            pause = (2 * pause).clamp(MIN_BACKOFF, MAX_BACKOFF);
+            pause = BACKOFF.delay(failures);
+            failures += 1;
         }
     }
 }

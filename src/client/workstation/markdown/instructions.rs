@@ -1,6 +1,7 @@
 //! Generates the files from which coding agents read a project's rules: `AGENTS.md`, Cursor rules and Claude
 //! Code skills.
 
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use std::path::{Path, PathBuf};
 
 use ai_memory_core::error::{Code, Error};
@@ -110,9 +111,9 @@ pub fn agents_md(file: PathBuf, notes: &[Note]) -> Result<RulesFile> {
         );
         Error::new(Code::Conflict, problem)
     };
-    let utf16: Option<fn(u16) -> [u8; 2]> = match old[..] {
-        [0xFF, 0xFE, ..] => Some(u16::to_le_bytes),
-        [0xFE, 0xFF, ..] => Some(u16::to_be_bytes),
+    let utf16: Option<fn(u16) -> [u8; 2]> = match Encoding::for_bom(&old) {
+        Some((encoding, _)) if encoding == UTF_16LE => Some(u16::to_le_bytes),
+        Some((encoding, _)) if encoding == UTF_16BE => Some(u16::to_be_bytes),
         _ => None,
     };
     let plain =
@@ -128,7 +129,7 @@ pub fn agents_md(file: PathBuf, notes: &[Note]) -> Result<RulesFile> {
 /// are unpaired, repeated or reversed.
 fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
     let mut markers = Vec::new();
-    let mut at = if old.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    let mut at = files::bom_len(old);
     let text = &old[at..];
     for line in text.split_inclusive(|byte| *byte == b'\n') {
         markers.extend(

@@ -115,7 +115,7 @@ pub fn plan(settings: &[(PathBuf, SettingsEntry)], install: bool) -> Result<Vec<
             })
         };
         let mut after = edited(install)?;
-        let has_bom = bytes.starts_with(BOM.as_bytes());
+        let has_bom = files::bom_len(&bytes) == BOM.len();
         let needs_backup = install && !before.is_empty() && !before.contains(OWNERSHIP_MARKER);
         let bare: String = after.split_whitespace().collect();
         if after != before && ["", "{}", r#"{"version":1}"#].contains(&bare.as_str()) {

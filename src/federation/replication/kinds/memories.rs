@@ -11,8 +11,8 @@ use ai_memory_store::journal::{Entry, RecordKind};
 use ai_memory_store::tables::{self, links, revisions, usage};
 
 use super::{Kind, PlacementRule, REPLICATE, WriteStrategy, merge_by_column, merge_by_rank};
-use crate::replication::columns::Column::{Added, Bytes, Count, Optional, Stamp, Text, Timestamp};
-use crate::replication::columns::{self, BORN_IN, HASH, MEMORY_ID, NAME};
+use crate::replication::columns::Column::{Bytes, Count, Optional, Stamp, Text, Timestamp};
+use crate::replication::columns::{self, HASH, MEMORY_ID, NAME, NAMESPACE};
 use crate::replication::record::{number_in, to_key_part};
 
 /// The name of a computed column with the size of a row's text. It is read along with the row, but is not
@@ -37,7 +37,7 @@ pub static TOMBSTONE: Kind = Kind {
         key: &["id"],
         columns: &["born_in", "stamp"],
     },
-    columns: &[MEMORY_ID, BORN_IN, Timestamp],
+    columns: &[MEMORY_ID, NAMESPACE, Timestamp],
     placement_rule: PlacementRule::PartOfMemory,
     merge: merge_earliest,
     validator: None,
@@ -53,7 +53,7 @@ pub static TOMBSTONE: Kind = Kind {
 pub static SIGNATURE: Kind = Kind {
     name: "spent_signature",
     table: &SPENT,
-    columns: &[HASH, Optional(&MEMORY_ID), Optional(&BORN_IN), Timestamp],
+    columns: &[HASH, Optional(&MEMORY_ID), Optional(&NAMESPACE), Timestamp],
     placement_rule: PlacementRule::Namespace,
     merge: merge_earliest,
     validator: None,
@@ -75,7 +75,7 @@ pub static REVISION: Kind = Kind {
         key: &["memory_id", "id"],
         columns: &["stamp", "parents", "born_in", "purged_at", TEXT_BYTES],
     },
-    columns: &[MEMORY_ID, HASH, Stamp, Text(check_parents), BORN_IN, Optional(&Timestamp)],
+    columns: &[MEMORY_ID, HASH, Stamp, Text(check_parents), NAMESPACE, Optional(&Timestamp)],
     placement_rule: PlacementRule::PartOfMemory,
     merge: |own, other| merge_by_column(own, other, &["purged_at"], &[]),
     validator: None,
@@ -117,11 +117,11 @@ pub static LINK: Kind = Kind {
         Stamp,
         NAME,
         Optional(&Stamp),
-        Added(&Timestamp),
-        Added(&Timestamp),
-        Added(&Stamp),
-        Added(&Bytes(32)),
-        Added(&Bytes(64)),
+        Optional(&Timestamp),
+        Optional(&Timestamp),
+        Optional(&Stamp),
+        Optional(&Bytes(32)),
+        Optional(&Bytes(64)),
     ],
     placement_rule: PlacementRule::ReferencedMemories(&["source_id", "target_id"]),
     merge: |own, other| {

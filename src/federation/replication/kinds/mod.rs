@@ -133,18 +133,6 @@ impl Kind {
         self.table.column_names().zip(self.columns).map(cell)
     }
 
-    /// Adds a null for each column that is missing because the row came from an earlier build.
-    pub fn fill_added_columns(&self, row: &mut Object) {
-        for (name, _) in self
-            .table
-            .column_names()
-            .zip(self.columns)
-            .filter(|(_, column)| matches!(column, Column::Added(_)))
-        {
-            row.entry(name).or_insert(Value::Null);
-        }
-    }
-
     pub fn check(&self, row: &Object) -> Result<()> {
         let has_our_columns =
             row.len() == self.columns.len() && self.cells(row).all(|(name, ..)| row.contains_key(name));

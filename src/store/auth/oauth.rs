@@ -1,0 +1,94 @@
+//! Connects the `oauth2` crate to our HTTP client and our errors.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use ai_memory_core::outbound;
+use oauth2::basic::{
+    BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse, BasicTokenType,
+};
+use oauth2::http::StatusCode;
+use oauth2::{
+    AccessToken, AuthType, ClientId, ClientSecret, ErrorResponseType, HttpRequest, HttpResponse,
+    RefreshToken, RequestTokenError, Scope, StandardErrorResponse, StandardRevocableToken, TokenResponse,
+};
+use serde::{Deserialize, Serialize};
+
+pub type OAuthClient = oauth2::Client<
+    BasicErrorResponse,
+    Tokens,
+    BasicTokenIntrospectionResponse,
+    StandardRevocableToken,
+    BasicRevocationErrorResponse,
+>;
+
+pub fn oauth_client(client_id: &str, secret: Option<String>) -> OAuthClient {
+    let client = OAuthClient::new(ClientId::new(client_id.to_owned())).set_auth_type(AuthType::RequestBody);
+    match secret {
+        Some(secret) => client.set_client_secret(ClientSecret::new(secret)),
+        None => client,
+    }
+}
+
+/// The members of a token response that a login uses. Issuers disagree on the types of the others, and a
+/// token's expiry is read from the JWT itself.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tokens {
+    pub access_token: AccessToken,
+    pub id_token: Option<String>,
+    pub refresh_token: Option<RefreshToken>,
+}
+
+impl TokenResponse for Tokens {
+    type TokenType = BasicTokenType;
+
+    fn access_token(&self) -> &AccessToken {
+        &self.access_token
+    }
+
+    fn token_type(&self) -> &BasicTokenType {
+        &BasicTokenType::Bearer
+    }
+
+    fn expires_in(&self) -> Option<Duration> {
+        None
+    }
+
+    fn refresh_token(&self) -> Option<&RefreshToken> {
+        self.refresh_token.as_ref()
+    }
+
+    fn scopes(&self) -> Option<&Vec<Scope>> {
+        None
+    }
+}
+
+/// Sends a request within the limits of [`outbound::fetch_json`]: over HTTPS, and with a bounded answer.
+pub async fn send(http: reqwest::Client, request: HttpRequest) -> std::io::Result<HttpResponse> {
+    let (head, body) = request.into_parts();
+    let request = http.request(head.method, head.uri.to_string()).headers(head.headers).body(body);
+    let (status, answer) =
+        outbound::fetch_json(request).await.map_err(|cause| std::io::Error::other(format!("{cause:#}")))?;
+    let mut response = HttpResponse::new(answer.to_string().into_bytes());
+    // Some issuers send a refusal, or `authorization_pending`, with the status 200.
+    *response.status_mut() = if answer["error"].is_string() { StatusCode::BAD_REQUEST } else { status };
+    Ok(response)
+}
+
+/// Passes an issuer's reason for a refusal to `refused`. Any other failure is reported without the issuer's
+/// answer, which may hold tokens.
+pub fn explain<T: ErrorResponseType + Display + 'static>(
+    failure: RequestTokenError<std::io::Error, StandardErrorResponse<T>>,
+    refused: impl FnOnce(&str) -> anyhow::Error,
+) -> anyhow::Error {
+    match failure {
+        RequestTokenError::ServerResponse(refusal) => {
+            refused(&refusal.error_description().cloned().unwrap_or_else(|| refusal.error().to_string()))
+        }
+        RequestTokenError::Request(cause) => cause.into(),
+        RequestTokenError::Parse(cause, _) => {
+            anyhow::anyhow!("the issuer's answer is not as OAuth specifies, at `{}`", cause.path())
+        }
+        RequestTokenError::Other(problem) => anyhow::anyhow!(problem),
+    }
+}
