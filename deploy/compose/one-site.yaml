@@ -1,4 +1,4 @@
-# One site on Postgres, with Prometheus and Grafana. See docs/compose.md.
+# One site on Postgres, with Prometheus and Grafana. See docs/operations/compose.md.
 name: ai-memory
 
 services:

@@ -1,4 +1,4 @@
-# Three federated sites, each on SQLite. A write waits for two of them. See docs/compose.md.
+# Three federated sites, each on SQLite. A write waits for two of them. See docs/operations/compose.md.
 name: ai-memory-sites
 
 services:

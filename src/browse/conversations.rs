@@ -1,5 +1,6 @@
 //! Lists the projects that have activity, and the conversations that their memories came from.
 
+use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_agents::sessions::{
@@ -206,7 +207,10 @@ async fn get(
     found.sort_by_key(turn_number);
     let turn = |memory: &Memory| {
         let fields = memory.fields();
-        let speaker = fields.metadata_text("speaker").or(fields.metadata_text("role")).unwrap_or_default();
+        let speaker = metadata::SPEAKER
+            .text(&fields.metadata)
+            .or(metadata::ROLE.text(&fields.metadata))
+            .unwrap_or_default();
         MinedTurn {
             id: memory.id.clone(),
             speaker: speaker.to_owned(),

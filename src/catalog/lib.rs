@@ -311,7 +311,7 @@ mod tests {
     /// A template names fields as text, so the compiler cannot check it.
     #[test]
     fn output_templates_name_fields_of_their_responses() {
-        for op in ops() {
+        for op in ops().iter().filter(|op| op.cli.output_template.is_some()) {
             let schema = (op.describe_output)().flat();
             for field in op.cli.output_template.unwrap_or_default().split(['{', '}']).skip(1).step_by(2) {
                 assert!(schema["properties"].get(field).is_some(), "`{}` returns no `{field}`", op.name);

@@ -164,7 +164,7 @@ pub enum LocalCommand {
     /// The settings file
     #[command(subcommand)]
     Config(ConfigAction),
-    /// Log in to the daemon at --url, so that this machine's CLI and MCP server use it and sign
+    /// Log in to the daemon at --url. This machine's CLI and MCP server then use it, and sign their writes
     Login(Credentials),
     /// Forget the login, and revoke this machine's signing key
     Logout,

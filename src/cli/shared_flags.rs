@@ -29,16 +29,16 @@ pub fn add_shared_flags(root: Command) -> Command {
     let url = Arg::new(DAEMON)
         .long("url")
         .value_name("URL")
-        .help("A daemon instead [env: AI_MEMORY_URL, with AI_MEMORY_API_KEY]");
+        .help("Use this daemon, and no local store [env: AI_MEMORY_URL, with AI_MEMORY_API_KEY]");
     add_shell_flags(add_at_every_level(root, &[url]).args([
-        path("db", "FILE", "The SQLite file [env: AI_MEMORY_DB]"),
+        path("db", "FILE", "Use this SQLite file [env: AI_MEMORY_DB]"),
         global(
             "store-url",
             "URL",
-            "A Postgres database instead [env: AI_MEMORY_STORE_URL_FILE, AI_MEMORY_STORE_URL]",
+            "Use this Postgres database [env: AI_MEMORY_STORE_URL_FILE, AI_MEMORY_STORE_URL]",
         ),
-        path("ca-cert", "FILE", "A private CA to trust for that daemon [env: AI_MEMORY_CA_CERT]"),
-        path("config", "FILE", "Instead of ~/.config/ai-memory/config.toml [env: AI_MEMORY_CONFIG]"),
+        path("ca-cert", "FILE", "Trust this private CA for the daemon [env: AI_MEMORY_CA_CERT]"),
+        path("config", "FILE", "Read this, and not ~/.config/ai-memory/config.toml [env: AI_MEMORY_CONFIG]"),
         path("key-dir", "FOLDER", "Where signing keys are kept [env: AI_MEMORY_KEY_DIR]"),
     ]))
 }

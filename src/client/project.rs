@@ -1,10 +1,14 @@
 //! Adds the client's current project to each operation's input, so that the CLI, agent hooks and MCP all use
 //! the same project.
 
+use ai_memory_agents::notes::digest::NOTE_DIGEST;
 use ai_memory_agents::notes::editing::NOTE_REMEMBER;
+use ai_memory_agents::notes::selection::NOTE_RECALL;
+use ai_memory_agents::notes::selection::NOTE_SEARCH_MEMORIES;
 use ai_memory_agents::pages::feedback::FEEDBACK;
 use ai_memory_agents::pages::ops::DELETE_PAGE;
 use ai_memory_agents::pages::ops::READ_PAGE;
+use ai_memory_agents::pages::ops::RECENT;
 use ai_memory_agents::pages::ops::ReadPageRequest;
 use ai_memory_agents::pages::ops::WRITE_PAGE;
 use ai_memory_agents::pages::query::QUERY;
@@ -138,7 +142,10 @@ impl Client {
         }
         let is_about_a_page = op.is(WRITE_PAGE) || op.is(READ_PAGE) || op.is(DELETE_PAGE) || op.is(FEEDBACK);
         let Some(path) = input.get("path").and_then(Value::as_str).filter(|_| is_about_a_page) else {
-            return Ok(op.is(NOTE_REMEMBER));
+            // A search of notes covers the default namespace anyway, but a listing covers only one namespace.
+            let is_a_listing = input.get("query").is_none_or(Value::is_null)
+                && (op.is(RECENT) || op.is(NOTE_RECALL) || op.is(NOTE_SEARCH_MEMORIES) || op.is(NOTE_DIGEST));
+            return Ok(op.is(NOTE_REMEMBER) || is_a_listing);
         };
         let probe = ReadPageRequest { path: Some(path.to_owned()), query: None, max_chars: Some(0) };
         let probe = crate::to_input(&With(ProjectRef::named(project), probe))?;

@@ -1,4 +1,4 @@
-"""Saves a picture of every page: light, dark and on a phone. docs/console.md has the command."""
+"""Saves a picture of every page: light, dark and on a phone. docs/guides/console.md has the command."""
 
 import sys
 import tempfile

@@ -102,7 +102,7 @@ def back_up(release, node):
 
 def restore(release, node, file=None):
     """By the commands in the manual."""
-    manual = (ROOT / "docs/kubernetes.md").read_text()
+    manual = (ROOT / "docs/operations/kubernetes.md").read_text()
     newest, named = re.findall(r"^kubectl create job restore (?:.*\\\n)*.*", manual, re.MULTILINE)
     command = named.replace("FILE", file) if file else newest
     shell(command.replace("kubectl", f"kubectl -n {release.namespace}"), release.env)

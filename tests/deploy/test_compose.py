@@ -123,7 +123,7 @@ class Stack:
         return subprocess.run(self.command(name, words), check=False, **options).returncode == 0
 
     def cli(self, name, *words):
-        """As in docs/compose.md: by the operator, and by Ana once she is enrolled."""
+        """As in docs/operations/compose.md: by the operator, and by Ana once she is enrolled."""
         options = self.options(name)
         options["env"] |= self.credential
         return run(*self.command(name, ["--url", "http://127.0.0.1:9077", *words]), **options)

@@ -1,4 +1,4 @@
-//! The rules of docs/architecture.md that the crates' manifests cannot hold.
+//! The rules of docs/design/architecture.md that the crates' manifests cannot hold.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-"""Runs the snippets of docs/clients.md and of the packages' READMEs, as a newcomer would."""
+"""Runs the snippets of docs/guides/clients.md and of the packages' READMEs, as a newcomer would."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from sites import serve
 from support import ROOT, fetch, need, run
 from test_typescript import INSTALLED
 
-PAGE = "docs/clients.md"
+PAGE = "docs/guides/clients.md"
 TUESDAYS = "We deploy on Tuesdays.\n"
 
 

@@ -1,5 +1,5 @@
 # A site is one `job` in one `namespace` (which may be absent), and a replica is one `instance`.
-# The `unless` clauses keep a symptom quiet while its cause has an alert. See docs/runbook.md.
+# The `unless` clauses keep a symptom quiet while its cause has an alert. See docs/operations/runbook.md.
 groups:
   - name: ai-memory
     rules:

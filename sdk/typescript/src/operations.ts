@@ -118,7 +118,7 @@ export interface Operations {
   deref: { input: types.DerefInput; output: types.DerefOutput };
   /** Ask the LLM if two memories contradict. */
   detect_contradiction: { input: types.DetectContradictionInput; output: types.DetectContradictionOutput };
-  /** Check the store, its fences and its keys. */
+  /** Check the store, its isolation and its keys. */
   doctor: { input: types.DoctorInput; output: types.DoctorOutput };
   /** Find an entity by any of its names, in any case. */
   entity_get_by_alias: { input: types.EntityGetByAliasInput; output: types.EntityGetByAliasOutput };

@@ -3200,7 +3200,7 @@ export interface KeptMemory {
 export interface KeyLineageAddInput {
   /** The key that the record introduces. */
   pubkey: string;
-  /** In base64, over the hash that docs/signing.md describes. */
+  /** In base64, over the hash that docs/guides/signing.md describes. */
   signature: string;
   /** A `genesis` is signed by its own key, a `succession` by the present key, and a `recovery` by the recovery key. The first `recovery_key` is signed by the present key, and each later one by the one before. */
   step: "genesis" | "succession" | "recovery_key" | "recovery";
@@ -5331,7 +5331,7 @@ export interface RulePutInput {
     /** Rises with each change, so that an old signature cannot undo one. */
     version: number;
   };
-  /** In base64, over the message that docs/governance.md describes. */
+  /** In base64, over the message that docs/guides/governance.md describes. */
   signature: string;
   tenant?: string;
 }

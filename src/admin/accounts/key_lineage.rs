@@ -71,7 +71,7 @@ pub struct KeyLineageAddRequest {
     pub step: Step,
     /// The key that the record introduces.
     pub pubkey: String,
-    /// In base64, over the hash that docs/signing.md describes.
+    /// In base64, over the hash that docs/guides/signing.md describes.
     pub signature: String,
 }
 

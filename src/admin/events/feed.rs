@@ -1,5 +1,6 @@
 //! Derives the events that a caller may see from journal entries. Events are not stored separately.
 
+use ai_memory_core::model::metadata;
 use std::collections::{BTreeSet, HashMap};
 
 use ai_memory_core::error::Result;
@@ -197,12 +198,12 @@ impl VisibleSubjects {
             json!({ "action": action, "title": fields.title, "tier": fields.tier, "version": fields.version }),
         );
         let mut kind = kind_of(action, entry)?;
-        if let Some(ids) = fields.metadata.get("derived_from").filter(|ids| ids.is_array())
+        if let Some(ids) = metadata::DERIVED_FROM.get(&fields.metadata)
             && action == "store"
             && fields.source == <&str>::from(Source::Consolidation)
         {
             kind = EventKind::MemoryConsolidated;
-            details.insert("source_ids".to_owned(), ids.clone());
+            details.insert("source_ids".to_owned(), ids.into());
         }
         Some(Event {
             agent_id: agent.clone(),

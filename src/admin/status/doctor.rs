@@ -26,7 +26,7 @@ pub const DOCTOR: OpId<NoInput, DoctorResponse> = OpId::new("doctor");
 
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(DOCTOR, Access::Operator, "Check the store, its fences and its keys", doctor)
+        Op::new(DOCTOR, Access::Operator, "Check the store, its isolation and its keys", doctor)
             .route(Method::Get, "/doctor")
             .command("doctor", &[]),
     ]

@@ -1,6 +1,7 @@
 //! Idempotent import: stores rows under keys that the caller chooses, so that a row sent twice is stored
 //! once.
 
+use ai_memory_core::model::metadata;
 use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::error::{Code, Error, Result};
@@ -229,7 +230,7 @@ async fn choose_memory_ids(
     let bare = Vec::from_iter(rows.iter().map(|row| id_of(row, None)));
     let mut conn = ctx.read().await?;
     let known = revisions::origins(&mut conn, &own).await?;
-    let family_of = |row: &KeyedRow| Some(row.metadata.get("family")?.as_str()?.to_owned());
+    let family_of = |row: &KeyedRow| metadata::FAMILY.get(&row.metadata);
     let query = memories::select().push(" AND family").in_list(rows.iter().filter_map(family_of));
     let query =
         query.and_in_unindexed("namespace", [&project.0]).and_in_unindexed("owner", [&caller.principal]);
@@ -295,16 +296,18 @@ fn replace_text(
 impl KeyedRow {
     /// The row that stores a note, under the note's own key.
     pub fn from_note(note: &Note) -> Self {
-        let mut metadata = json!(note.provenance);
-        metadata["type"] = json!(note.r#type);
-        metadata["author"] = json!(note.author);
+        let mut metadata = into_object(json!(note.provenance));
+        if let Some(r#type) = note.r#type {
+            metadata::NOTE_TYPE.set(&mut metadata, r#type);
+        }
+        metadata::NOTE_AUTHOR.set(&mut metadata, &note.author);
         Self {
             key: note.key(),
             title: Some(one_line(&note.title, usize::MAX)),
             content: note.text.joined(),
             kind: note.r#type.map(NoteType::as_memory_kind),
             tags: note.r#type.iter().map(ToString::to_string).collect(),
-            metadata: into_object(metadata),
+            metadata,
             source_uri: note.provenance.uri(),
             created_at: Some(note.date),
             resolved: note.resolved,

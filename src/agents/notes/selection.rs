@@ -1,5 +1,6 @@
 //! Searches and lists a project's notes.
 
+use ai_memory_core::model::metadata;
 use std::cmp::Reverse;
 
 use ai_memory_core::config::HookEvent;
@@ -114,7 +115,7 @@ impl From<&Memory> for NoteView {
             r#type: NoteType::from_fields(fields),
             title: fields.title.clone(),
             text: NoteText::split(&fields.content),
-            author: fields.metadata_text("author").unwrap_or(&memory.state.owner).to_owned(),
+            author: metadata::NOTE_AUTHOR.text(&fields.metadata).unwrap_or(&memory.state.owner).to_owned(),
             date: fields.created_at.instant,
             provenance: Provenance::from_fields(fields),
             resolved: is_resolved(memory),

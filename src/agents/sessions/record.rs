@@ -2,6 +2,7 @@
 //! holds a record's data, and the memory's family indexes it.
 
 use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::metadata;
 use ai_memory_core::model::{
     AttachmentKind, Audience, Fields, Memory, RECORD_FAMILY_PREFIX, Scope, TenantId, Tier, Time, digest,
     into_object, rules, uuid_from,
@@ -84,7 +85,7 @@ fn family<L: RecordLabel>(bucket: &str) -> String {
 }
 
 fn set_family<L: RecordLabel>(fields: &mut Fields, label: &L) {
-    fields.metadata.insert("family".to_owned(), family::<L>(label.bucket()).into());
+    metadata::FAMILY.set(&mut fields.metadata, family::<L>(label.bucket()));
 }
 
 /// Derives a record's id from the tenant, a kind and some key parts. Every site derives the same id, so a
@@ -117,7 +118,8 @@ impl<L: RecordLabel> Record<L> {
     /// Parses a memory as a record of this type. Returns `None` if it is not one.
     pub fn from_memory(memory: Memory) -> Option<Self> {
         let fields = memory.fields();
-        let is_one = fields.source == SOURCE && fields.metadata_text("family")?.starts_with(&family::<L>(""));
+        let is_one =
+            fields.source == SOURCE && metadata::FAMILY.text(&fields.metadata)?.starts_with(&family::<L>(""));
         let label = L::deserialize(fields.metadata.get(AttachmentKind::LABEL).filter(|_| is_one)?).ok()?;
         Some(Self { memory, label })
     }

@@ -1,4 +1,5 @@
-//! A repository's `[chats]`. Anyone can write one, so it can add to redaction, and cannot turn it off.
+//! The `[chats]` table of a repository's `.ai-memory.toml`. A repository is untrusted, so the table can add
+//! to redaction but cannot turn it off.
 
 use serde::Deserialize;
 use serde::Serialize;
@@ -7,12 +8,12 @@ use utoipa::ToSchema;
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Chats {
-    /// Empty for every editor.
+    /// The editors whose chats are read. If the list is empty, all are.
     pub sources: Vec<String>,
-    /// Conversations, by the start of their id or by their whole title.
+    /// The conversations to skip, each named by the start of its id or by its whole title.
     pub ignore: Vec<String>,
     pub min_turns: Option<usize>,
-    /// Of what an LLM writes.
+    /// The language in which the LLM writes.
     pub language: Option<String>,
     pub redact: Redact,
 }
@@ -29,7 +30,7 @@ pub struct Redact {
 pub enum OptionalRule {
     #[serde(alias = "aws_secret_key")]
     AwsSecretKey,
-    /// It is always on.
+    /// JWTs are always redacted, so naming this rule changes nothing.
     Jwt,
 }
 

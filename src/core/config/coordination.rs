@@ -1,3 +1,5 @@
+//! The `[coordination]` settings, which bound leases.
+
 use serde::Deserialize;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -5,7 +7,8 @@ use utoipa::ToSchema;
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Coordination {
-    /// Also how long a site that adopts another's records grants no lease on them.
+    /// The longest lease that an agent can take, in seconds, which must be at least 1. It is also how long a
+    /// site that takes over another's records grants no lease on them, so give all sites the same value.
     pub max_lease_secs: u32,
 }
 

@@ -1,4 +1,4 @@
-//! The `AI_MEMORY_` variables.
+//! Reads the `AI_MEMORY_` environment variables, and applies them over the settings of `config.toml`.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -9,12 +9,12 @@ use strum::VariantArray;
 use super::{Config, Issuer};
 use crate::files;
 
-/// The value of `AI_MEMORY_<name>`. An empty one counts as unset.
+/// Returns the value of `AI_MEMORY_<name>`. An empty value counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     foreign(&format!("AI_MEMORY_{name}"))
 }
 
-/// As [`variable`], for one that other programs read too.
+/// Like [`variable`], but takes the full name, for a variable that other programs read too.
 pub(super) fn foreign(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
@@ -29,7 +29,7 @@ pub fn switch(name: &str) -> Result<Option<bool>> {
     }
 }
 
-/// A secret from the file that `<name>_FILE` names, or else from the variable itself.
+/// Reads a secret from the file that `AI_MEMORY_<name>_FILE` names, or else from `AI_MEMORY_<name>`.
 pub fn secret(name: &str) -> Result<Option<String>> {
     match variable(&format!("{name}_FILE")) {
         Some(file) => files::read_secret(&files::expand_home(file))
@@ -177,14 +177,142 @@ variables! {
     "TLS_KEY" => tls.key: parsed -> Some,
     "TLS_CLIENT_CA" => tls.client_ca: parsed -> Some,
     "MTLS_ALLOWLIST" => tls.mtls_allowlist: parsed -> Some,
-    "FED_PEER_FINGERPRINTS" => federation.fingerprints: parsed -> Some,
     "CA_CERT" => remote.ca_cert: parsed -> Some,
     "CLIENT_CERT" => remote.client_cert: parsed -> Some,
     "CLIENT_KEY" => remote.client_key: parsed -> Some,
 }
 
-/// The variables that stand for no single key, for the manual.
-pub(super) const OTHER_VARIABLES: &[(&str, &str)] = &[];
+/// The variables that are not in the `variables!` table, each with its description for the manual.
+pub(super) const OTHER_VARIABLES: &[(&str, &str)] = &[
+    ("AI_MEMORY_CONFIG", "The config file to read instead of `~/.config/ai-memory/config.toml`."),
+    ("AI_MEMORY_NO_CONFIG", "Set it to 1 to skip the default config file."),
+    (
+        "AI_MEMORY_HOOKS_FILE",
+        "The file that defines hooks. The default is `hooks.toml` beside the config file.",
+    ),
+    ("AI_MEMORY_DB", "The SQLite file. It overrides `db`, `store_url` and `url` in the config file."),
+    (
+        "AI_MEMORY_STORE_URL",
+        "The URL of the store, `postgres://` or `sqlite://`. It overrides `store_url` and `--store-url`.",
+    ),
+    (
+        "AI_MEMORY_STORE_URL_FILE",
+        "A file that holds the store's URL. Like each secret's `_FILE` variable, it overrides the plain \
+         one.",
+    ),
+    (
+        "AI_MEMORY_API_KEY",
+        "The key that a client sends, and the fleet key that a daemon accepts. It overrides `api_key`.",
+    ),
+    ("AI_MEMORY_API_KEY_FILE", "A file that holds the value of `AI_MEMORY_API_KEY`."),
+    (
+        "AI_MEMORY_OPERATOR_TOKEN",
+        "The operator's token, of at least 16 characters. A daemon accepts it, and a client sends it unless \
+         `AI_MEMORY_API_KEY` is set.",
+    ),
+    ("AI_MEMORY_OPERATOR_TOKEN_FILE", "A file that holds the operator's token."),
+    ("AI_MEMORY_CAPABILITY", "A capability token for the CLI to present."),
+    ("AI_MEMORY_CAPABILITY_FILE", "A file that holds the capability token."),
+    (
+        "AI_MEMORY_EMBED_API_KEY",
+        "The remote embedder's key. It overrides `embeddings.api_key_env` and `embeddings.api_key_file`.",
+    ),
+    ("AI_MEMORY_EMBED_API_KEY_FILE", "A file that holds the remote embedder's key."),
+    ("AI_MEMORY_LLM_API_KEY", "The LLM's API key. It overrides `llm.api_key_env` and `llm.api_key_file`."),
+    ("AI_MEMORY_LLM_API_KEY_FILE", "A file that holds the LLM's API key."),
+    ("AI_MEMORY_HMAC_SECRET_FILE", "A file that holds the value of `hooks.subscription.hmac_secret`."),
+    (
+        "AI_MEMORY_JWT_ISSUER",
+        "Adds one token issuer, with this `issuer`, without `config.toml`. It needs \
+         `AI_MEMORY_JWT_AUDIENCE`.",
+    ),
+    ("AI_MEMORY_JWT_AUDIENCE", "The `audience` of the issuer in `AI_MEMORY_JWT_ISSUER`."),
+    ("AI_MEMORY_JWT_JWKS_URL", "The `jwks_url` of the issuer in `AI_MEMORY_JWT_ISSUER`."),
+    ("AI_MEMORY_JWT_TENANT", "The `tenant` of the issuer in `AI_MEMORY_JWT_ISSUER`."),
+    ("AI_MEMORY_JWT_ROLE", "The `role` of the issuer in `AI_MEMORY_JWT_ISSUER`."),
+    ("AI_MEMORY_JWT_CLIENT_ID", "The `client_id` of the issuer in `AI_MEMORY_JWT_ISSUER`."),
+    ("AI_MEMORY_RECORDER_KEY_DIR", "Overrides `audit.recorder.key_dir`."),
+    ("AI_MEMORY_RECORDER_PUBKEY", "Overrides `audit.recorder.pubkey`."),
+    ("AI_MEMORY_JUDGE_KEY_DIR", "Overrides `audit.judge.key_dir`."),
+    ("AI_MEMORY_JUDGE_PUBKEY", "Overrides `audit.judge.pubkey`."),
+    ("AI_MEMORY_STOPPER_KEY_DIR", "Overrides `audit.stopper.key_dir`."),
+    ("AI_MEMORY_STOPPER_PUBKEY", "Overrides `audit.stopper.pubkey`."),
+    (
+        "AI_MEMORY_FED_PEER_FINGERPRINTS",
+        "A file that pins the peers named by flags, with lines of `host fingerprint` or `host:port \
+         fingerprint`.",
+    ),
+    (
+        "AI_MEMORY_LOG",
+        "The log filter, which may name `ai_memory`, or a crate or folder as `ai_memory::NAME`. The default \
+         is `info` for `serve` and `sync-daemon`, and `warn` otherwise. Logs go to stderr and hold no \
+         memory text.",
+    ),
+    ("AI_MEMORY_LOG_FORMAT", "The format of log lines: `text` (the default) or `json`."),
+    ("RUST_LOG", "The log filter, if `AI_MEMORY_LOG` is unset."),
+    (
+        "OTEL_*",
+        "OpenTelemetry's standard variables configure the export of traces. Nothing is exported without \
+         `OTEL_EXPORTER_OTLP_ENDPOINT` (or its `TRACES` form) or `OTEL_TRACES_EXPORTER=otlp`. The \
+         `_CERTIFICATE` and `_CLIENT_` variables and `OTEL_PROPAGATORS` are not read.",
+    ),
+    (
+        "HF_ENDPOINT",
+        "The hub from which local models are downloaded. The default is `https://huggingface.co`.",
+    ),
+    ("HF_TOKEN", "A token to send to the hub when downloading models."),
+    ("HF_HUB_OFFLINE", "Set it to 1 to never download models, like `embeddings.offline`."),
+    (
+        "*_API_KEY",
+        "A hosted LLM back end that is given no other key reads its vendor's variable, in which `*` is \
+         `OPENAI`, `ANTHROPIC`, `GEMINI` or `GOOGLE`, `XAI`, `DEEPSEEK`, `MOONSHOT` or `KIMI`, `DASHSCOPE` \
+         or `QWEN`, `MISTRAL`, `GROQ`, `TOGETHER`, `CEREBRAS`, `OPENROUTER` or `FIREWORKS`. Such a key \
+         alone neither selects a back end nor turns the LLM on.",
+    ),
+    (
+        "OPENAI_BASE_URL",
+        "The URL of the `openai` LLM back end, as `OPENAI_MODEL` is its model, unless `[llm]` sets them. \
+         Either selects that back end if none is configured, but does not turn the LLM on.",
+    ),
+    (
+        "LM_STUDIO_BASE_URL",
+        "With `LM_STUDIO_MODEL`, it does for `lmstudio` what `OPENAI_BASE_URL` does for `openai`.",
+    ),
+    ("OLLAMA_HOST", "With `OLLAMA_MODEL`, it does for `ollama` what `OPENAI_BASE_URL` does for `openai`."),
+    (
+        "AI_REVIEW_*",
+        "`AI_REVIEW_API_KEY`, `AI_REVIEW_BASE_URL` and `AI_REVIEW_MODEL` are ai-memory-cli's settings for \
+         an OpenAI back end. Any of them turns the LLM on in any tier.",
+    ),
+    (
+        "PG*",
+        "libpq's variables, such as `PGPASSWORD`, `PGSSLMODE` and `PGSSLROOTCERT`, supply what a Postgres \
+         URL leaves out.",
+    ),
+    (
+        "HTTP_PROXY",
+        "This and the related variables name a proxy for outgoing requests, except those to loopback \
+         addresses and `localhost`.",
+    ),
+    ("SSL_CERT_FILE", "A file of CA certificates to trust, as for a trace collector with a private CA."),
+    (
+        "XDG_CONFIG_HOME",
+        "The folder that holds `ai-memory/config.toml` and the saved login, instead of `~/.config`.",
+    ),
+    (
+        "CLAUDE_CONFIG_DIR",
+        "The folder in which Claude Code's settings and chats are found. `CODEX_HOME`, `GEMINI_CLI_HOME`, \
+         `KIMI_CODE_HOME`, `PI_CODING_AGENT_DIR`, `COPILOT_HOME` and `CLINE_DIR` locate the other agents' \
+         files.",
+    ),
+    ("DEVIN_PROJECT_DIR", "Devin sets it to its project's folder, which the agent hook reads."),
+    (
+        "BROWSER",
+        "The program with which `ai-memory dashboard` opens the console. The default is the system's \
+         browser.",
+    ),
+    ("NO_COLOR", "If it is set, the CLI's output has no colour."),
+];
 
 fn set<T>(setting: &mut T, value: Option<T>) {
     if let Some(value) = value {
@@ -200,6 +328,7 @@ pub fn apply(config: &mut Config) -> Result<()> {
         config.url = None;
     }
     apply_variables(config)?;
+    set(&mut config.federation.fingerprints, parsed("FED_PEER_FINGERPRINTS")?.map(Some));
     apply_credentials(config)
 }
 

@@ -1,4 +1,4 @@
-//! This site's peers, and what it shares with each.
+//! The `[federation]` settings: this site's peers, and what it shares with each.
 
 use serde::Serialize;
 use std::path::PathBuf;
@@ -11,34 +11,46 @@ use serde::Deserialize;
 use super::Config;
 use crate::tls::Pin;
 
+/// The `[federation]` table.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Federation {
-    /// How many sites must have a write, this one included. Unset is a majority, and 0 turns federation off.
+    /// How many sites, this one included, must have a write before it is answered (`--quorum-writes`). The
+    /// default is a majority, and 0 turns federation off.
     writes: Option<usize>,
-    /// It beats the file's.
+    /// The value of `--quorum-writes`, which overrides `writes` even after the file is read again.
     #[serde(skip)]
     pub writes_flag: Option<usize>,
+    /// How long a write waits for its quorum, in milliseconds (`--quorum-timeout-ms`).
     pub timeout_ms: u64,
+    /// How often the site reads its peers' journals, in seconds (`--catchup-interval-secs`).
     pub catchup_interval_secs: u64,
+    /// How often, in seconds, the site compares its records with each peer's and exchanges what differs.
     pub repair_interval_secs: u32,
-    /// What this site shows when it dials, and on its own port for peers. By default, `[tls]`'s.
+    /// The certificate that this site shows to peers, when it dials them and on its port for peers
+    /// (`--quorum-client-cert`). The default is `tls.cert` (`--tls-cert`).
     #[schema(value_type = Option<String>)]
     pub cert: Option<PathBuf>,
+    /// The private key of the certificate in `cert` (`--quorum-client-key`). The default is `tls.key`
+    /// (`--tls-key`).
     #[schema(value_type = Option<String>)]
     pub key: Option<PathBuf>,
-    /// If set, it must vouch for the peers' servers, besides their pins.
+    /// An authority that must have issued the certificates of the peers that this site dials, which must also
+    /// match their pins (`--quorum-ca-cert`). There is none by default.
     #[schema(value_type = Option<String>)]
     pub ca_cert: Option<PathBuf>,
+    /// The address on which the port for peers listens (`--peer-host`). The default is that of `--host`.
     pub host: Option<String>,
+    /// A separate port for peers (`--peer-port`). By default they share the main listener.
     pub port: Option<u16>,
     pub peers: Vec<PeerSettings>,
-    /// By name or id, the tenants that are meant to have no copy at any peer.
+    /// The tenants, by name or id, that are meant to have no copy at any peer, so that `federation verify`
+    /// and `doctor` do not report them.
     pub local_tenants: Vec<String>,
-    /// Peers that flags name. They share the whole default tenant.
+    /// The URLs of the peers that are named by flags. These peers share the whole default tenant.
     #[serde(skip)]
     pub urls: Vec<String>,
-    /// Their pins, as `host fingerprint` lines.
+    /// The file that pins the peers in `urls`, with lines of `host fingerprint`.
     #[serde(skip)]
     #[schema(value_type = Option<String>)]
     pub fingerprints: Option<PathBuf>,
@@ -82,7 +94,7 @@ impl Federation {
         Duration::from_millis(self.timeout_ms)
     }
 
-    /// With the peers and W as the file has them now.
+    /// Returns these settings with `peers` and `writes` read again from the config file.
     pub fn reread(&self) -> Result<Self> {
         let Some(file) = &self.file else { return Ok(self.clone()) };
         let Self { peers, writes, .. } = super::read_toml::<Config>(file, |_| {})?.federation;
@@ -90,28 +102,38 @@ impl Federation {
     }
 }
 
-/// A misspelt key could share what was meant to stay at home, so none is ignored.
+/// One peer. Unknown keys are rejected, because a misspelt one could share data that should stay at this
+/// site.
 #[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PeerSettings {
+    /// The name of the peer, which is another site. Each peer needs a `name`, `pins` and a `share` list, and
+    /// an unknown key is an error.
     pub name: String,
-    /// Absent for one that can only dial out.
+    /// The URL at which this site dials the peer. Leave it out for a peer that only dials out.
     pub url: Option<String>,
+    /// The SHA-256 fingerprints, in hex, of the certificates that the peer may show. Colons and a `sha256:`
+    /// prefix are allowed.
     #[schema(value_type = Vec<String>)]
     pub pins: Vec<Pin>,
     pub share: Vec<Share>,
 }
 
+/// The part of one tenant that is shared with a peer.
 #[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { tenant = \"default\" }")]
 pub struct Share {
-    /// `default`, or a UUID.
+    /// The tenant that is shared with the peer: `default`, a tenant's UUID, or `*` for every tenant. This key
+    /// is required. A record passes only if the settings of both sites allow it.
     pub tenant: String,
-    /// Prefixes. If absent, all.
+    /// The namespaces that are shared, each with all below it. If it is unset, all are shared.
     pub namespaces: Option<Vec<String>>,
+    /// Whether this site sends records to the peer, receives them from it, or does both, which is the
+    /// default.
     #[serde(default)]
     pub direction: Flow,
-    /// Whether principals, keys and rights are shared. If absent, only where all namespaces are.
+    /// Whether principals, keys, grants, projects, policies, rules and held requests are shared. If it is
+    /// unset, they are shared only where `namespaces` is unset too.
     pub identity: Option<bool>,
 }
 

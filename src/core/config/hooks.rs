@@ -25,12 +25,12 @@ string_enum! {
 }
 
 impl HookEvent {
-    /// Whether its hooks have a say, rather than only hear of what has happened.
+    /// Whether this event's hooks can change or refuse the operation, rather than only being notified of it.
     pub fn decides(self) -> bool {
         <&str>::from(self).starts_with("pre_")
     }
 
-    /// For all of its hooks together.
+    /// Returns the time allowed for all of this event's hooks together.
     pub fn deadline(self) -> Duration {
         Duration::from_millis(match self {
             Self::PreRecallExpand => 50,
@@ -52,10 +52,14 @@ string_enum! {
     FailMode { #[default] Open, Closed }
 }
 
+/// The `[hooks]` table, and the hooks that `hooks.toml` defines.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Hooks {
+    /// Whether the hooks in `required_events` are mandatory. With `enforce`, an operation fails with 503
+    /// unless an enabled hook covers its namespace, and those hooks fail closed. `advisory` only warns.
     pub enforce_mode: Enforcement,
+    /// The `pre_` events that must have a hook, under `enforce_mode`.
     pub required_events: Vec<HookEvent>,
     pub subscription: SharedSecret,
     #[serde(skip)]
@@ -69,10 +73,12 @@ impl Default for Hooks {
     }
 }
 
-/// Signs approvals, and the webhooks that have no secret of their own.
+/// The `[hooks.subscription]` table.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct SharedSecret {
+    /// The secret that signs approvals, and webhooks that have no secret of their own.
+    /// `AI_MEMORY_HMAC_SECRET_FILE` reads it from a file.
     pub hmac_secret: Option<String>,
 }
 
@@ -107,7 +113,8 @@ impl Hook {
         self.mode.unwrap_or(if is_hot { HookMode::Daemon } else { HookMode::Exec })
     }
 
-    /// A bare `*` stands for every namespace, and for none.
+    /// Whether the hook applies to `namespace`. A bare `*` matches every namespace, and also an event that
+    /// has none.
     pub fn covers(&self, namespace: Option<&str>) -> bool {
         let covers =
             |glob: &Glob| matches!(glob.as_str(), "*" | "**") || namespace.is_some_and(|it| glob.matches(it));
@@ -128,7 +135,8 @@ impl Hooks {
         for hook in &mut self.defined {
             let fits = hook.timeout_ms.is_none_or(|timeout| (1..=MAX_TIMEOUT_MS).contains(&timeout));
             ensure!(fits, "{}: timeout_ms must be from 1 to {MAX_TIMEOUT_MS}", file.display());
-            // Neither PATH nor the working folder, which may be an agent's, decides what runs.
+            // Resolve the command against the hooks file's folder, so that neither PATH nor the working
+            // folder, which an agent may control, decides what runs.
             hook.command =
                 std::path::absolute(file)?.with_file_name("").join(files::expand_home(&hook.command));
         }

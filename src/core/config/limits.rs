@@ -1,4 +1,4 @@
-//! Bounds on what callers may ask of a store.
+//! The `[limits]` settings: limits on load, and quotas for principals and tenants.
 
 use serde::Serialize;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::model::Quota;
 
-/// Each admits the import of a few million memories in a day.
+/// The default quotas, this and the next, are large enough to import a few million memories in a day.
 const FOR_A_PRINCIPAL: Quota = Quota {
     max_memories_per_day: Some(5_000_000),
     max_links_per_day: Some(20_000_000),
@@ -22,25 +22,47 @@ const FOR_A_TENANT: Quota = Quota {
     max_requests_per_second: Some(50_000),
 };
 
+/// The `[limits]` table.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Limits {
+    /// The most items in one page of results. It must be at least 1.
     pub max_page_size: usize,
-    /// Of this and the next three, 0 lifts the limit.
+    /// How many requests a replica holds at once. Beyond that it answers 503 `OVERLOADED` with `Retry-After`.
+    /// 0 lifts the limit.
     pub max_inflight_requests: usize,
+    /// How many MiB the parsed bodies and the answers of requests in flight may take on a replica. Beyond
+    /// that it answers 503 `OVERLOADED`. 0 lifts the limit.
     pub max_inflight_body_mb: usize,
+    /// How many streams may be open on a replica. Beyond that it answers 503 `OVERLOADED`. 0 lifts the limit.
     pub max_streams: usize,
+    /// How many connections a replica accepts, if the limit on open files allows that many. Further ones
+    /// wait. 0 lifts the limit.
     pub max_connections: usize,
-    /// How long a client may stall, while sending or receiving.
+    /// For how many seconds a client may stall or stay idle. A stalled request body gets 408, and otherwise
+    /// the connection is closed.
     pub client_timeout_secs: u64,
-    /// To Postgres, from each process.
+    /// The most connections to Postgres from each process. It must be at least 2.
     pub db_connections: u32,
-    /// How long Postgres may take over one statement.
+    /// How many seconds Postgres may take over a statement before its connection counts as lost.
     pub(super) db_timeout_secs: u64,
-    // Flattening a `Quota` here would hide misspelt keys from the warning about them.
+    // The next four fields repeat those of `Quota`, because flattening one here would hide misspelt keys from
+    // the warning about unknown keys.
+    /// How many memories each principal may store in a UTC day; 0 lifts the limit. The default is 5,000,000,
+    /// and 20,000,000 for each tenant under `[limits.tenant]`. These defaults apply only where there is a
+    /// credential, but a value that you set applies to a local store too.
     pub(super) max_memories_per_day: Option<u64>,
+    /// How many links each principal may make in a UTC day; 0 lifts the limit. The default is 20,000,000, and
+    /// 80,000,000 for each tenant under `[limits.tenant]`. These defaults apply only where there is a
+    /// credential.
     pub(super) max_links_per_day: Option<u64>,
+    /// How many bytes each principal may store, counting the title, content, metadata and compressed files of
+    /// every revision; 0 lifts the limit. The default is 20 GiB, and 200 GiB for each tenant under
+    /// `[limits.tenant]`. These defaults apply only where there is a credential.
     pub(super) max_storage_bytes: Option<u64>,
+    /// How many requests a second each principal may send to each replica; 0 lifts the limit. The default is
+    /// 20,000, and 50,000 for each tenant under `[limits.tenant]`. These defaults apply only where there is a
+    /// credential.
     pub(super) max_requests_per_second: Option<u64>,
     pub(super) tenant: Quota,
 }
@@ -65,7 +87,7 @@ impl Default for Limits {
     }
 }
 
-/// The limits of those for whom nobody has set any at run time.
+/// The quotas of principals and tenants for which none has been set at run time.
 #[derive(Clone, Copy, Debug)]
 pub struct Quotas {
     pub principal: Quota,
@@ -81,7 +103,7 @@ impl Limits {
         Duration::from_secs(self.db_timeout_secs.clamp(1, 86_400))
     }
 
-    /// A store that nobody shares has only the limits that its user wrote down.
+    /// Returns the configured quotas. The built-in defaults fill the gaps only if the store is shared.
     pub fn quotas(&self, is_shared: bool) -> Quotas {
         let Self {
             max_memories_per_day,

@@ -1,4 +1,4 @@
-//! Which language model to ask, and how much may be asked of it.
+//! The `[llm]` settings: which language model is used, and the limits on its use.
 
 use serde::Serialize;
 use std::collections::HashMap;
@@ -14,32 +14,53 @@ use super::environment::foreign;
 use super::models::key_from;
 use super::providers::{self, Api, Provider};
 
+/// The `[llm]` table.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Llm {
-    /// Checked when the model is first needed, so that a slip here keeps nobody from their memories.
+    /// The LLM back end: `ollama`, `lmstudio`, `vllm`, `llama.cpp`, `openai-compatible`, `openai`,
+    /// `anthropic`, `gemini`, `xai`, `deepseek`, `kimi`, `qwen`, `mistral`, `groq`, `together`, `cerebras`,
+    /// `openrouter` or `fireworks`. Setting it turns the LLM on in any tier, and `none` turns it off. If it
+    /// is unset, it is inferred from `base_url` or other programs' variables, or else is `ollama`.
     pub(super) backend: Option<String>,
+    /// The model's name, which hosted back ends require. Ollama's default is `gemma3:4b`. The older key
+    /// `llm_model` also works.
     pub(super) model: Option<String>,
+    /// The back end's URL, which is its usual one by default. Setting it turns the LLM on in any tier. The
+    /// older key `ollama_url` also gives Ollama's URL.
     pub(super) base_url: Option<String>,
-    /// The flat key `ollama_url`, which no other back end must be sent to.
+    /// The flat key `ollama_url`. It is kept apart from `base_url` so that no other back end's requests go
+    /// there.
     #[serde(skip)]
     pub(super) ollama_url: Option<String>,
     #[serde(skip)]
     pub(super) api_key: Option<String>,
+    /// This key is refused, to keep the secret out of the file. Use `api_key_env`, `api_key_file` or
+    /// `AI_MEMORY_LLM_API_KEY` instead.
     #[serde(rename = "api_key")]
     inline_key: Option<String>,
+    /// The name of the variable that holds the LLM's API key. `AI_MEMORY_LLM_API_KEY` overrides it. If no key
+    /// is given, the vendor's usual variable is read.
     api_key_env: Option<String>,
+    /// A file that holds the LLM's API key. It is read only if `api_key_env` is unset.
     #[schema(value_type = Option<String>)]
     api_key_file: Option<PathBuf>,
+    /// The seconds allowed for all the LLM calls of one request, including retries. A daemon still ends a
+    /// request after 60 seconds.
     pub(super) timeout_secs: u64,
+    /// How many times an LLM call is retried after a 408, 429, 5xx or broken connection.
     pub max_retries: u32,
+    /// The longest reply, in tokens. A reply that is cut off counts as a failure.
     pub max_output_tokens: usize,
+    /// Each tenant's budget of input and output tokens per UTC day, at each site. 0 removes the limit.
     pub(super) daily_tokens: u64,
-    /// By name, those with another daily budget.
+    /// Daily token budgets by tenant name, which override `llm.daily_tokens`. 0 removes a tenant's limit.
     tenants: HashMap<String, u64>,
+    /// Whether recall has the LLM add search terms by default (`expand`).
     pub expand_queries: bool,
+    /// Whether recall has the LLM rerank results by default (`llm_rerank`).
     pub rerank: bool,
-    /// Whether it is shown memories that are classified `secret`.
+    /// Whether the LLM may see memories that are classified `secret`.
     pub send_secret: bool,
 }
 
@@ -66,12 +87,13 @@ impl Default for Llm {
     }
 }
 
-/// It has no `Debug`, so that no log can show the key.
+/// The resolved address, model and key of an LLM. It does not implement `Debug`, so that no log can show the
+/// key.
 pub struct Endpoint {
     pub provider: &'static Provider,
-    /// Of the route for chats.
+    /// The URL of the chat route.
     pub url: Url,
-    /// A server with one model needs no name for it.
+    /// The model's name, which a server with only one model does not need.
     pub model: Option<String>,
     pub key: Option<String>,
 }
@@ -83,8 +105,8 @@ impl Endpoint {
 }
 
 impl Llm {
-    /// Whether it was set up for us. Variables that other programs read too do not count: they must
-    /// not be enough to send memories anywhere.
+    /// Whether an LLM was configured for this program in particular. Variables that other programs read too
+    /// do not count, because they must not be enough to send memories anywhere.
     pub fn is_named(&self) -> bool {
         self.backend.is_some() || self.base_url.is_some() || providers::AI_REVIEW.is_in_environment()
     }
@@ -93,7 +115,7 @@ impl Llm {
         self.backend.as_deref() == Some("none")
     }
 
-    /// All that one request may spend on the model, with its retries.
+    /// Returns the total time that one request may spend on the model, including retries.
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout_secs.clamp(1, 86_400))
     }
@@ -113,6 +135,8 @@ impl Llm {
         }
     }
 
+    /// Resolves and validates the settings. This happens only when the model is first needed, so that a
+    /// mistake in `[llm]` does not block access to memories.
     pub fn endpoint(&self) -> Result<Endpoint> {
         if self.inline_key.is_some() {
             bail!("[llm] api_key is refused; name the key with api_key_env or api_key_file");
@@ -134,7 +158,8 @@ impl Llm {
     }
 }
 
-/// Takes a base URL as people write it: with the route already on it, or for Ollama, as a bare host.
+/// Builds the URL of the chat route. The base URL may already end in that route or, for Ollama, be a bare
+/// host.
 fn chat_url(api: Api, base: &str) -> Result<Url> {
     const OLLAMA_PORT: u16 = 11434;
     let is_bare = api == Api::Ollama && !base.contains("://");
@@ -148,7 +173,7 @@ fn chat_url(api: Api, base: &str) -> Result<Url> {
     if is_bare && url.port().is_none() && !base.ends_with(":80") {
         url.set_port(Some(OLLAMA_PORT)).ok();
     }
-    // Ollama's variable also tells its server where to listen.
+    // `OLLAMA_HOST` also tells Ollama's server where to listen, so it may hold a wildcard address.
     if matches!(url.host_str(), Some("0.0.0.0" | "[::]")) {
         url.set_host(Some("localhost"))?;
     }

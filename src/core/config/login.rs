@@ -1,4 +1,4 @@
-//! What `ai-memory login` keeps: a daemon, and how to prove oneself to it.
+//! The login that `ai-memory login` saves: a daemon's URL, and the credential for that daemon.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ pub struct Login {
     pub url: String,
     pub tenant: TenantId,
     pub principal: String,
-    /// The name in the key folder of the key that is bound for this machine.
+    /// The name, in the key folder, of the signing key that is bound for this machine.
     pub signing_key: Option<String>,
     pub secret: Secret,
     pub remote: Remote,
@@ -24,7 +24,7 @@ pub struct Login {
 #[serde(rename_all = "snake_case")]
 pub enum Secret {
     Key(String),
-    /// Read for each call, since the platform replaces it.
+    /// A file with a token. It is read for each call, because the platform replaces the token.
     TokenFile(PathBuf),
     Session(Session),
 }
@@ -32,7 +32,7 @@ pub enum Secret {
 /// The tokens from an OIDC sign-in.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Session {
-    /// Tells this session from a later login's.
+    /// An id that distinguishes this session from that of a later login.
     pub id: String,
     pub token: String,
     pub expires_at: Time,
@@ -61,7 +61,8 @@ impl Login {
 }
 
 impl Config {
-    /// A login beats the store and the key in the file. Variables and flags beat the login.
+    /// Applies the saved login, which overrides the config file's store and key. Variables and flags override
+    /// the login.
     pub(super) fn adopt_login(&mut self) {
         self.login = Login::load().transpose().map(|login| login.map_err(|error| format!("{error:#}")));
         match &self.login {
@@ -72,7 +73,8 @@ impl Config {
         }
     }
 
-    /// What a client without a login sends. A key in a variable beats the operator's token, and that the file's key.
+    /// Returns the credential that a client without a login sends: an API key from a variable, or else the
+    /// operator's token, or else the config file's key.
     pub fn key_to_present(&self) -> Option<&str> {
         self.auth
             .operator_token
@@ -81,7 +83,8 @@ impl Config {
             .or(self.api_key.as_deref())
     }
 
-    /// The files that a login saved serve for its daemon, whichever credential is shown.
+    /// Returns the TLS files for `url`. Files saved by a login to that daemon fill the gaps in `[remote]`,
+    /// whichever credential is sent.
     pub fn tls_for(&self, url: &str) -> Remote {
         let saved = self.login.iter().flatten().find(|login| login.url == url.trim_end_matches('/'));
         self.remote.clone().or(saved.map(|login| login.remote.clone()).unwrap_or_default())
@@ -92,8 +95,8 @@ impl Config {
             && !matches!(&login.secret, Secret::Key(key) if Some(key.as_str()) == self.key_to_present())
     }
 
-    /// The login, if it is for the daemon in use and no variable names another credential. Its
-    /// secret goes to no other URL.
+    /// Returns the saved login, if it is for the daemon in use and no variable names another credential. The
+    /// login's secret is never sent to another URL.
     pub fn login(&self) -> Result<Option<&Login>> {
         let (Some(url), Some(login)) = (&self.url, &self.login) else { return Ok(None) };
         match login {

@@ -1,4 +1,4 @@
-//! Settings. A flag beats a variable, which beats `config.toml`.
+//! The settings of the program. A flag overrides an environment variable, which overrides `config.toml`.
 
 mod audit;
 mod auth;
@@ -53,7 +53,8 @@ pub use store::{StoreLocation, store_url_in_its_file};
 pub use upgrade::upgrade;
 pub use webhooks::Subscriptions;
 
-/// Keys and sections of ai-memory 0.10 that have no effect here. Any other unknown key is likely a slip.
+/// Keys and sections of ai-memory 0.10 that are ignored silently. Any other unknown key is probably a typo,
+/// and causes a warning.
 const INERT: [&str; 8] = [
     "schema_version",
     "embeddings.backfill_batch",
@@ -65,17 +66,28 @@ const INERT: [&str; 8] = [
     "mcp.allowlist",
 ];
 
+/// All settings. The doc comment of each key, here and in the nested tables, is its text in the manual.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Config {
+    /// Which models are used. `keyword` uses none, `semantic` an embedder, `smart` also an LLM, and
+    /// `autonomous` also a cross-encoder that reranks results.
     pub tier: FeatureTier,
+    /// The SQLite file. The default is `ai-memory/memory.db` in the user's data folder. `AI_MEMORY_DB`
+    /// overrides this key, `store_url` and `url`.
     #[schema(value_type = Option<String>)]
     pub db: Option<PathBuf>,
+    /// The URL of a Postgres database (14 or later) to use instead of the SQLite file in `db`.
+    /// `AI_MEMORY_STORE_URL_FILE`, then `AI_MEMORY_STORE_URL`, override both this key and `--store-url`.
     pub store_url: Option<String>,
-    /// A daemon for the CLI and the stdio MCP server to use instead of a local store.
+    /// The URL of a daemon for the CLI and `ai-memory mcp` to use instead of a local store. A login saved by
+    /// `ai-memory login` overrides this key.
     pub url: Option<String>,
+    /// The fleet key, which a daemon accepts from all agents, and the key that a client sends with `--url`.
+    /// `AI_MEMORY_API_KEY` overrides it, and `AI_MEMORY_API_KEY_FILE` reads it from a file.
     pub api_key: Option<String>,
-    /// The tenant in which an operator acts, by name or id.
+    /// The tenant, by name or id, in which the operator acts. If it is unset, that is the tenant `default`.
+    /// `restore` refuses to run while it is set.
     pub tenant: Option<String>,
     pub remote: Remote,
     pub auth: Auth,
@@ -94,7 +106,7 @@ pub struct Config {
     pub embeddings: Embeddings,
     pub reranker: Reranker,
     pub llm: Llm,
-    /// Whether the LLM tags each store, and judges it against its neighbours.
+    /// Whether the LLM tags each stored memory and reconciles it with similar ones (synthesis).
     pub autonomous_hooks: bool,
     pub curator: Curator,
     pub confidence: Confidence,
@@ -108,33 +120,50 @@ pub struct Config {
     pub identity: Identity,
     pub attestation: Attestation,
     pub admin: Admin,
-    /// What `ai-memory login` saved, for whichever daemon.
+    /// The login that `ai-memory login` saved, or the error from reading it. It may be for another daemon
+    /// than the one in use.
     #[serde(skip)]
     login: Option<Result<Login, String>>,
     #[serde(skip)]
     has_key_in_a_variable: bool,
     #[serde(skip)]
     ignores_store_variables: bool,
-    // Older spellings of keys of `[storage]`, `[llm]` and `[embeddings]`.
+    /// The older spelling of `llm.model`, which overrides it.
     llm_model: Option<String>,
+    /// The older spelling of `llm.base_url`, which overrides it. It applies only to Ollama, and does not turn
+    /// the LLM on.
     ollama_url: Option<String>,
+    /// The older spelling of `embeddings.model`, which overrides it.
     embedding_model: Option<String>,
+    /// The older spelling of `storage.default_namespace`, which overrides it.
     default_namespace: Option<String>,
+    /// The older spelling of `storage.archive_on_gc`, which overrides it.
     archive_on_gc: Option<bool>,
+    /// The older spelling of `storage.archive_max_days`, which overrides it.
     archive_max_days: Option<u32>,
 }
 
+/// The `[storage]` table: the default namespace, the archive, and screening for secrets.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Storage {
+    /// The namespace for memories that are stored without one. If it is unset, that is `global`, or the
+    /// project of the repository in which an agent works. The variable overrides the project in a
+    /// repository's `.ai-memory.toml`, but this key does not.
     pub default_namespace: Option<String>,
+    /// Whether expired and forgotten memories are kept in the archive, as they are by default. If it is off,
+    /// `forget` deletes, and garbage collection drops the text of expired memories.
     archive_on_gc: Option<bool>,
+    /// Garbage collection drops memories that have been in the archive for this many days. If it is unset or
+    /// 0, it never does.
     archive_max_days: Option<u32>,
+    /// What happens when a memory contains a secret: the write is refused, the secret is redacted, or nothing
+    /// is checked.
     pub secret_screen_mode: ScreenMode,
 }
 
 impl Storage {
-    /// For a write that names none.
+    /// Returns the namespace for a write that names none.
     pub fn namespace(&self) -> &str {
         self.default_namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)
     }
@@ -143,21 +172,30 @@ impl Storage {
         self.archive_on_gc.unwrap_or(true)
     }
 
-    /// After how long GC drops an archived memory, if ever.
+    /// Returns the days after which garbage collection drops an archived memory, or `None` if it never does.
     pub fn archive_days(&self) -> Option<u32> {
         self.archive_max_days.filter(|days| *days > 0)
     }
 }
 
+/// The `[ttl]` table: the lifetime of each tier of memory, and the intervals of the jobs that apply them.
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Ttl {
+    /// The lifetime of a `short` memory, in seconds. 0 means that it never expires.
     short_ttl_secs: u32,
+    /// The lifetime of a `mid` memory, in seconds. 0 means that it never expires.
     mid_ttl_secs: u32,
+    /// The lifetime, in seconds, of a `long` memory, which is the tier of a memory stored without one. 0
+    /// means that it never expires.
     long_ttl_secs: u32,
+    /// For how many seconds a recall keeps alive a `short` memory that has no deadline.
     short_extend_secs: u32,
+    /// For how many seconds a recall keeps alive a `mid` memory that has no deadline.
     mid_extend_secs: u32,
+    /// How often, in seconds, a process writes its buffered access counts to the store.
     pub access_fold_interval_secs: u64,
+    /// How often garbage collection runs, in seconds.
     pub gc_interval_secs: u64,
 }
 
@@ -176,7 +214,7 @@ impl Default for Ttl {
 }
 
 impl Ttl {
-    /// When a memory of this tier, written at `now`, expires.
+    /// Returns when a memory of this tier, written at `now`, expires, or `None` if it never does.
     pub fn expiry(&self, tier: Tier, now: Time) -> Option<Time> {
         let seconds = match tier {
             Tier::Short => self.short_ttl_secs,
@@ -186,7 +224,7 @@ impl Ttl {
         (seconds > 0).then(|| now.plus_seconds(seconds.into()))
     }
 
-    /// Until when an access at `now` keeps a memory of this tier.
+    /// Returns the time until which an access at `now` keeps a memory of this tier alive.
     pub fn extension(&self, tier: Tier, now: Time) -> Option<Time> {
         match tier {
             Tier::Short => Some(now.plus_seconds(self.short_extend_secs.into())),
@@ -196,15 +234,20 @@ impl Ttl {
     }
 }
 
+/// The `[index]` table: the location and size of the search index.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Index {
+    /// The folder for the search index, which is a cache and safe to delete. The default is `memory.db.index`
+    /// beside a SQLite file, or `ai-memory/index` in the user's cache folder for Postgres.
     #[schema(value_type = Option<String>)]
     pub dir: Option<PathBuf>,
-    /// The number of changed rows at which the snapshot is advanced.
+    /// The number of changed rows after which the index's snapshot is advanced.
     pub max_tail: usize,
+    /// When the loaded indexes take more than this many MiB of memory, idle tenants' indexes are unloaded.
     pub memory_budget_mb: usize,
-    /// The most memories whose vectors a query reads one by one.
+    /// When a query can reach more memories than this, meaning is matched approximately instead of by
+    /// comparing every vector.
     pub max_exact_scan: usize,
 }
 
@@ -214,23 +257,31 @@ impl Default for Index {
     }
 }
 
+/// The `[mcp]` table.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Mcp {
+    /// Which MCP tools are listed: `core`, `graph`, `admin`, `power`, `sessions`, `project` or `full`, or
+    /// several profiles and tool families separated by commas. A tool that is not listed can still be called.
     #[schema(value_type = String)]
     pub profile: Profile,
 }
 
+/// The `[identity]` table: this process's agent name and signing keys.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Identity {
+    /// The agent name under which the CLI and the stdio server act. The default is `host:HOSTNAME`, or
+    /// `ai:CLIENT@HOSTNAME` for an MCP client that gives its name.
     pub agent_id: Option<String>,
+    /// The folder that holds signing keys. The default is `ai-memory/keys` in the user's config folder.
     #[schema(value_type = Option<String>)]
     key_dir: Option<PathBuf>,
-    /// Instead of the site's key in the folder. Replicas share it.
+    /// The file with the key that signs the journal, which replicas must share. It holds a PEM key, or 32
+    /// random bytes in hex, base64 or raw. The default is `daemon.priv` in the key folder.
     #[schema(value_type = Option<String>)]
     pub site_key_file: Option<PathBuf>,
-    /// Keeps this machine's name out of default agent ids.
+    /// Whether to keep the machine's name out of default agent ids.
     pub anonymize_default: bool,
 }
 
@@ -246,11 +297,13 @@ impl Identity {
     }
 }
 
+/// The `[attestation]` table: the requirements for signed writes.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Attestation {
-    /// Unset, only REST create and bulk need a signature.
+    /// Whether writes must be signed. If it is unset, only REST create and bulk need a signature.
     pub require: Option<bool>,
+    /// By how many seconds a signature's time may differ from the daemon's clock.
     pub max_clock_skew_secs: u32,
 }
 
@@ -260,14 +313,17 @@ impl Default for Attestation {
     }
 }
 
+/// The `[admin]` table.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Admin {
+    /// Which callers are admins, among those who only give a name (with the fleet key or no credential).
     pub agent_ids: Vec<String>,
 }
 
 impl Config {
-    /// Reads the given file, or else the user's if there is one, then the login, then the environment.
+    /// Loads the settings from `file`, or else from the user's config file if it exists. The saved login and
+    /// then the environment override them.
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let is_named = file.is_some();
         let file = match file {
@@ -341,7 +397,8 @@ fn read_toml<T: serde::de::DeserializeOwned>(file: &Path, unknown: impl Fn(&str)
     })
 }
 
-/// The parser's own report quotes the line, which may hold a key.
+/// Describes a parse error by its line number. The parser's own report quotes the line, which may hold a
+/// secret.
 fn blame(text: &str, span: Option<std::ops::Range<usize>>, problem: &str) -> String {
     let before = span.and_then(|span| text.get(..span.start)).unwrap_or_default();
     format!("line {}: {problem}", before.matches('\n').count() + 1)

@@ -1,4 +1,4 @@
-//! Which models to use, and where they come from.
+//! Settings for the embedder and the reranker: which models are used, and where they come from.
 
 use serde::Serialize;
 use std::path::PathBuf;
@@ -43,23 +43,39 @@ pub enum Backend {
     OpenaiCompatible,
 }
 
+/// The `[embeddings]` table.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Embeddings {
+    /// Where the embedder runs: in this process (`local`), or on a server of the named kind.
     pub backend: Backend,
+    /// For the local back end, this is `owner/model`, `multilingual`, or a folder (starting with `/`, `.` or
+    /// `~`), and the default is `sentence-transformers/all-MiniLM-L6-v2`. For a remote one, it is the
+    /// server's name for the model, which is required for `openai` and otherwise defaults to
+    /// `nomic-embed-text`.
     pub(super) model: Option<String>,
+    /// The remote embedder's URL, including `/v1` except for Ollama. The default is the back end's usual URL,
+    /// but `openai-compatible` has none. The key may also be spelt `url`.
     #[serde(alias = "url")]
     pub(super) base_url: Option<String>,
     #[serde(skip)]
     pub(super) api_key: Option<String>,
+    /// The name of a variable that holds the remote embedder's key. The `openai` back end with no `base_url`
+    /// also reads `OPENAI_API_KEY`.
     api_key_env: Option<String>,
+    /// A file that holds the remote embedder's key. It is read only if `api_key_env` is unset.
     #[schema(value_type = Option<String>)]
     api_key_file: Option<PathBuf>,
-    /// Asks a remote model that can shorten its vectors to do so.
+    /// The vector length to ask of a remote model that can shorten its vectors, sent as `dimensions`. If it
+    /// is unset, the model's own length is used.
     pub dim: Option<usize>,
+    /// The folder that holds local models, in `owner/model/` folders. The default is `ai-memory/models` in
+    /// the user's cache folder.
     #[schema(value_type = Option<String>)]
     pub(super) models_dir: Option<PathBuf>,
+    /// If true, models are never downloaded.
     pub offline: bool,
+    /// The number of threads for local models. The default is the number of cores, up to 8.
     pub threads: Option<usize>,
     /// Whether a remote embedder is sent memories that are classified `secret`.
     pub send_secret: bool,
@@ -75,13 +91,14 @@ impl Embeddings {
         self.full_name(self.model.as_deref().unwrap_or(default))
     }
 
-    /// Spells out the short names, among them those of ai-memory 0.10.
+    /// Expands a model's short name, including the names that ai-memory 0.10 used.
     pub fn full_name(&self, model: &str) -> String {
         let full = match model.trim() {
             remote if self.backend != Backend::Local => remote,
             "mini_lm_l6_v2" | "all-MiniLM-L6-v2" => DEFAULT_EMBEDDER,
             "multilingual" => "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-            // A choice of model is kept in the database, for processes in other folders.
+            // Make the path absolute, because the choice of model is saved in the database and read by
+            // processes in other folders.
             path if path.starts_with('.') => {
                 return std::path::absolute(path)
                     .map_or_else(|_| path.into(), |path| path.display().to_string());
@@ -117,7 +134,7 @@ impl Embeddings {
     }
 }
 
-/// The first of a key itself, the name of its variable, and its file.
+/// Returns an API key from the first source that is given: the key itself, a variable's name, or a file.
 pub(super) fn key_from(
     key: &Option<String>,
     variable: &Option<String>,
@@ -131,11 +148,13 @@ pub(super) fn key_from(
     })
 }
 
+/// The `[reranker]` table.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Reranker {
-    /// Unset, the autonomous tier reranks and the others do not.
+    /// Whether a cross-encoder reranks results. If it is unset, one does only in the `autonomous` tier.
     pub enabled: Option<bool>,
+    /// The cross-encoder, as `owner/model` or a folder. The default is `cross-encoder/ms-marco-MiniLM-L6-v2`.
     pub(super) model: Option<String>,
 }
 

@@ -1,3 +1,5 @@
+//! MCP profiles, which select the tools that the server lists.
+
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};

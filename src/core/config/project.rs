@@ -1,7 +1,7 @@
-//! The file with which a repository selects its project.
+//! The `.ai-memory.toml` file, with which a repository selects its project.
 //!
-//! It names a namespace, and what hooks must not capture. Anyone can write a repository, so the file must
-//! not be able to send a key or a memory to another daemon.
+//! The file names a namespace, and what agent hooks must not capture. A repository is untrusted, so the file
+//! must not be able to send a key or a memory to another daemon.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,8 @@ use crate::model::rules;
 
 pub const FILE: &str = ".ai-memory.toml";
 
-/// Only what captures reads `[capture]` as it should be, so a slip there stops nothing else.
+/// The contents of the file. Each reader gives a strict type only to the table that it uses, so that a
+/// mistake in `[capture]` or `[chats]` stops nothing else.
 #[derive(Deserialize)]
 struct Selection<C, H = IgnoredAny> {
     project: Option<String>,
@@ -28,10 +29,11 @@ fn files_over(folder: &Path) -> impl Iterator<Item = PathBuf> {
     folder.ancestors().map(|folder| folder.join(FILE)).filter(|file| file.is_file())
 }
 
-/// The project of the nearest file that names one, in this folder or above, and that file.
+/// Returns the project named by the nearest file that names one, in this folder or above, and that file's
+/// path.
 pub fn selected_in(folder: &Path) -> Result<Option<(String, PathBuf)>> {
     for file in files_over(folder) {
-        // A misspelt `[capture]` would otherwise keep nothing out, without a word.
+        // Warn of unknown keys, because a misspelt `[capture]` would otherwise silently exclude nothing.
         let warn = |key: &str| tracing::warn!("{}: `{key}` is no setting, and has no effect", file.display());
         match read_toml::<Selection<toml::Value, toml::Value>>(&file, warn)? {
             Selection { project: Some(project), .. } => {
@@ -47,14 +49,15 @@ pub fn selected_in(folder: &Path) -> Result<Option<(String, PathBuf)>> {
     Ok(None)
 }
 
-/// Of every file in this folder and above, so that no clone can undo what its user has kept out.
+/// Returns the `[capture]` table of every file in this folder and above, so that a cloned repository cannot
+/// undo its user's exclusions.
 pub fn narrowings_in(folder: &Path) -> Result<Vec<Narrowing>> {
     files_over(folder)
         .filter_map(|file| read_toml::<Selection<Narrowing>>(&file, |_| ()).map(|it| it.capture).transpose())
         .collect()
 }
 
-/// Of the nearest file that has any.
+/// Returns the `[chats]` table of the nearest file that has one.
 pub fn chats_in(folder: &Path) -> Result<Chats> {
     let of_file = |file: PathBuf| {
         read_toml::<Selection<IgnoredAny, Chats>>(&file, |_| ()).map(|it| it.chats).transpose()
@@ -69,7 +72,8 @@ pub fn repository_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 
-/// Selects a project at the root of the repository, or else here, and says in which file.
+/// Writes the project to the file at the repository's root, or else in the working folder, and returns the
+/// file's path.
 pub fn select(project: &str) -> Result<PathBuf> {
     rules::namespace("project", project)?;
     let here = std::env::current_dir()?;

@@ -4,11 +4,11 @@ use anyhow::{Context, Result};
 
 use super::environment::foreign;
 
-/// How a back end is spoken to, and how far it can be held to a shape of reply.
+/// The API that a back end speaks, which determines how strictly the format of a reply can be constrained.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Api {
     Ollama,
-    /// OpenAI's own, whose newer models refuse `max_tokens` and `temperature`.
+    /// OpenAI's own API, whose newer models refuse `max_tokens` and `temperature`.
     OpenAi,
     /// Chat completions with `json_schema`.
     Schema,
@@ -21,11 +21,13 @@ pub struct Provider {
     pub name: &'static str,
     pub api: Api,
     pub(super) base_url: Option<&'static str>,
-    /// Only a model that users download has a default, since a vendor can withdraw one that it hosts.
+    /// The default model. Only a back end whose models users download has one, since a vendor can withdraw a
+    /// hosted model.
     pub(super) model: Option<&'static str>,
-    /// The variables that may hold its key. One that has none runs on the user's own machines.
+    /// The variables that may hold the back end's API key. A back end with none runs on the user's own
+    /// machines.
     pub(super) keys: &'static [&'static str],
-    /// Those with which other programs name its URL and model.
+    /// The variables with which other programs name the back end's URL and model.
     pub(super) variables: Option<[&'static str; 2]>,
 }
 
@@ -42,7 +44,7 @@ const OPENAI: Provider = Provider {
     ..hosted("openai", Api::OpenAi, "https://api.openai.com/v1", &["OPENAI_API_KEY"])
 };
 
-/// The settings of ai-memory-cli.
+/// The back end that the `AI_REVIEW_` variables of ai-memory-cli configure.
 pub(super) static AI_REVIEW: Provider = Provider {
     keys: &["AI_REVIEW_API_KEY"],
     variables: Some(["AI_REVIEW_BASE_URL", "AI_REVIEW_MODEL"]),
@@ -88,7 +90,8 @@ static PROVIDERS: [Provider; 18] = [
 ];
 
 impl Provider {
-    /// A vendor's key alone says nothing, as it is likely there for another program.
+    /// Whether the environment selects this back end. A vendor's key alone does not, as it is probably set
+    /// for another program.
     pub(super) fn is_in_environment(&self) -> bool {
         let key = self.keys.iter().filter(|_| std::ptr::eq(self, &AI_REVIEW));
         self.variables.iter().flatten().chain(key).any(|name| foreign(name).is_some())

@@ -1,4 +1,4 @@
-//! What is captured of coding agents' sessions, and what becomes of it.
+//! Settings for capturing coding agents' sessions, and for processing them afterwards.
 
 use serde::Serialize;
 use std::path::PathBuf;
@@ -8,26 +8,36 @@ use serde::Deserialize;
 
 use crate::model::Glob;
 
-/// For the process that has the store.
+/// The `[sessions]` table, which is read by the process that has the store.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Sessions {
-    /// How long observations and handoffs are kept. 0 keeps them for good.
+    /// The days after which observations and automatic handoffs expire and are erased; 0 keeps them for good.
+    /// Like all of `[sessions]`, it is read by the process that has the store.
     pub keep_days: u32,
-    /// After this long without an event, its owner's next start there takes a session to have ended.
+    /// A session with no event for this many seconds is ended at its owner's next start in that folder or
+    /// below.
     pub idle_secs: u32,
-    /// Whether the LLM, if there is one, does these two for each session that ends.
+    /// Whether each session that ends is sent to the LLM, if there is one, to be summed up and turned into
+    /// pages.
     pub consolidate: bool,
+    /// Whether the LLM, if there is one, reviews each session that ends and proposes changes to pages.
     pub auto_improve: bool,
+    /// Whether a proposal waits for approval. If it is off, a proposal that passes its checks is written at
+    /// once.
     pub require_approval: bool,
-    /// A program that scores each proposal.
+    /// A program that scores each proposal; there is none by default. It runs without the `AI_MEMORY_`
+    /// variables, gets one line of JSON on stdin, and must print a number or `{"score": 0.8}` within 10
+    /// seconds.
     #[schema(value_type = Option<String>)]
     pub score_command: Option<PathBuf>,
+    /// The arguments for `sessions.score_command`.
     pub score_args: Vec<String>,
+    /// A proposal that `sessions.score_command` scores under this is refused.
     pub min_score: f64,
-    /// Whether GC runs the forget sweep.
+    /// Whether garbage collection runs the sweep that archives faded episodic pages.
     pub sweep: bool,
-    /// How long a page that has faded stays in the archive.
+    /// The days after which a page that was archived as faded is erased.
     pub purge_after_days: u32,
 }
 
@@ -48,26 +58,36 @@ impl Default for Sessions {
     }
 }
 
-/// For the machine on which the agents run.
+/// The `[capture]` table, which is read on the machine where the agents run.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Capture {
+    /// Whether the agent hook captures events and briefs a starting session. If it is off, the hook does
+    /// neither. A repository's `.ai-memory.toml` can turn it off, but not on.
     pub enabled: bool,
-    /// Whether the agent's own replies are captured.
+    /// Whether the hook keeps the text of the agent's replies and of its summaries at a compaction. A session
+    /// in a workstream keeps them regardless.
     pub assistant: bool,
-    /// Whether sessions and workstreams, with their prompts and tool output, are shown to the project's other members.
+    /// Whether the sessions and workstreams captured on this machine from now on, with their prompts and tool
+    /// output, are shown to the project's other members.
     pub share: bool,
-    /// Overrules `share`, and keeps handoffs that are left by hand from those members too.
+    /// Whether to overrule `capture.share`, and also keep extracted notes (as `extract --private` does) and
+    /// handoffs that are left by hand private. A repository's `.ai-memory.toml` can turn it on, but not off.
     pub private: bool,
+    /// Globs for files whose tool calls are not captured. A glob matches a file or a folder above it, by its
+    /// name or by its path from the repository's root.
     #[schema(value_type = Vec<String>)]
     pub exclude_paths: Vec<Glob>,
+    /// Globs for the names of tools whose calls are not captured.
     #[schema(value_type = Vec<String>)]
     pub exclude_tools: Vec<Glob>,
-    /// For what a session starts with.
+    /// The size in tokens of the briefing that the hook gives a starting session. It must be at least 300.
     pub budget_tokens: usize,
-    /// How long a start waits for the store.
+    /// How many milliseconds the hook waits for the store at a session's start. After that, the session
+    /// starts without its briefing.
     pub start_timeout_ms: u64,
-    /// How long delivery is tried again in the background. The next event starts it anew.
+    /// For how many seconds the delivery of spooled events is retried in the background. The next event
+    /// starts the retries again.
     pub retry_secs: u64,
 }
 
@@ -87,7 +107,8 @@ impl Default for Capture {
     }
 }
 
-/// A repository's `[capture]`. Anyone can write one, so it can only keep more out.
+/// A repository's `[capture]` table. A repository is untrusted, so the table can only restrict capture
+/// further.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Narrowing {

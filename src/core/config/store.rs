@@ -1,4 +1,4 @@
-//! Where the database and its index live.
+//! The locations of the database and of its search index.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::files::expand_home;
 #[derive(Clone)]
 pub enum StoreLocation {
     Sqlite(PathBuf),
-    /// The URL may hold a password, so it is never shown.
+    /// A Postgres URL. It may hold a password, so it is never shown.
     Postgres(String),
 }
 
@@ -28,26 +28,27 @@ impl StoreLocation {
     }
 }
 
-/// What `AI_MEMORY_STORE_URL_FILE` holds now, if that is set and can be read.
+/// Returns the current contents of the file in `AI_MEMORY_STORE_URL_FILE`, if that is set and can be read.
 pub fn store_url_in_its_file() -> Option<String> {
     super::variable("STORE_URL_FILE").and_then(|_| environment::secret("STORE_URL").ok()?)
 }
 
 impl Config {
-    /// Chooses a SQLite file over whatever store or daemon the config file names.
+    /// Selects a SQLite file, overriding any store or daemon that the config file names.
     pub fn use_file(&mut self, file: PathBuf) {
         self.db = Some(file);
         self.store_url = None;
         self.url = None;
     }
 
-    /// As [`Self::use_file`], and over the variables too.
+    /// Like [`Self::use_file`], but also overrides the `AI_MEMORY_STORE_URL` variables.
     pub fn insist_on_file(&mut self, file: PathBuf) {
         self.use_file(file);
         self.ignores_store_variables = true;
     }
 
-    /// The variables beat `--store-url`, because arguments are visible to every user.
+    /// Returns the store to open. The variables override `--store-url`, because a process's arguments are
+    /// visible to every user.
     pub fn store_location(&self) -> Result<StoreLocation> {
         let from_variables =
             if self.ignores_store_variables { None } else { environment::secret("STORE_URL")? };

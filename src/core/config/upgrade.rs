@@ -14,7 +14,7 @@ const MOVES: [(&str, &str, &str); 6] = [
     ("archive_max_days", "storage", "archive_max_days"),
 ];
 
-/// The new text, and what was done, which names no value.
+/// Returns the upgraded text and a list of the changes. The list quotes no setting's value.
 pub fn upgrade(text: &str) -> Result<(String, Vec<String>)> {
     let mut document: DocumentMut = text
         .parse()

@@ -1,4 +1,4 @@
-//! Where webhooks may be sent, and how long they are tried.
+//! The `[subscriptions]` settings: where webhooks may be sent, and for how long delivery is retried.
 
 use serde::Serialize;
 use std::net::IpAddr;
@@ -9,16 +9,21 @@ use utoipa::ToSchema;
 use ipnet::IpNet;
 use serde::Deserialize;
 
+/// The `[subscriptions]` table.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Subscriptions {
+    /// Whether webhooks may be sent to loopback addresses.
     pub allow_loopback_webhooks: bool,
+    /// The private networks to which webhooks may be sent, each a range such as `10.0.0.0/8` or one address.
+    /// There are none by default.
     #[schema(value_type = Vec<String>)]
     pub allowed_networks: Vec<Network>,
-    /// A private CA to trust for receivers.
+    /// A file with a private CA to trust for webhook receivers.
     #[schema(value_type = Option<String>)]
     pub ca_cert: Option<PathBuf>,
-    /// For how long a receiver that is down is waited for, before its events become dead letters.
+    /// For how many seconds delivery waits for a webhook receiver that is down, before its events become dead
+    /// letters.
     pub outage_secs: u32,
 }
 
@@ -33,7 +38,7 @@ impl Default for Subscriptions {
     }
 }
 
-/// A range such as `10.0.0.0/8`, or one address.
+/// An IP range such as `10.0.0.0/8`, or one address.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Network(pub IpNet);

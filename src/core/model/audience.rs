@@ -1,5 +1,6 @@
 //! The attributes that decide who may read a memory, and how to intersect them.
 
+use crate::model::metadata;
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +39,7 @@ impl Audience {
         Self {
             namespace: fields.namespace.clone(),
             owner: owner.to_owned(),
-            target: fields.metadata_text("target_agent_id").map(Into::into),
+            target: metadata::TARGET_AGENT.text(&fields.metadata).map(Into::into),
             scope: fields.scope(),
             classification: fields.classification.unwrap_or_default(),
             grantees: Vec::new(),
@@ -80,7 +81,7 @@ impl Audience {
             state.fields.set_scope(self.scope);
         }
         if stated.target != self.target {
-            state.fields.metadata.remove("target_agent_id");
+            metadata::TARGET_AGENT.remove(&mut state.fields.metadata);
         }
         if stated.classification != self.classification {
             state.fields.classification = Some(self.classification);

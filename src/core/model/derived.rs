@@ -1,6 +1,7 @@
 //! How a change to a source memory affects the memories that were derived from it.
 
 use super::{Archival, Audience, Memory, Scope, State, Time};
+use crate::model::metadata;
 
 /// The metadata key for the id of the memory or transcript from which a piece was extracted.
 pub const PIECE_SOURCE_KEY: &str = "atom_source_id";
@@ -85,7 +86,9 @@ impl SourceChange {
             // amended.
             Self::Erased { id, owner, created_at }
                 if *owner == derived.owner
-                    && (derived.fields.metadata.get("derived_from") == Some(&serde_json::json!([id]))
+                    && (metadata::DERIVED_FROM
+                        .get(&derived.fields.metadata)
+                        .is_some_and(|ids| ids == [id.as_str()])
                         || derived.fields.created_at.instant < *created_at) =>
             {
                 return None;

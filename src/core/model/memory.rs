@@ -1,5 +1,6 @@
 //! A memory: its fields, the state that a revision records, its usage, and the view that clients get.
 
+use crate::model::metadata;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -130,14 +131,15 @@ impl Fields {
 
     /// The agent that first wrote the memory.
     pub fn agent_id(&self) -> &str {
-        self.metadata_text("agent_id").unwrap_or_default()
+        metadata::AGENT_ID.text(&self.metadata).unwrap_or_default()
     }
 
     /// Returns the effective scope. A captured session record is private whatever scope it states, unless its
     /// owner has shared it, because older stores, exports and peers hold such records with their project's
     /// scope.
     pub fn scope(&self) -> Scope {
-        let stated = self.metadata_text("scope").and_then(|scope| scope.parse().ok()).unwrap_or_default();
+        let stated =
+            self.metadata_text(metadata::SCOPE.name).and_then(|scope| scope.parse().ok()).unwrap_or_default();
         let is_withheld =
             stated != Scope::Private && self.is_captured() && !self.metadata.contains_key(SHARED_KEY);
         if is_withheld { Scope::Private } else { stated }
@@ -145,7 +147,7 @@ impl Fields {
 
     /// Whether the memory records what was said or done in a session, and was stored automatically.
     pub fn is_captured(&self) -> bool {
-        let Some(family) = self.metadata_text("family") else { return false };
+        let Some(family) = metadata::FAMILY.text(&self.metadata) else { return false };
         let has =
             |label: &str, key: &str| self.metadata.get(label).is_some_and(|label| label[key].is_string());
         match family.strip_prefix(super::RECORD_FAMILY_PREFIX).and_then(|rest| rest.split(':').next()) {
@@ -170,7 +172,7 @@ impl Fields {
     }
 
     pub fn set_scope(&mut self, scope: Scope) {
-        self.metadata.insert("scope".to_owned(), scope.to_string().into());
+        metadata::SCOPE.set(&mut self.metadata, scope);
         if scope != Scope::Private && self.is_captured() {
             self.metadata.insert(SHARED_KEY.to_owned(), true.into());
         }
@@ -186,7 +188,7 @@ impl Fields {
     pub fn family(&self) -> Option<String> {
         self.attachment_kind()
             .map(AttachmentKind::family)
-            .or_else(|| self.metadata_text("family").map(Into::into))
+            .or_else(|| metadata::FAMILY.text(&self.metadata).map(Into::into))
     }
 
     /// Whether the title identifies the memory. Pages are identified by path and session records by id, so

@@ -18,6 +18,7 @@ pub mod json_size;
 pub mod lenient_json;
 mod memory;
 mod merge;
+pub mod metadata;
 mod note;
 mod page;
 mod policy;

@@ -1,5 +1,6 @@
 //! Notes: memories that record a project's decisions, conventions and open work.
 
+use crate::model::metadata;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -27,7 +28,7 @@ string_enum! {
 impl NoteType {
     /// Returns a memory's note type from its `type` metadata, or else from its page kind.
     pub fn from_fields(fields: &Fields) -> Option<Self> {
-        let named = fields.metadata_text("type").and_then(|name| name.parse().ok());
+        let named = metadata::NOTE_TYPE.get(&fields.metadata);
         named.or(match Page::from_fields(fields).kind(fields) {
             PageKind::Decision => Some(Self::Decision),
             PageKind::Concept => Some(Self::Architecture),

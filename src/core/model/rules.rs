@@ -1,5 +1,6 @@
 //! Validation of input fields. Every error names the field.
 
+use crate::model::metadata;
 use serde_json::Value;
 
 use super::{Citation, MAX_PRIORITY, Object, Scope, Span, Time};
@@ -220,11 +221,11 @@ pub fn metadata(metadata: &Object) -> Result<()> {
 }
 
 pub fn reader_keys(metadata: &Object) -> Result<()> {
-    if let Some(scope) = metadata.get("scope") {
+    if let Some(scope) = metadata.get(metadata::SCOPE.name) {
         let is_known = scope.as_str().is_some_and(|scope| scope.parse::<Scope>().is_ok());
         require(is_known, "metadata.scope", "must be private, team, unit, org, project or collective")?;
     }
-    match metadata.get("target_agent_id") {
+    match metadata.get(metadata::TARGET_AGENT.name) {
         None | Some(Value::Null) => Ok(()),
         Some(target) => agent_id("metadata.target_agent_id", target.as_str().unwrap_or_default()),
     }

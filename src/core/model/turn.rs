@@ -1,5 +1,6 @@
 //! Turns: the memories that are one message of a conversation.
 
+use crate::model::metadata;
 use serde_json::Value;
 
 use super::{Fields, Kind, MINED_FAMILY, Object};
@@ -24,11 +25,12 @@ impl Turn {
         };
         // Stored revisions of mined chats have only `conversation_id`. Notes extracted from a chat have that
         // key too, so it counts only for messages.
-        let was_said =
-            fields.memory_kind == Kind::Conversation || fields.metadata_text("family") == Some(MINED_FAMILY);
+        let was_said = fields.memory_kind == Kind::Conversation
+            || metadata::FAMILY.text(&fields.metadata) == Some(MINED_FAMILY);
         let conversation = name(CONVERSATION).or_else(|| name("conversation_id").filter(|_| was_said))?;
-        let position =
-            [POSITION, "host_turn_index"].iter().find_map(|key| fields.metadata.get(*key)?.as_u64());
+        let position = [POSITION, metadata::HOST_TURN_INDEX.name]
+            .iter()
+            .find_map(|key| fields.metadata.get(*key)?.as_u64());
         Some(Self { conversation, position: position.and_then(|it| it.try_into().ok()) })
     }
 

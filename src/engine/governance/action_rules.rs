@@ -212,7 +212,7 @@ async fn list(RequestContext { app, caller, .. }: RequestContext, wanted: RuleSe
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct NewRule {
     pub rule: ActionRule,
-    /// In base64, over the message that docs/governance.md describes.
+    /// In base64, over the message that docs/guides/governance.md describes.
     pub signature: String,
 }
 

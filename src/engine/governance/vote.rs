@@ -43,8 +43,7 @@ pub fn require_approval_credential(config: &Config, caller: &Caller) -> Result<(
         Credential::Keyless => config.hooks.subscription.hmac_secret.is_some(),
         _ => false,
     };
-    let advice =
-        "a verdict needs a credential of the approver's own, or the HMAC that docs/governance.md describes";
+    let advice = "a verdict needs a credential of the approver's own, or the HMAC that docs/guides/governance.md describes";
     if is_needed && caller.verdict_mac.is_none() { Err(Error::unauthorized(advice)) } else { Ok(()) }
 }
 

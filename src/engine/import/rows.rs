@@ -1,5 +1,6 @@
 //! Parses and validates memories and links as another store exported them, with their ids and times.
 
+use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_core::error::{Error, Result};
@@ -159,13 +160,13 @@ impl ExportedMemory {
             let agent = agent.unwrap_or_else(|| owner.clone());
             rules::identity("metadata.agent_id", &agent)?;
             self.grants.keys().chain([&owner]).try_for_each(|name| rules::identity("owner", name))?;
-            self.metadata.insert("agent_id".to_owned(), agent.into());
+            metadata::AGENT_ID.set(&mut self.metadata, agent);
             return Ok((owner, std::mem::take(&mut self.grants)));
         }
         if let Some(agent) = agent.filter(|agent| *agent != ctx.caller.agent) {
             self.metadata.insert("imported_from_agent_id".to_owned(), agent.into());
         }
-        self.metadata.insert("agent_id".to_owned(), ctx.caller.agent.clone().into());
+        metadata::AGENT_ID.set(&mut self.metadata, ctx.caller.agent.clone());
         Ok((ctx.caller.principal.clone(), BTreeMap::new()))
     }
 

@@ -1,5 +1,6 @@
 //! The `promote` operation, which raises a memory's tier or copies it to an ancestor namespace.
 
+use ai_memory_core::model::metadata;
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
@@ -120,7 +121,7 @@ async fn copy_to_ancestor(ctx: &RequestContext, source: &Memory, namespace: &str
     }
     governance::require_unchanged_since_held(&ctx.caller, source)?;
     let mut fields = Fields { namespace: namespace.to_owned(), version: 1, ..source.fields().clone() };
-    fields.metadata.insert("derived_from".to_owned(), json!([source.id]));
+    metadata::DERIVED_FROM.set(&mut fields.metadata, [source.id.clone()]);
     // The target namespace is in no project, so there are no members to share the copy with.
     if fields.scope() == Scope::Project && ctx.caller.acl.projects_containing(namespace).next().is_none() {
         fields.set_scope(Scope::Private);

@@ -75,7 +75,7 @@ impl ConfidenceSignals {
         let sum: f64 = given.iter().map(|memory| memory.fields().confidence).sum();
         Ok(Self {
             source_age_days: round_confidence(age),
-            atom_derivation: fields.metadata.contains_key("atom_source_id"),
+            atom_derivation: fields.metadata.contains_key(ai_memory_core::model::PIECE_SOURCE_KEY),
             prior_corroboration_count: alike
                 .iter()
                 .filter(|found| corroborates(found.memory.fields()))

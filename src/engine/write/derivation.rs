@@ -1,6 +1,7 @@
 //! Memories derived from other memories. A derived memory is committed together with its links, and is
 //! readable only by those who can read all its sources.
 
+use ai_memory_core::model::metadata;
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
@@ -51,12 +52,12 @@ pub fn derived_draft(
 ) -> Result<Draft> {
     let readers = Audience::intersect_all(sources);
     let caller = &ctx.caller;
-    let asked = request.scope.or_else(|| request.metadata.get("scope")?.as_str()?.parse().ok());
+    let asked = request.scope.or_else(|| metadata::SCOPE.get(&request.metadata));
     request.scope = Some(Scope::Private);
     let mut draft =
         Draft { on_conflict: OnConflict::Version, ..Draft::from_request(ctx, request, authorship)? };
     let fields = &mut draft.fields;
-    fields.metadata.remove("target_agent_id");
+    metadata::TARGET_AGENT.remove(&mut fields.metadata);
     if sources.iter().any(|source| source.fields().classification.is_some()) {
         fields.classification = fields.classification.max(Some(readers.classification));
     }
@@ -74,7 +75,9 @@ pub fn derived_draft(
         fields.set_scope(Scope::Private);
     }
     if readers.owner == caller.principal {
-        fields.metadata.extend(readers.target.map(|target| ("target_agent_id".to_owned(), target.into())));
+        if let Some(target) = readers.target {
+            metadata::TARGET_AGENT.set(&mut fields.metadata, target);
+        }
         let least =
             |grantee: &String| sources.iter().filter_map(|it| it.state.grants.get(grantee)).min().copied();
         draft.grants = readers.grantees.iter().filter_map(|it| Some((it.clone(), least(it)?))).collect();

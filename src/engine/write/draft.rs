@@ -1,5 +1,6 @@
 //! The request to store a new memory, and the validation that runs before the tenant is locked.
 
+use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_core::config::Ttl;
@@ -150,9 +151,9 @@ impl StoreRequest {
             .map(|time| validate_created_at(ctx, time.instant))
             .transpose()?;
         let has_explicit_tier = self.tier.is_some();
-        let has_explicit_scope = self.scope.is_some() || self.metadata.contains_key("scope");
+        let has_explicit_scope = self.scope.is_some() || metadata::SCOPE.is_in(&self.metadata);
         let mut fields = self.into_fields(ctx, &caller)?;
-        let has_default_project_scope = !has_explicit_scope && fields.metadata.contains_key("scope");
+        let has_default_project_scope = !has_explicit_scope && metadata::SCOPE.is_in(&fields.metadata);
 
         let authorship = match (signature, signed) {
             (Some(_), Some(_)) => {
@@ -195,10 +196,10 @@ impl StoreRequest {
         let project = caller.acl.projects_containing(&namespace).next().map(|project| project.settings);
         let tier = self.tier.unwrap_or_else(|| caller.acl.default_tier(&namespace));
         let default_scope =
-            project.map(|project| project.default_scope).filter(|_| !self.metadata.contains_key("scope"));
+            project.map(|project| project.default_scope).filter(|_| !metadata::SCOPE.is_in(&self.metadata));
 
         let mut metadata = sanitize_metadata(self.metadata, self.scope.or(default_scope))?;
-        metadata.insert("agent_id".to_owned(), caller.agent.clone().into());
+        metadata::AGENT_ID.set(&mut metadata, caller.agent.clone());
         metadata.insert(
             "kind_provenance".to_owned(),
             if self.kind.is_some() { "declared" } else { "channel_derived" }.into(),
@@ -289,7 +290,9 @@ pub fn screen_secrets(ctx: &RequestContext, fields: &mut Fields) -> Result<bool>
 pub fn sanitize_metadata(mut metadata: Object, scope: Option<Scope>) -> Result<Object> {
     metadata.retain(|key, _| !SERVER_KEYS.contains(&key.as_str()));
     rules::metadata(&metadata)?;
-    metadata.extend(scope.map(|scope| ("scope".to_owned(), scope.to_string().into())));
+    if let Some(scope) = scope {
+        metadata::SCOPE.set(&mut metadata, scope);
+    }
     Ok(metadata)
 }
 
@@ -342,7 +345,7 @@ impl Draft {
         authorship: Authorship,
     ) -> Result<Self> {
         request.scope = Some(Scope::Private);
-        request.metadata.insert("target_agent_id".to_owned(), to.into());
+        metadata::TARGET_AGENT.set(&mut request.metadata, to);
         Ok(Self { allows_duplicate_title: true, ..Self::from_request(ctx, request, authorship)? })
     }
 

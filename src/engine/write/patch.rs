@@ -2,6 +2,7 @@
 
 use ai_memory_core::config::Ttl;
 use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::metadata;
 use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
     Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules, title_for,
@@ -122,7 +123,10 @@ impl MemoryPatch {
         }
         fields.classification = self.classification.or(fields.classification);
         if let Some(metadata) = &self.metadata {
-            let scope = fields.metadata.remove_entry("scope").filter(|_| !metadata.contains_key("scope"));
+            let scope = fields
+                .metadata
+                .remove_entry(metadata::SCOPE.name)
+                .filter(|_| !metadata::SCOPE.is_in(metadata));
             replace_metadata(&mut fields.metadata, metadata);
             fields.metadata.extend(scope);
         }

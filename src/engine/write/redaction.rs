@@ -1,6 +1,7 @@
 //! Removes a text from a memory and its revisions.
 
 use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::metadata;
 use ai_memory_core::model::{
     Attachment, Envelope, Object, Revision, SealedRevision, State, has_signature_for, title_for,
 };
@@ -9,7 +10,8 @@ use serde_json::Value;
 
 const PLACEHOLDER: &str = "[purged]";
 /// Metadata keys that are never redacted, because they record who wrote a memory and who may read it.
-const KEPT_METADATA: [&str; 4] = ["agent_id", "kind_provenance", "scope", "target_agent_id"];
+const KEPT_METADATA: [&str; 4] =
+    [metadata::AGENT_ID.name, "kind_provenance", metadata::SCOPE.name, metadata::TARGET_AGENT.name];
 const NAME_FIELDS: [&str; 4] = ["agent_id", "id", "namespace", "tenant"];
 
 const MAX_PATTERN_BYTES: usize = 64 << 20;
@@ -113,7 +115,8 @@ impl Redaction {
         let names = [principal, agent, &state.owner, &state.born_in, &state.fields.namespace]
             .into_iter()
             .chain(state.grants.keys());
-        let in_metadata = [Some(state.fields.agent_id()), state.fields.metadata_text("target_agent_id")];
+        let in_metadata =
+            [Some(state.fields.agent_id()), metadata::TARGET_AGENT.text(&state.fields.metadata)];
         names
             .map(String::as_str)
             .chain(in_metadata.into_iter().flatten())

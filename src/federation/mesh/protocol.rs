@@ -1,4 +1,4 @@
-//! The messages that one site can send another about a tenant. docs/peer-protocol.md specifies them.
+//! The messages that one site can send another about a tenant. docs/reference/peer-protocol.md specifies them.
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{TenantId, Time, rules};

@@ -1,4 +1,4 @@
-//! The wire format of replicated records. docs/peer-protocol.md specifies it.
+//! The wire format of replicated records. docs/reference/peer-protocol.md specifies it.
 
 use std::fmt::{self, Display};
 

@@ -51,7 +51,7 @@ pub(super) fn validate(
     bounds: &Bounds,
     keys: &AgentKeys,
 ) -> Result<IncomingRecord, RecordError> {
-    let Record { kind, mut row, text, .. } = record;
+    let Record { kind, row, text, .. } = record;
     let kind =
         kinds::find(&kind).ok_or_else(|| Error::invalid("kind", "is unknown here; upgrade this site"))?;
     kind.check(&row)?;

@@ -1,5 +1,6 @@
 //! Replay: returns the conversations that a memory came from.
 
+use ai_memory_core::model::metadata;
 use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
@@ -86,7 +87,11 @@ impl Transcript {
         for turn in turns {
             let start = text.len() as u64;
             let fields = turn.fields();
-            text += &format!("{}: {}\n\n", fields.metadata_text("role").unwrap_or_default(), fields.content);
+            text += &format!(
+                "{}: {}\n\n",
+                metadata::ROLE.text(&fields.metadata).unwrap_or_default(),
+                fields.content
+            );
             span = span.or((turn.id == source.id).then_some(Span { start, end: text.len() as u64 }));
         }
         Some(Self::new(turns.first()?, source, text, span))

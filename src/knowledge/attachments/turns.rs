@@ -1,5 +1,6 @@
 //! Captures single turns of a chat. A turn is stored once, however often the host application sends it.
 
+use ai_memory_core::model::metadata;
 use std::time::Instant;
 
 use ai_memory_core::error::{Code, Error, Result};
@@ -122,7 +123,7 @@ impl CaptureTurnRequest {
         let index = self.host_turn_index;
         let host = self.host_kind.as_deref().unwrap_or("unknown");
         let mut own = into_object(
-            json!({ "host_turn_index": index, "role": self.role, "host_kind": host, "host_version": self.host_version,
+            json!({ (metadata::HOST_TURN_INDEX.name): index, (metadata::ROLE.name): self.role, "host_kind": host, "host_version": self.host_version,
                 "tool_calls": self.tool_calls, "timestamp_iso": self.timestamp_iso,
                 "host_signature_b64": self.host_signature_b64, "host_pubkey_b64": self.host_pubkey_b64,
             }),
@@ -224,6 +225,6 @@ pub(crate) async fn load_session_turns(ctx: &RequestContext, turn: &Memory) -> R
             it.id != turn.id && it.state.owner == turn.state.owner && it.fields().source == SOURCE
         }));
     turns.push(turn.clone());
-    turns.sort_by_key(|it| it.fields().metadata.get("host_turn_index").and_then(Value::as_u64));
+    turns.sort_by_key(|it| metadata::HOST_TURN_INDEX.get(&it.fields().metadata));
     Ok(turns)
 }

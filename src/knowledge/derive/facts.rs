@@ -1,5 +1,6 @@
 //! Extracts facts from a text with the LLM, and turns each into a memory of its own.
 
+use ai_memory_core::model::metadata;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -92,7 +93,7 @@ pub async fn draft(
 ) -> Result<Draft> {
     let fields = source.fields();
     let mut metadata = source.fields().metadata.clone();
-    metadata.retain(|key, _| !matches!(&**key, "scope" | AttachmentKind::LABEL));
+    metadata.retain(|key, _| key != metadata::SCOPE.name && key != AttachmentKind::LABEL);
     metadata.insert(SOURCE_KEY.to_owned(), source.id.clone().into());
     let request = StoreRequest {
         content: fact.to_owned(),

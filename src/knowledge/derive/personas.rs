@@ -1,5 +1,6 @@
 //! Personas: profiles that the LLM writes from the reflections on one entity.
 
+use ai_memory_core::model::metadata;
 use std::cmp::Reverse;
 
 use ai_memory_core::error::{Error, Result};
@@ -119,7 +120,7 @@ impl PersonaRequest {
             tier: Some(Tier::Long),
             kind: Some(Kind::Persona),
             entity_id: Some(entity_id.clone()),
-            metadata: into_object(json!({ "family": FAMILY })),
+            metadata: into_object(json!({ (metadata::FAMILY.name): FAMILY })),
             ..StoreRequest::default()
         };
         let mut draft = derivation::derived_draft(ctx, &sources, request, authorship)?;

@@ -1,6 +1,7 @@
 //! Reflections: memories that draw conclusions from other memories, up to a depth that policy limits.
 
 use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::metadata;
 use ai_memory_core::model::{Family, Kind, Memory, Object, Relation, Scope, Tier, rules};
 use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::assistant::Setback;
@@ -178,7 +179,7 @@ async fn reflect(
     // A reflection is the caller's own text, so it does not inherit its sources' scope. By default it has the
     // project's scope, or else is private.
     let namespace = insight.namespace.get_or_insert_with(|| sources[0].fields().namespace.clone());
-    if !insight.metadata.contains_key("scope") {
+    if !metadata::SCOPE.is_in(&insight.metadata) {
         let in_a_project =
             ctx.caller.acl.projects_containing(namespace).next().map(|it| it.settings.default_scope);
         insight.scope = insight.scope.or(in_a_project).or(Some(Scope::Private));

@@ -1,5 +1,6 @@
 //! Replaces several memories with one. The sources are archived, and remain in the new memory's lineage.
 
+use ai_memory_core::model::metadata;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ai_memory_core::config::HookEvent;
@@ -228,8 +229,9 @@ impl ConsolidationPlan {
         let mut metadata: Object = all().flat_map(|fields| fields.metadata.clone()).collect();
         metadata.retain(|key, _| !NON_INHERITED_KEYS.contains(&key.as_str()));
         let agents: BTreeSet<&str> = all().map(|fields| fields.agent_id()).collect();
-        metadata
-            .extend(into_object(json!({ "derived_from": source_ids, "consolidated_from_agents": agents })));
+        metadata.extend(into_object(
+            json!({ (metadata::DERIVED_FROM.name): source_ids, "consolidated_from_agents": agents }),
+        ));
         let fits = rules::object("metadata", &metadata).is_ok();
         rules::require(fits, "ids", "their metadata is too large together; consolidate fewer")?;
         let readers = Audience::intersect_all(&self.sources);

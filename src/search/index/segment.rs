@@ -1,6 +1,7 @@
 //! A segment: an immutable inverted index over some memories. The same struct is used in memory and
 //! serialized to disk.
 
+use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_core::model::{
@@ -140,7 +141,7 @@ pub enum DocRole {
 
 impl DocRole {
     pub fn of(fields: &Fields) -> Self {
-        match fields.metadata_text("family") {
+        match metadata::FAMILY.text(&fields.metadata) {
             _ if !is_session_namespace(&fields.namespace) => Self::Regular,
             Some(family) if family.starts_with(LOG_FAMILY_PREFIX) => Self::SessionLog,
             _ => Self::SessionRecord,

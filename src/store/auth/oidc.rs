@@ -16,7 +16,6 @@ use ai_memory_core::{files, outbound};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::Digest;
 
 use super::tokens;
 

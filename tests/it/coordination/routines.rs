@@ -54,7 +54,7 @@ fn the_example_in_the_manual_runs(site: Site) {
     if std::process::Command::new("jq").arg("--version").output().is_err() {
         return skip("jq is not installed");
     }
-    let page = include_str!("../../../docs/coordination.md");
+    let page = include_str!("../../../docs/guides/coordination.md");
     let block =
         |language: &str| page.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0;
     let folder = Path::new(env!("CARGO_BIN_EXE_ai-memory")).parent().unwrap();

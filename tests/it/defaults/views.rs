@@ -19,6 +19,8 @@ fn save_over_mcp(site: &Site) {
     mcp.call("write_page", json!({ "path": "notes/a.md", "body": "A quokka as a page" }));
     mcp.call("write_page", json!({ "path": "_slots/a.md", "body": "A quokka as a slot" }));
     assert_eq!(mcp.call("read_page", json!({ "path": "notes/a.md" }))["body"], "A quokka as a page");
+    assert_eq!(mcp.call("note_recall", json!({ "type": "decision" }))["total"], 1);
+    assert_eq!(mcp.call("recent", json!({}))["count"], 4);
     mcp.close();
 }
 

@@ -10,6 +10,7 @@ use crate::support::mesh::Mesh;
 on_both_databases!(
     a_reflection_loses_the_readers_that_its_source_loses,
     erasing_a_source_withdraws_all_that_was_made_from_it,
+    an_import_that_hides_a_source_hides_its_reflection,
     a_revoked_grant_takes_the_reflection_too,
     a_source_that_loses_nobody_changes_nothing,
     only_a_sources_owner_shares_what_was_made_from_it,
@@ -45,6 +46,23 @@ fn a_reflection_loses_the_readers_that_its_source_loses(site: Site) {
     let insight = reflect(&ana, &other, "On pay");
     ana.put(&format!("/memories/{other}"), json!({ "classification": "secret" })).ok();
     assert!(!sees(&bo, &insight));
+    acme.assert_trail_verifies();
+}
+
+fn an_import_that_hides_a_source_hides_its_reflection(site: Site) {
+    let daemon = site.serve_tenants();
+    let acme = shop(&daemon);
+    let [ana, bo] = ["ana", "bo"].map(|name| acme.writer(name));
+    let source = share(&ana, "Merger", "We buy Marmot Ltd.", json!({}));
+    let hers = reflect(&ana, &source, "Hers");
+    assert!(sees(&bo, &hers));
+
+    let mut row = ana.memory(&source);
+    row["metadata"]["scope"] = "private".into();
+    row["updated_at"] = jiff::Timestamp::now().to_string().into();
+    let report = acme.admin.post("/import", json!({ "memories": [row], "trust_source": true })).ok();
+    assert_eq!((&report["imported"], &report["errors"]), (&json!(1), &json!([])));
+    assert!(!sees(&bo, &source) && !sees(&bo, &hers));
     acme.assert_trail_verifies();
 }
 

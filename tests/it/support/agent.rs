@@ -1,4 +1,4 @@
-//! An agent that signs as docs/signing.md says, with none of the product's code.
+//! An agent that signs as docs/guides/signing.md says, with none of the product's code.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};

@@ -89,7 +89,7 @@ pub fn time_in(seconds: i64) -> String {
     (jiff::Timestamp::now() + jiff::SignedDuration::from_secs(seconds)).to_string()
 }
 
-/// The hash that docs/architecture.md describes.
+/// The hash that docs/design/storage.md describes.
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> [u8; 32] {
     let mut hasher = blake3::Hasher::new();
     for part in parts {

@@ -27,7 +27,7 @@ pub fn with_models(site: &Site, names: &[&str]) -> Option<Site> {
     if let Some(missing) =
         names.iter().find(|name| !models_dir().join(name).join("model.safetensors").exists())
     {
-        skip(&format!("{missing} has not been fetched; see Tests in docs/architecture.md"));
+        skip(&format!("{missing} has not been fetched; see Tests in docs/design/architecture.md"));
         return None;
     }
     Some(site.set("TIER", "semantic").set("MODELS_DIR", models_dir().to_str().unwrap()))

@@ -1,4 +1,4 @@
-//! A peer that speaks the protocol as docs/peer-protocol.md has it, with none of the product's code.
+//! A peer that speaks the protocol as docs/reference/peer-protocol.md has it, with none of the product's code.
 
 use reqwest::blocking::Client;
 use serde_json::{Value, json};

@@ -296,7 +296,7 @@ def detect_contradiction(
 
 
 def doctor(**fields: Unpack[types.DoctorInput]) -> Call[types.DoctorOutput]:
-    """Check the store, its fences and its keys."""
+    """Check the store, its isolation and its keys."""
     return Call("doctor", "GET", "/doctor", fields)
 
 

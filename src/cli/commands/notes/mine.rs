@@ -1,5 +1,6 @@
 //! The `mine` command, which stores the turns of conversations as memories.
 
+use ai_memory_core::model::metadata;
 use std::path::PathBuf;
 
 use ai_memory_agents::notes::keyed::{KeyedRow, ReplaceMode};
@@ -91,16 +92,14 @@ impl Mine {
         for (turn, number) in chat.turns.iter().zip(1..) {
             let text = redactor.redact(&turn.text);
             let speaker = turn.speaker.as_ref().map(|it| redactor.redact(it));
-            let mut metadata = json!(provenance);
-            metadata["family"] = MINED_FAMILY.into();
-            metadata["role"] = turn.role.into();
+            let mut metadata = into_object(json!(provenance));
+            metadata::FAMILY.set(&mut metadata, MINED_FAMILY);
+            metadata::ROLE.set(&mut metadata, turn.role);
             let turn_address =
                 ai_memory_core::model::Turn { conversation: id.to_owned(), position: Some(number) };
-            for (key, value) in turn_address.as_metadata() {
-                metadata[key] = value;
-            }
-            for name in speaker.iter() {
-                metadata["speaker"] = name.as_str().into();
+            metadata.extend(turn_address.as_metadata());
+            if let Some(name) = &speaker {
+                metadata::SPEAKER.set(&mut metadata, name);
             }
             let who = one_line(speaker.as_deref().unwrap_or(turn.role), 80);
             // A turn's key includes the conversation's id, since turn ids need not be unique across
@@ -120,7 +119,7 @@ impl Mine {
                     kind: Some(Kind::Conversation),
                     tier,
                     priority: Some(PRIORITY.into()),
-                    metadata: into_object(metadata.clone()),
+                    metadata: metadata.clone(),
                     source_uri: provenance.uri(),
                     created_at: turn.said_at.or(chat.started_at),
                     scope: (chat.is_private || !self.shared).then_some(Scope::Private),

@@ -44,7 +44,7 @@ pub enum NoteAction {
     Chats(chats::Chats),
     /// Store conversations as searchable memories, with their real dates
     Mine(mine::Mine),
-    /// Turn conversations into decisions, architecture, conventions, todos and issues
+    /// Turn past chats into notes. They are decisions, architecture, conventions, todos and issues
     Extract(extract::Extract),
     /// Extract whenever a conversation grows
     Watch(extract::Watch),

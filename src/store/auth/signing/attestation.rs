@@ -39,7 +39,7 @@ pub fn unsigned_error() -> Error {
     failed(
         "this write must be signed. After `ai-memory login`, the CLI and `ai-memory mcp` sign every write. \
          Or make and bind a key with `ai-memory identity generate --agent-id NAME --bind`, and use \
-         `ai-memory store --sign` or `ai-memory mcp --sign`, or sign as docs/signing.md shows. To accept \
+         `ai-memory store --sign` or `ai-memory mcp --sign`, or sign as docs/guides/signing.md shows. To accept \
          unsigned writes, start the server with \
          AI_MEMORY_REQUIRE_AGENT_ATTESTATION=0",
     )

@@ -1,4 +1,4 @@
-//! The bytes that a signature covers. `docs/signing.md` specifies both envelopes.
+//! The bytes that a signature covers. `docs/guides/signing.md` specifies both envelopes.
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
