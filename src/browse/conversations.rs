@@ -1,13 +1,12 @@
 //! Lists the projects that have activity, and the conversations that their memories came from.
 
-use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_agents::sessions::{
     EXAMPLE_PROJECT, Project, ProjectRef, is_own_or_shared, with_project_options,
 };
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{MINED_FAMILY, Memory, Provenance, RECORD_FAMILY_PREFIX, Time, rules};
+use ai_memory_core::model::{MINED_FAMILY, Memory, Provenance, RECORD_FAMILY_PREFIX, Time, metadata, rules};
 use ai_memory_engine::app::{Method, NoInput, Op, OpId, RequestContext, With};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::Sql;
@@ -65,7 +64,7 @@ struct ProjectActivity {
 
 #[derive(Serialize, ToSchema)]
 pub struct ProjectActivityResponse {
-    /// The last changed first.
+    /// The projects, most recently changed first.
     projects: Vec<ProjectActivity>,
 }
 
@@ -100,17 +99,17 @@ async fn projects(ctx: RequestContext, _: NoInput) -> Result<ProjectActivityResp
 struct Conversation {
     conversation_id: String,
     title: Option<String>,
-    /// Such as `claude-code`.
+    /// The tool that the conversation came from, such as `claude-code`.
     source: Option<String>,
     started_at: Time,
-    /// Whether its turns are stored.
+    /// Whether the conversation's turns are stored.
     is_mined: bool,
     notes: usize,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct ConversationListResponse {
-    /// Newest first.
+    /// The conversations, newest first.
     conversations: Vec<Conversation>,
 }
 
@@ -190,7 +189,7 @@ struct MinedTurn {
 
 #[derive(Serialize, ToSchema)]
 pub struct ConversationGetResponse {
-    /// The first 1000. A long turn comes in parts.
+    /// The conversation's first 1000 turns. A long turn is split into parts.
     turns: Vec<MinedTurn>,
 }
 

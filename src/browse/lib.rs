@@ -19,13 +19,13 @@ use utoipa::ToSchema;
 
 const EXCERPT_BYTES: usize = 400;
 
-/// A memory as a list shows it.
+/// A memory's summary, as shown in lists.
 #[derive(Clone, Serialize, ToSchema)]
 #[schema(as = MemoryCard)]
 struct MemoryCard {
     id: String,
     title: String,
-    /// The start of its text, or the part that matches.
+    /// The start of the memory's text, or the passage that matches the query.
     excerpt: String,
     namespace: String,
     kind: Kind,
@@ -35,11 +35,11 @@ struct MemoryCard {
     owner: String,
     agent: String,
     signed_by: Option<String>,
-    /// Past 1, its last writer may be another than its owner and agent. `history` says.
+    /// The memory's version. Above 1, the last writer may differ from `owner` and `agent`; see `history`.
     version: i64,
     updated_at: Time,
     archived: bool,
-    /// Whether the caller's rights let it correct this one. A policy may still refuse.
+    /// Whether the caller has the right to edit this memory. A policy may still refuse the edit.
     may_change: bool,
     may_delete: bool,
 }

@@ -37,23 +37,23 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct BrowseRequest {
-    /// A question or some words. The last may be unfinished, unless a space follows it.
+    /// A question or keywords. The last word may be incomplete, unless a space follows it.
     query: Option<String>,
     kind: Option<Kind>,
     tier: Option<Tier>,
     tag: Option<String>,
-    /// Only what this agent wrote.
+    /// Only memories that this agent wrote.
     agent: Option<String>,
-    /// Only what this principal owns.
+    /// Only memories that this principal owns.
     owner: Option<String>,
     /// Only memories created at or after this time.
     since: Option<Time>,
-    /// The archived and expired ones, instead of the live.
+    /// List archived and expired memories instead of live ones.
     #[serde(default)]
     archived: bool,
-    /// 30 by default, and with a query at most 50.
+    /// The most memories to return: 30 by default, and at most 50 with a query.
     limit: Option<usize>,
-    /// The `next_cursor` of the page before. A query has one page.
+    /// The previous page's `next_cursor`. A search with `query` returns only one page.
     cursor: Option<String>,
 }
 
@@ -72,7 +72,7 @@ struct BrowsedMemory {
 pub struct BrowseResponse {
     memories: Vec<BrowsedMemory>,
     next_cursor: Option<String>,
-    /// Null without a query.
+    /// The recall mode that the search used. Null without a query.
     mode: Option<RecallMode>,
 }
 

@@ -39,18 +39,18 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct NeighbourhoodRequest {
-    /// The memory in the middle. With it, `namespace` is not heeded.
+    /// The id of the memory at the graph's centre. If set, `namespace` is ignored.
     id: Option<String>,
-    /// How many links away from it, in either direction: 1 by default, and at most 3.
+    /// The most hops from the central memory, in either direction: 1 by default, at most 3.
     depth: Option<usize>,
-    /// How many memories: 150 by default, and at most 300.
+    /// The most memories to return. The default is 150, and the maximum 300.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct NeighbourhoodResponse {
     memories: Vec<MemoryCard>,
-    /// Those that hold now.
+    /// The links that are currently valid.
     links: Vec<Link>,
     truncated: bool,
 }

@@ -17,7 +17,7 @@ use crate::NamespaceFilter;
 const MAX_DAYS: u32 = 366;
 const MAX_NAMES: usize = 200;
 
-pub const OVERVIEW: OpId<With<NamespaceFilter, Span>, Overview> = OpId::new("overview");
+pub const OVERVIEW: OpId<With<NamespaceFilter, OverviewRequest>, OverviewResponse> = OpId::new("overview");
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -32,8 +32,8 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]
-pub struct Span {
-    /// The length of the timeline: 30 by default, and at most 366.
+pub struct OverviewRequest {
+    /// The timeline's length in days. The default is 30, and the maximum 366.
     pub days: Option<u32>,
 }
 
@@ -45,34 +45,43 @@ struct Share {
 
 #[derive(Serialize, ToSchema)]
 struct Day {
-    /// Its midnight, in UTC.
+    /// The start of the day, at midnight UTC.
     start: Time,
     count: i64,
 }
 
-/// Each list of shares has the 200 largest, and counts live memories.
+/// Counts of memories. Each breakdown counts live memories, and lists the 200 largest groups.
 #[derive(Serialize, ToSchema)]
-pub struct Overview {
+#[schema(as = Overview)]
+pub struct OverviewResponse {
     live: i64,
     archived: i64,
     tiers: Vec<Share>,
     namespaces: Vec<Share>,
     owners: Vec<Share>,
     agents: Vec<Share>,
-    /// How many were created on each day up to today, archived ones included.
+    /// The number of memories created on each day up to today, including archived ones.
     timeline: Vec<Day>,
 }
 
 async fn overview(
     ctx: RequestContext,
-    With(subtree, Span { days }): With<NamespaceFilter, Span>,
-) -> Result<Overview> {
+    With(subtree, OverviewRequest { days }): With<NamespaceFilter, OverviewRequest>,
+) -> Result<OverviewResponse> {
     let days = days.unwrap_or(30);
     rules::require((1..=MAX_DAYS).contains(&days), "days", format_args!("must be from 1 to {MAX_DAYS}"))?;
     let (timeline, groups) = tokio::try_join!(timeline(&ctx, &subtree, days), count_groups(&ctx, &subtree))?;
     let sum = |is_live: bool| groups.iter().filter(|it| it.is_live == is_live).map(|it| it.count).sum();
     let [tiers, namespaces, owners, agents] = std::array::from_fn(|column| largest_shares(&groups, column));
-    Ok(Overview { live: sum(true), archived: sum(false), tiers, namespaces, owners, agents, timeline })
+    Ok(OverviewResponse {
+        live: sum(true),
+        archived: sum(false),
+        tiers,
+        namespaces,
+        owners,
+        agents,
+        timeline,
+    })
 }
 
 struct Group {

@@ -44,7 +44,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct QualityRequest {
-    /// The `next_cursor` of an answer, to check the 2,000 memories that changed before its own.
+    /// A previous response's `next_cursor`, to check the next 2,000 memories, which changed earlier.
     cursor: Option<String>,
 }
 
@@ -52,20 +52,22 @@ pub struct QualityRequest {
 #[schema(as = QualityFinding)]
 struct QualityFinding {
     reason: String,
-    /// One, or two with the later changed first.
+    /// The memory concerned, or a pair with the more recently changed one first.
     memories: Vec<MemoryCard>,
 }
 
-/// Each list has at most 50.
+/// The findings of a quality check. Each list has at most 50 findings.
 #[derive(Default, Serialize, ToSchema)]
 pub struct QualityResponse {
-    /// How many of the last changed memories were read for duplicates, disagreement and vagueness.
+    /// The number of most recently changed memories that were checked for duplicates, contradictions and
+    /// vagueness.
     checked: usize,
     next_cursor: Option<String>,
     duplicates: Vec<QualityFinding>,
     contradictions: Vec<QualityFinding>,
     vague: Vec<QualityFinding>,
-    /// Those that have gone longest with no change and no recall, of all.
+    /// The memories that have gone longest without a change or a recall, including those outside the checked
+    /// batch.
     stale: Vec<QualityFinding>,
 }
 

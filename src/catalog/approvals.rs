@@ -17,9 +17,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-pub const PENDING_APPROVE: OpId<VerdictInput, Decided> = OpId::new("pending_approve");
-pub const PENDING_REJECT: OpId<VerdictInput, Decided> = OpId::new("pending_reject");
-pub const APPROVAL_DECIDE: OpId<With<VerdictInput, DecisionInput>, Decided> = OpId::new("approval_decide");
+pub const PENDING_APPROVE: OpId<VerdictInput, PendingDecisionResponse> = OpId::new("pending_approve");
+pub const PENDING_REJECT: OpId<VerdictInput, PendingDecisionResponse> = OpId::new("pending_reject");
+pub const APPROVAL_DECIDE: OpId<With<VerdictInput, DecisionInput>, PendingDecisionResponse> =
+    OpId::new("approval_decide");
 
 pub fn ops() -> Vec<Op> {
     let verdict = |op: Op| op.verdict().at_home(home_subject);
@@ -67,7 +68,7 @@ pub struct DecisionInput {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Decided {
+pub struct PendingDecisionResponse {
     pub id: String,
     pub status: PendingStatus,
     pub approved: bool,
@@ -79,28 +80,28 @@ pub struct Decided {
     pub remember: Remember,
     pub votes: usize,
     pub quorum: usize,
-    /// Why it could no longer be done.
+    /// The reason why the request could no longer be carried out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
-    /// If another policy or hook holds it too, the request that waits now.
+    /// The id of the new held request, if another policy or hook also requires approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_pending_id: Option<String>,
 }
 
 type VerdictInput = With<PendingId, RememberInput>;
 
-async fn approve(ctx: RequestContext, verdict: VerdictInput) -> Result<Reply<Decided>> {
+async fn approve(ctx: RequestContext, verdict: VerdictInput) -> Result<Reply<PendingDecisionResponse>> {
     decide(ctx, With(verdict, DecisionInput { decision: ApprovalDecision::Approve })).await
 }
 
-async fn reject(ctx: RequestContext, verdict: VerdictInput) -> Result<Reply<Decided>> {
+async fn reject(ctx: RequestContext, verdict: VerdictInput) -> Result<Reply<PendingDecisionResponse>> {
     decide(ctx, With(verdict, DecisionInput { decision: ApprovalDecision::Deny })).await
 }
 
 async fn decide(
     ctx: RequestContext,
     With(verdict, DecisionInput { decision }): With<VerdictInput, DecisionInput>,
-) -> Result<Reply<Decided>> {
+) -> Result<Reply<PendingDecisionResponse>> {
     let With(PendingId { id }, RememberInput { remember }) = verdict;
     let RequestContext { app, caller, .. } = &ctx;
     let vote = Vote { id, voter: caller.clone(), approves: decision == ApprovalDecision::Approve, remember };
@@ -127,7 +128,7 @@ async fn decide(
     let held_again = reply
         .and_then(|reply| reply.held.clone().or_else(|| Held::deserialize(&reply.body["pending"][0]).ok()));
     let Pending { id, status, approval, .. } = pending;
-    let decided = Decided {
+    let decided = PendingDecisionResponse {
         id,
         status,
         approved: outcome.is_some(),

@@ -67,7 +67,7 @@ pub struct Overview {
     version: &'static str,
     summary: String,
     to_describe_to_user: &'static str,
-    /// The tier that is really running.
+    /// The feature tier that is actually running.
     tier: FeatureTier,
     profile: String,
     features: Features,
@@ -91,7 +91,7 @@ struct Features {
 struct Models {
     embedding: Option<String>,
     cross_encoder: Option<String>,
-    /// That it is set up does not mean that it answers.
+    /// The configured LLM. Being listed here does not mean that the LLM responds.
     llm: Option<String>,
 }
 
@@ -99,9 +99,9 @@ struct Models {
 struct ToolStatus {
     name: String,
     family: Option<Family>,
-    /// Whether the profile lists it.
+    /// Whether the active profile lists the tool.
     loaded: bool,
-    /// Whether this caller may run it, listed or not.
+    /// Whether the caller may run the tool, even if the profile does not list it.
     callable_now: bool,
 }
 

@@ -4,7 +4,7 @@
 use ai_memory_agents::sessions::FOLDER_FIELD;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Object, TIMEZONE, Zone, rules};
-use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, KnownFields, Op};
+use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, KnownFields, OUTSIDE_A_PROJECT, Op};
 use ai_memory_store::auth::capability::CAPABILITY;
 use ai_memory_store::auth::signing::envelope::ATTESTATION;
 use serde_json::Value;
@@ -17,7 +17,9 @@ pub(crate) fn validate_input(op: &Op, input: &Object) -> Result<()> {
     let mut others = vec![ATTESTATION, CAPABILITY, TENANT];
     others.extend(op.table.map(|_| FORMAT));
     others.extend(op.reads_a_project.then_some(CHECKOUT));
-    others.extend([CHECKOUT, FOLDER_FIELD, "cwd"].into_iter().filter(|_| op.is_in_a_checkout));
+    others.extend(
+        [CHECKOUT, OUTSIDE_A_PROJECT, FOLDER_FIELD, "cwd"].into_iter().filter(|_| op.is_in_a_checkout),
+    );
     others.extend(op.aliases.iter().map(|(old, _)| *old).chain(op.ignored.iter().copied()));
     KnownFields { schema: op.input_schema(), extra_names: &others, lenient_in: op.lenient_in }
         .check(input)?;

@@ -27,7 +27,7 @@ const FULL: &str = "id|title|tier|namespace|priority|confidence|score|access_cou
 type RowPredicate = fn(&Value) -> bool;
 
 string_enum! {
-    /// JSON, or a table with all columns or the main ones.
+    /// The output format: JSON, a TOON table with all columns, or a compact TOON table with the main columns.
     Format { Json, Toon, ToonCompact }
 }
 

@@ -22,7 +22,7 @@ use ai_memory_agents::pages::{consolidation, feedback, improvement, lint, ops, p
 use ai_memory_agents::{coordination, notes, sessions};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, apply_defaults, rules};
-use ai_memory_engine::app::{App, Op, OpId, Reply, RequestContext, take_signed};
+use ai_memory_engine::app::{App, OUTSIDE_A_PROJECT, Op, OpId, Reply, RequestContext, take_signed};
 use ai_memory_engine::governance;
 use ai_memory_engine::ops::{
     archive, bulk, conflicts, delete, duplicates, families, gc, history, links, list, make_lasting, promote,
@@ -269,6 +269,7 @@ async fn prepare_and_call_handler(
     apply_defaults(&mut input, defaults);
     op.apply_aliases_and_defaults(&mut input, ctx.caller.surface);
     (ctx.zone, ctx.project) = (checks::resolve_local_dates(&mut input)?, checks::project_filter(op, &input)?);
+    ctx.is_outside_a_project = input.get(OUTSIDE_A_PROJECT).is_some_and(|value| value == true);
     Box::pin(short_ids::expand(app, &ctx.caller, op, &mut input)).await?;
     let permit = if op.scans { Some(app.scan_permits.acquire(Some(ctx.caller.tenant)).await) } else { None };
     let answer = op.call_handler(ctx.clone(), input).await?;

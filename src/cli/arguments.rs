@@ -1,7 +1,6 @@
 //! Builds command-line flags from an operation's input schema, and converts the parsed flags back to its
 //! input.
 
-use clap::builder::PossibleValue;
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -24,7 +23,7 @@ use ai_memory_knowledge::attachments::offload::DEREF;
 use ai_memory_knowledge::derive::personas::PERSONA;
 use ai_memory_knowledge::graph::resolve::RESOLVE;
 use anyhow::Result;
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::Value;
 

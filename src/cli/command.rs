@@ -1,6 +1,5 @@
 //! Builds the clap command tree, and parses the command line with it.
 
-use crate::commands::reference::ReferencePage;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,6 +21,7 @@ use crate::commands::import::Import;
 use crate::commands::login::Credentials;
 use crate::commands::notes::{self, NoteAction};
 use crate::commands::recovery::Recovery;
+use crate::commands::reference::ReferencePage;
 use crate::commands::reflections::ExportReflections;
 use crate::commands::rules::RuleAction;
 use crate::commands::stores::StoreAction;
@@ -46,7 +46,7 @@ const GROUPS: [(&str, &str); 27] = [
     ("routines", "Plans that create actions"),
     ("sessions", "What coding agents' hooks have captured"),
     ("handoffs", "What one session leaves for the next"),
-    ("pages", "Memories that are keyed by a path. `recall` finds them too"),
+    ("pages", "Memories that are keyed by a path, such as the slots under _slots/. `recall` finds them too"),
     (
         "notes",
         "Memories by type: decisions, architecture, conventions, todos and issues. `recall` finds them too",
@@ -80,13 +80,13 @@ pub struct TlsFlags {
     /// Serve HTTPS with this PEM certificate chain
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key for --tls-cert
     #[arg(long, value_name = "FILE")]
     tls_key: Option<PathBuf>,
-    /// Demand client certificates from this authority
+    /// Require client certificates issued by this certificate authority
     #[arg(long, value_name = "FILE")]
     tls_client_ca: Option<PathBuf>,
-    /// Demand client certificates whose SHA-256 is listed here
+    /// Require client certificates whose SHA-256 fingerprint is listed in this file
     #[arg(long, value_name = "FILE")]
     mtls_allowlist: Option<PathBuf>,
 }
@@ -102,30 +102,32 @@ impl TlsFlags {
     }
 }
 
-/// The commands that are no operations.
+/// The commands that are not operations in the catalog.
 #[derive(Subcommand)]
 pub enum LocalCommand {
     /// Run the daemon: REST, MCP at /mcp and /sse, and the console at /ui
     Serve {
-        /// The address to listen on. Any but loopback needs a credential
+        /// The address to listen on. Any address other than loopback requires a credential
         #[arg(long, default_value = "127.0.0.1")]
         host: String,
-        /// 0 picks a free port
+        /// The port to listen on. 0 picks a free port
         #[arg(long, default_value_t = 9077)]
         port: u16,
-        /// Serve /metrics and the probes here too, in plain HTTP and with no credential [env: AI_MEMORY_METRICS_PORT]
+        /// Also serve /metrics and the health probes on this port, over plain HTTP with no credential [env:
+        /// AI_MEMORY_METRICS_PORT]
         #[arg(long, value_name = "PORT")]
         metrics_port: Option<u16>,
-        /// The address for that port, if not --host
+        /// The address to listen on for --metrics-port. The default is --host
         #[arg(long, value_name = "HOST")]
         metrics_host: Option<String>,
-        /// How long to go on serving at shutdown, while /readyz fails
+        /// How long to keep serving at shutdown, while /readyz fails
         #[arg(long, default_value_t = 0, value_name = "SECONDS")]
         drain_secs: u64,
         /// How long running requests may take to finish at shutdown
         #[arg(long, default_value_t = 30, value_name = "SECONDS")]
         shutdown_grace_secs: u64,
-        /// The MCP tools to list: core, graph, admin, power, sessions, project, full, or families with commas
+        /// The MCP tools to list: core, graph, admin, power, sessions, project, full, or comma-separated tool
+        /// families
         #[arg(long)]
         profile: Option<Profile>,
         /// Run the curator in every tenant [env: AI_MEMORY_CURATOR]
@@ -142,58 +144,59 @@ pub enum LocalCommand {
     Agents(AgentAction),
     #[command(flatten)]
     Notes(NoteAction),
-    /// Merge duplicates, find contradictions, tag, and adjust priorities; or undo that
+    /// Merge duplicates, find contradictions, add tags and adjust priorities, or undo those changes
     Curator(Curator),
     /// Write each reflection to a file
     ExportReflections(ExportReflections),
     /// Store the turns of a Claude Code or Codex session from its file
     RecoverPreviousSession(Recovery),
-    /// Keep this store level with sites that cannot dial it
+    /// Keep this store in sync with sites that cannot connect to it
     SyncDaemon(SyncDaemon),
     /// Merge this store with another database file
     Sync(SyncFile),
-    /// Write out a tenant's memories, with their links, history and signatures
+    /// Export a tenant's memories, with their links, history and signatures
     Export(Export),
-    /// Merge an export into the store. Doing so again changes nothing
+    /// Merge an export into the store. Importing the same export again changes nothing
     Import(Import),
     #[command(flatten)]
     Store(StoreAction),
     /// Check what an agent is about to do against the rules
     #[command(subcommand)]
     Governance(GovernanceAction),
-    /// The settings file
+    /// Manage the settings file
     #[command(subcommand)]
     Config(ConfigAction),
     /// Log in to the daemon at --url. This machine's CLI and MCP server then use it, and sign their writes
     Login(Credentials),
     /// Forget the login, and revoke this machine's signing key
     Logout,
-    /// Tokens that lend a right to a namespace, and that a holder can narrow
+    /// Manage capability tokens. A token delegates a right to a namespace, and its holder can narrow it
     #[command(subcommand)]
     Capability(CapabilityAction),
     /// Check a forensic bundle, with no database
     VerifyForensicBundle {
-        /// The tar file
+        /// The forensic bundle's tar file
         file: PathBuf,
-        /// A public key that must have signed it: base64, hex, or a file such as daemon.pub
+        /// A public key that must have signed the bundle: base64, hex, or a file such as daemon.pub
         #[arg(long, allow_hyphen_values = true)]
         pubkey: Vec<String>,
     },
     /// Serve MCP on stdin and stdout
     Mcp {
-        /// The tools to list: core, graph, admin, power, sessions, project, full, or families with commas
+        /// The tools to list: core, graph, admin, power, sessions, project, full, or comma-separated tool
+        /// families
         #[arg(long)]
         profile: Option<Profile>,
         /// Sign every write with the agent's key
         #[arg(long)]
         sign: bool,
     },
-    /// Run commands at a prompt
+    /// Run commands at an interactive prompt
     Shell,
-    /// The signing keys on this machine
+    /// Manage the signing keys on this machine
     #[command(subcommand)]
     Identity(IdentityAction),
-    /// Download the tier's models, and print their folders
+    /// Download the feature tier's models, and print their folders
     FetchModels,
     /// Time the common operations, in a throwaway store
     Bench(Bench),

@@ -160,11 +160,11 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
                     () = stop => Ok(()),
                 }
             };
-            with_housekeeping(&client, serving).await
+            with_background_jobs(&client, serving).await
         }
         LocalCommand::Shell => {
             let client = Client::connect(invocation.config()?, Surface::Cli).await?;
-            with_housekeeping(&client, shell::run(&client, invocation.wants_json())).await
+            with_background_jobs(&client, shell::run(&client, invocation.wants_json())).await
         }
         LocalCommand::Login(credentials) => login::login(credentials, invocation).await,
         LocalCommand::Logout => login::logout(invocation).await,
@@ -216,11 +216,11 @@ async fn with_client<T>(
 }
 
 /// Runs a long-lived command. On a local store, the background jobs run alongside it.
-async fn with_housekeeping(client: &Client, work: impl Future<Output = Result<()>>) -> Result<()> {
-    let housekeeping = client.local_app().map(BackgroundJobs::start);
+async fn with_background_jobs(client: &Client, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let background_jobs = client.local_app().map(BackgroundJobs::start);
     let outcome = work.await;
-    if let Some(housekeeping) = housekeeping {
-        housekeeping.shut_down().await;
+    if let Some(background_jobs) = background_jobs {
+        background_jobs.shut_down().await;
     }
     outcome
 }

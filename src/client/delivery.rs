@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ai_memory_agents::sessions::ingestion::{OBSERVE, ObservationBatch};
 use ai_memory_agents::sessions::observation::ObservationKind;
-use ai_memory_agents::sessions::project_ref::{Sharing, Whereabouts};
+use ai_memory_agents::sessions::project_ref::{Sharing, WorkingDir};
 use ai_memory_agents::sessions::{MAX_OBSERVATIONS_PER_REQUEST, ProjectRef};
 use ai_memory_core::error::{Code, Error};
 use ai_memory_engine::app::With;
@@ -52,7 +52,7 @@ pub async fn deliver(client: &Client, spool: &Spool, _lock: &DeliveryLock) -> Re
                 Vec::from_iter(batch.extract_if(.., is_of_session).take(MAX_OBSERVATIONS_PER_REQUEST));
             let observations = chunk.iter().map(|event| event.observation.clone()).collect();
             let project = ProjectRef { project: origin.project.clone(), ..ProjectRef::default() };
-            let place = Whereabouts { cwd: Some(origin.cwd.clone()), folder: Some(origin.folder.clone()) };
+            let place = WorkingDir { cwd: Some(origin.cwd.clone()), folder: Some(origin.folder.clone()) };
             let sharing = Sharing { shared: origin.shared, private: false };
             let request = With(
                 With(project, place),

@@ -1,26 +1,16 @@
 //! Adds the client's current project to each operation's input, so that the CLI, agent hooks and MCP all use
 //! the same project.
 
-use ai_memory_agents::notes::digest::NOTE_DIGEST;
 use ai_memory_agents::notes::editing::NOTE_REMEMBER;
-use ai_memory_agents::notes::selection::NOTE_RECALL;
-use ai_memory_agents::notes::selection::NOTE_SEARCH_MEMORIES;
-use ai_memory_agents::pages::feedback::FEEDBACK;
-use ai_memory_agents::pages::ops::DELETE_PAGE;
-use ai_memory_agents::pages::ops::READ_PAGE;
-use ai_memory_agents::pages::ops::RECENT;
-use ai_memory_agents::pages::ops::ReadPageRequest;
-use ai_memory_agents::pages::ops::WRITE_PAGE;
+use ai_memory_agents::pages::feedback::{FEEDBACK, PIN_PAGE};
+use ai_memory_agents::pages::ops::{DELETE_PAGE, READ_PAGE, ReadPageRequest, WRITE_PAGE};
 use ai_memory_agents::pages::query::QUERY;
-use ai_memory_agents::sessions::FOLDER_FIELD;
-use ai_memory_agents::sessions::ProjectRef;
 use ai_memory_agents::sessions::repositories::{REPOSITORY_CLAIM, REPOSITORY_FIND, RepositoryProject};
-use ai_memory_core::error::Code;
+use ai_memory_agents::sessions::{FOLDER_FIELD, ProjectRef};
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::files;
 use ai_memory_core::model::{Object, apply_defaults, into_object};
-use ai_memory_engine::app::With;
-use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, Op};
+use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, OUTSIDE_A_PROJECT, Op, With};
 use ai_memory_store::auth::Surface;
 use serde_json::{Value, json};
 
@@ -109,7 +99,11 @@ impl Client {
         let checkout = self.checkout(input.get("cwd").and_then(Value::as_str))?;
         if !is_named {
             let project = self.project_of(&checkout, should_claim).await?;
-            if !self.belongs_in_default_namespace(op, input, &checkout, &project).await? {
+            let is_outside = !checkout.is_in_project() && checkout.explicit_namespace.is_none();
+            if is_outside {
+                input.insert(OUTSIDE_A_PROJECT.to_owned(), true.into());
+            }
+            if !(is_outside && self.belongs_in_default_namespace(op, input, &project).await?) {
                 input.insert(CHECKOUT.to_owned(), project.into());
             }
         }
@@ -128,30 +122,30 @@ impl Client {
         Ok(())
     }
 
-    /// Outside a project, MCP's `memory_store` writes to the default namespace, and so do notes and pages. Only
-    /// a page that the folder's own project already has, such as that of a session there, stays in it.
-    async fn belongs_in_default_namespace(
-        &self,
-        op: &Op,
-        input: &Object,
-        checkout: &Checkout,
-        project: &str,
-    ) -> Result<bool> {
-        if self.surface != Surface::Mcp || checkout.is_in_project() || checkout.explicit_namespace.is_some() {
+    /// Outside a project, `store` writes to the default namespace over MCP, and to the folder's name from the
+    /// CLI. New notes and pages do the same. A page that exists in either place is used where it is.
+    async fn belongs_in_default_namespace(&self, op: &Op, input: &Object, folder: &str) -> Result<bool> {
+        let is_mcp = self.surface == Surface::Mcp;
+        let is_about_a_page =
+            op.is(WRITE_PAGE) || op.is(READ_PAGE) || op.is(DELETE_PAGE) || op.is(FEEDBACK) || op.is(PIN_PAGE);
+        let Some(path) = input.get("path").and_then(Value::as_str).filter(|_| is_about_a_page) else {
+            return Ok(is_mcp && op.is(NOTE_REMEMBER));
+        };
+        if self.has_page(ProjectRef::named(folder), path).await? {
             return Ok(false);
         }
-        let is_about_a_page = op.is(WRITE_PAGE) || op.is(READ_PAGE) || op.is(DELETE_PAGE) || op.is(FEEDBACK);
-        let Some(path) = input.get("path").and_then(Value::as_str).filter(|_| is_about_a_page) else {
-            // A search of notes covers the default namespace anyway, but a listing covers only one namespace.
-            let is_a_listing = input.get("query").is_none_or(Value::is_null)
-                && (op.is(RECENT) || op.is(NOTE_RECALL) || op.is(NOTE_SEARCH_MEMORIES) || op.is(NOTE_DIGEST));
-            return Ok(op.is(NOTE_REMEMBER) || is_a_listing);
-        };
-        let probe = ReadPageRequest { path: Some(path.to_owned()), query: None, max_chars: Some(0) };
-        let probe = crate::to_input(&With(ProjectRef::named(project), probe))?;
-        match self.sign_and_send(ai_memory_catalog::op(READ_PAGE), probe, None).await {
+        Ok(is_mcp || self.has_page(ProjectRef::default(), path).await?)
+    }
+
+    async fn has_page(&self, project: ProjectRef, path: &str) -> Result<bool> {
+        let request = ReadPageRequest { path: Some(path.to_owned()), query: None, max_chars: Some(0) };
+        match self
+            .sign_and_send(ai_memory_catalog::op(READ_PAGE), crate::to_input(&With(project, request))?, None)
+            .await
+        {
             Err(error) if error.is_server_error() => Err(error),
-            found => Ok(found.is_err_and(|error| error.code == Code::NotFound)),
+            // The operation itself will report any other refusal, such as that of a bad path.
+            outcome => Ok(outcome.is_ok()),
         }
     }
 

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a request failed. Programs may match on these; messages can change.
+/// The reason that a request failed. Programs should match on this code, since messages can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -42,7 +42,7 @@ pub enum Code {
     Timeout,
     ModelFailed,
     ReflectionDepthExceeded,
-    /// Also what a client makes of a code from a newer daemon.
+    /// An internal error. Clients also read an unknown code from a newer daemon as this one.
     #[serde(other)]
     Internal,
 }

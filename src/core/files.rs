@@ -1,12 +1,12 @@
 //! File helpers: reading text in the encodings that editors save, and writing files atomically or with
 //! private permissions.
 
-use encoding_rs::{Encoding, UTF_8};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use encoding_rs::{Encoding, UTF_8};
 
 /// Decodes UTF-8 or, given its byte order mark, the UTF-16 that PowerShell writes.
 pub fn decode_text(bytes: &[u8]) -> anyhow::Result<String> {
@@ -20,9 +20,9 @@ pub fn decode_text(bytes: &[u8]) -> anyhow::Result<String> {
     Ok(text.context(problem)?.into_owned())
 }
 
-/// The length of the byte order mark that `bytes` start with, or 0.
+/// The length of the UTF-8 byte order mark that `bytes` start with, or 0.
 pub fn bom_len(bytes: &[u8]) -> usize {
-    Encoding::for_bom(bytes).map_or(0, |(_, length)| length)
+    Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding == UTF_8).map_or(0, |(_, length)| length)
 }
 
 /// The size limit for configuration, key and certificate files. Parsing one may take a hundred times as much

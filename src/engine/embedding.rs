@@ -39,8 +39,8 @@ const IDLE_WRITE_BUDGET: (usize, Duration) = (256, Duration::from_secs(15));
 const PASSAGES_PER_STEP: usize = 128;
 
 string_enum! {
-    /// A `pending` memory is found by its words until it has been embedded. A `skipped` one always is: the model
-/// refuses it, or is remote and may not read it.
+    /// A memory's embedding state. Only keyword search finds `pending` (not yet embedded) and `skipped`
+    /// memories (the model refuses them, or is remote and may not read them).
 EmbedStatus { Indexed, Pending, Skipped }
 }
 
@@ -379,7 +379,7 @@ async fn load_model_choices(app: &App) -> Result<Vec<(TenantId, journal::Cursor,
 #[derive(Serialize, ToSchema)]
 pub struct ModelStatus {
     pub state: ModelState,
-    /// Absent if it is off.
+    /// The model's name. Absent if the model is turned off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
 }
@@ -397,14 +397,15 @@ impl ModelStatus {
     }
 }
 
-/// What recall can use at this moment.
+/// The feature tier and models that recall can currently use.
 #[derive(Serialize, ToSchema)]
 pub struct Readiness {
-    /// The tier that is really running.
+    /// The feature tier that is actually running.
     pub tier: FeatureTier,
     pub embedder: ModelStatus,
     pub reranker: ModelStatus,
-    /// How many memories wait to be embedded. Absent while there is no embedder, and from a guarded daemon's probe.
+    /// The number of memories waiting to be embedded. Absent without an embedder, and in the probe of a
+    /// daemon that requires credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
     embedding_backlog: Option<usize>,
 }

@@ -2,27 +2,27 @@
 
 /** An instant, in RFC 3339. */
 export type Time = string;
-/** What a policy, a permission rule or an approval is about. */
+/** The kind of act that a policy, a permission rule or an approval applies to. */
 export type Act = "store" | "link" | "promote" | "archive" | "delete" | "consolidate" | "replay";
 export type AnyJson = Record<string, unknown> | unknown[] | string | number | boolean | null;
-/** Unix seconds. */
+/** A time, in seconds since the Unix epoch. */
 export type UnixTime = number;
 export type ActionState = "pending" | "claimed" | "in_progress" | "done" | "failed" | "abandoned";
 export type ActionClaimOutput = Claimed;
 export type ActionDecision = "allow" | "warn" | "refuse" | "escalate";
-/** The first waits until the second is done (`requires`), or done or resolved (`gated_by`). With `blocks`, the second waits until the first has ended in any way. `unlocks` and `sibling` only inform. */
+/** How `from` relates to `to`. `requires`: `from` waits until `to` is done. `gated_by`: until done or resolved. `blocks`: `to` waits until `from` ends in any way. `unlocks` and `sibling` are informational. */
 export type EdgeType = "requires" | "gated_by" | "blocks" | "unlocks" | "sibling";
-/** `approval` by default. */
+/** The kind of condition that resolves a checkpoint. The default is `approval`. */
 export type ConditionType = "approval" | "external_signal" | "condition_predicate" | "deadline";
-/** The agent's own signature, only a site's word for who the agent was, or neither. */
+/** Who vouches for a record's author: the agent's own signature (`agent_attested`), only a site's signature (`self_signed`), or nobody (`unsigned`). */
 export type Vouching = "agent_attested" | "self_signed" | "unsigned";
 export type CheckpointState = "pending" | "resolved" | "rejected" | "expired";
 export type ActionKind = "bash" | "filesystem_write" | "network_request" | "process_spawn" | "custom";
-/** A reader only reads, a writer also writes, and an admin also manages the tenant. */
+/** A principal's role: a `reader` only reads, a `writer` also writes, and an `admin` also manages the tenant. */
 export type Role = "reader" | "writer" | "admin";
-/** For how long a verdict also answers the requester's like requests. A session is 12 hours. */
+/** How long a verdict also applies to similar requests from the same requester. `session` means 12 hours. */
 export type Remember = "once" | "session" | "forever";
-/** `failed` was approved, and could then no longer be done. */
+/** The status of a held request. `failed` means that the request was approved, but could no longer be carried out. */
 export type PendingStatus = "pending" | "expired" | "rejected" | "failed" | "approved";
 /** An instant, in RFC 3339. */
 export type WrittenTime = string;
@@ -30,7 +30,7 @@ export type WrittenTime = string;
 export type Classification = "public" | "internal" | "confidential" | "secret";
 export type ConfidenceSource =
   "default" | "caller_provided" | "auto_derived" | "calibrated" | "decayed" | "curator_derived";
-/** Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s. */
+/** What set a memory's expiry. Recalls extend an expiry set by the `tier`, but never one set by the `caller`. */
 export type ExpirySource = "tier" | "caller";
 /** Where a goal, plan or step stands. */
 export type LifecycleState = "open" | "active" | "blocked" | "done" | "abandoned";
@@ -73,9 +73,9 @@ export type AtomiseOutput =
   | TierLocked;
 /** Which models recall may use. */
 export type FeatureTier = "keyword" | "semantic" | "smart" | "autonomous";
-/** Whether the author proved who it is, or only said so. */
+/** Whether the author's identity is proved by a signature, or only claimed. */
 export type AttestLevel = "claimed" | "agent_attested";
-/** What a link says of its source and target. */
+/** The relation of a link's source memory to its target. */
 export type Relation =
   | "related_to"
   | "supersedes"
@@ -86,15 +86,15 @@ export type Relation =
   | "decomposes_into"
   | "depends_on"
   | "advances";
-/** Who has signed a link: nobody, this site, a site whose key is trusted here, or one whose key is not. */
+/** Who signed a link: nobody (`unsigned`), this site (`self_signed`), a site with a trusted key (`peer_attested`), or one with an untrusted key (`unverified`). */
 export type LinkAttestation = "unsigned" | "self_signed" | "peer_attested" | "unverified";
 export type ProposalState = "pending" | "approved" | "rejected";
 export type HandoffState = "open" | "accepted" | "expired";
 /** Who besides its owner may read a memory. */
 export type Scope = "private" | "team" | "unit" | "org" | "collective" | "project";
-/** What the ranking used. */
+/** The ranking method that a recall used. */
 export type RecallMode = "keyword" | "hybrid" | "hybrid+rerank";
-/** Why a request failed. Programs may match on these; messages can change. */
+/** The reason that a request failed. Programs should match on this code, since messages can change. */
 export type ErrorCode =
   | "VALIDATION_FAILED"
   | "SECRET_DETECTED"
@@ -125,7 +125,7 @@ export type ErrorCode =
   | "REFLECTION_DEPTH_EXCEEDED"
   | "INTERNAL";
 export type RowResult = RowStored | RowHeld | RowError;
-/** A new memory was `stored`, or the text was `merged` into one with its title, or it was `known` already. */
+/** The outcome of a store: a new memory was `stored`, the text was `merged` into a memory with the same title, or it was already `known`. */
 export type StoreAction = "stored" | "merged" | "known";
 export type CapabilitiesOutput = Overview | FamilyTools;
 /** A group of MCP tools that a profile lists together. */
@@ -146,13 +146,13 @@ export type CheckStatus = "ok" | "warn" | "fail";
 export type ChoiceSource = "keyword" | "embedder" | "fallback";
 /** Confirmed from 0.95, likely from 0.7, else ambiguous. */
 export type ConfidenceTier = "ambiguous" | "likely" | "confirmed";
-/** `edits` of one memory. */
+/** The kind of conflict. `edits` means concurrent edits of one memory. */
 export type ConflictKind = "edits";
 export type ConsolidateOutput = Consolidated | SessionConsolidated;
 export type Credential =
   "local" | "keyless" | "fleet_key" | "operator_token" | "api_key" | "jwt" | "peer" | "none";
 export type StepKind = "merge" | "contradiction" | "tag" | "priority" | "atomise" | "reflect";
-/** `nothing` was found to do. What is `refused` or has `failed` is tried again after a day, and what is `undone`, never. */
+/** A curator step's status. `nothing` means there was nothing to do. A `refused` or `failed` step is retried after a day, and an `undone` step never. */
 export type StepStatus = "planned" | "done" | "nothing" | "refused" | "failed" | "undone";
 export type EventKind =
   | "memory_store"
@@ -190,32 +190,32 @@ export type EventKind =
   | "routine_create"
   | "routine_freeze"
   | "routine_run";
-/** Which way records travel, as this site sees it. */
+/** The direction in which records travel: `in` to this site, or `out` to a peer. */
 export type Direction = "in" | "out";
-/** A `pending` memory is found by its words until it has been embedded. A `skipped` one always is: the model refuses it, or is remote and may not read it. */
+/** A memory's embedding state. Only keyword search finds `pending` (not yet embedded) and `skipped` memories (the model refuses them, or is remote and may not read them). */
 export type EmbedStatus = "indexed" | "pending" | "skipped";
 export type Encoding = "utf-8" | "base64";
 /** `advisory` only logs what `enforce` would refuse. */
 export type Enforcement = "enforce" | "advisory" | "off";
 export type EventNames = string | string[];
-/** The arrays of an export, in their order there. */
+/** The sections of an export, in the order in which they appear. Each is an array. */
 export type ExportSection = "links" | "memories" | "archived" | "records";
 export type NoteType = "decision" | "architecture" | "convention" | "todo" | "issue";
 export type KeyedStatus = "stored" | "updated" | "known" | "refused";
 export type Extractor = "llm" | "rules";
-/** Whether a hook that fails lets the operation go on, or stops it. */
+/** What happens when a hook fails: `open` lets the operation continue, and `closed` stops it. */
 export type FailMode = "open" | "closed";
 export type FeedbackSignal = "helpful" | "not_helpful" | "stale" | "wrong";
 export type PageKind =
   "fact" | "session" | "concept" | "decision" | "gotcha" | "procedure" | "note" | "rule" | "slot" | "report";
-/** Only episodic pages fade. */
+/** A page's tier. Only `episodic` pages fade. */
 export type PageTier = "working" | "episodic" | "semantic" | "procedural";
-/** Fresh for a day after its last change or recall, and warm for 30. */
+/** How recently a memory was changed or recalled: `fresh` within a day, and `warm` within 30 days. */
 export type Freshness = "fresh" | "warm" | "stale" | "expired";
-/** `read` by default. `write` includes it. */
+/** The level of access. The default is `read`, and `write` includes `read`. */
 export type Permission = "read" | "write";
 export type HandoffStatus = "claimed" | "consumed_by_hook" | "none_pending";
-/** `off` is by choice. An `unavailable` model is tried again by itself, and the log says why. */
+/** A model's state. `off` means disabled by choice. An `unavailable` model is retried automatically, and the log says why it failed. */
 export type ModelState = "off" | "loading" | "ready" | "unavailable";
 export type HookEvent =
   | "pre_store"
@@ -245,21 +245,21 @@ export type HookEvent =
   | "on_index_eviction"
   | "pre_signal_send"
   | "post_signal_ack";
-/** A process for each event, or one that stays. */
+/** How a hook runs: `exec` starts a process for each event, and `daemon` keeps one process running. */
 export type HookMode = "exec" | "daemon";
 export type IngestMultistepOutput = Ingested | TierLocked;
-/** In the order in which they may run. The first three need no model. */
+/** A stage of the ingest pipeline, listed in running order. The first three need no model. */
 export type Stage = "fts" | "jaccard" | "load_context" | "classify" | "enrich" | "emit";
 export type Variant = "two_phase" | "four_step";
-/** A `genesis` is signed by its own key, a `succession` by the present key, and a `recovery` by the recovery key. The first `recovery_key` is signed by the present key, and each later one by the one before. */
+/** A key lineage step. The new key signs a `genesis`, the current key a `succession` or the first `recovery_key`, and the recovery key a `recovery` or a later `recovery_key`. */
 export type Step = "genesis" | "succession" | "recovery_key" | "recovery";
 export type LedgerRole = "user" | "assistant" | "checkpoint";
-/** `ancestors` by default. */
+/** The direction in which to follow a memory's lineage. The default is `ancestors`. */
 export type LineageDirection = "ancestors" | "descendants";
 export type LintProblem = "stale" | "wrong" | "broken_link" | "duplicate" | "contradiction";
-/** `refuse` and `escalate` stop the action, `warn` asks, and `log` only records. */
+/** The effect of a matching rule: `refuse` and `escalate` stop the action, `warn` asks for confirmation, and `log` only records it. */
 export type Severity = "refuse" | "escalate" | "warn" | "log";
-/** `unverified` is enforced for want of the operator's key to check it with. `invalid` is skipped. */
+/** The state of a rule's signature. An `unverified` rule is enforced, though no operator's key is available to check it. An `invalid` rule is skipped. */
 export type RuleAttestation = "unsigned" | "operator_signed" | "unverified" | "invalid";
 export type NamespaceScope = "single" | "cross_namespace";
 export type ObservationKind =
@@ -277,15 +277,15 @@ export type PromotionMode = "tier" | "vertical";
 export type ProvenanceTier = "unsigned_caller" | "self_signed";
 export type QuotaStatusOutput =
   | {
-      /** New links in a UTC day; 0 is no limit. */
+      /** The most new links in a UTC day. 0 means no limit. */
       max_links_per_day?: number | null;
-      /** New memories in a UTC day; 0 is no limit. */
+      /** The most new memories in a UTC day. 0 means no limit. */
       max_memories_per_day?: number | null;
-      /** On each replica; 0 is no limit. */
+      /** The most requests per second on each replica. 0 means no limit. */
       max_requests_per_second?: number | null;
-      /** The titles, content and metadata of every revision; 0 is no limit. */
+      /** The most bytes of titles, content and metadata, across all revisions. 0 means no limit. */
       max_storage_bytes?: number | null;
-      /** Empty for the tenant as a whole. */
+      /** The principal, or an empty string for the tenant as a whole. */
       agent_id: string;
       current_links_today: number;
       current_memories_today: number;
@@ -299,56 +299,56 @@ export type QuotaStatusOutput =
       quotas: QuotaUsage[];
       tenant: QuotaUsage;
     };
-/** By its folder: `scripts`, `references`, or any other. */
+/** The kind of a skill's file, by its folder: `script` in `scripts`, `reference` in `references`, and otherwise `asset`. */
 export type ResourceKind = "script" | "reference" | "asset";
 export type RoutineState = "draft" | "frozen";
-/** Whether its actions were created. Doing them is up to the workers. */
+/** Whether a run created its actions. This does not say whether workers have done them. */
 export type RunState = "completed" | "failed";
-/** `notify` by default. */
+/** The kind of signal. The default is `notify`. */
 export type SignalType = "authorize" | "notify" | "request" | "response" | "broadcast";
 export type TenantStatus = "active" | "suspended" | "erased";
 
 export interface Acceptance {
-  /** These two are there if a session's start took it. */
+  /** The agent that accepted the handoff. This field and `session_id` are set if the handoff was accepted at a session's start. */
   agent?: string | null;
   at: Time;
   by: string;
   session_id?: string | null;
 }
 export interface Action {
-  /** The only principal that may claim it. */
+  /** The only principal that may claim the action. */
   assignee?: string | null;
-  /** What sort of work it is, in your own word. */
+  /** The kind of work, as a label that you choose. */
   kind: string;
   metadata?: AnyJson;
   payload?: AnyJson;
-  /** Higher goes first. 0 by default. */
+  /** The action's priority; higher goes first. The default is 0. */
   priority?: number;
-  /** What it is, in a line. */
+  /** A one-line summary of the work. */
   title: string;
   /** The assignee, under its name in ai-memory 0.10. */
   agent_id?: string | null;
-  /** How many leases it has had. */
+  /** How many leases the action has had. */
   attempts: number;
   claimed_by?: string | null;
   created_at: UnixTime;
   created_by: string;
   id: string;
   namespace: string;
-  /** What its worker handed in. */
+  /** The result that the action's worker reported. */
   result: Record<string, unknown>;
   run_id?: string | null;
   state: ActionState;
   updated_at: UnixTime;
-  /** Its version, by the site that made it. */
+  /** The action's version number, keyed by the site that made that version. */
   vector_clock: Record<string, unknown>;
 }
 export interface ActionAddEdgeInput {
-  /** The first waits until the second is done (`requires`), or done or resolved (`gated_by`). With `blocks`, the second waits until the first has ended in any way. `unlocks` and `sibling` only inform. */
+  /** How `from` relates to `to`. `requires`: `from` waits until `to` is done. `gated_by`: until done or resolved. `blocks`: `to` waits until `from` ends in any way. `unlocks` and `sibling` are informational. */
   edge_type: "requires" | "gated_by" | "blocks" | "unlocks" | "sibling";
-  /** An action's whole id. */
+  /** The full id of the edge's source action. */
   from_action: string;
-  /** Another's, in the same namespace. For `gated_by`, it may be a checkpoint's. */
+  /** The full id of the target action, in the same namespace. `gated_by` also accepts a checkpoint's id. */
   to_action: string;
   tenant?: string;
 }
@@ -356,15 +356,15 @@ export interface ActionAddEdgeOutput {
   ok: boolean;
 }
 export interface ActionClaimInput {
-  /** Which of your agents is to hold it, if you run several. */
+  /** Which of your agents will hold the lease, if you run several. */
   holder?: string;
-  /** This action, rather than the next. */
+  /** The id of an action to claim instead of the next one. */
   id?: string;
-  /** Where to look. */
+  /** The namespace to claim from. Required unless `id` is given. */
   namespace?: string;
-  /** For how long, from now: 60 seconds by default. */
+  /** The lease's duration in seconds, from now. The default is 60. */
   ttl_secs?: number;
-  /** How long to wait for one to become runnable: at most 25 seconds, and none by default. */
+  /** Seconds to wait for a runnable action, up to 25. The default is 0. */
   wait_secs?: number;
   tenant?: string;
 }
@@ -374,39 +374,39 @@ export interface Claimed {
 }
 export interface Lease {
   acquired_at: UnixTime;
-  /** These two are in milliseconds, for leases too short to count in seconds. */
+  /** `acquired_at` in Unix milliseconds. This and `expires_at_ms` are for leases too short to measure in seconds. */
   acquired_at_ms: number;
   action_id: string;
-  /** Which of its agents. */
+  /** Which of the holder's agents holds the lease. */
   agent: string;
   expires_at: UnixTime;
   expires_at_ms: number;
-  /** Higher than that of any earlier lease on the action, at any site. */
+  /** The fencing number, which is higher than that of any earlier lease on the action, at any site. */
   fence: number;
   heartbeat_at: UnixTime;
-  /** The principal. */
+  /** The principal that holds the lease. */
   holder: string;
   /** Whether each use of the lease must give its fence. */
   needs_fence: boolean;
 }
 export interface ActionCreateInput {
-  /** The only principal that may claim it. */
+  /** The only principal that may claim the action. */
   assignee?: string;
-  /** Checkpoints that must be resolved first. */
+  /** Ids of checkpoints that must be resolved first. */
   gated_by?: string[];
-  /** What sort of work it is, in your own word. */
+  /** The kind of work, as a label that you choose. */
   kind: string;
-  /** Any JSON. */
+  /** Any JSON to keep with the action. */
   metadata?: Record<string, unknown>;
-  /** Those who share it can see and claim the action. */
+  /** The action's namespace. Those who share the namespace can see and claim the action. */
   namespace: string;
-  /** A JSON object with what its worker needs. */
+  /** A JSON object with the input that the worker needs. */
   payload?: Record<string, unknown>;
-  /** Higher goes first. 0 by default. */
+  /** The action's priority; higher goes first. The default is 0. */
   priority?: number;
-  /** Actions that must be done first. Given here, they hold before anyone can claim it. */
+  /** Ids of actions that must be done first. They apply from creation, before anyone can claim. */
   requires?: string[];
-  /** What it is, in a line. */
+  /** A one-line summary of the work. */
   title: string;
   tenant?: string;
 }
@@ -416,14 +416,14 @@ export interface ActionCreateOutput {
 }
 export interface ActionEdge {
   edge_type: EdgeType;
-  /** An action's whole id. */
+  /** The full id of the edge's source action. */
   from_action: string;
-  /** Another's, in the same namespace. For `gated_by`, it may be a checkpoint's. */
+  /** The full id of the target action, in the same namespace. `gated_by` also accepts a checkpoint's id. */
   to_action: string;
 }
 export interface ActionEdgesInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface ActionEdgesOutput {
@@ -431,17 +431,17 @@ export interface ActionEdgesOutput {
 }
 export interface ListedEdge {
   edge_type: EdgeType;
-  /** An action's whole id. */
+  /** The full id of the edge's source action. */
   from_action: string;
-  /** Another's, in the same namespace. For `gated_by`, it may be a checkpoint's. */
+  /** The full id of the target action, in the same namespace. `gated_by` also accepts a checkpoint's id. */
   to_action: string;
   created_at: UnixTime;
 }
 export interface ActionFrontierInput {
   tenant?: string;
-  /** How many, at most. */
+  /** The most results to return. */
   limit?: number;
-  /** Exactly this one. */
+  /** The exact namespace to list. */
   namespace: string;
 }
 export interface ActionFrontierOutput {
@@ -450,28 +450,28 @@ export interface ActionFrontierOutput {
 }
 export interface ActionGetInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface ActionGetOutput {
   action?: Action | null;
-  /** The actions and checkpoints that keep it from being claimed. */
+  /** The ids of the actions and checkpoints that keep this action from being claimed. */
   waits_for: string[];
 }
 export interface ActionGraphInput {
   tenant?: string;
-  /** How many actions: 50 by default. */
+  /** The most actions to return. The default is 50. */
   limit?: number;
-  /** By default, the first of `namespaces`. */
+  /** The namespace to graph. The default is the first of the response's `namespaces`. */
   namespace?: string;
 }
 export interface ActionGraphOutput {
   actions: Action[];
   checkpoints: Checkpoint[];
-  /** Between these. */
+  /** The edges between the returned actions and checkpoints. */
   edges: ActionEdge[];
   namespace?: string | null;
-  /** Those with actions that you can read. */
+  /** The namespaces with actions that you can read. */
   namespaces: string[];
 }
 export interface Checkpoint {
@@ -479,13 +479,13 @@ export interface Checkpoint {
   condition_type?: ConditionType;
   deadline_at?: UnixTime | null;
   metadata?: AnyJson;
-  /** What is being waited for, in a line. */
+  /** A one-line summary of what the checkpoint waits for. */
   title: string;
   attest_level: Vouching;
   /** The request that the agent signed. */
   proof?: Record<string, unknown> | null;
   signature: number[];
-  /** The principal, or `site` for the key of the site that recorded it. */
+  /** The principal that signed, or `site` if the recording site signed with its own key. */
   signed_by?: string | null;
   created_at: UnixTime;
   created_by: string;
@@ -494,16 +494,16 @@ export interface Checkpoint {
   resolution: unknown;
   resolution_note?: string | null;
   resolved_at?: UnixTime | null;
-  /** The principal, or `system`. */
+  /** The principal that resolved the checkpoint, or `system`. */
   resolved_by?: string | null;
   resolver_pubkey: number[];
   state: CheckpointState;
 }
 export interface ActionListInput {
   tenant?: string;
-  /** How many, at most. */
+  /** The most actions to return. */
   limit?: number;
-  /** Exactly this one. By default, all that you can read. */
+  /** List exactly this namespace. The default is every namespace that you can read. */
   namespace?: string;
   state?: "pending" | "claimed" | "in_progress" | "done" | "failed" | "abandoned";
 }
@@ -513,26 +513,26 @@ export interface ActionListOutput {
 }
 export interface ActionNextInput {
   tenant?: string;
-  /** For this principal, rather than for you. */
+  /** Find the next action for this principal instead of for you. */
   assignee?: string;
-  /** Exactly this one. */
+  /** The exact namespace to search for an action. */
   namespace: string;
 }
 export interface ActionNextOutput {
   action?: Action | null;
 }
 export interface ActionTransitionInput {
-  /** The lease's fencing number. One from `action_claim` needs it. */
+  /** The lease's fencing number. Required for a lease from `action_claim`. */
   fence?: number;
-  /** Which of your agents holds it, if you run several. */
+  /** Which of your agents holds the lease, if you run several. */
   holder?: string;
-  /** Any JSON to hand on with the action. */
+  /** Any JSON to record as the action's result. */
   result?: Record<string, unknown>;
   to: "pending" | "claimed" | "in_progress" | "done" | "failed" | "abandoned";
-  /** For how long, from now: 60 seconds by default. */
+  /** The lease's duration in seconds, from now. The default is 60. */
   ttl_secs?: number;
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface ActionTransitionOutput {
@@ -550,9 +550,9 @@ export interface ActionVerdict {
 export interface Agent {
   /** The agent's id, such as `ana` or `acme/eng/web/bot`. */
   agent_id: string;
-  /** `human`, `system` or `ai:<name>`. */
+  /** The kind of agent: `human`, `system` or `ai:<name>`. */
   agent_type: string;
-  /** What it can do, in free words. */
+  /** What the agent can do, as free text. */
   capabilities?: string[];
   keys: PublicKey[];
   last_seen_at: Time;
@@ -574,18 +574,18 @@ export interface AgentListOutput {
 export interface AgentRegisterInput {
   /** The agent's id, such as `ana` or `acme/eng/web/bot`. */
   agent_id: string;
-  /** `human`, `system` or `ai:<name>`. */
+  /** The kind of agent: `human`, `system` or `ai:<name>`. */
   agent_type: string;
-  /** What it can do, in free words. */
+  /** What the agent can do, as free text. */
   capabilities?: string[];
   tenant?: string;
 }
 export interface AgentRegisterOutput {
   /** The agent's id, such as `ana` or `acme/eng/web/bot`. */
   agent_id: string;
-  /** `human`, `system` or `ai:<name>`. */
+  /** The kind of agent: `human`, `system` or `ai:<name>`. */
   agent_type: string;
-  /** What it can do, in free words. */
+  /** What the agent can do, as free text. */
   capabilities?: string[];
   id: string;
   registered: boolean;
@@ -594,10 +594,10 @@ export interface AgentSession {
   agent: string;
   cwd?: string | null;
   ended_at?: Time | null;
-  /** Its first prompt, once it has ended. */
+  /** The session's first prompt. Set once the session has ended. */
   goal?: string | null;
   owner: string;
-  /** Of its page. */
+  /** The path of the session's page. */
   path?: string | null;
   project: string;
   session_id: string;
@@ -611,20 +611,20 @@ export interface ApiKey {
   principal: string;
   revoked_at?: Time | null;
   role: Role;
-  /** `active`, `expired` or `revoked`. */
+  /** The key's status: `active`, `expired` or `revoked`. */
   status: string;
   tenant: string;
 }
 export interface ApiKeyCreateInput {
-  /** When the new key stops working. */
+  /** When the new key expires. */
   expires_at?: string;
-  /** A note on what it is for. */
+  /** A note on what the key is for. */
   name?: string;
-  /** Who holds it, and owns what it writes. */
+  /** The principal that holds the key and owns what is written with it. */
   principal: string;
-  /** `writer` by default. */
+  /** The key's role. The default is `writer`. */
   role?: "reader" | "writer" | "admin";
-  /** Or after how many seconds. */
+  /** The new key's lifetime in seconds, as an alternative to `expires_at`. */
   ttl_secs?: number;
   tenant?: string;
 }
@@ -636,16 +636,16 @@ export interface ApiKeyCreateOutput {
   principal: string;
   revoked_at?: Time | null;
   role: Role;
-  /** `active`, `expired` or `revoked`. */
+  /** The key's status: `active`, `expired` or `revoked`. */
   status: string;
   tenant: string;
-  /** The secret, which is shown only here. */
+  /** The secret API key, which is shown only in this response. */
   key: string;
 }
 export interface ApiKeyListInput {
-  /** Only this principal's. */
+  /** List only this principal's keys. */
   principal?: string;
-  /** Only this tenant's. Without it, the operator sees every tenant's. */
+  /** List only this tenant's keys. By default, the operator sees every tenant's keys. */
   tenant?: string;
 }
 export interface ApiKeyListOutput {
@@ -654,7 +654,7 @@ export interface ApiKeyListOutput {
 }
 export interface ApiKeyRevokeInput {
   tenant?: string;
-  /** The key's id, not the key. */
+  /** The API key's id, not its secret. */
   id: string;
 }
 export interface ApiKeyRevokeOutput {
@@ -665,19 +665,19 @@ export interface ApiKeyRevokeOutput {
   principal: string;
   revoked_at?: Time | null;
   role: Role;
-  /** `active`, `expired` or `revoked`. */
+  /** The key's status: `active`, `expired` or `revoked`. */
   status: string;
   tenant: string;
 }
 export interface ApiKeyRotateInput {
-  /** When the new key stops working. */
+  /** When the new key expires. */
   expires_at?: string;
-  /** For how many seconds the old key goes on working. 3600 by default. */
+  /** How many seconds the old key stays valid. The default is 3600. */
   grace_secs?: number;
-  /** Or after how many seconds. */
+  /** The new key's lifetime in seconds, as an alternative to `expires_at`. */
   ttl_secs?: number;
   tenant?: string;
-  /** The key's id, not the key. */
+  /** The API key's id, not its secret. */
   id: string;
 }
 export interface ApiKeyRotateOutput {
@@ -688,18 +688,18 @@ export interface ApiKeyRotateOutput {
   principal: string;
   revoked_at?: Time | null;
   role: Role;
-  /** `active`, `expired` or `revoked`. */
+  /** The key's status: `active`, `expired` or `revoked`. */
   status: string;
   tenant: string;
-  /** The secret, which is shown only here. */
+  /** The secret API key, which is shown only in this response. */
   key: string;
 }
 export interface ApprovalDecideInput {
   decision: "approve" | "deny";
-  /** For how long a verdict also answers the requester's like requests. A session is 12 hours. */
+  /** How long a verdict also applies to similar requests from the same requester. `session` means 12 hours. */
   remember?: "once" | "session" | "forever";
   tenant?: string;
-  /** The pending request's whole id. */
+  /** The pending request's full id. */
   id: string;
 }
 export interface ApprovalDecideOutput {
@@ -707,11 +707,11 @@ export interface ApprovalDecideOutput {
   decided_by?: string | null;
   /** Whether the request has been carried out. */
   executed: boolean;
-  /** Why it could no longer be done. */
+  /** The reason why the request could no longer be carried out. */
   failure?: string | null;
   id: string;
   memory_id?: string | null;
-  /** If another policy or hook holds it too, the request that waits now. */
+  /** The id of the new held request, if another policy or hook also requires approval. */
   next_pending_id?: string | null;
   quorum: number;
   rejected: boolean;
@@ -720,21 +720,21 @@ export interface ApprovalDecideOutput {
   votes: number;
 }
 export interface ArchiveInput {
-  /** Up to 1000 ids, or unique prefixes. */
+  /** Up to 1000 memory ids, or unique prefixes of them. */
   ids: string[];
-  /** Why, in up to 128 bytes. */
+  /** The reason for archiving, in up to 128 bytes. */
   reason?: string;
   tenant?: string;
 }
 export interface ArchiveListInput {
   tenant?: string;
-  /** For an admin: also others' private memories. It is journalled. */
+  /** Also include other principals' private memories. Admins only; the access is journalled. */
   include_private?: boolean;
-  /** 50 by default. */
+  /** The most memories to return. The default is 50. */
   limit?: number;
   /** Only this namespace. */
   namespace?: string;
-  /** How many to skip. */
+  /** The number of memories to skip. */
   offset?: number;
 }
 export interface ArchiveListOutput {
@@ -772,18 +772,18 @@ export interface Memory {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
-  /** The principals with whom the owner has shared it. */
+  /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
+  /** Concurrent revisions from other sites that conflict with this one. `conflicts` shows them. */
   rival_revisions?: string[];
-  /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
+  /** The signer of the memory's text. By contrast, `metadata.agent_id` is only the name that the writer claimed. */
   signed_by?: string | null;
-  /** The ids of the memories that replace it, where a read looks for them. */
+  /** The ids of the memories that supersede this one. Only some reads fill this in. */
   superseded_by?: string[];
   updated_at: Time;
 }
@@ -800,48 +800,48 @@ export interface Span {
   start: number;
 }
 export interface ArchiveOutput {
-  /** Why the first of them was. */
+  /** The reason for the first refusal. */
   refusal?: string | null;
-  /** How many were left as they are. */
+  /** How many memories were left unchanged by a refusal. */
   refused?: number | null;
   archived: string[];
   count: number;
-  /** Those that are not live memories of the caller's, or were refused. */
+  /** The ids that were refused, or that do not name a live memory of the caller's. */
   missing: string[];
-  /** Those that wait for approval, each by itself. */
+  /** The held requests, one for each memory whose archiving waits for approval. */
   pending?: Held[];
   reason: string;
 }
-/** Nothing has been done yet. It is, once it is approved. */
+/** The request waits for approval, and has not run yet. */
 export interface Held {
   action: Act;
   memory_id?: string | null;
   namespace: string;
   pending_id: string;
   reason: string;
-  /** `failed` was approved, and could then no longer be done. */
+  /** The status of a held request. `failed` means that the request was approved, but could no longer be carried out. */
   status: "pending" | "expired" | "rejected" | "failed" | "approved";
 }
 export interface ArchivePurgeInput {
   tenant?: string;
-  /** Erase the whole archive. It takes this or a filter. */
+  /** Erase the whole archive. Required unless a filter or `dry_run` is given. */
   all?: boolean;
-  /** Count them, and change nothing. */
+  /** Count the memories that would be erased, and change nothing. */
   dry_run?: boolean;
   /** Only this namespace. */
   namespace?: string;
-  /** Only those archived at least this many days ago. */
+  /** Only memories archived at least this many days ago. */
   older_than_days?: number;
 }
 export interface ArchivePurgeOutput {
-  /** Why the first of them was. */
+  /** The reason for the first refusal. */
   refusal?: string | null;
-  /** How many were left as they are. */
+  /** How many memories were left unchanged by a refusal. */
   refused?: number | null;
   dry_run?: boolean;
-  /** How many were kept because another site's edit of them is not resolved yet. */
+  /** The number of memories kept because they have an unresolved conflict with another site's edit. */
   kept_in_conflict?: number | null;
-  /** `admin` if every owner's rows were reached, else `caller`. */
+  /** `admin` if the purge covered every owner's memories, or `caller` if only the caller's. */
   owner_scope: string;
   purged: number;
   would_purge?: number | null;
@@ -867,15 +867,15 @@ export interface NamespaceCount {
   namespace: string;
 }
 export interface AtomiseInput {
-  /** Split it again, and archive its earlier atoms. */
+  /** Split an already atomised memory again, and archive its earlier atoms. */
   force_re_atomise?: boolean;
-  /** From 50 to 1000; 200 by default. */
+  /** The most tokens per atom, from 50 to 1000. The default is 200. */
   max_atom_tokens?: number;
   /** The memory's id, or a unique prefix of it. */
   memory_id: string;
   tenant?: string;
 }
-/** The answer of ai-memory 0.10 when there is no LLM. Nothing was done. */
+/** The response when there is no LLM, in the format of ai-memory 0.10. The operation did not run. */
 export interface TierLocked {
   current_tier: FeatureTier;
   required_tier: FeatureTier;
@@ -897,7 +897,7 @@ export interface AuditHeadInput {
 export interface AuditHeadOutput {
   hash: string;
   position: number;
-  /** In hex, over `ai-memory/head/v1` and the first four members, with a line feed between them. */
+  /** The hex signature over `ai-memory/head/v1`, `tenant`, `position`, `hash` and `signed_at`, joined by line feeds. */
   signature: string;
   signed_at: Time;
   signer: string;
@@ -905,15 +905,15 @@ export interface AuditHeadOutput {
 }
 export interface AuditInput {
   tenant?: string;
-  /** Such as `store`, `delete` or `issue_key`. */
+  /** Only entries with this action, such as `store`, `delete` or `issue_key`. */
   action?: string;
-  /** Only what this principal did. */
+  /** Only entries for changes that this principal made. */
   actor?: string;
-  /** Only entries after this position, and oldest first. */
+  /** Only entries after this journal position, listed oldest first. */
   after?: number;
-  /** Only entries before this position, for the next page. */
+  /** Only entries before this journal position. Use it to get the next page. */
   before?: number;
-  /** What sort of record an entry's subjects are. */
+  /** The kind of record that a journal entry's subjects are. */
   kind?:
     | "memory"
     | "usage"
@@ -939,11 +939,11 @@ export interface AuditInput {
     | "pending"
     | "subscription"
     | "coordination";
-  /** 50 by default. */
+  /** The most entries to return. The default is 50. */
   limit?: number;
   /** Only entries at or after this time. */
   since?: string;
-  /** Only entries whose subjects hold this text, such as a memory's id. */
+  /** Only entries whose subjects contain this text, such as a memory's id. */
   subject?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
@@ -958,25 +958,25 @@ export interface AuditOutput {
 export interface JournalEntry {
   action: string;
   actor: string;
-  /** By the recorder, judge or stopper key. */
+  /** A second signature on the entry, by the recorder, judge or stopper key. */
   countersignature?: string | null;
   digest: string;
   hash: string;
   kind: string;
   position: number;
   signature?: string | null;
-  /** The site's key and signature are on the last entry of each commit. */
+  /** The site's public key. Only the last entry of each commit has `signer` and `signature`. */
   signer?: string | null;
   stamp: Time;
-  /** Ids, with spaces between them. */
+  /** The ids of the records that the entry concerns, separated by spaces. */
   subjects: string;
 }
-/** Something that is not as the journal says. */
+/** An inconsistency in the journal, or between the journal and the stored data. */
 export interface AuditProblem {
   detail: string;
-  /** The entry at fault, or the last that speaks of the row at fault. */
+  /** The journal position of the faulty entry, or of the last entry about the faulty row. */
   position?: number | null;
-  /** Such as `entry_altered`, `entries_missing` or `memory_altered`. */
+  /** The kind of problem, such as `entry_altered`, `entries_missing` or `memory_altered`. */
   problem: string;
   /** The row at fault: a memory's id, or a table and key. */
   subject?: string | null;
@@ -985,11 +985,11 @@ export interface AuditProblem {
 export interface AutoConsolidateInput {
   /** List the groups, and change nothing. */
   dry_run?: boolean;
-  /** The fewest memories that make a group: 3 by default. */
+  /** The fewest memories that make a group. The default is 3. */
   min_count?: number;
-  /** Only this namespace. */
+  /** Consolidate only memories in this namespace. */
   namespace?: string;
-  /** Only short-term memories. */
+  /** Consolidate only short-term memories. */
   short_only?: boolean;
   tenant?: string;
 }
@@ -998,28 +998,28 @@ export interface AutoConsolidateOutput {
   consolidated: number;
   dry_run: boolean;
   groups: TagGroup[];
-  /** Whether there were more than 5000 to choose from. */
+  /** Whether the candidates were cut off at the limit of 5000 memories. */
   truncated: boolean;
 }
 export interface TagGroup {
   count: number;
-  /** Why there is none. */
+  /** Why the group was not consolidated. */
   error?: string | null;
-  /** The new memory. */
+  /** The id of the memory that replaces the group. */
   id?: string | null;
   namespace: string;
   tag: string;
 }
 export interface AutoImproveInput {
-  /** At most 5. */
+  /** The most proposals to make, up to 5. */
   max_proposals?: number;
-  /** 0.75 by default. */
+  /** The lowest confidence to accept, from 0 to 1. The default is 0.75. */
   min_confidence?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** The agent's id for the session. By default, the last. */
+  /** The agent's id for the session. The default is the latest session. */
   session_id?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
@@ -1031,17 +1031,17 @@ export interface AutoImproveOutput {
   skipped?: string | null;
 }
 export interface Proposal {
-  /** The text that it replaces. Null for a new page. */
+  /** The version of the page that the proposal replaces. Null for a new page. */
   base_page_id?: string | null;
   confidence: number;
   decided_at?: Time | null;
   decided_by?: string | null;
-  /** Quotes that were found in the session. */
+  /** Supporting quotes that were found in the session. */
   evidence: string[];
   path: string;
   proposed_by: string;
   rationale: string;
-  /** From the scoring command, if there is one. */
+  /** The score from the scoring command, if one is configured. */
   score?: number | null;
   session_id: string;
   state: ProposalState;
@@ -1066,26 +1066,26 @@ export interface AutoTagOutput {
   new_tags: string[];
 }
 export interface Baseline {
-  /** How many fall in each tenth from 0 to 1. */
+  /** A histogram of the derived confidence values, in ten equal buckets from 0 to 1. */
   buckets: number[];
   count: number;
-  /** Of the values that the memories came with. */
+  /** The mean of the confidence values that the memories were stored with. */
   given_mean: number;
   mean: number;
-  /** Of the derived values, as are the next two. */
+  /** The median of the derived confidence values, which `mean` and `buckets` also describe. */
   median: number;
   namespace: string;
   source: string;
 }
 export interface BindKeyInput {
-  /** What a principal that is no admin needs to bind its own key: that key's signature, in base64, over `ai-memory/bind/v1`, the tenant's id and the principal, with a line feed between them. */
+  /** The key's base64 signature over `ai-memory/bind/v1`, the tenant's id and the principal, joined by line feeds. A non-admin needs it to bind its own key. */
   proof?: string;
-  /** An Ed25519 public key in base64, hex or PEM. `pubkey_b64` means the same. */
+  /** An Ed25519 public key in base64, hex or PEM. `pubkey_b64` is an alias. */
   pubkey: string;
   /** Also revoke the agent's other keys. */
   replace?: boolean;
   tenant?: string;
-  /** A registered agent. */
+  /** The id of a registered agent. */
   agent_id: string;
 }
 export interface BindKeyOutput {
@@ -1093,50 +1093,50 @@ export interface BindKeyOutput {
   bound: boolean;
   key_id: string;
 }
-/** How far a conversation has been read. */
+/** How far a conversation has been extracted. */
 export interface Bookmark {
-  /** Of those turns, as the client reckons it. */
+  /** A digest of the extracted turns, computed by the client. */
   digest: string;
   turns: number;
 }
 export interface BriefingInput {
   tenant?: string;
-  /** 2500 by default. */
+  /** The briefing's token budget. The default is 2500. */
   budget_tokens?: number;
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string;
-  /** How many memories to mention: 10 by default. */
+  /** The most memories to mention. The default is 10. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface BriefingOutput {
   handoff?: Handoff | null;
-  /** Those that were chosen for it. The budget may have cut the last. */
+  /** The memories chosen for the briefing. The token budget may have cut the last ones from the text. */
   memories: Mention[];
   project: string;
-  /** Fenced as untrusted history. It is empty if there is nothing to tell. */
+  /** The briefing, fenced as untrusted history. Empty if there is nothing to report. */
   text: string;
-  /** An estimate, which errs on the high side. */
+  /** The briefing's estimated length in tokens. The estimate errs on the high side. */
   tokens: number;
 }
 export interface Handoff {
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string | null;
   accepted?: Acceptance | null;
   files_touched: string[];
-  /** The handoff that its session had started from. */
+  /** The earlier handoff that the originating session started from. */
   follows?: string | null;
   from_agent: string;
-  /** Absent if it was left by hand. */
+  /** The id of the session that left the handoff. Absent if the handoff was created manually. */
   from_session_id?: string | null;
   next_steps: string[];
   open_questions: string[];
-  /** The path of its session's page. */
+  /** The path of the originating session's page. */
   page?: string | null;
-  /** The id of its session's record. */
+  /** The id of the originating session's record. */
   session?: string | null;
   state: HandoffState;
   to_agent?: string | null;
@@ -1144,10 +1144,10 @@ export interface Handoff {
   id: string;
   owner: string;
   project: string;
-  /** Whether others than its owner may take it. */
+  /** Whether principals other than the owner may accept the handoff. */
   shared: boolean;
   summary: string;
-  /** The start of its summary. */
+  /** The start of the handoff's summary. */
   title: string;
 }
 export interface Mention {
@@ -1157,11 +1157,11 @@ export interface Mention {
 }
 export interface BrowseInput {
   tenant?: string;
-  /** Only what this agent wrote. */
+  /** Only memories that this agent wrote. */
   agent?: string;
-  /** The archived and expired ones, instead of the live. */
+  /** List archived and expired memories instead of live ones. */
   archived?: boolean;
-  /** The `next_cursor` of the page before. A query has one page. */
+  /** The previous page's `next_cursor`. A search with `query` returns only one page. */
   cursor?: string;
   /** What sort of thing a memory records. */
   kind?:
@@ -1181,13 +1181,13 @@ export interface BrowseInput {
     | "told"
     | "instruction"
     | "intervention";
-  /** 30 by default, and with a query at most 50. */
+  /** The most memories to return: 30 by default, and at most 50 with a query. */
   limit?: number;
   /** Only this namespace and those below it. */
   namespace?: string;
-  /** Only what this principal owns. */
+  /** Only memories that this principal owns. */
   owner?: string;
-  /** A question or some words. The last may be unfinished, unless a space follows it. */
+  /** A question or keywords. The last word may be incomplete, unless a space follows it. */
   query?: string;
   /** Only memories created at or after this time. */
   since?: string;
@@ -1205,11 +1205,11 @@ export interface BrowseOutput {
 export interface BrowsedMemory {
   agent: string;
   archived: boolean;
-  /** The start of its text, or the part that matches. */
+  /** The start of the memory's text, or the passage that matches the query. */
   excerpt: string;
   id: string;
   kind: Kind;
-  /** Whether the caller's rights let it correct this one. A policy may still refuse. */
+  /** Whether the caller has the right to edit this memory. A policy may still refuse the edit. */
   may_change: boolean;
   may_delete: boolean;
   namespace: string;
@@ -1220,47 +1220,47 @@ export interface BrowsedMemory {
   tier: Tier;
   title: string;
   updated_at: Time;
-  /** Past 1, its last writer may be another than its owner and agent. `history` says. */
+  /** The memory's version. Above 1, the last writer may differ from `owner` and `agent`; see `history`. */
   version: number;
   explain?: Explanation | null;
   score?: number | null;
 }
-/** A memory's score by part. The parts add up to it. */
+/** A memory's score, broken into parts that add up to the total. */
 export interface Explanation {
-  /** What its kind, pin, tags and feedback add to the parts above, or take from them. */
+  /** The adjustment, positive or negative, for the memory's kind, pinning, tags and feedback. */
   authority: number;
-  /** It also matches `context_tokens`. */
+  /** The boost for also matching `context_tokens`. */
   context: number;
-  /** It is from, or names, a time that the query names. */
+  /** The boost for a memory that dates from, or mentions, a time that the query names. */
   date: number;
-  /** Lent by a match about the same entity. */
+  /** The boost from a match about the same entity. */
   entities: number;
-  /** Lent by a match that is linked to it. */
+  /** The boost from a match that is linked to this memory. */
   links: number;
-  /** The similarity of its closest passage. */
+  /** The score for the semantic similarity between the query and the memory's closest passage. */
   meaning: number;
-  /** The cross-encoder's judgement. */
+  /** The score from the cross-encoder reranker. */
   rerank: number;
-  /** Lent by matches in its session. */
+  /** The boost from other matches in the same session. */
   session: number;
-  /** Priority, accesses, confidence, tier and recency. */
+  /** The score from the memory's priority, access count, confidence, tier and recency. */
   standing: number;
-  /** What lifts it to a memory that it supersedes, or to an older one with its title. */
+  /** The boost that raises a memory to the score of one that it supersedes, or of an older one with the same title. */
   successor: number;
-  /** One of the query's words is in its title. */
+  /** The boost for having one of the query's words in the title. */
   title: number;
-  /** The query's words, by BM25. */
+  /** The BM25 score for the query's words. */
   words: number;
 }
 export interface BudgetReport {
-  /** Whether the first memory alone was over the budget, and so is cut. */
+  /** Whether the first memory alone exceeded the budget, and so was truncated. */
   budget_overflow: boolean;
   budget_tokens_remaining: number;
   budget_tokens_used: number;
   memories_dropped: number;
 }
 export interface BulkStoreInput {
-  /** Each as for a single store, and signed as one. `on_conflict` is `keep` by default. */
+  /** The memories, each written and signed like a single store request. `on_conflict` defaults to `keep`. */
   memories: {
     /** Who is writing. */
     agent_id?: string;
@@ -1349,7 +1349,7 @@ export interface BulkStoreInput {
     tier?: "short" | "mid" | "long";
     /** By default, the start of the text. */
     title?: string;
-    /** The same, in seconds from now. */
+    /** Seconds until it expires. */
     ttl_secs?: number;
   }[];
   tenant?: string;
@@ -1360,20 +1360,20 @@ export interface BulkStoreOutput {
   /** The results of the rows that were refused. */
   errors: RowError[];
   ids: string[];
-  /** How many other rows repeated a memory of the caller's, and so added none. */
+  /** The number of rows that repeated one of the caller's memories, and so added nothing. `created` excludes them. */
   known: number;
-  /** How many of those went into a memory that had their title. */
+  /** The number of rows in `created` that were merged into a memory with the same title. */
   merged: number;
-  /** Those of the rows that wait for approval. */
+  /** The results of the rows that wait for approval. */
   pending?: RowHeld[];
-  /** One for each row, in order. */
+  /** The result of each row, in request order. */
   results: RowResult[];
 }
 export interface RowError {
   code: ErrorCode;
   /** What went wrong, and what to do about it. */
   error: string;
-  /** The row's place in the request, from 0. */
+  /** The row's zero-based position in the request. */
   index: number;
 }
 export interface RowHeld {
@@ -1382,7 +1382,7 @@ export interface RowHeld {
   namespace: string;
   pending_id: string;
   reason: string;
-  /** `failed` was approved, and could then no longer be done. */
+  /** The status of a held request. `failed` means that the request was approved, but could no longer be carried out. */
   status: "pending" | "expired" | "rejected" | "failed" | "approved";
   index: number;
 }
@@ -1390,12 +1390,12 @@ export interface RowStored {
   action: StoreAction;
   agent_id: string;
   attest_level: AttestLevel;
-  /** Present if no memory was added. */
+  /** Present if the request matched an existing memory, so that none was added. */
   duplicate?: boolean | null;
   expires_at?: Time | null;
   id: string;
   namespace: string;
-  /** The ids of the newest other memories with this title. They are kept, and rank after this one. */
+  /** The ids of the newest other memories with the same title. They are kept, and rank after this memory. */
   same_title?: string[];
   tier: Tier;
   title: string;
@@ -1403,9 +1403,9 @@ export interface RowStored {
   index: number;
 }
 export interface CalibrateConfidenceInput {
-  /** 30 by default. */
+  /** How many days of memories to report on. The default is 30. */
   days?: number;
-  /** With `table`, the answer also has the report as text. */
+  /** With `table`, the response also includes the report as text. */
   output_format?: "json" | "table";
   tenant?: string;
 }
@@ -1471,14 +1471,14 @@ export interface Features {
 export interface Models {
   cross_encoder?: string | null;
   embedding?: string | null;
-  /** That it is set up does not mean that it answers. */
+  /** The configured LLM. Being listed here does not mean that the LLM responds. */
   llm?: string | null;
 }
 export interface ToolStatus {
-  /** Whether this caller may run it, listed or not. */
+  /** Whether the caller may run the tool, even if the profile does not list it. */
   callable_now: boolean;
   family?: Family | null;
-  /** Whether the profile lists it. */
+  /** Whether the active profile lists the tool. */
   loaded: boolean;
   name: string;
 }
@@ -1494,30 +1494,34 @@ export interface ToolDefinition {
 }
 export interface CaptureTurnInput {
   content: string;
-  /** Say whether it is stored already, and change nothing. */
+  /** Report whether the turn is already stored, and change nothing. */
   dry_run?: boolean;
-  /** Such as `claude-code`. */
+  /** The host application, such as `claude-code`. */
   host_kind?: string;
-  /** One of `transcripts.host_keys`. */
+  /** The host's base64 public key, which must be in `transcripts.host_keys`. */
   host_pubkey_b64?: string;
-  /** With the index and the namespace, it names the turn. */
+  /** The host's session id. With `host_turn_index` and `namespace`, it identifies the turn. */
   host_session_id: string;
-  /** Ed25519, over the session, index, role and content, joined by NUL. */
+  /** The host's base64 Ed25519 signature over the session id, turn index, role and content, joined by NUL. */
   host_signature_b64?: string;
   host_turn_index: number;
+  /** The host application's version. */
   host_version?: string;
+  /** Any JSON object. */
   metadata?: Record<string, unknown>;
+  /** The namespace to store the turn in. */
   namespace?: string;
-  /** Such as `user` or `assistant`. */
+  /** The speaker's role, such as `user` or `assistant`. */
   role: string;
-  /** When it was said. */
+  /** When the message was sent. */
   timestamp_iso?: string;
+  /** The tool calls made in the turn, as JSON objects. */
   tool_calls?: Record<string, unknown>[];
   tenant?: string;
 }
 export interface CaptureTurnOutput {
   attest_level: TurnAttestation;
-  /** Whether it was stored before. If so, nothing has changed. Another text for that turn is kept beside it. */
+  /** Whether the turn was already stored, so nothing changed. Different text for the same turn is stored as a separate memory. */
   dedup_hit: boolean;
   elapsed_ms: number;
   layer: string;
@@ -1529,24 +1533,24 @@ export interface Check {
   status: CheckStatus;
 }
 export interface CheckAgentActionInput {
-  /** Its arguments. */
+  /** For `process_spawn`, the program's arguments. */
   args?: string[];
   /** For `process_spawn`, the program. */
   binary?: string;
   /** For `bash`, the command line. */
   command?: string;
-  /** For `custom`, its name. */
+  /** For `custom`, the name of the kind of action. */
   custom_kind?: string;
   /** The folder that a relative path starts from. */
   cwd?: string;
-  /** The free space on the agent's disk. The CLI measures it. */
+  /** The free space on the agent's disk, in GiB. The CLI measures it. */
   disk_free_gib?: number;
   /** For `network_request`, the host's name. */
   host?: string;
   kind: "bash" | "filesystem_write" | "network_request" | "process_spawn" | "custom";
   /** For `custom`, the namespace concerned. */
   namespace?: string;
-  /** For `filesystem_write`, the file. */
+  /** For `filesystem_write`, the file's path. */
   path?: string;
   /** For `custom`, the tier concerned. */
   tier?: "short" | "mid" | "long";
@@ -1562,11 +1566,13 @@ export interface CheckAgentActionOutput {
 export interface CheckDuplicateInput {
   /** Other projects too. */
   all_projects?: boolean;
+  /** The text of the memory to check. */
   content: string;
   /** Look only in this namespace. */
   namespace?: string;
-  /** The similarity from which it is a duplicate. 0.85 by default; less than 0.5 counts as 0.5. */
+  /** The minimum similarity for a duplicate. The default is 0.85, and values below 0.5 count as 0.5. */
   threshold?: number;
+  /** The title of the memory to check. */
   title?: string;
   tenant?: string;
 }
@@ -1582,24 +1588,24 @@ export interface CheckDuplicateOutput {
 export interface SimilarMemory {
   id: string;
   namespace: string;
-  /** From 0 to 1. */
+  /** The similarity, from 0 to 1. */
   similarity: number;
   title: string;
 }
 export interface CheckpointCreateInput {
-  /** `resolvers`; for `external_signal`, `correlation_id` and `from_agent`; for `condition_predicate`, `actions_done`. */
+  /** An object with `resolvers` (who may resolve), plus `correlation_id` and `from_agent` for `external_signal`, or `actions_done` for `condition_predicate`. */
   condition?: Record<string, unknown>;
-  /** `approval` by default. */
+  /** The kind of condition that resolves a checkpoint. The default is `approval`. */
   condition_type?: "approval" | "external_signal" | "condition_predicate" | "deadline";
-  /** Which of your agents is making it. */
+  /** Which of your agents is creating the checkpoint. */
   created_by?: string;
-  /** When a `deadline` is resolved, and any other expires, in Unix seconds. */
+  /** The time, in Unix seconds, when a `deadline` checkpoint resolves or any other type expires. */
   deadline_at?: number;
-  /** Any JSON. */
+  /** Any JSON to keep with the checkpoint. */
   metadata?: Record<string, unknown>;
-  /** That of the actions which it is to gate. */
+  /** The namespace of the actions that the checkpoint will gate. */
   namespace: string;
-  /** What is being waited for, in a line. */
+  /** A one-line summary of what the checkpoint waits for. */
   title: string;
   tenant?: string;
 }
@@ -1609,11 +1615,11 @@ export interface CheckpointCreateOutput {
 }
 export interface CheckpointQueryInput {
   tenant?: string;
-  /** `approval` by default. */
+  /** The kind of condition that resolves a checkpoint. The default is `approval`. */
   condition_type?: "approval" | "external_signal" | "condition_predicate" | "deadline";
-  /** How many, at most. */
+  /** The most results to return. */
   limit?: number;
-  /** Exactly this one. */
+  /** The exact namespace to list. */
   namespace: string;
   state?: "pending" | "resolved" | "rejected" | "expired";
 }
@@ -1623,13 +1629,13 @@ export interface CheckpointQueryOutput {
 export interface CheckpointResolveInput {
   /** Any JSON that says what was decided. */
   resolution?: Record<string, unknown>;
-  /** Why. */
+  /** The reason for the verdict. */
   resolution_note?: string;
-  /** Which of your agents is deciding. The resolver is always you. */
+  /** Which of your agents is deciding. The resolver is always your principal. */
   resolved_by?: string;
   state: "pending" | "resolved" | "rejected" | "expired";
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface CheckpointResolveOutput {
@@ -1638,12 +1644,12 @@ export interface CheckpointResolveOutput {
 }
 export interface CheckpointVerifyInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface CheckpointVerifyOutput {
   checkpoint?: Checkpoint | null;
-  /** Whether it has a verdict that is as its resolver, or else a site that is trusted here, signed it. */
+  /** Whether the checkpoint has a verdict with a valid signature from its resolver, or else from a trusted site. */
   verified: boolean;
 }
 export interface ClusterInput {
@@ -1653,25 +1659,25 @@ export interface ClusterOutput {
   enabled: boolean;
   note?: string | null;
   peers: PeerStatus[];
-  /** Of the certificate with which this site dials. */
+  /** The pin of this site's client certificate. */
   pin?: string | null;
-  /** How many sites must have a write that all are enrolled for. */
+  /** How many sites must have a write before it is acknowledged, when all peers are enrolled for that write. */
   quorum_writes: number;
   site: string;
 }
 export interface PeerStatus {
   caught_up_at?: Time | null;
-  /** What is wrong, if anything. */
+  /** A description of the problem with the peer, if any. */
   detail?: string | null;
   heard_at?: Time | null;
-  /** The entries of its journals that this site has not read. Pushes may have brought their records. */
+  /** How many of the peer's journal entries this site has not read. Their records may already have arrived by push. */
   lag?: number | null;
-  /** The entries of this site's journals that it has not read. */
+  /** How many of this site's journal entries the peer has not read. */
   lag_there?: number | null;
   name: string;
-  /** Its records that were refused here, and this site's that were refused there. */
+  /** How many records are quarantined: the peer's that this site refused, plus this site's that the peer refused. */
   quarantined: number;
-  /** Null for one that only dials out. */
+  /** Whether this site can reach the peer. Null for a peer that only makes outgoing connections. */
   reachable?: boolean | null;
   site?: string | null;
   url?: string | null;
@@ -1681,22 +1687,22 @@ export interface Companion {
   id: string;
   namespace: string;
   reflection_depth: number;
-  /** Up to 1 for being new, and up to 1 for being recalled. */
+  /** The reflection's ranking score, from 0 to 2: up to 1 for recency, plus up to 1 for how often it was recalled. */
   score: number;
   title: string;
 }
 export interface Compared {
-  /** Of what may come here. Where nothing may, of what may go there. */
+  /** This site's digest of the records that it may receive from the peer or, if it may receive none, of those it may send. */
   digest_here: string;
   digest_there: string;
   equal: boolean;
-  /** Records that this site lacks, or has in another state. */
+  /** How many records this site lacks, or holds in a different state. */
   lacking_here: number;
   lacking_there: number;
   records_here: number;
   records_there: number;
   refused: number;
-  /** How many records a repair has changed, at either site, and how many it could not. */
+  /** How many records the repair changed at either site. `refused` counts those that it could not change. */
   repaired: number;
   peer: string;
   tenant: string;
@@ -1706,7 +1712,7 @@ export interface ComparisonFailure {
 }
 export interface Conflict {
   kind: ConflictKind;
-  /** The first is what readers now get. */
+  /** The conflicting versions. The first is the one that reads currently return. */
   versions: ConflictVersion[];
 }
 export interface ConflictVersion {
@@ -1737,25 +1743,25 @@ export interface ConflictVersion {
   tier: Tier;
   title: string;
   version: number;
-  /** `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge` or `import`. */
+  /** The change that made this revision: `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge` or `import`. */
   action: string;
   attest_level: AttestLevel;
   /** The agent that made this revision. */
   author: string;
   parents: string[];
-  /** The principal behind that agent. */
+  /** The principal that the authoring agent acted for. */
   principal: string;
   /** The signature, its key's id, and what is needed to verify it again. */
   proof?: Record<string, unknown> | null;
   revision: string;
   updated_at: Time;
-  /** The memory's. */
+  /** The memory's id. */
   id: string;
-  /** Where it was written. */
+  /** The site where this version was written. */
   site: string;
 }
 export interface ConflictResolveInput {
-  /** Of a memory's edits, the one to keep, or a prefix of it. By default, the one that readers now get. */
+  /** The id, or id prefix, of the revision to keep. The default is the head revision. */
   revision?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
@@ -1768,7 +1774,7 @@ export interface ConflictResolveOutput {
 }
 export interface ConflictsInput {
   tenant?: string;
-  /** 50 by default. */
+  /** The most conflicts to return. The default is 50. */
   limit?: number;
   /** Only in or below this namespace. */
   namespace?: string;
@@ -1778,36 +1784,36 @@ export interface ConflictsOutput {
   count: number;
 }
 export interface ConsolidateInput {
-  /** Who is writing. */
+  /** The id of the calling agent. */
   agent_id?: string;
-  /** For a session: show the pages, and write none. */
+  /** For a session, return the pages without writing them. */
   dry_run?: boolean;
-  /** From 2 to 100 ids, or unique prefixes. */
+  /** The ids, or unique id prefixes, of 2 to 100 memories to merge. */
   ids?: string[];
   /** What to look for in the session. */
   instructions?: string;
-  /** `false` only sums the session up on its own page. */
+  /** If `false`, write only the session's summary page. */
   multi_page?: boolean;
-  /** By default theirs, or `global` if they have several. */
+  /** The new memory's namespace. The default is the sources' namespace, or `global` if they differ. */
   namespace?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** The agent's id for the session. By default, the last. */
+  /** The agent's id for the session. The default is the latest session. */
   session_id?: string;
-  /** Its text. By default the LLM writes it, or else it is theirs, one after another. */
+  /** The new memory's text. By default the LLM writes it, or else the sources' texts are joined. */
   summary?: string;
-  /** `long` by default. */
+  /** The new memory's tier. The default is `long`. */
   tier?: "short" | "mid" | "long";
-  /** Of the new memory. By default, the start of `summary`, or else the title of the first. */
+  /** The new memory's title. The default is the start of `summary`, or else the first source's title. */
   title?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface Consolidated {
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
-  /** How many memories it replaces. */
+  /** How many memories the new memory replaces. */
   consolidated: number;
   content: string;
   expires_at?: Time | null;
@@ -1815,7 +1821,7 @@ export interface Consolidated {
   memory: Memory;
   namespace: string;
   scope: Scope;
-  /** These two repeat the memory's text, as in ai-memory 0.10. */
+  /** The new memory's text. `content` repeats it, as in ai-memory 0.10. */
   summary: string;
   title: string;
 }
@@ -1828,7 +1834,7 @@ export interface SessionConsolidated {
 export interface LessonPage {
   body: string;
   path: string;
-  /** Why it is not written. */
+  /** Why the page is not written. */
   skipped?: string | null;
   title: string;
 }
@@ -1836,8 +1842,9 @@ export interface ContradictionsInput {
   tenant?: string;
   /** Other projects too. */
   all_projects?: boolean;
-  /** 50 by default, and at most 100. */
+  /** The most memories to compare. The default is 50, and the maximum 100. */
   limit?: number;
+  /** Compare only memories in this namespace. */
   namespace?: string;
   /** Words that the memories must all have. Give this, `namespace`, or both. */
   topic?: string;
@@ -1849,16 +1856,16 @@ export interface ContradictionsOutput {
 export interface Disagreement {
   relation: Relation;
   source_id: string;
-  /** Whether it is no stored link, but a guess: their titles are alike and their texts are not the same. */
+  /** Whether the disagreement is a guess rather than a stored link: the two memories have similar titles and different texts. */
   synthesized: boolean;
   target_id: string;
 }
 export interface Conversation {
   conversation_id: string;
-  /** Whether its turns are stored. */
+  /** Whether the conversation's turns are stored. */
   is_mined: boolean;
   notes: number;
-  /** Such as `claude-code`. */
+  /** The tool that the conversation came from, such as `claude-code`. */
   source?: string | null;
   started_at: Time;
   title?: string | null;
@@ -1866,13 +1873,13 @@ export interface Conversation {
 export interface ConversationGetInput {
   tenant?: string;
   conversation_id: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface ConversationGetOutput {
-  /** The first 1000. A long turn comes in parts. */
+  /** The conversation's first 1000 turns. A long turn is split into parts. */
   turns: MinedTurn[];
 }
 export interface MinedTurn {
@@ -1883,31 +1890,31 @@ export interface MinedTurn {
 }
 export interface ConversationListInput {
   tenant?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface ConversationListOutput {
-  /** Newest first. */
+  /** The conversations, newest first. */
   conversations: Conversation[];
 }
 export interface CurateInput {
   /** List the steps, change nothing, and call no LLM. */
   dry_run?: boolean;
   exclude_namespaces?: string[];
-  /** Only in and below these. */
+  /** Curate only in and below these namespaces. */
   include_namespaces?: string[];
-  /** The most steps to try. This and the next two are the settings' by default. */
+  /** The most steps to try. This, `include_namespaces` and `exclude_namespaces` default to the curator's settings. */
   max_ops?: number;
-  /** Only steps of these kinds. */
+  /** Run only steps of these kinds. */
   only?: ("merge" | "contradiction" | "tag" | "priority" | "atomise" | "reflect")[];
   /** Make this the site that curates the tenant. */
   take_over?: boolean;
   tenant?: string;
 }
 export interface CurateOutput {
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
   /** How many steps changed something. In a dry run, how many might. */
   done: number;
@@ -1916,40 +1923,40 @@ export interface CurateOutput {
   memories_scanned: number;
   /** Whether work is left for another pass. */
   more: boolean;
-  /** To roll all of it back by. */
+  /** The id of the pass. Use it to roll back the whole pass. */
   pass_id: string;
-  /** The kinds that were left out, as there is no LLM. */
+  /** The kinds of step that were skipped because there is no LLM. */
   skipped: StepKind[];
-  /** The first 1000, without those that found nothing to do. */
+  /** The first 1000 steps, excluding those that found nothing to do. */
   steps: CuratorStep[];
 }
 export interface CuratorStep {
   at: Time;
   id: string;
   kind: StepKind;
-  /** Those that it changed or made. If none, those that it looked at. */
+  /** The ids of the memories that the step changed or created or, if there are none, that it examined. */
   memory_ids: string[];
   pass_id: string;
   reason?: string | null;
   status: StepStatus;
 }
 export interface CuratorRollbackInput {
-  /** A step's id, or a whole pass's. */
+  /** The id of the step or whole pass to roll back. */
   id?: string;
-  /** Or else so many of the latest steps. */
+  /** How many of the latest steps to roll back, instead of `id`. */
   last?: number;
   tenant?: string;
 }
 export interface CuratorRollbackOutput {
-  /** How many stand, each with its `reason` in `steps`. */
+  /** How many steps could not be undone. Each has its `reason` in `steps`. */
   kept: number;
-  /** The first 1000, those that stand first. */
+  /** The first 1000 steps, starting with those that could not be undone. */
   steps: CuratorStep[];
   undone: number;
 }
 export interface CuratorStepsInput {
   tenant?: string;
-  /** 50 by default. */
+  /** The most steps to return. The default is 50. */
   limit?: number;
 }
 export interface CuratorStepsOutput {
@@ -1976,22 +1983,22 @@ export interface DeleteInput {
 export interface DeleteOutput {
   deleted: boolean;
   id: string;
-  /** What was made from it, and has gone to the archive with it. */
+  /** The ids of the memories derived from the deleted one, which were archived as a result. */
   withdrawn?: string[];
 }
 export interface DeletePageInput {
   tenant?: string;
-  /** Or a memory's id. */
+  /** The page's path, or a memory's id. */
   path: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface DeletePageOutput {
   deleted: boolean;
   id: string;
-  /** How many observations and handoffs went with it. */
+  /** How many observations and handoffs were deleted with the page. */
   records_deleted: number;
 }
 export interface Dependent {
@@ -2010,7 +2017,7 @@ export interface DependentsOfInvalidatedOutput {
 }
 export interface DerefInput {
   tenant?: string;
-  /** As `offload` gave it. */
+  /** The `ref_id` that `offload` returned. */
   ref_id: string;
 }
 export interface DerefOutput {
@@ -2020,9 +2027,9 @@ export interface DerefOutput {
   stored_at: UnixTime;
 }
 export interface DetectContradictionInput {
-  /** A memory's id, or a unique prefix of it. */
+  /** The first memory's id, or a unique prefix of it. */
   id_a: string;
-  /** Another's. */
+  /** The second memory's id, or a unique prefix of it. */
   id_b: string;
   tenant?: string;
 }
@@ -2040,7 +2047,7 @@ export interface DoctorInput {
 }
 export interface DoctorOutput {
   checks: Check[];
-  /** With any, the command exits with 1. */
+  /** The number of failed checks. If there are any, the command exits with status 1. */
   failures: number;
   warnings: number;
 }
@@ -2051,11 +2058,11 @@ export interface Drawn {
 }
 export interface EntityGetByAliasInput {
   tenant?: string;
-  /** One of its names. */
+  /** Any of the entity's names. */
   alias: string;
   /** Other projects too. */
   all_projects?: boolean;
-  /** Without it, the newest entity of that name is given. */
+  /** The namespace to search. Without it, the newest entity with that name is returned. */
   namespace?: string;
 }
 export interface EntityGetByAliasOutput {
@@ -2066,17 +2073,17 @@ export interface EntityGetByAliasOutput {
   found: boolean;
 }
 export interface EntityRegisterInput {
-  /** Who is writing. */
+  /** The id of the calling agent. */
   agent_id?: string;
-  /** Its other names. They are added to those that it has. */
+  /** Other names for the entity, which are added to its existing aliases. */
   aliases?: string[];
-  /** Its main name, which is its title. */
+  /** The entity's main name, which becomes its title. */
   canonical_name: string;
-  /** Any JSON object, which is merged into its metadata. */
+  /** A JSON object to merge into the entity's metadata. */
   metadata?: Record<string, unknown>;
-  /** Where it belongs. */
+  /** The entity's namespace. */
   namespace: string;
-  /** For a new one, as for any memory. */
+  /** The scope of a new entity, as for any memory. */
   scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
   tenant?: string;
 }
@@ -2087,7 +2094,7 @@ export interface EntityRegisterOutput {
   namespace?: string | null;
   created: boolean;
 }
-/** It holds no content. Each kind adds members, such as `title` or `pending_id`. */
+/** An event in the store, without any memory content. Each kind of event adds fields, such as `title` or `pending_id`. */
 export interface Event {
   agent_id: string;
   event: EventKind;
@@ -2099,17 +2106,17 @@ export interface Event {
 }
 export interface EventsInput {
   tenant?: string;
-  /** An event's id, a `next_cursor`, or `now`. */
+  /** Start after this point: an event's id, a `next_cursor`, or `now`. */
   after?: string;
-  /** 100 by default. */
+  /** The most events to return. The default is 100. */
   limit?: number;
-  /** Only in or below this namespace. */
+  /** Only events in or below this namespace. */
   namespace?: string;
-  /** Start at this time instead. With neither, the latest events are given. */
+  /** Start at this time instead of at `after`. With neither, the latest events are returned. */
   since?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
-  /** Only these kinds. */
+  /** Only events of these kinds. */
   types?: (
     | "memory_store"
     | "memory_update"
@@ -2152,13 +2159,13 @@ export interface EventsOutput {
   count: number;
   events: Event[];
   has_more: boolean;
-  /** The `after` of the next call. */
+  /** The cursor to pass as `after` in the next call. */
   next_cursor: string;
-  /** Whether `after` is from another site, or from before a restore. Events may have been missed. */
+  /** Whether `after` came from another site or predates a restore. If so, events may have been missed. */
   reset: boolean;
 }
 export interface ExpandQueryInput {
-  /** A question or some words. */
+  /** The question or keywords to expand. */
   query: string;
   tenant?: string;
 }
@@ -2170,9 +2177,9 @@ export interface ExportForensicBundleInput {
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   memory_id: string;
-  /** Also pack the memories that it reflects on or derives from, and theirs in turn. */
+  /** Also include the memories that this memory reflects on or derives from, recursively. */
   include_reflections?: boolean;
-  /** Also pack the transcripts that those memories came from. */
+  /** Also include the transcripts that the bundled memories came from. */
   include_transcripts?: boolean;
 }
 export interface ExportForensicBundleOutput {
@@ -2184,16 +2191,16 @@ export interface ExportForensicBundleOutput {
 }
 export interface ExportPageInput {
   tenant?: string;
-  /** The `next_cursor` of the page before. */
+  /** The `next_cursor` of the previous page. */
   cursor?: string;
-  /** Only this namespace and those below it, without history. */
+  /** Export only this namespace and those below it, without history. */
   namespace?: string;
-  /** Leave out the records, which hold history, signatures and rights. */
+  /** Omit the `records` section, which holds history, signatures and permissions. */
   no_history?: boolean;
 }
 export interface ExportPageOutput {
   items: Record<string, unknown>[];
-  /** Absent on the last page. */
+  /** The cursor for the next page. Absent on the last page. */
   next_cursor?: string | null;
   section: ExportSection;
   tenant_id: string;
@@ -2207,28 +2214,32 @@ export interface ExportReflectionInput {
 }
 export interface ExportReflectionOutput {
   content: string;
-  /** A relative path that is safe on every system. */
+  /** A relative path for the file that is safe on every operating system. */
   suggested_filename: string;
 }
 export interface Extract {
+  /** What else was considered. */
   alternatives?: string | null;
   content: string;
+  /** The situation in which the note arose. */
   context?: string | null;
+  /** What follows from it. */
   impact?: string | null;
+  /** Why this was chosen. */
   reasoning?: string | null;
-  /** Its title. */
+  /** The conversation's title. */
   conversation?: string | null;
   conversation_id?: string | null;
-  /** Such as `claude-code`. */
+  /** The source of the conversation, such as `claude-code`. */
   mined_from?: string | null;
   author: string;
   date: Time;
-  /** Whether a newer note in this answer has its title, and another text. */
+  /** Whether a newer note in this response has the same title but different text. */
   has_newer_namesake?: boolean;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit to the note. `conflicts` shows both versions. */
   in_conflict?: boolean;
   resolved: boolean;
-  /** The ids of the memories that replace it. */
+  /** The ids of the memories that supersede this note. */
   superseded_by?: string[];
   title: string;
   type?: NoteType | null;
@@ -2236,7 +2247,7 @@ export interface Extract {
   status: KeyedStatus;
 }
 export interface FederationAdoptInput {
-  /** The id of the lost site. It must have stopped for good. */
+  /** The id of the lost site, which must have stopped permanently. */
   site: string;
   tenant?: string;
 }
@@ -2245,19 +2256,19 @@ export interface FederationAdoptOutput {
 }
 export interface FederationQuarantineInput {
   tenant?: string;
-  /** 100 by default. */
+  /** The most records to return. The default is 100. */
   limit?: number;
 }
 export interface FederationQuarantineOutput {
   count: number;
-  /** Oldest first, by tenant. */
+  /** The quarantined records, grouped by tenant and oldest first. */
   records: Quarantined[];
 }
 export interface Quarantined {
   detail: string;
   direction: Direction;
   peer: string;
-  /** Its kind and its key. */
+  /** The record's kind and key. */
   record: string;
   refused_at: Time;
   tenant: string;
@@ -2269,7 +2280,7 @@ export interface FederationRepairOutput {
   compared: Compared[];
   ok: boolean;
   problem_count: number;
-  /** Why some could not be compared. */
+  /** The reasons why some comparisons could not be made. */
   problems: ComparisonFailure[];
 }
 export interface FederationStatusInput {
@@ -2279,9 +2290,9 @@ export interface FederationStatusOutput {
   enabled: boolean;
   note?: string | null;
   peers: PeerStatus[];
-  /** Of the certificate with which this site dials. */
+  /** The pin of this site's client certificate. */
   pin?: string | null;
-  /** How many sites must have a write that all are enrolled for. */
+  /** How many sites must have a write before it is acknowledged, when all peers are enrolled for that write. */
   quorum_writes: number;
   site: string;
 }
@@ -2292,28 +2303,29 @@ export interface FederationVerifyOutput {
   compared: Compared[];
   ok: boolean;
   problem_count: number;
-  /** Why some could not be compared. */
+  /** The reasons why some comparisons could not be made. */
   problems: ComparisonFailure[];
 }
 export interface FeedbackInput {
-  /** Or a memory's id. */
+  /** The page's path, or a memory's id. */
   path: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
+  /** Why the page has this rating. */
   reason?: string;
   signal: "helpful" | "not_helpful" | "stale" | "wrong";
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface FeedbackOutput {
   feedback?: FeedbackSignal | null;
-  /** The memory's. */
+  /** The id of the memory that holds the page. */
   id: string;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit. `conflicts` shows both versions. */
   in_conflict?: boolean;
   kind: PageKind;
-  /** Null for a memory that is no page. Its id serves in place of a path. */
+  /** The page's path. Null for a memory that is not a page; use its id in place of a path. */
   path?: string | null;
   pinned?: boolean;
   project: string;
@@ -2322,38 +2334,38 @@ export interface FeedbackOutput {
   entities: string[];
   expires_at?: Time | null;
   owner: string;
-  /** Stands for this text, in `expected_page_id`. */
+  /** The id of this version of the page, to pass as `expected_page_id`. */
   page_id: string;
   salience: number;
   tags: string[];
   tier?: PageTier | null;
 }
 export interface FinalizeSessionInput {
-  /** Only this agent's, such as `codex`. */
+  /** Match only sessions of this agent, such as `codex`. */
   agent?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** The agent's id for the session. By default, the last. */
+  /** The agent's id for the session. The default is the latest session. */
   session_id?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface FinalizeSessionOutput {
   agent: string;
   handoff_id?: string | null;
-  /** Of its page. */
+  /** The path of the session's page. */
   path?: string | null;
   session_id: string;
-  /** False if it had no prompt and no use of a tool, or nothing new since its last end. */
+  /** Whether a summary was written. False if the session had no prompt or tool use, or nothing new since it last ended. */
   summarised: boolean;
 }
 export interface FindPathsInput {
-  /** Follow links that have ended, too. */
+  /** Also follow links that are no longer valid. */
   include_invalidated?: boolean;
-  /** How many hops: 4 by default, and at most 7. */
+  /** The most links in a path. The default is 4, and the maximum 7. */
   max_depth?: number;
-  /** 10 by default, and at most 50. */
+  /** The most paths to return. The default is 10, and the maximum 50. */
   max_results?: number;
   /** The memory to start from. */
   source_id: string;
@@ -2363,21 +2375,21 @@ export interface FindPathsInput {
 }
 export interface FindPathsOutput {
   count: number;
-  /** Each is the ids on the way, with both ends. */
+  /** The paths found. Each is a list of memory ids that includes both ends. */
   paths: string[][];
   source_id: string;
   target_id: string;
-  /** Whether a hub or a bound cut the search short, so that a path may have been missed. */
+  /** Whether a path may have been missed, because the search hit a limit or a memory with very many links. */
   truncated: boolean;
 }
 export interface ForgetInput {
   /** Other projects too. */
   all_projects?: boolean;
-  /** Say what would go, and change nothing. */
+  /** Report what would be forgotten, and change nothing. */
   dry_run?: boolean;
-  /** For an admin: also others' private memories. It is journalled. */
+  /** Also include other principals' private memories. Admins only; the access is journalled. */
   include_private?: boolean;
-  /** Only this namespace. In a repository, by default its project. */
+  /** Only this namespace. In a repository, the default is the repository's project. */
   namespace?: string;
   /** Only memories that have all of these words. */
   pattern?: string;
@@ -2386,21 +2398,21 @@ export interface ForgetInput {
   tenant?: string;
 }
 export interface ForgetOutput {
-  /** Why the first of them was. */
+  /** The reason for the first refusal. */
   refusal?: string | null;
-  /** How many were left as they are. */
+  /** How many memories were left unchanged by a refusal. */
   refused?: number | null;
-  /** False if `archive_on_gc` is off, and they were erased. */
+  /** Whether the memories were archived. False if they were erased because `archive_on_gc` is off. */
   archived: boolean;
-  /** How many are no longer recalled. Clients of ai-memory 0.10 read this name, though they are in the archive. */
+  /** The number of memories forgotten, including those that went to the archive. Clients of ai-memory 0.10 expect this field name. */
   deleted: number;
   deleted_ids: string[];
   dry_run: boolean;
-  /** What a dry run would forget. */
+  /** In a dry run, the memories that would be forgotten. */
   rows: ForgottenMemory[];
-  /** Whether there were more than the 100 that are named. */
+  /** Whether more memories matched than the 100 that are listed. */
   truncated: boolean;
-  /** What was made from them, and has gone to the archive too. */
+  /** The ids of the memories derived from the forgotten ones, which were archived as a result. */
   withdrawn?: string[];
   would_delete?: number | null;
 }
@@ -2410,35 +2422,35 @@ export interface ForgottenMemory {
   title: string;
 }
 export interface ForgetSweepInput {
-  /** Change nothing. */
+  /** Report what would change, and change nothing. */
   dry_run?: boolean;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface ForgetSweepOutput {
-  /** Why the first of them was. */
+  /** The reason for the first refusal. */
   refusal?: string | null;
-  /** How many were left as they are. */
+  /** How many memories were left unchanged by a refusal. */
   refused?: number | null;
   archived: number;
   dry_run: boolean;
-  /** The first 100 of both. */
+  /** The first 100 pages that were archived or purged. */
   pages: PageHead[];
-  /** How many had faded long ago, and are now erased. */
+  /** The number of pages that faded long ago and were erased by this sweep. */
   purged: number;
 }
-/** A page, or another memory as one. */
+/** A page's summary fields. Other memories are shown in the same form. */
 export interface PageHead {
   feedback?: FeedbackSignal | null;
-  /** The memory's. */
+  /** The id of the memory that holds the page. */
   id: string;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit. `conflicts` shows both versions. */
   in_conflict?: boolean;
   kind: PageKind;
-  /** Null for a memory that is no page. Its id serves in place of a path. */
+  /** The page's path. Null for a memory that is not a page; use its id in place of a path. */
   path?: string | null;
   pinned?: boolean;
   project: string;
@@ -2446,14 +2458,14 @@ export interface PageHead {
   updated_at: Time;
 }
 export interface GcInput {
-  /** Count them, and change nothing. */
+  /** Count the memories that would be collected, and change nothing. */
   dry_run?: boolean;
   tenant?: string;
 }
 export interface GcOutput {
   collected: number;
   dry_run: boolean;
-  /** The same number, under its name in the REST API of ai-memory 0.10. */
+  /** The same number as `collected`, under the name used by the REST API of ai-memory 0.10. */
   expired_deleted: number;
 }
 export interface GetInput {
@@ -2469,7 +2481,7 @@ export interface GetLinksInput {
 export interface GetLinksOutput {
   count: number;
   links: AttestedLink[];
-  /** Whether there may be more than one page holds. */
+  /** Whether the list reached the page size limit, so that more links may exist. */
   truncated: boolean;
 }
 export interface GetOutput {
@@ -2503,18 +2515,18 @@ export interface GetOutput {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
-  /** The principals with whom the owner has shared it. */
+  /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
+  /** Concurrent revisions from other sites that conflict with this one. `conflicts` shows them. */
   rival_revisions?: string[];
-  /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
+  /** The signer of the memory's text. By contrast, `metadata.agent_id` is only the name that the writer claimed. */
   signed_by?: string | null;
-  /** The ids of the memories that replace it, where a read looks for them. */
+  /** The ids of the memories that supersede this one. Only some reads fill this in. */
   superseded_by?: string[];
   updated_at: Time;
   links: AttestedLink[];
@@ -2522,37 +2534,37 @@ export interface GetOutput {
 }
 export interface GetTaxonomyInput {
   tenant?: string;
-  /** How many levels to show: 8 by default, and at most. */
+  /** How many namespace levels to show. The default and maximum are 8. */
   depth?: number;
-  /** The fullest so many namespaces: 1000 by default, and at most 10,000. */
+  /** The most namespaces to return, largest first. The default is 1000, and the maximum 10,000. */
   limit?: number;
   /** Only this namespace and those below it. */
   namespace_prefix?: string;
 }
 export interface GetTaxonomyOutput {
-  /** With those in namespaces beyond the limit. */
+  /** The total number of memories, including those in namespaces that `limit` left out. */
   total_count: number;
   tree: TaxonomyNode;
   truncated: boolean;
 }
 export interface TaxonomyNode {
   children: TaxonomyNode[];
-  /** In exactly this namespace. */
+  /** How many memories are in this namespace, excluding those below it. */
   count: number;
-  /** The last segment. */
+  /** The last segment of the namespace's path. */
   name: string;
   namespace: string;
   subtree_count: number;
 }
-/** A right to a namespace and all below it. */
+/** A permission on a namespace and all namespaces below it. */
 export interface Grant {
   namespace: string;
   permission: Permission;
 }
 export interface GrantAddInput {
-  /** The namespace, with all below it. */
+  /** The grant's namespace, including all namespaces below it. */
   namespace: string;
-  /** `read` by default. `write` includes it. */
+  /** The level of access. The default is `read`, and `write` includes `read`. */
   permission?: "read" | "write";
   /** The principal's id. */
   principal: string;
@@ -2562,13 +2574,13 @@ export interface GrantAddOutput {
   namespace: string;
   permission: Permission;
   principal: string;
-  /** Whether nobody had this name before. */
+  /** Whether the principal was unknown before this request. */
   is_new_principal: boolean;
 }
 export interface GrantInput {
-  /** The principal. */
+  /** The id of the principal that the grant is for. */
   agent_id: string;
-  /** `read` by default. `write` includes it. */
+  /** The level of access. The default is `read`, and `write` includes `read`. */
   permission?: "read" | "write";
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
@@ -2587,13 +2599,13 @@ export interface NamespaceGrant {
   principal: string;
 }
 export interface GrantOutput {
-  /** Everyone with whom it is now shared, and their permission. */
+  /** Each principal that the memory is now shared with, and that principal's permission. */
   grants: Record<string, unknown>;
   id: string;
 }
 export interface GrantRemoveInput {
   tenant?: string;
-  /** The namespace, with all below it. */
+  /** The grant's namespace, including all namespaces below it. */
   namespace: string;
   /** The principal's id. */
   principal: string;
@@ -2604,13 +2616,13 @@ export interface GrantRemoveOutput {
   principal: string;
 }
 export interface HandoffAcceptInput {
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string;
-  /** Only this one, by its id. */
+  /** Accept only the handoff with this id. */
   handoff_id?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
@@ -2619,38 +2631,41 @@ export interface HandoffAcceptOutput {
   status: HandoffStatus;
 }
 export interface HandoffBeginInput {
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string;
+  /** The files that were changed. */
   files_touched?: string[];
+  /** What the next session should do. */
   next_steps?: string[];
+  /** What is still undecided. */
   open_questions?: string[];
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** `false` keeps it from the project's other members. */
+  /** `false` hides the handoff from the project's other members. */
   shared?: boolean;
-  /** What was done, and what was tried in vain. */
+  /** What was done, and what was tried without success. */
   summary: string;
-  /** Only this agent's start takes it, such as `codex`. */
+  /** The only agent whose new session takes the handoff, such as `codex`. */
   to_agent?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface HandoffBeginOutput {
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string | null;
   accepted?: Acceptance | null;
   files_touched: string[];
-  /** The handoff that its session had started from. */
+  /** The earlier handoff that the originating session started from. */
   follows?: string | null;
   from_agent: string;
-  /** Absent if it was left by hand. */
+  /** The id of the session that left the handoff. Absent if the handoff was created manually. */
   from_session_id?: string | null;
   next_steps: string[];
   open_questions: string[];
-  /** The path of its session's page. */
+  /** The path of the originating session's page. */
   page?: string | null;
-  /** The id of its session's record. */
+  /** The id of the originating session's record. */
   session?: string | null;
   state: HandoffState;
   to_agent?: string | null;
@@ -2658,32 +2673,32 @@ export interface HandoffBeginOutput {
   id: string;
   owner: string;
   project: string;
-  /** Whether others than its owner may take it. */
+  /** Whether principals other than the owner may accept the handoff. */
   shared: boolean;
   summary: string;
-  /** The start of its summary. */
+  /** The start of the handoff's summary. */
   title: string;
 }
 export interface HandoffCancelInput {
   tenant?: string;
-  /** Its id. */
+  /** The id of the handoff to cancel. */
   handoff_id: string;
 }
 export interface HandoffCancelOutput {
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string | null;
   accepted?: Acceptance | null;
   files_touched: string[];
-  /** The handoff that its session had started from. */
+  /** The earlier handoff that the originating session started from. */
   follows?: string | null;
   from_agent: string;
-  /** Absent if it was left by hand. */
+  /** The id of the session that left the handoff. Absent if the handoff was created manually. */
   from_session_id?: string | null;
   next_steps: string[];
   open_questions: string[];
-  /** The path of its session's page. */
+  /** The path of the originating session's page. */
   page?: string | null;
-  /** The id of its session's record. */
+  /** The id of the originating session's record. */
   session?: string | null;
   state: HandoffState;
   to_agent?: string | null;
@@ -2691,20 +2706,20 @@ export interface HandoffCancelOutput {
   id: string;
   owner: string;
   project: string;
-  /** Whether others than its owner may take it. */
+  /** Whether principals other than the owner may accept the handoff. */
   shared: boolean;
   summary: string;
-  /** The start of its summary. */
+  /** The start of the handoff's summary. */
   title: string;
 }
 export interface HandoffListInput {
   tenant?: string;
-  /** 10 by default. */
+  /** The most items to return. The default is 10. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
   state?: "open" | "accepted" | "expired";
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface HandoffListOutput {
@@ -2714,11 +2729,11 @@ export interface HandoffListOutput {
 export type HealthInput = Record<string, never>;
 export interface HealthOutput {
   embedder: ModelStatus;
-  /** How many memories wait to be embedded. Absent while there is no embedder, and from a guarded daemon's probe. */
+  /** The number of memories waiting to be embedded. Absent without an embedder, and in the probe of a daemon that requires credentials. */
   embedding_backlog?: number | null;
   reranker: ModelStatus;
   tier: FeatureTier;
-  /** `sqlite` or `postgres`. */
+  /** The database backend: `sqlite` or `postgres`. */
   database: string;
   embedder_ready: boolean;
   federation_enabled: boolean;
@@ -2727,7 +2742,7 @@ export interface HealthOutput {
   version: string;
 }
 export interface ModelStatus {
-  /** Absent if it is off. */
+  /** The model's name. Absent if the model is turned off. */
   model?: string | null;
   state: ModelState;
 }
@@ -2735,9 +2750,9 @@ export interface HistoryInput {
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
-  /** 50 by default. */
+  /** The most revisions to return. The default is 50. */
   limit?: number;
-  /** How many to skip. */
+  /** The number of revisions to skip. */
   offset?: number;
 }
 export interface HistoryOutput {
@@ -2773,20 +2788,20 @@ export interface PastRevision {
   tier: Tier;
   title: string;
   version: number;
-  /** `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge` or `import`. */
+  /** The change that made this revision: `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge` or `import`. */
   action: string;
   attest_level: AttestLevel;
   /** The agent that made this revision. */
   author: string;
   parents: string[];
-  /** The principal behind that agent. */
+  /** The principal that the authoring agent acted for. */
   principal: string;
   /** The signature, its key's id, and what is needed to verify it again. */
   proof?: Record<string, unknown> | null;
   revision: string;
   updated_at: Time;
 }
-/** A misspelt `fail_mode` must not leave a hook open. */
+/** An operator's hook. Unknown keys are refused, so that a misspelt `fail_mode` cannot make the hook fail open. */
 export interface Hook {
   command: string;
   enabled?: boolean | null;
@@ -2838,15 +2853,15 @@ export interface ImportInput {
     entity_id?: string;
     /** An instant, in RFC 3339. */
     expires_at?: string;
-    /** Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s. */
+    /** What set a memory's expiry. Recalls extend an expiry set by the `tier`, but never one set by the `caller`. */
     expiry_source?: "tier" | "caller";
     files?: {
       executable?: boolean;
       path: string;
-      /** In hex. */
+      /** The file's SHA-256 hash, in hex. */
       sha256: string;
       size: number;
-      /** In base64. */
+      /** The file's contents, compressed with zstd and encoded in base64. */
       zstd: string;
     }[];
     grants?: Record<string, unknown>;
@@ -2893,13 +2908,13 @@ export interface ImportInput {
     updated_at?: string;
     version?: number;
   }[];
-  /** As in the export. */
+  /** The export's fingerprint, which shows whether the export was edited. */
   fingerprint?: string;
   links?: {
     /** An instant, in RFC 3339. */
     created_at?: string;
     observed_by?: string;
-    /** What a link says of its source and target. */
+    /** The relation of a link's source memory to its target. */
     relation?:
       | "related_to"
       | "supersedes"
@@ -2910,7 +2925,7 @@ export interface ImportInput {
       | "decomposes_into"
       | "depends_on"
       | "advances";
-    /** It is kept if it is by this site's key, or by one that the audit trusts. */
+    /** The link's signature. It is kept only if made with this site's key, or a key that the audit trusts. */
     signature?: number[];
     source_id: string;
     target_id: string;
@@ -2951,15 +2966,15 @@ export interface ImportInput {
     entity_id?: string;
     /** An instant, in RFC 3339. */
     expires_at?: string;
-    /** Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s. */
+    /** What set a memory's expiry. Recalls extend an expiry set by the `tier`, but never one set by the `caller`. */
     expiry_source?: "tier" | "caller";
     files?: {
       executable?: boolean;
       path: string;
-      /** In hex. */
+      /** The file's SHA-256 hash, in hex. */
       sha256: string;
       size: number;
-      /** In base64. */
+      /** The file's contents, compressed with zstd and encoded in base64. */
       zstd: string;
     }[];
     grants?: Record<string, unknown>;
@@ -3006,36 +3021,36 @@ export interface ImportInput {
     updated_at?: string;
     version?: number;
   }[];
-  /** For a memory whose title is another's. `keep` by default. */
+  /** What to do when a memory's title is already taken. The default is `keep`. */
   on_conflict?: "keep" | "error" | "merge" | "version";
-  /** From the operator, they are taken instead of the rest, if they are this tenant's and nothing was edited. */
+  /** The export's records. They are imported instead of the other sections if the caller is the operator and the export is this tenant's and unedited. */
   records?: Record<string, unknown>[];
-  /** Of the tenant that was exported. */
+  /** The id of the tenant that was exported. */
   tenant_id?: string;
-  /** Keep the memories' owners, rather than make them the importer's. Records always keep theirs, and need this to change keys or rights in a tenant that has had memories. */
+  /** Keep the memories' owners instead of making the importer their owner. Records always keep theirs, and need this to change keys or permissions in a tenant that has had memories. */
   trust_source?: boolean;
   tenant?: string;
 }
 export interface ImportKeyedInput {
-  /** Say what would become of each, and store nothing. */
+  /** Report each row's outcome without storing anything. */
   dry_run?: boolean;
-  /** Only you will read them. */
+  /** Make the imported memories readable only by you. */
   private?: boolean;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** When a row replaces the text under its key. `changed` keeps an edit until the row itself is another. */
+  /** When an imported row replaces the text stored under its key. `changed` keeps later edits until the row's own text changes. */
   replace?: "never" | "changed" | "always";
-  /** Up to 500. */
+  /** The rows to import, up to 500. */
   rows: {
     /** Only its owner, and principals with at least this clearance, can read a memory. */
     classification?: "public" | "internal" | "confidential" | "secret";
     confidence?: number;
     content: string;
-    /** When it was said or written. */
+    /** When the content was originally said or written. */
     created_at?: string;
     /** An instant, in RFC 3339. */
     expires_at?: string;
-    /** It names the memory among yours in this project. One that was deleted or archived stays so. */
+    /** The key that identifies the memory among yours in this project. Importing again does not restore a deleted or archived memory. */
     key: string;
     /** What sort of thing a memory records. */
     kind?:
@@ -3058,26 +3073,26 @@ export interface ImportKeyedInput {
     /** Where a goal, plan or step stands. */
     lifecycle_state?: "open" | "active" | "blocked" | "done" | "abandoned";
     metadata?: Record<string, unknown>;
-    /** Where it comes from, if keys are unique only there, as paths are in one folder. */
+    /** The row's origin, such as a folder, if keys are unique only within that origin. */
     origin?: string;
     priority?: number;
-    /** It goes straight to the archive. */
+    /** Archive the memory immediately, as resolved. */
     resolved?: boolean;
-    /** By default, the project's. */
+    /** The memory's scope. The default is the project's default scope. */
     scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
     source_uri?: string;
     tags?: string[];
-    /** `long` by default. */
+    /** The memory's tier. The default is `long`. */
     tier?: "short" | "mid" | "long";
-    /** By default, the start of the text. */
+    /** The memory's title. The default is the start of its text. */
     title?: string;
   }[];
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface ImportKeyedOutput {
-  /** In the order of the rows. */
+  /** The outcome of each row, in the request's order. */
   outcomes: KeyedOutcome[];
   project: string;
 }
@@ -3087,26 +3102,26 @@ export interface KeyedOutcome {
   status: KeyedStatus;
 }
 export interface ImportOutput {
-  /** The deletes that were news here. Only records hold any. */
+  /** The number of deletes that this store did not already have. Only an import of records contains deletes. */
   deleted: number;
-  /** One for each memory, link or record that was refused. */
+  /** An error message for each memory, link or record that was refused. */
   errors: string[];
-  /** The memories that were added or brought up to date. */
+  /** The number of memories added or updated. */
   imported: number;
-  /** The links that were added or ended. */
+  /** The number of links added or ended. */
   links: number;
-  /** By their old ids, the memories that went into one with their title. */
+  /** The imported memories that were merged into one with the same title, as a map from old id to new id. */
   merged_into: Record<string, string>;
 }
 export interface InboxInput {
   tenant?: string;
-  /** Whose inbox. Only the operator may name another's. */
+  /** The principal whose inbox to read. Only the operator may name another principal. */
   agent_id?: string;
-  /** 50 by default, and at most 500. */
+  /** The most messages to return, up to 500. The default is 50. */
   limit?: number;
-  /** Count those that are returned as read. A recall that finds one does so too. */
+  /** Mark the returned messages as read. Recalling a message also marks it read. */
   mark_read?: boolean;
-  /** Leave out those that have been read. */
+  /** Return only unread messages. */
   unread_only?: boolean;
 }
 export interface InboxOutput {
@@ -3119,7 +3134,7 @@ export interface InboxOutput {
 export interface Message {
   access_count: number;
   created_at: Time;
-  /** The principal that sent it. */
+  /** The principal that sent the message. */
   from: string;
   id: string;
   payload: string;
@@ -3129,23 +3144,24 @@ export interface Message {
   title: string;
 }
 export interface IngestMultistepInput {
-  /** Up to 64 KiB. */
+  /** The text to ingest, up to 64 KiB. */
   content: string;
+  /** The namespace to store the results in. */
   namespace?: string;
-  /** `{"stages": […]}`, with some of fts, jaccard, load_context, classify and enrich in this order, and then emit. */
+  /** A custom pipeline, `{"stages": […]}`: any of fts, jaccard, load_context, classify and enrich, in that order, then emit. */
   pipeline_override?: Record<string, unknown>;
   pipeline_variant?: "two_phase" | "four_step";
   tenant?: string;
 }
 export interface Ingested {
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
   distinct_cache_keys: string[];
   final_output: Drawn;
-  /** The facts. If the LLM failed, the text itself. */
+  /** The ids of the extracted facts. If the LLM failed, the id of the original text. */
   ingested_memory_ids: string[];
   prompt_cache_consistent: boolean;
-  /** The text as it was sent. */
+  /** The id of the memory that holds the original text. */
   source_id: string;
   stages: Staged[];
   variant: Variant;
@@ -3165,15 +3181,15 @@ export interface InspectOutput {
   card: MemoryCard;
   memory: Memory;
 }
-/** A memory as a list shows it. */
+/** A memory's summary, as shown in lists. */
 export interface MemoryCard {
   agent: string;
   archived: boolean;
-  /** The start of its text, or the part that matches. */
+  /** The start of the memory's text, or the passage that matches the query. */
   excerpt: string;
   id: string;
   kind: Kind;
-  /** Whether the caller's rights let it correct this one. A policy may still refuse. */
+  /** Whether the caller has the right to edit this memory. A policy may still refuse the edit. */
   may_change: boolean;
   may_delete: boolean;
   namespace: string;
@@ -3184,11 +3200,11 @@ export interface MemoryCard {
   tier: Tier;
   title: string;
   updated_at: Time;
-  /** Past 1, its last writer may be another than its owner and agent. `history` says. */
+  /** The memory's version. Above 1, the last writer may differ from `owner` and `agent`; see `history`. */
   version: number;
 }
 export interface Invocation {
-  /** A `recall_id` for `recall_observations`. */
+  /** The id of this use of the skill. Pass it to `recall_observations` as `recall_id`. */
   event_id: string;
   recorded_at: Time;
 }
@@ -3198,19 +3214,19 @@ export interface KeptMemory {
   title: string;
 }
 export interface KeyLineageAddInput {
-  /** The key that the record introduces. */
+  /** The public key that the new lineage record introduces. */
   pubkey: string;
-  /** In base64, over the hash that docs/guides/signing.md describes. */
+  /** The base64 signature over the record's hash, as docs/guides/signing.md describes. */
   signature: string;
-  /** A `genesis` is signed by its own key, a `succession` by the present key, and a `recovery` by the recovery key. The first `recovery_key` is signed by the present key, and each later one by the one before. */
+  /** A key lineage step. The new key signs a `genesis`, the current key a `succession` or the first `recovery_key`, and the recovery key a `recovery` or a later `recovery_key`. */
   step: "genesis" | "succession" | "recovery_key" | "recovery";
   tenant?: string;
-  /** The caller, unless that is an admin. */
+  /** The agent's id. Only an admin may name an agent other than the caller. */
   agent_id: string;
 }
 export interface KeyLineageAddOutput {
   agent_id: string;
-  /** The hash that the next record continues, in hex. */
+  /** The hash at the end of the chain, in hex. The next record builds on this hash. */
   head: string;
   /** The id of the key at the end of the chain. */
   key_id?: string | null;
@@ -3225,12 +3241,12 @@ export interface LineageRecord {
 }
 export interface KeyLineageInput {
   tenant?: string;
-  /** The caller, unless that is an admin. */
+  /** The agent's id. Only an admin may name an agent other than the caller. */
   agent_id: string;
 }
 export interface KeyLineageOutput {
   agent_id: string;
-  /** The hash that the next record continues, in hex. */
+  /** The hash at the end of the chain, in hex. The next record builds on this hash. */
   head: string;
   /** The id of the key at the end of the chain. */
   key_id?: string | null;
@@ -3238,7 +3254,7 @@ export interface KeyLineageOutput {
   recovery_key_id?: string | null;
 }
 export interface KgInvalidateInput {
-  /** What a link says of its source and target. */
+  /** The relation of a link's source memory to its target. */
   relation?:
     | "related_to"
     | "supersedes"
@@ -3251,9 +3267,9 @@ export interface KgInvalidateInput {
     | "advances";
   /** The memory that the link starts from. */
   source_id: string;
-  /** The memory that it points to. */
+  /** The memory that the link points to. */
   target_id: string;
-  /** The first moment at which it no longer holds. Now, by default. */
+  /** When the link stops being valid. The default is now. */
   valid_until?: string;
   tenant?: string;
 }
@@ -3268,32 +3284,32 @@ export interface KgInvalidateOutput {
 export interface KgQueryInput {
   /** Follow only the links that these agents made. */
   allowed_agents?: string[];
-  /** List the memories from this source instead. */
+  /** List the memories with this `source_uri`, instead of following links. */
   by_source_uri?: string;
-  /** Follow links that have ended, too. */
+  /** Also follow links that are no longer valid. */
   include_invalidated?: boolean;
-  /** 200 by default, and at most 1000. */
+  /** The most results to return. The default is 200, and the maximum 1000. */
   limit?: number;
-  /** How many hops: 1 by default, and at most 5. */
+  /** The most links in a path. The default is 1, and the maximum 5. */
   max_depth?: number;
-  /** Go only through this namespace. */
+  /** Visit only memories in this namespace. */
   namespace?: string;
   /** The memory to start from. */
   source_id?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
-  /** Follow the links that held at this time, rather than now. */
+  /** Follow the links that were valid at this time, rather than now. */
   valid_at?: string;
   tenant?: string;
 }
 export interface KgQueryOutput {
   count: number;
   max_depth: number;
-  /** One for each path. No path has a memory twice. */
+  /** The memories reached, one entry for each path. No path visits a memory twice. */
   memories: Reached[];
   paths: string[];
   source_id?: string | null;
-  /** Whether there may be more than the limit. */
+  /** Whether there may be more results than `limit`. */
   truncated: boolean;
 }
 /** A memory, and the link by which it was reached. */
@@ -3302,7 +3318,7 @@ export interface Reached {
   lifecycle_state: LifecycleState;
   memory_kind: Kind;
   observed_by?: string | null;
-  /** Ids, with `->` between them. */
+  /** The ids of the memories on the path, joined by `->`. */
   path?: string | null;
   relation?: Relation | null;
   target_id: string;
@@ -3313,35 +3329,35 @@ export interface Reached {
 }
 export interface KgTimelineInput {
   tenant?: string;
-  /** 200 by default, and at most 1000. */
+  /** The most links to return. The default is 200, and the maximum 1000. */
   limit?: number;
-  /** Only those that began at or after this time. */
+  /** Only links that became valid at or after this time. */
   since?: string;
   /** The memory whose links to list. */
   source_id: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
-  /** Only those that began at or before this time. */
+  /** Only links that became valid at or before this time. */
   until?: string;
 }
 export interface KgTimelineOutput {
   count: number;
   events: Reached[];
   source_id: string;
-  /** Whether there are more than the limit. */
+  /** Whether there are more links than `limit`. */
   truncated: boolean;
 }
 export interface LeaseAcquireInput {
-  /** As `action_claim`: refuse even its holder, and demand the fence for each use. */
+  /** As in `action_claim`, refuse even the current holder, and require `fence` on each use. */
   exclusive?: boolean;
-  /** The lease's fencing number. One from `action_claim` needs it. */
+  /** The lease's fencing number. Required for a lease from `action_claim`. */
   fence?: number;
-  /** Which of your agents holds it, if you run several. */
+  /** Which of your agents holds the lease, if you run several. */
   holder?: string;
-  /** For how long, from now: 60 seconds by default. */
+  /** The lease's duration in seconds, from now. The default is 60. */
   ttl_secs?: number;
   tenant?: string;
-  /** The action's whole id. */
+  /** The action's full id. */
   action_id: string;
 }
 export interface LeaseAcquireOutput {
@@ -3349,7 +3365,7 @@ export interface LeaseAcquireOutput {
 }
 export interface LeaseGetInput {
   tenant?: string;
-  /** The action's whole id. */
+  /** The action's full id. */
   action_id: string;
 }
 export interface LeaseGetOutput {
@@ -3357,26 +3373,26 @@ export interface LeaseGetOutput {
 }
 export interface LeaseReleaseInput {
   tenant?: string;
-  /** The action's whole id. */
+  /** The action's full id. */
   action_id: string;
-  /** The lease's fencing number. One from `action_claim` needs it. */
+  /** The lease's fencing number. Required for a lease from `action_claim`. */
   fence?: number;
-  /** Which of your agents holds it, if you run several. */
+  /** Which of your agents holds the lease, if you run several. */
   holder?: string;
 }
 export interface LeaseReleaseOutput {
-  /** False if there was no lease. */
+  /** Whether a lease was released. False if there was none. */
   released: boolean;
 }
 export interface LeaseRenewInput {
-  /** The lease's fencing number. One from `action_claim` needs it. */
+  /** The lease's fencing number. Required for a lease from `action_claim`. */
   fence?: number;
-  /** Which of your agents holds it, if you run several. */
+  /** Which of your agents holds the lease, if you run several. */
   holder?: string;
-  /** For how long, from now: 60 seconds by default. */
+  /** The lease's duration in seconds, from now. The default is 60. */
   ttl_secs?: number;
   tenant?: string;
-  /** The action's whole id. */
+  /** The action's full id. */
   action_id: string;
 }
 export interface LeaseRenewOutput {
@@ -3395,24 +3411,24 @@ export interface LineageInput {
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
-  /** Short for the direction `descendants`. */
+  /** Shorthand for setting `direction` to `descendants`. */
   descendants?: boolean;
-  /** `ancestors` by default. */
+  /** The direction in which to follow a memory's lineage. The default is `ancestors`. */
   direction?: "ancestors" | "descendants";
-  /** How many hops: 5 by default, and at most. */
+  /** The most links to follow in a row. The default and maximum are 5. */
   max_depth?: number;
 }
 export interface LineageOutput {
   count: number;
   direction: LineageDirection;
   id: string;
-  /** Each once, at its least depth. */
+  /** The ancestors or descendants. Each is listed once, at its smallest depth. */
   nodes: Relative[];
-  /** Whether there may be more than 1000. */
+  /** Whether the limit of 1000 memories was reached, so that some may be missing. */
   truncated: boolean;
 }
 export interface Relative {
-  /** As the sources of a consolidation are. */
+  /** Whether the memory is archived, as the sources of a consolidation are. */
   archived: boolean;
   cid: string;
   depth: number;
@@ -3431,7 +3447,7 @@ export interface Link {
   valid_until?: Time | null;
 }
 export interface LinkInput {
-  /** What a link says of its source and target. */
+  /** The relation of a link's source memory to its target. */
   relation?:
     | "related_to"
     | "supersedes"
@@ -3444,11 +3460,11 @@ export interface LinkInput {
     | "advances";
   /** The memory that the link starts from. */
   source_id: string;
-  /** The memory that it points to. */
+  /** The memory that the link points to. */
   target_id: string;
-  /** From when it holds. Now, by default. */
+  /** The time when the link becomes valid. The default is now. */
   valid_from?: string;
-  /** When it stops holding. */
+  /** The time when the link stops being valid. */
   valid_until?: string;
   tenant?: string;
 }
@@ -3461,31 +3477,31 @@ export interface LinkOutput {
   valid_from: Time;
   valid_until?: Time | null;
   attest_level: LinkAttestation;
-  /** The reflections that you can see whose owners were told that their source is superseded. */
+  /** The reflections whose owners were notified that a source memory is superseded. Only reflections that you can read are listed. */
   invalidation_notified: string[];
   linked: boolean;
 }
 export interface LintFinding {
-  /** The reason that was given, or the other page. */
+  /** The reason given for marking the page stale or wrong, or the path of the other page involved. */
   detail: string;
   path: string;
   problem: LintProblem;
 }
 export interface LintInput {
-  /** Change nothing. */
+  /** Report what would change, and change nothing. */
   dry_run?: boolean;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface LintOutput {
   count: number;
-  /** The first 100. */
+  /** The first 100 findings. */
   findings: LintFinding[];
   pages_checked: number;
-  /** The path of the page, yours alone, that lists them. */
+  /** The path of your private page that lists the findings. */
   report?: string | null;
 }
 export interface ListInput {
@@ -3520,12 +3536,12 @@ export interface ListInput {
 export interface ListOutput {
   count: number;
   memories: Memory[];
-  /** Absent on the last page. */
+  /** The cursor for the next page. Absent on the last page. */
   next_cursor?: string | null;
 }
 export interface ListSubscriptionsInput {
   tenant?: string;
-  /** As an admin, everyone's. */
+  /** List every principal's subscriptions. For admins only. */
   all?: boolean;
 }
 export interface ListSubscriptionsOutput {
@@ -3537,16 +3553,16 @@ export interface Webhook {
   events: EventNames;
   namespace_filter?: string | null;
   url: string;
-  /** The same, under its other name in ai-memory 0.10. */
+  /** The same as `created_by`, under its other name in ai-memory 0.10. */
   agent_id: string;
   created_at: Time;
   created_by: string;
-  /** Events that were delivered. */
+  /** The number of events that were delivered. */
   dispatch_count: number;
-  /** Attempts that failed. */
+  /** The number of failed delivery attempts. */
   failure_count: number;
   id: string;
-  /** Why the last attempt failed, or why none is made. */
+  /** Why the last delivery attempt failed, or why none is being made. */
   last_error?: string | null;
   /** `namespace_filter`, under its name in the SDK of ai-memory 0.10. */
   namespace?: string | null;
@@ -3561,14 +3577,14 @@ export interface ListedRule {
   reason: string;
   removed: boolean;
   severity: Severity;
-  /** Rises with each change, so that an old signature cannot undo one. */
+  /** The rule's version. It increases with each change, so that an old signature cannot undo a change. */
   version: number;
   attest_level: RuleAttestation;
   signature_b64?: string | null;
 }
 export interface ListedSkill {
   description: string;
-  /** SHA-256 of its front matter, body and files. */
+  /** The SHA-256 of the skill's front matter, body and files. */
   digest: string;
   name: string;
   version: number;
@@ -3583,10 +3599,10 @@ export interface LlmStatusOutput {
   requests_today: number;
   tokens_today: number;
   backend?: string | null;
-  /** The budget, which starts anew at midnight UTC. */
+  /** The daily token budget, which resets at midnight UTC. */
   daily_tokens?: number | null;
   model?: string | null;
-  /** Why there is none. It is not called to find out; `doctor` does that. */
+  /** Why no LLM is available. This check does not call the LLM; `doctor` does. */
   problem?: string | null;
 }
 export interface LoadFamilyInput {
@@ -3618,44 +3634,44 @@ export interface LoadFamilyOutput {
   namespace?: string | null;
 }
 export interface MakeLastingInput {
-  /** Say which they are, and change nothing. */
+  /** List the memories that would be made permanent, and change nothing. */
   dry_run?: boolean;
   /** Only this namespace. */
   namespace?: string;
   tenant?: string;
 }
 export interface MakeLastingOutput {
-  /** Why the first of them was. */
+  /** The reason for the first refusal. */
   refusal?: string | null;
-  /** How many were left as they are. */
+  /** How many memories were left unchanged by a refusal. */
   refused?: number | null;
   dry_run: boolean;
-  /** How many had expired. */
+  /** The number of affected memories that had already expired. */
   expired: number;
-  /** How many were still to expire. */
+  /** The number of affected memories that had not yet expired. */
   expiring: number;
-  /** The first 100 of those that you may read. */
+  /** The first 100 affected memories that you may read. */
   rows: KeptMemory[];
 }
 export interface MirrorInput {
-  /** The `next` of the page before. */
+  /** The `next` cursor of the previous page. */
   after?: string;
-  /** Instead of a page: which of these ids, up to 1000, were once the project's. */
+  /** Instead of returning a page, report which of these memory ids (up to 1000) once belonged to the project. */
   missed?: string[];
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface MirrorOutput {
-  /** Of `missed`. They were deleted, moved or closed to you, whereas the others were never here. */
+  /** The ids in `missed` whose memories were deleted, moved or made unreadable to you. The other ids were never in this project. */
   gone: string[];
-  /** From these to what you may read. */
+  /** The links from this page's memories to memories that you may read. */
   links: Tie[];
-  /** Without those that carry files. */
+  /** One page of the project's memories, excluding those with attached files. */
   memories: Memory[];
-  /** Null on the last page. */
+  /** The cursor to pass as `after` for the next page. Null on the last page. */
   next?: string | null;
   project: string;
 }
@@ -3666,19 +3682,19 @@ export interface Tie {
 }
 export interface NamespaceClearStandardInput {
   tenant?: string;
-  /** `*` stands for all. */
+  /** The namespace, or `*` for all namespaces. */
   namespace: string;
 }
 export interface NamespaceClearStandardOutput {
-  /** Whether it had one. */
+  /** Whether the namespace had a standard. */
   cleared: boolean;
   namespace: string;
 }
 export interface NamespaceGetStandardInput {
   tenant?: string;
-  /** `*` stands for all. */
+  /** The namespace, or `*` for all namespaces. */
   namespace: string;
-  /** Add the standards that it inherits. */
+  /** Also return the standards that the namespace inherits. */
   inherit?: boolean;
 }
 export interface NamespaceGetStandardOutput {
@@ -3691,7 +3707,7 @@ export interface NamespaceGetStandardOutput {
   title?: string | null;
   chain?: string[] | null;
   count?: number | null;
-  /** The namespace whose policy is in force here. */
+  /** The namespace whose policy applies to the requested namespace. */
   governed_by?: string | null;
   standards?: NamespaceStandard[] | null;
 }
@@ -3710,15 +3726,15 @@ export interface NamespaceSetStandardInput {
   governance?: Record<string, unknown>;
   /** The memory's id, or a unique prefix of it. */
   id: string;
-  /** Another namespace to inherit from, besides those above it. */
+  /** A namespace to inherit from, in addition to this namespace's ancestors. */
   parent?: string;
   tenant?: string;
-  /** `*` stands for all. */
+  /** The namespace, or `*` for all namespaces. */
   namespace: string;
 }
 export interface NamespaceSetStandardOutput {
   governance?: Record<string, unknown> | null;
-  /** The keys of the policy that are kept, and have no effect. Check their spelling. */
+  /** The policy's unrecognised keys, which are stored but have no effect. Check their spelling. */
   ignored_keys?: string[];
   namespace: string;
   set: boolean;
@@ -3732,27 +3748,27 @@ export interface NamespacesOutput {
 }
 export interface NeighbourhoodInput {
   tenant?: string;
-  /** How many links away from it, in either direction: 1 by default, and at most 3. */
+  /** The most hops from the central memory, in either direction: 1 by default, at most 3. */
   depth?: number;
-  /** The memory in the middle. With it, `namespace` is not heeded. */
+  /** The id of the memory at the graph's centre. If set, `namespace` is ignored. */
   id?: string;
-  /** How many memories: 150 by default, and at most 300. */
+  /** The most memories to return. The default is 150, and the maximum 300. */
   limit?: number;
   /** Only this namespace and those below it. */
   namespace?: string;
 }
 export interface NeighbourhoodOutput {
-  /** Those that hold now. */
+  /** The links that are currently valid. */
   links: Link[];
   memories: MemoryCard[];
   truncated: boolean;
 }
 export interface NoteBookmarksInput {
-  /** Up to 1000, each as `source:id`. */
+  /** Up to 1000 conversations, each as `source:id`. */
   conversations: string[];
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
@@ -3761,79 +3777,81 @@ export interface NoteBookmarksOutput {
 }
 export interface NoteDigestInput {
   tenant?: string;
-  /** Everyone's, as without `author`. */
+  /** Include every author's notes, which is the same as omitting `author`. */
   all_authors?: boolean;
-  /** Only this author's. */
+  /** Only notes by this author. */
   author?: string;
-  /** A part of its title. */
+  /** Only notes from a conversation whose title contains this text. */
   conversation?: string;
-  /** What it should dwell on. */
+  /** The topic to focus on. Without an LLM summary, it is the default search query. */
   focus?: string;
+  /** Include resolved notes. */
   include_resolved?: boolean;
-  /** What it should write in. */
+  /** The language of the LLM's summary. */
   language?: string;
-  /** 20 by default, and at most 10,000. */
+  /** The most notes to return, up to 10,000. The default is 20. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** Without one, the newest come first. */
+  /** The text to search for. Without a query, the newest notes come first. */
   query?: string;
   /** An instant, in RFC 3339. */
   since?: string;
-  /** The start of the id of the conversation that they are from. */
+  /** Only notes from a conversation whose id starts with this text. */
   source_id?: string;
-  /** Have the LLM condense them, if there is one. */
+  /** Have the LLM summarize the notes, if one is configured. */
   summarize?: boolean;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
+  /** Only notes of these types. */
   type?: ("decision" | "architecture" | "convention" | "todo" | "issue")[];
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface NoteDigestOutput {
   count: number;
-  /** The oldest or the least relevant, which did not fit. */
+  /** The number of notes that did not fit, which are the oldest or least relevant. */
   left_out: number;
   project: string;
   summarized: boolean;
-  /** Of about 8,000 tokens at most. */
+  /** The digest in Markdown, at most about 8,000 tokens long. */
   text: string;
 }
 export interface NoteExtractInput {
-  /** You, by default. */
+  /** The notes' author. The default is the caller. */
   author?: string;
-  /** It is kept once the notes are. */
+  /** The bookmark to save once the notes are stored. */
   bookmark?: {
-    /** Of those turns, as the client reckons it. */
+    /** A digest of the extracted turns, computed by the client. */
     digest: string;
     turns: number;
   };
-  /** Its title. */
+  /** The conversation's title. */
   conversation?: string;
   conversation_id: string;
-  /** Find them, and store nothing. */
+  /** Return the notes without storing anything. */
   dry_run?: boolean;
-  /** What an LLM writes in. */
+  /** The language in which the LLM writes the notes. */
   language?: string;
-  /** Use the rules, though there is an LLM. */
+  /** Extract by rules even if an LLM is configured. */
   no_llm?: boolean;
-  /** Only you will read the notes. */
+  /** Make the notes readable only by you. */
   private?: boolean;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** Such as `claude-code`. */
+  /** The tool that the conversation came from, such as `claude-code`. */
   source: string;
-  /** With up to 24,000 bytes of text together. */
+  /** The turns to extract notes from, with up to 24,000 bytes of text in total. */
   turns: {
-    /** When it was said. */
+    /** When the turn took place. */
     at?: string;
-    /** `user` or `assistant`. */
+    /** The speaker: `user` or `assistant`. */
     role: string;
     text: string;
   }[];
-  /** Keep only these types. */
+  /** Keep only notes of these types. */
   type?: ("decision" | "architecture" | "convention" | "todo" | "issue")[];
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
@@ -3845,131 +3863,141 @@ export interface NoteExtractOutput {
 export interface NoteRecallInput {
   tenant?: string;
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
   query?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
   type?: "decision" | "architecture" | "convention" | "todo" | "issue";
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface NoteRecallOutput {
   notes: NoteView[];
   project: string;
-  /** Also of those past the limit. */
+  /** The number of matching notes, including those beyond the limit. */
   total: number;
 }
 export interface NoteView {
+  /** What else was considered. */
   alternatives?: string | null;
   content: string;
+  /** The situation in which the note arose. */
   context?: string | null;
+  /** What follows from it. */
   impact?: string | null;
+  /** Why this was chosen. */
   reasoning?: string | null;
-  /** Its title. */
+  /** The conversation's title. */
   conversation?: string | null;
   conversation_id?: string | null;
-  /** Such as `claude-code`. */
+  /** The source of the conversation, such as `claude-code`. */
   mined_from?: string | null;
   author: string;
   date: Time;
-  /** Whether a newer note in this answer has its title, and another text. */
+  /** Whether a newer note in this response has the same title but different text. */
   has_newer_namesake?: boolean;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit to the note. `conflicts` shows both versions. */
   in_conflict?: boolean;
   resolved: boolean;
-  /** The ids of the memories that replace it. */
+  /** The ids of the memories that supersede this note. */
   superseded_by?: string[];
   title: string;
   type?: NoteType | null;
   classification?: Classification | null;
   id: string;
-  /** The commits that `link-commits` has linked. */
+  /** The commits that `link-commits` has linked to the note. */
   implementations?: Record<string, unknown>[];
   scope: Scope;
   version: number;
 }
 export interface NoteRememberInput {
+  /** What else was considered. */
   alternatives?: string;
   content: string;
+  /** The situation in which the note arose. */
   context?: string;
+  /** What follows from it. */
   impact?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
+  /** Why this was chosen. */
   reasoning?: string;
-  /** By default, the start of the text. */
+  /** The note's title. The default is the start of its text. */
   title?: string;
   type: "decision" | "architecture" | "convention" | "todo" | "issue";
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface NoteRememberOutput {
   id: string;
-  /** Other memories of this title, the newest first. */
+  /** The ids of other memories with the same title, newest first. */
   same_title?: string[];
   status: KeyedStatus;
 }
 export interface NoteResolveInput {
-  /** Take all that match, if several do. */
+  /** Apply to every matching note, if several match. */
   all?: boolean;
-  /** A part of the title, or the start of the id. */
+  /** Part of a note's title, or a prefix of its id. */
   pattern: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** Bring resolved ones back. */
+  /** Reopen resolved notes instead. */
   undo?: boolean;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface NoteResolveOutput {
   notes: NoteView[];
   project: string;
-  /** Also of those past the limit. */
+  /** The number of matching notes, including those beyond the limit. */
   total: number;
 }
 export interface NoteSearchMemoriesInput {
   tenant?: string;
-  /** Everyone's, as without `author`. */
+  /** Include every author's notes, which is the same as omitting `author`. */
   all_authors?: boolean;
-  /** Only this author's. */
+  /** Only notes by this author. */
   author?: string;
-  /** A part of its title. */
+  /** Only notes from a conversation whose title contains this text. */
   conversation?: string;
+  /** Include resolved notes. */
   include_resolved?: boolean;
-  /** 20 by default, and at most 10,000. */
+  /** The most notes to return, up to 10,000. The default is 20. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** Without one, the newest come first. */
+  /** The text to search for. Without a query, the newest notes come first. */
   query?: string;
   /** An instant, in RFC 3339. */
   since?: string;
-  /** The start of the id of the conversation that they are from. */
+  /** Only notes from a conversation whose id starts with this text. */
   source_id?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
+  /** Only notes of these types. */
   type?: ("decision" | "architecture" | "convention" | "todo" | "issue")[];
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface NoteSearchMemoriesOutput {
   notes: NoteView[];
   project: string;
-  /** Also of those past the limit. */
+  /** The number of matching notes, including those beyond the limit. */
   total: number;
 }
 export interface NotifyInput {
-  /** Its text. */
+  /** The message's text. */
   payload: string;
-  /** From 1 to 10; 5 by default. */
+  /** The message's priority, from 1 to 10. The default is 5. */
   priority?: number;
-  /** The principal whose inbox it goes to. */
+  /** The principal that receives the message. */
   target_agent_id: string;
-  /** `long` by default. */
+  /** The message's tier. The default is `long`. */
   tier?: "short" | "mid" | "long";
-  /** Its subject. By default, the start of its text. */
+  /** The message's subject. The default is the start of its text. */
   title?: string;
   tenant?: string;
 }
@@ -3986,7 +4014,7 @@ export interface Observation {
   consumed: boolean;
   memory_id: string;
   observed_at: Time;
-  /** From 1. */
+  /** The memory's position in the recall's results, starting at 1. */
   rank: number;
   recall_id: string;
   /** The recall's `mode`. */
@@ -3994,15 +4022,15 @@ export interface Observation {
   score: number;
 }
 export interface ObserveInput {
-  /** Such as `claude-code` or `codex`. */
+  /** The agent's name, such as `claude-code` or `codex`. */
   agent: string;
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string;
-  /** Up to 100. Secrets are redacted, and long texts cut. */
+  /** Up to 100 observations. Secrets are redacted, and long texts are truncated. */
   observations: {
-    /** When it happened. By default, now. */
+    /** When the event happened. The default is now. */
     at?: string;
-    /** Within its session, an observation with this key is stored once. */
+    /** An idempotency key. A session stores one observation for each key. */
     key: string;
     kind:
       | "session-start"
@@ -4015,49 +4043,49 @@ export interface ObserveInput {
       | "stop"
       | "session-end"
       | "other";
-    /** The prompt, the reply, or what the tool answered. */
+    /** The prompt, the reply, or the tool's output. */
     text?: string;
     tool?: {
       failed?: boolean;
-      /** Those that it changed. */
+      /** The files that the tool changed. */
       files?: string[];
-      /** Such as its command line. */
+      /** The tool's input, such as a command line. */
       input?: string;
       name: string;
-      /** If it set the agent's plan, the steps that are still to do. */
+      /** The remaining steps, if the tool set the agent's plan. */
       plan?: string[];
     };
   }[];
-  /** Overrules `shared`. */
+  /** Keep what is captured private. Overrides `shared`. */
   private?: boolean;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
   /** The agent's own id for the session. */
   session_id: string;
-  /** Shows it, with its prompts and tool output, to the project's other members. */
+  /** Share what is captured, including prompts and tool output, with the project's other members. */
   shared?: boolean;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface ObserveOutput {
-  /** How many were stored before, are left out, or belong to a session that was deleted. */
+  /** The number of observations that were already stored, are excluded, or belong to a deleted session. */
   skipped: number;
   stored: number;
 }
 export interface OffloadInput {
-  /** Up to 1 MiB. */
+  /** The text to offload, up to 1 MiB. */
   content: string;
-  /** `auto` by default. */
+  /** The namespace to store the text in. The default is `auto`. */
   namespace?: string;
-  /** Without it, it is kept for good. */
+  /** Seconds until the text expires. By default it never does. */
   ttl_seconds?: number;
   tenant?: string;
 }
 export interface OffloadOutput {
   content_sha256: string;
   expires_at?: Time | null;
-  /** The memory that holds it, to share or delete. */
+  /** The id of the memory that holds the text. Use it to share or delete the text. */
   memory_id: string;
   namespace: string;
   ref_id: string;
@@ -4065,12 +4093,12 @@ export interface OffloadOutput {
 }
 export interface OverviewInput {
   tenant?: string;
-  /** The length of the timeline: 30 by default, and at most 366. */
+  /** The timeline's length in days. The default is 30, and the maximum 366. */
   days?: number;
   /** Only this namespace and those below it. */
   namespace?: string;
 }
-/** Each list of shares has the 200 largest, and counts live memories. */
+/** Counts of memories. Each breakdown counts live memories, and lists the 200 largest groups. */
 export interface OverviewOutput {
   agents: Share[];
   archived: number;
@@ -4078,7 +4106,7 @@ export interface OverviewOutput {
   namespaces: Share[];
   owners: Share[];
   tiers: Share[];
-  /** How many were created on each day up to today, archived ones included. */
+  /** The number of memories created on each day up to today, including archived ones. */
   timeline: Day[];
 }
 export interface Share {
@@ -4087,25 +4115,25 @@ export interface Share {
 }
 export interface PageHit {
   feedback?: FeedbackSignal | null;
-  /** The memory's. */
+  /** The id of the memory that holds the page. */
   id: string;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit. `conflicts` shows both versions. */
   in_conflict?: boolean;
   kind: PageKind;
-  /** Null for a memory that is no page. Its id serves in place of a path. */
+  /** The page's path. Null for a memory that is not a page; use its id in place of a path. */
   path?: string | null;
   pinned?: boolean;
   project: string;
   title: string;
   updated_at: Time;
-  /** Its signer, or else its owner. */
+  /** The page's signer, or its owner if the page is unsigned. */
   author: string;
   explain?: Explanation | null;
   score: number;
   signed: boolean;
-  /** The part that matches best. For a session's page it may be of an observation. */
+  /** The passage that matches best. For a session's page, the passage may come from an observation. */
   snippet: string;
-  /** Whether this is an earlier text, is in the archive, or has a successor. */
+  /** Whether the result is an earlier version, is archived, or has a successor. */
   superseded?: boolean;
 }
 export interface PendingApproval {
@@ -4113,10 +4141,10 @@ export interface PendingApproval {
   approved_at: Time;
 }
 export interface PendingApproveInput {
-  /** For how long a verdict also answers the requester's like requests. A session is 12 hours. */
+  /** How long a verdict also applies to similar requests from the same requester. `session` means 12 hours. */
   remember?: "once" | "session" | "forever";
   tenant?: string;
-  /** The pending request's whole id. */
+  /** The pending request's full id. */
   id: string;
 }
 export interface PendingApproveOutput {
@@ -4124,11 +4152,11 @@ export interface PendingApproveOutput {
   decided_by?: string | null;
   /** Whether the request has been carried out. */
   executed: boolean;
-  /** Why it could no longer be done. */
+  /** The reason why the request could no longer be carried out. */
   failure?: string | null;
   id: string;
   memory_id?: string | null;
-  /** If another policy or hook holds it too, the request that waits now. */
+  /** The id of the new held request, if another policy or hook also requires approval. */
   next_pending_id?: string | null;
   quorum: number;
   rejected: boolean;
@@ -4138,13 +4166,13 @@ export interface PendingApproveOutput {
 }
 export interface PendingGetInput {
   tenant?: string;
-  /** The pending request's whole id. */
+  /** The pending request's full id. */
   id: string;
 }
 export interface PendingGetOutput {
   action_type: Act;
   approvals: PendingApproval[];
-  /** As in the policy. */
+  /** Who may approve the request, in the form of a policy's `approver`. */
   approver: Record<string, unknown>;
   decided_by?: string | null;
   expires_at: Time;
@@ -4152,9 +4180,9 @@ export interface PendingGetOutput {
   id: string;
   memory_id?: string | null;
   namespace: string;
-  /** The one that will be run. */
+  /** The operation that runs once the request is approved. */
   operation: string;
-  /** The operation's input, for its requester and approvers. It is erased once the request is decided. */
+  /** The operation's input, shown to the requester and approvers. It is erased once the request is decided. */
   payload?: Record<string, unknown> | null;
   quorum: number;
   reason?: string | null;
@@ -4164,23 +4192,23 @@ export interface PendingGetOutput {
 }
 export interface PendingListInput {
   tenant?: string;
-  /** 100 by default. */
+  /** The most requests to return. The default is 100. */
   limit?: number;
-  /** How many to skip. */
+  /** The number of requests to skip. */
   offset?: number;
-  /** `failed` was approved, and could then no longer be done. */
+  /** The status of a held request. `failed` means that the request was approved, but could no longer be carried out. */
   status?: "pending" | "expired" | "rejected" | "failed" | "approved";
 }
 export interface PendingListOutput {
   count: number;
-  /** `admin` if everyone's are listed, else `caller`: its own, and those that name it as an approver. */
+  /** `admin` if all requests are listed. `caller` if only the caller's own, and those that name the caller as an approver. */
   owner_scope: string;
   pending: PendingRequest[];
 }
 export interface PendingRequest {
   action_type: Act;
   approvals: PendingApproval[];
-  /** As in the policy. */
+  /** Who may approve the request, in the form of a policy's `approver`. */
   approver: Record<string, unknown>;
   decided_by?: string | null;
   expires_at: Time;
@@ -4188,9 +4216,9 @@ export interface PendingRequest {
   id: string;
   memory_id?: string | null;
   namespace: string;
-  /** The one that will be run. */
+  /** The operation that runs once the request is approved. */
   operation: string;
-  /** The operation's input, for its requester and approvers. It is erased once the request is decided. */
+  /** The operation's input, shown to the requester and approvers. It is erased once the request is decided. */
   payload?: Record<string, unknown> | null;
   quorum: number;
   reason?: string | null;
@@ -4199,10 +4227,10 @@ export interface PendingRequest {
   status: PendingStatus;
 }
 export interface PendingRejectInput {
-  /** For how long a verdict also answers the requester's like requests. A session is 12 hours. */
+  /** How long a verdict also applies to similar requests from the same requester. `session` means 12 hours. */
   remember?: "once" | "session" | "forever";
   tenant?: string;
-  /** The pending request's whole id. */
+  /** The pending request's full id. */
   id: string;
 }
 export interface PendingRejectOutput {
@@ -4210,11 +4238,11 @@ export interface PendingRejectOutput {
   decided_by?: string | null;
   /** Whether the request has been carried out. */
   executed: boolean;
-  /** Why it could no longer be done. */
+  /** The reason why the request could no longer be carried out. */
   failure?: string | null;
   id: string;
   memory_id?: string | null;
-  /** If another policy or hook holds it too, the request that waits now. */
+  /** The id of the new held request, if another policy or hook also requires approval. */
   next_pending_id?: string | null;
   quorum: number;
   rejected: boolean;
@@ -4229,14 +4257,14 @@ export interface Persona {
   generated_at: Time;
   id: string;
   namespace: string;
-  /** The ids of its reflections. */
+  /** The ids of the reflections that the persona was made from. */
   sources: string[];
   version?: number | null;
 }
 export interface PersonaGenerateInput {
-  /** Whom or what it is about. */
+  /** The entity that the persona describes. */
   entity_id: string;
-  /** Without it, all are read, and a new persona goes to `global`. */
+  /** The namespace to read. By default all are read, and a new persona goes to `global`. */
   namespace?: string;
   tenant?: string;
 }
@@ -4247,33 +4275,33 @@ export interface PersonaGenerateOutput {
 }
 export interface PersonaInput {
   tenant?: string;
-  /** Whom or what it is about. */
+  /** The entity that the persona describes. */
   entity_id: string;
-  /** Without it, all are read, and a new persona goes to `global`. */
+  /** The namespace to read. By default all are read, and a new persona goes to `global`. */
   namespace?: string;
 }
 export interface PersonaOutput {
   persona?: Persona | null;
 }
 export interface PinPageInput {
-  /** Or a memory's id. */
+  /** The page's path, or a memory's id. */
   path: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** Take its pin off instead. */
+  /** Unpin the page instead. */
   undo?: boolean;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface PinPageOutput {
   feedback?: FeedbackSignal | null;
-  /** The memory's. */
+  /** The id of the memory that holds the page. */
   id: string;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit. `conflicts` shows both versions. */
   in_conflict?: boolean;
   kind: PageKind;
-  /** Null for a memory that is no page. Its id serves in place of a path. */
+  /** The page's path. Null for a memory that is not a page; use its id in place of a path. */
   path?: string | null;
   pinned?: boolean;
   project: string;
@@ -4282,7 +4310,7 @@ export interface PinPageOutput {
   entities: string[];
   expires_at?: Time | null;
   owner: string;
-  /** Stands for this text, in `expected_page_id`. */
+  /** The id of this version of the page, to pass as `expected_page_id`. */
   page_id: string;
   salience: number;
   tags: string[];
@@ -4290,23 +4318,23 @@ export interface PinPageOutput {
 }
 export interface Precedent {
   action: Act;
-  /** Exactly this one. */
+  /** The exact namespace, excluding those below it. */
   namespace: string;
-  /** The requester. */
+  /** The principal that makes the request. */
   principal: string;
   allows: boolean;
   decided_by: string;
   until?: Time | null;
-  /** The policy or hook that had held the request. Once that changes, the precedent is void. */
+  /** The policy or hook that held the original request. If that policy or hook changes, the precedent is void. */
   held_by: string;
 }
 export interface PrecedentForgetInput {
   tenant?: string;
-  /** What a policy, a permission rule or an approval is about. */
+  /** The kind of act that a policy, a permission rule or an approval applies to. */
   action: "store" | "link" | "promote" | "archive" | "delete" | "consolidate" | "replay";
-  /** Exactly this one. */
+  /** The exact namespace, excluding those below it. */
   namespace: string;
-  /** The requester. */
+  /** The principal that makes the request. */
   principal: string;
 }
 export interface PrecedentForgetOutput {
@@ -4321,12 +4349,12 @@ export interface PrecedentListOutput {
 }
 export interface Principal {
   clearance?: Classification;
-  /** Whether it reaches only the namespaces of its grants and projects. */
+  /** Whether the principal can access only the namespaces of its grants and projects. */
   confined?: boolean;
   disabled_at?: Time | null;
-  /** The one issuer whose tokens may name it. */
+  /** The only issuer whose tokens may authenticate this principal. */
   issuer?: string | null;
-  /** Its place for the team, unit and org scopes. If null, its id. */
+  /** The principal's position, used for the team, unit and org scopes. If null, the principal's id is used. */
   position?: string | null;
   require_signatures?: boolean;
   sign_in?: SignIn | null;
@@ -4339,11 +4367,11 @@ export interface SignIn {
   issued_at: Time;
   projects: string[];
   role?: Role | null;
-  /** The token's `sub`. */
+  /** The token's `sub` claim. */
   subject?: string | null;
 }
 export interface PrincipalDisableInput {
-  /** Also if it has never called, as someone may not have for whom an issuer still vouches. */
+  /** Disable the principal even if it is unknown, such as a token holder who has never called. */
   force?: boolean;
   tenant?: string;
   /** The principal's id. */
@@ -4351,12 +4379,12 @@ export interface PrincipalDisableInput {
 }
 export interface PrincipalDisableOutput {
   clearance?: Classification;
-  /** Whether it reaches only the namespaces of its grants and projects. */
+  /** Whether the principal can access only the namespaces of its grants and projects. */
   confined?: boolean;
   disabled_at?: Time | null;
-  /** The one issuer whose tokens may name it. */
+  /** The only issuer whose tokens may authenticate this principal. */
   issuer?: string | null;
-  /** Its place for the team, unit and org scopes. If null, its id. */
+  /** The principal's position, used for the team, unit and org scopes. If null, the principal's id is used. */
   position?: string | null;
   require_signatures?: boolean;
   sign_in?: SignIn | null;
@@ -4371,12 +4399,12 @@ export interface PrincipalEnableInput {
 }
 export interface PrincipalEnableOutput {
   clearance?: Classification;
-  /** Whether it reaches only the namespaces of its grants and projects. */
+  /** Whether the principal can access only the namespaces of its grants and projects. */
   confined?: boolean;
   disabled_at?: Time | null;
-  /** The one issuer whose tokens may name it. */
+  /** The only issuer whose tokens may authenticate this principal. */
   issuer?: string | null;
-  /** Its place for the team, unit and org scopes. If null, its id. */
+  /** The principal's position, used for the team, unit and org scopes. If null, the principal's id is used. */
   position?: string | null;
   require_signatures?: boolean;
   sign_in?: SignIn | null;
@@ -4390,15 +4418,15 @@ export interface PrincipalListOutput {
   principals: Principal[];
 }
 export interface PrincipalSetInput {
-  /** The highest classification that it reads in others' memories. */
+  /** The highest classification that the principal may read in others' memories. */
   clearance?: "public" | "internal" | "confidential" | "secret";
-  /** Whether it reaches only the namespaces of its grants and projects. */
+  /** Whether the principal can access only the namespaces of its grants and projects. */
   confined?: boolean;
-  /** The one issuer whose tokens may name it. Empty leaves that to the next that does. */
+  /** The only issuer whose tokens may name this principal. If empty, the next issuer to name the principal becomes that issuer. */
   issuer?: string;
-  /** Its place for the team, unit and org scopes, such as `acme/eng/web/ana`. Empty resets it to its id. */
+  /** The principal's position for the team, unit and org scopes, such as `acme/eng/web/ana`. An empty string resets it to the principal's id. */
   position?: string;
-  /** Whether all that it writes must be signed, on every surface. */
+  /** Whether the principal must sign every write, on every surface. */
   require_signatures?: boolean;
   tenant?: string;
   /** The principal's id. */
@@ -4406,17 +4434,17 @@ export interface PrincipalSetInput {
 }
 export interface PrincipalSetOutput {
   clearance?: Classification;
-  /** Whether it reaches only the namespaces of its grants and projects. */
+  /** Whether the principal can access only the namespaces of its grants and projects. */
   confined?: boolean;
   disabled_at?: Time | null;
-  /** The one issuer whose tokens may name it. */
+  /** The only issuer whose tokens may authenticate this principal. */
   issuer?: string | null;
-  /** Its place for the team, unit and org scopes. If null, its id. */
+  /** The principal's position, used for the team, unit and org scopes. If null, the principal's id is used. */
   position?: string | null;
   require_signatures?: boolean;
   sign_in?: SignIn | null;
   principal: string;
-  /** Whether nobody had this name before. */
+  /** Whether the principal was unknown before this request. */
   is_new_principal: boolean;
 }
 export interface Project {
@@ -4425,7 +4453,7 @@ export interface Project {
   require_signatures: boolean;
   members: string[];
   name: string;
-  /** Members who may only read. */
+  /** The members with read-only access. */
   readers: string[];
 }
 export interface ProjectActivity {
@@ -4440,21 +4468,21 @@ export interface ProjectActivityInput {
   tenant?: string;
 }
 export interface ProjectActivityOutput {
-  /** The last changed first. */
+  /** The projects, most recently changed first. */
   projects: ProjectActivity[];
 }
 export interface ProjectCreateInput {
-  /** Of a memory that is stored there with none. At first `project`: the members. */
+  /** The default scope of the project's memories. Initially `project`, which means the members. */
   default_scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
-  /** Likewise. At first `long`. */
+  /** The default tier of the project's memories. Initially `long`. */
   default_tier?: "short" | "mid" | "long";
-  /** The principals who belong to it. */
+  /** The principals who are members of the project. */
   members?: string[];
-  /** The project's namespace. Those below it belong to it too. */
+  /** The project's namespace. The project includes all namespaces below it. */
   name: string;
-  /** Members who may only read. */
+  /** The members with read-only access. */
   readers?: string[];
-  /** Whether all that is written there must be signed, on every surface. */
+  /** Whether every write to the project must be signed, on every surface. */
   require_signatures?: boolean;
   tenant?: string;
 }
@@ -4464,12 +4492,12 @@ export interface ProjectCreateOutput {
   require_signatures: boolean;
   members: string[];
   name: string;
-  /** Members who may only read. */
+  /** The members with read-only access. */
   readers: string[];
 }
 export interface ProjectDeleteInput {
   tenant?: string;
-  /** The project's namespace. Those below it belong to it too. */
+  /** The project's namespace. The project includes all namespaces below it. */
   name: string;
 }
 export interface ProjectDeleteOutput {
@@ -4478,7 +4506,7 @@ export interface ProjectDeleteOutput {
   require_signatures: boolean;
   members: string[];
   name: string;
-  /** Members who may only read. */
+  /** The members with read-only access. */
   readers: string[];
 }
 export interface ProjectListInput {
@@ -4489,20 +4517,20 @@ export interface ProjectListOutput {
   projects: Project[];
 }
 export interface ProjectUpdateInput {
-  /** Principals who join. */
+  /** The principals to add as members. */
   add?: string[];
-  /** Principals who join to read only, or who may only read from now on. */
+  /** The principals to add as read-only members, or to make read-only. */
   add_readers?: string[];
-  /** Of a memory that is stored there with none. At first `project`: the members. */
+  /** The default scope of the project's memories. Initially `project`, which means the members. */
   default_scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
-  /** Likewise. At first `long`. */
+  /** The default tier of the project's memories. Initially `long`. */
   default_tier?: "short" | "mid" | "long";
-  /** Principals who leave. */
+  /** The principals to remove from the project. */
   remove?: string[];
-  /** Whether all that is written there must be signed, on every surface. */
+  /** Whether every write to the project must be signed, on every surface. */
   require_signatures?: boolean;
   tenant?: string;
-  /** The project's namespace. Those below it belong to it too. */
+  /** The project's namespace. The project includes all namespaces below it. */
   name: string;
 }
 export interface ProjectUpdateOutput {
@@ -4511,13 +4539,13 @@ export interface ProjectUpdateOutput {
   require_signatures: boolean;
   members: string[];
   name: string;
-  /** Members who may only read. */
+  /** The members with read-only access. */
   readers: string[];
 }
 export interface PromoteInput {
-  /** `long` by default, which also clears any expiry. */
+  /** The tier to promote to. The default is `long`, which also clears any expiry. */
   target_tier?: "short" | "mid" | "long";
-  /** Copies the memory to this ancestor of its namespace instead. */
+  /** Copy the memory to this ancestor namespace instead of changing its tier. */
   to_namespace?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
@@ -4526,7 +4554,7 @@ export interface PromoteInput {
 export interface PromoteOutput {
   clone_id?: string | null;
   expires_at?: Time | null;
-  /** The promoted memory, or the copy. */
+  /** The id of the promoted memory, or of the copy. */
   id: string;
   mode: PromotionMode;
   namespace: string;
@@ -4537,21 +4565,21 @@ export interface PromoteOutput {
 }
 export interface ProposalApproveInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The proposal's full id. */
   id: string;
 }
 export interface ProposalApproveOutput {
-  /** The text that it replaces. Null for a new page. */
+  /** The version of the page that the proposal replaces. Null for a new page. */
   base_page_id?: string | null;
   confidence: number;
   decided_at?: Time | null;
   decided_by?: string | null;
-  /** Quotes that were found in the session. */
+  /** Supporting quotes that were found in the session. */
   evidence: string[];
   path: string;
   proposed_by: string;
   rationale: string;
-  /** From the scoring command, if there is one. */
+  /** The score from the scoring command, if one is configured. */
   score?: number | null;
   session_id: string;
   state: ProposalState;
@@ -4563,21 +4591,21 @@ export interface ProposalApproveOutput {
 }
 export interface ProposalGetInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The proposal's full id. */
   id: string;
 }
 export interface ProposalGetOutput {
-  /** The text that it replaces. Null for a new page. */
+  /** The version of the page that the proposal replaces. Null for a new page. */
   base_page_id?: string | null;
   confidence: number;
   decided_at?: Time | null;
   decided_by?: string | null;
-  /** Quotes that were found in the session. */
+  /** Supporting quotes that were found in the session. */
   evidence: string[];
   path: string;
   proposed_by: string;
   rationale: string;
-  /** From the scoring command, if there is one. */
+  /** The score from the scoring command, if one is configured. */
   score?: number | null;
   session_id: string;
   state: ProposalState;
@@ -4586,21 +4614,21 @@ export interface ProposalGetOutput {
   id: string;
   project: string;
   title: string;
-  /** Why it can no longer be approved. */
+  /** The reason why the proposal can no longer be approved, if any. */
   conflict?: string | null;
-  /** Of the page as it is now. */
+  /** The page's current body. */
   current_body?: string | null;
-  /** Unified, from that. */
+  /** A unified diff from the page's current body to the proposed body. */
   diff: string;
 }
 export interface ProposalListInput {
   tenant?: string;
-  /** 10 by default. */
+  /** The most items to return. The default is 10. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
   state?: "pending" | "approved" | "rejected";
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface ProposalListOutput {
@@ -4609,21 +4637,21 @@ export interface ProposalListOutput {
 }
 export interface ProposalRejectInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The proposal's full id. */
   id: string;
 }
 export interface ProposalRejectOutput {
-  /** The text that it replaces. Null for a new page. */
+  /** The version of the page that the proposal replaces. Null for a new page. */
   base_page_id?: string | null;
   confidence: number;
   decided_at?: Time | null;
   decided_by?: string | null;
-  /** Quotes that were found in the session. */
+  /** Supporting quotes that were found in the session. */
   evidence: string[];
   path: string;
   proposed_by: string;
   rationale: string;
-  /** From the scoring command, if there is one. */
+  /** The score from the scoring command, if one is configured. */
   score?: number | null;
   session_id: string;
   state: ProposalState;
@@ -4634,11 +4662,11 @@ export interface ProposalRejectOutput {
   title: string;
 }
 export interface PurgeInput {
-  /** Delete the memories that ever held it, rather than put `[purged]` in its place. */
+  /** Delete every memory that ever contained the text, instead of replacing the text with `[purged]`. */
   delete?: boolean;
-  /** Say where it is, and change nothing. */
+  /** Report where the text occurs, and change nothing. */
   dry_run?: boolean;
-  /** The text, which is matched in any case, also where it is wrapped over lines or percent-encoded. */
+  /** The text to purge. Matching ignores case, line wrapping and percent-encoding. */
   text: string;
   tenant?: string;
 }
@@ -4649,49 +4677,49 @@ export interface PurgeMatch {
 }
 export interface PurgeOutput {
   dry_run: boolean;
-  /** How many memories hold or held it. */
+  /** The number of memories that contain the text, or once did. */
   matched: number;
-  /** The first 100. */
+  /** The first 100 matching memories. */
   matches: PurgeMatch[];
   purged: number;
-  /** The tables in which it is part of a name, such as a namespace. Names are not rewritten. */
+  /** The tables in which the text remains as part of a name, such as a namespace. Names are not rewritten. */
   remains_in: string[];
-  /** How many requests that wait for approval hold it. They are rejected. */
+  /** The number of held requests that contain the text. The purge rejects them. */
   requests: number;
-  /** In how many revisions. */
+  /** The number of revisions that contain the text. */
   revisions: number;
 }
 export interface QualityFinding {
-  /** One, or two with the later changed first. */
+  /** The memory concerned, or a pair with the more recently changed one first. */
   memories: MemoryCard[];
   reason: string;
 }
 export interface QualityInput {
   tenant?: string;
-  /** The `next_cursor` of an answer, to check the 2,000 memories that changed before its own. */
+  /** A previous response's `next_cursor`, to check the next 2,000 memories, which changed earlier. */
   cursor?: string;
   /** Only this namespace and those below it. */
   namespace?: string;
 }
-/** Each list has at most 50. */
+/** The findings of a quality check. Each list has at most 50 findings. */
 export interface QualityOutput {
-  /** How many of the last changed memories were read for duplicates, disagreement and vagueness. */
+  /** The number of most recently changed memories that were checked for duplicates, contradictions and vagueness. */
   checked: number;
   contradictions: QualityFinding[];
   duplicates: QualityFinding[];
   next_cursor?: string | null;
-  /** Those that have gone longest with no change and no recall, of all. */
+  /** The memories that have gone longest without a change or a recall, including those outside the checked batch. */
   stale: QualityFinding[];
   vague: QualityFinding[];
 }
 export interface QueryInput {
-  /** Search what was known then. */
+  /** Search the pages as they were at this time. */
   as_of?: string;
-  /** Add each score by part. */
+  /** Include a breakdown of each score. */
   explain?: boolean;
   /** Search every project. */
   global?: boolean;
-  /** Also pages' earlier texts, and the archive. */
+  /** Also search earlier versions of pages, and the archive. */
   include_superseded?: boolean;
   kind?:
     | "fact"
@@ -4704,18 +4732,19 @@ export interface QueryInput {
     | "rule"
     | "slot"
     | "report";
-  /** 10 by default, and at most 100. */
+  /** The most results to return. The default is 10, and the maximum 100. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A question, or some words. */
+  /** A question or keywords to search for. */
   query: string;
-  /** Search these projects instead. */
+  /** Projects to search instead of the current project. */
   scopes?: string[];
+  /** Only pages with this tag. */
   tag?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
@@ -4725,49 +4754,49 @@ export interface QueryOutput {
   mode: RecallMode;
 }
 export interface QuotaSetInput {
-  /** New links in a UTC day; 0 is no limit. */
+  /** The most new links in a UTC day. 0 means no limit. */
   max_links_per_day?: number;
-  /** New memories in a UTC day; 0 is no limit. */
+  /** The most new memories in a UTC day. 0 means no limit. */
   max_memories_per_day?: number;
-  /** On each replica; 0 is no limit. */
+  /** The most requests per second on each replica. 0 means no limit. */
   max_requests_per_second?: number;
-  /** The titles, content and metadata of every revision; 0 is no limit. */
+  /** The most bytes of titles, content and metadata, across all revisions. 0 means no limit. */
   max_storage_bytes?: number;
-  /** Without one, the limits are on the tenant as a whole. */
+  /** The principal to limit. If omitted, the limits apply to the whole tenant. */
   principal?: string;
-  /** First go back to the defaults. */
+  /** Restore the default limits before applying the given ones. */
   reset?: boolean;
   tenant?: string;
 }
 export interface QuotaSetOutput {
-  /** New links in a UTC day; 0 is no limit. */
+  /** The most new links in a UTC day. 0 means no limit. */
   max_links_per_day?: number | null;
-  /** New memories in a UTC day; 0 is no limit. */
+  /** The most new memories in a UTC day. 0 means no limit. */
   max_memories_per_day?: number | null;
-  /** On each replica; 0 is no limit. */
+  /** The most requests per second on each replica. 0 means no limit. */
   max_requests_per_second?: number | null;
-  /** The titles, content and metadata of every revision; 0 is no limit. */
+  /** The most bytes of titles, content and metadata, across all revisions. 0 means no limit. */
   max_storage_bytes?: number | null;
   principal?: string | null;
   tenant: string;
 }
 export interface QuotaStatusInput {
-  /** A principal. By default the caller, or for an admin, all of them. */
+  /** The principal to report on. The default is the caller, or every principal for an admin. */
   agent_id?: string;
-  /** Count only this namespace. The limits are on the sum over all. */
+  /** Count only usage in this namespace. Limits apply to the total across namespaces. */
   namespace?: string;
   tenant?: string;
 }
 export interface QuotaUsage {
-  /** New links in a UTC day; 0 is no limit. */
+  /** The most new links in a UTC day. 0 means no limit. */
   max_links_per_day?: number | null;
-  /** New memories in a UTC day; 0 is no limit. */
+  /** The most new memories in a UTC day. 0 means no limit. */
   max_memories_per_day?: number | null;
-  /** On each replica; 0 is no limit. */
+  /** The most requests per second on each replica. 0 means no limit. */
   max_requests_per_second?: number | null;
-  /** The titles, content and metadata of every revision; 0 is no limit. */
+  /** The most bytes of titles, content and metadata, across all revisions. 0 means no limit. */
   max_storage_bytes?: number | null;
-  /** Empty for the tenant as a whole. */
+  /** The principal, or an empty string for the tenant as a whole. */
   agent_id: string;
   current_links_today: number;
   current_memories_today: number;
@@ -4776,23 +4805,25 @@ export interface QuotaUsage {
 }
 export interface ReadPageInput {
   tenant?: string;
+  /** The most characters of the body to return. */
   max_chars?: number;
-  /** Or a memory's id. */
+  /** The page's path, or a memory's id. */
   path?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
+  /** Without a path, read the page that best matches this text. */
   query?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface ReadPageOutput {
   feedback?: FeedbackSignal | null;
-  /** The memory's. */
+  /** The id of the memory that holds the page. */
   id: string;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit. `conflicts` shows both versions. */
   in_conflict?: boolean;
   kind: PageKind;
-  /** Null for a memory that is no page. Its id serves in place of a path. */
+  /** The page's path. Null for a memory that is not a page; use its id in place of a path. */
   path?: string | null;
   pinned?: boolean;
   project: string;
@@ -4801,7 +4832,7 @@ export interface ReadPageOutput {
   entities: string[];
   expires_at?: Time | null;
   owner: string;
-  /** Stands for this text, in `expected_page_id`. */
+  /** The id of this version of the page, to pass as `expected_page_id`. */
   page_id: string;
   salience: number;
   tags: string[];
@@ -4878,11 +4909,11 @@ export interface RecallInput {
   tenant?: string;
 }
 export interface RecallObservationsInput {
-  /** Only the memories that a later store cited, or only those that none did. */
+  /** If true, return only memories that a later store cited. If false, only uncited ones. */
   consumed?: boolean;
-  /** 200 by default. */
+  /** The most rows to return. The default is 200. */
   limit?: number;
-  /** Only this recall. */
+  /** Return only the results of the recall with this id. */
   recall_id?: string;
   /** Only recalls at or after this time. */
   since?: string;
@@ -4894,13 +4925,13 @@ export interface RecallObservationsInput {
 }
 export interface RecallObservationsOutput {
   count: number;
-  /** The newest recall first. */
+  /** The memories that recalls returned, newest recall first. */
   observations: Observation[];
 }
 export interface RecallOutput {
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
-  /** What the LLM added to the query. */
+  /** The terms that the LLM added to the query. */
   expanded_terms?: string[] | null;
   /** Present if the LLM ordered the results. */
   llm_reranked?: boolean | null;
@@ -4910,9 +4941,9 @@ export interface RecallOutput {
   meta?: BudgetReport | null;
   mode: RecallMode;
   recall_id: string;
-  /** The standards that hold in the namespace, the most general first. */
+  /** The standards that apply to the namespace, the most general first. */
   standards?: NamespaceStandard[];
-  /** Exact with a budget, and otherwise an estimate. */
+  /** The number of tokens in the results. It is exact if `budget_tokens` is set, and otherwise an estimate. */
   tokens_used: number;
   /** How many memories have not been embedded yet, and so could match only by their words. */
   unembedded?: number | null;
@@ -4948,23 +4979,23 @@ export interface RecalledMemory {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
-  /** The principals with whom the owner has shared it. */
+  /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
+  /** Concurrent revisions from other sites that conflict with this one. `conflicts` shows them. */
   rival_revisions?: string[];
-  /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
+  /** The signer of the memory's text. By contrast, `metadata.agent_id` is only the name that the writer claimed. */
   signed_by?: string | null;
-  /** The ids of the memories that replace it, where a read looks for them. */
+  /** The ids of the memories that supersede this one. Only some reads fill this in. */
   superseded_by?: string[];
   updated_at: Time;
   /** The part of a long `content` that matches best. */
   passage?: string | null;
-  /** From 0 to 1, and comparable within one answer only. */
+  /** The relevance score, from 0 to 1. Scores are comparable only within one response. */
   score: number;
   confidence_tier?: ConfidenceTier | null;
   explain?: Explanation | null;
@@ -4975,11 +5006,11 @@ export interface RecalledMemory {
 }
 export interface RecentInput {
   tenant?: string;
-  /** 10 by default. */
+  /** The most items to return. The default is 10. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface RecentOutput {
@@ -4987,7 +5018,7 @@ export interface RecentOutput {
   pages: PageHead[];
 }
 export interface RedateInput {
-  /** Count them, and change nothing. */
+  /** Count the future-dated memories, and change nothing. */
   dry_run?: boolean;
   tenant?: string;
 }
@@ -4998,60 +5029,64 @@ export interface RedateOutput {
   tenant: string;
 }
 export interface ReembedInput {
-  /** How many memories one step embeds. 128 by default, and at most 1024. */
+  /** How many memories one call embeds. The default is 128, and the maximum 1024. */
   batch?: number;
-  /** Count them, and change nothing. */
+  /** Count the memories that need embedding, and change nothing. */
   dry_run?: boolean;
-  /** The model to change to, which only the operator may. By default, the one of an unfinished change, or else the present one. */
+  /** The embedding model to switch to (operator only). The default is the target of an unfinished switch, or else the current model. */
   model?: string;
   tenant?: string;
 }
 export interface ReembedOutput {
-  /** Whether there is nothing more to call for. */
+  /** Whether the work is finished, so that no further call is needed. */
   done: boolean;
   dry_run: boolean;
-  /** In this step. */
+  /** How many memories this call embedded. */
   embedded: number;
-  /** Absent in the keyword tier. */
+  /** The target embedding model. Absent in the keyword tier. */
   model?: string | null;
-  /** Absent while the model is loading. */
+  /** How many memories still need embedding. Absent while the model is loading. */
   remaining?: number | null;
   /** The model that answers recalls now. */
   serving?: string | null;
 }
 export interface ReflectInput {
-  /** Who is writing. */
+  /** The id of the calling agent. */
   agent_id?: string;
+  /** The confidence, from 0 to 1. */
   confidence?: number;
   content: string;
-  /** If given, it must be the deepest source's plus 1. */
+  /** The reflection's depth. If given, it must be the deepest source's depth plus 1. */
   depth?: number;
-  /** Whom or what it is about, for personas. */
+  /** The entity that the reflection is about, used to build personas. */
   entity_id?: string;
+  /** Any JSON object. */
   metadata?: Record<string, unknown>;
-  /** The first source's by default. */
+  /** The reflection's namespace. The default is the first source's namespace. */
   namespace?: string;
+  /** The priority, from 1 to 10. */
   priority?: number;
-  /** As for any memory by default, and never wider than its sources'. */
+  /** The reflection's scope, never wider than its sources'. It defaults as for any memory. */
   scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
-  /** From 1 to 100 memories. */
+  /** The ids of 1 to 100 memories to reflect on. */
   source_ids: string[];
+  /** Words to filter by later. */
   tags?: string[];
   /** How long a memory lives unless it is recalled: 6 hours, 7 days or for good. */
   tier?: "short" | "mid" | "long";
-  /** By default, the start of the text. */
+  /** The reflection's title. The default is the start of `content`. */
   title?: string;
   tenant?: string;
 }
 export interface ReflectOutput {
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
   expires_at?: Time | null;
-  /** Why there is no file, though the policy asks for one. */
+  /** Why the reflection could not be exported to a file, if the namespace's policy asks for one. */
   export_error?: string | null;
   id: string;
   namespace: string;
-  /** The persona that the policy had made anew. */
+  /** The id of the persona that was regenerated, if the namespace's policy triggered that. */
   persona_id?: string | null;
   reflection_depth: number;
   reflects_on: string[];
@@ -5064,23 +5099,23 @@ export interface ReflectionOriginInput {
 }
 export interface ReflectionOriginOutput {
   is_reflection: boolean;
-  /** Its depth here, if it came from another site. */
+  /** The reflection's depth at this site, if it came from another site. */
   local_depth_at_arrival?: number | null;
   memory_id: string;
   original_depth: number;
-  /** The id of the site that made it, if that is another. */
+  /** The id of the site that created the reflection, if that was another site. */
   peer_origin?: string | null;
-  /** The principal that made it. */
+  /** The principal that created the reflection. */
   signing_agent: string;
 }
 export interface ReownInput {
-  /** Count them, and change nothing. */
+  /** Count the matching memories, and change nothing. */
   dry_run?: boolean;
-  /** Only this principal's. */
+  /** Transfer only memories that this principal owns. */
   from?: string;
-  /** For an admin: also others' private memories. It is journalled. */
+  /** Also include other principals' private memories. Admins only; the access is journalled. */
   include_private?: boolean;
-  /** Only those in or below this namespace. */
+  /** Transfer only memories in or below this namespace. */
   namespace?: string;
   /** The new owner. */
   to: string;
@@ -5088,87 +5123,87 @@ export interface ReownInput {
 }
 export interface ReownOutput {
   dry_run: boolean;
-  /** How many stay with their owner, since they are private or kept from you, and `include_private` was not given. */
+  /** How many memories keep their owner because they are private or hidden from the caller, and `include_private` was not given. */
   left_private: number;
-  /** Archived memories count too. */
+  /** How many memories matched, including archived ones. */
   matched: number;
   reowned: number;
   to: string;
 }
 export interface ReplayInput {
-  /** Who is reading. */
+  /** The id of the calling agent. */
   agent_id?: string;
-  /** How many `reflects_on` links to follow. All by default. */
+  /** How many levels of `reflects_on` links to follow. The default is all. */
   depth?: number;
   /** The memory's id, or a unique prefix of it. */
   memory_id: string;
-  /** Give texts of more than 100 KiB too. */
+  /** Also return the text of transcripts over 100 KiB. */
   verbose?: boolean;
   tenant?: string;
 }
 export interface ReplayOutput {
   count: number;
   memory_id: string;
-  /** Oldest first. */
+  /** The transcripts that the memory came from, oldest first. */
   transcripts: Transcript[];
-  /** Whether it rests on more than 200 memories or transcripts. */
+  /** Whether the replay was cut off at the limit of 200 memories or transcripts. */
   truncated: boolean;
 }
 export interface Transcript {
   content?: string | null;
   created_at: Time;
-  /** For a session of captured turns, its first. */
+  /** The transcript's id. For a session of captured turns, the id of the first turn. */
   id: string;
   original_size: number;
   owner: string;
-  /** The memory, or the source of it, that came from this. */
+  /** The id of the memory that came from this transcript: the replayed memory, or one of its sources. */
   source_memory_id: string;
   span_end?: number | null;
-  /** The bytes that it came from. */
+  /** The byte offset at which the memory's source text starts in the transcript. */
   span_start?: number | null;
-  /** Whether `content` is left out for its size. */
+  /** Whether `content` is omitted because of its size. */
   truncated: boolean;
 }
 export interface RepositoryClaimInput {
-  /** A digest that only this clone has, for one whose first commit is not known. */
+  /** A digest unique to this clone, used when the first commit is unknown. */
   clone?: string;
-  /** The project that this clone has had so far, and keeps. */
+  /** The project that this clone already uses, and keeps. */
   known_as?: string;
-  /** The namespaces that it may have, the best first. The last must be its own. */
+  /** Candidate namespaces, best first. The last must be unique to this repository. */
   names: string[];
-  /** A digest of the address of its remote. */
+  /** A digest of the address of the repository's remote. */
   remote?: string;
-  /** A digest of the id of its first commit, which forks share. */
+  /** A digest of the repository's first commit id, which forks share. */
   root_commit?: string;
   tenant?: string;
 }
 export interface RepositoryClaimOutput {
-  /** If not, another repository may still claim this name. */
+  /** Whether the project's name is claimed. If false, another repository may still claim the name. */
   is_claimed: boolean;
   project: string;
 }
 export interface RepositoryFindInput {
-  /** A digest that only this clone has, for one whose first commit is not known. */
+  /** A digest unique to this clone, used when the first commit is unknown. */
   clone?: string;
-  /** The project that this clone has had so far, and keeps. */
+  /** The project that this clone already uses, and keeps. */
   known_as?: string;
-  /** The namespaces that it may have, the best first. The last must be its own. */
+  /** Candidate namespaces, best first. The last must be unique to this repository. */
   names: string[];
-  /** A digest of the address of its remote. */
+  /** A digest of the address of the repository's remote. */
   remote?: string;
-  /** A digest of the id of its first commit, which forks share. */
+  /** A digest of the repository's first commit id, which forks share. */
   root_commit?: string;
   tenant?: string;
 }
 export interface RepositoryFindOutput {
-  /** If not, another repository may still claim this name. */
+  /** Whether the project's name is claimed. If false, another repository may still claim the name. */
   is_claimed: boolean;
   project: string;
 }
 export interface ResolveInput {
-  /** The one that is not. It gets priority 1 and confidence 0.1. */
+  /** The id of the incorrect memory, which gets priority 1 and confidence 0.1. */
   loser_id: string;
-  /** The memory that is right. */
+  /** The id of the correct memory. */
   winner_id: string;
   tenant?: string;
 }
@@ -5184,7 +5219,7 @@ export interface Resource {
   size: number;
 }
 export interface RevokeInput {
-  /** The principal. */
+  /** The id of the principal that the grant is for. */
   agent_id: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
@@ -5192,18 +5227,18 @@ export interface RevokeInput {
 }
 export interface RevokeKeyInput {
   tenant?: string;
-  /** A registered agent. */
+  /** The id of a registered agent. */
   agent_id: string;
-  /** Only this key. */
+  /** Revoke only the key with this id. */
   key_id?: string;
 }
 export interface RevokeKeyOutput {
   agent_id: string;
-  /** How many keys. */
+  /** The number of keys that were revoked. */
   revoked: number;
 }
 export interface RevokeOutput {
-  /** Everyone with whom it is now shared, and their permission. */
+  /** Each principal that the memory is now shared with, and that principal's permission. */
   grants: Record<string, unknown>;
   id: string;
 }
@@ -5212,7 +5247,7 @@ export interface Routine {
   /** The request that the agent signed. */
   proof?: Record<string, unknown> | null;
   signature: number[];
-  /** The principal, or `site` for the key of the site that recorded it. */
+  /** The principal that signed, or `site` if the recording site signed with its own key. */
   signed_by?: string | null;
   created_at: UnixTime;
   created_by: string;
@@ -5227,17 +5262,17 @@ export interface Routine {
   template: unknown;
 }
 export interface RoutineCreateInput {
-  /** Which of your agents is making it. */
+  /** Which of your agents is creating the routine. */
   created_by?: string;
-  /** Any JSON. */
+  /** Any JSON to keep with the routine. */
   metadata?: Record<string, unknown>;
-  /** What to call it. */
+  /** The routine's name. */
   name: string;
-  /** Where its actions go. */
+  /** The namespace in which the routine creates its actions. */
   namespace: string;
-  /** Defaults for arguments, by name. A list of names sets none. */
+  /** Default values for the arguments, by name. A list of names sets no defaults. */
   parameters?: Record<string, unknown>;
-  /** `actions` with `kind`, `title`, `payload`, `priority` and `assignee`, and `edges` with `from` and `to`, which count from 0, and `type`. */
+  /** The plan: `actions` (with `kind`, `title`, `payload`, `priority`, `assignee`) and `edges` (with `type`, and `from` and `to` as zero-based action indexes). */
   template?: Record<string, unknown>;
   tenant?: string;
 }
@@ -5247,7 +5282,7 @@ export interface RoutineCreateOutput {
 }
 export interface RoutineFreezeInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface RoutineFreezeOutput {
@@ -5256,9 +5291,9 @@ export interface RoutineFreezeOutput {
 }
 export interface RoutineListInput {
   tenant?: string;
-  /** How many, at most. */
+  /** The most results to return. */
   limit?: number;
-  /** Exactly this one. */
+  /** The exact namespace to list. */
   namespace: string;
   state?: "draft" | "frozen";
 }
@@ -5267,7 +5302,7 @@ export interface RoutineListOutput {
 }
 export interface RoutineRun {
   arguments: unknown;
-  /** In the template's order. */
+  /** The ids of the actions that the run created, in the template's order. */
   created_action_ids: string[];
   error?: string | null;
   routine_id: string;
@@ -5281,32 +5316,32 @@ export interface RoutineRun {
   started_by: string;
 }
 export interface RoutineRunInput {
-  /** A value for each `{{name}}`. */
+  /** A value for each `{{name}}` placeholder in the template. */
   arguments?: Record<string, unknown>;
   tenant?: string;
-  /** A frozen routine's whole id. */
+  /** The full id of a frozen routine. */
   routine_id: string;
 }
 export interface RoutineRunOutput {
   created_action_ids: string[];
-  /** Why the run failed, and created nothing. */
+  /** Why the run failed. A failed run creates no actions. */
   error?: string | null;
   run: RoutineRun;
 }
 export interface RoutineStatusInput {
   tenant?: string;
-  /** The run's whole id. */
+  /** The run's full id. */
   run_id: string;
 }
 export interface RoutineStatusOutput {
-  /** How many of its actions are in each state. */
+  /** How many of the run's actions are in each state. */
   progress: Record<string, unknown>;
   run?: RoutineRun | null;
 }
 export interface RuleListInput {
-  /** Leave out the disabled ones. */
+  /** List only enabled rules. */
   enabled_only?: boolean;
-  /** Add the removed ones. */
+  /** Also list removed rules. */
   include_removed?: boolean;
   kind?: "bash" | "filesystem_write" | "network_request" | "process_spawn" | "custom";
   tenant?: string;
@@ -5317,7 +5352,7 @@ export interface RuleListOutput {
 }
 export interface RulePutInput {
   rule: {
-    /** Unix seconds. */
+    /** A time, in seconds since the Unix epoch. */
     created_at: number;
     created_by: string;
     enabled: boolean;
@@ -5326,12 +5361,12 @@ export interface RulePutInput {
     matcher: Record<string, unknown>;
     reason: string;
     removed: boolean;
-    /** `refuse` and `escalate` stop the action, `warn` asks, and `log` only records. */
+    /** The effect of a matching rule: `refuse` and `escalate` stop the action, `warn` asks for confirmation, and `log` only records it. */
     severity: "refuse" | "escalate" | "warn" | "log";
-    /** Rises with each change, so that an old signature cannot undo one. */
+    /** The rule's version. It increases with each change, so that an old signature cannot undo a change. */
     version: number;
   };
-  /** In base64, over the message that docs/guides/governance.md describes. */
+  /** The operator's signature, in base64, over the message that docs/guides/governance.md describes. */
   signature: string;
   tenant?: string;
 }
@@ -5345,7 +5380,7 @@ export interface RulePutOutput {
   reason: string;
   removed: boolean;
   severity: Severity;
-  /** Rises with each change, so that an old signature cannot undo one. */
+  /** The rule's version. It increases with each change, so that an old signature cannot undo a change. */
   version: number;
 }
 export interface ScoredMemory {
@@ -5379,23 +5414,23 @@ export interface ScoredMemory {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
-  /** The principals with whom the owner has shared it. */
+  /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
+  /** Concurrent revisions from other sites that conflict with this one. `conflicts` shows them. */
   rival_revisions?: string[];
-  /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
+  /** The signer of the memory's text. By contrast, `metadata.agent_id` is only the name that the writer claimed. */
   signed_by?: string | null;
-  /** The ids of the memories that replace it, where a read looks for them. */
+  /** The ids of the memories that supersede this one. Only some reads fill this in. */
   superseded_by?: string[];
   updated_at: Time;
   /** The part of a long `content` that matches best. */
   passage?: string | null;
-  /** From 0 to 1, and comparable within one answer only. */
+  /** The relevance score, from 0 to 1. Scores are comparable only within one response. */
   score: number;
 }
 export interface SearchInput {
@@ -5431,49 +5466,49 @@ export interface SearchInput {
 }
 export interface SearchOutput {
   count: number;
-  /** The same rows, where the Python SDK of ai-memory 0.10 looks for them. */
+  /** A copy of `results`, for the Python SDK of ai-memory 0.10. */
   memories: ScoredMemory[];
   query: string;
   results: ScoredMemory[];
 }
 export interface SessionBeginInput {
-  /** Such as `claude-code` or `codex`. */
+  /** The agent's name, such as `claude-code` or `codex`. */
   agent: string;
-  /** 2500 by default. */
+  /** The briefing's token budget. The default is 2500. */
   budget_tokens?: number;
-  /** Whether the session goes on after a compaction, and so takes no handoff. */
+  /** Whether the session is resuming after a compaction, and so takes no handoff. */
   compacted?: boolean;
-  /** The folder that the work is in. */
+  /** The working directory. */
   cwd?: string;
-  /** How many memories to mention: 10 by default. */
+  /** The most memories to mention. The default is 10. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
   /** The agent's own id for the session. */
   session_id: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
-  /** The id of the workstream that it runs in. */
+  /** The id of the workstream that the session runs in. */
   workstream_id?: string;
   tenant?: string;
 }
 export interface SessionBeginOutput {
   handoff?: Handoff | null;
-  /** Those that were chosen for it. The budget may have cut the last. */
+  /** The memories chosen for the briefing. The token budget may have cut the last ones from the text. */
   memories: Mention[];
   project: string;
-  /** Fenced as untrusted history. It is empty if there is nothing to tell. */
+  /** The briefing, fenced as untrusted history. Empty if there is nothing to report. */
   text: string;
-  /** An estimate, which errs on the high side. */
+  /** The briefing's estimated length in tokens. The estimate errs on the high side. */
   tokens: number;
 }
 export interface SessionDeleteInput {
   tenant?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** The agent's id for it. */
+  /** The agent's id for the session. */
   session_id: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface SessionDeleteOutput {
@@ -5481,21 +5516,21 @@ export interface SessionDeleteOutput {
 }
 export interface SessionGetInput {
   tenant?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** The agent's id for the session. By default, the last. */
+  /** The agent's id for the session. The default is the latest session. */
   session_id?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface SessionGetOutput {
   agent: string;
   cwd?: string | null;
   ended_at?: Time | null;
-  /** Its first prompt, once it has ended. */
+  /** The session's first prompt. Set once the session has ended. */
   goal?: string | null;
   owner: string;
-  /** Of its page. */
+  /** The path of the session's page. */
   path?: string | null;
   project: string;
   session_id: string;
@@ -5511,21 +5546,21 @@ export interface StoredObservation {
 }
 export interface ToolUse {
   failed?: boolean;
-  /** Those that it changed. */
+  /** The files that the tool changed. */
   files?: string[];
-  /** Such as its command line. */
+  /** The tool's input, such as a command line. */
   input?: string;
   name: string;
-  /** If it set the agent's plan, the steps that are still to do. */
+  /** The remaining steps, if the tool set the agent's plan. */
   plan?: string[] | null;
 }
 export interface SessionListInput {
   tenant?: string;
-  /** 10 by default. */
+  /** The most items to return. The default is 10. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface SessionListOutput {
@@ -5535,22 +5570,22 @@ export interface SessionListOutput {
 export interface SessionStartInput {
   /** Other projects too. */
   all_projects?: boolean;
-  /** 10 by default, and at most 50. */
+  /** The most memories to return, up to 50. The default is 10. */
   limit?: number;
   /** Only this namespace. */
   namespace?: string;
-  /** `false` keeps the LLM, if there is one, from writing a `summary`. */
+  /** Whether a configured LLM writes a `summary`. Set `false` to skip it. */
   summarise?: boolean;
   tenant?: string;
 }
 export interface SessionStartOutput {
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
   count: number;
   memories: Memory[];
   mode: RecallMode;
   session_id: string;
-  /** The standards that hold in the namespace, the most general first. */
+  /** The standards that apply to the namespace, the most general first. */
   standards?: NamespaceStandard[];
   summary?: string | null;
 }
@@ -5571,34 +5606,34 @@ export interface ShareOutput {
 }
 export interface Signal {
   body?: AnyJson;
-  /** Names its thread. By default, that of the signal that it answers, or else its own id. */
+  /** The thread's id. The default is the answered signal's thread, or else this signal's id. */
   correlation_id?: string | null;
-  /** The signal that it answers. */
+  /** The id of the signal that this one answers. */
   in_reply_to?: string | null;
-  /** Where it belongs. */
+  /** The signal's namespace. */
   namespace: string;
-  /** Ids of memories, actions or anything else. */
+  /** Ids of related memories, actions or anything else. */
   reference_ids?: string[];
   signal_type?: SignalType;
-  /** What it is about, in a line. */
+  /** A one-line summary of the signal. */
   subject: string;
-  /** The only principal that may read it. Without one, all in the namespace may. */
+  /** The only principal that may read the signal. By default, everyone in the namespace may. */
   to_agent?: string | null;
   attest_level: Vouching;
   /** The request that the agent signed. */
   proof?: Record<string, unknown> | null;
   signature: number[];
-  /** The principal, or `site` for the key of the site that recorded it. */
+  /** The principal that signed, or `site` if the recording site signed with its own key. */
   signed_by?: string | null;
   acknowledged_at?: UnixTime | null;
-  /** All of them for its sender, and otherwise you. */
+  /** The principals that have acknowledged the signal. The sender sees them all, and others see only themselves. */
   acknowledged_by: string[];
-  /** Which of its agents, by its own word. */
+  /** Which of the sender's agents sent the signal, as stated by the sender. */
   agent: string;
   created_at: UnixTime;
   delivered_at: UnixTime;
   expires_at?: UnixTime | null;
-  /** The principal. */
+  /** The principal that sent the signal. */
   from_agent: string;
   id: string;
   read_at?: UnixTime | null;
@@ -5606,22 +5641,22 @@ export interface Signal {
 }
 export interface SignalAckInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface SignalAckOutput {
-  /** True the first time. */
+  /** True if this call acknowledged the signal for the first time. */
   acknowledged: boolean;
 }
 export interface SignalInboxInput {
   tenant?: string;
-  /** How many, at most. */
+  /** The most results to return. */
   limit?: number;
-  /** Exactly this one. */
+  /** The exact namespace to list. */
   namespace: string;
-  /** Whose inbox. Only the operator may name another's. */
+  /** The principal whose inbox to read. Only the operator may name another principal. */
   to_agent?: string;
-  /** Leave out those that you have acknowledged. */
+  /** Return only signals that you have not acknowledged. */
   unacknowledged?: boolean;
 }
 export interface SignalInboxOutput {
@@ -5629,32 +5664,32 @@ export interface SignalInboxOutput {
 }
 export interface SignalReadInput {
   tenant?: string;
-  /** Its whole id. */
+  /** The full id, not a prefix. */
   id: string;
 }
 export interface SignalReadOutput {
   signal?: Signal | null;
-  /** Whether it is as its sender, or else a site that is trusted here, signed it. */
+  /** Whether the signal has a valid signature from its sender, or else from a trusted site. */
   verified: boolean;
 }
 export interface SignalSendInput {
-  /** Any JSON. */
+  /** The signal's content, as any JSON. */
   body?: Record<string, unknown>;
-  /** Names its thread. By default, that of the signal that it answers, or else its own id. */
+  /** The thread's id. The default is the answered signal's thread, or else this signal's id. */
   correlation_id?: string;
-  /** Which of your agents is sending. The sender is always you. */
+  /** Which of your agents is sending. The sender is always your principal. */
   from_agent?: string;
-  /** The signal that it answers. */
+  /** The id of the signal that this one answers. */
   in_reply_to?: string;
-  /** Where it belongs. */
+  /** The signal's namespace. */
   namespace: string;
-  /** Ids of memories, actions or anything else. */
+  /** Ids of related memories, actions or anything else. */
   reference_ids?: string[];
-  /** `notify` by default. */
+  /** The kind of signal. The default is `notify`. */
   signal_type?: "authorize" | "notify" | "request" | "response" | "broadcast";
-  /** What it is about, in a line. */
+  /** A one-line summary of the signal. */
   subject: string;
-  /** The only principal that may read it. Without one, all in the namespace may. */
+  /** The only principal that may read the signal. By default, everyone in the namespace may. */
   to_agent?: string;
   tenant?: string;
 }
@@ -5669,17 +5704,17 @@ export interface SignalSendOutput {
 }
 export interface SignalThreadInput {
   tenant?: string;
-  /** Names the thread. */
+  /** The thread's id. */
   correlation_id: string;
 }
 export interface SignalThreadOutput {
   signals: Signal[];
 }
 export interface SkillCompositionalContextInput {
-  /** For the reflections: 4000 by default, and at most 32000. */
+  /** The token budget for the reflections. The default is 4000, and the maximum 32000. */
   budget_tokens?: number;
   tenant?: string;
-  /** Of any version, or a unique prefix of it. */
+  /** The id of any version of the skill, or a unique prefix of it. */
   skill_id: string;
 }
 export interface SkillCompositionalContextOutput {
@@ -5692,18 +5727,18 @@ export interface SkillCompositionalContextOutput {
   tokens_used: number;
 }
 export interface SkillExportInput {
-  /** A new or empty folder. Only the CLI and `ai-memory mcp` can write one. */
+  /** A new or empty folder to export to. Only the CLI and `ai-memory mcp` support this. */
   target_folder?: string;
   tenant?: string;
-  /** Of any version, or a unique prefix of it. */
+  /** The id of any version of the skill, or a unique prefix of it. */
   skill_id: string;
 }
 export interface SkillExportOutput {
-  /** The files themselves, unless they went to a folder. */
+  /** The exported files with their contents, unless they were written to `target_folder`. */
   contents: SkillFile[];
   digest: string;
   exported: boolean;
-  /** The paths. */
+  /** The paths of the exported files. */
   files: string[];
   resources_exported: number;
 }
@@ -5711,17 +5746,17 @@ export interface SkillFile {
   content: string;
   encoding?: Encoding;
   executable?: boolean;
-  /** Below the skill's folder, with `/`. */
+  /** The file's path relative to the skill's folder, separated by `/`. */
   path: string;
 }
 export interface SkillGetInput {
   tenant?: string;
-  /** Of any version, or a unique prefix of it. */
+  /** The id of any version of the skill, or a unique prefix of it. */
   skill_id: string;
 }
 export interface SkillGetOutput {
   description: string;
-  /** SHA-256 of its front matter, body and files. */
+  /** The SHA-256 of the skill's front matter, body and files. */
   digest: string;
   name: string;
   version: number;
@@ -5729,10 +5764,10 @@ export interface SkillGetOutput {
   namespace: string;
   owner: string;
   body: string;
-  /** Whether no version has replaced it. */
+  /** Whether this is the skill's latest version. */
   current: boolean;
   invocation_record: Invocation;
-  /** Its front matter, with any `parameters_schema`. */
+  /** The skill's front matter, including any `parameters_schema`. */
   metadata: Record<string, unknown>;
   resources: Resource[];
 }
@@ -5740,36 +5775,37 @@ export interface SkillListInput {
   tenant?: string;
   /** Other projects too. */
   all_projects?: boolean;
-  /** Text that the name or the description must have, in any case. */
+  /** Text that the skill's name or description must contain, ignoring case. */
   filter?: string;
+  /** Only skills in this namespace. */
   namespace?: string;
 }
 export interface SkillListOutput {
   count: number;
   skills: ListedSkill[];
-  /** Whether there are more than a page holds. */
+  /** Whether there are more skills than one page holds. */
   truncated: boolean;
 }
 export interface SkillPromoteFromReflectionInput {
-  /** A JSON Schema for its parameters. */
+  /** A JSON Schema for the skill's parameters. */
   parameters_schema?: Record<string, unknown>;
-  /** When to use it. */
+  /** When to use the skill. */
   skill_description: string;
-  /** Words of a-z and 0-9, with hyphens between. */
+  /** The skill's name: words of a-z and 0-9, joined by hyphens. */
   skill_name: string;
   tenant?: string;
   reflection_id: string;
 }
 export interface SkillPromoteFromReflectionOutput {
   description: string;
-  /** SHA-256 of its front matter, body and files. */
+  /** The SHA-256 of the skill's front matter, body and files. */
   digest: string;
   name: string;
   version: number;
   namespace: string;
-  /** Whether the request was. */
+  /** Whether the request that registered this version was signed. */
   signed: boolean;
-  /** The version before, which stays readable. */
+  /** The id of the previous version, which stays readable. */
   superseded_id?: string | null;
   derived_from_reflection_id: string;
   original_reflection_depth: number;
@@ -5782,35 +5818,35 @@ export interface SkillRegisterInput {
   folder_path?: string;
   /** The text of a SKILL.md. */
   inline_skill?: string;
-  /** Instead of the one in its front matter. */
+  /** The skill's namespace, overriding the one in its front matter. */
   namespace?: string;
-  /** A JSON Schema for its parameters. */
+  /** A JSON Schema for the skill's parameters. */
   parameters_schema?: Record<string, unknown>;
-  /** Its other files, each with `path` and `content`, and maybe `encoding: "base64"` and `executable`. */
+  /** The skill's other files, each with `path`, `content`, and optionally `encoding: "base64"` and `executable`. */
   resources?: Record<string, unknown>[];
-  /** That of the version before by default, or else as for any memory. */
+  /** The skill's scope. The default is the previous version's, or else as for any memory. */
   scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
   tenant?: string;
 }
 export interface SkillRegisterOutput {
   description: string;
-  /** SHA-256 of its front matter, body and files. */
+  /** The SHA-256 of the skill's front matter, body and files. */
   digest: string;
   name: string;
   version: number;
   namespace: string;
-  /** Whether the request was. */
+  /** Whether the request that registered this version was signed. */
   signed: boolean;
-  /** The version before, which stays readable. */
+  /** The id of the previous version, which stays readable. */
   superseded_id?: string | null;
   id: string;
   registered: boolean;
 }
 export interface SkillResourceInput {
   tenant?: string;
-  /** Of any version, or a unique prefix of it. */
+  /** The id of any version of the skill, or a unique prefix of it. */
   skill_id: string;
-  /** As `skill_get` lists it. */
+  /** The file's path, as `skill_get` lists it. */
   resource_path: string;
 }
 export interface SkillResourceOutput {
@@ -5821,9 +5857,9 @@ export interface SkillResourceOutput {
   content: string;
   encoding?: Encoding;
   executable?: boolean;
-  /** Below the skill's folder, with `/`. */
+  /** The file's path relative to the skill's folder, separated by `/`. */
   path: string;
-  /** Always true, as a file that does not match is an error. */
+  /** Always true, because a file that does not match its digest causes an error. */
   digest_verified: boolean;
 }
 export interface SmartLoadInput {
@@ -5846,7 +5882,7 @@ export interface SmartLoadOutput {
   chosen_family: Family;
   chosen_family_source: ChoiceSource;
   intent: string;
-  /** The share of the intent's words that speak for the family, or else how close it is in meaning. */
+  /** The fraction of the intent's words that match the chosen family, or else the semantic similarity of the two. */
   score: number;
 }
 export interface StatsInput {
@@ -5855,9 +5891,9 @@ export interface StatsInput {
 export interface StatsOutput {
   by_namespace: NamespaceCount[];
   by_tier: TierCount[];
-  /** For anyone but the operator, what the tenant's memories weigh. */
+  /** The database's size in bytes. Callers other than the operator get the size of their tenant's memories. */
   db_size_bytes: number;
-  /** Within an hour. */
+  /** How many memories expire within an hour. */
   expiring_soon: number;
   links_count: number;
   total: number;
@@ -5868,15 +5904,15 @@ export interface TierCount {
 }
 export interface StatusInput {
   tenant?: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface StatusOutput {
   ended_sessions: number;
   has_llm: boolean;
-  /** Pages included. */
+  /** The number of memories, including pages. */
   memories: number;
   observations: number;
   open_handoffs: number;
@@ -5979,7 +6015,7 @@ export interface StoreInput {
   tier?: "short" | "mid" | "long";
   /** By default, the start of the text. */
   title?: string;
-  /** The same, in seconds from now. */
+  /** Seconds until it expires. */
   ttl_secs?: number;
   tenant?: string;
 }
@@ -5987,49 +6023,49 @@ export interface StoreOutput {
   action: StoreAction;
   agent_id: string;
   attest_level: AttestLevel;
-  /** Present if no memory was added. */
+  /** Present if the request matched an existing memory, so that none was added. */
   duplicate?: boolean | null;
   expires_at?: Time | null;
   id: string;
   namespace: string;
-  /** The ids of the newest other memories with this title. They are kept, and rank after this one. */
+  /** The ids of the newest other memories with the same title. They are kept, and rank after this memory. */
   same_title?: string[];
   tier: Tier;
   title: string;
   version: number;
   /** Memories in the same namespace that mean nearly the same. */
   near_duplicates?: SimilarMemory[] | null;
-  /** The ids of memories in the same namespace that have a similar title and say something else. */
+  /** The ids of memories in the same namespace with a similar title but different content. */
   potential_contradictions?: string[] | null;
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
-  /** They replace the memory, which is in the archive. */
+  /** The ids of the atoms that replace the memory, which is now archived. */
   atom_ids?: string[] | null;
   auto_tags?: string[] | null;
   classified_as?: Kind | null;
   confirmed_contradictions?: string[] | null;
   synthesis?: Synthesised | null;
-  /** Present if the memory was only stored, and no other was changed. */
+  /** Present if synthesis failed, so the memory was stored and no other memory was changed. */
   synthesis_failed?: boolean | null;
   embed_status?: EmbedStatus | null;
 }
-/** The ids of the similar memories that the new one has changed. */
+/** The ids of the similar memories that were updated or archived because of the new memory. */
 export interface Synthesised {
   archived: string[];
   updated: string[];
 }
 export interface SubscribeInput {
-  /** Only what this agent does. */
+  /** Send only events that this agent causes. */
   agent_filter?: string;
-  /** The same as a list, which beats `events`. */
+  /** The kinds of event to send, as a list. Overrides `events`. */
   event_types?: string[];
-  /** The kinds of event, with commas between them. By default `*`, which is all. */
+  /** The kinds of event to send, separated by commas. The default is `*`, meaning all. */
   events?: string;
-  /** Only in exactly this namespace. */
+  /** Send only events in exactly this namespace. */
   namespace_filter?: string;
-  /** Signs each post. It is required, unless the server has one. On the command line, - reads it. */
+  /** The secret that signs each delivery, required unless the server has one. On the command line, `-` reads it from standard input. */
   secret?: string;
-  /** Where to post. */
+  /** The URL to post events to. */
   url: string;
   tenant?: string;
 }
@@ -6038,39 +6074,39 @@ export interface SubscribeOutput {
   events: EventNames;
   namespace_filter?: string | null;
   url: string;
-  /** The same, under its other name in ai-memory 0.10. */
+  /** The same as `created_by`, under its other name in ai-memory 0.10. */
   agent_id: string;
   created_at: Time;
   created_by: string;
-  /** Events that were delivered. */
+  /** The number of events that were delivered. */
   dispatch_count: number;
-  /** Attempts that failed. */
+  /** The number of failed delivery attempts. */
   failure_count: number;
   id: string;
-  /** Why the last attempt failed, or why none is made. */
+  /** Why the last delivery attempt failed, or why none is being made. */
   last_error?: string | null;
   /** `namespace_filter`, under its name in the SDK of ai-memory 0.10. */
   namespace?: string | null;
 }
 export interface SubscriptionDlqListInput {
-  /** 100 by default. */
+  /** The most dead letters to return. The default is 100. */
   limit?: number;
-  /** Only this subscription's. */
+  /** List only this subscription's dead letters. */
   subscription_id?: string;
   tenant?: string;
 }
 export interface SubscriptionDlqListOutput {
   count: number;
-  /** Oldest first. */
+  /** The dead letters, oldest first. */
   entries: DeadLetter[];
 }
 export interface SubscriptionRedeliverInput {
-  /** Send everything from this time on, rather than the dead letters. */
+  /** Resend all events from this time on, instead of the dead letters. */
   since?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
   tenant?: string;
-  /** As `list-subscriptions` gives it. */
+  /** The subscription's id, as shown by `list-subscriptions`. */
   subscription_id: string;
 }
 export interface SubscriptionRedeliverOutput {
@@ -6080,13 +6116,13 @@ export interface SubscriptionRedeliverOutput {
   rewound: boolean;
 }
 export interface SubscriptionReplayInput {
-  /** An event's id, a `next_cursor`, or `now`. */
+  /** Start after this point: an event's id, a `next_cursor`, or `now`. */
   after?: string;
-  /** 100 by default. */
+  /** The most events to return. The default is 100. */
   limit?: number;
-  /** Start at this time instead. With neither, the latest events are given. */
+  /** Start at this time instead of at `after`. With neither, the latest events are returned. */
   since?: string;
-  /** As `list-subscriptions` gives it. */
+  /** The subscription's id, as shown by `list-subscriptions`. */
   subscription_id: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
@@ -6096,15 +6132,17 @@ export interface SubscriptionReplayOutput {
   count: number;
   events: Event[];
   has_more: boolean;
-  /** The `after` of the next call. */
+  /** The cursor to pass as `after` in the next call. */
   next_cursor: string;
-  /** Whether `after` is from another site, or from before a restore. Events may have been missed. */
+  /** Whether `after` came from another site or predates a restore. If so, events may have been missed. */
   reset: boolean;
 }
 export interface SuggestTagsInput {
+  /** A text that is not stored. */
   content?: string;
-  /** A stored memory, or else give `title` and `content`. */
+  /** The id of the memory to suggest tags for. Alternatively, give `title` and `content`. */
   memory_id?: string;
+  /** The title of a text that is not stored. */
   title?: string;
   tenant?: string;
 }
@@ -6119,7 +6157,7 @@ export interface Tenant {
   status: TenantStatus;
 }
 export interface TenantCreateInput {
-  /** Its id at another site, with which it is to be shared. */
+  /** The tenant's id at another site, to share the tenant with that site. */
   id?: string;
   /** The tenant's name: letters, digits and any of `_-.`. */
   name: string;
@@ -6135,7 +6173,7 @@ export interface TenantEraseInput {
   tenant?: string;
   /** The tenant's name: letters, digits and any of `_-.`. */
   name: string;
-  /** Must be set, since nothing can undo this. */
+  /** Must be true, because erasing a tenant cannot be undone. */
   confirm?: boolean;
 }
 export interface TenantEraseOutput {
@@ -6148,13 +6186,13 @@ export interface TenantExportInput {
   tenant?: string;
   /** The tenant's name: letters, digits and any of `_-.`. */
   name: string;
-  /** The `next_cursor` of the page before. */
+  /** The `next_cursor` of the previous page. */
   cursor?: string;
 }
 export interface TenantExportOutput {
-  /** Absent on the last page. */
+  /** The cursor for the next page. Absent on the last page. */
   next_cursor?: string | null;
-  /** Bytes are in hex, and times in microseconds since 1970. */
+  /** The table's rows. Bytes are in hex, and times are in microseconds since the Unix epoch. */
   rows: Record<string, unknown>[];
   table: string;
   tenant: Tenant;
@@ -6197,30 +6235,31 @@ export interface ToolsListOutput {
   tools: ToolDefinition[];
 }
 export interface TranscriptStoreInput {
-  /** Up to 8 MiB. */
+  /** The transcript's text, up to 8 MiB. */
   content: string;
-  /** Up to 200 memories that came from it. */
+  /** The ids of up to 200 memories that came from the transcript. */
   memory_ids?: string[];
+  /** The namespace to store the transcript in. */
   namespace?: string;
-  /** By each of those ids, the `start` and `end` of the bytes that it came from. Others are found by their words. */
+  /** Each memory's byte range (`start`, `end`) in the transcript, by id. Omitted ranges are found by matching words. */
   spans?: Record<string, unknown>;
-  /** Its first words by default. */
+  /** The transcript's title. The default is its first words. */
   title?: string;
   tenant?: string;
 }
 export interface TranscriptStoreOutput {
-  /** Why the LLM's part was left out. The rest of the request was done. */
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
   compressed_size: number;
   expires_at?: Time | null;
-  /** The memories that the LLM drew from it, under `auto_extract`. */
+  /** The ids of the memories that the LLM extracted from the transcript, if `auto_extract` is on. */
   extracted_memory_ids: string[];
   id: string;
   namespace: string;
   original_size: number;
 }
 export interface UndoEditInput {
-  /** Show what would come back, and change nothing. */
+  /** Show what would be restored, and change nothing. */
   dry_run?: boolean;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
@@ -6231,14 +6270,14 @@ export interface UndoEditOutput {
   content: string;
   dry_run: boolean;
   id: string;
-  /** The version whose text comes back. Null if there is no edit to undo. */
+  /** The version whose text is restored. Null if there is no edit to undo. */
   restored_version?: number | null;
   title: string;
   version: number;
 }
 export interface UnlinkInput {
   tenant?: string;
-  /** Only this one. By default, every relation. */
+  /** Remove only links with this relation. The default is every relation. */
   relation?:
     | "related_to"
     | "supersedes"
@@ -6251,18 +6290,18 @@ export interface UnlinkInput {
     | "advances";
   /** The memory that the links start from. */
   source_id: string;
-  /** The memory that they point to. */
+  /** The memory that the links point to. */
   target_id: string;
 }
 export interface UnlinkOutput {
-  /** Whether there was any link. */
+  /** Whether any link was removed. */
   deleted: boolean;
 }
 export interface UnsubscribeInput {
   tenant?: string;
-  /** The subscription's. */
+  /** The id of the subscription to remove. */
   id?: string;
-  /** Instead, all of yours that have this filter. */
+  /** Instead of `id`, remove all your subscriptions that have this namespace filter. */
   namespace?: string;
 }
 export interface UnsubscribeOutput {
@@ -6272,29 +6311,29 @@ export interface UnsubscribeOutput {
 export interface UpdateInput {
   /** Only its owner, and principals with at least this clearance, can read a memory. */
   classification?: "public" | "internal" | "confidential" | "secret";
-  /** From 0 to 1. */
+  /** The new confidence, from 0 to 1. */
   confidence?: number;
   /** The new text. */
   content?: string;
-  /** Refuses the edit if the memory is at another version. `If-Match` sets this too. */
+  /** Refuse the edit unless the memory is at this version. `If-Match` also sets it. */
   expected_version?: number;
   /** The new expiry. */
   expires_at?: string;
   /** Where a goal, plan or step stands. */
   lifecycle_state?: "open" | "active" | "blocked" | "done" | "abandoned";
-  /** Replaces the metadata. If it has no `scope`, that stays. */
+  /** Replaces the metadata. If `scope` is omitted, the current scope is kept. */
   metadata?: Record<string, unknown>;
-  /** Moves the memory. */
+  /** The namespace to move the memory to. */
   namespace?: string;
-  /** From 1 to 10. */
+  /** The new priority, from 1 to 10. */
   priority?: number;
   /** Who besides its owner may read a memory. */
   scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
-  /** Where it came from, after `uri:`, `doc:` or `file:`. */
+  /** The memory's source, starting with `uri:`, `doc:` or `file:`. */
   source_uri?: string;
   /** Replaces the tags. */
   tags?: string[];
-  /** A higher tier. */
+  /** The new tier. A tier can only be raised. */
   tier?: "short" | "mid" | "long";
   /** The new title. */
   title?: string;
@@ -6333,52 +6372,52 @@ export interface UpdateOutput {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
-  /** The principals with whom the owner has shared it. */
+  /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
-  /** Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them. */
+  /** Concurrent revisions from other sites that conflict with this one. `conflicts` shows them. */
   rival_revisions?: string[];
-  /** Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself. */
+  /** The signer of the memory's text. By contrast, `metadata.agent_id` is only the name that the writer claimed. */
   signed_by?: string | null;
-  /** The ids of the memories that replace it, where a read looks for them. */
+  /** The ids of the memories that supersede this one. Only some reads fill this in. */
   superseded_by?: string[];
   updated_at: Time;
 }
 export interface VerifyAuditTrailInput {
-  /** What `audit head` gave earlier. The journal must still hold that entry. */
+  /** A signed head from an earlier `audit head`. The journal must still contain that entry. */
   head?: Record<string, unknown>;
   /** Check only the entries from this time on. Rows are checked whatever their age. */
   since?: string;
-  /** Only this tenant. Without it, a head or a position, the operator checks every tenant. */
+  /** Check only this tenant. If no tenant, head or position is given, the operator checks every tenant. */
   tenant?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
-  /** More public keys that may have signed the journal. */
+  /** Additional public keys to trust as signers of the journal. */
   trusted_keys?: string[];
 }
 export interface VerifyAuditTrailOutput {
   problem_count: number;
-  /** The first 100, the chain's before the rows'. */
+  /** The first 100 problems. Those in the journal's hash chain come before those in rows. */
   problems: AuditProblem[];
   entries_checked: number;
   memories_checked?: number | null;
-  /** Whether nothing was found. */
+  /** Whether no problems were found. */
   ok: boolean;
-  /** Keys, rights and links. */
+  /** The number of key, permission and link rows that were checked. */
   rows_checked?: number | null;
-  /** The commits that a trusted key has signed. */
+  /** The number of commits that a trusted key has signed. */
   signatures_checked: number;
-  /** Those that were checked. */
+  /** The tenants that were checked. */
   tenants: string[];
 }
 export interface VerifyInput {
-  /** All three at once: `<source>--<relation>--><target>`. */
+  /** The source, relation and target in one string: `<source>--<relation>--><target>`. */
   link_id?: string;
-  /** By default, the oldest link between them. */
+  /** The link's relation. By default, the oldest link between the two memories is verified. */
   relation?:
     | "related_to"
     | "supersedes"
@@ -6391,7 +6430,7 @@ export interface VerifyInput {
     | "advances";
   /** The memory that the link starts from. */
   source_id?: string;
-  /** The memory that it points to. */
+  /** The memory that the link points to. */
   target_id?: string;
   tenant?: string;
 }
@@ -6404,42 +6443,42 @@ export interface VerifyOutput {
   valid_from: Time;
   valid_until?: Time | null;
   attest_level: LinkAttestation;
-  /** Why it is not verified. */
+  /** The reasons why the link failed verification. */
   findings: string[];
   signature_present: boolean;
-  /** The same, under its name in the MCP tool of ai-memory 0.10. */
+  /** The same value as `verified`, under the name that the MCP tool of ai-memory 0.10 uses. */
   signature_verified: boolean;
   signed_at?: Time | null;
-  /** The site's public key. */
+  /** The public key of the site that signed the link. */
   signed_by?: string | null;
-  /** Whether it is as a trusted key signed it. */
+  /** Whether a trusted key signed the link, and the link is unchanged since. */
   verified: boolean;
 }
 export interface VerifySignedEventsChainInput {
-  /** What `audit head` gave earlier. The journal must still hold that entry. */
+  /** A signed head from an earlier `audit head`. The journal must still contain that entry. */
   head?: Record<string, unknown>;
   /** Check only the entries after this position. */
   since?: number;
-  /** Only this tenant. Without it, a head or a position, the operator checks every tenant. */
+  /** Check only this tenant. If no tenant, head or position is given, the operator checks every tenant. */
   tenant?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
-  /** More public keys that may have signed the journal. */
+  /** Additional public keys to trust as signers of the journal. */
   trusted_keys?: string[];
 }
 export interface VerifySignedEventsChainOutput {
   problem_count: number;
-  /** The first 100, the chain's before the rows'. */
+  /** The first 100 problems. Those in the journal's hash chain come before those in rows. */
   problems: AuditProblem[];
   entries_checked: number;
   memories_checked?: number | null;
-  /** Whether nothing was found. */
+  /** Whether no problems were found. */
   ok: boolean;
-  /** Keys, rights and links. */
+  /** The number of key, permission and link rows that were checked. */
   rows_checked?: number | null;
-  /** The commits that a trusted key has signed. */
+  /** The number of commits that a trusted key has signed. */
   signatures_checked: number;
-  /** Those that were checked. */
+  /** The tenants that were checked. */
   tenants: string[];
 }
 export interface WhoamiInput {
@@ -6447,37 +6486,37 @@ export interface WhoamiInput {
 }
 export interface WhoamiOutput {
   clearance: Classification;
-  /** Whether it reaches only the namespaces of its grants and projects. */
+  /** Whether the caller can access only the namespaces of its grants and projects. */
   confined: boolean;
   credential: Credential;
   grants: Grant[];
   is_operator: boolean;
   is_registered: boolean;
-  /** What both envelopes sign as `agent_id`. */
+  /** The caller's principal, which both signature envelopes include as `agent_id`. */
   principal: string;
   projects: string[];
   role: Role;
-  /** What the full envelope signs as `tenant`. */
+  /** The tenant's id, which the full signature envelope includes as `tenant`. */
   tenant: string;
   tenant_name: string;
 }
 export interface Workstream {
-  /** The action whose exclusive lease its one writer holds. */
+  /** The id of the action whose exclusive lease the workstream's single writer holds. */
   action_id: string;
   created_at: Time;
   id: string;
-  /** How long to take that lease for. */
+  /** The duration to request for the writer's lease, in seconds. */
   lease_secs: number;
   name: string;
   owner: string;
   project: string;
 }
 export interface WorkstreamAppendInput {
-  /** Such as `claude-code` or `codex`. */
+  /** The agent's name, such as `claude-code` or `codex`. */
   agent: string;
-  /** Up to 100. Secrets are redacted, and long texts cut. */
+  /** Up to 100 ledger entries. Secrets are redacted, and long texts are truncated. */
   entries: {
-    /** Within its session, an entry with this key is stored once. */
+    /** An idempotency key. A session stores one entry for each key. */
     key: string;
     role: "user" | "assistant" | "checkpoint";
     text: string;
@@ -6487,7 +6526,7 @@ export interface WorkstreamAppendInput {
   /** The agent's own id for the session. */
   session_id: string;
   tenant?: string;
-  /** The workstream's whole id. */
+  /** The workstream's full id. */
   id: string;
 }
 export interface WorkstreamAppendOutput {
@@ -6495,27 +6534,27 @@ export interface WorkstreamAppendOutput {
 }
 export interface WorkstreamLedgerInput {
   tenant?: string;
-  /** 10 by default. */
+  /** The most items to return. The default is 10. */
   limit?: number;
-  /** The workstream's. */
+  /** The workstream's name. */
   name: string;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface WorkstreamLedgerOutput {
   count: number;
-  /** Oldest first. */
+  /** The ledger's entries, oldest first. */
   entries: LedgerEntry[];
 }
 export interface WorkstreamListInput {
   tenant?: string;
-  /** 10 by default. */
+  /** The most items to return. The default is 10. */
   limit?: number;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
 }
 export interface WorkstreamListOutput {
@@ -6523,64 +6562,66 @@ export interface WorkstreamListOutput {
   workstreams: Workstream[];
 }
 export interface WorkstreamOpenInput {
-  /** The workstream's. */
+  /** The workstream's name. */
   name: string;
-  /** `true` refuses one that is there, and `false` one that is not. */
+  /** `true` fails if the workstream exists, and `false` fails if it does not. */
   new?: boolean;
-  /** Overrules `shared`. */
+  /** Keep what is captured private. Overrides `shared`. */
   private?: boolean;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** Shows it, with its prompts and tool output, to the project's other members. */
+  /** Share what is captured, including prompts and tool output, with the project's other members. */
   shared?: boolean;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface WorkstreamOpenOutput {
-  /** The action whose exclusive lease its one writer holds. */
+  /** The id of the action whose exclusive lease the workstream's single writer holds. */
   action_id: string;
   created_at: Time;
   id: string;
-  /** How long to take that lease for. */
+  /** The duration to request for the writer's lease, in seconds. */
   lease_secs: number;
   name: string;
   owner: string;
   project: string;
 }
 export interface WritePageInput {
-  /** Markdown. `[[path]]` links to a page. */
+  /** The page's text in Markdown. `[[path]]` links to another page. */
   body: string;
+  /** Refuse the write if the page exists. */
   create_only?: boolean;
-  /** Names that it is found by. */
+  /** Entity names by which the page can be found. */
   entities?: string[];
-  /** Refuse unless it still has the `page_id` that you read. */
+  /** Refuse the write unless the page still has this `page_id`. */
   expected_page_id?: string;
   /** An instant, in RFC 3339. */
   expires_at?: string;
-  /** Such as `decisions/cents.md`. Other folders: gotchas, procedures, concepts, notes, _rules, and _slots, which are yours alone and start every session. */
+  /** The page's path, such as `decisions/cents.md`. Other folders: gotchas, procedures, concepts, notes, _rules and _slots. Slots are private and start every session. */
   path: string;
-  /** It starts every session, and does not fade. */
+  /** Pin the page, so that it starts every session and does not fade. */
   pinned?: boolean;
-  /** Its namespace. By default, this checkout's. */
+  /** The project's namespace. The default is this checkout's project. */
   project?: string;
+  /** Words to filter by later. */
   tags?: string[];
-  /** Only episodic pages fade. */
+  /** A page's tier. Only `episodic` pages fade. */
   tier?: "working" | "episodic" | "semantic" | "procedural";
-  /** By default, its heading. */
+  /** The page's title. The default is its heading. */
   title?: string;
-  /** A namespace above the project. */
+  /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
 }
 export interface WritePageOutput {
   feedback?: FeedbackSignal | null;
-  /** The memory's. */
+  /** The id of the memory that holds the page. */
   id: string;
-  /** Whether another site has edited it differently. `conflicts` shows both. */
+  /** Whether another site has made a conflicting edit. `conflicts` shows both versions. */
   in_conflict?: boolean;
   kind: PageKind;
-  /** Null for a memory that is no page. Its id serves in place of a path. */
+  /** The page's path. Null for a memory that is not a page; use its id in place of a path. */
   path?: string | null;
   pinned?: boolean;
   project: string;
@@ -6589,7 +6630,7 @@ export interface WritePageOutput {
   entities: string[];
   expires_at?: Time | null;
   owner: string;
-  /** Stands for this text, in `expected_page_id`. */
+  /** The id of this version of the page, to pass as `expected_page_id`. */
   page_id: string;
   salience: number;
   tags: string[];

@@ -50,9 +50,9 @@ pub fn ops() -> Vec<Op> {
 pub struct Registration {
     /// The agent's id, such as `ana` or `acme/eng/web/bot`.
     pub agent_id: String,
-    /// `human`, `system` or `ai:<name>`.
+    /// The kind of agent: `human`, `system` or `ai:<name>`.
     pub agent_type: String,
-    /// What it can do, in free words.
+    /// What the agent can do, as free text.
     #[serde(default)]
     pub capabilities: Vec<String>,
 }
@@ -62,7 +62,7 @@ pub struct Agent {
     #[serde(flatten)]
     pub registration: Registration,
     pub registered_at: Time,
-    /// When it last registered.
+    /// When the agent last registered.
     pub last_seen_at: Time,
     pub keys: Vec<PublicKey>,
 }
@@ -146,18 +146,18 @@ async fn list(ctx: RequestContext, _: NoInput) -> Result<AgentListResponse> {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct WhoamiResponse {
-    /// What the full envelope signs as `tenant`.
+    /// The tenant's id, which the full signature envelope includes as `tenant`.
     #[schema(value_type = String)]
     pub tenant: TenantId,
     pub tenant_name: String,
-    /// What both envelopes sign as `agent_id`.
+    /// The caller's principal, which both signature envelopes include as `agent_id`.
     pub principal: String,
     pub role: Role,
     pub is_operator: bool,
     pub credential: Credential,
     pub is_registered: bool,
     pub clearance: Classification,
-    /// Whether it reaches only the namespaces of its grants and projects.
+    /// Whether the caller can access only the namespaces of its grants and projects.
     pub confined: bool,
     pub grants: Vec<Grant>,
     pub projects: Vec<String>,

@@ -62,7 +62,7 @@ pub struct ApiKeyView {
     pub principal: String,
     pub role: Role,
     pub name: Option<String>,
-    /// `active`, `expired` or `revoked`.
+    /// The key's status: `active`, `expired` or `revoked`.
     pub status: String,
     pub created_at: Time,
     pub expires_at: Option<Time>,
@@ -89,7 +89,7 @@ impl ApiKeyView {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ApiKeyCreateResponse {
-    /// The secret, which is shown only here.
+    /// The secret API key, which is shown only in this response.
     pub key: String,
     #[serde(flatten)]
     pub listed: ApiKeyView,
@@ -97,19 +97,19 @@ pub struct ApiKeyCreateResponse {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ApiKeyCreateRequest {
-    /// Who holds it, and owns what it writes.
+    /// The principal that holds the key and owns what is written with it.
     principal: String,
-    /// `writer` by default.
+    /// The key's role. The default is `writer`.
     role: Option<Role>,
-    /// A note on what it is for.
+    /// A note on what the key is for.
     name: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct KeyLifetimeParams {
-    /// When the new key stops working.
+    /// When the new key expires.
     expires_at: Option<Time>,
-    /// Or after how many seconds.
+    /// The new key's lifetime in seconds, as an alternative to `expires_at`.
     ttl_secs: Option<u32>,
 }
 
@@ -155,9 +155,9 @@ impl Command for IssueKey {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ApiKeyListRequest {
-    /// Only this principal's.
+    /// List only this principal's keys.
     principal: Option<String>,
-    /// Only this tenant's. Without it, the operator sees every tenant's.
+    /// List only this tenant's keys. By default, the operator sees every tenant's keys.
     tenant: Option<String>,
 }
 
@@ -187,7 +187,7 @@ async fn list(
 
 #[derive(Deserialize, ToSchema)]
 pub struct ApiKeyIdRequest {
-    /// The key's id, not the key.
+    /// The API key's id, not its secret.
     id: String,
 }
 
@@ -234,7 +234,7 @@ impl Command for RevokeKey {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ApiKeyRotateRequest {
-    /// For how many seconds the old key goes on working. 3600 by default.
+    /// How many seconds the old key stays valid. The default is 3600.
     grace_secs: Option<u32>,
 }
 

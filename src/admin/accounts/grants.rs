@@ -57,7 +57,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct GrantNamespaceParams {
-    /// The namespace, with all below it.
+    /// The grant's namespace, including all namespaces below it.
     namespace: String,
 }
 
@@ -72,8 +72,8 @@ pub struct NamespaceGrant {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct GrantAddResponse {
     #[serde(flatten)]
-    pub held: NamespaceGrant,
-    /// Whether nobody had this name before.
+    pub grant: NamespaceGrant,
+    /// Whether the principal was unknown before this request.
     pub is_new_principal: bool,
 }
 
@@ -86,7 +86,7 @@ async fn add(
     let principal = named.validate()?;
     let is_new_principal = is_unknown_principal(&ctx, &principal).await?;
     Ok(GrantAddResponse {
-        held: ctx.execute(NamespaceGrant { principal, grant: Grant { namespace, permission } }).await?,
+        grant: ctx.execute(NamespaceGrant { principal, grant: Grant { namespace, permission } }).await?,
         is_new_principal,
     })
 }

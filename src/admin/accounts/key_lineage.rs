@@ -52,7 +52,7 @@ fn home_subject(agent_id: &str) -> String {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct KeyLineageRequest {
-    /// The caller, unless that is an admin.
+    /// The agent's id. Only an admin may name an agent other than the caller.
     pub agent_id: String,
 }
 
@@ -69,16 +69,16 @@ impl KeyLineageRequest {
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct KeyLineageAddRequest {
     pub step: Step,
-    /// The key that the record introduces.
+    /// The public key that the new lineage record introduces.
     pub pubkey: String,
-    /// In base64, over the hash that docs/guides/signing.md describes.
+    /// The base64 signature over the record's hash, as docs/guides/signing.md describes.
     pub signature: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct KeyLineageResponse {
     pub agent_id: String,
-    /// The hash that the next record continues, in hex.
+    /// The hash at the end of the chain, in hex. The next record builds on this hash.
     pub head: String,
     /// The id of the key at the end of the chain.
     pub key_id: Option<String>,

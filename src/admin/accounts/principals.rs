@@ -3,7 +3,7 @@
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Classification, rules};
 use ai_memory_engine::app::{Command, Method, NoInput, Op, OpId, RequestContext, With};
-use ai_memory_store::acl::principals::{self, Principal, Standing};
+use ai_memory_store::acl::principals::{self, Principal, PrincipalAttributes};
 use ai_memory_store::auth::signing::keys::Keyring;
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::journal::WriteTxn;
@@ -65,7 +65,7 @@ pub(crate) async fn is_unknown_principal(ctx: &RequestContext, id: &str) -> Resu
 pub struct PrincipalView {
     pub principal: String,
     #[serde(flatten)]
-    pub standing: Standing,
+    pub standing: PrincipalAttributes,
 }
 
 impl From<Principal> for PrincipalView {
@@ -87,23 +87,25 @@ async fn list(ctx: RequestContext, _: NoInput) -> Result<PrincipalListResponse> 
 
 #[derive(Deserialize, ToSchema)]
 pub struct PrincipalSetRequest {
-    /// Its place for the team, unit and org scopes, such as `acme/eng/web/ana`. Empty resets it to its id.
+    /// The principal's position for the team, unit and org scopes, such as `acme/eng/web/ana`. An empty
+    /// string resets it to the principal's id.
     position: Option<String>,
-    /// The highest classification that it reads in others' memories.
+    /// The highest classification that the principal may read in others' memories.
     clearance: Option<Classification>,
-    /// Whether it reaches only the namespaces of its grants and projects.
+    /// Whether the principal can access only the namespaces of its grants and projects.
     confined: Option<bool>,
-    /// Whether all that it writes must be signed, on every surface.
+    /// Whether the principal must sign every write, on every surface.
     require_signatures: Option<bool>,
-    /// The one issuer whose tokens may name it. Empty leaves that to the next that does.
+    /// The only issuer whose tokens may name this principal. If empty, the next issuer to name the principal
+    /// becomes that issuer.
     issuer: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PrincipalSetResponse {
     #[serde(flatten)]
-    pub settled: PrincipalView,
-    /// Whether nobody had this name before.
+    pub principal: PrincipalView,
+    /// Whether the principal was unknown before this request.
     pub is_new_principal: bool,
 }
 
@@ -115,7 +117,10 @@ async fn set(
     non_empty(&settings.issuer).iter().try_for_each(|issuer| rules::text("issuer", issuer, 1024))?;
     let id = named.validate()?;
     let is_new_principal = is_unknown_principal(&ctx, &id).await?;
-    Ok(PrincipalSetResponse { settled: ctx.execute(UpdatePrincipal(id, settings)).await?, is_new_principal })
+    Ok(PrincipalSetResponse {
+        principal: ctx.execute(UpdatePrincipal(id, settings)).await?,
+        is_new_principal,
+    })
 }
 
 fn non_empty(text: &Option<String>) -> Option<String> {
@@ -131,7 +136,7 @@ impl Command for UpdatePrincipal {
         let Self(id, new) = self;
         let mut principal = Principal::find_or_new(txn, id).await?;
         let old = principal.standing;
-        principal.standing = Standing {
+        principal.standing = PrincipalAttributes {
             position: non_empty(&new.position.clone().or(old.position)),
             sign_in: old.sign_in.filter(|_| new.issuer.is_none() || new.issuer == old.issuer),
             issuer: non_empty(&new.issuer.clone().or(old.issuer)),
@@ -148,14 +153,14 @@ impl Command for UpdatePrincipal {
 #[derive(Serialize, ToSchema)]
 pub struct PrincipalDisableResponse {
     #[serde(flatten)]
-    settled: PrincipalView,
+    principal: PrincipalView,
     api_keys_revoked: usize,
     signing_keys_revoked: usize,
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct PrincipalDisableRequest {
-    /// Also if it has never called, as someone may not have for whom an issuer still vouches.
+    /// Disable the principal even if it is unknown, such as a token holder who has never called.
     #[serde(default)]
     force: bool,
 }
@@ -192,7 +197,7 @@ impl Command for DisablePrincipal {
         }
         let signing_keys_revoked = Keyring::load(txn, id).await?.revoke(txn, actor, |_| true);
         Ok(PrincipalDisableResponse {
-            settled: principal.into(),
+            principal: principal.into(),
             api_keys_revoked: live.len(),
             signing_keys_revoked,
         })

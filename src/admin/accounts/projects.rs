@@ -64,7 +64,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ProjectNameRequest {
-    /// The project's namespace. Those below it belong to it too.
+    /// The project's namespace. The project includes all namespaces below it.
     name: String,
 }
 
@@ -81,33 +81,33 @@ impl ProjectNameRequest {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ProjectDefaultsParams {
-    /// Of a memory that is stored there with none. At first `project`: the members.
+    /// The default scope of the project's memories. Initially `project`, which means the members.
     default_scope: Option<Scope>,
-    /// Likewise. At first `long`.
+    /// The default tier of the project's memories. Initially `long`.
     default_tier: Option<Tier>,
-    /// Whether all that is written there must be signed, on every surface.
+    /// Whether every write to the project must be signed, on every surface.
     require_signatures: Option<bool>,
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct ProjectCreateRequest {
-    /// The principals who belong to it.
+    /// The principals who are members of the project.
     #[serde(default)]
     members: Vec<String>,
-    /// Members who may only read.
+    /// The members with read-only access.
     #[serde(default)]
     readers: Vec<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct ProjectUpdateRequest {
-    /// Principals who join.
+    /// The principals to add as members.
     #[serde(default)]
     add: Vec<String>,
-    /// Principals who join to read only, or who may only read from now on.
+    /// The principals to add as read-only members, or to make read-only.
     #[serde(default)]
     add_readers: Vec<String>,
-    /// Principals who leave.
+    /// The principals to remove from the project.
     #[serde(default)]
     remove: Vec<String>,
 }
@@ -117,7 +117,7 @@ pub struct ProjectUpdateRequest {
 pub struct ProjectView {
     pub name: String,
     pub members: Vec<String>,
-    /// Members who may only read.
+    /// The members with read-only access.
     pub readers: Vec<String>,
     #[serde(flatten)]
     pub settings: Settings,

@@ -32,16 +32,16 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct QuotaStatusRequest {
-    /// A principal. By default the caller, or for an admin, all of them.
+    /// The principal to report on. The default is the caller, or every principal for an admin.
     agent_id: Option<String>,
-    /// Count only this namespace. The limits are on the sum over all.
+    /// Count only usage in this namespace. Limits apply to the total across namespaces.
     namespace: Option<String>,
 }
 
-/// A limit of 0 is none.
+/// The quota limits and current usage of a principal or tenant. A limit of 0 means unlimited.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct QuotaUsage {
-    /// Empty for the tenant as a whole.
+    /// The principal, or an empty string for the tenant as a whole.
     pub agent_id: String,
     #[serde(flatten)]
     pub limits: Quota,
@@ -54,7 +54,8 @@ pub struct QuotaUsage {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum QuotaStatusResponse {
-    /// The REST clients of ai-memory 0.10 look at the top, and its MCP clients under `quota`.
+    /// One principal's usage, given twice: at the top level for ai-memory 0.10's REST clients, and under
+    /// `quota` for its MCP clients.
     One {
         #[serde(flatten)]
         usage: QuotaUsage,
@@ -113,9 +114,9 @@ async fn status(
 
 #[derive(Deserialize, ToSchema)]
 pub struct QuotaSetRequest {
-    /// Without one, the limits are on the tenant as a whole.
+    /// The principal to limit. If omitted, the limits apply to the whole tenant.
     principal: Option<String>,
-    /// First go back to the defaults.
+    /// Restore the default limits before applying the given ones.
     #[serde(default)]
     reset: bool,
 }
@@ -124,7 +125,7 @@ pub struct QuotaSetRequest {
 pub struct QuotaSetResponse {
     tenant: String,
     principal: Option<String>,
-    /// What is set. Where it is null, the default holds.
+    /// The limits that are set. Null means that the default applies.
     #[serde(flatten)]
     limits: Quota,
 }

@@ -57,12 +57,12 @@ impl From<&BoundKey> for PublicKey {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct BindKeyRequest {
-    /// A registered agent.
+    /// The id of a registered agent.
     pub agent_id: String,
-    /// An Ed25519 public key in base64, hex or PEM. `pubkey_b64` means the same.
+    /// An Ed25519 public key in base64, hex or PEM. `pubkey_b64` is an alias.
     pub pubkey: String,
-    /// What a principal that is no admin needs to bind its own key: that key's signature, in base64,
-    /// over `ai-memory/bind/v1`, the tenant's id and the principal, with a line feed between them.
+    /// The key's base64 signature over `ai-memory/bind/v1`, the tenant's id and the principal, joined by line
+    /// feeds. A non-admin needs it to bind its own key.
     pub proof: Option<String>,
     /// Also revoke the agent's other keys.
     #[serde(default)]
@@ -112,15 +112,15 @@ fn authorize_key_change(caller: &Caller, agent_id: &str) -> Result<()> {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct RevokeKeyRequest {
-    /// A registered agent.
+    /// The id of a registered agent.
     pub agent_id: String,
-    /// Only this key.
+    /// Revoke only the key with this id.
     pub key_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RevokeKeyResponse {
-    /// How many keys.
+    /// The number of keys that were revoked.
     pub revoked: usize,
     pub agent_id: String,
 }

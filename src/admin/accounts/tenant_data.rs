@@ -42,7 +42,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct TenantExportRequest {
-    /// The `next_cursor` of the page before.
+    /// The `next_cursor` of the previous page.
     cursor: Option<String>,
 }
 
@@ -50,10 +50,10 @@ pub struct TenantExportRequest {
 pub struct TenantExportResponse {
     pub tenant: Tenant,
     pub table: String,
-    /// Bytes are in hex, and times in microseconds since 1970.
+    /// The table's rows. Bytes are in hex, and times are in microseconds since the Unix epoch.
     #[schema(value_type = Vec<Object>)]
     pub rows: Vec<Object>,
-    /// Absent on the last page.
+    /// The cursor for the next page. Absent on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
 }
@@ -107,7 +107,7 @@ fn decode_cursor(cursor: &str) -> Option<(usize, Vec<Value>)> {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct TenantEraseRequest {
-    /// Must be set, since nothing can undo this.
+    /// Must be true, because erasing a tenant cannot be undone.
     #[serde(default)]
     pub confirm: bool,
 }

@@ -54,7 +54,7 @@ pub struct TenantNameRequest {
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct TenantCreateRequest {
-    /// Its id at another site, with which it is to be shared.
+    /// The tenant's id at another site, to share the tenant with that site.
     pub id: Option<String>,
 }
 

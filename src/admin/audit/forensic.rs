@@ -44,10 +44,10 @@ pub fn ops() -> Vec<Op> {
 pub struct ForensicBundleRequest {
     /// The memory's id, or a unique prefix of it.
     memory_id: String,
-    /// Also pack the memories that it reflects on or derives from, and theirs in turn.
+    /// Also include the memories that this memory reflects on or derives from, recursively.
     #[serde(default)]
     include_reflections: bool,
-    /// Also pack the transcripts that those memories came from.
+    /// Also include the transcripts that the bundled memories came from.
     #[serde(default)]
     include_transcripts: bool,
 }

@@ -20,7 +20,8 @@ pub struct SignedHead {
     hash: String,
     signed_at: Time,
     signer: String,
-    /// In hex, over `ai-memory/head/v1` and the first four members, with a line feed between them.
+    /// The hex signature over `ai-memory/head/v1`, `tenant`, `position`, `hash` and `signed_at`, joined by
+    /// line feeds.
     signature: String,
 }
 

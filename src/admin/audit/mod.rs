@@ -13,15 +13,15 @@ use ai_memory_core::model::MAX_LISTED;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// Something that is not as the journal says.
+/// An inconsistency in the journal, or between the journal and the stored data.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = AuditProblem)]
 pub struct Problem {
-    /// Such as `entry_altered`, `entries_missing` or `memory_altered`.
+    /// The kind of problem, such as `entry_altered`, `entries_missing` or `memory_altered`.
     pub problem: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,
-    /// The entry at fault, or the last that speaks of the row at fault.
+    /// The journal position of the faulty entry, or of the last entry about the faulty row.
     pub position: Option<i64>,
     /// The row at fault: a memory's id, or a table and key.
     pub subject: Option<String>,
@@ -30,11 +30,11 @@ pub struct Problem {
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Findings {
-    /// The one that is being checked.
+    /// The tenant that is being checked.
     #[serde(skip)]
     pub tenant: Option<String>,
     pub problem_count: usize,
-    /// The first 100, the chain's before the rows'.
+    /// The first 100 problems. Those in the journal's hash chain come before those in rows.
     pub problems: Vec<Problem>,
 }
 

@@ -56,22 +56,22 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct AuditListRequest {
-    /// Only what this principal did.
+    /// Only entries for changes that this principal made.
     actor: Option<String>,
     kind: Option<RecordKind>,
-    /// Such as `store`, `delete` or `issue_key`.
+    /// Only entries with this action, such as `store`, `delete` or `issue_key`.
     action: Option<String>,
-    /// Only entries whose subjects hold this text, such as a memory's id.
+    /// Only entries whose subjects contain this text, such as a memory's id.
     subject: Option<String>,
     /// Only entries at or after this time.
     since: Option<Time>,
     /// Only entries at or before this time.
     until: Option<Time>,
-    /// Only entries before this position, for the next page.
+    /// Only entries before this journal position. Use it to get the next page.
     before: Option<i64>,
-    /// Only entries after this position, and oldest first.
+    /// Only entries after this journal position, listed oldest first.
     after: Option<i64>,
-    /// 50 by default.
+    /// The most entries to return. The default is 50.
     limit: Option<usize>,
 }
 

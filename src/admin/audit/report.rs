@@ -19,13 +19,13 @@ use super::tables::TableCheck;
 
 #[derive(Deserialize, ToSchema)]
 pub struct AuditVerifyParams {
-    /// What `audit head` gave earlier. The journal must still hold that entry.
+    /// A signed head from an earlier `audit head`. The journal must still contain that entry.
     #[schema(value_type = Option<Object>)]
     head: Option<SignedHead>,
-    /// More public keys that may have signed the journal.
+    /// Additional public keys to trust as signers of the journal.
     #[serde(default)]
     trusted_keys: Vec<String>,
-    /// Only this tenant. Without it, a head or a position, the operator checks every tenant.
+    /// Check only this tenant. If no tenant, head or position is given, the operator checks every tenant.
     tenant: Option<String>,
 }
 
@@ -56,16 +56,16 @@ impl AuditVerifyParams {
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct AuditVerifyResponse {
-    /// Whether nothing was found.
+    /// Whether no problems were found.
     pub ok: bool,
-    /// Those that were checked.
+    /// The tenants that were checked.
     pub tenants: Vec<String>,
     pub entries_checked: usize,
-    /// The commits that a trusted key has signed.
+    /// The number of commits that a trusted key has signed.
     pub signatures_checked: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memories_checked: Option<usize>,
-    /// Keys, rights and links.
+    /// The number of key, permission and link rows that were checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows_checked: Option<usize>,
     #[serde(flatten)]

@@ -1,10 +1,9 @@
 //! Derives the events that a caller may see from journal entries. Events are not stored separately.
 
-use ai_memory_core::model::metadata;
 use std::collections::{BTreeSet, HashMap};
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Audience, Object, Revision, Source, Time, into_object};
+use ai_memory_core::model::{Audience, Object, Revision, Source, Time, into_object, metadata};
 use ai_memory_store::auth::{Caller, Viewer};
 use ai_memory_store::db::{Conn, IDS_PER_QUERY, Sql};
 use ai_memory_store::journal::{self, Cursor, RecordKind, StoredEntry};

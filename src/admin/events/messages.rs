@@ -69,15 +69,15 @@ async fn send(ctx: &RequestContext, to: &str, request: StoreRequest) -> Result<M
 
 #[derive(Deserialize, ToSchema)]
 pub struct NotifyRequest {
-    /// The principal whose inbox it goes to.
+    /// The principal that receives the message.
     target_agent_id: String,
-    /// Its subject. By default, the start of its text.
+    /// The message's subject. The default is the start of its text.
     title: Option<String>,
-    /// Its text.
+    /// The message's text.
     payload: String,
-    /// From 1 to 10; 5 by default.
+    /// The message's priority, from 1 to 10. The default is 5.
     priority: Option<i64>,
-    /// `long` by default.
+    /// The message's tier. The default is `long`.
     tier: Option<Tier>,
 }
 
@@ -89,7 +89,7 @@ pub struct NotifyResponse {
     pub namespace: String,
     pub tier: Tier,
     pub delivered_at: Time,
-    /// Absent if it lasts.
+    /// When the message expires. Absent if it never does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
 }
@@ -122,22 +122,22 @@ async fn notify(
 
 #[derive(Deserialize, ToSchema)]
 pub struct InboxRequest {
-    /// Whose inbox. Only the operator may name another's.
+    /// The principal whose inbox to read. Only the operator may name another principal.
     agent_id: Option<String>,
-    /// Leave out those that have been read.
+    /// Return only unread messages.
     #[serde(default)]
     unread_only: bool,
-    /// Count those that are returned as read. A recall that finds one does so too.
+    /// Mark the returned messages as read. Recalling a message also marks it read.
     #[serde(default)]
     mark_read: bool,
-    /// 50 by default, and at most 500.
+    /// The most messages to return, up to 500. The default is 50.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Message {
     pub id: String,
-    /// The principal that sent it.
+    /// The principal that sent the message.
     pub from: String,
     pub title: String,
     pub payload: String,
@@ -210,7 +210,7 @@ pub struct ShareResponse {
     pub target_namespace: String,
     pub target_agent_id: String,
     pub from_agent_id: String,
-    /// The copy expires with its source. Absent if they last.
+    /// When the copy expires, which is when its source does. Absent if neither expires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
 }

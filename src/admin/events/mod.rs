@@ -50,7 +50,8 @@ string_enum! {
     }
 }
 
-/// It holds no content. Each kind adds members, such as `title` or `pending_id`.
+/// An event in the store, without any memory content. Each kind of event adds fields, such as `title` or
+/// `pending_id`.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Event {
     #[schema(value_type = String)]
@@ -68,20 +69,20 @@ pub struct Event {
 
 #[derive(Deserialize, ToSchema)]
 pub struct EventRange {
-    /// An event's id, a `next_cursor`, or `now`.
+    /// Start after this point: an event's id, a `next_cursor`, or `now`.
     after: Option<String>,
-    /// Start at this time instead. With neither, the latest events are given.
+    /// Start at this time instead of at `after`. With neither, the latest events are returned.
     pub since: Option<Time>,
-    /// 100 by default.
+    /// The most events to return. The default is 100.
     limit: Option<usize>,
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct EventsRequest {
-    /// Only these kinds.
+    /// Only events of these kinds.
     #[serde(default)]
     types: Vec<EventKind>,
-    /// Only in or below this namespace.
+    /// Only events in or below this namespace.
     namespace: Option<String>,
 }
 
@@ -89,11 +90,11 @@ pub struct EventsRequest {
 pub struct EventsResponse {
     pub events: Vec<Event>,
     pub count: usize,
-    /// The `after` of the next call.
+    /// The cursor to pass as `after` in the next call.
     #[schema(value_type = String)]
     pub next_cursor: EventCursor,
     pub has_more: bool,
-    /// Whether `after` is from another site, or from before a restore. Events may have been missed.
+    /// Whether `after` came from another site or predates a restore. If so, events may have been missed.
     pub reset: bool,
 }
 

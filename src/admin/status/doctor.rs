@@ -60,7 +60,7 @@ impl Check {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct DoctorResponse {
     pub warnings: usize,
-    /// With any, the command exits with 1.
+    /// The number of failed checks. If there are any, the command exits with status 1.
     pub failures: usize,
     pub checks: Vec<Check>,
 }

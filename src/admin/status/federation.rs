@@ -76,9 +76,10 @@ pub fn ops() -> Vec<Op> {
 pub struct FederationStatusResponse {
     enabled: bool,
     site: String,
-    /// Of the certificate with which this site dials.
+    /// The pin of this site's client certificate.
     pin: Option<String>,
-    /// How many sites must have a write that all are enrolled for.
+    /// How many sites must have a write before it is acknowledged, when all peers are enrolled for that
+    /// write.
     quorum_writes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
@@ -105,7 +106,7 @@ pub struct FederationCompareResponse {
     pub ok: bool,
     pub problem_count: usize,
     pub compared: Vec<Compared>,
-    /// Why some could not be compared.
+    /// The reasons why some comparisons could not be made.
     pub problems: Vec<ComparisonFailure>,
 }
 
@@ -166,13 +167,13 @@ async fn compare(ctx: &RequestContext, remedy: CompareMode) -> Result<Federation
 
 #[derive(Deserialize, ToSchema)]
 pub struct FederationQuarantineRequest {
-    /// 100 by default.
+    /// The most records to return. The default is 100.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct FederationQuarantineResponse {
-    /// Oldest first, by tenant.
+    /// The quarantined records, grouped by tenant and oldest first.
     records: Vec<Quarantined>,
     count: usize,
 }
@@ -181,9 +182,9 @@ pub struct FederationQuarantineResponse {
 struct Quarantined {
     tenant: String,
     peer: String,
-    /// `in` if this site refused it, and `out` if the peer did.
+    /// `in` if this site refused the record, or `out` if the peer did.
     direction: Direction,
-    /// Its kind and its key.
+    /// The record's kind and key.
     record: String,
     detail: String,
     refused_at: Time,
@@ -211,7 +212,7 @@ async fn list_quarantined(
 
 #[derive(Deserialize, ToSchema)]
 pub struct FederationAdoptRequest {
-    /// The id of the lost site. It must have stopped for good.
+    /// The id of the lost site, which must have stopped permanently.
     site: String,
 }
 

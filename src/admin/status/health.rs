@@ -29,7 +29,7 @@ pub struct HealthResponse {
     status: &'static str,
     service: &'static str,
     version: &'static str,
-    /// `sqlite` or `postgres`.
+    /// The database backend: `sqlite` or `postgres`.
     database: &'static str,
     #[serde(flatten)]
     readiness: Readiness,

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 pub const FORMAT: &str = "ai-memory/export/v1";
 
 string_enum! {
-    /// The arrays of an export, in their order there.
+    /// The sections of an export, in the order in which they appear. Each is an array.
     #[schema(as = ExportSection)]
     Section { Links, Memories, Archived, Records }
 }
@@ -25,7 +25,7 @@ pub struct ExportPart {
     pub section: Section,
     #[schema(value_type = Vec<Object>)]
     pub items: Vec<Value>,
-    /// Absent on the last page.
+    /// The cursor for the next page. Absent on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
 }

@@ -35,11 +35,11 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct ExportPageRequest {
-    /// The `next_cursor` of the page before.
+    /// The `next_cursor` of the previous page.
     pub cursor: Option<String>,
-    /// Only this namespace and those below it, without history.
+    /// Export only this namespace and those below it, without history.
     pub namespace: Option<String>,
-    /// Leave out the records, which hold history, signatures and rights.
+    /// Omit the `records` section, which holds history, signatures and permissions.
     #[serde(default)]
     pub no_history: bool,
 }

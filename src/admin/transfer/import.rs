@@ -54,18 +54,19 @@ pub struct ImportRequest {
     #[serde(default)]
     #[schema(value_type = Vec<ExportedLink>)]
     pub links: Vec<Value>,
-    /// From the operator, they are taken instead of the rest, if they are this tenant's and nothing was edited.
+    /// The export's records. They are imported instead of the other sections if the caller is the operator
+    /// and the export is this tenant's and unedited.
     #[serde(default)]
     #[schema(value_type = Vec<Object>)]
     pub records: Vec<Record>,
-    /// Of the tenant that was exported.
+    /// The id of the tenant that was exported.
     pub tenant_id: Option<String>,
-    /// As in the export.
+    /// The export's fingerprint, which shows whether the export was edited.
     pub fingerprint: Option<String>,
-    /// For a memory whose title is another's. `keep` by default.
+    /// What to do when a memory's title is already taken. The default is `keep`.
     pub on_conflict: Option<OnConflict>,
-    /// Keep the memories' owners, rather than make them the importer's. Records always keep theirs, and
-    /// need this to change keys or rights in a tenant that has had memories.
+    /// Keep the memories' owners instead of making the importer their owner. Records always keep theirs, and
+    /// need this to change keys or permissions in a tenant that has had memories.
     #[serde(default)]
     pub trust_source: bool,
 }

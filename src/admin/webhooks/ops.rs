@@ -74,19 +74,20 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct SubscribeRequest {
-    /// Where to post.
+    /// The URL to post events to.
     url: String,
-    /// The kinds of event, with commas between them. By default `*`, which is all.
+    /// The kinds of event to send, separated by commas. The default is `*`, meaning all.
     #[schema(value_type = Option<String>)]
     events: Option<EventNames>,
-    /// The same as a list, which beats `events`.
+    /// The kinds of event to send, as a list. Overrides `events`.
     #[serde(default)]
     event_types: Vec<String>,
-    /// Signs each post. It is required, unless the server has one. On the command line, - reads it.
+    /// The secret that signs each delivery, required unless the server has one. On the command line, `-`
+    /// reads it from standard input.
     secret: Option<String>,
-    /// Only in exactly this namespace.
+    /// Send only events in exactly this namespace.
     namespace_filter: Option<String>,
-    /// Only what this agent does.
+    /// Send only events that this agent causes.
     agent_filter: Option<String>,
 }
 
@@ -96,16 +97,16 @@ pub struct Webhook {
     #[serde(flatten)]
     terms: SubscriptionTerms,
     created_by: String,
-    /// The same, under its other name in ai-memory 0.10.
+    /// The same as `created_by`, under its other name in ai-memory 0.10.
     agent_id: String,
     /// `namespace_filter`, under its name in the SDK of ai-memory 0.10.
     namespace: Option<String>,
     created_at: Time,
-    /// Events that were delivered.
+    /// The number of events that were delivered.
     dispatch_count: i64,
-    /// Attempts that failed.
+    /// The number of failed delivery attempts.
     failure_count: i64,
-    /// Why the last attempt failed, or why none is made.
+    /// Why the last delivery attempt failed, or why none is being made.
     last_error: Option<String>,
 }
 
@@ -222,7 +223,7 @@ async fn find(conn: &mut Conn, caller: &Caller, id: &str) -> Result<Subscription
 
 #[derive(Deserialize, ToSchema)]
 pub struct ListSubscriptionsRequest {
-    /// As an admin, everyone's.
+    /// List every principal's subscriptions. For admins only.
     #[serde(default)]
     all: bool,
 }
@@ -256,9 +257,9 @@ async fn list(
 
 #[derive(Deserialize, ToSchema)]
 pub struct UnsubscribeRequest {
-    /// The subscription's.
+    /// The id of the subscription to remove.
     id: Option<String>,
-    /// Instead, all of yours that have this filter.
+    /// Instead of `id`, remove all your subscriptions that have this namespace filter.
     namespace: Option<String>,
 }
 
@@ -299,7 +300,7 @@ impl Command for UnsubscribeRequest {
 
 #[derive(Deserialize, ToSchema)]
 pub struct SubscriptionIdParams {
-    /// As `list-subscriptions` gives it.
+    /// The subscription's id, as shown by `list-subscriptions`.
     subscription_id: String,
 }
 
@@ -314,16 +315,16 @@ async fn replay(
 
 #[derive(Deserialize, ToSchema)]
 pub struct DeadLetterListRequest {
-    /// Only this subscription's.
+    /// List only this subscription's dead letters.
     subscription_id: Option<String>,
-    /// 100 by default.
+    /// The most dead letters to return. The default is 100.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct DeadLetterListResponse {
     count: usize,
-    /// Oldest first.
+    /// The dead letters, oldest first.
     entries: Vec<DeadLetter>,
 }
 
@@ -346,7 +347,7 @@ async fn list_dead_letters(
 
 #[derive(Deserialize, ToSchema)]
 pub struct RedeliverRequest {
-    /// Send everything from this time on, rather than the dead letters.
+    /// Resend all events from this time on, instead of the dead letters.
     since: Option<Time>,
 }
 

@@ -31,7 +31,8 @@ pub const TABLE: Table = Table {
 
 pub const ALL_EVENTS: &str = "*";
 
-/// Kinds of event, in the form in which they were given: clients of ai-memory 0.10 expect either.
+/// Kinds of event, as a comma-separated string or an array. The given form is kept, because clients of
+/// ai-memory 0.10 expect either.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, expecting = "expected names with commas between them, or an array of names")]
 pub enum EventNames {

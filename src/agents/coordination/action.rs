@@ -33,24 +33,24 @@ impl ActionState {
     }
 }
 
-/// What is to be done.
+/// The work that an action asks for.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Task {
-    /// What sort of work it is, in your own word.
+    /// The kind of work, as a label that you choose.
     pub kind: String,
-    /// What it is, in a line.
+    /// A one-line summary of the work.
     pub title: String,
-    /// A JSON object with what its worker needs.
+    /// A JSON object with the input that the worker needs.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub payload: Value,
-    /// Higher goes first. 0 by default.
+    /// The action's priority; higher goes first. The default is 0.
     #[serde(default)]
     pub priority: i32,
-    /// The only principal that may claim it.
+    /// The only principal that may claim the action.
     #[serde(alias = "agent_id")]
     pub assignee: Option<String>,
-    /// Any JSON.
+    /// Any JSON to keep with the action.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub metadata: Value,
@@ -85,18 +85,19 @@ pub struct Lease {
 #[schema(as = Lease)]
 pub struct LeaseView {
     pub action_id: String,
-    /// The principal.
+    /// The principal that holds the lease.
     pub holder: String,
-    /// Which of its agents.
+    /// Which of the holder's agents holds the lease.
     pub agent: String,
-    /// Higher than that of any earlier lease on the action, at any site.
+    /// The fencing number, which is higher than that of any earlier lease on the action, at any site.
     pub fence: i64,
     /// Whether each use of the lease must give its fence.
     pub needs_fence: bool,
     pub acquired_at: UnixTime,
     pub heartbeat_at: UnixTime,
     pub expires_at: UnixTime,
-    /// These two are in milliseconds, for leases too short to count in seconds.
+    /// `acquired_at` in Unix milliseconds. This and `expires_at_ms` are for leases too short to measure in
+    /// seconds.
     pub acquired_at_ms: i64,
     pub expires_at_ms: i64,
 }
@@ -184,13 +185,13 @@ pub struct ActionView {
     pub agent_id: Option<String>,
     pub state: ActionState,
     pub claimed_by: Option<String>,
-    /// How many leases it has had.
+    /// How many leases the action has had.
     pub attempts: u32,
-    /// What its worker handed in.
+    /// The result that the action's worker reported.
     #[schema(value_type = Value)]
     pub result: Option<Value>,
     pub run_id: Option<String>,
-    /// Its version, by the site that made it.
+    /// The action's version number, keyed by the site that made that version.
     #[schema(value_type = Object)]
     pub vector_clock: Object,
     pub created_by: String,

@@ -34,20 +34,20 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ActionGraphRequest {
-    /// By default, the first of `namespaces`.
+    /// The namespace to graph. The default is the first of the response's `namespaces`.
     namespace: Option<String>,
-    /// How many actions: 50 by default.
+    /// The most actions to return. The default is 50.
     limit: Option<usize>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct ActionGraphResponse {
-    /// Those with actions that you can read.
+    /// The namespaces with actions that you can read.
     namespaces: Vec<String>,
     namespace: Option<String>,
     actions: Vec<ActionView>,
     checkpoints: Vec<CheckpointView>,
-    /// Between these.
+    /// The edges between the returned actions and checkpoints.
     edges: Vec<ActionEdge>,
 }
 

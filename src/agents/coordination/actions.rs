@@ -60,12 +60,12 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ActionCreateRequest {
-    /// Those who share it can see and claim the action.
+    /// The action's namespace. Those who share the namespace can see and claim the action.
     namespace: String,
-    /// Actions that must be done first. Given here, they hold before anyone can claim it.
+    /// Ids of actions that must be done first. They apply from creation, before anyone can claim.
     #[serde(default)]
     requires: Vec<String>,
-    /// Checkpoints that must be resolved first.
+    /// Ids of checkpoints that must be resolved first.
     #[serde(default)]
     gated_by: Vec<String>,
 }
@@ -103,9 +103,9 @@ impl Command for CreateAction {
 
 #[derive(Serialize, ToSchema)]
 pub struct ActionGetResponse {
-    /// Null if there is none.
+    /// The action, or null if it was not found.
     action: Option<ActionView>,
-    /// The actions and checkpoints that keep it from being claimed.
+    /// The ids of the actions and checkpoints that keep this action from being claimed.
     waits_for: Vec<String>,
 }
 
@@ -119,10 +119,10 @@ async fn get(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> Re
 
 #[derive(Deserialize, ToSchema)]
 pub struct ActionListRequest {
-    /// Exactly this one. By default, all that you can read.
+    /// List exactly this namespace. The default is every namespace that you can read.
     namespace: Option<String>,
     state: Option<ActionState>,
-    /// How many, at most.
+    /// The most actions to return.
     limit: Option<usize>,
 }
 
@@ -154,7 +154,7 @@ async fn list(
 #[derive(Deserialize, ToSchema)]
 pub struct ActionTransitionRequest {
     to: ActionState,
-    /// Any JSON to hand on with the action.
+    /// Any JSON to record as the action's result.
     #[schema(value_type = Option<Object>)]
     result: Option<Value>,
 }

@@ -74,7 +74,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 string_enum! {
-    /// `approval` by default.
+    /// The kind of condition that resolves a checkpoint. The default is `approval`.
     #[derive(Default)]
     ConditionType { #[default] Approval, ExternalSignal, ConditionPredicate, Deadline }
 }
@@ -85,23 +85,24 @@ string_enum! {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct CheckpointSpec {
-    /// What is being waited for, in a line.
+    /// A one-line summary of what the checkpoint waits for.
     pub title: String,
     #[serde(default)]
     pub condition_type: ConditionType,
-    /// `resolvers`; for `external_signal`, `correlation_id` and `from_agent`; for `condition_predicate`, `actions_done`.
+    /// An object with `resolvers` (who may resolve), plus `correlation_id` and `from_agent` for
+    /// `external_signal`, or `actions_done` for `condition_predicate`.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub condition: Value,
-    /// When a `deadline` is resolved, and any other expires, in Unix seconds.
+    /// The time, in Unix seconds, when a `deadline` checkpoint resolves or any other type expires.
     pub deadline_at: Option<UnixTime>,
-    /// Any JSON.
+    /// Any JSON to keep with the checkpoint.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub metadata: Value,
 }
 
-/// The members of a condition that mean something here.
+/// The fields of a checkpoint's condition that the store interprets.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 struct Condition {
@@ -112,15 +113,15 @@ struct Condition {
 }
 
 impl Condition {
-    fn parse(gate: &CheckpointSpec) -> Result<Self> {
-        rules::require(gate.condition.is_object(), "condition", "must be an object")?;
+    fn parse(spec: &CheckpointSpec) -> Result<Self> {
+        rules::require(spec.condition.is_object(), "condition", "must be an object")?;
         let within = |error: Error| Error::invalid("condition", error);
         let Self { resolvers, correlation_id, from_agent, actions_done } =
-            Self::decode(&into_object(gate.condition.clone())).map_err(within)?;
+            Self::decode(&into_object(spec.condition.clone())).map_err(within)?;
         rules::at_most("condition.resolvers", resolvers.len(), MAX_RESOLVERS)?;
         resolvers.iter().chain(&from_agent).try_for_each(|name| rules::identity("condition", name))?;
         correlation_id.iter().try_for_each(|id| rules::short_text("condition.correlation_id", id))?;
-        let is = |kind| gate.condition_type == kind;
+        let is = |kind| spec.condition_type == kind;
         // Without `from_agent`, anyone could bypass the resolvers by sending a matching signal.
         let is_open = is(ConditionType::ExternalSignal) && correlation_id.is_some() && from_agent.is_none();
         rules::require(
@@ -129,7 +130,7 @@ impl Condition {
             "is required with resolvers",
         )?;
         rules::require(
-            gate.deadline_at.is_some() || !is(ConditionType::Deadline),
+            spec.deadline_at.is_some() || !is(ConditionType::Deadline),
             "deadline_at",
             "is required for a deadline",
         )?;
@@ -153,33 +154,35 @@ pub struct CheckpointVerdict {
     /// Any JSON that says what was decided.
     #[schema(value_type = Option<Object>)]
     resolution: Option<Value>,
-    /// Why.
+    /// The reason for the verdict.
     resolution_note: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
     nonce: String,
-    gate: CheckpointSpec,
+    #[serde(rename = "gate")]
+    spec: CheckpointSpec,
     condition: Condition,
     verdict: CheckpointVerdict,
     resolved_by: Option<String>,
     resolved_at: Option<UnixTime>,
-    testimony: RecordSignature,
+    #[serde(rename = "testimony")]
+    record_signature: RecordSignature,
 }
 
 impl Body for Checkpoint {
     const KIND: CoordinationKind = CoordinationKind::Checkpoint;
 
     fn indexed_columns(&self) -> IndexedColumns {
-        let Self { gate, condition, verdict, .. } = self;
+        let Self { spec, condition, verdict, .. } = self;
         let is_pending = self.verdict.state == CheckpointState::Pending;
         IndexedColumns {
             state: Some(verdict.state.into()),
-            label: Some(gate.condition_type.into()),
+            label: Some(spec.condition_type.into()),
             parent: condition.correlation_id.clone(),
             target: condition.from_agent.clone(),
-            due_at: gate
+            due_at: spec
                 .deadline_at
                 .map(Time::from)
                 .or(condition.resolves_automatically().then_some(NEVER))
@@ -203,7 +206,7 @@ pub(super) fn close_automatically(
     is_met: bool,
     now: Time,
 ) -> Result<()> {
-    let (state, note, happening) = match (is_met, checkpoint.body.gate.condition_type) {
+    let (state, note, happening) = match (is_met, checkpoint.body.spec.condition_type) {
         (true, _) => {
             (CheckpointState::Resolved, "its condition was met", CoordinationEvent::CheckpointResolve)
         }
@@ -217,7 +220,7 @@ pub(super) fn close_automatically(
     body.verdict.resolution_note = Some(note.to_owned());
     body.resolved_by = Some(SYSTEM.to_owned());
     body.resolved_at = Some(now.into());
-    checkpoint.body.testimony =
+    checkpoint.body.record_signature =
         RecordSignature::sign_as_site(app, txn.tenant(), &signed_statement(checkpoint))?;
     checkpoint.put(txn, SYSTEM, happening)?;
     Ok(())
@@ -230,14 +233,14 @@ pub struct CheckpointView {
     pub namespace: String,
     #[serde(flatten)]
     #[schema(inline)]
-    pub gate: CheckpointSpec,
+    pub spec: CheckpointSpec,
     pub state: CheckpointState,
     #[schema(value_type = Value)]
     pub resolution: Option<Value>,
     pub resolution_note: Option<String>,
     pub created_by: String,
     pub created_at: UnixTime,
-    /// The principal, or `system`.
+    /// The principal that resolved the checkpoint, or `system`.
     pub resolved_by: Option<String>,
     pub resolved_at: Option<UnixTime>,
     #[serde(flatten)]
@@ -249,18 +252,18 @@ pub struct CheckpointView {
 impl From<Record<Checkpoint>> for CheckpointView {
     fn from(Record { id, namespace, owner, created_at, body, .. }: Record<Checkpoint>) -> Self {
         let Checkpoint {
-            gate,
+            spec,
             verdict: CheckpointVerdict { state, resolution, resolution_note },
             resolved_by,
             resolved_at,
-            testimony,
+            record_signature,
             ..
         } = body;
-        let (signed, resolver_pubkey) = testimony.into_view();
+        let (signed, resolver_pubkey) = record_signature.into_view();
         Self {
             id,
             namespace,
-            gate,
+            spec,
             state,
             resolution,
             resolution_note,
@@ -276,9 +279,9 @@ impl From<Record<Checkpoint>> for CheckpointView {
 
 #[derive(Deserialize, ToSchema)]
 pub struct CheckpointCreateRequest {
-    /// That of the actions which it is to gate.
+    /// The namespace of the actions that the checkpoint will gate.
     namespace: String,
-    /// Which of your agents is making it.
+    /// Which of your agents is creating the checkpoint.
     created_by: Option<String>,
 }
 
@@ -290,7 +293,7 @@ pub struct CheckpointCreateResponse {
 
 async fn create(
     ctx: RequestContext,
-    With(CheckpointCreateRequest { namespace, created_by }, mut gate): With<
+    With(CheckpointCreateRequest { namespace, created_by }, mut spec): With<
         CheckpointCreateRequest,
         CheckpointSpec,
     >,
@@ -298,21 +301,21 @@ async fn create(
     let mut screen = secret_screen(&ctx);
     let ctx = with_agent_name(ctx, "created_by", created_by.as_deref())?;
     rules::namespace("namespace", &namespace)?;
-    rules::title(&gate.title)?;
+    rules::title(&spec.title)?;
 
-    screen.text("title", &mut gate.title)?;
-    check_json(&mut screen, "condition", &mut gate.condition)?;
-    check_json(&mut screen, "metadata", &mut gate.metadata)?;
+    screen.text("title", &mut spec.title)?;
+    check_json(&mut screen, "condition", &mut spec.condition)?;
+    check_json(&mut screen, "metadata", &mut spec.metadata)?;
     let verdict =
         CheckpointVerdict { state: CheckpointState::Pending, resolution: None, resolution_note: None };
     let checkpoint = Checkpoint {
         nonce: nonce(),
-        condition: Condition::parse(&gate)?,
-        gate,
+        condition: Condition::parse(&spec)?,
+        spec,
         verdict,
         resolved_by: None,
         resolved_at: None,
-        testimony: RecordSignature::default(),
+        record_signature: RecordSignature::default(),
     };
     let made = ctx.execute(CreateCheckpoint(namespace, checkpoint)).await?;
     Ok(CheckpointCreateResponse { id: made.id.clone(), checkpoint: made.into() })
@@ -341,7 +344,7 @@ impl Command for CreateCheckpoint {
 
 #[derive(Deserialize, ToSchema)]
 pub struct CheckpointResolveRequest {
-    /// Which of your agents is deciding. The resolver is always you.
+    /// Which of your agents is deciding. The resolver is always your principal.
     resolved_by: Option<String>,
 }
 
@@ -390,10 +393,10 @@ impl Command for ResolveCheckpoint {
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Record<Checkpoint>> {
         let (mut record, epoch) = load_for_update::<Checkpoint>(txn, caller, "id", &self.id).await?;
-        let Checkpoint { gate, condition, verdict, .. } = &record.body;
+        let Checkpoint { spec, condition, verdict, .. } = &record.body;
         let now = txn.conn().now().await?;
         if verdict.state != CheckpointState::Pending
-            || gate.deadline_at.is_some_and(|deadline| Time::from(deadline) <= now)
+            || spec.deadline_at.is_some_and(|deadline| Time::from(deadline) <= now)
         {
             let state = Some(verdict.state)
                 .filter(|state| *state != CheckpointState::Pending)
@@ -401,7 +404,7 @@ impl Command for ResolveCheckpoint {
             return Err(Error::conflict(format!("the checkpoint is already {state}")));
         }
         match &condition.resolvers[..] {
-            [] if condition.resolves_automatically() || gate.condition_type == ConditionType::Deadline => {
+            [] if condition.resolves_automatically() || spec.condition_type == ConditionType::Deadline => {
                 require_creator(caller, &record, "overrule its condition")?
             }
             named if named.is_empty() || named.contains(&caller.principal) => {}
@@ -416,7 +419,7 @@ impl Command for ResolveCheckpoint {
         body.verdict = self.verdict.clone();
         body.resolved_by = Some(caller.principal.clone());
         body.resolved_at = Some(now.into());
-        record.body.testimony = RecordSignature::sign_for_caller(
+        record.body.record_signature = RecordSignature::sign_for_caller(
             &self.app,
             caller,
             &self.authorship,
@@ -466,9 +469,10 @@ async fn query(
 
 #[derive(Serialize, ToSchema)]
 pub struct CheckpointVerifyResponse {
-    /// Null if there is none.
+    /// The checkpoint, or null if it was not found.
     checkpoint: Option<CheckpointView>,
-    /// Whether it has a verdict that is as its resolver, or else a site that is trusted here, signed it.
+    /// Whether the checkpoint has a verdict with a valid signature from its resolver, or else from a trusted
+    /// site.
     verified: bool,
 }
 
@@ -481,7 +485,10 @@ async fn verify(
     let Some(record) = found else {
         return Ok(CheckpointVerifyResponse { checkpoint: None, verified: false });
     };
-    let verified =
-        record.body.testimony.verify(&ctx, record.signed_payload()?, &signed_statement(&record)).await?;
+    let verified = record
+        .body
+        .record_signature
+        .verify(&ctx, record.signed_payload()?, &signed_statement(&record))
+        .await?;
     Ok(CheckpointVerifyResponse { checkpoint: Some(record.into()), verified })
 }

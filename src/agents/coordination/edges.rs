@@ -50,8 +50,9 @@ pub fn ops() -> Vec<Op> {
 }
 
 string_enum! {
-    /// The first waits until the second is done (`requires`), or done or resolved (`gated_by`). With `blocks`, the
-    /// second waits until the first has ended in any way. `unlocks` and `sibling` only inform.
+    /// How `from` relates to `to`. `requires`: `from` waits until `to` is done. `gated_by`: until done or
+    /// resolved. `blocks`: `to` waits until `from` ends in any way. `unlocks` and `sibling` are
+    /// informational.
     #[derive(Default)]
     EdgeType { Requires, GatedBy, Blocks, Unlocks, #[default] Sibling }
 }
@@ -73,10 +74,10 @@ fn edge_home_subject(input: &Object) -> Option<String> {
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = ActionEdge)]
 pub struct ActionEdge {
-    /// An action's whole id.
+    /// The full id of the edge's source action.
     pub from_action: String,
     pub edge_type: EdgeType,
-    /// Another's, in the same namespace. For `gated_by`, it may be a checkpoint's.
+    /// The full id of the target action, in the same namespace. `gated_by` also accepts a checkpoint's id.
     pub to_action: String,
 }
 

@@ -126,15 +126,15 @@ async fn frontier(
 
 #[derive(Deserialize, ToSchema)]
 pub struct ActionNextRequest {
-    /// Exactly this one.
+    /// The exact namespace to search for an action.
     namespace: String,
-    /// For this principal, rather than for you.
+    /// Find the next action for this principal instead of for you.
     assignee: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct ActionNextResponse {
-    /// Null if there is none.
+    /// The next runnable action, or null if there is none.
     action: Option<ActionView>,
 }
 
@@ -149,24 +149,24 @@ async fn next(
 
 #[derive(Deserialize, ToSchema)]
 pub struct ActionClaimRequest {
-    /// Where to look.
+    /// The namespace to claim from. Required unless `id` is given.
     namespace: Option<String>,
-    /// This action, rather than the next.
+    /// The id of an action to claim instead of the next one.
     id: Option<String>,
-    /// Which of your agents is to hold it, if you run several.
+    /// Which of your agents will hold the lease, if you run several.
     holder: Option<String>,
-    /// How long to wait for one to become runnable: at most 25 seconds, and none by default.
+    /// Seconds to wait for a runnable action, up to 25. The default is 0.
     wait_secs: Option<u32>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct Claimed {
-    /// Both are null if there was nothing to claim.
+    /// The claimed action. This and `lease` are null if there was nothing to claim.
     action: Option<ActionView>,
     lease: Option<LeaseView>,
 }
 
-/// As JSON, since another site may have answered.
+/// The claimed action and its lease, passed on as JSON because another site may have answered.
 #[derive(Serialize, ToSchema)]
 #[schema(value_type = Claimed)]
 pub struct ActionClaimResponse(Value);

@@ -53,13 +53,13 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct ActionIdRequest {
-    /// The action's whole id.
+    /// The action's full id.
     pub action_id: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct LeaseResponse {
-    /// Null if nobody holds it.
+    /// The lease, or null if nobody holds the action.
     pub lease: Option<LeaseView>,
 }
 
@@ -76,7 +76,7 @@ async fn update_lease(
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct LeaseAcquireRequest {
-    /// As `action_claim`: refuse even its holder, and demand the fence for each use.
+    /// As in `action_claim`, refuse even the current holder, and require `fence` on each use.
     #[serde(default)]
     pub exclusive: bool,
 }
@@ -115,7 +115,7 @@ async fn renew(ctx: RequestContext, input: LeaseRequest) -> Result<LeaseResponse
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct LeaseReleaseResponse {
-    /// False if there was no lease.
+    /// Whether a lease was released. False if there was none.
     pub released: bool,
 }
 

@@ -156,15 +156,15 @@ async fn load_newest<B: Body>(
 
 #[derive(Deserialize, ToSchema)]
 pub struct RecordIdRequest {
-    /// Its whole id.
+    /// The full id, not a prefix.
     id: String,
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct NamespaceListRequest {
-    /// Exactly this one.
+    /// The exact namespace to list.
     namespace: String,
-    /// How many, at most.
+    /// The most results to return.
     limit: Option<usize>,
 }
 

@@ -74,17 +74,18 @@ string_enum! {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct RoutineSpec {
-    /// What to call it.
+    /// The routine's name.
     name: String,
-    /// `actions` with `kind`, `title`, `payload`, `priority` and `assignee`, and `edges` with `from` and `to`, which count from 0, and `type`.
+    /// The plan: `actions` (with `kind`, `title`, `payload`, `priority`, `assignee`) and `edges` (with
+    /// `type`, and `from` and `to` as zero-based action indexes).
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub template: Value,
-    /// Defaults for arguments, by name. A list of names sets none.
+    /// Default values for the arguments, by name. A list of names sets no defaults.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub parameters: Value,
-    /// Any JSON.
+    /// Any JSON to keep with the routine.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     metadata: Value,
@@ -95,7 +96,8 @@ pub(super) struct Routine {
     nonce: String,
     pub plan: RoutineSpec,
     pub frozen_at: Option<UnixTime>,
-    pub testimony: RecordSignature,
+    #[serde(rename = "testimony")]
+    pub record_signature: RecordSignature,
 }
 
 impl Routine {
@@ -143,9 +145,12 @@ impl From<Record<Routine>> for RoutineView {
     fn from(Record { id, namespace, owner, created_at, body, .. }: Record<Routine>) -> Self {
         let state = body.state();
         let Routine {
-            plan: RoutineSpec { name, template, parameters, metadata }, frozen_at, testimony, ..
+            plan: RoutineSpec { name, template, parameters, metadata },
+            frozen_at,
+            record_signature,
+            ..
         } = body;
-        let (signed, signer_pubkey) = testimony.into_view();
+        let (signed, signer_pubkey) = record_signature.into_view();
         Self {
             id,
             namespace,
@@ -165,9 +170,9 @@ impl From<Record<Routine>> for RoutineView {
 
 #[derive(Deserialize, ToSchema)]
 pub struct RoutineCreateRequest {
-    /// Where its actions go.
+    /// The namespace in which the routine creates its actions.
     namespace: String,
-    /// Which of your agents is making it.
+    /// Which of your agents is creating the routine.
     created_by: Option<String>,
 }
 
@@ -211,7 +216,7 @@ impl Command for CreateRoutine {
             nonce: nonce(),
             plan: self.1.clone(),
             frozen_at: None,
-            testimony: RecordSignature::default(),
+            record_signature: RecordSignature::default(),
         };
         let draft = Record::new(txn, &caller.principal, &self.0, draft).with_id_from_terms()?;
         insert_records(txn, caller, std::slice::from_ref(&draft), CoordinationEvent::RoutineCreate).await?;
@@ -250,7 +255,7 @@ impl Command for FreezeRoutine {
         if routine.body.frozen_at.is_none() {
             routine.advance(txn, epoch);
             routine.body.frozen_at = Some(routine.updated_at.into());
-            routine.body.testimony = RecordSignature::sign_for_caller(
+            routine.body.record_signature = RecordSignature::sign_for_caller(
                 &self.app,
                 caller,
                 &self.authorship,

@@ -41,7 +41,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 string_enum! {
-    /// Whether its actions were created. Doing them is up to the workers.
+    /// Whether a run created its actions. This does not say whether workers have done them.
     RunState { Completed, Failed }
 }
 
@@ -51,7 +51,7 @@ pub struct Run {
     #[schema(value_type = Value)]
     pub arguments: Value,
     pub state: RunState,
-    /// In the template's order.
+    /// The ids of the actions that the run created, in the template's order.
     pub created_action_ids: Vec<String>,
     pub error: Option<String>,
 }
@@ -77,7 +77,7 @@ pub struct RunView {
     #[schema(inline)]
     pub run: Run,
     pub started_by: String,
-    /// These two are the same, since it is one commit.
+    /// When the run started, in Unix seconds. This equals `finished_at`, because a run is one commit.
     pub started_at: UnixTime,
     pub finished_at: UnixTime,
     /// Always empty, as in ai-memory 0.10.
@@ -101,9 +101,9 @@ impl From<Record<Run>> for RunView {
 
 #[derive(Deserialize, ToSchema)]
 pub struct RoutineRunRequest {
-    /// A frozen routine's whole id.
+    /// The full id of a frozen routine.
     routine_id: String,
-    /// A value for each `{{name}}`.
+    /// A value for each `{{name}}` placeholder in the template.
     #[serde(default = "empty_object")]
     #[schema(value_type = Object)]
     arguments: Value,
@@ -112,7 +112,7 @@ pub struct RoutineRunRequest {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RoutineRunResponse {
     pub created_action_ids: Vec<String>,
-    /// Why the run failed, and created nothing.
+    /// Why the run failed. A failed run creates no actions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub run: RunView,
@@ -130,7 +130,7 @@ async fn run(
         return Err(Error::conflict("the routine is a draft; freeze it first"));
     }
     if !routine.signed_payload()?.has_original_terms()
-        || !routine.body.testimony.is_intact(ctx.caller.tenant, &signed_statement(&routine))?
+        || !routine.body.record_signature.is_intact(ctx.caller.tenant, &signed_statement(&routine))?
     {
         return Err(Error::conflict("the routine has been altered since it was frozen"));
     }
@@ -204,15 +204,15 @@ impl Command for RunRoutine {
 
 #[derive(Deserialize, ToSchema)]
 pub struct RoutineStatusRequest {
-    /// The run's whole id.
+    /// The run's full id.
     run_id: String,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct RoutineStatusResponse {
-    /// Null if there is none.
+    /// The run, or null if it was not found.
     run: Option<RunView>,
-    /// How many of its actions are in each state.
+    /// How many of the run's actions are in each state.
     #[schema(value_type = Object)]
     progress: BTreeMap<ActionState, i64>,
 }

@@ -71,30 +71,30 @@ pub fn ops() -> Vec<Op> {
 }
 
 string_enum! {
-    /// `notify` by default.
+    /// The kind of signal. The default is `notify`.
     #[derive(Default)]
     SignalType { Authorize, #[default] Notify, Request, Response, Broadcast }
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct SignalContent {
-    /// Where it belongs.
+    /// The signal's namespace.
     pub namespace: String,
-    /// What it is about, in a line.
+    /// A one-line summary of the signal.
     pub subject: String,
-    /// The only principal that may read it. Without one, all in the namespace may.
+    /// The only principal that may read the signal. By default, everyone in the namespace may.
     pub to_agent: Option<String>,
-    /// Any JSON.
+    /// The signal's content, as any JSON.
     #[serde(default = "empty_object")]
     #[schema(value_type = AnyJson)]
     pub body: Value,
     #[serde(default)]
     pub signal_type: SignalType,
-    /// The signal that it answers.
+    /// The id of the signal that this one answers.
     pub in_reply_to: Option<String>,
-    /// Names its thread. By default, that of the signal that it answers, or else its own id.
+    /// The thread's id. The default is the answered signal's thread, or else this signal's id.
     pub correlation_id: Option<String>,
-    /// Ids of memories, actions or anything else.
+    /// Ids of related memories, actions or anything else.
     #[serde(default)]
     pub reference_ids: Vec<String>,
 }
@@ -123,7 +123,8 @@ struct Signal {
     /// The name of the sending principal's agent.
     agent: String,
     thread: String,
-    testimony: RecordSignature,
+    #[serde(rename = "testimony")]
+    record_signature: RecordSignature,
 }
 
 impl Body for Signal {
@@ -172,22 +173,24 @@ impl Body for Receipt {
 #[schema(as = Signal)]
 pub struct SignalView {
     pub id: String,
-    /// The principal.
+    /// The principal that sent the signal.
     pub from_agent: String,
-    /// Which of its agents, by its own word.
+    /// Which of the sender's agents sent the signal, as stated by the sender.
     pub agent: String,
     #[serde(flatten)]
     #[schema(inline)]
     pub content: SignalContent,
     pub created_at: UnixTime,
-    /// When it was stored.
+    /// When the signal was stored, in Unix seconds.
     pub delivered_at: UnixTime,
     /// Always null, as in ai-memory 0.10.
     pub expires_at: Option<UnixTime>,
-    /// These two are its recipient's, or for a signal to all, yours.
+    /// When the recipient read the signal, in Unix seconds. For a signal to everyone, this and
+    /// `acknowledged_at` refer to you.
     pub read_at: Option<UnixTime>,
     pub acknowledged_at: Option<UnixTime>,
-    /// All of them for its sender, and otherwise you.
+    /// The principals that have acknowledged the signal. The sender sees them all, and others see only
+    /// themselves.
     pub acknowledged_by: Vec<String>,
     #[serde(flatten)]
     pub signed: Signed,
@@ -220,7 +223,7 @@ async fn load_views(
         let mut acknowledged_by: Vec<String> =
             own().filter(|it| it.body.acknowledged_at.is_some()).map(|it| it.owner.clone()).collect();
         acknowledged_by.sort();
-        let (signed, sender_pubkey) = body.testimony.into_view();
+        let (signed, sender_pubkey) = body.record_signature.into_view();
         SignalView {
             read_at: receipt.map(|receipt| receipt.body.read_at),
             acknowledged_at: receipt.and_then(|receipt| receipt.body.acknowledged_at),
@@ -241,7 +244,7 @@ async fn load_views(
 
 #[derive(Deserialize, ToSchema)]
 pub struct SignalSendRequest {
-    /// Which of your agents is sending. The sender is always you.
+    /// Which of your agents is sending. The sender is always your principal.
     from_agent: Option<String>,
 }
 
@@ -309,14 +312,14 @@ impl Command for SendSignal {
             content: content.clone(),
             agent: caller.agent.clone(),
             thread: String::new(),
-            testimony: RecordSignature::default(),
+            record_signature: RecordSignature::default(),
         };
         let mut signal = Record::new(txn, &caller.principal, &content.namespace, signal);
         // A signed signal's id is derived from its signature, so that replaying the request at another site
         // cannot create a second signal.
         signal.id = authorship.proof().map_or(signal.id, |proof| proof.memory_id(caller.tenant));
         signal.body.thread = content.correlation_id.clone().or(answered).unwrap_or_else(|| signal.id.clone());
-        signal.body.testimony = RecordSignature::sign_for_caller(
+        signal.body.record_signature = RecordSignature::sign_for_caller(
             app,
             caller,
             authorship,
@@ -375,9 +378,9 @@ impl Command for RecordReceipt {
 
 #[derive(Serialize, ToSchema)]
 pub struct SignalReadResponse {
-    /// Null if there is none.
+    /// The signal, or null if it was not found.
     signal: Option<SignalView>,
-    /// Whether it is as its sender, or else a site that is trusted here, signed it.
+    /// Whether the signal has a valid signature from its sender, or else from a trusted site.
     verified: bool,
 }
 
@@ -387,8 +390,11 @@ async fn read(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> R
     if ctx.caller.require(Access::Write).is_ok() {
         ctx.execute(RecordReceipt(id.clone(), CoordinationEvent::SignalRead)).await?;
     }
-    let verified =
-        signal.body.testimony.verify(&ctx, signal.signed_payload()?, &signed_statement(&signal)).await?;
+    let verified = signal
+        .body
+        .record_signature
+        .verify(&ctx, signal.signed_payload()?, &signed_statement(&signal))
+        .await?;
     Ok(SignalReadResponse {
         signal: load_views(&mut ctx.read().await?, &ctx.caller, vec![signal]).await?.pop(),
         verified,
@@ -397,7 +403,7 @@ async fn read(ctx: RequestContext, RecordIdRequest { id }: RecordIdRequest) -> R
 
 #[derive(Serialize, ToSchema)]
 pub struct SignalAckResponse {
-    /// True the first time.
+    /// True if this call acknowledged the signal for the first time.
     acknowledged: bool,
 }
 
@@ -416,9 +422,9 @@ async fn acknowledge(
 
 #[derive(Deserialize, ToSchema)]
 pub struct SignalInboxRequest {
-    /// Whose inbox. Only the operator may name another's.
+    /// The principal whose inbox to read. Only the operator may name another principal.
     to_agent: Option<String>,
-    /// Leave out those that you have acknowledged.
+    /// Return only signals that you have not acknowledged.
     #[serde(default)]
     unacknowledged: bool,
 }
@@ -452,7 +458,7 @@ async fn inbox(
 
 #[derive(Deserialize, ToSchema)]
 pub struct SignalThreadRequest {
-    /// Names the thread.
+    /// The thread's id.
     correlation_id: String,
 }
 

@@ -46,14 +46,15 @@ fn signing_message(tenant: TenantId, statement: &Value) -> Result<Vec<u8>> {
 }
 
 string_enum! {
-    /// The agent's own signature, only a site's word for who the agent was, or neither.
+    /// Who vouches for a record's author: the agent's own signature (`agent_attested`), only a site's
+    /// signature (`self_signed`), or nobody (`unsigned`).
     Vouching { AgentAttested, SelfSigned, Unsigned }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Signed {
     pub attest_level: Vouching,
-    /// The principal, or `site` for the key of the site that recorded it.
+    /// The principal that signed, or `site` if the recording site signed with its own key.
     pub signed_by: Option<String>,
     #[schema(value_type = Vec<i32>)]
     pub signature: Vec<u8>,

@@ -30,7 +30,7 @@ pub struct Template {
     pub edges: Vec<TemplateEdge>,
 }
 
-/// Between two of its actions, by their places from 0.
+/// An edge between two of a template's actions, identified by their zero-based indexes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema)]
 pub struct TemplateEdge {
     pub from: usize,

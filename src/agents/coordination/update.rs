@@ -29,15 +29,15 @@ pub enum UpdateKind {
 
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 pub struct LeaseHolderParams {
-    /// Which of your agents holds it, if you run several.
+    /// Which of your agents holds the lease, if you run several.
     pub holder: Option<String>,
-    /// The lease's fencing number. One from `action_claim` needs it.
+    /// The lease's fencing number. Required for a lease from `action_claim`.
     pub fence: Option<i64>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize, ToSchema)]
 pub struct LeaseTtlParams {
-    /// For how long, from now: 60 seconds by default.
+    /// The lease's duration in seconds, from now. The default is 60.
     pub ttl_secs: Option<u32>,
 }
 

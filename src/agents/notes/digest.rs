@@ -39,22 +39,22 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct NoteDigestRequest {
-    /// Have the LLM condense them, if there is one.
+    /// Have the LLM summarize the notes, if one is configured.
     #[serde(default)]
     pub summarize: bool,
-    /// What it should dwell on.
+    /// The topic to focus on. Without an LLM summary, it is the default search query.
     pub focus: Option<String>,
-    /// What it should write in.
+    /// The language of the LLM's summary.
     pub language: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct NoteDigestResponse {
     pub project: String,
-    /// Of about 8,000 tokens at most.
+    /// The digest in Markdown, at most about 8,000 tokens long.
     pub text: String,
     pub count: usize,
-    /// The oldest or the least relevant, which did not fit.
+    /// The number of notes that did not fit, which are the oldest or least relevant.
     pub left_out: usize,
     pub summarized: bool,
 }

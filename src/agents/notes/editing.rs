@@ -58,7 +58,7 @@ pub fn ops() -> Vec<Op> {
 #[derive(Deserialize, ToSchema)]
 pub struct NoteRememberRequest {
     r#type: NoteType,
-    /// By default, the start of the text.
+    /// The note's title. The default is the start of its text.
     title: Option<String>,
 }
 
@@ -66,7 +66,7 @@ pub struct NoteRememberRequest {
 pub struct NoteRememberResponse {
     pub id: String,
     pub status: KeyedStatus,
-    /// Other memories of this title, the newest first.
+    /// The ids of other memories with the same title, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub same_title: Vec<String>,
@@ -119,12 +119,12 @@ async fn remember(
 
 #[derive(Deserialize, ToSchema)]
 pub struct NoteResolveRequest {
-    /// A part of the title, or the start of the id.
+    /// Part of a note's title, or a prefix of its id.
     pattern: String,
-    /// Bring resolved ones back.
+    /// Reopen resolved notes instead.
     #[serde(default)]
     undo: bool,
-    /// Take all that match, if several do.
+    /// Apply to every matching note, if several match.
     #[serde(default)]
     all: bool,
 }

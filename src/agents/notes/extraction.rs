@@ -50,11 +50,11 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-/// How far a conversation has been read.
+/// How far a conversation has been extracted.
 #[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Bookmark {
     pub turns: usize,
-    /// Of those turns, as the client reckons it.
+    /// A digest of the extracted turns, computed by the client.
     pub digest: String,
 }
 
@@ -73,7 +73,7 @@ fn bookmark_id(ctx: &RequestContext, project: &Project, conversation: &str) -> S
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct NoteBookmarksRequest {
-    /// Up to 1000, each as `source:id`.
+    /// Up to 1000 conversations, each as `source:id`.
     pub conversations: Vec<String>,
 }
 
@@ -99,38 +99,38 @@ async fn bookmarks(
 
 #[derive(Clone, Deserialize, Serialize, ToSchema)]
 pub struct ConversationTurn {
-    /// `user` or `assistant`.
+    /// The speaker: `user` or `assistant`.
     pub role: String,
     pub text: String,
-    /// When it was said.
+    /// When the turn took place.
     pub at: Option<Time>,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 pub struct NoteExtractRequest {
-    /// Such as `claude-code`.
+    /// The tool that the conversation came from, such as `claude-code`.
     pub source: String,
     pub conversation_id: String,
-    /// Its title.
+    /// The conversation's title.
     pub conversation: Option<String>,
-    /// With up to 24,000 bytes of text together.
+    /// The turns to extract notes from, with up to 24,000 bytes of text in total.
     pub turns: Vec<ConversationTurn>,
-    /// Keep only these types.
+    /// Keep only notes of these types.
     #[serde(default)]
     pub r#type: Vec<NoteType>,
-    /// You, by default.
+    /// The notes' author. The default is the caller.
     pub author: Option<String>,
-    /// What an LLM writes in.
+    /// The language in which the LLM writes the notes.
     pub language: Option<String>,
-    /// It is kept once the notes are.
+    /// The bookmark to save once the notes are stored.
     pub bookmark: Option<Bookmark>,
-    /// Use the rules, though there is an LLM.
+    /// Extract by rules even if an LLM is configured.
     #[serde(default)]
     pub no_llm: bool,
-    /// Only you will read the notes.
+    /// Make the notes readable only by you.
     #[serde(default)]
     pub private: bool,
-    /// Find them, and store nothing.
+    /// Return the notes without storing anything.
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -140,7 +140,8 @@ string_enum! {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Extract {
+#[schema(as = Extract)]
+pub struct ExtractedNote {
     pub id: String,
     pub status: KeyedStatus,
     #[serde(flatten)]
@@ -151,7 +152,7 @@ pub struct Extract {
 pub struct NoteExtractResponse {
     pub project: String,
     pub extractor: Extractor,
-    pub notes: Vec<Extract>,
+    pub notes: Vec<ExtractedNote>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -194,7 +195,7 @@ async fn extract(
     };
     let outcomes = keyed::store_batch(&ctx, &project, batch, &authorship).await?.into_iter().zip(notes);
     let notes = outcomes
-        .map(|((id, status), note)| Ok(Extract { id, status: status?, note }))
+        .map(|((id, status), note)| Ok(ExtractedNote { id, status: status?, note }))
         .collect::<Result<_>>()?;
     if let Some(bookmark) = request.bookmark.clone().filter(|_| !request.dry_run) {
         let name = format!("{}:{}", request.source, request.conversation_id);

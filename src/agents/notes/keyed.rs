@@ -1,13 +1,12 @@
 //! Idempotent import: stores rows under keys that the caller chooses, so that a row sent twice is stored
 //! once.
 
-use ai_memory_core::model::metadata;
 use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
     Classification, Kind, LifecycleState, Memory, Note, NoteType, Object, RESOLVED, Scope, Source, Tier,
-    Time, digest, into_object, one_line, rules, title_for,
+    Time, digest, into_object, metadata, one_line, rules, title_for,
 };
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
@@ -54,15 +53,16 @@ pub fn ops() -> Vec<Op> {
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 #[schema(as = KeyedRow)]
 pub struct KeyedRow {
-    /// It names the memory among yours in this project. One that was deleted or archived stays so.
+    /// The key that identifies the memory among yours in this project. Importing again does not restore a
+    /// deleted or archived memory.
     pub key: String,
-    /// Where it comes from, if keys are unique only there, as paths are in one folder.
+    /// The row's origin, such as a folder, if keys are unique only within that origin.
     pub origin: Option<String>,
-    /// By default, the start of the text.
+    /// The memory's title. The default is the start of its text.
     pub title: Option<String>,
     pub content: String,
     pub kind: Option<Kind>,
-    /// `long` by default.
+    /// The memory's tier. The default is `long`.
     pub tier: Option<Tier>,
     #[serde(default)]
     pub tags: Vec<String>,
@@ -72,20 +72,21 @@ pub struct KeyedRow {
     #[schema(value_type = Object)]
     pub metadata: Object,
     pub source_uri: Option<String>,
-    /// When it was said or written.
+    /// When the content was originally said or written.
     pub created_at: Option<Time>,
     pub expires_at: Option<Time>,
-    /// By default, the project's.
+    /// The memory's scope. The default is the project's default scope.
     pub scope: Option<Scope>,
     pub classification: Option<Classification>,
     pub lifecycle_state: Option<LifecycleState>,
-    /// It goes straight to the archive.
+    /// Archive the memory immediately, as resolved.
     #[serde(default)]
     pub resolved: bool,
 }
 
 string_enum! {
-    /// When a row replaces the text under its key. `changed` keeps an edit until the row itself is another.
+    /// When an imported row replaces the text stored under its key. `changed` keeps later edits until the
+    /// row's own text changes.
     #[derive(Default)]
     #[schema(as = KeyedReplacement)]
     ReplaceMode { #[default] Never, Changed, Always }
@@ -94,14 +95,14 @@ string_enum! {
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 #[schema(as = KeyedBatch)]
 pub struct ImportKeyedRequest {
-    /// Up to 500.
+    /// The rows to import, up to 500.
     pub rows: Vec<KeyedRow>,
     #[serde(default)]
     pub replace: ReplaceMode,
-    /// Only you will read them.
+    /// Make the imported memories readable only by you.
     #[serde(default)]
     pub private: bool,
-    /// Say what would become of each, and store nothing.
+    /// Report each row's outcome without storing anything.
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -129,7 +130,7 @@ impl KeyedOutcome {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ImportKeyedResponse {
     pub project: String,
-    /// In the order of the rows.
+    /// The outcome of each row, in the request's order.
     pub outcomes: Vec<KeyedOutcome>,
 }
 

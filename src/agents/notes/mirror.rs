@@ -35,14 +35,16 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct MirrorRequest {
-    /// The `next` of the page before.
+    /// The `next` cursor of the previous page.
     pub after: Option<String>,
-    /// Instead of a page: which of these ids, up to 1000, were once the project's.
+    /// Instead of returning a page, report which of these memory ids (up to 1000) once belonged to the
+    /// project.
     pub missed: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Tie {
+#[schema(as = Tie)]
+pub struct MirrorLink {
     pub source_id: String,
     pub relation: Relation,
     pub target_id: String,
@@ -51,13 +53,14 @@ pub struct Tie {
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct MirrorResponse {
     pub project: String,
-    /// Without those that carry files.
+    /// One page of the project's memories, excluding those with attached files.
     pub memories: Vec<MemoryView>,
-    /// From these to what you may read.
-    pub links: Vec<Tie>,
-    /// Null on the last page.
+    /// The links from this page's memories to memories that you may read.
+    pub links: Vec<MirrorLink>,
+    /// The cursor to pass as `after` for the next page. Null on the last page.
     pub next: Option<String>,
-    /// Of `missed`. They were deleted, moved or closed to you, whereas the others were never here.
+    /// The ids in `missed` whose memories were deleted, moved or made unreadable to you. The other ids were
+    /// never in this project.
     pub gone: Vec<String>,
 }
 
@@ -88,7 +91,7 @@ async fn mirror(
     let targets = memories::load(&mut conn, &targets).await?;
     let viewer = ctx.caller.viewer();
     let seen = HashSet::<String>::from_iter(targets.into_iter().filter(|it| viewer.sees(it)).map(|it| it.id));
-    let links = links.into_iter().map(|(_, it)| Tie {
+    let links = links.into_iter().map(|(_, it)| MirrorLink {
         source_id: it.source_id,
         relation: it.relation,
         target_id: it.target_id,

@@ -18,9 +18,11 @@ use ai_memory_store::tables::memories;
 use crate::sessions::Project;
 
 /// Builds a query for the memories that the caller can see in and below a project, including archived ones.
-fn select_in_project(ctx: &RequestContext, Project(name): &Project) -> Sql {
-    Viewer::restrict_to_prefix(
-        memories::exclude_session_namespaces(ctx.caller.viewer().restrict(memories::select())),
-        name,
-    )
+fn select_in_project(ctx: &RequestContext, project: &Project) -> Sql {
+    let visible = memories::exclude_session_namespaces(ctx.caller.viewer().restrict(memories::select()));
+    if ctx.is_outside_a_project {
+        visible.push(" AND namespace").in_list(project.listed_namespaces(ctx))
+    } else {
+        Viewer::restrict_to_prefix(visible, &project.0)
+    }
 }

@@ -1,13 +1,12 @@
 //! Searches and lists a project's notes.
 
-use ai_memory_core::model::metadata;
 use std::cmp::Reverse;
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{
     Audience, Classification, Family, Kind, MINED_FAMILY, Memory, Note, NoteText, NoteType, Page, PageKind,
-    Provenance, RESOLVED, Scope, Time, rules,
+    Provenance, RESOLVED, Scope, Time, metadata, rules,
 };
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
@@ -73,23 +72,25 @@ pub fn ops() -> Vec<Op> {
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 #[schema(as = NoteSelection)]
 pub struct NoteSearchRequest {
-    /// Without one, the newest come first.
+    /// The text to search for. Without a query, the newest notes come first.
     pub query: Option<String>,
+    /// Only notes of these types.
     #[serde(default)]
     pub r#type: Vec<NoteType>,
-    /// Only this author's.
+    /// Only notes by this author.
     pub author: Option<String>,
-    /// Everyone's, as without `author`.
+    /// Include every author's notes, which is the same as omitting `author`.
     #[serde(default)]
     pub all_authors: bool,
+    /// Include resolved notes.
     #[serde(default)]
     pub include_resolved: bool,
     pub since: Option<Time>,
-    /// The start of the id of the conversation that they are from.
+    /// Only notes from a conversation whose id starts with this text.
     pub source_id: Option<String>,
-    /// A part of its title.
+    /// Only notes from a conversation whose title contains this text.
     pub conversation: Option<String>,
-    /// 20 by default, and at most 10,000.
+    /// The most notes to return, up to 10,000. The default is 20.
     pub limit: Option<usize>,
 }
 
@@ -102,7 +103,7 @@ pub struct NoteView {
     pub scope: Scope,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub classification: Option<Classification>,
-    /// The commits that `link-commits` has linked.
+    /// The commits that `link-commits` has linked to the note.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<Object>)]
     pub implementations: Vec<Value>,
@@ -260,7 +261,7 @@ impl NoteSearchRequest {
 pub struct NoteListResponse {
     pub project: String,
     pub notes: Vec<NoteView>,
-    /// Also of those past the limit.
+    /// The number of matching notes, including those beyond the limit.
     pub total: usize,
 }
 

@@ -11,8 +11,8 @@ use ai_memory_engine::app::{Input, Op, OpId, Reply, RequestContext, TypeSchema, 
 use ai_memory_engine::assistant::{Assistant, Prompt};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::ChangeKind;
-use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_knowledge::graph::consolidate::{self, ConsolidateRequest, Consolidated};
+use ai_memory_engine::write::derivation::ChangeSet;
+use ai_memory_knowledge::graph::consolidate::{self, ConsolidateRequest, ConsolidatedMemory};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -84,7 +84,7 @@ impl Input for ConsolidateTarget {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum ConsolidateResponse {
-    Memories(Box<Consolidated>),
+    Memories(Box<ConsolidatedMemory>),
     Session(SessionConsolidated),
 }
 
@@ -109,9 +109,9 @@ async fn consolidate_target(
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = ConsolidationWishes)]
 pub struct ConsolidateSessionOptions {
-    /// `false` only sums the session up on its own page.
+    /// If `false`, write only the session's summary page.
     multi_page: Option<bool>,
-    /// For a session: show the pages, and write none.
+    /// For a session, return the pages without writing them.
     #[serde(default)]
     dry_run: bool,
     /// What to look for in the session.
@@ -140,7 +140,7 @@ pub struct LessonPage {
     pub path: String,
     pub title: String,
     pub body: String,
-    /// Why it is not written.
+    /// Why the page is not written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<String>,
 }
@@ -209,10 +209,10 @@ pub(crate) async fn consolidate_session(
     );
     let pages = retry_on_conflict(|| async {
         let mut pages = pages.clone();
-        let mut bundle = Bundle::default();
+        let mut change_set = ChangeSet::default();
         for page in pages.iter_mut().filter(|page| page.skipped.is_none()) {
             page.skipped =
-                stage_lesson(ctx, session, page, authorship, &mut bundle).await?.map(str::to_owned);
+                stage_lesson(ctx, session, page, authorship, &mut change_set).await?.map(str::to_owned);
         }
         finalization::stage_session_page(
             ctx,
@@ -220,11 +220,11 @@ pub(crate) async fn consolidate_session(
             title,
             body.trim_start().to_owned(),
             authorship,
-            &mut bundle,
+            &mut change_set,
         )
         .await?;
         if !options.dry_run {
-            bundle.commit(ctx).await?;
+            change_set.commit(ctx).await?;
         }
         Ok(pages)
     })
@@ -244,7 +244,7 @@ async fn stage_lesson(
     session: &Record<Session>,
     lesson: &LessonPage,
     authorship: &Authorship,
-    bundle: &mut Bundle,
+    change_set: &mut ChangeSet,
 ) -> Result<Option<&'static str>> {
     let project = session.project();
     let id = Some(session.memory.id.clone());
@@ -273,14 +273,14 @@ async fn stage_lesson(
             return Ok(Some(why));
         }
     }
-    write.stage(ctx, &project, existing.as_ref(), authorship, bundle).await?;
+    write.stage(ctx, &project, existing.as_ref(), authorship, change_set).await?;
     // A new page comes entirely from this session. Linking it as derived from the session's page makes later
     // changes to that page, such as deletion, carry over to it.
     if existing.is_none()
-        && let Some(ChangeKind::Create(draft)) = bundle.changes.last().map(|change| &change.kind)
+        && let Some(ChangeKind::Create(draft)) = change_set.changes.last().map(|change| &change.kind)
         && let Some(lesson_id) = draft.id.clone()
     {
-        bundle.link(
+        change_set.link(
             &lesson_id,
             Relation::DerivedFrom,
             &crate::sessions::session::page_id(ctx.caller.tenant, &session.memory.id),

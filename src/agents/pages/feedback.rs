@@ -50,6 +50,7 @@ pub fn ops() -> Vec<Op> {
 #[derive(Deserialize, ToSchema)]
 pub struct PageFeedbackRequest {
     signal: Signal,
+    /// Why the page has this rating.
     reason: Option<String>,
 }
 
@@ -66,7 +67,7 @@ async fn feedback(
 
 #[derive(Deserialize, ToSchema)]
 pub struct PinPageRequest {
-    /// Take its pin off instead.
+    /// Unpin the page instead.
     #[serde(default)]
     undo: bool,
 }

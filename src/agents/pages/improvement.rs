@@ -63,9 +63,9 @@ pub fn ops() -> Vec<Op> {
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = ProposalBounds)]
 pub struct AutoImproveRequest {
-    /// 0.75 by default.
+    /// The lowest confidence to accept, from 0 to 1. The default is 0.75.
     min_confidence: Option<f64>,
-    /// At most 5.
+    /// The most proposals to make, up to 5.
     max_proposals: Option<usize>,
 }
 
@@ -85,7 +85,8 @@ struct ProposalDraft {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct RefusedOffer {
+#[schema(as = RefusedOffer)]
+pub struct RejectedDraft {
     pub path: String,
     pub reason: String,
 }
@@ -94,7 +95,7 @@ pub struct RefusedOffer {
 pub struct AutoImproveResponse {
     pub session_id: String,
     pub proposals: Vec<ProposalView>,
-    pub refused: Vec<RefusedOffer>,
+    pub refused: Vec<RejectedDraft>,
     /// Why the session was not reviewed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<String>,
@@ -142,8 +143,7 @@ pub(crate) async fn review_session(
         data: json!({ "log": log, "pages": Vec::from_iter(shown.iter().map(page)) }),
         request: r#"Reply as {"proposals": [{"path": "gotchas/name.md", "title": "...", "body": "...", "rationale": "...", "evidence": ["..."], "confidence": 0.9}]}, with at most 5, or none. A path is in decisions/, gotchas/, concepts/, procedures/ or _rules/. To change one of the pages, give its path and its whole new body. Evidence is words copied exactly from the log."#,
     };
-    let validator =
-        ProposalValidator { call: ctx, session, observations: &observations, shown: &shown, limits };
+    let validator = ProposalValidator { ctx, session, observations: &observations, shown: &shown, limits };
     for mut draft in assistant.ask::<LlmReply>(prompt).await?.proposals.into_iter().take(2 * MAX_PROPOSALS) {
         let is_one_too_many =
             response.proposals.len() >= limits.max_proposals.unwrap_or(MAX_PROPOSALS).min(MAX_PROPOSALS);
@@ -155,7 +155,9 @@ pub(crate) async fn review_session(
         let label = match verdict {
             Ok(label) => label,
             Err(reason) => {
-                response.refused.push(RefusedOffer { path: observation::sanitize_line(&draft.path), reason });
+                response
+                    .refused
+                    .push(RejectedDraft { path: observation::sanitize_line(&draft.path), reason });
                 continue;
             }
         };
@@ -178,7 +180,7 @@ pub(crate) async fn review_session(
         if ingestion::store_once(ctx, vec![new.draft(ctx, authorship)?]).await? == 0 {
             response
                 .refused
-                .push(RefusedOffer { path: draft.path, reason: "it was proposed before".to_owned() });
+                .push(RejectedDraft { path: draft.path, reason: "it was proposed before".to_owned() });
             continue;
         }
         let proposal = Record::<Proposal>::get(ctx, "id", &id).await?;
@@ -225,7 +227,7 @@ async fn related_pages(ctx: &RequestContext, session: &Record<Session>, log: &st
 }
 
 struct ProposalValidator<'a> {
-    call: &'a RequestContext,
+    ctx: &'a RequestContext,
     session: &'a Record<Session>,
     observations: &'a [Record<ObservationLabel>],
     shown: &'a [Memory],
@@ -245,7 +247,7 @@ impl ProposalValidator<'_> {
 
     /// Sanitizes and validates a draft from the LLM. The inner error is the reason for rejecting the draft.
     async fn validate(&self, draft: &mut ProposalDraft) -> Result<Result<Proposal, String>> {
-        let Self { call: ctx, session, .. } = self;
+        let Self { ctx, session, .. } = self;
         draft.title = observation::sanitize_line(&draft.title);
         draft.body = observation::sanitize_text(&draft.body);
         draft.evidence = draft
@@ -300,7 +302,7 @@ impl ProposalValidator<'_> {
     /// Scores a draft with the operator's `sessions.score_command`, if there is one. This fails closed: the
     /// draft is rejected if its score is too low, and also if the command fails.
     async fn score(&self, draft: &ProposalDraft, existing: Option<&Memory>) -> Result<Option<f64>, String> {
-        let settings = &self.call.app.config.sessions;
+        let settings = &self.ctx.app.config.sessions;
         let Some(command) = settings.score_command.as_ref().map(files::expand_home) else { return Ok(None) };
         let line = json!({ "project": self.session.project().0, "proposal": draft, "current_body": existing.map(|it| &it.fields().content) });
         let scoring = async {

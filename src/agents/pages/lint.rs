@@ -7,7 +7,7 @@ use ai_memory_core::model::{Family, MAX_LISTED, Memory, Page, PageKind, Relation
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::{links, memories};
@@ -51,7 +51,7 @@ string_enum! {
 struct LintFinding {
     path: String,
     problem: LintProblem,
-    /// The reason that was given, or the other page.
+    /// The reason given for marking the page stale or wrong, or the path of the other page involved.
     detail: String,
 }
 
@@ -59,9 +59,9 @@ struct LintFinding {
 pub struct LintResponse {
     pages_checked: usize,
     count: usize,
-    /// The first 100.
+    /// The first 100 findings.
     findings: Vec<LintFinding>,
-    /// The path of the page, yours alone, that lists them.
+    /// The path of your private page that lists the findings.
     report: Option<String>,
 }
 
@@ -88,10 +88,10 @@ async fn lint(
         );
         retry_on_conflict(|| async {
             let existing = store::find_by_path(&ctx, &project, REPORT_PATH).await?;
-            let mut bundle = Bundle::default();
+            let mut change_set = ChangeSet::default();
             let write = PageWrite::new(REPORT_PATH.to_owned(), body.clone(), Scope::Private);
-            write.stage(&ctx, &project, existing.as_ref(), &authorship, &mut bundle).await?;
-            bundle.commit(&ctx).await
+            write.stage(&ctx, &project, existing.as_ref(), &authorship, &mut change_set).await?;
+            change_set.commit(&ctx).await
         })
         .await?;
     }

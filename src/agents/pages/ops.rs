@@ -7,7 +7,7 @@ use ai_memory_engine::ops::recall::count_accesses;
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::memories;
@@ -63,7 +63,7 @@ pub fn ops() -> Vec<Op> {
 pub struct PageView {
     #[serde(flatten)]
     pub head: PageHead,
-    /// Stands for this text, in `expected_page_id`.
+    /// The id of this version of the page, to pass as `expected_page_id`.
     pub page_id: String,
     pub tier: Option<PageTier>,
     pub tags: Vec<String>,
@@ -92,9 +92,11 @@ impl From<&Memory> for PageView {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct ReadPageRequest {
-    /// Or a memory's id.
+    /// The page's path, or a memory's id.
     pub path: Option<String>,
+    /// Without a path, read the page that best matches this text.
     pub query: Option<String>,
+    /// The most characters of the body to return.
     pub max_chars: Option<usize>,
 }
 
@@ -126,21 +128,24 @@ async fn read(
 
 #[derive(Deserialize, ToSchema)]
 pub struct WritePageRequest {
-    /// Such as `decisions/cents.md`. Other folders: gotchas, procedures, concepts, notes, _rules, and _slots, which are yours alone and start every session.
+    /// The page's path, such as `decisions/cents.md`. Other folders: gotchas, procedures, concepts, notes,
+    /// _rules and _slots. Slots are private and start every session.
     path: String,
-    /// Markdown. `[[path]]` links to a page.
+    /// The page's text in Markdown. `[[path]]` links to another page.
     body: String,
-    /// By default, its heading.
+    /// The page's title. The default is its heading.
     title: Option<String>,
     tier: Option<PageTier>,
+    /// Words to filter by later.
     tags: Option<Vec<String>>,
-    /// Names that it is found by.
+    /// Entity names by which the page can be found.
     entities: Option<Vec<String>>,
-    /// It starts every session, and does not fade.
+    /// Pin the page, so that it starts every session and does not fade.
     pinned: Option<bool>,
     expires_at: Option<Time>,
-    /// Refuse unless it still has the `page_id` that you read.
+    /// Refuse the write unless the page still has this `page_id`.
     expected_page_id: Option<String>,
+    /// Refuse the write if the page exists.
     #[serde(default)]
     create_only: bool,
 }
@@ -174,16 +179,16 @@ async fn write(
             lifetime: project.default_tier(&ctx),
             ..PageWrite::new(path.clone(), input.body.clone(), project.scope(&ctx, false))
         };
-        let mut bundle = Bundle::default();
-        let place = write.stage(&ctx, &project, existing.as_ref(), &authorship, &mut bundle).await?;
-        Ok(Ok((&bundle.commit(&ctx).await?[place]).into()))
+        let mut change_set = ChangeSet::default();
+        let place = write.stage(&ctx, &project, existing.as_ref(), &authorship, &mut change_set).await?;
+        Ok(Ok((&change_set.commit(&ctx).await?[place]).into()))
     })
     .await?
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct PageRef {
-    /// Or a memory's id.
+    /// The page's path, or a memory's id.
     path: String,
 }
 
@@ -198,7 +203,7 @@ impl PageRef {
 pub struct DeletePageResponse {
     id: String,
     deleted: bool,
-    /// How many observations and handoffs went with it.
+    /// How many observations and handoffs were deleted with the page.
     records_deleted: usize,
 }
 
@@ -228,9 +233,11 @@ async fn recent(
     ctx: RequestContext,
     With(place, limit): With<ProjectRef, ListLimit>,
 ) -> Result<RecentPagesResponse> {
+    let project = place.resolve(&ctx)?;
     let query = record::restrict_to_visible(&ctx, memories::select())
-        .push(" AND namespace = ? ORDER BY updated_at DESC LIMIT ?");
-    let query = query.bind(place.resolve(&ctx)?.0).bind(limit.page_size(&ctx));
+        .push(" AND namespace")
+        .in_list(project.listed_namespaces(&ctx));
+    let query = query.push(" ORDER BY updated_at DESC LIMIT ?").bind(limit.page_size(&ctx));
     let found = ctx.read().await?.map(query, memories::decode).await?;
     Ok(RecentPagesResponse { count: found.len(), pages: found.iter().map(Into::into).collect() })
 }

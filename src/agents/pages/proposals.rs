@@ -5,7 +5,7 @@ use ai_memory_core::model::{Audience, Memory, Object, Page, Time};
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use serde::{Deserialize, Serialize};
@@ -73,13 +73,13 @@ pub struct Proposal {
     pub state: ProposalState,
     pub path: String,
     pub rationale: String,
-    /// Quotes that were found in the session.
+    /// Supporting quotes that were found in the session.
     pub evidence: Vec<String>,
     pub confidence: f64,
-    /// From the scoring command, if there is one.
+    /// The score from the scoring command, if one is configured.
     pub score: Option<f64>,
     pub session_id: String,
-    /// The text that it replaces. Null for a new page.
+    /// The version of the page that the proposal replaces. Null for a new page.
     pub base_page_id: Option<String>,
     pub proposed_by: String,
     pub decided_by: Option<String>,
@@ -104,7 +104,7 @@ pub struct ProposalView {
     pub body: String,
     pub created_at: Time,
     #[serde(flatten)]
-    pub terms: Proposal,
+    pub details: Proposal,
 }
 
 impl From<Record<Proposal>> for ProposalView {
@@ -118,16 +118,16 @@ impl From<Record<Proposal>> for ProposalView {
             title: fields.title,
             body: fields.content,
             created_at,
-            terms: proposal.label,
+            details: proposal.label,
         }
     }
 }
 
 /// Makes this site the proposal's home site, where it will be approved or rejected.
 pub(crate) async fn claim_home(ctx: &RequestContext, proposal: Record<Proposal>) -> Result<ProposalView> {
-    let mut bundle = Bundle::default();
-    bundle.homes.push(home_key(&proposal.memory.id));
-    bundle.commit(ctx).await.map(|_| proposal.into())
+    let mut change_set = ChangeSet::default();
+    change_set.homes.push(home_key(&proposal.memory.id));
+    change_set.commit(ctx).await.map(|_| proposal.into())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -158,7 +158,7 @@ async fn list(
 
 #[derive(Deserialize, ToSchema)]
 pub struct ProposalRef {
-    /// Its whole id.
+    /// The proposal's full id.
     id: String,
 }
 
@@ -166,11 +166,11 @@ pub struct ProposalRef {
 pub struct ProposalGetResponse {
     #[serde(flatten)]
     pub proposal: ProposalView,
-    /// Of the page as it is now.
+    /// The page's current body.
     pub current_body: Option<String>,
-    /// Unified, from that.
+    /// A unified diff from the page's current body to the proposed body.
     pub diff: String,
-    /// Why it can no longer be approved.
+    /// The reason why the proposal can no longer be approved, if any.
     pub conflict: Option<String>,
 }
 
@@ -232,7 +232,7 @@ pub(crate) async fn decide(
     authorship: &Authorship,
 ) -> Result<ProposalView> {
     let (existing, conflict) = load_target_page(ctx, &proposal).await?;
-    let mut bundle = Bundle::default();
+    let mut change_set = ChangeSet::default();
     if let Some(why) = conflict
         .filter(|_| state == ProposalState::Approved || proposal.label.state != ProposalState::Pending)
     {
@@ -245,7 +245,7 @@ pub(crate) async fn decide(
             title: Some(fields.title.clone()),
             ..PageWrite::new(path, fields.content.clone(), proposal.scope())
         };
-        write.stage(ctx, &proposal.project(), existing.as_ref(), authorship, &mut bundle).await?;
+        write.stage(ctx, &proposal.project(), existing.as_ref(), authorship, &mut change_set).await?;
     }
     let label = Proposal {
         state,
@@ -253,7 +253,7 @@ pub(crate) async fn decide(
         decided_at: Some(Time::now()),
         ..proposal.label.clone()
     };
-    bundle.homes.push(home_key(&proposal.memory.id));
-    bundle.changes.push(proposal.label_change(&ctx.caller, "decide_proposal", &label));
-    bundle.commit(ctx).await.map(|_| Record { label, ..proposal }.into())
+    change_set.homes.push(home_key(&proposal.memory.id));
+    change_set.changes.push(proposal.label_change(&ctx.caller, "decide_proposal", &label));
+    change_set.commit(ctx).await.map(|_| Record { label, ..proposal }.into())
 }

@@ -57,24 +57,25 @@ pub fn ops() -> Vec<Op> {
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(as = PageQuery)]
 pub struct PageQueryRequest {
-    /// A question, or some words.
+    /// A question or keywords to search for.
     query: String,
-    /// 10 by default, and at most 100.
+    /// The most results to return. The default is 10, and the maximum 100.
     limit: Option<usize>,
-    /// Search these projects instead.
+    /// Projects to search instead of the current project.
     #[serde(default)]
     scopes: Vec<String>,
     /// Search every project.
     #[serde(default)]
     global: bool,
     kind: Option<PageKind>,
+    /// Only pages with this tag.
     tag: Option<String>,
-    /// Search what was known then.
+    /// Search the pages as they were at this time.
     as_of: Option<Time>,
-    /// Also pages' earlier texts, and the archive.
+    /// Also search earlier versions of pages, and the archive.
     #[serde(default)]
     include_superseded: bool,
-    /// Add each score by part.
+    /// Include a breakdown of each score.
     #[serde(default)]
     explain: bool,
 }
@@ -84,12 +85,12 @@ pub struct PageHit {
     #[serde(flatten)]
     pub head: PageHead,
     pub score: f64,
-    /// Its signer, or else its owner.
+    /// The page's signer, or its owner if the page is unsigned.
     pub author: String,
     pub signed: bool,
-    /// The part that matches best. For a session's page it may be of an observation.
+    /// The passage that matches best. For a session's page, the passage may come from an observation.
     pub snippet: String,
-    /// Whether this is an earlier text, is in the archive, or has a successor.
+    /// Whether the result is an earlier version, is archived, or has a successor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub superseded: bool,

@@ -41,7 +41,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct DryRunOption {
-    /// Change nothing.
+    /// Report what would change, and change nothing.
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -49,9 +49,9 @@ pub struct DryRunOption {
 #[derive(Default, Serialize, ToSchema)]
 pub struct ForgetSweepResponse {
     archived: usize,
-    /// How many had faded long ago, and are now erased.
+    /// The number of pages that faded long ago and were erased by this sweep.
     purged: usize,
-    /// The first 100 of both.
+    /// The first 100 pages that were archived or purged.
     pages: Vec<PageHead>,
     dry_run: bool,
     #[serde(flatten)]

@@ -11,7 +11,7 @@ use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_store::db::Sql;
 use ai_memory_store::tables::{links, memories};
@@ -164,7 +164,7 @@ impl PageWrite {
         project: &Project,
         existing: Option<&Memory>,
         authorship: &Authorship,
-        bundle: &mut Bundle,
+        change_set: &mut ChangeSet,
     ) -> Result<usize> {
         let kind = PageKind::from_path(&self.path);
         let old = existing.map(Memory::fields);
@@ -217,7 +217,7 @@ impl PageWrite {
         }
         let id = match existing {
             Some(existing) => {
-                bundle.changes.push(MemoryChange::amend(
+                change_set.changes.push(MemoryChange::amend(
                     &ctx.caller,
                     existing,
                     "rewrite",
@@ -243,14 +243,14 @@ impl PageWrite {
                 draft.fields.set_scope(scope);
                 if draft.id.is_none() {
                     let rivals = " AND (owner = ? OR (scope <> 'private' AND ? = 0))";
-                    bundle.conflict_checks.push(
+                    change_set.conflict_checks.push(
                         path_query(ctx, project, &self.path)
                             .push(rivals)
                             .bind(&ctx.caller.principal)
                             .bind(u8::from(is_personal(&self.path))),
                     );
                 }
-                bundle.create(&ctx.caller, draft)
+                change_set.create(&ctx.caller, draft)
             }
         };
         for path in linked_paths(&self.body) {
@@ -259,10 +259,10 @@ impl PageWrite {
                 continue;
             };
             if links::between(&mut ctx.read().await?, &id, &target.id).await?.is_empty() {
-                bundle.link(&id, Relation::RelatedTo, &target.id);
+                change_set.link(&id, Relation::RelatedTo, &target.id);
             }
         }
-        Ok(bundle.changes.len() - 1)
+        Ok(change_set.changes.len() - 1)
     }
 }
 
@@ -285,12 +285,12 @@ async fn require_room_for_slot(
     }
 }
 
-/// A page, or another memory as one.
+/// A page's summary fields. Other memories are shown in the same form.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PageHead {
-    /// The memory's.
+    /// The id of the memory that holds the page.
     pub id: String,
-    /// Null for a memory that is no page. Its id serves in place of a path.
+    /// The page's path. Null for a memory that is not a page; use its id in place of a path.
     pub path: Option<String>,
     pub project: String,
     pub title: String,
@@ -298,11 +298,11 @@ pub struct PageHead {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub pinned: bool,
-    /// Whether another site has edited it differently. `conflicts` shows both.
+    /// Whether another site has made a conflicting edit. `conflicts` shows both versions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub in_conflict: bool,
-    /// The last feedback on this text.
+    /// The latest feedback on this version of the page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub feedback: Option<Signal>,
     pub updated_at: Time,

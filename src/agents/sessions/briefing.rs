@@ -1,10 +1,9 @@
 //! Builds the briefing, the text that is put into an agent's context when its session starts.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::estimate_tokens;
 use ai_memory_core::model::{
-    Audience, DEFAULT_NAMESPACE, DEFAULT_PRIORITY, Family, Kind, Memory, Page, PageKind, fence,
-    inherited_namespaces, one_line, rules,
+    Audience, DEFAULT_NAMESPACE, DEFAULT_PRIORITY, Family, Kind, Memory, Page, PageKind, estimate_tokens,
+    fence, inherited_namespaces, one_line, rules,
 };
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::list::load_in_list_order;
@@ -20,7 +19,7 @@ use utoipa::ToSchema;
 
 use super::deletion::drop_hidden;
 use super::handoffs::{HandoffAcceptRequest, HandoffView};
-use super::project_ref::{Project, ProjectRef, Whereabouts};
+use super::project_ref::{Project, ProjectRef, WorkingDir};
 use super::record::{self, Record};
 use super::session::{AgentSessionId, ENDED, Session};
 use super::summary::{bullet_list, format_minute};
@@ -72,30 +71,30 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 pub struct BriefingLimits {
-    /// 2500 by default.
+    /// The briefing's token budget. The default is 2500.
     pub budget_tokens: Option<usize>,
-    /// How many memories to mention: 10 by default.
+    /// The most memories to mention. The default is 10.
     pub limit: Option<usize>,
 }
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct SessionBeginRequest {
-    /// Whether the session goes on after a compaction, and so takes no handoff.
+    /// Whether the session is resuming after a compaction, and so takes no handoff.
     #[serde(default)]
     pub compacted: bool,
-    /// The id of the workstream that it runs in.
+    /// The id of the workstream that the session runs in.
     pub workstream_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct BriefingResponse {
     pub project: String,
-    /// Fenced as untrusted history. It is empty if there is nothing to tell.
+    /// The briefing, fenced as untrusted history. Empty if there is nothing to report.
     pub text: String,
-    /// An estimate, which errs on the high side.
+    /// The briefing's estimated length in tokens. The estimate errs on the high side.
     pub tokens: usize,
     pub handoff: Option<HandoffView>,
-    /// Those that were chosen for it. The budget may have cut the last.
+    /// The memories chosen for the briefing. The token budget may have cut the last ones from the text.
     pub memories: Vec<Mention>,
 }
 
@@ -106,7 +105,7 @@ pub struct Mention {
     pub path: Option<String>,
 }
 
-pub type BriefingRequest = With<With<ProjectRef, Whereabouts>, BriefingLimits>;
+pub type BriefingRequest = With<With<ProjectRef, WorkingDir>, BriefingLimits>;
 
 async fn briefing(
     ctx: RequestContext,
@@ -167,7 +166,7 @@ impl RecentActivity {
     async fn load(
         ctx: &RequestContext,
         project: &Project,
-        here: &Whereabouts,
+        here: &WorkingDir,
         handoff: Option<HandoffView>,
         starting_session: Option<String>,
     ) -> Result<Self> {

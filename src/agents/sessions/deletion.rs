@@ -75,7 +75,7 @@ pub(crate) async fn drop_hidden<T>(
 
 #[derive(Deserialize, ToSchema)]
 pub struct SessionDeleteRequest {
-    /// The agent's id for it.
+    /// The agent's id for the session.
     session_id: String,
 }
 

@@ -4,7 +4,7 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, rules, title_for, truncate_with_ellipsis};
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::{memories, revisions};
@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::handoffs::{self, Handoff, HandoffState};
 use super::observation::ObservationLabel;
-use super::project_ref::{Project, ProjectRef, Whereabouts};
+use super::project_ref::{Project, ProjectRef, WorkingDir};
 use super::record::{self, Record, RecordLabel};
 use super::session::{self, OPEN, Session, SessionRef};
 use super::summary::Summary;
@@ -45,7 +45,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct AgentFilter {
-    /// Only this agent's, such as `codex`.
+    /// Match only sessions of this agent, such as `codex`.
     agent: Option<String>,
 }
 
@@ -53,9 +53,10 @@ pub struct AgentFilter {
 pub struct FinalizeSessionResponse {
     agent: String,
     session_id: String,
-    /// False if it had no prompt and no use of a tool, or nothing new since its last end.
+    /// Whether a summary was written. False if the session had no prompt or tool use, or nothing new since it
+    /// last ended.
     summarised: bool,
-    /// Of its page.
+    /// The path of the session's page.
     path: Option<String>,
     handoff_id: Option<String>,
 }
@@ -82,7 +83,7 @@ async fn finalize(
 pub(super) async fn end_idle_sessions(
     ctx: &RequestContext,
     project: &Project,
-    here: &Whereabouts,
+    here: &WorkingDir,
     starting: &str,
     authorship: &Authorship,
 ) -> Result<()> {
@@ -114,7 +115,7 @@ pub(super) async fn end_session(
     authorship: &Authorship,
 ) -> Result<FinalizeSessionResponse> {
     let observations = session.observations(ctx).await?;
-    let mut bundle = Bundle::default();
+    let mut change_set = ChangeSet::default();
     let content_ids =
         Vec::from_iter(observations.iter().filter(|it| it.has_content()).map(|it| it.memory.id.as_str()));
     let content_digest = record::derive_id(ctx.caller.tenant, "extent", &content_ids);
@@ -125,9 +126,9 @@ pub(super) async fn end_session(
         label.summarised = Some(content_digest);
         label.goal = summary.goal.clone();
         let title = &summary.goal.as_deref().map_or(session.memory.fields().title.clone(), title_for);
-        stage_session_page(ctx, session, title, summary.render_page(&label, at), authorship, &mut bundle)
+        stage_session_page(ctx, session, title, summary.render_page(&label, at), authorship, &mut change_set)
             .await?;
-        handoffs::expire_for_session(ctx, session, &mut bundle).await?;
+        handoffs::expire_for_session(ctx, session, &mut change_set).await?;
         let handoff = Handoff {
             state: HandoffState::Open,
             from_agent: label.agent.clone(),
@@ -151,13 +152,13 @@ pub(super) async fn end_session(
             session.scope(),
             (&summary.render_handoff(), handoff),
             authorship,
-            &mut bundle,
+            &mut change_set,
         )?;
         label.handoff_id = Some(id);
     }
     if summary.is_some() || session.label.ended_at.is_none() {
-        bundle.changes.push(session.label_change(&ctx.caller, "end", &label));
-        bundle.commit(ctx).await?;
+        change_set.changes.push(session.label_change(&ctx.caller, "end", &label));
+        change_set.commit(ctx).await?;
     }
     if summary.is_some() && ctx.app.llm.is_some() {
         ctx.app.review_queue.push(ctx.caller.tenant, &session.memory.id);
@@ -174,7 +175,7 @@ pub(crate) async fn stage_session_page(
     title: &str,
     body: String,
     authorship: &Authorship,
-    bundle: &mut Bundle,
+    change_set: &mut ChangeSet,
 ) -> Result<()> {
     let id = [session::page_id(ctx.caller.tenant, &session.memory.id)];
     let mut conn = ctx.read().await?;
@@ -194,6 +195,6 @@ pub(crate) async fn stage_session_page(
             session.scope(),
         )
     };
-    write.stage(ctx, &session.project(), existing.as_ref(), authorship, bundle).await?;
+    write.stage(ctx, &session.project(), existing.as_ref(), authorship, change_set).await?;
     Ok(())
 }

@@ -6,7 +6,7 @@ use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::draft::Draft;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -16,7 +16,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::observation::{Observation, ObservationKind, ObservationLabel};
-use super::project_ref::{Project, ProjectRef, Whereabouts};
+use super::project_ref::{Project, ProjectRef, WorkingDir};
 use super::record::{self, NewRecord, Record, RecordLabel};
 use super::session::{AgentSessionId, Session};
 use super::{
@@ -41,19 +41,19 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct ObservationBatch {
-    /// Up to 100. Secrets are redacted, and long texts cut.
+    /// Up to 100 observations. Secrets are redacted, and long texts are truncated.
     pub observations: Vec<Observation>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ObserveResponse {
     pub stored: usize,
-    /// How many were stored before, are left out, or belong to a session that was deleted.
+    /// The number of observations that were already stored, are excluded, or belong to a deleted session.
     pub skipped: usize,
 }
 
 type ObserveRequest = With<
-    With<ProjectRef, Whereabouts>,
+    With<ProjectRef, WorkingDir>,
     With<AgentSessionId, With<ObservationBatch, super::project_ref::Sharing>>,
 >;
 
@@ -187,11 +187,11 @@ async fn update_session_state(
     // The session is active again. If it both ended and resumed within this batch, it is still marked open
     // and nothing needs to change: its next end summarises all of it.
     if session.label.ended_at.is_some() {
-        let mut bundle = Bundle::default();
-        handoffs::expire_for_session(ctx, &session, &mut bundle).await?;
+        let mut change_set = ChangeSet::default();
+        handoffs::expire_for_session(ctx, &session, &mut change_set).await?;
         let label = Session { ended_at: None, summarised: None, ..session.label.clone() };
-        bundle.changes.push(session.label_change(&ctx.caller, "resume", &label));
-        bundle.commit(ctx).await?;
+        change_set.changes.push(session.label_change(&ctx.caller, "resume", &label));
+        change_set.commit(ctx).await?;
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ListLimit {
-    /// 10 by default.
+    /// The most items to return. The default is 10.
     limit: Option<usize>,
 }
 
@@ -70,9 +70,9 @@ pub struct SessionView {
     pub cwd: Option<String>,
     pub started_at: Time,
     pub ended_at: Option<Time>,
-    /// Its first prompt, once it has ended.
+    /// The session's first prompt. Set once the session has ended.
     pub goal: Option<String>,
-    /// Of its page.
+    /// The path of the session's page.
     pub path: Option<String>,
 }
 
@@ -138,7 +138,7 @@ async fn get(
 #[derive(Serialize, ToSchema)]
 pub struct ProjectStatusResponse {
     project: String,
-    /// Pages included.
+    /// The number of memories, including pages.
     memories: i64,
     pages: i64,
     observations: i64,

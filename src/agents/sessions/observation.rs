@@ -32,12 +32,12 @@ pub enum ObservationKind {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Observation {
-    /// Within its session, an observation with this key is stored once.
+    /// An idempotency key. A session stores one observation for each key.
     pub key: String,
     pub kind: ObservationKind,
-    /// When it happened. By default, now.
+    /// When the event happened. The default is now.
     pub at: Option<Time>,
-    /// The prompt, the reply, or what the tool answered.
+    /// The prompt, the reply, or the tool's output.
     #[serde(default)]
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,15 +47,15 @@ pub struct Observation {
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct ToolUse {
     pub name: String,
-    /// Such as its command line.
+    /// The tool's input, such as a command line.
     #[serde(default)]
     pub input: String,
     #[serde(default)]
     pub failed: bool,
-    /// Those that it changed.
+    /// The files that the tool changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
-    /// If it set the agent's plan, the steps that are still to do.
+    /// The remaining steps, if the tool set the agent's plan.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Vec<String>>,
 }

@@ -1,9 +1,8 @@
 //! Input fields that say which project a request is about, and which folder an agent works in.
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::Tier;
 use ai_memory_core::model::{
-    SESSION_NAMESPACE_SUFFIX, Scope, is_session_namespace, levels_below, rules, secrets,
+    SESSION_NAMESPACE_SUFFIX, Scope, Tier, is_session_namespace, levels_below, rules, secrets,
 };
 use ai_memory_engine::app::RequestContext;
 use serde::{Deserialize, Serialize};
@@ -15,9 +14,9 @@ const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 pub struct ProjectRef {
-    /// Its namespace. By default, this checkout's.
+    /// The project's namespace. The default is this checkout's project.
     pub project: Option<String>,
-    /// A namespace above the project.
+    /// A parent namespace, prefixed to the project's name.
     pub workspace: Option<String>,
     #[schema(ignore)]
     pub checkout: Option<String>,
@@ -67,6 +66,12 @@ impl Project {
         format!("{}{SESSION_NAMESPACE_SUFFIX}", self.0)
     }
 
+    /// The namespaces that a list of the project's notes or pages covers.
+    pub fn listed_namespaces<'a>(&'a self, ctx: &'a RequestContext) -> Vec<&'a str> {
+        let default = ctx.is_outside_a_project.then(|| ctx.app.config.storage.namespace());
+        [self.0.as_str()].into_iter().chain(default).collect()
+    }
+
     /// The tier that `store` would give a memory here.
     pub fn default_tier(&self, ctx: &RequestContext) -> Tier {
         ctx.caller.acl.default_tier(&self.0)
@@ -81,13 +86,13 @@ impl Project {
     }
 }
 
-/// Who reads what is captured of a session or a workstream.
+/// Who may read what is captured from a session or a workstream.
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct Sharing {
-    /// Shows it, with its prompts and tool output, to the project's other members.
+    /// Share what is captured, including prompts and tool output, with the project's other members.
     #[serde(default)]
     pub shared: bool,
-    /// Overrules `shared`.
+    /// Keep what is captured private. Overrides `shared`.
     #[serde(default)]
     pub private: bool,
 }
@@ -99,17 +104,19 @@ impl Sharing {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
-pub struct Whereabouts {
-    /// The folder that the work is in.
+#[schema(as = Whereabouts)]
+pub struct WorkingDir {
+    /// The working directory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
-    /// The same from the repository's name on, and so alike on every machine.
+    /// The working directory, starting at the repository's name, so that the path is the same on every
+    /// machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(ignore)]
     pub folder: Option<String>,
 }
 
-impl Whereabouts {
+impl WorkingDir {
     pub fn validated(self) -> Result<Self> {
         let check = |field, path: Option<String>| {
             let path = path.filter(|path| !path.is_empty());

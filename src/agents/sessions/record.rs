@@ -2,10 +2,9 @@
 //! holds a record's data, and the memory's family indexes it.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::metadata;
 use ai_memory_core::model::{
     AttachmentKind, Audience, Fields, Memory, RECORD_FAMILY_PREFIX, Scope, TenantId, Tier, Time, digest,
-    into_object, rules, uuid_from,
+    into_object, metadata, rules, uuid_from,
 };
 use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::write::authorship::Authorship;

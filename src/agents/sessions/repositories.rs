@@ -10,7 +10,7 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Scope, rules};
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::{memories, revisions};
@@ -44,22 +44,22 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RepositoryKeys {
-    /// A digest that only this clone has, for one whose first commit is not known.
+    /// A digest unique to this clone, used when the first commit is unknown.
     pub clone: Option<String>,
-    /// A digest of the id of its first commit, which forks share.
+    /// A digest of the repository's first commit id, which forks share.
     pub root_commit: Option<String>,
-    /// A digest of the address of its remote.
+    /// A digest of the address of the repository's remote.
     pub remote: Option<String>,
-    /// The namespaces that it may have, the best first. The last must be its own.
+    /// Candidate namespaces, best first. The last must be unique to this repository.
     pub names: Vec<String>,
-    /// The project that this clone has had so far, and keeps.
+    /// The project that this clone already uses, and keeps.
     pub known_as: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RepositoryProject {
     pub project: String,
-    /// If not, another repository may still claim this name.
+    /// Whether the project's name is claimed. If false, another repository may still claim the name.
     pub is_claimed: bool,
 }
 
@@ -169,7 +169,7 @@ async fn claim(ctx: RequestContext, keys: RepositoryKeys) -> Result<RepositoryPr
         ids.retain(|id| !known.contains_key(id));
 
         let claimed_project = Project(project.clone());
-        let mut bundle = Bundle::default();
+        let mut change_set = ChangeSet::default();
         for id in ids {
             let title = "repository";
             let scope = Scope::Private;
@@ -182,10 +182,10 @@ async fn claim(ctx: RequestContext, keys: RepositoryKeys) -> Result<RepositoryPr
                 label: Claim {},
                 expires_at: None,
             };
-            bundle.create(&ctx.caller, new.draft(&ctx, &authorship)?);
+            change_set.create(&ctx.caller, new.draft(&ctx, &authorship)?);
         }
-        if !bundle.changes.is_empty() {
-            bundle.commit(&ctx).await?;
+        if !change_set.changes.is_empty() {
+            change_set.commit(&ctx).await?;
         }
         Ok(RepositoryProject { project, is_claimed: true })
     })

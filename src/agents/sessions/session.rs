@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::deletion::hidden_sessions;
 use super::observation::ObservationLabel;
-use super::project_ref::{Project, Whereabouts};
+use super::project_ref::{Project, WorkingDir};
 use super::record::{self, Record, RecordLabel};
 
 pub const OPEN: &str = "open";
@@ -27,7 +27,7 @@ pub struct Session {
     /// The id that the agent itself gave the session.
     pub session_id: String,
     #[serde(flatten)]
-    pub whereabouts: Whereabouts,
+    pub whereabouts: WorkingDir,
     pub started_at: Time,
     pub ended_at: Option<Time>,
     /// A digest of the ids of the observations that the session's page was last built from. It shows whether
@@ -47,10 +47,10 @@ impl RecordLabel for Session {
     }
 }
 
-/// How an agent names its session.
+/// An agent's name, and its own id for a session.
 #[derive(Clone, Deserialize, Serialize, ToSchema)]
 pub struct AgentSessionId {
-    /// Such as `claude-code` or `codex`.
+    /// The agent's name, such as `claude-code` or `codex`.
     pub agent: String,
     /// The agent's own id for the session.
     pub session_id: String,
@@ -68,7 +68,7 @@ impl AgentSessionId {
 
 #[derive(Deserialize, ToSchema)]
 pub struct SessionRef {
-    /// The agent's id for the session. By default, the last.
+    /// The agent's id for the session. The default is the latest session.
     pub session_id: Option<String>,
 }
 

@@ -1,8 +1,7 @@
 //! Builds a text within a token budget. Tokens are estimated, because a briefing cannot wait for a
 //! tokeniser to load.
 
-use ai_memory_core::model::estimate_tokens;
-use ai_memory_core::model::truncate_with_ellipsis;
+use ai_memory_core::model::{estimate_tokens, truncate_with_ellipsis};
 
 /// A truncated section with fewer tokens than this is omitted, since it would be little more than its
 /// heading.

@@ -8,7 +8,7 @@ use ai_memory_engine::app::RequestContext;
 use super::deletion::drop_hidden;
 use super::handoffs::{Handoff, HandoffState, HandoffView};
 use super::observation::ObservationLabel;
-use super::project_ref::{Project, Whereabouts};
+use super::project_ref::{Project, WorkingDir};
 use super::record::Record;
 use super::session::{self, OPEN, Session};
 use super::summary::{Summary, bullet_list, format_minute};
@@ -21,13 +21,13 @@ const MAX_OPEN_SCANNED: usize = 5;
 const LAST_OBSERVATIONS: usize = 200;
 
 /// Renders one handoff. The next steps come first, so that truncation removes the least useful part.
-fn render_handoff(heading: &str, HandoffView { owner, summary, terms, .. }: &HandoffView) -> String {
-    let page = terms.page.as_ref().map(|path| format!("Its session's page: {path}\n")).unwrap_or_default();
+fn render_handoff(heading: &str, HandoffView { owner, summary, handoff, .. }: &HandoffView) -> String {
+    let page = handoff.page.as_ref().map(|path| format!("Its session's page: {path}\n")).unwrap_or_default();
     let heading =
-        format!("## {heading} {}, of {owner}, {}", terms.from_agent, format_minute(terms.written_at));
+        format!("## {heading} {}, of {owner}, {}", handoff.from_agent, format_minute(handoff.written_at));
     let lists =
-        bullet_list("Next:", &terms.next_steps) + &bullet_list("Open questions:", &terms.open_questions);
-    format!("{heading}\n{lists}{}\n{}{page}", summary.trim(), render_changed_files(&terms.files_touched))
+        bullet_list("Next:", &handoff.next_steps) + &bullet_list("Open questions:", &handoff.open_questions);
+    format!("{heading}\n{lists}{}\n{}{page}", summary.trim(), render_changed_files(&handoff.files_touched))
 }
 
 fn render_changed_files(files: &[String]) -> String {
@@ -41,7 +41,7 @@ pub async fn render_handoff_chain(
     handoff: &HandoffView,
 ) -> Result<String> {
     let mut text = render_handoff(heading, handoff);
-    let mut follows = handoff.terms.follows.clone();
+    let mut follows = handoff.handoff.follows.clone();
     for _ in 0..EARLIER_HANDOFFS {
         let mut earlier = Record::<Handoff>::load(ctx, follows.as_slice()).await?;
         drop_hidden(ctx, &mut earlier, |it| it.label.session.as_ref()).await?;
@@ -53,7 +53,7 @@ pub async fn render_handoff_chain(
                 EARLIER_BYTES
             )
         );
-        follows = earlier.terms.follows;
+        follows = earlier.handoff.follows;
     }
     Ok(text)
 }
@@ -64,7 +64,7 @@ pub async fn render_handoff_chain(
 pub async fn render_without_handoff(
     ctx: &RequestContext,
     project: &Project,
-    here: &Whereabouts,
+    here: &WorkingDir,
     starting: Option<&String>,
 ) -> Result<String> {
     let mut open = Record::<Session>::newest(ctx, project, Some(OPEN), MAX_OPEN_SCANNED).await?;

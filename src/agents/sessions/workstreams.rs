@@ -6,7 +6,7 @@ use ai_memory_core::model::{Scope, Time, one_line, rules};
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::tables::memories;
@@ -116,9 +116,9 @@ pub struct WorkstreamView {
     pub project: String,
     pub owner: String,
     pub created_at: Time,
-    /// The action whose exclusive lease its one writer holds.
+    /// The id of the action whose exclusive lease the workstream's single writer holds.
     pub action_id: String,
-    /// How long to take that lease for.
+    /// The duration to request for the writer's lease, in seconds.
     pub lease_secs: u32,
 }
 
@@ -138,7 +138,7 @@ fn view(ctx: &RequestContext, workstream: Record<Workstream>) -> WorkstreamView 
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct WorkstreamRef {
-    /// The workstream's.
+    /// The workstream's name.
     pub name: String,
 }
 
@@ -165,7 +165,7 @@ impl WorkstreamRef {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct WorkstreamOpenRequest {
-    /// `true` refuses one that is there, and `false` one that is not.
+    /// `true` fails if the workstream exists, and `false` fails if it does not.
     pub new: Option<bool>,
 }
 
@@ -199,7 +199,7 @@ async fn open(
         let [id, action_id] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
         let label = Workstream { action_id: action_id.clone() };
         let scope = project.scope(&ctx, sharing.is_private());
-        let mut bundle = Bundle::default();
+        let mut change_set = ChangeSet::default();
         let new = NewRecord {
             id: id.clone(),
             project: &project,
@@ -209,15 +209,16 @@ async fn open(
             label,
             expires_at: None,
         };
-        bundle.create(&ctx.caller, new.draft(&ctx, &authorship)?);
-        bundle.conflict_checks.push(
+        change_set.create(&ctx.caller, new.draft(&ctx, &authorship)?);
+        change_set.conflict_checks.push(
             workstream_ref
                 .query(&ctx, &project)
                 .push(" AND (owner = ? OR scope <> 'private')")
                 .bind(&ctx.caller.principal),
         );
-        bundle.stage_extra = Some(Box::new(move |txn, made| leases::stage_lock(txn, &action_id, &made[0])));
-        bundle.commit(&ctx).await?;
+        change_set.stage_extra =
+            Some(Box::new(move |txn, made| leases::stage_lock(txn, &action_id, &made[0])));
+        change_set.commit(&ctx).await?;
         Record::get(&ctx, "name", &id).await
     });
     Ok(view(&ctx, workstream.await?))
@@ -225,7 +226,7 @@ async fn open(
 
 #[derive(Clone, Deserialize, Serialize, ToSchema)]
 pub struct NewLedgerEntry {
-    /// Within its session, an entry with this key is stored once.
+    /// An idempotency key. A session stores one entry for each key.
     pub key: String,
     pub role: LedgerRole,
     pub text: String,
@@ -233,9 +234,9 @@ pub struct NewLedgerEntry {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct WorkstreamAppendRequest {
-    /// The workstream's whole id.
+    /// The workstream's full id.
     pub id: String,
-    /// Up to 100. Secrets are redacted, and long texts cut.
+    /// Up to 100 ledger entries. Secrets are redacted, and long texts are truncated.
     pub entries: Vec<NewLedgerEntry>,
     /// For a session with no transcript: first add the prompts and replies that its hooks captured.
     #[serde(default)]
@@ -363,7 +364,7 @@ pub struct LedgerEntry {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = WorkstreamLedger)]
 pub struct WorkstreamLedgerResponse {
-    /// Oldest first.
+    /// The ledger's entries, oldest first.
     pub entries: Vec<LedgerEntry>,
     pub count: usize,
 }

@@ -19,22 +19,23 @@ use crate::shared_flags::Invocation;
 pub struct Bench {
     #[command(subcommand)]
     other: Option<BenchCommand>,
-    /// How many invented memories to store first
+    /// The number of synthetic memories to store first
     #[arg(long, default_value = "10000")]
     memories: NonZeroUsize,
     /// How many times to time each operation
     #[arg(long, default_value = "200")]
     iterations: NonZeroUsize,
-    /// How many times to run it before that
+    /// The number of untimed warm-up runs of each operation
     #[arg(long, default_value_t = 20)]
     warmup: usize,
-    /// Compare with this file, which has the output of an earlier `bench --json`
+    /// Compare with this file, the output of an earlier `bench --json`
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Fail if a median has risen by more than this since the baseline
+    /// Fail if a median exceeds the baseline's by more than this percentage
     #[arg(long, value_name = "PERCENT", default_value_t = 10.0)]
     regression_threshold: f64,
-    /// Measure the configured database, in a new tenant that is then erased. A daemon there would curate and embed it meanwhile
+    /// Measure the configured database, in a temporary tenant that is then erased. A daemon on that database
+    /// would curate and embed the tenant meanwhile
     #[arg(long)]
     in_store: bool,
 }
@@ -43,21 +44,21 @@ pub struct Bench {
 enum BenchCommand {
     /// Measure recall on LoCoMo or LongMemEval, in a throwaway store
     Recall {
-        /// A JSON file of either data set, or a folder of them
+        /// A LoCoMo or LongMemEval JSON file, or a folder of such files
         path: PathBuf,
-        /// Only the first so many conversations (LoCoMo) or questions (LongMemEval)
+        /// The most conversations (LoCoMo) or questions (LongMemEval) to use, counted from the start
         #[arg(long)]
         limit: Option<NonZeroUsize>,
     },
     /// Measure how long a query takes to embed
     Embed {
-        /// The default is 16 tokens to the default model
+        /// The text to embed. The default text is 16 tokens long for the default model
         #[arg(
             long,
             default_value = "Which database did the billing team choose for the new service last year?"
         )]
         text: String,
-        /// How many times to embed it
+        /// How many times to embed the text
         #[arg(long, default_value = "300")]
         runs: NonZeroUsize,
     },

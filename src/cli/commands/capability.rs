@@ -18,29 +18,29 @@ use crate::shared_flags::Invocation;
 
 #[derive(Subcommand)]
 pub enum CapabilityAction {
-    /// Make an issuer's secret
+    /// Generate an issuer's secret
     Keygen {
-        /// Its name under [capabilities.issuers] in the daemon's settings
+        /// The issuer's name under [capabilities.issuers] in the daemon's settings
         issuer: String,
         /// Replace the secret, which revokes all of the issuer's tokens
         #[arg(long)]
         force: bool,
     },
-    /// Print a new token. It needs an expiry
+    /// Print a new token. An expiry is required
     Mint {
-        /// Its name under [capabilities.issuers] in the daemon's settings
+        /// The issuer's name under [capabilities.issuers] in the daemon's settings
         issuer: String,
         #[command(flatten)]
         caveats: CaveatArgs,
     },
-    /// Print a narrower token. It needs no secret
+    /// Print a narrower copy of a token. The issuer's secret is not needed
     Attenuate {
         #[command(flatten)]
         held: TokenArg,
         #[command(flatten)]
         caveats: CaveatArgs,
     },
-    /// Show what a token says, without checking it
+    /// Show a token's contents, without verifying it
     Inspect(TokenArg),
     /// Check a token against its issuer's secret and the clock
     Verify(TokenArg),
@@ -48,7 +48,7 @@ pub enum CapabilityAction {
 
 #[derive(Args)]
 pub struct TokenArg {
-    /// The token. Better, pipe it in, or set AI_MEMORY_CAPABILITY_FILE
+    /// The capability token. Prefer piping it in, or setting AI_MEMORY_CAPABILITY_FILE
     #[arg(long)]
     token: Option<String>,
 }
@@ -62,25 +62,25 @@ impl TokenArg {
 
 #[derive(Args)]
 pub struct CaveatArgs {
-    /// Only in or below this namespace
+    /// Limit the token to this namespace and those below it
     #[arg(long, value_name = "NAMESPACE")]
     namespace_prefix: Option<String>,
-    /// For no more than this
+    /// The highest level of access that the token allows
     #[arg(long, value_parser = PossibleValuesParser::new(Ceiling::VARIANTS.iter().map(<&str>::from)).try_map(|word| word.parse::<Ceiling>()))]
     op_ceiling: Option<Ceiling>,
-    /// Only for this operation, such as `store`
+    /// Limit the token to this operation, such as `store`
     #[arg(long, value_name = "OPERATION")]
     action: Option<String>,
-    /// Only for this principal
+    /// Limit the token to this principal
     #[arg(long, value_name = "PRINCIPAL")]
     agent: Option<String>,
-    /// Only from this time on
+    /// The time from which the token is valid
     #[arg(long, value_name = "TIME")]
     not_before: Option<Time>,
-    /// Only until this time
+    /// The time at which the token expires
     #[arg(long, value_name = "TIME")]
     expires_at: Option<Time>,
-    /// Only for this long
+    /// The number of seconds until the token expires
     #[arg(long, value_name = "SECONDS")]
     expires_in_secs: Option<u32>,
 }

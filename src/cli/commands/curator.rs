@@ -15,7 +15,7 @@ use clap::{ArgGroup, Args};
 use serde::Serialize;
 
 use crate::shared_flags::Invocation;
-use crate::{with_client, with_housekeeping};
+use crate::{with_background_jobs, with_client};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("mode")))]
@@ -28,40 +28,41 @@ pub struct Curator {
     /// Run one pass in one tenant. This is the default
     #[arg(long, group = "mode")]
     once: bool,
-    /// Stay, and run a pass in every tenant at each interval
+    /// Keep running, and run a pass in every tenant at each interval
     #[arg(long = "daemon", group = "mode", conflicts_with_all = ["dry_run", "take_over"])]
     pub stays: bool,
-    /// List the latest steps
+    /// List the curator's latest steps
     #[arg(long, group = "mode")]
     log: bool,
-    /// Undo this step, or this whole pass
+    /// Undo the step, or the whole pass, with this id
     #[arg(long, group = "mode", value_name = "ID")]
     rollback: Option<String>,
-    /// Undo so many of the latest steps
+    /// Undo the latest N steps
     #[arg(long, group = "mode", value_name = "N")]
     rollback_last: Option<usize>,
-    /// 3600 by default [env: AI_MEMORY_CURATOR_INTERVAL_SECS]
+    /// The time between passes. The default is 3600 seconds [env: AI_MEMORY_CURATOR_INTERVAL_SECS]
     #[arg(long, value_name = "SECONDS")]
     interval_secs: Option<u64>,
     /// The most steps in a pass: 100 by default [env: AI_MEMORY_CURATOR_MAX_OPS]
     #[arg(long, value_name = "N")]
     max_ops: Option<usize>,
-    /// List the steps, change nothing, and call no LLM
+    /// List the planned steps, without changing anything or calling an LLM
     #[arg(long)]
     dry_run: bool,
-    /// Only in and below these namespaces
+    /// Curate only these namespaces and those below them
     #[arg(long, short = 'n', visible_alias = "namespace", value_name = "NAMESPACE", value_delimiter = ',')]
     include_namespace: Option<Vec<String>>,
-    /// Not in or below these
+    /// Skip these namespaces and those below them
     #[arg(long, value_name = "NAMESPACE", value_delimiter = ',')]
     exclude_namespace: Option<Vec<String>>,
-    /// Only write reflections, which takes --namespace or --all-namespaces. With --daemon, write them too
+    /// Only write reflections. Requires --namespace or --all-namespaces. With --daemon, write reflections as
+    /// well as the other steps
     #[arg(long)]
     reflect: bool,
-    /// For --reflect
+    /// With --reflect, write reflections in every namespace
     #[arg(long, requires = "reflect", conflicts_with = "include_namespace")]
     all_namespaces: bool,
-    /// Make this the one of several sites that curates the tenant
+    /// Make this site the one that curates the tenant, when several sites share it
     #[arg(long)]
     take_over: bool,
 }
@@ -128,7 +129,7 @@ async fn run_as_daemon(flags: Curator, mut config: Config) -> Result<()> {
     }
     let stop = daemon::stop_signal()?;
     let client = Client::connect(config, Surface::Cli).await?;
-    with_housekeeping(&client, async {
+    with_background_jobs(&client, async {
         stop.await;
         Ok(())
     })

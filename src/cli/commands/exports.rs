@@ -79,13 +79,14 @@ pub struct Export {
     /// The file to write; - is stdout
     #[arg(long, short, default_value = STDOUT, value_name = "FILE")]
     output: String,
-    /// Only this namespace and those below it, without history
+    /// Export only this namespace and those below it, without history
     #[arg(long, short)]
     namespace: Option<String>,
-    /// Only the memories as they are now, and their links
+    /// Export only the current memories and their links, without history
     #[arg(long)]
     no_history: bool,
-    /// Instead, the project's notes as a bundle, which ai-memory-cli reads too. Any filter below implies it
+    /// Export the project's notes as a notes bundle, which ai-memory-cli also reads. Any filter below implies
+    /// this flag
     #[arg(long)]
     bundle: bool,
     #[command(flatten)]

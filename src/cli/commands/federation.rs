@@ -2,7 +2,6 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
-use url::Host;
 
 use ai_memory_core::config::Federation;
 use ai_memory_core::error::Error;
@@ -14,6 +13,7 @@ use ai_memory_store::journal;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
+use url::Host;
 
 use crate::output::render;
 use crate::shared_flags::Invocation;
@@ -24,34 +24,35 @@ const DEFAULT_PEER_PORT: u16 = 9078;
 #[derive(Args)]
 #[command(next_help_heading = "Federation")]
 pub struct QuorumFlags {
-    /// Sites that share the default tenant, pinned in the file that AI_MEMORY_FED_PEER_FINGERPRINTS names
+    /// The peers that share the default tenant. Their pins are in the file that
+    /// AI_MEMORY_FED_PEER_FINGERPRINTS names
     #[arg(long, value_name = "URL,URL", value_delimiter = ',')]
     quorum_peers: Vec<String>,
     /// How many sites must have a write, this one included; 0 turns federation off [default: a majority]
     #[arg(long, value_name = "W")]
     quorum_writes: Option<usize>,
-    /// How long a write waits for them [default: 2000]
+    /// How long a write waits for the quorum, in milliseconds [default: 2000]
     #[arg(long, value_name = "MS")]
     quorum_timeout_ms: Option<u64>,
-    /// The certificate to show to peers [default: --tls-cert]
+    /// The client certificate to present to peers [default: --tls-cert]
     #[arg(long, value_name = "FILE")]
     quorum_client_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key for --quorum-client-cert
     #[arg(long, value_name = "FILE")]
     quorum_client_key: Option<PathBuf>,
-    /// An authority that must vouch for the peers, besides their pins
+    /// A certificate authority that must have issued the peers' certificates. Their pins are checked too
     #[arg(long, value_name = "FILE")]
     quorum_ca_cert: Option<PathBuf>,
     /// How often to read the peers' journals [default: 30]
     #[arg(long, value_name = "SECONDS")]
     catchup_interval_secs: Option<u64>,
-    /// Serve peers on this port, and not on --port
+    /// Serve peers on this port instead of --port
     #[arg(long, value_name = "PORT")]
     peer_port: Option<u16>,
     /// The address for --peer-port [default: --host]
     #[arg(long, value_name = "HOST")]
     peer_host: Option<String>,
-    /// As in ai-memory 0.10. A site is known by its certificate, so this has no effect
+    /// Accepted for compatibility with ai-memory 0.10, and ignored: a site is identified by its certificate
     #[arg(long, hide = true)]
     federation_identity: Option<String>,
 }
@@ -78,16 +79,17 @@ pub fn without_blank_urls(mut urls: Vec<String>) -> Vec<String> {
 
 #[derive(Args)]
 pub struct Init {
-    /// What its peers will call this site [default: the machine's name]
+    /// The name by which peers will know this site [default: the machine's name]
     #[arg(long)]
     name: Option<String>,
-    /// Where peers will reach it, such as https://paris.example.com:9078. Leave it out if it only dials out
+    /// The URL at which peers reach this site, such as https://paris.example.com:9078. Omit it if the site
+    /// only connects outward
     #[arg(long, value_name = "URL")]
     peer_url: Option<String>,
-    /// Where to keep the key and certificate. Another folder gets another pair [default: the key folder]
+    /// The folder for the key and certificate. Each folder gets its own pair [default: the key folder]
     #[arg(long, value_name = "FOLDER")]
     dir: Option<PathBuf>,
-    /// Give this database an id of its own, because it is a copy of another site's
+    /// Give this database a new site id. Use this for a copy of another site's database
     #[arg(long)]
     new_site_id: bool,
 }

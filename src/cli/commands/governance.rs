@@ -10,7 +10,7 @@ use ai_memory_core::config::StoreLocation;
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
 use ai_memory_core::model::{ActionKind, Object, apply_defaults, into_object};
-use ai_memory_engine::governance::action_rules::{ActionChecked, ActionDecision, CHECK_AGENT_ACTION};
+use ai_memory_engine::governance::action_rules::{ActionDecision, CHECK_AGENT_ACTION, CheckActionResponse};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde::Serialize;
@@ -28,12 +28,12 @@ const MAX_SYMLINKS: usize = 40;
 
 #[derive(Subcommand)]
 pub enum GovernanceAction {
-    /// Say whether the rules allow an action. A refusal exits with 4
+    /// Check whether the rules allow an action. The exit code is 4 if they refuse it
     CheckAction {
-        /// Read Claude Code's PreToolUse input, and answer as its hook. This always exits with 0
+        /// Read Claude Code's PreToolUse input from stdin, and answer as its hook. The exit code is always 0
         #[arg(long, conflicts_with = "kind")]
         from_pretool_stdin: bool,
-        /// bash, filesystem_write, network_request, process_spawn or custom
+        /// The kind of action: bash, filesystem_write, network_request, process_spawn or custom
         #[arg(long, required_unless_present = "from_pretool_stdin")]
         kind: Option<ActionKind>,
         #[command(flatten)]
@@ -41,7 +41,7 @@ pub enum GovernanceAction {
     },
     /// Enable the four built-in rules
     InstallDefaults {
-        /// Confirm it
+        /// Confirm that the built-in rules should be enabled
         #[arg(long, required = true)]
         yes: bool,
     },
@@ -49,19 +49,19 @@ pub enum GovernanceAction {
 
 #[derive(Args, Serialize)]
 pub struct ActionArgs {
-    /// For bash, the command line
+    /// The command line, for --kind bash
     #[arg(long, allow_hyphen_values = true)]
     command: Option<String>,
-    /// For filesystem_write, the file
+    /// The file to be written, for --kind filesystem_write
     #[arg(long)]
     path: Option<String>,
-    /// For network_request, the host's name
+    /// The host name, for --kind network_request
     #[arg(long)]
     host: Option<String>,
-    /// For process_spawn, the program
+    /// The program, for --kind process_spawn
     #[arg(long)]
     binary: Option<String>,
-    /// For custom, its name
+    /// The name of the custom kind, for --kind custom
     #[arg(long)]
     custom_kind: Option<String>,
 }
@@ -94,7 +94,7 @@ pub async fn check(kind: ActionKind, action: Object, invocation: &Invocation<'_>
 
 /// Converts a rule check's answer to a PreToolUse permission decision and its reason. `None` leaves the
 /// decision to the agent's own settings.
-fn hook_permission(answer: &ActionChecked) -> Option<(&'static str, String)> {
+fn hook_permission(answer: &CheckActionResponse) -> Option<(&'static str, String)> {
     let verdict = &answer.decision;
     let permission = match verdict.decision {
         ActionDecision::Allow => return None,
@@ -158,7 +158,7 @@ async fn evaluate_action(
     kind: ActionKind,
     mut action: Object,
     invocation: &Invocation<'_>,
-) -> Result<ActionChecked> {
+) -> Result<CheckActionResponse> {
     let here = std::env::current_dir().unwrap_or_default();
     let free = fs4::available_space(&here).ok().map(|bytes| bytes as f64 / f64::from(1 << 30));
     apply_defaults(&mut action, into_object(json!({ "cwd": here.to_string_lossy(), "disk_free_gib": free })));
@@ -176,8 +176,9 @@ async fn evaluate_action(
             action.insert("path".to_owned(), path.to_string_lossy().into());
             answers.push(client.call_with_input(CHECK_AGENT_ACTION, action).await?);
         }
-        let strictness =
-            |answer: &ActionChecked| hook_permission(answer).map(|(permission, _)| permission == "deny");
+        let strictness = |answer: &CheckActionResponse| {
+            hook_permission(answer).map(|(permission, _)| permission == "deny")
+        };
         answers.into_iter().max_by_key(strictness).context("nothing was checked")
     };
     with_client(invocation.config()?, false, asking).await

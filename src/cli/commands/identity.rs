@@ -25,28 +25,28 @@ use crate::with_client;
 
 #[derive(Subcommand)]
 pub enum IdentityAction {
-    /// Make a key for an agent
+    /// Generate a signing key for an agent
     Generate {
-        /// Replace the key that it has
+        /// Replace the agent's existing key
         #[arg(long)]
         force: bool,
         /// Also register the agent and bind the key, in the store or at the daemon
         #[arg(long)]
         bind: bool,
     },
-    /// Copy in a key that was made elsewhere: raw, base64, hex or PEM
+    /// Import an existing key, in raw, base64, hex or PEM form
     Import {
-        /// The public key
+        /// The public key's file
         #[arg(long = "pub", value_name = "FILE", required_unless_present = "private")]
         public: Option<PathBuf>,
-        /// The private key
+        /// The private key's file
         #[arg(long = "priv", value_name = "FILE")]
         private: Option<PathBuf>,
-        /// Replace the key that it has
+        /// Replace the agent's existing key
         #[arg(long)]
         force: bool,
     },
-    /// List the keys
+    /// List the signing keys on this machine
     List,
     /// Print an agent's public key, for `agents bind-key`
     ExportPub,
@@ -56,20 +56,20 @@ pub enum IdentityAction {
 
 #[derive(Subcommand)]
 pub enum LineageAction {
-    /// Begin a chain of succession at the agent's bound key
+    /// Start the agent's lineage, the chain of its signing keys, at its bound key
     EnrollLineage,
-    /// Replace the key by a new one, for which the old one vouches
+    /// Replace the agent's key with a new one, which the old key vouches for
     Succeed {
-        /// Let this recovery key vouch instead, if the old one is lost or stolen
+        /// Vouch for the new key with this recovery key, if the old key is lost or stolen
         #[arg(long, value_name = "FILE")]
         recovery_key: Option<PathBuf>,
     },
-    /// Make a key that can replace a lost one. Keep it offline
+    /// Generate a recovery key, which can replace a lost signing key. Keep the recovery key offline
     RegisterRecoveryKey {
-        /// Where to write it
+        /// The file to write the new recovery key to
         #[arg(long, value_name = "FILE")]
         output: PathBuf,
-        /// The recovery key that it replaces, if there is one
+        /// The current recovery key, if one is being replaced
         #[arg(long, value_name = "FILE")]
         recovery_key: Option<PathBuf>,
     },

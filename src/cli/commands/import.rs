@@ -30,19 +30,21 @@ const SECTIONS_WITHOUT_HISTORY: [Section; 3] = [Section::Memories, Section::Arch
 
 #[derive(Args)]
 pub struct Import {
-    /// An export, ours or that of ai-memory 0.10, the latter's database, a bundle, or a folder of Markdown [default: stdin]
+    /// The source: an export from this version or ai-memory 0.10, a 0.10 database, a notes bundle, or a
+    /// Markdown folder [default: stdin]
     file: Option<PathBuf>,
-    /// For a memory whose title is another's: keep, which is the default, version, merge or error
+    /// What to do when another memory has the same title: keep (the default), version, merge or error
     #[arg(long, value_name = "HOW", value_parser = parse_on_conflict)]
     on_conflict: Option<OnConflict>,
-    /// Keep the memories' owners, and take the keys and rights too, rather than make the memories yours
+    /// Keep the memories' original owners, and import the keys and rights too. Otherwise you own the imported
+    /// memories
     #[arg(long)]
     trust_source: bool,
-    /// Only the memories as they stand, and their links
+    /// Import only the current memories and their links, without history
     #[arg(long)]
     no_history: bool,
     #[command(flatten)]
-    intake: NoteImportArgs,
+    notes: NoteImportArgs,
 }
 
 fn parse_on_conflict(word: &str) -> Result<OnConflict, &'static str> {
@@ -63,7 +65,7 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
     if let Some(folder) = file.as_ref().filter(|it| it.is_dir()) {
         require_no_export_flags()?;
         return crate::with_client(config, false, async |client| {
-            flags.intake.import_folder(client, folder, invocation).await
+            flags.notes.import_folder(client, folder, invocation).await
         })
         .await;
     }
@@ -77,13 +79,13 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
             }
         }
         let taking = async |client: &Client| {
-            flags.intake.import_bundle(client, &spool.header, entries, invocation).await
+            flags.notes.import_bundle(client, &spool.header, entries, invocation).await
         };
         return crate::with_client(config, false, taking).await;
     }
     let only_notes =
         "--project, --author, --overwrite and --dry-run are for a bundle or a folder, and this is an export";
-    rules::require(!flags.intake.is_used(), "file", only_notes)?;
+    rules::require(!flags.notes.is_used(), "file", only_notes)?;
     if !spool.unimported.is_empty() {
         let rows = spool.unimported.join(", ");
         render::print_warning(&format!(

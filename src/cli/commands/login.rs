@@ -28,16 +28,16 @@ pub struct Credentials {
     /// A file with an API key. Or pipe the key in, or set AI_MEMORY_API_KEY
     #[arg(long, value_name = "FILE", group = "way")]
     key_file: Option<PathBuf>,
-    /// A file in which a platform keeps a workload's token current
+    /// A file with a workload's token, which its platform keeps current
     #[arg(long, value_name = "FILE", group = "way")]
     token_file: Option<PathBuf>,
-    /// Confirm in a browser, at the daemon's identity provider
+    /// Log in through a browser, at the daemon's identity provider
     #[arg(long, group = "way", alias = "device")]
     oidc: bool,
-    /// A certificate to show the daemon [env: AI_MEMORY_CLIENT_CERT]
+    /// A client certificate to present to the daemon [env: AI_MEMORY_CLIENT_CERT]
     #[arg(long, value_name = "FILE")]
     client_cert: Option<PathBuf>,
-    /// Its private key [env: AI_MEMORY_CLIENT_KEY]
+    /// The private key for --client-cert [env: AI_MEMORY_CLIENT_KEY]
     #[arg(long, value_name = "FILE")]
     client_key: Option<PathBuf>,
 }

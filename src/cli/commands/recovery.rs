@@ -20,22 +20,22 @@ use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct Recovery {
-    /// Whose session
+    /// The coding agent whose session to recover
     #[arg(long, default_value = "auto", value_parser = ["auto", "claude-code", "codex"])]
     host: String,
-    /// The session's file. By default, the latest that was held in this folder
+    /// The session's transcript file. The default is the latest session that ran in this folder
     #[arg(long, value_name = "FILE")]
     transcript: Option<PathBuf>,
     /// Only turns from this time on
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
-    /// Where to store them
+    /// The namespace to store the turns in
     #[arg(long, short)]
     namespace: Option<String>,
-    /// The most turns to store. Running it again goes on from there
+    /// The most turns to store. Another run continues where this one stopped
     #[arg(long, default_value_t = 100)]
     limit: usize,
-    /// Count them, and store nothing
+    /// Count the turns, and store nothing
     #[arg(long)]
     dry_run: bool,
 }

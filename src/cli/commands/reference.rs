@@ -119,7 +119,7 @@ fn argument_row(arg: &Arg) -> [String; 2] {
 }
 
 fn tools() -> String {
-    let mut page = "# MCP tools\n\nThese are all the MCP tools, by family. [REST and MCP](interfaces.md) explains which families a profile lists.\n".to_owned();
+    let mut page = "# MCP tools\n\nThese are all the MCP tools, by family. [Interfaces](interfaces.md) explains which families a profile lists.\n".to_owned();
     for family in Family::VARIANTS {
         page += &format!("\n## Family `{family}`\n");
         page.extend(

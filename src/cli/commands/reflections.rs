@@ -21,12 +21,12 @@ pub struct ExportReflections {
     /// Only this namespace
     #[arg(long, short)]
     namespace: Option<String>,
-    /// Each goes to NAMESPACE/ID in this folder, in the place of an earlier export
+    /// The output folder. Each reflection is written to NAMESPACE/ID, replacing any earlier export
     #[arg(long, value_name = "FOLDER", default_value = "~/.ai-memory/reflections")]
     out_dir: PathBuf,
     #[arg(long, default_value = "md", value_parser = ["md", "json"])]
     format: String,
-    /// Only those made at or after this time
+    /// Only reflections created at or after this time
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
 }

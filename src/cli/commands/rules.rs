@@ -6,7 +6,7 @@ use ai_memory_client::Client;
 use ai_memory_core::error::Error;
 use ai_memory_core::model::{ActionKind, ActionRule, Object, Severity, Time};
 use ai_memory_engine::app::NoInput;
-use ai_memory_engine::governance::action_rules::{NewRule, RULE_LIST, RULE_PUT, RuleSelection};
+use ai_memory_engine::governance::action_rules::{RULE_LIST, RULE_PUT, RuleListRequest, RulePutRequest};
 use ai_memory_store::auth::signing::key_files::{self, KeyFiles, OPERATOR};
 use ai_memory_store::auth::signing::keys;
 use anyhow::Result;
@@ -23,43 +23,43 @@ use crate::with_client;
 
 #[derive(Subcommand)]
 pub enum RuleAction {
-    /// Make the operator's key, and print its public half
+    /// Generate the operator's signing key, and print the public key
     Keygen {
-        /// Replace the key. Rules that the old one signed are then skipped, until they are enabled again
+        /// Replace the existing key. Rules signed with the old key are skipped until they are enabled again
         #[arg(long)]
         force: bool,
     },
-    /// Sign the four built-in rules as they are
+    /// Sign the four built-in rules without changing them
     SignSeed,
     /// Add a rule, or replace one
     Add {
         #[command(flatten)]
         which: RuleIdArgs,
-        /// bash, filesystem_write, network_request, process_spawn or custom
+        /// The kind of action: bash, filesystem_write, network_request, process_spawn or custom
         #[arg(long)]
         kind: ActionKind,
-        /// JSON, such as {"command_substring": "rm -rf"}
+        /// What the rule matches, as JSON such as {"command_substring": "rm -rf"}
         #[arg(long, value_parser = parse_object)]
         matcher: Object,
-        /// refuse, escalate, warn or log
+        /// The effect of a match: refuse, escalate, warn or log
         #[arg(long, default_value = "refuse")]
         severity: Severity,
-        /// What the agent is told
+        /// The reason given to the agent when the rule matches
         #[arg(long)]
         reason: String,
     },
-    /// Put a rule in force
+    /// Enable a rule
     Enable(RuleIdArgs),
-    /// Keep a rule, but not in force
+    /// Disable a rule without removing it
     Disable(RuleIdArgs),
-    /// Take a rule away
+    /// Remove a rule
     Remove(RuleIdArgs),
-    /// Check an action that is given as JSON
+    /// Check an action, given as JSON, against the rules
     Check {
-        /// bash, filesystem_write, network_request, process_spawn or custom
+        /// The kind of action: bash, filesystem_write, network_request, process_spawn or custom
         #[arg(long)]
         kind: ActionKind,
-        /// JSON, such as {"command": "ls"}
+        /// The action's details, as JSON such as {"command": "ls"}
         #[arg(long, value_parser = parse_object)]
         payload: Object,
     },
@@ -166,8 +166,9 @@ pub async fn edit_rules(
 }
 
 async fn fetch_rules(client: &Client) -> Result<Vec<ActionRule>> {
-    let listed =
-        client.call(RULE_LIST, RuleSelection { include_removed: true, ..RuleSelection::default() }).await?;
+    let listed = client
+        .call(RULE_LIST, RuleListRequest { include_removed: true, ..RuleListRequest::default() })
+        .await?;
     Ok(listed.rules.into_iter().map(|listed| listed.rule).collect())
 }
 
@@ -184,5 +185,5 @@ async fn sign_and_store(client: &Client, mut rule: ActionRule) -> Result<ActionR
     }
     let tenant = client.call(WHOAMI, NoInput {}).await?.tenant;
     let signature = STANDARD.encode(files.private(OPERATOR)?.sign(&rule.signing_payload(tenant)?).to_bytes());
-    Ok(client.call(RULE_PUT, NewRule { rule, signature }).await?)
+    Ok(client.call(RULE_PUT, RulePutRequest { rule, signature }).await?)
 }

@@ -22,22 +22,22 @@ use crate::shared_flags::Invocation;
 
 #[derive(Subcommand)]
 pub enum StoreAction {
-    /// Copy the whole store to a file, while it is in use
+    /// Back up the whole store to a file. The store can stay in use
     Backup {
-        /// The folder
+        /// The folder to write the backup to
         #[arg(long, default_value = "backups", value_name = "FOLDER")]
         to: PathBuf,
-        /// How many backups to leave there
+        /// The number of backups to keep in the folder
         #[arg(long, default_value = "48", value_name = "COUNT")]
         keep: NonZeroUsize,
     },
-    /// Put a backup in the store's place, while it is in use
+    /// Replace the store with a backup. The store can stay in use
     Restore(Restore),
     /// Move the whole store to another database, SQLite or Postgres
     Migrate(Migrate),
-    /// Make the schema, or bring it up to date
+    /// Create or upgrade the database schema
     SchemaInit {
-        /// As in ai-memory 0.10. The schema suits any model
+        /// Ignored, since the schema suits any model. Accepted for compatibility with ai-memory 0.10
         #[arg(long, hide = true)]
         embedding_dim: Option<u32>,
     },
@@ -45,32 +45,33 @@ pub enum StoreAction {
 
 #[derive(Args)]
 pub struct Restore {
-    /// A backup, or a folder whose newest is meant
+    /// A backup file, or a folder whose newest backup to restore
     #[arg(long, value_name = "PATH")]
     from: PathBuf,
-    /// Also take back the deletes, purges and changes of rights since the backup
+    /// Also undo the deletes, purges and changes of rights made since the backup
     #[arg(long)]
     exact: bool,
-    /// Do not compare the backup with its checksum
+    /// Do not verify the backup's checksum
     #[arg(long)]
     skip_verify: bool,
-    /// Do not save what is replaced beside the backup
+    /// Do not save a copy of the replaced store beside the backup
     #[arg(long)]
     discard_replaced: bool,
 }
 
 #[derive(Args)]
 pub struct Migrate {
-    /// postgres://…, sqlite://… or a file [default: the configured store]
+    /// The source database: postgres://…, sqlite://… or a file [default: the configured store]
     #[arg(long, value_name = "URL", required_unless_present = "to")]
     from: Option<String>,
-    /// Likewise. It must be empty, or an earlier state of the source
+    /// The destination database, in the same form as --from. It must be empty, or an earlier state of the
+    /// source [default: the configured store]
     #[arg(long, value_name = "URL")]
     to: Option<String>,
-    /// Check both, say what would be copied, and copy nothing
+    /// Check both databases and say what would be copied, but copy nothing
     #[arg(long)]
     dry_run: bool,
-    /// As in ai-memory 0.10. It has no effect
+    /// Ignored. Accepted for compatibility with ai-memory 0.10
     #[arg(long, hide = true)]
     batch: Option<usize>,
     #[arg(long, hide = true)]

@@ -22,22 +22,22 @@ use crate::shared_flags::Invocation;
 
 #[derive(Args)]
 pub struct SyncDaemon {
-    /// Sites that share the default tenant, besides those in the config file
+    /// The URLs of peers that share the default tenant, in addition to those in the config file
     #[arg(long, value_name = "URL,URL", value_delimiter = ',')]
     peers: Vec<String>,
-    /// The pause between rounds
+    /// The pause between sync rounds, in seconds
     #[arg(long, default_value_t = 2, value_name = "SECONDS")]
     interval: u64,
-    /// Journal entries in one request
+    /// The most journal entries in one request
     #[arg(long, default_value_t = 500, value_name = "COUNT")]
     batch_size: usize,
-    /// The certificate that the peers have pinned
+    /// This site's client certificate, which the peers have pinned
     #[arg(long, value_name = "FILE")]
     client_cert: Option<PathBuf>,
-    /// Its private key
+    /// The client certificate's private key
     #[arg(long, value_name = "FILE")]
     client_key: Option<PathBuf>,
-    /// As in ai-memory 0.10. No key opens a peer's routes, so this is never sent
+    /// Never sent, since peers do not accept API keys. Accepted for compatibility with ai-memory 0.10
     #[arg(long, hide = true)]
     api_key: Option<String>,
 }
@@ -56,17 +56,17 @@ pub async fn run_daemon(flags: SyncDaemon, invocation: &Invocation<'_>) -> Resul
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum SyncDirection {
-    /// Both ways
+    /// Copy changes in both directions
     Merge,
-    /// From the file
+    /// Copy changes from the file to this store
     Pull,
-    /// To the file
+    /// Copy changes from this store to the file
     Push,
 }
 
 #[derive(Args)]
 pub struct SyncFile {
-    /// Another SQLite store
+    /// The SQLite store to sync with
     file: PathBuf,
     #[arg(long, short, default_value = "merge")]
     direction: SyncDirection,

@@ -25,7 +25,7 @@ use ai_memory_agents::sessions::listing::{SESSION_GET, SESSION_LIST, StoredObser
 use ai_memory_agents::sessions::observation::ObservationKind;
 use ai_memory_agents::sessions::workstreams::{LedgerEntry, WORKSTREAM_LEDGER, WORKSTREAM_LIST};
 use ai_memory_catalog::PENDING_APPROVE;
-use ai_memory_catalog::approvals::Decided;
+use ai_memory_catalog::approvals::PendingDecisionResponse;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Time, into_object, status_suffix};
 use ai_memory_engine::app::{Op, Reply};
@@ -210,7 +210,7 @@ fn coordination_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
         .on(ACTION_FRONTIER, actions)
         .on(SIGNAL_INBOX, signals)
         .on(SIGNAL_THREAD, signals)
-        .on(CHECKPOINT_QUERY, |it| listing!(it.checkpoints, "No checkpoints.": id, gate.title, gate.condition_type, state, gate.deadline_at, resolved_by))
+        .on(CHECKPOINT_QUERY, |it| listing!(it.checkpoints, "No checkpoints.": id, spec.title, spec.condition_type, state, spec.deadline_at, resolved_by))
         .on(ROUTINE_LIST, |it| listing!(it.routines, "No routines.": id, name, state, created_by, signed.signed_by))
 }
 
@@ -219,18 +219,18 @@ fn session_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
     layouts
         .on(QUERY, |it| lines_or("Nothing found.", &it.hits, page_hit))
         .on(READ_PAGE, |it| format!("{}{}\n", printable(&it.body).trim_end(), status_suffix(&[], false, it.page.head.in_conflict)))
-        .on(RECENT, |it| listing!(it.pages, "No pages.": title, path, kind, updated_at))
+        .on(RECENT, |it| listing!(it.pages, "No pages.": id, title, path, kind, updated_at))
         .on(BRIEFING, |it| printable(&it.text) + "\n")
         .on(SESSION_LIST, |it| listing!(it.sessions, "No sessions.": session_id, agent, owner, started_at, ended_at, goal))
         .on(SESSION_GET, |it| it.observations.iter().map(observation).collect())
-        .on(HANDOFF_LIST, |it| listing!(it.handoffs, "No handoffs.": id, title, terms.from_agent, owner, terms.state, terms.written_at))
+        .on(HANDOFF_LIST, |it| listing!(it.handoffs, "No handoffs.": id, title, handoff.from_agent, owner, handoff.state, handoff.written_at))
         .on(HANDOFF_ACCEPT, |it| match it.handoff {
             Some(handoff) => format!("{}\n{}", bold(it.status), outline(&json!(handoff))),
             None => "No handoff waits.\n".to_owned(),
         })
-        .on(PROPOSAL_LIST, |it| listing!(it.proposals, "No proposals.": id, title, terms.path, terms.confidence, created_at))
+        .on(PROPOSAL_LIST, |it| listing!(it.proposals, "No proposals.": id, title, details.path, details.confidence, created_at))
         .on(PROPOSAL_GET, |it| {
-            let terms = &it.proposal.terms;
+            let terms = &it.proposal.details;
             let about = json!({
                 "state": terms.state,
                 "rationale": terms.rationale,
@@ -245,10 +245,13 @@ fn session_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
                 return outline(body);
             }
             let refusals = it.refused.iter().map(|it| format!("refused {}: {}\n", bold(&it.path), bold(&it.reason)));
-            listing!(it.proposals, "No proposals.": id, title, terms.path, terms.state) + &refusals.collect::<String>()
+            listing!(it.proposals, "No proposals.": id, title, details.path, details.state) + &refusals.collect::<String>()
         })
         .on(CONSOLIDATE, |it| match it {
-            ConsolidateResponse::Memories(it) => memories::in_full(&it.memory, &[]),
+            ConsolidateResponse::Memories(it) => {
+let done = format!("consolidated {} memories into {}, in {}\n", bold(it.consolidated), bold(it.id), bold(it.namespace));
+done + &it.expires_at.map(|time| expiry_notice(time) + "\n").unwrap_or_default()
+}
             ConsolidateResponse::Session(it) => printable(&it.summary) + "\n" + &listing!(it.pages, "No pages.": title, path, skipped),
         })
         .on(WORKSTREAM_LIST, |it| listing!(it.workstreams, "No workstreams.": name, owner, created_at))
@@ -324,7 +327,7 @@ fn tree(node: &TaxonomyNode, level: usize) -> String {
     format!("{}{name}  {}\n{children}", "  ".repeat(level), node.subtree_count)
 }
 
-fn approval(decided: Decided) -> String {
+fn approval(decided: PendingDecisionResponse) -> String {
     let id = bold(&decided.id);
     match decided.status {
         PendingStatus::Pending => {

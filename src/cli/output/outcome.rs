@@ -10,7 +10,7 @@ use ai_memory_admin::status::federation::{FEDERATION_REPAIR, FEDERATION_VERIFY, 
 use ai_memory_agents::coordination::runs::ROUTINE_RUN;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_engine::app::{Op, Reply};
-use ai_memory_engine::assistant::Setback;
+use ai_memory_engine::assistant::LlmOutcome;
 use ai_memory_engine::governance::standards::NAMESPACE_SET_STANDARD;
 use ai_memory_engine::ops::archive::ARCHIVE_PURGE;
 use ai_memory_engine::ops::bulk::BULK_STORE;
@@ -43,7 +43,7 @@ pub fn warnings(op: &Op, reply: &Reply) -> Result<Vec<String>> {
         warnings = warnings_of_the_operation(ByOp::new(op, &reply.body)).finish()?.unwrap_or_default();
     }
     // Many operations include these two groups of fields in their responses.
-    if let Ok(Setback { llm_error: Some(why) }) = Setback::deserialize(&reply.body) {
+    if let Ok(LlmOutcome { llm_error: Some(why) }) = LlmOutcome::deserialize(&reply.body) {
         warnings.push(format!("this was done without the LLM's part: {}", printable(&why)));
     }
     if let Ok(Refusals { refused, refusal: Some(why) }) = Refusals::deserialize(&reply.body) {
@@ -106,8 +106,8 @@ fn warnings_of_the_operation(by_op: ByOp<'_, Vec<String>>) -> ByOp<'_, Vec<Strin
         .on(SKILL_LIST, |it| cut_short(it.truncated))
         .on(API_KEY_CREATE, issued)
         .on(API_KEY_ROTATE, issued)
-        .on(GRANT_ADD, |it| new_principal(it.is_new_principal, &it.held.principal))
-        .on(PRINCIPAL_SET, |it| new_principal(it.is_new_principal, &it.settled.principal))
+        .on(GRANT_ADD, |it| new_principal(it.is_new_principal, &it.grant.principal))
+        .on(PRINCIPAL_SET, |it| new_principal(it.is_new_principal, &it.principal.principal))
 }
 
 const REPLACED_BY_ATOMS: &str = "it is in the archive now, and these atoms take its place";

@@ -1,10 +1,9 @@
 //! The `[audit]` settings: the keys that sign and countersign the journal.
 
-use serde::Serialize;
 use std::path::PathBuf;
-use utoipa::ToSchema;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::model::Duty;
 

@@ -1,12 +1,11 @@
 //! Authentication settings: the operator's token, JWT issuers and issuers of capability tokens.
 
-use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use utoipa::ToSchema;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::{Host, Url};
+use utoipa::ToSchema;
 
 use crate::error::Result;
 use crate::model::{Grant, Role, rules};

@@ -1,8 +1,7 @@
 //! The `[chats]` table of a repository's `.ai-memory.toml`. A repository is untrusted, so the table can add
 //! to redaction but cannot turn it off.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]

@@ -1,7 +1,6 @@
 //! The `[coordination]` settings, which bound leases.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]

@@ -1,12 +1,11 @@
 //! The `[federation]` settings: this site's peers, and what it shares with each.
 
-use serde::Serialize;
 use std::path::PathBuf;
 use std::time::Duration;
-use utoipa::ToSchema;
 
 use anyhow::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Config;
 use crate::tls::Pin;

@@ -42,12 +42,12 @@ impl HookEvent {
 }
 
 string_enum! {
-    /// A process for each event, or one that stays.
+    /// How a hook runs: `exec` starts a process for each event, and `daemon` keeps one process running.
     HookMode { Exec, Daemon }
 }
 
 string_enum! {
-    /// Whether a hook that fails lets the operation go on, or stops it.
+    /// What happens when a hook fails: `open` lets the operation continue, and `closed` stops it.
     #[derive(Default)]
     FailMode { #[default] Open, Closed }
 }
@@ -82,7 +82,8 @@ pub struct SharedSecret {
     pub hmac_secret: Option<String>,
 }
 
-/// A misspelt `fail_mode` must not leave a hook open.
+/// An operator's hook. Unknown keys are refused, so that a misspelt `fail_mode` cannot make the hook fail
+/// open.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {

@@ -1,12 +1,11 @@
 //! Settings for the curator, confidence, transcripts, and the folders for skills and reflections.
 
-use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
-use utoipa::ToSchema;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::model::{Glob, Time};
 

@@ -1,10 +1,9 @@
 //! The `[limits]` settings: limits on load, and quotas for principals and tenants.
 
-use serde::Serialize;
 use std::time::Duration;
-use utoipa::ToSchema;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::model::Quota;
 

@@ -1,14 +1,13 @@
 //! The `[llm]` settings: which language model is used, and the limits on its use.
 
-use serde::Serialize;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
-use utoipa::ToSchema;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
+use utoipa::ToSchema;
 
 use super::environment::foreign;
 use super::models::key_from;

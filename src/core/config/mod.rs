@@ -23,12 +23,11 @@ mod store;
 pub mod upgrade;
 mod webhooks;
 
-use serde::Serialize;
 use std::path::{Path, PathBuf};
-use utoipa::ToSchema;
 
 use anyhow::Context;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::files;
 use crate::model::secrets::ScreenMode;

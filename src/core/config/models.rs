@@ -1,11 +1,10 @@
 //! Settings for the embedder and the reranker: which models are used, and where they come from.
 
-use serde::Serialize;
 use std::path::PathBuf;
-use utoipa::ToSchema;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::environment::foreign;
 use crate::{files, string_enum};

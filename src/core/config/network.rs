@@ -1,9 +1,9 @@
 //! Settings of the listener, and of calls to a daemon.
 
 use std::path::PathBuf;
-use utoipa::ToSchema;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// The `[http]` table.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]

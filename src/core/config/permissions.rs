@@ -1,7 +1,6 @@
 //! The `[permissions]` settings: the operator's permission rules, which apply in every tenant.
 
-use serde::Serialize;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::model::{Act, Glob};

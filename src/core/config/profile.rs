@@ -1,11 +1,10 @@
 //! MCP profiles, which select the tools that the server lists.
 
-use serde::Serialize;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use crate::model::Family;

@@ -1,10 +1,9 @@
 //! Settings for capturing coding agents' sessions, and for processing them afterwards.
 
-use serde::Serialize;
 use std::path::PathBuf;
-use utoipa::ToSchema;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::model::Glob;
 

@@ -1,13 +1,12 @@
 //! The `[subscriptions]` settings: where webhooks may be sent, and for how long delivery is retried.
 
-use serde::Serialize;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
-use utoipa::ToSchema;
 
 use ipnet::IpNet;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// The `[subscriptions]` table.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -22,8 +21,7 @@ pub struct Subscriptions {
     /// A file with a private CA to trust for webhook receivers.
     #[schema(value_type = Option<String>)]
     pub ca_cert: Option<PathBuf>,
-    /// For how many seconds delivery waits for a webhook receiver that is down, before its events become dead
-    /// letters.
+    /// How many seconds to wait for a webhook receiver that is down before its events become dead letters.
     pub outage_secs: u32,
 }
 

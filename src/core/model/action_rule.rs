@@ -16,7 +16,8 @@ string_enum! {
 }
 
 string_enum! {
-    /// `refuse` and `escalate` stop the action, `warn` asks, and `log` only records.
+    /// The effect of a matching rule: `refuse` and `escalate` stop the action, `warn` asks for confirmation,
+    /// and `log` only records it.
     Severity { Refuse, Escalate, Warn, Log }
 }
 
@@ -30,7 +31,7 @@ pub struct ActionRule {
     pub reason: String,
     pub enabled: bool,
     pub removed: bool,
-    /// Rises with each change, so that an old signature cannot undo one.
+    /// The rule's version. It increases with each change, so that an old signature cannot undo a change.
     pub version: u32,
     pub created_by: String,
     pub created_at: UnixTime,
@@ -41,7 +42,7 @@ pub struct ActionRule {
 pub struct ActionDetails {
     /// For `bash`, the command line.
     pub command: Option<String>,
-    /// For `filesystem_write`, the file.
+    /// For `filesystem_write`, the file's path.
     pub path: Option<String>,
     /// The folder that a relative path starts from.
     pub cwd: Option<String>,
@@ -49,12 +50,12 @@ pub struct ActionDetails {
     pub host: Option<String>,
     /// For `process_spawn`, the program.
     pub binary: Option<String>,
-    /// Its arguments.
+    /// For `process_spawn`, the program's arguments.
     #[serde(default)]
     pub args: Vec<String>,
-    /// The free space on the agent's disk. The CLI measures it.
+    /// The free space on the agent's disk, in GiB. The CLI measures it.
     pub disk_free_gib: Option<f64>,
-    /// For `custom`, its name.
+    /// For `custom`, the name of the kind of action.
     pub custom_kind: Option<String>,
     /// For `custom`, the namespace concerned.
     pub namespace: Option<String>,

@@ -23,7 +23,7 @@ const MAX_PACKED_BYTES: usize = 2 << 20;
 const MAX_PATH_BYTES: usize = 255;
 
 string_enum! {
-    /// The memories that have files. Each has this as its `source`.
+    /// The kind of a memory that has attached files. The kind is also the memory's `source`.
     AttachmentKind { Skill, Offload, Transcript }
 }
 
@@ -39,13 +39,13 @@ impl AttachmentKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Attachment {
     pub path: String,
-    /// In hex.
+    /// The file's SHA-256 hash, in hex.
     pub sha256: String,
     pub size: usize,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub executable: bool,
-    /// In base64.
+    /// The file's contents, compressed with zstd and encoded in base64.
     zstd: String,
 }
 

@@ -1,10 +1,9 @@
 //! The attributes that decide who may read a memory, and how to intersect them.
 
-use crate::model::metadata;
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Deserialize, Serialize};
 
-use super::{Classification, Fields, Memory, Scope, State};
+use super::{Classification, Fields, Memory, Scope, State, metadata};
 
 /// The attributes of a memory that decide who may read it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]

@@ -1,7 +1,6 @@
 //! How a change to a source memory affects the memories that were derived from it.
 
-use super::{Archival, Audience, Memory, Scope, State, Time};
-use crate::model::metadata;
+use super::{Archival, Audience, Memory, Scope, State, Time, metadata};
 
 /// The metadata key for the id of the memory or transcript from which a piece was extracted.
 pub const PIECE_SOURCE_KEY: &str = "atom_source_id";

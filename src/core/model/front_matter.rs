@@ -1,10 +1,10 @@
 //! Markdown that starts with YAML between two lines of `---`.
 
-use crate::files::bom_len;
 use serde_json::Value;
 
 use super::Object;
 use crate::error::{Error, Result};
+use crate::files::bom_len;
 
 const MAX_YAML_BYTES: usize = 65_536;
 

@@ -1,11 +1,12 @@
 //! Parses the slightly invalid JSON that agents and editors write.
 
-use crate::files::bom_len;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 use serde_json::Value;
+
+use crate::files::bom_len;
 
 /// Replaces each escaped lone surrogate with the escape of U+FFFD, which has the same length. Text that was
 /// cut inside an emoji has one, and strict parsers reject it.

@@ -1,6 +1,5 @@
 //! A memory: its fields, the state that a revision records, its usage, and the view that clients get.
 
-use crate::model::metadata;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{
     AttachmentKind, AttestLevel, Audience, Classification, ConfidenceSource, ExpirySource, Kind,
-    LifecycleState, Object, Permission, Scope, Tier, Time, Turn, WrittenTime,
+    LifecycleState, Object, Permission, Scope, Tier, Time, Turn, WrittenTime, metadata,
 };
 
 pub const DEFAULT_PRIORITY: u8 = 5;
@@ -41,7 +40,7 @@ pub struct Citation {
     pub span: Option<Span>,
 }
 
-/// What a memory says, under the names that clients see.
+/// The fields of a memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = MemoryFields)]
 pub struct Fields {
@@ -402,20 +401,21 @@ pub struct MemoryView {
     #[serde(flatten)]
     pub fields: Fields,
     pub owner: String,
-    /// Whose signature vouches for the text. `metadata.agent_id` is only what the writer called itself.
+    /// The signer of the memory's text. By contrast, `metadata.agent_id` is only the name that the writer
+    /// claimed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signed_by: Option<String>,
-    /// The principals with whom the owner has shared it.
+    /// The principals with whom the owner has shared the memory, and the permission of each.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(required = false, value_type = Object)]
     pub grants: BTreeMap<String, Permission>,
     /// The id of the head revision.
     pub revision: String,
-    /// The ids of the memories that replace it, where a read looks for them.
+    /// The ids of the memories that supersede this one. Only some reads fill this in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub superseded_by: Vec<String>,
-    /// Edits that other sites made at the same time, and that contradict this one. `conflicts` shows them.
+    /// Concurrent revisions from other sites that conflict with this one. `conflicts` shows them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub rival_revisions: Vec<String>,

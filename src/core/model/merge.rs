@@ -3,11 +3,10 @@
 //! Each part of a state is merged separately. A value loses if it equals the common ancestor's and another
 //! version has changed it. If two different changes remain, the later wins and the merge is a conflict.
 
-use crate::model::metadata;
 use std::collections::{BTreeSet, HashMap};
 
 use super::ancestry::Ancestry;
-use super::{AttachmentKind, Audience, RESTATED_AT, RevisionsById, State, Usage, rules};
+use super::{AttachmentKind, Audience, RESTATED_AT, RevisionsById, State, Usage, metadata, rules};
 
 /// The metadata keys that decide who may read a memory. They are never merged.
 const READER_KEYS: [&str; 2] = [metadata::SCOPE.name, metadata::TARGET_AGENT.name];

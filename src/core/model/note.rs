@@ -1,11 +1,10 @@
 //! Notes: memories that record a project's decisions, conventions and open work.
 
-use crate::model::metadata;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Fields, Kind, Page, PageKind, Time, one_line};
+use super::{Fields, Kind, Page, PageKind, Time, metadata, one_line};
 use crate::string_enum;
 
 /// The family of the turns that `mine` stores.
@@ -70,16 +69,21 @@ impl NoteType {
     }
 }
 
-/// A memory's content is these in one text, so that all are searched and can be edited.
+/// The parts of a note's text. They are joined into the memory's content, so that all can be searched and
+/// edited.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct NoteText {
     pub content: String,
+    /// The situation in which the note arose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
+    /// Why this was chosen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<String>,
+    /// What else was considered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alternatives: Option<String>,
+    /// What follows from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,
 }
@@ -131,12 +135,12 @@ pub fn strip_label<'a>(line: &'a str, names: &[&str]) -> Option<&'a str> {
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Provenance {
-    /// Such as `claude-code`.
+    /// The source of the conversation, such as `claude-code`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mined_from: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation_id: Option<String>,
-    /// Its title.
+    /// The conversation's title.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation: Option<String>,
 }
@@ -155,7 +159,7 @@ impl Provenance {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Note {
-    /// Null for a memory of none of the types.
+    /// The note's type, or null if the memory has none of the note types.
     pub r#type: Option<NoteType>,
     pub title: String,
     #[serde(flatten)]
@@ -165,13 +169,13 @@ pub struct Note {
     #[serde(flatten)]
     pub provenance: Provenance,
     pub resolved: bool,
-    /// The ids of the memories that replace it.
+    /// The ids of the memories that supersede this note.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub superseded_by: Vec<String>,
-    /// Whether another site has edited it differently. `conflicts` shows both.
+    /// Whether another site has made a conflicting edit to the note. `conflicts` shows both versions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_conflict: bool,
-    /// Whether a newer note in this answer has its title, and another text.
+    /// Whether a newer note in this response has the same title but different text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_newer_namesake: bool,
 }

@@ -81,7 +81,7 @@ impl PageKind {
 }
 
 string_enum! {
-    /// Only episodic pages fade.
+    /// A page's tier. Only `episodic` pages fade.
     PageTier { Working, Episodic, Semantic, Procedural }
 }
 

@@ -9,17 +9,17 @@ use crate::string_enum;
 const MAX_APPROVERS: usize = 100;
 
 string_enum! {
-    /// What a policy, a permission rule or an approval is about.
+    /// The kind of act that a policy, a permission rule or an approval applies to.
     Act { Store, Link, Promote, Archive, Delete, Consolidate, Replay }
 }
 
 string_enum! {
-    /// Who may do a thing: anyone, registered agents, the owner, or anyone once it is approved.
+    /// Who may perform an act: anyone, registered agents, the owner, or anyone with approval.
     Level { Any, Registered, Owner, Approve }
 }
 
 string_enum! {
-    /// For how long a verdict also answers the requester's like requests. A session is 12 hours.
+    /// How long a verdict also applies to similar requests from the same requester. `session` means 12 hours.
     #[derive(Default)]
     Remember { #[default] Once, Session, Forever }
 }

@@ -6,12 +6,13 @@ use utoipa::ToSchema;
 use crate::string_enum;
 
 string_enum! {
-    /// A reader only reads, a writer also writes, and an admin also manages the tenant.
+    /// A principal's role: a `reader` only reads, a `writer` also writes, and an `admin` also manages the
+    /// tenant.
     Role { Reader, Writer, Admin }
 }
 
 string_enum! {
-    /// `read` by default. `write` includes it.
+    /// The level of access. The default is `read`, and `write` includes `read`.
     #[derive(Default)]
     Permission { #[default] Read, Write }
 }
@@ -27,11 +28,11 @@ string_enum! {
 }
 
 string_enum! {
-    /// A kind of journal entry that a key of its own may countersign.
+    /// A kind of journal entry that can be countersigned with a dedicated key.
     Duty { Recorder, Judge, Stopper }
 }
 
-/// A right to a namespace and all below it.
+/// A permission on a namespace and all namespaces below it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Grant {
     pub namespace: String,
@@ -41,13 +42,13 @@ pub struct Grant {
 /// Limits on a principal or a tenant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Quota {
-    /// New memories in a UTC day; 0 is no limit.
+    /// The most new memories in a UTC day. 0 means no limit.
     pub max_memories_per_day: Option<u64>,
-    /// New links in a UTC day; 0 is no limit.
+    /// The most new links in a UTC day. 0 means no limit.
     pub max_links_per_day: Option<u64>,
-    /// The titles, content and metadata of every revision; 0 is no limit.
+    /// The most bytes of titles, content and metadata, across all revisions. 0 means no limit.
     pub max_storage_bytes: Option<u64>,
-    /// On each replica; 0 is no limit.
+    /// The most requests per second on each replica. 0 means no limit.
     pub max_requests_per_second: Option<u64>,
 }
 

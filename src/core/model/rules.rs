@@ -1,9 +1,8 @@
 //! Validation of input fields. Every error names the field.
 
-use crate::model::metadata;
 use serde_json::Value;
 
-use super::{Citation, MAX_PRIORITY, Object, Scope, Span, Time};
+use super::{Citation, MAX_PRIORITY, Object, Scope, Span, Time, metadata};
 use crate::error::{Error, Result};
 
 pub const MAX_TITLE_CHARS: usize = 512;

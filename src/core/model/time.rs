@@ -112,7 +112,7 @@ impl From<Time> for String {
     }
 }
 
-/// Unix seconds.
+/// A time, in seconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "Value")]
 pub struct UnixTime(i64);

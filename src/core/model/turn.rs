@@ -1,9 +1,8 @@
 //! Turns: the memories that are one message of a conversation.
 
-use crate::model::metadata;
 use serde_json::Value;
 
-use super::{Fields, Kind, MINED_FAMILY, Object};
+use super::{Fields, Kind, MINED_FAMILY, Object, metadata};
 
 const CONVERSATION: &str = "session_id";
 const POSITION: &str = "turn";

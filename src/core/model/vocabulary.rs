@@ -22,7 +22,8 @@ string_enum! {
 }
 
 string_enum! {
-    /// Who chose the expiry. Recalls extend one that comes from the `tier`, and never a `caller`'s.
+    /// What set a memory's expiry. Recalls extend an expiry set by the `tier`, but never one set by the
+    /// `caller`.
     ExpirySource { Tier, Caller }
 }
 
@@ -83,7 +84,7 @@ impl ConfidenceTier {
 }
 
 string_enum! {
-    /// Whether the author proved who it is, or only said so.
+    /// Whether the author's identity is proved by a signature, or only claimed.
     AttestLevel { Claimed, AgentAttested }
 }
 
@@ -93,7 +94,7 @@ string_enum! {
 }
 
 string_enum! {
-    /// What a link says of its source and target.
+    /// The relation of a link's source memory to its target.
     #[derive(Default)]
     Relation {
         #[default] RelatedTo, Supersedes, Contradicts, DerivedFrom, ReflectsOn, DerivesFrom,

@@ -41,7 +41,7 @@ use work_queue::WorkQueue;
 pub use command::Command;
 pub use input::{Input, NoInput, With, take_signed};
 pub use known_fields::KnownFields;
-pub use op::{ALL_PROJECTS, CHECKOUT, Method, Op, Route};
+pub use op::{ALL_PROJECTS, CHECKOUT, Method, OUTSIDE_A_PROJECT, Op, Route};
 pub use op_id::OpId;
 pub use reply::Reply;
 pub use schema::{AnyJson, TypeSchema};
@@ -162,6 +162,8 @@ pub struct RequestContext {
     pub signed: Option<Signed>,
     /// The project from which a read is made. The read covers this project unless it names a namespace.
     pub project: Option<String>,
+    /// Whether the client runs in a folder that is no project. Its lists then cover the default namespace too.
+    pub is_outside_a_project: bool,
     pub zone: Zone,
     /// The name of the operation that is running, which a signature covers. It is empty in background jobs.
     pub operation: &'static str,
@@ -183,6 +185,7 @@ impl RequestContext {
             caller,
             signed: None,
             project: None,
+            is_outside_a_project: false,
             zone: Zone::default(),
             operation: "",
             commit_hooks: Arc::default(),

@@ -50,6 +50,8 @@ pub struct CliSpec {
 
 /// The input field in which our clients send the project of their working directory.
 pub const CHECKOUT: &str = "checkout";
+/// The input field with which our MCP server says that it runs in a folder that belongs to no project.
+pub const OUTSIDE_A_PROJECT: &str = "outside_a_project";
 /// The input field with which a caller extends a read from its own project to all projects.
 pub const ALL_PROJECTS: &str = "all_projects";
 

@@ -4,11 +4,10 @@
 pub mod budget;
 mod prompt;
 
-use ai_memory_core::model::estimate_tokens;
 use std::collections::HashSet;
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Fields, rules, secrets};
+use ai_memory_core::model::{Fields, estimate_tokens, rules, secrets};
 use ai_memory_core::step;
 use ai_memory_core::telemetry::metrics::METRICS;
 use ai_memory_ml::llm::{Client, Failure, reply};
@@ -94,13 +93,14 @@ impl<'a> Assistant<'a> {
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
-pub struct Setback {
-    /// Why the LLM's part was left out. The rest of the request was done.
+#[schema(as = Setback)]
+pub struct LlmOutcome {
+    /// The reason that the LLM step was skipped. The rest of the request completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub llm_error: Option<String>,
 }
 
-impl Setback {
+impl LlmOutcome {
     /// Returns the value of a successful outcome. Otherwise it records the error's message, unless an earlier
     /// error is already recorded.
     pub fn ok_or_record<T>(&mut self, outcome: Result<T>) -> Option<T> {

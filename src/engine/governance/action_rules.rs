@@ -22,10 +22,10 @@ use crate::app::{Command, Method, Op, OpId, RequestContext, With};
 
 const MAX_RULES: usize = 1000;
 
-pub const CHECK_AGENT_ACTION: OpId<With<ActionKindInput, ActionDetails>, ActionChecked> =
+pub const CHECK_AGENT_ACTION: OpId<With<ActionKindInput, ActionDetails>, CheckActionResponse> =
     OpId::new("check_agent_action");
-pub const RULE_LIST: OpId<RuleSelection, Rules> = OpId::new("rule_list");
-pub const RULE_PUT: OpId<NewRule, ActionRule> = OpId::new("rule_put");
+pub const RULE_LIST: OpId<RuleListRequest, RuleListResponse> = OpId::new("rule_list");
+pub const RULE_PUT: OpId<RulePutRequest, ActionRule> = OpId::new("rule_put");
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -135,7 +135,7 @@ pub struct ActionKindInput {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct ActionChecked {
+pub struct CheckActionResponse {
     pub decision: ActionVerdict,
     pub kind: ActionKind,
     pub agent_id: String,
@@ -144,9 +144,9 @@ pub struct ActionChecked {
 async fn check(
     RequestContext { app, caller, .. }: RequestContext,
     With(ActionKindInput { kind }, action): With<ActionKindInput, ActionDetails>,
-) -> Result<ActionChecked> {
+) -> Result<CheckActionResponse> {
     action.require_subject(kind)?;
-    Ok(ActionChecked {
+    Ok(CheckActionResponse {
         decision: evaluate(&app.config, &caller, kind, &action)?,
         kind,
         agent_id: caller.agent,
@@ -154,18 +154,19 @@ async fn check(
 }
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
-pub struct RuleSelection {
+pub struct RuleListRequest {
     pub kind: Option<ActionKind>,
-    /// Leave out the disabled ones.
+    /// List only enabled rules.
     #[serde(default)]
     pub enabled_only: bool,
-    /// Add the removed ones.
+    /// Also list removed rules.
     #[serde(default)]
     pub include_removed: bool,
 }
 
 string_enum! {
-    /// `unverified` is enforced for want of the operator's key to check it with. `invalid` is skipped.
+    /// The state of a rule's signature. An `unverified` rule is enforced, though no operator's key is
+    /// available to check it. An `invalid` rule is skipped.
     RuleAttestation { Unsigned, OperatorSigned, Unverified, Invalid }
 }
 
@@ -178,12 +179,15 @@ pub struct ListedRule {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Rules {
+pub struct RuleListResponse {
     pub count: usize,
     pub rules: Vec<ListedRule>,
 }
 
-async fn list(RequestContext { app, caller, .. }: RequestContext, wanted: RuleSelection) -> Result<Rules> {
+async fn list(
+    RequestContext { app, caller, .. }: RequestContext,
+    wanted: RuleListRequest,
+) -> Result<RuleListResponse> {
     let key = operator_key(&app.config)?;
     let stored = &caller.acl.action_rules;
     let listed = |signed: &SignedRule| ListedRule {
@@ -206,17 +210,17 @@ async fn list(RequestContext { app, caller, .. }: RequestContext, wanted: RuleSe
             && (!rule.removed || wanted.include_removed)
     });
     rules.sort_by(|one, other| one.rule.id.cmp(&other.rule.id));
-    Ok(Rules { count: rules.len(), rules })
+    Ok(RuleListResponse { count: rules.len(), rules })
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]
-pub struct NewRule {
+pub struct RulePutRequest {
     pub rule: ActionRule,
-    /// In base64, over the message that docs/guides/governance.md describes.
+    /// The operator's signature, in base64, over the message that docs/guides/governance.md describes.
     pub signature: String,
 }
 
-async fn put(ctx: RequestContext, NewRule { rule, signature }: NewRule) -> Result<ActionRule> {
+async fn put(ctx: RequestContext, RulePutRequest { rule, signature }: RulePutRequest) -> Result<ActionRule> {
     rule.validate()?;
     let signed = SignedRule {
         matcher: rule.compile()?,

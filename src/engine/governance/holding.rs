@@ -20,7 +20,7 @@ use crate::app::{Command, RequestContext};
 const HOLD: &str = "hold";
 const MAX_OPEN_PER_PRINCIPAL: i64 = 1000;
 
-/// Nothing has been done yet. It is, once it is approved.
+/// The request waits for approval, and has not run yet.
 #[derive(Clone, Serialize, serde::Deserialize, ToSchema)]
 pub struct Held {
     #[schema(inline)]
@@ -43,10 +43,10 @@ pub(super) fn require_approval(caller: &Caller, hold: Hold, reason: String) -> R
         Case { principal: caller.principal.clone(), action: hold.action, namespace: hold.namespace.clone() };
     let mut precedents = caller.acl.precedents.iter().filter(|precedent| precedent.is_active());
     match precedents.find(|precedent| precedent.case == case && precedent.held_by == hold.held_by) {
-        Some(precedent) if precedent.terms.allows => Ok(()),
+        Some(precedent) if precedent.verdict.allows => Ok(()),
         Some(precedent) => Err(governance_error(format!(
             "{reason}, and `{}` has refused that in advance",
-            precedent.terms.decided_by
+            precedent.verdict.decided_by
         ))),
         None => Err(Error::new(Code::ApprovalRequired, reason)
             .with(HOLD, serde_json::to_value((hold, case.principal))?)),

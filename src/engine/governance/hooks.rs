@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::holding;
 use crate::app::{App, Input, Method, NoInput, Op, OpId, RequestContext};
 
-pub const HOOK_LIST: OpId<NoInput, LoadedHooks> = OpId::new("hook_list");
+pub const HOOK_LIST: OpId<NoInput, HookListResponse> = OpId::new("hook_list");
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -23,15 +23,15 @@ pub fn ops() -> Vec<Op> {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct LoadedHooks {
+pub struct HookListResponse {
     pub enforce_mode: Enforcement,
     pub required_events: Vec<HookEvent>,
     pub hooks: Vec<Hook>,
 }
 
-async fn list(ctx: RequestContext, _: NoInput) -> Result<LoadedHooks> {
+async fn list(ctx: RequestContext, _: NoInput) -> Result<HookListResponse> {
     let settings = ctx.app.config.hooks.clone();
-    Ok(LoadedHooks {
+    Ok(HookListResponse {
         enforce_mode: settings.enforce_mode,
         required_events: settings.required_events,
         hooks: settings.defined,

@@ -17,7 +17,7 @@ use crate::app::{App, Command, Method, NoInput, Op, OpId, RequestContext};
 pub const EXAMPLE_ID: &str = "4ec5b047-ed52-4ea2-8498-8b73ab8a6e8e";
 const EXPIRED_PER_COMMIT: usize = 100;
 
-pub const PENDING_LIST: OpId<Selection, PendingRequests> = OpId::new("pending_list");
+pub const PENDING_LIST: OpId<Selection, PendingListResponse> = OpId::new("pending_list");
 pub const PENDING_GET: OpId<PendingId, PendingRequest> = OpId::new("pending_get");
 pub const PRECEDENT_LIST: OpId<NoInput, Precedents> = OpId::new("precedent_list");
 pub const PRECEDENT_FORGET: OpId<Case, Withdrawn> = OpId::new("precedent_forget");
@@ -59,11 +59,11 @@ pub fn ops() -> Vec<Op> {
 pub struct PendingRequest {
     pub id: String,
     pub action_type: Act,
-    /// The one that will be run.
+    /// The operation that runs once the request is approved.
     pub operation: String,
     pub memory_id: Option<String>,
     pub namespace: String,
-    /// The operation's input, for its requester and approvers. It is erased once the request is decided.
+    /// The operation's input, shown to the requester and approvers. It is erased once the request is decided.
     #[schema(value_type = Option<Object>)]
     pub payload: Option<Object>,
     pub reason: Option<String>,
@@ -71,13 +71,13 @@ pub struct PendingRequest {
     pub requested_at: Time,
     pub expires_at: Time,
     pub status: PendingStatus,
-    /// As in the policy.
+    /// Who may approve the request, in the form of a policy's `approver`.
     #[schema(value_type = Value)]
     pub approver: Value,
     pub approvals: Vec<PendingApproval>,
     pub quorum: usize,
     pub decided_by: Option<String>,
-    /// Why it could not be done once it was approved.
+    /// The error code, if the operation failed after approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Code>,
 }
@@ -126,16 +126,17 @@ impl From<Pending> for PendingRequest {
 #[derive(Deserialize, ToSchema)]
 pub struct Selection {
     status: Option<PendingStatus>,
-    /// 100 by default.
+    /// The most requests to return. The default is 100.
     limit: Option<usize>,
-    /// How many to skip.
+    /// The number of requests to skip.
     offset: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct PendingRequests {
+pub struct PendingListResponse {
     pub count: usize,
-    /// `admin` if everyone's are listed, else `caller`: its own, and those that name it as an approver.
+    /// `admin` if all requests are listed. `caller` if only the caller's own, and those that name the caller
+    /// as an approver.
     pub owner_scope: String,
     pub pending: Vec<PendingRequest>,
 }
@@ -143,7 +144,7 @@ pub struct PendingRequests {
 async fn list(
     ctx: RequestContext,
     Selection { status, limit, offset }: Selection,
-) -> Result<PendingRequests> {
+) -> Result<PendingListResponse> {
     let query = pending::listed_for(&ctx.caller);
     let query = match status {
         Some(PendingStatus::Pending) => {
@@ -165,12 +166,12 @@ async fn list(
         pending.push(redact_for(&ctx.caller, (held, is_approver)));
     }
     let owner_scope = if ctx.caller.require(Access::Admin).is_ok() { "admin" } else { "caller" };
-    Ok(PendingRequests { count: pending.len(), owner_scope: owner_scope.to_owned(), pending })
+    Ok(PendingListResponse { count: pending.len(), owner_scope: owner_scope.to_owned(), pending })
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct PendingId {
-    /// The pending request's whole id.
+    /// The pending request's full id.
     pub id: String,
 }
 
@@ -194,7 +195,7 @@ pub struct Precedents {
 }
 
 fn may_withdraw(caller: &Caller, precedent: &Precedent) -> bool {
-    precedent.terms.decided_by == caller.principal || caller.require(Access::Admin).is_ok()
+    precedent.verdict.decided_by == caller.principal || caller.require(Access::Admin).is_ok()
 }
 
 async fn list_precedents(RequestContext { caller, .. }: RequestContext, _: NoInput) -> Result<Precedents> {

@@ -19,8 +19,10 @@ use crate::app::{Command, Input, Method, Op, OpId, RequestContext, With};
 const MAX_STANDARDS: usize = 10_000;
 const MAX_POLICY_BYTES: usize = 16_384;
 
-pub const NAMESPACE_SET_STANDARD: OpId<With<NamespaceInput, With<NewStandard, PolicyInput>>, StandardSet> =
-    OpId::new("namespace_set_standard");
+pub const NAMESPACE_SET_STANDARD: OpId<
+    With<NamespaceInput, With<NewStandard, PolicyInput>>,
+    SetStandardResponse,
+> = OpId::new("namespace_set_standard");
 pub const NAMESPACE_GET_STANDARD: OpId<With<NamespaceInput, InheritInput>, StandardShown> =
     OpId::new("namespace_get_standard");
 pub const NAMESPACE_CLEAR_STANDARD: OpId<NamespaceInput, StandardCleared> =
@@ -73,7 +75,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct NamespaceInput {
-    /// `*` stands for all.
+    /// The namespace, or `*` for all namespaces.
     namespace: String,
 }
 
@@ -81,7 +83,7 @@ pub struct NamespaceInput {
 pub struct NewStandard {
     /// The memory's id, or a unique prefix of it.
     id: String,
-    /// Another namespace to inherit from, besides those above it.
+    /// A namespace to inherit from, in addition to this namespace's ancestors.
     parent: Option<String>,
 }
 
@@ -94,13 +96,13 @@ pub struct PolicyInput {
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct StandardSet {
+pub struct SetStandardResponse {
     pub set: bool,
     pub namespace: String,
     pub standard_id: String,
     #[schema(value_type = Option<Object>)]
     pub governance: Option<Policy>,
-    /// The keys of the policy that are kept, and have no effect. Check their spelling.
+    /// The policy's unrecognised keys, which are stored but have no effect. Check their spelling.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub ignored_keys: Vec<String>,
@@ -109,7 +111,7 @@ pub struct StandardSet {
 async fn set(
     ctx: RequestContext,
     input: With<NamespaceInput, With<NewStandard, PolicyInput>>,
-) -> Result<StandardSet> {
+) -> Result<SetStandardResponse> {
     let With(NamespaceInput { namespace }, With(NewStandard { id, parent }, PolicyInput { governance })) =
         input;
     rules::namespace("namespace", &namespace)?;
@@ -150,7 +152,7 @@ async fn set(
     };
     ctx.execute(SetStandard { namespace: namespace.clone(), standard: Some(standard) }).await?;
     let ignored_keys = governance.iter().flat_map(Policy::ignored_keys).collect();
-    Ok(StandardSet { set: true, namespace, standard_id, governance, ignored_keys })
+    Ok(SetStandardResponse { set: true, namespace, standard_id, governance, ignored_keys })
 }
 
 /// Requires an admin for a policy that affects other writers: one on a namespace that everyone writes in by
@@ -177,7 +179,7 @@ fn authorize_policy(
 
 #[derive(Serialize, ToSchema)]
 pub struct StandardCleared {
-    /// Whether it had one.
+    /// Whether the namespace had a standard.
     cleared: bool,
     namespace: String,
 }
@@ -316,7 +318,7 @@ pub async fn readable_in(
 
 #[derive(Deserialize, ToSchema)]
 pub struct InheritInput {
-    /// Add the standards that it inherits.
+    /// Also return the standards that the namespace inherits.
     #[serde(default)]
     inherit: bool,
 }
@@ -325,7 +327,7 @@ pub struct InheritInput {
 pub struct StandardShown {
     #[serde(flatten)]
     own: NamespaceStandard,
-    /// The namespace whose policy is in force here.
+    /// The namespace whose policy applies to the requested namespace.
     governed_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     chain: Option<Vec<String>>,

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ai_memory_core::config::Config;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Remember, Time, rules};
-use ai_memory_store::acl::precedents::{self, Case, Terms};
+use ai_memory_store::acl::precedents::{self, Case, PrecedentVerdict};
 use ai_memory_store::acl::principals;
 use ai_memory_store::auth::{Access, Caller, Credential};
 use ai_memory_store::db::Conn;
@@ -63,7 +63,7 @@ pub async fn is_approver(conn: &mut Conn, caller: &Caller, pending: &Pending) ->
 /// the caller is its requester, an approver or an admin.
 pub async fn find_for_caller(conn: &mut Conn, caller: &Caller, id: &str) -> Result<(Pending, bool)> {
     rules::memory_id("id", id)?;
-    let missing = || Error::not_found(format_args!("a pending request with the whole id `{id}`"));
+    let missing = || Error::not_found(format_args!("a pending request with the full id `{id}`"));
     let pending = pending::find(conn, id).await?.ok_or_else(missing)?;
     let is_approver = is_approver(conn, caller, &pending).await?;
     let is_involved =
@@ -142,7 +142,7 @@ impl Vote {
                 namespace: hold.namespace.clone(),
             };
             let until = (remember == Remember::Session).then(|| Time::now().plus_seconds(SESSION_SECS));
-            let terms = Terms { allows: self.approves, decided_by: actor.clone(), until };
+            let terms = PrecedentVerdict { allows: self.approves, decided_by: actor.clone(), until };
             precedents::put(txn, actor, &case, &hold.held_by, Some(&terms))?;
         }
         pending.status = status;

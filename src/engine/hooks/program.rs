@@ -1,11 +1,11 @@
 //! Runs the process behind one of the operator's hooks, either once per event or as a long-lived daemon.
 
-use ai_memory_core::backoff::Backoff;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ai_memory_core::backoff::Backoff;
 use ai_memory_core::config::{Hook, HookMode};
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;

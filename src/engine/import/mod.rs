@@ -19,15 +19,16 @@ use rows::{ExportedLink, ImportRow};
 
 #[derive(Default, Serialize, serde::Deserialize, ToSchema)]
 pub struct ImportReport {
-    /// The memories that were added or brought up to date.
+    /// The number of memories added or updated.
     pub imported: usize,
-    /// The links that were added or ended.
+    /// The number of links added or ended.
     pub links: usize,
-    /// The deletes that were news here. Only records hold any.
+    /// The number of deletes that this store did not already have. Only an import of records contains
+    /// deletes.
     pub deleted: usize,
-    /// By their old ids, the memories that went into one with their title.
+    /// The imported memories that were merged into one with the same title, as a map from old id to new id.
     pub merged_into: BTreeMap<String, String>,
-    /// One for each memory, link or record that was refused.
+    /// An error message for each memory, link or record that was refused.
     pub errors: Vec<String>,
 }
 

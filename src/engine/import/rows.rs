@@ -1,13 +1,12 @@
 //! Parses and validates memories and links as another store exported them, with their ids and times.
 
-use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
     Archival, Attachment, Citation, Classification, ConfidenceSource, DEFAULT_NAMESPACE, DEFAULT_PRIORITY,
     ExpirySource, Fields, Kind, LifecycleState, Object, Permission, Relation, Scope, Source, Span, State,
-    Tier, Time, Usage, WrittenTime, rules, title_for,
+    Tier, Time, Usage, WrittenTime, metadata, rules, title_for,
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -79,7 +78,7 @@ pub struct ExportedLink {
     pub observed_by: Option<String>,
     pub valid_from: Option<Time>,
     pub valid_until: Option<Time>,
-    /// It is kept if it is by this site's key, or by one that the audit trusts.
+    /// The link's signature. It is kept only if made with this site's key, or a key that the audit trusts.
     #[schema(value_type = Option<Vec<i32>>)]
     pub signature: Option<Vec<u8>>,
 }

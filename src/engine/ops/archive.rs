@@ -60,18 +60,18 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct ArchiveRequest {
-    /// Up to 1000 ids, or unique prefixes.
+    /// Up to 1000 memory ids, or unique prefixes of them.
     pub ids: Vec<String>,
-    /// Why, in up to 128 bytes.
+    /// The reason for archiving, in up to 128 bytes.
     pub reason: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ArchiveResponse {
     pub archived: Vec<String>,
-    /// Those that are not live memories of the caller's, or were refused.
+    /// The ids that were refused, or that do not name a live memory of the caller's.
     pub missing: Vec<String>,
-    /// Those that wait for approval, each by itself.
+    /// The held requests, one for each memory whose archiving waits for approval.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub pending: Vec<Held>,
@@ -136,9 +136,9 @@ async fn archive(
 pub struct ArchiveListRequest {
     /// Only this namespace.
     namespace: Option<String>,
-    /// 50 by default.
+    /// The most memories to return. The default is 50.
     limit: Option<usize>,
-    /// How many to skip.
+    /// The number of memories to skip.
     offset: Option<usize>,
 }
 
@@ -181,14 +181,14 @@ async fn restore(ctx: RequestContext, target: MemoryIdParams) -> Result<ArchiveR
 
 #[derive(Deserialize, ToSchema)]
 pub struct ArchivePurgeRequest {
-    /// Only those archived at least this many days ago.
+    /// Only memories archived at least this many days ago.
     older_than_days: Option<u32>,
     /// Only this namespace.
     namespace: Option<String>,
-    /// Erase the whole archive. It takes this or a filter.
+    /// Erase the whole archive. Required unless a filter or `dry_run` is given.
     #[serde(default)]
     all: bool,
-    /// Count them, and change nothing.
+    /// Count the memories that would be erased, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
@@ -201,10 +201,10 @@ pub struct ArchivePurgeResponse {
     pub dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_purge: Option<usize>,
-    /// How many were kept because another site's edit of them is not resolved yet.
+    /// The number of memories kept because they have an unresolved conflict with another site's edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_in_conflict: Option<usize>,
-    /// `admin` if every owner's rows were reached, else `caller`.
+    /// `admin` if the purge covered every owner's memories, or `caller` if only the caller's.
     pub owner_scope: String,
     #[serde(flatten)]
     pub refusals: Refusals,

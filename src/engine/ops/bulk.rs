@@ -44,7 +44,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct BulkStoreRequest {
-    /// Each as for a single store, and signed as one. `on_conflict` is `keep` by default.
+    /// The memories, each written and signed like a single store request. `on_conflict` defaults to `keep`.
     #[schema(value_type = Vec<StoreRequest>)]
     pub memories: Vec<Value>,
 }
@@ -53,16 +53,17 @@ pub struct BulkStoreRequest {
 pub struct BulkStoreResponse {
     /// How many rows were stored or merged.
     pub created: usize,
-    /// How many of those went into a memory that had their title.
+    /// The number of rows in `created` that were merged into a memory with the same title.
     pub merged: usize,
-    /// How many other rows repeated a memory of the caller's, and so added none.
+    /// The number of rows that repeated one of the caller's memories, and so added nothing. `created`
+    /// excludes them.
     pub known: usize,
     pub ids: Vec<String>,
-    /// One for each row, in order.
+    /// The result of each row, in request order.
     pub results: Vec<RowResult>,
     /// The results of the rows that were refused.
     pub errors: Vec<RowError>,
-    /// Those of the rows that wait for approval.
+    /// The results of the rows that wait for approval.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub pending: Vec<RowHeld>,
@@ -92,7 +93,7 @@ pub struct RowHeld {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct RowError {
-    /// The row's place in the request, from 0.
+    /// The row's zero-based position in the request.
     pub index: usize,
     #[serde(flatten)]
     pub error: Error,

@@ -44,12 +44,12 @@ pub fn ops() -> Vec<Op> {
 pub struct ConflictListRequest {
     /// Only in or below this namespace.
     namespace: Option<String>,
-    /// 50 by default.
+    /// The most conflicts to return. The default is 50.
     limit: Option<usize>,
 }
 
 string_enum! {
-    /// `edits` of one memory.
+    /// The kind of conflict. `edits` means concurrent edits of one memory.
     ConflictKind { Edits }
 }
 
@@ -62,16 +62,16 @@ pub struct ConflictListResponse {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Conflict {
     pub kind: ConflictKind,
-    /// The first is what readers now get.
+    /// The conflicting versions. The first is the one that reads currently return.
     pub versions: Vec<ConflictVersion>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = ConflictVersion)]
 pub struct ConflictVersion {
-    /// The memory's.
+    /// The memory's id.
     pub id: String,
-    /// Where it was written.
+    /// The site where this version was written.
     pub site: String,
     #[serde(flatten)]
     pub revision: PastRevision,
@@ -120,14 +120,14 @@ fn to_conflict_version(shown: DecodedRevision) -> ConflictVersion {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ConflictResolveRequest {
-    /// Of a memory's edits, the one to keep, or a prefix of it. By default, the one that readers now get.
+    /// The id, or id prefix, of the revision to keep. The default is the head revision.
     revision: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ConflictResolveResponse {
     pub id: String,
-    /// Absent if there was no conflict.
+    /// The kind of conflict that was resolved. Absent if there was no conflict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resolved: Option<ConflictKind>,
     pub version: i64,

@@ -43,7 +43,7 @@ pub fn ops() -> Vec<Op> {
 pub struct DeleteResponse {
     pub deleted: bool,
     pub id: String,
-    /// What was made from it, and has gone to the archive with it.
+    /// The ids of the memories derived from the deleted one, which were archived as a result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub withdrawn: Vec<String>,
@@ -57,34 +57,35 @@ async fn delete(ctx: RequestContext, target: MemoryIdParams) -> Result<DeleteRes
 
 #[derive(Deserialize, ToSchema)]
 pub struct ForgetRequest {
-    /// Only this namespace. In a repository, by default its project.
+    /// Only this namespace. In a repository, the default is the repository's project.
     namespace: Option<String>,
     /// Only memories that have all of these words.
     pattern: Option<String>,
     /// Only this tier.
     tier: Option<Tier>,
-    /// Say what would go, and change nothing.
+    /// Report what would be forgotten, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct ForgetResponse {
-    /// How many are no longer recalled. Clients of ai-memory 0.10 read this name, though they are in the archive.
+    /// The number of memories forgotten, including those that went to the archive. Clients of ai-memory 0.10
+    /// expect this field name.
     pub deleted: usize,
-    /// False if `archive_on_gc` is off, and they were erased.
+    /// Whether the memories were archived. False if they were erased because `archive_on_gc` is off.
     pub archived: bool,
     pub deleted_ids: Vec<String>,
-    /// What was made from them, and has gone to the archive too.
+    /// The ids of the memories derived from the forgotten ones, which were archived as a result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub withdrawn: Vec<String>,
     pub dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_delete: Option<usize>,
-    /// What a dry run would forget.
+    /// In a dry run, the memories that would be forgotten.
     pub rows: Vec<ForgottenMemory>,
-    /// Whether there were more than the 100 that are named.
+    /// Whether more memories matched than the 100 that are listed.
     pub truncated: bool,
     #[serde(flatten)]
     pub refusals: Refusals,
@@ -137,7 +138,7 @@ async fn forget(
         return Ok(ForgetResponse { would_delete: Some(hits.len()), rows: named.collect(), ..answer });
     }
     for hits in hits.chunks(ROWS_PER_COMMIT) {
-        let how = || {
+        let alteration = || {
             if archives {
                 Alteration::Archive { reason: ai_memory_core::model::SourceChange::FORGOTTEN.to_owned() }
             } else {
@@ -145,8 +146,9 @@ async fn forget(
             }
         };
         let matches = load_hits(&ctx, &filter, hits.to_vec(), Some).await?;
-        let changes =
-            matches.iter().map(|found| MemoryChange::alter_if_unchanged(&caller, &found.memory, how()));
+        let changes = matches
+            .iter()
+            .map(|found| MemoryChange::alter_if_unchanged(&caller, &found.memory, alteration()));
         let outcomes = write::commit_all(&ctx, changes.collect()).await?;
         answer.refusals.record(&outcomes);
         for gone in outcomes.into_iter().flatten() {

@@ -44,11 +44,13 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct CheckDuplicateRequest {
+    /// The title of the memory to check.
     title: Option<String>,
+    /// The text of the memory to check.
     content: String,
     /// Look only in this namespace.
     namespace: Option<String>,
-    /// The similarity from which it is a duplicate. 0.85 by default; less than 0.5 counts as 0.5.
+    /// The minimum similarity for a duplicate. The default is 0.85, and values below 0.5 count as 0.5.
     threshold: Option<f64>,
 }
 
@@ -60,8 +62,8 @@ pub struct CheckDuplicateResponse {
     /// The id of `nearest`, if it is a duplicate.
     suggested_merge: Option<String>,
     candidates_scanned: usize,
-    /// Similarity is the share of their words that two texts have in common or, in `hybrid` mode,
-    /// the cosine of their vectors if that is more.
+    /// How similarity was measured: by the fraction of shared words or, in `hybrid` mode, by the vectors'
+    /// cosine similarity if that is higher.
     mode: RecallMode,
 }
 
@@ -70,7 +72,7 @@ pub struct SimilarMemory {
     pub id: String,
     pub title: String,
     pub namespace: String,
-    /// From 0 to 1.
+    /// The similarity, from 0 to 1.
     pub similarity: f64,
 }
 
@@ -136,10 +138,10 @@ async fn check_duplicate(
     })
 }
 
-/// What a writer may want to look at. Each is absent if there is nothing.
+/// Warnings about a write. Each field is absent if there is nothing to report.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Warnings {
-    /// The ids of memories in the same namespace that have a similar title and say something else.
+    /// The ids of memories in the same namespace with a similar title but different content.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub potential_contradictions: Option<Vec<String>>,
     /// Memories in the same namespace that mean nearly the same.

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::list::load_in_list_order;
 use crate::app::{Method, Op, OpId, RequestContext, With};
-use crate::assistant::{Assistant, Prompt, Setback, gist};
+use crate::assistant::{Assistant, LlmOutcome, Prompt, gist};
 use crate::embedding::TenantEmbedder;
 use crate::governance::standards::{self, NamespaceStandard};
 use crate::recall::filters::FilterParams;
@@ -68,9 +68,9 @@ pub fn ops() -> Vec<Op> {
 pub struct SessionStartRequest {
     /// Only this namespace.
     namespace: Option<String>,
-    /// 10 by default, and at most 50.
+    /// The most memories to return, up to 50. The default is 10.
     limit: Option<usize>,
-    /// `false` keeps the LLM, if there is one, from writing a `summary`.
+    /// Whether a configured LLM writes a `summary`. Set `false` to skip it.
     summarise: Option<bool>,
 }
 
@@ -80,14 +80,14 @@ pub struct SessionStartResponse {
     pub memories: Vec<MemoryView>,
     pub count: usize,
     pub mode: RecallMode,
-    /// The standards that hold in the namespace, the most general first.
+    /// The standards that apply to the namespace, the most general first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub standards: Vec<NamespaceStandard>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     #[serde(flatten)]
-    pub setback: Setback,
+    pub llm_outcome: LlmOutcome,
 }
 
 /// How many extra memories `session_start` loads, because the priority of those whose authors lack authority
@@ -114,7 +114,7 @@ async fn session_start(ctx: RequestContext, input: SessionStartRequest) -> Resul
     let mut memories = crate::write::same_title::newest_first(&ctx, memories, |_| true).await?;
     memories.truncate(limit);
     let mut summary = None;
-    let mut setback = Setback::default();
+    let mut llm_outcome = LlmOutcome::default();
     if let Some(assistant) =
         Assistant::if_configured(&ctx).filter(|_| !memories.is_empty() && input.summarise != Some(false))
     {
@@ -124,11 +124,11 @@ async fn session_start(ctx: RequestContext, input: SessionStartRequest) -> Resul
             data: json!({ "notes": Vec::from_iter(memories.iter().filter(|it| assistant.may_read(it.fields())).map(gist)) }),
             request: r#"Sum the notes up in a few sentences, as {"text": "..."}."#,
         };
-        summary = setback.ok_or_record(assistant.ask_for_text(prompt).await);
+        summary = llm_outcome.ok_or_record(assistant.ask_for_text(prompt).await);
     }
     Ok(SessionStartResponse {
         summary,
-        setback,
+        llm_outcome,
         session_id: uuid::Uuid::new_v4().to_string(),
         count: memories.len(),
         memories: supersession::with_successors(&ctx, memories).await?,
@@ -189,7 +189,8 @@ pub struct SmartLoadResponse {
     pub intent: String,
     pub chosen_family: Family,
     pub chosen_family_source: ChoiceSource,
-    /// The share of the intent's words that speak for the family, or else how close it is in meaning.
+    /// The fraction of the intent's words that match the chosen family, or else the semantic similarity of
+    /// the two.
     pub score: f64,
     #[serde(flatten)]
     pub loaded: FamilyMemories,

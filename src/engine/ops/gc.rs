@@ -31,7 +31,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct GcRequest {
-    /// Count them, and change nothing.
+    /// Count the memories that would be collected, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
@@ -39,7 +39,7 @@ pub struct GcRequest {
 #[derive(Serialize, ToSchema)]
 pub struct GcResponse {
     collected: usize,
-    /// The same number, under its name in the REST API of ai-memory 0.10.
+    /// The same number as `collected`, under the name used by the REST API of ai-memory 0.10.
     expired_deleted: usize,
     dry_run: bool,
 }

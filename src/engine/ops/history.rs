@@ -27,9 +27,9 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct HistoryRequest {
-    /// 50 by default.
+    /// The most revisions to return. The default is 50.
     pub limit: Option<usize>,
-    /// How many to skip.
+    /// The number of revisions to skip.
     pub offset: Option<usize>,
 }
 
@@ -44,12 +44,12 @@ pub struct HistoryResponse {
 pub struct PastRevision {
     pub revision: String,
     pub parents: Vec<String>,
-    /// `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge`
-    /// or `import`.
+    /// The change that made this revision: `store`, `merge`, `update`, `promote`, `archive`, `restore`,
+    /// `grant`, `revoke`, `reown`, `resolve`, `purge` or `import`.
     pub action: String,
     /// The agent that made this revision.
     pub author: String,
-    /// The principal behind that agent.
+    /// The principal that the authoring agent acted for.
     pub principal: String,
     pub updated_at: Time,
     pub attest_level: AttestLevel,

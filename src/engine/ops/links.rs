@@ -64,7 +64,7 @@ pub fn ops() -> Vec<Op> {
 pub struct LinkKey {
     /// The memory that the link starts from.
     pub source_id: String,
-    /// The memory that it points to.
+    /// The memory that the link points to.
     pub target_id: String,
     #[serde(default)]
     pub relation: Relation,
@@ -164,7 +164,8 @@ impl CheckedLink {
 }
 
 string_enum! {
-    /// Who has signed a link: nobody, this site, a site whose key is trusted here, or one whose key is not.
+    /// Who signed a link: nobody (`unsigned`), this site (`self_signed`), a site with a trusted key
+    /// (`peer_attested`), or one with an untrusted key (`unverified`).
     LinkAttestation { Unsigned, SelfSigned, PeerAttested, Unverified }
 }
 
@@ -183,7 +184,7 @@ impl LinkAttestation {
 pub struct AttestedLink {
     #[serde(flatten)]
     pub link: Link,
-    /// By whose key it claims to be signed. `verify` checks the signature.
+    /// Whose key the link claims to be signed with. `verify` checks the signature.
     pub attest_level: LinkAttestation,
 }
 
@@ -200,9 +201,9 @@ fn with_attestation(app: &App, links: Vec<Link>) -> Result<Vec<AttestedLink>> {
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize, ToSchema)]
 pub struct LinkPeriod {
-    /// From when it holds. Now, by default.
+    /// The time when the link becomes valid. The default is now.
     pub valid_from: Option<Time>,
-    /// When it stops holding.
+    /// The time when the link stops being valid.
     pub valid_until: Option<Time>,
 }
 
@@ -211,7 +212,8 @@ pub struct LinkResponse {
     pub linked: bool,
     #[serde(flatten)]
     pub link: AttestedLink,
-    /// The reflections that you can see whose owners were told that their source is superseded.
+    /// The reflections whose owners were notified that a source memory is superseded. Only reflections that
+    /// you can read are listed.
     pub invalidation_notified: Vec<String>,
 }
 
@@ -347,7 +349,7 @@ pub async fn stage_unchecked(
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct UnlinkResponse {
-    /// Whether there was any link.
+    /// Whether any link was removed.
     pub deleted: bool,
 }
 
@@ -355,9 +357,9 @@ pub struct UnlinkResponse {
 pub struct UnlinkRequest {
     /// The memory that the links start from.
     pub source_id: String,
-    /// The memory that they point to.
+    /// The memory that the links point to.
     pub target_id: String,
-    /// Only this one. By default, every relation.
+    /// Remove only links with this relation. The default is every relation.
     pub relation: Option<Relation>,
 }
 
@@ -396,7 +398,7 @@ impl Command for RemoveLinks {
 pub struct GetLinksResponse {
     pub links: Vec<AttestedLink>,
     pub count: usize,
-    /// Whether there may be more than one page holds.
+    /// Whether the list reached the page size limit, so that more links may exist.
     pub truncated: bool,
 }
 

@@ -37,7 +37,8 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-/// Clients of ai-memory 0.10 look for the fields in two places.
+/// A memory and its links. The memory's fields appear both at the top level and in `memory`, for clients of
+/// ai-memory 0.10.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct GetResponse {
     #[serde(flatten)]
@@ -68,7 +69,7 @@ pub struct ListRequest {
 pub struct ListResponse {
     pub memories: Vec<MemoryView>,
     pub count: usize,
-    /// Absent on the last page.
+    /// The cursor for the next page. Absent on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
 }

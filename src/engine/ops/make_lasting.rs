@@ -54,19 +54,19 @@ pub async fn count(conn: &mut Conn) -> Result<(i64, i64)> {
 pub struct MakeLastingRequest {
     /// Only this namespace.
     namespace: Option<String>,
-    /// Say which they are, and change nothing.
+    /// List the memories that would be made permanent, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct MakeLastingResponse {
-    /// How many were still to expire.
+    /// The number of affected memories that had not yet expired.
     expiring: usize,
-    /// How many had expired.
+    /// The number of affected memories that had already expired.
     expired: usize,
     dry_run: bool,
-    /// The first 100 of those that you may read.
+    /// The first 100 affected memories that you may read.
     rows: Vec<KeptMemory>,
     #[serde(flatten)]
     refusals: Refusals,

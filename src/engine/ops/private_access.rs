@@ -11,7 +11,7 @@ use crate::app::RequestContext;
 
 #[derive(Deserialize, ToSchema)]
 pub struct IncludePrivate {
-    /// For an admin: also others' private memories. It is journalled.
+    /// Also include other principals' private memories. Admins only; the access is journalled.
     #[serde(default)]
     pub include_private: bool,
 }

@@ -1,11 +1,10 @@
 //! The `promote` operation, which raises a memory's tier or copies it to an ancestor namespace.
 
-use ai_memory_core::model::metadata;
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Act, Family, Fields, Memory, OnConflict, Relation, Scope, Tier, Time, levels_below, rules,
+    Act, Family, Fields, Memory, OnConflict, Relation, Scope, Tier, Time, levels_below, metadata, rules,
 };
 use ai_memory_store::auth::{Access, Caller};
 use ai_memory_store::journal::WriteTxn;
@@ -44,9 +43,9 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct PromoteRequest {
-    /// `long` by default, which also clears any expiry.
+    /// The tier to promote to. The default is `long`, which also clears any expiry.
     target_tier: Option<Tier>,
-    /// Copies the memory to this ancestor of its namespace instead.
+    /// Copy the memory to this ancestor namespace instead of changing its tier.
     to_namespace: Option<String>,
 }
 
@@ -61,11 +60,11 @@ pub enum PromotionMode {
 pub struct PromoteResponse {
     pub promoted: bool,
     pub mode: PromotionMode,
-    /// The promoted memory, or the copy.
+    /// The id of the promoted memory, or of the copy.
     pub id: String,
     pub tier: Tier,
     pub namespace: String,
-    /// Absent if it lasts.
+    /// The time when the memory expires. Absent if it never expires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,13 +85,13 @@ async fn promote(
     let (mode, change) = match &destination.to_namespace {
         Some(namespace) => (PromotionMode::Vertical, copy_to_ancestor(&ctx, &source, namespace).await?),
         None => {
-            let how = Alteration::Promote {
+            let alteration = Alteration::Promote {
                 tier: destination.target_tier.unwrap_or(Tier::Long),
                 ttl: ctx.app.config.ttl,
             };
             (
                 PromotionMode::Tier,
-                write::commit(&ctx, MemoryChange::alter(&ctx.caller, &source.id, how)).await?,
+                write::commit(&ctx, MemoryChange::alter(&ctx.caller, &source.id, alteration)).await?,
             )
         }
     };

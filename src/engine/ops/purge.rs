@@ -58,29 +58,29 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct PurgeRequest {
-    /// The text, which is matched in any case, also where it is wrapped over lines or percent-encoded.
+    /// The text to purge. Matching ignores case, line wrapping and percent-encoding.
     text: String,
-    /// Delete the memories that ever held it, rather than put `[purged]` in its place.
+    /// Delete every memory that ever contained the text, instead of replacing the text with `[purged]`.
     #[serde(default)]
     delete: bool,
-    /// Say where it is, and change nothing.
+    /// Report where the text occurs, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PurgeResponse {
-    /// How many memories hold or held it.
+    /// The number of memories that contain the text, or once did.
     pub matched: usize,
-    /// In how many revisions.
+    /// The number of revisions that contain the text.
     pub revisions: usize,
     pub purged: usize,
-    /// How many requests that wait for approval hold it. They are rejected.
+    /// The number of held requests that contain the text. The purge rejects them.
     pub requests: usize,
     pub dry_run: bool,
-    /// The first 100.
+    /// The first 100 matching memories.
     pub matches: Vec<PurgeMatch>,
-    /// The tables in which it is part of a name, such as a namespace. Names are not rewritten.
+    /// The tables in which the text remains as part of a name, such as a namespace. Names are not rewritten.
     pub remains_in: Vec<String>,
 }
 
@@ -116,8 +116,8 @@ async fn purge(
     };
     let mut purged = 0;
     for ids in ids.chunks(ROWS_PER_COMMIT).filter(|_| !dry_run) {
-        let how = || if delete { Alteration::Expunge } else { Alteration::Redact(redaction.clone()) };
-        let changes = ids.iter().map(|id| MemoryChange::alter(&ctx.caller, id, how()));
+        let alteration = || if delete { Alteration::Expunge } else { Alteration::Redact(redaction.clone()) };
+        let changes = ids.iter().map(|id| MemoryChange::alter(&ctx.caller, id, alteration()));
         purged += crate::write::commit_skipping_deleted(&ctx, changes.collect()).await?;
     }
     let requests =

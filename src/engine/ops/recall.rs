@@ -2,7 +2,6 @@
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
-use ai_memory_core::model::estimate_tokens;
 use ai_memory_core::model::{
     AttestLevel, ConfidenceTier, Family, INBOX_PREFIX, Kind, Memory, Time, count_tokens, rules,
     truncate_tokens,
@@ -20,12 +19,14 @@ use crate::app::{Method, Op, OpId, RequestContext, With};
 use crate::governance::standards::{self, NamespaceStandard};
 use crate::recall::filters::FilterParams;
 use crate::recall::hits::LoadedHit;
-use crate::recall::llm_recall::{LlmRecall, LlmRecallParams, Reworded};
+use crate::recall::llm_recall::{LlmRecall, LlmRecallParams, LlmRecallReport};
 use crate::recall::query_hooks::HookQuery;
 use crate::recall::retrieval::{MatchBy, RecallMode, RetrievalRequest, Retrieved, retrieve};
 use crate::write::confidence;
 
 const MAX_RESULTS: usize = 50;
+/// ai-memory 0.10's API defines `tokens_used` by this ratio when a recall has no budget.
+const BYTES_PER_TOKEN: usize = 4;
 const MAX_FOLD_AHEAD_SECS: u64 = 600;
 
 pub const RECALL: OpId<With<RecallRequest, With<FilterParams, LlmRecallParams>>, RecallResponse> =
@@ -103,18 +104,18 @@ pub struct RecallResponse {
     /// How many memories have not been embedded yet, and so could match only by their words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unembedded: Option<usize>,
-    /// Exact with a budget, and otherwise an estimate.
+    /// The number of tokens in the results. It is exact if `budget_tokens` is set, and otherwise an estimate.
     pub tokens_used: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_tokens: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meta: Option<BudgetReport>,
-    /// The standards that hold in the namespace, the most general first.
+    /// The standards that apply to the namespace, the most general first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub standards: Vec<NamespaceStandard>,
     #[serde(flatten)]
-    pub reworded: Reworded,
+    pub llm: LlmRecallReport,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -135,7 +136,7 @@ pub struct RecalledMemory {
 }
 
 string_enum! {
-    /// Fresh for a day after its last change or recall, and warm for 30.
+    /// How recently a memory was changed or recalled: `fresh` within a day, and `warm` within 30 days.
     Freshness { Fresh, Warm, Stale, Expired }
 }
 
@@ -169,7 +170,7 @@ pub struct BudgetReport {
     pub budget_tokens_used: usize,
     pub budget_tokens_remaining: usize,
     pub memories_dropped: usize,
-    /// Whether the first memory alone was over the budget, and so is cut.
+    /// Whether the first memory alone exceeded the budget, and so was truncated.
     pub budget_overflow: bool,
 }
 
@@ -227,7 +228,7 @@ async fn recall(
         ((report, passages), found) = tokio::task::spawn_blocking(fitting).await?;
         meta = Some(report);
     }
-    let estimate = || found.iter().map(|found| estimate_tokens(&found.memory.fields().content)).sum();
+    let estimate = || found.iter().map(|found| found.memory.fields().content.len() / BYTES_PER_TOKEN).sum();
     let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
 
     // A recall of the past does not count as an access, so it extends no memory's expiry.
@@ -262,7 +263,7 @@ async fn recall(
         budget_tokens: input.budget_tokens,
         meta,
         standards,
-        reworded: llm_recall.report,
+        llm: llm_recall.report,
     })
 }
 

@@ -66,21 +66,21 @@ impl CitationParams {
 
 #[derive(Deserialize, ToSchema)]
 pub struct RecallObservationsRequest {
-    /// Only this recall.
+    /// Return only the results of the recall with this id.
     recall_id: Option<String>,
-    /// Only the memories that a later store cited, or only those that none did.
+    /// If true, return only memories that a later store cited. If false, only uncited ones.
     consumed: Option<bool>,
     /// Only recalls at or after this time.
     since: Option<Time>,
     /// Only recalls at or before this time.
     until: Option<Time>,
-    /// 200 by default.
+    /// The most rows to return. The default is 200.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct RecallObservationsResponse {
-    /// The newest recall first.
+    /// The memories that recalls returned, newest recall first.
     observations: Vec<Observation>,
     count: usize,
 }
@@ -91,7 +91,7 @@ struct Observation {
     memory_id: String,
     /// The recall's `mode`.
     retriever: String,
-    /// From 1.
+    /// The memory's position in the recall's results, starting at 1.
     rank: usize,
     score: f64,
     consumed: bool,

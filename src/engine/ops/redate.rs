@@ -43,7 +43,7 @@ pub async fn count(conn: &mut Conn) -> Result<i64> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct RedateRequest {
-    /// Count them, and change nothing.
+    /// Count the future-dated memories, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
@@ -65,8 +65,8 @@ async fn redate(ctx: RequestContext, RedateRequest { dry_run }: RedateRequest) -
         ctx.commit(RewindClock).await?;
         let dates = estimate_dates(&ctx, HashSet::from_iter(&ids)).await?;
         for ids in ids.chunks(ROWS_PER_COMMIT) {
-            let how = |id| Alteration::Redate(dates.get(id).copied().unwrap_or_else(Time::now));
-            let changes = ids.iter().map(|id| MemoryChange::alter(&ctx.caller, id, how(id)));
+            let alteration = |id| Alteration::Redate(dates.get(id).copied().unwrap_or_else(Time::now));
+            let changes = ids.iter().map(|id| MemoryChange::alter(&ctx.caller, id, alteration(id)));
             redated += crate::write::commit_skipping_deleted(&ctx, changes.collect()).await?;
         }
     }

@@ -38,26 +38,27 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ReembedRequest {
-    /// The model to change to, which only the operator may. By default, the one of an unfinished change, or else the present one.
+    /// The embedding model to switch to (operator only). The default is the target of an unfinished switch,
+    /// or else the current model.
     model: Option<String>,
-    /// How many memories one step embeds. 128 by default, and at most 1024.
+    /// How many memories one call embeds. The default is 128, and the maximum 1024.
     batch: Option<usize>,
-    /// Count them, and change nothing.
+    /// Count the memories that need embedding, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct ReembedResponse {
-    /// Absent in the keyword tier.
+    /// The target embedding model. Absent in the keyword tier.
     pub model: Option<String>,
     /// The model that answers recalls now.
     pub serving: Option<String>,
-    /// In this step.
+    /// How many memories this call embedded.
     pub embedded: usize,
-    /// Absent while the model is loading.
+    /// How many memories still need embedding. Absent while the model is loading.
     pub remaining: Option<usize>,
-    /// Whether there is nothing more to call for.
+    /// Whether the work is finished, so that no further call is needed.
     pub done: bool,
     pub dry_run: bool,
 }

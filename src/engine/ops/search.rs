@@ -49,7 +49,7 @@ pub struct SearchRequest {
 pub struct ScoredMemory {
     #[serde(flatten)]
     pub memory: MemoryView,
-    /// From 0 to 1, and comparable within one answer only.
+    /// The relevance score, from 0 to 1. Scores are comparable only within one response.
     pub score: f64,
     /// The part of a long `content` that matches best.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,7 +68,7 @@ impl ScoredMemory {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SearchResponse {
     pub results: Vec<ScoredMemory>,
-    /// The same rows, where the Python SDK of ai-memory 0.10 looks for them.
+    /// A copy of `results`, for the Python SDK of ai-memory 0.10.
     pub memories: Vec<ScoredMemory>,
     pub count: usize,
     pub query: String,

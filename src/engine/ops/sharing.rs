@@ -47,7 +47,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct GranteeParams {
-    /// The principal.
+    /// The id of the principal that the grant is for.
     agent_id: String,
 }
 
@@ -60,7 +60,7 @@ pub struct PermissionParams {
 #[derive(Serialize, ToSchema)]
 pub struct GrantResponse {
     id: String,
-    /// Everyone with whom it is now shared, and their permission.
+    /// Each principal that the memory is now shared with, and that principal's permission.
     #[schema(value_type = Object)]
     grants: BTreeMap<String, Permission>,
 }
@@ -86,30 +86,32 @@ async fn share(
 ) -> Result<GrantResponse> {
     rules::agent_id("agent_id", &grantee.agent_id)?;
     let id = target.find(&ctx).await?.id;
-    let how = Alteration::Share { principal: grantee.agent_id, permission };
-    let grants = write::commit(&ctx, MemoryChange::alter(&ctx.caller, &id, how)).await?.memory.state.grants;
+    let alteration = Alteration::Share { principal: grantee.agent_id, permission };
+    let grants =
+        write::commit(&ctx, MemoryChange::alter(&ctx.caller, &id, alteration)).await?.memory.state.grants;
     Ok(GrantResponse { id, grants })
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct ReownRequest {
-    /// Only this principal's.
+    /// Transfer only memories that this principal owns.
     from: Option<String>,
-    /// Only those in or below this namespace.
+    /// Transfer only memories in or below this namespace.
     namespace: Option<String>,
     /// The new owner.
     to: String,
-    /// Count them, and change nothing.
+    /// Count the matching memories, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct ReownResponse {
-    /// Archived memories count too.
+    /// How many memories matched, including archived ones.
     matched: usize,
     reowned: usize,
-    /// How many stay with their owner, since they are private or kept from you, and `include_private` was not given.
+    /// How many memories keep their owner because they are private or hidden from the caller, and
+    /// `include_private` was not given.
     left_private: i64,
     to: String,
     dry_run: bool,

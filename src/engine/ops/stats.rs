@@ -47,10 +47,10 @@ pub struct StatsResponse {
     total: i64,
     by_tier: Vec<TierCount>,
     by_namespace: Vec<NamespaceCount>,
-    /// Within an hour.
+    /// How many memories expire within an hour.
     expiring_soon: i64,
     links_count: i64,
-    /// For anyone but the operator, what the tenant's memories weigh.
+    /// The database's size in bytes. Callers other than the operator get the size of their tenant's memories.
     db_size_bytes: i64,
 }
 

@@ -17,7 +17,7 @@ use crate::write;
 use crate::write::authorship::SignatureVerifier;
 use crate::write::change::{ChangeOutcome, MemoryChange, StoreAction};
 use crate::write::draft::StoreRequest;
-use crate::write::enrichment::{Enriched, Enricher};
+use crate::write::enrichment::{Enricher, EnrichmentReport};
 
 pub const STORE: OpId<With<StoreRequest, With<ForceParams, CitationParams>>, StoreResponse> =
     OpId::new(STORE_OPERATION);
@@ -60,14 +60,14 @@ pub struct Stored {
     pub version: i64,
     pub attest_level: AttestLevel,
     pub action: StoreAction,
-    /// Absent if it lasts.
+    /// When the memory expires. Absent if it never does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
-    /// The ids of the newest other memories with this title. They are kept, and rank after this one.
+    /// The ids of the newest other memories with the same title. They are kept, and rank after this memory.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub same_title: Vec<String>,
-    /// Present if no memory was added.
+    /// Present if the request matched an existing memory, so that none was added.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duplicate: Option<bool>,
 }
@@ -83,13 +83,13 @@ pub struct ForceParams {
 pub struct StoreResponse {
     #[serde(flatten)]
     pub stored: Stored,
-    /// Absent in the keyword tier.
+    /// The status of the memory's embedding. Absent in the keyword tier.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub embed_status: Option<EmbedStatus>,
     #[serde(flatten)]
     pub warnings: Warnings,
     #[serde(flatten)]
-    pub enriched: Enriched,
+    pub enriched: EnrichmentReport,
 }
 
 impl From<ChangeOutcome> for Stored {

@@ -39,7 +39,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct UndoEditRequest {
-    /// Show what would come back, and change nothing.
+    /// Show what would be restored, and change nothing.
     #[serde(default)]
     dry_run: bool,
 }
@@ -50,7 +50,7 @@ pub struct UndoEditResponse {
     applied: bool,
     dry_run: bool,
     version: i64,
-    /// The version whose text comes back. Null if there is no edit to undo.
+    /// The version whose text is restored. Null if there is no edit to undo.
     restored_version: Option<i64>,
     title: String,
     content: String,

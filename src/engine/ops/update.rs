@@ -37,7 +37,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct UpdatePrecondition {
-    /// Refuses the edit if the memory is at another version. `If-Match` sets this too.
+    /// Refuse the edit unless the memory is at this version. `If-Match` also sets it.
     pub expected_version: Option<i64>,
 }
 
@@ -64,7 +64,7 @@ async fn update(
             version: expected_version,
             revision: authorship.signed_parent().map(Into::into),
         },
-        how: Alteration::edit(patch, authorship.with_altered(screen.redacted), config.ttl),
+        alteration: Alteration::edit(patch, authorship.with_altered(screen.redacted), config.ttl),
     };
     let memory = write::commit(&ctx, MemoryChange { caller: ctx.caller.clone(), kind }).await?.memory;
     embedding::embed_after_write(&ctx, &memory).await;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::hits::LoadedHit;
 use super::rerank;
 use crate::app::RequestContext;
-use crate::assistant::{self, Assistant, Prompt, Setback, excerpt};
+use crate::assistant::{self, Assistant, LlmOutcome, Prompt, excerpt};
 
 const MAX_TERMS: usize = 8;
 const MAX_TERM_BYTES: usize = 80;
@@ -87,15 +87,16 @@ pub struct LlmRecallParams {
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
-pub struct Reworded {
-    /// What the LLM added to the query.
+#[schema(as = Reworded)]
+pub struct LlmRecallReport {
+    /// The terms that the LLM added to the query.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expanded_terms: Option<Vec<String>>,
     /// Present if the LLM ordered the results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub llm_reranked: Option<bool>,
     #[serde(flatten)]
-    pub setback: Setback,
+    pub llm_outcome: LlmOutcome,
 }
 
 /// The LLM steps of one recall. If a step fails, the recall continues without it, and `report` records the
@@ -104,7 +105,7 @@ pub(crate) struct LlmRecall<'a> {
     assistant: Option<Assistant<'a>>,
     expands: bool,
     reranks: bool,
-    pub report: Reworded,
+    pub report: LlmRecallReport,
 }
 
 impl<'a> LlmRecall<'a> {
@@ -115,7 +116,7 @@ impl<'a> LlmRecall<'a> {
             assistant: Assistant::if_configured(ctx),
             expands: params.expand.unwrap_or(has_llm && settings.expand_queries),
             reranks: params.llm_rerank.unwrap_or(has_llm && settings.rerank),
-            report: Reworded::default(),
+            report: LlmRecallReport::default(),
         }
     }
 
@@ -130,7 +131,7 @@ impl<'a> LlmRecall<'a> {
                 expand_query(self.assistant.as_ref().ok_or_else(assistant::no_llm_error)?, question).await
             }
             .await;
-            self.report.expanded_terms = self.report.setback.ok_or_record(terms);
+            self.report.expanded_terms = self.report.llm_outcome.ok_or_record(terms);
         }
         self.report.expanded_terms.as_deref().unwrap_or_default().join(" ")
     }
@@ -142,7 +143,7 @@ impl<'a> LlmRecall<'a> {
                     .await
             }
             .await;
-            self.report.llm_reranked = self.report.setback.ok_or_record(done).map(|()| true);
+            self.report.llm_reranked = self.report.llm_outcome.ok_or_record(done).map(|()| true);
         }
     }
 }

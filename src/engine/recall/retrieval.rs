@@ -18,7 +18,7 @@ string_enum! {
     MatchBy { #[default] Both, Words, Meaning }
 }
 
-/// What the ranking used.
+/// The ranking method that a recall used.
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -27,7 +27,7 @@ pub enum ChangeKind {
     Alter {
         id: String,
         expected: ExpectedHead,
-        how: Alteration,
+        alteration: Alteration,
     },
 }
 
@@ -97,7 +97,8 @@ pub struct ChangeOutcome {
 }
 
 ai_memory_core::string_enum! {
-    /// A new memory was `stored`, or the text was `merged` into one with its title, or it was `known` already.
+    /// The outcome of a store: a new memory was `stored`, the text was `merged` into a memory with the same
+    /// title, or it was already `known`.
     StoreAction { Stored, Merged, Known }
 }
 
@@ -157,20 +158,23 @@ impl MemoryChange {
         Self { caller: caller.clone(), kind: ChangeKind::Create(Box::new(draft)) }
     }
 
-    pub fn alter(caller: &Caller, id: &str, how: Alteration) -> Self {
+    pub fn alter(caller: &Caller, id: &str, alteration: Alteration) -> Self {
         Self {
             caller: caller.clone(),
-            kind: ChangeKind::Alter { id: id.to_owned(), expected: ExpectedHead::default(), how },
+            kind: ChangeKind::Alter { id: id.to_owned(), expected: ExpectedHead::default(), alteration },
         }
     }
 
     /// Like [`Self::alter`], but refused if the memory has changed since it was read. Use it when the memory
     /// was selected by its content.
-    pub fn alter_if_unchanged(caller: &Caller, memory: &Memory, how: Alteration) -> Self {
+    pub fn alter_if_unchanged(caller: &Caller, memory: &Memory, alteration: Alteration) -> Self {
         // Check the version too: merging a peer's edit changes the version but may keep the head revision.
         let expected =
             ExpectedHead { version: Some(memory.fields().version), revision: Some(memory.revision.clone()) };
-        Self { caller: caller.clone(), kind: ChangeKind::Alter { id: memory.id.clone(), expected, how } }
+        Self {
+            caller: caller.clone(),
+            kind: ChangeKind::Alter { id: memory.id.clone(), expected, alteration },
+        }
     }
 
     /// Builds an [`Alteration::Amend`] by applying `edit` to the memory's fields. `action` names the change
@@ -192,7 +196,7 @@ impl MemoryChange {
     pub(crate) fn changes_text(&self, known: &[Memory]) -> bool {
         match &self.kind {
             ChangeKind::Create(_) | ChangeKind::Import { .. } => true,
-            ChangeKind::Alter { id, how: Alteration::Amend { state, .. }, .. } => {
+            ChangeKind::Alter { id, alteration: Alteration::Amend { state, .. }, .. } => {
                 !known.iter().any(|memory| memory.id == *id && memory.fields().has_same_text(&state.fields))
             }
             ChangeKind::Alter { .. } => false,
@@ -203,7 +207,7 @@ impl MemoryChange {
         match &self.kind {
             ChangeKind::Create(draft) => draft.authorship.proof(),
             ChangeKind::Alter {
-                how: Alteration::Edit { authorship, .. } | Alteration::Amend { authorship, .. },
+                alteration: Alteration::Edit { authorship, .. } | Alteration::Amend { authorship, .. },
                 ..
             } => authorship.proof(),
             ChangeKind::Import { .. } | ChangeKind::Alter { .. } => None,

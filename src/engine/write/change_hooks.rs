@@ -82,13 +82,13 @@ pub(crate) async fn run_pre_hooks(
             // A hook may have moved the memory to another namespace.
             row.state.born_in.clone_from(&row.state.fields.namespace);
         }
-        ChangeKind::Alter { id, expected, how } => {
-            let Some(act) = how.policy_act() else { return Ok(PostHooks::default()) };
+        ChangeKind::Alter { id, expected, alteration } => {
+            let Some(act) = alteration.policy_act() else { return Ok(PostHooks::default()) };
             let memory = memories::find(&mut ctx.read().await?, &caller.viewer(), "id", id).await?;
             let id = Some(&*memory.id);
             let mut next = memory.fields().clone();
             let mut acts = vec![act];
-            if let Alteration::Edit { patch, amendments, authorship, ttl } = how {
+            if let Alteration::Edit { patch, amendments, authorship, ttl } = alteration {
                 patch.apply(&mut next, ttl, Time::now())?;
                 // Hooks may not edit `namespace` (the first editable field) here, because the destination of
                 // a move has already been checked.
@@ -97,13 +97,13 @@ pub(crate) async fn run_pre_hooks(
                 );
                 authorship.mark_altered(!amendments.is_empty());
                 acts.extend(implied_acts(&app.config, memory.fields(), &next));
-            } else if let Alteration::Promote { tier, .. } = how {
+            } else if let Alteration::Promote { tier, .. } = alteration {
                 next.tier = *tier;
-            } else if let Alteration::Amend { state, .. } = how {
+            } else if let Alteration::Amend { state, .. } = alteration {
                 next = state.fields.clone();
                 acts.extend(implied_acts(&app.config, memory.fields(), &next));
             }
-            let is_an_edit = matches!(how, Alteration::Edit { .. });
+            let is_an_edit = matches!(alteration, Alteration::Edit { .. });
             for (before, after) in acts.into_iter().map(events_of) {
                 if !(is_an_edit && before == PreStore) {
                     let shown = if before == PreStore { &next } else { memory.fields() };

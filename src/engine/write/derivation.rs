@@ -1,11 +1,10 @@
 //! Memories derived from other memories. A derived memory is committed together with its links, and is
 //! readable only by those who can read all its sources.
 
-use ai_memory_core::model::metadata;
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Audience, Memory, OnConflict, ReadAccess, Relation, Scope, State};
+use ai_memory_core::model::{Audience, Memory, OnConflict, ReadAccess, Relation, Scope, State, metadata};
 use ai_memory_federation::replication::derived;
 use ai_memory_store::auth::Caller;
 use ai_memory_store::db::{Conn, Sql};
@@ -124,7 +123,7 @@ type StageExtra = Box<dyn Fn(&mut WriteTxn, &[Memory]) -> Result<()> + Send + Sy
 
 /// Memory changes and links that are committed atomically.
 #[derive(Default)]
-pub struct Bundle {
+pub struct ChangeSet {
     sources: Vec<Memory>,
     pub changes: Vec<MemoryChange>,
     pub edges: Vec<LinkKey>,
@@ -139,7 +138,7 @@ pub struct Bundle {
     pub stage_extra: Option<StageExtra>,
 }
 
-impl Bundle {
+impl ChangeSet {
     /// Starts a bundle that is refused if the text or readers of any source change before it commits.
     pub fn from_sources(sources: &[Memory]) -> Self {
         Self { sources: sources.to_vec(), ..Self::default() }
@@ -154,8 +153,8 @@ impl Bundle {
     }
 
     pub fn archive(&mut self, caller: &Caller, memory: &Memory, reason: &str) {
-        let how = Alteration::Archive { reason: reason.to_owned() };
-        self.changes.push(MemoryChange::alter_if_unchanged(caller, memory, how));
+        let alteration = Alteration::Archive { reason: reason.to_owned() };
+        self.changes.push(MemoryChange::alter_if_unchanged(caller, memory, alteration));
     }
 
     pub fn link(&mut self, source_id: &str, relation: Relation, target_id: &str) {
@@ -193,7 +192,7 @@ impl Bundle {
 
 struct CommitBundle {
     app: Arc<App>,
-    bundle: Bundle,
+    bundle: ChangeSet,
     changes: Vec<CheckedChange>,
 }
 
@@ -201,7 +200,7 @@ impl Command for CommitBundle {
     type Outcome = Vec<Memory>;
 
     async fn execute(&self, caller: &Caller, txn: &mut WriteTxn) -> Result<Vec<Memory>> {
-        let Bundle { sources, edges, homes, conflict_checks, stage_extra, .. } = &self.bundle;
+        let ChangeSet { sources, edges, homes, conflict_checks, stage_extra, .. } = &self.bundle;
         for check in conflict_checks {
             if !txn.conn().all(check.clone()).await?.is_empty() {
                 return Err(Error::conflict("another request has just made the same; ask again"));

@@ -1,6 +1,5 @@
 //! The request to store a new memory, and the validation that runs before the tenant is locked.
 
-use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_core::config::Ttl;
@@ -9,8 +8,8 @@ use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
     Act, Attachment, AttachmentKind, Citation, Classification, ConfidenceSource, DEFAULT_PRIORITY, Envelope,
     Fields, Kind, LifecycleState, Memory, Object, OnConflict, PAGE_FAMILY_PREFIX, Page, Permission,
-    RECORD_FAMILY_PREFIX, RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, rules,
-    title_for,
+    RECORD_FAMILY_PREFIX, RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, metadata,
+    rules, title_for,
 };
 use ai_memory_store::auth::signing::attestation::{SignatureClaim, Signed, Verifier};
 use ai_memory_store::auth::signing::envelope;
@@ -57,7 +56,7 @@ pub struct StoreRequest {
     pub source: Option<Source>,
     /// When it expires, however often it is recalled.
     pub expires_at: Option<Time>,
-    /// The same, in seconds from now.
+    /// Seconds until it expires.
     pub ttl_secs: Option<i64>,
     /// Any JSON object.
     #[serde(default)]

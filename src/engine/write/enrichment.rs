@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::draft::Draft;
 use crate::app::RequestContext;
-use crate::assistant::Setback;
+use crate::assistant::LlmOutcome;
 
 /// The steps that a higher layer runs before and after a `store`.
 pub trait Enricher: Sized + Send + 'static {
@@ -18,12 +18,17 @@ pub trait Enricher: Sized + Send + 'static {
 
     /// Runs after the write has committed, so it cannot fail the store. If it edits the memory, it updates
     /// `memory` to match.
-    fn enrich(self, ctx: &RequestContext, memory: &mut Memory) -> impl Future<Output = Enriched> + Send;
+    fn enrich(
+        self,
+        ctx: &RequestContext,
+        memory: &mut Memory,
+    ) -> impl Future<Output = EnrichmentReport> + Send;
 }
 
-/// What the LLM did for a store. Each is absent if there is nothing.
+/// What the LLM did while a memory was stored. Fields with nothing to report are absent.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
-pub struct Enriched {
+#[schema(as = Enriched)]
+pub struct EnrichmentReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auto_tags: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,20 +36,21 @@ pub struct Enriched {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed_contradictions: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub synthesis: Option<Synthesised>,
-    /// Present if the memory was only stored, and no other was changed.
+    pub synthesis: Option<SynthesisReport>,
+    /// Present if synthesis failed, so the memory was stored and no other memory was changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub synthesis_failed: Option<bool>,
-    /// They replace the memory, which is in the archive.
+    /// The ids of the atoms that replace the memory, which is now archived.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub atom_ids: Option<Vec<String>>,
     #[serde(flatten)]
-    pub setback: Setback,
+    pub llm_outcome: LlmOutcome,
 }
 
-/// The ids of the similar memories that the new one has changed.
+/// The ids of the similar memories that were updated or archived because of the new memory.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
-pub struct Synthesised {
+#[schema(as = Synthesised)]
+pub struct SynthesisReport {
     pub updated: Vec<String>,
     pub archived: Vec<String>,
 }

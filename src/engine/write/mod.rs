@@ -152,13 +152,13 @@ impl Change for CheckedChange {
     }
 }
 
-/// What governance or a hook kept an operation on many memories from doing.
+/// The memories that governance or a hook kept a bulk operation from changing.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Refusals {
-    /// How many were left as they are.
+    /// How many memories were left unchanged by a refusal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refused: Option<usize>,
-    /// Why the first of them was.
+    /// The reason for the first refusal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
 }

@@ -2,10 +2,10 @@
 
 use ai_memory_core::config::Ttl;
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::metadata;
 use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
-    Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, rules, title_for,
+    Classification, ConfidenceSource, Fields, LifecycleState, Object, Scope, Tier, Time, metadata, rules,
+    title_for,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -18,24 +18,24 @@ pub struct MemoryPatch {
     pub title: Option<String>,
     /// The new text.
     pub content: Option<String>,
-    /// A higher tier.
+    /// The new tier. A tier can only be raised.
     pub tier: Option<Tier>,
-    /// Moves the memory.
+    /// The namespace to move the memory to.
     pub namespace: Option<String>,
     /// Replaces the tags.
     pub tags: Option<Vec<String>>,
-    /// From 1 to 10.
+    /// The new priority, from 1 to 10.
     pub priority: Option<i64>,
-    /// From 0 to 1.
+    /// The new confidence, from 0 to 1.
     pub confidence: Option<f64>,
     /// The new expiry.
     pub expires_at: Option<Time>,
-    /// Replaces the metadata. If it has no `scope`, that stays.
+    /// Replaces the metadata. If `scope` is omitted, the current scope is kept.
     #[schema(value_type = Option<Object>)]
     pub metadata: Option<Object>,
     pub scope: Option<Scope>,
     pub classification: Option<Classification>,
-    /// Where it came from, after `uri:`, `doc:` or `file:`.
+    /// The memory's source, starting with `uri:`, `doc:` or `file:`.
     pub source_uri: Option<String>,
     pub lifecycle_state: Option<LifecycleState>,
 }

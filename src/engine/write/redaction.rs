@@ -1,9 +1,8 @@
 //! Removes a text from a memory and its revisions.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::metadata;
 use ai_memory_core::model::{
-    Attachment, Envelope, Object, Revision, SealedRevision, State, has_signature_for, title_for,
+    Attachment, Envelope, Object, Revision, SealedRevision, State, has_signature_for, metadata, title_for,
 };
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;

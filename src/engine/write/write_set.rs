@@ -234,8 +234,8 @@ impl WriteSet {
         let met = match draft.on_conflict {
             _ if draft.allows_duplicate_title => None,
             OnConflict::Keep => {
-                let namesakes = self.find_all_by_title(conn, caller, namespace, title).await?;
-                namesakes.into_iter().find(|memory| draft.is_repeat_of(caller, memory))
+                let same_title = self.find_all_by_title(conn, caller, namespace, title).await?;
+                same_title.into_iter().find(|memory| draft.is_repeat_of(caller, memory))
             }
             _ => self.find_by_title(conn, caller, namespace, title).await?,
         };

@@ -1,11 +1,11 @@
 //! Background sync. Each site reads its peers' journals, so any record that a push missed arrives later.
 
-use ai_memory_core::backoff::Backoff;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use ai_memory_core::backoff::Backoff;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{TenantId, Time};
 use tokio_util::task::AbortOnDropHandle;

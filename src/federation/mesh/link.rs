@@ -19,19 +19,20 @@ pub struct PeerLink {
     outbound: Syncer,
 }
 
-/// How two sites stand, after any repair.
+/// A comparison of this site's records with a peer's, after any repair.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Comparison {
     pub equal: bool,
-    /// Of what may come here. Where nothing may, of what may go there.
+    /// This site's digest of the records that it may receive from the peer or, if it may receive none, of
+    /// those it may send.
     pub digest_here: String,
     pub digest_there: String,
     pub records_here: usize,
     pub records_there: usize,
-    /// Records that this site lacks, or has in another state.
+    /// How many records this site lacks, or holds in a different state.
     pub lacking_here: usize,
     pub lacking_there: usize,
-    /// How many records a repair has changed, at either site, and how many it could not.
+    /// How many records the repair changed at either site. `refused` counts those that it could not change.
     pub repaired: usize,
     pub refused: usize,
     #[serde(skip)]

@@ -35,11 +35,11 @@ pub enum QuorumOutcome {
     Missed(QuorumMissed),
 }
 
-/// The write is stored at this site, and reaches the others later.
+/// A write that missed its quorum. It is stored at this site, and reaches the other sites later.
 #[derive(Serialize, serde::Deserialize, ToSchema)]
 pub struct QuorumMissed {
     quorum_met: bool,
-    /// The sites that have it, this one included.
+    /// How many sites have the write, including this site.
     pub acks: usize,
     pub needed: usize,
     #[schema(inline)]
@@ -105,11 +105,12 @@ impl Mesh {
         };
 
         let quorums = group_by_peers(summaries, &peers, tenant).into_iter().map(|(recipients, summaries)| {
-            let recipients: Vec<&Arc<Peer>> = recipients.into_iter().map(|place| &peers[place]).collect();
+            let recipients: Vec<&Arc<Peer>> =
+                recipients.into_iter().map(|placement| &peers[placement]).collect();
             // Do not wait for records that have no namespace. A spent signature that belongs to no memory
             // must not delay a write that is not replicated.
             let is_awaited =
-                summaries.iter().any(|summary| summary.place != Placement::Namespaces(Vec::new()));
+                summaries.iter().any(|summary| summary.placement != Placement::Namespaces(Vec::new()));
             let ack_receiver = self.enqueue(tenant, &recipients, summaries.into(), deadline);
             is_awaited.then(|| {
                 await_quorum(ack_receiver, recipients.len(), self.write_quorum(recipients.len()), deadline)
@@ -208,8 +209,9 @@ impl Mesh {
                 .accepts
                 .get(&tenant)
                 .map(|bounds| bounds.intersect(&terms.send));
-            accepted
-                .is_some_and(|bounds| pending.summaries.iter().all(|summary| bounds.allows(&summary.place)))
+            accepted.is_some_and(|bounds| {
+                pending.summaries.iter().all(|summary| bounds.allows(&summary.placement))
+            })
         };
         // Send only records that the peer has said it accepts. Repeat the handshake if its last answer does
         // not cover them all.
@@ -233,8 +235,8 @@ impl Mesh {
         // revision.
         let refused: HashSet<&str> =
             delivered.iter().flat_map(|receipt| &receipt.refused).map(|it| it.key.subject()).collect();
-        let is_taken = |Summary { key, place, .. }: &Summary| {
-            syncer.bounds.allows(place) && !refused.contains(key.subject())
+        let is_taken = |Summary { key, placement, .. }: &Summary| {
+            syncer.bounds.allows(placement) && !refused.contains(key.subject())
         };
         for PushBatch { summaries, ack_sender, .. } in &sendable {
             let ack = match &delivered {
@@ -266,8 +268,8 @@ fn group_by_peers(
 ) -> BTreeMap<Vec<usize>, Vec<Summary>> {
     let mut groups: BTreeMap<_, Vec<Summary>> = BTreeMap::new();
     for summary in summaries {
-        let recipients = (0..peers.len()).filter(|place| {
-            peers[*place].terms(tenant).is_some_and(|terms| terms.send.allows(&summary.place))
+        let recipients = (0..peers.len()).filter(|placement| {
+            peers[*placement].terms(tenant).is_some_and(|terms| terms.send.allows(&summary.placement))
         });
         groups.entry(recipients.collect::<Vec<_>>()).or_default().push(summary);
     }

@@ -24,7 +24,8 @@ pub const PIN_HEADER: &str = "ai-memory-client-pin";
 const MISS_REASON_KEY: &str = "reason";
 
 string_enum! {
-    /// Why a peer did not count towards a quorum. With `id_drift`, it was a site that had counted already.
+    /// Why a peer did not count towards a quorum. `id_drift` means that the peer is a site that was already
+    /// counted.
     MissReason { IdDrift, Refused, Unreachable, Timeout }
 }
 

@@ -17,17 +17,19 @@ pub struct PeerStatus {
     pub name: String,
     url: Option<String>,
     site: Option<String>,
-    /// Null for one that only dials out.
+    /// Whether this site can reach the peer. Null for a peer that only makes outgoing connections.
     pub reachable: Option<bool>,
-    /// The entries of its journals that this site has not read. Pushes may have brought their records.
+    /// How many of the peer's journal entries this site has not read. Their records may already have arrived
+    /// by push.
     lag: Option<i64>,
-    /// The entries of this site's journals that it has not read.
+    /// How many of this site's journal entries the peer has not read.
     lag_there: Option<i64>,
-    /// Its records that were refused here, and this site's that were refused there.
+    /// How many records are quarantined: the peer's that this site refused, plus this site's that the peer
+    /// refused.
     pub quarantined: usize,
     heard_at: Option<Time>,
     caught_up_at: Option<Time>,
-    /// What is wrong, if anything.
+    /// A description of the problem with the peer, if any.
     pub detail: Option<String>,
 }
 

@@ -36,7 +36,7 @@ pub use stale_heads::{has_stale_heads, rebuild_stale_heads};
 const CONCURRENT_SCANS: usize = 2;
 
 string_enum! {
-    /// Which way records travel, as this site sees it.
+    /// The direction in which records travel: `in` to this site, or `out` to a peer.
     Direction { In, Out }
 }
 

@@ -36,12 +36,12 @@ impl LocalRecord {
         self.kind.key_of(&self.row)
     }
 
-    pub fn summary(&self, place: Placement) -> Summary {
+    pub fn summary(&self, placement: Placement) -> Summary {
         Summary {
             key: self.key(),
             fingerprint: self.kind.fingerprint(&self.row),
             text_bytes: self.text_bytes,
-            place,
+            placement,
         }
     }
 }
@@ -80,8 +80,9 @@ pub(super) async fn filter_by_bounds(
     let origins =
         origins_of(conn, dependent.flat_map(|local| local.kind.memories_of(&local.row)).collect()).await?;
     let admitted = |local: LocalRecord| {
-        let place = placement_of(local.kind, &local.row, &origins).filter(|place| bounds.allows(place))?;
-        Some((local, place))
+        let placement =
+            placement_of(local.kind, &local.row, &origins).filter(|placement| bounds.allows(placement))?;
+        Some((local, placement))
     };
     Ok(local.into_iter().filter_map(admitted).collect())
 }
@@ -135,7 +136,7 @@ pub async fn describe(conn: &mut Conn, keys: &[Key], bounds: &Bounds) -> Result<
     Ok(load_in_bounds(conn, keys, bounds)
         .await?
         .into_iter()
-        .map(|(local, place)| local.summary(place))
+        .map(|(local, placement)| local.summary(placement))
         .collect())
 }
 
@@ -147,8 +148,8 @@ pub async fn add_current_namespaces(conn: &mut Conn, summaries: &mut [Summary]) 
     let ids: Vec<String> = revisions.iter().map(|summary| summary.key.subject().to_owned()).collect();
     let present: HashMap<_, _> =
         memories::load(conn, &ids).await?.into_iter().map(|it| (it.id, it.state.fields.namespace)).collect();
-    for Summary { key, place, .. } in revisions {
-        if let Placement::Namespaces(namespaces) = place {
+    for Summary { key, placement, .. } in revisions {
+        if let Placement::Namespaces(namespaces) = placement {
             namespaces.extend(present.get(key.subject()).cloned());
         }
     }
@@ -196,7 +197,7 @@ pub async fn find_lacking(conn: &mut Conn, offered: &[Summary], bounds: &Bounds)
         None if offer.key.kind == REVISION.name => !own.contains_key(&TOMBSTONE.key([offer.key.subject()])),
         None => true,
     };
-    Ok((0..offered.len()).filter(|place| is_lacking(&offered[*place])).collect())
+    Ok((0..offered.len()).filter(|placement| is_lacking(&offered[*placement])).collect())
 }
 
 /// Returns the key of the first record that would change a principal, a key or a permission at this site.

@@ -69,7 +69,8 @@ pub struct Summary {
     /// The size of the record's text, or 0 if it has none.
     pub text_bytes: usize,
     #[serde(skip)]
-    pub place: Placement,
+    #[serde(rename = "place")]
+    pub placement: Placement,
 }
 
 /// The key of a refused record, and the reason.

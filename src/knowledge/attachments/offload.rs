@@ -5,7 +5,7 @@ use ai_memory_core::model::{AttachmentKind, Family, Memory, Tier, Time, UnixTime
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -74,11 +74,11 @@ async fn find_by_ref_id(
 
 #[derive(Deserialize, ToSchema)]
 pub struct OffloadRequest {
-    /// Up to 1 MiB.
+    /// The text to offload, up to 1 MiB.
     content: String,
-    /// `auto` by default.
+    /// The namespace to store the text in. The default is `auto`.
     namespace: Option<String>,
-    /// Without it, it is kept for good.
+    /// Seconds until the text expires. By default it never does.
     ttl_seconds: Option<i64>,
 }
 
@@ -88,9 +88,9 @@ pub struct OffloadResponse {
     pub content_sha256: String,
     pub stored_at: UnixTime,
     pub namespace: String,
-    /// The memory that holds it, to share or delete.
+    /// The id of the memory that holds the text. Use it to share or delete the text.
     pub memory_id: String,
-    /// Absent if it lasts.
+    /// When the text expires. Absent if it never does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
 }
@@ -111,11 +111,11 @@ async fn offload(
     let is_duplicate = |(memory, other): &(Memory, OffloadLabel)| {
         memory.state.owner == ctx.caller.principal && *other == label
     };
-    let mut bundle = Bundle::default();
+    let mut change_set = ChangeSet::default();
     match find_by_ref_id(&ctx, &label.ref_id, Some(namespace.clone())).await?.into_iter().find(is_duplicate) {
         // The text is already offloaded. Its expiry is only ever extended, because the earlier offloader may
         // still rely on it.
-        Some((existing, _)) => bundle.changes.push(MemoryChange::amend(
+        Some((existing, _)) => change_set.changes.push(MemoryChange::amend(
             &ctx.caller,
             &existing,
             "offload",
@@ -139,10 +139,10 @@ async fn offload(
                 Draft { allows_duplicate_title: true, ..Draft::from_request(&ctx, request, authorship)? };
             draft.fields.expires_at = expires_at;
             common::attach(&mut draft, AttachmentKind::Offload, &label, vec![file])?;
-            bundle.create(&ctx.caller, draft);
+            change_set.create(&ctx.caller, draft);
         }
     }
-    let Memory { id: memory_id, state, .. } = bundle.commit(&ctx).await?.remove(0);
+    let Memory { id: memory_id, state, .. } = change_set.commit(&ctx).await?.remove(0);
     let stored_at = state.fields.created_at.instant.into();
     Ok(OffloadResponse {
         ref_id: label.ref_id,
@@ -156,7 +156,7 @@ async fn offload(
 
 #[derive(Deserialize, ToSchema)]
 pub struct DerefRequest {
-    /// As `offload` gave it.
+    /// The `ref_id` that `offload` returned.
     ref_id: String,
 }
 

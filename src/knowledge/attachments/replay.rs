@@ -1,10 +1,9 @@
 //! Replay: returns the conversations that a memory came from.
 
-use ai_memory_core::model::metadata;
 use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Act, AttachmentKind, Family, Memory, Relation, Span, Time};
+use ai_memory_core::model::{Act, AttachmentKind, Family, Memory, Relation, Span, Time, metadata};
 use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::governance;
 use ai_memory_engine::lookup::find;
@@ -40,29 +39,29 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ReplayRequest {
-    /// Give texts of more than 100 KiB too.
+    /// Also return the text of transcripts over 100 KiB.
     #[serde(default)]
     verbose: bool,
-    /// How many `reflects_on` links to follow. All by default.
+    /// How many levels of `reflects_on` links to follow. The default is all.
     depth: Option<usize>,
-    /// Who is reading.
+    /// The id of the calling agent.
     agent_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Transcript {
-    /// For a session of captured turns, its first.
+    /// The transcript's id. For a session of captured turns, the id of the first turn.
     pub id: String,
     pub owner: String,
     pub created_at: Time,
-    /// The memory, or the source of it, that came from this.
+    /// The id of the memory that came from this transcript: the replayed memory, or one of its sources.
     pub source_memory_id: String,
     pub original_size: usize,
-    /// The bytes that it came from.
+    /// The byte offset at which the memory's source text starts in the transcript.
     pub span_start: Option<u64>,
     pub span_end: Option<u64>,
     pub content: Option<String>,
-    /// Whether `content` is left out for its size.
+    /// Whether `content` is omitted because of its size.
     pub truncated: bool,
 }
 
@@ -101,10 +100,10 @@ impl Transcript {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ReplayResponse {
     pub memory_id: String,
-    /// Oldest first.
+    /// The transcripts that the memory came from, oldest first.
     pub transcripts: Vec<Transcript>,
     pub count: usize,
-    /// Whether it rests on more than 200 memories or transcripts.
+    /// Whether the replay was cut off at the limit of 200 memories or transcripts.
     pub truncated: bool,
 }
 
@@ -125,7 +124,7 @@ async fn collect_with_sources(ctx: &RequestContext, root: Memory, depth: usize) 
 }
 
 struct TranscriptCollector<'a> {
-    call: &'a RequestContext,
+    ctx: &'a RequestContext,
     verbose: bool,
     remaining_bytes: usize,
     seen: HashSet<String>,
@@ -135,8 +134,8 @@ struct TranscriptCollector<'a> {
 impl TranscriptCollector<'_> {
     fn authorize_replay(&self, memory: &Memory) -> Result<()> {
         governance::check_permission_rules(
-            &self.call.app.config,
-            &self.call.caller,
+            &self.ctx.app.config,
+            &self.ctx.caller,
             Act::Replay,
             &memory.fields().namespace,
         )
@@ -155,7 +154,7 @@ impl TranscriptCollector<'_> {
     }
 
     async fn collect_for(&mut self, memory: &Memory) -> Result<()> {
-        let ctx = self.call;
+        let ctx = self.ctx;
         let fields = memory.fields();
         let traversal = Traversal {
             relations: &[Relation::DecomposesInto],
@@ -202,7 +201,7 @@ async fn replay(
     ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", input.agent_id.as_deref())?;
     let root = find(&ctx, "memory_id", &memory_id).await?;
     let mut collector = TranscriptCollector {
-        call: &ctx,
+        ctx: &ctx,
         verbose: input.verbose,
         remaining_bytes: MAX_BYTES,
         seen: HashSet::new(),

@@ -9,10 +9,10 @@ use ai_memory_core::model::{
     truncate_bytes,
 };
 use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext};
-use ai_memory_engine::assistant::{Assistant, Setback, excerpt};
+use ai_memory_engine::assistant::{Assistant, LlmOutcome, excerpt};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -54,15 +54,17 @@ pub(crate) struct TranscriptLabel {
 
 #[derive(Deserialize, ToSchema)]
 pub struct TranscriptStoreRequest {
-    /// Up to 8 MiB.
+    /// The transcript's text, up to 8 MiB.
     content: String,
-    /// Its first words by default.
+    /// The transcript's title. The default is its first words.
     title: Option<String>,
+    /// The namespace to store the transcript in.
     namespace: Option<String>,
-    /// Up to 200 memories that came from it.
+    /// The ids of up to 200 memories that came from the transcript.
     #[serde(default)]
     memory_ids: Vec<String>,
-    /// By each of those ids, the `start` and `end` of the bytes that it came from. Others are found by their words.
+    /// Each memory's byte range (`start`, `end`) in the transcript, by id. Omitted ranges are found by
+    /// matching words.
     #[serde(default)]
     #[schema(value_type = Object)]
     spans: BTreeMap<String, Span>,
@@ -75,10 +77,10 @@ pub struct TranscriptStoreResponse {
     pub original_size: usize,
     pub compressed_size: usize,
     pub expires_at: Option<Time>,
-    /// The memories that the LLM drew from it, under `auto_extract`.
+    /// The ids of the memories that the LLM extracted from the transcript, if `auto_extract` is on.
     pub extracted_memory_ids: Vec<String>,
     #[serde(flatten)]
-    pub setback: Setback,
+    pub llm_outcome: LlmOutcome,
 }
 
 async fn store(
@@ -135,17 +137,17 @@ async fn store(
     let compressed_size = file.packed_bytes();
     draft.fields.expires_at = settings.expiry(&draft.fields.namespace, Time::now());
     common::attach(&mut draft, AttachmentKind::Transcript, &label, vec![file])?;
-    let mut bundle = Bundle::default();
-    let id = bundle.create(&ctx.caller, draft);
+    let mut change_set = ChangeSet::default();
+    let id = change_set.create(&ctx.caller, draft);
     for memory_id in label.spans.keys() {
-        bundle.link(&id, Relation::DecomposesInto, memory_id);
+        change_set.link(&id, Relation::DecomposesInto, memory_id);
     }
-    let transcript = bundle.commit(&ctx).await?.remove(0);
+    let transcript = change_set.commit(&ctx).await?.remove(0);
 
     let mut extracted_memory_ids = Vec::new();
-    let mut setback = Setback::default();
+    let mut llm_outcome = LlmOutcome::default();
     if settings.extracts_in(&transcript.fields().namespace) {
-        extracted_memory_ids = setback
+        extracted_memory_ids = llm_outcome
             .ok_or_record(extract_facts(&ctx, &transcript, &content, authorship).await)
             .unwrap_or_default();
     }
@@ -157,7 +159,7 @@ async fn store(
         compressed_size,
         expires_at: fields.expires_at,
         extracted_memory_ids,
-        setback,
+        llm_outcome,
     })
 }
 
@@ -168,15 +170,15 @@ async fn extract_facts(
     authorship: Authorship,
 ) -> Result<Vec<String>> {
     let data = json!({ "content": excerpt(text, MAX_CONTENT_BYTES) });
-    let mut bundle = Bundle::from_sources(std::slice::from_ref(transcript));
+    let mut change_set = ChangeSet::from_sources(std::slice::from_ref(transcript));
     let mut ids = Vec::new();
     let text = SpanLocator::new(truncate_bytes(text, MAX_CONTENT_BYTES));
     for fact in facts::extract(&Assistant::required(ctx)?, "extract", data).await? {
         let mut draft = facts::draft(ctx, transcript, &text, &fact, authorship.for_same_request()).await?;
         draft.fields.priority = DEFAULT_PRIORITY;
-        let id = bundle.create(&ctx.caller, draft);
-        bundle.link(&transcript.id, Relation::DecomposesInto, &id);
+        let id = change_set.create(&ctx.caller, draft);
+        change_set.link(&transcript.id, Relation::DecomposesInto, &id);
         ids.push(id);
     }
-    bundle.commit(ctx).await.map(|_| ids)
+    change_set.commit(ctx).await.map(|_| ids)
 }

@@ -1,18 +1,17 @@
 //! Captures single turns of a chat. A turn is stored once, however often the host application sends it.
 
-use ai_memory_core::model::metadata;
 use std::time::Instant;
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
-    Family, Kind, Memory, Object, TenantId, Tier, Time, digest, into_object, rules, uuid_from,
+    Family, Kind, Memory, Object, TenantId, Tier, Time, digest, into_object, metadata, rules, uuid_from,
 };
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{Method, Op, OpId, Reply, RequestContext};
 use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_search::{Filter, Query};
 use ai_memory_store::auth::Access;
@@ -46,28 +45,32 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct CaptureTurnRequest {
-    /// With the index and the namespace, it names the turn.
+    /// The host's session id. With `host_turn_index` and `namespace`, it identifies the turn.
     pub host_session_id: String,
     pub host_turn_index: u32,
-    /// Such as `user` or `assistant`.
+    /// The speaker's role, such as `user` or `assistant`.
     pub role: String,
     pub content: String,
-    /// Such as `claude-code`.
+    /// The host application, such as `claude-code`.
     pub host_kind: Option<String>,
+    /// The host application's version.
     pub host_version: Option<String>,
+    /// The tool calls made in the turn, as JSON objects.
     #[schema(value_type = Option<Vec<Object>>)]
     pub tool_calls: Option<Vec<Value>>,
-    /// When it was said.
+    /// When the message was sent.
     pub timestamp_iso: Option<Time>,
-    /// Ed25519, over the session, index, role and content, joined by NUL.
+    /// The host's base64 Ed25519 signature over the session id, turn index, role and content, joined by NUL.
     pub host_signature_b64: Option<String>,
-    /// One of `transcripts.host_keys`.
+    /// The host's base64 public key, which must be in `transcripts.host_keys`.
     pub host_pubkey_b64: Option<String>,
+    /// The namespace to store the turn in.
     pub namespace: Option<String>,
+    /// Any JSON object.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub metadata: Object,
-    /// Say whether it is stored already, and change nothing.
+    /// Report whether the turn is already stored, and change nothing.
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -79,10 +82,11 @@ string_enum! {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct CaptureTurnResponse {
     pub memory_id: String,
-    /// Whether it was stored before. If so, nothing has changed. Another text for that turn is kept beside it.
+    /// Whether the turn was already stored, so nothing changed. Different text for the same turn is stored as
+    /// a separate memory.
     pub dedup_hit: bool,
     pub layer: String,
-    /// Of this request.
+    /// The attestation level of this request's host signature.
     pub attest_level: TurnAttestation,
     pub elapsed_ms: u128,
 }
@@ -182,9 +186,9 @@ async fn capture(ctx: RequestContext, turn: CaptureTurnRequest) -> Result<Reply<
         draft.id = Some(memory_id.clone());
     }
     if !dedup_hit && !dry_run {
-        let mut bundle = Bundle::default();
-        bundle.create(&ctx.caller, draft);
-        match bundle.commit(&ctx).await {
+        let mut change_set = ChangeSet::default();
+        change_set.create(&ctx.caller, draft);
+        match change_set.commit(&ctx).await {
             Err(error) if error.code == Code::Conflict => dedup_hit = true,
             outcome => drop(outcome?),
         }

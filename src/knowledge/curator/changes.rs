@@ -6,7 +6,7 @@ use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::assistant::{self, Assistant, Prompt, gist};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::draft::StoreRequest;
 use ai_memory_engine::write::invalidation;
 use ai_memory_store::tables;
@@ -41,7 +41,7 @@ impl StepKind {
 
 /// The inputs of one curator step. `ctx` acts for the owner of the memories, which all have the same readers.
 pub struct StepContext<'a> {
-    pub call: &'a RequestContext,
+    pub ctx: &'a RequestContext,
     /// The LLM, or `None` if the step may not use one, as in a dry run.
     pub assistant: Option<Assistant<'a>>,
     pub memories: &'a [Memory],
@@ -49,39 +49,39 @@ pub struct StepContext<'a> {
 
 impl StepContext<'_> {
     /// Computes the changes for a step of this kind. The result has no changes if there is nothing to do.
-    pub async fn prepare(&self, kind: StepKind) -> Result<Bundle> {
-        let mut bundle = Bundle::from_sources(self.memories);
+    pub async fn prepare(&self, kind: StepKind) -> Result<ChangeSet> {
+        let mut change_set = ChangeSet::from_sources(self.memories);
         let first = &self.memories[0];
         let assistant = || self.assistant.as_ref().ok_or_else(assistant::no_llm_error);
         match kind {
-            StepKind::Merge => self.merge(&mut bundle).await?,
-            StepKind::Contradiction => self.mark_contradiction(assistant()?, &mut bundle).await?,
-            StepKind::Reflect => self.reflect(assistant()?, &mut bundle).await?,
+            StepKind::Merge => self.merge(&mut change_set).await?,
+            StepKind::Contradiction => self.mark_contradiction(assistant()?, &mut change_set).await?,
+            StepKind::Reflect => self.reflect(assistant()?, &mut change_set).await?,
             StepKind::Atomise => {
-                bundle =
-                    atoms::split_by_policy(self.call, assistant()?, first, Authorship::unsigned()).await?.0
+                change_set =
+                    atoms::split_by_policy(self.ctx, assistant()?, first, Authorship::unsigned()).await?.0
             }
             StepKind::Tag if !first.fields().tags.is_empty() => {}
             StepKind::Tag => {
                 let tags = tagging::suggest(assistant()?, tagging::TAGGING_ROLE, gist(first)).await?;
-                self.amend(&mut bundle, first, |fields| drop(tagging::add_tags(fields, tags)));
+                self.amend(&mut change_set, first, |fields| drop(tagging::add_tags(fields, tags)));
             }
             StepKind::Priority => {
                 let (by, _) = planning::priority_adjustment(first, Time::now()).unwrap_or_default();
-                self.amend(&mut bundle, first, |fields| {
+                self.amend(&mut change_set, first, |fields| {
                     fields.priority = fields.priority.saturating_add_signed(by)
                 });
             }
         }
-        Ok(bundle)
+        Ok(change_set)
     }
 
-    fn amend(&self, bundle: &mut Bundle, memory: &Memory, edit: impl FnOnce(&mut Fields)) {
+    fn amend(&self, change_set: &mut ChangeSet, memory: &Memory, edit: impl FnOnce(&mut Fields)) {
         let mut fields = memory.fields().clone();
         edit(&mut fields);
         if fields != *memory.fields() {
-            bundle.changes.push(MemoryChange::amend(
-                &self.call.caller,
+            change_set.changes.push(MemoryChange::amend(
+                &self.ctx.caller,
                 memory,
                 "curate",
                 Authorship::unsigned(),
@@ -90,10 +90,10 @@ impl StepContext<'_> {
         }
     }
 
-    async fn merge(&self, bundle: &mut Bundle) -> Result<()> {
-        let (mut merger, others) = Merger::choose_survivor(self.call, self.memories.to_vec()).await?;
+    async fn merge(&self, change_set: &mut ChangeSet) -> Result<()> {
+        let (mut merger, others) = Merger::choose_survivor(self.ctx, self.memories.to_vec()).await?;
         for other in others {
-            let Some(fields) = merger.try_merge(self.call, &other).await? else { continue };
+            let Some(fields) = merger.try_merge(self.ctx, &other).await? else { continue };
             // If the duplicate adds text, the LLM checks that it does not contradict the survivor. Without an
             // LLM, the merged memory keeps both wordings.
             let adds_words = !merging::contains_phrase(&merger.fields.content, &other.fields().content);
@@ -110,44 +110,44 @@ impl StepContext<'_> {
         for other in &absorbed {
             add_to_metadata_list(&mut fields, "merged_from", &other.id);
         }
-        self.amend(bundle, &survivor, |old| *old = fields);
+        self.amend(change_set, &survivor, |old| *old = fields);
         for other in &absorbed {
-            bundle.archive(&self.call.caller, other, "merged");
-            bundle.link(&survivor.id, Relation::DerivedFrom, &other.id);
+            change_set.archive(&self.ctx.caller, other, "merged");
+            change_set.link(&survivor.id, Relation::DerivedFrom, &other.id);
         }
         Ok(())
     }
 
-    async fn mark_contradiction(&self, assistant: &Assistant<'_>, bundle: &mut Bundle) -> Result<()> {
+    async fn mark_contradiction(&self, assistant: &Assistant<'_>, change_set: &mut ChangeSet) -> Result<()> {
         let mut pair = [&self.memories[0], &self.memories[1]];
         pair.sort_by_key(|memory| memory.fields().created_at.instant);
         let [older, newer] = pair;
         if !contradictions::check_contradiction(assistant, gist(older), gist(newer)).await? {
             return Ok(());
         }
-        self.amend(bundle, newer, |fields| {
+        self.amend(change_set, newer, |fields| {
             add_to_metadata_list(fields, contradictions::CONFIRMED_KEY, &older.id)
         });
-        self.amend(bundle, older, |fields| {
+        self.amend(change_set, older, |fields| {
             add_to_metadata_list(fields, contradictions::CONFIRMED_KEY, &newer.id);
             if newer.fields().confidence >= fields.confidence {
                 add_to_metadata_list(fields, CONTRADICTED_BY_KEY, &newer.id);
             }
         });
-        let known = tables::links::between(&mut self.call.read().await?, &newer.id, &older.id).await?;
+        let known = tables::links::between(&mut self.ctx.read().await?, &newer.id, &older.id).await?;
         if known.iter().all(|link| link.relation != Relation::Contradicts) {
-            bundle.link(&newer.id, Relation::Contradicts, &older.id);
+            change_set.link(&newer.id, Relation::Contradicts, &older.id);
         }
         Ok(())
     }
 
-    async fn reflect(&self, assistant: &Assistant<'_>, bundle: &mut Bundle) -> Result<()> {
+    async fn reflect(&self, assistant: &Assistant<'_>, change_set: &mut ChangeSet) -> Result<()> {
         #[derive(Deserialize, ToSchema)]
         struct Reply {
             title: String,
             insight: String,
         }
-        let as_the_owner = self.call.fork(self.call.caller.without_admin_view(), None);
+        let as_the_owner = self.ctx.fork(self.ctx.caller.without_admin_view(), None);
         let mut fresh = 0;
         for memory in self.memories {
             fresh += usize::from(invalidation::dependents(&as_the_owner, &memory.id).await?.is_empty());
@@ -175,12 +175,12 @@ impl StepContext<'_> {
             source: Some(Source::System),
             ..StoreRequest::default()
         };
-        let id = bundle.create(
-            &self.call.caller,
-            reflection::draft(self.call, self.memories, request, Authorship::unsigned()).await?,
+        let id = change_set.create(
+            &self.ctx.caller,
+            reflection::draft(self.ctx, self.memories, request, Authorship::unsigned()).await?,
         );
         for source in self.memories.iter() {
-            bundle.link(&id, Relation::ReflectsOn, &source.id);
+            change_set.link(&id, Relation::ReflectsOn, &source.id);
         }
         Ok(())
     }

@@ -64,12 +64,13 @@ pub struct CurateRequest {
     /// List the steps, change nothing, and call no LLM.
     #[serde(default)]
     pub dry_run: bool,
-    /// The most steps to try. This and the next two are the settings' by default.
+    /// The most steps to try. This, `include_namespaces` and `exclude_namespaces` default to the curator's
+    /// settings.
     pub max_ops: Option<usize>,
-    /// Only in and below these.
+    /// Curate only in and below these namespaces.
     pub include_namespaces: Option<Vec<String>>,
     pub exclude_namespaces: Option<Vec<String>>,
-    /// Only steps of these kinds.
+    /// Run only steps of these kinds.
     pub only: Option<Vec<StepKind>>,
     /// Make this the site that curates the tenant.
     #[serde(default)]

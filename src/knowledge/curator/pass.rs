@@ -8,9 +8,9 @@ use ai_memory_core::error::{Code, Result};
 use ai_memory_core::model::{Act, Memory, Time};
 use ai_memory_core::telemetry::metrics::METRICS;
 use ai_memory_engine::app::RequestContext;
-use ai_memory_engine::assistant::{Assistant, Setback};
+use ai_memory_engine::assistant::{Assistant, LlmOutcome};
 use ai_memory_engine::governance::{self, PolicyRequest, hooks};
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -56,21 +56,21 @@ impl PassOptions {
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct CurateResponse {
-    /// To roll all of it back by.
+    /// The id of the pass. Use it to roll back the whole pass.
     pub pass_id: String,
     pub dry_run: bool,
     pub memories_scanned: usize,
     /// How many steps changed something. In a dry run, how many might.
     pub done: usize,
-    /// The first 1000, without those that found nothing to do.
+    /// The first 1000 steps, excluding those that found nothing to do.
     pub steps: Vec<CuratorStep>,
-    /// The kinds that were left out, as there is no LLM.
+    /// The kinds of step that were skipped because there is no LLM.
     pub skipped: Vec<StepKind>,
     /// Whether work is left for another pass.
     pub more: bool,
     pub elapsed_ms: u128,
     #[serde(flatten)]
-    pub setback: Setback,
+    pub llm_outcome: LlmOutcome,
 }
 
 pub async fn run(ctx: &RequestContext, options: &PassOptions) -> Result<CurateResponse> {
@@ -107,7 +107,7 @@ pub async fn run(ctx: &RequestContext, options: &PassOptions) -> Result<CurateRe
         let ctx = &ctx.on_behalf_of(&memories[0].state.owner);
         let mut step = report.new_step(task);
         let work = StepContext {
-            call: ctx,
+            ctx,
             assistant: Assistant::if_configured(ctx).filter(|it| has_llm && may_read(it)),
             memories: &memories,
         };
@@ -118,7 +118,7 @@ pub async fn run(ctx: &RequestContext, options: &PassOptions) -> Result<CurateRe
                 if matches!(error.code, Code::ModelFailed | Code::Unavailable)
                     || error.details.get("limit").is_some_and(|it| it == "llm_tokens_per_day") =>
             {
-                report.setback.ok_or_record::<()>(Err(error.clone()));
+                report.llm_outcome.ok_or_record::<()>(Err(error.clone()));
                 StepStatus::Failed
             }
             Err(error) if error.is_server_error() => return Err(error.clone()),
@@ -169,19 +169,19 @@ async fn load_if_unchanged(ctx: &RequestContext, task: &PlannedStep) -> Result<O
 }
 
 async fn run_step(work: &StepContext<'_>, step: &mut StepRecord, dry_run: bool) -> Result<StepStatus> {
-    let RequestContext { app, caller, .. } = work.call;
+    let RequestContext { app, caller, .. } = work.ctx;
     let first = &work.memories[0];
     // The write transaction evaluates the policy again. This early check avoids an LLM request whose result
     // would be rejected.
     for act in [&Act::Store].into_iter().chain(step.kind.required_acts()) {
         let request = PolicyRequest { act: *act, fields: first.fields(), memory: Some(first) };
-        governance::evaluate(&app.config, &mut work.call.read().await?, caller, request).await?;
+        governance::evaluate(&app.config, &mut work.ctx.read().await?, caller, request).await?;
     }
     if dry_run && step.kind.needs_llm() {
         return Ok(StepStatus::Planned);
     }
-    let bundle = work.prepare(step.kind).await?;
-    if bundle.changes.is_empty() {
+    let change_set = work.prepare(step.kind).await?;
+    if change_set.changes.is_empty() {
         return Ok(StepStatus::Nothing);
     }
     if dry_run {
@@ -193,13 +193,13 @@ async fn run_step(work: &StepContext<'_>, step: &mut StepRecord, dry_run: bool) 
     for event in [HookEvent::PreCompaction, HookEvent::PreConsolidate].into_iter().filter(|_| is_a_merge) {
         hooks::run_pre_hooks(app, caller, event, &[], || payload.clone()).await?;
     }
-    let made = commit_step(work, bundle, step).await?;
+    let made = commit_step(work, change_set, step).await?;
     if is_a_merge {
         let payload = || json!({ "id": made[0].id, "source_ids": payload["source_ids"], "title": made[0].fields().title, "namespace": fields.namespace });
         hooks::run_post_hooks(app, caller, HookEvent::PostConsolidate, payload).await;
     }
     if step.kind == StepKind::Reflect
-        && let Err(error) = reflection_files::export_by_policy(work.call, &made[0]).await
+        && let Err(error) = reflection_files::export_by_policy(work.ctx, &made[0]).await
     {
         tracing::warn!("reflection {} has no file: {error}", made[0].id);
     }
@@ -210,13 +210,13 @@ async fn run_step(work: &StepContext<'_>, step: &mut StepRecord, dry_run: bool) 
 /// back.
 async fn commit_step(
     work: &StepContext<'_>,
-    mut bundle: Bundle,
+    mut change_set: ChangeSet,
     step: &mut StepRecord,
 ) -> Result<Vec<Memory>> {
     let before: HashMap<String, String> =
         work.memories.iter().map(|it| (it.id.clone(), it.revision.clone())).collect();
     let draft = step.clone();
-    let edges = bundle.edges.clone();
+    let edges = change_set.edges.clone();
     let done = move |made: &[Memory]| {
         let revised = |it: &Memory| RevisedMemory {
             id: it.id.clone(),
@@ -231,7 +231,7 @@ async fn commit_step(
         StepRecord { status: StepStatus::Done, effects, ..draft.clone() }
     };
     let record = done.clone();
-    bundle.stage_extra =
+    change_set.stage_extra =
         Some(Box::new(move |txn, made| StepRecord { stamp: txn.stamp(), ..record(made) }.stage(txn)));
-    bundle.commit(work.call).await.inspect(|made| *step = done(made))
+    change_set.commit(work.ctx).await.inspect(|made| *step = done(made))
 }

@@ -10,7 +10,7 @@ use ai_memory_engine::governance::hooks;
 use ai_memory_engine::ops::links::LinkKey;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_store::tables::links::{self, UNLINK};
 use ai_memory_store::tables::{memories, revisions};
 use serde::{Deserialize, Serialize};
@@ -24,18 +24,18 @@ const MAX_STEPS: usize = 100_000;
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct CuratorRollbackRequest {
-    /// A step's id, or a whole pass's.
+    /// The id of the step or whole pass to roll back.
     pub id: Option<String>,
-    /// Or else so many of the latest steps.
+    /// How many of the latest steps to roll back, instead of `id`.
     pub last: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct CuratorRollbackResponse {
     pub undone: usize,
-    /// How many stand, each with its `reason` in `steps`.
+    /// How many steps could not be undone. Each has its `reason` in `steps`.
     pub kept: usize,
-    /// The first 1000, those that stand first.
+    /// The first 1000 steps, starting with those that could not be undone.
     pub steps: Vec<CuratorStep>,
 }
 
@@ -72,12 +72,12 @@ pub(super) async fn roll_back(
 }
 
 async fn undo(ctx: &RequestContext, step: &StepRecord) -> Result<StepRecord> {
-    let mut bundle = Bundle::default();
+    let mut change_set = ChangeSet::default();
     let mut linked = Vec::new();
     // The changes are undone in reverse order, because a memory that the step created may hold the title of
     // one that is restored.
     for revised in step.effects.revised.iter().rev() {
-        bundle.changes.extend(build_undo_change(ctx, revised).await?);
+        change_set.changes.extend(build_undo_change(ctx, revised).await?);
     }
     for LinkKey { source_id, target_id, relation } in &step.effects.edges {
         linked.extend(
@@ -89,14 +89,14 @@ async fn undo(ctx: &RequestContext, step: &StepRecord) -> Result<StepRecord> {
     }
     let undone = StepRecord { status: StepStatus::Undone, ..step.clone() };
     let record = undone.clone();
-    bundle.stage_extra = Some(Box::new(move |txn, _| {
+    change_set.stage_extra = Some(Box::new(move |txn, _| {
         for link in &linked {
             let removed_at = Some(link.next_stamp(txn.stamp()));
             links::AUDITED.put(txn, SYSTEM, UNLINK, link.encode(removed_at));
         }
         record.stage(txn)
     }));
-    let restored = bundle.commit(ctx).await?;
+    let restored = change_set.commit(ctx).await?;
     if let Some(first) = restored.first().filter(|_| step.kind == StepKind::Merge) {
         let ids = Vec::from_iter(restored.iter().map(|memory| &memory.id));
         let payload =

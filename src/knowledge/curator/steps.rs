@@ -29,8 +29,8 @@ string_enum! {
 }
 
 string_enum! {
-    /// `nothing` was found to do. What is `refused` or has `failed` is tried again after a day, and what is
-    /// `undone`, never.
+    /// A curator step's status. `nothing` means there was nothing to do. A `refused` or `failed` step is
+    /// retried after a day, and an `undone` step never.
     StepStatus { Planned, Done, Nothing, Refused, Failed, Undone }
 }
 
@@ -146,7 +146,7 @@ pub struct CuratorStep {
     pub kind: StepKind,
     pub status: StepStatus,
     pub at: Time,
-    /// Those that it changed or made. If none, those that it looked at.
+    /// The ids of the memories that the step changed or created or, if there are none, that it examined.
     pub memory_ids: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -173,7 +173,7 @@ impl CuratorStep {
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct CuratorStepsRequest {
-    /// 50 by default.
+    /// The most steps to return. The default is 50.
     pub limit: Option<usize>,
 }
 

@@ -10,7 +10,7 @@ use ai_memory_engine::governance;
 use ai_memory_engine::lookup::find;
 use ai_memory_engine::ops::links;
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::enrichment;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
@@ -46,7 +46,7 @@ async fn split(
     source: &Memory,
     max_tokens: usize,
     authorship: Authorship,
-) -> Result<(Bundle, Vec<String>)> {
+) -> Result<(ChangeSet, Vec<String>)> {
     let fields = source.fields();
     assistant::require_unredacted("memory_id", &fields.content)?;
     let data =
@@ -81,7 +81,7 @@ pub(crate) async fn split_by_policy(
     assistant: &Assistant<'_>,
     source: &Memory,
     authorship: Authorship,
-) -> Result<(Bundle, Vec<String>)> {
+) -> Result<(ChangeSet, Vec<String>)> {
     let max_tokens =
         ctx.caller.acl.standards.features(&source.fields().namespace).auto_atomise_max_atom_tokens;
     split(ctx, assistant, source, max_tokens.clamp(*ATOM_TOKENS.start(), *ATOM_TOKENS.end()), authorship)
@@ -98,8 +98,8 @@ pub(crate) async fn split_if_long(
     if !should_split(ctx, source) {
         return Ok(None);
     }
-    let (bundle, ids) = split_by_policy(ctx, assistant, source, authorship.for_same_request()).await?;
-    bundle.commit(ctx).await.map(|_| Some(ids))
+    let (change_set, ids) = split_by_policy(ctx, assistant, source, authorship.for_same_request()).await?;
+    change_set.commit(ctx).await.map(|_| Some(ids))
 }
 
 /// Splits the memories that were queued for deferred splitting. If a split fails, or the queue is lost when
@@ -126,9 +126,9 @@ pub async fn split_deferred(app: &Arc<App>) -> Result<()> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct AtomiseRequest {
-    /// From 50 to 1000; 200 by default.
+    /// The most tokens per atom, from 50 to 1000. The default is 200.
     max_atom_tokens: Option<usize>,
-    /// Split it again, and archive its earlier atoms.
+    /// Split an already atomised memory again, and archive its earlier atoms.
     #[serde(default)]
     force_re_atomise: bool,
 }
@@ -185,13 +185,13 @@ async fn atomise(
     if count_tokens(&source.fields().content) <= max_tokens {
         return Ok(AtomiseResponse::TooSmall { source_id, source_too_small: true });
     }
-    let (mut bundle, atom_ids) = split(&ctx, &assistant, &source, max_tokens, authorship).await?;
+    let (mut change_set, atom_ids) = split(&ctx, &assistant, &source, max_tokens, authorship).await?;
     for atom in existing_atoms.iter() {
-        bundle.archive(&ctx.caller, atom, "superseded");
+        change_set.archive(&ctx.caller, atom, "superseded");
     }
     // The old atoms are archived first, which frees their titles for the new atoms.
-    bundle.changes.rotate_right(existing_atoms.len());
-    let made = bundle.commit(&ctx).await?;
+    change_set.changes.rotate_right(existing_atoms.len());
+    let made = change_set.commit(&ctx).await?;
     let archived_at = made
         .iter()
         .find(|memory| memory.id == source_id)

@@ -37,9 +37,9 @@ string_enum! {
 
 #[derive(Deserialize, ToSchema)]
 pub struct CalibrateConfidenceRequest {
-    /// 30 by default.
+    /// How many days of memories to report on. The default is 30.
     days: Option<u32>,
-    /// With `table`, the answer also has the report as text.
+    /// With `table`, the response also includes the report as text.
     #[serde(default)]
     output_format: OutputFormat,
 }
@@ -49,12 +49,12 @@ pub struct Baseline {
     pub namespace: String,
     pub source: String,
     pub count: usize,
-    /// Of the derived values, as are the next two.
+    /// The median of the derived confidence values, which `mean` and `buckets` also describe.
     pub median: f64,
     pub mean: f64,
-    /// How many fall in each tenth from 0 to 1.
+    /// A histogram of the derived confidence values, in ten equal buckets from 0 to 1.
     pub buckets: Vec<usize>,
-    /// Of the values that the memories came with.
+    /// The mean of the confidence values that the memories were stored with.
     pub given_mean: f64,
 }
 

@@ -21,7 +21,7 @@ pub(crate) const CONFIRMED_KEY: &str = "confirmed_contradictions";
 const MAX_LISTED: usize = 100;
 const MIN_TITLE_OVERLAP: f32 = 0.5;
 
-pub const DETECT_CONTRADICTION: OpId<DetectContradictionRequest, Compared> =
+pub const DETECT_CONTRADICTION: OpId<DetectContradictionRequest, DetectContradictionResponse> =
     OpId::new("detect_contradiction");
 pub const CONTRADICTIONS: OpId<ContradictionsRequest, ContradictionsResponse> = OpId::new("contradictions");
 
@@ -63,9 +63,9 @@ pub(crate) async fn check_contradiction(assistant: &Assistant<'_>, a: Value, b: 
 
 #[derive(Deserialize, ToSchema)]
 pub struct DetectContradictionRequest {
-    /// A memory's id, or a unique prefix of it.
+    /// The first memory's id, or a unique prefix of it.
     id_a: String,
-    /// Another's.
+    /// The second memory's id, or a unique prefix of it.
     id_b: String,
 }
 
@@ -77,7 +77,7 @@ struct TitledMemory {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Compared {
+pub struct DetectContradictionResponse {
     contradicts: bool,
     memory_a: TitledMemory,
     memory_b: TitledMemory,
@@ -86,20 +86,21 @@ pub struct Compared {
 async fn detect(
     ctx: RequestContext,
     DetectContradictionRequest { id_a, id_b }: DetectContradictionRequest,
-) -> Result<Compared> {
+) -> Result<DetectContradictionResponse> {
     let a = find_live(&ctx, "id_a", &id_a).await?;
     let b = find_live(&ctx, "id_b", &id_b).await?;
     let contradicts = check_contradiction(&Assistant::required(&ctx)?, gist(&a), gist(&b)).await?;
     let named = |memory: Memory| TitledMemory { id: memory.id, title: memory.state.fields.title };
-    Ok(Compared { contradicts, memory_a: named(a), memory_b: named(b) })
+    Ok(DetectContradictionResponse { contradicts, memory_a: named(a), memory_b: named(b) })
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct ContradictionsRequest {
     /// Words that the memories must all have. Give this, `namespace`, or both.
     topic: Option<String>,
+    /// Compare only memories in this namespace.
     namespace: Option<String>,
-    /// 50 by default, and at most 100.
+    /// The most memories to compare. The default is 50, and the maximum 100.
     limit: Option<usize>,
 }
 
@@ -108,7 +109,8 @@ pub struct Disagreement {
     pub source_id: String,
     pub target_id: String,
     pub relation: Relation,
-    /// Whether it is no stored link, but a guess: their titles are alike and their texts are not the same.
+    /// Whether the disagreement is a guess rather than a stored link: the two memories have similar titles
+    /// and different texts.
     pub synthesized: bool,
 }
 

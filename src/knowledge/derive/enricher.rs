@@ -10,7 +10,7 @@ use ai_memory_engine::assistant::{Assistant, gist};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
 use ai_memory_engine::write::draft::Draft;
-use ai_memory_engine::write::enrichment::{self, Enriched, Enricher};
+use ai_memory_engine::write::enrichment::{self, Enricher, EnrichmentReport};
 use ai_memory_engine::write::{self, kinds};
 
 use super::synthesis::{self, SynthesisPlan};
@@ -66,8 +66,8 @@ impl Enricher for LlmEnricher {
         Ok(prepared)
     }
 
-    async fn enrich(mut self, ctx: &RequestContext, memory: &mut Memory) -> Enriched {
-        let mut report = Enriched::default();
+    async fn enrich(mut self, ctx: &RequestContext, memory: &mut Memory) -> EnrichmentReport {
+        let mut report = EnrichmentReport::default();
         let Some(assistant) = Assistant::if_configured(ctx)
             .filter(|it| is_plain_note(&ctx.caller, memory) && it.may_read(memory.fields()))
         else {
@@ -77,16 +77,16 @@ impl Enricher for LlmEnricher {
         if self.should_compare && !features.legacy_per_pair_classifier {
             let outcome = self.synthesise(ctx, &assistant, memory).await;
             report.synthesis_failed = outcome.is_err().then_some(true);
-            report.synthesis = report.setback.ok_or_record(outcome).flatten();
+            report.synthesis = report.llm_outcome.ok_or_record(outcome).flatten();
         }
         let described = self.annotate(ctx, &assistant, features, memory, &mut report).await;
-        report.setback.ok_or_record(described);
+        report.llm_outcome.ok_or_record(described);
         match enrichment::atomise_mode(ctx, memory) {
             AtomiseMode::Off => {}
             AtomiseMode::Deferred => ctx.app.atomise_queue.push(ctx.caller.tenant, &memory.id),
             AtomiseMode::Synchronous => {
                 let outcome = atoms::split_if_long(ctx, &assistant, memory, &self.authorship).await;
-                report.atom_ids = report.setback.ok_or_record(outcome).flatten();
+                report.atom_ids = report.llm_outcome.ok_or_record(outcome).flatten();
             }
         }
         report
@@ -99,7 +99,7 @@ impl LlmEnricher {
         ctx: &RequestContext,
         assistant: &Assistant<'_>,
         new: &Memory,
-    ) -> Result<Option<enrichment::Synthesised>> {
+    ) -> Result<Option<enrichment::SynthesisReport>> {
         let plan = match self.plan.take() {
             Some(plan) => plan,
             None => synthesis::plan(ctx, assistant, new.fields(), &Audience::from_memory(new)).await?,
@@ -114,23 +114,24 @@ impl LlmEnricher {
         assistant: &Assistant<'_>,
         features: Features,
         memory: &mut Memory,
-        report: &mut Enriched,
+        report: &mut EnrichmentReport,
     ) -> Result<()> {
         let mut fields = memory.fields().clone();
-        let setback = &mut report.setback;
+        let llm_outcome = &mut report.llm_outcome;
         let mut tags = Vec::new();
         let mut contradicted = Vec::new();
         if should_enrich(ctx, &fields) && fields.tags.is_empty() {
             let suggested =
-                setback.ok_or_record(tagging::suggest(assistant, TAGGING_ROLE, gist(memory)).await);
+                llm_outcome.ok_or_record(tagging::suggest(assistant, TAGGING_ROLE, gist(memory)).await);
             tags = tagging::add_tags(&mut fields, suggested.unwrap_or_default());
         }
         if features.auto_classify_kind == ClassifyMode::RegexThenLlm && kinds::is_unclassified(&fields) {
-            let kind = setback.ok_or_record(tagging::classify(assistant, TAGGING_ROLE, gist(memory)).await);
+            let kind =
+                llm_outcome.ok_or_record(tagging::classify(assistant, TAGGING_ROLE, gist(memory)).await);
             kinds::set_inferred(&mut fields, kind.unwrap_or_default(), "llm");
         }
         if self.should_compare && features.legacy_per_pair_classifier {
-            contradicted = setback
+            contradicted = llm_outcome
                 .ok_or_record(synthesis::find_contradicted(ctx, assistant, memory).await)
                 .unwrap_or_default();
             for id in contradicted.iter() {

@@ -1,18 +1,19 @@
 //! Extracts facts from a text with the LLM, and turns each into a memory of its own.
 
-use ai_memory_core::model::metadata;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use ai_memory_core::config::FeatureTier;
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{AttachmentKind, ConfidenceSource, Kind, Memory, Relation, Span, truncate_bytes};
+use ai_memory_core::model::{
+    AttachmentKind, ConfidenceSource, Kind, Memory, Relation, Span, metadata, truncate_bytes,
+};
 use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::assistant::{self, Assistant, Prompt};
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::confidence;
-use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::derivation::{self, ChangeSet};
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -133,25 +134,25 @@ pub async fn replace_source(
     facts: &[String],
     mut authorship: Authorship,
     describe: impl Fn(&mut Draft),
-) -> Result<(Bundle, Vec<String>)> {
-    let mut bundle = Bundle::from_sources(std::slice::from_ref(source));
+) -> Result<(ChangeSet, Vec<String>)> {
+    let mut change_set = ChangeSet::from_sources(std::slice::from_ref(source));
     let mut ids = Vec::new();
     if source.state.archived.is_none() {
-        bundle.archive(&ctx.caller, source, ATOMISED);
+        change_set.archive(&ctx.caller, source, ATOMISED);
     }
     let text = SpanLocator::new(&source.fields().content);
     for fact in facts {
         let mut draft = draft(ctx, source, &text, fact, authorship).await?;
         authorship = draft.authorship.for_same_request();
         describe(&mut draft);
-        let id = bundle.create(&ctx.caller, draft);
-        bundle.link(&id, Relation::DerivesFrom, &source.id);
+        let id = change_set.create(&ctx.caller, draft);
+        change_set.link(&id, Relation::DerivesFrom, &source.id);
         ids.push(id);
     }
-    Ok((bundle, ids))
+    Ok((change_set, ids))
 }
 
-/// The answer of ai-memory 0.10 when there is no LLM. Nothing was done.
+/// The response when there is no LLM, in the format of ai-memory 0.10. The operation did not run.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct TierLocked {
     #[serde(rename = "tier-locked")]

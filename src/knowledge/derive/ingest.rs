@@ -5,13 +5,13 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::{Audience, Family, Kind, Memory, OnConflict, Scope, rules};
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{AnyJson, Method, Op, OpId, RequestContext};
-use ai_memory_engine::assistant::{self, Assistant, Prompt, Setback, gist};
+use ai_memory_engine::assistant::{self, Assistant, LlmOutcome, Prompt, gist};
 use ai_memory_engine::embedding;
 use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::derivation::Bundle;
+use ai_memory_engine::write::derivation::ChangeSet;
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::{self, kinds};
 use ai_memory_search::ranking::similar;
@@ -51,7 +51,7 @@ string_enum! {
 }
 
 string_enum! {
-    /// In the order in which they may run. The first three need no model.
+    /// A stage of the ingest pipeline, listed in running order. The first three need no model.
     Stage { Fts, Jaccard, LoadContext, Classify, Enrich, Emit }
 }
 
@@ -63,18 +63,21 @@ struct Pipeline {
 
 #[derive(Deserialize, ToSchema)]
 pub struct IngestMultistepRequest {
-    /// Up to 64 KiB.
+    /// The text to ingest, up to 64 KiB.
     content: String,
+    /// The namespace to store the results in.
     namespace: Option<String>,
     #[serde(default)]
     pipeline_variant: Variant,
-    /// `{"stages": […]}`, with some of fts, jaccard, load_context, classify and enrich in this order, and then emit.
+    /// A custom pipeline, `{"stages": […]}`: any of fts, jaccard, load_context, classify and enrich, in that
+    /// order, then emit.
     #[schema(value_type = Option<Object>)]
     pipeline_override: Option<Pipeline>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Staged {
+#[schema(as = Staged)]
+struct StageOutput {
     stage: Stage,
     /// A hash of the prompt's prefix, for a stage that has one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,31 +87,33 @@ struct Staged {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct Drawn {
+#[schema(as = Drawn)]
+struct ExtractedFacts {
     facts: Vec<String>,
     kind: Kind,
     tags: Vec<String>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
-pub struct Ingested {
+#[schema(as = Ingested)]
+pub struct IngestReport {
     variant: Variant,
-    stages: Vec<Staged>,
+    stages: Vec<StageOutput>,
     distinct_cache_keys: Vec<String>,
     prompt_cache_consistent: bool,
-    final_output: Drawn,
-    /// The text as it was sent.
+    final_output: ExtractedFacts,
+    /// The id of the memory that holds the original text.
     source_id: String,
-    /// The facts. If the LLM failed, the text itself.
+    /// The ids of the extracted facts. If the LLM failed, the id of the original text.
     ingested_memory_ids: Vec<String>,
     #[serde(flatten)]
-    setback: Setback,
+    llm_outcome: LlmOutcome,
 }
 
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum IngestMultistepResponse {
-    Done(Ingested),
+    Done(IngestReport),
     Locked(TierLocked),
 }
 
@@ -135,16 +140,19 @@ async fn ingest(ctx: RequestContext, input: IngestMultistepRequest) -> Result<In
     let source = write::commit(&ctx, MemoryChange::create(&ctx.caller, draft)).await?.memory;
     embedding::embed_after_write(&ctx, &source).await;
 
-    let mut report =
-        Ingested { variant: input.pipeline_variant, source_id: source.id.clone(), ..Ingested::default() };
+    let mut report = IngestReport {
+        variant: input.pipeline_variant,
+        source_id: source.id.clone(),
+        ..IngestReport::default()
+    };
     let replacing = async {
         assistant::require_unredacted("content", &source.fields().content)?;
         report.run_stages(&ctx, &assistant, &source, stages).await?;
-        let (bundle, ids) = report.final_output.replace_source(&ctx, &source, authorship).await?;
-        bundle.commit(&ctx).await.map(|_| ids)
+        let (change_set, ids) = report.final_output.replace_source(&ctx, &source, authorship).await?;
+        change_set.commit(&ctx).await.map(|_| ids)
     };
     let outcome = replacing.await;
-    report.ingested_memory_ids = report.setback.ok_or_record(outcome).unwrap_or(vec![source.id]);
+    report.ingested_memory_ids = report.llm_outcome.ok_or_record(outcome).unwrap_or(vec![source.id]);
     report.distinct_cache_keys =
         assistant::clean_list(report.stages.iter().filter_map(|it| it.cache_key.clone()).collect());
     report.prompt_cache_consistent = report.distinct_cache_keys.len() <= 1;
@@ -174,7 +182,7 @@ async fn find_related(ctx: &RequestContext, source: &Memory) -> Result<Vec<Memor
         .collect())
 }
 
-impl Ingested {
+impl IngestReport {
     async fn run_stages(
         &mut self,
         ctx: &RequestContext,
@@ -199,26 +207,26 @@ impl Ingested {
                 Stage::Emit => drawn.facts = facts::extract(assistant, prefix.task, data).await?,
             }
             self.stages.push(if stage < Stage::Classify {
-                Staged {
+                StageOutput {
                     stage,
                     cache_key: None,
                     output: json!({ "related": Vec::from_iter(related.iter().map(|it| &it.id)) }),
                 }
             } else {
-                Staged { stage, cache_key: Some(prefix.cache_key()), output: json!(drawn) }
+                StageOutput { stage, cache_key: Some(prefix.cache_key()), output: json!(drawn) }
             });
         }
         Ok(())
     }
 }
 
-impl Drawn {
+impl ExtractedFacts {
     async fn replace_source(
         &self,
         ctx: &RequestContext,
         source: &Memory,
         authorship: Authorship,
-    ) -> Result<(Bundle, Vec<String>)> {
+    ) -> Result<(ChangeSet, Vec<String>)> {
         if self.facts.is_empty() {
             return Err(assistant::llm_error("it found no fact in the text".to_owned()));
         }

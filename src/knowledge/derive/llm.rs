@@ -34,7 +34,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ExpandQueryRequest {
-    /// A question or some words.
+    /// The question or keywords to expand.
     query: String,
 }
 
@@ -57,10 +57,10 @@ async fn expand_query(
 pub struct LlmStatusResponse {
     backend: Option<&'static str>,
     model: Option<String>,
-    /// Why there is none. It is not called to find out; `doctor` does that.
+    /// Why no LLM is available. This check does not call the LLM; `doctor` does.
     #[serde(skip_serializing_if = "Option::is_none")]
     problem: Option<String>,
-    /// The budget, which starts anew at midnight UTC.
+    /// The daily token budget, which resets at midnight UTC.
     daily_tokens: Option<u64>,
     #[serde(flatten)]
     spent: Spent,

@@ -1,11 +1,10 @@
 //! Personas: profiles that the LLM writes from the reflections on one entity.
 
-use ai_memory_core::model::metadata;
 use std::cmp::Reverse;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    AttestLevel, DEFAULT_NAMESPACE, Family, Kind, Memory, Relation, Tier, Time, into_object, rules,
+    AttestLevel, DEFAULT_NAMESPACE, Family, Kind, Memory, Relation, Tier, Time, into_object, metadata, rules,
 };
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext};
@@ -13,7 +12,7 @@ use ai_memory_engine::assistant::{Assistant, Prompt, gist};
 use ai_memory_engine::ops::links;
 use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::derivation::{self, ChangeSet};
 use ai_memory_engine::write::draft::StoreRequest;
 use ai_memory_search::Query;
 use ai_memory_store::auth::Access;
@@ -51,9 +50,9 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct PersonaRequest {
-    /// Whom or what it is about.
+    /// The entity that the persona describes.
     entity_id: String,
-    /// Without it, all are read, and a new persona goes to `global`.
+    /// The namespace to read. By default all are read, and a new persona goes to `global`.
     namespace: Option<String>,
 }
 
@@ -124,12 +123,12 @@ impl PersonaRequest {
             ..StoreRequest::default()
         };
         let mut draft = derivation::derived_draft(ctx, &sources, request, authorship)?;
-        let mut bundle = Bundle::from_sources(&sources);
+        let mut change_set = ChangeSet::from_sources(&sources);
         draft.fields.persona_version = Some(version);
         if let Some(own) = earlier.filter(|it| it.state.owner == ctx.caller.principal) {
-            bundle.archive(&ctx.caller, &own, "superseded");
+            change_set.archive(&ctx.caller, &own, "superseded");
         }
-        bundle.derive(ctx, draft, Relation::DerivedFrom).await
+        change_set.derive(ctx, draft, Relation::DerivedFrom).await
     }
 }
 
@@ -164,7 +163,7 @@ pub struct Persona {
     pub entity_id: Option<String>,
     pub namespace: String,
     pub body_md: String,
-    /// The ids of its reflections.
+    /// The ids of the reflections that the persona was made from.
     pub sources: Vec<String>,
     pub generated_at: Time,
     pub version: Option<u32>,

@@ -1,16 +1,15 @@
 //! Reflections: memories that draw conclusions from other memories, up to a depth that policy limits.
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::metadata;
-use ai_memory_core::model::{Family, Kind, Memory, Object, Relation, Scope, Tier, rules};
+use ai_memory_core::model::{Family, Kind, Memory, Object, Relation, Scope, Tier, metadata, rules};
 use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
-use ai_memory_engine::assistant::Setback;
+use ai_memory_engine::assistant::LlmOutcome;
 use ai_memory_engine::lookup::find;
 use ai_memory_engine::ops::links;
 use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::derivation::{self, ChangeSet};
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::{confidence, invalidation};
 use ai_memory_search::{Filter, Query};
@@ -117,31 +116,35 @@ pub(crate) async fn draft(
 
 #[derive(Deserialize, ToSchema)]
 pub struct ReflectSourcesParams {
-    /// From 1 to 100 memories.
+    /// The ids of 1 to 100 memories to reflect on.
     source_ids: Vec<String>,
-    /// If given, it must be the deepest source's plus 1.
+    /// The reflection's depth. If given, it must be the deepest source's depth plus 1.
     depth: Option<u32>,
-    /// Who is writing.
+    /// The id of the calling agent.
     agent_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ReflectRequest {
-    /// By default, the start of the text.
+    /// The reflection's title. The default is the start of `content`.
     title: Option<String>,
     content: String,
-    /// The first source's by default.
+    /// The reflection's namespace. The default is the first source's namespace.
     namespace: Option<String>,
     tier: Option<Tier>,
-    /// As for any memory by default, and never wider than its sources'.
+    /// The reflection's scope, never wider than its sources'. It defaults as for any memory.
     scope: Option<Scope>,
+    /// Words to filter by later.
     tags: Option<Vec<String>>,
+    /// The priority, from 1 to 10.
     priority: Option<i64>,
+    /// The confidence, from 0 to 1.
     confidence: Option<f64>,
+    /// Any JSON object.
     #[serde(default)]
     #[schema(value_type = Object)]
     metadata: Object,
-    /// Whom or what it is about, for personas.
+    /// The entity that the reflection is about, used to build personas.
     entity_id: Option<String>,
 }
 
@@ -151,19 +154,19 @@ pub struct ReflectResponse {
     pub reflection_depth: u32,
     pub reflects_on: Vec<String>,
     pub namespace: String,
-    /// It has no reader whom a source keeps out.
+    /// The reflection's scope. Nobody can read the reflection who cannot read all of its sources.
     pub scope: Scope,
-    /// Absent if it lasts.
+    /// When the reflection expires. Absent if it never does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<ai_memory_core::model::Time>,
-    /// The persona that the policy had made anew.
+    /// The id of the persona that was regenerated, if the namespace's policy triggered that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub persona_id: Option<String>,
-    /// Why there is no file, though the policy asks for one.
+    /// Why the reflection could not be exported to a file, if the namespace's policy asks for one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub export_error: Option<String>,
     #[serde(flatten)]
-    pub setback: Setback,
+    pub llm_outcome: LlmOutcome,
 }
 
 async fn reflect(
@@ -191,15 +194,15 @@ async fn reflect(
         "depth",
         format_args!("must be {depth}, by its sources"),
     )?;
-    let reflection = Bundle::from_sources(&sources).derive(&ctx, draft, Relation::ReflectsOn).await?;
+    let reflection = ChangeSet::from_sources(&sources).derive(&ctx, draft, Relation::ReflectsOn).await?;
 
-    let mut setback = Setback::default();
+    let mut llm_outcome = LlmOutcome::default();
     Ok(ReflectResponse {
         export_error: reflection_files::export_by_policy(&ctx, &reflection)
             .await
             .err()
             .map(|error| error.message),
-        persona_id: setback
+        persona_id: llm_outcome
             .ok_or_record(personas::regenerate_by_policy(&ctx, &reflection, alongside).await)
             .flatten(),
         reflection_depth: depth,
@@ -208,7 +211,7 @@ async fn reflect(
         expires_at: reflection.fields().expires_at,
         namespace: reflection.state.fields.namespace,
         id: reflection.id,
-        setback,
+        llm_outcome,
     })
 }
 
@@ -216,12 +219,12 @@ async fn reflect(
 pub struct ReflectionOriginResponse {
     memory_id: String,
     is_reflection: bool,
-    /// The id of the site that made it, if that is another.
+    /// The id of the site that created the reflection, if that was another site.
     peer_origin: Option<String>,
-    /// The principal that made it.
+    /// The principal that created the reflection.
     signing_agent: String,
     original_depth: u32,
-    /// Its depth here, if it came from another site.
+    /// The reflection's depth at this site, if it came from another site.
     local_depth_at_arrival: Option<u32>,
 }
 

@@ -42,7 +42,7 @@ pub struct ExportReflectionRequest {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ExportReflectionResponse {
     pub content: String,
-    /// A relative path that is safe on every system.
+    /// A relative path for the file that is safe on every operating system.
     pub suggested_filename: String,
 }
 

@@ -10,8 +10,8 @@ use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::recall::hits::top_hits;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
-use ai_memory_engine::write::derivation::Bundle;
-use ai_memory_engine::write::enrichment::Synthesised;
+use ai_memory_engine::write::derivation::ChangeSet;
+use ai_memory_engine::write::enrichment::SynthesisReport;
 use ai_memory_search::Query;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -135,23 +135,23 @@ impl SynthesisPlan {
         ctx: &RequestContext,
         new: &Memory,
         authorship: &Authorship,
-    ) -> Result<Option<Synthesised>> {
-        let mut bundle = Bundle::from_sources(std::slice::from_ref(new));
-        let mut done = Synthesised::default();
+    ) -> Result<Option<SynthesisReport>> {
+        let mut change_set = ChangeSet::from_sources(std::slice::from_ref(new));
+        let mut done = SynthesisReport::default();
         // The store may have merged into an existing memory, whose readers a plan made before the write did
         // not know. So the readers are checked again.
         let is_a_sibling =
             |old: &Memory| old.id != new.id && Audience::from_memory(old) == Audience::from_memory(new);
         for (old, text) in self.updates.into_iter().filter(|(old, _)| is_a_sibling(old)) {
             let reword = |fields: &mut Fields| fields.content = text;
-            bundle.changes.push(MemoryChange::amend(
+            change_set.changes.push(MemoryChange::amend(
                 &ctx.caller,
                 &old,
                 "synthesis",
                 authorship.for_same_request(),
                 reword,
             ));
-            bundle.link(&old.id, Relation::DerivedFrom, &new.id);
+            change_set.link(&old.id, Relation::DerivedFrom, &new.id);
             done.updated.push(old.id);
         }
         for old in self.obsolete.into_iter().filter(is_a_sibling) {
@@ -160,10 +160,14 @@ impl SynthesisPlan {
                     "it would replace a memory with one that ends sooner".to_owned(),
                 ));
             }
-            bundle.archive(&ctx.caller, &old, "superseded");
-            bundle.link(&new.id, Relation::Supersedes, &old.id);
+            change_set.archive(&ctx.caller, &old, "superseded");
+            change_set.link(&new.id, Relation::Supersedes, &old.id);
             done.archived.push(old.id);
         }
-        if bundle.changes.is_empty() { Ok(None) } else { bundle.commit(ctx).await.map(|_| Some(done)) }
+        if change_set.changes.is_empty() {
+            Ok(None)
+        } else {
+            change_set.commit(ctx).await.map(|_| Some(done))
+        }
     }
 }

@@ -107,9 +107,11 @@ async fn auto_tag(ctx: RequestContext, target: MemoryIdParams) -> Result<AutoTag
 
 #[derive(Deserialize, ToSchema)]
 pub struct SuggestTagsRequest {
-    /// A stored memory, or else give `title` and `content`.
+    /// The id of the memory to suggest tags for. Alternatively, give `title` and `content`.
     memory_id: Option<String>,
+    /// The title of a text that is not stored.
     title: Option<String>,
+    /// A text that is not stored.
     content: Option<String>,
 }
 

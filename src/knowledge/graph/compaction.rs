@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::consolidate::{Consolidated, ConsolidationPlan, MAX_SOURCES, join_sections, section};
+use super::consolidate::{ConsolidatedMemory, ConsolidationPlan, MAX_SOURCES, join_sections, section};
 
 const MAX_CANDIDATES: usize = 5000;
 
@@ -41,12 +41,12 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct AutoConsolidateRequest {
-    /// Only this namespace.
+    /// Consolidate only memories in this namespace.
     namespace: Option<String>,
-    /// Only short-term memories.
+    /// Consolidate only short-term memories.
     #[serde(default)]
     short_only: bool,
-    /// The fewest memories that make a group: 3 by default.
+    /// The fewest memories that make a group. The default is 3.
     min_count: Option<usize>,
     /// List the groups, and change nothing.
     #[serde(default)]
@@ -59,7 +59,7 @@ pub struct AutoConsolidateResponse {
     /// How many memories were replaced.
     consolidated: usize,
     groups: Vec<TagGroup>,
-    /// Whether there were more than 5000 to choose from.
+    /// Whether the candidates were cut off at the limit of 5000 memories.
     truncated: bool,
 }
 
@@ -68,9 +68,9 @@ struct TagGroup {
     namespace: String,
     tag: String,
     count: usize,
-    /// The new memory.
+    /// The id of the memory that replaces the group.
     id: Option<String>,
-    /// Why there is none.
+    /// Why the group was not consolidated.
     error: Option<String>,
 }
 
@@ -159,7 +159,7 @@ async fn consolidate_group(
     ctx: &RequestContext,
     TagGroup { namespace, tag, .. }: &TagGroup,
     sources: Vec<Memory>,
-) -> Result<Consolidated> {
+) -> Result<ConsolidatedMemory> {
     let mut payload = json!({ "namespace": namespace, "tag": tag, "source_ids": Vec::from_iter(sources.iter().map(|it| &it.id)) });
     hooks::run_pre_hooks(&ctx.app, &ctx.caller, HookEvent::PreCompaction, &[], || payload.clone()).await?;
     let title = format!("Consolidated: {tag}");

@@ -1,6 +1,5 @@
 //! Replaces several memories with one. The sources are archived, and remain in the new memory's lineage.
 
-use ai_memory_core::model::metadata;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ai_memory_core::config::HookEvent;
@@ -8,14 +7,14 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::rules::{self, MAX_CITATIONS, MAX_CONTENT_BYTES, MAX_TAGS};
 use ai_memory_core::model::{
     Act, Audience, DEFAULT_PRIORITY, Family, Kind, Memory, MemoryView, Object, OnConflict, Relation, Scope,
-    Source, Tier, Time, into_object, title_for,
+    Source, Tier, Time, into_object, metadata, title_for,
 };
 use ai_memory_engine::app::{EXAMPLE_ID, Method, OTHER_EXAMPLE_ID, Op, RequestContext};
-use ai_memory_engine::assistant::{self, Assistant, Prompt, Setback};
+use ai_memory_engine::assistant::{self, Assistant, LlmOutcome, Prompt};
 use ai_memory_engine::governance::{self, hooks};
 use ai_memory_engine::ops::remove_field;
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::derivation::{self, ChangeSet};
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::patch::MemoryPatch;
 use ai_memory_store::auth::Caller;
@@ -39,47 +38,47 @@ pub fn configure_op(op: Op) -> Op {
             .tool(Family::Power).tool_response(|answer, _| ["summary", "content", "memory"].into_iter().fold(answer, |answer, it| remove_field(it, answer)))
             .command("consolidate", &["ids"])
             .shorts(&[('s', "summary")])
-            .prints("consolidated {consolidated} memories into {id}, in {namespace}")
             .example(json!({ "ids": [EXAMPLE_ID, OTHER_EXAMPLE_ID], "title": "Money", "summary": "All amounts are integer cents." }))
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct ConsolidateRequest {
-    /// From 2 to 100 ids, or unique prefixes.
+    /// The ids, or unique id prefixes, of 2 to 100 memories to merge.
     ids: Vec<String>,
-    /// Of the new memory. By default, the start of `summary`, or else the title of the first.
+    /// The new memory's title. The default is the start of `summary`, or else the first source's title.
     title: Option<String>,
-    /// Its text. By default the LLM writes it, or else it is theirs, one after another.
+    /// The new memory's text. By default the LLM writes it, or else the sources' texts are joined.
     summary: Option<String>,
-    /// By default theirs, or `global` if they have several.
+    /// The new memory's namespace. The default is the sources' namespace, or `global` if they differ.
     namespace: Option<String>,
-    /// `long` by default.
+    /// The new memory's tier. The default is `long`.
     tier: Option<Tier>,
-    /// Who is writing.
+    /// The id of the calling agent.
     agent_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Consolidated {
+#[schema(as = Consolidated)]
+pub struct ConsolidatedMemory {
     pub id: String,
-    /// How many memories it replaces.
+    /// How many memories the new memory replaces.
     pub consolidated: usize,
     pub title: String,
     pub namespace: String,
-    /// The narrowest of theirs.
+    /// The new memory's scope, which is the narrowest of its sources' scopes.
     pub scope: Scope,
-    /// Absent if it lasts.
+    /// When the new memory expires. Absent if it never does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
-    /// These two repeat the memory's text, as in ai-memory 0.10.
+    /// The new memory's text. `content` repeats it, as in ai-memory 0.10.
     pub summary: String,
     pub content: String,
     pub memory: MemoryView,
     #[serde(flatten)]
-    pub setback: Setback,
+    pub llm_outcome: LlmOutcome,
 }
 
-pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> Result<Consolidated> {
+pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> Result<ConsolidatedMemory> {
     ctx.caller = ctx.caller.acting_as(&ctx.app.config, "agent_id", input.agent_id.as_deref())?;
     let count = || Error::invalid("ids", format_args!("takes from 2 to {MAX_SOURCES} different memories"));
     (2..=MAX_SOURCES).contains(&input.ids.len()).then_some(()).ok_or_else(count)?;
@@ -95,11 +94,11 @@ pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> 
     let namespace = input.namespace.or(are_together.then(|| first.namespace.clone()));
     let namespace = namespace.unwrap_or_else(|| ctx.app.config.storage.namespace().to_owned());
     let assistant = Assistant::if_configured(&ctx).filter(|_| input.summary.is_none());
-    let mut setback = Setback::default();
+    let mut llm_outcome = LlmOutcome::default();
     let mut content = input.summary.map_or_else(|| join_sections(&sources), Ok)?;
     if let Some(assistant) = assistant {
         rules::title(&title)?;
-        content = setback.ok_or_record(summarise(&assistant, &title, &sources).await).unwrap_or(content);
+        content = llm_outcome.ok_or_record(summarise(&assistant, &title, &sources).await).unwrap_or(content);
     }
     let plan = ConsolidationPlan {
         sources,
@@ -109,7 +108,7 @@ pub async fn consolidate(mut ctx: RequestContext, input: ConsolidateRequest) -> 
         tier: input.tier.unwrap_or(Tier::Long),
         on_conflict: OnConflict::Keep,
     };
-    Ok(Consolidated { setback, ..plan.run(&ctx, authorship).await? })
+    Ok(ConsolidatedMemory { llm_outcome, ..plan.run(&ctx, authorship).await? })
 }
 
 /// Whether a consolidated memory inherits this kind when all its sources have it. The other kinds mean more
@@ -159,7 +158,7 @@ pub(super) struct ConsolidationPlan {
 }
 
 impl ConsolidationPlan {
-    pub async fn run(self, ctx: &RequestContext, authorship: Authorship) -> Result<Consolidated> {
+    pub async fn run(self, ctx: &RequestContext, authorship: Authorship) -> Result<ConsolidatedMemory> {
         let RequestContext { app, caller, .. } = ctx;
         let Self { sources, namespace, .. } = &self;
         rules::namespace("namespace", namespace)?;
@@ -185,16 +184,16 @@ impl ConsolidationPlan {
             ..Draft::from_request(ctx, request, authorship)?
         };
         // Archive the sources first, so that the new memory may reuse the title of one.
-        let mut bundle = Bundle::from_sources(sources);
+        let mut change_set = ChangeSet::from_sources(sources);
         for source in sources.iter() {
-            bundle.archive(caller, source, "consolidated");
+            change_set.archive(caller, source, "consolidated");
         }
-        let memory = bundle.derive(ctx, draft, Relation::DerivedFrom).await?;
+        let memory = change_set.derive(ctx, draft, Relation::DerivedFrom).await?;
         let scope = memory.fields().scope();
         let fields = memory.fields().clone();
         let payload = || json!({ "id": memory.id, "source_ids": source_ids, "title": fields.title, "namespace": fields.namespace });
         hooks::run_post_hooks(app, caller, HookEvent::PostConsolidate, payload).await;
-        Ok(Consolidated {
+        Ok(ConsolidatedMemory {
             id: memory.id.clone(),
             consolidated: sources.len(),
             title: fields.title,
@@ -204,7 +203,7 @@ impl ConsolidationPlan {
             summary: fields.content.clone(),
             content: fields.content,
             memory: memory.into(),
-            setback: Setback::default(),
+            llm_outcome: LlmOutcome::default(),
         })
     }
 

@@ -49,20 +49,20 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct EntityRegisterRequest {
-    /// Its main name, which is its title.
+    /// The entity's main name, which becomes its title.
     canonical_name: String,
-    /// Where it belongs.
+    /// The entity's namespace.
     namespace: String,
-    /// Its other names. They are added to those that it has.
+    /// Other names for the entity, which are added to its existing aliases.
     #[serde(default)]
     aliases: Vec<String>,
-    /// Any JSON object, which is merged into its metadata.
+    /// A JSON object to merge into the entity's metadata.
     #[serde(default)]
     #[schema(value_type = Object)]
     metadata: Object,
-    /// For a new one, as for any memory.
+    /// The scope of a new entity, as for any memory.
     scope: Option<Scope>,
-    /// Who is writing.
+    /// The id of the calling agent.
     agent_id: Option<String>,
 }
 
@@ -218,9 +218,9 @@ fn default_content<'a>(name: &str, aliases: impl Iterator<Item = &'a str>) -> St
 
 #[derive(Deserialize, ToSchema)]
 pub struct EntityByAliasRequest {
-    /// One of its names.
+    /// Any of the entity's names.
     alias: String,
-    /// Without it, the newest entity of that name is given.
+    /// The namespace to search. Without it, the newest entity with that name is returned.
     namespace: Option<String>,
 }
 

@@ -37,7 +37,7 @@ pub fn ops() -> Vec<Op> {
 }
 
 string_enum! {
-    /// `ancestors` by default.
+    /// The direction in which to follow a memory's lineage. The default is `ancestors`.
     #[derive(Default)]
     LineageDirection { #[default] Ancestors, Descendants }
 }
@@ -46,21 +46,22 @@ string_enum! {
 pub struct LineageRequest {
     #[serde(default)]
     direction: LineageDirection,
-    /// Short for the direction `descendants`.
+    /// Shorthand for setting `direction` to `descendants`.
     #[serde(default)]
     descendants: bool,
-    /// How many hops: 5 by default, and at most.
+    /// The most links to follow in a row. The default and maximum are 5.
     max_depth: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Relative {
+#[schema(as = Relative)]
+pub struct LineageNode {
     pub id: String,
     pub cid: String,
     pub title: String,
     pub relation: Relation,
     pub depth: usize,
-    /// As the sources of a consolidation are.
+    /// Whether the memory is archived, as the sources of a consolidation are.
     pub archived: bool,
 }
 
@@ -68,10 +69,10 @@ pub struct Relative {
 pub struct LineageResponse {
     pub id: String,
     pub direction: LineageDirection,
-    /// Each once, at its least depth.
-    pub nodes: Vec<Relative>,
+    /// The ancestors or descendants. Each is listed once, at its smallest depth.
+    pub nodes: Vec<LineageNode>,
     pub count: usize,
-    /// Whether there may be more than 1000.
+    /// Whether the limit of 1000 memories was reached, so that some may be missing.
     pub truncated: bool,
 }
 
@@ -122,7 +123,7 @@ async fn lineage(
     let describe = |memory: Memory| {
         let (relation, depth) = reached[&memory.id];
         let archived = !memory.is_live(Time::now());
-        Relative {
+        LineageNode {
             id: memory.id,
             cid: memory.state.fields.cid,
             title: memory.state.fields.title,
@@ -131,6 +132,6 @@ async fn lineage(
             archived,
         }
     };
-    let nodes: Vec<Relative> = relatives.into_iter().map(describe).collect();
+    let nodes: Vec<LineageNode> = relatives.into_iter().map(describe).collect();
     Ok(LineageResponse { id, direction, count: nodes.len(), nodes, truncated })
 }

@@ -52,11 +52,11 @@ pub struct FindPathsRequest {
     source_id: String,
     /// The memory to reach.
     target_id: String,
-    /// How many hops: 4 by default, and at most 7.
+    /// The most links in a path. The default is 4, and the maximum 7.
     max_depth: Option<usize>,
-    /// 10 by default, and at most 50.
+    /// The most paths to return. The default is 10, and the maximum 50.
     max_results: Option<usize>,
-    /// Follow links that have ended, too.
+    /// Also follow links that are no longer valid.
     #[serde(default)]
     include_invalidated: bool,
 }
@@ -65,10 +65,10 @@ pub struct FindPathsRequest {
 pub struct FindPathsResponse {
     pub source_id: String,
     pub target_id: String,
-    /// Each is the ids on the way, with both ends.
+    /// The paths found. Each is a list of memory ids that includes both ends.
     pub paths: Vec<Vec<String>>,
     pub count: usize,
-    /// Whether a hub or a bound cut the search short, so that a path may have been missed.
+    /// Whether a path may have been missed, because the search hit a limit or a memory with very many links.
     pub truncated: bool,
 }
 

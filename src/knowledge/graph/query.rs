@@ -50,26 +50,27 @@ pub fn ops() -> Vec<Op> {
 pub struct KgQueryRequest {
     /// The memory to start from.
     source_id: Option<String>,
-    /// How many hops: 1 by default, and at most 5.
+    /// The most links in a path. The default is 1, and the maximum 5.
     max_depth: Option<usize>,
-    /// Follow the links that held at this time, rather than now.
+    /// Follow the links that were valid at this time, rather than now.
     valid_at: Option<Time>,
-    /// Follow links that have ended, too.
+    /// Also follow links that are no longer valid.
     #[serde(default)]
     include_invalidated: bool,
     /// Follow only the links that these agents made.
     allowed_agents: Option<Vec<String>>,
-    /// Go only through this namespace.
+    /// Visit only memories in this namespace.
     namespace: Option<String>,
-    /// 200 by default, and at most 1000.
+    /// The most results to return. The default is 200, and the maximum 1000.
     limit: Option<usize>,
-    /// List the memories from this source instead.
+    /// List the memories with this `source_uri`, instead of following links.
     by_source_uri: Option<String>,
 }
 
 /// A memory, and the link by which it was reached.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
-pub struct Reached {
+#[schema(as = Reached)]
+pub struct ReachedMemory {
     pub target_id: String,
     pub title: String,
     pub target_namespace: String,
@@ -81,12 +82,12 @@ pub struct Reached {
     pub observed_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub depth: Option<usize>,
-    /// Ids, with `->` between them.
+    /// The ids of the memories on the path, joined by `->`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
 }
 
-impl Reached {
+impl ReachedMemory {
     fn from_memory(memory: &Memory) -> Self {
         let fields = memory.fields();
         Self {
@@ -104,11 +105,11 @@ impl Reached {
 pub struct KgQueryResponse {
     pub source_id: Option<String>,
     pub max_depth: usize,
-    /// One for each path. No path has a memory twice.
-    pub memories: Vec<Reached>,
+    /// The memories reached, one entry for each path. No path visits a memory twice.
+    pub memories: Vec<ReachedMemory>,
     pub paths: Vec<String>,
     pub count: usize,
-    /// Whether there may be more than the limit.
+    /// Whether there may be more results than `limit`.
     pub truncated: bool,
 }
 
@@ -122,7 +123,7 @@ async fn query(ctx: RequestContext, request: KgQueryRequest) -> Result<KgQueryRe
         let filter = Filter { namespace, source_uri: Some(source_uri), ..Filter::new(viewer) };
         let found = hits::top_hits(&ctx, &Query::everything(), &filter, limit + 1).await?;
         let memories: Vec<_> =
-            found.iter().take(limit).map(|found| Reached::from_memory(&found.memory)).collect();
+            found.iter().take(limit).map(|found| ReachedMemory::from_memory(&found.memory)).collect();
         let count = memories.len();
         let truncated = found.len() > limit;
         return Ok(KgQueryResponse {
@@ -221,16 +222,16 @@ async fn paths_from(
 
 /// Loads the target memory of each link. `conn` must be on the snapshot from which the links were read, or a
 /// missing target would panic.
-async fn load_targets(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<Reached>> {
+async fn load_targets(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<ReachedMemory>> {
     let ids: BTreeSet<String> = links.iter().map(|link| link.target_id.clone()).collect();
     let targets = memories::load(conn, &Vec::from_iter(ids)).await?;
     let targets: HashMap<&String, &Memory> = targets.iter().map(|memory| (&memory.id, memory)).collect();
-    let describe = |link: Link| Reached {
+    let describe = |link: Link| ReachedMemory {
         relation: Some(link.relation),
         valid_from: Some(link.valid_from),
         valid_until: link.valid_until,
         observed_by: Some(link.observed_by),
-        ..Reached::from_memory(targets[&link.target_id])
+        ..ReachedMemory::from_memory(targets[&link.target_id])
     };
     Ok(links.into_iter().map(describe).collect())
 }
@@ -239,20 +240,20 @@ async fn load_targets(conn: &mut Conn, links: Vec<Link>) -> Result<Vec<Reached>>
 pub struct KgTimelineRequest {
     /// The memory whose links to list.
     source_id: String,
-    /// Only those that began at or after this time.
+    /// Only links that became valid at or after this time.
     since: Option<Time>,
-    /// Only those that began at or before this time.
+    /// Only links that became valid at or before this time.
     until: Option<Time>,
-    /// 200 by default, and at most 1000.
+    /// The most links to return. The default is 200, and the maximum 1000.
     limit: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct KgTimelineResponse {
     pub source_id: String,
-    pub events: Vec<Reached>,
+    pub events: Vec<ReachedMemory>,
     pub count: usize,
-    /// Whether there are more than the limit.
+    /// Whether there are more links than `limit`.
     pub truncated: bool,
 }
 

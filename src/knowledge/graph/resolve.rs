@@ -39,9 +39,9 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct ResolveRequest {
-    /// The memory that is right.
+    /// The id of the correct memory.
     winner_id: String,
-    /// The one that is not. It gets priority 1 and confidence 0.1.
+    /// The id of the incorrect memory, which gets priority 1 and confidence 0.1.
     loser_id: String,
 }
 

@@ -33,18 +33,18 @@ pub fn ops() -> Vec<Op> {
 pub struct TaxonomyRequest {
     /// Only this namespace and those below it.
     namespace_prefix: Option<String>,
-    /// How many levels to show: 8 by default, and at most.
+    /// How many namespace levels to show. The default and maximum are 8.
     depth: Option<usize>,
-    /// The fullest so many namespaces: 1000 by default, and at most 10,000.
+    /// The most namespaces to return, largest first. The default is 1000, and the maximum 10,000.
     limit: Option<usize>,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct TaxonomyNode {
     pub namespace: String,
-    /// The last segment.
+    /// The last segment of the namespace's path.
     pub name: String,
-    /// In exactly this namespace.
+    /// How many memories are in this namespace, excluding those below it.
     pub count: i64,
     pub subtree_count: i64,
     #[schema(no_recursion)]
@@ -54,7 +54,7 @@ pub struct TaxonomyNode {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct TaxonomyResponse {
     pub tree: TaxonomyNode,
-    /// With those in namespaces beyond the limit.
+    /// The total number of memories, including those in namespaces that `limit` left out.
     pub total_count: i64,
     pub truncated: bool,
 }

@@ -46,7 +46,7 @@ pub fn ops() -> Vec<Op> {
 
 #[derive(Deserialize, ToSchema)]
 pub struct KgInvalidateRequest {
-    /// The first moment at which it no longer holds. Now, by default.
+    /// When the link stops being valid. The default is now.
     valid_until: Option<Time>,
 }
 
@@ -128,11 +128,11 @@ impl Command for InvalidateLink {
 pub struct VerifyLinkRequest {
     /// The memory that the link starts from.
     source_id: Option<String>,
-    /// The memory that it points to.
+    /// The memory that the link points to.
     target_id: Option<String>,
-    /// By default, the oldest link between them.
+    /// The link's relation. By default, the oldest link between the two memories is verified.
     relation: Option<Relation>,
-    /// All three at once: `<source>--<relation>--><target>`.
+    /// The source, relation and target in one string: `<source>--<relation>--><target>`.
     link_id: Option<String>,
 }
 
@@ -156,16 +156,16 @@ impl VerifyLinkRequest {
 
 #[derive(Serialize, ToSchema)]
 pub struct VerifyLinkResponse {
-    /// Whether it is as a trusted key signed it.
+    /// Whether a trusted key signed the link, and the link is unchanged since.
     verified: bool,
-    /// The same, under its name in the MCP tool of ai-memory 0.10.
+    /// The same value as `verified`, under the name that the MCP tool of ai-memory 0.10 uses.
     signature_verified: bool,
     signature_present: bool,
     attest_level: LinkAttestation,
-    /// The site's public key.
+    /// The public key of the site that signed the link.
     signed_by: Option<String>,
     signed_at: Option<Time>,
-    /// Why it is not verified.
+    /// The reasons why the link failed verification.
     findings: Vec<&'static str>,
     #[serde(flatten)]
     link: Link,

@@ -16,7 +16,7 @@ const MAX_COUNTED_ACCESSES: i64 = 50;
 
 #[derive(Deserialize, ToSchema)]
 pub struct SkillComposeRequest {
-    /// For the reflections: 4000 by default, and at most 32000.
+    /// The token budget for the reflections. The default is 4000, and the maximum 32000.
     budget_tokens: Option<usize>,
 }
 
@@ -27,7 +27,8 @@ struct Companion {
     title: String,
     content: String,
     reflection_depth: u32,
-    /// Up to 1 for being new, and up to 1 for being recalled.
+    /// The reflection's ranking score, from 0 to 2: up to 1 for recency, plus up to 1 for how often it was
+    /// recalled.
     score: f64,
 }
 

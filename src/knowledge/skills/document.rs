@@ -25,7 +25,7 @@ pub(super) struct ReflectionSelector {
     pub min_depth: u32,
 }
 
-/// The keys that mean something here. Any other is kept as it is.
+/// The keys of a skill's front matter that ai-memory interprets. Other keys are kept unchanged.
 #[derive(Deserialize, ToSchema)]
 pub(super) struct KnownFrontMatter {
     pub name: String,
@@ -106,7 +106,7 @@ string_enum! {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SkillFile {
-    /// Below the skill's folder, with `/`.
+    /// The file's path relative to the skill's folder, separated by `/`.
     pub path: String,
     pub content: String,
     #[serde(default)]

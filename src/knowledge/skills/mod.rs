@@ -24,11 +24,11 @@ use reading::{
     SkillExportRequest, SkillExportResponse, SkillGetResponse, SkillListRequest, SkillListResponse,
     SkillResourceRequest, SkillResourceResponse,
 };
-use registration::{Registration, SkillPromoteRequest, SkillPromoteResponse, SkillRegisterResponse};
+use registration::{SkillPromoteRequest, SkillPromoteResponse, SkillRegisterRequest, SkillRegisterResponse};
 
 pub use document::{MANIFEST, SkillFile};
 
-pub const SKILL_REGISTER: OpId<Registration, SkillRegisterResponse> = OpId::new("skill_register");
+pub const SKILL_REGISTER: OpId<SkillRegisterRequest, SkillRegisterResponse> = OpId::new("skill_register");
 pub const SKILL_LIST: OpId<SkillListRequest, SkillListResponse> = OpId::new("skill_list");
 pub const SKILL_GET: OpId<SkillIdRequest, SkillGetResponse> = OpId::new("skill_get");
 pub const SKILL_RESOURCE: OpId<With<SkillIdRequest, SkillResourceRequest>, SkillResourceResponse> =
@@ -96,19 +96,19 @@ pub fn ops() -> Vec<Op> {
     ]
 }
 
-/// What a list shows, so that it reads no file.
+/// The summary of a skill that a list shows without reading the skill's files.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Label {
     pub name: String,
     pub description: String,
-    /// SHA-256 of its front matter, body and files.
+    /// The SHA-256 of the skill's front matter, body and files.
     pub digest: String,
     pub version: u32,
 }
 
 #[derive(Deserialize, ToSchema)]
 pub struct SkillIdRequest {
-    /// Of any version, or a unique prefix of it.
+    /// The id of any version of the skill, or a unique prefix of it.
     skill_id: String,
 }
 

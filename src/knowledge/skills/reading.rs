@@ -17,8 +17,9 @@ const ROWS_PER_PAGE: usize = 256;
 
 #[derive(Deserialize, ToSchema)]
 pub struct SkillListRequest {
+    /// Only skills in this namespace.
     namespace: Option<String>,
-    /// Text that the name or the description must have, in any case.
+    /// Text that the skill's name or description must contain, ignoring case.
     filter: Option<String>,
 }
 
@@ -41,7 +42,7 @@ impl ListedSkill {
 pub struct SkillListResponse {
     pub count: usize,
     pub skills: Vec<ListedSkill>,
-    /// Whether there are more than a page holds.
+    /// Whether there are more skills than one page holds.
     pub truncated: bool,
 }
 
@@ -76,7 +77,8 @@ pub(super) async fn list(
 }
 
 string_enum! {
-    /// By its folder: `scripts`, `references`, or any other.
+    /// The kind of a skill's file, by its folder: `script` in `scripts`, `reference` in `references`, and
+    /// otherwise `asset`.
     ResourceKind { Script, Reference, Asset }
 }
 
@@ -102,7 +104,7 @@ impl Resource {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Invocation {
-    /// A `recall_id` for `recall_observations`.
+    /// The id of this use of the skill. Pass it to `recall_observations` as `recall_id`.
     pub event_id: String,
     pub recorded_at: Time,
 }
@@ -112,9 +114,9 @@ pub struct SkillGetResponse {
     #[serde(flatten)]
     pub listed: ListedSkill,
     pub body: String,
-    /// Whether no version has replaced it.
+    /// Whether this is the skill's latest version.
     pub current: bool,
-    /// Its front matter, with any `parameters_schema`.
+    /// The skill's front matter, including any `parameters_schema`.
     #[schema(value_type = Object)]
     pub metadata: Object,
     pub resources: Vec<Resource>,
@@ -149,7 +151,7 @@ pub(super) async fn get(ctx: RequestContext, target: SkillIdRequest) -> Result<S
 
 #[derive(Deserialize, ToSchema)]
 pub struct SkillResourceRequest {
-    /// As `skill_get` lists it.
+    /// The file's path, as `skill_get` lists it.
     resource_path: String,
 }
 
@@ -159,7 +161,7 @@ pub struct SkillResourceResponse {
     pub resource: Resource,
     #[serde(flatten)]
     pub file: SkillFile,
-    /// Always true, as a file that does not match is an error.
+    /// Always true, because a file that does not match its digest causes an error.
     pub digest_verified: bool,
 }
 
@@ -180,7 +182,7 @@ pub(super) async fn resource(
 
 #[derive(Deserialize, ToSchema)]
 pub struct SkillExportRequest {
-    /// A new or empty folder. Only the CLI and `ai-memory mcp` can write one.
+    /// A new or empty folder to export to. Only the CLI and `ai-memory mcp` support this.
     target_folder: Option<String>,
 }
 
@@ -189,9 +191,9 @@ pub struct SkillExportResponse {
     exported: bool,
     digest: String,
     resources_exported: usize,
-    /// The paths.
+    /// The paths of the exported files.
     files: Vec<String>,
-    /// The files themselves, unless they went to a folder.
+    /// The exported files with their contents, unless they were written to `target_folder`.
     contents: Vec<SkillFile>,
 }
 

@@ -7,7 +7,7 @@ use ai_memory_core::model::{
 };
 use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::write::authorship::Authorship;
-use ai_memory_engine::write::derivation::{self, Bundle};
+use ai_memory_engine::write::derivation::{self, ChangeSet};
 use ai_memory_engine::write::draft::{Draft, StoreRequest};
 use ai_memory_engine::write::files;
 use serde::{Deserialize, Serialize};
@@ -26,9 +26,9 @@ pub(super) struct Version {
     namespace: String,
     #[serde(flatten)]
     label: Label,
-    /// Whether the request was.
+    /// Whether the request that registered this version was signed.
     signed: bool,
-    /// The version before, which stays readable.
+    /// The id of the previous version, which stays readable.
     superseded_id: Option<String>,
 }
 
@@ -97,18 +97,18 @@ impl NewSkill {
         draft.on_conflict = OnConflict::Error;
         common::attach(&mut draft, AttachmentKind::Skill, &label, files)?;
 
-        let mut bundle = Bundle::from_sources(&self.sources);
+        let mut change_set = ChangeSet::from_sources(&self.sources);
         for old in previous.iter() {
-            bundle.archive(&ctx.caller, old, "superseded");
+            change_set.archive(&ctx.caller, old, "superseded");
         }
-        let id = bundle.create(&ctx.caller, draft);
+        let id = change_set.create(&ctx.caller, draft);
         for old in previous.iter() {
-            bundle.link(&id, Relation::Supersedes, &old.id);
+            change_set.link(&id, Relation::Supersedes, &old.id);
         }
         for reflection in self.sources.iter().take(1) {
-            bundle.link(&id, Relation::DerivedFrom, &reflection.id);
+            change_set.link(&id, Relation::DerivedFrom, &reflection.id);
         }
-        bundle.commit(ctx).await?;
+        change_set.commit(ctx).await?;
         Ok((id, Version { namespace, label, signed, superseded_id: previous.map(|old| old.id) }))
     }
 }
@@ -138,21 +138,22 @@ async fn find_current_version(
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct Registration {
+pub struct SkillRegisterRequest {
     /// A folder with a SKILL.md. Only the CLI and `ai-memory mcp` can read one.
     folder_path: Option<String>,
     /// The text of a SKILL.md.
     inline_skill: Option<String>,
-    /// Its other files, each with `path` and `content`, and maybe `encoding: "base64"` and `executable`.
+    /// The skill's other files, each with `path`, `content`, and optionally `encoding: "base64"` and
+    /// `executable`.
     #[serde(default)]
     #[schema(value_type = Vec<Object>)]
     resources: Vec<SkillFile>,
-    /// A JSON Schema for its parameters.
+    /// A JSON Schema for the skill's parameters.
     #[schema(value_type = Option<Object>)]
     parameters_schema: Option<Object>,
-    /// Instead of the one in its front matter.
+    /// The skill's namespace, overriding the one in its front matter.
     namespace: Option<String>,
-    /// That of the version before by default, or else as for any memory.
+    /// The skill's scope. The default is the previous version's, or else as for any memory.
     scope: Option<Scope>,
 }
 
@@ -164,8 +165,12 @@ pub struct SkillRegisterResponse {
     version: Version,
 }
 
-pub(super) async fn register(ctx: RequestContext, input: Registration) -> Result<SkillRegisterResponse> {
-    let Registration { folder_path, inline_skill, resources, parameters_schema, namespace, scope } = input;
+pub(super) async fn register(
+    ctx: RequestContext,
+    input: SkillRegisterRequest,
+) -> Result<SkillRegisterResponse> {
+    let SkillRegisterRequest { folder_path, inline_skill, resources, parameters_schema, namespace, scope } =
+        input;
     let field = "inline_skill";
     rules::require(
         folder_path.is_none(),
@@ -188,11 +193,11 @@ pub(super) async fn register(ctx: RequestContext, input: Registration) -> Result
 #[derive(Deserialize, ToSchema)]
 pub struct SkillPromoteRequest {
     reflection_id: String,
-    /// Words of a-z and 0-9, with hyphens between.
+    /// The skill's name: words of a-z and 0-9, joined by hyphens.
     skill_name: String,
-    /// When to use it.
+    /// When to use the skill.
     skill_description: String,
-    /// A JSON Schema for its parameters.
+    /// A JSON Schema for the skill's parameters.
     #[schema(value_type = Option<Object>)]
     parameters_schema: Option<Object>,
 }

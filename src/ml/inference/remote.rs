@@ -1,8 +1,8 @@
 //! A client for embedding servers with the Ollama or OpenAI API.
 
-use ai_memory_core::backoff::Backoff;
 use std::time::Duration;
 
+use ai_memory_core::backoff::Backoff;
 use ai_memory_core::config::{Backend, Embeddings};
 use ai_memory_core::outbound;
 use anyhow::{Context, Result, bail, ensure};

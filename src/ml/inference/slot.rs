@@ -1,9 +1,9 @@
 //! Holds a lazily loaded model, and retries with backoff if it fails.
 
-use ai_memory_core::backoff::Backoff;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ai_memory_core::backoff::Backoff;
 use ai_memory_core::string_enum;
 use anyhow::Result;
 use futures::FutureExt;
@@ -14,7 +14,8 @@ use tokio::time::Instant;
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), max: Duration::from_secs(300) };
 
 string_enum! {
-    /// `off` is by choice. An `unavailable` model is tried again by itself, and the log says why.
+    /// A model's state. `off` means disabled by choice. An `unavailable` model is retried automatically, and
+    /// the log says why it failed.
     ModelState { Off, Loading, Ready, Unavailable }
 }
 

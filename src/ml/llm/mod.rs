@@ -3,11 +3,11 @@
 pub mod reply;
 mod wire;
 
-use ai_memory_core::backoff::Backoff;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use ai_memory_core::backoff::Backoff;
 use ai_memory_core::config::{self, Config, Endpoint};
 use ai_memory_core::outbound;
 use reqwest::{Response, StatusCode};

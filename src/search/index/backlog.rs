@@ -1,11 +1,11 @@
 //! Tracks which memories still need embeddings. The backlog is updated from the journal, so it reflects the
 //! work of every process and does not need the search index to be loaded.
 
-use ai_memory_core::backoff::Backoff;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use ai_memory_core::backoff::Backoff;
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Classification, Space, TenantId};
 use ai_memory_store::db::{Db, IDS_PER_QUERY};

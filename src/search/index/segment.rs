@@ -1,11 +1,11 @@
 //! A segment: an immutable inverted index over some memories. The same struct is used in memory and
 //! serialized to disk.
 
-use ai_memory_core::model::metadata;
 use std::collections::BTreeMap;
 
 use ai_memory_core::model::{
     Audience, Fields, Kind, LOG_FAMILY_PREFIX, Memory, PageKind, Space, Tier, Time, is_session_namespace,
+    metadata,
 };
 use borsh::{BorshDeserialize, BorshSerialize};
 

@@ -5,32 +5,33 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// A memory's score by part. The parts add up to it.
+/// A memory's score, broken into parts that add up to the total.
 #[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 pub struct Explanation {
-    /// The query's words, by BM25.
+    /// The BM25 score for the query's words.
     pub words: f32,
-    /// The similarity of its closest passage.
+    /// The score for the semantic similarity between the query and the memory's closest passage.
     pub meaning: f32,
-    /// It is from, or names, a time that the query names.
+    /// The boost for a memory that dates from, or mentions, a time that the query names.
     pub date: f32,
-    /// One of the query's words is in its title.
+    /// The boost for having one of the query's words in the title.
     pub title: f32,
-    /// Lent by matches in its session.
+    /// The boost from other matches in the same session.
     pub session: f32,
-    /// Lent by a match that is linked to it.
+    /// The boost from a match that is linked to this memory.
     pub links: f32,
-    /// Lent by a match about the same entity.
+    /// The boost from a match about the same entity.
     pub entities: f32,
-    /// It also matches `context_tokens`.
+    /// The boost for also matching `context_tokens`.
     pub context: f32,
-    /// What its kind, pin, tags and feedback add to the parts above, or take from them.
+    /// The adjustment, positive or negative, for the memory's kind, pinning, tags and feedback.
     pub authority: f32,
-    /// Priority, accesses, confidence, tier and recency.
+    /// The score from the memory's priority, access count, confidence, tier and recency.
     pub standing: f32,
-    /// The cross-encoder's judgement.
+    /// The score from the cross-encoder reranker.
     pub rerank: f32,
-    /// What lifts it to a memory that it supersedes, or to an older one with its title.
+    /// The boost that raises a memory to the score of one that it supersedes, or of an older one with the
+    /// same title.
     pub successor: f32,
 }
 

@@ -12,6 +12,5 @@ mod scorer;
 mod searcher;
 pub mod similar;
 pub(crate) mod similarity;
-
 #[cfg(test)]
 mod tests;

@@ -242,7 +242,9 @@ impl Ranker<'_> {
     fn best_first(&self, a: (f32, DocAddress), b: (f32, DocAddress)) -> Ordering {
         let changed = |address: DocAddress| self.searcher.doc_values(address).updated_at;
         // Imported memories can share a time too. Their ids then decide, so that the order does not depend on the limit.
-b.0.total_cmp(&a.0).then_with(|| changed(b.1).cmp(&changed(a.1))).then_with(|| self.searcher.id(a.1).cmp(self.searcher.id(b.1)))
+        b.0.total_cmp(&a.0)
+            .then_with(|| changed(b.1).cmp(&changed(a.1)))
+            .then_with(|| self.searcher.id(a.1).cmp(self.searcher.id(b.1)))
     }
 }
 

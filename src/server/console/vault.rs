@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ai_memory_admin::transfer::document::{ExportPart, Section};
 use ai_memory_agents::notes::document::{self, unique_path_for};
-use ai_memory_agents::notes::mirror::Tie;
+use ai_memory_agents::notes::mirror::MirrorLink;
 use ai_memory_core::model::{Fields, Relation, is_session_namespace};
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -58,7 +58,7 @@ impl VaultWriter {
     pub fn plan(&mut self, page: &ExportPart) -> Result<()> {
         for item in &page.items {
             if page.section == Section::Links && item["valid_until"].is_null() {
-                let Tie { source_id, relation, target_id } = Tie::deserialize(item)?;
+                let MirrorLink { source_id, relation, target_id } = MirrorLink::deserialize(item)?;
                 self.links.entry(source_id).or_default().push((relation, target_id));
             } else if page.section == Section::Memories {
                 let fields = Fields::deserialize(item)?;

@@ -13,17 +13,16 @@ mod sign_in;
 pub mod standards;
 pub mod tenants;
 
-use ai_memory_core::model::Tier;
 use std::collections::HashMap;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Grant, Permission, Quota, Role, covers};
+use ai_memory_core::model::{Grant, Permission, Quota, Role, Tier, covers};
 
 use crate::db::Conn;
 use action_rules::SignedRule;
 use api_keys::ApiKey;
 use precedents::Precedent;
-use principals::Standing;
+use principals::PrincipalAttributes;
 use projects::Project;
 use standards::Standards;
 use tenants::Tenant;
@@ -51,7 +50,7 @@ pub struct TenantAcl {
 /// A principal's rights, whichever credential it presents.
 #[derive(Debug, Default)]
 pub struct Rights {
-    pub standing: Standing,
+    pub standing: PrincipalAttributes,
     pub grants: Vec<Grant>,
     pub projects: Vec<String>,
     has_had_a_key: bool,

@@ -19,18 +19,18 @@ pub const AUDITED: AuditedTable = AuditedTable::new(
     },
 );
 
-/// What a precedent is about.
+/// The requests that a precedent applies to, by principal, act and namespace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Case {
-    /// The requester.
+    /// The principal that makes the request.
     pub principal: String,
     pub action: Act,
-    /// Exactly this one.
+    /// The exact namespace, excluding those below it.
     pub namespace: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Terms {
+pub struct PrecedentVerdict {
     pub allows: bool,
 
     pub decided_by: String,
@@ -41,16 +41,17 @@ pub struct Terms {
 pub struct Precedent {
     #[serde(flatten)]
     pub case: Case,
-    /// The policy or hook that had held the request. Once that changes, the precedent is void.
+    /// The policy or hook that held the original request. If that policy or hook changes, the precedent is
+    /// void.
     pub held_by: String,
     #[serde(flatten)]
     #[schema(inline)]
-    pub terms: Terms,
+    pub verdict: PrecedentVerdict,
 }
 
 impl Precedent {
     pub fn is_active(&self) -> bool {
-        self.terms.until.is_none_or(|until| until > Time::now())
+        self.verdict.until.is_none_or(|until| until > Time::now())
     }
 }
 
@@ -63,13 +64,19 @@ pub(super) async fn all(conn: &mut Conn) -> Result<Vec<Precedent>> {
             action: row.parse("action")?,
             namespace: row.get("namespace")?,
         };
-        Ok(Precedent { case, held_by: row.get("held_by")?, terms: row.json("terms")? })
+        Ok(Precedent { case, held_by: row.get("held_by")?, verdict: row.json("terms")? })
     })
     .await
 }
 
 /// Sets a precedent, or withdraws it if `terms` is `None`.
-pub fn put(txn: &mut WriteTxn, actor: &str, case: &Case, held_by: &str, terms: Option<&Terms>) -> Result<()> {
+pub fn put(
+    txn: &mut WriteTxn,
+    actor: &str,
+    case: &Case,
+    held_by: &str,
+    terms: Option<&PrecedentVerdict>,
+) -> Result<()> {
     let text = terms.map(serde_json::to_string).transpose()?;
     let row =
         args![&case.principal, case.action.to_string(), &case.namespace, held_by, text, txn.acl_stamp()];

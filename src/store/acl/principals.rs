@@ -28,21 +28,22 @@ pub struct Principal {
     pub capabilities: Vec<String>,
     pub registered_at: Time,
     pub stamp: Time,
-    pub standing: Standing,
+    pub standing: PrincipalAttributes,
     /// When each of the [`Self::attributes`] last changed, for those that ever have.
     pub changed_at: BTreeMap<String, Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
-pub struct Standing {
-    /// Its place for the team, unit and org scopes. If null, its id.
+#[schema(as = Standing)]
+pub struct PrincipalAttributes {
+    /// The principal's position, used for the team, unit and org scopes. If null, the principal's id is used.
     pub position: Option<String>,
     pub clearance: Classification,
-    /// Whether it reaches only the namespaces of its grants and projects.
+    /// Whether the principal can access only the namespaces of its grants and projects.
     pub confined: bool,
     pub require_signatures: bool,
-    /// The one issuer whose tokens may name it.
+    /// The only issuer whose tokens may authenticate this principal.
     pub issuer: Option<String>,
     pub disabled_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,7 +63,7 @@ impl Principal {
             capabilities: Vec::new(),
             registered_at: now,
             stamp: now,
-            standing: Standing::default(),
+            standing: PrincipalAttributes::default(),
             changed_at: BTreeMap::new(),
         }
     }
@@ -121,7 +122,7 @@ impl Principal {
     }
 
     pub fn encode(&self) -> Result<Vec<Arg>> {
-        let standing = Some(&self.standing).filter(|standing| **standing != Standing::default());
+        let standing = Some(&self.standing).filter(|standing| **standing != PrincipalAttributes::default());
         let changed_at = Some(&self.changed_at).filter(|stamps| !stamps.is_empty());
         Ok(args![
             &self.id,
@@ -156,7 +157,7 @@ pub async fn all(conn: &mut Conn) -> Result<Vec<Principal>> {
 }
 
 /// Loads the standing of each principal that does not have the default one.
-pub(super) async fn standings(conn: &mut Conn) -> Result<Vec<(String, Standing)>> {
+pub(super) async fn standings(conn: &mut Conn) -> Result<Vec<(String, PrincipalAttributes)>> {
     let query = AUDITED.table.select().push(" AND standing IS NOT NULL");
     conn.map(query, |row| Ok((row.get("id")?, row.json("standing")?))).await
 }

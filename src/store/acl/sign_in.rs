@@ -8,15 +8,15 @@ use utoipa::ToSchema;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SignIn {
-    /// The token's `sub`.
+    /// The token's `sub` claim.
     pub subject: Option<String>,
-    /// Null if it gave no right here.
+    /// The role that the token gave. Null if the token gave no access.
     pub role: Option<Role>,
     pub grants: Vec<Grant>,
     pub projects: Vec<String>,
     pub confined: bool,
     pub issued_at: Time,
-    /// When their API keys and webhooks stop, unless they sign in again.
+    /// When the person's API keys and webhooks stop working, unless the person signs in again.
     pub good_until: Time,
 }
 

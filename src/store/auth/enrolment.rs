@@ -4,7 +4,7 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::Time;
 
 use super::identity::{Basis, Holder, Identity};
-use crate::acl::principals::{Principal, Standing};
+use crate::acl::principals::{Principal, PrincipalAttributes};
 use crate::acl::{SignIn, TenantAcl};
 use crate::journal::{SingleChange, WriteTxn};
 
@@ -56,7 +56,7 @@ impl Enrolment {
             .is_some_and(|it| self.sign_in.has_same_claims(it))
     }
 
-    fn changes(&self, standing: &Standing) -> bool {
+    fn changes(&self, standing: &PrincipalAttributes) -> bool {
         match (&standing.issuer, &standing.sign_in) {
             (None, _) => self.sign_in.role.is_some(),
             (Some(issuer), known) => {

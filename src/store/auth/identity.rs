@@ -11,9 +11,9 @@ use crate::acl::{SignIn, TenantAcl};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Credential {
-    /// The CLI or the stdio server, on the database itself.
+    /// The CLI or the stdio server, with direct access to the database.
     Local,
-    /// A request to a daemon on loopback that has no key.
+    /// A request to a loopback daemon that has no API key configured.
     Keyless,
     /// The shared `api_key`.
     FleetKey,
@@ -21,9 +21,9 @@ pub enum Credential {
     /// A key that was issued to one principal.
     ApiKey,
     Jwt,
-    /// A request that another site took, and forwarded here.
+    /// A request that another site received and forwarded to this site.
     Peer,
-    /// A probe's caller, who may do nothing else.
+    /// No credential. The caller may only use the probe endpoints.
     None,
 }
 

@@ -1,11 +1,5 @@
 //! OAuth's device flow (RFC 8628), the authorization code flow with PKCE (RFC 7636), and token refresh.
 
-use super::oauth::{OAuthClient, Tokens, explain, oauth_client, send};
-use anyhow::anyhow;
-use oauth2::{
-    AuthUrl, AuthorizationCode, CsrfToken, DeviceAuthorizationUrl, PkceCodeChallenge, PkceCodeVerifier,
-    RedirectUrl, RefreshToken, Scope, StandardDeviceAuthorizationResponse, TokenUrl,
-};
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -13,10 +7,15 @@ use ai_memory_core::config::{Issuer, Remote, Session, is_safe_url};
 use ai_memory_core::error::Error;
 use ai_memory_core::model::Time;
 use ai_memory_core::{files, outbound};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use oauth2::{
+    AuthUrl, AuthorizationCode, CsrfToken, DeviceAuthorizationUrl, PkceCodeChallenge, PkceCodeVerifier,
+    RedirectUrl, RefreshToken, Scope, StandardDeviceAuthorizationResponse, TokenUrl,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::oauth::{OAuthClient, Tokens, explain, oauth_client, send, send_or_give_up};
 use super::tokens;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -46,7 +45,7 @@ pub async fn device_flow(provider: Provider, tls: &Remote, show: impl FnOnce(&st
     let client = oauth_client(&session.client_id, None)
         .set_device_authorization_url(DeviceAuthorizationUrl::new(device_url)?)
         .set_token_uri(TokenUrl::new(session.token_endpoint.clone())?);
-    let send = |request| send(http.clone(), request);
+    let send = |request| send_or_give_up(http.clone(), request);
 
     let starting = client
         .exchange_device_code()

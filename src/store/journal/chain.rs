@@ -41,19 +41,19 @@ pub struct Signers {
 #[schema(as = JournalEntry)]
 pub struct StoredEntry {
     pub position: i64,
-    /// The entries of one commit share it.
+    /// The commit's timestamp, which all entries of one commit share.
     pub stamp: Time,
     pub actor: String,
     pub kind: String,
     pub action: String,
-    /// Ids, with spaces between them.
+    /// The ids of the records that the entry concerns, separated by spaces.
     pub subjects: String,
     pub digest: String,
     pub hash: String,
-    /// The site's key and signature are on the last entry of each commit.
+    /// The site's public key. Only the last entry of each commit has `signer` and `signature`.
     pub signer: Option<String>,
     pub signature: Option<String>,
-    /// By the recorder, judge or stopper key.
+    /// A second signature on the entry, by the recorder, judge or stopper key.
     pub countersignature: Option<String>,
 }
 

@@ -25,7 +25,7 @@ pub use write_txn::{WriteTxn, create_empty_tenant, lock_for_replacement, set_sit
 pub use writer::{Change, NoChange, SingleChange, Writer};
 
 string_enum! {
-    /// What sort of record an entry's subjects are.
+    /// The kind of record that a journal entry's subjects are.
     RecordKind {
         Memory, Usage, Link, Principal, SigningKey, Signature, Vector,
         Tenant, ApiKey, Grant, Project, Member, Quota, Lineage, Verdict, Disclosure, Revision, Home,

@@ -50,7 +50,7 @@ string_enum! {
 }
 
 string_enum! {
-    /// The journal's action, and the event's name.
+    /// A coordination event. The value is both the event's name and its action in the journal.
     CoordinationEvent {
         ActionCreate, ActionAddEdge, ActionClaim, ActionStart, ActionDone, ActionFail, ActionAbandon,
         LeaseAcquire, LeaseRenew, LeaseRelease, LeaseExpire, SignalSend, SignalRead, SignalAck,

@@ -48,7 +48,7 @@ pub struct Link {
     pub created_at: Time,
     pub observed_by: String,
     pub valid_from: Time,
-    /// The first moment at which it no longer holds.
+    /// When the link stops being valid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<Time>,
     #[serde(skip)]

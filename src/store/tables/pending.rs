@@ -35,7 +35,8 @@ pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 pub const REQUEST: &str = "request";
 
 string_enum! {
-    /// `failed` was approved, and could then no longer be done.
+    /// The status of a held request. `failed` means that the request was approved, but could no longer be
+    /// carried out.
     PendingStatus { Pending, Expired, Rejected, Failed, Approved }
 }
 

@@ -28,14 +28,14 @@ const CONTENT: [&str; 8] = [
 ];
 const VERDICT: [&str; 3] = ["state", "resolution", "resolution_note"];
 
-/// Returns a record's terms: the members of its body that never change.
-pub fn terms_of(body: &Value) -> Value {
+/// Returns the members of a coordination record's body that never change, from which its id is derived.
+pub fn immutable_members(body: &Value) -> Value {
     ["nonce", "task", "content", "gate", "condition", "plan"].map(|member| body[member].clone()).into()
 }
 
 /// The parts of a coordination record that are checked against an agent's signature.
 pub struct SignedPayload<'a> {
-    pub sort: CoordinationKind,
+    pub kind: CoordinationKind,
     pub id: &'a str,
     pub namespace: &'a str,
     pub owner: &'a str,
@@ -45,7 +45,7 @@ pub struct SignedPayload<'a> {
 impl<B: Body> Record<B> {
     pub fn signed_payload(&self) -> Result<SignedPayload<'_>> {
         let Self { id, namespace, owner, body, .. } = self;
-        Ok(SignedPayload { sort: B::KIND, id, namespace, owner, body: serde_json::to_value(body)? })
+        Ok(SignedPayload { kind: B::KIND, id, namespace, owner, body: serde_json::to_value(body)? })
     }
 
     /// Sets the record's id to a digest of its terms, so that a signature on the id also covers the terms.
@@ -56,7 +56,7 @@ impl<B: Body> Record<B> {
 
 impl SignedPayload<'_> {
     fn id_from_terms(&self) -> Result<String> {
-        let terms = serde_json_canonicalizer::to_vec(&terms_of(&self.body))?;
+        let terms = serde_json_canonicalizer::to_vec(&immutable_members(&self.body))?;
         Ok(uuid_from(digest(
             "ai-memory/terms/v1",
             &[self.owner.as_bytes(), self.namespace.as_bytes(), &terms],
@@ -64,7 +64,7 @@ impl SignedPayload<'_> {
     }
 
     pub fn has_original_terms(&self) -> bool {
-        !matches!(self.sort, CoordinationKind::Checkpoint | CoordinationKind::Routine)
+        !matches!(self.kind, CoordinationKind::Checkpoint | CoordinationKind::Routine)
             || self.id_from_terms().is_ok_and(|id| id == self.id)
     }
 
@@ -91,7 +91,7 @@ impl SignedPayload<'_> {
         let input = &request.input;
         let content = &body["content"];
         let names_it = input.get("id").is_some_and(|id| id == self.id);
-        match (self.sort, request.operation.as_str()) {
+        match (self.kind, request.operation.as_str()) {
             (CoordinationKind::Signal, SEND) => {
                 proof.agent_id == self.owner
                     && proof.memory_id(tenant) == self.id

@@ -53,6 +53,8 @@ fn every_way_to_save_has_the_project_of_store(site: Site) {
         save(&place);
         assert_eq!(column(&recalled(&place, namespace), "tier"), ["long"; 4], "in {namespace}");
         assert!(place.run(&["briefing"]).ok().contains("A quokka as a slot"), "in {namespace}");
+        let elsewhere = site.run(&["boot", "-n", "elsewhere", "--quiet"]).ok();
+        assert_eq!(elsewhere.contains("A quokka as a slot"), namespace == "global", "in {namespace}");
         site.run(&["forget", "-n", namespace]).ok();
     }
 }
@@ -75,6 +77,14 @@ fn a_page_of_a_plain_folder_stays_one_page_over_mcp(site: Site) {
     let mut mcp = StdioMcp::start(&drafts, &[]);
     assert_eq!(mcp.call("read_page", json!({ "path": "notes/a.md" }))["body"], "An old quokka");
     mcp.call("write_page", json!({ "path": "notes/a.md", "body": "A new quokka" }));
+    mcp.call("note_remember", json!({ "type": "todo", "content": "Feed the wombat" }));
+    assert_eq!(mcp.call("note_search_memories", json!({}))["total"], 2);
+    assert_eq!(mcp.call("recent", json!({}))["count"], 2);
+    mcp.call("write_page", json!({ "path": "notes/b.md", "body": "A numbat" }));
+    drafts.run(&["pages", "write", "notes/b.md", "--body", "A shy numbat"]).ok();
+    assert_eq!(column(&drafts.json(&["recall", "numbat"])["memories"], "content"), ["A shy numbat"]);
+    assert!(drafts.run(&["notes"]).ok().contains("Feed the wombat"));
+    drafts.run(&["notes", "resolve", "wombat"]).ok();
     mcp.close();
     assert_eq!(column(&drafts.json(&["recall", "quokka"])["memories"], "content"), ["A new quokka"]);
 }

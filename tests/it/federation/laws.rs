@@ -144,7 +144,7 @@ impl Maker {
                 "last_accessed_at": self.stamp(), "kept_until": self.maybe_stamp().map(|stamp| stamp + (1 << 40)),
             },
             "link": { "source_id": id, "target_id": anchor, "relation": "related_to", "created_at": self.stamp(), "observed_by": self.one_of(json!(["a", "b"])), "removed_at": self.maybe_stamp(),
-                "valid_until": self.maybe_stamp(), "invalidated_at": self.maybe_stamp() },
+                "valid_from": null, "valid_until": self.maybe_stamp(), "invalidated_at": self.maybe_stamp(), "signer": null, "signature": null },
         });
         if self.random.random_bool(0.15) {
             rows["tombstone"] = json!({ "id": id, "born_in": "global", "stamp": self.stamp() });

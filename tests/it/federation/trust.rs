@@ -120,7 +120,8 @@ fn a_peer_is_held_to_its_tenants_and_namespaces(site: Site) {
         |born_in| json!({ "kind": "tombstone", "row": { "id": secret, "born_in": born_in, "stamp": now() } });
     probe.is_refused(&tombstone("hr"), "not enrolled");
     probe.is_refused(&tombstone("shop"), "born in another namespace");
-    let link = json!({ "source_id": shared, "target_id": secret, "relation": "supersedes", "created_at": now(), "observed_by": "x", "removed_at": null });
+    let link = json!({ "source_id": shared, "target_id": secret, "relation": "supersedes", "created_at": now(), "observed_by": "x", "removed_at": null,
+        "valid_from": null, "valid_until": null, "invalidated_at": null, "signer": null, "signature": null });
     probe.is_refused(&json!({ "kind": "link", "row": link }), "not enrolled");
     probe.ask("forward", json!({})).refused(403, "FORBIDDEN");
     assert!(has(&mesh[0], &secret) && mesh[0].get("/memories").ok()["count"] == 2);

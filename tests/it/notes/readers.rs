@@ -35,7 +35,10 @@ fn every_sample_gives_what_is_expected_of_it() {
         &std::fs::read_to_string(sample("windsurf/make-db.sql")).unwrap(),
     )
     .unwrap();
-    for source in ["claude-code", "codex", "cursor", "copilot", "windsurf", "chatgpt", "claude-ai", "slack"] {
+    let folders = std::fs::read_dir(sample("")).unwrap().map(|entry| entry.unwrap().file_name());
+    let sources: Vec<String> = folders.map(|name| name.into_string().unwrap()).collect();
+    assert!(sources.len() >= 8);
+    for source in sources.iter().map(String::as_str) {
         let expected: Value =
             serde_json::from_slice(&std::fs::read(sample(&format!("{source}/expected.json"))).unwrap())
                 .unwrap();

@@ -60,8 +60,15 @@ fn an_import_that_hides_a_source_hides_its_reflection(site: Site) {
     let mut row = ana.memory(&source);
     row["metadata"]["scope"] = "private".into();
     row["updated_at"] = jiff::Timestamp::now().to_string().into();
-    let report = acme.admin.post("/import", json!({ "memories": [row], "trust_source": true })).ok();
-    assert_eq!((&report["imported"], &report["errors"]), (&json!(1), &json!([])));
+    // The other store edited the reflection too, and did so before this store hears of either change.
+    let mut edited = ana.memory(&hers);
+    edited["content"] = "The marmot merger is off.".into();
+    edited["updated_at"] = row["updated_at"].clone();
+    for row in [row, edited] {
+        let report = acme.admin.post("/import", json!({ "memories": [row], "trust_source": true })).ok();
+        assert_eq!((&report["imported"], &report["errors"]), (&json!(1), &json!([])));
+    }
+    assert_eq!(ana.memory(&hers)["content"], "The marmot merger is off.");
     assert!(!sees(&bo, &source) && !sees(&bo, &hers));
     acme.assert_trail_verifies();
 }

@@ -246,11 +246,13 @@ fn the_profile_lists_the_tools_and_they_find_the_checkouts_project() {
     );
     assert!(!tools.to_string().contains("anyOf") && !tools.to_string().contains("oneOf"));
 
+    assert_eq!(site.run(&["boot", "-n", "elsewhere", "--quiet"]).ok(), "");
     mcp.call("write_page", json!({ "path": "_slots/style", "body": "Short answers" }));
     site.run_with_input(&["pages", "write", "_slots/style", "--body", "-"], "\u{feff}Long answers\r\n").ok();
     assert_has(&mcp.call("status", json!({})), json!({ "project": "project", "pages": 1 }));
     assert_says(&text(&mcp.call("briefing", json!({}))["text"]), &["Long answers"]);
     assert_says(&site.run(&["boot"]).ok(), &["Long answers"]);
-    assert_eq!(site.run(&["boot", "-n", "elsewhere", "--quiet"]).ok(), "");
+    // Outside a project, MCP writes a slot to `global` as it does any memory, so every project has it.
+    assert_says(&site.run(&["boot", "-n", "elsewhere"]).ok(), &["Long answers"]);
     assert_eq!(site.run(&["boot", "--quiet", "--db", "/dev/null/x"]).ok(), "");
 }

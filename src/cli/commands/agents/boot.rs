@@ -6,7 +6,7 @@ use ai_memory_agents::sessions::ProjectRef;
 use ai_memory_agents::sessions::briefing::{
     BRIEFING, BriefingLimits, BriefingRequest, BriefingResponse, SESSION_BEGIN, SessionBeginRequest,
 };
-use ai_memory_agents::sessions::project_ref::Whereabouts;
+use ai_memory_agents::sessions::project_ref::WorkingDir;
 use ai_memory_agents::sessions::session::AgentSessionId;
 use ai_memory_client::Client;
 use ai_memory_client::workstation::agent::{Agent, inject_text};
@@ -27,13 +27,13 @@ const DEFAULT_SYSTEM_FLAG: &str = "--system";
 
 #[derive(Args)]
 struct BriefingArgs {
-    /// The project. By default, this folder's
+    /// The project's namespace. The default is this folder's project
     #[arg(long, short)]
     namespace: Option<String>,
-    /// How many memories to mention
+    /// The most memories to mention in the briefing
     #[arg(long, default_value_t = 10)]
     limit: usize,
-    /// The most tokens that the text may have
+    /// The briefing's token budget
     #[arg(long, default_value_t = 4096)]
     budget_tokens: usize,
 }
@@ -41,8 +41,8 @@ struct BriefingArgs {
 #[derive(Args)]
 pub struct Boot {
     #[command(flatten)]
-    extent: BriefingArgs,
-    /// How to print it
+    briefing: BriefingArgs,
+    /// The output format
     #[arg(long, default_value = "text", value_parser = ["text", "json", "toon"])]
     format: String,
     /// If the store cannot be read, print nothing and exit with 0
@@ -55,17 +55,17 @@ pub struct Wrap {
     /// An agent's name, or any program
     agent: String,
     #[command(flatten)]
-    extent: BriefingArgs,
-    /// Pass the text after this flag
+    briefing: BriefingArgs,
+    /// Pass the briefing to the program as the value of this flag
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true, conflicts_with = "system_env")]
     system_flag: Option<String>,
-    /// Pass it in this variable
+    /// Pass the briefing to the program in this environment variable
     #[arg(long, value_name = "NAME")]
     system_env: Option<String>,
-    /// Pass nothing
+    /// Start the program without a briefing
     #[arg(long, conflicts_with_all = ["namespace", "limit", "budget_tokens", "system_flag", "system_env"])]
     no_boot: bool,
-    /// For the program
+    /// The arguments to pass to the program
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<String>,
 }
@@ -74,7 +74,7 @@ impl BriefingArgs {
     fn to_request(&self) -> BriefingRequest {
         let project = ProjectRef { project: self.namespace.clone(), ..ProjectRef::default() };
         let limits = BriefingLimits { budget_tokens: Some(self.budget_tokens), limit: Some(self.limit) };
-        With(With(project, Whereabouts::default()), limits)
+        With(With(project, WorkingDir::default()), limits)
     }
 }
 
@@ -91,7 +91,7 @@ async fn fetch_briefing<I: Serialize>(
 }
 
 pub async fn boot(flags: Boot, invocation: &Invocation<'_>) -> Result<()> {
-    let briefing = match fetch_briefing(BRIEFING, flags.extent.to_request(), invocation).await {
+    let briefing = match fetch_briefing(BRIEFING, flags.briefing.to_request(), invocation).await {
         Err(_) if flags.quiet => return Ok(()),
         briefing => briefing?,
     };
@@ -120,7 +120,7 @@ pub async fn wrap(flags: Wrap, invocation: &Invocation<'_>) -> Result<()> {
             agent: agent.map_or("wrapped", Into::into).to_owned(),
             session_id: uuid::Uuid::new_v4().to_string(),
         };
-        let request = With(flags.extent.to_request(), With(session, SessionBeginRequest::default()));
+        let request = With(flags.briefing.to_request(), With(session, SessionBeginRequest::default()));
         match fetch_briefing(SESSION_BEGIN, request, invocation).await {
             Ok(briefing) => text = render::printable(&briefing.text),
             Err(cause) => render::print_warning(&format!("starting without a briefing: {cause:#}")),

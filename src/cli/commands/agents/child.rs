@@ -1,9 +1,9 @@
 //! Runs an agent as a foreground child process that shares this process's terminal.
 
-use ai_memory_client::workstation::skill_folders::is_executable;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use ai_memory_client::workstation::skill_folders::is_executable;
 use ai_memory_core::error::Error;
 use anyhow::{Context, Result};
 use tokio::process::{Child, Command};

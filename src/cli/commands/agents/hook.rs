@@ -10,7 +10,7 @@ use ai_memory_agents::sessions::briefing::{
     BRIEFING, BriefingLimits, MIN_TOKENS, SESSION_BEGIN, SessionBeginRequest,
 };
 use ai_memory_agents::sessions::observation::{Observation, ObservationKind};
-use ai_memory_agents::sessions::project_ref::Whereabouts;
+use ai_memory_agents::sessions::project_ref::WorkingDir;
 use ai_memory_client::workstation::agent::Agent;
 use ai_memory_client::workstation::capture::{self, AgentHookEvent};
 use ai_memory_client::workstation::checkout::Checkout;
@@ -34,7 +34,7 @@ const DUPLICATE_START_WINDOW: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Hook {
-    /// Whose event it is
+    /// The agent that sent the event
     #[arg(value_parser = super::parse_agent, default_value = "claude-code")]
     agent: Agent,
     /// The event's name, if its JSON has no hook_event_name
@@ -187,7 +187,7 @@ async fn fetch_briefing(
     let start_timeout = Duration::from_millis(config.capture.start_timeout_ms);
     // Send `cwd` and not a project: the client then resolves the project, which also tells the store about a
     // new remote or a first commit.
-    let place = Whereabouts { cwd: Some(origin.cwd.clone()), folder: None };
+    let place = WorkingDir { cwd: Some(origin.cwd.clone()), folder: None };
     let limits =
         BriefingLimits { budget_tokens: Some(config.capture.budget_tokens.max(MIN_TOKENS)), limit: None };
     let briefing = || With(With(ProjectRef::default(), place.clone()), limits.clone());

@@ -17,35 +17,38 @@ use crate::output::render;
 
 #[derive(Args)]
 pub struct Install {
-    /// claude-code, codex, cursor, gemini-cli, opencode, kimi-code, kiro, devin, command-code or pi; for MCP
-    /// alone, vscode, copilot-cli, claude-desktop, zed, windsurf, cline, continue, openclaw or grok-cli
+    /// The agent to set up: claude-code, codex, cursor, gemini-cli, opencode, kimi-code, kiro, devin,
+    /// command-code or pi. MCP only: vscode, copilot-cli, claude-desktop, zed, windsurf, cline, continue,
+    /// openclaw or grok-cli
     #[arg(value_parser = super::parse_agent)]
     agent: Agent,
     /// Write the changes
     #[arg(long)]
     apply: bool,
-    /// Only show them, as without --apply
+    /// Show the changes without writing them. This is the default
     #[arg(long, conflicts_with = "apply")]
     dry_run: bool,
-    /// Take our entries out
+    /// Remove ai-memory's entries from the agent's settings
     #[arg(long)]
     uninstall: bool,
-    /// Use this repository's settings, which can be committed, instead of yours
+    /// Use this repository's settings, which can be committed, instead of your user settings
     #[arg(long)]
     project: bool,
-    /// The agent's settings file, if it is elsewhere. Claude Code's takes the hooks, Gemini CLI's both, and any other's the server
+    /// The agent's settings file, if not in its usual place. It receives the hooks for Claude Code, hooks and
+    /// MCP server for Gemini CLI, and otherwise the MCP server
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Leave the hooks alone
+    /// Leave the agent's hooks unchanged
     #[arg(long, conflicts_with = "no_mcp")]
     no_hooks: bool,
-    /// Leave the MCP server alone
+    /// Leave the agent's MCP server entry unchanged
     #[arg(long)]
     no_mcp: bool,
-    /// Instead, only the hook that has Claude Code obey the operator's rules
+    /// Install only the hook that makes Claude Code obey the operator's rules
     #[arg(long, value_parser = ["pretool"], conflicts_with_all = ["no_hooks", "no_mcp"])]
     hook: Option<String>,
-    /// The tools that the server lists. By default `sessions` for an agent with hooks, and else `core`
+    /// The tools that the MCP server lists. The default is `sessions` for an agent with hooks, and `core`
+    /// otherwise
     #[arg(long)]
     profile: Option<Profile>,
 }

@@ -24,21 +24,21 @@ pub const HOOK: &str = "hook";
 
 #[derive(Subcommand)]
 pub enum AgentAction {
-    /// Set up MCP and hooks for a coding agent or another client. It previews, unless --apply is given
+    /// Set up MCP and hooks for a coding agent or another client. Without --apply, only preview the changes
     Install(install::Install),
-    /// Capture the event on stdin, and brief a session that starts. This always exits with 0
+    /// Capture an agent's event from stdin, and brief a new session. The exit code is always 0
     Hook(hook::Hook),
     /// Show the captured events that the store does not have yet
     Spool {
-        /// Deliver them now, and also those that it has refused
+        /// Deliver the spooled events now, including those that the store refused earlier
         #[arg(long)]
         flush: bool,
     },
-    /// Print what a session in this folder should know
+    /// Print the briefing for a session in this folder
     Boot(boot::Boot),
-    /// Start an agent that has no hooks, and give it what `boot` prints
+    /// Start an agent that has no hooks, and pass it the briefing from `boot`
     Wrap(boot::Wrap),
-    /// Run an agent in a workstream, which the next agent can take up
+    /// Run an agent in a workstream, which the next agent can resume
     Run(run::Run),
 }
 

@@ -45,16 +45,16 @@ const ENTRIES_PER_REQUEST: usize = 50;
 
 #[derive(Args)]
 pub struct Run {
-    /// The workstream to take up. By default, the one that this checkout used last
+    /// The workstream to resume. The default is the one that this checkout used last
     #[arg(long, value_name = "NAME")]
     workstream: Option<String>,
-    /// Start a workstream of this name
+    /// Start a new workstream with this name
     #[arg(long, value_name = "NAME", conflicts_with = "workstream")]
     new: Option<String>,
-    /// Start a new session, though the agent has one in the workstream
+    /// Start a new session, even if the agent already has one in the workstream
     #[arg(long)]
     fresh: bool,
-    /// Pass the agent's own flag that skips its approvals
+    /// Pass the agent's own flag for skipping approval prompts
     #[arg(long)]
     yolo: bool,
     /// An agent with hooks, such as claude-code, codex or opencode, and then its own arguments

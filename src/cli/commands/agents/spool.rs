@@ -1,12 +1,12 @@
 //! Delivers the events that agent hooks have spooled, either in a background process that outlives the hook
 //! or on `spool --flush`.
 
-use ai_memory_core::backoff::Backoff;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use ai_memory_client::workstation::spool::Spool;
 use ai_memory_client::{Client, delivery};
+use ai_memory_core::backoff::Backoff;
 use ai_memory_core::config::{Config, FeatureTier};
 use ai_memory_core::model::TenantId;
 use ai_memory_engine::app::App;
@@ -29,7 +29,7 @@ const INITIAL_DELAY: Duration = Duration::from_millis(50);
 pub struct DeliveryWorker {
     #[arg(long, hide = true)]
     pub deliver: bool,
-    /// A tenant and a session's record in it, which the hook had no time to show to the LLM.
+    /// A session for the LLM to review after the hook exits, as `<tenant>/<session record id>`
     #[arg(long, hide = true)]
     review: Vec<String>,
 }

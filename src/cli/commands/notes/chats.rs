@@ -22,17 +22,17 @@ use crate::{require_existing_store, with_client};
 pub struct Chats {
     #[command(flatten)]
     sources: Sources,
-    /// Print what was said, and open no store
+    /// Print the conversations' turns, without opening a store
     #[arg(long)]
     turns: bool,
-    /// Only those that were held in this checkout
+    /// List only conversations held in this checkout
     #[arg(long, conflicts_with = "turns")]
     here: bool,
-    /// A date, or an age such as `3 days`
+    /// Only conversations active since this date, or within an age such as `3 days`
     #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
     #[command(flatten)]
-    place: ProjectArg,
+    project_arg: ProjectArg,
 }
 
 /// One conversation in the output of `chats`.
@@ -139,7 +139,7 @@ pub async fn run(flags: Chats, invocation: &Invocation<'_>) -> Result<()> {
     // If the store does not exist yet, no conversation has been extracted, so there are no states to load.
     if let Ok(config) = require_existing_store(config) {
         with_client(config, false, async |client| {
-            load_extraction_states(client, &flags.place, &mut all).await
+            load_extraction_states(client, &flags.project_arg, &mut all).await
         })
         .await?;
     }

@@ -26,22 +26,22 @@ const MAX_LINKS: usize = 20;
 #[derive(Args)]
 pub struct LinkCommits {
     #[command(flatten)]
-    place: ProjectArg,
+    project_arg: ProjectArg,
     /// How far back to look: a date, or an age
     #[arg(long, default_value = "30 days", value_name = "WHEN", value_parser = super::parse_date_or_age)]
     since: Time,
     #[arg(long, default_value_t = 200, value_name = "N")]
     max_commits: usize,
-    /// The likeness, from 0 to 1, from which a commit is linked
+    /// The lowest similarity, from 0 to 1, at which a commit is linked automatically
     #[arg(long, default_value_t = 0.5, value_name = "SCORE")]
     auto_threshold: f64,
-    /// The likeness from which it is shown
+    /// The lowest similarity at which a commit is suggested
     #[arg(long, default_value_t = 0.3, value_name = "SCORE")]
     suggest_threshold: f64,
-    /// Instead, remove the links that this has made
+    /// Remove the automatically made links, instead of adding links
     #[arg(long, conflicts_with_all = ["since", "max_commits", "auto_threshold", "suggest_threshold"])]
     clear_auto: bool,
-    /// Show them, and change nothing
+    /// Show the links, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -114,7 +114,7 @@ pub async fn run(client: &Client, flags: LinkCommits, invocation: &Invocation<'_
     let mut cleared = 0;
     let mut problems = Vec::new();
     for NoteView { id, note: Note { title, text, .. }, implementations: before, .. } in
-        NoteFilter::default().fetch_notes(client, &flags.place).await?
+        NoteFilter::default().fetch_notes(client, &flags.project_arg).await?
     {
         let terms = TermVector::from_weighted_texts(&[(3.0, &title), (1.0, &text.content)]);
         let mut after = before.clone();

@@ -32,57 +32,57 @@ const CLIPBOARD_COMMANDS: [&[&str]; 5] = [
 #[derive(Args)]
 pub struct DigestArgs {
     #[command(flatten)]
-    place: ProjectArg,
+    project_arg: ProjectArg,
     #[command(flatten)]
     filter: NoteFilter,
-    /// Put it on the clipboard
+    /// Copy the output to the clipboard
     #[arg(long)]
     copy: bool,
-    /// Write it to this file
+    /// Write the output to this file
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// List the conversations that the notes are from
     #[arg(long, conflicts_with_all = ["copy", "output", "all_matching"])]
     list_sources: bool,
-    /// Take all that --convo matches, instead of the latest
+    /// Use every conversation that --convo matches, instead of only the latest
     #[arg(long, requires = "convo")]
     all_matching: bool,
 }
 
 #[derive(Args)]
 pub struct Context {
-    /// Only what bears on this
+    /// Use only notes relevant to this topic
     #[arg(long, conflicts_with = "list_sources")]
     topic: Option<String>,
-    /// Only those of the last so many days
+    /// Use only notes from the last DAYS days
     #[arg(long, value_name = "DAYS", conflicts_with = "since")]
     recent: Option<u16>,
-    /// Have the LLM condense them
+    /// Have the LLM condense the notes
     #[arg(long, conflicts_with = "list_sources")]
     summarize: bool,
     #[command(flatten)]
-    delivery: DigestArgs,
+    digest: DigestArgs,
 }
 
 #[derive(Args)]
 pub struct Summary {
-    /// What to dwell on
+    /// The topic that the summary should focus on
     #[arg(long, conflicts_with = "list_sources")]
     focus: Option<String>,
     #[command(flatten)]
-    delivery: DigestArgs,
+    digest: DigestArgs,
 }
 
 pub async fn run(client: &Client, mut flags: Context, invocation: &Invocation<'_>) -> Result<()> {
-    let since = &mut flags.delivery.filter.since;
+    let since = &mut flags.digest.filter.since;
     *since = flags.recent.map(|days| Time::now().minus_days(days.into())).or(*since);
     let options = NoteDigestRequest { summarize: flags.summarize, ..NoteDigestRequest::default() };
-    flags.delivery.write_digest(client, flags.topic, options, invocation).await
+    flags.digest.write_digest(client, flags.topic, options, invocation).await
 }
 
 pub async fn summary(client: &Client, flags: Summary, invocation: &Invocation<'_>) -> Result<()> {
     let options = NoteDigestRequest { focus: flags.focus, summarize: true, language: None };
-    flags.delivery.write_digest(client, None, options, invocation).await
+    flags.digest.write_digest(client, None, options, invocation).await
 }
 
 /// A conversation that notes were extracted from.
@@ -100,7 +100,7 @@ impl DigestArgs {
     /// note.
     async fn conversations(&self, client: &Client) -> Result<Vec<SourceConversation>> {
         let mut by_id = BTreeMap::new();
-        for note in self.filter.fetch_notes(client, &self.place).await?.into_iter().map(|it| it.note) {
+        for note in self.filter.fetch_notes(client, &self.project_arg).await?.into_iter().map(|it| it.note) {
             let Provenance { conversation_id: Some(id), mined_from: source, conversation: title } =
                 note.provenance
             else {
@@ -141,7 +141,8 @@ impl DigestArgs {
             }
         }
         let wants_summary = options.summarize;
-        let digest = client.call(NOTE_DIGEST, With(self.place.to_ref(), With(selection, options))).await?;
+        let digest =
+            client.call(NOTE_DIGEST, With(self.project_arg.to_ref(), With(selection, options))).await?;
         let text = render::printable(&digest.text);
         if digest.count == 0 {
             render::print_warning("there are no such notes; `extract` finds some in your chats");

@@ -26,7 +26,7 @@ const STEPS: [&[&str]; 4] = [
 
 #[derive(Args)]
 pub struct Try {
-    /// Leave the folder there, to look around in
+    /// Keep the demo's folder afterwards, so that you can explore it
     #[arg(long)]
     keep: bool,
 }

@@ -113,25 +113,25 @@ impl<'a> BatchUploader<'a> {
 #[command(next_help_heading = "For a bundle or a folder")]
 pub struct NoteImportArgs {
     #[command(flatten)]
-    place: ProjectArg,
+    project_arg: ProjectArg,
     /// Credit the notes to this author
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
-    /// Replace the text of those that are here already
+    /// Replace the text of notes that already exist
     #[arg(long)]
     overwrite: bool,
-    /// Count them, and store nothing
+    /// Count the notes of a bundle or a folder, and store nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 impl NoteImportArgs {
     pub fn is_used(&self) -> bool {
-        self.place.project.is_some() || self.author.is_some() || self.overwrite || self.dry_run
+        self.project_arg.project.is_some() || self.author.is_some() || self.overwrite || self.dry_run
     }
 
-    pub fn new(place: ProjectArg, dry_run: bool) -> Self {
-        Self { place, dry_run, ..Self::default() }
+    pub fn new(project_arg: ProjectArg, dry_run: bool) -> Self {
+        Self { project_arg, dry_run, ..Self::default() }
     }
 
     fn uploader<'a>(&self, client: &'a Client, project: &str) -> BatchUploader<'a> {
@@ -147,7 +147,7 @@ impl NoteImportArgs {
     /// but different text is stored alongside the existing one.
     async fn import_notes(&self, upload: &mut BatchUploader<'_>, notes: Vec<(Note, Value)>) -> Result<()> {
         let all = NoteFilter { include_resolved: true, ..NoteFilter::default() }
-            .fetch_notes(upload.client, &self.place)
+            .fetch_notes(upload.client, &self.project_arg)
             .await?;
         let present = || all.iter().filter(|_| !self.overwrite).map(|it| &it.note);
         let known = HashSet::<String>::from_iter(present().map(Note::key_with_text));
@@ -183,7 +183,7 @@ impl NoteImportArgs {
             "file",
             "is a bundle of another version than 1",
         )?;
-        let project = self.place.resolve(client, !self.dry_run).await?;
+        let project = self.project_arg.resolve(client, !self.dry_run).await?;
         let author = client.agent_id();
         let checked = |(entry, number): (Value, usize)| {
             let refusal = |why| {
@@ -206,7 +206,7 @@ impl NoteImportArgs {
         path: &Path,
         invocation: &Invocation<'_>,
     ) -> Result<()> {
-        let project = self.place.resolve(client, !self.dry_run).await?;
+        let project = self.project_arg.resolve(client, !self.dry_run).await?;
         let mut upload = self.uploader(client, &project);
         let Some(root) = foreign_notes::find_folder(path) else {
             rules::require(self.author.is_none(), "author", "is for notes, and this is a folder of pages")?;
@@ -240,7 +240,7 @@ impl NoteImportArgs {
         let is_alone = projects.len() == 1;
         let mut names = Vec::new();
         for foreign_wiki::WikiProject { folder, name, pages } in projects {
-            let name = match (name, &self.place.project) {
+            let name = match (name, &self.project_arg.project) {
                 (Some(name), None) => name,
                 (Some(name), Some(above)) if !is_alone => format!("{above}/{name}"),
                 _ => default_project.clone(),

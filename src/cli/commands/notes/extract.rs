@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use ai_memory_agents::notes::extraction::{
-    Bookmark, ConversationTurn, Extract as ExtractedNote, Extractor, MAX_TEXT_BYTES, NOTE_BOOKMARKS,
-    NOTE_EXTRACT, NoteBookmarksRequest, NoteExtractRequest,
+    Bookmark, ConversationTurn, ExtractedNote, Extractor, MAX_TEXT_BYTES, NOTE_BOOKMARKS, NOTE_EXTRACT,
+    NoteBookmarksRequest, NoteExtractRequest,
 };
 use ai_memory_agents::notes::keyed::KeyedStatus;
 use ai_memory_agents::sessions::ProjectRef;
@@ -40,48 +40,48 @@ pub struct ExtractionArgs {
     #[command(flatten)]
     sources: Sources,
     #[command(flatten)]
-    place: ProjectArg,
-    /// Conversations that were held in other folders too
+    project_arg: ProjectArg,
+    /// Also read conversations held in other folders
     #[arg(long)]
     all_projects: bool,
     /// Credit the notes to this author [default: git's user.name on a local store, else you]
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
-    /// Use the rules, though there is an LLM
+    /// Extract notes by rules, even if an LLM is configured
     #[arg(long)]
     no_llm: bool,
-    /// Keep the notes from the project's other members
+    /// Hide the notes from the project's other members
     #[arg(long)]
     private: bool,
-    /// Take out only credentials, which no store accepts
+    /// Redact only credentials, which no store accepts
     #[arg(long)]
     no_redact: bool,
-    /// As without --no-redact
+    /// Apply full redaction. This is the default
     #[arg(long, hide = true)]
     redact: bool,
 }
 
 #[derive(Args, Default)]
 pub struct SelectionArgs {
-    /// Read only what is new. This is the default
+    /// Read only turns that have not been read before. This is the default
     #[arg(long)]
     incremental: bool,
-    /// Read again what was read before. Notes that are there stay as they are
+    /// Reread turns that were read before. Existing notes stay unchanged
     #[arg(long, conflicts_with = "incremental")]
     force: bool,
-    /// By their numbers in `chats`, such as 1,4. Without any, it asks
+    /// Select conversations by their numbers in `chats`, such as 1,4. With no numbers, choose at a prompt
     #[arg(long, value_name = "N", num_args = 0.., value_delimiter = ',')]
     pick: Option<Vec<usize>>,
-    /// Those whose ids start so
+    /// Select conversations whose ids start with these prefixes
     #[arg(long, value_delimiter = ',')]
     id: Vec<String>,
-    /// A date, or an age such as `3 days`
+    /// Only conversations active since this date, or within an age such as `3 days`
     #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
-    /// Keep only decision, architecture, convention, todo or issue
+    /// Keep only notes of these types: decision, architecture, convention, todo or issue
     #[arg(long, value_delimiter = ',', value_parser = parse_note_type)]
     r#type: Vec<NoteType>,
-    /// Show the notes, and store nothing. An LLM is still asked
+    /// Show the notes, and store nothing. A configured LLM is still called
     #[arg(long)]
     dry_run: bool,
 }
@@ -89,16 +89,16 @@ pub struct SelectionArgs {
 #[derive(Args)]
 pub struct Extract {
     #[command(flatten)]
-    how: ExtractionArgs,
+    extraction: ExtractionArgs,
     #[command(flatten)]
-    choice: SelectionArgs,
+    selection: SelectionArgs,
 }
 
 #[derive(Args)]
 pub struct Watch {
     #[command(flatten)]
-    how: ExtractionArgs,
-    /// How often to look
+    extraction: ExtractionArgs,
+    /// How often to check for new turns, in seconds
     #[arg(long, default_value_t = 30, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     interval: u64,
 }
@@ -218,12 +218,12 @@ impl ExtractionRun<'_> {
 /// Resolves the numbers given to `--pick` to (source, id) pairs, prompting for numbers if there are none.
 async fn pick_chats(
     client: &Client,
-    how: &ExtractionArgs,
+    extraction: &ExtractionArgs,
     mut numbers: Vec<usize>,
 ) -> Result<HashSet<(String, String)>> {
-    let mut all = chats::list_chats(&how.sources, client.config()).await?;
+    let mut all = chats::list_chats(&extraction.sources, client.config()).await?;
     if numbers.is_empty() {
-        chats::load_extraction_states(client, &how.place, &mut all).await?;
+        chats::load_extraction_states(client, &extraction.project_arg, &mut all).await?;
         eprint!("{}Which ones? ", chats::format_table(&all));
         let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
         let words = answer.split([',', ' ']).filter(|word| !word.is_empty());
@@ -243,28 +243,28 @@ async fn pick_chats(
     Ok(numbers.into_iter().map(of_number).collect::<Result<_, _>>()?)
 }
 
-async fn extract(client: &Client, how: &ExtractionArgs, selection: &SelectionArgs) -> Result<Report> {
+async fn extract(client: &Client, extraction: &ExtractionArgs, selection: &SelectionArgs) -> Result<Report> {
     let checkout = current_checkout(client.config())?.with_capture_overrides()?;
     let settings: Chats = project::chats_in(&checkout.cwd)?;
     let picked = match selection.pick.clone() {
-        Some(numbers) => Some(pick_chats(client, how, numbers).await?),
+        Some(numbers) => Some(pick_chats(client, extraction, numbers).await?),
         None => None,
     };
-    let author = how
+    let author = extraction
         .author
         .clone()
         .or_else(|| client.local_app().and_then(|_| checkout.git(&["config", "user.name"])));
-    let project = ProjectRef::named(&how.place.resolve(client, !selection.dry_run).await?);
+    let project = ProjectRef::named(&extraction.project_arg.resolve(client, !selection.dry_run).await?);
     let request = NoteExtractRequest {
         author,
         language: settings.language.clone(),
         r#type: selection.r#type.clone(),
-        no_llm: how.no_llm,
-        private: how.private || checkout.capture.private,
+        no_llm: extraction.no_llm,
+        private: extraction.private || checkout.capture.private,
         dry_run: selection.dry_run,
         ..NoteExtractRequest::default()
     };
-    let redactor = Redactor::new(&settings.redact, !how.no_redact)?;
+    let redactor = Redactor::new(&settings.redact, !extraction.no_redact)?;
     let mut run = ExtractionRun {
         client,
         selection,
@@ -276,12 +276,14 @@ async fn extract(client: &Client, how: &ExtractionArgs, selection: &SelectionArg
     let progress = sources::progress_bar();
     let mut failures_in_a_row = 0;
     let mut is_any_wanted = false;
-    let unreadable = how
+    let unreadable = extraction
         .sources
         .for_each_chat(&settings, async |source, chat| {
             let is_wanted = match &picked {
                 None if selection.id.is_empty() => {
-                    (how.all_projects || !how.sources.path.is_empty() || chat.is_in_folder(&checkout.root))
+                    (extraction.all_projects
+                        || !extraction.sources.path.is_empty()
+                        || chat.is_in_folder(&checkout.root))
                         && chat.turns.len() >= settings.min_turns.unwrap_or(1)
                         && !is_ignored(&settings, &chat)
                 }
@@ -349,7 +351,7 @@ impl Report {
 }
 
 pub async fn run(client: &Client, flags: Extract, invocation: &Invocation<'_>) -> Result<()> {
-    let report = extract(client, &flags.how, &flags.choice).await?;
+    let report = extract(client, &flags.extraction, &flags.selection).await?;
     if invocation.wants_json() {
         render::print_json(&json!(report))
     } else {
@@ -360,21 +362,22 @@ pub async fn run(client: &Client, flags: Extract, invocation: &Invocation<'_>) -
 
 /// Extracts notes whenever the chat histories change. It polls, because editors replace their files in too
 /// many ways for file system notifications to be reliable.
-pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) -> Result<()> {
+pub async fn watch(Watch { extraction, interval }: Watch, invocation: &Invocation<'_>) -> Result<()> {
     let client = Client::connect(invocation.config()?, Surface::Cli).await?;
     let settings = project::chats_in(&std::env::current_dir()?)?;
     let stop = ai_memory_server::daemon::stop_signal()?;
-    let roots = if how.sources.path.is_empty() {
+    let roots = if extraction.sources.path.is_empty() {
         None
     } else {
-        Some(Vec::from_iter(how.sources.path.iter().map(ai_memory_core::files::expand_home)))
+        Some(Vec::from_iter(extraction.sources.path.iter().map(ai_memory_core::files::expand_home)))
     };
     let watching = async {
         let mut seen = None;
         loop {
             let homes = || {
                 anyhow::Ok(
-                    how.sources
+                    extraction
+                        .sources
                         .editors(&settings)?
                         .into_iter()
                         .flat_map(Source::history_dirs)
@@ -383,7 +386,7 @@ pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) 
             };
             let now = Some(tree_fingerprint(&roots.clone().map_or_else(homes, Ok)?));
             if now != seen {
-                match extract(&client, &how, &SelectionArgs::default()).await {
+                match extract(&client, &extraction, &SelectionArgs::default()).await {
                     Ok(report) => {
                         for failure in report.failures.iter() {
                             render::print_warning(&render::printable(failure));
@@ -409,7 +412,7 @@ pub async fn watch(Watch { how, interval }: Watch, invocation: &Invocation<'_>) 
             () = stop => Ok(()),
         }
     };
-    crate::with_housekeeping(&client, watching).await
+    crate::with_background_jobs(&client, watching).await
 }
 
 /// Returns the total size and latest modification time of the files under `roots`, which changes when any of

@@ -42,20 +42,20 @@ const CRON_ENV_VARS: [&str; 8] = [
 #[derive(Args)]
 pub struct Init {
     #[command(flatten)]
-    place: ProjectArg,
-    /// Add our MCP server to this repository's settings, for the editors that are found
+    project_arg: ProjectArg,
+    /// Add the ai-memory MCP server to this repository's settings for each detected editor
     #[arg(long)]
     with_mcp: bool,
-    /// Have cron extract here every day at 09:00
+    /// Add a cron job that runs `extract` in this repository every day at 09:00
     #[arg(long)]
     schedule: bool,
-    /// Only take that out of the crontab
+    /// Remove this repository's cron job, and do nothing else
     #[arg(long, conflicts_with_all = ["schedule", "with_mcp", "project"])]
     unschedule: bool,
 }
 
 fn installed_editors() -> Vec<Source> {
-    Source::EDITORS.into_iter().filter(|it| !it.history_dirs().is_empty()).collect()
+    Source::WITH_LOCAL_HISTORY.into_iter().filter(|it| !it.history_dirs().is_empty()).collect()
 }
 
 pub async fn run(client: &Client, flags: Init, invocation: &Invocation<'_>) -> Result<()> {
@@ -64,14 +64,14 @@ pub async fn run(client: &Client, flags: Init, invocation: &Invocation<'_>) -> R
         return render::show(&json!({ "unscheduled": schedule(&root, None)? }), invocation);
     }
     let file = root.join(project::FILE);
-    let name = flags.place.resolve(client, true).await?;
+    let name = flags.project_arg.resolve(client, true).await?;
     rules::namespace("project", &name)?;
     let before = if file.exists() { files::read_text(&file)? } else { String::new() };
     let mut settings: toml_edit::DocumentMut =
         before.parse().with_context(|| format!("{} is no TOML", file.display()))?;
     let is_renamed = settings
         .get("project")
-        .is_none_or(|old| flags.place.project.is_some() && old.as_str() != Some(&name));
+        .is_none_or(|old| flags.project_arg.project.is_some() && old.as_str() != Some(&name));
     if is_renamed {
         settings["project"] = toml_edit::value(&name);
     }

@@ -27,14 +27,14 @@ enum Target {
 pub struct WriteRules {
     #[arg(long, required = true, value_delimiter = ',')]
     target: Vec<Target>,
-    /// Instead of AGENTS.md, such as CLAUDE.md
+    /// The file to write instead of AGENTS.md, such as CLAUDE.md
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    place: ProjectArg,
+    project_arg: ProjectArg,
     #[command(flatten)]
     filter: NoteFilter,
-    /// Classified notes too, and your private ones on a daemon
+    /// Also include classified notes and, when using a daemon, your private notes
     #[arg(long)]
     include_private: bool,
     /// Say what would change, and write nothing
@@ -57,7 +57,7 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
         "agents are given only the rules that hold",
     )?;
     let root = current_checkout(client.config())?.root;
-    let mut found = flags.filter.fetch_notes(client, &flags.place).await?;
+    let mut found = flags.filter.fetch_notes(client, &flags.project_arg).await?;
     found.retain(|it| it.note.r#type.is_some());
     let superseded = found.extract_if(.., |it| !it.note.superseded_by.is_empty()).count();
     if superseded > 0 {
@@ -98,7 +98,7 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
         && let Some(output) = outputs.iter().find(|output| output.has_rules())
     {
         let ever = NoteFilter { include_resolved: true, ..NoteFilter::default() }
-            .fetch_notes(client, &flags.place)
+            .fetch_notes(client, &flags.project_arg)
             .await?;
         let problem = format!(
             "{} has rules, and this store has no notes to put in their place; nothing was written",

@@ -1,6 +1,5 @@
 //! The `mine` command, which stores the turns of conversations as memories.
 
-use ai_memory_core::model::metadata;
 use std::path::PathBuf;
 
 use ai_memory_agents::notes::keyed::{KeyedRow, ReplaceMode};
@@ -9,7 +8,8 @@ use ai_memory_client::workstation::chats::redaction::Redactor;
 use ai_memory_client::workstation::chats::{Chat, Source};
 use ai_memory_core::config::project;
 use ai_memory_core::model::{
-    Kind, MINED_FAMILY, Provenance, Scope, Time, digest, into_object, one_line, rules, truncate_bytes,
+    Kind, MINED_FAMILY, Provenance, Scope, Time, digest, into_object, metadata, one_line, rules,
+    truncate_bytes,
 };
 use anyhow::Result;
 use clap::Args;
@@ -26,36 +26,39 @@ const MAX_PART_BYTES: usize = 16_000;
 
 #[derive(Args)]
 pub struct Mine {
-    /// Files, folders or zips, perhaps after their format. An editor's name alone reads its history of this checkout
+    /// The files, folders or zips to read, optionally preceded by their format. An editor's name alone reads
+    /// that editor's history for this checkout
     #[arg(value_name = "[FORMAT] PATH", required_unless_present_any = ["path", "source", "format"])]
     what: Vec<PathBuf>,
-    /// The same as --source. Without either, it is recognised
+    /// The input format, as for --source. Without either flag, the format is detected
     #[arg(long, short, value_parser = sources::parse_source)]
     format: Option<Source>,
     #[command(flatten)]
     sources: Sources,
-    /// By default `<format>-export` for an export, and this checkout's project for an editor
+    /// The namespace to store in. The default is `<format>-export` for an export, and this checkout's project
+    /// for an editor's history
     #[arg(long, short, visible_alias = "project")]
     namespace: Option<String>,
-    /// short, mid or long, which is the default; or the models to use
+    /// The memories' tier (short, mid or long; the default is long), or a feature tier, which chooses the
+    /// models
     #[arg(long, short, value_parser = ["short", "mid", "long"].into_iter().chain(crate::shared_flags::feature_tiers()).collect::<Vec<_>>())]
     tier: Vec<String>,
-    /// Pass over conversations with fewer turns [default: chats.min_turns, else 1]
+    /// Skip conversations with fewer turns than this [default: chats.min_turns, else 1]
     #[arg(long, value_name = "N")]
     min_messages: Option<usize>,
-    /// A date, or an age such as `3 days`
+    /// Only conversations active since this date or age, such as `3 days`
     #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
-    /// An editor's conversations in other folders too
+    /// Also read an editor's conversations from outside this checkout
     #[arg(long)]
     all_projects: bool,
-    /// Let the project's members read them, except for Slack's closed channels
+    /// Let the project's members read the memories, except those from private Slack channels
     #[arg(long)]
     shared: bool,
-    /// Take out only credentials, which no store accepts
+    /// Redact only credentials, which the store never accepts
     #[arg(long)]
     no_redact: bool,
-    /// Count them, and store nothing
+    /// Count what would be stored, and store nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -157,7 +160,7 @@ pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> R
     let mut passed_over = 0;
     let unreadable = sources
         .for_each_chat(&settings, async |source, chat| {
-            let is_an_editor = Source::EDITORS.contains(&source);
+            let is_an_editor = Source::WITH_LOCAL_HISTORY.contains(&source);
             if sources.path.is_empty() && !flags.all_projects && !chat.is_in_folder(&checkout.root) {
                 return Ok(());
             }

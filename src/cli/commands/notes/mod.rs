@@ -36,7 +36,7 @@ pub const WRITE_RULES: &str = "write-rules";
 
 #[derive(Subcommand)]
 pub enum NoteAction {
-    /// See what this does, on a made-up chat in a temporary folder
+    /// Run a demo on a sample chat in a temporary folder
     Try(demo::Try),
     /// Set this repository up for extraction
     Init(init::Init),
@@ -44,22 +44,22 @@ pub enum NoteAction {
     Chats(chats::Chats),
     /// Store conversations as searchable memories, with their real dates
     Mine(mine::Mine),
-    /// Turn past chats into notes. They are decisions, architecture, conventions, todos and issues
+    /// Extract notes from past chats. A note is a decision, architecture, convention, todo or issue
     Extract(extract::Extract),
-    /// Extract whenever a conversation grows
+    /// Extract notes whenever a conversation grows
     Watch(extract::Watch),
     /// Print the project's notes, to paste into a new chat
     Context(context::Context),
-    /// Sum the project's notes up, with the LLM if there is one
+    /// Summarise the project's notes, using the LLM if one is configured
     Summary(context::Summary),
-    /// Write conventions and decisions to AGENTS.md, Cursor's rules or skills. `rules --target` does too
+    /// Write conventions and decisions to AGENTS.md, Cursor's rules or skills. `rules --target` does the same
     WriteRules(instructions::WriteRules),
-    /// Memories as a folder of Markdown
+    /// Keep memories as a folder of Markdown files
     #[command(subcommand)]
     Wiki(wiki::Wiki),
-    /// Link notes to the commits that carried them out
+    /// Link notes to the commits that implemented them
     LinkCommits(commits::LinkCommits),
-    /// Embed what lacks vectors, and archive notes that repeat others
+    /// Embed memories that lack vectors, and optionally archive duplicate notes
     Reindex(reindex::Reindex),
 }
 
@@ -94,7 +94,7 @@ fn current_checkout(config: &Config) -> Result<Checkout> {
 
 #[derive(Args, Clone, Default)]
 pub struct ProjectArg {
-    /// By default, this checkout's
+    /// The project's namespace. The default is this checkout's project
     #[arg(long, short = 'n', visible_alias = "namespace", value_name = "NAMESPACE")]
     pub project: Option<String>,
 }
@@ -116,25 +116,25 @@ impl ProjectArg {
 
 #[derive(Args, Default, PartialEq)]
 pub struct NoteFilter {
-    /// decision, architecture, convention, todo or issue
+    /// Only notes of these types: decision, architecture, convention, todo or issue
     #[arg(long, value_delimiter = ',', value_parser = parse_note_type)]
     r#type: Vec<NoteType>,
-    /// Only this author's
+    /// Only notes by this author
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
-    /// Everyone's, as without --author
+    /// Include notes by all authors, which is the default
     #[arg(long, conflicts_with = "author")]
     all_authors: bool,
-    /// Also those that are done with
+    /// Also include resolved notes
     #[arg(long)]
     include_resolved: bool,
-    /// A date, or an age such as `3 days` or `2w`
+    /// Only notes since this date or age, such as `3 days` or `2w`
     #[arg(long, value_name = "WHEN", value_parser = parse_date_or_age)]
     since: Option<Time>,
-    /// Only from the conversation whose id starts so
+    /// Only notes from the conversation whose id has this prefix
     #[arg(long, value_name = "ID")]
     source_id: Option<String>,
-    /// Only from conversations with this in their titles
+    /// Only notes from conversations whose titles contain this text
     #[arg(long, value_name = "TEXT")]
     convo: Option<String>,
 }
@@ -155,8 +155,10 @@ impl NoteFilter {
     /// Fetches the notes that match the filter, newest first. Warns if there are more than `MAX_LISTED`.
     async fn fetch_notes(&self, client: &Client, place: &ProjectArg) -> Result<Vec<NoteView>> {
         let request = NoteSearchRequest { limit: Some(MAX_LISTED), ..self.to_request() };
+        // The project is named, so that a command which changes or exports notes never reaches beyond it.
+        let project = ProjectRef::named(&place.resolve(client, false).await?);
         let NoteListResponse { notes, total, .. } =
-            client.call(NOTE_SEARCH_MEMORIES, With(place.to_ref(), request)).await?;
+            client.call(NOTE_SEARCH_MEMORIES, With(project, request)).await?;
         if total > notes.len() {
             render::print_warning(&format!("of {total} notes, only the newest {MAX_LISTED} are taken"));
         }

@@ -16,8 +16,9 @@ use super::{Invocation, NoteFilter, ProjectArg, render};
 #[derive(Args)]
 pub struct Reindex {
     #[command(flatten)]
-    place: ProjectArg,
-    /// Archive each note that has the text of an older one of its type, and nothing more in its title
+    project_arg: ProjectArg,
+    /// Archive each note that repeats the text of an older note of the same type, unless its title adds
+    /// something
     #[arg(long)]
     dedup: bool,
     /// Say what would be done
@@ -55,7 +56,7 @@ fn find_duplicates(notes: &[NoteView]) -> Vec<(&NoteView, &NoteView)> {
 }
 
 pub async fn run(client: &Client, flags: Reindex, invocation: &Invocation<'_>) -> Result<()> {
-    let has_effect = flags.dedup || flags.place.project.is_none();
+    let has_effect = flags.dedup || flags.project_arg.project.is_none();
     ai_memory_core::model::rules::require(
         has_effect,
         "project",
@@ -63,7 +64,7 @@ pub async fn run(client: &Client, flags: Reindex, invocation: &Invocation<'_>) -
     )?;
     let mut report = json!({ "dry_run": flags.dry_run });
     if flags.dedup {
-        let notes = NoteFilter::default().fetch_notes(client, &flags.place).await?;
+        let notes = NoteFilter::default().fetch_notes(client, &flags.project_arg).await?;
         let mut archived = Vec::new();
         for (duplicate, kept) in find_duplicates(&notes) {
             let request = ArchiveRequest {

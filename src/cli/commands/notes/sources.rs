@@ -17,10 +17,10 @@ use crate::output::render;
 
 #[derive(Args, Clone, Default)]
 pub struct Sources {
-    /// claude-code, codex, cursor, copilot, windsurf, chatgpt, claude-ai or slack
+    /// The sources to read: claude-code, codex, cursor, copilot, windsurf, chatgpt, claude-ai or slack
     #[arg(long, value_delimiter = ',', value_parser = parse_source)]
     pub source: Vec<Source>,
-    /// A file, folder or zip, instead of the editors' own histories
+    /// A file, folder or zip to read instead of the editors' own histories
     #[arg(long)]
     pub path: Vec<PathBuf>,
 }
@@ -37,12 +37,12 @@ impl Sources {
             .map(|it| parse_source(it).map_err(|why| Error::invalid("chats.sources", why)));
         let chosen =
             if self.source.is_empty() { configured.collect::<Result<_, _>>()? } else { self.source.clone() };
-        if let Some(export) = chosen.iter().find(|it| !Source::EDITORS.contains(it)) {
+        if let Some(export) = chosen.iter().find(|it| !Source::WITH_LOCAL_HISTORY.contains(it)) {
             return Err(
                 Error::invalid("path", format_args!("is needed for {export}, to name its export")).into()
             );
         }
-        Ok(if chosen.is_empty() { Source::EDITORS.into() } else { chosen })
+        Ok(if chosen.is_empty() { Source::WITH_LOCAL_HISTORY.into() } else { chosen })
     }
 
     /// Calls `take` for each conversation, holding only a few in memory at a time. Returns the number of

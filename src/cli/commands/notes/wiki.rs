@@ -18,16 +18,16 @@ use super::{Invocation, ProjectArg, fail_on_problems, render};
 
 #[derive(Subcommand)]
 pub enum Wiki {
-    /// Take the folder's edits into the project, and write the project's memories to the folder
+    /// Import the folder's edits into the project, then write the project's memories to the folder
     Sync {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         #[command(flatten)]
-        place: ProjectArg,
-        /// Commit the folder afterwards, in a new repository if it is in none
+        project_arg: ProjectArg,
+        /// Commit the folder afterwards, creating a Git repository if needed
         #[arg(long)]
         git: bool,
-        /// Write private memories, though the folder is in a repository or the store is a daemon's
+        /// Write private memories even if the folder is in a repository or the store is on a daemon
         #[arg(long)]
         include_private: bool,
         /// Say what would change in the store and in the folder, and change nothing
@@ -38,7 +38,7 @@ pub enum Wiki {
 
 pub async fn run(
     client: &Client,
-    Wiki::Sync { folder, place, git, include_private, dry_run }: Wiki,
+    Wiki::Sync { folder, project_arg, git, include_private, dry_run }: Wiki,
     invocation: &Invocation<'_>,
 ) -> Result<()> {
     let root = files::expand_home(folder);
@@ -52,14 +52,14 @@ pub async fn run(
         rules::require(!git, "git", only_read)?;
         rules::require(!include_private, "include_private", only_read)?;
         render::print_warning(only_read);
-        return NoteImportArgs::new(place, dry_run).import_folder(client, &root, invocation).await;
+        return NoteImportArgs::new(project_arg, dry_run).import_folder(client, &root, invocation).await;
     }
     let project = match marked {
         Some(project) => project,
-        None => place.resolve(client, !dry_run).await?,
+        None => project_arg.resolve(client, !dry_run).await?,
     };
     rules::namespace("project", &project)?;
-    let is_agreed = place.project.iter().all(|named| *named == project);
+    let is_agreed = project_arg.project.iter().all(|named| *named == project);
     rules::require(
         is_agreed,
         "project",

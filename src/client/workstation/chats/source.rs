@@ -37,7 +37,8 @@ impl TryFrom<String> for Source {
 impl Source {
     /// The sources whose session files can be read one at a time, with [`Self::read_session`].
     pub const TRANSCRIPT_SOURCES: [Self; 2] = [Self::ClaudeCode, Self::Codex];
-    pub const EDITORS: [Self; 5] =
+    /// The programs that keep their history on this machine, where it is found without a path.
+    pub const WITH_LOCAL_HISTORY: [Self; 5] =
         [Self::ClaudeCode, Self::Codex, Self::Cursor, Self::Copilot, Self::Windsurf];
 
     /// Returns the source's history folders that exist on this machine.
@@ -89,6 +90,7 @@ impl Source {
     fn chat_subfolder(self) -> Option<&'static str> {
         match self {
             Self::Cursor => Some("agent-transcripts/"),
+            // This matches both `chatSessions` and `emptyWindowChatSessions`.
             Self::Copilot => Some("hatSessions/"),
             _ => None,
         }

@@ -11,7 +11,8 @@ use crate::workstation::chats::Source;
 
 const FOLDER: &str = ".ai-memory";
 /// The sources that ai-memory-cli knows. It rejects a bundle that names any other.
-const SOURCES: [Source; 5] = Source::EDITORS;
+const SOURCES: [Source; 5] =
+    [Source::ClaudeCode, Source::Codex, Source::Cursor, Source::Copilot, Source::Windsurf];
 
 /// Returns the folder of ai-memory-cli notes, if `path` is such a folder or contains one.
 pub fn find_folder(path: &Path) -> Option<PathBuf> {

@@ -1,13 +1,13 @@
 //! Generates the files from which coding agents read a project's rules: `AGENTS.md`, Cursor rules and Claude
 //! Code skills.
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use std::path::{Path, PathBuf};
 
 use ai_memory_core::error::{Code, Error};
 use ai_memory_core::files;
 use ai_memory_core::model::{Note, NoteType, front_matter, one_line};
 use anyhow::{Context, Result};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use serde_json::json;
 
 const START_MARKER: &str = "<!-- ai-memory:managed-section start -->";

@@ -115,7 +115,7 @@ pub fn plan(settings: &[(PathBuf, SettingsEntry)], install: bool) -> Result<Vec<
             })
         };
         let mut after = edited(install)?;
-        let has_bom = files::bom_len(&bytes) == BOM.len();
+        let has_bom = files::bom_len(&bytes) > 0;
         let needs_backup = install && !before.is_empty() && !before.contains(OWNERSHIP_MARKER);
         let bare: String = after.split_whitespace().collect();
         if after != before && ["", "{}", r#"{"version":1}"#].contains(&bare.as_str()) {

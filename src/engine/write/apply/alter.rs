@@ -25,7 +25,7 @@ impl ChangeApplier<'_> {
         &self,
         id: &str,
         expected: &ExpectedHead,
-        how: &Alteration,
+        alteration: &Alteration,
         now: Time,
     ) -> Result<Memory> {
         let memory = self
@@ -33,7 +33,7 @@ impl ChangeApplier<'_> {
             .get(id)
             .filter(|memory| self.caller.viewer().sees(memory))
             .ok_or_else(|| not_found(id))?;
-        match (how, memory.is_live(now)) {
+        match (alteration, memory.is_live(now)) {
             (Alteration::Restore | Alteration::Purge, true) => {
                 return Err(Error::not_found(format_args!("archived memory `{id}`")));
             }
@@ -47,7 +47,7 @@ impl ChangeApplier<'_> {
             }
             _ => {}
         }
-        let is_allowed = match how {
+        let is_allowed = match alteration {
             Alteration::Edit { .. }
             | Alteration::Promote { .. }
             | Alteration::Archive { .. }
@@ -71,7 +71,7 @@ impl ChangeApplier<'_> {
             )));
         }
         let Fields { version, tier: current_tier, .. } = *memory.fields();
-        if let Alteration::Promote { tier, .. } = how
+        if let Alteration::Promote { tier, .. } = alteration
             && *tier < current_tier
         {
             return Err(Error::invalid(
@@ -94,16 +94,17 @@ impl ChangeApplier<'_> {
         Ok(memory.clone())
     }
 
-    pub(super) async fn alter(&mut self, before: Memory, how: &Alteration) -> Result<Memory> {
+    pub(super) async fn alter(&mut self, before: Memory, alteration: &Alteration) -> Result<Memory> {
         let now = Time::now();
-        if let Some(act) =
-            how.policy_act().filter(|_| !matches!(how, Alteration::Edit { .. } | Alteration::Amend { .. }))
+        if let Some(act) = alteration
+            .policy_act()
+            .filter(|_| !matches!(alteration, Alteration::Edit { .. } | Alteration::Amend { .. }))
         {
             self.evaluate_policy(act, before.fields(), Some(&before)).await?;
         }
         let mut memory = before.clone();
         let state = &mut memory.state;
-        match how {
+        match alteration {
             Alteration::Edit { patch, amendments, authorship, ttl } => {
                 let proof = authorship.proof_to_store();
                 let old = before.fields();
@@ -150,7 +151,7 @@ impl ChangeApplier<'_> {
                 self.revise_within_quota(&before, memory, "restore").await
             }
             Alteration::Delete | Alteration::Purge | Alteration::Expunge => {
-                if matches!(how, Alteration::Expunge) {
+                if matches!(alteration, Alteration::Expunge) {
                     self.txn.record(Entry::new(
                         &self.caller.principal,
                         RecordKind::Memory,

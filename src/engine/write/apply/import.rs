@@ -2,8 +2,10 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Act, Archival, Attachment, Fields, Memory, OnConflict, Scope, SourceChange, State, Time, digest,
+    Act, Archival, Attachment, Audience, Fields, Memory, OnConflict, Revision, Scope, SourceChange, State,
+    Time, digest,
 };
+use ai_memory_federation::replication::derived;
 
 use super::ChangeApplier;
 use crate::import::rows::{ImportRow, if_past};
@@ -85,7 +87,10 @@ impl ChangeApplier<'_> {
         // a change. Archiving by expiry does not, because this store decides expiry itself.
         let explicit_archival = archived.as_ref().filter(|archival| archival.reason != Archival::EXPIRED);
         let changed_at = row.updated_at.max(if_past(explicit_archival.map(|archival| archival.at)));
-        if changed_at.is_none_or(|changed_at| changed_at <= known.updated_at) {
+        let is_newer = changed_at > Some(known.updated_at);
+        let is_same = fields == known.state.fields && archived == known.state.archived;
+        // A revision that only follows a source is no edit. This very import may have caused it.
+        if is_same || !(is_newer || changed_at > Some(self.last_edited_at(&known).await?)) {
             return Err(already_stored(&known.id));
         }
         if on_conflict != OnConflict::Keep && self.find_title_conflict(&known.id, &row.state).await?.is_some()
@@ -98,10 +103,29 @@ impl ChangeApplier<'_> {
         }
         self.app.mesh.require_same_peers(self.caller.tenant, &known.state.born_in, &fields.namespace)?;
         let accesses_seen = known.usage.access_count.max(row.usage.access_count);
-        let state = State { fields, archived, accesses_seen, signed_by: None, ..known.state };
+        let mut state = State { fields, archived, accesses_seen, signed_by: None, ..known.state.clone() };
+        if !is_newer {
+            // The row was written before the source changed, so it must not undo the effects of that change.
+            Audience::from_state(&state)
+                .intersect(&Audience::from_state(&known.state))
+                .restrict_state(&mut state);
+            state.archived = state.archived.or(known.state.archived.clone());
+        }
         let outcome = self.revise_imported(&known.id, state, changed_at, &[]).await?;
         self.write_set.inherit_usage(self.txn, self.caller, &known.id, row.usage);
         Ok(outcome)
+    }
+
+    /// When the memory was last changed other than by following a source.
+    async fn last_edited_at(&mut self, memory: &Memory) -> Result<Time> {
+        let mut latest = None;
+        for sealed in self.write_set.history(self.txn.conn(), &memory.id).await? {
+            let revision: Revision = serde_json::from_str(&sealed.body)?;
+            if revision.action != derived::FOLLOW {
+                latest = latest.max(Some(revision.date()));
+            }
+        }
+        Ok(latest.unwrap_or(memory.updated_at))
     }
 
     /// Merges the row into the memory that has its title, and leaves a marker so that this happens once.

@@ -41,10 +41,10 @@ impl ChangeApplier<'_> {
         let changed = match &change.kind {
             ChangeKind::Create(draft) => self.create(draft).await?,
             ChangeKind::Import { row, on_conflict } => self.import(row, *on_conflict).await?,
-            ChangeKind::Alter { id, expected, how } => {
-                let before = self.authorize_alteration(id, expected, how, Time::now())?;
-                let after = self.alter(before.clone(), how).await?;
-                let change = match how {
+            ChangeKind::Alter { id, expected, alteration } => {
+                let before = self.authorize_alteration(id, expected, alteration, Time::now())?;
+                let after = self.alter(before.clone(), alteration).await?;
+                let change = match alteration {
                     Alteration::Delete | Alteration::Expunge => SourceChange::for_erasure(&before),
                     Alteration::Purge => SourceChange::for_archive_purge(&before),
                     _ => SourceChange::between(&before, &after),

@@ -65,7 +65,12 @@ fn merge(own: &Object, other: &Object) -> Result<Object> {
         // An edge's owner may differ between sites, since two principals can add the same edge.
         let owner = Some(text_in(row, "owner"))
             .filter(|_| text_in(row, "kind").parse() != Ok(CoordinationKind::Edge));
-        (text_in(row, "kind"), text_in(row, "born_in"), owner, signed_payload::terms_of(&body_of(row)))
+        (
+            text_in(row, "kind"),
+            text_in(row, "born_in"),
+            owner,
+            signed_payload::immutable_members(&body_of(row)),
+        )
     });
     rules::require(ours == theirs, "row", "differs from this site's in what can never change")?;
     // The earliest final state wins. So a record that a lost site had finished keeps that outcome, even if
@@ -83,5 +88,5 @@ pub fn signed_payload<'a>(kind: &str, row: &'a Object) -> Option<SignedPayload<'
     let sort = text_in(row, "kind").parse().ok().filter(|_| kind == RECORD.name)?;
     let [id, namespace, owner] = ["id", "born_in", "owner"].map(|column| text_in(row, column));
     matches!(sort, CoordinationKind::Signal | CoordinationKind::Checkpoint | CoordinationKind::Routine)
-        .then(|| SignedPayload { sort, id, namespace, owner, body: body_of(row) })
+        .then(|| SignedPayload { kind: sort, id, namespace, owner, body: body_of(row) })
 }

@@ -32,7 +32,7 @@ pub static PRECEDENT: Kind = identity_kind(
         Text(check_enum::<Act>),
         NAMESPACE,
         NAME,
-        Optional(&Text(check_json::<precedents::Terms>)),
+        Optional(&Text(check_json::<precedents::PrecedentVerdict>)),
         Stamp,
     ],
     merge_latest,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, Permission, Role, Time, rules};
-use ai_memory_store::acl::principals::{self, Principal, Standing};
+use ai_memory_store::acl::principals::{self, Principal, PrincipalAttributes};
 use ai_memory_store::acl::projects::{self, Settings};
 use ai_memory_store::acl::{api_keys, grants};
 use ai_memory_store::auth::signing::keys;
@@ -45,7 +45,7 @@ pub static PRINCIPAL: Kind = Kind {
             Text(check_json::<Vec<String>>),
             Stamp,
             Stamp,
-            Optional(&Text(check_json::<Standing>)),
+            Optional(&Text(check_json::<PrincipalAttributes>)),
             Optional(&Text(check_json::<BTreeMap<String, Time>>)),
         ],
         |own, other| row_of(&principal_in(own)?.merge(&principal_in(other)?)?),

@@ -27,12 +27,12 @@ pub const UPDATE_OPERATION: &str = "update";
 /// An Ed25519 signature over the whole request, in RFC 8785 canonical JSON.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Attestation {
-    /// Standard base64.
+    /// The signature, in standard base64.
     pub signature: String,
     pub signed_at: WrittenTime,
-    /// Any text of up to 128 bytes that makes this request unlike the signer's others.
+    /// Any text of up to 128 bytes that is unique among the signer's requests.
     pub nonce: String,
-    /// The revision that an edit is meant for. Any other head refuses it.
+    /// The revision that an edit applies to. The edit is refused unless this is the current revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
 }

@@ -19,9 +19,8 @@ pub const AUDITED: AuditedTable = AuditedTable::new(
 );
 
 string_enum! {
-    /// A `genesis` is signed by its own key, a `succession` by the present key, and a `recovery` by
-    /// the recovery key. The first `recovery_key` is signed by the present key, and each later one by
-    /// the one before.
+    /// A key lineage step. The new key signs a `genesis`, the current key a `succession` or the first
+    /// `recovery_key`, and the recovery key a `recovery` or a later `recovery_key`.
     Step { Genesis, Succession, RecoveryKey, Recovery }
 }
 
