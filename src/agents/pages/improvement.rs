@@ -204,7 +204,7 @@ fn has_same_readers(session: &Record<Session>, page: &Memory) -> bool {
 async fn related_pages(ctx: &RequestContext, session: &Record<Session>, log: &str) -> Result<Vec<Memory>> {
     let mut pages = Vec::new();
     for kind in KINDS {
-        let query = store::prefix_query(ctx, &session.project().0, kind.folder())
+        let query = store::prefix_query(ctx, &[&session.project().0], kind.folder())
             .push(" ORDER BY updated_at DESC LIMIT ?");
         pages.extend(
             ctx.read().await?.map(query.bind(MAX_PAGES_SCANNED / KINDS.len()), memories::decode).await?,

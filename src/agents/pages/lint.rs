@@ -71,7 +71,7 @@ async fn lint(
 ) -> Result<LintResponse> {
     let project = project_ref.resolve(&ctx)?;
     let authorship = Authorship::verify_whole_request(&ctx).await?;
-    let query = store::prefix_query(&ctx, &project.0, "")
+    let query = store::prefix_query(&ctx, &project.listed_namespaces(&ctx), "")
         .push(" AND family NOT LIKE '_page:sessions/%' ORDER BY updated_at DESC LIMIT ?");
     let mut pages = ctx.read().await?.map(query.bind(MAX_PAGES), memories::decode).await?;
     pages.retain(|page| PageKind::from_path(&path_of(page)) != PageKind::Report);

@@ -45,12 +45,12 @@ pub fn normalize_path(field: &str, path: &str) -> Result<String> {
 
 /// Builds a query for the live pages of a namespace that the caller can see and whose paths start with
 /// `prefix`.
-pub fn prefix_query(ctx: &RequestContext, namespace: &str, prefix: &str) -> Sql {
+pub fn prefix_query(ctx: &RequestContext, namespaces: &[&str], prefix: &str) -> Sql {
     let query = memories::of_families(
         record::restrict_to_visible(ctx, memories::select()),
         &format!("{PAGE_FAMILY_PREFIX}{prefix}"),
     );
-    query.and_in_unindexed("namespace", [namespace])
+    query.and_in_unindexed("namespace", namespaces.iter().copied())
 }
 
 fn path_query(ctx: &RequestContext, project: &Project, path: &str) -> Sql {
@@ -87,7 +87,7 @@ pub async fn get_by_path_or_id(ctx: &RequestContext, project: &Project, name: &s
 }
 
 pub async fn load_slots(ctx: &RequestContext, namespace: &str) -> Result<Vec<Memory>> {
-    let query = prefix_query(ctx, namespace, PageKind::Slot.folder()).push(" ORDER BY family");
+    let query = prefix_query(ctx, &[namespace], PageKind::Slot.folder()).push(" ORDER BY family");
     let mut slots = ctx.read().await?.map(query, memories::decode).await?;
     slots.retain(|slot| ctx.caller.counts_as_own(slot));
     Ok(slots)

@@ -151,7 +151,7 @@ pub struct ProjectStatusResponse {
 
 async fn status(ctx: RequestContext, project_ref: ProjectRef) -> Result<ProjectStatusResponse> {
     let project = project_ref.resolve(&ctx)?;
-    let in_project = count_query().push(" AND namespace = ?").bind(&project.0);
+    let in_project = count_query().push(" AND namespace").in_list(project.listed_namespaces(&ctx));
     fn records<L: record::RecordLabel>(
         project: &super::project_ref::Project,
         bucket: Option<&str>,
