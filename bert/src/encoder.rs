@@ -13,10 +13,15 @@ use crate::linear::Linear;
 use crate::weights::{Tensor, Weights};
 use crate::{Tokens, json};
 
+/// The model types that share RoBERTa's layout. It differs from BERT's in its first position and its classifier.
+const ROBERTA_FAMILY: [&str; 3] = ["roberta", "xlm-roberta", "camembert"];
+
 #[derive(Deserialize)]
 pub struct Architecture {
+    model_type: String,
     pub hidden_size: usize,
-    pub max_position_embeddings: usize,
+    max_position_embeddings: usize,
+    pad_token_id: Option<usize>,
     num_hidden_layers: usize,
     num_attention_heads: usize,
     intermediate_size: usize,
@@ -35,8 +40,8 @@ impl Architecture {
         }
         let Kind { model_type } = json(file)?;
         ensure!(
-            model_type == "bert",
-            "its type is `{model_type}`, and only `bert` runs in process; serve it as a remote embedder"
+            model_type == "bert" || ROBERTA_FAMILY.contains(&&*model_type),
+            "its type is `{model_type}`, and only `bert` and `roberta` run in process; serve it as a remote embedder"
         );
         let read: Self = json(file)?;
         ensure!(read.hidden_act == "gelu", "the activation `{}` is not supported", read.hidden_act);
@@ -49,6 +54,19 @@ impl Architecture {
             file.display()
         );
         Ok(read)
+    }
+
+    pub fn is_roberta(&self) -> bool {
+        self.model_type != "bert"
+    }
+
+    /// The row of the position table for a text's first token. RoBERTa counts on from its padding token's id.
+    fn first_position(&self) -> usize {
+        if self.is_roberta() { self.pad_token_id.unwrap_or(1).saturating_add(1) } else { 0 }
+    }
+
+    pub fn max_tokens(&self) -> usize {
+        self.max_position_embeddings.saturating_sub(self.first_position())
     }
 }
 
@@ -123,9 +141,12 @@ impl Encoder {
         let mut words = Vec::new();
         let mut places = Vec::new();
         for tokens in batch {
-            let positions = self.positions.chunks_exact(self.width());
+            let positions =
+                self.positions.chunks_exact(self.width()).skip(self.architecture.first_position());
             for ((id, segment), position) in tokens.ids.iter().zip(&tokens.segments).zip(positions) {
-                let segment = self.segments.chunks_exact(self.width()).nth(*segment as usize);
+                // RoBERTa has one segment for both texts of a pair, whatever its tokenizer says.
+                let segment = if self.architecture.is_roberta() { 0 } else { *segment as usize };
+                let segment = self.segments.chunks_exact(self.width()).nth(segment);
                 let Some(segment) = segment else { anyhow::bail!("the model reads no pairs of texts") };
                 words.extend(self.weights.row(&self.words, *id as usize)?);
                 places.extend(position.iter().zip(segment).map(|(position, segment)| position + segment));

@@ -1,4 +1,4 @@
-//! Runs BERT embedders and cross-encoders from a Hugging Face folder, in 8-bit integers.
+//! Runs BERT and RoBERTa embedders and cross-encoders from a Hugging Face folder, in 8-bit integers.
 //!
 //! This is a crate of its own so that debug builds can optimise it. It is no public interface.
 
@@ -73,7 +73,7 @@ impl Model {
         let [sentence_file, pooling_file] = OPTIONAL_FILES.map(|name| folder.join(name));
         let architecture = Architecture::read(&config_file)?;
         let longest = optional_json::<SentenceSettings>(&sentence_file)?.max_seq_length.unwrap_or(usize::MAX);
-        let tokenizer = read_tokenizer(&tokenizer_file, longest.min(architecture.max_position_embeddings))?;
+        let tokenizer = read_tokenizer(&tokenizer_file, longest.min(architecture.max_tokens()))?;
 
         let with_weights = || -> Result<Self> {
             let weights = Weights::open(&weights_file)?;
@@ -83,13 +83,20 @@ impl Model {
                     Head::FirstToken
                 }
                 Task::Embed => Head::Mean,
-                Task::Compare => Head::Classifier {
-                    weights: weights
-                        .whole("classifier.weight", &[1, width])
-                        .context("not a cross-encoder")?,
-                    bias: weights.whole("classifier.bias", &[1])?[0],
-                    pooler: Linear::load(&weights, &["pooler.dense"], width, width)?,
-                },
+                Task::Compare => {
+                    let [pooler, output] = if architecture.is_roberta() {
+                        ["classifier.dense", "classifier.out_proj"]
+                    } else {
+                        ["pooler.dense", "classifier"]
+                    };
+                    Head::Classifier {
+                        weights: weights
+                            .whole(&format!("{output}.weight"), &[1, width])
+                            .context("not a cross-encoder")?,
+                        bias: weights.whole(&format!("{output}.bias"), &[1])?[0],
+                        pooler: Linear::load(&weights, &[pooler], width, width)?,
+                    }
+                }
             };
             let sample = weights.sample()?;
             Ok(Self { tokenizer, encoder: Encoder::load(weights, architecture)?, head, sample })

@@ -44,7 +44,8 @@ impl Weights {
     }
 
     pub fn find(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
-        let info = self.tensors.info(name).or_else(|| self.tensors.info(&format!("bert.{name}")));
+        let info =
+            ["", "bert.", "roberta."].iter().find_map(|prefix| self.tensors.info(&format!("{prefix}{name}")));
         let info = info.with_context(|| format!("no tensor `{name}`"))?;
         ensure!(info.shape == shape, "`{name}` has the shape {:?}, not {shape:?}", info.shape);
         let (rows, columns) = match *shape {

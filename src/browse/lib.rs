@@ -8,7 +8,7 @@ pub mod quality;
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Audience, Kind, MAX_PRIORITY, Memory, Scope, Tier, Time, rules, truncate_with_ellipsis,
+    Audience, Kind, MAX_PRIORITY, Memory, Page, Scope, Signal, Tier, Time, rules, truncate_with_ellipsis,
 };
 use ai_memory_engine::app::RequestContext;
 use ai_memory_engine::recall::cursor::{edited_since, tenant_clock};
@@ -39,6 +39,9 @@ struct MemoryCard {
     version: i64,
     updated_at: Time,
     archived: bool,
+    /// Present if someone has reported this text as `stale` or `wrong`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    feedback: Option<Signal>,
     /// Whether the caller has the right to edit this memory. A policy may still refuse the edit.
     may_change: bool,
     may_delete: bool,
@@ -63,6 +66,7 @@ impl MemoryCard {
             version: fields.version,
             updated_at: memory.updated_at,
             archived: !memory.is_live(Time::now()),
+            feedback: Page::from_fields(fields).complaint(),
             may_change: writes && ctx.caller.may_change(memory),
             may_delete: writes && ctx.caller.may_delete(memory),
         }

@@ -6,7 +6,7 @@ use ai_memory_core::error::Result;
 use ai_memory_core::model::{Kind, MemoryView, Tier, Time, rules, truncate_with_ellipsis};
 use ai_memory_engine::app::{EXAMPLE_ID, Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::lookup::MemoryIdParams;
-use ai_memory_engine::recall::hits::{LoadedHit, round_score};
+use ai_memory_engine::recall::hits::{Assessment, LoadedHit, round_score};
 use ai_memory_engine::recall::query_hooks::HookQuery;
 use ai_memory_engine::recall::retrieval::{RecallMode, RetrievalRequest, retrieve};
 use ai_memory_search::{Explanation, Filter, Lifetime};
@@ -66,6 +66,12 @@ struct BrowsedMemory {
     score: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explain: Option<Explanation>,
+    #[serde(flatten)]
+    assessment: Assessment,
+    /// In a search, the ids of the memories that supersede this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    superseded_by: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -112,6 +118,8 @@ async fn list(
         card: MemoryCard::new(ctx, memory),
         score: None,
         explain: None,
+        assessment: Assessment::default(),
+        superseded_by: Vec::new(),
     });
     Ok(BrowseResponse { memories: rows.collect(), next_cursor, mode: None })
 }
@@ -155,6 +163,8 @@ async fn rank(
             card,
             score: Some(round_score(hit.parts.total())),
             explain: Some(hit.parts.rounded()),
+            assessment: Assessment::from(hit),
+            superseded_by: hit.superseded_by.clone(),
         }
     };
     Ok(BrowseResponse {

@@ -12,8 +12,12 @@ pub const FORMAT: &str = "format";
 const SUMMARY: [&str; 7] =
     ["count", "mode", "tokens_used", "budget_tokens", "next_cursor", "unembedded", "hint"];
 /// Flags on rows. For each flag, the summary line lists the ids of the rows that have it.
-const ROW_FLAGS: [(&str, RowPredicate); 4] = [
+const ROW_FLAGS: [(&str, RowPredicate); 8] = [
     ("superseded", |row| row.get("superseded_by").is_some()),
+    ("possibly_outdated", |row| row.get("possibly_outdated_by").is_some()),
+    ("stale", |row| row["feedback"] == "stale"),
+    ("wrong", |row| row["feedback"] == "wrong"),
+    ("has_copies", |row| row.get("copies").is_some()),
     ("in_conflict", |row| row.get("rival_revisions").is_some()),
     ("cut", |row| row.get("truncated").is_some()),
     ("has_deadline", |row| row["expiry_source"] == "caller"),
@@ -47,8 +51,8 @@ impl Format {
         // Search results are meant to be read, so they include the content. Lists are for navigation, and
         // leave it out.
         let has_content = op.is(RECALL) || op.is(SEARCH);
-        let columns =
-            Vec::from_iter(columns.split('|').chain(PROVENANCE).chain(has_content.then_some("content")));
+        let extra = [op.is(RECALL).then_some("relevance"), has_content.then_some("content")];
+        let columns = Vec::from_iter(columns.split('|').chain(PROVENANCE).chain(extra.into_iter().flatten()));
         let mut summary: Vec<String> = SUMMARY
             .iter()
             .filter_map(|key| Some(format!("{key}:{}", to_cell_text(answer.get(key)?))))
@@ -77,6 +81,7 @@ fn cell(row: &Value, column: &str) -> String {
     match column {
         "agent_id" => to_cell_text(&row["metadata"]["agent_id"]),
         "content" => to_cell_text(row.get("passage").unwrap_or(&row["content"])),
+        "relevance" if row["weak"] == true => format!("{} weak", row["relevance"]),
         "date" => to_cell_text(&row["created_at"]).chars().take("2026-01-31".len()).collect(),
         "author" => to_cell_text(row.get("signed_by").unwrap_or(&row["owner"])),
         "signed" => (if row["signed_by"].is_string() { "yes" } else { "no" }).to_owned(),

@@ -12,7 +12,7 @@ use crate::{FORMAT, Format};
 /// A profile with more tools than this omits the descriptions of arguments, since the tool list costs tokens
 /// in every prompt. The fields in `UNDESCRIBED_FIELDS` are never described in a list.
 const MAX_TOOLS_WITH_DESCRIPTIONS: usize = 40;
-const UNDESCRIBED_FIELDS: [&str; 23] = [
+const UNDESCRIBED_FIELDS: [&str; 26] = [
     "timezone",
     "agent_id",
     "cited_memory_ids",
@@ -28,8 +28,11 @@ const UNDESCRIBED_FIELDS: [&str; 23] = [
     "lifecycle_state",
     "metadata",
     "min_priority",
+    "min_relevance",
     "offset",
+    "signature",
     "since",
+    "verbose_provenance",
     "source",
     "source_span",
     "source_uri_prefix",

@@ -12,6 +12,7 @@ use ai_memory_engine::lookup::MemoryIdParams;
 use ai_memory_engine::ops::bulk;
 use ai_memory_engine::ops::delete::FORGET;
 use ai_memory_engine::ops::history::{self, HistoryRequest};
+use ai_memory_engine::ops::recall::RECALL;
 use ai_memory_engine::ops::reembed::REEMBED;
 use ai_memory_engine::ops::store::STORE;
 use ai_memory_knowledge::attachments::offload::DEREF;
@@ -131,7 +132,9 @@ fn warn_of_other_projects(op: &Op, reply: &Reply) -> Result<()> {
         if forgotten.deleted == 0 && !forgotten.dry_run {
             render::print_warning("only the project's own namespace was covered; --namespace names another");
         }
-    } else if reply.body["count"] == 0 {
+    } else if reply.body["count"] == 0
+        || (op.is(RECALL) && decode_response(RECALL, &reply.body)?.is_all_weak())
+    {
         render::print_warning("other projects were left out; --all-projects covers them");
     }
     Ok(())

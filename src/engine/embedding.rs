@@ -12,7 +12,7 @@ use ai_memory_core::string_enum;
 use ai_memory_core::telemetry::metrics::{FOLLOWER_LAG, ScrapeGauges};
 use ai_memory_ml::inference::{Embedder, JobPriority, ModelSlot, ModelState, Throttled};
 use ai_memory_search::ranking::similar;
-use ai_memory_search::{Filter, QueryEmbedding, View};
+use ai_memory_search::{Filter, Language, PROBE_MEANINGS, QueryEmbedding, View};
 use ai_memory_store::auth::Access;
 use ai_memory_store::journal;
 use ai_memory_store::tables::memories;
@@ -41,7 +41,7 @@ const PASSAGES_PER_STEP: usize = 128;
 string_enum! {
     /// A memory's embedding state. Only keyword search finds `pending` (not yet embedded) and `skipped`
     /// memories (the model refuses them, or is remote and may not read them).
-EmbedStatus { Indexed, Pending, Skipped }
+    EmbedStatus { Indexed, Pending, Skipped }
 }
 
 /// An embedding model, as used by one tenant.
@@ -95,6 +95,19 @@ impl<'a> TenantEmbedder<'a> {
 
     pub async fn embed_query(&self, text: &str) -> Option<QueryEmbedding> {
         Some(self.meaning(self.report_failure(self.embedder.embed_query(self.tenant, text).await)??))
+    }
+
+    /// Returns those of `languages` that the model reads badly, or on which it failed.
+    pub async fn unread_among(&self, languages: impl Iterator<Item = Language>) -> Vec<Language> {
+        let mut unread = Vec::new();
+        for language in languages {
+            let reads =
+                self.embedder.reads(self.tenant, language.code(), [language.probes(), PROBE_MEANINGS]);
+            if self.report_failure(reads.await) != Some(true) {
+                unread.push(language);
+            }
+        }
+        unread
     }
 
     pub async fn embed_text(&self, title: &str, content: &str) -> Option<QueryEmbedding> {
@@ -247,7 +260,8 @@ impl<'a> TenantEmbedder<'a> {
     }
 
     fn meaning(&self, vector: Vectors) -> QueryEmbedding {
-        QueryEmbedding { space: self.space(), vector, max_exact_scan: self.app.config.index.max_exact_scan }
+        let max_exact_scan = self.app.config.index.max_exact_scan;
+        QueryEmbedding { space: self.space(), vector, max_exact_scan, unread_languages: Vec::new() }
     }
 
     fn report_failure<T>(&self, outcome: anyhow::Result<T>) -> Option<T> {
@@ -404,8 +418,8 @@ pub struct Readiness {
     pub tier: FeatureTier,
     pub embedder: ModelStatus,
     pub reranker: ModelStatus,
-    /// The number of memories waiting to be embedded. Absent without an embedder, and in the probe of a
-    /// daemon that requires credentials.
+    /// The number of memories waiting to be embedded. Absent if the embedder is off or unavailable, and in
+    /// the probe of a daemon that requires credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
     embedding_backlog: Option<usize>,
 }
@@ -430,11 +444,16 @@ impl Readiness {
         let may_see_backlog =
             ctx.caller.require(Access::Read).is_ok() || !app.authenticator.requires_credentials();
         let model = model.filter(|_| may_see_backlog);
-        let embedding_backlog = match model.and_then(|model| TenantEmbedder::if_ready(app, tenant, &model)) {
-            Some(embedding) => Some(embedding.backlog_len().await?),
-            None => None,
-        };
         let embedder = ModelStatus::of(slot.as_ref());
+        let embedding_backlog = match model.map(|model| TenantEmbedder::if_ready(app, tenant, &model)) {
+            Some(Some(embedding)) => Some(embedding.backlog_len().await?),
+            // A client that waits for the backlog to empty must also wait for the model to load. Until then,
+            // the model's embedding space is unknown.
+            Some(None) if embedder.state == ModelState::Loading => {
+                Some(vectors::count_never_embedded(&mut app.db.read(tenant).await?).await?)
+            }
+            _ => None,
+        };
         let reranker = ModelStatus::of(reranker);
         let tier = match app.config.tier {
             _ if !embedder.is_ready() => FeatureTier::Keyword,

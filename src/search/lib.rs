@@ -6,7 +6,9 @@
 
 mod index;
 pub mod ranking;
+pub mod replacement;
 mod text;
+pub mod weights;
 
 pub use index::backlog::Backlogs;
 pub use index::indexable::Indexable;
@@ -14,9 +16,12 @@ pub use index::indexes::Indexes;
 pub use index::view::View;
 pub use ranking::completion::completions;
 pub use ranking::filter::{Filter, Lifetime};
-pub use ranking::hit::{Explanation, Hit, put_successors_first};
+pub use ranking::hit::{Explanation, Hit, LoadedHit, put_successors_first};
 pub use ranking::query::{Query, QueryEmbedding, gist_of_question};
-pub use ranking::rank::rank;
+pub use ranking::rank::{Ranking, rank};
+pub use ranking::relevance::Relevance;
 pub use ranking::similarity::prepare_scan;
 pub use text::analyser::content_terms;
+pub use text::language::Language;
+pub use text::languages::PROBE_MEANINGS;
 pub use text::passage::{best_passage, sentences, texts_to_embed};

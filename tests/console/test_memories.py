@@ -11,6 +11,21 @@ def titles(page):
     return page.locator(".hit h3")
 
 
+def test_a_search_shows_relevance_and_what_may_be_outdated(ana, visit):
+    ana.store("Log retention", "Application logs are kept for 14 days.")
+    ana.store("After the audit", "Application logs are now kept for 90 days.")
+    page = visit(ana)
+    page.keyboard.press("/")
+    page.keyboard.type("how long are application logs kept ")
+    expect(titles(page)).to_have_text(["After the audit", "Log retention"])
+    expect(page.locator(".assessment").first).to_have_text(re.compile(r"^Relevance \d+%$"))
+
+    page.get_by_role("searchbox").fill("which insurer covers the warehouse against floods and fallen logs ")
+    expect(page.get_by_text("Weak match")).to_have_count(2)
+    page.get_by_role("link", name="Possibly outdated").click()
+    expect(page.get_by_role("heading", name="After the audit", level=1)).to_be_visible()
+
+
 def test_search_open_edit_and_compare(ana, visit):
     memory = ana.store("Job queue", QUEUE, namespace="shop")
     ana.store("Lunch", "Thursdays are for ramen.")

@@ -12,6 +12,7 @@ on_both_databases!(
     replicas_see_each_others_writes_and_deletes_at_once,
     a_bulk_load_is_embedded_in_the_background,
     a_recall_does_not_wait_for_a_store_that_is_not_answered_yet,
+    health_shows_the_backlog_while_the_model_loads,
     an_outage_falls_back_to_words_and_is_caught_up,
     vectors_of_different_models_never_meet,
     reembed_changes_the_model_while_serving_and_resumes,
@@ -62,6 +63,19 @@ fn replicas_see_each_others_writes_and_deletes_at_once(site: Site) {
         writer.delete(&format!("/memories/{id}")).ok();
         assert!(reader.recall(&format!("{round}tac")).is_empty());
     }
+}
+
+fn health_shows_the_backlog_while_the_model_loads(site: Site) {
+    let embedder = FakeEmbedder::start();
+    embedder.behaviour.lock().is_loading = true;
+    let daemon = embedder.serving(&site).serve_unsigned();
+    daemon.store_all(fillers(20));
+    let health = daemon.get("/health").ok();
+    assert_eq!((&health["embedder"]["state"], &health["embedding_backlog"]), (&json!("loading"), &json!(20)));
+
+    embedder.behaviour.lock().is_loading = false;
+    daemon.wait_until_embedded();
+    assert_eq!(site.count("vectors"), 20);
 }
 
 fn a_bulk_load_is_embedded_in_the_background(site: Site) {

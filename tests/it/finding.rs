@@ -248,11 +248,12 @@ fn toon_ends_each_row_with_the_matching_passage(site: Site) {
         "one\\two\nthree",
         json!({ "tier": "long", "priority": 8, "tags": ["db", "pg"] }),
     );
-    let score = agent.get("/recall?context=three").ok()["memories"][0]["score"].take();
+    let hit = agent.get("/recall?context=three").ok()["memories"][0].take();
+    let [score, relevance] = [&hit["score"], &hit["relevance"]];
     let date = text(&agent.memory(&id)["created_at"])[..10].to_owned();
     let expected = format!(
-        "count:1|mode:keyword|tokens_used:3\nmemories[id|title|tier|namespace|priority|score|tags|agent_id|date|author|signed|content]:\n\
-         {id}|DB\\: a\\|b|long|global|8|{score}|db,pg|ai\\:bot@box|{date}|ai\\:bot@box|no|one\\\\two\\nthree\n"
+        "count:1|mode:keyword|tokens_used:3\nmemories[id|title|tier|namespace|priority|score|tags|agent_id|date|author|signed|relevance|content]:\n\
+         {id}|DB\\: a\\|b|long|global|8|{score}|db,pg|ai\\:bot@box|{date}|ai\\:bot@box|no|{relevance}|one\\\\two\\nthree\n"
     );
     assert_eq!(agent.get("/recall?context=three&format=toon_compact").ok(), expected);
     assert_eq!(

@@ -64,6 +64,7 @@ mod privacy;
 mod purge;
 mod quotas;
 mod real_models;
+mod recall;
 mod replicas;
 mod resemblance;
 mod sessions;

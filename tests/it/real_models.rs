@@ -115,7 +115,7 @@ fn the_cross_encoder_reranks_in_the_autonomous_tier(site: Site) {
     let answer = daemon.store("Census", "Berlin has 3.6 million inhabitants.");
     daemon.store("Museums", "People live for the many museums in Berlin.");
     let question = "How many people live in Berlin?";
-    assert_eq!(titles(&site.json(&["recall", question])), ["Museums", "Census"]);
+    assert_eq!(titles(&site.json(&["recall", question])), ["Census", "Museums"]);
     let reranked = daemon.recalled(question, json!({ "explain": true }));
     let judged = |title: &str| {
         let place = titles(&reranked).iter().position(|found| found == title).unwrap();
@@ -185,4 +185,46 @@ fn a_model_is_fetched_once_and_checked_and_stdout_stays_clean() {
         assert!(run.stderr.contains(complaint), "{}", run.stderr);
         assert!(run.ok().contains("Main store"));
     }
+}
+
+/// RoBERTa's layout is BERT's with other names, and with two unused rows before the first position.
+#[test]
+fn a_roberta_model_gives_the_vectors_of_the_same_weights_as_bert() {
+    let Some(site) = with_models(&Site::on_sqlite(), &[MINI_LM]) else { return };
+    let read = |file: &str| std::fs::read(models_dir().join(MINI_LM).join(file)).unwrap();
+    let file = read("model.safetensors");
+    let header_length = u64::from_le_bytes(file[..8].try_into().unwrap()) as usize;
+    let (header, data) = file[8..].split_at(header_length);
+    let mut header: serde_json::Map<String, Value> = serde_json::from_slice(header).unwrap();
+    header.remove("__metadata__");
+    let mut data = data.to_vec();
+    let [start, end] = [0, 1]
+        .map(|at| header["embeddings.position_embeddings.weight"]["data_offsets"][at].as_u64().unwrap());
+    data[start as usize..end as usize].rotate_right(2 * 384 * size_of::<f32>());
+    let header =
+        Value::from_iter(header.into_iter().map(|(name, tensor)| (format!("roberta.{name}"), tensor)))
+            .to_string();
+    site.write(
+        "roberta/model.safetensors",
+        [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat(),
+    );
+    site.write("roberta/tokenizer.json", read("tokenizer.json"));
+    let config = serde_json::from_slice(&read("config.json")).unwrap();
+    site.write(
+        "roberta/config.json",
+        with(config, json!({ "model_type": "xlm-roberta", "pad_token_id": 1 })).to_string(),
+    );
+
+    let similarity = |site: Site| {
+        site.json(&["store", "The canteen opens at noon."]);
+        site.json(&["check-duplicate", "-c", "Lunch is served from twelve."])["nearest"]["similarity"]
+            .as_f64()
+            .unwrap()
+    };
+    let roberta = with_models(&Site::on_sqlite(), &[])
+        .unwrap()
+        .set("EMBED_MODEL", site.path("roberta").to_str().unwrap());
+    let expected = similarity(site.clone());
+    assert!(expected > 0.3, "{expected}");
+    assert_eq!(similarity(roberta), expected);
 }

@@ -54,6 +54,7 @@ export type Kind =
   | "intervention";
 /** How long a memory lives unless it is recalled: 6 hours, 7 days or for good. */
 export type Tier = "short" | "mid" | "long";
+export type FeedbackSignal = "helpful" | "not_helpful" | "stale" | "wrong";
 export type AtomiseOutput =
   | {
       archived_at?: Time | null;
@@ -205,7 +206,6 @@ export type KeyedStatus = "stored" | "updated" | "known" | "refused";
 export type Extractor = "llm" | "rules";
 /** What happens when a hook fails: `open` lets the operation continue, and `closed` stops it. */
 export type FailMode = "open" | "closed";
-export type FeedbackSignal = "helpful" | "not_helpful" | "stale" | "wrong";
 export type PageKind =
   "fact" | "session" | "concept" | "decision" | "gotcha" | "procedure" | "note" | "rule" | "slot" | "report";
 /** A page's tier. Only `episodic` pages fade. */
@@ -772,6 +772,7 @@ export interface Memory {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
+  feedback?: FeedbackSignal | null;
   /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
@@ -1207,6 +1208,7 @@ export interface BrowsedMemory {
   archived: boolean;
   /** The start of the memory's text, or the passage that matches the query. */
   excerpt: string;
+  feedback?: FeedbackSignal | null;
   id: string;
   kind: Kind;
   /** Whether the caller has the right to edit this memory. A policy may still refuse the edit. */
@@ -1222,34 +1224,50 @@ export interface BrowsedMemory {
   updated_at: Time;
   /** The memory's version. Above 1, the last writer may differ from `owner` and `agent`; see `history`. */
   version: number;
+  /** The ids of up to 16 memories with the same text. They rank after all other hits. */
+  copies?: string[];
+  /** The ids of newer memories that seem to replace this one, newest first. This is a guess from their texts. */
+  possibly_outdated_by?: string[];
+  /** How likely the memory is to answer the question, from 0 to 1. Unlike `score`, it can be compared across queries. */
+  relevance?: number | null;
+  /** Present if `relevance` is too low to rely on the memory as an answer. */
+  weak?: boolean;
   explain?: Explanation | null;
   score?: number | null;
+  /** In a search, the ids of the memories that supersede this one. */
+  superseded_by?: string[];
 }
 /** A memory's score, broken into parts that add up to the total. */
 export interface Explanation {
+  /** The boost for giving a time or an amount, if the question asks for one. */
+  answer_type: number;
   /** The adjustment, positive or negative, for the memory's kind, pinning, tags and feedback. */
   authority: number;
   /** The boost for also matching `context_tokens`. */
   context: number;
   /** The boost for a memory that dates from, or mentions, a time that the query names. */
   date: number;
-  /** The boost from a match about the same entity. */
+  /** The boost from a match about the same entity, or from a top hit that names this memory's subject. */
   entities: number;
   /** The boost from a match that is linked to this memory. */
   links: number;
   /** The score for the semantic similarity between the query and the memory's closest passage. */
   meaning: number;
+  /** The discount on a copy of a better hit, or on one of many turns from the same session. */
+  repeats: number;
   /** The score from the cross-encoder reranker. */
   rerank: number;
   /** The boost from other matches in the same session. */
   session: number;
+  /** The adjustment of a turn, by whether the query names its speaker and whether it is about its speaker. */
+  speaker: number;
   /** The score from the memory's priority, access count, confidence, tier and recency. */
   standing: number;
-  /** The boost that raises a memory to the score of one that it supersedes, or of an older one with the same title. */
+  /** The boost that raises a memory to the score of one that it replaces. */
   successor: number;
-  /** The boost for having one of the query's words in the title. */
+  /** What the query's words in the title add, and the boost for being about a name in the query. */
   title: number;
-  /** The BM25 score for the query's words. */
+  /** The BM25 score for the query's words in the text and tags. */
   words: number;
 }
 export interface BudgetReport {
@@ -1343,6 +1361,8 @@ export interface BulkStoreInput {
     };
     /** Where it came from, after `uri:`, `doc:` or `file:`. */
     source_uri?: string;
+    /** Ids of memories that it corrects. */
+    supersedes?: string[];
     /** Words to filter by later. */
     tags?: string[];
     /** `long` by default, which never expires. */
@@ -1397,6 +1417,8 @@ export interface RowStored {
   namespace: string;
   /** The ids of the newest other memories with the same title. They are kept, and rank after this memory. */
   same_title?: string[];
+  /** The ids of the memories that this one supersedes, as the request asked. */
+  supersedes?: string[];
   tier: Tier;
   title: string;
   version: number;
@@ -2234,6 +2256,7 @@ export interface Extract {
   mined_from?: string | null;
   author: string;
   date: Time;
+  feedback?: FeedbackSignal | null;
   /** Whether a newer note in this response has the same title but different text. */
   has_newer_namesake?: boolean;
   /** Whether another site has made a conflicting edit to the note. `conflicts` shows both versions. */
@@ -2515,6 +2538,7 @@ export interface GetOutput {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
+  feedback?: FeedbackSignal | null;
   /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
@@ -2729,7 +2753,7 @@ export interface HandoffListOutput {
 export type HealthInput = Record<string, never>;
 export interface HealthOutput {
   embedder: ModelStatus;
-  /** The number of memories waiting to be embedded. Absent without an embedder, and in the probe of a daemon that requires credentials. */
+  /** The number of memories waiting to be embedded. Absent if the embedder is off or unavailable, and in the probe of a daemon that requires credentials. */
   embedding_backlog?: number | null;
   reranker: ModelStatus;
   tier: FeatureTier;
@@ -3187,6 +3211,7 @@ export interface MemoryCard {
   archived: boolean;
   /** The start of the memory's text, or the passage that matches the query. */
   excerpt: string;
+  feedback?: FeedbackSignal | null;
   id: string;
   kind: Kind;
   /** Whether the caller has the right to edit this memory. A policy may still refuse the edit. */
@@ -3895,6 +3920,7 @@ export interface NoteView {
   mined_from?: string | null;
   author: string;
   date: Time;
+  feedback?: FeedbackSignal | null;
   /** Whether a newer note in this response has the same title but different text. */
   has_newer_namesake?: boolean;
   /** Whether another site has made a conflicting edit to the note. `conflicts` shows both versions. */
@@ -3904,6 +3930,14 @@ export interface NoteView {
   superseded_by?: string[];
   title: string;
   type?: NoteType | null;
+  /** The ids of up to 16 memories with the same text. They rank after all other hits. */
+  copies?: string[];
+  /** The ids of newer memories that seem to replace this one, newest first. This is a guess from their texts. */
+  possibly_outdated_by?: string[];
+  /** How likely the memory is to answer the question, from 0 to 1. Unlike `score`, it can be compared across queries. */
+  relevance?: number | null;
+  /** Present if `relevance` is too low to rely on the memory as an answer. */
+  weak?: boolean;
   classification?: Classification | null;
   id: string;
   /** The commits that `link-commits` has linked to the note. */
@@ -4091,6 +4125,12 @@ export interface OffloadOutput {
   ref_id: string;
   stored_at: UnixTime;
 }
+export interface OlderMemory {
+  /** The start of the memory's text. */
+  content: string;
+  id: string;
+  title: string;
+}
 export interface OverviewInput {
   tenant?: string;
   /** The timeline's length in days. The default is 30, and the maximum 366. */
@@ -4126,6 +4166,14 @@ export interface PageHit {
   project: string;
   title: string;
   updated_at: Time;
+  /** The ids of up to 16 memories with the same text. They rank after all other hits. */
+  copies?: string[];
+  /** The ids of newer memories that seem to replace this one, newest first. This is a guess from their texts. */
+  possibly_outdated_by?: string[];
+  /** How likely the memory is to answer the question, from 0 to 1. Unlike `score`, it can be compared across queries. */
+  relevance?: number | null;
+  /** Present if `relevance` is too low to rely on the memory as an answer. */
+  weak?: boolean;
   /** The page's signer, or its owner if the page is unsigned. */
   author: string;
   explain?: Explanation | null;
@@ -4890,6 +4938,8 @@ export interface RecallInput {
   match_by?: "both" | "words" | "meaning";
   /** Only memories of at least this priority. */
   min_priority?: number;
+  /** Leave out hits whose `relevance`, from 0 to 1, is lower. */
+  min_relevance?: number;
   /** Only this one; `recall` adds its ancestors. */
   namespace?: string;
   /** Only memories created at or after this time. */
@@ -4979,6 +5029,7 @@ export interface RecalledMemory {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
+  feedback?: FeedbackSignal | null;
   /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
@@ -4995,8 +5046,16 @@ export interface RecalledMemory {
   updated_at: Time;
   /** The part of a long `content` that matches best. */
   passage?: string | null;
-  /** The relevance score, from 0 to 1. Scores are comparable only within one response. */
+  /** The score by which the hits are ordered, from 0 to 1. Scores are comparable only within one response. */
   score: number;
+  /** The ids of up to 16 memories with the same text. They rank after all other hits. */
+  copies?: string[];
+  /** The ids of newer memories that seem to replace this one, newest first. This is a guess from their texts. */
+  possibly_outdated_by?: string[];
+  /** How likely the memory is to answer the question, from 0 to 1. Unlike `score`, it can be compared across queries. */
+  relevance?: number | null;
+  /** Present if `relevance` is too low to rely on the memory as an answer. */
+  weak?: boolean;
   confidence_tier?: ConfidenceTier | null;
   explain?: Explanation | null;
   freshness_state?: Freshness | null;
@@ -5414,6 +5473,7 @@ export interface ScoredMemory {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
+  feedback?: FeedbackSignal | null;
   /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;
@@ -5430,7 +5490,7 @@ export interface ScoredMemory {
   updated_at: Time;
   /** The part of a long `content` that matches best. */
   passage?: string | null;
-  /** The relevance score, from 0 to 1. Scores are comparable only within one response. */
+  /** The score by which the hits are ordered, from 0 to 1. Scores are comparable only within one response. */
   score: number;
 }
 export interface SearchInput {
@@ -5953,7 +6013,7 @@ export interface StoreInput {
   entity_id?: string;
   /** When it expires, however often it is recalled. */
   expires_at?: string;
-  /** Skip the search for duplicates and contradictions. */
+  /** Skip the search for similar memories. */
   force?: boolean;
   /** What sort of thing a memory records. */
   kind?:
@@ -6009,6 +6069,8 @@ export interface StoreInput {
   };
   /** Where it came from, after `uri:`, `doc:` or `file:`. */
   source_uri?: string;
+  /** Ids of memories that it corrects. */
+  supersedes?: string[];
   /** Words to filter by later. */
   tags?: string[];
   /** `long` by default, which never expires. */
@@ -6030,13 +6092,19 @@ export interface StoreOutput {
   namespace: string;
   /** The ids of the newest other memories with the same title. They are kept, and rank after this memory. */
   same_title?: string[];
+  /** The ids of the memories that this one supersedes, as the request asked. */
+  supersedes?: string[];
   tier: Tier;
   title: string;
   version: number;
+  /** Older memories in the same namespace that the new one seems to replace. To confirm one, store the same text again with its id in `supersedes`. */
+  may_replace?: OlderMemory[] | null;
   /** Memories in the same namespace that mean nearly the same. */
   near_duplicates?: SimilarMemory[] | null;
-  /** The ids of memories in the same namespace with a similar title but different content. */
+  /** The ids of the memories in `may_replace`, under their name in ai-memory 0.10. */
   potential_contradictions?: string[] | null;
+  /** Older memories that the LLM found the new one to replace. It now supersedes them. */
+  replaced?: OlderMemory[] | null;
   /** The reason that the LLM step was skipped. The rest of the request completed. */
   llm_error?: string | null;
   /** The ids of the atoms that replace the memory, which is now archived. */
@@ -6372,6 +6440,7 @@ export interface UpdateOutput {
   access_count: number;
   archive_reason?: string | null;
   archived_at?: Time | null;
+  feedback?: FeedbackSignal | null;
   /** The principals with whom the owner has shared the memory, and the permission of each. */
   grants?: Record<string, unknown>;
   id: string;

@@ -71,8 +71,9 @@ async fn digest(
     let query = selection.query.clone().or(request.focus.clone().filter(|_| assistant.is_none()));
     let selection =
         NoteSearchRequest { query, limit: selection.limit.or(Some(MAX_LISTED / 10)), ..selection };
-    let (mut found, total) = selection.find(&ctx, &project).await?;
-    found.retain(|it| assistant.as_ref().is_none_or(|assistant| assistant.may_read(it.fields())));
+    let mut found = selection.find(&ctx, &project).await?;
+    let total = found.total;
+    found.memories.retain(|it| assistant.as_ref().is_none_or(|assistant| assistant.may_read(it.fields())));
     let mut remaining_bytes = MAX_BYTES;
     let mut notes =
         Vec::from_iter(super::selection::load_views(&ctx, &found).await?.into_iter().map(|view| view.note));

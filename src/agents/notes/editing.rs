@@ -89,6 +89,7 @@ async fn remember(
         superseded_by: Vec::new(),
         in_conflict: false,
         has_newer_namesake: false,
+        feedback: None,
         text,
         author,
         date: Time::now(),

@@ -278,8 +278,9 @@ impl NoteExtractRequest {
             limit: Some(50),
             ..NoteSearchRequest::default()
         };
-        let noted =
-            Vec::from_iter(earlier.find(ctx, project).await?.0.into_iter().map(|it| it.state.fields.title));
+        let noted = Vec::from_iter(
+            earlier.find(ctx, project).await?.memories.into_iter().map(|it| it.state.fields.title),
+        );
         let turns =
             Vec::from_iter(self.turns.iter().map(|turn| json!({ "role": turn.role, "text": turn.text })));
         let prompt = Prompt {
@@ -320,6 +321,7 @@ impl NoteExtractRequest {
             superseded_by: Vec::new(),
             in_conflict: false,
             has_newer_namesake: false,
+            feedback: None,
         };
         (self.r#type.is_empty() || self.r#type.contains(&finding.r#type)).then_some(note)
     }

@@ -1,6 +1,7 @@
 //! Searches and lists a project's notes.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
@@ -10,6 +11,7 @@ use ai_memory_core::model::{
 };
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
+use ai_memory_engine::recall::hits::{Assessment, LoadedHit};
 use ai_memory_engine::recall::query_hooks::HookQuery;
 use ai_memory_engine::recall::retrieval::{RetrievalRequest, retrieve};
 use ai_memory_engine::recall::supersession;
@@ -107,6 +109,9 @@ pub struct NoteView {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<Object>)]
     pub implementations: Vec<Value>,
+    /// With a query, how far the note can be relied on as an answer.
+    #[serde(flatten)]
+    pub assessment: Assessment,
 }
 
 impl From<&Memory> for NoteView {
@@ -123,6 +128,7 @@ impl From<&Memory> for NoteView {
             superseded_by: Vec::new(),
             in_conflict: memory.rivals.is_some(),
             has_newer_namesake: false,
+            feedback: Page::from_fields(fields).complaint(),
         };
         let implementations = fields.metadata.get(COMMITS_KEY).and_then(Value::as_array).cloned();
         let scope = Audience::from_memory(memory).scope;
@@ -133,19 +139,22 @@ impl From<&Memory> for NoteView {
             scope,
             classification: fields.classification,
             implementations: implementations.unwrap_or_default(),
+            assessment: Assessment::default(),
         }
     }
 }
 
 /// Converts memories to note views, marking those that are superseded or have a newer note with the same
 /// title.
-pub(super) async fn load_views(ctx: &RequestContext, found: &[Memory]) -> Result<Vec<NoteView>> {
+pub(super) async fn load_views(ctx: &RequestContext, found: &FoundNotes) -> Result<Vec<NoteView>> {
+    let FoundNotes { memories: found, assessments, .. } = found;
     let mut successors = supersession::successors_of(ctx, found).await?;
     let mut views = Vec::new();
     let outdated = same_title::outdated_ids(found.iter());
     for mut view in found.iter().map(NoteView::from) {
         view.note.has_newer_namesake = outdated.contains(&view.id);
         view.note.superseded_by = successors.remove(&view.id).unwrap_or_default();
+        view.assessment = assessments.get(&view.id).cloned().unwrap_or_default();
         views.push(view);
     }
     Ok(views)
@@ -153,6 +162,14 @@ pub(super) async fn load_views(ctx: &RequestContext, found: &[Memory]) -> Result
 
 fn is_resolved(memory: &Memory) -> bool {
     memory.state.archived.as_ref().is_some_and(|it| it.reason == RESOLVED)
+}
+
+pub struct FoundNotes {
+    pub memories: Vec<Memory>,
+    /// The assessment of each memory that a query found, by id.
+    assessments: HashMap<String, Assessment>,
+    /// The number of matching notes, including those beyond the limit.
+    pub total: usize,
 }
 
 impl NoteSearchRequest {
@@ -181,14 +198,17 @@ impl NoteSearchRequest {
             && self.conversation.iter().all(|part| title.to_lowercase().contains(&part.to_lowercase()))
     }
 
-    /// Returns the matching notes up to the limit, and the number found. They are ordered by relevance if
+    /// Returns the matching notes up to the limit. They are ordered by relevance if
     /// there is a query, and otherwise newest first.
-    pub async fn find(&self, ctx: &RequestContext, project: &Project) -> Result<(Vec<Memory>, usize)> {
+    pub async fn find(&self, ctx: &RequestContext, project: &Project) -> Result<FoundNotes> {
         let limit = self.limit.unwrap_or(20).min(MAX_LISTED);
         let Some(query) = self.query.as_deref().filter(|it| !it.trim().is_empty()) else {
-            return self.scan(ctx, project, limit, |_| true).await;
+            let (memories, total) = self.scan(ctx, project, limit, |_| true).await?;
+            return Ok(FoundNotes { memories, assessments: HashMap::new(), total });
         };
-        let mut found = self.search_ranked(ctx, project, query).await?;
+        let hits = self.search_ranked(ctx, project, query).await?;
+        let assessments = hits.iter().map(|it| (it.memory.id.clone(), Assessment::from(&it.hit))).collect();
+        let mut found = Vec::from_iter(hits.into_iter().map(|it| it.memory));
         if self.include_resolved {
             let words = content_terms(query);
             let has_a_word = |it: &Memory| {
@@ -198,7 +218,7 @@ impl NoteSearchRequest {
         }
         let total = found.len();
         found.truncate(limit);
-        Ok((found, total))
+        Ok(FoundNotes { memories: found, assessments, total })
     }
 
     async fn search_ranked(
@@ -206,7 +226,7 @@ impl NoteSearchRequest {
         ctx: &RequestContext,
         project: &Project,
         query: &str,
-    ) -> Result<Vec<Memory>> {
+    ) -> Result<Vec<LoadedHit>> {
         let asking =
             HookQuery { query: query.to_owned(), namespace: Some(project.0.clone()), limit: self.limit };
         let asking = asking.run_pre_hooks(ctx, HookEvent::PreRecall).await?;
@@ -228,7 +248,7 @@ impl NoteSearchRequest {
             }
         }
         asking.run_post_hooks(ctx, HookEvent::PostRecall, &found).await;
-        Ok(found.into_iter().map(|it| it.memory).collect())
+        Ok(found)
     }
 
     /// Reads all of the project's notes, and returns the newest `limit` that match, with the total number of
@@ -270,10 +290,10 @@ async fn list(
     With(project_ref, selection): With<ProjectRef, NoteSearchRequest>,
 ) -> Result<NoteListResponse> {
     let project = project_ref.resolve(&ctx)?;
-    let (found, total) = selection.find(&ctx, &project).await?;
-    let is_recalled = |it: &&Memory| selection.query.is_some() && it.is_live(Time::now());
-    count_accesses(&ctx, found.iter().filter(is_recalled), Time::now()).await?;
-    Ok(NoteListResponse { project: project.0, notes: load_views(&ctx, &found).await?, total })
+    let found = selection.find(&ctx, &project).await?;
+    let is_recalled = |it: &&Memory| found.assessments.get(&it.id).is_some_and(|assessment| !assessment.weak);
+    count_accesses(&ctx, found.memories.iter().filter(is_recalled), Time::now()).await?;
+    Ok(NoteListResponse { project: project.0, notes: load_views(&ctx, &found).await?, total: found.total })
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -10,7 +10,7 @@ use ai_memory_core::model::{
 };
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::ops::recall::count_accesses;
-use ai_memory_engine::recall::hits::{LoadedHit, round_score};
+use ai_memory_engine::recall::hits::{Assessment, LoadedHit, round_score};
 use ai_memory_engine::recall::query_hooks::HookQuery;
 use ai_memory_engine::recall::retrieval::{RecallMode, RetrievalRequest, Retrieved, retrieve};
 use ai_memory_search::{Explanation, Filter, Indexable, Lifetime, Query, View};
@@ -85,6 +85,8 @@ pub struct PageHit {
     #[serde(flatten)]
     pub head: PageHead,
     pub score: f64,
+    #[serde(flatten)]
+    pub assessment: Assessment,
     /// The page's signer, or its owner if the page is unsigned.
     pub author: String,
     pub signed: bool,
@@ -134,7 +136,10 @@ async fn query(
 ) -> Result<PageQueryResponse> {
     let (candidates, mode) = search_project(&ctx, project_ref.resolve(&ctx)?, &request).await?;
     if request.as_of.is_none() {
-        let read = candidates.iter().filter(|it| !it.is_superseded).map(|it| &it.found.memory);
+        let read = candidates
+            .iter()
+            .filter(|it| !it.is_superseded && !it.found.hit.is_weak())
+            .map(|it| &it.found.memory);
         count_accesses(&ctx, read.filter(|it| !is_session_namespace(&it.fields().namespace)), Time::now())
             .await?;
     }
@@ -143,6 +148,7 @@ async fn query(
         author: memory.state.signed_by.clone().unwrap_or_else(|| memory.state.owner.clone()),
         signed: memory.state.signed_by.is_some(),
         score: round_score(hit.parts.total()),
+        assessment: Assessment::from(&hit),
         snippet,
         superseded: is_superseded || !hit.superseded_by.is_empty(),
         explain: request.explain.then(|| hit.parts.map(|part| round_score(part) as f32)),
@@ -291,6 +297,7 @@ async fn search_old_revisions(
         Some(Candidate { is_superseded: true, ..Candidate::new(found, query) })
     };
     Ok(ai_memory_search::rank(&View::from_rows(&rows), query, filter, limit)
+        .hits
         .into_iter()
         .filter_map(candidate)
         .collect())

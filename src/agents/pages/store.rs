@@ -1,5 +1,6 @@
 //! Looks up and writes pages, which are memories that are addressed by a path.
 
+use ai_memory_core::model::Marks;
 use std::sync::LazyLock;
 
 use ai_memory_core::error::{Code, Error, Result};
@@ -306,6 +307,12 @@ pub struct PageHead {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub feedback: Option<Signal>,
     pub updated_at: Time,
+}
+
+impl PageHead {
+    pub fn marks(&self) -> Marks<'_> {
+        Marks { feedback: self.feedback, is_in_conflict: self.in_conflict, ..Marks::default() }
+    }
 }
 
 impl From<&Memory> for PageHead {

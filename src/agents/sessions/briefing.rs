@@ -1,6 +1,7 @@
 //! Builds the briefing, the text that is put into an agent's context when its session starts.
 
 use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::Marks;
 use ai_memory_core::model::{
     Audience, DEFAULT_NAMESPACE, DEFAULT_PRIORITY, Family, Kind, Memory, Page, PageKind, estimate_tokens,
     fence, inherited_namespaces, one_line, rules,
@@ -203,14 +204,13 @@ async fn compose(
     let title = |memory: &Memory| {
         let source = is_by_outsider(memory)
             .then(|| format!(" [by {}, who is not in this project]", memory.state.owner));
-        let superseded_by = successors.get(&memory.id).map_or(&[][..], Vec::as_slice);
-        one_line(&memory.fields().title, EXCERPT_BYTES)
-            + &source.unwrap_or_default()
-            + &ai_memory_core::model::status_suffix(
-                superseded_by,
-                outdated.contains(&memory.id),
-                memory.rivals.is_some(),
-            )
+        let marks = Marks {
+            superseded_by: successors.get(&memory.id).map_or(&[], Vec::as_slice),
+            has_newer_namesake: outdated.contains(&memory.id),
+            is_in_conflict: memory.rivals.is_some(),
+            ..Marks::default()
+        };
+        one_line(&memory.fields().title, EXCERPT_BYTES) + &source.unwrap_or_default() + &marks.to_string()
     };
     let full_entry = |heading: &str, memory: &Memory| {
         format!("## {heading}: {}\n{}\n\n", title(memory), memory.fields().content.trim())

@@ -56,6 +56,7 @@ pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
                 space: SPACE,
                 vector: asked.clone(),
                 max_exact_scan,
+                unread_languages: Vec::new(),
             });
             black_box(ai_memory_search::rank(&view, &query, &filter, 10));
         });

@@ -1,7 +1,6 @@
 //! Benchmarks that measure the product through its own operations.
 
 mod corpus;
-mod data_sets;
 pub(crate) mod embed;
 #[cfg(feature = "benches")]
 pub(crate) mod hot_paths;

@@ -42,11 +42,12 @@ pub struct Bench {
 
 #[derive(Subcommand)]
 enum BenchCommand {
-    /// Measure recall on LoCoMo or LongMemEval, in a throwaway store
+    /// Measure recall on data sets of questions, in a throwaway store
     Recall {
-        /// A LoCoMo or LongMemEval JSON file, or a folder of such files
-        path: PathBuf,
-        /// The most conversations (LoCoMo) or questions (LongMemEval) to use, counted from the start
+        /// JSON files of LoCoMo, LongMemEval or labelled documents, or folders of such files
+        #[arg(required = true)]
+        path: Vec<PathBuf>,
+        /// The most histories of each set to use, counted from the start
         #[arg(long)]
         limit: Option<NonZeroUsize>,
     },
@@ -72,7 +73,8 @@ pub async fn run(flags: Bench, invocation: &Invocation<'_>) -> Result<()> {
     let report = match flags.other {
         None => return time_operations(flags, invocation).await,
         Some(BenchCommand::Recall { path, limit }) => {
-            json!(bench::recall::run(config, &files::expand_home(path), limit.map(usize::from)).await?)
+            let paths = Vec::from_iter(path.into_iter().map(files::expand_home));
+            json!(bench::recall::run(config, &paths, limit.map(usize::from)).await?)
         }
         Some(BenchCommand::Embed { text, runs }) => {
             json!(bench::embed::run(&config, &text, runs.into()).await?)

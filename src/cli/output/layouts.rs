@@ -27,7 +27,7 @@ use ai_memory_agents::sessions::workstreams::{LedgerEntry, WORKSTREAM_LEDGER, WO
 use ai_memory_catalog::PENDING_APPROVE;
 use ai_memory_catalog::approvals::PendingDecisionResponse;
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Time, into_object, status_suffix};
+use ai_memory_core::model::{Time, into_object};
 use ai_memory_engine::app::{Op, Reply};
 use ai_memory_engine::governance::action_rules::RULE_LIST;
 use ai_memory_engine::governance::hooks::HOOK_LIST;
@@ -131,8 +131,8 @@ pub fn expiry_notice(time: Time) -> String {
 fn memory_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
     let body = layouts.body;
     layouts
-        .on(RECALL, |it| memories::scored_list(it.memories.iter().map(|hit| (&hit.scored, hit.explain.as_ref()))))
-        .on(SEARCH, |it| memories::scored_list(it.memories.iter().map(|hit| (hit, None))))
+        .on(RECALL, |it| memories::recalled(&it.memories))
+        .on(SEARCH, |it| memories::search_results(&it.memories))
         .on(GET, |it| memories::in_full(&it.memory, &it.links))
         .on(LIST, |it| {
             let more = |cursor: String| styled(DIM, format!("There are more: add --cursor {}", printable(&cursor))) + "\n";
@@ -218,7 +218,7 @@ fn session_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
     let body = layouts.body;
     layouts
         .on(QUERY, |it| lines_or("Nothing found.", &it.hits, page_hit))
-        .on(READ_PAGE, |it| format!("{}{}\n", printable(&it.body).trim_end(), status_suffix(&[], false, it.page.head.in_conflict)))
+        .on(READ_PAGE, |it| format!("{}{}\n", printable(&it.body).trim_end(), it.page.head.marks()))
         .on(RECENT, |it| listing!(it.pages, "No pages.": id, title, path, kind, updated_at))
         .on(BRIEFING, |it| printable(&it.text) + "\n")
         .on(SESSION_LIST, |it| listing!(it.sessions, "No sessions.": session_id, agent, owner, started_at, ended_at, goal))
@@ -293,12 +293,12 @@ fn flattened_record(body: &Value) -> String {
 fn page_hit(hit: &PageHit) -> String {
     let head = &hit.head;
     format!(
-        "{}{}  {} · {} · score {}{}\n{}{}",
+        "{}{}  {} · {} · {}{}\n{}{}",
         bold(&head.title),
-        status_suffix(&[], false, head.in_conflict),
+        printable(&hit.assessment.add_to(head.marks()).to_string()),
         printable(head.path.as_ref().unwrap_or(&head.id)),
         head.kind,
-        json!(hit.score),
+        memories::figures(hit.score, &hit.assessment),
         if hit.superseded { " · superseded" } else { "" },
         indented(&hit.snippet),
         memories::score_breakdown(hit.explain.as_ref()),

@@ -1,11 +1,13 @@
 //! Memories, notes, revisions and conflicts as text for people.
 
 use ai_memory_agents::notes::selection::NoteView;
-use ai_memory_core::model::{MemoryView, Provenance, Tier, into_object, status_suffix};
+use ai_memory_core::model::{Marks, MemoryView, Provenance, Tier, into_object};
 use ai_memory_engine::ops::conflicts::Conflict;
 use ai_memory_engine::ops::history::PastRevision;
 use ai_memory_engine::ops::links::AttestedLink;
+use ai_memory_engine::ops::recall::RecalledMemory;
 use ai_memory_engine::ops::search::ScoredMemory;
+use ai_memory_engine::recall::hits::Assessment;
 use ai_memory_search::Explanation;
 use anstyle::AnsiColor;
 use serde_json::{Value, json};
@@ -18,14 +20,39 @@ use super::render::{
 const NONE_FOUND: &str = "No memories found.\n";
 
 pub fn list(memories: &[MemoryView]) -> String {
-    or_none_found(memories.iter().map(|memory| summary(memory, None, None)).collect())
+    let entry = |memory| summary(memory, None, &Assessment::default(), None);
+    or_none_found(memories.iter().map(entry).collect())
 }
 
-pub fn scored_list<'a>(hits: impl Iterator<Item = (&'a ScoredMemory, Option<&'a Explanation>)>) -> String {
-    let entry = |(hit, explanation): (&ScoredMemory, _)| {
-        summary(&hit.memory, hit.passage.as_deref(), Some(hit.score)) + &score_breakdown(explanation)
-    };
-    or_none_found(hits.map(entry).collect())
+pub fn search_results(hits: &[ScoredMemory]) -> String {
+    or_none_found(hits.iter().map(|hit| scored(hit, &Assessment::default())).collect())
+}
+
+pub fn recalled(hits: &[RecalledMemory]) -> String {
+    let entry =
+        |hit: &RecalledMemory| scored(&hit.scored, &hit.assessment) + &score_breakdown(hit.explain.as_ref());
+    or_none_found(hits.iter().map(entry).collect())
+}
+
+fn scored(hit: &ScoredMemory, assessment: &Assessment) -> String {
+    summary(&hit.memory, hit.passage.as_deref(), assessment, Some(figures(hit.score, assessment)))
+}
+
+/// A hit's score, its relevance if it has one, and whether it has copies.
+pub fn figures(score: f64, assessment: &Assessment) -> String {
+    let mut parts = vec![format!("score {}", json!(score))];
+    parts.extend(relevance(assessment));
+    parts.extend(match assessment.copies.len() {
+        0 => None,
+        1 => Some("has a copy".to_owned()),
+        _ => Some("has copies".to_owned()),
+    });
+    parts.join(" · ")
+}
+
+fn relevance(assessment: &Assessment) -> Option<String> {
+    let weak = if assessment.weak { " (weak)" } else { "" };
+    assessment.relevance.map(|relevance| format!("relevance {relevance:.2}{weak}"))
 }
 
 pub fn history(revisions: &[PastRevision]) -> String {
@@ -37,12 +64,17 @@ fn or_none_found(text: String) -> String {
 }
 
 /// Two lines: the memory's title and attributes, and the start of its text or of the passage that matched.
-fn summary(memory: &MemoryView, passage: Option<&str>, score: Option<f64>) -> String {
+fn summary(
+    memory: &MemoryView,
+    passage: Option<&str>,
+    assessment: &Assessment,
+    figures: Option<String>,
+) -> String {
     format!(
         "{} {}  {}\n    {}\n",
         styled(ID, short_id(&memory.id)),
-        styled(BOLD, one_line(&memory.fields.title, PREVIEW_CHARS) + &status_markers(memory)),
-        attributes(memory, score),
+        styled(BOLD, one_line(&memory.fields.title, PREVIEW_CHARS) + &status_markers(memory, assessment)),
+        attributes(memory, figures),
         one_line(passage.unwrap_or(&memory.fields.content), PREVIEW_CHARS),
     )
 }
@@ -71,19 +103,25 @@ pub fn in_full(memory: &MemoryView, links: &[AttestedLink]) -> String {
     });
     format!(
         "{}  {}\n\n{}\n{}",
-        styled(BOLD, printable(&fields.title) + &status_markers(memory)),
+        styled(BOLD, printable(&fields.title) + &status_markers(memory, &Assessment::default())),
         attributes(memory, None),
         indented(&fields.content),
         outline(&details)
     )
 }
 
-/// The markers after the title of a memory that is superseded or in conflict.
-fn status_markers(memory: &MemoryView) -> String {
-    printable(&status_suffix(&memory.superseded_by, false, !memory.rival_revisions.is_empty()))
+/// The warnings after a memory's title.
+fn status_markers(memory: &MemoryView, assessment: &Assessment) -> String {
+    let marks = Marks {
+        superseded_by: &memory.superseded_by,
+        feedback: memory.feedback,
+        is_in_conflict: !memory.rival_revisions.is_empty(),
+        ..Marks::default()
+    };
+    printable(&assessment.add_to(marks).to_string())
 }
 
-fn attributes(memory: &MemoryView, score: Option<f64>) -> String {
+fn attributes(memory: &MemoryView, figures: Option<String>) -> String {
     let fields = &memory.fields;
     let tier_colour = match fields.tier {
         Tier::Long => AnsiColor::Green,
@@ -106,7 +144,7 @@ fn attributes(memory: &MemoryView, score: Option<f64>) -> String {
         let reason = memory.archive_reason.as_deref().unwrap_or_default();
         parts.push(format!("archived {} ({reason})", relative_time(archived_at)));
     }
-    parts.extend(score.map(|score| format!("score {}", json!(score))));
+    parts.extend(figures);
     format!(
         "{} {}",
         styled(tier_colour.on_default(), fields.tier),
@@ -134,9 +172,10 @@ pub fn note(view: &NoteView, revisions: &[PastRevision]) -> String {
         Some(format!("{:.10}", note.date.to_string())),
         note.provenance.conversation.clone(),
         note.resolved.then(|| "resolved".to_owned()),
+        relevance(&view.assessment),
     ];
     let attributes: Vec<String> = attributes.into_iter().flatten().filter(|part| !part.is_empty()).collect();
-    let markers = status_suffix(&note.superseded_by, note.has_newer_namesake, note.in_conflict);
+    let markers = view.assessment.add_to(note.marks()).to_string();
     let commit = |commit: &Value| {
         format!("    commit {} {}\n", styled(ID, text(&commit["short"])), text(&commit["subject"]))
     };

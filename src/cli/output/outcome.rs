@@ -1,5 +1,7 @@
 //! What a person or a script must not miss in a response: its warnings, and whether the command failed.
 
+use crate::render::PREVIEW_CHARS;
+use crate::render::one_line;
 use ai_memory_admin::accounts::api_keys::{API_KEY_CREATE, API_KEY_ROTATE, ApiKeyCreateResponse};
 use ai_memory_admin::accounts::grants::GRANT_ADD;
 use ai_memory_admin::accounts::principals::PRINCIPAL_SET;
@@ -17,8 +19,10 @@ use ai_memory_engine::ops::bulk::BULK_STORE;
 use ai_memory_engine::ops::delete::{DELETE, FORGET};
 use ai_memory_engine::ops::links::GET_LINKS;
 use ai_memory_engine::ops::purge::PURGE;
+use ai_memory_engine::ops::recall::NOTHING_RELIABLE;
 use ai_memory_engine::ops::recall::RECALL;
 use ai_memory_engine::ops::store::{STORE, StoreResponse};
+use ai_memory_engine::ops::warnings::OlderMemory;
 use ai_memory_engine::write::Refusals;
 use ai_memory_federation::mesh::QuorumMissed;
 use ai_memory_federation::mesh::remote::MissReason;
@@ -103,6 +107,7 @@ fn warnings_of_the_operation(by_op: ByOp<'_, Vec<String>>) -> ByOp<'_, Vec<Strin
         .on(LINEAGE, |it| cut_short(it.truncated))
         .on(GET_LINKS, |it| cut_short(it.truncated))
         .on(REPLAY, |it| cut_short(it.truncated))
+        .on(RECALL, |it| Vec::from_iter(it.is_all_weak().then(|| NOTHING_RELIABLE.to_owned())))
         .on(SKILL_LIST, |it| cut_short(it.truncated))
         .on(API_KEY_CREATE, issued)
         .on(API_KEY_ROTATE, issued)
@@ -125,10 +130,19 @@ fn store_warnings(StoreResponse { stored, warnings: found, enriched, .. }: Store
     warnings.extend(listed("the LLM has rewritten", &synthesis.updated));
     warnings.extend(listed("the LLM has archived", &synthesis.archived));
     warnings.extend(listed(REPLACED_BY_ATOMS, &enriched.atom_ids.unwrap_or_default()));
-    for id in found.potential_contradictions.unwrap_or_default() {
-        if !stored.same_title.contains(&id) {
-            warnings.push(format!("{} has a similar title, and says something else", printable(&id)));
-        }
+    let quoted = |older: &OlderMemory| {
+        format!("{}, `{}`: {}", bold(&older.id), bold(&older.title), one_line(&older.content, PREVIEW_CHARS))
+    };
+    warnings.extend(
+        found
+            .replaced
+            .iter()
+            .flatten()
+            .map(|older| format!("the LLM found that it supersedes {}", quoted(older))),
+    );
+    for older in found.may_replace.iter().flatten() {
+        let confirm = printable(&format!("ai-memory link {:.8} {:.8} -r supersedes", stored.id, older.id));
+        warnings.push(format!("it may replace {}\n  if so, run `{confirm}`", quoted(older)));
     }
     warnings
 }

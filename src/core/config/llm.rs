@@ -59,6 +59,8 @@ pub struct Llm {
     pub expand_queries: bool,
     /// Whether recall has the LLM rerank results by default (`llm_rerank`).
     pub rerank: bool,
+    /// Whether the LLM judges the few memories that a new one may replace, and links those that it does.
+    pub judge_replacements: bool,
     /// Whether the LLM may see memories that are classified `secret`.
     pub send_secret: bool,
 }
@@ -81,6 +83,7 @@ impl Default for Llm {
             tenants: HashMap::new(),
             expand_queries: false,
             rerank: false,
+            judge_replacements: true,
             send_secret: false,
         }
     }

@@ -419,6 +419,9 @@ pub struct MemoryView {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub rival_revisions: Vec<String>,
+    /// Present if someone has reported this text as `stale` or `wrong`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<super::Signal>,
     pub updated_at: Time,
     pub access_count: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -441,6 +444,7 @@ impl From<Memory> for MemoryView {
         }
         Self {
             id: memory.id,
+            feedback: super::Page::from_fields(&fields).complaint(),
             fields,
             owner,
             signed_by,

@@ -1,10 +1,12 @@
 //! Notes: memories that record a project's decisions, conventions and open work.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Fields, Kind, Page, PageKind, Time, metadata, one_line};
+use super::{Fields, Kind, Page, PageKind, Signal, Time, metadata, one_line};
 use crate::string_enum;
 
 /// The family of the turns that `mine` stores.
@@ -178,17 +180,51 @@ pub struct Note {
     /// Whether a newer note in this response has the same title but different text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_newer_namesake: bool,
+    /// Present if someone has reported the note as `stale` or `wrong`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<Signal>,
 }
 
-/// Returns the warning that follows a memory's title in text for an agent, if the memory is superseded, has a
-/// newer namesake or is in conflict. Otherwise it is empty.
-pub fn status_suffix(superseded_by: &[String], has_newer_namesake: bool, is_in_conflict: bool) -> String {
-    let superseded = superseded_by.first().map(|id| format!(" [superseded by {id:.8}]"));
-    superseded.or(has_newer_namesake.then(|| " [a newer one has this title]".to_owned())).unwrap_or_default()
-        + if is_in_conflict { " [in conflict: another site edited it differently]" } else { "" }
+/// The reasons to take a memory with care. As text, they are the warnings that follow its title.
+#[derive(Clone, Copy, Default)]
+pub struct Marks<'a> {
+    pub superseded_by: &'a [String],
+    pub possibly_outdated_by: &'a [String],
+    pub has_newer_namesake: bool,
+    pub feedback: Option<Signal>,
+    pub is_in_conflict: bool,
+}
+
+impl fmt::Display for Marks<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(id) = self.superseded_by.first() {
+            write!(out, " [superseded by {id:.8}]")?;
+        } else if let Some(id) = self.possibly_outdated_by.first() {
+            write!(out, " [possibly outdated by {id:.8}]")?;
+        } else if self.has_newer_namesake {
+            write!(out, " [a newer one has this title]")?;
+        }
+        if let Some(signal @ (Signal::Stale | Signal::Wrong)) = self.feedback {
+            write!(out, " [reported {signal}]")?;
+        }
+        if self.is_in_conflict {
+            write!(out, " [in conflict: another site edited it differently]")?;
+        }
+        Ok(())
+    }
 }
 
 impl Note {
+    pub fn marks(&self) -> Marks<'_> {
+        Marks {
+            superseded_by: &self.superseded_by,
+            has_newer_namesake: self.has_newer_namesake,
+            feedback: self.feedback,
+            is_in_conflict: self.in_conflict,
+            ..Marks::default()
+        }
+    }
+
     pub fn day(&self) -> String {
         self.date.to_string()[..10].to_owned()
     }
@@ -220,8 +256,7 @@ impl Note {
             more.into_iter().filter_map(|(label, text)| Some(format!("\n\n{label}: {}", text.as_ref()?)));
         // A page's content starts with its own title, which would repeat the heading.
         let content = content.strip_prefix(&format!("# {}\n", self.title)).unwrap_or(content).trim_start();
-        let title = one_line(&self.title, 400)
-            + &status_suffix(&self.superseded_by, self.has_newer_namesake, self.in_conflict);
+        let title = one_line(&self.title, 400) + &self.marks().to_string();
         let mut text = format!("{} {title}\n\n", "#".repeat(level));
         let mut is_code = false;
         for line in (content.to_owned() + &String::from_iter(more)).lines() {

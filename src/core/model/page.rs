@@ -161,6 +161,11 @@ impl Page {
         }
     }
 
+    /// The latest feedback, if it is `stale` or `wrong`.
+    pub fn complaint(&self) -> Option<Signal> {
+        self.signal.filter(|_| self.is_stale_or_wrong())
+    }
+
     pub fn is_stale_or_wrong(&self) -> bool {
         matches!(self.signal, Some(Signal::Stale | Signal::Wrong))
     }

@@ -1,5 +1,6 @@
 //! The `bulk_store` operation, which stores many memories at once and reports a result for each.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use ai_memory_core::error::{Code, Error, Result};
@@ -19,7 +20,7 @@ use crate::governance::{self, Held};
 use crate::write::authorship::SignatureVerifier;
 use crate::write::change::{MemoryChange, StoreAction};
 use crate::write::draft::StoreRequest;
-use crate::write::{self, enrichment};
+use crate::write::{self, correction, enrichment};
 
 pub const MAX_ROWS: usize = 1000;
 
@@ -110,12 +111,27 @@ async fn bulk_store(
     let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Creates);
     let mut changes = Vec::new();
     let mut indexes = Vec::new();
+    let mut superseded_by_row = HashMap::new();
     let mut results = Vec::new();
     for (index, row) in memories.iter().enumerate() {
         match prepare_row(&ctx, &mut signature_verifier, row).await {
-            Ok(change) => {
+            Ok((change, superseded)) if superseded.is_empty() => {
                 changes.push(change);
                 indexes.push(index);
+            }
+            // A correction commits together with its links, so it has a commit of its own, after the rows before it.
+            Ok((change, superseded)) => {
+                results.extend(
+                    indexes.drain(..).zip(write::commit_all(&ctx, std::mem::take(&mut changes)).await?),
+                );
+                match correction::commit(&ctx, change, &superseded).await {
+                    Ok((changed, ids)) => {
+                        superseded_by_row.insert(index, ids);
+                        results.push((index, Ok(changed)));
+                    }
+                    Err(error) if error.is_server_error() => return Err(error),
+                    Err(error) => results.push((index, Err(error))),
+                }
             }
             Err(error) if error.is_server_error() => return Err(error),
             Err(error) => results.push((index, Err(error))),
@@ -151,7 +167,10 @@ async fn bulk_store(
                 if enrichment::atomise_mode(&ctx, &changed.memory) != AtomiseMode::Off {
                     ctx.app.atomise_queue.push(ctx.caller.tenant, &changed.memory.id);
                 }
-                Ok(Stored::from(changed))
+                Ok(Stored {
+                    supersedes: superseded_by_row.remove(&index).unwrap_or_default(),
+                    ..changed.into()
+                })
             }
             Err(error) => match hold_for_approval(&ctx, &memories[index], error).await {
                 Ok(held) => {
@@ -202,7 +221,7 @@ async fn prepare_row(
     ctx: &RequestContext,
     signature_verifier: &mut SignatureVerifier<'_>,
     row: &Value,
-) -> Result<MemoryChange> {
+) -> Result<(MemoryChange, Vec<String>)> {
     let mut row =
         row.as_object().cloned().ok_or_else(|| Error::invalid("memories", "each row must be an object"))?;
     rules::no_nul(&row)?;
@@ -211,6 +230,8 @@ async fn prepare_row(
     static SCHEMA: LazyLock<Object> = LazyLock::new(|| StoreRequest::describe().flat());
     KnownFields { schema: &SCHEMA, extra_names: &["force"], lenient_in: &[] }.check(&row)?;
     apply_defaults(&mut row, row_defaults(ctx));
-    let (writer, draft) = StoreRequest::decode(&row)?.prepare(ctx, signature_verifier, signed).await?;
-    Ok(MemoryChange::create(&writer, draft))
+    let request = StoreRequest::decode(&row)?;
+    let superseded = request.supersedes.clone();
+    let (writer, draft) = request.prepare(ctx, signature_verifier, signed).await?;
+    Ok((MemoryChange::create(&writer, draft), superseded))
 }

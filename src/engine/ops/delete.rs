@@ -117,7 +117,8 @@ async fn forget(
         if caller.sees_all() { include_private.viewer(&ctx, "forget").await? } else { caller.owned_viewer() };
     let filter = Filter { namespace, tier, ..Filter::new(viewer) };
     let hits =
-        ai_memory_search::rank(&*ctx.app.indexes.current(caller.tenant).await?, &query, &filter, usize::MAX);
+        ai_memory_search::rank(&*ctx.app.indexes.current(caller.tenant).await?, &query, &filter, usize::MAX)
+            .hits;
 
     let archives = ctx.app.config.storage.archives();
     let mut answer = ForgetResponse {

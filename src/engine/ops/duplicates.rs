@@ -1,9 +1,9 @@
-//! Finds stored memories that a text duplicates or may contradict.
+//! The `check_duplicate` operation, which finds the stored memory that is most like a text.
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Family, Memory, rules};
 use ai_memory_search::ranking::similar::{self, SimilarityHit};
-use ai_memory_search::{Filter, Query, QueryEmbedding, prepare_scan};
+use ai_memory_search::{Filter, Query, prepare_scan};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -17,10 +17,6 @@ use crate::recall::retrieval::RecallMode;
 
 const DEFAULT_THRESHOLD: f64 = 0.85;
 const LOWEST_THRESHOLD: f64 = 0.5;
-const NEAR_DUPLICATE_THRESHOLD: f32 = 0.9;
-/// Two titles that share at least this fraction of their terms are probably about the same topic.
-const SAME_TOPIC_THRESHOLD: f32 = 0.3;
-const MAX_WARNINGS: usize = 5;
 /// How many of the best keyword matches are compared with the text.
 const MAX_KEYWORD_CANDIDATES: usize = 20;
 
@@ -77,6 +73,14 @@ pub struct SimilarMemory {
 }
 
 impl SimilarMemory {
+    /// Summarises those of the `similar` memories that are among the `loaded` ones.
+    pub(super) fn list(similar: &[SimilarityHit], loaded: &[Memory]) -> Vec<Self> {
+        let summary = |(id, similarity): &SimilarityHit| {
+            Some(Self::new(loaded.iter().find(|it| it.id == *id)?, *similarity))
+        };
+        similar.iter().filter_map(summary).collect()
+    }
+
     fn new(memory: &Memory, similarity: f32) -> Self {
         let fields = memory.fields();
         Self {
@@ -138,67 +142,11 @@ async fn check_duplicate(
     })
 }
 
-/// Warnings about a write. Each field is absent if there is nothing to report.
-#[derive(Default, Serialize, Deserialize, ToSchema)]
-pub struct Warnings {
-    /// The ids of memories in the same namespace with a similar title but different content.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub potential_contradictions: Option<Vec<String>>,
-    /// Memories in the same namespace that mean nearly the same.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub near_duplicates: Option<Vec<SimilarMemory>>,
-}
-
-impl Warnings {
-    pub async fn for_memory(
-        ctx: &RequestContext,
-        memory: &Memory,
-        meaning: Option<&QueryEmbedding>,
-    ) -> Result<Self> {
-        let fields = memory.fields();
-        let filter = FilterParams::in_namespace(Some(fields.namespace.clone())).into_index_filter(ctx)?;
-        let view = ctx.app.indexes.current(ctx.caller.tenant).await?;
-        prepare_scan(&view, &filter, meaning).await?;
-        let others = |mut similar: Vec<SimilarityHit>, least: f32| {
-            similar.retain(|(id, similarity)| *id != memory.id && *similarity >= least);
-            similar.truncate(MAX_WARNINGS);
-            similar
-        };
-        let on_topic = others(
-            similar::by_title(&view, &filter, &fields.title, SAME_TOPIC_THRESHOLD, MAX_WARNINGS + 1),
-            SAME_TOPIC_THRESHOLD,
-        );
-        let close = meaning.map(|meaning| similar::by_meaning(&view, &filter, meaning, MAX_WARNINGS + 1).0);
-        let near =
-            load_summaries(ctx, &filter, others(close.unwrap_or_default(), NEAR_DUPLICATE_THRESHOLD)).await?;
-        let differing = load(ctx, &filter, on_topic)
-            .await?
-            .into_iter()
-            .filter(|(other, _)| other.fields().content != fields.content);
-        let differing: Vec<String> = differing.map(|(other, _)| other.id).collect();
-        Ok(Self {
-            potential_contradictions: Some(differing).filter(|ids| !ids.is_empty()),
-            near_duplicates: Some(near).filter(|near| !near.is_empty()),
-        })
-    }
-}
-
 async fn load_summaries(
     ctx: &RequestContext,
     filter: &Filter,
     similar: Vec<SimilarityHit>,
 ) -> Result<Vec<SimilarMemory>> {
-    let loaded = load(ctx, filter, similar).await?;
-    Ok(loaded.iter().map(|(memory, similarity)| SimilarMemory::new(memory, *similarity)).collect())
-}
-
-async fn load(
-    ctx: &RequestContext,
-    filter: &Filter,
-    similar: Vec<SimilarityHit>,
-) -> Result<Vec<(Memory, f32)>> {
     let ids: Vec<String> = similar.iter().map(|(id, _)| id.clone()).collect();
-    let loaded = load_visible(ctx, filter, &ids).await?;
-    let visible = |id: &str| loaded.iter().find(|memory| memory.id == id).cloned();
-    Ok(similar.into_iter().filter_map(|(id, similarity)| Some((visible(&id)?, similarity))).collect())
+    Ok(SimilarMemory::list(&similar, &load_visible(ctx, filter, &ids).await?))
 }

@@ -150,17 +150,25 @@ impl CheckedLink {
             (_, true) => &target,
             _ => return Err(Error::forbidden("only the owner of one of its ends may end or remove a link")),
         };
-        // A successor outranks the superseded memory in everyone's recall, so superseding a memory requires
-        // permission to change it.
-        if is_new && self.edge.relation == Relation::Supersedes && !caller.may_change(&target) {
-            return Err(Error::forbidden(format!(
-                "only those who may change memory `{target_id}` can supersede it; `contradicts` says that you disagree"
-            )));
+        if is_new {
+            require_right_to_relate(caller, self.edge.relation, &target)?;
         }
         let request = PolicyRequest { act: Act::Link, fields: source.fields(), memory: Some(held_end) };
         governance::evaluate(&self.app.config, txn.conn(), caller, request).await?;
         links::between(txn.conn(), source_id, target_id).await
     }
+}
+
+/// A successor outranks the superseded memory in everyone's recall, so superseding a memory requires
+/// permission to change it.
+pub(crate) fn require_right_to_relate(caller: &Caller, relation: Relation, target: &Memory) -> Result<()> {
+    if relation == Relation::Supersedes && !caller.may_change(target) {
+        return Err(Error::forbidden(format!(
+            "only those who may change memory `{}` can supersede it; `contradicts` says that you disagree",
+            target.id
+        )));
+    }
+    Ok(())
 }
 
 string_enum! {
@@ -217,7 +225,10 @@ pub struct LinkResponse {
     pub invalidation_notified: Vec<String>,
 }
 
-async fn link(ctx: RequestContext, With(edge, period): With<LinkKey, LinkPeriod>) -> Result<LinkResponse> {
+pub(crate) async fn link(
+    ctx: RequestContext,
+    With(edge, period): With<LinkKey, LinkPeriod>,
+) -> Result<LinkResponse> {
     rules::timestamp("valid_from", period.valid_from)?;
     let start = period.valid_from.unwrap_or_else(Time::now);
     rules::require(
@@ -262,14 +273,9 @@ impl Command for CreateLink {
         if edge.relation == Relation::ReflectsOn {
             refuse_cycle(txn.conn(), caller, edge).await?;
         }
-        let link = Link::new(&edge.source_id, edge.relation, &edge.target_id, &caller.agent, txn.stamp());
-        let earlier = links::last_stamp(txn.conn(), &link).await?;
-        let link = Link {
-            valid_from: valid_from.unwrap_or(link.created_at),
-            valid_until: *valid_until,
-            created_at: link.created_at.max(earlier.unwrap_or_default().just_after()),
-            ..link
-        };
+        let link = new_link(txn, caller, edge).await?;
+        let link =
+            Link { valid_from: valid_from.unwrap_or(link.valid_from), valid_until: *valid_until, ..link };
         Ok(stage(app, txn, caller, namespace, vec![link]).await?.remove(0))
     }
 }
@@ -338,13 +344,19 @@ pub async fn stage_unchecked(
     caller: &Caller,
     namespace: &str,
     edges: &[LinkKey],
-) -> Result<()> {
-    let now = txn.stamp();
-    let links = edges
-        .iter()
-        .map(|edge| Link::new(&edge.source_id, edge.relation, &edge.target_id, &caller.agent, now));
-    stage(app, txn, caller, namespace, links.collect()).await?;
-    Ok(())
+) -> Result<Vec<Link>> {
+    let mut links = Vec::new();
+    for edge in edges {
+        links.push(new_link(txn, caller, edge).await?);
+    }
+    if links.is_empty() { Ok(links) } else { stage(app, txn, caller, namespace, links).await }
+}
+
+/// Builds a link that is stamped after any earlier removal of the same link, so that peers agree on the result.
+async fn new_link(txn: &mut WriteTxn, caller: &Caller, edge: &LinkKey) -> Result<Link> {
+    let link = Link::new(&edge.source_id, edge.relation, &edge.target_id, &caller.agent, txn.stamp());
+    let earlier = links::last_stamp(txn.conn(), &link).await?;
+    Ok(Link { created_at: link.created_at.max(earlier.unwrap_or_default().just_after()), ..link })
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

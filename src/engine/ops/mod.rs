@@ -24,6 +24,7 @@ pub mod stats;
 pub mod store;
 pub mod undo;
 pub mod update;
+pub mod warnings;
 
 /// Removes a field from a tool's response. REST keeps some duplicate fields for older clients, but they would
 /// cost a model tokens.

@@ -18,7 +18,7 @@ use super::search::ScoredMemory;
 use crate::app::{Method, Op, OpId, RequestContext, With};
 use crate::governance::standards::{self, NamespaceStandard};
 use crate::recall::filters::FilterParams;
-use crate::recall::hits::LoadedHit;
+use crate::recall::hits::{Assessment, LoadedHit};
 use crate::recall::llm_recall::{LlmRecall, LlmRecallParams, LlmRecallReport};
 use crate::recall::query_hooks::HookQuery;
 use crate::recall::retrieval::{MatchBy, RecallMode, RetrievalRequest, Retrieved, retrieve};
@@ -28,6 +28,9 @@ const MAX_RESULTS: usize = 50;
 /// ai-memory 0.10's API defines `tokens_used` by this ratio when a recall has no budget.
 const BYTES_PER_TOKEN: usize = 4;
 const MAX_FOLD_AHEAD_SECS: u64 = 600;
+
+/// What the CLI and MCP say when every hit is weak.
+pub const NOTHING_RELIABLE: &str = "every hit is a weak match, so the answer may never have been stored";
 
 pub const RECALL: OpId<With<RecallRequest, With<FilterParams, LlmRecallParams>>, RecallResponse> =
     OpId::new("recall");
@@ -66,6 +69,8 @@ pub struct RecallRequest {
     pub explain: bool,
     /// 10 by default, and at most 50.
     pub limit: Option<usize>,
+    /// Leave out hits whose `relevance`, from 0 to 1, is lower.
+    pub min_relevance: Option<f64>,
     /// At most so many cl100k tokens. Long texts are cut to the match.
     pub budget_tokens: Option<usize>,
     /// Only these kinds.
@@ -118,10 +123,18 @@ pub struct RecallResponse {
     pub llm: LlmRecallReport,
 }
 
+impl RecallResponse {
+    pub fn is_all_weak(&self) -> bool {
+        self.count > 0 && self.memories.iter().all(|memory| memory.assessment.weak)
+    }
+}
+
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RecalledMemory {
     #[serde(flatten)]
     pub scored: ScoredMemory,
+    #[serde(flatten)]
+    pub assessment: Assessment,
     /// Present if `content` is only the part that fits `budget_tokens`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub truncated: Option<bool>,
@@ -179,6 +192,8 @@ async fn recall(
     With(input, With(mut filters, llm_options)): With<RecallRequest, With<FilterParams, LlmRecallParams>>,
 ) -> Result<RecallResponse> {
     rules::query("context", &input.context)?;
+    let min_relevance = input.min_relevance.unwrap_or(0.0);
+    rules::require((0.0..=1.0).contains(&min_relevance), "min_relevance", "must be from 0 to 1")?;
     let hook_query = HookQuery { query: input.context, namespace: filters.namespace, limit: input.limit };
     let hook_query = hook_query
         .run_pre_hooks(&ctx, HookEvent::PreRecall)
@@ -214,9 +229,11 @@ async fn recall(
         is_unfinished: false,
         context,
         match_by: input.match_by,
-        limit: llm_recall.candidate_count(limit),
+        // The order is by score, so a relevant hit may follow one that `min_relevance` cuts.
+        limit: if min_relevance > 0.0 { MAX_RESULTS } else { llm_recall.candidate_count(limit) },
     };
     let Retrieved { mut found, query, mode, unembedded } = retrieve(&ctx, question, &filter).await?;
+    found.retain(|found| Assessment::from(&found.hit).relevance.is_none_or(|it| it >= min_relevance));
     llm_recall.reorder(text, &query, &mut found).await;
     found.truncate(limit);
     let mut meta = None;
@@ -231,9 +248,10 @@ async fn recall(
     let estimate = || found.iter().map(|found| found.memory.fields().content.len() / BYTES_PER_TOKEN).sum();
     let tokens_used = meta.as_ref().map_or_else(estimate, |report| report.budget_tokens_used);
 
-    // A recall of the past does not count as an access, so it extends no memory's expiry.
+    // A recall of the past, or a weak hit, does not count as an access, so it extends no memory's expiry.
     if as_of.is_none() {
-        count_accesses(&ctx, found.iter().map(|found| &found.memory), filter.now).await?;
+        let used = found.iter().filter(|found| !found.hit.is_weak());
+        count_accesses(&ctx, used.map(|found| &found.memory), filter.now).await?;
     }
     hook_query.run_post_hooks(&ctx, HookEvent::PostRecall, &found).await;
     let standards = standards::readable_in(&ctx, &filter.viewer, filter.namespace.as_deref()).await?;
@@ -245,6 +263,7 @@ async fn recall(
         provenance_tier: is_verbose.then(|| ProvenanceTier::of(&found.memory)),
         truncated: None,
         explain: input.explain.then(|| found.hit.parts.rounded()),
+        assessment: Assessment::from(&found.hit),
         scored: ScoredMemory::new(found, &query),
     };
     let mut memories: Vec<RecalledMemory> = found.into_iter().map(present).collect();

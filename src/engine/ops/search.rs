@@ -49,7 +49,7 @@ pub struct SearchRequest {
 pub struct ScoredMemory {
     #[serde(flatten)]
     pub memory: MemoryView,
-    /// The relevance score, from 0 to 1. Scores are comparable only within one response.
+    /// The score by which the hits are ordered, from 0 to 1. Scores are comparable only within one response.
     pub score: f64,
     /// The part of a long `content` that matches best.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::duplicates::Warnings;
 use super::recall_log::CitationParams;
+use super::warnings::Warnings;
 use crate::app::{Method, Op, OpId, Reply, RequestContext, With};
 use crate::embedding::{self, EmbedStatus};
-use crate::write;
 use crate::write::authorship::SignatureVerifier;
 use crate::write::change::{ChangeOutcome, MemoryChange, StoreAction};
+use crate::write::correction;
 use crate::write::draft::StoreRequest;
 use crate::write::enrichment::{Enricher, EnrichmentReport};
 
@@ -67,6 +67,10 @@ pub struct Stored {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub same_title: Vec<String>,
+    /// The ids of the memories that this one supersedes, as the request asked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub supersedes: Vec<String>,
     /// Present if the request matched an existing memory, so that none was added.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duplicate: Option<bool>,
@@ -74,7 +78,7 @@ pub struct Stored {
 
 #[derive(Default, Deserialize, Serialize, ToSchema)]
 pub struct ForceParams {
-    /// Skip the search for duplicates and contradictions.
+    /// Skip the search for similar memories.
     #[serde(default)]
     pub force: bool,
 }
@@ -107,6 +111,7 @@ impl From<ChangeOutcome> for Stored {
             action,
             expires_at: fields.expires_at,
             same_title,
+            supersedes: Vec::new(),
             duplicate: (action != StoreAction::Stored).then_some(true),
         }
     }
@@ -120,9 +125,11 @@ async fn store<E: Enricher>(
     let signed = ctx.signed.take();
     let cite = citations.validate(&ctx)?;
     let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Creates);
+    let superseded = input.supersedes.clone();
     let (writer, draft) = input.prepare(&ctx, &mut signature_verifier, signed).await?;
     let enricher = E::prepare(&ctx.fork(writer.clone(), None), &draft, force).await?;
-    let mut changed = write::commit(&ctx, MemoryChange::create(&writer, draft)).await?;
+    let (mut changed, supersedes) =
+        correction::commit(&ctx, MemoryChange::create(&writer, draft), &superseded).await?;
 
     // The memory is now committed, so nothing below may fail the request.
     let (status, meaning) = embedding::embed_after_write(&ctx, &changed.memory).await;
@@ -132,10 +139,10 @@ async fn store<E: Enricher>(
         ctx.commit(cite).await.inspect_err(report).ok();
     }
     ctx.caller = writer;
-    let enriched = enricher.enrich(&ctx, &mut changed.memory).await;
+    let mut enriched = enricher.enrich(&ctx, &mut changed.memory).await;
     let mut warnings = Warnings::default();
     if !force {
-        warnings = Warnings::for_memory(&ctx, &changed.memory, meaning.as_ref())
+        warnings = Warnings::for_stored(&ctx, &changed, meaning.as_ref(), &mut enriched.llm_outcome)
             .await
             .inspect_err(report)
             .unwrap_or_default();
@@ -144,7 +151,7 @@ async fn store<E: Enricher>(
     let version = changed.memory.fields().version;
     Ok(Reply::with_version(
         StoreResponse {
-            stored: changed.into(),
+            stored: Stored { supersedes, ..changed.into() },
             embed_status: ctx.app.models.are_enabled().then_some(status),
             warnings,
             enriched,

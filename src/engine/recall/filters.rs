@@ -30,8 +30,10 @@ pub struct FilterParams {
     pub as_agent: Option<String>,
 }
 
-/// Deserializes a list of tags, or the single string that clients of ai-memory 0.10 send.
-fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+/// Deserializes a list of strings, or a single one, as clients of ai-memory 0.10 send for tags.
+pub(crate) fn one_or_more<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<String>, D::Error> {
     match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(tag) => Ok(vec![tag]),
         list => Vec::deserialize(list).map_err(serde::de::Error::custom),

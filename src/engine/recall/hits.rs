@@ -3,16 +3,51 @@
 use std::collections::HashMap;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::Memory;
+use ai_memory_core::model::{Marks, Memory};
+pub use ai_memory_search::LoadedHit;
 use ai_memory_search::{Filter, Hit, Query};
 use ai_memory_store::tables::memories;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::app::RequestContext;
 
-/// A search hit, with its memory as loaded from the database.
-pub struct LoadedHit {
-    pub memory: Memory,
-    pub hit: Hit,
+/// How far a hit can be relied on as an answer to the question.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Assessment {
+    /// How likely the memory is to answer the question, from 0 to 1. Unlike `score`, it can be compared across
+    /// queries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relevance: Option<f64>,
+    /// Present if `relevance` is too low to rely on the memory as an answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub weak: bool,
+    /// The ids of newer memories that seem to replace this one, newest first. This is a guess from their texts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub possibly_outdated_by: Vec<String>,
+    /// The ids of up to 16 memories with the same text. They rank after all other hits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub copies: Vec<String>,
+}
+
+impl From<&Hit> for Assessment {
+    fn from(hit: &Hit) -> Self {
+        Self {
+            relevance: hit.relevance.map(|relevance| round_score(relevance.probability)),
+            weak: hit.is_weak(),
+            possibly_outdated_by: hit.possibly_outdated_by.clone(),
+            copies: hit.copies.clone(),
+        }
+    }
+}
+
+impl Assessment {
+    pub fn add_to<'a>(&'a self, marks: Marks<'a>) -> Marks<'a> {
+        Marks { possibly_outdated_by: &self.possibly_outdated_by, ..marks }
+    }
 }
 
 /// Rounds a score to three decimals.
@@ -28,7 +63,7 @@ pub async fn top_hits(
     limit: usize,
 ) -> Result<Vec<LoadedHit>> {
     let view = ctx.app.indexes.current(ctx.caller.tenant).await?;
-    load_hits(ctx, filter, ai_memory_search::rank(&view, query, filter, limit), Some).await
+    load_hits(ctx, filter, ai_memory_search::rank(&view, query, filter, limit).hits, Some).await
 }
 
 /// Loads the memory for each hit. The database is authoritative, so a hit that has since been hidden or

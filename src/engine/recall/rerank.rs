@@ -2,15 +2,13 @@
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{Memory, truncate_bytes};
+use ai_memory_search::weights::{Weights, sigmoid};
 use ai_memory_search::{Filter, Query};
 
 use super::hits::{LoadedHit, load_visible};
 use crate::app::RequestContext;
 
 pub const MAX_CANDIDATES: usize = 30;
-/// The model's share of the final score. The rest is the original score, since the model knows nothing of
-/// links, dates or priors.
-const MODEL_WEIGHT: f32 = 0.55;
 /// The sigmoid's temperature. The model's logits run from about -11 to 11, and a plain sigmoid would flatten
 /// most of that range.
 const TEMPERATURE: f32 = 4.0;
@@ -44,21 +42,22 @@ pub async fn rerank(
         return Ok(false);
     };
 
-    blend_scores(found, |index| {
-        logits.get(index).map_or(0.0, |logit| 1.0 / (1.0 + (-logit / TEMPERATURE).exp()))
-    });
+    blend_scores(found, |index| logits.get(index).map_or(0.0, |logit| sigmoid(logit / TEMPERATURE)));
     Ok(true)
 }
 
 /// Blends a model's scores into the hits, and sorts them again. `model_score` gives a score from 0 to 1 for
 /// the hit at each index.
 pub(crate) fn blend_scores(found: &mut Vec<LoadedHit>, model_score: impl Fn(usize) -> f32) {
+    let share = Weights::fitted().ranking.reranker;
     for (index, LoadedHit { hit, .. }) in found.iter_mut().enumerate() {
-        hit.parts = hit.parts.map(|part| part * (1.0 - MODEL_WEIGHT));
+        hit.parts = hit.parts.map(|part| part * (1.0 - share));
         hit.parts.successor = 0.0;
-        hit.parts.rerank += MODEL_WEIGHT * model_score(index);
+        hit.parts.rerank += share * model_score(index);
     }
+    // A model rates a copy as highly as its original, so copies are kept at the end.
     found.sort_by(|a, b| b.hit.parts.total().total_cmp(&a.hit.parts.total()));
+    found.sort_by_key(|it| it.hit.is_a_copy);
     *found = ai_memory_search::put_successors_first(std::mem::take(found), |found| &mut found.hit);
 }
 

@@ -1,9 +1,13 @@
 //! Retrieves the best memories for a question, using whichever models are currently available.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Time, Zone};
+use ai_memory_core::model::{Memory, Time, Zone};
 use ai_memory_core::string_enum;
-use ai_memory_search::{Filter, Query};
+use ai_memory_search::replacement::Recall;
+use ai_memory_search::{Filter, Query, Ranking};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -72,25 +76,37 @@ pub async fn retrieve(
         Some(embedding) => embedding.current_view(filter).await?,
         None => (ctx.app.indexes.current(ctx.caller.tenant).await?, 0),
     };
+    if let Some((embedder, embedding)) = embedding.as_ref().zip(query.embedding.as_mut()) {
+        let languages = view.languages().into_iter().chain(query.language);
+        embedding.unread_languages = embedder.unread_among(languages).await;
+    }
     ai_memory_search::prepare_scan(&view, filter, query.embedding.as_ref()).await?;
     if question.is_unfinished {
         query = query.or_any_term(ai_memory_search::completions(&view, filter, question.text));
     }
-    let reranks = !question.is_unfinished && embedding.is_some() && ctx.app.models.reranker().is_some();
+    // The cross-encoder is taken to read no more languages than the embedder does.
+    let is_read = query
+        .embedding
+        .as_ref()
+        .is_some_and(|it| query.language.is_none_or(|own| !it.unread_languages.contains(&own)));
+    let reranks = !question.is_unfinished && is_read && ctx.app.models.reranker().is_some();
     let depth = if reranks { question.limit.max(rerank::MAX_CANDIDATES) } else { question.limit };
 
-    let mut found = match filter.as_of {
-        None => load_hits(ctx, filter, ai_memory_search::rank(&view, &query, filter, depth), Some).await?,
+    let (view, past_states) = match filter.as_of {
+        None => (view, HashMap::new()),
         Some(time) => {
-            let mut past = as_of::index_as_of(ctx, view, filter, time, embedding.as_ref()).await?;
+            let past = as_of::index_as_of(ctx, view, filter, time, embedding.as_ref()).await?;
             unembedded += past.unembedded;
-            let hits = ai_memory_search::rank(&past.view, &query, filter, depth);
-            load_hits(ctx, filter, hits, |present| {
-                past.memories.remove(&present.id).or((present.updated_at <= time).then_some(present))
-            })
-            .await?
+            (Arc::new(past.view), past.memories)
         }
     };
+    let state_of = |present: Memory| {
+        let is_unchanged = filter.as_of.is_none_or(|time| present.updated_at <= time);
+        past_states.get(&present.id).cloned().or(is_unchanged.then_some(present))
+    };
+    let load = |hits| load_hits(ctx, filter, hits, &state_of);
+    let Ranking { hits, pool } = ai_memory_search::rank(&view, &query, filter, depth);
+    let mut found = load(hits).await?;
     let mode = if reranks
         && rerank::rerank(ctx, &ai_memory_search::gist_of_question(question.text), &query, filter, &mut found)
             .await?
@@ -101,6 +117,11 @@ pub async fn retrieve(
     } else {
         RecallMode::Keyword
     };
+    let flagged = found.iter().take(question.limit).filter(|it| it.hit.is_stale_or_wrong).count();
+    found.truncate(question.limit + flagged);
+    Recall { view: &view, query: &query, filter, pool: &pool }
+        .put_replacements_first(&mut found, load)
+        .await?;
     found.truncate(question.limit);
     Ok(Retrieved { found, query, mode, unembedded })
 }

@@ -72,6 +72,13 @@ pub struct StoreRequest {
     #[serde(default)]
     pub lifecycle_state: LifecycleState,
     pub on_conflict: Option<OnConflict>,
+    /// Ids of memories that it corrects.
+    #[serde(
+        default,
+        deserialize_with = "crate::recall::filters::one_or_more",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub supersedes: Vec<String>,
     /// The sources that it rests on.
     #[serde(default)]
     pub citations: Vec<Citation>,
@@ -136,7 +143,12 @@ impl StoreRequest {
             .filter(|_| ctx.caller.surface == Surface::Mcp);
         let caller = ctx.caller.acting_as(config, "agent_id", self.agent_id.as_deref().or(in_metadata))?;
         // REST clients of ai-memory 0.10 expect a 409 if a title that they chose is taken.
-        let usual = if self.title.is_some() { OnConflict::Error } else { OnConflict::Keep };
+        // A correction, though, often has the title of what it corrects.
+        let usual = if self.title.is_some() && self.supersedes.is_empty() {
+            OnConflict::Error
+        } else {
+            OnConflict::Keep
+        };
         let on_conflict = self.on_conflict.unwrap_or(usual);
         let is_signable = self.title.is_some() || self.signature.is_none();
         rules::require(is_signable, "title", "is required with `signature`, which covers it")?;

@@ -7,6 +7,7 @@ pub mod authorship;
 pub mod change;
 pub(crate) mod change_hooks;
 pub mod confidence;
+pub mod correction;
 pub mod derivation;
 pub mod draft;
 pub mod enrichment;

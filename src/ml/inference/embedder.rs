@@ -4,8 +4,11 @@
 //! vector. Gibberish maps close to that component, and scripts that the model barely knows have a similar
 //! one. Projecting these out leaves the meaning, or almost nothing.
 
+use std::collections::HashMap;
+
 use ai_memory_core::model::{Space, TenantId, Vectors, digest};
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 
 use super::pool::Input;
 use super::remote::RemoteEmbedder;
@@ -21,6 +24,8 @@ const MAX_DIMENSION: usize = 8192;
 /// The weight with which a memory's opening is added to each sentence's vector, so that pronouns keep their
 /// context.
 const CONTEXT_SHARE: f32 = 0.3;
+/// A model reads a language if it finds sentences in it this similar, on average, to their English meanings.
+const MIN_TRANSLATION_SIMILARITY: f32 = 0.6;
 
 pub(super) enum Engine {
     Local(LocalModel),
@@ -52,6 +57,8 @@ pub struct Embedder {
     plain_residual_norm: f32,
     /// Counts the calls in progress, each of which holds a clone.
     users: std::sync::Arc<()>,
+    /// Whether the model reads each language that has been tried, by its code.
+    languages: Mutex<HashMap<&'static str, bool>>,
 }
 
 impl Embedder {
@@ -97,6 +104,7 @@ impl Embedder {
             common_directions,
             plain_residual_norm,
             users: Default::default(),
+            languages: Mutex::default(),
         })
     }
 
@@ -142,6 +150,32 @@ impl Embedder {
             Some(Vectors::quantize(&vectors))
         };
         Ok(memories.iter().map(gather).collect())
+    }
+
+    /// Whether the model reads a language well, judged once by sentences in it and their English meanings.
+    pub async fn reads(
+        &self,
+        tenant: TenantId,
+        language: &'static str,
+        translations: [[&str; 2]; 2],
+    ) -> Result<bool> {
+        if let Some(known) = self.languages.lock().get(language) {
+            return Ok(*known);
+        }
+        let texts = translations.as_flattened().iter().map(|text| format!("{}{text}", self.prefixes.0));
+        let mut vectors = self.run(texts.collect(), (tenant, JobPriority::Query)).await?;
+        for vector in &mut vectors {
+            let remainder = project_out(&self.common_directions, vector);
+            divide(vector, remainder);
+        }
+        let (sentences, meanings) = vectors.split_at(vectors.len() / 2);
+        let sum: f32 = sentences.iter().zip(meanings).map(|(sentence, meaning)| dot(sentence, meaning)).sum();
+        let reads = sum / sentences.len() as f32 >= MIN_TRANSLATION_SIMILARITY;
+        // An empty vector is a passing failure of a remote model, which must not be remembered.
+        if vectors.iter().all(|vector| !vector.is_empty()) {
+            self.languages.lock().insert(language, reads);
+        }
+        Ok(reads)
     }
 
     pub fn dimension(&self) -> usize {

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use ai_memory_core::model::{Page, Relation, Space, Time, Turn};
+use ai_memory_core::model::{Page, Relation, Space, Time, Turn, truncate_bytes};
 
 use super::lists::Lists;
 use super::segment::{Doc, DocRole, DocValues, Edge, KeywordTerm, Posting, Segment, VisibilityGroup};
 use super::vector_column::VectorColumn;
 use crate::Indexable;
-use crate::text::{analyser, dates};
+use crate::text::answer_types::AnswerTypes;
+use crate::text::language::{self, Language};
+use crate::text::{analyser, dates, names, voice};
 
 impl Segment {
     pub fn build(memories: &[Indexable]) -> Self {
@@ -61,22 +63,24 @@ impl TermDictionary {
 /// document's length.
 struct Token {
     terms: Vec<usize>,
-    length: u32,
+    length: u16,
 }
 
 impl Token {
-    fn analyse(text: &str, terms: &mut TermDictionary) -> Self {
+    fn analyse(text: &str, language: Option<Language>, terms: &mut TermDictionary) -> Self {
         let words = analyser::tokenize(text);
-        Self {
-            terms: words.iter().flat_map(|word| word.terms()).map(|term| terms.intern(&term.text)).collect(),
-            length: words.iter().flat_map(|word| &word.parts).filter(|part| !part.is_stop_word).count()
-                as u32,
-        }
+        let mut numbers: Vec<usize> =
+            words.iter().flat_map(|word| word.terms()).map(|term| terms.intern(&term.text)).collect();
+        // A word keeps its plain term beside its stem, so a wrong guess at the language loses no match.
+        let stems = language::words(text).filter_map(|word| language?.stem_term(&language::lowercase(word)));
+        numbers.extend(stems.map(|stem| terms.intern(&stem)));
+        let length = words.iter().flat_map(|word| &word.parts).filter(|part| !part.is_stop_word).count();
+        Self { terms: numbers, length: length.try_into().unwrap_or(u16::MAX) }
     }
 
     /// Adds the token's terms to a document's postings, and returns how much the token adds to the document's
     /// length.
-    fn add_to_doc(&self, terms: &mut TermDictionary, doc: usize, is_in_title: bool) -> u32 {
+    fn add_to_doc(&self, terms: &mut TermDictionary, doc: usize, is_in_title: bool) -> u16 {
         for term in self.terms.iter() {
             terms.add_occurrence(*term, doc, is_in_title);
         }
@@ -90,7 +94,7 @@ struct Builder<'a> {
     group_numbers: HashMap<VisibilityGroup, u32>,
     terms: TermDictionary,
     /// A cache of analysed tokens, since most words repeat and stemming is slow.
-    tokens: HashMap<&'a str, Token>,
+    tokens: HashMap<(&'a str, Option<Language>), Token>,
     vectors: BTreeMap<Space, Lists<u8>>,
 }
 
@@ -99,27 +103,30 @@ impl<'a> Builder<'a> {
         let fields = memory.fields();
         let doc = self.segment.docs.len();
         let page = Page::from_fields(fields);
-        let mut length = 0;
-        for (field_index, text) in
-            [&fields.title, &fields.content].into_iter().chain(&fields.tags).enumerate()
-        {
-            for text in text.split_ascii_whitespace() {
-                let token = self.tokens.entry(text).or_insert_with(|| Token::analyse(text, &mut self.terms));
-                length += token.add_to_doc(&mut self.terms, doc, field_index == 0);
-            }
+        let language =
+            Language::detect(&format!("{}\n{}", truncate_bytes(&fields.content, 300), fields.title));
+        let title_length = self.add_words(&fields.title, language, doc, true);
+        let mut length = self.add_words(&fields.content, language, doc, false);
+        for tag in &fields.tags {
+            length = length.saturating_add(self.add_words(tag, language, doc, false));
         }
         for entity in &page.entities {
-            length += Token::analyse(entity, &mut self.terms).add_to_doc(&mut self.terms, doc, false);
+            let token = Token::analyse(entity, None, &mut self.terms);
+            length = length.saturating_add(token.add_to_doc(&mut self.terms, doc, false));
         }
         let namespace = fields.namespace.as_str();
         let turn = Turn::from_fields(fields);
         let session =
             turn.as_ref().map(|turn| KeywordTerm::Session { namespace, id: &turn.conversation }.term());
         let entity = fields.entity_id.as_deref().map(|id| KeywordTerm::Entity(id).term());
+        // A turn's title is only a label, and its first word is rarely what it is about.
+        let subjects =
+            if turn.is_some() { Vec::new() } else { names::subjects(&fields.title, &fields.content) };
         let labels = fields
             .tags
             .iter()
             .map(|tag| KeywordTerm::Tag(tag))
+            .chain(subjects.iter().map(|key| KeywordTerm::Subject(*key)))
             .chain([KeywordTerm::Agent(fields.agent_id())]);
         for term in labels.map(|label| label.term()).chain(session.clone()).chain(entity.clone()) {
             let term = self.terms.intern(&term);
@@ -143,12 +150,30 @@ impl<'a> Builder<'a> {
             named_day: dates::find_leading_date(&fields.title)
                 .or_else(|| dates::find_leading_date(&fields.content)),
             title_hash: crate::ranking::same_title::title_hash(fields),
-            position: turn.and_then(|turn| turn.position).unwrap_or(0),
+            speaker: turn.as_ref().map_or(0, |_| voice::speaker_of(fields)),
+            self_reference: turn
+                .as_ref()
+                .map_or(0, |_| (100.0 * voice::self_reference(&fields.content)) as u8),
+            text_hash: crate::ranking::repeats::text_hash(fields),
+            label_hash: crate::ranking::repeats::label_hash(fields),
+            language,
+            gives: AnswerTypes::given_by(&fields.content),
+            is_stale_or_wrong: page.is_stale_or_wrong(),
+            position: turn.as_ref().and_then(|turn| turn.position).unwrap_or(0),
             ends_with_question: fields.content.trim_end().ends_with(['?', '？']),
-            title_terms: analyser::content_terms(&fields.title).len().try_into().unwrap_or(u8::MAX),
         };
+        let mut mentioned = names::mentioned_names(&fields.content);
+        // `Priya maintains Inkwell` refers to Priya too, although any first word has a capital.
+        mentioned.extend(
+            names::leading_name(&fields.content).filter(|name| turn.is_none() && !mentioned.contains(name)),
+        );
+        self.segment.names.put(doc, &mentioned);
         let names = [Some(&memory.id), fields.source_uri.as_ref(), session.as_ref(), entity.as_ref()];
-        self.push(Doc { group, length }, doc_values, names.map(|name| name.map_or("", String::as_str)));
+        self.push(
+            Doc { group, length, title_length },
+            doc_values,
+            names.map(|name| name.map_or("", String::as_str)),
+        );
 
         let edges = links.iter().map(|link| {
             let is_target = link.target_id == memory.id;
@@ -166,6 +191,15 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Indexes the words of one field, and returns the field's length.
+    fn add_words(&mut self, field: &'a str, language: Option<Language>, doc: usize, is_title: bool) -> u16 {
+        field.split_ascii_whitespace().fold(0, |length, text| {
+            let analyse = || Token::analyse(text, language, &mut self.terms);
+            let token = self.tokens.entry((text, language)).or_insert_with(analyse);
+            length.saturating_add(token.add_to_doc(&mut self.terms, doc, is_title))
+        })
+    }
+
     fn put_vectors(&mut self, space: Space, doc: usize, vectors: &[u8]) {
         if !vectors.is_empty() {
             self.vectors.entry(space).or_default().put(doc, vectors);
@@ -176,14 +210,15 @@ impl<'a> Builder<'a> {
         let mut new_groups = vec![None; from.groups.len()];
         let mut new_docs = vec![None; from.docs.len()];
         for doc in (0..from.docs.len()).filter(|doc| is_live(*doc)) {
-            let Doc { group, length } = from.docs[doc];
+            let Doc { group, .. } = from.docs[doc];
             let group = *new_groups[group as usize]
                 .get_or_insert_with(|| self.group_number(&from.groups[group as usize]));
             let new_doc = self.segment.docs.len();
             new_docs[doc] = Some(new_doc);
             let names =
                 [&from.ids, &from.source_uris, &from.sessions, &from.entities].map(|names| names.get(doc));
-            self.push(Doc { group, length }, from.doc_values[doc], names);
+            self.push(Doc { group, ..from.docs[doc] }, from.doc_values[doc], names);
+            self.segment.names.put(new_doc, from.names.get(doc));
             self.segment.edges.put(new_doc, from.edges.get(doc));
             for (space, column) in &from.columns {
                 self.put_vectors(*space, new_doc, column.vectors(doc));
@@ -242,6 +277,10 @@ impl<'a> Builder<'a> {
                 .collect(),
             max_authority: doc_values.iter().map(|doc_values| doc_values.authority).max().unwrap_or(0),
             days: Vec::from_iter(doc_values.iter().flat_map(dates::days_of).collect::<BTreeSet<_>>()),
+            languages: Vec::from_iter(
+                doc_values.iter().filter_map(|it| it.language).collect::<BTreeSet<_>>(),
+            ),
+            has_turns: (0..segment.docs.len()).any(|doc| !segment.sessions.get(doc).is_empty()),
             ..segment
         }
     }

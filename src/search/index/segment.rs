@@ -11,7 +11,10 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::lists::{Lists, Strings, read_long};
 use super::vector_column::VectorColumn;
+use crate::text::answer_types::AnswerTypes;
 use crate::text::dates;
+use crate::text::language::Language;
+use crate::text::names::NameKey;
 
 /// The limits on a segment's size. They keep the rewrite of a segment, which every delete requires, to about
 /// a second.
@@ -25,8 +28,13 @@ const ENTITY_MARK: char = '\u{4}';
 pub enum KeywordTerm<'a> {
     Tag(&'a str),
     Agent(&'a str),
-    Session { namespace: &'a str, id: &'a str },
+    Session {
+        namespace: &'a str,
+        id: &'a str,
+    },
     Entity(&'a str),
+    /// A name of what the memory is about.
+    Subject(NameKey),
 }
 
 impl KeywordTerm<'_> {
@@ -36,6 +44,7 @@ impl KeywordTerm<'_> {
             Self::Agent(agent) => format!("\u{2}{agent}"),
             Self::Session { namespace, id } => format!("{SESSION_MARK}{namespace}{SESSION_MARK}{id}"),
             Self::Entity(id) => format!("{ENTITY_MARK}{id}"),
+            Self::Subject(key) => format!("\u{5}{key:x}"),
         }
     }
 
@@ -61,6 +70,12 @@ impl Posting {
 
     pub fn increment(&mut self) {
         self.0 += u32::from(u32::from(self.count()) < Self::MAX_COUNT);
+    }
+
+    /// Combines two postings of one document, for terms that count as the same word.
+    pub fn or(self, other: Self) -> Self {
+        let count = u32::from(self.count().max(other.count()));
+        Self(((self.0 | other.0) & !Self::MAX_COUNT) | count)
     }
 
     pub fn with_doc(self, doc: usize) -> Self {
@@ -99,7 +114,9 @@ impl VisibilityGroup {
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Doc {
     pub group: u32,
-    pub length: u32,
+    /// The number of words outside the title, not counting stop words.
+    pub length: u16,
+    pub title_length: u16,
 }
 
 /// The per-document fields that filters and the final score use.
@@ -122,11 +139,19 @@ pub struct DocValues {
     /// The date mentioned at the start of the memory's title or content.
     pub named_day: Option<dates::Day>,
     pub ends_with_question: bool,
-    /// The number of distinct terms in the title, not counting stop words.
-    pub title_terms: u8,
+    pub gives: AnswerTypes,
     pub title_hash: Option<std::num::NonZeroU32>,
     /// A turn's position in its conversation, or 0 for any other memory.
     pub position: u32,
+    /// The key of a turn's speaker, or 0.
+    pub speaker: u32,
+    /// How much a turn speaks of its speaker, in hundredths.
+    pub self_reference: u8,
+    /// A hash that is the same for memories that say the same thing in the same words.
+    pub text_hash: u64,
+    pub label_hash: u32,
+    pub language: Option<Language>,
+    pub is_stale_or_wrong: bool,
 }
 
 /// Whether a document is an ordinary memory or one of the records in a session namespace.
@@ -185,12 +210,16 @@ pub struct Segment {
     pub sessions: Strings,
     pub entities: Strings,
     pub edges: Lists<Edge>,
+    /// The names that each document mentions.
+    pub names: Lists<NameKey>,
     pub columns: BTreeMap<Space, VectorColumn>,
     /// The highest authority of any document. With `days`, it lets a query bound a document's score without
     /// reading its doc values.
     pub max_authority: u8,
     /// The days on which the segment's memories were created, or that their texts mention.
     pub days: Vec<dates::Day>,
+    pub languages: Vec<Language>,
+    pub has_turns: bool,
 }
 
 impl Segment {
@@ -237,8 +266,11 @@ impl Segment {
         let per_doc = size_of::<Doc>() + size_of::<DocValues>() + size_of::<u32>();
         let strings =
             [&self.ids, &self.source_uris, &self.terms, &self.sessions, &self.entities].map(Strings::bytes);
-        let lists =
-            self.columns.values().map(VectorColumn::bytes).chain([self.postings.bytes(), self.edges.bytes()]);
+        let lists = self.columns.values().map(VectorColumn::bytes).chain([
+            self.postings.bytes(),
+            self.edges.bytes(),
+            self.names.bytes(),
+        ]);
         self.docs.len() * per_doc + lists.chain(strings).sum::<usize>()
     }
 }

@@ -1,19 +1,20 @@
 //! A tenant's index as of one journal entry. Queries share a view, and each update creates a new one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use ai_memory_core::model::Time;
 use ai_memory_store::journal::Cursor;
 
 use super::segment::{MAX_BYTES, MAX_DOCS, Segment};
-use crate::Indexable;
+use crate::{Indexable, Language};
 
 /// The number and total length of the live documents in one visibility group.
 #[derive(Clone, Copy, Default)]
 pub struct Totals {
     pub docs: u64,
     pub length: u64,
+    pub title_length: u64,
 }
 
 /// Marks the documents of a segment that have been replaced or removed since it was built.
@@ -53,6 +54,7 @@ impl Part {
         for doc in &segment.docs {
             group_totals[doc.group as usize].docs += 1;
             group_totals[doc.group as usize].length += u64::from(doc.length);
+            group_totals[doc.group as usize].title_length += u64::from(doc.title_length);
         }
         let mask =
             DeletionMask { dead: vec![0; segment.docs.len().div_ceil(64)], dead_count: 0, group_totals };
@@ -67,6 +69,7 @@ impl Part {
             mask.dead_count += 1;
             mask.group_totals[hidden.group as usize].docs -= 1;
             mask.group_totals[hidden.group as usize].length -= u64::from(hidden.length);
+            mask.group_totals[hidden.group as usize].title_length -= u64::from(hidden.title_length);
         }
     }
 
@@ -176,6 +179,11 @@ impl View {
         for (mut group, _) in groups {
             self.parts.push(if group.len() == 1 { group.remove(0) } else { Part::merged(&group) });
         }
+    }
+
+    /// The languages of the memories, other than English.
+    pub fn languages(&self) -> BTreeSet<Language> {
+        self.parts.iter().flat_map(|part| &part.segment.languages).copied().collect()
     }
 
     pub fn bytes(&self) -> usize {

@@ -8,10 +8,7 @@ use ai_memory_core::model::{
 use ai_memory_store::auth::Viewer;
 
 use crate::index::segment::{DocRole, KeywordTerm, Posting, Segment, VisibilityGroup, has_doc};
-
-/// Discounts matches in ancestor namespaces. A match `n` levels above the requested namespace has the weight
-/// `1 / (1 + ANCESTOR_DISCOUNT * n)`.
-const ANCESTOR_DISCOUNT: f32 = 0.3;
+use crate::weights::Weights;
 
 /// Selects live memories, archived ones or both. An expired memory counts as archived.
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +120,9 @@ impl Filter {
                 && self.owner.iter().all(|owner| *owner == group.audience.owner)
                 && self.viewer.is_in_audience(&group.audience)
         };
-        levels.filter(|_| is_visible()).map_or(0.0, |up| 1.0 / (1.0 + ANCESTOR_DISCOUNT * up as f32))
+        levels
+            .filter(|_| is_visible())
+            .map_or(0.0, |up| 1.0 / (1.0 + Weights::fitted().ranking.ancestor_discount * up as f32))
     }
 
     /// Returns a test of the filter's per-document conditions, which [`Self::weight`] cannot decide for a

@@ -7,22 +7,9 @@ use std::collections::HashMap;
 use super::scorer::Scorer;
 use super::searcher::{DocAddress, Searcher};
 use crate::index::segment::{Edge, Posting};
+use crate::weights::RankingWeights;
 
-/// How much a turn gains from the turns around it. Each entry has the neighbour's offset, the share of the
-/// neighbour's score that is added, and the share that is added of its score for each query word that the
-/// turn lacks.
-const TURN_SHARES: [(isize, f32, f32); 4] =
-    [(-2, 0.075, 0.3), (-1, 0.1, 0.525), (1, 0.15, 0.3), (2, 0.075, 0.225)];
 const MAX_TURN_DISTANCE: usize = 2;
-/// The extra share of its score that a turn ending in a question mark passes to the next turn.
-const QUESTION_SHARE: f32 = 0.25;
-/// The share of a session's best score that is added to every candidate from that session.
-const SESSION_SHARE: f32 = 0.4;
-/// Multiplies the own score of a memory that is in no session, to make up for the session boosts that it
-/// cannot get.
-pub const NO_SESSION_FACTOR: f32 = 1.55;
-const LINK_SHARE: f32 = 0.3;
-const ENTITY_SHARE: f32 = 0.2;
 /// A match boosts at most this many linked memories, and this many memories about its entity. The newest are
 /// chosen.
 const MAX_RELATED: usize = 16;
@@ -33,12 +20,15 @@ pub struct Boosts {
     pub session: f32,
     pub links: f32,
     pub entities: f32,
+    /// How surely the query names this memory's subject, from 0 to 1.
+    pub is_named: f32,
 }
 
 /// Returns the boosts of the `seeds` (the best matches) and of every memory related to them.
 pub fn compute_boosts(
     searcher: &Searcher,
     scorer: &Scorer,
+    weights: &RankingWeights,
     seeds: &[DocAddress],
 ) -> HashMap<DocAddress, Boosts> {
     let mut boosts: HashMap<DocAddress, Boosts> =
@@ -49,14 +39,14 @@ pub fn compute_boosts(
         let strength = scorer.strength(seed);
         let in_session = searcher.session(seed);
         let share =
-            |share: f32| share * strength * if in_session.is_some() { 1.0 } else { NO_SESSION_FACTOR };
+            |share: f32| share * strength * if in_session.is_some() { 1.0 } else { weights.without_session };
         for (address, _) in linked_docs(searcher, seed).take(MAX_RELATED) {
-            raise_to(&mut boosts.entry(address).or_default().links, share(LINK_SHARE));
+            raise_to(&mut boosts.entry(address).or_default().links, share(weights.link));
         }
         for address in
             newest_about_entity(searcher, segment.entities.get(seed.doc)).filter(|address| *address != seed)
         {
-            raise_to(&mut boosts.entry(address).or_default().entities, share(ENTITY_SHARE));
+            raise_to(&mut boosts.entry(address).or_default().entities, share(weights.entity));
         }
         if let Some(session) = in_session {
             raise_to(best_in_session.entry(session).or_default(), strength);
@@ -66,24 +56,31 @@ pub fn compute_boosts(
                 middle.saturating_sub(MAX_TURN_DISTANCE)..turns.len().min(middle + MAX_TURN_DISTANCE + 1)
             {
                 boosts.entry(turns[at]).or_default().session =
-                    boost_from_turns(searcher, scorer, &turns, &terms, at);
+                    boost_from_turns(searcher, scorer, weights, &turns, &terms, at);
             }
         }
     }
     for (address, boosts) in &mut boosts {
         let best = searcher.session(*address).and_then(|session| best_in_session.get(session));
-        boosts.session += SESSION_SHARE * best.unwrap_or(&0.0);
+        boosts.session += weights.from_session * best.unwrap_or(&0.0);
     }
     boosts
 }
 
-fn raise_to(value: &mut f32, to: f32) {
+pub fn raise_to(value: &mut f32, to: f32) {
     *value = value.max(to);
 }
 
 pub fn turn_before(searcher: &Searcher, turn: DocAddress) -> Option<DocAddress> {
     let (turns, middle) = turns_around(searcher, searcher.session(turn)?, turn);
     Some(turns[middle.checked_sub(1)?])
+}
+
+/// Returns the turns whose words count towards a turn's: the turn itself and its neighbours.
+pub fn with_neighbours(searcher: &Searcher, address: DocAddress) -> Vec<DocAddress> {
+    let Some(session) = searcher.session(address) else { return vec![address] };
+    let (turns, middle) = turns_around(searcher, session, address);
+    turns[middle.saturating_sub(1)..turns.len().min(middle + 2)].to_vec()
 }
 
 /// Returns the memories that supersede the given one, newest link first.
@@ -105,7 +102,7 @@ fn linked_docs<'a>(
     edges.filter(is_known).filter(is_valid).filter_map(|edge| Some((searcher.find(&edge.other_id)?, edge)))
 }
 
-fn allowed_addresses<'a>(
+pub fn allowed_addresses<'a>(
     searcher: &'a Searcher,
     part: usize,
     postings: impl Iterator<Item = &'a Posting>,
@@ -151,18 +148,25 @@ fn turns_around(searcher: &Searcher, session: &str, turn: DocAddress) -> (Vec<Do
 fn boost_from_turns(
     searcher: &Searcher,
     scorer: &Scorer,
+    weights: &RankingWeights,
     turns: &[DocAddress],
     terms: &[Vec<f32>],
     at: usize,
 ) -> f32 {
     let mut boost = 0.0;
     let mut completed = vec![0.0; terms[at].len()];
-    for (offset, share, word_share) in TURN_SHARES {
+    let shares = [
+        (-2, weights.from_second_last_turn, weights.words_from_second_last_turn),
+        (-1, weights.from_last_turn, weights.words_from_last_turn),
+        (1, weights.from_next_turn, weights.words_from_next_turn),
+        (2, weights.from_second_next_turn, weights.words_from_second_next_turn),
+    ];
+    for (offset, share, word_share) in shares {
         let Some(other) = at.checked_add_signed(offset).filter(|other| *other < turns.len()) else {
             continue;
         };
         let asks = offset == -1 && searcher.doc_values(turns[other]).ends_with_question;
-        boost += (share + if asks { QUESTION_SHARE } else { 0.0 }) * scorer.strength(turns[other]);
+        boost += (share + if asks { weights.from_question } else { 0.0 }) * scorer.strength(turns[other]);
         for ((completed, theirs), own) in completed.iter_mut().zip(&terms[other]).zip(&terms[at]) {
             if *own == 0.0 {
                 raise_to(completed, word_share * theirs);

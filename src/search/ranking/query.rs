@@ -1,12 +1,18 @@
 //! Parses the text of a search or recall into a [`Query`].
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ai_memory_core::model::{Space, Time, Vectors, Zone, truncate_bytes};
 
+use crate::replacement::cues;
 use crate::text::analyser::{self, Term, Word};
+use crate::text::answer_types::AnswerTypes;
 use crate::text::dates::Period;
+use crate::text::language::{self, Language};
+use crate::text::names::{self, NameKey};
+use crate::text::voice;
+use crate::weights::Weights;
 
 /// Roughly how much of a query a model reads. A longer query is most likely a question together with pasted
 /// text.
@@ -24,6 +30,8 @@ pub struct QueryEmbedding {
     /// With more visible memories than this, the vector is compared only with those whose sketches are near
     /// it.
     pub max_exact_scan: usize,
+    /// The languages, among those of the query and the memories, that the model reads badly.
+    pub unread_languages: Vec<Language>,
 }
 
 /// One alternative of a boolean query. A memory matches if it has all of `present` and none of `absent`.
@@ -42,6 +50,18 @@ pub struct Query {
     pub(crate) terms: Vec<String>,
     /// For a query with pasted text, the sorted terms of the question itself. They outweigh the pasted terms.
     pub(crate) gist_terms: Vec<String>,
+    /// The lower-case word from which each term came, for the terms that are plain words.
+    pub(crate) spellings: BTreeMap<String, String>,
+    /// In a recall, the question without any pasted text.
+    pub(crate) gist: String,
+    pub language: Option<Language>,
+    /// The names that the question mentions.
+    pub(crate) names: Vec<NameKey>,
+    /// Whether the question is about the one who asks it.
+    pub(crate) is_about_self: bool,
+    pub(crate) asks_for: AnswerTypes,
+    /// Whether the question asks what held at an earlier time, so that replacements do not go first.
+    pub(crate) is_about_the_past: bool,
     /// The alternatives of a boolean query. If there are any, a memory must satisfy at least one.
     pub(crate) required: Vec<Conjunction>,
     /// Whether every memory that passes the filter matches.
@@ -52,12 +72,21 @@ pub struct Query {
     pub embedding: Option<QueryEmbedding>,
     /// A second query for the topic of the conversation. It reorders the matches, but adds none.
     pub context: Option<Box<Query>>,
+    pub weights: Weights,
 }
 
 impl Query {
     /// Builds a query that matches memories with any word of `text`.
     pub fn any_word(text: &str) -> Self {
-        Self { terms: scoring_terms(&words(text)), ..Self::default() }
+        let language = Language::detect(text);
+        let spellings = spellings(text);
+        let mut terms = scoring_terms(&words(text));
+        let is_stop_word =
+            |term: &String| language.zip(spellings.get(term)).is_some_and(|(it, word)| it.is_stop_word(word));
+        if !terms.iter().all(is_stop_word) {
+            terms.retain(|term| !is_stop_word(term));
+        }
+        Self { terms, spellings, language, ..Self::default() }
     }
 
     /// Builds a recall query, which matches by any word of `text` or by a date that `text` mentions.
@@ -65,7 +94,18 @@ impl Query {
         let gist = gist_of_question(text);
         let gist_terms = if gist == text { Vec::new() } else { Self::any_word(&gist).terms };
         let period = Period::parse(&gist, now, zone.offset_at(now));
-        Self { is_recall: true, period, gist_terms, ..Self::any_word(text) }
+        Self {
+            is_recall: true,
+            is_about_the_past: cues::asks_about_the_past(&gist),
+            period,
+            gist_terms,
+            language: Language::detect(&gist),
+            names: names::mentioned_names(&gist),
+            is_about_self: voice::self_reference(&gist) > 0.0,
+            asks_for: AnswerTypes::asked_by(&gist),
+            gist: gist.into_owned(),
+            ..Self::any_word(text)
+        }
     }
 
     /// Adds the words of `text` to the terms that can match.
@@ -100,7 +140,7 @@ impl Query {
             }
         }
         alternatives.push(current);
-        Self::requiring(alternatives)
+        Self { spellings: spellings(text), ..Self::requiring(alternatives) }
     }
 
     /// Builds a query that requires every word of `text`, and treats operators as ordinary words. It is for
@@ -119,6 +159,11 @@ impl Query {
         }
         let terms = BTreeSet::from_iter(required.iter().flat_map(|it| scoring_terms(&it.present)));
         Self { terms: terms.into_iter().collect(), required, ..Self::default() }
+    }
+
+    /// The terms of the question itself, without those of any pasted text.
+    pub(crate) fn asked_terms(&self) -> &[String] {
+        if self.gist_terms.is_empty() { &self.terms } else { &self.gist_terms }
     }
 
     pub fn everything() -> Self {
@@ -185,6 +230,17 @@ fn is_prose(line: &str) -> bool {
 
 fn words(text: &str) -> Vec<Word> {
     text.split_whitespace().filter(|token| !OPERATORS.contains(token)).flat_map(analyser::tokenize).collect()
+}
+
+/// Maps the term of each plain word to the word. Identifiers are left out, since they have no other forms.
+fn spellings(text: &str) -> BTreeMap<String, String> {
+    let plain =
+        text.split_whitespace().filter(|token| !token.contains(|c: char| c == '_' || c.is_ascii_digit()));
+    let spelling = |word: &str| match &analyser::tokenize(word)[..] {
+        [Word { parts, .. }] if parts.len() == 1 => Some((parts[0].text.clone(), language::lowercase(word))),
+        _ => None,
+    };
+    BTreeSet::from_iter(plain.flat_map(language::words)).into_iter().filter_map(spelling).collect()
 }
 
 /// Returns the sorted, distinct terms to score. Stop words are included only if the query has nothing else.

@@ -1,35 +1,18 @@
 //! Scores each memory against a query on its own, by words (BM25), meaning (vector similarity) and date.
 
-use super::bm25::{Bm25, WordScores};
-use super::query::Conjunction;
+use super::bm25::Bm25;
+use super::boolean::Alternative;
 use super::searcher::{DocAddress, Searcher, for_each_at_least};
 use super::similarity::Similarities;
 use crate::Query;
-use crate::index::segment::{Posting, Segment, has_doc};
-use crate::text::analyser::Word;
-
-/// The score of the best match by meaning, on a scale where the best match by words scores 1.
-const MEANING_WEIGHT: f32 = 1.2;
-/// The lower weight of meaning when the best match is a conversation turn. A turn is a fragment, and its
-/// vector lacks the context of the turns around it.
-const MEANING_WEIGHT_OF_TURNS: f32 = 0.45;
-const DATE_WEIGHT: f32 = 0.3;
-/// A memory with a lower similarity than this does not match by meaning.
-const MIN_SIMILARITY: f32 = 0.2;
-/// The best match by meaning gets the full weight only if its similarity is at least this high.
-const FULL_WEIGHT_SIMILARITY: f32 = 0.4;
-/// When vectors are scored too, the best match by words gets the full weight only if it reaches this share of
-/// the ideal BM25 score. The weight falls quadratically below that, since a paraphrase shares a word or two
-/// by chance.
-const FULL_WEIGHT_WORD_SHARE: f32 = 0.6;
+use crate::weights::RankingWeights;
 
 /// A memory's own scores for a query, before any boosts from other memories.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Match {
     pub words: f32,
     pub meaning: f32,
     pub date: f32,
-    pub is_in_title: bool,
 }
 
 impl Match {
@@ -42,11 +25,13 @@ impl Match {
 pub struct Scorer<'a> {
     searcher: &'a Searcher<'a>,
     query: &'a Query,
-    bm25: Bm25<'a>,
-    /// The BM25 scores. Like `has_required`, this is indexed by part.
-    words: Vec<WordScores>,
-    has_required: Vec<Box<dyn Fn(usize) -> bool + 'a>>,
-    similarities: Option<Similarities<'a>>,
+    weights: &'a RankingWeights,
+    pub bm25: Bm25<'a>,
+    /// The BM25 scores, indexed by part and then by document.
+    words: Vec<Vec<f32>>,
+    /// For each part, the alternatives of a boolean query.
+    required: Vec<Vec<Alternative<'a>>>,
+    pub similarities: Option<Similarities<'a>>,
     scale: Scale,
 }
 
@@ -56,6 +41,7 @@ struct Scale {
     words: f32,
     mean_similarity: f32,
     meaning: f32,
+    trusts_meaning: bool,
 }
 
 impl Scale {
@@ -66,135 +52,129 @@ impl Scale {
 
 impl<'a> Scorer<'a> {
     pub fn new(searcher: &'a Searcher<'a>, query: &'a Query) -> Self {
+        let weights = &query.weights.ranking;
         let bm25 = Bm25::new(searcher, query);
-        let mut words: Vec<WordScores> = (0..searcher.parts.len()).map(|part| bm25.scores(part)).collect();
+        let parts = 0..searcher.parts.len();
+        let mut words: Vec<Vec<f32>> = parts.clone().map(|part| bm25.scores(part)).collect();
         if query.matches_all {
             for scores in words.iter_mut() {
-                scores.sums.fill(1.0);
+                scores.fill(1.0);
             }
         }
-        let has_required = searcher
-            .parts
-            .iter()
-            .map(|part| Box::new(satisfies_any(part.segment, &query.required)) as _)
-            .collect();
-        let similarities = query.embedding.as_ref().map(|meaning| Similarities::measure(searcher, meaning));
+        let alternatives = |part: usize| {
+            let postings_of = |term: &String| match query.terms.binary_search(term) {
+                Ok(scored) => bm25.terms[scored].by_part[part].clone(),
+                Err(_) => searcher.parts[part].segment.postings(term).into(),
+            };
+            query.required.iter().map(|it| Alternative::new(it, postings_of)).collect()
+        };
+        let required = parts.map(alternatives).collect();
+        let similarities = query.embedding.as_ref().map(|it| Similarities::measure(searcher, it, weights));
         let unscaled =
-            Self { searcher, query, bm25, words, has_required, similarities, scale: Scale::default() };
+            Self { searcher, query, weights, bm25, words, required, similarities, scale: Scale::default() };
         Self { scale: unscaled.fit_scale(), ..unscaled }
     }
 
     fn fit_scale(&self) -> Scale {
-        let (best_words, _) = self.max_among_matches(self.words.iter().map(|scores| &scores.sums));
-        let similarities = self.similarities.as_ref().filter(|similarities| similarities.has_any());
-        let clear_words =
-            if similarities.is_some() { FULL_WEIGHT_WORD_SHARE * self.bm25.ideal_score() } else { 0.0 };
-        let words = if best_words > 0.0 { best_words / best_words.max(clear_words).powi(2) } else { 0.0 };
-        let Some(similarities) = similarities else { return Scale { words, ..Scale::default() } };
-
-        let (best_meaning, is_a_turn) = self.max_among_matches(&similarities.measured);
+        let weights = self.weights;
+        let (best_words, best_by_words) = self.max_among_matches(&self.words);
+        let words = if best_words > 0.0 { 1.0 / best_words } else { 0.0 };
+        let Some(similarities) = self.similarities.as_ref().filter(|it| it.has_any()) else {
+            return Scale { words, ..Scale::default() };
+        };
+        // A few words may not show their language, but the memory that they match best does.
+        let language = self.query.language.or_else(|| self.searcher.doc_values(best_by_words?).language);
+        let trusts_meaning = language.is_none_or(|it| !similarities.embedding.unread_languages.contains(&it));
+        let clarity =
+            best_words / (weights.clear_word_share * self.bm25.ideal_score()).max(f32::MIN_POSITIVE);
+        let (best_meaning, _) = self.max_among_matches(&similarities.measured);
         let mean_similarity = similarities.smoothed_mean().clamp(0.0, 0.75 * best_meaning);
-        // The whole query uses one weight, so that the scores of turns and other memories stay comparable.
-        let weight = if is_a_turn { MEANING_WEIGHT_OF_TURNS } else { MEANING_WEIGHT };
-        Scale {
-            words,
-            mean_similarity,
-            meaning: weight / (best_meaning.max(FULL_WEIGHT_SIMILARITY) - mean_similarity),
+        let meaning = weights.meaning / (best_meaning.max(weights.clear_similarity) - mean_similarity);
+        if trusts_meaning {
+            let words = words * clarity.min(1.0).powf(weights.unclear_word_power);
+            Scale { words, mean_similarity, meaning, trusts_meaning }
+        } else {
+            Scale { words, mean_similarity, meaning: meaning * weights.meaning_when_unread, trusts_meaning }
         }
     }
 
-    /// Returns the highest of the given values among matching documents, and whether a conversation turn has
-    /// that value.
-    fn max_among_matches<'v>(&self, values_by_part: impl IntoIterator<Item = &'v Vec<f32>>) -> (f32, bool) {
-        let mut best = (0.0, false);
+    /// Whether there are vectors to compare, in a language that the model reads.
+    pub fn trusts_meaning(&self) -> bool {
+        self.scale.trusts_meaning
+    }
+
+    /// Returns the highest of the given values among matching documents, and the document that has it.
+    fn max_among_matches(&self, values_by_part: &[Vec<f32>]) -> (f32, Option<DocAddress>) {
+        let mut best = (0.0, None);
         for_each_at_least(values_by_part, f32::MIN_POSITIVE, |address, value| {
             self.unscaled_score(address)?;
-            best = (value, self.searcher.session(address).is_some() || best == (value, true));
+            // Ties go by language, so that the result does not depend on the order of the documents.
+            let language = |address| self.searcher.doc_values(address).language;
+            if value > best.0 || best.1.is_some_and(|other| language(address) < language(other)) {
+                best = (value, Some(address));
+            }
             Some(value)
         });
         best
     }
 
     fn unscaled_score(&self, address @ DocAddress { part, doc }: DocAddress) -> Option<Match> {
-        if !(self.searcher.parts[part].allows(doc) && self.has_required[part](doc)) {
+        let required = &self.required[part];
+        let has_required = || required.is_empty() || required.iter().any(|it| it.holds_for(doc));
+        if !(self.searcher.parts[part].allows(doc) && has_required()) {
             return None;
         }
-        let words = self.words[part].sums[doc];
+        let words = self.words[part][doc];
         let period = &self.query.period;
         let meaning = self.similarities.as_ref().map_or(0.0, |similarities| similarities.get(address));
         let date = period.closeness_of(self.searcher.doc_values(address));
-        (words > 0.0 || meaning >= MIN_SIMILARITY || (date == 1.0 && period.is_short())).then(|| Match {
-            words,
-            meaning,
-            date,
-            is_in_title: self.words[part].are_in_title[doc],
-        })
+        (words > 0.0 || meaning >= self.weights.min_similarity || (date == 1.0 && period.is_short()))
+            .then_some(Match { words, meaning, date })
+    }
+
+    fn scaled(&self, Match { words, meaning, date }: Match) -> Match {
+        Match {
+            words: words * self.scale.words,
+            meaning: self.scale.scale_similarity(meaning),
+            date: date * self.weights.date,
+        }
     }
 
     /// Returns a document's normalized scores, or `None` if it does not match or the filter excludes it.
     pub fn score(&self, address: DocAddress) -> Option<Match> {
-        let Match { words, meaning, date, is_in_title } = self.unscaled_score(address)?;
-        let words = words * self.scale.words;
-        let meaning = self.scale.scale_similarity(meaning);
-        Some(Match { words, meaning, date: date * DATE_WEIGHT, is_in_title })
-            .filter(|found| found.strength() > 0.0)
+        let mut found = self.scaled(self.unscaled_score(address)?);
+        if self.searcher.session(address).is_some() {
+            let words = f32::from(self.searcher.segment(address).docs[address.doc].length.max(1));
+            found.meaning *=
+                self.weights.meaning_of_turns.min(1.0) * words / (words + self.weights.short_turn_words);
+        }
+        Some(found).filter(|found| found.strength() > 0.0)
     }
 
     pub fn strength(&self, address: DocAddress) -> f32 {
         self.score(address).map_or(0.0, |found| found.strength())
     }
 
-    /// Returns, for each document of a part, `relevance_of` applied to the best match that the document could
-    /// be. This reads no doc values, so it is much faster than [`Self::score`]. For a document that missed
-    /// the vector shortlist, the similarity is an estimate.
-    pub fn upper_bounds(&self, part: usize, relevance_of: impl Fn(Match) -> f32) -> Vec<f32> {
-        let scale = self.scale;
-        let WordScores { sums, are_in_title } = &self.words[part];
-        let days = self.searcher.parts[part].segment.days.iter().copied();
-        let date = DATE_WEIGHT * self.query.period.closeness_upper_bound(days);
-        let upper_bound = move |(sum, is_in_title): (&f32, &bool), meaning: f32| {
-            relevance_of(Match { words: sum * scale.words, meaning, date, is_in_title: *is_in_title })
-        };
-        let words = sums.iter().zip(are_in_title);
+    /// Returns an upper bound on the strength of each document of a part, times `factor`. This reads no doc
+    /// values, so it is much faster than [`Self::score`]. For a document that missed the vector shortlist, the
+    /// similarity is an estimate.
+    pub fn upper_bounds(&self, part: usize, factor: f32) -> Vec<f32> {
+        let date =
+            self.query.period.closeness_upper_bound(self.searcher.parts[part].segment.days.iter().copied());
+        let upper_bound =
+            |words: f32, meaning: f32| factor * self.scaled(Match { words, meaning, date }).strength();
         let Some(similarities) = &self.similarities else {
-            return words.map(move |words| upper_bound(words, 0.0)).collect();
+            return self.words[part].iter().map(|words| upper_bound(*words, 0.0)).collect();
         };
         let estimate = similarities.estimates[part];
-        let with_meaning = move |(words, measured): ((&f32, _), &f32)| {
-            let similarity = if (*measured == 0.0) & (*words.0 > 0.0) { estimate } else { *measured };
-            upper_bound(words, scale.scale_similarity(similarity))
+        let with_meaning = |(words, measured): (&f32, &f32)| {
+            upper_bound(*words, if (*measured == 0.0) & (*words > 0.0) { estimate } else { *measured })
         };
-        words.zip(&similarities.measured[part]).map(with_meaning).collect()
+        self.words[part].iter().zip(&similarities.measured[part]).map(with_meaning).collect()
     }
 
     /// Returns each query term's contribution to a document's [`Match::words`].
     pub fn term_scores(&self, address: DocAddress) -> Vec<f32> {
         self.bm25.term_scores(address).into_iter().map(|score| score * self.scale.words).collect()
-    }
-}
-
-/// Returns a test of whether a document contains all of `words`. A compound matches either as one term or
-/// through all of its parts.
-fn has_all<'a>(segment: &'a Segment, words: &[Word]) -> impl Fn(usize) -> bool + use<'a> {
-    let postings_of = |word: &Word| -> (&[Posting], Vec<&[Posting]>) {
-        let whole = word.whole.as_ref().map_or(&[][..], |whole| segment.postings(&whole.text));
-        (whole, word.parts.iter().map(|part| segment.postings(&part.text)).collect())
-    };
-    let words: Vec<_> = words.iter().map(postings_of).collect();
-    move |doc| {
-        words.iter().all(|(whole, parts)| has_doc(whole, doc) || parts.iter().all(|part| has_doc(part, doc)))
-    }
-}
-
-/// Returns a test of whether a document satisfies any of the `required` conjunctions. If there are none,
-/// every document passes.
-fn satisfies_any<'a>(segment: &'a Segment, required: &[Conjunction]) -> impl Fn(usize) -> bool + 'a {
-    let tests_of = |Conjunction { present, absent }: &Conjunction| {
-        (has_all(segment, present), Vec::from_iter(absent.iter().map(|words| has_all(segment, words))))
-    };
-    let tests = Vec::from_iter(required.iter().map(tests_of));
-    move |doc| {
-        tests.is_empty()
-            || tests.iter().any(|(present, absent)| present(doc) && !absent.iter().any(|has| has(doc)))
     }
 }

@@ -106,6 +106,12 @@ impl<'a> Searcher<'a> {
             || !part.is_group_untrusted[part.segment.docs[address.doc].group as usize]
     }
 
+    /// Whether one memory may be put before another as its replacement. An untrusted writer cannot outdate a
+    /// project's memories.
+    pub fn may_replace(&self, newer: DocAddress, older: DocAddress) -> bool {
+        self.is_trusted(newer) || !self.is_trusted(older)
+    }
+
     pub fn segment(&self, address: DocAddress) -> &'a Segment {
         self.parts[address.part].segment
     }
@@ -120,6 +126,11 @@ impl<'a> Searcher<'a> {
 
     pub fn session(&self, address: DocAddress) -> Option<&'a str> {
         Some(self.segment(address).sessions.get(address.doc)).filter(|session| !session.is_empty())
+    }
+
+    pub fn namespace(&self, address: DocAddress) -> &'a str {
+        let segment = self.segment(address);
+        &segment.groups[segment.docs[address.doc].group as usize].audience.namespace
     }
 
     pub fn weight(&self, address: DocAddress) -> f32 {
@@ -141,6 +152,7 @@ impl<'a> Searcher<'a> {
         groups.filter(|(_, weight)| **weight > 0.0).fold(Totals::default(), |sum, (group, _)| Totals {
             docs: sum.docs + group.docs,
             length: sum.length + group.length,
+            title_length: sum.title_length + group.title_length,
         })
     }
 }

@@ -34,35 +34,6 @@ pub fn by_meaning(
     (top_hits(&searcher, compared, limit), count)
 }
 
-/// Returns up to `limit` memories whose titles have a Jaccard similarity of at least `min_overlap` with
-/// `title`.
-pub fn by_title(
-    view: &View,
-    filter: &Filter,
-    title: &str,
-    min_overlap: f32,
-    limit: usize,
-) -> Vec<SimilarityHit> {
-    let searcher = Searcher::new(view, filter);
-    let terms = analyser::content_terms(title);
-    let mut similar = Vec::new();
-    for (number, part) in searcher.parts.iter().enumerate() {
-        let mut shared = vec![0u16; part.segment.docs.len()];
-        let postings = terms.iter().flat_map(|term| part.segment.postings(term));
-        for posting in postings.filter(|posting| posting.is_in_title()) {
-            shared[posting.doc()] += 1;
-        }
-        for (doc, shared) in shared.into_iter().enumerate().filter(|(_, shared)| *shared > 0) {
-            let overlap =
-                jaccard(shared.into(), terms.len(), part.segment.doc_values[doc].title_terms.into());
-            if overlap >= min_overlap && part.allows(doc) {
-                similar.push((DocAddress { part: number, doc }, overlap));
-            }
-        }
-    }
-    top_hits(&searcher, similar, limit)
-}
-
 /// Returns the Jaccard similarity of the terms of two texts.
 pub fn overlap(left: &str, right: &str) -> f32 {
     let left = analyser::content_terms(left);

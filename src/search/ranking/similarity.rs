@@ -4,14 +4,13 @@
 use std::sync::Arc;
 
 use ai_memory_core::error::Result;
+use ai_memory_core::model::{Space, Vectors};
 
 use super::searcher::{DocAddress, PartSearcher, Searcher};
 use crate::index::view::Part;
+use crate::weights::RankingWeights;
 use crate::{Filter, QueryEmbedding, View};
 
-/// The penalty on a memory's similarity, multiplied by the logarithm of its passage count. Each passage is
-/// another chance of an accidental match.
-const PASSAGE_COUNT_PENALTY: f32 = 0.01;
 /// Smooths the mean similarity toward 0, as if this many more memories had a similarity of 0. The mean of
 /// only a few memories is unreliable.
 const PRIOR_MEMORIES: f32 = 10.0;
@@ -71,7 +70,8 @@ impl<'a> Scan<'a> {
 
 pub struct Similarities<'a> {
     searcher: &'a Searcher<'a>,
-    embedding: &'a QueryEmbedding,
+    pub embedding: &'a QueryEmbedding,
+    weights: &'a RankingWeights,
     /// The similarities, indexed by part and then by document. A document that was not compared has 0.
     pub measured: Vec<Vec<f32>>,
     /// For each part, the assumed upper bound on the similarity of a document that missed the shortlist. It
@@ -82,11 +82,16 @@ pub struct Similarities<'a> {
 }
 
 impl<'a> Similarities<'a> {
-    pub fn measure(searcher: &'a Searcher<'a>, embedding: &'a QueryEmbedding) -> Self {
+    pub fn measure(
+        searcher: &'a Searcher<'a>,
+        embedding: &'a QueryEmbedding,
+        weights: &'a RankingWeights,
+    ) -> Self {
         let scan = Scan::new(searcher, embedding);
         let mut all = Self {
             searcher,
             embedding,
+            weights,
             measured: Vec::new(),
             estimates: Vec::new(),
             count: 0,
@@ -97,7 +102,7 @@ impl<'a> Similarities<'a> {
             let mut estimate = 0.0;
             let vectors = part.segment.vectors(embedding.space);
             let mut compare = |doc: usize| {
-                similarity(embedding, vectors(doc)).inspect(|similarity| measured[doc] = *similarity)
+                similarity(embedding, vectors(doc), weights).inspect(|similarity| measured[doc] = *similarity)
             };
             if let Some(docs) = scan.shortlist(part) {
                 estimate = docs.iter().filter_map(|doc| compare(*doc)).sum::<f32>() / docs.len() as f32;
@@ -137,18 +142,33 @@ impl<'a> Similarities<'a> {
         match self.measured[address.part][address.doc] {
             0.0 => {
                 let vectors = self.searcher.segment(address).vectors(self.embedding.space);
-                similarity(self.embedding, vectors(address.doc)).unwrap_or(0.0)
+                similarity(self.embedding, vectors(address.doc), self.weights).unwrap_or(0.0)
             }
             measured => measured,
         }
     }
 }
 
-/// Returns the similarity of a memory's closest passage, less a penalty for its number of passages, or `None`
-/// if the memory has not been embedded.
-fn similarity(embedding: &QueryEmbedding, vectors: &[u8]) -> Option<f32> {
-    let products = embedding.vector.dot_products(vectors);
+/// Returns a memory's similarity, or `None` if it has not been embedded. That of a long memory comes from its
+/// closest sentence and from its whole text.
+fn similarity(embedding: &QueryEmbedding, vectors: &[u8], weights: &RankingWeights) -> Option<f32> {
+    let mut products = embedding.vector.dot_products(vectors);
     let count = products.len();
-    let best = products.reduce(f32::max)?;
-    Some(if count == 1 { best } else { best - PASSAGE_COUNT_PENALTY * (count as f32).ln() })
+    let whole = products.next()?;
+    let Some(closest) = products.reduce(f32::max) else { return Some(whole) };
+    let best = closest.max(whole);
+    let discount = weights.whole_text * (best - whole) + weights.sentence_penalty * (count as f32).ln();
+    Some(best - discount.min(weights.max_length_discount * best.abs()))
+}
+
+/// Returns the vector of a document's whole text, in the space of `embedding`.
+pub fn vector_of(searcher: &Searcher, embedding: &QueryEmbedding, address: DocAddress) -> Option<Vectors> {
+    let bytes =
+        searcher.segment(address).vectors(embedding.space)(address.doc).get(..embedding.vector.stride())?;
+    Some(Vectors { dimension: embedding.vector.dimension, bytes: bytes.to_vec() })
+}
+
+/// Returns the similarity of a vector to a document's whole text, or 0 if that has not been embedded.
+pub fn similarity_to(searcher: &Searcher, space: Space, vector: &Vectors, address: DocAddress) -> f32 {
+    vector.dot_products(searcher.segment(address).vectors(space)(address.doc)).next().unwrap_or(0.0)
 }

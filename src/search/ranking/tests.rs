@@ -37,7 +37,7 @@ fn question(text: &str) -> Query {
 
 fn ranked(memories: &[Memory], query: &Query, filter: &Filter, limit: usize) -> Vec<String> {
     let rows: Vec<Indexable> = memories.iter().cloned().map(Indexable::from_memory).collect();
-    rank(&View::from_rows(&rows), query, filter, limit).into_iter().map(|hit| hit.id).collect()
+    rank(&View::from_rows(&rows), query, filter, limit).hits.into_iter().map(|hit| hit.id).collect()
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::stop_words::is_stop_word;
 
 /// The analyser's version. Increment it whenever any text would produce different terms, so that snapshots
 /// are rebuilt.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 const MAX_TERM_BYTES: usize = 96;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -228,7 +228,7 @@ fn split_camel_case(chunk: &str) -> Vec<&str> {
     pieces
 }
 
-fn normalize_term(word: &str) -> Term {
+pub fn normalize_term(word: &str) -> Term {
     let mut text: String = word.chars().flat_map(char::to_lowercase).collect();
     text.truncate(text.floor_char_boundary(MAX_TERM_BYTES));
     let is_stop_word = is_stop_word(&text);

@@ -9,6 +9,7 @@ use jiff::civil::{Date, date};
 use jiff::{Span, ToSpan};
 use regex::{Captures, Regex};
 
+use super::any_of;
 use super::stop_words::is_stop_word;
 use crate::index::segment::DocValues;
 
@@ -52,7 +53,7 @@ static ABSOLUTE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         format!("{within_year}{year}"),
     ]
     .iter()
-    .map(|form| whole_words(form))
+    .map(|form| any_of(form))
     .collect()
 });
 /// The first this many patterns in `ABSOLUTE` match a specific day.
@@ -61,14 +62,10 @@ const DAY_FORMS: usize = 3;
 static RELATIVE: LazyLock<Regex> = LazyLock::new(|| {
     let numbers = NUMBERS.join("|");
     let weekdays = WEEKDAYS.join("|");
-    whole_words(&format!(
+    any_of(&format!(
         r"(?<near>today|day before yesterday|yesterday)|(?:last|past) (?<span>\d{{1,3}}|{numbers}) (?<units>day|week|month|year)s|(?<which>this|last|past) (?<period>week|month|year)|(?:last|on) (?<weekday>{weekdays})|(?<count>\d{{1,3}}|a|{numbers}) (?<unit>day|week|month|year)s? ago"
     ))
 });
-
-fn whole_words(pattern: &str) -> Regex {
-    Regex::new(&format!(r"(?i-u)\b(?:{pattern})\b")).expect("the pattern is a constant")
-}
 
 /// The date ranges that a query mentions.
 #[derive(Clone, Default)]

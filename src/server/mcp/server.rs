@@ -9,6 +9,7 @@ use ai_memory_core::config::Profile;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{Object, fence};
 use ai_memory_engine::app::{App, Op, Reply};
+use ai_memory_engine::ops::recall::{NOTHING_RELIABLE, RECALL, RecallResponse};
 use ai_memory_engine::ops::store::STORE;
 use ai_memory_knowledge::skills::SKILL_EXPORT;
 use ai_memory_store::auth::{Caller, Surface};
@@ -21,6 +22,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tracing::{Instrument, Span};
 
@@ -28,7 +30,7 @@ use super::{prompts, resources};
 
 const LIST_TTL_MS: u64 = 300_000;
 const INSTRUCTIONS: &str = "A lasting memory, shared with your team's other agents. Call memory_recall before you \
-                            answer about earlier work, and memory_store for decisions and corrections.";
+                            answer about earlier work, and memory_store for decisions and corrections. A correction names what it replaces in `supersedes`.";
 
 #[derive(Clone)]
 pub enum Backend {
@@ -105,9 +107,17 @@ impl Server {
             input.entry("profile").or_insert_with(|| self.profile.to_string().into());
         }
         let Reply { body: mut answer, held, .. } = self.call_op(op, input.clone(), context).await?;
+        let is_all_weak =
+            op.is(RECALL) && RecallResponse::deserialize(&answer).is_ok_and(|it| it.is_all_weak());
         let found_nothing = answer["count"] == 0 || (answer["deleted"] == 0 && answer["dry_run"] == false);
-        if found_nothing && matches!(&self.backend, Backend::Stdio(client) if client.narrows(op, &input)) {
-            answer["hint"] = "other namespaces were left out, and all_projects covers them".into();
+        let is_narrowed = || matches!(&self.backend, Backend::Stdio(client) if client.narrows(op, &input));
+        let left_out = "other namespaces were left out, and all_projects covers them";
+        let hints = [
+            is_all_weak.then_some(NOTHING_RELIABLE),
+            ((found_nothing || is_all_weak) && is_narrowed()).then_some(left_out),
+        ];
+        if hints.iter().any(Option::is_some) {
+            answer["hint"] = Vec::from_iter(hints.into_iter().flatten()).join("; ").into();
         }
         let text = match format.render(op, &answer) {
             Some(table) if is_for_a_model && answer["count"] != 0 => fence::wrap(&table),

@@ -49,6 +49,16 @@ pub async fn unembedded_ids(
     .await
 }
 
+/// Counts the memories that have vectors from no model.
+pub async fn count_never_embedded(conn: &mut Conn) -> Result<usize> {
+    let query = Sql::new(
+        "SELECT COUNT(*) AS count FROM memories WHERE tenant_id = @tenant AND NOT EXISTS \
+         (SELECT 1 FROM vectors WHERE tenant_id = @tenant AND memory_id = memories.id)",
+    );
+    let count: i64 = conn.one(super::memories::exclude_session_namespaces(query)).await?.get("count")?;
+    Ok(count as usize)
+}
+
 pub struct Embedded {
     pub memory_id: String,
     pub revision: String,

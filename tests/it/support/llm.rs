@@ -109,6 +109,7 @@ fn unscripted(Asked { wants, data, .. }: &Asked) -> Reply {
         "memories" => {
             json!({ "memories": [{ "type": "decision", "title": "Refunds in cents", "content": "They are." }] })
         }
+        "replaced" => json!({ "replaced": [] }),
         "proposals" => {
             let quote = text(&data["log"][0]).replace("user: ", "");
             json!({ "proposals": [super::sessions::offer("gotchas/failover.md", &quote)] })

@@ -63,6 +63,8 @@ pub struct Behaviour {
     /// Requests with a memory for this model wait until this is cleared.
     pub holds: Option<&'static str>,
     pub held: usize,
+    /// All requests wait until this is cleared, as they do while a server loads its model.
+    pub is_loading: bool,
     /// As a real model's are. Otherwise a vector is mostly zeros, and most words have nothing in common.
     pub has_dense_vectors: bool,
     /// Every model and text that it has embedded.
@@ -104,6 +106,9 @@ async fn embed(
 ) -> Result<Json<Value>, StatusCode> {
     let (model, texts) =
         (text(&body["model"]), Vec::from_iter(body["input"].as_array().unwrap().iter().map(text)));
+    while behaviour.lock().is_loading {
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
     while texts[0].contains('\n') && behaviour.lock().holds == Some(&model) {
         behaviour.lock().held += 1;
         tokio::time::sleep(std::time::Duration::from_millis(10)).await;

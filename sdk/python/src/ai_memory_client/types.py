@@ -455,6 +455,7 @@ class BulkStoreInputMemory(TypedDict):
     ]
     source_span: NotRequired[BulkStoreInputMemorySourceSpan]
     source_uri: NotRequired[str]
+    supersedes: NotRequired[list[str]]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
@@ -958,14 +959,17 @@ ExpirySource: TypeAlias = Literal["tier", "caller"]
 
 
 class Explanation(TypedDict):
+    answer_type: float
     authority: float
     context: float
     date: float
     entities: float
     links: float
     meaning: float
+    repeats: float
     rerank: float
     session: float
+    speaker: float
     standing: float
     successor: float
     title: float
@@ -2121,6 +2125,12 @@ class OffloadInput(TypedDict):
     tenant: NotRequired[str]
 
 
+class OlderMemory(TypedDict):
+    content: str
+    id: str
+    title: str
+
+
 class OverviewInput(TypedDict):
     tenant: NotRequired[str]
     days: NotRequired[int]
@@ -2432,6 +2442,7 @@ class RecallInput(TypedDict):
     llm_rerank: NotRequired[bool]
     match_by: NotRequired[Literal["both", "words", "meaning"]]
     min_priority: NotRequired[int]
+    min_relevance: NotRequired[float]
     namespace: NotRequired[str]
     since: NotRequired[str]
     source_uri_prefix: NotRequired[str]
@@ -3111,6 +3122,7 @@ class StoreInput(TypedDict):
     ]
     source_span: NotRequired[StoreInputSourceSpan]
     source_uri: NotRequired[str]
+    supersedes: NotRequired[list[str]]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
@@ -3804,6 +3816,7 @@ class BrowsedMemory(TypedDict):
     agent: str
     archived: bool
     excerpt: str
+    feedback: NotRequired[FeedbackSignal | None]
     id: str
     kind: Kind
     may_change: bool
@@ -3817,8 +3830,13 @@ class BrowsedMemory(TypedDict):
     title: str
     updated_at: Time
     version: int
+    copies: NotRequired[list[str]]
+    possibly_outdated_by: NotRequired[list[str]]
+    relevance: NotRequired[float | None]
+    weak: NotRequired[bool]
     explain: NotRequired[Explanation | None]
     score: NotRequired[float | None]
+    superseded_by: NotRequired[list[str]]
 
 
 class CalibrateConfidenceOutput(TypedDict):
@@ -4047,6 +4065,7 @@ class Extract(TypedDict):
     mined_from: NotRequired[str | None]
     author: str
     date: Time
+    feedback: NotRequired[FeedbackSignal | None]
     has_newer_namesake: NotRequired[bool]
     in_conflict: NotRequired[bool]
     resolved: bool
@@ -4418,6 +4437,7 @@ class Memory(TypedDict):
     access_count: int
     archive_reason: NotRequired[str | None]
     archived_at: NotRequired[Time | None]
+    feedback: NotRequired[FeedbackSignal | None]
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
@@ -4433,6 +4453,7 @@ class MemoryCard(TypedDict):
     agent: str
     archived: bool
     excerpt: str
+    feedback: NotRequired[FeedbackSignal | None]
     id: str
     kind: Kind
     may_change: bool
@@ -4525,12 +4546,17 @@ class NoteView(TypedDict):
     mined_from: NotRequired[str | None]
     author: str
     date: Time
+    feedback: NotRequired[FeedbackSignal | None]
     has_newer_namesake: NotRequired[bool]
     in_conflict: NotRequired[bool]
     resolved: bool
     superseded_by: NotRequired[list[str]]
     title: str
     type: NotRequired[NoteType | None]
+    copies: NotRequired[list[str]]
+    possibly_outdated_by: NotRequired[list[str]]
+    relevance: NotRequired[float | None]
+    weak: NotRequired[bool]
     classification: NotRequired[Classification | None]
     id: str
     implementations: NotRequired[list[dict[str, Any]]]
@@ -4616,6 +4642,10 @@ class PageHit(TypedDict):
     project: str
     title: str
     updated_at: Time
+    copies: NotRequired[list[str]]
+    possibly_outdated_by: NotRequired[list[str]]
+    relevance: NotRequired[float | None]
+    weak: NotRequired[bool]
     author: str
     explain: NotRequired[Explanation | None]
     score: float
@@ -5070,6 +5100,7 @@ class RecalledMemory(TypedDict):
     access_count: int
     archive_reason: NotRequired[str | None]
     archived_at: NotRequired[Time | None]
+    feedback: NotRequired[FeedbackSignal | None]
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
@@ -5081,6 +5112,10 @@ class RecalledMemory(TypedDict):
     updated_at: Time
     passage: NotRequired[str | None]
     score: float
+    copies: NotRequired[list[str]]
+    possibly_outdated_by: NotRequired[list[str]]
+    relevance: NotRequired[float | None]
+    weak: NotRequired[bool]
     confidence_tier: NotRequired[ConfidenceTier | None]
     explain: NotRequired[Explanation | None]
     freshness_state: NotRequired[Freshness | None]
@@ -5185,6 +5220,7 @@ class RowStored(TypedDict):
     id: str
     namespace: str
     same_title: NotRequired[list[str]]
+    supersedes: NotRequired[list[str]]
     tier: Tier
     title: str
     version: int
@@ -5239,6 +5275,7 @@ class ScoredMemory(TypedDict):
     access_count: int
     archive_reason: NotRequired[str | None]
     archived_at: NotRequired[Time | None]
+    feedback: NotRequired[FeedbackSignal | None]
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
@@ -5402,11 +5439,14 @@ class StoreOutput(TypedDict):
     id: str
     namespace: str
     same_title: NotRequired[list[str]]
+    supersedes: NotRequired[list[str]]
     tier: Tier
     title: str
     version: int
+    may_replace: NotRequired[list[OlderMemory] | None]
     near_duplicates: NotRequired[list[SimilarMemory] | None]
     potential_contradictions: NotRequired[list[str] | None]
+    replaced: NotRequired[list[OlderMemory] | None]
     llm_error: NotRequired[str | None]
     atom_ids: NotRequired[list[str] | None]
     auto_tags: NotRequired[list[str] | None]
@@ -5530,6 +5570,7 @@ class UpdateOutput(TypedDict):
     access_count: int
     archive_reason: NotRequired[str | None]
     archived_at: NotRequired[Time | None]
+    feedback: NotRequired[FeedbackSignal | None]
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
@@ -5740,6 +5781,7 @@ class GetOutput(TypedDict):
     access_count: int
     archive_reason: NotRequired[str | None]
     archived_at: NotRequired[Time | None]
+    feedback: NotRequired[FeedbackSignal | None]
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]

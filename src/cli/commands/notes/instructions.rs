@@ -59,9 +59,12 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
     let root = current_checkout(client.config())?.root;
     let mut found = flags.filter.fetch_notes(client, &flags.project_arg).await?;
     found.retain(|it| it.note.r#type.is_some());
-    let superseded = found.extract_if(.., |it| !it.note.superseded_by.is_empty()).count();
+    let superseded =
+        found.extract_if(.., |it| !it.note.superseded_by.is_empty() || it.note.feedback.is_some()).count();
     if superseded > 0 {
-        render::print_warning(&format!("{superseded} superseded notes are left out"));
+        render::print_warning(&format!(
+            "{superseded} superseded notes are left out, counting those reported stale or wrong"
+        ));
     }
     let may_be_private = flags.include_private || client.local_app().is_some();
     let left_out = found

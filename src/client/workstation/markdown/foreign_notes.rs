@@ -81,6 +81,7 @@ fn parse(text: &str, name: &str, r#type: NoteType, author: &str) -> Result<(Note
         superseded_by: Vec::new(),
         in_conflict: false,
         has_newer_namesake: false,
+        feedback: None,
     };
     Ok((note, links["implementations"].clone()))
 }
@@ -132,6 +133,7 @@ pub fn parse_bundle_entry(entry: Value, default_author: &str) -> Result<Note> {
         superseded_by: Vec::new(),
         in_conflict: false,
         has_newer_namesake: false,
+        feedback: None,
     })
 }
 

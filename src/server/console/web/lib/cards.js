@@ -21,6 +21,7 @@ export const about = (card) =>
     when(card.updated_at),
     [
       card.archived && badge("archived", "warn"),
+      card.feedback && badge(`reported ${card.feedback}`, "bad"),
       card.kind !== "observation" && badge(card.kind, "accent"),
       badge(card.tier),
       card.scope === "private" && badge("private"),
@@ -35,13 +36,14 @@ export const lastEditor = async ({ id, version }, signal) =>
 const unmarked = (text) =>
   text.replaceAll(/^(#{1,6} |```\w*|[-*] |> |\|.*$)|\*\*|`|\[\[|]]/gm, "").trim() || text;
 
-/** @param {Card} card @param {(text: string) => Child} highlight */
-export const summary = (card, highlight = (text) => text) =>
+/** @param {Card} card @param {(text: string) => Child} highlight @param {Child} [more] */
+export const summary = (card, highlight = (text) => text, more = null) =>
   h(
     "div.summary",
     h("h3", h("a", { href: memoryHref(card.id), "data-item": true }, highlight(card.title))),
     h("p.excerpt", highlight(unmarked(card.excerpt))),
     about(card),
+    more,
   );
 
 /** @param {{ name: string }[]} namespaces @param {string} [chosen] */

@@ -11,7 +11,7 @@ import { moveBy } from "../lib/keyboard.js";
 import { isAbort, messageOf } from "../lib/notices.js";
 import { remember } from "../lib/router.js";
 import { empty, heading } from "../lib/widgets.js";
-import { score } from "./score.js";
+import { assessment, score } from "./score.js";
 
 const TYPING_PAUSE_MS = 120;
 const KINDS =
@@ -140,7 +140,7 @@ async function found({ days, ...filters }, signal) {
     return { note: "", content: nothing(Boolean(days) || Object.values(filters).some(Boolean)) };
   const highlight = highlighter(filters.query);
   const row = (/** @type {Hit} */ hit) =>
-    h("li.hit", summary(hit, highlight), hit.explain && score(hit.score ?? 0, hit.explain));
+    h("li.hit", summary(hit, highlight, assessment(hit)), hit.explain && score(hit.score ?? 0, hit.explain));
   const list = h("ul.list.panel", memories.map(row));
   const more = button(
     "Show more",

@@ -1,8 +1,9 @@
-// Why a hit ranks where it does.
+// Why a hit ranks where it does, and how far it can be relied on.
 
-/** @import { Explanation } from "api" */
+/** @import { Explanation, Hit } from "api" */
 import { h } from "../lib/dom.js";
-import { meter } from "../lib/widgets.js";
+import { memoryHref } from "../lib/router.js";
+import { badge, meter } from "../lib/widgets.js";
 
 /** @type {Record<keyof Explanation, string>} */
 const REASONS = {
@@ -10,14 +11,17 @@ const REASONS = {
   meaning: "Is close in meaning",
   title: "Matches in its title",
   date: "Is from the time asked for",
+  answer_type: "Gives the time or amount asked for",
   session: "Its session matches",
+  speaker: "Who is speaking",
   links: "Is linked to a match",
-  entities: "Shares an entity with a match",
+  entities: "Is named by a match, or shares its entity",
   context: "Matches the context",
   authority: "Kind, pins and feedback",
   standing: "Priority, use and recency",
+  repeats: "Repeats a better hit",
   rerank: "The reranker's judgement",
-  successor: "Supersedes a match",
+  successor: "Replaces a match",
 };
 
 /** @param {number} total @param {Explanation} parts */
@@ -35,3 +39,18 @@ export function score(total, parts) {
     h("div.parts", given.map(row)),
   );
 }
+
+/** @param {string} text @param {string[] | undefined} ids */
+const pointer = (text, ids) => ids?.[0] && h("a", { href: memoryHref(ids[0]) }, badge(text, "warn"));
+
+/** @param {Hit} hit */
+export const assessment = (hit) =>
+  typeof hit.relevance === "number" &&
+  h(
+    "p.assessment",
+    badge(`Relevance ${Math.round(100 * hit.relevance)}%`, hit.weak ? "plain" : "good"),
+    hit.weak && badge("Weak match", "warn"),
+    pointer("Superseded", hit.superseded_by),
+    pointer("Possibly outdated", hit.possibly_outdated_by),
+    pointer("Has copies", hit.copies),
+  );
