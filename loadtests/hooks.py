@@ -1,11 +1,12 @@
 """How long `ai-memory hook` takes as a whole process, on a local store and against a daemon.
 
-It needs no model, fills stores of its own, talks only to loopback, and stops by itself.
+Without --models it runs in the keyword tier. It fills stores of its own, talks only to loopback, and stops by itself.
 """
 
 import argparse
 import json
 import os
+import random
 import statistics
 import subprocess
 import tempfile
@@ -17,6 +18,27 @@ from pathlib import Path
 from daemons import TOKEN, environment, must, serve
 
 TOOLS_PER_SESSION = 10
+# A session also has a start, a prompt, a stop, an end and a report of where its work stands.
+OBSERVATIONS_PER_SESSION = TOOLS_PER_SESSION + 5
+PARTS = [
+    "queue",
+    "cache",
+    "router",
+    "mailer",
+    "ledger",
+    "importer",
+    "scheduler",
+    "gateway",
+    "indexer",
+    "cart",
+]
+TRAITS = ["retries", "logs", "times out", "restarts", "scales", "reports", "syncs", "backs up", "alerts"]
+TIMES = ["hourly", "nightly", "on deploy", "under load", "at start", "on Fridays", "on failure"]
+
+
+def fact(number: int) -> str:
+    dice = random.Random(number)
+    return f"The {dice.choice(PARTS)} of shop s{number} {dice.choice(TRAITS)} {dice.choice(TIMES)}."
 
 
 class Laptop:
@@ -35,7 +57,7 @@ class Laptop:
             capture_output=True,
             text=True,
             check=True,
-            timeout=600,
+            timeout=1800,
         )
         return done.stdout
 
@@ -48,11 +70,18 @@ class Laptop:
         self.milliseconds[event].append(1000 * (time.perf_counter() - started))
         return printed
 
-    def session(self, pause: float) -> bool:
-        """Says whether it started with a handoff. No pause leaves each event to race the last one's delivery."""
+    def session(self, subject: int, pause: float) -> tuple[bool, bool]:
+        """Says whether it started with a handoff, and whether its prompt was reminded of the fact `subject`.
+
+        No pause leaves each event to race the last one's delivery.
+        """
         session = str(uuid.uuid4())
         told = self.hook(session, "SessionStart")
-        self.hook(session, "UserPromptSubmit", prompt="Move the job queue back to Postgres. " * 10)
+        time.sleep(pause)
+        prompt = (
+            f"{fact(subject)} Find out why that is slow, and fix it without changing the public interface."
+        )
+        reminder = self.hook(session, "UserPromptSubmit", prompt=prompt)
         for number in range(TOOLS_PER_SESSION):
             time.sleep(pause / TOOLS_PER_SESSION)
             call = {"tool_name": "Bash", "tool_input": {"command": f"cargo test part{number}"}}
@@ -60,19 +89,21 @@ class Laptop:
         self.hook(session, "Stop")
         self.hook(session, "SessionEnd")
         time.sleep(pause)
-        return "Handoff from" in told
+        return "Handoff from" in told, fact(subject) in reminder
 
 
 def measure(name: str, laptop: Laptop, options: argparse.Namespace) -> None:
-    rows = (
-        {"title": f"Note {n}", "content": f"Fact {n} of the shop", "tier": "long"}
-        for n in range(options.memories)
-    )
+    rows = ({"content": fact(number)} for number in range(options.memories))
     laptop.run("bulk", "-", stdin="\n".join(map(json.dumps, rows)))
-    handoffs = sum(laptop.session(options.pause) for _ in range(options.sessions))
+    while json.loads(laptop.run("reembed", "--dry-run", "--json"))["remaining"] if options.models else 0:
+        time.sleep(2)
+    subjects = random.Random(1).sample(range(options.memories // 2), options.sessions)
+    outcomes = [laptop.session(subject, options.pause) for subject in subjects]
+    handoffs, reminders = (sum(column) for column in zip(*outcomes, strict=True))
+    print(f"{name:8} {reminders} of {options.sessions} prompts were reminded of their fact")
     laptop.run("spool", "--flush")
     stored = json.loads(laptop.run("status", "--json"))["observations"]
-    if (handoffs, stored) != (options.sessions - 1, options.sessions * (TOOLS_PER_SESSION + 4)):
+    if (handoffs, stored) != (options.sessions - 1, options.sessions * OBSERVATIONS_PER_SESSION):
         raise SystemExit(f"{name}: {handoffs} handoffs and {stored} observations")
     for event, times in laptop.milliseconds.items():
         cuts = statistics.quantiles(times, n=100)
@@ -87,13 +118,18 @@ def main() -> None:
     parser.add_argument(
         "--pause", type=float, default=0.5, help="seconds within a turn, and between sessions"
     )
+    parser.add_argument("--models", type=Path, help="the folder of models, to run in the default tier")
+    parser.add_argument("--local-only", action="store_true")
     options = parser.parse_args()
     binary = str(Path(options.binary).resolve())
+    settings = {"TIER": "semantic", "MODELS_DIR": str(options.models.resolve())} if options.models else {}
     with tempfile.TemporaryDirectory() as folder:
         alone, server, member = (Path(folder) / name for name in ("alone", "server", "member"))
-        measure("local", Laptop(binary, alone, environment(alone)), options)
+        measure("local", Laptop(binary, alone, environment(alone, **settings)), options)
+        if options.local_only:
+            return
         server.mkdir()
-        with serve(binary, server) as daemon:
+        with serve(binary, server, **settings) as daemon:
             must(daemon.connect(), TOKEN, "/projects", {"name": "shop", "members": ["ana"]})
             key = must(daemon.connect(), TOKEN, "/keys", {"principal": "ana"})["key"]
             laptop = Laptop(binary, member, {"PATH": os.environ["PATH"]})

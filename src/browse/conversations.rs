@@ -150,6 +150,7 @@ async fn list(ctx: RequestContext, project_ref: ProjectRef) -> Result<Conversati
                 conversation_id: Some(conversation_id),
                 conversation: title,
                 mined_from: source,
+                ..
             } = Provenance::from_fields(memory.fields())
             else {
                 continue;

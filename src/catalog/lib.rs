@@ -4,6 +4,7 @@
 //! [`validate_and_route`], [`run_idempotently`], [`run_and_await_quorum`], [`run_or_hold_for_approval`] and
 //! [`prepare_and_call_handler`].
 
+mod agent_tools;
 pub mod approvals;
 mod capabilities;
 mod checks;
@@ -132,6 +133,8 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         sessions::workstreams::ops,
         sessions::repositories::ops,
         notes::editing::ops,
+        notes::confirmation::ops,
+        sessions::reminders::ops,
         notes::selection::ops,
         notes::digest::ops,
         notes::extraction::ops,

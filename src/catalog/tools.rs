@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use crate::agent_tools::{AGENT_TOOLS, AgentTool};
 use crate::{FORMAT, Format};
 
 /// A profile with more tools than this omits the descriptions of arguments, since the tool list costs tokens
@@ -62,14 +63,33 @@ impl ToolDefinition {
     /// Returns the tools that a profile lists, with their schemas shortened to save tokens.
     pub fn listed(profile: &Profile) -> impl Iterator<Item = (&'static Op, Self)> {
         let has_many = has_many_tools(profile);
+        let is_for_agents = profile.is_for_agents();
         listed_tools(profile).map(move |op| {
             let mut tool = Self::of(op);
+            if let Some(short_form) = agent_tool(op).filter(|_| is_for_agents) {
+                return (op, tool.in_short_form(short_form));
+            }
             for (name, schema) in tool.input_schema["properties"].as_object_mut().into_iter().flatten() {
                 shorten_schema(schema, !has_many && !UNDESCRIBED_FIELDS.contains(&name.as_str()));
             }
             (op, tool)
         })
     }
+
+    fn in_short_form(mut self, AgentTool { description, arguments, .. }: &AgentTool) -> Self {
+        let argument = |(name, description): &(&str, &str)| {
+            let mut schema = self.input_schema["properties"][name].clone();
+            shorten_schema(&mut schema, false);
+            schema["description"] = (*description).into();
+            ((*name).to_owned(), schema)
+        };
+        self.input_schema["properties"] = arguments.iter().map(argument).collect();
+        Self { description, ..self }
+    }
+}
+
+fn agent_tool(op: &Op) -> Option<&'static AgentTool> {
+    AGENT_TOOLS.iter().find(|tool| tool.operation == op.name)
 }
 
 pub fn has_many_tools(profile: &Profile) -> bool {
@@ -99,5 +119,11 @@ pub fn tool(name: &str) -> Option<&'static Op> {
 pub fn listed_tools(profile: &Profile) -> impl Iterator<Item = &'static Op> {
     let is_listed =
         |op: &Op| op.family.into_iter().chain(op.second_family).any(|family| profile.lists(family));
-    all_tools().filter(move |op| op.is(crate::CAPABILITIES) || is_listed(op))
+    all_tools().filter(move |op| {
+        if profile.is_for_agents() {
+            agent_tool(op).is_some()
+        } else {
+            op.is(crate::CAPABILITIES) || is_listed(op)
+        }
+    })
 }

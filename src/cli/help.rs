@@ -9,8 +9,8 @@ const COMMON: [&str; 12] = [
     "get",
     "update",
     "delete",
-    "install",
-    "extract",
+    "setup",
+    "status",
     "dashboard",
     "serve",
     "login",
@@ -40,7 +40,7 @@ pub const TOPICS: [Topic; 12] = [
     },
     Topic {
         title: "Coding agents",
-        commands: "install mcp briefing sessions handoffs run wrap boot hook spool status finalize-session workstreams",
+        commands: "setup status install mcp briefing sessions handoffs run wrap boot hook spool resident finalize-session workstreams",
     },
     Topic {
         title: "Past chats",

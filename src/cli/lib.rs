@@ -146,7 +146,7 @@ async fn execute(invocation: &Invocation<'_>) -> Result<()> {
         LocalCommand::Governance(action) => governance::run(action, invocation).await,
         LocalCommand::Config(action) => config::run(action, invocation),
         LocalCommand::Mcp { profile, sign } => {
-            let client = Client::connect(invocation.config()?, Surface::Mcp).await?;
+            let client = agents::resident::connect_mcp(invocation).await?;
             let client = if sign { client.with_signer().await? } else { client };
             let profile = profile.unwrap_or_else(|| client.config().mcp.profile.clone());
             let server = Server {

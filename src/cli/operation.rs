@@ -21,9 +21,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::arguments::{self, CONFIRM_GLOBAL, FAIL_ON_WARN, HISTORY, OUTPUT, REGENERATE, SIGN, is_set};
-use crate::commands::{exports, models, notes};
+use crate::commands::{agents, exports, models, notes};
 use crate::output::{layouts, memories, outcome, render};
 use crate::shared_flags::Invocation;
+use ai_memory_agents::sessions::listing::STATUS;
 
 /// Runs an operation with the command line's flags as its input, and prints the response and its warnings.
 /// Fails if the response reports a failure.
@@ -40,6 +41,8 @@ pub async fn run(client: &Client, op: &Op, invocation: &Invocation<'_>) -> Resul
         return exports::export_forensic_bundle(client, input, invocation).await;
     } else if op.is(DEREF) && (has_output_file || !invocation.wants_json()) {
         return exports::export_offloaded(client, input, invocation).await;
+    } else if op.is(STATUS) {
+        return agents::status::show(client, input, invocation).await;
     } else if is_set(matches, HISTORY) {
         return list_notes_with_history(client, input, invocation).await;
     }

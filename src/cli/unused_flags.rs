@@ -39,6 +39,8 @@ fn flags_ignored_by(invocation: &Invocation<'_>) -> &'static str {
         ["federation", "init"] => "db store-url url ca-cert agent-id tenant tier",
         ["bench"] if has("in_store") => "ca-cert agent-id tenant",
         ["bench", ..] => "db store-url url ca-cert agent-id tenant",
+        ["setup"] => "json",
+        ["resident"] => "url ca-cert json",
         ["dashboard"] => "ca-cert json",
         ["login"] => "db store-url agent-id tenant tier",
         ["logout"] => "db store-url url agent-id tenant tier",

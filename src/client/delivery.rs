@@ -5,7 +5,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use ai_memory_agents::sessions::ingestion::{OBSERVE, ObservationBatch};
-use ai_memory_agents::sessions::observation::ObservationKind;
+use ai_memory_agents::sessions::observation::{Observation, ObservationKind};
 use ai_memory_agents::sessions::project_ref::{Sharing, WorkingDir};
 use ai_memory_agents::sessions::{MAX_OBSERVATIONS_PER_REQUEST, ProjectRef};
 use ai_memory_core::error::{Code, Error};
@@ -13,7 +13,8 @@ use ai_memory_engine::app::With;
 use anyhow::Result;
 
 use crate::Client;
-use crate::workstation::spool::{Spool, SpooledEvent};
+use crate::workstation::conversation::Conversation;
+use crate::workstation::spool::{EventOrigin, Spool, SpooledEvent};
 
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(3);
 
@@ -21,9 +22,13 @@ const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(3);
 pub struct DeliveryLock(#[expect(dead_code, reason = "held only to be dropped")] File);
 
 pub async fn acquire_lock(spool: &Spool) -> Result<DeliveryLock> {
+    acquire_named_lock(spool, "delivering").await.map(DeliveryLock)
+}
+
+pub(crate) async fn acquire_named_lock(spool: &Spool, name: &str) -> Result<File> {
     loop {
-        if let Some(lock) = spool.try_lock("delivering")? {
-            return Ok(DeliveryLock(lock));
+        if let Some(lock) = spool.try_lock(name)? {
+            return Ok(lock);
         }
         tokio::time::sleep(LOCK_POLL_INTERVAL).await;
     }
@@ -50,16 +55,12 @@ pub async fn deliver(client: &Client, spool: &Spool, _lock: &DeliveryLock) -> Re
             };
             let chunk =
                 Vec::from_iter(batch.extract_if(.., is_of_session).take(MAX_OBSERVATIONS_PER_REQUEST));
-            let observations = chunk.iter().map(|event| event.observation.clone()).collect();
-            let project = ProjectRef { project: origin.project.clone(), ..ProjectRef::default() };
-            let place = WorkingDir { cwd: Some(origin.cwd.clone()), folder: Some(origin.folder.clone()) };
-            let sharing = Sharing { shared: origin.shared, private: false };
-            let request = With(
-                With(project, place),
-                With(origin.session(), With(ObservationBatch { observations }, sharing)),
-            );
-            match client.call(OBSERVE, request).await {
-                Ok(_) => {
+            let mut conversation = Conversation::load(spool, &origin)?;
+            chunk.iter().for_each(|event| conversation.add(event));
+            let observations = with_what_hooks_miss(client, &mut conversation, &chunk);
+            match send(client, &origin, observations).await {
+                Ok(()) => {
+                    conversation.save(spool)?;
                     ended_sessions +=
                         chunk.iter().filter(|it| it.observation.kind == ObservationKind::SessionEnd).count()
                 }
@@ -79,4 +80,55 @@ pub async fn deliver(client: &Client, spool: &Spool, _lock: &DeliveryLock) -> Re
     }
     spool.set_last_error(None);
     Ok(ended_sessions)
+}
+
+/// Returns the events' observations, after those that no hook reports: messages that were typed while rejecting a
+/// call and, at a session's end, where the work stands.
+fn with_what_hooks_miss(
+    client: &Client,
+    conversation: &mut Conversation,
+    events: &[SpooledEvent],
+) -> Vec<Observation> {
+    let has = |kind| events.iter().any(|event| event.observation.kind == kind);
+    let mut observations = Vec::new();
+    if has(ObservationKind::Stop) || has(ObservationKind::SessionEnd) {
+        observations = conversation.take_rejections();
+    }
+    if has(ObservationKind::SessionEnd) {
+        observations.extend(conversation.take_progress(client.config()));
+    }
+    observations.into_iter().chain(events.iter().map(|event| event.observation.clone())).collect()
+}
+
+/// Tells the store where the work stands in the other sessions of a folder that have not ended. Their agents may
+/// have been killed, or have run out of allowance.
+pub async fn report_unfinished(
+    client: &Client,
+    spool: &Spool,
+    starting: &EventOrigin,
+    _lock: &DeliveryLock,
+) -> Result<()> {
+    let is_unfinished = |it: &Conversation| {
+        !it.has_ended && it.origin.cwd == starting.cwd && it.origin.session_id != starting.session_id
+    };
+    for mut conversation in Conversation::all(spool).filter(is_unfinished) {
+        if let Some(progress) = conversation.take_progress(client.config()) {
+            send(client, &conversation.origin, vec![progress]).await?;
+            conversation.save(spool)?;
+        }
+    }
+    Ok(())
+}
+
+async fn send(client: &Client, origin: &EventOrigin, observations: Vec<Observation>) -> Result<(), Error> {
+    for observations in observations.chunks(MAX_OBSERVATIONS_PER_REQUEST) {
+        let project = ProjectRef { project: origin.project.clone(), ..ProjectRef::default() };
+        let place = WorkingDir { cwd: Some(origin.cwd.clone()), folder: Some(origin.folder.clone()) };
+        let batch = ObservationBatch { observations: observations.to_vec(), scripted: origin.is_scripted };
+        let sharing = Sharing { shared: origin.shared, private: false };
+        client
+            .call(OBSERVE, With(With(project, place), With(origin.session(), With(batch, sharing))))
+            .await?;
+    }
+    Ok(())
 }

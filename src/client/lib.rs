@@ -4,8 +4,10 @@
 mod credential;
 pub mod delivery;
 mod keyed;
+pub mod learning;
 mod project;
 mod remote;
+pub mod resident;
 pub mod wiki;
 pub mod workstation;
 
@@ -24,7 +26,7 @@ use ai_memory_store::auth::signing::attestation::{self, Authoring};
 use ai_memory_store::auth::signing::envelope::RequestSigner;
 use ai_memory_store::auth::signing::key_files::KeyFiles;
 use ai_memory_store::auth::signing::keys;
-use ai_memory_store::auth::{Credential, Identity, Surface, default_agent};
+use ai_memory_store::auth::{Credential, Surface, default_agent};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{Signer, SigningKey};
@@ -32,6 +34,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use resident::{LocalCall, Resident};
 use workstation::skill_folders::{SkillsRoot, take_path};
 
 pub use remote::RemoteClient;
@@ -39,6 +42,8 @@ pub use remote::RemoteClient;
 #[derive(Clone)]
 enum Backend {
     Local(Arc<App>),
+    /// A local store that is open in another process.
+    Resident(Resident),
     Remote(RemoteClient),
 }
 
@@ -68,6 +73,11 @@ impl Client {
         Ok(Self { backend, config, surface, signer: None, is_logged_in: false })
     }
 
+    /// Creates a client of the local store that `resident` keeps open.
+    pub fn through(resident: Resident, config: Config, surface: Surface) -> Self {
+        Self { backend: Backend::Resident(resident), config, surface, signer: None, is_logged_in: false }
+    }
+
     /// Creates a client from a saved login. If the login has a signing key, the client signs every write.
     pub fn from_login(config: Config, surface: Surface, login: &Login) -> anyhow::Result<Self> {
         let tls = config.remote.clone().or(login.remote.clone());
@@ -87,7 +97,7 @@ impl Client {
     pub fn local_app(&self) -> Option<&Arc<App>> {
         match &self.backend {
             Backend::Local(app) => Some(app),
-            Backend::Remote(_) => None,
+            Backend::Resident(_) | Backend::Remote(_) => None,
         }
     }
 
@@ -111,7 +121,7 @@ impl Client {
     /// Returns the current credential for the daemon, including any refreshed token. A local store has none.
     pub async fn secret(&self) -> Option<config::Secret> {
         match &self.backend {
-            Backend::Local(_) => None,
+            Backend::Local(_) | Backend::Resident(_) => None,
             Backend::Remote(remote) => Some(remote.credential.as_ref()?.secret.lock().await.clone()),
         }
     }
@@ -168,8 +178,11 @@ impl Client {
         }
         // The agent id is sent explicitly to a daemon, whose default would be based on its own machine's
         // name.
-        let mut client =
-            if self.local_app().is_some() { self.clone() } else { self.with_agent_id(Some(self.agent_id())) };
+        let mut client = if matches!(self.backend, Backend::Remote(_)) {
+            self.with_agent_id(Some(self.agent_id()))
+        } else {
+            self.clone()
+        };
         let identity = client.call(WHOAMI, NoInput {}).await?;
         if identity.credential == Credential::OperatorToken {
             let advice = "issue the agent a key with `keys create --principal NAME`, and `login` with that";
@@ -251,16 +264,17 @@ impl Client {
         // This surface's defaults are filled in here, because a daemon would apply those of REST.
         op.apply_aliases_and_defaults(&mut input, self.surface);
         self.sign(op, &mut input)?;
+        let local_call = |input| LocalCall {
+            operation: op.name.to_owned(),
+            input,
+            surface: self.surface,
+            agent_id: name.map(Into::into),
+            capability: capability.map(Into::into),
+            mcp_client: mcp_client.map(Into::into),
+        };
         match &self.backend {
-            Backend::Local(app) => {
-                let mut caller =
-                    app.authorize(Identity::shared(Credential::Local), self.surface, name).await?;
-                caller.capability = capability.map(Into::into);
-                let caller = mcp_client
-                    .into_iter()
-                    .fold(caller, |caller, client| caller.with_mcp_client(&self.config, client));
-                ai_memory_catalog::dispatch(app, caller, op, input).await
-            }
+            Backend::Local(app) => local_call(input).run(app).await,
+            Backend::Resident(resident) => resident.call(&local_call(input)).await,
             Backend::Remote(remote) => {
                 let name = if self.is_logged_in { Some(agent.as_str()) } else { name };
                 remote

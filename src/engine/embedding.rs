@@ -59,6 +59,14 @@ impl<'a> TenantEmbedder<'a> {
         Ok(Self::for_model(&ctx.app, ctx.caller.tenant, &choice.serving).await)
     }
 
+    /// Whether the embedder that serves the tenant's recalls has loaded. If not, it starts to load.
+    pub async fn is_serving_ready(ctx: &RequestContext) -> Result<bool> {
+        let choice = load_model_choice(&ctx.app, ctx.caller.tenant).await?;
+        Ok(choice.is_some_and(|choice| {
+            TenantEmbedder::if_ready(&ctx.app, ctx.caller.tenant, &choice.serving).is_some()
+        }))
+    }
+
     pub async fn for_model(app: &'a App, tenant: TenantId, model: &str) -> Option<Self> {
         let slot = app.models.embedder(model);
         Some(Self { app, tenant, embedder: app.models.wait_for(&slot).await?, slot })
@@ -78,6 +86,15 @@ impl<'a> TenantEmbedder<'a> {
 
     pub fn space(&self) -> Space {
         self.embedder.space
+    }
+
+    pub fn model_name(&self) -> &str {
+        &self.embedder.name
+    }
+
+    /// Like [`Self::embed_texts`], for texts that nobody is waiting for.
+    pub async fn embed_in_background(&self, texts: &[Vec<String>]) -> Option<Vec<Option<Vectors>>> {
+        self.embed_texts(texts, JobPriority::Background).await
     }
 
     /// The highest classification of memory that may be sent to the model.

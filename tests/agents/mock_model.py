@@ -19,15 +19,17 @@ class Plan:
     command: str
     file: Path
     fact: str | None
+    # With another reply than the usual one, no tool is called.
+    reply: str = REPLY
 
 
 def new_id(prefix):
     return f"{prefix}_{uuid4().hex[:8]}"
 
 
-def next_call(body, script, done):
+def next_call(body, plan, script, done):
     """A tool's name and its input, or two Nones. A request for a title offers no tools."""
-    return script[done] if body.get("tools") and done < len(script) else (None, None)
+    return script[done] if body.get("tools") and plan.reply == REPLY and done < len(script) else (None, None)
 
 
 def anthropic(body, plan):
@@ -38,8 +40,8 @@ def anthropic(body, plan):
     if plan.fact:
         script = [("mcp__ai-memory__memory_store", {"content": plan.fact})]
     blocks = [block for it in body["messages"] if isinstance(it["content"], list) for block in it["content"]]
-    tool, arguments = next_call(body, script, sum(block["type"] == "tool_result" for block in blocks))
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": REPLY}
+    tool, arguments = next_call(body, plan, script, sum(block["type"] == "tool_result" for block in blocks))
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": plan.reply}
     if tool:
         block = {"type": "tool_use", "id": new_id("toolu"), "name": tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
@@ -69,8 +71,8 @@ def responses(body, plan):
         call = {"type": "function_call", "namespace": "mcp__ai_memory"}
         script = [("memory_store", call | {"arguments": json.dumps({"content": plan.fact})})]
     done = sum(item.get("type", "").endswith("call_output") for item in body["input"])
-    tool, call = next_call(body, script, done)
-    content = [{"type": "output_text", "text": REPLY}]
+    tool, call = next_call(body, plan, script, done)
+    content = [{"type": "output_text", "text": plan.reply}]
     item = {"type": "message", "role": "assistant", "id": new_id("msg"), "content": content}
     if tool:
         item = call | {"call_id": new_id("call"), "name": tool}
@@ -87,8 +89,8 @@ def chat(body, plan):
         ("bash", {"command": plan.command, "description": "Check"}),
         ("write", {"filePath": str(plan.file), "content": "one\n"}),
     ]
-    tool, arguments = next_call(body, script, sum(it["role"] == "tool" for it in body["messages"]))
-    delta = {"content": REPLY}
+    tool, arguments = next_call(body, plan, script, sum(it["role"] == "tool" for it in body["messages"]))
+    delta = {"content": plan.reply}
     if tool:
         function = {"name": tool, "arguments": json.dumps(arguments)}
         delta = {"tool_calls": [{"index": 0, "id": new_id("call"), "type": "function", "function": function}]}
@@ -104,8 +106,8 @@ def gemini(body, plan):
         ("write_file", {"file_path": str(plan.file), "content": "one\n"}),
     ]
     done = sum("functionResponse" in part for it in body["contents"] for part in it["parts"])
-    tool, arguments = next_call(body, script, done)
-    part = {"functionCall": {"name": tool, "args": arguments}} if tool else {"text": REPLY}
+    tool, arguments = next_call(body, plan, script, done)
+    part = {"functionCall": {"name": tool, "args": arguments}} if tool else {"text": plan.reply}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
@@ -127,6 +129,7 @@ class Handler(BaseHTTPRequestHandler):
         if api is None:
             self.send_error(404)
             return
+        self.server.bodies.append(body)
         if body.get("tools"):
             self.server.requests.append(json.dumps(body, ensure_ascii=False))
         self.send_response(200)
@@ -148,5 +151,5 @@ class MockModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def prepare(self, plan):
-        """Sets what the next conversation does. `requests` gathers its turns, as JSON."""
-        self.plan, self.requests = plan, []
+        """Sets what the next conversation does. `requests` gathers its turns as JSON, and `bodies` all calls."""
+        self.plan, self.requests, self.bodies = plan, [], []

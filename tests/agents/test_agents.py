@@ -1,10 +1,11 @@
 """Claude Code, Codex, Gemini CLI and OpenCode, as their makers ship them, with what `install` sets up."""
 
+import json
 import re
 
 import pytest
-from mock_model import REPLY
-from workstation import AGENTS
+from mock_model import REPLY, Plan
+from workstation import AGENTS, CONFIG
 
 # Made up, and in two parts so that no scanner takes it for a leak.
 KEY = "AKIA" + "Q7ZP4XW2M6RT3KLB"
@@ -87,7 +88,7 @@ def test_a_workstream_passes_its_ledger_on_and_resumes_a_session(station):
     [first] = station.sessions()
 
     codex = station.session("codex", "cache", "Mend the cache", through="run")
-    # A handoff has no reply of the model's; only a ledger does.
+    assert "The workstream since" in codex.opening
     assert "Mend the parser" in codex.opening
     assert REPLY in codex.opening
 
@@ -105,3 +106,65 @@ def test_wrap_briefs_an_agent_that_has_no_hooks(station, agent):
     assert (
         "Releases leave on Thursdays" in station.session(agent, "parser", "Mend it", through="wrap").opening
     )
+
+
+@pytest.mark.parametrize(
+    ("teacher", "learner"),
+    [
+        ("claude-code", "codex"),
+        ("codex", "gemini-cli"),
+        ("gemini-cli", "opencode"),
+        ("opencode", "claude-code"),
+    ],
+)
+def test_a_correction_in_one_agent_is_told_to_another_at_a_prompt_about_it(station, teacher, learner):
+    station.install(teacher)
+    station.install(learner)
+    station.session(teacher, "picker", "No, we use pnpm here, not npm.")
+    [note] = station.memory("status")["learnt"] if station.sessions() else []
+    assert note["content"] == "We use pnpm here, not npm."
+    # The briefing would tell it first, so here it has no room for memories.
+    station.configure(CONFIG + "budget_tokens = 300\n")
+    for number in range(12):
+        rule = station.memory(
+            "notes", "add", "--type", "convention", "-c", f"Module {number} has its own queue"
+        )
+        station.memory("notes", "confirm", rule["id"])
+    station.memory("store", "Only the release script may write to lodash.txt")
+    station.memory("store", "`ls no-such-lodash` fails until the vendor folder is unpacked")
+
+    reminder = r"This may bear on the request:\\n- We use pnpm here, not npm"
+    assert not re.search(reminder, station.session(learner, "logo", "Rename the logo").closing)
+    session = station.session(learner, "lodash", "Use npm or pnpm for that?")
+    assert re.search(reminder, session.opening)
+    assert re.search(r"This may bear on the failure:[^<]*vendor folder", session.closing)
+    assert "release script" in session.closing
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "opencode"])
+def test_a_scripted_run_leaves_the_handoff_for_its_user(station, agent):
+    station.configure(CONFIG.replace("attend_scripts = true", ""))
+    station.install(agent)
+    waiting = station.memory("handoffs", "begin", "Refunds are half done")
+    assert "Refunds are half done" not in station.session(agent, "parser", "Mend the parser").closing
+    assert len(station.sessions()) == 1
+    handoffs = station.memory("handoffs", "list")["handoffs"]
+    assert [(it["id"], it["state"]) for it in handoffs] == [(waiting["id"], "open")]
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini-cli"])
+def test_an_agent_serves_as_the_llm_without_tools_and_is_not_captured(station, model, agent):
+    station.install(agent)
+    named = 'model = "gemini-2.5-flash"' if agent == "gemini-cli" else ""
+    station.configure(f'{CONFIG}[llm]\nbackend = "{agent}"\ntimeout_secs = 120\n{named}')
+    model.prepare(Plan("", station.project, None, reply=json.dumps({"terms": ["reimbursement"]})))
+    assert station.memory("expand", "refunds @/etc/hostname")["expanded_terms"] == ["reimbursement"]
+
+    [request] = model.bodies
+    assert "refunds" in json.dumps(request)
+    declared = [
+        it["name"] for tool in request.get("tools", []) for it in tool.get("functionDeclarations", [tool])
+    ]
+    assert declared == (["list_directory"] if agent == "gemini-cli" else [])
+    assert station.sessions() == []
+    assert station.memory("chats", "--turns") == []

@@ -37,12 +37,15 @@ SWITCHES = {
     "npm_config_offline": "true",
 }
 
+# These sessions are scripted, but stand for a person's. A debug build needs more time than the hook allows.
+CONFIG = 'tier = "keyword"\n[capture]\nattend_scripts = true\nremind_timeout_ms = 4000\n'
+
 
 def settings(url, project):
     """The files that a user of the mock has before our install, by their paths in the home folder."""
     return {
         # Codex starts an MCP server without AI_MEMORY_TIER.
-        ".config/ai-memory/config.toml": 'tier = "keyword"\n',
+        ".config/ai-memory/config.toml": CONFIG,
         ".claude.json": {"projects": {project: {"hasTrustDialogAccepted": True}}},
         ".claude/settings.json": {"env": {"ANTHROPIC_BASE_URL": url}},
         ".codex/config.toml": f"""\
@@ -86,6 +89,8 @@ class Session:
     file: str
     # The first request, in which the model has only what the session started with.
     opening: str
+    # The last request, which has all that the session was told.
+    closing: str
 
 
 class Workstation:
@@ -125,6 +130,9 @@ class Workstation:
         self.memory("spool", "--flush")
         return sorted(self.memory("sessions", "list")["sessions"], key=lambda it: it["started_at"])
 
+    def configure(self, toml):
+        (self.home / ".config/ai-memory/config.toml").write_text(toml)
+
     def install(self, agent, *flags):
         self.run(need(BINARY), "install", agent, "--apply", *flags)
 
@@ -141,7 +149,7 @@ class Workstation:
         command, file = f"ls no-such-{topic}", f"{topic}.txt"
         self.model.prepare(Plan(command, self.project / file, fact))
         self.run(*([need(BINARY), through, agent] if through else [program]), *arguments, prompt)
-        return Session(command, file, self.model.requests[0])
+        return Session(command, file, self.model.requests[0], self.model.requests[-1])
 
     def end_processes(self):
         """Hooks deliver from process groups of their own, so what we started is known by its HOME."""

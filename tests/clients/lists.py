@@ -14,7 +14,9 @@ def lines(file):
 def rows(page, heading):
     """For each row of the table under a heading, its cells."""
     section = re.search(
-        rf"^#+ {heading}\n(.*?)(?=^#|\Z)", (ROOT / "docs/reference" / page).read_text(), re.MULTILINE | re.DOTALL
+        rf"^#+ {heading}\n(.*?)(?=^#|\Z)",
+        (ROOT / "docs/reference" / page).read_text(),
+        re.MULTILINE | re.DOTALL,
     )
     table = [line for line in section[1].splitlines() if line.startswith("|")]
     return [[cell.strip() for cell in line.strip("|").split("|")] for line in table[2:]]

@@ -169,7 +169,9 @@ def test_each_alert_fires_in_a_rule_test_with_the_labels_that_its_summary_uses()
 
 def test_the_runbook_has_each_alert_with_its_severity_and_line():
     rows = re.findall(
-        r"^\| `(AiMemory\w+)` \| (\w+) \|.*\| (.*) \|$", (ROOT / "docs/operations/runbook.md").read_text(), re.MULTILINE
+        r"^\| `(AiMemory\w+)` \| (\w+) \|.*\| (.*) \|$",
+        (ROOT / "docs/operations/runbook.md").read_text(),
+        re.MULTILINE,
     )
     assert rows == [
         (rule["alert"], rule["labels"]["severity"], rule["annotations"]["runbook"]) for rule in RULES

@@ -254,6 +254,8 @@ export interface Operations {
   neighbourhood: { input: types.NeighbourhoodInput; output: types.NeighbourhoodOutput };
   /** Say how far you have extracted these conversations. */
   note_bookmarks: { input: types.NoteBookmarksInput; output: types.NoteBookmarksOutput };
+  /** Confirm a note of yours, so that agents take it as your word. */
+  note_confirm: { input: types.NoteConfirmInput; output: types.NoteConfirmOutput };
   /** Put a project's notes in one Markdown text. */
   note_digest: { input: types.NoteDigestInput; output: types.NoteDigestOutput };
   /** Find the notes in a stretch of a conversation, and store them. */
@@ -346,6 +348,8 @@ export interface Operations {
   reflect: { input: types.ReflectInput; output: types.ReflectOutput };
   /** Say where a reflection was made. */
   reflection_origin: { input: types.ReflectionOriginInput; output: types.ReflectionOriginOutput };
+  /** Find the few memories that clearly bear on a prompt, a file or a failure. */
+  remind: { input: types.RemindInput; output: types.RemindOutput };
   /** Hand memories to another owner. Authors and signatures stay. */
   reown: { input: types.ReownInput; output: types.ReownOutput };
   /** Read the transcripts that a memory came from. */
@@ -422,7 +426,7 @@ export interface Operations {
   smart_load: { input: types.SmartLoadInput; output: types.SmartLoadOutput };
   /** Count memories by tier and namespace. */
   stats: { input: types.StatsInput; output: types.StatsOutput };
-  /** Count a project's pages, sessions, handoffs and proposals. */
+  /** Show what was learnt lately, and count a project's pages, sessions and handoffs. */
   status: { input: types.StatusInput; output: types.StatusOutput };
   /** Store a memory. */
   store: { input: types.StoreInput; output: types.StoreOutput };
@@ -605,6 +609,7 @@ export const ROUTES = {
   namespaces: { method: "GET", path: "/namespaces" },
   neighbourhood: { method: "GET", path: "/neighbourhood" },
   note_bookmarks: { method: "POST", path: "/notes/bookmarks" },
+  note_confirm: { method: "POST", path: "/notes/{id}/confirm", writes: true },
   note_digest: { method: "GET", path: "/notes/digest" },
   note_extract: { method: "POST", path: "/notes/extract", writes: true },
   note_recall: { method: "GET", path: "/notes/recall" },
@@ -651,6 +656,7 @@ export const ROUTES = {
   reembed: { method: "POST", path: "/reembed", writes: true },
   reflect: { method: "POST", path: "/memory_reflect", writes: true },
   reflection_origin: { method: "POST", path: "/memory_reflection_origin" },
+  remind: { method: "POST", path: "/sessions/remind" },
   reown: { method: "POST", path: "/reown", writes: true },
   replay: { method: "POST", path: "/memory_replay" },
   repository_claim: { method: "POST", path: "/repositories/claim", writes: true },

@@ -594,7 +594,7 @@ export interface AgentSession {
   agent: string;
   cwd?: string | null;
   ended_at?: Time | null;
-  /** The session's first prompt. Set once the session has ended. */
+  /** The session's first prompt that states a task. Set once the session has ended. */
   goal?: string | null;
   owner: string;
   /** The path of the session's page. */
@@ -1118,7 +1118,7 @@ export interface BriefingOutput {
   /** The memories chosen for the briefing. The token budget may have cut the last ones from the text. */
   memories: Mention[];
   project: string;
-  /** The briefing, fenced as untrusted history. Empty if there is nothing to report. */
+  /** The briefing: the user's own words, and then the rest, fenced as untrusted history. Empty if there is nothing to report. */
   text: string;
   /** The briefing's estimated length in tokens. The estimate errs on the high side. */
   tokens: number;
@@ -2254,6 +2254,8 @@ export interface Extract {
   conversation_id?: string | null;
   /** The source of the conversation, such as `claude-code`. */
   mined_from?: string | null;
+  /** The number of the turn within the conversation, counting from 1. */
+  turn?: number | null;
   author: string;
   date: Time;
   feedback?: FeedbackSignal | null;
@@ -2261,6 +2263,8 @@ export interface Extract {
   has_newer_namesake?: boolean;
   /** Whether another site has made a conflicting edit to the note. `conflicts` shows both versions. */
   in_conflict?: boolean;
+  /** Whether the note was inferred from a conversation, and has been neither confirmed nor repeated. */
+  inferred?: boolean;
   resolved: boolean;
   /** The ids of the memories that supersede this note. */
   superseded_by?: string[];
@@ -3694,7 +3698,7 @@ export interface MirrorOutput {
   gone: string[];
   /** The links from this page's memories to memories that you may read. */
   links: Tie[];
-  /** One page of the project's memories, excluding those with attached files. */
+  /** One page of the project's memories, excluding inferred notes and memories with attached files. */
   memories: Memory[];
   /** The cursor to pass as `after` for the next page. Null on the last page. */
   next?: string | null;
@@ -3800,6 +3804,59 @@ export interface NoteBookmarksInput {
 export interface NoteBookmarksOutput {
   bookmarks: Record<string, Bookmark>;
 }
+export interface NoteConfirmInput {
+  /** Keep an inferred note private, instead of sharing it with the project. */
+  private?: boolean;
+  tenant?: string;
+  /** The note's id, or its first 8 or more characters. */
+  id: string;
+}
+export interface NoteConfirmOutput {
+  /** What else was considered. */
+  alternatives?: string | null;
+  content: string;
+  /** The situation in which the note arose. */
+  context?: string | null;
+  /** What follows from it. */
+  impact?: string | null;
+  /** Why this was chosen. */
+  reasoning?: string | null;
+  /** The conversation's title. */
+  conversation?: string | null;
+  conversation_id?: string | null;
+  /** The source of the conversation, such as `claude-code`. */
+  mined_from?: string | null;
+  /** The number of the turn within the conversation, counting from 1. */
+  turn?: number | null;
+  author: string;
+  date: Time;
+  feedback?: FeedbackSignal | null;
+  /** Whether a newer note in this response has the same title but different text. */
+  has_newer_namesake?: boolean;
+  /** Whether another site has made a conflicting edit to the note. `conflicts` shows both versions. */
+  in_conflict?: boolean;
+  /** Whether the note was inferred from a conversation, and has been neither confirmed nor repeated. */
+  inferred?: boolean;
+  resolved: boolean;
+  /** The ids of the memories that supersede this note. */
+  superseded_by?: string[];
+  title: string;
+  type?: NoteType | null;
+  /** The ids of up to 16 memories with the same text. They rank after all other hits. */
+  copies?: string[];
+  /** The ids of newer memories that seem to replace this one, newest first. This is a guess from their texts. */
+  possibly_outdated_by?: string[];
+  /** How likely the memory is to answer the question, from 0 to 1. Unlike `score`, it can be compared across queries. */
+  relevance?: number | null;
+  /** Present if `relevance` is too low to rely on the memory as an answer. */
+  weak?: boolean;
+  classification?: Classification | null;
+  id: string;
+  /** The commits that `link-commits` has linked to the note. */
+  implementations?: Record<string, unknown>[];
+  scope: Scope;
+  version: number;
+}
 export interface NoteDigestInput {
   tenant?: string;
   /** Include every author's notes, which is the same as omitting `author`. */
@@ -3851,6 +3908,16 @@ export interface NoteExtractInput {
     digest: string;
     turns: number;
   };
+  /** Up to 100 shell commands that the agent ran, in order. Items: A shell command that an agent ran. */
+  commands?: {
+    /** An instant, in RFC 3339. */
+    at?: string;
+    command: string;
+    /** What the command printed, if it failed. */
+    error?: string;
+    /** The number of the turn during which it ran. */
+    turn?: number;
+  }[];
   /** The conversation's title. */
   conversation?: string;
   conversation_id: string;
@@ -3858,24 +3925,34 @@ export interface NoteExtractInput {
   dry_run?: boolean;
   /** The language in which the LLM writes the notes. */
   language?: string;
-  /** Extract by rules even if an LLM is configured. */
+  /** Extract without an LLM, even if one is configured. */
   no_llm?: boolean;
   /** Make the notes readable only by you. */
   private?: boolean;
   /** The project's namespace. The default is this checkout's project. */
   project?: string;
+  /** Who wrote the user's turns. Only what `you` typed is shown to your agents as your own word, and a `script` that repeats itself confirms nothing. */
+  prompts_by?: "anyone" | "you" | "script";
   /** The tool that the conversation came from, such as `claude-code`. */
   source: string;
   /** The turns to extract notes from, with up to 24,000 bytes of text in total. */
   turns: {
     /** When the turn took place. */
     at?: string;
+    /** Whether the user answered the agent's questions. Each line is then `QUESTION → ANSWER`. */
+    is_answer?: boolean;
+    /** Whether the turn is a reply that was read before, and is sent again only to explain the next turn. */
+    is_context?: boolean;
+    /** The turn's number in its conversation, which the notes from it cite. */
+    number?: number;
     /** The speaker: `user` or `assistant`. */
     role: string;
     text: string;
   }[];
   /** Keep only notes of these types. */
   type?: ("decision" | "architecture" | "convention" | "todo" | "issue")[];
+  /** Mark every note as inferred, because nobody asked for notes to be taken. */
+  unasked?: boolean;
   /** A parent namespace, prefixed to the project's name. */
   workspace?: string;
   tenant?: string;
@@ -3918,6 +3995,8 @@ export interface NoteView {
   conversation_id?: string | null;
   /** The source of the conversation, such as `claude-code`. */
   mined_from?: string | null;
+  /** The number of the turn within the conversation, counting from 1. */
+  turn?: number | null;
   author: string;
   date: Time;
   feedback?: FeedbackSignal | null;
@@ -3925,6 +4004,8 @@ export interface NoteView {
   has_newer_namesake?: boolean;
   /** Whether another site has made a conflicting edit to the note. `conflicts` shows both versions. */
   in_conflict?: boolean;
+  /** Whether the note was inferred from a conversation, and has been neither confirmed nor repeated. */
+  inferred?: boolean;
   resolved: boolean;
   /** The ids of the memories that supersede this note. */
   superseded_by?: string[];
@@ -4077,6 +4158,13 @@ export interface ObserveInput {
       | "stop"
       | "session-end"
       | "other";
+    /** Where a session's work stands when it is handed over. */
+    progress?: {
+      /** The branch, the last commit and the uncommitted files. */
+      git_state?: string;
+      /** The end of the agent's last reply. */
+      last_reply?: string;
+    };
     /** The prompt, the reply, or the tool's output. */
     text?: string;
     tool?: {
@@ -4088,12 +4176,22 @@ export interface ObserveInput {
       name: string;
       /** The remaining steps, if the tool set the agent's plan. */
       plan?: string[];
+      /** A change to one task of the agent's task list. */
+      task?: {
+        id: string;
+        /** Whether the task is now done or dropped. Absent if its state is unchanged. */
+        is_closed?: boolean;
+        /** What the task is, if the change says so. */
+        subject?: string;
+      };
     };
   }[];
   /** Keep what is captured private. Overrides `shared`. */
   private?: boolean;
   /** The project's namespace. The default is this checkout's project. */
   project?: string;
+  /** Whether a script runs the session, which then leaves no handoff. */
+  scripted?: boolean;
   /** The agent's own id for the session. */
   session_id: string;
   /** Share what is captured, including prompts and tool output, with the project's other members. */
@@ -5167,6 +5265,27 @@ export interface ReflectionOriginOutput {
   /** The principal that created the reflection. */
   signing_agent: string;
 }
+export interface RemindInput {
+  /** What the agent is doing: taking a `prompt`, making its first `edit` of a file, or seeing a `failure`. */
+  occasion: "prompt" | "edit" | "failure";
+  /** The project's namespace. The default is this checkout's project. */
+  project?: string;
+  /** The agent's id for the session. Notes that were learnt from this session are left out. */
+  session_id?: string;
+  /** The prompt, the file's path, or the failed command with its output on the following lines. */
+  text: string;
+  /** The ids of up to 1000 memories that the session has already been told. */
+  told?: string[];
+  /** A parent namespace, prefixed to the project's name. */
+  workspace?: string;
+  tenant?: string;
+}
+export interface RemindOutput {
+  memories: Mention[];
+  project: string;
+  /** The text to add to the agent's context. Empty if nothing is clearly relevant. */
+  text: string;
+}
 export interface ReownInput {
   /** Count the matching memories, and change nothing. */
   dry_run?: boolean;
@@ -5544,6 +5663,8 @@ export interface SessionBeginInput {
   limit?: number;
   /** The project's namespace. The default is this checkout's project. */
   project?: string;
+  /** Whether a script runs the session, which then takes no handoff. */
+  scripted?: boolean;
   /** The agent's own id for the session. */
   session_id: string;
   /** A parent namespace, prefixed to the project's name. */
@@ -5557,7 +5678,7 @@ export interface SessionBeginOutput {
   /** The memories chosen for the briefing. The token budget may have cut the last ones from the text. */
   memories: Mention[];
   project: string;
-  /** The briefing, fenced as untrusted history. Empty if there is nothing to report. */
+  /** The briefing: the user's own words, and then the rest, fenced as untrusted history. Empty if there is nothing to report. */
   text: string;
   /** The briefing's estimated length in tokens. The estimate errs on the high side. */
   tokens: number;
@@ -5587,7 +5708,7 @@ export interface SessionGetOutput {
   agent: string;
   cwd?: string | null;
   ended_at?: Time | null;
-  /** The session's first prompt. Set once the session has ended. */
+  /** The session's first prompt that states a task. Set once the session has ended. */
   goal?: string | null;
   owner: string;
   /** The path of the session's page. */
@@ -5613,6 +5734,15 @@ export interface ToolUse {
   name: string;
   /** The remaining steps, if the tool set the agent's plan. */
   plan?: string[] | null;
+  task?: TaskChange | null;
+}
+/** A change to one task of the agent's task list. */
+export interface TaskChange {
+  id: string;
+  /** Whether the task is now done or dropped. Absent if its state is unchanged. */
+  is_closed?: boolean | null;
+  /** What the task is, if the change says so. */
+  subject?: string | null;
 }
 export interface SessionListInput {
   tenant?: string;
@@ -5972,6 +6102,8 @@ export interface StatusInput {
 export interface StatusOutput {
   ended_sessions: number;
   has_llm: boolean;
+  /** The last ten notes that were learnt from your conversations. */
+  learnt: NoteView[];
   /** The number of memories, including pages. */
   memories: number;
   observations: number;

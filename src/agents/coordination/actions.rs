@@ -22,10 +22,9 @@ pub const ACTION_CREATE: OpId<With<ActionCreateRequest, Task>, ActionCreateRespo
     OpId::new("action_create");
 pub const ACTION_GET: OpId<RecordIdRequest, ActionGetResponse> = OpId::new("action_get");
 pub const ACTION_LIST: OpId<ActionListRequest, ActionListResponse> = OpId::new("action_list");
-pub const ACTION_TRANSITION: OpId<
-    With<With<RecordIdRequest, ActionTransitionRequest>, With<LeaseHolderParams, LeaseTtlParams>>,
-    ActionTransitionResponse,
-> = OpId::new("action_transition");
+type TransitionInput =
+    With<With<RecordIdRequest, ActionTransitionRequest>, With<LeaseHolderParams, LeaseTtlParams>>;
+pub const ACTION_TRANSITION: OpId<TransitionInput, ActionTransitionResponse> = OpId::new("action_transition");
 
 pub fn ops() -> Vec<Op> {
     vec![

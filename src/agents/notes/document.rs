@@ -113,7 +113,8 @@ pub fn is_memory_field(key: &str) -> bool {
 
 /// Returns the metadata without the keys that the store adds when it creates a memory from a file.
 pub fn user_metadata(metadata: &Value) -> Object {
-    const ADDED: [&str; 10] = [
+    const ADDED: [&str; 11] = [
+        ai_memory_core::model::metadata::ENDORSED.name,
         "agent_id",
         "attest_level",
         "family",

@@ -1,7 +1,7 @@
 //! Operations that create a note, and resolve or reopen notes.
 
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Family, Memory, Note, NoteText, NoteType, Provenance, Time, rules};
+use ai_memory_core::model::{Family, Memory, Note, NoteText, NoteType, Time, rules};
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::lookup::find_live;
 use ai_memory_engine::write::authorship::Authorship;
@@ -82,20 +82,7 @@ async fn remember(
     let project = project_ref.resolve(&ctx)?;
     let authorship = Authorship::verify_whole_request(&ctx).await?;
     let author = ctx.caller.principal.clone();
-    let provenance = Provenance::default();
-    let note = Note {
-        r#type: Some(head.r#type),
-        title,
-        superseded_by: Vec::new(),
-        in_conflict: false,
-        has_newer_namesake: false,
-        feedback: None,
-        text,
-        author,
-        date: Time::now(),
-        provenance,
-        resolved: false,
-    };
+    let note = Note::new(Some(head.r#type), title, text, author, Time::now());
     let row = KeyedRow {
         key: note.key_with_text(),
         tier: Some(project.default_tier(&ctx)),

@@ -19,16 +19,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::confirmation;
 use super::keyed::{self, ImportKeyedRequest, KeyedRow, KeyedStatus};
-use super::rule_extractor;
+use super::learning::fixes::CommandRun;
+use super::learning::{self, ConversationTurn, Finding};
 use super::selection::NoteSearchRequest;
 use crate::sessions::{
     EXAMPLE_PROJECT, NewRecord, Project, ProjectRef, Record, RecordLabel, derive_id, with_project_options,
 };
+use ai_memory_core::model::{LEARNT_FAMILY, metadata};
+use ai_memory_engine::embedding::TenantEmbedder;
 
 /// The maximum total size of the turns in one request.
 pub const MAX_TEXT_BYTES: usize = 24_000;
 pub const MAX_BOOKMARKS_PER_REQUEST: usize = 1000;
+pub const MAX_COMMANDS: usize = 100;
 const MAX_LLM_FINDINGS: usize = 10;
 const MAX_PART_BYTES: usize = 2000;
 
@@ -97,15 +102,6 @@ async fn bookmarks(
     })
 }
 
-#[derive(Clone, Deserialize, Serialize, ToSchema)]
-pub struct ConversationTurn {
-    /// The speaker: `user` or `assistant`.
-    pub role: String,
-    pub text: String,
-    /// When the turn took place.
-    pub at: Option<Time>,
-}
-
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 pub struct NoteExtractRequest {
     /// The tool that the conversation came from, such as `claude-code`.
@@ -115,6 +111,14 @@ pub struct NoteExtractRequest {
     pub conversation: Option<String>,
     /// The turns to extract notes from, with up to 24,000 bytes of text in total.
     pub turns: Vec<ConversationTurn>,
+    /// Up to 100 shell commands that the agent ran, in order.
+    #[serde(default)]
+    pub commands: Vec<CommandRun>,
+    /// Mark every note as inferred, because nobody asked for notes to be taken.
+    #[serde(default)]
+    pub unasked: bool,
+    #[serde(default)]
+    pub prompts_by: PromptAuthor,
     /// Keep only notes of these types.
     #[serde(default)]
     pub r#type: Vec<NoteType>,
@@ -124,7 +128,7 @@ pub struct NoteExtractRequest {
     pub language: Option<String>,
     /// The bookmark to save once the notes are stored.
     pub bookmark: Option<Bookmark>,
-    /// Extract by rules even if an LLM is configured.
+    /// Extract without an LLM, even if one is configured.
     #[serde(default)]
     pub no_llm: bool,
     /// Make the notes readable only by you.
@@ -133,6 +137,13 @@ pub struct NoteExtractRequest {
     /// Return the notes without storing anything.
     #[serde(default)]
     pub dry_run: bool,
+}
+
+string_enum! {
+    /// Who wrote the user's turns. Only what `you` typed is shown to your agents as your own word, and a
+    /// `script` that repeats itself confirms nothing.
+    #[derive(Default)]
+    PromptAuthor { #[default] Anyone, You, Script }
 }
 
 string_enum! {
@@ -157,16 +168,17 @@ pub struct NoteExtractResponse {
 
 #[derive(Deserialize, ToSchema)]
 struct Reply {
-    memories: Vec<Finding>,
+    memories: Vec<LlmFinding>,
 }
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct Finding {
-    pub r#type: NoteType,
-    pub title: String,
-    pub content: String,
-    pub reasoning: Option<String>,
-    pub alternatives: Option<String>,
+#[schema(as = Finding)]
+struct LlmFinding {
+    r#type: NoteType,
+    title: String,
+    content: String,
+    reasoning: Option<String>,
+    alternatives: Option<String>,
 }
 
 async fn extract(
@@ -179,14 +191,42 @@ async fn extract(
     let assistant = Assistant::if_configured(&ctx).filter(|_| !request.no_llm);
     let findings = match &assistant {
         Some(assistant) => request.extract_by_llm(&ctx, &project, assistant).await?,
-        None => request.extract_by_rules(),
+        None => {
+            let embedder = TenantEmbedder::serving(&ctx).await?;
+            learning::find(&request.turns, &request.commands, embedder.as_ref()).await
+        }
     };
     let mut seen = HashSet::new();
-    let mut notes = Vec::from_iter(
-        findings.into_iter().filter_map(|(finding, at)| request.build_note(&ctx, finding, at)),
-    );
-    notes.retain(|note| seen.insert((note.r#type, note.title.to_lowercase())));
-    let rows = notes.iter().map(KeyedRow::from_note).collect();
+    let mut repeated = Vec::new();
+    let mut notes = Vec::new();
+    let mut rows = Vec::new();
+    for finding in findings {
+        let is_typed = finding.is_typed && request.prompts_by != PromptAuthor::Script;
+        let is_own = is_typed && request.prompts_by == PromptAuthor::You;
+        let Some(note) = request.build_note(&ctx, finding) else { continue };
+        if !seen.insert((note.r#type, note.title.to_lowercase())) {
+            continue;
+        }
+        if assistant.is_some() {
+            rows.push(KeyedRow::from_note(&note));
+            notes.push(note);
+            continue;
+        }
+        // The user's own words are kept even if an agent has already stored the same in its words.
+        let older = confirmation::find_repeated(&ctx, &project, &note).await?.filter(|older| {
+            let fields = older.fields();
+            !is_own || fields.is_endorsed_by(&ctx.caller.principal) || fields.content == note.text.content
+        });
+        if let Some(older) = older {
+            if is_typed && !request.dry_run {
+                confirmation::restate(&ctx, (&note, &older), &request, &authorship).await?;
+            }
+            repeated.push(ExtractedNote { id: older.id, status: KeyedStatus::Known, note });
+            continue;
+        }
+        rows.push(learnt_row(&note, is_own));
+        notes.push(note);
+    }
     let batch = ImportKeyedRequest {
         rows,
         private: request.private,
@@ -196,6 +236,7 @@ async fn extract(
     let outcomes = keyed::store_batch(&ctx, &project, batch, &authorship).await?.into_iter().zip(notes);
     let notes = outcomes
         .map(|((id, status), note)| Ok(ExtractedNote { id, status: status?, note }))
+        .chain(repeated.into_iter().map(Ok))
         .collect::<Result<_>>()?;
     if let Some(bookmark) = request.bookmark.clone().filter(|_| !request.dry_run) {
         let name = format!("{}:{}", request.source, request.conversation_id);
@@ -206,6 +247,18 @@ async fn extract(
         extractor: assistant.map_or(Extractor::Rules, |_| Extractor::Llm),
         notes,
     })
+}
+
+/// The row that stores a note which was found without an LLM.
+fn learnt_row(note: &Note, is_typed: bool) -> KeyedRow {
+    let mut row = KeyedRow { is_endorsed: is_typed, ..KeyedRow::from_note(note) };
+    metadata::FAMILY.set(&mut row.metadata, LEARNT_FAMILY);
+    if note.inferred {
+        // The key has no date, so that a note which was taken back is not inferred again from the same words.
+        row.key = json!([LEARNT_FAMILY, note.title.to_lowercase()]).to_string();
+        row.scope = Some(Scope::Private);
+    }
+    row
 }
 
 async fn save_bookmark(
@@ -248,6 +301,7 @@ impl NoteExtractRequest {
         self.author.iter().try_for_each(|author| rules::short_text("author", author))?;
         self.language.iter().try_for_each(|language| rules::short_text("language", language))?;
         self.bookmark.iter().try_for_each(|it| rules::short_text("bookmark.digest", &it.digest))?;
+        rules::at_most("commands", self.commands.len(), MAX_COMMANDS)?;
         let bytes: usize = self.turns.iter().map(|turn| turn.role.len() + turn.text.len()).sum();
         rules::require(
             bytes <= MAX_TEXT_BYTES,
@@ -256,22 +310,12 @@ impl NoteExtractRequest {
         )
     }
 
-    /// Applies the rules to the user's turns only, because an assistant's suggestion is not a decision until
-    /// the user accepts it.
-    fn extract_by_rules(&self) -> Vec<(Finding, Option<Time>)> {
-        let said = self.turns.iter().filter(|turn| turn.role == "user");
-        said.flat_map(|turn| {
-            rule_extractor::extract_findings(&turn.text).into_iter().map(|finding| (finding, turn.at))
-        })
-        .collect()
-    }
-
     async fn extract_by_llm(
         &self,
         ctx: &RequestContext,
         project: &Project,
         assistant: &Assistant<'_>,
-    ) -> Result<Vec<(Finding, Option<Time>)>> {
+    ) -> Result<Vec<Finding>> {
         let earlier = NoteSearchRequest {
             source_id: Some(self.conversation_id.clone()),
             include_resolved: true,
@@ -291,37 +335,41 @@ impl NoteExtractRequest {
         };
         let Reply { memories } = assistant.ask(prompt).await?;
         let at = self.turns.iter().filter_map(|it| it.at).max();
-        Ok(memories.into_iter().take(MAX_LLM_FINDINGS).map(|finding| (finding, at)).collect())
+        let finding = |LlmFinding { r#type, title, content, reasoning, alternatives }| Finding {
+            r#type,
+            title,
+            text: NoteText { reasoning, alternatives, ..NoteText::from(content) },
+            at,
+            turn: None,
+            is_inferred: false,
+            is_typed: false,
+        };
+        Ok(memories.into_iter().take(MAX_LLM_FINDINGS).map(finding).collect())
     }
 
-    fn build_note(&self, ctx: &RequestContext, finding: Finding, at: Option<Time>) -> Option<Note> {
+    fn build_note(&self, ctx: &RequestContext, finding: Finding) -> Option<Note> {
         let clean = |text: String| {
             Some(truncate_with_ellipsis(secrets::sanitize(&text).trim(), MAX_PART_BYTES))
                 .filter(|it| !it.is_empty())
         };
-        let [reasoning, alternatives] =
-            [finding.reasoning, finding.alternatives].map(|text| text.and_then(clean));
+        let NoteText { content, context, reasoning, alternatives, .. } = finding.text;
+        let [context, reasoning, alternatives] =
+            [context, reasoning, alternatives].map(|text| text.and_then(clean));
         let note = Note {
-            r#type: Some(finding.r#type),
-            title: one_line(&clean(finding.title)?, 200),
-            text: NoteText {
-                content: clean(finding.content)?,
-                reasoning,
-                alternatives,
-                ..NoteText::default()
-            },
-            author: self.author.clone().unwrap_or_else(|| ctx.caller.principal.clone()),
-            date: at.unwrap_or_else(Time::now),
             provenance: Provenance {
                 mined_from: Some(self.source.clone()),
                 conversation_id: Some(self.conversation_id.clone()),
                 conversation: self.conversation.clone(),
+                turn: finding.turn,
             },
-            resolved: false,
-            superseded_by: Vec::new(),
-            in_conflict: false,
-            has_newer_namesake: false,
-            feedback: None,
+            inferred: finding.is_inferred || self.unasked,
+            ..Note::new(
+                Some(finding.r#type),
+                one_line(&clean(finding.title)?, 200),
+                NoteText { content: clean(content)?, context, reasoning, alternatives, impact: None },
+                self.author.clone().unwrap_or_else(|| ctx.caller.principal.clone()),
+                finding.at.unwrap_or_else(Time::now),
+            )
         };
         (self.r#type.is_empty() || self.r#type.contains(&finding.r#type)).then_some(note)
     }

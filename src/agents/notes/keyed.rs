@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
-    Classification, Kind, LifecycleState, Memory, Note, NoteType, Object, RESOLVED, Scope, Source, Tier,
-    Time, digest, into_object, metadata, one_line, rules, title_for,
+    Classification, INFERRED_TAG, Kind, LifecycleState, Memory, Note, NoteType, Object, RESOLVED, Scope,
+    Source, Tier, Time, digest, into_object, metadata, one_line, rules, title_for,
 };
 use ai_memory_core::string_enum;
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
@@ -82,6 +82,9 @@ pub struct KeyedRow {
     /// Archive the memory immediately, as resolved.
     #[serde(default)]
     pub resolved: bool,
+    /// Whether the caller typed the row's text. No request can set this.
+    #[serde(skip)]
+    pub is_endorsed: bool,
 }
 
 string_enum! {
@@ -307,7 +310,12 @@ impl KeyedRow {
             title: Some(one_line(&note.title, usize::MAX)),
             content: note.text.joined(),
             kind: note.r#type.map(NoteType::as_memory_kind),
-            tags: note.r#type.iter().map(ToString::to_string).collect(),
+            tags: note
+                .r#type
+                .iter()
+                .map(ToString::to_string)
+                .chain(note.inferred.then(|| INFERRED_TAG.into()))
+                .collect(),
             metadata,
             source_uri: note.provenance.uri(),
             created_at: Some(note.date),
@@ -351,10 +359,10 @@ impl KeyedRow {
             lifecycle_state: self.lifecycle_state.unwrap_or_default(),
             ..StoreRequest::default()
         };
-        Ok(Draft {
-            allows_duplicate_title: true,
-            backdated_to: if_past(self.created_at),
-            ..Draft::from_request(ctx, request, authorship.clone())?
-        })
+        let mut draft = Draft::from_request(ctx, request, authorship.clone())?;
+        if self.is_endorsed {
+            draft.fields.endorse(&ctx.caller.principal);
+        }
+        Ok(Draft { allows_duplicate_title: true, backdated_to: if_past(self.created_at), ..draft })
     }
 }

@@ -53,7 +53,7 @@ pub struct MirrorLink {
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct MirrorResponse {
     pub project: String,
-    /// One page of the project's memories, excluding those with attached files.
+    /// One page of the project's memories, excluding inferred notes and memories with attached files.
     pub memories: Vec<MemoryView>,
     /// The links from this page's memories to memories that you may read.
     pub links: Vec<MirrorLink>,
@@ -82,7 +82,9 @@ async fn mirror(
         conn.map(query.bind(request.after.unwrap_or_default()).bind(ROWS_PER_PAGE), memories::decode).await?;
     let next = page.get(ROWS_PER_PAGE - 1).map(|last| last.id.clone());
     page.retain(|memory| {
-        is_own_or_shared(&ctx.caller, memory) && memory.fields().attachment_kind().is_none()
+        is_own_or_shared(&ctx.caller, memory)
+            && memory.fields().attachment_kind().is_none()
+            && !memory.fields().is_inferred()
     });
     let ids = Vec::from_iter(page.iter().map(|memory| memory.id.clone()));
     let mut links = links::incident_to(&mut conn, &ids).await?;

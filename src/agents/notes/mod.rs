@@ -1,13 +1,14 @@
 //! Notes: importing knowledge from chats and files, and exporting it to files. All of it is stored as
 //! ordinary memories.
 
+pub mod confirmation;
 pub mod digest;
 pub mod document;
 pub mod editing;
 pub mod extraction;
 pub mod keyed;
+pub mod learning;
 pub mod mirror;
-mod rule_extractor;
 pub mod selection;
 
 use ai_memory_engine::app::RequestContext;

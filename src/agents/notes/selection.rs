@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use crate::sessions::record::restrict_to_visible;
 use ai_memory_core::config::HookEvent;
 use ai_memory_core::error::Result;
+use ai_memory_core::model::LEARNT_FAMILY;
 use ai_memory_core::model::{
     Audience, Classification, Family, Kind, MINED_FAMILY, Memory, Note, NoteText, NoteType, Page, PageKind,
     Provenance, RESOLVED, Scope, Time, metadata, rules,
@@ -18,7 +20,7 @@ use ai_memory_engine::recall::supersession;
 use ai_memory_engine::write::same_title;
 use ai_memory_search::{Filter, content_terms};
 use ai_memory_store::auth::Access;
-use ai_memory_store::tables::memories::Pager;
+use ai_memory_store::tables::memories::{self, Pager};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use strum::VariantArray;
@@ -125,6 +127,7 @@ impl From<&Memory> for NoteView {
             date: fields.created_at.instant,
             provenance: Provenance::from_fields(fields),
             resolved: is_resolved(memory),
+            inferred: fields.is_inferred(),
             superseded_by: Vec::new(),
             in_conflict: memory.rivals.is_some(),
             has_newer_namesake: false,
@@ -158,6 +161,25 @@ pub(super) async fn load_views(ctx: &RequestContext, found: &FoundNotes) -> Resu
         views.push(view);
     }
     Ok(views)
+}
+
+/// The kinds of memory that can be notes. Turns of chats and summaries of sessions are not.
+pub(crate) fn note_kinds() -> Vec<Kind> {
+    Kind::VARIANTS.iter().copied().filter(|kind| *kind != Kind::Conversation).collect()
+}
+
+/// Lists the caller's own learnt notes in a project, the last changed first.
+pub(crate) async fn newest_learnt(
+    ctx: &RequestContext,
+    project: &Project,
+    limit: usize,
+) -> Result<Vec<Memory>> {
+    let query = memories::of_family(restrict_to_visible(ctx, memories::select()), LEARNT_FAMILY)
+        .and_in_unindexed("namespace", [&project.0]);
+    let query = query.push(" ORDER BY updated_at DESC LIMIT ?").bind(limit);
+    let mut found = ctx.read().await?.map(query, memories::decode).await?;
+    found.retain(|memory| ctx.caller.counts_as_own(memory));
+    Ok(found)
 }
 
 fn is_resolved(memory: &Memory) -> bool {
@@ -234,7 +256,7 @@ impl NoteSearchRequest {
             // If an operator's hook redirected the query to another namespace, that namespace applies.
             namespace: asking.namespace.clone().filter(|namespace| *namespace != project.0),
             project: Some(project.0.clone()),
-            kinds: Kind::VARIANTS.iter().copied().filter(|kind| *kind != Kind::Conversation).collect(),
+            kinds: note_kinds(),
             ..Filter::new(ctx.caller.viewer())
         };
         let text = rules::query("query", &asking.query)?;

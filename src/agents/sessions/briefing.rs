@@ -3,25 +3,24 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::Marks;
 use ai_memory_core::model::{
-    Audience, DEFAULT_NAMESPACE, DEFAULT_PRIORITY, Family, Kind, Memory, Page, PageKind, estimate_tokens,
-    fence, inherited_namespaces, one_line, rules,
+    DEFAULT_NAMESPACE, Family, Memory, Page, PageKind, estimate_tokens, fence, one_line, rules,
 };
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
-use ai_memory_engine::ops::list::load_in_list_order;
 use ai_memory_engine::recall::supersession;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::same_title;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
-use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::briefing_selection::{outsider_check, select_memories, select_users_words};
 use super::deletion::drop_hidden;
 use super::handoffs::{HandoffAcceptRequest, HandoffView};
 use super::project_ref::{Project, ProjectRef, WorkingDir};
-use super::record::{self, Record};
+use super::record::Record;
+use super::reminders::quote;
 use super::session::{AgentSessionId, ENDED, Session};
 use super::summary::{bullet_list, format_minute};
 use super::text_budget::BudgetedText;
@@ -37,6 +36,8 @@ const MAX_TOKENS: usize = 100_000;
 const MAX_HOOK_OUTPUT_BYTES: usize = 9500;
 const MAX_MEMORIES: usize = 50;
 const RECENT_SESSIONS: usize = 3;
+/// The most of the budget that the user's own words may take.
+const USER_WORDS_SHARE: f64 = 0.3;
 const EXCERPT_BYTES: usize = 240;
 
 pub const BRIEFING: OpId<BriefingRequest, BriefingResponse> = OpId::new("briefing");
@@ -83,6 +84,9 @@ pub struct SessionBeginRequest {
     /// Whether the session is resuming after a compaction, and so takes no handoff.
     #[serde(default)]
     pub compacted: bool,
+    /// Whether a script runs the session, which then takes no handoff.
+    #[serde(default)]
+    pub scripted: bool,
     /// The id of the workstream that the session runs in.
     pub workstream_id: Option<String>,
 }
@@ -90,7 +94,7 @@ pub struct SessionBeginRequest {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct BriefingResponse {
     pub project: String,
-    /// The briefing, fenced as untrusted history. Empty if there is nothing to report.
+    /// The briefing: the user's own words, and then the rest, fenced as untrusted history. Empty if there is nothing to report.
     pub text: String,
     /// The briefing's estimated length in tokens. The estimate errs on the high side.
     pub tokens: usize,
@@ -104,6 +108,13 @@ pub struct Mention {
     pub id: String,
     pub title: String,
     pub path: Option<String>,
+}
+
+impl From<&Memory> for Mention {
+    fn from(memory: &Memory) -> Self {
+        let fields = memory.fields();
+        Self { id: memory.id.clone(), title: fields.title.clone(), path: Page::from_fields(fields).path }
+    }
 }
 
 pub type BriefingRequest = With<With<ProjectRef, WorkingDir>, BriefingLimits>;
@@ -135,7 +146,7 @@ async fn begin_session(
     start.workstream_id.iter().try_for_each(|id| rules::memory_id("workstream_id", id))?;
     let authorship = Authorship::verify_whole_request(&ctx).await?;
     let mut activity = RecentActivity { starting_session: Some(id.clone()), ..RecentActivity::default() };
-    if !start.compacted {
+    if !start.compacted && !start.scripted {
         // A refused write or an unreachable site must not cost the session its whole briefing, so failures to
         // end idle sessions or accept a handoff are only logged.
         let warn = |error: Error| tracing::warn!("a session starts without its handoff: {error}");
@@ -181,7 +192,7 @@ impl RecentActivity {
     }
 }
 
-/// Renders the briefing within its token and byte budgets: slots first, then recent work, pinned pages and
+/// Renders the briefing within its token and byte budgets: the user's own words, slots, recent work, pinned pages and
 /// rules, other memories and earlier sessions.
 async fn compose(
     ctx: &RequestContext,
@@ -191,12 +202,19 @@ async fn compose(
     RecentActivity { handoff, work_context, ledger, starting_session }: RecentActivity,
 ) -> Result<BriefingResponse> {
     let tokens = limits.budget_tokens.unwrap_or(DEFAULT_TOKENS).min(MAX_TOKENS);
-    let frame = fence::wrap("");
+    let mut chosen = select_memories(ctx, &project, limits.limit.unwrap_or(10).min(MAX_MEMORIES)).await?;
+    let mut users_words = select_users_words(ctx, &project, &chosen).await?;
+    let mut quotes = Vec::from_iter(users_words.iter().map(quote));
+    let fitting = BudgetedText::new(tokens, max_bytes).count_fitting(quotes.iter(), USER_WORDS_SHARE);
+    users_words.truncate(fitting);
+    quotes.truncate(fitting);
+    chosen.retain(|(memory, _)| users_words.iter().all(|quoted| quoted.id != memory.id));
+    let quotes = bullet_list("## Rules and decisions", &quotes);
+    let frame = fence::wrap_both(&quotes, " ");
     let mut output = BudgetedText::new(
         tokens.saturating_sub(estimate_tokens(&frame)),
         max_bytes.min(8 * tokens).saturating_sub(frame.len()),
     );
-    let mut chosen = select_memories(ctx, &project, limits.limit.unwrap_or(10).min(MAX_MEMORIES)).await?;
     let successors = supersession::successors_of(ctx, chosen.iter().map(|(memory, _)| memory)).await?;
     chosen.sort_by_key(|(memory, _)| successors.contains_key(&memory.id));
     let outdated = same_title::outdated_ids(chosen.iter().map(|(memory, _)| memory));
@@ -208,6 +226,7 @@ async fn compose(
             superseded_by: successors.get(&memory.id).map_or(&[], Vec::as_slice),
             has_newer_namesake: outdated.contains(&memory.id),
             is_in_conflict: memory.rivals.is_some(),
+            is_inferred: memory.fields().is_inferred(),
             ..Marks::default()
         };
         one_line(&memory.fields().title, EXCERPT_BYTES) + &source.unwrap_or_default() + &marks.to_string()
@@ -230,6 +249,7 @@ async fn compose(
 
     let (always_shown, others): (Vec<_>, Vec<_>) = chosen.iter().partition(|(memory, page)| {
         (page.pinned || page.kind(memory.fields()) == PageKind::Rule)
+            && !memory.fields().is_inferred()
             && !successors.contains_key(&memory.id)
             && !outdated.contains(&memory.id)
     });
@@ -239,10 +259,12 @@ async fn compose(
     let excerpt = |(memory, page): &(Memory, Page)| {
         let fields = memory.fields();
         let name = page.path.as_deref().unwrap_or(&memory.id);
-        if fields.title == fields.content.trim() {
+        if fields.title == fields.content.trim().trim_end_matches('.')
+            || fields.title == fields.content.trim()
+        {
             format!("{} ({name})", title(memory))
         } else {
-            format!("{} ({name}): {}", title(memory), one_line(&fields.content, EXCERPT_BYTES))
+            format!("{} ({name}): {}", title(memory), one_line(gist(&fields.content), EXCERPT_BYTES))
         }
     };
     let mut sessions = Record::<Session>::newest(ctx, &project, Some(ENDED), 4 * RECENT_SESSIONS).await?;
@@ -251,7 +273,9 @@ async fn compose(
     let recent = sessions
         .iter()
         .filter(|it| {
-            !work_context.contains(&it.page_path()) && Some(&it.memory.id) != starting_session.as_ref()
+            !it.label.is_scripted
+                && !work_context.contains(&it.page_path())
+                && Some(&it.memory.id) != starting_session.as_ref()
         })
         .filter_map(|it| {
             let when = format_minute(it.label.ended_at?);
@@ -265,88 +289,20 @@ async fn compose(
         output.add(&bullet_list(heading, &items[..output.count_fitting(items.iter(), 1.0)]), 1.0);
     }
 
-    let text = if output.text.is_empty() { String::new() } else { fence::wrap(&output.text) };
-    let mention = |(memory, page): (Memory, Page)| Mention {
-        id: memory.id,
-        title: memory.state.fields.title,
-        path: page.path,
-    };
+    let text = fence::wrap_both(&quotes, &output.text);
+    let mentioned = users_words.iter().chain(chosen.iter().map(|(memory, _)| memory));
     Ok(BriefingResponse {
         project: project.0,
         tokens: estimate_tokens(&text),
         text,
         handoff,
-        memories: chosen.into_iter().map(mention).collect(),
+        memories: mentioned.map(Mention::from).collect(),
     })
 }
 
-/// Returns a test for whether a memory's author is outside the project. Anyone may write in `global`, so an
-/// outsider's rule or pinned page must count only as an ordinary memory.
-fn outsider_check(ctx: &RequestContext, project: &Project) -> impl Fn(&Memory) -> bool + use<> {
-    let has_members = ctx.caller.acl.projects_containing(&project.0).next().is_some();
-    let project = project.0.clone();
-    let authority = ctx.caller.viewer().authority.filter(|_| has_members);
-    move |it| {
-        authority.as_ref().is_some_and(|rule| !rule.is_trusted(&Audience::from_memory(it), Some(&project)))
-    }
-}
-
-/// Chooses up to `limit` memories for a briefing: the project's own, then those of inherited namespaces.
-/// Inherited memories fill the remaining room, and a third of `limit` is reserved for them.
-async fn select_memories(
-    ctx: &RequestContext,
-    project: &Project,
-    limit: usize,
-) -> Result<Vec<(Memory, Page)>> {
-    let is_by_outsider = &outsider_check(ctx, project);
-    let mut own = select_memories_in(ctx, &project.0, limit, is_by_outsider).await?;
-    let mut inherited = Vec::new();
-    for namespace in inherited_namespaces(&project.0) {
-        inherited.extend(select_memories_in(ctx, namespace, limit, is_by_outsider).await?);
-    }
-    for (memory, page) in inherited.iter_mut().filter(|(memory, _)| is_by_outsider(memory)) {
-        let fields = &mut memory.state.fields;
-        fields.priority = fields.priority.min(DEFAULT_PRIORITY);
-        fields.memory_kind = Kind::Observation;
-        *page = Page::default();
-    }
-    inherited.sort_by_key(|(memory, _)| std::cmp::Reverse(memory.fields().priority));
-    inherited.truncate((limit - own.len()).max(limit / 3));
-    own.truncate(limit - inherited.len());
-    Ok(own.into_iter().chain(inherited).collect())
-}
-
-/// Chooses up to `limit` memories of one namespace. Pinned pages and rules come first because they have the
-/// highest priorities, and memories that match `comes_last` go to the end.
-async fn select_memories_in(
-    ctx: &RequestContext,
-    namespace: &str,
-    limit: usize,
-    comes_last: impl Fn(&Memory) -> bool,
-) -> Result<Vec<(Memory, Page)>> {
-    const EXTRA_CANDIDATES: usize = 50;
-    let query =
-        record::restrict_to_visible(ctx, memories::select()).push(" AND namespace = ?").bind(namespace);
-    let mut found = load_in_list_order(ctx, query, limit + EXTRA_CANDIDATES, 0).await?;
-    found.sort_by_cached_key(comes_last);
-    let is_notable = |memory: &Memory| {
-        let fields = memory.fields();
-        let page = Page::from_fields(memory.fields());
-        let is_of_interest = match page.kind(fields) {
-            PageKind::Slot => false,
-            _ => page.pinned || page.authority(fields) >= 0.9,
-        };
-        is_of_interest
-            && !page.is_stale_or_wrong()
-            && fields.attachment_kind().is_none()
-            && record::is_own_or_shared(&ctx.caller, memory)
-    };
-    let chosen =
-        same_title::newest_first(ctx, found.into_iter().filter(is_notable).take(limit).collect(), is_notable)
-            .await?;
-    let with_page = |memory: Memory| {
-        let page = Page::from_fields(memory.fields());
-        (memory, page)
-    };
-    Ok(chosen.into_iter().take(limit).map(with_page).collect())
+/// Returns a text from its section on the decision onwards, if it has one, as a decision record does.
+fn gist(content: &str) -> &str {
+    let section =
+        ["## Decision Outcome\n", "## Decision\n"].iter().find_map(|heading| content.split_once(heading));
+    section.map_or(content, |(_, decision)| decision)
 }

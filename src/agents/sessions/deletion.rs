@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Memory, Time};
+use ai_memory_core::model::{INFERRED_TAG, LEARNT_FAMILY, Memory, Time};
 use ai_memory_engine::app::{Method, Op, OpId, RequestContext, With};
 use ai_memory_engine::write;
 use ai_memory_engine::write::change::{Alteration, MemoryChange};
@@ -95,7 +95,7 @@ async fn delete(
     Ok(SessionDeleteResponse { records_deleted: erase(&ctx, &session).await? })
 }
 
-/// Erases a session with its page, handoffs and observations, and returns how many were erased besides the
+/// Erases a session with its page, handoffs, observations and unconfirmed notes, and returns how many were erased besides the
 /// session's record. That record goes last, so that an interrupted erasure can be requested again.
 pub(crate) async fn erase(ctx: &RequestContext, session: &Record<Session>) -> Result<usize> {
     let erasure = |memory: &Memory| MemoryChange::alter(&ctx.caller, &memory.id, Alteration::Delete);
@@ -106,8 +106,11 @@ pub(crate) async fn erase(ctx: &RequestContext, session: &Record<Session>) -> Re
         &format!("\"session\":\"{id}\""),
     );
     let page = memories::select().push(" AND id = ?").bind(session::page_id(ctx.caller.tenant, id));
+    let conversation = format!("\"conversation_id\":{}", json!(session.label.session_id));
+    let learnt = memories::state_contains(memories::of_family(owned.clone(), LEARNT_FAMILY), &conversation);
+    let inferred = memories::state_contains(learnt, &json!(INFERRED_TAG).to_string());
     let mut count = 0;
-    for query in [page, handoffs, Record::<ObservationLabel>::bucket_query(owned, id)] {
+    for query in [inferred, page, handoffs, Record::<ObservationLabel>::bucket_query(owned, id)] {
         let mut pages = memories::Pager::new(query, ROWS_PER_COMMIT);
         while let Some(rows) = pages.next(ctx.read().await?).await? {
             let outcomes = write::commit_all(ctx, rows.iter().map(erasure).collect()).await?;

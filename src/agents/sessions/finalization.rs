@@ -128,6 +128,9 @@ pub(super) async fn end_session(
         let title = &summary.goal.as_deref().map_or(session.memory.fields().title.clone(), title_for);
         stage_session_page(ctx, session, title, summary.render_page(&label, at), authorship, &mut change_set)
             .await?;
+    }
+    // A scripted run leaves no handoff, which would take the place of the one that its user is waiting for.
+    if let Some(summary) = summary.as_ref().filter(|_| !label.is_scripted) {
         handoffs::expire_for_session(ctx, session, &mut change_set).await?;
         let handoff = Handoff {
             state: HandoffState::Open,
@@ -164,7 +167,7 @@ pub(super) async fn end_session(
         ctx.app.review_queue.push(ctx.caller.tenant, &session.memory.id);
     }
     let Session { agent, session_id, handoff_id, .. } = label;
-    let path = handoff_id.as_ref().map(|_| session.page_path());
+    let path = (summary.is_some() || session.has_page()).then(|| session.page_path());
     Ok(FinalizeSessionResponse { agent, session_id, summarised: summary.is_some(), path, handoff_id })
 }
 

@@ -43,6 +43,9 @@ pub fn ops() -> Vec<Op> {
 pub struct ObservationBatch {
     /// Up to 100 observations. Secrets are redacted, and long texts are truncated.
     pub observations: Vec<Observation>,
+    /// Whether a script runs the session, which then leaves no handoff.
+    #[serde(default)]
+    pub scripted: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -83,6 +86,7 @@ async fn observe(
         summarised: None,
         goal: None,
         handoff_id: None,
+        is_scripted: batch.scripted,
     };
     let title = format!("{} session {}", label.agent, label.session_id);
     let scope = project.scope(&ctx, sharing.is_private());
@@ -112,7 +116,7 @@ async fn observe(
     let may_store = |(_, it): &&(Time, Observation)| {
         !sharing.is_private()
             || session.scope() == Scope::Private
-            || (it.text.is_empty() && it.tool.is_none())
+            || (it.text.is_empty() && it.tool.is_none() && it.progress.is_none())
     };
     let draft =
         |(at, it): &(Time, Observation)| observation_draft(&ctx, &session, &project, *at, it, &authorship);
@@ -132,7 +136,7 @@ fn observation_draft(
     observation: &Observation,
     authorship: &Authorship,
 ) -> Result<Draft> {
-    let Observation { key, kind, text, tool, .. } = observation;
+    let Observation { key, kind, text, tool, progress, .. } = observation;
     let title =
         tool.as_ref().map_or_else(|| kind.to_string(), |tool| format!("{}: {}", tool.name, tool.input));
     let label = ObservationLabel {
@@ -141,6 +145,7 @@ fn observation_draft(
         at,
         has_text: !text.is_empty(),
         tool: tool.clone(),
+        progress: progress.clone(),
     };
     NewRecord {
         id: record::derive_id(ctx.caller.tenant, ObservationLabel::KIND, &[&session.memory.id, key]),

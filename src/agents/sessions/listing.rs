@@ -16,7 +16,10 @@ use super::project_ref::ProjectRef;
 use super::record::{self, Record, count, count_query};
 use super::session::{ENDED, OPEN, Session, SessionRef};
 use super::{EXAMPLE_PROJECT, with_project_options};
+use crate::notes::selection::{self, NoteView};
 use crate::pages::proposals::Proposal;
+
+const RECENT_NOTES: usize = 10;
 
 pub const SESSION_LIST: OpId<With<ProjectRef, ListLimit>, SessionListResponse> = OpId::new("session_list");
 pub const SESSION_GET: OpId<With<ProjectRef, SessionRef>, SessionGetResponse> = OpId::new("session_get");
@@ -39,7 +42,7 @@ pub fn ops() -> Vec<Op> {
         of_project(Op::new(
             STATUS,
             Access::Read,
-            "Count a project's pages, sessions, handoffs and proposals",
+            "Show what was learnt lately, and count a project's pages, sessions and handoffs",
             status,
         ))
         .route(Method::Get, "/sessions/status")
@@ -70,7 +73,7 @@ pub struct SessionView {
     pub cwd: Option<String>,
     pub started_at: Time,
     pub ended_at: Option<Time>,
-    /// The session's first prompt. Set once the session has ended.
+    /// The session's first prompt that states a task. Set once the session has ended.
     pub goal: Option<String>,
     /// The path of the session's page.
     pub path: Option<String>,
@@ -79,7 +82,7 @@ pub struct SessionView {
 impl From<Record<Session>> for SessionView {
     fn from(session: Record<Session>) -> Self {
         let project = session.project().0;
-        let path = session.label.handoff_id.as_ref().map(|_| session.page_path());
+        let path = session.has_page().then(|| session.page_path());
         let Session { session_id, agent, whereabouts, started_at, ended_at, goal, .. } = session.label;
         let owner = session.memory.state.owner;
         Self { session_id, agent, owner, project, cwd: whereabouts.cwd, started_at, ended_at, goal, path }
@@ -135,9 +138,9 @@ async fn get(
     Ok(SessionGetResponse { session: session.into(), observations })
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct ProjectStatusResponse {
-    project: String,
+    pub project: String,
     /// The number of memories, including pages.
     memories: i64,
     pages: i64,
@@ -147,6 +150,8 @@ pub struct ProjectStatusResponse {
     open_handoffs: i64,
     pending_proposals: i64,
     has_llm: bool,
+    /// The last ten notes that were learnt from your conversations.
+    pub learnt: Vec<NoteView>,
 }
 
 async fn status(ctx: RequestContext, project_ref: ProjectRef) -> Result<ProjectStatusResponse> {
@@ -158,7 +163,11 @@ async fn status(ctx: RequestContext, project_ref: ProjectRef) -> Result<ProjectS
     ) -> ai_memory_store::db::Sql {
         Record::<L>::project_query(count_query(), project, bucket)
     }
+    let mut learnt = selection::newest_learnt(&ctx, &project, RECENT_NOTES).await?;
+    let successors = ai_memory_engine::recall::supersession::successors_of(&ctx, &learnt).await?;
+    learnt.retain(|note| !successors.contains_key(&note.id));
     Ok(ProjectStatusResponse {
+        learnt: learnt.iter().map(Into::into).collect(),
         memories: count(&ctx, in_project.clone()).await?,
         pages: count(&ctx, memories::of_families(in_project, PAGE_FAMILY_PREFIX)).await?,
         observations: count(&ctx, records::<ObservationLabel>(&project, None)).await?,

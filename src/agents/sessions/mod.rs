@@ -7,7 +7,9 @@
 //! their own.
 
 pub mod briefing;
+mod briefing_selection;
 pub mod deletion;
+mod failures;
 pub mod finalization;
 pub mod handoffs;
 pub mod ingestion;
@@ -15,6 +17,7 @@ pub mod listing;
 pub mod observation;
 pub mod project_ref;
 pub(crate) mod record;
+pub mod reminders;
 pub mod repositories;
 pub mod session;
 pub(crate) mod summary;

@@ -8,6 +8,8 @@ use super::record::RecordLabel;
 
 const MAX_PROMPT_BYTES: usize = 16 << 10;
 const MAX_EXCERPT_BYTES: usize = 2000;
+/// How much of the end of a last reply a handoff keeps.
+pub const MAX_REPLY_END_BYTES: usize = 900;
 const MAX_LINE_BYTES: usize = 400;
 const MAX_NAME_BYTES: usize = 100;
 const MAX_ITEMS: usize = 30;
@@ -42,6 +44,27 @@ pub struct Observation {
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolUse>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+}
+
+/// Where a session's work stands when it is handed over.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    /// The end of the agent's last reply.
+    pub last_reply: Option<String>,
+    /// The branch, the last commit and the uncommitted files.
+    pub git_state: Option<String>,
+}
+
+/// A change to one task of the agent's task list.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct TaskChange {
+    pub id: String,
+    /// What the task is, if the change says so.
+    pub subject: Option<String>,
+    /// Whether the task is now done or dropped. Absent if its state is unchanged.
+    pub is_closed: Option<bool>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -58,9 +81,24 @@ pub struct ToolUse {
     /// The remaining steps, if the tool set the agent's plan.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskChange>,
+}
+
+impl ToolUse {
+    /// Whether the tool runs a command line, which `input` then holds.
+    pub fn is_shell(&self) -> bool {
+        let name = self.name.to_lowercase();
+        ["bash", "powershell", "exec"].contains(&&*name)
+            || ["shell", "exec_command", "terminal", "execute_bash"].iter().any(|part| name.contains(part))
+    }
 }
 
 impl Observation {
+    pub fn new(key: String, kind: ObservationKind, at: Option<Time>) -> Self {
+        Self { key, kind, at, text: String::new(), tool: None, progress: None }
+    }
+
     /// Redacts secrets and then truncates long texts. The order matters, because a truncated secret would no
     /// longer match its pattern.
     pub fn sanitized(mut self) -> Self {
@@ -70,7 +108,16 @@ impl Observation {
         } else {
             truncate_middle(&redacted(&self.text), MAX_EXCERPT_BYTES)
         };
-        if let Some(ToolUse { name, input, files, plan, .. }) = &mut self.tool {
+        if let Some(Progress { last_reply, git_state }) = &mut self.progress {
+            *last_reply =
+                last_reply.as_ref().map(|reply| truncate_start(&redacted(reply), MAX_REPLY_END_BYTES));
+            *git_state = git_state.as_ref().map(|state| one_line(&redacted(state), MAX_EXCERPT_BYTES));
+        }
+        if let Some(ToolUse { name, input, files, plan, task, .. }) = &mut self.tool {
+            if let Some(TaskChange { id, subject, .. }) = task {
+                *id = one_line(&redacted(id), MAX_NAME_BYTES);
+                *subject = subject.as_deref().map(sanitize_line);
+            }
             *name = one_line(&redacted(name), MAX_NAME_BYTES);
             *input = sanitize_line(input);
             for list in plan.iter_mut().chain([files]) {
@@ -119,6 +166,16 @@ pub fn truncate_middle(text: &str, max_bytes: usize) -> String {
     format!("{}{GAP}{}", truncate_bytes(text, half), &text[text.ceil_char_boundary(text.len() - half)..])
 }
 
+/// Reduces a text to one line, and to its last `max_bytes`.
+pub(crate) fn truncate_start(text: &str, max_bytes: usize) -> String {
+    let line = one_line(text, usize::MAX);
+    if line.len() <= max_bytes {
+        return line;
+    }
+    let end = &line[line.ceil_char_boundary(line.len() - max_bytes + "… ".len())..];
+    format!("… {}", end.split_once(' ').map_or(end, |(_, whole_words)| whole_words))
+}
+
 /// The label of a stored observation. The observation's text is the memory's content.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ObservationLabel {
@@ -130,6 +187,8 @@ pub(crate) struct ObservationLabel {
     pub has_text: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolUse>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
 }
 
 impl RecordLabel for ObservationLabel {

@@ -10,6 +10,8 @@ use utoipa::ToSchema;
 
 /// The input field in which our clients send their folder's path within the project.
 pub const FOLDER_FIELD: &str = "folder";
+/// What precedes the name of a linked worktree in such a path.
+pub const WORKTREE_MARK: &str = " in worktree ";
 const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
@@ -130,6 +132,13 @@ impl WorkingDir {
     /// are taken to match.
     pub fn contains(&self, other: &Self) -> bool {
         let plain = |path: &String| path.replace('\\', "/").trim_end_matches('/').to_owned();
+        // A worktree may lie inside its main checkout, whose handoffs are still not meant for it.
+        let worktree = |place: &Self| {
+            Some(place.folder.as_ref()?.split_once(WORKTREE_MARK)?.1.split('/').next()?.to_owned())
+        };
+        if self.folder.is_some() && other.folder.is_some() && worktree(self) != worktree(other) {
+            return false;
+        }
         let pairs = [(&self.cwd, &other.cwd), (&self.folder, &other.folder)];
         let mut known =
             pairs.into_iter().filter_map(|(own, other)| own.as_ref().zip(other.as_ref())).peekable();

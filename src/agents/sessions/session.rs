@@ -33,9 +33,12 @@ pub struct Session {
     /// A digest of the ids of the observations that the session's page was last built from. It shows whether
     /// there is anything new to summarise.
     pub summarised: Option<String>,
-    /// The session's first prompt, kept here because the observations expire.
+    /// The first prompt that states a task, kept here because the observations expire.
     pub goal: Option<String>,
     pub handoff_id: Option<String>,
+    /// Whether a script ran the agent, as with `claude -p`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_scripted: bool,
 }
 
 impl RecordLabel for Session {
@@ -130,6 +133,10 @@ pub fn page_id(tenant: TenantId, session: &str) -> String {
 }
 
 impl Record<Session> {
+    pub fn has_page(&self) -> bool {
+        self.label.handoff_id.is_some() || self.label.summarised.is_some()
+    }
+
     pub fn page_path(&self) -> String {
         let id = &self.label.session_id;
         let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));

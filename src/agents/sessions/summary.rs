@@ -5,26 +5,27 @@ use std::fmt::Write;
 
 use ai_memory_core::model::{Time, one_line};
 
-use super::observation::{ObservationKind, ObservationLabel, ToolUse, truncate_middle};
+use super::failures::Failures;
+use super::observation::{ObservationKind, ObservationLabel, Progress, TaskChange, ToolUse};
 use super::record::Record;
 use super::session::Session;
+use ai_memory_search::content_terms;
 
 const MAX_PROMPTS: usize = 40;
 const PROMPTS_IN_HANDOFF: usize = 4;
 const MAX_FAILURES: usize = 8;
 const FAILURES_IN_HANDOFF: usize = 3;
 const MAX_FILES: usize = 40;
+const MAX_STEPS: usize = 30;
+const COMMANDS_IN_HANDOFF: usize = 3;
+const COMMAND_BYTES: usize = 160;
 const MAX_TOOLS: usize = 20;
 const PROMPT_BYTES: usize = 600;
-const ERROR_BYTES: usize = 300;
 const REPLY_BYTES: usize = 1200;
-
-struct Failure {
-    tool_call: String,
-    error: String,
-    /// Whether the same tool call succeeded later in the session.
-    succeeded_later: bool,
-}
+/// Words that only steer a session, and say nothing of its task.
+const STEERING_WORDS: &str = "hi hello hey yes yeah yep no ok okay sure go ahead continue proceed keep going thanks thank \
+    please pls good great nice perfect cool looks sounds lgtm try again retry done let lets now next all commit push \
+    changes change pr create open merge merged option fix run";
 
 /// The prompts, tool calls, failures and changed files of a session, from which its page and handoff are
 /// rendered.
@@ -34,10 +35,15 @@ pub struct Summary {
     prompts: Vec<String>,
     /// For each tool's name, the number of calls and the number that failed.
     tools: BTreeMap<String, (usize, usize)>,
-    failures: Vec<Failure>,
+    failures: Failures,
     pub files: Vec<String>,
-    pub plan: Vec<String>,
+    plan: Vec<String>,
+    /// The agent's task list, with the latest state of each task.
+    tasks: Vec<TaskChange>,
+    /// The commands of the last turn.
+    commands: Vec<String>,
     last_reply: Option<String>,
+    progress: Progress,
     is_mid_turn: bool,
 }
 
@@ -47,10 +53,14 @@ impl Summary {
         let mut summary = Self::default();
         let mut files = BTreeSet::new();
         for observation in observations {
+            if let Some(progress) = &observation.label.progress {
+                summary.progress = progress.clone();
+            }
             match (observation.label.kind, &observation.label.tool) {
                 (ObservationKind::UserPrompt, _) if observation.label.has_text => {
                     summary.prompts.push(one_line(observation.text(), PROMPT_BYTES));
                     summary.is_mid_turn = true;
+                    summary.commands.clear();
                 }
                 (ObservationKind::PostToolUse, Some(tool)) => {
                     summary.record_tool_use(tool, observation);
@@ -66,7 +76,8 @@ impl Summary {
             }
         }
         summary.files = files.into_iter().take(MAX_FILES).cloned().collect();
-        summary.goal = session.goal.clone().or(summary.prompts.first().cloned());
+        let mut prompts = session.goal.iter().chain(&summary.prompts);
+        summary.goal = prompts.clone().find(|prompt| states_a_task(prompt)).or(prompts.next()).cloned();
         (!summary.prompts.is_empty() || !summary.tools.is_empty()).then_some(summary)
     }
 
@@ -74,37 +85,46 @@ impl Summary {
         let (calls, failed) = self.tools.entry(tool.name.clone()).or_default();
         *calls += 1;
         *failed += usize::from(tool.failed);
-        let tool_call = &observation.memory.fields().title;
-        if tool.failed {
-            self.failures.retain(|earlier| earlier.tool_call != *tool_call);
-            let error =
-                truncate_middle(&one_line(observation.text(), usize::MAX), ERROR_BYTES).replace('\n', " ");
-            self.failures.push(Failure { tool_call: tool_call.clone(), error, succeeded_later: false });
-        } else {
-            for earlier in self.failures.iter_mut() {
-                earlier.succeeded_later |= earlier.tool_call == *tool_call;
-            }
+        self.failures.record(tool, &observation.memory.fields().title, observation.text());
+        if !tool.failed {
+            self.commands.extend(tool.is_shell().then(|| one_line(&tool.input, COMMAND_BYTES)));
             self.plan = tool.plan.clone().unwrap_or(std::mem::take(&mut self.plan));
+            tool.task.iter().for_each(|change| self.apply(change));
         }
     }
 
-    /// Lists the work that remains: the request that was interrupted, if any, and then the unfinished steps
-    /// of the agent's plan.
-    pub fn next_steps(&self) -> Vec<String> {
-        let cut_off = self.prompts.last().filter(|_| self.is_mid_turn);
-        cut_off
-            .map(|prompt| format!("Finish the request that was cut off: {prompt}"))
-            .into_iter()
-            .chain(self.plan.clone())
+    fn apply(&mut self, change: &TaskChange) {
+        match self.tasks.iter_mut().find(|task| task.id == change.id) {
+            Some(task) => {
+                task.subject = change.subject.clone().or(task.subject.take());
+                task.is_closed = change.is_closed.or(task.is_closed);
+            }
+            None => self.tasks.push(change.clone()),
+        }
+    }
+
+    /// Returns the prompts that state a task, or all of them if none does.
+    fn requests(&self) -> Vec<String> {
+        let requests = Vec::from_iter(self.prompts.iter().filter(|prompt| states_a_task(prompt)).cloned());
+        if requests.is_empty() { self.prompts.clone() } else { requests }
+    }
+
+    /// The unfinished steps of the agent's plan and task list.
+    pub fn open_steps(&self) -> Vec<String> {
+        let open = self.tasks.iter().filter(|task| task.is_closed != Some(true));
+        self.plan
+            .iter()
+            .cloned()
+            .chain(open.filter_map(|task| task.subject.clone()))
+            .take(MAX_STEPS)
             .collect()
     }
 
-    fn failures(&self, limit: usize) -> Vec<String> {
-        let describe = |Failure { tool_call, error, succeeded_later }: &Failure| {
-            let error = if error.is_empty() { String::new() } else { format!(" → {error}") };
-            format!("{tool_call}{error}{}", if *succeeded_later { " (it worked later)" } else { "" })
-        };
-        last_n(&self.failures, limit).iter().map(describe).collect()
+    /// Lists the work that remains: the request that was interrupted, if any, and then the open steps.
+    pub fn next_steps(&self) -> Vec<String> {
+        let cut_off = self.prompts.last().filter(|_| self.is_mid_turn);
+        let cut_off = cut_off.map(|prompt| format!("Finish the request that was cut off: {prompt}"));
+        cut_off.into_iter().chain(self.open_steps()).collect()
     }
 
     pub fn render_page(&self, session: &Session, ended_at: Time) -> String {
@@ -124,7 +144,7 @@ impl Summary {
         };
         for (heading, items) in [
             ("Asked", last_n(&self.prompts, MAX_PROMPTS).to_vec()),
-            ("Failed", self.failures(MAX_FAILURES)),
+            ("Failed", last_n(&self.failures.all(), MAX_FAILURES).to_vec()),
             ("Files changed", self.files.clone()),
             ("Tools", tools.into_iter().take(MAX_TOOLS).map(count).collect()),
             ("Last reply", Vec::from_iter(self.last_reply.clone())),
@@ -136,13 +156,33 @@ impl Summary {
     }
 
     pub fn render_handoff(&self) -> String {
-        let mut text = self.goal.iter().fold(String::new(), |_, goal| format!("The task: {goal}\n"));
-        let later = self.prompts.strip_prefix(self.goal.as_slice()).unwrap_or(&self.prompts);
-        text += &bullet_list("Then asked:", last_n(later, PROMPTS_IN_HANDOFF));
-        text += &bullet_list("Failed:", &self.failures(FAILURES_IN_HANDOFF));
-        self.last_reply.iter().for_each(|reply| _ = writeln!(text, "Last reply: {reply}"));
+        let requests = self.requests();
+        let later = requests.strip_prefix(self.goal.as_slice()).unwrap_or(&requests);
+        // After several requests, the first one is probably long done.
+        let [first, rest] = if later.len() > 1 {
+            ["It began with", "The latest requests, newest last:"]
+        } else {
+            ["The task", "Then asked:"]
+        };
+        let mut text = self.goal.iter().fold(String::new(), |_, goal| format!("{first}: {goal}\n"));
+        text += &bullet_list(rest, last_n(later, PROMPTS_IN_HANDOFF));
+        if let Some(reply) = self.progress.last_reply.as_ref().or(self.last_reply.as_ref()) {
+            _ = writeln!(text, "Last reply: {reply}");
+        }
+        if self.is_mid_turn {
+            text += &bullet_list("Last ran:", last_n(&self.commands, COMMANDS_IN_HANDOFF));
+        }
+        text += &bullet_list("Failed:", last_n(&self.failures.unmended(), FAILURES_IN_HANDOFF));
+        self.progress.git_state.iter().for_each(|state| _ = writeln!(text, "{state}"));
         text + &format!("Tool calls: {}", self.tools.values().map(|(calls, _)| calls).sum::<usize>())
     }
+}
+
+/// Whether a prompt says what to work on, unlike "hi", "yes, go on" or "commit and push".
+pub(super) fn states_a_task(prompt: &str) -> bool {
+    let is_steering = |word: &&str| STEERING_WORDS.split_whitespace().any(|it| it.eq_ignore_ascii_case(word));
+    let words = prompt.split(|c: char| !c.is_alphanumeric()).filter(|word| !is_steering(word));
+    content_terms(&Vec::from_iter(words).join(" ")).iter().any(|term| term.len() > 2)
 }
 
 fn last_n<T>(items: &[T], limit: usize) -> &[T] {

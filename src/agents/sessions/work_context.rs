@@ -70,6 +70,7 @@ pub async fn render_without_handoff(
     let mut open = Record::<Session>::newest(ctx, project, Some(OPEN), MAX_OPEN_SCANNED).await?;
     open.retain(|it| {
         Some(&it.memory.id) != starting
+            && !it.label.is_scripted
             && ctx.caller.counts_as_own(&it.memory)
             && it.label.whereabouts.contains(here)
     });
@@ -87,7 +88,7 @@ pub async fn render_without_handoff(
             );
             return Ok(format!(
                 "{heading}\n{}{}\n{}",
-                bullet_list("Its plan:", &summary.plan),
+                bullet_list("Its plan:", &summary.open_steps()),
                 summary.render_handoff(),
                 render_changed_files(&summary.files)
             ));

@@ -27,10 +27,9 @@ const LEASE_SECS: u32 = 90;
 const MAX_ENTRIES_INJECTED: usize = 100;
 const INJECTED_ENTRY_BYTES: usize = 700;
 
-pub const WORKSTREAM_OPEN: OpId<
-    With<ProjectRef, With<WorkstreamRef, With<WorkstreamOpenRequest, super::project_ref::Sharing>>>,
-    WorkstreamView,
-> = OpId::new("workstream_open");
+type OpenInput =
+    With<ProjectRef, With<WorkstreamRef, With<WorkstreamOpenRequest, super::project_ref::Sharing>>>;
+pub const WORKSTREAM_OPEN: OpId<OpenInput, WorkstreamView> = OpId::new("workstream_open");
 pub const WORKSTREAM_APPEND: OpId<With<AgentSessionId, WorkstreamAppendRequest>, WorkstreamAppendResponse> =
     OpId::new("workstream_append");
 pub const WORKSTREAM_LIST: OpId<With<ProjectRef, ListLimit>, WorkstreamListResponse> =

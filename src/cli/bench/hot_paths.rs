@@ -27,8 +27,7 @@ const SPACE: Space = Space(1);
 pub fn hot_paths(mut time: impl FnMut(&str, &mut dyn FnMut())) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let mut corpus = Corpus::default();
-    let mut config = Config::default();
-    config.tier = FeatureTier::Keyword;
+    let config = Config { tier: FeatureTier::Keyword, ..Config::default() };
     let scratch = runtime.block_on(ScratchStore::in_temp_file(config))?;
     runtime.block_on(scratch.load((0..MEMORIES).map(|_| corpus.memory())))?;
     let (mut rows, filter) = runtime.block_on(read_back(&scratch))?;

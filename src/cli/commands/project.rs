@@ -20,12 +20,9 @@ pub async fn select(invocation: &Invocation<'_>) -> Result<()> {
     // private and expire.
     if config.url.is_some()
         && let Ok(known) = Client::connect(config, Surface::Cli).await?.call(PROJECT_LIST, NoInput {}).await
+        && !known.projects.iter().any(|project| covers(&project.name, name))
     {
-        if !known.projects.iter().any(|project| covers(&project.name, name)) {
-            render::print_warning(&format!(
-                "`{name}` is none of your projects; `ai-memory projects` lists them"
-            ));
-        }
+        render::print_warning(&format!("`{name}` is none of your projects; `ai-memory projects` lists them"));
     }
     Ok(())
 }

@@ -116,6 +116,7 @@ fn status_markers(memory: &MemoryView, assessment: &Assessment) -> String {
         superseded_by: &memory.superseded_by,
         feedback: memory.feedback,
         is_in_conflict: !memory.rival_revisions.is_empty(),
+        is_inferred: memory.fields.is_inferred(),
         ..Marks::default()
     };
     printable(&assessment.add_to(marks).to_string())

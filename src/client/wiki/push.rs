@@ -165,7 +165,7 @@ impl WikiSync<'_> {
         let named = &file.document.revision;
         let is_as_tracked = |it: &&TrackedFile| it.named_revision == *named;
         let Some(memory) = memory
-            .filter(|memory| !tracked.filter(is_as_tracked).is_some_and(|it| memory.revision == it.revision))
+            .filter(|memory| tracked.filter(is_as_tracked).is_none_or(|it| memory.revision != it.revision))
         else {
             return Ok(tracked.map(|it| it.digests.clone()));
         };

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ai_memory_agents::sessions::project_ref::WORKTREE_MARK;
 use ai_memory_core::config::{self, Capture, Config, project};
 use ai_memory_core::model::one_line;
 use anyhow::Result;
@@ -77,6 +78,10 @@ impl Checkout {
         let of_repository =
             || self.repository.as_ref().map(|it| it.cached_project().unwrap_or_else(|| it.name()));
         let name = self.selected_project.clone().or_else(of_repository).unwrap_or_else(|| self.folder_name());
+        // Parallel worktrees are on different tasks, so each has its own handoffs.
+        let worktree = self.repository.as_ref().and_then(Repository::worktree_name);
+        let name =
+            worktree.into_iter().fold(name, |name, worktree| format!("{name}{WORKTREE_MARK}{worktree}"));
         let below = self.cwd.strip_prefix(&self.root).into_iter().flatten();
         below.fold(name, |path, part| format!("{path}/{}", part.to_string_lossy()))
     }

@@ -43,6 +43,16 @@ impl Repository {
         repository
     }
 
+    /// Returns git's name for the work tree, if `git worktree add` made it.
+    pub fn worktree_name(&self) -> Option<String> {
+        let pointer = std::fs::read_to_string(self.root.join(".git")).ok()?;
+        let own_dir = Path::new(pointer.trim().strip_prefix("gitdir: ")?);
+        own_dir
+            .parent()?
+            .ends_with("worktrees")
+            .then_some(own_dir.file_name()?.to_string_lossy().into_owned())
+    }
+
     /// Returns a digest that identifies this clone. The creation time of `.git` distinguishes it from an
     /// earlier repository at the same path, and the inode lets the key survive a move.
     fn clone_key(&self) -> String {

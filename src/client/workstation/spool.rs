@@ -25,6 +25,9 @@ const LAST_ERROR_FILE: &str = "last-error";
 /// successful delivery does not clear this file.
 const DROPPED_FILE: &str = "dropped.jsonl";
 const MARKERS_DIR: &str = "marks";
+/// The folders with a file for each session: what it has been told, and what has yet to be learnt from it.
+pub const TOLD_DIR: &str = "told";
+pub const CONVERSATIONS_DIR: &str = "conversations";
 const MAX_BYTES: u64 = 64 << 20;
 /// A delivery is due each time that this many more bytes are spooled, so that a long turn is sent in parts.
 const FLUSH_BYTES: u64 = 64 << 10;
@@ -34,7 +37,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
 const MARKER_TTL: Duration = Duration::from_secs(7 * 86_400);
 
 /// The fields of an `observe` request other than its observations.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct EventOrigin {
     pub project: Option<String>,
     pub agent: String,
@@ -43,6 +46,8 @@ pub struct EventOrigin {
     pub folder: String,
     #[serde(default)]
     pub shared: bool,
+    #[serde(default)]
+    pub is_scripted: bool,
 }
 
 impl EventOrigin {
@@ -56,6 +61,19 @@ impl EventOrigin {
 pub struct SpooledEvent {
     pub origin: EventOrigin,
     pub observation: Observation,
+    #[serde(default)]
+    pub aside: Aside,
+}
+
+/// What an event says of its conversation besides the observation. The store is never given it to keep.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Aside {
+    /// The agent's own record of the session, if it is in a format that can be read.
+    pub transcript: Option<PathBuf>,
+    /// The reply that ended a turn, for an agent without such a transcript.
+    pub reply: Option<String>,
+    /// Whether the observation's text holds answers to the agent's questions.
+    pub is_answer: bool,
 }
 
 /// The spool's counts and last error, as `ai-memory spool` shows them.
@@ -209,19 +227,29 @@ impl Spool {
 
     /// Returns the path of a marker, a small file through which processes share short-lived state.
     pub fn marker_path(&self, names: &[&str]) -> io::Result<PathBuf> {
-        files::create_private_dir(&self.folder.join(MARKERS_DIR))?;
+        self.path_in(MARKERS_DIR, names)
+    }
+
+    /// Returns the path of a session's file in one of the spool's folders.
+    pub fn session_path(&self, folder: &str, origin: &EventOrigin) -> io::Result<PathBuf> {
+        self.path_in(folder, &[&origin.agent, &origin.session_id])
+    }
+
+    fn path_in(&self, folder: &str, names: &[&str]) -> io::Result<PathBuf> {
+        files::create_private_dir(&self.folder.join(folder))?;
         let name =
             digest("ai-memory/spool-mark/v1", &Vec::from_iter(names.iter().map(|name| name.as_bytes())))
                 .to_hex();
-        Ok(self.folder.join(MARKERS_DIR).join(&name[..32]))
+        Ok(self.folder.join(folder).join(&name[..32]))
+    }
+
+    pub fn files_in(&self, folder: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        fs::read_dir(self.folder.join(folder)).into_iter().flatten().flatten().map(|entry| entry.path())
     }
 
     pub fn remove_old_markers(&self) {
-        let marks = fs::read_dir(self.folder.join(MARKERS_DIR))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
+        let marks =
+            [MARKERS_DIR, TOLD_DIR, CONVERSATIONS_DIR].into_iter().flat_map(|folder| self.files_in(folder));
         for mark in marks.filter(|mark| age_of(mark).is_some_and(|age| age > MARKER_TTL)) {
             fs::remove_file(mark).ok();
         }

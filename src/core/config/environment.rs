@@ -154,6 +154,8 @@ variables! {
     "SESSIONS_REQUIRE_APPROVAL" => sessions.require_approval: switch,
     "CAPTURE" => capture.enabled: switch,
     "CAPTURE_ASSISTANT" => capture.assistant: switch,
+    "CAPTURE_LEARN" => capture.learn: switch,
+    "CAPTURE_REMIND" => capture.remind: switch,
     "CAPTURE_PRIVATE" => capture.private: switch,
     "CAPTURE_SHARE" => capture.share: switch,
     "MAX_PAGE_SIZE" => limits.max_page_size: parsed,

@@ -19,7 +19,8 @@ use super::providers::{self, Api, Provider};
 pub struct Llm {
     /// The LLM back end: `ollama`, `lmstudio`, `vllm`, `llama.cpp`, `openai-compatible`, `openai`,
     /// `anthropic`, `gemini`, `xai`, `deepseek`, `kimi`, `qwen`, `mistral`, `groq`, `together`, `cerebras`,
-    /// `openrouter` or `fireworks`. Setting it turns the LLM on in any tier, and `none` turns it off. If it
+    /// `openrouter` or `fireworks`, or your own agent: `claude-code`, `codex` or `gemini-cli`.
+    /// Setting it turns the LLM on in any tier, and `none` turns it off. If it
     /// is unset, it is inferred from `base_url` or other programs' variables, or else is `ollama`.
     pub(super) backend: Option<String>,
     /// The model's name, which hosted back ends require. Ollama's default is `gemma3:4b`. The older key
@@ -93,8 +94,8 @@ impl Default for Llm {
 /// key.
 pub struct Endpoint {
     pub provider: &'static Provider,
-    /// The URL of the chat route.
-    pub url: Url,
+    /// The URL of the chat route. A back end that is a program has none.
+    pub url: Option<Url>,
     /// The model's name, which a server with only one model does not need.
     pub model: Option<String>,
     pub key: Option<String>,
@@ -144,6 +145,9 @@ impl Llm {
             bail!("[llm] api_key is refused; name the key with api_key_env or api_key_file");
         }
         let provider = self.provider()?;
+        if matches!(provider.api, Api::Program(_)) {
+            return Ok(Endpoint { provider, url: None, model: self.model.clone(), key: None });
+        }
         let [url_variable, model_variable] = provider.variables.map_or([None, None], |it| it.map(foreign));
         let flat = self.ollama_url.clone().filter(|_| provider.api == Api::Ollama);
         let base = self.base_url.clone().or(url_variable).or(flat).or(provider.base_url.map(Into::into));
@@ -156,7 +160,7 @@ impl Llm {
         if let ([variable, ..], None) = (provider.keys, &key) {
             ensure!(provider.base_url != Some(&base), "set {variable} or AI_MEMORY_LLM_API_KEY");
         }
-        Ok(Endpoint { provider, url: chat_url(provider.api, &base)?, model, key })
+        Ok(Endpoint { provider, url: Some(chat_url(provider.api, &base)?), model, key })
     }
 }
 

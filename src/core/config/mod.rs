@@ -46,7 +46,7 @@ pub use models::{Backend, Embeddings, FeatureTier, Reranker};
 pub use network::{Http, Metrics, Remote, Tls};
 pub use permissions::{Enforcement, Permissions, RuleDecision};
 pub use profile::Profile;
-pub use providers::Api;
+pub use providers::{AgentProgram, Api};
 pub use sessions::{Capture, Sessions};
 pub use store::{StoreLocation, store_url_in_its_file};
 pub use upgrade::upgrade;
@@ -122,24 +122,24 @@ pub struct Config {
     /// The login that `ai-memory login` saved, or the error from reading it. It may be for another daemon
     /// than the one in use.
     #[serde(skip)]
-    login: Option<Result<Login, String>>,
+    pub login: Option<Result<Login, String>>,
     #[serde(skip)]
-    has_key_in_a_variable: bool,
+    pub has_key_in_a_variable: bool,
     #[serde(skip)]
-    ignores_store_variables: bool,
+    pub ignores_store_variables: bool,
     /// The older spelling of `llm.model`, which overrides it.
-    llm_model: Option<String>,
+    pub llm_model: Option<String>,
     /// The older spelling of `llm.base_url`, which overrides it. It applies only to Ollama, and does not turn
     /// the LLM on.
-    ollama_url: Option<String>,
+    pub ollama_url: Option<String>,
     /// The older spelling of `embeddings.model`, which overrides it.
-    embedding_model: Option<String>,
+    pub embedding_model: Option<String>,
     /// The older spelling of `storage.default_namespace`, which overrides it.
-    default_namespace: Option<String>,
+    pub default_namespace: Option<String>,
     /// The older spelling of `storage.archive_on_gc`, which overrides it.
-    archive_on_gc: Option<bool>,
+    pub archive_on_gc: Option<bool>,
     /// The older spelling of `storage.archive_max_days`, which overrides it.
-    archive_max_days: Option<u32>,
+    pub archive_max_days: Option<u32>,
 }
 
 /// The `[storage]` table: the default namespace, the archive, and screening for secrets.

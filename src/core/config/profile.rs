@@ -18,8 +18,15 @@ pub struct Profile {
 }
 
 impl Profile {
+    pub const AGENT: &str = "agent";
+
     pub fn full() -> Self {
         Self { name: "full".to_owned(), families: Family::VARIANTS.iter().copied().collect() }
+    }
+
+    /// Whether this is the profile that `install` chooses, which lists a few tools in a short form.
+    pub fn is_for_agents(&self) -> bool {
+        self.name == Self::AGENT
     }
 
     pub fn lists(&self, family: Family) -> bool {
@@ -40,11 +47,12 @@ impl FromStr for Profile {
         let mut families = BTreeSet::new();
         for word in name.split(',').map(str::trim) {
             match word {
+                Self::AGENT if name == Self::AGENT => {}
                 "full" => families.extend(Family::VARIANTS),
                 "admin" => families.extend([Family::Lifecycle, Family::Governance]),
                 _ => families.extend([word.parse::<Family>().map_err(|_| {
                     format!(
-                        "unknown profile `{word}`; use core, graph, admin, power, sessions, project or full, or \
+                        "unknown profile `{word}`; use agent by itself, or core, graph, admin, power, sessions, project or full, or \
                          the families lifecycle, governance, meta, archive and other, in lower case"
                     )
                 })?]),

@@ -15,6 +15,15 @@ pub enum Api {
     /// Chat completions with `json_object` only.
     Json,
     Plain,
+    /// No API: the user's own coding agent is run for each call.
+    Program(AgentProgram),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AgentProgram {
+    ClaudeCode,
+    Codex,
+    GeminiCli,
 }
 
 pub struct Provider {
@@ -51,7 +60,10 @@ pub(super) static AI_REVIEW: Provider = Provider {
     ..OPENAI
 };
 
-static PROVIDERS: [Provider; 18] = [
+static PROVIDERS: [Provider; 21] = [
+    own("claude-code", Api::Program(AgentProgram::ClaudeCode), None),
+    own("codex", Api::Program(AgentProgram::Codex), None),
+    own("gemini-cli", Api::Program(AgentProgram::GeminiCli), None),
     OPENAI,
     Provider {
         variables: Some(["LM_STUDIO_BASE_URL", "LM_STUDIO_MODEL"]),

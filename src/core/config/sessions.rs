@@ -88,6 +88,20 @@ pub struct Capture {
     /// For how many seconds the delivery of spooled events is retried in the background. The next event
     /// starts the retries again.
     pub retry_secs: u64,
+    /// Whether a handoff keeps the last 900 bytes of the agent's last reply.
+    pub last_reply: bool,
+    /// Whether notes are taken from each session, without an LLM.
+    pub learn: bool,
+    /// Whether the hook adds relevant memories to a prompt, to the first edit of a file and to a failed command.
+    pub remind: bool,
+    /// How many milliseconds the hook may take to find such memories, before it adds none. The default is 80 for a
+    /// local store, and 400 for a daemon.
+    pub remind_timeout_ms: Option<u64>,
+    /// Whether to treat a scripted run, such as `claude -p`, as a session that you attend. It then takes and leaves a
+    /// handoff, and its prompts count as typed by you.
+    pub attend_scripts: bool,
+    /// For how many idle seconds the process that hooks and MCP servers share stays alive. With 0, none is started.
+    pub resident_secs: u64,
 }
 
 impl Default for Capture {
@@ -102,6 +116,12 @@ impl Default for Capture {
             budget_tokens: 2500,
             start_timeout_ms: 2000,
             retry_secs: 600,
+            last_reply: true,
+            learn: true,
+            remind: true,
+            remind_timeout_ms: None,
+            attend_scripts: false,
+            resident_secs: 1800,
         }
     }
 }

@@ -26,6 +26,8 @@ pub const HOST_TURN_INDEX: Key<u64> = Key::new("host_turn_index");
 pub const NOTE_TYPE: Key<NoteType> = Key::new("type");
 /// The person to whom a note is credited, who need not be its owner.
 pub const NOTE_AUTHOR: Key<String> = Key::new("author");
+/// A digest of a principal and of the text that they typed or confirmed. Only the server sets it.
+pub const ENDORSED: Key<String> = Key::new("_endorsed");
 
 /// A key of the metadata whose value is a `T`.
 pub struct Key<T> {

@@ -11,6 +11,10 @@ use crate::string_enum;
 
 /// The family of the turns that `mine` stores.
 pub const MINED_FAMILY: &str = "_chat";
+/// The family of the notes that are learnt from a conversation without an LLM.
+pub const LEARNT_FAMILY: &str = "_learnt";
+/// The tag of a note that nobody asked to keep, and that has been neither confirmed nor repeated.
+pub const INFERRED_TAG: &str = "inferred";
 /// The archive reason of a note that has been resolved.
 pub const RESOLVED: &str = "resolved";
 /// The labels of a note's sections, each with the Chinese label that ai-memory-cli writes by default.
@@ -90,6 +94,12 @@ pub struct NoteText {
     pub impact: Option<String>,
 }
 
+impl From<String> for NoteText {
+    fn from(content: String) -> Self {
+        Self { content, ..Self::default() }
+    }
+}
+
 impl NoteText {
     pub fn joined(&self) -> String {
         let others =
@@ -145,13 +155,17 @@ pub struct Provenance {
     /// The conversation's title.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation: Option<String>,
+    /// The number of the turn within the conversation, counting from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u64>,
 }
 
 impl Provenance {
     pub fn from_fields(fields: &Fields) -> Self {
         let [mined_from, conversation_id, conversation] = ["mined_from", "conversation_id", "conversation"]
             .map(|key| fields.metadata_text(key).map(Into::into));
-        Self { mined_from, conversation_id, conversation }
+        let turn = fields.metadata.get("turn").and_then(serde_json::Value::as_u64);
+        Self { mined_from, conversation_id, conversation, turn }
     }
 
     pub fn uri(&self) -> Option<String> {
@@ -171,6 +185,9 @@ pub struct Note {
     #[serde(flatten)]
     pub provenance: Provenance,
     pub resolved: bool,
+    /// Whether the note was inferred from a conversation, and has been neither confirmed nor repeated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inferred: bool,
     /// The ids of the memories that supersede this note.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub superseded_by: Vec<String>,
@@ -193,6 +210,7 @@ pub struct Marks<'a> {
     pub has_newer_namesake: bool,
     pub feedback: Option<Signal>,
     pub is_in_conflict: bool,
+    pub is_inferred: bool,
 }
 
 impl fmt::Display for Marks<'_> {
@@ -207,6 +225,9 @@ impl fmt::Display for Marks<'_> {
         if let Some(signal @ (Signal::Stale | Signal::Wrong)) = self.feedback {
             write!(out, " [reported {signal}]")?;
         }
+        if self.is_inferred {
+            write!(out, " [{INFERRED_TAG}]")?;
+        }
         if self.is_in_conflict {
             write!(out, " [in conflict: another site edited it differently]")?;
         }
@@ -214,13 +235,53 @@ impl fmt::Display for Marks<'_> {
     }
 }
 
+impl Fields {
+    pub fn is_inferred(&self) -> bool {
+        self.tags.iter().any(|tag| tag == INFERRED_TAG)
+    }
+
+    /// Records that `principal` typed or confirmed the memory's present text. Any edit of the text undoes this.
+    pub fn endorse(&mut self, principal: &str) {
+        let digest = self.endorsement(principal);
+        metadata::ENDORSED.set(&mut self.metadata, digest);
+    }
+
+    pub fn is_endorsed_by(&self, principal: &str) -> bool {
+        metadata::ENDORSED.text(&self.metadata).is_some_and(|digest| digest == self.endorsement(principal))
+    }
+
+    fn endorsement(&self, principal: &str) -> String {
+        super::digest("ai-memory/endorsed/v1", &[principal.as_bytes(), self.content.as_bytes()]).to_hex()
+            [..32]
+            .to_owned()
+    }
+}
+
 impl Note {
+    pub fn new(r#type: Option<NoteType>, title: String, text: NoteText, author: String, date: Time) -> Self {
+        Self {
+            r#type,
+            title,
+            text,
+            author,
+            date,
+            provenance: Provenance::default(),
+            resolved: false,
+            inferred: false,
+            superseded_by: Vec::new(),
+            in_conflict: false,
+            has_newer_namesake: false,
+            feedback: None,
+        }
+    }
+
     pub fn marks(&self) -> Marks<'_> {
         Marks {
             superseded_by: &self.superseded_by,
             has_newer_namesake: self.has_newer_namesake,
             feedback: self.feedback,
             is_in_conflict: self.in_conflict,
+            is_inferred: self.inferred,
             ..Marks::default()
         }
     }

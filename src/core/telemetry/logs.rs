@@ -88,7 +88,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Json
 }
 
 /// The crates of this workspace, each of which has its own log target.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "admin",
     "agents",
     "browse",
@@ -97,6 +97,7 @@ const LAYERS: [&str; 14] = [
     "client",
     "core",
     "engine",
+    "eval",
     "federation",
     "knowledge",
     "ml",

@@ -224,6 +224,7 @@ async fn recall(
     let mut llm_recall = LlmRecall::new(&ctx, llm_options);
     let extra_terms = &llm_recall.expand_query(text).await;
     let question = RetrievalRequest {
+        is_urgent: false,
         text,
         extra_terms,
         is_unfinished: false,

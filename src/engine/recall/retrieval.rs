@@ -42,6 +42,8 @@ pub struct RetrievalRequest<'a> {
     /// Whether the user is still typing the last word. Such a query skips the cross-encoder, which is too
     /// slow for it.
     pub is_unfinished: bool,
+    /// Whether the answer is needed at once. Such a query skips the cross-encoder too.
+    pub is_urgent: bool,
     /// Words from the surrounding conversation, which reorder the matches. May be empty.
     pub context: &'a str,
     pub match_by: MatchBy,
@@ -50,7 +52,15 @@ pub struct RetrievalRequest<'a> {
 
 impl<'a> RetrievalRequest<'a> {
     pub fn new(text: &'a str, limit: usize) -> Self {
-        Self { text, extra_terms: "", is_unfinished: false, context: "", match_by: MatchBy::Both, limit }
+        Self {
+            text,
+            extra_terms: "",
+            is_unfinished: false,
+            is_urgent: false,
+            context: "",
+            match_by: MatchBy::Both,
+            limit,
+        }
     }
 }
 
@@ -89,7 +99,8 @@ pub async fn retrieve(
         .embedding
         .as_ref()
         .is_some_and(|it| query.language.is_none_or(|own| !it.unread_languages.contains(&own)));
-    let reranks = !question.is_unfinished && is_read && ctx.app.models.reranker().is_some();
+    let reranks =
+        !question.is_unfinished && !question.is_urgent && is_read && ctx.app.models.reranker().is_some();
     let depth = if reranks { question.limit.max(rerank::MAX_CANDIDATES) } else { question.limit };
 
     let (view, past_states) = match filter.as_of {

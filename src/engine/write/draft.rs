@@ -23,9 +23,11 @@ use super::{confidence, kinds};
 use crate::app::RequestContext;
 
 /// Metadata keys that only the server writes. A caller may send them back, and they are ignored.
-const SERVER_KEYS: [&str; 5] = ["agent_id", "attest_level", "kind_provenance", "version_vector", RESTATED_AT];
+const SERVER_KEYS: [&str; 6] =
+    ["agent_id", "attest_level", "kind_provenance", "version_vector", RESTATED_AT, metadata::ENDORSED.name];
 /// Metadata keys that are kept when a memory's metadata is replaced.
-const PRESERVED_KEYS: [&str; 8] = [
+const PRESERVED_KEYS: [&str; 9] = [
+    metadata::ENDORSED.name,
     ai_memory_core::model::SHARED_KEY,
     "agent_id",
     "kind_provenance",

@@ -1,5 +1,6 @@
-//! The HTTP client for language models. It knows nothing of memories or tenants.
+//! The client for language models. It knows nothing of memories or tenants.
 
+mod program;
 pub mod reply;
 mod wire;
 
@@ -8,9 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ai_memory_core::backoff::Backoff;
-use ai_memory_core::config::{self, Config, Endpoint};
+use ai_memory_core::config::{self, Api, Config, Endpoint};
 use ai_memory_core::outbound;
-use reqwest::{Response, StatusCode};
+use reqwest::{Response, StatusCode, Url};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -43,7 +44,8 @@ impl Llm {
 }
 
 pub struct Client {
-    http: reqwest::Client,
+    /// The HTTP client, unless the back end is a program.
+    http: Option<reqwest::Client>,
     pub endpoint: Endpoint,
     max_retries: u32,
     max_output_tokens: usize,
@@ -63,7 +65,9 @@ impl Client {
     fn new(settings: &config::Llm) -> anyhow::Result<Self> {
         let endpoint = settings.endpoint()?;
         // The HTTP timeout is doubled, so that each chat's own deadline expires first.
-        let http = outbound::client(endpoint.url.as_str(), &Default::default(), 2 * settings.timeout())?;
+        let client_for =
+            |url: &Url| outbound::client(url.as_str(), &Default::default(), 2 * settings.timeout());
+        let http = endpoint.url.as_ref().map(client_for).transpose()?;
         let config::Llm { max_retries, max_output_tokens, .. } = *settings;
         Ok(Self { http, endpoint, max_retries, max_output_tokens, wants_plain: false.into() })
     }
@@ -104,9 +108,17 @@ impl Client {
     }
 
     async fn attempt(&self, chat: &Chat, is_plain: bool) -> Result<Completion, LlmFailure> {
-        let Endpoint { url, key, .. } = &self.endpoint;
+        let Endpoint { url, key, provider, model } = &self.endpoint;
+        if let Api::Program(agent) = provider.api {
+            return program::complete(agent, model.as_deref(), chat).await.map_err(LlmFailure::Permanent);
+        }
+        let (http, url) = self
+            .http
+            .as_ref()
+            .zip(url.as_ref())
+            .ok_or_else(|| LlmFailure::Permanent("it has no URL".into()))?;
         let body = chat.encode(&self.endpoint, self.max_output_tokens, is_plain);
-        let request = key.iter().fold(self.http.post(url.clone()).json(&body), |it, key| it.bearer_auth(key));
+        let request = key.iter().fold(http.post(url.clone()).json(&body), |it, key| it.bearer_auth(key));
         let response = request.send().await.map_err(|error| {
             if error.is_connect() {
                 LlmFailure::Permanent(format!("{} cannot be reached", self.endpoint.provider.name))

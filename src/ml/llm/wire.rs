@@ -36,7 +36,7 @@ impl Chat {
                 json!({ "format": format, "options": { "temperature": 0, "num_predict": max_tokens, "num_ctx": window } })
             }
             _ if is_plain => json!({}),
-            Api::OpenAi if endpoint.url.host_str() == Some("api.openai.com") => {
+            Api::OpenAi if endpoint.url.as_ref().and_then(|url| url.host_str()) == Some("api.openai.com") => {
                 json!({ "max_completion_tokens": max_tokens, "response_format": by_schema })
             }
             Api::OpenAi | Api::Schema => {
@@ -45,7 +45,7 @@ impl Chat {
             Api::Json => {
                 json!({ "max_tokens": max_tokens, "temperature": 0, "response_format": { "type": "json_object" } })
             }
-            Api::Plain => json!({ "max_tokens": max_tokens, "temperature": 0 }),
+            Api::Plain | Api::Program(_) => json!({ "max_tokens": max_tokens, "temperature": 0 }),
         };
         let mut body = into_object(json!({ "messages": messages, "stream": false }));
         body.extend(endpoint.model.iter().map(|model| ("model".to_owned(), model.as_str().into())));

@@ -156,6 +156,14 @@ impl Hit {
         }
     }
 
+    /// Whether nothing says or suggests that the memory has been replaced, or is wrong.
+    pub fn is_current(&self) -> bool {
+        self.superseded_by.is_empty()
+            && self.possibly_outdated_by.is_empty()
+            && self.ranks_after.is_empty()
+            && !self.is_stale_or_wrong
+    }
+
     pub fn is_weak(&self) -> bool {
         self.relevance.is_some_and(|relevance| relevance.is_weak())
     }

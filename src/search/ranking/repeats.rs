@@ -59,7 +59,7 @@ pub fn fold_copies(
     let is_a_copy = |&mut Scored { address, .. }: &mut Scored| {
         let doc_values = searcher.doc_values(address);
         // A memory that no longer holds must not stand for one that does.
-        if doc_values.is_stale_or_wrong || !neighbours::successors(searcher, address).is_empty() {
+        if !neighbours::successors(searcher, address).is_empty() {
             return false;
         }
         let originals = originals.entry(doc_values.text_hash).or_default();
@@ -73,6 +73,7 @@ pub fn fold_copies(
         let original = originals.iter().find(stands_for_it).copied();
         match original {
             Some(original) => copies_of.entry(original).or_default().push(address),
+            None if doc_values.is_stale_or_wrong => {}
             None => originals.push(address),
         }
         original.is_some()

@@ -13,10 +13,15 @@ pub fn speaker_key(term: &str) -> u32 {
     (super::hash(term) as u32).max(1)
 }
 
-/// Returns the key of a turn's speaker, or 0 if it is unknown. Without a speaker or a role in the metadata, a
-/// title that is not just the start of the text is taken to begin with the speaker.
+/// Returns the key of a turn's speaker, or 0 if it is unknown. A text that begins with `Name: ` says more than a
+/// role does. Without a speaker or a role in the metadata, a title that is not just the start of the text is taken to begin with the speaker.
 pub fn speaker_of(fields: &Fields) -> u32 {
-    let named = metadata::SPEAKER.text(&fields.metadata).or_else(|| metadata::ROLE.text(&fields.metadata));
+    let is_a_name =
+        |word: &&str| word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphabetic);
+    let in_text =
+        truncate_bytes(&fields.content, 32).split_once(": ").map(|(start, _)| start).filter(is_a_name);
+    let by_role = metadata::ROLE.text(&fields.metadata).map(|role| in_text.unwrap_or(role));
+    let named = metadata::SPEAKER.text(&fields.metadata).or(by_role);
     let label = named.or_else(|| Some(&*fields.title).filter(|title| !fields.content.starts_with(title)));
     let words = analyser::tokenize(label.unwrap_or_default());
     words.first().and_then(|word| word.parts.first()).map_or(0, |term| speaker_key(&term.text))

@@ -1,5 +1,6 @@
 //! The MCP server, which exposes the catalog's operations as tools.
 
+mod paging;
 mod prompts;
 mod resources;
 mod server;

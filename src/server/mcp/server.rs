@@ -26,7 +26,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tracing::{Instrument, Span};
 
-use super::{prompts, resources};
+use super::{paging, prompts, resources};
 
 const LIST_TTL_MS: u64 = 300_000;
 const INSTRUCTIONS: &str = "A lasting memory, shared with your team's other agents. Call memory_recall before you \
@@ -81,6 +81,8 @@ impl Server {
         mut arguments: Object,
         context: &RequestContext<RoleServer>,
     ) -> Result<String> {
+        // The other profiles serve programs too, which need each answer whole.
+        let part = self.profile.is_for_agents().then(|| paging::take_part(&mut arguments));
         // Drop empty strings both before and after coercion. Coercion would turn one into an empty list, and
         // may parse rows that contain more of them.
         drop_empty_strings(op.input_schema(), &mut arguments);
@@ -119,17 +121,20 @@ impl Server {
         if hints.iter().any(Option::is_some) {
             answer["hint"] = Vec::from_iter(hints.into_iter().flatten()).join("; ").into();
         }
-        let text = match format.render(op, &answer) {
-            Some(table) if is_for_a_model && answer["count"] != 0 => fence::wrap(&table),
-            Some(table) => table,
+        let is_fenced = is_for_a_model && answer["count"] != 0;
+        let (text, is_fenced) = match format.render(op, &answer) {
+            Some(table) => (table, is_fenced),
             // Among JSON responses, only that of `query` is fenced. Clients of ai-memory 0.10 parse the JSON
             // of its tools, and it had no `query` tool.
-            None if is_for_a_model && op.is(QUERY) && answer["count"] != 0 => {
-                fence::wrap(&format!("{answer:#}"))
-            }
-            None if held.is_some() => format!("{answer:#}"),
-            None => format!("{:#}", (op.tool_response)(answer, &input)),
+            None if op.is(QUERY) && is_fenced => (format!("{answer:#}"), true),
+            None if held.is_some() => (format!("{answer:#}"), false),
+            None => (format!("{:#}", (op.tool_response)(answer, &input)), false),
         };
+        let (text, sequel) = match part {
+            Some(part) => paging::part_of(&text, part, !op.writes())?,
+            None => (text.as_str(), String::new()),
+        };
+        let text = if is_fenced { fence::wrap(text) } else { text.to_owned() } + &sequel;
         if let Some(Backpressure(reserve)) = from_request(context) {
             reserve(text.len(), !op.writes())?;
         }
@@ -196,7 +201,10 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let has_many = ai_memory_catalog::has_many_tools(&self.profile);
         let tools = ToolDefinition::listed(&self.profile).map(|(op, tool)| {
-            let ToolDefinition { name, description, input_schema } = tool;
+            let ToolDefinition { name, description, mut input_schema } = tool;
+            if self.profile.is_for_agents() && !op.writes() {
+                paging::add_argument(&mut input_schema);
+            }
             // `skill_export` only reads the store, but it may write to a folder.
             let is_read_only = !op.writes() && !op.is(SKILL_EXPORT);
             let tool = Tool::new(name, description, input_schema);

@@ -165,6 +165,20 @@ pub fn state_contains(query: Sql, json: &str) -> Sql {
     query.push(" AND replace(state, ?, '') <> state").bind(json)
 }
 
+/// Restricts a query to the rules and decisions among a namespace's first `scanned` memories in list order. A
+/// memory's kind has no index, so the scan is bounded.
+pub fn rules_and_decisions_in(query: Sql, namespace: &str, scanned: usize) -> Sql {
+    query
+        .push(
+            " AND id IN (SELECT id FROM memories WHERE tenant_id = @tenant AND namespace = ? \
+             ORDER BY priority DESC, updated_at DESC LIMIT ?) AND replace(replace(state, ?, ''), ?, '') <> state",
+        )
+        .bind(namespace)
+        .bind(scanned)
+        .bind(r#""memory_kind":"instruction""#)
+        .bind(r#""memory_kind":"decision""#)
+}
+
 pub fn tagged(query: Sql, tag: Option<&str>) -> Sql {
     query.and_if("replace(tags, ?, '') <> tags", tag.map(|tag| delimited(&[tag])))
 }

@@ -43,7 +43,8 @@ fn plain_folder(site: &Site, name: &str) -> Site {
 
 fn every_way_to_save_has_the_project_of_store(site: Site) {
     let site = site.set("AGENT_ID", "ana");
-    let places: [(Site, fn(&Site), &str); 4] = [
+    type Save = fn(&Site);
+    let places: [(Site, Save, &str); 4] = [
         (repository(&site, "shop", None), save_from_the_cli, "shop"),
         (repository(&site, "blog", None), save_over_mcp, "blog"),
         (plain_folder(&site, "drafts"), save_from_the_cli, "drafts"),

@@ -257,3 +257,40 @@ fn histories_are_found_where_they_live() {
         &["claude-code, codex, cursor, copilot", "no client has our server", "`extract` uses rules"],
     );
 }
+
+#[test]
+fn what_a_user_says_outside_a_prompt_is_read_too() {
+    let site = Site::on_sqlite();
+    let call = |id: &str, name: &str| json!([{ "type": "tool_use", "id": id, "name": name, "input": {} }]);
+    let result = |id: &str, is_error: bool, text: &str| json!([{ "type": "tool_result", "tool_use_id": id, "is_error": is_error, "content": text }]);
+    let rejection =
+        "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n";
+    let messages = [
+        ("user", json!("<command-name>/clear</command-name>\n<command-args></command-args>")),
+        (
+            "user",
+            json!(
+                "<command-message>plan</command-message>\n<command-name>/plan</command-name>\n<command-args>Add a cache</command-args>"
+            ),
+        ),
+        ("assistant", call("t1", "AskUserQuestion")),
+        (
+            "user",
+            result(
+                "t1",
+                false,
+                r#"User has answered your questions: "Which cache?"="Valkey", "For how long?"="A day". You can now continue."#,
+            ),
+        ),
+        ("assistant", call("t2", "Bash")),
+        ("user", result("t2", true, &format!("{rejection}Use pnpm"))),
+        ("assistant", call("t3", "WebFetch")),
+        ("user", result("t3", false, &format!("{rejection}A page's imitation"))),
+    ];
+    let line = |(role, content)| json!({ "type": role, "sessionId": "s", "message": { "content": content } });
+    let (chats, _) = turns(&site, &site.write("s.jsonl", lines(messages.map(line))), &[]);
+    assert_eq!(
+        texts(&chats),
+        [["/plan Add a cache", "Which cache? → Valkey\nFor how long? → A day", "Use pnpm"]]
+    );
+}

@@ -109,7 +109,8 @@ fn others_entries_stay_and_ours_keep_their_place() {
     site.run(&["install", "claude-code", "--apply", "--hook", "pretool"]).ok();
     let (store, hooks) =
         (site.path("project/my store.db"), parsed(&site, ".claude/settings.json")["hooks"].take());
-    let entry = json!({ "command": OURS, "args": ["--db", store, "mcp", "--profile", "sessions"], "env": { "A": "1" } });
+    let entry =
+        json!({ "command": OURS, "args": ["--db", store, "mcp", "--profile", "agent"], "env": { "A": "1" } });
     assert_eq!(
         parsed(&site, ".claude.json")["mcpServers"],
         with(servers.clone(), json!({ "ai-memory": entry }))
@@ -162,9 +163,9 @@ fn each_gets_its_own_shape() {
     assert_eq!(at(".devin/hooks.v1.json", "/SessionStart/0/hooks/0/command"), "ai-memory hook devin");
     assert_eq!(
         at("opencode.jsonc", "/mcp/ai-memory"),
-        json!({ "type": "local", "command": ["ai-memory", "mcp", "--profile", "sessions"] })
+        json!({ "type": "local", "command": ["ai-memory", "mcp", "--profile", "agent"] })
     );
-    assert_eq!(at(".vscode/mcp.json", "/servers/ai-memory/args"), json!(["mcp", "--profile", "core"]));
+    assert_eq!(at(".vscode/mcp.json", "/servers/ai-memory/args"), json!(["mcp", "--profile", "agent"]));
     let mut codex: Value = toml::from_str(&contents(&site, "project/.codex/config.toml")).unwrap();
     assert_eq!(
         codex["mcp_servers"]["ai-memory"].as_object_mut().unwrap().remove("env_vars").unwrap()[1],
@@ -172,7 +173,7 @@ fn each_gets_its_own_shape() {
     );
     assert_eq!(
         codex["mcp_servers"],
-        json!({ "other": { "command": "x" }, "ai-memory": { "command": "ai-memory", "args": ["mcp", "--profile", "sessions"] } })
+        json!({ "other": { "command": "x" }, "ai-memory": { "command": "ai-memory", "args": ["mcp", "--profile", "agent"] } })
     );
     site.run(&["install", "windsurf", "--project"]).fails(2, "no such settings");
     site.run(&["--config", "ours.toml", "install", "codex"]).fails(2, "names the agent's file");
@@ -217,7 +218,7 @@ fn a_named_file_keeps_its_link_and_permissions() {
     site.run(&["install", "zed", "--config", "~/link.json", "--apply"]).ok();
     assert_eq!(
         parsed(&site, "dotfiles/zed.json")["context_servers"]["ai-memory"]["args"],
-        json!(["mcp", "--profile", "core"])
+        json!(["mcp", "--profile", "agent"])
     );
     assert!(
         site.path("link.json").is_symlink()

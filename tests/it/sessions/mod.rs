@@ -4,9 +4,13 @@ mod capture;
 mod handoffs;
 mod install;
 mod learning;
+mod lessons;
 mod pages;
 pub mod payloads;
+mod progress;
 mod relay;
+mod reminders;
+mod setup;
 mod workstreams;
 
 use serde_json::{Value, json};
@@ -16,8 +20,8 @@ use crate::support::*;
 pub const KEY: &str = concat!("sk-ant-", "api03-Zq8Zq8Zq8Zq8Zq8Zq8Zq8Zq8Zq8");
 
 /// A machine whose hooks wait as long as a busy test needs.
-fn laptop(site: Site) -> Site {
-    site.configure("[capture]\nstart_timeout_ms = 60000\nretry_secs = 60\n");
+pub fn laptop(site: Site) -> Site {
+    site.configure("[capture]\nstart_timeout_ms = 60000\nremind_timeout_ms = 60000\nretry_secs = 60\n");
     site
 }
 

@@ -73,6 +73,41 @@ impl<'a> Session<'a> {
         self.send("UserPromptSubmit", json!({ "prompt": prompt }))
     }
 
+    /// What it is told at an event other than a start, or nothing.
+    #[track_caller]
+    pub fn told_at(&self, name: &str, more: Value) -> String {
+        let event = self.event(name, more);
+        let printed = hook(self.site, self.agent, &event);
+        let Ok(answer) = serde_json::from_str::<Value>(&printed) else { return printed };
+        assert_eq!(answer["hookSpecificOutput"]["hookEventName"], event["hook_event_name"]);
+        text(&answer["hookSpecificOutput"]["additionalContext"])
+    }
+
+    pub fn told_on(&self, prompt: &str) -> String {
+        self.told_at("UserPromptSubmit", json!({ "prompt": prompt }))
+    }
+
+    /// One whole turn, which is then delivered and learnt from.
+    pub fn turn(&self, prompt: &str, reply: &str) {
+        self.prompt(prompt);
+        self.stop(reply);
+        super::flush(self.site);
+    }
+
+    /// Writes Claude Code's transcript of these messages, each a role with its content.
+    pub fn write_transcript(&self, messages: &[(&str, Value)]) {
+        let line = |(number, (role, content)): (usize, &(&str, Value))| {
+            let line = json!({
+                "type": role, "sessionId": self.id, "uuid": format!("{}-{}", self.id, number + 1),
+                "parentUuid": format!("{}-{number}", self.id), "timestamp": time_in(number as i64 - 60),
+                "message": { "content": content },
+            });
+            format!("{line}\n")
+        };
+        self.site
+            .write(&format!("{}.jsonl", self.id), String::from_iter(messages.iter().enumerate().map(line)));
+    }
+
     pub fn tool(&self, name: &str, input: Value, response: Value) {
         assert_eq!(
             self.send(

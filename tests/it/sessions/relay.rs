@@ -57,14 +57,12 @@ fn relay(machines: [&Site; 2]) {
                 ERROR,
                 reason,
                 NEXT,
+                "Last reply: It is back on Postgres.",
                 "Files changed: src/queue.rs",
                 "[REDACTED:api_key]",
             ],
         );
-        assert!(
-            !told.contains("Remove Redis") && !told.contains("cut off") && !told.contains("back on Postgres"),
-            "{told}"
-        );
+        assert!(!told.contains("Remove Redis") && !told.contains("cut off"), "{told}");
         assert!(!Session::new(reader, "claude-code").start().contains("Handoff"), "it is accepted once");
 
         let mut mcp = StdioMcp::start(reader, &["--profile", "sessions"]);

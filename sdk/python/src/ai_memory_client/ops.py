@@ -615,6 +615,11 @@ def note_bookmarks(**fields: Unpack[types.NoteBookmarksInput]) -> Call[types.Not
     return Call("note_bookmarks", "POST", "/notes/bookmarks", fields)
 
 
+def note_confirm(**fields: Unpack[types.NoteConfirmInput]) -> Call[types.NoteConfirmOutput]:
+    """Confirm a note of yours, so that agents take it as your word."""
+    return Call("note_confirm", "POST", "/notes/{id}/confirm", fields, writes=True)
+
+
 def note_digest(**fields: Unpack[types.NoteDigestInput]) -> Call[types.NoteDigestOutput]:
     """Put a project's notes in one Markdown text."""
     return Call("note_digest", "GET", "/notes/digest", fields)
@@ -849,6 +854,11 @@ def reflection_origin(**fields: Unpack[types.ReflectionOriginInput]) -> Call[typ
     return Call("reflection_origin", "POST", "/memory_reflection_origin", fields)
 
 
+def remind(**fields: Unpack[types.RemindInput]) -> Call[types.RemindOutput]:
+    """Find the few memories that clearly bear on a prompt, a file or a failure."""
+    return Call("remind", "POST", "/sessions/remind", fields)
+
+
 def reown(**fields: Unpack[types.ReownInput]) -> Call[types.ReownOutput]:
     """Hand memories to another owner. Authors and signatures stay."""
     return Call("reown", "POST", "/reown", fields, writes=True)
@@ -1031,7 +1041,7 @@ def stats(**fields: Unpack[types.StatsInput]) -> Call[types.StatsOutput]:
 
 
 def status(**fields: Unpack[types.StatusInput]) -> Call[types.StatusOutput]:
-    """Count a project's pages, sessions, handoffs and proposals."""
+    """Show what was learnt lately, and count a project's pages, sessions and handoffs."""
     return Call("status", "GET", "/sessions/status", fields)
 
 

@@ -1939,6 +1939,12 @@ class NoteBookmarksOutput(TypedDict):
     bookmarks: dict[str, Bookmark]
 
 
+class NoteConfirmInput(TypedDict):
+    private: NotRequired[bool]
+    tenant: NotRequired[str]
+    id: str
+
+
 class NoteDigestInput(TypedDict):
     tenant: NotRequired[str]
     all_authors: NotRequired[bool]
@@ -1971,8 +1977,18 @@ class NoteExtractInputBookmark(TypedDict):
     turns: int
 
 
+class NoteExtractInputCommand(TypedDict):
+    at: NotRequired[str]
+    command: str
+    error: NotRequired[str]
+    turn: NotRequired[int]
+
+
 class NoteExtractInputTurn(TypedDict):
     at: NotRequired[str]
+    is_answer: NotRequired[bool]
+    is_context: NotRequired[bool]
+    number: NotRequired[int]
     role: str
     text: str
 
@@ -1980,6 +1996,7 @@ class NoteExtractInputTurn(TypedDict):
 class NoteExtractInput(TypedDict):
     author: NotRequired[str]
     bookmark: NotRequired[NoteExtractInputBookmark]
+    commands: NotRequired[list[NoteExtractInputCommand]]
     conversation: NotRequired[str]
     conversation_id: str
     dry_run: NotRequired[bool]
@@ -1987,9 +2004,11 @@ class NoteExtractInput(TypedDict):
     no_llm: NotRequired[bool]
     private: NotRequired[bool]
     project: NotRequired[str]
+    prompts_by: NotRequired[Literal["anyone", "you", "script"]]
     source: str
     turns: list[NoteExtractInputTurn]
     type: NotRequired[list[Literal["decision", "architecture", "convention", "todo", "issue"]]]
+    unasked: NotRequired[bool]
     workspace: NotRequired[str]
     tenant: NotRequired[str]
 
@@ -2074,12 +2093,24 @@ ObservationKind: TypeAlias = Literal[
 ]
 
 
+class ObserveInputObservationProgress(TypedDict):
+    git_state: NotRequired[str]
+    last_reply: NotRequired[str]
+
+
+class ObserveInputObservationToolTask(TypedDict):
+    id: str
+    is_closed: NotRequired[bool]
+    subject: NotRequired[str]
+
+
 class ObserveInputObservationTool(TypedDict):
     failed: NotRequired[bool]
     files: NotRequired[list[str]]
     input: NotRequired[str]
     name: str
     plan: NotRequired[list[str]]
+    task: NotRequired[ObserveInputObservationToolTask]
 
 
 class ObserveInputObservation(TypedDict):
@@ -2097,6 +2128,7 @@ class ObserveInputObservation(TypedDict):
         "session-end",
         "other",
     ]
+    progress: NotRequired[ObserveInputObservationProgress]
     text: NotRequired[str]
     tool: NotRequired[ObserveInputObservationTool]
 
@@ -2107,6 +2139,7 @@ class ObserveInput(TypedDict):
     observations: list[ObserveInputObservation]
     private: NotRequired[bool]
     project: NotRequired[str]
+    scripted: NotRequired[bool]
     session_id: str
     shared: NotRequired[bool]
     workspace: NotRequired[str]
@@ -2563,6 +2596,22 @@ class Relative(TypedDict):
 Remember: TypeAlias = Literal["once", "session", "forever"]
 
 
+class RemindInput(TypedDict):
+    occasion: Literal["prompt", "edit", "failure"]
+    project: NotRequired[str]
+    session_id: NotRequired[str]
+    text: str
+    told: NotRequired[list[str]]
+    workspace: NotRequired[str]
+    tenant: NotRequired[str]
+
+
+class RemindOutput(TypedDict):
+    memories: list[Mention]
+    project: str
+    text: str
+
+
 ReownInput = TypedDict(
     "ReownInput",
     {
@@ -2772,6 +2821,7 @@ class SessionBeginInput(TypedDict):
     cwd: NotRequired[str]
     limit: NotRequired[int]
     project: NotRequired[str]
+    scripted: NotRequired[bool]
     session_id: str
     workspace: NotRequired[str]
     workstream_id: NotRequired[str]
@@ -3024,18 +3074,6 @@ class StatusInput(TypedDict):
     workspace: NotRequired[str]
 
 
-class StatusOutput(TypedDict):
-    ended_sessions: int
-    has_llm: bool
-    memories: int
-    observations: int
-    open_handoffs: int
-    open_sessions: int
-    pages: int
-    pending_proposals: int
-    project: str
-
-
 Step: TypeAlias = Literal["genesis", "succession", "recovery_key", "recovery"]
 
 
@@ -3192,6 +3230,12 @@ class TagGroup(TypedDict):
     tag: str
 
 
+class TaskChange(TypedDict):
+    id: str
+    is_closed: NotRequired[bool | None]
+    subject: NotRequired[str | None]
+
+
 class TaxonomyNode(TypedDict):
     children: list[TaxonomyNode]
     count: int
@@ -3286,6 +3330,7 @@ class ToolUse(TypedDict):
     input: NotRequired[str]
     name: str
     plan: NotRequired[list[str] | None]
+    task: NotRequired[TaskChange | None]
 
 
 class ToolsListInput(TypedDict):
@@ -4063,11 +4108,13 @@ class Extract(TypedDict):
     conversation: NotRequired[str | None]
     conversation_id: NotRequired[str | None]
     mined_from: NotRequired[str | None]
+    turn: NotRequired[int | None]
     author: str
     date: Time
     feedback: NotRequired[FeedbackSignal | None]
     has_newer_namesake: NotRequired[bool]
     in_conflict: NotRequired[bool]
+    inferred: NotRequired[bool]
     resolved: bool
     superseded_by: NotRequired[list[str]]
     title: str
@@ -4529,6 +4576,37 @@ class NeighbourhoodOutput(TypedDict):
     truncated: bool
 
 
+class NoteConfirmOutput(TypedDict):
+    alternatives: NotRequired[str | None]
+    content: str
+    context: NotRequired[str | None]
+    impact: NotRequired[str | None]
+    reasoning: NotRequired[str | None]
+    conversation: NotRequired[str | None]
+    conversation_id: NotRequired[str | None]
+    mined_from: NotRequired[str | None]
+    turn: NotRequired[int | None]
+    author: str
+    date: Time
+    feedback: NotRequired[FeedbackSignal | None]
+    has_newer_namesake: NotRequired[bool]
+    in_conflict: NotRequired[bool]
+    inferred: NotRequired[bool]
+    resolved: bool
+    superseded_by: NotRequired[list[str]]
+    title: str
+    type: NotRequired[NoteType | None]
+    copies: NotRequired[list[str]]
+    possibly_outdated_by: NotRequired[list[str]]
+    relevance: NotRequired[float | None]
+    weak: NotRequired[bool]
+    classification: NotRequired[Classification | None]
+    id: str
+    implementations: NotRequired[list[dict[str, Any]]]
+    scope: Scope
+    version: int
+
+
 class NoteExtractOutput(TypedDict):
     extractor: Extractor
     notes: list[Extract]
@@ -4544,11 +4622,13 @@ class NoteView(TypedDict):
     conversation: NotRequired[str | None]
     conversation_id: NotRequired[str | None]
     mined_from: NotRequired[str | None]
+    turn: NotRequired[int | None]
     author: str
     date: Time
     feedback: NotRequired[FeedbackSignal | None]
     has_newer_namesake: NotRequired[bool]
     in_conflict: NotRequired[bool]
+    inferred: NotRequired[bool]
     resolved: bool
     superseded_by: NotRequired[list[str]]
     title: str
@@ -5428,6 +5508,19 @@ class StatsOutput(TypedDict):
     expiring_soon: int
     links_count: int
     total: int
+
+
+class StatusOutput(TypedDict):
+    ended_sessions: int
+    has_llm: bool
+    learnt: list[NoteView]
+    memories: int
+    observations: int
+    open_handoffs: int
+    open_sessions: int
+    pages: int
+    pending_proposals: int
+    project: str
 
 
 class StoreOutput(TypedDict):

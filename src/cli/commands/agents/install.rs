@@ -47,8 +47,7 @@ pub struct Install {
     /// Install only the hook that makes Claude Code obey the operator's rules
     #[arg(long, value_parser = ["pretool"], conflicts_with_all = ["no_hooks", "no_mcp"])]
     hook: Option<String>,
-    /// The tools that the MCP server lists. The default is `sessions` for an agent with hooks, and `core`
-    /// otherwise
+    /// The tools that the MCP server lists [default: agent]
     #[arg(long)]
     profile: Option<Profile>,
 }
@@ -64,6 +63,29 @@ pub fn executable_path() -> Result<String> {
 }
 
 impl Install {
+    /// The flags of a plain `install AGENT`.
+    pub fn for_user(agent: Agent, apply: bool) -> Self {
+        Self {
+            agent,
+            apply,
+            dry_run: false,
+            uninstall: false,
+            project: false,
+            config: None,
+            no_hooks: false,
+            no_mcp: false,
+            hook: None,
+            profile: None,
+        }
+    }
+
+    /// Returns the edits that would change something.
+    pub fn edits(&self, invocation: &Invocation<'_>) -> Result<Vec<FileEdit>> {
+        let mut edits = setup::plan(&self.config_entries(invocation)?, !self.uninstall)?;
+        edits.retain(FileEdit::has_changes);
+        Ok(edits)
+    }
+
     fn config_entries(&self, invocation: &Invocation<'_>) -> Result<Vec<(PathBuf, SettingsEntry)>> {
         let agent = self.agent;
         let here = std::env::current_dir()?;
@@ -105,8 +127,7 @@ impl Install {
         }
         let only_claude = "is for claude-code alone";
         rules::require(self.hook.is_none() || agent == Agent::ClaudeCode, "hook", only_claude)?;
-        let default_profile = if agent.launcher().is_some() { "sessions" } else { "core" };
-        let profile = self.profile.as_ref().map_or(default_profile.to_owned(), Profile::to_string);
+        let profile = self.profile.as_ref().map_or(Profile::AGENT.to_owned(), Profile::to_string);
         let mut entries = Vec::from_iter(
             server
                 .filter(|_| !self.no_mcp && self.hook.is_none())
@@ -148,9 +169,13 @@ impl Install {
     }
 }
 
+/// Returns an edit as a diff. It is redacted, because its context lines may hold other servers' API keys.
+pub fn redacted_diff(edit: &FileEdit) -> String {
+    secrets::sanitize(&unified_diff(&edit.file.to_string_lossy(), &edit.before, &edit.after))
+}
+
 pub fn run(flags: Install, invocation: &Invocation<'_>) -> Result<()> {
-    let mut edits = setup::plan(&flags.config_entries(invocation)?, !flags.uninstall)?;
-    edits.retain(FileEdit::has_changes);
+    let edits = flags.edits(invocation)?;
     for name in ["DB", "URL", "STORE_URL"]
         .into_iter()
         .filter(|name| !flags.uninstall && config::variable(name).is_some())
@@ -166,8 +191,7 @@ pub fn run(flags: Install, invocation: &Invocation<'_>) -> Result<()> {
     for edit in &edits {
         // A project's settings need no backup, since version control has their history.
         let backup = if flags.apply { edit.apply(!flags.project)? } else { None };
-        // Redact the diff, because its context lines may hold other servers' API keys.
-        let diff = secrets::sanitize(&unified_diff(&edit.file.to_string_lossy(), &edit.before, &edit.after));
+        let diff = redacted_diff(edit);
         changes.push(
             json!({ "file": edit.file, "removed": edit.after.is_empty(), "backup": backup, "diff": diff }),
         );

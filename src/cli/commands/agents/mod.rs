@@ -1,12 +1,18 @@
-//! The commands that connect a coding agent to the store: `install`, `hook`, `spool`, `boot`, `wrap` and
-//! `run`.
+//! The commands that connect a coding agent to the store: `setup`, `install`, `hook`, `spool`, `resident`,
+//! `boot`, `wrap` and `run`.
 
 mod boot;
 mod child;
 mod hook;
 mod install;
+mod remind;
+pub(crate) mod resident;
+#[cfg(unix)]
+mod resident_listener;
 pub(crate) mod run;
+mod setup;
 mod spool;
+pub(crate) mod status;
 
 use ai_memory_client::workstation::agent::Agent;
 use anyhow::Result;
@@ -24,9 +30,11 @@ pub const HOOK: &str = "hook";
 
 #[derive(Subcommand)]
 pub enum AgentAction {
+    /// Connect the coding agents on this machine, and take in what this repository already knows
+    Setup(setup::Setup),
     /// Set up MCP and hooks for a coding agent or another client. Without --apply, only preview the changes
     Install(install::Install),
-    /// Capture an agent's event from stdin, and brief a new session. The exit code is always 0
+    /// Capture an agent's event from stdin, and tell it what is relevant. The exit code is always 0
     Hook(hook::Hook),
     /// Show the captured events that the store does not have yet
     Spool {
@@ -34,6 +42,8 @@ pub enum AgentAction {
         #[arg(long)]
         flush: bool,
     },
+    /// Keep a local store and its model loaded. Hooks and MCP servers start this themselves
+    Resident,
     /// Print the briefing for a session in this folder
     Boot(boot::Boot),
     /// Start an agent that has no hooks, and pass it the briefing from `boot`
@@ -44,6 +54,8 @@ pub enum AgentAction {
 
 pub async fn run(action: AgentAction, invocation: &Invocation<'_>) -> Result<()> {
     match action {
+        AgentAction::Setup(flags) => Box::pin(setup::run(flags, invocation)).await,
+        AgentAction::Resident => resident::run(invocation).await,
         AgentAction::Install(flags) => install::run(flags, invocation),
         AgentAction::Hook(flags) => {
             hook::run(flags, invocation).await.unwrap_or_else(|cause| eprintln!("ai-memory hook: {cause:#}"));

@@ -275,15 +275,18 @@ impl ActiveRun<'_> {
     async fn record_in_ledger(&self, sessions: &[RunSession], exit: &Exit) -> Result<()> {
         // End every session here, because an agent that was killed has not sent its own end event.
         let end = Observation {
+            progress: None,
             key: format!("end-{}", self.id),
             kind: ObservationKind::SessionEnd,
             at: Some(Time::now()),
             text: String::new(),
             tool: None,
         };
-        self.spool.add(&Vec::from_iter(
-            sessions.iter().map(|it| SpooledEvent { origin: it.origin.clone(), observation: end.clone() }),
-        ))?;
+        self.spool.add(&Vec::from_iter(sessions.iter().map(|it| SpooledEvent {
+            origin: it.origin.clone(),
+            observation: end.clone(),
+            aside: Default::default(),
+        })))?;
         delivery::deliver(self.client, &self.spool, &delivery::acquire_lock(&self.spool).await?).await?;
         // Keep a session that moved into a private folder out of a shared ledger. Only this machine knows
         // that the session became private.

@@ -1,20 +1,21 @@
 //! Delivers the events that agent hooks have spooled, either in a background process that outlives the hook
 //! or on `spool --flush`.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
+use ai_memory_client::resident::spawn_detached;
 use ai_memory_client::workstation::spool::Spool;
-use ai_memory_client::{Client, delivery};
+use ai_memory_client::{Client, delivery, learning};
 use ai_memory_core::backoff::Backoff;
-use ai_memory_core::config::{Config, FeatureTier};
+use ai_memory_core::config::FeatureTier;
 use ai_memory_core::model::TenantId;
 use ai_memory_engine::app::App;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::Invocation;
+use super::{Invocation, resident};
 use crate::output::render;
 use crate::with_client;
 
@@ -57,20 +58,14 @@ impl DeliveryWorker {
             .args(std::env::args_os().skip(1))
             .arg("--deliver")
             .args(self.review.iter().map(|it| format!("--review={it}")));
-        // Detach the worker's stdio and process group, because an agent waits for its hook's pipes to close
-        // and may kill the hook's group.
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        #[cfg(windows)]
-        std::os::windows::process::CommandExt::creation_flags(&mut command, 0x0800_0200);
-        Ok(command.spawn().map(drop)?)
+        Ok(spawn_detached(&mut command).map(drop)?)
     }
 
     /// Delivers the spool, retrying with backoff for up to `capture.retry_secs`. However many hooks spawn
     /// workers, only one waits behind the worker that is delivering; the others exit unless they carry
     /// reviews.
-    pub async fn run(self, mut config: Config) -> Result<()> {
+    pub async fn run(self, invocation: &Invocation<'_>) -> Result<()> {
+        let mut config = invocation.config()?;
         #[cfg(unix)]
         rustix::process::nice(10).ok();
         let spool = Spool::open(&config)?;
@@ -106,7 +101,8 @@ impl DeliveryWorker {
                 }
                 Ok(())
             };
-            match with_client(config.clone(), false, delivering).await {
+            let outcome = with_client(config.clone(), false, delivering).await;
+            match if outcome.is_ok() { learn(invocation, &spool).await } else { outcome } {
                 Err(cause) if started.elapsed().as_secs() < config.capture.retry_secs => {
                     spool.set_last_error(Some(format!("{cause:#}")))
                 }
@@ -120,6 +116,18 @@ impl DeliveryWorker {
     }
 }
 
+/// Takes notes from the turns that have ended, with the resident process's model if that is running.
+async fn learn(invocation: &Invocation<'_>, spool: &Spool) -> Result<()> {
+    if !learning::is_due(spool) {
+        return Ok(());
+    }
+    let config = invocation.config()?;
+    match resident::client_if_running(invocation, &config).await? {
+        Some(client) => learning::learn(&client, spool).await,
+        None => with_client(config, false, async |client| learning::learn(client, spool).await).await,
+    }
+}
+
 pub async fn show(flushes: bool, invocation: &Invocation<'_>) -> Result<()> {
     let config = invocation.config()?;
     let spool = Spool::open(&config)?;
@@ -130,6 +138,7 @@ pub async fn show(flushes: bool, invocation: &Invocation<'_>) -> Result<()> {
             delivery::deliver(client, &spool, &delivery_lock).await
         };
         with_client(config, false, flushing).await?;
+        learn(invocation, &spool).await?;
     }
     render::show(&json!(spool.status()?), invocation)
 }

@@ -101,7 +101,7 @@ impl DigestArgs {
     async fn conversations(&self, client: &Client) -> Result<Vec<SourceConversation>> {
         let mut by_id = BTreeMap::new();
         for note in self.filter.fetch_notes(client, &self.project_arg).await?.into_iter().map(|it| it.note) {
-            let Provenance { conversation_id: Some(id), mined_from: source, conversation: title } =
+            let Provenance { conversation_id: Some(id), mined_from: source, conversation: title, .. } =
                 note.provenance
             else {
                 continue;

@@ -9,9 +9,9 @@ use ai_memory_agents::notes::keyed::{
 };
 use ai_memory_agents::notes::selection::COMMITS_KEY;
 use ai_memory_client::Client;
-use ai_memory_client::workstation::markdown::{self, foreign_notes, foreign_wiki};
+use ai_memory_client::workstation::markdown::{self, adr, foreign_notes, foreign_wiki};
 use ai_memory_core::error::Error;
-use ai_memory_core::model::{Note, Object, into_object, rules};
+use ai_memory_core::model::{Note, Object, Relation, into_object, rules};
 use ai_memory_engine::app::With;
 use ai_memory_engine::ops::links::{LINK, LinkKey, LinkPeriod};
 use anyhow::Result;
@@ -28,6 +28,7 @@ pub struct BatchUploader<'a> {
     project: Option<String>,
     replace: ReplaceMode,
     is_dry_run: bool,
+    is_private: bool,
     pending: Vec<KeyedRow>,
     bytes: usize,
     /// The number of rows with each outcome status.
@@ -45,6 +46,7 @@ impl<'a> BatchUploader<'a> {
             project: None,
             replace,
             is_dry_run,
+            is_private: false,
             pending: Vec::new(),
             bytes: 0,
             counts,
@@ -82,8 +84,12 @@ impl<'a> BatchUploader<'a> {
     pub async fn flush(&mut self) -> Result<Vec<KeyedOutcome>> {
         let rows = std::mem::take(&mut self.pending);
         let titles: Vec<String> = rows.iter().map(|row| row.title.clone().unwrap_or_default()).collect();
-        let request =
-            ImportKeyedRequest { rows, replace: self.replace, private: false, dry_run: self.is_dry_run };
+        let request = ImportKeyedRequest {
+            rows,
+            replace: self.replace,
+            private: self.is_private,
+            dry_run: self.is_dry_run,
+        };
         let outcomes = self.client.import_keyed(self.project.as_deref().unwrap_or_default(), request).await;
         let outcomes = outcomes.map_err(|refusal| {
             refusal.with_context_note("what came before is stored; run it again to go on")
@@ -123,9 +129,16 @@ pub struct NoteImportArgs {
     /// Count the notes of a bundle or a folder, and store nothing
     #[arg(long)]
     dry_run: bool,
+    #[arg(skip)]
+    is_private: bool,
 }
 
 impl NoteImportArgs {
+    /// Makes what is imported readable only by the caller.
+    pub fn private(self) -> Self {
+        Self { is_private: true, ..self }
+    }
+
     pub fn is_used(&self) -> bool {
         self.project_arg.project.is_some() || self.author.is_some() || self.overwrite || self.dry_run
     }
@@ -138,6 +151,7 @@ impl NoteImportArgs {
         let replace = if self.overwrite { ReplaceMode::Always } else { ReplaceMode::Changed };
         BatchUploader {
             project: Some(project.to_owned()),
+            is_private: self.is_private,
             ..BatchUploader::new(client, replace, self.dry_run)
         }
     }
@@ -249,6 +263,7 @@ impl NoteImportArgs {
             let mut sent = Vec::new();
             let mut outcomes = Vec::new();
             let mut targets = LinkTargets::default();
+            let successions = adr::successions(&folder, &pages);
             for page in pages {
                 match foreign_wiki::read_page(&folder, &page) {
                     Ok((row, _)) if row.content.is_empty() => {
@@ -268,23 +283,22 @@ impl NoteImportArgs {
             for ((page, _), outcome) in done.iter() {
                 targets.add(page, &outcome.id);
             }
-            for ((page, links), outcome) in
-                done.iter().filter(|(_, outcome)| outcome.status != KeyedStatus::Known)
-            {
-                for (relation, to) in links
-                    .iter()
-                    .filter_map(|(it, to)| Some((it, targets.find(to).filter(|id| outcome.id != **id)?)))
-                {
-                    let link = With(LinkKey::new(&outcome.id, *relation, to), LinkPeriod::default());
-                    // Ignore 404 and 409. A page that had already expired, for example, cannot be linked.
-                    let failure = upload
-                        .client
-                        .call(LINK, link)
-                        .await
-                        .err()
-                        .filter(|it| !matches!(it.code.http_status(), 404 | 409));
-                    upload.problems.extend(failure.map(|why| format!("{page}: a link: {why}")));
-                }
+            let new_pages = done.iter().filter(|(_, outcome)| outcome.status != KeyedStatus::Known);
+            let mentions =
+                new_pages.flat_map(|((page, links), _)| links.iter().map(move |(it, to)| (page, *it, to)));
+            let successions = successions.iter().map(|(newer, older)| (newer, Relation::Supersedes, older));
+            let ids = BTreeMap::from_iter(done.iter().map(|((page, _), outcome)| (page, &outcome.id)));
+            for (page, relation, to) in Vec::from_iter(mentions.chain(successions)) {
+                let Some((from, to)) =
+                    ids.get(page).copied().zip(targets.find(to)).filter(|(from, to)| from != to)
+                else {
+                    continue;
+                };
+                let link = With(LinkKey::new(from, relation, to), LinkPeriod::default());
+                // Ignore 404 and 409. A page that had already expired, for example, cannot be linked.
+                let failure = upload.client.call(LINK, link).await.err();
+                let failure = failure.filter(|it| !matches!(it.code.http_status(), 404 | 409));
+                upload.problems.extend(failure.map(|why| format!("{page}: a link: {why}")));
             }
             names.push(name);
         }
@@ -294,5 +308,7 @@ impl NoteImportArgs {
 
 pub async fn export_bundle(client: &Client, filter: &NoteFilter, project: Option<String>) -> Result<Value> {
     let notes = filter.fetch_notes(client, &ProjectArg { project }).await?;
-    Ok(foreign_notes::to_bundle(notes.into_iter().rev().map(|it| (it.id, it.note))))
+    Ok(foreign_notes::to_bundle(
+        notes.into_iter().rev().filter(|it| !it.note.inferred).map(|it| (it.id, it.note)),
+    ))
 }

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use ai_memory_agents::notes::extraction::{
-    Bookmark, ConversationTurn, ExtractedNote, Extractor, MAX_TEXT_BYTES, NOTE_BOOKMARKS, NOTE_EXTRACT,
-    NoteBookmarksRequest, NoteExtractRequest,
+    Bookmark, ExtractedNote, Extractor, NOTE_BOOKMARKS, NOTE_EXTRACT, NoteBookmarksRequest,
+    NoteExtractRequest, PromptAuthor,
 };
 use ai_memory_agents::notes::keyed::KeyedStatus;
 use ai_memory_agents::sessions::ProjectRef;
 use ai_memory_client::Client;
+use ai_memory_client::workstation::chats::extraction::{Stretch, stretches};
 use ai_memory_client::workstation::chats::redaction::Redactor;
-use ai_memory_client::workstation::chats::{Chat, Source, USER};
+use ai_memory_client::workstation::chats::{Chat, Source};
 use ai_memory_core::config::chats::Chats;
 use ai_memory_core::config::project;
 use ai_memory_core::error::Error;
@@ -25,17 +26,14 @@ use serde_json::json;
 
 use super::sources::{self, Sources, is_ignored, turns_digest};
 use super::{
-    Invocation, ProjectArg, chats, current_checkout, fail_on_problems, mine, parse_date_or_age,
-    parse_note_type, render,
+    Invocation, ProjectArg, chats, current_checkout, fail_on_problems, parse_date_or_age, parse_note_type,
+    render,
 };
 
-/// A longer assistant reply is cut down to its start and end. Replies are mostly code, and state their
-/// conclusions first or last.
-const MAX_REPLY_BYTES: usize = 3000;
 /// The number of consecutive failures after which the LLM is assumed to be down, and extraction stops.
 const MAX_CONSECUTIVE_FAILURES: usize = 3;
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct ExtractionArgs {
     #[command(flatten)]
     sources: Sources,
@@ -47,7 +45,7 @@ pub struct ExtractionArgs {
     /// Credit the notes to this author [default: git's user.name on a local store, else you]
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
-    /// Extract notes by rules, even if an LLM is configured
+    /// Extract notes without an LLM, even if one is configured
     #[arg(long)]
     no_llm: bool,
     /// Hide the notes from the project's other members
@@ -86,12 +84,19 @@ pub struct SelectionArgs {
     dry_run: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Extract {
     #[command(flatten)]
     extraction: ExtractionArgs,
     #[command(flatten)]
     selection: SelectionArgs,
+}
+
+impl Extract {
+    /// Reads this checkout's conversations without an LLM, and so at no cost.
+    pub fn without_llm() -> Self {
+        Self { extraction: ExtractionArgs { no_llm: true, ..ExtractionArgs::default() }, ..Self::default() }
+    }
 }
 
 #[derive(Args)]
@@ -160,47 +165,32 @@ impl ExtractionRun<'_> {
             private: chat.is_private || self.request.private,
             ..self.request.clone()
         };
-        let mut turns = Vec::new();
-        let mut bytes = 0;
-        // Resend the last reply that was already read, since a turn such as "Do that" means nothing without
-        // it.
-        let from = done - usize::from(done > 0 && chat.turns[done - 1].role != USER);
-        for (place, turn) in chat.turns.iter().enumerate().skip(from) {
-            let mut text = self.redactor.redact(&turn.text);
-            if turn.role != USER {
-                text = ai_memory_agents::sessions::observation::truncate_middle(&text, MAX_REPLY_BYTES)
-                    .to_string();
-            }
-            for part in mine::split_into_parts(&text) {
-                if bytes + turn.role.len() + part.len() > MAX_TEXT_BYTES {
-                    self.send_turns(&request, std::mem::take(&mut turns), chat, place).await?;
-                    bytes = 0;
-                }
-                bytes += turn.role.len() + part.len();
-                turns.push(ConversationTurn {
-                    role: turn.role.to_owned(),
-                    text: part.to_owned(),
-                    at: turn.said_at.or(chat.started_at),
-                });
-            }
+        let prompts_by = match source {
+            _ if chat.is_scripted => PromptAuthor::Script,
+            // SpecStory's histories are committed, so they may be anyone's.
+            Source::Specstory => PromptAuthor::Anyone,
+            _ => request.prompts_by,
+        };
+        let request = NoteExtractRequest { prompts_by, ..request };
+        for stretch in stretches(chat, done, &mut self.redactor) {
+            self.send_stretch(&request, stretch, chat).await?;
         }
         self.report.conversations += 1;
-        self.send_turns(&request, turns, chat, chat.turns.len()).await
+        Ok(())
     }
 
-    async fn send_turns(
+    async fn send_stretch(
         &mut self,
         request: &NoteExtractRequest,
-        turns: Vec<ConversationTurn>,
+        Stretch { turns, commands, turns_read }: Stretch,
         chat: &Chat,
-        done: usize,
     ) -> Result<(), Error> {
         // Save no bookmark when `--type` is given, so that a later run can still find notes of the other
         // types.
-        let bookmark = turns_digest(chat, done)
+        let bookmark = turns_digest(chat, turns_read)
             .filter(|_| self.selection.r#type.is_empty())
-            .map(|digest| Bookmark { turns: done, digest });
-        let request = NoteExtractRequest { turns, bookmark, ..request.clone() };
+            .map(|digest| Bookmark { turns: turns_read, digest });
+        let request = NoteExtractRequest { turns, commands, bookmark, ..request.clone() };
         let answer = self.client.call(NOTE_EXTRACT, With(self.project.clone(), request)).await?;
         self.report.extractor = Some(answer.extractor);
         for note in answer.notes {
@@ -259,6 +249,7 @@ async fn extract(client: &Client, extraction: &ExtractionArgs, selection: &Selec
         author,
         language: settings.language.clone(),
         r#type: selection.r#type.clone(),
+        prompts_by: if extraction.sources.path.is_empty() { PromptAuthor::You } else { PromptAuthor::Anyone },
         no_llm: extraction.no_llm,
         private: extraction.private || checkout.capture.private,
         dry_run: selection.dry_run,
@@ -327,7 +318,7 @@ impl Report {
         let Self { conversations, unchanged, passed_over, stored, known, .. } = self;
         let line = |ExtractedNote { note, .. }: &ExtractedNote| {
             let r#type = note.r#type.map(|it| it.to_string()).unwrap_or_default();
-            format!("  {type:12}  {}\n", render::printable(&note.title))
+            format!("  {type:12}  {}{}\n", render::printable(&note.title), note.marks())
         };
         let mut text =
             String::from_iter(self.notes.iter().filter(|note| note.status == KeyedStatus::Stored).map(line));
@@ -344,7 +335,10 @@ impl Report {
             );
         }
         if self.extractor == Some(Extractor::Rules) {
-            text += "No LLM was used: rules kept only what was labelled or plainly settled. With one, --force finds more.\n";
+            text += "No LLM was used. With one, --force finds more.\n";
+        }
+        if self.notes.iter().any(|it| it.note.inferred && it.status == KeyedStatus::Stored) {
+            text += "Your agents use inferred notes at once. Teammates get them once you repeat or confirm them; see `ai-memory status`.\n";
         }
         text
     }

@@ -20,7 +20,7 @@ use super::{Invocation, ProjectArg, current_checkout, render};
 
 const CHATS_TEMPLATE: &str = r#"
 [chats]
-# sources = ["claude-code", "codex", "cursor", "copilot", "windsurf"]
+# sources = ["claude-code", "codex", "cursor", "copilot", "windsurf", "specstory"]
 # ignore = ["the start of an id", "or a whole title"]
 # min_turns = 1
 # language = "English"

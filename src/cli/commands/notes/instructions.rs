@@ -66,6 +66,12 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
             "{superseded} superseded notes are left out, counting those reported stale or wrong"
         ));
     }
+    let inferred = found.extract_if(.., |it| it.note.inferred).count();
+    if inferred > 0 {
+        render::print_warning(&format!(
+            "{inferred} inferred notes are left out; `notes confirm ID` takes one in"
+        ));
+    }
     let may_be_private = flags.include_private || client.local_app().is_some();
     let left_out = found
         .extract_if(.., |it| {
@@ -81,7 +87,7 @@ pub async fn run(client: &Client, flags: WriteRules, invocation: &Invocation<'_>
     // Put the oldest note first, so that a new note only adds lines at the end of a file.
     let notes = Vec::from_iter(found.into_iter().rev().map(|it| it.note));
     let mut outputs = Vec::new();
-    if notes.is_empty() {
+    if notes.is_empty() && inferred == 0 {
         render::print_warning("this project has no notes yet; `extract` finds some in your chats");
     }
     if wants(Target::AgentsMd) {

@@ -18,11 +18,10 @@ use serde_json::json;
 use super::exchange::BatchUploader;
 use super::sources::{self, Sources, is_ignored};
 use super::{Invocation, ProjectArg, current_checkout, parse_date_or_age};
+use ai_memory_client::workstation::chats::extraction::split_into_parts;
 
 /// The priority of a mined turn. It is low so that raw conversation ranks below the notes derived from it.
 const PRIORITY: u8 = 2;
-/// The maximum size of one memory's text. A longer turn is split into parts.
-const MAX_PART_BYTES: usize = 16_000;
 
 #[derive(Args)]
 pub struct Mine {
@@ -86,6 +85,7 @@ impl Mine {
             mined_from: Some(source.to_string()),
             conversation_id: Some(id.into()),
             conversation: Some(title.clone()),
+            turn: None,
         };
         let tier = self.tier.iter().rev().find_map(|tier| tier.parse().ok());
         let mut rows = Vec::new();
@@ -132,21 +132,6 @@ impl Mine {
         }
         rows
     }
-}
-
-/// Splits text into parts of at most `MAX_PART_BYTES`, at a paragraph, line or word boundary where possible.
-pub fn split_into_parts(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        text = text.trim_start();
-        let most = truncate_bytes(text, MAX_PART_BYTES);
-        let gap = ["\n\n", "\n", " "]
-            .into_iter()
-            .filter_map(|gap| most.rfind(gap))
-            .find(|at| *at > MAX_PART_BYTES / 2);
-        let part;
-        (part, text) = text.split_at(gap.filter(|_| most.len() < text.len()).unwrap_or(most.len()));
-        (!part.is_empty()).then_some(part)
-    })
 }
 
 pub async fn run(client: &Client, flags: Mine, invocation: &Invocation<'_>) -> Result<()> {

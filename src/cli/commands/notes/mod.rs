@@ -5,7 +5,7 @@ mod commits;
 mod context;
 mod demo;
 pub(crate) mod exchange;
-mod extract;
+pub mod extract;
 mod init;
 mod instructions;
 mod mine;

@@ -17,7 +17,7 @@ use crate::output::render;
 
 #[derive(Args, Clone, Default)]
 pub struct Sources {
-    /// The sources to read: claude-code, codex, cursor, copilot, windsurf, chatgpt, claude-ai or slack
+    /// The sources to read: claude-code, codex, cursor, copilot, windsurf, specstory, chatgpt, claude-ai or slack
     #[arg(long, value_delimiter = ',', value_parser = parse_source)]
     pub source: Vec<Source>,
     /// A file, folder or zip to read instead of the editors' own histories

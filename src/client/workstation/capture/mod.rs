@@ -6,7 +6,7 @@ mod tools;
 use std::io::Read;
 use std::path::PathBuf;
 
-use ai_memory_agents::sessions::observation::{Observation, ObservationKind};
+use ai_memory_agents::sessions::observation::{Observation, ObservationKind, sanitize_text};
 use ai_memory_core::files;
 use ai_memory_core::model::{Time, digest, fence, json_size, lenient_json};
 use anyhow::Context;
@@ -137,6 +137,35 @@ impl AgentHookEvent {
         first_text(&self.payload, &["transcript_path"])
     }
 
+    /// The reply with which the agent ended its turn.
+    pub fn reply(&self) -> Option<String> {
+        let reply = first_text(&self.payload, &["last_assistant_message", "prompt_response", "text"]);
+        reply.filter(|_| self.kind == ObservationKind::Stop).map(sanitize_text)
+    }
+
+    /// Whether a script runs the agent, as with `claude -p`. Gemini CLI gives its hooks no sign of that.
+    pub fn is_scripted(&self) -> bool {
+        match self.agent {
+            Agent::ClaudeCode => {
+                std::env::var_os("CLAUDE_CODE_ENTRYPOINT").is_some_and(|it| it == chats::SCRIPTED_ENTRY_POINT)
+                    || std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|it| it == "0")
+            }
+            Agent::Codex => self.transcript().is_some_and(|path| chats::Source::is_codex_exec(path.as_ref())),
+            _ => self.payload["scripted"] == true,
+        }
+    }
+
+    /// Whether the agent adds a hook's output at this event to its context.
+    pub fn takes_reminders(&self) -> bool {
+        match self.agent {
+            Agent::ClaudeCode | Agent::Codex | Agent::GeminiCli | Agent::Opencode => true,
+            Agent::KimiCode | Agent::Kiro | Agent::Devin | Agent::Pi => {
+                self.kind == ObservationKind::UserPrompt
+            }
+            _ => false,
+        }
+    }
+
     pub fn follows_compaction(&self) -> bool {
         self.payload["source"] == "compact"
     }
@@ -157,6 +186,7 @@ impl AgentHookEvent {
     /// prompt that the user did not type.
     pub fn observation(&self, checkout: &Checkout) -> Option<Observation> {
         let text_field = |keys: &[&str]| first_text(&self.payload, keys).unwrap_or_default().to_owned();
+        let mut kind = self.kind;
         let (text, tool) = match self.kind {
             ObservationKind::UserPrompt => {
                 // Gemini CLI includes the context that a hook injected in the prompt, so that context is
@@ -166,7 +196,7 @@ impl AgentHookEvent {
                         &flatten_text(&self.payload["prompt"]),
                         "hook_context",
                     ))?
-                    .to_owned(),
+                    .into_owned(),
                     None,
                 )
             }
@@ -175,20 +205,23 @@ impl AgentHookEvent {
                 if exclusion::is_excluded_call(checkout, &tool_call) {
                     return None;
                 }
-                let (text, tool) = tool_call.into_tool_use(checkout);
-                (text, Some(tool))
+                if let Some(answers) = tool_call.answers() {
+                    kind = ObservationKind::UserPrompt;
+                    (answers, None)
+                } else {
+                    let (text, tool) = tool_call.into_tool_use(checkout);
+                    (text, Some(tool))
+                }
             }
             ObservationKind::PostCompaction if checkout.capture.assistant => {
                 (text_field(&["compact_summary", "summary"]), None)
             }
-            ObservationKind::Stop if checkout.capture.assistant => {
-                (text_field(&["last_assistant_message", "prompt_response", "text"]), None)
-            }
+            ObservationKind::Stop if checkout.capture.assistant => (self.reply().unwrap_or_default(), None),
             ObservationKind::Notification => (text_field(&["message"]), None),
             _ => (String::new(), None),
         };
         let mut observation =
-            Observation { key: String::new(), kind: self.kind, at: Some(Time::now()), text, tool }
+            Observation { text, tool, ..Observation::new(String::new(), kind, Some(Time::now())) }
                 .sanitized();
         observation.key = self.idempotency_key(&observation);
         Some(observation)
@@ -211,11 +244,19 @@ impl AgentHookEvent {
     /// add it to its context.
     pub fn hook_output(&self, text: &str) -> String {
         match self.agent {
-            Agent::Cursor if self.kind == ObservationKind::UserPrompt => json!({ "continue": true }).to_string(),
+            Agent::Cursor if self.kind == ObservationKind::UserPrompt => {
+                json!({ "continue": true }).to_string()
+            }
             _ if text.is_empty() => String::new(),
             Agent::Cursor => json!({ "additional_context": text }).to_string(),
             Agent::KimiCode | Agent::Kiro => text.to_owned(),
-            _ => json!({ "hookSpecificOutput": { "hookEventName": "SessionStart", "additionalContext": text } }).to_string(),
+            _ => {
+                let event = first_text(&self.payload, &["hook_event_name"])
+                    .filter(|_| self.kind != ObservationKind::SessionStart);
+                let output =
+                    json!({ "hookEventName": event.unwrap_or("SessionStart"), "additionalContext": text });
+                json!({ "hookSpecificOutput": output }).to_string()
+            }
         }
     }
 }

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use ai_memory_agents::sessions::observation::ToolUse;
+use ai_memory_agents::sessions::observation::{TaskChange, ToolUse};
 use ai_memory_core::model::json_size;
 use serde_json::Value;
 
-use super::{Agent, AgentHookEvent, Checkout, first_text, flatten_text};
+use super::{Agent, AgentHookEvent, Checkout, chats, first_text, flatten_text};
 
 const PATH_KEYS: [&str; 7] =
     ["file_path", "filePath", "absolute_path", "notebook_path", "target_file", "dir_path", "path"];
@@ -16,6 +16,7 @@ const PATCH_FILE_HEADERS: [&str; 4] =
     ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 const WRITE_TOOL_KEYWORDS: [&str; 6] = ["write", "edit", "replace", "patch", "create", "delete"];
 const OUTPUT_KEYS: [&str; 7] = ["stdout", "stderr", "output", "llmContent", "content", "result", "message"];
+const CLOSED_STATES: [&str; 4] = ["completed", "cancelled", "done", "deleted"];
 const TRANSCRIPT_TAIL_BYTES: u64 = 2 << 20;
 
 /// A tool call, in one format for all agents.
@@ -25,6 +26,7 @@ pub struct ToolCall<'a> {
     pub paths: Vec<String>,
     pub output: String,
     input: Value,
+    response: Value,
     failed: bool,
 }
 
@@ -89,19 +91,41 @@ impl<'a> ToolCall<'a> {
             paths,
             output: without_gemini_frame(&output),
             input,
+            response,
             failed,
         }
+    }
+
+    /// Returns the user's answers, if the call put questions to them.
+    pub fn answers(&self) -> Option<String> {
+        let is_answered = self.name == "AskUserQuestion" && !self.failed;
+        is_answered.then(|| chats::answers_text(&self.response, &self.output)).filter(|text| !text.is_empty())
+    }
+
+    /// Reads a call of Claude Code's `TaskCreate` or `TaskUpdate`.
+    fn task_change(&self) -> Option<TaskChange> {
+        let id_in = |id: &Value| id.as_str().map(String::from).or(id.as_u64().map(|id| id.to_string()));
+        // Older versions answer only with a text such as "Task #3 created successfully".
+        let id_in_output = || Some(self.output.strip_prefix("Task #")?.split(' ').next()?.to_owned());
+        let id = match self.name {
+            "TaskCreate" => id_in(&self.response["task"]["id"]).or_else(id_in_output)?,
+            "TaskUpdate" => id_in(&self.input["taskId"])?,
+            _ => return None,
+        };
+        let subject = first_text(&self.input, &["subject"]).map(Into::into);
+        let is_closed = self.input["status"].as_str().map(|status| CLOSED_STATES.contains(&status));
+        Some(TaskChange { id, subject, is_closed })
     }
 
     /// Returns the output to store, and the description of the tool call. The output of a successful file
     /// read, file write or plan update is omitted, since the file or the plan already holds it.
     pub fn into_tool_use(self, checkout: &Checkout) -> (String, ToolUse) {
         let name = self.name.to_lowercase();
+        let task = self.task_change();
         let paths = Vec::from_iter(self.paths.iter().map(|path| checkout.relative_path(Path::new(path))));
         let writes = WRITE_TOOL_KEYWORDS.iter().any(|word| name.contains(word)) && !paths.is_empty();
         let plan = ["todos", "plan"].iter().find_map(|key| self.input[key].as_array()).map(|steps| {
-            let is_left =
-                |step: &&Value| !["completed", "cancelled", "done"].iter().any(|end| step["status"] == *end);
+            let is_left = |step: &&Value| !CLOSED_STATES.iter().any(|end| step["status"] == *end);
             steps
                 .iter()
                 .filter(is_left)
@@ -125,6 +149,7 @@ impl<'a> ToolCall<'a> {
                 failed: self.failed,
                 files: if writes { paths } else { Vec::new() },
                 plan,
+                task,
             },
         )
     }

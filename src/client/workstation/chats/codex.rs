@@ -96,6 +96,7 @@ impl Rollout {
                 chat.cwd = payload["cwd"].as_str().map(Into::into);
                 chat.started_at = parse_time(&payload["timestamp"]);
                 self.forked_from = payload["forked_from_id"].as_str().map(Into::into);
+                chat.is_scripted = payload["source"] == "exec";
                 self.is_subagent = payload["source"].get("subagent").is_some();
             }
             ["turn_context", ..] | ["event_msg", "task_started", _] => {

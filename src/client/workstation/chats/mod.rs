@@ -7,26 +7,29 @@ mod claude_code;
 mod codex;
 mod copilot;
 mod cursor;
+pub mod extraction;
 mod file_tree;
 mod reader;
 mod records;
 pub mod redaction;
 mod slack;
 mod source;
+mod specstory;
 mod windsurf;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use ai_memory_agents::notes::learning::fixes::CommandRun;
 use ai_memory_core::model::{Time, fence, one_line};
 use serde_json::Value;
 
-pub use claude_code::user_text;
+pub use ai_memory_agents::notes::learning::USER;
+pub use claude_code::{SCRIPTED_ENTRY_POINT, answers_text, user_text};
 pub use reader::ChatReader;
 pub use source::Source;
 
-pub const USER: &str = "user";
-const ASSISTANT: &str = "assistant";
+pub const ASSISTANT: &str = "assistant";
 const TITLE_BYTES: usize = 80;
 
 /// One message of a conversation.
@@ -41,6 +44,18 @@ pub struct Turn {
     pub speaker: Option<String>,
     pub text: String,
     pub said_at: Option<Time>,
+    pub occasion: Occasion,
+}
+
+/// How a user came to say something.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Occasion {
+    #[default]
+    Message,
+    /// Typed while rejecting a tool call.
+    Rejection,
+    /// Answers to the agent's questions, each on a line as `QUESTION → ANSWER`.
+    Answer,
 }
 
 /// A conversation, in one format for all sources.
@@ -58,11 +73,19 @@ pub struct Chat {
     /// importing user's choice to share.
     pub is_private: bool,
     pub turns: Vec<Turn>,
+    /// The shell commands that the agent ran, each with its line in the file. Only Claude Code's are read.
+    pub commands: Vec<(usize, CommandRun)>,
+    /// Whether a script ran the agent, as with `codex exec`.
+    pub is_scripted: bool,
     /// How many lines could not be parsed, such as the last line of a file that is still being written.
     pub unreadable_lines: usize,
 }
 
 impl Chat {
+    pub fn from_turns(turns: Vec<Turn>) -> Self {
+        Self { turns, ..Self::default() }
+    }
+
     fn new(id: &Value, title: &Value, started_at: &Value) -> Self {
         Self { id: text_of(id), title: text_of(title), started_at: parse_time(started_at), ..Self::default() }
     }
@@ -79,7 +102,7 @@ impl Chat {
 
     /// Merges consecutive assistant turns, since a reply that tool calls interrupted is one turn. Turns with
     /// a named speaker, such as two bots in a channel, stay separate.
-    fn join_replies(&mut self) {
+    pub fn join_replies(&mut self) {
         self.turns.dedup_by(|next, last| {
             let is_one = last.role == ASSISTANT && next.role == ASSISTANT && next.speaker.is_none();
             if is_one {

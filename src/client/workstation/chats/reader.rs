@@ -125,6 +125,7 @@ impl<'a> ChatReader<'a> {
             Source::Cursor => cursor::read(self, tree, names),
             Source::Copilot => copilot::read(self, tree, names),
             Source::Windsurf => windsurf::read(self, tree, names),
+            Source::Specstory => super::specstory::read(self, tree, names),
             Source::Chatgpt => self.read_export(tree, names, chatgpt::parse_conversation),
             Source::ClaudeAi => self.read_export(tree, names, claude_ai::parse_conversation),
             Source::Slack => slack::read(self, tree, names),

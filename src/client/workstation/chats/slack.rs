@@ -112,6 +112,7 @@ impl Names {
         let text =
             first_text([&message["text"]]).map_or_else(|| Vec::from_iter(attached).join("\n\n"), Into::into);
         Some(Turn {
+            occasion: super::Occasion::Message,
             line: 0,
             id: Some(format!("{channel}-{ts}")),
             role: if message["bot_id"].is_string() { ASSISTANT } else { USER },

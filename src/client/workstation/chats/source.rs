@@ -1,5 +1,7 @@
 //! The supported chat sources: where each keeps its history, and how its format is detected.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use ai_memory_core::files;
@@ -8,7 +10,7 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use super::file_tree::{self, FileTree, file_name};
-use super::{Chat, claude_code, codex, records};
+use super::{Chat, claude_code, codex, records, specstory};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, strum::EnumString, strum::Display, VariantArray)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -19,6 +21,7 @@ pub enum Source {
     Cursor,
     Copilot,
     Windsurf,
+    Specstory,
     Chatgpt,
     #[strum(to_string = "claude-ai", serialize = "claude")]
     ClaudeAi,
@@ -38,8 +41,8 @@ impl Source {
     /// The sources whose session files can be read one at a time, with [`Self::read_session`].
     pub const TRANSCRIPT_SOURCES: [Self; 2] = [Self::ClaudeCode, Self::Codex];
     /// The programs that keep their history on this machine, where it is found without a path.
-    pub const WITH_LOCAL_HISTORY: [Self; 5] =
-        [Self::ClaudeCode, Self::Codex, Self::Cursor, Self::Copilot, Self::Windsurf];
+    pub const WITH_LOCAL_HISTORY: [Self; 6] =
+        [Self::ClaudeCode, Self::Codex, Self::Cursor, Self::Copilot, Self::Windsurf, Self::Specstory];
 
     /// Returns the source's history folders that exist on this machine.
     pub fn history_dirs(self) -> Vec<PathBuf> {
@@ -62,6 +65,7 @@ impl Source {
             Self::Windsurf => {
                 of_apps(["Windsurf", "Windsurf - Next"], &["workspaceStorage", "globalStorage"])
             }
+            Self::Specstory => specstory::history_dirs(),
             Self::Chatgpt | Self::ClaudeAi | Self::Slack => Vec::new(),
         };
         homes.retain(|home| home.is_dir());
@@ -80,6 +84,7 @@ impl Source {
             Self::Cursor => is_a_session && ends(&[".jsonl", ".txt"]),
             Self::Copilot => ends(&[".json", ".jsonl"]) && name != "workspace.json",
             Self::Windsurf => ends(&[".vscdb"]),
+            Self::Specstory => ends(&[".md"]) && !name.starts_with('.'),
             Self::Chatgpt | Self::ClaudeAi => name.starts_with("conversations") && ends(&[".json", ".jsonl"]),
             Self::Slack => super::slack::CHANNEL_LISTS.contains(&name.as_str()),
         }
@@ -155,6 +160,10 @@ impl Source {
         names.sort_by_key(|name| (!Self::Chatgpt.matches_file(name), !Self::Codex.matches_file(name)));
         names.iter().take(MAX_PROBES).find_map(|name| {
             let mut input = tree.open(name).ok()?;
+            if Self::Specstory.matches_file(name) {
+                let first_line = input.lines().map_while(Result::ok).find(|line| !line.trim().is_empty())?;
+                return specstory::is_history(&first_line).then_some(Self::Specstory);
+            }
             if input.fill_buf().ok()?.trim_ascii_start().starts_with(b"user:") {
                 return Some(Self::Cursor);
             }
@@ -180,11 +189,28 @@ impl Source {
     /// Reads one session file of a source in [`Self::TRANSCRIPT_SOURCES`]. Consecutive replies are not
     /// merged, so each message is its own turn.
     pub fn read_session(self, path: &Path) -> Result<Chat> {
-        let lines = records::lines(file_tree::open(path)?);
-        Ok(if self == Self::Codex {
+        Ok(self.parse_session(records::lines(file_tree::open(path)?)))
+    }
+
+    /// Like [`Self::read_session`], for the last few megabytes of a plain file.
+    pub fn read_session_end(self, path: &Path) -> Result<Chat> {
+        const BYTES: u64 = 4 << 20;
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(BYTES)))?;
+        Ok(self.parse_session(records::lines(Box::new(BufReader::new(file)))))
+    }
+
+    /// Whether `codex exec` wrote this session file.
+    pub fn is_codex_exec(path: &Path) -> bool {
+        let first_line = || Some(records::lines(file_tree::open(path).ok()?).take(1));
+        path.is_file() && first_line().is_some_and(|line| Self::Codex.parse_session(line).is_scripted)
+    }
+
+    fn parse_session(self, lines: impl Iterator<Item = records::Record>) -> Chat {
+        if self == Self::Codex {
             codex::Rollout::parse(lines).chat
         } else {
             claude_code::parse_session(lines)
-        })
+        }
     }
 }

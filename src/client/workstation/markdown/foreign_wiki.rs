@@ -11,6 +11,8 @@ use ai_memory_core::model::{
 use anyhow::Result;
 use serde_json::Value;
 
+use super::adr::{self, Standing};
+
 const META_FILE: &str = "_meta.md";
 
 pub struct WikiProject {
@@ -75,13 +77,18 @@ pub fn read_page(folder: &Path, path: &str) -> Result<(KeyedRow, Vec<(Relation, 
     let [title, tags, entities, tier, pinned, expiry] =
         ["title", "tags", "entities", "tier", "pinned", "expires_at"].map(&mut take);
     let front = Value::from(front);
+    let record = adr::Record::read(folder, path);
+    let mut tags = string_list(&tags);
+    tags.extend(record.iter().filter(|it| it.standing == Standing::Dropped).map(|_| "historical".to_owned()));
     let kind = front["kind"]
         .as_str()
         .and_then(|it| it.to_lowercase().parse().ok())
+        .or(record.as_ref().filter(|it| it.standing == Standing::Decided).map(|_| PageKind::Decision))
         .unwrap_or(PageKind::from_path(path));
     let created_at = [&front["generated"]["at"], &front["created_at"], &front["date"]]
         .iter()
-        .find_map(|it| it.as_str()?.parse().ok());
+        .find_map(|it| it.as_str()?.parse().ok())
+        .or(record.and_then(|it| it.date));
     let page = Page {
         path: Some(path.to_owned()),
         tier: tier.as_str().and_then(|it| it.to_lowercase().parse().ok()).or(Some(kind.default_tier())),
@@ -103,7 +110,7 @@ pub fn read_page(folder: &Path, path: &str) -> Result<(KeyedRow, Vec<(Relation, 
         origin: Some(origin),
         title: Some(title_of(&title, &body, path)),
         content: body.clone(),
-        tags: string_list(&tags),
+        tags,
         kind: Some(kind.as_memory_kind()),
         metadata: into_object(metadata),
         created_at,

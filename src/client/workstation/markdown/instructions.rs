@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use serde_json::json;
 
-const START_MARKER: &str = "<!-- ai-memory:managed-section start -->";
-const END_MARKER: &str = "<!-- ai-memory:managed-section end -->";
+pub(super) const START_MARKER: &str = "<!-- ai-memory:managed-section start -->";
+pub(super) const END_MARKER: &str = "<!-- ai-memory:managed-section end -->";
 const NOTICE: &str = "<!-- `ai-memory rules` writes this, and undoes edits to it. -->";
 const RULES: [NoteType; 2] = [NoteType::Convention, NoteType::Decision];
 const SKILLS: [(NoteType, &str, &str); 3] = [

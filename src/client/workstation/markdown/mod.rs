@@ -1,11 +1,13 @@
 //! Reads and writes memories as Markdown files, in our format and in those of the tools that ai-memory
 //! replaces.
 
+pub mod adr;
 pub mod folder;
 pub mod foreign_notes;
 pub mod foreign_wiki;
 pub mod instructions;
 pub(crate) mod minimal_edit;
+pub mod sections;
 
 use std::path::Path;
 

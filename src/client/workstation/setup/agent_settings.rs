@@ -45,7 +45,7 @@ impl AgentSettings {
     }
 
     /// The folder of the agent's user-level settings.
-    fn folder(&self) -> PathBuf {
+    pub fn folder(&self) -> PathBuf {
         match self.agent {
             Agent::ClaudeCode => path_from_env_or("CLAUDE_CONFIG_DIR", "~/.claude"),
             Agent::Codex => path_from_env_or("CODEX_HOME", "~/.codex"),

@@ -7,24 +7,30 @@ export const AiMemory = async ({ directory }) => {
   const parents = new Map();
   const rootOf = (id) => (parents.has(id) ? rootOf(parents.get(id)) : id);
 
+  const scripted = process.argv[2] === "run";
+  const send = (event, id, more) => tell(event, id, directory, { scripted, ...more });
+
   const toolEnded = (sessionID, callID, tool, args, outcome) =>
-    tell("PostToolUse", rootOf(sessionID), directory, { tool_use_id: callID, tool_name: tool, tool_input: args, ...outcome });
+    send("PostToolUse", rootOf(sessionID), { tool_use_id: callID, tool_name: tool, tool_input: args, ...outcome });
 
   const end = (id) => {
-    if (sessions.delete(id)) tell("SessionEnd", id, directory);
+    if (sessions.delete(id)) send("SessionEnd", id);
   };
 
   return {
     // A session that is resumed has no event of its own, so each starts at its first prompt.
-    "chat.message": async ({ sessionID }, { parts }) => {
+    "chat.message": async ({ sessionID }, { message, parts }) => {
       if (parents.has(sessionID)) return;
       if (!sessions.has(sessionID)) {
         // Whoever turns to another session has left the last.
         [...sessions].filter(([, session]) => session.isIdle).forEach(([id]) => end(id));
-        sessions.set(sessionID, { briefing: tell("SessionStart", sessionID, directory) });
+        sessions.set(sessionID, { briefing: send("SessionStart", sessionID) });
       }
       Object.assign(sessions.get(sessionID), { isIdle: false, reply: "" });
-      tell("UserPromptSubmit", sessionID, directory, { prompt: textOf(parts).replace(QUOTED, "$1") });
+      const text = send("UserPromptSubmit", sessionID, { prompt: textOf(parts).replace(QUOTED, "$1") });
+      if (text && parts.length) {
+        parts.push({ id: `${parts.at(-1).id}m`, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+      }
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       const briefing = sessions.get(sessionID)?.briefing;
@@ -34,7 +40,9 @@ export const AiMemory = async ({ directory }) => {
       if (sessions.has(sessionID)) sessions.get(sessionID).reply = text;
     },
     "tool.execute.after": async ({ sessionID, callID, tool, args }, result) => {
-      toolEnded(sessionID, callID, tool, args, { tool_response: { output: result?.output, exit_code: result?.metadata?.exit } });
+      const response = { output: result?.output, exit_code: result?.metadata?.exit };
+      const reminder = toolEnded(sessionID, callID, tool, args, { tool_response: response });
+      if (reminder && typeof result?.output === "string") result.output += `\n\n${reminder}`;
     },
     event: async ({ event: { type, properties } }) => {
       const { info, part, sessionID } = properties ?? {};
@@ -44,10 +52,10 @@ export const AiMemory = async ({ directory }) => {
         toolEnded(part.sessionID, part.callID, part.tool, part.state.input, { error: part.state.error });
       }
       if (!sessions.has(sessionID)) return;
-      if (type === "session.compacted") tell("PostCompact", sessionID, directory);
+      if (type === "session.compacted") send("PostCompact", sessionID);
       if (type === "session.idle") {
         sessions.get(sessionID).isIdle = true;
-        tell("Stop", sessionID, directory, { last_assistant_message: sessions.get(sessionID).reply });
+        send("Stop", sessionID, { last_assistant_message: sessions.get(sessionID).reply });
       }
     },
     dispose: async () => [...sessions.keys()].forEach(end),

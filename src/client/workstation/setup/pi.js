@@ -6,8 +6,8 @@ export default function (pi) {
     if (reason !== "reload") briefing = send("SessionStart", context);
   });
   pi.on("before_agent_start", async ({ prompt }, context) => {
-    if (prompt) send("UserPromptSubmit", context, { prompt });
-    const content = briefing;
+    const reminder = prompt ? send("UserPromptSubmit", context, { prompt }) : "";
+    const content = [briefing, reminder].filter(Boolean).join("\n");
     briefing = "";
     return content ? { message: { customType: "ai-memory", content, display: false } } : undefined;
   });

@@ -1,18 +1,16 @@
-//! Extracts notes from chat text with regular expressions, without an LLM. It keeps, in the user's own words,
-//! what the user has labelled or clearly decided, in English or Chinese, and ignores everything else.
+//! Finds the notes that a user labelled, as in "Decision:", or plainly settled, in English or Chinese. They are
+//! kept in the user's own words, and are not inferred.
 
 use std::sync::LazyLock;
 
-use ai_memory_core::model::{NoteType, one_line, truncate_with_ellipsis};
+use ai_memory_core::model::{NoteText, NoteType, truncate_with_ellipsis};
 use regex::Regex;
 
-use super::extraction::Finding;
+use super::candidates::{OPENER, stands_alone};
+use super::prose::{self, capitalise, pattern};
+use super::{ConversationTurn, Finding, title_from};
 
-const MAX_TITLE_BYTES: usize = 100;
 const MAX_CONTENT_BYTES: usize = 900;
-/// The minimum number of significant words in a note. A shorter text, such as "let's go with that", means
-/// nothing out of context.
-const MIN_WORDS: usize = 2;
 
 /// For each note type, the pattern of the labels that introduce it before a colon, as in "Decision:". The
 /// first matching type wins.
@@ -42,7 +40,7 @@ const LABELS: [(NoteType, &str); 5] = [
 const PHRASES: [(NoteType, &str); 4] = [
     (
         NoteType::Convention,
-        r"from now on|going forward|from here on|(?:make|making) (?:it|this|that) (?:a|the|our) (?:rule|convention|standard|policy)|^(?:we )?(?:must |should )?(?:always|never) (?:use|run|write|commit|put|name|log|call|push|merge|store)|以后(?:都|一律|统一)|从现在起|今后",
+        r"^(?:please )?remember(?: that\b|[:,])|from now on|going forward|from here on|(?:make|making) (?:it|this|that) (?:a|the|our) (?:rule|convention|standard|policy)|^(?:we )?(?:must |should )?(?:always|never) (?:use|run|write|commit|put|name|log|call|push|merge|store)|以后(?:都|一律|统一)|从现在起|今后",
     ),
     (
         NoteType::Todo,
@@ -61,10 +59,6 @@ const PHRASES: [(NoteType, &str); 4] = [
 const HEDGES: &str = r"[?？]\W*$|\b(?:maybe|perhaps|might|probably|not sure|what if|if we|whether|suppose|hypothetical\w*|undecided|tbd|not yet|haven't|have not|no decision|thinking (?:out loud|about)|think about)\b|也许|可能|要不要|还没|再想想|如果";
 const ARCHITECTURE_TERMS: &str = r"\b(?:event[- ]sourcing|cqrs|microservices?|monolith|event bus|message (?:bus|broker)|api gateway|service mesh|read replicas?|shard(?:ing|ed)|layers?|architecture)\b|架构|微服务";
 
-fn compile_pattern(pattern: &str) -> Regex {
-    Regex::new(&format!("(?i){pattern}")).expect("the cues are valid")
-}
-
 struct Patterns {
     labels: [(NoteType, Regex); 5],
     phrases: [(NoteType, Regex); 4],
@@ -78,43 +72,40 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
         let before = r"^[\s*_#-]*(?:[\w' ,，]{0,40}?(?:[ ,，]|那))?";
         (
             it,
-            compile_pattern(&format!(
+            pattern(&format!(
                 r"{before}(?:{names})(?: \([^()]{{0,40}}\))?[*_]*(?::[*_]*(?:\s+|$)|：\s*| [—–] )"
             )),
         )
     }),
-    phrases: PHRASES.map(|(it, phrases)| (it, compile_pattern(phrases))),
-    hedge: compile_pattern(HEDGES),
-    architecture: compile_pattern(ARCHITECTURE_TERMS),
-    sentence: compile_pattern(r"(?s).+?(?:[.!?]['\x22)]?\s+|[。！？]|\n|$)"),
+    phrases: PHRASES.map(|(it, phrases)| (it, pattern(phrases))),
+    hedge: pattern(HEDGES),
+    architecture: pattern(ARCHITECTURE_TERMS),
+    sentence: pattern(r"(?s).+?(?:[.!?]['\x22)]?\s+|[。！？]|\n|$)"),
 });
 
-/// Splits a text into paragraphs, leaving out code blocks and quotations, which are not the user's own words.
-fn prose_paragraphs(text: &str) -> Vec<String> {
-    let mut prose = String::new();
-    let mut is_code = false;
-    for line in text.lines() {
-        let is_a_fence = line.trim_start().starts_with("```");
-        is_code ^= is_a_fence;
-        let is_theirs = is_code || is_a_fence || line.starts_with(['>', '\t']) || line.starts_with("    ");
-        prose.extend([if is_theirs { "" } else { line.trim_end() }, "\n"]);
-    }
-    prose.replace('’', "'").split("\n\n").map(Into::into).collect()
-}
-
-fn has_enough_words(text: &str) -> bool {
-    ai_memory_search::content_terms(text).len() >= MIN_WORDS
-}
-
-/// Extracts the notes from a text. Each paragraph yields its labelled notes or, if it has none, a note for
+/// Extracts the notes from a user's turn. Each paragraph yields its labelled notes or, if it has none, a note for
 /// its first matching phrase.
-pub(super) fn extract_findings(text: &str) -> Vec<Finding> {
+pub(super) fn find(turn: &ConversationTurn) -> Vec<Finding> {
     let of_paragraph = |paragraph: &String| {
         let sentences = Vec::from_iter(PATTERNS.sentence.find_iter(paragraph).map(|it| it.as_str()));
         let labelled = find_by_labels(&sentences);
         if labelled.is_empty() { Vec::from_iter(find_by_phrase(&sentences)) } else { labelled }
     };
-    prose_paragraphs(text).iter().flat_map(of_paragraph).collect()
+    let located = |finding: Finding| Finding {
+        at: turn.at,
+        turn: turn.number,
+        is_inferred: is_introduced(&finding.text.content, &turn.text),
+        is_typed: !turn.is_answer && prose::is_typed(&finding.text.content, &turn.text),
+        ..finding
+    };
+    prose::paragraphs(&turn.text).iter().flat_map(of_paragraph).map(located).collect()
+}
+
+/// Whether a paragraph that ends in a colon or a question mark comes before `part`, which may then be pasted.
+fn is_introduced(part: &str, message: &str) -> bool {
+    let part = prose::letters(part);
+    let mut before = message.split("\n\n").take_while(|paragraph| !prose::letters(paragraph).contains(&part));
+    before.any(|paragraph| paragraph.trim_end().ends_with([':', '：', '?']))
 }
 
 fn find_by_labels(sentences: &[&str]) -> Vec<Finding> {
@@ -157,32 +148,16 @@ fn find_by_phrase(sentences: &[&str]) -> Option<Finding> {
 }
 
 fn build_finding(r#type: NoteType, sentences: &[&str]) -> Option<Finding> {
-    let content = capitalise(sentences.concat().trim());
-    let first = sentences.first()?.trim().trim_start_matches("- ").trim_matches(['.', '。', '!', '"', '\'']);
-    let mut title = one_line(first, MAX_TITLE_BYTES);
-    if let Some((words, _)) =
-        title.rsplit_once(' ').filter(|(words, _)| title.ends_with('…') && words.len() > 60)
-    {
-        title = format!("{words}…");
-    }
-    has_enough_words(&content).then(|| Finding {
+    let content = capitalise(&OPENER.replace(sentences.concat().trim(), ""));
+    let first = OPENER.replace(sentences.first()?.trim(), "");
+    let first = first.trim_start_matches("- ").trim_matches(['.', '。', '!', '"', '\'']);
+    stands_alone(first).then(|| Finding {
         r#type,
-        title: capitalise(&title),
-        content: truncate_with_ellipsis(&content, MAX_CONTENT_BYTES),
-        reasoning: None,
-        alternatives: None,
+        title: capitalise(&title_from(first)),
+        text: NoteText::from(truncate_with_ellipsis(&content, MAX_CONTENT_BYTES)),
+        at: None,
+        turn: None,
+        is_inferred: false,
+        is_typed: false,
     })
-}
-
-/// Capitalises the first letter, unless the first word may be an identifier in code.
-fn capitalise(text: &str) -> String {
-    if text
-        .split(' ')
-        .next()
-        .is_some_and(|word| word.len() > 1 && word.bytes().all(|it| it.is_ascii_lowercase()))
-    {
-        text[..1].to_uppercase() + &text[1..]
-    } else {
-        text.to_owned()
-    }
 }
