@@ -1,8 +1,8 @@
 // The API's types for the console's JSDoc. They are generated from the OpenAPI document, for the SDK.
 
-import type { Operations, ROUTES } from "../../sdk/typescript/src/operations.js";
+import type { Operations, ROUTES } from "../../../sdk/typescript/src/operations.js";
 
-export type * from "../../sdk/typescript/src/types.js";
+export type * from "../../../sdk/typescript/src/types.js";
 
 export type Input<Name extends keyof Operations> = Operations[Name]["input"];
 export type Output<Name extends keyof Operations> = Operations[Name]["output"];
