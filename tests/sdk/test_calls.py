@@ -121,7 +121,7 @@ def test_the_blocking_client_works_inside_an_event_loop(site, name):
 
 
 def test_the_packages_have_the_version_of_the_daemon():
-    crate = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]
+    crate = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]
     wheel = tomllib.loads((ROOT / "sdk/python/pyproject.toml").read_text())["project"]
     tarball = json.loads((ROOT / "sdk/typescript/package.json").read_text())
     assert wheel["version"] == tarball["version"] == crate["version"]
