@@ -16,7 +16,7 @@ fn flags_ignored_by(invocation: &Invocation<'_>) -> &'static str {
     let has = |switch: &str| is_set(invocation.leaf(), switch);
     let words = Vec::from_iter(invocation.command_path.split(' '));
     match words[..] {
-        ["completions" | "man" | "try"] => {
+        ["completions" | "man" | "reference" | "try"] => {
             "db store-url url ca-cert config key-dir agent-id tenant tier json"
         }
         ["openapi"] => "db store-url url ca-cert config key-dir agent-id tenant tier",
@@ -40,7 +40,7 @@ fn flags_ignored_by(invocation: &Invocation<'_>) -> &'static str {
         ["bench"] if has("in_store") => "ca-cert agent-id tenant",
         ["bench", ..] => "db store-url url ca-cert agent-id tenant",
         ["setup"] => "json",
-        ["resident"] => "url ca-cert json",
+        ["resident"] => "url ca-cert agent-id tenant json",
         ["dashboard"] => "ca-cert json",
         ["login"] => "db store-url agent-id tenant tier",
         ["logout"] => "db store-url url agent-id tenant tier",

@@ -284,9 +284,9 @@ fn no_command_ignores_a_bad_store_or_identity() {
         "spool --url",
         "spool --agent-id",
         "spool --tenant",
-        "identity export-pub --url",
         "projects use --agent-id",
         "projects use --tenant",
+        "identity export-pub --url",
     ];
     assert_eq!(commands.par_iter().flat_map_iter(ignored_by).collect::<Vec<_>>(), unseen);
 }
