@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ai_memory_core::config::{Config, StoreLocation};
+use ai_memory_core::config::Config;
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::files;
 use ai_memory_core::model::{Object, digest};
@@ -78,10 +78,7 @@ impl Resident {
         if config.url.is_some() || config.capture.resident_secs == 0 || !cfg!(unix) {
             return Ok(None);
         }
-        let store = match config.store_location()? {
-            StoreLocation::Sqlite(file) => std::path::absolute(file)?.display().to_string(),
-            StoreLocation::Postgres(url) => url,
-        };
+        let store = config.store_location()?.identity()?;
         let identity = serde_json_canonicalizer::to_string(&(store, serde_json::to_value(config)?))?;
         Ok(Some(Self { program: std::env::current_exe()?, identity, variables }))
     }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::extraction::{NoteExtractRequest, PromptAuthor};
+use super::extraction::NoteExtractRequest;
 use super::learning::repeats::is_repeat;
 use super::selection::{NoteView, note_kinds};
 use crate::sessions::{EXAMPLE_ID, Project};
@@ -112,7 +112,7 @@ pub(super) async fn restate(
         if is_elsewhere {
             accept(ctx, fields, request.private);
         }
-        if request.prompts_by == PromptAuthor::You && fields.content == note.text.content {
+        if fields.content == note.text.content {
             fields.endorse(&ctx.caller.principal);
         }
         fields.restate(note.date.max(fields.stated_at()).min(Time::now()));

@@ -140,8 +140,8 @@ pub struct NoteExtractRequest {
 }
 
 string_enum! {
-    /// Who wrote the user's turns. Only what `you` typed is shown to your agents as your own word, and a
-    /// `script` that repeats itself confirms nothing.
+    /// Who wrote the user's turns. Only what `you` typed is shown to your agents as your own word, or
+    /// confirms a note by repeating it.
     #[derive(Default)]
     PromptAuthor { #[default] Anyone, You, Script }
 }
@@ -201,8 +201,7 @@ async fn extract(
     let mut notes = Vec::new();
     let mut rows = Vec::new();
     for finding in findings {
-        let is_typed = finding.is_typed && request.prompts_by != PromptAuthor::Script;
-        let is_own = is_typed && request.prompts_by == PromptAuthor::You;
+        let is_own = finding.is_typed && request.prompts_by == PromptAuthor::You;
         let Some(note) = request.build_note(&ctx, finding) else { continue };
         if !seen.insert((note.r#type, note.title.to_lowercase())) {
             continue;
@@ -218,7 +217,7 @@ async fn extract(
             !is_own || fields.is_endorsed_by(&ctx.caller.principal) || fields.content == note.text.content
         });
         if let Some(older) = older {
-            if is_typed && !request.dry_run {
+            if is_own && !request.dry_run {
                 confirmation::restate(&ctx, (&note, &older), &request, &authorship).await?;
             }
             repeated.push(ExtractedNote { id: older.id, status: KeyedStatus::Known, note });

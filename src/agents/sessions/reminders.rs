@@ -62,7 +62,7 @@ string_enum! {
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct RemindRequest {
     pub occasion: Occasion,
-    /// The prompt, the file's path, or the failed command with its output on the following lines.
+    /// The prompt, the files' paths on a line each, or the failed command with its output on the following lines.
     pub text: String,
     /// The agent's id for the session. Notes that were learnt from this session are left out.
     pub session_id: Option<String>,
@@ -131,18 +131,21 @@ impl RemindRequest {
     /// Whether a hit is relevant enough, or names the very file or command.
     fn is_relevant(&self, LoadedHit { memory, hit }: &LoadedHit, terms: &BTreeSet<String>) -> bool {
         let fields = memory.fields();
-        let first_line = self.text.lines().next().unwrap_or_default();
-        let name = match self.occasion {
-            Occasion::Prompt => None,
+        let lines = self.text.lines();
+        let names: Vec<String> = match self.occasion {
+            Occasion::Prompt => Vec::new(),
             Occasion::Edit => {
-                first_line.rsplit('/').next().filter(|it| it.len() >= MIN_FILE_NAME_BYTES).map(Into::into)
+                let files = lines.filter_map(|path| path.rsplit('/').next());
+                files.filter(|name| name.len() >= MIN_FILE_NAME_BYTES).map(Into::into).collect()
             }
-            Occasion::Failure => Some(format!("`{}`", bare_command(first_line))),
+            Occasion::Failure => {
+                lines.take(1).map(|command| format!("`{}`", bare_command(command))).collect()
+            }
         };
         hit.relevance.is_some_and(|relevance| {
             let is_an_answer = self.occasion == Occasion::Prompt && relevance.probability >= MIN_RELEVANCE;
             (is_an_answer && !fields.is_inferred()) || log_odds_of_bearing(relevance, fields, terms) >= 0.0
-        }) || name.is_some_and(|name: String| memory.fields().content.contains(&name))
+        }) || names.iter().any(|name| fields.content.contains(name))
     }
 
     fn is_new(&self, memory: &Memory) -> bool {

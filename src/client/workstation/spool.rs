@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use ai_memory_agents::sessions::observation::Observation;
 use ai_memory_agents::sessions::session::AgentSessionId;
-use ai_memory_core::config::{Config, StoreLocation};
+use ai_memory_core::config::Config;
 use ai_memory_core::files;
 use ai_memory_core::model::digest;
 use anyhow::{Context, Result, ensure};
@@ -98,10 +98,7 @@ impl Spool {
     pub fn open(config: &Config) -> Result<Self> {
         let store = match &config.url {
             Some(url) => url.trim_end_matches('/').to_owned(),
-            None => match config.store_location()? {
-                StoreLocation::Sqlite(file) => std::path::absolute(file)?.display().to_string(),
-                StoreLocation::Postgres(url) => url,
-            },
+            None => config.store_location()?.identity()?,
         };
         let login = config.login()?.map(|login| format!("{}/{}", login.tenant, login.principal));
         let key =

@@ -19,6 +19,14 @@ impl StoreLocation {
         matches!(self, Self::Sqlite(own) if own.canonicalize().is_ok_and(|own| file.canonicalize().ok() == Some(own)))
     }
 
+    /// Returns a text that tells this store from any other. Like the URL, it is never shown.
+    pub fn identity(self) -> Result<String> {
+        Ok(match self {
+            Self::Sqlite(file) => std::path::absolute(file)?.display().to_string(),
+            Self::Postgres(url) => url,
+        })
+    }
+
     pub fn from_url(url: String) -> Result<Self> {
         match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),

@@ -61,7 +61,7 @@ fn notes(site: &Site, flags: &[&str]) -> Value {
     site.json(&[&["notes", "list"], flags].concat())["notes"].take()
 }
 
-fn git(site: &Site, arguments: &[&str]) -> String {
+pub fn git(site: &Site, arguments: &[&str]) -> String {
     let author = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"];
     Run::of(&mut site.program(Path::new("git"), &[&author, arguments].concat()), b"").ok()
 }

@@ -1,18 +1,12 @@
 //! What an automatic handoff says of where the work stands, and which sessions get it.
 
-use std::path::Path;
-
 use serde_json::json;
 
 use super::payloads::Session;
 use super::*;
+use crate::notes::git;
 
 on_both_databases!(a_handoff_has_the_task_the_open_steps_and_what_is_still_broken);
-
-fn git(site: &Site, arguments: &[&str]) {
-    let author = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"];
-    Run::of(&mut site.program(Path::new("git"), &[&author, arguments].concat()), b"").ok();
-}
 
 fn repository(site: Site) -> Site {
     let site = laptop(site);

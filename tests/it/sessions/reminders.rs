@@ -61,6 +61,9 @@ fn a_first_edit_and_a_failure_bring_what_names_them(site: Site) {
     assert_says(&edit("src/api/schema.gen.ts"), &["codegen overwrites it"]);
     store(&site, "Prices in cart.ts are integers.", &[]);
     assert_eq!(edit("src/cart.ts"), "", "only a file's first edit is an occasion");
+    let patch = "*** Begin Patch\n*** Update File: a/logo.svg\n*** Update File: b/cart.ts\n*** End Patch";
+    let call = json!({ "tool_name": "apply_patch", "tool_input": { "command": patch } });
+    assert_says(&Session::new(&site, "codex").told_at("PostToolUse", call), &["are integers"]);
 }
 
 fn a_briefing_leads_with_rules_and_decisions_however_old(site: Site) {

@@ -274,14 +274,8 @@ impl ActiveRun<'_> {
 
     async fn record_in_ledger(&self, sessions: &[RunSession], exit: &Exit) -> Result<()> {
         // End every session here, because an agent that was killed has not sent its own end event.
-        let end = Observation {
-            progress: None,
-            key: format!("end-{}", self.id),
-            kind: ObservationKind::SessionEnd,
-            at: Some(Time::now()),
-            text: String::new(),
-            tool: None,
-        };
+        let end =
+            Observation::new(format!("end-{}", self.id), ObservationKind::SessionEnd, Some(Time::now()));
         self.spool.add(&Vec::from_iter(sessions.iter().map(|it| SpooledEvent {
             origin: it.origin.clone(),
             observation: end.clone(),

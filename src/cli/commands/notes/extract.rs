@@ -166,7 +166,7 @@ impl ExtractionRun<'_> {
             ..self.request.clone()
         };
         let prompts_by = match source {
-            _ if chat.is_scripted => PromptAuthor::Script,
+            _ if chat.is_scripted && !self.client.config().capture.attend_scripts => PromptAuthor::Script,
             // SpecStory's histories are committed, so they may be anyone's.
             Source::Specstory => PromptAuthor::Anyone,
             _ => request.prompts_by,
