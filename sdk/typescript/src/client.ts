@@ -1,11 +1,19 @@
 import { pauseAfter, result } from "./answers.js";
+import { AutoSigner, bindKey, isSigned, signed, type Signer } from "./binding.js";
 import { ProfileNotLoaded } from "./errors.js";
 import { ROUTES } from "./operations.js";
 import { asJson, following } from "./routes.js";
 import type { Fields, Input, Operation, Output, PagedOperation, Route } from "./routes.js";
 import { settle, type Options, type Settings } from "./settings.js";
-import type { SigningKey } from "./signing.js";
 import type { Event, Overview } from "./types.js";
+import type {
+  AddOptions,
+  ContextOptions,
+  DeleteAllOptions,
+  GetAllOptions,
+  SearchOptions,
+} from "./user-options.js";
+import * as users from "./users.js";
 import { messages, pause, send } from "./wire.js";
 
 const STREAM: Route = { method: "GET", path: "/events" };
@@ -31,15 +39,26 @@ type Arguments<Name extends Operation> =
     ? [input?: Input<Name>, options?: WriteOptions]
     : [input: Input<Name>, options?: WriteOptions];
 
-/** Calls a daemon, and signs every write if it has a `signingKey`. */
+interface Search {
+  /** The memories of an end user that best answer a question. */
+  (query: string, options: SearchOptions): Promise<users.UserMemories>;
+  /** The operation `search`, which finds the memories that have all of some words. */
+  (...rest: Arguments<"search">): Promise<Output<"search">>;
+}
+
+/** Calls a daemon, and signs its writes. */
 export class Client {
   readonly #settings: Settings;
+  readonly #autoSigner: AutoSigner;
   #identity: Output<"whoami"> | undefined;
 
   readonly store = this.#shortcut("store");
   readonly bulkStore = this.#shortcut("bulk_store");
   readonly recall = this.#shortcut("recall");
-  readonly search = this.#shortcut("search");
+  readonly search = ((input?: string | Input<"search">, options?: SearchOptions) =>
+    typeof input === "string"
+      ? users.search(this, input, options)
+      : this.call("search", input, options)) as Search;
   readonly list = this.#shortcut("list");
   readonly get = this.#shortcut("get");
   readonly update = this.#shortcut("update");
@@ -50,11 +69,39 @@ export class Client {
 
   constructor(options: Options = {}) {
     this.#settings = settle(options);
+    this.#autoSigner = new AutoSigner(this.#settings);
+  }
+
+  /** Keeps an end user's turns, and the facts in them. A string is one turn of the user's. */
+  add(
+    messages: string | users.Message | readonly users.Message[],
+    options: AddOptions,
+  ): Promise<users.Added> {
+    return users.add(this, messages, options);
+  }
+
+  /** What is known of an end user and bears on the query, as text for a prompt. It is empty if nothing is. */
+  context(query: string, options: ContextOptions): Promise<string>;
+  context(options: ContextOptions): Promise<string>;
+  context(query: string | ContextOptions, options?: ContextOptions): Promise<string> {
+    return typeof query === "object"
+      ? users.context(this, undefined, query)
+      : users.context(this, query, options);
+  }
+
+  /** An end user's own memories. */
+  getAll(options: GetAllOptions): Promise<users.UserMemories> {
+    return users.getAll(this, options);
+  }
+
+  /** Erases an end user for good, or only what one run, agent, app or namespace holds of them. */
+  deleteAll(options: DeleteAllOptions): Promise<users.Deleted> {
+    return users.deleteAll(this, options);
   }
 
   /** Runs any operation, by its id in the OpenAPI document. */
   call<Name extends Operation>(name: Name, ...[input, options]: Arguments<Name>): Promise<Output<Name>> {
-    return this.#call(name, input ?? {}, options, this.#settings.signingKey);
+    return this.#call(name, input ?? {}, options);
   }
 
   /** This page and each later one. The last may be empty. */
@@ -90,13 +137,7 @@ export class Client {
   async bindKey(options: CallOptions = {}): Promise<Output<"bind_key">> {
     const key = this.#settings.signingKey;
     if (!key) throw new TypeError("the client has no signingKey");
-    const { signal } = options;
-    const { tenant, principal, is_registered } = await this.whoami({}, { signal });
-    if (!is_registered)
-      await this.#call("agent_register", { agent_id: principal, agent_type: "ai:agent" }, { signal });
-    const proof = await key.sign(new TextEncoder().encode(`ai-memory/bind/v1\n${tenant}\n${principal}`));
-    // Unsigned, since the daemon does not know the key yet.
-    return this.#call("bind_key", { agent_id: principal, pubkey: key.publicKey, proof }, options);
+    return bindKey(this.#settings, key, await this.whoami({}, { signal: options.signal }), options);
   }
 
   /** Throws `ProfileNotLoaded` unless the daemon lists every MCP tool of this profile. */
@@ -119,35 +160,30 @@ export class Client {
     return { tenant: this.#settings.tenant, ...asJson(input) };
   }
 
-  async #whoami({ signal }: CallOptions): Promise<Output<"whoami">> {
-    return (this.#identity ??= await this.whoami({}, { signal }));
-  }
-
   async #call<Name extends Operation>(
     name: Name,
     input: object,
     options: WriteOptions = {},
-    key?: SigningKey,
   ): Promise<Output<Name>> {
     if (!Object.hasOwn(ROUTES, name)) throw new TypeError(`there is no operation ${name}`);
     // The daemon would ignore it there, and a repeat would be done twice.
     if ("idempotencyKey" in input)
       throw new TypeError("idempotencyKey belongs in the options, after the input");
     const [route, fields]: [Route, Fields] = [ROUTES[name], this.#inTenant(input)];
+    const { signal } = options;
     const idempotencyKey = route.writes ? (options.idempotencyKey ?? crypto.randomUUID()) : undefined;
-    const attempt = () => (key && route.writes ? this.#signed(name, route, fields, key, options) : fields);
-    const reply = await send(this.#settings, route, attempt, { signal: options.signal, idempotencyKey });
-    return result(reply, route.writes);
-  }
+    const request = async (signer?: Signer) => {
+      const attempt = () => (signer ? signed(signer, name, route, fields) : fields);
+      return result(await send(this.#settings, route, attempt, { signal, idempotencyKey }), route.writes);
+    };
 
-  async #signed(name: string, { rows }: Route, fields: Fields, key: SigningKey, options: CallOptions) {
-    const { tenant, principal } = await this.#whoami(options);
-    const signed = async (operation: string, input: Fields): Promise<Fields> => ({
-      ...input,
-      attestation: await key.attest(operation, input, { tenant, principal }),
-    });
-    if (!rows) return signed(name, fields);
-    const each = (fields[rows] as Fields[]).map((row) => signed("store", row));
-    return { ...fields, [rows]: await Promise.all(each) };
+    const { signingKey: key, autoSign } = this.#settings;
+    if (!route.writes) return request();
+    if (key) {
+      const { tenant, principal } = (this.#identity ??= await this.whoami({}, { signal }));
+      return request({ key, tenant, principal });
+    }
+    if (!autoSign || isSigned(route, fields)) return request();
+    return this.#autoSigner.write(name, fields.tenant as string | undefined, request, signal);
   }
 }

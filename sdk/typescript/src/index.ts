@@ -9,6 +9,15 @@ export {
   Unreachable,
 } from "./errors.js";
 export type { Input, Operation, Output, PagedOperation } from "./routes.js";
+export type {
+  AddOptions,
+  ContextOptions,
+  DeleteAllOptions,
+  GetAllOptions,
+  SearchOptions,
+  UserOptions,
+} from "./user-options.js";
+export type { Added, Deleted, Message, UserMemories, UserMemory } from "./users.js";
 export type { Options } from "./settings.js";
 export { SigningKey, type Attestation } from "./signing.js";
 export type * as types from "./types.js";

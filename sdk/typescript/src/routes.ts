@@ -36,9 +36,10 @@ export function place(route: Route, fields: Fields): { target: string; body?: st
   const path = route.path.replace(/\{(\w+)\}/g, (_, name: string) => {
     const value = rest.get(name);
     rest.delete(name);
-    // A URL would swallow these, and the call would land on another route.
-    if (typeof value !== "string" || ["", ".", ".."].includes(value)) {
-      throw new TypeError(`${name} is not a valid id`);
+    if (typeof value !== "string" || !value) throw new TypeError(`${name} is not a valid id`);
+    // A URL would swallow these even if they were escaped, and the call would land on another route.
+    if (value === "." || value === "..") {
+      throw new TypeError(`${name} is not a valid id: a URL's path cannot hold "${value}"`);
     }
     return encodeURIComponent(value);
   });

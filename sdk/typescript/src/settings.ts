@@ -12,8 +12,10 @@ export interface Options {
   url?: string;
   /** An API key or a token, or a function that is asked for one before each request. */
   credential?: string | (() => string | Promise<string>);
-  /** Signs every write. */
+  /** Signs every write. Without one, the client makes a key in memory and binds it when a write needs it. */
   signingKey?: SigningKey;
+  /** With `false`, a client that has no `signingKey` makes none, and its writes are unsigned. */
+  autoSign?: boolean;
   agentId?: string;
   tenant?: string;
   capability?: string;
@@ -53,6 +55,7 @@ export function settle(options: Options) {
     base: url.replace(/(\/api\/v1)?\/*$/, API),
     credential: typeof credential === "string" ? () => credential : credential,
     signingKey: options.signingKey,
+    autoSign: options.autoSign ?? true,
     agentId: options.agentId ?? variable("AGENT_ID"),
     tenant: options.tenant ?? variable("TENANT"),
     capability: options.capability ?? secret("CAPABILITY"),

@@ -1,6 +1,6 @@
 // Ed25519 keys, and the envelope that they sign.
 
-import type { webcrypto } from "node:crypto";
+import { createHash, type webcrypto } from "node:crypto";
 import { existsSync } from "node:fs";
 
 import canonicalize from "canonicalize";
@@ -14,10 +14,14 @@ export interface Attestation {
   signature: string;
   signed_at: string;
   nonce: string;
+  /** Tells the daemon which of the principal's keys to check. It is not signed. */
+  key_id: string;
 }
 
 export class SigningKey {
   readonly #key: webcrypto.CryptoKey;
+  /** The id by which the daemon knows the key, and by which it is revoked. */
+  readonly keyId: string;
 
   private constructor(
     key: unknown,
@@ -25,6 +29,12 @@ export class SigningKey {
     readonly publicKey: string,
   ) {
     this.#key = key as webcrypto.CryptoKey;
+    this.keyId = createHash("sha256").update(publicKey, "base64url").digest("hex").slice(0, 32);
+  }
+
+  /** A new key, which is kept only in memory. */
+  static generate(): Promise<SigningKey> {
+    return SigningKey.fromSeed(crypto.getRandomValues(new Uint8Array(32)));
   }
 
   /** From 32 secret bytes. */
@@ -70,6 +80,6 @@ export class SigningKey {
       parent: null,
       ...stamp,
     });
-    return { signature: await this.sign(new TextEncoder().encode(envelope)), ...stamp };
+    return { signature: await this.sign(new TextEncoder().encode(envelope)), ...stamp, key_id: this.keyId };
   }
 }

@@ -50,7 +50,9 @@ test("each row of a bulk store is signed", async () => {
 test("a refusal keeps its code and details", async () => {
   const { memory, connect, name } = await enrol();
   const note = { title: name, content: "First." };
-  await assert.rejects(connect({ signingKey: undefined }).store(note), { code: "ATTESTATION_FAILED" });
+  await assert.rejects(connect({ signingKey: undefined, autoSign: false }).store(note), {
+    code: "ATTESTATION_FAILED",
+  });
   const { id } = await memory.store(note);
   const refused = await thrown(ApiError, memory.store({ ...note, content: "Second." }));
   assert.equal(refused.body.existing_id, id);

@@ -46,7 +46,8 @@ for (const { name, input, attestation } of envelopes.stores) {
   test(`the envelope is signed as the vector says, and the daemon takes its input: ${name}`, async () => {
     const stamp = { signedAt: attestation.signed_at, nonce: attestation.nonce };
     const key = await keyOf(envelopes.seed_hex);
-    assert.deepEqual(await key.attest("store", input, { ...envelopes, ...stamp }), attestation);
+    const made = await key.attest("store", input, { ...envelopes, ...stamp });
+    assert.deepEqual(made, { ...attestation, key_id: key.keyId });
 
     const { memory, name: namespace } = await enrol();
     const stored = await memory.get({ id: (await memory.store({ ...input, namespace })).id });

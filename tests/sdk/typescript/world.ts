@@ -10,7 +10,13 @@ interface Site {
   operator: string;
 }
 
-interface World extends Record<"site" | "lonely" | "guarded" | "spare", Site> {
+interface World extends Record<
+  "site" | "lonely" | "guarded" | "spare" | "keyless" | "mixed" | "trusting",
+  Site
+> {
+  /** Credentials for `mixed`, which has the default rules for signatures, and `trusting`, which wants none. */
+  fleetKey: string;
+  jwt: string;
   proxy: string;
   binary: string;
   root: string;
@@ -41,6 +47,18 @@ export async function enrol(role: "writer" | "admin" = "writer", site = world.si
     connect({ url: `${world.proxy}/${name}/${fault}`, ...options });
   return { name, keyId: id, memory, connect, through };
 }
+
+/** An application with a tenant of its own, and nothing but an API key. */
+export async function application(site = world.site) {
+  const tenant = unique();
+  await operator(site).call("tenant_create", { name: tenant });
+  const admin = operator(site, { tenant });
+  const { key } = await admin.call("api_key_create", { principal: "app" });
+  const connect = (options: Options = {}) => operator(site, { credential: key, ...options });
+  return { tenant, admin, connect, memory: connect() };
+}
+
+export const texts = ({ results }: { results: { memory: string }[] }) => results.map(({ memory }) => memory);
 
 export async function thrown<Kind>(kind: new (...rest: never[]) => Kind, work: Promise<unknown>) {
   const error: unknown = await work.catch((error: unknown) => error);
