@@ -114,6 +114,7 @@ console() {
 
 sdk() {
     tests/sdk/run.sh
+    tests/sdk/adapters.sh
 }
 
 clients() {

@@ -14,7 +14,8 @@ NODE_PATH="$stage/node_modules" eslint --max-warnings 0 --config tests/console/e
 # Installing the Python SDK brings the packages whose types it uses.
 pip install --quiet --disable-pip-version-check --no-build-isolation \
     --constraint tests/clients/requirements.txt mypy ./sdk/python
-mypy --strict --cache-dir /dev/null sdk/python/src sdk/generate.py
+# The adapters need their frameworks, so tests/sdk/adapters.sh checks them.
+mypy --strict --cache-dir /dev/null --exclude /adapters/ sdk/python/src sdk/generate.py
 
 # ESLint and tsc look for packages beside the files, so they run on copies.
 rm -rf "$stage/src" "$stage/tests" "$stage/clients"

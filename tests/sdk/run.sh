@@ -24,4 +24,4 @@ rm -rf "$stage/tests"
 cp -R tests/sdk/typescript "$stage/tests"
 (cd "$stage" && tsc --project tests --outDir "$work/clean/node/tests")
 
-"$python" -m pytest --quiet -p no:cacheprovider tests/sdk "$@"
+"$python" -m pytest --quiet -p no:cacheprovider tests/sdk --ignore tests/sdk/adapters "$@"

@@ -59,7 +59,7 @@ def test_each_row_of_a_bulk_store_is_signed(memory, name):
 
 def test_an_unsigned_write_is_refused(connect, name):
     with pytest.raises(ApiError) as refused:
-        connect(signing_key=None).store(title=name, content="Unsigned.")
+        connect(signing_key=None, auto_sign=False).store(title=name, content="Unsigned.")
     assert (refused.value.status, refused.value.code) == (403, "ATTESTATION_FAILED")
 
 

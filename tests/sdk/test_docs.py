@@ -44,6 +44,25 @@ def test_typescript(as_ana, page, heading):
     assert as_ana(need("node"), "--input-type=module", "--eval", snippet, cwd=INSTALLED) == TUESDAYS
 
 
+@pytest.mark.parametrize("page", [PAGE, "sdk/python/README.md"])
+def test_end_users_in_python(as_ana, page):
+    [snippet] = snippets(page, "End users", "python")
+    assert as_ana(sys.executable, "-c", snippet) == "I live in Lisbon.\n"
+
+
+def test_end_users_in_typescript(as_ana):
+    [snippet] = snippets(PAGE, "End users", "ts")
+    assert as_ana(need("node"), "--input-type=module", "-e", snippet, cwd=INSTALLED) == "I live in Lisbon.\n"
+
+
+def test_a_key_kept_in_a_file_is_bound_once(as_ana, site, name):
+    [snippet] = snippets(PAGE, "Signing", "python")
+    for _ in range(2):
+        as_ana(sys.executable, "-c", f"{snippet}memory.store(content='Signed.')")
+    [ana] = site.ask(f"/agents?tenant={name}").json()["agents"]
+    assert len(ana["keys"]) == 1
+
+
 @pytest.mark.parametrize("language", ["python", "ts"])
 def test_the_operator_needs_no_registration_by_hand(tmp_path, tls, language):
     heading, command = {

@@ -14,22 +14,28 @@ from ._errors import (
     Unreachable,
 )
 from ._signing import SigningKey
+from ._users import Added, AddedMemory, Deleted, Remembered, UserMemories
 from ._webhooks import WebhookEvent, verify_webhook
 
 __all__ = [
+    "Added",
+    "AddedMemory",
     "AiMemoryError",
     "ApiError",
     "AsyncClient",
     "Call",
     "Client",
+    "Deleted",
     "InvalidWebhook",
     "PagedCall",
     "PendingApproval",
     "ProfileNotLoaded",
     "QuorumMissed",
+    "Remembered",
     "SigningKey",
     "StreamMark",
     "Unreachable",
+    "UserMemories",
     "WebhookEvent",
     "ops",
     "types",

@@ -13,6 +13,12 @@ Output = TypeVar("Output")
 _PATH_FIELD = re.compile(r"\{(\w+)\}")
 
 
+def require_id(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise ValueError(f"{name} must be a string that is not empty")
+    return value
+
+
 @dataclass(frozen=True)
 class Call(Generic[Output]):
     """What a function of `ops` returns. Nothing happens until a client makes the call."""
@@ -28,6 +34,10 @@ class Call(Generic[Output]):
         # The daemon would ignore it there, and a repeat would be done twice.
         if "idempotency_key" in self.fields:
             raise TypeError(f"give the key to call: client.call(ops.{self.operation}(…), idempotency_key=…)")
+        # The daemon reads a null as "no user", and would share what was meant for one.
+        for fields in self.fields, *(self.fields.get(self.rows) or () if self.rows else ()):
+            if "user_id" in fields:
+                require_id("user_id", fields["user_id"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +76,9 @@ def to_request(
 
 
 def _segment(field: str, value: object) -> str:
+    if field == "user_id" and value in (".", ".."):
+        # Any text is a user's id. httpx resolves these segments unless their dots are escaped.
+        return "%2E" * len(str(value))
     # A URL would swallow these, and the call would land on another route.
     if not isinstance(value, str) or value in ("", ".", ".."):
         raise ValueError(f"{field} is not a valid id")

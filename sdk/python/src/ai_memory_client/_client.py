@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Mapping
 from functools import wraps
-from typing import Any, Generic, ParamSpec, Self, Unpack, overload
+from types import MethodType
+from typing import Any, Concatenate, Generic, ParamSpec, Self, Unpack, cast, overload
 
-from . import ops, types
+from . import _users, ops, types
 from ._call import Call, Output, PagedCall
 from ._core import Core, Credential, StreamMark
 from ._settings import Options, Settings
@@ -33,11 +34,38 @@ class Shortcut(Generic[Fields, Output]):
         return shortcut
 
 
+class Method(Generic[Fields, Output]):
+    """Makes a coroutine function of the core a method of either client."""
+
+    def __init__(self, work: Callable[Concatenate[Core, Fields], Coroutine[Any, Any, Output]]) -> None:
+        self._work = work
+
+    @overload
+    def __get__(self, client: Client, owner: type) -> Callable[Fields, Output]: ...
+    @overload
+    def __get__(self, client: AsyncClient, owner: type) -> Callable[Fields, Coroutine[Any, Any, Output]]: ...
+    def __get__(self, client: Client | AsyncClient | None, owner: type) -> Callable[Fields, Any]:
+        if client is None:
+            return cast(Callable[Fields, Any], self._work)
+        method = MethodType(self._work, client._core)
+        if isinstance(client, AsyncClient):
+            return method
+
+        @wraps(method)
+        def blocking(*arguments: Fields.args, **fields: Fields.kwargs) -> Any:
+            return finish(method(*arguments, **fields))
+
+        return blocking
+
+
 class Shortcuts:
+    add = Method(_users.add)
+    context = Method(_users.context)
+    get_all = Method(_users.get_all)
+    delete_all = Method(_users.delete_all)
     store = Shortcut(ops.store)
     bulk_store = Shortcut(ops.bulk_store)
     recall = Shortcut(ops.recall)
-    search = Shortcut(ops.search)
     list = Shortcut(ops.list)
     get = Shortcut(ops.get)
     update = Shortcut(ops.update)
@@ -48,7 +76,7 @@ class Shortcuts:
 
 
 class Client(Shortcuts):
-    """Calls a daemon, and signs every write if it has a `signing_key`. Threads may share one."""
+    """Calls a daemon, and signs its writes. Threads and forked processes may share one."""
 
     def __init__(
         self,
@@ -64,6 +92,18 @@ class Client(Shortcuts):
         """Runs any operation of `ops`. A write that is repeated with one `idempotency_key` is done once."""
         return finish(self._core.call(call, idempotency_key))
 
+    @overload
+    def search(self, query: str, /, **options: Unpack[_users.SearchOptions]) -> _users.UserMemories: ...
+    @overload
+    def search(self, *, query: str, user_id: str, **options: Any) -> _users.UserMemories: ...
+    @overload
+    def search(self, *, query: str, filters: Mapping[str, Any], **options: Any) -> Any: ...
+    @overload
+    def search(self, **fields: Unpack[types.SearchInput]) -> types.SearchOutput: ...
+    def search(self, *query: str, **fields: Any) -> Any:
+        """One user's memories that bear on a query, best first. See `ops.search` for a call with no user."""
+        return finish(_users.search(self._core, *query, **fields))
+
     def pages(self, call: PagedCall[Output]) -> Generator[Output, None, None]:
         """This page and each later one. The last may be empty."""
         return finish_each(self._core.pages(call))
@@ -73,7 +113,7 @@ class Client(Shortcuts):
         return finish_each(self._core.events(fields))
 
     def bind_key(self) -> types.BindKeyOutput:
-        """Binds the signing key to the credential's principal. Doing so again changes nothing."""
+        """Binds a `signing_key` that you gave to the credential's principal. Doing so again changes nothing."""
         return finish(self._core.bind_key())
 
     def require_profile(self, profile: str) -> None:
@@ -101,6 +141,17 @@ class AsyncClient(Shortcuts):
 
     async def call(self, call: Call[Output], *, idempotency_key: str | None = None) -> Output:
         return await self._core.call(call, idempotency_key)
+
+    @overload
+    async def search(self, query: str, /, **options: Unpack[_users.SearchOptions]) -> _users.UserMemories: ...
+    @overload
+    async def search(self, *, query: str, user_id: str, **options: Any) -> _users.UserMemories: ...
+    @overload
+    async def search(self, *, query: str, filters: Mapping[str, Any], **options: Any) -> Any: ...
+    @overload
+    async def search(self, **fields: Unpack[types.SearchInput]) -> types.SearchOutput: ...
+    async def search(self, *query: str, **fields: Any) -> Any:
+        return await _users.search(self._core, *query, **fields)
 
     def pages(self, call: PagedCall[Output]) -> AsyncGenerator[Output, None]:
         return self._core.pages(call)

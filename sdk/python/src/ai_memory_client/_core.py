@@ -7,15 +7,16 @@ import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, TypedDict, cast
 
 import httpx
 
 from . import _answers, ops, types
 from ._call import Call, Output, PagedCall, to_request
-from ._errors import AiMemoryError, ProfileNotLoaded, Unreachable
+from ._errors import AiMemoryError, ApiError, ProfileNotLoaded, Unreachable
 from ._settings import Settings, credential_in_variables
-from ._signing import SigningKey
+from ._signer import Signer
 from ._wires import BROKEN, AsyncWire, BlockingWire, is_event_stream
 
 Credential = str | Callable[[], str | Awaitable[str] | None] | None
@@ -34,22 +35,13 @@ class Core:
     def __init__(self, settings: Settings, credential: Credential, wire: AsyncWire | BlockingWire) -> None:
         self.settings, self.wire = settings, wire
         self._credential = credential_in_variables if credential is None else credential
-        self._identity: types.WhoamiOutput | None = None
+        self._signer = Signer(settings.signing_key, settings.auto_sign)
 
     async def call(self, call: Call[Output], idempotency_key: str | None = None) -> Output:
-        key = self.settings.signing_key if call.writes else None
-        return await self._call(call, key, idempotency_key)
+        return await self._call(call, idempotency_key, signs=call.writes)
 
     async def bind_key(self) -> types.BindKeyOutput:
-        key = self.settings.signing_key
-        if key is None:
-            raise ValueError("the client has no signing_key")
-        me = await self.call(ops.whoami())
-        if not me["is_registered"]:
-            await self._call(ops.agent_register(agent_id=me["principal"], agent_type="ai:agent"))
-        proof = key.sign(f"ai-memory/bind/v1\n{me['tenant']}\n{me['principal']}".encode())
-        # Unsigned, since the daemon does not know the key yet.
-        return await self._call(ops.bind_key(agent_id=me["principal"], pubkey=key.public_key, proof=proof))
+        return await self._signer.bind(partial(self._call_as, await self._secret(), self.settings.tenant))
 
     async def require_profile(self, profile: str) -> None:
         async def listed(question: Call[types.CapabilitiesOutput]) -> set[str]:
@@ -70,7 +62,7 @@ class Core:
         retries: float = self.settings.retries
         while True:
             stream: Call[None] = Call("events", "GET", "/events", fields)
-            response = await self._send(stream, timeout=_STREAM_SILENCE, retries=retries)
+            response = await self._send(stream, {}, timeout=_STREAM_SILENCE, retries=retries)
             if not is_event_stream(response):
                 raise _answers.refusal(response)
             # The address has proved right, so from now on an outage is waited out.
@@ -83,36 +75,67 @@ class Core:
                             yield json.loads(message.data) | {"event": message.event, "id": message.id}
             await self.wire.pause(_answers.pause_after(0))
 
-    async def _whoami(self) -> types.WhoamiOutput:
-        self._identity = self._identity or await self.call(ops.whoami())
-        return self._identity
-
     async def _call(
-        self, call: Call[Output], key: SigningKey | None = None, idempotency_key: str | None = None
+        self,
+        call: Call[Output],
+        idempotency_key: str | None = None,
+        *,
+        signs: bool = False,
+        headers: Mapping[str, str | None] | None = None,
     ) -> Output:
         if call.writes and idempotency_key is None:
             idempotency_key = str(uuid.uuid4())
-        response = await self._send(
-            call, key, idempotency_key, timeout=self.settings.timeout, retries=self.settings.retries
+        send = partial(
+            self._send,
+            call,
+            {"idempotency-key": idempotency_key, **(headers or {})},
+            signs=signs,
+            timeout=self.settings.timeout,
+            retries=self.settings.retries,
         )
+        try:
+            response = await send()
+        except ApiError as error:
+            if not (signs and error.code == "ATTESTATION_FAILED" and self._signer.is_automatic):
+                raise
+            # The daemon wants a signature here too, or no longer accepts the key.
+            response = await send(binds_first=True)
         return cast(Output, _answers.result(response, call.writes))
+
+    async def _call_as(
+        self, secret: str | None, tenant: str | None, call: Call[Output], *, as_agent: bool = True
+    ) -> Output:
+        """Makes an unsigned call with this very credential, which a function might not give twice."""
+        headers = {"authorization": _bearer(secret)} | ({} if as_agent else {"x-agent-id": None})
+        return await self._call(_in_tenant(call, tenant), headers=headers)
 
     async def _send(
         self,
         call: Call[Any],
-        key: SigningKey | None = None,
-        idempotency_key: str | None = None,
+        headers: Mapping[str, str | None],
         *,
+        signs: bool = False,
+        binds_first: bool = False,
         timeout: float,
         retries: float,
     ) -> httpx.Response:
-        if self.settings.tenant:
-            call = replace(call, fields={"tenant": self.settings.tenant, **call.fields})
+        call = _in_tenant(call, self.settings.tenant)
+        idempotency_key = headers.get("idempotency-key")
         failures = itertools.count()
         while True:
-            # Signed anew, so that no attempt is stale.
-            attempt = await self._signed(call, key) if key else call
-            request = to_request(attempt, self.settings.base, await self._headers(idempotency_key), timeout)
+            secret = None if "authorization" in headers else await self._secret()
+            attempt = call
+            if signs:
+                # Signed anew, so that no attempt is stale.
+                tenant = call.fields.get("tenant")
+                ask = partial(self._call_as, secret, tenant)
+                try:
+                    attempt = await self._signer.sign(call, (secret, tenant), ask, binds_first)
+                except (ApiError, Unreachable) as failure:
+                    # The caller will repeat its own write, and must not be given the binding's key for that.
+                    failure.idempotency_key = idempotency_key
+                    raise
+            request = to_request(attempt, self.settings.base, {**self._headers(secret), **headers}, timeout)
             error: AiMemoryError
             try:
                 response = await self.wire.send(request)
@@ -130,7 +153,7 @@ class Core:
                 raise error
             await self.wire.pause(_answers.pause_after(failed, wish))
 
-    async def _headers(self, idempotency_key: str | None) -> dict[str, str | None]:
+    async def _secret(self) -> str | None:
         secret = self._credential() if callable(self._credential) else self._credential
         if inspect.isawaitable(secret):
             if isinstance(self.wire, BlockingWire):
@@ -138,22 +161,20 @@ class Core:
                     secret.close()
                 raise TypeError("a Client cannot await; give an async credential to an AsyncClient")
             secret = await secret
+        return secret
+
+    def _headers(self, secret: str | None) -> dict[str, str | None]:
         return {
-            "authorization": f"Bearer {secret}" if secret else None,
+            "authorization": _bearer(secret),
             "x-agent-id": self.settings.agent_id,
             "x-ai-memory-capability": self.settings.capability,
-            "idempotency-key": idempotency_key,
             "user-agent": "ai-memory-client (Python)",
         }
 
-    async def _signed(self, call: Call[Output], key: SigningKey) -> Call[Output]:
-        me = await self._whoami()
 
-        def signed(operation: str, fields: Mapping[str, Any]) -> dict[str, Any]:
-            attestation = key.attest(operation, fields, tenant=me["tenant"], principal=me["principal"])
-            return {**fields, "attestation": attestation}
+def _bearer(secret: str | None) -> str | None:
+    return f"Bearer {secret}" if secret else None
 
-        if call.rows is None:
-            return replace(call, fields=signed(call.operation, call.fields))
-        rows = [signed("store", row) for row in call.fields[call.rows]]
-        return replace(call, fields={**call.fields, call.rows: rows})
+
+def _in_tenant(call: Call[Output], tenant: str | None) -> Call[Output]:
+    return replace(call, fields={"tenant": tenant, **call.fields}) if tenant else call

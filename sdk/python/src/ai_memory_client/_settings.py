@@ -14,6 +14,7 @@ _API = "/api/v1"
 
 class Options(TypedDict, total=False):
     signing_key: SigningKey | None
+    auto_sign: bool
     agent_id: str | None
     tenant: str | None
     capability: str | None
@@ -47,6 +48,7 @@ class Settings:
             raise ValueError("url must look like http://127.0.0.1:9077")
         self.base = url.rstrip("/").removesuffix(_API) + _API
         self.signing_key = options.get("signing_key")
+        self.auto_sign = options.get("auto_sign", True)
         self.agent_id = options.get("agent_id") or _variable("AGENT_ID")
         self.tenant = options.get("tenant") or _variable("TENANT")
         self.capability = options.get("capability") or _secret("CAPABILITY")

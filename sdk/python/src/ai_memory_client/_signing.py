@@ -1,6 +1,7 @@
 """Ed25519 keys, and the envelope that they sign."""
 
 import base64
+import hashlib
 import os
 import secrets
 from collections.abc import Mapping
@@ -34,6 +35,11 @@ class SigningKey:
     def public_key(self) -> str:
         """As `ai-memory agents bind-key` takes it."""
         return base64.urlsafe_b64encode(self._public_bytes()).decode().rstrip("=")
+
+    @property
+    def key_id(self) -> str:
+        """The daemon's name for this key. A client adds it to each attestation."""
+        return hashlib.sha256(self._public_bytes()).hexdigest()[:32]
 
     def sign(self, message: bytes) -> str:
         """The signature, in base64."""

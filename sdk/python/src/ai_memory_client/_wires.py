@@ -4,10 +4,11 @@ The core is written once, as coroutines. Over `BlockingWire` they never suspend,
 with no event loop.
 """
 
+import os
 import ssl
 import time
-from collections.abc import AsyncGenerator, Awaitable, Generator
-from typing import TypeVar, cast
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from typing import Generic, TypeVar, cast
 
 import anyio
 import httpx
@@ -22,13 +23,26 @@ def is_event_stream(response: httpx.Response) -> bool:
     return response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
 
 
+class _PerProcess(Generic[Value]):
+    """Makes its value again after a fork. Processes that shared a connection would read each other's answers."""
+
+    def __init__(self, make: Callable[[], Value]) -> None:
+        self._make = make
+        # A parent's value stays here, since finalizing it in the child could disturb the parent's sockets.
+        self._by_pid = {os.getpid(): make()}
+
+    def __call__(self) -> Value:
+        pid = os.getpid()
+        return self._by_pid[pid] if pid in self._by_pid else self._by_pid.setdefault(pid, self._make())
+
+
 class AsyncWire:
     def __init__(self, tls: ssl.SSLContext) -> None:
-        self._http = httpx.AsyncClient(verify=tls)
+        self._http = _PerProcess(lambda: httpx.AsyncClient(verify=tls))
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         """Reads the whole answer, unless it is an event stream."""
-        response = await self._http.send(request, stream=True)
+        response = await self._http().send(request, stream=True)
         if not is_event_stream(response):
             await response.aread()
         return response
@@ -44,15 +58,15 @@ class AsyncWire:
         await anyio.sleep(seconds)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._http().aclose()
 
 
 class BlockingWire:
     def __init__(self, tls: ssl.SSLContext) -> None:
-        self._http = httpx.Client(verify=tls)
+        self._http = _PerProcess(lambda: httpx.Client(verify=tls))
 
     async def send(self, request: httpx.Request) -> httpx.Response:
-        response = self._http.send(request, stream=True)
+        response = self._http().send(request, stream=True)
         if not is_event_stream(response):
             response.read()
         return response
@@ -68,7 +82,7 @@ class BlockingWire:
         time.sleep(seconds)  # noqa: ASYNC251
 
     async def close(self) -> None:
-        self._http.close()
+        self._http().close()
 
 
 def finish(work: Awaitable[Value]) -> Value:
