@@ -40,7 +40,7 @@ type Arguments<Name extends Operation> =
     : [input: Input<Name>, options?: WriteOptions];
 
 interface Search {
-  /** The memories of an end user that best answer a question. */
+  /** The memories of an end user, and the shared ones, that best answer a question. */
   (query: string, options: SearchOptions): Promise<users.UserMemories>;
   /** The operation `search`, which finds the memories that have all of some words. */
   (...rest: Arguments<"search">): Promise<Output<"search">>;

@@ -55,8 +55,8 @@ interface Limit {
 export interface SearchOptions extends ReadOptions, Limit {
   /** Leaves out results whose `relevance`, from 0 to 1, is lower. */
   threshold?: number;
-  /** Also searches the application's shared memories. */
-  includeShared?: boolean;
+  /** Leaves out the application's shared memories. */
+  userOnly?: boolean;
   /** Has no effect, since the daemon's tier decides whether it reranks. */
   rerank?: boolean;
 }

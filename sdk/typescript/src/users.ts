@@ -48,8 +48,8 @@ export interface UserMemory {
   score?: number;
   /** How likely it is to answer the query, from 0 to 1. Unlike `score`, it can be compared across queries. */
   relevance?: number;
-  /** Present if a newer memory seems to replace it. This is the daemon's guess from the two texts. */
-  possiblyOutdated?: true;
+  /** Present on a turn if a fact that it stated has been superseded. */
+  outdated?: true;
 }
 
 export interface UserMemories {
@@ -75,7 +75,7 @@ export interface Deleted {
   receipt?: Output<"user_erase">;
 }
 
-type Row = Memory & { score?: number; relevance?: number | null; possibly_outdated_by?: string[] };
+type Row = Memory & { score?: number; relevance?: number | null };
 
 const isTurn = (row: Row) => row.memory_kind === "conversation";
 const isSuperseded = (row: Row) => !!row.superseded_by?.length;
@@ -92,7 +92,7 @@ async function inBatches<Item, Value>(items: Item[], work: (item: Item) => Promi
   return values;
 }
 
-function present(row: Row): UserMemory {
+function present(row: Row, isOutdated: boolean): UserMemory {
   const metadata = row.own_metadata ?? {};
   const text = (value: unknown) => (typeof value === "string" ? value : undefined);
   const optional = {
@@ -104,7 +104,7 @@ function present(row: Row): UserMemory {
     appId: text(metadata.app_id),
     score: row.score,
     relevance: row.relevance,
-    possiblyOutdated: !!row.possibly_outdated_by?.length || undefined,
+    outdated: isOutdated || undefined,
   };
   return {
     id: row.id,
@@ -118,8 +118,8 @@ function present(row: Row): UserMemory {
 }
 
 /**
- * Leaves out the superseded facts and the turns that stated them, and lets a fact stand for a turn that has the
- * same text. `sources` are the facts drawn from the turns, which need not be among the rows.
+ * Lets a fact stand for a turn that has the same text, and leaves out both if the fact is superseded.
+ * `sources` are the facts drawn from the turns, which need not be among the rows.
  */
 function current(rows: Row[], sources: Row[]): UserMemory[] {
   const facts = [...rows, ...sources].filter((row) => !isTurn(row) && row.user_id);
@@ -131,10 +131,10 @@ function current(rows: Row[], sources: Row[]): UserMemory[] {
   const results = new Map<string, UserMemory>();
   for (const row of rows.filter((row) => !isSuperseded(row))) {
     const fact = isTurn(row) ? live.get(textOf(row)) : undefined;
-    if (isTurn(row) && !fact && (staleTurns.has(row.id) || staleTexts.has(textOf(row)))) continue;
-    const { score, relevance, possibly_outdated_by } = row;
-    const shown = fact ? { ...fact, score, relevance, possibly_outdated_by } : row;
-    if (!results.has(shown.id)) results.set(shown.id, present(shown));
+    if (isTurn(row) && !fact && staleTexts.has(textOf(row))) continue;
+
+    const shown = fact ? { ...fact, score: row.score, relevance: row.relevance } : row;
+    if (!results.has(shown.id)) results.set(shown.id, present(shown, staleTurns.has(shown.id)));
   }
   return [...results.values()];
 }
@@ -234,13 +234,13 @@ export async function search(
   query: string,
   options: SearchOptions = {},
 ): Promise<UserMemories> {
-  const scope = scopeOf(options, [...LIMITS, "metadata", "threshold", "includeShared", "rerank"]);
+  const scope = scopeOf(options, [...LIMITS, "metadata", "threshold", "userOnly", "rerank"]);
   const { user_id, namespace, signal } = scope;
-  const wanted = limitOf(options) ?? 20;
+  const wanted = limitOf(options) ?? 10;
   // Some hits will be dropped, so a page has room to spare.
   const limit = Math.min(wanted * 2, RECALL_PAGE);
   const filters = filtersOf(scope, options.metadata);
-  const [min_relevance, user_only] = [options.threshold, !options.includeShared];
+  const { threshold: min_relevance, userOnly: user_only } = options;
   const input = { context: query, user_id, namespace, filters, limit, min_relevance, user_only };
   async function* pages() {
     for (let offset = 0; offset + limit <= RECALL_DEPTH; offset += limit) {

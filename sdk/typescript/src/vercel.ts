@@ -33,17 +33,17 @@ export interface MemoryMiddlewareOptions extends UserScope {
 }
 
 export interface SearchMemoryToolOptions extends UserScope {
-  /** 20 by default. */
+  /** 10 by default. */
   limit?: number;
-  /** Also searches the application's shared memories. */
-  includeShared?: boolean;
+  /** Leaves out the application's shared memories. */
+  userOnly?: boolean;
 }
 
 export interface FoundMemory {
   memory: string;
   createdAt: string;
   role?: string;
-  possiblyOutdated?: true;
+  outdated?: true;
 }
 
 function textOf(parts: readonly { type: string; text?: string }[], separator: string): string {
@@ -154,7 +154,7 @@ export function searchMemoryTool(
   client: Client,
   options: SearchMemoryToolOptions,
 ): Tool<{ query: string }, FoundMemory[]> {
-  scopeOf(options, ["limit", "includeShared"]);
+  scopeOf(options, ["limit", "userOnly"]);
   const fixed = { ...options };
   return tool({
     description: "Search what is remembered about the user, including earlier conversations.",
@@ -176,11 +176,11 @@ export function searchMemoryTool(
     ),
     async execute({ query }, { abortSignal: signal }): Promise<FoundMemory[]> {
       const { results } = await client.search(query, { ...fixed, signal });
-      return results.map(({ memory, createdAt, role, possiblyOutdated }) => ({
+      return results.map(({ memory, createdAt, role, outdated }) => ({
         memory,
         createdAt,
         role,
-        possiblyOutdated,
+        outdated,
       }));
     },
   });

@@ -191,10 +191,17 @@ test("a superseded fact is not returned, even as its turn", async () => {
     await memory.store({ user_id: "ana", content: String(now[n]), supersedes: results.map(({ id }) => id) });
   }
   for (const limit of [1, 10]) {
-    assert.deepEqual(texts(await memory.search("live in Berlin", { ...ana, limit })), ["I live in Paris."]);
+    const { results } = await memory.search("live in Berlin", { ...ana, limit });
+    assert.deepEqual(texts({ results: results.filter(({ outdated }) => !outdated) }), ["I live in Paris."]);
+    assert.doesNotMatch(JSON.stringify(results), /Berlin/);
   }
   for (const options of [ana, { ...ana, limit: 10 }]) {
-    assert.deepEqual(await sorted(memory.getAll(options)), now.toSorted());
+    const { results } = await memory.getAll(options);
+    assert.deepEqual(results.map(({ memory, outdated }) => [memory, outdated]).sort(), [
+      [mixed, true],
+      ["I drive a Volvo.", undefined],
+      ["I live in Paris.", undefined],
+    ]);
   }
 });
 
@@ -244,7 +251,7 @@ test("limits and pages count the results, and not the rows behind them", async (
   assert.deepEqual(texts(await memory.getAll({ ...ana, topK: 3 })), all.slice(0, 3));
   assert.deepEqual(texts(await memory.getAll({ ...ana, page: 2, pageSize: 40 })), all.slice(40));
   for (const [limit, count] of [
-    [undefined, 20],
+    [undefined, 10],
     [3, 3],
     [60, 60],
     [200, 70],
@@ -257,13 +264,13 @@ test("limits and pages count the results, and not the rows behind them", async (
   assert.ok((await contextOf(100)).length * 3 < (await contextOf(1000)).length);
 });
 
-test("a search can include the shared memories, which are no user's to list or erase", async () => {
+test("a search sees the shared memories, which are no user's to list or erase", async () => {
   const { memory } = await application();
   await memory.store({ title: "Refunds", content: "Refunds take five days." });
   await memory.add("I want refunds in cash.", ana);
-  const { results } = await memory.search("refunds", { ...ana, includeShared: true });
+  const { results } = await memory.search("refunds", ana);
   assert.deepEqual(results.map(({ userId }) => userId ?? "shared").sort(), ["ana", "shared"]);
-  for (const own of [memory.search("refunds", ana), memory.getAll(ana)]) {
+  for (const own of [memory.search("refunds", { ...ana, userOnly: true }), memory.getAll(ana)]) {
     assert.deepEqual(texts(await own), ["I want refunds in cash."]);
   }
   const byWords = async () => (await memory.search({ query: "refunds" })).results.map(({ title }) => title);
