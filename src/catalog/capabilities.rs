@@ -25,10 +25,12 @@ pub fn ops() -> Vec<Op> {
         )
         .ignoring(&["accept", "verbose"])
         .route(Method::Get, "/capabilities")
+        .for_users()
         .tool(Family::Meta)
         .command("capabilities", &[]),
         Op::new(TOOLS_LIST, Access::Read, "List the MCP tools of a profile", tools_list)
-            .route(Method::Get, "/tools/list"),
+            .route(Method::Get, "/tools/list")
+            .for_users(),
     ]
 }
 

@@ -2,9 +2,10 @@
 //! runs.
 
 use ai_memory_agents::sessions::FOLDER_FIELD;
-use ai_memory_core::error::Result;
-use ai_memory_core::model::{Object, TIMEZONE, Zone, rules};
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{Object, TIMEZONE, USER_ID, Zone, rules};
 use ai_memory_engine::app::{ALL_PROJECTS, CHECKOUT, KnownFields, OUTSIDE_A_PROJECT, Op};
+use ai_memory_store::auth::Caller;
 use ai_memory_store::auth::capability::CAPABILITY;
 use ai_memory_store::auth::signing::envelope::ATTESTATION;
 use serde_json::Value;
@@ -42,6 +43,18 @@ pub(crate) fn validate_input(op: &Op, input: &Object) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Narrows the caller to the end user whom the input names. An operation that does not keep users apart is refused
+/// for any of them.
+pub(crate) fn narrow_to_user(caller: Caller, op: &Op, input: &Object) -> Result<Caller> {
+    let named = input.get(USER_ID).filter(|id| !id.is_null());
+    rules::require(named.is_none_or(Value::is_string), USER_ID, "must be a text; put a number in quotes")?;
+    let caller = caller.for_user(USER_ID, named.and_then(Value::as_str))?;
+    if caller.user_id().is_some() && !op.serves_users {
+        return Err(Error::forbidden(format!("`{}` cannot be called for an end user", op.name)));
+    }
+    Ok(caller)
 }
 
 /// Returns the caller's time zone, and converts the dates in time filters to instants in that zone. A date in

@@ -70,6 +70,8 @@ impl Attempt {
         let tenant = ctx.caller.tenant;
         let now = Time::now();
         let secrets = [tenant.0.as_bytes(), ctx.caller.principal.as_bytes(), key.as_bytes()];
+        let user_id = ctx.caller.user_id();
+        let secrets = Vec::from_iter(secrets.into_iter().chain(user_id.map(str::as_bytes)));
         let locker = SecretBox::derive("ai-memory/idempotency/v1", &secrets)?;
         let asked = serde_json_canonicalizer::to_vec(&strip_credentials(op, input.clone()))?;
         let receipt = Receipt {
@@ -80,6 +82,8 @@ impl Attempt {
             answer_by: now.plus_seconds(RESPONSE_DEADLINE_SECS),
             expires_at: now.plus_seconds(RECEIPT_TTL_SECS),
             sealed: None,
+            user_id: user_id.map(Into::into),
+            principal: user_id.map(|_| ctx.caller.principal.clone()),
         };
         Ok(Self { tenant, locker, receipt, has_staged_receipt: false.into(), lost_race: false.into() })
     }
@@ -92,7 +96,7 @@ impl Attempt {
             let Some(first) = found.filter(|found| found.attempt != self.receipt.attempt) else {
                 return Ok(None);
             };
-            if first.request != self.receipt.request {
+            if !first.request.is_empty() && first.request != self.receipt.request {
                 return Err(Error::in_field(
                     Code::IdempotencyKeyReused,
                     IDEMPOTENCY_KEY,

@@ -29,7 +29,7 @@ use ai_memory_engine::ops::{
     archive, bulk, conflicts, delete, duplicates, families, gc, history, links, list, make_lasting, promote,
     purge, recall, recall_log, redate, reembed, search, sharing, stats, store, undo, update,
 };
-use ai_memory_knowledge::graph;
+use ai_memory_knowledge::{documents, graph, users};
 use ai_memory_store::auth::capability::{CAPABILITY, Token};
 use ai_memory_store::auth::signing::attestation::Verifier;
 use ai_memory_store::auth::{Access, Caller};
@@ -99,6 +99,11 @@ static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| {
         ai_memory_knowledge::attachments::transcripts::ops,
         ai_memory_knowledge::attachments::replay::ops,
         ai_memory_knowledge::curator::ops,
+        users::messages::ops,
+        users::context::ops,
+        users::data::ops,
+        users::tokens::ops,
+        documents::ops,
         governance::standards::ops,
         governance::pending::ops,
         approvals::ops,
@@ -198,10 +203,11 @@ async fn validate_and_route(app: &Arc<App>, caller: Caller, op: &Op, mut input: 
     caller.require(op.access)?;
     let caller = sites::wait_for_catch_up(app, caller, op).await?;
     // Leave bulk rows out of the NUL check. They are checked one by one later, so that one bad row does not
-    // fail the others.
-    let rows = op.rows.and_then(|field| input.remove_entry(field));
+    // fail the others. The same goes for a field that the handler cleans.
+    let rows = op.rows.or(op.redacted_field).and_then(|field| input.remove_entry(field));
     rules::no_nul(&input)?;
     input.extend(rows);
+    let caller = checks::narrow_to_user(caller, op, &input)?;
     checks::validate_input(op, &input)?;
 
     let caller = match input.get(TENANT).filter(|tenant| !tenant.is_null() && op.access != Access::Public) {
@@ -223,7 +229,8 @@ async fn validate_and_route(app: &Arc<App>, caller: Caller, op: &Op, mut input: 
 async fn run_idempotently(app: &Arc<App>, caller: Caller, op: &Op, mut input: Object) -> Result<Reply> {
     let caller = apply_capability_token(app, caller, op, input.remove(CAPABILITY)).await?;
     let ctx = RequestContext::new(app, caller);
-    match ctx.caller.idempotency_key.as_deref().filter(|_| op.writes()) {
+    // An erasure can be repeated safely, and its receipt would name the user.
+    match ctx.caller.idempotency_key.as_deref().filter(|_| op.writes() && !op.is(users::data::USER_ERASE)) {
         Some(key) => Box::pin(idempotency::run_once(&ctx, op, key, input)).await,
         None => run_and_await_quorum(&ctx, op, input).await,
     }
@@ -264,7 +271,8 @@ async fn prepare_and_call_handler(
         && let Some(signed) = ctx.signed.take()
     {
         rules::require(op.writes(), "attestation", "only a write can be signed")?;
-        let verifier = Verifier::load(&app.db, &app.config, &ctx.caller, false).await?;
+        let key_id = signed.attestation.key_id.as_deref();
+        let verifier = Verifier::load(&app.db, &app.config, &ctx.caller, key_id, false).await?;
         if let Some(proof) = verifier.verify_request(op.name, signed)? {
             ctx.add_commit_hook(proof);
         }

@@ -52,6 +52,10 @@ pub fn openapi() -> Value {
             "schemas": schemas,
             "parameters": {
                 "agent": { "name": "x-agent-id", "in": "header", "description": "Who is calling.", "schema": { "type": "string" } },
+                "user": {
+                    "name": "x-user-id", "in": "header", "schema": { "type": "string" },
+                    "description": "Pins the call to this end user, so that its input cannot name another.",
+                },
                 "idempotency_key": {
                     "name": IDEMPOTENCY_KEY, "in": "header",
                     "description": "For 24 hours, the same request with this key changes nothing, and gets the first answer.",
@@ -166,6 +170,9 @@ fn operation(id: &str, op: &Op, route: &Route, output: &Value) -> Value {
         parameter
     };
     let mut parameters = vec![json!({ "$ref": "#/components/parameters/agent" })];
+    if op.serves_users {
+        parameters.push(json!({ "$ref": "#/components/parameters/user" }));
+    }
     if op.access != Access::Public && !fields.contains_key(TENANT) {
         parameters.push(json!({ "$ref": "#/components/parameters/tenant" }));
     }

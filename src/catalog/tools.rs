@@ -1,7 +1,7 @@
 //! Describes operations as MCP tools.
 
 use ai_memory_core::config::Profile;
-use ai_memory_core::model::Object;
+use ai_memory_core::model::{Object, USER_ID};
 use ai_memory_engine::app::Op;
 use serde::Serialize;
 use serde_json::Value;
@@ -13,7 +13,10 @@ use crate::{FORMAT, Format};
 /// A profile with more tools than this omits the descriptions of arguments, since the tool list costs tokens
 /// in every prompt. The fields in `UNDESCRIBED_FIELDS` are never described in a list.
 const MAX_TOOLS_WITH_DESCRIPTIONS: usize = 40;
-const UNDESCRIBED_FIELDS: [&str; 26] = [
+const UNDESCRIBED_FIELDS: [&str; 29] = [
+    "confidence_tier",
+    "explain",
+    "filters",
     "timezone",
     "agent_id",
     "cited_memory_ids",
@@ -42,6 +45,9 @@ const UNDESCRIBED_FIELDS: [&str; 26] = [
     "recall_id",
 ];
 
+/// Tools take these fields, but a list does not offer them to a model. It is the application that names a user.
+const UNLISTED_FIELDS: [&str; 3] = [USER_ID, "user_only", "own_metadata"];
+
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolDefinition {
@@ -69,8 +75,11 @@ impl ToolDefinition {
             if let Some(short_form) = agent_tool(op).filter(|_| is_for_agents) {
                 return (op, tool.in_short_form(short_form));
             }
-            for (name, schema) in tool.input_schema["properties"].as_object_mut().into_iter().flatten() {
-                shorten_schema(schema, !has_many && !UNDESCRIBED_FIELDS.contains(&name.as_str()));
+            if let Some(fields) = tool.input_schema["properties"].as_object_mut() {
+                fields.retain(|name, _| !UNLISTED_FIELDS.contains(&name.as_str()));
+                for (name, schema) in fields {
+                    shorten_schema(schema, !has_many && !UNDESCRIBED_FIELDS.contains(&name.as_str()));
+                }
             }
             (op, tool)
         })

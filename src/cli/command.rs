@@ -29,10 +29,12 @@ use crate::commands::sync::{SyncDaemon, SyncFile};
 use crate::{arguments, shared_flags};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad input, 3 not found, 4 refused, 5 conflict, 6 unavailable, 7 over a limit.";
-const GROUPS: [(&str, &str); 27] = [
+const GROUPS: [(&str, &str); 29] = [
     ("archive", "Archived and expired memories"),
     ("agents", "Registered agents and their public keys"),
     ("tenants", "The teams that share a store and nothing else"),
+    ("documents", "Long texts, stored in parts"),
+    ("users", "An application's end users"),
     ("keys", "API keys"),
     ("principals", "Those who hold credentials: their standing, and their leaving"),
     ("grants", "Principals' rights to namespaces"),

@@ -29,7 +29,7 @@ impl Topic {
     }
 }
 
-pub const TOPICS: [Topic; 12] = [
+pub const TOPICS: [Topic; 13] = [
     Topic {
         title: "Memories",
         commands: "store recall list get update delete search history forget archive bulk promote undo-edit check-duplicate recall-observations grant revoke reown purge stats namespaces session-start load-family smart-load",
@@ -46,6 +46,7 @@ pub const TOPICS: [Topic; 12] = [
         title: "Past chats",
         commands: "extract try init chats mine watch recover-previous-session capture-turn transcript replay",
     },
+    Topic { title: "Applications", commands: "users documents" },
     Topic {
         title: "Links",
         commands: "link links kg-query find-paths lineage unlink kg-timeline kg-invalidate verify-link entity-register entity-get-by-alias taxonomy resolve",

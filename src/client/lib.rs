@@ -252,6 +252,7 @@ impl Client {
     /// Signs the input if this client has a signer, and runs the operation on the local store or the daemon.
     async fn sign_and_send(&self, op: &Op, mut input: Object, mcp_client: Option<&str>) -> Result<Reply> {
         let name = self.config.identity.agent_id.as_deref();
+        let user_id = self.config.identity.user_id.as_deref();
         let capability = self.config.capabilities.token.as_deref();
         // The MCP host's name is ignored when it would change the identity of a signing client, because the
         // identity must match the key.
@@ -269,6 +270,7 @@ impl Client {
             input,
             surface: self.surface,
             agent_id: name.map(Into::into),
+            user_id: user_id.map(Into::into),
             capability: capability.map(Into::into),
             mcp_client: mcp_client.map(Into::into),
         };
@@ -278,7 +280,15 @@ impl Client {
             Backend::Remote(remote) => {
                 let name = if self.is_logged_in { Some(agent.as_str()) } else { name };
                 remote
-                    .call(op, input, [("x-agent-id", name), ("x-ai-memory-capability", capability)])
+                    .call(
+                        op,
+                        input,
+                        [
+                            ("x-agent-id", name),
+                            ("x-user-id", user_id),
+                            ("x-ai-memory-capability", capability),
+                        ],
+                    )
                     .await
                     .map(Reply::from_json)
             }

@@ -49,7 +49,7 @@ impl RemoteClient {
         &self,
         op: &Op,
         mut input: Object,
-        headers: [(&str, Option<&str>); 2],
+        headers: [(&str, Option<&str>); 3],
     ) -> Result<Value> {
         let url = self.url(op, &mut input)?;
         let mut request = match op.routes[0].method {
@@ -73,7 +73,7 @@ impl RemoteClient {
         let bearer = secret.map(|secret| format!("Bearer {secret}"));
         for (name, value) in headers.into_iter().chain([("authorization", bearer.as_deref())]) {
             let Some(value) = value else { continue };
-            let mut value = HeaderValue::from_str(value)
+            let mut value = HeaderValue::from_bytes(value.as_bytes())
                 .map_err(|_| Error::invalid(name, "holds characters that HTTP cannot carry"))?;
             value.set_sensitive(true);
             request = request.header(name, value);

@@ -29,6 +29,7 @@ pub(crate) struct LocalCall {
     pub input: Object,
     pub surface: Surface,
     pub agent_id: Option<String>,
+    pub user_id: Option<String>,
     pub capability: Option<String>,
     pub mcp_client: Option<String>,
 }
@@ -39,7 +40,8 @@ impl LocalCall {
             ai_memory_catalog::op_named(&self.operation).ok_or_else(|| Error::not_found("the operation"))?;
         let mut caller = app
             .authorize(Identity::shared(Credential::Local), self.surface, self.agent_id.as_deref())
-            .await?;
+            .await?
+            .for_user("AI_MEMORY_USER_ID", self.user_id.as_deref())?;
         caller.capability = self.capability.map(Into::into);
         let caller =
             self.mcp_client.iter().fold(caller, |caller, name| caller.with_mcp_client(&app.config, name));

@@ -152,16 +152,26 @@ impl<'a> TenantEmbedder<'a> {
         if let Some((.., bytes)) = stored.into_iter().find(|(_, space, _)| *space == self.space()) {
             return Ok(Some(Vectors { dimension: self.embedder.dimension(), bytes }));
         }
-        let storing = self.embed_and_store(std::slice::from_ref(memory), JobPriority::Write);
-        let (passages, timeout) = if self.embedder.is_idle() { IDLE_WRITE_BUDGET } else { WRITE_BUDGET };
-        let stored = if !self.app.models.is_serving() {
-            storing.await?
-        } else if passages_of(memory.fields()).len() > passages {
-            None
-        } else {
-            tokio::time::timeout(timeout, storing).await.unwrap_or(Ok(None))?
+        Ok(self.embed_within_budget(std::slice::from_ref(memory)).await?.pop())
+    }
+
+    /// Embeds as many of the first of these memories as a write may wait for, and returns their vectors.
+    async fn embed_within_budget(&self, memories: &[Memory]) -> Result<Vec<Vectors>> {
+        if !self.app.models.is_serving() {
+            return Ok(self.embed_and_store(memories, JobPriority::Write).await?.unwrap_or_default());
+        }
+        let (budget, timeout) = if self.embedder.is_idle() { IDLE_WRITE_BUDGET } else { WRITE_BUDGET };
+        let mut passages = 0;
+        let fits = |memory: &&Memory| {
+            passages += passages_of(memory.fields()).len();
+            passages <= budget
         };
-        Ok(stored.and_then(|mut vectors| vectors.pop()))
+        let fitting = &memories[..memories.iter().take_while(fits).count()];
+        if fitting.is_empty() {
+            return Ok(Vec::new());
+        }
+        let storing = self.embed_and_store(fitting, JobPriority::Write);
+        Ok(tokio::time::timeout(timeout, storing).await.unwrap_or(Ok(None))?.unwrap_or_default())
     }
 
     /// Embeds the memories, then stores and returns their vectors. Returns `None` if the model is
@@ -193,7 +203,7 @@ impl<'a> TenantEmbedder<'a> {
     /// Returns the current index, and how many memories that pass `filter` have no vectors in it. A short
     /// backlog is embedded first.
     pub async fn current_view(&self, filter: &Filter) -> Result<(Arc<View>, usize)> {
-        let view = self.app.indexes.current(self.tenant).await?;
+        let view = self.app.indexes.current_for(self.tenant, &filter.viewer).await?;
         let (ids, count) = similar::unembedded(
             &view,
             filter,
@@ -218,7 +228,7 @@ impl<'a> TenantEmbedder<'a> {
             self.embed_and_store(&memories, JobPriority::Query).await?
         };
         let Some(stored) = stored else { return Ok((view, count)) };
-        Ok((self.app.indexes.current(self.tenant).await?, count - stored.len()))
+        Ok((self.app.indexes.current_for(self.tenant, &filter.viewer).await?, count - stored.len()))
     }
 
     pub async fn backlog_len(&self) -> Result<usize> {
@@ -335,6 +345,26 @@ pub async fn embed_after_write(
     let outcome =
         outcome.inspect_err(|error| tracing::warn!("memory {} is not embedded yet: {error}", memory.id));
     outcome.unwrap_or((EmbedStatus::Pending, None))
+}
+
+/// Like [`embed_after_write`], for memories that one request wrote. They share a commit and the write's budget.
+pub async fn embed_all_after_write(ctx: &RequestContext, mut memories: Vec<Memory>) {
+    memories.retain(|memory| !is_session_namespace(&memory.fields().namespace));
+    let embed = async {
+        if !memories.is_empty()
+            && let Some(embedding) = TenantEmbedder::serving(ctx).await?
+        {
+            memories.retain(|memory| embedding.may_read(memory));
+            let at_most = memories.iter().take(IDLE_WRITE_BUDGET.0);
+            let _claims =
+                Vec::from_iter(at_most.map(|memory| ctx.app.backlogs.claim(ctx.caller.tenant, &memory.id)));
+            embedding.embed_within_budget(&memories).await?;
+        }
+        Result::<()>::Ok(())
+    };
+    if let Err(error) = embed.await {
+        tracing::warn!("the memories are stored, but not all are embedded yet: {error}");
+    }
 }
 
 /// Embeds one batch for each tenant that has a backlog, and returns whether anything was embedded.

@@ -3,8 +3,11 @@
 pub mod attachments;
 pub mod curator;
 pub mod derive;
+pub mod documents;
 pub mod graph;
+mod redaction;
 pub mod skills;
+pub mod users;
 
 use ai_memory_core::model::{Fields, Kind, Memory, Page, Time, is_internal};
 use ai_memory_store::auth::Caller;
@@ -36,6 +39,7 @@ pub fn is_plain_note(caller: &Caller, memory: &Memory) -> bool {
         && !fields.metadata.contains_key(Page::KEY)
         && fields.source != turns::SOURCE
         && !fields.is_an_entity()
+        && !fields.is_part_of_a_document()
         && !matches!(fields.memory_kind, Reflection | Persona | Entity | Conversation | Goal | Plan | Step)
         && !is_standard(caller, memory)
 }

@@ -25,3 +25,4 @@ pub use text::analyser::content_terms;
 pub use text::language::Language;
 pub use text::languages::PROBE_MEANINGS;
 pub use text::passage::{best_passage, sentences, texts_to_embed};
+pub use text::statements;

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::json;
 
-use crate::support::examples::{ExampleCall, PRIVATE_WORD, Scene, example_calls, serve};
+use crate::support::examples::{EXAMPLE_USER, ExampleCall, PRIVATE_WORD, Scene, example_calls, serve};
 use crate::support::mcp::{Mcp, SseMcp, post_mcp};
 use crate::support::*;
 
@@ -17,6 +17,7 @@ on_both_databases!(
     no_route_reveals_or_changes_anothers,
     no_tool_reveals_or_changes_anothers,
     no_stream_is_anothers,
+    no_end_user_reveals_or_changes_anothers,
     no_fellow_member_or_admin_reads_what_is_derived_archived_or_captured
 );
 
@@ -128,6 +129,70 @@ fn check(site: Site, surface: Surface, calls: Vec<ExampleCall>) -> BTreeSet<Stri
         shown.extend(said.contains(PRIVATE_WORD).then(|| call.id.clone()));
     }
     shown
+}
+
+/// The intruders are the same application as the victim: calling for another end user, by header, token and
+/// input, and calling for none.
+fn no_end_user_reveals_or_changes_anothers(site: Site) {
+    let other_site = site.empty_like();
+    let (full, bare, mut shown) = (serve(&site), serve(&other_site), BTreeSet::new());
+    let (for_users, others): (Vec<_>, Vec<_>) = example_calls()
+        .into_iter()
+        .partition(|call| call.fields.contains(&"user_id".to_owned()) || call.id == "bulk_store");
+    let surfaces_of = |call: &ExampleCall| -> &[Surface] {
+        if call.tool.is_some() { &[over_rest, over_mcp] } else { &[over_rest] }
+    };
+
+    let operator = full.key(OPERATOR_TOKEN).header("x-user-id", "bo");
+    for call in others.iter().filter(|call| call.access != "public") {
+        for surface in surfaces_of(call) {
+            let (_, said) = surface(call, &operator);
+            assert!(said.contains("cannot be called for an end user"), "{}: {said}", call.id);
+        }
+    }
+
+    for (number, call) in for_users.iter().enumerate() {
+        let scenes = [(&full, "victim"), (&bare, "decoy")]
+            .map(|(daemon, name)| Scene::new(daemon, &format!("{name}-{number}"), call));
+        let application = scenes.each_ref().map(|scene| scene.owner.clone());
+        let by_header = application.each_ref().map(|api| api.header("x-user-id", "bo"));
+        let by_token = [0, 1].map(|at| {
+            [&full, &bare][at]
+                .bearer(&text(&application[at].post("/users/bo/token", json!({})).expect(201)["token"]))
+        });
+        let [victim, _decoy] = scenes;
+        let victim = victim.for_user(EXAMPLE_USER).furnished(call);
+        let call = &victim.aim(call);
+        let (as_victim, as_bo) =
+            (call.with(json!({ "user_id": EXAMPLE_USER })), call.with(json!({ "user_id": "bo" })));
+        let held =
+            || without_noise(&application[0].get(&format!("/users/{EXAMPLE_USER}/export")).ok().to_string());
+        let before = held();
+        let mut intruders = vec![
+            ("a header that names the victim", &by_header, &as_victim),
+            ("a token that names the victim", &by_token, &as_victim),
+            ("another's token", &by_token, &as_bo),
+            ("another's id", &application, &as_bo),
+        ];
+        intruders.extend(call.input["user_id"].is_null().then_some(("no user", &application, call)));
+        for (who, callers, call) in intruders {
+            for surface in surfaces_of(call) {
+                let [(succeeded, said), (_, said_without_victim)] =
+                    callers.each_ref().map(|api| surface(call, api));
+                assert!(!said.contains(PRIVATE_WORD), "{} by {who}: {said}", call.id);
+                assert!(!(succeeded && who.ends_with("the victim")), "{} by {who}: {said}", call.id);
+                assert_eq!(without_noise(&said), without_noise(&said_without_victim), "{} by {who}", call.id);
+            }
+        }
+        assert_eq!(held(), before, "{}", call.id);
+        let (succeeded, said) = over_rest(call, &victim.owner);
+        assert!(succeeded, "{} for its own user: {said}", call.id);
+        shown.extend(said.contains(PRIVATE_WORD).then(|| call.id.clone()));
+        victim.tenant.assert_trail_verifies();
+    }
+    let expected =
+        ["get", "list", "recall", "search", "history", "user_context", "user_export", "document_get"];
+    assert!(shown.is_superset(&expected.map(String::from).into()), "{shown:?}");
 }
 
 /// The ids of what `scribe` has in the project `shop`, and keeps from its other members.

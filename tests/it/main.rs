@@ -78,3 +78,4 @@ mod tokens;
 mod traces;
 mod transfer;
 mod upgrades;
+mod users;

@@ -140,6 +140,11 @@ fn histories_from_before_schema_4_get_their_parents(site: Site) {
     let outlines = || site.sql("SELECT parents || ' ' || born_in FROM revisions ORDER BY stamp");
     let before = outlines();
     site.sql("DROP INDEX memories_by_names; DROP INDEX memories_by_family; DROP INDEX memories_with_rivals");
+    // Schema 13 replaces these two with indexes that name its new column.
+    for index in ["memories_by_priority", "memories_by_namespace"] {
+        site.sql(&format!("DROP INDEX {index}; CREATE INDEX {index} ON memories (tenant_id)"));
+    }
+    site.sql("DROP INDEX memories_by_user");
     for table in [
         "departures",
         "standards",
@@ -154,6 +159,8 @@ fn histories_from_before_schema_4_get_their_parents(site: Site) {
         "sign_ins",
         "receipts",
         "receipt_quotes",
+        "user_tokens",
+        "erasures",
     ] {
         site.sql(&format!("DROP TABLE {table}"));
     }
@@ -167,6 +174,7 @@ fn histories_from_before_schema_4_get_their_parents(site: Site) {
         "grants.known_revocation",
         "project_members.known_revocation",
         "memories.names",
+        "memories.user_id",
         "links.valid_from",
         "links.valid_until",
         "links.invalidated_at",

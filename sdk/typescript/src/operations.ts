@@ -5,7 +5,7 @@ import type * as types from "./types.js";
 export interface Operations {
   /** Make an action wait for another, or for a checkpoint. */
   action_add_edge: { input: types.ActionAddEdgeInput; output: types.ActionAddEdgeOutput };
-  /** Claim the next runnable action with its lease, and wait for one if asked. */
+  /** Lease the next runnable action, or wait for one. */
   action_claim: { input: types.ActionClaimInput; output: types.ActionClaimOutput };
   /** Add a piece of work for an agent to claim. */
   action_create: { input: types.ActionCreateInput; output: types.ActionCreateOutput };
@@ -55,7 +55,7 @@ export interface Operations {
   audit_head: { input: types.AuditHeadInput; output: types.AuditHeadOutput };
   /** Consolidate your short- and mid-term memories that share a tag. */
   auto_consolidate: { input: types.AutoConsolidateInput; output: types.AutoConsolidateOutput };
-  /** Review an ended session, and propose changes to pages for a person to approve. */
+  /** Propose changes to pages from an ended session, for approval. */
   auto_improve: { input: types.AutoImproveInput; output: types.AutoImproveOutput };
   /** Have the LLM add tags to a memory. */
   auto_tag: { input: types.AutoTagInput; output: types.AutoTagOutput };
@@ -73,7 +73,7 @@ export interface Operations {
   capabilities: { input: types.CapabilitiesInput; output: types.CapabilitiesOutput };
   /** Store one turn of a chat, once. */
   capture_turn: { input: types.CaptureTurnInput; output: types.CaptureTurnOutput };
-  /** Ask whether the rules allow a command, a file write or another action. */
+  /** Ask whether the rules allow a command or another action. */
   check_agent_action: { input: types.CheckAgentActionInput; output: types.CheckAgentActionOutput };
   /** Find the stored memory that is most like a text. */
   check_duplicate: { input: types.CheckDuplicateInput; output: types.CheckDuplicateOutput };
@@ -89,7 +89,7 @@ export interface Operations {
   cluster: { input: types.ClusterInput; output: types.ClusterOutput };
   /** End a conflict, by choosing the version to keep. */
   conflict_resolve: { input: types.ConflictResolveInput; output: types.ConflictResolveOutput };
-  /** List the memories that sites edited at once, in ways that contradict. */
+  /** List the memories whose edits at two sites contradict. */
   conflicts: { input: types.ConflictsInput; output: types.ConflictsOutput };
   /** Replace the memories in `ids` with one, or else turn a session into pages. */
   consolidate: { input: types.ConsolidateInput; output: types.ConsolidateOutput };
@@ -120,11 +120,19 @@ export interface Operations {
   detect_contradiction: { input: types.DetectContradictionInput; output: types.DetectContradictionOutput };
   /** Check the store, its isolation and its keys. */
   doctor: { input: types.DoctorInput; output: types.DoctorOutput };
+  /** Erase every part of a document for good. */
+  document_delete: { input: types.DocumentDeleteInput; output: types.DocumentDeleteOutput };
+  /** Read a whole document. */
+  document_get: { input: types.DocumentGetInput; output: types.DocumentGetOutput };
+  /** List documents. */
+  document_list: { input: types.DocumentListInput; output: types.DocumentListOutput };
+  /** Store a long text in parts, in place of any with its title. */
+  document_store: { input: types.DocumentStoreInput; output: types.DocumentStoreOutput };
   /** Find an entity by any of its names, in any case. */
   entity_get_by_alias: { input: types.EntityGetByAliasInput; output: types.EntityGetByAliasOutput };
   /** Name a person, system or thing, or give it more aliases. */
   entity_register: { input: types.EntityRegisterInput; output: types.EntityRegisterOutput };
-  /** List what has happened, oldest first. `GET /events` streams the same. */
+  /** List what has happened, oldest first. */
   events: { input: types.EventsInput; output: types.EventsOutput };
   /** Have the LLM suggest search terms. */
   expand_query: { input: types.ExpandQueryInput; output: types.ExpandQueryOutput };
@@ -426,7 +434,7 @@ export interface Operations {
   smart_load: { input: types.SmartLoadInput; output: types.SmartLoadOutput };
   /** Count memories by tier and namespace. */
   stats: { input: types.StatsInput; output: types.StatsOutput };
-  /** Show what was learnt lately, and count a project's pages, sessions and handoffs. */
+  /** Show what a project has, and what was learnt lately. */
   status: { input: types.StatusInput; output: types.StatusOutput };
   /** Store a memory. */
   store: { input: types.StoreInput; output: types.StoreOutput };
@@ -459,7 +467,7 @@ export interface Operations {
   tools_list: { input: types.ToolsListInput; output: types.ToolsListOutput };
   /** Store a conversation, for `replay`. */
   transcript_store: { input: types.TranscriptStoreInput; output: types.TranscriptStoreOutput };
-  /** Bring back the title, text and tags from before the last edit of them. */
+  /** Undo the last edit of a title, text or tags. */
   undo_edit: { input: types.UndoEditInput; output: types.UndoEditOutput };
   /** Remove the links from one memory to another. */
   unlink: { input: types.UnlinkInput; output: types.UnlinkOutput };
@@ -467,6 +475,18 @@ export interface Operations {
   unsubscribe: { input: types.UnsubscribeInput; output: types.UnsubscribeOutput };
   /** Change some fields of a memory, and keep the rest. */
   update: { input: types.UpdateInput; output: types.UpdateOutput };
+  /** Say who an end user is and what bears on a query, ready for a prompt. */
+  user_context: { input: types.UserContextInput; output: types.UserContextOutput };
+  /** Erase all of an end user's memories for good, at every site. */
+  user_erase: { input: types.UserEraseInput; output: types.UserEraseOutput };
+  /** Export all of an end user's memories, with their history and links. */
+  user_export: { input: types.UserExportInput; output: types.UserExportOutput };
+  /** List the end users who have memories that you can read. */
+  user_list: { input: types.UserListInput; output: types.UserListOutput };
+  /** Remember an end user's messages, and the facts in them. */
+  user_messages: { input: types.UserMessagesInput; output: types.UserMessagesOutput };
+  /** Make a short-lived token that acts for one end user. */
+  user_token: { input: types.UserTokenInput; output: types.UserTokenOutput };
   /** Check a link's signature. */
   verify: { input: types.VerifyInput; output: types.VerifyOutput };
   /** Check the journal, and every row against it. */
@@ -548,6 +568,10 @@ export const ROUTES = {
   deref: { method: "GET", path: "/offloads/{ref_id}" },
   detect_contradiction: { method: "POST", path: "/detect_contradiction" },
   doctor: { method: "GET", path: "/doctor" },
+  document_delete: { method: "DELETE", path: "/documents/{id}", writes: true },
+  document_get: { method: "GET", path: "/documents/{id}" },
+  document_list: { method: "GET", path: "/documents", paging: "offset" },
+  document_store: { method: "POST", path: "/documents", writes: true },
   entity_get_by_alias: { method: "GET", path: "/entities/by_alias" },
   entity_register: { method: "POST", path: "/entities", writes: true },
   events: { method: "GET", path: "/events/page", paging: "after" },
@@ -649,7 +673,7 @@ export const ROUTES = {
   quota_set: { method: "PUT", path: "/quota", writes: true },
   quota_status: { method: "POST", path: "/quota/status" },
   read_page: { method: "GET", path: "/page" },
-  recall: { method: "POST", path: "/recall" },
+  recall: { method: "POST", path: "/recall", paging: "offset" },
   recall_observations: { method: "POST", path: "/memory_recall_observations" },
   recent: { method: "GET", path: "/pages" },
   redate: { method: "POST", path: "/redate", writes: true },
@@ -715,6 +739,12 @@ export const ROUTES = {
   unlink: { method: "DELETE", path: "/links", writes: true },
   unsubscribe: { method: "DELETE", path: "/subscriptions", writes: true },
   update: { method: "PUT", path: "/memories/{id}", writes: true },
+  user_context: { method: "POST", path: "/users/{user_id}/context" },
+  user_erase: { method: "DELETE", path: "/users/{user_id}", writes: true },
+  user_export: { method: "GET", path: "/users/{user_id}/export" },
+  user_list: { method: "GET", path: "/users", paging: "cursor" },
+  user_messages: { method: "POST", path: "/users/{user_id}/messages", writes: true },
+  user_token: { method: "POST", path: "/users/{user_id}/token", writes: true },
   verify: { method: "POST", path: "/links/verify" },
   verify_audit_trail: { method: "GET", path: "/audit/verify" },
   verify_signed_events_chain: { method: "GET", path: "/audit/verify-chain" },

@@ -150,8 +150,10 @@ export type ConfidenceTier = "ambiguous" | "likely" | "confirmed";
 /** The kind of conflict. `edits` means concurrent edits of one memory. */
 export type ConflictKind = "edits";
 export type ConsolidateOutput = Consolidated | SessionConsolidated;
+/** A part of a context: who the user is, the current `facts` that bear on the query, what the application has `shared` or documented, and the `history` of what was said. */
+export type ContextSection = "profile" | "facts" | "shared" | "history";
 export type Credential =
-  "local" | "keyless" | "fleet_key" | "operator_token" | "api_key" | "jwt" | "peer" | "none";
+  "local" | "keyless" | "fleet_key" | "operator_token" | "api_key" | "jwt" | "user_token" | "peer" | "none";
 export type StepKind = "merge" | "contradiction" | "tag" | "priority" | "atomise" | "reflect";
 /** A curator step's status. `nothing` means there was nothing to do. A `refused` or `failed` step is retried after a day, and an `undone` step never. */
 export type StepStatus = "planned" | "done" | "nothing" | "refused" | "failed" | "undone";
@@ -204,6 +206,7 @@ export type ExportSection = "links" | "memories" | "archived" | "records";
 export type NoteType = "decision" | "architecture" | "convention" | "todo" | "issue";
 export type KeyedStatus = "stored" | "updated" | "known" | "refused";
 export type Extractor = "llm" | "rules";
+export type FactExtractor = "llm" | "rules";
 /** What happens when a hook fails: `open` lets the operation continue, and `closed` stops it. */
 export type FailMode = "open" | "closed";
 export type PageKind =
@@ -724,6 +727,8 @@ export interface ArchiveInput {
   ids: string[];
   /** The reason for archiving, in up to 128 bytes. */
   reason?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface ArchiveListInput {
@@ -736,6 +741,8 @@ export interface ArchiveListInput {
   namespace?: string;
   /** The number of memories to skip. */
   offset?: number;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface ArchiveListOutput {
   archived: Memory[];
@@ -768,6 +775,8 @@ export interface Memory {
   tags: string[];
   tier: Tier;
   title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
   version: number;
   access_count: number;
   archive_reason?: string | null;
@@ -777,6 +786,8 @@ export interface Memory {
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
+  /** The keys of `metadata` that were given as the caller's own. */
+  own_metadata?: Record<string, unknown> | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
@@ -848,6 +859,8 @@ export interface ArchivePurgeOutput {
   would_purge?: number | null;
 }
 export interface ArchiveRestoreInput {
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
@@ -874,6 +887,8 @@ export interface AtomiseInput {
   max_atom_tokens?: number;
   /** The memory's id, or a unique prefix of it. */
   memory_id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 /** The response when there is no LLM, in the format of ai-memory 0.10. The operation did not run. */
@@ -939,7 +954,8 @@ export interface AuditInput {
     | "rule"
     | "pending"
     | "subscription"
-    | "coordination";
+    | "coordination"
+    | "erasure";
   /** The most entries to return. The default is 50. */
   limit?: number;
   /** Only entries at or after this time. */
@@ -1057,6 +1073,8 @@ export interface RefusedOffer {
   reason: string;
 }
 export interface AutoTagInput {
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
@@ -1335,6 +1353,8 @@ export interface BulkStoreInput {
     namespace?: string;
     /** If the title is taken: keep both, refuse, replace that text, or add " (2)". */
     on_conflict?: "keep" | "error" | "merge" | "version";
+    /** Metadata whose keys mean nothing to the server, even `scope`. */
+    own_metadata?: Record<string, unknown>;
     /** From 1 to 10; 5 by default. */
     priority?: number;
     /** `private` by default, or in a project, the project's. */
@@ -1371,7 +1391,11 @@ export interface BulkStoreInput {
     title?: string;
     /** Seconds until it expires. */
     ttl_secs?: number;
+    /** The end user to whom it belongs. */
+    user_id?: string;
   }[];
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface BulkStoreOutput {
@@ -1458,6 +1482,8 @@ export interface CapabilitiesInput {
   include_schema?: boolean;
   /** Answer for this profile instead of the server's. */
   profile?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface Overview {
   families: Families;
@@ -1596,6 +1622,8 @@ export interface CheckDuplicateInput {
   threshold?: number;
   /** The title of the memory to check. */
   title?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface CheckDuplicateOutput {
@@ -1673,6 +1701,11 @@ export interface CheckpointVerifyOutput {
   checkpoint?: Checkpoint | null;
   /** Whether the checkpoint has a verdict with a valid signature from its resolver, or else from a trusted site. */
   verified: boolean;
+}
+export interface CitedAnswer {
+  /** The ids of the memories on which the answer rests. With none, memory does not have the answer. */
+  citations: string[];
+  text: string;
 }
 export interface ClusterInput {
   tenant?: string;
@@ -1764,6 +1797,8 @@ export interface ConflictVersion {
   tags: string[];
   tier: Tier;
   title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
   version: number;
   /** The change that made this revision: `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge` or `import`. */
   action: string;
@@ -1785,6 +1820,8 @@ export interface ConflictVersion {
 export interface ConflictResolveInput {
   /** The id, or id prefix, of the revision to keep. The default is the head revision. */
   revision?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
@@ -1800,6 +1837,8 @@ export interface ConflictsInput {
   limit?: number;
   /** Only in or below this namespace. */
   namespace?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface ConflictsOutput {
   conflicts: Conflict[];
@@ -1859,6 +1898,13 @@ export interface LessonPage {
   /** Why the page is not written. */
   skipped?: string | null;
   title: string;
+}
+export interface ContextMemory {
+  /** As much of the memory's text as the context has. */
+  content: string;
+  created_at: Time;
+  id: string;
+  section: ContextSection;
 }
 export interface ContradictionsInput {
   tenant?: string;
@@ -2001,6 +2047,8 @@ export interface DeleteInput {
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface DeleteOutput {
   deleted: boolean;
@@ -2053,6 +2101,8 @@ export interface DetectContradictionInput {
   id_a: string;
   /** The second memory's id, or a unique prefix of it. */
   id_b: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface DetectContradictionOutput {
@@ -2073,10 +2123,124 @@ export interface DoctorOutput {
   failures: number;
   warnings: number;
 }
+export interface DocumentDeleteInput {
+  tenant?: string;
+  /** The document's id, which each part has in `metadata.document.id`. */
+  id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
+}
+export interface DocumentDeleteOutput {
+  deleted: boolean;
+  id: string;
+  parts: number;
+}
+export interface DocumentGetInput {
+  tenant?: string;
+  /** The document's id, which each part has in `metadata.document.id`. */
+  id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
+}
+export interface DocumentGetOutput {
+  created_at: Time;
+  id: string;
+  metadata: Record<string, unknown>;
+  namespace: string;
+  parts: number;
+  title: string;
+  user_id?: string | null;
+  content: string;
+  /** How many parts `content` lacks, because they were deleted singly or have not yet come from another site. */
+  missing_parts: number;
+}
+export interface DocumentListInput {
+  tenant?: string;
+  /** 100 by default. */
+  limit?: number;
+  /** Only this namespace. */
+  namespace?: string;
+  /** How many to skip. */
+  offset?: number;
+  /** The end user for whom this is done. */
+  user_id?: string;
+}
+export interface DocumentListOutput {
+  count: number;
+  /** The newest first. */
+  documents: DocumentSummary[];
+}
+export interface DocumentSummary {
+  created_at: Time;
+  id: string;
+  metadata: Record<string, unknown>;
+  namespace: string;
+  parts: number;
+  title: string;
+  user_id?: string | null;
+}
+export interface DocumentStoreInput {
+  /** Up to 32 MiB of Markdown or plain text. */
+  content: string;
+  /** Your own keys, for every part. */
+  metadata?: Record<string, unknown>;
+  namespace?: string;
+  /** `private` by default, or in a project, the project's. */
+  scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
+  tags?: string[];
+  /** With the namespace and the user, the title identifies the document. */
+  title: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
+  tenant?: string;
+}
+export interface DocumentStoreOutput {
+  id: string;
+  namespace: string;
+  parts: number;
+  /** Whether secrets or control characters were removed. */
+  redacted: boolean;
+  /** Whether it took the place of a document with the same title. */
+  replaced: boolean;
+  title: string;
+}
 export interface Drawn {
   facts: string[];
   kind: Kind;
   tags: string[];
+}
+export interface EarlierVersion {
+  /** A hash of the memory as it was first stored. */
+  cid: string;
+  citations: Citation[];
+  classification?: Classification | null;
+  confidence: number;
+  confidence_decayed_at?: Time | null;
+  confidence_signals?: Record<string, unknown> | null;
+  confidence_source: ConfidenceSource;
+  content: string;
+  created_at: WrittenTime;
+  entity_id?: string | null;
+  expires_at?: Time | null;
+  expiry_source?: ExpirySource | null;
+  lifecycle_state: LifecycleState;
+  memory_kind: Kind;
+  metadata: Record<string, unknown>;
+  namespace: string;
+  persona_version?: number | null;
+  priority: number;
+  reflection_depth: number;
+  source: string;
+  source_span?: Span | null;
+  source_uri?: string | null;
+  tags: string[];
+  tier: Tier;
+  title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
+  version: number;
+  memory_id: string;
+  updated_at: Time;
 }
 export interface EntityGetByAliasInput {
   tenant?: string;
@@ -2086,6 +2250,8 @@ export interface EntityGetByAliasInput {
   all_projects?: boolean;
   /** The namespace to search. Without it, the newest entity with that name is returned. */
   namespace?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface EntityGetByAliasOutput {
   aliases: string[];
@@ -2107,6 +2273,8 @@ export interface EntityRegisterInput {
   namespace: string;
   /** The scope of a new entity, as for any memory. */
   scope?: "private" | "team" | "unit" | "org" | "collective" | "project";
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface EntityRegisterOutput {
@@ -2176,6 +2344,8 @@ export interface EventsInput {
     | "routine_freeze"
     | "routine_run"
   )[];
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface EventsOutput {
   count: number;
@@ -2398,6 +2568,8 @@ export interface FindPathsInput {
   source_id: string;
   /** The memory to reach. */
   target_id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface FindPathsOutput {
@@ -2499,11 +2671,15 @@ export interface GetInput {
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface GetLinksInput {
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface GetLinksOutput {
   count: number;
@@ -2538,6 +2714,8 @@ export interface GetOutput {
   tags: string[];
   tier: Tier;
   title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
   version: number;
   access_count: number;
   archive_reason?: string | null;
@@ -2547,6 +2725,8 @@ export interface GetOutput {
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
+  /** The keys of `metadata` that were given as the caller's own. */
+  own_metadata?: Record<string, unknown> | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
@@ -2568,6 +2748,8 @@ export interface GetTaxonomyInput {
   limit?: number;
   /** Only this namespace and those below it. */
   namespace_prefix?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface GetTaxonomyOutput {
   /** The total number of memories, including those in namespaces that `limit` left out. */
@@ -2782,6 +2964,8 @@ export interface HistoryInput {
   limit?: number;
   /** The number of revisions to skip. */
   offset?: number;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface HistoryOutput {
   count: number;
@@ -2815,6 +2999,8 @@ export interface PastRevision {
   tags: string[];
   tier: Tier;
   title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
   version: number;
   /** The change that made this revision: `store`, `merge`, `update`, `promote`, `archive`, `restore`, `grant`, `revoke`, `reown`, `resolve`, `purge` or `import`. */
   action: string;
@@ -2934,6 +3120,7 @@ export interface ImportInput {
     title?: string;
     /** An instant, in RFC 3339. */
     updated_at?: string;
+    user_id?: string;
     version?: number;
   }[];
   /** The export's fingerprint, which shows whether the export was edited. */
@@ -3047,12 +3234,15 @@ export interface ImportInput {
     title?: string;
     /** An instant, in RFC 3339. */
     updated_at?: string;
+    user_id?: string;
     version?: number;
   }[];
   /** What to do when a memory's title is already taken. The default is `keep`. */
   on_conflict?: "keep" | "error" | "merge" | "version";
   /** The export's records. They are imported instead of the other sections if the caller is the operator and the export is this tenant's and unedited. */
   records?: Record<string, unknown>[];
+  /** The rows that mem0's `get_all` returns. */
+  results?: Record<string, unknown>[];
   /** The id of the tenant that was exported. */
   tenant_id?: string;
   /** Keep the memories' owners instead of making the importer their owner. Records always keep theirs, and need this to change keys or permissions in a tenant that has had memories. */
@@ -3298,6 +3488,8 @@ export interface KgInvalidateInput {
   source_id: string;
   /** The memory that the link points to. */
   target_id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   /** When the link stops being valid. The default is now. */
   valid_until?: string;
   tenant?: string;
@@ -3327,6 +3519,8 @@ export interface KgQueryInput {
   source_id?: string;
   /** Such as Europe/Paris. By default local, or UTC over HTTP. */
   timezone?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   /** Follow the links that were valid at this time, rather than now. */
   valid_at?: string;
   tenant?: string;
@@ -3368,6 +3562,8 @@ export interface KgTimelineInput {
   timezone?: string;
   /** Only links that became valid at or before this time. */
   until?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface KgTimelineOutput {
   count: number;
@@ -3375,6 +3571,13 @@ export interface KgTimelineOutput {
   source_id: string;
   /** Whether there are more links than `limit`. */
   truncated: boolean;
+}
+export interface LearntFact {
+  action: StoreAction;
+  content: string;
+  id: string;
+  /** The ids of the facts that this one replaces. */
+  supersedes: string[];
 }
 export interface LeaseAcquireInput {
   /** As in `action_claim`, refuse even the current holder, and require `fence` on each use. */
@@ -3446,6 +3649,8 @@ export interface LineageInput {
   direction?: "ancestors" | "descendants";
   /** The most links to follow in a row. The default and maximum are 5. */
   max_depth?: number;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface LineageOutput {
   count: number;
@@ -3491,6 +3696,8 @@ export interface LinkInput {
   source_id: string;
   /** The memory that the link points to. */
   target_id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   /** The time when the link becomes valid. The default is now. */
   valid_from?: string;
   /** The time when the link stops being valid. */
@@ -3543,6 +3750,8 @@ export interface ListInput {
   as_agent?: string;
   /** The `next_cursor` of the page before. */
   cursor?: string;
+  /** On metadata, as {"team": "web"}. */
+  filters?: Record<string, unknown>;
   /** 20 by default. */
   limit?: number;
   /** Only memories of at least this priority. */
@@ -3561,6 +3770,10 @@ export interface ListInput {
   timezone?: string;
   /** Only memories created up to this time, or through this day. */
   until?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
+  /** In a call for an end user, leave out the shared memories. */
+  user_only?: boolean;
 }
 export interface ListOutput {
   count: number;
@@ -3653,6 +3866,8 @@ export interface LoadFamilyInput {
   k?: number;
   /** Only this namespace. */
   namespace?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface LoadFamilyOutput {
@@ -3931,7 +4146,7 @@ export interface NoteExtractInput {
   private?: boolean;
   /** The project's namespace. The default is this checkout's project. */
   project?: string;
-  /** Who wrote the user's turns. Only what `you` typed is shown to your agents as your own word, and a `script` that repeats itself confirms nothing. */
+  /** Who wrote the user's turns. Only what `you` typed is shown to your agents as your own word, or confirms a note by repeating it. */
   prompts_by?: "anyone" | "you" | "script";
   /** The tool that the conversation came from, such as `claude-code`. */
   source: string;
@@ -4693,6 +4908,8 @@ export interface PromoteInput {
   target_tier?: "short" | "mid" | "long";
   /** Copy the memory to this ancestor namespace instead of changing its tier. */
   to_namespace?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
@@ -5005,6 +5222,8 @@ export interface RecallInput {
   expand?: boolean;
   /** Add each memory's score by part. */
   explain?: boolean;
+  /** On metadata, as {"team": "web"}. */
+  filters?: Record<string, unknown>;
   /** Only memories that cite a source. */
   has_citations?: boolean;
   /** Also recall archived and expired memories. */
@@ -5040,6 +5259,8 @@ export interface RecallInput {
   min_relevance?: number;
   /** Only this one; `recall` adds its ancestors. */
   namespace?: string;
+  /** How many hits to skip. Pages reach to the 500th. */
+  offset?: number;
   /** Only memories created at or after this time. */
   since?: string;
   /** Only memories whose source starts with this. */
@@ -5052,6 +5273,10 @@ export interface RecallInput {
   timezone?: string;
   /** Only memories created up to this time, or through this day. */
   until?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
+  /** In a call for an end user, leave out the shared memories. */
+  user_only?: boolean;
   /** Add how far each memory can be trusted. */
   verbose_provenance?: boolean;
   tenant?: string;
@@ -5123,6 +5348,8 @@ export interface RecalledMemory {
   tags: string[];
   tier: Tier;
   title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
   version: number;
   access_count: number;
   archive_reason?: string | null;
@@ -5132,6 +5359,8 @@ export interface RecalledMemory {
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
+  /** The keys of `metadata` that were given as the caller's own. */
+  own_metadata?: Record<string, unknown> | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
@@ -5233,6 +5462,8 @@ export interface ReflectInput {
   tier?: "short" | "mid" | "long";
   /** The reflection's title. The default is the start of `content`. */
   title?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface ReflectOutput {
@@ -5272,7 +5503,7 @@ export interface RemindInput {
   project?: string;
   /** The agent's id for the session. Notes that were learnt from this session are left out. */
   session_id?: string;
-  /** The prompt, the file's path, or the failed command with its output on the following lines. */
+  /** The prompt, the files' paths on a line each, or the failed command with its output on the following lines. */
   text: string;
   /** The ids of up to 1000 memories that the session has already been told. */
   told?: string[];
@@ -5381,6 +5612,8 @@ export interface RepositoryFindOutput {
 export interface ResolveInput {
   /** The id of the incorrect memory, which gets priority 1 and confidence 0.1. */
   loser_id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   /** The id of the correct memory. */
   winner_id: string;
   tenant?: string;
@@ -5588,6 +5821,8 @@ export interface ScoredMemory {
   tags: string[];
   tier: Tier;
   title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
   version: number;
   access_count: number;
   archive_reason?: string | null;
@@ -5597,6 +5832,8 @@ export interface ScoredMemory {
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
+  /** The keys of `metadata` that were given as the caller's own. */
+  own_metadata?: Record<string, unknown> | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
@@ -5620,6 +5857,8 @@ export interface SearchInput {
   all_projects?: boolean;
   /** See only what this agent may see. */
   as_agent?: string;
+  /** On metadata, as {"team": "web"}. */
+  filters?: Record<string, unknown>;
   /** Also search archived and expired memories. */
   include_archived?: boolean;
   /** 20 by default. */
@@ -5642,6 +5881,10 @@ export interface SearchInput {
   timezone?: string;
   /** Only memories created up to this time, or through this day. */
   until?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
+  /** In a call for an end user, leave out the shared memories. */
+  user_only?: boolean;
 }
 export interface SearchOutput {
   count: number;
@@ -5766,6 +6009,8 @@ export interface SessionStartInput {
   namespace?: string;
   /** Whether a configured LLM writes a `summary`. Set `false` to skip it. */
   summarise?: boolean;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface SessionStartOutput {
@@ -6061,6 +6306,8 @@ export interface SmartLoadInput {
   k?: number;
   /** Only this namespace. */
   namespace?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
 }
 export interface SmartLoadOutput {
@@ -6173,6 +6420,8 @@ export interface StoreInput {
   namespace?: string;
   /** If the title is taken: keep both, refuse, replace that text, or add " (2)". */
   on_conflict?: "keep" | "error" | "merge" | "version";
+  /** Metadata whose keys mean nothing to the server, even `scope`. */
+  own_metadata?: Record<string, unknown>;
   /** From 1 to 10; 5 by default. */
   priority?: number;
   /** The recall that this memory draws on. */
@@ -6211,6 +6460,8 @@ export interface StoreInput {
   title?: string;
   /** Seconds until it expires. */
   ttl_secs?: number;
+  /** The end user to whom it belongs. */
+  user_id?: string;
   tenant?: string;
 }
 export interface StoreOutput {
@@ -6430,6 +6681,8 @@ export interface ToolsListInput {
   tenant?: string;
   /** Answer for this profile instead of the server's. */
   profile?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface ToolsListOutput {
   tools: ToolDefinition[];
@@ -6461,6 +6714,8 @@ export interface TranscriptStoreOutput {
 export interface UndoEditInput {
   /** Show what would be restored, and change nothing. */
   dry_run?: boolean;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
@@ -6492,6 +6747,8 @@ export interface UnlinkInput {
   source_id: string;
   /** The memory that the links point to. */
   target_id: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface UnlinkOutput {
   /** Whether any link was removed. */
@@ -6525,6 +6782,8 @@ export interface UpdateInput {
   metadata?: Record<string, unknown>;
   /** The namespace to move the memory to. */
   namespace?: string;
+  /** Replaces the keys that mean nothing to the server, and keeps the others. */
+  own_metadata?: Record<string, unknown>;
   /** The new priority, from 1 to 10. */
   priority?: number;
   /** Who besides its owner may read a memory. */
@@ -6537,6 +6796,8 @@ export interface UpdateInput {
   tier?: "short" | "mid" | "long";
   /** The new title. */
   title?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
   tenant?: string;
   /** The memory's id, or a unique prefix of it. */
   id: string;
@@ -6568,6 +6829,8 @@ export interface UpdateOutput {
   tags: string[];
   tier: Tier;
   title: string;
+  /** The end user to whom the memory belongs. It never changes. */
+  user_id?: string | null;
   version: number;
   access_count: number;
   archive_reason?: string | null;
@@ -6577,6 +6840,8 @@ export interface UpdateOutput {
   grants?: Record<string, unknown>;
   id: string;
   last_accessed_at?: Time | null;
+  /** The keys of `metadata` that were given as the caller's own. */
+  own_metadata?: Record<string, unknown> | null;
   owner: string;
   /** The id of the head revision. */
   revision: string;
@@ -6587,6 +6852,139 @@ export interface UpdateOutput {
   /** The ids of the memories that supersede this one. Only some reads fill this in. */
   superseded_by?: string[];
   updated_at: Time;
+}
+export interface UserContextInput {
+  /** Also have the LLM answer the query from the context. */
+  answer?: boolean;
+  /** The most cl100k tokens in `context`. The default is 1000. */
+  budget_tokens?: number;
+  /** Conditions on metadata, such as {"team": "web"}. */
+  filters?: Record<string, unknown>;
+  /** Only this namespace and its ancestors. */
+  namespace?: string;
+  /** What the user has just said. Without it, the context only says who they are. */
+  query?: string;
+  /** Such as Europe/Paris. By default local, or UTC over HTTP. */
+  timezone?: string;
+  tenant?: string;
+  /** Any text that your application knows the user by. */
+  user_id: string;
+}
+export interface UserContextOutput {
+  answer?: CitedAnswer | null;
+  /** The text for the prompt. It is empty if nothing is known. */
+  context: string;
+  /** The memories in `context`. */
+  memories: ContextMemory[];
+  tokens_used: number;
+}
+export interface UserEraseInput {
+  tenant?: string;
+  /** Any text that your application knows the user by. */
+  user_id: string;
+}
+/** What an erasure did. It does not name the user, so that it can be kept. */
+export interface UserEraseOutput {
+  erased_at: Time;
+  /** How many memories were erased at this site. */
+  memories: number;
+  /** Where the user's data may remain. */
+  not_covered: string[];
+  /** The other sites. Each erases what it holds of the user when the erasure reaches it. */
+  peers: string[];
+  /** The subject of the erasure's entry in the audit trail of each site. */
+  receipt_id: string;
+}
+export interface UserExportInput {
+  tenant?: string;
+  /** Any text that your application knows the user by. */
+  user_id: string;
+}
+export interface UserExportOutput {
+  exported_at: Time;
+  links: Link[];
+  /** The user's memories, oldest first. Archived and expired ones are among them. */
+  memories: Memory[];
+  /** The earlier versions of those memories. */
+  revisions: EarlierVersion[];
+  user_id: string;
+}
+export interface UserListInput {
+  tenant?: string;
+  /** The `next_cursor` of the page before. */
+  cursor?: string;
+  /** 100 by default. */
+  limit?: number;
+}
+export interface UserListOutput {
+  count: number;
+  /** The cursor for the next page. Absent on the last page. */
+  next_cursor?: string | null;
+  users: UserSummary[];
+}
+export interface UserSummary {
+  /** How many memories the user has, archived ones included. */
+  memories: number;
+  updated_at: Time;
+  user_id: string;
+}
+export interface UserMessagesInput {
+  /** The conversation that the messages continue. */
+  conversation_id?: string;
+  /** When the messages were said, unless they have times of their own. The default is now. */
+  created_at?: string;
+  /** With false, only the turns are kept. */
+  infer?: boolean;
+  /** What the LLM should keep. The default is the policy's `extraction_instructions`. */
+  instructions?: string;
+  /** Up to 1000 messages, oldest first. */
+  messages: {
+    /** The text. Of a list of parts, the texts are kept. */
+    content?: string;
+    /** An instant, in RFC 3339. */
+    created_at?: string;
+    metadata?: Record<string, unknown>;
+    /** The speaker's name. */
+    name?: string;
+    /** `user` or `assistant`. The messages of `system`, `developer` and `tool` are skipped. */
+    role: string;
+  }[];
+  /** Your own keys, for every turn and fact. */
+  metadata?: Record<string, unknown>;
+  namespace?: string;
+  tenant?: string;
+  /** Any text that your application knows the user by. */
+  user_id: string;
+}
+export interface UserMessagesOutput {
+  /** The reason that the LLM step was skipped. The rest of the request completed. */
+  llm_error?: string | null;
+  extractor: FactExtractor;
+  facts: LearntFact[];
+  /** Why some facts could not be stored. The turns are stored all the same. */
+  facts_error?: string | null;
+  conversation_id: string;
+  /** How many messages had a secret or a control character removed. */
+  redacted: number;
+  /** How many messages were empty, a program's, or stored by an earlier call. */
+  skipped: number;
+  /** The ids of the turns that were stored. */
+  turns: string[];
+  user_id: string;
+}
+export interface UserTokenInput {
+  /** Let the token only read. */
+  read_only?: boolean;
+  /** How long the token lasts. The default is 900 seconds, and the most is a day. */
+  ttl_secs?: number;
+  tenant?: string;
+  /** Any text that your application knows the user by. */
+  user_id: string;
+}
+export interface UserTokenOutput {
+  expires_at: Time;
+  /** A bearer token for this site. It is shown only this once. */
+  token: string;
 }
 export interface VerifyAuditTrailInput {
   /** A signed head from an earlier `audit head`. The journal must still contain that entry. */
@@ -6684,6 +7082,8 @@ export interface VerifySignedEventsChainOutput {
 }
 export interface WhoamiInput {
   tenant?: string;
+  /** The end user for whom this is done. */
+  user_id?: string;
 }
 export interface WhoamiOutput {
   clearance: Classification;

@@ -41,6 +41,7 @@ pub fn ops() -> Vec<Op> {
             .command("agents list", &[]),
         Op::new(WHOAMI, Access::Read, "Say whom the store takes you for", whoami)
             .route(Method::Get, "/whoami")
+            .for_users()
             .tool(Family::Other)
             .command("whoami", &[]),
     ]

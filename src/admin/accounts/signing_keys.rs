@@ -159,7 +159,10 @@ impl Command for KeyChange {
                 format!("agent `{agent_id}` is not registered; register it first"),
             ));
         }
-        let mut keyring = Keyring::load(txn, agent_id).await?;
+        let mut keyring = match (&self.to_bind, &self.to_revoke) {
+            (Some(key), KeysToRevoke::None) => Keyring::load_to_bind(txn, agent_id, key).await?,
+            _ => Keyring::load(txn, agent_id).await?,
+        };
         if let KeysToRevoke::One(id) = &self.to_revoke
             && !keyring.keys.iter().any(|bound| bound.id == *id)
         {

@@ -27,15 +27,11 @@ pub const EVENTS: OpId<With<EventRange, EventsRequest>, EventsResponse> = OpId::
 
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(
-            EVENTS,
-            Access::Read,
-            "List what has happened, oldest first. `GET /events` streams the same",
-            list,
-        )
-        .route(Method::Get, "/events/page")
-        .tool(Family::Other)
-        .command("events", &[]),
+        Op::new(EVENTS, Access::Read, "List what has happened, oldest first", list)
+            .route(Method::Get, "/events/page")
+            .for_users()
+            .tool(Family::Other)
+            .command("events", &[]),
     ]
 }
 

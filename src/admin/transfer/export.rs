@@ -164,7 +164,9 @@ async fn load_memories(
     for memory in conn.map(query, memories::decode).await? {
         (last, bytes) = (Some(memory.id.clone()), bytes + memory.fields().quota_bytes()?);
         let files = revisions::files_of(conn, &memory).await?;
-        let mut item = json!(MemoryView::from(memory));
+        let birthplace = memory.fields().birthplace();
+        let mut item = json!(MemoryView::as_stored(memory));
+        item["namespace"] = birthplace.into();
         if !files.is_empty() {
             item["files"] = json!(files);
             bytes += Attachment::total_packed_bytes(&files);

@@ -32,7 +32,7 @@ pub fn ops() -> Vec<Op> {
             .route(Method::Post, "/import")
             .large_body()
             .lenient_in(&["memories", "archived", "links"])
-            .ignoring(&["count", "exported_at", "format", "tenant_name"])
+            .ignoring(&["count", "exported_at", "format", "tenant_name", "next", "previous", "relations"])
             .example(json!({ "memories": [{
                 "id": "5d1c7a0e-3b94-4f62-8e17-c2a9b6d40f38",
                 "title": "Deploy day",
@@ -54,6 +54,10 @@ pub struct ImportRequest {
     #[serde(default)]
     #[schema(value_type = Vec<ExportedLink>)]
     pub links: Vec<Value>,
+    /// The rows that mem0's `get_all` returns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Object>)]
+    pub results: Vec<Value>,
     /// The export's records. They are imported instead of the other sections if the caller is the operator
     /// and the export is this tenant's and unedited.
     #[serde(default)]
@@ -71,7 +75,10 @@ pub struct ImportRequest {
     pub trust_source: bool,
 }
 
-async fn import(ctx: RequestContext, request: ImportRequest) -> Result<ImportReport> {
+async fn import(ctx: RequestContext, mut request: ImportRequest) -> Result<ImportReport> {
+    request
+        .memories
+        .extend(request.results.drain(..).map(|row| super::mem0::to_exported(&row).unwrap_or(row)));
     let ImportRequest { memories, archived, links, records, .. } = &request;
     for (field, count, max) in [
         ("memories", memories.len() + archived.len(), MAX_MEMORIES),

@@ -8,6 +8,7 @@ pub mod document;
 pub mod export;
 pub mod import;
 mod legacy;
+mod mem0;
 pub mod migration;
 pub mod restore;
 pub mod spool;

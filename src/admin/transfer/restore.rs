@@ -187,7 +187,8 @@ impl Restorer<'_> {
     async fn merge_lasting_records(&mut self, tenant: &Tenant) -> Result<()> {
         let mut conn = self.previous.read(tenant.id).await?;
         let mut after = None;
-        while let Some((records, position)) = Walk::KeptOnRestore.next(&mut conn, after.as_ref()).await? {
+        while let Some((mut records, position)) = Walk::KeptOnRestore.next(&mut conn, after.as_ref()).await? {
+            replication::erasures::add_texts(&mut conn, &self.staged.writer, &mut records).await?;
             let receipt =
                 replication::apply(self.staged, tenant.id, &Sender::trusted(SYSTEM), records).await?;
             let not_kept = &mut self.report.not_kept;
@@ -216,6 +217,7 @@ impl SingleChange for RecordRestore {
             txn.observe(clock);
         }
         txn.stage([tenants::set_status(self.status)]);
+        txn.stage(ai_memory_store::tables::erase_traces_of_users());
         txn.record(Entry::new(SYSTEM, RecordKind::Tenant, "restore", vec![txn.tenant().to_string()]));
         Ok(())
     }

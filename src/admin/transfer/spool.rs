@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use super::document::{FORMAT, Fingerprint, Section};
 use super::import::MAX_MEMORIES;
-use super::legacy;
+use super::{legacy, mem0};
 
 const MAX_ITEM_BYTES: usize = 48 << 20;
 const BYTES_PER_BATCH: usize = 4 << 20;
@@ -171,7 +171,7 @@ impl Batches {
     }
 }
 
-/// Accepts a whole export document, or a bare array of memories.
+/// Accepts a whole export document, what mem0's `get_all` returns, or a bare array of the memories of either.
 impl<'de> Visitor<'de> for &mut SpooledExport {
     type Value = ();
 
@@ -183,6 +183,9 @@ impl<'de> Visitor<'de> for &mut SpooledExport {
         while let Some(name) = members.next_key::<String>()? {
             match name.parse() {
                 Ok(section) => members.next_value_seed(SectionVisitor(self, section))?,
+                Err(_) if name == "results" => {
+                    members.next_value_seed(SectionVisitor(self, Section::Memories))?
+                }
                 Err(_) => drop(self.header.insert(name, members.next_value()?)),
             }
         }
@@ -222,7 +225,13 @@ impl<'de> Visitor<'de> for SectionVisitor<'_> {
             read.length = 0;
             read.structure.bytes = 0;
             drop(read);
-            self.0.add(self.1, &item).map_err(|why| de::Error::custom(format_args!("{why:#}")))?;
+            // mem0 gives one user's rows at a time, so an array may hold its answers for several.
+            let answer = item["results"].as_array().filter(|_| item.get("content").is_none());
+            for item in answer.map_or(std::slice::from_ref(&item), Vec::as_slice) {
+                let converted = mem0::to_exported(item);
+                let added = self.0.add(self.1, converted.as_ref().unwrap_or(item));
+                added.map_err(|why| de::Error::custom(format_args!("{why:#}")))?;
+            }
         }
         Ok(())
     }

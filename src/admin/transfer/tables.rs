@@ -3,7 +3,7 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, TenantStatus};
 use ai_memory_engine::assistant::budget;
-use ai_memory_federation::replication::{progress, quarantine};
+use ai_memory_federation::replication::{erasures, progress, quarantine};
 use ai_memory_knowledge::curator::steps;
 use ai_memory_store::acl::tenants::Tenant;
 use ai_memory_store::acl::{
@@ -13,14 +13,15 @@ use ai_memory_store::auth::signing::{attestation, keys, lineage};
 use ai_memory_store::db::{Conn, Db, Row, Sql, Table};
 use ai_memory_store::journal;
 use ai_memory_store::tables::{
-    coordination, departures, homes, links, memories, pending, recalls, receipts, revisions, usage, vectors,
+    coordination, departures, homes, links, memories, pending, recalls, receipts, revisions, usage,
+    user_tokens, vectors,
 };
 
 use crate::webhooks::{dead_letters, subscriptions};
 
 /// Every table that holds a tenant's rows, except `api_keys`, whose hashes must never be exported. A test
 /// compares this list with the schema.
-pub const TABLES: [&Table; 33] = [
+pub const TABLES: [&Table; 35] = [
     &memories::TABLE,
     &revisions::TABLE,
     &revisions::TOMBSTONES,
@@ -31,6 +32,8 @@ pub const TABLES: [&Table; 33] = [
     &recalls::CITATIONS,
     &receipts::TABLE,
     &receipts::QUOTES,
+    &user_tokens::TABLE,
+    &erasures::TABLE,
     &principals::AUDITED.table,
     &keys::AUDITED.table,
     &lineage::AUDITED.table,

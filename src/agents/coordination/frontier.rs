@@ -56,17 +56,12 @@ pub fn ops() -> Vec<Op> {
             .tool(Family::Power)
             .command("actions next", &[])
             .example(place.clone()),
-        Op::new(
-            ACTION_CLAIM,
-            Access::Write,
-            "Claim the next runnable action with its lease, and wait for one if asked",
-            claim,
-        )
-        .route(Method::Post, "/actions/claim")
-        .at_home(|input| home_subject(input, "id"))
-        .tool(Family::Power)
-        .command("actions claim", &[])
-        .example(place),
+        Op::new(ACTION_CLAIM, Access::Write, "Lease the next runnable action, or wait for one", claim)
+            .route(Method::Post, "/actions/claim")
+            .at_home(|input| home_subject(input, "id"))
+            .tool(Family::Power)
+            .command("actions claim", &[])
+            .example(place),
     ]
 }
 

@@ -1,7 +1,7 @@
 //! Extracts notes from part of a conversation, and keeps a bookmark of how far each conversation has been
 //! read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ai_memory_core::error::Result;
 use ai_memory_core::model::{
@@ -13,6 +13,7 @@ use ai_memory_engine::assistant::{Assistant, Prompt};
 use ai_memory_engine::write;
 use ai_memory_engine::write::authorship::Authorship;
 use ai_memory_engine::write::change::MemoryChange;
+use ai_memory_search::content_terms;
 use ai_memory_store::auth::Access;
 use ai_memory_store::auth::signing::attestation::Authoring;
 use serde::{Deserialize, Serialize};
@@ -188,25 +189,29 @@ async fn extract(
     request.validate()?;
     let project = project_ref.resolve(&ctx)?;
     let authorship = Authorship::verify_whole_request(&ctx).await?;
-    let assistant = Assistant::if_configured(&ctx).filter(|_| !request.no_llm);
-    let findings = match &assistant {
-        Some(assistant) => request.extract_by_llm(&ctx, &project, assistant).await?,
-        None => {
-            let embedder = TenantEmbedder::serving(&ctx).await?;
-            learning::find(&request.turns, &request.commands, embedder.as_ref()).await
-        }
-    };
+    let assistant = Assistant::if_configured(&ctx)
+        .filter(|_| !request.no_llm)
+        .map(|it| it.extracting_in(&project.0, None));
+    let embedder = TenantEmbedder::serving(&ctx).await?;
+    let mut by_rules = learning::find(&request.turns, &request.commands, embedder.as_ref()).await;
+    let mut by_llm = Vec::new();
+    if let Some(assistant) = &assistant {
+        by_llm = request.extract_by_llm(&ctx, &project, assistant).await?;
+        // What the user asked to have kept is kept, even if the LLM has passed it over.
+        by_rules.retain(|it| !it.is_inferred && !by_llm.iter().any(|other| covers(other, it)));
+    }
+    let findings = by_llm.into_iter().map(|it| (it, true)).chain(by_rules.into_iter().map(|it| (it, false)));
     let mut seen = HashSet::new();
     let mut repeated = Vec::new();
     let mut notes = Vec::new();
     let mut rows = Vec::new();
-    for finding in findings {
+    for (finding, is_the_llms) in findings {
         let is_own = finding.is_typed && request.prompts_by == PromptAuthor::You;
         let Some(note) = request.build_note(&ctx, finding) else { continue };
         if !seen.insert((note.r#type, note.title.to_lowercase())) {
             continue;
         }
-        if assistant.is_some() {
+        if is_the_llms {
             rows.push(KeyedRow::from_note(&note));
             notes.push(note);
             continue;
@@ -246,6 +251,16 @@ async fn extract(
         extractor: assistant.map_or(Extractor::Rules, |_| Extractor::Llm),
         notes,
     })
+}
+
+fn terms_of(finding: &Finding) -> BTreeSet<String> {
+    content_terms(&format!("{}\n{}", finding.title, finding.text.content))
+}
+
+/// Whether one finding has at least a third of the other's words, and so is taken to be about the same matter.
+fn covers(one: &Finding, other: &Finding) -> bool {
+    let wanted = terms_of(other);
+    3 * terms_of(one).intersection(&wanted).count() >= wanted.len()
 }
 
 /// The row that stores a note which was found without an LLM.
@@ -343,7 +358,13 @@ impl NoteExtractRequest {
             is_inferred: false,
             is_typed: false,
         };
-        Ok(memories.into_iter().take(MAX_LLM_FINDINGS).map(finding).collect())
+        // A small model fills the form with "null", or with matters of its own. A translation shares no words.
+        let said = content_terms(&Vec::from_iter(self.turns.iter().map(|turn| &*turn.text)).join("\n"));
+        let is_grounded = |finding: &Finding| {
+            let terms = terms_of(finding);
+            terms.len() > 1 && (self.language.is_some() || !terms.is_disjoint(&said))
+        };
+        Ok(memories.into_iter().map(finding).filter(is_grounded).take(MAX_LLM_FINDINGS).collect())
     }
 
     fn build_note(&self, ctx: &RequestContext, finding: Finding) -> Option<Note> {

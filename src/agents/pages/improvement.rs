@@ -49,7 +49,7 @@ pub fn ops() -> Vec<Op> {
         with_project_options(Op::new(
             AUTO_IMPROVE,
             Access::Write,
-            "Review an ended session, and propose changes to pages for a person to approve",
+            "Propose changes to pages from an ended session, for approval",
             improve,
         ))
         .route(Method::Post, "/proposals")

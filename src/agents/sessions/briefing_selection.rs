@@ -150,6 +150,7 @@ async fn select_memories_in(
         };
         is_of_interest
             && !fields.is_a_turn()
+            && !fields.is_part_of_a_document()
             && !page.is_stale_or_wrong()
             && fields.attachment_kind().is_none()
             && record::is_own_or_shared(&ctx.caller, memory)

@@ -42,7 +42,7 @@ pub fn ops() -> Vec<Op> {
         of_project(Op::new(
             STATUS,
             Access::Read,
-            "Show what was learnt lately, and count a project's pages, sessions and handoffs",
+            "Show what a project has, and what was learnt lately",
             status,
         ))
         .route(Method::Get, "/sessions/status")

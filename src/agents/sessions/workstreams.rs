@@ -148,7 +148,11 @@ impl WorkstreamRef {
             project,
             None,
         );
-        query.push(" AND title_key = ?").bind(memories::title_key(&project.session_namespace(), &self.name))
+        query.push(" AND title_key = ?").bind(memories::title_key(
+            None,
+            &project.session_namespace(),
+            &self.name,
+        ))
     }
 
     /// Finds the workstream by name. If two sites each created one with that name, the older is returned.

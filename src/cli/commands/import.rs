@@ -30,7 +30,7 @@ const SECTIONS_WITHOUT_HISTORY: [Section; 3] = [Section::Memories, Section::Arch
 
 #[derive(Args)]
 pub struct Import {
-    /// The source: an export from this version or ai-memory 0.10, a 0.10 database, a notes bundle, or a
+    /// The source: an export from this version or ai-memory 0.10, a 0.10 database, the JSON of mem0's `get_all`, a notes bundle, or a
     /// Markdown folder [default: stdin]
     file: Option<PathBuf>,
     /// What to do when another memory has the same title: keep (the default), version, merge or error
@@ -91,6 +91,12 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
         render::print_warning(&format!(
             "only memories and links are imported, so keep the file; it also has {rows}"
         ));
+    }
+    if spool.header.get("next").is_some_and(Value::is_string) {
+        render::print_warning("this is only one page of mem0's memories; import the next ones too");
+    }
+    if spool.header.get("relations").and_then(Value::as_array).is_some_and(|it| !it.is_empty()) {
+        render::print_warning("the relations of mem0's graph are not imported");
     }
     let keeps_authors = flags.trust_source || spool.is_legacy_database;
     crate::with_client(config, true, async |client| {

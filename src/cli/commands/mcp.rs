@@ -14,6 +14,10 @@ impl StdioClient for McpClient {
         Box::pin(self.0.call_op(op, input, host))
     }
 
+    fn is_pinned_to_a_user(&self) -> bool {
+        self.0.config().identity.user_id.is_some()
+    }
+
     fn narrows(&self, op: &Op, input: &Object) -> bool {
         self.0.is_limited_to_project(op, input)
     }

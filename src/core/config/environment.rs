@@ -106,6 +106,7 @@ variables! {
     "RERANK_MODEL" => reranker.model: text -> Some,
     "PROFILE" => mcp.profile: parsed,
     "AGENT_ID" => identity.agent_id: text -> Some,
+    "USER_ID" => identity.user_id: text -> Some,
     "KEY_DIR" => identity.key_dir: parsed -> Some,
     "SITE_KEY_FILE" => identity.site_key_file: parsed -> Some,
     "ANONYMIZE" => identity.anonymize_default: switch,

@@ -273,6 +273,8 @@ pub struct Identity {
     /// The agent name under which the CLI and the stdio server act. The default is `host:HOSTNAME`, or
     /// `ai:CLIENT@HOSTNAME` for an MCP client that gives its name.
     pub agent_id: Option<String>,
+    /// The end user to whom the CLI and the stdio server are pinned, as by the header `x-user-id`.
+    pub user_id: Option<String>,
     /// The folder that holds signing keys. The default is `ai-memory/keys` in the user's config folder.
     #[schema(value_type = Option<String>)]
     key_dir: Option<PathBuf>,

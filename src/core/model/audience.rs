@@ -9,6 +9,7 @@ use super::{Classification, Fields, Memory, Scope, State, metadata};
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 pub struct Audience {
     pub namespace: String,
+    pub user_id: Option<String>,
     pub owner: String,
     pub target: Option<String>,
     pub scope: Scope,
@@ -37,6 +38,7 @@ impl Audience {
     pub fn from_fields(fields: &Fields, owner: &str) -> Self {
         Self {
             namespace: fields.namespace.clone(),
+            user_id: fields.user_id.clone(),
             owner: owner.to_owned(),
             target: metadata::TARGET_AGENT.text(&fields.metadata).map(Into::into),
             scope: fields.scope(),
@@ -60,6 +62,7 @@ impl Audience {
         if self.owner != other.owner {
             self.owner.clear();
         }
+        self.user_id = self.user_id.or_else(|| other.user_id.clone());
         self.target = self.target.filter(|target| other.target.as_ref() == Some(target));
         self.classification = self.classification.max(other.classification);
         self.grantees.retain(|grantee| other.grantees.contains(grantee));

@@ -36,6 +36,13 @@ pub struct Features {
     pub auto_classify_kind: ClassifyMode,
     pub synthesis_failure_mode: SynthesisFailureMode,
     pub legacy_per_pair_classifier: bool,
+    /// A text, which [`Policy::extraction_instructions`] reads. It is here to count as a known key.
+    #[serde(deserialize_with = "require_text")]
+    extraction_instructions: (),
+}
+
+fn require_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
+    String::deserialize(deserializer).map(drop)
 }
 
 impl Default for Features {
@@ -53,6 +60,7 @@ impl Default for Features {
             auto_classify_kind: ClassifyMode::Off,
             synthesis_failure_mode: SynthesisFailureMode::FallThrough,
             legacy_per_pair_classifier: false,
+            extraction_instructions: (),
         }
     }
 }
@@ -78,6 +86,11 @@ impl Policy {
             Features::read(Object::from_iter([((*key).clone(), self.other_keys[*key].clone())])).is_none()
         };
         self.other_keys.keys().filter(is_ignored).cloned().collect()
+    }
+
+    /// What the LLM is told about the things worth keeping from a conversation.
+    pub fn extraction_instructions(&self) -> Option<&str> {
+        self.other_keys.get("extraction_instructions")?.as_str()
     }
 
     pub fn features(&self) -> Features {

@@ -1,5 +1,6 @@
 //! A memory: its fields, the state that a revision records, its usage, and the view that clients get.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,9 @@ pub struct Fields {
     pub title: String,
     pub content: String,
     pub namespace: String,
+    /// The end user to whom the memory belongs. It never changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
     pub tier: Tier,
     pub tags: Vec<String>,
     pub priority: u8,
@@ -128,6 +132,17 @@ impl Fields {
         self.metadata.get(key).and_then(Value::as_str)
     }
 
+    /// The metadata as readers get it and as filters match it, with the caller's own keys laid over the others.
+    pub fn shown_metadata(&self) -> Cow<'_, Object> {
+        let Some(own) = metadata::OWN.get(&self.metadata) else { return Cow::Borrowed(&self.metadata) };
+        let others = self.metadata.iter().filter(|(key, _)| *key != metadata::OWN.name);
+        Cow::Owned(others.map(|(key, value)| (key.clone(), value.clone())).chain(own).collect())
+    }
+
+    pub fn is_part_of_a_document(&self) -> bool {
+        metadata::FAMILY.text(&self.metadata).is_some_and(|it| it.starts_with(super::DOCUMENT_FAMILY_PREFIX))
+    }
+
     /// The agent that first wrote the memory.
     pub fn agent_id(&self) -> &str {
         metadata::AGENT_ID.text(&self.metadata).unwrap_or_default()
@@ -190,10 +205,11 @@ impl Fields {
             .or_else(|| metadata::FAMILY.text(&self.metadata).map(Into::into))
     }
 
-    /// Whether the title identifies the memory. Pages are identified by path and session records by id, so
-    /// their titles may repeat.
+    /// Whether the title identifies the memory. Pages are identified by path, session records by id and a
+    /// document's parts by their place, so their titles may repeat.
     pub fn is_identified_by_title(&self) -> bool {
         !super::is_session_namespace(&self.namespace)
+            && !self.is_part_of_a_document()
             && !self.family().is_some_and(|it| it.starts_with(super::PAGE_FAMILY_PREFIX))
     }
 
@@ -252,7 +268,7 @@ pub struct ClockSkew {
 pub struct State {
     pub fields: Fields,
     pub owner: String,
-    /// The memory's first namespace, which permanently decides which peers may hold it.
+    /// The memory's first [`Fields::birthplace`], which permanently decides which peers may hold it.
     pub born_in: String,
     /// The principal whose signature covers the text.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -401,6 +417,10 @@ pub struct MemoryView {
     #[serde(flatten)]
     pub fields: Fields,
     pub owner: String,
+    /// The keys of `metadata` that were given as the caller's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub own_metadata: Option<Object>,
     /// The signer of the memory's text. By contrast, `metadata.agent_id` is only the name that the writer
     /// claimed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -434,6 +454,19 @@ pub struct MemoryView {
 
 impl From<Memory> for MemoryView {
     fn from(memory: Memory) -> Self {
+        let mut view = Self::as_stored(memory);
+        view.own_metadata = metadata::OWN.get(&view.fields.metadata);
+        if let Cow::Owned(shown) = view.fields.shown_metadata() {
+            view.fields.metadata = shown;
+        }
+        view
+    }
+}
+
+impl MemoryView {
+    /// The view for an export. It keeps the caller's own keys apart, so that an import cannot mistake them for
+    /// the server's.
+    pub fn as_stored(memory: Memory) -> Self {
         let (archived_at, archive_reason) =
             memory.archival(Time::now()).map(|archival| (archival.at, archival.reason)).unzip();
         let attest_level = memory.state.attest_level();
@@ -447,6 +480,7 @@ impl From<Memory> for MemoryView {
             feedback: super::Page::from_fields(&fields).complaint(),
             fields,
             owner,
+            own_metadata: None,
             signed_by,
             grants,
             revision: memory.revision,

@@ -29,6 +29,10 @@ pub const NOTE_AUTHOR: Key<String> = Key::new("author");
 /// A digest of a principal and of the text that they typed or confirmed. Only the server sets it.
 pub const ENDORSED: Key<String> = Key::new("_endorsed");
 
+/// The caller's own keys, which mean nothing to the server whatever their names. Readers get them in place of the
+/// server's keys of the same names.
+pub const OWN: Key<Object> = Key::new("_own");
+
 /// A key of the metadata whose value is a `T`.
 pub struct Key<T> {
     pub name: &'static str,

@@ -19,6 +19,7 @@ pub mod lenient_json;
 mod memory;
 mod merge;
 pub mod metadata;
+mod metadata_filter;
 mod note;
 mod page;
 mod policy;
@@ -27,9 +28,11 @@ mod revision;
 mod rights;
 pub mod rules;
 pub mod secrets;
+mod splitting;
 mod time;
 mod tokens;
 mod turn;
+mod user;
 mod vectors;
 mod vocabulary;
 mod zone;
@@ -42,15 +45,18 @@ pub use features::*;
 pub use glob::Glob;
 pub use history::{RevisionNode, RevisionsById, has_signature_for, leaves, merge_bases, resolve_memory};
 pub use memory::*;
+pub use metadata_filter::MetadataFilter;
 pub use note::*;
 pub use page::*;
 pub use policy::*;
 pub use projects::*;
 pub use revision::*;
 pub use rights::*;
+pub use splitting::split_at_gaps;
 pub use time::*;
 pub use tokens::*;
 pub use turn::Turn;
+pub use user::{DEFAULT_CONVERSATION, TURN_FAMILY_PREFIX, USER_ID, UserScope, split_birthplace};
 pub use vectors::{Space, Vectors};
 pub use vocabulary::*;
 pub use zone::{TIMEZONE, Zone};
@@ -65,6 +71,9 @@ pub const SYSTEM: &str = "system";
 pub const INBOX_PREFIX: &str = "_messages/";
 /// The prefix of the namespaces that hold the copies which one principal makes for another.
 pub const SHARED_COPY_PREFIX: &str = "_shared/";
+
+/// The family of a document's parts is this prefix followed by the document's id.
+pub const DOCUMENT_FAMILY_PREFIX: &str = "document:";
 
 pub const DEFAULT_NAMESPACE: &str = "global";
 

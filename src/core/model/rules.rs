@@ -15,6 +15,7 @@ pub const MAX_CITATIONS: usize = 64;
 const MAX_NAME_BYTES: usize = 128;
 const MAX_NAMESPACE_CHARS: usize = 512;
 const MAX_NAMESPACE_DEPTH: usize = 8;
+const MAX_USER_ID_BYTES: usize = 1024;
 const MAX_URI_BYTES: usize = 4096;
 const MAX_TTL_SECS: i64 = 31_536_000;
 
@@ -136,6 +137,14 @@ pub fn tenant_name(field: &str, name: &str) -> Result<()> {
     // A tenant is looked up by name or id, so a name must not look like an id. Names are also used as path
     // segments.
     require(name.parse::<uuid::Uuid>().is_err() && name != ".", field, "must not be a UUID or `.`")
+}
+
+/// Checks an end user's id, which may be any text. An empty one is most likely an unset variable, and must not
+/// be taken for a user, nor for none.
+pub fn user_id(field: &str, id: &str) -> Result<()> {
+    require(!id.trim().is_empty(), field, "must not be blank; leave it out for the shared memories")?;
+    require(!id.contains('\0'), field, "holds the control character U+0000 (NUL)")?;
+    require(id.len() <= MAX_USER_ID_BYTES, field, format_args!("is longer than {MAX_USER_ID_BYTES} bytes"))
 }
 
 pub fn memory_id(field: &str, id: &str) -> Result<()> {

@@ -78,7 +78,7 @@ pub fn redact_certain(text: &str) -> String {
     redact_matches(&text, find(&text).into_iter().filter(|hit| hit.is_certain)).unwrap_or(text)
 }
 
-fn strip_control_chars(text: &str) -> String {
+pub fn strip_control_chars(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "")
 }
 
@@ -162,10 +162,13 @@ impl SecretScreen {
 
     /// Screens a whole input without modifying it. An error names the top-level member that has the secret.
     pub fn input(&mut self, input: &Object) -> Result<()> {
-        input.clone().into_iter().try_for_each(|(mut field, mut value)| {
-            self.text("input", &mut field)?;
-            self.value(&field, &mut value)
-        })
+        // Any text is a user's id, even one that looks like a token.
+        input.clone().into_iter().filter(|(field, _)| field != super::USER_ID).try_for_each(
+            |(mut field, mut value)| {
+                self.text("input", &mut field)?;
+                self.value(&field, &mut value)
+            },
+        )
     }
 
     pub fn value(&mut self, field: &str, value: &mut Value) -> Result<()> {

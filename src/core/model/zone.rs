@@ -43,6 +43,11 @@ impl Zone {
         self.0.to_offset(time.as_timestamp()).seconds()
     }
 
+    /// Returns the date in this zone at `time`, such as `2031-05-01`.
+    pub fn date_of(&self, time: Time) -> String {
+        self.0.to_datetime(time.as_timestamp()).date().to_string()
+    }
+
     /// Returns the first and last instants of a day in this zone, or `None` unless the text is a bare date
     /// such as `2031-05-01`.
     pub fn day(&self, text: &str) -> Option<(Time, Time)> {

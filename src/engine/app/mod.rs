@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use ai_memory_core::config::Config;
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{TenantId, Zone};
+use ai_memory_core::model::{TenantId, UserScope, Zone};
 use ai_memory_core::step;
 use ai_memory_federation::mesh::{Mesh, QuorumOutcome};
 use ai_memory_federation::replication::Store;
@@ -217,6 +217,11 @@ impl RequestContext {
     /// Returns this context for an administrative operation, in which an admin can access every owner's rows.
     pub fn with_admin_view(self) -> Self {
         Self { caller: self.caller.with_admin_view(), ..self }
+    }
+
+    /// Returns this context for upkeep that must reach the memories of every end user too.
+    pub fn with_all_users(self) -> Self {
+        Self { caller: self.caller.with_users(UserScope::All), ..self }
     }
 
     /// Returns this context switched to `tenant`. `field` is the input field that named the tenant, for error

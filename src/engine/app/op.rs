@@ -4,7 +4,7 @@
 use std::sync::OnceLock;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Family, Object, TIMEZONE, apply_defaults, into_object};
+use ai_memory_core::model::{Family, Object, TIMEZONE, USER_ID, apply_defaults, into_object};
 use ai_memory_store::auth::signing::attestation::Authoring;
 use ai_memory_store::auth::{Access, Surface};
 use futures::future::BoxFuture;
@@ -80,6 +80,11 @@ pub struct Op {
     /// Whether a read without a namespace is limited to the client's project and the namespaces that it
     /// inherits.
     pub reads_a_project: bool,
+    /// Whether the operation can be called for an end user, and so takes `user_id`. It must then reach data only
+    /// through the caller's viewer, and leave nothing that the user's erasure would miss.
+    pub serves_users: bool,
+    /// An input field whose control characters and secrets the handler removes, so that they are not refused.
+    pub redacted_field: Option<&'static str>,
     /// The input field that receives the body if that is a bare JSON array. Each of its rows is signed
     /// separately.
     pub rows: Option<&'static str>,
@@ -157,6 +162,8 @@ impl Op {
             authoring: None,
             is_in_a_project: false,
             is_in_a_checkout: false,
+            serves_users: false,
+            redacted_field: None,
             rows: None,
             allows_large_body: false,
             table: None,
@@ -238,6 +245,14 @@ impl Op {
 
     pub fn in_a_checkout(self) -> Self {
         Self { is_in_a_checkout: true, ..self }
+    }
+
+    pub fn for_users(self) -> Self {
+        Self { serves_users: true, ..self }
+    }
+
+    pub fn redacting(self, field: &'static str) -> Self {
+        Self { redacted_field: Some(field), ..self }
     }
 
     pub fn rows(self, field: &'static str) -> Self {
@@ -348,6 +363,10 @@ impl Op {
             if Self::TIME_FILTERS.iter().any(|field| fields.get(field).is_some()) || self.reads_local_dates {
                 let about = "Such as Europe/Paris. By default local, or UTC over HTTP.";
                 fields[TIMEZONE] = serde_json::json!({ "type": "string", "description": about });
+            }
+            if self.serves_users && fields.get(USER_ID).is_none() {
+                let about = "The end user for whom this is done.";
+                fields[USER_ID] = serde_json::json!({ "type": "string", "description": about });
             }
             if self.reads_a_project {
                 let about = "Other projects too.";

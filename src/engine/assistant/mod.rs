@@ -26,12 +26,24 @@ pub use prompt::{Prompt, excerpt, gist, gist_of};
 pub struct Assistant<'a> {
     ctx: &'a RequestContext,
     deadline: Instant,
+    /// The tenant's own instructions, which are added to each prompt's role.
+    instructions: Option<String>,
 }
 
 impl<'a> Assistant<'a> {
     /// Returns a handle on the LLM, or `None` if no LLM is configured.
     pub fn if_configured(ctx: &'a RequestContext) -> Option<Self> {
-        ctx.app.llm.as_ref().map(|_| Self { ctx, deadline: Instant::now() + ctx.app.config.llm.timeout() })
+        ctx.app.llm.as_ref().map(|_| Self {
+            ctx,
+            deadline: Instant::now() + ctx.app.config.llm.timeout(),
+            instructions: None,
+        })
+    }
+
+    /// Has the LLM extract by the `given` instructions, or else by those in the namespace's policy.
+    pub fn extracting_in(self, namespace: &str, given: Option<&str>) -> Self {
+        let instructions = given.or(self.ctx.caller.acl.standards.extraction_instructions(namespace));
+        Self { instructions: instructions.map(secrets::sanitize), ..self }
     }
 
     pub fn required(ctx: &'a RequestContext) -> Result<Self> {
@@ -68,7 +80,11 @@ impl<'a> Assistant<'a> {
             return Err(secret_withheld_error());
         }
         let client = self.client()?;
-        let chat = prompt.into_chat(to_strict_schema(TypeSchema::of::<T>().flat().into()));
+        let mut chat = prompt.into_chat(to_strict_schema(TypeSchema::of::<T>().flat().into()));
+        if let Some(instructions) = &self.instructions {
+            chat.system += "\n\nThe owner of this memory says what is worth keeping. Where that differs from the above, it holds:\n";
+            chat.system += instructions;
+        }
         if Instant::now() >= self.deadline {
             return Err(llm_error("the request's time for it is used up".to_owned()));
         }

@@ -29,7 +29,7 @@ pub const RULE_PUT: OpId<RulePutRequest, ActionRule> = OpId::new("rule_put");
 
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(CHECK_AGENT_ACTION, Access::Read, "Ask whether the rules allow a command, a file write or another action", check)
+        Op::new(CHECK_AGENT_ACTION, Access::Read, "Ask whether the rules allow a command or another action", check)
             .ignoring(&["agent_id", "byte_estimate", "scheme"])
 .route(Method::Post, "/memory_check_agent_action")
             .tool(Family::Power)

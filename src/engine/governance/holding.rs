@@ -1,6 +1,7 @@
 //! Turns an `APPROVAL_REQUIRED` error into a stored request that waits for approval.
 
 use ai_memory_core::error::{Code, Error, Result};
+use ai_memory_core::model::USER_ID;
 use ai_memory_core::model::secrets::{ScreenMode, SecretScreen};
 use ai_memory_core::model::{Act, Memory, Time, digest, rules};
 use ai_memory_store::acl::precedents::Case;
@@ -71,6 +72,13 @@ pub async fn hold_for_approval(
     mut error: Error,
 ) -> Result<Held> {
     let Some(hold) = error.details.remove(HOLD) else { return Err(error) };
+    // A held request is read by its approvers, and would outlive the erasure of its user.
+    if ctx.caller.user_id().is_some() || sent.input.get(USER_ID).is_some_and(|id| !id.is_null()) {
+        return Err(Error::new(
+            Code::GovernanceRefused,
+            format!("{}; a call for a user cannot wait for that", error.message),
+        ));
+    }
     // Take the requester from the error and not from the caller, since the input may have named the principal
     // that the policy was evaluated for.
     let (hold, requested_by): (Hold, String) = serde_json::from_value(hold)?;

@@ -5,6 +5,7 @@
 mod links;
 pub mod rows;
 
+use ai_memory_core::model::UserScope;
 use std::collections::{BTreeMap, HashSet};
 
 use ai_memory_core::error::Result;
@@ -52,8 +53,8 @@ pub async fn import(
     report: &mut ImportReport,
 ) -> Result<()> {
     let ids: Vec<String> = rows.iter().map(|row| row.id.clone()).collect();
-    let to_change = |row| MemoryChange {
-        caller: ctx.caller.clone(),
+    let to_change = |row: ImportRow| MemoryChange {
+        caller: ctx.caller.clone().with_users(UserScope::of(row.state.fields.user_id.as_deref())),
         kind: ChangeKind::Import { row: Box::new(row), on_conflict },
     };
     let outcomes = write::commit_all(ctx, rows.into_iter().map(to_change).collect()).await?;
@@ -83,5 +84,5 @@ pub async fn import(
             end.clone_from(id_here);
         }
     }
-    links::import(ctx, links, report).await
+    links::import(&ctx.clone().with_all_users(), links, report).await
 }

@@ -6,7 +6,7 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
     Archival, Attachment, Citation, Classification, ConfidenceSource, DEFAULT_NAMESPACE, DEFAULT_PRIORITY,
     ExpirySource, Fields, Kind, LifecycleState, Object, Permission, Relation, Scope, Source, Span, State,
-    Tier, Time, Usage, WrittenTime, metadata, rules, title_for,
+    Tier, Time, USER_ID, Usage, WrittenTime, metadata, rules, split_birthplace, title_for,
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -23,6 +23,7 @@ pub struct ExportedMemory {
     title: Option<String>,
     content: String,
     namespace: Option<String>,
+    user_id: Option<String>,
     #[serde(default)]
     tier: Tier,
     #[serde(default)]
@@ -131,7 +132,7 @@ impl ExportedMemory {
         if fields.cid.is_empty() {
             fields.cid = fields.content_id();
         }
-        let born_in = fields.namespace.clone();
+        let born_in = fields.birthplace();
         let accesses_seen = usage.access_count;
         let state = State {
             fields,
@@ -186,15 +187,14 @@ impl ExportedMemory {
         rules::short_text("source", &source)?;
         rules::require(cid.len() <= 128, "cid", "is too long")?;
         let lifecycle_state = self.lifecycle_state.map_or(Ok(LifecycleState::Open), |state| state.parse());
+        self.user_id.iter().try_for_each(|id| rules::user_id(USER_ID, id))?;
+        let birthplace = self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
+        let namespace = if self.user_id.is_some() { split_birthplace(birthplace).0 } else { birthplace };
         let fields = Fields {
             title: self.title.unwrap_or_else(|| title_for(&self.content)),
             content: self.content,
-            namespace: self
-                .namespace
-                .as_deref()
-                .unwrap_or(DEFAULT_NAMESPACE)
-                .trim_end_matches('/')
-                .to_owned(),
+            namespace: namespace.trim_end_matches('/').to_owned(),
+            user_id: self.user_id,
             tier: self.tier,
             tags: self.tags,
             priority: self.priority.map_or(Ok(DEFAULT_PRIORITY), |it| rules::priority("priority", it))?,

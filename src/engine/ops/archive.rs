@@ -30,16 +30,19 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(ARCHIVE, Access::Write, "Move memories to the archive", archive)
             .route(Method::Post, "/archive")
+            .for_users()
             .holdable()
             .tool(Family::Other)
             .command("archive add", &["ids"])
             .example(json!({ "ids": [EXAMPLE_ID], "reason": "outdated" })),
         Op::new(ARCHIVE_LIST, Access::Read, "List archived and expired memories, latest first", list)
             .route(Method::Get, "/archive")
+            .for_users()
             .tool(Family::Archive)
             .command("archive list", &[]),
         Op::new(ARCHIVE_RESTORE, Access::Write, "Bring a memory back from the archive", restore)
             .route(Method::Post, "/archive/{id}/restore")
+            .for_users()
             .holdable()
             .tool(Family::Archive)
             .command("archive restore", &["id"])

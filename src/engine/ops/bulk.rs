@@ -30,6 +30,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(BULK_STORE, Access::Write, "Store up to 1000 memories, with a result for each", bulk_store)
             .route(Method::Post, "/memories/bulk")
+            .for_users()
             .authoring(Authoring::Creates)
             .rows("memories")
             .lenient_in(&["memories"])

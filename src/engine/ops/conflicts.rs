@@ -23,17 +23,14 @@ pub const CONFLICT_RESOLVE: OpId<With<MemoryIdParams, ConflictResolveRequest>, C
 
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(
-            CONFLICTS,
-            Access::Read,
-            "List the memories that sites edited at once, in ways that contradict",
-            list,
-        )
-        .route(Method::Get, "/conflicts")
-        .tool(Family::Other)
-        .command("conflicts list", &[]),
+        Op::new(CONFLICTS, Access::Read, "List the memories whose edits at two sites contradict", list)
+            .route(Method::Get, "/conflicts")
+            .for_users()
+            .tool(Family::Other)
+            .command("conflicts list", &[]),
         Op::new(CONFLICT_RESOLVE, Access::Write, "End a conflict, by choosing the version to keep", resolve)
             .route(Method::Post, "/conflicts/{id}/resolve")
+            .for_users()
             .tool(Family::Other)
             .command("conflicts resolve", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),

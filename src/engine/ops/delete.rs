@@ -24,6 +24,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(DELETE, Access::Write, "Erase a memory for good, with its history and links", delete)
             .route(Method::Delete, "/memories/{id}")
+            .for_users()
             .holdable()
             .tool(Family::Lifecycle)
             .command("delete", &["id"])

@@ -32,6 +32,7 @@ pub fn ops() -> Vec<Op> {
         )
         .reads_a_project()
         .route(Method::Post, "/check_duplicate")
+        .for_users()
         .tool(Family::Power)
         .command("check-duplicate", &[])
         .example(json!({ "title": "Prices are integer cents", "content": "Floats drift on long invoices." })),

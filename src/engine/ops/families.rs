@@ -35,6 +35,7 @@ pub fn ops() -> Vec<Op> {
         )
         .reads_a_project()
         .route(Method::Post, "/session/start")
+        .for_users()
         .table("memories")
         .tool(Family::Meta)
         .command("session-start", &[])
@@ -47,6 +48,7 @@ pub fn ops() -> Vec<Op> {
         )
         .reads_a_project()
         .route(Method::Post, "/memory_load_family")
+        .for_users()
         .tool(Family::Core)
         .command("load-family", &["family"])
         .example(json!({ "family": "core" })),
@@ -58,6 +60,7 @@ pub fn ops() -> Vec<Op> {
         )
         .reads_a_project()
         .route(Method::Post, "/memory_smart_load")
+        .for_users()
         .tool(Family::Core)
         .command("smart-load", &["intent"])
         .example(json!({ "intent": "restore something from the archive" })),

@@ -236,7 +236,7 @@ impl SingleChange for PruneDepartures {
     type Outcome = ();
 
     async fn apply(&self, txn: &mut WriteTxn) -> Result<()> {
-        txn.stage([departures::prune()]);
+        txn.stage([departures::prune(), ai_memory_federation::replication::erasures::prune(Time::now())]);
         Ok(())
     }
 }

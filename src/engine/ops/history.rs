@@ -19,6 +19,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(HISTORY, Access::Read, "List what a memory said at each version, newest first", history)
             .route(Method::Get, "/memories/{id}/history")
+            .for_users()
             .tool(Family::Other)
             .command("history", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),

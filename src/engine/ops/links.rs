@@ -37,6 +37,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(LINK, Access::Write, "Relate one memory to another", link)
             .route(Method::Post, "/links")
+            .for_users()
             .created()
             .holdable()
             .aliases(FIELD_ALIASES)
@@ -47,6 +48,7 @@ pub fn ops() -> Vec<Op> {
             .example(ends.clone()),
         Op::new(UNLINK, Access::Write, "Remove the links from one memory to another", unlink)
             .route(Method::Delete, "/links")
+            .for_users()
             .holdable()
             .aliases(FIELD_ALIASES)
             .tool(Family::Other)
@@ -54,6 +56,7 @@ pub fn ops() -> Vec<Op> {
             .example(ends),
         Op::new(GET_LINKS, Access::Read, "List a memory's links, in both directions", get_links)
             .route(Method::Get, "/links/{id}")
+            .for_users()
             .tool(Family::Graph)
             .command("links", &["id"])
             .example(json!({ "id": EXAMPLE_ID })),

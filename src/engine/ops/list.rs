@@ -1,10 +1,9 @@
 //! The `get` and `list` operations.
 
 use ai_memory_core::error::{Error, Result};
-use ai_memory_core::model::{Family, Memory, MemoryView};
+use ai_memory_core::model::{Family, Memory, MemoryView, rules};
 use ai_memory_store::auth::Access;
 use ai_memory_store::db::Sql;
-use ai_memory_store::tables::memories;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -12,7 +11,7 @@ use utoipa::ToSchema;
 use super::{links, remove_field};
 use crate::app::{EXAMPLE_ID, Method, Op, OpId, Reply, RequestContext, With};
 use crate::lookup::MemoryIdParams;
-use crate::recall::cursor::{LIST_ORDER, ListCursor, SortKey};
+use crate::recall::cursor::{ListCursor, Listing, SortKey};
 use crate::recall::filters::{AuthorFilter, FilterParams};
 use crate::recall::supersession;
 
@@ -23,6 +22,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(GET, Access::Read, "Read one memory, with its links", get)
             .route(Method::Get, "/memories/{id}")
+            .for_users()
             .tool(Family::Core)
             .tool_response(|answer, _| remove_field("memory", answer))
             .command("get", &["id"])
@@ -30,6 +30,7 @@ pub fn ops() -> Vec<Op> {
         Op::new(LIST, Access::Read, "List memories by priority, then by latest update", list)
             .reads_a_project()
             .route(Method::Get, "/memories")
+            .for_users()
             .table("memories")
             .tool(Family::Core)
             .command("list", &[])
@@ -76,9 +77,11 @@ pub struct ListResponse {
 
 async fn list(
     ctx: RequestContext,
-    With(filters, With(author, paging)): With<FilterParams, With<AuthorFilter, ListRequest>>,
+    With(mut filters, With(author, paging)): With<FilterParams, With<AuthorFilter, ListRequest>>,
 ) -> Result<ListResponse> {
+    let metadata_filter = filters.take_metadata_filter()?;
     let query = filters.into_sql(&ctx)?.and_if("agent = ?", author.agent_id.filter(|id| !id.is_empty()));
+    let listing = Listing { query, user_id: ctx.caller.user_id() };
     let parse = |text: String| {
         ListCursor::parse(&text).ok_or_else(|| Error::invalid("cursor", "is not the next_cursor of any page"))
     };
@@ -87,18 +90,20 @@ async fn list(
     let offset = paging.offset.unwrap_or(0);
 
     let mut conn = ctx.app.db.read_consistently(ctx.caller.tenant).await?;
-    let mut page = match &cursor {
-        Some(cursor) => {
-            ai_memory_core::model::rules::require(
-                offset == 0,
-                "offset",
-                "would have no effect beside `cursor`",
-            )?;
-            cursor.next_page(&mut conn, query, limit + 1).await?
+    rules::require(offset == 0 || cursor.is_none(), "offset", "would have no effect beside `cursor`")?;
+    let mut page = match (&metadata_filter, &cursor) {
+        (Some(filter), _) => {
+            let start = match cursor.clone() {
+                Some(cursor) => cursor,
+                None => ListCursor::at_start(&mut conn).await?,
+            };
+            let is_wanted = |memory: &Memory| filter.matches(&memory.fields().shown_metadata());
+            start.next_wanted(&mut conn, listing, is_wanted, offset, limit + 1).await?
         }
-        None => {
-            let with_sort_key = |row: &_| memories::decode(row).map(|memory| (SortKey::of(&memory), memory));
-            conn.map(query.push(LIST_ORDER).bind(limit + 1).bind(offset), with_sort_key).await?
+        (None, Some(cursor)) => cursor.next_page(&mut conn, listing, limit + 1).await?,
+        (None, None) => {
+            let found = listing.load(&mut conn, limit + 1, offset).await?;
+            found.into_iter().map(|memory| (SortKey::of(&memory), memory)).collect()
         }
     };
     let has_more = page.len() > limit;
@@ -123,5 +128,5 @@ pub async fn load_in_list_order(
     limit: usize,
     offset: usize,
 ) -> Result<Vec<Memory>> {
-    ctx.read().await?.map(query.push(LIST_ORDER).bind(limit).bind(offset), memories::decode).await
+    Listing { query, user_id: ctx.caller.user_id() }.load(&mut ctx.read().await?, limit, offset).await
 }

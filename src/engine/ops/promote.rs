@@ -33,6 +33,7 @@ pub fn ops() -> Vec<Op> {
             promote,
         )
         .route(Method::Post, "/memories/{id}/promote")
+        .for_users()
         .holdable()
         .tool(Family::Lifecycle)
         .command("promote", &["id"])

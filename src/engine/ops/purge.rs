@@ -102,7 +102,7 @@ async fn purge(
     // Even a dry run with no match reveals something about others' private memories, so always journal the
     // search.
     super::private_access::journal_disclosure(&ctx, "search_for_purge").await?;
-    let ctx = ctx.with_admin_view();
+    let ctx = ctx.with_admin_view().with_all_users();
     let redaction = Redaction::new(&text)?;
     let (found, is_in_a_name) = scan_revisions(&ctx, &redaction).await?;
     let ids: Vec<String> = found.keys().cloned().collect();

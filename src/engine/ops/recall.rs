@@ -25,6 +25,8 @@ use crate::recall::retrieval::{MatchBy, RecallMode, RetrievalRequest, Retrieved,
 use crate::write::confidence;
 
 const MAX_RESULTS: usize = 50;
+/// How far pages reach.
+const MAX_DEPTH: usize = 500;
 /// ai-memory 0.10's API defines `tokens_used` by this ratio when a recall has no budget.
 const BYTES_PER_TOKEN: usize = 4;
 const MAX_FOLD_AHEAD_SECS: u64 = 600;
@@ -41,6 +43,7 @@ pub fn ops() -> Vec<Op> {
             .reads_a_project()
             .ignoring(&["session_id", "session_default"])
             .route(Method::Post, "/recall")
+            .for_users()
             .route(Method::Get, "/recall")
             .aliases(&[("query", "context"), ("q", "context")])
             .defaults(|surface| {
@@ -69,6 +72,8 @@ pub struct RecallRequest {
     pub explain: bool,
     /// 10 by default, and at most 50.
     pub limit: Option<usize>,
+    /// How many hits to skip. Pages reach to the 500th.
+    pub offset: Option<usize>,
     /// Leave out hits whose `relevance`, from 0 to 1, is lower.
     pub min_relevance: Option<f64>,
     /// At most so many cl100k tokens. Long texts are cut to the match.
@@ -208,6 +213,13 @@ async fn recall(
     }
     let text = rules::query("context", &hook_query.query)?;
     let limit = hook_query.limit.unwrap_or(10).min(MAX_RESULTS);
+    let offset = input.offset.unwrap_or(0);
+    rules::require(
+        offset < MAX_DEPTH,
+        "offset",
+        format_args!("must be below {MAX_DEPTH}; `list` has no such limit"),
+    )?;
+    let end = offset + limit;
     // An `as_of` in the future is the same as none.
     let as_of = input.as_of.filter(|time| *time < Time::now());
     let filter = Filter {
@@ -231,12 +243,25 @@ async fn recall(
         context,
         match_by: input.match_by,
         // The order is by score, so a relevant hit may follow one that `min_relevance` cuts.
-        limit: if min_relevance > 0.0 { MAX_RESULTS } else { llm_recall.candidate_count(limit) },
+        limit: if min_relevance > 0.0 {
+            MAX_RESULTS
+        } else {
+            llm_recall.candidate_count(end.min(MAX_RESULTS))
+        },
     };
     let Retrieved { mut found, query, mode, unembedded } = retrieve(&ctx, question, &filter).await?;
+    // A deeper ranking may order the first hits differently. Those keep their places, so that pages neither repeat
+    // nor miss a hit.
+    if end > MAX_RESULTS && found.len() >= MAX_RESULTS {
+        let deep = RetrievalRequest { limit: MAX_DEPTH, is_urgent: true, ..question };
+        let mut rest = retrieve(&ctx, deep, &filter).await?.found;
+        rest.retain(|it| found.iter().all(|first| first.memory.id != it.memory.id));
+        found.extend(rest);
+    }
     found.retain(|found| Assessment::from(&found.hit).relevance.is_none_or(|it| it >= min_relevance));
     llm_recall.reorder(text, &query, &mut found).await;
-    found.truncate(limit);
+    found.truncate(end);
+    found.drain(..offset.min(found.len()));
     let mut meta = None;
     let mut passages = Vec::new();
     if let Some(budget) = input.budget_tokens {
@@ -297,7 +322,10 @@ fn log_recall(ctx: &RequestContext, mode: RecallMode, memories: &[RecalledMemory
         retriever: mode.to_string(),
         hits: memories.iter().map(|row| (row.scored.memory.id.clone(), row.scored.score)).collect(),
     };
-    ctx.app.recalls.record(ctx.caller.tenant, recall);
+    // The log is read without a user, so it must not tell what any user has.
+    if ctx.caller.user_id().is_none() {
+        ctx.app.recalls.record(ctx.caller.tenant, recall);
+    }
     id
 }
 
@@ -309,6 +337,8 @@ pub async fn count_accesses<'a>(
 ) -> Result<()> {
     // Only live memories count, so that reading the archive cannot revive an expired one.
     let mut live = Vec::from_iter(read.filter(|memory| memory.is_live(now)));
+    // What one end user asks must not rank or keep a shared memory for the others.
+    live.retain(|memory| ctx.caller.writes_for_user_of(memory));
     // An access marks a message as read, so count only the recipient's accesses to it.
     live.retain(|memory| {
         memory

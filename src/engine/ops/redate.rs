@@ -57,7 +57,7 @@ pub struct RedateResponse {
 }
 
 async fn redate(ctx: RequestContext, RedateRequest { dry_run }: RedateRequest) -> Result<RedateResponse> {
-    let ctx = ctx.with_admin_view();
+    let ctx = ctx.with_admin_view().with_all_users();
     let query = future_dated(Sql::new("SELECT id FROM memories WHERE tenant_id = @tenant"));
     let ids: Vec<String> = ctx.read().await?.map(query, |row| row.get("id")).await?;
     let mut redated = 0;

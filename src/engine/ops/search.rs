@@ -23,6 +23,7 @@ pub fn ops() -> Vec<Op> {
         Op::new(SEARCH, Access::Read, "Find the memories that have all of these words", search)
             .reads_a_project()
             .route(Method::Get, "/search")
+            .for_users()
             .aliases(&[("q", "query")])
             .table("results")
             .tool(Family::Core)

@@ -138,6 +138,7 @@ async fn reown(
         format_args!("there is no principal `{to}`; issue it a key, or register it"),
     )?;
 
+    let ctx = ctx.with_all_users();
     let restrict = |query: Sql| {
         let query = query.and_if("owner = ?", from.as_ref()).push(" AND owner <> ?").bind(&to);
         Viewer::restrict_to_prefix(query, namespace.as_deref().unwrap_or_default())

@@ -26,6 +26,7 @@ pub fn ops<E: Enricher>() -> Vec<Op> {
     vec![
         Op::new(STORE, Access::Write, "Store a memory", store::<E>)
             .route(Method::Post, "/memories")
+            .for_users()
             .created()
             .authoring(Authoring::Creates)
             .holdable()

@@ -22,18 +22,14 @@ pub const UNDO_EDIT: OpId<With<MemoryIdParams, UndoEditRequest>, UndoEditRespons
 
 pub fn ops() -> Vec<Op> {
     vec![
-        Op::new(
-            UNDO_EDIT,
-            Access::Write,
-            "Bring back the title, text and tags from before the last edit of them",
-            undo,
-        )
-        .route(Method::Post, "/memories/{id}/undo")
-        .authoring(Authoring::Edits)
-        .holdable()
-        .tool(Family::Other)
-        .command("undo-edit", &["id"])
-        .example(json!({ "id": EXAMPLE_ID })),
+        Op::new(UNDO_EDIT, Access::Write, "Undo the last edit of a title, text or tags", undo)
+            .route(Method::Post, "/memories/{id}/undo")
+            .for_users()
+            .authoring(Authoring::Edits)
+            .holdable()
+            .tool(Family::Other)
+            .command("undo-edit", &["id"])
+            .example(json!({ "id": EXAMPLE_ID })),
     ]
 }
 

@@ -24,6 +24,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(UPDATE, Access::Write, "Change some fields of a memory, and keep the rest", update)
             .route(Method::Put, "/memories/{id}")
+            .for_users()
             .authoring(Authoring::Edits)
             .holdable()
             .tool(Family::Lifecycle)

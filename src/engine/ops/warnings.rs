@@ -71,9 +71,12 @@ impl Warnings {
         meaning: Option<&QueryEmbedding>,
         llm_outcome: &mut LlmOutcome,
     ) -> Result<Self> {
-        let filter =
-            FilterParams::in_namespace(Some(new.fields().namespace.clone())).into_index_filter(ctx)?;
-        let view = ctx.app.indexes.current(ctx.caller.tenant).await?;
+        let filter = FilterParams {
+            user_only: new.fields().user_id.is_some(),
+            ..FilterParams::in_namespace(Some(new.fields().namespace.clone()))
+        }
+        .into_index_filter(ctx)?;
+        let view = ctx.app.indexes.current_for(ctx.caller.tenant, &filter.viewer).await?;
         prepare_scan(&view, &filter, meaning).await?;
         let by_meaning =
             meaning.map(|it| similar::by_meaning(&view, &filter, it, MAX_COMPARED_WHEN_STORED + 1).0);

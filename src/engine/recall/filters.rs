@@ -1,7 +1,7 @@
 //! The filter parameters that `list`, `search` and `recall` share.
 
-use ai_memory_core::error::Result;
-use ai_memory_core::model::{Tier, Time, rules};
+use ai_memory_core::error::{Error, Result};
+use ai_memory_core::model::{MetadataFilter, Object, Tier, Time, UserScope, rules};
 use ai_memory_search::Filter;
 use ai_memory_store::auth::Viewer;
 use ai_memory_store::db::Sql;
@@ -28,6 +28,12 @@ pub struct FilterParams {
     pub until: Option<Time>,
     /// See only what this agent may see.
     pub as_agent: Option<String>,
+    /// On metadata, as {"team": "web"}.
+    #[schema(value_type = Option<Object>)]
+    pub filters: Option<Object>,
+    /// In a call for an end user, leave out the shared memories.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub user_only: bool,
 }
 
 /// Deserializes a list of strings, or a single one, as clients of ai-memory 0.10 send for tags.
@@ -59,12 +65,23 @@ impl FilterParams {
         self.namespace.iter().try_for_each(|namespace| rules::namespace("namespace", namespace))?;
         rules::tags(&self.tags)?;
         self.min_priority.map(|priority| rules::priority("min_priority", priority)).transpose()?;
-        Ok(ctx.caller.acting_as(&ctx.app.config, "as_agent", self.as_agent.as_deref())?.viewer())
+        let viewer = ctx.caller.acting_as(&ctx.app.config, "as_agent", self.as_agent.as_deref())?.viewer();
+        match ctx.caller.user_id() {
+            _ if !self.user_only => Ok(viewer),
+            Some(user_id) => Ok(viewer.with_users(UserScope::Only(user_id.to_owned()))),
+            None => Err(Error::invalid("user_only", "needs a `user_id`")),
+        }
+    }
+
+    /// Takes the conditions on metadata, which [`Self::into_sql`] leaves to its caller.
+    pub fn take_metadata_filter(&mut self) -> Result<Option<MetadataFilter>> {
+        self.filters.take().filter(|it| !it.is_empty()).map(|it| MetadataFilter::parse(&it)).transpose()
     }
 
     pub fn into_index_filter(mut self, ctx: &RequestContext) -> Result<Filter> {
         let visible = Filter::new(self.validate(ctx)?);
         Ok(Filter {
+            metadata: self.take_metadata_filter()?,
             project: ctx.project.clone().filter(|_| self.namespace.is_none()),
             namespace: self.namespace,
             tier: self.tier,

@@ -62,7 +62,7 @@ pub async fn top_hits(
     filter: &Filter,
     limit: usize,
 ) -> Result<Vec<LoadedHit>> {
-    let view = ctx.app.indexes.current(ctx.caller.tenant).await?;
+    let view = ctx.app.indexes.current_for(ctx.caller.tenant, &filter.viewer).await?;
     load_hits(ctx, filter, ai_memory_search::rank(&view, query, filter, limit).hits, Some).await
 }
 

@@ -35,6 +35,7 @@ pub enum RecallMode {
 }
 
 /// A question to retrieve memories for, with the options for matching it.
+#[derive(Clone, Copy)]
 pub struct RetrievalRequest<'a> {
     pub text: &'a str,
     /// Additional search terms from query expansion. May be empty.
@@ -84,7 +85,7 @@ pub async fn retrieve(
     let embedding = embedding.filter(|_| query.embedding.is_some());
     let (view, mut unembedded) = match &embedding {
         Some(embedding) => embedding.current_view(filter).await?,
-        None => (ctx.app.indexes.current(ctx.caller.tenant).await?, 0),
+        None => (ctx.app.indexes.current_for(ctx.caller.tenant, &filter.viewer).await?, 0),
     };
     if let Some((embedder, embedding)) = embedding.as_ref().zip(query.embedding.as_mut()) {
         let languages = view.languages().into_iter().chain(query.language);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::secrets::SecretScreen;
+use ai_memory_core::model::secrets::{ScreenMode, SecretScreen};
 use ai_memory_core::model::{Envelope, Proof, rules};
 use ai_memory_core::telemetry::metrics::AttestationOutcome;
 use ai_memory_store::auth::Caller;
@@ -72,11 +72,24 @@ impl Authorship {
     /// Like [`Self::verify_composed`], for a request that may write several memories or none. The request's
     /// first commit spends the signature.
     pub async fn verify_whole_request(ctx: &RequestContext) -> Result<Self> {
-        let authorship = Self::verify_composed(ctx).await?;
-        if let Some(proof) = authorship.proof() {
+        Ok(Self::verify_composed(ctx).await?.spent_by_first_commit(ctx))
+    }
+
+    /// Like [`Self::verify_whole_request`], for an operation that redacts the secrets in its input, and so must
+    /// not be refused for them.
+    pub async fn verify_before_redaction(ctx: &RequestContext) -> Result<Self> {
+        let mut signature_verifier = SignatureVerifier::new(&ctx.app, &ctx.caller, Authoring::Creates);
+        signature_verifier.screen_mode = ScreenMode::Off;
+        let authorship =
+            signature_verifier.verify_request(&ctx.caller, ctx.operation, ctx.signed.clone()).await?;
+        Ok(authorship.spent_by_first_commit(ctx))
+    }
+
+    fn spent_by_first_commit(self, ctx: &RequestContext) -> Self {
+        if let Some(proof) = self.proof() {
             ctx.add_commit_hook(proof.clone());
         }
-        Ok(authorship.for_same_request())
+        self.for_same_request()
     }
 
     /// The id of the revision that the signer meant to edit, if the signed request names one.
@@ -92,28 +105,37 @@ impl Authorship {
 pub struct SignatureVerifier<'a> {
     app: &'a App,
     is_required: bool,
-    verifiers: HashMap<String, Verifier>,
+    screen_mode: ScreenMode,
+    /// By principal, and by the key that the signature named.
+    verifiers: HashMap<(String, Option<String>), Verifier>,
 }
 
 impl<'a> SignatureVerifier<'a> {
     pub fn new(app: &'a App, caller: &Caller, authoring: Authoring) -> Self {
         // A request that was held for approval already met the signing policy of the process that received
         // it.
-        let is_required = caller.approval.is_none()
-            && attestation::is_required(&app.config.attestation, authoring, caller.surface);
-        Self { app, is_required, verifiers: HashMap::new() }
+        let is_required =
+            caller.approval.is_none() && attestation::is_required(&app.config.attestation, authoring, caller);
+        Self {
+            app,
+            is_required,
+            screen_mode: app.config.storage.secret_screen_mode,
+            verifiers: HashMap::new(),
+        }
     }
 
     /// Runs `verify` with the caller's keys, and returns the write's authorship if it succeeds.
     pub async fn verify_with(
         &mut self,
         caller: &Caller,
+        key_id: Option<&str>,
         verify: impl FnOnce(&Verifier) -> Result<Option<Proof>>,
     ) -> Result<Authorship> {
-        let verifier = match self.verifiers.entry(caller.principal.clone()) {
+        let verifier = match self.verifiers.entry((caller.principal.clone(), key_id.map(Into::into))) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => unknown
-                .insert(Verifier::load(&self.app.db, &self.app.config, caller, self.is_required).await?),
+            Entry::Vacant(unknown) => unknown.insert(
+                Verifier::load(&self.app.db, &self.app.config, caller, key_id, self.is_required).await?,
+            ),
         };
         Ok(Authorship { proof: verify(verifier)?.map(Box::new), ..Authorship::unsigned() })
     }
@@ -138,10 +160,14 @@ impl<'a> SignatureVerifier<'a> {
     ) -> Result<Authorship> {
         match signed {
             Some(signed) => {
-                let mut screen = SecretScreen::new(self.app.config.storage.secret_screen_mode);
+                let mut screen = SecretScreen::new(self.screen_mode);
                 screen.input(&signed.input)?;
-                let authorship =
-                    self.verify_with(caller, |verifier| verifier.verify_request(operation, signed)).await?;
+                let key_id = signed.attestation.key_id.clone();
+                let authorship = self
+                    .verify_with(caller, key_id.as_deref(), |verifier| {
+                        verifier.verify_request(operation, signed)
+                    })
+                    .await?;
                 Ok(authorship.with_altered(screen.redacted))
             }
             None if self.is_required => Err(attestation::unsigned_error()),

@@ -80,7 +80,7 @@ pub(crate) async fn run_pre_hooks(
             (_, post_events) =
                 run_pre_hooks_for_new(app, caller, Some(&row.id), &mut row.state.fields).await?;
             // A hook may have moved the memory to another namespace.
-            row.state.born_in.clone_from(&row.state.fields.namespace);
+            row.state.born_in = row.state.fields.birthplace();
         }
         ChangeKind::Alter { id, expected, alteration } => {
             let Some(act) = alteration.policy_act() else { return Ok(PostHooks::default()) };

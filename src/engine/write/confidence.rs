@@ -65,8 +65,8 @@ impl ConfidenceSignals {
         let age = read_at.map_or(0.0, |time| Time::now().days_since(time).max(0.0));
         let mut given = Vec::new();
         if age > 0.0 {
-            let query = here().into_sql(ctx)?.push(" ORDER BY priority DESC, updated_at DESC LIMIT ?");
-            given = ctx.read().await?.map(query.bind(BASELINE_ROWS), memories::decode).await?;
+            given =
+                crate::ops::list::load_in_list_order(ctx, here().into_sql(ctx)?, BASELINE_ROWS, 0).await?;
             given.retain(|it| {
                 it.fields().source == fields.source
                     && it.fields().confidence_source == ConfidenceSource::CallerProvided
@@ -145,7 +145,7 @@ pub async fn decay_queued(app: &Arc<App>) -> Result<()> {
 }
 
 async fn decay(app: &Arc<App>, tenant: TenantId, ids: &[String]) -> Result<()> {
-    let ctx = RequestContext::for_curator(app, tenant).await?;
+    let ctx = RequestContext::for_curator(app, tenant).await?.with_all_users();
     let now = Time::now();
     let mut recalled = memories::load(&mut ctx.read().await?, ids).await?;
     if app.mesh.is_enabled() {

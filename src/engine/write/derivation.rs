@@ -180,12 +180,12 @@ impl ChangeSet {
             changes.push(checked);
         }
         let made = ctx.execute(CommitBundle { app: ctx.app.clone(), bundle: self, changes }).await?;
+        let mut reworded = Vec::new();
         for (memory, (post_hooks, changes_text)) in made.iter().zip(pending_hooks) {
             post_hooks.run(ctx, memory).await;
-            if changes_text {
-                embedding::embed_after_write(ctx, memory).await;
-            }
+            reworded.extend(changes_text.then(|| memory.clone()));
         }
+        embedding::embed_all_after_write(ctx, reworded).await;
         Ok(made)
     }
 }

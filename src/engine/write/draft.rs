@@ -8,8 +8,8 @@ use ai_memory_core::model::secrets::SecretScreen;
 use ai_memory_core::model::{
     Act, Attachment, AttachmentKind, Citation, Classification, ConfidenceSource, DEFAULT_PRIORITY, Envelope,
     Fields, Kind, LifecycleState, Memory, Object, OnConflict, PAGE_FAMILY_PREFIX, Page, Permission,
-    RECORD_FAMILY_PREFIX, RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, WrittenTime, metadata,
-    rules, title_for,
+    RECORD_FAMILY_PREFIX, RESTATED_AT, Scope, Source, Span, TenantId, Tier, Time, USER_ID, WrittenTime,
+    metadata, rules, title_for,
 };
 use ai_memory_store::auth::signing::attestation::{SignatureClaim, Signed, Verifier};
 use ai_memory_store::auth::signing::envelope;
@@ -46,6 +46,8 @@ pub struct StoreRequest {
     pub content: String,
     /// A project. In a repository, leave it out.
     pub namespace: Option<String>,
+    /// The end user to whom it belongs.
+    pub user_id: Option<String>,
     /// `long` by default, which never expires.
     pub tier: Option<Tier>,
     /// Words to filter by later.
@@ -64,6 +66,9 @@ pub struct StoreRequest {
     #[serde(default)]
     #[schema(value_type = Object)]
     pub metadata: Object,
+    /// Metadata whose keys mean nothing to the server, even `scope`.
+    #[schema(value_type = Option<Object>)]
+    pub own_metadata: Option<Object>,
     /// Who is writing.
     pub agent_id: Option<String>,
     /// `private` by default, or in a project, the project's.
@@ -144,6 +149,7 @@ impl StoreRequest {
             .and_then(|id| id.as_str())
             .filter(|_| ctx.caller.surface == Surface::Mcp);
         let caller = ctx.caller.acting_as(config, "agent_id", self.agent_id.as_deref().or(in_metadata))?;
+        let caller = caller.for_user(USER_ID, self.user_id.as_deref())?;
         // REST clients of ai-memory 0.10 expect a 409 if a title that they chose is taken.
         // A correction, though, often has the title of what it corrects.
         let usual = if self.title.is_some() && self.supersedes.is_empty() {
@@ -211,7 +217,11 @@ impl StoreRequest {
         let default_scope =
             project.map(|project| project.default_scope).filter(|_| !metadata::SCOPE.is_in(&self.metadata));
 
-        let mut metadata = sanitize_metadata(self.metadata, self.scope.or(default_scope))?;
+        let mut metadata = self.metadata;
+        if let Some(own) = self.own_metadata {
+            metadata::OWN.set(&mut metadata, own);
+        }
+        let mut metadata = sanitize_metadata(metadata, self.scope.or(default_scope))?;
         metadata::AGENT_ID.set(&mut metadata, caller.agent.clone());
         metadata.insert(
             "kind_provenance".to_owned(),
@@ -222,6 +232,7 @@ impl StoreRequest {
             title: self.title.unwrap_or_else(|| title_for(&self.content)),
             content: self.content,
             namespace,
+            user_id: caller.user_id().map(Into::into),
             tier,
             tags: self.tags,
             priority: self
@@ -486,7 +497,7 @@ impl LegacySignedWrite<'_> {
         let verify = |verifier: &Verifier| {
             verifier.verify(as_stored.filter(|claim| verifier.signer_of(claim).is_some()).unwrap_or(as_sent))
         };
-        signature_verifier.verify_with(caller, verify).await
+        signature_verifier.verify_with(caller, None, verify).await
     }
 
     fn claim(&self, caller: &Caller, title: String) -> Result<SignatureClaim<'_>> {

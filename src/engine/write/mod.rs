@@ -25,7 +25,7 @@ use ai_memory_core::error::{Code, Result};
 use ai_memory_core::model::Proof;
 use ai_memory_store::auth::signing::attestation::SpentSignatures;
 use ai_memory_store::journal::{Change, WriteTxn};
-use ai_memory_store::tables::memories::title_key;
+use ai_memory_store::tables::memories::title_key_of;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -109,15 +109,12 @@ impl Change for CheckedChange {
         for Self { change, .. } in changes {
             match &change.kind {
                 ChangeKind::Create(draft) => {
-                    titles.extend(
-                        (!draft.allows_duplicate_title)
-                            .then(|| title_key(&draft.fields.namespace, &draft.fields.title)),
-                    );
+                    titles.extend((!draft.allows_duplicate_title).then(|| title_key_of(&draft.fields)));
                     fixed_ids.extend(draft.fixed_id(change.caller.tenant));
                 }
                 ChangeKind::Import { row, .. } => {
                     ids.push(row.id.clone());
-                    titles.push(title_key(&row.state.fields.namespace, &row.state.fields.title));
+                    titles.push(title_key_of(&row.state.fields));
                     fixed_ids.extend([row.id.clone(), apply::merge_marker_id(row)]);
                 }
                 ChangeKind::Alter { id, .. } => ids.push(id.clone()),

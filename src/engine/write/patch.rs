@@ -33,6 +33,9 @@ pub struct MemoryPatch {
     /// Replaces the metadata. If `scope` is omitted, the current scope is kept.
     #[schema(value_type = Option<Object>)]
     pub metadata: Option<Object>,
+    /// Replaces the keys that mean nothing to the server, and keeps the others.
+    #[schema(value_type = Option<Object>)]
+    pub own_metadata: Option<Object>,
     pub scope: Option<Scope>,
     pub classification: Option<Classification>,
     /// The memory's source, starting with `uri:`, `doc:` or `file:`.
@@ -60,6 +63,10 @@ impl MemoryPatch {
         if let Some(metadata) = &mut self.metadata {
             *metadata = sanitize_metadata(std::mem::take(metadata), None)?;
             screen.object("metadata", metadata)?;
+        }
+        if let Some(own) = &mut self.own_metadata {
+            rules::object("own_metadata", own)?;
+            screen.object("own_metadata", own)?;
         }
         if let Some(uri) = &mut self.source_uri {
             rules::uri("source_uri", uri)?;
@@ -129,6 +136,9 @@ impl MemoryPatch {
                 .filter(|_| !metadata::SCOPE.is_in(metadata));
             replace_metadata(&mut fields.metadata, metadata);
             fields.metadata.extend(scope);
+        }
+        if let Some(own) = &self.own_metadata {
+            metadata::OWN.set(&mut fields.metadata, own.clone());
         }
         self.scope.inspect(|scope| fields.set_scope(*scope));
         Ok(())

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Fields, Memory, Time};
+use ai_memory_core::model::{Memory, Time};
 use ai_memory_store::db::Sql;
-use ai_memory_store::tables::memories::{self, title_key};
+use ai_memory_store::tables::memories::{self, title_key, title_key_of};
 
 use crate::app::RequestContext;
 
@@ -39,7 +39,7 @@ pub fn outdated_ids<'a>(all: impl Iterator<Item = &'a Memory> + Clone) -> HashSe
 pub async fn find_by_title(ctx: &RequestContext, namespace: &str, title: &str) -> Result<Vec<Memory>> {
     let query = restrict_to_visible(ctx, memories::select())
         .push(" AND title_key = ? ORDER BY updated_at DESC LIMIT ?");
-    let query = query.bind(title_key(namespace, title)).bind(MAX_CANDIDATES);
+    let query = query.bind(title_key(ctx.caller.user_id(), namespace, title)).bind(MAX_CANDIDATES);
     let mut found = ctx.read().await?.map(query, memories::decode).await?;
     found.retain(|memory| title_identity(memory) == Some((namespace, title)));
     found.sort_by_key(|memory| Reverse(memory.recency()));
@@ -53,9 +53,8 @@ pub async fn newest_first(
     chosen: Vec<Memory>,
     is_eligible: impl Fn(&Memory) -> bool,
 ) -> Result<Vec<Memory>> {
-    let key_of = |fields: &Fields| title_key(&fields.namespace, &fields.title);
     let keys = BTreeSet::from_iter(
-        chosen.iter().filter(|it| title_identity(it).is_some()).map(|it| key_of(it.fields())),
+        chosen.iter().filter(|it| title_identity(it).is_some()).map(|it| title_key_of(it.fields())),
     );
     if keys.is_empty() {
         return Ok(chosen);
@@ -69,7 +68,7 @@ pub async fn newest_first(
     let mut ordered = Vec::new();
     for memory in chosen {
         if let Some((namespace, title)) =
-            title_identity(&memory).filter(|_| shared.remove(&key_of(memory.fields())))
+            title_identity(&memory).filter(|_| shared.remove(&title_key_of(memory.fields())))
         {
             let newest = find_by_title(ctx, namespace, title).await?.into_iter().find(&is_eligible);
             ordered.extend(newest.filter(|newest| newest.recency() > memory.recency()));

@@ -14,7 +14,7 @@ use ai_memory_store::args;
 use ai_memory_store::auth::{Caller, QuotaMeter};
 use ai_memory_store::db::{Arg, Conn, IDS_PER_QUERY, Sql};
 use ai_memory_store::journal::{Entry, RecordKind, WriteTxn};
-use ai_memory_store::tables::memories::{self, title_key};
+use ai_memory_store::tables::memories::{self, title_key, title_key_of};
 use ai_memory_store::tables::{self, revisions, usage, vectors};
 
 use super::draft::Draft;
@@ -138,7 +138,7 @@ impl WriteSet {
 
     fn cache(&mut self, memory: Memory) {
         let fields = memory.fields();
-        self.titles.entry(title_key(&fields.namespace, &fields.title)).or_default().insert(memory.id.clone());
+        self.titles.entry(title_key_of(fields)).or_default().insert(memory.id.clone());
         self.memories.insert(memory.id.clone(), Some(memory));
     }
 
@@ -188,7 +188,7 @@ impl WriteSet {
         namespace: &str,
         title: &str,
     ) -> Result<Vec<&Memory>> {
-        let key = title_key(namespace, title);
+        let key = title_key(caller.user_id(), namespace, title);
         let viewer = caller.viewer();
         let now = Time::now();
         if !self.loaded_titles.contains(&key) && self.sampled_titles.insert((key, caller.principal.clone())) {
@@ -255,7 +255,7 @@ impl WriteSet {
         for number in 1..=MAX_TITLE_VERSIONS {
             if number % VERSIONS_PER_LOOKUP == 2 {
                 let upcoming = (number..number + VERSIONS_PER_LOOKUP)
-                    .map(|number| title_key(namespace, &numbered(number)));
+                    .map(|number| title_key(caller.user_id(), namespace, &numbered(number)));
                 self.load_titles(conn, upcoming.collect()).await?;
             }
             let candidate = numbered(number);

@@ -23,6 +23,9 @@ const START_WAIT: Duration = Duration::from_secs(10);
 /// serves without that peer.
 const START_TRIES: u32 = 5;
 
+/// A generous bound on the time from the start of a round to its end.
+const ROUND_SECS: i64 = 600;
+
 /// Options for the background sync with peers.
 #[derive(Clone, Copy)]
 pub struct SyncOptions {
@@ -142,6 +145,9 @@ impl Mesh {
     }
 
     pub(super) async fn sync_link(&self, peer: &Peer, link: &PeerLink, options: SyncOptions) -> Result<()> {
+        // A peer that was cut off must erase a user before this site reads what it took for them meanwhile.
+        let last_round = self.peer_state(peer).lock().caught_up_at;
+        link.send_erasures(last_round.map_or(Time::default(), |time| time.plus_seconds(-ROUND_SECS))).await?;
         // Send before receiving. The bookmark in the peer's journal then covers the sent records, and becomes
         // invalid if the peer ever loses them.
         for direction in [Direction::Out, Direction::In] {

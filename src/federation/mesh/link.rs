@@ -10,7 +10,7 @@ use super::peers::SharingTerms;
 use super::protocol::{Changes, LocalEndpoint, MAX_ITEMS};
 use super::syncer::{CompareMode, Difference, Endpoint, Syncer};
 use crate::replication::progress::{self, SaveProgress, SetRepairTime};
-use crate::replication::{ApplyOutcome, Direction, Key, Refusal, quarantine};
+use crate::replication::{ApplyOutcome, Direction, Key, Refusal, erasures, quarantine};
 
 /// The inbound and outbound syncers for one peer and one tenant.
 pub struct PeerLink {
@@ -66,6 +66,13 @@ impl PeerLink {
     pub async fn progress(&self, direction: Direction) -> Result<Option<progress::Progress>> {
         let LocalEndpoint { store, tenant, peer, .. } = &self.local;
         progress::load(&mut store.db.read(*tenant).await?, (peer, direction)).await
+    }
+
+    /// Sends the peer those erasures of users since `time` that it lacks.
+    pub async fn send_erasures(&self, time: Time) -> Result<()> {
+        let LocalEndpoint { store, tenant, .. } = &self.local;
+        let keys = erasures::keys_since(&mut store.db.read(*tenant).await?, time).await?;
+        self.outbound.send_lacking(self.outbound.describe(&keys).await?).await.map(drop)
     }
 
     /// Transfers the changes in the sender's journal, up to its head at the start of the call. After each

@@ -96,6 +96,14 @@ impl Mesh {
         !self.dialable_peers().is_empty()
     }
 
+    /// The names of the peers with which some of this tenant is shared.
+    pub fn peers_of(&self, tenant: TenantId) -> Vec<String> {
+        let peers = self.peers();
+        let sharing =
+            peers.all.iter().filter(|peer| peer.terms(tenant).is_some() && !self.is_own_entry(peer));
+        sharing.map(|peer| peer.name.clone()).collect()
+    }
+
     pub fn store(&self) -> &Store {
         &self.store
     }

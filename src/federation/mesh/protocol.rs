@@ -139,7 +139,10 @@ impl Message for Fetch {
 
     async fn handle(self, local: &LocalEndpoint) -> Result<Vec<Record>> {
         check_item_count("keys", &self.keys)?;
-        read::fetch(&mut local.read().await?, &self.keys, &self.bounds.intersect(&local.terms.send)).await
+        let conn = &mut local.read().await?;
+        let mut records = read::fetch(conn, &self.keys, &self.bounds.intersect(&local.terms.send)).await?;
+        replication::erasures::add_texts(conn, &local.store.writer, &mut records).await?;
+        Ok(records)
     }
 }
 

@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use ai_memory_core::config;
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{Object, TenantId, rules};
 use ai_memory_store::auth::signing::keys::{self, AgentKeys};
@@ -11,11 +10,13 @@ use ai_memory_store::journal::{Entry, SingleChange, WriteTxn};
 use ai_memory_store::tables::revisions::MemoryOrigin;
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{self, Kind, LINEAGE, LINK, PlacementRule, REVISION, TOMBSTONE, WriteStrategy};
+use super::kinds::{self, ERASURE, Kind, LINEAGE, LINK, PlacementRule, REVISION, TOMBSTONE, WriteStrategy};
 use super::read::{self, LocalRecord, Origins};
 use super::record::text_in;
 use super::validation::{self, IncomingRecord, RecordError};
-use super::{Bounds, Direction, Key, Placement, Record, Refusal, Store, heads, quarantine, revision_merge};
+use super::{
+    Bounds, Direction, Key, Placement, Record, Refusal, Store, erasures, heads, quarantine, revision_merge,
+};
 
 /// The result of applying a batch of records. Every record that is not refused is now durable at this site,
 /// or is superseded by one that is.
@@ -85,7 +86,7 @@ pub async fn apply(
         let keys = load_signer_keys(store, tenant, signers).await?;
         let mut merge = Merge {
             sender: sender.clone(),
-            storage: store.storage.clone(),
+            store: store.clone(),
             incoming: Vec::new(),
             invalid: ApplyOutcome::default(),
         };
@@ -106,7 +107,8 @@ pub async fn apply(
     Ok(outcome)
 }
 
-fn signer_of(record: &Record) -> Option<String> {
+/// Returns the principal and the id of the key that signed a record.
+fn signer_of(record: &Record) -> Option<(String, String)> {
     #[derive(Deserialize)]
     struct Signed {
         proof: Signer,
@@ -114,27 +116,37 @@ fn signer_of(record: &Record) -> Option<String> {
     #[derive(Deserialize)]
     struct Signer {
         agent_id: String,
+        key_id: String,
     }
-    let signer = match &record.text {
-        Some(text) => serde_json::from_str::<Signed>(&text.body).ok()?.proof.agent_id,
-        None => kinds::signed_payload(&record.kind, &record.row)?.proof()?.agent_id,
+    let (principal, key_id) = match &record.text {
+        Some(text) => {
+            serde_json::from_str::<Signed>(&text.body).ok().map(|it| (it.proof.agent_id, it.proof.key_id))?
+        }
+        None => {
+            kinds::signed_payload(&record.kind, &record.row)?.proof().map(|it| (it.agent_id, it.key_id))?
+        }
     };
-    rules::identity("agent_id", &signer).ok().map(|()| signer)
+    let is_valid = [&principal, &key_id].iter().all(|name| rules::identity("signer", name).is_ok());
+    is_valid.then_some((principal, key_id))
 }
 
 /// Loads the signers' keys. Revoked keys are included, since the site that accepted a write may not have
 /// known of the revocation.
-async fn load_signer_keys(store: &Store, tenant: TenantId, signers: BTreeSet<String>) -> Result<AgentKeys> {
+async fn load_signer_keys(
+    store: &Store,
+    tenant: TenantId,
+    signers: BTreeSet<(String, String)>,
+) -> Result<AgentKeys> {
     if signers.is_empty() {
         return Ok(AgentKeys::new());
     }
-    let bound = keys::bound_to(&mut store.db.read(tenant).await?, Vec::from_iter(signers)).await?;
+    let bound = keys::with_ids(&mut store.db.read(tenant).await?, signers).await?;
     Ok(bound.into_iter().map(|bound| ((bound.principal, bound.id), bound.key)).collect())
 }
 
 struct Merge {
     sender: Sender,
-    storage: config::Storage,
+    store: Store,
     incoming: Vec<IncomingRecord>,
     invalid: ApplyOutcome,
 }
@@ -161,9 +173,14 @@ impl SingleChange for Merge {
         let mut outcome = self.invalid.clone();
         let mut touched = BTreeSet::new();
         for incoming_records in self.incoming.chunk_by(|one, next| one.kind.is(next.kind)) {
+            // An erasure reads the rows of `memories`, so the tombstones before it must have taken effect.
+            if incoming_records[0].kind.is(&ERASURE) {
+                heads::refresh(txn, &self.store.storage, &Vec::from_iter(std::mem::take(&mut touched)))
+                    .await?;
+            }
             self.merge_all(txn, incoming_records, &mut outcome, &mut touched).await?;
         }
-        let incomplete = heads::refresh(txn, &self.storage, &Vec::from_iter(touched)).await?;
+        let incomplete = heads::refresh(txn, &self.store.storage, &Vec::from_iter(touched)).await?;
         outcome.wants.extend(incomplete.into_iter().map(|id| REVISION.key([id])));
         if let Some(peer) = &self.sender.quarantine_for {
             let tried = self.incoming.iter().map(|incoming| &incoming.key).collect();
@@ -225,7 +242,7 @@ impl Merge {
         incoming: &'a IncomingRecord,
         batch: &mut Batch<'a>,
     ) -> Result<Option<Update<'a>>, RecordError> {
-        let IncomingRecord { kind, key, row, text } = incoming;
+        let IncomingRecord { kind, key, row, text, .. } = incoming;
         let before = batch.local.get(key).cloned();
         let is_deleted = |id: &str| batch.origins.get(id).is_some_and(|origin| origin.is_deleted);
         if !kind.is(&TOMBSTONE) && kind.memories_of(row).any(is_deleted) {
@@ -286,6 +303,9 @@ impl Merge {
             Placement::Identity | Placement::IdentityIn(_) if !self.sender.bounds.identity => {
                 "the peer is not trusted for identity".to_owned()
             }
+            Placement::Users if !self.sender.bounds.allows(&placement) => {
+                "the peer is enrolled for no namespace".to_owned()
+            }
             Placement::Namespaces(born_in) if !self.sender.bounds.allows(&placement) => {
                 let namespace = born_in
                     .first()
@@ -315,6 +335,20 @@ impl Merge {
             }
             WriteStrategy::Custom(write) => write(txn, actor, rows(&updates)),
             WriteStrategy::Revisions => revision_merge::write(txn, actor, &updates),
+            WriteStrategy::Erasures => {
+                let seal = erasures::site_seal(&self.store.writer)?;
+                for Update { incoming, row, .. } in &updates {
+                    let stamp = kind.latest_stamp_in(row);
+                    let mut sealed = None;
+                    if let Some(erasure) = &incoming.erasure {
+                        let erasure = erasure.within(&self.sender.bounds);
+                        erasure.follow(txn, actor, stamp).await?;
+                        sealed = seal.as_ref().map(|seal| seal.seal(&erasure)).transpose()?;
+                    }
+                    erasures::stage_record(txn, actor, incoming.key.subject(), stamp, sealed);
+                    txn.write_staged().await?;
+                }
+            }
         }
         txn.write_staged().await
     }

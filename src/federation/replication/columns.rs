@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use ai_memory_core::error::Result;
-use ai_memory_core::model::{Time, rules};
+use ai_memory_core::model::{Time, rules, split_birthplace};
 use ai_memory_store::db::Arg;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -35,6 +35,7 @@ pub enum Column {
 pub const NAME: Column = Column::Text(check_name);
 pub const MEMORY_ID: Column = Column::Text(rules::memory_id);
 pub const NAMESPACE: Column = Column::Text(rules::namespace);
+pub const BIRTHPLACE: Column = Column::Text(|field, text| rules::namespace(field, split_birthplace(text).0));
 pub const HASH: Column = Column::Text(check_hash);
 
 impl Column {

@@ -103,7 +103,7 @@ async fn heads_in_use(
             heads.push((row.get("id")?, row.get("revision")?));
         }
     }
-    if !bounds.covers("") {
+    if !bounds.covers("") || !bounds.users {
         let origins = read::origins_of(conn, heads.iter().map(|(id, _)| id.as_str()).collect()).await?;
         heads.retain(|(id, _)| origins.get(id).is_some_and(|origin| bounds.covers(&origin.born_in)));
     }

@@ -6,7 +6,7 @@ use ai_memory_store::journal::{self, Cursor, Entry, RecordKind};
 use ai_memory_store::tables;
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{KINDS, LINK, REVISION, SIGNATURE, TOMBSTONE, USAGE, WriteStrategy};
+use super::kinds::{ERASURE, KINDS, LINK, REVISION, SIGNATURE, TOMBSTONE, USAGE, WriteStrategy};
 use super::{Bounds, Key, Summary, read};
 
 const MAX_ENTRIES: usize = 2000;
@@ -50,6 +50,7 @@ fn keys<'a>(
         (RecordKind::Memory, tables::PURGE) => Some(REVISION.key([subject])),
         (RecordKind::Memory, _) => (!digest.is_empty()).then(|| REVISION.key([subject, digest])),
         (RecordKind::Usage, _) => Some(USAGE.key([subject])),
+        (RecordKind::Erasure, _) => Some(ERASURE.key([subject])),
         (RecordKind::Signature, _) => Some(SIGNATURE.key([subject])),
         (RecordKind::Link, _) => match subject.split('>').collect::<Vec<_>>()[..] {
             [source, relation, target] => Some(LINK.key([source, target, relation])),

@@ -9,7 +9,7 @@ use ai_memory_store::acl::quotas::UsageCounts;
 use ai_memory_store::auth::QuotaMeter;
 use ai_memory_store::db::{IDS_PER_QUERY, Sql};
 use ai_memory_store::journal::{Entry, RecordKind, WriteTxn};
-use ai_memory_store::tables::{self, histories, memories, revisions, vectors};
+use ai_memory_store::tables::{self, departures, histories, memories, revisions, vectors};
 
 use super::derived;
 
@@ -77,6 +77,8 @@ pub(super) async fn refresh(txn: &mut WriteTxn, storage: &Storage, ids: &[String
         txn.stage(memories::TABLE.upsert(rows));
         txn.stage((!reworded.is_empty()).then(|| Sql::new(vectors::DELETE).in_list(reworded)));
         txn.stage(deleted.chunks(IDS_PER_QUERY).flat_map(tables::erase));
+        // The tombstones may be those of an erased user, whose id must not stay behind.
+        txn.stage(deleted.chunks(IDS_PER_QUERY).map(departures::forget_those_of_users));
         if !dropped.is_empty() {
             txn.stage(tables::drop_expired(&dropped));
             txn.record(Entry::new(SYSTEM, RecordKind::Memory, tables::DROP_EXPIRED, dropped));

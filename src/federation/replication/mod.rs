@@ -7,6 +7,7 @@ mod bounds;
 mod columns;
 pub mod derived;
 pub(crate) mod digest;
+pub mod erasures;
 pub(crate) mod feed;
 mod heads;
 mod kinds;

@@ -50,6 +50,7 @@ impl LocalRecord {
 pub(super) fn placement_of(kind: &Kind, row: &Object, origins: &Origins) -> Option<Placement> {
     let born_in = match kind.placement_rule {
         PlacementRule::Identity => return Some(Placement::Identity),
+        PlacementRule::Users => return Some(Placement::Users),
         PlacementRule::IdentityAndNamespace => {
             return Some(Placement::IdentityIn(text_in(row, "born_in").to_owned()));
         }

@@ -2,13 +2,15 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Envelope, Object, Proof, Revision, SealedRevision, State, TenantId, Time, rules,
+    Envelope, Object, Proof, Revision, SealedRevision, State, TenantId, Time, USER_ID, rules,
+    split_birthplace,
 };
 use ai_memory_store::auth::signing::envelope::{self, STORE_OPERATION, UPDATE_OPERATION};
 use ai_memory_store::auth::signing::keys::AgentKeys;
 
 use super::columns::{self, MAX_COUNT};
-use super::kinds::{self, Kind, REVISION, SIGNING_KEY};
+use super::erasures::Erasure;
+use super::kinds::{self, ERASURE, Kind, REVISION, SIGNING_KEY};
 use super::record::{Text, number_in, text_in};
 use super::{Bounds, Key, Record};
 
@@ -38,6 +40,7 @@ pub(super) struct IncomingRecord {
     pub key: Key,
     pub row: Object,
     pub text: Option<(SealedRevision, Revision)>,
+    pub erasure: Option<Erasure>,
 }
 
 pub(super) fn key_of(record: &Record) -> Key {
@@ -51,7 +54,7 @@ pub(super) fn validate(
     bounds: &Bounds,
     keys: &AgentKeys,
 ) -> Result<IncomingRecord, RecordError> {
-    let Record { kind, row, text, .. } = record;
+    let Record { kind, row, mut text, .. } = record;
     let kind =
         kinds::find(&kind).ok_or_else(|| Error::invalid("kind", "is unknown here; upgrade this site"))?;
     kind.check(&row)?;
@@ -64,6 +67,7 @@ pub(super) fn validate(
             Error::invalid("body", "is not what was made or signed"),
         ));
     }
+    let erasure = text.take_if(|_| kind.is(&ERASURE)).map(|text| Erasure::parse(&text)).transpose()?;
     let may_have_text = kind.is(&REVISION) && row["purged_at"].is_null();
     rules::require(text.is_none() || may_have_text, "text", "only a revision that is not purged has one")?;
     let text = text.map(|text| open_revision(&row, text, tenant, keys)).transpose()?;
@@ -75,7 +79,7 @@ pub(super) fn validate(
             format_args!("the peer is not enrolled for `{namespace}`"),
         )?;
     }
-    Ok(IncomingRecord { kind, key: kind.key_of(&row), row, text })
+    Ok(IncomingRecord { kind, key: kind.key_of(&row), row, text, erasure })
 }
 
 /// Builds the error for a failed signature check. If the signer's key is unknown here, the error requests
@@ -140,7 +144,10 @@ fn check_state(
 ) -> Result<()> {
     rules::text("title", &fields.title, MAX_REVISION_BYTES)?;
     rules::text("content", &fields.content, MAX_REVISION_BYTES)?;
-    [&fields.namespace, born_in]
+    let (first_namespace, is_a_users) = split_birthplace(born_in);
+    rules::require(is_a_users == fields.user_id.is_some(), USER_ID, "does not agree with `born_in`")?;
+    fields.user_id.iter().try_for_each(|id| rules::user_id(USER_ID, id))?;
+    [&fields.namespace, first_namespace]
         .into_iter()
         .try_for_each(|namespace| rules::namespace("namespace", namespace))?;
     rules::priority("priority", fields.priority.into())?;
@@ -179,6 +186,7 @@ fn matches_proof(revision: &Revision, memory_id: &str, tenant: TenantId) -> bool
             is_for_this_memory
                 && signed("content").is_none_or(|content| content == fields.content)
                 && signed("title").is_none_or(|title| title == fields.title || is_numbered(title))
+                && signed(USER_ID).is_none_or(|id| fields.user_id.as_deref() == Some(id))
                 && signed("namespace").is_none_or(|namespace| namespace == fields.namespace)
         }
     };

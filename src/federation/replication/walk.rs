@@ -5,7 +5,7 @@ use ai_memory_core::error::{Error, Result};
 use ai_memory_store::db::{Conn, Sql};
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{self, API_KEY, HOME, KINDS, Kind, LINK, PENDING, REVISION, USAGE};
+use super::kinds::{self, API_KEY, ERASURE, HOME, KINDS, Kind, LINK, PENDING, REVISION, USAGE};
 use super::read::{self, LocalRecord};
 use super::{Bounds, Key, Record};
 
@@ -31,10 +31,10 @@ pub struct Position {
 
 /// Returns the position of a kind in an import's order, or `None` for a kind that is never exported. API key
 /// hashes must not leave the store, home sites are specific to a deployment, and a pending request depends on
-/// its home site.
+/// its home site. An erasure names a user, and its tombstones are exported instead.
 pub fn import_order(kind: &str) -> Option<usize> {
     kinds::find(kind)
-        .filter(|kind| ![&API_KEY, &HOME, &PENDING].iter().any(|kept| kind.is(kept)))
+        .filter(|kind| ![&API_KEY, &HOME, &PENDING, &ERASURE].iter().any(|kept| kind.is(kept)))
         .map(Kind::apply_order)
 }
 

@@ -80,7 +80,9 @@ pub async fn plan_steps(ctx: &RequestContext, options: &PassOptions) -> Result<(
     let unmerged = steps::unmerged_ids(&mut ctx.read().await?).await?;
     let mut planner =
         Planner { options: options.clone(), subjects_to_skip, tasks: BTreeMap::new(), summaries: Vec::new() };
-    let mut pages = Pager::new(memories::live(memories::select(), Time::now()), ROWS_PER_PAGE);
+    // End users' memories are left alone, so that nothing of one user is ever merged with another's.
+    let shared = memories::of_user(memories::select(), None);
+    let mut pages = Pager::new(memories::live(shared, Time::now()), ROWS_PER_PAGE);
     while let Some(page) = pages.next(ctx.read().await?).await? {
         let ctx = ctx.clone();
         planner = tokio::task::spawn_blocking(move || {

@@ -1,5 +1,6 @@
 //! Splits a long memory into short ones (atoms), each of which can be recalled separately.
 
+use ai_memory_core::model::USER_ID;
 use std::sync::Arc;
 
 use ai_memory_core::error::{Error, Result};
@@ -31,6 +32,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(ATOMISE, Access::Write, "Have the LLM split a memory into facts", atomise)
             .route(Method::Post, "/memory_atomise")
+            .for_users()
             .authoring(Authoring::Edits)
             .holdable()
             .aliases(&[("force", "force_re_atomise")])
@@ -113,10 +115,11 @@ pub async fn split_deferred(app: &Arc<App>) -> Result<()> {
         .flat_map(|(tenant, ids)| ids.into_iter().map(move |id| (tenant, id)))
     {
         let splitting = async {
-            let ctx = RequestContext::for_curator(app, tenant).await?;
+            let mut ctx = RequestContext::for_curator(app, tenant).await?;
             let Some(source) = memories::load(&mut ctx.read().await?, &[id]).await?.pop() else {
                 return Ok(());
             };
+            ctx.caller = ctx.caller.for_user(USER_ID, source.fields().user_id.as_deref())?;
             split_if_long(&ctx, &Assistant::required(&ctx)?, &source, &Authorship::unsigned()).await.map(drop)
         };
         outcome = outcome.and(splitting.await);

@@ -29,6 +29,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(DETECT_CONTRADICTION, Access::Read, "Ask the LLM if two memories contradict", detect)
             .route(Method::Post, "/detect_contradiction")
+            .for_users()
             .tool(Family::Power)
             .command("detect-contradiction", &["id_a", "id_b"])
             .example(json!({ "id_a": EXAMPLE_ID, "id_b": OTHER_EXAMPLE_ID })),

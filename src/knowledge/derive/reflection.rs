@@ -38,6 +38,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(REFLECT, Access::Write, "Store an insight, linked to its sources", reflect)
             .route(Method::Post, "/memory_reflect")
+            .for_users()
             .authoring(Authoring::Edits)
             .holdable()
             .tool(Family::Power)

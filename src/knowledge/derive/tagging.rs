@@ -26,6 +26,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(AUTO_TAG, Access::Write, "Have the LLM add tags to a memory", auto_tag)
             .route(Method::Post, "/memories/{id}/auto_tag")
+            .for_users()
             .holdable()
             .tool(Family::Power)
             .command("auto-tag", &["id"])

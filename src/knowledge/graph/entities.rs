@@ -30,6 +30,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(ENTITY_REGISTER, Access::Write, "Name a person, system or thing, or give it more aliases", register)
             .route(Method::Post, "/entities")
+            .for_users()
             .created()
             .or_status(200)
             .authoring(Authoring::Edits)
@@ -40,7 +41,8 @@ pub fn ops() -> Vec<Op> {
             .example(json!({ "canonical_name": "PostgreSQL", "namespace": "shop/billing", "aliases": ["pg", "Postgres"] })),
         Op::new(ENTITY_GET_BY_ALIAS, Access::Read, "Find an entity by any of its names, in any case", by_alias)
             .reads_a_project()
-.route(Method::Get, "/entities/by_alias")
+            .route(Method::Get, "/entities/by_alias")
+            .for_users()
             .tool(Family::Graph)
             .command("entity-get-by-alias", &[])
             .example(json!({ "alias": "pg" })),
@@ -120,7 +122,7 @@ impl EntityRegisterRequest {
         let name = self.canonical_name.trim();
         let caller = &ctx.caller;
         let query = caller.viewer().restrict(memories::live(memories::select(), Time::now()));
-        let query = query.push(" AND title_key = ?").bind(title_key(&self.namespace, name));
+        let query = query.push(" AND title_key = ?").bind(title_key(caller.user_id(), &self.namespace, name));
         let holders = ctx.read().await?.map(query, memories::decode).await?;
         let holder = holders
             .into_iter()

@@ -30,6 +30,7 @@ pub fn ops() -> Vec<Op> {
             lineage,
         )
         .route(Method::Get, "/memories/{id}/lineage")
+        .for_users()
         .tool(Family::Graph)
         .command("lineage", &["id"])
         .example(json!({ "id": EXAMPLE_ID })),

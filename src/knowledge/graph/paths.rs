@@ -39,6 +39,7 @@ pub fn ops() -> Vec<Op> {
             find_paths,
         )
         .route(Method::Post, "/kg/find_paths")
+        .for_users()
         .route(Method::Post, "/find_paths")
         .tool(Family::Graph)
         .command("find-paths", &[])

@@ -30,6 +30,7 @@ pub fn ops() -> Vec<Op> {
         Op::new(KG_QUERY, Access::Read, "Follow a memory's links outward, nearest first", query)
             .excluding(&[("by_source_uri", &["source_id", "valid_at"])])
             .route(Method::Post, "/kg/query")
+            .for_users()
             .tool(Family::Graph)
             .command("kg-query", &[])
             .example(json!({ "source_id": EXAMPLE_ID, "max_depth": 2 })),
@@ -40,6 +41,7 @@ pub fn ops() -> Vec<Op> {
             timeline,
         )
         .route(Method::Get, "/kg/timeline")
+        .for_users()
         .tool(Family::Graph)
         .command("kg-timeline", &[])
         .example(json!({ "source_id": EXAMPLE_ID })),

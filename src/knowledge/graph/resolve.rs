@@ -28,6 +28,7 @@ pub fn ops() -> Vec<Op> {
             resolve,
         )
         .route(Method::Post, "/resolve")
+        .for_users()
         .authoring(Authoring::Edits)
         .holdable()
         .tool(Family::Other)

@@ -23,6 +23,7 @@ pub fn ops() -> Vec<Op> {
             taxonomy,
         )
         .route(Method::Get, "/taxonomy")
+        .for_users()
         .aliases(&[("prefix", "namespace_prefix"), ("root", "namespace_prefix")])
         .tool(Family::Graph)
         .command("taxonomy", &[]),

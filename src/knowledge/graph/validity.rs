@@ -27,6 +27,7 @@ pub fn ops() -> Vec<Op> {
     vec![
         Op::new(KG_INVALIDATE, Access::Write, "End a link, and keep it as history", invalidate)
             .route(Method::Post, "/kg/invalidate")
+            .for_users()
             .holdable()
             .aliases(FIELD_ALIASES)
             .tool(Family::Graph)

@@ -92,6 +92,7 @@ impl Token {
 struct Builder<'a> {
     segment: Segment,
     group_numbers: HashMap<VisibilityGroup, u32>,
+    metadata_numbers: HashMap<String, u32>,
     terms: TermDictionary,
     /// A cache of analysed tokens, since most words repeat and stemming is slow.
     tokens: HashMap<(&'a str, Option<Language>), Token>,
@@ -133,7 +134,14 @@ impl<'a> Builder<'a> {
             self.terms.add_occurrence(term, doc, false);
         }
         let group = self.group_number(&VisibilityGroup::of(memory));
+        // A session's records are many, and their metadata is not a caller's.
+        let metadata = if DocRole::of(fields) == DocRole::Regular {
+            serde_json::to_string(&fields.shown_metadata()).ok()
+        } else {
+            None
+        };
         let doc_values = DocValues {
+            metadata: self.metadata_number(metadata.as_deref().unwrap_or("{}")),
             created_at: fields.created_at.instant,
             stated_at: fields.stated_at(),
             updated_at: memory.updated_at,
@@ -208,6 +216,7 @@ impl<'a> Builder<'a> {
 
     fn copy(&mut self, from: &Segment, is_live: impl Fn(usize) -> bool) {
         let mut new_groups = vec![None; from.groups.len()];
+        let mut new_metadata = vec![None; from.metadata.count()];
         let mut new_docs = vec![None; from.docs.len()];
         for doc in (0..from.docs.len()).filter(|doc| is_live(*doc)) {
             let Doc { group, .. } = from.docs[doc];
@@ -217,7 +226,10 @@ impl<'a> Builder<'a> {
             new_docs[doc] = Some(new_doc);
             let names =
                 [&from.ids, &from.source_uris, &from.sessions, &from.entities].map(|names| names.get(doc));
-            self.push(Doc { group, ..from.docs[doc] }, from.doc_values[doc], names);
+            let doc_values = from.doc_values[doc];
+            let metadata = *new_metadata[doc_values.metadata as usize]
+                .get_or_insert_with(|| self.metadata_number(from.metadata.get(doc_values.metadata as usize)));
+            self.push(Doc { group, ..from.docs[doc] }, DocValues { metadata, ..doc_values }, names);
             self.segment.names.put(new_doc, from.names.get(doc));
             self.segment.edges.put(new_doc, from.edges.get(doc));
             for (space, column) in &from.columns {
@@ -240,6 +252,15 @@ impl<'a> Builder<'a> {
             let number = self.segment.groups.len() as u32;
             self.segment.groups.push(group.clone());
             self.group_numbers.insert(group.clone(), number);
+            number
+        })
+    }
+
+    fn metadata_number(&mut self, json: &str) -> u32 {
+        self.metadata_numbers.get(json).copied().unwrap_or_else(|| {
+            let number = self.segment.metadata.count() as u32;
+            self.segment.metadata.push(json);
+            self.metadata_numbers.insert(json.to_owned(), number);
             number
         })
     }

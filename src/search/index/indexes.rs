@@ -10,6 +10,7 @@ use ai_memory_core::model::TenantId;
 use ai_memory_core::telemetry::metrics::{FOLLOWER_LAG, ScrapeGauges};
 use ai_memory_core::{config, files};
 use ai_memory_store::acl::tenants;
+use ai_memory_store::auth::Viewer;
 use ai_memory_store::db::Db;
 use ai_memory_store::journal::{self, Cursor};
 use ai_memory_store::tables;
@@ -18,7 +19,11 @@ use tokio::task::spawn_blocking;
 
 use super::snapshot::Snapshot;
 use super::update::{apply_journal, rebuild};
+use super::user_views::UserViews;
 use super::view::View;
+
+/// End users' views may take a quarter as much memory again as the tenants' indexes.
+const BUDGET_PER_USERS_BYTE: usize = 4;
 
 /// The search indexes that this process has loaded, by tenant.
 pub struct Indexes {
@@ -26,14 +31,32 @@ pub struct Indexes {
     folder: Option<PathBuf>,
     settings: config::Index,
     loaded: Mutex<HashMap<TenantId, (Arc<Index>, Instant)>>,
+    users: UserViews,
 }
 
 impl Indexes {
     pub fn new(db: Db, folder: Option<PathBuf>, settings: config::Index) -> Self {
-        Self { db, folder, settings, loaded: Mutex::default() }
+        Self { db, folder, settings, loaded: Mutex::default(), users: UserViews::default() }
     }
 
-    /// Returns a view that includes every write that any process acknowledged before this call.
+    /// Like [`Self::current`], with the memories of the end user whom `viewer` reads for, if any.
+    pub async fn current_for(&self, tenant: TenantId, viewer: &Viewer) -> Result<Arc<View>> {
+        let shared = self.current(tenant).await?;
+        let Some(user_id) = viewer.users.user_id() else { return Ok(shared) };
+        let own = self.users.at_least(&self.db, tenant, user_id, shared.cursor).await?;
+        Ok(Arc::new(View {
+            parts: [&shared.parts[..], &own.parts].concat(),
+            cursor: shared.cursor,
+            ..View::default()
+        }))
+    }
+
+    /// Drops what this process holds of an erased user.
+    pub fn forget_user(&self, tenant: TenantId, user_id: &str) {
+        self.users.forget(tenant, user_id);
+    }
+
+    /// Returns a view of the shared memories that includes every write that any process acknowledged before this call.
     pub async fn current(&self, tenant: TenantId) -> Result<Arc<View>> {
         let index = self.touch(tenant);
         let before = index.view();
@@ -150,6 +173,7 @@ impl Indexes {
     /// Unloads the least recently used indexes that exceed the memory budget, and returns their tenants. The
     /// most recently used index always stays, whatever its size.
     pub fn evict_over_budget(&self) -> Vec<TenantId> {
+        self.users.evict(self.settings.memory_budget_mb.saturating_mul(1 << 20) / BUDGET_PER_USERS_BYTE);
         let mut loaded = self.loaded.lock();
         let mut by_recency: Vec<(Instant, TenantId, usize)> = loaded
             .iter()
@@ -211,8 +235,10 @@ impl Index {
         let head = journal::read_head(&mut conn).await?;
         let view = match start {
             Some(view) if view.cursor == head => view,
-            Some(view) if view.cursor.is_valid(&mut conn).await? => apply_journal(&mut conn, view).await?,
-            _ => rebuild(&mut conn).await?,
+            Some(view) if view.cursor.is_valid(&mut conn).await? => {
+                apply_journal(&mut conn, view, None).await?
+            }
+            _ => rebuild(&mut conn, None).await?,
         };
         let view = Arc::new(View { cursor: head, ..view });
         *self.view.lock() = Some(view.clone());

@@ -9,5 +9,6 @@ pub(crate) mod segment;
 mod sketches;
 mod snapshot;
 mod update;
+mod user_views;
 mod vector_column;
 pub(crate) mod view;

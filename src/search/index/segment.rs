@@ -152,6 +152,8 @@ pub struct DocValues {
     pub label_hash: u32,
     pub language: Option<Language>,
     pub is_stale_or_wrong: bool,
+    /// The place of the document's metadata in [`Segment::metadata`].
+    pub metadata: u32,
 }
 
 /// Whether a document is an ordinary memory or one of the records in a session namespace.
@@ -203,6 +205,8 @@ pub struct Segment {
     pub ids: Strings,
     pub docs_by_id: Vec<u32>,
     pub source_uris: Strings,
+    /// The distinct metadata of the documents, as JSON.
+    pub metadata: Strings,
     pub terms: Strings,
     pub postings: Lists<Posting>,
     /// Each document's session, as a keyword term, or an empty string if it has none. `entities` is the same
@@ -265,7 +269,8 @@ impl Segment {
     pub fn bytes(&self) -> usize {
         let per_doc = size_of::<Doc>() + size_of::<DocValues>() + size_of::<u32>();
         let strings =
-            [&self.ids, &self.source_uris, &self.terms, &self.sessions, &self.entities].map(Strings::bytes);
+            [&self.ids, &self.source_uris, &self.metadata, &self.terms, &self.sessions, &self.entities]
+                .map(Strings::bytes);
         let lists = self.columns.values().map(VectorColumn::bytes).chain([
             self.postings.bytes(),
             self.edges.bytes(),

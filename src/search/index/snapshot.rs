@@ -16,7 +16,7 @@ use super::view::{Part, View};
 use crate::text::analyser;
 
 /// The snapshot format's version. Increment it whenever the encoding of a segment or the manifest changes.
-const FORMAT: u32 = 8;
+const FORMAT: u32 = 9;
 const MANIFEST: &str = "manifest";
 const LOCK: &str = "lock";
 const READ_BYTES: usize = 1 << 16;

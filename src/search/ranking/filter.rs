@@ -1,9 +1,11 @@
 //! The filter that decides which memories a query may return. It is always applied before the results are cut
 //! to the limit.
 
+use std::cell::OnceCell;
+
 use ai_memory_core::model::{
-    ConfidenceTier, Kind, Memory, PageKind, SESSION_NAMESPACE_SUFFIX, Tier, Time, covers, distance_from,
-    is_session_namespace, levels_below,
+    ConfidenceTier, Kind, Memory, MetadataFilter, PageKind, SESSION_NAMESPACE_SUFFIX, Tier, Time, covers,
+    distance_from, is_session_namespace, levels_below,
 };
 use ai_memory_store::auth::Viewer;
 
@@ -61,6 +63,7 @@ pub struct Filter {
     pub needs_citations: bool,
     pub source_uri: Option<String>,
     pub source_uri_prefix: Option<String>,
+    pub metadata: Option<MetadataFilter>,
 }
 
 impl Filter {
@@ -90,6 +93,7 @@ impl Filter {
             needs_citations: false,
             source_uri: None,
             source_uri_prefix: None,
+            metadata: None,
         }
     }
 
@@ -134,6 +138,13 @@ impl Filter {
             .map(|tag| KeywordTerm::Tag(tag))
             .chain(self.agent.as_deref().map(KeywordTerm::Agent));
         let labelled: Vec<&[Posting]> = labels.map(|label| segment.postings(&label.term())).collect();
+        // Many documents have the same metadata, which is parsed when the first of them is tested.
+        let verdicts = vec![OnceCell::new(); self.metadata.as_ref().map_or(0, |_| segment.metadata.count())];
+        let has_metadata = move |filter: &MetadataFilter, number: usize| {
+            let matches =
+                || serde_json::from_str(segment.metadata.get(number)).is_ok_and(|it| filter.matches(&it));
+            *verdicts[number].get_or_init(matches)
+        };
         move |doc| {
             let doc_values = &segment.doc_values[doc];
             let is_archived = || {
@@ -158,6 +169,10 @@ impl Filter {
                     .as_ref()
                     .is_none_or(|prefix| segment.source_uri(doc).starts_with(prefix))
                 && labelled.iter().all(|postings| has_doc(postings, doc))
+                && self
+                    .metadata
+                    .as_ref()
+                    .is_none_or(|filter| has_metadata(filter, doc_values.metadata as usize))
         }
     }
 }

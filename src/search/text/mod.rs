@@ -9,6 +9,7 @@ pub(crate) mod language;
 pub(crate) mod languages;
 pub(crate) mod names;
 pub(crate) mod passage;
+pub mod statements;
 mod stop_words;
 pub(crate) mod typos;
 pub(crate) mod voice;

@@ -173,7 +173,7 @@ impl Admission {
             self.rates.check(&caller)?;
         }
         caller.capability = credentials::header(request, "x-ai-memory-capability").map(Into::into);
-        Ok((caller, slot))
+        Ok((credentials::pin_user(request, caller)?, slot))
     }
 
     async fn serve(

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use ai_memory_core::config;
 use ai_memory_core::error::{Error, Result};
+use ai_memory_store::auth::Caller;
 use axum::http::header::{AUTHORIZATION, AsHeaderName, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
@@ -13,6 +14,17 @@ pub const API_KEY_PARAMETER: &str = "api_key";
 
 pub fn header(request: &Parts, name: impl AsHeaderName) -> Option<Cow<'_, str>> {
     request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()))
+}
+
+/// Pins the caller to the end user in `x-user-id`. If a proxy has added its header beside the client's, the two
+/// must agree. Bytes that are not UTF-8 are refused, since replacing them could make two ids equal.
+pub fn pin_user(request: &Parts, caller: Caller) -> Result<Caller> {
+    const HEADER: &str = "x-user-id";
+    request.headers.get_all(HEADER).iter().try_fold(caller, |caller, value| {
+        let user_id =
+            str::from_utf8(value.as_bytes()).map_err(|_| Error::invalid(HEADER, "must be UTF-8"))?;
+        caller.for_user(HEADER, Some(user_id))
+    })
 }
 
 pub fn parameter<'a>(request: &'a Parts, wanted: &str) -> Option<Cow<'a, str>> {

@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::files::bom_len;
-use ai_memory_core::model::Object;
+use ai_memory_core::model::{Object, USER_ID, lenient_json};
 use ai_memory_engine::app::Op;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams};
@@ -31,7 +31,13 @@ pub async fn from_request(op: &Op, request: &mut Parts, body: Body) -> Result<Ob
 
     let parameters = RawPathParams::from_request_parts(request, &()).await;
     let parameters = parameters.map_err(|_| Error::invalid("path", "is not valid UTF-8"))?;
-    input.extend(parameters.iter().map(|(field, value)| (field.to_owned(), value.into())));
+    for (field, value) in &parameters {
+        if field == USER_ID {
+            insert_once(&mut input, field.to_owned(), value.into())?;
+        } else {
+            input.insert(field.to_owned(), value.into());
+        }
+    }
 
     if let Some(tag) =
         request.headers.get(IF_MATCH).filter(|tag| *tag != "*" && op.has_field("expected_version"))
@@ -77,7 +83,10 @@ fn parse_body(op: &Op, headers: &HeaderMap, bytes: &[u8]) -> Result<Object> {
             "send the body with content-type: application/json",
         ));
     }
-    match (serde_json::from_slice(bytes), op.rows) {
+    // A message that was cut in the middle of an emoji must not be lost.
+    let bytes =
+        if op.redacted_field.is_some() { lenient_json::replace_lone_surrogates(bytes) } else { bytes.into() };
+    match (serde_json::from_slice(&bytes), op.rows) {
         (Ok(Value::Object(members)), _) => Ok(members),
         (Ok(rows @ Value::Array(_)), Some(field)) => Ok(Object::from_iter([(field.to_owned(), rows)])),
         (Ok(Value::Null), _) => Ok(Object::new()),

@@ -66,6 +66,9 @@ impl Monitor {
             if caller.credential() != Credential::FleetKey {
                 caller.require(Access::Operator)?;
             }
+            if caller.user_id().is_some() {
+                return Err(Error::forbidden("the metrics cannot be read for an end user").into());
+            }
             scrape(monitor).await
         };
         let in_the_api = format!("{API}{METRICS}");

@@ -85,10 +85,10 @@ async fn read_input(app: &App, op: &Op, request: &mut Parts, body: Body) -> Resu
             caller.verdict_mac.clone_from(&mac);
         }
     }
-    if op
-        .authoring
-        .is_some_and(|authoring| attestation::is_required(&app.config.attestation, authoring, Surface::Rest))
-    {
+    let write = op.authoring.zip(request.extensions.get::<Caller>());
+    if write.is_some_and(|(authoring, caller)| {
+        attestation::is_required(&app.config.attestation, authoring, caller)
+    }) {
         let is_signed = |write: &Object| {
             [ATTESTATION, "signature"]
                 .iter()

@@ -43,9 +43,9 @@ struct Inbox {
     requests: Sender<ClientJsonRpcMessage>,
     /// The admission permit of each request, which is held until the stream takes the request's response.
     unanswered: Arc<Mutex<HashMap<RequestId, Arc<Permit>>>>,
-    /// The principal of the credential that opened the stream, if it has one. Only the same principal may
-    /// post to the session, so that no response goes to anyone else.
-    holder: Option<String>,
+    /// The principal of the credential that opened the stream, if it has one, and the end user to whom it is
+    /// pinned. Only the same may post to the session, so that no response goes to anyone else.
+    holder: [Option<String>; 2],
 }
 
 impl Inbox {
@@ -63,8 +63,8 @@ impl Inbox {
     }
 }
 
-fn holder(caller: &Caller) -> Option<String> {
-    caller.identity.holder.as_ref().map(|holder| holder.principal.clone())
+fn holder(caller: &Caller) -> [Option<String>; 2] {
+    [caller.identity.holder.as_ref().map(|holder| holder.principal.clone()), caller.user_id().map(Into::into)]
 }
 
 #[derive(Clone)]

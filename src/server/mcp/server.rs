@@ -7,7 +7,7 @@ use ai_memory_agents::pages::query::QUERY;
 use ai_memory_catalog::{FORMAT, Format, ToolDefinition};
 use ai_memory_core::config::Profile;
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Object, fence};
+use ai_memory_core::model::{Object, USER_ID, fence};
 use ai_memory_engine::app::{App, Op, Reply};
 use ai_memory_engine::ops::recall::{NOTHING_RELIABLE, RECALL, RecallResponse};
 use ai_memory_engine::ops::store::STORE;
@@ -47,6 +47,8 @@ pub trait StdioClient: Send + Sync {
 
     /// Whether the client confines this read to its project.
     fn narrows(&self, op: &Op, input: &Object) -> bool;
+
+    fn is_pinned_to_a_user(&self) -> bool;
 }
 
 #[derive(Clone)]
@@ -143,10 +145,11 @@ impl Server {
 }
 
 /// Removes optional arguments that are empty strings, also within rows. LLMs often send an empty string for
-/// an argument that they mean to leave out.
+/// an argument that they mean to leave out. An empty `user_id` stays and is refused, since without it a user's
+/// memory would be stored as shared.
 fn drop_empty_strings(schema: &Object, input: &mut Object) {
     let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-    input.retain(|field, value| value != "" || required.iter().any(|name| name == field));
+    input.retain(|field, value| value != "" || field == USER_ID || required.iter().any(|name| name == field));
     for (field, value) in input {
         let row_schema =
             schema["properties"][field]["items"].as_object().filter(|it| it.contains_key("properties"));
@@ -197,28 +200,35 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        let is_pinned = match &self.backend {
+            Backend::Stdio(client) => client.is_pinned_to_a_user(),
+            Backend::Daemon(_) => caller_of(&context).is_ok_and(|caller| caller.user_id().is_some()),
+        };
         let has_many = ai_memory_catalog::has_many_tools(&self.profile);
-        let tools = ToolDefinition::listed(&self.profile).map(|(op, tool)| {
-            let ToolDefinition { name, description, mut input_schema } = tool;
-            if self.profile.is_for_agents() && !op.writes() {
-                paging::add_argument(&mut input_schema);
-            }
-            // `skill_export` only reads the store, but it may write to a folder.
-            let is_read_only = !op.writes() && !op.is(SKILL_EXPORT);
-            let tool = Tool::new(name, description, input_schema);
-            let hints = ToolAnnotations::new();
-            match (has_many, is_read_only) {
-                // Mark `memory_store` as non-destructive. Codex asks for approval of each call that may be
-                // destructive, and cancels the call if it cannot ask.
-                (false, _) if op.is(STORE) => tool.annotate(hints.destructive(false).open_world(false)),
-                (false, _) => tool.annotate(hints.read_only(is_read_only).open_world(false)),
-                (true, true) => tool.annotate(hints.read_only(true)),
-                // Without annotations, a host assumes that the tool writes.
-                (true, false) => tool,
-            }
-        });
+        let tools = ToolDefinition::listed(&self.profile)
+            .filter(|(op, _)| op.serves_users || !is_pinned)
+            .map(|(op, tool)| {
+                let ToolDefinition { name, description, mut input_schema } = tool;
+
+                if self.profile.is_for_agents() && !op.writes() {
+                    paging::add_argument(&mut input_schema);
+                }
+                // `skill_export` only reads the store, but it may write to a folder.
+                let is_read_only = !op.writes() && !op.is(SKILL_EXPORT);
+                let tool = Tool::new(name, description, input_schema);
+                let hints = ToolAnnotations::new();
+                match (has_many, is_read_only) {
+                    // Mark `memory_store` as non-destructive. Codex asks for approval of each call that may be
+                    // destructive, and cancels the call if it cannot ask.
+                    (false, _) if op.is(STORE) => tool.annotate(hints.destructive(false).open_world(false)),
+                    (false, _) => tool.annotate(hints.read_only(is_read_only).open_world(false)),
+                    (true, true) => tool.annotate(hints.read_only(true)),
+                    // Without annotations, a host assumes that the tool writes.
+                    (true, false) => tool,
+                }
+            });
         Ok(ListToolsResult::with_all_items(tools.collect())
             .with_ttl_ms(LIST_TTL_MS)
             .with_cache_scope(CacheScope::Private))

@@ -72,6 +72,13 @@ impl Standards {
         all.reduce(bounded).unwrap_or_default()
     }
 
+    pub fn extraction_instructions<'a>(&'a self, namespace: &'a str) -> Option<&'a str> {
+        let policies = self.chain(namespace).into_iter().rev().filter_map(|place| {
+            self.0.get(place)?.policy.as_ref().filter(|policy| policy.inherit || place == namespace)
+        });
+        policies.into_iter().find_map(Policy::extraction_instructions)
+    }
+
     /// Returns the nearest policy that applies to the namespace, and where it is set. A writer's policy
     /// cannot override an admin's, so it is followed by the nearest policy that an admin set.
     pub fn governing_policies<'a>(&'a self, namespace: &'a str) -> Vec<(&'a str, &'a Standard, &'a Policy)> {

@@ -21,6 +21,7 @@ use super::{Caller, Credential, Identity, Surface};
 use crate::acl::{AclCache, TenantAcl, api_keys, tenants};
 use crate::db::Db;
 use crate::journal::Writer;
+use crate::tables::user_tokens;
 
 /// The most database connections that lookups of unknown API keys may use at once.
 const CONCURRENT_LOOKUPS: usize = 2;
@@ -38,6 +39,8 @@ pub struct Authenticator {
     tenants_by_key: Mutex<HashMap<String, TenantId>>,
     tenants_by_name: Mutex<HashMap<String, (TenantId, Instant)>>,
     key_lookups: Semaphore,
+    /// Limits lookups of users' tokens. Each request makes one, so that an erasure ends a token at once.
+    user_token_lookups: Semaphore,
     /// Limits lookups of tenants by name. It is separate from `key_lookups`, so that made-up API keys cannot
     /// delay callers who have a token.
     name_lookups: Semaphore,
@@ -61,6 +64,7 @@ impl Authenticator {
             tenants_by_key: Mutex::default(),
             tenants_by_name: Mutex::default(),
             key_lookups: Semaphore::new(CONCURRENT_LOOKUPS),
+            user_token_lookups: Semaphore::new(2 * CONCURRENT_LOOKUPS),
             name_lookups: Semaphore::new(1),
         }
     }
@@ -83,6 +87,12 @@ impl Authenticator {
         let hash = blake3::hash(secret.as_bytes());
         if let Some((_, credential)) = self.shared_secrets.iter().find(|(known, _)| *known == hash) {
             return Ok(Identity::shared(*credential));
+        }
+        if secret.starts_with(user_tokens::PREFIX) {
+            let _permit = self.user_token_lookups.acquire().await;
+            let unknown =
+                || Error::unauthorized("the user's token is wrong, has expired, or is from another site");
+            return user_tokens::find(&self.db, secret).await?.ok_or_else(unknown);
         }
         if let Some(id) = api_keys::parse_id(secret) {
             return self.authenticate_api_key(id, secret).await?.ok_or_else(wrong_credential);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ai_memory_core::config::{Config, Quotas};
 use ai_memory_core::error::{Code, Error, Result};
-use ai_memory_core::model::{Grant, Role, SYSTEM, TenantId, Time, rules};
+use ai_memory_core::model::{Grant, Role, SYSTEM, TenantId, Time, UserScope, rules};
 
 use super::names::default_agent;
 use super::{Credential, Identity};
@@ -62,6 +62,8 @@ pub struct Caller {
     pub agent: String,
     pub role: Role,
     pub surface: Surface,
+    /// The end user for whom the call is made, if any.
+    pub(super) users: UserScope,
     pub identity: Arc<Identity>,
     pub acl: Arc<TenantAcl>,
     /// A capability token that came with the credential, not yet verified.
@@ -121,6 +123,7 @@ impl Caller {
             principal,
             role,
             surface,
+            users: UserScope::of(identity.user.as_ref().map(|pin| pin.user_id.as_str())),
             acl,
             capability: None,
             idempotency_key: None,
@@ -164,7 +167,7 @@ impl Caller {
 
     pub(super) fn validated(mut self) -> Result<Self> {
         // An API key must not preserve a role that the holder's issuer has since taken away.
-        if self.credential() == Credential::ApiKey
+        if matches!(self.credential(), Credential::ApiKey | Credential::UserToken)
             && let Some(latest) = self.rights().standing.sign_in.as_ref().and_then(|latest| latest.role)
         {
             self.role = self.role.min(latest);

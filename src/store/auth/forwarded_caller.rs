@@ -53,6 +53,7 @@ impl ForwardedCaller {
             holder,
             grants: self.grants.clone(),
             projects: self.projects.clone(),
+            user: None,
             sign_in: None,
         })
     }

@@ -6,6 +6,7 @@ use ai_memory_core::model::{Grant, Role, TenantId, TenantStatus, Time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::end_user::UserPin;
 use crate::acl::{SignIn, TenantAcl};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -21,6 +22,8 @@ pub enum Credential {
     /// A key that was issued to one principal.
     ApiKey,
     Jwt,
+    /// A token that an application made for one of its end users.
+    UserToken,
     /// A request that another site received and forwarded to this site.
     Peer,
     /// No credential. The caller may only use the probe endpoints.
@@ -37,6 +40,9 @@ pub struct Identity {
     /// The grants that a token's groups add to the principal's own.
     pub grants: Vec<Grant>,
     pub projects: Vec<String>,
+    /// Set if the credential is a user's token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserPin>,
     /// The claims of the token, if the credential is a JWT.
     #[serde(skip)]
     pub sign_in: Option<Box<SignIn>>,
@@ -54,9 +60,19 @@ pub struct Holder {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
-    Key { id: String },
-    Token { issuer: String, expires_at: Time, is_confined: bool },
-    Peer { is_confined: bool },
+    Key {
+        id: String,
+    },
+    Token {
+        issuer: String,
+        expires_at: Time,
+        is_confined: bool,
+    },
+    Peer {
+        is_confined: bool,
+    },
+    /// A user's token that was made with a shared credential. Any other has the basis of its maker.
+    UserToken,
 }
 
 pub(super) fn no_role() -> Error {
@@ -72,6 +88,7 @@ impl Identity {
             holder: None,
             grants: Vec::new(),
             projects: Vec::new(),
+            user: None,
             sign_in: None,
         }
     }
@@ -96,6 +113,9 @@ impl Identity {
                 && !matches!(self.credential, Credential::Local | Credential::OperatorToken) =>
             {
                 refuse(format!("`{principal}` is disabled"))
+            }
+            _ if self.user.as_ref().is_some_and(|pin| pin.expires_at <= Time::now()) => {
+                refuse("the user's token has expired".to_owned())
             }
             (Some(Basis::Key { id }), _)
                 if let Some(lapse) =

@@ -6,6 +6,7 @@ mod caller;
 pub mod capability;
 pub mod console_sessions;
 mod delegation;
+mod end_user;
 mod enrolment;
 mod forwarded_caller;
 mod identity;

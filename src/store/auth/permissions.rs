@@ -2,7 +2,7 @@
 
 use ai_memory_core::error::{Code, Error, Result};
 use ai_memory_core::model::{
-    Audience, Classification, Fields, Grant, Memory, Permission, Quota, Scope, covers,
+    Audience, Classification, Fields, Grant, Memory, Permission, Quota, Scope, UserScope, covers,
 };
 
 use super::identity::{Basis, Holder};
@@ -61,12 +61,13 @@ impl Caller {
             reader: self.principal.clone(),
             namespaces: namespaces().cloned().collect(),
         });
-        viewer
+        viewer.with_users(self.users.clone())
     }
 
     /// Returns the filter for the memories that this caller may archive or erase in bulk.
     pub fn owned_viewer(&self) -> Viewer {
-        if self.sees_all { Viewer::everything() } else { Viewer::owned_by(&self.principal) }
+        let viewer = if self.sees_all { Viewer::everything() } else { Viewer::owned_by(&self.principal) };
+        viewer.with_users(self.user_id().map_or(self.users.clone(), |id| UserScope::Only(id.to_owned())))
     }
 
     fn is_member_in(&self, namespace: &str) -> bool {
@@ -94,6 +95,7 @@ impl Caller {
         let classification = Classification::Internal;
         self.viewer().is_in_audience(&Audience {
             namespace,
+            user_id: None,
             owner: String::new(),
             target: None,
             scope,
@@ -136,21 +138,31 @@ impl Caller {
         Audience::from_memory(memory).owner == self.principal
     }
 
+    /// Whether the memory is that of the user for whom the call is made. A call for a user only reads the shared
+    /// memories, so that what one customer says cannot change what all are told.
+    pub fn writes_for_user_of(&self, memory: &Memory) -> bool {
+        self.users.writes(memory.fields().user_id.as_deref())
+    }
+
     /// Whether the caller may change who reads the memory, and delete it.
     pub fn controls(&self, memory: &Memory) -> bool {
-        self.sees_all || (self.owns(memory) && self.require_can_store(memory.fields()).is_ok())
+        self.writes_for_user_of(memory)
+            && (self.sees_all || (self.owns(memory) && self.require_can_store(memory.fields()).is_ok()))
     }
 
     /// Whether the caller may edit a memory that it can already see.
     pub fn may_change(&self, memory: &Memory) -> bool {
         self.controls(memory)
             || self.shares_project_of(memory)
-            || (memory.state.grants_write_to(&self.principal)
+            || (self.writes_for_user_of(memory)
+                && memory.state.grants_write_to(&self.principal)
                 && memory.rivals.as_ref().is_none_or(|rivals| rivals.writers.contains(&self.principal)))
     }
 
     fn shares_project_of(&self, memory: &Memory) -> bool {
-        Audience::from_memory(memory).scope != Scope::Private && self.is_member_in(&memory.fields().namespace)
+        self.writes_for_user_of(memory)
+            && Audience::from_memory(memory).scope != Scope::Private
+            && self.is_member_in(&memory.fields().namespace)
     }
 
     /// Whether storing `new` may overwrite the memory that has the same title.
@@ -166,13 +178,15 @@ impl Caller {
     /// Whether the memory counts as the caller's own. For the operator this includes all of its default
     /// names: its machine's, and each MCP client's.
     pub fn counts_as_own(&self, memory: &Memory) -> bool {
-        self.owns(memory) || (self.sees_all && is_default_agent(&memory.state.owner))
+        self.writes_for_user_of(memory)
+            && (self.owns(memory) || (self.sees_all && is_default_agent(&memory.state.owner)))
     }
 
     /// Whether the caller may delete the memory, either because it controls the memory or because it is the
     /// addressee.
     pub fn may_delete(&self, memory: &Memory) -> bool {
-        self.controls(memory) || Audience::from_memory(memory).target.as_ref() == Some(&self.principal)
+        let is_addressee = Audience::from_memory(memory).target.as_ref() == Some(&self.principal);
+        self.controls(memory) || (is_addressee && self.writes_for_user_of(memory))
     }
 
     /// Whether the caller's principal, or a project that contains the namespace, requires writes to be

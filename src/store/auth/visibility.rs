@@ -1,6 +1,6 @@
 //! Decides who may read a memory. One list of rules is used both by the search index and to build SQL.
 
-use ai_memory_core::model::{Audience, Classification, Memory, ReadAccess, Scope, covers};
+use ai_memory_core::model::{Audience, Classification, Memory, ReadAccess, Scope, UserScope, covers};
 
 use super::{Authority, is_the_operator};
 use crate::acl::{Rights, TenantAcl};
@@ -46,6 +46,8 @@ pub struct Viewer {
     owner: Option<String>,
     clearance: Classification,
     rules: Vec<ReadRule>,
+    /// Narrows all of the above to one end user's memories, the shared ones, or both.
+    pub users: UserScope,
     /// Decides whose ranking claims this reader trusts. It is set only if the tenant has projects.
     pub authority: Option<Authority>,
 }
@@ -56,6 +58,7 @@ impl Viewer {
             owner: None,
             clearance: Classification::Secret,
             rules: vec![ReadRule::Operator],
+            users: UserScope::Shared,
             authority: None,
         }
     }
@@ -65,6 +68,7 @@ impl Viewer {
             owner: Some(principal.to_owned()),
             clearance: Classification::Public,
             rules: Vec::new(),
+            users: UserScope::Shared,
             authority: None,
         }
     }
@@ -78,7 +82,13 @@ impl Viewer {
             rules.push(ReadRule::Collective);
             rules.extend(shared.map(|(scope, namespace)| ReadRule::Shared(scope, namespace)));
         }
-        Self { owner: Some(principal.to_owned()), clearance, rules, authority: None }
+        Self {
+            owner: Some(principal.to_owned()),
+            clearance,
+            rules,
+            users: UserScope::Shared,
+            authority: None,
+        }
     }
 
     /// Builds the viewer for a principal other than the caller, from what the ACL knows about it.
@@ -94,6 +104,10 @@ impl Viewer {
             clearance: standing.clearance,
             namespaces: grants.map(|grant| &grant.namespace).chain(projects).collect(),
         })
+    }
+
+    pub fn with_users(self, users: UserScope) -> Self {
+        Self { users, ..self }
     }
 
     pub fn clearance(&self) -> Classification {
@@ -118,12 +132,19 @@ impl Viewer {
                 audience.scope != Scope::Private && covers(namespace, &audience.namespace)
             }
         };
-        self.owner.as_ref() == Some(&audience.owner)
-            || (audience.classification <= self.clearance && self.rules.iter().any(admits))
+        let is_allowed = self.owner.as_ref() == Some(&audience.owner)
+            || (audience.classification <= self.clearance && self.rules.iter().any(admits));
+        is_allowed && self.users.reads(audience.user_id.as_deref())
     }
 
     /// Restricts a query on `memories` to the rows that this viewer may read.
     pub fn restrict(&self, query: Sql) -> Sql {
+        let query = match &self.users {
+            UserScope::Shared => query.push(" AND user_id IS NULL"),
+            UserScope::One(id) => query.push(" AND (user_id IS NULL OR user_id = ?)").bind(id),
+            UserScope::Only(id) => query.push(" AND user_id = ?").bind(id),
+            UserScope::All => query,
+        };
         let query = query.push(" AND (owner = ? OR (classification <= ? AND (FALSE");
         let query = query.bind(self.owner.as_ref()).bind(self.clearance as u8);
         let alternatives = self.rules.iter().fold(query, |query, rule| match rule {
@@ -159,7 +180,8 @@ impl Viewer {
 
 impl ReadAccess for TenantAcl {
     fn can_read(&self, principal: &str, audience: &Audience) -> bool {
-        is_the_operator(self, principal) || Viewer::for_principal(self, principal).is_in_audience(audience)
+        is_the_operator(self, principal)
+            || Viewer::for_principal(self, principal).with_users(UserScope::All).is_in_audience(audience)
     }
 
     fn keeps_all_readers(&self, audience: &Audience, namespace: &str) -> bool {

@@ -137,6 +137,10 @@ impl Db {
         self.usable_pools()?.open(Some((tenant, TxnMode::LongWrite))).await
     }
 
+    pub fn is_postgres(&self) -> bool {
+        matches!(self.pools, Pools::Postgres(_))
+    }
+
     pub async fn size_in_bytes(&self) -> Result<i64> {
         let query = match self.pools {
             Pools::Sqlite { .. } => {
@@ -178,11 +182,13 @@ impl Db {
         Ok(None)
     }
 
-    /// Empties SQLite's write-ahead log, which keeps copies of erased pages.
+    /// Empties SQLite's write-ahead log, which keeps copies of erased pages, and the writer's cache, from which the
+    /// leftovers of moved rows would get back into the log.
     pub async fn truncate_wal(&self) -> Result<()> {
         if let Pools::Sqlite { writer, .. } = &self.pools {
             let checkpoint = format!(
-                "PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = {}",
+                "PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory; \
+                 PRAGMA busy_timeout = {}",
                 sqlite::BUSY_TIMEOUT.as_millis()
             );
             sqlx::raw_sql(AssertSqlSafe(checkpoint)).execute(writer).await.map_err(db_error)?;

@@ -35,6 +35,7 @@ pub async fn connect(file: &Path) -> Result<Pools> {
         // nothing.
         .pragma("fullfsync", "ON")
         .pragma("secure_delete", "ON")
+        .vfs(ai_memory_vfs::register())
         .statement_cache_capacity(256)
         .disable_statement_logging();
     initialize_file(&file, &options)

@@ -29,7 +29,7 @@ string_enum! {
     RecordKind {
         Memory, Usage, Link, Principal, SigningKey, Signature, Vector,
         Tenant, ApiKey, Grant, Project, Member, Quota, Lineage, Verdict, Disclosure, Revision, Home,
-        Standard, Precedent, Rule, Pending, Subscription, Coordination,
+        Standard, Precedent, Rule, Pending, Subscription, Coordination, Erasure,
     }
 }
 
@@ -40,7 +40,10 @@ pub fn countersigning_duty(kind: RecordKind, action: &str) -> Option<Duty> {
         (Verdict, _) | (Pending, "vote" | "approved" | "rejected" | "failed") => Some(Duty::Judge),
         (_, "suspend" | "erase" | "disable" | "revoke_key" | "purge") => Some(Duty::Stopper),
         (Memory, "grant" | "revoke" | "reown") => Some(Duty::Recorder),
-        (Memory | Revision | Usage | Link | Signature | Vector | Home | Pending | Coordination, _)
+        (
+            Memory | Revision | Usage | Link | Signature | Vector | Home | Pending | Coordination | Erasure,
+            _,
+        )
         | (Principal, "register") => None,
         (
             Principal | SigningKey | Tenant | ApiKey | Grant | Project | Member | Quota | Lineage

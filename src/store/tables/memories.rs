@@ -2,8 +2,8 @@
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
-    Audience, EXPORT_NAMESPACES, Memory, SESSION_NAMESPACE_SUFFIX, Time, Usage, digest, inherited_namespaces,
-    rules,
+    Audience, EXPORT_NAMESPACES, Fields, Memory, SESSION_NAMESPACE_SUFFIX, Time, Usage, digest,
+    inherited_namespaces, rules,
 };
 
 use crate::args;
@@ -38,6 +38,7 @@ pub const TABLE: Table = Table {
         "state",
         "names",
         "merged_revisions",
+        "user_id",
     ],
 };
 
@@ -48,7 +49,7 @@ pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
         &memory.id,
         &memory.revision,
         audience.namespace,
-        title_key(&fields.namespace, &fields.title),
+        title_key_of(fields),
         audience.owner,
         fields.agent_id(),
         audience.target,
@@ -72,6 +73,7 @@ pub fn encode(memory: &Memory) -> Result<Vec<Arg>> {
             .is_an_entity()
             .then(|| delimited(&Vec::from_iter(fields.aliases().chain([&*fields.title]).map(name_key)))),
         (!memory.merged.is_empty()).then(|| memory.merged.join(" ")),
+        audience.user_id,
     ])
 }
 
@@ -100,9 +102,15 @@ pub fn decode_usage(row: &Row) -> Result<Usage> {
 }
 
 /// Hashes a namespace and title for indexing, since together they can be too long for a Postgres index.
-pub fn title_key(namespace: &str, title: &str) -> i64 {
-    let hash = digest("ai-memory/title/v1", &[namespace.as_bytes(), title.as_bytes()]);
+/// Each end user has titles of their own.
+pub fn title_key(user_id: Option<&str>, namespace: &str, title: &str) -> i64 {
+    let parts = Vec::from_iter([namespace, title].into_iter().chain(user_id).map(str::as_bytes));
+    let hash = digest("ai-memory/title/v1", &parts);
     i64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
+}
+
+pub fn title_key_of(fields: &Fields) -> i64 {
+    title_key(fields.user_id.as_deref(), &fields.namespace, &fields.title)
 }
 
 /// Normalizes an entity's name for lookup.
@@ -127,6 +135,18 @@ pub fn live(query: Sql, now: Time) -> Sql {
 /// Restricts a query to memories that were archived or have expired, whether or not GC has processed them.
 pub fn archived(query: Sql, now: Time) -> Sql {
     query.push(" AND (archived_at <> COALESCE(expires_at, -1) OR expires_at <= ?)").bind(now)
+}
+
+/// Restricts a query to this end user's memories, or with `None`, to the shared ones.
+pub fn of_user(query: Sql, user_id: Option<&str>) -> Sql {
+    match user_id {
+        Some(id) => query.push(" AND user_id = ?").bind(id),
+        None => query.push(" AND user_id IS NULL"),
+    }
+}
+
+pub fn of_user_and_family(query: Sql, user_id: Option<&str>, family: &str) -> Sql {
+    of_family(of_user(query, user_id), family)
 }
 
 pub fn of_family(query: Sql, family: &str) -> Sql {
@@ -170,7 +190,7 @@ pub fn state_contains(query: Sql, json: &str) -> Sql {
 pub fn rules_and_decisions_in(query: Sql, namespace: &str, scanned: usize) -> Sql {
     query
         .push(
-            " AND id IN (SELECT id FROM memories WHERE tenant_id = @tenant AND namespace = ? \
+            " AND id IN (SELECT id FROM memories WHERE tenant_id = @tenant AND user_id IS NULL AND namespace = ? \
              ORDER BY priority DESC, updated_at DESC LIMIT ?) AND replace(replace(state, ?, ''), ?, '') <> state",
         )
         .bind(namespace)

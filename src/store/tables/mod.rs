@@ -14,9 +14,12 @@ pub mod revisions;
 pub mod signed_payload;
 pub mod traversal;
 pub mod usage;
+pub mod user_tokens;
 pub mod vectors;
 
-use crate::db::Sql;
+use std::collections::BTreeSet;
+
+use crate::db::{Sql, Table};
 
 /// The journal actions after which a memory's text must not remain in any file.
 pub const ERASING_ACTIONS: [&str; 3] = [DELETE, DROP_EXPIRED, PURGE];
@@ -48,6 +51,23 @@ pub fn erase(ids: &[String]) -> Vec<Sql> {
             "DELETE FROM revisions WHERE tenant_id = @tenant AND memory_id",
         ],
     )
+}
+
+/// Returns statements that remove the rows, other than memories, which name this end user. They must run after the
+/// user's memories have been erased. With `principals`, other applications keep their tokens and receipts.
+pub fn erase_traces_of_user(user_id: &str, principals: Option<&BTreeSet<&str>>) -> [Sql; 3] {
+    let of_user = |table: &Table| table.clear().push(" AND user_id = ?").bind(user_id);
+    let of_principals = |table| match principals {
+        Some(principals) => of_user(table).push(" AND principal").in_list(principals.iter().copied()),
+        None => of_user(table),
+    };
+    [of_user(&departures::TABLE), of_principals(&receipts::TABLE), of_principals(&user_tokens::TABLE)]
+}
+
+/// Like [`erase_traces_of_user`], for every user. A backup's rows may name users who have since been erased.
+pub fn erase_traces_of_users() -> [Sql; 3] {
+    [&departures::TABLE, &receipts::TABLE, &user_tokens::TABLE]
+        .map(|table| table.clear().push(" AND user_id IS NOT NULL"))
 }
 
 /// Returns statements that remove the text of expired memories from this site only. Rows that hold only ids

@@ -13,7 +13,7 @@ use crate::journal::{Change, WriteTxn};
 pub const TABLE: Table = Table {
     name: "receipts",
     key: &["id"],
-    columns: &["request", "attempt", "answer_by", "expires_at", "sealed"],
+    columns: &["request", "attempt", "answer_by", "expires_at", "sealed", "user_id", "principal"],
 };
 pub const QUOTES: Table =
     Table { name: "receipt_quotes", key: &["memory_id", "receipt_id"], columns: &["expires_at"] };
@@ -23,7 +23,8 @@ pub const FINISHED: Time = Time::from_micros(0);
 #[derive(Clone)]
 pub struct Receipt {
     pub id: String,
-    /// A digest of the operation and its input.
+    /// A digest of the operation and its input. It is emptied when a memory that the response quotes is erased,
+    /// since it would confirm a guess of that text.
     pub request: String,
     /// Distinguishes the attempt that made the write from its retries.
     pub attempt: i64,
@@ -31,6 +32,10 @@ pub struct Receipt {
     pub answer_by: Time,
     pub expires_at: Time,
     pub sealed: Option<Vec<u8>>,
+    /// The end user for whom the write was made, and with whom the receipt is erased.
+    pub user_id: Option<String>,
+    /// Who made the write, if it was for an end user.
+    pub principal: Option<String>,
 }
 
 impl Receipt {
@@ -44,11 +49,14 @@ impl Receipt {
             answer_by: row.time("answer_by")?,
             expires_at: row.time("expires_at")?,
             sealed: row.get("sealed")?,
+            user_id: row.get("user_id")?,
+            principal: row.get("principal")?,
         }))
     }
 
     pub fn row(self) -> Vec<Arg> {
-        args![self.id, self.request, self.attempt, self.answer_by, self.expires_at, self.sealed]
+        let Self { id, request, attempt, answer_by, expires_at, sealed, user_id, principal } = self;
+        args![id, request, attempt, answer_by, expires_at, sealed, user_id, principal]
     }
 }
 
@@ -56,7 +64,7 @@ impl Receipt {
 /// that a retry does not store anything again.
 pub fn erase_responses(memory_ids: &[String]) -> Sql {
     let blank = Sql::new(
-        "UPDATE receipts SET sealed = NULL WHERE tenant_id = @tenant AND id IN \
+        "UPDATE receipts SET sealed = NULL, request = '' WHERE tenant_id = @tenant AND id IN \
          (SELECT receipt_id FROM receipt_quotes WHERE tenant_id = @tenant AND memory_id",
     );
     blank.in_list(memory_ids).push(")")
@@ -84,8 +92,19 @@ impl Change for CompleteReceipt {
         let mut quotes = Vec::new();
         for Self { receipt, quoted } in changes.iter().filter(|it| seen.insert(&it.receipt.id)) {
             quotes.extend(quoted.iter().map(|id| args![id, &receipt.id, receipt.expires_at]));
-            let sealed = receipt.sealed.clone().filter(|_| !quoted.iter().any(|id| erased.contains(id)));
-            receipts.push(Receipt { sealed, ..receipt.clone() }.row());
+            let mut receipt = receipt.clone();
+            if quoted.iter().any(|id| erased.contains(id)) {
+                (receipt.sealed, receipt.request) = (None, String::new());
+            }
+            if receipt.user_id.is_some() {
+                // An upsert would bring the receipt back if its user has been erased meanwhile.
+                let update = Sql::new(
+                    "UPDATE receipts SET sealed = ?, answer_by = ? WHERE tenant_id = @tenant AND id = ?",
+                );
+                txn.stage([update.bind(receipt.sealed).bind(receipt.answer_by).bind(receipt.id)]);
+            } else {
+                receipts.push(receipt.row());
+            }
         }
         txn.stage(
             [&TABLE, &QUOTES].map(|table| table.clear().push(" AND expires_at <= ?").bind(Time::now())),

@@ -153,6 +153,28 @@ fn a_model_hears_no_secret_and_a_failure_is_tried_again(site: Site) {
     assert_says(&llm.heard(), &["keys", "Er lag offen."]);
 }
 
+#[test]
+fn a_poor_model_adds_no_placeholder_and_loses_no_labelled_note() {
+    let llm = FakeLlm::start();
+    let site = llm.serving(&Site::on_sqlite());
+    converse(
+        &site,
+        "chat",
+        &["Decision: invoices are numbered without gaps.", "TODO: convert the refunds table"],
+    );
+    let note = |title, content| json!({ "type": "decision", "title": title, "content": content });
+    let notes = [
+        note("null", "null"),
+        note("Adopt Kafka", "Events go through a broker."),
+        note("Gapless invoice numbers", "Invoices are numbered with no gaps."),
+    ];
+    llm.then([says(json!({ "memories": notes }))]);
+    assert_eq!(
+        column(&site.json(&["extract"])["notes"], "title"),
+        ["Gapless invoice numbers", "Convert the refunds table"]
+    );
+}
+
 fn members_share_notes_and_resolve_them(site: Site) {
     let daemon = site.set("REQUIRE_AGENT_ATTESTATION", "1").serve_tenants();
     let acme = shop(&daemon);

@@ -190,7 +190,7 @@ impl Api {
         self.headers
             .iter()
             .fold(self.client.request(method, format!("{}{path}", self.url)), |request, (name, value)| {
-                request.header(*name, value)
+                request.header(*name, value.as_bytes())
             })
     }
 

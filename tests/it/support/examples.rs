@@ -13,6 +13,9 @@ use super::{Answer, Api, Daemon, Site, Tenant, sessions, text, with};
 /// In every memory of a [`Scene`], and in no example.
 pub const PRIVATE_WORD: &str = "quokka";
 
+/// The end user whom the examples name.
+pub const EXAMPLE_USER: &str = "ana@example.com";
+
 static RULE_SIGNER: LazyLock<Agent> = LazyLock::new(|| Agent::new("operator"));
 
 /// A daemon on which every example can work.
@@ -198,6 +201,11 @@ impl Scene {
         }
     }
 
+    /// From now on, the owner is the application, and acts for this end user.
+    pub fn for_user(self, user_id: &str) -> Self {
+        Self { owner: self.owner.header("x-user-id", user_id), ..self }
+    }
+
     /// Adds private memories that the examples' words and titles match.
     pub fn furnished(mut self, call: &ExampleCall) -> Self {
         let row = |title: &str| {
@@ -253,6 +261,15 @@ impl Scene {
                 owner.post("/memory_reflect", insight).ok()["id"].take()
             }
             _ if call.is_about(&["skill_"]) => owner.post("/skill/register", skill).ok()["id"].take(),
+            _ if call.is_about(&["document_"]) => {
+                let document = json!({ "title": format!("Of the {PRIVATE_WORD}"), "content": long() });
+                owner.post("/documents", document).expect(201)["id"].take()
+            }
+            _ if call.id.starts_with("user_") => {
+                let said =
+                    json!({ "messages": [{ "role": "user", "content": format!("I own a {PRIVATE_WORD}") }] });
+                return drop(owner.post(&format!("/users/{EXAMPLE_USER}/messages"), said).expect(201));
+            }
             "atomise" => owner.store("Counting", &long()).into(),
             "deref" | "offload" => {
                 let text = json!({ "content": "The build log, all 4000 lines of it." });

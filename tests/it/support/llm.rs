@@ -94,6 +94,10 @@ fn unscripted(Asked { wants, data, .. }: &Asked) -> Reply {
         "kind" => json!({ "kind": "claim" }),
         "contradicts" => json!({ "contradicts": denies("a") != denies("b") }),
         "verdicts" => json!({ "verdicts": [] }),
+        "answer" => json!({ "answer": "It is so.", "citations": [1] }),
+        "facts" if data["messages"].is_array() => {
+            json!({ "facts": [{ "text": data["messages"][0]["text"], "message": 1, "replaces": [] }] })
+        }
         "facts" => {
             let content = text(&data["content"]);
             let mut facts = Vec::from_iter(content.split_inclusive(". ").map(str::trim));

@@ -13,7 +13,7 @@ pub struct Probe {
 }
 
 pub fn all_bounds() -> Value {
-    json!({ "namespaces": [""], "identity": true })
+    json!({ "namespaces": [""], "identity": true, "users": true })
 }
 
 pub fn now() -> i64 {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::agent::Agent;
-use super::{Site, Tenant, sorted, text};
+use super::{Site, Tenant, sorted, text, with};
 
 /// From the schema, so that a table which export, erasure or a backup has not heard of fails a test.
 pub fn tenant_tables(site: &Site) -> Vec<String> {
@@ -58,6 +58,14 @@ pub fn fill(site: &Site, tenant: &Tenant, word: &str) {
     )
     .expect(201);
     ana.post("/offloads", json!({ "content": word })).expect(201);
+    let said = json!({ "messages": [{ "role": "user", "content": format!("I like {word}.") }] });
+    for user in ["bea", "cy"] {
+        let input = with(said.clone(), json!({ "user_id": user }));
+        let signed = signer.sign_request_with("user_messages", input, json!({ "tenant": tenant.id }));
+        ana.post(&format!("/users/{user}/messages"), signed).expect(201);
+    }
+    ana.post("/users/bea/token", json!({ "ttl_secs": 3600 })).expect(201);
+    ana.delete("/users/cy").ok();
     site.sql(&format!("INSERT INTO llm_usage VALUES ('{id}', '2026-01-01', 1, 40)"));
     site.sql(&format!(
         "INSERT INTO curator_steps VALUES ('{id}', 's', 'p', 'tag', 'x', 'nothing', 0, '{{}}')"

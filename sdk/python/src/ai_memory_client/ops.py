@@ -15,7 +15,7 @@ def action_add_edge(**fields: Unpack[types.ActionAddEdgeInput]) -> Call[types.Ac
 
 
 def action_claim(**fields: Unpack[types.ActionClaimInput]) -> Call[types.ActionClaimOutput]:
-    """Claim the next runnable action with its lease, and wait for one if asked."""
+    """Lease the next runnable action, or wait for one."""
     return Call("action_claim", "POST", "/actions/claim", fields, writes=True)
 
 
@@ -140,7 +140,7 @@ def auto_consolidate(**fields: Unpack[types.AutoConsolidateInput]) -> Call[types
 
 
 def auto_improve(**fields: Unpack[types.AutoImproveInput]) -> Call[types.AutoImproveOutput]:
-    """Review an ended session, and propose changes to pages for a person to approve."""
+    """Propose changes to pages from an ended session, for approval."""
     return Call("auto_improve", "POST", "/proposals", fields, writes=True)
 
 
@@ -187,7 +187,7 @@ def capture_turn(**fields: Unpack[types.CaptureTurnInput]) -> Call[types.Capture
 
 
 def check_agent_action(**fields: Unpack[types.CheckAgentActionInput]) -> Call[types.CheckAgentActionOutput]:
-    """Ask whether the rules allow a command, a file write or another action."""
+    """Ask whether the rules allow a command or another action."""
     return Call("check_agent_action", "POST", "/memory_check_agent_action", fields)
 
 
@@ -227,7 +227,7 @@ def conflict_resolve(**fields: Unpack[types.ConflictResolveInput]) -> Call[types
 
 
 def conflicts(**fields: Unpack[types.ConflictsInput]) -> Call[types.ConflictsOutput]:
-    """List the memories that sites edited at once, in ways that contradict."""
+    """List the memories whose edits at two sites contradict."""
     return Call("conflicts", "GET", "/conflicts", fields)
 
 
@@ -300,6 +300,26 @@ def doctor(**fields: Unpack[types.DoctorInput]) -> Call[types.DoctorOutput]:
     return Call("doctor", "GET", "/doctor", fields)
 
 
+def document_delete(**fields: Unpack[types.DocumentDeleteInput]) -> Call[types.DocumentDeleteOutput]:
+    """Erase every part of a document for good."""
+    return Call("document_delete", "DELETE", "/documents/{id}", fields, writes=True)
+
+
+def document_get(**fields: Unpack[types.DocumentGetInput]) -> Call[types.DocumentGetOutput]:
+    """Read a whole document."""
+    return Call("document_get", "GET", "/documents/{id}", fields)
+
+
+def document_list(**fields: Unpack[types.DocumentListInput]) -> PagedCall[types.DocumentListOutput]:
+    """List documents."""
+    return PagedCall("document_list", "GET", "/documents", fields, paging="offset")
+
+
+def document_store(**fields: Unpack[types.DocumentStoreInput]) -> Call[types.DocumentStoreOutput]:
+    """Store a long text in parts, in place of any with its title."""
+    return Call("document_store", "POST", "/documents", fields, writes=True)
+
+
 def entity_get_by_alias(**fields: Unpack[types.EntityGetByAliasInput]) -> Call[types.EntityGetByAliasOutput]:
     """Find an entity by any of its names, in any case."""
     return Call("entity_get_by_alias", "GET", "/entities/by_alias", fields)
@@ -311,7 +331,7 @@ def entity_register(**fields: Unpack[types.EntityRegisterInput]) -> Call[types.E
 
 
 def events(**fields: Unpack[types.EventsInput]) -> PagedCall[types.EventsOutput]:
-    """List what has happened, oldest first. `GET /events` streams the same."""
+    """List what has happened, oldest first."""
     return PagedCall("events", "GET", "/events/page", fields, paging="after")
 
 
@@ -817,9 +837,9 @@ def read_page(**fields: Unpack[types.ReadPageInput]) -> Call[types.ReadPageOutpu
     return Call("read_page", "GET", "/page", fields)
 
 
-def recall(**fields: Unpack[types.RecallInput]) -> Call[types.RecallOutput]:
+def recall(**fields: Unpack[types.RecallInput]) -> PagedCall[types.RecallOutput]:
     """Recall the memories that best answer a question or topic."""
-    return Call("recall", "POST", "/recall", fields)
+    return PagedCall("recall", "POST", "/recall", fields, paging="offset")
 
 
 def recall_observations(
@@ -1041,7 +1061,7 @@ def stats(**fields: Unpack[types.StatsInput]) -> Call[types.StatsOutput]:
 
 
 def status(**fields: Unpack[types.StatusInput]) -> Call[types.StatusOutput]:
-    """Show what was learnt lately, and count a project's pages, sessions and handoffs."""
+    """Show what a project has, and what was learnt lately."""
     return Call("status", "GET", "/sessions/status", fields)
 
 
@@ -1124,7 +1144,7 @@ def transcript_store(**fields: Unpack[types.TranscriptStoreInput]) -> Call[types
 
 
 def undo_edit(**fields: Unpack[types.UndoEditInput]) -> Call[types.UndoEditOutput]:
-    """Bring back the title, text and tags from before the last edit of them."""
+    """Undo the last edit of a title, text or tags."""
     return Call("undo_edit", "POST", "/memories/{id}/undo", fields, writes=True)
 
 
@@ -1141,6 +1161,36 @@ def unsubscribe(**fields: Unpack[types.UnsubscribeInput]) -> Call[types.Unsubscr
 def update(**fields: Unpack[types.UpdateInput]) -> Call[types.UpdateOutput]:
     """Change some fields of a memory, and keep the rest."""
     return Call("update", "PUT", "/memories/{id}", fields, writes=True)
+
+
+def user_context(**fields: Unpack[types.UserContextInput]) -> Call[types.UserContextOutput]:
+    """Say who an end user is and what bears on a query, ready for a prompt."""
+    return Call("user_context", "POST", "/users/{user_id}/context", fields)
+
+
+def user_erase(**fields: Unpack[types.UserEraseInput]) -> Call[types.UserEraseOutput]:
+    """Erase all of an end user's memories for good, at every site."""
+    return Call("user_erase", "DELETE", "/users/{user_id}", fields, writes=True)
+
+
+def user_export(**fields: Unpack[types.UserExportInput]) -> Call[types.UserExportOutput]:
+    """Export all of an end user's memories, with their history and links."""
+    return Call("user_export", "GET", "/users/{user_id}/export", fields)
+
+
+def user_list(**fields: Unpack[types.UserListInput]) -> PagedCall[types.UserListOutput]:
+    """List the end users who have memories that you can read."""
+    return PagedCall("user_list", "GET", "/users", fields, paging="cursor")
+
+
+def user_messages(**fields: Unpack[types.UserMessagesInput]) -> Call[types.UserMessagesOutput]:
+    """Remember an end user's messages, and the facts in them."""
+    return Call("user_messages", "POST", "/users/{user_id}/messages", fields, writes=True)
+
+
+def user_token(**fields: Unpack[types.UserTokenInput]) -> Call[types.UserTokenOutput]:
+    """Make a short-lived token that acts for one end user."""
+    return Call("user_token", "POST", "/users/{user_id}/token", fields, writes=True)
 
 
 def verify(**fields: Unpack[types.VerifyInput]) -> Call[types.VerifyOutput]:

@@ -159,6 +159,7 @@ class ApprovalDecideInput(TypedDict):
 class ArchiveInput(TypedDict):
     ids: list[str]
     reason: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -168,6 +169,7 @@ class ArchiveListInput(TypedDict):
     limit: NotRequired[int]
     namespace: NotRequired[str]
     offset: NotRequired[int]
+    user_id: NotRequired[str]
 
 
 class ArchivePurgeInput(TypedDict):
@@ -189,6 +191,7 @@ class ArchivePurgeOutput(TypedDict):
 
 
 class ArchiveRestoreInput(TypedDict):
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
     id: str
 
@@ -206,6 +209,7 @@ class AtomiseInput(TypedDict):
     force_re_atomise: NotRequired[bool]
     max_atom_tokens: NotRequired[int]
     memory_id: str
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -259,6 +263,7 @@ class AuditInput(TypedDict):
             "pending",
             "subscription",
             "coordination",
+            "erasure",
         ]
     ]
     limit: NotRequired[int]
@@ -294,6 +299,7 @@ class AutoImproveInput(TypedDict):
 
 
 class AutoTagInput(TypedDict):
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
     id: str
 
@@ -435,6 +441,7 @@ class BulkStoreInputMemory(TypedDict):
     metadata: NotRequired[dict[str, Any]]
     namespace: NotRequired[str]
     on_conflict: NotRequired[Literal["keep", "error", "merge", "version"]]
+    own_metadata: NotRequired[dict[str, Any]]
     priority: NotRequired[int]
     scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
     signature: NotRequired[str]
@@ -460,10 +467,12 @@ class BulkStoreInputMemory(TypedDict):
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
     ttl_secs: NotRequired[int]
+    user_id: NotRequired[str]
 
 
 class BulkStoreInput(TypedDict):
     memories: list[BulkStoreInputMemory]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -497,6 +506,7 @@ class CapabilitiesInput(TypedDict):
     ]
     include_schema: NotRequired[bool]
     profile: NotRequired[str]
+    user_id: NotRequired[str]
 
 
 class CaptureTurnInput(TypedDict):
@@ -544,6 +554,7 @@ class CheckDuplicateInput(TypedDict):
     namespace: NotRequired[str]
     threshold: NotRequired[float]
     title: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -587,6 +598,11 @@ class CheckpointVerifyInput(TypedDict):
 
 
 ChoiceSource: TypeAlias = Literal["keyword", "embedder", "fallback"]
+
+
+class CitedAnswer(TypedDict):
+    citations: list[str]
+    text: str
 
 
 Classification: TypeAlias = Literal["public", "internal", "confidential", "secret"]
@@ -639,6 +655,7 @@ ConflictKind: TypeAlias = Literal["edits"]
 
 class ConflictResolveInput(TypedDict):
     revision: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
     id: str
 
@@ -653,6 +670,7 @@ class ConflictsInput(TypedDict):
     tenant: NotRequired[str]
     limit: NotRequired[int]
     namespace: NotRequired[str]
+    user_id: NotRequired[str]
 
 
 class ConsolidateInput(TypedDict):
@@ -669,6 +687,9 @@ class ConsolidateInput(TypedDict):
     title: NotRequired[str]
     workspace: NotRequired[str]
     tenant: NotRequired[str]
+
+
+ContextSection: TypeAlias = Literal["profile", "facts", "shared", "history"]
 
 
 class ContradictionsInput(TypedDict):
@@ -693,7 +714,7 @@ class ConversationListInput(TypedDict):
 
 
 Credential: TypeAlias = Literal[
-    "local", "keyless", "fleet_key", "operator_token", "api_key", "jwt", "peer", "none"
+    "local", "keyless", "fleet_key", "operator_token", "api_key", "jwt", "user_token", "peer", "none"
 ]
 
 
@@ -721,6 +742,7 @@ class CuratorStepsInput(TypedDict):
 class DeleteInput(TypedDict):
     tenant: NotRequired[str]
     id: str
+    user_id: NotRequired[str]
 
 
 class DeleteOutput(TypedDict):
@@ -766,6 +788,7 @@ class DerefInput(TypedDict):
 class DetectContradictionInput(TypedDict):
     id_a: str
     id_b: str
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -774,6 +797,52 @@ Direction: TypeAlias = Literal["in", "out"]
 
 class DoctorInput(TypedDict):
     tenant: NotRequired[str]
+
+
+class DocumentDeleteInput(TypedDict):
+    tenant: NotRequired[str]
+    id: str
+    user_id: NotRequired[str]
+
+
+class DocumentDeleteOutput(TypedDict):
+    deleted: bool
+    id: str
+    parts: int
+
+
+class DocumentGetInput(TypedDict):
+    tenant: NotRequired[str]
+    id: str
+    user_id: NotRequired[str]
+
+
+class DocumentListInput(TypedDict):
+    tenant: NotRequired[str]
+    limit: NotRequired[int]
+    namespace: NotRequired[str]
+    offset: NotRequired[int]
+    user_id: NotRequired[str]
+
+
+class DocumentStoreInput(TypedDict):
+    content: str
+    metadata: NotRequired[dict[str, Any]]
+    namespace: NotRequired[str]
+    scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
+    tags: NotRequired[list[str]]
+    title: str
+    user_id: NotRequired[str]
+    tenant: NotRequired[str]
+
+
+class DocumentStoreOutput(TypedDict):
+    id: str
+    namespace: str
+    parts: int
+    redacted: bool
+    replaced: bool
+    title: str
 
 
 EdgeType: TypeAlias = Literal["requires", "gated_by", "blocks", "unlocks", "sibling"]
@@ -793,6 +862,7 @@ class EntityGetByAliasInput(TypedDict):
     alias: str
     all_projects: NotRequired[bool]
     namespace: NotRequired[str]
+    user_id: NotRequired[str]
 
 
 class EntityGetByAliasOutput(TypedDict):
@@ -810,6 +880,7 @@ class EntityRegisterInput(TypedDict):
     metadata: NotRequired[dict[str, Any]]
     namespace: str
     scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -943,6 +1014,7 @@ class EventsInput(TypedDict):
             ]
         ]
     ]
+    user_id: NotRequired[str]
 
 
 class ExpandQueryInput(TypedDict):
@@ -1012,6 +1084,9 @@ ExportSection: TypeAlias = Literal["links", "memories", "archived", "records"]
 
 
 Extractor: TypeAlias = Literal["llm", "rules"]
+
+
+FactExtractor: TypeAlias = Literal["llm", "rules"]
 
 
 FailMode: TypeAlias = Literal["open", "closed"]
@@ -1116,6 +1191,7 @@ class FindPathsInput(TypedDict):
     max_results: NotRequired[int]
     source_id: str
     target_id: str
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -1167,11 +1243,13 @@ class GcOutput(TypedDict):
 class GetInput(TypedDict):
     tenant: NotRequired[str]
     id: str
+    user_id: NotRequired[str]
 
 
 class GetLinksInput(TypedDict):
     tenant: NotRequired[str]
     id: str
+    user_id: NotRequired[str]
 
 
 class GetTaxonomyInput(TypedDict):
@@ -1179,6 +1257,7 @@ class GetTaxonomyInput(TypedDict):
     depth: NotRequired[int]
     limit: NotRequired[int]
     namespace_prefix: NotRequired[str]
+    user_id: NotRequired[str]
 
 
 class GrantAddInput(TypedDict):
@@ -1268,6 +1347,7 @@ class HistoryInput(TypedDict):
     id: str
     limit: NotRequired[int]
     offset: NotRequired[int]
+    user_id: NotRequired[str]
 
 
 HookEvent: TypeAlias = Literal[
@@ -1389,6 +1469,7 @@ class ImportInputArchivedItem(TypedDict):
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
     updated_at: NotRequired[str]
+    user_id: NotRequired[str]
     version: NotRequired[int]
 
 
@@ -1496,6 +1577,7 @@ class ImportInputMemory(TypedDict):
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
     updated_at: NotRequired[str]
+    user_id: NotRequired[str]
     version: NotRequired[int]
 
 
@@ -1506,6 +1588,7 @@ class ImportInput(TypedDict):
     memories: NotRequired[list[ImportInputMemory]]
     on_conflict: NotRequired[Literal["keep", "error", "merge", "version"]]
     records: NotRequired[list[dict[str, Any]]]
+    results: NotRequired[list[dict[str, Any]]]
     tenant_id: NotRequired[str]
     trust_source: NotRequired[bool]
     tenant: NotRequired[str]
@@ -1627,6 +1710,7 @@ class KgInvalidateInput(TypedDict):
     ]
     source_id: str
     target_id: str
+    user_id: NotRequired[str]
     valid_until: NotRequired[str]
     tenant: NotRequired[str]
 
@@ -1640,6 +1724,7 @@ class KgQueryInput(TypedDict):
     namespace: NotRequired[str]
     source_id: NotRequired[str]
     timezone: NotRequired[str]
+    user_id: NotRequired[str]
     valid_at: NotRequired[str]
     tenant: NotRequired[str]
 
@@ -1651,6 +1736,7 @@ class KgTimelineInput(TypedDict):
     source_id: str
     timezone: NotRequired[str]
     until: NotRequired[str]
+    user_id: NotRequired[str]
 
 
 Kind: TypeAlias = Literal[
@@ -1728,6 +1814,7 @@ class LineageInput(TypedDict):
     descendants: NotRequired[bool]
     direction: NotRequired[Literal["ancestors", "descendants"]]
     max_depth: NotRequired[int]
+    user_id: NotRequired[str]
 
 
 LinkAttestation: TypeAlias = Literal["unsigned", "self_signed", "peer_attested", "unverified"]
@@ -1749,6 +1836,7 @@ class LinkInput(TypedDict):
     ]
     source_id: str
     target_id: str
+    user_id: NotRequired[str]
     valid_from: NotRequired[str]
     valid_until: NotRequired[str]
     tenant: NotRequired[str]
@@ -1770,6 +1858,7 @@ class ListInput(TypedDict):
     all_projects: NotRequired[bool]
     as_agent: NotRequired[str]
     cursor: NotRequired[str]
+    filters: NotRequired[dict[str, Any]]
     limit: NotRequired[int]
     min_priority: NotRequired[int]
     namespace: NotRequired[str]
@@ -1779,6 +1868,8 @@ class ListInput(TypedDict):
     tier: NotRequired[Literal["short", "mid", "long"]]
     timezone: NotRequired[str]
     until: NotRequired[str]
+    user_id: NotRequired[str]
+    user_only: NotRequired[bool]
 
 
 class ListSubscriptionsInput(TypedDict):
@@ -1816,6 +1907,7 @@ class LoadFamilyInput(TypedDict):
     ]
     k: NotRequired[int]
     namespace: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -2305,6 +2397,7 @@ class ProjectUpdateInput(TypedDict):
 class PromoteInput(TypedDict):
     target_tier: NotRequired[Literal["short", "mid", "long"]]
     to_namespace: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
     id: str
 
@@ -2447,6 +2540,7 @@ class RecallInput(TypedDict):
     context_tokens: NotRequired[list[str]]
     expand: NotRequired[bool]
     explain: NotRequired[bool]
+    filters: NotRequired[dict[str, Any]]
     has_citations: NotRequired[bool]
     include_archived: NotRequired[bool]
     kinds: NotRequired[
@@ -2477,12 +2571,15 @@ class RecallInput(TypedDict):
     min_priority: NotRequired[int]
     min_relevance: NotRequired[float]
     namespace: NotRequired[str]
+    offset: NotRequired[int]
     since: NotRequired[str]
     source_uri_prefix: NotRequired[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
     timezone: NotRequired[str]
     until: NotRequired[str]
+    user_id: NotRequired[str]
+    user_only: NotRequired[bool]
     verbose_provenance: NotRequired[bool]
     tenant: NotRequired[str]
 
@@ -2549,6 +2646,7 @@ class ReflectInput(TypedDict):
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -2671,6 +2769,7 @@ class RepositoryFindOutput(TypedDict):
 
 class ResolveInput(TypedDict):
     loser_id: str
+    user_id: NotRequired[str]
     winner_id: str
     tenant: NotRequired[str]
 
@@ -2801,6 +2900,7 @@ class SearchInput(TypedDict):
     agent_id: NotRequired[str]
     all_projects: NotRequired[bool]
     as_agent: NotRequired[str]
+    filters: NotRequired[dict[str, Any]]
     include_archived: NotRequired[bool]
     limit: NotRequired[int]
     min_priority: NotRequired[int]
@@ -2812,6 +2912,8 @@ class SearchInput(TypedDict):
     tier: NotRequired[Literal["short", "mid", "long"]]
     timezone: NotRequired[str]
     until: NotRequired[str]
+    user_id: NotRequired[str]
+    user_only: NotRequired[bool]
 
 
 class SessionBeginInput(TypedDict):
@@ -2865,6 +2967,7 @@ class SessionStartInput(TypedDict):
     limit: NotRequired[int]
     namespace: NotRequired[str]
     summarise: NotRequired[bool]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -3047,6 +3150,7 @@ class SmartLoadInput(TypedDict):
     intent: str
     k: NotRequired[int]
     namespace: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -3139,6 +3243,7 @@ class StoreInput(TypedDict):
     metadata: NotRequired[dict[str, Any]]
     namespace: NotRequired[str]
     on_conflict: NotRequired[Literal["keep", "error", "merge", "version"]]
+    own_metadata: NotRequired[dict[str, Any]]
     priority: NotRequired[int]
     recall_id: NotRequired[str]
     scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
@@ -3165,6 +3270,7 @@ class StoreInput(TypedDict):
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
     ttl_secs: NotRequired[int]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
 
 
@@ -3336,6 +3442,7 @@ class ToolUse(TypedDict):
 class ToolsListInput(TypedDict):
     tenant: NotRequired[str]
     profile: NotRequired[str]
+    user_id: NotRequired[str]
 
 
 class ToolsListOutput(TypedDict):
@@ -3378,6 +3485,7 @@ TurnAttestation: TypeAlias = Literal["claimed", "host_signed"]
 
 class UndoEditInput(TypedDict):
     dry_run: NotRequired[bool]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
     id: str
 
@@ -3412,6 +3520,7 @@ class UnlinkInput(TypedDict):
     ]
     source_id: str
     target_id: str
+    user_id: NotRequired[str]
 
 
 class UnlinkOutput(TypedDict):
@@ -3438,14 +3547,89 @@ class UpdateInput(TypedDict):
     lifecycle_state: NotRequired[Literal["open", "active", "blocked", "done", "abandoned"]]
     metadata: NotRequired[dict[str, Any]]
     namespace: NotRequired[str]
+    own_metadata: NotRequired[dict[str, Any]]
     priority: NotRequired[int]
     scope: NotRequired[Literal["private", "team", "unit", "org", "collective", "project"]]
     source_uri: NotRequired[str]
     tags: NotRequired[list[str]]
     tier: NotRequired[Literal["short", "mid", "long"]]
     title: NotRequired[str]
+    user_id: NotRequired[str]
     tenant: NotRequired[str]
     id: str
+
+
+class UserContextInput(TypedDict):
+    answer: NotRequired[bool]
+    budget_tokens: NotRequired[int]
+    filters: NotRequired[dict[str, Any]]
+    namespace: NotRequired[str]
+    query: NotRequired[str]
+    timezone: NotRequired[str]
+    tenant: NotRequired[str]
+    user_id: str
+
+
+class UserEraseInput(TypedDict):
+    tenant: NotRequired[str]
+    user_id: str
+
+
+class UserEraseOutput(TypedDict):
+    erased_at: Time
+    memories: int
+    not_covered: list[str]
+    peers: list[str]
+    receipt_id: str
+
+
+class UserExportInput(TypedDict):
+    tenant: NotRequired[str]
+    user_id: str
+
+
+class UserListInput(TypedDict):
+    tenant: NotRequired[str]
+    cursor: NotRequired[str]
+    limit: NotRequired[int]
+
+
+class UserMessagesInputMessage(TypedDict):
+    content: NotRequired[str]
+    created_at: NotRequired[str]
+    metadata: NotRequired[dict[str, Any]]
+    name: NotRequired[str]
+    role: str
+
+
+class UserMessagesInput(TypedDict):
+    conversation_id: NotRequired[str]
+    created_at: NotRequired[str]
+    infer: NotRequired[bool]
+    instructions: NotRequired[str]
+    messages: list[UserMessagesInputMessage]
+    metadata: NotRequired[dict[str, Any]]
+    namespace: NotRequired[str]
+    tenant: NotRequired[str]
+    user_id: str
+
+
+class UserSummary(TypedDict):
+    memories: int
+    updated_at: Time
+    user_id: str
+
+
+class UserTokenInput(TypedDict):
+    read_only: NotRequired[bool]
+    ttl_secs: NotRequired[int]
+    tenant: NotRequired[str]
+    user_id: str
+
+
+class UserTokenOutput(TypedDict):
+    expires_at: Time
+    token: str
 
 
 Variant: TypeAlias = Literal["two_phase", "four_step"]
@@ -3546,6 +3730,7 @@ class Webhook(TypedDict):
 
 class WhoamiInput(TypedDict):
     tenant: NotRequired[str]
+    user_id: NotRequired[str]
 
 
 class Workstream(TypedDict):
@@ -3986,6 +4171,7 @@ class ConflictVersion(TypedDict):
     tags: list[str]
     tier: Tier
     title: str
+    user_id: NotRequired[str | None]
     version: int
     action: str
     attest_level: AttestLevel
@@ -3997,6 +4183,13 @@ class ConflictVersion(TypedDict):
     updated_at: Time
     id: str
     site: str
+
+
+class ContextMemory(TypedDict):
+    content: str
+    created_at: Time
+    id: str
+    section: ContextSection
 
 
 class Conversation(TypedDict):
@@ -4067,10 +4260,64 @@ class DoctorOutput(TypedDict):
     warnings: int
 
 
+class DocumentGetOutput(TypedDict):
+    created_at: Time
+    id: str
+    metadata: dict[str, Any]
+    namespace: str
+    parts: int
+    title: str
+    user_id: NotRequired[str | None]
+    content: str
+    missing_parts: int
+
+
+class DocumentSummary(TypedDict):
+    created_at: Time
+    id: str
+    metadata: dict[str, Any]
+    namespace: str
+    parts: int
+    title: str
+    user_id: NotRequired[str | None]
+
+
 class Drawn(TypedDict):
     facts: list[str]
     kind: Kind
     tags: list[str]
+
+
+class EarlierVersion(TypedDict):
+    cid: str
+    citations: list[Citation]
+    classification: NotRequired[Classification | None]
+    confidence: float
+    confidence_decayed_at: NotRequired[Time | None]
+    confidence_signals: NotRequired[dict[str, Any] | None]
+    confidence_source: ConfidenceSource
+    content: str
+    created_at: WrittenTime
+    entity_id: NotRequired[str | None]
+    expires_at: NotRequired[Time | None]
+    expiry_source: NotRequired[ExpirySource | None]
+    lifecycle_state: LifecycleState
+    memory_kind: Kind
+    metadata: dict[str, Any]
+    namespace: str
+    persona_version: NotRequired[int | None]
+    priority: int
+    reflection_depth: int
+    source: str
+    source_span: NotRequired[Span | None]
+    source_uri: NotRequired[str | None]
+    tags: list[str]
+    tier: Tier
+    title: str
+    user_id: NotRequired[str | None]
+    version: int
+    memory_id: str
+    updated_at: Time
 
 
 class Event(TypedDict):
@@ -4341,6 +4588,13 @@ class KgInvalidateOutput(TypedDict):
     valid_until: NotRequired[Time | None]
 
 
+class LearntFact(TypedDict):
+    action: StoreAction
+    content: str
+    id: str
+    supersedes: list[str]
+
+
 class Lease(TypedDict):
     acquired_at: UnixTime
     acquired_at_ms: int
@@ -4480,6 +4734,7 @@ class Memory(TypedDict):
     tags: list[str]
     tier: Tier
     title: str
+    user_id: NotRequired[str | None]
     version: int
     access_count: int
     archive_reason: NotRequired[str | None]
@@ -4488,6 +4743,7 @@ class Memory(TypedDict):
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
+    own_metadata: NotRequired[dict[str, Any] | None]
     owner: str
     revision: str
     rival_revisions: NotRequired[list[str]]
@@ -4760,6 +5016,7 @@ class PastRevision(TypedDict):
     tags: list[str]
     tier: Tier
     title: str
+    user_id: NotRequired[str | None]
     version: int
     action: str
     attest_level: AttestLevel
@@ -5176,6 +5433,7 @@ class RecalledMemory(TypedDict):
     tags: list[str]
     tier: Tier
     title: str
+    user_id: NotRequired[str | None]
     version: int
     access_count: int
     archive_reason: NotRequired[str | None]
@@ -5184,6 +5442,7 @@ class RecalledMemory(TypedDict):
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
+    own_metadata: NotRequired[dict[str, Any] | None]
     owner: str
     revision: str
     rival_revisions: NotRequired[list[str]]
@@ -5351,6 +5610,7 @@ class ScoredMemory(TypedDict):
     tags: list[str]
     tier: Tier
     title: str
+    user_id: NotRequired[str | None]
     version: int
     access_count: int
     archive_reason: NotRequired[str | None]
@@ -5359,6 +5619,7 @@ class ScoredMemory(TypedDict):
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
+    own_metadata: NotRequired[dict[str, Any] | None]
     owner: str
     revision: str
     rival_revisions: NotRequired[list[str]]
@@ -5659,6 +5920,7 @@ class UpdateOutput(TypedDict):
     tags: list[str]
     tier: Tier
     title: str
+    user_id: NotRequired[str | None]
     version: int
     access_count: int
     archive_reason: NotRequired[str | None]
@@ -5667,12 +5929,46 @@ class UpdateOutput(TypedDict):
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
+    own_metadata: NotRequired[dict[str, Any] | None]
     owner: str
     revision: str
     rival_revisions: NotRequired[list[str]]
     signed_by: NotRequired[str | None]
     superseded_by: NotRequired[list[str]]
     updated_at: Time
+
+
+class UserContextOutput(TypedDict):
+    answer: NotRequired[CitedAnswer | None]
+    context: str
+    memories: list[ContextMemory]
+    tokens_used: int
+
+
+class UserExportOutput(TypedDict):
+    exported_at: Time
+    links: list[Link]
+    memories: list[Memory]
+    revisions: list[EarlierVersion]
+    user_id: str
+
+
+class UserListOutput(TypedDict):
+    count: int
+    next_cursor: NotRequired[str | None]
+    users: list[UserSummary]
+
+
+class UserMessagesOutput(TypedDict):
+    llm_error: NotRequired[str | None]
+    extractor: FactExtractor
+    facts: list[LearntFact]
+    facts_error: NotRequired[str | None]
+    conversation_id: str
+    redacted: int
+    skipped: int
+    turns: list[str]
+    user_id: str
 
 
 class WhoamiOutput(TypedDict):
@@ -5815,6 +6111,11 @@ class CuratorRollbackOutput(TypedDict):
     undone: int
 
 
+class DocumentListOutput(TypedDict):
+    count: int
+    documents: list[DocumentSummary]
+
+
 class FamilyTools(TypedDict):
     family: Family
     loaded_under_active_profile: bool
@@ -5870,6 +6171,7 @@ class GetOutput(TypedDict):
     tags: list[str]
     tier: Tier
     title: str
+    user_id: NotRequired[str | None]
     version: int
     access_count: int
     archive_reason: NotRequired[str | None]
@@ -5878,6 +6180,7 @@ class GetOutput(TypedDict):
     grants: NotRequired[dict[str, Any]]
     id: str
     last_accessed_at: NotRequired[Time | None]
+    own_metadata: NotRequired[dict[str, Any] | None]
     owner: str
     revision: str
     rival_revisions: NotRequired[list[str]]

@@ -4,7 +4,7 @@ use ai_memory_agents::notes::extraction::{MAX_COMMANDS, MAX_TEXT_BYTES};
 use ai_memory_agents::notes::learning::ConversationTurn;
 use ai_memory_agents::notes::learning::fixes::{self, CommandRun};
 use ai_memory_agents::sessions::observation::{sanitize_line, truncate_middle};
-use ai_memory_core::model::{fence, truncate_bytes};
+use ai_memory_core::model::{fence, split_at_gaps};
 
 use super::redaction::Redactor;
 use super::{Chat, Occasion, USER};
@@ -75,16 +75,6 @@ fn commands_from(chat: &Chat, from: usize, redactor: &mut Redactor) -> Vec<Comma
 }
 
 /// Splits text into parts of at most `MAX_PART_BYTES`, at a paragraph, line or word boundary where possible.
-pub fn split_into_parts(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        text = text.trim_start();
-        let most = truncate_bytes(text, MAX_PART_BYTES);
-        let gap = ["\n\n", "\n", " "]
-            .into_iter()
-            .filter_map(|gap| most.rfind(gap))
-            .find(|at| *at > MAX_PART_BYTES / 2);
-        let part;
-        (part, text) = text.split_at(gap.filter(|_| most.len() < text.len()).unwrap_or(most.len()));
-        (!part.is_empty()).then_some(part)
-    })
+pub fn split_into_parts(text: &str) -> impl Iterator<Item = &str> {
+    split_at_gaps(text, MAX_PART_BYTES).map(|part| text[part].trim()).filter(|part| !part.is_empty())
 }

@@ -62,6 +62,11 @@ impl ChangeApplier<'_> {
             | Alteration::Redate(_)
             | Alteration::Expunge => self.caller.controls(memory),
         };
+        if !self.caller.writes_for_user_of(memory) {
+            return Err(Error::forbidden(format!(
+                "memory `{id}` is shared, and a call for one user only reads it"
+            )));
+        }
         if !is_allowed {
             if memory.state.owner == self.caller.principal {
                 self.caller.require_can_store(memory.fields())?;

@@ -16,6 +16,8 @@ impl ChangeApplier<'_> {
     pub(super) async fn create(&mut self, draft: &Draft) -> Result<ChangeOutcome> {
         let caller = self.caller;
         let mut fields = draft.fields.clone();
+        // A copy of a shared memory that is made for a user must become that user's.
+        fields.user_id = caller.user_id().map(Into::into).or(fields.user_id);
         let fixed_id = draft.fixed_id(caller.tenant);
         if let Some(id) = fixed_id.as_deref().filter(|id| self.write_set.is_taken(id)) {
             return Err(if draft.id.is_some() {
@@ -81,7 +83,7 @@ impl ChangeApplier<'_> {
         fields.cid = fields.content_id();
         self.evaluate_policy(Act::Store, &fields, None).await?;
         let state = State {
-            born_in: fields.namespace.clone(),
+            born_in: fields.birthplace(),
             fields,
             owner: caller.principal.clone(),
             signed_by: signer(proof),

@@ -3,7 +3,7 @@
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{
     Act, Archival, Attachment, Audience, Fields, Memory, OnConflict, Revision, Scope, SourceChange, State,
-    Time, digest,
+    Time, USER_ID, digest, rules,
 };
 use ai_memory_federation::replication::derived;
 
@@ -28,6 +28,12 @@ impl ChangeApplier<'_> {
     /// that stands for the row here.
     pub(super) async fn import(&mut self, row: &ImportRow, on_conflict: OnConflict) -> Result<ChangeOutcome> {
         if let Some(known) = self.write_set.get(&row.id).cloned() {
+            let is_same_user = known.fields().user_id == row.state.fields.user_id;
+            rules::require(
+                is_same_user,
+                USER_ID,
+                "differs from that of the memory with this id, and cannot change",
+            )?;
             return self.import_over(known, row, on_conflict).await;
         }
         // The memory was deleted in this store, so the import must not bring it back.

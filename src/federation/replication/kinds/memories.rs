@@ -12,7 +12,7 @@ use ai_memory_store::tables::{self, links, revisions, usage};
 
 use super::{Kind, PlacementRule, REPLICATE, WriteStrategy, merge_by_column, merge_by_rank};
 use crate::replication::columns::Column::{Bytes, Count, Optional, Stamp, Text, Timestamp};
-use crate::replication::columns::{self, HASH, MEMORY_ID, NAME, NAMESPACE};
+use crate::replication::columns::{self, BIRTHPLACE, HASH, MEMORY_ID, NAME};
 use crate::replication::record::{number_in, to_key_part};
 
 /// The name of a computed column with the size of a row's text. It is read along with the row, but is not
@@ -37,7 +37,7 @@ pub static TOMBSTONE: Kind = Kind {
         key: &["id"],
         columns: &["born_in", "stamp"],
     },
-    columns: &[MEMORY_ID, NAMESPACE, Timestamp],
+    columns: &[MEMORY_ID, BIRTHPLACE, Timestamp],
     placement_rule: PlacementRule::PartOfMemory,
     merge: merge_earliest,
     validator: None,
@@ -50,10 +50,21 @@ pub static TOMBSTONE: Kind = Kind {
     }),
 };
 
+/// The erasure of an end user. Its text says whom it concerns.
+pub static ERASURE: Kind = Kind {
+    name: "erasure",
+    table: &Table { name: "erasures", key: &["id"], columns: &["stamp"] },
+    columns: &[MEMORY_ID, Stamp],
+    placement_rule: PlacementRule::Users,
+    merge: |own, other| merge_by_column(own, other, &[], &[]),
+    validator: None,
+    write: WriteStrategy::Erasures,
+};
+
 pub static SIGNATURE: Kind = Kind {
     name: "spent_signature",
     table: &SPENT,
-    columns: &[HASH, Optional(&MEMORY_ID), Optional(&NAMESPACE), Timestamp],
+    columns: &[HASH, Optional(&MEMORY_ID), Optional(&BIRTHPLACE), Timestamp],
     placement_rule: PlacementRule::Namespace,
     merge: merge_earliest,
     validator: None,
@@ -75,7 +86,7 @@ pub static REVISION: Kind = Kind {
         key: &["memory_id", "id"],
         columns: &["stamp", "parents", "born_in", "purged_at", TEXT_BYTES],
     },
-    columns: &[MEMORY_ID, HASH, Stamp, Text(check_parents), NAMESPACE, Optional(&Timestamp)],
+    columns: &[MEMORY_ID, HASH, Stamp, Text(check_parents), BIRTHPLACE, Optional(&Timestamp)],
     placement_rule: PlacementRule::PartOfMemory,
     merge: |own, other| merge_by_column(own, other, &["purged_at"], &[]),
     validator: None,

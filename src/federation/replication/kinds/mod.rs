@@ -20,14 +20,14 @@ use super::record::{number_in, text_in, to_key_part};
 pub use coordination::signed_payload;
 pub use governance::PENDING;
 pub use identity::{API_KEY, HOME, LINEAGE, SIGNING_KEY};
-pub use memories::{LINK, REVISION, SIGNATURE, TEXT_BYTES, TOMBSTONE, USAGE};
+pub use memories::{ERASURE, LINK, REVISION, SIGNATURE, TEXT_BYTES, TOMBSTONE, USAGE};
 
 /// The journal action for a record that came from a peer.
 pub const REPLICATE: &str = "replicate";
 
 /// All kinds, in the order in which they are applied. A kind comes after the kinds that it depends on, and a
 /// kind that blocks others, such as tombstones, comes before them.
-pub static KINDS: [&Kind; 18] = [
+pub static KINDS: [&Kind; 19] = [
     &identity::PRINCIPAL,
     &SIGNING_KEY,
     &HOME,
@@ -41,6 +41,7 @@ pub static KINDS: [&Kind; 18] = [
     &governance::RULE,
     &PENDING,
     &TOMBSTONE,
+    &ERASURE,
     &SIGNATURE,
     &REVISION,
     &USAGE,
@@ -78,6 +79,7 @@ pub enum PlacementRule {
     ReferencedMemories(&'static [&'static str]),
     /// Like `Namespace`, but the record is also a part of the memory whose id is in its first column.
     PartOfMemory,
+    Users,
 }
 
 /// How the merged rows of a kind are stored and journalled.
@@ -88,6 +90,8 @@ pub enum WriteStrategy {
     Custom(fn(&mut WriteTxn, &str, Vec<Vec<Arg>>)),
     /// Written by [`super::revision_merge`].
     Revisions,
+    /// Carried out by [`super::erasures`].
+    Erasures,
 }
 
 pub fn find(name: &str) -> Option<&'static Kind> {
@@ -121,7 +125,10 @@ impl Kind {
     /// Returns the ids of the memories that the row depends on.
     pub fn memories_of<'a>(&self, row: &'a Object) -> impl Iterator<Item = &'a str> {
         let columns = match self.placement_rule {
-            PlacementRule::Identity | PlacementRule::Namespace | PlacementRule::IdentityAndNamespace => &[],
+            PlacementRule::Identity
+            | PlacementRule::Namespace
+            | PlacementRule::IdentityAndNamespace
+            | PlacementRule::Users => &[],
             PlacementRule::ReferencedMemories(columns) => columns,
             PlacementRule::PartOfMemory => &self.table.key[..1],
         };

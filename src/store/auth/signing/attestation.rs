@@ -13,7 +13,7 @@ use futures::future::BoxFuture;
 use super::envelope::{self, Attestation};
 use super::keys::{self, BoundKey};
 use crate::args;
-use crate::auth::{Caller, Surface};
+use crate::auth::{Caller, Credential, Surface};
 use crate::db::{Arg, Conn, Db, Sql, Table};
 use crate::journal::{CommitHook, Entry, RecordKind, WriteTxn};
 
@@ -30,8 +30,11 @@ pub enum Authoring {
     Attests,
 }
 
-pub fn is_required(policy: &config::Attestation, authoring: Authoring, surface: Surface) -> bool {
-    policy.require.unwrap_or(authoring == Authoring::Creates && surface == Surface::Rest)
+/// Whether the write must be signed. By default that holds for a new memory over REST, unless it comes with a
+/// user's token, whose bearer has none of the application's keys.
+pub fn is_required(policy: &config::Attestation, authoring: Authoring, caller: &Caller) -> bool {
+    let can_sign = caller.surface == Surface::Rest && caller.credential() != Credential::UserToken;
+    policy.require.unwrap_or(authoring == Authoring::Creates && can_sign)
 }
 
 pub fn unsigned_error() -> Error {
@@ -76,8 +79,24 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub async fn load(db: &Db, config: &Config, caller: &Caller, is_required: bool) -> Result<Self> {
-        let keys = keys::bound_to(&mut db.read(caller.tenant).await?, vec![caller.principal.clone()]).await?;
+    /// Loads the caller's keys, or only the one that a signature names.
+    pub async fn load(
+        db: &Db,
+        config: &Config,
+        caller: &Caller,
+        key_id: Option<&str>,
+        is_required: bool,
+    ) -> Result<Self> {
+        let conn = &mut db.read(caller.tenant).await?;
+        let principal = &caller.principal;
+        let keys = match key_id {
+            Some(id) => keys::with_ids(conn, [(principal.clone(), id.to_owned())].into()).await?,
+            None => keys::candidates(conn, principal).await?,
+        };
+        if let Some(id) = key_id.filter(|_| keys.is_empty()) {
+            AttestationOutcome::Unbound.count();
+            return Err(failed(format!("the key {id:.64} is not bound to `{principal}`")));
+        }
         Ok(Self {
             caller: caller.clone(),
             keys,
@@ -128,7 +147,7 @@ impl Verifier {
     }
 
     pub fn verify_request(&self, operation: &str, signed: Signed) -> Result<Option<Proof>> {
-        let Signed { attestation: Attestation { signature, signed_at, nonce, parent }, input } = signed;
+        let Signed { attestation: Attestation { signature, signed_at, nonce, parent, .. }, input } = signed;
         rules::short_text("attestation.nonce", &nonce)?;
         rules::require(
             parent.is_none() || operation == "update",
@@ -187,9 +206,8 @@ impl SpentSignatures {
             Sql::new("SELECT digest, memory_id FROM spent_signatures WHERE tenant_id = @tenant AND digest")
                 .in_list(proofs.iter().map(|proof| fingerprint(proof)));
         let spent = conn.map(query, |row| Ok((row.get("digest")?, row.get("memory_id")?))).await?;
-        let mut signers: Vec<String> = proofs.iter().map(|proof| proof.agent_id.clone()).collect();
-        signers.dedup();
-        let mut revoked = keys::bound_to(conn, signers).await?;
+        let signers = proofs.iter().map(|proof| (proof.agent_id.clone(), proof.key_id.clone())).collect();
+        let mut revoked = keys::with_ids(conn, signers).await?;
         revoked.retain(|key| key.revoked_at.is_some());
         Ok(Self { spent: spent.into_iter().collect(), revoked, rows: Vec::new() })
     }

@@ -35,6 +35,9 @@ pub struct Attestation {
     /// The revision that an edit applies to. The edit is refused unless this is the current revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
+    /// The id of the key that signed. A signer with more than 128 keys needs it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<String>,
 }
 
 /// The fields that the write envelope of ai-memory 0.10 covers.
@@ -156,8 +159,13 @@ impl RequestSigner {
         };
         let signature = self.key.sign(&request_message(self.tenant, &self.agent_id, &request)?);
         let SignedRequest { signed_at, nonce, parent, .. } = request;
-        let attestation =
-            Attestation { signature: STANDARD.encode(signature.to_bytes()), signed_at, nonce, parent };
+        let attestation = Attestation {
+            signature: STANDARD.encode(signature.to_bytes()),
+            signed_at,
+            nonce,
+            parent,
+            key_id: None,
+        };
         input.insert(ATTESTATION.to_owned(), serde_json::to_value(attestation)?);
         Ok(())
     }

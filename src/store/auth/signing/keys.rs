@@ -1,6 +1,6 @@
 //! The public keys that are bound to principals.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use ai_memory_core::error::{Error, Result};
 use ai_memory_core::model::{TenantId, Time, rules};
@@ -11,7 +11,7 @@ use ed25519_dalek::{Signature, VerifyingKey};
 use sha2::{Digest, Sha256};
 
 use crate::args;
-use crate::db::{Conn, Row, Table};
+use crate::db::{Conn, Row, Sql, Table};
 use crate::journal::{AuditedTable, RecordKind, WriteTxn};
 
 pub const AUDITED: AuditedTable = AuditedTable::new(
@@ -22,9 +22,11 @@ pub const AUDITED: AuditedTable = AuditedTable::new(
         columns: &["public_key", "bound_at", "revoked_at"],
     },
 );
-/// The most unrevoked keys per principal. A signature does not name its key, so verification may try each
-/// one.
-const MAX_LIVE_KEYS: usize = 64;
+/// The most unrevoked keys per principal. Each process of a service may bind one of its own.
+const MAX_LIVE_KEYS: usize = 100_000;
+/// A signature that does not name its key is tried with this many of the signer's oldest keys, and as many of the
+/// newest.
+const MAX_TRIED_KEYS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct BoundKey {
@@ -46,6 +48,8 @@ impl BoundKey {
 pub struct Keyring {
     principal: String,
     pub keys: Vec<BoundKey>,
+    /// The number of live keys that were not loaded into `keys`.
+    others_live: usize,
 }
 
 impl Keyring {
@@ -53,7 +57,18 @@ impl Keyring {
         Ok(Self {
             principal: principal.to_owned(),
             keys: bound_to(txn.conn(), vec![principal.to_owned()]).await?,
+            others_live: 0,
         })
+    }
+
+    /// Loads only as much as binding this key needs, since a service may have thousands of others.
+    pub async fn load_to_bind(txn: &mut WriteTxn, principal: &str, key: &VerifyingKey) -> Result<Self> {
+        let count = Sql::new(
+            "SELECT COUNT(*) AS count FROM signing_keys WHERE tenant_id = @tenant AND principal = ? AND revoked_at IS NULL",
+        );
+        let live: i64 = txn.conn().one(count.bind(principal)).await?.get("count")?;
+        let keys = with_ids(txn.conn(), [(principal.to_owned(), key_id(key))].into()).await?;
+        Ok(Self { principal: principal.to_owned(), keys, others_live: live as usize })
     }
 
     pub fn is_live(&self, key: &VerifyingKey) -> bool {
@@ -67,7 +82,7 @@ impl Keyring {
         if self.keys.iter().any(|bound| bound.key == key) {
             return Err(Error::conflict("this key was revoked, and a revocation is final; make a new key"));
         }
-        let live = self.keys.iter().filter(|bound| bound.revoked_at.is_none()).count();
+        let live = self.others_live + self.keys.iter().filter(|bound| bound.revoked_at.is_none()).count();
         rules::require(
             live < MAX_LIVE_KEYS,
             "pubkey",
@@ -143,6 +158,28 @@ pub fn signature_from_field(field: &str, text: &str) -> Result<Signature> {
 pub async fn bound_to(conn: &mut Conn, principals: Vec<String>) -> Result<Vec<BoundKey>> {
     let query = AUDITED.table.select().push(" AND principal").in_list(principals);
     conn.map(query.push(" ORDER BY bound_at"), decode_row).await
+}
+
+/// Loads those of these (principal, key id) pairs that are bound, including revoked ones.
+pub async fn with_ids(conn: &mut Conn, wanted: BTreeSet<(String, String)>) -> Result<Vec<BoundKey>> {
+    let mut found = Vec::new();
+    for (principal, id) in wanted {
+        let query = AUDITED.table.select().push(" AND principal = ? AND key_id = ?").bind(principal).bind(id);
+        found.extend(conn.map(query, decode_row).await?);
+    }
+    Ok(found)
+}
+
+/// Loads the keys to try on a signature that does not name its key: revoked ones first, and then from old to new.
+pub async fn candidates(conn: &mut Conn, principal: &str) -> Result<Vec<BoundKey>> {
+    let query = AUDITED.table.select().push(" AND principal = ? ORDER BY bound_at").bind(principal);
+    let rows = conn.all(query).await?;
+    let (mut live, revoked): (Vec<&Row>, Vec<&Row>) =
+        rows.iter().partition(|row| matches!(row.optional_time("revoked_at"), Ok(None)));
+    if live.len() > 2 * MAX_TRIED_KEYS {
+        live.drain(MAX_TRIED_KEYS..live.len() - MAX_TRIED_KEYS);
+    }
+    revoked.into_iter().rev().take(MAX_TRIED_KEYS).chain(live).map(decode_row).collect()
 }
 
 /// Public keys by principal and key id.
