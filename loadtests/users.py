@@ -36,7 +36,8 @@ class Application:
 
     def timed(self, name: str, method: str, path: str, body: object = None) -> Any:
         started = time.perf_counter()
-        self.connection.request(method, f"/api/v1{path}", body and json.dumps(body), headers(self.key))
+        sent = json.dumps(body) if body else None
+        self.connection.request(method, f"/api/v1{path}", sent, headers(self.key))
         answer = self.connection.getresponse()
         found = json.load(answer)
         self.waits[name].append(1000 * (time.perf_counter() - started))
@@ -80,7 +81,9 @@ def files_with_mark(home: Path) -> list[str]:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             return content.find(MARK.encode()) >= 0
 
-    return [path.name for path in home.rglob("*") if path.is_file() and path.stat().st_size and has_mark(path)]
+    return [
+        path.name for path in home.rglob("*") if path.is_file() and path.stat().st_size and has_mark(path)
+    ]
 
 
 def main() -> None:

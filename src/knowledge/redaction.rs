@@ -12,7 +12,7 @@ fn screens(ctx: &RequestContext) -> bool {
 
 /// Removes control characters, and whatever may be a secret.
 pub fn clean_message(ctx: &RequestContext, text: &str) -> String {
-    if screens(ctx) { secrets::sanitize(text) } else { secrets::strip_control_chars(text) }
+    if screens(ctx) { secrets::sanitize_chat(text) } else { secrets::strip_control_chars(text) }
 }
 
 /// Removes control characters and certain secrets. A manual's examples often only look like secrets.

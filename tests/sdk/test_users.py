@@ -89,6 +89,7 @@ def test_any_text_is_an_id(memory):
         {"user_id": 7},
         {"run_id": "r"},
         {"filters": {"user_id": None}},
+        {"filters": {"user_id": "*"}},
         {"filters": {"user_id": {"in": [ANA, BO]}}},
         {"filters": {"OR": [{"user_id": ANA}, {"team": "web"}]}},
         {"user_id": ANA, "filters": {"NOT": [{"user_id": BO}]}},

@@ -138,6 +138,8 @@ export function scopeOf(options: UserOptions | undefined, known: string[], isStr
   const conditions: Fields[] = [];
   for (const [key, value] of conjuncts(filters ?? {})) {
     const id = snakeCase(key);
+    if (id === "user_id" && value === "*")
+      throw new TypeError("a call is for one user, so user_id has no wildcard; user_list names them all");
     if (isId(id) && (id === "user_id" || !isObject(value))) take(id, `filters.${key}`, value);
     else if (namesUser({ [key]: value }))
       throw new TypeError(`a call is for one user, so ${key} cannot hold user_id`);

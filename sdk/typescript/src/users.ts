@@ -292,7 +292,8 @@ export async function deleteAll(client: Client, options: DeleteAllOptions): Prom
   if (conditions.length > 0) throw new TypeError("the filters of deleteAll can hold only ids");
   if (Object.keys(labels).length === 0 && !namespace) {
     const receipt = await client.call("user_erase", { user_id }, { signal });
-    return { message: "The user was erased.", deleted: receipt.memories, receipt };
+    const message = receipt.memories ? "The user was erased." : "This principal had no memories of the user.";
+    return { message, deleted: receipt.memories, receipt };
   }
 
   // An export has the archived memories too, which a list leaves out.

@@ -33,6 +33,8 @@ pub struct SpooledExport {
     pub header: Object,
     /// Whether the input was a database of ai-memory 0.10, which is assumed to be the user's own.
     pub is_legacy_database: bool,
+    /// Whether the input had rows of mem0, which have no owners.
+    pub is_from_mem0: bool,
     /// For each table of an ai-memory 0.10 database that is not imported, a message with its row count.
     pub unimported: Vec<String>,
     /// The temporary files with their item counts, keyed by section and import order. Each file has one item
@@ -229,6 +231,7 @@ impl<'de> Visitor<'de> for SectionVisitor<'_> {
             let answer = item["results"].as_array().filter(|_| item.get("content").is_none());
             for item in answer.map_or(std::slice::from_ref(&item), Vec::as_slice) {
                 let converted = mem0::to_exported(item);
+                self.0.is_from_mem0 |= converted.is_some();
                 let added = self.0.add(self.1, converted.as_ref().unwrap_or(item));
                 added.map_err(|why| de::Error::custom(format_args!("{why:#}")))?;
             }

@@ -134,7 +134,11 @@ pub async fn run(flags: Import, invocation: &Invocation<'_>) -> Result<()> {
         }
         if keeps_authors {
             run.enrol_agents().await?;
-        } else if sections != [Section::Records] && run.total.imported > 0 && !invocation.wants_json() {
+        } else if sections != [Section::Records]
+            && !spool.is_from_mem0
+            && run.total.imported > 0
+            && !invocation.wants_json()
+        {
             render::print_warning("the memories are now yours; --trust-source would have kept their owners");
         }
         run.report(&identity, sections == [Section::Records], invocation)

@@ -59,6 +59,7 @@ use ai_memory_knowledge::graph::query::{KG_QUERY, KG_TIMELINE};
 use ai_memory_knowledge::graph::taxonomy::{GET_TAXONOMY, TaxonomyNode};
 use ai_memory_knowledge::skills::document::Encoding;
 use ai_memory_knowledge::skills::{SKILL_GET, SKILL_LIST, SKILL_RESOURCE};
+use ai_memory_knowledge::users::data::USER_EXPORT;
 use ai_memory_store::tables::pending::PendingStatus;
 use serde_json::{Value, json};
 
@@ -165,6 +166,7 @@ fn memory_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
 fn knowledge_layouts(layouts: ByOp<'_, String>) -> ByOp<'_, String> {
     let body = layouts.body;
     layouts
+        .on(USER_EXPORT, |_| format!("{body:#}\n"))
         .on(KG_QUERY, |it| listing!(it.memories, "It links to nothing.": title, depth, relation, target_id))
         .on(KG_TIMELINE, |it| listing!(it.events, "It links to nothing.": title, relation, valid_from, valid_until, target_id))
         .on(LINEAGE, |it| listing!(it.nodes, "It has no lineage.": id, title, depth, relation, archived))

@@ -32,6 +32,7 @@ mod splitting;
 mod time;
 mod tokens;
 mod turn;
+mod typed_secrets;
 mod user;
 mod vectors;
 mod vocabulary;

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::Object;
 use super::contextual_secrets::{self, SecretMatch};
+use super::{Object, typed_secrets};
 use crate::error::{Code, Error, Result};
 use crate::string_enum;
 
@@ -102,6 +102,12 @@ fn redact_matches(text: &str, hits: impl IntoIterator<Item = SecretMatch>) -> Op
 pub fn sanitize(text: &str) -> String {
     let text = strip_control_chars(text);
     redacted(&text).unwrap_or(text)
+}
+
+/// Like [`sanitize`], and also removes what customers type into a chat.
+pub fn sanitize_chat(text: &str) -> String {
+    let text = sanitize(text);
+    redact_matches(&text, typed_secrets::find(&text)).unwrap_or(text)
 }
 
 string_enum! {

@@ -88,7 +88,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Json
 }
 
 /// The crates of this workspace, each of which has its own log target.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "admin",
     "agents",
     "browse",
@@ -104,6 +104,7 @@ const LAYERS: [&str; 15] = [
     "search",
     "server",
     "store",
+    "vfs",
 ];
 
 /// Lets a filter name a layer, or a folder in any layer, as `ai_memory::NAME`. So an operator's

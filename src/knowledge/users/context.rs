@@ -13,12 +13,13 @@ use ai_memory_engine::ops::recall::count_accesses;
 use ai_memory_engine::recall::filters::FilterParams;
 use ai_memory_engine::recall::hits::LoadedHit;
 use ai_memory_engine::recall::retrieval::{RetrievalRequest, Retrieved, retrieve};
-use ai_memory_search::{Filter, Query, best_passage, statements};
+use ai_memory_search::{Filter, Query, best_passage, content_terms, statements};
 use ai_memory_store::auth::Access;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::messages::USER_ROLE;
 use super::rendering::{Block, Line, Section};
 use super::{EXAMPLE_USER, KnownFacts, UserParams};
 
@@ -26,6 +27,13 @@ const DEFAULT_BUDGET: usize = 1000;
 const MAX_BUDGET: usize = 100_000;
 /// Beside a query, the profile gets this fraction of the budget before the hits, and whatever they leave after.
 const PROFILE_FRACTION: usize = 8;
+const MIN_PROFILE_TOKENS: usize = 60;
+/// A question in a customer's own words often matches the right part of a manual only weakly. So this many of the best
+/// shared hits are shown even if they are weak, down to this relevance.
+const MAX_WEAK_SHARED: usize = 2;
+const MIN_SHARED_RELEVANCE: f32 = 0.05;
+/// A reply with no more words than this, such as "Thanks, noted", says nothing by itself.
+const MAX_EMPTY_REPLY_TERMS: usize = 2;
 /// A text that takes more than this fraction of the budget is cut to its best passage.
 const LINE_FRACTION: usize = 8;
 /// One hit is considered for every so many tokens of the budget.
@@ -124,7 +132,10 @@ async fn context(
         let depth = (budget / TOKENS_PER_HIT).clamp(MIN_HITS, MAX_HITS);
         // A long message is still answered, by its start.
         let text = ai_memory_core::model::truncate_bytes(question, rules::MAX_CONTENT_BYTES);
-        let found = retrieve(&ctx, RetrievalRequest::new(text, depth), &filter).await?;
+        let mut found = retrieve(&ctx, RetrievalRequest::new(text, depth), &filter).await?;
+        // A namespace's standard configures the application, and is not for its users.
+        let standards = &ctx.caller.acl.standards.0;
+        found.found.retain(|hit| standards.values().all(|standard| standard.memory_id != hit.memory.id));
         let used = found.found.iter().filter(|it| !it.hit.is_weak());
         count_accesses(&ctx, used.map(|it| &it.memory), filter.now).await?;
         retrieved = Some(found);
@@ -155,7 +166,8 @@ struct Composer {
     /// The ids of the facts that have been replaced, and of the turns that stated them.
     outdated: HashSet<String>,
     shown_ids: HashSet<String>,
-    shown_texts: HashSet<String>,
+    /// Each text with its day, since what is said on three days may have happened three times.
+    shown_texts: HashSet<(String, Option<String>)>,
 }
 
 fn source_turn(fact: &Memory) -> Option<&str> {
@@ -178,10 +190,8 @@ impl Composer {
                 found.iter().filter(|it| !it.hit.is_current()).map(|it| &it.memory.id),
             );
             profile.retain(|fact| !doubted.contains(&fact.id));
-            self.add_profile(
-                &profile,
-                self.block.tokens_left().saturating_sub(self.budget / PROFILE_FRACTION),
-            );
+            let share = (self.budget / PROFILE_FRACTION).max(MIN_PROFILE_TOKENS.min(self.budget / 2));
+            self.add_profile(&profile, self.block.tokens_left().saturating_sub(share));
             // An outdated fact only repeats its turn.
             let ids = HashSet::<String>::from_iter(found.iter().map(|it| it.memory.id.clone()));
             found.retain(|it| {
@@ -217,9 +227,14 @@ impl Composer {
         let fields = memory.fields();
         let is_the_users = fields.user_id.is_some() && !fields.is_part_of_a_document();
         let is_outdated = self.outdated.contains(&memory.id) || !hit.superseded_by.is_empty();
+        let shared = self.block.lines.iter().filter(|line| line.section == Section::Shared);
+        let is_worth_a_guess = shared.count() < MAX_WEAK_SHARED
+            && hit.relevance.is_some_and(|it| it.probability >= MIN_SHARED_RELEVANCE);
+
         let section = match is_the_users {
             // Much of what a user said is worth having although it answers no question. That is not so for a manual.
-            false if hit.is_weak() || is_outdated => return,
+            false if (hit.is_weak() && !is_worth_a_guess) || is_outdated => return,
+            true if is_a_reply(&memory) && hit.is_weak() && is_an_empty_reply(&fields.content) => return,
             false => Section::Shared,
             true if fields.is_a_turn() || is_outdated || !hit.is_current() => Section::History,
             true => Section::Facts,
@@ -241,19 +256,29 @@ impl Composer {
         let caveat = match () {
             () if is_outdated && fields.is_a_turn() => Some("some of this has since changed"),
             () if is_outdated => Some("since changed"),
+            () if section == Section::Shared && hit.is_weak() => Some("may not apply"),
             () => (!hit.is_current()).then_some("may have changed"),
         };
         self.add(Line { section, label: label_of(&memory), memory, text, caveat }, 0);
     }
 
     fn add(&mut self, line: Line, reserve: usize) {
-        let (id, text) = (line.memory.id.clone(), line.text.to_lowercase());
+        let day = (!is_a_reply(&line.memory)).then(|| self.block.day_of(&line));
+        let (id, text) = (line.memory.id.clone(), (line.text.to_lowercase(), day));
         if !self.shown_ids.contains(&id) && !self.shown_texts.contains(&text) && self.block.add(line, reserve)
         {
             self.shown_ids.insert(id);
             self.shown_texts.insert(text);
         }
     }
+}
+
+fn is_a_reply(memory: &Memory) -> bool {
+    metadata::ROLE.text(&memory.fields().metadata).is_some_and(|role| role != USER_ROLE)
+}
+
+fn is_an_empty_reply(text: &str) -> bool {
+    text.len() < 60 && content_terms(text).len() <= MAX_EMPTY_REPLY_TERMS
 }
 
 /// Returns a turn's speaker, or a title that says more than the text does.

@@ -68,6 +68,7 @@ struct Finding<'a> {
     text: String,
     /// The attribute that the fact sets, which becomes its title.
     attribute: Option<String>,
+    outdates: Option<String>,
     /// The ids of the known facts that the LLM says it replaces.
     replaces: Vec<String>,
 }
@@ -125,7 +126,13 @@ fn is_the_users(turn: &Memory) -> bool {
 
 fn find_by_rules(turn: &Memory) -> impl Iterator<Item = Finding<'_>> {
     let found = statements::find(&turn.fields().content).into_iter().take(MAX_FACTS_PER_PROMPT);
-    found.map(move |it| Finding { turn, text: it.text, attribute: it.attribute, replaces: Vec::new() })
+    found.map(move |it| Finding {
+        turn,
+        text: it.text,
+        attribute: it.attribute,
+        outdates: it.outdates,
+        replaces: Vec::new(),
+    })
 }
 
 async fn find_by_llm<'a>(
@@ -185,6 +192,7 @@ async fn find_by_llm<'a>(
             turn,
             text,
             attribute: None,
+            outdates: None,
             replaces: replaces.map(|fact| fact.id.clone()).collect(),
         })
     };
@@ -236,8 +244,14 @@ async fn store(
         change_set.link(&id, Relation::DerivesFrom, &finding.turn.id);
         let competes =
             |it: &Current| finding.replaces.contains(&it.id) || finding.attribute.as_ref() == Some(&it.title);
-        let supersedes =
-            Vec::from_iter(current.extract_if(.., |it| competes(it) && it.at <= at).map(|it| it.id));
+        // An address and a move that name the same town agree.
+        let is_outdated = |it: &Current| {
+            finding.outdates.as_ref() == Some(&it.title)
+                && it.at < at
+                && content_terms(&it.text).is_disjoint(&content_terms(&text))
+        };
+        let is_replaced = |it: &mut Current| (competes(it) && it.at <= at) || is_outdated(it);
+        let supersedes = Vec::from_iter(current.extract_if(.., is_replaced).map(|it| it.id));
         supersedes.iter().for_each(|older| change_set.link(&id, Relation::Supersedes, older));
         // An old conversation may be sent after a newer one, whose fact then stays current.
         match current.iter().find(|it| competes(it)) {

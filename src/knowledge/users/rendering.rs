@@ -70,9 +70,13 @@ impl Block {
         self.budget.saturating_sub(self.used)
     }
 
+    pub fn day_of(&self, line: &Line) -> String {
+        self.zone.date_of(line.time())
+    }
+
     /// Returns the headings above a line, and the line's own text.
     fn parts(&self, line: &Line) -> (Vec<String>, String) {
-        let day = self.zone.date_of(line.time());
+        let day = self.day_of(line);
         let of_day = (line.section == Section::History).then(|| format!("{day}\n"));
         let headings = [format!("{}\n", line.section.heading())].into_iter().chain(of_day).collect();
         (headings, line.render(&day))

@@ -85,6 +85,11 @@ impl Recall<'_> {
                     |hits: &[LoadedHit], id: &String| hits.iter().position(|it| it.memory.id == *id);
                 let newer = found.iter().chain(&others).find(|it| it.memory.id == pair.newer_id);
                 let Some((newer, older)) = newer.zip(position(found, &pair.older_id)) else { continue };
+                // The parts of one document were written together, however alike they are.
+                let [one, other] = [newer, &found[older]].map(|it| it.memory.fields());
+                if one.is_part_of_a_document() && one.source_uri == other.source_uri {
+                    continue;
+                }
                 let is_flagged = found[older].hit.is_stale_or_wrong;
                 let verdict = Verdict::on(&pair, &newer.memory, &self.query.weights.replaces_hit, is_flagged);
                 if verdict.replaces {

@@ -32,6 +32,8 @@ fn a_backup_restores_into_an_empty_store_as_its_equal(site: Site) {
     let mut after = dump(&other);
     assert_eq!(after.extract_if(.., |row| row.starts_with("journal|restore|")).count(), 2);
     [&mut before, &mut after].into_iter().for_each(|rows| rows.retain(|row| !row.starts_with("tenants|")));
+    // A restore ends users' tokens, since a user may have been erased after the backup.
+    assert_eq!(before.extract_if(.., |row| row.starts_with("user_tokens|")).count(), 1);
     assert_same(&before, &after);
     assert_same(&exported(&site, "acme"), &exported(&other, "acme"));
 
@@ -39,7 +41,7 @@ fn a_backup_restores_into_an_empty_store_as_its_equal(site: Site) {
     let id = admin.store("Afterwards", "x");
     let site_id = &site.sql("SELECT id FROM site")[0];
     assert_eq!(other.count(&format!("revisions WHERE memory_id = '{id}' AND body LIKE '%{site_id}%'")), 1);
-    assert_eq!(other.json(&["verify-audit-trail", "--tenant", "acme"])["memories_checked"], 607);
+    assert_eq!(other.json(&["verify-audit-trail", "--tenant", "acme"])["memories_checked"], 609);
 }
 
 fn backups_and_restores_amid_writes_are_whole(site: Site) {

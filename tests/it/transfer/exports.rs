@@ -31,20 +31,20 @@ fn an_export_imports_into_an_empty_store_as_its_equal(site: Site) {
     let streamed = acme.admin.get("/export").ok();
     assert_eq!(
         (streamed["count"].as_u64(), streamed["archived"].as_array().map(Vec::len)),
-        (Some(606), Some(1))
+        (Some(608), Some(1))
     );
     assert!(!streamed.to_string().contains("api_key"));
     acme.writer("ana").get("/export").refused(403, "FORBIDDEN");
 
     let (other, file) = (site.empty_like(), site.write("acme.json", streamed.to_string()));
-    assert_has(&other.json(&["import", &file]), json!({ "imported": 607, "links": 1, "with_history": true }));
+    assert_has(&other.json(&["import", &file]), json!({ "imported": 609, "links": 2, "with_history": true }));
     assert_same(&exported(&site, "acme"), &exported(&other, "acme"));
     let signed =
         streamed["memories"].as_array().unwrap().iter().find(|memory| memory["title"] == "Signed").unwrap();
     let history = |site: &Site| site.json(&["history", &text(&signed["id"]), "--tenant", "acme"]);
     assert_eq!(history(&other), history(&site));
     assert!(history(&other)["revisions"][1]["proof"]["signature"].is_string());
-    assert_eq!(other.json(&["verify-audit-trail", "--tenant", "acme"])["memories_checked"], 607);
+    assert_eq!(other.json(&["verify-audit-trail", "--tenant", "acme"])["memories_checked"], 609);
 
     let before = dump(&other);
     other.run(&["import", &file]).fails(2, "give --tenant acme");
@@ -56,16 +56,20 @@ fn an_export_that_is_taken_amid_writes_imports_whole(site: Site) {
     let daemon = site.serve_unsigned();
     daemon.store_all((0..1500).map(|number| json!({ "title": format!("Note {number}"), "content": "x" })));
     let export = thread::scope(|scope| {
-        let exporting = scope.spawn(|| site.run(&["export"]).ok());
+        let mut exporting = None;
         let mut last = daemon.store("First", "x");
-        for number in (0..2000).take_while(|_| !exporting.is_finished()) {
+        for number in 0..2000 {
             let agent = Agent::enrolled(&daemon, &format!("agent-{number}"));
             let write = agent.sign_request("store", json!({ "title": "Signed", "content": "x" }));
             let id = text(&daemon.agent(&agent.id).post("/memories", write).expect(201)["id"]);
             daemon.link(&id, "related_to", &last);
             last = id;
+            // The export starts once the writes are under way, so that it cannot be over before the first.
+            if exporting.get_or_insert_with(|| scope.spawn(|| site.run(&["export"]).ok())).is_finished() {
+                break;
+            }
         }
-        exporting.join().unwrap()
+        exporting.unwrap().join().unwrap()
     });
     let other = site.empty_like();
     other.run_with_input(&["import"], export).ok();

@@ -14,7 +14,7 @@ fn a_site_moves_to_postgres_and_back_row_for_row() {
     daemon.stop();
     let (cluster, url) = (cluster.with_keys_of(&laptop), laptop.store_url());
 
-    assert_eq!(cluster.json(&["migrate", "--from", &url, "--dry-run"])["tenants"][1]["memories"], 606);
+    assert_eq!(cluster.json(&["migrate", "--from", &url, "--dry-run"])["tenants"][1]["memories"], 608);
     assert_eq!(cluster.count("tenants"), 1);
     for _ in 0..2 {
         cluster.run(&["migrate", "--from", &url]).ok();
@@ -31,7 +31,7 @@ fn a_site_moves_to_postgres_and_back_row_for_row() {
     for back in [laptop.clone(), Site::on_sqlite().with_keys_of(&laptop)] {
         back.run(&["migrate", "--from", &cluster.store_url(), "--to", &back.store_url()]).ok();
         assert_same(&moved, &dump(&back));
-        assert_eq!(back.json(&["verify-audit-trail", "--tenant", "acme"])["memories_checked"], 607);
+        assert_eq!(back.json(&["verify-audit-trail", "--tenant", "acme"])["memories_checked"], 609);
     }
 }
 

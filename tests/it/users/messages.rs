@@ -1,6 +1,7 @@
 //! Turns, facts, and the context that is made of them.
 
 use super::*;
+use crate::sessions::assert_says;
 use crate::support::llm::{FakeLlm, Reply, says};
 
 on_both_databases!(
@@ -62,6 +63,33 @@ fn a_history_with_a_regenerated_reply_is_stored_once() {
         daemon.post("/users/ana/messages", json!({ "messages": Vec::from_iter(turns) })).expect(201);
     }
     assert_eq!(held(&daemon, "ana").join(" "), "a b c d e x y f g");
+}
+
+#[test]
+fn a_move_outdates_the_address_unless_they_agree() {
+    let site = Site::on_sqlite();
+    let daemon = site.serve_unsigned();
+    say(&daemon, "tom", "My address is 220 Pine St, Denver. My card is 4111 1111 1111 1111.");
+    say(&daemon, "tom", "I moved to Austin last month.");
+    assert!(!context(&daemon, "tom", "").contains("Denver"));
+    say(&daemon, "tom", "New address: 501 Lamar Blvd, Austin");
+    assert_says(&context(&daemon, "tom", ""), &["moved to Austin", "501 Lamar"]);
+    assert_eq!(site.places_holding("4111 1111"), [""; 0]);
+}
+
+#[test]
+fn what_is_said_on_three_days_is_shown_three_times() {
+    let site = Site::on_sqlite();
+    let daemon = site.serve_unsigned();
+    for day in 1..=3 {
+        say_with(
+            &daemon,
+            "ana",
+            "Paid $4 for a coffee.",
+            json!({ "created_at": format!("2024-05-0{day}T09:00:00Z") }),
+        );
+    }
+    assert_eq!(context(&daemon, "ana", "coffee").matches("Paid $4").count(), 3);
 }
 
 #[test]

@@ -104,6 +104,7 @@ test("a call that does not name one user is never sent", async () => {
     { userId: "ana", user_id: "bo" },
     { userId: "ana", filters: { user_id: "bo" } },
     { filters: { user_id: { in: ["ana", "bo"] } } },
+    { filters: { user_id: "*" } },
     { userId: "ana", filters: { OR: [{ user_id: "ana" }, { user_id: "bo" }] } },
     { userId: "ana", filters: { NOT: { user_id: "ana" } } },
     { userId: "ana", runId: "" },

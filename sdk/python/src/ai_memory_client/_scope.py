@@ -25,6 +25,10 @@ class Scope:
         conditions = []
         for name, value in _conjuncts(arguments.get("filters") or {}):
             is_pattern = isinstance(value, Mapping) or value == "*"
+            if name == "user_id" and value == "*":
+                raise ValueError(
+                    "a call is for one user, so user_id has no wildcard; user_list names them all"
+                )
             if name == "user_id" or name in LABELS and not is_pattern:
                 if ids.setdefault(name, require_id(name, value)) != value:
                     raise ValueError(f"the call gives two values for {name}")

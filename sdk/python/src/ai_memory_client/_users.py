@@ -203,7 +203,8 @@ async def delete_all(core: Core, **options: Unpack[Selection]) -> Deleted:
         raise ValueError("the filters of delete_all may give only one user_id, agent_id, run_id and app_id")
     if not scope.labels and scope.namespace is None:
         receipt = await core.call(ops.user_erase(user_id=scope.user_id))
-        return {"message": "Erased the user.", "deleted": receipt["memories"], "receipt": receipt}
+        message = "Erased the user." if receipt["memories"] else "This principal had no memories of the user."
+        return {"message": message, "deleted": receipt["memories"], "receipt": receipt}
 
     # Unlike a list, the export has the archived memories too.
     export = await core.call(ops.user_export(user_id=scope.user_id))
