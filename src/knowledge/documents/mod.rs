@@ -300,13 +300,25 @@ pub struct DocumentIdParams {
 }
 
 impl DocumentIdParams {
+    /// Expands the start of an id, among the documents that the caller can see.
+    async fn whole_id(&self, ctx: &RequestContext) -> Result<String> {
+        let query = Sql::new("SELECT DISTINCT family FROM memories WHERE tenant_id = @tenant");
+        let query = memories::of_families(query, &format!("{DOCUMENT_FAMILY_PREFIX}{}", self.id));
+        let query = ctx.caller.viewer().restrict(query).push(" LIMIT 2");
+        let found: Vec<String> = ctx.read().await?.map(query, |row| row.get("family")).await?;
+        rules::require(found.len() < 2, "id", "is ambiguous; give more of the id")?;
+        let whole = found.first().and_then(|family| family.strip_prefix(DOCUMENT_FAMILY_PREFIX));
+        Ok(whole.unwrap_or(&self.id).to_owned())
+    }
+
     /// Loads the parts of the user's document with this id, or else of the shared one. Principals may each have a
     /// document of one title, in which case the caller's own is taken.
     async fn find_parts(&self, ctx: &RequestContext) -> Result<Vec<Memory>> {
         rules::memory_id("id", &self.id)?;
-        let mut parts = load_parts(ctx, ctx.caller.user_id(), &self.id).await?;
+        let id = self.whole_id(ctx).await?;
+        let mut parts = load_parts(ctx, ctx.caller.user_id(), &id).await?;
         if parts.is_empty() && ctx.caller.user_id().is_some() {
-            parts = load_parts(ctx, None, &self.id).await?;
+            parts = load_parts(ctx, None, &id).await?;
         }
         let chosen = parts
             .iter()
@@ -355,5 +367,5 @@ async fn delete(ctx: RequestContext, target: DocumentIdParams) -> Result<Documen
         .changes
         .extend(parts.iter().map(|part| MemoryChange::alter(&ctx.caller, &part.id, Alteration::Delete)));
     change_set.commit(&ctx).await?;
-    Ok(DocumentDeleted { deleted: true, id: target.id, parts: parts.len() })
+    Ok(DocumentDeleted { deleted: true, id: Place::of(&parts[0]).id, parts: parts.len() })
 }
