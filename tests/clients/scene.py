@@ -51,6 +51,8 @@ STEPS = [
     ("^workstream_", "workstream_open", {}, THREAD),
     ("workstream_ledger", "workstream_append", {}, None),
     ("^note_", "note_remember", {}, None),
+    ("note_confirm", "note_remember", {"title": "Refunds are in integer cents"}, THREAD),
+    ("document_(list|get|delete)", "document_store", {}, MEMORY),
 ]
 
 
